@@ -1,0 +1,86 @@
+"""The one exception that svmdsl raises for bad input, and the places it can point at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model's text, and the name to show for it."""
+
+    name: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The characters `start` up to `end` of a source."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+
+class SvmError(Exception):
+    """A bad model, data file or option.
+
+    `message` is the cause, `span` the place in a model, `label` a remark printed beside the
+    carets, and `help` the way to mend it.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        label: str | None = None,
+        help: str | None = None,
+    ) -> None:
+        super().__init__(message, span, label, help)
+        self.message = message
+        self.span = span
+        self.label = label
+        self.help = help
+
+    def __str__(self) -> str:
+        lines = [self.message]
+        if self.span is not None:
+            lines += _excerpt(self.span, self.label)
+        if self.help:
+            lines.append(f"help: {self.help}")
+        return "\n".join(lines)
+
+
+_EXCERPT_WIDTH = 120
+
+
+def _excerpt(span: Span, label: str | None) -> list[str]:
+    """The span's first line with carets under it, cut to the part near the span if it is long."""
+    text = span.source.text.split("\n")[span.line - 1].replace("\t", " ").rstrip()
+    column = span.column - 1
+    if len(text) > _EXCERPT_WIDTH:
+        skipped = max(0, column - _EXCERPT_WIDTH // 2)
+        text, column = text[skipped : skipped + _EXCERPT_WIDTH], column - skipped
+    carets = "^" * max(1, min(span.end - span.start, len(text) - column))
+    gutter = " " * (len(str(span.line)) + 1)
+    return [
+        f"{gutter}--> {span}",
+        f"{gutter} |",
+        f" {span.line} | {text}",
+        f"{gutter} | {' ' * column}{carets} {label or ''}".rstrip(),
+    ]

@@ -1,0 +1,273 @@
+"""The syntax tree. Every node carries its span, and nodes compare equal whatever their spans."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, TypeVar
+
+from svmdsl.errors import Source, Span
+
+Axis: TypeAlias = str | int
+"""A named axis, or a length written as a number."""
+
+
+@dataclass(frozen=True)
+class Node:
+    span: Span = field(compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Expr(Node):
+    """Any expression. A condition is an expression too."""
+
+
+@dataclass(frozen=True)
+class Number(Expr):
+    value: float
+
+
+@dataclass(frozen=True)
+class Name(Expr):
+    """A declared name, a loop's index, a function's parameter, or an axis used as its length."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Negate(Expr):
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Binary(Expr):
+    """`+ - * / ^ @`. The checker turns a pasted `·` into `*` or `@`."""
+
+    operator: str
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class Transpose(Expr):
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Index(Expr):
+    """`base[i, :]`, with None for a colon. Each index is a known scalar, counted from 1."""
+
+    base: Expr
+    indices: tuple[Expr | None, ...]
+
+
+@dataclass(frozen=True)
+class Call(Expr):
+    """A built-in function. `‖w‖₁` is a call of `norm`."""
+
+    function: str
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Apply(Expr):
+    """A function that the model defines."""
+
+    function: str
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Dual(Expr):
+    constraint: str
+
+
+@dataclass(frozen=True)
+class Compare(Expr):
+    """One of `== != < <= > >=`. A chain in a condition becomes an `and` of these."""
+
+    operator: str
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class Logical(Expr):
+    """`and` or `or`. The right side is evaluated only where the left does not settle it."""
+
+    operator: str
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class Not(Expr):
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Conditional(Expr):
+    then: Expr
+    condition: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
+class Range(Node):
+    """`first..last`, both included. The ends are known scalars and may use enclosing indices."""
+
+    first: Expr
+    last: Expr
+
+
+@dataclass(frozen=True)
+class Loop(Node):
+    """`name in over`, where `over` is an axis's name or a range."""
+
+    name: str
+    over: str | Range
+
+
+@dataclass(frozen=True)
+class Reduce(Expr):
+    """`sum`, `mean`, `min` or `max` of `body for loops if condition`."""
+
+    function: str
+    body: Expr
+    loops: tuple[Loop, ...]
+    condition: Expr | None
+
+
+@dataclass(frozen=True)
+class Comprehension(Expr):
+    """`[body for loops]`. It takes no filter, and its ranges use no enclosing index."""
+
+    body: Expr
+    loops: tuple[Loop, ...]
+
+
+@dataclass(frozen=True)
+class ListOf(Expr):
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Domain(Node):
+    """What a name may hold. Every part is optional; an open end is `strict`."""
+
+    lower: Expr | None = None
+    upper: Expr | None = None
+    lower_strict: bool = False
+    upper_strict: bool = False
+    integer: bool = False
+    members: tuple[float, ...] | None = None
+    """The sorted members of `in {...}`."""
+    classes: str | None = None
+    """The axis of `in k`. Such data holds positions on that axis, from 1."""
+
+
+@dataclass(frozen=True)
+class Statement(Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Data(Statement):
+    name: str
+    axes: tuple[Axis, ...]
+    domain: Domain | None
+    value: Expr | None
+
+
+@dataclass(frozen=True)
+class Param(Statement):
+    name: str
+    default: Expr
+    domain: Domain | None
+
+
+@dataclass(frozen=True)
+class Var(Statement):
+    name: str
+    axes: tuple[Axis, ...]
+    domain: Domain | None
+
+
+@dataclass(frozen=True)
+class Let(Statement):
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Parameter(Node):
+    name: str
+    axes: tuple[Axis, ...]
+
+
+@dataclass(frozen=True)
+class Function(Statement):
+    name: str
+    parameters: tuple[Parameter, ...]
+    body: Expr
+
+
+@dataclass(frozen=True)
+class Objective(Statement):
+    sense: Literal["minimize", "maximize"]
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Constraint(Statement):
+    """`sides[0] operators[0] sides[1] ...`, each operator one of `>= <= == > <`."""
+
+    name: str | None
+    sides: tuple[Expr, ...]
+    operators: tuple[str, ...]
+    loops: tuple[Loop, ...]
+    condition: Expr | None
+
+
+@dataclass(frozen=True)
+class Decision(Statement):
+    parameter: Parameter
+    body: Expr
+
+
+Task: TypeAlias = Literal["binary", "multiclass", "regression", "outlier"]
+S = TypeVar("S", bound=Statement)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A checked model."""
+
+    source: Source = field(compare=False)
+    description: str
+    statements: tuple[Statement, ...]
+    shapes: Mapping[str, tuple[Axis, ...]] = field(compare=False)
+    """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`."""
+    target: str | None
+    """The data named `y`, else the only data with a class domain."""
+    task: Task | None
+    """What `decision` predicts. None when there is no `decision`."""
+
+    def all(self, kind: type[S]) -> tuple[S, ...]:
+        return tuple(each for each in self.statements if isinstance(each, kind))
+
+    @property
+    def objective(self) -> Objective | None:
+        return next(iter(self.all(Objective)), None)
+
+    @property
+    def decision(self) -> Decision | None:
+        return next(iter(self.all(Decision)), None)
+
+    @property
+    def constraints(self) -> dict[str, Constraint]:
+        """Constraints by name. One with no name goes by its place: `constraint 2`."""
+        return {
+            each.name or f"constraint {place}": each
+            for place, each in enumerate(self.all(Constraint), 1)
+        }
