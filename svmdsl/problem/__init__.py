@@ -1,0 +1,32 @@
+"""The array form of a problem and of an answer; its class and convexity."""
+
+from svmdsl.problem.answer import Answer, Status
+from svmdsl.problem.coefficients import Array, Coefficient, Dense, Diagonal, Sparse
+from svmdsl.problem.expression import Expression, Point, Products
+from svmdsl.problem.flat import Flat, flatten
+from svmdsl.problem.kind import Feature, class_name, features
+from svmdsl.problem.problem import Cones, Definition, Grid, Problem, Rows, Variables
+
+__all__ = [
+    "Answer",
+    "Array",
+    "Coefficient",
+    "Cones",
+    "Definition",
+    "Dense",
+    "Diagonal",
+    "Expression",
+    "Feature",
+    "Flat",
+    "Grid",
+    "Point",
+    "Problem",
+    "Products",
+    "Rows",
+    "Sparse",
+    "Status",
+    "Variables",
+    "class_name",
+    "features",
+    "flatten",
+]

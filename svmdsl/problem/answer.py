@@ -1,0 +1,31 @@
+"""What a backend claims about a problem, and what is left of the claim once it is checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from svmdsl.problem.expression import Point
+
+Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unbounded", "unsolved"]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """Everything is in terms of the minimised objective f and the Lagrangian f - Σ duals·body.
+
+    So the dual of an inequality is never negative. A block of cones has the duals of its heads,
+    followed by those of its tails.
+    """
+
+    status: Status
+    x: Point | None = None
+    duals: Point | None = None
+    bound: float | None = None
+    """A lower bound on the minimum."""
+    bound_source: Literal["checked", "solver"] | None = None
+    farkas: Point | None = None
+    """For `infeasible`: multipliers, signed as duals, that add the rows up to a contradiction."""
+    ray: Point | None = None
+    """For `unbounded`: a direction that stays feasible while the objective falls."""
+    reason: str | None = None

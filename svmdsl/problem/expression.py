@@ -1,0 +1,189 @@
+"""Vectors of linear and quadratic functions of named blocks of variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from svmdsl.problem.coefficients import (
+    Array,
+    Coefficient,
+    Diagonal,
+    absolute_dot,
+    add,
+    compose,
+    is_zero,
+)
+
+Point: TypeAlias = Mapping[str, Array]
+"""A flat vector for each named block."""
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """`weights @ (left * right)` for affine `left` and `right`. A sum of squares has one object as both."""
+
+    weights: Coefficient
+    left: Expression
+    right: Expression
+
+    @property
+    def is_squares(self) -> bool:
+        return self.left is self.right
+
+    def with_factors(self, change: Callable[[Expression], Expression]) -> Products:
+        left = change(self.left)
+        return Products(self.weights, left, left if self.is_squares else change(self.right))
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """`constant + Σ linear[name] @ x[name] + Σ products`, one entry a row."""
+
+    constant: Array
+    linear: Mapping[str, Coefficient] = field(default_factory=dict)
+    products: tuple[Products, ...] = ()
+
+    @staticmethod
+    def of(name: str, size: int) -> Expression:
+        """A block of variables itself."""
+        return Expression(np.zeros(size), {name: Diagonal.identity(size)})
+
+    @staticmethod
+    def product(left: Expression, right: Expression, weights: Coefficient) -> Expression:
+        return Expression(np.zeros(weights.shape[0]), {}, (Products(weights, left, right),))
+
+    @property
+    def size(self) -> int:
+        return len(self.constant)
+
+    @property
+    def degree(self) -> int:
+        return 2 if self.products else 1 if self.linear else 0
+
+    @property
+    def names(self) -> set[str]:
+        """The blocks that appear in it."""
+        return set(self.linear).union(*(p.left.names | p.right.names for p in self.products))
+
+    @property
+    def affine_part(self) -> Expression:
+        return Expression(self.constant, self.linear)
+
+    def __add__(self, other: Expression | Array | float) -> Expression:
+        if not isinstance(other, Expression):
+            return Expression(self.constant + other, self.linear, self.products)
+        linear = dict(self.linear)
+        for name, block in other.linear.items():
+            linear[name] = add(linear[name], block) if name in linear else block
+        return Expression(self.constant + other.constant, linear, self.products + other.products)
+
+    def __sub__(self, other: Expression) -> Expression:
+        return self + -other
+
+    def __neg__(self) -> Expression:
+        return self.scaled(-1.0)
+
+    def scaled(self, by: Array | float) -> Expression:
+        """Each row times its entry of `by`."""
+        return self._rows(self.constant * by, lambda block: block.scaled(by))
+
+    def take(self, rows: Array | slice) -> Expression:
+        return self._rows(self.constant[rows], lambda block: block.take(rows))
+
+    def mapped_by(self, matrix: Coefficient) -> Expression:
+        """`matrix @ self`."""
+        constant = matrix.dot(self.constant) if self.constant.any() else np.zeros(matrix.shape[0])
+        return self._rows(constant, lambda block: compose(matrix, block))
+
+    def _rows(self, constant: Array, change: Callable[[Coefficient], Coefficient]) -> Expression:
+        linear = {name: change(block) for name, block in self.linear.items()}
+        products = tuple(Products(change(p.weights), p.left, p.right) for p in self.products)
+        return Expression(constant, linear, products)
+
+    def substituted(self, replacements: Mapping[str, Expression]) -> Expression:
+        """With each named block replaced by an expression of the same size."""
+        kept = {name: block for name, block in self.linear.items() if name not in replacements}
+        result = Expression(self.constant, kept)
+        for name in self.linear:
+            if name in replacements:
+                result += replacements[name].mapped_by(self.linear[name])
+        products = tuple(
+            each.with_factors(lambda factor: factor.substituted(replacements))
+            for each in self.products
+        )
+        return Expression(result.constant, result.linear, result.products + products)
+
+    def simplified(self) -> Expression:
+        """Without blocks of zeros, and with products that have a constant factor made linear."""
+        linear = {name: block for name, block in self.linear.items() if not is_zero(block)}
+        result = Expression(self.constant, linear)
+        for each in self.products:
+            if is_zero(each.weights):
+                continue
+            each = each.with_factors(Expression.simplified)
+            if each.left.degree and each.right.degree:
+                result += Expression.product(each.left, each.right, each.weights)
+            else:
+                fixed, other = sorted((each.left, each.right), key=lambda factor: factor.degree)
+                result += other.scaled(fixed.constant).mapped_by(each.weights)
+        return result
+
+    def value(self, x: Point) -> Array:
+        total = self.constant.astype(float)
+        for name, block in self.linear.items():
+            total += block.dot(x[name])
+        for each in self.products:
+            left = each.left.value(x)
+            total += each.weights.dot(left * (left if each.is_squares else each.right.value(x)))
+        return total
+
+    def magnitudes(self, x: Point) -> list[Array]:
+        """For each block and product, the size of what it adds to each row before any cancelling."""
+        sizes = [absolute_dot(block, x[name]) for name, block in self.linear.items()]
+        for each in self.products:
+            left, right = each.left.value(x), each.right.value(x)
+            spread = each.left.magnitude(x) * np.abs(right) + each.right.magnitude(x) * np.abs(left)
+            sizes.append(absolute_dot(each.weights, spread / 2))
+        return sizes
+
+    def magnitude(self, x: Point) -> Array:
+        """`|constant| + |A| |x|`: rounding errs by a few ε of this."""
+        return sum(self.magnitudes(x), np.abs(self.constant))
+
+    def gradient(self, x: Point, weights: Array) -> dict[str, Array]:
+        """The gradient of `weights @ self` at x."""
+        parts = {name: block.tdot(weights) for name, block in self.linear.items()}
+        for each in self.products:
+            inner = each.weights.tdot(weights)
+            for factor, other in ((each.left, each.right), (each.right, each.left)):
+                for name, part in factor.gradient(x, inner * other.value(x)).items():
+                    parts[name] = parts.get(name, 0) + part
+        return parts
+
+
+def proportion(a: Expression, b: Expression) -> Array | None:
+    """The vector r with `b = r * a`, row by row, if the two affine expressions have one."""
+    if a is b:
+        return np.ones(a.size)
+    if a.size != b.size or a.linear.keys() != b.linear.keys():
+        return None
+    # Two rows that are proportional at three random points are proportional.
+    random = np.random.default_rng(0)
+    probes = [{name: _probe(block, random) for name, block in a.linear.items()} for _ in range(3)]
+    pairs = [(a.constant, b.constant, np.abs(a.constant))]
+    bare_a, bare_b = a + -a.constant, b + -b.constant
+    pairs += [(bare_a.value(x), bare_b.value(x), bare_a.magnitude(x)) for x in probes]
+    above, below = sum(u * v for u, v, _ in pairs), sum(u * u for u, _, _ in pairs)
+    ratio = np.divide(above, below, out=np.zeros(a.size), where=np.asarray(below) > 0)
+    agree = all(np.all(np.abs(v - ratio * u) <= 1e-13 * np.abs(ratio) * s) for u, v, s in pairs)
+    return ratio if agree else None
+
+
+def _probe(block: Coefficient, random: np.random.Generator) -> Array:
+    """A random point, scaled so that no column of the block drowns another."""
+    size = np.abs(block.tdot(random.standard_normal(block.shape[0])))
+    return random.standard_normal(block.shape[1]) / np.where(size > 0, size, 1)

@@ -1,0 +1,77 @@
+"""Which class a problem is in: what a solver must be able to do to take it."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+import numpy as np
+
+from svmdsl.errors import Span
+from svmdsl.problem.coefficients import row_range
+from svmdsl.problem.expression import Expression
+from svmdsl.problem.flat import flatten
+from svmdsl.problem.problem import Problem
+from svmdsl.problem.quadratic import Quadratic, expand, layout
+
+
+class Feature(Enum):
+    """What a problem may have beyond a linear programme."""
+
+    QUADRATIC = "a quadratic objective"
+    CONES = "a norm or a quadratic constraint"
+    INTEGERS = "integer variables"
+    NONCONVEX = "a non-convex expression"
+
+
+def features(problem: Problem) -> dict[Feature, Span | None]:
+    """The problem's features, each with the first place in the model that brings it in."""
+    found: dict[Feature, Span | None] = {}
+    for variables in problem.variables.values():
+        if variables.integer:
+            found.setdefault(Feature.INTEGERS, variables.span)
+    for cones in problem.cones.values():
+        found.setdefault(Feature.NONCONVEX if cones.exact else Feature.CONES, cones.span)
+    quadratic_rows = [rows for rows in problem.rows.values() if rows.body.products]
+    for rows in quadratic_rows:
+        convex = rows.relation != "==" and is_convex(-rows.body, problem)
+        found.setdefault(Feature.CONES if convex else Feature.NONCONVEX, rows.span)
+    if problem.objective is not None and problem.objective.products:
+        if quadratic_rows or is_sum_of_squares(problem.objective):
+            convex = is_convex(problem.objective, problem)
+        else:
+            convex = flatten(problem).objective.hessian.is_semidefinite
+        found[Feature.QUADRATIC] = problem.objective_span
+        if not convex:
+            found.setdefault(Feature.NONCONVEX, problem.objective_span)
+    return found
+
+
+def class_name(found: frozenset[Feature]) -> str:
+    """The usual name of a class: LP, QP, SOCP, MILP, MIQP, MISOCP or non-convex."""
+    prefix = "MI" if Feature.INTEGERS in found else ""
+    if Feature.NONCONVEX in found:
+        return f"non-convex {prefix}QCQP"
+    if Feature.CONES in found:
+        return prefix + "SOCP"
+    return prefix + ("QP" if Feature.QUADRATIC in found else "LP")
+
+
+def is_sum_of_squares(expression: Expression) -> bool:
+    """Whether the quadratic part is plainly squares with weights that are not negative."""
+    return all(p.is_squares and not row_range(p.weights)[0].any() for p in expression.products)
+
+
+def is_convex(expression: Expression, problem: Problem) -> bool:
+    if is_sum_of_squares(expression):
+        return True
+    rows = range(expression.size)
+    return all(row_form(expression, row, problem)[0].hessian.is_semidefinite for row in rows)
+
+
+def row_form(
+    expression: Expression, row: int, problem: Problem
+) -> tuple[Quadratic, dict[str, slice]]:
+    """One row multiplied out, over the blocks that the expression uses."""
+    used = expression.names
+    columns = layout({name: b.size for name, b in problem.variables.items() if name in used})
+    return expand(expression.take(np.array([row])), columns), columns

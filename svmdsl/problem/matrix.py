@@ -1,0 +1,128 @@
+"""All of a problem's rows as one matrix over the flat vector of its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem.coefficients import Array, Dense, Sparse, absolute_dot, chunks, mapped
+from svmdsl.problem.expression import Expression
+
+PANEL_WIDTH = 4
+"""A dense block with fewer rows or columns than this is cheaper to hold as sparse."""
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """A dense block, not copied, and the rows and columns that it covers."""
+
+    rows: slice
+    columns: slice
+    block: Dense
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """The sum of a sparse matrix and some dense panels. No entry is in two of them."""
+
+    rest: sparse.csr_array
+    panels: tuple[Panel, ...] = ()
+
+    @staticmethod
+    def stacking(bodies: Sequence[Expression], columns: Mapping[str, slice]) -> Matrix:
+        """The linear parts of these expressions, one below the other."""
+        width = max((place.stop for place in columns.values()), default=0)
+        strips, panels, top = [sparse.csr_array((0, width))], [], 0
+        for body in bodies:
+            strip = sparse.csr_array((body.size, width))
+            for name, block in body.linear.items():
+                if isinstance(block, Dense) and min(block.shape) >= PANEL_WIDTH:
+                    panels.append(Panel(slice(top, top + body.size), columns[name], block))
+                else:
+                    part = block.sparse()
+                    shifted = (part.data, part.indices + columns[name].start, part.indptr)
+                    strip = strip + sparse.csr_array(shifted, shape=strip.shape)
+            strips.append(strip)
+            top += body.size
+        return Matrix(sparse.vstack(strips, format="csr"), tuple(panels))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rest.shape
+
+    @property
+    def entries(self) -> int:
+        return self.rest.nnz + sum(panel.block.matrix.size for panel in self.panels)
+
+    def dot(self, x: Array) -> Array:
+        total = self.rest @ x
+        for panel in self.panels:
+            total[panel.rows] += panel.block.dot(x[panel.columns])
+        return total
+
+    def tdot(self, y: Array) -> Array:
+        total = self.rest.T @ y
+        for panel in self.panels:
+            total[panel.columns] += panel.block.tdot(y[panel.rows])
+        return total
+
+    def absolute_dot(self, x: Array) -> Array:
+        """`|A| @ |x|`."""
+        total = absolute_dot(Sparse(self.rest), x)
+        for panel in self.panels:
+            total[panel.rows] += absolute_dot(panel.block, x[panel.columns])
+        return total
+
+    def power_tdot(self, y: Array, power: int = 1) -> Array:
+        """`(|A|^power).T @ y`; a power of 0 counts the non-zero entries."""
+
+        def raised(values: Array) -> Array:
+            return np.abs(values) ** power if power else (values != 0).astype(float)
+
+        total = mapped(Sparse(self.rest), raised).tdot(y)
+        for panel in self.panels:
+            weights = y[panel.rows] * raised(panel.block.scale)
+            for rows in chunks(*panel.block.shape):
+                total[panel.columns] += weights[rows] @ raised(panel.block.matrix[rows])
+        return total
+
+    def take(self, rows: Array) -> Matrix:
+        """These rows, which must ascend."""
+        panels = []
+        for panel in self.panels:
+            first, last = np.searchsorted(rows, (panel.rows.start, panel.rows.stop))
+            if last > first:
+                block = panel.block.take(rows[first:last] - panel.rows.start)
+                panels.append(Panel(slice(first, last), panel.columns, block))
+        return Matrix(self.rest[rows], tuple(panels))
+
+    def dense(self, columns: Array) -> Array:
+        """These columns, which must ascend."""
+        part = Sparse(self.rest[:, columns]).dense()
+        for panel in self.panels:
+            first, last = np.searchsorted(columns, (panel.columns.start, panel.columns.stop))
+            source = panel.block.matrix
+            if last - first < source.shape[1]:
+                source = source[:, columns[first:last] - panel.columns.start]
+            np.multiply(source, panel.block.scale[:, None], out=part[panel.rows, first:last])
+        return part
+
+    def sparse(self, columns: Array | None = None) -> sparse.csr_array:
+        """These columns, which must ascend, or all of them."""
+        wanted = np.arange(self.shape[1]) if columns is None else columns
+        whole = self.rest if columns is None else self.rest[:, columns]
+        for panel in self.panels:
+            first, last = np.searchsorted(wanted, (panel.columns.start, panel.columns.stop))
+            if last > first:
+                inside = panel.block.matrix[:, wanted[first:last] - panel.columns.start]
+                part = Dense(inside, panel.block.scale).sparse()
+                pointers = np.pad(
+                    part.indptr, (panel.rows.start, self.shape[0] - panel.rows.stop), "edge"
+                )
+                whole = whole + sparse.csr_array(
+                    (part.data, part.indices + first, pointers), whole.shape
+                )
+        return whole

@@ -1,0 +1,223 @@
+"""The array form of an optimisation problem: named blocks of variables, rows and cones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from svmdsl.errors import Span
+from svmdsl.problem.coefficients import Array
+from svmdsl.problem.expression import Expression, Point
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where a block's entries lie on the user's axes."""
+
+    shape: tuple[int, ...]
+    axes: tuple[str | None, ...]
+    """The name of each axis that has one."""
+    starts: tuple[int, ...]
+    """The user's first index on each axis: 1, or a range's first value."""
+    kept: Array | None = None
+    """The flat position of each entry, where a filter left some out."""
+
+    @staticmethod
+    def plain(*shape: int) -> Grid:
+        return Grid(shape, (None,) * len(shape), (1,) * len(shape))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) if self.kept is None else len(self.kept)
+
+    @property
+    def positions(self) -> Array:
+        return np.arange(self.size) if self.kept is None else self.kept
+
+    def take(self, entries: Array) -> Grid:
+        return replace(self, kept=entries if self.kept is None else self.kept[entries])
+
+    def indices(self) -> Array:
+        """The user's indices, one row an entry."""
+        if not self.shape:
+            return np.zeros((self.size, 0), dtype=int)
+        return np.stack(np.unravel_index(self.positions, self.shape), axis=1) + self.starts
+
+    def along(self, axis: str | None) -> Array | None:
+        """Each entry's position on the first axis of that name, from 0."""
+        if axis is None or axis not in self.axes:
+            return None
+        place = self.axes.index(axis)
+        return self.positions // math.prod(self.shape[place + 1 :]) % self.shape[place]
+
+    def spread(self, values: Array) -> Array:
+        """The values in the user's shape, with 0 where the filter left an entry out."""
+        if self.kept is None:
+            return values.reshape(self.shape)
+        whole = np.zeros(math.prod(self.shape))
+        whole[self.kept] = values
+        return whole.reshape(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """What a helper variable u stands for. Each is convex, and u is only held at or above it.
+
+    A part is an expression with the entry of u that each of its rows belongs to. Over an entry's
+    rows, `max` is the largest, `norm` the Euclidean norm, and `reciprocal` one over the only row.
+    """
+
+    kind: Literal["max", "norm", "reciprocal"]
+    parts: tuple[tuple[Expression, Array], ...]
+
+    def value(self, x: Point, size: int) -> Array:
+        if self.kind == "max":
+            largest = np.full(size, -np.inf)
+            for part, owners in self.parts:
+                np.maximum.at(largest, owners, part.value(x))
+            return largest
+        ((part, owners),) = self.parts
+        if self.kind == "norm":
+            return np.sqrt(np.bincount(owners, part.value(x) ** 2, size))
+        with np.errstate(divide="ignore"):
+            return 1 / part.value(x)
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    name: str
+    grid: Grid
+    lower: Array
+    upper: Array
+    integer: bool = False
+    span: Span | None = None
+    helper: bool = False
+    """Brought in by the compiler or a rewrite, not declared by the user."""
+    definition: Definition | None = None
+
+    @staticmethod
+    def added(name: str, size: int, lower: float = -np.inf, upper: float = np.inf) -> Variables:
+        grid = Grid.plain(size) if size != 1 else Grid.plain()
+        return Variables(name, grid, np.full(size, lower), np.full(size, upper), helper=True)
+
+    @property
+    def size(self) -> int:
+        return self.grid.size
+
+    @property
+    def expression(self) -> Expression:
+        return Expression.of(self.name, self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`body >= 0`, `body > 0` or `body == 0`."""
+
+    name: str
+    body: Expression
+    relation: Literal[">=", ">", "=="]
+    grid: Grid
+    span: Span | None = None
+    constraint: str | None = None
+    """The user's constraint that these rows come from, if they do."""
+    flipped: bool = False
+    """The user wrote `<=` or `<`, so the body is the right side less the left."""
+    defines: str | None = None
+    """The helper variable that these rows hold up."""
+
+    @property
+    def size(self) -> int:
+        return self.body.size
+
+
+@dataclass(frozen=True, eq=False)
+class Cones:
+    """`head[i] >= ‖tail[owners == i]‖`, both affine and `owners` ascending. `exact` makes it `==`."""
+
+    name: str
+    head: Expression
+    tail: Expression
+    owners: Array
+    exact: bool = False
+    span: Span | None = None
+    defines: str | None = None
+
+    @property
+    def size(self) -> int:
+        return self.head.size
+
+    def norms(self, x: Point) -> Array:
+        return np.sqrt(np.bincount(self.owners, self.tail.value(x) ** 2, self.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise `objective` over the variables, subject to the rows and cones.
+
+    A maximised objective is stored negated, with `maximize` set. With no objective, any feasible
+    point will do. The three kinds of block share one space of names.
+    """
+
+    variables: Mapping[str, Variables]
+    rows: Mapping[str, Rows]
+    cones: Mapping[str, Cones]
+    objective: Expression | None
+    maximize: bool = False
+    objective_span: Span | None = None
+
+    @property
+    def width(self) -> int:
+        return sum(block.size for block in self.variables.values())
+
+    @property
+    def height(self) -> int:
+        return sum(block.size for block in self.rows.values())
+
+    @property
+    def has_integers(self) -> bool:
+        return any(block.integer for block in self.variables.values())
+
+    def expressions(self) -> list[Expression]:
+        found = [block.body for block in self.rows.values()]
+        found += [part for block in self.cones.values() for part in (block.head, block.tail)]
+        return found if self.objective is None else [self.objective, *found]
+
+    def fresh(self, stem: str) -> str:
+        """A name that no block has."""
+        while stem in self.variables or stem in self.rows or stem in self.cones:
+            stem += "_"
+        return stem
+
+    def including(self, *blocks: Variables | Rows | Cones) -> Problem:
+        """With these blocks added, or put in the place of those with their names."""
+        return replace(
+            self,
+            variables={**self.variables, **{b.name: b for b in blocks if isinstance(b, Variables)}},
+            rows={**self.rows, **{b.name: b for b in blocks if isinstance(b, Rows)}},
+            cones={**self.cones, **{b.name: b for b in blocks if isinstance(b, Cones)}},
+        )
+
+    def without(self, names: Iterable[str]) -> Problem:
+        gone = set(names)
+        return replace(
+            self,
+            variables={name: b for name, b in self.variables.items() if name not in gone},
+            rows={name: b for name, b in self.rows.items() if name not in gone},
+            cones={name: b for name, b in self.cones.items() if name not in gone},
+        )
+
+    def completed(self, x: Point) -> dict[str, Array]:
+        """The point with each helper variable set to exactly what it stands for."""
+        point = dict(x)
+        for name, block in self.variables.items():
+            if block.definition is not None:
+                point[name] = block.definition.value(point, block.size)
+        return point
+
+    def cost(self, x: Point) -> float:
+        """The minimised objective at x."""
+        return 0.0 if self.objective is None else float(self.objective.value(x)[0])

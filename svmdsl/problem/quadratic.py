@@ -1,0 +1,203 @@
+"""A quadratic expression multiplied out, and whether it is convex."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem.coefficients import (
+    Array,
+    Coefficient,
+    Dense,
+    Diagonal,
+    Sparse,
+    add,
+    chunks,
+    compose,
+    transpose,
+)
+from svmdsl.problem.expression import Expression
+from svmdsl.problem.limits import reserve
+
+ROUNDING = 1e-10
+"""With its diagonal scaled to 1, a matrix whose eigenvalues are above -this·√size is semidefinite."""
+
+
+def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """Where each block lies when they are put end to end."""
+    ends = np.cumsum([0, *sizes.values()]).tolist()
+    return {name: slice(ends[place], ends[place + 1]) for place, name in enumerate(sizes)}
+
+
+@dataclass(frozen=True, eq=False)
+class Hessian:
+    """`diag(diagonal)`, plus the symmetric `matrix` on `columns`, where `diagonal` is zero."""
+
+    diagonal: Array
+    columns: Array
+    matrix: Coefficient
+
+    def dot(self, x: Array) -> Array:
+        product = self.diagonal * x
+        if len(self.columns):
+            product[self.columns] += self.matrix.dot(x[self.columns])
+        return product
+
+    def full_diagonal(self) -> Array:
+        whole = self.diagonal.copy()
+        whole[self.columns] = _diagonal_of(self.matrix)
+        return whole
+
+    def sparse(self) -> sparse.csr_array:
+        pick = Sparse.selecting(self.columns, len(self.diagonal)).matrix
+        return (Diagonal(self.diagonal).sparse() + pick.T @ self.matrix.sparse() @ pick).tocsr()
+
+    def block(self, columns: Array) -> Array:
+        """The dense square part on these columns."""
+        place = np.full(len(self.diagonal), -1)
+        place[self.columns] = np.arange(len(self.columns))
+        inside = np.flatnonzero(place[columns] >= 0)
+        picked = place[columns[inside]]
+        part = np.zeros((len(columns), len(columns)))
+        for rows in chunks(len(inside), len(self.columns)):
+            part[np.ix_(inside[rows], inside)] = self.matrix.take(picked[rows]).dense()[:, picked]
+        part[np.diag_indices_from(part)] += self.diagonal[columns]
+        return part
+
+    @cached_property
+    def is_semidefinite(self) -> bool:
+        if np.any(self.diagonal < 0):
+            return False
+        return not len(self.columns) or _is_semidefinite(self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """`½ xᵀ hessian x + linear·x + constant` over the flat vector of all variables."""
+
+    hessian: Hessian
+    linear: Array
+    constant: float
+
+    def value(self, x: Array) -> float:
+        return float(x @ (self.hessian.dot(x) / 2 + self.linear)) + self.constant
+
+    def gradient(self, x: Array) -> Array:
+        return self.hessian.dot(x) + self.linear
+
+
+def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
+    """An expression of one row, multiplied out. Diagonal and dense blocks stay so."""
+    width = max((place.stop for place in columns.values()), default=0)
+    origin = {name: np.zeros(place.stop - place.start) for name, place in columns.items()}
+    linear = np.zeros(width)
+    for name, part in expression.gradient(origin, np.ones(1)).items():
+        linear[columns[name]] = part
+    pairs: dict[tuple[str, str], list[Coefficient]] = {}
+    for each in expression.products:
+        weights = each.weights.tdot(np.ones(1))
+        for first, left in each.left.linear.items():
+            for second, right in each.right.linear.items():
+                block = compose(transpose(left), right.scaled(weights))
+                pairs.setdefault((first, second), []).append(block)
+    halves = {pair: reduce(add, blocks) for pair, blocks in pairs.items()}
+    constant = float(expression.value(origin)[0])
+    return Quadratic(_symmetrised(halves, columns, width), linear, constant)
+
+
+def _symmetrised(
+    halves: Mapping[tuple[str, str], Coefficient], columns: Mapping[str, slice], width: int
+) -> Hessian:
+    """Q + Qᵀ, from the blocks of Q."""
+    diagonal = np.zeros(width)
+    coupled = {
+        name
+        for (first, second), block in halves.items()
+        if first != second or not _is_diagonal(block)
+        for name in (first, second)
+    }
+    for (name, _), block in halves.items():
+        if name not in coupled:
+            diagonal[columns[name]] = 2 * _diagonal_of(block)
+    names = [name for name in columns if name in coupled]
+    inside = np.flatnonzero(
+        np.repeat(
+            [name in coupled for name in columns], [s.stop - s.start for s in columns.values()]
+        )
+    )
+    if not names:
+        return Hessian(diagonal, inside, Diagonal(np.zeros(0)))
+    if len(names) == 1:
+        half = halves[names[0], names[0]]
+    else:
+        places = layout({name: columns[name].stop - columns[name].start for name in names})
+        pick = {name: Diagonal.identity(len(inside)).take(places[name]) for name in names}
+        placed = (
+            compose(transpose(pick[first]), compose(block, pick[second]))
+            for (first, second), block in halves.items()
+            if first in coupled
+        )
+        half = reduce(add, placed)
+    return Hessian(
+        diagonal, inside, half.scaled(2) if _is_symmetric(half) else add(half, transpose(half))
+    )
+
+
+def _diagonal_of(block: Coefficient) -> Array:
+    if isinstance(block, Dense):
+        return block.scale * np.diagonal(block.matrix)
+    return block.values if isinstance(block, Diagonal) else block.matrix.diagonal()
+
+
+def _is_diagonal(block: Coefficient) -> bool:
+    if isinstance(block, Diagonal):
+        return True
+    if isinstance(block, Dense):
+        return np.count_nonzero(block.matrix) == np.count_nonzero(np.diagonal(block.matrix))
+    return block.matrix.count_nonzero() == np.count_nonzero(block.matrix.diagonal())
+
+
+def _is_symmetric(block: Coefficient) -> bool:
+    """Whether a dense block is its own transpose to rounding, which saves a kernel's copy."""
+    if not isinstance(block, Dense):
+        return False
+    root = np.sqrt(np.abs(_diagonal_of(block)))
+    return all(
+        np.all(
+            np.abs(block.take(rows).dense() - block.matrix[:, rows].T * block.scale)
+            <= 1e-14 * root[rows, None] * root
+        )
+        for rows in chunks(*block.shape)
+    )
+
+
+def _is_semidefinite(block: Coefficient) -> bool:
+    from scipy.linalg import lapack
+    from scipy.sparse.linalg import splu
+
+    diagonal = _diagonal_of(block)
+    size = len(diagonal)
+    if np.any(diagonal < 0) or block.take(np.flatnonzero(diagonal == 0)).sparse().count_nonzero():
+        return False
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    lift = ROUNDING * np.sqrt(size)
+    if isinstance(block, Dense):
+        reserve(size * size)
+        unit = block.scaled(scale).dense()
+        unit *= scale
+        unit[np.diag_indices(size)] += lift
+        return lapack.dpotrf(unit.T, lower=1, overwrite_a=1, clean=0)[1] == 0
+    both = Diagonal(scale).sparse()
+    lifted = (both @ block.sparse() @ both + lift * sparse.eye_array(size)).tocsc()
+    try:
+        # With no pivoting, the signs of U's diagonal are the signs of the eigenvalues.
+        factors = splu(
+            lifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+    except RuntimeError:
+        return False
+    return bool(np.all(factors.U.diagonal() > 0) and np.all(factors.perm_r == factors.perm_c))
