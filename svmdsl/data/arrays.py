@@ -1,0 +1,128 @@
+"""A user's array to float64, without a copy where it already is."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from svmdsl.data.cells import is_missing, number, spelling
+from svmdsl.data.loaded import Column, Table
+from svmdsl.data.request import Wanted
+from svmdsl.data.wording import count, quoted
+from svmdsl.errors import SvmError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Array: TypeAlias = "np.ndarray | csr_array"
+
+
+def is_sparse(value: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(value)
+
+
+def as_numbers(value: Any, wanted: Wanted) -> Array:
+    """Float64 with as many axes as `wanted` has. Only a matrix stays sparse."""
+    if is_sparse(value) and value.ndim == len(wanted.axes) == 2:
+        return _as_csr(value, wanted.name)
+    return _shaped(_as_floats(as_ndarray(value, wanted.name), wanted.name), wanted)
+
+
+def as_column(value: Any, wanted: Wanted) -> Column:
+    """Labels, kept in their own type."""
+    values = _shaped(as_ndarray(value, wanted.name), wanted)
+    if values.dtype.kind == "O":
+        cells = [None if is_missing(cell) else cell for cell in values.tolist()]
+        if all(isinstance(cell, int | float | np.number | np.bool_ | None) for cell in cells):
+            values = np.array([np.nan if cell is None else cell for cell in cells])
+        else:
+            values = np.array([c if c is None else spelling(c) for c in cells], dtype=object)
+    elif values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "replace")
+    elif values.dtype.kind not in "biufUT":
+        raise _not_real(wanted.name, values.dtype)
+    return Column(wanted.name, values)
+
+
+def as_ndarray(value: Any, name: str) -> np.ndarray:
+    if isinstance(value, Table) and value.columns:
+        return np.column_stack([column.values for column in value.columns])
+    if is_sparse(value):
+        return value.toarray()
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        return np.where(value.mask, np.array(None), value.data)
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise SvmError(
+            f"the rows of {name} differ in length", help="give every row the same number of values"
+        ) from None
+
+
+def not_finite(array: Array) -> np.ndarray:
+    """The indices of NaNs and infinities, a row each. When there are none it costs one pass."""
+    values = array if isinstance(array, np.ndarray) else array.data
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()):
+            return np.empty((0, array.ndim), dtype=np.intp)
+    if isinstance(array, np.ndarray):
+        return np.argwhere(~np.isfinite(array))
+    entries = array.tocoo()
+    return np.column_stack([entries.row, entries.col])[~np.isfinite(entries.data)]
+
+
+def _as_csr(value: Any, name: str) -> csr_array:
+    from scipy.sparse import csr_array
+
+    if value.dtype.kind == "c":
+        raise _not_real(name, value.dtype)
+    matrix = csr_array(value, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _as_floats(values: np.ndarray, name: str) -> np.ndarray:
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64, copy=False)
+    if values.dtype.kind not in "OUT":
+        raise _not_real(name, values.dtype)
+    floats = np.empty(values.shape)
+    for index, cell in np.ndenumerate(values):
+        if isinstance(cell, bool | np.bool_):
+            cell = int(cell)
+        value = np.nan if is_missing(cell) else number(str(cell))
+        if value is None:
+            place = f"{name}[{', '.join(str(k + 1) for k in index)}]" if index else name
+            raise SvmError(
+                f"{place} is {quoted(cell)}, not a number", help=f"{name} must hold numbers only"
+            )
+        floats[index] = value
+    return floats
+
+
+def _shaped(values: np.ndarray, wanted: Wanted) -> np.ndarray:
+    rank = len(wanted.axes)
+    if values.size == 0:
+        raise SvmError(f"{wanted.name} is empty", help="give it at least one value")
+    if rank == 0 and values.size == 1:
+        return values.reshape(())
+    if rank == 1 and values.ndim == 2 and 1 in values.shape:
+        return values.reshape(-1)
+    if rank == 2 and values.ndim == 1:
+        return values[:, None]
+    if values.ndim != rank:
+        axes = f"[{', '.join(map(str, wanted.axes))}]" if rank else ""
+        raise SvmError(
+            f"{wanted.name} has shape {values.shape}, but the model declares {wanted.name}{axes}",
+            help=f"give an array of {count(rank, 'dimension')}" if rank else "give one number",
+        )
+    return values
+
+
+def _not_real(name: str, dtype: np.dtype) -> SvmError:
+    return SvmError(f"{name} holds values of type {dtype}", help="convert it to real numbers")

@@ -1,0 +1,104 @@
+"""What a cell's text means: a number, a word or a missing value."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data.loaded import Column
+from svmdsl.data.wording import quoted
+from svmdsl.errors import SvmError
+
+MISSING = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
+)
+
+_NUMBER = re.compile(
+    r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII
+)
+_PLAIN_DIGITS = str.maketrans("−–０１２３４５６７８９．＋－", "--0123456789.+-")
+_SWAP_MARKS = str.maketrans(",.", ".,")
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def number(text: str, decimal: str = ".") -> float | None:
+    text = text.strip().translate(_PLAIN_DIGITS)
+    if decimal == ",":
+        text = text.translate(_SWAP_MARKS)
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def spelling(value: object) -> str:
+    """A value as text, in which 1 and 1.0 are the same."""
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def folded(text: str) -> str:
+    """The text without the differences that a slip in typing makes."""
+    value = number(text)
+    if value is not None:
+        return spelling(value)
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def refuse_lookalikes(words: Iterable[str], place: str) -> None:
+    """Refuse two words that are probably one word typed in two ways."""
+    seen: dict[str, str] = {}
+    for word in words:
+        first = seen.setdefault(folded(word), word)
+        if first != word:
+            raise SvmError(
+                f"{place} has both {quoted(first)} and {quoted(word)}, "
+                "which differ only in letter case, spaces or punctuation",
+                help="spell them alike if they are the same, or rename one if they are not",
+            )
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a Python object is None, NaN or pandas' NA."""
+    return value is None or (value == value) is not True and (value == value) is not np.True_
+
+
+def column_of(name: str | None, position: int, values: np.ndarray, decimal: str = ".") -> Column:
+    """A table's column: numbers if every cell is one or is missing, and otherwise tidy text."""
+    if values.dtype.kind not in "biuf":
+        values = _interpret(values, decimal)
+    return Column(name or f"column {position + 1}", values, named=bool(name))
+
+
+def _interpret(values: np.ndarray, decimal: str) -> np.ndarray:
+    places: dict[str, int] = {}
+    cells = values.astype(str).tolist() if values.dtype.kind in "MmS" else values.tolist()
+    where = np.array(
+        [places.setdefault(_text(cell, decimal), len(places)) for cell in cells], dtype=np.intp
+    )
+    words = [None if word in MISSING else word for word in map(tidy, places)]
+    numbers = [np.nan if word is None else number(word, decimal) for word in words]
+    if None not in numbers:
+        return np.array(numbers, dtype=float)[where]
+    if set(words) <= {"True", "False"}:
+        return np.array([word == "True" for word in words])[where]
+    return np.array(words, dtype=object)[where]
+
+
+def _text(cell: object, decimal: str) -> str:
+    if isinstance(cell, str):
+        return cell
+    return "" if is_missing(cell) else spelling(cell).replace(".", decimal)
+
+
+def as_integers(values: np.ndarray) -> np.ndarray:
+    """Integers where a file's numbers are all whole, so that its labels come back as 1, not 1.0."""
+    if values.dtype.kind != "f" or not float(values[0]).is_integer():
+        return values
+    whole = (values == np.round(values)) & (np.abs(values) < 2**53)
+    return values.astype(np.int64) if whole.all() else values

@@ -1,0 +1,162 @@
+"""Feature columns to a matrix: numbers, one-hot categories and standardising."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.data.arrays import Array
+from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
+from svmdsl.data.labels import distinct
+from svmdsl.data.loaded import Column
+from svmdsl.data.wording import count, listing, quoted
+from svmdsl.errors import SvmError
+
+MAX_CATEGORIES = 200
+
+_RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+")
+_DRESSED_NUMBER = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|[-+]?\d+([.,]\d+ ?| )[^\W\d]{1,3}")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that is one feature, or one for each of its categories."""
+
+    column: str
+    categories: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"{self.column}={word}" for word in self.categories) or (self.column,)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Each feature becomes (x - mean) / scale. Sparse data has mean 0, so that it stays sparse."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+
+    def apply(self, matrix: Array) -> Array:
+        if not isinstance(matrix, np.ndarray) and not self.mean.any():
+            scaled = matrix.copy()
+            scaled.data /= self.scale[scaled.indices]
+            return scaled
+        centred = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()) - self.mean
+        centred /= self.scale
+        return centred
+
+
+def learn_scaling(matrix: Array) -> Scaling:
+    if isinstance(matrix, np.ndarray):
+        shift = mean = matrix.mean(axis=0)
+        spread = matrix.std(axis=0)
+    else:
+        from sklearn.utils.sparsefuncs import mean_variance_axis
+
+        mean, variance = mean_variance_axis(matrix, axis=0)
+        shift, spread = np.zeros_like(mean), np.sqrt(variance)
+    constant = spread <= matrix.shape[0] * np.finfo(float).eps * np.abs(mean)
+    return Scaling(shift, np.where(constant, 1.0, spread))
+
+
+def learn_feature(column: Column, rows: np.ndarray, source: str) -> Feature:
+    if not column.is_text:
+        return Feature(column.name)
+    words, where = distinct(column.values)
+    numeric = np.array([_is_numeric(word) for word in words])
+    if 2 * numeric[where].sum() >= len(where):
+        as_numbers(column, rows, source)  # passes if the rows with words have been left out
+        return Feature(column.name)
+    place = f"{source}: {column.title}"
+    size = len(words)
+    if size > MAX_CATEGORIES or size > max(10, len(where) / 2) or size == len(where) > 3:
+        raise SvmError(
+            f"{place} is free text, not categories: {size} different values "
+            f"in {len(where)} rows, such as {quoted(column.values[0])}",
+            help=f"leave it out with {_drop(column)}",
+        )
+    refuse_lookalikes(words.tolist(), place)
+    return Feature(column.name, tuple(words.tolist()))
+
+
+def _is_numeric(word: str) -> bool:
+    """Whether a word is a number, or a date or an amount, which must not become a category."""
+    dressed = _DRESSED_NUMBER.fullmatch(word) and not _RANGE.fullmatch(word)
+    return bool(dressed) or number(word) is not None
+
+
+def _drop(column: Column) -> str:
+    name = column.name if column.named else column.name.split()[-1]
+    return f"--drop {name if name.isalnum() else quoted(name)}"
+
+
+def as_numbers(column: Column, rows: np.ndarray, source: str) -> np.ndarray:
+    if not column.is_text:
+        return column.values.astype(np.float64, copy=False)
+    words, where = distinct(column.values)
+    numbers = [number(word) for word in words]
+    bad = np.array([value is None or np.isinf(value) for value in numbers])[where]
+    if bad.any():
+        worst = np.array([number(word, ",") is None for word in words])[where] & bad
+        first = (worst if worst.any() else bad).argmax()
+        raise SvmError(
+            f"{source}: row {rows[first]}, {column.title}: "
+            f"{quoted(column.values[first])} is not a number",
+            help="write plain numbers, such as -1234.5, with no thousands marks, units or dates; "
+            f"or leave the column out with {_drop(column)}",
+        )
+    return np.array(numbers, dtype=float)[where]
+
+
+def encode(
+    features: Sequence[Feature], columns: Sequence[Column], rows: np.ndarray, source: str
+) -> tuple[np.ndarray, list[str]]:
+    """The matrix, and a warning for each column with categories that training did not see."""
+    vectors: list[np.ndarray] = []
+    warnings = []
+    for feature, column in zip(features, columns, strict=True):
+        if not feature.categories:
+            vectors.append(as_numbers(column, rows, source) if column.is_text else column.values)
+            continue
+        values, where = distinct(column.values)
+        known = {folded(word): k for k, word in enumerate(feature.categories)}
+        places = np.array([known.get(folded(spelling(value)), -1) for value in values])
+        codes = places[where]
+        vectors += [codes == k for k in range(len(feature.categories))]
+        if (places < 0).any():
+            warnings.append(
+                f"{count((codes < 0).sum(), 'row')} in {column.title} fit none of the training "
+                f"data's categories: {listing(map(quoted, values[places < 0]))}"
+            )
+    matrix = np.empty((len(rows), len(vectors)))
+    for start in range(0, len(rows), 4096):  # a band of rows stays in the cache
+        for k, vector in enumerate(vectors):
+            matrix[start : start + 4096, k] = vector[start : start + 4096]
+    return matrix, warnings
+
+
+def hints(columns: Sequence[Column], standardized: bool) -> list[str]:
+    """Columns that look like row identifiers, and scales that are far apart."""
+    numeric = [column for column in columns if column.values.dtype.kind in "iuf"]
+    found = [
+        f"{column.title} looks like an identifier; if it is one, use {_drop(column)}"
+        for column in numeric
+        if not column.named and column.values.dtype.kind != "f" and _nearly_distinct(column.values)
+    ]
+    spans = {c.title: float(c.values.max()) - float(c.values.min()) for c in numeric}
+    varying = sorted((title for title in spans if spans[title] > 0), key=spans.__getitem__)
+    if varying and not standardized and spans[varying[-1]] > 1000 * spans[varying[0]]:
+        found.append(
+            f"{varying[-1]} spans over 1000 times the range of {varying[0]}; "
+            "--standardize puts the features on one scale"
+        )
+    return found
+
+
+def _nearly_distinct(values: np.ndarray) -> bool:
+    head = values[:10_000]
+    return len(head) >= 20 and len(np.unique(head)) > 0.9 * len(head)

@@ -1,0 +1,132 @@
+"""A label column to -1 and +1 or to 1..k, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data.cells import folded, refuse_lookalikes, spelling
+from svmdsl.data.loaded import Column
+from svmdsl.data.wording import count, listing, quoted, suggest
+from svmdsl.errors import SvmError
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The user's label values in the order of their codes, and their NumPy type.
+
+    With `rest`, the first value is a made-up name for every class but the second.
+    """
+
+    values: tuple[Any, ...]
+    dtype: str
+    binary: bool
+    rest: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(spelling, self.values))
+
+    def encode(self, column: Column, source: str) -> np.ndarray:
+        values, where = distinct(column.values)
+        names = [spelling(value) for value in values]
+        known = {folded(name): k for k, name in enumerate(self.names)}
+        positions = [known.get(folded(name), 0 if self.rest else None) for name in names]
+        if None in positions:
+            name = names[positions.index(None)]
+            raise SvmError(
+                f"{source}: the label {quoted(name)} is not one of the training data's classes",
+                help=suggest(name, self.names, "classes"),
+            )
+        codes = np.array(positions, dtype=float)
+        return (2 * codes - 1 if self.binary else codes + 1).take(where)
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        positions = codes >= 0 if self.binary else np.rint(codes) - 1
+        return np.array(self.values, dtype=self.dtype)[positions.astype(np.intp)]
+
+
+def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted distinct values and each entry's place among them. Two values need no sort."""
+    differs = values != values[0]
+    pair = values[[0, differs.argmax()]]
+    if differs.any() and np.array_equal(values == pair[1], differs):
+        if pair[0] < pair[1]:
+            return pair, differs.view(np.int8)
+        return pair[::-1], (~differs).view(np.int8)
+    if values.dtype.kind == "O":
+        words = sorted(set(values.tolist()))
+        places = {word: k for k, word in enumerate(words)}
+        return np.array(words, dtype=object), np.array([places[w] for w in values.tolist()])
+    return np.unique(values, return_inverse=True)
+
+
+def find_class(wanted: object, values: np.ndarray, option: str, place: str) -> int:
+    names = [spelling(value) for value in values]
+    keys = [folded(name) for name in names]
+    if (key := folded(spelling(wanted))) not in keys:
+        raise SvmError(
+            f"{option}: {place} has no class {quoted(wanted)}",
+            help=suggest(wanted, names, "classes"),
+        )
+    return keys.index(key)
+
+
+def in_classes(column: Column, wanted: Sequence[object]) -> np.ndarray:
+    """Which rows belong to the wanted classes, or have no label to say."""
+    keep = column.missing()
+    if not keep.all():
+        values, where = distinct(column.present())
+        keys = {folded(spelling(value)) for value in wanted}
+        keep[~keep] = np.array([folded(spelling(value)) in keys for value in values])[where]
+    return keep
+
+
+def learn_classes(
+    column: Column, binary: bool, positive: object, chosen: Sequence[object], source: str
+) -> Classes:
+    values, where = distinct(column.values)
+    place = f"the label {quoted(column.name)} of {source}"
+    if column.is_text:
+        refuse_lookalikes(values.tolist(), place)
+    if len(values) == 1:
+        raise SvmError(
+            f"{place} has only one class, {quoted(spelling(values[0]))}",
+            help="a classifier needs rows of at least two classes",
+        )
+    if len(values) > 2 and values.dtype.kind == "f" and (values != np.round(values)).any():
+        if not chosen and len(values) > len(where) / 2:
+            raise SvmError(
+                f"{place} holds measurements, not classes: {len(values)} different numbers",
+                help="name the column of classes with --label",
+            )
+    if chosen:
+        order = [find_class(name, values, "--classes", place) for name in chosen]
+        values = values[list(dict.fromkeys(order))]
+    if binary and positive is not None:
+        k = find_class(positive, values, "--positive", place)
+        if len(values) > 2:
+            value = values.tolist()[k]
+            return Classes((f"not {spelling(value)}", value), "O", binary, rest=True)
+        values = values[[1 - k, k]]
+    if binary and len(values) > 2:
+        raise _too_many(column, place)
+    dtype = "O" if values.dtype.kind == "T" else values.dtype.str
+    return Classes(tuple(values.tolist()), dtype, binary)
+
+
+def _too_many(column: Column, place: str) -> SvmError:
+    values, where = distinct(column.values)
+    names = [spelling(value) for value in values]
+    counts = (
+        f"{quoted(name)} ({count(size, 'row')})"
+        for name, size in zip(names, np.bincount(where), strict=True)
+    )
+    return SvmError(
+        f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}",
+        help=f"set one against the rest with --positive {names[0]}, "
+        f"or keep two with --classes {names[0]},{names[1]}",
+    )

@@ -1,0 +1,83 @@
+"""LIBSVM files, through scikit-learn's reader."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svmdsl.data.cells import as_integers
+from svmdsl.data.loaded import Column, Loaded, SparseRows
+from svmdsl.data.text import TextFile
+from svmdsl.data.wording import quoted
+from svmdsl.errors import SvmError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_INDEX = 10_000_000
+
+_ROW = re.compile(r"[^\s,;]+\s+(qid:\S+\s+)?\d+:[^\s:]*(\s|$)")
+
+
+def is_libsvm(head: Sequence[str]) -> bool:
+    lines = [line.partition("#")[0].strip() for line in head]
+    rows = [line for line in lines if not re.fullmatch(r"[-+.\d]*", line)]
+    return bool(rows) and 2 * sum(bool(_ROW.match(row)) for row in rows) >= len(rows)
+
+
+def read_libsvm(file: TextFile) -> Loaded:
+    with file.open() as stream:
+        text = stream.read()
+    rows = _parse(text)
+    if rows is None:
+        lines = text.split("\n")
+        bad = _first_bad_line(lines)
+        raise SvmError(
+            f"{file.name}: line {bad + 1} is not a LIBSVM row: {quoted(lines[bad].strip())}",
+            help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
+            f"the indices rise, do not repeat, and are at most {MAX_INDEX:,}",
+        )
+    return Loaded(file.name, rows)
+
+
+def _parse(text: str) -> SparseRows | None:
+    from scipy.sparse import csr_array
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    except (ValueError, OverflowError):
+        return None
+    if matrix.shape[1] > MAX_INDEX + 1:
+        return None
+    labels = as_integers(labels) if len(labels) else labels
+    return SparseRows(csr_array(matrix), Column("label", labels))
+
+
+def _first_bad_line(lines: Sequence[str]) -> int:
+    """The reader names no line, so halve the text until one is left."""
+    low, high = 0, len(lines)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if _parse("\n".join(lines[low:middle])) is None:
+            high = middle
+        else:
+            low = middle
+    return low
+
+
+def index_base(matrix: csr_array) -> int:
+    return 0 if (matrix.indices == 0).any() else 1
+
+
+def aligned(matrix: csr_array, base: int, width: int) -> tuple[csr_array, np.ndarray]:
+    """The `width` columns from index `base` on, and the indices in use outside them."""
+    indices = matrix.indices
+    outside = np.unique(indices[(indices < base) | (indices >= base + width)])
+    inside = matrix[:, base : base + width]
+    inside.resize((matrix.shape[0], width))
+    return inside, outside

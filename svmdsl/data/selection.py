@@ -1,0 +1,142 @@
+"""The parts of a source that a model will use, and the rows that stay."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmdsl.data.arrays import Array, not_finite
+from svmdsl.data.labels import in_classes
+from svmdsl.data.loaded import Column
+from svmdsl.data.request import Request
+from svmdsl.data.wording import count, listing, quoted
+from svmdsl.errors import SvmError
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The features are either `columns` or a ready `matrix`. `rows` is None if nothing has rows."""
+
+    source: str
+    request: Request
+    columns: tuple[Column, ...] = ()
+    matrix: Array | None = None
+    label: Column | None = None
+    vectors: Mapping[str, Column] = field(default_factory=dict)
+    others: Mapping[str, Array] = field(default_factory=dict)
+    rows: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def every_column(self) -> list[Column]:
+        return [*self.columns, *([self.label] if self.label else []), *self.vectors.values()]
+
+    @property
+    def size(self) -> int:
+        if self.matrix is not None:
+            return self.matrix.shape[0]
+        return next((len(column.values) for column in self.every_column), 0)
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        return np.arange(1, self.size + 1) if self.rows is None else self.rows
+
+    def noting(self, *notes: str) -> Selection:
+        return replace(self, notes=self.notes + notes)
+
+    def take(self, keep: np.ndarray) -> Selection:
+        """Only the rows that `keep` marks, in every array that runs over the rows."""
+        others = dict(self.others)
+        for wanted in self.request.others:
+            for k, axis in enumerate(wanted.axes):
+                if wanted.name in others and axis == self.request.row_axis:
+                    others[wanted.name] = others[wanted.name][(slice(None),) * k + (keep,)]
+        return replace(
+            self,
+            columns=tuple(column.take(keep) for column in self.columns),
+            matrix=None if self.matrix is None else self.matrix[keep],
+            label=self.label and self.label.take(keep),
+            vectors={name: column.take(keep) for name, column in self.vectors.items()},
+            others=others,
+            rows=self.row_numbers[keep],
+        )
+
+
+def check_lengths(selection: Selection) -> None:
+    request, size = selection.request, selection.size
+    if selection.matrix is None and not selection.every_column:
+        return
+    if size == 0:
+        raise SvmError(f"{selection.source} has no rows", help="it needs a row for each example")
+    lengths = [(column.name, len(column.values)) for column in selection.every_column]
+    lengths += [
+        (wanted.name, length)
+        for wanted in request.others
+        if wanted.name in selection.others
+        for axis, length in zip(wanted.axes, selection.others[wanted.name].shape, strict=True)
+        if axis == request.row_axis
+    ]
+    has_features = selection.columns or selection.matrix is not None
+    first = request.matrix.name if request.matrix and has_features else lengths[0][0]
+    for name, length in lengths:
+        if length != size:
+            raise SvmError(
+                f"{first} has {count(size, 'row')}, but {name} has {length}",
+                help="they need one row each for every example",
+            )
+
+
+def keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
+    if not classes or selection.label is None:
+        return selection
+    keep = in_classes(selection.label, classes)
+    if not keep.any():
+        raise SvmError(
+            f"{selection.source} has no rows of the classes {listing(map(quoted, classes))}"
+        )
+    if keep.all():
+        return selection
+    return selection.take(keep).noting(f"left out {count((~keep).sum(), 'row')} of other classes")
+
+
+def keep_complete(selection: Selection, drop: bool) -> Selection:
+    """Refuse missing and infinite values, or with `drop` leave out the rows that have them."""
+    for name, array in selection.others.items():
+        if len(found := not_finite(array)):
+            place = f"{name}[{', '.join(map(str, found[0] + 1))}]" if array.ndim else name
+            raise SvmError(
+                f"{place} is missing (NaN) or infinite", help=f"{name} must hold finite numbers"
+            )
+    gaps = _gaps(selection)
+    if not gaps:
+        return selection
+    keep = np.ones(selection.size, dtype=bool)
+    for _, rows in gaps:
+        keep[rows] = False
+    if drop and keep.any():
+        note = f"left out {count((~keep).sum(), 'row')} with missing or infinite values"
+        return selection.take(keep).noting(note)
+    title, rows = min(gaps, key=lambda gap: gap[1][0])
+    worst = max(gaps, key=lambda gap: len(gap[1]))[0]
+    raise SvmError(
+        f"{selection.source} has {count(sum(len(gap[1]) for gap in gaps), 'value')} missing "
+        f"(empty, NA, ? or NaN) or infinite; the first is in "
+        f"row {selection.row_numbers[rows[0]]}, {title}",
+        help=f"fill them in, or leave out {count((~keep).sum(), 'row')} with --drop-missing"
+        if keep.any()
+        else f"every row has one; fill them in, or leave out {worst} with --drop",
+    )
+
+
+def _gaps(selection: Selection) -> list[tuple[str, np.ndarray]]:
+    """Each place that has missing or infinite values, and their positions among the rows."""
+    gaps = []
+    if selection.matrix is not None and len(found := not_finite(selection.matrix)):
+        gaps.append((f"feature {found[0, 1] + 1}", found[:, 0]))
+    for column in selection.every_column:
+        bad = ~np.isfinite(column.values) if column.values.dtype.kind == "f" else column.missing()
+        if bad.any():
+            gaps.append((column.title, np.flatnonzero(bad)))
+    return gaps
