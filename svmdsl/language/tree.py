@@ -21,6 +21,9 @@ class Node:
 class Expr(Node):
     """Any expression. A condition is an expression too."""
 
+    axes: tuple[Axis, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    """The axes of its value, which the checker fills in. Enclosing loops add none."""
+
 
 @dataclass(frozen=True)
 class Number(Expr):
@@ -67,6 +70,8 @@ class Call(Expr):
 
     function: str
     arguments: tuple[Expr, ...]
+    bars: bool = field(default=False, compare=False, repr=False)
+    """Whether it was written between bars, where no name of the user's can hide it."""
 
 
 @dataclass(frozen=True)
@@ -227,6 +232,8 @@ class Constraint(Statement):
     operators: tuple[str, ...]
     loops: tuple[Loop, ...]
     condition: Expr | None
+    axes: tuple[Axis, ...] | None = field(default=None, compare=False, repr=False)
+    """The axes of its loops, then of its sides. None if a range depends on an earlier index."""
 
 
 @dataclass(frozen=True)
@@ -247,7 +254,8 @@ class Program:
     description: str
     statements: tuple[Statement, ...]
     shapes: Mapping[str, tuple[Axis, ...]] = field(compare=False)
-    """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`."""
+    """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`,
+    except that `1..d` is the axis d and `2..4` is the length 3."""
     target: str | None
     """The data named `y`, else the only data with a class domain."""
     task: Task | None

@@ -1,0 +1,76 @@
+"""Axes as types: which of them fit together, and what to call them in a message."""
+
+from __future__ import annotations
+
+from svmdsl.language.printer import unparse
+from svmdsl.language.tree import Axis, Expr, Loop, Name
+from svmdsl.language.walk import literal
+
+Axes = tuple[Axis, ...]
+
+
+def is_named(axis: Axis) -> bool:
+    return isinstance(axis, str) and ".." not in axis
+
+
+def fits(first: Axis, second: Axis) -> bool:
+    """Whether two axes may be the same. Lengths that only the data settles are compared later."""
+    if isinstance(first, int) != isinstance(second, int):
+        return True
+    both_ranges = isinstance(first, str) and not is_named(first) and not is_named(second)
+    return first == second or both_ranges
+
+
+def common(first: Axes, second: Axes) -> Axes | None:
+    """The axes that both are, named where either names them. None if they differ."""
+    if len(first) != len(second) or not all(map(fits, first, second)):
+        return None
+    return tuple(b if isinstance(a, int) else a for a, b in zip(first, second, strict=True))
+
+
+def combined(first: Axes, second: Axes) -> Axes | None:
+    """As `common`, but a scalar combines with anything."""
+    return common(first, second) if first and second else first or second
+
+
+def axis_of(loop: Loop) -> Axis:
+    if isinstance(loop.over, str):
+        return loop.over
+    first, last = literal(loop.over.first), literal(loop.over.last)
+    if first is not None and last is not None:
+        return max(0, int(last) - int(first) + 1)
+    return unparse(loop.over)
+
+
+def full_axis(loop: Loop) -> str | None:
+    """The `d` of `1..d`."""
+    if isinstance(loop.over, str) or literal(loop.over.first) != 1:
+        return None
+    return loop.over.last.name if isinstance(loop.over.last, Name) else None
+
+
+def describe(axes: Axes) -> str:
+    """As in "a vector over n"."""
+    if not axes:
+        return "a number"
+    noun = {1: "a vector", 2: "a matrix"}.get(len(axes), "an array")
+    return f"{noun} {_extent(axes)}"
+
+
+def remark(*nodes: Expr) -> str:
+    """As in "y is over n, w is over d"."""
+    return ", ".join(
+        f"{quote(node)} is {_extent(node.axes) if node.axes else 'a number'}" for node in nodes
+    )
+
+
+def quote(node: Expr, longest: int = 40) -> str:
+    """The user's own text for a node, on one line and cut short."""
+    text = " ".join(node.span.text.split())
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def _extent(axes: Axes) -> str:
+    if len(axes) > 1:
+        return f"over [{', '.join(map(str, axes))}]"
+    return f"of length {axes[0]}" if isinstance(axes[0], int) else f"over {axes[0]}"

@@ -1,0 +1,302 @@
+"""Lark's parse tree to our own: one method for each rule of the grammar."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from lark import Token, Tree
+
+from svmdsl.errors import Source, Span, SvmError
+from svmdsl.language import tree as t
+from svmdsl.language.layout import span_of
+from svmdsl.language.sums import add_up
+
+_PLAIN = str.maketrans(
+    {"−": "-", "–": "-", "×": "*", "∗": "*", "⋅": "·", "′": "'", "’": "'", "∞": "inf"}
+    | {"≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!="}
+)
+
+_Relation = tuple[tuple[t.Expr, ...], tuple[str, ...]]
+_Generator = tuple[t.Expr, tuple[t.Loop, ...], t.Expr | None]
+
+
+def _plain(token: str) -> str:
+    return token.translate(_PLAIN)
+
+
+def build(source: Source, root: Tree[Token]) -> list[t.Statement]:
+    """Apply each rule's method from the leaves up. It does not recurse, however deep the tree."""
+    builder = _Builder(source)
+    built: dict[int, Any] = {}
+    for tree in root.iter_subtrees():
+        parts = [built.pop(id(each)) if isinstance(each, Tree) else each for each in tree.children]
+        span = Span(source, 0, 0)
+        if not tree.meta.empty:
+            span = Span(source, tree.meta.start_pos, tree.meta.end_pos)
+        built[id(tree)] = getattr(builder, tree.data)(span, *parts)
+    return built[id(root)]
+
+
+class _Builder:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    # Statements
+
+    def start(self, _: Span, *statements: t.Statement | None) -> list[t.Statement]:
+        for each in statements:
+            if each is None:
+                break
+            if isinstance(each, t.Constraint):
+                raise _outside_constraints(each)
+        return [each for each in statements if each is not None]
+
+    def section(self, _: Span) -> None:
+        return None
+
+    def declaration(
+        self,
+        span: Span,
+        kind: Token,
+        token: Token,
+        axes: tuple[t.Axis, ...] | None,
+        before: list[t.Domain],
+        value: t.Expr | None,
+        after: list[t.Domain] | None,
+    ) -> t.Statement:
+        name, domain = _plain(token), _merge(before + (after or []))
+        if kind == "data":
+            return t.Data(name, axes or (), domain, value, span=span)
+        if kind == "var":
+            if value is not None:
+                fix = f"to name an expression, write let {name} = ...; to fix it, add a constraint"
+                raise SvmError("a var takes no value: the solver finds it", value.span, help=fix)
+            return t.Var(name, axes or (), domain, span=span)
+        if axes:
+            fix = f"for an array, write data{span.text.removeprefix('param')}"
+            raise SvmError("a param is a single number", span, help=fix)
+        if value is None:
+            raise SvmError(f"`{name}` needs a default", span, help=f"write param {name} = 1")
+        return t.Param(name, value, domain, span=span)
+
+    def let(self, span: Span, name: Token, value: t.Expr) -> t.Let:
+        return t.Let(_plain(name), value, span=span)
+
+    def function(self, span: Span, name: Token, *parts: Any) -> t.Function:
+        return t.Function(_plain(name), parts[:-1], parts[-1], span=span)
+
+    def objective(self, span: Span, sense: Token, value: t.Expr) -> t.Objective:
+        return t.Objective("minimize" if sense.startswith("min") else "maximize", value, span=span)
+
+    def constraint(
+        self,
+        span: Span,
+        name: Token | None,
+        relation: _Relation,
+        loops: tuple[t.Loop, ...] | None,
+        condition: t.Expr | None,
+    ) -> t.Constraint:
+        return t.Constraint(name and _plain(name), *relation, loops or (), condition, span=span)
+
+    def decision(self, span: Span, parameter: t.Parameter, body: t.Expr) -> t.Decision:
+        return t.Decision(parameter, body, span=span)
+
+    def relation(self, _: Span, *parts: Any) -> _Relation:
+        return parts[::2], parts[1::2]
+
+    def parameter(self, span: Span, name: Token, axes: tuple[t.Axis, ...] | None) -> t.Parameter:
+        return t.Parameter(_plain(name), axes or (), span=span)
+
+    def axes(self, _: Span, *tokens: Token) -> tuple[t.Axis, ...]:
+        return tuple(_plain(each) if each.type == "NAME" else self._length(each) for each in tokens)
+
+    def loops(self, _: Span, *loops: t.Loop) -> tuple[t.Loop, ...]:
+        return loops
+
+    def loop(self, span: Span, name: Token, first: t.Expr, last: t.Expr | None) -> t.Loop:
+        if last is not None:
+            whole = Span(self.source, first.span.start, span.end)
+            return t.Loop(_plain(name), t.Range(first, last, span=whole), span=span)
+        if not isinstance(first, t.Name):
+            fix = f"write {name} in n for an axis n, or {name} in 1..n for a range"
+            raise SvmError("an index runs over an axis or a range", first.span, help=fix)
+        return t.Loop(_plain(name), first.name, span=span)
+
+    # Domains
+
+    def domain(self, _: Span, *parts: t.Domain) -> list[t.Domain]:
+        return list(parts)
+
+    def integer(self, span: Span) -> t.Domain:
+        return t.Domain(integer=True, span=span)
+
+    def bound(self, span: Span, token: Token, value: t.Expr) -> t.Domain:
+        symbol = _plain(token)
+        if symbol in (">", ">="):
+            return t.Domain(lower=value, lower_strict=symbol == ">", span=span)
+        if symbol in ("<", "<="):
+            return t.Domain(upper=value, upper_strict=symbol == "<", span=span)
+        fix = "a domain is a bound (>= 0), an interval (in [0, 1]) or a set (in {0, 1})"
+        raise SvmError(f"`{token}` cannot be part of a domain", span, help=fix)
+
+    def interval(self, span: Span, left: str, lower: t.Expr, upper: t.Expr, right: str) -> t.Domain:
+        return t.Domain(lower, upper, left == "(", right == ")", span=span)
+
+    def left_end(self, _: Span, bracket: Token) -> str:
+        return str(bracket)
+
+    def right_end(self, _: Span, bracket: Token) -> str:
+        return str(bracket)
+
+    def members(self, span: Span, *members: float) -> t.Domain:
+        if len(set(members)) < len(members):
+            raise SvmError("this set lists a number twice", span, help="list each number once")
+        return t.Domain(members=tuple(sorted(members)), span=span)
+
+    def member(self, _: Span, sign: Token | None, number: Token) -> float:
+        return self._value(number) if sign in (None, "+") else 0.0 - self._value(number)
+
+    def classes(self, span: Span, axis: Token) -> t.Domain:
+        return t.Domain(classes=_plain(axis), span=span)
+
+    # Expressions
+
+    def conditional(self, span: Span, then: t.Expr, test: t.Expr, otherwise: t.Expr) -> t.Expr:
+        return t.Conditional(then, test, otherwise, span=span)
+
+    def logical(self, span: Span, left: t.Expr, word: Token, right: t.Expr) -> t.Expr:
+        return t.Logical(str(word), left, right, span=span)
+
+    def negated(self, span: Span, operand: t.Expr) -> t.Expr:
+        return t.Not(operand, span=span)
+
+    def comparator(self, _: Span, token: Token) -> str:
+        return "==" if token == "=" else _plain(token)
+
+    def comparison(self, span: Span, *parts: Any) -> t.Expr:
+        links: list[t.Expr] = [
+            t.Compare(parts[place], parts[place - 1], parts[place + 1], span=span)
+            for place in range(1, len(parts), 2)
+        ]
+        return reduce(lambda left, right: t.Logical("and", left, right, span=span), links)
+
+    def sum(self, _: Span, first: t.Expr, *rest: Any) -> t.Expr:
+        return add_up(first, list(zip(map(_plain, rest[::2]), rest[1::2], strict=True)))
+
+    def multiplied(self, span: Span, left: t.Expr, symbol: Token, right: t.Expr) -> t.Expr:
+        return t.Binary(_plain(symbol), left, right, span=span)
+
+    def sign(self, span: Span, symbol: Token, operand: t.Expr) -> t.Expr:
+        return replace(operand, span=span) if symbol == "+" else t.Negate(operand, span=span)
+
+    def scaled(self, span: Span, fraction: Token, operand: t.Expr) -> t.Expr:
+        factor = t.Number(unicodedata.numeric(fraction), span=span_of(self.source, fraction))
+        return t.Binary("*", factor, operand, span=span)
+
+    def raised(self, span: Span, base: t.Expr, exponent: t.Expr) -> t.Expr:
+        return t.Binary("^", base, exponent, span=span)
+
+    def superscript(self, span: Span, base: t.Expr, digits: Token) -> t.Expr:
+        exponent = t.Number(self._value(digits), span=span_of(self.source, digits))
+        return t.Binary("^", base, exponent, span=span)
+
+    def indexed(self, span: Span, base: t.Expr, *indices: t.Expr | None) -> t.Expr:
+        return t.Index(base, indices, span=span)
+
+    def whole(self, _: Span) -> None:
+        return None
+
+    def transposed(self, span: Span, operand: t.Expr) -> t.Expr:
+        return t.Transpose(operand, span=span)
+
+    def number(self, span: Span, token: Token) -> t.Expr:
+        if token.type == "FRACTION":
+            return t.Number(unicodedata.numeric(token), span=span)
+        return t.Number(math.inf if token.type == "INF" else self._value(token), span=span)
+
+    def name(self, span: Span, token: Token) -> t.Expr:
+        return t.Name(_plain(token), span=span)
+
+    def group(self, span: Span, inner: t.Expr) -> t.Expr:
+        return replace(inner, span=span)
+
+    def norm(self, span: Span, inner: t.Expr, bars: Token) -> t.Expr:
+        subscript = unicodedata.normalize("NFKC", _plain(bars)).strip("|‖∥_{}")
+        if not subscript:
+            return t.Call("norm", (inner,), bars=True, span=span)
+        order = math.inf if subscript == "inf" else float(subscript.replace("inf", "0"))
+        arguments = (inner, t.Number(order, span=span_of(self.source, bars)))
+        return t.Call("norm", arguments, bars=True, span=span)
+
+    def call(self, span: Span, name: Token, *arguments: t.Expr) -> t.Expr:
+        return t.Apply(_plain(name), arguments, span=span)
+
+    def generator(
+        self, _: Span, body: t.Expr, loops: tuple[t.Loop, ...], condition: t.Expr | None
+    ) -> _Generator:
+        return body, loops, condition
+
+    def reduction(self, span: Span, name: Token, generator: _Generator) -> t.Expr:
+        return t.Reduce(_plain(name), *generator, span=span)
+
+    def list_of(self, span: Span, *items: t.Expr) -> t.Expr:
+        return t.ListOf(items, span=span)
+
+    def comprehension(self, span: Span, generator: _Generator) -> t.Expr:
+        body, loops, condition = generator
+        if condition is not None:
+            raise SvmError(
+                "an array in square brackets takes no filter: it has an entry for every index",
+                condition.span,
+                help="write [e if condition else 0 for i in n], or filter inside sum(...)",
+            )
+        return t.Comprehension(body, loops, span=span)
+
+    def _value(self, token: Token) -> float:
+        value = float(unicodedata.normalize("NFKC", _plain(token)))
+        if math.isinf(value):
+            span = span_of(self.source, token)
+            raise SvmError("this number is too large", span, help="the largest is about 1.8e308")
+        return value
+
+    def _length(self, token: Token) -> int:
+        value = self._value(token)
+        if value < 1 or not value.is_integer():
+            span = span_of(self.source, token)
+            raise SvmError("a length is a whole number, 1 or more", span)
+        return int(value)
+
+
+def _outside_constraints(constraint: t.Constraint) -> SvmError:
+    fix = "put the line `subject to` above it"
+    first = constraint.sides[0]
+    if isinstance(first, t.Name) and constraint.operators == ("==",) and not constraint.name:
+        fix += f"; to define a name, write let {first.name} = ... or param {first.name} = ..."
+    return SvmError("a constraint must come after `subject to`", constraint.span, help=fix)
+
+
+def _merge(parts: list[t.Domain]) -> t.Domain | None:
+    """One domain from the parts of `integer >= 0 <= 9`."""
+    if not parts:
+        return None
+    whole = parts[0]
+    for part in parts[1:]:
+        if any(each.members or each.classes for each in (whole, part)):
+            fix = "keep the set or the classes, and drop the rest"
+            raise SvmError("a set or a class axis is a whole domain by itself", part.span, help=fix)
+        if (whole.lower and part.lower) or (whole.upper and part.upper):
+            fix = "write both ends as in [lower, upper]"
+            raise SvmError("this domain has two bounds on the same side", part.span, help=fix)
+        whole = t.Domain(
+            whole.lower or part.lower,
+            whole.upper or part.upper,
+            whole.lower_strict or part.lower_strict,
+            whole.upper_strict or part.upper_strict,
+            whole.integer or part.integer,
+            span=replace(whole.span, end=part.span.end),
+        )
+    return whole

@@ -1,0 +1,210 @@
+"""Checking a model's statements in order, with no data at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from svmdsl.errors import Source, Span, SvmError
+from svmdsl.language import tree as t
+from svmdsl.language.domains import check_domain, fitted, require_within
+from svmdsl.language.expressions import (
+    COMPARE,
+    elementwise,
+    enter,
+    is_condition,
+    loop_axes,
+    numeric,
+    positions,
+    resolve,
+    row_filter,
+    scalar,
+)
+from svmdsl.language.limits import Expansion, check_as_written
+from svmdsl.language.scope import Scope, Symbol, taken
+from svmdsl.language.strict import check_strictness
+from svmdsl.language.task import find_target, find_task
+from svmdsl.language.unknowns import Degrees
+
+
+def check(source: Source, description: str, written: Sequence[t.Statement]) -> t.Program:
+    """The program with its names resolved, or an error at its first fault."""
+    _require_at_most_one(written, t.Objective, "objective", "add the two into one, with a weight")
+    _require_at_most_one(written, t.Decision, "decision", "remove one, or make it a let")
+    checker, expansion, degrees = _Checker(Scope(_all_names(written))), Expansion(), Degrees()
+    statements = []
+    for statement in written:
+        check_as_written(statement)
+        statement = checker.resolve(statement)
+        expansion.check(statement)
+        degrees.check(statement)
+        statements.append(statement)
+    if not any(isinstance(each, t.Var) for each in statements):
+        fix = "declare what the solver should find, as in var w[d]"
+        raise SvmError(f"the model {source.name} has no unknowns", help=fix)
+    check_strictness(statements, degrees)
+
+    data = [each for each in statements if isinstance(each, t.Data)]
+    decision = next((each for each in statements if isinstance(each, t.Decision)), None)
+    target = find_target(data)
+    task = find_task(decision, target, data) if decision else None
+    shapes = {
+        name: symbol.axes
+        for name, symbol in checker.scope.declared.items()
+        if symbol.kind not in ("axis", "function")
+    }
+    target_name = target.name if target else None
+    return t.Program(source, description, tuple(statements), shapes, target_name, task)
+
+
+def _require_at_most_one(written: Sequence[t.Statement], kind: type, what: str, fix: str) -> None:
+    found = [each for each in written if isinstance(each, kind)]
+    if len(found) > 1:
+        label = f"the first is on line {found[0].span.line}"
+        raise SvmError(f"a model has at most one {what}", found[1].span, label, fix)
+
+
+def _all_names(written: Sequence[t.Statement]) -> dict[str, Span]:
+    names: dict[str, Span] = {}
+    for statement in written:
+        if isinstance(statement, t.Data):
+            for axis in _axes_given(statement):
+                names.setdefault(axis, statement.span)
+        if isinstance(statement, t.Data | t.Param | t.Var | t.Let | t.Function):
+            names.setdefault(statement.name, statement.span)
+    return names
+
+
+def _axes_given(data: t.Data) -> list[str]:
+    classes = data.domain.classes if data.domain else None
+    return [axis for axis in (*data.axes, classes) if isinstance(axis, str)]
+
+
+class _Checker:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self._written_lengths: dict[str, tuple[int, str]] = {}
+
+    def resolve(self, statement: t.Statement) -> t.Statement:
+        match statement:
+            case t.Data():
+                return self._data(statement)
+            case t.Param():
+                return self._param(statement)
+            case t.Var():
+                return self._var(statement)
+            case t.Let():
+                value = self._define(statement, statement.value, ())
+                return replace(statement, value=value)
+            case t.Function():
+                body = self._define(statement, statement.body, statement.parameters)
+                return replace(statement, body=body)
+            case t.Objective():
+                fix = "add its entries up with sum(...), or take norm(...)"
+                value = scalar(numeric(statement.value, self.scope), "the objective", fix)
+                return replace(statement, value=value)
+            case t.Constraint():
+                return self._constraint(statement)
+        assert isinstance(statement, t.Decision)
+        inside = self._inside((statement.parameter,))
+        return replace(statement, body=numeric(statement.body, inside))
+
+    def _data(self, data: t.Data) -> t.Data:
+        value = data.value and fitted(data.value, "the value of", data.name, data.axes, self.scope)
+        for axis in _axes_given(data):
+            if self.scope.get(axis) is None:
+                self.scope.declare(axis, Symbol("axis", data.span))
+            self.scope.require_axis(axis, data.span)
+        domain = check_domain(data, data.axes, self.scope)
+        if value is not None:
+            self._agree_on_lengths(data, value)
+            require_within(value, data.name, domain)
+        classes = domain.classes if domain else None
+        if domain and classes in data.axes:
+            message = f"the classes of `{data.name}` need an axis of their own"
+            raise SvmError(message, domain.span, help=f"write data {data.name}[n] in k")
+        self.scope.declare(data.name, Symbol("data", data.span, data.axes, positions=classes))
+        return replace(data, domain=domain, value=value)
+
+    def _agree_on_lengths(self, data: t.Data, value: t.Expr) -> None:
+        for axis, length in zip(data.axes, value.axes, strict=False):
+            if isinstance(axis, str) and isinstance(length, int):
+                first, giver = self._written_lengths.setdefault(axis, (length, data.name))
+                if first != length:
+                    message = f"the axis {axis} has length {length} here, but {first} in `{giver}`"
+                    fix = "give both the same number of entries, or use two axes"
+                    raise SvmError(message, value.span, help=fix)
+
+    def _param(self, param: t.Param) -> t.Param:
+        default = fitted(param.default, "the default of", param.name, (), self.scope)
+        domain = check_domain(param, (), self.scope)
+        require_within(default, param.name, domain)
+        self.scope.declare(param.name, Symbol("param", param.span))
+        return replace(param, default=default, domain=domain)
+
+    def _var(self, var: t.Var) -> t.Var:
+        self._require_axes(var)
+        domain = check_domain(var, var.axes, self.scope)
+        if other := self.scope.constraints.get(var.name):
+            raise taken(var.name, "a constraint", other.span, var.span)
+        self.scope.declare(var.name, Symbol("var", var.span, var.axes))
+        return replace(var, domain=domain)
+
+    def _require_axes(self, owner: t.Var | t.Parameter) -> None:
+        for axis in owner.axes:
+            if isinstance(axis, str):
+                self.scope.require_axis(axis, owner.span)
+
+    def _inside(self, parameters: tuple[t.Parameter, ...]) -> Scope:
+        scope = self.scope
+        for each in parameters:
+            self._require_axes(each)
+            scope = scope.with_local(each.name, Symbol("parameter", each.span, each.axes))
+        return scope
+
+    def _define(
+        self, owner: t.Let | t.Function, body: t.Expr, parameters: tuple[t.Parameter, ...]
+    ) -> t.Expr:
+        inside = self._inside(parameters)
+        body = resolve(body, inside)
+        symbol = Symbol(
+            "function" if parameters else "let",
+            owner.span,
+            body.axes,
+            is_condition(body, inside),
+            positions(body, inside),
+            parameters,
+        )
+        self.scope.declare(owner.name, symbol)
+        return body
+
+    def _constraint(self, constraint: t.Constraint) -> t.Constraint:
+        _check_operators(constraint)
+        loops, inside = enter(constraint.loops, self.scope)
+        sides = tuple(numeric(side, inside) for side in constraint.sides)
+        compared = replace(sides[0].span, end=sides[-1].span.end)
+        side_axes = elementwise(sides, compared, COMPARE, inside)
+        row_axes = loop_axes(loops, inside)
+        constraint = replace(
+            constraint,
+            sides=sides,
+            loops=loops,
+            condition=row_filter(constraint.condition, inside),
+            axes=None if row_axes is None else row_axes + side_axes,
+        )
+        if (name := constraint.name) is not None:
+            if other := self.scope.constraints.get(name):
+                raise taken(name, "a constraint", other.span, constraint.span)
+            if (symbol := self.scope.get(name)) and symbol.kind == "var":
+                raise taken(name, "a var", symbol.span, constraint.span)
+            self.scope.constraints[name] = constraint
+        return constraint
+
+
+def _check_operators(constraint: t.Constraint) -> None:
+    if "!=" in constraint.operators:
+        fix = "use >=, <= or ==; to leave rows out, put the test after `if`"
+        raise SvmError("`!=` cannot be a constraint", constraint.span, help=fix)
+    if {"<", ">"} <= {operator[0] for operator in constraint.operators}:
+        fix = "write it as in 0 <= a <= C, or as two constraints"
+        raise SvmError("a chain must run one way", constraint.span, help=fix)

@@ -1,0 +1,93 @@
+"""Checking the domain of a data, param or var."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+from svmdsl.errors import SvmError
+from svmdsl.language.axes import Axes, common, describe, remark
+from svmdsl.language.expressions import numeric
+from svmdsl.language.printer import unparse
+from svmdsl.language.scope import Scope
+from svmdsl.language.tree import Data, Domain, Expr, ListOf, Param, Var
+from svmdsl.language.walk import literal
+
+
+def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain | None:
+    """The owner's domain with its bounds resolved. A var's infinite bounds are dropped."""
+    domain = owner.domain
+    if domain is None:
+        return None
+    if domain.classes and not (isinstance(owner, Data) and len(axes) == 1):
+        fix = "for a range of values, write in [0, 1]; a name with no domain is any real number"
+        message = f"`in {domain.classes}` declares class labels, which only a data vector holds"
+        raise SvmError(message, domain.span, help=fix)
+    domain = replace(
+        domain,
+        lower=domain.lower and fitted(domain.lower, "a bound on", owner.name, axes, scope),
+        upper=domain.upper and fitted(domain.upper, "a bound on", owner.name, axes, scope),
+    )
+    _require_room(domain)
+    if not isinstance(owner, Var):
+        return domain
+    _require_even_steps(domain)
+    if literal(domain.lower) == -math.inf:
+        domain = replace(domain, lower=None, lower_strict=False)
+    if literal(domain.upper) == math.inf:
+        domain = replace(domain, upper=None, upper_strict=False)
+    return None if domain == Domain(span=domain.span) else domain
+
+
+def fitted(node: Expr, role: str, name: str, axes: Axes, scope: Scope) -> Expr:
+    """A value for every entry of `name`: one number, or an array over the same axes."""
+    node = numeric(node, scope)
+    if node.axes and common(axes, node.axes) is None:
+        message = f"{describe(node.axes)} cannot be {role} `{name}`, which is {describe(axes)}"
+        fix = "give one number, or an array over the same axes"
+        if not axes:
+            fix = f"give one number; an array is declared with its axes, as in data {name}[d]"
+        raise SvmError(message, node.span, remark(node), fix)
+    return node
+
+
+def require_within(node: Expr, name: str, domain: Domain | None) -> None:
+    """Refuse written numbers that lie outside a domain of written numbers."""
+    if domain is None:
+        return
+    if isinstance(node, ListOf):
+        for item in node.items:
+            require_within(item, name, domain)
+    elif (value := literal(node)) is not None and not _admits(domain, value):
+        label = f"`{name}` is declared {unparse(domain)}"
+        fix = "change the value or the domain"
+        raise SvmError(f"{value:g} is outside the domain of `{name}`", node.span, label, fix)
+
+
+def _admits(domain: Domain, value: float) -> bool:
+    lower, upper = literal(domain.lower), literal(domain.upper)
+    return (
+        (lower is None or lower < value or (lower == value and not domain.lower_strict))
+        and (upper is None or value < upper or (upper == value and not domain.upper_strict))
+        and (not domain.integer or value.is_integer())
+        and (domain.members is None or value in domain.members)
+    )
+
+
+def _require_room(domain: Domain) -> None:
+    lower, upper = literal(domain.lower), literal(domain.upper)
+    strict = domain.lower_strict or domain.upper_strict
+    crossed = False
+    if lower is not None and upper is not None:
+        crossed = lower > upper or (lower == upper and strict)
+    if crossed or lower == math.inf or upper == -math.inf:
+        fix = "the lower bound comes first, and must lie below the upper"
+        raise SvmError("no number lies in this domain", domain.span, help=fix)
+
+
+def _require_even_steps(domain: Domain) -> None:
+    steps = [after - before for before, after in pairwise(domain.members or ())]
+    if not all(math.isclose(step, steps[0], rel_tol=1e-12) for step in steps):
+        fix = "choose among other values with var z[3] in {0, 1} and the constraint sum(z) == 1"
+        raise SvmError("the members of a var's set must be evenly spaced", domain.span, help=fix)

@@ -1,0 +1,405 @@
+"""Checking an expression: resolve its names, and give every node its axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.language import tree as t
+from svmdsl.language.axes import (
+    Axes,
+    axis_of,
+    combined,
+    common,
+    describe,
+    fits,
+    full_axis,
+    is_named,
+    quote,
+    remark,
+)
+from svmdsl.language.functions import BUILTINS, Builtin
+from svmdsl.language.scope import Scope, Symbol
+from svmdsl.language.spelling import closest
+from svmdsl.language.walk import literal, walk
+
+_MISMATCH = {
+    "+": "cannot add {0} to {1}",
+    "-": "cannot subtract {1} from {0}",
+    "*": "cannot multiply {0} by {1}, element by element",
+    "/": "cannot divide {0} by {1}",
+    "^": "cannot raise {0} to {1}",
+}
+COMPARE = "cannot compare {0} with {1}"
+
+
+def resolve(node: t.Expr, scope: Scope) -> t.Expr:
+    """A number, an array or a condition."""
+    match node:
+        case t.Name():
+            return _name(node, scope)
+        case t.Negate():
+            operand = numeric(node.operand, scope)
+            return replace(node, operand=operand, axes=operand.axes)
+        case t.Binary():
+            return _binary(node, numeric(node.left, scope), numeric(node.right, scope), scope)
+        case t.Transpose():
+            return _transpose(node, resolve(node.operand, scope))
+        case t.Index():
+            return _index(node, scope)
+        case t.Call():
+            return _builtin(node, scope)
+        case t.Apply():
+            return _apply(node, scope)
+        case t.Compare() | t.Logical():
+            side = numeric if isinstance(node, t.Compare) else condition
+            left, right = side(node.left, scope), side(node.right, scope)
+            axes = elementwise([left, right], node.span, COMPARE, scope)
+            return replace(node, left=left, right=right, axes=axes)
+        case t.Not():
+            operand = condition(node.operand, scope)
+            return replace(node, operand=operand, axes=operand.axes)
+        case t.Conditional():
+            return _conditional(node, scope)
+        case t.Reduce():
+            return _reduce(node, scope)
+        case t.Comprehension():
+            return _comprehension(node, scope)
+        case t.ListOf():
+            return _list(node, scope)
+    return node
+
+
+def numeric(node: t.Expr, scope: Scope) -> t.Expr:
+    node = resolve(node, scope)
+    if is_condition(node, scope):
+        fix = f"to count it as 1 or 0, write (1 if {quote(node)} else 0)"
+        raise SvmError("a condition is not a number", node.span, help=fix)
+    return node
+
+
+def condition(node: t.Expr, scope: Scope) -> t.Expr:
+    node = resolve(node, scope)
+    if not is_condition(node, scope):
+        fix = f"compare it with something, as in {quote(node)} != 0"
+        raise SvmError("a condition is needed here, not a number", node.span, help=fix)
+    return node
+
+
+def scalar(node: t.Expr, what: str, fix: str | None = None) -> t.Expr:
+    if node.axes:
+        message = f"{what} must be a single value, not {describe(node.axes)}"
+        raise SvmError(message, node.span, remark(node), fix)
+    return node
+
+
+def is_condition(node: t.Expr, scope: Scope) -> bool:
+    symbol = _origin(node, scope)
+    return (
+        symbol.is_condition if symbol else isinstance(_whole(node), t.Compare | t.Logical | t.Not)
+    )
+
+
+def positions(node: t.Expr, scope: Scope) -> str | None:
+    """The axis on which the node's values are positions, if they are."""
+    symbol = _origin(node, scope)
+    return symbol.positions if symbol else None
+
+
+def _whole(node: t.Expr) -> t.Expr:
+    while isinstance(node, t.Index | t.Transpose):
+        node = node.base if isinstance(node, t.Index) else node.operand
+    return node
+
+
+def _origin(node: t.Expr, scope: Scope) -> Symbol | None:
+    """The name whose values this node passes on unchanged."""
+    match _whole(node):
+        case t.Name(name) | t.Apply(name):
+            return scope.get(name)
+    return None
+
+
+def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope) -> Axes:
+    """The axes of an element-by-element operation on these nodes."""
+    axes: Axes = ()
+    witness = nodes[0]
+    for node in nodes:
+        joined = combined(axes, node.axes)
+        if joined is None:
+            cause = message.format(describe(axes), describe(node.axes))
+            raise SvmError(cause, span, remark(witness, node), _bridge(witness, node, scope))
+        if joined != axes:
+            axes, witness = joined, node
+    return axes
+
+
+def _bridge(left: t.Expr, right: t.Expr, scope: Scope) -> str:
+    """A likely way to make two mismatched operands fit."""
+    if len(left.axes) == len(right.axes) == 1:
+        for name, symbol in scope.declared.items():
+            for row, column in ((left, right), (right, left)):
+                if symbol.kind == "data" and symbol.axes == row.axes + column.axes:
+                    return (
+                        f"for one value for each of {row.axes[0]}, write {name} @ {quote(column)}"
+                    )
+    elif left.axes == right.axes[::-1]:
+        return "transpose one of them with .T"
+    elif len(left.axes) != len(right.axes):
+        return "only a single number is broadcast: use @ for a matrix product, or write the indices"
+    return "both must be over the same axes"
+
+
+def _name(node: t.Name, scope: Scope) -> t.Expr:
+    symbol = scope.get(node.name)
+    if symbol is None and node.name in BUILTINS and node.name not in scope.all_names:
+        fix = f"write {BUILTINS[node.name].usage}"
+        raise SvmError(f"the function `{node.name}` needs an argument", node.span, help=fix)
+    if symbol is None:
+        raise scope.undeclared(node.name, node.span)
+    if symbol.kind == "function":
+        fix = f"write {_signature(node.name, symbol)}"
+        raise SvmError(f"the function `{node.name}` needs its arguments", node.span, help=fix)
+    return replace(node, axes=symbol.axes)
+
+
+def _binary(node: t.Binary, left: t.Expr, right: t.Expr, scope: Scope) -> t.Expr:
+    operator = node.operator
+    if operator == "·":
+        operator = "@" if left.axes and right.axes else "*"
+    if operator == "@":
+        axes = _contract(node.span, left, right, scope)
+    else:
+        axes = elementwise([left, right], node.span, _MISMATCH[operator], scope)
+    return t.Binary(operator, left, right, span=node.span, axes=axes)
+
+
+def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
+    if not left.axes or not right.axes:
+        fix = "multiply by a single number with *"
+        raise SvmError("`@` needs an array on each side", span, remark(left, right), fix)
+    if fits(left.axes[-1], right.axes[0]):
+        return left.axes[:-1] + right.axes[1:]
+    if fits(right.axes[-1], left.axes[0]):
+        fix = f"did you mean {quote(right)} @ {quote(left)}?"
+    elif fits(left.axes[0], right.axes[0]) or fits(left.axes[-1], right.axes[-1]):
+        fix = "transpose the matrix with .T"
+    else:
+        fix = _bridge(left, right, scope)
+    message = f"`@` cannot contract the axis {left.axes[-1]} with the axis {right.axes[0]}"
+    raise SvmError(message, span, remark(left, right), fix)
+
+
+def _transpose(node: t.Transpose, operand: t.Expr) -> t.Expr:
+    if len(operand.axes) == 1:
+        return replace(operand, span=node.span)
+    if len(operand.axes) != 2:
+        raise SvmError(f"cannot transpose {describe(operand.axes)}", node.span, remark(operand))
+    return replace(node, operand=operand, axes=operand.axes[::-1])
+
+
+def _index(node: t.Index, scope: Scope) -> t.Expr:
+    base = resolve(node.base, scope)
+    if len(node.indices) > len(base.axes):
+        message = f"too many indices for {describe(base.axes)}"
+        fix = None if base.axes else "declare its axes, as in var t[n]; to multiply, write *"
+        raise SvmError(message, node.span, remark(base), fix)
+    indices: list[t.Expr | None] = []
+    kept: list[t.Axis] = []
+    for index, axis in zip(node.indices, base.axes, strict=False):
+        if index is None:
+            kept.append(axis)
+        indices.append(index and _position(index, axis, base, scope))
+    axes = (*kept, *base.axes[len(indices) :])
+    return replace(node, base=base, indices=tuple(indices), axes=axes)
+
+
+def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr:
+    if isinstance(index, t.Name) and scope.get(index.name) is None:
+        over = f"1..{axis}" if isinstance(axis, int) else axis
+        raise scope.undeclared(index.name, index.span, f"add `for {index.name} in {over}`")
+    index = scalar(numeric(index, scope), "an index", "take one entry at a time, with `for`")
+    own = positions(index, scope)
+    if own is not None and is_named(axis) and own != axis:
+        message = f"`{quote(index)}` runs over {own}, but it indexes the axis {axis}"
+        raise SvmError(message, index.span, remark(base), f"use an index over {axis}")
+    value = _whole_number(index, "an index")
+    if value is not None and value < 1:
+        fix = f"the first entry is [1] and the last is [{str(axis) if is_named(axis) else '...'}]"
+        raise SvmError(f"index {value:g} is out of range: indices start at 1", index.span, help=fix)
+    if value is not None and isinstance(axis, int) and value > axis:
+        raise SvmError(f"index {value:g} is out of range", index.span, remark(base))
+    return index
+
+
+def _whole_number(node: t.Expr, what: str) -> float | None:
+    value = literal(node)
+    if value is not None and not value.is_integer():
+        raise SvmError(f"{what} must be a whole number, not {value:g}", node.span)
+    return value
+
+
+def _apply(node: t.Apply, scope: Scope) -> t.Expr:
+    name, symbol = node.function, scope.get(node.function)
+    if symbol is None:
+        if name == "dual":
+            return _dual(node, scope)
+        if name in BUILTINS:
+            return _builtin(t.Call(name, node.arguments, span=node.span), scope)
+        raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
+    if symbol.kind != "function":
+        raise _not_a_function(name, symbol, node.span)
+    if len(node.arguments) != len(symbol.parameters):
+        raise _miscounted(name, len(node.arguments), node.span, _signature(name, symbol))
+    arguments = []
+    for parameter, written in zip(symbol.parameters, node.arguments, strict=True):
+        argument = numeric(written, scope)
+        if common(parameter.axes, argument.axes) is None:
+            message = f"`{name}` takes {describe(parameter.axes)} as `{parameter.name}`"
+            fix = f"it is declared as {_signature(name, symbol)}"
+            raise SvmError(message, argument.span, remark(argument), fix)
+        arguments.append(argument)
+    return replace(node, arguments=tuple(arguments), axes=symbol.axes)
+
+
+def _signature(name: str, symbol: Symbol) -> str:
+    return f"{name}({', '.join(each.span.text for each in symbol.parameters)})"
+
+
+def _miscounted(name: str, count: int, span: Span, usage: str) -> SvmError:
+    message = f"`{name}` does not take {count} argument{'s' * (count != 1)}"
+    return SvmError(message, span, help=f"write {usage}")
+
+
+def _not_a_function(name: str, symbol: Symbol, span: Span) -> SvmError:
+    fix = f"to multiply, write {name} * (...)"
+    if name in BUILTINS or name == "dual":
+        fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
+    elif symbol.axes:
+        fix = f"to index it, write {name}[...]; {fix}"
+    return SvmError(f"`{name}` is {symbol.title}, not a function", span, help=fix)
+
+
+def _builtin(node: t.Call, scope: Scope) -> t.Expr:
+    builtin: Builtin = BUILTINS[node.function]
+    if builtin.most_arguments and len(node.arguments) > builtin.most_arguments:
+        raise _miscounted(node.function, len(node.arguments), node.span, builtin.usage)
+    arguments = []
+    for each in node.arguments:
+        arguments.append(numeric(each, scope))
+    axes: Axes = ()
+    if node.function == "norm" and len(arguments) == 2:
+        order = scalar(arguments[1], "a norm's order")
+        if literal(order) not in (None, 1, 2, math.inf):
+            fix = f"write {builtin.usage}"
+            raise SvmError("a norm's order must be 1, 2 or inf", order.span, help=fix)
+    elif len(arguments) > 1 or not builtin.reduces:
+        axes = elementwise(arguments, node.span, COMPARE, scope)
+    return replace(node, arguments=tuple(arguments), axes=axes)
+
+
+def _dual(node: t.Apply, scope: Scope) -> t.Expr:
+    argument = node.arguments[0]
+    if len(node.arguments) > 1 or not isinstance(argument, t.Name):
+        fix = "write dual(margin), or dual(margin)[i] for one row"
+        raise SvmError("`dual` takes the name of one constraint", node.span, help=fix)
+    name = argument.name
+    constraint = scope.constraints.get(name)
+    if constraint is None:
+        meant = closest(name, scope.constraints)
+        fix = f"did you mean `{meant}`?" if meant else f"name one as in {name}: lhs >= rhs"
+        raise SvmError(f"no constraint above this is named `{name}`", argument.span, help=fix)
+    if len(constraint.operators) > 1:
+        fix = "write it as separate constraints, each with a name"
+        raise SvmError(f"`{name}` is a chain, so it has no dual", node.span, help=fix)
+    if constraint.axes is None:
+        message = f"the duals of `{name}` form no array: one of its ranges depends on an index"
+        fix = "loop over whole axes with a filter, as in for i in n, j in n if i < j"
+        raise SvmError(message, node.span, help=fix)
+    return t.Dual(name, span=node.span, axes=constraint.axes)
+
+
+def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:
+    then, test = numeric(node.then, scope), condition(node.condition, scope)
+    otherwise = numeric(node.otherwise, scope)
+    message = "a conditional cannot mix {0} with {1}"
+    axes = elementwise([then, otherwise, test], node.span, message, scope)
+    return t.Conditional(then, test, otherwise, span=node.span, axes=axes)
+
+
+def enter(loops: tuple[t.Loop, ...], scope: Scope) -> tuple[tuple[t.Loop, ...], Scope]:
+    """The loops resolved, and the scope inside them."""
+    resolved = []
+    for loop in loops:
+        over = loop.over
+        if isinstance(over, str):
+            scope.require_axis(over, loop.span)
+        else:
+            first, last = numeric(over.first, scope), numeric(over.last, scope)
+            for end in (first, last):
+                _whole_number(scalar(end, "the end of a range"), "the end of a range")
+            loop = replace(loop, over=replace(over, first=first, last=last))
+        symbol = Symbol("index", loop.span, positions=over if isinstance(over, str) else None)
+        scope = scope.with_local(loop.name, symbol)
+        resolved.append(loop)
+    return tuple(resolved), scope
+
+
+def loop_axes(loops: tuple[t.Loop, ...], inside: Scope) -> Axes | None:
+    """The axes that the loops span. None if a range varies with an index or a parameter."""
+    axes: list[t.Axis] = []
+    outer = set(inside.local) - {loop.name for loop in loops}
+    for loop in loops:
+        if any(isinstance(each, t.Name) and each.name in outer for each in walk(loop)):
+            return None
+        whole = full_axis(loop)
+        axes.append(whole if whole and inside.is_axis(whole) else axis_of(loop))
+        outer.add(loop.name)
+    return tuple(axes)
+
+
+def row_filter(node: t.Expr | None, scope: Scope) -> t.Expr | None:
+    fix = "test one entry at a time, as in y[i] > 0"
+    return node and scalar(condition(node, scope), "a filter", fix)
+
+
+def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
+    name, symbol = node.function, scope.get(node.function)
+    if symbol is not None and symbol.kind != "function":
+        raise _not_a_function(name, symbol, node.span)
+    if symbol is None and name not in BUILTINS:
+        raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
+    if symbol is not None or not BUILTINS[name].takes_loops:
+        fix = f"give it an array, as in {name}([e for i in n])"
+        raise SvmError(f"`{name}` cannot run over an index by itself", node.span, help=fix)
+    loops, inside = enter(node.loops, scope)
+    body, test = numeric(node.body, inside), row_filter(node.condition, inside)
+    return t.Reduce(name, body, loops, test, span=node.span, axes=body.axes)
+
+
+def _comprehension(node: t.Comprehension, scope: Scope) -> t.Expr:
+    loops, inside = enter(node.loops, scope)
+    axes = loop_axes(loops, inside)
+    if axes is None:
+        message = "an array's ranges cannot depend on an index or a function's parameter"
+        fix = "run over the whole axis, as in [e if j <= i else 0 for j in n]"
+        raise SvmError(message, node.span, help=fix)
+    body = numeric(node.body, inside)
+    return t.Comprehension(body, loops, span=node.span, axes=axes + body.axes)
+
+
+def _list(node: t.ListOf, scope: Scope) -> t.Expr:
+    items: list[t.Expr] = []
+    axes: Axes = ()
+    for written in node.items:
+        item = numeric(written, scope)
+        joined = common(axes, item.axes) if items else item.axes
+        if joined is None:
+            message = f"this entry is {describe(item.axes)}, but those before it are each"
+            fix = "all the entries of a list must have the same axes"
+            raise SvmError(f"{message} {describe(axes)}", item.span, help=fix)
+        items.append(item)
+        axes = joined
+    return replace(node, items=tuple(items), axes=(len(items), *axes))

@@ -1,0 +1,100 @@
+"""How large a model may be. Within these limits, every later stage may recurse over the tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.language.tree import Apply, Function, Let, Name, Node, Statement
+from svmdsl.language.walk import children
+
+MAX_CHARACTERS = 200_000
+"""The length of a model's text."""
+MAX_DEPTH = 150
+"""The levels of brackets or operations in a statement, with lets and calls written out."""
+MAX_SIZE = 100_000
+"""The numbers, names and operations in a statement, with lets and calls written out."""
+
+
+def too_deep(span: Span) -> SvmError:
+    return SvmError(
+        f"this is nested more than {MAX_DEPTH} levels deep",
+        span,
+        "counting the lets and functions that it uses",
+        "write repeated steps with an index, as in sum(e for i in n)",
+    )
+
+
+def _too_large(span: Span) -> SvmError:
+    return SvmError(
+        f"this has more than {MAX_SIZE:,} numbers, names and operations",
+        span,
+        "counting each let and function every time that it is used",
+        "write repeated terms with an index, and keep large arrays in a data file",
+    )
+
+
+def check_as_written(statement: Statement) -> None:
+    """Refuse a statement that is itself past the limits. It does not recurse."""
+    level: list[Node] = [statement]
+    size = 0
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in children(node)]
+        size += len(level)
+        if size > MAX_SIZE:
+            raise _too_large(statement.span)
+        if not level:
+            return
+    raise too_deep(statement.span)
+
+
+@dataclass
+class _Extent:
+    size: int = 0
+    depth: int = 0
+    uses: dict[str, _Extent] = field(default_factory=dict)
+    """For each parameter of a function: how often it occurs, and how far down."""
+
+    def add(self, size: int, depth: int) -> None:
+        self.size += size
+        self.depth = max(self.depth, depth)
+
+
+class Expansion:
+    """Measures statements as if lets and calls were written out, without writing them out."""
+
+    def __init__(self) -> None:
+        self._extents: dict[str, _Extent] = {}
+        self._parameters: dict[str, list[str]] = {}
+
+    def check(self, statement: Statement) -> None:
+        extent = _Extent()
+        if isinstance(statement, Function):
+            self._parameters[statement.name] = [each.name for each in statement.parameters]
+            extent.uses = {each.name: _Extent() for each in statement.parameters}
+        for child in children(statement):
+            self._measure(child, extent, copies=1, depth=1)
+        if extent.depth > MAX_DEPTH:
+            raise too_deep(statement.span)
+        if extent.size > MAX_SIZE:
+            raise _too_large(statement.span)
+        if isinstance(statement, Let | Function):
+            self._extents[statement.name] = extent
+
+    def _measure(self, node: Node, total: _Extent, copies: int, depth: int) -> None:
+        total.add(copies, depth)
+        match node:
+            case Name(name) if name in total.uses:
+                total.uses[name].add(copies, depth)
+            case Name(name) if name in self._extents:
+                value = self._extents[name]
+                total.add(copies * value.size, depth + value.depth)
+            case Apply(function, arguments):
+                body = self._extents[function]
+                total.add(copies * body.size, depth + body.depth)
+                for parameter, argument in zip(self._parameters[function], arguments, strict=True):
+                    use = body.uses[parameter]
+                    self._measure(argument, total, copies * max(1, use.size), depth + use.depth + 1)
+            case _:
+                for child in children(node):
+                    self._measure(child, total, copies, depth + 1)

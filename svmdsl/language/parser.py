@@ -1,0 +1,35 @@
+"""Text to statements, by the grammar in `grammars/svm.lark`."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+
+from lark import Lark, UnexpectedCharacters, UnexpectedToken
+
+from svmdsl.errors import Source
+from svmdsl.language.builder import build
+from svmdsl.language.layout import lay_out
+from svmdsl.language.slips import stray_character, unexpected_token
+from svmdsl.language.tree import Statement
+
+
+@cache
+def _lark() -> Lark:
+    grammar = files("svmdsl.grammars").joinpath("svm.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
+
+
+def parse_statements(source: Source) -> list[Statement]:
+    """The statements as written: names are not yet resolved, nor axes checked."""
+    try:
+        tokens = lay_out(source, _lark().lex(source.text))
+    except UnexpectedCharacters as error:
+        raise stray_character(source, error.pos_in_stream or 0) from None
+    parser = _lark().parse_interactive("")
+    for place, token in enumerate(tokens):
+        try:
+            parser.feed_token(token)
+        except UnexpectedToken as error:
+            raise unexpected_token(source, tokens, place, set(error.expected)) from None
+    return build(source, parser.feed_eof())

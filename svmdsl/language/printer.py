@@ -1,0 +1,158 @@
+"""A tree back to text, with no more parentheses than it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from svmdsl.language import tree as t
+
+_CONDITIONAL, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(10)
+_BINDING = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM, "^": _POWER}
+
+
+def unparse(node: t.Program | t.Node) -> str:
+    """Text that parses to the same tree. Comments other than the description are not kept."""
+    match node:
+        case t.Program():
+            return _program(node)
+        case t.Statement():
+            return _statement(node)
+        case t.Domain():
+            return _domain(node)
+        case t.Parameter(name, axes):
+            return _declared(name, axes)
+        case t.Loop(name, over):
+            return f"{name} in {over if isinstance(over, str) else unparse(over)}"
+        case t.Range(first, last):
+            return f"{_text(first, _SUM)}..{_text(last, _SUM)}"
+    assert isinstance(node, t.Expr)
+    return _text(node)
+
+
+def _program(program: t.Program) -> str:
+    lines = [f"# {line}".rstrip() for line in program.description.split("\n")]
+    lines = [*lines, ""] if program.description else []
+    opened = False
+    for statement in program.statements:
+        is_constraint = isinstance(statement, t.Constraint)
+        if is_constraint and not opened:
+            lines.append("subject to")
+            opened = True
+        lines.append("  " * is_constraint + _statement(statement))
+    return "\n".join(lines) + "\n"
+
+
+def _statement(node: t.Statement) -> str:
+    match node:
+        case t.Data(name, axes, domain, value):
+            given = value and f"= {_text(value, _SUM)}"
+            return _words("data", _declared(name, axes), given, domain and _domain(domain))
+        case t.Param(name, default, domain):
+            return _words(f"param {name} =", _text(default, _SUM), domain and _domain(domain))
+        case t.Var(name, axes, domain):
+            return _words("var", _declared(name, axes), domain and _domain(domain))
+        case t.Let(name, value):
+            return f"let {name} = {_text(value)}"
+        case t.Function(name, parameters, body):
+            return f"let {name}({_listed(parameters)}) = {_text(body)}"
+        case t.Objective(sense, value):
+            return f"{sense} {_text(value)}"
+        case t.Constraint(name, sides, operators, loops, condition):
+            relation = _text(sides[0], _SUM)
+            for operator, side in zip(operators, sides[1:], strict=True):
+                relation += f" {operator} {_text(side, _SUM)}"
+            rows = _rows(loops, condition)
+            return _words(name and f"{name}:", relation, rows and f" {rows}")
+    assert isinstance(node, t.Decision)
+    return f"decision({unparse(node.parameter)}) = {_text(node.body)}"
+
+
+def _domain(domain: t.Domain) -> str:
+    if domain.classes:
+        return f"in {domain.classes}"
+    if domain.members:
+        return f"in {{{', '.join(map(_number, domain.members))}}}"
+    lower = domain.lower and _text(domain.lower, _SUM)
+    upper = domain.upper and _text(domain.upper, _SUM)
+    bounds = None
+    if lower and upper:
+        bounds = f"in {'[('[domain.lower_strict]}{lower}, {upper}{'])'[domain.upper_strict]}"
+    elif lower:
+        bounds = f"{'>' if domain.lower_strict else '>='} {lower}"
+    elif upper:
+        bounds = f"{'<' if domain.upper_strict else '<='} {upper}"
+    return _words("integer" if domain.integer else None, bounds)
+
+
+def _text(node: t.Expr, at_least: int = _CONDITIONAL) -> str:
+    """The node's text, in parentheses if it binds more loosely than its place demands."""
+    text, binding = _bare(node)
+    return text if binding >= at_least else f"({text})"
+
+
+def _bare(node: t.Expr) -> tuple[str, int]:
+    match node:
+        case t.Number(value):
+            return _number(value), _SIGN if value < 0 else _ATOM
+        case t.Name(name):
+            return name, _ATOM
+        case t.Negate(operand):
+            return f"-{_text(operand, _SIGN)}", _SIGN
+        case t.Not(operand):
+            return f"not {_text(operand, _NOT)}", _NOT
+        case t.Binary("^", left, right):
+            return f"{_text(left, _ATOM)}^{_text(right, _SIGN)}", _POWER
+        case t.Binary("/", t.Number() as left, t.Number() | t.Name() as right):
+            return f"{_text(left)}/{_text(right)}", _PRODUCT
+        case t.Binary(operator, left, right) | t.Logical(operator, left, right):
+            binding = _BINDING.get(operator, _PRODUCT)
+            return f"{_text(left, binding)} {operator} {_text(right, binding + 1)}", binding
+        case t.Compare(operator, left, right):
+            return f"{_text(left, _SUM)} {operator} {_text(right, _SUM)}", _COMPARE
+        case t.Conditional(then, condition, otherwise):
+            text = f"{_text(then, _OR)} if {_text(condition, _OR)} else {_text(otherwise)}"
+            return text, _CONDITIONAL
+    return _closed(node), _ATOM
+
+
+def _closed(node: t.Expr) -> str:
+    """An expression that never needs parentheses."""
+    match node:
+        case t.Transpose(operand):
+            return f"{_text(operand, _ATOM)}.T"
+        case t.Index(base, indices):
+            places = [":" if each is None else _text(each) for each in indices]
+            return f"{_text(base, _ATOM)}[{', '.join(places)}]"
+        case t.Call("norm", (inner, *order), bars=True):
+            return f"‖{_text(inner)}‖" + "".join(f"_{_text(each)}" for each in order)
+        case t.Call(function, arguments) | t.Apply(function, arguments):
+            return f"{function}({', '.join([_text(each) for each in arguments])})"
+        case t.Dual(constraint):
+            return f"dual({constraint})"
+        case t.Reduce(function, body, loops, condition):
+            return f"{function}({_text(body)} {_rows(loops, condition)})"
+        case t.Comprehension(body, loops):
+            return f"[{_text(body)} {_rows(loops, None)}]"
+    assert isinstance(node, t.ListOf)
+    return f"[{', '.join([_text(each) for each in node.items])}]"
+
+
+def _rows(loops: tuple[t.Loop, ...], condition: t.Expr | None) -> str:
+    test = condition and f"if {_text(condition, _OR)}"
+    return _words(f"for {_listed(loops)}" if loops else None, test)
+
+
+def _declared(name: str, axes: tuple[t.Axis, ...]) -> str:
+    return f"{name}[{', '.join(map(str, axes))}]" if axes else name
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _listed(nodes: Iterable[t.Node]) -> str:
+    return ", ".join(map(unparse, nodes))
+
+
+def _words(*words: str | None) -> str:
+    return " ".join(filter(None, words))

@@ -1,0 +1,117 @@
+"""What each name means at a place in the model, and what to say when it means nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.language.axes import Axes
+from svmdsl.language.functions import BUILTINS
+from svmdsl.language.slips import TRANSPOSE_HELP
+from svmdsl.language.spelling import closest
+from svmdsl.language.tree import Constraint, Parameter
+
+_OTHER_NAMES = {
+    "dot": "write w @ x for an inner product",
+    "transpose": TRANSPOSE_HELP,
+    "T": TRANSPOSE_HELP,
+    "len": "an axis's name is its length, as in sum(t) / n",
+    "range": "write a range as 1..n",
+    "square": "write e^2",
+    "pow": "write e^2",
+    "sum_squares": "write sum(e^2)",
+    "Σ": "write sum(e for i in n)",
+    "ln": "did you mean `log`?",
+    "infinity": "did you mean `inf`?",
+    "Inf": "did you mean `inf`?",
+}
+
+
+@dataclass(frozen=True)
+class Symbol:
+    kind: str
+    """One of data, param, var, let, function, axis, index and parameter."""
+    span: Span
+    axes: Axes = ()
+    is_condition: bool = False
+    positions: str | None = None
+    """The axis on which its values are positions: an index's own, or the classes of labels."""
+    parameters: tuple[Parameter, ...] = ()
+
+    @property
+    def title(self) -> str:
+        article = {"data": "", "axis": "an ", "index": "an "}.get(self.kind, "a ")
+        return f"{article}{self.kind}"
+
+
+@dataclass(frozen=True)
+class Scope:
+    all_names: Mapping[str, Span]
+    """Where each name in the whole model is declared, above this place or below it."""
+    declared: dict[str, Symbol] = field(default_factory=dict)
+    constraints: dict[str, Constraint] = field(default_factory=dict)
+    local: Mapping[str, Symbol] = field(default_factory=dict)
+
+    def get(self, name: str) -> Symbol | None:
+        return self.local.get(name) or self.declared.get(name)
+
+    def is_axis(self, name: str) -> bool:
+        return name in self.declared and self.declared[name].kind == "axis"
+
+    def declare(self, name: str, symbol: Symbol) -> None:
+        if name in self.declared:
+            raise taken(name, self.declared[name].title, self.declared[name].span, symbol.span)
+        self.declared[name] = symbol
+
+    def with_local(self, name: str, symbol: Symbol) -> Scope:
+        """The scope inside a loop or function. Its name may hide any but an axis or a local."""
+        if (other := self.get(name)) and (name in self.local or other.kind == "axis"):
+            raise taken(name, other.title, other.span, symbol.span)
+        return replace(self, local={**self.local, name: symbol})
+
+    def require_axis(self, name: str, span: Span) -> None:
+        if self.is_axis(name):
+            return
+        known = [each for each in self.declared if self.is_axis(each)]
+        fix = f"an axis first appears in the brackets of data, as in data X[n, {name}]"
+        if symbol := self.get(name):
+            fix = f"use an axis ({', '.join(known)})" if known else "use an axis of the data"
+            fix += f", a length written as a number, or after `for` a range such as 1..{name}"
+            raise SvmError(f"`{name}` is {symbol.title}, not an axis", span, help=fix)
+        if name in self.all_names:
+            raise self.undeclared(name, span)
+        if meant := closest(name, known):
+            fix = f"did you mean `{meant}`?"
+        label = f"the axes so far are {', '.join(known)}" if known else None
+        raise SvmError(f"no data gives the axis `{name}`", span, label, fix)
+
+    def undeclared(self, name: str, span: Span, fix: str | None = None) -> SvmError:
+        if name in self.constraints:
+            fix = f"after the solve, its multipliers are dual({name})"
+            return SvmError(f"`{name}` is a constraint, not a value", span, help=fix)
+        if name in self.all_names:
+            place = self.all_names[name]
+            if place.start <= span.start < place.end:
+                fix = "a definition may use only earlier names; there is no recursion"
+                return SvmError(f"`{name}` is used in its own definition", span, help=fix)
+            fix = f"move its declaration, on line {place.line}, above this line"
+            return SvmError(f"`{name}` is used before it is declared", span, help=fix)
+        return SvmError(f"`{name}` is not declared", span, help=fix or self._guess(name))
+
+    def _guess(self, name: str) -> str:
+        if name.endswith("'") and self.get(name.rstrip("'")):
+            return f"a prime is part of a name; {TRANSPOSE_HELP}"
+        base, _, subscript = name.rpartition("_")
+        if subscript and (symbol := self.get(base)) and symbol.axes:
+            return f"for an entry of {base}, write {base}[{subscript}]"
+        if name in _OTHER_NAMES:
+            return _OTHER_NAMES[name]
+        if meant := closest(name, [*BUILTINS, "dual", *self.declared, *self.local]):
+            return f"did you mean `{meant}`?"
+        return "declare it above with data, param, var or let"
+
+
+def taken(name: str, title: str, first: Span, again: Span) -> SvmError:
+    message = f"`{name}` is already {title}, declared on line {first.line}"
+    return SvmError(message, again, help="give one of them another name")

@@ -1,0 +1,237 @@
+"""Syntax errors in the user's words, with the fix for each slip that people often make."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+
+from lark import Token
+
+from svmdsl.errors import Source, Span, SvmError
+from svmdsl.language.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE, span_of
+from svmdsl.language.spelling import closest
+
+TRANSPOSE_HELP = "write w @ x for an inner product, and A.T for a matrix's transpose"
+
+_CHARACTER_HELP = {
+    "|": "write abs(e) for an absolute value, and norm(w) or ||w|| for a norm",
+    ";": "write one statement a line, with nothing at its end",
+    "%": "a comment starts with #",
+    "&": "join conditions with `and`",
+    "!~¬": "write != for `differs from`, and `not` before a condition",
+    ".": "a decimal point needs a digit after it (1.0); * / ^ already work element by element",
+    "ᵀ⊤'′’": TRANSPOSE_HELP,
+    "∑": "write sum(e for i in n)",
+    "√": "write sqrt(e)",
+    "⟨⟩": "write w @ x for an inner product",
+    "\\": "a line goes on by itself after an operator or inside brackets; LaTeX is not read",
+    '"“”': "a model holds no quoted text; a comment starts with #",
+    "—‐‑": "write - for minus",
+    "÷": "write / to divide",
+    "\ufffd": "the file may be damaged or not plain text; save it again with the encoding UTF-8",
+}
+_SWAPPED = {"=>": ">=", "=<": "<=", "<>": "!=", "===": "==", ":=": "=", "//": "/"}
+_OPENERS = ("data", "param", "var", "let", "minimize", "maximize", "subject to", "decision")
+_OTHER_OPENERS = {
+    "min": "minimize",
+    "max": "maximize",
+    "st": "subject to",
+    "such": "subject to",
+    "constraints": "subject to",
+    "variable": "var",
+    "parameter": "param",
+    "const": "param",
+    "def": "let",
+}
+_OTHER_DOMAINS = {
+    "binary": "in {0, 1}",
+    "bool": "in {0, 1}",
+    "boolean": "in {0, 1}",
+    "int": "integer",
+    "nonneg": ">= 0",
+    "nonnegative": ">= 0",
+}
+_EXPECTED = {
+    "_EQUALS": "`=`",
+    "_IN": "`in`",
+    "_ELSE": "`else`",
+    "_COMMA": "`,`",
+    "_LPAR": "`(`",
+    "NAME": "a name",
+    "NUMBER": "a number",
+}
+_FORMS = {
+    "data": "data X[n, d], data y[n] in {-1, 1} or data cost[d] = [3, 1, 2]",
+    "param": "param C = 1 in (0, inf)",
+    "var": "var b, var t[n] >= 0, var u[d] in [-1, 1] or var z[d] in {0, 1}",
+    "let": "let r = X @ w + b or let f(p[d]) = w @ p",
+    "decision": "decision(x[d]) = w @ x + b",
+}
+
+
+def stray_character(source: Source, position: int) -> SvmError:
+    character = source.text[position]
+    shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
+    if not character.isascii() and (title := unicodedata.name(character, "")):
+        shown += f" ({title.lower()})"
+    fix = next((text for key, text in _CHARACTER_HELP.items() if character in key), "remove it")
+    return SvmError(f"{shown} has no meaning here", Span(source, position, position + 1), help=fix)
+
+
+def unexpected_token(source: Source, tokens: list[Token], at: int, expected: set[str]) -> SvmError:
+    """Explain why the parser, ready for any of `expected`, could not take `tokens[at]`."""
+    start = max((place + 1 for place in range(at) if tokens[place].type == "_NEWLINE"), default=0)
+    stop = _Stop(source, tokens[start:at], tokens[at], tokens[at + 1 : at + 3], expected)
+    for slip in (_swapped, _reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
+        if error := slip(stop):
+            return error
+    return _unfinished(stop) if stop.token.type == "_NEWLINE" else _unexpected(stop)
+
+
+@dataclass(frozen=True)
+class _Stop:
+    """Where parsing stopped, with the statement so far and the next two tokens."""
+
+    source: Source
+    before: list[Token]
+    token: Token
+    after: list[Token]
+    expected: set[str]
+
+    @property
+    def previous(self) -> Token:
+        return self.before[-1] if self.before else Token("_NEWLINE", "")
+
+    @property
+    def first(self) -> Token:
+        return self.before[0] if self.before else self.token
+
+    @property
+    def upcoming(self) -> list[str]:
+        return [each.type for each in (self.token, *self.after)]
+
+    def error(self, message: str, fix: str | None, since: Token | None = None) -> SvmError:
+        start = (self.token if since is None else since).start_pos or 0
+        return SvmError(message, Span(self.source, start, self.token.end_pos or 0), help=fix)
+
+
+def _swapped(stop: _Stop) -> SvmError | None:
+    pair = stop.previous + stop.token
+    if pair not in _SWAPPED:
+        return None
+    fix = "a comment starts with #" if pair == "//" else f"write {_SWAPPED[pair]}"
+    return stop.error(f"`{pair}` is not an operator", fix, since=stop.previous)
+
+
+def _reserved(stop: _Stop) -> SvmError | None:
+    is_keyword = stop.token.isalpha() and stop.token.type != "NAME"
+    only_names_fit = "NAME" in stop.expected and "ADD" not in stop.expected
+    if is_keyword and (only_names_fit or (not stop.before and stop.upcoming[1] == "_COLON")):
+        fix = f"choose another name, such as {stop.token}_"
+        return stop.error(f"`{stop.token}` is a keyword, so it cannot be a name", fix)
+    return None
+
+
+def _misspelt_opener(stop: _Stop) -> SvmError | None:
+    word = stop.first
+    if word.type != "NAME" or len(stop.before) != 1:
+        return None
+    meant = _OTHER_OPENERS.get(word.lower()) or closest(word, _OPENERS)
+    if meant is None:
+        return None
+    span = span_of(stop.source, word)
+    return SvmError(f"no statement starts with `{word}`", span, help=f"did you mean `{meant}`?")
+
+
+def _bad_loop(stop: _Stop) -> SvmError | None:
+    if stop.first.type == "KIND":
+        return None
+    if len(stop.before) > 1 and stop.before[-2].type == "_FOR" and stop.previous.type == "NAME":
+        fix = "write for i in n, or with two indices for i in n, j in n"
+        return stop.error("each index after `for` needs its own `in`", fix, since=stop.previous)
+    upcoming = stop.upcoming
+    if upcoming[:2] == ["NAME", "_IN"] or upcoming == ["_COMMA", "NAME", "_IN"]:
+        index = stop.token if upcoming[0] == "NAME" else stop.after[0]
+        return stop.error(f"`for` is missing before `{index}`", f"write for {index} in ...")
+    if upcoming[0] == "_IN" and stop.previous.type == "NAME" and upcoming[1] == "NAME":
+        fix = f"write for {stop.previous} in {stop.after[0]}, with no comma before it"
+        return stop.error(f"`for` is missing before `{stop.previous}`", fix, since=stop.previous)
+    if upcoming[:2] == ["_COMMA", "_FOR"]:
+        return stop.error("no comma goes before `for`", "remove the comma")
+    return None
+
+
+def _misplaced(stop: _Stop) -> SvmError | None:
+    kind, declares = stop.token.type, stop.first.type == "KIND"
+    if kind == "_ELSE" or (kind == "_IF" and declares):
+        return stop.error("a conditional needs parentheses here", "write (e if condition else f)")
+    if kind == "_FOR" and stop.first.type in STARTS_STATEMENT:
+        fix = "write sum(e for i in n) for a total, or [e for i in n] for an array"
+        if declares:
+            fix = "a domain holds for every entry, as in var t[n] >= 0"
+        return stop.error("`for` cannot stand here", fix)
+    if kind == "_COLON" and stop.previous.type in ENDS_VALUE and stop.before:
+        fix = "a constraint's name is one word; a range is 2..d; X[:, j] takes a whole axis"
+        return stop.error("`:` cannot stand here", fix)
+    if kind == "_COMMA" and "_NEWLINE" in stop.expected and stop.upcoming[1] != "_RPAR":
+        return stop.error("`,` cannot stand here", "write one declaration or constraint a line")
+    if kind == "_IN" and stop.first.type not in STARTS_STATEMENT:
+        fix = "put the domain on the var's own line, or write a chain such as 0 <= a <= 1"
+        return stop.error("`in` does not make a constraint", fix)
+    if kind in ("AND", "OR") and stop.first.type not in STARTS_STATEMENT:
+        fix = "write each constraint on its own line; all of them must hold"
+        return stop.error(f"`{stop.token}` joins conditions, not constraints", fix)
+    if declares and stop.token.lower() in _OTHER_DOMAINS:
+        fix = f"write {_OTHER_DOMAINS[stop.token.lower()]}"
+        return stop.error(f"`{stop.token}` is not a domain", fix)
+    if kind in STARTS_STATEMENT and stop.previous.type in ENDS_VALUE:
+        return stop.error(f"`{stop.token}` starts a new statement", "put it on a new line")
+    return None
+
+
+def _implied_product(stop: _Stop) -> SvmError | None:
+    starts_value = stop.token.type in STARTS_VALUE | {"COEFFICIENT"}
+    if not (starts_value and stop.previous.type in ENDS_VALUE and "MULTIPLY" in stop.expected):
+        return None
+    if stop.previous.type == "BARS" and stop.token.startswith("_"):
+        return stop.error("a norm's subscript is 1, 2 or inf", "for a param p, write norm(w, p)")
+    left = stop.previous if stop.previous.type in ("NAME", "NUMBER") else f"...{stop.previous}"
+    right = stop.token if stop.token.type in ("NAME", "NUMBER") else f"{stop.token}..."
+    fix = f"a product is never implied: write {left} * {right}"
+    if stop.previous.endswith(("'", "′", "’", ".T")) or stop.previous == "T":
+        fix = TRANSPOSE_HELP
+    return stop.error("an operator is missing between these two", fix, since=stop.previous)
+
+
+def _unfinished(stop: _Stop) -> SvmError:
+    if stop.first.type not in STARTS_STATEMENT and stop.previous.type in ENDS_VALUE:
+        fix = "a constraint needs >=, <= or =="
+        if stop.first.type == "ADD":
+            fix = "after `subject to`, a leading - starts a new line: end the line above with it"
+        elif stop.first in ("min", "max"):
+            fix += f"; an objective starts with `{_OTHER_OPENERS[stop.first]}`"
+        return stop.error("this line compares nothing", fix, since=stop.first)
+    message = f"the statement ends after `{stop.previous}`{_wanted(stop)}"
+    return stop.error(message, _form(stop))
+
+
+def _unexpected(stop: _Stop) -> SvmError:
+    if not stop.before:
+        fix = f"start with {', '.join(_OPENERS)} or a constraint; a comment starts with #"
+        return stop.error(f"no statement starts with `{stop.token}`", fix)
+    return stop.error(f"`{stop.token}` cannot follow `{stop.previous}`{_wanted(stop)}", _form(stop))
+
+
+def _wanted(stop: _Stop) -> str:
+    if "INF" in stop.expected:
+        return ": expected a value"
+    if any(each.type == "_IF" for each in stop.before) and "_ELSE" in stop.expected:
+        return ": expected `else`"
+    if "MULTIPLY" in stop.expected or "_NEWLINE" in stop.expected:
+        return ""
+    words = [text for kind, text in _EXPECTED.items() if kind in stop.expected]
+    return f": expected {' or '.join(words)}" if words else ""
+
+
+def _form(stop: _Stop) -> str | None:
+    return f"the form is {_FORMS[stop.first]}" if stop.first in _FORMS else None

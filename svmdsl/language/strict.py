@@ -1,0 +1,80 @@
+"""Where `>` and `<` may stand: only where they cannot make the optimum vanish."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.language.printer import unparse
+from svmdsl.language.tree import Constraint, Expr, Name, Objective, Statement, Var
+from svmdsl.language.unknowns import Degrees
+
+_CLOSED = {">": ">=", "<": "<="}
+
+
+def check_strictness(statements: Sequence[Statement], degrees: Degrees) -> None:
+    objective = next((each for each in statements if isinstance(each, Objective)), None)
+    if objective is None:
+        return
+    for statement in statements:
+        if isinstance(statement, Var):
+            _check_domain(statement, objective)
+        elif isinstance(statement, Constraint):
+            _check_constraint(statement, objective, degrees)
+
+
+def _is_pushed(name: str, sense: str, objective: Objective) -> bool:
+    """Whether the objective is just this name, moved in this direction."""
+    value = objective.value
+    return objective.sense == sense and isinstance(value, Name) and value.name == name
+
+
+def _check_domain(var: Var, objective: Objective) -> None:
+    if (domain := var.domain) is None:
+        return
+    allowed = replace(
+        domain,
+        lower_strict=domain.lower_strict and _is_pushed(var.name, "maximize", objective),
+        upper_strict=domain.upper_strict and _is_pushed(var.name, "minimize", objective),
+    )
+    if allowed != domain:
+        raise _refusal(domain.span, replace(var, domain=allowed))
+
+
+def _check_constraint(constraint: Constraint, objective: Objective, degrees: Degrees) -> None:
+    indices = {loop.name: 0 for loop in constraint.loops}
+
+    def bounds(side: Expr, other: Expr, sense: str) -> bool:
+        return (
+            isinstance(side, Name)
+            and _is_pushed(side.name, sense, objective)
+            and degrees.of(side, indices) > 0
+            and degrees.is_variable(side.name)
+            and degrees.of(other, indices) == 0
+        )
+
+    allowed = list(constraint.operators)
+    span = None
+    for place, operator in enumerate(constraint.operators):
+        left, right = constraint.sides[place : place + 2]
+        high, low = (left, right) if operator == ">" else (right, left)
+        if (
+            operator not in _CLOSED
+            or bounds(high, low, "maximize")
+            or bounds(low, high, "minimize")
+        ):
+            continue
+        allowed[place] = _CLOSED[operator]
+        span = span or replace(left.span, end=right.span.end)
+    if span is not None:
+        raise _refusal(span, replace(constraint, operators=tuple(allowed)))
+
+
+def _refusal(span: Span, mended: Statement) -> SvmError:
+    return SvmError(
+        "a strict inequality here could leave the model with no optimum",
+        span,
+        "the best point may lie on the boundary that this excludes",
+        f"write {unparse(mended)}",
+    )
