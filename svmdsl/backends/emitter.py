@@ -60,7 +60,7 @@ class Emitted:
         return {name: flat[place] for name, place in self.columns.items()}
 
     def loaded_point(self) -> dict[str, Array]:
-        """The values in the model. A variable that the solver never saw is as near 0 as it may be."""
+        """The values in the model. One that the solver never saw is as near 0 as it may be."""
         return self.point([_idle(v) if v.value is None else v.value for v in self.variables])
 
     def multipliers(self, values: Sequence[float] | Array) -> dict[str, Array]:
@@ -69,7 +69,7 @@ class Emitted:
         return {name: flat[place] for name, place in self.rows.items()}
 
     def duals(self, rates: Sequence[float] | Array) -> dict[str, Array]:
-        """An answer's duals, from the rate at which the model's optimum grows with each right side."""
+        """An answer's duals, from how fast the model's optimum grows with each right side."""
         return self.multipliers(np.negative(rates) if self.maximize else rates)
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import math
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from svmdsl.backends import highs_options
 from svmdsl.backends.base import Backend, Settings
+from svmdsl.backends.log import solver_log
 from svmdsl.problem import Answer, Feature, Problem, class_name, features, flatten
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ LARGEST_COEFFICIENT = 1e15
 
 INFINITY = 1e20
 """HiGHS reads a cost, a bound or a right side this large as infinite."""
+
+FAINT_OBJECTIVE = 1e-3
 
 ROWS_PER_LOAD = 1000
 """The clock is read between loads."""
@@ -44,24 +47,24 @@ class Highs(Backend):
             return None
 
     def solve(self, problem: Problem, settings: Settings) -> Answer:
-        from pyomo.common.tee import capture_output
-
         allowed = math.inf if settings.time_limit is None else settings.time_limit
         deadline = time.monotonic() + allowed
         interface, highs = _interface()
-        # Both HiGHS and Pyomo's logger write to standard output, some of it whatever the options.
-        with capture_output(sys.stderr if settings.verbose else io.StringIO(), capture_fd=True):
+        with solver_log(settings.verbose):
             highs_options.configure(highs, problem, settings)
             if reason := self._refusal(problem):
                 return Answer("unsolved", reason=reason)
-            if not problem.width:
-                return _without_variables(problem)
-            emitted = _load(interface, problem, deadline)
+            if plain := _plain_answer(problem):
+                return plain
+            factor = _magnification(problem)
+            objective = None if problem.objective is None else problem.objective.scaled(factor)
+            given = replace(problem, objective=objective, maximize=False)
+            emitted = _load(interface, given, deadline)
             if emitted is None:
                 return Answer("unsolved", reason=OUT_OF_TIME)
             with highs_options.threads(settings):
-                _run(highs, deadline)
-                return _answer(highs, emitted, problem)
+                _run(highs, deadline, highs_options.regularisations(problem, settings))
+                return _shrunk(_answer(highs, emitted, problem), factor)
 
     def _refusal(self, problem: Problem) -> str | None:
         """Why HiGHS must not be given this problem. It would answer, and wrongly."""
@@ -108,17 +111,33 @@ def _bad_number(problem: Problem) -> str | None:
     return None
 
 
-def _without_variables(problem: Problem) -> Answer:
-    """HiGHS calls such a model empty, whether or not its rows hold."""
+def _plain_answer(problem: Problem) -> Answer | None:
+    """HiGHS gives no ray for a false constant row, and no answer with no variables at all."""
     flat = flatten(problem)
-    broken = np.where(flat.equal, flat.constant != 0, flat.constant < 0)
+    empty = flat.matrix.absolute_dot(np.ones(problem.width)) == 0
+    broken = empty & np.where(flat.equal, flat.constant != 0, flat.constant < 0)
     if broken.any():
-        return Answer("infeasible", farkas=flat.duals(-np.sign(flat.constant) * broken))
+        return Answer("infeasible", farkas=flat.duals(np.where(broken, -np.sign(flat.constant), 0)))
+    if problem.width:
+        return None
     return Answer(
         "feasible" if problem.objective is None else "optimal",
         x=flat.point(np.zeros(0)),
         duals=flat.duals(np.zeros(len(broken))),
     )
+
+
+def _magnification(problem: Problem) -> float:
+    """A power of two that lifts a faint objective clear of HiGHS's absolute tolerances."""
+    objective = flatten(problem).objective
+    peak = np.abs(np.append(objective.linear, objective.hessian.full_diagonal())).max()
+    return 2.0 ** -math.frexp(peak)[1] if sys.float_info.min < peak < FAINT_OBJECTIVE else 1.0
+
+
+def _shrunk(answer: Answer, factor: float) -> Answer:
+    """The answer for the objective as it was before it was magnified."""
+    duals = answer.duals and {name: values / factor for name, values in answer.duals.items()}
+    return replace(answer, duals=duals, bound=answer.bound and answer.bound / factor)
 
 
 def _interface() -> tuple[Any, Any]:
@@ -136,13 +155,13 @@ def _interface() -> tuple[Any, Any]:
 
 
 def _load(interface: Any, problem: Problem, deadline: float) -> Emitted | None:
-    """Load the minimised form in flat order, unused variables too. None if the time runs out."""
+    """Load the problem in flat order, unused variables too. None if the time runs out."""
     from pyomo.common.gc_manager import PauseGC
 
     from svmdsl.backends.emitter import emit
 
     with PauseGC():
-        emitted = emit(replace(problem, maximize=False))
+        emitted = emit(problem)
         interface.add_variables(emitted.variables)
         for start in range(0, len(emitted.constraints), ROWS_PER_LOAD):
             if time.monotonic() >= deadline:
@@ -152,10 +171,19 @@ def _load(interface: Any, problem: Problem, deadline: float) -> Emitted | None:
     return emitted if time.monotonic() < deadline else None
 
 
-def _run(highs: Any, deadline: float) -> None:
+def _run(highs: Any, deadline: float, attempts: Iterable[float]) -> None:
+    """Run with each regularisation in turn, until one ends in something other than a breakdown."""
+    from highspy import HighsModelStatus as Status
+
+    # HiGHS's clock keeps counting from one run to the next.
     left = max(0.0, deadline - time.monotonic())
     highs.setOptionValue("time_limit", min(left, highs.getOptions().time_limit))
-    highs.run()
+    for regularisation in attempts:
+        highs.clearSolver()
+        highs.setOptionValue("qp_regularization_value", regularisation)
+        highs.run()
+        if highs.getModelStatus() not in (Status.kSolveError, Status.kNotset):
+            return
 
 
 def _answer(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
@@ -165,7 +193,7 @@ def _answer(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
     if status == Status.kUnboundedOrInfeasible:
         return Answer("infeasible", reason="HiGHS found the problem infeasible or unbounded")
     if status == Status.kInfeasible:
-        found, ray = (False, None) if problem.has_integers else highs.getDualRay()[1:]
+        found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
         return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)
     last = _last_point(highs, emitted, problem)
     if status == Status.kOptimal and last.x is not None:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
 from svmdsl.backends.base import Settings
 from svmdsl.errors import SvmError
-from svmdsl.problem import Problem
+from svmdsl.problem import Feature, Problem
 
 SMALLEST_COEFFICIENT = 1e-12
 """HiGHS drops coefficients up to a threshold, which can be no lower than this."""
 
 DEFAULTS: dict[str, str | float | bool] = {
     "small_matrix_value": SMALLEST_COEFFICIENT,
-    "qp_regularization_value": 0.0,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "mip_feasibility_tolerance": 1e-9,
@@ -35,6 +34,18 @@ def configure(highs: Any, problem: Problem, settings: Settings) -> None:
     options = {"output_flag": settings.verbose, **DEFAULTS, **limits, **settings.options}
     for key, value in options.items():
         _set(highs, key, value)
+    _check_method(highs.getOptions().solver, problem)
+
+
+def regularisations(problem: Problem, settings: Settings) -> tuple[float, ...]:
+    """What to add to the Hessian's diagonal, in the order to try.
+
+    Anything added moves the optimum, far if a variable is large. But with nothing added HiGHS
+    calls a singular Hessian non-convex when it meets a flat direction.
+    """
+    if "qp_regularization_value" in settings.options:
+        return (float(settings.options["qp_regularization_value"]),)
+    return (0.0, 1e-12, 1e-9, 1e-7) if _is_quadratic(problem) else (0.0,)
 
 
 @contextmanager
@@ -52,6 +63,25 @@ def threads(settings: Settings) -> Iterator[None]:
         Highs.resetGlobalScheduler(True)
 
 
+def _is_quadratic(problem: Problem) -> bool:
+    return problem.objective is not None and problem.objective.degree == 2
+
+
+def _check_method(method: str, problem: Problem) -> None:
+    """HiGHS quietly puts another method in the place of one that does not fit the problem."""
+    if problem.has_integers:
+        what, fitting = Feature.INTEGERS, ["choose"]
+    elif _is_quadratic(problem):
+        what, fitting = Feature.QUADRATIC, ["choose", "qpasm", "hipo"]
+    else:
+        return
+    if method not in fitting:
+        raise SvmError(
+            f"HiGHS cannot use solver={method} on a problem with {what.value}",
+            help=f"leave the option out, or use: {', '.join(fitting)}",
+        )
+
+
 def _set(highs: Any, key: str, value: str | float | bool) -> None:
     from highspy import HighsOptionType as Type
     from highspy import HighsStatus
@@ -61,12 +91,13 @@ def _set(highs: Any, key: str, value: str | float | bool) -> None:
         close = get_close_matches(key, [n for n in dir(highs.getOptions()) if n[0] != "_"], n=1)
         help = f"did you mean {close[0]}?" if close else "the HiGHS manual lists its options"
         raise SvmError(f"HiGHS has no option {key!r}", help=help)
-    read, wanted = {
+    readers: dict[Any, tuple[Callable[[Any], Any], str]] = {
         Type.kBool: (_truth, "true or false"),
         Type.kInt: (_whole, "a whole number in the range that the HiGHS manual gives"),
         Type.kDouble: (_number, "a number in the range that the HiGHS manual gives"),
         Type.kString: (str, "one of the values in the HiGHS manual that this build supports"),
-    }[kind]
+    }
+    read, wanted = readers[kind]
     try:
         accepted = highs.setOptionValue(key, read(value)) == HighsStatus.kOk
     except (KeyError, ValueError):
