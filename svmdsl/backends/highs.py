@@ -182,8 +182,18 @@ def _run(highs: Any, deadline: float, attempts: Iterable[float]) -> None:
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)
         highs.run()
-        if highs.getModelStatus() not in (Status.kSolveError, Status.kNotset):
+        if highs.getModelStatus() not in (Status.kSolveError, Status.kNotset) or _near_miss(highs):
             return
+
+
+def _near_miss(highs: Any) -> bool:
+    """Whether HiGHS reached an optimum and then disowned it, as just outside its tolerances.
+
+    It marks the point and the duals invalid, but they are there, and worth checking.
+    """
+    from highspy import HighsModelStatus as Status
+
+    return highs.getModelStatus() == Status.kSolveError and any(highs.getSolution().row_dual)
 
 
 def _answer(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
@@ -214,10 +224,11 @@ def _answer(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
 def _last_point(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
     """Whatever HiGHS has of a point, duals and a bound, with no claim made for them."""
     solution, info = highs.getSolution(), highs.getInfo()
-    has_point = solution.value_valid and np.isfinite(solution.col_value).all()
+    near = _near_miss(highs)
+    has_point = (solution.value_valid or near) and np.isfinite(solution.col_value).all()
     x = emitted.point(solution.col_value) if has_point else None
     if not problem.has_integers:
-        has_duals = solution.dual_valid and np.isfinite(solution.row_dual).all()
+        has_duals = (solution.dual_valid or near) and np.isfinite(solution.row_dual).all()
         return Answer("unsolved", x, emitted.duals(solution.row_dual) if has_duals else None)
     if info.mip_node_count >= 0 and math.isfinite(info.mip_dual_bound):
         return Answer("unsolved", x, bound=info.mip_dual_bound, bound_source="solver")

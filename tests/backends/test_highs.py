@@ -157,11 +157,12 @@ def test_the_hessian_is_not_regularised():
     assert answer.x["w"] == approx([0.5, 0.5], rel=1e-7)
 
 
-def test_a_singular_hessian_is_solved():
+@pytest.mark.parametrize("blocks", [(), (rows("c", affine(-1, x=np.ones(8)), "=="),)])
+def test_a_singular_hessian_is_solved(blocks):
     """Least squares with more unknowns than equations, and a variable that is used nowhere."""
     random = np.random.default_rng(0)
     residual = affine(random.normal(size=4), x=random.normal(size=(4, 8)))
-    answer = solve(minimize(squares(residual), var("x", 8), var("idle")))
+    answer = solve(minimize(squares(residual), var("x", 8), var("idle"), *blocks))
     assert answer.status == "optimal" and residual.value(answer.x) == approx([0] * 4, abs=1e-9)
 
 
@@ -241,3 +242,14 @@ def test_only_a_verbose_solve_prints_and_never_to_stdout(capfd, caplog):
         solve(problem, verbose=True)
         out, err = capfd.readouterr()
         assert not out and "Optimal" in err
+
+
+def test_an_optimum_that_highs_disowns_is_still_handed_on():
+    """HiGHS ends a hair outside its tolerance here. Weak duality shows that the point is good."""
+    y = np.resize([1.0, -1.0], 1000)
+    X = np.random.default_rng(1).normal(size=(1000, 20)) + y[:, None] / 4
+    problem = svm(X, y, C=1)
+    answer = solve(problem)
+    alpha = answer.duals["margin"]
+    assert alpha @ y == approx(0, abs=1e-6) and np.clip(alpha, 0, 1) == approx(alpha, abs=1e-6)
+    assert problem.cost(answer.x) == approx(alpha.sum() - np.sum((alpha * y @ X) ** 2) / 2)
