@@ -34,7 +34,7 @@ def as_numbers(value: Any, wanted: Wanted) -> Array:
 def as_column(value: Any, wanted: Wanted) -> Column:
     """Labels, kept in their own type."""
     values = _shaped(as_ndarray(value, wanted.name), wanted)
-    if values.dtype.kind == "O":
+    if values.dtype.kind == "O" and set(map(type, values)) != {str}:
         cells = [None if is_missing(cell) else cell for cell in values.tolist()]
         if all(isinstance(cell, int | float | np.number | np.bool_ | None) for cell in cells):
             values = np.array([np.nan if cell is None else cell for cell in cells])
@@ -42,7 +42,7 @@ def as_column(value: Any, wanted: Wanted) -> Column:
             values = np.array([c if c is None else spelling(c) for c in cells], dtype=object)
     elif values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "replace")
-    elif values.dtype.kind not in "biufUT":
+    elif values.dtype.kind not in "biufOUT":
         raise _not_real(wanted.name, values.dtype)
     return Column(wanted.name, values)
 

@@ -52,7 +52,7 @@ def bind_training(
         base = index_base(loaded.content.matrix)
         origin = Grid(loaded.content.matrix.shape[1] - base, base)
         selection = _with_sparse_rows(selection, loaded.content, origin)
-    if request.matrix and given is not None and selection.columns:
+    if request.matrix and given is not None and (selection.columns or isinstance(origin, Grid)):
         raise _given_twice(request.matrix.name, loaded.name)
     if request.matrix and isinstance(given, Table):
         only = Request((request.matrix,))
@@ -134,7 +134,7 @@ def _check_column_option(loaded: Loaded, request: Request, options: DataOptions)
             )
     if (options.columns or options.label is not None) and not isinstance(loaded.content, Table):
         raise SvmError(
-            f"--label and --column choose among a table's columns, but {loaded.name} is not a table",
+            f"--label and --column choose a table's columns, but {loaded.name} is not a table",
             help="leave the option out",
         )
 
@@ -223,7 +223,7 @@ def _check_complete(selection: Selection, loaded: Loaded) -> None:
     if request.matrix:
         if selection.columns or (selection.matrix is not None and selection.matrix.shape[1]):
             bound.add(request.matrix.name)
-        elif loaded.content is not None or selection.matrix is not None:
+        elif selection.matrix is not None or (loaded.content and not request.matrix.optional):
             raise SvmError(
                 f"{loaded.name} has no columns left to use as features",
                 help="it needs a column beside the label, separated by commas, semicolons, "

@@ -37,8 +37,8 @@ def number(text: str, decimal: str = ".") -> float | None:
 
 def spelling(value: object) -> str:
     """A value as text, in which 1 and 1.0 are the same."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
-        return str(int(value))
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value)) if abs(float(value)) < 1e16 else str(value)
     return str(value)
 
 
@@ -72,7 +72,7 @@ def column_of(name: str | None, position: int, values: np.ndarray, decimal: str 
     """A table's column: numbers if every cell is one or is missing, and otherwise tidy text."""
     if values.dtype.kind not in "biuf":
         values = _interpret(values, decimal)
-    return Column(name or f"column {position + 1}", values, named=bool(name))
+    return Column(name or f"column {position + 1}", values, bool(name), decimal)
 
 
 def _interpret(values: np.ndarray, decimal: str) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -58,7 +59,6 @@ def _parse(file: TextFile, layout: Layout) -> list[Column]:
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=sorted(MISSING),
-                float_precision="round_trip",
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         if "inside string" in str(error):
@@ -91,4 +91,4 @@ def _refuse_summary_row(first: Column, name: str) -> None:
 
 
 def _whole(column: Column) -> Column:
-    return Column(column.name, as_integers(column.values), column.named)
+    return replace(column, values=as_integers(column.values))

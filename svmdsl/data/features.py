@@ -98,16 +98,16 @@ def as_numbers(column: Column, rows: np.ndarray, source: str) -> np.ndarray:
     if not column.is_text:
         return column.values.astype(np.float64, copy=False)
     words, where = distinct(column.values)
-    numbers = [number(word) for word in words]
+    numbers = [number(word, column.decimal) for word in words]
     bad = np.array([value is None or np.isinf(value) for value in numbers])[where]
     if bad.any():
-        worst = np.array([number(word, ",") is None for word in words])[where] & bad
-        first = (worst if worst.any() else bad).argmax()
+        first = bad.argmax()
+        example = f"-1234{column.decimal}5"
         raise SvmError(
             f"{source}: row {rows[first]}, {column.title}: "
             f"{quoted(column.values[first])} is not a number",
-            help="write plain numbers, such as -1234.5, with no thousands marks, units or dates; "
-            f"or leave the column out with {_drop(column)}",
+            help=f"write plain numbers, such as {example}, with no thousands marks, units or "
+            f"dates; or leave the column out with {_drop(column)}",
         )
     return np.array(numbers, dtype=float)[where]
 
@@ -155,6 +155,16 @@ def hints(columns: Sequence[Column], standardized: bool) -> list[str]:
             "--standardize puts the features on one scale"
         )
     return found
+
+
+def leaks(columns: Sequence[Column], label: Column) -> list[str]:
+    """Features that give the answer away."""
+    return [
+        f"{column.title} is a copy of the labels; leave it out with {_drop(column)}"
+        for column in columns
+        if column.values[:100].tolist() == label.values[:100].tolist()
+        and np.array_equal(column.values, label.values)
+    ]
 
 
 def _nearly_distinct(values: np.ndarray) -> bool:

@@ -89,7 +89,7 @@ def learn_classes(
     column: Column, binary: bool, positive: object, chosen: Sequence[object], source: str
 ) -> Classes:
     values, where = distinct(column.values)
-    place = f"the label {quoted(column.name)} of {source}"
+    place = f"{source}: the label {column.title}"
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
     if len(values) == 1:
@@ -97,12 +97,12 @@ def learn_classes(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
             help="a classifier needs rows of at least two classes",
         )
-    if len(values) > 2 and values.dtype.kind == "f" and (values != np.round(values)).any():
-        if not chosen and len(values) > len(where) / 2:
-            raise SvmError(
-                f"{place} holds measurements, not classes: {len(values)} different numbers",
-                help="name the column of classes with --label",
-            )
+    fractions = values.dtype.kind == "f" and (values != np.round(values)).any()
+    if fractions and not chosen and len(values) > max(2, len(where) / 2):
+        raise SvmError(
+            f"{place} holds measurements, not classes: {len(values)} different numbers",
+            help="name the column of classes with --label",
+        )
     if chosen:
         order = [find_class(name, values, "--classes", place) for name in chosen]
         values = values[list(dict.fromkeys(order))]

@@ -156,11 +156,13 @@ def _is_header(first: Record, body: Sequence[Record], decimal: str, name: str) -
             repeated_words += 1
         else:
             new_words += 1
-    if not numbers:
+    if not numbers and not (over_numbers and repeated_words):
         return bool(over_numbers) or not repeated_words
     size = len(numbers)
     counting = numbers in (list(range(size)), list(range(1, size + 1))) and not repeated_words
-    if over_numbers > size or (counting and size > 1 and (over_numbers or not first.cells[0])):
+    if over_numbers > size and not repeated_words:
+        return True
+    if counting and size > 1 and (over_numbers or not first.cells[0]):
         return True
     if over_numbers or (counting and body and size + new_words > 2 and size > 1):
         raise SvmError(

@@ -19,6 +19,7 @@ class Column:
     name: str
     values: np.ndarray
     named: bool = True
+    decimal: str = "."
 
     @property
     def is_text(self) -> bool:

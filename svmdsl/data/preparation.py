@@ -18,6 +18,7 @@ from svmdsl.data.features import (
     as_numbers,
     encode,
     hints,
+    leaks,
     learn_feature,
     learn_scaling,
 )
@@ -57,7 +58,8 @@ class Dataset:
         if preparation.scaling:
             parts[0] += " (standardized)"
         if preparation.request.target in self.arrays and preparation.label:
-            parts.append(f"label {preparation.label}")
+            plain = preparation.label == "label"
+            parts.append("labels" if plain else f"label {preparation.label}")
             names = preparation.classes
             if preparation.coding and preparation.coding.binary:
                 parts[-1] += f": class {names[1]} is +1, class {names[0]} is -1"
@@ -146,7 +148,7 @@ class Preparation:
             return matrix, tuple(warnings)
         if self._has_categories:
             raise SvmError(
-                f"the training data had text columns, but {selection.source} is a matrix of numbers",
+                f"the training data had text columns, but {selection.source} is a bare matrix",
                 help="give a file or a data frame with the training data's columns",
             )
         return selection.matrix, ()
@@ -166,9 +168,11 @@ def prepare(
         coding = learn_classes(label, binary, options.positive, options.classes, source)
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in columns if f.categories]:
         selection = selection.noting(f"made a 0/1 feature for each category of {listing(one_hot)}")
-    preparation = Preparation(request, options, origin, columns, label and label.name, coding)
+    name = label.name if label else None
+    preparation = Preparation(request, options, origin, columns, name, coding)
     dataset = preparation._build(selection)
     warnings = hints(selection.columns, options.standardize)
+    warnings += leaks(selection.columns, label) if label else []
     if options.positive is not None and not (coding and coding.binary):
         warnings.append("--positive has no effect: the model reads no labels of two classes")
     dataset = replace(dataset, warnings=tuple(warnings))

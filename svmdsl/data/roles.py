@@ -82,7 +82,7 @@ def assign_roles(
     if options.label is not None:
         label = find_column(options.label, names, "--label", source)
     elif labelled and (request.label or (request.matrix and not options.features)):
-        rest = [k for k in choose_features(names, replace(options, features=()), source)]
+        rest = choose_features(names, replace(options, features=()), source)
         taken = {*vectors.values(), *(features if options.features else ())}
         free = [k for k in rest if k not in taken and not _is_index(table, k)]
         label = _guess_label({k: table.columns[k] for k in free}, request, source)
@@ -130,8 +130,7 @@ def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> i
         candidates = [k for k in named if folded(free[k].name) == target] or named
     else:
         if len(named) > 1 or not request.label:  # in x,y,label the y is a coordinate
-            likely = [k for k in named if folded(free[k].name) != target or _has_classes(free[k])]
-            named = likely
+            named = [k for k in named if folded(free[k].name) != target or _has_classes(free[k])]
         candidates = named or [k for k, c in free.items() if c.is_text or _has_two_values(c)]
     if len(candidates) == 1:
         return candidates[0]
@@ -186,7 +185,7 @@ def match_roles(table: Table, trained: Roles, source: str) -> Roles:
 
 
 def _positions(trained: Roles, width: int, source: str) -> Sequence[int]:
-    """The training columns that a table of this width holds: all, all but the label, or features."""
+    """The training columns in a table of this width: the features, all, or all but the label."""
     every = range(len(trained.names))
     for layout in (trained.features, every, [k for k in every if k != trained.label]):
         if len(layout) == width:
