@@ -1,0 +1,35 @@
+"""A declarative modelling language for support vector machines and their relatives."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from svmdsl.errors import SvmError
+
+if TYPE_CHECKING:
+    from svmdsl.model import Model, load, parse
+    from svmdsl.results import Result
+    from svmdsl.study import Comparison, compare
+
+__all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "parse"]
+
+# Each is imported when first used, so that `svmdsl check` does not wait for NumPy and SciPy.
+_HOMES = {
+    "Comparison": "svmdsl.study",
+    "Model": "svmdsl.model",
+    "Result": "svmdsl.results",
+    "compare": "svmdsl.study",
+    "load": "svmdsl.model",
+    "parse": "svmdsl.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'svmdsl' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -141,18 +141,18 @@ class Expression:
             total += each.weights.dot(left * (left if each.is_squares else each.right.value(x)))
         return total
 
-    def magnitudes(self, x: Point) -> list[Array]:
+    def magnitudes(self, x: Point) -> Array:
         """For each block and product, the size of what it adds to each row before any cancelling."""
         sizes = [absolute_dot(block, x[name]) for name, block in self.linear.items()]
         for each in self.products:
             left, right = each.left.value(x), each.right.value(x)
             spread = each.left.magnitude(x) * np.abs(right) + each.right.magnitude(x) * np.abs(left)
             sizes.append(absolute_dot(each.weights, spread / 2))
-        return sizes
+        return np.array(sizes).reshape(len(sizes), self.size)
 
     def magnitude(self, x: Point) -> Array:
         """`|constant| + |A| |x|`: rounding errs by a few ε of this."""
-        return sum(self.magnitudes(x), np.abs(self.constant))
+        return self.magnitudes(x).sum(axis=0) + np.abs(self.constant)
 
     def gradient(self, x: Point, weights: Array) -> dict[str, Array]:
         """The gradient of `weights @ self` at x."""

@@ -1,0 +1,5 @@
+"""Choose rewrites and a backend, solve, check, and try again."""
+
+from svmdsl.solving.solve import Outcome, solve
+
+__all__ = ["Outcome", "solve"]

@@ -1,0 +1,36 @@
+"""The shipped models, and finding a model by its name or path."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from importlib import resources
+
+from svmdsl import language
+from svmdsl.errors import SvmError
+
+SUFFIX = ".svm"
+
+
+def names() -> list[str]:
+    files = resources.files("svmdsl.models").iterdir()
+    return sorted(file.name.removesuffix(SUFFIX) for file in files if file.name.endswith(SUFFIX))
+
+
+def find(model: str | os.PathLike[str]) -> language.Program:
+    """The model in the file of that name, else the shipped model of that name."""
+    name = os.fspath(model)
+    if name in names() and not os.path.isfile(name):
+        text = (resources.files("svmdsl.models") / (name + SUFFIX)).read_text(encoding="utf-8")
+        return language.parse(text, name + SUFFIX)
+    if os.path.exists(name):
+        return language.read(name)
+    if "\n" in name:
+        raise SvmError("this is a model's text, not its name", help="use svmdsl.parse(text)")
+    close = [name + SUFFIX] if os.path.isfile(name + SUFFIX) else []
+    close += difflib.get_close_matches(name.lower().removesuffix(SUFFIX), names(), 1)
+    guess = f"did you mean {close[0]}? " if close else ""
+    raise SvmError(
+        f"there is no file or shipped model named {name}",
+        help=f"{guess}`svmdsl models` lists the shipped ones",
+    )

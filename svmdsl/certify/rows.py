@@ -1,0 +1,85 @@
+"""Whether a point meets a problem's constraints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array, Cones, Expression, Point, Problem, Rows
+from svmdsl.problem.coefficients import row_peak
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+
+NEGLIGIBLE = 1e-12
+"""A term this small beside the point's largest entry is what a solver writes for zero."""
+
+
+@dataclass(frozen=True)
+class Check:
+    violation: float
+    """The largest amount by which any row is missed."""
+    broken: str | None
+    """The first block that is missed by more than it may be."""
+
+
+def check_point(problem: Problem, x: Point) -> Check:
+    violation, broken = 0.0, None
+    for block in problem.variables.values():
+        values = x[block.name]
+        inside = np.all((values >= block.lower) & (values <= block.upper) & np.isfinite(values))
+        if not inside or (block.integer and np.any(values != np.round(values))):
+            return Check(np.inf, block.name)
+    results = [(rows.name, _check_rows(rows, x)) for rows in problem.rows.values()]
+    results += [(cones.name, _check_cones(cones, x)) for cones in problem.cones.values()]
+    for name, (missed, holds) in results:
+        violation, broken = max(violation, missed), broken or (None if holds else name)
+    return Check(violation, broken)
+
+
+def within_domains(problem: Problem, x: Point) -> dict[str, Array]:
+    """The point clipped to its bounds, with its integers rounded."""
+    return {
+        name: np.clip(np.round(x[name]) if block.integer else x[name], block.lower, block.upper)
+        + 0.0
+        for name, block in problem.variables.items()
+    }
+
+
+def allowance(body: Expression, x: Point) -> Array:
+    """How far each row may be missed.
+
+    A row is measured against its constant. Against the size of its terms, data far from the origin
+    would hide a large miss, as two huge terms cancel. A row with no constant is measured, more
+    tightly, against its smallest block of terms.
+    """
+    sizes = body.magnitudes(x)
+    total, constant = sizes.sum(axis=0), np.abs(body.constant)
+    overall = max((float(np.abs(values).max(initial=0)) for values in x.values()), default=0.0)
+    peak = np.max(
+        [row_peak(block) for block in body.linear.values()] + [np.zeros(body.size)], axis=0
+    )
+    smallest = np.min(sizes, axis=0, where=sizes > NEGLIGIBLE * total, initial=np.inf)
+    own = np.where(np.isfinite(smallest), smallest, 0) * RELATIVE / 10
+    noise = np.where(total <= NEGLIGIBLE * peak * overall, total, 0)
+    scale = np.where(constant > ROUNDING * total, RELATIVE * constant, np.maximum(own, noise))
+    return scale + ROUNDING * (total + constant)
+
+
+def _check_rows(rows: Rows, x: Point) -> tuple[float, bool]:
+    values = rows.body.value(x)
+    missed = np.abs(values) if rows.relation == "==" else np.maximum(-values, 0)
+    worst = float(missed.max(initial=0))
+    if rows.relation == ">":
+        return worst, bool(np.all(values > 0))
+    doubtful = np.flatnonzero(~(missed <= RELATIVE * np.abs(rows.body.constant)))
+    if not len(doubtful):
+        return worst, True
+    return worst, bool(np.all(missed[doubtful] <= allowance(rows.body.take(doubtful), x)))
+
+
+def _check_cones(cones: Cones, x: Point) -> tuple[float, bool]:
+    heads, norms = cones.head.value(x), cones.norms(x)
+    missed = np.abs(norms - heads) if cones.exact else np.maximum(norms - heads, 0)
+    terms = cones.head.magnitude(x) + np.bincount(cones.owners, cones.tail.magnitude(x), cones.size)
+    allowed = RELATIVE / 10 * norms + ROUNDING * terms
+    return float(missed.max(initial=0)), bool(np.all(missed <= allowed))

@@ -1,0 +1,155 @@
+"""Adding, multiplying, summing and placing values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.compiler.contraction import IDENTITY, total
+from svmdsl.compiler.known import (
+    Known,
+    Label,
+    Labels,
+    Leaf,
+    Substitution,
+    apply,
+    evaluate,
+    minus,
+    positions,
+    shape_of,
+    substitute,
+    times,
+    volume,
+)
+from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.values import Term, Value
+from svmdsl.errors import Span, SvmError
+from svmdsl.problem import Array, Sparse
+from svmdsl.problem.coefficients import transpose
+from svmdsl.problem.limits import reserve
+
+
+def aligned(*values: Value) -> list[Value]:
+    """The values over one set of labels. The checker has matched named axes; lengths are matched here."""
+    arrays = [value for value in values if value.axes]
+    axes = tuple(_common(labels) for labels in zip(*(v.axes for v in arrays), strict=True))
+    return [value.over(axes) for value in values]
+
+
+def _common(labels: Labels) -> Label:
+    sizes = list(dict.fromkeys(shape_of(labels)))
+    if len(sizes) > 1:
+        named = [f"{each.axis} is {each.size}" for each in labels if each.axis]
+        raise SvmError(
+            f"lengths {sizes[0]} and {sizes[1]} do not match", label=", ".join(named) or None
+        )
+    return next((label for label in labels if label.axis), labels[0]).fresh()
+
+
+def add(left: Value, right: Value, span: Span, subtract: bool = False) -> Value:
+    left, right = aligned(left, right)
+    if not (left.degree or right.degree):
+        function = "subtract" if subtract else "add"
+        return Value.of(apply(function, left.known, right.known, span=span), left.axes)
+    return Value(left.axes, left.terms + (right.negated() if subtract else right).terms)
+
+
+def multiply(left: Value, right: Value, span: Span) -> Value:
+    """The product of values whose shared axes have the same labels, with the axes of the left."""
+    if not right.degree:
+        return left.scaled(right.known, span)
+    if not left.degree:
+        return Value(left.axes, right.scaled(left.known, span).terms)
+    if left.degree + right.degree > 2:
+        raise SvmError(
+            "this product is of degree three or more in the unknowns",
+            help="models may be linear or quadratic",
+        )
+    first = _one_term(left)
+    second = first if right is left else _one_term(right)
+    factor = times(first.factor, second.factor, span=span)
+    return Value(left.axes, (Term(factor, first.unknowns + second.unknowns),))
+
+
+def _one_term(value: Value) -> Term:
+    """A sum is lowered whole before it is multiplied, so a square of a sum stays a square."""
+    if len(value.terms) > 1:
+        value = Value.stored(lower(value, value.labels), value.labels, value.axes)
+    return value.terms[0]
+
+
+def contract(left: Value, right: Value, span: Span) -> Value:
+    """`left @ right`."""
+    inner = _common((left.axes[-1], right.axes[0]))
+    before = tuple(label.fresh() for label in left.axes[:-1])
+    after = tuple(label.fresh() for label in right.axes[1:])
+    product = multiply(left.over((*before, inner)), right.over((inner, *after)), span)
+    return summed(Value(before + after, product.terms), (inner,))
+
+
+def summed(value: Value, over: Labels) -> Value:
+    axes = minus(value.axes, over)
+    if not value.degree:
+        return Value.of(total(value.known, over), axes)
+    rows = minus(value.labels, over)
+    return Value.stored(lower(value, rows, over), rows, axes)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The entries of some labels that pass a condition, collapsed to the one label `label`."""
+
+    label: Label
+    changes: Substitution
+    """Each collapsed label, in terms of the new one."""
+
+    @staticmethod
+    def where(condition: Known, labels: Labels) -> Selection:
+        kept = np.flatnonzero(evaluate(condition, labels))
+        label = Label(len(kept))
+        places = np.unravel_index(kept, shape_of(labels)) if labels and len(kept) else ()
+        places = places or (kept,) * len(labels)
+        return Selection(
+            label, {old: Leaf(at, (label,)) for old, at in zip(labels, places, strict=True)}
+        )
+
+    def owners(self, rows: Labels, kept: Labels) -> Array:
+        """For each entry of `rows`, its flat place among `kept`, which may have collapsed labels."""
+        return evaluate(substitute(positions(kept), self.changes), rows).ravel()
+
+
+EVERYTHING = Selection(Label(1), {})
+
+
+def gathered(value: Value, selection: Selection, onto: Labels, function: str = "add") -> Value:
+    """Each selected entry put back at its place among the collapsed labels `onto`, and combined
+    with any others there. Only known values combine by a function other than `add`."""
+    others = minus(value.labels, (selection.label,))
+    rows, kept = (selection.label, *others), onto + others
+    owners = selection.owners(rows, kept)
+    if value.degree:
+        placing = transpose(Sparse.selecting(owners, volume(kept)))
+        return Value.stored(lower(value, rows).mapped_by(placing), kept, value.axes)
+    reserve(volume(kept))
+    result = np.full(volume(kept), IDENTITY[function])
+    getattr(np, function).at(result, owners, evaluate(value.known, rows).ravel())
+    return Value.of(Leaf(result.reshape(shape_of(kept)), kept), value.axes)
+
+
+def stacked(items: list[Value]) -> Value:
+    """`[e, f, ...]`."""
+    items = aligned(*items)
+    label, axes = Label(len(items)), items[0].axes
+    if not any(item.degree for item in items):
+        labels = Value((), tuple(item.terms[0] for item in items)).labels
+        reserve(label.size * volume(labels))
+        array = np.stack([evaluate(item.known, labels) for item in items])
+        return Value.of(Leaf(array, (label, *labels)), (label, *axes))
+    terms: tuple[Term, ...] = ()
+    for place, item in enumerate(items):
+        one = Label(1)
+        terms += gathered(
+            item, Selection(one, {label: Leaf(np.array([place]), (one,))}), (label,)
+        ).terms
+    return Value((label, *axes), terms)

@@ -1,0 +1,139 @@
+"""A program and its inputs to a `Problem`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.compiler.arithmetic import Selection, add
+from svmdsl.compiler.evaluator import TOP, Evaluator, located
+from svmdsl.compiler.helpers import grid_of
+from svmdsl.compiler.inputs import Inputs, bounds
+from svmdsl.compiler.known import ONE, Labels, volume
+from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.values import Value
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.problem import Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem.limits import MAX_LENGTH, reserve
+
+
+def compile_problem(inputs: Inputs) -> Problem:
+    program, evaluator = inputs.program, inputs.evaluator()
+    blocks: list[Variables | Rows] = []
+    for var in program.all(tree.Var):
+        with located(var.span):
+            blocks += _declare(var, evaluator)
+    problem = Problem({}, {}, {}, None).including(*blocks)
+    for name, constraint in program.constraints.items():
+        with located(constraint.span):
+            for rows in _constrain(name, constraint, evaluator):
+                clashes = rows.name != problem.fresh(rows.name)
+                problem = problem.including(
+                    replace(rows, name=evaluator.helpers.name(name)) if clashes else rows
+                )
+    if objective := program.objective:
+        with located(objective.value.span):
+            maximize = objective.sense == "maximize"
+            value = lower(evaluator.value(objective.value), ()).simplified()
+            _check_finite(value)
+        problem = replace(
+            problem,
+            objective=-value if maximize else value,
+            maximize=maximize,
+            objective_span=objective.value.span,
+        )
+    return evaluator.helpers.attach(problem)
+
+
+def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
+    labels = evaluator.labels(var.axes)
+    reserve(volume(labels), "unknowns", MAX_LENGTH)
+    domain = var.domain or tree.Domain(span=var.span)
+    low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator))
+    block = Variables(var.name, grid_of(labels), low, high, domain.integer, var.span)
+    evaluator.values[var.name] = Value.stored(block.expression, labels, labels)
+    if domain.members is not None:
+        yield from _members(block, domain.members, evaluator)
+        return
+    if domain.integer:
+        block = replace(block, lower=np.ceil(low), upper=np.floor(high))
+    empty = (block.lower > block.upper) | (low == np.inf) | (high == -np.inf)
+    if empty.any():
+        at = np.argmax(empty)
+        raise SvmError(
+            f"{var.name} can take no value: its bounds are {low[at]:g} and {high[at]:g}",
+            domain.span,
+        )
+    yield block
+    for strict, bound, sign in ((domain.lower_strict, low, 1.0), (domain.upper_strict, high, -1.0)):
+        if strict and len(kept := np.flatnonzero(np.isfinite(bound))):
+            body = (block.expression.take(kept) + -bound[kept]).scaled(sign)
+            name = evaluator.helpers.name(f"{var.name}_domain")
+            yield Rows(name, body, ">", block.grid.take(kept), domain.span, flipped=sign < 0)
+
+
+def _members(
+    block: Variables, members: tuple[float, ...], evaluator: Evaluator
+) -> Iterator[Variables | Rows]:
+    """An evenly spaced set is its first member plus a whole number of steps."""
+    first, steps = members[0], len(members) - 1
+    step = (members[-1] - first) / max(1, steps)
+    whole = step == 1 and first == round(first)
+    low, high = np.full(block.size, float(first)), np.full(block.size, float(members[-1]))
+    yield replace(block, lower=low, upper=high, integer=whole)
+    if steps and not whole:
+        count = Variables.added(evaluator.helpers.name(f"{block.name}_step"), block.size, 0, steps)
+        yield replace(count, grid=block.grid, integer=True, span=block.span)
+        body = block.expression - count.expression.scaled(step) + -first
+        yield Rows(
+            evaluator.helpers.name(f"{block.name}_domain"), body, "==", block.grid, block.span
+        )
+
+
+def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
+    scope, loops, inside = evaluator.loops(constraint.loops, TOP)
+    passes = evaluator.passing(constraint.condition, inside, scope)
+    selection = None if passes is ONE else Selection.where(passes, loops)
+    scope = scope.within(selection) if selection else scope
+    sides = [evaluator.value(side, scope) for side in constraint.sides]
+    for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):
+        flipped = operator in ("<", "<=")
+        difference = add(*((right, left) if flipped else (left, right)), constraint.span, True)
+        rows: Labels = ((selection.label,) if selection else loops) + difference.axes
+        grid = grid_of(loops + difference.axes)
+        if selection:
+            grid = grid.take(selection.owners(rows, loops + difference.axes))
+        body, grid = _without_vacuous(lower(difference, rows).simplified(), grid, operator)
+        _check_finite(body)
+        yield Rows(
+            name,
+            body,
+            "==" if operator == "==" else ">=" if "=" in operator else ">",
+            grid,
+            constraint.span,
+            name,
+            flipped,
+        )
+
+
+def _without_vacuous(body: Expression, grid: Grid, operator: str) -> tuple[Expression, Grid]:
+    """`e <= inf` always holds."""
+    if operator == "==" or not np.isposinf(body.constant).any():
+        return body, grid
+    kept = np.flatnonzero(~np.isposinf(body.constant))
+    return body.take(kept), grid.take(kept)
+
+
+def _check_finite(expression: Expression) -> None:
+    with np.errstate(all="ignore"):
+        sums = [expression.constant]
+        for block in (*expression.linear.values(), *(p.weights for p in expression.products)):
+            sums.append(block.dot(np.ones(block.shape[1])))
+    if not all(np.isfinite(each).all() for each in sums):
+        raise SvmError("a coefficient here is infinite, or too large to hold in a number")
+    for each in expression.products:
+        for factor in {each.left, each.right}:
+            _check_finite(factor)

@@ -1,0 +1,176 @@
+"""Giving a program its data and parameters, and checking them against what it declares."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.compiler.arithmetic import aligned
+from svmdsl.compiler.evaluator import Evaluator, located
+from svmdsl.compiler.known import ONE, Label, Labels, Leaf, evaluate, shape_of
+from svmdsl.compiler.values import Value
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.problem import Array
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Everything that is known before the solve."""
+
+    program: tree.Program
+    arrays: Mapping[str, Any]
+    params: Mapping[str, float]
+    lengths: Mapping[str, int]
+
+    def evaluator(self, solved: Mapping[str, Any] | None = None) -> Evaluator:
+        """An evaluator that knows these inputs, and any further arrays by name."""
+        evaluator = Evaluator(self.program)
+        evaluator.lengths.update(self.lengths)
+        for name, array in {**self.arrays, **self.params, **(solved or {})}.items():
+            evaluator.values[name] = array_value(array, self.program.shapes[name])
+        return evaluator
+
+
+def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
+    array = array if sparse.issparse(array) else np.asarray(array, dtype=float)
+    labels = tuple(
+        Label(size, axis if isinstance(axis, str) else None)
+        for size, axis in zip(array.shape, axes, strict=True)
+    )
+    return Value.of(Leaf(array, labels), labels)
+
+
+def bind(
+    program: tree.Program,
+    arrays: Mapping[str, Any],
+    params: Mapping[str, float],
+    classes: int | None = None,
+) -> Inputs:
+    """`classes` is the number of classes of the target, where the data may not show them all."""
+    _check_names(program, params)
+    evaluator = Evaluator(program)
+    bound: dict[str, Any] = {}
+    numbers: dict[str, float] = {}
+    setters: dict[str, str] = {}
+    for statement in program.statements:
+        with located(statement.span):
+            if isinstance(statement, tree.Data):
+                array = bound[statement.name] = _array(statement, arrays, evaluator)
+                _set_lengths(statement, array.shape, evaluator.lengths, setters)
+                if statement.domain and statement.domain.classes:
+                    count = classes if statement.name == program.target else None
+                    evaluator.lengths.setdefault(
+                        statement.domain.classes, count or int(array.max())
+                    )
+            elif isinstance(statement, tree.Param):
+                array = numbers[statement.name] = _number(statement, params, evaluator)
+            else:
+                continue
+            value = array_value(array, program.shapes[statement.name])
+            evaluator.values[statement.name] = value
+            if statement.domain:
+                _check_domain(statement.name, value, statement.domain, evaluator)
+    return Inputs(program, bound, numbers, evaluator.lengths)
+
+
+def bounds(domain: tree.Domain, labels: Labels, evaluator: Evaluator) -> tuple[Array, Array]:
+    """The domain's lower and upper bound for each entry."""
+
+    def side(bound: tree.Expr | None, default: float) -> Array:
+        if bound is None:
+            return np.broadcast_to(default, shape_of(labels))
+        with located(bound.span):
+            value = aligned(Value.of(ONE, labels), evaluator.known(bound))[1]
+            return evaluate(value.known, value.axes)
+
+    return side(domain.lower, -np.inf), side(domain.upper, np.inf)
+
+
+def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
+    declared = [param.name for param in program.all(tree.Param)]
+    for name in params:
+        if name not in declared:
+            close = [d for d in declared if d.lower() == str(name).lower()]
+            close += difflib.get_close_matches(str(name), declared, 1)
+            listing = f"its parameters are {', '.join(declared)}" if declared else "it has none"
+            raise SvmError(
+                f"the model has no parameter {name}",
+                help=f"did you mean {close[0]}?" if close else listing,
+            )
+
+
+def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:
+    if data.name in arrays:
+        return arrays[data.name]
+    if data.value is None:
+        raise SvmError(
+            f"no data was given for {data.name}", help="pass a file or sample with --data"
+        )
+    value = evaluator.known(data.value)
+    if not value.axes:
+        value = value.over(evaluator.labels(data.axes))
+    return evaluate(value.known, value.axes)
+
+
+def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator) -> float:
+    if param.name not in params:
+        return float(evaluate(evaluator.known(param.default).known, ()))
+    try:
+        number = float(params[param.name])
+    except (TypeError, ValueError):
+        number = np.nan
+    if np.isnan(number):
+        raise SvmError(f"{param.name} must be a number, and it is {params[param.name]!r}")
+    return number
+
+
+def _set_lengths(
+    data: tree.Data, shape: tuple[int, ...], lengths: dict[str, int], setters: dict[str, str]
+) -> None:
+    if len(shape) != len(data.axes):
+        raise SvmError(
+            f"{data.name} is declared with {len(data.axes)} axes, and its data has shape {shape}"
+        )
+    for axis, size in zip(data.axes, shape, strict=True):
+        if isinstance(axis, int):
+            if axis != size:
+                raise SvmError(
+                    f"{data.name} is declared with length {axis}, and its data has {size}"
+                )
+        elif lengths.setdefault(axis, size) != size:
+            raise SvmError(
+                f"{data.name} has {size} entries along {axis}, "
+                f"and {setters.get(axis, 'the data before it')} has {lengths[axis]}"
+            )
+        else:
+            setters.setdefault(axis, data.name)
+
+
+def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evaluator) -> None:
+    numbers = evaluate(value.known, value.axes)
+    lower, upper = bounds(domain, value.axes, evaluator)
+    inside = np.ones(numbers.shape, dtype=bool)
+    if domain.lower is not None:
+        inside &= numbers > lower if domain.lower_strict else numbers >= lower
+    if domain.upper is not None:
+        inside &= numbers < upper if domain.upper_strict else numbers <= upper
+    if domain.integer or domain.classes:
+        inside &= numbers == np.round(numbers)
+    if domain.classes:
+        inside &= (numbers >= 1) & (numbers <= evaluator.lengths[domain.classes])
+    if domain.members is not None:
+        inside &= np.isin(numbers, domain.members)
+    if not inside.all():
+        place = np.unravel_index(np.argmin(inside), inside.shape)
+        entry = f"{name}[{', '.join(str(at + 1) for at in place)}]" if place else name
+        raise SvmError(
+            f"{entry} is {numbers[place]:g}, which is outside its domain",
+            domain.span,
+            help=f"give {name} a value that fits: {domain.span.text}",
+        )

@@ -1,0 +1,250 @@
+"""Known arrays with labelled axes, kept lazy so that large ones are evaluated a window at a time."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.problem import Array
+from svmdsl.problem.limits import reserve
+
+WINDOW = 1 << 18
+"""Numbers evaluated at a time. Anything smaller is evaluated at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """One use of an axis: a loop's index, or a dimension of a value."""
+
+    size: int
+    axis: str | None = None
+    start: int = 1
+
+    def fresh(self) -> Label:
+        return Label(self.size, self.axis, self.start)
+
+
+Labels: TypeAlias = tuple[Label, ...]
+Window: TypeAlias = Mapping[Label, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """`array[indices]`. An index is a label, or positions that depend on other labels."""
+
+    array: Any
+    indices: tuple[Label | Leaf, ...] = ()
+
+    @cached_property
+    def labels(self) -> Labels:
+        return union(*((i,) if isinstance(i, Label) else i.labels for i in self.indices))
+
+    @property
+    def is_plain(self) -> bool:
+        return self.indices == self.labels
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.array)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """A NumPy function of other known arrays, entry by entry."""
+
+    function: str
+    operands: tuple[Known, ...]
+    span: Span | None
+
+    @cached_property
+    def labels(self) -> Labels:
+        return union(*(operand.labels for operand in self.operands))
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return any(operand.is_sparse for operand in self.operands)
+
+
+Known: TypeAlias = Leaf | Operation
+Substitution: TypeAlias = Mapping[Label, Label | Leaf]
+
+
+def scalar(value: float) -> Leaf:
+    return Leaf(np.asarray(value, dtype=float))
+
+
+ONE = scalar(1)
+
+
+def union(*groups: Iterable[Label]) -> Labels:
+    return tuple(dict.fromkeys(itertools.chain(*groups)))
+
+
+def minus(labels: Iterable[Label], others: Labels) -> Labels:
+    return tuple(label for label in labels if label not in others)
+
+
+def shape_of(labels: Iterable[Label]) -> tuple[int, ...]:
+    return tuple(label.size for label in labels)
+
+
+def volume(labels: Iterable[Label]) -> int:
+    return math.prod(shape_of(labels))
+
+
+def positions(labels: Labels) -> Leaf:
+    """Each entry's place when these labels are laid out flat."""
+    reserve(volume(labels))
+    return Leaf(np.arange(volume(labels)).reshape(shape_of(labels)), labels)
+
+
+def apply(function: str, *operands: Known, span: Span | None = None) -> Known:
+    node = Operation(function, operands, span)
+    if node.is_sparse or (volume(node.labels) > WINDOW and len(node.labels) > 1):
+        return node
+    return settled(node)
+
+
+def times(*operands: Known, span: Span | None = None) -> Known:
+    product: Known = ONE
+    for operand in operands:
+        if operand is not ONE:
+            product = operand if product is ONE else apply("multiply", product, operand, span=span)
+    return product
+
+
+def factors(node: Known) -> list[Known]:
+    if isinstance(node, Operation) and node.function == "multiply":
+        return [factor for operand in node.operands for factor in factors(operand)]
+    return [] if node is ONE else [node]
+
+
+def settled(node: Known) -> Leaf:
+    """The node, evaluated."""
+    return Leaf(evaluate(node, node.labels), node.labels)
+
+
+def substitute(node: Known, changes: Substitution) -> Known:
+    """With labels renamed or indexed, all at once. No data is copied."""
+    if isinstance(node, Leaf):
+        return substitute_leaf(node, changes)
+    if not any(label in changes for label in node.labels):
+        return node
+    operands = tuple(substitute(operand, changes) for operand in node.operands)
+    return Operation(node.function, operands, node.span)
+
+
+def substitute_leaf(leaf: Leaf, changes: Substitution) -> Leaf:
+    if not any(label in changes for label in leaf.labels):
+        return leaf
+    indices = tuple(
+        changes.get(index, index) if isinstance(index, Label) else substitute_leaf(index, changes)
+        for index in leaf.indices
+    )
+    return Leaf(leaf.array, indices)
+
+
+def evaluate(node: Known, order: Labels) -> Array:
+    """The whole array with its axes in this order. It may be a read-only view."""
+    shape = shape_of(order)
+    reserve(math.prod(shape))
+    if isinstance(node, Leaf) and node.is_plain or volume(node.labels) <= WINDOW:
+        values = in_window(node, order, {})
+        return values if values.shape == shape else np.broadcast_to(values, shape)
+    whole = None
+    for window in windows(order):
+        values = in_window(node, order, window)
+        whole = np.empty(shape, values.dtype) if whole is None else whole
+        whole[tuple(window[label] for label in order)] = values
+    return np.empty(shape) if whole is None else whole
+
+
+def windows(order: Labels) -> Iterator[dict[Label, slice]]:
+    """Boxes of about WINDOW entries that tile these labels, the last label kept whole longest."""
+    room, cuts = WINDOW, []
+    for label in reversed(order):
+        step = max(1, min(label.size, room))
+        room = max(1, room // step)
+        cuts.append([slice(at, min(at + step, label.size)) for at in range(0, label.size, step)])
+    for box in itertools.product(*reversed(cuts)):
+        yield dict(zip(order, box, strict=True))
+
+
+def in_window(node: Known, order: Labels, window: Window) -> Array:
+    """The node's values in the window, with length 1 on each label that it does not use."""
+    if isinstance(node, Leaf):
+        return _leaf_in_window(node, order, window)
+    operands = [in_window(operand, order, window) for operand in node.operands]
+    try:
+        with np.errstate(divide="raise", invalid="raise", over="raise", under="ignore"):
+            return np.asarray(getattr(np, node.function)(*operands), dtype=float)
+    except FloatingPointError as error:
+        raise SvmError(_failure(node.function, str(error)), node.span) from None
+
+
+def _failure(function: str, error: str) -> str:
+    if "overflow" in error:
+        return "this value is too large to hold in a number"
+    return {
+        "divide": "division by zero",
+        "log": "log needs a value above 0",
+        "sqrt": "sqrt needs a value of at least 0",
+        "power": "this power is not defined: its base is zero or negative",
+    }.get(function, "this arithmetic on inf has no value")
+
+
+def _leaf_in_window(leaf: Leaf, order: Labels, window: Window) -> Array:
+    everything = slice(None)
+    if leaf.is_plain:
+        part = leaf.array[tuple(window.get(label, everything) for label in leaf.labels)]
+        return _aligned(part.toarray() if leaf.is_sparse else np.asarray(part), leaf.labels, order)
+    first, rest = leaf.indices[0], leaf.indices[1:]
+    if isinstance(first, Leaf) and rest and leaf.labels == first.labels + rest:
+        # Whole rows are picked, which is far quicker than picking entries.
+        picked = in_window(first, first.labels, window)
+        cuts = tuple(window.get(label, everything) for label in leaf.labels[len(first.labels) :])
+        if leaf.is_sparse:
+            part = leaf.array[picked.ravel()][:, cuts[0]].toarray()
+            part = part.reshape(picked.shape + part.shape[1:])
+        else:
+            part = leaf.array[(picked, *cuts)]
+        return _aligned(part, leaf.labels, order)
+    places = [
+        in_window(positions((index,)) if isinstance(index, Label) else index, order, window)
+        for index in leaf.indices
+    ]
+    if not leaf.is_sparse:
+        return np.asarray(leaf.array[tuple(places)])
+    rows, columns = np.broadcast_arrays(*places)
+    if not rows.size:
+        return np.zeros(rows.shape)
+    return np.asarray(leaf.array[rows.flatten(), columns.flatten()]).reshape(rows.shape)
+
+
+def _aligned(values: Array, labels: Labels, order: Labels) -> Array:
+    moved = values.transpose([labels.index(label) for label in order if label in labels])
+    return np.expand_dims(
+        moved, [place for place, label in enumerate(order) if label not in labels]
+    )
+
+
+def sparse_matrix(node: Known) -> tuple[sparse.csr_array, Label, Label] | None:
+    """The node as a sparse matrix with its row and column labels, if it is one."""
+    if not (isinstance(node, Leaf) and node.is_sparse and len(node.labels) == 2):
+        return None
+    rows, columns = node.indices
+    if not isinstance(columns, Label) or node.labels[1] is not columns:
+        return None
+    if isinstance(rows, Label):
+        return node.array, rows, columns
+    if rows.labels != node.labels[:1]:
+        return None
+    return node.array[evaluate(rows, rows.labels)], rows.labels[0], columns

@@ -1,0 +1,130 @@
+"""From labelled terms to rows of coefficients, by one contraction a term."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.compiler.contraction import total
+from svmdsl.compiler.known import (
+    ONE,
+    Known,
+    Label,
+    Labels,
+    Leaf,
+    evaluate,
+    factors,
+    minus,
+    positions,
+    sparse_matrix,
+    substitute,
+    times,
+    union,
+    volume,
+)
+from svmdsl.compiler.values import Term, Unknown, Value
+from svmdsl.problem import Array, Coefficient, Dense, Diagonal, Expression, Sparse
+from svmdsl.problem.coefficients import compose
+from svmdsl.problem.expression import proportion
+from svmdsl.problem.limits import MAX_LENGTH, reserve
+
+
+def lower(value: Value, rows: Labels, over: Labels = ()) -> Expression:
+    """The value summed over `over`, with a row for each entry of `rows`."""
+    reserve(volume(rows), "rows", MAX_LENGTH)
+    return reduce(Expression.__add__, (_lower_term(term, rows, over) for term in value.terms))
+
+
+def _flat(node: Known, order: Labels) -> Array:
+    return evaluate(node, order).ravel()
+
+
+def _lower_term(term: Term, rows: Labels, over: Labels) -> Expression:
+    if not term.unknowns:
+        return Expression(_flat(total(term.factor, over), rows))
+    if len(term.unknowns) == 2:
+        return _lower_product(term, rows, over)
+    (unknown,) = term.unknowns
+    picks = _coefficient(term.factor, unknown.index, rows, over, unknown.source.size)
+    return unknown.source.mapped_by(picks)
+
+
+def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
+    first, second = sorted(term.unknowns, key=lambda u: volume(minus(u.index.labels, rows)))
+    if first.source is second.source and _same_entries(first.index, second.index):
+        source = first.source
+        square = first.squared or Expression.product(source, source, Diagonal.identity(source.size))
+        return _lower_term(Term(term.factor, (Unknown(square, first.index),)), rows, over)
+    # Σ_j first[j] · (Σ_k factor[j, k] · second[k]), so a double sum holds one matrix.
+    pairs = union(rows, first.index.labels)
+    left = _lower_term(Term(ONE, (first,)), pairs, ())
+    right = _lower_term(Term(term.factor, (second,)), pairs, minus(over, pairs))
+    weights = _coefficient(ONE, positions(pairs), rows, minus(pairs, rows), volume(pairs))
+    ratio = proportion(left, right)
+    if ratio is None:
+        return Expression.product(left, right, weights)
+    return Expression.product(left, left, compose(weights, Diagonal(ratio)))
+
+
+def _same_entries(a: Leaf, b: Leaf) -> bool:
+    same_labels = set(a.labels) == set(b.labels)
+    return same_labels and np.array_equal(evaluate(a, a.labels), evaluate(b, a.labels))
+
+
+def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: int) -> Coefficient:
+    """The matrix C with `(C @ x)[rows] = Σ_over factor · x[index]`."""
+    summed = minus(index.labels, rows)
+    parts = factors(total(factor, minus(over, summed)))
+    scale = _flat(times(*(part for part in parts if not minus(part.labels, rows))), rows)
+    inner = [part for part in parts if minus(part.labels, rows)]
+    height = volume(rows)
+    if not summed:
+        return _picking(_flat(index, rows), width).scaled(scale)
+    if (block := _from_sparse(inner, index, rows, summed, width)) is not None:
+        return block.scaled(scale)
+    values = evaluate(times(*inner), rows + summed).reshape(height, volume(summed))
+    if summed == index.labels:
+        columns = _flat(index, summed)
+        if 2 * len(columns) >= width:
+            return compose(Dense(values, scale), _picking(columns, width))
+    pointers = np.arange(height + 1) * volume(summed)
+    parts_ = (values.flatten(), evaluate(index, rows + summed).flatten(), pointers)
+    return _tidied(sparse.csr_array(parts_, shape=(height, width))).scaled(scale)
+
+
+def _picking(columns: Array, width: int) -> Coefficient:
+    if len(columns) == width and np.array_equal(columns, np.arange(width)):
+        return Diagonal.identity(width)
+    if width == 1:
+        return Dense.of(np.ones((len(columns), 1)))
+    return Sparse.selecting(columns, width)
+
+
+def _from_sparse(
+    inner: list[Known], index: Leaf, rows: Labels, summed: Labels, width: int
+) -> Coefficient | None:
+    """Where a factor is a sparse matrix, the other factors are evaluated at its entries only."""
+    for part in inner:
+        if found := sparse_matrix(part):
+            break
+    else:
+        return None
+    matrix, down, across = found
+    if len(inner) == 1 and (rows, index.labels) == ((down,), (across,)):
+        return compose(Sparse(matrix), _picking(_flat(index, summed), width))
+    entries = matrix.tocoo()
+    entry = Label(entries.nnz)
+    at = {down: Leaf(entries.row, (entry,)), across: Leaf(entries.col, (entry,))}
+    order = (entry, *minus(rows + summed, (down, across)))
+    others = (substitute(each, at) for each in inner if each is not part)
+    values = _flat(times(Leaf(entries.data, (entry,)), *others), order)
+    places = _flat(substitute(positions(rows), at), order), _flat(substitute(index, at), order)
+    return _tidied(sparse.csr_array((values, places), shape=(volume(rows), width)))
+
+
+def _tidied(matrix: sparse.csr_array) -> Sparse:
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return Sparse(matrix)

@@ -1,0 +1,75 @@
+"""A model's expressions after the solve, when every unknown is known."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler.evaluator import Evaluator, Scope, located
+from svmdsl.compiler.inputs import Inputs, array_value
+from svmdsl.compiler.known import Label, Leaf, evaluate, shape_of, volume
+from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.values import Value
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.problem import Array, Expression
+from svmdsl.problem.coefficients import chunks
+
+DECISION_ENTRIES = 1 << 22
+"""New rows are taken in chunks that keep an array over them and the longest axis to this size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """`weights @ x + offset`. For a decision over classes, there is a row of weights a class."""
+
+    weights: Array
+    offset: Array
+
+
+def solved_evaluator(
+    inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]
+) -> Evaluator:
+    evaluator = inputs.evaluator(values)
+    for name, array in duals.items():
+        evaluator.duals[name] = array_value(array, (None,) * np.ndim(array))
+    return evaluator
+
+
+def value_of(evaluator: Evaluator, name: str) -> Array:
+    value = evaluator.named(name)
+    return np.array(evaluate(value.known, value.axes))
+
+
+def decide(evaluator: Evaluator, decision: tree.Decision, points: Any) -> Array:
+    """The decision for each of these points, which lie along the first axis."""
+    count, parts = points.shape[0], []
+    longest = max(evaluator.lengths.values(), default=1)
+    for rows in list(chunks(count, longest, DECISION_ENTRIES)) or [slice(0, 0)]:
+        batch, axes = Label(rows.stop - rows.start), evaluator.labels(decision.parameter.axes)
+        argument = Value.of(Leaf(points[rows], (batch, *axes)), axes)
+        value = evaluator.value(decision.body, Scope({decision.parameter.name: argument}))
+        with located(decision.span):
+            parts.append(evaluate(value.known, (batch, *value.axes)))
+    return np.concatenate(parts)
+
+
+def affine_form(evaluator: Evaluator, decision: tree.Decision) -> Affine | None:
+    """The decision as weights and an offset, found by compiling it with its argument unknown."""
+    axes, name = evaluator.labels(decision.parameter.axes), decision.parameter.name
+    argument = Value.stored(Expression.of(name, volume(axes)), axes, axes)
+    try:
+        value = evaluator.value(decision.body, Scope({name: argument}))
+        if value.degree > 1:
+            return None
+        form = lower(value, value.axes)
+    except SvmError:
+        return None
+    if form.names - {name}:
+        return None
+    weights = form.linear[name].dense() if form.linear else np.zeros((form.size, volume(axes)))
+    shape = shape_of(value.axes)
+    return Affine(weights.reshape((*shape, volume(axes))), np.array(form.constant).reshape(shape))

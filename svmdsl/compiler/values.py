@@ -1,0 +1,116 @@
+"""The value of an expression: a sum of terms, each a known array times up to two unknowns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from svmdsl.compiler.known import (
+    ONE,
+    Known,
+    Labels,
+    Leaf,
+    Substitution,
+    evaluate,
+    positions,
+    scalar,
+    substitute,
+    substitute_leaf,
+    times,
+    union,
+)
+from svmdsl.errors import Span
+from svmdsl.problem import Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """The rows `index` of an expression that is already in array form."""
+
+    source: Expression
+    index: Leaf
+    squared: Expression | None = None
+    """The square of each row, where that is simpler than the row itself, as for a norm."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    factor: Known
+    unknowns: tuple[Unknown, ...] = ()
+
+    @property
+    def degree(self) -> int:
+        return sum(unknown.source.degree for unknown in self.unknowns)
+
+    @property
+    def labels(self) -> Labels:
+        return union(*(unknown.index.labels for unknown in self.unknowns), self.factor.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """`axes` are the value's own. Any other label in its terms is an enclosing loop's.
+
+    A term need not use every label: it is constant along the others. A known value is one term.
+    """
+
+    axes: Labels
+    terms: tuple[Term, ...]
+
+    @staticmethod
+    def of(known: Known, axes: Labels = ()) -> Value:
+        return Value(axes, (Term(known),))
+
+    @staticmethod
+    def number(value: float) -> Value:
+        return Value.of(scalar(value))
+
+    @staticmethod
+    def stored(
+        source: Expression, rows: Labels, axes: Labels, squared: Expression | None = None
+    ) -> Value:
+        """An expression with one row for each entry of the labels `rows`."""
+        if not source.degree:
+            return Value.of(Leaf(source.constant.reshape([r.size for r in rows]), rows), axes)
+        return Value(axes, (Term(ONE, (Unknown(source, positions(rows), squared),)),))
+
+    @cached_property
+    def degree(self) -> int:
+        return max(term.degree for term in self.terms)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return union(*(term.labels for term in self.terms))
+
+    @property
+    def known(self) -> Known:
+        assert not self.degree
+        return self.terms[0].factor
+
+    @property
+    def constant(self) -> float | None:
+        """The one number that this is, if it is known and the same everywhere."""
+        if self.degree or self.labels:
+            return None
+        return float(evaluate(self.known, ()))
+
+    def scaled(self, by: Known, span: Span | None = None) -> Value:
+        terms = tuple(replace(t, factor=times(t.factor, by, span=span)) for t in self.terms)
+        return Value(self.axes, terms)
+
+    def negated(self) -> Value:
+        return self.scaled(scalar(-1))
+
+    def substituted(self, changes: Substitution, axes: Labels | None = None) -> Value:
+        terms = tuple(
+            Term(
+                substitute(term.factor, changes),
+                tuple(replace(u, index=substitute_leaf(u.index, changes)) for u in term.unknowns),
+            )
+            for term in self.terms
+        )
+        return Value(self.axes if axes is None else axes, terms)
+
+    def over(self, axes: Labels) -> Value:
+        """The same value with these labels for its own axes. A scalar is repeated along them."""
+        return self.substituted(dict(zip(self.axes, axes, strict=False)), axes)

@@ -1,0 +1,152 @@
+"""`Model`, which joins the stages."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, Literal
+
+from svmdsl import catalog, language, solving
+from svmdsl import data as datasets
+from svmdsl.backends import Settings
+from svmdsl.compiler import Inputs, bind, compile_problem
+from svmdsl.data import DataOptions, Dataset, Request, Wanted
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.problem import Problem
+from svmdsl.results import Result, interpret
+from svmdsl.rewrites import strict
+
+if TYPE_CHECKING:
+    from pyomo.core import ConcreteModel
+
+
+def load(model: str | os.PathLike[str] | Model) -> Model:
+    """The model in a file, or the shipped model of that name."""
+    if isinstance(model, Model):
+        return model
+    return Model(catalog.find(model), PurePath(model).name.removesuffix(catalog.SUFFIX))
+
+
+def parse(text: str, name: str = "model") -> Model:
+    """The model in a string."""
+    return Model(language.parse(text, f"<{name}>"), name)
+
+
+def data_options(given: Mapping[str, Any]) -> DataOptions:
+    """The keyword arguments that say how to read data."""
+    known = [field.name for field in fields(DataOptions)]
+    for name in given:
+        if name not in known:
+            raise SvmError(
+                f"there is no option {name}", help=f"the data options are {', '.join(known)}"
+            )
+    return DataOptions(**given)
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A checked model. `data` is a mapping of arrays, a data frame, a path or a sample's name, and
+    further keyword arguments are the fields of `DataOptions`."""
+
+    program: language.Program
+    name: str
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+    @property
+    def source(self) -> str:
+        return self.program.source.text
+
+    @property
+    def description(self) -> str:
+        return self.program.description
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return tuple(param.name for param in self.program.all(tree.Param))
+
+    @property
+    def request(self) -> Request:
+        """What the model asks of its data."""
+        statements = self.program.all(tree.Data)
+        labels: Literal["binary", "classes", "values"] | None = None
+        for data in statements:
+            if data.name == self.program.target:
+                domain = data.domain or tree.Domain(span=data.span)
+                binary = domain.members == (-1, 1)
+                labels = "classes" if domain.classes else "binary" if binary else "values"
+        wanted = tuple(Wanted(data.name, data.axes, data.value is not None) for data in statements)
+        return Request(wanted, self.program.target, labels)
+
+    def prepare(self, data: Any = None, **options: Any) -> Dataset:
+        """The data as this model takes it. Data that is already prepared is left as it is."""
+        if isinstance(data, Dataset):
+            return data
+        chosen = data_options(options)
+        return datasets.prepare(datasets.read(data, chosen), self.request, chosen)
+
+    def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
+        return bind(self.program, dataset.arrays, params or {}, len(dataset.preparation.classes))
+
+    def compile(
+        self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
+    ) -> Problem:
+        """The model and data in array form, before any rewrite."""
+        return compile_problem(self.bind(self.prepare(data, **options), params))
+
+    def to_pyomo(
+        self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
+    ) -> ConcreteModel:
+        """A Pyomo model with the user's names. Only strict inequalities, which Pyomo lacks, are rewritten."""
+        from svmdsl.backends.emitter import emit
+
+        problem = self.compile(data, params, **options)
+        step = strict(problem)
+        return emit(step.problem if step else problem).model
+
+    def solve(
+        self,
+        data: Any = None,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        time_limit: float | None = None,
+        *,
+        test: Any = None,
+        solver_options: Mapping[str, str | float | bool] | None = None,
+        verbose: bool = False,
+        **options: Any,
+    ) -> Result:
+        """Solve, and check the answer. `test` is further data to score the fit on."""
+        if time_limit is not None and not time_limit > 0:
+            raise SvmError(f"the time limit must be above 0 seconds, and it is {time_limit}")
+        dataset = self.prepare(data, **options)
+        if test is not None and not isinstance(test, Dataset):
+            test = dataset.preparation.apply(test)
+        started = time.perf_counter()
+        inputs = self.bind(dataset, params)
+        problem = compile_problem(inputs)
+        compiled = time.perf_counter() - started
+        outcome = solving.solve(
+            problem, solver, Settings(time_limit, solver_options or {}, verbose)
+        )
+        blank = Result(
+            model=self.name,
+            program=self.program,
+            solver=outcome.solver,
+            params=inputs.params,
+            data=dataset,
+            status=outcome.answer.status,
+            warnings=dataset.warnings + (test.warnings if test else ()),
+            violation=outcome.violation,
+            seconds={
+                "compile": compiled,
+                "solve": outcome.solve_seconds,
+                "certify": outcome.certify_seconds,
+            },
+        )
+        return interpret(blank, outcome.answer, problem, inputs, test)

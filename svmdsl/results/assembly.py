@@ -1,0 +1,97 @@
+"""A checked answer, told in the user's names."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler import Inputs
+from svmdsl.compiler.solved import solved_evaluator, value_of
+from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.language.uses import uses
+from svmdsl.problem import Answer, Array, Point, Problem
+from svmdsl.results.conflict import explain_conflict
+from svmdsl.results.fit import measure
+from svmdsl.results.function import FittedFunction
+from svmdsl.results.result import Result
+
+
+def interpret(
+    blank: Result, answer: Answer, problem: Problem, inputs: Inputs, test: Dataset | None
+) -> Result:
+    """`blank`, which says what was run, filled in from the answer."""
+    sign = -1.0 if problem.maximize else 1.0
+    result = replace(blank, reason=answer.reason, bound_source=answer.bound_source)
+    if answer.status == "infeasible":
+        conflict = explain_conflict(answer, problem, inputs, blank.data)
+        return replace(
+            result, reason=conflict.reason, conflict=conflict.rows, overlap=conflict.overlap
+        )
+    if answer.x is None:
+        return replace(result, bound_source=None)
+    result = replace(result, variables=_declared(answer.x, problem))
+    if answer.status == "unbounded":
+        return replace(result, ray=answer.ray and _declared(answer.ray, problem))
+    if problem.objective is not None:
+        result = replace(
+            result,
+            objective=sign * problem.cost(answer.x) + 0.0,
+            bound=None if answer.bound is None else sign * answer.bound + 0.0,
+            duals=_duals(answer, problem, inputs.program),
+        )
+    result = _with_lets(result, inputs)
+    if inputs.program.decision is None:
+        return result
+    try:
+        function = FittedFunction.of(inputs, result.variables, result.duals, blank.data.preparation)
+        fit = measure(function, problem, answer.x, blank.data, test)
+    except SvmError as error:
+        return _warned(result, "decision has no value", error)
+    if fit.constant:
+        warning = "the decision is the same for every row, so there is no hyperplane and no margin"
+        result = replace(result, warnings=(*result.warnings, warning))
+    return replace(result, function=function, fit=fit)
+
+
+def _plain(array: Array) -> Any:
+    return array + 0.0 if np.ndim(array) else float(array) + 0.0
+
+
+def _declared(x: Point, problem: Problem) -> dict[str, Any]:
+    blocks = problem.variables.values()
+    return {b.name: _plain(b.grid.spread(x[b.name])) for b in blocks if not b.helper}
+
+
+def _duals(answer: Answer, problem: Problem, program: tree.Program) -> dict[str, Any]:
+    """Each as the rate of change of the user's objective with the right side that they wrote."""
+    if answer.duals is None or answer.status != "optimal":
+        return {}
+    single = {name for name, c in program.constraints.items() if len(c.operators) == 1}
+    return {
+        rows.constraint: _plain(
+            rows.grid.spread(answer.duals[name] * (1 if rows.flipped == problem.maximize else -1))
+        )
+        for name, rows in problem.rows.items()
+        if rows.constraint is not None and rows.constraint in single
+    }
+
+
+def _with_lets(result: Result, inputs: Inputs) -> Result:
+    program, values = inputs.program, dict(result.variables)
+    evaluator = solved_evaluator(inputs, values, result.duals)
+    for let in program.all(tree.Let):
+        if any(name in values or name.startswith("dual(") for name in uses(program, let)):
+            try:
+                values[let.name] = _plain(value_of(evaluator, let.name))
+            except SvmError as error:
+                result = _warned(result, f"{let.name} has no value", error)
+    return replace(result, variables=values)
+
+
+def _warned(result: Result, what: str, error: SvmError) -> Result:
+    place = f" ({error.span})" if error.span else ""
+    return replace(result, warnings=(*result.warnings, f"{what}: {error.message}{place}"))

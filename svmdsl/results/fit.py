@@ -1,0 +1,96 @@
+"""What a fitted function does on the data: its hyperplane, margin, support rows and scores."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from svmdsl.data import Dataset
+from svmdsl.problem import Array, Point, Problem
+from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.results.function import FittedFunction
+from svmdsl.results.numbering import row_axis, row_numbers
+from svmdsl.results.scores import Scores, score
+from svmdsl.results.support import data_rows, row_weights, support_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A part is None where it does not apply, as `w` does not to a kernel model."""
+
+    w: Array | None = None
+    b: Array | float | None = None
+    margin: float | None = None
+    """The worst signed distance of a training row from the hyperplane."""
+    inverse_norm: float | None = None
+    constant: bool = False
+    """The decision is the same for every training row, to tolerance."""
+    support: Array | None = field(default=None, repr=False)
+    """Row numbers in the file, from 1."""
+    train: Scores | None = None
+    test: Scores | None = None
+
+    @property
+    def train_accuracy(self) -> float | None:
+        return self.train.accuracy if self.train else None
+
+    @property
+    def test_accuracy(self) -> float | None:
+        return self.test.accuracy if self.test else None
+
+
+def scores_on(function: FittedFunction, decisions: Array, truth: Array | None) -> Scores:
+    classes = decisions.shape[1] if decisions.ndim > 1 else 2
+    return score(function.task, function.codes(decisions), truth, classes)
+
+
+def measure(
+    function: FittedFunction, problem: Problem, x: Point, train: Dataset, test: Dataset | None
+) -> Fit:
+    program, plane = function.inputs.program, function.affine
+    w, b = (
+        (plane.weights, plane.offset if plane.offset.ndim else float(plane.offset))
+        if plane
+        else (None, None)
+    )
+    axis, matrix = row_axis(train), train.preparation.request.matrix
+    if axis is None or matrix is None:
+        return Fit(w, b)
+    truth = function.inputs.arrays.get(program.target or "")
+    decisions = function.on(function.inputs.arrays[matrix.name])
+    constant = _is_constant(decisions, function, problem, axis)
+    margin = inverse_norm = None
+    if w is not None and truth is not None and function.task == "binary" and not constant:
+        inverse_norm = 1 / float(np.linalg.norm(w))
+        margin = float(np.min(truth * decisions)) * inverse_norm
+    support = support_rows(program, problem, x, axis)
+    tested = None
+    if test is not None:
+        labels = test.arrays.get(program.target or "")
+        tested = scores_on(function, function.on(test.arrays[matrix.name]), labels)
+    return Fit(
+        w,
+        b,
+        margin,
+        inverse_norm,
+        constant,
+        None if support is None else row_numbers(train, support),
+        scores_on(function, decisions, truth),
+        tested,
+    )
+
+
+def _is_constant(decisions: Array, function: FittedFunction, problem: Problem, axis: str) -> bool:
+    """Against its own size and the constants that the rows compare it with, which in a dual model
+    are in the objective."""
+    sizes = [np.abs(decisions).max()]
+    sizes += [np.abs(rows.body.constant).max(initial=0) for rows in data_rows(problem, axis)]
+    if problem.objective is not None:
+        for name in row_weights(function.inputs.program, problem, axis):
+            if name in problem.objective.linear:
+                sizes.append(np.abs(problem.objective.linear[name].dense()).max())
+    spread = np.ptp(decisions, axis=0).max()
+    if function.task == "regression":
+        return bool(spread == 0)
+    return bool(spread <= RELATIVE / 100 * max(sizes))

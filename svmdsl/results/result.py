@@ -1,0 +1,87 @@
+"""What a solve gives back."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.language import Program
+from svmdsl.problem import Array, Status
+from svmdsl.results.conflict import Overlap
+from svmdsl.results.fit import Fit
+from svmdsl.results.function import FittedFunction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A part is None where it does not apply. A value is a float, or an array in its declared shape."""
+
+    model: str
+    program: Program
+    solver: str
+    params: Mapping[str, float]
+    data: Dataset
+    status: Status
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+    objective: float | None = None
+    bound: float | None = None
+    bound_source: str | None = None
+    violation: float | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """The variables, then each `let` that depends on the solve."""
+    duals: Mapping[str, Any] = field(default_factory=dict)
+    conflict: Mapping[str, list[int]] | None = None
+    overlap: Overlap | None = None
+    ray: Mapping[str, Any] | None = None
+    """For `unbounded`: the direction from `variables` along which the objective improves for ever."""
+    fit: Fit | None = None
+    function: FittedFunction | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def solved(self) -> bool:
+        return self.status in ("optimal", "feasible")
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.variables:
+            return self.variables[name]
+        if not self.variables:
+            raise SvmError(
+                f"there is no value for {name}: the result is {self.status}", help=self.reason
+            )
+        close = difflib.get_close_matches(str(name), self.variables, 1)
+        raise SvmError(
+            f"the result has no value named {name}",
+            help=f"did you mean {close[0]}?" if close else f"it has {', '.join(self.variables)}",
+        )
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.variables
+
+    def __repr__(self) -> str:
+        objective = "" if self.objective is None else f", objective {self.objective:.6g}"
+        return f"<Result of {self.model} on {self.solver}: {self.status}{objective}>"
+
+    def decision_function(self, data: Any) -> Array:
+        """The model's `decision` for each row of a matrix, a data frame or a file."""
+        return self.fitted().decision_function(data)
+
+    def predict(self, data: Any) -> Array:
+        """The prediction for each row, in the training data's own labels."""
+        return self.fitted().predict(data)
+
+    def fitted(self) -> FittedFunction:
+        if self.program.decision is None:
+            raise SvmError(
+                f"{self.model} has no decision, so it predicts nothing",
+                help="add a line such as decision(x[d]) = w @ x + b",
+            )
+        if self.function is None:
+            why = self.reason or "; ".join(self.warnings)
+            raise SvmError(f"there is no fitted function: the result is {self.status}", help=why)
+        return self.function

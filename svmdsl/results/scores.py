@@ -1,0 +1,41 @@
+"""How well predictions match labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.language.tree import Task
+from svmdsl.problem import Array
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each score is None where the task has no such thing."""
+
+    rows: int
+    accuracy: float | None = None
+    confusion: tuple[tuple[int, ...], ...] | None = None
+    """A row for each true class and a column for each predicted one, in the order of the classes."""
+    rmse: float | None = None
+    r2: float | None = None
+    outlier_share: float | None = None
+
+
+def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Scores:
+    """`predicted` and `truth` are codes: -1 or +1, a class from 1, or a value."""
+    rows = len(predicted)
+    if task == "outlier":
+        return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
+    if truth is None or truth.shape != predicted.shape:
+        return Scores(rows)
+    if task == "regression":
+        error, spread = float(np.mean((predicted - truth) ** 2)), float(np.var(truth))
+        return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)
+    if task == "binary":
+        classes, cells = 2, 2 * (truth > 0) + (predicted > 0)
+    else:
+        cells = ((truth - 1) * classes + predicted - 1).astype(int)
+    table = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    return Scores(rows, float(np.trace(table) / rows), tuple(map(tuple, table.tolist())))

@@ -1,0 +1,57 @@
+"""Finding a constraint that fixes or caps a norm, however it is spelt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Expression, Problem, Rows
+from svmdsl.rewrites.step import sole_term, uses
+
+
+@dataclass(frozen=True, eq=False)
+class Sphere:
+    """`‖vector‖ == radius`, or `<=` where the rows are an inequality."""
+
+    rows: Rows
+    vector: Expression
+    radius: float
+    slope: float
+    """The rate at which the row's body grows with the norm, on the sphere."""
+    blocks: tuple[str, ...]
+    """The blocks that state it, and do nothing else."""
+
+
+def spheres(problem: Problem) -> Iterator[Sphere]:
+    for rows in problem.rows.values():
+        if rows.size == 1 and rows.relation != ">":
+            sphere = _from_norm(rows, problem) or _from_squares(rows)
+            if sphere and (rows.relation == "==" or sphere.slope < 0):
+                yield sphere
+
+
+def _from_norm(rows: Rows, problem: Problem) -> Sphere | None:
+    term = sole_term(rows.body)
+    if term is None or uses(problem, term[0]) != 2:
+        return None
+    name, slope = term
+    radius = -float(rows.body.constant[0]) / slope
+    for cone in problem.cones.values():
+        if cone.defines == name and sole_term(cone.head) == (name, 1.0) and radius > 0:
+            return Sphere(rows, cone.tail, radius, slope, (rows.name, cone.name, name))
+    return None
+
+
+def _from_squares(rows: Rows) -> Sphere | None:
+    body = rows.body
+    if body.linear or len(body.products) != 1 or not body.products[0].is_squares:
+        return None
+    constant = float(body.constant[0])
+    weights = -np.sign(constant) * body.products[0].weights.tdot(np.ones(1))
+    if not constant or np.any(weights < 0):
+        return None
+    radius = float(np.sqrt(abs(constant)))
+    vector = body.products[0].left.scaled(np.sqrt(weights))
+    return Sphere(rows, vector, radius, -2 * constant / radius, (rows.name,))

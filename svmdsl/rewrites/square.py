@@ -1,0 +1,48 @@
+"""Minimising a norm is minimising half its square, which needs no cone.
+
+Before: minimise k·u + c, where u >= ‖e‖, k > 0 and u is used nowhere else.
+After:  minimise ½‖e‖².
+
+With N = ‖e‖, the objective is k·N + c and d(k·N) = (k/N)·d(½N²), so each dual is k/N times the
+new one. At N = 0 there are no duals to report.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.problem import Answer, Dense, Expression, Problem
+from svmdsl.rewrites.step import Step, sole_term, uses
+
+
+def square(problem: Problem) -> Step | None:
+    term = sole_term(problem.objective)
+    if term is None or problem.objective is None:
+        return None
+    name, slope = term
+    cone = next((c for c in problem.cones.values() if sole_term(c.head) == (name, 1.0)), None)
+    if cone is None or cone.defines != name or slope <= 0 or uses(problem, name) != 2:
+        return None
+    offset = float(problem.objective.constant[0])
+    halves = Dense.of(np.full((1, cone.tail.size), 0.5))
+    squared = replace(
+        problem.without([name, cone.name]),
+        objective=Expression.product(cone.tail, cone.tail, halves),
+        maximize=False,
+    )
+
+    def back(answer: Answer) -> Answer:
+        if answer.x is None:
+            return answer
+        norm = cone.norms(answer.x)
+        duals = bound = None
+        if answer.bound is not None:
+            bound = offset + slope * float(np.sqrt(2 * max(answer.bound, 0)))
+        if answer.duals is not None and norm[0] > 0 and bound != offset:
+            duals = {row: dual * slope / norm[0] for row, dual in answer.duals.items()}
+        return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
+
+    summary = "minimise half the square of the norm, which has the same best point"
+    return Step("square", summary, squared, back, changes_objective=True)

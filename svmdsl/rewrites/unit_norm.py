@@ -1,0 +1,147 @@
+"""The widest margin along a unit normal is one over the shortest normal with a margin of 1.
+
+Before: maximise k·M with ‖e‖ == r (or <=), where each block of variables has a weight of 1, if it
+        scales with M, or 0, and all the terms of any other row, cone or bound weigh the same.
+After:  minimise N = ‖e‖ with M = 1, each block of weight 1 standing for its old self over M.
+
+Then M = r/N. A row of weight ω was divided by M^ω, so its dual is k·M²/(r·M^ω) times the new one.
+This is exact only for 0 < M < ∞: see `_back` for the two ends.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmdsl.problem import Answer, Cones, Expression, Problem, Rows, Variables
+from svmdsl.rewrites.sphere import Sphere, spheres
+from svmdsl.rewrites.step import Step, only, sole_term, substituted
+
+MAX_OPEN_BLOCKS = 14
+"""Weights are found by trying them all, for at most this many blocks."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """A problem that this rewrite applies to, taken apart."""
+
+    margin: str
+    gain: float
+    sphere: Sphere
+    weights: Mapping[str, int]
+    """Of each block of variables and of rows."""
+    rest: Problem
+    """The problem without the sphere, with M = 1."""
+    positive: bool
+    """M > 0 is declared."""
+
+
+def unit_norm(problem: Problem) -> Step | None:
+    scaling = find_scaling(problem)
+    if scaling is None:
+        return None
+    vector = scaling.sphere.vector
+    norm = Variables.added(problem.fresh("norm"), 1, lower=0)
+    owners = np.zeros(vector.size, dtype=int)
+    cone = Cones(problem.fresh("norm_cone"), norm.expression, vector, owners, defines=norm.name)
+    shortest = replace(
+        scaling.rest.including(norm, cone), objective=norm.expression, maximize=False
+    )
+    summary = f"divide through by {scaling.margin}, and minimise the norm in place of fixing it"
+    return Step("unit norm", summary, shortest, lambda a: _back(a, scaling, problem), True)
+
+
+def find_scaling(problem: Problem) -> Scaling | None:
+    term = sole_term(problem.objective)
+    if term is None or term[1] >= 0 or problem.variables[term[0]].upper[0] <= 0:
+        return None
+    margin = term[0]
+    signs = [rows for rows in problem.rows.values() if _says_positive(rows, margin)]
+    for sphere in spheres(problem):
+        rest = problem.without([*sphere.blocks, *(rows.name for rows in signs)])
+        if (
+            margin in sphere.vector.names
+            or sphere.vector.constant.any()
+            or margin not in rest.variables
+        ):
+            continue
+        weights = _weights(rest, {margin, *sphere.vector.names})
+        if weights and not any(rows.relation == ">" for rows in rest.rows.values()):
+            fixed = substituted(replace(rest, objective=None), {margin: Expression(np.ones(1))})
+            positive = any(rows.relation == ">" for rows in signs)
+            return Scaling(margin, -term[1], sphere, weights, fixed.without([margin]), positive)
+    return None
+
+
+def _says_positive(rows: Rows, margin: str) -> bool:
+    term = sole_term(rows.body)
+    if term is None or rows.relation == "==":
+        return False
+    return term[0] == margin and term[1] > 0 and not rows.body.constant.any()
+
+
+def _weights(problem: Problem, scaled: set[str]) -> dict[str, int] | None:
+    free = {name for name, block in problem.variables.items() if _can_scale(block)}
+    open_ = sorted(free - scaled)
+    if not scaled <= free or len(open_) > MAX_OPEN_BLOCKS:
+        return None
+    terms = {name: _monomials(rows.body) for name, rows in problem.rows.items()}
+    terms |= {name: _monomials(c.head) | _monomials(c.tail) for name, c in problem.cones.items()}
+    for choice in itertools.product((1, 0), repeat=len(open_)):
+        weights = {name: int(name in scaled) for name in problem.variables}
+        weights |= dict(zip(open_, choice, strict=True))
+        totals = {
+            block: {sum(weights[name] for name in monomial) for monomial in monomials}
+            for block, monomials in terms.items()
+        }
+        if all(len(total) <= 1 for total in totals.values()):
+            return weights | {block: max(total, default=0) for block, total in totals.items()}
+    return None
+
+
+def _can_scale(block: Variables) -> bool:
+    bounds = (block.lower, block.upper)
+    return not block.integer and all(np.all(np.isinf(side) | (side == 0)) for side in bounds)
+
+
+def _monomials(expression: Expression) -> set[tuple[str, ...]]:
+    found: set[tuple[str, ...]] = {(name,) for name in expression.linear}
+    if expression.constant.any():
+        found.add(())
+    for each in expression.products:
+        found |= {a + b for a in _monomials(each.left) for b in _monomials(each.right)}
+    return found
+
+
+def _back(answer: Answer, scaling: Scaling, problem: Problem) -> Answer:
+    margin, sphere, weights = scaling.margin, scaling.sphere, scaling.weights
+    if answer.status == "infeasible":
+        if scaling.positive:
+            return replace(answer, farkas=only(answer.farkas, problem.rows))
+        return Answer(
+            "unsolved", reason=f"no point has {margin} > 0, so the best {margin} is 0 or less"
+        )
+    if answer.x is None:
+        return answer
+    norm = float(np.linalg.norm(sphere.vector.value(answer.x)))
+    if norm == 0 or (answer.status == "optimal" and (answer.bound or 0) <= 0):
+        reason = f"{margin} has no largest value that could be found: the normal can shrink to 0"
+        return Answer("unsolved", reason=reason)
+    size = sphere.radius / norm
+    x = {name: answer.x[name] * size ** weights[name] for name in scaling.rest.variables}
+    x[margin] = np.array([size])
+    x |= {name: np.array([sphere.radius]) for name in sphere.blocks if name in problem.variables}
+    duals = bound = None
+    if answer.duals is not None:
+        rate = scaling.gain * size**2 / sphere.radius
+        duals = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
+        duals |= {
+            name: answer.duals[name] * rate / size ** weights[name] for name in scaling.rest.rows
+        }
+        duals[sphere.rows.name] = np.array([-scaling.gain / (norm * sphere.slope)])
+    if answer.bound is not None and answer.bound > 0:
+        bound = problem.cost(x) + scaling.gain * (size - sphere.radius / answer.bound)
+    return replace(answer, x=x, duals=duals, bound=bound)
