@@ -34,6 +34,8 @@ def as_numbers(value: Any, wanted: Wanted) -> Array:
 def as_column(value: Any, wanted: Wanted) -> Column:
     """Labels, kept in their own type."""
     values = _shaped(as_ndarray(value, wanted.name), wanted)
+    if values.dtype.kind == "U" and isinstance(value, list | tuple) and "nan" in values:
+        values = _shaped(np.array(value, dtype=object), wanted)  # NumPy spelt a NaN as a word
     if values.dtype.kind == "O" and set(map(type, values)) != {str}:
         cells = [None if is_missing(cell) else cell for cell in values.tolist()]
         if all(isinstance(cell, int | float | np.number | np.bool_ | None) for cell in cells):

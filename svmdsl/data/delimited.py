@@ -49,8 +49,11 @@ def _parse(file: TextFile, layout: Layout) -> list[Column]:
             warnings.simplefilter("error", pd.errors.ParserWarning)
             for _ in range(layout.skip):
                 stream.readline()
+            by_path = layout.skip <= 1 and file.is_plain()  # pandas reads a path in parallel
             frame = pd.read_csv(
-                stream,
+                file.path.absolute() if by_path else stream,
+                skiprows=layout.skip if by_path else 0,
+                compression=None,
                 sep=r"\s+" if layout.separator == BLANKS else layout.separator,
                 decimal=layout.decimal,
                 header=None,

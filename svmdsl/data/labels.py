@@ -92,6 +92,7 @@ def learn_classes(
     place = f"{source}: the label {column.title}"
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
+        _refuse_ledger_signs(values.tolist(), place)
     if len(values) == 1:
         raise SvmError(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
@@ -116,6 +117,13 @@ def learn_classes(
         raise _too_many(column, place)
     dtype = "O" if values.dtype.kind == "T" else values.dtype.str
     return Classes(tuple(values.tolist()), dtype, binary)
+
+
+def _refuse_ledger_signs(words: Sequence[str], place: str) -> None:
+    """Read as words, the accountant's (1) and 1- would not sort as -1 does."""
+    for word in words:
+        if word in ("(1)", "1-") and "1" in words:
+            raise SvmError(f"{place} has both '1' and {quoted(word)}", help="write it as -1")
 
 
 def _too_many(column: Column, place: str) -> SvmError:

@@ -189,7 +189,7 @@ def _positions(trained: Roles, width: int, source: str) -> Sequence[int]:
     every = range(len(trained.names))
     for layout in (trained.features, every, [k for k in every if k != trained.label]):
         if len(layout) == width:
-            return sorted(layout)
+            return layout
     raise SvmError(
         f"{source} has {count(width, 'column')}, but the training data had {len(every)}, "
         f"with {count(len(trained.features), 'feature')} among them",

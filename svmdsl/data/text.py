@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,6 +60,16 @@ class TextFile:
                 if filled >= _HEAD_LINES or (size > _HEAD_CHARACTERS and filled >= 10):
                     break
         return lines
+
+    def is_plain(self) -> bool:
+        """Whether a reader may take the bytes as they are: UTF-8, and no line ends in a bare CR."""
+        if self.encoding:
+            return False
+        with (
+            self.path.open("rb") as stream,
+            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            return content.find(b"\r") < 0 or not re.search(rb"\r(?!\n)", content)
 
     def _not_text(self, detail: str = "") -> SvmError:
         encoding = self.encoding or "UTF-8"
