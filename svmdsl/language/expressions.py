@@ -142,9 +142,7 @@ def _bridge(left: t.Expr, right: t.Expr, scope: Scope) -> str:
         for name, symbol in scope.declared.items():
             for row, column in ((left, right), (right, left)):
                 if symbol.kind == "data" and symbol.axes == row.axes + column.axes:
-                    return (
-                        f"for one value for each of {row.axes[0]}, write {name} @ {quote(column)}"
-                    )
+                    return f"for a vector over {row.axes[0]}, write {name} @ {quote(column)}"
     elif left.axes == right.axes[::-1]:
         return "transpose one of them with .T"
     elif len(left.axes) != len(right.axes):

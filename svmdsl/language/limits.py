@@ -14,9 +14,13 @@ MAX_DEPTH = 150
 """The levels of brackets or operations in a statement, with lets and calls written out."""
 MAX_SIZE = 100_000
 """The numbers, names and operations in a statement, with lets and calls written out."""
+MAX_AXES = 16
+"""The axes of one array."""
+MAX_LOCALS = 32
+"""The indices and function parameters in use at one place."""
 
 
-def too_deep(span: Span) -> SvmError:
+def _too_deep(span: Span) -> SvmError:
     return SvmError(
         f"this is nested more than {MAX_DEPTH} levels deep",
         span,
@@ -34,6 +38,11 @@ def _too_large(span: Span) -> SvmError:
     )
 
 
+def _check_axes(node: Node) -> None:
+    if len(getattr(node, "axes", None) or ()) > MAX_AXES:
+        raise SvmError(f"this array has more than {MAX_AXES} axes", node.span)
+
+
 def check_as_written(statement: Statement) -> None:
     """Refuse a statement that is itself past the limits. It does not recurse."""
     level: list[Node] = [statement]
@@ -45,7 +54,7 @@ def check_as_written(statement: Statement) -> None:
             raise _too_large(statement.span)
         if not level:
             return
-    raise too_deep(statement.span)
+    raise _too_deep(statement.span)
 
 
 @dataclass
@@ -68,6 +77,7 @@ class Expansion:
         self._parameters: dict[str, list[str]] = {}
 
     def check(self, statement: Statement) -> None:
+        _check_axes(statement)
         extent = _Extent()
         if isinstance(statement, Function):
             self._parameters[statement.name] = [each.name for each in statement.parameters]
@@ -75,13 +85,14 @@ class Expansion:
         for child in children(statement):
             self._measure(child, extent, copies=1, depth=1)
         if extent.depth > MAX_DEPTH:
-            raise too_deep(statement.span)
+            raise _too_deep(statement.span)
         if extent.size > MAX_SIZE:
             raise _too_large(statement.span)
         if isinstance(statement, Let | Function):
             self._extents[statement.name] = extent
 
     def _measure(self, node: Node, total: _Extent, copies: int, depth: int) -> None:
+        _check_axes(node)
         total.add(copies, depth)
         match node:
             case Name(name) if name in total.uses:

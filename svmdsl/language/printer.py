@@ -45,12 +45,12 @@ def _program(program: t.Program) -> str:
 def _statement(node: t.Statement) -> str:
     match node:
         case t.Data(name, axes, domain, value):
-            given = value and f"= {_text(value, _SUM)}"
-            return _words("data", _declared(name, axes), given, domain and _domain(domain))
+            given = f"= {_text(value, _SUM)}" if value else None
+            return _words("data", _declared(name, axes), given, _domain(domain))
         case t.Param(name, default, domain):
-            return _words(f"param {name} =", _text(default, _SUM), domain and _domain(domain))
+            return _words(f"param {name} =", _text(default, _SUM), _domain(domain))
         case t.Var(name, axes, domain):
-            return _words("var", _declared(name, axes), domain and _domain(domain))
+            return _words("var", _declared(name, axes), _domain(domain))
         case t.Let(name, value):
             return f"let {name} = {_text(value)}"
         case t.Function(name, parameters, body):
@@ -67,7 +67,9 @@ def _statement(node: t.Statement) -> str:
     return f"decision({unparse(node.parameter)}) = {_text(node.body)}"
 
 
-def _domain(domain: t.Domain) -> str:
+def _domain(domain: t.Domain | None) -> str:
+    if domain is None:
+        return ""
     if domain.classes:
         return f"in {domain.classes}"
     if domain.members:
@@ -138,7 +140,7 @@ def _closed(node: t.Expr) -> str:
 
 
 def _rows(loops: tuple[t.Loop, ...], condition: t.Expr | None) -> str:
-    test = condition and f"if {_text(condition, _OR)}"
+    test = f"if {_text(condition, _OR)}" if condition else None
     return _words(f"for {_listed(loops)}" if loops else None, test)
 
 

@@ -52,4 +52,4 @@ def _tidy(text: str) -> str:
 def _description(text: str) -> str:
     lines = (line.strip() for line in text.lstrip().split("\n"))
     comment = takewhile(lambda line: line.startswith("#"), lines)
-    return "\n".join(line[1:].strip() for line in comment).strip()
+    return "\n".join(" ".join(line[1:].split()) for line in comment).strip()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from svmdsl.errors import Span, SvmError
 from svmdsl.language.axes import Axes
 from svmdsl.language.functions import BUILTINS
+from svmdsl.language.limits import MAX_LOCALS
 from svmdsl.language.slips import TRANSPOSE_HELP
 from svmdsl.language.spelling import closest
 from svmdsl.language.tree import Constraint, Parameter
@@ -68,6 +69,9 @@ class Scope:
         """The scope inside a loop or function. Its name may hide any but an axis or a local."""
         if (other := self.get(name)) and (name in self.local or other.kind == "axis"):
             raise taken(name, other.title, other.span, symbol.span)
+        if len(self.local) == MAX_LOCALS:
+            message = f"more than {MAX_LOCALS} indices and parameters are in use here"
+            raise SvmError(message, symbol.span, help="gather some of them into an array")
         return replace(self, local={**self.local, name: symbol})
 
     def require_axis(self, name: str, span: Span) -> None:

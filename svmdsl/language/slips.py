@@ -57,6 +57,8 @@ _EXPECTED = {
     "_ELSE": "`else`",
     "_COMMA": "`,`",
     "_LPAR": "`(`",
+    "_LSQB": "`[`",
+    "_LBRACE": "`{`",
     "NAME": "a name",
     "NUMBER": "a number",
 }
@@ -124,12 +126,17 @@ def _swapped(stop: _Stop) -> SvmError | None:
 
 
 def _reserved(stop: _Stop) -> SvmError | None:
-    is_keyword = stop.token.isalpha() and stop.token.type != "NAME"
-    only_names_fit = "NAME" in stop.expected and "ADD" not in stop.expected
-    if is_keyword and (only_names_fit or (not stop.before and stop.upcoming[1] == "_COLON")):
-        fix = f"choose another name, such as {stop.token}_"
-        return stop.error(f"`{stop.token}` is a keyword, so it cannot be a name", fix)
-    return None
+    opening = [*stop.before, stop.token, *stop.after][:2]
+    if len(stop.before) < 2 and opening[-1].type == "_COLON" and stop.first.type != "SENSE":
+        word = stop.first
+    elif "NAME" in stop.expected and "ADD" not in stop.expected:
+        word = stop.token
+    else:
+        return None
+    if not word.isalpha() or word.type == "NAME":
+        return None
+    message = f"`{word}` is a keyword, so it cannot be a name"
+    return SvmError(message, span_of(stop.source, word), help=f"choose another, such as {word}_")
 
 
 def _misspelt_opener(stop: _Stop) -> SvmError | None:
@@ -156,6 +163,10 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
     if upcoming[0] == "_IN" and stop.previous.type == "NAME" and upcoming[1] == "NAME":
         fix = f"write for {stop.previous} in {stop.after[0]}, with no comma before it"
         return stop.error(f"`for` is missing before `{stop.previous}`", fix, since=stop.previous)
+    if upcoming == ["NAME", "NAME", "_IN"]:
+        return stop.error(f"`{stop.token}` does not start a loop", "did you mean `for`?")
+    if stop.token in ("where", "when") and stop.previous.type in ENDS_VALUE:
+        return stop.error(f"`{stop.token}` does not start a filter", "did you mean `if`?")
     if upcoming[:2] == ["_COMMA", "_FOR"]:
         return stop.error("no comma goes before `for`", "remove the comma")
     return None
@@ -163,28 +174,29 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
 
 def _misplaced(stop: _Stop) -> SvmError | None:
     kind, declares = stop.token.type, stop.first.type == "KIND"
-    if kind == "_ELSE" or (kind == "_IF" and declares):
+    after_value = stop.previous.type in ENDS_VALUE
+    if after_value and (kind == "_ELSE" or (kind == "_IF" and declares)):
         return stop.error("a conditional needs parentheses here", "write (e if condition else f)")
     if kind == "_FOR" and stop.first.type in STARTS_STATEMENT:
         fix = "write sum(e for i in n) for a total, or [e for i in n] for an array"
         if declares:
             fix = "a domain holds for every entry, as in var t[n] >= 0"
         return stop.error("`for` cannot stand here", fix)
-    if kind == "_COLON" and stop.previous.type in ENDS_VALUE and stop.before:
+    if kind == "_COLON" and after_value:
         fix = "a constraint's name is one word; a range is 2..d; X[:, j] takes a whole axis"
         return stop.error("`:` cannot stand here", fix)
     if kind == "_COMMA" and "_NEWLINE" in stop.expected and stop.upcoming[1] != "_RPAR":
         return stop.error("`,` cannot stand here", "write one declaration or constraint a line")
-    if kind == "_IN" and stop.first.type not in STARTS_STATEMENT:
+    if kind == "_IN" and after_value and stop.first.type not in STARTS_STATEMENT:
         fix = "put the domain on the var's own line, or write a chain such as 0 <= a <= 1"
         return stop.error("`in` does not make a constraint", fix)
-    if kind in ("AND", "OR") and stop.first.type not in STARTS_STATEMENT:
+    if kind in ("AND", "OR") and after_value and stop.first.type not in STARTS_STATEMENT:
         fix = "write each constraint on its own line; all of them must hold"
         return stop.error(f"`{stop.token}` joins conditions, not constraints", fix)
     if declares and stop.token.lower() in _OTHER_DOMAINS:
         fix = f"write {_OTHER_DOMAINS[stop.token.lower()]}"
         return stop.error(f"`{stop.token}` is not a domain", fix)
-    if kind in STARTS_STATEMENT and stop.previous.type in ENDS_VALUE:
+    if kind in STARTS_STATEMENT and after_value:
         return stop.error(f"`{stop.token}` starts a new statement", "put it on a new line")
     return None
 

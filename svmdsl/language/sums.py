@@ -19,7 +19,8 @@ def add_up(first: Expr, rest: list[_Term]) -> Expr:
     Printing such a tree and parsing it again therefore gives the same tree.
     """
     while isinstance(first, Binary) and first.operator in "+-":
-        first, rest = first.left, [(first.operator, first.right), *rest]
+        rest = [(first.operator, first.right), *rest]
+        first = first.left
     while len(rest) > _LONGEST_RUN:
         rest = [_bracket(rest[start : start + _GROUP]) for start in range(0, len(rest), _GROUP)]
     for sign, term in rest:
