@@ -1,0 +1,53 @@
+"""The list of commands, and the way in and out of the program."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from svmdsl.cli import console, exits, listing, running
+from svmdsl.errors import SvmError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Try: svmdsl compare hard_margin soft_margin --data overlapping",
+)
+app.command()(running.solve)
+app.command()(running.compare)
+app.command()(listing.check)
+app.command()(listing.models)
+app.command()(listing.solvers)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        console.write(f"svmdsl {metadata.version('svmdsl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Write a support vector machine as its mathematics, then solve and compare."""
+
+
+def main() -> None:
+    console.tolerate_any_encoding()
+    try:
+        app(prog_name="svmdsl")
+    except SvmError as error:
+        console.complain(error)
+        sys.exit(exits.BAD_INPUT)
+    except MemoryError:
+        console.complain(SvmError("out of memory", help="try fewer rows or features"))
+        sys.exit(exits.UNSOLVED)

@@ -1,0 +1,82 @@
+"""Writing to a terminal, a pipe or a file. Text is never read as markup."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import re
+import shutil
+import sys
+from typing import Any, TextIO
+
+from svmdsl.errors import SvmError
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STYLES = {
+    r"(?m)^error:": "bold red",
+    r"(?m)^help:": "bold cyan",
+    r"(?m)^warning\b:?": "bold yellow",
+    r"(?m)(?<= )(optimal|feasible|ok)(?= +[-\d]|$)": "green",
+    r"(?m)(?<= )(infeasible|unbounded)(?= +-|$)": "yellow",
+    r"(?m)(?<= )unsolved(?= +[-\d]|$)": "red",
+}
+
+
+def tolerate_any_encoding() -> None:
+    """Spell out the characters that a stream's encoding lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def width() -> int:
+    """The columns to fill. Piped output does not depend on the window."""
+    return max(40, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 80
+
+
+def show(report: str) -> None:
+    """Print a report for people to read."""
+    if not "‖".encode(sys.stdout.encoding, "ignore"):
+        report = report.replace("‖", "|")
+    _send(_dressed(report, sys.stdout), sys.stdout)
+
+
+def show_json(value: Any) -> None:
+    write(json.dumps(value, allow_nan=False))
+
+
+def write(text: str) -> None:
+    """Print text as it is."""
+    _send(text, sys.stdout)
+
+
+def complain(error: SvmError) -> None:
+    _send(_dressed(f"error: {error}", sys.stderr), sys.stderr)
+
+
+def _dressed(text: str, stream: TextIO) -> str:
+    """With nothing in it that a terminal would obey, except our own colours."""
+    text = _CONTROL.sub("\ufffd", text)
+    if not stream.isatty():
+        return text
+    from rich.console import Console
+    from rich.text import Text
+
+    styled = Text(text)
+    for pattern, style in _STYLES.items():
+        styled.highlight_regex(pattern, style)
+    terminal = Console(file=stream, soft_wrap=True)
+    with terminal.capture() as captured:
+        terminal.print(styled, end="")
+    return captured.get()
+
+
+def _send(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        # Python flushes the stream again when it exits, and that must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise SvmError(f"cannot write the output: {error.strerror}") from None

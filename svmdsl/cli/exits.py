@@ -1,0 +1,13 @@
+"""The exit codes."""
+
+NO_SOLUTION = 1
+BAD_INPUT = 2
+UNSOLVED = 3
+
+OF_STATUS = {
+    "optimal": 0,
+    "feasible": 0,
+    "infeasible": NO_SOLUTION,
+    "unbounded": NO_SOLUTION,
+    "unsolved": UNSOLVED,
+}

@@ -1,0 +1,98 @@
+"""The commands that need no data."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Exit
+
+from svmdsl.cli import console, exits
+from svmdsl.cli.options import Json
+from svmdsl.errors import SvmError
+
+
+def check(
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help=".svm files or shipped models.")
+    ],
+    as_json: Json = False,
+) -> None:
+    """Find the mistakes in model files, without any data."""
+    errors = [_mistake(model) for model in models]
+    if as_json:
+        console.show_json(list(map(_verdict, models, errors)))
+    else:
+        for model, error in zip(models, errors, strict=True):
+            if error:
+                console.complain(error)
+            else:
+                console.show(f"{model}: ok")
+    raise Exit(exits.BAD_INPUT if any(errors) else 0)
+
+
+def _mistake(model: str) -> SvmError | None:
+    from svmdsl import catalog
+
+    try:
+        catalog.find(model)
+    except SvmError as error:
+        return error
+    return None
+
+
+def _verdict(model: str, error: SvmError | None) -> dict[str, Any]:
+    span = error.span if error else None
+    return {
+        "model": model,
+        "error": error and error.message,
+        "line": span and span.line,
+        "column": span and span.column,
+        "help": error and error.help,
+    }
+
+
+def models(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Print this model's source.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the shipped models and samples, or print one model."""
+    from svmdsl import catalog
+
+    if name is not None:
+        source = catalog.find(name).source.text
+        if as_json:
+            console.show_json({"model": name, "source": source})
+        else:
+            console.write(source.removesuffix("\n"))
+        return
+    from svmdsl.data import samples
+    from svmdsl.report.listings import shipped
+
+    summaries = {
+        each: catalog.find(each).description.partition("\n")[0] for each in catalog.names()
+    }
+    if as_json:
+        console.show_json({"models": summaries, "samples": samples()})
+    else:
+        console.show(shipped(summaries, samples(), console.width()))
+
+
+def solvers(as_json: Json = False) -> None:
+    """List the solvers, and what each can solve."""
+    from svmdsl import backends
+    from svmdsl.problem import class_name
+    from svmdsl.report.listings import Solver, solver_table
+
+    found = [
+        Solver(
+            name=backend.name,
+            version=backend.version(),
+            solves=list(dict.fromkeys(map(class_name, (frozenset(), *backend.classes)))),
+            install=backend.install,
+        )
+        for backend in backends.available()
+    ]
+    if as_json:
+        console.show_json(found)
+    else:
+        console.show(solver_table(found, console.width()))

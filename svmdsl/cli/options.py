@@ -1,0 +1,125 @@
+"""The shared options, and their meaning as arguments of the Python API."""
+
+import csv
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Option
+
+from svmdsl.errors import SvmError
+
+Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+
+
+@dataclass(frozen=True)
+class DataFlags:
+    data: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A data file or a sample. NAME=FILE gives a further array."),
+    ] = None
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Further data to score the fit on.")
+    ] = None
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="The label column: a name, or a number from 1.")
+    ] = None
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="This class is +1, against all the rest.")
+    ] = None
+    classes: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Only these classes. Of two, B is +1.")
+    ] = None
+    features: Annotated[
+        list[str] | None, Option(metavar="COLUMN,...", help="Only these features.")
+    ] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN,...", help="Leave these columns out.")
+    ] = None
+    drop_missing: Annotated[
+        bool, Option("--drop-missing", help="Leave out the rows with a missing value.")
+    ] = False
+    standardize: Annotated[
+        bool, Option("--standardize", help="Give each feature mean 0 and deviation 1.")
+    ] = False
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=COLUMN", help="The column for the model's data NAME[n]."),
+    ] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The data's encoding, if it is not UTF-8.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        named = [each for each in self.data or () if _is_named(each)]
+        files = [each for each in self.data or () if each not in named]
+        if len(files) > 1:
+            raise SvmError(
+                f"--data names {len(files)} files: {', '.join(files)}",
+                help="give one, with --test FILE for test data or --data NAME=FILE for an array",
+            )
+        return {
+            "data": files[0] if files else None,
+            "test": self.test,
+            "label": self.label,
+            "positive": self.positive,
+            "classes": split(self.classes, "--classes"),
+            "features": split(self.features, "--features"),
+            "drop": split(self.drop, "--drop"),
+            "drop_missing": self.drop_missing,
+            "standardize": self.standardize,
+            "columns": _pairs(self.column, "--column", "weight=cost"),
+            "arrays": _pairs(named, "--data", "K=kernel.npy"),
+            "header": self.header,
+            "encoding": self.encoding,
+        }
+
+
+@dataclass(frozen=True)
+class SolveFlags:
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter's value. Repeat it for more."),
+    ] = None
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Give up a solve after this long.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {"params": _pairs(self.settings, "--set", "C=10"), "time_limit": self.time_limit}
+
+
+def split(given: list[str] | None, option: str) -> list[str]:
+    """The names in comma-separated lists. A name with a comma in it goes in double quotes."""
+    names = []
+    for text in given or ():
+        cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+        found = [cell.strip() for cell in cells if cell.strip()]
+        if not found:
+            raise SvmError(f"{option} names nothing", help="give a name, or leave the option out")
+        names += found
+    return names
+
+
+def _is_named(text: str) -> bool:
+    name, equals, _ = text.partition("=")
+    return bool(equals) and name.strip().isidentifier() and not os.path.exists(text)
+
+
+def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise SvmError(
+                f"{option} needs a name, = and a value, and it was given {text!r}",
+                help=f"write it as in {option} {example}",
+            )
+        if pairs.setdefault(name, value) != value:
+            raise SvmError(
+                f"{option} gives {name} twice, as {pairs[name]} and as {value}", help="keep one"
+            )
+    return pairs

@@ -1,0 +1,71 @@
+"""Named values as text. Long arrays are abridged, and the text says so."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data.wording import listing
+from svmdsl.problem import Array
+from svmdsl.study import text
+
+NEGLIGIBLE = 1e-12
+"""Beside an array's largest entry, one this small is rounding, and is shown as 0."""
+
+
+def values(title: str, named: Mapping[str, Any], width: int, most: int) -> str:
+    """A titled list that shows at most `most` entries of each array."""
+    if not named:
+        return ""
+    room = max(map(len, named)) + 2
+    entries = [
+        (f"  {name}" if k == 0 else "", line)
+        for name, value in named.items()
+        for k, line in enumerate(_lines(_tidy(value), width - room - 2, most))
+    ]
+    return f"{title}\n" + text.definitions(entries, width, room)
+
+
+def by_feature(names: Sequence[str], vector: Array, most: int) -> list[list[str]]:
+    """A row a feature: all in their order, or else the largest first."""
+    if len(vector) <= most:
+        return [[f"  {n}", text.number(v)] for n, v in zip(names, vector, strict=True)]
+    largest = np.argsort(-np.abs(vector), kind="stable")[:most]
+    return [[f"  {names[k]}", text.number(vector[k])] for k in largest]
+
+
+def _tidy(value: Any) -> Array:
+    array = np.asarray(value, dtype=float)
+    sizes = np.abs(array)
+    return np.where(sizes < NEGLIGIBLE * sizes.max(initial=0, where=np.isfinite(sizes)), 0, array)
+
+
+def _lines(array: Array, width: int, most: int) -> list[str]:
+    if array.size == 0:
+        return ["no entries"]
+    if array.ndim <= 1 and array.size <= most:
+        return [", ".join(map(text.number, array.flat))]
+    if array.ndim == 2 and array.size <= most:
+        rows = [["", *map(text.number, row)] for row in array]
+        laid = [line[2:] for line in text.grid(rows, 10**6).split("\n")]
+        if max(map(len, laid)) <= width:
+            return laid
+    return [_abridged(array, most)]
+
+
+def _abridged(array: Array, most: int) -> str:
+    size = " x ".join(map(str, array.shape))
+    filled = np.count_nonzero(array)
+    low, high = text.number(array.min()), text.number(array.max())
+    if low == high:
+        return f"{size} entries, all {low}"
+    if filled > most:
+        return f"{size} entries from {low} to {high}; {filled} are not 0"
+    entries = (
+        f"[{','.join(str(k + 1) for k in place)}]={text.number(array[tuple(place)])}"
+        for place in np.argwhere(array)
+    )
+    rest = ", 0 except" if filled < array.size else ":"
+    return f"{size} entries{rest} {listing(entries, most)}"

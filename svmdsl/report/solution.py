@@ -1,0 +1,145 @@
+"""One result as text, for people to read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from svmdsl.data.wording import count, listing
+from svmdsl.language.uses import uses
+from svmdsl.report.arrays import by_feature, values
+from svmdsl.results import Fit, Overlap, Result, Scores
+from svmdsl.study import text
+from svmdsl.study.text import number, percent
+
+BRIEF = 10
+"""Entries shown of an array that stands behind a fit."""
+FULL = 100
+"""Entries shown where the variables are themselves the result."""
+FEATURES = 15
+TERM_WIDTH = 10
+
+Entries = Iterator[tuple[str, str]]
+
+
+def describe(result: Result, width: int = 80) -> str:
+    most = FULL if result.fit is None else BRIEF
+    blocks = (_given(result), _outcome(result), _fit(result.fit or Fit()))
+    return text.paragraphs(
+        *(text.definitions(block, width, TERM_WIDTH) for block in blocks),
+        _overlap(result, result.overlap, width) if result.overlap else "",
+        _weights(result, width),
+        values(_variables_title(result), _variables(result), width, most),
+        values("direction that improves the objective for ever", result.ray or {}, width, most),
+        values("duals", result.duals, width, most),
+    )
+
+
+def _given(result: Result) -> Entries:
+    yield "model", result.model
+    if result.params:
+        yield "parameters", text.assignments(result.params)
+    if result.data.arrays:
+        yield "data", result.data.describe().removeprefix("data: ")
+    yield from (("note", note) for note in result.data.notes)
+    yield from (("warning", warning) for warning in result.warnings)
+
+
+def _outcome(result: Result) -> Entries:
+    yield "status", result.status
+    if result.reason:
+        yield "reason", result.reason
+    yield "solver", f"{result.solver}, {text.duration(sum(result.seconds.values()))}"
+    if result.objective is not None:
+        yield "objective", number(result.objective, 8) + ("" if result.solved else " (best found)")
+    if result.bound is not None:
+        source = "checked" if result.bound_source == "checked" else "the solver's word"
+        yield "bound", f"{number(result.bound, 8)} ({source})"
+    noun = "at" if result.data.features is None else "at rows"
+    for k, (name, rows) in enumerate((result.conflict or {}).items()):
+        yield "" if k else "conflict", f"{name} {noun} {listing(rows, 2 * BRIEF)}" if rows else name
+
+
+def _fit(fit: Fit) -> Entries:
+    if fit.margin is not None:
+        wrong = ": a row is on the wrong side" if fit.margin < 0 else ""
+        yield "margin", f"{number(fit.margin)} (the worst signed distance{wrong})"
+    if fit.inverse_norm is not None:
+        yield "1/‖w‖", number(fit.inverse_norm)
+    if fit.support is not None:
+        rows = f": {listing(fit.support, BRIEF)}" if len(fit.support) else ""
+        yield "support", count(len(fit.support), "row") + rows
+    if fit.train:
+        yield from _scores(fit.train, "training")
+    if fit.test:
+        yield from _scores(fit.test, "test")
+
+
+def _scores(scores: Scores, kind: str) -> Entries:
+    rows = count(scores.rows, f"{kind} row")
+    if scores.accuracy is not None:
+        right = round(scores.accuracy * scores.rows)
+        yield "accuracy", f"{percent(scores.accuracy)} ({right} of {rows})"
+    elif scores.rmse is not None:
+        explained = "" if scores.r2 is None else f", with R^2 {number(scores.r2, 4)}"
+        yield "RMSE", f"{number(scores.rmse)} on {rows}{explained}"
+    elif scores.outlier_share is not None:
+        yield "outliers", f"{percent(scores.outlier_share)} of {rows}"
+    elif kind == "test":
+        yield "test", f"no score: there are no labels for the {rows}"
+
+
+def _has_weights(result: Result) -> bool:
+    w = result.fit.w if result.fit else None
+    return w is not None and w.shape == (len(result.data.preparation.feature_names),)
+
+
+def _weights(result: Result, width: int) -> str:
+    fit, preparation = result.fit, result.data.preparation
+    if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
+        return ""
+    title = "weights of the standardized features" if preparation.scaling else "weights"
+    rows = by_feature(preparation.feature_names, fit.w, FEATURES)
+    intercept = ["  (intercept)", number(float(fit.b))]
+    return f"{title}{_shortened(len(fit.w))}\n{text.grid([*rows, intercept], width)}"
+
+
+def _shortened(features: int) -> str:
+    return f" (the largest {FEATURES} of {features}; --json has all)" * (features > FEATURES)
+
+
+def _variables_title(result: Result) -> str:
+    if result.ray:
+        return "feasible point"
+    return "other variables" if _has_weights(result) else "variables"
+
+
+def _variables(result: Result) -> dict[str, object]:
+    """All but the decision's own variables that were just shown as its weights."""
+    fit, decision = result.fit, result.program.decision
+    if fit is None or decision is None or not _has_weights(result):
+        return dict(result.variables)
+    used = uses(result.program, decision)
+    shown = [part for part in (fit.w, fit.b) if part is not None]
+    return {
+        name: value
+        for name, value in result.variables.items()
+        if name not in used or not any(np.array_equal(value, part) for part in shown)
+    }
+
+
+def _overlap(result: Result, overlap: Overlap, width: int) -> str:
+    preparation = result.data.preparation
+    point = by_feature(preparation.feature_names, overlap.point, FEATURES)
+    mixes = []
+    for name, side in zip(preparation.classes, (False, True), strict=True):
+        chosen = overlap.positive == side
+        shares = zip(overlap.rows[chosen], overlap.weights[chosen], strict=True)
+        parts = (f"{row} ({percent(share)})" for row, share in shares)
+        mixes.append((f"  class {name}", listing(parts, BRIEF)))
+    title = f"a point in both classes' convex hulls{_shortened(len(overlap.point))}"
+    return text.paragraphs(
+        f"{title}\n{text.grid(point, width)}",
+        f"it is a weighted mean of these rows of each class\n{text.definitions(mixes, width)}",
+    )

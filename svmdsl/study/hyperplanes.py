@@ -1,0 +1,69 @@
+"""Which results have the same hyperplane.
+
+A hyperplane is (w, b) up to a positive factor. Comparing those numbers themselves would mislead: on
+shifted data b dwarfs w, and a feature in large units has a tiny weight that matters all the same.
+So two hyperplanes are compared in terms that no shift or change of units alters: the scores that
+they give the rows, and their weights per range of each feature.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+from svmdsl.results import Result
+
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    space: tuple[object, ...]
+    """Only planes over the same features, rows and classes can be compared."""
+    direction: Array
+    """The weights times their features' ranges, at unit length. Scores alone miss a turn that
+    leaves every row in place, as there is with more features than rows."""
+    scores: Array
+    """Each row's decision, as a multiple of the typical one, which a far outlier does not set."""
+
+    def matches(self, other: Plane) -> bool:
+        return (
+            self.space == other.space
+            and bool(np.linalg.norm(self.direction - other.direction) <= TOLERANCE)
+            and np.allclose(self.scores, other.scores, rtol=TOLERANCE, atol=TOLERANCE)
+        )
+
+
+def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
+    """The places of the results that have a hyperplane, in groups that all share one."""
+    planes = {k: plane for k, result in enumerate(results) if (plane := _plane(result))}
+    groups: list[list[int]] = []
+    for place, plane in planes.items():
+        for group in groups:
+            if all(plane.matches(planes[member]) for member in group):
+                group.append(place)
+                break
+        else:
+            groups.append([place])
+    return groups
+
+
+def _plane(result: Result) -> Plane | None:
+    fit, data = result.fit, result.data
+    if not result.solved or result.program.task not in ("binary", "outlier"):
+        return None
+    if fit is None or fit.w is None or fit.constant or data.features is None:
+        return None
+    points = data.arrays[data.features]
+    ranges = points.max(axis=0) - points.min(axis=0)
+    direction = np.ravel(fit.w) * np.ravel(ranges.toarray() if sparse.issparse(ranges) else ranges)
+    scores = result.fitted().on(points)
+    sizes = np.abs(scores)
+    # Most rows may lie on the plane, and then the median is only rounding.
+    typical = max(np.median(sizes), 1e-8 * sizes.max())
+    space = (data.preparation.feature_names, data.preparation.classes, points.shape)
+    return Plane(space, direction / np.linalg.norm(direction), scores / typical)

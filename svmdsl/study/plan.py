@@ -1,0 +1,95 @@
+"""From what the user asked for to a list of runs. The input is checked before any of them starts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from svmdsl.data import DataOptions, Dataset, Loaded, Request, prepare, read
+from svmdsl.data.reading import is_source
+from svmdsl.data.wording import suggest
+from svmdsl.errors import SvmError
+from svmdsl.model import Model, load
+from svmdsl.results import Result
+
+ModelRef = str | os.PathLike[str] | Model
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """All that one solve needs."""
+
+    model: Model
+    solver: str
+    params: Mapping[str, float]
+    train: Dataset
+    test: Dataset | None
+
+    def solve(self, time_limit: float | None) -> Result:
+        return self.model.solve(self.train, self.params, self.solver, time_limit, test=self.test)
+
+
+def load_all(given: Sequence[ModelRef]) -> list[Model]:
+    """The models, under names that tell them apart: their own, else their paths, else numbered."""
+    models = [load(each) for each in given]
+    own = [model.name for model in models]
+    names = [
+        os.fspath(each) if own.count(name) > 1 and not isinstance(each, Model) else name
+        for each, name in zip(given, own, strict=True)
+    ]
+    numbered = [
+        f"{name} ({names[: k + 1].count(name)})" if names.count(name) > 1 else name
+        for k, name in enumerate(names)
+    ]
+    return [replace(model, name=name) for model, name in zip(models, numbered, strict=True)]
+
+
+def plan(
+    models: Sequence[Model],
+    solvers: Sequence[str],
+    params: Mapping[str, float],
+    data: Any,
+    test: Any,
+    options: DataOptions,
+) -> list[Run]:
+    """A run for each model on each solver. Models that ask the same of the data share it."""
+    _check_declared(list(params), [p for model in models for p in model.parameters], "parameter")
+    prepared = _prepared([model.request for model in models], data, test, options)
+    runs = []
+    for model in models:
+        train, held_out = prepared[model.request]
+        own = {name: value for name, value in params.items() if name in model.parameters}
+        model.bind(train, own)
+        runs += [Run(model, solver, own, train, held_out) for solver in solvers]
+    return runs
+
+
+def _prepared(
+    requests: Sequence[Request], data: Any, test: Any, options: DataOptions
+) -> dict[Request, tuple[Dataset, Dataset | None]]:
+    loaded = read(data, options)
+    given = _given_names(loaded, options)
+    _check_declared(given, [w.name for request in requests for w in request.arrays], "array")
+    if is_source(test):
+        test = read(test, replace(options, arrays={}))
+    prepared = {}
+    for request in dict.fromkeys(requests):
+        for_others = set(given) - {wanted.name for wanted in request.arrays}
+        train = prepare(loaded, request, options, spare=bool(for_others))
+        prepared[request] = train, None if test is None else train.preparation.apply(test)
+    return prepared
+
+
+def _given_names(loaded: Loaded, options: DataOptions) -> list[str]:
+    return [name for name in loaded.arrays if name not in loaded.spare] + list(options.columns)
+
+
+def _check_declared(given: Sequence[str], declared: Sequence[str], noun: str) -> None:
+    for name in given:
+        if name not in declared:
+            raise SvmError(
+                f"none of the models has the {noun} {name}",
+                help=suggest(name, dict.fromkeys(declared), f"{noun}s"),
+            )

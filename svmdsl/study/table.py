@@ -1,0 +1,92 @@
+"""A comparison as text: what was read, a row a run, and what the rows have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from svmdsl.results import Fit, Result, Scores
+from svmdsl.study import text
+from svmdsl.study.text import NOTHING, joined, number, percent
+
+Runs = Mapping[str, Result]
+DIGITS = 4
+
+
+def tabulate(runs: Runs, hyperplanes: Sequence[Sequence[str]], width: int) -> str:
+    before = [
+        *_said_once(runs, lambda run: [run.data.describe()]),
+        *_said_once(runs, lambda run: run.data.notes, "note: "),
+        *_said_once(runs, lambda run: [run.solver], "solver: "),
+        *_said_once(runs, _parameters, "parameters: "),
+    ]
+    after = [
+        *_agreement(hyperplanes),
+        *_reasons(runs),
+        *_said_once(runs, lambda run: run.warnings, "warning: "),
+    ]
+    return text.paragraphs(
+        "\n".join(text.wrapped(line, width) for line in before),
+        text.grid(_rows(runs), width, words=2),
+        "\n".join(text.wrapped(line, width) for line in after),
+    )
+
+
+def _rows(runs: Runs) -> list[list[str]]:
+    """The headings, then each run's cells. A column that no run fills is left out."""
+    cells = [{"model": name, **_cells(run)} for name, run in runs.items()]
+    headings = [key for key in cells[0] if key == "model" or {c[key] for c in cells} != {NOTHING}]
+    return [headings, *([row[key] for key in headings] for row in cells)]
+
+
+def _cells(run: Result) -> dict[str, str]:
+    fit = run.fit or Fit()
+    train, test = fit.train or Scores(0), fit.test or Scores(0)
+    return {
+        "status": run.status,
+        "objective": number(run.objective, DIGITS),
+        "margin": number(fit.margin, DIGITS),
+        "1/‖w‖": number(fit.inverse_norm, DIGITS),
+        "support": NOTHING if fit.support is None else str(len(fit.support)),
+        "accuracy": percent(train.accuracy),
+        "test": percent(test.accuracy),
+        "RMSE": number(train.rmse, DIGITS),
+        "test RMSE": number(test.rmse, DIGITS),
+        "outliers": percent(train.outlier_share),
+        "test outliers": percent(test.outlier_share),
+        "time": text.duration(sum(run.seconds.values())),
+    }
+
+
+def _parameters(run: Result) -> list[str]:
+    return [text.assignments(run.params)] if run.params else []
+
+
+def _sharing(runs: Runs, remarks: Callable[[Result], Iterable[str]]) -> dict[str, list[str]]:
+    """Each distinct remark, and the runs that make it."""
+    found: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        for remark in dict.fromkeys(remarks(run)):
+            found.setdefault(remark, []).append(name)
+    return found
+
+
+def _said_once(
+    runs: Runs, remarks: Callable[[Result], Iterable[str]], lead: str = ""
+) -> Iterator[str]:
+    for remark, names in _sharing(runs, remarks).items():
+        yield lead + remark + ("" if len(names) == len(runs) else f" (for {joined(names)})")
+
+
+def _agreement(hyperplanes: Sequence[Sequence[str]]) -> list[str]:
+    shared = [group for group in hyperplanes if len(group) > 1]
+    if len(hyperplanes) > 1 and not shared:
+        return ["No two found the same hyperplane."]
+    return [f"Same hyperplane: {joined(group)}." for group in shared]
+
+
+def _reasons(runs: Runs) -> Iterator[str]:
+    def reason(run: Result) -> list[str]:
+        return [f"{run.status}: {run.reason}"] if run.reason and not run.solved else []
+
+    for remark, names in _sharing(runs, reason).items():
+        yield f"{joined(names)} {'is' if len(names) == 1 else 'are'} {remark.removesuffix('.')}."
