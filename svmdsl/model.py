@@ -102,7 +102,7 @@ class Model:
     def to_pyomo(
         self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
     ) -> ConcreteModel:
-        """A Pyomo model with the user's names. Only strict inequalities, which Pyomo lacks, are rewritten."""
+        """A Pyomo model with the user's names. Only strict rows, which it lacks, are rewritten."""
         from svmdsl.backends.emitter import emit
 
         problem = self.compile(data, params, **options)

@@ -136,7 +136,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Cones:
-    """`head[i] >= ‖tail[owners == i]‖`, both affine and `owners` ascending. `exact` makes it `==`."""
+    """`head[i] >= ‖tail[owners == i]‖`, affine, with `owners` ascending. `exact` makes it `==`."""
 
     name: str
     head: Expression

@@ -100,4 +100,7 @@ def _reason(
         clash = f", and {clash} with so little slack"
     else:
         clash = ""
-    return f"the classes are not linearly separable{clash}; try soft_margin, which lets rows cross the margin at a price"
+    return (
+        f"the classes are not linearly separable{clash}; "
+        "try soft_margin, which lets rows cross the margin at a price"
+    )

@@ -50,7 +50,7 @@ class FittedFunction:
         if points.shape[1:] != shape:
             if np.prod(points.shape[1:]) != np.prod(shape):
                 raise SvmError(
-                    f"decision takes {np.prod(shape):.0f} numbers, and the rows have shape {points.shape[1:]}",
+                    f"decision takes shape {shape}, and each row has shape {points.shape[1:]}",
                     decision.parameter.span,
                 )
             points = points.reshape(points.shape[0], *shape)

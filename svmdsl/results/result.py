@@ -18,7 +18,7 @@ from svmdsl.results.function import FittedFunction
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """A part is None where it does not apply. A value is a float, or an array in its declared shape."""
+    """A part is None where it does not apply. A value is a float or an array in its own shape."""
 
     model: str
     program: Program
@@ -38,7 +38,7 @@ class Result:
     conflict: Mapping[str, list[int]] | None = None
     overlap: Overlap | None = None
     ray: Mapping[str, Any] | None = None
-    """For `unbounded`: the direction from `variables` along which the objective improves for ever."""
+    """For `unbounded`: a direction from `variables` in which the objective improves for ever."""
     fit: Fit | None = None
     function: FittedFunction | None = None
     seconds: Mapping[str, float] = field(default_factory=dict)

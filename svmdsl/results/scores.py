@@ -17,7 +17,7 @@ class Scores:
     rows: int
     accuracy: float | None = None
     confusion: tuple[tuple[int, ...], ...] | None = None
-    """A row for each true class and a column for each predicted one, in the order of the classes."""
+    """A row for each true class and a column for each predicted one, in the classes' order."""
     rmse: float | None = None
     r2: float | None = None
     outlier_share: float | None = None

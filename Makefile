@@ -1,0 +1,34 @@
+# Each target sets up what it needs in a virtual environment in this folder.
+PYTHON ?= python3
+BIN := .venv/bin
+OLDEST := .venv-oldest
+
+.PHONY: demo test lint test-oldest
+
+demo: .venv/.product
+	$(BIN)/svmdsl compare feasibility max_margin hard_margin soft_margin --data separable
+
+test: .venv/.tools
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The lower bounds in pyproject.toml are tested by installing exactly those versions.
+test-oldest: .venv/.tools
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install -q --python $(OLDEST) --resolution lowest-direct -e ".[all,test]"
+	$(OLDEST)/bin/pytest -q -n auto -m "not slow"
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
+	touch $@
+
+.venv/.tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e ".[all,test,dev]"
+	touch $@
