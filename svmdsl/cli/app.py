@@ -42,7 +42,7 @@ def _root(
 
 
 def main() -> None:
-    console.tolerate_any_encoding()
+    console.prepare_streams()
     try:
         app(prog_name="svmdsl")
     except SvmError as error:

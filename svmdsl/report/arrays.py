@@ -21,7 +21,7 @@ def values(title: str, named: Mapping[str, Any], width: int, most: int) -> str:
         return ""
     room = max(map(len, named)) + 2
     entries = [
-        (f"  {name}" if k == 0 else "", line)
+        ("" if k else f"  {name}", line)
         for name, value in named.items()
         for k, line in enumerate(_lines(_tidy(value), width - room - 2, most))
     ]

@@ -41,7 +41,8 @@ def _given(result: Result) -> Entries:
     if result.params:
         yield "parameters", text.assignments(result.params)
     if result.data.arrays:
-        yield "data", result.data.describe().removeprefix("data: ")
+        parts = result.data.describe().removeprefix("data: ").split("; ")
+        yield from (("" if k else "data", part) for k, part in enumerate(parts))
     yield from (("note", note) for note in result.data.notes)
     yield from (("warning", warning) for warning in result.warnings)
 

@@ -1,4 +1,4 @@
-"""From what the user asked for to a list of runs. The input is checked before any of them starts."""
+"""From what the user asked for to a list of runs, checked before any of them starts."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from svmdsl.data import DataOptions, Dataset, Loaded, Request, prepare, read
+from svmdsl.data.loaded import Table
 from svmdsl.data.reading import is_source
+from svmdsl.data.request import ColumnRef
 from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, load
@@ -77,9 +79,24 @@ def _prepared(
     prepared = {}
     for request in dict.fromkeys(requests):
         for_others = set(given) - {wanted.name for wanted in request.arrays}
-        train = prepare(loaded, request, options, spare=bool(for_others))
+        taken = _columns_of_others(request, requests, loaded, options)
+        own = replace(options, drop=(*options.drop, *taken))
+        train = prepare(loaded, request, own, spare=bool(for_others))
         prepared[request] = train, None if test is None else train.preparation.apply(test)
     return prepared
+
+
+def _columns_of_others(
+    request: Request, requests: Sequence[Request], loaded: Loaded, options: DataOptions
+) -> list[ColumnRef]:
+    """A column that one model reads as its own vector, such as weights, is no other's feature."""
+    if not isinstance(loaded.content, Table) or options.features:
+        return []
+    columns = {c.name: c.name for c in loaded.content.columns if c.name not in loaded.arrays}
+    sources = {**columns, **options.columns}
+    vectors = {wanted.name for other in requests for wanted in other.per_row}
+    foreign = vectors - {wanted.name for wanted in request.arrays}
+    return [column for name, column in sources.items() if name in foreign]
 
 
 def _given_names(loaded: Loaded, options: DataOptions) -> list[str]:

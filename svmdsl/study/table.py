@@ -16,7 +16,7 @@ def tabulate(runs: Runs, hyperplanes: Sequence[Sequence[str]], width: int) -> st
     before = [
         *_said_once(runs, lambda run: [run.data.describe()]),
         *_said_once(runs, lambda run: run.data.notes, "note: "),
-        *_said_once(runs, lambda run: [run.solver], "solver: "),
+        *_solvers(runs),
         *_said_once(runs, _parameters, "parameters: "),
     ]
     after = [
@@ -74,7 +74,23 @@ def _said_once(
     runs: Runs, remarks: Callable[[Result], Iterable[str]], lead: str = ""
 ) -> Iterator[str]:
     for remark, names in _sharing(runs, remarks).items():
-        yield lead + remark + ("" if len(names) == len(runs) else f" (for {joined(names)})")
+        yield (
+            lead
+            + remark
+            + ("" if len(names) == len(runs) else f" (for {joined(_briefly(names, runs))})")
+        )
+
+
+def _briefly(names: Sequence[str], runs: Runs) -> list[str]:
+    """A model's name stands for all its runs."""
+    partly = {run.model for name, run in runs.items() if name not in names}
+    return list(dict.fromkeys(n if runs[n].model in partly else runs[n].model for n in names))
+
+
+def _solvers(runs: Runs) -> Iterator[str]:
+    """The solvers that answered, unless the runs' names already say."""
+    if not all(name == f"{run.model} on {run.solver}" for name, run in runs.items()):
+        yield from _said_once(runs, lambda run: [run.solver], "solver: ")
 
 
 def _agreement(hyperplanes: Sequence[Sequence[str]]) -> list[str]:
@@ -89,4 +105,5 @@ def _reasons(runs: Runs) -> Iterator[str]:
         return [f"{run.status}: {run.reason}"] if run.reason and not run.solved else []
 
     for remark, names in _sharing(runs, reason).items():
-        yield f"{joined(names)} {'is' if len(names) == 1 else 'are'} {remark.removesuffix('.')}."
+        who = _briefly(names, runs)
+        yield f"{joined(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."

@@ -1,0 +1,43 @@
+from importlib import metadata
+
+import svmdsl
+from svmdsl import catalog
+from svmdsl.data import samples
+
+FILES = {"a.svm": "var x\nminimize x + zeta\n", "b.svm": "var x\nminimize (x\n"}
+
+
+def test_check_reports_every_file(run):
+    ran = run("check a.svm soft_margin b.svm", FILES)
+    assert (ran.code, ran.out) == (2, "soft_margin: ok\n")
+    assert ran.err.count("error: ") == 2
+    assert "--> a.svm:2:14" in ran.err and "--> b.svm:2" in ran.err
+
+
+def test_check_as_json(run):
+    bad, good = run("check a.svm soft_margin --json", FILES).json
+    assert (bad["line"], bad["column"]) == (2, 14) and "zeta" in bad["error"]
+    assert good["error"] is None
+
+
+def test_models_lists_what_is_shipped(run):
+    names = [*catalog.names(), *samples()]
+    assert set(names) <= {line.split()[0] for line in run("models").out.splitlines() if line}
+    found = run("models --json").json
+    assert [*found["models"], *found["samples"]] == names
+
+
+def test_a_printed_model_is_a_model_file(run):
+    source = run("models soft_margin").out
+    assert source == svmdsl.load("soft_margin").source
+    assert run("check mine.svm", {"mine.svm": source}).code == 0
+    assert run("models soft").code == 2
+
+
+def test_solvers(run):
+    assert f"highs LP, QP, MILP {metadata.version('highspy')}" in run("solvers").words
+    assert run("solvers --json").json[0]["solves"] == ["LP", "QP", "MILP"]
+
+
+def test_version(run):
+    assert run("--version").out == f"svmdsl {metadata.version('svmdsl')}\n"

@@ -1,0 +1,74 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+
+import svmdsl
+from svmdsl.report import records
+from svmdsl.report.arrays import values
+from svmdsl.report.solution import describe
+
+HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": ["yes", "yes", "no"]}
+
+
+def lines(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+def test_the_textbook_example():
+    shown = lines(describe(svmdsl.load("soft_margin").solve(HANG)))
+    expected = {
+        "parameters C=1",
+        "status optimal",
+        "objective 0.25",
+        "1/‖w‖ 1.41421",
+        "support 2 rows: 1, 3",
+        "accuracy 100% (3 of 3 training rows)",
+        "x1 0.5",
+        "(intercept) -2",
+    }
+    assert expected <= set(shown)
+    assert "class yes is +1" in " ".join(shown)
+
+
+def test_an_overlap_shows_the_point_and_its_rows():
+    result = svmdsl.load("hard_margin").solve({"X": [[0], [1], [4]], "y": ["a", "b", "a"]})
+    expected = {"conflict margin at rows 1, 2, 3", "x1 1", "class a 1 (75.0%), 3 (25.0%)"}
+    assert expected <= set(lines(describe(result)))
+
+
+def test_without_a_decision_the_variables_are_shown_whole():
+    model = svmdsl.parse("data c[n]\nvar x[n]\nminimize sum(x)\nsubject to\n  x >= c\n")
+    shown = describe(model.solve({"c": np.arange(40)}))
+    assert ", ".join(map(str, range(40))) in " ".join(lines(shown))
+    assert max(map(len, shown.splitlines())) <= 80
+
+
+def test_many_weights_are_cut_to_the_largest():
+    # For the two points p and -p, w is a multiple of p.
+    p = np.arange(1.0, 41)
+    shown = describe(svmdsl.load("hard_margin").solve({"X": [p, -p], "y": [1, -1]}))
+    assert "the largest 15 of 40" in shown
+    named = [line.split()[0] for line in lines(shown) if line.startswith("x")]
+    assert named == [f"x{k}" for k in range(40, 25, -1)]
+
+
+def test_arrays_are_laid_out_or_abridged():
+    few = np.zeros((20, 20))
+    few[2, 0] = 7
+    named = {"m": [[1, 20], [300, 4]], "few": few, "many": np.arange(50), "flat": np.ones(50)}
+    assert values("values", named, 80, 10).splitlines() == [
+        "values",
+        "  m       1  20",
+        "        300   4",
+        "  few   20 x 20 entries, 0 except [3,1]=7",
+        "  many  50 entries from 0 to 49; 49 are not 0",
+        "  flat  50 entries, all 1",
+    ]
+
+
+def test_json_has_null_for_numbers_that_it_cannot_hold():
+    result = svmdsl.load("hard_margin").solve(HANG)
+    odd = replace(result, bound=-np.inf, variables={"m": np.array([[1, np.nan]])})
+    found = json.loads(json.dumps(records.of_result(odd), allow_nan=False))
+    assert (found["bound"], found["variables"]) == (None, {"m": [[1, None]]})
