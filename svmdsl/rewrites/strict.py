@@ -37,7 +37,7 @@ def _judged(answer: Answer, blocks: list[Rows]) -> Answer:
     """An optimum has the most room that the strict rows can have: they hold there or nowhere."""
     if answer.status != "optimal" or answer.x is None:
         return answer
-    noise = SOLVER_NOISE if answer.duals is None and answer.bound_source == "solver" else 0.0
+    noise = SOLVER_NOISE if answer.bound_source == "solver" else 0.0
     if all(_hold(rows, answer.x, noise) for rows in blocks):
         return answer
     reason = "a strict inequality can at best be met with equality"

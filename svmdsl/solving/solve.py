@@ -41,7 +41,7 @@ def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
         if inner.objective is None:
             answer = Answer("feasible", answer.x)
         elif answer.bound is None:
-            answer = replace(answer, bound=inner.cost(answer.x), bound_source="solver")
+            answer = replace(answer, bound=inner.cost(answer.x or {}), bound_source="solver")
     for step in reversed(steps):
         answer = step.back(answer)
     violation = None

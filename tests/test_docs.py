@@ -1,0 +1,46 @@
+"""Every example in the README and the docs runs, and prints what the page says."""
+
+import re
+
+import pytest
+
+import svmdsl
+from svmdsl.language import tree
+from tests.pages import BLOCK, PAGES, output_of, sessions
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def timeless(text):
+    return " ".join(re.sub(r"\b[\d.]+ ?(ms|s)\b", "TIME", text).split())
+
+
+def shows(shown, printed):
+    """A line of three dots stands for any lines."""
+    parts = (re.escape(timeless(part)) for part in re.split(r"^\.\.\.$", shown, flags=re.M))
+    return re.fullmatch(".*".join(parts), timeless(printed))
+
+
+@each_page
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, file, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if file:
+            (tmp_path / file).write_text(text, encoding="utf-8")
+        elif kind == "svm":
+            model = svmdsl.parse(text)
+            if all(data.value for data in model.program.all(tree.Data)):
+                assert model.solve().solved
+        elif kind == "python":
+            exec(compile(text, page.name, "exec"), names)
+        elif kind == "console":
+            for command, shown in sessions(text):
+                printed = output_of(command)
+                assert shows(shown, printed), f"$ {command}\n{printed}"
+
+
+@each_page
+def test_links(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
