@@ -31,7 +31,7 @@ from svmdsl.problem.limits import reserve
 
 
 def aligned(*values: Value) -> list[Value]:
-    """The values over one set of labels. The checker has matched named axes; lengths are matched here."""
+    """The values over one set of labels. The checker matches names, and this matches lengths."""
     arrays = [value for value in values if value.axes]
     axes = tuple(_common(labels) for labels in zip(*(v.axes for v in arrays), strict=True))
     return [value.over(axes) for value in values]
@@ -115,7 +115,7 @@ class Selection:
         )
 
     def owners(self, rows: Labels, kept: Labels) -> Array:
-        """For each entry of `rows`, its flat place among `kept`, which may have collapsed labels."""
+        """For each entry of `rows`, its flat place among `kept`, whose labels may be collapsed."""
         return evaluate(substitute(positions(kept), self.changes), rows).ravel()
 
 

@@ -16,8 +16,11 @@ from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem import Array, Dense, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.limits import MAX_LENGTH, reserve
+
+NEAR = 1e-9
+"""An integer's bound this near a whole number is that number: 0.28 * 25 is not above 7."""
 
 
 def compile_problem(inputs: Inputs) -> Problem:
@@ -38,14 +41,16 @@ def compile_problem(inputs: Inputs) -> Problem:
         with located(objective.value.span):
             maximize = objective.sense == "maximize"
             value = lower(evaluator.value(objective.value), ()).simplified()
-            _check_finite(value)
         problem = replace(
             problem,
             objective=-value if maximize else value,
             maximize=maximize,
             objective_span=objective.value.span,
         )
-    return evaluator.helpers.attach(problem)
+    with np.errstate(all="ignore"):
+        problem = evaluator.helpers.attach(problem)
+    _check_finite(problem, inputs)
+    return problem
 
 
 def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
@@ -59,7 +64,7 @@ def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
         yield from _members(block, domain.members, evaluator)
         return
     if domain.integer:
-        block = replace(block, lower=np.ceil(low), upper=np.floor(high))
+        block = replace(block, lower=np.ceil(low - NEAR) + 0.0, upper=np.floor(high + NEAR))
     empty = (block.lower > block.upper) | (low == np.inf) | (high == -np.inf)
     if empty.any():
         at = np.argmax(empty)
@@ -107,7 +112,6 @@ def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> 
         if selection:
             grid = grid.take(selection.owners(rows, loops + difference.axes))
         body, grid = _without_vacuous(lower(difference, rows).simplified(), grid, operator)
-        _check_finite(body)
         yield Rows(
             name,
             body,
@@ -121,19 +125,36 @@ def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> 
 
 def _without_vacuous(body: Expression, grid: Grid, operator: str) -> tuple[Expression, Grid]:
     """`e <= inf` always holds."""
-    if operator == "==" or not np.isposinf(body.constant).any():
+    if operator == "==" or body.constant.max(initial=0) != np.inf:
         return body, grid
     kept = np.flatnonzero(~np.isposinf(body.constant))
     return body.take(kept), grid.take(kept)
 
 
-def _check_finite(expression: Expression) -> None:
-    with np.errstate(all="ignore"):
-        sums = [expression.constant]
-        for block in (*expression.linear.values(), *(p.weights for p in expression.products)):
-            sums.append(block.dot(np.ones(block.shape[1])))
-    if not all(np.isfinite(each).all() for each in sums):
-        raise SvmError("a coefficient here is infinite, or too large to hold in a number")
+def _check_finite(problem: Problem, inputs: Inputs) -> None:
+    # Data that was read has been checked already, and a pass over it is most of a compilation.
+    read = [inputs.arrays[d.name] for d in inputs.program.all(tree.Data) if d.value is None]
+    checked = [array for array in read if isinstance(array, np.ndarray)]
+    parts = [(rows.body, rows.span) for rows in problem.rows.values()]
+    parts += [(cones.tail, cones.span) for cones in problem.cones.values()]
+    parts += [(problem.objective, problem.objective_span)] if problem.objective else []
+    for expression, span in parts:
+        with np.errstate(all="ignore"):
+            finite = all(np.isfinite(each).all() for each in _row_sums(expression, checked))
+        if not finite:
+            raise SvmError("a coefficient here is infinite, or too large to hold in a number", span)
+
+
+def _row_sums(expression: Expression, checked: list[Array]) -> Iterator[Array]:
+    """Arrays that are all finite when every coefficient is."""
+    yield expression.constant
+    for block in (*expression.linear.values(), *(p.weights for p in expression.products)):
+        if not (
+            isinstance(block, Dense)
+            and any(np.may_share_memory(block.matrix, array) for array in checked)
+            and -1 <= block.scale.min(initial=0) <= block.scale.max(initial=0) <= 1
+        ):
+            yield block.dot(np.ones(block.shape[1]))
     for each in expression.products:
         for factor in {each.left, each.right}:
-            _check_finite(factor)
+            yield from _row_sums(factor, checked)

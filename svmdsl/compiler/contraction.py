@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -69,6 +71,8 @@ def _contract(inside: list[Known], over: Labels) -> Known:
         quick = _squared_distances(inside, over[0]) or _sparse_product(inside, over[0])
         if quick:
             return quick
+    elif not kept and len(over) == 2 and any(each.is_sparse for each in inside):
+        return total(total(times(*inside), over[1:]), over[:1])
     if all(_is_at_hand(each) for each in inside):
         numbers = {label: number for number, label in enumerate(kept + over)}
         operands: list = []
@@ -101,7 +105,7 @@ def _sparse_product(inside: list[Known], along: Label) -> Leaf | None:
     if set(first.labels) & set(rest.labels) - {along}:
         return None
     (left, rows), (right, columns) = _as_rows(first, along), _as_rows(rest, along)
-    product = left @ right.T
+    product: Any = left @ right.T
     product = product.toarray() if sparse.issparse(product) else product
     return Leaf(product.reshape(shape_of(rows + columns)), rows + columns)
 
@@ -117,17 +121,16 @@ def _squared_distances(inside: list[Known], along: Label) -> Leaf | None:
     from scipy.spatial.distance import cdist
 
     (left, rows), (right, columns) = _as_rows(p, along), _as_rows(q, along)
-    if sparse.issparse(left) and sparse.issparse(right):
-        distances = _sparse_distances(left, right)
+    if sparse.issparse(left) or sparse.issparse(right):
+        distances = _sparse_distances(sparse.csr_array(left), sparse.csr_array(right))
     else:
-        left, right = (m.toarray() if sparse.issparse(m) else m for m in (left, right))
         distances = cdist(left, right, "sqeuclidean")
     return Leaf(distances.reshape(shape_of(rows + columns)), rows + columns)
 
 
 def _sparse_distances(left: sparse.csr_array, right: sparse.csr_array) -> Array:
     """‖p‖² + ‖q‖² - 2 p·q loses the digits of a column far from zero, so it is kept for columns
-    that are mostly zero."""
+    that are mostly zero, and the pairs where it still cancels are subtracted one by one."""
     from scipy.spatial.distance import cdist
 
     filled = sum(np.bincount(m.indices, minlength=m.shape[1]) for m in (left, right))
@@ -138,6 +141,9 @@ def _sparse_distances(left: sparse.csr_array, right: sparse.csr_array) -> Array:
     step, columns = max(1, WINDOW // max(1, right.shape[0])), right.T.tocsr()
     for at in range(0, left.shape[0], step):
         rows = slice(at, at + step)
-        part = left_norms[rows, None] + right_norms - 2 * (left[rows] @ columns).toarray()
-        distances[rows] += np.maximum(part, 0)
+        sizes = left_norms[rows, None] + right_norms
+        part = sizes - 2 * (left[rows] @ columns).toarray()
+        down, across = np.nonzero(part < 1e-3 * sizes)
+        part[down, across] = (left[at + down] - right[across]).power(2).sum(axis=1)
+        distances[rows] += part
     return distances

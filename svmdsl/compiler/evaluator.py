@@ -14,6 +14,7 @@ from svmdsl.compiler.functions import Functions
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import (
     ONE,
+    Counter,
     Known,
     Label,
     Labels,
@@ -42,9 +43,11 @@ COMPARISONS = {
 
 @contextmanager
 def located(span: Span) -> Iterator[None]:
-    """Give this place to any error that has none yet."""
+    """Give this place to any error that has none yet. NumPy's warnings are not shown: a
+    coefficient that overflows is refused once it is assembled."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except SvmError as error:
         if error.span is not None:
             raise
@@ -77,6 +80,8 @@ class Evaluator:
         self.lengths: dict[str, int] = {}
         self.duals: dict[str, Value] = {}
         self.helpers = Helpers([*program.shapes, *program.constraints])
+        self.affine_only = False
+        """Refuse any other use of an unknown before spending time or memory on it."""
         self._lets = {let.name: let for let in program.all(tree.Let)}
         self._functions = {function.name: function for function in program.all(tree.Function)}
 
@@ -84,6 +89,8 @@ class Evaluator:
         return tuple(Label(a) if isinstance(a, int) else Label(self.lengths[a], a) for a in axes)
 
     def value(self, node: tree.Expr, scope: Scope = TOP) -> Value:
+        if scope.skipped and not node.axes:
+            return Value.of(ONE)
         with located(node.span):
             result = self._dispatch(node, scope)
         return Value.of(ONE, result.axes) if scope.skipped else result
@@ -123,6 +130,8 @@ class Evaluator:
                 return self._index(node, scope)
             case tree.Call(function, arguments):
                 values = [self.value(argument, scope) for argument in arguments]
+                if function not in ("sum", "mean"):
+                    self._allow_curved(*values)
                 return Functions(self.helpers, node.span).call(function, values)
             case tree.Apply():
                 return self._apply(node, scope)
@@ -137,16 +146,16 @@ class Evaluator:
                 value = self.known(operand, scope)
                 return Value.of(apply("logical_not", value.known), value.axes)
             case tree.Logical(operator, left, right):
-                settled_ = tree.Number(float(operator == "or"), span=node.span)
-                branches = (settled_, right) if operator == "or" else (right, settled_)
-                return self._choose(left, *branches, scope, node.span)
+                fixed = tree.Number(float(operator == "or"), span=node.span)
+                yes, no = (fixed, right) if operator == "or" else (right, fixed)
+                return self._choose(left, yes, no, scope, node.span)
             case tree.Conditional(then, condition, otherwise):
                 return self._choose(condition, then, otherwise, scope, node.span)
             case tree.Reduce():
                 return self._reduce(node, scope)
             case tree.Comprehension(body, loops):
-                inner, labels, _ = self.loops(loops, scope)
-                value = self.value(body, inner)
+                inner, labels, _ = self.loops(loops, replace(scope, skipped=False))
+                value = self.value(body, replace(inner, skipped=inner.skipped or scope.skipped))
                 return Value(labels + value.axes, value.terms)
             case tree.ListOf(items):
                 if (numbers := _literal(node)) is not None:
@@ -158,6 +167,10 @@ class Evaluator:
     def _binary(self, operator: str, left: Value, right: Value, span: Span) -> Value:
         if operator in "+-":
             return arithmetic.add(left, right, span, subtract=operator == "-")
+        if operator == "/" or left.degree:
+            self._allow_curved(right)
+        if operator == "^" and right.constant not in (0, 1):
+            self._allow_curved(left)
         if operator == "*":
             left, right = aligned(left, right)
             return multiply(left, right, span)
@@ -165,6 +178,10 @@ class Evaluator:
             return arithmetic.contract(left, right, span)
         functions = Functions(self.helpers, span)
         return functions.divide(left, right) if operator == "/" else functions.power(left, right)
+
+    def _allow_curved(self, *values: Value) -> None:
+        if self.affine_only and any(value.degree for value in values):
+            raise SvmError("this is not affine")
 
     def _apply(self, node: tree.Apply, scope: Scope) -> Value:
         function = self._functions[node.function]
@@ -189,48 +206,69 @@ class Evaluator:
     def _place(self, index: tree.Expr, label: Label, base: tree.Expr, scope: Scope) -> Label | Leaf:
         """An index as positions from 0; or as a label, where it runs along the whole axis."""
         known = self.known(index, scope).known
+        if isinstance(known, Counter):
+            (own,) = known.labels
+            if (own.start, own.size) == (1, label.size):
+                return own
         numbers = _whole(known, index.span, "an index")
         if numbers.size and not 1 <= numbers.min() <= numbers.max() <= label.size:
             wrong = numbers.min() if numbers.min() < 1 else numbers.max()
             raise SvmError(
                 f"index {wrong} is out of range",
                 index.span,
-                f"{base.span.text} has {label.size} entries here, counted from 1",
+                f"{base.span.text} runs from 1 to {label.size} here",
             )
         if numbers.shape == (label.size,) and np.all(numbers[1:] > numbers[:-1]):
             return known.labels[0]
         return Leaf(np.asarray(numbers - 1), known.labels)
 
-    def loops(self, loops: tuple[tree.Loop, ...], scope: Scope) -> tuple[Scope, Labels, Known]:
-        """The scope inside the loops, their labels, and which entries lie within their ranges."""
+    def loops(
+        self, loops: tuple[tree.Loop, ...], scope: Scope, sliding: bool = False
+    ) -> tuple[Scope, Labels, Known]:
+        """The scope inside the loops, their labels, and which entries lie within their ranges.
+
+        With `sliding`, a label counts from its range's own start, so `i - 1..i + 1` has 3 entries.
+        """
         labels: Labels = ()
         inside: Known = ONE
         for loop in loops:
-            if isinstance(loop.over, str):
-                label, ends = Label(self.lengths[loop.over], loop.over), []
-            else:
-                live = replace(scope, skipped=False)
-                ends = [self.known(end, live).known for end in (loop.over.first, loop.over.last)]
-                firsts, lasts = (_whole(end, loop.over.span, "a range's end") for end in ends)
-                first, last = (
-                    (int(firsts.min()), int(lasts.max())) if firsts.size and lasts.size else (1, 0)
-                )
-                end = loop.over.last
-                whole = first == 1 and isinstance(end, tree.Name) and end.name in self.lengths
-                label = Label(max(0, last - first + 1), end.span.text if whole else None, first)
             with located(loop.span):
-                reserve(label.size, "steps", MAX_LENGTH)
-                counter = Leaf(
-                    np.arange(label.start, label.start + label.size, dtype=float), (label,)
-                )
-                for limit, comparison in zip(ends, ("greater_equal", "less_equal"), strict=False):
-                    if limit.labels:
-                        inside = times(inside, apply(comparison, counter, limit))
-            scope = Scope(
-                {**scope.names, loop.name: Value.of(counter)}, scope.skipped or not label.size
-            )
-            labels += (label,)
+                if isinstance(loop.over, str):
+                    label = Label(self.lengths[loop.over], loop.over)
+                    counter = _counter(label)
+                else:
+                    label, counter, inside = self._range(loop.over, inside, scope, sliding)
+            names = {**scope.names, loop.name: Value.of(counter)}
+            scope, labels = Scope(names, scope.skipped or not label.size), (*labels, label)
         return scope, labels, inside
+
+    def _range(
+        self, over: tree.Range, inside: Known, scope: Scope, sliding: bool
+    ) -> tuple[Label, Known, Known]:
+        first, last = (self._end(end, inside, scope) for end in (over.first, over.last))
+        if sliding and first.labels:
+            widths = apply("subtract", last, first)
+            label = Label(int(evaluate(widths, widths.labels).max(initial=-1)) + 1, None, 0)
+            steps = _counter(label)
+            inside = times(inside, apply("less_equal", steps, widths))
+            return label, apply("add", first, steps), inside
+        low, high = int(first.array.min()), int(last.array.max())
+        whole = low == 1 and isinstance(over.last, tree.Name) and over.last.name in self.lengths
+        label = Label(max(0, high - low + 1), over.last.span.text if whole else None, low)
+        counter = _counter(label)
+        for end, comparison in ((first, "greater_equal"), (last, "less_equal")):
+            if end.labels:
+                inside = times(inside, apply(comparison, counter, end))
+        return label, counter, inside
+
+    def _end(self, end: tree.Expr, inside: Known, scope: Scope) -> Leaf:
+        """A range's end, which need have no value outside the ranges before it."""
+        try:
+            known = self.known(end, scope).known
+            return Leaf(_whole(known, end.span, "a range's end"), known.labels)
+        except SvmError:
+            known = self._guarded(inside, end, scope).known
+            return Leaf(_whole(known, end.span, "a range's end"), known.labels)
 
     def passing(self, condition: tree.Expr | None, inside: Known, scope: Scope) -> Known:
         """Which entries are within their ranges and pass the filter."""
@@ -256,7 +294,12 @@ class Evaluator:
             yes = self._guarded(test.known, then, scope)
             no = self._guarded(apply("logical_not", test.known), otherwise, scope)
             return arithmetic.add(yes, no, span)
-        test, yes, no = aligned(test, self.value(then, scope), self.value(otherwise, scope))
+        try:
+            branches = self.value(then, scope), self.value(otherwise, scope)
+        except SvmError as error:
+            fix = "a condition on a whole array guards nothing: write [e if c else f for i in n]"
+            raise SvmError(error.message, error.span, error.label, error.help or fix) from None
+        test, yes, no = aligned(test, *branches)
         if not (yes.degree or no.degree):
             return Value.of(apply("where", test.known, yes.known, no.known), test.axes)
         return arithmetic.add(
@@ -264,7 +307,7 @@ class Evaluator:
         )
 
     def _reduce(self, node: tree.Reduce, scope: Scope) -> Value:
-        inner, own, inside = self.loops(node.loops, scope)
+        inner, own, inside = self.loops(node.loops, scope, sliding=True)
         passes = self.passing(node.condition, inside, inner)
         selection = Selection.where(passes, passes.labels)
         body = self.value(node.body, inner.within(selection))
@@ -286,9 +329,15 @@ class Evaluator:
             raise SvmError(f"there are no entries to take the {node.function} of")
         if node.function == "mean":
             return functions.divide(added(body), count)
+        self._allow_curved(body)
         if node.function == "max":
             return functions.largest(body, over, selection, outer)
         return functions.largest(body.negated(), over, selection, outer).negated()
+
+
+def _counter(label: Label) -> Known:
+    reserve(label.size, "steps", MAX_LENGTH)
+    return Counter(np.arange(label.start, label.start + label.size, dtype=float), (label,))
 
 
 def _whole(known: Known, span: Span, what: str) -> Array:
@@ -296,7 +345,7 @@ def _whole(known: Known, span: Span, what: str) -> Array:
     whole = np.clip(numbers, -(2.0**62), 2.0**62).astype(np.int64)
     if not np.array_equal(whole, numbers):
         wrong = np.extract(whole != numbers, numbers)[0]
-        raise SvmError(f"{what} must be a whole number, and this is {wrong:g}", span)
+        raise SvmError(f"{what} must be a whole number, and this is {wrong}", span)
     return whole
 
 

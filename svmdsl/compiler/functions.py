@@ -89,6 +89,8 @@ class Functions:
         return Value.of(apply(function, *(v.known for v in values), span=self.span), values[0].axes)
 
     def _mean(self, value: Value) -> Value:
+        if not volume(value.axes):
+            raise SvmError("there are no entries to take the mean of")
         return self.divide(summed(value, value.axes), Value.number(volume(value.axes)))
 
     def _max(self, *values: Value) -> Value:
@@ -114,7 +116,7 @@ class Functions:
 
     def _norm(self, value: Value, order: Value | None = None) -> Value:
         p = 2 if order is None else order.constant
-        if p == 1:
+        if p == 1 or (p == np.inf and not volume(value.axes)):
             return summed(self._abs(value), value.axes)
         if p == np.inf:
             if not value.degree:

@@ -39,6 +39,7 @@ class _Use:
     """An expression that the model wants small, or holds at a value."""
 
     expression: Expression
+    span: Span | None
     held: bool = False
 
 
@@ -46,6 +47,7 @@ class Helpers:
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(taken)
         self._made: list[tuple[Variables, Definition, Expression]] = []
+        self._places: dict[str, list[Span]] = {}
 
     def name(self, stem: str) -> str:
         number = 1
@@ -54,40 +56,53 @@ class Helpers:
         self._taken.add(f"{stem}_{number}")
         return f"{stem}_{number}"
 
-    def __bool__(self) -> bool:
-        return bool(self._made)
-
     def define(self, definition: Definition, rows: Labels, span: Span) -> Expression:
         """A helper for this definition: the same one as before, if it has been met."""
         grid = grid_of(rows)
+        parts = tuple((part.simplified(), owners) for part, owners in definition.parts)
+        definition = replace(definition, parts=parts)
+        if not any(part.degree for part, _ in parts):
+            return Expression(definition.value({}, grid.size))
         for block, known, expression in self._made[-16:]:
             if block.size == grid.size and _same(known, definition):
+                self._places[block.name].append(span)
                 return expression
         lower = np.full(grid.size, -np.inf if definition.kind == "max" else 0.0)
         for part, owners in definition.parts:
             if definition.kind == "max" and not part.degree:
                 np.maximum.at(lower, owners, part.constant)
+        if not np.all(lower < np.inf):
+            raise SvmError("this value is infinite", span)
         upper = np.broadcast_to(np.inf, grid.size)
         block = Variables(
             self.name(definition.kind), grid, lower, upper, False, span, True, definition
         )
+        self._places[block.name] = [span]
         self._made.append((block, definition, block.expression))
         return self._made[-1][2]
 
     def attach(self, problem: Problem) -> Problem:
         """The problem with the helpers that it uses, and the rows and cones that hold them up."""
-        uses = [_Use(-rows.body, rows.relation == "==") for rows in problem.rows.values()]
-        uses += [] if problem.objective is None else [_Use(problem.objective)]
+        uses = [
+            _Use(-rows.body, rows.span, rows.relation == "==")
+            for rows in problem.rows.values()
+            if not rows.body.names.isdisjoint(self._places)
+        ]
+        uses += (
+            [] if problem.objective is None else [_Use(problem.objective, problem.objective_span)]
+        )
         everything = problem.including(*(block for block, _, _ in self._made))
         blocks: list[Variables | Rows | Cones] = []
         for block, definition, _ in reversed(self._made):
             users = [use for use in uses if block.name in use.expression.names]
             if not users:
                 continue
-            convex = all(_rises_with(use, block.name, everything) for use in users)
-            if not convex and definition.kind != "norm":
-                raise _not_convex(block, definition)
-            holders, further = self._hold(block, definition, not convex, everything)
+            wrong = next((u for u in users if not _rises_with(u, block.name, everything)), None)
+            if wrong:
+                block = replace(block, span=_within(self._places[block.name], wrong.span))
+                if definition.kind != "norm":
+                    raise _not_convex(block, definition)
+            holders, further = self._hold(block, definition, wrong is not None, everything)
             blocks = [block, *holders, *blocks]
             uses += further
         return problem.including(*blocks)
@@ -97,16 +112,15 @@ class Helpers:
     ) -> tuple[list[Rows | Cones], list[_Use]]:
         u = block.expression
         if definition.kind == "max":
-            parts = [
-                (part.simplified(), owners) for part, owners in definition.parts if part.degree
-            ]
-            return [self._above(block, *part) for part in parts], [_Use(part) for part, _ in parts]
+            parts = [(part, owners) for part, owners in definition.parts if part.degree]
+            uses = [_Use(part, block.span) for part, _ in parts]
+            return [self._above(block, *part) for part in parts], uses
         ((part, owners),) = definition.parts
-        part, name = part.simplified(), self.name(block.name)
+        name = self.name(block.name)
         if definition.kind == "norm":
             squares = Expression.product(part, part, Diagonal.identity(part.size))
             cones = Cones(name, u, part, owners, exact, block.span, block.name)
-            return [cones], [_Use(squares, exact)]
+            return [cones], [_Use(squares, block.span, exact)]
         if np.any(_floor(part, problem) < 0):
             raise SvmError(
                 "dividing by an unknown is convex only where it cannot be negative",
@@ -117,7 +131,8 @@ class Helpers:
         owners = np.repeat(owners, 2)
         second = np.tile([0.0, 1.0], part.size)
         tail = (u - part).take(owners).scaled(second) + 2 * (1 - second)
-        return [Cones(name, u + part, tail, owners, False, block.span, block.name)], [_Use(-part)]
+        cones = Cones(name, u + part, tail, owners, False, block.span, block.name)
+        return [cones], [_Use(-part, block.span)]
 
     def _above(self, block: Variables, part: Expression, owners: Array) -> Rows:
         if np.array_equal(owners, np.arange(block.size)):
@@ -126,6 +141,11 @@ class Helpers:
             body = block.expression.mapped_by(Sparse.selecting(owners, block.size)) - part
             grid = Grid.plain(part.size)
         return Rows(self.name(block.name), body, ">=", grid, block.span, defines=block.name)
+
+
+def _within(places: list[Span], outer: Span | None) -> Span:
+    """Of the places where one expression is written, the one in `outer`, else the first."""
+    return next((p for p in places if outer and outer.start <= p.start < outer.end), places[0])
 
 
 def _same(a: Definition, b: Definition) -> bool:
@@ -196,5 +216,6 @@ def _not_convex(block: Variables, definition: Definition) -> SvmError:
         "this makes the model non-convex, and it is not quadratic",
         block.span,
         "the model gains from the wrong side of this",
-        "max, abs and norms may be minimised or bounded above; min may be maximised or bounded below",
+        "max, abs and norms may be minimised or bounded above; "
+        "min may be maximised or bounded below",
     )

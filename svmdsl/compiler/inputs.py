@@ -12,7 +12,7 @@ from scipy import sparse
 
 from svmdsl.compiler.arithmetic import aligned
 from svmdsl.compiler.evaluator import Evaluator, located
-from svmdsl.compiler.known import ONE, Label, Labels, Leaf, evaluate, shape_of
+from svmdsl.compiler.known import ONE, Label, Labels, Leaf, evaluate, in_window, shape_of, windows
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
@@ -123,7 +123,7 @@ def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator
         return float(evaluate(evaluator.known(param.default).known, ()))
     try:
         number = float(params[param.name])
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         number = np.nan
     if np.isnan(number):
         raise SvmError(f"{param.name} must be a number, and it is {params[param.name]!r}")
@@ -153,24 +153,35 @@ def _set_lengths(
 
 
 def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evaluator) -> None:
-    numbers = evaluate(value.known, value.axes)
+    """A window at a time, so that a sparse matrix is never whole in dense form."""
     lower, upper = bounds(domain, value.axes, evaluator)
+    for window in windows(value.axes):
+        box = tuple(window[label] for label in value.axes)
+        numbers = in_window(value.known, value.axes, window)
+        inside = _inside(numbers, lower[box], upper[box], domain, evaluator.lengths)
+        if not inside.all():
+            place = np.unravel_index(np.argmin(inside), inside.shape)
+            index = ", ".join(str(cut.start + at + 1) for cut, at in zip(box, place, strict=True))
+            entry = f"{name}[{index}]" if index else name
+            raise SvmError(
+                f"{entry} is {numbers[place]:.15g}, which is outside its domain",
+                domain.span,
+                help=f"give {name} a value that fits: {domain.span.text}",
+            )
+
+
+def _inside(
+    numbers: Array, lower: Array, upper: Array, domain: tree.Domain, lengths: Mapping[str, int]
+) -> Array:
     inside = np.ones(numbers.shape, dtype=bool)
     if domain.lower is not None:
         inside &= numbers > lower if domain.lower_strict else numbers >= lower
     if domain.upper is not None:
         inside &= numbers < upper if domain.upper_strict else numbers <= upper
     if domain.integer or domain.classes:
-        inside &= numbers == np.round(numbers)
+        inside &= (numbers == np.round(numbers)) & np.isfinite(numbers)
     if domain.classes:
-        inside &= (numbers >= 1) & (numbers <= evaluator.lengths[domain.classes])
+        inside &= (numbers >= 1) & (numbers <= lengths[domain.classes])
     if domain.members is not None:
         inside &= np.isin(numbers, domain.members)
-    if not inside.all():
-        place = np.unravel_index(np.argmin(inside), inside.shape)
-        entry = f"{name}[{', '.join(str(at + 1) for at in place)}]" if place else name
-        raise SvmError(
-            f"{entry} is {numbers[place]:g}, which is outside its domain",
-            domain.span,
-            help=f"give {name} a value that fits: {domain.span.text}",
-        )
+    return inside

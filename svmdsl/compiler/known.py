@@ -1,4 +1,4 @@
-"""Known arrays with labelled axes, kept lazy so that large ones are evaluated a window at a time."""
+"""Known arrays with labelled axes. Large ones are lazy, and evaluated a window at a time."""
 
 from __future__ import annotations
 
@@ -56,6 +56,10 @@ class Leaf:
         return sparse.issparse(self.array)
 
 
+class Counter(Leaf):
+    """The consecutive numbers of one label, from its start."""
+
+
 @dataclass(frozen=True, eq=False)
 class Operation:
     """A NumPy function of other known arrays, entry by entry."""
@@ -107,6 +111,12 @@ def positions(labels: Labels) -> Leaf:
 
 
 def apply(function: str, *operands: Known, span: Span | None = None) -> Known:
+    first = operands[0]
+    if function in ("abs", "square", "tanh") and isinstance(first, Leaf) and first.is_sparse:
+        old = first.array  # These keep zero at zero, so the matrix stays sparse.
+        entries = Label(old.nnz)
+        data = in_window(Operation(function, (Leaf(old.data, (entries,)),), span), (entries,), {})
+        return Leaf(sparse.csr_array((data, old.indices, old.indptr), old.shape), first.indices)
     node = Operation(function, operands, span)
     if node.is_sparse or (volume(node.labels) > WINDOW and len(node.labels) > 1):
         return node

@@ -77,7 +77,8 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
     """The matrix C with `(C @ x)[rows] = Σ_over factor · x[index]`."""
     summed = minus(index.labels, rows)
     parts = factors(total(factor, minus(over, summed)))
-    scale = _flat(times(*(part for part in parts if not minus(part.labels, rows))), rows)
+    outer = times(*(part for part in parts if not minus(part.labels, rows)))
+    scale = _flat(outer, rows) if outer.labels else float(evaluate(outer, ()))
     inner = [part for part in parts if minus(part.labels, rows)]
     height = volume(rows)
     if not summed:
@@ -88,7 +89,7 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
     if summed == index.labels:
         columns = _flat(index, summed)
         if 2 * len(columns) >= width:
-            return compose(Dense(values, scale), _picking(columns, width))
+            return compose(Dense.of(values).scaled(scale), _picking(columns, width))
     pointers = np.arange(height + 1) * volume(summed)
     parts_ = (values.flatten(), evaluate(index, rows + summed).flatten(), pointers)
     return _tidied(sparse.csr_array(parts_, shape=(height, width))).scaled(scale)

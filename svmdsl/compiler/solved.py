@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,14 +62,13 @@ def affine_form(evaluator: Evaluator, decision: tree.Decision) -> Affine | None:
     """The decision as weights and an offset, found by compiling it with its argument unknown."""
     axes, name = evaluator.labels(decision.parameter.axes), decision.parameter.name
     argument = Value.stored(Expression.of(name, volume(axes)), axes, axes)
+    evaluator = copy(evaluator)
+    evaluator.affine_only = True
     try:
-        value = evaluator.value(decision.body, Scope({name: argument}))
-        if value.degree > 1:
-            return None
-        form = lower(value, value.axes)
+        with located(decision.span):
+            value = evaluator.value(decision.body, Scope({name: argument}))
+            form = lower(value, value.axes)
     except SvmError:
-        return None
-    if form.names - {name}:
         return None
     weights = form.linear[name].dense() if form.linear else np.zeros((form.size, volume(axes)))
     shape = shape_of(value.axes)

@@ -24,6 +24,10 @@ def chunks(rows: int, width: int, entries: int = CACHE_ENTRIES) -> Iterator[slic
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def _is_one(factor: Array | float) -> bool:
+    return not np.ndim(factor) and bool(factor == 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Dense:
     """`diag(scale) @ matrix`. The scale is kept apart so that `y * X` needs no copy of X."""
@@ -49,7 +53,7 @@ class Dense:
         return Dense(self.matrix[rows], self.scale[rows])
 
     def scaled(self, by: Array | float) -> Dense:
-        return Dense(self.matrix, self.scale * by)
+        return self if _is_one(by) else Dense(self.matrix, self.scale * by)
 
     def dense(self) -> Array:
         return self.scale[:, None] * self.matrix
@@ -83,6 +87,8 @@ class Sparse:
         return Sparse(self.matrix[rows])
 
     def scaled(self, by: Array | float) -> Sparse:
+        if _is_one(by):
+            return self
         old = self.matrix
         factor = np.repeat(by, np.diff(old.indptr)) if np.ndim(by) else by
         return Sparse(sparse.csr_array((old.data * factor, old.indices, old.indptr), old.shape))
@@ -117,7 +123,7 @@ class Diagonal:
         return Sparse.selecting(picked, len(self.values)).scaled(self.values[picked])
 
     def scaled(self, by: Array | float) -> Diagonal:
-        return Diagonal(self.values * by)
+        return self if _is_one(by) else Diagonal(self.values * by)
 
     def dense(self) -> Array:
         reserve(len(self.values) ** 2)
@@ -211,7 +217,7 @@ def row_counts(a: Coefficient) -> Array:
 
 def is_zero(a: Coefficient) -> bool:
     if isinstance(a, Dense):
-        return not any(a.take(rows).dense().any() for rows in chunks(*a.shape))
+        return not any(a.take(rows).dense().any() for rows in chunks(*a.shape, 1 << 14))
     return not (a.values if isinstance(a, Diagonal) else a.matrix.data).any()
 
 

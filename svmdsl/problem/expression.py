@@ -24,7 +24,7 @@ Point: TypeAlias = Mapping[str, Array]
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """`weights @ (left * right)` for affine `left` and `right`. A sum of squares has one object as both."""
+    """`weights @ (left * right)` for affine factors. In a sum of squares they are one object."""
 
     weights: Coefficient
     left: Expression
@@ -142,7 +142,7 @@ class Expression:
         return total
 
     def magnitudes(self, x: Point) -> Array:
-        """For each block and product, the size of what it adds to each row before any cancelling."""
+        """For each block and product, the size of what it adds to each row before cancelling."""
         sizes = [absolute_dot(block, x[name]) for name, block in self.linear.items()]
         for each in self.products:
             left, right = each.left.value(x), each.right.value(x)

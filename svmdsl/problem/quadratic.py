@@ -24,7 +24,7 @@ from svmdsl.problem.expression import Expression
 from svmdsl.problem.limits import reserve
 
 ROUNDING = 1e-10
-"""With its diagonal scaled to 1, a matrix whose eigenvalues are above -this·√size is semidefinite."""
+"""With its diagonal scaled to 1, a matrix with no eigenvalue below -this·√size is semidefinite."""
 
 
 def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
