@@ -90,8 +90,9 @@ def contract(left: Value, right: Value, span: Span) -> Value:
 
 def summed(value: Value, over: Labels) -> Value:
     axes = minus(value.axes, over)
-    if not value.degree:
-        return Value.of(total(value.known, over), axes)
+    indexed = {label for t in value.terms for each in t.unknowns for label in each.index.labels}
+    if indexed.isdisjoint(over):
+        return Value(axes, tuple(Term(total(t.factor, over), t.unknowns) for t in value.terms))
     rows = minus(value.labels, over)
     return Value.stored(lower(value, rows, over), rows, axes)
 

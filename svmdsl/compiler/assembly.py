@@ -16,7 +16,7 @@ from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Array, Dense, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem import Array, Dense, Diagonal, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
 NEAR = 1e-9
@@ -149,7 +149,9 @@ def _row_sums(expression: Expression, checked: list[Array]) -> Iterator[Array]:
     """Arrays that are all finite when every coefficient is."""
     yield expression.constant
     for block in (*expression.linear.values(), *(p.weights for p in expression.products)):
-        if not (
+        if isinstance(block, Diagonal):
+            yield block.values
+        elif not (
             isinstance(block, Dense)
             and any(np.may_share_memory(block.matrix, array) for array in checked)
             and -1 <= block.scale.min(initial=0) <= block.scale.max(initial=0) <= 1

@@ -14,6 +14,7 @@ from svmdsl.compiler.known import (
     Label,
     Labels,
     Leaf,
+    Operation,
     evaluate,
     factors,
     minus,
@@ -26,7 +27,7 @@ from svmdsl.compiler.known import (
 )
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.problem import Array, Coefficient, Dense, Diagonal, Expression, Sparse
-from svmdsl.problem.coefficients import compose
+from svmdsl.problem.coefficients import add, compose
 from svmdsl.problem.expression import proportion
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
@@ -81,6 +82,12 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
     scale = _flat(outer, rows) if outer.labels else float(evaluate(outer, ()))
     inner = [part for part in parts if minus(part.labels, rows)]
     height = volume(rows)
+    for place, part in enumerate(inner):
+        match part:  # A sum of sparse arrays is lowered side by side, and so stays sparse.
+            case Operation("add" | "subtract", (p, q)) if p.is_sparse and q.is_sparse:
+                rest = times(*inner[:place], *inner[place + 1 :])
+                a, b = (_coefficient(times(rest, e), index, rows, summed, width) for e in (p, q))
+                return add(a, b if part.function == "add" else b.scaled(-1.0)).scaled(scale)
     if not summed:
         return _picking(_flat(index, rows), width).scaled(scale)
     if (block := _from_sparse(inner, index, rows, summed, width)) is not None:
@@ -96,7 +103,7 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
 
 
 def _picking(columns: Array, width: int) -> Coefficient:
-    if len(columns) == width and np.array_equal(columns, np.arange(width)):
+    if len(columns) == width and np.all(columns[1:] > columns[:-1]):
         return Diagonal.identity(width)
     if width == 1:
         return Dense.of(np.ones((len(columns), 1)))

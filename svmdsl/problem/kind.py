@@ -11,7 +11,7 @@ from svmdsl.problem.coefficients import row_range
 from svmdsl.problem.expression import Expression
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
-from svmdsl.problem.quadratic import Quadratic, expand, layout
+from svmdsl.problem.quadratic import Quadratic, expand, layout, rows_are_convex
 
 
 class Feature(Enum):
@@ -62,16 +62,19 @@ def is_sum_of_squares(expression: Expression) -> bool:
 
 
 def is_convex(expression: Expression, problem: Problem) -> bool:
-    if is_sum_of_squares(expression):
-        return True
-    rows = range(expression.size)
-    return all(row_form(expression, row, problem)[0].hessian.is_semidefinite for row in rows)
+    return is_sum_of_squares(expression) or rows_are_convex(
+        expression, _columns(expression, problem)
+    )
 
 
 def row_form(
     expression: Expression, row: int, problem: Problem
 ) -> tuple[Quadratic, dict[str, slice]]:
     """One row multiplied out, over the blocks that the expression uses."""
-    used = expression.names
-    columns = layout({name: b.size for name, b in problem.variables.items() if name in used})
+    columns = _columns(expression, problem)
     return expand(expression.take(np.array([row])), columns), columns
+
+
+def _columns(expression: Expression, problem: Problem) -> dict[str, slice]:
+    used = expression.names
+    return layout({name: b.size for name, b in problem.variables.items() if name in used})

@@ -18,6 +18,8 @@ from svmdsl.problem.coefficients import (
     add,
     chunks,
     compose,
+    mapped,
+    row_counts,
     transpose,
 )
 from svmdsl.problem.expression import Expression
@@ -25,6 +27,9 @@ from svmdsl.problem.limits import reserve
 
 ROUNDING = 1e-10
 """With its diagonal scaled to 1, a matrix with no eigenvalue below -this·√size is semidefinite."""
+
+BATCH = 1 << 17
+"""Small quadratic rows are judged together, about this many terms at a time."""
 
 
 def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
@@ -109,6 +114,58 @@ def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
     return Quadratic(_symmetrised(halves, columns, width), linear, constant)
 
 
+def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> bool:
+    terms = sum(
+        mapped(each.weights, lambda values: (values != 0).astype(float)).dot(
+            _term_counts(each.left) * _term_counts(each.right)
+        )
+        for each in expression.products
+    ) + np.zeros(expression.size)
+    cuts = np.flatnonzero((np.diff(np.cumsum(terms) // BATCH) > 0) | (terms[:-1] >= BATCH)) + 1
+    for rows in np.split(np.arange(expression.size), cuts):
+        part = Expression(expression.constant, {}, expression.products).take(rows)
+        if terms[rows].max(initial=0) >= BATCH:
+            if not expand(part, columns).hessian.is_semidefinite:
+                return False
+        elif terms[rows].any() and not _is_semidefinite(_side_by_side(part, columns), len(rows)):
+            return False
+    return True
+
+
+def _term_counts(factor: Expression) -> Array:
+    return sum(map(row_counts, factor.linear.values()), np.zeros(factor.size))
+
+
+def _side_by_side(expression: Expression, columns: Mapping[str, slice]) -> Sparse:
+    """Each row's Hessian over only the unknowns that it uses, as blocks on one diagonal."""
+    width = max(place.stop for place in columns.values())
+    halves = []
+    for each in (each for each in expression.products if each.left.linear and each.right.linear):
+        weights = each.weights.sparse().tocoo()
+        offsets = weights.row.astype(np.int64) * width
+        shape = (weights.nnz, expression.size * width)
+        factors = each.left.take(weights.col).scaled(weights.data), each.right.take(weights.col)
+        halves.append([_shifted(factor, offsets, columns, shape) for factor in factors])
+    left, right = (sparse.vstack(side, format="coo") for side in zip(*halves, strict=True))
+    used = np.union1d(left.col, right.col)
+    left, right = (
+        sparse.csr_array((m.data, (m.row, np.searchsorted(used, m.col))), (m.shape[0], len(used)))
+        for m in (left, right)
+    )
+    half = left.T @ right
+    return Sparse((half + half.T).tocsr())
+
+
+def _shifted(
+    factor: Expression, offsets: Array, columns: Mapping[str, slice], shape: tuple[int, int]
+) -> sparse.coo_array:
+    """The factor's coefficients, each row moved right by its offset."""
+    parts = [(block.sparse().tocoo(), columns[name].start) for name, block in factor.linear.items()]
+    entries = [(m.data, m.row, offsets[m.row] + start + m.col) for m, start in parts]
+    data, down, across = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.coo_array((data, (down, across)), shape)
+
+
 def _symmetrised(
     halves: Mapping[tuple[str, str], Coefficient], columns: Mapping[str, slice], width: int
 ) -> Hessian:
@@ -136,6 +193,9 @@ def _symmetrised(
     else:
         places = layout({name: columns[name].stop - columns[name].start for name in names})
         pick = {name: Diagonal.identity(len(inside)).take(places[name]) for name in names}
+        filled = sum(block.matrix.size for block in halves.values() if isinstance(block, Dense))
+        if 4 * filled < len(inside) ** 2:
+            halves = {pair: Sparse(block.sparse()) for pair, block in halves.items()}
         placed = (
             compose(transpose(pick[first]), compose(block, pick[second]))
             for (first, second), block in halves.items()
@@ -175,7 +235,8 @@ def _is_symmetric(block: Coefficient) -> bool:
     )
 
 
-def _is_semidefinite(block: Coefficient) -> bool:
+def _is_semidefinite(block: Coefficient, parts: int = 1) -> bool:
+    """`parts` is the number of matrices that lie on the block's diagonal."""
     from scipy.linalg import lapack
     from scipy.sparse.linalg import splu
 
@@ -184,7 +245,7 @@ def _is_semidefinite(block: Coefficient) -> bool:
     if np.any(diagonal < 0) or block.take(np.flatnonzero(diagonal == 0)).sparse().count_nonzero():
         return False
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    lift = ROUNDING * np.sqrt(size)
+    lift = ROUNDING * np.sqrt(max(1, size / parts))
     if isinstance(block, Dense):
         reserve(size * size)
         unit = block.scaled(scale).dense()

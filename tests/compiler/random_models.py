@@ -223,6 +223,7 @@ class Writer:
         ]
         if kind == "known":
             forms.append(lambda: f"{self.one_of('exp(tanh', 'log(2 + tanh')}({part()}))")
+            forms.append(lambda: " - ".join(self.leaf(kind, shape, local, DATA) for _ in "ab"))
             forms.append(lambda: f"(1 + abs({part()}))^tanh({part(shape=maybe)})")
         else:
             forms.append(lambda: f"1 / (1 + {self.leaf(plain, shape, local, {'p': 'd'})})")

@@ -30,7 +30,6 @@ HEAD = "data c[d] = [2, 0, -1]\nparam g = 1 in [0, inf]\nvar w[d]\n"
         ("minimize w @ [1, 2]", "w @ [1, 2]", "lengths 3 and 2"),
         ("minimize sum(w + [w[j] for j in 1..2])", "w + [w[j] for j in 1..2]", "lengths 3 and 2"),
         ("var u[d] >= [1, 2]", "[1, 2]", "lengths 3 and 2"),
-        ("data h[d] = [c[j] for j in 2..d]", "data h[d] = [c[j] for j in 2..d]", "2 entries"),
         ("minimize max(w[1], inf)", "max(w[1], inf)", "infinite"),
         ("data h[d] = c in [0, 5]", "in [0, 5]", r"h\[3\] is -1"),
         ("param h = g + 1e-9 in [0, 1]", "in [0, 1]", "h is 1.000000001,"),
@@ -84,6 +83,13 @@ def test_bad_parameter(params, words):
 def test_what_a_guard_or_a_zero_leaves_out_plays_no_part(text, value):
     problem = svmdsl.parse(f"{HEAD}minimize {text}").compile()
     assert problem.cost(problem.completed({"w": np.array([1.0, 10, 100])})) == pytest.approx(value)
+
+
+def test_given_data_must_fit_data_written_in_the_model():
+    model = svmdsl.parse("data c[d] = [2, 0, -1]\ndata h[d] = [1, 1, 1]\nvar w[d]\nminimize h @ w")
+    with pytest.raises(svmdsl.SvmError, match="h has 3 entries along d, and c has 2") as caught:
+        model.compile({"c": [1, 2]})
+    assert caught.value.span.line == 2
 
 
 def test_integer_bound_is_not_moved_by_rounding():

@@ -81,6 +81,7 @@ def test_sparse_data_is_never_dense(row, wide):
     "text",
     [
         "subject to X[i] @ w >= norm(X[i]) + sum(abs(X)) for i in n if y[i] > 0",
+        "subject to w @ (X[i] - X[i + 1]) >= 1 for i in 1..n - 1 if y[i] > y[i + 1]",
         "subject to (-X / 2) @ (w - 1) >= b",
         "minimize sum(max(0, 1 - y * (X @ w + b))^2) + norm(w, 1)",
         "var a[n]\nminimize norm(sum(a[i] * y[i] * X[i] for i in n))^2",
@@ -115,9 +116,14 @@ def test_hinge_gives_the_blocks_of_explicit_slacks():
         np.testing.assert_array_equal(block.dense(), expected.dense())
 
 
-@pytest.mark.parametrize("kernel", [RBF, "(p @ q / d + 1)^2", "exp(-norm(p - q, 1) / d)"])
-def test_kernel_double_sum_holds_a_few_square_arrays(kernel):
-    n, model = 1_200, svmdsl.parse(KERNEL % kernel)
+@pytest.mark.parametrize(
+    "text",
+    [KERNEL % kernel for kernel in (RBF, "(p @ q / d + 1)^2", "exp(-norm(p - q, 1) / d)")]
+    + [(KERNEL % RBF).replace("rbf(X[i], X[j])", "X[i] @ X[j]")],
+    ids=["rbf", "polynomial", "laplace", "linear"],
+)
+def test_kernel_double_sum_holds_a_few_square_arrays(text):
+    n, model = 1_200, svmdsl.parse(text)
     data = dense_data(n, 8)
     features(model.compile(dense_data(4, 2)))  # Imports are not counted.
     with within_bytes(3.2 * 8 * n * n):

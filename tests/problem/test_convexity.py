@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import svmdsl
-from svmdsl.problem import Feature, features, flatten
+from svmdsl.problem import Feature, features, flatten, quadratic
 
 HEAD = "data X[n, d]\nvar w[d]\nvar a[n]\nvar u\nvar b\nlet Q = X @ X.T\n"
 X = np.random.default_rng(0).normal(size=(12, 3))
@@ -84,3 +84,21 @@ def test_gram_matrix_that_is_indefinite_only_by_rounding_is_convex(form):
     text = "data K[n, n]\nvar a[n]\nminimize a @ K @ a"
     assert is_convex(text, {"K": form(gram)})
     assert not is_convex(text, {"K": form(gram - 1e-6 * np.diag(np.diag(gram)))})
+
+
+@pytest.mark.parametrize("batch", [1, 20, quadratic.BATCH])
+@pytest.mark.parametrize("place", [0, 5, 11])
+@pytest.mark.parametrize(("weight", "convex"), [(2, True), (0, True), (-2.001, False)])
+def test_one_row_among_many_decides(monkeypatch, batch, place, weight, convex):
+    monkeypatch.setattr(quadratic, "BATCH", batch)
+    c = np.linspace(-2, 2, 12)
+    c[place] = weight
+    row = "a[i]^2 + c[i] * a[i] * b + b^2 <= 1 for i in n"
+    assert is_convex(f"data c[n]\nvar a[n]\nvar b\nsubject to {row}", {"c": c}) == convex
+
+
+@pytest.mark.parametrize(
+    "text", ["subject to c[i] >= b * (1 - a[i]) for i in n", "minimize b * sum(a)"]
+)
+def test_a_scalar_times_a_long_vector_is_judged_without_a_square_array(text):
+    assert not is_convex(f"data c[n]\nvar a[n]\nvar b\n{text}", {"c": np.ones(100_000)})
