@@ -5,12 +5,15 @@ from __future__ import annotations
 from difflib import get_close_matches
 
 from svmdsl.backends.base import Backend, Settings
+from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.highs import Highs
+from svmdsl.backends.piqp import Piqp
+from svmdsl.backends.scip import Scip
 from svmdsl.errors import SvmError
 
 __all__ = ["Backend", "Settings", "available", "find"]
 
-_BACKENDS: tuple[Backend, ...] = (Highs(),)
+_BACKENDS: tuple[Backend, ...] = (Highs(), Clarabel(), Piqp(), Scip())
 
 
 def available() -> tuple[Backend, ...]:

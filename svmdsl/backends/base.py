@@ -33,12 +33,15 @@ class Backend(ABC):
     def version(self) -> str | None:
         """The installed version, or None."""
 
+    def load(self) -> None:  # noqa: B027
+        """Import what the solver needs, so that a solve's clock need not count it."""
+
     @abstractmethod
     def solve(self, problem: Problem, settings: Settings) -> Answer:
         """The solver's claim, unchecked. The problem has no strict rows.
 
         A solver that fails or runs out of time gives `unsolved` with a reason, and with its last
-        point and duals if it has them. Only a bad option raises.
+        point and duals if it has them. Only a bad option raises, and Ctrl-C.
         """
 
     def takes(self, features: frozenset[Feature]) -> bool:

@@ -5,103 +5,60 @@ from __future__ import annotations
 import math
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
-from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmdsl.backends import highs_options
-from svmdsl.backends.base import Backend, Settings
-from svmdsl.backends.log import solver_log
-from svmdsl.problem import Answer, Feature, Problem, class_name, features, flatten
+from svmdsl.backends import highs_options, log
+from svmdsl.backends.base import Settings
+from svmdsl.backends.external import External
+from svmdsl.backends.screening import Limits
+from svmdsl.problem import Answer, Feature, Problem, flatten
 
 if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
 
-LARGEST_COEFFICIENT = 1e15
-"""Given one this large, HiGHS drops every row and calls the rest optimal."""
-
-INFINITY = 1e20
-"""HiGHS reads a cost, a bound or a right side this large as infinite."""
-
 FAINT_OBJECTIVE = 1e-3
-
-ROWS_PER_LOAD = 1000
-"""The clock is read between loads."""
 
 OUT_OF_TIME = "HiGHS reached the time limit"
 
 
-class Highs(Backend):
+class Highs(External):
     name = "highs"
+    title = "HiGHS"
+    package = "highspy"
     classes = (frozenset({Feature.QUADRATIC}), frozenset({Feature.INTEGERS}))
     gives_duals = True
     install = "pip install highspy"
+    modules = ("highspy", "pyomo.contrib.solver.solvers.highs", "svmdsl.backends.emitter")
+    limits = Limits(coefficient=1e15)
+    """Given a coefficient this large, HiGHS drops every row and calls the rest optimal."""
+    ends_soon = True
 
-    def version(self) -> str | None:
-        try:
-            return metadata.version("highspy")
-        except metadata.PackageNotFoundError:
-            return None
+    def check(self, options: Mapping[str, Any]) -> None:
+        import highspy
 
-    def solve(self, problem: Problem, settings: Settings) -> Answer:
-        allowed = math.inf if settings.time_limit is None else settings.time_limit
-        deadline = time.monotonic() + allowed
-        interface, highs = _interface()
-        with solver_log(settings.verbose):
+        highs_options.put(highspy.Highs(), {"output_flag": False, **options})
+
+    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        if reason := _lost_coefficients(problem):
+            return Answer("unsolved", reason=reason)
+        with nullcontext() if settings.verbose else log.silence():
+            interface, highs = _interface()
             highs_options.configure(highs, problem, settings)
-            if reason := self._refusal(problem):
-                return Answer("unsolved", reason=reason)
-            if plain := _plain_answer(problem):
-                return plain
             factor = _magnification(problem)
             objective = None if problem.objective is None else problem.objective.scaled(factor)
-            given = replace(problem, objective=objective, maximize=False)
-            emitted = _load(interface, given, deadline)
-            if emitted is None:
-                return Answer("unsolved", reason=OUT_OF_TIME)
-            with highs_options.threads(settings):
-                _run(highs, deadline, highs_options.regularisations(problem, settings))
-                return _shrunk(_answer(highs, emitted, problem), factor)
-
-    def _refusal(self, problem: Problem) -> str | None:
-        """Why HiGHS must not be given this problem. It would answer, and wrongly."""
-        linear_rows = not any(rows.body.products for rows in problem.rows.values())
-        if linear_rows and (reason := _bad_number(problem)):
-            return reason
-        found = frozenset(features(problem))
-        if not self.takes(found):
-            return f"HiGHS does not solve problems of the class {class_name(found)}"
-        return None
+            emitted = _load(interface, replace(problem, objective=objective, maximize=False))
+            _run(highs, deadline, highs_options.regularisations(problem, settings))
+            return _shrunk(_answer(highs, emitted, problem), factor)
 
 
-def _bad_number(problem: Problem) -> str | None:
-    with np.errstate(invalid="ignore", over="ignore"):
-        flat = flatten(problem)
-        matrix = flat.matrix.sparse()
-        bounds = np.append(flat.lower[flat.lower != -np.inf], flat.upper[flat.upper != np.inf])
-        groups = (
-            ("a constraint has a coefficient", matrix.data, LARGEST_COEFFICIENT),
-            ("a constraint has a constant", flat.constant, INFINITY),
-            ("a variable has a bound", bounds, INFINITY),
-            (
-                "the objective has a curvature",
-                flat.objective.hessian.sparse().data,
-                LARGEST_COEFFICIENT,
-            ),
-            ("the objective has a coefficient", flat.objective.linear, INFINITY),
-            ("the objective has a constant", np.array([flat.objective.constant]), math.inf),
-        )
-    for what, values, limit in groups:
-        peak = np.abs(values).max(initial=0)
-        if not np.isfinite(peak):
-            return f"{what} that is not a finite number"
-        if peak >= limit:
-            return f"{what} of size {peak:.3g}, and HiGHS needs less than {limit:.0e}: rescale it"
-    if problem.has_integers and matrix.nnz:
-        # An integer answer rests on the solver's word, so nothing later would notice the loss.
+def _lost_coefficients(problem: Problem) -> str | None:
+    """An integer answer rests on the solver's word, so nothing later would notice the loss."""
+    if problem.has_integers and (matrix := flatten(problem).matrix.sparse()).nnz:
         peaks = np.concatenate([abs(matrix).max(axis=axis).data for axis in (0, 1)])
         if np.any((peaks > 0) & (peaks <= highs_options.SMALLEST_COEFFICIENT)):
             return (
@@ -109,22 +66,6 @@ def _bad_number(problem: Problem) -> str | None:
                 f"{highs_options.SMALLEST_COEFFICIENT:.0e} or less, which HiGHS drops: rescale it"
             )
     return None
-
-
-def _plain_answer(problem: Problem) -> Answer | None:
-    """HiGHS gives no ray for a false constant row, and no answer with no variables at all."""
-    flat = flatten(problem)
-    empty = flat.matrix.absolute_dot(np.ones(problem.width)) == 0
-    broken = empty & np.where(flat.equal, flat.constant != 0, flat.constant < 0)
-    if broken.any():
-        return Answer("infeasible", farkas=flat.duals(np.where(broken, -np.sign(flat.constant), 0)))
-    if problem.width:
-        return None
-    return Answer(
-        "feasible" if problem.objective is None else "optimal",
-        x=flat.point(np.zeros(0)),
-        duals=flat.duals(np.zeros(len(broken))),
-    )
 
 
 def _magnification(problem: Problem) -> float:
@@ -154,8 +95,8 @@ def _interface() -> tuple[Any, Any]:
     return interface, interface._solver_model
 
 
-def _load(interface: Any, problem: Problem, deadline: float) -> Emitted | None:
-    """Load the problem in flat order, unused variables too. None if the time runs out."""
+def _load(interface: Any, problem: Problem) -> Emitted:
+    """Load the problem in flat order, unused variables too."""
     from pyomo.common.gc_manager import PauseGC
 
     from svmdsl.backends.emitter import emit
@@ -163,12 +104,9 @@ def _load(interface: Any, problem: Problem, deadline: float) -> Emitted | None:
     with PauseGC():
         emitted = emit(problem)
         interface.add_variables(emitted.variables)
-        for start in range(0, len(emitted.constraints), ROWS_PER_LOAD):
-            if time.monotonic() >= deadline:
-                return None
-            interface.add_constraints(emitted.constraints[start : start + ROWS_PER_LOAD])
+        interface.add_constraints(emitted.constraints)
         interface.set_objective(emitted.objective)
-    return emitted if time.monotonic() < deadline else None
+    return emitted
 
 
 def _run(highs: Any, deadline: float, attempts: Iterable[float]) -> None:

@@ -1,0 +1,122 @@
+"""What every backend does round a solver written by others."""
+
+from __future__ import annotations
+
+import math
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module, metadata
+from typing import Any
+
+from svmdsl.backends import child
+from svmdsl.backends.base import Backend, Settings
+from svmdsl.backends.screening import Limits, bad_number, plain_answer
+from svmdsl.problem import Answer, Point, Problem, class_name, features
+
+SMALL = 500
+"""With at most this many variables and rows together, a convex solve is over within a second."""
+
+GRACE = 0.8
+"""Seconds past the time limit that a solver has to hand over its last point."""
+
+
+class External(Backend):
+    """Screens the problem, and calls `run` where the clock and Ctrl-C can stop it."""
+
+    title: str
+    """The solver's name in a sentence."""
+    package: str
+    modules: tuple[str, ...]
+    """What `load` imports."""
+    limits = Limits()
+    ends_soon = False
+    """Whether a small continuous problem is sure to be over soon, and so needs no child process."""
+
+    @abstractmethod
+    def check(self, options: Mapping[str, Any]) -> None:
+        """Raise an SvmError for a bad option."""
+
+    @abstractmethod
+    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        """Solve a problem that has variables, sound numbers and a class that the solver takes."""
+
+    def version(self) -> str | None:
+        return _version(self.package)
+
+    def load(self) -> None:
+        for module in self.modules:
+            import_module(module)
+
+    def solve(self, problem: Problem, settings: Settings) -> Answer:
+        self.load()
+        allowed = math.inf if settings.time_limit is None else settings.time_limit
+        deadline = time.monotonic() + allowed
+        job = partial(self._screen_and_run, problem, settings, deadline)
+        if self.ends_soon and _is_small(problem) and not (settings.options or settings.verbose):
+            return job()
+        try:
+            return child.call(job, deadline + GRACE, settings.verbose)
+        except TimeoutError:
+            return self.out_of_time()
+        except (child.Died, MemoryError):
+            return Answer("unsolved", reason=f"{self.title} crashed, or ran out of memory")
+
+    def out_of_time(self, last: Answer | None = None) -> Answer:
+        return replace(last or Answer("unsolved"), reason=f"{self.title} reached the time limit")
+
+    def gave_up(self, last: Answer, status: str) -> Answer:
+        return replace(last, reason=f"{self.title} stopped with no answer (its status: {status})")
+
+    def with_feasible_point(
+        self, ray: Point | None, problem: Problem, settings: Settings, deadline: float
+    ) -> Answer:
+        """For a solver that knows only that the problem is unbounded if it is feasible: which."""
+        if problem.objective is None:
+            return self.gave_up(Answer("unsolved"), "infeasible or unbounded")
+        found = self.run(replace(problem, objective=None), settings, deadline)
+        if found.status == "infeasible":
+            return found
+        if found.status == "feasible":
+            return Answer("unbounded", found.x, ray=ray)
+        return Answer("unsolved", found.x, ray=ray, reason=found.reason)
+
+    def _screen_and_run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        self.load()
+        if settings.options:
+            self.check(settings.options)
+        if reason := bad_number(problem, self.title, self.limits):
+            return Answer("unsolved", reason=reason)
+        found = frozenset(features(problem))
+        if not self.takes(found):
+            reason = f"{self.title} does not solve problems of the class {class_name(found)}"
+            return Answer("unsolved", reason=reason)
+        if plain := plain_answer(problem):
+            return plain
+        if time.monotonic() >= deadline:
+            return self.out_of_time()
+        return self.run(problem, settings, deadline)
+
+
+def solved(last: Answer, problem: Problem) -> Answer:
+    """The claim that the last point is the answer."""
+    return replace(last, status="feasible" if problem.objective is None else "optimal")
+
+
+def seconds_left(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())
+
+
+def _is_small(problem: Problem) -> bool:
+    in_cones = sum(cones.size + cones.tail.size for cones in problem.cones.values())
+    return not problem.has_integers and problem.width + problem.height + in_cones <= SMALL
+
+
+@cache
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

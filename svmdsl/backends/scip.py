@@ -1,0 +1,98 @@
+"""SCIP, a global solver for every class. Pyomo's `scip_direct` interface loads the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from svmdsl.backends.base import Settings
+from svmdsl.backends.external import External, seconds_left, solved
+from svmdsl.backends.options import assign, unknown
+from svmdsl.backends.screening import Limits
+from svmdsl.problem import Answer, Feature, Problem
+
+DEFAULTS: dict[str, Any] = {
+    "numerics/feastol": 1e-9,
+    "limits/gap": 1e-7,
+    "misc/catchctrlc": False,
+}
+
+
+class Scip(External):
+    name = "scip"
+    title = "SCIP"
+    package = "pyscipopt"
+    classes = (frozenset(Feature),)
+    gives_duals = False
+    install = 'pip install "svmdsl[scip]"'
+    modules = (
+        "pyscipopt",
+        "pyomo.contrib.solver.solvers.scip.scip_direct",
+        "svmdsl.backends.emitter",
+    )
+    limits = Limits(coefficient=1e15)
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        from pyscipopt import Model
+
+        _configure(Model(), options)
+
+    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        from svmdsl.backends.emitter import emit
+
+        emitted = emit(replace(problem, maximize=False))
+        scip, variables = _load(emitted)
+        _configure(scip, {"display/verblevel": 4 * settings.verbose, **DEFAULTS})
+        _configure(scip, settings.options)
+        scip.setParam("limits/time", min(scip.getParam("limits/time"), seconds_left(deadline)))
+        try:
+            scip.optimizeNogil()
+            status = scip.getStatus()
+        except Exception as error:  # PySCIPOpt raises nothing more exact.
+            status = str(error).removeprefix("SCIP: ").rstrip("!")
+        last = Answer("unsolved")
+        if scip.getNSols():
+            best = scip.getBestSol()
+            last = replace(last, x=emitted.point([best[each] for each in variables]))
+        if problem.objective is not None and not scip.isInfinity(abs(scip.getDualbound())):
+            last = replace(last, bound=scip.getDualbound(), bound_source="solver")
+        match status:
+            case "optimal" | "gaplimit" if last.x is not None:
+                return solved(last, problem)
+            case "infeasible":
+                return Answer("infeasible")
+            case "unbounded" | "inforunbd" if problem.objective is not None:
+                ray = None
+                if scip.hasPrimalRay():
+                    ray = emitted.point([scip.getPrimalRayVal(each) for each in variables])
+                return self.with_feasible_point(ray, problem, settings, deadline)
+            case "timelimit":
+                return self.out_of_time(last)
+        return self.gave_up(last, status)
+
+
+def _load(emitted: Any) -> tuple[Any, list[Any]]:
+    """SCIP's model and its variables in flat order, unused ones too.
+
+    Pyomo's own `solve` reads SCIP's log through a pipe, which deadlocks when it fills, and gives
+    no ray. So Pyomo loads the model, and SCIP is run and read directly.
+    """
+    from pyomo.common.timing import HierarchicalTimer
+    from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
+
+    interface = ScipDirect()
+    config = interface.config(value={"timer": HierarchicalTimer()})
+    scip = interface._create_solver_model(emitted.model, config)[0]
+    seen = interface._pyomo_var_to_solver_var_map
+    return scip, [seen[v] if v in seen else interface._add_var(v) for v in emitted.variables]
+
+
+def _configure(scip: Any, options: Mapping[str, Any]) -> None:
+    for key, value in options.items():
+        try:
+            kind = type(scip.getParam(key))
+        except KeyError:
+            raise unknown("SCIP", key, scip.getParams()) from None
+        assign("SCIP", key, value, kind, partial(scip.setParam, key))
