@@ -91,9 +91,7 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
                 os._exit(0)
         theirs.close()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        hangup = select.poll()
-        hangup.register(ours)
-        yield lambda seconds: bool(hangup.poll(1000 * seconds)) or (folder / "result").exists()
+        yield lambda seconds: _hung_up(ours.fileno(), seconds) or (folder / "result").exists()
     finally:
         if pid:
             for kill in (os.kill, os.killpg):
@@ -115,11 +113,14 @@ def _die_with_parent(lifeline: int) -> None:
     signal.signal(signal.SIGIO, signal.SIG_DFL)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    if sys.platform == "linux":
-        hangup = select.poll()
-        hangup.register(lifeline, select.POLLIN)
-        if hangup.poll(0):
-            os._exit(0)
+    if _hung_up(lifeline, 0):
+        os._exit(0)
+
+
+def _hung_up(end: int, seconds: float) -> bool:
+    poll = select.poll()
+    poll.register(end, select.POLLIN)
+    return bool(poll.poll(1000 * seconds))
 
 
 @contextmanager
