@@ -66,6 +66,10 @@ class SvmError(Exception):
         return "\n".join(lines)
 
 
+class Refusal(SvmError):
+    """The solver that was named cannot take this class of problem."""
+
+
 _EXCERPT_WIDTH = 120
 
 

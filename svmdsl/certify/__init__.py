@@ -1,5 +1,17 @@
 """Whether an answer is what it claims to be."""
 
-from svmdsl.certify.rows import Check, check_point, within_domains
+from svmdsl.certify.infeasible import prove_infeasible
+from svmdsl.certify.optimum import prove_feasible, prove_optimal
+from svmdsl.certify.original import confirm
+from svmdsl.certify.rows import check_point, within_domains
+from svmdsl.certify.unbounded import is_unbounded
 
-__all__ = ["Check", "check_point", "within_domains"]
+__all__ = [
+    "check_point",
+    "confirm",
+    "is_unbounded",
+    "prove_feasible",
+    "prove_infeasible",
+    "prove_optimal",
+    "within_domains",
+]

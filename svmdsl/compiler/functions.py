@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
-from scipy import sparse
 
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
@@ -18,6 +17,7 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Definition, Diagonal, Expression, Sparse
 from svmdsl.problem.coefficients import transpose
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.squares import square_roots
 
 
 class Functions:
@@ -154,16 +154,8 @@ class Functions:
         if inner.linear or np.any(inner.constant < 0) or not is_sum_of_squares(inner):
             raise SvmError("sqrt can be taken of known values and of sums of squares only")
         ones = Expression(np.ones(inner.size))
-        squares = [(p.left, p.weights) for p in inner.products] + [(ones, Diagonal(inner.constant))]
-        weights = sparse.hstack([weight.sparse() for _, weight in squares], format="csr")
-        weights.eliminate_zeros()
-        roots = weights.sqrt().tocoo()
-        picks = Sparse.selecting(roots.col, roots.shape[1]).scaled(roots.data).matrix
-        tail, first = Expression(np.zeros(roots.nnz)), 0
-        for root, _ in squares:
-            tail += root.mapped_by(Sparse(picks[:, first : first + root.size]))
-            first += root.size
-        return self._euclidean(tail, roots.row, value.labels, value.axes)
+        inner += Expression.product(ones, ones, Diagonal(inner.constant))
+        return self._euclidean(*square_roots(inner), value.labels, value.axes)
 
     def _reciprocal(self, value: Value) -> Value:
         inner = lower(value, value.labels)

@@ -215,6 +215,11 @@ def row_counts(a: Coefficient) -> Array:
     return mapped(a, lambda values: (values != 0).astype(float)).dot(np.ones(a.shape[1]))
 
 
+def stored(a: Coefficient) -> int:
+    """How many numbers it holds."""
+    return len(a.values) if isinstance(a, Diagonal) else a.matrix.size
+
+
 def is_zero(a: Coefficient) -> bool:
     if isinstance(a, Dense):
         return not any(a.take(rows).dense().any() for rows in chunks(*a.shape, 1 << 14))
@@ -229,3 +234,13 @@ def absolute_dot(a: Coefficient, x: Array) -> Array:
     for rows in chunks(*a.shape):
         total[rows] = np.abs(a.matrix[rows]) @ np.abs(x)
     return total * np.abs(a.scale)
+
+
+def column_squares(a: Coefficient) -> Array:
+    """The sum of the squares of each column."""
+    if not isinstance(a, Dense):
+        return mapped(a, np.square).tdot(np.ones(a.shape[0]))
+    total = np.zeros(a.shape[1])
+    for rows in chunks(*a.shape):
+        total += a.scale[rows] ** 2 @ a.matrix[rows] ** 2
+    return total

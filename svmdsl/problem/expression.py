@@ -132,6 +132,16 @@ class Expression:
                 result += other.scaled(fixed.constant).mapped_by(each.weights)
         return result
 
+    def multiplied_out(self) -> Expression:
+        """With no constant inside any product."""
+        result = self.affine_part
+        for each in self.products:
+            bare = each.with_factors(lambda factor: factor + -factor.constant)
+            rest = each.left.scaled(each.right.constant) + bare.right.scaled(each.left.constant)
+            result += rest.mapped_by(each.weights)
+            result += Expression.product(bare.left, bare.right, each.weights)
+        return result.simplified()
+
     def value(self, x: Point) -> Array:
         total = self.constant.astype(float)
         for name, block in self.linear.items():

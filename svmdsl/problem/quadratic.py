@@ -58,20 +58,28 @@ class Hessian:
         return whole
 
     def sparse(self) -> sparse.csr_array:
-        pick = Sparse.selecting(self.columns, len(self.diagonal)).matrix
-        return (Diagonal(self.diagonal).sparse() + pick.T @ self.matrix.sparse() @ pick).tocsr()
+        return self.sparse_block(np.arange(len(self.diagonal)))
+
+    def sparse_block(self, columns: Array) -> sparse.csr_array:
+        """The square part on these columns."""
+        inside, picked = self._within(columns)
+        pick = Sparse.selecting(inside, len(columns)).matrix
+        part = pick.T @ self.matrix.take(picked).sparse()[:, picked] @ pick
+        return (Diagonal(self.diagonal[columns]).sparse() + part).tocsr()
 
     def block(self, columns: Array) -> Array:
         """The dense square part on these columns."""
-        place = np.full(len(self.diagonal), -1)
-        place[self.columns] = np.arange(len(self.columns))
-        inside = np.flatnonzero(place[columns] >= 0)
-        picked = place[columns[inside]]
+        inside, picked = self._within(columns)
         part = np.zeros((len(columns), len(columns)))
         for rows in chunks(len(inside), len(self.columns)):
             part[np.ix_(inside[rows], inside)] = self.matrix.take(picked[rows]).dense()[:, picked]
         part[np.diag_indices_from(part)] += self.diagonal[columns]
         return part
+
+    def _within(self, columns: Array) -> tuple[Array, Array]:
+        """Which of these columns the matrix covers, and their places in it."""
+        inside = np.flatnonzero(np.isin(columns, self.columns))
+        return inside, np.searchsorted(self.columns, columns[inside])
 
     @cached_property
     def is_semidefinite(self) -> bool:

@@ -1,5 +1,5 @@
-"""Choose rewrites and a backend, solve, check, and try again."""
+"""Choose rewrites and a backend, solve, certify, and try again."""
 
-from svmdsl.solving.solve import Outcome, solve
+from svmdsl.solving.solve import Outcome, first_route, solve
 
-__all__ = ["Outcome", "solve"]
+__all__ = ["Outcome", "first_route", "solve"]

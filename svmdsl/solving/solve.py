@@ -2,53 +2,127 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass, replace
 
-from svmdsl import backends
-from svmdsl.backends import Settings
-from svmdsl.certify import check_point, within_domains
+from svmdsl.backends import Backend, Settings
+from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Problem, features
-from svmdsl.rewrites import Step, square, strict, unit_norm
+from svmdsl.problem import Answer, Problem, Status
+from svmdsl.solving.attempt import Attempt, Clock
+from svmdsl.solving.choice import GLOBAL, Choice, choose, refusal
+from svmdsl.solving.conditioning import answers
+from svmdsl.solving.routes import Route, routes
+
+SEARCH_SECONDS = 60.0
+"""The time limit for branch and bound, where the user gives none."""
+
+STALL_SECONDS = 3.0
+"""With other solvers in reserve, HiGHS gets this long: its active-set method can crawl or cycle."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     answer: Answer
     solver: str
-    violation: float | None
-    solve_seconds: float
-    certify_seconds: float
+    violation: float | None = None
+    solve_seconds: float = 0.0
+    certify_seconds: float = 0.0
+
+
+def first_route(problem: Problem, solver: str) -> tuple[Route, Choice]:
+    """How a solve starts. A named solver that cannot take the problem is refused."""
+    route = next(routes(problem, []))
+    return route, _first_choice(route, solver)
+
+
+def _first_choice(route: Route, solver: str) -> Choice:
+    choice = choose(route, solver)
+    if not choice.backends and solver.lower() != "auto":
+        raise refusal(route, solver)
+    return choice
 
 
 def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
+    if settings.options and solver.lower() == "auto":
+        raise SvmError("a solver's own options need that solver's name", help="add --solver NAME")
+    clock = Clock()
+    clock.deadline = clock.started + (settings.time_limit or math.inf)
+    seen: list[Status] = []
+    outcome = Outcome(Answer("unsolved"), solver)
+    for route in routes(problem, seen):
+        choice = choose(route, solver) if seen else _first_choice(route, solver)
+        before = outcome.answer.reason
+        if choice.backends:
+            outcome, status = _follow(route, choice, settings, clock)
+        else:
+            outcome, status = (
+                Outcome(Answer("unsolved", reason=choice.why), outcome.solver),
+                "unsolved",
+            )
+        if outcome.answer.status != "unsolved":
+            break
+        reason = "; ".join(filter(None, (before, outcome.answer.reason)))
+        outcome = replace(outcome, answer=replace(outcome.answer, reason=reason))
+        if status == "unsolved" and not route.begins_with("endless margin"):
+            break
+        seen.append(status)
+    seconds = time.perf_counter() - clock.started
+    return replace(outcome, solve_seconds=seconds - clock.checking, certify_seconds=clock.checking)
+
+
+def _follow(
+    route: Route, choice: Choice, settings: Settings, clock: Clock
+) -> tuple[Outcome, Status]:
+    """The outcome of the first solver whose answer holds up, and the status of the route's own problem."""
+    if route.features & GLOBAL and settings.time_limit is None:
+        clock.deadline = time.perf_counter() + SEARCH_SECONDS
+    failures: list[Outcome] = []
+    for backend in choice.backends:
+        attempt = _attempt(backend, route, choice, settings, clock)
+        for inner in answers(route.problem, route.features, attempt):
+            answer = route.back(inner)
+            if inner.status != "unsolved" and answer.status == "unsolved":
+                return Outcome(answer, backend.name), inner.status
+            started = time.perf_counter()
+            answer, violation = confirm(route.start, answer)
+            clock.checking += time.perf_counter() - started
+            if answer.status != "unsolved":
+                return Outcome(answer, backend.name, violation), inner.status
+            failures.append(Outcome(answer, backend.name, violation))
+        if clock.left <= 0:
+            break
+    return _best(failures, route.start), "unsolved"
+
+
+def _attempt(
+    backend: Backend, route: Route, choice: Choice, settings: Settings, clock: Clock
+) -> Attempt:
     started = time.perf_counter()
-    backend = backends.find("highs" if solver == "auto" else solver)
-    steps: list[Step] = []
-    inner = problem
-    for rewrite in (unit_norm, strict, square):
-        if step := rewrite(inner):
-            steps.append(step)
-            inner = step.problem
-    found = features(inner)
-    if not backend.takes(frozenset(found)):
-        feature, span = list(found.items())[-1]
-        raise SvmError(f"{backend.name} cannot solve a model with {feature.value}", span)
-    answer = backend.solve(inner, settings)
-    solved = time.perf_counter()
-    if answer.status == "optimal" and answer.x is not None:
-        if inner.objective is None:
-            answer = Answer("feasible", answer.x)
-        elif answer.bound is None:
-            answer = replace(answer, bound=inner.cost(answer.x or {}), bound_source="solver")
-    for step in reversed(steps):
-        answer = step.back(answer)
-    violation = None
-    if answer.x is not None:
-        x = problem.completed(within_domains(problem, answer.x))
-        check = check_point(problem, x)
-        answer, violation = replace(answer, x=x), check.violation
-        if check.broken:
-            answer = Answer("unsolved", reason=f"the solver's point breaks {check.broken}")
-    return Outcome(answer, backend.name, violation, solved - started, time.perf_counter() - solved)
+    backend.load()
+    now = time.perf_counter()
+    clock.started += now - started
+    clock.deadline += now - started
+    deadline = clock.deadline
+    if (
+        backend.name == "highs"
+        and backend is not choice.backends[-1]
+        and not route.features & GLOBAL
+    ):
+        deadline = now + min(STALL_SECONDS, clock.left / 2)
+    return Attempt(backend, settings, clock, deadline)
+
+
+def _best(failures: list[Outcome], problem: Problem) -> Outcome:
+    """The best feasible point and the best bound, with each solver's first reason for failing."""
+    best = min(failures, key=lambda f: math.inf if f.answer.x is None else problem.cost(f.answer.x))
+    bounded = max(
+        failures, key=lambda f: -math.inf if f.answer.bound is None else f.answer.bound
+    ).answer
+    reasons = {each.solver: each.answer.reason for each in reversed(failures)}
+    reason = "; ".join(dict.fromkeys(filter(None, reversed(reasons.values()))))
+    answer = replace(
+        best.answer, bound=bounded.bound, bound_source=bounded.bound_source, reason=reason
+    )
+    return replace(best, answer=answer)

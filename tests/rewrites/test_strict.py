@@ -23,6 +23,7 @@ def test_homogeneous_rows_become_a_plain_system():
     ("text", "low", "high"),
     [
         ("var x\nsubject to 1 < x < 1.001", 1, 1.001),
+        ("var x in (0, 1e-9)", 0, 1e-9),
         ("var x integer\nsubject to 1 < x < 3", 1, 3),
         ("var x in [-1, 0]\nsubject to x < 0", -1.001, 0),
     ],

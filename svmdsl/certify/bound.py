@@ -1,0 +1,84 @@
+"""The dual bound: the minimum of the Lagrangian, taken variable by variable."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.certify.multipliers import RESIDUAL, project, repair
+from svmdsl.certify.slacks import Slacks
+from svmdsl.problem import Array, Flat
+from svmdsl.problem.coefficients import absolute_dot
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """What a point and some multipliers prove together."""
+
+    x: Array
+    y: Array
+    value: float
+    bound: float
+    error: float
+    """How far the value may be from the optimum: the gap, and what any missed rows could be worth."""
+    floor: float
+    """The rounding error in the value, which is all that an optimum of 0 can be held to."""
+
+    def closes(self, relative: float = RELATIVE) -> bool:
+        if self.error <= relative * abs(self.value):
+            return True
+        return self.error <= self.floor and abs(self.value) <= 1000 * self.floor
+
+
+def measure(slacks: Slacks, x: Array, y: Array) -> Gap:
+    """The gap at x, from multipliers near y."""
+    flat = slacks.flat
+    gradient, hessian = flat.objective.gradient(x), flat.objective.hessian
+    terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
+    terms[hessian.columns] += absolute_dot(hessian.matrix, x[hessian.columns])
+    y = project(flat, y)
+    size = terms + flat.matrix.power_tdot(np.abs(y))
+    straight = hessian.diagonal == 0
+    y = repair(slacks, gradient, y, straight, size)
+    gap, drops = _gap(flat, x, y, gradient, terms)
+    if gap.closes():
+        return gap
+    # A variable with very little curvature, or distant bounds, is as good as free.
+    costly = drops > RELATIVE * abs(gap.value) / (10 * max(1, np.count_nonzero(drops)))
+    costly &= (x > flat.lower) & (x < flat.upper)
+    if not costly.any():
+        return gap
+    y = repair(slacks, gradient, y, straight, size, costly)
+    return min(gap, _gap(flat, x, y, gradient, terms)[0], key=lambda each: each.error)
+
+
+def _gap(flat: Flat, x: Array, y: Array, gradient: Array, terms: Array) -> tuple[Gap, Array]:
+    rows = flat.matrix.power_tdot(np.abs(y))
+    drops = _drops(flat, x, gradient - flat.matrix.tdot(y), terms + rows)
+    products = y * flat.slacks(x)
+    cones = products[flat.heads] + np.bincount(flat.owners, products[flat.tails], len(flat.heads))
+    value = flat.objective.value(x)
+    error = np.abs(products[: flat.plain]).sum() + np.abs(cones).sum() + drops.sum()
+    sizes = (
+        (terms + rows) @ np.abs(x)
+        + np.abs(y) @ np.abs(flat.constant)
+        + abs(flat.objective.constant)
+    )
+    bound = value - products.sum() - drops.sum()
+    return Gap(x, y, value, float(bound), float(error), ROUNDING * float(sizes)), drops
+
+
+def _drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:
+    """How far the Lagrangian can fall along each variable.
+
+    Where the Hessian is not diagonal its tangent stands in for it, which can only lower the bound.
+    """
+    curvature, slope = flat.objective.hessian.diagonal, np.abs(reduced)
+    reach = np.where(reduced > 0, x - flat.lower, flat.upper - x)
+    with np.errstate(all="ignore"):
+        step = np.where(curvature > 0, np.minimum(reach, slope / curvature), reach)
+        drops = np.where(curvature > 0, step * (slope - curvature * step / 2), step * slope)
+    drops[slope == 0] = 0
+    return np.where(slope <= RESIDUAL * size, np.minimum(drops, slope * np.abs(x)), drops)

@@ -1,0 +1,60 @@
+"""A vector as a non-negative combination of rows and bounds, by Lawson and Hanson's method.
+
+It gives multipliers where a solver has none, and it uses as few rows as there are columns.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmdsl.problem import Array, Flat
+
+MAX_WORK = 3e9
+
+
+def combine(
+    flat: Flat,
+    rows: Array,
+    lower: Array,
+    upper: Array,
+    target: Array,
+    constant: float | None = None,
+) -> Array | None:
+    """Multipliers for these rows that, with the bounds marked, add up as nearly as they can to
+    `target @ x`, plus `constant` if one is given. None if that is too large a job."""
+    from scipy.optimize import nnls
+
+    part = flat.matrix.take(rows)
+    columns = np.flatnonzero((part.power_tdot(np.ones(len(rows)), 0) > 0) | (target != 0))
+    lower, upper = np.flatnonzero(lower[columns]), np.flatnonzero(upper[columns])
+    equal = np.flatnonzero(flat.equal[rows])
+    count = len(rows) + len(equal) + len(lower) + len(upper)
+    if not len(rows) or count * len(columns) * min(count, len(columns)) > MAX_WORK:
+        return None
+    block = np.column_stack([part.dense(columns), flat.constant[rows]])
+    bounds = np.zeros((len(lower) + len(upper), len(columns) + 1))
+    signs = np.repeat([1.0, -1.0], [len(lower), len(upper)])
+    bounds[np.arange(len(bounds)), np.concatenate([lower, upper])] = signs
+    bounds[:, -1] = -signs * np.concatenate(
+        [flat.lower[columns[lower]], flat.upper[columns[upper]]]
+    )
+    terms, wanted = (
+        np.vstack([block, -block[equal], bounds]),
+        np.append(target[columns], constant or 0),
+    )
+    if constant is None:
+        terms, wanted = terms[:, :-1], wanted[:-1]
+    if not terms.size:
+        return None
+    lengths = np.linalg.norm(terms, axis=1)
+    lengths[lengths == 0] = 1
+    size = np.linalg.norm(wanted) or 1.0
+    try:
+        weights = nnls((terms / lengths[:, None]).T, wanted / size, maxiter=10 * count)[0]
+    except RuntimeError:
+        return None
+    weights *= size / lengths
+    y = np.zeros(len(flat.constant))
+    y[rows] = weights[: len(rows)]
+    y[rows[equal]] -= weights[len(rows) : len(rows) + len(equal)]
+    return y

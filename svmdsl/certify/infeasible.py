@@ -1,0 +1,70 @@
+"""Proving that no point is feasible, by multipliers that add the rows up to a contradiction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from svmdsl.certify.combination import combine
+from svmdsl.certify.multipliers import RESIDUAL, exposed, project, repair
+from svmdsl.certify.slacks import Slacks
+from svmdsl.problem import Answer, Array, Flat, Point, Problem, flatten
+from svmdsl.problem.tolerances import ROUNDING
+
+
+def prove_infeasible(problem: Problem, farkas: Point | None) -> Answer | None:
+    """`infeasible` with a checked certificate, from the one claimed or else a search of its own."""
+    flat = flatten(problem)
+    slacks, width = Slacks.of(flat), len(flat.lower)
+    with np.errstate(all="ignore"):
+        for y in _candidates(flat, None if farkas is None else flat.join_duals(farkas)):
+            if y is None or not y.any():
+                continue
+            size = flat.matrix.power_tdot(np.abs(y))
+            y = repair(slacks, np.zeros(width), y, np.ones(width, dtype=bool), size)
+            if is_contradiction(flat, y := _without_dust(flat, y, 1e-14)):
+                return Answer("infeasible", farkas=flat.duals(y), bound_source="checked")
+    return None
+
+
+def is_contradiction(flat: Flat, y: Array) -> bool:
+    """Whether `y @ (A x + c)`, which no feasible point makes negative, is so all over the box.
+
+    What is left on an unbounded variable must be rounding, column by column: at 1e-7, separable
+    data with a thin margin passes for infeasible.
+    """
+    if not np.array_equal(y, project(flat, y)):
+        return False
+    slope, size = flat.matrix.tdot(y), flat.matrix.power_tdot(np.abs(y))
+    open_ = exposed(flat, -slope)
+    residual = np.max(np.abs(slope[open_]) / size[open_], initial=0)
+    corner = np.where(open_ | (slope == 0), 0, np.where(slope > 0, flat.upper, flat.lower))
+    highest = y @ flat.constant + slope @ corner
+    terms = np.abs(y) @ np.abs(flat.constant) + size @ np.abs(corner)
+    return bool(residual <= RESIDUAL and highest < -(ROUNDING + 1e6 * residual) * terms)
+
+
+def _candidates(flat: Flat, claimed: Array | None) -> Iterator[Array | None]:
+    """Those on few rows come first, as they make the clearest explanation."""
+    everything = np.arange(flat.plain)
+    if claimed is not None and np.isfinite(claimed).all():
+        claimed = project(flat, claimed)
+        support = np.flatnonzero(claimed[: flat.plain])
+        if len(support) > len(flat.lower) + 1:
+            heaviest = np.argsort(-np.abs(claimed[support]))[: 20 * len(flat.lower) + 200]
+            yield _fewest(flat, np.sort(support[heaviest]))
+            yield _fewest(flat, support)
+        yield _without_dust(flat, claimed, 1e-7)
+        yield claimed
+    yield _fewest(flat, everything)
+
+
+def _fewest(flat: Flat, rows: Array) -> Array | None:
+    lower, upper = np.isfinite(flat.lower), np.isfinite(flat.upper)
+    y = combine(flat, rows, lower, upper, np.zeros(len(lower)), -1.0)
+    return None if y is None else _without_dust(flat, y, 1e-13)
+
+
+def _without_dust(flat: Flat, y: Array, share: float) -> Array:
+    return project(flat, np.where(np.abs(y) > share * np.abs(y).max(initial=0), y, 0))

@@ -1,0 +1,121 @@
+"""The Newton step to the optimum when the active rows are equalities and other bounds are ignored.
+
+    H dx - Aᵀ dy = -r,    A dx = -s
+
+A private slack and one of its rows settle each other, so those pairs are eliminated first. What is
+left is about as large as the shared variables and the rows that lie on the margin.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.certify.slacks import Slacks
+from svmdsl.problem import Array
+
+REGULARISATION = 1e-12
+"""Added to the diagonal, so that a degenerate active set gives a step to a nearby solution."""
+
+DENSE = 400
+"""A system up to this size is factorised as dense."""
+
+
+def newton_step(
+    slacks: Slacks, x: Array, y: Array, rows: Array, columns: Array, budget: float
+) -> tuple[Array, Array, float] | None:
+    """dx, dy and the work spent, on these active rows and free columns. None if over budget."""
+    flat = slacks.flat
+    hessian = flat.objective.hessian
+    paired_rows, paired, pivots = _pairs(slacks, rows, columns)
+    rows, columns = np.setdiff1d(rows, paired_rows), np.setdiff1d(columns, paired)
+    coupled = np.count_nonzero(np.isin(columns, hessian.columns))
+    work = float(coupled + min(len(rows), len(columns)) + len(rows) / 4) ** 3
+    if work > budget:
+        return None
+    s, r = flat.slacks(x), flat.objective.gradient(x) - flat.matrix.tdot(y)
+
+    # Each pair's row gives its slack: dx[paired] = shift + follow @ dx[columns].
+    narrow = len(columns) + len(rows) <= DENSE or coupled > len(columns) / 2
+    cut = (lambda part: part.dense(columns)) if narrow else (lambda part: part.sparse(columns))
+    kept = flat.matrix.take(rows)
+    follow = sparse.diags_array(-1 / pivots) @ cut(flat.matrix.take(paired_rows))
+    shift, curvature, ties = (
+        -s[paired_rows] / pivots,
+        hessian.diagonal[paired],
+        kept.rest[:, paired],
+    )
+    A = cut(kept) + ties @ follow
+    H = hessian.block(columns) if narrow else hessian.sparse_block(columns)
+    if curvature.any():
+        H = H + follow.T @ (sparse.diags_array(curvature) @ follow)
+    top = -r[columns] - follow.T @ (r[paired] + curvature * shift)
+    solution = _solve(H, A, top, -s[rows] - ties @ shift)
+    if solution is None:
+        return None
+
+    dx, dy = np.zeros(len(x)), np.zeros(len(y))
+    dx[columns], dy[rows] = solution
+    dx[paired] = shift + follow @ dx[columns]
+    dy[paired_rows] = (r[paired] + curvature * dx[paired] - ties.T @ dy[rows]) / pivots
+    return dx, dy, work
+
+
+def _pairs(slacks: Slacks, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
+    """Active rows, the free slack of each, and its coefficient. No slack is in another pair's row."""
+    flat = slacks.flat
+    found = np.flatnonzero(np.isin(slacks.rows, rows) & np.isin(slacks.columns, columns))
+    for key in (slacks.columns, slacks.rows):
+        found = found[np.unique(key[found], return_index=True)[1]]
+    curved = flat.objective.hessian.diagonal[slacks.columns[found]] > 0
+    if len(columns) - len(found) > max(DENSE, len(found)):
+        found = found[~curved]  # on wide data, these would fill the whole Hessian
+    square = flat.matrix.rest[slacks.rows[found]][:, slacks.columns[found]]
+    found = found[np.bincount(square.indices, minlength=len(found)) == 1]
+    return slacks.rows[found], slacks.columns[found], slacks.values[found]
+
+
+def _solve(H: Any, A: Any, top: Array, bottom: Array) -> tuple[Array, Array] | None:
+    width, height = len(top), len(bottom)
+    if not width + height:
+        return top, bottom
+    level = H.diagonal().max(initial=0) or 1.0
+    if sparse.issparse(H):
+        system = sparse.block_array([[H / level, A.T], [A, None]], format="csr")
+    else:
+        system = np.block([[H / level, A.T], [A, np.zeros((height, height))]])
+    scale = np.ones(width + height)
+    for _ in range(4):
+        squares = (system * system) @ scale**2 * scale**2
+        scale /= np.where(squares > 0, squares, 1) ** 0.25
+    shift = REGULARISATION * np.repeat([1.0, -1.0], [width, height])
+    try:
+        inverse = _factorise(system * scale * scale[:, None], shift)
+    except RuntimeError:
+        return None
+    right = np.concatenate([top / level, bottom])
+    solution = np.zeros(len(right))
+    for _ in range(3):
+        solution += scale * inverse(scale * (right - system @ solution))
+    return (solution[:width], -level * solution[width:]) if np.isfinite(solution).all() else None
+
+
+def _factorise(system: Any, shift: Array) -> Callable[[Array], Array]:
+    from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
+
+    if not sparse.issparse(system):
+        system[np.diag_indices_from(system)] += shift
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            factors = lu_factor(system, overwrite_a=True, check_finite=False)
+        return lambda right: lu_solve(factors, right, check_finite=False)
+    from scipy.sparse.linalg import splu
+
+    # The sparsest go first, which leaves the few dense rows and columns to the end.
+    system = (system + sparse.diags_array(shift)).tocsr()
+    order = np.argsort(np.diff(system.indptr), kind="stable")
+    ordered = splu(system[order][:, order].tocsc(), "NATURAL", diag_pivot_thresh=1e-4)
+    return lambda right: ordered.solve(right[order])[np.argsort(order)]

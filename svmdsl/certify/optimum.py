@@ -1,0 +1,97 @@
+"""Proving that a point is optimal for a convex problem, or as near as can be shown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.certify.bound import Gap, measure
+from svmdsl.certify.polish import polish
+from svmdsl.certify.recovery import recover
+from svmdsl.certify.rows import check_point
+from svmdsl.certify.slacks import Slacks
+from svmdsl.problem import Answer, Array, Flat, Problem, flatten
+from svmdsl.problem.tolerances import RELATIVE
+
+EXACT = 1e-13
+"""A gap this small leaves nothing to polish."""
+
+
+def prove_optimal(problem: Problem, claim: Answer, mend: bool = True) -> Answer:
+    """`optimal` with a checked bound, or `unsolved` with the best feasible point and bound found.
+
+    With `mend`, the point may be polished: the answer is then the optimum that the claim led to.
+    """
+    assert claim.x is not None
+    flat = flatten(problem)
+    slacks = Slacks.of(flat)
+    x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
+    y = None if claim.duals is None else flat.join_duals(claim.duals)
+    if y is not None and not np.isfinite(y).all():
+        y = None
+    best: Gap | None = None
+    with np.errstate(all="ignore"):
+        for point, multipliers, final in _candidates(slacks, x, y, mend):
+            if not check_point(problem, flat.point(point)).broken:
+                gap = measure(slacks, point, multipliers)
+                if best is None or _rank(gap) <= _rank(best):
+                    best = gap
+            if best and best.closes(RELATIVE if final else EXACT):
+                break
+    if best is None:
+        return Answer("unsolved", reason="its point breaks the constraints")
+    bound = min(best.bound, best.value) if np.isfinite(best.bound) else None
+    answer = Answer(
+        "unsolved", flat.point(best.x), None, bound, None if bound is None else "checked"
+    )
+    if best.closes():
+        return replace(answer, status="optimal", duals=flat.duals(best.y))
+    return replace(answer, reason="its point could not be shown to be optimal")
+
+
+def prove_feasible(problem: Problem, claim: Answer) -> Answer:
+    """`feasible` if the point, or one that a solver's rounding hides, meets the constraints."""
+    assert claim.x is not None
+    flat = flatten(problem)
+    slacks = Slacks.of(flat)
+    x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
+    with np.errstate(all="ignore"):
+        for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), True):
+            if not check_point(problem, flat.point(point)).broken:
+                return Answer("feasible", flat.point(point))
+    return Answer("unsolved", reason="its point breaks the constraints")
+
+
+def _rank(gap: Gap) -> tuple[bool, float, float]:
+    return not gap.closes(), np.nan_to_num(gap.error, nan=np.inf, posinf=np.inf), gap.value
+
+
+def _candidates(
+    slacks: Slacks, x: Array, y: Array | None, mend: bool
+) -> Iterator[tuple[Array, Array, bool]]:
+    """Points with multipliers, and whether a gap that merely closes should end the search there."""
+    flat = slacks.flat
+    for guess in [y] if y is not None else (recover(flat, x, near) for near in (1e-7, 1e-5, 1e-3)):
+        yield x, guess, False
+        if mend and (exact := polish(slacks, x, guess)):
+            yield _snapped(flat, exact[0], 1e-15), exact[1], True
+            yield *exact, True
+        yield slacks.reset(x), guess, True
+        clean = np.where(np.abs(guess) > 1e-9 * np.abs(guess).max(initial=0), guess, 0)
+        yield x, clean, True
+        # An optimum of 0 has no relative gap: it must be met exactly.
+        for zeroed in (clean, np.zeros(len(guess))):
+            yield _snapped(flat, x, 1e-9), zeroed, True
+        if mend and (exact := polish(slacks, x, guess, effort=5) or polish(slacks, x, 0 * guess)):
+            yield *exact, True
+            yield _snapped(flat, exact[0], 1e-12), 0 * guess, True
+
+
+def _snapped(flat: Flat, x: Array, near: float) -> Array:
+    """The point with entries that are nearly 0, or nearly on a bound, put there."""
+    reach = near * max(1.0, np.abs(x).max(initial=0))
+    for level in (0.0, flat.lower, flat.upper):
+        x = np.where(np.abs(x - level) <= reach, level, x)
+    return np.clip(x, flat.lower, flat.upper)

@@ -1,0 +1,70 @@
+"""The last check, of an answer that has come back through the rewrites, in the user's own terms."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.certify.rows import check_point, within_domains
+from svmdsl.certify.unbounded import is_unbounded
+from svmdsl.problem import Answer, Point, Problem
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+
+
+def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
+    """The answer if it holds up, else `unsolved`; and by how much its point misses any row."""
+    if answer.x is None:
+        return answer, None
+    solved = within_domains(problem, answer.x)
+    if answer.status == "unbounded":
+        if answer.ray is None or not is_unbounded(problem, solved, answer.ray):
+            return Answer("unsolved", reason="its ray does not hold in the model as written"), None
+        return replace(answer, x=solved), check_point(problem, solved).violation
+    x = problem.completed(solved)
+    if answer.status == "optimal" and not _is_near(problem, x, answer.bound):
+        # A steep price on a helper can turn its rounding into a large cost.
+        if _is_near(problem, solved, answer.bound) and _is_rounding(problem, solved, x):
+            x = solved
+        elif not _is_near(problem, x, answer.bound, _floor(problem, x)):
+            reason = "its objective is not within 1e-6 of its bound in the model as written"
+            answer = replace(answer, status="unsolved", duals=None, reason=reason)
+    check = check_point(problem, x)
+    if check.broken:
+        block = problem.rows.get(check.broken)
+        name = block.constraint if block and block.constraint else "a constraint"
+        return Answer("unsolved", reason=f"its point breaks {name} in the model as written"), None
+    bound = None if answer.bound is None else min(answer.bound, problem.cost(x))
+    return replace(answer, x=x, bound=bound), check.violation
+
+
+def _is_near(problem: Problem, x: Point, bound: float | None, floor: float = 0.0) -> bool:
+    cost = problem.cost(x)
+    return bound is not None and abs(cost - bound) <= RELATIVE * abs(cost) + floor
+
+
+def _helper_rounding(problem: Problem, x: Point) -> Point:
+    return {
+        name: ROUNDING
+        * sum(
+            np.bincount(owners, part.magnitude(x), block.size)
+            for part, owners in block.definition.parts
+        )
+        for name, block in problem.variables.items()
+        if block.definition is not None
+    }
+
+
+def _is_rounding(problem: Problem, solved: Point, exact: Point) -> bool:
+    rounding = _helper_rounding(problem, exact)
+    return all(np.all(np.abs(solved[name] - exact[name]) <= rounding[name]) for name in rounding)
+
+
+def _floor(problem: Problem, x: Point) -> float:
+    """The rounding in the objective, if the objective is itself no more than rounding."""
+    assert problem.objective is not None
+    slopes = problem.objective.gradient(x, np.ones(1))
+    floor = ROUNDING * float(problem.objective.magnitude(x)[0])
+    for name, rounding in _helper_rounding(problem, x).items():
+        floor += float(np.sum(np.abs(slopes.get(name, 0)) * rounding))
+    return floor if abs(problem.cost(x)) <= 1000 * floor else 0.0

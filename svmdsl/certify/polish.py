@@ -1,0 +1,92 @@
+"""Polishing: solving the optimality conditions exactly on the rows and bounds that are active.
+
+From a point near the optimum, each step heads for the exact solution on the present active set.
+It stops early where a row, a bound or a multiplier's sign would break, and that one changes sides.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmdsl.certify.newton import newton_step
+from svmdsl.certify.slacks import Slacks
+from svmdsl.problem import Array, Flat
+
+NOISE = 1e-13
+MAX_STEPS = 100
+MAX_WORK = 3e10
+"""Arithmetic that a polish may spend on factorising."""
+
+
+def polish(slacks: Slacks, x: Array, y: Array, effort: float = 1.0) -> tuple[Array, Array] | None:
+    """The exact optimum and its multipliers, or None if they are not reached."""
+    flat = slacks.flat
+    if len(flat.heads):
+        return None
+    active, side = _guess(flat, x, y)
+    budget, settled = MAX_WORK * effort, False
+    for _ in range(int(MAX_STEPS * effort)):
+        x = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
+        y = np.where(active, y, 0)
+        step = newton_step(slacks, x, y, np.flatnonzero(active), np.flatnonzero(side == 0), budget)
+        if step is None:
+            break
+        dx, dy, work = step
+        budget -= work
+        share, rows, columns = _blocking(flat, x, y, dx, dy, active, side)
+        x, y = np.clip(x + share * dx, flat.lower, flat.upper), y + share * dy
+        if share == 1 and settled:  # the second full step takes out the rounding of the first
+            return x, y
+        settled = share == 1
+        active = active ^ rows
+        side = np.where(columns, np.where(side == 0, np.sign(dx), 0), side)
+    return (x, y) if settled else None
+
+
+def _guess(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
+    """The active rows, and for each variable the bound that it is on: -1, +1 or 0 for neither.
+
+    Of a slack and its multiplier, each against its own scale, the smaller is taken to be zero.
+    """
+    active = flat.equal | (flat.slacks(x) < y / (np.abs(y).max(initial=0) or 1))
+    gradient = flat.objective.gradient(x)
+    size = np.abs(gradient) + np.abs(flat.objective.linear) + flat.matrix.power_tdot(np.abs(y))
+    pull = (gradient - flat.matrix.tdot(y)) / np.where(size > 0, size, 1)
+    scale = np.minimum(flat.upper - flat.lower, 1)
+    side = np.where(
+        x - flat.lower <= pull * scale, -1, np.where(flat.upper - x <= -pull * scale, 1, 0)
+    )
+    return active, side
+
+
+def _blocking(
+    flat: Flat, x: Array, y: Array, dx: Array, dy: Array, active: Array, side: Array
+) -> tuple[float, Array, Array]:
+    """The share of the step that can be taken, and the rows and variables that stop it there."""
+    largest = max(np.abs(x).max(initial=0), 1.0)
+    heaviest = np.abs(y).max(initial=0)
+    rows = _shares(
+        np.where(active, y, flat.slacks(x)),
+        np.where(active, dy, flat.matrix.dot(dx)),
+        NOISE * np.where(active, heaviest, largest),
+    )
+    rows[flat.equal] = np.inf
+    gradient = flat.objective.gradient(x)
+    reduced = gradient - flat.matrix.tdot(y)
+    change = flat.objective.hessian.dot(dx) - flat.matrix.tdot(dy)
+    columns = _shares(
+        np.where(side == 0, np.where(dx < 0, x - flat.lower, flat.upper - x), -side * reduced),
+        np.where(side == 0, -np.abs(dx), -side * change),
+        NOISE * np.where(side == 0, largest, np.abs(flat.objective.linear) + heaviest),
+    )
+    columns[flat.lower == flat.upper] = np.inf
+    share = min(1.0, rows.min(initial=1), columns.min(initial=1))
+    reach = share * (1 + 1e-9) if share < 1 else -1
+    return share, rows <= reach, columns <= reach
+
+
+def _shares(value: Array, change: Array, noise: Array) -> Array:
+    """For values that must not go below 0, the share of the change at which each gets there."""
+    breaks = (value + change < -noise) & ((change < 0) | (value < -noise))
+    shares = np.divide(np.maximum(value, 0), -change, out=np.zeros(len(value)), where=change < 0)
+    return np.where(breaks, shares, np.inf)

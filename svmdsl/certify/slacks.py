@@ -1,0 +1,72 @@
+"""Private slacks: columns that absorb what a few rows lack, and cap those rows' multipliers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array, Flat
+
+
+@dataclass(frozen=True, eq=False)
+class Slacks:
+    """The entries of the matrix at which a column is its row's slack: the one in fewest rows."""
+
+    flat: Flat
+    rows: Array
+    columns: Array
+    values: Array
+    alone: Array
+    """Whether the entry is the only slack of its row."""
+
+    @staticmethod
+    def of(flat: Flat) -> Slacks:
+        height, width = flat.matrix.shape
+        entries = flat.matrix.rest.tocoo()
+        counts = np.bincount(entries.col, minlength=width).astype(float)
+        counts[flat.objective.hessian.columns] = np.inf
+        for panel in flat.matrix.panels:
+            counts[panel.columns] = np.inf
+        count = counts[entries.col]
+        least = np.full(height, np.inf)
+        np.minimum.at(least, entries.row, count)
+        best = (count == least[entries.row]) & np.isfinite(count) & (entries.row < flat.plain)
+        alone = np.bincount(entries.row[best], minlength=height)[entries.row] == 1
+        kept = best & (alone | (count == 1)) & (entries.data != 0)
+        return Slacks(flat, entries.row[kept], entries.col[kept], entries.data[kept], alone[kept])
+
+    def reset(self, x: Array) -> Array:
+        """The point with each slack at its cheapest value that keeps its own rows."""
+        flat = self.flat
+        rows, columns, values = (a[self.alone] for a in (self.rows, self.columns, self.values))
+        limits = x[columns] - flat.slacks(x)[rows] / values
+        low, high = np.full(len(x), -np.inf), np.full(len(x), np.inf)
+        below, above = (values > 0) | flat.equal[rows], (values < 0) | flat.equal[rows]
+        np.maximum.at(low, columns[below], limits[below])
+        np.minimum.at(high, columns[above], limits[above])
+        cost, curvature = flat.objective.linear, flat.objective.hessian.diagonal
+        idle = np.where(np.isinf(flat.lower) & np.isinf(flat.upper), x, 0.0)
+        cheapest = np.where(cost > 0, -np.inf, np.where(cost < 0, np.inf, idle))
+        np.divide(-cost, curvature, out=cheapest, where=curvature > 0)
+        moved = np.clip(np.clip(cheapest, low, high), flat.lower, flat.upper)
+        slack = np.bincount(columns, minlength=len(x)) > 0
+        return np.where(slack & np.isfinite(moved), moved, x)
+
+    def capped(self, y: Array, reduced: Array, over: Array) -> Array:
+        """The multipliers, cut back on the rows of the columns `over` to zero their reduced costs."""
+        own = np.bincount(self.columns, self.values * y[self.rows], len(reduced))
+        share = np.divide(own + reduced, own, out=np.ones(len(own)), where=over & (own != 0))
+        factor = np.ones(len(y))
+        np.minimum.at(factor, self.rows, np.clip(share, 0, 1)[self.columns])
+        return y * factor
+
+    def room(self, reduced: Array, capping: Array) -> tuple[Array, Array]:
+        """How far each multiplier can fall and rise before the reduced cost of a capping column
+        changes sign. `capping` is +1 for a column with no upper bound, -1 with no lower, else 0."""
+        down, up = (np.full(len(self.flat.constant), np.inf) for _ in range(2))
+        pull = capping[self.columns] * self.values
+        distance = np.maximum(capping * reduced, 0)[self.columns] / np.abs(self.values)
+        np.minimum.at(up, self.rows[pull > 0], distance[pull > 0])
+        np.minimum.at(down, self.rows[pull < 0], distance[pull < 0])
+        return down, up

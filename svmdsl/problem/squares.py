@@ -1,0 +1,36 @@
+"""Sums of squares as the squared norms of affine vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem.coefficients import Array, Coefficient, Dense, Sparse
+from svmdsl.problem.expression import Expression
+
+
+def stacked(parts: Sequence[Expression]) -> Expression:
+    """Affine expressions, one below the other."""
+    if len(parts) == 1:
+        return parts[0]
+    widths = {name: block.shape[1] for part in parts for name, block in part.linear.items()}
+    linear: dict[str, Coefficient] = {}
+    for name, width in widths.items():
+        blocks = [p.linear.get(name) or Sparse(sparse.csr_array((p.size, width))) for p in parts]
+        filled = sum(block.shape[0] for block in blocks if isinstance(block, Dense))
+        if 2 * filled > sum(part.size for part in parts):
+            linear[name] = Dense.of(np.vstack([block.dense() for block in blocks]))
+        else:
+            linear[name] = Sparse(sparse.vstack([block.sparse() for block in blocks], format="csr"))
+    return Expression(np.concatenate([part.constant for part in parts]), linear)
+
+
+def square_roots(squares: Expression) -> tuple[Expression, Array]:
+    """e and ascending owners, with `‖e[owners == i]‖²` the sum of the squares in row i."""
+    weights = sparse.hstack([each.weights.sparse() for each in squares.products], format="csr")
+    weights.eliminate_zeros()
+    roots = weights.sqrt().tocoo()
+    factors = stacked([each.left for each in squares.products])
+    return factors.take(roots.col).scaled(roots.data), roots.row

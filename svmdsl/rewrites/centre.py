@@ -1,0 +1,173 @@
+"""Centring the data on the intercept, by an exact change of variables.
+
+An intercept b is a continuous column a with no curvature that many rows share. For any other
+column A of variable w, put b = b′ - m·w with m = aᵀA / aᵀa. That leaves A - m·a in the rows, and
+the multipliers as they were. Only columns with cos² to a above ½ are moved, so sparse data stays
+sparse. The rows' constants are centred in the same way.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import (
+    Answer,
+    Array,
+    Coefficient,
+    Dense,
+    Diagonal,
+    Expression,
+    Point,
+    Problem,
+    Rows,
+    Sparse,
+    Variables,
+)
+from svmdsl.problem.coefficients import add, column_squares, compose, row_peak, transpose
+from svmdsl.problem.tolerances import ROUNDING
+from svmdsl.rewrites.step import Step, restricted, substituted
+
+MAX_INTERCEPTS = 200
+"""In one block, as for one intercept a class."""
+
+
+def centre(problem: Problem) -> Step | None:
+    intercepts = _intercepts(problem)
+    done = {block.name for block in intercepts}
+    after, shifts = problem, {}
+    for block in intercepts:
+        if (shift := _shift(after, block, done)) is not None:
+            after, shifts[block.name] = _shifted(after, block, shift), shift
+    if not shifts:
+        return None
+
+    def moved(x: Point | None, constant: float) -> Point | None:
+        if x is None:
+            return None
+        offsets = {name: s.value(x) - (1 - constant) * s.constant for name, s in shifts.items()}
+        return {name: values + offsets.get(name, 0) for name, values in x.items()}
+
+    def back(answer: Answer) -> Answer:
+        return restricted(replace(answer, x=moved(answer.x, 1), ray=moved(answer.ray, 0)), problem)
+
+    return Step(
+        "centre", f"centre the data, taking {', '.join(shifts)} as the intercept", after, back
+    )
+
+
+def _is_bounded(block: Variables) -> bool:
+    return bool(np.isfinite(block.lower).any() or np.isfinite(block.upper).any())
+
+
+def _intercepts(problem: Problem) -> list[Variables]:
+    """Those with no bounds come first. Only they rule a block out as data."""
+    curved = {
+        name
+        for e in problem.expressions()
+        for p in e.products
+        for name in p.left.names | p.right.names
+    }
+    curved |= {name for c in problem.cones.values() for name in c.head.names | c.tail.names}
+    found = []
+    for name, block in problem.variables.items():
+        if block.integer or name in curved or not 0 < block.size <= MAX_INTERCEPTS:
+            continue
+        columns = [r.body.linear[name] for r in problem.rows.values() if name in r.body.linear]
+        tallest = max(columns, key=lambda column: column.shape[0], default=None)
+        if tallest is not None and tallest.shape[0] >= 2 * block.size and _is_level(tallest, block):
+            found.append(block)
+    return sorted(found, key=_is_bounded)
+
+
+def _is_level(columns: Coefficient, block: Variables) -> bool:
+    """A scalar, or a block whose entries are all of one size, as no measured feature's are."""
+    if not block.grid.shape:
+        return True
+    if isinstance(columns, Dense) and block.size > 1:
+        return False
+    sizes = np.abs(columns.sparse().data)
+    return len(sizes) >= 2 * block.size and bool(np.all(sizes == sizes[0]))
+
+
+def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expression | None:
+    """-m·w over the columns that lie near this intercept's."""
+    bodies = [rows.body for rows in problem.rows.values() if block.name in rows.body.linear]
+    own = [body.linear[block.name] for body in bodies]
+    # Moving a bounded intercept turns its bounds into rows, which only a large shift is worth.
+    near = 0.99 if _is_bounded(block) else 0.5
+    linear: dict[str, Coefficient] = {}
+    for name in dict.fromkeys(name for body in bodies for name in body.linear):
+        if name not in intercepts:
+            means = _means(own, [body.linear.get(name) for body in bodies], near)
+            if means.nnz:
+                linear[name] = Sparse(-means)
+    constants: list[Coefficient | None] = [Dense.of(body.constant[:, None]) for body in bodies]
+    constant = -_means(own, constants, 0.999).toarray()[:, 0]
+    return Expression(constant, linear) if linear or constant.any() else None
+
+
+def _means(
+    own: list[Coefficient], others: list[Coefficient | None], near: float
+) -> sparse.csr_array:
+    pairs = [(a, A) for a, A in zip(own, others, strict=True) if A is not None]
+    cross = sum(_cross(a, A) for a, A in pairs)
+    lengths = np.maximum(sum(column_squares(a) for a in own), 1e-300)[:, None]
+    means = cross / lengths
+    alike = means * cross > near * sum(column_squares(A) for _, A in pairs)
+    alike &= np.arange(len(means))[:, None] == np.argmax(means * cross, axis=0)
+    # Any m will do, and a constant column must cancel exactly: take it from one row where they agree.
+    a, A = max(pairs, key=lambda pair: pair[0].shape[0])
+    if len(means) == 1 and alike.any():
+        row = np.array([np.argmax(row_peak(a))])
+        sample = A.take(row).dense() / a.take(row).dense()
+        means = np.where(np.abs(sample - means) <= 1e-9 * np.abs(means), sample, means)
+    return sparse.csr_array(np.where(alike, means, 0))
+
+
+def _cross(a: Coefficient, A: Coefficient) -> Array:
+    if a.shape[1] == 1:
+        return A.tdot(a.dot(np.ones(1)))[None, :]
+    return compose(transpose(a), A).dense()
+
+
+def _shifted(problem: Problem, block: Variables, shift: Expression) -> Problem:
+    moved = block.expression + shift
+    bounds = []
+    for sign, bound, side in ((1.0, block.lower, "lower"), (-1.0, block.upper, "upper")):
+        if len(kept := np.flatnonzero(np.isfinite(bound))):
+            body = (moved.take(kept) + -bound[kept]).scaled(sign)
+            bounds.append(
+                Rows(problem.fresh(f"{block.name}_{side}"), body, ">=", block.grid.take(kept))
+            )
+    free = replace(block, lower=np.full(block.size, -np.inf), upper=np.full(block.size, np.inf))
+    objective = substituted(replace(problem, rows={}), {block.name: moved}).objective
+    rows = [replace(r, body=_centred(r.body, block.name, shift)) for r in problem.rows.values()]
+    return replace(problem, objective=objective).including(free, *rows, *bounds)
+
+
+def _centred(body: Expression, name: str, shift: Expression) -> Expression:
+    if name not in body.linear:
+        return body
+    own, linear = body.linear[name], dict(body.linear)
+    for other, means in shift.linear.items():
+        before = linear.get(other)
+        if isinstance(before, Dense):
+            after = before.dense()
+            after += own.dense() @ means.dense()
+            linear[other] = Dense.of(after)
+        else:
+            change = compose(Sparse(own.sparse()), means)
+            linear[other] = change if before is None else add(before, change)
+        if before is not None:
+            linear[other] = _without_rounding(linear[other], before)
+    return Expression(body.constant + own.dot(shift.constant), linear, body.products)
+
+
+def _without_rounding(after: Coefficient, before: Coefficient) -> Coefficient:
+    """Where all that is left of a column is rounding, scaling it up would invent a feature."""
+    left = column_squares(after)
+    noise = (left > 0) & (left <= (ROUNDING / 8) ** 2 * column_squares(before))
+    return compose(after, Diagonal(1.0 * ~noise)) if noise.any() else after

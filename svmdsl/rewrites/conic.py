@@ -1,0 +1,80 @@
+"""Convex quadratic rows as cones, which is how solvers take them and the certifier checks them.
+
+Before: a - ‖e‖² >= 0, with a and e affine.
+After:  √a >= ‖e‖ where a is a positive constant, and otherwise a + 1 >= ‖(2e, a - 1)‖.
+
+The row's multiplier is whatever multiplies a in the cone's terms of the Lagrangian.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.problem import Answer, Array, Cones, Dense, Expression, Point, Problem, Rows, Sparse
+from svmdsl.problem.coefficients import transpose
+from svmdsl.problem.kind import is_convex, is_sum_of_squares, row_form
+from svmdsl.problem.squares import square_roots, stacked
+from svmdsl.rewrites.step import Step
+
+
+def conic(problem: Problem) -> Step | None:
+    blocks = [
+        rows
+        for rows in problem.rows.values()
+        if rows.body.products and rows.relation == ">=" and is_convex(-rows.body, problem)
+    ]
+    if not blocks:
+        return None
+    made = {rows.name: _cones(rows, problem) for rows in blocks}
+
+    def folded(y: Point | None) -> Point | None:
+        return y and {name: made[name][1].dot(z) if name in made else z for name, z in y.items()}
+
+    def back(answer: Answer) -> Answer:
+        return replace(answer, duals=folded(answer.duals), farkas=folded(answer.farkas))
+
+    after = problem.without(made).including(*(cones for cones, _ in made.values()))
+    return Step(
+        "conic", "write each convex quadratic constraint as a second-order cone", after, back
+    )
+
+
+def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Sparse]:
+    """The cones, and the matrix that takes their multipliers to the rows'."""
+    body, each = rows.body, np.arange(rows.size)
+    if not is_sum_of_squares(-body):
+        body = body.multiplied_out()
+    room = body.affine_part
+    tail, owners = _roots(Expression(np.zeros(rows.size), {}, (-body).products), problem)
+    if not room.linear and np.all(room.constant > 0):
+        root = np.sqrt(room.constant)
+        fold = Sparse.selecting(each, rows.size + tail.size).scaled(1 / (2 * root))
+        return Cones(rows.name, Expression(root), tail, owners, span=rows.span), fold
+    owners = np.concatenate([owners, each])
+    order = np.argsort(owners, kind="stable")
+    tail = stacked([tail.scaled(2), room + -1.0]).take(order)
+    is_room = np.concatenate([np.ones(rows.size), order >= len(owners) - rows.size])
+    fold = transpose(
+        Sparse.selecting(np.concatenate([each, owners[order]]), rows.size).scaled(is_room)
+    )
+    assert isinstance(fold, Sparse)
+    return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), fold
+
+
+def _roots(form: Expression, problem: Problem) -> tuple[Expression, Array]:
+    """e, and the row that each of its entries belongs to, with ‖e‖² the convex form in each row."""
+    if is_sum_of_squares(form):
+        return square_roots(form)
+    parts = []
+    for row in range(form.size):
+        quadratic, columns = row_form(form, row, problem)
+        used = np.flatnonzero(quadratic.hessian.full_diagonal())
+        values, vectors = np.linalg.eigh(quadratic.hessian.block(used) / 2)
+        kept = values > 1e-14 * values.max(initial=0)
+        root = np.zeros((kept.sum(), len(quadratic.linear)))
+        root[:, used] = (vectors[:, kept] * np.sqrt(values[kept])).T
+        linear = {name: Dense.of(root[:, place]) for name, place in columns.items()}
+        parts.append(Expression(np.zeros(len(root)), linear))
+    return stacked(parts), np.repeat(np.arange(form.size), [part.size for part in parts])

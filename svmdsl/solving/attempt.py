@@ -1,0 +1,149 @@
+"""One solver on one problem: its claim, and what can be proved from it."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmdsl import certify
+from svmdsl.backends import Backend, Settings
+from svmdsl.problem import Answer, Feature, Point, Problem
+from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
+from svmdsl.solving.auxiliary import continuous, elastic, farkas_from, recession
+
+
+@dataclass
+class Clock:
+    """The time that is left, and how much has gone on checking."""
+
+    deadline: float = math.inf
+    checking: float = 0.0
+    started: float = field(default_factory=time.perf_counter)
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.perf_counter()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    backend: Backend
+    settings: Settings
+    clock: Clock
+    deadline: float
+    """For this solver, which may be earlier than for the whole solve."""
+
+    @property
+    def has_time(self) -> bool:
+        return time.perf_counter() < self.deadline
+
+    def claim(self, problem: Problem) -> Answer:
+        if not self.has_time:
+            return Answer("unsolved", reason="the time limit was reached")
+        left = self.deadline - time.perf_counter()
+        limit = None if math.isinf(left) else left
+        return self.backend.solve(problem, replace(self.settings, time_limit=limit))
+
+    def answer(self, problem: Problem, features: frozenset[Feature]) -> Answer:
+        """A definite status only where it is proved, or where a search's own word is all there is."""
+        claim = self.claim(problem)
+        started = time.perf_counter()
+        if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
+            claim = replace(claim, x=None)
+        if features & {Feature.INTEGERS, Feature.NONCONVEX}:
+            answer = self._searched(problem, claim, Feature.NONCONVEX not in features)
+        else:
+            answer = self._convex(problem, claim)
+        self.clock.checking += time.perf_counter() - started
+        if answer.status != "unsolved":
+            return answer
+        if claim.status == "unsolved":
+            return replace(answer, reason=claim.reason)
+        why = answer.reason or "that could not be proved"
+        return replace(answer, reason=f"{self.backend.name} said {claim.status}, but {why}")
+
+    def _convex(self, problem: Problem, claim: Answer) -> Answer:
+        if claim.status == "infeasible" and (
+            proof := certify.prove_infeasible(problem, claim.farkas)
+        ):
+            return proof
+        best = self._point(problem, claim)
+        if best.status != "unsolved" or not self.has_time:
+            return best
+        if best.x is None and (proof := self._infeasible(problem, claim)):
+            return proof
+        return self._unbounded(problem, claim, best.x) or best
+
+    def _point(self, problem: Problem, claim: Answer) -> Answer:
+        if claim.x is None:
+            return Answer("unsolved")
+        if problem.objective is None:
+            return certify.prove_feasible(problem, claim)
+        return certify.prove_optimal(problem, claim, mend=self.has_time)
+
+    def _infeasible(self, problem: Problem, claim: Answer) -> Answer | None:
+        if claim.status != "infeasible" and (
+            proof := certify.prove_infeasible(problem, claim.duals)
+        ):
+            return proof
+        loose = elastic(problem)
+        found = self.claim(loose)
+        checked = self._point(loose, found)
+        farkas = farkas_from(problem, found if checked.duals is None else checked)
+        return None if farkas is None else certify.prove_infeasible(problem, farkas)
+
+    def _unbounded(self, problem: Problem, claim: Answer, x: Point | None) -> Answer | None:
+        if problem.objective is None:
+            return None
+        if x is not None and claim.ray is not None and certify.is_unbounded(problem, x, claim.ray):
+            return Answer("unbounded", x, ray=claim.ray, bound_source="checked")
+        directions = recession(problem)
+        if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):
+            return None
+        ray = self._point(directions, self.claim(directions)).x
+        if ray is None or directions.cost(ray) >= 0:
+            return None
+        # A solver's last point on the way to infinity is no good start for the ray.
+        bare = replace(problem, objective=None)
+        start = self.claim(bare)
+        if start.x is not None and problem.has_integers:
+            x = certify.within_domains(problem, start.x)
+        else:
+            x = self._point(bare, start).x or x
+        if x is None or not certify.is_unbounded(problem, x, ray):
+            return None
+        return Answer("unbounded", x, ray=ray, bound_source="checked")
+
+    def _searched(self, problem: Problem, claim: Answer, convex: bool) -> Answer:
+        """After branch and bound, whose bound cannot be checked. `convex` is but for the integers."""
+        if claim.status == "infeasible":
+            if convex and (proof := certify.prove_infeasible(continuous(problem), None)):
+                return proof
+            bare = replace(problem, objective=None)
+            if claim.reason is None or self.claim(bare).status == "infeasible":
+                return Answer("infeasible", bound_source="solver")
+        if claim.status in ("infeasible", "unbounded"):
+            return (self._unbounded(problem, claim, None) if convex else None) or Answer("unsolved")
+        if claim.x is None:
+            return Answer("unsolved")
+        x: Point = certify.within_domains(problem, claim.x)
+        if convex:
+            x = self._point(continuous(problem, x), Answer("unsolved", x)).x or x
+        if certify.check_point(problem, x).broken:
+            return Answer("unsolved", reason="its point breaks the constraints")
+        if problem.objective is None:
+            return Answer("feasible", x)
+        if claim.bound is None:
+            return Answer("unsolved", x, reason="it gave no bound")
+        cost = problem.cost(x)
+        if max(abs(cost), abs(claim.bound)) <= SOLVER_NOISE and claim.status == "optimal":
+            return Answer("optimal", x, bound=cost, bound_source="solver")
+        if claim.bound - cost > RELATIVE * abs(cost):
+            return Answer("unsolved", x, reason="its bound is beaten by a feasible point")
+        answer = Answer("optimal", x, bound=min(cost, claim.bound), bound_source="solver")
+        if cost - claim.bound > RELATIVE * abs(cost):
+            return replace(answer, status="unsolved", reason="its gap is not closed")
+        return answer

@@ -1,0 +1,94 @@
+"""Problems whose optima are certificates for another problem, for when its solver gives none."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.problem import (
+    Answer,
+    Dense,
+    Expression,
+    Grid,
+    Point,
+    Problem,
+    Rows,
+    Sparse,
+    Variables,
+    flatten,
+)
+
+
+def elastic(problem: Problem) -> Problem:
+    """Minimise the amount by which every row is loosened. At a positive optimum, the duals add the
+    rows up to a contradiction."""
+    give = Variables.added(problem.fresh("give"), 1, lower=0)
+
+    def loosened(body: Expression) -> Expression:
+        return body + give.expression.take(np.zeros(body.size, dtype=int))
+
+    rows = [replace(r, body=loosened(r.body), relation=">=") for r in problem.rows.values()]
+    rows += [
+        replace(r, name=_opposite(problem, r), body=loosened(-r.body), relation=">=")
+        for r in problem.rows.values()
+        if r.relation == "=="
+    ]
+    cones = [replace(c, head=loosened(c.head)) for c in problem.cones.values()]
+    return replace(
+        problem.including(give, *rows, *cones), objective=give.expression, maximize=False
+    )
+
+
+def farkas_from(problem: Problem, answer: Answer) -> Point | None:
+    """The multipliers for a problem's rows, from an answer to its elastic form."""
+    if answer.duals is None:
+        return None
+    farkas = {name: answer.duals[name] for name in (*problem.rows, *problem.cones)}
+    for name, rows in problem.rows.items():
+        if rows.relation == "==":
+            farkas[name] = farkas[name] - answer.duals[_opposite(problem, rows)]
+    return farkas
+
+
+def _opposite(problem: Problem, rows: Rows) -> str:
+    return problem.fresh(f"{rows.name} reversed")
+
+
+def recession(problem: Problem) -> Problem:
+    """Minimise the objective's slope over directions, in a unit box, that keep every constraint
+    and meet no curvature. A negative optimum is a ray."""
+    flat = flatten(problem)
+    hessian = flat.objective.hessian
+    lower = flat.point(np.where(np.isinf(flat.lower) & (hessian.diagonal == 0), -1.0, 0.0))
+    upper = flat.point(np.where(np.isinf(flat.upper) & (hessian.diagonal == 0), 1.0, 0.0))
+    slopes = {
+        name: Dense.of(part[None, :]) for name, part in flat.point(flat.objective.linear).items()
+    }
+
+    def bare(expression: Expression) -> Expression:
+        return expression + -expression.constant
+
+    after = replace(problem, objective=Expression(np.zeros(1), slopes), maximize=False).including(
+        *(
+            replace(v, lower=lower[name], upper=upper[name], integer=False)
+            for name, v in problem.variables.items()
+        ),
+        *(replace(r, body=bare(r.body)) for r in problem.rows.values()),
+        *(replace(c, head=bare(c.head), tail=bare(c.tail)) for c in problem.cones.values()),
+    )
+    if not (count := len(hessian.columns)):
+        return after
+    matrix = hessian.sparse()[hessian.columns]
+    body = Expression(
+        np.zeros(count), {name: Sparse(matrix[:, place]) for name, place in flat.columns.items()}
+    )
+    return after.including(Rows(problem.fresh("flat"), body, "==", Grid.plain(count)))
+
+
+def continuous(problem: Problem, fixed: Point | None = None) -> Problem:
+    """The problem with its integers relaxed, or held at these values."""
+    blocks = [replace(v, integer=False) for v in problem.variables.values() if v.integer]
+    if fixed is not None:
+        blocks = [replace(v, lower=fixed[v.name], upper=fixed[v.name]) for v in blocks]
+    return problem.including(*blocks)
