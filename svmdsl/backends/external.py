@@ -13,6 +13,7 @@ from typing import Any
 
 from svmdsl.backends import child
 from svmdsl.backends.base import Backend, Settings
+from svmdsl.backends.magnifying import magnified
 from svmdsl.backends.screening import Limits, bad_number, plain_answer
 from svmdsl.problem import Answer, Point, Problem, class_name, features
 
@@ -44,7 +45,7 @@ class External(Backend):
         """Solve a problem that has variables, sound numbers and a class that the solver takes."""
 
     def version(self) -> str | None:
-        return _version(self.package)
+        return package_version(self.package)
 
     def load(self) -> None:
         for module in self.modules:
@@ -97,7 +98,8 @@ class External(Backend):
             return plain
         if time.monotonic() >= deadline:
             return self.out_of_time()
-        return self.run(problem, settings, deadline)
+        answer = magnified(partial(self.run, settings=settings, deadline=deadline), problem)
+        return answer if answer.x is None else replace(answer, x=_within_bounds(answer.x, problem))
 
 
 def solved(last: Answer, problem: Problem) -> Answer:
@@ -109,13 +111,18 @@ def seconds_left(deadline: float) -> float:
     return max(0.0, deadline - time.monotonic())
 
 
+def _within_bounds(x: Point, problem: Problem) -> Point:
+    """A slack of -1e-9 is within a solver's tolerance, but a large cost on it is not."""
+    return {name: x[name].clip(b.lower, b.upper) for name, b in problem.variables.items()}
+
+
 def _is_small(problem: Problem) -> bool:
     in_cones = sum(cones.size + cones.tail.size for cones in problem.cones.values())
     return not problem.has_integers and problem.width + problem.height + in_cones <= SMALL
 
 
 @cache
-def _version(package: str) -> str | None:
+def package_version(package: str) -> str | None:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:

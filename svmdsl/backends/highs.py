@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
@@ -16,12 +15,10 @@ from svmdsl.backends import highs_options, log
 from svmdsl.backends.base import Settings
 from svmdsl.backends.external import External
 from svmdsl.backends.screening import Limits
-from svmdsl.problem import Answer, Feature, Problem, flatten
+from svmdsl.problem import Answer, Feature, Problem
 
 if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
-
-FAINT_OBJECTIVE = 1e-3
 
 OUT_OF_TIME = "HiGHS reached the time limit"
 
@@ -34,7 +31,7 @@ class Highs(External):
     gives_duals = True
     install = "pip install highspy"
     modules = ("highspy", "pyomo.contrib.solver.solvers.highs", "svmdsl.backends.emitter")
-    limits = Limits(coefficient=1e15)
+    limits = Limits(coefficient=1e15, dropped=highs_options.SMALLEST_COEFFICIENT)
     """Given a coefficient this large, HiGHS drops every row and calls the rest optimal."""
     ends_soon = True
 
@@ -44,41 +41,12 @@ class Highs(External):
         highs_options.put(highspy.Highs(), {"output_flag": False, **options})
 
     def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
-        if reason := _lost_coefficients(problem):
-            return Answer("unsolved", reason=reason)
         with nullcontext() if settings.verbose else log.silence():
             interface, highs = _interface()
             highs_options.configure(highs, problem, settings)
-            factor = _magnification(problem)
-            objective = None if problem.objective is None else problem.objective.scaled(factor)
-            emitted = _load(interface, replace(problem, objective=objective, maximize=False))
+            emitted = _load(interface, replace(problem, maximize=False))
             _run(highs, deadline, highs_options.regularisations(problem, settings))
-            return _shrunk(_answer(highs, emitted, problem), factor)
-
-
-def _lost_coefficients(problem: Problem) -> str | None:
-    """An integer answer rests on the solver's word, so nothing later would notice the loss."""
-    if problem.has_integers and (matrix := flatten(problem).matrix.sparse()).nnz:
-        peaks = np.concatenate([abs(matrix).max(axis=axis).data for axis in (0, 1)])
-        if np.any((peaks > 0) & (peaks <= highs_options.SMALLEST_COEFFICIENT)):
-            return (
-                "a constraint or a variable has only coefficients of size "
-                f"{highs_options.SMALLEST_COEFFICIENT:.0e} or less, which HiGHS drops: rescale it"
-            )
-    return None
-
-
-def _magnification(problem: Problem) -> float:
-    """A power of two that lifts a faint objective clear of HiGHS's absolute tolerances."""
-    objective = flatten(problem).objective
-    peak = np.abs(np.append(objective.linear, objective.hessian.full_diagonal())).max()
-    return 2.0 ** -math.frexp(peak)[1] if sys.float_info.min < peak < FAINT_OBJECTIVE else 1.0
-
-
-def _shrunk(answer: Answer, factor: float) -> Answer:
-    """The answer for the objective as it was before it was magnified."""
-    duals = answer.duals and {name: values / factor for name, values in answer.duals.items()}
-    return replace(answer, duals=duals, bound=answer.bound and answer.bound / factor)
+            return _answer(highs, emitted, problem)
 
 
 def _interface() -> tuple[Any, Any]:

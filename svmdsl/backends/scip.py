@@ -7,11 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from svmdsl.backends.base import Settings
 from svmdsl.backends.external import External, seconds_left, solved
 from svmdsl.backends.options import assign, unknown
 from svmdsl.backends.screening import Limits
-from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables
+from svmdsl.problem.coefficients import row_counts
 
 DEFAULTS: dict[str, Any] = {
     "numerics/feastol": 1e-9,
@@ -42,7 +45,7 @@ class Scip(External):
     def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
         from svmdsl.backends.emitter import emit
 
-        emitted = emit(replace(problem, maximize=False))
+        emitted = emit(replace(_with_plain_squares(problem), maximize=False))
         scip, variables = _load(emitted)
         _configure(scip, {"display/verblevel": 4 * settings.verbose, **DEFAULTS})
         _configure(scip, settings.options)
@@ -66,11 +69,32 @@ class Scip(External):
             case "unbounded" | "inforunbd" if problem.objective is not None:
                 ray = None
                 if scip.hasPrimalRay():
-                    ray = emitted.point([scip.getPrimalRayVal(each) for each in variables])
+                    whole = emitted.point([scip.getPrimalRayVal(each) for each in variables])
+                    ray = {name: whole[name] for name in problem.variables}
                 return self.with_feasible_point(ray, problem, settings, deadline)
             case "timelimit":
                 return self.out_of_time(last)
         return self.gave_up(last, status)
+
+
+def _with_plain_squares(problem: Problem) -> Problem:
+    """With a variable for each sum that the objective squares.
+
+    Multiplied out, a singular form is indefinite by rounding, and SCIP finds it unbounded.
+    """
+    if problem.objective is None:
+        return problem
+    products = []
+    for each in problem.objective.products:
+        terms = sum(map(row_counts, each.left.linear.values()))
+        if each.is_squares and np.any(terms > 1):
+            base = Variables.added(problem.fresh("squared"), each.left.size, -np.inf)
+            problem, entries = problem.including(base), base.expression
+            tie = Rows(problem.fresh("squared"), each.left - entries, "==", base.grid)
+            problem, each = problem.including(tie), Products(each.weights, entries, entries)
+        products.append(each)
+    assert problem.objective is not None
+    return replace(problem, objective=replace(problem.objective, products=tuple(products)))
 
 
 def _load(emitted: Any) -> tuple[Any, list[Any]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class Limits:
     coefficient: float = 1e20
     infinity: float = 1e20
     """A cost, a bound or a right side this large is read as infinite."""
+    dropped: float = 1e-9
+    """A coefficient this small is read as zero."""
 
 
 def bad_number(problem: Problem, solver: str, limits: Limits) -> str | None:
@@ -30,24 +32,34 @@ def bad_number(problem: Problem, solver: str, limits: Limits) -> str | None:
             if peak >= limit:
                 need = f"{solver} needs less than {limit:.0e}"
                 return f"{what} of size {peak:.3g}, and {need}: rescale it"
+    if problem.has_integers and _loses_a_line(problem, limits.dropped):
+        # An integer answer rests on the solver's word, so nothing later would notice the loss.
+        return (
+            "a constraint or a variable has only coefficients of size "
+            f"{limits.dropped:.0e} or less, which {solver} drops: rescale it"
+        )
     return None
 
 
 def plain_answer(problem: Problem) -> Answer | None:
-    """The answer if bounds cross, a constant row is false, or there are no variables at all."""
+    """The answer if bounds cross, a constant row is false, or nothing depends on a variable."""
     zeros = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
     zeros |= {name: np.zeros(c.size + c.tail.size) for name, c in problem.cones.items()}
-    for block in problem.variables.values():
-        if np.any(block.lower > block.upper):
-            return Answer("infeasible", reason=f"the bounds of {block.name} cross")
+    x = {}
+    for name, block in problem.variables.items():
+        lower, upper = block.lower, block.upper
+        if block.integer:
+            lower, upper = np.ceil(lower), np.floor(upper)
+        if np.any(lower > upper):
+            return Answer("infeasible", reason=f"the bounds of {name} leave it no value")
+        x[name] = np.clip(0.0, lower, upper)
     for name, rows in problem.rows.items():
         constant = rows.body.constant
         broken = constant != 0 if rows.relation == "==" else constant < 0
         if broken.any() and (broken := broken & _is_constant(rows.body)).any():
             return Answer("infeasible", farkas=zeros | {name: -np.sign(constant) * broken})
-    if problem.width:
+    if not all(_is_constant(each).all() for each in problem.expressions()):
         return None
-    x = {name: np.zeros(0) for name in problem.variables}
     for name, cones in problem.cones.items():
         heads, norms = cones.head.value(x), cones.norms(x)
         if (broken := heads < norms).any():
@@ -55,7 +67,22 @@ def plain_answer(problem: Problem) -> Answer | None:
             return Answer("infeasible", farkas=zeros | {name: np.append(norms * broken, tails)})
         if cones.exact and np.any(heads != norms):
             return Answer("infeasible")
-    return Answer("feasible" if problem.objective is None else "optimal", x, zeros)
+    if problem.objective is None:
+        return Answer("feasible", x, zeros)
+    if problem.has_integers:
+        return Answer("optimal", x, bound=problem.cost(x), bound_source="solver")
+    return Answer("optimal", x, zeros)
+
+
+def _loses_a_line(problem: Problem, dropped: float) -> bool:
+    """Whether some row or column has entries, and all of them would be dropped."""
+    linear = {name: rows for name, rows in problem.rows.items() if not rows.body.products}
+    whole = len(linear) == len(problem.rows)
+    matrix = abs(flatten(problem if whole else replace(problem, rows=linear)).matrix.sparse())
+    if not matrix.nnz:
+        return False
+    peaks = np.concatenate([matrix.max(axis=axis).data for axis in (0, 1)])
+    return bool(np.any((peaks > 0) & (peaks <= dropped)))
 
 
 def _numbers(problem: Problem, limits: Limits) -> Iterator[tuple[str, Array, float]]:

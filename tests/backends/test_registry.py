@@ -27,6 +27,17 @@ def test_a_missing_solver_says_how_to_install_it(monkeypatch):
 def test_listing_the_solvers_imports_none_of_them():
     code = (
         "import sys, svmdsl.backends as b; [each.version() for each in b.available()];"
-        "print(sorted({'pyomo', 'highspy'} & set(sys.modules)))"
+        "print(sorted({'pyomo', 'highspy', 'clarabel', 'piqp', 'pyscipopt'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("name", ["clarabel", "piqp"])
+def test_a_solver_of_arrays_is_loaded_on_request_and_never_imports_pyomo(name):
+    code = (
+        "import sys, svmdsl.backends as b; from tests.backends.problems import LI_HANG;"
+        f"solver = b.find('{name}'); solver.load(); print('{name}' in sys.modules);"
+        "print(solver.solve(LI_HANG, b.Settings()).status, 'pyomo' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.split() == ["True", "optimal", "False"]

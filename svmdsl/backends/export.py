@@ -1,0 +1,153 @@
+"""A problem as a file that other solvers read, written by Pyomo with names that all readers take."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from pyomo.core import Objective
+from pyomo.repn.plugins.lp_writer import LPWriter
+from pyomo.repn.plugins.mps import ProblemWriter_mps
+from pyomo.repn.plugins.nl_writer import NLWriter
+
+from svmdsl.backends.emitter import emit
+from svmdsl.backends.names import Names
+from svmdsl.errors import SvmError
+from svmdsl.files import replacing
+from svmdsl.problem import Problem
+
+LONGEST_NAME = 200
+"""Readers stop at 255 characters, and an index has to fit too."""
+
+_MISREAD = re.compile(
+    r"""(inf|nan|e[\de]).* | e
+    | (min|max)(imi[sz]e|imum)? | st | subject | such | to | that | free | end | bounds?
+    | bin(ary|aries)? | gen(erals?)? | int(egers?)? | semis? | sos[12]? | lazy | user
+    | name | obj(sense|name) | rows | columns | rhs | ranges | endata | marker | indicators
+    | quadobj | qc?matrix | [qc]section | one_var_constant""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""What a reader would take for a number, an exponent or a keyword."""
+
+_INDEX = str.maketrans("[]-", "()m")
+
+
+def check_format(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise SvmError(
+            f"cannot tell which format to write from the name {os.fspath(path)}",
+            help="end it in .lp, .mps or .nl",
+        )
+
+
+def write(problem: Problem, path: str | os.PathLike[str], notes: Sequence[str]) -> list[Path]:
+    """Write the problem, which has no strict rows, with the notes as comments. Gives the files."""
+    check_format(path)
+    path = Path(path)
+    writer, beside = _WRITERS[path.suffix.lower()]
+    files = [path, *map(path.with_suffix, beside)]
+    with ExitStack() as stack:
+        scratch = [stack.enter_context(replacing(file)) for file in files]
+        writer(_model(problem), [_printable(note) for note in notes], *scratch)
+    return files
+
+
+def _model(problem: Problem) -> Any:
+    emitted = emit(problem)
+    model = emitted.model
+    if emitted.objective is None:
+        model.add_component(Names(dir(model)).claim("objective"), Objective(expr=0))
+    # A name that is legal as it stands never gives way to one that had to change.
+    free = Names(dir(model))
+    for component in list(model.component_objects()):
+        name = component.local_name
+        if _legal(name) != name:
+            model.del_component(component)
+            model.add_component(free.claim(_legal(name)), component)
+    return model
+
+
+def _legal(name: str) -> str:
+    text = "".join(map(_spelt, unicodedata.normalize("NFKD", name)))[:LONGEST_NAME]
+    return f"_{text}" if _MISREAD.fullmatch(text) else text
+
+
+def _spelt(letter: str) -> str:
+    if letter.isascii():
+        return letter
+    if unicodedata.combining(letter):
+        return ""
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(letter, "")):
+        word = greek[2].lower().replace("lamda", "lambda")
+        return word if greek[1] == "SMALL" else word.capitalize()
+    return f"u{ord(letter):04x}"
+
+
+def _printable(note: str) -> str:
+    """One line of ASCII, so that no part of it can leave its comment."""
+    return note.encode("unicode_escape").decode("ascii")
+
+
+def _comment(mark: str, notes: Sequence[str]) -> str:
+    return "".join(f"{mark} {line}\n" for note in notes for line in textwrap.wrap(note, 76))
+
+
+def _label(entry: Any) -> str:
+    return str(entry.getname()).translate(_INDEX)
+
+
+def _row_label(entry: Any) -> str:
+    """Pyomo wraps a row's label in c_l_ and _. Braces, which no name has, show where."""
+    return f"{{{_label(entry)}}}" if entry.ctype.__name__ == "Constraint" else _label(entry)
+
+
+def _unwrapped(text: str) -> str:
+    return re.sub(r"c_[elu]_\{(\S+)\}_", r"\1", text)
+
+
+def _lp(model: Any, notes: Sequence[str], file: Path) -> None:
+    text = StringIO()
+    LPWriter().write(model, text, labeler=_row_label)
+    body = _unwrapped(text.getvalue()).partition("\n")[2]
+    file.write_text(_comment("\\", notes) + body, encoding="ascii")
+
+
+def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
+    ProblemWriter_mps(int_marker=True)(model, str(file), lambda _: True, {"labeler": _row_label})
+    body = _unwrapped(file.read_text(encoding="ascii"))
+    # Pyomo lists both triangles of the Hessian, and QUADOBJ would announce only one.
+    body = body.replace("\nQUADOBJ\n", "\nQMATRIX\n")
+    file.write_text(_comment("*", notes) + body, encoding="ascii")
+
+
+def _nl(model: Any, notes: Sequence[str], file: Path, row: Path, col: Path) -> None:
+    text, rows, columns = StringIO(), StringIO(), StringIO()
+    NLWriter().write(
+        model,
+        text,
+        rows,
+        columns,
+        symbolic_solver_labels=True,
+        linear_presolve=False,
+        scale_model=False,
+        skip_trivial_constraints=False,
+    )
+    # The format has comments only at the ends of lines.
+    first, _, rest = text.getvalue().partition("\n")
+    file.write_text(f"{first.partition('#')[0]}# {' '.join(notes)}\n{rest}", encoding="ascii")
+    row.write_text(rows.getvalue(), encoding="ascii")
+    col.write_text(columns.getvalue(), encoding="ascii")
+
+
+_WRITERS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {
+    ".lp": (_lp, ()),
+    ".mps": (_mps, ()),
+    ".nl": (_nl, (".row", ".col")),
+}

@@ -1,0 +1,235 @@
+"""`pyomo:NAME`: whichever solver Pyomo knows by that name."""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from svmdsl.backends import log
+from svmdsl.backends.base import Settings
+from svmdsl.backends.external import External, package_version, seconds_left, solved
+from svmdsl.backends.options import unknown
+from svmdsl.backends.pyomo_profiles import PROFILES, profile
+from svmdsl.errors import SvmError
+from svmdsl.problem import Answer, Feature, Problem, Variables, features
+
+if TYPE_CHECKING:
+    from svmdsl.backends.emitter import Emitted
+
+PREFIX = "pyomo:"
+
+
+class PyomoSolver(External):
+    modules = ("pyomo.environ", "svmdsl.backends.emitter")
+
+    def __init__(self, solver: str) -> None:
+        self.solver = solver
+        self.profile = profile(solver)
+        self.name = self.title = PREFIX + solver
+        self.classes = self.profile.classes
+        self.gives_duals = self.profile.gives_duals
+        self.install = self.profile.install
+
+    def version(self) -> str | None:
+        if self.profile.package:
+            return package_version(self.profile.package)
+        if not self.profile.program:
+            return _version_from_pyomo(self.solver)
+        if not (path := shutil.which(self.profile.program[0])):
+            return None
+        found = re.search(r"\d+(\.\d+)+", _output(path, *self.profile.program[1:]))
+        return found[0] if found else "unknown"
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        """Pyomo passes options on unread, so each is tried on the smallest of problems."""
+        for key, value in options.items():
+            if self._accepts({key: value}) or not self._accepts({}):
+                continue
+            known = self._option_names()
+            if known and key not in known:
+                raise unknown(self.title, key, known)
+            raise SvmError(
+                f"{self.title} does not accept {key}={value}",
+                help=f"the manual of {self.solver} lists its options and their values",
+            )
+
+    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        from pyomo.core import Objective, Suffix
+
+        from svmdsl.backends.emitter import emit
+
+        whole = [_with_whole_bounds(b) for b in problem.variables.values() if b.integer]
+        emitted = emit(replace(problem, maximize=False).including(*whole))
+        model = emitted.model
+        if emitted.objective is None:
+            model.add_component("no objective", Objective(expr=0))
+        searches = bool({Feature.INTEGERS, Feature.NONCONVEX} & features(problem).keys())
+        if self.gives_duals and not searches:
+            model.dual = Suffix(direction=Suffix.IMPORT)
+        try:
+            results, printed = self._solve(model, settings, deadline)
+            last = _last_point(emitted, results)
+        except Exception as error:  # Each interface fails in its own way.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            return Answer("unsolved", reason=f"{self.title} failed: {cause}")
+        status = str(results.solver.termination_condition)
+        if self.profile.infeasible and re.search(self.profile.infeasible, printed):
+            status = "infeasible"
+        if searches and problem.objective is not None:
+            last = self._with_bound(last, results, printed)
+        match status:
+            case "optimal" | "globallyOptimal" | "locallyOptimal" if last.x is not None:
+                return solved(last, problem)
+            case "infeasible":
+                return Answer("infeasible", last.x, last.duals)
+            case "unbounded" | "infeasibleOrUnbounded":
+                return self.with_feasible_point(None, problem, settings, deadline)
+        if status == "maxTimeLimit" or seconds_left(deadline) < 0.5:
+            return self.out_of_time(last)
+        return self.gave_up(last, status)
+
+    def _solve(self, model: Any, settings: Settings, deadline: float) -> tuple[Any, str]:
+        """Pyomo's results, and the solver's log if Pyomo kept it."""
+        from pyomo.opt import SolverFactory
+
+        solver, limit = SolverFactory(self.solver), {}
+        options = dict(self.profile.defaults)
+        if math.isfinite(deadline):
+            seconds = min(max(1, round(seconds_left(deadline))), 10**6)
+            if self.profile.clock:
+                options[self.profile.clock] = seconds
+            else:
+                limit["timelimit"] = seconds
+        options |= {key: _typed(value) for key, value in settings.options.items()}
+        for key, value in options.items():
+            if not (self.profile.switches and isinstance(value, bool)):
+                solver.options[key] = value
+            elif value:
+                solver.options[key] = ""
+        results = solver.solve(model, tee=settings.verbose, load_solutions=False, **limit)
+        return results, getattr(solver, "_log", None) or ""
+
+    def _with_bound(self, last: Answer, results: Any, printed: str) -> Answer:
+        logged = re.findall(self.profile.bound, printed)[-1:] if self.profile.bound else []
+        for bound in (results.problem.lower_bound, results.solver.get("dual_bound"), *logged):
+            with suppress(TypeError, ValueError):
+                if abs(float(bound)) < self.limits.infinity:
+                    return replace(last, bound=float(bound), bound_source="solver")
+        return last
+
+    def _accepts(self, options: Mapping[str, Any]) -> bool:
+        from pyomo.core import ConcreteModel, Constraint, Objective, Var
+
+        model = ConcreteModel()
+        model.x = Var(bounds=(0, 2))
+        model.row, model.cost = Constraint(expr=model.x >= 1), Objective(expr=model.x)
+        try:
+            with log.silence():
+                printed = self._solve(model, Settings(options=options), math.inf)[1]
+        except Exception:  # Each interface fails in its own way.
+            return False
+        return not (self.profile.complaint and re.search(self.profile.complaint, printed))
+
+    def _option_names(self) -> list[str]:
+        if self.profile.listing is None:
+            return []
+        argument, pattern = self.profile.listing
+        names = re.findall(pattern, _output(self.profile.program[0], argument))
+        return [re.sub(r"[()]", "", name) for name in names]
+
+
+def present() -> list[PyomoSolver]:
+    """The common solvers that are on this machine."""
+    return [
+        named(name)
+        for name, known in PROFILES.items()
+        if (known.program and shutil.which(known.program[0]))
+        or (known.package and package_version(known.package))
+    ]
+
+
+@cache
+def named(solver: str) -> PyomoSolver:
+    return PyomoSolver(solver)
+
+
+def known_names() -> list[str]:
+    import pyomo.environ
+
+    return [name for name in pyomo.environ.SolverFactory if not name.startswith("_")]
+
+
+class AnyOther(PyomoSolver):
+    """Stands for all of Pyomo's solvers in a list that has none of them."""
+
+    def __init__(self) -> None:
+        super().__init__("NAME")
+        self.install = "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi"
+
+    def version(self) -> None:
+        return None
+
+
+@cache
+def _version_from_pyomo(name: str) -> str | None:
+    from pyomo.opt import SolverFactory
+
+    # Pyomo takes a name that it does not know for a program that reads AMPL's files.
+    if name not in known_names() and not (
+        re.fullmatch(r"[a-z][\w.-]*", name) and shutil.which(name)
+    ):
+        return None
+    with log.silence(), suppress(Exception):  # Each interface fails in its own way.
+        solver = SolverFactory(name)
+        if solver.available(exception_flag=False):
+            return ".".join(map(str, solver.version() or ["unknown"]))
+    return None
+
+
+@cache
+def _output(*command: str) -> str:
+    try:
+        return subprocess.run(
+            command, input="", capture_output=True, encoding="utf-8", errors="replace", timeout=5
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
+def _typed(value: Any) -> Any:
+    """Text from the command line, as the number or truth that it spells."""
+    if not isinstance(value, str):
+        return value
+    for read in (int, float):
+        with suppress(ValueError):
+            return read(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
+
+
+def _with_whole_bounds(block: Variables) -> Variables:
+    """GLPK refuses an integer variable whose bound is a fraction."""
+    return replace(block, lower=np.ceil(block.lower), upper=np.floor(block.upper))
+
+
+def _last_point(emitted: Emitted, results: Any) -> Answer:
+    from pyomo.opt import SolverStatus
+
+    if not len(results.solution) or not results.solution(0).variable:
+        return Answer("unsolved")
+    # Pyomo loads no point from a run that it thinks went wrong.
+    results.solver.status = SolverStatus.ok
+    emitted.model.solutions.load_from(results)
+    rates = emitted.model.component("dual")
+    if rates is None or (emitted.constraints and not len(rates)):
+        return Answer("unsolved", emitted.loaded_point())
+    duals = emitted.duals([rates.get(row, 0.0) for row in emitted.constraints])
+    return Answer("unsolved", emitted.loaded_point(), duals)

@@ -1,0 +1,136 @@
+"""What is known of the common Pyomo solvers, so that they can be listed without importing Pyomo."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from svmdsl.problem import Feature
+
+_MILP = frozenset({Feature.INTEGERS})
+_CONVEX = frozenset({Feature.QUADRATIC, Feature.CONES})
+_ALL = frozenset(Feature)
+
+
+@dataclass(frozen=True)
+class Profile:
+    classes: tuple[frozenset[Feature], ...] = (_CONVEX, _MILP)
+    install: str = "install it as the Pyomo manual says, with its program on the PATH"
+    program: tuple[str, ...] = ()
+    """The command that prints its version."""
+    package: str | None = None
+    gives_duals: bool = True
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    clock: str | None = None
+    """Its option for a limit in whole seconds, where Pyomo's `timelimit` does not reach it."""
+    switches: bool = False
+    """An option that is true is given with no value, and one that is false is left out."""
+    listing: tuple[str, str] | None = None
+    """The argument that makes its program list its options, and the pattern of a name there."""
+    complaint: str | None = None
+    """In its log: it has ignored an option."""
+    infeasible: str | None = None
+    """In its log: the problem is infeasible, though Pyomo may say otherwise."""
+    bound: str | None = None
+    """In its log: the lower bound so far, which Pyomo does not read."""
+
+
+_SCIP_DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7}
+
+PROFILES = {
+    "glpk": Profile(
+        (_MILP,),
+        "apt install glpk-utils, brew install glpk, or conda install -c conda-forge glpk",
+        ("glpsol", "--version"),
+        defaults={"nopresol": True},
+        clock="tmlim",
+        switches=True,
+        listing=("--help", r"--(\w+)"),
+        infeasible=r"HAS NO (PRIMAL |INTEGER )?FEASIBLE SOLUTION",
+        bound=r"mip = .* >= +(-?\d\S*)",
+    ),
+    "cbc": Profile(
+        (_MILP,),
+        "apt install coinor-cbc, brew install cbc, or conda install -c conda-forge coin-or-cbc",
+        ("cbc", "-stop"),
+        defaults={"primalTolerance": 1e-9, "integerTolerance": 1e-9, "increment": 1e-10},
+        listing=("???", r"\b([a-zA-Z][\w()]+)"),
+        complaint=r"No match for|is illegal for|was provided for .* valid range|Possible options",
+    ),
+    # It ignores integrality, and its answer to a non-convex problem is only local.
+    "ipopt": Profile(
+        (_CONVEX,),
+        "conda install -c conda-forge ipopt",
+        ("ipopt", "--version"),
+        defaults={"tol": 1e-10, "compl_inf_tol": 1e-10, "bound_relax_factor": 0.0},
+        clock="max_cpu_time",
+        listing=("--print-options", r"(?m)^([a-z]\w+) "),
+    ),
+    "conopt": Profile((_CONVEX,), program=("conopt", "-v")),
+    "gurobi": Profile(
+        (_ALL,),
+        "pip install gurobipy",
+        package="gurobipy",
+        defaults={"MIPGap": 1e-7, "MIPGapAbs": 0.0, "FeasibilityTol": 1e-9, "NonConvex": 2},
+        clock="TimeLimit",
+    ),
+    "cplex": Profile(
+        (_CONVEX | _MILP,),
+        "install IBM CPLEX, with its program on the PATH",
+        ("cplex", "-c", "quit"),
+        defaults={"mip_tolerances_mipgap": 1e-7, "mip_tolerances_absmipgap": 0.0},
+        clock="timelimit",
+    ),
+    "xpress": Profile(
+        (_CONVEX | _MILP,),
+        "pip install xpress",
+        package="xpress",
+        defaults={"miprelstop": 1e-7},
+        clock="timelimit",
+    ),
+    "mosek": Profile(
+        (_CONVEX | _MILP,),
+        "pip install mosek",
+        package="mosek",
+        defaults={"dparam.mio_tol_rel_gap": 1e-7},
+        clock="dparam.optimizer_max_time",
+    ),
+    "baron": Profile((_ALL,), gives_duals=False, defaults={"EpsR": 1e-7}, clock="MaxTime"),
+    "scip": Profile(
+        (_ALL,),
+        "conda install -c conda-forge scip",
+        ("scip", "--version"),
+        gives_duals=False,
+        defaults=_SCIP_DEFAULTS,
+    ),
+    # These interfaces deadlock on a long log.
+    "scip_": Profile(
+        (_ALL,),
+        "pip install pyscipopt",
+        gives_duals=False,
+        defaults={**_SCIP_DEFAULTS, "display/verblevel": 0},
+    ),
+    "highs": Profile(
+        (frozenset({Feature.QUADRATIC}), _MILP),
+        "pip install highspy",
+        defaults={"mip_rel_gap": 1e-7, "mip_abs_gap": 0.0},
+    ),
+}
+
+
+def profile(name: str) -> Profile:
+    """Another interface to a known solver, such as `appsi_ipopt`, is found only by asking Pyomo."""
+    if name in PROFILES:
+        return PROFILES[name]
+    families = [each for each in PROFILES if each in name and not name.startswith("scipy")]
+    if not families:
+        return Profile()
+    known = PROFILES[max(families, key=len)]
+    return Profile(
+        known.classes,
+        known.install,
+        gives_duals=known.gives_duals,
+        defaults=known.defaults,
+        clock=known.clock,
+    )

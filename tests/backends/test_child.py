@@ -1,0 +1,135 @@
+"""Solves in a child process: Ctrl-C, crashes, workers, and platforms that do not fork."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from joblib import Parallel, delayed
+from pytest import approx
+
+from svmdsl.backends import Settings, available, child, find
+from svmdsl.backends.piqp import Piqp
+from svmdsl.errors import SvmError
+from svmdsl.problem import Feature
+from tests.backends.problems import WYNDOR, tangle
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
+
+ENDLESS = """
+import sys
+from svmdsl.backends import Settings, child, find
+from tests.backends import problems
+
+child.FORKS = {forks}
+try:
+    find({name!r}).solve(problems.{problem}(), Settings(verbose=True))
+except KeyboardInterrupt as stop:
+    print("stopped", stop.args)
+    print("the end", file=sys.stderr)
+"""
+
+
+def family(pid):
+    """The living descendants of a process."""
+    found = []
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            found += map(int, children.read_text().split())
+    return [each for first in found for each in (first, *family(first))]
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except OSError:
+        return False
+
+
+def stop_a_solve(backend, how, folder, forks=True):
+    problem = "market_split" if backend.takes({Feature.INTEGERS}) else "tangle"
+    code = ENDLESS.format(name=backend.name, problem=problem, forks=forks)
+    with subprocess.Popen(
+        [sys.executable, "-c", code],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "TMPDIR": str(folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            while not family(process.pid) or not any(folder.glob("*/log")):
+                assert process.poll() is None
+                time.sleep(0.02)
+            time.sleep(0.3)
+            solvers = family(process.pid)
+            process.send_signal(how)
+            out, err = process.communicate(timeout=30)
+        finally:
+            process.kill()
+    patience = time.monotonic() + 30
+    while any(map(running, solvers)) and time.monotonic() < patience:
+        time.sleep(0.02)
+    assert solvers and not any(map(running, solvers))
+    return process.returncode, out, err
+
+
+INSTALLED = [backend for backend in available() if backend.version()]
+
+
+@linux
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "backend, forks",
+    [pytest.param(each, True, id=each.name) for each in INSTALLED] + [(find("piqp"), False)],
+)
+def test_ctrl_c_is_a_plain_keyboard_interrupt_and_leaves_nothing(backend, forks, tmp_path):
+    code, out, err = stop_a_solve(backend, signal.SIGINT, tmp_path, forks)
+    assert (code, out) == (0, "stopped ()\n") and err.endswith("the end\n")
+    assert "Traceback" not in err and not any(tmp_path.iterdir())
+
+
+@linux
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", [find("piqp"), INSTALLED[-1]], ids=lambda each: each.name)
+def test_a_solver_dies_with_a_parent_that_is_killed(backend, tmp_path):
+    assert stop_a_solve(backend, signal.SIGKILL, tmp_path)[0] == -signal.SIGKILL
+
+
+@linux
+def test_a_crash_is_unsolved(monkeypatch):
+    monkeypatch.setattr(Piqp, "run", lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL))
+    answer = find("piqp").solve(tangle(600), Settings())
+    assert answer.status == "unsolved" and "crashed" in answer.reason
+
+
+def test_without_fork(monkeypatch, capfd):
+    monkeypatch.setattr(child, "FORKS", False)
+    clarabel = find("clarabel")
+    assert clarabel.solve(WYNDOR, Settings(verbose=True)).x["x"] == approx([2, 6])
+    out, err = capfd.readouterr()
+    assert not out and "Solved" in err
+    with pytest.raises(SvmError, match="did you mean max_iter"):
+        clarabel.solve(WYNDOR, Settings(options={"max_itr": 1}))
+    assert "time limit" in find("piqp").solve(tangle(), Settings(time_limit=0.01)).reason
+
+
+@pytest.mark.parametrize("workers", ["loky", pytest.param("multiprocessing", marks=linux)])
+def test_inside_joblibs_workers(workers):
+    """Those of `multiprocessing` are daemons, as Dask's are."""
+    job = delayed(find("piqp").solve)(WYNDOR, Settings(options={"max_iter": 99}))
+    for answer in Parallel(2, backend=workers)([job, job]):
+        assert answer.x["x"] == approx([2, 6])
+
+
+def test_from_several_threads_at_once(capfd):
+    with ThreadPoolExecutor(4) as pool:
+        for answer in pool.map(lambda each: each.solve(WYNDOR, Settings()), INSTALLED * 4):
+            assert answer.x["x"] == approx([2, 6])
+    os.write(1, b"still here")
+    assert capfd.readouterr() == ("still here", "")

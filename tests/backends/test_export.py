@@ -1,0 +1,119 @@
+"""Each file is read back by a solver itself, and must have the optimum that mathematics gives."""
+
+import highspy
+import pytest
+from pytest import approx
+
+import svmdsl
+
+# Li Hang, Statistical Learning Methods, example 7.1: w = (1/2, 1/2) and b = -2.
+HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": [1, 1, -1]}
+
+FOR_ANY = {
+    "constant": ("var x in [1, 4]\nvar z <= -2\nmaximize x + z + 7", 9),
+    "cross terms": ("var x\nvar z\nminimize x^2 + x*z + z^2 - 3*x", -3),
+    "concave": ("var x\nvar z\nmaximize 3*x - x^2 - x*z - z^2 + 1", 4),
+    "integers": (
+        "var k integer\nvar j integer >= 0\nminimize k - j\nsubject to\n 2*k >= -7\n 2*j <= 9",
+        -7,
+    ),
+    "binary": ("var z[3] in {0, 1}\nmaximize [3, 4, 5] @ z\nsubject to\n [2, 3, 4] @ z <= 6", 8),
+    "no objective": ("var x\nsubject to\n x >= 2", 0),
+    "empty row": ("var x >= 1\nminimize x\nsubject to\n 0 * x >= -1", 1),
+    "negative index": ("var x\nminimize x\nsubject to\n c: x >= i for i in -2..2", 2),
+}
+FOR_SCIP = {
+    "cone": ("var x[2]\nmaximize [3, 4] @ x\nsubject to\n norm(x) <= 2", 10),
+    "non-convex": ("var x in [0, 9]\nvar z in [0, 9]\nminimize x + z\nsubject to\n x*z == 4", 4),
+}
+
+
+def by_highs(path):
+    solver = highspy.Highs()
+    solver.silent()
+    assert solver.readModel(str(path)) != highspy.HighsStatus.kError
+    solver.run()
+    assert solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
+    values = zip(solver.getLp().col_names_, solver.getSolution().col_value, strict=True)
+    return solver.getObjectiveValue(), dict(values)
+
+
+def by_scip(path):
+    solver = pytest.importorskip("pyscipopt").Model()
+    solver.hideOutput()
+    solver.readProblem(str(path))
+    solver.setParam("limits/gap", 1e-7)
+    solver.optimize()
+    assert solver.getStatus() in ("optimal", "gaplimit")
+    return solver.getObjVal(), {v.name: solver.getVal(v) for v in solver.getVars()}
+
+
+READERS = [
+    (".lp", by_highs),
+    (".mps", by_highs),
+    (".lp", by_scip),
+    (".mps", by_scip),
+    (".nl", by_scip),
+]
+each_reader = pytest.mark.parametrize(("suffix", "read"), READERS)
+
+
+@each_reader
+@pytest.mark.parametrize("case", FOR_ANY)
+def test_optimum(tmp_path, case, suffix, read):
+    text, optimum = FOR_ANY[case]
+    done = svmdsl.parse(text).export(tmp_path / f"m{suffix}")
+    assert read(done.files[0])[0] == approx(optimum, abs=1e-5)
+    assert not any("rewritten one" in note for note in done.notes)
+
+
+@pytest.mark.parametrize("suffix", [".lp", ".mps", ".nl"])
+@pytest.mark.parametrize("case", FOR_SCIP)
+def test_cones_and_non_convex_rows(tmp_path, case, suffix):
+    text, optimum = FOR_SCIP[case]
+    done = svmdsl.parse(text).export(tmp_path / f"m{suffix}")
+    assert by_scip(done.files[0])[0] == approx(optimum, abs=1e-5)
+
+
+@each_reader
+@pytest.mark.parametrize(
+    ("name", "objective", "variables"),
+    [("soft_margin", False, False), ("hard_margin", True, False), ("max_margin", True, True)],
+)
+def test_the_variables_and_what_is_said_of_them(tmp_path, suffix, read, name, objective, variables):
+    path = tmp_path / f"m{suffix}"
+    svmdsl.load(name).export(path, HANG)
+    optimum, x = read(path)
+    first = "w[1]" if suffix == ".nl" else "w(1)"
+    assert optimum == approx(0.25, abs=1e-5)
+    assert (x[first], x["b"]) == approx((0.5, -2), abs=1e-2)
+    text = path.read_text()
+    assert ("objective is a rewritten one" in text) == objective
+    assert ("variables are rewritten ones" in text) == variables
+    assert ("margin[3]" if suffix == ".nl" else "margin(3)") in text.replace("#", " ").replace(
+        ":", " "
+    ).split()
+
+
+@each_reader
+def test_awkward_names_and_comments(tmp_path, suffix, read):
+    names = ["ξ", "xi", "w'", "w_prime", "e1", "_e1", "free", "End", "info", "nan", "é", "e", "RHS"]
+    names += ["重", "ONE_VAR_CONSTANT", "st", "a" * 300, "a" * 301]
+    text = "".join(f"var {name}\n" for name in names) + f"minimize 1 + {' + '.join(names)}\n"
+    text += "subject to\n bounds: ξ <= 99\n" + "".join(
+        f" {n} >= {k}\n" for k, n in enumerate(names)
+    )
+    path = tmp_path / f"m{suffix}"
+    svmdsl.parse(text, "é *\\\nend\rENDATA\n").export(path)
+    optimum, x = read(path)
+    assert optimum == approx(1 + sum(range(len(names))))
+    assert (x["xi_"], x["xi"], x["_e1"], x["_free"]) == approx((0, 1, 5, 6))
+
+
+def test_whole_or_not_at_all(tmp_path):
+    (tmp_path / "m.nl").write_text("old")
+    (tmp_path / "m.col").mkdir()
+    with pytest.raises(svmdsl.SvmError, match="cannot write"):
+        svmdsl.load("soft_margin").export(tmp_path / "m.nl", HANG)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.col", "m.nl"]
+    assert (tmp_path / "m.nl").read_text() == "old"
