@@ -22,7 +22,7 @@ class Gap:
     value: float
     bound: float
     error: float
-    """How far the value may be from the optimum: the gap, and what any missed rows could be worth."""
+    """How far the value may be from the optimum: the gap, plus the worth of any missed rows."""
     floor: float
     """The rounding error in the value, which is all that an optimum of 0 can be held to."""
 

@@ -41,7 +41,7 @@ def repair(
     size: Array,
     also: Array | None = None,
 ) -> Array:
-    """Multipliers near y that leave no reduced cost on the exposed `straight` columns, nor on `also`.
+    """Multipliers near y that leave no reduced cost on exposed `straight` columns, or `also`.
 
     `size` is the size of each column's terms.
     """

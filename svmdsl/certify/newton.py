@@ -66,7 +66,7 @@ def newton_step(
 
 
 def _pairs(slacks: Slacks, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
-    """Active rows, the free slack of each, and its coefficient. No slack is in another pair's row."""
+    """Active rows, the free slack of each, and its coefficient. No slack is in two of the rows."""
     flat = slacks.flat
     found = np.flatnonzero(np.isin(slacks.rows, rows) & np.isin(slacks.columns, columns))
     for key in (slacks.columns, slacks.rows):

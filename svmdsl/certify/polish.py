@@ -13,7 +13,7 @@ from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Array, Flat
 
 NOISE = 1e-13
-MAX_STEPS = 100
+MAX_STEPS = 25
 MAX_WORK = 3e10
 """Arithmetic that a polish may spend on factorising."""
 

@@ -54,7 +54,7 @@ class Slacks:
         return np.where(slack & np.isfinite(moved), moved, x)
 
     def capped(self, y: Array, reduced: Array, over: Array) -> Array:
-        """The multipliers, cut back on the rows of the columns `over` to zero their reduced costs."""
+        """The multipliers, cut back to zero the reduced costs of the slacks `over`."""
         own = np.bincount(self.columns, self.values * y[self.rows], len(reduced))
         share = np.divide(own + reduced, own, out=np.ones(len(own)), where=over & (own != 0))
         factor = np.ones(len(y))

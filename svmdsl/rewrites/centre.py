@@ -118,7 +118,7 @@ def _means(
     means = cross / lengths
     alike = means * cross > near * sum(column_squares(A) for _, A in pairs)
     alike &= np.arange(len(means))[:, None] == np.argmax(means * cross, axis=0)
-    # Any m will do, and a constant column must cancel exactly: take it from one row where they agree.
+    # Any m will do, and a constant column must cancel exactly: so use one row's if it is near.
     a, A = max(pairs, key=lambda pair: pair[0].shape[0])
     if len(means) == 1 and alike.any():
         row = np.array([np.argmax(row_peak(a))])

@@ -1,4 +1,4 @@
-"""Showing that a margin along a unit normal has no limit, where the unit norm rewrite finds ‖e‖ = 0.
+"""Showing that a margin has no limit, where the unit norm rewrite finds ‖e‖ = 0.
 
 After: with M = 1 and e = 0, find a point at which every inequality of weight 1 holds strictly.
 

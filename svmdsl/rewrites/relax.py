@@ -47,7 +47,7 @@ def relax(problem: Problem) -> Step | None:
         for sphere in fixed if answer.x is not None else ():
             norm = np.linalg.norm(sphere.vector.value(answer.x or {}))
             if norm < sphere.radius * (1 - RELATIVE / 20):
-                reason = f"with {sphere.rows.name} relaxed to <=, the best norm is {norm:.3g}, not {sphere.radius:.3g}"
+                reason = f"with {sphere.rows.name} relaxed to <=, the best norm is only {norm:.3g}"
                 return Answer("unsolved", reason=answer.reason or reason)
         return replace(answer, duals=signed(answer.duals), farkas=signed(answer.farkas))
 

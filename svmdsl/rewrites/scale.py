@@ -18,7 +18,7 @@ from svmdsl.rewrites.step import Step, substituted
 
 
 def scale(problem: Problem, value: float | None = None) -> Step:
-    """`value` is the size of the optimum, if that is known. Otherwise it is guessed from the costs."""
+    """`value` is the size of the optimum, if known. Otherwise it is guessed from the costs."""
     columns, rows, (least, most) = _scales(problem, value)
     divisor = float(_two(value or np.sqrt(least) * np.sqrt(most)))
     changes = {
@@ -115,7 +115,7 @@ class _Costs:
 
 def _equilibrate(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array], dict[str, Array]]:
     """The block that holds the most data sets the scale of its variables. Each later block is
-    scaled to suit the variables that it shares with those before, and sets the scale of the rest."""
+    scaled to suit the variables that it shares with those before, and sets the rest's scale."""
     columns = {
         name: np.ones(block.size) for name, block in problem.variables.items() if block.integer
     }

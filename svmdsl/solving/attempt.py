@@ -48,7 +48,7 @@ class Attempt:
         return self.backend.solve(problem, replace(self.settings, time_limit=limit))
 
     def answer(self, problem: Problem, features: frozenset[Feature]) -> Answer:
-        """A definite status only where it is proved, or where a search's own word is all there is."""
+        """A definite status only where it is proved, or a search's own word is all there is."""
         claim = self.claim(problem)
         started = time.perf_counter()
         if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
@@ -118,7 +118,7 @@ class Attempt:
         return Answer("unbounded", x, ray=ray, bound_source="checked")
 
     def _searched(self, problem: Problem, claim: Answer, convex: bool) -> Answer:
-        """After branch and bound, whose bound cannot be checked. `convex` is but for the integers."""
+        """After branch and bound, whose bound cannot be checked. `convex` leaves integers aside."""
         if claim.status == "infeasible":
             if convex and (proof := certify.prove_infeasible(continuous(problem), None)):
                 return proof

@@ -11,7 +11,7 @@ from svmdsl.problem import Feature, class_name
 from svmdsl.problem.coefficients import stored
 from svmdsl.solving.routes import Route
 
-SMALL = 20_000
+SMALL = 10_000
 """Up to this many coefficients, HiGHS is quick and its active-set answers are exact."""
 
 GLOBAL = frozenset({Feature.INTEGERS, Feature.NONCONVEX})

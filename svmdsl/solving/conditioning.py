@@ -23,7 +23,7 @@ def conditioned(problem: Problem) -> Route:
 
 
 def answers(problem: Problem, features: frozenset[Feature], attempt: Attempt) -> Iterator[Answer]:
-    """Checked answers from one solver, each from a new scaling, for as long as they are asked for."""
+    """Checked answers from one solver, each from a new scaling, while more are asked for."""
     centred = Route.through(problem, centre)
     tried: list[float] = []
     value = None

@@ -11,14 +11,15 @@ from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, Status
 from svmdsl.solving.attempt import Attempt, Clock
-from svmdsl.solving.choice import GLOBAL, Choice, choose, refusal
+from svmdsl.solving.choice import GLOBAL, Choice, choose, refusal, size
 from svmdsl.solving.conditioning import answers
 from svmdsl.solving.routes import Route, routes
+from svmdsl.solving.threads import threads_for
 
 SEARCH_SECONDS = 60.0
 """The time limit for branch and bound, where the user gives none."""
 
-STALL_SECONDS = 3.0
+STALL_SECONDS = 1.0
 """With other solvers in reserve, HiGHS gets this long: its active-set method can crawl or cycle."""
 
 
@@ -55,7 +56,8 @@ def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
         choice = choose(route, solver) if seen else _first_choice(route, solver)
         before = outcome.answer.reason
         if choice.backends:
-            outcome, status = _follow(route, choice, settings, clock)
+            with threads_for(size(route)):
+                outcome, status = _follow(route, choice, settings, clock)
         else:
             outcome, status = (
                 Outcome(Answer("unsolved", reason=choice.why), outcome.solver),
@@ -75,7 +77,7 @@ def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
 def _follow(
     route: Route, choice: Choice, settings: Settings, clock: Clock
 ) -> tuple[Outcome, Status]:
-    """The outcome of the first solver whose answer holds up, and the status of the route's own problem."""
+    """The first answer that holds up, and the status of the route's own problem."""
     if route.features & GLOBAL and settings.time_limit is None:
         clock.deadline = time.perf_counter() + SEARCH_SECONDS
     failures: list[Outcome] = []
