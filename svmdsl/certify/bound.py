@@ -12,6 +12,9 @@ from svmdsl.problem import Array, Flat
 from svmdsl.problem.coefficients import absolute_dot
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
+FAR = 1e5
+"""For a scaled variable."""
+
 
 @dataclass(frozen=True, eq=False)
 class Gap:
@@ -29,7 +32,9 @@ class Gap:
     def closes(self, relative: float = RELATIVE) -> bool:
         if self.error <= relative * abs(self.value):
             return True
-        return self.error <= self.floor and abs(self.value) <= 1000 * self.floor
+        # Far out along a ray, everything is rounding. That is no optimum of 0.
+        near = np.abs(self.x).max(initial=0) <= FAR
+        return bool(near and self.error <= self.floor and abs(self.value) <= 1000 * self.floor)
 
 
 def measure(slacks: Slacks, x: Array, y: Array) -> Gap:

@@ -15,6 +15,9 @@ from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Problem, flatten
 from svmdsl.problem.tolerances import RELATIVE
 
+LARGEST = 1e12
+"""At a scaled point larger than this, a row's value says more about rounding than about the row."""
+
 EXACT = 1e-13
 """A gap this small leaves nothing to polish."""
 
@@ -34,7 +37,7 @@ def prove_optimal(problem: Problem, claim: Answer, mend: bool = True) -> Answer:
     best: Gap | None = None
     with np.errstate(all="ignore"):
         for point, multipliers, final in _candidates(slacks, x, y, mend):
-            if not check_point(problem, flat.point(point)).broken:
+            if _is_feasible(problem, point):
                 gap = measure(slacks, point, multipliers)
                 if best is None or _rank(gap) <= _rank(best):
                     best = gap
@@ -59,9 +62,15 @@ def prove_feasible(problem: Problem, claim: Answer) -> Answer:
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     with np.errstate(all="ignore"):
         for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), True):
-            if not check_point(problem, flat.point(point)).broken:
+            if _is_feasible(problem, point):
                 return Answer("feasible", flat.point(point))
     return Answer("unsolved", reason="its point breaks the constraints")
+
+
+def _is_feasible(problem: Problem, x: Array) -> bool:
+    if not np.abs(x).max(initial=0) <= LARGEST:
+        return False
+    return not check_point(problem, flatten(problem).point(x)).broken
 
 
 def _rank(gap: Gap) -> tuple[bool, float, float]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from svmdsl.certify.rows import check_point, within_domains
 from svmdsl.certify.unbounded import is_unbounded
-from svmdsl.problem import Answer, Point, Problem
+from svmdsl.problem import Answer, Array, Point, Problem
+from svmdsl.problem.coefficients import absolute_dot
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 
@@ -44,15 +45,16 @@ def _is_near(problem: Problem, x: Point, bound: float | None, floor: float = 0.0
 
 
 def _helper_rounding(problem: Problem, x: Point) -> Point:
-    return {
-        name: ROUNDING
-        * sum(
-            np.bincount(owners, part.magnitude(x), block.size)
-            for part, owners in block.definition.parts
-        )
-        for name, block in problem.variables.items()
-        if block.definition is not None
-    }
+    """How far rounding, in it and in the helpers inside it, can move each helper."""
+    rounding: dict[str, Array] = {}
+    for name, block in problem.variables.items():
+        for part, owners in block.definition.parts if block.definition else ():
+            inner = (
+                absolute_dot(part.linear[n], rounding[n]) for n in part.linear if n in rounding
+            )
+            errors = sum(inner, ROUNDING * part.magnitude(x))
+            rounding[name] = rounding.get(name, 0) + np.bincount(owners, errors, block.size)
+    return rounding
 
 
 def _is_rounding(problem: Problem, solved: Point, exact: Point) -> bool:

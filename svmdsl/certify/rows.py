@@ -10,6 +10,8 @@ from svmdsl.problem import Array, Cones, Expression, Point, Problem, Rows
 from svmdsl.problem.coefficients import row_peak
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
+LOOSEST = 1e-3
+
 NEGLIGIBLE = 1e-12
 """A term this small beside the point's largest entry is what a solver writes for zero."""
 
@@ -74,7 +76,10 @@ def _check_rows(rows: Rows, x: Point) -> tuple[float, bool]:
     doubtful = np.flatnonzero(~(missed <= RELATIVE * np.abs(rows.body.constant)))
     if not len(doubtful):
         return worst, True
-    return worst, bool(np.all(missed[doubtful] <= allowance(rows.body.take(doubtful), x)))
+    # At a point so large that rounding swamps the constants, a row cannot be said to hold.
+    most = LOOSEST * np.abs(rows.body.constant).max() or np.inf
+    holds = worst <= most and np.all(missed[doubtful] <= allowance(rows.body.take(doubtful), x))
+    return worst, bool(holds)
 
 
 def _check_cones(cones: Cones, x: Point) -> tuple[float, bool]:

@@ -143,12 +143,13 @@ class Expression:
         return result.simplified()
 
     def value(self, x: Point) -> Array:
-        total = self.constant.astype(float)
+        total = np.zeros(self.size)
         for name, block in self.linear.items():
             total += block.dot(x[name])
         for each in self.products:
             left = each.left.value(x)
             total += each.weights.dot(left * (left if each.is_squares else each.right.value(x)))
+        total += self.constant  # last, so that large terms which cancel do not swallow it
         return total
 
     def magnitudes(self, x: Point) -> Array:

@@ -70,12 +70,16 @@ class Attempt:
             proof := certify.prove_infeasible(problem, claim.farkas)
         ):
             return proof
+        if claim.status == "unbounded" and (proof := self._unbounded(problem, claim, None)):
+            return proof
         best = self._point(problem, claim)
         if best.status != "unsolved" or not self.has_time:
             return best
         if best.x is None and (proof := self._infeasible(problem, claim)):
             return proof
-        return self._unbounded(problem, claim, best.x) or best
+        if claim.status != "unbounded" and (proof := self._unbounded(problem, claim, best.x)):
+            return proof
+        return best
 
     def _point(self, problem: Problem, claim: Answer) -> Answer:
         if claim.x is None:
@@ -98,13 +102,12 @@ class Attempt:
     def _unbounded(self, problem: Problem, claim: Answer, x: Point | None) -> Answer | None:
         if problem.objective is None:
             return None
-        if x is not None and claim.ray is not None and certify.is_unbounded(problem, x, claim.ray):
-            return Answer("unbounded", x, ray=claim.ray, bound_source="checked")
         directions = recession(problem)
         if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):
             return None
-        ray = self._point(directions, self.claim(directions)).x
-        if ray is None or directions.cost(ray) >= 0:
+        found = self._point(directions, self.claim(directions)).x
+        rays = [ray for ray in (found, claim.ray) if ray is not None and directions.cost(ray) < 0]
+        if not rays:
             return None
         # A solver's last point on the way to infinity is no good start for the ray.
         bare = replace(problem, objective=None)
@@ -113,9 +116,10 @@ class Attempt:
             x = certify.within_domains(problem, start.x)
         else:
             x = self._point(bare, start).x or x
-        if x is None or not certify.is_unbounded(problem, x, ray):
-            return None
-        return Answer("unbounded", x, ray=ray, bound_source="checked")
+        for ray in rays:
+            if x is not None and certify.is_unbounded(problem, x, ray):
+                return Answer("unbounded", x, ray=ray, bound_source="checked")
+        return None
 
     def _searched(self, problem: Problem, claim: Answer, convex: bool) -> Answer:
         """After branch and bound, whose bound cannot be checked. `convex` leaves integers aside."""
