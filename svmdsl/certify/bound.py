@@ -51,7 +51,7 @@ def measure(slacks: Slacks, x: Array, y: Array) -> Gap:
     if gap.closes():
         return gap
     # A variable with very little curvature, or distant bounds, is as good as free.
-    costly = drops > RELATIVE * abs(gap.value) / (10 * max(1, np.count_nonzero(drops)))
+    costly = drops > RELATIVE * abs(gap.value) / (10 * (1 + np.count_nonzero(drops)))
     costly &= (x > flat.lower) & (x < flat.upper)
     if not costly.any():
         return gap

@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csr_array
 
 from svmdsl.problem.coefficients import (
     Array,
@@ -60,7 +61,7 @@ class Hessian:
     def sparse(self) -> sparse.csr_array:
         return self.sparse_block(np.arange(len(self.diagonal)))
 
-    def sparse_block(self, columns: Array) -> sparse.csr_array:
+    def sparse_block(self, columns: Array) -> csr_array:
         """The square part on these columns."""
         inside, picked = self._within(columns)
         pick = Sparse.selecting(inside, len(columns)).matrix

@@ -12,7 +12,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Cones, Dense, Expression, Point, Problem, Rows, Sparse
+from svmdsl.problem import (
+    Answer,
+    Array,
+    Coefficient,
+    Cones,
+    Dense,
+    Expression,
+    Point,
+    Problem,
+    Rows,
+    Sparse,
+)
 from svmdsl.problem.coefficients import transpose
 from svmdsl.problem.kind import is_convex, is_sum_of_squares, row_form
 from svmdsl.problem.squares import square_roots, stacked
@@ -41,7 +52,7 @@ def conic(problem: Problem) -> Step | None:
     )
 
 
-def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Sparse]:
+def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Coefficient]:
     """The cones, and the matrix that takes their multipliers to the rows'."""
     body, each = rows.body, np.arange(rows.size)
     if not is_sum_of_squares(-body):
@@ -56,11 +67,8 @@ def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Sparse]:
     order = np.argsort(owners, kind="stable")
     tail = stacked([tail.scaled(2), room + -1.0]).take(order)
     is_room = np.concatenate([np.ones(rows.size), order >= len(owners) - rows.size])
-    fold = transpose(
-        Sparse.selecting(np.concatenate([each, owners[order]]), rows.size).scaled(is_room)
-    )
-    assert isinstance(fold, Sparse)
-    return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), fold
+    spread = Sparse.selecting(np.concatenate([each, owners[order]]), rows.size).scaled(is_room)
+    return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), transpose(spread)
 
 
 def _roots(form: Expression, problem: Problem) -> tuple[Expression, Array]:

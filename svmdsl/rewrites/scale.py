@@ -126,7 +126,7 @@ def _equilibrate(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array],
         [*blocks, *((name, c.head, c.tail, c.owners) for name, c in problem.cones.items())]
     ):
         peaks = _peaks(body, columns) if place else np.zeros(body.size)
-        if tail is not None:
+        if tail is not None and owners is not None:
             np.maximum.at(peaks, owners, _peaks(tail, columns))
         rows[name] = 1 / _two(peaks)
         for variable, block in body.linear.items():

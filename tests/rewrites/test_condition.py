@@ -57,7 +57,8 @@ def test_a_bounded_intercept_keeps_its_bound():
     """At b = -50, the row at 103 needs 103 w >= 51, and the row at 101 then scores above 0."""
     text = (
         HEADER
-        + "param least = 0\nvar w[d]\nvar b >= least\nminimize norm(w)\nsubject to y * (X @ w + b) >= 1"
+        + "param least = 0\nvar w[d]\nvar b >= least\n"
+        + "minimize norm(w)\nsubject to y * (X @ w + b) >= 1"
     )
     model, data = svmdsl.parse(text), {"X": B["X"] + 100, "y": B["y"]}
     assert model.solve(data, {"least": -200})["b"] == approx(-102)
