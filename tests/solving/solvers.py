@@ -1,0 +1,33 @@
+"""The solvers to run a test on, and ways to call and to watch them."""
+
+import pytest
+
+import svmdsl
+from svmdsl import backends
+from svmdsl.problem import Feature
+
+INSTALLED = {backend.name: backend for backend in backends.available() if backend.version()}
+
+
+def taking(*features):
+    return [name for name, backend in INSTALLED.items() if backend.takes(frozenset(features))]
+
+
+LP, QP = taking(), taking(Feature.QUADRATIC)
+each_lp_solver = pytest.mark.parametrize("solver", ["auto", *LP])
+each_qp_solver = pytest.mark.parametrize("solver", ["auto", *QP])
+needs_scip = pytest.mark.skipif("scip" not in INSTALLED, reason="SCIP is not installed")
+
+
+def solve(model, data, solver, expect="optimal", **params):
+    """Solve a shipped model or a model's text, which must end in the status expected."""
+    model = svmdsl.parse(model) if "\n" in model else svmdsl.load(model)
+    result = model.solve(data, params, solver, time_limit=60)
+    assert result.status == expect, result.reason
+    assert solver in ("auto", result.solver)
+    return result
+
+
+def replace(monkeypatch, solver, **methods):
+    for name, method in methods.items():
+        monkeypatch.setattr(type(backends.find(solver)), name, method)
