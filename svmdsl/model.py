@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal
 
-from svmdsl import catalog, language, solving
+from svmdsl import catalog, explaining, language, solving
 from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
 from svmdsl.data import DataOptions, Dataset, Request, Wanted
+from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
+from svmdsl.explaining import Explanation, Export
 from svmdsl.language import tree
 from svmdsl.problem import Problem
 from svmdsl.results import Result, interpret
@@ -108,6 +110,51 @@ class Model:
         problem = self.compile(data, params, **options)
         step = strict(problem)
         return emit(step.problem if step else problem).model
+
+    def explain(
+        self,
+        data: Any = None,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        **options: Any,
+    ) -> Explanation:
+        """How a solve would start. Without the data that it needs, what the text alone says."""
+        known = explaining.outline(self.name, self.program)
+        if data is None and not data_options(options).arrays:
+            known = explaining.without_data(known, self.program, solver)
+            if known.needs:
+                self._check_declared(params or {})
+                return known
+        dataset = self.prepare(data, **options)
+        inputs = self.bind(dataset, params)
+        known = replace(known, params=inputs.params, data=dataset)
+        return explaining.with_problem(known, compile_problem(inputs), solver)
+
+    def _check_declared(self, params: Mapping[str, float]) -> None:
+        for name in params:
+            if name not in self.parameters:
+                raise SvmError(
+                    f"{self.name} has no parameter {name}",
+                    help=suggest(name, self.parameters, "parameters"),
+                )
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        data: Any = None,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        **options: Any,
+    ) -> Export:
+        """Write a .lp, .mps or .nl file of the model as rewritten, but not centred or scaled."""
+        from svmdsl.backends import export
+
+        export.check_format(path)
+        dataset = self.prepare(data, **options)
+        inputs = self.bind(dataset, params)
+        route, _ = solving.first_route(compile_problem(inputs), solver)
+        notes = explaining.export_notes(self.name, inputs.params, route)
+        return Export(tuple(export.write(route.problem, path, notes)), dataset, notes)
 
     def solve(
         self,

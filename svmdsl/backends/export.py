@@ -1,4 +1,4 @@
-"""A problem as a file that other solvers read, written by Pyomo with names that all readers take."""
+"""A problem as a file that other solvers read, written by Pyomo with legal names."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+from pyomo.common.log import LoggingIntercept
 from pyomo.core import Objective
 from pyomo.repn.plugins.lp_writer import LPWriter
 from pyomo.repn.plugins.mps import ProblemWriter_mps
@@ -53,7 +54,8 @@ def write(problem: Problem, path: str | os.PathLike[str], notes: Sequence[str]) 
     path = Path(path)
     writer, beside = _WRITERS[path.suffix.lower()]
     files = [path, *map(path.with_suffix, beside)]
-    with ExitStack() as stack:
+    # Pyomo would print a warning about a constant objective.
+    with LoggingIntercept(StringIO(), "pyomo"), ExitStack() as stack:
         scratch = [stack.enter_context(replacing(file)) for file in files]
         writer(_model(problem), [_printable(note) for note in notes], *scratch)
     return files
@@ -116,14 +118,15 @@ def _lp(model: Any, notes: Sequence[str], file: Path) -> None:
     text = StringIO()
     LPWriter().write(model, text, labeler=_row_label)
     body = _unwrapped(text.getvalue()).partition("\n")[2]
+    body = body.replace(" ^ 2\n", "^2\n")  # SCIP reads a square only without the spaces.
     file.write_text(_comment("\\", notes) + body, encoding="ascii")
 
 
 def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
-    ProblemWriter_mps(int_marker=True)(model, str(file), lambda _: True, {"labeler": _row_label})
+    # Without the last option, a variable with only quadratic terms is never declared.
+    options = {"labeler": _row_label, "include_all_variable_bounds": True}
+    ProblemWriter_mps(int_marker=True)(model, str(file), lambda _: True, options)
     body = _unwrapped(file.read_text(encoding="ascii"))
-    # Pyomo lists both triangles of the Hessian, and QUADOBJ would announce only one.
-    body = body.replace("\nQUADOBJ\n", "\nQMATRIX\n")
     file.write_text(_comment("*", notes) + body, encoding="ascii")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from svmdsl.cli import console, exits, listing, running
+from svmdsl.cli import console, exits, inspecting, listing, running
 from svmdsl.errors import SvmError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.command()(running.solve)
 app.command()(running.compare)
 app.command()(listing.check)
+app.command()(inspecting.explain)
+app.command()(inspecting.export)
 app.command()(listing.models)
 app.command()(listing.solvers)
 
@@ -45,6 +47,14 @@ def main() -> None:
     console.prepare_streams()
     try:
         app(prog_name="svmdsl")
+    except SystemExit as stop:
+        # Typer turns Ctrl-C into this exit, and says nothing.
+        if stop.code == exits.INTERRUPTED:
+            console.remark("interrupted")
+        raise
+    except KeyboardInterrupt:
+        console.remark("interrupted")
+        sys.exit(exits.INTERRUPTED)
     except SvmError as error:
         console.complain(error)
         sys.exit(exits.BAD_INPUT)

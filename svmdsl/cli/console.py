@@ -19,7 +19,7 @@ _STYLES = {
     r"(?m)^warning\b:?": "bold yellow",
     r"(?m)(?<= )(optimal|feasible|ok)(?= +[-\d]|$)": "green",
     r"(?m)(?<= )(infeasible|unbounded)(?= +-|$)": "yellow",
-    r"(?m)(?<= )unsolved(?= +[-\d]|$)": "red",
+    r"(?m)(?<= )(unsolved|refused)(?= +[-\d]|$)": "red",
 }
 
 
@@ -56,6 +56,10 @@ def write(text: str) -> None:
 
 def complain(error: SvmError) -> None:
     _send(_dressed(f"error: {error}", sys.stderr), sys.stderr)
+
+
+def remark(text: str) -> None:
+    _send(text, sys.stderr)
 
 
 def _dressed(text: str, stream: TextIO) -> str:

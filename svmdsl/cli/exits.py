@@ -3,6 +3,7 @@
 NO_SOLUTION = 1
 BAD_INPUT = 2
 UNSOLVED = 3
+INTERRUPTED = 130
 
 OF_STATUS = {
     "optimal": 0,

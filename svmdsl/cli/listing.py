@@ -1,12 +1,15 @@
 """The commands that need no data."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit
 
 from svmdsl.cli import console, exits
 from svmdsl.cli.options import Json
 from svmdsl.errors import SvmError
+
+if TYPE_CHECKING:
+    from svmdsl.language import Program
 
 
 def check(
@@ -59,7 +62,7 @@ def models(
     from svmdsl import catalog
 
     if name is not None:
-        source = catalog.find(name).source.text
+        source = (_shipped(name) if name in catalog.names() else catalog.find(name)).source.text
         if as_json:
             console.show_json({"model": name, "source": source})
         else:
@@ -68,29 +71,37 @@ def models(
     from svmdsl.data import samples
     from svmdsl.report.listings import shipped
 
-    summaries = {
-        each: catalog.find(each).description.partition("\n")[0] for each in catalog.names()
-    }
+    summaries = {each: _shipped(each).description.partition("\n")[0] for each in catalog.names()}
     if as_json:
         console.show_json({"models": summaries, "samples": samples()})
     else:
         console.show(shipped(summaries, samples(), console.width()))
 
 
+def _shipped(name: str) -> "Program":
+    """The shipped model, even where a local file has its name."""
+    from importlib import resources
+
+    from svmdsl import catalog
+
+    with resources.as_file(resources.files("svmdsl.models") / (name + catalog.SUFFIX)) as path:
+        return catalog.find(path)
+
+
 def solvers(as_json: Json = False) -> None:
     """List the solvers, and what each can solve."""
     from svmdsl import backends
-    from svmdsl.problem import class_name
-    from svmdsl.report.listings import Solver, solver_table
+    from svmdsl.report.listings import ANY_OTHER, Solver, classes, solver_table
 
     found = [
         Solver(
             name=backend.name,
             version=backend.version(),
-            solves=list(dict.fromkeys(map(class_name, (frozenset(), *backend.classes)))),
+            solves=classes(backend),
             install=backend.install,
         )
         for backend in backends.available()
+        if backend.name != ANY_OTHER
     ]
     if as_json:
         console.show_json(found)

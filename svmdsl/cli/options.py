@@ -5,11 +5,13 @@ import os
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from svmdsl.errors import SvmError
 
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A .svm file or a shipped model.")]
+SolverName = Annotated[str, Option(metavar="NAME", help="See `svmdsl solvers`.")]
 
 
 @dataclass(frozen=True)
@@ -17,9 +19,6 @@ class DataFlags:
     data: Annotated[
         list[str] | None,
         Option(metavar="FILE", help="A data file or a sample. NAME=FILE gives a further array."),
-    ] = None
-    test: Annotated[
-        str | None, Option(metavar="FILE", help="Further data to score the fit on.")
     ] = None
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The label column: a name, or a number from 1.")
@@ -63,7 +62,6 @@ class DataFlags:
             )
         return {
             "data": files[0] if files else None,
-            "test": self.test,
             "label": self.label,
             "positive": self.positive,
             "classes": split(self.classes, "--classes"),
@@ -79,17 +77,40 @@ class DataFlags:
 
 
 @dataclass(frozen=True)
-class SolveFlags:
+class ParamFlags:
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter's value. Repeat it for more."),
     ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {"params": _pairs(self.settings, "--set", "C=10")}
+
+
+@dataclass(frozen=True)
+class SolveFlags(ParamFlags):
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Give up a solve after this long.")
     ] = None
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="An option of the named solver. Repeat it for more."),
+    ] = None
+    verbose: Annotated[
+        bool, Option("--verbose", help="Show the solver's log on standard error.")
+    ] = False
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Further data to score the fit on.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
-        return {"params": _pairs(self.settings, "--set", "C=10"), "time_limit": self.time_limit}
+        return {
+            **super().keywords(),
+            "time_limit": self.time_limit,
+            "solver_options": _pairs(self.option, "--option", "presolve=off"),
+            "verbose": self.verbose,
+            "test": self.test,
+        }
 
 
 def split(given: list[str] | None, option: str) -> list[str]:

@@ -6,14 +6,14 @@ from typer import Argument, Exit, Option
 
 from svmdsl.cli import console, exits
 from svmdsl.cli.groups import grouped
-from svmdsl.cli.options import DataFlags, Json, SolveFlags, split
+from svmdsl.cli.options import DataFlags, Json, ModelName, SolveFlags, SolverName, split
 
 
 @grouped
 def solve(
-    model: Annotated[str, Argument(metavar="MODEL", help="A .svm file or a shipped model.")],
+    model: ModelName,
     *,
-    solver: Annotated[str, Option(metavar="NAME", help="See `svmdsl solvers`.")] = "auto",
+    solver: SolverName = "auto",
     solving: SolveFlags,
     reading: DataFlags,
     as_json: Json = False,

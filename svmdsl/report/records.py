@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from svmdsl.data import Dataset
+from svmdsl.explaining import Explanation
 from svmdsl.results import Fit, Result
-from svmdsl.study import Comparison
+from svmdsl.study import Comparison, Refused
 
 
 def of_result(result: Result) -> dict[str, Any]:
@@ -43,9 +44,20 @@ def of_comparison(comparison: Comparison) -> list[dict[str, Any]]:
     """A record a run. Runs with the same `hyperplane`, a number from 1, found the same one."""
     groups = {name: k for k, names in enumerate(comparison.hyperplanes, 1) for name in names}
     return [
-        {**of_result(result), "hyperplane": groups.get(name)}
+        {
+            **of_result(result),
+            "hyperplane": groups.get(name),
+            "refused": isinstance(result, Refused),
+        }
         for name, result in zip(comparison.names, comparison, strict=True)
     ]
+
+
+def of_explanation(found: Explanation) -> dict[str, Any]:
+    record = {field.name: getattr(found, field.name) for field in fields(found)}
+    if found.needs:
+        return _plain(record | dict.fromkeys(("params", "rewrites", "fallbacks")))
+    return _plain(record | {"data": found.data and _data(found.data)})
 
 
 def _data(data: Dataset) -> dict[str, Any]:

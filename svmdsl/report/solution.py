@@ -51,15 +51,47 @@ def _outcome(result: Result) -> Entries:
     yield "status", result.status
     if result.reason:
         yield "reason", result.reason
+    if result.status in ("infeasible", "unbounded"):
+        yield "proof", _proof(result)
     yield "solver", f"{result.solver}, {text.duration(sum(result.seconds.values()))}"
     if result.objective is not None:
         yield "objective", number(result.objective, 8) + ("" if result.solved else " (best found)")
     if result.bound is not None:
         source = "checked" if result.bound_source == "checked" else "the solver's word"
         yield "bound", f"{number(result.bound, 8)} ({source})"
+    if result.status == "unsolved":
+        yield from _shortfall(result)
     noun = "at" if result.data.features is None else "at rows"
     for k, (name, rows) in enumerate((result.conflict or {}).items()):
         yield "" if k else "conflict", f"{name} {noun} {listing(rows, 2 * BRIEF)}" if rows else name
+
+
+def _proof(result: Result) -> str:
+    if result.bound_source != "checked":
+        return "none that could be checked: this is the solver's word"
+    if result.status == "unbounded":
+        return "checked: the feasible point and the direction below"
+    return "checked"
+
+
+def _shortfall(result: Result) -> Entries:
+    if result.objective is not None and result.bound is not None:
+        gap = abs(result.objective - result.bound)
+        share = (
+            f" ({number(gap / abs(result.objective), 2)} of the objective)"
+            if result.objective
+            else ""
+        )
+        yield "gap", number(gap, 3) + share
+    elif result.objective is not None:
+        yield "bound", "none was found"
+    if not result.variables:
+        yield "point", "none was found that meets the constraints"
+    elif result.violation is not None:
+        yield (
+            "point",
+            "the best one found is below: it meets the constraints, but may not be optimal",
+        )
 
 
 def _fit(fit: Fit) -> Entries:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from svmdsl import backends
 from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
-from svmdsl.model import Model, data_options, parse
+from svmdsl.model import Model, data_options
 from svmdsl.results import Result
 from svmdsl.study.hyperplanes import group_by_hyperplane
-from svmdsl.study.plan import ModelRef, load_all, plan
+from svmdsl.study.plan import ModelRef, Refused, load_all, plan
 from svmdsl.study.table import tabulate
 
 
@@ -59,11 +60,14 @@ def compare(
     time_limit: float | None = None,
     *,
     test: Any = None,
+    solver_options: Mapping[str, str | float | bool] | None = None,
+    verbose: bool = False,
     **options: Any,
 ) -> Comparison:
     """Solve each model on each solver. A parameter applies to the models that declare it.
 
-    The other arguments are those of `Model.solve`, and `time_limit` is for each run.
+    The other arguments are those of `Model.solve`, and `time_limit` is for each run. A solver
+    that does not take a model gives a `Refused` result, and an error only if every run is refused.
     """
     loaded = load_all([models] if isinstance(models, str | os.PathLike | Model) else list(models))
     chosen = [solvers] if isinstance(solvers, str) else list(dict.fromkeys(solvers))
@@ -71,13 +75,14 @@ def compare(
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")
     runs = plan(loaded, chosen, params or {}, data, test, data_options(options))
     for solver in chosen:
-        _warm_up(solver)
+        if solver.lower() != "auto":
+            backends.find(solver)
+    settings = backends.Settings(time_limit, solver_options or {}, verbose)
+    results = tuple(run.solve(settings) for run in runs)
+    refused = [result for result in results if isinstance(result, Refused)]
+    if len(refused) == len(results):
+        raise refused[0].error
     return Comparison(
-        tuple(run.solve(time_limit) for run in runs),
+        results,
         tuple(run.model.name + (f" on {run.solver}" if len(chosen) > 1 else "") for run in runs),
     )
-
-
-def _warm_up(solver: str) -> None:
-    """Solve a trifle, so that no run's time includes loading the solver and Pyomo."""
-    parse("var x\nminimize x\nsubject to\n  x >= 1\n").solve(solver=solver)

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from svmdsl.backends import Settings
 from svmdsl.data import DataOptions, Dataset, Loaded, Request, prepare, read
 from svmdsl.data.loaded import Table
 from svmdsl.data.reading import is_source
 from svmdsl.data.request import ColumnRef
 from svmdsl.data.wording import suggest
-from svmdsl.errors import SvmError
+from svmdsl.errors import Refusal, SvmError
 from svmdsl.model import Model, load
 from svmdsl.results import Result
 
 ModelRef = str | os.PathLike[str] | Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Refused(Result):
+    """A run that is `unsolved` because its solver does not take the model."""
+
+    error: Refusal = field(kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +37,30 @@ class Run:
     train: Dataset
     test: Dataset | None
 
-    def solve(self, time_limit: float | None) -> Result:
-        return self.model.solve(self.train, self.params, self.solver, time_limit, test=self.test)
+    def solve(self, settings: Settings) -> Result:
+        try:
+            return self.model.solve(
+                self.train,
+                self.params,
+                self.solver,
+                settings.time_limit,
+                test=self.test,
+                solver_options=settings.options,
+                verbose=settings.verbose,
+            )
+        except Refusal as error:
+            return Refused(
+                model=self.model.name,
+                program=self.model.program,
+                solver=self.solver.lower(),
+                params=self.model.bind(self.train, self.params).params,
+                data=self.train,
+                status="unsolved",
+                reason="; ".join(filter(None, (error.message, error.help))),
+                warnings=self.train.warnings + (self.test.warnings if self.test else ()),
+                seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
+                error=error,
+            )
 
 
 def load_all(given: Sequence[ModelRef]) -> list[Model]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from svmdsl.results import Fit, Result, Scores
 from svmdsl.study import text
+from svmdsl.study.plan import Refused
 from svmdsl.study.text import NOTHING, joined, number, percent
 
 Runs = Mapping[str, Result]
@@ -26,14 +27,18 @@ def tabulate(runs: Runs, hyperplanes: Sequence[Sequence[str]], width: int) -> st
     ]
     return text.paragraphs(
         "\n".join(text.wrapped(line, width) for line in before),
-        text.grid(_rows(runs), width, words=2),
+        text.grid(_rows(runs), width, words=2 + _solvers_differ(runs)),
         "\n".join(text.wrapped(line, width) for line in after),
     )
 
 
 def _rows(runs: Runs) -> list[list[str]]:
     """The headings, then each run's cells. A column that no run fills is left out."""
-    cells = [{"model": name, **_cells(run)} for name, run in runs.items()]
+    shown = _solvers_differ(runs)
+    cells = [
+        {"model": name, "solver": run.solver if shown else NOTHING, **_cells(run)}
+        for name, run in runs.items()
+    ]
     headings = [key for key in cells[0] if key == "model" or {c[key] for c in cells} != {NOTHING}]
     return [headings, *([row[key] for key in headings] for row in cells)]
 
@@ -42,7 +47,7 @@ def _cells(run: Result) -> dict[str, str]:
     fit = run.fit or Fit()
     train, test = fit.train or Scores(0), fit.test or Scores(0)
     return {
-        "status": run.status,
+        "status": _status(run),
         "objective": number(run.objective, DIGITS),
         "margin": number(fit.margin, DIGITS),
         "1/‖w‖": number(fit.inverse_norm, DIGITS),
@@ -53,8 +58,12 @@ def _cells(run: Result) -> dict[str, str]:
         "test RMSE": number(test.rmse, DIGITS),
         "outliers": percent(train.outlier_share),
         "test outliers": percent(test.outlier_share),
-        "time": text.duration(sum(run.seconds.values())),
+        "time": NOTHING if isinstance(run, Refused) else text.duration(sum(run.seconds.values())),
     }
+
+
+def _status(run: Result) -> str:
+    return "refused" if isinstance(run, Refused) else run.status
 
 
 def _parameters(run: Result) -> list[str]:
@@ -87,10 +96,16 @@ def _briefly(names: Sequence[str], runs: Runs) -> list[str]:
     return list(dict.fromkeys(n if runs[n].model in partly else runs[n].model for n in names))
 
 
-def _solvers(runs: Runs) -> Iterator[str]:
-    """The solvers that answered, unless the runs' names already say."""
-    if not all(name == f"{run.model} on {run.solver}" for name, run in runs.items()):
-        yield from _said_once(runs, lambda run: [run.solver], "solver: ")
+def _solvers(runs: Runs) -> list[str]:
+    """The one solver that answered them all."""
+    solvers = {run.solver for run in runs.values()}
+    return [f"solver: {solvers.pop()}"] if len(solvers) == 1 else []
+
+
+def _solvers_differ(runs: Runs) -> bool:
+    """Whether several solvers answered, and the runs' names do not already say which."""
+    named = all(name == f"{run.model} on {run.solver}" for name, run in runs.items())
+    return not named and not _solvers(runs)
 
 
 def _agreement(hyperplanes: Sequence[Sequence[str]]) -> list[str]:
@@ -102,7 +117,9 @@ def _agreement(hyperplanes: Sequence[Sequence[str]]) -> list[str]:
 
 def _reasons(runs: Runs) -> Iterator[str]:
     def reason(run: Result) -> list[str]:
-        return [f"{run.status}: {run.reason}"] if run.reason and not run.solved else []
+        hearsay = run.status == "infeasible" and run.bound_source != "checked"
+        status = _status(run) + " on the solver's word" * hearsay
+        return [f"{status}: {run.reason}"] if run.reason and not run.solved else []
 
     for remark, names in _sharing(runs, reason).items():
         who = _briefly(names, runs)

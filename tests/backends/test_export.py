@@ -11,8 +11,8 @@ HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": [1, 1, -1]}
 
 FOR_ANY = {
     "constant": ("var x in [1, 4]\nvar z <= -2\nmaximize x + z + 7", 9),
-    "cross terms": ("var x\nvar z\nminimize x^2 + x*z + z^2 - 3*x", -3),
-    "concave": ("var x\nvar z\nmaximize 3*x - x^2 - x*z - z^2 + 1", 4),
+    "cross terms": ("var x in [-9, 9]\nvar z in [-9, 9]\nminimize x^2 + x*z + z^2 - 3*x", -3),
+    "concave": ("var x in [-9, 9]\nvar z in [-9, 9]\nmaximize 3*x - x^2 - x*z - z^2 + 1", 4),
     "integers": (
         "var k integer\nvar j integer >= 0\nminimize k - j\nsubject to\n 2*k >= -7\n 2*j <= 9",
         -7,
@@ -32,6 +32,7 @@ def by_highs(path):
     solver = highspy.Highs()
     solver.silent()
     assert solver.readModel(str(path)) != highspy.HighsStatus.kError
+    solver.setOptionValue("time_limit", 3.0)
     solver.run()
     assert solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
     values = zip(solver.getLp().col_names_, solver.getSolution().col_value, strict=True)
@@ -43,6 +44,7 @@ def by_scip(path):
     solver.hideOutput()
     solver.readProblem(str(path))
     solver.setParam("limits/gap", 1e-7)
+    solver.setParam("limits/time", 3)
     solver.optimize()
     assert solver.getStatus() in ("optimal", "gaplimit")
     return solver.getObjVal(), {v.name: solver.getVal(v) for v in solver.getVars()}

@@ -41,3 +41,14 @@ def test_solvers(run):
 
 def test_version(run):
     assert run("--version").out == f"svmdsl {metadata.version('svmdsl')}\n"
+
+
+def test_solvers_names_every_class_and_the_way_to_others(run):
+    words = run("solvers").words
+    assert "clarabel LP, QP, SOCP" in words and "pyomo:NAME" in words
+
+
+def test_a_local_file_does_not_shadow_a_shipped_model(run):
+    listed, source = run("models").out, run("models soft_margin").out
+    assert run("models", {"soft_margin": "not a model"}).out == listed
+    assert run("models soft_margin").out == source

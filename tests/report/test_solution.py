@@ -72,3 +72,12 @@ def test_json_has_null_for_numbers_that_it_cannot_hold():
     odd = replace(result, bound=-np.inf, variables={"m": np.array([[1, np.nan]])})
     found = json.loads(json.dumps(records.of_result(odd), allow_nan=False))
     assert (found["bound"], found["variables"]) == (None, {"m": [[1, None]]})
+
+
+def test_unsolved_shows_its_point_bound_and_gap():
+    solved = svmdsl.parse("var x >= 4\nminimize x").solve()
+    stopped = replace(solved, status="unsolved", reason="out of time", bound=3.0)
+    words = " ".join(describe(stopped).split())
+    assert "reason out of time" in words and "objective 4 (best found)" in words
+    assert "bound 3 (checked) gap 1 (0.25 of the objective)" in words
+    assert "may not be optimal" in words and words.endswith("x 4")

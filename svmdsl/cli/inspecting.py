@@ -1,0 +1,48 @@
+"""The commands that compile a model and do not solve it."""
+
+from typing import Annotated
+
+from typer import Option
+
+from svmdsl.cli import console
+from svmdsl.cli.groups import grouped
+from svmdsl.cli.options import DataFlags, Json, ModelName, ParamFlags, SolverName
+
+
+@grouped
+def explain(
+    model: ModelName,
+    *,
+    solver: SolverName = "auto",
+    setting: ParamFlags,
+    reading: DataFlags,
+    as_json: Json = False,
+) -> None:
+    """Show a model's class and size, its rewrites, and the solver for it."""
+    from svmdsl.model import load
+    from svmdsl.report import plans, records
+
+    found = load(model).explain(solver=solver, **setting.keywords(), **reading.keywords())
+    if as_json:
+        console.show_json(records.of_explanation(found))
+    else:
+        console.show(plans.explanation(found, console.width()))
+
+
+@grouped
+def export(
+    model: ModelName,
+    *,
+    output: Annotated[
+        str, Option("-o", "--output", metavar="FILE", help="It ends in .lp, .mps or .nl.")
+    ],
+    solver: SolverName = "auto",
+    setting: ParamFlags,
+    reading: DataFlags,
+) -> None:
+    """Write a model and its data as a file for another solver."""
+    from svmdsl.model import load
+    from svmdsl.report import plans
+
+    done = load(model).export(output, solver=solver, **setting.keywords(), **reading.keywords())
+    console.show(plans.export(done, console.width()))

@@ -1,0 +1,193 @@
+"""What a solve would do, and what an exported file holds, in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from svmdsl import backends
+from svmdsl.data import Dataset
+from svmdsl.data.wording import count
+from svmdsl.language import Program, tree
+from svmdsl.problem import Problem, class_name
+from svmdsl.rewrites import Step
+from svmdsl.solving import first_route
+from svmdsl.solving.choice import size
+from svmdsl.solving.conditioning import conditioned
+from svmdsl.solving.routes import Route
+
+
+@dataclass(frozen=True)
+class Form:
+    """A problem's class and size. A bound on a variable is not counted as a constraint."""
+
+    kind: str
+    variables: int
+    integers: int
+    constraints: int
+    cones: int
+    coefficients: int
+
+    def __str__(self) -> str:
+        parts = [
+            count(self.variables, "variable") + f" ({self.integers} integer)" * bool(self.integers),
+            count(self.constraints, "constraint"),
+            *([count(self.cones, "cone")] if self.cones else []),
+            count(self.coefficients, "coefficient"),
+        ]
+        return f"{self.kind} with {', '.join(parts[:-1])} and {parts[-1]}"
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """How a solve would start. While `needs` names any data, the parts after it are empty."""
+
+    model: str
+    objective: str | None
+    variables: tuple[str, ...]
+    constraints: tuple[str, ...]
+    needs: tuple[str, ...] = ()
+    params: Mapping[str, float] = field(default_factory=dict)
+    data: Dataset | None = None
+    written: Form | None = None
+    rewrites: tuple[Rewritten, ...] = ()
+    solved: Form | None = None
+    solver: str | None = None
+    why: str | None = None
+    fallbacks: tuple[str, ...] = ()
+    """The solvers to try next, in order, if an answer fails its check."""
+
+    def __repr__(self) -> str:
+        entries = (*self.outline(), *self.plan())
+        return "\n".join(f"{term:<13}{said}" for term, said in entries)
+
+    def outline(self) -> Iterator[tuple[str, str]]:
+        """Terms and their texts, on what the model says."""
+        yield "model", self.model
+        if self.params:
+            yield "parameters", _assignments(self.params)
+        if self.data is not None and self.data.arrays:
+            parts = self.data.describe().removeprefix("data: ").split("; ")
+            yield from (("" if k else "data", part) for k, part in enumerate(parts))
+            yield from (("note", note) for note in self.data.notes)
+            yield from (("warning", warning) for warning in self.data.warnings)
+        yield "variables", ", ".join(self.variables)
+        yield "objective", self.objective or "none: any point that meets the constraints will do"
+        yield "constraints", ", ".join(self.constraints) or "none"
+
+    def plan(self) -> Iterator[tuple[str, str]]:
+        """Terms and their texts, on what would be done with it."""
+        if self.needs:
+            yield "needs", ", ".join(self.needs)
+            yield "", "--data gives the rest: the class and size, the rewrites and the solver"
+            return
+        yield "as written", str(self.written)
+        lines = [f"{k}. {r.name}: {r.summary}" for k, r in enumerate(self.rewrites, 1)]
+        yield from (("" if k else "rewrites", line) for k, line in enumerate(lines or ["none"]))
+        yield "as solved", str(self.solved)
+        yield "solver", f"{self.solver}, because {self.why}" if self.solver else f"none: {self.why}"
+        if self.solver:
+            then = ", then ".join(self.fallbacks) or "no other solver is tried"
+            yield "next", f"if its answer fails the check: {then}"
+
+
+@dataclass(frozen=True)
+class Export:
+    files: tuple[Path, ...]
+    data: Dataset = field(repr=False)
+    notes: tuple[str, ...]
+    """Sentences on what the files hold. The model's file has them as a comment."""
+
+
+def outline(name: str, program: Program) -> Explanation:
+    """What the text alone says."""
+    objective = program.objective
+    return Explanation(
+        name,
+        " ".join([objective.sense, *objective.value.span.text.split()]) if objective else None,
+        tuple(map(_declared, program.all(tree.Var))),
+        tuple(program.constraints),
+    )
+
+
+def without_data(known: Explanation, program: Program, solver: str) -> Explanation:
+    if solver.lower() != "auto":
+        backends.find(solver)
+    wanted = (data for data in program.all(tree.Data) if data.value is None)
+    return replace(known, needs=tuple(map(_declared, wanted)))
+
+
+def with_problem(known: Explanation, problem: Problem, solver: str) -> Explanation:
+    route, choice = first_route(problem, solver)
+    final = conditioned(route.problem)
+    names = [backend.name for backend in choice.backends]
+    written = replace(
+        _form(Route(problem, ())),
+        variables=sum(block.size for block in problem.variables.values() if not block.helper),
+        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
+        cones=0,
+    )
+    return replace(
+        known,
+        written=written,
+        rewrites=tuple(Rewritten(s.name, s.summary) for s in (*route.steps, *final.steps)),
+        solved=_form(final),
+        solver=next(iter(names), None),
+        why=choice.why,
+        fallbacks=tuple(names[1:]),
+    )
+
+
+def export_notes(name: str, params: Mapping[str, float], route: Route) -> tuple[str, ...]:
+    given = f" ({_assignments(params)})" if params else ""
+    notes = [f"This is {name}{given} as a solver takes it: {_form(route)}."]
+    notes += [f"Rewritten ({step.name}): {step.summary}." for step in route.steps]
+    if any(step.changes_objective for step in route.steps):
+        notes.append("The objective is a rewritten one: its value is not the model's.")
+    if any(_changes_variables(route.start, step) for step in route.steps):
+        notes.append(
+            "The variables are rewritten ones: scale them back as above to get the model's."
+        )
+    return tuple(notes)
+
+
+def _changes_variables(start: Problem, step: Step) -> bool:
+    """A rewrite that keeps the variables' meaning keeps them all, with their bounds."""
+    after = step.problem.variables
+    return not all(
+        name in after
+        and np.array_equal(block.lower, after[name].lower)
+        and np.array_equal(block.upper, after[name].upper)
+        for name, block in start.variables.items()
+        if not block.helper
+    )
+
+
+def _form(route: Route) -> Form:
+    problem = route.problem
+    return Form(
+        kind=class_name(route.features),
+        variables=problem.width,
+        integers=sum(block.size for block in problem.variables.values() if block.integer),
+        constraints=problem.height,
+        cones=sum(block.size for block in problem.cones.values()),
+        coefficients=int(size(route)),
+    )
+
+
+def _declared(statement: tree.Var | tree.Data) -> str:
+    axes = f"[{', '.join(map(str, statement.axes))}]" if statement.axes else ""
+    return statement.name + axes
+
+
+def _assignments(params: Mapping[str, float]) -> str:
+    return ", ".join(f"{name}={value:.10g}" for name, value in params.items())
