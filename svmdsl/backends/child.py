@@ -172,6 +172,7 @@ def _serve() -> None:
 def _work(job: Callable[[], Any], folder: Path) -> None:
     tempfile.tempdir = str(folder)
     log.send_to(folder / "log")
+    outcome: tuple[Any, Exception | None]
     try:
         outcome = job(), None
     except Exception as error:

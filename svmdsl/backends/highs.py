@@ -41,11 +41,15 @@ class Highs(External):
         highs_options.put(highspy.Highs(), {"output_flag": False, **options})
 
     def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        from highspy import HighsModelStatus
+
         with nullcontext() if settings.verbose else log.silence():
             interface, highs = _interface()
             highs_options.configure(highs, problem, settings)
             emitted = _load(interface, replace(problem, maximize=False))
             _run(highs, deadline, highs_options.regularisations(problem, settings))
+            if highs.getModelStatus() == HighsModelStatus.kUnboundedOrInfeasible:
+                return self.with_feasible_point(None, problem, settings, deadline)
             return _answer(highs, emitted, problem)
 
 
@@ -106,8 +110,6 @@ def _answer(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
     from highspy import HighsModelStatus as Status
 
     status = highs.getModelStatus()
-    if status == Status.kUnboundedOrInfeasible:
-        return Answer("infeasible", reason="HiGHS found the problem infeasible or unbounded")
     if status == Status.kInfeasible:
         found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
         return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)

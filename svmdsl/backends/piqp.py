@@ -56,6 +56,12 @@ class Piqp(External):
         match status:
             case "solved":
                 return solved(last, problem)
+            case "primal infeasible" if problem.objective is not None:
+                # The objective's gradient blurs the certificate, and can bring on a false alarm.
+                again = self.run(replace(problem, objective=None), settings, deadline)
+                if again.status == "infeasible":
+                    return again
+                status = "infeasible, but not when asked with no objective"
             case "primal infeasible":
                 return replace(last, status="infeasible", farkas=last.duals)
             case "dual infeasible":

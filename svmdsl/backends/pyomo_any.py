@@ -82,6 +82,8 @@ class PyomoSolver(External):
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             return Answer("unsolved", reason=f"{self.title} failed: {cause}")
         status = str(results.solver.termination_condition)
+        if self.profile.unbounded and re.search(self.profile.unbounded, printed):
+            status = "unbounded"
         if self.profile.infeasible and re.search(self.profile.infeasible, printed):
             status = "infeasible"
         if searches and problem.objective is not None:

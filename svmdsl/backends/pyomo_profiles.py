@@ -32,6 +32,8 @@ class Profile:
     """In its log: it has ignored an option."""
     infeasible: str | None = None
     """In its log: the problem is infeasible, though Pyomo may say otherwise."""
+    unbounded: str | None = None
+    """In its log: the problem is unbounded if it is feasible."""
     bound: str | None = None
     """In its log: the lower bound so far, which Pyomo does not read."""
 
@@ -48,6 +50,7 @@ PROFILES = {
         switches=True,
         listing=("--help", r"--(\w+)"),
         infeasible=r"HAS NO (PRIMAL |INTEGER )?FEASIBLE SOLUTION",
+        unbounded=r"HAS (UNBOUNDED|NO DUAL FEASIBLE)",
         bound=r"mip = .* >= +(-?\d\S*)",
     ),
     "cbc": Profile(
@@ -55,7 +58,7 @@ PROFILES = {
         "apt install coinor-cbc, brew install cbc, or conda install -c conda-forge coin-or-cbc",
         ("cbc", "-stop"),
         defaults={"primalTolerance": 1e-9, "integerTolerance": 1e-9, "increment": 1e-10},
-        listing=("???", r"\b([a-zA-Z][\w()]+)"),
+        listing=("-???", r"\b([a-zA-Z][\w()]+)"),
         complaint=r"No match for|is illegal for|was provided for .* valid range|Possible options",
     ),
     # It ignores integrality, and its answer to a non-convex problem is only local.

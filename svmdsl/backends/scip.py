@@ -105,7 +105,12 @@ def _load(emitted: Any) -> tuple[Any, list[Any]]:
     """
     from pyomo.common.timing import HierarchicalTimer
     from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
+    from pyomo.core.expr import identify_variables
 
+    # The interface fails on a row with no variables. Those that get this far are true.
+    for row in emitted.constraints:
+        if next(identify_variables(row.expr), None) is None:
+            row.deactivate()
     interface = ScipDirect()
     config = interface.config(value={"timer": HierarchicalTimer()})
     scip = interface._create_solver_model(emitted.model, config)[0]

@@ -191,7 +191,7 @@ def test_global_optima(backend):
     for problem, best in [
         (maximize(squares(x.expression, 1), x), -5),
         (minimize(squares(x.expression + np.array([-0.1, 0]), 1), x, circle), 0.81),
-        (minimize(affine(0, x=[1, 0]), x, rows("c", product + 1, "<=")), 2),
+        (minimize(affine(0, x=[1, 0]), x, rows("c", product + 1, "<=")), 1),
     ]:
         answer = solve(backend, problem)
         assert (answer.status, answer.bound_source) == ("optimal", "solver")
