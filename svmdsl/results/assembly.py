@@ -25,14 +25,15 @@ def interpret(
 ) -> Result:
     """`blank`, which says what was run, filled in from the answer."""
     sign = -1.0 if problem.maximize else 1.0
-    result = replace(blank, reason=answer.reason, bound_source=answer.bound_source)
+    bound = None if answer.bound is None else sign * answer.bound + 0.0
+    result = replace(blank, reason=answer.reason, bound=bound, bound_source=answer.bound_source)
     if answer.status == "infeasible":
         conflict = explain_conflict(answer, problem, inputs, blank.data)
         return replace(
             result, reason=conflict.reason, conflict=conflict.rows, overlap=conflict.overlap
         )
     if answer.x is None:
-        return replace(result, bound_source=None)
+        return result
     result = replace(result, variables=_declared(answer.x, problem))
     if answer.status == "unbounded":
         return replace(result, ray=answer.ray and _declared(answer.ray, problem))
@@ -40,7 +41,6 @@ def interpret(
         result = replace(
             result,
             objective=sign * problem.cost(answer.x) + 0.0,
-            bound=None if answer.bound is None else sign * answer.bound + 0.0,
             duals=_duals(answer, problem, inputs.program),
         )
     result = _with_lets(result, inputs)
