@@ -51,7 +51,7 @@ def _parse(file: TextFile, layout: Layout) -> list[Column]:
                 stream.readline()
             by_path = layout.skip <= 1 and file.is_plain()  # pandas reads a path in parallel
             frame = pd.read_csv(
-                file.path.absolute() if by_path else stream,
+                file.stored if by_path else stream,
                 skiprows=layout.skip if by_path else 0,
                 compression=None,
                 sep=r"\s+" if layout.separator == BLANKS else layout.separator,

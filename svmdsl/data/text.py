@@ -1,20 +1,34 @@
-"""Opening a text file."""
+"""Opening a text file, which may be gzipped or arrive through a pipe."""
 
 from __future__ import annotations
 
-import mmap
-import re
+import gzip
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
+import numpy as np
+
+from svmdsl import progress
 from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
 
+STANDARD_INPUT = Path("-")
+MAX_LINE = 100_000_000
+"""Characters in one of the first lines."""
+
 _HEAD_LINES = 200
 _HEAD_CHARACTERS = 1_000_000
+_BLOCK = 1 << 19
+_GZIP = b"\x1f\x8b"
 _NOT_TEXT = (
     "name its encoding with --encoding (such as cp1252 or utf-16), "
     "or, if it is a workbook or another binary file, save it as CSV"
@@ -23,16 +37,54 @@ _NOT_TEXT = (
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file that can be read more than once, with every kind of line end as a newline."""
+    """Text that can be read more than once, with every kind of line end as a newline.
+
+    `path` is a file, a pipe or `STANDARD_INPUT`. Any of them may hold gzipped text.
+    """
 
     path: Path
     name: str
     encoding: str | None = None
 
+    @cached_property
+    def stored(self) -> Path:
+        """An ordinary file with the bytes. A pipe's copy lasts as long as this object."""
+        progress.report(f"reading {self.name}")
+        if self.path == STANDARD_INPUT:
+            if sys.stdin is None or sys.stdin.isatty():
+                raise SvmError(
+                    "nothing is piped to standard input",
+                    help="pipe the data in, as in cat data.csv | svmdsl ..., or name its file",
+                )
+            return self._copy(sys.stdin.buffer)
+        if self.path.is_file():
+            return self.path.absolute()
+        with self.path.open("rb") as pipe:
+            return self._copy(pipe)
+
+    def _copy(self, pipe: BinaryIO) -> Path:
+        folder = tempfile.mkdtemp(prefix="svmdsl-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        copy = Path(folder, "piped")
+        with copy.open("wb") as stream:
+            shutil.copyfileobj(pipe, stream, _BLOCK)
+        if not copy.stat().st_size:
+            raise SvmError(
+                f"{self.name} is empty",
+                help="check the command that feeds it; a pipe can be read only once",
+            )
+        return copy
+
+    @cached_property
+    def is_gzipped(self) -> bool:
+        with self.stored.open("rb") as stream:
+            return stream.read(len(_GZIP)) == _GZIP
+
     @contextmanager
     def open(self) -> Iterator[TextIO]:
+        opener = gzip.open if self.is_gzipped else open
         try:
-            stream = self.path.open(encoding=self.encoding or "utf-8")
+            stream = opener(self.stored, "rt", encoding=self.encoding or "utf-8")
         except LookupError:
             raise SvmError(
                 f"unknown encoding {quoted(self.encoding)}",
@@ -45,15 +97,25 @@ class TextFile:
                 yield stream
         except UnicodeError:
             raise self._not_text() from None
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise SvmError(
+                f"{self.name} is a gzip file that is damaged or cut short",
+                help="download or compress it again",
+            ) from None
 
     def head(self) -> list[str]:
         """The first lines, from which the format and layout are judged."""
         lines: list[str] = []
         filled = size = 0
         with self.open() as stream:
-            for line in stream:
+            while line := stream.readline(MAX_LINE + 1):
                 if "\0" in line:
                     raise self._not_text(f": line {len(lines) + 1} has a NUL character")
+                if len(line) > MAX_LINE:
+                    raise SvmError(
+                        f"{self.name}: line {len(lines) + 1} has over {MAX_LINE:,} characters",
+                        help="put each example on a line of its own",
+                    )
                 lines.append(line)
                 filled += not line.isspace()
                 size += len(line)
@@ -62,15 +124,23 @@ class TextFile:
         return lines
 
     def is_plain(self) -> bool:
-        """Whether a reader may take the bytes as they are: UTF-8, and no line ends in a bare CR."""
-        if self.encoding:
+        """Whether a reader may take `stored` as it is: UTF-8, and no line ends in a bare CR."""
+        if self.encoding or self.is_gzipped:
             return False
-        with (
-            self.path.open("rb") as stream,
-            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
-        ):
-            return content.find(b"\r") < 0 or not re.search(rb"\r(?!\n)", content)
+        with self.stored.open("rb") as stream:
+            while block := stream.read(_BLOCK):
+                if block.endswith(b"\r"):
+                    block += stream.read(1)
+                if b"\r" in block and _has_bare_return(block):
+                    return False
+        return True
 
     def _not_text(self, detail: str = "") -> SvmError:
         encoding = self.encoding or "UTF-8"
         return SvmError(f"{self.name} is not {encoding} text{detail}", help=_NOT_TEXT)
+
+
+def _has_bare_return(block: bytes) -> bool:
+    codes = np.frombuffer(block, np.uint8)
+    after = codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip")
+    return bool((after != ord("\n")).any())
