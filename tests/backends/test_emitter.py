@@ -82,7 +82,9 @@ def test_quadratics_have_the_problems_values(seed, sense):
     random = np.random.default_rng(seed)
 
     def line(height):
-        thin = sparse.random_array((height, 2), density=0.5, rng=random, format="csr")
+        thin = sparse.csr_array(
+            random.normal(size=(height, 2)) * random.integers(0, 2, (height, 2))
+        )
         dense = Dense(random.normal(size=(height, 5)), random.normal(size=height))
         return Expression(random.normal(size=height), {"x": dense, "y": Sparse(thin)})
 
