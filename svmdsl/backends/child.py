@@ -25,7 +25,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from svmdsl.backends import log
+from svmdsl.backends import interrupts, log
 
 T = TypeVar("T")
 
@@ -44,7 +44,10 @@ class Died(Exception):
 
 def call(job: Callable[[], T], deadline: float, verbose: bool) -> T:
     """What the job returns or raises; TimeoutError at the deadline. Nothing is left running."""
-    with tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as name:
+    with (
+        interrupts.held() as heed_ctrl_c,
+        tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as name,
+    ):
         folder = Path(name)
         (folder / "log").touch()
         with (
@@ -54,6 +57,7 @@ def call(job: Callable[[], T], deadline: float, verbose: bool) -> T:
             done = False
             while not done:
                 done = wait(POLL)
+                heed_ctrl_c()
                 if verbose and sys.stderr is not None:
                     print(printed.read(), end="", file=sys.stderr, flush=True)
                 if not done and time.monotonic() >= deadline:
@@ -72,8 +76,6 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
 
     ours, theirs = socket.socketpair()
     pid = None
-    # Ctrl-C waits until there is a child to kill.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             pid = os.fork()
@@ -90,7 +92,6 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
             finally:
                 os._exit(0)
         theirs.close()
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield lambda seconds: _hung_up(ours.fileno(), seconds) or (folder / "result").exists()
     finally:
         if pid:
@@ -101,7 +102,6 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
                 os.waitpid(pid, 0)
         ours.close()
         theirs.close()
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _die_with_parent(lifeline: int) -> None:

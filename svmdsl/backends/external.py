@@ -11,7 +11,7 @@ from functools import cache, partial
 from importlib import import_module, metadata
 from typing import Any
 
-from svmdsl.backends import child
+from svmdsl.backends import child, interrupts
 from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.magnifying import magnified
 from svmdsl.backends.screening import Limits, bad_number, plain_answer
@@ -57,7 +57,8 @@ class External(Backend):
         deadline = time.monotonic() + allowed
         job = partial(self._screen_and_run, problem, settings, deadline)
         if self.ends_soon and _is_small(problem) and not (settings.options or settings.verbose):
-            return job()
+            with interrupts.held():
+                return job()
         try:
             return child.call(job, deadline + GRACE, settings.verbose)
         except TimeoutError:

@@ -59,11 +59,13 @@ def _interface() -> tuple[Any, Any]:
     Pyomo's own `solve` sets options only after HiGHS has dropped the small coefficients, ignores
     bad ones and gives no rays. So Pyomo loads the model, and HiGHS is run and read directly.
     """
+    import highspy
     from pyomo.contrib.solver.solvers.highs import Highs as Interface
     from pyomo.core import ConcreteModel
 
     interface = Interface()
-    interface.set_instance(ConcreteModel())
+    # This is `set_instance`, less its capture of output, which starts threads and takes a lock.
+    interface._model, interface._solver_model = ConcreteModel(), highspy.Highs()
     return interface, interface._solver_model
 
 

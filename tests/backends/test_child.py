@@ -102,6 +102,19 @@ def test_a_solver_dies_with_a_parent_that_is_killed(backend, tmp_path):
 
 
 @linux
+def test_ctrl_c_during_the_fork_is_not_lost():
+    code = (
+        "import os, signal; from svmdsl.backends import Settings, find;"
+        "from tests.backends.problems import WYNDOR;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT));"
+        "find('piqp').solve(WYNDOR, Settings(options={'max_iter': 99}))"
+    )
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert ended.returncode == -signal.SIGINT and b"ignored" not in ended.stderr
+
+
+@linux
 def test_a_crash_is_unsolved(monkeypatch):
     monkeypatch.setattr(Piqp, "run", lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL))
     answer = find("piqp").solve(tangle(600), Settings())
