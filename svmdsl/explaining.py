@@ -15,7 +15,6 @@ from svmdsl.language import Program, tree
 from svmdsl.problem import Problem, class_name
 from svmdsl.rewrites import Step
 from svmdsl.solving import first_route
-from svmdsl.solving.choice import size
 from svmdsl.solving.conditioning import conditioned
 from svmdsl.solving.routes import Route
 
@@ -180,7 +179,7 @@ def _form(route: Route) -> Form:
         integers=sum(block.size for block in problem.variables.values() if block.integer),
         constraints=problem.height,
         cones=sum(block.size for block in problem.cones.values()),
-        coefficients=int(size(route)),
+        coefficients=int(route.problem.coefficients),
     )
 
 

@@ -25,11 +25,12 @@ NEAR = 1e-9
 
 def compile_problem(inputs: Inputs) -> Problem:
     program, evaluator = inputs.program, inputs.evaluator()
-    blocks: list[Variables | Rows] = []
+    problem = Problem({}, {}, {}, None)
     for var in program.all(tree.Var):
         with located(var.span):
-            blocks += _declare(var, evaluator)
-    problem = Problem({}, {}, {}, None).including(*blocks)
+            reserve(problem.width + volume(evaluator.labels(var.axes)), "unknowns", MAX_LENGTH)
+            problem = problem.including(*_declare(var, evaluator))
+    height = held = 0
     for name, constraint in program.constraints.items():
         with located(constraint.span):
             for rows in _constrain(name, constraint, evaluator):
@@ -37,6 +38,9 @@ def compile_problem(inputs: Inputs) -> Problem:
                 problem = problem.including(
                     replace(rows, name=evaluator.helpers.name(name)) if clashes else rows
                 )
+                height, held = height + rows.size, held + rows.body.coefficients
+                reserve(height, "rows", MAX_LENGTH)
+                reserve(held, "coefficients")
     if objective := program.objective:
         with located(objective.value.span):
             maximize = objective.sense == "maximize"
@@ -55,7 +59,6 @@ def compile_problem(inputs: Inputs) -> Problem:
 
 def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
     labels = evaluator.labels(var.axes)
-    reserve(volume(labels), "unknowns", MAX_LENGTH)
     domain = var.domain or tree.Domain(span=var.span)
     low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator))
     block = Variables(var.name, grid_of(labels), low, high, domain.integer, var.span)

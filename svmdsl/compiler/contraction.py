@@ -30,7 +30,7 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 
-MAX_WORK = 10**12
+MAX_WORK = 10**11
 """Terms in any one sum."""
 
 IDENTITY = {"add": 0.0, "maximum": -np.inf, "minimum": np.inf}

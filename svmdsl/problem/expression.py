@@ -16,6 +16,7 @@ from svmdsl.problem.coefficients import (
     add,
     compose,
     is_zero,
+    stored,
 )
 
 Point: TypeAlias = Mapping[str, Array]
@@ -68,6 +69,12 @@ class Expression:
     def names(self) -> set[str]:
         """The blocks that appear in it."""
         return set(self.linear).union(*(p.left.names | p.right.names for p in self.products))
+
+    @property
+    def coefficients(self) -> int:
+        """How many it holds."""
+        factors = {factor for each in self.products for factor in (each.left, each.right)}
+        return sum(map(stored, self.linear.values())) + sum(each.coefficients for each in factors)
 
     @property
     def affine_part(self) -> Expression:

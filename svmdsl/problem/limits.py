@@ -5,16 +5,17 @@ from __future__ import annotations
 from svmdsl.errors import SvmError
 
 MAX_ENTRIES = 1_000_000_000
-"""Numbers in any one array: 8 GB."""
+"""Numbers in any one array, and coefficients in a model: 8 GB."""
 
-MAX_LENGTH = 100_000_000
-"""Unknowns in one variable, or rows in one constraint."""
+MAX_LENGTH = 20_000_000
+"""Unknowns in a model, rows in a model, or steps in a range."""
 
 
 def reserve(count: int, what: str = "numbers", limit: int = MAX_ENTRIES) -> None:
     """Refuse an array that is past the limit, before any memory is asked for."""
     if count > limit:
+        memory = f" ({8e-9 * count:,.0f} GB)" if limit == MAX_ENTRIES else ""
         raise SvmError(
-            f"this needs {count:,} {what} ({8e-9 * count:,.1f} GB), and the limit is {limit:,}",
+            f"this needs {count:,} {what}{memory}, and the limit is {limit:,}",
             help="use fewer rows or shorter axes",
         )

@@ -178,6 +178,10 @@ class Problem:
         return sum(block.size for block in self.rows.values())
 
     @property
+    def coefficients(self) -> int:
+        return sum(each.coefficients for each in self.expressions())
+
+    @property
     def has_integers(self) -> bool:
         return any(block.integer for block in self.variables.values())
 

@@ -8,7 +8,6 @@ from svmdsl import backends
 from svmdsl.backends import Backend
 from svmdsl.errors import Refusal
 from svmdsl.problem import Feature, class_name
-from svmdsl.problem.coefficients import stored
 from svmdsl.solving.routes import Route
 
 SMALL = 10_000
@@ -35,20 +34,13 @@ def choose(route: Route, solver: str) -> Choice:
         order, why = ["highs", "scip"], f"{kind} problems need a search by branch and bound"
     elif Feature.CONES in route.features:
         order, why = ["clarabel", "scip"], "it takes cones"
-    elif size(route) <= SMALL:
+    elif route.problem.coefficients <= SMALL:
         order, why = ["highs", "piqp", "clarabel"], f"this is a small {kind}"
     else:
         order, why = ["piqp", "clarabel", "highs"], f"an interior-point method suits a large {kind}"
     known = {backend.name: backend for backend in _able(route)}
     ready = tuple(known[name] for name in order if name in known and known[name].version())
     return Choice(ready, why if ready else f"this is a {kind} problem; {_who_can(route)}")
-
-
-def size(route: Route) -> int:
-    """The number of coefficients."""
-    expressions = route.problem.expressions()
-    expressions += [factor for e in expressions for p in e.products for factor in (p.left, p.right)]
-    return sum(stored(block) for expression in expressions for block in expression.linear.values())
 
 
 def refusal(route: Route, solver: str) -> Refusal:

@@ -6,12 +6,14 @@ import math
 import time
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from svmdsl.backends import Backend, Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, Status
 from svmdsl.solving.attempt import Attempt, Clock
-from svmdsl.solving.choice import GLOBAL, Choice, choose, refusal, size
+from svmdsl.solving.choice import GLOBAL, Choice, choose, refusal
 from svmdsl.solving.conditioning import answers
 from svmdsl.solving.routes import Route, routes
 from svmdsl.solving.threads import threads_for
@@ -48,6 +50,15 @@ def _first_choice(route: Route, solver: str) -> Choice:
 def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
     if settings.options and solver.lower() == "auto":
         raise SvmError("a solver's own options need that solver's name", help="add --solver NAME")
+    try:
+        # Overflow on extreme numbers is no fault here: no such value passes the checks.
+        with np.errstate(all="ignore"):
+            return _solve(problem, solver, settings)
+    except MemoryError:
+        raise SvmError("solving this needs more memory than the machine has free") from None
+
+
+def _solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
     clock = Clock()
     clock.deadline = clock.started + (settings.time_limit or math.inf)
     seen: list[Status] = []
@@ -56,7 +67,7 @@ def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
         choice = choose(route, solver) if seen else _first_choice(route, solver)
         before = outcome.answer.reason
         if choice.backends:
-            with threads_for(size(route)):
+            with threads_for(route.problem.coefficients):
                 outcome, status = _follow(route, choice, settings, clock)
         else:
             outcome, status = (
