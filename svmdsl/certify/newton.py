@@ -40,9 +40,9 @@ def newton_step(
     s, r = flat.slacks(x), flat.objective.gradient(x) - flat.matrix.tdot(y)
 
     # Each pair's row gives its slack: dx[paired] = shift + follow @ dx[columns].
-    narrow = len(columns) + len(rows) <= DENSE or coupled > len(columns) / 2
+    kept, size = flat.matrix.take(rows), len(columns) + len(rows)
+    narrow = size <= DENSE or coupled**2 + 2 * kept.entries > size**2 / 10
     cut = (lambda part: part.dense(columns)) if narrow else (lambda part: part.sparse(columns))
-    kept = flat.matrix.take(rows)
     follow = sparse.diags_array(-1 / pivots) @ cut(flat.matrix.take(paired_rows))
     shift, curvature, ties = (
         -s[paired_rows] / pivots,

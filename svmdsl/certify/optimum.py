@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,10 +23,11 @@ EXACT = 1e-13
 """A gap this small leaves nothing to polish."""
 
 
-def prove_optimal(problem: Problem, claim: Answer, mend: bool = True) -> Answer:
+def prove_optimal(problem: Problem, claim: Answer, polish_until: float = math.inf) -> Answer:
     """`optimal` with a checked bound, or `unsolved` with the best feasible point and bound found.
 
-    With `mend`, the point may be polished: the answer is then the optimum that the claim led to.
+    Until the clock reads `polish_until`, the point may be polished: the answer is then the optimum
+    that the claim led to.
     """
     assert claim.x is not None
     flat = flatten(problem)
@@ -36,7 +38,7 @@ def prove_optimal(problem: Problem, claim: Answer, mend: bool = True) -> Answer:
         y = None
     best: Gap | None = None
     with np.errstate(all="ignore"):
-        for point, multipliers, final in _candidates(slacks, x, y, mend):
+        for point, multipliers, final in _candidates(slacks, x, y, polish_until):
             if _is_feasible(problem, point):
                 gap = measure(slacks, point, multipliers)
                 if best is None or _rank(gap) <= _rank(best):
@@ -54,14 +56,14 @@ def prove_optimal(problem: Problem, claim: Answer, mend: bool = True) -> Answer:
     return replace(answer, reason="its point could not be shown to be optimal")
 
 
-def prove_feasible(problem: Problem, claim: Answer) -> Answer:
+def prove_feasible(problem: Problem, claim: Answer, polish_until: float = math.inf) -> Answer:
     """`feasible` if the point, or one that a solver's rounding hides, meets the constraints."""
     assert claim.x is not None
     flat = flatten(problem)
     slacks = Slacks.of(flat)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     with np.errstate(all="ignore"):
-        for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), True):
+        for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), polish_until):
             if _is_feasible(problem, point):
                 return Answer("feasible", flat.point(point))
     return Answer("unsolved", reason="its point breaks the constraints")
@@ -78,13 +80,13 @@ def _rank(gap: Gap) -> tuple[bool, float, float]:
 
 
 def _candidates(
-    slacks: Slacks, x: Array, y: Array | None, mend: bool
+    slacks: Slacks, x: Array, y: Array | None, until: float
 ) -> Iterator[tuple[Array, Array, bool]]:
     """Points with multipliers, and whether a gap that merely closes should end the search there."""
     flat = slacks.flat
     for guess in [y] if y is not None else (recover(flat, x, near) for near in (1e-7, 1e-5, 1e-3)):
         yield x, guess, False
-        if mend and (exact := polish(slacks, x, guess)):
+        if exact := polish(slacks, x, guess, until):
             yield _snapped(flat, exact[0], 1e-15), exact[1], True
             yield *exact, True
         yield slacks.reset(x), guess, True
@@ -93,7 +95,7 @@ def _candidates(
         # An optimum of 0 has no relative gap: it must be met exactly.
         for zeroed in (clean, np.zeros(len(guess))):
             yield _snapped(flat, x, 1e-9), zeroed, True
-        if mend and (exact := polish(slacks, x, guess, effort=5) or polish(slacks, x, 0 * guess)):
+        if exact := polish(slacks, x, guess, until, 3) or polish(slacks, x, 0 * guess, until, 0.4):
             yield *exact, True
             yield _snapped(flat, exact[0], 1e-12), 0 * guess, True
 

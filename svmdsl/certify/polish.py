@@ -6,6 +6,8 @@ It stops early where a row, a bound or a multiplier's sign would break, and that
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 
 from svmdsl.certify.newton import newton_step
@@ -18,10 +20,12 @@ MAX_WORK = 3e10
 """Arithmetic that a polish may spend on factorising."""
 
 
-def polish(slacks: Slacks, x: Array, y: Array, effort: float = 1.0) -> tuple[Array, Array] | None:
+def polish(
+    slacks: Slacks, x: Array, y: Array, deadline: float, effort: float = 1.0
+) -> tuple[Array, Array] | None:
     """The exact optimum and its multipliers, or None if they are not reached."""
     flat = slacks.flat
-    if len(flat.heads):
+    if len(flat.heads) or time.perf_counter() >= deadline:
         return None
     active, side = _guess(flat, x, y)
     budget, settled = MAX_WORK * effort, False
@@ -29,7 +33,7 @@ def polish(slacks: Slacks, x: Array, y: Array, effort: float = 1.0) -> tuple[Arr
         x = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
         y = np.where(active, y, 0)
         step = newton_step(slacks, x, y, np.flatnonzero(active), np.flatnonzero(side == 0), budget)
-        if step is None:
+        if step is None or time.perf_counter() >= deadline:
             break
         dx, dy, work = step
         budget -= work

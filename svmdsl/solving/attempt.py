@@ -85,8 +85,8 @@ class Attempt:
         if claim.x is None:
             return Answer("unsolved")
         if problem.objective is None:
-            return certify.prove_feasible(problem, claim)
-        return certify.prove_optimal(problem, claim, mend=self.has_time)
+            return certify.prove_feasible(problem, claim, self.deadline)
+        return certify.prove_optimal(problem, claim, self.deadline)
 
     def _infeasible(self, problem: Problem, claim: Answer) -> Answer | None:
         if claim.status != "infeasible" and (
