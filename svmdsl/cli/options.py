@@ -18,7 +18,10 @@ SolverName = Annotated[str, Option(metavar="NAME", help="See `svmdsl solvers`.")
 class DataFlags:
     data: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="A data file or a sample. NAME=FILE gives a further array."),
+        Option(
+            metavar="FILE",
+            help="A file, a sample, or - for a pipe. NAME=FILE adds an array.",
+        ),
     ] = None
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The label column: a name, or a number from 1.")
@@ -51,6 +54,9 @@ class DataFlags:
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The data's encoding, if it is not UTF-8.")
     ] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A workbook's sheet: a name, or a number from 1.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         named = [each for each in self.data or () if _is_named(each)]
@@ -73,6 +79,7 @@ class DataFlags:
             "arrays": _pairs(named, "--data", "K=kernel.npy"),
             "header": self.header,
             "encoding": self.encoding,
+            "sheet": self.sheet,
         }
 
 

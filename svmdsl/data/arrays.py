@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from svmdsl.data.cells import is_missing, number, spelling
+from svmdsl.data.guards import check_sparse_shape, check_values
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import Wanted
 from svmdsl.data.wording import count, quoted
@@ -53,6 +55,7 @@ def as_ndarray(value: Any, name: str) -> np.ndarray:
     if isinstance(value, Table) and value.columns:
         return np.column_stack([column.values for column in value.columns])
     if is_sparse(value):
+        check_values(math.prod(value.shape), name)
         return value.toarray()
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         return np.where(value.mask, np.array(None), value.data)
@@ -68,7 +71,8 @@ def not_finite(array: Array) -> np.ndarray:
     """The indices of NaNs and infinities, a row each. When there are none it costs one pass."""
     values = array if isinstance(array, np.ndarray) else array.data
     with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(values.sum()):
+        by_blas = values.ndim == 2 and values.dtype == np.float64 and values.flags.forc
+        if np.isfinite((values @ np.ones(values.shape[1]) if by_blas else values).sum()):
             return np.empty((0, array.ndim), dtype=np.intp)
     if isinstance(array, np.ndarray):
         return np.argwhere(~np.isfinite(array))
@@ -81,6 +85,7 @@ def _as_csr(value: Any, name: str) -> csr_array:
 
     if value.dtype.kind == "c":
         raise _not_real(name, value.dtype)
+    check_sparse_shape(value.shape, name)
     matrix = csr_array(value, dtype=np.float64)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()

@@ -37,6 +37,7 @@ Origin = Roles | Grid | None
 def bind_training(
     loaded: Loaded, request: Request, options: DataOptions, spare: bool
 ) -> tuple[Selection, Origin]:
+    loaded = _in_declared_case(loaded, request)
     selection = _by_name(loaded, request, spare)
     if not spare:
         _check_column_option(loaded, request, options)
@@ -71,6 +72,7 @@ def bind_training(
 
 def bind_new(loaded: Loaded, request: Request, origin: Origin) -> Selection:
     """Test or new data, which needs the features and nothing else."""
+    loaded = _in_declared_case(loaded, request)
     selection = _by_name(loaded, request, spare=True)
     given = _given_features(loaded, request)
     content = loaded.content if given is None else given
@@ -95,6 +97,18 @@ def bind_new(loaded: Loaded, request: Request, origin: Origin) -> Selection:
             selection = _narrowed(selection, origin)
     check_lengths(selection)
     return selection
+
+
+def _in_declared_case(loaded: Loaded, request: Request) -> Loaded:
+    """An archive's Y serves as y, unless the archive or the model has both."""
+    declared = [wanted.name for wanted in request.arrays]
+    arrays, notes = dict(loaded.arrays), loaded.notes
+    for name in declared:
+        alike = [key for key in loaded.spare - {*declared} if key.casefold() == name.casefold()]
+        if name not in arrays and len(alike) == 1 and alike[0] in arrays:
+            arrays[name] = arrays.pop(alike[0])
+            notes += (f"took {alike[0]} as {name}",)
+    return replace(loaded, arrays=arrays, notes=notes)
 
 
 def _given_features(loaded: Loaded, request: Request) -> Any:
@@ -124,7 +138,14 @@ def _by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
 
 def _check_column_option(loaded: Loaded, request: Request, options: DataOptions) -> None:
     vectors = [wanted.name for wanted in request.per_row]
-    for name in options.columns:
+    columns = [name for name in options.columns if name not in loaded.renamed]
+    if columns and loaded.spare:
+        key = options.columns[columns[0]]
+        raise SvmError(
+            f"--column: {loaded.name} has no array {quoted(key)}",
+            help=suggest(key, loaded.arrays, "arrays"),
+        )
+    for name in columns:
         if name not in vectors:
             raise SvmError(
                 f"--column: the model has no further vector {quoted(name)} with a value a row",
@@ -132,10 +153,12 @@ def _check_column_option(loaded: Loaded, request: Request, options: DataOptions)
                 if name == request.target
                 else suggest(name, vectors, "such vectors"),
             )
-    if (options.columns or options.label is not None) and not isinstance(loaded.content, Table):
+    if (columns or options.label is not None) and not isinstance(loaded.content, Table):
         raise SvmError(
             f"--label and --column choose a table's columns, but {loaded.name} is not a table",
-            help="leave the option out",
+            help=f"name its array of labels with --column {request.target}=KEY"
+            if loaded.spare and request.target
+            else "leave the option out",
         )
 
 
@@ -242,6 +265,8 @@ def _check_complete(selection: Selection, loaded: Loaded) -> None:
         fix = "give a file or a sample with --data, or arrays by name in Python"
     elif loaded.content is None:
         fix = f"{loaded.name} has only {listing(map(quoted, loaded.arrays))}"
+        if loaded.spare:
+            fix += f"; choose with --column {name}=KEY, or add a file with --data {name}=FILE"
     elif absent[0] in request.per_row and isinstance(loaded.content, Table):
         fix = f"name its column with --column {name}=COLUMN, or its file with --data {name}=FILE"
     else:

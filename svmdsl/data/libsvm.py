@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmdsl.data.cells import as_integers
+from svmdsl.data.guards import MAX_SPARSE_WIDTH
 from svmdsl.data.loaded import Column, Loaded, SparseRows
 from svmdsl.data.text import TextFile
 from svmdsl.data.wording import quoted
@@ -17,8 +18,6 @@ from svmdsl.errors import SvmError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-MAX_INDEX = 10_000_000
 
 _ROW = re.compile(r"[^\s,;]+\s+(qid:\S+\s+)?\d+:[^\s:]*(\s|$)")
 
@@ -39,7 +38,7 @@ def read_libsvm(file: TextFile) -> Loaded:
         raise SvmError(
             f"{file.name}: line {bad + 1} is not a LIBSVM row: {quoted(lines[bad].strip())}",
             help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
-            f"the indices rise, do not repeat, and are at most {MAX_INDEX:,}",
+            f"the indices rise, do not repeat, and are at most {MAX_SPARSE_WIDTH:,}",
         )
     return Loaded(file.name, rows)
 
@@ -52,7 +51,7 @@ def _parse(text: str) -> SparseRows | None:
         matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
     except (ValueError, OverflowError):
         return None
-    if matrix.shape[1] > MAX_INDEX + 1:
+    if matrix.shape[1] > MAX_SPARSE_WIDTH + 1:
         return None
     labels = as_integers(labels) if len(labels) else labels
     return SparseRows(csr_array(matrix), Column("label", labels))

@@ -68,7 +68,7 @@ class Loaded:
     """A source's rows, if it has any, and the arrays given by name.
 
     `spare` names the arrays that a model may leave unused, as those that came in one archive, and
-    `files` those that were read from files of their own.
+    `files` those that were read from files of their own. `renamed` ones came under another key.
     """
 
     name: str
@@ -77,3 +77,4 @@ class Loaded:
     notes: tuple[str, ...] = ()
     spare: frozenset[str] = frozenset()
     files: frozenset[str] = frozenset()
+    renamed: frozenset[str] = frozenset()

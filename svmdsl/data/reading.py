@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike, fspath
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from svmdsl.data.catalog import sample_path, samples
-from svmdsl.data.cells import column_of, tidy
+from svmdsl.data.archives import read_npy, read_npz
+from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
 from svmdsl.data.delimited import read_delimited
+from svmdsl.data.formats import format_of
+from svmdsl.data.frames import is_frame, read_parquet, table_of
 from svmdsl.data.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.matlab import read_matlab
 from svmdsl.data.request import DataOptions
-from svmdsl.data.text import TextFile
+from svmdsl.data.text import STANDARD_INPUT, TextFile
 from svmdsl.data.wording import quoted, suggest
+from svmdsl.data.workbook import read_workbook
 from svmdsl.errors import SvmError
 
 DEFAULTS = DataOptions()
 IN_MEMORY = "the data"
+
+_BINARY = {"npz": read_npz, "npy": read_npy, "matlab": read_matlab, "parquet": read_parquet}
 
 
 def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
@@ -31,7 +34,7 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
     loaded = _read_source(source, options)
     for name, path in options.arrays.items():
         if name not in loaded.files:
-            further = _read_file(path, replace(options, header=None))
+            further = _read_file(path, replace(options, header=None, sheet=None, columns={}))
             loaded = replace(
                 loaded,
                 arrays={**loaded.arrays, name: _only_array(further, name)},
@@ -43,7 +46,7 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
 
 
 def is_source(value: Any) -> bool:
-    return isinstance(value, Loaded | str | PathLike | Mapping) or _is_frame(value)
+    return isinstance(value, Loaded | str | PathLike | Mapping) or is_frame(value)
 
 
 def _read_source(source: Any, options: DataOptions) -> Loaded:
@@ -53,45 +56,40 @@ def _read_source(source: Any, options: DataOptions) -> Loaded:
         return source
     if isinstance(source, str | PathLike):
         return _read_file(source, options)
-    if _is_frame(source):
-        return Loaded(IN_MEMORY, _table_of(source))
+    if is_frame(source):
+        return Loaded(IN_MEMORY, table_of(source))
     if isinstance(source, Mapping):
-        arrays = {str(k): _table_of(v) if _is_frame(v) else v for k, v in source.items()}
+        arrays = {str(k): table_of(v) if is_frame(v) else v for k, v in source.items()}
         return Loaded(IN_MEMORY, arrays=arrays)
+    if hasattr(type(source), "collect"):
+        raise SvmError("the data is a lazy frame", help="call its collect() first")
     raise SvmError(
         f"cannot take data from a value of type {type(source).__name__}",
         help='give a path, a data frame, or arrays by name, such as {"X": X, "y": y}',
     )
 
 
-def _is_frame(value: Any) -> bool:
-    return hasattr(type(value), "columns") and hasattr(type(value), "to_numpy")
-
-
-def _table_of(frame: Any) -> Table:
-    """A pandas or Polars frame. pandas' default names 0, 1, 2 count as no names."""
-    names = list(frame.columns)
-    series = [s for _, s in frame.items()] if hasattr(frame, "items") else frame.get_columns()
-    unnamed = names == list(range(len(names)))
-    columns = (
-        column_of(None if unnamed else tidy(str(name)), k, values.to_numpy())
-        for k, (name, values) in enumerate(zip(names, series, strict=True))
-    )
-    return Table(tuple(columns), np.arange(1, len(frame) + 1))
-
-
 def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
     name = fspath(source)
     try:
-        path = _locate(name)
-        return _READERS.get(path.suffix.lower(), _read_text)(path, name, options)
+        if name == "-":
+            return _read_stored(
+                TextFile(STANDARD_INPUT, "standard input", options.encoding), options
+            )
+        if name in BUNDLED and not Path(name).is_file():
+            return read_bundled(name)
+        return _read_stored(TextFile(_locate(name), name, options.encoding), options)
     except OSError as error:
         raise SvmError(f"cannot read {name}: {error.strerror or error}") from None
+    except MemoryError:
+        raise SvmError(
+            f"there is not enough memory to read {name}", help="save fewer rows or columns"
+        ) from None
 
 
 def _locate(name: str) -> Path:
-    path = Path(name).expanduser()
-    if path.is_file():
+    path = Path(expanduser(name))
+    if path.is_file() or path.is_fifo():
         return path
     if name in samples():
         return sample_path(name)
@@ -104,29 +102,29 @@ def _locate(name: str) -> Path:
     )
 
 
-def _read_text(path: Path, name: str, options: DataOptions) -> Loaded:
-    file = TextFile(path, name, options.encoding)
-    head = file.head()
-    return read_libsvm(file) if is_libsvm(head) else read_delimited(file, head, options.header)
+def _read_stored(file: TextFile, options: DataOptions) -> Loaded:
+    found = format_of(file.stored, file.name)
+    if found == "workbook":
+        return read_workbook(file.stored, file.name, options)
+    if found == "text":
+        head = file.head()
+        sparse = is_libsvm(head)
+        loaded = read_libsvm(file) if sparse else read_delimited(file, head, options.header)
+    else:
+        loaded = _renamed(_BINARY[found](file.stored, file.name), options)
+    if options.sheet is None:
+        return loaded
+    return replace(loaded, notes=(*loaded.notes, "--sheet has no effect: it is not a workbook"))
 
 
-def _read_numpy(path: Path, name: str, options: DataOptions) -> Loaded:
-    try:
-        with path.open("rb") as stream:
-            stored = np.load(stream, allow_pickle=False)
-            arrays = {path.stem: stored} if isinstance(stored, np.ndarray) else dict(stored)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise SvmError(
-            f"{name} is damaged, or holds Python objects, which are never loaded",
-            help="save arrays of numbers or strings with numpy.savez",
-        ) from None
-    return Loaded(name, arrays=arrays, spare=frozenset(arrays))
-
-
-_READERS: dict[str, Callable[[Path, str, DataOptions], Loaded]] = {
-    ".npz": _read_numpy,
-    ".npy": _read_numpy,
-}
+def _renamed(loaded: Loaded, options: DataOptions) -> Loaded:
+    """An archive's arrays under the names that `--column NAME=KEY` gives them."""
+    keys = {name: str(key) for name, key in options.columns.items() if str(key) in loaded.arrays}
+    arrays = {key: value for key, value in loaded.arrays.items() if key not in keys.values()}
+    arrays |= {name: loaded.arrays[key] for name, key in keys.items()}
+    return replace(
+        loaded, arrays=arrays, spare=frozenset(arrays.keys() - keys), renamed=frozenset(keys)
+    )
 
 
 def _only_array(loaded: Loaded, name: str) -> Any:
@@ -138,5 +136,5 @@ def _only_array(loaded: Loaded, name: str) -> Any:
         return next(iter(loaded.arrays.values()))
     raise SvmError(
         f"{loaded.name} does not hold one array to use as {quoted(name)}",
-        help=f"give a table of numbers, an .npy file, or an .npz file with the key {quoted(name)}",
+        help=f"give a table of numbers, an .npy file, or an .npz or .mat file with the key {name}",
     )

@@ -70,6 +70,7 @@ class DataOptions:
     arrays: Mapping[str, str | PathLike[str]] = field(default_factory=dict)
     encoding: str | None = None
     header: bool | None = None
+    sheet: str | int | None = None
 
     def __post_init__(self) -> None:
         for name in ("classes", "drop", "features"):

@@ -1,6 +1,7 @@
 import pytest
 from scipy.sparse import csr_array
 
+import svmdsl
 from svmdsl.errors import SvmError
 
 TEXT = "+1 1:0.5 3:2\n-1 2:1.5\n"
@@ -55,7 +56,9 @@ def test_options_keep_it_sparse(load, save):
     assert new.arrays["X"].toarray().tolist() == [[4, 0]]
 
 
-def test_the_wider_public_test_file(load, public):
-    data = load(public / "a1a")
-    assert data.arrays["X"].shape == (1605, 119)
-    assert data.preparation.apply(public / "a1a.t").arrays["X"].shape == (30956, 119)
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("row", ["{y},{x}\n", "{y} 1:{x}\n"])
+def test_labels_of_zero_and_one_in_either_order(save, row, order):
+    rows = [row.format(x=x, y=y) for x, y in [(0, 0), (1, 0), (3, 1), (4, 1)]]
+    result = svmdsl.load("hard_margin").solve(save("".join(rows[::order])))
+    assert [*result["w"], result["b"]] == pytest.approx([1, -2], rel=1e-6)

@@ -2,13 +2,15 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.optimize import linprog
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from svmdsl.data import read, samples
-from svmdsl.data.catalog import sample_path
+from svmdsl.data.catalog import BUNDLED, sample_path
 from svmdsl.errors import SvmError
+
+DRAWN = [name for name in samples() if name not in BUNDLED]
 
 
 def test_a_missing_file_and_a_folder(tmp_path):
@@ -36,22 +38,31 @@ def test_an_archive_of_objects_is_not_unpickled(tmp_path):
         read(tmp_path / "a.npz")
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
-def test_a_frame_reads_as_a_file_does(load, library):
-    columns = {"a": [1.5, None, 3.0], "on": [True, True, False], "y": ["u", "u", "v"]}
-    data = load(pytest.importorskip(library).DataFrame(columns), drop_missing=True)
-    assert data.arrays["X"].tolist() == [[1.5, 1], [3, 0]]
-    assert data.arrays["y"].tolist() == [-1, 1]
+@pytest.mark.parametrize(
+    ("name", "loader"),
+    [
+        ("iris", load_iris),
+        ("wdbc", load_breast_cancer),
+        ("wine", load_wine),
+        ("digits", load_digits),
+    ],
+)
+def test_scikit_learns_samples_keep_their_names(load, name, loader):
+    data, bunch = load(name, labels="classes"), loader()
+    np.testing.assert_array_equal(data.arrays["X"], bunch.data)
+    assert list(data.preparation.feature_names) == list(bunch.feature_names)
+    labels = data.preparation.decode(data.arrays["y"])
+    assert labels.tolist() == bunch.target_names[bunch.target].tolist()
 
 
-def test_dates_in_a_frame_are_refused(load):
-    with pytest.raises(SvmError, match="--drop day"):
-        load(pd.DataFrame({"day": pd.to_datetime(["2020-01-01"] * 2), "y": [0, 1]}))
+def test_a_file_comes_before_a_sample_of_its_name(load, save, monkeypatch):
+    monkeypatch.chdir(save("a,y\n1,0\n2,1\n", "iris").parent)
+    assert load("iris").arrays["X"].tolist() == [[1], [2]]
 
 
 def test_the_samples_are_the_generators():
     made = runpy.run_path(str(Path(__file__).with_name("make_samples.py")))["texts"]()
-    assert {name: sample_path(name).read_text() for name in samples()} == made
+    assert {name: sample_path(name).read_text() for name in DRAWN} == made
 
 
 def separates(X, y):
@@ -59,7 +70,7 @@ def separates(X, y):
     return linprog(np.zeros(X.shape[1]), rows, -np.ones(len(y)), bounds=(None, None)).success
 
 
-@pytest.mark.parametrize("name", samples())
+@pytest.mark.parametrize("name", DRAWN)
 def test_only_separable_has_a_separating_line_and_it_is_tilted_and_off_the_origin(load, name):
     X, y = map(load(name).arrays.get, "Xy")
     affine = np.column_stack([X, np.ones(len(y))])

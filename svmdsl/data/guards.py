@@ -1,0 +1,72 @@
+"""The limits on data files, and the refusal of damaged ones."""
+
+from __future__ import annotations
+
+import gzip
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from svmdsl.errors import SvmError
+
+MAX_VALUES = 1_000_000_000
+"""Values in the arrays or the table of one binary file."""
+MAX_SPARSE_WIDTH = 10_000_000
+MAX_SPARSE_ROWS = 100_000_000
+MAX_PACKING = 100
+"""How many times its size a file may unpack to, once it is past `FREE_BYTES`."""
+FREE_BYTES = 250_000_000
+
+
+@contextmanager
+def reading_as(kind: str, name: str) -> Iterator[None]:
+    """Round a library's reader, which can raise nearly any exception on a damaged file."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except (SvmError, MemoryError):
+        raise
+    except Exception as error:
+        raise damaged(kind, name) from error
+
+
+def damaged(kind: str, name: str) -> SvmError:
+    return SvmError(
+        f"{name} begins as {kind} files do, but is damaged or cut short",
+        help="download, copy or save it again",
+    )
+
+
+def check_values(values: int, place: str) -> None:
+    if values > MAX_VALUES:
+        raise SvmError(
+            f"{place} claims {values:,} values, and the limit is {MAX_VALUES:,}",
+            help="save fewer rows or columns, or save sparse data in LIBSVM format",
+        )
+
+
+def check_sparse_shape(shape: tuple[int, ...], place: str) -> None:
+    if shape[0] > MAX_SPARSE_ROWS or shape[-1] > MAX_SPARSE_WIDTH:
+        raise SvmError(
+            f"{place} has shape {shape}, and the limit for a sparse matrix is "
+            f"{MAX_SPARSE_ROWS:,} rows of {MAX_SPARSE_WIDTH:,} features",
+            help="leave out the rows and columns that are never used",
+        )
+
+
+def check_packing(unpacked: int, packed: int, name: str, fix: str) -> None:
+    if unpacked > max(FREE_BYTES, MAX_PACKING * packed):
+        raise SvmError(
+            f"{name} unpacks to over {FREE_BYTES // 10**6} MB and over {MAX_PACKING} times "
+            "its size, which is the limit",
+            help=fix,
+        )
+
+
+def check_gzip(path: Path, name: str) -> None:
+    """A gzip file does not state its size truly, so count it."""
+    with reading_as("gzip", name), path.open("rb") as packed, gzip.open(packed) as stream:
+        while stream.read(1 << 20):
+            check_packing(stream.tell(), packed.tell(), name, "if that is meant, unpack it first")
