@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,8 @@ from svmdsl.errors import SvmError
 
 MAX_CATEGORIES = 200
 
+_BAND = 2048
+_SHARE = 32 * _BAND
 _RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+")
 _DRESSED_NUMBER = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|[-+]?\d+([.,]\d+ ?| )[^\W\d]{1,3}")
 
@@ -49,6 +53,11 @@ class Scaling:
         centred /= self.scale
         return centred
 
+    def undo(self, w: np.ndarray, b: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and intercept that give, on raw features, what w and b give on scaled."""
+        weights = w / self.scale
+        return weights, b - weights @ self.mean
+
 
 def learn_scaling(matrix: Array) -> Scaling:
     if isinstance(matrix, np.ndarray):
@@ -67,8 +76,7 @@ def learn_feature(column: Column, rows: np.ndarray, source: str) -> Feature:
     if not column.is_text:
         return Feature(column.name)
     words, where = distinct(column.values)
-    numeric = np.array([_is_numeric(word) for word in words])
-    if 2 * numeric[where].sum() >= len(where):
+    if _mostly_numeric(words, where):
         as_numbers(column, rows, source)  # passes if the rows with words have been left out
         return Feature(column.name)
     place = f"{source}: {column.title}"
@@ -81,6 +89,20 @@ def learn_feature(column: Column, rows: np.ndarray, source: str) -> Feature:
         )
     refuse_lookalikes(words.tolist(), place)
     return Feature(column.name, tuple(words.tolist()))
+
+
+def could_be_classes(column: Column) -> bool:
+    """Whether a text column holds words, and is not just measurements with a fault among them."""
+    present = column.present()
+    if not len(present):
+        return False
+    words, where = distinct(present)
+    return len(words) <= 3 or not _mostly_numeric(words, where)
+
+
+def _mostly_numeric(words: np.ndarray, where: np.ndarray) -> bool:
+    numeric = np.array([_is_numeric(word) for word in words])
+    return bool(2 * numeric[where].sum() >= len(where))
 
 
 def _is_numeric(word: str) -> bool:
@@ -132,11 +154,24 @@ def encode(
                 f"{count((codes < 0).sum(), 'row')} in {column.title} fit none of the training "
                 f"data's categories: {listing(map(quoted, values[places < 0]))}"
             )
-    matrix = np.empty((len(rows), len(vectors)))
-    for start in range(0, len(rows), 4096):  # a band of rows stays in the cache
-        for k, vector in enumerate(vectors):
-            matrix[start : start + 4096, k] = vector[start : start + 4096]
-    return matrix, warnings
+    return _side_by_side(vectors, len(rows)), warnings
+
+
+def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """As `np.column_stack`, in bands of rows that stay in the cache, on several threads."""
+    matrix = np.empty((size, len(vectors)))
+
+    def fill(start: int) -> None:
+        for first in range(start, min(start + _SHARE, size), _BAND):
+            band = slice(first, first + _BAND)
+            matrix[band] = np.array([vector[band] for vector in vectors], dtype=float).T
+
+    if size <= _SHARE:
+        fill(0)
+    else:
+        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+            list(pool.map(fill, range(0, size, _SHARE)))
+    return matrix
 
 
 def hints(columns: Sequence[Column], standardized: bool) -> list[str]:

@@ -28,12 +28,12 @@ def values(title: str, named: Mapping[str, Any], width: int, most: int) -> str:
     return f"{title}\n" + text.definitions(entries, width, room)
 
 
-def by_feature(names: Sequence[str], vector: Array, most: int) -> list[list[str]]:
-    """A row a feature: all in their order, or else the largest first."""
-    if len(vector) <= most:
-        return [[f"  {n}", text.number(v)] for n, v in zip(names, vector, strict=True)]
-    largest = np.argsort(-np.abs(vector), kind="stable")[:most]
-    return [[f"  {names[k]}", text.number(vector[k])] for k in largest]
+def by_feature(names: Sequence[str], vector: Array, most: int, *beside: Array) -> list[list[str]]:
+    """A row a feature: all in their order, or else the largest in `vector` first."""
+    order = np.arange(len(vector))
+    if len(vector) > most:
+        order = np.argsort(-np.abs(vector), kind="stable")[:most]
+    return [[f"  {names[k]}", *(text.number(v[k]) for v in (vector, *beside))] for k in order]
 
 
 def _tidy(value: Any) -> Array:

@@ -77,6 +77,8 @@ def _fit(fit: Fit) -> dict[str, Any]:
     return {
         "w": fit.w,
         "b": fit.b,
+        "weights": fit.weights,
+        "intercept": fit.intercept,
         "margin": fit.margin,
         "inverse_norm": fit.inverse_norm,
         "support": fit.support,

@@ -29,7 +29,7 @@ def describe(result: Result, width: int = 80) -> str:
     return text.paragraphs(
         *(text.definitions(block, width, TERM_WIDTH) for block in blocks),
         _overlap(result, result.overlap, width) if result.overlap else "",
-        _weights(result, width),
+        _weights(result, width) or _class_weights(result, width),
         values(_variables_title(result), _variables(result), width, most),
         values("direction that improves the objective for ever", result.ray or {}, width, most),
         values("duals", result.duals, width, most),
@@ -132,10 +132,31 @@ def _weights(result: Result, width: int) -> str:
     fit, preparation = result.fit, result.data.preparation
     if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
         return ""
-    title = "weights of the standardized features" if preparation.scaling else "weights"
-    rows = by_feature(preparation.feature_names, fit.w, FEATURES)
-    intercept = ["  (intercept)", number(float(fit.b))]
-    return f"{title}{_shortened(len(fit.w))}\n{text.grid([*rows, intercept], width)}"
+    planes = [(fit.w, fit.b)]
+    heading = []
+    if preparation.scaling and fit.original:
+        planes.append(fit.original)
+        heading = [["", "standardized", "original units"]]
+    rows = by_feature(preparation.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
+    intercept = ["  (intercept)", *(number(float(b)) for _, b in planes)]
+    return f"weights{_shortened(len(fit.w))}\n{text.grid([*heading, *rows, intercept], width)}"
+
+
+def _class_weights(result: Result, width: int) -> str:
+    """With a hyperplane a class, the variables show only the standardized weights."""
+    preparation, original = result.data.preparation, result.fit.original if result.fit else None
+    if original is None or not preparation.scaling:
+        return ""
+    w, b = original
+    if w.shape[:-1] != (len(preparation.classes),):
+        return ""
+    sizes = np.abs(w * preparation.scaling.scale).max(axis=0)
+    rows = [
+        [name, *rest]
+        for name, _, *rest in by_feature(preparation.feature_names, sizes, FEATURES, *w)
+    ]
+    table = [["", *preparation.classes], *rows, ["  (intercept)", *map(number, np.ravel(b))]]
+    return f"weights in the original units{_shortened(len(sizes))}\n{text.grid(table, width)}"
 
 
 def _shortened(features: int) -> str:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from svmdsl.data import Dataset
+from svmdsl.data import Dataset, Preparation
 from svmdsl.problem import Array, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.function import FittedFunction
@@ -30,6 +32,31 @@ class Fit:
     """Row numbers in the file, from 1."""
     train: Scores | None = None
     test: Scores | None = None
+    preparation: Preparation | None = field(default=None, repr=False)
+
+    @cached_property
+    def original(self) -> tuple[Array, Array | float] | None:
+        """`w` and `b` for the features in their own units, as they were before standardizing."""
+        if self.w is None or self.b is None or self.preparation is None:
+            return None
+        if self.w.shape[-1:] != (len(self.preparation.feature_names),):
+            return None
+        if self.preparation.scaling is None:
+            return self.w, self.b
+        w, b = self.preparation.scaling.undo(self.w, self.b)
+        return w, b if b.ndim else float(b)
+
+    @cached_property
+    def weights(self) -> dict[str, Any] | None:
+        """Each feature's weight by name, in its own units: a float, or a list with one a class."""
+        if self.original is None or self.preparation is None:
+            return None
+        return dict(zip(self.preparation.feature_names, self.original[0].T.tolist(), strict=True))
+
+    @property
+    def intercept(self) -> Array | float | None:
+        """The intercept that goes with `weights`."""
+        return self.original[1] if self.original else None
 
     @property
     def train_accuracy(self) -> float | None:
@@ -78,6 +105,7 @@ def measure(
         None if support is None else row_numbers(train, support),
         scores_on(function, decisions, truth),
         tested,
+        train.preparation,
     )
 
 
