@@ -62,9 +62,13 @@ def remark(text: str) -> None:
     _send(text, sys.stderr)
 
 
+def harmless(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
 def _dressed(text: str, stream: TextIO) -> str:
     """With nothing in it that a terminal would obey, except our own colours."""
-    text = _CONTROL.sub("\ufffd", text)
+    text = harmless(text)
     if not stream.isatty():
         return text
     from rich.console import Console

@@ -7,6 +7,7 @@ from typer import Option
 from svmdsl.cli import console
 from svmdsl.cli.groups import grouped
 from svmdsl.cli.options import DataFlags, Json, ModelName, ParamFlags, SolverName
+from svmdsl.cli.waiting import progress_shown
 
 
 @grouped
@@ -22,7 +23,8 @@ def explain(
     from svmdsl.model import load
     from svmdsl.report import plans, records
 
-    found = load(model).explain(solver=solver, **setting.keywords(), **reading.keywords())
+    with progress_shown():
+        found = load(model).explain(solver=solver, **setting.keywords(), **reading.keywords())
     if as_json:
         console.show_json(records.of_explanation(found))
     else:
@@ -44,5 +46,6 @@ def export(
     from svmdsl.model import load
     from svmdsl.report import plans
 
-    done = load(model).export(output, solver=solver, **setting.keywords(), **reading.keywords())
+    with progress_shown():
+        done = load(model).export(output, solver=solver, **setting.keywords(), **reading.keywords())
     console.show(plans.export(done, console.width()))

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 from svmdsl.cli import console, exits
 from svmdsl.cli.groups import grouped
 from svmdsl.cli.options import DataFlags, Json, ModelName, SolveFlags, SolverName, split
+from svmdsl.cli.waiting import progress_shown
 
 
 @grouped
@@ -19,10 +20,11 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Solve a model, and check the answer."""
-    from svmdsl.model import load
-    from svmdsl.report import records, solution
+    with progress_shown(not solving.verbose):
+        from svmdsl.model import load
+        from svmdsl.report import records, solution
 
-    result = load(model).solve(solver=solver, **solving.keywords(), **reading.keywords())
+        result = load(model).solve(solver=solver, **solving.keywords(), **reading.keywords())
     if as_json:
         console.show_json(records.of_result(result))
     else:
@@ -44,11 +46,14 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Solve several models on the same data, side by side."""
-    from svmdsl import study
-    from svmdsl.report import records
-
     solvers = split(solver, "--solver") or ["auto"]
-    comparison = study.compare(models, solvers=solvers, **solving.keywords(), **reading.keywords())
+    with progress_shown(not solving.verbose):
+        from svmdsl import study
+        from svmdsl.report import records
+
+        comparison = study.compare(
+            models, solvers=solvers, **solving.keywords(), **reading.keywords()
+        )
     if as_json:
         console.show_json(records.of_comparison(comparison))
     else:
