@@ -29,7 +29,7 @@ def tidy(text: str) -> str:
 
 
 def number(text: str, decimal: str = ".") -> float | None:
-    text = text.strip().translate(_PLAIN_DIGITS)
+    text = text.strip() if text.isascii() else text.strip().translate(_PLAIN_DIGITS)
     if decimal == ",":
         text = text.translate(_SWAP_MARKS)
     return float(text) if _NUMBER.fullmatch(text) else None

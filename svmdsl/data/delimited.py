@@ -2,57 +2,98 @@
 
 from __future__ import annotations
 
+import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 
 from svmdsl.data.cells import MISSING, as_integers, column_of
-from svmdsl.data.layout import BLANKS, Layout, check_widths, find_layout, records, unclosed_quote
+from svmdsl.data.footers import count_footnotes, refuse_summary_row
+from svmdsl.data.layout import (
+    BLANKS,
+    Layout,
+    above_footnotes,
+    check_widths,
+    find_layout,
+    is_comment,
+    records,
+    unclosed_quote,
+)
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.text import TextFile
 from svmdsl.data.wording import count, quoted
 from svmdsl.errors import SvmError
 
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+class _Body(io.TextIOBase):
+    """The text below the header, without its comment lines."""
+
+    def __init__(self, blocks: Iterator[list[str]], separator: str) -> None:
+        self.blocks, self.separator, self.comments = blocks, separator, 0
+
+    def read(self, size: int | None = -1) -> str:
+        """The next block, whatever its size, which is all that pandas asks."""
+        for lines in self.blocks:
+            kept = [line for line in lines if not is_comment(line, self.separator)]
+            self.comments += len(lines) - len(kept)
+            if kept:
+                return "".join(kept)
+        return ""
 
 
 def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> Loaded:
     layout = find_layout(head, file.name, header)
-    columns = _parse(file, layout)
+    with closing(file.blocks(layout.skip)) as blocks:
+        body = _Body(blocks, layout.separator)
+        by_path = layout.skip <= 1 and file.is_plain(layout.skip)  # pandas reads it in parallel
+        columns = _parse(file, layout, None if by_path else body)
+    notes = layout.notes
+    if body.comments:
+        notes += (f"left out {count(body.comments, 'comment line')}",)
     while columns and not columns[-1].named and columns[-1].missing().all():
         columns.pop()
-    empty = np.logical_and.reduce([column.missing() for column in columns])
+    empty = _empty_rows(columns)
     if empty.all():
         raise SvmError(f"{file.name} has no rows of data", help="it needs a row for each example")
     if (columns[-1].missing() & ~empty).any():  # pandas pads a short row without a word
         _check_every_row(file, layout)
-    notes = layout.notes
+    rows = np.arange(1, len(empty) + 1)
     if empty.any() and len(columns) > 1:
-        columns = [column.take(~empty) for column in columns]
+        columns, rows = [column.take(~empty) for column in columns], rows[~empty]
         notes += (f"left out {count(empty.sum(), 'row')} with no values",)
-        rows = np.flatnonzero(~empty) + 1
-    else:
-        rows = np.arange(1, len(empty) + 1)
-    _refuse_summary_row(columns[0], file.name)
+    if size := count_footnotes(columns):
+        remark = quoted(columns[0].values[-size])
+        notes += (f"left out {count(size, 'line')} below the table, from {remark} on",)
+        first, *rest = (replace(column, values=column.values[:-size]) for column in columns)
+        reread = column_of(None, 0, first.values, first.decimal)
+        columns, rows = [replace(first, values=reread.values), *rest], rows[:-size]
+    refuse_summary_row(columns, rows, file.name)
     return Loaded(file.name, Table(tuple(map(_whole, columns)), rows), notes=notes)
 
 
-def _parse(file: TextFile, layout: Layout) -> list[Column]:
+def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
+    empty = np.array(True)
+    for column in columns:
+        empty = empty & column.missing()
+        if not empty.any():
+            break
+    return empty
+
+
+def _parse(file: TextFile, layout: Layout, body: _Body | None) -> list[Column]:
     import pandas as pd
 
     try:
-        with file.open() as stream, warnings.catch_warnings():
+        with file.open(), warnings.catch_warnings():  # the open file words a decoding error
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("error", pd.errors.ParserWarning)
-            for _ in range(layout.skip):
-                stream.readline()
-            by_path = layout.skip <= 1 and file.is_plain()  # pandas reads a path in parallel
             frame = pd.read_csv(
-                file.stored if by_path else stream,
-                skiprows=layout.skip if by_path else 0,
+                file.stored if body is None else body,
+                skiprows=layout.skip if body is None else 0,
                 compression=None,
                 sep=r"\s+" if layout.separator == BLANKS else layout.separator,
                 decimal=layout.decimal,
@@ -80,17 +121,7 @@ def _parse(file: TextFile, layout: Layout) -> list[Column]:
 def _check_every_row(file: TextFile, layout: Layout) -> None:
     with file.open() as stream:
         rows = (r for r in records(stream, layout.separator, file.name) if r.line > layout.skip)
-        check_widths(rows, layout.width, layout.fields, file.name)
-
-
-def _refuse_summary_row(first: Column, name: str) -> None:
-    last = first.values[-1]
-    is_summary = isinstance(last, str) and last.casefold().rstrip(":") in _SUMMARIES
-    if is_summary and last not in first.values[:-1]:
-        raise SvmError(
-            f"{name}: the last row begins with {quoted(last)}, so it is a summary, not an example",
-            help="delete that row",
-        )
+        check_widths(above_footnotes(rows, layout.width), layout.width, layout.fields, file.name)
 
 
 def _whole(column: Column) -> Column:

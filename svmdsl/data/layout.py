@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
 from svmdsl.data.cells import MISSING, number, tidy
 from svmdsl.data.wording import count, listing, quoted
@@ -18,6 +19,9 @@ BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""
 
 _SEPARATORS = "\t;,|"
+_DECLARED = re.compile(r'"?sep=([\t;,|:~^ ])"?[;,]*\n?', re.IGNORECASE)
+_COMMENT = re.compile(r"#+(\s*$| +[^\s;,|])")
+_WORD = re.compile(r"[^\W\d]{2}")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -47,8 +51,21 @@ class Layout:
     notes: tuple[str, ...]
 
 
+def is_comment(line: str, separator: str) -> bool:
+    """A first cell such as #N/A, #12 or #ff0000 does not make its row a comment."""
+    if not line.startswith("#"):
+        return False
+    return bool(_COMMENT.match(line)) or (separator != BLANKS and separator not in line)
+
+
+def is_footnote(first_cell: object) -> bool:
+    """Whether a cell that is alone in a row below the table is a remark, not part of an example."""
+    return isinstance(first_cell, str) and bool(_WORD.search(first_cell))
+
+
 def records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
-    """The rows that are not blank."""
+    """The rows that are not blank and not comments."""
+    lines = ("\n" if is_comment(line, separator) else line for line in lines)
     if separator == BLANKS:
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -79,46 +96,109 @@ def check_widths(rows: Iterable[Record], width: int, fields: int, name: str) -> 
             )
 
 
+def above_footnotes(rows: Iterable[Record], width: int) -> Iterator[Record]:
+    held: list[Record] = []
+    for row in rows:
+        held.append(row)
+        if not (width > 2 and not any(row.cells[1:]) and is_footnote(row.cells[0])):
+            yield from held
+            held.clear()
+
+
 def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
-    separator = _separator(head)
+    declared = _DECLARED.fullmatch(head[0]) if head else None  # Excel's first line, sep=;
+    head = ["\n", *head[1:]] if declared else head
+    separator = declared[1] if declared else _separator(head)
     rows = list(records(head, separator, name))
     if not rows:
         raise SvmError(f"{name} is empty", help="it needs a row for each example")
-    fields = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    sizes = [len(row.cells) for row in reversed(rows)]
+    with_numbers = [len(row.cells) for row in reversed(rows) if _has_number(row)]
+    fields = Counter(with_numbers or sizes).most_common(1)[0][0]
     width = max(row.reach for row in rows if len(row.cells) == fields)
     start = next((k for k, row in enumerate(rows) if not _is_title(row, width, fields)), 0)
-    titles, (first, *body) = rows[:start], rows[start:]
-    check_widths(body[:-1], width, fields, name)  # the head may end in the middle of the last
-    check_widths([first], width, fields, name)
-    decimal = _decimal_mark(cell for row in rows[start:] for cell in row.cells)
+    titles, table = rows[:start], list(above_footnotes(rows[start:], width)) or rows[start:]
+    check_widths(table[:-1] or table, width, fields, name)  # the head may end within the last
+    decimal = _decimal_mark(cell for row in table for cell in row.cells)
+    if header is not False and (found := _odd_header(head, titles, table, separator, decimal)):
+        titles = [title for title in titles if title.line < found.line]
+        table, header = [found, *table], True
+    first, *body = table
     if header is None:
         header = _is_header(first, body, decimal, name)
-    if not header:  # then a line of several cells is a header or a row that does not fit
+    if header:
+        refuse_second_header(first, body, decimal, name)
+    else:  # then a line of several cells is a header or a row that does not fit
         check_widths(
             (t for t in titles if t.reach > 1 and t.cells[0][:1] != "#"), width, fields, name
         )
-    above = titles[-1].line if titles else 0
-    names = (first.cells[0].removeprefix("# "), *first.cells[1:]) if header else ()
+    above = titles[-1].line if titles else int(bool(declared))
+    skip = first.line if header else above
+    comments = sum(is_comment(line, separator) for line in head[: skip - header])
+    left_out = len(titles) + comments
     return Layout(
         separator,
         decimal,
-        names,
-        skip=first.line if header else above,
+        first.cells if header else (),
+        skip=skip,
         width=width,
-        fields=max(len(row.cells) for row in rows[start:]),
-        notes=(f"left out {count(len(titles), 'line')} above the table",) if titles else (),
+        fields=max(len(row.cells) for row in table),
+        notes=(f"left out {count(left_out, 'line')} above the table",) if left_out else (),
     )
 
 
 def _separator(head: Sequence[str]) -> str:
-    """Ask the csv module about the last lines, clear of any title; then about fewer."""
-    lines = [line for line in head if line.strip() and not line.startswith("#")]
+    """Ask the csv module about the last lines, clear of any title; else about some, one by one."""
+    lines = [line for line in head if line.strip() and not _COMMENT.match(line)]
+    if found := _sniff(lines[-20:]):
+        return found
+    votes = Counter(_sniff([line]) for line in lines[:: len(lines) // 15 + 1])
+    return max(votes, key=lambda each: (votes[each], bool(each)), default=None) or BLANKS
+
+
+def _sniff(lines: Sequence[str]) -> str | None:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)  # a comma beside a semicolon is a decimal mark
-    for sample in (lines[-20:], lines[len(lines) // 2 :][:1]):
-        with suppress(csv.Error):
-            return sniffer.sniff("".join(line[:2000] for line in sample), _SEPARATORS).delimiter
-    return BLANKS
+    with suppress(csv.Error):
+        return sniffer.sniff("".join(line[:2000] for line in lines), _SEPARATORS).delimiter
+    return None
+
+
+def _has_number(row: Record) -> bool:
+    return any(number(cell) is not None or number(cell, ",") is not None for cell in row.cells)
+
+
+def _odd_header(
+    head: Sequence[str],
+    titles: Sequence[Record],
+    table: Sequence[Record],
+    separator: str,
+    decimal: str,
+) -> Record | None:
+    """A header on the line above the rows: NumPy's, in a comment, or R's, which is a name short."""
+    first, *body = table
+    line = first.line - 1
+    if not line or not body or _compare(first, body, decimal).over_numbers:
+        return None
+    if is_comment(head[line - 1], separator):
+        for row in records([head[line - 1].lstrip("# ")], separator, "the header"):
+            if len(row.cells) == len(first.cells) and not _has_number(row):
+                return Record(line, row.cells)
+    elif titles and titles[-1].line == line:
+        cells = titles[-1].cells
+        in_quotes = head[line - 1].startswith('"') and head[line].startswith('"')
+        fits = all(cells) and len(cells) == len(first.cells) - 1
+        if fits and (in_quotes or len(cells) > 1) and _has_row_names(table, in_quotes):
+            return Record(line, ("", *cells))
+    return None
+
+
+def _has_row_names(table: Sequence[Record], in_quotes: bool) -> bool:
+    cells = [row.cells[0] for row in table]
+    counting = cells == [str(k + 1) for k in range(len(cells))]
+    words = all(number(cell) is None and number(cell, ",") is None for cell in cells)
+    whole = all(cell.isdecimal() for cell in cells)
+    return len(set(cells)) == len(cells) > 2 and (counting or words or (in_quotes and whole))
 
 
 def _is_title(row: Record, width: int, fields: int) -> bool:
@@ -139,23 +219,52 @@ def _decimal_mark(cells: Iterable[str]) -> str:
     return "," if commas > points else "."
 
 
-def _is_header(first: Record, body: Sequence[Record], decimal: str, name: str) -> bool:
-    """Whether the first row names the columns. Where it could be either, the user must say."""
+class _Contrast(NamedTuple):
+    """A row beside those below it: its numbers, and its words counted by what lies under them."""
+
+    numbers: list[float]
+    over_numbers: int
+    new_words: int
+    repeated_words: int
+
+
+def _compare(first: Record, body: Sequence[Record], decimal: str) -> _Contrast:
     numbers: list[float] = []
     over_numbers = new_words = repeated_words = 0
     below = zip_longest(*(row.cells for row in body), fillvalue="")
     for cell, column in zip_longest(first.cells, below, fillvalue=""):
         if cell in MISSING:
             continue
-        present = [other for other in column if other not in MISSING]
         if (value := number(cell, decimal)) is not None:
             numbers.append(value)
-        elif 2 * sum(number(other, decimal) is not None for other in present) > len(present):
+            continue
+        present = [other for other in column if other not in MISSING]
+        if 2 * sum(number(other, decimal) is not None for other in present) > len(present):
             over_numbers += 1
         elif cell in present:
             repeated_words += 1
         else:
             new_words += 1
+    return _Contrast(numbers, over_numbers, new_words, repeated_words)
+
+
+def refuse_second_header(header: Record, body: Sequence[Record], decimal: str, name: str) -> None:
+    """Refuse a row of units or of further names, between the header and the examples."""
+    if len(body) < 3:
+        return
+    second = body[0]
+    contrast = _compare(second, body[1:], decimal)
+    if contrast.over_numbers > len(contrast.numbers) and not contrast.repeated_words:
+        raise SvmError(
+            f"{name}: line {second.line} looks like units or a second header, not an example: "
+            f"{listing(map(quoted, second.cells))}",
+            help=f"keep one row of column names: delete line {header.line} or line {second.line}",
+        )
+
+
+def _is_header(first: Record, body: Sequence[Record], decimal: str, name: str) -> bool:
+    """Whether the first row names the columns. Where it could be either, the user must say."""
+    numbers, over_numbers, new_words, repeated_words = _compare(first, body, decimal)
     if not numbers and not (over_numbers and repeated_words):
         return bool(over_numbers) or not repeated_words
     size = len(numbers)

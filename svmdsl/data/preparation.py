@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray, is_sparse
 from svmdsl.data.binding import Grid, Origin, bind_new, bind_training
 from svmdsl.data.cells import column_of
@@ -159,6 +160,7 @@ def prepare(
 ) -> Dataset:
     """Bind training data to a model. With `spare`, arrays that it does not declare are allowed."""
     selection, origin = bind_training(read(loaded, options), request, options, spare)
+    progress.report("preparing the data")
     selection = keep_complete(_choose_rows(selection, options), options.drop_missing)
     source, label = selection.source, selection.label
     columns = tuple(learn_feature(c, selection.row_numbers, source) for c in selection.columns)

@@ -136,7 +136,8 @@ def _gaps(selection: Selection) -> list[tuple[str, np.ndarray]]:
     if selection.matrix is not None and len(found := not_finite(selection.matrix)):
         gaps.append((f"feature {found[0, 1] + 1}", found[:, 0]))
     for column in selection.every_column:
-        bad = ~np.isfinite(column.values) if column.values.dtype.kind == "f" else column.missing()
-        if bad.any():
-            gaps.append((column.title, np.flatnonzero(bad)))
+        floats = column.values.dtype.kind == "f"
+        rows = not_finite(column.values)[:, 0] if floats else np.flatnonzero(column.missing())
+        if len(rows):
+            gaps.append((column.title, rows))
     return gaps

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import gzip
+import os
 import shutil
 import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +28,7 @@ MAX_LINE = 100_000_000
 
 _HEAD_LINES = 200
 _HEAD_CHARACTERS = 1_000_000
-_BLOCK = 1 << 19
+_BLOCK = 1 << 18
 _GZIP = b"\x1f\x8b"
 _NOT_TEXT = (
     "name its encoding with --encoding (such as cp1252 or utf-16), "
@@ -123,15 +124,35 @@ class TextFile:
                     break
         return lines
 
-    def is_plain(self) -> bool:
-        """Whether a reader may take `stored` as it is: UTF-8, and no line ends in a bare CR."""
+    def blocks(self, skip: int) -> Generator[list[str]]:
+        """The lines after the first `skip`, many at a time, with reports of progress."""
+        size = self.stored.stat().st_size
+        with self.open() as stream:
+            for _ in range(skip):
+                stream.readline()
+            while lines := stream.readlines(_BLOCK):
+                for k, line in enumerate(lines, skip + 1):
+                    if "\0" in line:
+                        raise self._not_text(f": line {k} has a NUL character")
+                skip += len(lines)
+                done = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+                progress.report(f"reading {self.name}", done / size)
+                yield lines
+
+    def is_plain(self, skip: int) -> bool:
+        """Whether a reader may take `stored` as it is.
+
+        It is UTF-8, no line ends in a bare CR, and after `skip` lines there is no NUL and no #.
+        """
         if self.encoding or self.is_gzipped:
             return False
         with self.stored.open("rb") as stream:
+            if any(_has_bare_return(stream.readline()) for _ in range(skip)):
+                return False
             while block := stream.read(_BLOCK):
                 if block.endswith(b"\r"):
                     block += stream.read(1)
-                if b"\r" in block and _has_bare_return(block):
+                if b"#" in block or b"\0" in block or _has_bare_return(block):
                     return False
         return True
 
@@ -141,6 +162,8 @@ class TextFile:
 
 
 def _has_bare_return(block: bytes) -> bool:
+    if b"\r" not in block:
+        return False
     codes = np.frombuffer(block, np.uint8)
     after = codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip")
     return bool((after != ord("\n")).any())

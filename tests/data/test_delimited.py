@@ -8,7 +8,24 @@ BODY = CLEAN.partition("\n")[2]
 X = [[1.5, -2], [0.25, 1200], [3, 4.5], [-1, 0]]
 Y = [-1, 1, -1, 1]
 
+ROWS = [row.split(",") for row in BODY.split()]
+
 SAVED = {
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "sep line, no header": "sep=,\r\n" + BODY,
+    "comment as wide as the table": "# one, two, three\n" + CLEAN,
+    "comments among the rows": CLEAN.replace("no\n", 'no\n# 5" long, 1,2,3\n#checked\n'),
+    "comment, no header": "# made by hand\n" + BODY + "# end\n",
+    "NumPy's header": "# a,b,y\n" + BODY,
+    "NumPy's header, spaces": ("# a,b,y\n" + BODY).replace(",", " "),
+    "R's write.table": '"a" "b" "y"\n'
+    + "".join(f'"{3 * k + 2}" {a} {b} "{y}"\n' for k, (a, b, y) in enumerate(ROWS)),
+    "R's write.table, tabs": "a\tb\ty\n"
+    + "".join(f"{k}\t{a}\t{b}\t{y}\n" for k, (a, b, y) in enumerate(ROWS, 1)),
+    "R's write.csv2": '"";"a";"b";"y"\n'
+    + "".join(f'"{k}";{a};{b};"{y}"\n'.replace(".", ",") for k, (a, b, y) in enumerate(ROWS, 1)),
+    "footnotes": CLEAN + "\nSource: a survey\n* estimated\n",
+    "footnote as a spreadsheet saves it": CLEAN + ",,\nSource: a survey,,\n",
     "clean": CLEAN,
     "no header": BODY,
     "byte-order mark": "\ufeff" + CLEAN,
@@ -75,6 +92,19 @@ REFUSED = {
     "open quote": (LONG + '1,2,"no\n1,2,no\n', "quotation mark"),
     "numbers for names": ("0,1,2\n0.5,1.5,0\n2.5,3.5,1\n", "--header"),
     "trailing minus in a label": ("a,y\n5,1\n6,1-\n", "write it as -1"),
+    "totals with no name": (CLEAN + "3.75,1202.5,\n", "adds up the rows"),
+    "totals in the label column": (CLEAN + "9,9,Total\n", "row 5 has 'Total'"),
+    "totals above a footnote": (CLEAN + "Mean,300,\nSource: us,,\n", "row 5 has 'Mean'"),
+    "units": ("a,b,y\ncm,kg,\n" + BODY, "line 2 looks like units or a second header"),
+    "two headers": ("Size,,Result\n" + CLEAN, "delete line 1 or line 2"),
+    "remark among the rows": (CLEAN + "Second batch\n" + BODY, "line 6 has 1 field"),
+    "error cell is no comment": (CLEAN.replace("0.25", "#DIV/0!"), "'#DIV/0!' is not a number"),
+    "narrow cell is no comment": (CLEAN.replace("0.25", "####"), "'####' is not a number"),
+    "stray word, label not named": (
+        CLEAN.replace(",y\n", ",kind\n").replace("4.5", "high"),
+        "row 3, column 'b': 'high'",
+    ),
+    "late NUL": (LONG + "1\x002,2,no\n", "line 402 has a NUL"),
     "totals": ("id,a,y\n1,2,0\n2,3,1\nTotal,5,1\n", "summary"),
     "letter case of a class": (CLEAN + "1,1,Yes\n", "both 'Yes' and 'yes'"),
     "same name twice": ("a,a,y\n" + BODY, "columns 1 and 2 are both named 'a'"),
@@ -85,6 +115,27 @@ REFUSED = {
 def test_a_doubtful_file_is_refused_with_the_cause(load, save, text, message):
     with pytest.raises(SvmError, match=message):
         load(save(text))
+
+
+def test_what_is_left_out_is_said(load, save):
+    data = load(save("# trial 4\n" + CLEAN + "# 1,2,no\nSource: a survey\n"))
+    assert data.preparation.feature_names == ("a", "b")
+    assert data.notes == (
+        "left out 1 line above the table",
+        "left out 1 comment line",
+        "left out 1 line below the table, from 'Source: a survey' on",
+    )
+
+
+@pytest.mark.parametrize("name", ["R's write.table", "NumPy's header, spaces"])
+def test_an_odd_header_names_the_right_columns(load, save, name):
+    assert load(save(SAVED[name]), features=["b"]).arrays["X"].tolist() == [[b] for _, b in X]
+
+
+def test_rows_that_only_look_like_a_summary_or_a_comment(load, save):
+    text = "grade,colour,y\ngood,#f00,0\ngood,#00f,1\npoor,#f00,0\naverage,#00f,1\n"
+    assert load(save(text)).arrays["X"].shape == (4, 5)
+    assert load(save("#,a,y\n#1,5,0\n#2,6,1\n#3,7,1\n"), drop=[1]).arrays["X"].shape == (3, 1)
 
 
 def test_the_header_option_settles_a_doubtful_first_row(load, save):
