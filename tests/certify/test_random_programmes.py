@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -76,7 +76,10 @@ def in_other_units(data, seed, spread):
 @given(seed=st.integers(0, 10**6), conic=st.booleans(), spread=st.sampled_from([0, 12]))
 def test_never_wrong(solver, seed, conic, spread):
     data = programme(seed)
-    status, value = reference(data, conic)
+    try:
+        status, value = reference(data, conic)
+    except cp.SolverError:
+        reject()
     data, worth = in_other_units(data, seed, spread)
     result = (CONIC if conic else PLAIN).solve(data, solver=solver)
     assert result.status in ({status} if solver == "auto" and not conic else {status, "unsolved"})

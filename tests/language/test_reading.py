@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from svmdsl.compiler.contraction import MAX_WORK
 from svmdsl.errors import SvmError
 from svmdsl.language import limits, parse, read, unparse
+from svmdsl.problem.limits import MAX_ENTRIES, MAX_LENGTH
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = sorted((ROOT / "models").glob("*.svm"))
@@ -65,7 +67,8 @@ def test_the_reference_holds_whole_models_and_the_true_limits():
     for program in programs:
         assert parse(unparse(program)) == program
     stated = re.findall(r"\| ([\d,]+) \|$", page, re.M)
-    assert stated == [f"{value:,}" for name, value in vars(limits).items() if "MAX_" in name]
+    written = [value for name, value in vars(limits).items() if "MAX_" in name]
+    assert stated == [f"{value:,}" for value in (*written, MAX_LENGTH, MAX_ENTRIES, MAX_WORK)]
 
 
 def test_checking_a_model_imports_no_numerical_library():
