@@ -28,7 +28,7 @@ def rings(seed, size):
 
 def texts():
     made = {
-        "separable": clouds(34, 40, distance=1.6, clear=0.5),
+        "separable": clouds(79, 40, distance=1.6, clear=0.5),
         "overlapping": clouds(2, 80, distance=1.1, clear=-np.inf),
         "rings": rings(3, 100),
     }
