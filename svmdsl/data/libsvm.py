@@ -19,6 +19,8 @@ from svmdsl.errors import SvmError
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_START = 1_000_000
+_LONG_INDEX = re.compile(r"\s([0-9]{8,}):")
 _ROW = re.compile(r"[^\s,;]+\s+(qid:\S+\s+)?\d+:[^\s:]*(\s|$)")
 
 
@@ -31,16 +33,29 @@ def is_libsvm(head: Sequence[str]) -> bool:
 def read_libsvm(file: TextFile) -> Loaded:
     with file.open() as stream:
         text = stream.read()
+    for k, line in enumerate(text[:_START].split("\n")):  # quicker than importing the reader
+        _check_indices(line, k + 1, file.name)
     rows = _parse(text)
     if rows is None:
         lines = text.split("\n")
         bad = _first_bad_line(lines)
+        _check_indices(lines[bad], bad + 1, file.name)
         raise SvmError(
             f"{file.name}: line {bad + 1} is not a LIBSVM row: {quoted(lines[bad].strip())}",
             help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
-            f"the indices rise, do not repeat, and are at most {MAX_SPARSE_WIDTH:,}",
+            "the indices rise and do not repeat",
         )
     return Loaded(file.name, rows)
+
+
+def _check_indices(line: str, place: int, name: str) -> None:
+    for index in _LONG_INDEX.findall(line.partition("#")[0]):
+        if float(index) > MAX_SPARSE_WIDTH:
+            raise SvmError(
+                f"{name}: line {place} has the index {quoted(index)}, "
+                f"and the limit is {MAX_SPARSE_WIDTH:,}",
+                help="number the features from 1, without the indices that are never used",
+            )
 
 
 def _parse(text: str) -> SparseRows | None:

@@ -1,34 +1,92 @@
-"""MATLAB's .mat files, through SciPy's reader."""
+"""MATLAB's .mat files, through SciPy's reader.
+
+One wrong byte in a file can make that reader end its process, so it gets a process of its own.
+"""
 
 from __future__ import annotations
 
 import math
+import os
+import pickle
+import subprocess
+import sys
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
 from svmdsl.data.arrays import is_sparse
-from svmdsl.data.guards import check_packing, check_values, reading_as
+from svmdsl.data.guards import check_packing, check_values, damaged, reading_as
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.wording import listing
 from svmdsl.errors import SvmError
 
+_CHILD = f"import {__name__} as matlab; matlab.serve()"
+_COMPRESSED = 15
 _PLAIN = "in MATLAB, save numbers, or text as cellstr(y); write a table with writetable"
 
 
 def read_matlab(path: Path, name: str) -> Loaded:
-    from scipy.io import matlab
-
     with reading_as("MATLAB", name), path.open("rb") as stream:
-        if matlab.matfile_version(stream)[0] == 2:
+        header = stream.read(128)
+        if header.startswith(b"MATLAB 7.3"):
             raise SvmError(
                 f"{name} is in MATLAB's version 7.3 format, which svmdsl does not read",
                 help="save it again with save('data.mat', 'X', 'y', '-v7')",
             )
-        _check_size(stream, path.stat().st_size, name)
-        stored = {k: v for k, v in matlab.loadmat(stream).items() if not k.startswith("__")}
+        if header.startswith(b"MATLAB"):
+            _check_unpacking(stream, "little" if header.endswith(b"IM") else "big", name)
+    child = subprocess.run(
+        [sys.executable, "-P", "-c", _CHILD, path, name],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+    )
+    if child.returncode:
+        raise damaged("MATLAB", name)
+    answer = pickle.loads(child.stdout)  # written by `serve`, and never by the file
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def serve() -> None:
+    """The child's side: send back what was read, or why it could not be."""
+    answer: Loaded | Exception
+    try:
+        answer = _load(*sys.argv[1:])
+    except SvmError as error:
+        answer = error
+    except MemoryError:
+        answer = MemoryError()
+    pickle.dump(answer, sys.stdout.buffer, protocol=5)
+
+
+def _check_unpacking(stream: BinaryIO, order: Literal["little", "big"], name: str) -> None:
+    """Count what the compressed variables unpack to, which the file does not state."""
+    unpacked = 0
+    while tag := stream.read(8):
+        end = stream.tell() + int.from_bytes(tag[4:], order)
+        if int.from_bytes(tag[:4], order) == _COMPRESSED:
+            unpacker = zlib.decompressobj()
+            while block := stream.read(min(1 << 14, end - stream.tell())):
+                unpacked += len(unpacker.decompress(block))
+                fix = "save it with '-v6', or make the matrix sparse"
+                check_packing(unpacked, stream.tell(), name, fix)
+        stream.seek(end)
+
+
+def _load(path: str, name: str) -> Loaded:
+    from scipy.io import loadmat, whosmat
+
+    with reading_as("MATLAB", name), open(path, "rb") as stream:
+        with suppress(TypeError):  # a table, string or categorical has no shape to list
+            shapes = [s for _, s, kind in whosmat(stream) if kind not in ("sparse", "logical")]
+            check_values(sum(map(math.prod, shapes)), name)
+        stored = {k: v for k, v in loadmat(stream).items() if not k.startswith("__")}
         found = {key: _plain(value) for key, value in _variables(stored)}
     arrays = {key: value for key, value in found.items() if value is not None}
     if not arrays:
@@ -36,18 +94,6 @@ def read_matlab(path: Path, name: str) -> Loaded:
     unread = [key for key in found if key not in arrays]
     notes = (f"left out {listing(unread)}: not arrays of numbers or text",) if unread else ()
     return Loaded(name, arrays=arrays, notes=notes, spare=frozenset(arrays))
-
-
-def _check_size(stream: Any, size: int, name: str) -> None:
-    from scipy.io.matlab import whosmat
-
-    try:
-        listed = whosmat(stream)
-    except TypeError:  # a table, string or categorical has no shape to list
-        return
-    values = sum(math.prod(shape) for _, shape, kind in listed if kind not in ("sparse", "logical"))
-    check_values(values, name)
-    check_packing(8 * values, size, name, "save it with '-v6', or make the matrix sparse")
 
 
 def _variables(stored: dict[str, Any]) -> Iterator[tuple[str, Any]]:

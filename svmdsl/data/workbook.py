@@ -128,7 +128,8 @@ def _rows(sheet: CalamineSheet, oddities: _Oddities) -> Iterator[list[str]]:
     for (first, column), (last, _) in sheet.merged_cell_ranges:
         merges.setdefault(first, []).append((column - left, last))
     running: dict[int, tuple[str, int]] = {}
-    for r, row in enumerate(islice(sheet.iter_rows(preserve_errors=True), top, None), top):
+    stored: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for r, row in enumerate(islice(stored, top, None), top):
         errors = [k for k, cell in enumerate(row) if isinstance(cell, CellError)]
         oddities.errors += [(r, left + k) for k in errors]
         cells = [_text(cell) for cell in row]
@@ -140,6 +141,8 @@ def _rows(sheet: CalamineSheet, oddities: _Oddities) -> Iterator[list[str]]:
                 cells[k] = shown
             oddities.merged += len(running)
         running |= {k: (cells[k], last) for k, last in merges.get(r, ()) if 0 <= k < len(cells)}
+        if len(cells) == 1:  # with no tab in the line, a comma or a space would split the cell
+            cells.append("")
         yield cells if any(cells) else []
 
 

@@ -23,12 +23,16 @@ def test_query_ids_comments_and_bare_labels(load, save):
     assert data.arrays["X"].toarray().tolist() == [[2], [0]]
 
 
-@pytest.mark.parametrize(
-    "row", ["1 1:1 1:2", "1 1:2 3", "1 4:", "1 2:1 1:1", "cat 1:1", f"1 {2**40}:1", f"1 {2**30}:1"]
-)
+@pytest.mark.parametrize("row", ["1 1:1 1:2", "1 1:2 3", "1 4:", "1 2:1 1:1", "cat 1:1"])
 def test_a_bad_row_is_named_by_its_line(load, save, row):
     with pytest.raises(SvmError, match="line 4 is not a LIBSVM row"):
         load(save(f"{TEXT}\n{row}\n{TEXT}"))
+
+
+@pytest.mark.parametrize(("index", "repeats"), [(2**40, 1), (10**7 + 1, 1), (2**40, 50_000)])
+def test_an_index_past_the_limit(load, save, index, repeats):
+    with pytest.raises(SvmError, match=f"line {2 * repeats + 1} has the index '{index}'"):
+        load(save(f"{TEXT * repeats}1 {index}:1\n"))
 
 
 def test_nan_is_refused(load, save):

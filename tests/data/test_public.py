@@ -70,7 +70,7 @@ SMALL = {
         {"label": "quality", "positive": 5},
         table("quality", 5, sep=";"),
     ),
-    "Raisin_Dataset.xlsx": ((900, 7), {}, table("Class", 1, read=pd.read_excel)),
+    "Raisin_Dataset.xlsx": ((900, 7), {}, table("Class", 1, read=pd.read_excel, engine="openpyxl")),
     "ex6data1.mat": ((51, 2), {}, matlab),
     "mixture.txt": ((200, 2), {}, table("y", 1)),
 }

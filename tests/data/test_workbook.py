@@ -52,6 +52,11 @@ def test_a_sheet_as_people_save_it(load, book, rows):
     assert data.arrays["y"].tolist() == [-1, -1, 1, 1]
 
 
+def test_a_cell_is_never_split(load, book):
+    data = load(book([["width, mm"], ["1,5"], ["2,25"], ["3,5"]]), labels=None)
+    assert data.arrays["X"].tolist() == [[1.5], [2.25], [3.5]]
+
+
 def test_booleans(load, book):
     data = load(book([["a", "label"], [1, True], [2, False]]))
     assert data.arrays["y"].tolist() == [1, -1]
