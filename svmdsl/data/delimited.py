@@ -49,8 +49,10 @@ def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> 
     layout = find_layout(head, file.name, header)
     with closing(file.blocks(layout.skip)) as blocks:
         body = _Body(blocks, layout.separator)
-        by_path = layout.skip <= 1 and file.is_plain(layout.skip)  # pandas reads it in parallel
-        columns = _parse(file, layout, None if by_path else body)
+        marks = file.marks_below(layout.skip, b"# ") if layout.skip <= 1 else None
+        by_path = marks is not None and ord("#") not in marks  # pandas reads a path in parallel
+        padded = marks is None or ord(" ") in marks  # looking for padding slows it by a quarter
+        columns = _parse(file, layout, None if by_path else body, padded)
     notes = layout.notes
     if body.comments:
         notes += (f"left out {count(body.comments, 'comment line')}",)
@@ -84,7 +86,7 @@ def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
     return empty
 
 
-def _parse(file: TextFile, layout: Layout, body: _Body | None) -> list[Column]:
+def _parse(file: TextFile, layout: Layout, body: _Body | None, padded: bool) -> list[Column]:
     import pandas as pd
 
     try:
@@ -100,7 +102,7 @@ def _parse(file: TextFile, layout: Layout, body: _Body | None) -> list[Column]:
                 header=None,
                 names=range(layout.fields),
                 index_col=False,
-                skipinitialspace=True,
+                skipinitialspace=padded,
                 keep_default_na=False,
                 na_values=sorted(MISSING),
             )

@@ -22,6 +22,11 @@ MAX_CATEGORIES = 200
 _BAND = 2048
 _SHARE = 32 * _BAND
 _RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+")
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_DATE = re.compile(rf"(\d+\W*{_MONTH}|{_MONTH}\W*\d)[\d\W]*", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|[-+]?\d+([.,]\d+ ?| )[^\W\d]{1,3}")
 
 
@@ -108,7 +113,7 @@ def _mostly_numeric(words: np.ndarray, where: np.ndarray) -> bool:
 def _is_numeric(word: str) -> bool:
     """Whether a word is a number, or a date or an amount, which must not become a category."""
     dressed = _DRESSED_NUMBER.fullmatch(word) and not _RANGE.fullmatch(word)
-    return bool(dressed) or number(word) is not None
+    return bool(dressed or _DATE.fullmatch(word)) or number(word) is not None
 
 
 def _drop(column: Column) -> str:

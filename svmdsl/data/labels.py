@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data.cells import folded, refuse_lookalikes, spelling
+from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
 from svmdsl.data.loaded import Column
 from svmdsl.data.wording import count, listing, quoted, suggest
 from svmdsl.errors import SvmError
@@ -93,6 +93,8 @@ def learn_classes(
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
         _refuse_ledger_signs(values.tolist(), place)
+        if not chosen:
+            _refuse_stray_word(values, where, positive, place)
     if len(values) == 1:
         raise SvmError(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
@@ -124,6 +126,18 @@ def _refuse_ledger_signs(words: Sequence[str], place: str) -> None:
     for word in words:
         if word in ("(1)", "1-") and "1" in words:
             raise SvmError(f"{place} has both '1' and {quoted(word)}", help="write it as -1")
+
+
+def _refuse_stray_word(words: np.ndarray, where: np.ndarray, positive: object, place: str) -> None:
+    """Among numbered classes, a word in a single row is a slip, which must not join the rest."""
+    odd = [k for k, word in enumerate(words) if number(word) is None]
+    if len(words) > 2 and len(odd) == 1 and np.count_nonzero(where == odd[0]) == 1:
+        word = words[odd[0]]
+        if folded(word) != folded(spelling(positive)):
+            raise SvmError(
+                f"{place} holds numbers, but one row has {quoted(word)}",
+                help="mend that row, or list the classes to keep with --classes",
+            )
 
 
 def _too_many(column: Column, place: str) -> SvmError:

@@ -150,10 +150,20 @@ def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
 def _separator(head: Sequence[str]) -> str:
     """Ask the csv module about the last lines, clear of any title; else about some, one by one."""
     lines = [line for line in head if line.strip() and not _COMMENT.match(line)]
+    last = lines[1:][-20:]
+    if any("," in line for line in last) and all(map(_has_only_decimal_commas, last)):
+        return BLANKS
     if found := _sniff(lines[-20:]):
         return found
     votes = Counter(_sniff([line]) for line in lines[:: len(lines) // 15 + 1])
     return max(votes, key=lambda each: (votes[each], bool(each)), default=None) or BLANKS
+
+
+def _has_only_decimal_commas(line: str) -> bool:
+    """As in 1,5 2,25 yes, where the blanks separate."""
+    words = line.split()
+    inside = (re.fullmatch(r"[-+]?\d+,\d+|[^,;|]+", word) for word in words)
+    return "\t" not in line and len(words) > 1 and all(inside)
 
 
 def _sniff(lines: Sequence[str]) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svmdsl.data.cells import folded
+from svmdsl.data.features import could_be_classes
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import ColumnRef, DataOptions, Request
 from svmdsl.data.wording import count, listing, quoted, suggest
@@ -131,7 +132,9 @@ def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> i
     else:
         if len(named) > 1 or not request.label:  # in x,y,label the y is a coordinate
             named = [k for k in named if folded(free[k].name) != target or _has_classes(free[k])]
-        candidates = named or [k for k, c in free.items() if c.is_text or _has_two_values(c)]
+        candidates = named or [
+            k for k, c in free.items() if (could_be_classes(c) if c.is_text else _has_two_values(c))
+        ]
     if len(candidates) == 1:
         return candidates[0]
     if not candidates and (request.label is None or request.label.optional):

@@ -139,22 +139,24 @@ class TextFile:
                 progress.report(f"reading {self.name}", done / size)
                 yield lines
 
-    def is_plain(self, skip: int) -> bool:
-        """Whether a reader may take `stored` as it is.
+    def marks_below(self, skip: int, marks: bytes) -> set[int] | None:
+        """Which of `marks` occur after `skip` lines, if a reader may take `stored` as it is.
 
-        It is UTF-8, no line ends in a bare CR, and after `skip` lines there is no NUL and no #.
+        It may if the file is UTF-8 with no NUL, and no line ends in a bare CR. Otherwise None.
         """
         if self.encoding or self.is_gzipped:
-            return False
+            return None
+        found: set[int] = set()
         with self.stored.open("rb") as stream:
             if any(_has_bare_return(stream.readline()) for _ in range(skip)):
-                return False
+                return None
             while block := stream.read(_BLOCK):
                 if block.endswith(b"\r"):
                     block += stream.read(1)
-                if b"#" in block or b"\0" in block or _has_bare_return(block):
-                    return False
-        return True
+                if b"\0" in block or _has_bare_return(block):
+                    return None
+                found.update(mark for mark in marks if mark in block)
+        return found
 
     def _not_text(self, detail: str = "") -> SvmError:
         encoding = self.encoding or "UTF-8"

@@ -33,7 +33,8 @@ def by_feature(names: Sequence[str], vector: Array, most: int, *beside: Array) -
     order = np.arange(len(vector))
     if len(vector) > most:
         order = np.argsort(-np.abs(vector), kind="stable")[:most]
-    return [[f"  {names[k]}", *(text.number(v[k]) for v in (vector, *beside))] for k in order]
+    vectors = (vector, *beside)
+    return [[f"  {names[k]}", *(text.number(v[k]) for v in vectors)] for k in order.tolist()]
 
 
 def _tidy(value: Any) -> Array:

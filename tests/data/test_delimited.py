@@ -11,6 +11,7 @@ Y = [-1, 1, -1, 1]
 ROWS = [row.split(",") for row in BODY.split()]
 
 SAVED = {
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
     "sep line, no header": "sep=,\r\n" + BODY,
     "comment as wide as the table": "# one, two, three\n" + CLEAN,
@@ -83,6 +84,8 @@ REFUSED = {
     "comma of either kind": ("a\ty\n1,200\t0\n3,400\t1\n", "'1,200' is not a number"),
     "percentages": ("a,y\n5%,0\n5%,1\n7%,1\n", "'5%' is not a number"),
     "dates": ("a,y\n2020-01-02,0\n2020-01-02,1\n", "'2020-01-02' is not a number"),
+    "dates with months": ("a,y\n2-Mar-20,0\n2-Mar-20,1\n", "'2-Mar-20' is not a number"),
+    "stray word among labels": ("a,y\n1,0\n2,1\n3,x\n4,1\n", "one row has 'x'"),
     "free text": ("a,y\nab,0\ncd,1\nef,0\ngh,1\n", "(?s)free text.*--drop a"),
     "short header": ("a,b\n" + BODY, "line 1 has 2 fields, but the other rows have 3"),
     "long header": ("a,b,c,y\n" + BODY, "line 1 has 4 fields, but the other rows have 3"),
