@@ -1,0 +1,241 @@
+"""The cases of the speed benchmark, and their seeded data. A new case is one entry in `CASES`.
+
+case = CASES["soft_margin gaussian"]
+case.load().solve(case.data(), case.params, case.solver)
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+MODELS = Path(__file__).with_name("models")
+FEATURES = 50
+FEWEST_ROWS = 100
+
+Data = dict[str, Any]
+
+
+def gaussian(rows: int, features: int = FEATURES) -> Data:
+    """Two unit clouds whose centres are 2 apart."""
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((rows, features)), random.choice([-1.0, 1.0], rows)
+    X += y[:, None] / np.sqrt(features)
+    return {"X": X, "y": y}
+
+
+def rough(rows: int, features: int = FEATURES) -> Data:
+    """Features correlated at 0.8 with their neighbours, Student-t tails, and 10% positives."""
+    random = np.random.default_rng(1)
+    X = random.standard_t(3, (rows, features))
+    y = np.where(random.random(rows) < 0.1, 1.0, -1.0)
+    X += 2 * y[:, None] / np.sqrt(features)
+    place = np.arange(features)
+    correlation = 0.8 ** np.abs(place[:, None] - place)
+    return {"X": X @ np.linalg.cholesky(correlation).T, "y": y}
+
+
+def separable(kind: Callable[..., Data], rows: int, features: int = FEATURES) -> Data:
+    """The classes pushed apart along the line through their means, to leave a gap of 1."""
+    data = kind(rows, features)
+    X, y = data["X"], data["y"]
+    direction = X[y > 0].mean(axis=0) - X[y < 0].mean(axis=0)
+    direction /= np.linalg.norm(direction)
+    along = X @ direction
+    push = (along[y < 0].max() - along[y > 0].min() + 1) / 2
+    return {"X": X + np.outer(push * y, direction), "y": y}
+
+
+def weighted(rows: int) -> Data:
+    """Rough data, with a cost for each row that favours the rare class."""
+    data = rough(rows)
+    cost = np.random.default_rng(2).uniform(0.5, 2, rows)
+    return data | {"cost": cost * np.where(data["y"] > 0, 5, 1)}
+
+
+def regression(kind: Callable[..., Data], rows: int) -> Data:
+    """A linear function of the features, with heavy-tailed noise."""
+    random = np.random.default_rng(3)
+    X = kind(rows)["X"]
+    w = random.standard_normal(FEATURES) / np.sqrt(FEATURES)
+    return {"X": X, "y": X @ w + 1 + 0.5 * random.standard_t(3, rows)}
+
+
+def wide_sparse(rows: int) -> Data:
+    """Ten times as many features as rows, and 50 entries a row: 0.1% at 5,000 rows."""
+    random = np.random.default_rng(4)
+    features = 10 * rows
+    X = sparse.random_array((rows, features), density=50 / features, format="csr", rng=random)
+    score = X @ random.standard_normal(features) + random.standard_normal(rows)
+    return {"X": X, "y": np.where(score > 0, 1.0, -1.0)}
+
+
+def libsvm_file(path: Path) -> Data:
+    from sklearn.datasets import load_svmlight_file
+
+    X, y = load_svmlight_file(path)
+    indices, starts = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return {"X": sparse.csr_array((X.data, indices, starts), X.shape), "y": y}
+
+
+def table_file(path: Path, label: int, delimiter: str | None = None) -> Data:
+    table = np.loadtxt(path, delimiter=delimiter)
+    y = table[:, label]
+    return {"X": np.delete(table, label, axis=1), "y": np.where(y == y.max(), 1.0, -1.0)}
+
+
+def thinned(data: Data, rows: int) -> Data:
+    """At most so many rows, evenly spaced."""
+    total = len(data["y"])
+    if rows >= total:
+        return data
+    kept = np.linspace(0, total - 1, rows).astype(int)
+    return {name: array[kept] for name, array in data.items()}
+
+
+@dataclass(frozen=True)
+class Faster:
+    """At least `times` as fast as the fastest of these peers."""
+
+    times: float
+    peers: tuple[str, ...] = ("CVXPY",)
+
+
+@dataclass(frozen=True)
+class Within:
+    """At most `times` our own time on another case, or `times` the size of X in extra memory."""
+
+    times: float
+    of: Literal["time", "memory"]
+    case: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    model: str
+    """A file in benchmarks/models, or else a shipped model. `FORMULATIONS` has the same key."""
+    make: Callable[..., Data]
+    """Takes the number of rows, or the path of `file`."""
+    rows: int
+    peers: tuple[str, ...] = ("CVXPY",)
+    targets: tuple[Faster | Within, ...] = ()
+    params: Mapping[str, float] = field(default_factory=dict)
+    solver: str = "auto"
+    status: str = "optimal"
+    """The right status at full size."""
+    file: str | None = None
+    cap: float = 8
+    """Seconds for a peer, unless a target needs more to be shown met."""
+    ours: str = "svmdsl"
+
+    def load(self) -> Any:
+        import svmdsl
+
+        path = MODELS / f"{self.model}.svm"
+        return svmdsl.load(path if path.exists() else self.model)
+
+    def data(self, scale: float = 1, public: str | Path | None = None) -> Data:
+        rows = max(round(self.rows * scale), FEWEST_ROWS)
+        if self.file is None:
+            return self.make(rows)
+        if public is None:
+            raise ValueError(f"{self.name} needs the folder that holds {self.file}")
+        return thinned(self.make(Path(public) / self.file), rows)
+
+
+KINDS = {"gaussian": gaussian, "rough": rough}
+SPECIALISTS = ("LinearSVC", "ReHLine")
+EVERYONE = ("CVXPY", *SPECIALISTS, "SVC", "Pyomo")
+
+
+def soft(name: str, make: Callable[..., Data], rows: int, *rest: Any, **more: Any) -> Case:
+    return Case(f"soft_margin {name}", "soft_margin", make, rows, *rest, params={"C": 1}, **more)
+
+
+def custom(model: str, make: Callable[..., Data], **params: float) -> Case:
+    return Case(model, model, make, 30_000, targets=(Faster(20),), params=params)
+
+
+_CASES = [
+    *(
+        soft(
+            name,
+            kind,
+            100_000,
+            ("CVXPY", *SPECIALISTS),
+            (Faster(100), Faster(10, SPECIALISTS)),
+            cap=10,
+        )
+        for name, kind in KINDS.items()
+    ),
+    *(
+        soft(
+            f"{name} million",
+            kind,
+            1_000_000,
+            SPECIALISTS,
+            (Within(15, "time", f"soft_margin {name}"), Within(2, "memory")),
+            cap=5,
+        )
+        for name, kind in KINDS.items()
+    ),
+    *(
+        Case(f"{model} {name} {form}", model, make, 100_000, cap=4, **more)
+        for model, solved in [
+            ("hard_margin", "optimal"),
+            ("max_margin", "optimal"),
+            ("feasibility", "feasible"),
+        ]
+        for name, kind in KINDS.items()
+        for form, make, more in [
+            ("separable", partial(separable, kind), {"status": solved, "targets": (Faster(20),)}),
+            ("overlapping", kind, {"status": "infeasible", "targets": (Faster(20),)}),
+        ]
+    ),
+    # The default budget is n / 2. These clouds need about 0.38 n, and w = 0 needs about n.
+    custom("soft_margin_budget", gaussian),
+    custom("l1_norm", rough, C=0.1),
+    custom("squared_hinge", rough, C=1),
+    custom("nu", gaussian, nu=0.5),
+    custom("row_weighted", weighted, C=1),
+    custom("sign_constrained", rough, C=1),
+    custom("epsilon_regression", partial(regression, rough), C=1, epsilon=0.5),
+    custom("pinball", gaussian, C=1, tau=0.3),
+    soft("a1a.t", libsvm_file, 30_956, EVERYONE, (Faster(5),), file="a1a.t", cap=5),
+    soft(
+        "spambase",
+        partial(table_file, label=-1, delimiter=","),
+        4_601,
+        EVERYONE,
+        (Faster(5),),
+        file="spambase.data",
+        cap=5,
+    ),
+    soft(
+        "colon-cancer", partial(table_file, label=0), 62, EVERYONE, file="colon-cancer.txt", cap=5
+    ),
+    # ReHLine takes only dense rows, which would fill 2 GB.
+    soft("wide sparse", wide_sparse, 5_000, ("CVXPY", "LinearSVC", "SVC", "Pyomo"), cap=5),
+    soft(
+        "highs",
+        partial(gaussian, features=20),
+        10_000,
+        EVERYONE,
+        (Faster(5, ("Pyomo",)),),
+        solver="highs",
+    ),
+    soft(
+        "whole process",
+        partial(gaussian, features=4),
+        100,
+        ("CVXPY script",),
+        (Faster(0.5, ("CVXPY script",)),),
+        ours="svmdsl solve",
+    ),
+]
+CASES = {case.name: case for case in _CASES}
