@@ -10,12 +10,13 @@ from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.highs import Highs
 from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
+from svmdsl.backends.schur import Schur
 from svmdsl.backends.scip import Scip
 from svmdsl.errors import SvmError
 
 __all__ = ["Backend", "Settings", "available", "find"]
 
-_BACKENDS: tuple[Backend, ...] = (Highs(), Clarabel(), Piqp(), Scip())
+_BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
 
 
 def available() -> tuple[Backend, ...]:

@@ -1,4 +1,4 @@
-"""What every backend does round a solver written by others."""
+"""What every backend does round its solver."""
 
 from __future__ import annotations
 
@@ -44,6 +44,10 @@ class External(Backend):
     def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
         """Solve a problem that has variables, sound numbers and a class that the solver takes."""
 
+    def stops_by_itself(self, problem: Problem) -> bool:
+        """Whether `run` is Python that sees Ctrl-C and the clock in good time."""
+        return False
+
     def version(self) -> str | None:
         return package_version(self.package)
 
@@ -56,6 +60,8 @@ class External(Backend):
         allowed = math.inf if settings.time_limit is None else settings.time_limit
         deadline = time.monotonic() + allowed
         job = partial(self._screen_and_run, problem, settings, deadline)
+        if self.stops_by_itself(problem):
+            return job()
         if self.ends_soon and _is_small(problem) and not (settings.options or settings.verbose):
             with interrupts.held():
                 return job()

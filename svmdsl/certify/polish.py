@@ -52,7 +52,10 @@ def _guess(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
 
     Of a slack and its multiplier, each against its own scale, the smaller is taken to be zero.
     """
-    active = flat.equal | (flat.slacks(x) < y / (np.abs(y).max(initial=0) or 1))
+    heaviest = np.full(len(y), 1e-4 * (np.abs(y).max(initial=0) or 1))
+    for place in flat.rows.values():
+        heaviest[place] = np.maximum(heaviest[place], np.abs(y[place]).max(initial=0))
+    active = flat.equal | (flat.slacks(x) < y / heaviest)
     gradient = flat.objective.gradient(x)
     size = np.abs(gradient) + np.abs(flat.objective.linear) + flat.matrix.power_tdot(np.abs(y))
     pull = (gradient - flat.matrix.tdot(y)) / np.where(size > 0, size, 1)

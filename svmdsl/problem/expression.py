@@ -150,13 +150,18 @@ class Expression:
         return result.simplified()
 
     def value(self, x: Point) -> Array:
-        total = np.zeros(self.size)
-        for name, block in self.linear.items():
-            total += block.dot(x[name])
+        total = self.change(x)
         for each in self.products:
             left = each.left.value(x)
             total += each.weights.dot(left * (left if each.is_squares else each.right.value(x)))
         total += self.constant  # last, so that large terms which cancel do not swallow it
+        return total
+
+    def change(self, direction: Point) -> Array:
+        """How the linear part changes along a direction."""
+        total = np.zeros(self.size)
+        for name, block in self.linear.items():
+            total += block.dot(direction[name])
         return total
 
     def magnitudes(self, x: Point) -> Array:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from svmdsl import backends
 from svmdsl.backends import Backend
 from svmdsl.errors import Refusal
-from svmdsl.problem import Feature, class_name
-from svmdsl.solving.routes import Route
+from svmdsl.problem import Feature, class_name, flatten
+from svmdsl.problem.structure import structure
+from svmdsl.solving.routes import GLOBAL, Route
 
 SMALL = 10_000
 """Up to this many coefficients, HiGHS is quick and its active-set answers are exact."""
 
-GLOBAL = frozenset({Feature.INTEGERS, Feature.NONCONVEX})
+SMALL_CORE = 1500
+"""A dense system this large is factorised in a few hundredths of a second."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,24 @@ def choose(route: Route, solver: str) -> Choice:
         order, why = ["highs", "scip"], f"{kind} problems need a search by branch and bound"
     elif Feature.CONES in route.features:
         order, why = ["clarabel", "scip"], "it takes cones"
-    elif route.problem.coefficients <= SMALL:
-        order, why = ["highs", "piqp", "clarabel"], f"this is a small {kind}"
+    elif route.problem.coefficients <= SMALL and not route.split:
+        order, why = ["highs", "schur", "piqp", "clarabel"], f"this is a small {kind}"
+    elif core := _small_core(route):
+        order = ["schur", "piqp", "clarabel", "highs"]
+        why = f"each of its steps comes down to one dense system of {core:,} unknowns"
     else:
-        order, why = ["piqp", "clarabel", "highs"], f"an interior-point method suits a large {kind}"
+        order, why = ["piqp", "clarabel", "highs"], f"this is a large, sparse {kind}"
     known = {backend.name: backend for backend in _able(route)}
     ready = tuple(known[name] for name in order if name in known and known[name].version())
     return Choice(ready, why if ready else f"this is a {kind} problem; {_who_can(route)}")
+
+
+def _small_core(route: Route) -> int | None:
+    """The size of the Schur complement, unless it would be far fuller than the problem itself."""
+    if route.split:
+        return route.split.rest.width
+    core = max(1, structure(flatten(route.problem)).core)
+    return core if core <= SMALL_CORE or core**2 <= 200 * route.problem.coefficients else None
 
 
 def refusal(route: Route, solver: str) -> Refusal:

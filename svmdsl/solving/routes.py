@@ -19,6 +19,9 @@ from svmdsl.rewrites import (
     strict,
     unit_norm,
 )
+from svmdsl.solving.working_set.families import Split, split
+
+GLOBAL = frozenset({Feature.INTEGERS, Feature.NONCONVEX})
 
 ALWAYS: tuple[Rewrite, ...] = (strict, square, conic, lift)
 
@@ -49,6 +52,11 @@ class Route:
     @property
     def features(self) -> frozenset[Feature]:
         return frozenset(self.places)
+
+    @cached_property
+    def split(self) -> Split | None:
+        """Its families of rows, where a working set is worth using."""
+        return None if self.features & GLOBAL else split(self.problem)
 
     def begins_with(self, name: str) -> bool:
         return bool(self.steps) and self.steps[0].name == name

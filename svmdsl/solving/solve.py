@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svmdsl import progress
 from svmdsl.backends import Backend, Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, Status
+from svmdsl.solving import conditioning
 from svmdsl.solving.attempt import Attempt, Clock
-from svmdsl.solving.choice import GLOBAL, Choice, choose, refusal
-from svmdsl.solving.conditioning import answers
-from svmdsl.solving.routes import Route, routes
+from svmdsl.solving.choice import Choice, choose, refusal
+from svmdsl.solving.routes import GLOBAL, Route, routes
 from svmdsl.solving.threads import threads_for
+from svmdsl.solving.working_set import rounds
 
 SEARCH_SECONDS = 60.0
 """The time limit for branch and bound, where the user gives none."""
@@ -94,7 +96,12 @@ def _follow(
     failures: list[Outcome] = []
     for backend in choice.backends:
         attempt = _attempt(backend, route, choice, settings, clock)
-        for inner in answers(route.problem, route.features, attempt):
+        progress.report(f"solving with {backend.name}")
+        if route.split:
+            answers = rounds.answers(route.split, route.features, attempt)
+        else:
+            answers = conditioning.answers(route.problem, route.features, attempt)
+        for inner in answers:
             answer = route.back(inner)
             if inner.status != "unsolved" and answer.status == "unsolved":
                 return Outcome(answer, backend.name), inner.status

@@ -1,0 +1,86 @@
+"""svmdsl's own solver for LP and QP: an interior-point method on the Schur complement.
+
+It follows Ferris and Munson, and Woodsend and Gondzio. A step costs one pass of BLAS over the data
+and one small Cholesky factorisation, wherever `problem/structure.py` finds a small core.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmdsl.backends.base import Settings
+from svmdsl.backends.external import External, solved
+from svmdsl.backends.options import set_attributes
+from svmdsl.problem import Answer, Feature, Problem, flatten
+from svmdsl.problem.structure import structure
+
+MAX_CORE = 32_000
+"""The largest dense system that it will factorise."""
+
+QUICK_STEP = 1e10
+"""With less arithmetic than this in a step, Python sees Ctrl-C and the clock often enough."""
+
+
+class Schur(External):
+    name = "schur"
+    title = "schur"
+    package = "svmdsl"
+    classes = (frozenset({Feature.QUADRATIC}),)
+    gives_duals = True
+    install = "it comes with svmdsl"
+    modules = ("svmdsl.backends.schur.interior",)
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        _options(options)
+
+    def stops_by_itself(self, problem: Problem) -> bool:
+        if problem.cones or any(rows.body.products for rows in problem.rows.values()):
+            return True
+        with np.errstate(all="ignore"):
+            return structure(flatten(problem)).work <= QUICK_STEP
+
+    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+        from svmdsl.backends.schur.interior import minimise
+
+        flat = flatten(problem)
+        if (core := structure(flat).core) > MAX_CORE:
+            reason = (
+                f"schur would need a dense system of {core:,} rows, and its limit is {MAX_CORE:,}"
+            )
+            return Answer("unsolved", reason=reason)
+        try:
+            with np.errstate(all="ignore"):
+                ending, x, y = minimise(
+                    flat, _options(settings.options), deadline, settings.verbose
+                )
+        except np.linalg.LinAlgError:
+            return self.gave_up(Answer("unsolved"), "singular")
+        last = Answer("unsolved", flat.point(x), flat.duals(y))
+        match ending:
+            case "optimal":
+                return solved(last, problem)
+            case "infeasible":
+                return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
+            case "unbounded":
+                ray = flat.point(x / np.abs(x).max())
+                return self.with_feasible_point(ray, problem, settings, deadline)
+            case "out of time":
+                return self.out_of_time(last)
+        if problem.objective is not None:
+            # The objective's gradient can blur a certificate of infeasibility.
+            bare = self.run(replace(problem, objective=None), settings, deadline)
+            if bare.status == "infeasible":
+                return bare
+        return self.gave_up(last, ending)
+
+
+def _options(given: Mapping[str, Any]) -> Any:
+    from svmdsl.backends.schur.interior import Options
+
+    options = Options()
+    set_attributes("schur", options, given, lambda: min(vars(options).values()) > 0)
+    return options

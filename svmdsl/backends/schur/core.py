@@ -1,0 +1,83 @@
+"""The small dense system  [S G; -Gᵀ K] (u, c) = (a, b),  with S and K positive semidefinite."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from svmdsl.problem import Array
+from svmdsl.problem.coefficients import chunks
+
+Solve = Callable[[Array, Array], tuple[Array, Array]]
+
+SHIFTS = (1e-15, 1e-12, 1e-9, 1e-6, 1e-3)
+"""Each diagonal entry grows by the first of these shares that lets the factorisation through."""
+
+PIVOTING = 400
+"""Up to this size, a system with both blocks is factorised whole, which lets either be singular."""
+
+
+def factorise(S: Array, G: Array, K: Array) -> Solve:
+    """S and K are overwritten."""
+    if len(S) and len(K) and len(S) + len(K) <= PIVOTING:
+        return _whole(S, G, K)
+    if len(S) >= len(K):
+        return _nested(S, G, K)
+    swapped = _nested(K, -G.T, S)
+
+    def solve(a: Array, b: Array) -> tuple[Array, Array]:
+        c, u = swapped(b, a)
+        return u, c
+
+    return solve
+
+
+def _nested(S: Array, G: Array, K: Array) -> Solve:
+    """Cholesky on the larger block S, then on its Schur complement."""
+    first = _cholesky(S)
+    response = first(G)
+    second = _cholesky(K + G.T @ response)
+
+    def solve(a: Array, b: Array) -> tuple[Array, Array]:
+        c = second(b + response.T @ a)
+        return first(a) - response @ c, c
+
+    return solve
+
+
+def _cholesky(S: Array) -> Callable[[Array], Array]:
+    """In place. LAPACK writes one triangle, so the other can restore it for a second try."""
+    if not len(S):
+        return lambda right: right
+    S = S if S.flags.f_contiguous else S.T
+    diagonal = S.diagonal().copy()
+    for shift in SHIFTS:
+        np.fill_diagonal(S, diagonal * (1 + shift))
+        factor, failed = lapack.dpotrf(S, lower=1, overwrite_a=1, clean=0)
+        if not failed:
+            return lambda right: lapack.dpotrs(factor, right, lower=1)[0] if right.size else right
+        for part in chunks(*S.shape):
+            below = np.arange(len(S))[:, None] > np.arange(part.start, part.stop)
+            S[:, part] = np.where(below, S[part].T, S[:, part])
+    raise np.linalg.LinAlgError
+
+
+def _whole(S: Array, G: Array, K: Array) -> Solve:
+    system = np.block([[S, G], [-G.T, K]])
+    scale = np.ones(len(system))
+    squares = system**2
+    for _ in range(4):
+        scale /= (squares @ scale**2 * scale**2) ** 0.25
+    system *= scale * scale[:, None]
+    system[np.diag_indices_from(system)] += SHIFTS[0]
+    factor, pivots, failed = lapack.dgetrf(system)
+    if failed:
+        raise np.linalg.LinAlgError
+
+    def solve(a: Array, b: Array) -> tuple[Array, Array]:
+        both = scale * lapack.dgetrs(factor, pivots, scale * np.concatenate([a, b]))[0]
+        return both[: len(a)], both[len(a) :]
+
+    return solve

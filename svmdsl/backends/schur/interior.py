@@ -1,0 +1,222 @@
+"""Mehrotra's predictor-corrector method for  min ½xᵀHx + qᵀx  subject to rows and bounds.
+
+Inequality rows and finite bounds together are written G x + h = s >= 0, with multipliers z >= 0.
+Equality rows have free multipliers. Each step drives the residuals and s·z towards zero.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from svmdsl import progress
+from svmdsl.backends.schur.kkt import KKT
+from svmdsl.problem import Array, Flat
+
+Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "out of time"]
+
+RIGID = 1e30
+"""The curvature that keeps a variable with equal bounds where it is."""
+
+
+@dataclass
+class Options:
+    tolerance: float = 1e-9
+    """For the relative gap and residuals."""
+    max_iterations: int = 150
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """A point, or a step. `y` has every row's multiplier; `z` repeats those of the inequalities."""
+
+    x: Array
+    y: Array
+    s: Array
+    z: Array
+
+    def plus(self, step: Iterate, primal: float, dual: float) -> Iterate:
+        x, s = self.x + primal * step.x, self.s + primal * step.s
+        return Iterate(x, self.y + dual * step.y, s, self.z + dual * step.z)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    dual: Array
+    """H x + q - Aᵀy, less the bounds' multipliers."""
+    rows: Array
+    """A x + c."""
+    primal: Array
+    """G x + h - s."""
+    pull: Array
+    """Aᵀy, and the bounds' multipliers."""
+    objective: float
+    infeasibility: float
+    error: float
+    """The largest of the relative gap and residuals."""
+
+
+def minimise(
+    flat: Flat, options: Options, deadline: float = np.inf, verbose: bool = False
+) -> tuple[Ending, Array, Array]:
+    """How it ended, then the point and the rows' multipliers: the best seen, or a certificate."""
+    method = _Method(flat)
+    at = method.start()
+    best, least, patience = at, np.inf, 0
+    for iteration in range(options.max_iterations):
+        # Measure, and stop if the point is good enough or proves that there is no optimum.
+        r = method.residuals(at)
+        progress.report(f"interior point, step {iteration}")
+        if verbose:
+            line = f"{iteration:3}  objective {r.objective:+.10e}  error {r.error:.1e}"
+            print(line, file=sys.stderr, flush=True)
+        patience = 0 if r.error < 0.9 * least else patience + 1
+        if r.error < least:
+            best, least = at, r.error
+        if r.error <= options.tolerance:
+            return "optimal", at.x, at.y
+        if ending := method.divergence(at, r):
+            return ending, at.x, at.y
+        if time.monotonic() >= deadline:
+            return "out of time", best.x, best.y
+        if not np.isfinite(r.error) or patience > (3 if least < 1e-6 else 30):
+            break
+
+        # Factorise once for both directions.
+        try:
+            method.factorise(at)
+        except np.linalg.LinAlgError:
+            break
+
+        # Predict: aim straight at s·z = 0, and see how far that gets.
+        products = at.s * at.z
+        affine = method.direction(at, r, -products, np.inf)
+        primal, dual = _longest(at.s, affine.s), _longest(at.z, affine.z)
+        reached = (at.s + min(primal, 1) * affine.s) @ (at.z + min(dual, 1) * affine.z)
+
+        # Correct: centre by as much as the prediction fell short, and allow for its curvature.
+        centre = products.mean() * min(1, reached / products.sum()) ** 3 if len(products) else 0
+        target = centre - products - affine.s * affine.z
+        step = method.direction(at, r, target, method.accuracy(r))
+
+        # Step, stopping short of the boundary.
+        caution = 1 - min(0.01, max(r.error, 1e-4))
+        primal, dual = (
+            min(1, caution * _longest(*pair)) for pair in ((at.s, step.s), (at.z, step.z))
+        )
+        at = at.plus(step, *method.lengths(primal, dual))
+    return "optimal" if least <= 1e-7 else "stalled", best.x, best.y
+
+
+def _longest(values: Array, change: Array) -> float:
+    """The longest step that keeps the values positive."""
+    fastest = np.min(change / values, initial=0)
+    return -1 / fastest if fastest < 0 else np.inf
+
+
+class _Method:
+    def __init__(self, flat: Flat) -> None:
+        self.flat, self.kkt = flat, KKT(flat)
+        self.fixed = flat.lower == flat.upper
+        self.unequal = np.flatnonzero(~flat.equal) if flat.equal.any() else slice(None)
+        self.lower = np.flatnonzero(np.isfinite(flat.lower) & ~self.fixed)
+        self.upper = np.flatnonzero(np.isfinite(flat.upper) & ~self.fixed)
+        rows = flat.constant[self.unequal]
+        self.h = np.concatenate([rows, -flat.lower[self.lower], flat.upper[self.upper]])
+        self.cuts = len(rows), len(rows) + len(self.lower)
+        hessian = flat.objective.hessian
+        self.curved = bool(hessian.diagonal.any() or len(hessian.columns))
+        self.aimless = not (self.curved or flat.objective.linear.any())
+        self.row_size = np.abs(flat.constant).max(initial=0) or 1.0
+
+    def _stack(self, rows: Array, x: Array) -> Array:
+        """G x, given A x."""
+        return np.concatenate([rows[self.unequal], x[self.lower], -x[self.upper]])
+
+    def _on_columns(self, values: Array, sign: float = -1.0) -> Array:
+        """The bounds' share of Gᵀ values."""
+        total = np.zeros(len(self.fixed))
+        total[self.lower] = values[self.cuts[0] : self.cuts[1]]
+        total[self.upper] += sign * values[self.cuts[1] :]
+        return total
+
+    def start(self) -> Iterate:
+        """One Newton step from the middle of nowhere, then pushed well inside, as Mehrotra does."""
+        flat, ones = self.flat, np.ones(len(self.h))
+        x = np.clip(0, flat.lower, flat.upper)
+        slack = np.maximum(self._stack(flat.matrix.dot(x), x) + self.h, 1)
+        at = Iterate(x, (~flat.equal) * 1.0, slack, ones / slack)
+        at.y[self.unequal] = at.z[: self.cuts[0]]
+        self.factorise(at)
+        at = at.plus(self.direction(at, self.residuals(at), -ones, np.inf), 1, 1)
+        s, z = (v + max(-1.5 * v.min(initial=0), 0) + 1e-2 for v in (at.s, at.z))
+        if len(s):
+            weight = np.minimum(s, 1e3 * np.median(s)) @ z / 2
+            s, z = s + weight / z.sum(), z + weight / np.minimum(s, 1e3 * np.median(s)).sum()
+        at.y[self.unequal] = z[: self.cuts[0]]
+        return Iterate(at.x, at.y, s, z)
+
+    def residuals(self, at: Iterate) -> Residuals:
+        flat = self.flat
+        curve, product = flat.objective.hessian.dot(at.x), flat.matrix.dot(at.x)
+        rows, pull = product + flat.constant, flat.matrix.tdot(at.y) + self._on_columns(at.z)
+        dual = np.where(self.fixed, 0, curve + flat.objective.linear - pull)
+        primal = self._stack(product, at.x) + self.h - at.s
+        objective = float(at.x @ (curve / 2 + flat.objective.linear)) + flat.objective.constant
+        missed = max(
+            np.abs(primal / (1 + at.s)).max(initial=0), np.abs(rows[flat.equal]).max(initial=0)
+        )
+        if self.aimless:
+            missed = max(-np.min(primal + at.s, initial=0), np.abs(rows[flat.equal]).max(initial=0))
+        infeasibility = missed / self.row_size
+        # Each residual counts for what it could move the objective by.
+        gap = at.s @ at.z + np.abs(dual) @ (np.abs(at.x) + 1e-3) + np.abs(primal) @ at.z
+        error = (
+            infeasibility if self.aimless else max(infeasibility, gap / max(abs(objective), 1e-9))
+        )
+        return Residuals(dual, rows, primal, pull, objective, infeasibility, float(error))
+
+    def accuracy(self, r: Residuals) -> float:
+        """Far from the optimum a direction needs no refining."""
+        return np.inf if r.error > 1e-3 else 1e-3 * r.error
+
+    def lengths(self, primal: float, dual: float) -> tuple[float, float]:
+        """Curvature ties x to the dual residual, so then both must take one length."""
+        return (min(primal, dual),) * 2 if self.curved else (primal, dual)
+
+    def factorise(self, at: Iterate) -> None:
+        D = np.zeros(len(at.y))
+        D[self.unequal] = at.s[: self.cuts[0]] / at.z[: self.cuts[0]]
+        self.kkt.factorise(self._on_columns(at.z / at.s, 1.0) + RIGID * self.fixed, D)
+
+    def direction(self, at: Iterate, r: Residuals, target: Array, accuracy: float) -> Iterate:
+        """The Newton step that clears the residuals and changes s·z by `target`."""
+        rows = self.cuts[0]
+        spare = target - at.z * r.primal
+        r2 = -r.rows
+        r2[self.unequal] = spare[:rows] / at.z[:rows]
+        dx, dy = self.kkt.solve(self._on_columns(spare / at.s) - r.dual, r2, accuracy)
+        dx[self.fixed] = 0
+        from_rows = (target[:rows] - at.s[:rows] * dy[self.unequal]) / at.z[:rows]
+        ds = np.concatenate([from_rows, dx[self.lower], -dx[self.upper]])
+        ds[rows:] += r.primal[rows:]
+        dz = (target - at.z * ds) / at.s
+        dz[:rows] = dy[self.unequal]
+        return Iterate(dx, dy, ds, dz)
+
+    def divergence(self, at: Iterate, r: Residuals) -> Ending | None:
+        """With no optimum the iterates run off along a certificate."""
+        flat = self.flat
+        height = at.z @ self.h + at.y[flat.equal] @ flat.constant[flat.equal]
+        height += r.pull[self.fixed] @ at.x[self.fixed]
+        if height < 0 and np.abs(r.pull[~self.fixed]).max(initial=0) <= -1e-9 * height:
+            return "infeasible"
+        size, slope = np.abs(at.x).max(initial=0), flat.objective.linear @ at.x
+        if size <= 1e9 * self.row_size or slope >= 0 or r.objective > 0.9 * slope:
+            return None
+        missed = max(-np.min(r.primal + at.s, initial=0), np.abs(r.rows[flat.equal]).max(initial=0))
+        return "unbounded" if -slope > 1e6 * missed * np.abs(flat.objective.linear).max() else None

@@ -1,0 +1,118 @@
+"""The arrow shape of most SVM problems, read from where the coefficients are.
+
+                 shared   private
+    local rows   [  A       B  ]      B is block diagonal, with small blocks
+    coupling     [  F       E  ]
+
+On tall data the weights are shared and the slacks private, and a budget is a coupling row. On wide
+data the same shape holds the other way round: the weights are private, and the data rows couple them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from svmdsl.problem.coefficients import Array
+from svmdsl.problem.flat import Flat
+
+MAX_GROUP = 64
+"""The most rows that private variables may tie together."""
+
+LONG_ROW = 16
+FEW = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """Ascending places in the flat problem."""
+
+    shared: Array
+    private: Array
+    local: Array
+    coupling: Array
+    groups: Array
+    """For each local row, a number that it shares with the rows that its slacks tie it to."""
+
+    @property
+    def core(self) -> int:
+        """The size of the dense system that is left when the groups are eliminated."""
+        return len(self.shared) + len(self.coupling)
+
+    @property
+    def work(self) -> float:
+        """About the arithmetic in one factorisation."""
+        return float(self.core) ** 2 * (self.core / 3 + len(self.local))
+
+
+_FOUND: WeakKeyDictionary[Flat, Structure] = WeakKeyDictionary()
+
+
+def structure(flat: Flat) -> Structure:
+    """The split with the smallest core, of the few that suggest themselves."""
+    if flat not in _FOUND:
+        long = _long_rows(flat)
+        options = [long]
+        if long.sum() > FEW:
+            mostly = np.zeros_like(long)
+            for place in flat.rows.values():
+                mostly[place] = 2 * long[place].sum() > len(long[place])
+            options += [mostly] * (not np.array_equal(mostly, long)) + [np.zeros_like(long)]
+        _FOUND[flat] = min((_split(flat, each) for each in options), key=lambda found: found.core)
+    return _FOUND[flat]
+
+
+def _long_rows(flat: Flat) -> Array:
+    """Rows with many entries in columns that are no longer than the row itself."""
+    rest = flat.matrix.rest
+    across, down = np.diff(rest.indptr), np.bincount(rest.indices, minlength=rest.shape[1])
+    long = np.zeros(len(across), dtype=bool)
+    if len(candidates := np.flatnonzero(across > LONG_ROW)):
+        entries = rest[candidates].tocoo()
+        blamed = down[entries.col] <= across[candidates][entries.row]
+        long[candidates] = np.bincount(entries.row[blamed], minlength=len(candidates)) > LONG_ROW
+    for panel in flat.matrix.panels:
+        long[panel.rows] |= panel.block.shape[0] < panel.block.shape[1]
+    return long
+
+
+def _split(flat: Flat, coupling: Array) -> Structure:
+    height, width = flat.matrix.shape
+    rest, hessian = flat.matrix.rest, flat.objective.hessian
+    rows = np.repeat(np.arange(height), np.diff(rest.indptr))
+    rows, columns = rows[~coupling[rows]], rest.indices[~coupling[rows]]
+    counts = np.bincount(columns, minlength=width)
+    shared = np.zeros(width, dtype=bool)
+    shared[hessian.columns] = True
+    for panel in flat.matrix.panels:
+        shared[panel.columns] |= not coupling[panel.rows].all()
+    for place in flat.columns.values():
+        shared[place] |= place.stop - place.start <= FEW or counts[place].max() > MAX_GROUP
+    # With no bound and no curvature, a variable cannot be eliminated accurately by itself.
+    loose = ~shared & np.isinf(flat.lower) & np.isinf(flat.upper) & (hessian.diagonal == 0)
+    shared |= loose & ((counts == 0) | (loose.sum() <= 200))
+
+    groups = _groups(rows, columns, ~shared & (counts > 1), height)
+    crowded = np.bincount(groups, minlength=1)[groups] > MAX_GROUP
+    if crowded.any():
+        shared[columns[crowded[rows] & (counts[columns] > 1)]] = True
+        groups = _groups(rows, columns, ~shared & (counts > 1), height)
+    # Nor can an equality with no slack of its own.
+    coupling = coupling | flat.equal & (np.bincount(rows[~shared[columns]], minlength=height) == 0)
+    return Structure(
+        *map(np.flatnonzero, (shared, ~shared, ~coupling, coupling)), groups[~coupling]
+    )
+
+
+def _groups(rows: Array, columns: Array, ties: Array, height: int) -> Array:
+    """The connected components of the rows, joined by the columns `ties`."""
+    if not ties.any():
+        return np.arange(height)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    kept, size = ties[columns], height + len(ties)
+    edges = (np.ones(kept.sum()), (rows[kept], height + columns[kept]))
+    return connected_components(coo_array(edges, (size, size)), directed=False)[1][:height]
