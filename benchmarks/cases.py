@@ -69,7 +69,9 @@ def wide_sparse(rows: int) -> Data:
     """Ten times as many features as rows, and 50 entries a row: 0.1% at 5,000 rows."""
     random = np.random.default_rng(4)
     features = 10 * rows
-    X = sparse.random_array((rows, features), density=50 / features, format="csr", rng=random)
+    X = sparse.random_array(
+        (rows, features), density=50 / features, format="csr", random_state=random
+    )
     score = X @ random.standard_normal(features) + random.standard_normal(rows)
     return {"X": X, "y": np.where(score > 0, 1.0, -1.0)}
 

@@ -1,0 +1,148 @@
+"""Each benchmarked model twice more, with no help from svmdsl: in CVXPY, and in plain NumPy.
+
+A twin takes CVXPY, w, b, the data and the parameters, and gives an objective and constraints. A
+true objective takes any contestant's w and b, and makes the best of the other variables.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.linalg import norm
+
+
+@dataclass(frozen=True)
+class Formulation:
+    twin: Callable[..., tuple[Any, list[Any]]]
+    objective: Callable[..., float]
+    excess: Callable[..., float] = lambda w, b, **_: 0.0
+    """How far w and b break the constraints, relatively."""
+    positive: bool = False
+    """The model is infeasible unless the twin's optimum is above 0."""
+
+
+def margins(w, b, X, y):
+    return y * (X @ w + b)
+
+
+def hinge(w, b, X, y):
+    return np.maximum(0, 1 - margins(w, b, X, y))
+
+
+def twin_margins(cp, w, b, X, y):
+    return cp.multiply(y, X @ w + b)
+
+
+def twin_hinge(cp, w, b, X, y):
+    return cp.pos(1 - twin_margins(cp, w, b, X, y))
+
+
+def soft_twin(cp, w, b, X, y, C):
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(twin_hinge(cp, w, b, X, y))), []
+
+
+def soft(w, b, X, y, C):
+    return w @ w / 2 + C * hinge(w, b, X, y).sum()
+
+
+def hard_twin(cp, w, b, X, y):
+    return cp.Minimize(cp.norm(w)), [twin_margins(cp, w, b, X, y) >= 1]
+
+
+def width(w, b, X, y):
+    return margins(w, b, X, y).min() / norm(w)
+
+
+def overlap(w, b, X, y):
+    return 0.0 if margins(w, b, X, y).min() > 0 else np.inf
+
+
+def widest_twin(cp, w, b, X, y):
+    """CVXPY refuses norm(w) == 1. The ball gives the same optimum whenever that is above 0."""
+    M = cp.Variable()
+    return cp.Maximize(M), [cp.norm(w) <= 1, twin_margins(cp, w, b, X, y) >= M]
+
+
+def feasibility_twin(cp, w, b, X, y):
+    """CVXPY refuses strict rows. These have a solution exactly when the strict ones do."""
+    return cp.Minimize(0), [twin_margins(cp, w, b, X, y) >= 1]
+
+
+def budget_twin(cp, w, b, X, y):
+    return cp.Minimize(cp.norm(w)), [cp.sum(twin_hinge(cp, w, b, X, y)) <= len(y) / 2]
+
+
+def l1_twin(cp, w, b, X, y, C):
+    return cp.Minimize(cp.norm1(w) + C * cp.sum(twin_hinge(cp, w, b, X, y))), []
+
+
+def squared_twin(cp, w, b, X, y, C):
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum_squares(twin_hinge(cp, w, b, X, y))), []
+
+
+def nu_twin(cp, w, b, X, y, nu):
+    rho = cp.Variable(nonneg=True)
+    loss = cp.sum(cp.pos(rho - twin_margins(cp, w, b, X, y))) / len(y)
+    return cp.Minimize(cp.sum_squares(w) / 2 - nu * rho + loss), []
+
+
+def nu_objective(w, b, X, y, nu):
+    scores = margins(w, b, X, y)
+    rho = max(0, np.quantile(scores, nu, method="inverted_cdf"))
+    return w @ w / 2 - nu * rho + np.maximum(0, rho - scores).mean()
+
+
+def weighted_twin(cp, w, b, X, y, cost, C):
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * cost @ twin_hinge(cp, w, b, X, y)), []
+
+
+def signed_twin(cp, w, b, X, y, C):
+    return soft_twin(cp, w, b, X, y, C)[0], [w >= 0]
+
+
+def tube_twin(cp, w, b, X, y, C, epsilon):
+    error, t = X @ w + b - y, cp.Variable(len(y), nonneg=True)
+    rows = [error <= epsilon + t, -error <= epsilon + t]
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(t)), rows
+
+
+def tube(w, b, X, y, C, epsilon):
+    return w @ w / 2 + C * np.maximum(0, abs(X @ w + b - y) - epsilon).sum()
+
+
+def pinball_twin(cp, w, b, X, y, C, tau):
+    shortfall = 1 - twin_margins(cp, w, b, X, y)
+    loss = (1 + tau) * cp.pos(shortfall) - tau * shortfall
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(loss)), []
+
+
+def pinball(w, b, X, y, C, tau):
+    shortfall = 1 - margins(w, b, X, y)
+    return w @ w / 2 + C * np.maximum(shortfall, -tau * shortfall).sum()
+
+
+FORMULATIONS = {
+    "soft_margin": Formulation(soft_twin, soft),
+    "hard_margin": Formulation(hard_twin, lambda w, b, X, y: 1 / width(w, b, X, y), overlap),
+    "max_margin": Formulation(widest_twin, width, overlap, positive=True),
+    "feasibility": Formulation(feasibility_twin, lambda w, b, X, y: 0.0, overlap),
+    "soft_margin_budget": Formulation(
+        budget_twin,
+        lambda w, b, X, y: norm(w),
+        lambda w, b, X, y: max(0, 2 * hinge(w, b, X, y).mean() - 1),
+    ),
+    "l1_norm": Formulation(l1_twin, lambda w, b, X, y, C: norm(w, 1) + C * hinge(w, b, X, y).sum()),
+    "squared_hinge": Formulation(
+        squared_twin, lambda w, b, X, y, C: w @ w / 2 + C * norm(hinge(w, b, X, y)) ** 2
+    ),
+    "nu": Formulation(nu_twin, nu_objective),
+    "row_weighted": Formulation(
+        weighted_twin, lambda w, b, X, y, cost, C: w @ w / 2 + C * cost @ hinge(w, b, X, y)
+    ),
+    "sign_constrained": Formulation(
+        signed_twin, soft, lambda w, b, **_: max(0, -w.min()) / max(1, norm(w))
+    ),
+    "epsilon_regression": Formulation(tube_twin, tube),
+    "pinball": Formulation(pinball_twin, pinball),
+}
