@@ -16,6 +16,9 @@ from svmdsl.problem import Array, Flat
 
 NOISE = 1e-13
 MAX_STEPS = 25
+CHEAP = 1e7
+"""A step with less arithmetic than this is worth taking even if the optimum looks far off."""
+
 MAX_WORK = 3e10
 """Arithmetic that a polish may spend on factorising."""
 
@@ -29,7 +32,7 @@ def polish(
         return None
     active, side = _guess(flat, x, y)
     budget, settled = MAX_WORK * effort, False
-    for _ in range(int(MAX_STEPS * effort)):
+    for left in range(int(MAX_STEPS * effort), 0, -1):
         x = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
         y = np.where(active, y, 0)
         step = newton_step(slacks, x, y, np.flatnonzero(active), np.flatnonzero(side == 0), budget)
@@ -37,7 +40,9 @@ def polish(
             break
         dx, dy, work = step
         budget -= work
-        share, rows, columns = _blocking(flat, x, y, dx, dy, active, side)
+        share, rows, columns, broken = _blocking(flat, x, y, dx, dy, active, side)
+        if work > CHEAP and broken > left:
+            break
         x, y = np.clip(x + share * dx, flat.lower, flat.upper), y + share * dy
         if share == 1 and settled:  # the second full step takes out the rounding of the first
             return x, y
@@ -68,8 +73,9 @@ def _guess(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
 
 def _blocking(
     flat: Flat, x: Array, y: Array, dx: Array, dy: Array, active: Array, side: Array
-) -> tuple[float, Array, Array]:
-    """The share of the step that can be taken, and the rows and variables that stop it there."""
+) -> tuple[float, Array, Array, int]:
+    """The share of the step that can be taken, the rows and variables that stop it there, and how
+    many the whole step would break."""
     largest = max(np.abs(x).max(initial=0), 1.0)
     heaviest = np.abs(y).max(initial=0)
     rows = _shares(
@@ -89,7 +95,7 @@ def _blocking(
     columns[flat.lower == flat.upper] = np.inf
     share = min(1.0, rows.min(initial=1), columns.min(initial=1))
     reach = share * (1 + 1e-9) if share < 1 else -1
-    return share, rows <= reach, columns <= reach
+    return share, rows <= reach, columns <= reach, int(np.sum(rows < 1) + np.sum(columns < 1))
 
 
 def _shares(value: Array, change: Array, noise: Array) -> Array:

@@ -222,7 +222,9 @@ def stored(a: Coefficient) -> int:
 
 def is_zero(a: Coefficient) -> bool:
     if isinstance(a, Dense):
-        return not any(a.take(rows).dense().any() for rows in chunks(*a.shape, 1 << 14))
+        return not a.scale.any() or not any(
+            a.take(rows).dense().any() for rows in chunks(*a.shape, 1 << 14)
+        )
     return not (a.values if isinstance(a, Diagonal) else a.matrix.data).any()
 
 

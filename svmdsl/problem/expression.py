@@ -98,6 +98,12 @@ class Expression:
         """Each row times its entry of `by`."""
         return self._rows(self.constant * by, lambda block: block.scaled(by))
 
+    def without(self, name: str) -> Expression:
+        """Less every term that has this block in it."""
+        linear = {other: block for other, block in self.linear.items() if other != name}
+        kept = tuple(p for p in self.products if name not in p.left.names | p.right.names)
+        return Expression(self.constant, linear, kept)
+
     def take(self, rows: Array | slice) -> Expression:
         return self._rows(self.constant[rows], lambda block: block.take(rows))
 

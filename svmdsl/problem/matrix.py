@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -57,6 +59,10 @@ class Matrix:
     def entries(self) -> int:
         return self.rest.nnz + sum(panel.block.matrix.size for panel in self.panels)
 
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.rest.T
+
     def dot(self, x: Array) -> Array:
         total = self.rest @ x
         for panel in self.panels:
@@ -64,7 +70,7 @@ class Matrix:
         return total
 
     def tdot(self, y: Array) -> Array:
-        total = self.rest.T @ y
+        total = self._transposed @ y
         for panel in self.panels:
             total[panel.columns] += panel.block.tdot(y[panel.rows])
         return total

@@ -4,11 +4,13 @@ from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.lift import lift
+from svmdsl.rewrites.merge import merge
 from svmdsl.rewrites.relax import relax
 from svmdsl.rewrites.scale import scale
 from svmdsl.rewrites.square import square
 from svmdsl.rewrites.step import Rewrite, Step
 from svmdsl.rewrites.strict import strict
+from svmdsl.rewrites.substitute import substitute
 from svmdsl.rewrites.unit_norm import unit_norm
 
 __all__ = [
@@ -18,9 +20,11 @@ __all__ = [
     "conic",
     "endless_margin",
     "lift",
+    "merge",
     "relax",
     "scale",
     "square",
     "strict",
+    "substitute",
     "unit_norm",
 ]

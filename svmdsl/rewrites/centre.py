@@ -28,7 +28,7 @@ from svmdsl.problem import (
 )
 from svmdsl.problem.coefficients import add, column_squares, compose, row_peak, transpose
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import Step, restricted, substituted
+from svmdsl.rewrites.step import Step, curved, restricted, substituted
 
 MAX_INTERCEPTS = 200
 """In one block, as for one intercept a class."""
@@ -64,16 +64,9 @@ def _is_bounded(block: Variables) -> bool:
 
 def _intercepts(problem: Problem) -> list[Variables]:
     """Those with no bounds come first. Only they rule a block out as data."""
-    curved = {
-        name
-        for e in problem.expressions()
-        for p in e.products
-        for name in p.left.names | p.right.names
-    }
-    curved |= {name for c in problem.cones.values() for name in c.head.names | c.tail.names}
-    found = []
+    found, bent = [], curved(problem)
     for name, block in problem.variables.items():
-        if block.integer or name in curved or not 0 < block.size <= MAX_INTERCEPTS:
+        if block.integer or name in bent or not 0 < block.size <= MAX_INTERCEPTS:
             continue
         columns = [r.body.linear[name] for r in problem.rows.values() if name in r.body.linear]
         tallest = max(columns, key=lambda column: column.shape[0], default=None)

@@ -14,16 +14,19 @@ from svmdsl.rewrites import (
     conic,
     endless_margin,
     lift,
+    merge,
     relax,
     square,
     strict,
+    substitute,
     unit_norm,
 )
 from svmdsl.solving.working_set.families import Split, split
 
 GLOBAL = frozenset({Feature.INTEGERS, Feature.NONCONVEX})
 
-ALWAYS: tuple[Rewrite, ...] = (strict, square, conic, lift)
+ALWAYS: tuple[Rewrite, ...] = (strict, square, conic, substitute, substitute, merge, merge, lift)
+"""Two of these take one block at a time, and a model may well have two."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
     (H + Z) dx - 𝒜ᵀ dy = r₁,     𝒜 dx + D dy = r₂,     𝒜 = [A B; F E]
 
-Z and D are diagonal. With θ = 1 / (H + Z) on the private columns, those columns and then the local
-rows are eliminated, through M = D + B θ Bᵀ. That leaves Aᵀ M⁻¹ A on the shared columns, bordered by
-the coupling rows. Forming it is nearly all the work, and is done by BLAS.
+Z and D are diagonal, and so is Θ = H + Z on the private columns. Those columns and the local rows
+are eliminated, group by group. With M = D + B Θ⁻¹ Bᵀ, that leaves Aᵀ M⁻¹ A on the shared columns,
+bordered by the coupling rows. Forming it is nearly all the work, and is done by BLAS.
 """
 
 from __future__ import annotations
@@ -15,9 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.backends.schur import core
-from svmdsl.backends.schur.groups import Groups, Whitener
+from svmdsl.backends.schur.groups import Groups, add_weighted_gram
 from svmdsl.problem import Array, Flat
-from svmdsl.problem.coefficients import chunks
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.structure import structure
 
@@ -31,38 +30,43 @@ TINY = 1e-13
 class KKT:
     def __init__(self, flat: Flat) -> None:
         found = structure(flat)
-        order, sizes = Groups.order(found.groups)
         self.flat, self.shared, self.private = flat, found.shared, found.private
-        self.local, self.coupling = found.local[order], found.coupling
+        self.local, self.coupling = found.local, found.coupling
         local = flat.matrix.take(found.local) if len(found.coupling) else flat.matrix
         coupling = flat.matrix.take(found.coupling)
-        self.A, self.B = _part(local, self.shared), local.sparse(self.private)
-        if np.any(sizes > 1):
-            self.A, self.B = self.A[order], self.B[order]
-        self.Bt = self.B.T.tocsr()
+        self.A, B, groups = _part(local, self.shared), local.sparse(self.private), found.groups
+        if (order := Groups.order(groups)) is not None:
+            self.local, self.A, B, groups = (
+                each[order] for each in (self.local, self.A, B, groups)
+            )
         self.F, self.E = coupling.dense(self.shared), _part(coupling, self.private)
-        self.groups = Groups(self.B, sizes)
+        self.At, self.Et, self.groups = self.A.T, self.E.T, Groups(B, groups)
+        self.H = flat.objective.hessian.block(self.shared) if len(self.shared) <= 2000 else None
+        self.core: core.Solve | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
         hessian = self.flat.objective.hessian
-        self.__dict__.pop("core", None)  # a kernel's factor is as large as the kernel
+        self.core = None  # a kernel's factor is as large as the kernel
         self.Z, self.D = Z, D
-        self.theta = 1 / (hessian.diagonal[self.private] + Z[self.private] + TINY)
-        D_local = D[self.local] + TINY
-        self.W = self.groups.whitener(D_local, self.theta)
-        S = hessian.block(self.shared)
+        Theta, D_local = (
+            hessian.diagonal[self.private] + Z[self.private] + TINY,
+            D[self.local] + TINY,
+        )
+        self.groups.factorise(Theta, D_local)
+        # A copy of a large Hessian is not kept, as a kernel leaves no room for one.
+        S = hessian.block(self.shared) if self.H is None else self.H.copy()
         S[np.diag_indices_from(S)] += Z[self.shared] + TINY
-        _add_gram(S, self.A, self.W)
+        self.groups.add_gram(S, self.A)
         G, K = -self.F.T, np.diag(D[self.coupling] + TINY)
         if len(self.coupling) and not len(self.local):
-            _add_gram(K, self.E.T, Whitener(np.sqrt(self.theta), None))
+            add_weighted_gram(K, self.E.T, 1 / Theta)
         elif len(self.coupling):
-            # As a sum of squares, since E θ Eᵀ - Nᵀ M⁻¹ N would cancel to nothing near the optimum.
-            moves = self.theta[:, None] * _dense(self.E.T)
-            Y = self.W.solve(self.B @ moves)
-            moves -= self.theta[:, None] * (self.Bt @ Y)
-            K += moves.T @ (moves / self.theta[:, None]) + Y.T @ (Y * D_local[:, None])
-            G = G + self.A.T @ Y
+            pulls = self.E.T.toarray() if sparse.issparse(self.E) else self.E.T
+            P, Y = self.groups.solve(pulls, np.zeros((len(self.local), len(K))))
+            # This is E P, as a sum of squares: near the optimum the plain product is all rounding.
+            add_weighted_gram(K, P, Theta)
+            add_weighted_gram(K, Y, D_local)
+            G = G - self.A.T @ Y
         self.core = core.factorise(S, G, K)
 
     def solve(self, r1: Array, r2: Array, accuracy: float) -> tuple[Array, Array]:
@@ -82,20 +86,13 @@ class KKT:
         return best
 
     def _solve(self, r1: Array, r2: Array) -> tuple[Array, Array]:
-        p = self.theta * r1[self.private]
-        rho = r2[self.local] - self.B @ p
-        y = self.W.solve(rho)
-        border = r2[self.coupling]
-        if len(border):
-            border = border - self.E @ (p + self.theta * (self.Bt @ y))
-        u, c = self.core(r1[self.shared] + self.A.T @ y, border)
-        if len(border):
-            pull = self.theta * (self.E.T @ c)
-            p, rho = p + pull, rho - self.B @ pull
-        y = self.W.solve(rho - self.A @ u)
+        assert self.core is not None
+        a, b = r1[self.private], r2[self.local]
+        p, y = self.groups.solve(a, b)
+        u, c = self.core(r1[self.shared] + self.At @ y, r2[self.coupling] - self.E @ p)
         dx, dy = np.empty(len(r1)), np.empty(len(r2))
-        dx[self.shared], dx[self.private] = u, p + self.theta * (self.Bt @ y)
-        dy[self.local], dy[self.coupling] = y, c
+        dx[self.private], dy[self.local] = self.groups.solve(a + self.Et @ c, b - self.A @ u)
+        dx[self.shared], dy[self.coupling] = u, c
         return dx, dy
 
 
@@ -106,26 +103,3 @@ def _part(matrix: Matrix, columns: Array) -> Any:
         part = matrix.sparse(columns)
         return part if part.nnz < FILLED * size and size > 10_000 else part.toarray()
     return matrix.dense(columns)
-
-
-def _dense(matrix: Any) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
-def _add_gram(S: Array, A: Any, W: Whitener) -> None:
-    """S += (W A)ᵀ (W A), a cache-sized chunk of rows at a time."""
-    count = len(W.alone)
-    if not A.shape[0] or not A.shape[1]:
-        return
-    if W.tied is not None:
-        tied = W.tied @ A[count:]
-        S += _dense(tied.T @ tied)
-        A = A[:count]
-    if sparse.issparse(A):
-        scaled = sparse.diags_array(W.alone) @ A
-        entries = (scaled.T @ scaled).tocoo()
-        S[entries.row, entries.col] += entries.data
-        return
-    for rows in chunks(count, min(A.shape[1], 256)):
-        scaled = A[rows] * W.alone[rows, None]
-        S += scaled.T @ scaled

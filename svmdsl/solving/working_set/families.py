@@ -10,7 +10,7 @@ A long block of rows with no slack is a family too, whose top piece must be the 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -115,10 +115,24 @@ class Split:
     rest: Problem
     families: tuple[Family, ...]
 
+    @property
+    def shared(self) -> int:
+        """The number of variables that the families' rows have in common."""
+        names = {name for f in self.families for piece in f.pieces for name in piece.need.linear}
+        return sum(self.rest.variables[name].size for name in names)
+
     def band(self, family: Family) -> int:
         """How many groups to keep at first: several times as many as can lie on the margin."""
-        shared = self.rest.width
-        return int(max(150, 8 * shared, math.sqrt(family.size * shared) / 2.5))
+        return int(max(150, 8 * self.shared, math.sqrt(family.size * self.shared) / 2.5))
+
+    def sample(self, counts: Iterable[int]) -> Split:
+        """On so many random groups of each family, which stand for those that are left out."""
+        random, families = np.random.default_rng(0), []
+        for family, wanted in zip(self.families, counts, strict=True):
+            count = min(wanted, family.size)
+            part = family.take(np.sort(random.choice(family.size, count, False, shuffle=False)))
+            families.append(replace(part, weight=part.weight * (family.size / count)))
+        return replace(self, families=tuple(families))
 
 
 def split(problem: Problem) -> Split | None:
@@ -189,17 +203,11 @@ def _with_slack(problem: Problem, slack: Variables) -> tuple[Problem, Family] | 
     ):
         return None
     rest = rest.including(
-        *(replace(problem.rows[n], body=_without(problem.rows[n].body, name)) for n in columns)
+        *(replace(problem.rows[n], body=problem.rows[n].body.without(name)) for n in columns)
     )
     return rest, Family(
         slack, slack.lower, tuple(pieces), weight, False, float(shares[0]), couplings
     )
-
-
-def _without(expression: Expression, name: str) -> Expression:
-    linear = {other: block for other, block in expression.linear.items() if other != name}
-    products = tuple(each for each in expression.products if name not in each.left.names)
-    return Expression(expression.constant, linear, products)
 
 
 def _costs(
@@ -216,12 +224,12 @@ def _costs(
     own = expand(Expression(np.zeros(1), linear, products), {name: slice(0, slack.size)})
     if len(own.hessian.columns):
         return None
-    return _without(objective, name) + own.constant, own.linear, own.hessian.diagonal
+    return objective.without(name) + own.constant, own.linear, own.hessian.diagonal
 
 
 def _pieces(rows: Rows, name: str) -> list[Piece] | None:
     """The block as pieces, if each row is an inequality that one slack helps."""
-    block, others = rows.body.linear[name], _without(rows.body, name)
+    block, others = rows.body.linear[name], rows.body.without(name)
     if rows.relation != ">=":
         return None
     if isinstance(block, Diagonal):
@@ -250,3 +258,20 @@ def _pieces(rows: Rows, name: str) -> list[Piece] | None:
             Piece(rows.name, need, entries.data[picked], picked, slice(None) if whole else members)
         )
     return pieces
+
+
+def leads(needs: Array) -> Array:
+    """By how much each group's top piece leads its second."""
+    if len(needs) == 2:
+        return np.abs(needs[0] - needs[1])
+    first, second = needs[0], np.full(needs.shape[1], -np.inf)
+    for row in needs[1:]:
+        first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
+    return first - second
+
+
+def nearest(distances: Array, count: int) -> Array:
+    """The places of the smallest, ascending."""
+    if count >= len(distances):
+        return np.arange(len(distances))
+    return np.sort(np.argpartition(distances, count)[:count])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from svmdsl.solving import conditioning
 from svmdsl.solving.attempt import Attempt
 from svmdsl.solving.routes import Route
 from svmdsl.solving.threads import threads_for
-from svmdsl.solving.working_set.families import Family, Split, split
+from svmdsl.solving.working_set.approach import approach
+from svmdsl.solving.working_set.families import Family, Split, leads, nearest, split
 from svmdsl.solving.working_set.reduction import Fold, Reduction, on_families
-from svmdsl.solving.working_set.smoothing import approach, leads
 
 MOST = 0.5
 """Past this share of the groups, the whole problem is solved."""
@@ -38,16 +37,6 @@ def answers(found: Split, features: frozenset[Feature], attempt: Attempt) -> Ite
         yield from map(outer.back, conditioning.answers(found.whole, features, attempt))
 
 
-def _sample(found: Split, times: float) -> Problem:
-    """The problem on random groups, each standing for those that were left out."""
-    random, families = np.random.default_rng(0), []
-    for family in found.families:
-        count = min(family.size, int(times * found.band(family)))
-        part = family.take(np.sort(random.choice(family.size, count, replace=False)))
-        families.append(replace(part, weight=part.weight * (family.size / count)))
-    return on_families(found.rest, families)
-
-
 def _is_far_out(found: Split) -> bool:
     """Whether some column is so nearly a multiple of another that sums over rows lose its digits."""
     for family in found.families:
@@ -65,8 +54,9 @@ def _is_far_out(found: Split) -> bool:
 
 def _start(found: Split, features: frozenset[Feature], attempt: Attempt) -> Answer | None:
     """A rough answer on a sample. It is only a guess, so any solver may make it."""
-    for times in (0.7, 4):
-        sample = _sample(found, times)
+    for times in (20, 100):
+        counts = (max(300, times * found.shared) for _ in found.families)
+        sample = on_families(found.rest, found.sample(counts).families)
         with threads_for(sample.coefficients):
             if Feature.CONES in features:
                 answer = _solved(sample, features, attempt)
@@ -103,11 +93,11 @@ def _by_rounds(found: Split, features: frozenset[Feature], attempt: Attempt) -> 
     if start is not None and start.x is not None:
         x = {name: start.x[name] for name in x}
     if start is not None and not hard and Feature.CONES not in features:
-        x, centre_ = approach(found, x, start.duals, attempt.deadline)
+        centre_ = approach(found, x, start.duals, attempt.deadline)
     else:
         centre_ = [family.needs(x) for family in families]
     kept = [
-        _nearest(_distances(f, table), found.band(f))
+        nearest(_distances(f, table), found.band(f))
         for f, table in zip(families, centre_, strict=True)
     ]
     while sum(map(len, kept)) <= MOST * sum(family.size for family in families):
@@ -151,12 +141,6 @@ def _distances(family: Family, needs: Array) -> Array:
     return leads(needs)
 
 
-def _nearest(distances: Array, count: int) -> Array:
-    if count >= len(distances):
-        return np.arange(len(distances))
-    return np.sort(np.argpartition(distances, count)[:count])
-
-
 def _errors(family: Family, fold: Fold, needs: Array) -> Array:
     """By how much each folded group's top piece is above the one that it was held to."""
     highest = needs.max(axis=0)
@@ -187,8 +171,8 @@ def _grown(family: Family, kept: Array, centre_: Array, errors: Array | None) ->
     distances = _distances(family, centre_)
     distances[kept] = np.inf
     if errors is None or len(wrong) > len(kept) / 2:
-        return np.union1d(kept, _nearest(distances, len(kept)))
+        return np.union1d(kept, nearest(distances, len(kept)))
     return np.union1d(
         np.union1d(kept, wrong),
-        _nearest(distances, min(len(kept) // 2, 4 * len(wrong) + len(kept) // 8)),
+        nearest(distances, min(len(kept) // 2, 4 * len(wrong) + len(kept) // 8)),
     )

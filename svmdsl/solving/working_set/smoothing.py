@@ -1,8 +1,7 @@
 """Getting near the optimum cheaply, by Newton's method on the problem with its kinks rounded off.
 
 Each group's max becomes a softmax, at a temperature that falls until only about a band's worth of
-groups feel it. A step is two passes over the data, with the Hessian from a sample of the groups
-that bend. Bounds and the few other rows are kept, as a tiny QP. Nothing here needs to be right:
+groups feel it. The Hessian comes from a sample of the groups that bend. Bounds and the few other rows are kept, as a tiny QP. Nothing here needs to be right:
 it only says which groups to keep.
 """
 
@@ -15,56 +14,53 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl import progress
 from svmdsl.backends.schur.interior import Options, minimise
-from svmdsl.problem import Array, Dense, Flat, Point, flatten
+from svmdsl.problem import Array, Dense, Flat, Point
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.quadratic import Hessian, Quadratic
-from svmdsl.solving.working_set.families import Family, Split
-from svmdsl.solving.working_set.reduction import top_piece
+from svmdsl.solving.working_set.families import Family, leads
+from svmdsl.solving.working_set.reduction import Fold, top_piece
 
 MAX_STEPS = 30
 COOLING = 3.0
 """The number of groups that feel the temperature falls by this factor a step."""
 
 
-def leads(needs: Array) -> Array:
-    """By how much each group's top piece leads its second."""
-    if len(needs) == 2:
-        return np.abs(needs[0] - needs[1])
-    first, second = needs[0], np.full(needs.shape[1], -np.inf)
-    for row in needs[1:]:
-        first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
-    return first - second
+class Loss:
+    """One family, smoothed, at the present point.
 
+    Given a fold, only its kept groups are looked at again: the others stay on their pieces. That
+    is only believed until a typical piece has moved by `reach`.
+    """
 
-class _Loss:
-    """One family, smoothed, at the present point."""
-
-    def __init__(self, family: Family, band: int, flat: Flat, x: Point, y: Array) -> None:
-        self.family, self.flat, self.band = family, flat, band
-        self.needs = family.needs(x)
+    def __init__(
+        self, family: Family, flat: Flat, needs: Array, band: int, feeling: float, fold: Fold | None
+    ) -> None:
+        self.flat, self.band, self.feeling = flat, band, feeling
         self.coupling = np.zeros(len(flat.constant))
         for name, each in (family.couplings or {}).items():
             self.coupling[flat.rows[name]] = each
-        self.cost = 1.0 if family.squared else family.cost
-        self.price = max(self.cost - y @ self.coupling, 0.0)
-        self.feeling = family.size / 4
+        self.cost = self.price = 1.0 if family.squared else family.cost
+        self.family, self.needs = family, needs
+        self.outer_slope, self.outer_total = np.zeros(len(flat.lower)), 0.0
+        self.reach = np.inf
+        if fold is not None:
+            weight = family.weight.sum() - family.weight[fold.kept].sum()
+            self.outer_slope = weight * self._flat(family.gradient(fold.shares(len(family.pieces))))
+            if self.coupling.any():
+                self.outer_total = weight * float(fold.mix @ needs.max(axis=0))
+            self.family, self.needs = family.take(fold.kept), needs[:, fold.kept]
+            self.reach = float(leads(self.needs).max())
         self.cool(1)
 
     def cool(self, factor: float) -> None:
         self.feeling = max(self.feeling / factor, self.band)
-        sample = leads(
-            self.needs[
-                :, :: 1 + self.family.size // max(4000, int(20 * self.family.size / self.feeling))
-            ]
-        )
+        sample = leads(self.needs[:, :: 1 + int(self.feeling) // 200])
         sample = np.sort(sample[np.isfinite(sample)])
+        self.temperature = 1.0
         if len(sample):
-            level = sample[min(int(len(sample) * self.feeling / self.family.size), len(sample) - 1)]
-            self.temperature = max(level, 1e-4 * sample[-1], 1e-300) / 3
-        else:
-            self.temperature = 1.0
+            place = min(int(len(sample) * self.feeling / self.family.size), len(sample) - 1)
+            self.temperature = max(sample[place], 1e-4 * sample[-1], 1e-300) / 3
         self.shares = self._shares(self.needs)
 
     def _shares(self, needs: Array) -> Array:
@@ -78,11 +74,14 @@ class _Loss:
         shares *= self.family.weight / shares.sum(axis=0)
         return shares
 
-    def gradient(self) -> Array:
+    def _flat(self, parts: Point) -> Array:
         total = np.zeros(len(self.flat.lower))
-        for name, part in self.family.gradient(self.shares).items():
+        for name, part in parts.items():
             total[self.flat.columns[name]] = part
         return total
+
+    def gradient(self) -> Array:
+        return self._flat(self.family.gradient(self.shares)) + self.outer_slope
 
     def hessian(self) -> Array:
         family, width = self.family, len(self.flat.lower)
@@ -131,54 +130,60 @@ class _Loss:
         return rows
 
     def total(self) -> float:
-        return float(self.family.weight @ self.needs.max(axis=0)) if self.coupling.any() else 0.0
+        if not self.coupling.any():
+            return 0.0
+        return float(self.family.weight @ self.needs.max(axis=0)) + self.outer_total
 
-    def aim(self, direction: Point) -> None:
-        self.start, self.change = self.needs, self.family.needs(direction, change=True)
+    def aim(self, direction: Array) -> None:
+        self.start = self.needs, self.outer_total
+        self.change = self.family.needs(self.flat.point(direction), change=True)
+        self.outer_change = float(self.outer_slope @ direction)
+        sample = np.abs(self.change[1:, :: 1 + self.family.size // 500]).max(axis=0)
+        self.stride = float(np.median(sample))
 
     def slope(self) -> float:
-        return self.price * float(np.vdot(self.shares[1:], self.change[1:]))
+        return self.price * (float(np.vdot(self.shares[1:], self.change[1:])) + self.outer_change)
 
     def move(self, length: float) -> None:
-        self.needs = self.start + length * self.change
+        self.needs = self.start[0] + length * self.change
+        self.outer_total = self.start[1] + length * self.outer_change
         self.shares = self._shares(self.needs)
 
-    def shift(self, length: float) -> float:
-        """How far the step moved the pieces, in temperatures."""
-        sample = self.change[1:, :: 1 + self.family.size // 2000]
-        return length * float(np.sqrt(np.mean(sample**2))) / self.temperature
+    def shift(self) -> float:
+        """How far the whole step moves a typical piece: in temperatures, or against the slacks."""
+        return self.stride / ((self.needs.max() or 1) if self.family.squared else self.temperature)
 
 
-def approach(
-    split: Split, x: Point, duals: Point | None, deadline: float
-) -> tuple[Point, list[Array]]:
-    """A better point for the shared variables than x, and each family's needs there."""
-    flat = flatten(split.rest)
-    u = flat.join_point(x)
-    y = np.zeros(len(flat.constant)) if duals is None else flat.join_duals(duals)
-    losses = [_Loss(family, split.band(family), flat, x, y) for family in split.families]
+def descend(
+    flat: Flat, losses: list[Loss], u: Array, y: Array, deadline: float
+) -> tuple[Array, Array]:
+    """Newton steps from u, cooling as they settle. Gives the point and the rows' multipliers."""
     kinked = [loss for loss in losses if not loss.family.squared]
-    for step in range(MAX_STEPS):
-        progress.report(f"nearing the optimum, step {step + 1}")
+    cold = 0
+    for loss in losses:
+        loss.price = max(loss.cost - y @ loss.coupling, 0.0)
+    for _ in range(MAX_STEPS):
         newton = _newton(flat, losses, u) if time.perf_counter() < deadline else None
         if newton is None:
             break
         direction, y = newton
         for loss in losses:
             loss.price = max(loss.cost - y @ loss.coupling, loss.price / 3)
-            loss.aim(flat.point(direction))
-        length = _search(flat, losses, u, direction, y)
+            loss.aim(direction)
+        longest = min(1.0, *(loss.reach / max(loss.stride, 1e-300) for loss in losses))
+        length = _search(flat, losses, u, direction, y, longest)
         u = u + length * direction
-        if not kinked:
-            if max(np.abs(loss.change).max() / (loss.needs.max() or 1) for loss in losses) < 1e-7:
-                break
-            continue
-        shift = max(loss.shift(1.0) for loss in kinked)
-        if all(loss.feeling <= loss.band for loss in kinked) and shift < 1.5:
+        if length == longest < 1:
+            break
+        for loss in losses:
+            loss.reach -= length * loss.stride
+        shift = max(loss.shift() for loss in kinked or losses)
+        cold += bool(kinked) and all(loss.feeling <= loss.band for loss in kinked)
+        if shift < (0.7 if cold else 0 if kinked else 1e-7) or cold > 5:
             break
         for loss in kinked:
-            loss.cool(COOLING if shift < 3 else 1)
-    return flat.point(u), [loss.needs for loss in losses]
+            loss.cool(COOLING if shift < 2 else 1)
+    return u, y
 
 
 def _gram(rows: Any, weights: Array) -> Array:
@@ -188,7 +193,7 @@ def _gram(rows: Any, weights: Array) -> Array:
     return rooted.T @ rooted
 
 
-def _newton(flat: Flat, losses: list[_Loss], u: Array) -> tuple[Array, Array] | None:
+def _newton(flat: Flat, losses: list[Loss], u: Array) -> tuple[Array, Array] | None:
     """The step to the optimum of the quadratic model, and the multipliers of the other rows."""
     everything = np.arange(len(u))
     hessian, gradient = flat.objective.hessian.block(everything), flat.objective.gradient(u)
@@ -227,20 +232,22 @@ def _newton(flat: Flat, losses: list[_Loss], u: Array) -> tuple[Array, Array] | 
     return step * scale * size, y * size / peaks
 
 
-def _search(flat: Flat, losses: list[_Loss], u: Array, direction: Array, y: Array) -> float:
+def _search(
+    flat: Flat, losses: list[Loss], u: Array, direction: Array, y: Array, longest: float
+) -> float:
     """A length at which the Lagrangian has about stopped falling. The losses are left there."""
     coupled = y * np.any([loss.coupling != 0 for loss in losses], axis=0)
     linear = float((flat.objective.gradient(u) - flat.matrix.tdot(coupled)) @ direction)
     curve = float(flat.objective.hessian.dot(direction) @ direction)
     first = linear + sum(loss.slope() for loss in losses)
-    length = 1.0
-    for _ in range(8):
+    low, high, length = (0.0, first), (longest, np.inf), longest
+    for tries in range(10):
         for loss in losses:
             loss.move(length)
         slope = linear + length * curve + sum(loss.slope() for loss in losses)
-        if not first < 0 or slope <= -0.5 * first:
+        flat_enough = slope <= -0.3 * first and (length == longest or slope >= 0.3 * first)
+        if flat_enough or not first < 0 or tries == 9:
             break
-        last, length = length, length * max(0.1, min(0.7, first / (first - slope)))
-    else:
-        return last
+        low, high = ((length, slope), high) if slope < 0 else (low, (length, slope))
+        length = low[0] + (high[0] - low[0]) * np.clip(low[1] / (low[1] - high[1]), 0.3, 0.7)
     return length
