@@ -135,10 +135,13 @@ def with_problem(known: Explanation, problem: Problem, solver: str) -> Explanati
         constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
         cones=0,
     )
+    rewrites = [Rewritten(step.name, step.summary) for step in (*route.steps, *final.steps)]
+    if route.split:
+        rewrites.insert(len(route.steps), Rewritten("working set", route.split.summary))
     return replace(
         known,
         written=written,
-        rewrites=tuple(Rewritten(s.name, s.summary) for s in (*route.steps, *final.steps)),
+        rewrites=tuple(rewrites),
         solved=_form(final),
         solver=next(iter(names), None),
         why=choice.why,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -52,6 +53,8 @@ class External(Backend):
         return package_version(self.package)
 
     def load(self) -> None:
+        if any(module.startswith("pyomo") for module in self.modules):
+            _import_pyomo()
         for module in self.modules:
             import_module(module)
 
@@ -107,6 +110,17 @@ class External(Backend):
             return self.out_of_time()
         answer = magnified(partial(self.run, settings=settings, deadline=deadline), problem)
         return answer if answer.x is None else replace(answer, x=_within_bounds(answer.x, problem))
+
+
+def _import_pyomo() -> None:
+    """If Pyomo finds SciPy loaded, it imports `scipy.stats`, which takes longer than Pyomo itself.
+    If not, it waits until it needs SciPy. So SciPy is hidden for the moment in which it looks."""
+    if "pyomo" not in sys.modules:
+        hidden = sys.modules.pop("scipy")
+        try:
+            import_module("pyomo.common.dependencies")
+        finally:
+            sys.modules["scipy"] = hidden
 
 
 def solved(last: Answer, problem: Problem) -> Answer:

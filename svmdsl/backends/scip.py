@@ -29,7 +29,7 @@ class Scip(External):
     package = "pyscipopt"
     classes = (frozenset(Feature),)
     gives_duals = False
-    install = 'pip install "svmdsl[scip]"'
+    install = "pip install pyscipopt"
     modules = (
         "pyscipopt",
         "pyomo.contrib.solver.solvers.scip.scip_direct",

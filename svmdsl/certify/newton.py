@@ -26,14 +26,16 @@ DENSE = 400
 
 
 def newton_step(
-    slacks: Slacks, x: Array, y: Array, rows: Array, columns: Array, budget: float
+    slacks: Slacks, x: Array, y: Array, active: Array, free: Array, budget: float
 ) -> tuple[Array, Array, float] | None:
     """dx, dy and the work spent, on these active rows and free columns. None if over budget."""
     flat = slacks.flat
     hessian = flat.objective.hessian
-    paired_rows, paired, pivots = _pairs(slacks, rows, columns)
-    rows, columns = np.setdiff1d(rows, paired_rows), np.setdiff1d(columns, paired)
-    coupled = np.count_nonzero(np.isin(columns, hessian.columns))
+    paired_rows, paired, pivots = _pairs(slacks, active, free)
+    active, free = active.copy(), free.copy()
+    active[paired_rows] = free[paired] = False
+    rows, columns = np.flatnonzero(active), np.flatnonzero(free)
+    coupled = np.count_nonzero(free[hessian.columns])
     work = float(coupled + min(len(rows), len(columns)) + len(rows) / 4) ** 3
     if work > budget:
         return None
@@ -65,14 +67,14 @@ def newton_step(
     return dx, dy, work
 
 
-def _pairs(slacks: Slacks, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
+def _pairs(slacks: Slacks, active: Array, free: Array) -> tuple[Array, Array, Array]:
     """Active rows, the free slack of each, and its coefficient. No slack is in two of the rows."""
     flat = slacks.flat
-    found = np.flatnonzero(np.isin(slacks.rows, rows) & np.isin(slacks.columns, columns))
+    found = np.flatnonzero(active[slacks.rows] & free[slacks.columns])
     for key in (slacks.columns, slacks.rows):
         found = found[np.unique(key[found], return_index=True)[1]]
     curved = flat.objective.hessian.diagonal[slacks.columns[found]] > 0
-    if len(columns) - len(found) > max(DENSE, len(found)):
+    if np.count_nonzero(free) - len(found) > max(DENSE, len(found)):
         found = found[~curved]  # on wide data, these would fill the whole Hessian
     square = flat.matrix.rest[slacks.rows[found]][:, slacks.columns[found]]
     found = found[np.bincount(square.indices, minlength=len(found)) == 1]

@@ -86,7 +86,7 @@ def _candidates(
     flat = slacks.flat
     for guess in [y] if y is not None else (recover(flat, x, near) for near in (1e-7, 1e-5, 1e-3)):
         yield x, guess, False
-        if exact := polish(slacks, x, guess, until):
+        if exact := polish(slacks, x, guess, until, 1 if len(guess) < 500 else 0.25):
             yield _snapped(flat, exact[0], 1e-15), exact[1], True
             yield *exact, True
         yield slacks.reset(x), guess, True

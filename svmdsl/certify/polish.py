@@ -35,7 +35,7 @@ def polish(
     for left in range(int(MAX_STEPS * effort), 0, -1):
         x = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
         y = np.where(active, y, 0)
-        step = newton_step(slacks, x, y, np.flatnonzero(active), np.flatnonzero(side == 0), budget)
+        step = newton_step(slacks, x, y, active, side == 0, budget)
         if step is None or time.perf_counter() >= deadline:
             break
         dx, dy, work = step

@@ -1,5 +1,7 @@
 """The list of commands, and the way in and out of the program."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -45,6 +47,10 @@ def _root(
 
 def main() -> None:
     console.prepare_streams()
+    # Importing SciPy and Pyomo makes many objects and no garbage. Looking for some, then and at
+    # exit, would take a third of a small solve's whole time.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="svmdsl")
     except SystemExit as stop:

@@ -191,7 +191,7 @@ def _floor(expression: Expression, problem: Problem) -> Array:
     floor = np.where(expression.degree == 2, -np.inf, expression.constant)
     for name, coefficient in expression.linear.items():
         block = problem.variables[name]
-        if block.definition is not None and block.definition.kind == "max":
+        if block.definition and block.definition.kind == "max" and np.any(block.lower < 0):
             lower = block.lower.copy()
             for part, owners in block.definition.parts:
                 np.maximum.at(lower, owners, _floor(part, problem))

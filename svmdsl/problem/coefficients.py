@@ -44,6 +44,8 @@ class Dense:
         return self.matrix.shape[0], self.matrix.shape[1]
 
     def dot(self, x: Array) -> Array:
+        if len(x) == 1:  # as for an intercept, where BLAS is slow
+            return self.scale * (self.matrix[:, 0] * x[0])
         return self.scale * (self.matrix @ x)
 
     def tdot(self, y: Array) -> Array:

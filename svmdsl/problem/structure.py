@@ -101,8 +101,9 @@ def _split(flat: Flat, coupling: Array) -> Structure:
         groups = _groups(rows, columns, ~shared & (counts > 1), height)
     # Nor can an equality with no slack of its own.
     coupling = coupling | flat.equal & (np.bincount(rows[~shared[columns]], minlength=height) == 0)
+    places = np.flatnonzero
     return Structure(
-        *map(np.flatnonzero, (shared, ~shared, ~coupling, coupling)), groups[~coupling]
+        places(shared), places(~shared), places(~coupling), places(coupling), groups[~coupling]
     )
 
 

@@ -19,7 +19,7 @@ def support_rows(program: Program, problem: Problem, x: Point, axis: str) -> Arr
         found = [_weighted(problem.variables[name].grid.along(axis), x[name]) for name in weights]
     else:
         found = [_tight(rows, problem, x, axis) for rows in data_rows(problem, axis)]
-    return np.unique(np.concatenate(found)) if found else None
+    return np.flatnonzero(np.bincount(np.concatenate(found))) if found else None
 
 
 def row_weights(program: Program, problem: Problem, axis: str) -> list[str]:

@@ -106,7 +106,7 @@ class Attempt:
         if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):
             return None
         found = self._point(directions, self.claim(directions)).x
-        rays = [ray for ray in (found, claim.ray) if ray is not None and directions.cost(ray) < 0]
+        rays = [_cleaned(ray) for ray in (found, claim.ray) if ray and directions.cost(ray) < 0]
         if not rays:
             return None
         # A solver's last point on the way to infinity is no good start for the ray.
@@ -151,3 +151,9 @@ class Attempt:
         if cost - claim.bound > RELATIVE * abs(cost):
             return replace(answer, status="unsolved", reason="its gap is not closed")
         return answer
+
+
+def _cleaned(ray: Point) -> Point:
+    """Along a ray, the dust that a solver leaves for zero would in the end break a row."""
+    dust = 1e-11 * max(np.abs(part).max(initial=0) for part in ray.values())
+    return {name: np.where(np.abs(part) > dust, part, 0) for name, part in ray.items()}

@@ -60,5 +60,5 @@ def test_without_scip_a_free_margin_says_what_to_install(solver, monkeypatch):
         replace(monkeypatch, "scip", version=lambda self: None)
     result = solve(FREE_MARGIN, IRIS, solver, "unsolved")
     assert result.objective is None
-    for words in ("the best M is 0 or less", "non-convex", 'pip install "svmdsl[scip]"'):
+    for words in ("the best M is 0 or less", "non-convex", "pip install pyscipopt"):
         assert words in result.reason

@@ -25,7 +25,7 @@ RIGID = 1e30
 
 @dataclass
 class Options:
-    tolerance: float = 1e-9
+    tolerance: float = 1e-12
     """For the relative gap and residuals."""
     max_iterations: int = 150
 
@@ -83,7 +83,9 @@ def minimise(
             return ending, at.x, at.y
         if time.monotonic() >= deadline:
             return "out of time", best.x, best.y
-        if not np.isfinite(r.error) or patience > (3 if least < 1e-6 else 30):
+        if not np.isfinite(r.error) or patience > (
+            0 if least < 1e-9 else 3 if least < 1e-6 else 30
+        ):
             break
 
         # Factorise once for both directions.

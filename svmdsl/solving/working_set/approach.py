@@ -49,7 +49,7 @@ def _improved(
                 folds[place] = Fold.of(family, nearest(leads(table), int(count)), table)
                 feeling = count / 4 if not attempt else band
             losses.append(
-                Loss(family, flat, table, band * (1 if last else 2), feeling, folds[place])
+                Loss(family, flat, table, band // (3 if last else 1), feeling, folds[place])
             )
         with threads_for(max(loss.family.size for loss in losses) * split.rest.width // 4):
             u, y = descend(flat, losses, u, y, deadline)

@@ -121,9 +121,17 @@ class Split:
         names = {name for f in self.families for piece in f.pieces for name in piece.need.linear}
         return sum(self.rest.variables[name].size for name in names)
 
+    @property
+    def summary(self) -> str:
+        kept, groups = sum(map(self.band, self.families)), sum(f.size for f in self.families)
+        return (
+            f"solve on the {kept:,} or so of {groups:,} rows that are nearest to mattering, "
+            "fold the others into one, and check them all"
+        )
+
     def band(self, family: Family) -> int:
         """How many groups to keep at first: several times as many as can lie on the margin."""
-        return int(max(150, 8 * self.shared, math.sqrt(family.size * self.shared) / 2.5))
+        return int(max(150, 14 * self.shared, math.sqrt(family.size * self.shared) / 2.2))
 
     def sample(self, counts: Iterable[int]) -> Split:
         """On so many random groups of each family, which stand for those that are left out."""

@@ -63,7 +63,7 @@ def _start(found: Split, features: frozenset[Feature], attempt: Attempt) -> Answ
             else:
                 route = conditioning.conditioned(sample)
                 flat = flatten(route.problem)
-                ending, x, y = minimise(flat, Options(1e-2, 40))
+                ending, x, y = minimise(flat, Options(5e-2, 40))
                 answer = route.back(Answer("unsolved", flat.point(x), flat.duals(y)))
                 answer = answer if ending in ("optimal", "stalled") else Answer("unsolved")
         if answer.x is not None and answer.status != "unbounded":
@@ -164,15 +164,14 @@ def _settled(found: Split, whole: Answer, errors: Sequence[Array], needs: Sequen
 
 
 def _grown(family: Family, kept: Array, centre_: Array, errors: Array | None) -> Array:
-    """With the groups that went wrong, and more of the nearest: at most twice as many in all."""
-    wrong = np.zeros(0, dtype=int) if errors is None else np.flatnonzero(errors)
-    if errors is not None and not len(wrong):
+    """With the groups that went most wrong, and more of the nearest: at most twice as many in all."""
+    if errors is None:
+        worst, more = kept[:0], len(kept)
+    elif wrong := int(np.count_nonzero(errors)):
+        worst = nearest(-errors, min(wrong, len(kept) // 3))
+        more = min(len(kept) - len(worst), 4 * wrong + len(kept) // 8)
+    else:
         return kept
     distances = _distances(family, centre_)
     distances[kept] = np.inf
-    if errors is None or len(wrong) > len(kept) / 2:
-        return np.union1d(kept, nearest(distances, len(kept)))
-    return np.union1d(
-        np.union1d(kept, wrong),
-        nearest(distances, min(len(kept) // 2, 4 * len(wrong) + len(kept) // 8)),
-    )
+    return np.unique(np.concatenate([kept, worst, nearest(distances, more)]))

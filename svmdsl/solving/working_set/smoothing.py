@@ -161,14 +161,14 @@ def descend(
     kinked = [loss for loss in losses if not loss.family.squared]
     cold = 0
     for loss in losses:
-        loss.price = max(loss.cost - y @ loss.coupling, 0.0)
+        loss.price = max(loss.cost - float(y @ loss.coupling), 0.0)
     for _ in range(MAX_STEPS):
         newton = _newton(flat, losses, u) if time.perf_counter() < deadline else None
         if newton is None:
             break
         direction, y = newton
         for loss in losses:
-            loss.price = max(loss.cost - y @ loss.coupling, loss.price / 3)
+            loss.price = max(loss.cost - float(y @ loss.coupling), loss.price / 3)
             loss.aim(direction)
         longest = min(1.0, *(loss.reach / max(loss.stride, 1e-300) for loss in losses))
         length = _search(flat, losses, u, direction, y, longest)

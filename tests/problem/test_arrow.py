@@ -1,0 +1,40 @@
+"""The split that `schur` works on is read from the coefficients."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import svmdsl
+from svmdsl.problem import flatten
+from svmdsl.problem.structure import structure
+from svmdsl.solving import first_route
+from tests.samples import HEADER, clouds
+
+PLANE = HEADER + "var w[d]\nvar b\nlet m = y * (X @ w + b)\n"
+
+
+def sizes(model, data):
+    found = structure(flatten(first_route(model.compile(data), "schur")[0].problem))
+    return len(found.shared), len(found.coupling), int(np.bincount(found.groups, minlength=1).max())
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("var t[n] >= 0\nminimize w @ w + sum(t)\nsubject to m >= 1 - t", (21, 0, 1)),
+        ("minimize w @ w + sum(max(0, 1 - m))", (21, 0, 1)),
+        ("minimize w @ w + norm(m - 1)^2", (21, 0, 1)),
+        ("minimize norm(w, 1) + sum(max(0, abs(m - 1) - 0.1))", (21, 0, 2)),
+        ("minimize w @ w\nsubject to sum(max(0, 1 - m)) <= 100", (21, 1, 1)),
+    ],
+)
+def test_tall_data_has_a_core_of_the_weights(text, expected):
+    assert sizes(svmdsl.parse(PLANE + text), clouds(0, 300, 20)) == expected
+
+
+def test_wide_data_has_a_core_of_the_rows():
+    random, y = np.random.default_rng(0), np.resize([1, -1], 100)
+    entries = np.ones(5000), (np.arange(5000) // 50, random.integers(0, 20_000, 5000))
+    for X in (random.random((100, 3000)), sparse.csr_array(entries, shape=(100, 20_000))):
+        shared, coupling, _ = sizes(svmdsl.load("soft_margin"), {"X": X, "y": y})
+        assert shared + coupling <= 101
