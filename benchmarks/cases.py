@@ -109,10 +109,10 @@ class Faster:
 
 @dataclass(frozen=True)
 class Within:
-    """At most `times` our own time on another case, or `times` the size of X in extra memory."""
+    """At most `times` our own time on another case, or the extra memory of X or an n×n array."""
 
     times: float
-    of: Literal["time", "memory"]
+    of: Literal["time", "memory", "kernels"]
     case: str | None = None
 
 
@@ -230,6 +230,27 @@ _CASES = [
         EVERYONE,
         (Faster(5, ("Pyomo",)),),
         solver="highs",
+    ),
+    Case(
+        "kernel_rbf a1a",
+        "kernel_rbf",
+        libsvm_file,
+        1_605,
+        ("CVXPY", "SVC"),
+        (Faster(3),),
+        {"C": 1},
+        file="a1a",
+        cap=20,
+    ),
+    Case(
+        "kernel_rbf gaussian",
+        "kernel_rbf",
+        gaussian,
+        5_000,
+        ("CVXPY", "SVC"),
+        (Within(5, "kernels"),),
+        {"C": 1},
+        cap=20,
     ),
     soft(
         "whole process",

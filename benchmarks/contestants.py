@@ -66,7 +66,8 @@ def ours(case, data, folder):
     def job():
         result = model.solve(data, case.params, case.solver)
         bound = result.bound if result.bound_source == "checked" else None
-        return Answer(result.status, result.variables.get("w"), result.variables.get("b"), bound)
+        weights = result.variables.get(FORMULATIONS[case.model].dual or "w")
+        return Answer(result.status, weights, result.variables.get("b"), bound)
 
     return job
 
@@ -77,7 +78,7 @@ def cvxpy(case, data, folder):
     formulation = FORMULATIONS[case.model]
 
     def job():
-        w, b = cp.Variable(data["X"].shape[1]), cp.Variable()
+        w, b = cp.Variable(data["X"].shape[0 if formulation.dual else 1]), cp.Variable()
         problem = cp.Problem(*formulation.twin(cp, w, b, **data, **case.params))
         problem.solve(solver="CLARABEL")
         if w.value is None:
@@ -131,7 +132,16 @@ def fitting(estimator, data):
 def svc(case, data, folder):
     from sklearn.svm import SVC
 
-    return fitting(SVC(kernel="linear", C=case.params["C"]), data)
+    if not FORMULATIONS[case.model].dual:
+        return fitting(SVC(kernel="linear", C=case.params["C"]), data)
+
+    def job():
+        estimator = SVC(gamma="auto", C=case.params["C"]).fit(dense(data["X"]), data["y"])
+        weights = np.zeros(len(data["y"]))
+        weights[estimator.support_] = np.abs(estimator.dual_coef_[0])
+        return Answer("done", weights, estimator.intercept_[0])
+
+    return job
 
 
 def linear_svc(case, data, folder):

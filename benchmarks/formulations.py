@@ -18,6 +18,8 @@ class Formulation:
     objective: Callable[..., float]
     excess: Callable[..., float] = lambda w, b, **_: 0.0
     """How far w and b break the constraints, relatively."""
+    dual: str | None = None
+    """For a kernel's dual, the variable with a weight for each row, which stands in for w."""
     positive: bool = False
     """The model is infeasible unless the twin's optimum is above 0."""
 
@@ -122,7 +124,24 @@ def pinball(w, b, X, y, C, tau):
     return w @ w / 2 + C * np.maximum(shortfall, -tau * shortfall).sum()
 
 
+def signed_kernel(X, y):
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    return np.outer(y, y) * rbf_kernel(X, gamma=1 / X.shape[1])
+
+
+def kernel_twin(cp, a, b, X, y, C):
+    objective = cp.sum(a) - cp.quad_form(a, cp.psd_wrap(signed_kernel(X, y))) / 2
+    return cp.Maximize(objective), [a >= 0, a <= C, y @ a == 0, b == 0]
+
+
 FORMULATIONS = {
+    "kernel_rbf": Formulation(
+        kernel_twin,
+        lambda w, b, X, y, C: w.sum() - w @ signed_kernel(X, y) @ w / 2,
+        lambda w, b, X, y, C: abs(y @ w) / w.sum(),
+        dual="a",
+    ),
     "soft_margin": Formulation(soft_twin, soft),
     "hard_margin": Formulation(hard_twin, lambda w, b, X, y: 1 / width(w, b, X, y), overlap),
     "max_margin": Formulation(widest_twin, width, overlap, positive=True),

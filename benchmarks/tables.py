@@ -46,6 +46,8 @@ def wording(target):
         if target.times < 1:
             return f"time ≤ {1 / target.times:g}× {peers}"
         return f"≥ {target.times:g}× as fast as {peers}"
+    if target.of == "kernels":
+        return f"memory ≤ {target.times:g} n×n arrays"
     return f"{target.of} ≤ {target.times:g}× {target.case or 'X'}"
 
 
@@ -58,6 +60,8 @@ def verdict(case, target, results):
         return against_peers(ours, [results[case.name][peer] for peer in target.peers], target)
     if target.of == "memory":
         ratio = ours.memory / ours.size
+    elif target.of == "kernels":
+        ratio = ours.memory / (8 * ours.shape[0] ** 2)
     else:
         other = results.get(target.case, {}).get(case.ours)
         if other is None or other.status != CASES[target.case].status:

@@ -71,6 +71,8 @@ class Hessian:
     def block(self, columns: Array) -> Array:
         """The dense square part on these columns."""
         inside, picked = self._within(columns)
+        if np.array_equal(columns, self.columns):
+            return self.matrix.dense()
         part = np.zeros((len(columns), len(columns)))
         for rows in chunks(len(inside), len(self.columns)):
             part[np.ix_(inside[rows], inside)] = self.matrix.take(picked[rows]).dense()[:, picked]

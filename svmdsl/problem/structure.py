@@ -5,7 +5,7 @@
     coupling     [  F       E  ]
 
 On tall data the weights are shared and the slacks private, and a budget is a coupling row. On wide
-data the same shape holds the other way round: the weights are private, and the data rows couple them.
+data the shape holds the other way round: the weights are private, and the data rows couple them.
 """
 
 from __future__ import annotations

@@ -17,7 +17,11 @@ from svmdsl.problem import Answer, Array, Point, Problem
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.fit import measure
 from svmdsl.results.function import FittedFunction
+from svmdsl.results.numbering import row_axis
 from svmdsl.results.result import Result
+from svmdsl.results.support import row_weights, support_rows
+
+PROBES = 50
 
 
 def interpret(
@@ -48,13 +52,27 @@ def interpret(
         return result
     try:
         function = FittedFunction.of(inputs, result.variables, result.duals, blank.data.preparation)
-        fit = measure(function, problem, answer.x, blank.data, test)
+        function = _on_support(function, problem, answer.x, inputs, blank.data)
+        fit = measure(function, problem, answer.x, inputs, blank.data, test)
     except SvmError as error:
         return _warned(result, "decision has no value", error)
     if fit.constant:
         warning = "the decision is the same for every row, so there is no hyperplane and no margin"
         result = replace(result, warnings=(*result.warnings, warning))
     return replace(result, function=function, fit=fit)
+
+
+def _on_support(
+    function: FittedFunction, problem: Problem, x: Point, inputs: Inputs, data: Dataset
+) -> FittedFunction:
+    """A decision that sums over the training rows needs only those that have weight in it."""
+    axis, matrix = row_axis(data), data.preparation.request.matrix
+    if axis is None or matrix is None or not row_weights(inputs.program, problem, axis):
+        return function
+    places, points = support_rows(inputs.program, problem, x, axis), inputs.arrays[matrix.name]
+    if places is None or not len(places):
+        return function
+    return function.on_rows(axis, places, points[:: 1 + points.shape[0] // PROBES])
 
 
 def _plain(array: Array) -> Any:

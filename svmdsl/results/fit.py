@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset, Preparation
 from svmdsl.problem import Array, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
@@ -73,7 +74,12 @@ def scores_on(function: FittedFunction, decisions: Array, truth: Array | None) -
 
 
 def measure(
-    function: FittedFunction, problem: Problem, x: Point, train: Dataset, test: Dataset | None
+    function: FittedFunction,
+    problem: Problem,
+    x: Point,
+    inputs: Inputs,
+    train: Dataset,
+    test: Dataset | None,
 ) -> Fit:
     program, plane = function.inputs.program, function.affine
     w, b = (
@@ -84,8 +90,8 @@ def measure(
     axis, matrix = row_axis(train), train.preparation.request.matrix
     if axis is None or matrix is None:
         return Fit(w, b)
-    truth = function.inputs.arrays.get(program.target or "")
-    decisions = function.on(function.inputs.arrays[matrix.name])
+    truth = inputs.arrays.get(program.target or "")
+    decisions = function.on(inputs.arrays[matrix.name])
     constant = _is_constant(decisions, function, problem, axis)
     margin = inverse_norm = None
     if w is not None and truth is not None and function.task == "binary" and not constant:

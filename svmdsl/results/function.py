@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from svmdsl.compiler import Inputs
-from svmdsl.compiler.solved import Affine, affine_form, decide, solved_evaluator
+from svmdsl.compiler.solved import Affine, affine_form, decide, solved_evaluator, value_of
 from svmdsl.data import Preparation
 from svmdsl.errors import SvmError
-from svmdsl.language.tree import Task
+from svmdsl.language.tree import Let, Task
+from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 
 
@@ -32,9 +33,46 @@ class FittedFunction:
         duals: Mapping[str, Array],
         preparation: Preparation,
     ) -> FittedFunction:
-        assert inputs.program.decision is not None
-        affine = affine_form(solved_evaluator(inputs, values, duals), inputs.program.decision)
-        return FittedFunction(inputs, values, duals, preparation, affine)
+        """It holds only what the decision needs, with each `let` already worked out."""
+        program = inputs.program
+        assert program.decision is not None
+        evaluator = solved_evaluator(inputs, values, duals)
+        lets = {let.name for let in program.all(Let)}
+        needed = uses(program, program.decision, given=lets)
+        return FittedFunction(
+            replace(
+                inputs, arrays={name: a for name, a in inputs.arrays.items() if name in needed}
+            ),
+            {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
+            {name: dual for name, dual in duals.items() if f"dual({name})" in needed},
+            preparation,
+            affine_form(evaluator, program.decision),
+        )
+
+    def on_rows(self, axis: str, places: Array, probes: Any) -> FittedFunction:
+        """With only these places on the axis, if that changes nothing at the probes."""
+
+        def cut(name: str, array: Any) -> Any:
+            for number, each in enumerate(self.inputs.program.shapes[name]):
+                array = array[(slice(None),) * number + (places,)] if each == axis else array
+            return array
+
+        inputs = replace(
+            self.inputs,
+            arrays={name: cut(name, array) for name, array in self.inputs.arrays.items()},
+            lengths={**self.inputs.lengths, axis: len(places)},
+        )
+        smaller = replace(
+            self, inputs=inputs, values={n: cut(n, v) for n, v in self.values.items()}
+        )
+        try:
+            whole, part = self.on(probes), smaller.on(probes)
+        except SvmError:
+            return self
+        same = (
+            whole.shape == part.shape and np.abs(whole - part).max() <= 1e-9 * np.abs(whole).max()
+        )
+        return smaller if same else self
 
     @property
     def task(self) -> Task:

@@ -3,8 +3,8 @@
 Before: u >= e₁, u >= e₂, ..., u >= its lower bound, and one block  c >= u.
 After:  c >= e₁, c >= e₂, ...
 
-So `max(0, abs(r) - ε)` and `abs(r) <= ε + t` arrive where two rows with one slack do. The multiplier
-of c >= u is the sum of the new ones.
+So `max(0, abs(r) - ε)` and `abs(r) <= ε + t` arrive where two rows with one slack do. The
+multiplier of c >= u is the sum of the new ones.
 """
 
 from __future__ import annotations

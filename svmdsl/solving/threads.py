@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
-WORTH_THREADS = 1_000_000
+WORTH_THREADS = 4_000_000
 """Coefficients."""
 
 

@@ -10,7 +10,7 @@ from benchmarks.formulations import FORMULATIONS
 from benchmarks.measuring import Run, judged
 from benchmarks.tables import verdict
 
-FIRST = {case.model: case for case in reversed(CASES.values())}
+FIRST = {case.model: case for case in reversed(CASES.values()) if not case.file}
 OVERLAPPING = [case for name, case in CASES.items() if name.endswith("gaussian overlapping")]
 
 

@@ -1,4 +1,4 @@
-"""The working set is exact: on any spelling of any loss, it gives CVXPY's optimum and true duals."""
+"""The working set is exact: on any spelling of a loss, it gives CVXPY's optimum and true duals."""
 
 import cvxpy as cp
 import numpy as np

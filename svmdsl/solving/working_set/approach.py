@@ -1,7 +1,7 @@
 """Getting near the optimum with few passes over the data.
 
 Most Newton steps are taken on samples, each an eighth of the next. A sample's optimum is near
-enough that, on the next, only the groups near a kink can change pieces, so only they are stepped on.
+enough that, on the next, only the groups near a kink can change pieces, so only they are used.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def _improved(
             losses.append(
                 Loss(family, flat, table, band // (3 if last else 1), feeling, folds[place])
             )
-        with threads_for(max(loss.family.size for loss in losses) * split.rest.width // 4):
+        with threads_for(max(loss.family.size for loss in losses) * split.rest.width):
             u, y = descend(flat, losses, u, y, deadline)
         if not any(folds):
             return u, y, [loss.needs for loss in losses]

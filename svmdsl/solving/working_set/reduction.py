@@ -155,7 +155,7 @@ class Reduction:
             if family.slack is not None:
                 t = table.max(axis=0)
                 if family.couplings and fold.mix.any():
-                    # What T has beyond its row may be needed by an equality that couples the slacks.
+                    # An equality that couples the slacks may need what T has beyond its row.
                     t += max(0.0, x[_name(number, "mean")][0] - fold.mix @ t) * self._is_exact(
                         family
                     )

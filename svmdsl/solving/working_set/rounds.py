@@ -38,7 +38,7 @@ def answers(found: Split, features: frozenset[Feature], attempt: Attempt) -> Ite
 
 
 def _is_far_out(found: Split) -> bool:
-    """Whether some column is so nearly a multiple of another that sums over rows lose its digits."""
+    """Whether a column is so nearly a multiple of another that sums over rows lose its digits."""
     for family in found.families:
         need = family.pieces[0].need
         need = need.take(np.linspace(0, need.size - 1, min(need.size, 200), dtype=int))
@@ -164,7 +164,7 @@ def _settled(found: Split, whole: Answer, errors: Sequence[Array], needs: Sequen
 
 
 def _grown(family: Family, kept: Array, centre_: Array, errors: Array | None) -> Array:
-    """With the groups that went most wrong, and more of the nearest: at most twice as many in all."""
+    """With the groups that went most wrong, and more of the nearest: at most twice as many."""
     if errors is None:
         worst, more = kept[:0], len(kept)
     elif wrong := int(np.count_nonzero(errors)):

@@ -1,8 +1,8 @@
 """Getting near the optimum cheaply, by Newton's method on the problem with its kinks rounded off.
 
 Each group's max becomes a softmax, at a temperature that falls until only about a band's worth of
-groups feel it. The Hessian comes from a sample of the groups that bend. Bounds and the few other rows are kept, as a tiny QP. Nothing here needs to be right:
-it only says which groups to keep.
+groups feel it. The Hessian comes from a sample of the groups that bend. Bounds and the few other
+rows are kept, as a tiny QP. Nothing here needs to be right: it only says which groups to keep.
 """
 
 from __future__ import annotations
