@@ -17,7 +17,7 @@ from svmdsl.data import DataOptions, Dataset, Request, Wanted
 from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.explaining import Explanation, Export
-from svmdsl.language import tree
+from svmdsl.language import latex, tree
 from svmdsl.problem import Problem
 from svmdsl.results import Result, interpret
 from svmdsl.rewrites import strict
@@ -59,6 +59,13 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
+
+    def _repr_latex_(self) -> str:
+        return latex.for_notebook(self.program)
+
+    def latex(self) -> str:
+        """The model as a LaTeX display, which needs the packages amsmath and amssymb."""
+        return latex.for_paper(self.program)
 
     @property
     def source(self) -> str:

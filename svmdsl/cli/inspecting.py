@@ -8,6 +8,7 @@ from svmdsl.cli import console
 from svmdsl.cli.groups import grouped
 from svmdsl.cli.options import DataFlags, Json, ModelName, ParamFlags, SolverName
 from svmdsl.cli.waiting import progress_shown
+from svmdsl.errors import SvmError
 
 
 @grouped
@@ -18,11 +19,20 @@ def explain(
     setting: ParamFlags,
     reading: DataFlags,
     as_json: Json = False,
+    latex: Annotated[bool, Option("--latex", help="Print the model as LaTeX instead.")] = False,
 ) -> None:
     """Show a model's class and size, its rewrites, and the solver for it."""
     from svmdsl.model import load
     from svmdsl.report import plans, records
 
+    if latex:
+        if as_json or solver != "auto" or setting != ParamFlags() or reading != DataFlags():
+            raise SvmError(
+                "--latex typesets the model as it is written, and takes no other option",
+                help="leave out --latex, or the other options",
+            )
+        console.write(load(model).latex())
+        return
     with progress_shown():
         found = load(model).explain(solver=solver, **setting.keywords(), **reading.keywords())
     if as_json:

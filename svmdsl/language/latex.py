@@ -1,0 +1,192 @@
+"""A model typeset as in a paper. It needs only amsmath and amssymb, or MathJax or KaTeX."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+
+from svmdsl.language import tree as t
+from svmdsl.language.latex_entries import entry, is_entrywise
+from svmdsl.language.latex_expressions import RELATIONS, Writer
+from svmdsl.language.latex_names import Symbols, is_letter, names_in
+from svmdsl.language.walk import literal, walk
+
+_LINE = 46
+"""About the number of symbols after which a row goes on to another line."""
+_MOST_WRITTEN = 100
+"""Data with more entries than this is shown by its shape alone."""
+_TOKEN = re.compile(r"\\(?:begin|end|[lr][vV]ert|[A-Za-z]+|.)| [-+] |, |.")
+_SMALL = re.compile(r"[_^]\{[^{}]*\}|\\(?:begin|end)\{\w+\}")
+_OPENS = {"{", "(", "[", r"\{", r"\begin", r"\lvert", r"\lVert"}
+_CLOSES = {"}", ")", "]", r"\}", r"\end", r"\rvert", r"\rVert"}
+_UNSEEN = {*"{}_^ ", r"\mathrm", r"\mathbb", r"\text", r"\left", r"\right", r"\frac", r"\,"}
+
+
+def for_paper(program: t.Program) -> str:
+    """One display, for pdflatex. Comments above it say what each stand-in name is for."""
+    symbols = Symbols(program, unicode=False)
+    display = _aligned(program, Writer(symbols))
+    notes = [f"% {symbol} stands for {name}\n" for name, symbol in symbols.stand_ins.items()]
+    return "".join(notes) + f"\\[\n{display}\n\\]"
+
+
+def for_notebook(program: t.Program) -> str:
+    return f"$$\n{_aligned(program, Writer(Symbols(program, unicode=True)))}\n$$"
+
+
+def _aligned(program: t.Program, writer: Writer) -> str:
+    variables = program.all(t.Var)
+    cited = {n.constraint for s in program.statements for n in walk(s) if isinstance(n, t.Dual)}
+    limits = [_constraint(each, writer, each.name in cited) for each in program.all(t.Constraint)]
+    limits += [row for each in variables for row in _domain(each, writer)]
+    defined = [
+        _definition(s, writer) for s in program.statements if isinstance(s, t.Let | t.Function)
+    ]
+    shapes = [", \\ ".join(_shape(each, writer) for each in variables)] if variables else []
+    blocks = [
+        _goal(program, writer) if program.objective else (r"\text{find}", shapes),
+        (r"\text{subject to}", limits),
+        (r"\text{where}", defined + (shapes if program.objective else [])),
+        (r"\text{decision}", [_decision(each, writer) for each in program.all(t.Decision)]),
+        (r"\text{given}", _given(program, writer)),
+    ]
+    paragraphs = []
+    for heading, rows in blocks:
+        if lines := [line for row in rows for line in _wrapped(row)]:
+            paragraphs.append(f"& {heading} && " + " \\\\\n& && ".join(lines))
+    return "\\begin{aligned}\n" + " \\\\[1ex]\n".join(paragraphs) + "\n\\end{aligned}"
+
+
+def _goal(program: t.Program, writer: Writer) -> tuple[str, list[str]]:
+    assert program.objective
+    names = [writer.symbols[each.name] for each in program.all(t.Var)]
+    below = r",\, ".join(names if len(names) <= 6 else [*names[:3], r"\dots", names[-1]])
+    heading = rf"\underset{{{below}}}{{\text{{{program.objective.sense}}}}}"
+    return heading, [writer.text(program.objective.value)]
+
+
+def _constraint(node: t.Constraint, writer: Writer, named: bool = False) -> str:
+    sides, loops = node.sides, node.loops
+    if set(node.operators) != {"=="} or any(not s.axes or is_entrywise(s) for s in sides):
+        shapes = [side.axes for side in sides if side.axes]
+        axes = max(shapes, key=lambda axes: sum(isinstance(a, str) for a in axes), default=())
+        added, at = writer.spread(axes, node)
+        if added:
+            sides, loops = tuple(entry(side, at) for side in sides), loops + added
+    writer = writer.inside(loops)
+    row = writer.side(sides[0])
+    for operator, side in zip(node.operators, sides[1:], strict=True):
+        row += f" {RELATIONS[operator]} {writer.side(side)}"
+    row += _quantifiers(loops, writer)
+    if node.condition:
+        row += rf" \ \text{{ {'with' if loops else 'if'} }} {writer.text(node.condition)}"
+    return row + (rf" \qquad ({writer.symbols[node.name]})" if named and node.name else "")
+
+
+def _quantifiers(loops: tuple[t.Loop, ...], writer: Writer) -> str:
+    return r", \quad " + r", \ ".join(map(writer.quantifier, loops)) if loops else ""
+
+
+def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
+    """The row for its bounds, if it has any."""
+    domain = node.domain or t.Domain(span=node.span)
+    name = t.Name(node.name, span=node.span, axes=getattr(node, "axes", ()))
+    lower = None if literal(domain.lower) == -math.inf else domain.lower
+    upper = None if literal(domain.upper) == math.inf else domain.upper
+    below, above = "<" if domain.lower_strict else "<=", "<" if domain.upper_strict else "<="
+    sides: tuple[t.Expr, ...]
+    operators: tuple[str, ...]
+    if lower and upper:
+        sides, operators = (lower, name, upper), (below, above)
+    elif lower:
+        sides, operators = (name, lower), (below.replace("<", ">"),)
+    elif upper:
+        sides, operators = (name, upper), (above,)
+    else:
+        return
+    yield _constraint(t.Constraint(None, sides, operators, (), None, span=node.span), writer)
+
+
+def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
+    domain = node.domain or t.Domain(span=node.span)
+    values = r"\mathbb{Z}" if domain.integer else r"\mathbb{R}"
+    if domain.members:
+        members = (writer.text(t.Number(each, span=node.span)) for each in domain.members)
+        values = r"\{" + ", ".join(members) + r"\}"
+    elif domain.classes:
+        classes = writer.symbols[domain.classes]
+        values = rf"\{{1, \dots, {classes}\}}" if is_letter(domain.classes) else classes
+    size = r" \times ".join(map(writer.length, getattr(node, "axes", ())))
+    return rf"{writer.symbols[node.name]} \in {values}" + (f"^{{{size}}}" if size else "")
+
+
+def _definition(node: t.Let | t.Function, writer: Writer) -> str:
+    if isinstance(node, t.Function):
+        return _function(node.name, node.parameters, node.body, writer)
+    value = node.value
+    name: t.Expr = t.Name(node.name, span=node.span)
+    loops: tuple[t.Loop, ...] = ()
+    if isinstance(value, t.Comprehension) and all(isinstance(x.over, str) for x in value.loops):
+        value, loops = value.body, value.loops
+    elif is_entrywise(value):
+        loops, at = writer.spread(value.axes, node)
+        value = entry(value, at) if loops else value
+    if loops:
+        name = t.Index(name, tuple(t.Name(x.name, span=x.span) for x in loops), span=node.span)
+    return f"{writer.text(name)} = {writer.inside(loops).text(value)}{_quantifiers(loops, writer)}"
+
+
+def _decision(node: t.Decision, writer: Writer) -> str:
+    name = writer.symbols.unused(["f", "g", "h"], set(names_in(walk(node))))
+    return _function(name, (node.parameter,), node.body, writer)
+
+
+def _function(name: str, parameters: tuple[t.Parameter, ...], body: t.Expr, writer: Writer) -> str:
+    listed = ", ".join(writer.symbols[each.name] for each in parameters)
+    return f"{writer.symbols[name]}({listed}) = {writer.inside(parameters).text(body)}"
+
+
+def _given(program: t.Program, writer: Writer) -> list[str]:
+    data = program.all(t.Data)
+    rows = [", \\ ".join(_shape(each, writer) for each in data)] if data else []
+    for each in data:
+        rows += _domain(each, writer)
+        if (
+            each.value
+            and math.prod(a for a in each.value.axes if isinstance(a, int)) <= _MOST_WRITTEN
+        ):
+            rows.append(_definition(t.Let(each.name, each.value, span=each.span), writer))
+    for param in program.all(t.Param):
+        parts = list(_domain(param, writer))
+        if not parts or (param.domain and (param.domain.integer or param.domain.members)):
+            parts.insert(0, _shape(param, writer))
+        rows.append(
+            ", \\ ".join(parts) + rf", \quad \text{{by default }} {writer.text(param.default)}"
+        )
+    return rows
+
+
+def _wrapped(row: str) -> Iterator[str]:
+    """Lines of the row, broken outside all brackets, at a sign or at a comma with a space."""
+    parts = [""]
+    depth = 0
+    for token in _TOKEN.findall(re.sub("^-", "{-}", row)):
+        if depth == 0 and token in (" + ", " - ", r"\ ", r"\quad"):
+            parts.append("")
+        depth += (token in _OPENS) - (token in _CLOSES)
+        parts[-1] += token
+    line, filled = "", 0
+    for part in parts:
+        width = _width(part)
+        if line and filled + width > _LINE:
+            yield line.rstrip()
+            line, filled = r"\quad {}", 0
+        line, filled = line + part, filled + width
+    yield line
+
+
+def _width(text: str) -> int:
+    """Roughly, in symbols. Small scripts count for nothing, and stacked lines for the longest."""
+    lines = _SMALL.sub("", text).split(r"\\")
+    return max(sum(token not in _UNSEEN for token in _TOKEN.findall(line)) for line in lines)

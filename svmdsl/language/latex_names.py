@@ -1,0 +1,127 @@
+"""A symbol for each of a model's names. Different names never look the same."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from svmdsl.language import tree as t
+from svmdsl.language.walk import walk
+
+_WORDS = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho varsigma "
+    "sigma tau upsilon phi chi psi omega epsilon varphi vartheta ell "
+    "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_LETTERS = dict(zip("αβγδεζηθικλμνξπρςστυϕχψωϵφϑℓΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))  # noqa: RUF001
+_SPELLED = {word: letter for letter, word in _LETTERS.items()} | {"epsilon": "ε"}
+_ACCENTS = {
+    "\u0300": "grave",
+    "\u0301": "acute",
+    "\u0302": "hat",
+    "\u0303": "tilde",
+    "\u0304": "bar",
+    "\u0306": "breve",
+    "\u0307": "dot",
+    "\u0308": "ddot",
+    "\u030c": "check",
+}
+_SUBSCRIPTED = re.compile(r"(.+?)(?:_([^_]+)|([\u2080-\u209c\u1d62-\u1d6a\u2c7c]+))")
+
+
+class Symbols:
+    """With `unicode`, a name that pdflatex has no letters for is text. Else it has a stand-in."""
+
+    def __init__(self, program: t.Program, unicode: bool) -> None:
+        nodes = [node for statement in program.statements for node in walk(statement)]
+        data = program.all(t.Data)
+        axes = [axis for each in data for axis in each.axes if isinstance(axis, str)]
+        axes += [each.domain.classes for each in data if each.domain and each.domain.classes]
+        self.axes = list(dict.fromkeys(axes))
+        self.declared = {*axes, *program.shapes, *(each.name for each in program.all(t.Function))}
+        self.stand_ins: dict[str, str] = {}
+        self._arrays = {name for name, shape in program.shapes.items() if shape}
+        self._unicode = unicode
+        self._loops = [node for node in nodes if isinstance(node, t.Loop)]
+        self._symbols: dict[str, str] = {}
+        self._taken: set[str] = set()
+        self._numbers = count(1)
+        # A name that spells a letter out gives way to the letter itself.
+        for name in sorted([*axes, *names_in(nodes)], key=lambda name: name in _SPELLED):
+            self[name]
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._symbols:
+            symbol = next(each for each in self._choices(name) if each not in self._taken)
+            self._symbols[name] = symbol
+            self._taken.add(symbol)
+        return self._symbols[name]
+
+    def _choices(self, name: str) -> Iterator[str]:
+        stem = name.rstrip("'")
+        for symbol in (self._subscripted(stem), _letter(stem), _word(stem)):
+            if symbol:
+                yield symbol if stem == name else f"{{{symbol}{name[len(stem) :]}}}"
+        if self._unicode:
+            yield r"\text{" + name.replace("_", r"}\_\text{") + "}"
+        for number in self._numbers:
+            self.stand_ins[name] = f"name{number}"
+            yield rf"\mathrm{{name{number}}}"
+
+    def _subscripted(self, name: str) -> str | None:
+        """`w_max` and `β₀`, unless that would read as an entry of an array."""
+        parts = _SUBSCRIPTED.fullmatch(name)
+        if not parts or not (stem := _letter(parts[1])):
+            return None
+        below = unicodedata.normalize("NFKC", parts[2] or parts[3])
+        script = below if re.fullmatch("[0-9]+", below) else _letter(below) or _word(below)
+        like_entry = parts[1] in self._arrays and (below.isdigit() or _letter(below))
+        return f"{stem}_{{{script}}}" if script and not like_entry else None
+
+    def index_for(self, axis: t.Axis, used: set[str]) -> str:
+        """A free name for an index over the axis: the model's own, where it has one."""
+        own = [loop.name for loop in self._loops if loop.over == axis]
+        place = self.axes.index(axis) if axis in self.axes else 0
+        return self.unused([*own, *"ijklmpqrs"[place:], "i"], used)
+
+    def unused(self, wishes: list[str], used: set[str]) -> str:
+        choices = (wish + "'" * primes for primes in count() for wish in wishes)
+        return next(each for each in choices if each not in used and each not in self.declared)
+
+
+def names_in(nodes: Iterable[t.Node]) -> list[str]:
+    return [name for node in nodes if (name := getattr(node, "name", None))]
+
+
+def is_letter(name: str) -> bool:
+    return _letter(name) is not None
+
+
+def _letter(name: str) -> str | None:
+    letters = _letters(_SPELLED.get(name, name))
+    return letters[0] if len(letters) == 1 and name != "_" and not name.isdigit() else None
+
+
+def _word(name: str) -> str | None:
+    """Upright. A lone Greek letter has no upright form."""
+    letters = [] if name in _LETTERS else _letters(name)
+    spaced = (re.sub(r"^(\\[A-Za-z]+)$", r"{\1}", letter) for letter in letters)
+    return rf"\mathrm{{{''.join(spaced)}}}" if letters else None
+
+
+def _letters(name: str) -> list[str]:
+    """Each letter in ASCII. Empty if one has no such spelling."""
+    letters: list[str] = []
+    for written in name:
+        for each in written if written in _LETTERS else unicodedata.normalize("NFKD", written):
+            if each in _LETTERS:
+                letters.append("\\" + _LETTERS[each])
+            elif each in _ACCENTS and letters:
+                letters[-1] = rf"\{_ACCENTS[each]}{{{letters[-1]}}}"
+            elif re.fullmatch(r"\w", each, re.ASCII):
+                letters.append(each.replace("_", r"\_"))
+            else:
+                return []
+    return letters
