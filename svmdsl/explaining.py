@@ -16,7 +16,8 @@ from svmdsl.problem import Problem, class_name
 from svmdsl.rewrites import Step
 from svmdsl.solving import first_route
 from svmdsl.solving.conditioning import conditioned
-from svmdsl.solving.routes import Route
+from svmdsl.solving.routes import GLOBAL, Route
+from svmdsl.solving.working_set import columns
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,8 @@ def with_problem(known: Explanation, problem: Problem, solver: str) -> Explanati
     rewrites = [Rewritten(step.name, step.summary) for step in (*route.steps, *final.steps)]
     if route.split:
         rewrites.insert(len(route.steps), Rewritten("working set", route.split.summary))
+    elif not route.features & GLOBAL and columns.applies(final.problem):
+        rewrites.append(Rewritten("working set", columns.SUMMARY))
     return replace(
         known,
         written=written,

@@ -41,7 +41,7 @@ class Clarabel(External):
     def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
         import clarabel
 
-        if any(rows.body.products for rows in problem.rows.values()):
+        if problem.has_quadratic_rows:
             return Answer("unsolved", reason="Clarabel takes a quadratic constraint only as a cone")
         flat = flatten(problem)
         matrix, sides, cones, places = _conic_form(flat)

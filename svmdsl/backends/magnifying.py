@@ -17,7 +17,7 @@ FAINT = 1e-3
 def magnified(solve: Callable[[Problem], Answer], problem: Problem) -> Answer:
     if problem.objective is None:
         return solve(problem)
-    linear_rows = not any(rows.body.products for rows in problem.rows.values())
+    linear_rows = not problem.has_quadratic_rows
     objective = flatten(problem if linear_rows else replace(problem, rows={})).objective
     peak = np.abs(np.append(objective.linear, objective.hessian.full_diagonal())).max()
     if not sys.float_info.min < peak < FAINT:

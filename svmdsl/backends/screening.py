@@ -95,7 +95,7 @@ def _numbers(problem: Problem, limits: Limits) -> Iterator[tuple[str, Array, flo
             yield "a constraint has a coefficient", peaks, limits.coefficient
     if problem.objective is None:
         return
-    if any(rows.body.products for rows in problem.rows.values()):
+    if problem.has_quadratic_rows:
         for peaks in _peaks(problem.objective):
             yield "the objective has a coefficient", peaks, limits.infinity
         yield "the objective has a constant", problem.objective.constant, np.inf

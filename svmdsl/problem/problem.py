@@ -182,6 +182,10 @@ class Problem:
         return sum(each.coefficients for each in self.expressions())
 
     @property
+    def has_quadratic_rows(self) -> bool:
+        return any(rows.body.products for rows in self.rows.values())
+
+    @property
     def has_integers(self) -> bool:
         return any(block.integer for block in self.variables.values())
 

@@ -11,7 +11,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Coefficient, Dense, Diagonal, Expression, Point, Problem
+from svmdsl.problem import (
+    Answer,
+    Array,
+    Coefficient,
+    Dense,
+    Diagonal,
+    Expression,
+    Point,
+    Problem,
+    flatten,
+)
 from svmdsl.problem.coefficients import column_squares, compose, mapped, row_peak, stored
 from svmdsl.problem.quadratic import expand, layout
 from svmdsl.rewrites.step import Step, substituted
@@ -97,7 +107,10 @@ class _Costs:
 
     def __init__(self, problem: Problem) -> None:
         places = layout({name: block.size for name, block in problem.variables.items()})
-        form = expand(problem.objective or Expression(np.zeros(1)), places)
+        if problem.objective is None or problem.height > 8 or problem.has_quadratic_rows:
+            form = expand(problem.objective or Expression(np.zeros(1)), places)
+        else:
+            form = flatten(problem).objective  # which is kept, as a kernel is costly to expand
         diagonal = form.hessian.full_diagonal()
         self.slopes = {name: form.linear[place] for name, place in places.items()}
         self.curvatures = {name: diagonal[place] for name, place in places.items()}

@@ -13,6 +13,7 @@ from svmdsl.backends import Backend, Settings
 from svmdsl.problem import Answer, Feature, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
 from svmdsl.solving.auxiliary import continuous, elastic, farkas_from, recession
+from svmdsl.solving.working_set import columns
 
 
 @dataclass
@@ -49,7 +50,10 @@ class Attempt:
 
     def answer(self, problem: Problem, features: frozenset[Feature]) -> Answer:
         """A definite status only where it is proved, or a search's own word is all there is."""
-        claim = self.claim(problem)
+        claim = None
+        if Feature.NONCONVEX not in features and columns.applies(problem):
+            claim = columns.claim(problem, self.claim, self.deadline)
+        claim = claim or self.claim(problem)
         started = time.perf_counter()
         if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
             claim = replace(claim, x=None)

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.sparse.linalg import cg
+from sklearn.svm import SVC
 
 import svmdsl
+from svmdsl.backends.schur import iterative
 from svmdsl.problem import flatten
 from svmdsl.problem.structure import structure
 from svmdsl.solving import first_route
@@ -38,3 +41,22 @@ def test_wide_data_has_a_core_of_the_rows():
     for X in (random.random((100, 3000)), sparse.csr_array(entries, shape=(100, 20_000))):
         shared, coupling, _ = sizes(svmdsl.load("soft_margin"), {"X": X, "y": y})
         assert shared + coupling <= 101
+
+
+@pytest.mark.parametrize("steps", ["enough", "too few"])
+def test_wide_sparse_data_by_conjugate_gradients_or_failing_that_by_cholesky(monkeypatch, steps):
+    random, y = np.random.default_rng(0), np.resize([1, -1], 200)
+    entries = random.random(6000), (np.arange(6000) // 30, random.integers(0, 3000, 6000))
+    X = sparse.csr_array(entries, shape=(200, 3000))
+    calls = []
+
+    def counted(*arguments, maxiter, **more):
+        calls.append(maxiter)
+        return cg(*arguments, maxiter=500 if steps == "enough" or len(calls) < 5 else 1, **more)
+
+    monkeypatch.setattr(iterative, "LEAST_ROWS", 100)
+    monkeypatch.setattr(iterative, "cg", counted)
+    result = svmdsl.load("soft_margin").solve({"X": X, "y": y}, {"C": 0.1}, "schur")
+    peer = SVC(kernel="linear", C=0.1, tol=1e-9).fit(X.toarray(), y)
+    assert result["w"] == pytest.approx(peer.coef_[0], abs=1e-6)
+    assert (len(calls) > 5) == (steps == "enough")

@@ -38,7 +38,7 @@ class Schur(External):
         _options(options)
 
     def stops_by_itself(self, problem: Problem) -> bool:
-        if problem.cones or any(rows.body.products for rows in problem.rows.values()):
+        if problem.cones or problem.has_quadratic_rows:
             return True
         with np.errstate(all="ignore"):
             return structure(flatten(problem)).work <= QUICK_STEP

@@ -24,19 +24,13 @@ def factorise(S: Array, G: Array, K: Array) -> Solve:
     if len(S) and len(K) and len(S) + len(K) <= PIVOTING:
         return _whole(S, G, K)
     if len(S) >= len(K):
-        return _nested(S, G, K)
-    swapped = _nested(K, -G.T, S)
-
-    def solve(a: Array, b: Array) -> tuple[Array, Array]:
-        c, u = swapped(b, a)
-        return u, c
-
-    return solve
+        return bordered(_cholesky(S), G, K)
+    swapped = bordered(_cholesky(K), -G.T, S)
+    return lambda a, b: swapped(b, a)[::-1]
 
 
-def _nested(S: Array, G: Array, K: Array) -> Solve:
-    """Cholesky on the larger block S, then on its Schur complement."""
-    first = _cholesky(S)
+def bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
+    """Given a way to solve with the larger block S, Cholesky on its Schur complement."""
     response = first(G)
     second = _cholesky(K + G.T @ response)
 

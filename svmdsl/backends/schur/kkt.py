@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.schur import core
+from svmdsl.backends.schur import core, iterative
 from svmdsl.backends.schur.groups import Groups, add_weighted_gram
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.matrix import Matrix
@@ -42,9 +42,17 @@ class KKT:
         self.F, self.E = coupling.dense(self.shared), _part(coupling, self.private)
         self.At, self.Et, self.groups = self.A.T, self.E.T, Groups(B, groups)
         self.H = flat.objective.hessian.block(self.shared) if len(self.shared) <= 2000 else None
+        self.iterating = not len(self.local) and iterative.applies(self.E, len(self.shared))
         self.core: core.Solve | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
+        try:
+            self._factorise(Z, D)
+        except iterative.TooSlow:
+            self.iterating = False
+            self._factorise(Z, D)
+
+    def _factorise(self, Z: Array, D: Array) -> None:
         hessian = self.flat.objective.hessian
         self.core = None  # a kernel's factor is as large as the kernel
         self.Z, self.D = Z, D
@@ -57,6 +65,9 @@ class KKT:
         S = hessian.block(self.shared) if self.H is None else self.H.copy()
         S[np.diag_indices_from(S)] += Z[self.shared] + TINY
         self.groups.add_gram(S, self.A)
+        if self.iterating:
+            self.core = iterative.prepare(S, -self.F.T, D[self.coupling] + TINY, self.E, 1 / Theta)
+            return
         G, K = -self.F.T, np.diag(D[self.coupling] + TINY)
         if len(self.coupling) and not len(self.local):
             add_weighted_gram(K, self.E.T, 1 / Theta)
@@ -89,7 +100,12 @@ class KKT:
         assert self.core is not None
         a, b = r1[self.private], r2[self.local]
         p, y = self.groups.solve(a, b)
-        u, c = self.core(r1[self.shared] + self.At @ y, r2[self.coupling] - self.E @ p)
+        try:
+            u, c = self.core(r1[self.shared] + self.At @ y, r2[self.coupling] - self.E @ p)
+        except iterative.TooSlow:
+            self.iterating = False
+            self._factorise(self.Z, self.D)
+            return self._solve(r1, r2)
         dx, dy = np.empty(len(r1)), np.empty(len(r2))
         dx[self.private], dy[self.local] = self.groups.solve(a + self.Et @ c, b - self.A @ u)
         dx[self.shared], dy[self.coupling] = u, c
