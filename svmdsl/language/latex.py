@@ -128,7 +128,8 @@ def _definition(node: t.Let | t.Function, writer: Writer) -> str:
     name: t.Expr = t.Name(node.name, span=node.span)
     loops: tuple[t.Loop, ...] = ()
     if isinstance(value, t.Comprehension) and all(isinstance(x.over, str) for x in value.loops):
-        value, loops = value.body, value.loops
+        loops = value.loops
+        value = value.body
     elif is_entrywise(value):
         loops, at = writer.spread(value.axes, node)
         value = entry(value, at) if loops else value

@@ -261,7 +261,7 @@ class Writer:
             return family
         if (literal(node.then), literal(node.otherwise)) == (1, 0):
             return _Piece(rf"\mathbf{{1}}[{self.text(node.condition)}]")
-        rows = []
+        rows: list[str] = []
         rest: t.Expr = node
         while isinstance(rest, t.Conditional):
             word = "else if" if rows else "if"

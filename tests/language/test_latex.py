@@ -42,7 +42,7 @@ EXPRESSIONS = {
     "mean(a)": rf"\frac{{1}}{{n}} {SUM} a_{{i}}",
     "sum(a[i] * sum(y) for i in n)": SUM + r" a_{i} \sum_{j=1}^{n} y_{j}",
     "sum(a[i] for i in 2..n if y[i] > 0)": r"\sum_{\substack{i=2 \\ y_{i} > 0}}^{n} a_{i}",
-    "max(cost) / items": r"\frac{1}{\lvert \mathrm{items} \rvert} \max_{k \in \mathrm{items}} "
+    "max(cost) / items": r"\frac{1}{\lvert \mathrm{items} \rvert} \, \max_{k \in \mathrm{items}} "
     r"\mathrm{cost}_{k}",
     "b - (C - b)": "b - (C - b)",
     "b + (-C + b)": "b + (-C + b)",
