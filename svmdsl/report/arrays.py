@@ -14,16 +14,27 @@ from svmdsl.study import text
 NEGLIGIBLE = 1e-12
 """Beside an array's largest entry, one this small is rounding, and is shown as 0."""
 
+Labels = Sequence[Any] | Array | None
+"""What the places on one axis are called, if not 1, 2, 3 and so on."""
 
-def values(title: str, named: Mapping[str, Any], width: int, most: int) -> str:
-    """A titled list that shows at most `most` entries of each array."""
+
+def values(
+    title: str,
+    named: Mapping[str, Any],
+    width: int,
+    most: int,
+    labels: Mapping[str, Sequence[Labels]] | None = None,
+) -> str:
+    """A titled list that shows at most `most` entries of each array. `labels` go by axis."""
     if not named:
         return ""
     room = max(map(len, named)) + 2
     entries = [
         ("" if k else f"  {name}", line)
         for name, value in named.items()
-        for k, line in enumerate(_lines(_tidy(value), width - room - 2, most))
+        for k, line in enumerate(
+            _lines(_tidy(value), (labels or {}).get(name, ()), width - room - 2, most)
+        )
     ]
     return f"{title}\n" + text.definitions(entries, width, room)
 
@@ -43,9 +54,11 @@ def _tidy(value: Any) -> Array:
     return np.where(sizes < NEGLIGIBLE * sizes.max(initial=0, where=np.isfinite(sizes)), 0, array)
 
 
-def _lines(array: Array, width: int, most: int) -> list[str]:
+def _lines(array: Array, labels: Sequence[Labels], width: int, most: int) -> list[str]:
     if array.size == 0:
         return ["no entries"]
+    if any(axis is not None for axis in labels):
+        return [_abridged(array, labels, most)]
     if array.ndim <= 1 and array.size <= most:
         return [", ".join(map(text.number, array.flat))]
     if array.ndim == 2 and array.size <= most:
@@ -53,10 +66,10 @@ def _lines(array: Array, width: int, most: int) -> list[str]:
         laid = [line[2:] for line in text.grid(rows, 10**6).split("\n")]
         if max(map(len, laid)) <= width:
             return laid
-    return [_abridged(array, most)]
+    return [_abridged(array, [None] * array.ndim, most)]
 
 
-def _abridged(array: Array, most: int) -> str:
+def _abridged(array: Array, labels: Sequence[Labels], most: int) -> str:
     size = " x ".join(map(str, array.shape))
     filled = np.count_nonzero(array)
     low, high = text.number(array.min()), text.number(array.max())
@@ -65,8 +78,12 @@ def _abridged(array: Array, most: int) -> str:
     if filled > most:
         return f"{size} entries from {low} to {high}; {filled} are not 0"
     entries = (
-        f"[{','.join(str(k + 1) for k in place)}]={text.number(array[tuple(place)])}"
+        f"[{','.join(map(_label, labels, place))}]={text.number(array[tuple(place)])}"
         for place in np.argwhere(array)
     )
     rest = ", 0 except" if filled < array.size else ":"
     return f"{size} entries{rest} {listing(entries, most)}"
+
+
+def _label(labels: Labels, place: int) -> str:
+    return str(place + 1 if labels is None else labels[place])

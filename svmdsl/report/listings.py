@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from importlib import resources
 from typing import TypedDict
 
 from svmdsl.backends import Backend
+from svmdsl.language import Program, parse, tree
+from svmdsl.language.uses import uses
 from svmdsl.problem import Feature, class_name
 from svmdsl.study.text import definitions, grid, paragraphs
 
@@ -22,13 +26,56 @@ class Solver(TypedDict):
     install: str
 
 
-def shipped(models: Mapping[str, str], samples: Mapping[str, str], width: int) -> str:
-    def listed(entries: Mapping[str, str]) -> str:
-        return definitions(((f"  {k}", v.removesuffix(".")) for k, v in entries.items()), width)
+class Family(Enum):
+    """The kinds of model, in the order in which they are taught."""
 
+    HARD = "Two classes that a hyperplane separates"
+    SOFT = "Two classes that may overlap"
+    DUAL = "Two classes, with a weight for each row: duals and kernels"
+    INTEGER = "Two classes, with integer unknowns"
+    MULTICLASS = "Any number of classes"
+    REGRESSION = "Regression"
+    OUTLIER = "Outliers"
+    OTHER = "With no decision"
+
+
+_OF_TASK = {
+    "multiclass": Family.MULTICLASS,
+    "regression": Family.REGRESSION,
+    "outlier": Family.OUTLIER,
+}
+
+
+def family(program: Program) -> Family:
+    """Judged by what the model declares."""
+    if program.task != "binary" or program.decision is None or program.target is None:
+        return _OF_TASK.get(program.task or "", Family.OTHER)
+    unknowns = program.all(tree.Var)
+    if any(var.domain and (var.domain.integer or var.domain.members) for var in unknowns):
+        return Family.INTEGER
+    by_row = {var.name for var in unknowns if var.axes == program.shapes[program.target]}
+    if not by_row:
+        return Family.HARD
+    return Family.DUAL if by_row & uses(program, program.decision) else Family.SOFT
+
+
+def shipped(models: Mapping[str, str], samples: Mapping[str, str], width: int) -> str:
+    """`models` holds each shipped model's summary by its name."""
+
+    def listed(title: str, names: Iterable[str], about: Mapping[str, str]) -> str:
+        entries = [(f"  {name}", about[name].removesuffix(".")) for name in names]
+        room = max(map(len, about)) + 2
+        return f"{title}:\n{definitions(entries, width, room)}" if entries else ""
+
+    folder = resources.files("svmdsl.models")
+    families = {
+        name: family(parse((folder / f"{name}.svm").read_text(encoding="utf-8"), name))
+        for name in models
+    }
     return paragraphs(
-        "Models (`svmdsl models NAME` prints one):\n" + listed(models),
-        "Samples (for --data):\n" + listed(samples),
+        "Models (`svmdsl models NAME` prints one)",
+        *(listed(f.value, (m for m in models if families[m] is f), models) for f in Family),
+        listed("Samples (for --data)", samples, samples),
     )
 
 

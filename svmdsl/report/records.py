@@ -65,6 +65,7 @@ def _data(data: Dataset) -> dict[str, Any]:
     rows = None if data.rows is None else len(data.rows)
     return {
         "rows": data.arrays[data.features].shape[0] if data.features else rows,
+        "row_numbers": data.rows,
         "features": preparation.feature_names or None,
         "label": preparation.label,
         "classes": preparation.classes or None,

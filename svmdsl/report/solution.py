@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from svmdsl.data.wording import count, listing
+from svmdsl.language import tree
 from svmdsl.language.uses import uses
-from svmdsl.report.arrays import by_feature, values
+from svmdsl.report.arrays import Labels, by_feature, values
 from svmdsl.results import Fit, Overlap, Result, Scores
+from svmdsl.results.numbering import row_axis
 from svmdsl.study import text
 from svmdsl.study.text import number, percent
 
@@ -18,6 +20,8 @@ BRIEF = 10
 FULL = 100
 """Entries shown where the variables are themselves the result."""
 FEATURES = 15
+CLASSES = 15
+"""The most for which a table has a column a class."""
 TERM_WIDTH = 10
 
 Entries = Iterator[tuple[str, str]]
@@ -25,15 +29,38 @@ Entries = Iterator[tuple[str, str]]
 
 def describe(result: Result, width: int = 80) -> str:
     most = FULL if result.fit is None else BRIEF
-    blocks = (_given(result), _outcome(result), _fit(result.fit or Fit()))
+    fit, shapes = result.fit or Fit(), result.program.shapes
+    blocks = (_given(result), _outcome(result), _fit(fit))
+    of_values = _labels(result, shapes)
+    of_duals = _labels(result, {k: c.axes or () for k, c in result.program.constraints.items()})
     return text.paragraphs(
         *(text.definitions(block, width, TERM_WIDTH) for block in blocks),
         _overlap(result, result.overlap, width) if result.overlap else "",
+        _confusion(result, fit.train, "training", width),
+        _confusion(result, fit.test, "test", width),
         _weights(result, width) or _class_weights(result, width),
-        values(_variables_title(result), _variables(result), width, most),
-        values("direction that improves the objective for ever", result.ray or {}, width, most),
-        values("duals", result.duals, width, most),
+        values(_variables_title(result), _variables(result), width, most, of_values),
+        values(
+            "direction that improves the objective for ever",
+            result.ray or {},
+            width,
+            most,
+            of_values,
+        ),
+        values("duals", result.duals, width, most, of_duals),
     )
+
+
+def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict[str, list[Labels]]:
+    """For each array, its rows' numbers in the file and its classes' names."""
+    data, program = result.data, result.program
+    called: dict[tree.Axis | None, Labels] = {}
+    if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
+        called[row_axis(data)] = data.rows
+    for each in program.all(tree.Data):
+        if each.name == program.target and each.domain and each.domain.classes:
+            called[each.domain.classes] = data.preparation.classes or None
+    return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
 
 
 def _given(result: Result) -> Entries:
@@ -115,12 +142,38 @@ def _scores(scores: Scores, kind: str) -> Entries:
         right = round(scores.accuracy * scores.rows)
         yield "accuracy", f"{percent(scores.accuracy)} ({right} of {rows})"
     elif scores.rmse is not None:
-        explained = "" if scores.r2 is None else f", with R^2 {number(scores.r2, 4)}"
+        explained = "" if scores.r2 is None else f", with R² {number(scores.r2, 4)}"
         yield "RMSE", f"{number(scores.rmse)} on {rows}{explained}"
     elif scores.outlier_share is not None:
-        yield "outliers", f"{percent(scores.outlier_share)} of {rows}"
+        outside = round(scores.outlier_share * scores.rows)
+        yield "outliers", f"{percent(scores.outlier_share)} ({outside} of {rows})"
     elif kind == "test":
         yield "test", f"no score: there are no labels for the {rows}"
+
+
+def _confusion(result: Result, scores: Scores | None, kind: str, width: int) -> str:
+    names = result.data.preparation.classes
+    if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
+        return ""
+    if len(names) > CLASSES:
+        return f"{kind} rows by class: {len(names)} classes are too many to show; --json has all"
+    rows = [
+        [f"  {name}", *map(str, row)] for name, row in zip(names, scores.confusion, strict=True)
+    ]
+    title = f"{kind} rows by true class (down) and predicted class (across)"
+    return f"{title}\n{text.grid([['', *names], *rows], width)}"
+
+
+def _has_class_weights(result: Result) -> bool:
+    w, preparation = result.fit.w if result.fit else None, result.data.preparation
+    shape = (len(preparation.classes), len(preparation.feature_names))
+    return w is not None and w.shape == shape and shape[0] <= CLASSES
+
+
+def _shows_own_weights(result: Result) -> bool:
+    """Whether the table of weights holds them as the model has them."""
+    standardized = result.data.preparation.scaling is not None
+    return _has_weights(result) or (_has_class_weights(result) and not standardized)
 
 
 def _has_weights(result: Result) -> bool:
@@ -143,20 +196,20 @@ def _weights(result: Result, width: int) -> str:
 
 
 def _class_weights(result: Result, width: int) -> str:
-    """With a hyperplane a class, the variables show only the standardized weights."""
+    """A column a class. Standardized weights are left to the variables."""
     preparation, original = result.data.preparation, result.fit.original if result.fit else None
-    if original is None or not preparation.scaling:
+    if original is None or not _has_class_weights(result):
         return ""
     w, b = original
-    if w.shape[:-1] != (len(preparation.classes),):
-        return ""
-    sizes = np.abs(w * preparation.scaling.scale).max(axis=0)
+    scaling = preparation.scaling
+    sizes = np.abs(w * scaling.scale if scaling else w).max(axis=0)
     rows = [
         [name, *rest]
         for name, _, *rest in by_feature(preparation.feature_names, sizes, FEATURES, *w)
     ]
     table = [["", *preparation.classes], *rows, ["  (intercept)", *map(number, np.ravel(b))]]
-    return f"weights in the original units{_shortened(len(sizes))}\n{text.grid(table, width)}"
+    title = "weights in the original units" if scaling else "weights"
+    return f"{title}{_shortened(len(sizes))}\n{text.grid(table, width)}"
 
 
 def _shortened(features: int) -> str:
@@ -166,13 +219,13 @@ def _shortened(features: int) -> str:
 def _variables_title(result: Result) -> str:
     if result.ray:
         return "feasible point"
-    return "other variables" if _has_weights(result) else "variables"
+    return "other variables" if _shows_own_weights(result) else "variables"
 
 
 def _variables(result: Result) -> dict[str, object]:
     """All but the decision's own variables that were just shown as its weights."""
     fit, decision = result.fit, result.program.decision
-    if fit is None or decision is None or not _has_weights(result):
+    if fit is None or decision is None or not _shows_own_weights(result):
         return dict(result.variables)
     used = uses(result.program, decision)
     shown = [part for part in (fit.w, fit.b) if part is not None]
