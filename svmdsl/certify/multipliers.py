@@ -80,7 +80,7 @@ def _corrected(
     size[flat.tails] = y[flat.heads][flat.owners]
     size[flat.equal] = np.abs(y).max(initial=0) or 1.0
     down, up = np.minimum(down, size), np.minimum(up, size)
-    count = min(len(y), 20 * len(columns) + 2000)
+    count = min(len(y), 2 * len(columns) + 2000)
     freest = np.argsort(-(np.minimum(down, up) + 1e-9 * size))[:count]
     rows = np.union1d(freest, np.concatenate([flat.heads, flat.tails]))
     block = flat.matrix.take(rows).dense(columns)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,8 +20,11 @@ from svmdsl.problem.tolerances import RELATIVE
 LARGEST = 1e12
 """At a scaled point larger than this, a row's value says more about rounding than about the row."""
 
-EXACT = 1e-13
-"""A gap this small leaves nothing to polish."""
+EXACT = 1e-15
+"""A gap this small, for each row, leaves nothing to polish."""
+
+LARGE = 100_000
+"""With more coefficients than this, the search for a proof ends at the time limit."""
 
 
 def prove_optimal(problem: Problem, claim: Answer, polish_until: float = math.inf) -> Answer:
@@ -43,7 +47,14 @@ def prove_optimal(problem: Problem, claim: Answer, polish_until: float = math.in
                 gap = measure(slacks, point, multipliers)
                 if best is None or _rank(gap) <= _rank(best):
                     best = gap
-            if best and best.closes(RELATIVE if final else EXACT):
+            if best and best.closes(RELATIVE if final else EXACT * max(100, len(multipliers))):
+                break
+            if (
+                best
+                and final
+                and flat.matrix.entries > LARGE
+                and time.perf_counter() > polish_until
+            ):
                 break
     if best is None:
         return Answer("unsolved", reason="its point breaks the constraints")

@@ -261,6 +261,7 @@ def _is_semidefinite(block: Coefficient, parts: int = 1) -> bool:
         reserve(size * size)
         unit = block.scaled(scale).dense()
         unit *= scale
+        unit += 1e-40  # a narrow kernel's entries would underflow, which is very slow
         unit[np.diag_indices(size)] += lift
         return lapack.dpotrf(unit.T, lower=1, overwrite_a=1, clean=0)[1] == 0
     both = Diagonal(scale).sparse()

@@ -52,7 +52,7 @@ def interpret(
         return result
     try:
         function = FittedFunction.of(inputs, result.variables, result.duals, blank.data.preparation)
-        function = _on_support(function, problem, answer.x, inputs, blank.data)
+        function = _trimmed(function, problem, answer.x, inputs, blank.data)
         fit = measure(function, problem, answer.x, inputs, blank.data, test)
     except SvmError as error:
         return _warned(result, "decision has no value", error)
@@ -62,17 +62,22 @@ def interpret(
     return replace(result, function=function, fit=fit)
 
 
-def _on_support(
+def _trimmed(
     function: FittedFunction, problem: Problem, x: Point, inputs: Inputs, data: Dataset
 ) -> FittedFunction:
-    """A decision that sums over the training rows needs only those that have weight in it."""
+    """Without the training rows that have no weight in it, and with its level of rounding."""
     axis, matrix = row_axis(data), data.preparation.request.matrix
-    if axis is None or matrix is None or not row_weights(inputs.program, problem, axis):
+    if axis is None or matrix is None:
         return function
-    places, points = support_rows(inputs.program, problem, x, axis), inputs.arrays[matrix.name]
-    if places is None or not len(places):
-        return function
-    return function.on_rows(axis, places, points[:: 1 + points.shape[0] // PROBES])
+    points = inputs.arrays[matrix.name]
+    if row_weights(inputs.program, problem, axis):
+        places = support_rows(inputs.program, problem, x, axis)
+        if places is not None and len(places):
+            function = function.on_rows(axis, places, points[:: 1 + points.shape[0] // PROBES])
+    if function.task == "outlier":
+        probes = points[:: 1 + points.shape[0] // (20 * PROBES)]
+        function = replace(function, rounding=1e-8 * float(np.abs(function.on(probes)).max()))
+    return function
 
 
 def _plain(array: Array) -> Any:
@@ -111,5 +116,7 @@ def _with_lets(result: Result, inputs: Inputs) -> Result:
 
 
 def _warned(result: Result, what: str, error: SvmError) -> Result:
+    if not result.solved:
+        return result
     place = f" ({error.span})" if error.span else ""
     return replace(result, warnings=(*result.warnings, f"{what}: {error.message}{place}"))

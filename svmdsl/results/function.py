@@ -25,6 +25,8 @@ class FittedFunction:
     preparation: Preparation
     affine: Affine | None
     """The decision as weights and an offset, where it is affine in its argument."""
+    rounding: float = 0.0
+    """A decision this near 0 is 0. It is set for outliers, where many rows lie exactly there."""
 
     @staticmethod
     def of(
@@ -93,8 +95,12 @@ class FittedFunction:
                 )
             points = points.reshape(points.shape[0], *shape)
         if self.affine is not None and len(shape) == 1:
-            return points @ self.affine.weights.T + self.affine.offset
-        return decide(solved_evaluator(self.inputs, self.values, self.duals), decision, points)
+            values = points @ self.affine.weights.T + self.affine.offset
+        else:
+            values = decide(
+                solved_evaluator(self.inputs, self.values, self.duals), decision, points
+            )
+        return np.where(np.abs(values) > self.rounding, values, 0) if self.rounding else values
 
     def codes(self, decisions: Array) -> Array:
         """What each decision predicts: -1 or +1, a class from 1, or the value itself."""

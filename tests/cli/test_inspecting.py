@@ -9,7 +9,7 @@ def test_explain(run):
     assert (found["written"]["variables"], found["written"]["constraints"]) == (4, 4)
     assert [found["solved"][key] for key in ("kind", "variables", "constraints")] == ["QP", 3, 3]
     assert [r["name"] for r in found["rewrites"]] == ["unit norm", "square", "centre", "scale"]
-    assert (found["solver"], found["fallbacks"]) == ("highs", ["piqp", "clarabel"])
+    assert (found["solver"], found["fallbacks"]) == ("highs", ["schur", "piqp", "clarabel"])
     words = run("explain max_margin --data hang.csv").words
     assert all(r["summary"] in words for r in found["rewrites"]) and found["why"] in words
 

@@ -53,3 +53,11 @@ def test_many_new_rows_are_taken_in_chunks():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * len(new) * len(result.fit.support) / 3
+
+
+@pytest.mark.parametrize("nu", [0.1, 0.3, 0.5])
+def test_rows_on_the_boundary_are_not_outliers(nu):
+    """Schölkopf's ν is an upper bound on the share of outliers."""
+    result = svmdsl.load("one_class").solve("rings", {"nu": nu})
+    assert result.fit.train.outlier_share <= nu
+    assert np.mean(result.predict("rings") < 0) == result.fit.train.outlier_share

@@ -52,5 +52,6 @@ def test_an_equality_with_a_constant():
 def test_two_equalities():
     v = signed_weights(NuSVC(nu=0.3, gamma=0.5, tol=1e-10).fit(**DATA))
     v /= abs(v).max()
-    text = "var a[n] in [0, 1]\nminimize (a * y) @ K @ (a * y)\nsubject to y @ a == 0\nsum(a) == 0.3 * n"
+    text = "var a[n] in [0, 1]\nminimize (a * y) @ K @ (a * y)\nsubject to "
+    text += "y @ a == 0\nsum(a) == 0.3 * n"
     assert solve(text).objective == approx(v @ K @ v, rel=1e-6)

@@ -15,6 +15,9 @@ Solve = Callable[[Array, Array], tuple[Array, Array]]
 SHIFTS = (1e-15, 1e-12, 1e-9, 1e-6, 1e-3)
 """Each diagonal entry grows by the first of these shares that lets the factorisation through."""
 
+FLOOR = 1e-40
+"""Added to every entry. A narrow kernel's would otherwise underflow, and that is very slow."""
+
 PIVOTING = 400
 """Up to this size, a system with both blocks is factorised whole, which lets either be singular."""
 
@@ -47,6 +50,7 @@ def _cholesky(S: Array) -> Callable[[Array], Array]:
         return lambda right: right
     S = S if S.flags.f_contiguous else S.T
     diagonal = S.diagonal().copy()
+    S += FLOOR * diagonal.min()
     for shift in SHIFTS:
         np.fill_diagonal(S, diagonal * (1 + shift))
         factor, failed = lapack.dpotrf(S, lower=1, overwrite_a=1, clean=0)

@@ -220,5 +220,9 @@ class _Method:
         size, slope = np.abs(at.x).max(initial=0), flat.objective.linear @ at.x
         if size <= 1e9 * self.row_size or slope >= 0 or r.objective > 0.9 * slope:
             return None
-        missed = max(-np.min(r.primal + at.s, initial=0), np.abs(r.rows[flat.equal]).max(initial=0))
+        # As a direction, x must keep every row and bound whatever their constants.
+        rows = r.rows - flat.constant
+        missed = max(
+            -self._stack(rows, at.x).min(initial=0), np.abs(rows[flat.equal]).max(initial=0)
+        )
         return "unbounded" if -slope > 1e6 * missed * np.abs(flat.objective.linear).max() else None

@@ -92,7 +92,7 @@ def _by_rounds(found: Split, features: frozenset[Feature], attempt: Attempt) -> 
     x: Point = {name: np.clip(0.0, v.lower, v.upper) for name, v in found.rest.variables.items()}
     if start is not None and start.x is not None:
         x = {name: start.x[name] for name in x}
-    if start is not None and not hard and Feature.CONES not in features:
+    if start is not None and not hard:
         centre_ = approach(found, x, start.duals, attempt.deadline)
     else:
         centre_ = [family.needs(x) for family in families]

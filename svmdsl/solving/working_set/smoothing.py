@@ -163,7 +163,7 @@ def descend(
     for loss in losses:
         loss.price = max(loss.cost - float(y @ loss.coupling), 0.0)
     for _ in range(MAX_STEPS):
-        newton = _newton(flat, losses, u) if time.perf_counter() < deadline else None
+        newton = _newton(flat, losses, u, y) if time.perf_counter() < deadline else None
         if newton is None:
             break
         direction, y = newton
@@ -193,7 +193,20 @@ def _gram(rows: Any, weights: Array) -> Array:
     return rooted.T @ rooted
 
 
-def _newton(flat: Flat, losses: list[Loss], u: Array) -> tuple[Array, Array] | None:
+def _tangents(flat: Flat, rows: Array, s: Array, y: Array, hessian: Array) -> tuple[Array, Array]:
+    """Each cone as its tangent plane, in its head's row. Its curvature is added to the Hessian."""
+    for cone, head in enumerate(flat.heads):
+        tails = flat.tails[flat.owners == cone]
+        if norm := np.linalg.norm(s[tails]):
+            slope = s[tails] @ rows[tails] / norm
+            hessian += abs(y[head]) / norm * (rows[tails].T @ rows[tails] - np.outer(slope, slope))
+            rows[head] -= slope
+            s[head] -= norm
+    rows[flat.tails], s[flat.tails] = 0, s[flat.heads].max(initial=0) + 1
+    return rows, s
+
+
+def _newton(flat: Flat, losses: list[Loss], u: Array, y: Array) -> tuple[Array, Array] | None:
     """The step to the optimum of the quadratic model, and the multipliers of the other rows."""
     everything = np.arange(len(u))
     hessian, gradient = flat.objective.hessian.block(everything), flat.objective.gradient(u)
@@ -204,6 +217,7 @@ def _newton(flat: Flat, losses: list[Loss], u: Array) -> tuple[Array, Array] | N
         gradient += loss.cost * own
         rows += np.outer(loss.coupling, own)
         slacks += loss.coupling * loss.total()
+    rows, slacks = _tangents(flat, rows, slacks, y, hessian)
     diagonal = hessian.diagonal()
     if not (np.isfinite(hessian).all() and np.any(diagonal > 0)):
         return None
