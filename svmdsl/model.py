@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal
 
-from svmdsl import catalog, explaining, language, solving
+from svmdsl import catalog, duality, explaining, language, solving
 from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
@@ -91,6 +91,10 @@ class Model:
                 labels = "classes" if domain.classes else "binary" if binary else "values"
         wanted = tuple(Wanted(data.name, data.axes, data.value is not None) for data in statements)
         return Request(wanted, self.program.target, labels)
+
+    def dual(self) -> Model:
+        """The Lagrangian dual, as a model that takes the same data and parameters."""
+        return Model(duality.dual(self.program, self.name), f"dual of {self.name}")
 
     def prepare(self, data: Any = None, **options: Any) -> Dataset:
         """The data as this model takes it. Data that is already prepared is left as it is."""

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from svmdsl.cli import console, exits, inspecting, listing, running
+from svmdsl.cli import console, dualising, exits, inspecting, listing, running
 from svmdsl.errors import SvmError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(running.compare)
 app.command()(listing.check)
 app.command()(inspecting.explain)
 app.command()(inspecting.export)
+app.command()(dualising.dual)
 app.command()(listing.models)
 app.command()(listing.solvers)
 

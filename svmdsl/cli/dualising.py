@@ -1,0 +1,27 @@
+"""The command that derives a model's dual."""
+
+from typing import Annotated
+
+from typer import Option
+
+from svmdsl.cli import console
+from svmdsl.cli.options import ModelName
+from svmdsl.files import replacing
+
+
+def dual(
+    model: ModelName,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Write it to this file.")
+    ] = None,
+) -> None:
+    """Print a model's Lagrangian dual, as a model that can be solved."""
+    from svmdsl.model import load
+
+    text = load(model).dual().source
+    if output is None:
+        console.write(console.harmless(text.rstrip("\n")))
+        return
+    with replacing(output) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    console.show(f"wrote {output}")

@@ -1,0 +1,295 @@
+"""A model's expressions as sums of monomials.
+
+Each monomial holds at most one unknown. A square, `abs`, `max` or `min` of unknowns stands in it as
+a new unknown, a `Piece`, which the Lagrangian later replaces.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from svmdsl.duality import terms, trees
+from svmdsl.duality.terms import Entry, Sum, Term, has, minus, scaled, single, times, total
+from svmdsl.duality.trees import NOWHERE, Ix, fresh
+from svmdsl.errors import Span, SvmError
+from svmdsl.language import Program, walk
+from svmdsl.language import tree as t
+from svmdsl.language.axes import axis_of, full_axis
+from svmdsl.language.walk import literal
+
+_Exprs = tuple[t.Expr, ...]
+_FORMS = "a dual is derived from affine terms, weighted squares, abs, max and min"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The `square`, `abs` or `hinge` of the body, or its `peak` across the indices `over`."""
+
+    kind: str
+    entry: Entry
+    body: Sum
+    guards: _Exprs
+    span: Span
+    over: tuple[Ix, ...] = ()
+    among: _Exprs = ()
+    """The filter on `over`."""
+    let: str | None = None
+    """The let that the body is the whole of."""
+
+
+def refusal(what: str, span: Span, fix: str = _FORMS) -> SvmError:
+    return SvmError(f"cannot derive the dual: {what}", span, help=fix)
+
+
+def late_names(program: Program) -> set[str]:
+    """The variables, and the lets and functions that are not known until they are."""
+    late = {"dual()"}
+    for each in program.statements:
+        defines = isinstance(each, t.Let | t.Function) and trees.free_names(each) & late
+        if isinstance(each, t.Var | t.Let | t.Function) and (defines or isinstance(each, t.Var)):
+            late.add(each.name)
+    return late
+
+
+class Expander:
+    def __init__(self, program: Program) -> None:
+        self.pieces: dict[str, Piece] = {}
+        self._shapes = program.shapes
+        self._late = late_names(program)
+        self._variables = {each.name for each in program.all(t.Var)}
+        self._lets = {each.name: each.value for each in program.all(t.Let)}
+        self._let_at = {value.span: name for name, value in self._lets.items()}
+        self._functions = {each.name: each for each in program.all(t.Function)}
+
+    def inlined(self, node: Any, local: Mapping[str, t.Expr]) -> Any:
+        """The node with fresh indices, and with whatever hides an unknown written out."""
+        match node:
+            case t.Name(name) if name in local:
+                return local[name]
+            case t.Name(name) if name in self._late and name in self._lets:
+                return self.inlined(self._lets[name], {})
+            case t.Apply(name, written):
+                arguments = tuple([self.inlined(each, local) for each in written])
+                if name not in self._late and all(map(self._is_known, arguments)):
+                    return replace(node, arguments=arguments)
+                function = self._functions[name]
+                names = [each.name for each in function.parameters]
+                return self.inlined(function.body, dict(zip(names, arguments, strict=True)))
+            case t.Reduce() | t.Comprehension() | t.Constraint():
+                loops = []
+                for loop in node.loops:
+                    index = fresh(loop.over if isinstance(loop.over, str) else None)
+                    loops.append(replace(self.inlined(loop, local), name=index.name))
+                    local = {**local, loop.name: index}
+                inside = trees.mapped(replace(node, loops=()), lambda e: self.inlined(e, local))
+                return replace(inside, loops=tuple(loops))
+        return trees.mapped(node, lambda child: self.inlined(child, local))
+
+    def axis(self, loop: t.Loop) -> t.Axis:
+        if isinstance(loop.over, str):
+            return loop.over
+        if (whole := full_axis(loop)) and whole not in self._shapes and whole[0] != "#":
+            return whole
+        if literal(loop.over.first) == 1 and isinstance(length := axis_of(loop), int):
+            return length
+        fix = "run over a whole axis with a filter, as in for i in n if i > 1"
+        raise refusal("this range is not a whole axis", loop.span, fix)
+
+    def entered(self, loops: tuple[t.Loop, ...]) -> dict[str, Ix]:
+        return {loop.name: fresh(self.axis(loop)) for loop in loops}
+
+    def across(self, axes: tuple[t.Axis, ...], span: Span) -> tuple[Ix, ...]:
+        if any(".." in str(axis) for axis in axes):
+            fix = "build the array over a whole axis, as in [e if i > 1 else 0 for i in n]"
+            raise refusal("this array runs over part of an axis", span, fix)
+        return tuple(fresh(axis, whole=True) for axis in axes)
+
+    def expand(self, node: t.Expr, at: _Exprs = (), guards: _Exprs = ()) -> Sum:
+        """The entry `at` of an inlined expression, which is used only where the guards hold."""
+        at = at if node.axes else ()
+        match node:
+            case t.Number(value) if math.isfinite(value):
+                return (Term(Fraction(repr(value))),) if value else ()
+            case t.Name(name) if not isinstance(node, Ix):
+                role = "primal" if name in self._variables else "known"
+                return single(Entry(name, at, self._shapes.get(name, ()), role, span=NOWHERE))
+            case t.Negate(operand):
+                return scaled(self.expand(operand, at, guards), -1)
+            case t.Transpose(operand):
+                return self.expand(operand, at[::-1], guards)
+            case t.Index(base, indices):
+                return self.expand(base, trees.filled(indices, at), guards)
+            case t.Binary("+" | "-" as operator, left, right):
+                second = scaled(self.expand(right, at, guards), 1 if operator == "+" else -1)
+                return self.expand(left, at, guards) + second
+            case t.Binary("*", left, right):
+                sides = self._factor(left, at, guards), self._factor(right, at, guards)
+                return self._product(*sides, guards, node)
+            case t.Binary("/", left, right):
+                return times(self._factor(left, at, guards), self._reciprocal(right, at))
+        if self._is_known(node):
+            return single(trees.entry_of(node, at))
+        return terms.collected(self._with_unknowns(node, at, guards))
+
+    def _is_known(self, node: t.Expr) -> bool:
+        return not any(isinstance(e, t.Name) and e.name in self._variables for e in walk(node))
+
+    def _factor(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
+        """A known sum stays in its brackets, so that products do not multiply out."""
+        found = terms.collected(self.expand(node, at, guards))
+        if len(found) > 1 and self._is_known(node):
+            return single(trees.entry_of(node, at))
+        return found
+
+    def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
+        if not self._is_known(node):
+            raise refusal("this divides by an unknown", node.span)
+        found = self._factor(node, at, ())
+        if not found:
+            raise refusal("this divisor is 0", node.span, "divide by something else")
+        return (found[0].inverse(),)
+
+    def _with_unknowns(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
+        match node:
+            case t.Binary("@", left, right):
+                axis = left.axes[-1] if isinstance(left.axes[-1], str) else right.axes[0]
+                inner, split = self.across((axis,), node.span), len(left.axes) - 1
+                first = self._factor(left, at[:split] + inner, guards)
+                second = self._factor(right, inner + at[split:], guards)
+                return total(self._product(first, second, guards, node), inner)
+            case t.Binary("^", base, exponent) if literal(exponent) == 1:
+                return self.expand(base, at, guards)
+            case t.Binary("^", base, exponent) if literal(exponent) == 2:
+                return self._squared(base, at, guards, node.span)
+            case t.Binary("^", _, exponent):
+                raise refusal("an unknown is raised to a power other than 2", exponent.span)
+            case t.Conditional(then, condition, otherwise):
+                yes = trees.entry_of(condition, at)
+                branches = ((then, yes), (otherwise, trees.opposite(yes)))
+                return tuple(
+                    term
+                    for branch, test in branches
+                    for term in total(self.expand(branch, at, (*guards, test)), (), (test,))
+                )
+            case t.Comprehension(body, loops):
+                values = dict(zip(self.entered(loops), at, strict=False))
+                return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
+            case t.ListOf(items):
+                found: Sum = ()
+                for place, item in enumerate(items, 1):
+                    test = t.Compare("==", trees.number(place), at[0], span=NOWHERE)
+                    found += total(self.expand(item, at[1:], guards), (), (test,))
+                return terms.placed(found, {})
+            case t.Reduce(function, body, loops, condition):
+                new = self.entered(loops)
+                among = (trees.substituted(condition, new),) if condition else ()
+                each = self.expand(trees.substituted(body, new), at, guards + among)
+                return self._reduced(function, each, tuple(new.values()), among, guards, node.span)
+        assert isinstance(node, t.Call)
+        return self._call(node, at, guards)
+
+    def _call(self, node: t.Call, at: _Exprs, guards: _Exprs) -> Sum:
+        function, (first, *others), span = node.function, node.arguments, node.span
+        if function == "abs":
+            return self._piece("abs", self.expand(first, at, guards), guards, span)
+        if function in ("max", "min") and others:
+            sign = 1 if function == "max" else -1
+            choices = [scaled(self.expand(each, at, guards), sign) for each in node.arguments]
+            best, *rest = sorted(choices, key=lambda each: not has(each, "primal"))
+            for each in rest:
+                best = each + self._piece("hinge", minus(best, each), guards, span)
+            return scaled(best, sign)
+        if function == "sqrt" or euclidean(node):
+            fix = "a 2-norm may be the whole of `minimize`; elsewhere, only its square is taken"
+            raise refusal("this norm is not squared", span, fix)
+        over = self.across(first.axes, first.span)
+        body = self.expand(first, over, guards)
+        if function == "norm":
+            if (order := literal(others[0])) is None:
+                raise refusal("this order is not a number", others[0].span, "write 1, 2 or inf")
+            body, function = self._piece("abs", body, guards, span), "sum" if order == 1 else "max"
+        return self._reduced(function, body, over, (), guards, span)
+
+    def _reduced(
+        self, how: str, body: Sum, over: tuple[Ix, ...], among: _Exprs, guards: _Exprs, span: Span
+    ) -> Sum:
+        if how in ("max", "min") and over:
+            sign = 1 if how == "max" else -1
+            peak = self._piece("peak", scaled(body, sign), guards, span, over, among)
+            return scaled(peak, sign)
+        if how == "mean" and among:
+            rows = Term(summed=over, guards=among).renewed()
+            loops, test = trees.loops(rows.summed), trees.all_of(rows.guards)
+            body = times(body, single(t.Reduce("sum", trees.number(1), loops, test, span=span), -1))
+        elif how == "mean":
+            for index in over:
+                body = times(body, (length(index).inverse(),))
+        return total(body, over, among)
+
+    def _squared(self, base: t.Expr, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
+        if isinstance(base, t.Call) and base.function == "sqrt":
+            return self.expand(base.arguments[0], at, guards)
+        over: tuple[Ix, ...] = ()
+        if isinstance(base, t.Call) and euclidean(base):
+            base = base.arguments[0]
+            at = over = self.across(base.axes, base.span)
+        square = self._piece("square", self.expand(base, at, guards), guards, span)
+        if square and (entry := square[0].entry("primal")) and entry.at == at and not guards:
+            let = self._let_at.get(base.span)
+            if let and self._shapes[let] == entry.shape:
+                self.pieces[entry.name] = replace(self.pieces[entry.name], let=let)
+        return total(square, over)
+
+    def _product(self, left: Sum, right: Sum, guards: _Exprs, node: t.Expr) -> Sum:
+        """Unknowns may meet only where one side is a known multiple of the other."""
+        if not (has(left, "primal") and has(right, "primal")):
+            return times(left, right)
+        for one, other in ((left, right), (right, left)):
+            known = _unsummed(next(term for term in other if term.entry("primal")))
+            for term in one:
+                ratio = times((_unsummed(term),), (known.inverse(),))
+                if not has(ratio, "primal") and not minus(one, times(ratio, other)):
+                    return times(ratio, self._piece("square", other, guards, node.span))
+        fix = "write a quadratic as a weighted sum of squares, as in norm(A @ x)^2"
+        raise refusal("this multiplies two different unknowns", node.span, fix)
+
+    def _piece(
+        self,
+        kind: str,
+        body: Sum,
+        guards: _Exprs,
+        span: Span,
+        over: tuple[Ix, ...] = (),
+        among: _Exprs = (),
+    ) -> Sum:
+        if not (body := terms.collected(body)):
+            return ()
+        used = terms.free_indices((Term(guards=guards + among), *body))
+        at = tuple(each for each in used if each not in over)
+        entry = Entry(f"#{len(self.pieces)}", at, shape_of(at), "primal", span=NOWHERE)
+        self.pieces[entry.name] = Piece(kind, entry, body, guards, span, over, among)
+        return single(entry)
+
+
+def euclidean(node: t.Call) -> bool:
+    return node.function == "norm" and all(literal(each) == 2 for each in node.arguments[1:])
+
+
+def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
+    return tuple(each.axis for each in indices if each.axis is not None)
+
+
+def length(index: Ix) -> Term:
+    if isinstance(index.axis, str):
+        return single(Entry(index.axis, (), (), span=NOWHERE))[0]
+    return Term(Fraction(index.axis or 0))
+
+
+def _unsummed(term: Term) -> Term:
+    """The scale, and the factors that stand outside the term's sum."""
+    outside = (f for f in term.factors if not set(trees.indices_in(f[0])) & set(term.summed))
+    return Term(term.scale, tuple(outside))

@@ -1,0 +1,59 @@
+"""Names for the dual's multipliers, constraints and indices, none of which hides another."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from svmdsl.duality import trees
+from svmdsl.language import Program, walk
+from svmdsl.language import tree as t
+from svmdsl.language.functions import BUILTINS
+
+
+class Names:
+    def __init__(self, program: Program) -> None:
+        nodes = [node for statement in program.statements for node in walk(statement)]
+        self._declared = {*program.shapes, *(each.name for each in program.all(t.Function))}
+        self._habits: dict[t.Axis, list[str]] = {}
+        for data in program.all(t.Data):
+            axes = (*data.axes, data.domain and data.domain.classes)
+            self._declared |= {axis for axis in axes if isinstance(axis, str)}
+        for node in nodes:
+            if isinstance(node, t.Loop) and isinstance(node.over, str):
+                self._habits.setdefault(node.over, []).append(node.name)
+        self._local = {node.name for node in nodes if isinstance(node, t.Loop | t.Parameter)}
+        self._constraints = set(program.constraints)
+        self._given: set[str] = set()
+
+    def new(self, wanted: str, own: str | None = None, replacing: bool = False) -> str:
+        """`wanted`, primed until it is free. It may be `own`, the name of what it stands for."""
+        taken = {*self._declared, *self._local, *BUILTINS, "dual"} | (self._constraints - {own})
+        if replacing:
+            taken.discard(own)
+        while wanted in taken or wanted in self._given:
+            wanted += "'"
+        self._given.add(wanted)
+        return wanted
+
+    def spelled(self, node: Any, local: Mapping[str, str] | None = None) -> Any:
+        """The node with a letter for each index: where possible, the model's own for that axis."""
+        local = local or {}
+        if isinstance(node, trees.Ix):
+            return trees.name(local[node.name])
+        if isinstance(node, t.Loop):
+            node = replace(node, name=local[node.name])
+        if isinstance(node, t.Reduce | t.Comprehension | t.Constraint):
+            for loop in node.loops:
+                local = {**local, loop.name: self._letter(loop, set(local.values()))}
+        return trees.mapped(node, lambda child: self.spelled(child, local))
+
+    def _letter(self, loop: t.Loop, in_use: set[str]) -> str:
+        habits = self._habits.get(loop.over, []) if isinstance(loop.over, str) else []
+        spare = [each for each in "ijklpqrs" if each not in self._local]
+        numbered = (f"i{count}" for count in itertools.count(1))
+        taken = in_use | self._declared | self._given
+        letters = itertools.chain(habits, [f"{each}'" for each in habits[:1]], spare, numbered)
+        return next(each for each in letters if each not in taken)

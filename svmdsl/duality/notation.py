@@ -1,0 +1,256 @@
+"""Sums of monomials back to expressions, with as few indices as reads well."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from svmdsl.duality import terms, trees
+from svmdsl.duality.expansion import length
+from svmdsl.duality.terms import Entry, Factor, Sum, Term
+from svmdsl.duality.trees import NOWHERE, Ix, call, join, number
+from svmdsl.language import tree as t
+from svmdsl.language import walk
+from svmdsl.language.sums import add_up
+
+_Axes = tuple[Ix, ...]
+_LARGEST_DENOMINATOR = 16
+
+
+class _NeedsIndices(Exception):
+    """The expression cannot be written over whole arrays."""
+
+
+def scalar(value: Sum) -> t.Expr:
+    return _sum(value, ())
+
+
+def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[list[t.Expr], _Axes]:
+    """The values as arrays over the last indices of `at`, and the first ones, which need a loop.
+
+    One of the arrays has all its axes, unless `spread` lets them all be single numbers.
+    """
+    used = {index for value in values for index in terms.free_indices(value)}
+    for split in range(len(at)):
+        if set(at[split:]) <= used or (spread and not used):
+            try:
+                arrays = [_sum(value, at[split:]) for value in values]
+            except _NeedsIndices:
+                continue
+            if not any(map(_adds_columns, arrays)):
+                return arrays, at[:split]
+    return [scalar(value) for value in values], at
+
+
+def _adds_columns(node: t.Expr) -> bool:
+    """`sum(A[:, j] for j in d)` is a poor way to say `sum(A[i])` for each i."""
+    inside = (part for each in walk(node) if isinstance(each, t.Reduce) for part in walk(each))
+    return any(isinstance(part, t.Index) and None in part.indices for part in inside)
+
+
+def looped(body: t.Expr, over: _Axes) -> t.Expr:
+    return t.Comprehension(body, trees.loops(over), span=NOWHERE) if over else body
+
+
+def _sum(value: Sum, out: _Axes) -> t.Expr:
+    if len(out) == 1 and isinstance(size := out[0].axis, int) and picks_entries(value, out[0]):
+        entries = [terms.placed(value, {out[0].name: number(each + 1)}) for each in range(size)]
+        return t.ListOf(tuple(map(scalar, entries)), span=NOWHERE)
+    parts = _bracketed(_paired(tuple(map(_counted, value))), out)
+    if not parts:
+        return number(0)
+    (positive, first), *others = sorted(parts, key=lambda part: not part[0])
+    rest = [("+" if sign else "-", part) for sign, part in others]
+    return add_up(first if positive else trees.negated(first), rest)
+
+
+def picks_entries(value: Sum, index: Ix) -> bool:
+    """Whether the value came from entries that were named one by one, as in `x[1] + 2 * x[2]`."""
+    guards = [guard for term in value for guard in term.guards]
+    return any(
+        isinstance(guard, t.Compare) and isinstance(guard.left, t.Number) and guard.right == index
+        for guard in guards
+    )
+
+
+def _counted(term: Term) -> Term:
+    """A sum over an index that nothing uses is a multiple."""
+    idle = [index for index in term.summed if index not in term.indices]
+    term = replace(term, summed=tuple(index for index in term.summed if index not in idle))
+    for index in idle:
+        (term,) = terms.times((length(index),), (term,))
+    return term
+
+
+def _paired(value: Sum) -> Sum:
+    """`y @ a - y @ b` as `y @ (a - b)`."""
+    found: dict[object, Term] = {}
+    for place, term in enumerate(value):
+        entry = term.entry("dual")
+        if entry is None or (entry, 1) not in term.factors or not term.summed:
+            found[place] = term
+            continue
+        key = abs(term.scale), _swapped(term, entry, replace(entry, name="")).form
+        if (first := found.get(key)) and (lead := first.entry("dual")):
+            more = ("+" if first.scale == term.scale else "-", entry.name)
+            term = _swapped(first, lead, replace(lead, beside=(*lead.beside, more)))
+        found[key] = term
+    return tuple(found.values())
+
+
+def _swapped(term: Term, old: Entry, new: Entry) -> Term:
+    return replace(term, factors=tuple((new if a == old else a, p) for a, p in term.factors))
+
+
+def _bracketed(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
+    """Each term, and whether it is added. `y * p + y * q` becomes `y * (p + q)`."""
+    groups: dict[object, list[Term]] = {}
+    for place, term in enumerate(value):
+        shared = (
+            atom
+            for atom, power in term.factors
+            if isinstance(atom, Entry) and atom.role == "known" and atom.at and power == 1
+            if not term.guards and not set(trees.indices_in(atom)) & set(term.summed)
+        )
+        groups.setdefault(next(shared, place), []).append(term)
+    parts = []
+    for atom, group in groups.items():
+        sign = 1 if group[0].scale > 0 else -1
+        if len(group) > 1 and isinstance(atom, Entry):
+            group.sort(key=lambda term: not term.summed)
+            inside = terms.scaled(tuple(term.without(atom) for term in group), sign)
+            parts.append((sign > 0, join("*", _sum(terms.single(atom), out), _sum(inside, out))))
+        else:
+            parts.append((sign > 0, _term(group[0], out)))
+    return parts
+
+
+def _term(term: Term, out: _Axes) -> t.Expr:
+    """Its size, without its sign."""
+    pinned = {index for guard in term.guards for index in trees.indices_in(guard)}
+    for atom, _ in term.factors:
+        pinned |= _pinned(atom)
+    if pinned & set(out):
+        raise _NeedsIndices
+    loose = [index for index in term.summed if index not in pinned]
+    for count in range(len(loose), 0, -1):
+        try:
+            return _written(term, out, tuple(loose[-count:]))
+        except _NeedsIndices:
+            continue
+    return _written(term, out, ())
+
+
+def _pinned(atom: t.Expr) -> set[Ix]:
+    """The indices that the atom must show, because no slice of an array can stand for them."""
+    if not isinstance(atom, Entry):
+        return set(trees.indices_in(atom))
+    return {
+        each
+        for index, axis in zip(atom.at, atom.shape, strict=True)
+        if not (isinstance(index, Ix) and index.covers(axis) and atom.at.count(index) == 1)
+        for each in trees.indices_in(index)
+    }
+
+
+def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
+    """The term with no loop for the summed indices that are `hidden`."""
+    shown = tuple(index for index in term.summed if index not in hidden)
+    factors = _contracted(term.factors, out, hidden)
+    inner = tuple(guard for guard in term.guards if set(trees.indices_in(guard)) & set(shown))
+    if shown:
+        inside = [each for each in factors if set(trees.indices_in(each[0])) & set(shown)]
+        body, test = _product(Fraction(1), inside), trees.all_of(inner)
+        factors = [each for each in factors if each not in inside]
+        factors.append((t.Reduce("sum", body, trees.loops(shown), test, span=NOWHERE), 1))
+    numbers = [(_sliced(a, ()), p) for a, p in term.factors if _is_constant(a)]
+    body = _product(abs(term.scale), [each for each in factors if each not in numbers], numbers)
+    test = trees.all_of(tuple(guard for guard in term.guards if guard not in inner))
+    return t.Conditional(body, test, number(0), span=NOWHERE) if test else body
+
+
+def _is_constant(atom: t.Expr) -> bool:
+    unknown = isinstance(atom, Entry) and (atom.role != "known" or atom.name.startswith("dual("))
+    return not unknown and not trees.indices_in(atom)
+
+
+def _contracted(factors: tuple[Factor, ...], out: _Axes, hidden: _Axes) -> list[Factor]:
+    """The factors as single numbers, and arrays over `out`."""
+    whole = out + hidden
+    groups: dict[tuple[t.Expr, ...], list[Factor]] = {}
+    for atom, power in sorted(factors, key=lambda each: len(trees.indices_in(each[0]))):
+        axes = tuple(each for each in atom.at if each in whole) if isinstance(atom, Entry) else ()
+        groups.setdefault(axes, []).append((_sliced(atom, whole), power))
+    numbers, found = groups.pop((), []), groups.pop(out, [])
+    if len(out) == 2:
+        found += [(_transposed(a), power) for a, power in groups.pop(out[::-1], [])]
+    for index in hidden if len(out) == 1 else ():
+        across = [axes for axes in groups if index in axes and axes != (index,)]
+        if len(across) == 1 and set(across[0]) == {index, *out}:
+            matrix = _product(Fraction(1), groups.pop(across[0]))
+            vector = groups.pop((index,), [])
+            if len(vector) != 1 or vector[0][1] != 1:
+                raise _NeedsIndices
+            matrix = _transposed(matrix) if across[0][0] == index else matrix
+            found.append((join("@", matrix, vector[0][0]), 1))
+    used = [index for axes in groups for index in axes]
+    if len(set(used)) < len(used) or set(used) & set(out):
+        raise _NeedsIndices
+    return numbers + [(_added(group, len(axes)), 1) for axes, group in groups.items()] + found
+
+
+def _added(factors: list[Factor], rank: int) -> t.Expr:
+    powers = [power for _, power in factors]
+    if powers == [2]:
+        return join("^", call("norm", factors[0][0]), number(2))
+    if powers == [1, 1] and rank == 1:
+        return join("@", factors[1][0], factors[0][0])
+    return call("sum", _product(Fraction(1), factors))
+
+
+def _transposed(matrix: t.Expr) -> t.Expr:
+    return t.Transpose(matrix, span=NOWHERE)
+
+
+def _sliced(atom: t.Expr, whole: _Axes) -> t.Expr:
+    match atom:
+        case t.Index(t.ListOf(items), (t.Number(place),)) if place <= len(items):
+            return items[int(place) - 1]
+    if not isinstance(atom, Entry):
+        return atom
+    indices = [None if index in whole else index for index in atom.at]
+    while indices and indices[-1] is None:
+        indices.pop()
+
+    def part(name: str) -> t.Expr:
+        array = trees.name(name)
+        return t.Index(array, tuple(indices), span=NOWHERE) if indices else array
+
+    return add_up(part(atom.name), [(sign, part(name)) for sign, name in atom.beside])
+
+
+def _product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = ()) -> t.Expr:
+    """As in `C/2 * a * b / c`, where C is among the `numbers`."""
+    above, below = _powers(numbers, 1), _powers(numbers, -1)
+    top, bottom = float(scale), 1
+    is_decimal = Fraction(repr(top)) == scale
+    if scale.denominator <= _LARGEST_DENOMINATOR and scale.denominator % 5 or not is_decimal:
+        top, bottom = scale.numerator, scale.denominator
+    above = [number(top), *above] if top != 1 else above
+    below = [number(bottom), *below] if bottom != 1 else below
+    body, divisors = _powers(factors, 1), _powers(factors, -1)
+    if not above and (divisors or all(isinstance(each, t.Name | t.Index) for each in body)):
+        below, divisors = [], below + divisors
+    if below:
+        above = [join("/", join("*", *above or [number(1)]), join("*", *below))]
+    product = join("*", *above + body or [number(1)])
+    return join("/", product, join("*", *divisors)) if divisors else product
+
+
+def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
+    return [
+        atom if power == sign else join("^", atom, number(abs(power)))
+        for atom, power in factors
+        if power * sign > 0
+    ]

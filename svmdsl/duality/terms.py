@@ -1,0 +1,183 @@
+"""Sums of monomials in index notation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import TypeAlias
+
+from svmdsl.duality.trees import NOWHERE, Ix, fresh, indices_in, substituted
+from svmdsl.language import tree as t
+from svmdsl.language.walk import literal
+
+
+@dataclass(frozen=True)
+class Entry(t.Expr):
+    """One entry of a named array, or a named number."""
+
+    name: str
+    at: tuple[t.Expr, ...]
+    shape: tuple[t.Axis, ...]
+    role: str = "known"
+    """`known`, `primal` for what the model solves for, or `dual` for what its dual does."""
+    beside: tuple[tuple[str, str], ...] = ()
+    """Arrays of the same shape that are added to it or taken from it, as in `(a - b)[i]`."""
+
+
+Factor: TypeAlias = tuple[t.Expr, int]
+"""A single number and its power."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """`scale` times the factors, added over `summed` wherever all the guards hold."""
+
+    scale: Fraction = Fraction(1)
+    factors: tuple[Factor, ...] = ()
+    summed: tuple[Ix, ...] = ()
+    guards: tuple[t.Expr, ...] = ()
+
+    def entry(self, role: str) -> Entry | None:
+        found = (atom for atom, _ in self.factors if isinstance(atom, Entry) and atom.role == role)
+        return next(found, None)
+
+    def without(self, atom: t.Expr) -> Term:
+        return replace(self, factors=tuple(each for each in self.factors if each[0] != atom))
+
+    def at(self, values: Mapping[str, t.Expr]) -> Term:
+        """The term with other values for some indices."""
+        factors = tuple((substituted(atom, values), power) for atom, power in self.factors)
+        guards = tuple(substituted(guard, values) for guard in self.guards)
+        return replace(self, factors=factors, guards=guards)
+
+    def renewed(self) -> Term:
+        """The same term, summed over indices that nothing else uses."""
+        new = {each.name: fresh(each.axis, each.whole) for each in self.summed}
+        return replace(self.at(new), summed=tuple(new.values())) if new else self
+
+    def inverse(self) -> Term:
+        return Term(1 / self.scale, tuple((atom, -power) for atom, power in self.factors))
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.summed and not self.guards
+
+    @property
+    def indices(self) -> list[Ix]:
+        nodes = [*(atom for atom, _ in self.factors), *self.guards]
+        return [each for node in nodes for each in indices_in(node)]
+
+    @property
+    def form(self) -> object:
+        """Equal for terms that differ only in scale, order and the names of summed indices."""
+        blank = {each.name: Ix("", None, False, span=NOWHERE) for each in self.summed}
+        factors = sorted(self.factors, key=lambda each: repr(substituted(each[0], blank)))
+        used = [*replace(self, factors=tuple(factors)).indices, *self.summed]
+        order = [each for each in dict.fromkeys(used) if each in self.summed]
+        names = {
+            each.name: Ix(str(place), each.axis, False, span=NOWHERE)
+            for place, each in enumerate(order)
+        }
+        same = self.at(names)
+        return frozenset(same.factors), frozenset(same.guards), tuple(names.values())
+
+
+Sum: TypeAlias = tuple[Term, ...]
+
+
+def single(atom: t.Expr, power: int = 1) -> Sum:
+    return (Term(factors=((atom, power),)),)
+
+
+def scaled(terms: Sum, by: Fraction | int) -> Sum:
+    return tuple(replace(term, scale=term.scale * by) for term in terms)
+
+
+def minus(left: Sum, right: Sum) -> Sum:
+    return collected(left + scaled(right, -1))
+
+
+def collected(terms: Iterable[Term]) -> Sum:
+    like: dict[object, Term] = {}
+    for term in terms:
+        first = like.get(form := term.form)
+        like[form] = replace(first, scale=first.scale + term.scale) if first else term
+    return tuple(term for term in like.values() if term.scale)
+
+
+def times(left: Sum, right: Sum) -> Sum:
+    return tuple(_product(a, b.renewed()) for a in left for b in right)
+
+
+def _product(left: Term, right: Term) -> Term:
+    powers: dict[t.Expr, int] = {}
+    for atom, power in left.factors + right.factors:
+        powers[atom] = powers.get(atom, 0) + power
+    return Term(
+        left.scale * right.scale,
+        tuple(each for each in powers.items() if each[1]),
+        left.summed + right.summed,
+        tuple(dict.fromkeys(left.guards + right.guards)),
+    )
+
+
+def total(terms: Sum, over: tuple[Ix, ...] = (), guards: tuple[t.Expr, ...] = ()) -> Sum:
+    return tuple(_product(Term(summed=over, guards=guards), term) for term in terms)
+
+
+def has(terms: Sum, role: str) -> bool:
+    return any(term.entry(role) for term in terms)
+
+
+def free_indices(terms: Sum) -> tuple[Ix, ...]:
+    found = (each for term in terms for each in term.indices if each not in term.summed)
+    return tuple(dict.fromkeys(found))
+
+
+def placed(terms: Sum, values: Mapping[str, t.Expr]) -> Sum:
+    """The terms at these indices, with the guards settled that then compare two numbers."""
+    kept = []
+    for term in (each.at(values) for each in terms):
+        verdicts = {guard: _verdict(guard) for guard in term.guards}
+        if False not in verdicts.values():
+            kept.append(replace(term, guards=tuple(g for g in verdicts if verdicts[g] is None)))
+    return collected(kept)
+
+
+def _verdict(guard: t.Expr) -> bool | None:
+    if not isinstance(guard, t.Compare) or guard.operator != "==":
+        return None
+    left, right = literal(guard.left), literal(guard.right)
+    return None if left is None or right is None else left == right
+
+
+def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
+    """What multiplies the entry `of`, in terms that each hold one entry of its array."""
+    found = []
+    for term in terms:
+        term = term.renewed()
+        for place, (wanted, axis) in enumerate(zip(of.at, of.shape, strict=True)):
+            entry = term.entry("primal")
+            assert entry is not None
+            index = entry.at[place]
+            if isinstance(index, Ix) and index in term.summed and index.covers(axis):
+                rest = tuple(each for each in term.summed if each != index)
+                term = replace(term.at({index.name: wanted}), summed=rest)
+            else:
+                match = t.Compare("==", index, wanted, span=NOWHERE)
+                term = replace(term, guards=(*term.guards, match))
+        entry = term.entry("primal")
+        assert entry is not None
+        found.append(term.without(entry))
+    return collected(found)
+
+
+def runs_over(entry: Entry, indices: tuple[t.Expr, ...]) -> bool:
+    """Whether these indices, in some order, pick each entry of the array exactly once."""
+    pairs = zip(entry.at, entry.shape, strict=True)
+    return (
+        all(isinstance(index, Ix) and index.covers(axis) for index, axis in pairs)
+        and len(set(entry.at)) == len(entry.at)
+        and set(entry.at) == set(indices)
+    )
