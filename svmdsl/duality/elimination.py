@@ -189,7 +189,7 @@ def _constrain(found: Lagrangian, title: str, variable: Entry, slope: Sum, side:
 
 
 def _sides(slope: Sum) -> tuple[Fraction, Sum, Sum]:
-    """A scale, and two sides that differ by the slope times it, with the multipliers to the left."""
+    """A scale, and two sides that differ by the slope times it, with the multipliers first."""
     first = next((term for term in slope if term.entry("dual")), slope[0])
     alike = len({abs(term.scale) for term in slope}) == 1
     scale = 1 / first.scale if alike else Fraction(1 if first.scale > 0 else -1)

@@ -33,6 +33,7 @@ class Names:
         taken = {*self._declared, *self._local, *BUILTINS, "dual"} | (self._constraints - {own})
         if replacing:
             taken.discard(own)
+        wanted = wanted.replace("'", "") + "'" * wanted.count("'")
         while wanted in taken or wanted in self._given:
             wanted += "'"
         self._given.add(wanted)

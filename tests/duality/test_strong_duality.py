@@ -1,0 +1,90 @@
+"""A dual has its model's optimal value, and gives its solution back."""
+
+import numpy as np
+import pytest
+
+import svmdsl
+from svmdsl import catalog
+from svmdsl.language import tree
+
+ACCEPTED = [
+    "class_weighted",
+    "crammer_singer",
+    "hard_margin",
+    "l1_norm",
+    "least_squares",
+    "ls_svm",
+    "nearest_hulls",
+    "nu_svm",
+    "soft_margin",
+    "soft_margin_budget",
+    "soft_margin_dual",
+    "squared_hinge",
+    "svr",
+]
+SQUARED_FIRST = {"hard_margin", "soft_margin_budget"}
+NEED_A_GAP = {"hard_margin", "nearest_hulls"}
+SETTINGS = {"C": 0.7, "budget": 14, "nu": 0.63}
+
+
+def has_dual(name):
+    try:
+        svmdsl.load(name).dual()
+    except svmdsl.SvmError as error:
+        assert error.message.startswith("cannot derive the dual") and error.span
+        return False
+    return True
+
+
+def random_data(model, seed):
+    random = np.random.default_rng(seed)
+    X, noise = random.normal(size=(31, 3)), random.normal(size=31)
+    score = X @ [1, -2, 0.5] + 0.3
+    if model.program.task == "regression":
+        return {"X": X, "y": score + noise}
+    if model.program.task == "multiclass":
+        return {"X": X, "y": np.digitize(score + noise, [-1, 1])}
+    return {"X": X, "y": np.sign(score if model.name in NEED_A_GAP else score + noise)}
+
+
+def test_which_shipped_models_have_a_dual():
+    assert set(filter(has_dual, catalog.names())) >= set(ACCEPTED)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("name", list(filter(has_dual, catalog.names())))
+def test_shipped_model_its_dual_and_the_dual_of_that(name, seed):
+    model = svmdsl.load(name)
+    data = random_data(model, seed)
+    params = {key: value for key, value in SETTINGS.items() if key in model.parameters}
+    primal = model.solve(data, params)
+    optimum = primal.objective**2 / 2 if name in SQUARED_FIRST else primal.objective
+    for derived in (model.dual(), model.dual().dual()):
+        result = derived.solve(data, params)
+        assert (primal.status, result.status) == ("optimal", "optimal")
+        assert result.objective == pytest.approx(optimum, rel=1e-6)
+        scores = primal.decision_function(data["X"])
+        assert result.decision_function(data["X"]) == pytest.approx(scores, abs=1e-5)
+        for var in model.program.all(tree.Var):
+            assert result[var.name] == pytest.approx(primal[var.name], abs=1e-5), var.name
+
+
+def test_multipliers_are_the_models_duals():
+    model = svmdsl.load("soft_margin")
+    data = random_data(model, 2)
+    expected = model.solve(data).duals["margin"]
+    assert model.dual().solve(data)["margin"] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("objective", ["minimize norm(x)^2", "maximize -x @ x", "minimize norm(x)"])
+@pytest.mark.parametrize("row", ["sum(x) >= 3", "3 <= sum(x)", "sum(x) == 3", "3 == sum(x)"])
+def test_a_let_that_uses_a_dual_keeps_its_value(objective, row):
+    model = svmdsl.parse(f"var x[2]\n{objective}\nsubject to c: {row}\nlet rate = dual(c)")
+    size = 0.5**0.5 if objective.endswith("norm(x)") else 3
+    sign = (-1 if row[0] == "3" else 1) * (-1 if "max" in objective else 1)
+    assert model.dual().solve()["rate"] == pytest.approx(sign * size)
+
+
+def test_the_dual_of_an_infeasible_model_is_unbounded():
+    data = {"X": [[0.0], [1.0], [2.0]], "y": [1, -1, 1]}
+    assert svmdsl.load("hard_margin").dual().solve(data).status == "unbounded"
