@@ -1,6 +1,7 @@
 """Exact reformulations, one a file, each with its way back."""
 
 from svmdsl.rewrites.centre import centre
+from svmdsl.rewrites.centre_rows import centre_rows
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.lift import lift
@@ -17,6 +18,7 @@ __all__ = [
     "Rewrite",
     "Step",
     "centre",
+    "centre_rows",
     "conic",
     "endless_margin",
     "lift",

@@ -92,7 +92,7 @@ def _times(point: Point | None, scales: Point, factor: float = 1.0) -> Point | N
 def _two(size: Array | float) -> Array:
     """The nearest power of two, or 1 for a size of 0."""
     size = np.where(np.isfinite(size) & (np.asarray(size) > 0), size, 1.0)
-    return np.exp2(np.clip(np.round(np.log2(size)), -300, 300))
+    return np.exp2(np.clip(np.round(np.log2(size)), -480, 480))
 
 
 def _typical(values: Array) -> float:

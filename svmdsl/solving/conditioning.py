@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from svmdsl.problem import Answer, Feature, Problem
-from svmdsl.rewrites import centre, scale
+from svmdsl.rewrites import centre, centre_rows, scale
 from svmdsl.rewrites.scale import cost_range
 from svmdsl.solving.attempt import Attempt
 from svmdsl.solving.routes import Route
@@ -19,12 +19,12 @@ FAINT = 1e-4
 
 def conditioned(problem: Problem) -> Route:
     """The first form in which a solver is given the problem."""
-    return Route.through(problem, centre, scale)
+    return Route.through(problem, centre, centre_rows, scale)
 
 
 def answers(problem: Problem, features: frozenset[Feature], attempt: Attempt) -> Iterator[Answer]:
     """Checked answers from one solver, each from a new scaling, while more are asked for."""
-    centred = Route.through(problem, centre)
+    centred = Route.through(problem, centre, centre_rows)
     tried: list[float] = []
     value = None
     for _ in range(RESCALINGS + 1):

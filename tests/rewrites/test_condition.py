@@ -63,3 +63,9 @@ def test_a_bounded_intercept_keeps_its_bound():
     model, data = svmdsl.parse(text), {"X": B["X"] + 100, "y": B["y"]}
     assert model.solve(data, {"least": -200})["b"] == approx(-102)
     assert model.solve(data, {"least": -50}).status == "infeasible"
+
+
+def test_a_dual_on_shifted_data():
+    result = svmdsl.load("soft_margin_dual").solve({"X": B["X"] + 1e4, "y": B["y"]}, {"C": 10})
+    assert (result.status, result.objective) == ("optimal", approx(0.5))
+    assert [*result["w"], result["b"]] == approx([1, -10_002])
