@@ -72,7 +72,8 @@ def eliminate(found: Lagrangian) -> Recoveries:
         title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
         value = bound + _constrain(found, title, variable, slope, side)
         recoveries.late.append(Recovery(name, _at(variable), value))
-    recoveries.late += [_shortfall(each, slacks) for each in slacks]
+    by_name = {each.variable.name: each for each in slacks}
+    recoveries.late += [_shortfall(each, by_name) for each in slacks]
     return recoveries
 
 
@@ -147,9 +148,8 @@ def _fold(found: Lagrangian, variable: Entry, slope: Sum, side: int) -> Multipli
     return multiplier
 
 
-def _shortfall(slack: _Slack, slacks: list[_Slack]) -> Recovery:
+def _shortfall(slack: _Slack, others: dict[str, _Slack]) -> Recovery:
     """The value that just meets the slack's row, with any other slack in it at its bound."""
-    others = {each.variable.name: each for each in slacks}
     rest: Sum = ()
     for term in slack.multiplier.row or ():
         entry = term.entry("primal")

@@ -132,7 +132,7 @@ class Expander:
             case t.Binary("/", left, right):
                 return times(self._factor(left, at, guards), self._reciprocal(right, at))
         if self._is_known(node):
-            return single(trees.entry_of(node, at))
+            return terms.known(node, at)
         return terms.collected(self._with_unknowns(node, at, guards))
 
     def _is_known(self, node: t.Expr) -> bool:
@@ -142,7 +142,7 @@ class Expander:
         """A known sum stays in its brackets, so that products do not multiply out."""
         found = terms.collected(self.expand(node, at, guards))
         if len(found) > 1 and self._is_known(node):
-            return single(trees.entry_of(node, at))
+            return terms.known(node, at)
         return found
 
     def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
@@ -179,11 +179,7 @@ class Expander:
                 values = dict(zip(self.entered(loops), at, strict=False))
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
             case t.ListOf(items):
-                found: Sum = ()
-                for place, item in enumerate(items, 1):
-                    test = t.Compare("==", trees.number(place), at[0], span=NOWHERE)
-                    found += total(self.expand(item, at[1:], guards), (), (test,))
-                return terms.placed(found, {})
+                return _listed([self.expand(each, at[1:], guards) for each in items], at[0])
             case t.Reduce(function, body, loops, condition):
                 new = self.entered(loops)
                 among = (trees.substituted(condition, new),) if condition else ()
@@ -199,10 +195,7 @@ class Expander:
         if function in ("max", "min") and others:
             sign = 1 if function == "max" else -1
             choices = [scaled(self.expand(each, at, guards), sign) for each in node.arguments]
-            best, *rest = sorted(choices, key=lambda each: not has(each, "primal"))
-            for each in rest:
-                best = each + self._piece("hinge", minus(best, each), guards, span)
-            return scaled(best, sign)
+            return scaled(self._largest(choices, guards, span), sign)
         if function == "sqrt" or euclidean(node):
             fix = "a 2-norm may be the whole of `minimize`; elsewhere, only its square is taken"
             raise refusal("this norm is not squared", span, fix)
@@ -213,6 +206,20 @@ class Expander:
                 raise refusal("this order is not a number", others[0].span, "write 1, 2 or inf")
             body, function = self._piece("abs", body, guards, span), "sum" if order == 1 else "max"
         return self._reduced(function, body, over, (), guards, span)
+
+    def _largest(self, choices: list[Sum], guards: _Exprs, span: Span) -> Sum:
+        """By max(e, f) = f + max(0, e - f), unless that would hide the sign of a piece in f."""
+
+        def has_piece(choice: Sum) -> bool:
+            return any((e := term.entry("primal")) and e.name in self.pieces for term in choice)
+
+        best, *rest = sorted(choices, key=lambda e: (not has_piece(e), not has(e, "primal")))
+        if any(map(has_piece, rest)):
+            index = fresh(len(choices))
+            return self._piece("peak", _listed(choices, index), guards, span, (index,))
+        for each in rest:
+            best = each + self._piece("hinge", minus(best, each), guards, span)
+        return best
 
     def _reduced(
         self, how: str, body: Sum, over: tuple[Ix, ...], among: _Exprs, guards: _Exprs, span: Span
@@ -287,6 +294,14 @@ def length(index: Ix) -> Term:
     if isinstance(index.axis, str):
         return single(Entry(index.axis, (), (), span=NOWHERE))[0]
     return Term(Fraction(index.axis or 0))
+
+
+def _listed(items: list[Sum], index: t.Expr) -> Sum:
+    """The item that the index picks."""
+    found: Sum = ()
+    for place, item in enumerate(items, 1):
+        found += total(item, (), (t.Compare("==", trees.number(place), index, span=NOWHERE),))
+    return terms.placed(found, {})
 
 
 def _unsummed(term: Term) -> Term:

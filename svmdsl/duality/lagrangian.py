@@ -176,7 +176,8 @@ def _is_safe_anywhere(term: terms.Term) -> bool:
     return not term.guards and all(
         isinstance(atom, Entry)
         and power > 0
-        and atom.name[0] != "#"
+        and atom.array is None
+        and not atom.name.startswith("#")
         and all(map(is_position, atom.at))
         for atom, power in term.factors
     )

@@ -24,17 +24,24 @@ class Names:
         for node in nodes:
             if isinstance(node, t.Loop) and isinstance(node.over, str):
                 self._habits.setdefault(node.over, []).append(node.name)
+        usual = {letter for letters in self._habits.values() for letter in letters}
+        for data in program.all(t.Data):
+            for axis, letter in zip(data.axes, "ij", strict=False):
+                if letter not in usual and len(data.axes) > 1:
+                    self._habits.setdefault(axis, [letter])
         self._local = {node.name for node in nodes if isinstance(node, t.Loop | t.Parameter)}
         self._constraints = set(program.constraints)
         self._given: set[str] = set()
 
     def new(self, wanted: str, own: str | None = None, replacing: bool = False) -> str:
         """`wanted`, primed until it is free. It may be `own`, the name of what it stands for."""
-        taken = {*self._declared, *self._local, *BUILTINS, "dual"} | (self._constraints - {own})
-        if replacing:
-            taken.discard(own)
+        taken = (self._declared, self._local, BUILTINS, {"dual"})
         wanted = wanted.replace("'", "") + "'" * wanted.count("'")
-        while wanted in taken or wanted in self._given:
+        while (
+            wanted in self._given
+            or (wanted in self._constraints and wanted != own)
+            or (any(wanted in each for each in taken) and not (replacing and wanted == own))
+        ):
             wanted += "'"
         self._given.add(wanted)
         return wanted
@@ -44,6 +51,12 @@ class Names:
         local = local or {}
         if isinstance(node, trees.Ix):
             return trees.name(local[node.name])
+        if (
+            isinstance(node, t.Compare)
+            and node.operator == "=="
+            and isinstance(node.left, t.Number)
+        ):
+            node = replace(node, left=node.right, right=node.left)
         if isinstance(node, t.Loop):
             node = replace(node, name=local[node.name])
         if isinstance(node, t.Reduce | t.Comprehension | t.Constraint):
@@ -55,6 +68,6 @@ class Names:
         habits = self._habits.get(loop.over, []) if isinstance(loop.over, str) else []
         spare = [each for each in "ijklpqrs" if each not in self._local]
         numbered = (f"i{count}" for count in itertools.count(1))
-        taken = in_use | self._declared | self._given
+        taken = (in_use, self._declared, self._given)
         letters = itertools.chain(habits, [f"{each}'" for each in habits[:1]], spare, numbered)
-        return next(each for each in letters if each not in taken)
+        return next(each for each in letters if not any(each in names for names in taken))

@@ -75,7 +75,14 @@ def picks_entries(value: Sum, index: Ix) -> bool:
 
 
 def _counted(term: Term) -> Term:
-    """A sum over an index that nothing uses is a multiple."""
+    """A sum that keeps one entry is that entry, and one whose index is not used is a multiple."""
+    for guard in term.guards:
+        match guard:
+            case t.Compare("==", t.Number(value) as place, Ix(axis=int(size)) as index):
+                if index in term.summed and value in range(1, size + 1):
+                    rest = tuple(each for each in term.guards if each != guard)
+                    summed = tuple(each for each in term.summed if each != index)
+                    term = replace(term, summed=summed, guards=rest).at({index.name: place})
     idle = [index for index in term.summed if index not in term.indices]
     term = replace(term, summed=tuple(index for index in term.summed if index not in idle))
     for index in idle:
@@ -214,17 +221,16 @@ def _transposed(matrix: t.Expr) -> t.Expr:
 
 
 def _sliced(atom: t.Expr, whole: _Axes) -> t.Expr:
-    match atom:
-        case t.Index(t.ListOf(items), (t.Number(place),)) if place <= len(items):
-            return items[int(place) - 1]
     if not isinstance(atom, Entry):
         return atom
+    if atom.array is not None and not set(atom.at) & set(whole):
+        return trees.entry_of(atom.array, atom.at)
     indices = [None if index in whole else index for index in atom.at]
     while indices and indices[-1] is None:
         indices.pop()
 
     def part(name: str) -> t.Expr:
-        array = trees.name(name)
+        array = atom.array or trees.name(name)
         return t.Index(array, tuple(indices), span=NOWHERE) if indices else array
 
     return add_up(part(atom.name), [(sign, part(name)) for sign, name in atom.beside])

@@ -83,6 +83,8 @@ class Signs:
         match node:
             case Ix():
                 return POSITIVE if node.axis else ANY
+            case Entry(array=t.Expr() as array):
+                return self._of(array)
             case t.Name(name) | Entry(name):
                 return self._named.get(name, ANY)
             case t.Index(inner) | t.Transpose(inner):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TypeAlias
 
-from svmdsl.duality.trees import NOWHERE, Ix, fresh, indices_in, substituted
+from svmdsl.duality.trees import NOWHERE, Ix, entry_of, fresh, indices_in, substituted
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
 
@@ -23,6 +23,8 @@ class Entry(t.Expr):
     """`known`, `primal` for what the model solves for, or `dual` for what its dual does."""
     beside: tuple[tuple[str, str], ...] = ()
     """Arrays of the same shape that are added to it or taken from it, as in `(a - b)[i]`."""
+    array: t.Expr | None = None
+    """In place of a name, a known array that is written out."""
 
 
 Factor: TypeAlias = tuple[t.Expr, int]
@@ -88,6 +90,13 @@ Sum: TypeAlias = tuple[Term, ...]
 
 def single(atom: t.Expr, power: int = 1) -> Sum:
     return (Term(factors=((atom, power),)),)
+
+
+def known(array: t.Expr, at: tuple[t.Expr, ...]) -> Sum:
+    """An entry of a known expression, which is not looked into."""
+    if array.axes and not indices_in(array):
+        return single(Entry("", at, array.axes, array=array, span=NOWHERE))
+    return single(entry_of(array, at))
 
 
 def scaled(terms: Sum, by: Fraction | int) -> Sum:

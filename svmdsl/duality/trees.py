@@ -126,6 +126,8 @@ def entry_of(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
             return entry_of(base, filled(indices, at))
         case t.Transpose(operand):
             return entry_of(operand, at[::-1])
+        case t.ListOf(items) if isinstance(at[0], t.Number) and at[0].value <= len(items):
+            return entry_of(items[int(at[0].value) - 1], at[1:])
         case t.Binary("@") | t.Name() | t.Apply() | t.Reduce() | t.Comprehension() | t.ListOf():
             return t.Index(node, at, span=node.span)
     return replace(mapped(node, lambda child: entry_of(child, at)), axes=())

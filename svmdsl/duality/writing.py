@@ -144,16 +144,16 @@ def _constraint(relation: Relation) -> t.Statement:
 
 
 def _lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
-    for statement in statements:
-        _require_builtins(found.program, statement)
+    _require_builtins(found.program, statements)
     return [
         "  " * isinstance(each, t.Constraint) + _aligned(unparse(found.names.spelled(each)))
         for each in statements
     ]
 
 
-def _require_builtins(program: Program, statement: t.Statement) -> None:
-    needed = {each.function for each in walk(statement) if isinstance(each, t.Call | t.Reduce)}
+def _require_builtins(program: Program, statements: list[t.Statement]) -> None:
+    nodes = (node for statement in statements for node in walk(statement))
+    needed = {each.function for each in nodes if isinstance(each, t.Call | t.Reduce)}
     for each in program.statements:
         if (name := getattr(each, "name", None)) in {*needed, "dual"} and not isinstance(
             each, t.Constraint

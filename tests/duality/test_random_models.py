@@ -66,6 +66,8 @@ EXTRAS = {
     "p @ max(0, miss + z)^2": "p @ cp.pos(A @ x - r + z) ** 2",
     "mean(miss[i]^2 for i in m if i > 1)": "cp.sum_squares((A @ x - r)[1:]) / 3",
     "max(miss[i] for i in m if i != 2)": "cp.max((A @ x - r)[[0, 2, 3]])",
+    "max(norm(x, 1), abs(z - 1), t[1])": "cp.maximum(cp.norm1(x), cp.abs(z - 1), t[0])",
+    "[0.1, -0.2, 0.3] @ x - sum(exp(-p) * t) / 9": "x @ [0.1, -0.2, 0.3] - np.exp(-p) @ t / 9",
     "-min(miss)": "-cp.min(A @ x - r)",
     "sum(miss^2 if r > 0 else abs(t))": "(r > 0) @ (A @ x - r) ** 2 + (r <= 0) @ cp.abs(t)",
     "sum(z for i in m) / 9 + (sum(t) - 1)^2": "4 * z / 9 + (cp.sum(t) - 1) ** 2",
