@@ -9,7 +9,7 @@ from svmdsl.errors import SvmError
 
 if TYPE_CHECKING:
     from svmdsl.model import Model, load, parse
-    from svmdsl.results import Result
+    from svmdsl.report.result import Result
     from svmdsl.study import Comparison, compare
 
 __all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "parse"]
@@ -18,7 +18,7 @@ __all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "pars
 _HOMES = {
     "Comparison": "svmdsl.study",
     "Model": "svmdsl.model",
-    "Result": "svmdsl.results",
+    "Result": "svmdsl.report.result",
     "compare": "svmdsl.study",
     "load": "svmdsl.model",
     "parse": "svmdsl.model",

@@ -19,7 +19,8 @@ from svmdsl.errors import SvmError
 from svmdsl.explaining import Explanation, Export
 from svmdsl.language import latex, tree
 from svmdsl.problem import Problem
-from svmdsl.results import Result, interpret
+from svmdsl.report.result import Result
+from svmdsl.results import interpret
 from svmdsl.rewrites import strict
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.data.wording import listing
 from svmdsl.problem import Array
-from svmdsl.study import text
+from svmdsl.report import text
 
 NEGLIGIBLE = 1e-12
 """Beside an array's largest entry, one this small is rounding, and is shown as 0."""

@@ -11,7 +11,7 @@ from svmdsl.backends import Backend
 from svmdsl.language import Program, parse, tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Feature, class_name
-from svmdsl.study.text import definitions, grid, paragraphs
+from svmdsl.report.text import definitions, grid, paragraphs
 
 ANY_OTHER = "pyomo:NAME"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.explaining import Explanation, Export
-from svmdsl.study import text
+from svmdsl.report import text
 
 TERM_WIDTH = 11
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from svmdsl.data import Dataset
 from svmdsl.explaining import Explanation
-from svmdsl.results import Fit, Result
+from svmdsl.results import Fit, Solution
 from svmdsl.study import Comparison, Refused
 
 
-def of_result(result: Result) -> dict[str, Any]:
+def of_result(result: Solution) -> dict[str, Any]:
     return _plain(
         {
             "model": result.model,

@@ -9,11 +9,11 @@ import numpy as np
 from svmdsl.data.wording import count, listing
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
+from svmdsl.report import text
 from svmdsl.report.arrays import Labels, by_feature, values
-from svmdsl.results import Fit, Overlap, Result, Scores
+from svmdsl.report.text import number, percent
+from svmdsl.results import Fit, Overlap, Scores, Solution
 from svmdsl.results.numbering import row_axis
-from svmdsl.study import text
-from svmdsl.study.text import number, percent
 
 BRIEF = 10
 """Entries shown of an array that stands behind a fit."""
@@ -27,7 +27,7 @@ TERM_WIDTH = 10
 Entries = Iterator[tuple[str, str]]
 
 
-def describe(result: Result, width: int = 80) -> str:
+def describe(result: Solution, width: int = 80) -> str:
     most = FULL if result.fit is None else BRIEF
     fit, shapes = result.fit or Fit(), result.program.shapes
     blocks = (_given(result), _outcome(result), _fit(fit))
@@ -51,7 +51,9 @@ def describe(result: Result, width: int = 80) -> str:
     )
 
 
-def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict[str, list[Labels]]:
+def _labels(
+    result: Solution, shapes: Mapping[str, tuple[tree.Axis, ...]]
+) -> dict[str, list[Labels]]:
     """For each array, its rows' numbers in the file and its classes' names."""
     data, program = result.data, result.program
     called: dict[tree.Axis | None, Labels] = {}
@@ -63,7 +65,7 @@ def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict
     return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
 
 
-def _given(result: Result) -> Entries:
+def _given(result: Solution) -> Entries:
     yield "model", result.model
     if result.params:
         yield "parameters", text.assignments(result.params)
@@ -74,7 +76,7 @@ def _given(result: Result) -> Entries:
     yield from (("warning", warning) for warning in result.warnings)
 
 
-def _outcome(result: Result) -> Entries:
+def _outcome(result: Solution) -> Entries:
     yield "status", result.status
     if result.reason:
         yield "reason", result.reason
@@ -93,7 +95,7 @@ def _outcome(result: Result) -> Entries:
         yield "" if k else "conflict", f"{name} {noun} {listing(rows, 2 * BRIEF)}" if rows else name
 
 
-def _proof(result: Result) -> str:
+def _proof(result: Solution) -> str:
     if result.bound_source != "checked":
         return "none that could be checked: this is the solver's word"
     if result.status == "unbounded":
@@ -101,7 +103,7 @@ def _proof(result: Result) -> str:
     return "checked"
 
 
-def _shortfall(result: Result) -> Entries:
+def _shortfall(result: Solution) -> Entries:
     if result.objective is not None and result.bound is not None:
         gap = abs(result.objective - result.bound)
         share = (
@@ -151,7 +153,7 @@ def _scores(scores: Scores, kind: str) -> Entries:
         yield "test", f"no score: there are no labels for the {rows}"
 
 
-def _confusion(result: Result, scores: Scores | None, kind: str, width: int) -> str:
+def _confusion(result: Solution, scores: Scores | None, kind: str, width: int) -> str:
     names = result.data.preparation.classes
     if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
         return ""
@@ -164,24 +166,24 @@ def _confusion(result: Result, scores: Scores | None, kind: str, width: int) -> 
     return f"{title}\n{text.grid([['', *names], *rows], width)}"
 
 
-def _has_class_weights(result: Result) -> bool:
+def _has_class_weights(result: Solution) -> bool:
     w, preparation = result.fit.w if result.fit else None, result.data.preparation
     shape = (len(preparation.classes), len(preparation.feature_names))
     return w is not None and w.shape == shape and shape[0] <= CLASSES
 
 
-def _shows_own_weights(result: Result) -> bool:
+def _shows_own_weights(result: Solution) -> bool:
     """Whether the table of weights holds them as the model has them."""
     standardized = result.data.preparation.scaling is not None
     return _has_weights(result) or (_has_class_weights(result) and not standardized)
 
 
-def _has_weights(result: Result) -> bool:
+def _has_weights(result: Solution) -> bool:
     w = result.fit.w if result.fit else None
     return w is not None and w.shape == (len(result.data.preparation.feature_names),)
 
 
-def _weights(result: Result, width: int) -> str:
+def _weights(result: Solution, width: int) -> str:
     fit, preparation = result.fit, result.data.preparation
     if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
         return ""
@@ -195,7 +197,7 @@ def _weights(result: Result, width: int) -> str:
     return f"weights{_shortened(len(fit.w))}\n{text.grid([*heading, *rows, intercept], width)}"
 
 
-def _class_weights(result: Result, width: int) -> str:
+def _class_weights(result: Solution, width: int) -> str:
     """A column a class. Standardized weights are left to the variables."""
     preparation, original = result.data.preparation, result.fit.original if result.fit else None
     if original is None or not _has_class_weights(result):
@@ -216,13 +218,13 @@ def _shortened(features: int) -> str:
     return f" (the largest {FEATURES} of {features}; --json has all)" * (features > FEATURES)
 
 
-def _variables_title(result: Result) -> str:
+def _variables_title(result: Solution) -> str:
     if result.ray:
         return "feasible point"
     return "other variables" if _shows_own_weights(result) else "variables"
 
 
-def _variables(result: Result) -> dict[str, object]:
+def _variables(result: Solution) -> dict[str, object]:
     """All but the decision's own variables that were just shown as its weights."""
     fit, decision = result.fit, result.program.decision
     if fit is None or decision is None or not _shows_own_weights(result):
@@ -236,7 +238,7 @@ def _variables(result: Result) -> dict[str, object]:
     }
 
 
-def _overlap(result: Result, overlap: Overlap, width: int) -> str:
+def _overlap(result: Solution, overlap: Overlap, width: int) -> str:
     preparation = result.data.preparation
     point = by_feature(preparation.feature_names, overlap.point, FEATURES)
     mixes = []

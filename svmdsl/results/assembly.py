@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,15 +18,17 @@ from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.fit import measure
 from svmdsl.results.function import FittedFunction
 from svmdsl.results.numbering import row_axis
-from svmdsl.results.result import Result
+from svmdsl.results.solution import Solution
 from svmdsl.results.support import row_weights, support_rows
 
 PROBES = 50
 
+S = TypeVar("S", bound=Solution)
+
 
 def interpret(
-    blank: Result, answer: Answer, problem: Problem, inputs: Inputs, test: Dataset | None
-) -> Result:
+    blank: S, answer: Answer, problem: Problem, inputs: Inputs, test: Dataset | None
+) -> S:
     """`blank`, which says what was run, filled in from the answer."""
     sign = -1.0 if problem.maximize else 1.0
     bound = None if answer.bound is None else sign * answer.bound + 0.0
@@ -103,7 +105,7 @@ def _duals(answer: Answer, problem: Problem, program: tree.Program) -> dict[str,
     }
 
 
-def _with_lets(result: Result, inputs: Inputs) -> Result:
+def _with_lets(result: S, inputs: Inputs) -> S:
     program, values = inputs.program, dict(result.variables)
     evaluator = solved_evaluator(inputs, values, result.duals)
     for let in program.all(tree.Let):
@@ -115,7 +117,7 @@ def _with_lets(result: Result, inputs: Inputs) -> Result:
     return replace(result, variables=values)
 
 
-def _warned(result: Result, what: str, error: SvmError) -> Result:
+def _warned(result: S, what: str, error: SvmError) -> S:
     if not result.solved:
         return result
     place = f" ({error.span})" if error.span else ""

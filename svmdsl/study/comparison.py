@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from svmdsl import backends
+from svmdsl.comparing.hyperplanes import group_by_hyperplane
 from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, data_options
-from svmdsl.results import Result
-from svmdsl.study.hyperplanes import group_by_hyperplane
+from svmdsl.report.comparison import tabulate
+from svmdsl.report.result import Result
 from svmdsl.study.plan import ModelRef, Refused, load_all, plan
-from svmdsl.study.table import tabulate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

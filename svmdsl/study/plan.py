@@ -15,7 +15,7 @@ from svmdsl.data.request import ColumnRef
 from svmdsl.data.wording import suggest
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.model import Model, load
-from svmdsl.results import Result
+from svmdsl.report.result import Result
 
 ModelRef = str | os.PathLike[str] | Model
 
@@ -60,6 +60,7 @@ class Run:
                 warnings=self.train.warnings + (self.test.warnings if self.test else ()),
                 seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
                 error=error,
+                refused=True,
             )
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from svmdsl.results import Fit, Result, Scores
-from svmdsl.study import text
-from svmdsl.study.plan import Refused
-from svmdsl.study.text import NOTHING, joined, number, percent
+from svmdsl.report import text
+from svmdsl.report.text import NOTHING, joined, number, percent
+from svmdsl.results import Fit, Scores, Solution
 
-Runs = Mapping[str, Result]
+Runs = Mapping[str, Solution]
 DIGITS = 4
 
 
@@ -43,7 +42,7 @@ def _rows(runs: Runs) -> list[list[str]]:
     return [headings, *([row[key] for key in headings] for row in cells)]
 
 
-def _cells(run: Result) -> dict[str, str]:
+def _cells(run: Solution) -> dict[str, str]:
     fit = run.fit or Fit()
     train, test = fit.train or Scores(0), fit.test or Scores(0)
     return {
@@ -60,19 +59,19 @@ def _cells(run: Result) -> dict[str, str]:
         "test R²": number(test.r2, DIGITS),
         "outliers": percent(train.outlier_share),
         "test outliers": percent(test.outlier_share),
-        "time": NOTHING if isinstance(run, Refused) else text.duration(sum(run.seconds.values())),
+        "time": NOTHING if run.refused else text.duration(sum(run.seconds.values())),
     }
 
 
-def _status(run: Result) -> str:
-    return "refused" if isinstance(run, Refused) else run.status
+def _status(run: Solution) -> str:
+    return "refused" if run.refused else run.status
 
 
-def _parameters(run: Result) -> list[str]:
+def _parameters(run: Solution) -> list[str]:
     return [text.assignments(run.params)] if run.params else []
 
 
-def _sharing(runs: Runs, remarks: Callable[[Result], Iterable[str]]) -> dict[str, list[str]]:
+def _sharing(runs: Runs, remarks: Callable[[Solution], Iterable[str]]) -> dict[str, list[str]]:
     """Each distinct remark, and the runs that make it."""
     found: dict[str, list[str]] = {}
     for name, run in runs.items():
@@ -82,7 +81,7 @@ def _sharing(runs: Runs, remarks: Callable[[Result], Iterable[str]]) -> dict[str
 
 
 def _said_once(
-    runs: Runs, remarks: Callable[[Result], Iterable[str]], lead: str = ""
+    runs: Runs, remarks: Callable[[Solution], Iterable[str]], lead: str = ""
 ) -> Iterator[str]:
     for remark, names in _sharing(runs, remarks).items():
         yield (
@@ -118,7 +117,7 @@ def _agreement(hyperplanes: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _reasons(runs: Runs) -> Iterator[str]:
-    def reason(run: Result) -> list[str]:
+    def reason(run: Solution) -> list[str]:
         hearsay = run.status == "infeasible" and run.bound_source != "checked"
         status = _status(run) + " on the solver's word" * hearsay
         return [f"{status}: {run.reason}"] if run.reason and not run.solved else []

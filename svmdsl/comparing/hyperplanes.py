@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.results import Result
+from svmdsl.results import Solution
 
 TOLERANCE = 1e-4
 
@@ -38,7 +38,7 @@ class Plane:
         )
 
 
-def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
+def group_by_hyperplane(results: Sequence[Solution]) -> list[list[int]]:
     """The places of the results that have a hyperplane, in groups that all share one."""
     planes = {k: plane for k, result in enumerate(results) if (plane := _plane(result))}
     groups: list[list[int]] = []
@@ -52,7 +52,23 @@ def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
     return groups
 
 
-def _plane(result: Result) -> Plane | None:
+def angle_between(first: Solution, second: Solution) -> float | None:
+    """Degrees between the normals, in the features as the models saw them."""
+    if _space(first) != _space(second):
+        return None
+    assert first.fit and second.fit and first.fit.w is not None and second.fit.w is not None
+    u, v = (np.ravel(w) / np.linalg.norm(w) for w in (first.fit.w, second.fit.w))
+    # An arc cosine would lose half the digits of a small angle.
+    return float(np.degrees(2 * np.arctan2(np.linalg.norm(u - v), np.linalg.norm(u + v))))
+
+
+def _space(result: Solution) -> tuple[object, ...]:
+    data = result.data
+    shape = data.arrays[data.features].shape if data.features else None
+    return data.preparation.feature_names, data.preparation.classes, shape
+
+
+def _plane(result: Solution) -> Plane | None:
     fit, data = result.fit, result.data
     if not result.solved or result.program.task not in ("binary", "outlier"):
         return None
@@ -65,5 +81,4 @@ def _plane(result: Result) -> Plane | None:
     sizes = np.abs(scores)
     # Most rows may lie on the plane, and then the median is only rounding.
     typical = max(np.median(sizes), 1e-8 * sizes.max())
-    space = (data.preparation.feature_names, data.preparation.classes, points.shape)
-    return Plane(space, direction / np.linalg.norm(direction), scores / typical)
+    return Plane(_space(result), direction / np.linalg.norm(direction), scores / typical)

@@ -1,4 +1,4 @@
-from svmdsl.study import text
+from svmdsl.report import text
 
 
 def test_a_share_is_never_rounded_to_all_or_none():

@@ -1,4 +1,4 @@
-"""What a solve gives back."""
+"""All that a solve found, in the user's names."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.function import FittedFunction
+from svmdsl.results.validation import Validation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Solution:
     """A part is None where it does not apply. A value is a float or an array in its own shape."""
 
     model: str
@@ -42,6 +43,9 @@ class Result:
     fit: Fit | None = None
     function: FittedFunction | None = None
     seconds: Mapping[str, float] = field(default_factory=dict)
+    cv: Validation | None = None
+    refused: bool = False
+    """In a comparison: it is `unsolved` because its solver does not take the model."""
 
     @property
     def solved(self) -> bool:

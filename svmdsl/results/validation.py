@@ -1,0 +1,64 @@
+"""How a model scored on each held-out fold of its data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.results.scores import Scores
+
+FAILED = "failed"
+"""The status of a fold that gave no score for a reason other than its solve's status."""
+UNFINISHED = "unfinished"
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A fit to the other folds. It has scores only if it was solved."""
+
+    status: str | None
+    scores: Scores | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    std: float
+    """The standard deviation over the folds, as `numpy.std` gives it."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A score is None unless every fold has it: a failed fold is never averaged away."""
+
+    folds: tuple[Fold, ...]
+
+    @property
+    def failed(self) -> tuple[int, ...]:
+        """The folds with no scores, from 1."""
+        return tuple(k for k, fold in enumerate(self.folds, 1) if fold.scores is None)
+
+    @property
+    def accuracy(self) -> Spread | None:
+        return self._over_folds("accuracy")
+
+    @property
+    def rmse(self) -> Spread | None:
+        return self._over_folds("rmse")
+
+    @property
+    def r2(self) -> Spread | None:
+        return self._over_folds("r2")
+
+    @property
+    def outlier_share(self) -> Spread | None:
+        return self._over_folds("outlier_share")
+
+    def _over_folds(self, score: str) -> Spread | None:
+        values = [getattr(fold.scores, score, None) for fold in self.folds]
+        if None in values:
+            return None
+        numbers = np.array(values, dtype=float)
+        return Spread(float(numbers.mean()), float(numbers.std()))
