@@ -57,6 +57,12 @@ class SvmError(Exception):
         self.label = label
         self.help = help
 
+    @property
+    def brief(self) -> str:
+        """The cause, the place and the fix, on one line."""
+        place = f" ({self.span})" if self.span else ""
+        return self.message + place + (f"; {self.help}" if self.help else "")
+
     def __str__(self) -> str:
         lines = [self.message]
         if self.span is not None:

@@ -27,3 +27,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.replace(scratch, target)
     except OSError as error:
         raise SvmError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from None
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """As UTF-8. A file name that was not valid text is spelled out, and does not stop the write."""
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")

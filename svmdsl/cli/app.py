@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from svmdsl.cli import console, dualising, exits, inspecting, listing, running
+from svmdsl.cli import comparing, console, dualising, exits, inspecting, listing, running
 from svmdsl.errors import SvmError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     epilog="Try: svmdsl compare hard_margin soft_margin --data overlapping",
 )
 app.command()(running.solve)
-app.command()(running.compare)
+app.command()(comparing.compare)
 app.command()(listing.check)
 app.command()(inspecting.explain)
 app.command()(inspecting.export)

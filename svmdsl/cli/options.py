@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from svmdsl.errors import SvmError
 
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A .svm file or a shipped model.")]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")]
 SolverName = Annotated[str, Option(metavar="NAME", help="See `svmdsl solvers`.")]
 
 
@@ -58,6 +60,9 @@ class DataFlags:
         str | None, Option(metavar="NAME", help="A workbook's sheet: a name, or a number from 1.")
     ] = None
 
+    def paths(self) -> list[str]:
+        return [e.partition("=")[2].strip() if _is_named(e) else e for e in self.data or ()]
+
     def keywords(self) -> dict[str, Any]:
         named = [each for each in self.data or () if _is_named(each)]
         files = [each for each in self.data or () if each not in named]
@@ -87,11 +92,16 @@ class DataFlags:
 class ParamFlags:
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A parameter's value. Repeat it for more."),
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter's value; in compare, a list such as C=1,10. Repeat it for more.",
+        ),
     ] = None
 
-    def keywords(self) -> dict[str, Any]:
-        return {"params": _pairs(self.settings, "--set", "C=10")}
+    def keywords(self, sweeps: bool = False) -> dict[str, Any]:
+        pairs = _pairs(self.settings, "--set", "C=10")
+        return {"params": {name: _values(name, text, sweeps) for name, text in pairs.items()}}
 
 
 @dataclass(frozen=True)
@@ -110,9 +120,9 @@ class SolveFlags(ParamFlags):
         str | None, Option(metavar="FILE", help="Further data to score the fit on.")
     ] = None
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, sweeps: bool = False) -> dict[str, Any]:
         return {
-            **super().keywords(),
+            **super().keywords(sweeps),
             "time_limit": self.time_limit,
             "solver_options": _pairs(self.option, "--option", "presolve=off"),
             "verbose": self.verbose,
@@ -130,6 +140,25 @@ def split(given: list[str] | None, option: str) -> list[str]:
             raise SvmError(f"{option} names nothing", help="give a name, or leave the option out")
         names += found
     return names
+
+
+def _values(name: str, text: str, sweeps: bool) -> str | list[str]:
+    values = [value.strip() for value in text.split(",")]
+    if len(values) == 1:
+        return text
+    if "=" in text:
+        cause, fix = "sets more than one parameter", "give each its own --set"
+    elif not all(values):
+        cause, fix = "has a comma with no value beside it", "leave no spaces in the list"
+    elif not sweeps:
+        cause = "is not one number"
+        fix = "write decimals with a point; to try several values, use svmdsl compare"
+    elif any(re.match(r"0\d", value) for value in values[1:]):
+        cause = "looks like one number with a comma in it"
+        fix = "commas part the values, so write 1000 or 0.05"
+    else:
+        return values
+    raise SvmError(f"--set {name}={text} {cause}", help=fix)
 
 
 def _is_named(text: str) -> bool:

@@ -24,6 +24,11 @@ class Run:
     """For the test rows if there are any, and otherwise for the training rows."""
 
     @property
+    def stem(self) -> str:
+        """Its name without the solver."""
+        return self.name.removesuffix(f" on {self.solver}")
+
+    @property
     def status(self) -> str:
         return "refused" if self.solution.refused else self.solution.status
 

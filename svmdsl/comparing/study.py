@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from svmdsl.comparing.hyperplanes import angle_between, group_by_hyperplane
 from svmdsl.comparing.runs import Baseline, Run
+from svmdsl.comparing.solvers import contests, difference
+from svmdsl.results.validation import FAILED
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,3 +44,38 @@ class Study:
     def angle(self, first: int, second: int) -> float | None:
         """In degrees, between two of `hyperplanes`. None if their features or classes differ."""
         return angle_between(*(self.hyperplanes[k][0].solution for k in (first, second)))
+
+    @cached_property
+    def disagreements(self) -> dict[str, str]:
+        """By a run's stem, a sentence on how the solvers differ there."""
+        return {
+            stem: f"The solvers differ on {stem}: {how}."
+            for stem, runs in contests(self.runs).items()
+            if (how := difference(runs, self.plane_of))
+        }
+
+    @property
+    def settled(self) -> bool:
+        """Whether every run and fold has an answer, though it may be that there is no solution."""
+        validations = [run.solution.cv for run in self.runs] + [b.cv for b in self.baselines]
+        statuses = {fold.status for cv in validations if cv for fold in cv.folds}
+        statuses |= {run.solution.status for run in self.runs}
+        return not statuses & {"unsolved", FAILED} and not any(b.reason for b in self.baselines)
+
+    def briefly(self, runs: Sequence[Run], whole_models: bool = True) -> list[str]:
+        """The runs' names, where a stem, or a model's name, stands for all the runs that have it."""
+        here = _tally(runs)
+
+        def name(run: Run) -> str:
+            options = [("model", run.solution.model)] * whole_models + [("stem", run.stem)]
+            return next((key[1] for key in options if here[key] == self._sizes[key]), run.name)
+
+        return list(dict.fromkeys(map(name, runs)))
+
+    @cached_property
+    def _sizes(self) -> Counter[tuple[str, str]]:
+        return _tally(self.runs)
+
+
+def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
+    return Counter(key for r in runs for key in (("model", r.solution.model), ("stem", r.stem)))

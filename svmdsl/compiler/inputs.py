@@ -121,12 +121,16 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
 def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator) -> float:
     if param.name not in params:
         return float(evaluate(evaluator.known(param.default).known, ()))
+    return as_number(param.name, params[param.name])
+
+
+def as_number(name: str, given: Any) -> float:
     try:
-        number = float(params[param.name])
+        number = float(given)
     except (TypeError, ValueError, OverflowError):
         number = np.nan
     if np.isnan(number):
-        raise SvmError(f"{param.name} must be a number, and it is {params[param.name]!r}")
+        raise SvmError(f"{name} must be a number, and it is {given!r}")
     return number
 
 

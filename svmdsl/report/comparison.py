@@ -1,127 +1,133 @@
-"""A comparison as text: what was read, a row a run, and what the rows have in common."""
+"""A study as text: what was read, a row a run, and what the rows have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from svmdsl.report import text
-from svmdsl.report.text import NOTHING, joined, number, percent
-from svmdsl.results import Fit, Scores, Solution
+from svmdsl.comparing import Baseline, Run, Study
+from svmdsl.report import angles, remarks, text
+from svmdsl.report.text import NOTHING, Table, duration, number, percent
+from svmdsl.results import Fit, Scores, Spread, Validation
+from svmdsl.results.validation import UNFINISHED
 
-Runs = Mapping[str, Solution]
 DIGITS = 4
+_OF_THE_SOLVE = ("status", "objective", "margin", "1/‖w‖", "support")
 
 
-def tabulate(runs: Runs, hyperplanes: Sequence[Sequence[str]], width: int) -> str:
-    before = [
-        *_said_once(runs, lambda run: [run.data.describe()]),
-        *_said_once(runs, lambda run: run.data.notes, "note: "),
-        *_solvers(runs),
-        *_said_once(runs, _parameters, "parameters: "),
-    ]
-    after = [
-        *_agreement(hyperplanes),
-        *_reasons(runs),
-        *_said_once(runs, lambda run: run.warnings, "warning: "),
-    ]
+def tabulate(study: Study, width: int) -> str:
+    between = angles.table(study)
     return text.paragraphs(
-        "\n".join(text.wrapped(line, width) for line in before),
-        text.grid(_rows(runs), width, words=2 + _solvers_differ(runs)),
-        "\n".join(text.wrapped(line, width) for line in after),
+        "\n".join(text.wrapped(line, width) for line in remarks.preamble(study)),
+        *(part.grid(width) for part in _fitted_to(table(study), width)),
+        between.grid(width) if between else "",
+        "\n".join(text.wrapped(line, width) for line in remarks.findings(study)),
     )
 
 
-def _rows(runs: Runs) -> list[list[str]]:
-    """The headings, then each run's cells. A column that no run fills is left out."""
-    shown = _solvers_differ(runs)
-    cells = [
-        {"model": name, "solver": run.solver if shown else NOTHING, **_cells(run)}
-        for name, run in runs.items()
+def table(study: Study) -> Table:
+    """The runs, then the baselines. A column that no row fills is left out."""
+    asked = len({run.solver for run in study.runs}) > 1
+    differ = asked or len({run.solution.solver for run in study.runs}) > 1
+    headings = ["model", *study.swept, *["solver"] * differ]
+    keys = [
+        [
+            run.solution.model,
+            *(number(run.swept.get(name), 15) for name in study.swept),
+            *[_solver(run, asked)] * differ,
+        ]
+        for run in study.runs
     ]
-    headings = [key for key in cells[0] if key == "model" or {c[key] for c in cells} != {NOTHING}]
-    return [headings, *([row[key] for key in headings] for row in cells)]
+    keys += [[each.name, *[NOTHING] * (len(headings) - 1)] for each in study.baselines]
+    timing = "fit" if study.baselines else "time"
+    cells = [_of_run(run, timing) for run in study.runs]
+    cells += [_of_baseline(each) for each in study.baselines]
+    order = dict.fromkeys(key for row in cells for key in row)
+    filled = [key for key in order if any(row.get(key, NOTHING) != NOTHING for row in cells)]
+    rows = [
+        [*names, *(row.get(key, NOTHING) for key in filled)]
+        for names, row in zip(keys, cells, strict=True)
+    ]
+    words = {0, len(headings), *[len(headings) - 1] * differ}
+    return Table([[*headings, *filled], *rows], len(headings), frozenset(words))
 
 
-def _cells(run: Solution) -> dict[str, str]:
-    fit = run.fit or Fit()
-    train, test = fit.train or Scores(0), fit.test or Scores(0)
+def _fitted_to(whole: Table, width: int) -> list[Table]:
+    """A table that is too wide parts into the solves and the scores."""
+    headings = whole.rows[0][whole.keys :]
+    cut = whole.keys + sum(heading in _OF_THE_SOLVE for heading in headings)
+    if whole.fits(width) or cut == len(whole.rows[0]):
+        return [whole]
+    solves = whole.columns(whole.keys, cut)
+    rows = [row for row in solves.rows if row[whole.keys] != "baseline"]
+    return [Table(rows, solves.keys, solves.words), whole.columns(cut, len(whole.rows[0]))]
+
+
+def _solver(run: Run, asked: bool) -> str:
+    answered = run.solution.solver
+    return f"{run.solver}: {answered}" if asked and run.solver != answered else answered
+
+
+def _of_run(run: Run, timing: str) -> dict[str, str]:
+    found = run.solution
+    fit, seconds = found.fit or Fit(), sum(found.seconds.values())
     return {
-        "status": _status(run),
-        "objective": number(run.objective, DIGITS),
+        "status": run.status,
+        "objective": number(found.objective, DIGITS),
         "margin": number(fit.margin, DIGITS),
         "1/‖w‖": number(fit.inverse_norm, DIGITS),
         "support": NOTHING if fit.support is None else str(len(fit.support)),
+        **_scores(fit.train, fit.test, found.cv, found.program.task),
+        timing: duration(seconds or None),
+        "predict": duration(run.predict_seconds),
+    }
+
+
+def _of_baseline(baseline: Baseline) -> dict[str, str]:
+    task = "binary" if baseline.data.preparation.classes else "regression"
+    return {
+        "status": "baseline",
+        **_scores(baseline.train, baseline.test, baseline.cv, task),
+        "fit": duration(baseline.fit_seconds),
+        "predict": duration(baseline.predict_seconds),
+    }
+
+
+def _scores(
+    train: Scores | None, test: Scores | None, cv: Validation | None, task: str | None
+) -> dict[str, str]:
+    train, test = train or Scores(0), test or Scores(0)
+    cells = {
         "accuracy": percent(train.accuracy),
         "test": percent(test.accuracy),
+        "cv": _spread(cv and cv.accuracy, _shares),
         "RMSE": number(train.rmse, DIGITS),
         "R²": number(train.r2, DIGITS),
         "test RMSE": number(test.rmse, DIGITS),
         "test R²": number(test.r2, DIGITS),
+        "cv RMSE": _spread(cv and cv.rmse, _values),
+        "cv R²": _spread(cv and cv.r2, _values),
         "outliers": percent(train.outlier_share),
         "test outliers": percent(test.outlier_share),
-        "time": NOTHING if run.refused else text.duration(sum(run.seconds.values())),
+        "cv outliers": _spread(cv and cv.outlier_share, _shares),
     }
+    if cv and cv.failed:
+        column = {"regression": "cv RMSE", "outlier": "cv outliers"}.get(task or "", "cv")
+        cells[column] = _failure([cv.folds[k - 1].status for k in cv.failed], len(cv.folds))
+    return cells
 
 
-def _status(run: Solution) -> str:
-    return "refused" if run.refused else run.status
+def _failure(statuses: Sequence[str | None], folds: int) -> str:
+    failed = sum(status != UNFINISHED for status in statuses)
+    return f"{failed}/{folds} failed" if failed else UNFINISHED
 
 
-def _parameters(run: Solution) -> list[str]:
-    return [text.assignments(run.params)] if run.params else []
+def _spread(found: Spread | None, form: Callable[[Spread], str]) -> str:
+    return NOTHING if found is None else form(found)
 
 
-def _sharing(runs: Runs, remarks: Callable[[Solution], Iterable[str]]) -> dict[str, list[str]]:
-    """Each distinct remark, and the runs that make it."""
-    found: dict[str, list[str]] = {}
-    for name, run in runs.items():
-        for remark in dict.fromkeys(remarks(run)):
-            found.setdefault(remark, []).append(name)
-    return found
+def _shares(found: Spread) -> str:
+    return f"{percent(found.mean)} ±{100 * found.std:4.1f}"
 
 
-def _said_once(
-    runs: Runs, remarks: Callable[[Solution], Iterable[str]], lead: str = ""
-) -> Iterator[str]:
-    for remark, names in _sharing(runs, remarks).items():
-        yield (
-            lead
-            + remark
-            + ("" if len(names) == len(runs) else f" (for {joined(_briefly(names, runs))})")
-        )
-
-
-def _briefly(names: Sequence[str], runs: Runs) -> list[str]:
-    """A model's name stands for all its runs."""
-    partly = {run.model for name, run in runs.items() if name not in names}
-    return list(dict.fromkeys(n if runs[n].model in partly else runs[n].model for n in names))
-
-
-def _solvers(runs: Runs) -> list[str]:
-    """The one solver that answered them all."""
-    solvers = {run.solver for run in runs.values()}
-    return [f"solver: {solvers.pop()}"] if len(solvers) == 1 else []
-
-
-def _solvers_differ(runs: Runs) -> bool:
-    """Whether several solvers answered, and the runs' names do not already say which."""
-    named = all(name == f"{run.model} on {run.solver}" for name, run in runs.items())
-    return not named and not _solvers(runs)
-
-
-def _agreement(hyperplanes: Sequence[Sequence[str]]) -> list[str]:
-    shared = [group for group in hyperplanes if len(group) > 1]
-    if len(hyperplanes) > 1 and not shared:
-        return ["No two found the same hyperplane."]
-    return [f"Same hyperplane: {joined(group)}." for group in shared]
-
-
-def _reasons(runs: Runs) -> Iterator[str]:
-    def reason(run: Solution) -> list[str]:
-        hearsay = run.status == "infeasible" and run.bound_source != "checked"
-        status = _status(run) + " on the solver's word" * hearsay
-        return [f"{status}: {run.reason}"] if run.reason and not run.solved else []
-
-    for remark, names in _sharing(runs, reason).items():
-        who = _briefly(names, runs)
-        yield f"{joined(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."
+def _values(found: Spread) -> str:
+    return f"{number(found.mean, DIGITS)} ± {number(found.std, 2)}"

@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.data import Dataset
 from svmdsl.explaining import Explanation
-from svmdsl.results import Fit, Solution
-from svmdsl.study import Comparison, Refused
+from svmdsl.results import Fit, Solution, Validation
+
+ANGLES = 100
+"""A run's angles are to this many of the first hyperplanes."""
 
 
 def of_result(result: Solution) -> dict[str, Any]:
@@ -34,23 +37,58 @@ def of_result(result: Solution) -> dict[str, Any]:
             "conflict": result.conflict,
             "overlap": result.overlap,
             "ray": result.ray,
-            "fit": result.fit and _fit(result.fit),
+            "fit": result.fit and _fit(result.fit, result.cv),
+            "cv": _validation(result.cv),
             "seconds": result.seconds,
         }
     )
 
 
-def of_comparison(comparison: Comparison) -> list[dict[str, Any]]:
-    """A record a run. Runs with the same `hyperplane`, a number from 1, found the same one."""
-    groups = {name: k for k, names in enumerate(comparison.hyperplanes, 1) for name in names}
-    return [
+def of_study(study: Study) -> list[dict[str, Any]]:
+    """A record a run, then one a baseline with the same keys."""
+    runs = [_of_run(run, study) for run in study.runs]
+    return runs + [dict.fromkeys(runs[0]) | _of_baseline(each) for each in study.baselines]
+
+
+def _of_run(run: Run, study: Study) -> dict[str, Any]:
+    found, plane = run.solution, study.plane_of.get(run)
+    others = range(min(len(study.hyperplanes), ANGLES))
+    return of_result(found) | {
+        "name": run.name,
+        "baseline": False,
+        "refused": found.refused,
+        "hyperplane": None if plane is None else plane + 1,
+        "angles": None if plane is None else [study.angle(plane, other) for other in others],
+        "disagreement": study.disagreements.get(run.stem),
+        "fit_seconds": sum(found.seconds.values()),
+        "predict_seconds": run.predict_seconds,
+    }
+
+
+def _of_baseline(baseline: Baseline) -> dict[str, Any]:
+    return _plain(
         {
-            **of_result(result),
-            "hyperplane": groups.get(name),
-            "refused": isinstance(result, Refused),
+            "model": baseline.name,
+            "solver": "scikit-learn",
+            "params": baseline.params,
+            "data": _data(baseline.data),
+            "reason": baseline.reason,
+            "warnings": [],
+            "fit": _fit(Fit(train=baseline.train, test=baseline.test), baseline.cv),
+            "cv": _validation(baseline.cv),
+            "seconds": {"compile": None, "solve": baseline.fit_seconds, "certify": None},
+            "name": baseline.name,
+            "baseline": True,
+            "refused": False,
+            "fit_seconds": baseline.fit_seconds,
+            "predict_seconds": baseline.predict_seconds,
         }
-        for name, result in zip(comparison.names, comparison, strict=True)
-    ]
+    )
+
+
+def _validation(cv: Validation | None) -> dict[str, Any] | None:
+    parts = ("accuracy", "rmse", "r2", "outlier_share", "failed", "folds")
+    return None if cv is None else {part: getattr(cv, part) for part in parts}
 
 
 def of_explanation(found: Explanation) -> dict[str, Any]:
@@ -74,7 +112,7 @@ def _data(data: Dataset) -> dict[str, Any]:
     }
 
 
-def _fit(fit: Fit) -> dict[str, Any]:
+def _fit(fit: Fit, cv: Validation | None) -> dict[str, Any]:
     return {
         "w": fit.w,
         "b": fit.b,
@@ -85,7 +123,7 @@ def _fit(fit: Fit) -> dict[str, Any]:
         "support": fit.support,
         "train_accuracy": fit.train_accuracy,
         "test_accuracy": fit.test_accuracy,
-        "cv_accuracy": None,
+        "cv_accuracy": cv.accuracy.mean if cv and cv.accuracy else None,
         "train": fit.train,
         "test": fit.test,
     }

@@ -21,6 +21,12 @@ class Result(Solution):
 
         return pictures.kept(pictures.of_solution(self), path)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted function, for `svmdsl.load_fit` and `svmdsl predict`."""
+        from svmdsl import saving
+
+        saving.save(self, path)
+
     def to_frame(self) -> DataFrame:
         """One row, with the columns of a comparison's frame."""
         from svmdsl.report import frames

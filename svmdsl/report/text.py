@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 
@@ -21,7 +22,9 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
     return f"{max(1, round(seconds * 1000))}ms" if seconds < 0.9995 else f"{seconds:.1f}s"
 
 
@@ -30,8 +33,8 @@ def joined(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def assignments(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{name}={number(value, 10)}" for name, value in values.items())
+def assignments(values: Mapping[str, float], between: str = ", ", digits: int = 10) -> str:
+    return between.join(f"{name}={number(value, digits)}" for name, value in values.items())
 
 
 def wrapped(text: str, width: int, lead: str = "", indent: int = 2) -> str:
@@ -56,24 +59,51 @@ def definitions(entries: Iterable[tuple[str, str]], width: int, room: int = 0) -
     )
 
 
-def grid(rows: Sequence[Sequence[str]], width: int, words: int = 1) -> str:
-    """The first `words` columns are set to the left, and the rest to the right.
+@dataclass(frozen=True)
+class Table:
+    """Cells of text, under a first row of headings."""
 
-    No cell is ever cut. Columns that do not fit go in a further grid, after the first one again.
-    """
-    sizes = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    fitting = len(sizes)
-    while fitting > 2 and sum(sizes[:fitting]) + fitting - 1 > width:
-        fitting -= 1
-    gap = " " * (2 if sum(sizes[:fitting]) + 2 * (fitting - 1) <= width else 1)
-    text = "\n".join(
-        gap.join(_padded(row[k], sizes[k], k < words) for k in range(fitting)).rstrip()
-        for row in rows
-    )
-    if fitting == len(sizes):
-        return text
-    rest = [[row[0], *row[fitting:]] for row in rows]
-    return f"{text}\n\n{grid(rest, width, max(1, words - fitting + 1))}"
+    rows: Sequence[Sequence[str]]
+    keys: int = 1
+    """How many of the first columns say which row it is."""
+    words: frozenset[int] = frozenset({0})
+    """The columns that are set to the left. The rest hold numbers."""
+
+    def columns(self, start: int, stop: int) -> Table:
+        """The key columns, and these."""
+        kept = [*range(self.keys), *range(start, stop)]
+        words = frozenset(k for k, old in enumerate(kept) if old in self.words)
+        return Table([[row[k] for k in kept] for row in self.rows], self.keys, words)
+
+    def fits(self, width: int) -> bool:
+        return _span(self._sizes(), 1) <= width
+
+    def grid(self, width: int) -> str:
+        """No cell is cut. Columns that do not fit go in a further grid, after the keys again."""
+        sizes = self._sizes()
+        fitting = len(sizes)
+        while fitting > self.keys + 1 and _span(sizes[:fitting], 1) > width:
+            fitting -= 1
+        gap = " " * (2 if _span(sizes[:fitting], 2) <= width else 1)
+        text = "\n".join(
+            gap.join(_padded(row[k], sizes[k], k in self.words) for k in range(fitting)).rstrip()
+            for row in self.rows
+        )
+        if fitting == len(sizes):
+            return text
+        return f"{text}\n\n{self.columns(fitting, len(sizes)).grid(width)}"
+
+    def _sizes(self) -> list[int]:
+        return [max(map(cell_len, column)) for column in zip(*self.rows, strict=True)]
+
+
+def _span(sizes: Sequence[int], gap: int) -> int:
+    return sum(sizes) + gap * (len(sizes) - 1)
+
+
+def grid(rows: Sequence[Sequence[str]], width: int, words: int = 1) -> str:
+    """The first `words` columns are set to the left, and the rest to the right."""
+    return Table(rows, 1, frozenset(range(words))).grid(width)
 
 
 def paragraphs(*parts: str) -> str:

@@ -1,6 +1,6 @@
-"""Several runs on the same data, side by side."""
+"""Models, parameter values and solvers on the same data, side by side."""
 
-from svmdsl.study.comparison import Comparison, compare
-from svmdsl.study.plan import Refused
+from svmdsl.study.comparison import Comparison
+from svmdsl.study.conduct import Interrupted, compare
 
-__all__ = ["Comparison", "Refused", "compare"]
+__all__ = ["Comparison", "Interrupted", "compare"]

@@ -1,88 +1,99 @@
-"""`compare`, and the `Comparison` that it gives back."""
+"""`Comparison`: a study as a sequence of results that can show itself."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from svmdsl import backends
-from svmdsl.comparing.hyperplanes import group_by_hyperplane
+from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
-from svmdsl.model import Model, data_options
+from svmdsl.files import write_text
+from svmdsl.report import frames
 from svmdsl.report.comparison import tabulate
 from svmdsl.report.result import Result
-from svmdsl.study.plan import ModelRef, Refused, load_all, plan
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Sequence[Result]):
-    """The results in the order of the models, then of the solvers. Index it by place or by name."""
+    """The results by model, then parameter value, then solver. Index it by place or by name."""
 
-    results: tuple[Result, ...]
-    names: tuple[str, ...]
-    """Each run's name: the model's, then the solver's if there are several."""
+    study: Study
 
     def __len__(self) -> int:
-        return len(self.results)
+        return len(self.study.runs)
 
     def __getitem__(self, key: Any) -> Any:
-        if not isinstance(key, str):
-            return self.results[key]
-        if key not in self.names:
-            raise SvmError(f"there is no run named {key}", help=suggest(key, self.names, "runs"))
-        return self.results[self.names.index(key)]
+        if isinstance(key, slice):
+            return tuple(run.solution for run in self.study.runs[key])
+        return self._run(key).solution
 
     def __contains__(self, key: object) -> bool:
-        return key in self.names or key in self.results
+        return any(key == run.name or key is run.solution for run in self.study.runs)
 
     def __repr__(self) -> str:
         return self.table()
 
-    @cached_property
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Each run's name, such as `soft_margin C=10 on highs`. It holds only what varies."""
+        return tuple(run.name for run in self.study.runs)
+
+    @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        return {baseline.name: baseline for baseline in self.study.baselines}
+
+    @property
     def hyperplanes(self) -> tuple[tuple[str, ...], ...]:
         """For each distinct hyperplane, the names of the runs that found it."""
-        groups = group_by_hyperplane(self.results)
-        return tuple(tuple(self.names[place] for place in group) for group in groups)
+        return tuple(tuple(run.name for run in group) for group in self.study.hyperplanes)
+
+    def angle(self, first: str | int, second: str | int) -> float | None:
+        """Degrees between two runs' hyperplanes. None if one has none that could be compared."""
+        a, b = (self.study.plane_of.get(self._run(key)) for key in (first, second))
+        return None if a is None or b is None else self.study.angle(a, b)
+
+    @property
+    def disagreements(self) -> tuple[str, ...]:
+        """A sentence for each model and value on which the solvers differ."""
+        return tuple(self.study.disagreements.values())
 
     def table(self, width: int = 80) -> str:
-        return tabulate(dict(zip(self.names, self.results, strict=True)), self.hyperplanes, width)
+        return tabulate(self.study, width)
 
+    def to_frame(self) -> DataFrame:
+        """A row for each run and baseline."""
+        return frames.of_study(self.study)
 
-def compare(
-    models: ModelRef | Iterable[ModelRef],
-    data: Any = None,
-    params: Mapping[str, float] | None = None,
-    solvers: str | Iterable[str] = "auto",
-    time_limit: float | None = None,
-    *,
-    test: Any = None,
-    solver_options: Mapping[str, str | float | bool] | None = None,
-    verbose: bool = False,
-    **options: Any,
-) -> Comparison:
-    """Solve each model on each solver. A parameter applies to the models that declare it.
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        write_text(path, frames.as_csv(self.study))
 
-    The other arguments are those of `Model.solve`, and `time_limit` is for each run. A solver
-    that does not take a model gives a `Refused` result, and an error only if every run is refused.
-    """
-    loaded = load_all([models] if isinstance(models, str | os.PathLike | Model) else list(models))
-    chosen = [solvers] if isinstance(solvers, str) else list(dict.fromkeys(solvers))
-    if not loaded or not chosen:
-        raise SvmError("there is nothing to compare", help="name at least one model and one solver")
-    runs = plan(loaded, chosen, params or {}, data, test, data_options(options))
-    for solver in chosen:
-        if solver.lower() != "auto":
-            backends.find(solver)
-    settings = backends.Settings(time_limit, solver_options or {}, verbose)
-    results = tuple(run.solve(settings) for run in runs)
-    refused = [result for result in results if isinstance(result, Refused)]
-    if len(refused) == len(results):
-        raise refused[0].error
-    return Comparison(
-        results,
-        tuple(run.model.name + (f" on {run.solver}" if len(chosen) > 1 else "") for run in runs),
-    )
+    def to_html(self, path: str | os.PathLike[str], command: str | None = None) -> None:
+        """Write one page that needs no other file. `command` is shown as what made it."""
+        from svmdsl.report import page
+
+        write_text(path, page.of_study(self.study, command))
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
+        """A panel for each run. With a path, it is also written as PNG, SVG or PDF."""
+        from svmdsl.report import pictures
+
+        return pictures.kept(pictures.of_study(self.study), path)
+
+    def _repr_html_(self) -> str:
+        from svmdsl.report.page import fragments
+
+        return fragments.of_study(self.study)
+
+    def _run(self, key: Any) -> Run:
+        if not isinstance(key, str):
+            return self.study.runs[key]
+        if key not in self.names:
+            raise SvmError(f"there is no run named {key}", help=suggest(key, self.names, "runs"))
+        return self.study.runs[self.names.index(key)]

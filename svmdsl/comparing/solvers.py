@@ -1,0 +1,59 @@
+"""Where solvers disagree about one model with one set of values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from svmdsl.comparing.runs import Run
+from svmdsl.data.wording import listing
+from svmdsl.problem.tolerances import RELATIVE
+
+OBJECTIVES = 10 * RELATIVE
+"""Each checked objective is within `RELATIVE` of the optimum, so two are well within this."""
+
+
+def contests(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """The runs that differ only by solver, where more than one solver took the model."""
+    found: dict[str, list[Run]] = {}
+    for run in runs:
+        if not run.solution.refused:
+            found.setdefault(run.stem, []).append(run)
+    return {stem: group for stem, group in found.items() if len(group) > 1}
+
+
+def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
+    """The first way in which the runs differ, as the end of a sentence."""
+
+    def told(describe: Callable[[Run], str]) -> str | None:
+        sides: dict[str, list[str]] = {}
+        for run in runs:
+            sides.setdefault(describe(run), []).append(run.solver)
+        each = (f"{what} on {listing(solvers)}" for what, solvers in sides.items())
+        return "; ".join(each) if len(sides) > 1 else None
+
+    if said := told(lambda run: run.status):
+        return f"it is {said}"
+    if not runs[0].solution.solved:
+        return None
+    if _objectives_differ(runs):
+        return f"the objective is {told(lambda run: f'{run.solution.objective:.8g}')}"
+    if len({plane_of.get(run) for run in runs}) > 1:
+        alike = "feasible" if runs[0].status == "feasible" else "optimal to tolerance"
+        return f"they found different hyperplanes, each of them {alike}"
+    if said := told(_validation):
+        return f"cross-validation gives {said}"
+    return None
+
+
+def _objectives_differ(runs: Sequence[Run]) -> bool:
+    """An optimum of 0 is only met to rounding, which the gaps to the bounds show."""
+    values = [run.solution.objective or 0.0 for run in runs]
+    gaps = [abs(v - (run.solution.bound or 0.0)) for v, run in zip(values, runs, strict=True)]
+    return max(values) - min(values) > OBJECTIVES * max(map(abs, values)) + 2 * max(gaps)
+
+
+def _validation(run: Run) -> str:
+    cv = run.solution.cv
+    if cv is None or cv.failed:
+        return "no score"
+    return f"{cv.accuracy.mean:.2%}" if cv.accuracy else "a score"

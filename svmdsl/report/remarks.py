@@ -1,0 +1,157 @@
+"""The sentences round a study's table. What several runs share is said once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from svmdsl.comparing import Baseline, Run, Study
+from svmdsl.comparing.solvers import contests
+from svmdsl.data.wording import count, listing
+from svmdsl.report import angles
+from svmdsl.report.text import assignments, joined
+from svmdsl.results import Validation
+from svmdsl.results.validation import FAILED, UNFINISHED
+
+Remarks = Callable[[Run], Iterable[str]]
+
+
+def preamble(study: Study) -> list[str]:
+    """What was read, and how it was run."""
+    once = partial(_said_once, study)
+    solvers = {run.solution.solver for run in study.runs}
+    return [
+        *once(lambda run: [run.solution.data.describe()]),
+        *once(lambda run: run.solution.data.notes, "note: "),
+        *([f"solver: {solvers.pop()}"] if len(solvers) == 1 else []),
+        *once(_fixed_parameters, "parameters: "),
+        *_method(study),
+        *(f"note: {note}" for note in study.notes),
+    ]
+
+
+def findings(study: Study) -> list[str]:
+    """How the runs relate, and why any of them gave no answer."""
+    return [
+        *_same_hyperplanes(study),
+        *angles.sentences(study),
+        *_solver_agreement(study),
+        *_reasons(study),
+        *_lost_folds(study),
+        *_said_once(study, lambda run: run.solution.warnings, "warning: "),
+        *_interruption(study),
+    ]
+
+
+def _sharing(study: Study, remarks: Remarks) -> dict[str, list[Run]]:
+    """Each distinct remark, and the runs that make it."""
+    found: dict[str, list[Run]] = {}
+    for run in study.runs:
+        for remark in dict.fromkeys(remarks(run)):
+            found.setdefault(remark, []).append(run)
+    return found
+
+
+def _said_once(study: Study, remarks: Remarks, lead: str = "") -> Iterator[str]:
+    for remark, runs in _sharing(study, remarks).items():
+        everyone = len(runs) == len(study.runs)
+        yield lead + remark + ("" if everyone else f" (for {joined(study.briefly(runs))})")
+
+
+def _fixed_parameters(run: Run) -> list[str]:
+    fixed = {name: value for name, value in run.solution.params.items() if name not in run.swept}
+    return [assignments(fixed)] if fixed else []
+
+
+def _method(study: Study) -> Iterator[str]:
+    kinds = {bool(r.solution.data.preparation.classes) for r in study.runs if r.solution.cv}
+    if study.folds and kinds:
+        kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
+        yield (f"cv: mean ± standard deviation over {study.folds} {kind} folds, seed {study.seed}")
+    if study.baselines:
+        yield f"baselines: {'; '.join(map(_meaning, study.baselines))}"
+
+
+def _meaning(baseline: Baseline) -> str:
+    if baseline.name == "knn":
+        return f"knn asks the {baseline.params.get('k', 'k')} nearest rows"
+    guess = "the commonest class" if baseline.data.preparation.classes else "the mean"
+    return f"{baseline.name} predicts {guess}"
+
+
+def _same_hyperplanes(study: Study) -> list[str]:
+    """Runs that differ only by solver are left to the solvers' own sentences."""
+    shared = [
+        study.briefly(group, whole_models=False)
+        for group in study.hyperplanes
+        if len({run.stem for run in group}) > 1
+    ]
+    if len(study.hyperplanes) > 2 and all(len(group) == 1 for group in study.hyperplanes):
+        return ["No two found the same hyperplane."]
+    return [f"Same hyperplane: {joined(names)}." for names in shared]
+
+
+def _solver_agreement(study: Study) -> list[str]:
+    differing = list(study.disagreements.values())
+    settled = [
+        runs
+        for stem, runs in contests(study.runs).items()
+        if stem not in study.disagreements and runs[0].status != "unsolved"
+    ]
+    if not settled:
+        return differing
+    if differing:
+        return [*differing, f"They agree on {joined(runs[0].stem for runs in settled)}."]
+    planes = any(runs[0] in study.plane_of for runs in settled)
+    same = "status, objective and hyperplane" if planes else "status and objective"
+    return [f"The solvers agree: the same {same}."]
+
+
+def _reasons(study: Study) -> Iterator[str]:
+    def reason(run: Run) -> list[str]:
+        found = run.solution
+        hearsay = found.status == "infeasible" and found.bound_source != "checked"
+        status = run.status + " on the solver's word" * hearsay
+        return [f"{status}: {found.reason}"] if found.reason and not found.solved else []
+
+    for remark, runs in _sharing(study, reason).items():
+        who = study.briefly(runs)
+        yield f"{joined(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."
+    yield from (f"{each.name} failed: {each.reason}." for each in study.baselines if each.reason)
+
+
+def _lost_folds(study: Study) -> Iterator[str]:
+    lost = [
+        (study.briefly(runs), why)
+        for why, runs in _sharing(study, lambda run: _why_no_score(run.solution.cv)).items()
+    ]
+    lost += [([each.name], why) for each in study.baselines for why in _why_no_score(each.cv)]
+    for who, why in lost:
+        yield f"{joined(who)} {'has' if len(who) == 1 else 'have'} no cv score: {why}."
+
+
+def _why_no_score(cv: Validation | None) -> Sequence[str]:
+    if cv is None:
+        return []
+    causes: dict[str, list[int]] = {}
+    for number in cv.failed:
+        fold = cv.folds[number - 1]
+        if fold.status != UNFINISHED:
+            told = fold.reason and fold.status in (FAILED, "unsolved")
+            cause = f"{fold.status} ({fold.reason})" if told else str(fold.status)
+            causes.setdefault(cause, []).append(number)
+    parts = []
+    for cause, numbers in causes.items():
+        one = len(numbers) == 1 or len(numbers) == len(cv.folds)
+        which = "fold" + "s" * (len(numbers) > 1) + f" {listing(numbers)}"
+        verb = "" if cause.startswith(FAILED) else "is " if one else "are "
+        parts.append(f"{'every fold' if len(numbers) == len(cv.folds) else which} {verb}{cause}")
+    return ["; ".join(parts)] if parts else []
+
+
+def _interruption(study: Study) -> list[str]:
+    if not study.interrupted:
+        return []
+    left = study.unfinished
+    missing = f" {count(len(left), 'run')} did not finish: {listing(left)}." if left else ""
+    return [f"The study was interrupted.{missing}"]
