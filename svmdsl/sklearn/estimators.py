@@ -1,0 +1,230 @@
+"""The classifier and the regressor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmdsl.data.wording import quoted
+from svmdsl.model import Model
+from svmdsl.problem import Array
+from svmdsl.report.result import Result
+from svmdsl.sklearn.errors import EstimatorError
+from svmdsl.sklearn.job import Job, further_data
+from svmdsl.sklearn.pairs import fit_pairs
+from svmdsl.sklearn.parameters import ModelName, WithParameters, loaded
+
+_ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
+_CLASSIFIES = "is a classifier", "use SvmClassifier"
+_TASKS = {
+    "binary": _CLASSIFIES,
+    "multiclass": _CLASSIFIES,
+    "regression": (
+        "is a regression",
+        "use SvmRegressor, or declare the classes, as in: data y[n] in {-1, 1}",
+    ),
+    "outlier": ("has no target, and finds outliers", "solve it with svmdsl.load(...).solve(...)"),
+    None: ("has no decision", "add a line such as decision(x[d]) = w @ x + b"),
+}
+
+
+class _Estimator(WithParameters):
+    _tasks: ClassVar[tuple[str, ...]]
+    results_: tuple[Result, ...]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "results_" in vars(self)
+
+    def get_metadata_routing(self) -> Any:
+        """Where routing is enabled, `fit` asks for the further data that the model declares."""
+        routing = super().get_metadata_routing()
+        if model := loaded(self.model):
+            for wanted in model.request.others:
+                routing.fit.add_request(param=wanted.name, alias=True)
+        return routing
+
+    def _begin(self) -> tuple[Model, dict[str, Any]]:
+        """The last fit is forgotten first, so that it cannot answer for one that fails."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        model, arguments = self._checked()
+        kind = type(self).__name__
+        if model.program.task not in self._tasks:
+            what, fix = _TASKS[model.program.task]
+            raise EstimatorError(f"{kind} cannot fit {model.name}, which {what}", help=fix)
+        if model.request.matrix is None:
+            raise EstimatorError(
+                f"{kind} cannot fit {model.name}, which has no matrix of features",
+                help="declare one, as in: data X[n, d]",
+            )
+        return model, arguments
+
+    @property
+    def _features(self) -> tuple[str, ...]:
+        return tuple(vars(self).get("feature_names_in_", ()))
+
+    def _keep(self, results: list[Result], X: Any) -> Self:
+        rows = [each.fit.support for each in results if each.fit and each.fit.support is not None]
+        if rows:
+            self.support_ = np.unique(np.concatenate(rows)) - 1
+            self.support_vectors_ = X[self.support_]
+        self.results_ = tuple(results)
+        return self
+
+    def _new(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, **_ARRAYS)
+
+    @property
+    def result_(self) -> Result:
+        """The solve's result."""
+        check_is_fitted(self)
+        if len(self.results_) > 1:
+            raise AttributeError("there is a result for each pair of classes: see results_")
+        return self.results_[0]
+
+    @property
+    def coef_(self) -> Array:
+        """The weights, a row for each decision, where the decision is linear."""
+        return self._planes()[:, :-1]
+
+    @property
+    def intercept_(self) -> Array:
+        """The intercept for each row of `coef_`."""
+        return self._planes()[:, -1]
+
+    def _planes(self) -> Array:
+        """A row of weights and then an intercept for each decision."""
+        check_is_fitted(self)
+        planes = []
+        for result in self.results_:
+            if (plane := result.fitted().affine) is None:
+                raise AttributeError(
+                    f"the decision of {result.model} is not linear: it has no coef_ or intercept_"
+                )
+            planes.append(np.column_stack([np.atleast_2d(plane.weights), plane.offset.ravel()]))
+        return np.vstack(planes)
+
+
+class SvmClassifier(ClassifierMixin, _Estimator):
+    """A classifier that solves a model. One of two classes takes more by a vote among pairs.
+
+    Parameters
+    ----------
+    model : str, path or Model, default="soft_margin"
+        A shipped model's name, a .svm file or a parsed model.
+
+    params : dict, default=None
+        The model's parameters by name, as `Model.solve` takes them.
+
+    solver : str, default="auto"
+        A name from `svmdsl solvers`.
+
+    time_limit : float, default=None
+        Seconds for each solve.
+
+    solver_options : dict, default=None
+        The named solver's own options.
+
+    **values : float
+        The model's parameters as keywords, such as C=10. They override `params`.
+    """
+
+    _tasks = ("binary", "multiclass")
+
+    def __init__(
+        self,
+        /,
+        model: ModelName = "soft_margin",
+        *,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        time_limit: float | None = None,
+        solver_options: Mapping[str, str | float | bool] | None = None,
+        **values: float | None,
+    ) -> None:
+        super().__init__(model, params, solver, time_limit, solver_options, values)
+
+    def fit(self, X: Any, y: Any, **data: Any) -> Self:
+        """Solve the model. Keywords give any further `data` that it declares."""
+        model, arguments = self._begin()
+        X, y = validate_data(self, X, y, **_ARRAYS)
+        check_classification_targets(y)
+        classes, places = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise EstimatorError(
+                f"y has only one class, {quoted(classes[0])}",
+                help="a classifier needs rows of at least two classes",
+            )
+        job = Job(model, arguments, places, classes, self._features, further_data(model, data))
+        if model.program.task == "binary" and len(classes) > 2:
+            self._vote_ = fit_pairs(job, X)
+            self._keep([pair.result_ for pair in self._vote_.estimators_], X)
+        else:
+            self._keep([job.solve(X)], X)
+        self.classes_ = classes
+        if "support_" in vars(self):
+            self.n_support_ = np.bincount(places[self.support_], minlength=len(classes))
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """For two classes, a score that is positive for the second. For more, a score a class."""
+        X = self._new(X)
+        if len(self.results_) > 1:
+            return self._vote_.decision_function(X)
+        scores = self.result_.decision_function(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        X = self._new(X)
+        if len(self.results_) > 1:
+            return self.classes_[self._vote_.predict(X)]
+        return self.result_.predict(X)
+
+    def _planes(self) -> Array:
+        planes = super()._planes()
+        if len(self.results_) > 1:
+            return -planes  # as in SVC, where each pair's first class is the positive one
+        return planes[1:] - planes[:1] if len(planes) == 2 else planes
+
+
+class SvmRegressor(RegressorMixin, _Estimator):
+    """A regressor that solves a model. Its parameters are those of `SvmClassifier`."""
+
+    _tasks = ("regression",)
+
+    def __init__(
+        self,
+        /,
+        model: ModelName = "svr",
+        *,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        time_limit: float | None = None,
+        solver_options: Mapping[str, str | float | bool] | None = None,
+        **values: float | None,
+    ) -> None:
+        super().__init__(model, params, solver, time_limit, solver_options, values)
+
+    def fit(self, X: Any, y: Any, **data: Any) -> Self:
+        """Solve the model. Keywords give any further `data` that it declares."""
+        model, arguments = self._begin()
+        X, y = validate_data(self, X, y, y_numeric=True, **_ARRAYS)
+        job = Job(model, arguments, y, None, self._features, further_data(model, data))
+        return self._keep([job.solve(X)], X)
+
+    def predict(self, X: Any) -> Array:
+        """The model's decision for each row."""
+        X = self._new(X)
+        return self.result_.predict(X)

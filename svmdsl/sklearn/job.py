@@ -1,0 +1,118 @@
+"""What one call of `fit` has to solve, on all its rows or on those of two classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from svmdsl.data import Dataset
+from svmdsl.data.arrays import as_numbers
+from svmdsl.data.features import Feature
+from svmdsl.data.roles import Roles
+from svmdsl.data.wording import listing, quoted
+from svmdsl.language.spelling import closest
+from svmdsl.model import Model
+from svmdsl.problem import Array
+from svmdsl.report.result import Result
+from svmdsl.sklearn.errors import EstimatorError, FitError
+from svmdsl.sklearn.parameters import declared_as
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Job:
+    """With `classes`, `y` holds positions among them. `data` is the model's further arrays."""
+
+    model: Model
+    arguments: Mapping[str, Any]
+    y: Array
+    classes: Array | None
+    features: tuple[str, ...]
+    data: Mapping[str, Any]
+
+    def __deepcopy__(self, memo: Any) -> Job:
+        """Cloning an estimator copies its parameters, and this one need not be copied."""
+        return self
+
+    def solve(self, X: Any, rows: Array | None = None) -> Result:
+        """A result that can predict. `rows` says which of the job's rows X holds, if not all."""
+        result = self.model.solve(self._dataset(X, rows), **self.arguments)
+        if not result.solved:
+            classes = " and ".join(map(quoted, result.data.preparation.classes))
+            where = "on this data" if rows is None else f"on the classes {classes}"
+            error = FitError(
+                f"{self.model.name} is {result.status} {where}, so nothing was fitted",
+                help=result.reason,
+            )
+            error.result = result
+            raise error
+        result.fitted()
+        return result
+
+    def _dataset(self, X: Any, rows: Array | None) -> Dataset:
+        """Labels go in as positions, since scikit-learn has already said what the classes are.
+        The names go back on afterwards, so that the result speaks of the user's own data."""
+        request = self.model.request
+        assert request.matrix and request.label
+        y = self.y if rows is None else self.y[rows]
+        arrays = {request.matrix.name: X, request.label.name: y, **self._further(rows)}
+        dataset = self.model.prepare(arrays)
+        preparation = dataset.preparation
+        if self.classes is not None and (coding := preparation.coding):
+            present = self.classes[list(coding.values)]
+            dtype = "O" if present.dtype.kind == "T" else present.dtype.str
+            coding = replace(coding, values=tuple(present.tolist()), dtype=dtype)
+            preparation = replace(preparation, coding=coding)
+        if names := self.features:
+            origin = Roles(names, True, tuple(range(len(names))))
+            preparation = replace(preparation, origin=origin, columns=tuple(map(Feature, names)))
+        return replace(dataset, preparation=preparation, rows=None if rows is None else rows + 1)
+
+    def _further(self, rows: Array | None) -> dict[str, Any]:
+        request, arrays = self.model.request, {}
+        for wanted in request.others:
+            if wanted.name not in self.data:
+                continue
+            array = as_numbers(self.data[wanted.name], wanted)
+            for number, axis in enumerate(wanted.axes):
+                if axis == request.row_axis and array.shape[number] != len(self.y):
+                    raise EstimatorError(
+                        f"{wanted.name} has {array.shape[number]} entries along {axis}, "
+                        f"and X has {len(self.y)} rows"
+                    )
+                if axis == request.row_axis and rows is not None:
+                    array = array[(slice(None),) * number + (rows,)]
+            arrays[wanted.name] = array
+        return arrays
+
+
+def further_data(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `fit`, by the names of the model's data beyond its features and target."""
+    names = [wanted.name for wanted in model.request.others]
+    data = {}
+    for keyword, value in given.items():
+        if value is None:
+            continue
+        if (name := declared_as(keyword, names)) is None:
+            raise EstimatorError(
+                f"{model.name} declares no further data named {keyword}",
+                help=_advice(keyword, names, model),
+            )
+        data[name] = value
+    for wanted in model.request.others:
+        if not wanted.optional and wanted.name not in data:
+            raise EstimatorError(
+                f"{model.name} needs data for {wanted.name}",
+                help=f"give it as in fit(X, y, {wanted.name}=...)",
+            )
+    return data
+
+
+def _advice(keyword: str, names: list[str], model: Model) -> str:
+    if keyword in model.parameters:
+        return f"{keyword} is a parameter: give it to the estimator, not to fit"
+    if meant := closest(keyword, names):
+        return f"did you mean {meant}?"
+    if names:
+        return f"it declares {listing(names)}"
+    return f"declare it in a model of your own, as in: data {keyword}[{model.request.row_axis}]"

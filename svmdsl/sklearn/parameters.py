@@ -1,0 +1,145 @@
+"""A model's parameters as an estimator's, though no signature can name them in advance."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from svmdsl.data.wording import listing
+from svmdsl.errors import SvmError
+from svmdsl.language.spelling import closest
+from svmdsl.model import Model, load
+from svmdsl.sklearn.errors import EstimatorError
+
+ModelName = str | os.PathLike[str] | Model
+
+_ARGUMENTS: dict[str, tuple[Any, str]] = {
+    "model": (str | os.PathLike | Model, "a shipped model's name, a path or a Model"),
+    "params": (Mapping | None, "a dict of parameter values"),
+    "solver": (str, "a solver's name"),
+    "time_limit": (Real | None, "a number of seconds"),
+    "solver_options": (Mapping | None, "a dict of the solver's options"),
+}
+_OWN = {"classes_", "feature_names_in_", "n_features_in_", "n_support_", "results_", "support_"}
+_OWN |= {"support_vectors_", "_values", "_vote_"}
+"""The attributes that no parameter of the same name may stand in for."""
+
+
+class WithParameters(BaseEstimator):
+    """The model's parameters stay in `_values`, so that one named `fit` or `score` hides nothing.
+
+    None stands for the model's default.
+    """
+
+    def __init__(
+        self,
+        model: ModelName,
+        params: Mapping[str, float] | None,
+        solver: str,
+        time_limit: float | None,
+        solver_options: Mapping[str, str | float | bool] | None,
+        values: dict[str, Any],
+    ) -> None:
+        self.model = model
+        self.params = params
+        self.solver = solver
+        self.time_limit = time_limit
+        self.solver_options = solver_options
+        self._values = values
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, this lists the model's parameters that are not set too."""
+        unset = dict.fromkeys(self._declared()) if deep else {}
+        return unset | self._values | super().get_params(deep)
+
+    def set_params(self, /, **params: Any) -> Self:
+        """Set the estimator's arguments and the model's parameters alike."""
+        values = {name: value for name, value in params.items() if name not in _ARGUMENTS}
+        if values and (model := loaded(params.get("model", self.model))):
+            _as_declared(values, model)
+        if isinstance(newer := params.get("params"), Mapping):
+            self._values = {name: v for name, v in self._values.items() if name not in newer}
+        self._values = self._values | values
+        for name in params.keys() - values:
+            setattr(self, name, params[name])
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if self._is_parameter(name):
+            return self._values.get(name)
+        return object.__getattribute__(self, name)  # a property's own error, if it is one
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_parameter(name):
+            self.set_params(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def _is_parameter(self, name: str) -> bool:
+        """scikit-learn is always probing for names with a _ at one end: they load no model."""
+        if name in _ARGUMENTS or name in _OWN or hasattr(type(self), name):
+            return False
+        if "_values" not in vars(self):
+            return False
+        return name in self._values or (name == name.strip("_") and name in self._declared())
+
+    def _declared(self) -> tuple[str, ...]:
+        model = loaded(self.model)
+        return model.parameters if model else ()
+
+    def _checked(self) -> tuple[Model, dict[str, Any]]:
+        """The model, and the arguments for its `solve`."""
+        for name, (kinds, wanted) in _ARGUMENTS.items():
+            if not isinstance(value := getattr(self, name), kinds):
+                raise EstimatorError(
+                    f"{name} must be {wanted}, and it is {value!r}",
+                    help=f"to set a model's own parameter of that name, write "
+                    f'params={{"{name}": {value}}}'
+                    if isinstance(value, Real)
+                    else None,
+                )
+        model = load(self.model)
+        return model, {
+            "params": _as_declared(self.params or {}, model) | _as_declared(self._values, model),
+            "solver": self.solver,
+            "time_limit": self.time_limit,
+            "solver_options": self.solver_options,
+        }
+
+
+def loaded(model: Any) -> Model | None:
+    """None for a bad model, which scikit-learn wants reported by `fit` and no sooner."""
+    if isinstance(model, _ARGUMENTS["model"][0]):
+        with suppress(SvmError):
+            return load(model)
+    return None
+
+
+def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
+    """The values that are set, by the names that the model gives them."""
+    found = {}
+    for name, value in values.items():
+        if value is None:
+            continue
+        if (declared := declared_as(name, model.parameters)) is None:
+            if meant := closest(str(name), [*_ARGUMENTS, *model.parameters]):
+                fix = f"did you mean {meant}?"
+            elif model.parameters:
+                fix = f"its parameters are {listing(model.parameters, 12)}"
+            else:
+                fix = "it has none"
+            raise EstimatorError(f"{model.name} has no parameter {name}", help=fix)
+        found[declared] = value
+    return found
+
+
+def declared_as(keyword: str, names: Iterable[str]) -> str | None:
+    """The name that a keyword stands for. Python rewrites some letters in keywords, as ϵ to ε."""
+    alike = [name for name in names if keyword in (name, unicodedata.normalize("NFKC", name))]
+    return keyword if keyword in alike else next(iter(alike), None)
