@@ -1,0 +1,73 @@
+"""Syntax colouring for Pygments, with the tokens of `grammars/svm.lark`.
+
+Pygments loads every plug-in to look for any language, so the grammar is read only when used.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from pygments.lexer import Lexer
+from pygments.token import Comment, Error, Keyword, Name, Number, Operator, Punctuation, Whitespace
+
+_KINDS = {
+    Keyword.Declaration: "KIND _LET _DECISION",
+    Keyword: "SENSE _SUBJECT_TO _FOR _IF _ELSE",
+    Keyword.Type: "_INTEGER",
+    Keyword.Constant: "INF",
+    Operator.Word: "_IN _NOT AND OR",
+    Name: "NAME",
+    Number: "NUMBER FRACTION SUPERSCRIPT",
+    Punctuation: "_COMMA _COLON _LPAR _RPAR _LSQB _RSQB _LBRACE _RBRACE",
+    Whitespace: "_NEWLINE",
+    Error: "STRAY",
+}
+_TOKENS = {terminal: token for token, names in _KINDS.items() for terminal in names.split()}
+"""Any other terminal is an operator."""
+
+_NEXT = re.compile(r"[^\S\n]*(.?)")
+
+
+@cache
+def _terminals() -> re.Pattern[str]:
+    """A named group for each terminal, in the order in which the parser's own lexer tries them."""
+    from lark import Lark
+
+    grammar = files("svmdsl.grammars").joinpath("svm.lark").read_text(encoding="utf-8")
+    terminals = sorted(
+        Lark(grammar, parser="earley", lexer="basic").terminals,
+        key=lambda each: (-each.priority, -each.pattern.max_width, -len(each.pattern.value)),
+    )
+    groups = [f"(?P<{each.name}>{each.pattern.to_regexp()})" for each in terminals]
+    return re.compile("|".join([*groups, "(?P<STRAY>.)"]))
+
+
+class SvmLexer(Lexer):
+    """For svmdsl's models."""
+
+    name = "svmdsl"
+    aliases = ["svm", "svmdsl"]
+    filenames = ["*.svm"]
+    mimetypes = ["text/x-svm"]
+
+    def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
+        for match in _terminals().finditer(text):
+            yield match.start(), _token(match), match[0]
+
+
+def _token(match: re.Match[str]) -> Any:
+    from svmdsl.language.functions import BUILTINS
+
+    terminal, word = match.lastgroup or "", match[0]
+    if terminal.startswith("__IGNORE"):
+        return Comment.Single if word.startswith("#") else Whitespace
+    if terminal == "NAME" and (following := _NEXT.match(match.string, match.end())):
+        if following[1] == "(":
+            return Name.Builtin if word in BUILTINS or word == "dual" else Name.Function
+        if following[1] == ":":
+            return Name.Label
+    return _TOKENS.get(terminal, Operator)

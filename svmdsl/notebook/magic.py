@@ -1,0 +1,54 @@
+"""The `%%svm` cell magic."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from svmdsl.errors import SvmError
+from svmdsl.model import Model, parse
+from svmdsl.notebook import arguments
+from svmdsl.report.result import Result
+
+
+class CellError(SvmError):
+    """An exception, so that Run All stops, which IPython shows without a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return f"error: {self}".split("\n")
+
+
+def register(shell: Any) -> None:
+    """Give an IPython shell the magic."""
+
+    def svm(line: str, cell: str) -> Model | Result:
+        """Write a model in a cell, keep it in the variable NAME, and show it typeset.
+
+        %%svm [NAME] [--solve] [--data D] [--set NAME=VALUE] [--solver S] [--time-limit SECONDS]
+              [--label COLUMN] [--positive CLASS] [--standardize] [--test D] [--result NAME]
+
+        With any option, the model is solved too, and --result keeps the result in a variable.
+        D is a variable, a file or a sample. --data X=points --data y=labels gives arrays by name.
+        """
+        try:
+            return _run(line, cell, shell.user_ns)
+        except SvmError as error:
+            raise CellError(*error.args) from None
+
+    shell.register_magic_function(svm, "cell")
+
+
+def _run(line: str, cell: str, variables: dict[str, Any]) -> Model | Result:
+    from IPython.display import display
+
+    given = arguments.read(line, variables)
+    # The blank line stands for the magic's own, so that errors give the cell's line numbers.
+    model = parse("\n" + cell, given.name or "cell")
+    if given.name:
+        variables[given.name] = model
+    if given.solving is None:
+        return model
+    display(model)
+    result = model.solve(**given.solving)
+    if given.result:
+        variables[given.result] = result
+    return result
