@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,37 @@ NEGLIGIBLE = 1e-12
 
 Labels = Sequence[Any] | Array | None
 """What the places on one axis are called, if not 1, 2, 3 and so on."""
+
+
+@dataclass(frozen=True)
+class Named:
+    """Values by name, with the arguments that `values` takes for them."""
+
+    values: Mapping[str, Any]
+    most: int
+    labels: Mapping[str, Sequence[Labels]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One paragraph of a report: a title over terms and their texts, a grid, or named values."""
+
+    title: str = ""
+    entries: Sequence[tuple[str, str]] = ()
+    rows: Sequence[Sequence[str]] = ()
+    heading: Sequence[str] = ()
+    """Over `rows`, if their columns need one."""
+    named: Named | None = None
+
+    def as_text(self, width: int, room: int) -> str:
+        """With no title, the terms take at least `room` columns."""
+        if named := self.named:
+            return values(self.title, named.values, width, named.most, named.labels)
+        if self.rows:
+            body = text.grid([self.heading, *self.rows] if self.heading else self.rows, width)
+        else:
+            body = text.definitions(self.entries, width, 0 if self.title else room)
+        return "\n".join(filter(None, (self.title, body)))
 
 
 def values(
@@ -33,10 +65,24 @@ def values(
         ("" if k else f"  {name}", line)
         for name, value in named.items()
         for k, line in enumerate(
-            _lines(_tidy(value), (labels or {}).get(name, ()), width - room - 2, most)
+            _lines(value, (labels or {}).get(name, ()), width - room - 2, most)
         )
     ]
     return f"{title}\n" + text.definitions(entries, width, room)
+
+
+def shown(value: Any, labels: Sequence[Labels], most: int) -> str | list[list[str]]:
+    """One value in words, or the cells of a small matrix."""
+    array = _tidy(value)
+    if array.size == 0:
+        return "no entries"
+    if any(axis is not None for axis in labels):
+        return _abridged(array, labels, most)
+    if array.ndim <= 1 and array.size <= most:
+        return ", ".join(map(text.number, array.flat))
+    if array.ndim == 2 and array.size <= most:
+        return [list(map(text.number, row)) for row in array]
+    return _abridged(array, [None] * array.ndim, most)
 
 
 def by_feature(names: Sequence[str], vector: Array, most: int, *beside: Array) -> list[list[str]]:
@@ -54,19 +100,12 @@ def _tidy(value: Any) -> Array:
     return np.where(sizes < NEGLIGIBLE * sizes.max(initial=0, where=np.isfinite(sizes)), 0, array)
 
 
-def _lines(array: Array, labels: Sequence[Labels], width: int, most: int) -> list[str]:
-    if array.size == 0:
-        return ["no entries"]
-    if any(axis is not None for axis in labels):
-        return [_abridged(array, labels, most)]
-    if array.ndim <= 1 and array.size <= most:
-        return [", ".join(map(text.number, array.flat))]
-    if array.ndim == 2 and array.size <= most:
-        rows = [["", *map(text.number, row)] for row in array]
-        laid = [line[2:] for line in text.grid(rows, 10**6).split("\n")]
-        if max(map(len, laid)) <= width:
-            return laid
-    return [_abridged(array, [None] * array.ndim, most)]
+def _lines(value: Any, labels: Sequence[Labels], width: int, most: int) -> list[str]:
+    form = shown(value, labels, most)
+    if isinstance(form, str):
+        return [form]
+    laid = [line[2:] for line in text.grid([["", *row] for row in form], 10**6).split("\n")]
+    return laid if max(map(len, laid)) <= width else [_abridged(_tidy(value), [None, None], most)]
 
 
 def _abridged(array: Array, labels: Sequence[Labels], most: int) -> str:

@@ -10,7 +10,7 @@ from svmdsl.data.wording import count, listing
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.report import text
-from svmdsl.report.arrays import Labels, by_feature, values
+from svmdsl.report.arrays import Labels, Named, Part, by_feature
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Scores, Solution
 from svmdsl.results.numbering import row_axis
@@ -23,32 +23,36 @@ FEATURES = 15
 CLASSES = 15
 """The most for which a table has a column a class."""
 TERM_WIDTH = 10
+IN_JSON = "; --json has all"
 
 Entries = Iterator[tuple[str, str]]
 
 
 def describe(result: Solution, width: int = 80) -> str:
+    return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts(result)))
+
+
+def parts(result: Solution) -> list[Part]:
+    """What there is to say, for the terminal and for a notebook alike."""
     most = FULL if result.fit is None else BRIEF
-    fit, shapes = result.fit or Fit(), result.program.shapes
-    blocks = (_given(result), _outcome(result), _fit(fit))
-    of_values = _labels(result, shapes)
-    of_duals = _labels(result, {k: c.axes or () for k, c in result.program.constraints.items()})
-    return text.paragraphs(
-        *(text.definitions(block, width, TERM_WIDTH) for block in blocks),
-        _overlap(result, result.overlap, width) if result.overlap else "",
-        _confusion(result, fit.train, "training", width),
-        _confusion(result, fit.test, "test", width),
-        _weights(result, width) or _class_weights(result, width),
-        values(_variables_title(result), _variables(result), width, most, of_values),
-        values(
-            "direction that improves the objective for ever",
-            result.ray or {},
-            width,
-            most,
-            of_values,
-        ),
-        values("duals", result.duals, width, most, of_duals),
+    fit, program = result.fit or Fit(), result.program
+    of_values = _labels(result, program.shapes)
+    of_duals = _labels(result, {k: c.axes or () for k, c in program.constraints.items()})
+    blocks = (list(_given(result)), list(_outcome(result)), list(_fit(fit)))
+    arrays = (
+        (_variables_title(result), _variables(result), of_values),
+        ("direction that improves the objective for ever", result.ray, of_values),
+        ("duals", result.duals, of_duals),
     )
+    found = [
+        *(Part(entries=block) for block in blocks if block),
+        *(_overlap(result, result.overlap) if result.overlap else ()),
+        _confusion(result, fit.train, "training"),
+        _confusion(result, fit.test, "test"),
+        _weights(result) or _class_weights(result),
+        *(Part(title, named=Named(each, most, labels)) for title, each, labels in arrays if each),
+    ]
+    return [part for part in found if part]
 
 
 def _labels(
@@ -70,8 +74,8 @@ def _given(result: Solution) -> Entries:
     if result.params:
         yield "parameters", text.assignments(result.params)
     if result.data.arrays:
-        parts = result.data.describe().removeprefix("data: ").split("; ")
-        yield from (("" if k else "data", part) for k, part in enumerate(parts))
+        said = result.data.describe().removeprefix("data: ").split("; ")
+        yield from (("" if k else "data", part) for k, part in enumerate(said))
     yield from (("note", note) for note in result.data.notes)
     yield from (("warning", warning) for warning in result.warnings)
 
@@ -153,17 +157,17 @@ def _scores(scores: Scores, kind: str) -> Entries:
         yield "test", f"no score: there are no labels for the {rows}"
 
 
-def _confusion(result: Solution, scores: Scores | None, kind: str, width: int) -> str:
+def _confusion(result: Solution, scores: Scores | None, kind: str) -> Part | None:
     names = result.data.preparation.classes
     if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
-        return ""
+        return None
     if len(names) > CLASSES:
-        return f"{kind} rows by class: {len(names)} classes are too many to show; --json has all"
+        return Part(f"{kind} rows by class: {len(names)} classes are too many to show{IN_JSON}")
     rows = [
         [f"  {name}", *map(str, row)] for name, row in zip(names, scores.confusion, strict=True)
     ]
     title = f"{kind} rows by true class (down) and predicted class (across)"
-    return f"{title}\n{text.grid([['', *names], *rows], width)}"
+    return Part(title, rows=rows, heading=["", *names])
 
 
 def _has_class_weights(result: Solution) -> bool:
@@ -183,25 +187,25 @@ def _has_weights(result: Solution) -> bool:
     return w is not None and w.shape == (len(result.data.preparation.feature_names),)
 
 
-def _weights(result: Solution, width: int) -> str:
+def _weights(result: Solution) -> Part | None:
     fit, preparation = result.fit, result.data.preparation
     if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
-        return ""
+        return None
     planes = [(fit.w, fit.b)]
     heading = []
     if preparation.scaling and fit.original:
         planes.append(fit.original)
-        heading = [["", "standardized", "original units"]]
+        heading = ["", "standardized", "original units"]
     rows = by_feature(preparation.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
     intercept = ["  (intercept)", *(number(float(b)) for _, b in planes)]
-    return f"weights{_shortened(len(fit.w))}\n{text.grid([*heading, *rows, intercept], width)}"
+    return Part(f"weights{_shortened(len(fit.w))}", rows=[*rows, intercept], heading=heading)
 
 
-def _class_weights(result: Solution, width: int) -> str:
+def _class_weights(result: Solution) -> Part | None:
     """A column a class. Standardized weights are left to the variables."""
     preparation, original = result.data.preparation, result.fit.original if result.fit else None
     if original is None or not _has_class_weights(result):
-        return ""
+        return None
     w, b = original
     scaling = preparation.scaling
     sizes = np.abs(w * scaling.scale if scaling else w).max(axis=0)
@@ -209,13 +213,13 @@ def _class_weights(result: Solution, width: int) -> str:
         [name, *rest]
         for name, _, *rest in by_feature(preparation.feature_names, sizes, FEATURES, *w)
     ]
-    table = [["", *preparation.classes], *rows, ["  (intercept)", *map(number, np.ravel(b))]]
+    rows.append(["  (intercept)", *map(number, np.ravel(b))])
     title = "weights in the original units" if scaling else "weights"
-    return f"{title}{_shortened(len(sizes))}\n{text.grid(table, width)}"
+    return Part(title + _shortened(len(sizes)), rows=rows, heading=["", *preparation.classes])
 
 
 def _shortened(features: int) -> str:
-    return f" (the largest {FEATURES} of {features}; --json has all)" * (features > FEATURES)
+    return f" (the largest {FEATURES} of {features}{IN_JSON})" * (features > FEATURES)
 
 
 def _variables_title(result: Solution) -> str:
@@ -238,17 +242,17 @@ def _variables(result: Solution) -> dict[str, object]:
     }
 
 
-def _overlap(result: Solution, overlap: Overlap, width: int) -> str:
+def _overlap(result: Solution, overlap: Overlap) -> list[Part]:
     preparation = result.data.preparation
     point = by_feature(preparation.feature_names, overlap.point, FEATURES)
     mixes = []
     for name, side in zip(preparation.classes, (False, True), strict=True):
         chosen = overlap.positive == side
         shares = zip(overlap.rows[chosen], overlap.weights[chosen], strict=True)
-        parts = (f"{row} ({percent(share)})" for row, share in shares)
-        mixes.append((f"  class {name}", listing(parts, BRIEF)))
+        rows = (f"{row} ({percent(share)})" for row, share in shares)
+        mixes.append((f"  class {name}", listing(rows, BRIEF)))
     title = f"a point in both classes' convex hulls{_shortened(len(overlap.point))}"
-    return text.paragraphs(
-        f"{title}\n{text.grid(point, width)}",
-        f"it is a weighted mean of these rows of each class\n{text.definitions(mixes, width)}",
-    )
+    return [
+        Part(title, rows=point),
+        Part("it is a weighted mean of these rows of each class", mixes),
+    ]

@@ -1,0 +1,55 @@
+"""What a notebook shows. It sets no colour and has no style sheet, so the host's theme holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from svmdsl.comparing import Study
+from svmdsl.report import angles, arrays, comparison, remarks
+from svmdsl.report.arrays import Part
+from svmdsl.report.page.markup import not_typeset, render
+from svmdsl.report.solution import IN_JSON, parts
+from svmdsl.report.text import Table
+from svmdsl.results import Solution
+
+
+@dataclass(frozen=True)
+class _Block:
+    title: str
+    terms: dict[str, list[str | list[list[str]]]]
+    """For each term, its lines. A line is words, or the cells of a matrix."""
+    table: Table | None = None
+    headed: bool = False
+
+
+def of_study(study: Study) -> str:
+    return render(
+        "study.html",
+        not_typeset,
+        preamble=remarks.preamble(study),
+        table=comparison.table(study),
+        angles=angles.table(study),
+        findings=remarks.findings(study),
+    )
+
+
+def of_solution(solution: Solution) -> str:
+    found = parts(solution)
+    summary = Part(entries=[entry for part in found if not part.title for entry in part.entries])
+    titled = [replace(p, title=p.title.replace(IN_JSON, "")) for p in found if p.title]
+    return render("solution.html", not_typeset, blocks=map(_block, [summary, *titled]))
+
+
+def _block(part: Part) -> _Block:
+    if part.rows:
+        rows = [[first.removeprefix("  "), *rest] for first, *rest in part.rows]
+        table = Table([part.heading, *rows] if part.heading else rows)
+        return _Block(part.title, {}, table, bool(part.heading))
+    block, last = _Block(part.title, {}), ""
+    for term, words in part.entries:
+        last = term.removeprefix("  ") or last
+        block.terms.setdefault(last, []).append(words)
+    if named := part.named:
+        for name, value in named.values.items():
+            block.terms[name] = [arrays.shown(value, named.labels.get(name, ()), named.most)]
+    return block
