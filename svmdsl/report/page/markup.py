@@ -23,7 +23,7 @@ def not_typeset(value: Any) -> Markup:
     """JupyterLab ignores MathJax's opt-out classes, but no formula reaches out of an element."""
     if isinstance(value, Markup):
         return value
-    return Markup(_OPENS_MATHEMATICS.sub(r"<span>\g<0></span>", plain(value)))
+    return Markup(_OPENS_MATHEMATICS.sub(r"<span>\g<0></span>", str(plain(value))))
 
 
 def render(template: str, written: Callable[[Any], Markup], **values: Any) -> str:
