@@ -15,7 +15,7 @@ from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.function import FittedFunction
 from svmdsl.results.numbering import row_axis, row_numbers
 from svmdsl.results.scores import Scores, score
-from svmdsl.results.support import data_rows, row_weights, support_rows
+from svmdsl.results.support import Edges, Scored, data_rows, margin_edges, row_weights, support_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,15 @@ class Fit:
     train: Scores | None = None
     test: Scores | None = None
     preparation: Preparation | None = field(default=None, repr=False)
+    edges: Edges | None = field(default=None, repr=False)
+    """Where the model's margin lines, or the sides of its tube, lie."""
+
+    @property
+    def half_width(self) -> float | None:
+        """Half the distance between the margin lines of a hyperplane, whatever its scale."""
+        if self.edges is None or self.inverse_norm is None:
+            return None
+        return (self.edges.upper - self.edges.lower) / 2 * self.inverse_norm
 
     @cached_property
     def original(self) -> tuple[Array, Array | float] | None:
@@ -98,6 +107,11 @@ def measure(
         inverse_norm = 1 / float(np.linalg.norm(w))
         margin = float(np.min(truth * decisions)) * inverse_norm
     support = support_rows(program, problem, x, axis)
+    edges = None
+    if truth is not None and truth.shape == decisions.shape[:1]:
+        scored = Scored(function.task, decisions, truth)
+        if function.task == "regression" or not constant:
+            edges = margin_edges(program, problem, x, axis, scored, support)
     tested = None
     if test is not None:
         labels = test.arrays.get(program.target or "")
@@ -112,6 +126,7 @@ def measure(
         scores_on(function, decisions, truth),
         tested,
         train.preparation,
+        edges,
     )
 
 

@@ -1,0 +1,41 @@
+"""Pictures of a solution or a study, as matplotlib figures. None of it needs a display."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from matplotlib.figure import Figure
+
+from svmdsl.comparing import Run, Study
+from svmdsl.errors import SvmError
+from svmdsl.language import Program
+from svmdsl.report.pictures.layout import compose
+from svmdsl.report.pictures.output import check_format, kept, png
+from svmdsl.report.pictures.rows import undrawable
+from svmdsl.results import Solution
+
+__all__ = ["check_drawable", "check_format", "kept", "of_solution", "of_study", "png"]
+
+
+def check_drawable(programs: Iterable[Program]) -> None:
+    """Refuse models of which none has anything to draw. It needs no data and no solve."""
+    reasons = {program.source.name: undrawable(program) for program in programs}
+    if not reasons:
+        raise SvmError("there is nothing to draw: no model was run")
+    if all(reasons.values()):
+        why = "; ".join(f"{name} {reason}" for name, reason in reasons.items())
+        raise SvmError(
+            f"there is nothing to draw: {why}",
+            help="a picture needs rows, as in data X[n, d], and a function of them, "
+            "as in decision(x[d]) = w @ x + b",
+        )
+
+
+def of_solution(solution: Solution) -> Figure:
+    return of_study(Study((Run(solution.model, solution, solution.solver, {}),)))
+
+
+def of_study(study: Study) -> Figure:
+    """A panel for each run, under the charts of any sweep."""
+    check_drawable(run.solution.program for run in study.runs)
+    return compose(study)

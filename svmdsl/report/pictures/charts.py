@@ -1,0 +1,80 @@
+"""Drawing a sweep's charts."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from svmdsl.problem import Array
+from svmdsl.report.pictures.style import COLOURS, Key, dress, head
+from svmdsl.report.pictures.sweeps import SCORE_NAMES, Chart, Look
+from svmdsl.report.text import number
+
+FAILED: Look = {"ls": "", "marker": "x", "ms": 7, "mew": 1.8, "color": COLOURS[5]}
+MOST_TICKS, MOST_MARKERS = 7, 25
+
+
+def draw_charts(row: list[Axes], charts: list[Chart], key: Key) -> None:
+    """Charts of the same quantity get the same range."""
+    first: dict[str, Axes] = {}
+    for axes, chart in zip(row, charts, strict=True):
+        if first.setdefault(chart.quantity, axes) is not axes:
+            axes.sharey(first[chart.quantity])
+        _draw(axes, chart, key)
+
+
+def _draw(axes: Axes, chart: Chart, key: Key) -> None:
+    places = chart.places
+    _scale(axes, places)
+    shares = chart.quantity in (SCORE_NAMES["accuracy"], SCORE_NAMES["outlier_share"])
+    for line in chart.lines:
+        small = {"ms": 2.5} if len(places) > MOST_MARKERS else {}
+        axes.plot(places, line.values, gid=line.name, **{**line.look, **small})
+        if line.spread is not None:
+            low, high = line.values - line.spread, line.values + line.spread
+            low, high = np.maximum(low, 0), np.minimum(high, 1 if shares else np.inf)
+            colour = line.look["color"]
+            if len(chart.lines) <= 3:
+                axes.fill_between(places, low, high, color=colour, alpha=0.1, lw=0)
+            axes.vlines(places, low, high, colors=[colour], alpha=0.45, lw=1, gid="spread")
+        if line.name:
+            key.line(line.name, **line.look)
+    for name, look, value in chart.levels:
+        axes.axhline(value, zorder=1.5, gid=name, **look)
+        axes.update_datalim([(places[0], value)])
+        key.line(name, **look)
+    for name, look in chart.legend.items():
+        key.line(name, **look)
+    if chart.failed.any():
+        failed = places[chart.failed]
+        foot = axes.get_xaxis_transform()
+        axes.plot(failed, 0 * failed, transform=foot, clip_on=False, gid="failed", **FAILED)
+        key.line("a run or fold with no answer", **FAILED)
+    axes.update_datalim(np.column_stack([places, places]), updatey=False)
+    axes.autoscale()
+    whole = chart.quantity == "rows"
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+    if shares:
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
+    dress(axes, chart.parameter, chart.quantity)
+    axes.grid(axis="y", color="#ebebeb", linewidth=0.8)
+    axes.set_axisbelow(True)
+    head(axes, chart.title, [])
+
+
+def _scale(axes: Axes, places: Array) -> None:
+    """Logarithmic where that spaces the values more evenly. A 0 then gets a step of its own."""
+    positive = places[places > 0]
+    if places[0] >= 0 and len(positive) > 1 and positive[-1] >= 8 * positive[0]:
+        logs = np.log(positive)
+        if np.diff(logs).max() / np.ptp(logs) < np.diff(positive).max() / np.ptp(positive):
+            if places[0] > 0:
+                axes.set_xscale("log")
+            else:
+                axes.set_xscale("symlog", linthresh=positive[0])
+            axes.xaxis.set_minor_locator(NullLocator())
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 3)))
+    spots = axes.xaxis.get_transform().transform(places)
+    if len(places) <= MOST_TICKS and np.all(np.diff(spots) >= np.ptp(spots) / 10):
+        axes.set_xticks(places, [number(place, 4) for place in places])

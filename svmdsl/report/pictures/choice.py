@@ -1,0 +1,88 @@
+"""Which runs of a study get a panel, and under what heading."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from svmdsl.comparing import Run, Study
+from svmdsl.comparing.hyperplanes import TOLERANCE
+from svmdsl.report.pictures.rows import matrix_and_truth, undrawable
+from svmdsl.report.pictures.style import LINE
+from svmdsl.report.text import joined, number
+
+MOST_PANELS, MOST_WITH_CHARTS = 12, 8
+PROBES = 200
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    run: Run
+    title: str
+    remarks: tuple[str, ...]
+
+
+def choose_panels(study: Study, most: int) -> tuple[list[Panel], int]:
+    """The panels, and how many there would be with no limit."""
+    alike: dict[tuple[object, ...], list[list[Run]]] = {}
+    for run in study.runs:
+        groups = alike.setdefault((run.solution.model, *run.swept.items()), [])
+        if group := next((group for group in groups if _same(group[0], run)), None):
+            group.append(run)
+        else:
+            groups.append([run])
+    by_model: dict[object, list[list[Run]]] = {}
+    for (model, *_), groups in alike.items():
+        by_model.setdefault(model, []).extend(groups)
+    # Each model gets a panel before any gets another.
+    turns = sorted((k, m) for m, groups in enumerate(by_model.values()) for k in range(len(groups)))
+    shares = np.bincount([model for _, model in turns[:most]], minlength=len(by_model))
+    solvers = len({run.solver for run in study.runs}) > 1
+    panels = [
+        Panel(group[0], _title(group[0]), (f"on {joined(r.solver for r in group)}",) * solvers)
+        for groups, share in zip(by_model.values(), shares, strict=True)
+        for group in evenly(groups, share)
+    ]
+    return panels, len(turns)
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """From the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(most, len(items)))
+    return [items[round(place)] for place in places]
+
+
+def settings(values: dict[str, float]) -> list[str]:
+    return [f"{name}={number(value)}" for name, value in values.items()]
+
+
+def _title(run: Run) -> str:
+    """With all its parameters, if they fit on the line."""
+    model = run.solution.model
+    whole = ", ".join([model, *settings(dict(run.solution.params))])
+    return whole if len(whole) <= LINE - 10 else ", ".join([model, *settings(dict(run.swept))])
+
+
+def _same(first: Run, second: Run) -> bool:
+    """Whether two solvers' runs of one problem would look the same."""
+    one, other = first.solution, second.solution
+    if first.status != second.status:
+        return False
+    if one.function is None or other.function is None or undrawable(one.program):
+        return one.function is other.function and (
+            one.status == "infeasible" or one.reason == other.reason
+        )
+    matrix, _ = matrix_and_truth(one)
+    probes = matrix[:: 1 + matrix.shape[0] // PROBES]
+    a, b = one.function.on(probes), other.function.on(probes)
+    if one.fit and other.fit and one.fit.constant and other.fit.constant:
+        return one.program.task != "regression" or np.allclose(a, b, rtol=TOLERANCE, atol=0)
+    if one.program.task == "binary" and one.program.objective is None:
+        # Nothing fixes the scale.
+        a, b = a / (np.abs(a).max() or 1), b / (np.abs(b).max() or 1)
+    return bool(np.abs(a - b).max() <= TOLERANCE * np.ptp(a))

@@ -1,0 +1,93 @@
+"""The whole picture: charts, then panels, then the legend and the notes."""
+
+from __future__ import annotations
+
+from math import ceil
+
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from rich.cells import cell_len
+
+from svmdsl.comparing import Study
+from svmdsl.data.wording import count
+from svmdsl.report.pictures.charts import draw_charts
+from svmdsl.report.pictures.choice import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
+from svmdsl.report.pictures.lettering import write
+from svmdsl.report.pictures.output import Picture
+from svmdsl.report.pictures.panel import draw_panel
+from svmdsl.report.pictures.style import GREY, INK, Key
+from svmdsl.report.pictures.sweeps import plan_charts
+
+# In inches.
+PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.0, 3.2
+TEXT_LINE, LETTER = 0.2, 0.082
+
+COLUMNS = {5: 3, 6: 3, 9: 3}
+"""For the numbers of panels that do not go four to a row."""
+LONGEST_ENTRY = 40
+
+
+def compose(study: Study) -> Figure:
+    charts, notes = plan_charts(study)
+    panels, possible = choose_panels(study, MOST_WITH_CHARTS if charts else MOST_PANELS)
+    if possible > len(panels):
+        notes.append(f"The panels show {len(panels)} of {possible} runs.")
+    if study.unfinished:
+        notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
+    columns = COLUMNS.get(len(panels), min(4, len(panels)))
+    rows = ceil(len(panels) / columns)
+    width = PANEL_WIDTH * max([columns, *map(len, charts)])
+    panel_height = PANEL_HEIGHT + TEXT_LINE * len(panels[0].remarks)
+    if width == PANEL_WIDTH:
+        width, panel_height = 1.35 * width, 1.28 * panel_height
+    heights = [CHART_HEIGHT] * len(charts) + [panel_height * rows]
+
+    figure, key = Picture(facecolor="white"), Key()
+    # Subfigures, so that a row of charts need not line up with the panels.
+    parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    grid = parts[-1].add_gridspec(rows, columns)
+    for place, panel in enumerate(panels):
+        draw_panel(parts[-1].add_subplot(grid[divmod(place, columns)]), panel, key)
+    for part, row in zip(parts, charts, strict=False):
+        draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, key)
+
+    data = study.runs[0].solution.data
+    source = data.describe().partition("; label")[0]
+    note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
+    write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
+    under = 0.12 + 0.15 * (note.get_text().count("\n") + 1)
+    foot = under + _legend(figure, key.entries(), width)
+    height = sum(heights) + foot
+    figure.set_size_inches(width, height)
+    note.set_y(0.08 / height)
+    figure.legends[0].set_bbox_to_anchor((0.5, under / height))
+    room = (0, foot / height, 1, 1 - foot / height)
+    figure.set_layout_engine(ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1, rect=room))
+    return figure
+
+
+def _legend(figure: Figure, entries: list[tuple[str, Artist]], width: float) -> float:
+    """In as few rows as fit the width. It gives back its height."""
+    sizes = [0.62 + LETTER * min(cell_len(name), LONGEST_ENTRY) for name, _ in entries]
+    rows = 1
+    while rows < len(sizes) and width < sum(
+        max(sizes[k : k + rows]) for k in range(0, len(sizes), rows)
+    ):
+        rows += 1
+    legend = figure.legend(
+        [handle for _, handle in entries],
+        # The names are written afterwards, as matplotlib drops one that starts with _.
+        ["-"] * len(entries),
+        loc="lower center",
+        ncols=max(1, ceil(len(entries) / rows)),
+        frameon=False,
+        fontsize=10,
+        labelcolor=INK,
+        borderaxespad=0,
+        columnspacing=1.4,
+        handletextpad=0.5,
+    )
+    for text, (name, _) in zip(legend.get_texts(), entries, strict=True):
+        write(text, name, LONGEST_ENTRY)
+    return 0.1 + 0.215 * rows

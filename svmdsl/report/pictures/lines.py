@@ -1,0 +1,123 @@
+"""A fit in a panel: the classes' regions, the boundary, the margin lines and the slacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from svmdsl.language.tree import Task
+from svmdsl.problem import Array
+from svmdsl.report.pictures.rows import Rows
+from svmdsl.report.pictures.scenes import Field, Scene, lead
+from svmdsl.report.pictures.style import GREY, INK, Key
+from svmdsl.results.support import Edges
+
+BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.7}
+MARGIN: dict[str, Any] = {"color": INK, "linewidth": 1.0, "linestyle": (0, (5, 3))}
+TINT = 0.08
+
+
+def draw_fit(
+    axes: Axes, scene: Scene, rows: Rows, task: Task, edges: Edges | None, key: Key
+) -> None:
+    field = scene.field
+    assert field is not None
+    if field.values.ndim == 3:
+        sides = [lead(field.values, group) for group in range(len(rows.classes))]
+        levels = [edges.upper] * len(sides) if edges else []
+        boundary = [curve for side in sides for curve in _curves(axes, field, side, 0)]
+        margins = [_curves(axes, field, *each) for each in zip(sides, levels, strict=False)]
+    else:
+        sides = [-field.values, field.values][:: -1 if task == "outlier" else 1]
+        levels = [edges.lower, edges.upper][task == "multiclass" :] if edges else []
+        boundary = _curves(axes, field, field.values, 0)
+        margins = [_curves(axes, field, field.values, level) for level in levels]
+    for name, side in zip(rows.classes, sides, strict=False) if field.sided else ():
+        if side.max() > 0:
+            colours = [key.of_class(name)[0]]
+            axes.contourf(field.across, field.up, side, [0, 2 * side.max()], colors=colours,
+                          alpha=TINT, zorder=0)  # fmt: skip
+    if task == "regression":
+        names = "fit" if rows.width == 1 else "predicted = true", "tube"
+    else:
+        names = "boundary", "margin"
+    _draw(axes, boundary, names[0], BOUNDARY, key)
+    _draw(axes, [curve for curves in margins for curve in curves], names[1], MARGIN, key)
+
+    if edges or task in ("regression", "outlier"):
+        # With no margin, it is the boundary itself that a row falls short of.
+        lines = list(zip(levels, margins, strict=True)) or [(0.0, boundary)]
+        _draw_slacks(axes, scene, field, rows, task, edges, lines, key)
+
+
+def _draw_slacks(
+    axes: Axes,
+    scene: Scene,
+    field: Field,
+    rows: Rows,
+    task: Task,
+    edges: Edges | None,
+    lines: list[tuple[float, list[Array]]],
+    key: Key,
+) -> None:
+    """From each row that misses its line to the nearest point of that line."""
+    groups, levels = rows.groups[rows.shown], np.array([level for level, _ in lines])
+    aims = field.at_rows > levels.mean() if task == "regression" else groups
+    aims = np.minimum(aims, len(levels) - 1)
+    short = levels[aims] - field.at_rows
+    slack = np.abs(short) > 1e-5 * (np.abs(levels).max() or np.abs(field.at_rows).max())
+    if task == "outlier":
+        slack &= short > 0
+    elif edges is None:
+        slack &= rows.marked[rows.shown]
+    elif not edges.pinned:
+        slack &= (short > 0) == {"binary": aims == 1, "regression": aims == 0}.get(task, True)
+    if field.step is not None:
+        feet = scene.points + np.outer(short, field.step)
+    else:
+        feet = np.full_like(scene.points, np.nan)
+        for aim, (_, curves) in enumerate(lines):
+            if curves and (chosen := slack & (aims == aim)).any():
+                feet[chosen] = _nearest(scene.points[chosen], curves, scene.units)
+    slack &= ~np.isnan(feet[:, 0])
+    if slack.any():
+        crowd = min(1, (60 / slack.sum()) ** 0.35)
+        colours = [key.of_class(rows.classes[group])[0] for group in groups[slack]]
+        segments = list(np.stack([scene.points[slack], feet[slack]], axis=1))
+        drawn = LineCollection(segments, colors=colours, lw=crowd, alpha=0.8 * crowd, zorder=1)
+        axes.add_collection(drawn, autolim=False).set_gid("slack")
+        key.line("slack", color=GREY, lw=1, marker="|", ms=0)
+
+
+def _curves(axes: Axes, field: Field, values: Array, level: float) -> list[Array]:
+    """Where the values cross the level, as lines of points."""
+    if not values.min() < level < values.max():
+        return []
+    contours = axes.contour(field.across, field.up, values, [level])
+    contours.remove()
+    return [curve for curve in contours.allsegs[0] if len(curve) > 1]
+
+
+def _draw(axes: Axes, curves: list[Array], name: str, look: dict[str, Any], key: Key) -> None:
+    if curves:
+        axes.add_collection(LineCollection(curves, zorder=5, gid=name, **look), autolim=False)
+        key.line(name, **look)
+
+
+def _nearest(points: Array, curves: list[Array], units: Array) -> Array:
+    """The nearest point of the curves to each point, as the model measures distance."""
+    starts = np.vstack([curve[:-1] for curve in curves])
+    moves = np.vstack([np.diff(curve, axis=0) for curve in curves])
+    scaled = moves / units
+    squares = np.sum(scaled**2, axis=1)
+    squares[squares == 0] = 1
+    feet = np.empty_like(points)
+    for place, point in enumerate(points):
+        offsets = (point - starts) / units
+        shares = np.clip(np.sum(offsets * scaled, axis=1) / squares, 0, 1)[:, None]
+        best = np.sum((offsets - shares * scaled) ** 2, axis=1).argmin()
+        feet[place] = starts[best] + shares[best] * moves[best]
+    return np.where(np.isinf(units), points, feet)

@@ -1,0 +1,53 @@
+"""A figure as a file, as bytes, and in a notebook."""
+
+from __future__ import annotations
+
+import io
+import os
+from pathlib import PurePath
+
+from matplotlib.figure import Figure
+
+from svmdsl.errors import SvmError
+from svmdsl.files import replacing
+
+FORMATS: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+"""Each with the metadata to leave out."""
+FILE_DPI, PAGE_DPI, NOTEBOOK_DPI = 200, 140, 100
+
+
+class Picture(Figure):
+    """A figure that shows itself in Jupyter, which a plain one does only after pyplot has run."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self, NOTEBOOK_DPI)
+
+
+def check_format(path: str | os.PathLike[str]) -> str:
+    """The format that the path's ending asks for."""
+    kind = PurePath(path).suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise SvmError(
+            f"cannot tell which kind of picture {os.fspath(path)} should be",
+            help="end its name with .png, .svg or .pdf",
+        )
+    return kind
+
+
+def kept(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
+    """The figure, written to the path if there is one."""
+    if path is not None:
+        kind = check_format(path)
+        with replacing(path) as scratch:
+            figure.savefig(scratch, format=kind, dpi=FILE_DPI, metadata=FORMATS[kind])
+    return figure
+
+
+def png(figure: Figure, dpi: int = PAGE_DPI) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return buffer.getvalue()

@@ -1,0 +1,127 @@
+"""The training rows of a solution, and the ones of them that are drawn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.compiler import bind
+from svmdsl.data.cells import number
+from svmdsl.data.features import Scaling
+from svmdsl.language import Program, tree
+from svmdsl.problem import Array
+from svmdsl.results import Solution
+
+MOST_ROWS = 2000
+"""A panel draws about this many, and then any few rows that the fit rests on."""
+RARE = 100
+"""A class keeps at least this many rows, unless there are very many classes."""
+FEW = 300
+
+
+def undrawable(program: Program) -> str | None:
+    """Why the model has no picture, if it has none."""
+    if not any(len(d.axes) == 2 and d.name != program.target for d in program.all(tree.Data)):
+        return "has no data matrix"
+    return None if program.decision else "has no decision"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Each array but `shown` has an entry for every row."""
+
+    matrix: Any
+    """As the model saw it: perhaps standardized, perhaps sparse."""
+    scaling: Scaling
+    standardized: bool
+    features: tuple[str, ...]
+    label: str
+    numbers: Array
+    truth: Array | None
+    classes: tuple[str, ...]
+    groups: Array
+    """Each row's place in `classes`."""
+    marked: Array
+    """Whether it is a support row, or makes the hulls' common point."""
+    shown: Array
+    """The places of the rows to draw."""
+
+    @property
+    def width(self) -> int:
+        return self.matrix.shape[1]
+
+    @property
+    def sample(self) -> Any:
+        return self.matrix[self.shown]
+
+    def in_own_units(self, points: Any) -> Array:
+        """For points of one or two features."""
+        points = points.toarray() if sparse.issparse(points) else points
+        return points * self.scaling.scale + self.scaling.mean
+
+    def prepared(self, points: Array) -> Array:
+        return (points - self.scaling.mean) / self.scaling.scale
+
+
+def matrix_and_truth(solution: Solution) -> tuple[Any, Array | None]:
+    program, data = solution.program, solution.data
+    wanted, arrays = data.preparation.request.matrix, data.arrays
+    assert wanted is not None
+    if not {wanted.name, program.target or wanted.name} <= arrays.keys():
+        # They are written in the model.
+        arrays = bind(program, arrays, solution.params, len(data.preparation.classes)).arrays
+    matrix, truth = arrays[wanted.name], arrays.get(program.target or "")
+    return matrix, truth if truth is not None and truth.shape == matrix.shape[:1] else None
+
+
+def rows_of(solution: Solution) -> Rows:
+    data, preparation = solution.data, solution.data.preparation
+    matrix, truth = matrix_and_truth(solution)
+    size, width = matrix.shape
+    numbers = np.arange(1, size + 1) if data.rows is None else data.rows
+    classes, groups = _classes(solution, matrix, truth)
+    special = solution.overlap.rows if solution.overlap else solution.fit and solution.fit.support
+    marked = np.zeros(size, bool) if special is None else np.isin(numbers, special)
+    return Rows(
+        matrix,
+        preparation.scaling or Scaling(np.zeros(width), np.ones(width)),
+        preparation.scaling is not None,
+        (preparation.feature_names or ("x1", "x2")) if width <= 2 else (),
+        preparation.label or solution.program.target or "",
+        numbers,
+        truth,
+        classes,
+        groups,
+        marked,
+        _thinned(groups, marked),
+    )
+
+
+def _classes(solution: Solution, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
+    task, names = solution.program.task, solution.data.preparation.classes
+    if task == "outlier" and solution.function and solution.fit and not solution.fit.constant:
+        return ("inlier", "outlier"), (solution.function.on(matrix) < 0).astype(int)
+    if truth is None or task == "regression":
+        return ("row",), np.zeros(matrix.shape[0], int)
+    if task == "binary":
+        names, groups = names or ("-1", "1"), (truth > 0).astype(int)
+    else:
+        groups = truth.astype(int) - 1
+        names = names or tuple(str(k + 1) for k in range(groups.max() + 1))
+    return tuple(name if number(name) is None else f"class {name}" for name in names), groups
+
+
+def _thinned(groups: Array, marked: Array) -> Array:
+    """The same sample for the same classes, so that panels can be compared."""
+    if len(groups) <= MOST_ROWS:
+        return np.arange(len(groups))
+    random, sizes = np.random.default_rng(0), np.bincount(groups)
+    least = max(1, min(RARE, MOST_ROWS // len(sizes)))
+    parts = [np.flatnonzero(marked)] if marked.sum() <= FEW else []
+    for group, size in enumerate(sizes):
+        share = min(size, max(least, MOST_ROWS * size // len(groups)))
+        parts.append(random.choice(np.flatnonzero(groups == group), share, replace=False))
+    return np.unique(np.concatenate(parts))

@@ -1,0 +1,176 @@
+"""Where the rows and the fitted function go in a panel's two dimensions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmdsl.errors import SvmError
+from svmdsl.problem import Array
+from svmdsl.report.pictures.directions import along, main_direction, unit
+from svmdsl.report.pictures.rows import Rows
+from svmdsl.results import Fit, FittedFunction
+
+SHAPE = 0.86
+"""A panel's height over its width."""
+PADDING = 0.07
+STRETCH = 3
+"""An axis is lengthened up to this many times so that right angles look right."""
+REMAINING, MAIN = "main remaining direction (projection)", "main direction (projection)"
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A function over a panel that is 0 on the boundary, or one score a class."""
+
+    across: Array
+    up: Array
+    values: Array
+    """On the grid of `up` by `across`. A linear function needs only the corners."""
+    at_rows: Array
+    step: Array | None
+    """The move in the panel that raises it by 1, if that is the same everywhere."""
+    sided: bool = True
+    """Whether each side of the boundary belongs to a class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    points: Array
+    """The rows that are shown."""
+    labels: tuple[str, str]
+    box: Array
+    """The lower left corner, then the upper right."""
+    units: Array
+    """How much of each axis is one unit to the model. Infinite if it is no feature."""
+    field: Field | None = None
+
+
+def framed(
+    points: Array, labels: tuple[str, str], units: Array | None = None, also: Array | None = None
+) -> Scene:
+    """With `units`, both axes are lengths, and are drawn to one scale if the rows allow."""
+    seen = points if also is None else np.vstack([points, also])
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    middle, reach = (low + high) / 2, (high - low) * (0.5 + PADDING)
+    flat = reach <= 1e-12 * np.abs(middle)
+    if units is None:
+        units, reach = np.array([1, np.inf]), np.where(flat, 0.1 * np.abs(middle) + 1, reach)
+    else:
+        frame = units * [1, SHAPE]
+        even = frame * ((reach / frame)[~flat].max(initial=0) or 1.0)
+        lone = np.maximum(even, 1e-6 * np.abs(middle))
+        reach = np.where(flat, lone, even if np.all(flat | (even <= STRETCH * reach)) else reach)
+    return Scene(points, labels, np.array([middle - reach, middle + reach]), units)
+
+
+def of_rows(rows: Rows, regression: bool, also: Array | None = None) -> Scene:
+    """The rows with no fit."""
+    sample = rows.sample
+    if rows.width == 2 and not regression:
+        names = rows.features[0], rows.features[1]
+        return framed(rows.in_own_units(sample), names, rows.scaling.scale, also)
+    if rows.width == 1:
+        across, name = rows.in_own_units(sample)[:, 0], rows.features[0]
+    else:
+        first = main_direction(sample)
+        across, name = along(sample, first), MAIN
+    if regression and rows.truth is not None:
+        up, other = rows.truth[rows.shown], rows.label
+    elif rows.width == 1:
+        up, other = rows.numbers[rows.shown], "row number"
+    else:
+        up, other = along(sample, main_direction(sample, first)), "second direction"
+    return framed(np.column_stack([across, up]), (name, other), also=also)
+
+
+def of_fit(rows: Rows, function: FittedFunction, fit: Fit) -> Scene:
+    decisions = function.on(rows.sample)
+    regression = function.task == "regression"
+    try:
+        if regression and rows.width == 1:
+            return _curve(rows, function, decisions)
+        if not regression and rows.width <= 2:
+            return _plane(rows, function, fit, decisions)
+    except SvmError:
+        pass  # The decision has no value somewhere between the rows, as a logarithm may not.
+    return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
+
+
+def lead(scores: Array, own: Array | int) -> Array:
+    """By how much a class outscores the best of the others. The classes are the last axis."""
+    is_own = np.arange(scores.shape[-1]) == np.expand_dims(own, -1)
+    return np.where(is_own, scores, 0).sum(axis=-1) - np.where(is_own, -np.inf, scores).max(axis=-1)
+
+
+def _with_field(
+    scene: Scene,
+    function: Callable[[Array], Array],
+    grid: tuple[int, int],
+    at_rows: Array,
+    step: Sequence[float] | Array | None,
+    sided: bool = True,
+) -> Scene:
+    across, up = (np.linspace(scene.box[0, k], scene.box[1, k], grid[k]) for k in range(2))
+    values = function(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2))
+    values = values.reshape(grid[1], grid[0], *values.shape[1:])
+    move = None if step is None else np.asarray(step, dtype=float)
+    return replace(scene, field=Field(across, up, values, at_rows, move, sided))
+
+
+def _plane(rows: Rows, function: FittedFunction, fit: Fit, decisions: Array) -> Scene:
+    step, grid = None, (600, 2)
+    if fit.w is not None and fit.w.ndim == 1:
+        # The shortest way to a line is along w in the model's units, not in the user's.
+        direction = unit(fit.w)
+        step = np.append(direction / (direction @ fit.w) * rows.scaling.scale, 0)[:2]
+        grid = 2, 2
+    elif rows.width == 2:
+        costly = fit.w is None and rows.marked.sum() > 500
+        grid = (90, 90) if costly else (160, 160) if fit.w is None else (300, 300)
+    return _with_field(
+        of_rows(rows, False),
+        lambda points: function.on(rows.prepared(points[:, : rows.width])),
+        grid,
+        decisions if decisions.ndim == 1 else lead(decisions, rows.groups[rows.shown]),
+        step,
+    )
+
+
+def _projection(rows: Rows, fit: Fit, decisions: Array) -> Scene:
+    sample, length, across = rows.sample, 1.0, None
+    sided, name = decisions.ndim == 1, "decision value"
+    if not sided:
+        decisions, name = lead(decisions, rows.groups[rows.shown]), "lead of the row's own class"
+    elif fit.w is not None:
+        across = unit(fit.w)
+        length = float(across @ fit.w)
+        name = "signed distance" + " (standardized)" * rows.standardized
+    points = np.column_stack([along(sample, main_direction(sample, across)), decisions / length])
+    edges = [fit.edges.upper, fit.edges.lower if sided else 0] if fit.edges else []
+    levels = np.array([[0, level / length] for level in (0, *edges)])
+    scene = framed(points, (MAIN if across is None else REMAINING, name), also=levels)
+    return _with_field(scene, lambda p: p[:, 1] * length, (2, 2), decisions, (0, 1 / length), sided)
+
+
+def _curve(rows: Rows, function: FittedFunction, decisions: Array) -> Scene:
+    scene = of_rows(rows, True)
+    scene = of_rows(rows, True, also=np.column_stack([scene.points[:, 0], decisions]))
+    return _with_field(
+        scene,
+        lambda points: points[:, 1] - function.on(rows.prepared(points[:, :1])),
+        (2 if function.affine else 600, 2),
+        scene.points[:, 1] - decisions,
+        (0, 1),
+        sided=False,
+    )
+
+
+def _predicted(rows: Rows, decisions: Array) -> Scene:
+    assert rows.truth is not None
+    points = np.column_stack([rows.truth[rows.shown], decisions])
+    labels = f"true {rows.label}", f"predicted {rows.label}"
+    scene = framed(points, labels, also=points[:, ::-1])
+    return _with_field(scene, lambda p: p @ [1, -1], (2, 2), points @ [1, -1], (0, -1), False)

@@ -1,0 +1,69 @@
+"""How things look, and the one legend that says so."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from svmdsl.report.pictures.lettering import write
+
+INK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
+"""From Okabe and Ito's set, which colour-blind readers can tell apart. Shapes differ as well."""
+SHAPES = ("o", "^", "s", "D", "v", "P", "X", "p", "<", ">", "h", "d")
+MOST_CLASSES = len(SHAPES)
+"""The legend names this many."""
+LINE = 46
+"""The letters of small text that fit across a panel."""
+
+
+@dataclass
+class Key:
+    """What the panels have used so far. A class looks the same in each of them."""
+
+    classes: dict[str, int] = field(default_factory=dict)
+    marks: dict[str, Artist] = field(default_factory=dict)
+
+    def of_class(self, name: str) -> tuple[str, str]:
+        """Its colour and shape."""
+        place = self.classes.setdefault(name, len(self.classes))
+        return COLOURS[place % len(COLOURS)], SHAPES[place % len(SHAPES)]
+
+    def line(self, name: str, **look: Any) -> None:
+        self.marks.setdefault(name, Line2D([], [], **look))
+
+    def entries(self) -> list[tuple[str, Artist]]:
+        found: list[tuple[str, Artist]] = []
+        for name in list(self.classes)[:MOST_CLASSES]:
+            colour, shape = self.of_class(name)
+            found.append((name, Line2D([], [], ls="", marker=shape, color=colour, ms=6.5)))
+        if (more := len(self.classes) - MOST_CLASSES) > 0:
+            found.append((f"and {more} more", Line2D([], [], ls="")))
+        return found + list(self.marks.items())
+
+
+def dress(axes: Axes, across: str, up: str) -> None:
+    axes.set_facecolor("white")
+    axes.grid(False)
+    axes.spines[:].set(color=FAINT, linewidth=0.8)
+    axes.tick_params(which="both", color=FAINT, labelcolor=GREY, labelsize=9)
+    # Clear of the heading.
+    axes.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)
+    write(axes.set_xlabel("", color=INK, fontsize=10), across, LINE - 2, 2)
+    write(axes.set_ylabel("", color=INK, fontsize=10), up, LINE - 10, 2)
+
+
+def head(axes: Axes, title: str, remarks: list[str]) -> None:
+    """A title, and a line of small text under it for each remark."""
+    for place, remark in enumerate(reversed(remarks)):
+        text = axes.annotate(
+            "", (0, 1), (0, 6 + 12 * place), "axes fraction", "offset points", color=GREY, size=9
+        )
+        write(text, remark, LINE + 6)
+    pad = 8 + 12 * len(remarks)
+    text = axes.set_title("", loc="left", y=1, pad=pad, color=INK, size=11, weight="bold")
+    write(text, title, LINE - 10, 2)
