@@ -1,1 +1,45 @@
-"""."""
+"""A study as one HTML page that needs no other file, runs no script and fetches nothing."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from svmdsl.comparing import Study
+from svmdsl.data.reading import IN_MEMORY
+from svmdsl.data.wording import count
+from svmdsl.report import angles, comparison, remarks
+from svmdsl.report.page import data, folds, legend, picture, sources, versions
+from svmdsl.report.page.markup import plain, render
+from svmdsl.report.text import joined
+
+NAMED_IN_TITLE = 3
+
+
+def of_study(study: Study, command: str | None = None) -> str:
+    """`command` is the command line that made the study, or None for a call from Python."""
+    table = comparison.table(study)
+    return render(
+        "page.html",
+        plain,
+        title=_title(study),
+        preamble=remarks.preamble(study),
+        table=table,
+        legend=legend.of_columns(table.rows[0][table.keys :]),
+        findings=remarks.findings(study),
+        angles=angles.table(study),
+        picture=picture.of_study(study),
+        folds=folds.tables(study),
+        facts=data.facts(study),
+        classes=data.class_tables(study),
+        sources=sources.of_study(study),
+        versions=versions.of_study(study),
+        command=command,
+    )
+
+
+def _title(study: Study) -> str:
+    models = list(dict.fromkeys(run.solution.model for run in study.runs))
+    who = joined(models) if 0 < len(models) <= NAMED_IN_TITLE else count(len(models), "model")
+    read = (run.solution.data for run in study.runs)
+    file = next((each.name for each in read if each.arrays and each.name != IN_MEMORY), None)
+    return f"{who} on {PurePath(file).name}" if file else who

@@ -1,0 +1,32 @@
+"""The software that made a study."""
+
+from __future__ import annotations
+
+import platform
+from importlib import metadata
+
+from svmdsl import backends
+from svmdsl.comparing import Study
+from svmdsl.errors import SvmError
+
+_LIBRARIES = ("Pyomo", "NumPy", "SciPy", "scikit-learn", "matplotlib")
+
+
+def of_study(study: Study) -> dict[str, list[str]]:
+    """As installed here. A cluster's workers may have others."""
+    used = dict.fromkeys(run.solution.solver for run in study.runs if not run.solution.refused)
+    solvers = [f"{name} {_of_solver(name)}" for name in used if name != "auto"]
+    found = {
+        "svmdsl": metadata.version("svmdsl"),
+        "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "solvers": ", ".join(solvers),
+        "libraries": ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES),
+    }
+    return {term: [line] for term, line in found.items() if line}
+
+
+def _of_solver(name: str) -> str | None:
+    try:
+        return backends.find(name).version()
+    except SvmError:
+        return "(not installed where this page was written)"
