@@ -67,6 +67,9 @@ def _floor(problem: Problem, x: Point) -> float:
     assert problem.objective is not None
     slopes = problem.objective.gradient(x, np.ones(1))
     floor = ROUNDING * float(problem.objective.magnitude(x)[0])
+    for each in problem.objective.products:  # factors that are 0 still have their rounding
+        errors = ROUNDING**2 * each.left.magnitude(x) * each.right.magnitude(x)
+        floor += float(absolute_dot(each.weights, errors)[0])
     for name, rounding in _helper_rounding(problem, x).items():
         floor += float(np.sum(np.abs(slopes.get(name, 0)) * rounding))
     return floor if abs(problem.cost(x)) <= 1000 * floor else 0.0

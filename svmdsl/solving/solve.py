@@ -13,7 +13,7 @@ from svmdsl.backends import Backend, Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, Status
-from svmdsl.solving import conditioning
+from svmdsl.solving import conditioning, ties
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.choice import Choice, choose, refusal
 from svmdsl.solving.routes import GLOBAL, Route, routes
@@ -102,7 +102,7 @@ def _follow(
         else:
             answers = conditioning.answers(route.problem, route.features, attempt)
         for inner in answers:
-            answer = route.back(inner)
+            answer = route.back(ties.centred(route.problem, inner))
             if inner.status != "unsolved" and answer.status == "unsolved":
                 return Outcome(answer, backend.name), inner.status
             started = time.perf_counter()

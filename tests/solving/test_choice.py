@@ -29,13 +29,14 @@ def forbidden(self, problem, settings):
 def test_auto_chooses_by_class_and_size():
     cone = "var u[2]\nminimize u[1]\nsubject to\n  disc: norm(u) <= 1\n"
     assert solve("soft_margin", LI_HANG, "auto").solver == "highs"
-    assert solve("soft_margin", clouds(0, n=600, d=20), "auto").solver == "piqp"
+    assert solve("soft_margin", clouds(0, n=600, d=20), "auto").solver == "schur"
     assert solve(cone, None, "auto").solver == "clarabel"
     assert solve("var k integer in [0, 3]\nmaximize k\n", None, "auto").solver == "highs"
 
 
 @pytest.mark.parametrize(
-    ("broken", "next_one"), [(["highs"], "piqp"), (["highs", "piqp"], "clarabel")]
+    ("broken", "next_one"),
+    [(["highs"], "schur"), (["highs", "schur"], "piqp"), (["highs", "schur", "piqp"], "clarabel")],
 )
 def test_auto_moves_on_from_a_failure(broken, next_one, monkeypatch):
     for solver in broken:
@@ -47,7 +48,7 @@ def test_auto_moves_on_from_a_failure(broken, next_one, monkeypatch):
 def test_auto_moves_on_from_a_stall(monkeypatch):
     replace(monkeypatch, "highs", solve=stall)
     result = svmdsl.load("soft_margin").solve(LI_HANG)
-    assert (result.status, result.solver, result.objective) == ("optimal", "piqp", approx(0.25))
+    assert (result.status, result.solver, result.objective) == ("optimal", "schur", approx(0.25))
 
 
 def test_when_all_fail_each_reason_is_given(monkeypatch):

@@ -80,3 +80,10 @@ def test_in_the_dual(solver, model, x, y, w, b):
     """The intercept is the rate at which the optimum grows with the right side of `balance`."""
     result = solve(model, {"X": np.array(x)[:, None], "y": y}, solver)
     assert (*result["w"], result.duals["balance"]) == approx((w, b))
+
+
+@each_qp_solver
+def test_an_exact_fit_is_optimal(solver):
+    """The residuals are exactly 0, and the bound is 0 only to rounding."""
+    result = solve("least_squares", {"X": [[0.0], [1], [2]], "y": [1.0, 3, 5]}, solver)
+    assert (result["w"][0], result["b"]) == approx((2, 1))
