@@ -12,7 +12,7 @@ from functools import cache, partial
 from importlib import import_module, metadata
 from typing import Any
 
-from svmdsl.backends import child, interrupts
+from svmdsl.backends import child, interrupts, log
 from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.magnifying import magnified
 from svmdsl.backends.screening import Limits, bad_number, plain_answer
@@ -121,6 +121,10 @@ def _import_pyomo() -> None:
             import_module("pyomo.common.dependencies")
         finally:
             sys.modules["scipy"] = hidden
+        processes = sys.modules.get("multiprocessing")
+        if processes and processes.parent_process():
+            # In a worker, Pyomo's lock is a named semaphore, which is leaked if it is killed.
+            log.keep_pyomos_lock_local()
 
 
 def solved(last: Answer, problem: Problem) -> Answer:

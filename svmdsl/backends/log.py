@@ -28,7 +28,11 @@ def send_to(path: Path) -> None:
     )
     logger = logging.getLogger("pyomo")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
-    # Pyomo shares this lock between processes, and a child may be killed while it holds it.
+    keep_pyomos_lock_local()
+
+
+def keep_pyomos_lock_local() -> None:
+    """Pyomo shares this lock between processes, and one may be killed while it holds it."""
     if dependencies := sys.modules.get("pyomo.common.dependencies"):
         vars(dependencies)["capture_output_lock"] = threading.Lock()
 

@@ -30,6 +30,11 @@ class Plane:
     scores: Array
     """Each row's decision, as a multiple of the typical one, which a far outlier does not set."""
 
+    @property
+    def mark(self) -> float:
+        """One coordinate of the direction, which rules out most pairs of a long sweep at once."""
+        return float(self.direction.sum() / np.sqrt(len(self.direction)))
+
     def matches(self, other: Plane) -> bool:
         return (
             self.space == other.space
@@ -39,16 +44,21 @@ class Plane:
 
 
 def group_by_hyperplane(results: Sequence[Solution]) -> list[list[int]]:
-    """The places of the results that have a hyperplane, in groups that all share one."""
-    planes = {k: plane for k, result in enumerate(results) if (plane := _plane(result))}
+    """The places of the results that have a hyperplane, in groups that share their first's."""
     groups: list[list[int]] = []
-    for place, plane in planes.items():
-        for group in groups:
-            if all(plane.matches(planes[member]) for member in group):
-                group.append(place)
-                break
-        else:
+    firsts: list[Plane] = []
+    marks = np.empty(len(results))
+    for place, result in enumerate(results):
+        if (plane := _plane(result)) is None:
+            continue
+        near = np.flatnonzero(np.abs(marks[: len(firsts)] - plane.mark) <= TOLERANCE)
+        same = next((k for k in near if plane.matches(firsts[k])), None)
+        if same is None:
+            marks[len(firsts)] = plane.mark
+            firsts.append(plane)
             groups.append([place])
+        else:
+            groups[same].append(place)
     return groups
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from svmdsl.comparing.runs import Run
 from svmdsl.data.wording import listing
 from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.results.validation import UNFINISHED
 
 OBJECTIVES = 10 * RELATIVE
 """Each checked objective is within `RELATIVE` of the optimum, so two are well within this."""
@@ -40,7 +41,8 @@ def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
     if len({plane_of.get(run) for run in runs}) > 1:
         alike = "feasible" if runs[0].status == "feasible" else "optimal to tolerance"
         return f"they found different hyperplanes, each of them {alike}"
-    if said := told(_validation):
+    folds = [fold for run in runs if run.solution.cv for fold in run.solution.cv.folds]
+    if all(fold.status != UNFINISHED for fold in folds) and (said := told(_validation)):
         return f"cross-validation gives {said}"
     return None
 

@@ -63,7 +63,7 @@ class Study:
         return not statuses & {"unsolved", FAILED} and not any(b.reason for b in self.baselines)
 
     def briefly(self, runs: Sequence[Run], whole_models: bool = True) -> list[str]:
-        """The runs' names, where a stem, or a model's name, stands for all the runs that have it."""
+        """The runs' names. A stem, or a model's name, stands for all the runs that have it."""
         here = _tally(runs)
 
         def name(run: Run) -> str:

@@ -59,7 +59,8 @@ def _fitted_to(whole: Table, width: int) -> list[Table]:
         return [whole]
     solves = whole.columns(whole.keys, cut)
     rows = [row for row in solves.rows if row[whole.keys] != "baseline"]
-    return [Table(rows, solves.keys, solves.words), whole.columns(cut, len(whole.rows[0]))]
+    parts = [Table(rows, solves.keys, solves.words), whole.columns(cut, len(whole.rows[0]))]
+    return parts if parts[0].fits(width) else [whole]
 
 
 def _solver(run: Run, asked: bool) -> str:
@@ -99,16 +100,16 @@ def _scores(
     cells = {
         "accuracy": percent(train.accuracy),
         "test": percent(test.accuracy),
-        "cv": _spread(cv and cv.accuracy, _shares),
+        "cv": _spread(cv.accuracy if cv else None, _shares),
         "RMSE": number(train.rmse, DIGITS),
         "R²": number(train.r2, DIGITS),
         "test RMSE": number(test.rmse, DIGITS),
         "test R²": number(test.r2, DIGITS),
-        "cv RMSE": _spread(cv and cv.rmse, _values),
-        "cv R²": _spread(cv and cv.r2, _values),
+        "cv RMSE": _spread(cv.rmse if cv else None, _values),
+        "cv R²": _spread(cv.r2 if cv else None, _values),
         "outliers": percent(train.outlier_share),
         "test outliers": percent(test.outlier_share),
-        "cv outliers": _spread(cv and cv.outlier_share, _shares),
+        "cv outliers": _spread(cv.outlier_share if cv else None, _shares),
     }
     if cv and cv.failed:
         column = {"regression": "cv RMSE", "outlier": "cv outliers"}.get(task or "", "cv")

@@ -25,7 +25,9 @@ def percent(share: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return NOTHING
-    return f"{max(1, round(seconds * 1000))}ms" if seconds < 0.9995 else f"{seconds:.1f}s"
+    if seconds < 0.00095:
+        return f"{max(seconds * 1000, 0.01):.1g}ms"
+    return f"{round(seconds * 1000)}ms" if seconds < 0.9995 else f"{seconds:.1f}s"
 
 
 def joined(words: Iterable[str]) -> str:
