@@ -17,12 +17,16 @@ def names() -> list[str]:
     return sorted(file.name.removesuffix(SUFFIX) for file in files if file.name.endswith(SUFFIX))
 
 
+def shipped(name: str) -> language.Program:
+    text = (resources.files("svmdsl.models") / (name + SUFFIX)).read_text(encoding="utf-8")
+    return language.parse(text, name + SUFFIX)
+
+
 def find(model: str | os.PathLike[str]) -> language.Program:
     """The model in the file of that name, else the shipped model of that name."""
     name = os.fspath(model)
     if name in names() and not os.path.isfile(name):
-        text = (resources.files("svmdsl.models") / (name + SUFFIX)).read_text(encoding="utf-8")
-        return language.parse(text, name + SUFFIX)
+        return shipped(name)
     if os.path.exists(name):
         return language.read(name)
     if "\n" in name:

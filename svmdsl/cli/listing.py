@@ -1,15 +1,12 @@
 """The commands that need no data."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit
 
 from svmdsl.cli import console, exits
 from svmdsl.cli.options import Json
 from svmdsl.errors import SvmError
-
-if TYPE_CHECKING:
-    from svmdsl.language import Program
 
 
 def check(
@@ -62,30 +59,20 @@ def models(
     from svmdsl import catalog
 
     if name is not None:
-        source = (_shipped(name) if name in catalog.names() else catalog.find(name)).source.text
+        source = (catalog.shipped if name in catalog.names() else catalog.find)(name).source.text
         if as_json:
             console.show_json({"model": name, "source": source})
         else:
             console.write(source.removesuffix("\n"))
         return
     from svmdsl.data import samples
-    from svmdsl.report.listings import shipped
+    from svmdsl.report.listings import shipped, summaries
 
-    summaries = {each: _shipped(each).description.partition("\n")[0] for each in catalog.names()}
+    programs = {each: catalog.shipped(each) for each in catalog.names()}
     if as_json:
-        console.show_json({"models": summaries, "samples": samples()})
+        console.show_json({"models": summaries(programs), "samples": samples()})
     else:
-        console.show(shipped(summaries, samples(), console.width()))
-
-
-def _shipped(name: str) -> "Program":
-    """The shipped model, even where a local file has its name."""
-    from importlib import resources
-
-    from svmdsl import catalog
-
-    with resources.as_file(resources.files("svmdsl.models") / (name + catalog.SUFFIX)) as path:
-        return catalog.find(path)
+        console.show(shipped(programs, samples(), console.width()))
 
 
 def solvers(as_json: Json = False) -> None:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
-from importlib import resources
 from typing import TypedDict
 
 from svmdsl.backends import Backend
-from svmdsl.language import Program, parse, tree
+from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Feature, class_name
 from svmdsl.report.text import definitions, grid, paragraphs
@@ -59,19 +58,17 @@ def family(program: Program) -> Family:
     return Family.DUAL if by_row & uses(program, program.decision) else Family.SOFT
 
 
-def shipped(models: Mapping[str, str], samples: Mapping[str, str], width: int) -> str:
-    """`models` holds each shipped model's summary by its name."""
+def summaries(programs: Mapping[str, Program]) -> dict[str, str]:
+    return {name: program.description.partition("\n")[0] for name, program in programs.items()}
 
+
+def shipped(programs: Mapping[str, Program], samples: Mapping[str, str], width: int) -> str:
     def listed(title: str, names: Iterable[str], about: Mapping[str, str]) -> str:
         entries = [(f"  {name}", about[name].removesuffix(".")) for name in names]
         room = max(map(len, about)) + 2
         return f"{title}:\n{definitions(entries, width, room)}" if entries else ""
 
-    folder = resources.files("svmdsl.models")
-    families = {
-        name: family(parse((folder / f"{name}.svm").read_text(encoding="utf-8"), name))
-        for name in models
-    }
+    models, families = summaries(programs), {name: family(p) for name, p in programs.items()}
     return paragraphs(
         "Models (`svmdsl models NAME` prints one)",
         *(listed(f.value, (m for m in models if families[m] is f), models) for f in Family),
