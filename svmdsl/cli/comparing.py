@@ -64,16 +64,18 @@ def compare(
         {"--csv": csv, "--plot": plot, "--html": html}, [*models, solving.test, *reading.paths()]
     )
     with progress_shown(not solving.verbose):
-        from svmdsl import catalog, study
+        from svmdsl import study
         from svmdsl.report import records
+        from svmdsl.study.plan import load_all
 
+        loaded = load_all(models)
         if plot is not None:
             from svmdsl.report import pictures
 
             pictures.check_format(plot)
-            pictures.check_drawable([catalog.find(model) for model in models])
+            pictures.check_drawable([model.program for model in loaded])
         try:
-            comparison = study.compare(models, **given)
+            comparison = study.compare(loaded, **given)
         except study.Interrupted as stop:
             if not stop.comparison:
                 raise
@@ -86,6 +88,6 @@ def compare(
     written = outputs.write([(csv, comparison.to_csv), (plot, comparison.plot), (html, page)])
     if comparison.study.interrupted:
         raise Exit(exits.INTERRUPTED)
-    raise Exit(
-        exits.BAD_INPUT if not written else 0 if comparison.study.settled else exits.UNSOLVED
-    )
+    if not written:
+        raise Exit(exits.BAD_INPUT)
+    raise Exit(0 if comparison.study.settled else exits.UNSOLVED)
