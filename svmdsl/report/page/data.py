@@ -11,11 +11,14 @@ from svmdsl.comparing import Run, Study
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.data.wording import count, listing
+from svmdsl.report.comparison import DIGITS
 from svmdsl.report.text import NOTHING, Table, joined, number
 from svmdsl.results import Scores
 
 MOST_NAMES = 100
 """The most features, and the most classes, that are listed."""
+FIRST_FEATURES = 20
+"""Those that are listed when there are more."""
 _TERMS = ("source", "rows", "features", "scaling", "label", "arrays", "test data", "notes")
 
 T = TypeVar("T", bound=Hashable)
@@ -58,11 +61,12 @@ def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
     if not data.arrays:
         yield "source", "none was read: any data is written in the model"
     else:
-        yield "source", "arrays given from Python" if data.name == IN_MEMORY else data.name
+        yield "source", "given from Python" if data.name == IN_MEMORY else data.name
     if data.features is not None:
         rows, width = data.arrays[data.features].shape
         yield "rows", str(rows)
-        yield "features", f"{width}: {listing(preparation.feature_names, MOST_NAMES)}"
+        most = MOST_NAMES if width <= MOST_NAMES else FIRST_FEATURES
+        yield "features", f"{width}: {listing(preparation.feature_names, most)}"
     if preparation.scaling:
         yield "scaling", "standardized, by the rows that each fit was given"
     labelled = target in data.arrays and preparation.label is not None
@@ -70,7 +74,7 @@ def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
         yield "label", _label(data)
     for name, array in data.arrays.items():
         if name != data.features and not (labelled and name == target):
-            yield "arrays", f"{name}: {' x '.join(map(str, array.shape)) or 1} entries"
+            yield "arrays", f"{name}[{', '.join(map(str, array.shape))}]".removesuffix("[]")
     if test:
         yield "test data", count(test.rows, "row")
     yield from (("notes", note) for note in data.notes)
@@ -81,9 +85,7 @@ def _label(data: Dataset) -> str:
     if preparation.classes:
         return f"{preparation.label}: {count(len(preparation.classes), 'class')}"
     values = data.arrays[preparation.request.target or ""]
-    low, high, mean = (
-        number(float(each), 4) for each in (values.min(), values.max(), values.mean())
-    )
+    low, high, mean = (number(each, DIGITS) for each in (values.min(), values.max(), values.mean()))
     return f"{preparation.label}: from {low} to {high}, with mean {mean}"
 
 
