@@ -10,9 +10,10 @@ from svmdsl.errors import SvmError
 if TYPE_CHECKING:
     from svmdsl.model import Model, load, parse
     from svmdsl.report.result import Result
+    from svmdsl.saving import load_fit
     from svmdsl.study import Comparison, compare
 
-__all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "parse"]
+__all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "load_fit", "parse"]
 
 # Each is imported when first used, so that `svmdsl check` does not wait for NumPy and SciPy.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "Result": "svmdsl.report.result",
     "compare": "svmdsl.study",
     "load": "svmdsl.model",
+    "load_fit": "svmdsl.saving",
     "parse": "svmdsl.model",
 }
 
@@ -33,3 +35,10 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext svmdsl` calls. It adds the `%%svm` cell magic."""
+    from svmdsl.notebook import magic
+
+    magic.register(shell)

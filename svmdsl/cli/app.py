@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from svmdsl.cli import comparing, console, dualising, exits, inspecting, listing, running
+from svmdsl.cli import (
+    comparing,
+    console,
+    dualising,
+    exits,
+    inspecting,
+    listing,
+    predicting,
+    running,
+)
 from svmdsl.errors import SvmError
 
 app = typer.Typer(
@@ -20,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(running.solve)
 app.command()(comparing.compare)
+app.command()(predicting.predict)
 app.command()(listing.check)
 app.command()(inspecting.explain)
 app.command()(inspecting.export)

@@ -12,7 +12,7 @@ from svmdsl.data.arrays import as_column, as_numbers
 from svmdsl.data.libsvm import aligned, index_base
 from svmdsl.data.loaded import Loaded, SparseRows, Table
 from svmdsl.data.request import DataOptions, Request
-from svmdsl.data.roles import Roles, assign_roles, choose_features, match_roles
+from svmdsl.data.roles import Roles, assign_roles, choose_features, match_roles, roles_by_name
 from svmdsl.data.selection import Selection, check_lengths
 from svmdsl.data.wording import count, listing, quoted, suggest
 from svmdsl.errors import SvmError
@@ -214,15 +214,19 @@ def _new_roles(
     table: Table, request: Request, origin: Origin, source: str, labelled: bool
 ) -> Roles:
     if isinstance(origin, Roles):
-        return match_roles(table, origin, source)
+        return match_roles(table, origin, source, labelled)
     names = tuple(column.name for column in table.columns)
-    if origin and len(names) == origin.width:
+    if origin and not labelled and len(names) == origin.width:
         roles = Roles(names, table.has_header, tuple(range(origin.width)))
     else:
-        roles = assign_roles(table, request, DataOptions(), source, labelled)
+        roles = roles_by_name(table, request.target)
+        if not origin or len(roles.features) > origin.width:
+            roles = assign_roles(table, request, DataOptions(), source, labelled)
     if origin and len(roles.features) != origin.width:
+        others = [names[k] for k in sorted({*range(len(names))} - {*roles.features})]
+        beside = f" beside {listing(map(quoted, others))}" if others else ""
         raise SvmError(
-            f"{source} has {count(len(roles.features), 'feature')}, "
+            f"{source} has {count(len(roles.features), 'feature')}{beside}, "
             f"but the training data had {origin.width}",
             help="give the training data's features in their order",
         )

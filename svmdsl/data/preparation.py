@@ -98,15 +98,15 @@ class Preparation:
 
     def apply(self, source: Any) -> Dataset:
         """Prepare test or new data: any source that `read` takes, or a bare matrix."""
-        if is_source(source):
-            loaded = read(source, replace(self.options, arrays={}))
-        else:
-            loaded = self._bare(source)
+        loaded = self.load(source, replace(self.options, arrays={}))
         selection = bind_new(loaded, self.request, self.origin)
         selection = keep_classes(selection, self.options.classes)
         if self.request.label is None:
             selection = replace(selection, label=None)
-        return self._build(keep_complete(selection, self.options.drop_missing))
+        return self.build(keep_complete(selection, self.options.drop_missing))
+
+    def load(self, source: Any, options: DataOptions) -> Loaded:
+        return read(source, options) if source is None or is_source(source) else self._bare(source)
 
     def _bare(self, matrix: Any) -> Loaded:
         if self.request.matrix is None:
@@ -126,7 +126,7 @@ class Preparation:
     def _has_categories(self) -> bool:
         return any(feature.categories for feature in self.columns)
 
-    def _build(self, selection: Selection) -> Dataset:
+    def build(self, selection: Selection) -> Dataset:
         request, source = self.request, selection.source
         arrays = dict(selection.others)
         matrix, warnings = self._matrix(selection)
@@ -172,7 +172,7 @@ def prepare(
         selection = selection.noting(f"made a 0/1 feature for each category of {listing(one_hot)}")
     name = label.name if label else None
     preparation = Preparation(request, options, origin, columns, name, coding)
-    dataset = preparation._build(selection)
+    dataset = preparation.build(selection)
     warnings = hints(selection.columns, options.standardize)
     warnings += leaks(selection.columns, label) if label else []
     if options.positive is not None and not (coding and coding.binary):

@@ -99,6 +99,17 @@ def assign_roles(
     return Roles(names, table.has_header, tuple(features), label, vectors)
 
 
+def roles_by_name(table: Table, target: str | None) -> Roles:
+    """With no guessing: every column is a feature, but for an index and one named as labels are."""
+    names = tuple(column.name for column in table.columns)
+    keys = [folded(name) for name in names]
+    known = {*_LABEL_NAMES, folded(target or "y")} - ({"y"} if "x" in keys else set())
+    labels = [k for k, key in enumerate(keys) if key in known]
+    label = labels[0] if len(labels) == 1 else None
+    features = [k for k in range(len(names)) if k != label and not _is_index(table, k)]
+    return Roles(names, table.has_header, tuple(features), label)
+
+
 def _is_index(table: Table, k: int) -> bool:
     """An `id` column, the unnamed index that pandas and R write, or a gap in the table."""
     column = table.columns[k]
@@ -161,8 +172,11 @@ def _has_classes(column: Column) -> bool:
     return len(values) <= 2 or (few and bool((values == np.round(values)).all()))
 
 
-def match_roles(table: Table, trained: Roles, source: str) -> Roles:
-    """The training data's roles in new data: by name where both have names, else by position."""
+def match_roles(table: Table, trained: Roles, source: str, labelled: bool = True) -> Roles:
+    """The training data's roles in new data: by name where both have names, else by position.
+
+    Unless `labelled`, the table was given as the features alone.
+    """
     names = tuple(column.name for column in table.columns)
     places: dict[int, int | None]
     if table.has_header and trained.has_header:
@@ -173,7 +187,8 @@ def match_roles(table: Table, trained: Roles, source: str) -> Roles:
                 name = trained.names[k]
                 places[k] = exact[name] if name in exact else _named(name, names, source)
     else:
-        places = {k: place for place, k in enumerate(_positions(trained, len(names), source))}
+        layout = _positions(trained, len(names), source, labelled)
+        places = {k: place for place, k in enumerate(layout)}
     features = [place for k in trained.features if (place := places[k]) is not None]
     if len(features) < len(trained.features):
         absent = [trained.names[k] for k in trained.features if places[k] is None]
@@ -187,10 +202,12 @@ def match_roles(table: Table, trained: Roles, source: str) -> Roles:
     return Roles(names, table.has_header, tuple(features), label, vectors)
 
 
-def _positions(trained: Roles, width: int, source: str) -> Sequence[int]:
-    """The training columns in a table of this width: the features, all, or all but the label."""
+def _positions(trained: Roles, width: int, source: str, labelled: bool) -> Sequence[int]:
+    """The training columns in a table of this width: all, all but the label, or the features."""
     every = range(len(trained.names))
-    for layout in (trained.features, every, [k for k in every if k != trained.label]):
+    as_filed = [every, [k for k in every if k != trained.label]]
+    # Where `--features` only changed the columns' order, the features fit a file's width too.
+    for layout in [*as_filed, trained.features] if labelled else [trained.features, *as_filed]:
         if len(layout) == width:
             return layout
     raise SvmError(

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 Cell = str | int | float | None
 
 _STARTS_OF_FORMULAS = ("=", "+", "-", "@", "\t", "\r")
-_PLAIN_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_SIGN_OR_NUMBER = re.compile(r"[+-](([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?)?")
 
 
 def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
@@ -26,7 +26,7 @@ def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 def inert(text: str) -> str:
     """The text, behind an apostrophe if a spreadsheet would take it for a formula."""
     starts = text.startswith(_STARTS_OF_FORMULAS) or text.lstrip().startswith(_STARTS_OF_FORMULAS)
-    return f"'{text}" if starts and not _PLAIN_NUMBER.fullmatch(text) else text
+    return f"'{text}" if starts and not _SIGN_OR_NUMBER.fullmatch(text) else text
 
 
 class _Lines(io.StringIO):

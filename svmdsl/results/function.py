@@ -10,9 +10,10 @@ import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import Affine, affine_form, decide, solved_evaluator, value_of
-from svmdsl.data import Preparation
+from svmdsl.data import DataOptions, Preparation
+from svmdsl.data.unseen import Unseen, read_unseen
 from svmdsl.errors import SvmError
-from svmdsl.language.tree import Let, Task
+from svmdsl.language.tree import Axis, Let, Task
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 
@@ -54,18 +55,23 @@ class FittedFunction:
     def on_rows(self, axis: str, places: Array, probes: Any) -> FittedFunction:
         """With only these places on the axis, if that changes nothing at the probes."""
 
-        def cut(name: str, array: Any) -> Any:
-            for number, each in enumerate(self.inputs.program.shapes[name]):
+        program = self.inputs.program
+
+        def cut(axes: tuple[Axis, ...] | None, array: Any) -> Any:
+            for number, each in enumerate(axes or ()):
                 array = array[(slice(None),) * number + (places,)] if each == axis else array
             return array
 
         inputs = replace(
             self.inputs,
-            arrays={name: cut(name, array) for name, array in self.inputs.arrays.items()},
+            arrays={n: cut(program.shapes[n], a) for n, a in self.inputs.arrays.items()},
             lengths={**self.inputs.lengths, axis: len(places)},
         )
         smaller = replace(
-            self, inputs=inputs, values={n: cut(n, v) for n, v in self.values.items()}
+            self,
+            inputs=inputs,
+            values={n: cut(program.shapes[n], v) for n, v in self.values.items()},
+            duals={n: cut(program.constraints[n].axes, d) for n, d in self.duals.items()},
         )
         try:
             whole, part = self.on(probes), smaller.on(probes)
@@ -80,6 +86,14 @@ class FittedFunction:
     def task(self) -> Task:
         assert self.inputs.program.task is not None
         return self.inputs.program.task
+
+    @property
+    def width(self) -> int:
+        """The number of features that the decision takes."""
+        decision = self.inputs.program.decision
+        assert decision is not None
+        (axis,) = decision.parameter.axes
+        return self.inputs.lengths[axis] if isinstance(axis, str) else axis
 
     def on(self, points: Any) -> Array:
         """The decision at points that are already prepared, one a row."""
@@ -115,10 +129,32 @@ class FittedFunction:
 
     def decision_function(self, data: Any) -> Array:
         """The decision for each row of a matrix, a data frame or a file."""
-        matrix = self.preparation.request.matrix
-        if matrix is None:
-            return self.on(np.atleast_1d(np.asarray(data, dtype=float)))
-        return self.on(self.preparation.apply(data).arrays[matrix.name])
+        options = replace(self.preparation.options, label=None, drop_missing=False, arrays={})
+        return self.for_every_row(data, options)
+
+    def for_every_row(self, data: Any, options: DataOptions) -> Array:
+        """An array cannot show that a row was left out, so none may be."""
+        rows, decisions = self.applied(data, options)
+        if len(rows.rows) < rows.size:
+            gap = np.argmax(rows.rows != np.arange(len(rows.rows)) + 1) + 1
+            raise SvmError(
+                f"{rows.name}: row {gap} has no values, so it can have no prediction",
+                help="delete that row, or use svmdsl predict, which gives it empty cells",
+            )
+        return decisions
+
+    def applied(self, data: Any, options: DataOptions) -> tuple[Unseen, Array]:
+        """The rows as they were read with these options, and the decision for each."""
+        rows = read_unseen(self.preparation, self.width, data, options)
+        with np.errstate(over="ignore", invalid="ignore"):
+            decisions = self.on(rows.points)
+        if not (finite := np.isfinite(decisions)).all():
+            raise SvmError(
+                f"{rows.name}: the decision for row {rows.rows[np.nonzero(~finite)[0][0]]} "
+                "is too large for a floating-point number",
+                help="check that row's values",
+            )
+        return rows, decisions
 
     def predict(self, data: Any) -> Array:
         """The prediction for each row, in the training data's own labels."""

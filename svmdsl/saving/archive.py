@@ -1,0 +1,141 @@
+"""A fit's container: a zip archive whose members are listed with their checksums."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data.guards import check_packing
+from svmdsl.errors import SvmError
+
+FORMAT = "svmdsl fit"
+VERSION = 1
+MANIFEST = "fit.json"
+SOURCE = "model.svm"
+CHECKSUMS = "SHA256SUMS"
+REAL = np.dtype("<f8")
+WHOLE = np.dtype("<i8")
+
+_FIRST_NAME = 30
+"""Where a zip archive has the name of its first member."""
+
+
+class Damage(Exception):
+    """What is wrong inside a fit. `load_fit` adds the file's name and the advice."""
+
+
+@contextmanager
+def as_damage(what: str) -> Iterator[None]:
+    """Round a library's reader, which can raise nearly any exception on a damaged file."""
+    try:
+        yield
+    except (Damage, MemoryError):
+        raise
+    except Exception as error:
+        raise Damage(what) from error
+
+
+def pack(path: Path, manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> None:
+    """Not compressed and not dated, so that the same fit is always the same bytes."""
+    text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}, indent=1, allow_nan=False)
+    whole = {MANIFEST: f"{text}\n".encode(), **members}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {**whole, CHECKSUMS: _checksums(whole)}.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, content)
+
+
+def unpack(path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The manifest and every member, of a file that is a fit of a known version and is whole."""
+    content = _content(path)
+    ours = content.startswith(MANIFEST.encode(), _FIRST_NAME)
+    if not ours and not content.startswith(b"PK"):
+        raise _foreign(path)
+    with as_damage("it is cut short, or its bytes have changed"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    if not ours and MANIFEST not in archive.namelist():
+        raise _foreign(path)
+    unpacked = sum(member.file_size for member in archive.infolist())
+    check_packing(unpacked, len(content), path, "it is damaged or repacked: save the fit again")
+    with as_damage("some of its bytes have changed"):
+        members = {
+            each.filename: archive.open(each).read(each.file_size + 1)
+            for each in archive.infolist()
+            if not each.is_dir()
+        }
+    with as_damage(f"{MANIFEST} cannot be read"):
+        manifest = json.loads(members[MANIFEST])
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise _foreign(path)
+    _check_version(manifest.get("version"), path)
+    if members.pop(CHECKSUMS, None) != _checksums(members):
+        raise Damage("its content has changed since it was saved")
+    return manifest, members
+
+
+def _content(path: str) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            start = stream.read(_FIRST_NAME + len(MANIFEST))
+            zipped = start.startswith(b"PK") or start.endswith(MANIFEST.encode())
+            return start + stream.read() if zipped else start
+    except OSError as error:
+        raise SvmError(
+            f"cannot read the fit {path}: {error.strerror or error}",
+            help=None if os.path.exists(path) else _HOW_TO_MAKE,
+        ) from None
+
+
+_HOW_TO_MAKE = "a fit is the file that svmdsl solve MODEL --data FILE --save FIT writes"
+
+
+def _foreign(path: str) -> SvmError:
+    return SvmError(f"{path} is not a saved fit", help=_HOW_TO_MAKE)
+
+
+def _check_version(version: object, path: str) -> None:
+    if type(version) is not int or version < 1:
+        raise Damage("it has no version")
+    if version > VERSION:
+        raise SvmError(
+            f"{path} was saved by a newer svmdsl: its format is version {version}, "
+            f"and this one reads up to version {VERSION}",
+            help="upgrade svmdsl, or solve and save again with this one",
+        )
+
+
+def _checksums(members: Mapping[str, bytes]) -> bytes:
+    """As the program sha256sum prints them."""
+    lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
+    return "".join(lines).encode()
+
+
+def to_npy(array: Any, dtype: np.dtype) -> bytes:
+    stream = io.BytesIO()
+    np.lib.format.write_array(stream, np.asarray(array, dtype), (1, 0), allow_pickle=False)
+    return stream.getvalue()
+
+
+def from_npy(content: bytes, dtype: np.dtype, name: str) -> np.ndarray:
+    """NumPy sets aside what the header claims, so the claim is checked first."""
+    stream = io.BytesIO(content)
+    with as_damage(f"{name} cannot be read"):
+        np.lib.format.read_magic(stream)
+        shape, _, found = np.lib.format.read_array_header_1_0(stream)
+        if found != dtype:
+            raise Damage(f"{name} does not hold numbers of the type {dtype}")
+        if stream.tell() + math.prod(shape) * dtype.itemsize != len(content):
+            raise Damage(f"{name} does not have the size that it claims")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

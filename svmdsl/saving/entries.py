@@ -1,0 +1,100 @@
+"""The parts of a manifest, each checked as it is taken."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from svmdsl.data.guards import MAX_VALUES
+from svmdsl.data.wording import quoted
+from svmdsl.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy
+
+T = TypeVar("T")
+
+_KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A value in the manifest, the way to it, and the members that it may name. Null is false."""
+
+    value: Any
+    members: Mapping[str, bytes]
+    place: str = ""
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __getitem__(self, key: str) -> Entry:
+        self.require(key in self.of(dict), f"lacks {quoted(key)}")
+        return replace(self, value=self.value[key], place=f"{self.place}.{key}".lstrip("."))
+
+    def require(self, holds: object, fault: str) -> None:
+        if not holds:
+            raise Damage(f"{quoted(self.place) if self.place else MANIFEST} {fault}")
+
+    def of(self, kind: type[T]) -> T:
+        self.require(type(self.value) is kind, f"is not {_KINDS[kind]}")
+        return self.value
+
+    def among(self, choices: Collection[str]) -> str:
+        self.require(self.of(str) in choices, f"cannot be {quoted(self.value)}")
+        return self.value
+
+    def whole(self, least: int, most: int = MAX_VALUES) -> int:
+        self.require(least <= self.of(int) <= most, f"is not from {least} to {most:,}")
+        return self.value
+
+    def number(self) -> float:
+        infinite = self.value in ("inf", "-inf")
+        plain = type(self.value) in (int, float) and abs(self.value) <= np.finfo(float).max.item()
+        self.require(infinite or plain, "is not a number")
+        return float(self.value)
+
+    def each(self) -> list[Entry]:
+        return [Entry(value, self.members, self.place) for value in self.of(list)]
+
+    def texts(self) -> tuple[str, ...]:
+        return tuple(entry.of(str) for entry in self.each())
+
+    def named(self, names: Collection[str]) -> dict[str, Entry]:
+        """The entries of a map that must have just these names."""
+        self.require(self.of(dict).keys() == set(names), "does not have the model's names")
+        return {key: self[key] for key in names}
+
+    def array(self, shape: Sequence[int | None] | None, dtype: np.dtype = REAL) -> np.ndarray:
+        """None stands for any length, or for any shape."""
+        self.require(self.of(str) in self.members, "names a member that is not there")
+        array = from_npy(self.members[self.value], dtype, quoted(self.value))
+        self._check_shape(array.shape, shape)
+        self.require(not np.isnan(array).any(), "holds NaN")
+        return array
+
+    def finite(self, shape: Sequence[int | None]) -> np.ndarray:
+        array = self.array(shape)
+        self.require(np.isfinite(array).all(), "holds an infinity")
+        return array
+
+    def dense_or_sparse(self, shape: Sequence[int | None] | None) -> Any:
+        if not isinstance(self.value, dict):
+            return self.array(shape)
+        from scipy.sparse import csr_array
+
+        size = tuple(length.whole(1) for length in self["shape"].each())
+        self._check_shape(size, shape)
+        indices, starts = (self[key].array([None], WHOLE) for key in ("indices", "indptr"))
+        with as_damage(f"{quoted(self.place)} is not a sparse matrix"):
+            matrix = csr_array((self["data"].finite([None]), indices, starts), shape=size)
+            matrix.check_format(full_check=True)
+        self.require(matrix.ndim == 2 and (np.diff(starts) >= 0).all(), "is not a sparse matrix")
+        return matrix
+
+    def _check_shape(self, found: tuple[int, ...], shape: Sequence[int | None] | None) -> None:
+        if shape is not None:
+            fits = len(found) == len(shape) and all(
+                wanted in (None, length) for wanted, length in zip(shape, found, strict=True)
+            )
+            self.require(fits, f"has the shape {found}, which does not fit the rest")
