@@ -112,6 +112,8 @@ def measure(
         scored = Scored(function.task, decisions, truth)
         if function.task == "regression" or not constant:
             edges = margin_edges(program, problem, x, axis, scored, support)
+        if edges and support is not None and not row_weights(program, problem, axis):
+            support = scored.outside_tube(support, edges)
     tested = None
     if test is not None:
         labels = test.arrays.get(program.target or "")

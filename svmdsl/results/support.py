@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.language import Program
 from svmdsl.language.uses import uses
-from svmdsl.problem import Array, Point, Problem, Rows
+from svmdsl.problem import Array, Point, Problem, Rows, Variables
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 PROBES = 40
@@ -96,6 +96,14 @@ class Scored:
             return np.where(own, -np.inf, decisions).max(axis=1) - decisions[own]
         return np.abs(truth - decisions) if self.task == "regression" else -truth * decisions
 
+    def outside_tube(self, places: Array, edges: Edges) -> Array:
+        """Less the rows well inside a tube, which count as tight where an `abs` is held up."""
+        if self.task != "regression" or edges.pinned:
+            return places
+        error = self.truth[places] - self.decisions[places]
+        near = 100 * LEVEL * (edges.upper - edges.lower)
+        return places[(error <= edges.lower + near) | (error >= edges.upper - near)]
+
     def probes(self) -> Array:
         """A few rows, with some from each side."""
         above = self.truth > (self.decisions if self.task == "regression" else 0)
@@ -119,7 +127,9 @@ def margin_edges(
         if len(weights) == 1 and scored.task == "binary":
             level, pinned = _from_gradient(problem, x, weights[0], scored, support)
         if level is None:
-            level, pinned = _from_tight_rows(scored.outward(), support), False
+            loose = [_between_bounds(problem.variables[name], x[name]) for name in weights]
+            if any(loose) or not weights:
+                level = _from_tight_rows(scored.outward(), support)
         levels = [level, level]
     below, above = levels
     if below is None or above is None:
@@ -209,23 +219,30 @@ def _crossing(scores: Array, values: Array, either_way: bool) -> float | None:
 def _from_gradient(
     problem: Problem, x: Point, name: str, scored: Scored, support: Array
 ) -> tuple[float | None, bool]:
-    """A weight's gradient is a multiple of y f - level, plus terms in y and in the weight itself."""
+    """A weight's gradient is a multiple of y f - level, plus terms in y and in the weight."""
     out, block = scored.outward(), problem.variables[name]
     if problem.objective is None or block.size != len(out):
         return None, False
+    weight = x[name]
+    varies = np.ptp(weight) > LEVEL * np.abs(weight).max()
+    # Under a squared loss with every row in it, the score moves in step with the weight.
+    if varies and len(support) == len(out) and (level := _crossing(out, weight, either_way=True)):
+        return level, bool(np.all(block.lower == -np.inf))
     gradient = problem.objective.gradient(x, np.ones(1)).get(name, np.zeros(len(out)))
-    terms = np.column_stack([out, np.ones(len(out)), scored.truth, x[name]])
-    pinned = bool(np.all(block.lower == -np.inf) and len(support) == len(out))
-    if pinned:
-        # The gradient is 0 throughout, and the score moves from the edge in step with the weight.
-        return _crossing(out, x[name], either_way=True), True
+    terms = np.column_stack([out, np.ones(len(out)), scored.truth, *[weight] * int(varies)])
     sizes = np.abs(terms).max(axis=0)
     shares, _, rank, _ = np.linalg.lstsq(terms / sizes, gradient, rcond=1e-9)
     off = np.abs(terms / sizes @ shares - gradient).max()
-    if not off < -LEVEL * shares[0] or rank < 4:
+    if not off < -LEVEL * shares[0] or rank < len(sizes):
         return None, False
     level = float(-shares[1] / shares[0] * sizes[0])
     return (level if _divides(level, out, support) else None), False
+
+
+def _between_bounds(block: Variables, weights: Array) -> bool:
+    """Whether some weight is neither 0 nor at a bound, so that its row lies on the margin."""
+    room = np.minimum(np.abs(weights), np.minimum(weights - block.lower, block.upper - weights))
+    return bool(room.max() > LEVEL * np.abs(weights).max())
 
 
 def _from_tight_rows(out: Array, support: Array) -> float | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -42,13 +42,12 @@ def choose_panels(study: Study, most: int) -> tuple[list[Panel], int]:
     # Each model gets a panel before any gets another.
     turns = sorted((k, m) for m, groups in enumerate(by_model.values()) for k in range(len(groups)))
     shares = np.bincount([model for _, model in turns[:most]], minlength=len(by_model))
-    solvers = len({run.solver for run in study.runs}) > 1
-    panels = [
-        Panel(group[0], _title(group[0]), (f"on {joined(r.solver for r in group)}",) * solvers)
+    chosen = [
+        group
         for groups, share in zip(by_model.values(), shares, strict=True)
         for group in evenly(groups, share)
     ]
-    return panels, len(turns)
+    return _headed(chosen, len({run.solver for run in study.runs}) > 1), len(turns)
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:
@@ -57,15 +56,26 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
     return [items[round(place)] for place in places]
 
 
-def settings(values: dict[str, float]) -> list[str]:
+def settings(values: Mapping[str, float]) -> list[str]:
     return [f"{name}={number(value)}" for name, value in values.items()]
 
 
-def _title(run: Run) -> str:
-    """With all its parameters, if they fit on the line."""
-    model = run.solution.model
-    whole = ", ".join([model, *settings(dict(run.solution.params))])
-    return whole if len(whole) <= LINE - 10 else ", ".join([model, *settings(dict(run.swept))])
+def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
+    """The parameters go in the titles if they all fit, and otherwise the swept ones do."""
+
+    def title(run: Run, values: Mapping[str, float]) -> str:
+        return ", ".join([run.solution.model, *settings(values)])
+
+    firsts = [group[0] for group in groups if group[0].solution.params]
+    fits = all(len(title(run, run.solution.params)) <= LINE - 10 for run in firsts)
+    panels = []
+    for group in groups:
+        run, params = group[0], group[0].solution.params
+        rest = {name: value for name, value in params.items() if name not in run.swept}
+        remarks = [] if fits else [", ".join(settings(rest))]
+        remarks += [f"on {joined(each.solver for each in group)}"] * solvers
+        panels.append(Panel(run, title(run, params if fits else run.swept), tuple(remarks)))
+    return panels
 
 
 def _same(first: Run, second: Run) -> bool:

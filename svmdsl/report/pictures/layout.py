@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import ceil
+from pathlib import PurePath
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
@@ -20,7 +22,7 @@ from svmdsl.report.pictures.style import GREY, INK, Key
 from svmdsl.report.pictures.sweeps import plan_charts
 
 # In inches.
-PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.0, 3.2
+PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
 TEXT_LINE, LETTER = 0.2, 0.082
 
 COLUMNS = {5: 3, 6: 3, 9: 3}
@@ -35,7 +37,7 @@ def compose(study: Study) -> Figure:
         notes.append(f"The panels show {len(panels)} of {possible} runs.")
     if study.unfinished:
         notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
-    columns = COLUMNS.get(len(panels), min(4, len(panels)))
+    columns = 5 if charts and len(panels) == 5 else COLUMNS.get(len(panels), min(4, len(panels)))
     rows = ceil(len(panels) / columns)
     width = PANEL_WIDTH * max([columns, *map(len, charts)])
     panel_height = PANEL_HEIGHT + TEXT_LINE * len(panels[0].remarks)
@@ -53,7 +55,7 @@ def compose(study: Study) -> Figure:
         draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, key)
 
     data = study.runs[0].solution.data
-    source = data.describe().partition("; label")[0]
+    source = replace(data, name=PurePath(data.name).name).describe().partition("; label")[0]
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
     write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
     under = 0.12 + 0.15 * (note.get_text().count("\n") + 1)

@@ -75,21 +75,20 @@ def _draw_slacks(
         slack &= rows.marked[rows.shown]
     elif not edges.pinned:
         slack &= (short > 0) == {"binary": aims == 1, "regression": aims == 0}.get(task, True)
-    if field.step is not None:
-        feet = scene.points + np.outer(short, field.step)
-    else:
-        feet = np.full_like(scene.points, np.nan)
-        for aim, (_, curves) in enumerate(lines):
-            if curves and (chosen := slack & (aims == aim)).any():
-                feet[chosen] = _nearest(scene.points[chosen], curves, scene.units)
+    feet = scene.points + short[:, None] * field.step
+    for aim, (_, curves) in enumerate(lines):
+        if curves and (bent := slack & (aims == aim) & np.isnan(feet[:, 0])).any():
+            feet[bent] = _nearest(scene.points[bent], curves, scene.units)
     slack &= ~np.isnan(feet[:, 0])
     if slack.any():
-        crowd = min(1, (60 / slack.sum()) ** 0.35)
+        # The more ink there is, in panel widths, the lighter.
+        ink = np.linalg.norm((feet - scene.points)[slack] / np.ptp(scene.box, axis=0), axis=1)
+        crowd = float(np.clip((4 / max(4, np.minimum(ink, 1).sum())) ** 0.25, 0.4, 1))
         colours = [key.of_class(rows.classes[group])[0] for group in groups[slack]]
         segments = list(np.stack([scene.points[slack], feet[slack]], axis=1))
         drawn = LineCollection(segments, colors=colours, lw=crowd, alpha=0.8 * crowd, zorder=1)
         axes.add_collection(drawn, autolim=False).set_gid("slack")
-        key.line("slack", color=GREY, lw=1, marker="|", ms=0)
+        key.line("slack", color=GREY, lw=1)
 
 
 def _curves(axes: Axes, field: Field, values: Array, level: float) -> list[Array]:

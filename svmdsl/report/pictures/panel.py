@@ -29,13 +29,13 @@ def draw_panel(axes: Axes, panel: Panel, key: Key) -> None:
     if reason := undrawable(solution.program):
         axes.set(xticks=[], yticks=[])
         dress(axes, "", "")
-        _say(axes, f"There is nothing to draw: the model {reason}.")
+        _say(axes, f"there is nothing to draw: the model {reason}")
         head(axes, panel.title, [*panel.remarks, status])
         return
     rows, faded = rows_of(solution), False
     if solution.overlap and task == "binary":
         scene = draw_hulls(axes, rows, solution.overlap, key)
-        summary = "infeasible: the classes' hulls meet"
+        summary = "infeasible, and the classes' hulls meet"
     elif task and solution.function and fit and _can_draw(rows, fit, task):
         scene = scenes.of_fit(rows, solution.function, fit)
         draw_fit(axes, scene, rows, task, fit.edges, key)
@@ -71,8 +71,8 @@ def _can_draw(rows: Rows, fit: Fit, task: str) -> bool:
 def _why(solution: Solution) -> str:
     if solution.fit and solution.solved:
         if solution.program.target and solution.fit.train and not solution.fit.constant:
-            return "The labels do not go one to a row."
-        return "The decision is the same for every row."
+            return "the labels do not go one to a row"
+        return "the decision is constant"
     unbounded = "the objective improves without end" * (solution.status == "unbounded")
     return solution.reason or unbounded or "; ".join(solution.warnings) or solution.status
 
@@ -81,7 +81,7 @@ def _figures(fit: Fit) -> str:
     parts = []
     if scores := fit.train:
         if scores.accuracy is not None:
-            parts.append(f"{percent(scores.accuracy)} right")
+            parts.append(f"{percent(scores.accuracy)} correct")
         if scores.rmse is not None:
             parts.append(f"RMSE {number(scores.rmse, 3)}")
         if scores.outlier_share is not None:
@@ -90,7 +90,8 @@ def _figures(fit: Fit) -> str:
         parts.append(f"band ±{number(fit.half_width, 3)}")
     if fit.support is not None:
         parts.append(count(len(fit.support), "support vector"))
-    return " · ".join(parts)
+    line = " · ".join(parts)
+    return line if len(line) <= LINE + 6 else line.replace("support vector", "SV")
 
 
 def _size(scene: Scene) -> float:
@@ -106,7 +107,8 @@ def _scatter(axes: Axes, scene: Scene, rows: Rows, key: Key, faded: bool) -> Non
     for group in np.argsort(-np.bincount(groups), kind="stable"):
         colour, shape = looks[group]
         axes.scatter(
-            *scene.points[groups == group].T,
+            scene.points[groups == group, 0],
+            scene.points[groups == group, 1],
             s=_size(scene) * (1.25 if shape in "^v<>" else 1),
             color=colour,
             marker=shape,
@@ -123,7 +125,8 @@ def _ring(axes: Axes, scene: Scene, rows: Rows, key: Key) -> None:
     if len(points):
         crowd = min(1, (40 / len(points)) ** 0.3)
         axes.scatter(
-            *points.T,
+            points[:, 0],
+            points[:, 1],
             s=_size(scene) * 2.9 + 14 * crowd,
             facecolors="none",
             edgecolors=INK,

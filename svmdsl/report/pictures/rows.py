@@ -13,7 +13,7 @@ from svmdsl.data.cells import number
 from svmdsl.data.features import Scaling
 from svmdsl.language import Program, tree
 from svmdsl.problem import Array
-from svmdsl.results import Solution
+from svmdsl.results import Fit, Solution
 
 MOST_ROWS = 2000
 """A panel draws about this many, and then any few rows that the fit rests on."""
@@ -83,7 +83,7 @@ def rows_of(solution: Solution) -> Rows:
     size, width = matrix.shape
     numbers = np.arange(1, size + 1) if data.rows is None else data.rows
     classes, groups = _classes(solution, matrix, truth)
-    special = solution.overlap.rows if solution.overlap else solution.fit and solution.fit.support
+    special = solution.overlap.rows if solution.overlap else (solution.fit or Fit()).support
     marked = np.zeros(size, bool) if special is None else np.isin(numbers, special)
     return Rows(
         matrix,

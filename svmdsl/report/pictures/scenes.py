@@ -30,8 +30,8 @@ class Field:
     values: Array
     """On the grid of `up` by `across`. A linear function needs only the corners."""
     at_rows: Array
-    step: Array | None
-    """The move in the panel that raises it by 1, if that is the same everywhere."""
+    step: Array
+    """The move in the panel that raises it by 1: for all rows, or for each. NaN where it bends."""
     sided: bool = True
     """Whether each side of the boundary belongs to a class."""
 
@@ -110,18 +110,17 @@ def _with_field(
     function: Callable[[Array], Array],
     grid: tuple[int, int],
     at_rows: Array,
-    step: Sequence[float] | Array | None,
+    step: Sequence[float] | Array,
     sided: bool = True,
 ) -> Scene:
     across, up = (np.linspace(scene.box[0, k], scene.box[1, k], grid[k]) for k in range(2))
     values = function(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2))
     values = values.reshape(grid[1], grid[0], *values.shape[1:])
-    move = None if step is None else np.asarray(step, dtype=float)
-    return replace(scene, field=Field(across, up, values, at_rows, move, sided))
+    return replace(scene, field=Field(across, up, values, at_rows, np.asarray(step), sided))
 
 
 def _plane(rows: Rows, function: FittedFunction, fit: Fit, decisions: Array) -> Scene:
-    step, grid = None, (600, 2)
+    step, grid = np.full(2, np.nan), (600, 2)
     if fit.w is not None and fit.w.ndim == 1:
         # The shortest way to a line is along w in the model's units, not in the user's.
         direction = unit(fit.w)
@@ -130,12 +129,27 @@ def _plane(rows: Rows, function: FittedFunction, fit: Fit, decisions: Array) -> 
     elif rows.width == 2:
         costly = fit.w is None and rows.marked.sum() > 500
         grid = (90, 90) if costly else (160, 160) if fit.w is None else (300, 300)
+        if fit.w is not None and fit.edges:
+            step = _steps_past_rivals(rows, fit.w, decisions, fit.edges.upper)
     return _with_field(
         of_rows(rows, False),
         lambda points: function.on(rows.prepared(points[:, : rows.width])),
         grid,
         decisions if decisions.ndim == 1 else lead(decisions, rows.groups[rows.shown]),
         step,
+    )
+
+
+def _steps_past_rivals(rows: Rows, weights: Array, scores: Array, level: float) -> Array:
+    """Straight away from each row's best rival, unless another class gets in the way."""
+    own = rows.groups[rows.shown]
+    rival = np.where(np.arange(len(weights)) == own[:, None], -np.inf, scores).argmax(axis=1)
+    apart = weights[own] - weights[rival]
+    squares = np.sum(apart**2, axis=1, keepdims=True)
+    steps = apart / np.where(squares > 0, squares, np.nan)
+    moved = scores + (level - lead(scores, own))[:, None] * steps @ weights.T
+    return (
+        np.where(np.isclose(lead(moved, own), level)[:, None], steps, np.nan) * rows.scaling.scale
     )
 
 

@@ -17,6 +17,8 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#5
 SHAPES = ("o", "^", "s", "D", "v", "P", "X", "p", "<", ">", "h", "d")
 MOST_CLASSES = len(SHAPES)
 """The legend names this many."""
+FIRST = ("boundary", "margin", "fit", "predicted = true", "tube", "slack", "support vector")
+"""After the classes."""
 LINE = 46
 """The letters of small text that fit across a panel."""
 
@@ -43,7 +45,7 @@ class Key:
             found.append((name, Line2D([], [], ls="", marker=shape, color=colour, ms=6.5)))
         if (more := len(self.classes) - MOST_CLASSES) > 0:
             found.append((f"and {more} more", Line2D([], [], ls="")))
-        return found + list(self.marks.items())
+        return found + sorted(self.marks.items(), key=lambda mark: mark[0] not in FIRST)
 
 
 def dress(axes: Axes, across: str, up: str) -> None:
@@ -65,5 +67,5 @@ def head(axes: Axes, title: str, remarks: list[str]) -> None:
         )
         write(text, remark, LINE + 6)
     pad = 8 + 12 * len(remarks)
-    text = axes.set_title("", loc="left", y=1, pad=pad, color=INK, size=11, weight="bold")
-    write(text, title, LINE - 10, 2)
+    heading = axes.set_title("", loc="left", y=1, pad=pad, color=INK, size=11, weight="bold")
+    write(heading, title, LINE - 10, 2)

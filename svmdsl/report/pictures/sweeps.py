@@ -21,6 +21,7 @@ MOST_LINES = len(SHAPES)
 SCORES = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
 SCORE_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "outlier_share": "share of outliers"}
 PARTS = {"train": "training", "test": "test", "cv": "cross-validated"}
+SPREAD = " ± 1 s.d."
 PALETTE = (COLOURS[2], COLOURS[3], INK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
 """The classes' colours come last."""
 DASHES = ((0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (9, 3)), (0, (3, 1.5)), (0, (6, 2, 1, 2, 1, 2)))
@@ -125,8 +126,7 @@ class Sweep:
         """One series: its training, test and cross-validated scores share a chart."""
         (series,) = self.series
         lines = [
-            Line(PARTS[part] + " ± 1 s.d." * (part == "cv"), _look(k), *series.scores(part, score))
-            for score in [self.score]
+            Line(PARTS[part] + SPREAD * (part == "cv"), _look(k), *series.scores(part, self.score))
             for k, part in enumerate(PARTS)
             if part in self.parts
         ]
@@ -138,7 +138,7 @@ class Sweep:
         name = SCORE_NAMES[self.score]
         return [
             self._chart(
-                f"{PARTS[part]} {name}" + " ± 1 s.d." * (part == "cv"),
+                f"{PARTS[part]} {name}" + SPREAD * (part == "cv"),
                 name,
                 [
                     Line(series.name, look, *series.scores(part, self.score))
@@ -179,7 +179,7 @@ class Sweep:
         folds: bool = False,
         levels: Sequence[tuple[str, Look, float]] = (),
     ) -> Chart:
-        failed = np.array([series.failed(folds) for series in self.series]).any(axis=0)
+        failed = np.logical_or.reduce([series.failed(folds) for series in self.series])
         return Chart(title, self.parameter, self.places, quantity, lines, failed, list(levels))
 
     def _levels(self, part: str, ending: str) -> list[tuple[str, Look, float]]:
