@@ -6,6 +6,7 @@ when the cores are busy, as in a parallel study, they make a solve ten times slo
 
 from __future__ import annotations
 
+import threading
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
@@ -22,7 +23,28 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
+class _OneThread:
+    """The limit is the whole process's, so of solves that overlap, only the last may lift it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._solves = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._solves:
+                self._limit = _controller().limit(limits=1, user_api="blas")
+            self._solves += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._solves -= 1
+            if not self._solves:
+                self._limit.restore_original_limits()
+
+
+_ONE_THREAD = _OneThread()
+
+
 def threads_for(coefficients: int) -> AbstractContextManager[Any]:
-    if coefficients >= WORTH_THREADS:
-        return nullcontext()
-    return _controller().limit(limits=1, user_api="blas")
+    return nullcontext() if coefficients >= WORTH_THREADS else _ONE_THREAD
