@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import queue
 import threading
 import time
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from importlib import metadata
@@ -45,8 +47,14 @@ def connected(cluster: Any) -> Iterator[Any]:
             f"cannot reach a Dask scheduler at {cluster}: {error}",
             help="give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786",
         ) from None
-    with client:
-        yield client
+    # The table says when a connection was lost, and Dask would add a traceback.
+    log = logging.getLogger("distributed.client")
+    was, log.disabled = log.disabled, True
+    try:
+        with client:
+            yield client
+    finally:
+        log.disabled = was
 
 
 def on_cluster(ledger: Ledger, client: Any) -> None:
@@ -100,8 +108,6 @@ def _give_up(ledger: Ledger, tasks: list[Task]) -> None:
 
 
 def _outcome(future: Any) -> Any:
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker
 
     try:
