@@ -67,6 +67,11 @@ def _tight(rows: Rows, problem: Problem, x: Point, axis: str) -> Array:
         name: np.clip(0, block.lower, block.upper) if axis in block.grid.axes else x[name]
         for name, block in problem.variables.items()
     }
+    for name in rows.body.names:
+        # A row's own norm, such as its distance from a centre, is no slack.
+        block = problem.variables[name]
+        if block.definition and block.definition.kind == "norm" and axis in block.grid.axes:
+            slackless[name] = block.definition.value(x, block.size)
     values = rows.body.value(slackless)
     near = np.flatnonzero(
         values <= np.abs(values).max(initial=0) * 1e-3 + RELATIVE * np.abs(rows.body.constant)
@@ -221,7 +226,7 @@ def _from_gradient(
 ) -> tuple[float | None, bool]:
     """A weight's gradient is a multiple of y f - level, plus terms in y and in the weight."""
     out, block = scored.outward(), problem.variables[name]
-    if problem.objective is None or block.size != len(out):
+    if problem.objective is None or block.size != len(out) or not np.ptp(scored.truth):
         return None, False
     weight = x[name]
     varies = np.ptp(weight) > LEVEL * np.abs(weight).max()
@@ -230,13 +235,17 @@ def _from_gradient(
         return level, bool(np.all(block.lower == -np.inf))
     gradient = problem.objective.gradient(x, np.ones(1)).get(name, np.zeros(len(out)))
     terms = np.column_stack([out, np.ones(len(out)), scored.truth, *[weight] * int(varies)])
-    sizes = np.abs(terms).max(axis=0)
+    sizes = np.abs(terms).max(axis=0) + np.finfo(float).tiny
     shares, _, rank, _ = np.linalg.lstsq(terms / sizes, gradient, rcond=1e-9)
     off = np.abs(terms / sizes @ shares - gradient).max()
-    if not off < -LEVEL * shares[0] or rank < len(sizes):
+    if rank < len(sizes):
+        # Each class has one score, which gives no slope, so take that of the textbook dual.
+        level = float(np.mean([(gradient + out)[scored.truth == y].mean() for y in (-1, 1)]))
+    elif off < -LEVEL * shares[0]:
+        level = float(-shares[1] / shares[0] * sizes[0])
+    else:
         return None, False
-    level = float(-shares[1] / shares[0] * sizes[0])
-    return (level if _divides(level, out, support) else None), False
+    return (level if level < 0 and _divides(level, out, support) else None), False
 
 
 def _between_bounds(block: Variables, weights: Array) -> bool:

@@ -1,6 +1,7 @@
 """The geometry of a panel, read back from the figure's artists."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial import ConvexHull
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 LI_HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": [1, 1, -1]}
 HEAD = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\n"
+SLACK = "var t[n] >= 0\nminimize w @ w + sum(t)\nsubject to\n  "
 TAIL = "\ndecision(x[d]) = w @ x + b"
 
 
@@ -97,18 +99,17 @@ def test_the_margin_of_nu_svm_is_at_rho(dual):
     ("body", "edges"),
     [
         ("minimize w @ w + sum(max(0, 3 - y * (X @ w + b)))", (-3, 3)),
-        ("var t[n] >= 0\nminimize w @ w + sum(t)\nsubject to 4 * y * (X @ w + b) >= 2 - t", (-0.5, 0.5)),
-        ("var t[n] >= 0\nminimize w @ w + sum(t)\nsubject to max(0, 2 - y * (X @ w + b)) <= t", (-2, 2)),
+        (SLACK + "4 * y * (X @ w + b) >= 2 - t", (-0.5, 0.5)),
+        (SLACK + "max(0, 2 - y * (X @ w + b)) <= t", (-2, 2)),
         (
-            "var t[n] >= 0\nminimize w @ w + sum(t)\nsubject to\n"
-            "  X[i] @ w + b >= 2 - t[i] for i in n if y[i] > 0\n"
+            SLACK + "X[i] @ w + b >= 2 - t[i] for i in n if y[i] > 0\n"
             "  X[i] @ w + b <= t[i] - 1 for i in n if y[i] < 0",
             (-1, 2),
         ),
         ("minimize w @ w + sum(max(0, 1 + abs(X[:, 1]) - y * (X @ w + b)))", None),
     ],
     ids=["hinge", "scaled", "nested", "uneven", "a margin for each row"],
-)  # fmt: skip
+)
 def test_the_edges_come_from_the_structure(body, edges):
     X, y = blobs()
     found = svmdsl.parse(HEAD + body + TAIL).solve({"X": X, "y": y}).fit.edges
@@ -124,6 +125,21 @@ def test_duals_have_their_margin_at_one_even_with_no_row_on_it(name, C):
     assert edges.pinned == (name == "ls_svm")
 
 
+@pytest.mark.parametrize("C", [0.3, 1, 5])
+def test_a_kernel_whose_rows_all_score_the_same(C):
+    data = {"X": [[0], [100], [200], [300]], "y": [1, -1, 1, -1]}
+    edges = svmdsl.load("kernel_rbf").solve(data, {"C": C}).fit.edges
+    assert (edges.lower, edges.upper) == pytest.approx((-1, 1))
+
+
+def test_the_smallest_ball_rests_on_the_ends_of_its_diameter():
+    ball = "data X[n, d]\nvar c[d]\nvar R\nminimize R\nsubject to norm(X[i] - c) <= R for i in n"
+    model = svmdsl.parse(ball + "\ndecision(x[d]) = R - norm(x - c)")
+    axes, _ = panel(model, {"X": [[-2, 0], [0, 1], [2, 0], [1, -1]]})
+    assert marks(axes, "support").tolist() == [[-2, 0], [2, 0]]
+    assert np.allclose(np.linalg.norm(np.vstack(lines(axes, "boundary")), axis=1), 2, atol=1e-3)
+
+
 def test_a_robust_margin_is_wider_by_the_radius():
     fit = svmdsl.load("robust").solve(LI_HANG, {"C": 1000, "radius": 0.3}).fit
     assert fit.half_width == pytest.approx(2**0.5, rel=1e-4)
@@ -137,8 +153,6 @@ def test_least_squares_errors_go_both_ways():
 
 
 def test_standardized_data_is_drawn_in_its_own_units():
-    import pandas as pd
-
     X, y = blobs()
     X = X * [1000, 0.01] + [5e4, -3]
     frame = pd.DataFrame({"mass": X[:, 0], "depth": X[:, 1], "y": y})

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -36,8 +38,15 @@ def draw_hulls(axes: Axes, rows: Rows, overlap: Overlap, key: Key) -> Scene:
         spokes = [np.array([point, common]) for point in points[rows.marked]]
         axes.add_collection(LineCollection(spokes, colors=INK, lw=0.8, ls=":", gid="spokes"))
         key.line("to the rows that make it", color=INK, lw=0.8, ls=":")
-    star = {"ls": "", "marker": "*", "ms": 15, "mfc": INK, "mec": "white", "mew": 0.8}
-    axes.plot(*common, zorder=6, gid="common point", **star)  # type: ignore[arg-type]
+    star: dict[str, Any] = {
+        "ls": "",
+        "marker": "*",
+        "ms": 15,
+        "mfc": INK,
+        "mec": "white",
+        "mew": 0.8,
+    }
+    axes.plot(common[0], common[1], zorder=6, gid="common point", **star)
     key.line("point in both hulls", **star)
     units = rows.scaling.scale if rows.width == 2 else None
     return framed(points[rows.shown], labels, units, np.vstack(outlines))

@@ -127,8 +127,8 @@ def _plane(rows: Rows, function: FittedFunction, fit: Fit, decisions: Array) -> 
         step = np.append(direction / (direction @ fit.w) * rows.scaling.scale, 0)[:2]
         grid = 2, 2
     elif rows.width == 2:
-        costly = fit.w is None and rows.marked.sum() > 500
-        grid = (90, 90) if costly else (160, 160) if fit.w is None else (300, 300)
+        costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
+        grid = (100, 100) if costly else (160, 160) if fit.w is None else (300, 300)
         if fit.w is not None and fit.edges:
             step = _steps_past_rivals(rows, fit.w, decisions, fit.edges.upper)
     return _with_field(
