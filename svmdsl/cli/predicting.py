@@ -6,16 +6,14 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from svmdsl.cli import console
+from svmdsl.cli import console, outputs
 from svmdsl.cli.options import DataFlags, Json
 from svmdsl.cli.waiting import progress_shown
-from svmdsl.errors import SvmError
 from svmdsl.files import replacing
 
 if TYPE_CHECKING:
@@ -59,10 +57,11 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict with a saved fit, as CSV with a line for each row."""
-    given = DataFlags(data=data, column=column).keywords()
+    flags = DataFlags(data=data, column=column)
+    given = flags.keywords()
     output = None if output == "-" else output
-    if output is not None:
-        _refuse_overwriting(output, [fit, given["data"], *given["arrays"].values()])
+    read = ["/dev/stdin" if path == "-" else os.path.expanduser(path) for path in flags.paths()]
+    outputs.check({"-o": output}, [fit, *read])
     with progress_shown():
         from svmdsl.saving import load_fit
 
@@ -88,17 +87,6 @@ def predict(
     else:
         console.write(console.harmless(table) if sys.stdout.isatty() else table)
         console.remark(console.harmless(_summary(saved, found, None)))
-
-
-def _refuse_overwriting(output: str, inputs: Iterable[str | None]) -> None:
-    for name in filter(None, inputs):
-        with suppress(OSError):
-            read = os.fstat(0) if name == "-" else os.stat(os.path.expanduser(name))
-            if os.path.samestat(read, os.stat(output)):
-                raise SvmError(
-                    f"-o {output} would overwrite a file that predict reads",
-                    help="give the predictions a name of their own",
-                )
 
 
 def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
