@@ -3,22 +3,27 @@
 import pytest
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
-    parametrize_with_checks,
+    estimator_checks_generator,
 )
 
 import svmdsl
 from svmdsl.sklearn import SvmClassifier, SvmRegressor
 
 
-@parametrize_with_checks([SvmClassifier(), SvmRegressor()])
+def each_check(*estimators):
+    """What `check_estimator` runs, as a test each."""
+    pairs = [pair for each in estimators for pair in estimator_checks_generator(each)]
+    names = [f"{each.model}-{check.func.__name__}" for each, check in pairs]
+    return pytest.mark.parametrize(("estimator", "check"), pairs, ids=names)
+
+
+@each_check(SvmClassifier(), SvmRegressor())
 def test_the_default_models(estimator, check):
     check(estimator)
 
 
 @pytest.mark.slow
-@parametrize_with_checks(
-    [SvmClassifier("kernel_rbf", C=3), SvmClassifier(svmdsl.load("crammer_singer"))]
-)
+@each_check(SvmClassifier("kernel_rbf", C=3), SvmClassifier(svmdsl.load("crammer_singer")))
 def test_a_kernel_and_a_model_of_many_classes(estimator, check):
     check(estimator)
 

@@ -75,7 +75,7 @@ def test_crammer_singer_as_liblinear(classes):
     X, y = blobs(classes)
     ours = SvmClassifier("crammer_singer").fit(X, y)
     theirs = LinearSVC(
-        multi_class="crammer_singer", fit_intercept=False, tol=1e-9, random_state=0
+        multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**5, random_state=0
     ).fit(X, y)
     assert_allclose(ours.coef_, theirs.coef_, strict=True, **CLOSE)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), **CLOSE)
