@@ -9,8 +9,8 @@ from svmdsl.report.text import NOTHING, Table
 
 ALL_PAIRS = 8
 """The most hyperplanes for which every pair is shown."""
-PARALLEL = 0.005
-"""Degrees. Weights that are this close count as the same, so only the offsets can differ."""
+PARALLEL = 1e-4
+"""Degrees. A smaller angle is the solvers' rounding."""
 
 
 def sentences(study: Study) -> list[str]:
@@ -54,4 +54,6 @@ def _degrees(angle: float | None) -> str:
         return NOTHING
     if angle < PARALLEL:
         return "0°"
+    if angle < 0.01:
+        return "<0.01°"
     return f"{angle:.1f}°" if angle >= 1 else f"{angle:.2f}°"

@@ -88,4 +88,5 @@ def test_outliers_are_counted():
 )
 def test_models_are_listed_by_family(name, expected):
     assert family(catalog.find(name)) is expected
-    assert f"{expected.value}: {name} About" in words(shipped({name: "About."}, {"s": "t"}, 80))
+    listed = shipped({name: catalog.find(name)}, {"s": "t"}, 80)
+    assert f"{expected.value}: {name} " in words(listed)
