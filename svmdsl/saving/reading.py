@@ -56,8 +56,12 @@ def load_fit(path: str | os.PathLike[str]) -> SavedFit:
 def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> SavedFit:
     top = Entry(manifest, members)
     name = top["model"].of(str)
-    with as_damage("its model cannot be read"):
-        program = language.parse(members[archive.SOURCE].decode(), f"<{name}>")
+    with as_damage(f"{archive.SOURCE} cannot be read"):
+        source = members[archive.SOURCE].decode()
+    try:
+        program = language.parse(source, f"<{name}>")
+    except SvmError as error:
+        raise Damage(f"its model has a fault: {error.message}") from None
     top["task"].require(top["task"].of(str) == program.task, "is not that of the model")
     declared = [param.name for param in program.all(tree.Param)]
     params = {key: entry.number() for key, entry in top["params"].named(declared).items()}

@@ -85,6 +85,12 @@ def test_repacking_is_harmless_but_editing_is_not(opened):
             opened(members | edit)
 
 
+@pytest.mark.parametrize("source", [b"\xff", b"minimize (", b"var a >= 0\nminimize a"])
+def test_the_model_must_be_one_that_predicts(source, opened):
+    with pytest.raises(SvmError, match="is damaged"):
+        opened(members_of("kernel") | {"model.svm": source}, signed=True)
+
+
 def test_a_newer_version_is_named_whatever_else_has_changed(opened):
     manifest = json.dumps({"format": "svmdsl fit", "version": 2})
     with pytest.raises(SvmError, match="newer svmdsl: its format is version 2(.|\n)*upgrade"):
