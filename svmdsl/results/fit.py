@@ -12,10 +12,11 @@ from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset, Preparation
 from svmdsl.problem import Array, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.results.edges import Edges, Scored, margin_edges
 from svmdsl.results.function import FittedFunction
 from svmdsl.results.numbering import row_axis, row_numbers
 from svmdsl.results.scores import Scores, score
-from svmdsl.results.support import Edges, Scored, data_rows, margin_edges, row_weights, support_rows
+from svmdsl.results.support import data_rows, row_weights, support_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from svmdsl.problem import Array
 from svmdsl.report.pictures.rows import Rows
 from svmdsl.report.pictures.scenes import Field, Scene, lead
 from svmdsl.report.pictures.style import GREY, INK, Key
-from svmdsl.results.support import Edges
+from svmdsl.results.edges import Edges
 
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.7}
 MARGIN: dict[str, Any] = {"color": INK, "linewidth": 1.0, "linestyle": (0, (5, 3))}
