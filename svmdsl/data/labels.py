@@ -28,7 +28,7 @@ class Classes:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(map(spelling, self.values))
+        return tuple(map(spelling, np.array(self.values, dtype=self.dtype)))
 
     def encode(self, column: Column, source: str) -> np.ndarray:
         values, where = distinct(column.values)
@@ -112,7 +112,8 @@ def learn_classes(
     if binary and positive is not None:
         k = find_class(positive, values, "--positive", place)
         if len(values) > 2:
-            value = values.tolist()[k]
+            # Through its spelling, so that a float32's 0.7 does not become 0.699999988.
+            value = float(spelling(values[k])) if values.dtype.kind == "f" else values.tolist()[k]
             return Classes((f"not {spelling(value)}", value), "O", binary, rest=True)
         values = values[[1 - k, k]]
     if binary and len(values) > 2:

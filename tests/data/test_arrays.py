@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.sparse import coo_matrix, csr_array
 
+import svmdsl
 from svmdsl.data import Request, Wanted, prepare, read
 from svmdsl.errors import SvmError
 
@@ -119,3 +120,14 @@ def test_arrays_need_no_table_library():
         "print({'pandas', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+@pytest.mark.parametrize(
+    ("labels", "positive", "classes"),
+    [([0.1, 0.1, 0.7, 0.7], None, ("0.1", "0.7")), ([0.1, 0.3, 0.7, 0.7], 0.7, ("not 0.7", "0.7"))],
+)
+def test_narrow_floats_as_labels(kind, labels, positive, classes):
+    data = {"X": X * 2, "y": np.array(labels * 2, dtype=kind)}
+    found = svmdsl.load("soft_margin").prepare(data, positive=positive)
+    assert found.preparation.classes == classes and found.arrays["y"].tolist() == Y * 2
