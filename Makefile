@@ -9,18 +9,23 @@ demo: .venv/.product
 	$(BIN)/svmdsl compare feasibility max_margin hard_margin soft_margin --data separable
 
 test: .venv/.tools
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The lower bounds in pyproject.toml are tested by installing exactly those versions.
+# The lower bounds in pyproject.toml are tested by installing exactly those versions. Only the
+# tests that lean on the libraries run there.
+ON_OLDEST := tests/data tests/models tests/cli tests/study tests/notebook tests/test_docs.py \
+	tests/test_core_models.py tests/test_general_models.py tests/language/test_errors.py \
+	tests/backends/test_solvers.py tests/backends/test_export.py tests/saving/test_version_1.py \
+	tests/report/test_pictures_files.py tests/sklearn/test_estimators.py
 test-oldest: .venv/.tools
 	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install -q --python $(OLDEST) --resolution lowest-direct -e ".[all,test]"
-	$(OLDEST)/bin/pytest -q -n auto -m "not slow"
+	$(OLDEST)/bin/pytest -q -n auto -m "not slow" $(ON_OLDEST)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
