@@ -11,9 +11,9 @@ import time
 
 STUDY = (
     "compare soft_margin kernel_rbf --data wdbc --standardize --cv 10 --json"
-    " --set C=0.01,0.03,0.1,0.3,1,3,10,30 --set gamma=0.01,0.03,0.1"
+    " --set C=0.01,0.03,0.1,0.3,1,3,10,30 --set gamma=0.003,0.01,0.03,0.1"
 )
-ROUNDS = 3
+ROUNDS = 5
 
 
 def timed(jobs: int) -> tuple[float, list[tuple[str, float]]]:

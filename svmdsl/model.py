@@ -22,6 +22,7 @@ from svmdsl.problem import Problem
 from svmdsl.report.result import Result
 from svmdsl.results import interpret
 from svmdsl.rewrites import strict
+from svmdsl.solving.threads import threads_for
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
@@ -187,8 +188,10 @@ class Model:
         if test is not None and not isinstance(test, Dataset):
             test = dataset.preparation.apply(test)
         started = time.perf_counter()
-        inputs = self.bind(dataset, params)
-        problem = compile_problem(inputs)
+        entries = sum(array.size for array in dataset.arrays.values())
+        with threads_for(entries):
+            inputs = self.bind(dataset, params)
+            problem = compile_problem(inputs)
         compiled = time.perf_counter() - started
         outcome = solving.solve(
             problem, solver, Settings(time_limit, solver_options or {}, verbose)
@@ -208,4 +211,5 @@ class Model:
                 "certify": outcome.certify_seconds,
             },
         )
-        return interpret(blank, outcome.answer, problem, inputs, test)
+        with threads_for(max(entries, problem.coefficients)):
+            return interpret(blank, outcome.answer, problem, inputs, test)

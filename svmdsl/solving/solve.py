@@ -54,7 +54,7 @@ def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
         raise SvmError("a solver's own options need that solver's name", help="add --solver NAME")
     try:
         # Overflow on extreme numbers is no fault here: no such value passes the checks.
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), threads_for(problem.coefficients):
             return _solve(problem, solver, settings)
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
@@ -69,8 +69,7 @@ def _solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
         choice = choose(route, solver) if seen else _first_choice(route, solver)
         before = outcome.answer.reason
         if choice.backends:
-            with threads_for(route.problem.coefficients):
-                outcome, status = _follow(route, choice, settings, clock)
+            outcome, status = _follow(route, choice, settings, clock)
         else:
             outcome, status = (
                 Outcome(Answer("unsolved", reason=choice.why), outcome.solver),

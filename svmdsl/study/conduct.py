@@ -57,9 +57,11 @@ def compare(
     if not loaded or not chosen:
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")
     values = plan.parameter_values(params or {}, loaded)
-    plan.check_size(loaded, len(chosen), values, cv)
+    jobs = local.processes(jobs, plan.solves(loaded, len(chosen), values, cv))
     others = rivals(_listed(baselines), loaded)
-    materials = gather([m.request for m in loaded], data, test, data_options(options), cv, seed)
+    reading = data_options(options)
+    with local.workers_starting(jobs):
+        materials = gather([model.request for model in loaded], data, test, reading, cv, seed)
     settings = Settings(time_limit, solver_options or {}, verbose)
     entrants: list[Entrant] = []
     for model in loaded:

@@ -6,9 +6,9 @@ import signal
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Any
@@ -31,16 +31,33 @@ def in_turn(ledger: Ledger) -> None:
         ledger.enter(task, outcome)
 
 
-def in_parallel(ledger: Ledger, jobs: int) -> None:
-    """`jobs` is -1 for one process a core."""
-    import joblib
-
-    cores = joblib.cpu_count()
-    jobs = min(cores if jobs < 0 else jobs, max(2, cores), len(ledger.tasks))
+def processes(jobs: int, tasks: int) -> int:
+    """How many are worth starting. `jobs` is -1 for one a core."""
     if jobs == 1:
-        in_turn(ledger)
+        return 1
+    from joblib import cpu_count
+
+    return min(cpu_count() if jobs < 0 else jobs, max(2, cpu_count()), tasks)
+
+
+@contextmanager
+def workers_starting(jobs: int) -> Iterator[None]:
+    """Joblib keeps its workers, so they can do their imports while the caller reads the data."""
+    if jobs == 1:
+        yield
         return
-    ledger.announce(f"starting {jobs} workers")
+    with _dispatched([(_nothing, (), {})] * jobs, jobs) as outcomes:
+        yield
+        with suppress(BrokenExecutor):
+            list(outcomes)
+
+
+def _nothing() -> None:
+    """To call it, a worker imports this package."""
+
+
+def in_parallel(ledger: Ledger, jobs: int) -> None:
+    ledger.announce()
     with tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as scratch:
         while not _survives(ledger, ledger.waiting(), jobs, scratch):
             # One death ends all the workers. The tasks in hand run alone, to find whose it was.
@@ -50,22 +67,31 @@ def in_parallel(ledger: Ledger, jobs: int) -> None:
 
 
 def _survives(ledger: Ledger, tasks: Sequence[Task], jobs: int, scratch: str) -> bool:
-    """Joblib writes each large array once, and the workers map it into their memory."""
-    from joblib import Parallel, delayed
-
-    pool = Parallel(jobs, "loky", return_as="generator_unordered", batch_size=1, mmap_mode="c")
-    calls = (delayed(_work)(k, t, ledger.material(t), scratch) for k, t in enumerate(tasks))
+    calls = ((_work, (k, t, ledger.material(t), scratch), {}) for k, t in enumerate(tasks))
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-            with _deaf_to_ctrl_c():
-                outcomes = pool(calls)
-            with closing(outcomes):
-                for place, outcome in outcomes:
-                    ledger.enter(tasks[place], outcome)
+        with _dispatched(calls, jobs) as outcomes:
+            for place, outcome in outcomes:
+                ledger.enter(tasks[place], outcome)
     except BrokenExecutor:
         return False
     return True
+
+
+@contextmanager
+def _dispatched(calls: Iterable[Any], jobs: int) -> Iterator[Iterator[Any]]:
+    """The calls' results as they come. Leaving early ends the workers.
+
+    Joblib writes each large array once, and the workers map it into their memory.
+    """
+    from joblib import Parallel
+
+    pool = Parallel(jobs, "loky", return_as="generator_unordered", batch_size=1, mmap_mode="c")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
+        with _deaf_to_ctrl_c():
+            outcomes = pool(calls)
+        with closing(outcomes):
+            yield outcomes
 
 
 def _work(place: int, task: Task, material: Material, scratch: str) -> tuple[int, Any]:

@@ -62,17 +62,17 @@ def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Valu
     return found
 
 
-def check_size(models: Sequence[Model], solvers: int, values: Values, cv: int | None) -> None:
+def solves(models: Sequence[Model], solvers: int, values: Values, cv: int | None) -> int:
+    """How many the study has, which must be within the limits."""
     runs = solvers * sum(math.prod(map(len, _own(model, values).values())) for model in models)
-    for size, most, noun in (
-        (runs, MAX_RUNS, "runs"),
-        (runs * (1 + (cv or 0)), MAX_SOLVES, "solves"),
-    ):
+    total = runs * (1 + (cv or 0))
+    for size, most, noun in ((runs, MAX_RUNS, "runs"), (total, MAX_SOLVES, "solves")):
         if size > most:
             raise SvmError(
                 f"this study has more than the limit of {most:,} {noun}",
                 help="every combination of values is run, so give fewer values, models or folds",
             )
+    return total
 
 
 def trials(
