@@ -69,7 +69,12 @@ def _method(study: Study) -> Iterator[str]:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
         yield (f"cv: mean ± standard deviation over {study.folds} {kind} folds, seed {study.seed}")
     if study.baselines:
-        yield f"baselines: {'; '.join(map(_meaning, study.baselines))}"
+        read = study.baselines[0].data.describe()
+        alike = [run for run in study.runs if run.solution.data.describe() == read]
+        whose = ""
+        if 0 < len(alike) < len(study.runs):
+            whose = f" (on the data of {joined(study.briefly(alike))})"
+        yield f"baselines: {'; '.join(map(_meaning, study.baselines))}{whose}"
 
 
 def _meaning(baseline: Baseline) -> str:
@@ -100,8 +105,9 @@ def _solver_agreement(study: Study) -> list[str]:
     ]
     if not settled:
         return differing
-    if differing:
-        return [*differing, f"They agree on {joined(runs[0].stem for runs in settled)}."]
+    if sum(map(len, settled)) < len(study.runs):
+        who = joined(study.briefly([run for runs in settled for run in runs]))
+        return [*differing, f"{'They' if differing else 'The solvers'} agree on {who}."]
     planes = any(runs[0] in study.plane_of for runs in settled)
     same = "status, objective and hyperplane" if planes else "status and objective"
     return [f"The solvers agree: the same {same}."]

@@ -67,6 +67,11 @@ def test_solvers_that_agree():
     assert found.disagreements == () and "The solvers agree" in words(found)
 
 
+def test_agreement_is_claimed_only_where_two_solvers_answered():
+    found = svmdsl.compare(["soft_margin", "robust"], LI_HANG, solvers=["highs", "clarabel"])
+    assert "The solvers agree on soft_margin." in words(found)
+
+
 def test_an_optimum_of_zero_is_no_disagreement():
     exact = {"X": [[0.0], [1], [2]], "y": [1.0, 3, 5]}
     found = svmdsl.compare("least_squares", exact, solvers=["highs", "piqp", "clarabel"])
