@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import threading
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -114,17 +115,20 @@ class External(Backend):
 
 def _import_pyomo() -> None:
     """If Pyomo finds SciPy loaded, it imports `scipy.stats`, which takes longer than Pyomo itself.
-    If not, it waits until it needs SciPy. So SciPy is hidden for the moment in which it looks."""
-    if "pyomo" not in sys.modules:
-        hidden = sys.modules.pop("scipy")
-        try:
-            import_module("pyomo.common.dependencies")
-        finally:
-            sys.modules["scipy"] = hidden
-        processes = sys.modules.get("multiprocessing")
-        if processes and processes.parent_process():
-            # In a worker, Pyomo's lock is a named semaphore, which is leaked if it is killed.
-            log.keep_pyomos_lock_local()
+    If not, it waits until it needs SciPy. So SciPy is hidden for the moment in which it looks,
+    except from a thread, whose fellows may be using it."""
+    if "pyomo" in sys.modules:
+        return
+    alone = threading.current_thread() is threading.main_thread()
+    hidden = {"scipy": sys.modules.pop("scipy")} if alone else {}
+    try:
+        import_module("pyomo.common.dependencies")
+    finally:
+        sys.modules.update(hidden)
+    processes = sys.modules.get("multiprocessing")
+    if processes and processes.parent_process():
+        # In a worker, Pyomo's lock is a named semaphore, which is leaked if it is killed.
+        log.keep_pyomos_lock_local()
 
 
 def solved(last: Answer, problem: Problem) -> Answer:
