@@ -229,7 +229,7 @@ def main(arguments: list[str] | None = None) -> None:
     installed = [each.name for each in backends.available() if each.name in BARE and each.version()]
     print("| Solver | Right | Wrong | Gave up | Bare: right | Bare: wrong | Bare: gave up |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for solver in ["auto", *installed]:
+    for solver in ["auto", "schur", *installed]:
         print(table_row(cases, solver, given.seconds), flush=True)
 
 

@@ -79,5 +79,6 @@ def test_the_benchmark_prints_its_table(public, tmp_path):
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert table.splitlines()[2:] == [
         "| `auto` | 2 | 0 | 0 | - | - | - |",
+        "| `schur` | 2 | 0 | 0 | - | - | - |",
         *(f"| `{name}` | 2 | 0 | 0 | 2 | 0 | 0 |" for name in QP if name in conditioning.BARE),
     ]
