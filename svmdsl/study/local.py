@@ -46,7 +46,9 @@ def workers_starting(jobs: int) -> Iterator[None]:
     if jobs == 1:
         yield
         return
-    with _dispatched([(_nothing, (), {})] * jobs, jobs) as outcomes:
+    from joblib import delayed
+
+    with _dispatched([delayed(_nothing)()] * jobs, jobs) as outcomes:
         yield
         with suppress(BrokenExecutor):
             list(outcomes)
@@ -67,7 +69,9 @@ def in_parallel(ledger: Ledger, jobs: int) -> None:
 
 
 def _survives(ledger: Ledger, tasks: Sequence[Task], jobs: int, scratch: str) -> bool:
-    calls = ((_work, (k, t, ledger.material(t), scratch), {}) for k, t in enumerate(tasks))
+    from joblib import delayed
+
+    calls = (delayed(_work)(k, t, ledger.material(t), scratch) for k, t in enumerate(tasks))
     try:
         with _dispatched(calls, jobs) as outcomes:
             for place, outcome in outcomes:
