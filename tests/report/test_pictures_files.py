@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import matplotlib
 import pandas as pd
 import pytest
+from matplotlib import font_manager
 from matplotlib.text import Text
 
 import svmdsl
@@ -52,6 +53,14 @@ def test_names_stay_text(tmp_path):
     assert figure.axes[0].get_xlabel() == "<script>--></script>"
     pictures.kept(figure, tmp_path / "a.svg")
     assert not [e for e in ElementTree.parse(tmp_path / "a.svg").iter() if "script" in e.tag]
+
+
+def test_a_font_that_was_removed_is_passed_over(tmp_path, monkeypatch, caplog):
+    gone = font_manager.FontEntry(str(tmp_path / "gone.ttf"), "A Sans That Is Gone", weight=400)
+    fonts = font_manager.fontManager
+    monkeypatch.setattr(fonts, "ttflist", [gone, *fonts.ttflist])
+    picture("\U00030001", "b")
+    assert not caplog.records
 
 
 def test_any_letters_are_drawn_or_spelt_out(tmp_path, caplog):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 
 import matplotlib
@@ -52,8 +53,9 @@ def _family_with(letter: str, own: tuple[str, ...]) -> str | None:
     regular = {
         font.name
         for font in font_manager.fontManager.ttflist
-        # Last Resort has a placeholder for every letter.
-        if (font.style, font.weight) == ("normal", 400) and "Last" not in font.name
+        if (font.style, font.weight) == ("normal", 400)
+        and "Last" not in font.name  # Last Resort has a placeholder for every letter
+        and os.path.isfile(font.fname)  # matplotlib's list outlives a font that is removed
     }
     for family in (*own, *sorted(regular, key=lambda name: ("Sans" not in name, name))):
         file = font_manager.findfont(font_manager.FontProperties(family=[family]))
