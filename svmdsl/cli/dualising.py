@@ -6,7 +6,7 @@ from typer import Option
 
 from svmdsl.cli import console
 from svmdsl.cli.options import ModelName
-from svmdsl.files import replacing
+from svmdsl.files import write_text
 
 
 def dual(
@@ -22,6 +22,5 @@ def dual(
     if output is None:
         console.write(console.harmless(text.rstrip("\n")))
         return
-    with replacing(output) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_text(output, text)
     console.show(f"wrote {output}")

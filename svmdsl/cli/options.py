@@ -9,11 +9,21 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from svmdsl.errors import SvmError
+from svmdsl.options import pairs
 
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A .svm file or a shipped model.")]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")]
 SolverName = Annotated[str, Option(metavar="NAME", help="See `svmdsl solvers`.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The data's encoding, if it is not UTF-8.")
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet: a name, or a number from 1.")
+]
 
 
 @dataclass(frozen=True)
@@ -50,15 +60,9 @@ class DataFlags:
         list[str] | None,
         Option(metavar="NAME=COLUMN", help="The column for the model's data NAME[n]."),
     ] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
-    ] = None
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The data's encoding, if it is not UTF-8.")
-    ] = None
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="A workbook's sheet: a name, or a number from 1.")
-    ] = None
+    header: Header = None
+    encoding: Encoding = None
+    sheet: Sheet = None
 
     def paths(self) -> list[str]:
         return [e.partition("=")[2].strip() if _is_named(e) else e for e in self.data or ()]
@@ -80,8 +84,8 @@ class DataFlags:
             "drop": split(self.drop, "--drop"),
             "drop_missing": self.drop_missing,
             "standardize": self.standardize,
-            "columns": _pairs(self.column, "--column", "weight=cost"),
-            "arrays": _pairs(named, "--data", "K=kernel.npy"),
+            "columns": pairs(self.column, "--column", "weight=cost"),
+            "arrays": pairs(named, "--data", "K=kernel.npy"),
             "header": self.header,
             "encoding": self.encoding,
             "sheet": self.sheet,
@@ -100,8 +104,8 @@ class ParamFlags:
     ] = None
 
     def keywords(self, sweeps: bool = False) -> dict[str, Any]:
-        pairs = _pairs(self.settings, "--set", "C=10")
-        return {"params": {name: _values(name, text, sweeps) for name, text in pairs.items()}}
+        given = pairs(self.settings, "--set", "C=10")
+        return {"params": {name: _values(name, text, sweeps) for name, text in given.items()}}
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,7 @@ class SolveFlags(ParamFlags):
         return {
             **super().keywords(sweeps),
             "time_limit": self.time_limit,
-            "solver_options": _pairs(self.option, "--option", "presolve=off"),
+            "solver_options": pairs(self.option, "--option", "presolve=off"),
             "verbose": self.verbose,
             "test": self.test,
         }
@@ -164,19 +168,3 @@ def _values(name: str, text: str, sweeps: bool) -> str | list[str]:
 def _is_named(text: str) -> bool:
     name, equals, _ = text.partition("=")
     return bool(equals) and name.strip().isidentifier() and not os.path.exists(text)
-
-
-def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in given or ():
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not name or not value:
-            raise SvmError(
-                f"{option} needs a name, = and a value, and it was given {text!r}",
-                help=f"write it as in {option} {example}",
-            )
-        if pairs.setdefault(name, value) != value:
-            raise SvmError(
-                f"{option} gives {name} twice, as {pairs[name]} and as {value}", help="keep one"
-            )
-    return pairs

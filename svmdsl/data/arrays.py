@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -24,6 +25,14 @@ Array: TypeAlias = "np.ndarray | csr_array"
 def is_sparse(value: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(value)
+
+
+def cut(array: Array, axes: Sequence[str | int], kept: Mapping[Any, np.ndarray]) -> Array:
+    """With only the places that `kept` gives, along each of the array's axes that it names."""
+    for place, axis in enumerate(axes):
+        if axis in kept:
+            array = array[(slice(None),) * place + (kept[axis],)]
+    return array
 
 
 def as_numbers(value: Any, wanted: Wanted) -> Array:

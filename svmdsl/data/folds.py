@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from svmdsl.data.arrays import Array
+from svmdsl.data.arrays import Array, cut
 from svmdsl.data.features import Feature, learn_scaling
 from svmdsl.data.preparation import Dataset
-
-Marks = Mapping[str | int, np.ndarray]
-"""For each axis that is cut, which of its places stay."""
 
 
 def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, Dataset]:
@@ -28,8 +24,8 @@ def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, D
     columns, seen = _seen(raw.preparation.columns, raw.arrays[name], ~held)
     marks = {down: ~held} if seen.all() else {across: seen, down: ~held}
     axes = {wanted.name: wanted.axes for wanted in request.arrays}
-    train = {key: _cut(array, axes[key], marks) for key, array in raw.arrays.items()}
-    test = {name: _cut(raw.arrays[name][held], ("", across), marks)}
+    train = {key: cut(array, axes[key], marks) for key, array in raw.arrays.items()}
+    test = {name: cut(raw.arrays[name][held], ("", across), marks)}
     if request.label:
         test[request.label.name] = raw.arrays[request.label.name][held]
     scaling = learn_scaling(train[name]) if standardize else None
@@ -56,10 +52,3 @@ def _seen(
         found.append(replace(column, categories=tuple(compress(column.categories, seen[own]))))
         start = own.stop
     return tuple(found), seen
-
-
-def _cut(array: Array, axes: tuple[str | int, ...], marks: Marks) -> Array:
-    for number, axis in enumerate(axes):
-        if axis in marks:
-            array = array[(slice(None),) * number + (marks[axis],)]
-    return array

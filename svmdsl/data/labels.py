@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,19 +30,23 @@ class Classes:
     def names(self) -> tuple[str, ...]:
         return tuple(map(spelling, np.array(self.values, dtype=self.dtype)))
 
+    def codes(self, names: Iterable[str]) -> list[float | None]:
+        """The code of each class, by its name. None for one that is not known."""
+        codes = (-1, 1) if self.binary else range(1, len(self.values) + 1)
+        known = dict(zip(map(folded, self.names), codes, strict=True))
+        return [known.get(folded(name), -1 if self.rest else None) for name in names]
+
     def encode(self, column: Column, source: str) -> np.ndarray:
         values, where = distinct(column.values)
         names = [spelling(value) for value in values]
-        known = {folded(name): k for k, name in enumerate(self.names)}
-        positions = [known.get(folded(name), 0 if self.rest else None) for name in names]
-        if None in positions:
-            name = names[positions.index(None)]
+        codes = self.codes(names)
+        if None in codes:
+            name = names[codes.index(None)]
             raise SvmError(
                 f"{source}: the label {quoted(name)} is not one of the training data's classes",
                 help=suggest(name, self.names, "classes"),
             )
-        codes = np.array(positions, dtype=float)
-        return (2 * codes - 1 if self.binary else codes + 1).take(where)
+        return np.array(codes, dtype=float).take(where)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         positions = codes >= 0 if self.binary else np.rint(codes) - 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from svmdsl.data.arrays import Array, not_finite
+from svmdsl.data.arrays import Array, cut, not_finite
 from svmdsl.data.labels import in_classes
 from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
@@ -48,11 +48,9 @@ class Selection:
 
     def take(self, keep: np.ndarray) -> Selection:
         """Only the rows that `keep` marks, in every array that runs over the rows."""
-        others = dict(self.others)
-        for wanted in self.request.others:
-            for k, axis in enumerate(wanted.axes):
-                if wanted.name in others and axis == self.request.row_axis:
-                    others[wanted.name] = others[wanted.name][(slice(None),) * k + (keep,)]
+        axes = {wanted.name: wanted.axes for wanted in self.request.others}
+        rows = {self.request.row_axis: keep}
+        others = {name: cut(array, axes[name], rows) for name, array in self.others.items()}
         return replace(
             self,
             columns=tuple(column.take(keep) for column in self.columns),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -156,7 +156,7 @@ def label_codes(
     else:
         values, where = distinct(present.values)
         words = map(spelling, values)
-        found = _codes(words, coding) if coding else [number(w, label.decimal) for w in words]
+        found = coding.codes(words) if coding else [number(w, label.decimal) for w in words]
         codes[there] = np.array(found, dtype=float)[where]
     if coding and only:
         codes[~in_classes(label, only)] = np.nan
@@ -167,9 +167,3 @@ def label_codes(
         kind = "one of the fit's classes" if coding else "a number"
         notes.append(f"did not score {count(odd.sum(), 'row')} whose label is not {kind}: {names}")
     return codes, notes
-
-
-def _codes(words: Iterable[str], coding: Classes) -> list[float | None]:
-    codes = (-1, 1) if coding.binary else range(1, len(coding.names) + 1)
-    known = dict(zip(map(folded, coding.names), codes, strict=True))
-    return [known.get(folded(word), -1 if coding.rest else None) for word in words]

@@ -65,20 +65,16 @@ def eliminate(found: Lagrangian) -> Recoveries:
             _solve_for(found, variable, slope, recoveries)
             continue
         side, bound = next(iter(bounds[name].items()), (0, ()))
-        found.add(total(times(bound, slope), _at(variable)))
+        found.add(total(times(bound, slope), variable.indices))
         if side and (multiplier := _fold(found, variable, slope, side)):
             slacks.append(_Slack(variable, bound, side, multiplier))
             continue
         title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
         value = bound + _constrain(found, title, variable, slope, side)
-        recoveries.late.append(Recovery(name, _at(variable), value))
+        recoveries.late.append(Recovery(name, variable.indices, value))
     by_name = {each.variable.name: each for each in slacks}
     recoveries.late += [_shortfall(each, by_name) for each in slacks]
     return recoveries
-
-
-def _at(variable: Entry) -> tuple[Ix, ...]:
-    return tuple(each for each in variable.at if isinstance(each, Ix))
 
 
 def _bounds(found: Lagrangian, var: t.Var) -> dict[int, Sum]:
@@ -105,11 +101,11 @@ def _bounds_to_rows(found: Lagrangian, variable: Entry, sides: dict[int, Sum]) -
     for side in list(sides)[0 if squared else 1 :]:
         name = found.names.new(f"{variable.name}_{'lower' if side == 1 else 'upper'}")
         body = scaled(minus(single(variable), sides.pop(side)), side)
-        found.add_row(name, body, _at(variable), signed=True)
+        found.add_row(name, body, variable.indices, signed=True)
 
 
 def _solve_for(found: Lagrangian, variable: Entry, slope: Sum, recoveries: Recoveries) -> None:
-    weight, at = found.squares[variable.name], _at(variable)
+    weight, at = found.squares[variable.name], variable.indices
     if len(weight) > 1 or not weight[0].is_plain:
         weight = single(scalar(weight))
     value = times(scaled(slope, Fraction(-1, 2)), (weight[0].inverse(),))
@@ -139,7 +135,7 @@ def _fold(found: Lagrangian, variable: Entry, slope: Sum, side: int) -> Multipli
         return None
     if found.signs.of(scaled(cost, side)) == NEGATIVE:
         return None
-    indices = {index.name: new for index, new in zip(_at(entry), multiplier.at, strict=True)}
+    indices = {index.name: new for index, new in zip(entry.indices, multiplier.at, strict=True)}
     limit = terms.placed(times(scaled(cost, -1), (rate.inverse(),)), indices)
     if sign == NEGATIVE:
         multiplier.upper = limit
@@ -157,9 +153,9 @@ def _shortfall(slack: _Slack, others: dict[str, _Slack]) -> Recovery:
             rest += (term,)
             continue
         other = others[entry.name]
-        indices = {old.name: new for old, new in zip(_at(other.variable), entry.at, strict=True)}
+        indices = {old.name: new for old, new in zip(other.variable.indices, entry.at, strict=True)}
         if other is slack:
-            rate, at, bound = term.without(entry), _at(entry), terms.placed(slack.bound, indices)
+            rate, at, bound = term.without(entry), entry.indices, terms.placed(slack.bound, indices)
         else:
             rest += times((term.without(entry),), terms.placed(other.bound, indices))
     value = terms.collected(times(scaled(rest, -1), (rate.inverse(),)))
@@ -168,7 +164,7 @@ def _shortfall(slack: _Slack, others: dict[str, _Slack]) -> Recovery:
 
 def _constrain(found: Lagrangian, title: str, variable: Entry, slope: Sum, side: int) -> Sum:
     """Require `side * slope >= 0`, or 0 if it has no side. Gives the distance from the bound."""
-    at, shape = _at(variable), variable.shape
+    at, shape = variable.indices, variable.shape
     distance: Sum = ()
     if len(at) == 1 and isinstance(shape[0], int) and picks_entries(slope, at[0]):
         for place in range(1, shape[0] + 1):

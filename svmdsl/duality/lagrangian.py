@@ -195,15 +195,11 @@ def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool
     raise refusal("the declarations do not show that this term is convex", piece.span, fix)
 
 
-def _indices(piece: Piece) -> tuple[Ix, ...]:
-    return tuple(each for each in piece.entry.at if isinstance(each, Ix))
-
-
 def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     if has(weight, "dual"):
         fix = "move it to the objective, with a weight"
         raise refusal("this square is in a constraint or inside another term", piece.span, fix)
-    body, at, signed = piece.body, _indices(piece), False
+    body, at, signed = piece.body, piece.entry.indices, False
     lone = body[0].entry("primal") if len(body) == 1 and body[0].is_plain else None
     whole = lone is not None and lone.name in found.variables and terms.runs_over(lone, at)
     _require_convex(found, piece, weight, strictly=whole)
@@ -231,7 +227,7 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 
 def _add_kink(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     _require_convex(found, piece, weight)
-    at = _indices(piece)
+    at = piece.entry.indices
     name = found.names.new({"hinge": "hinge", "abs": "slope", "peak": "share"}[piece.kind])
     found.notes.append(f"{name} is the multiplier of {_quoted(piece)}.")
     new = found.multiplier(name, at + piece.over, signed=piece.kind != "abs")

@@ -16,11 +16,8 @@ from svmdsl.language.functions import BUILTINS
 class Names:
     def __init__(self, program: Program) -> None:
         nodes = [node for statement in program.statements for node in walk(statement)]
-        self._declared = {*program.shapes, *(each.name for each in program.all(t.Function))}
+        self._declared = program.declared
         self._habits: dict[t.Axis, list[str]] = {}
-        for data in program.all(t.Data):
-            axes = (*data.axes, data.domain and data.domain.classes)
-            self._declared |= {axis for axis in axes if isinstance(axis, str)}
         for node in nodes:
             if isinstance(node, t.Loop) and isinstance(node.over, str):
                 self._habits.setdefault(node.over, []).append(node.name)

@@ -26,6 +26,11 @@ class Entry(t.Expr):
     array: t.Expr | None = None
     """In place of a name, a known array that is written out."""
 
+    @property
+    def indices(self) -> tuple[Ix, ...]:
+        """Those of `at` that are plain indices."""
+        return tuple(each for each in self.at if isinstance(each, Ix))
+
 
 Factor: TypeAlias = tuple[t.Expr, int]
 """A single number and its power."""

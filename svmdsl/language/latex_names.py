@@ -36,11 +36,7 @@ class Symbols:
 
     def __init__(self, program: t.Program, unicode: bool) -> None:
         nodes = [node for statement in program.statements for node in walk(statement)]
-        data = program.all(t.Data)
-        axes = [axis for each in data for axis in each.axes if isinstance(axis, str)]
-        axes += [each.domain.classes for each in data if each.domain and each.domain.classes]
-        self.axes = list(dict.fromkeys(axes))
-        self.declared = {*axes, *program.shapes, *(each.name for each in program.all(t.Function))}
+        self.axes, self.declared = program.axes, program.declared
         self.stand_ins: dict[str, str] = {}
         self._arrays = {name for name, shape in program.shapes.items() if shape}
         self._unicode = unicode
@@ -49,7 +45,7 @@ class Symbols:
         self._taken: set[str] = set()
         self._numbers = count(1)
         # A name that spells a letter out gives way to the letter itself.
-        for name in sorted([*axes, *names_in(nodes)], key=lambda name: name in _SPELLED):
+        for name in sorted([*self.axes, *names_in(nodes)], key=lambda name: name in _SPELLED):
             self[name]
 
     def __getitem__(self, name: str) -> str:

@@ -265,6 +265,25 @@ class Program:
         return tuple(each for each in self.statements if isinstance(each, kind))
 
     @property
+    def axes(self) -> tuple[str, ...]:
+        """The axes that its data names: those of the arrays, then those of classes."""
+        data = self.all(Data)
+        named = [axis for each in data for axis in each.axes if isinstance(axis, str)]
+        named += [each.domain.classes for each in data if each.domain and each.domain.classes]
+        return tuple(dict.fromkeys(named))
+
+    @property
+    def declared(self) -> set[str]:
+        """The names of its axes, values and functions."""
+        return {*self.axes, *self.shapes, *(each.name for each in self.all(Function))}
+
+    @property
+    def class_axis(self) -> str | None:
+        """The k of a target that is declared `in k`."""
+        targets = (each for each in self.all(Data) if each.name == self.target)
+        return next((each.domain.classes for each in targets if each.domain), None)
+
+    @property
     def objective(self) -> Objective | None:
         return next(iter(self.all(Objective)), None)
 

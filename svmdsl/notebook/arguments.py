@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from svmdsl.errors import SvmError
 from svmdsl.model import Model
+from svmdsl.options import pairs
 
 USAGE = (
     "%%svm [NAME] [--solve] [--data D] [--set NAME=VALUE] [--solver S] [--time-limit SECONDS] "
@@ -52,7 +53,7 @@ def read(line: str, variables: Mapping[str, Any]) -> Arguments:
         return Arguments(name, None, None)
     given.pop("solve", None)
     result = _variable(given.pop("result", None))
-    given["params"] = _pairs(given.pop("set", []), "--set", "C=10")
+    given["params"] = pairs(given.pop("set", []), "--set", "C=10")
     given["data"] = _data(given.pop("data", []), variables)
     if "test" in given:
         given["test"] = _source(given["test"], variables)
@@ -76,20 +77,6 @@ def _variable(name: str | None) -> str | None:
     return name
 
 
-def _pairs(texts: list[str], option: str, example: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in texts:
-        name, _, value = text.partition("=")
-        if not name or not value:
-            raise SvmError(
-                f"{option} needs a name, = and a value, and it was given {text!r}",
-                help=f"write it as in {option} {example}",
-            )
-        if pairs.setdefault(name, value) != value:
-            raise SvmError(f"{option} gives {name} twice", help="keep one")
-    return pairs
-
-
 def _data(texts: list[str], variables: Mapping[str, Any]) -> Any:
     """One source, or else a variable for each of the model's arrays."""
     if not texts:
@@ -97,7 +84,7 @@ def _data(texts: list[str], variables: Mapping[str, Any]) -> Any:
     name, equals, _ = texts[0].partition("=")
     if len(texts) == 1 and not (equals and name.isidentifier()):
         return _source(texts[0], variables)
-    arrays = _pairs(texts, "--data", "X=points --data y=labels")
+    arrays = pairs(texts, "--data", "X=points --data y=labels")
     for variable in arrays.values():
         if variable not in variables:
             raise SvmError(

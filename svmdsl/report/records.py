@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import fields
 from typing import Any
-
-import numpy as np
 
 from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.data import Dataset
 from svmdsl.explaining import Explanation
+from svmdsl.report.plain import plain
 from svmdsl.results import Fit, Solution, Validation
 
 ANGLES = 100
@@ -19,7 +16,7 @@ ANGLES = 100
 
 
 def of_result(result: Solution) -> dict[str, Any]:
-    return _plain(
+    return plain(
         {
             "model": result.model,
             "solver": result.solver,
@@ -66,7 +63,7 @@ def _of_run(run: Run, study: Study) -> dict[str, Any]:
 
 
 def _of_baseline(baseline: Baseline) -> dict[str, Any]:
-    return _plain(
+    return plain(
         {
             "model": baseline.name,
             "solver": "scikit-learn",
@@ -94,8 +91,8 @@ def _validation(cv: Validation | None) -> dict[str, Any] | None:
 def of_explanation(found: Explanation) -> dict[str, Any]:
     record = {field.name: getattr(found, field.name) for field in fields(found)}
     if found.needs:
-        return _plain(record | dict.fromkeys(("params", "rewrites", "fallbacks")))
-    return _plain(record | {"data": found.data and _data(found.data)})
+        return plain(record | dict.fromkeys(("params", "rewrites", "fallbacks")))
+    return plain(record | {"data": found.data and _data(found.data)})
 
 
 def _data(data: Dataset) -> dict[str, Any]:
@@ -127,16 +124,3 @@ def _fit(fit: Fit, cv: Validation | None) -> dict[str, Any]:
         "train": fit.train,
         "test": fit.test,
     }
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no infinity and no NaN, so they become None."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
-    if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
-    if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

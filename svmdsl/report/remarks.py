@@ -43,6 +43,11 @@ def findings(study: Study) -> list[str]:
     ]
 
 
+def whose(study: Study, runs: Sequence[Run]) -> str:
+    """To follow a remark: which runs it is for, unless it is for all."""
+    return "" if len(runs) == len(study.runs) else f" (for {joined(study.briefly(runs))})"
+
+
 def _sharing(study: Study, remarks: Remarks) -> dict[str, list[Run]]:
     """Each distinct remark, and the runs that make it."""
     found: dict[str, list[Run]] = {}
@@ -54,8 +59,7 @@ def _sharing(study: Study, remarks: Remarks) -> dict[str, list[Run]]:
 
 def _said_once(study: Study, remarks: Remarks, lead: str = "") -> Iterator[str]:
     for remark, runs in _sharing(study, remarks).items():
-        everyone = len(runs) == len(study.runs)
-        yield lead + remark + ("" if everyone else f" (for {joined(study.briefly(runs))})")
+        yield lead + remark + whose(study, runs)
 
 
 def _fixed_parameters(run: Run) -> list[str]:
@@ -71,10 +75,10 @@ def _method(study: Study) -> Iterator[str]:
     if study.baselines:
         read = study.baselines[0].data.describe()
         alike = [run for run in study.runs if run.solution.data.describe() == read]
-        whose = ""
+        on = ""
         if 0 < len(alike) < len(study.runs):
-            whose = f" (on the data of {joined(study.briefly(alike))})"
-        yield f"baselines: {'; '.join(map(_meaning, study.baselines))}{whose}"
+            on = f" (on the data of {joined(study.briefly(alike))})"
+        yield f"baselines: {'; '.join(map(_meaning, study.baselines))}{on}"
 
 
 def _meaning(baseline: Baseline) -> str:

@@ -9,10 +9,11 @@ import numpy as np
 from svmdsl.data.wording import count, listing
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
-from svmdsl.report import text
+from svmdsl.report import scores, text
 from svmdsl.report.arrays import Labels, Named, Part, by_feature
+from svmdsl.report.scores import CLASSES, IN_JSON
 from svmdsl.report.text import number, percent
-from svmdsl.results import Fit, Overlap, Scores, Solution
+from svmdsl.results import Fit, Overlap, Solution
 from svmdsl.results.numbering import row_axis
 
 BRIEF = 10
@@ -20,10 +21,7 @@ BRIEF = 10
 FULL = 100
 """Entries shown where the variables are themselves the result."""
 FEATURES = 15
-CLASSES = 15
-"""The most for which a table has a column a class."""
 TERM_WIDTH = 10
-IN_JSON = "; --json has all"
 
 Entries = Iterator[tuple[str, str]]
 
@@ -47,8 +45,8 @@ def parts(result: Solution) -> list[Part]:
     found = [
         *(Part(entries=block) for block in blocks if block),
         *(_overlap(result, result.overlap) if result.overlap else ()),
-        _confusion(result, fit.train, "training"),
-        _confusion(result, fit.test, "test"),
+        scores.confusion(fit.train, result.data.preparation.classes, "training row"),
+        scores.confusion(fit.test, result.data.preparation.classes, "test row"),
         _weights(result) or _class_weights(result),
         *(Part(title, named=Named(each, most, labels)) for title, each, labels in arrays if each),
     ]
@@ -63,9 +61,8 @@ def _labels(
     called: dict[tree.Axis | None, Labels] = {}
     if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
         called[row_axis(data)] = data.rows
-    for each in program.all(tree.Data):
-        if each.name == program.target and each.domain and each.domain.classes:
-            called[each.domain.classes] = data.preparation.classes or None
+    if program.class_axis:
+        called[program.class_axis] = data.preparation.classes or None
     return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
 
 
@@ -137,37 +134,10 @@ def _fit(fit: Fit) -> Entries:
         rows = f": {listing(fit.support, BRIEF)}" if len(fit.support) else ""
         yield "support", count(len(fit.support), "row") + rows
     if fit.train:
-        yield from _scores(fit.train, "training")
+        yield from scores.entries(fit.train, "training row")
     if fit.test:
-        yield from _scores(fit.test, "test")
-
-
-def _scores(scores: Scores, kind: str) -> Entries:
-    rows = count(scores.rows, f"{kind} row")
-    if scores.accuracy is not None:
-        right = round(scores.accuracy * scores.rows)
-        yield "accuracy", f"{percent(scores.accuracy)} ({right} of {rows})"
-    elif scores.rmse is not None:
-        explained = "" if scores.r2 is None else f", with R² {number(scores.r2, 4)}"
-        yield "RMSE", f"{number(scores.rmse)} on {rows}{explained}"
-    elif scores.outlier_share is not None:
-        outside = round(scores.outlier_share * scores.rows)
-        yield "outliers", f"{percent(scores.outlier_share)} ({outside} of {rows})"
-    elif kind == "test":
-        yield "test", f"no score: there are no labels for the {rows}"
-
-
-def _confusion(result: Solution, scores: Scores | None, kind: str) -> Part | None:
-    names = result.data.preparation.classes
-    if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
-        return None
-    if len(names) > CLASSES:
-        return Part(f"{kind} rows by class: {len(names)} classes are too many to show{IN_JSON}")
-    rows = [
-        [f"  {name}", *map(str, row)] for name, row in zip(names, scores.confusion, strict=True)
-    ]
-    title = f"{kind} rows by true class (down) and predicted class (across)"
-    return Part(title, rows=rows, heading=["", *names])
+        unscored = f"no score: there are no labels for the {count(fit.test.rows, 'test row')}"
+        yield from list(scores.entries(fit.test, "test row")) or [("test", unscored)]
 
 
 def _has_class_weights(result: Solution) -> bool:

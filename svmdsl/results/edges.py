@@ -39,8 +39,7 @@ class Scored:
         """A score that grows as a row is fitted worse."""
         decisions, truth = self.decisions[places], self.truth[places]
         if self.task == "multiclass":
-            own = np.arange(decisions.shape[1]) == truth[:, None] - 1
-            return np.where(own, -np.inf, decisions).max(axis=1) - decisions[own]
+            return -lead(decisions, truth - 1)
         return np.abs(truth - decisions) if self.task == "regression" else -truth * decisions
 
     def outside_tube(self, places: Array, edges: Edges) -> Array:
@@ -56,6 +55,12 @@ class Scored:
         above = self.truth > (self.decisions if self.task == "regression" else 0)
         sides = np.flatnonzero(above), np.flatnonzero(~above)
         return np.sort(np.concatenate([side[:: 1 + len(side) // PROBES] for side in sides]))
+
+
+def lead(scores: Array, own: Array | int) -> Array:
+    """By how much a class outscores the best of the others. The classes are the last axis."""
+    is_own = np.arange(scores.shape[-1]) == np.expand_dims(own, -1)
+    return np.where(is_own, scores, 0).sum(axis=-1) - np.where(is_own, -np.inf, scores).max(axis=-1)
 
 
 def margin_edges(

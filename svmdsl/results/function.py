@@ -11,9 +11,10 @@ import numpy as np
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import Affine, affine_form, decide, solved_evaluator, value_of
 from svmdsl.data import DataOptions, Preparation
+from svmdsl.data.arrays import cut
 from svmdsl.data.unseen import Unseen, read_unseen
 from svmdsl.errors import SvmError
-from svmdsl.language.tree import Axis, Let, Task
+from svmdsl.language.tree import Let, Task
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 
@@ -54,24 +55,19 @@ class FittedFunction:
 
     def on_rows(self, axis: str, places: Array, probes: Any) -> FittedFunction:
         """With only these places on the axis, if that changes nothing at the probes."""
-
-        program = self.inputs.program
-
-        def cut(axes: tuple[Axis, ...] | None, array: Any) -> Any:
-            for number, each in enumerate(axes or ()):
-                array = array[(slice(None),) * number + (places,)] if each == axis else array
-            return array
-
+        program, kept = self.inputs.program, {axis: places}
         inputs = replace(
             self.inputs,
-            arrays={n: cut(program.shapes[n], a) for n, a in self.inputs.arrays.items()},
+            arrays={n: cut(a, program.shapes[n], kept) for n, a in self.inputs.arrays.items()},
             lengths={**self.inputs.lengths, axis: len(places)},
         )
         smaller = replace(
             self,
             inputs=inputs,
-            values={n: cut(program.shapes[n], v) for n, v in self.values.items()},
-            duals={n: cut(program.constraints[n].axes, d) for n, d in self.duals.items()},
+            values={n: cut(v, program.shapes[n], kept) for n, v in self.values.items()},
+            duals={
+                n: cut(d, program.constraints[n].axes or (), kept) for n, d in self.duals.items()
+            },
         )
         try:
             whole, part = self.on(probes), smaller.on(probes)

@@ -12,7 +12,7 @@ from svmdsl.data import DataOptions
 from svmdsl.data.labels import Classes
 from svmdsl.data.unseen import Unseen, label_codes
 from svmdsl.errors import SvmError
-from svmdsl.language.tree import Data, Task
+from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.results import FittedFunction, Scores
 from svmdsl.results.fit import scores_on
@@ -112,10 +112,9 @@ class SavedFit:
             return function.preparation.coding
         if self.task == "binary":
             return Classes((-1.0, 1.0), "float64", binary=True)
-        program = function.inputs.program
-        (domain,) = (each.domain for each in program.all(Data) if each.name == program.target)
-        assert domain and domain.classes
-        places = np.arange(function.inputs.lengths[domain.classes]) + 1.0
+        axis = function.inputs.program.class_axis
+        assert axis is not None
+        places = np.arange(function.inputs.lengths[axis]) + 1.0
         return Classes(tuple(places.tolist()), "float64", binary=False)
 
     def _scores(self, rows: Unseen, decisions: Array) -> tuple[Scores | None, list[str]]:

@@ -66,13 +66,12 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Saved
     declared = [param.name for param in program.all(tree.Param)]
     params = {key: entry.number() for key, entry in top["params"].named(declared).items()}
     decision = top["decision"]
-    lengths = _lengths(decision["axes"], program)
+    lengths = {axis: e.whole(1) for axis, e in decision["axes"].named(program.axes).items()}
     assert program.decision is not None
     (width,) = _shape(program.decision.parameter.axes, lengths)
     decision["axes"].require(width, "lacks the number of features")
     assert width is not None
-    classes = _classes_axis(program)
-    scores = () if classes is None else (lengths[classes],)
+    scores = () if program.class_axis is None else (lengths[program.class_axis],)
     preparation = _preparation(top["features"], top["target"], program, width, scores)
     zero = decision["zero"].number()
     decision["zero"].require(0 <= zero < np.inf, "is out of range")
@@ -94,18 +93,6 @@ def _origin(width: int, sparse: bool) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array((1, width)) if sparse else np.zeros((1, width))
-
-
-def _classes_axis(program: Program) -> str | None:
-    targets = (each for each in program.all(tree.Data) if each.name == program.target)
-    return next((each.domain.classes for each in targets if each.domain), None)
-
-
-def _lengths(entry: Entry, program: Program) -> dict[str, int]:
-    data = program.all(tree.Data)
-    needed = [axis for each in data for axis in each.axes if isinstance(axis, str)]
-    needed += [each.domain.classes for each in data if each.domain and each.domain.classes]
-    return {axis: length.whole(1) for axis, length in entry.named(needed).items()}
 
 
 def _shape(axes: tuple[tree.Axis, ...], lengths: Mapping[str, int]) -> list[int | None]:

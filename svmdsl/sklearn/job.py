@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from svmdsl.data import Dataset
-from svmdsl.data.arrays import as_numbers
+from svmdsl.data.arrays import as_numbers, cut
 from svmdsl.data.features import Feature
 from svmdsl.data.roles import Roles
 from svmdsl.data.wording import listing, quoted
@@ -70,6 +70,7 @@ class Job:
 
     def _further(self, rows: Array | None) -> dict[str, Any]:
         request, arrays = self.model.request, {}
+        kept = {} if rows is None else {request.row_axis: rows}
         for wanted in request.others:
             if wanted.name not in self.data:
                 continue
@@ -80,9 +81,7 @@ class Job:
                         f"{wanted.name} has {array.shape[number]} entries along {axis}, "
                         f"and X has {len(self.y)} rows"
                     )
-                if axis == request.row_axis and rows is not None:
-                    array = array[(slice(None),) * number + (rows,)]
-            arrays[wanted.name] = array
+            arrays[wanted.name] = cut(array, wanted.axes, kept)
         return arrays
 
 

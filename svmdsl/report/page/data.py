@@ -11,8 +11,9 @@ from svmdsl.comparing import Run, Study
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.data.wording import count, listing
+from svmdsl.report import remarks
 from svmdsl.report.comparison import DIGITS
-from svmdsl.report.text import NOTHING, Table, joined, number
+from svmdsl.report.text import NOTHING, Table, number
 from svmdsl.results import Scores
 
 MOST_NAMES = 100
@@ -53,7 +54,7 @@ def _shared(
         for thing in dict.fromkeys(tell(data, next(filter(None, tests), None))):
             told.setdefault(thing, []).extend(runs)
     for thing, runs in told.items():
-        yield thing, "" if len(runs) == len(study.runs) else f" (for {joined(study.briefly(runs))})"
+        yield thing, remarks.whose(study, runs)
 
 
 def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:

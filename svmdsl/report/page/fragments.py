@@ -8,7 +8,8 @@ from svmdsl.comparing import Study
 from svmdsl.report import angles, arrays, comparison, remarks
 from svmdsl.report.arrays import Part
 from svmdsl.report.page.markup import not_typeset, render
-from svmdsl.report.solution import IN_JSON, parts
+from svmdsl.report.scores import IN_JSON
+from svmdsl.report.solution import parts
 from svmdsl.report.text import Table
 from svmdsl.results import Solution
 

@@ -11,9 +11,9 @@ from matplotlib.collections import LineCollection
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.report.pictures.rows import Rows
-from svmdsl.report.pictures.scenes import Field, Scene, lead
+from svmdsl.report.pictures.scenes import Field, Scene
 from svmdsl.report.pictures.style import GREY, INK, Key
-from svmdsl.results.edges import Edges
+from svmdsl.results.edges import Edges, lead
 
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.7}
 MARGIN: dict[str, Any] = {"color": INK, "linewidth": 1.0, "linestyle": (0, (5, 3))}

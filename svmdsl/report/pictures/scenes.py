@@ -12,6 +12,7 @@ from svmdsl.problem import Array
 from svmdsl.report.pictures.directions import along, main_direction, unit
 from svmdsl.report.pictures.rows import Rows
 from svmdsl.results import Fit, FittedFunction
+from svmdsl.results.edges import lead
 
 SHAPE = 0.86
 """A panel's height over its width."""
@@ -97,12 +98,6 @@ def of_fit(rows: Rows, function: FittedFunction, fit: Fit) -> Scene:
     except SvmError:
         pass  # The decision has no value somewhere between the rows, as a logarithm may not.
     return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
-
-
-def lead(scores: Array, own: Array | int) -> Array:
-    """By how much a class outscores the best of the others. The classes are the last axis."""
-    is_own = np.arange(scores.shape[-1]) == np.expand_dims(own, -1)
-    return np.where(is_own, scores, 0).sum(axis=-1) - np.where(is_own, -np.inf, scores).max(axis=-1)
 
 
 def _with_field(

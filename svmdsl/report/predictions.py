@@ -1,0 +1,79 @@
+"""A saved fit's predictions as CSV, as JSON and in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from svmdsl.data.cells import spelling
+from svmdsl.data.wording import count, listing, quoted
+from svmdsl.report import scores, text
+from svmdsl.report.arrays import Part
+from svmdsl.report.plain import plain
+from svmdsl.report.solution import TERM_WIDTH
+from svmdsl.report.spreadsheet import csv_text, inert
+from svmdsl.saving import Predictions, SavedFit
+
+
+def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
+    """With `gap` for each row of the data that has no prediction."""
+    if len(values) == found.size:
+        return values
+    whole = [gap] * found.size
+    for row, value in zip(found.rows.tolist(), values, strict=True):
+        whole[row - 1] = value
+    return whole
+
+
+def as_csv(saved: SavedFit, found: Predictions) -> str:
+    """Each class's cell is made once, since a million rows may share a few."""
+    decisions = found.decisions.max(axis=1) if found.decisions.ndim > 1 else found.decisions
+    numbers = list(map(repr, (decisions + 0.0).tolist()))
+    predictions: Iterable[str] = numbers
+    if saved.task != "regression":
+        cells = {each: csv_text([spelling(each)], [])[:-1] for each in saved.classes or (-1, 1)}
+        predictions = map(cells.__getitem__, found.predictions.tolist())
+    lines = list(map(",".join, zip(predictions, numbers, strict=True)))
+    return "\n".join(["prediction,decision", *_aligned(found, lines, ",")])
+
+
+def record(saved: SavedFit, found: Predictions) -> dict[str, Any]:
+    predictions = found.predictions.tolist()
+    names = {each: spelling(each) for each in saved.classes}
+    if names:
+        predictions = list(map(names.__getitem__, predictions))
+    return {
+        "model": saved.model,
+        "params": plain(saved.params),
+        "task": saved.task,
+        "classes": list(names.values()) or None,
+        "rows": found.size,
+        "notes": found.notes,
+        "warnings": found.warnings,
+        "scores": plain(found.scores),
+        "prediction": _aligned(found, predictions, None),
+        "decision": _aligned(found, found.decisions.tolist(), None),
+    }
+
+
+def summary(saved: SavedFit, found: Predictions, output: str | None, width: int) -> str:
+    names = [spelling(each) for each in saved.classes]
+    entries = list(_given(saved, found, names))
+    if found.scores is None:
+        entries.append(("score", "none: there are no labels to score on"))
+    else:
+        entries += scores.entries(found.scores, "row")
+    entries += [("wrote", output)] if output else []
+    parts = Part(entries=entries), scores.confusion(found.scores, names, "row")
+    return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts if part))
+
+
+def _given(saved: SavedFit, found: Predictions, names: list[str]) -> Iterator[tuple[str, str]]:
+    yield "model", saved.model + (f" ({text.assignments(saved.params)})" if saved.params else "")
+    gaps = found.size - len(found.rows)
+    empty = f", {gaps} of them with empty cells for no prediction" if gaps else ""
+    yield "data", f"{found.data}: {count(found.size, 'row')}{empty}"
+    yield from (("note", note) for note in found.notes)
+    if marked := [quoted(name) for name in names if inert(name) != name]:
+        yield "note", f"an apostrophe keeps a spreadsheet from running {listing(marked)}"
+    yield from (("warning", warning) for warning in found.warnings)

@@ -1,0 +1,35 @@
+"""Scores in words, and the confusion matrix. `noun` is what to call a row that was scored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from svmdsl.data.wording import count
+from svmdsl.report.arrays import Part
+from svmdsl.report.text import number, percent
+from svmdsl.results import Scores
+
+CLASSES = 15
+"""The most for which a table has a column a class."""
+IN_JSON = "; --json has all"
+
+
+def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
+    rows = count(scores.rows, noun)
+    for term, share in (("accuracy", scores.accuracy), ("outliers", scores.outlier_share)):
+        if share is not None:
+            yield term, f"{percent(share)} ({round(share * scores.rows)} of {rows})"
+    if scores.rmse is not None:
+        explained = "" if scores.r2 is None else f", with R² {number(scores.r2, 4)}"
+        yield "RMSE", f"{number(scores.rmse)} on {rows}{explained}"
+
+
+def confusion(scores: Scores | None, names: Sequence[str], noun: str) -> Part | None:
+    if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
+        return None
+    if len(names) > CLASSES:
+        return Part(f"{noun}s by class: {len(names)} classes are too many to show{IN_JSON}")
+    counts = zip(names, scores.confusion, strict=True)
+    rows = [[f"  {name}", *map(str, row)] for name, row in counts]
+    title = f"{noun}s by true class (down) and predicted class (across)"
+    return Part(title, rows=rows, heading=["", *names])
