@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal
 
-from svmdsl import catalog, duality, explaining, language, solving
+from svmdsl import catalog, explaining, language, solving
 from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
@@ -17,7 +17,7 @@ from svmdsl.data import DataOptions, Dataset, Request, Wanted
 from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.explaining import Explanation, Export
-from svmdsl.language import latex, tree
+from svmdsl.language import tree
 from svmdsl.problem import Problem
 from svmdsl.report.result import Result
 from svmdsl.results import interpret
@@ -63,10 +63,14 @@ class Model:
         return f"<Model {self.name}>"
 
     def _repr_latex_(self) -> str:
+        from svmdsl.language import latex
+
         return latex.for_notebook(self.program)
 
     def latex(self) -> str:
         """The model as a LaTeX display, which needs the packages amsmath and amssymb."""
+        from svmdsl.language import latex
+
         return latex.for_paper(self.program)
 
     @property
@@ -96,6 +100,8 @@ class Model:
 
     def dual(self) -> Model:
         """The Lagrangian dual, as a model that takes the same data and parameters."""
+        from svmdsl import duality
+
         return Model(duality.dual(self.program, self.name), f"dual of {self.name}")
 
     def prepare(self, data: Any = None, **options: Any) -> Dataset:

@@ -25,7 +25,7 @@ class Study:
     """The names of the runs and baselines that Ctrl-C came too early for."""
     interrupted: bool = False
 
-    @property
+    @cached_property
     def swept(self) -> tuple[str, ...]:
         """The parameters that were given several values."""
         return tuple(dict.fromkeys(name for run in self.runs for name in run.swept))

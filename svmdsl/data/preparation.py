@@ -159,6 +159,11 @@ def prepare(
     loaded: Loaded, request: Request, options: DataOptions = DEFAULTS, *, spare: bool = False
 ) -> Dataset:
     """Bind training data to a model. With `spare`, arrays that it does not declare are allowed."""
+    return scaled(unscaled(loaded, request, options, spare=spare))
+
+
+def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: bool) -> Dataset:
+    """All of `prepare` but the standardizing, which each fold does for itself."""
     selection, origin = bind_training(read(loaded, options), request, options, spare)
     progress.report("preparing the data")
     selection = keep_complete(_choose_rows(selection, options), options.drop_missing)
@@ -177,8 +182,7 @@ def prepare(
     warnings += leaks(selection.columns, label) if label else []
     if options.positive is not None and not (coding and coding.binary):
         warnings.append("--positive has no effect: the model reads no labels of two classes")
-    dataset = replace(dataset, warnings=tuple(warnings))
-    return _standardized(dataset) if options.standardize else dataset
+    return replace(dataset, warnings=tuple(warnings))
 
 
 def _choose_rows(selection: Selection, options: DataOptions) -> Selection:
@@ -199,7 +203,10 @@ def _choose_rows(selection: Selection, options: DataOptions) -> Selection:
     return selection
 
 
-def _standardized(dataset: Dataset) -> Dataset:
+def scaled(dataset: Dataset) -> Dataset:
+    """Standardized, if its options ask for that."""
+    if not dataset.preparation.options.standardize:
+        return dataset
     if dataset.features is None:
         return replace(
             dataset,

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data import DataOptions, Dataset, Loaded, Request, folds, prepare, read
+from svmdsl.data import DataOptions, Dataset, Loaded, Request, folds, read
 from svmdsl.data.loaded import Table
+from svmdsl.data.preparation import scaled, unscaled
 from svmdsl.data.reading import is_source
 from svmdsl.data.request import ColumnRef
 from svmdsl.data.wording import count, quoted, suggest
@@ -59,11 +60,10 @@ def gather(
         spare = bool(set(given) - {wanted.name for wanted in request.arrays})
         taken = _columns_of_others(request, requests, loaded, options)
         own = replace(options, drop=(*options.drop, *taken))
-        raw = train = prepare(loaded, request, own, spare=spare)
+        raw = unscaled(loaded, request, own, spare=spare)
+        train = scaled(raw)
         found[request] = Material(train, None if test is None else train.preparation.apply(test))
         if cv is not None and train.features is not None:
-            if own.standardize:
-                raw = prepare(loaded, request, replace(own, standardize=False), spare=spare)
             dealt, notes = _deal(raw, cv, seed)
             found[request] = replace(found[request], raw=raw, dealt=dealt, notes=notes)
     return found
