@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from svmdsl.cli import console
+from svmdsl.cli import console, outputs
 from svmdsl.cli.options import ModelName
 from svmdsl.files import write_text
 
@@ -18,6 +18,7 @@ def dual(
     """Print a model's Lagrangian dual, as a model that can be solved."""
     from svmdsl.model import load
 
+    outputs.check({"-o": output}, [model])
     text = load(model).dual().source
     if output is None:
         console.write(console.harmless(text.rstrip("\n")))

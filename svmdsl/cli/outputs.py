@@ -7,9 +7,10 @@ from svmdsl.cli import console
 from svmdsl.errors import SvmError
 
 
-def check(outputs: Mapping[str, str | None], inputs: Iterable[object]) -> None:
+def check(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
     """`outputs` holds each option's path. None may be an input, or another output."""
-    taken = {_identity(path): "the command reads it" for path in inputs if isinstance(path, str)}
+    read = ("/dev/stdin" if path == "-" else os.path.expanduser(path) for path in inputs if path)
+    taken = {_identity(path): "the command reads it" for path in read}
     for option, path in outputs.items():
         if path is None:
             continue

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Annotated
 
@@ -44,8 +43,7 @@ def predict(
     flags = DataFlags(data=data, column=column)
     given = flags.keywords()
     output = None if output == "-" else output
-    read = ["/dev/stdin" if path == "-" else os.path.expanduser(path) for path in flags.paths()]
-    outputs.check({"-o": output}, [fit, *read])
+    outputs.check({"-o": output}, [fit, *flags.paths()])
     with progress_shown():
         from svmdsl.report import predictions
         from svmdsl.saving import load_fit

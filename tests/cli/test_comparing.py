@@ -65,3 +65,20 @@ def test_an_infeasible_model_is_drawn_but_not_saved(run):
     ran = run("solve hard_margin --data overlapping --save fit --plot out.png")
     assert ran.code == 1 and "did not write fit: the result is infeasible" in ran.err
     assert Path("out.png").read_bytes().startswith(b"\x89PNG") and not Path("fit").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "compare soft_margin --data ~/hang.csv --csv hang.csv",
+        "compare soft_margin --data overlapping --test ~/hang.csv --html hang.csv",
+        "solve soft_margin --data overlapping --test ~/hang.csv --save hang.csv",
+        "dual mine.svm -o mine.svm",
+    ],
+)
+def test_no_command_writes_over_its_input(run, line, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    model = "var u >= 0\nminimize u\nsubject to\n  floor: u >= 1\n"
+    ran = run(line, {"mine.svm": model})
+    assert ran.code == 2 and "the command reads it" in ran.err
+    assert (Path("hang.csv").read_text(), Path("mine.svm").read_text()) == (LI_HANG, model)
