@@ -10,7 +10,6 @@ import numpy as np
 
 from svmdsl import backends
 from svmdsl.data import Dataset
-from svmdsl.data.wording import count
 from svmdsl.language import Program, tree
 from svmdsl.problem import Problem, class_name
 from svmdsl.rewrites import Step
@@ -18,6 +17,7 @@ from svmdsl.solving import first_route
 from svmdsl.solving.conditioning import conditioned
 from svmdsl.solving.routes import GLOBAL, Route
 from svmdsl.solving.working_set import columns
+from svmdsl.wording import count
 
 
 @dataclass(frozen=True)

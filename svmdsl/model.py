@@ -14,7 +14,6 @@ from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
 from svmdsl.data import DataOptions, Dataset, Request, Wanted
-from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.explaining import Explanation, Export
 from svmdsl.language import tree
@@ -23,6 +22,7 @@ from svmdsl.report.result import Result
 from svmdsl.results import interpret
 from svmdsl.rewrites import strict
 from svmdsl.solving.threads import threads_for
+from svmdsl.wording import suggest
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from svmdsl.comparing.runs import Run
-from svmdsl.data.wording import listing
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.validation import UNFINISHED
+from svmdsl.wording import listing
 
 OBJECTIVES = 10 * RELATIVE
 """Each checked objective is within `RELATIVE` of the optimum, so two are well within this."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from svmdsl.data.guards import check_packing, check_sparse_shape, check_values, damaged, reading_as
 from svmdsl.data.loaded import Loaded
-from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
 
 _SPARSE_KEYS = {"format", "shape", "data"}
 

@@ -13,8 +13,8 @@ from svmdsl.data.cells import is_missing, number, spelling
 from svmdsl.data.guards import check_sparse_shape, check_values
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import Wanted
-from svmdsl.data.wording import count, quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, quoted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -14,8 +14,8 @@ from svmdsl.data.loaded import Loaded, SparseRows, Table
 from svmdsl.data.request import DataOptions, Request
 from svmdsl.data.roles import Roles, assign_roles, choose_features, match_roles, roles_by_name
 from svmdsl.data.selection import Selection, check_lengths
-from svmdsl.data.wording import count, listing, quoted, suggest
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted, suggest
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from svmdsl.data.loaded import Column
-from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
 
 MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]

@@ -25,8 +25,8 @@ from svmdsl.data.layout import (
 )
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.text import TextFile
-from svmdsl.data.wording import count, quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, quoted
 
 
 class _Body(io.TextIOBase):

@@ -14,8 +14,8 @@ from svmdsl.data.arrays import Array
 from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
 from svmdsl.data.labels import distinct
 from svmdsl.data.loaded import Column
-from svmdsl.data.wording import count, listing, quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted
 
 MAX_CATEGORIES = 200
 

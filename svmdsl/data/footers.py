@@ -9,8 +9,8 @@ import numpy as np
 
 from svmdsl.data.layout import is_footnote
 from svmdsl.data.loaded import Column
-from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
 
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|mean|average|avg|median)(:| \(.*\))?", re.IGNORECASE

@@ -10,8 +10,8 @@ import numpy as np
 
 from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
 from svmdsl.data.loaded import Column
-from svmdsl.data.wording import count, listing, quoted, suggest
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted, suggest
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from svmdsl.data.cells import MISSING, number, tidy
-from svmdsl.data.wording import count, listing, quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted
 
 BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""

@@ -13,8 +13,8 @@ from svmdsl.data.cells import as_integers
 from svmdsl.data.guards import MAX_SPARSE_WIDTH
 from svmdsl.data.loaded import Column, Loaded, SparseRows
 from svmdsl.data.text import TextFile
-from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -21,8 +21,8 @@ import numpy as np
 from svmdsl.data.arrays import is_sparse
 from svmdsl.data.guards import check_packing, check_values, damaged, reading_as
 from svmdsl.data.loaded import Loaded
-from svmdsl.data.wording import listing
 from svmdsl.errors import SvmError
+from svmdsl.wording import listing
 
 _CHILD = f"import {__name__} as matlab; matlab.serve()"
 _COMPRESSED = 15

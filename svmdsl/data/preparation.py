@@ -28,8 +28,8 @@ from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
 from svmdsl.data.request import DataOptions, Request
 from svmdsl.data.selection import Selection, keep_classes, keep_complete
-from svmdsl.data.wording import count, listing
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing
 
 
 @dataclass(frozen=True, eq=False)

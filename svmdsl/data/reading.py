@@ -19,9 +19,9 @@ from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.matlab import read_matlab
 from svmdsl.data.request import DataOptions
 from svmdsl.data.text import STANDARD_INPUT, TextFile
-from svmdsl.data.wording import quoted, suggest
 from svmdsl.data.workbook import read_workbook
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted, suggest
 
 DEFAULTS = DataOptions()
 IN_MEMORY = "the data"

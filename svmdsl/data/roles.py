@@ -11,8 +11,8 @@ from svmdsl.data.cells import folded
 from svmdsl.data.features import could_be_classes
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import ColumnRef, DataOptions, Request
-from svmdsl.data.wording import count, listing, quoted, suggest
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted, suggest
 
 _LABEL_NAMES = ("label", "class", "target")
 _INDEX_NAMES = ("id", "unnamed:0", "rownames")

@@ -11,8 +11,8 @@ from svmdsl.data.arrays import Array, cut, not_finite
 from svmdsl.data.labels import in_classes
 from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
-from svmdsl.data.wording import count, listing, quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,8 @@ from xml.etree import ElementTree
 
 from svmdsl import progress
 from svmdsl.data.guards import check_packing
-from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
 
 MAX_CELLS = 25_000_000
 

@@ -19,8 +19,8 @@ from typing import BinaryIO, TextIO
 import numpy as np
 
 from svmdsl import progress
-from svmdsl.data.wording import quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
 
 STANDARD_INPUT = Path("-")
 MAX_LINE = 100_000_000

@@ -17,8 +17,8 @@ from svmdsl.data.preparation import Preparation
 from svmdsl.data.request import DataOptions, Request, Wanted
 from svmdsl.data.roles import Roles, find_column
 from svmdsl.data.selection import Selection, keep_complete
-from svmdsl.data.wording import count, listing, quoted
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,8 +19,8 @@ from svmdsl.data.loaded import Loaded
 from svmdsl.data.request import DataOptions
 from svmdsl.data.survey import Survey, cell_name, survey
 from svmdsl.data.text import TextFile
-from svmdsl.data.wording import count, listing, quoted, suggest
 from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted, suggest
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

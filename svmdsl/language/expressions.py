@@ -22,8 +22,8 @@ from svmdsl.language.axes import (
 )
 from svmdsl.language.functions import BUILTINS, Builtin
 from svmdsl.language.scope import Scope, Symbol
-from svmdsl.language.spelling import closest
 from svmdsl.language.walk import literal, walk
+from svmdsl.wording import closest
 
 _MISMATCH = {
     "+": "cannot add {0} to {1}",

@@ -10,8 +10,8 @@ from svmdsl.language.axes import Axes
 from svmdsl.language.functions import BUILTINS
 from svmdsl.language.limits import MAX_LOCALS
 from svmdsl.language.slips import TRANSPOSE_HELP
-from svmdsl.language.spelling import closest
 from svmdsl.language.tree import Constraint, Parameter
+from svmdsl.wording import closest
 
 _OTHER_NAMES = {
     "dot": "write w @ x for an inner product",

@@ -9,7 +9,7 @@ from lark import Token
 
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE, span_of
-from svmdsl.language.spelling import closest
+from svmdsl.wording import closest
 
 TRANSPOSE_HELP = "write w @ x for an inner product, and A.T for a matrix's transpose"
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data.wording import listing
 from svmdsl.problem import Array
 from svmdsl.report import text
+from svmdsl.wording import listing
 
 NEGLIGIBLE = 1e-12
 """Beside an array's largest entry, one this small is rounding, and is shown as 0."""

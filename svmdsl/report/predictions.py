@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from svmdsl.data.cells import spelling
-from svmdsl.data.wording import count, listing, quoted
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import Part
 from svmdsl.report.plain import plain
 from svmdsl.report.solution import TERM_WIDTH
 from svmdsl.report.spreadsheet import csv_text, inert
 from svmdsl.saving import Predictions, SavedFit
+from svmdsl.wording import count, listing, quoted
 
 
 def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:

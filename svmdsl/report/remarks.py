@@ -7,11 +7,11 @@ from functools import partial
 
 from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.comparing.solvers import contests
-from svmdsl.data.wording import count, listing
 from svmdsl.report import angles
 from svmdsl.report.text import assignments, joined
 from svmdsl.results import Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
+from svmdsl.wording import count, listing
 
 Remarks = Callable[[Run], Iterable[str]]
 

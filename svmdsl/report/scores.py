@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from svmdsl.data.wording import count
 from svmdsl.report.arrays import Part
 from svmdsl.report.text import number, percent
 from svmdsl.results import Scores
+from svmdsl.wording import count
 
 CLASSES = 15
 """The most for which a table has a column a class."""

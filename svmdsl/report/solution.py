@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from svmdsl.data.wording import count, listing
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.report import scores, text
@@ -15,6 +14,7 @@ from svmdsl.report.scores import CLASSES, IN_JSON
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Solution
 from svmdsl.results.numbering import row_axis
+from svmdsl.wording import count, listing
 
 BRIEF = 10
 """Entries shown of an array that stands behind a fit."""

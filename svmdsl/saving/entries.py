@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from svmdsl.data.guards import MAX_VALUES
-from svmdsl.data.wording import quoted
 from svmdsl.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy
+from svmdsl.wording import quoted
 
 T = TypeVar("T")
 

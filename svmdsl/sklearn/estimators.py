@@ -10,7 +10,6 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmdsl.data.wording import quoted
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.report.result import Result
@@ -18,6 +17,7 @@ from svmdsl.sklearn.errors import EstimatorError
 from svmdsl.sklearn.job import Job, further_data
 from svmdsl.sklearn.pairs import fit_pairs
 from svmdsl.sklearn.parameters import ModelName, WithParameters, loaded
+from svmdsl.wording import quoted
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
 _CLASSIFIES = "is a classifier", "use SvmClassifier"

@@ -10,13 +10,12 @@ from svmdsl.data import Dataset
 from svmdsl.data.arrays import as_numbers, cut
 from svmdsl.data.features import Feature
 from svmdsl.data.roles import Roles
-from svmdsl.data.wording import listing, quoted
-from svmdsl.language.spelling import closest
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.report.result import Result
 from svmdsl.sklearn.errors import EstimatorError, FitError
 from svmdsl.sklearn.parameters import declared_as
+from svmdsl.wording import closest, listing, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,11 +11,10 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
-from svmdsl.data.wording import listing
 from svmdsl.errors import SvmError
-from svmdsl.language.spelling import closest
 from svmdsl.model import Model, load
 from svmdsl.sklearn.errors import EstimatorError
+from svmdsl.wording import closest, listing
 
 ModelName = str | os.PathLike[str] | Model
 

@@ -12,13 +12,13 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.comparing import Baseline
 from svmdsl.data import Dataset, Request
-from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.language.tree import Task
 from svmdsl.model import Model
 from svmdsl.results import Fold, Scores, Validation
 from svmdsl.results.scores import score
 from svmdsl.study.material import ELSEWHERE, Material
+from svmdsl.wording import suggest
 
 NAMES = ("knn", "majority")
 NEIGHBOURS = 5

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from svmdsl.comparing import Baseline, Run, Study
-from svmdsl.data.wording import suggest
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
 from svmdsl.report import frames
 from svmdsl.report.comparison import tabulate
 from svmdsl.report.result import Result
+from svmdsl.wording import suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,9 +14,9 @@ from svmdsl.data.loaded import Table
 from svmdsl.data.preparation import scaled, unscaled
 from svmdsl.data.reading import is_source
 from svmdsl.data.request import ColumnRef
-from svmdsl.data.wording import count, quoted, suggest
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
+from svmdsl.wording import count, quoted, suggest
 
 ELSEWHERE: Any = None
 """In place of the data in what a worker found, which need not be sent back."""

@@ -6,11 +6,11 @@ from pathlib import PurePath
 
 from svmdsl.comparing import Study
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.data.wording import count
 from svmdsl.report import angles, comparison, remarks
 from svmdsl.report.page import data, folds, legend, picture, sources, versions
 from svmdsl.report.page.markup import plain, render
 from svmdsl.report.text import joined
+from svmdsl.wording import count
 
 NAMED_IN_TITLE = 3
 

@@ -10,11 +10,11 @@ import numpy as np
 from svmdsl.comparing import Run, Study
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.data.wording import count, listing
 from svmdsl.report import remarks
 from svmdsl.report.comparison import DIGITS
 from svmdsl.report.text import NOTHING, Table, number
 from svmdsl.results import Scores
+from svmdsl.wording import count, listing
 
 MOST_NAMES = 100
 """The most features, and the most classes, that are listed."""

@@ -6,8 +6,8 @@ from base64 import b64encode
 from dataclasses import dataclass
 
 from svmdsl.comparing import Study
-from svmdsl.data.wording import count
 from svmdsl.errors import SvmError
+from svmdsl.wording import count
 
 PIXELS_AN_INCH = 96
 

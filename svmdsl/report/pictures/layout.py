@@ -12,7 +12,6 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
 from svmdsl.comparing import Study
-from svmdsl.data.wording import count
 from svmdsl.report.pictures.charts import draw_charts
 from svmdsl.report.pictures.choice import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
 from svmdsl.report.pictures.lettering import write
@@ -20,6 +19,7 @@ from svmdsl.report.pictures.output import Picture
 from svmdsl.report.pictures.panel import draw_panel
 from svmdsl.report.pictures.style import GREY, INK, Key
 from svmdsl.report.pictures.sweeps import plan_charts
+from svmdsl.wording import count
 
 # In inches.
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from svmdsl.data.wording import count
 from svmdsl.report.pictures import scenes
 from svmdsl.report.pictures.choice import Panel
 from svmdsl.report.pictures.hulls import draw_hulls
@@ -17,6 +16,7 @@ from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import FAINT, GREY, INK, LINE, Key, dress, head
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Solution
+from svmdsl.wording import count
 
 MOST_VECTORS = 600
 """Beyond this many rows, SVG and PDF files hold the rows as an image, and the rest as vectors."""

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
+import unicodedata
 from collections.abc import Iterable
+from difflib import get_close_matches
+
+_LONGEST_WORD = 60
+"""Comparing two words costs the square of their length, so longer ones are cut."""
 
 
 def count(number: int, noun: str) -> str:
@@ -23,11 +27,20 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def closest(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate most like `word`, ignoring case, if any is much like it."""
+    folded = {_folded(each): each for each in candidates}
+    matches = get_close_matches(_folded(word), folded, n=1, cutoff=0.65)
+    return folded[matches[0]] if matches else None
+
+
 def suggest(word: object, known: Iterable[str], noun: str) -> str:
     """The known name nearest to `word`, or else the list of them."""
     names = list(known)
-    folded = {name.casefold(): name for name in names}
-    near = difflib.get_close_matches(str(word).casefold(), folded, n=1)
-    if near:
-        return f"did you mean {quoted(folded[near[0]])}?"
+    if near := closest(str(word), names):
+        return f"did you mean {quoted(near)}?"
     return f"the {noun} are {listing(names, 12)}" if names else f"there are no {noun}"
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFKC", word[:_LONGEST_WORD]).casefold()
