@@ -1,0 +1,43 @@
+"""The moment by which a solve must end, which every step of it is given."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True)
+class Deadline:
+    """A reading of the monotonic clock, so it holds in a child process too."""
+
+    at: float = math.inf
+
+    @staticmethod
+    def after(seconds: float | None) -> Deadline:
+        """So many seconds from now. None is no limit."""
+        return Deadline() if seconds is None else Deadline(time.monotonic() + seconds)
+
+    @property
+    def left(self) -> float:
+        """Seconds: 0 once it has passed, and infinite if there is no limit."""
+        return max(0.0, self.at - time.monotonic())
+
+    @property
+    def limit(self) -> float | None:
+        """The seconds left as a solver's options want them: None if there is no limit."""
+        return None if math.isinf(self.at) else self.left
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() >= self.at
+
+    def within(self, seconds: float) -> Deadline:
+        """So many seconds from now, or this deadline if that is sooner."""
+        return min(self, Deadline.after(seconds))
+
+    def extended(self, seconds: float) -> Deadline:
+        return Deadline(self.at + seconds)
+
+
+NEVER = Deadline()
