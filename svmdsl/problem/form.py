@@ -1,0 +1,17 @@
+"""How far a problem is prepared before a solver sees it."""
+
+from __future__ import annotations
+
+from enum import Flag
+
+
+class Form(Flag):
+    """The rewrites that a solver asks for. They help most solvers and would hinder some: one that
+    works on a kernel, or on the rows of sparse data, needs the matrix as it came."""
+
+    PLAIN = 0
+    LIFTED = 1
+    """Each squared expression is a variable, so a sum of squares has a diagonal Hessian."""
+    CENTRED = 2
+    SCALED = 4
+    CONDITIONED = LIFTED | CENTRED | SCALED
