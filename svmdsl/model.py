@@ -112,7 +112,7 @@ class Model:
         return datasets.prepare(datasets.read(data, chosen), self.request, chosen)
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
-        return bind(self.program, dataset.arrays, params or {}, len(dataset.preparation.classes))
+        return bind(self.program, dataset.arrays, params or {}, len(dataset.schema.classes))
 
     def compile(
         self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
@@ -192,7 +192,7 @@ class Model:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {time_limit}")
         dataset = self.prepare(data, **options)
         if test is not None and not isinstance(test, Dataset):
-            test = dataset.preparation.apply(test)
+            test = dataset.schema.transform(test)
         started = time.perf_counter()
         entries = sum(array.size for array in dataset.arrays.values())
         with threads_for(entries):

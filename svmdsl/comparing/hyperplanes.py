@@ -75,7 +75,7 @@ def angle_between(first: Solution, second: Solution) -> float | None:
 def _space(result: Solution) -> tuple[object, ...]:
     data = result.data
     shape = data.arrays[data.features].shape if data.features else None
-    return data.preparation.feature_names, data.preparation.classes, shape
+    return data.schema.feature_names, data.schema.classes, shape
 
 
 def _plane(result: Solution) -> Plane | None:

@@ -19,7 +19,7 @@ from svmdsl.wording import count, listing, quoted, suggest
 
 
 @dataclass(frozen=True)
-class Grid:
+class MatrixColumns:
     """A training matrix with no column names: its width, first index and the columns kept."""
 
     width: int
@@ -30,7 +30,7 @@ class Grid:
         return tuple(f"x{k + self.base}" for k in positions or range(self.width))
 
 
-Origin = Roles | Grid | None
+Origin = Roles | MatrixColumns | None
 """Where the training features were found, so that new data is searched alike."""
 
 
@@ -51,9 +51,13 @@ def bind_training(
         selection = _with_table(selection, loaded.content, origin)
     elif isinstance(loaded.content, SparseRows):
         base = index_base(loaded.content.matrix)
-        origin = Grid(loaded.content.matrix.shape[1] - base, base)
+        origin = MatrixColumns(loaded.content.matrix.shape[1] - base, base)
         selection = _with_sparse_rows(selection, loaded.content, origin)
-    if request.matrix and given is not None and (selection.columns or isinstance(origin, Grid)):
+    if (
+        request.matrix
+        and given is not None
+        and (selection.columns or isinstance(origin, MatrixColumns))
+    ):
         raise _given_twice(request.matrix.name, loaded.name)
     if request.matrix and isinstance(given, Table):
         only = Request((request.matrix,))
@@ -61,8 +65,8 @@ def bind_training(
         selection = _with_table(selection, given, origin)
     elif request.matrix and given is not None:
         matrix = as_numbers(given, request.matrix)
-        selection, origin = replace(selection, matrix=matrix), Grid(matrix.shape[1])
-    if isinstance(origin, Grid) and (options.features or options.drop):
+        selection, origin = replace(selection, matrix=matrix), MatrixColumns(matrix.shape[1])
+    if isinstance(origin, MatrixColumns) and (options.features or options.drop):
         origin = replace(origin, kept=tuple(choose_features(origin.names(), options, loaded.name)))
         selection = _narrowed(selection, origin)
     _check_complete(selection, loaded)
@@ -86,10 +90,10 @@ def bind_new(loaded: Loaded, request: Request, origin: Origin) -> Selection:
             selection = selection.noting("matched columns to the training data's by position")
     else:
         if isinstance(origin, Roles):
-            origin = Grid(len(origin.features))
+            origin = MatrixColumns(len(origin.features))
         if isinstance(content, SparseRows):
             base = index_base(content.matrix)
-            grid = origin or Grid(content.matrix.shape[1] - base, base)
+            grid = origin or MatrixColumns(content.matrix.shape[1] - base, base)
             selection = _with_sparse_rows(selection, content, grid)
         else:
             selection = replace(selection, matrix=as_numbers(content, request.matrix))
@@ -179,7 +183,7 @@ def _with_table(selection: Selection, table: Table, roles: Roles) -> Selection:
     )
 
 
-def _with_sparse_rows(selection: Selection, content: SparseRows, grid: Grid) -> Selection:
+def _with_sparse_rows(selection: Selection, content: SparseRows, grid: MatrixColumns) -> Selection:
     matrix, outside = aligned(content.matrix, grid.base, grid.width)
     if len(outside):
         selection = selection.noting(
@@ -194,7 +198,7 @@ def _with_sparse_rows(selection: Selection, content: SparseRows, grid: Grid) -> 
     )
 
 
-def _narrowed(selection: Selection, grid: Grid) -> Selection:
+def _narrowed(selection: Selection, grid: MatrixColumns) -> Selection:
     matrix = selection.matrix
     if matrix is None:
         return selection

@@ -1,4 +1,4 @@
-"""Feature columns to a matrix: numbers, one-hot categories and standardising."""
+"""Encoding columns to a matrix: numbers, one-hot categories and standardising."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _DRESSED_NUMBER = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|[-+]?\d+([.,]\d+ ?| )[^
 
 
 @dataclass(frozen=True)
-class Feature:
+class Encoding:
     """A column that is one feature, or one for each of its categories."""
 
     column: str
@@ -43,7 +43,7 @@ class Feature:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaler:
     """Each feature becomes (x - mean) / scale. Sparse data has mean 0, so that it stays sparse."""
 
     mean: np.ndarray
@@ -64,7 +64,7 @@ class Scaling:
         return weights, b - weights @ self.mean
 
 
-def learn_scaling(matrix: Array) -> Scaling:
+def learn_scaling(matrix: Array) -> Scaler:
     if isinstance(matrix, np.ndarray):
         shift = mean = matrix.mean(axis=0)
         spread = matrix.std(axis=0)
@@ -74,16 +74,16 @@ def learn_scaling(matrix: Array) -> Scaling:
         mean, variance = mean_variance_axis(matrix, axis=0)
         shift, spread = np.zeros_like(mean), np.sqrt(variance)
     constant = spread <= matrix.shape[0] * np.finfo(float).eps * np.abs(mean)
-    return Scaling(shift, np.where(constant, 1.0, spread))
+    return Scaler(shift, np.where(constant, 1.0, spread))
 
 
-def learn_feature(column: Column, rows: np.ndarray, source: str) -> Feature:
+def learn_feature(column: Column, rows: np.ndarray, source: str) -> Encoding:
     if not column.is_text:
-        return Feature(column.name)
+        return Encoding(column.name)
     words, where = distinct(column.values)
     if _mostly_numeric(words, where):
         as_numbers(column, rows, source)  # passes if the rows with words have been left out
-        return Feature(column.name)
+        return Encoding(column.name)
     place = f"{source}: {column.title}"
     size = len(words)
     if size > MAX_CATEGORIES or size > max(10, len(where) / 2) or size == len(where) > 3:
@@ -93,7 +93,7 @@ def learn_feature(column: Column, rows: np.ndarray, source: str) -> Feature:
             help=f"leave it out with {_drop(column)}",
         )
     refuse_lookalikes(words.tolist(), place)
-    return Feature(column.name, tuple(words.tolist()))
+    return Encoding(column.name, tuple(words.tolist()))
 
 
 def could_be_classes(column: Column) -> bool:
@@ -140,7 +140,7 @@ def as_numbers(column: Column, rows: np.ndarray, source: str) -> np.ndarray:
 
 
 def encode(
-    features: Sequence[Feature], columns: Sequence[Column], rows: np.ndarray, source: str
+    features: Sequence[Encoding], columns: Sequence[Column], rows: np.ndarray, source: str
 ) -> tuple[np.ndarray, list[str]]:
     """The matrix, and a warning for each column with categories that training did not see."""
     vectors: list[np.ndarray] = []

@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
-from svmdsl.data.features import Feature, learn_scaling
-from svmdsl.data.preparation import Dataset
+from svmdsl.data.features import Encoding, learn_scaling
+from svmdsl.data.schema import Dataset
 
 
 def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, Dataset]:
@@ -18,10 +18,10 @@ def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, D
     A category that only held-out rows have loses its 0/1 feature, which is what learning the
     categories from the other rows would give.
     """
-    request = raw.preparation.request
+    request = raw.schema.request
     assert request.matrix is not None
     name, (down, across) = request.matrix.name, request.matrix.axes
-    columns, seen = _seen(raw.preparation.columns, raw.arrays[name], ~held)
+    columns, seen = _seen(raw.schema.columns, raw.arrays[name], ~held)
     marks = {down: ~held} if seen.all() else {across: seen, down: ~held}
     axes = {wanted.name: wanted.axes for wanted in request.arrays}
     train = {key: cut(array, axes[key], marks) for key, array in raw.arrays.items()}
@@ -31,7 +31,7 @@ def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, D
     scaling = learn_scaling(train[name]) if standardize else None
     if scaling:
         train[name], test[name] = scaling.apply(train[name]), scaling.apply(test[name])
-    learnt = replace(raw, preparation=replace(raw.preparation, columns=columns, scaling=scaling))
+    learnt = replace(raw, schema=replace(raw.schema, columns=columns, scaling=scaling))
     rows = np.arange(1, len(held) + 1) if raw.rows is None else raw.rows
     return (
         replace(learnt, arrays=train, rows=rows[~held]),
@@ -40,8 +40,8 @@ def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, D
 
 
 def _seen(
-    columns: tuple[Feature, ...], matrix: Array, rows: np.ndarray
-) -> tuple[tuple[Feature, ...], np.ndarray]:
+    columns: tuple[Encoding, ...], matrix: Array, rows: np.ndarray
+) -> tuple[tuple[Encoding, ...], np.ndarray]:
     """The columns with only the categories that these rows have, and which features remain."""
     seen = np.ones(matrix.shape[1], dtype=bool)
     found, start = [], 0

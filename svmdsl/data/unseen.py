@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from svmdsl.data.arrays import Array
-from svmdsl.data.binding import Grid, bind_new
+from svmdsl.data.binding import MatrixColumns, bind_new
 from svmdsl.data.cells import column_of, folded, number, spelling
 from svmdsl.data.labels import Classes, distinct, in_classes
 from svmdsl.data.loaded import Column, Loaded, Table
-from svmdsl.data.preparation import Preparation
 from svmdsl.data.request import DataOptions, Request, Wanted
 from svmdsl.data.roles import Roles, find_column
+from svmdsl.data.schema import Schema
 from svmdsl.data.selection import Selection, keep_complete
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
@@ -34,20 +34,20 @@ class Unseen:
     warnings: tuple[str, ...]
 
 
-def read_unseen(trained: Preparation, width: int, source: Any, options: DataOptions) -> Unseen:
+def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) -> Unseen:
     """`width` is the number of features that the decision takes. `options` say how to read."""
-    preparation = _features_and_label(trained, width)
-    loaded = _lone_array_as_features(preparation.load(source, options), preparation.request)
+    schema = _features_and_label(trained, width)
+    loaded = _lone_array_as_features(schema.load(source, options), schema.request)
     if isinstance(loaded.content, Table) and options.header is None:
-        _check_first_row(loaded.content, preparation, loaded.name)
-    selection = _bound(loaded, preparation, options)
+        _check_first_row(loaded.content, schema, loaded.name)
+    selection = _bound(loaded, schema, options)
     label, size = selection.label, int(selection.row_numbers[-1])
     try:
         complete = keep_complete(replace(selection, label=None), options.drop_missing)
         if complete.size < selection.size:
             label = label and label.take(np.isin(selection.row_numbers, complete.row_numbers))
             complete = replace(complete, columns=tuple(map(_read_again, complete.columns)))
-        dataset = preparation.build(complete)
+        dataset = schema.build(complete)
     except SvmError as error:
         raise SvmError(error.message, help=_for_new_rows(error.help)) from None
     assert dataset.features is not None
@@ -55,14 +55,14 @@ def read_unseen(trained: Preparation, width: int, source: Any, options: DataOpti
     return Unseen(dataset.name, points, rows, size, label, dataset.notes, dataset.warnings)
 
 
-def _features_and_label(trained: Preparation, width: int) -> Preparation:
+def _features_and_label(trained: Schema, width: int) -> Schema:
     """Without the arrays that only training needs. A model that read no features takes a grid."""
     request, origin = trained.request, trained.origin
     matrix = request.matrix or Wanted("X", ("n", "d"))
     if isinstance(origin, Roles):
         origin = replace(origin, vectors={}) if origin.features else None
     if origin is None or request.matrix is None:
-        origin = Grid(width)
+        origin = MatrixColumns(width)
     arrays = (matrix, *([request.label] if request.label else []))
     return replace(trained, request=replace(request, arrays=arrays), origin=origin)
 
@@ -77,15 +77,15 @@ def _lone_array_as_features(loaded: Loaded, request: Request) -> Loaded:
     return replace(loaded, arrays=arrays)
 
 
-def _check_first_row(table: Table, preparation: Preparation, source: str) -> None:
+def _check_first_row(table: Table, schema: Schema, source: str) -> None:
     """A header taken for a row, or a row for a header, would shift every prediction."""
-    origin = preparation.origin
+    origin = schema.origin
     if not isinstance(origin, Roles) or table.has_header == origin.has_header:
         return
     if table.has_header:
         cells = [column.name for column in table.columns]
-        known = [word for each in preparation.columns for word in each.categories]
-        mistaken = bool({*map(folded, cells)} & {*map(folded, [*known, *preparation.classes])})
+        known = [word for each in schema.columns for word in each.categories]
+        mistaken = bool({*map(folded, cells)} & {*map(folded, [*known, *schema.classes])})
     else:
         cells = [spelling(cell) for column in table.columns for cell in column.values[:1]]
         mistaken = {folded(origin.names[k]) for k in origin.features} <= {*map(folded, cells)}
@@ -97,8 +97,8 @@ def _check_first_row(table: Table, preparation: Preparation, source: str) -> Non
         )
 
 
-def _bound(loaded: Loaded, preparation: Preparation, options: DataOptions) -> Selection:
-    table, request, origin = loaded.content, preparation.request, preparation.origin
+def _bound(loaded: Loaded, schema: Schema, options: DataOptions) -> Selection:
+    table, request, origin = loaded.content, schema.request, schema.origin
     if options.label is None:
         selection = bind_new(loaded, request, origin)
         if selection.label is None and isinstance(table, Table) and request.target:
@@ -106,7 +106,7 @@ def _bound(loaded: Loaded, preparation: Preparation, options: DataOptions) -> Se
             used = set(selection.columns)
             free = (c for c in table.columns if c not in used)
             label = next((c for c in free if folded(c.name) == folded(request.target)), None)
-            return _bound(loaded, preparation, DataOptions(label.name)) if label else selection
+            return _bound(loaded, schema, DataOptions(label.name)) if label else selection
         return selection
     if not isinstance(table, Table):
         raise SvmError(

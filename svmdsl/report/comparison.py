@@ -84,7 +84,7 @@ def _of_run(run: Run, timing: str) -> dict[str, str]:
 
 
 def _of_baseline(baseline: Baseline) -> dict[str, str]:
-    task = "binary" if baseline.data.preparation.classes else "regression"
+    task = "binary" if baseline.data.schema.classes else "regression"
     return {
         "status": "baseline",
         **_scores(baseline.train, baseline.test, baseline.cv, task),

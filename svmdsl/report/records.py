@@ -96,15 +96,15 @@ def of_explanation(found: Explanation) -> dict[str, Any]:
 
 
 def _data(data: Dataset) -> dict[str, Any]:
-    preparation = data.preparation
+    schema = data.schema
     rows = None if data.rows is None else len(data.rows)
     return {
         "rows": data.arrays[data.features].shape[0] if data.features else rows,
         "row_numbers": data.rows,
-        "features": preparation.feature_names or None,
-        "label": preparation.label,
-        "classes": preparation.classes or None,
-        "standardized": preparation.scaling is not None,
+        "features": schema.feature_names or None,
+        "label": schema.label,
+        "classes": schema.classes or None,
+        "standardized": schema.scaling is not None,
         "notes": data.notes,
     }
 

@@ -68,7 +68,7 @@ def _fixed_parameters(run: Run) -> list[str]:
 
 
 def _method(study: Study) -> Iterator[str]:
-    kinds = {bool(r.solution.data.preparation.classes) for r in study.runs if r.solution.cv}
+    kinds = {bool(r.solution.data.schema.classes) for r in study.runs if r.solution.cv}
     if study.folds and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
         yield (f"cv: mean ± standard deviation over {study.folds} {kind} folds, seed {study.seed}")
@@ -84,7 +84,7 @@ def _method(study: Study) -> Iterator[str]:
 def _meaning(baseline: Baseline) -> str:
     if baseline.name == "knn":
         return f"knn asks the {baseline.params.get('k', 'k')} nearest rows"
-    guess = "the commonest class" if baseline.data.preparation.classes else "the mean"
+    guess = "the commonest class" if baseline.data.schema.classes else "the mean"
     return f"{baseline.name} predicts {guess}"
 
 

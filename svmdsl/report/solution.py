@@ -45,8 +45,8 @@ def parts(result: Solution) -> list[Part]:
     found = [
         *(Part(entries=block) for block in blocks if block),
         *(_overlap(result, result.overlap) if result.overlap else ()),
-        scores.confusion(fit.train, result.data.preparation.classes, "training row"),
-        scores.confusion(fit.test, result.data.preparation.classes, "test row"),
+        scores.confusion(fit.train, result.data.schema.classes, "training row"),
+        scores.confusion(fit.test, result.data.schema.classes, "test row"),
         _weights(result) or _class_weights(result),
         *(Part(title, named=Named(each, most, labels)) for title, each, labels in arrays if each),
     ]
@@ -62,7 +62,7 @@ def _labels(
     if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
         called[row_axis(data)] = data.rows
     if program.class_axis:
-        called[program.class_axis] = data.preparation.classes or None
+        called[program.class_axis] = data.schema.classes or None
     return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
 
 
@@ -141,51 +141,50 @@ def _fit(fit: Fit) -> Entries:
 
 
 def _has_class_weights(result: Solution) -> bool:
-    w, preparation = result.fit.w if result.fit else None, result.data.preparation
-    shape = (len(preparation.classes), len(preparation.feature_names))
+    w, schema = result.fit.w if result.fit else None, result.data.schema
+    shape = (len(schema.classes), len(schema.feature_names))
     return w is not None and w.shape == shape and shape[0] <= CLASSES
 
 
 def _shows_own_weights(result: Solution) -> bool:
     """Whether the table of weights holds them as the model has them."""
-    standardized = result.data.preparation.scaling is not None
+    standardized = result.data.schema.scaling is not None
     return _has_weights(result) or (_has_class_weights(result) and not standardized)
 
 
 def _has_weights(result: Solution) -> bool:
     w = result.fit.w if result.fit else None
-    return w is not None and w.shape == (len(result.data.preparation.feature_names),)
+    return w is not None and w.shape == (len(result.data.schema.feature_names),)
 
 
 def _weights(result: Solution) -> Part | None:
-    fit, preparation = result.fit, result.data.preparation
+    fit, schema = result.fit, result.data.schema
     if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
         return None
     planes = [(fit.w, fit.b)]
     heading = []
-    if preparation.scaling and fit.original:
+    if schema.scaling and fit.original:
         planes.append(fit.original)
         heading = ["", "standardized", "original units"]
-    rows = by_feature(preparation.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
+    rows = by_feature(schema.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
     intercept = ["  (intercept)", *(number(float(b)) for _, b in planes)]
     return Part(f"weights{_shortened(len(fit.w))}", rows=[*rows, intercept], heading=heading)
 
 
 def _class_weights(result: Solution) -> Part | None:
     """A column a class. Standardized weights are left to the variables."""
-    preparation, original = result.data.preparation, result.fit.original if result.fit else None
+    schema, original = result.data.schema, result.fit.original if result.fit else None
     if original is None or not _has_class_weights(result):
         return None
     w, b = original
-    scaling = preparation.scaling
+    scaling = schema.scaling
     sizes = np.abs(w * scaling.scale if scaling else w).max(axis=0)
     rows = [
-        [name, *rest]
-        for name, _, *rest in by_feature(preparation.feature_names, sizes, FEATURES, *w)
+        [name, *rest] for name, _, *rest in by_feature(schema.feature_names, sizes, FEATURES, *w)
     ]
     rows.append(["  (intercept)", *map(number, np.ravel(b))])
     title = "weights in the original units" if scaling else "weights"
-    return Part(title + _shortened(len(sizes)), rows=rows, heading=["", *preparation.classes])
+    return Part(title + _shortened(len(sizes)), rows=rows, heading=["", *schema.classes])
 
 
 def _shortened(features: int) -> str:
@@ -213,10 +212,10 @@ def _variables(result: Solution) -> dict[str, object]:
 
 
 def _overlap(result: Solution, overlap: Overlap) -> list[Part]:
-    preparation = result.data.preparation
-    point = by_feature(preparation.feature_names, overlap.point, FEATURES)
+    schema = result.data.schema
+    point = by_feature(schema.feature_names, overlap.point, FEATURES)
     mixes = []
-    for name, side in zip(preparation.classes, (False, True), strict=True):
+    for name, side in zip(schema.classes, (False, True), strict=True):
         chosen = overlap.positive == side
         shares = zip(overlap.rows[chosen], overlap.weights[chosen], strict=True)
         rows = (f"{row} ({percent(share)})" for row, share in shares)

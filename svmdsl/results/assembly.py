@@ -53,7 +53,7 @@ def interpret(
     if inputs.program.decision is None:
         return result
     try:
-        function = FittedFunction.of(inputs, result.variables, result.duals, blank.data.preparation)
+        function = FittedFunction.of(inputs, result.variables, result.duals, blank.data.schema)
         function = _trimmed(function, problem, answer.x, inputs, blank.data)
         fit = measure(function, problem, answer.x, inputs, blank.data, test)
     except SvmError as error:
@@ -68,7 +68,7 @@ def _trimmed(
     function: FittedFunction, problem: Problem, x: Point, inputs: Inputs, data: Dataset
 ) -> FittedFunction:
     """Without the training rows that have no weight in it, and with its level of rounding."""
-    axis, matrix = row_axis(data), data.preparation.request.matrix
+    axis, matrix = row_axis(data), data.schema.request.matrix
     if axis is None or matrix is None:
         return function
     points = inputs.arrays[matrix.name]

@@ -62,7 +62,7 @@ def explain_conflict(
 
 def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
     """The rows' multipliers give each class a weighted mean. If the two agree, the hulls meet."""
-    matrix, target = dataset.preparation.request.matrix, inputs.program.target
+    matrix, target = dataset.schema.request.matrix, inputs.program.target
     places = np.flatnonzero(shares)
     if matrix is None or target is None or not len(places):
         return None
@@ -78,7 +78,7 @@ def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
     if np.any(apart > 1e-9 * np.abs(centred).max(axis=0) + 1e-14 * np.abs(points).max(axis=0)):
         return None
     point = weights @ points / 2
-    if scaling := dataset.preparation.scaling:
+    if scaling := dataset.schema.scaling:
         point = point * scaling.scale + scaling.mean
     return Overlap(point, row_numbers(dataset, places), weights, positive)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmdsl.compiler import Inputs
-from svmdsl.data import Dataset, Preparation
+from svmdsl.data import Dataset, Schema
 from svmdsl.problem import Array, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.edges import Edges, Scored, margin_edges
@@ -34,7 +34,7 @@ class Fit:
     """Row numbers in the file, from 1."""
     train: Scores | None = None
     test: Scores | None = None
-    preparation: Preparation | None = field(default=None, repr=False)
+    schema: Schema | None = field(default=None, repr=False)
     edges: Edges | None = field(default=None, repr=False)
     """Where the model's margin lines, or the sides of its tube, lie."""
 
@@ -48,21 +48,21 @@ class Fit:
     @cached_property
     def original(self) -> tuple[Array, Array | float] | None:
         """`w` and `b` for the features in their own units, as they were before standardizing."""
-        if self.w is None or self.b is None or self.preparation is None:
+        if self.w is None or self.b is None or self.schema is None:
             return None
-        if self.w.shape[-1:] != (len(self.preparation.feature_names),):
+        if self.w.shape[-1:] != (len(self.schema.feature_names),):
             return None
-        if self.preparation.scaling is None:
+        if self.schema.scaling is None:
             return self.w, self.b
-        w, b = self.preparation.scaling.undo(self.w, self.b)
+        w, b = self.schema.scaling.undo(self.w, self.b)
         return w, b if b.ndim else float(b)
 
     @cached_property
     def weights(self) -> dict[str, Any] | None:
         """Each feature's weight by name, in its own units: a float, or a list with one a class."""
-        if self.original is None or self.preparation is None:
+        if self.original is None or self.schema is None:
             return None
-        return dict(zip(self.preparation.feature_names, self.original[0].T.tolist(), strict=True))
+        return dict(zip(self.schema.feature_names, self.original[0].T.tolist(), strict=True))
 
     @property
     def intercept(self) -> Array | float | None:
@@ -97,7 +97,7 @@ def measure(
         if plane
         else (None, None)
     )
-    axis, matrix = row_axis(train), train.preparation.request.matrix
+    axis, matrix = row_axis(train), train.schema.request.matrix
     if axis is None or matrix is None:
         return Fit(w, b)
     truth = inputs.arrays.get(program.target or "")
@@ -128,7 +128,7 @@ def measure(
         None if support is None else row_numbers(train, support),
         scores_on(function, decisions, truth),
         tested,
-        train.preparation,
+        train.schema,
         edges,
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import Affine, affine_form, decide, solved_evaluator, value_of
-from svmdsl.data import DataOptions, Preparation
+from svmdsl.data import DataOptions, Schema
 from svmdsl.data.arrays import cut
 from svmdsl.data.unseen import Unseen, read_unseen
 from svmdsl.errors import SvmError
@@ -24,7 +24,7 @@ class FittedFunction:
     inputs: Inputs
     values: Mapping[str, Any]
     duals: Mapping[str, Array]
-    preparation: Preparation
+    schema: Schema
     affine: Affine | None
     """The decision as weights and an offset, where it is affine in its argument."""
     rounding: float = 0.0
@@ -35,7 +35,7 @@ class FittedFunction:
         inputs: Inputs,
         values: Mapping[str, Any],
         duals: Mapping[str, Array],
-        preparation: Preparation,
+        schema: Schema,
     ) -> FittedFunction:
         """It holds only what the decision needs, with each `let` already worked out."""
         program = inputs.program
@@ -49,7 +49,7 @@ class FittedFunction:
             ),
             {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
             {name: dual for name, dual in duals.items() if f"dual({name})" in needed},
-            preparation,
+            schema,
             affine_form(evaluator, program.decision),
         )
 
@@ -121,11 +121,11 @@ class FittedFunction:
     def labels(self, decisions: Array) -> Array:
         """The predictions as the user's own labels. With no target, -1 marks an outlier."""
         codes = self.codes(decisions)
-        return codes.astype(int) if self.task == "outlier" else self.preparation.decode(codes)
+        return codes.astype(int) if self.task == "outlier" else self.schema.decode(codes)
 
     def decision_function(self, data: Any) -> Array:
         """The decision for each row of a matrix, a data frame or a file."""
-        options = replace(self.preparation.options, label=None, drop_missing=False, arrays={})
+        options = replace(self.schema.options, label=None, drop_missing=False, arrays={})
         return self.for_every_row(data, options)
 
     def for_every_row(self, data: Any, options: DataOptions) -> Array:
@@ -141,7 +141,7 @@ class FittedFunction:
 
     def applied(self, data: Any, options: DataOptions) -> tuple[Unseen, Array]:
         """The rows as they were read with these options, and the decision for each."""
-        rows = read_unseen(self.preparation, self.width, data, options)
+        rows = read_unseen(self.schema, self.width, data, options)
         with np.errstate(over="ignore", invalid="ignore"):
             decisions = self.on(rows.points)
         if not (finite := np.isfinite(decisions)).all():

@@ -8,7 +8,7 @@ from svmdsl.problem import Array
 
 def row_axis(dataset: Dataset) -> str | None:
     """The axis along which the data's rows lie."""
-    axis = dataset.preparation.request.row_axis
+    axis = dataset.schema.request.row_axis
     return axis if isinstance(axis, str) else None
 
 

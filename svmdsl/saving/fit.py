@@ -67,7 +67,7 @@ class SavedFit:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        names = self.function.preparation.feature_names
+        names = self.function.schema.feature_names
         return names or tuple(f"x{k + 1}" for k in range(self.function.width))
 
     def decision_function(self, data: Any, **options: Any) -> Array:
@@ -101,15 +101,15 @@ class SavedFit:
                 raise SvmError(
                     f"there is no option {name} here", help=f"the options are {', '.join(known)}"
                 )
-        keys = {**self.function.preparation.options.columns, **(given.get("columns") or {})}
+        keys = {**self.function.schema.options.columns, **(given.get("columns") or {})}
         return DataOptions(**{**given, "columns": keys})
 
     @property
     def _coding(self) -> Classes | None:
         """Labels that were written in the model are their own codes."""
         function = self.function
-        if function.preparation.coding or self.task in ("regression", "outlier"):
-            return function.preparation.coding
+        if function.schema.coding or self.task in ("regression", "outlier"):
+            return function.schema.coding
         if self.task == "binary":
             return Classes((-1.0, 1.0), "float64", binary=True)
         axis = function.inputs.program.class_axis
@@ -122,7 +122,7 @@ class SavedFit:
             return scores_on(self.function, decisions, None), []
         if rows.label is None:
             return None, []
-        only = self.function.preparation.options.classes
+        only = self.function.schema.options.classes
         truth, notes = label_codes(rows.label, self._coding, only)
         known = ~np.isnan(truth)
         if not known.any():

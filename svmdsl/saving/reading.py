@@ -15,9 +15,9 @@ import numpy as np
 from svmdsl import language
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import Affine
-from svmdsl.data import DataOptions, Preparation, Request, Wanted
-from svmdsl.data.binding import Grid, Origin
-from svmdsl.data.features import Feature, Scaling
+from svmdsl.data import DataOptions, Request, Schema, Wanted
+from svmdsl.data.binding import MatrixColumns, Origin
+from svmdsl.data.features import Encoding, Scaler
 from svmdsl.data.labels import Classes
 from svmdsl.data.roles import Roles
 from svmdsl.errors import SvmError
@@ -72,17 +72,17 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Saved
     decision["axes"].require(width, "lacks the number of features")
     assert width is not None
     scores = () if program.class_axis is None else (lengths[program.class_axis],)
-    preparation = _preparation(top["features"], top["target"], program, width, scores)
+    schema = _schema(top["features"], top["target"], program, width, scores)
     zero = decision["zero"].number()
     decision["zero"].require(0 <= zero < np.inf, "is out of range")
     decision.require(not (decision["affine"] and decision["expression"]), "is of two kinds")
     if plane := decision["affine"]:
         affine = Affine(plane["weights"].finite((*scores, width)), plane["offset"].finite(scores))
         inputs = Inputs(program, {}, params, lengths)
-        return SavedFit(name, FittedFunction(inputs, {}, {}, preparation, affine, zero))
+        return SavedFit(name, FittedFunction(inputs, {}, {}, schema, affine, zero))
     arrays, values, duals = _known(decision["expression"], program, lengths)
     inputs = Inputs(program, arrays, params, lengths)
-    function = FittedFunction(inputs, values, duals, preparation, None, zero)
+    function = FittedFunction(inputs, values, duals, schema, None, zero)
     # Only evaluating shows the lengths of axes that are ranges. It need have no value at 0.
     with as_damage("its arrays do not fit its decision"), suppress(SvmError):
         function.on(_origin(width, any(not isinstance(a, np.ndarray) for a in arrays.values())))
@@ -121,9 +121,9 @@ def _known(entry: Entry, program: Program, lengths: Mapping[str, int]) -> list[d
     ]
 
 
-def _preparation(
+def _schema(
     features: Entry, target: Entry, program: Program, width: int, scores: tuple[int, ...]
-) -> Preparation:
+) -> Schema:
     """`scores` is the shape of one row's decision."""
     declared = {each.name: Wanted(each.name, each.axes) for each in program.all(tree.Data)}
     named = {}
@@ -136,7 +136,7 @@ def _preparation(
     request = Request(tuple(declared[n] for n in named), program.target, _LABELS.get(program.task))
     keys = {name: entry["key"].of(str) for name, entry in named.items() if entry["key"]}
     origin: Origin = None
-    columns: tuple[Feature, ...] = ()
+    columns: tuple[Encoding, ...] = ()
     found = width
     features.require(not (features["table"] and features["matrix"]), "is of two kinds")
     if features["table"]:
@@ -149,33 +149,33 @@ def _preparation(
     features.require(origin is None or request.matrix, "has no name")
     scaling = None
     if entry := features["scaling"]:
-        scaling = Scaling(entry["mean"].finite([width]), entry["scale"].finite([width]))
+        scaling = Scaler(entry["mean"].finite([width]), entry["scale"].finite([width]))
         entry["scale"].require((scaling.scale > 0).all(), "is not positive")
     coding, only = None, tuple[str, ...]()
     if request.labels in ("binary", "classes") and (entry := target["classes"]):
         coding, only = _classes(entry, scores), entry["only"].texts()
     options = DataOptions(classes=only, columns=keys)
-    return Preparation(request, options, origin, columns, None, coding, scaling)
+    return Schema(request, options, origin, columns, None, coding, scaling)
 
 
-def _table(entry: Entry) -> tuple[Roles, tuple[Feature, ...]]:
+def _table(entry: Entry) -> tuple[Roles, tuple[Encoding, ...]]:
     names, used = entry["columns"].texts(), entry["used"].each()
     places = tuple(each["column"].whole(1, len(names)) - 1 for each in used)
     label = entry["label"].whole(1, len(names)) - 1 if entry["label"] else None
     entry.require(len({*places, label}) == len(places) + 1, "uses a column twice")
     columns = (
-        Feature(names[k], e["categories"].texts()) for k, e in zip(places, used, strict=True)
+        Encoding(names[k], e["categories"].texts()) for k, e in zip(places, used, strict=True)
     )
     return Roles(names, entry["header"].of(bool), places, label), tuple(columns)
 
 
-def _grid(entry: Entry) -> Grid:
+def _grid(entry: Entry) -> MatrixColumns:
     width, base = entry["width"].whole(1), entry["first_index"].whole(0, 1)
     if not entry["used"]:
-        return Grid(width, base)
+        return MatrixColumns(width, base)
     kept = entry["used"].array([None], WHOLE)
     entry["used"].require(((kept >= 1) & (kept <= width)).all(), "is out of range")
-    return Grid(width, base, tuple((kept - 1).tolist()))
+    return MatrixColumns(width, base, tuple((kept - 1).tolist()))
 
 
 def _classes(entry: Entry, scores: tuple[int, ...]) -> Classes:

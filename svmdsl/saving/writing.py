@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data import Preparation
+from svmdsl.data import Schema
 from svmdsl.data.arrays import is_sparse
-from svmdsl.data.binding import Grid
+from svmdsl.data.binding import MatrixColumns
 from svmdsl.data.cells import spelling
 from svmdsl.data.roles import Roles
 from svmdsl.errors import SvmError
@@ -41,7 +41,7 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
             f"there is no fit to save: the result is {solution.status}", help=solution.reason
         )
     function = solution.fitted()
-    further = function.preparation.options.arrays.values()
+    further = function.schema.options.arrays.values()
     for given in (solution.data.name, solution.program.source.name, *further):
         with suppress(OSError, ValueError):
             if os.path.samefile(os.path.expanduser(given), path):
@@ -54,8 +54,8 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
         "model": solution.model,
         "task": function.task,
         "params": {n: v if math.isfinite(v) else str(v) for n, v in solution.params.items()},
-        "features": _features(function.preparation, members),
-        "target": _target(function.preparation),
+        "features": _features(function.schema, members),
+        "target": _target(function.schema),
         "decision": _decision(function, members),
     }
     with replacing(path) as scratch:
@@ -85,36 +85,36 @@ class _Members(dict[str, bytes]):
         return {name: self.add(arrays[name]) for name in sorted(arrays)}
 
 
-def _features(preparation: Preparation, members: _Members) -> dict[str, Any]:
-    matrix, origin, scaling = preparation.request.matrix, preparation.origin, preparation.scaling
+def _features(schema: Schema, members: _Members) -> dict[str, Any]:
+    matrix, origin, scaling = schema.request.matrix, schema.origin, schema.scaling
     table = grid = None
     if isinstance(origin, Roles) and origin.features:
-        used = zip(origin.features, preparation.columns, strict=True)
+        used = zip(origin.features, schema.columns, strict=True)
         table = {
             "header": origin.has_header,
             "columns": list(origin.names),
             "label": None if origin.label is None else origin.label + 1,
             "used": [{"column": k + 1, "categories": list(f.categories)} for k, f in used],
         }
-    elif isinstance(origin, Grid) and matrix:
+    elif isinstance(origin, MatrixColumns) and matrix:
         kept = None if origin.kept is None else members.add(np.add(origin.kept, 1), WHOLE)
         grid = {"width": int(origin.width), "first_index": origin.base, "used": kept}
     return {
         "name": matrix and matrix.name,
-        "key": matrix and _key(preparation, matrix.name),
+        "key": matrix and _key(schema, matrix.name),
         "table": table,
         "matrix": grid,
         "scaling": scaling and members.add_each({"mean": scaling.mean, "scale": scaling.scale}),
     }
 
 
-def _key(preparation: Preparation, name: str) -> str | None:
-    key = preparation.options.columns.get(name)
+def _key(schema: Schema, name: str) -> str | None:
+    key = schema.options.columns.get(name)
     return None if key is None else str(key)
 
 
-def _target(preparation: Preparation) -> dict[str, Any] | None:
-    label, coding = preparation.request.label, preparation.coding
+def _target(schema: Schema) -> dict[str, Any] | None:
+    label, coding = schema.request.label, schema.coding
     if label is None:
         return None
     classes = None
@@ -124,9 +124,9 @@ def _target(preparation: Preparation) -> dict[str, Any] | None:
             "labels": [float(v) if isinstance(v, np.floating) else v for v in coding.values],
             "type": "str" if dtype.kind == "U" else "float64" if dtype.itemsize > 8 else dtype.name,
             "rest": coding.rest,
-            "only": [spelling(each) for each in preparation.options.classes],
+            "only": [spelling(each) for each in schema.options.classes],
         }
-    return {"name": label.name, "key": _key(preparation, label.name), "classes": classes}
+    return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
 
 def _decision(function: FittedFunction, members: _Members) -> dict[str, Any]:

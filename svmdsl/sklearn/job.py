@@ -8,7 +8,7 @@ from typing import Any
 
 from svmdsl.data import Dataset
 from svmdsl.data.arrays import as_numbers, cut
-from svmdsl.data.features import Feature
+from svmdsl.data.features import Encoding
 from svmdsl.data.roles import Roles
 from svmdsl.model import Model
 from svmdsl.problem import Array
@@ -37,7 +37,7 @@ class Job:
         """A result that can predict. `rows` says which of the job's rows X holds, if not all."""
         result = self.model.solve(self._dataset(X, rows), **self.arguments)
         if not result.solved:
-            classes = " and ".join(map(quoted, result.data.preparation.classes))
+            classes = " and ".join(map(quoted, result.data.schema.classes))
             where = "on this data" if rows is None else f"on the classes {classes}"
             error = FitError(
                 f"{self.model.name} is {result.status} {where}, so nothing was fitted",
@@ -56,16 +56,16 @@ class Job:
         y = self.y if rows is None else self.y[rows]
         arrays = {request.matrix.name: X, request.label.name: y, **self._further(rows)}
         dataset = self.model.prepare(arrays)
-        preparation = dataset.preparation
-        if self.classes is not None and (coding := preparation.coding):
+        schema = dataset.schema
+        if self.classes is not None and (coding := schema.coding):
             present = self.classes[list(coding.values)]
             dtype = "O" if present.dtype.kind == "T" else present.dtype.str
             coding = replace(coding, values=tuple(present.tolist()), dtype=dtype)
-            preparation = replace(preparation, coding=coding)
+            schema = replace(schema, coding=coding)
         if names := self.features:
             origin = Roles(names, True, tuple(range(len(names))))
-            preparation = replace(preparation, origin=origin, columns=tuple(map(Feature, names)))
-        return replace(dataset, preparation=preparation, rows=None if rows is None else rows + 1)
+            schema = replace(schema, origin=origin, columns=tuple(map(Encoding, names)))
+        return replace(dataset, schema=schema, rows=None if rows is None else rows + 1)
 
     def _further(self, rows: Array | None) -> dict[str, Any]:
         request, arrays = self.model.request, {}

@@ -76,7 +76,7 @@ class Rival:
             progress.report("predicting", first / points.shape[0])
             parts.append(estimator.predict(points[first : first + _BATCH]))
         seconds = time.perf_counter() - started
-        classes = len(data.preparation.classes)
+        classes = len(data.schema.classes)
         return score(self.task, np.concatenate(parts), labels, classes), seconds
 
     def _arrays(self, data: Dataset) -> tuple[Any, Any]:

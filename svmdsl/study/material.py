@@ -11,9 +11,9 @@ import numpy as np
 
 from svmdsl.data import DataOptions, Dataset, Loaded, Request, folds, read
 from svmdsl.data.loaded import Table
-from svmdsl.data.preparation import scaled, unscaled
 from svmdsl.data.reading import is_source
 from svmdsl.data.request import ColumnRef
+from svmdsl.data.schema import scaled, unscaled
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.wording import count, quoted, suggest
@@ -39,7 +39,7 @@ class Material:
         if fold is None:
             return self.train, self.test
         assert self.raw is not None and self.dealt is not None
-        return folds.split(self.raw, self.dealt == fold, self.train.preparation.scaling is not None)
+        return folds.split(self.raw, self.dealt == fold, self.train.schema.scaling is not None)
 
 
 def gather(
@@ -62,7 +62,7 @@ def gather(
         own = replace(options, drop=(*options.drop, *taken))
         raw = unscaled(loaded, request, own, spare=spare)
         train = scaled(raw)
-        found[request] = Material(train, None if test is None else train.preparation.apply(test))
+        found[request] = Material(train, None if test is None else train.schema.transform(test))
         if cv is not None and train.features is not None:
             dealt, notes = _deal(raw, cv, seed)
             found[request] = replace(found[request], raw=raw, dealt=dealt, notes=notes)
@@ -95,8 +95,8 @@ def _deal(data: Dataset, cv: int, seed: int) -> tuple[Array, tuple[str, ...]]:
     """Scikit-learn's shuffled folds, stratified if there are classes, and what to say of them."""
     from sklearn.model_selection import KFold, StratifiedKFold
 
-    preparation, rows = data.preparation, data.arrays[data.features or ""].shape[0]
-    labels = data.arrays[preparation.request.target or ""] if preparation.classes else None
+    schema, rows = data.schema, data.arrays[data.features or ""].shape[0]
+    labels = data.arrays[schema.request.target or ""] if schema.classes else None
     sizes = np.array([rows]) if labels is None else np.unique(labels, return_counts=True)[1]
     if cv > (most := int(sizes.max())):
         what = data.name if labels is None else f"the largest class of {data.name}"
@@ -111,6 +111,6 @@ def _deal(data: Dataset, cv: int, seed: int) -> tuple[Array, tuple[str, ...]]:
             dealt[held] = fold
     return dealt, tuple(
         f"class {quoted(name)} has only {count(size, 'row')}, so some of the {cv} folds have none"
-        for name, size in zip(preparation.classes, sizes, strict=False)
+        for name, size in zip(schema.classes, sizes, strict=False)
         if size < cv
     )

@@ -36,7 +36,7 @@ def test_two_labels_map_to_signs_and_back(load, labels, order):
     assert data.arrays["X"].tolist() == [[x] for x in X[::order]]
     assert data.arrays["y"].tolist() == Y[::order]
     assert data.arrays["X"].dtype == data.arrays["y"].dtype == np.float64
-    back = data.preparation.decode(data.arrays["y"])
+    back = data.schema.decode(data.arrays["y"])
     assert back.tolist() == np.ravel(labels).tolist()
     assert back.dtype == np.asarray(labels).dtype
 
@@ -130,4 +130,4 @@ def test_arrays_need_no_table_library():
 def test_narrow_floats_as_labels(kind, labels, positive, classes):
     data = {"X": X * 2, "y": np.array(labels * 2, dtype=kind)}
     found = svmdsl.load("soft_margin").prepare(data, positive=positive)
-    assert found.preparation.classes == classes and found.arrays["y"].tolist() == Y * 2
+    assert found.schema.classes == classes and found.arrays["y"].tolist() == Y * 2

@@ -62,7 +62,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(load, save, text):
     assert data.arrays["X"].tolist() == X
     assert data.arrays["y"].tolist() == Y
     assert data.rows.tolist() == [1, 2, 3, 4]
-    assert data.preparation.classes == ("no", "yes")
+    assert data.schema.classes == ("no", "yes")
 
 
 LONG = "a,b,y\n" + BODY * 100
@@ -122,7 +122,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(load, save, text, message):
 
 def test_what_is_left_out_is_said(load, save):
     data = load(save("# trial 4\n" + CLEAN + "# 1,2,no\nSource: a survey\n"))
-    assert data.preparation.feature_names == ("a", "b")
+    assert data.schema.feature_names == ("a", "b")
     assert data.notes == (
         "left out 1 line above the table",
         "left out 1 comment line",
@@ -152,7 +152,7 @@ def test_another_encoding_must_be_named(load, save, encoding):
     path = save(CLEAN.replace("yes", "sí"), encoding=encoding)
     with pytest.raises(SvmError, match="--encoding"):
         load(path)
-    assert load(path, encoding=encoding).preparation.classes == ("no", "sí")
+    assert load(path, encoding=encoding).schema.classes == ("no", "sí")
 
 
 def test_a_wrong_byte_far_down_names_the_encoding_option(load, save):

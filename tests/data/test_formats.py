@@ -159,7 +159,7 @@ def test_an_archives_keys_can_be_named(load, store):
         load(path, columns={"X": "fea", "y": "gdn"})
     data = load(path, columns={"X": "fea", "y": "gnd"})
     check(data)
-    check(data.preparation.apply(path))
+    check(data.schema.transform(path))
 
 
 def test_a_saved_sparse_matrix_stays_sparse(load, store):

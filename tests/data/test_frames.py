@@ -40,7 +40,7 @@ def test_dates_durations_and_lists_are_refused_by_name(load, library, value):
 def test_decimals_and_bytes(load, library):
     data = load(library.DataFrame({"a": [Decimal("1.5"), Decimal("2.5")], "y": [b"u", b"v"]}))
     assert data.arrays["X"].tolist() == [[1.5], [2.5]]
-    assert data.preparation.classes == ("u", "v")
+    assert data.schema.classes == ("u", "v")
 
 
 def test_pandas_own_types(load):

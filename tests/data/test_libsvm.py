@@ -41,13 +41,13 @@ def test_nan_is_refused(load, save):
 
 
 def test_a_test_file_keeps_the_training_files_base_and_width(load, save):
-    preparation = load(save("1 0:1 2:3\n-1 1:2\n")).preparation
-    assert preparation.feature_names == ("x0", "x1", "x2")
-    assert preparation.apply(save("1 1:7\n", "test")).arrays["X"].toarray().tolist() == [[0, 7, 0]]
+    schema = load(save("1 0:1 2:3\n-1 1:2\n")).schema
+    assert schema.feature_names == ("x0", "x1", "x2")
+    assert schema.transform(save("1 1:7\n", "test")).arrays["X"].toarray().tolist() == [[0, 7, 0]]
 
 
 def test_features_that_training_never_saw_are_left_out_with_a_note(load, save):
-    test = load(save(TEXT)).preparation.apply(save("-1 0:4 3:1 9:5\n", "test"))
+    test = load(save(TEXT)).schema.transform(save("-1 0:4 3:1 9:5\n", "test"))
     assert test.arrays["X"].toarray().tolist() == [[0, 0, 1]]
     assert "index 0, 9" in test.notes[0]
 
@@ -55,8 +55,8 @@ def test_features_that_training_never_saw_are_left_out_with_a_note(load, save):
 def test_options_keep_it_sparse(load, save):
     data = load(save(TEXT), drop=["2"], standardize=True)
     assert data.arrays["X"].toarray().tolist() == [[2, 2], [0, 0]]
-    assert data.preparation.feature_names == ("x1", "x3")
-    new = data.preparation.apply(save("1 1:1 2:5\n", "test"))
+    assert data.schema.feature_names == ("x1", "x3")
+    new = data.schema.transform(save("1 1:1 2:5\n", "test"))
     assert new.arrays["X"].toarray().tolist() == [[4, 0]]
 
 

@@ -133,7 +133,7 @@ def test_a_large_data_set_has_no_duality_gap(public, name):
 )
 def test_a_test_file_takes_the_training_width(load, public, train, test):
     data = load(public / train)
-    new = data.preparation.apply(public / test)
+    new = data.schema.transform(public / test)
     X, y = libsvm(public / test)
     assert (new.arrays["X"] != X[:, : LARGE[train][0][1]]).nnz == 0
     np.testing.assert_array_equal(new.arrays["y"], y)

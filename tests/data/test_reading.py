@@ -50,8 +50,8 @@ def test_an_archive_of_objects_is_not_unpickled(tmp_path):
 def test_scikit_learns_samples_keep_their_names(load, name, loader):
     data, bunch = load(name, labels="classes"), loader()
     np.testing.assert_array_equal(data.arrays["X"], bunch.data)
-    assert list(data.preparation.feature_names) == list(bunch.feature_names)
-    labels = data.preparation.decode(data.arrays["y"])
+    assert list(data.schema.feature_names) == list(bunch.feature_names)
+    labels = data.schema.decode(data.arrays["y"])
     assert labels.tolist() == bunch.target_names[bunch.target].tolist()
 
 

@@ -110,7 +110,7 @@ def test_each_kind_of_file(kind, chosen, kept, tmp_path):
     fit = kept(result)
     same(fit, result, path)
     assert fit.apply(path).scores == result.fit.train
-    assert fit.feature_names == result.data.preparation.feature_names
+    assert fit.feature_names == result.data.schema.feature_names
     assert b"private" not in (tmp_path / "fit").read_bytes()
 
 

@@ -113,7 +113,7 @@ def test_the_result_speaks_of_the_users_columns_and_classes():
 def test_each_pair_has_its_result():
     X, y = blobs(3)
     fitted = SvmClassifier().fit(X, y)
-    pairs = [result.data.preparation.classes for result in fitted.results_]
+    pairs = [result.data.schema.classes for result in fitted.results_]
     assert pairs == [("apple", "fig"), ("apple", "pear"), ("fig", "pear")]
     assert set(y[fitted.results_[2].fit.support - 1]) == {"fig", "pear"}
     with pytest.raises(AttributeError, match="see results_"):

@@ -100,7 +100,7 @@ def test_categories_and_scaling_are_learnt_inside_the_fold():
     held = np.arange(90) < 20
     train, test = folds.split(svmdsl.load("soft_margin").prepare(frame), held, standardize=True)
     peer = make_pipeline(*steps).fit(frame[~held])
-    assert "colour=amber" not in train.preparation.feature_names
+    assert "colour=amber" not in train.schema.feature_names
     assert train.arrays["X"] == approx(peer.transform(frame[~held]))
     assert test.arrays["X"] == approx(peer.transform(frame[held]))
     # The default of gamma is 1/d, and one fold has a feature fewer.

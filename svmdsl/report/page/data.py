@@ -58,7 +58,7 @@ def _shared(
 
 
 def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
-    preparation, target = data.preparation, data.preparation.request.target
+    schema, target = data.schema, data.schema.request.target
     if not data.arrays:
         yield "source", "none was read: any data is written in the model"
     else:
@@ -67,10 +67,10 @@ def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
         rows, width = data.arrays[data.features].shape
         yield "rows", str(rows)
         most = MOST_NAMES if width <= MOST_NAMES else FIRST_FEATURES
-        yield "features", f"{width}: {listing(preparation.feature_names, most)}"
-    if preparation.scaling:
+        yield "features", f"{width}: {listing(schema.feature_names, most)}"
+    if schema.scaling:
         yield "scaling", "standardized, by the rows that each fit was given"
-    labelled = target in data.arrays and preparation.label is not None
+    labelled = target in data.arrays and schema.label is not None
     if labelled:
         yield "label", _label(data)
     for name, array in data.arrays.items():
@@ -82,19 +82,19 @@ def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
 
 
 def _label(data: Dataset) -> str:
-    preparation = data.preparation
-    if preparation.classes:
-        return f"{preparation.label}: {count(len(preparation.classes), 'class')}"
-    values = data.arrays[preparation.request.target or ""]
+    schema = data.schema
+    if schema.classes:
+        return f"{schema.label}: {count(len(schema.classes), 'class')}"
+    values = data.arrays[schema.request.target or ""]
     low, high, mean = (number(each, DIGITS) for each in (values.min(), values.max(), values.mean()))
-    return f"{preparation.label}: from {low} to {high}, with mean {mean}"
+    return f"{schema.label}: from {low} to {high}, with mean {mean}"
 
 
 def _rows_by_class(data: Dataset, test: Scores | None) -> Iterator[tuple[tuple[str, ...], ...]]:
-    coding = data.preparation.coding
+    coding = data.schema.coding
     if coding is None:
         return
-    labels, size = data.arrays[data.preparation.request.target or ""], len(coding.names)
+    labels, size = data.arrays[data.schema.request.target or ""], len(coding.names)
     places = labels > 0 if coding.binary else labels - 1
     sizes = np.bincount(places.astype(np.intp), minlength=size)
     columns = {

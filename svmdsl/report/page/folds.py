@@ -18,7 +18,7 @@ def tables(study: Study) -> list[tuple[str, Table]]:
     """Captioned tables. A score of another kind gets tables of its own."""
     entrants = [(run.name, run.solution.program.task, run.solution.cv) for run in study.runs]
     entrants += [
-        (each.name, None if each.data.preparation.classes else "regression", each.cv)
+        (each.name, None if each.data.schema.classes else "regression", each.cv)
         for each in study.baselines
     ]
     scored: dict[str, list[list[str]]] = {}

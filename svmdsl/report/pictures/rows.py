@@ -10,7 +10,7 @@ from scipy import sparse
 
 from svmdsl.compiler import bind
 from svmdsl.data.cells import number
-from svmdsl.data.features import Scaling
+from svmdsl.data.features import Scaler
 from svmdsl.language import Program, tree
 from svmdsl.problem import Array
 from svmdsl.results import Fit, Solution
@@ -35,7 +35,7 @@ class Rows:
 
     matrix: Any
     """As the model saw it: perhaps standardized, perhaps sparse."""
-    scaling: Scaling
+    scaling: Scaler
     standardized: bool
     features: tuple[str, ...]
     label: str
@@ -68,17 +68,17 @@ class Rows:
 
 def matrix_and_truth(solution: Solution) -> tuple[Any, Array | None]:
     program, data = solution.program, solution.data
-    wanted, arrays = data.preparation.request.matrix, data.arrays
+    wanted, arrays = data.schema.request.matrix, data.arrays
     assert wanted is not None
     if not {wanted.name, program.target or wanted.name} <= arrays.keys():
         # They are written in the model.
-        arrays = bind(program, arrays, solution.params, len(data.preparation.classes)).arrays
+        arrays = bind(program, arrays, solution.params, len(data.schema.classes)).arrays
     matrix, truth = arrays[wanted.name], arrays.get(program.target or "")
     return matrix, truth if truth is not None and truth.shape == matrix.shape[:1] else None
 
 
 def rows_of(solution: Solution) -> Rows:
-    data, preparation = solution.data, solution.data.preparation
+    data, schema = solution.data, solution.data.schema
     matrix, truth = matrix_and_truth(solution)
     size, width = matrix.shape
     numbers = np.arange(1, size + 1) if data.rows is None else data.rows
@@ -87,10 +87,10 @@ def rows_of(solution: Solution) -> Rows:
     marked = np.zeros(size, bool) if special is None else np.isin(numbers, special)
     return Rows(
         matrix,
-        preparation.scaling or Scaling(np.zeros(width), np.ones(width)),
-        preparation.scaling is not None,
-        (preparation.feature_names or ("x1", "x2")) if width <= 2 else (),
-        preparation.label or solution.program.target or "",
+        schema.scaling or Scaler(np.zeros(width), np.ones(width)),
+        schema.scaling is not None,
+        (schema.feature_names or ("x1", "x2")) if width <= 2 else (),
+        schema.label or solution.program.target or "",
         numbers,
         truth,
         classes,
@@ -101,7 +101,7 @@ def rows_of(solution: Solution) -> Rows:
 
 
 def _classes(solution: Solution, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
-    task, names = solution.program.task, solution.data.preparation.classes
+    task, names = solution.program.task, solution.data.schema.classes
     if task == "outlier" and solution.function and solution.fit and not solution.fit.constant:
         return ("inlier", "outlier"), (solution.function.on(matrix) < 0).astype(int)
     if truth is None or task == "regression":

@@ -11,11 +11,11 @@ import numpy as np
 
 from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray, is_sparse
-from svmdsl.data.binding import Grid, Origin, bind_new, bind_training
+from svmdsl.data.binding import MatrixColumns, Origin, bind_new, bind_training
 from svmdsl.data.cells import column_of
 from svmdsl.data.features import (
-    Feature,
-    Scaling,
+    Encoding,
+    Scaler,
     as_numbers,
     encode,
     hints,
@@ -44,46 +44,51 @@ class Dataset:
     arrays: Mapping[str, Array] = field(repr=False)
     features: str | None
     rows: np.ndarray | None = field(repr=False)
-    preparation: Preparation = field(repr=False)
+    schema: Schema = field(repr=False)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     def describe(self) -> str:
         """What was read, in one line. What was left out is in `notes`."""
-        preparation = self.preparation
+        return f"{'data' if self.name == IN_MEMORY else self.name}: {'; '.join(self.summary)}"
+
+    @property
+    def summary(self) -> tuple[str, ...]:
+        """A phrase for the features, and one for the labels if there are any."""
+        schema = self.schema
         if self.features is None:
             parts = [listing(self.arrays) or "written in the model"]
         else:
             size, width = self.arrays[self.features].shape
             parts = [f"{count(size, 'row')}, {count(width, 'feature')}"]
-        if preparation.scaling:
+        if schema.scaling:
             parts[0] += " (standardized)"
-        if preparation.request.target in self.arrays and preparation.label:
-            plain = preparation.label == "label"
-            parts.append("labels" if plain else f"label {preparation.label}")
-            names = preparation.classes
-            if preparation.coding and preparation.coding.binary:
+        if schema.request.target in self.arrays and schema.label:
+            plain = schema.label == "label"
+            parts.append("labels" if plain else f"label {schema.label}")
+            names = schema.classes
+            if schema.coding and schema.coding.binary:
                 parts[-1] += f": class {names[1]} is +1, class {names[0]} is -1"
             elif names:
                 parts[-1] += f": {count(len(names), 'class')} ({listing(names)})"
-        return f"{'data' if self.name == IN_MEMORY else self.name}: {'; '.join(parts)}"
+        return tuple(parts)
 
 
 @dataclass(frozen=True, eq=False)
-class Preparation:
+class Schema:
     """The columns, categories, classes and scaling of the training data."""
 
     request: Request
     options: DataOptions
     origin: Origin = None
-    columns: tuple[Feature, ...] = ()
+    columns: tuple[Encoding, ...] = ()
     label: str | None = None
     coding: Classes | None = None
-    scaling: Scaling | None = None
+    scaling: Scaler | None = None
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
-        if isinstance(self.origin, Grid):
+        if isinstance(self.origin, MatrixColumns):
             return self.origin.names(self.origin.kept)
         return tuple(name for feature in self.columns for name in feature.names)
 
@@ -96,7 +101,7 @@ class Preparation:
         """The user's own label values for codes of -1 and +1, or of 1..k."""
         return self.coding.decode(np.asarray(codes)) if self.coding else np.asarray(codes)
 
-    def apply(self, source: Any) -> Dataset:
+    def transform(self, source: Any) -> Dataset:
         """Prepare test or new data: any source that `read` takes, or a bare matrix."""
         loaded = self.load(source, replace(self.options, arrays={}))
         selection = bind_new(loaded, self.request, self.origin)
@@ -114,7 +119,9 @@ class Preparation:
         name = self.request.matrix.name
         if not is_sparse(matrix):
             matrix = as_ndarray(matrix, name)
-            width = self.origin.width if isinstance(self.origin, Grid) else len(self.columns)
+            width = (
+                self.origin.width if isinstance(self.origin, MatrixColumns) else len(self.columns)
+            )
             if matrix.ndim == 1 and len(matrix) == width:
                 matrix = matrix[None, :]
             if matrix.ndim == 2 and self._has_categories:
@@ -143,7 +150,7 @@ class Preparation:
 
     def _matrix(self, selection: Selection) -> tuple[Array | None, tuple[str, ...]]:
         if selection.columns:
-            features = self.columns or [Feature(column.name) for column in selection.columns]
+            features = self.columns or [Encoding(column.name) for column in selection.columns]
             rows = selection.row_numbers
             matrix, warnings = encode(features, selection.columns, rows, selection.source)
             return matrix, tuple(warnings)
@@ -176,8 +183,8 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in columns if f.categories]:
         selection = selection.noting(f"made a 0/1 feature for each category of {listing(one_hot)}")
     name = label.name if label else None
-    preparation = Preparation(request, options, origin, columns, name, coding)
-    dataset = preparation.build(selection)
+    schema = Schema(request, options, origin, columns, name, coding)
+    dataset = schema.build(selection)
     warnings = hints(selection.columns, options.standardize)
     warnings += leaks(selection.columns, label) if label else []
     if options.positive is not None and not (coding and coding.binary):
@@ -205,7 +212,7 @@ def _choose_rows(selection: Selection, options: DataOptions) -> Selection:
 
 def scaled(dataset: Dataset) -> Dataset:
     """Standardized, if its options ask for that."""
-    if not dataset.preparation.options.standardize:
+    if not dataset.schema.options.standardize:
         return dataset
     if dataset.features is None:
         return replace(
@@ -218,6 +225,6 @@ def scaled(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         arrays={**dataset.arrays, dataset.features: scaling.apply(matrix)},
-        preparation=replace(dataset.preparation, scaling=scaling),
+        schema=replace(dataset.schema, scaling=scaling),
         notes=dataset.notes + sparse,
     )
