@@ -12,7 +12,7 @@ from scipy import sparse
 from svmdsl.backends.base import Settings
 from svmdsl.backends.external import External, solved
 from svmdsl.backends.options import set_attributes
-from svmdsl.problem import Answer, Dense, Feature, Flat, Problem, flatten
+from svmdsl.problem import Answer, Feature, Flat, Problem, flatten
 
 DEFAULTS = {
     "eps_abs": 1e-10,
@@ -71,8 +71,7 @@ class Piqp(External):
 
 def is_dense(flat: Flat) -> bool:
     height, width = flat.matrix.shape
-    coupled = flat.objective.hessian.matrix
-    curved = coupled.matrix.size if isinstance(coupled, Dense) else coupled.sparse().nnz
+    curved = flat.objective.hessian.matrix.stored
     return flat.matrix.entries + curved >= DENSE * width * (height + width)
 
 

@@ -14,7 +14,6 @@ from svmdsl.backends.external import External, seconds_left, solved
 from svmdsl.backends.options import assign, unknown
 from svmdsl.backends.screening import Limits
 from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables
-from svmdsl.problem.coefficients import row_counts
 
 DEFAULTS: dict[str, Any] = {
     "numerics/feastol": 1e-9,
@@ -86,7 +85,7 @@ def _with_plain_squares(problem: Problem) -> Problem:
         return problem
     products = []
     for each in problem.objective.products:
-        terms = sum(map(row_counts, each.left.linear.values()))
+        terms = each.left.term_counts()
         if each.is_squares and np.any(terms > 1):
             base = Variables.added(problem.fresh("squared"), each.left.size, -np.inf)
             problem, entries = problem.including(base), base.expression

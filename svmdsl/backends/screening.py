@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Coefficient, Expression, Problem, flatten
-from svmdsl.problem.coefficients import Sparse, row_peak
+from svmdsl.problem import Answer, Array, Expression, Operator, Problem, flatten
 
 
 @dataclass(frozen=True)
@@ -116,10 +115,10 @@ def _peaks(expression: Expression) -> Iterator[Array]:
             yield from _peaks(factor)
 
 
-def _peak(block: Coefficient) -> Array:
-    return block.matrix.data if isinstance(block, Sparse) else row_peak(block)
+def _peak(block: Operator) -> Array:
+    return block.row_peak() if block.is_dense else block.sparse().data
 
 
 def _is_constant(body: Expression) -> Array:
     blocks = [*body.linear.values(), *(each.weights for each in body.products)]
-    return sum(map(row_peak, blocks), np.zeros(body.size)) == 0
+    return sum((block.row_peak() for block in blocks), np.zeros(body.size)) == 0

@@ -9,7 +9,6 @@ import numpy as np
 from svmdsl.certify.multipliers import RESIDUAL, project, repair
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Array, Flat
-from svmdsl.problem.coefficients import absolute_dot
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 FAR = 1e5
@@ -42,7 +41,7 @@ def measure(slacks: Slacks, x: Array, y: Array) -> Gap:
     flat = slacks.flat
     gradient, hessian = flat.objective.gradient(x), flat.objective.hessian
     terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
-    terms[hessian.columns] += absolute_dot(hessian.matrix, x[hessian.columns])
+    terms[hessian.columns] += hessian.matrix.absolute_dot(x[hessian.columns])
     y = project(flat, y)
     size = terms + flat.matrix.power_tdot(np.abs(y))
     straight = hessian.diagonal == 0

@@ -9,7 +9,6 @@ import numpy as np
 from svmdsl.certify.rows import check_point, within_domains
 from svmdsl.certify.unbounded import is_unbounded
 from svmdsl.problem import Answer, Array, Point, Problem
-from svmdsl.problem.coefficients import absolute_dot
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 
@@ -49,9 +48,7 @@ def _helper_rounding(problem: Problem, x: Point) -> Point:
     rounding: dict[str, Array] = {}
     for name, block in problem.variables.items():
         for part, owners in block.definition.parts if block.definition else ():
-            inner = (
-                absolute_dot(part.linear[n], rounding[n]) for n in part.linear if n in rounding
-            )
+            inner = (part.linear[n].absolute_dot(rounding[n]) for n in part.linear if n in rounding)
             errors = sum(inner, ROUNDING * part.magnitude(x))
             rounding[name] = rounding.get(name, 0) + np.bincount(owners, errors, block.size)
     return rounding
@@ -69,7 +66,7 @@ def _floor(problem: Problem, x: Point) -> float:
     floor = ROUNDING * float(problem.objective.magnitude(x)[0])
     for each in problem.objective.products:  # factors that are 0 still have their rounding
         errors = ROUNDING**2 * each.left.magnitude(x) * each.right.magnitude(x)
-        floor += float(absolute_dot(each.weights, errors)[0])
+        floor += float(each.weights.absolute_dot(errors)[0])
     for name, rounding in _helper_rounding(problem, x).items():
         floor += float(np.sum(np.abs(slopes.get(name, 0)) * rounding))
     return floor if abs(problem.cost(x)) <= 1000 * floor else 0.0

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array, Cones, Expression, Point, Problem, Rows
-from svmdsl.problem.coefficients import row_peak
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 LOOSEST = 1e-3
@@ -58,7 +57,7 @@ def allowance(body: Expression, x: Point) -> Array:
     total, constant = sizes.sum(axis=0), np.abs(body.constant)
     overall = max((float(np.abs(values).max(initial=0)) for values in x.values()), default=0.0)
     peak = np.max(
-        [row_peak(block) for block in body.linear.values()] + [np.zeros(body.size)], axis=0
+        [block.row_peak() for block in body.linear.values()] + [np.zeros(body.size)], axis=0
     )
     smallest = np.min(sizes, axis=0, where=sizes > NEGLIGIBLE * total, initial=np.inf)
     own = np.where(np.isfinite(smallest), smallest, 0) * RELATIVE / 10

@@ -7,7 +7,6 @@ import numpy as np
 from svmdsl.certify.multipliers import RESIDUAL
 from svmdsl.certify.rows import check_point
 from svmdsl.problem import Array, Expression, Point, Problem
-from svmdsl.problem.coefficients import absolute_dot
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -42,8 +41,8 @@ def _trends(expression: Expression, x: Point, ray: Point) -> tuple[Array, Array]
         left, right = (_trends(factor, x, ray)[0] for factor in (each.left, each.right))
         first = left * each.right.value(x) + right * each.left.value(x)
         slope, bend = slope + each.weights.dot(first), bend + each.weights.dot(left * right)
-        slope_size = slope_size + absolute_dot(each.weights, first)
-        bend_size = bend_size + absolute_dot(each.weights, left * right)
+        slope_size = slope_size + each.weights.absolute_dot(first)
+        bend_size = bend_size + each.weights.absolute_dot(left * right)
     return (
         np.where(np.abs(slope) > RESIDUAL * slope_size, slope, 0),
         np.where(np.abs(bend) > ROUNDING * bend_size, bend, 0),

@@ -26,7 +26,6 @@ from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Term, Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Sparse
-from svmdsl.problem.coefficients import transpose
 from svmdsl.problem.limits import reserve
 
 
@@ -130,7 +129,7 @@ def gathered(value: Value, selection: Selection, onto: Labels, function: str = "
     rows, kept = (selection.label, *others), onto + others
     owners = selection.owners(rows, kept)
     if value.degree:
-        placing = transpose(Sparse.selecting(owners, volume(kept)))
+        placing = Sparse.selecting(owners, volume(kept)).transposed()
         return Value.stored(lower(value, rows).mapped_by(placing), kept, value.axes)
     reserve(volume(kept))
     result = np.full(volume(kept), IDENTITY[function])

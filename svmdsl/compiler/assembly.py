@@ -16,7 +16,7 @@ from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Array, Dense, Diagonal, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem import Array, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
 NEAR = 1e-9
@@ -143,23 +143,16 @@ def _check_finite(problem: Problem, inputs: Inputs) -> None:
     parts += [(problem.objective, problem.objective_span)] if problem.objective else []
     for expression, span in parts:
         with np.errstate(all="ignore"):
-            finite = all(np.isfinite(each).all() for each in _row_sums(expression, checked))
+            finite = all(np.isfinite(each).all() for each in _witnesses(expression, checked))
         if not finite:
             raise SvmError("a coefficient here is infinite, or too large to hold in a number", span)
 
 
-def _row_sums(expression: Expression, checked: list[Array]) -> Iterator[Array]:
+def _witnesses(expression: Expression, checked: list[Array]) -> Iterator[Array]:
     """Arrays that are all finite when every coefficient is."""
     yield expression.constant
     for block in (*expression.linear.values(), *(p.weights for p in expression.products)):
-        if isinstance(block, Diagonal):
-            yield block.values
-        elif not (
-            isinstance(block, Dense)
-            and any(np.may_share_memory(block.matrix, array) for array in checked)
-            and -1 <= block.scale.min(initial=0) <= block.scale.max(initial=0) <= 1
-        ):
-            yield block.dot(np.ones(block.shape[1]))
+        yield block.finite_witness(checked)
     for each in expression.products:
         for factor in {each.left, each.right}:
-            yield from _row_sums(factor, checked)
+            yield from _witnesses(factor, checked)

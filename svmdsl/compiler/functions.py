@@ -15,7 +15,6 @@ from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Definition, Diagonal, Expression, Sparse
-from svmdsl.problem.coefficients import transpose
 from svmdsl.problem.kind import is_sum_of_squares
 from svmdsl.problem.squares import square_roots
 
@@ -142,7 +141,7 @@ class Functions:
         if inner.products:
             raise SvmError("the norm of a quadratic expression is outside the models that solve")
         squared = Expression.product(
-            inner, inner, transpose(Sparse.selecting(owners, volume(kept)))
+            inner, inner, Sparse.selecting(owners, volume(kept)).transposed()
         )
         return self._defined(Definition("norm", ((inner, owners),)), kept, axes, squared)
 

@@ -25,7 +25,6 @@ from svmdsl.problem import (
     Sparse,
     Variables,
 )
-from svmdsl.problem.coefficients import mapped, row_range
 from svmdsl.problem.expression import proportion
 
 
@@ -167,16 +166,16 @@ def _rises_with(use: _Use, name: str, problem: Problem) -> bool:
     if use.held:
         return False
     expression = use.expression
-    if name in expression.linear and row_range(expression.linear[name])[0].any():
+    if name in expression.linear and expression.linear[name].row_range()[0].any():
         return False
     for each in expression.products:
         for factor, other in ((each.left, each.right), (each.right, each.left)):
             if name not in factor.linear:
                 continue
             ones = np.ones(each.weights.shape[0])
-            adds = mapped(each.weights, lambda v: np.maximum(v, 0)).tdot(ones) > 0
-            takes = mapped(each.weights, lambda v: np.minimum(v, 0)).tdot(ones) < 0
-            low, high = row_range(factor.linear[name])
+            adds = each.weights.mapped(lambda v: np.maximum(v, 0)).tdot(ones) > 0
+            takes = each.weights.mapped(lambda v: np.minimum(v, 0)).tdot(ones) < 0
+            low, high = factor.linear[name].row_range()
             rising = adds & (high > 0) | takes & (low < 0)
             falling = adds & (low < 0) | takes & (high > 0)
             if np.any(_floor(other, problem)[rising] < 0) or np.any(
@@ -197,7 +196,7 @@ def _floor(expression: Expression, problem: Problem) -> Array:
                 np.maximum.at(lower, owners, _floor(part, problem))
             block = replace(block, lower=lower)
         for sign, bound in ((1.0, block.lower), (-1.0, -block.upper)):
-            side = mapped(coefficient.scaled(sign), lambda v: np.maximum(v, 0))
+            side = coefficient.scaled(sign).mapped(lambda v: np.maximum(v, 0))
             open_ = np.isinf(bound)
             floor = floor + side.dot(np.where(open_, 0, bound))
             floor[side.dot(open_.astype(float)) > 0] = -np.inf

@@ -26,8 +26,7 @@ from svmdsl.compiler.known import (
     volume,
 )
 from svmdsl.compiler.values import Term, Unknown, Value
-from svmdsl.problem import Array, Coefficient, Dense, Diagonal, Expression, Sparse
-from svmdsl.problem.coefficients import add, compose
+from svmdsl.problem import Array, Dense, Diagonal, Expression, Operator, Sparse
 from svmdsl.problem.expression import proportion
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
@@ -66,7 +65,7 @@ def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
     ratio = proportion(left, right)
     if ratio is None:
         return Expression.product(left, right, weights)
-    return Expression.product(left, left, compose(weights, Diagonal(ratio)))
+    return Expression.product(left, left, weights @ Diagonal(ratio))
 
 
 def _same_entries(a: Leaf, b: Leaf) -> bool:
@@ -74,7 +73,7 @@ def _same_entries(a: Leaf, b: Leaf) -> bool:
     return same_labels and np.array_equal(evaluate(a, a.labels), evaluate(b, a.labels))
 
 
-def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: int) -> Coefficient:
+def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: int) -> Operator:
     """The matrix C with `(C @ x)[rows] = Σ_over factor · x[index]`."""
     summed = minus(index.labels, rows)
     parts = factors(total(factor, minus(over, summed)))
@@ -87,7 +86,7 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
             case Operation("add" | "subtract", (p, q)) if p.is_sparse and q.is_sparse:
                 rest = times(*inner[:place], *inner[place + 1 :])
                 a, b = (_coefficient(times(rest, e), index, rows, summed, width) for e in (p, q))
-                return add(a, b if part.function == "add" else b.scaled(-1.0)).scaled(scale)
+                return (a + (b if part.function == "add" else b.scaled(-1.0))).scaled(scale)
     if not summed:
         return _picking(_flat(index, rows), width).scaled(scale)
     if (block := _from_sparse(inner, index, rows, summed, width)) is not None:
@@ -96,13 +95,13 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
     if summed == index.labels:
         columns = _flat(index, summed)
         if 2 * len(columns) >= width:
-            return compose(Dense.of(values).scaled(scale), _picking(columns, width))
+            return Dense.of(values).scaled(scale) @ _picking(columns, width)
     pointers = np.arange(height + 1) * volume(summed)
     parts_ = (values.flatten(), evaluate(index, rows + summed).flatten(), pointers)
     return _tidied(sparse.csr_array(parts_, shape=(height, width))).scaled(scale)
 
 
-def _picking(columns: Array, width: int) -> Coefficient:
+def _picking(columns: Array, width: int) -> Operator:
     if len(columns) == width and np.all(columns[1:] > columns[:-1]):
         return Diagonal.identity(width)
     if width == 1:
@@ -112,7 +111,7 @@ def _picking(columns: Array, width: int) -> Coefficient:
 
 def _from_sparse(
     inner: list[Known], index: Leaf, rows: Labels, summed: Labels, width: int
-) -> Coefficient | None:
+) -> Operator | None:
     """Where a factor is a sparse matrix, the other factors are evaluated at its entries only."""
     for part in inner:
         if found := sparse_matrix(part):
@@ -121,7 +120,7 @@ def _from_sparse(
         return None
     matrix, down, across = found
     if len(inner) == 1 and (rows, index.labels) == ((down,), (across,)):
-        return compose(Sparse(matrix), _picking(_flat(index, summed), width))
+        return Sparse(matrix) @ _picking(_flat(index, summed), width)
     entries = matrix.tocoo()
     entry = Label(entries.nnz)
     at = {down: Leaf(entries.row, (entry,)), across: Leaf(entries.col, (entry,))}

@@ -17,7 +17,7 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array, Expression
-from svmdsl.problem.coefficients import chunks
+from svmdsl.problem.operators import chunks
 
 DECISION_ENTRIES = 1 << 22
 """New rows are taken in chunks that keep an array over them and the longest axis to this size."""

@@ -1,16 +1,16 @@
 """The array form of a problem and of an answer; its class and convexity."""
 
 from svmdsl.problem.answer import Answer, Status
-from svmdsl.problem.coefficients import Array, Coefficient, Dense, Diagonal, Sparse
 from svmdsl.problem.expression import Expression, Point, Products
 from svmdsl.problem.flat import Flat, flatten
 from svmdsl.problem.kind import Feature, class_name, features
+from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
 from svmdsl.problem.problem import Cones, Definition, Grid, Problem, Rows, Variables
 
 __all__ = [
     "Answer",
     "Array",
-    "Coefficient",
+    "Operator",
     "Cones",
     "Definition",
     "Dense",

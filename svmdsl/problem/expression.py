@@ -8,15 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from svmdsl.problem.coefficients import (
+from svmdsl.problem.operators import (
     Array,
-    Coefficient,
     Diagonal,
-    absolute_dot,
-    add,
-    compose,
-    is_zero,
-    stored,
+    Operator,
 )
 
 Point: TypeAlias = Mapping[str, Array]
@@ -27,7 +22,7 @@ Point: TypeAlias = Mapping[str, Array]
 class Products:
     """`weights @ (left * right)` for affine factors. In a sum of squares they are one object."""
 
-    weights: Coefficient
+    weights: Operator
     left: Expression
     right: Expression
 
@@ -45,7 +40,7 @@ class Expression:
     """`constant + Σ linear[name] @ x[name] + Σ products`, one entry a row."""
 
     constant: Array
-    linear: Mapping[str, Coefficient] = field(default_factory=dict)
+    linear: Mapping[str, Operator] = field(default_factory=dict)
     products: tuple[Products, ...] = ()
 
     @staticmethod
@@ -54,7 +49,7 @@ class Expression:
         return Expression(np.zeros(size), {name: Diagonal.identity(size)})
 
     @staticmethod
-    def product(left: Expression, right: Expression, weights: Coefficient) -> Expression:
+    def product(left: Expression, right: Expression, weights: Operator) -> Expression:
         return Expression(np.zeros(weights.shape[0]), {}, (Products(weights, left, right),))
 
     @property
@@ -74,7 +69,13 @@ class Expression:
     def coefficients(self) -> int:
         """How many it holds."""
         factors = {factor for each in self.products for factor in (each.left, each.right)}
-        return sum(map(stored, self.linear.values())) + sum(each.coefficients for each in factors)
+        return sum(block.stored for block in self.linear.values()) + sum(
+            each.coefficients for each in factors
+        )
+
+    def term_counts(self) -> Array:
+        """How many unknowns each row's linear part has."""
+        return sum((block.row_counts() for block in self.linear.values()), np.zeros(self.size))
 
     @property
     def affine_part(self) -> Expression:
@@ -85,7 +86,7 @@ class Expression:
             return Expression(self.constant + other, self.linear, self.products)
         linear = dict(self.linear)
         for name, block in other.linear.items():
-            linear[name] = add(linear[name], block) if name in linear else block
+            linear[name] = linear[name] + block if name in linear else block
         return Expression(self.constant + other.constant, linear, self.products + other.products)
 
     def __sub__(self, other: Expression) -> Expression:
@@ -107,12 +108,12 @@ class Expression:
     def take(self, rows: Array | slice) -> Expression:
         return self._rows(self.constant[rows], lambda block: block.take(rows))
 
-    def mapped_by(self, matrix: Coefficient) -> Expression:
+    def mapped_by(self, matrix: Operator) -> Expression:
         """`matrix @ self`."""
         constant = matrix.dot(self.constant) if self.constant.any() else np.zeros(matrix.shape[0])
-        return self._rows(constant, lambda block: compose(matrix, block))
+        return self._rows(constant, lambda block: matrix @ block)
 
-    def _rows(self, constant: Array, change: Callable[[Coefficient], Coefficient]) -> Expression:
+    def _rows(self, constant: Array, change: Callable[[Operator], Operator]) -> Expression:
         linear = {name: change(block) for name, block in self.linear.items()}
         products = tuple(Products(change(p.weights), p.left, p.right) for p in self.products)
         return Expression(constant, linear, products)
@@ -132,10 +133,10 @@ class Expression:
 
     def simplified(self) -> Expression:
         """Without blocks of zeros, and with products that have a constant factor made linear."""
-        linear = {name: block for name, block in self.linear.items() if not is_zero(block)}
+        linear = {name: block for name, block in self.linear.items() if not block.is_zero()}
         result = Expression(self.constant, linear)
         for each in self.products:
-            if is_zero(each.weights):
+            if each.weights.is_zero():
                 continue
             each = each.with_factors(Expression.simplified)
             if each.left.degree and each.right.degree:
@@ -172,11 +173,11 @@ class Expression:
 
     def magnitudes(self, x: Point) -> Array:
         """For each block and product, the size of what it adds to each row before cancelling."""
-        sizes = [absolute_dot(block, x[name]) for name, block in self.linear.items()]
+        sizes = [block.absolute_dot(x[name]) for name, block in self.linear.items()]
         for each in self.products:
             left, right = each.left.value(x), each.right.value(x)
             spread = each.left.magnitude(x) * np.abs(right) + each.right.magnitude(x) * np.abs(left)
-            sizes.append(absolute_dot(each.weights, spread / 2))
+            sizes.append(each.weights.absolute_dot(spread / 2))
         return np.array(sizes).reshape(len(sizes), self.size)
 
     def magnitude(self, x: Point) -> Array:
@@ -212,7 +213,7 @@ def proportion(a: Expression, b: Expression) -> Array | None:
     return ratio if agree else None
 
 
-def _probe(block: Coefficient, random: np.random.Generator) -> Array:
+def _probe(block: Operator, random: np.random.Generator) -> Array:
     """A random point, scaled so that no column of the block drowns another."""
     size = np.abs(block.tdot(random.standard_normal(block.shape[0])))
     return random.standard_normal(block.shape[1]) / np.where(size > 0, size, 1)

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from svmdsl.problem.coefficients import Array
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.operators import Array
 from svmdsl.problem.problem import Problem
 from svmdsl.problem.quadratic import Quadratic, expand, layout
 

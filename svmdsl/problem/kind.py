@@ -7,7 +7,6 @@ from enum import Enum
 import numpy as np
 
 from svmdsl.errors import Span
-from svmdsl.problem.coefficients import row_range
 from svmdsl.problem.expression import Expression
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
@@ -58,7 +57,7 @@ def class_name(found: frozenset[Feature]) -> str:
 
 def is_sum_of_squares(expression: Expression) -> bool:
     """Whether the quadratic part is plainly squares with weights that are not negative."""
-    return all(p.is_squares and not row_range(p.weights)[0].any() for p in expression.products)
+    return all(p.is_squares and not p.weights.row_range()[0].any() for p in expression.products)
 
 
 def is_convex(expression: Expression, problem: Problem) -> bool:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem.coefficients import Array, Dense, Sparse, absolute_dot, chunks, mapped
 from svmdsl.problem.expression import Expression
+from svmdsl.problem.operators import Array, Dense, Sparse, chunks
 
 PANEL_WIDTH = 4
 """A dense block with fewer rows or columns than this is cheaper to hold as sparse."""
@@ -77,9 +77,9 @@ class Matrix:
 
     def absolute_dot(self, x: Array) -> Array:
         """`|A| @ |x|`."""
-        total = absolute_dot(Sparse(self.rest), x)
+        total = Sparse(self.rest).absolute_dot(x)
         for panel in self.panels:
-            total[panel.rows] += absolute_dot(panel.block, x[panel.columns])
+            total[panel.rows] += panel.block.absolute_dot(x[panel.columns])
         return total
 
     def power_tdot(self, y: Array, power: int = 1) -> Array:
@@ -88,7 +88,7 @@ class Matrix:
         def raised(values: Array) -> Array:
             return np.abs(values) ** power if power else (values != 0).astype(float)
 
-        total = mapped(Sparse(self.rest), raised).tdot(y)
+        total = Sparse(self.rest).mapped(raised).tdot(y)
         for panel in self.panels:
             weights = y[panel.rows] * raised(panel.block.scale)
             for rows in chunks(*panel.block.shape):

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from svmdsl.errors import Span
-from svmdsl.problem.coefficients import Array
 from svmdsl.problem.expression import Expression, Point
+from svmdsl.problem.operators import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,26 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from svmdsl.problem.coefficients import (
-    Array,
-    Coefficient,
-    Dense,
-    Diagonal,
-    Sparse,
-    add,
-    chunks,
-    compose,
-    mapped,
-    row_counts,
-    transpose,
-)
 from svmdsl.problem.expression import Expression
-from svmdsl.problem.limits import reserve
+from svmdsl.problem.operators import (
+    Array,
+    Diagonal,
+    Operator,
+    Sparse,
+    chunks,
+)
 
 ROUNDING = 1e-10
 """With its diagonal scaled to 1, a matrix with no eigenvalue below -this·√size is semidefinite."""
@@ -45,7 +39,7 @@ class Hessian:
 
     diagonal: Array
     columns: Array
-    matrix: Coefficient
+    matrix: Operator
 
     def dot(self, x: Array) -> Array:
         product = self.diagonal * x
@@ -55,7 +49,7 @@ class Hessian:
 
     def full_diagonal(self) -> Array:
         whole = self.diagonal.copy()
-        whole[self.columns] = _diagonal_of(self.matrix)
+        whole[self.columns] = self.matrix.diagonal()
         return whole
 
     def sparse(self) -> sparse.csr_array:
@@ -113,12 +107,12 @@ def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
     linear = np.zeros(width)
     for name, part in expression.gradient(origin, np.ones(1)).items():
         linear[columns[name]] = part
-    pairs: dict[tuple[str, str], list[Coefficient]] = {}
+    pairs: dict[tuple[str, str], list[Operator]] = {}
     for each in expression.products:
         weights = each.weights.tdot(np.ones(1))
         for first, left in each.left.linear.items():
             for second, right in each.right.linear.items():
-                block = compose(transpose(left), right.scaled(weights))
+                block = left.transposed() @ right.scaled(weights)
                 pairs.setdefault((first, second), []).append(block)
     halves = {pair: reduce(add, blocks) for pair, blocks in pairs.items()}
     constant = float(expression.value(origin)[0])
@@ -127,8 +121,8 @@ def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
 
 def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> bool:
     terms = sum(
-        mapped(each.weights, lambda values: (values != 0).astype(float)).dot(
-            _term_counts(each.left) * _term_counts(each.right)
+        each.weights.mapped(lambda values: (values != 0).astype(float)).dot(
+            each.left.term_counts() * each.right.term_counts()
         )
         for each in expression.products
     ) + np.zeros(expression.size)
@@ -141,10 +135,6 @@ def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> boo
         elif terms[rows].any() and not _is_semidefinite(_side_by_side(part, columns), len(rows)):
             return False
     return True
-
-
-def _term_counts(factor: Expression) -> Array:
-    return sum(map(row_counts, factor.linear.values()), np.zeros(factor.size))
 
 
 def _side_by_side(expression: Expression, columns: Mapping[str, slice]) -> Sparse:
@@ -178,19 +168,19 @@ def _shifted(
 
 
 def _symmetrised(
-    halves: Mapping[tuple[str, str], Coefficient], columns: Mapping[str, slice], width: int
+    halves: Mapping[tuple[str, str], Operator], columns: Mapping[str, slice], width: int
 ) -> Hessian:
     """Q + Qᵀ, from the blocks of Q."""
     diagonal = np.zeros(width)
     coupled = {
         name
         for (first, second), block in halves.items()
-        if first != second or not _is_diagonal(block)
+        if first != second or not block.is_diagonal()
         for name in (first, second)
     }
     for (name, _), block in halves.items():
         if name not in coupled:
-            diagonal[columns[name]] = 2 * _diagonal_of(block)
+            diagonal[columns[name]] = 2 * block.diagonal()
     names = [name for name in columns if name in coupled]
     inside = np.flatnonzero(
         np.repeat(
@@ -204,73 +194,22 @@ def _symmetrised(
     else:
         places = layout({name: columns[name].stop - columns[name].start for name in names})
         pick = {name: Diagonal.identity(len(inside)).take(places[name]) for name in names}
-        filled = sum(block.matrix.size for block in halves.values() if isinstance(block, Dense))
+        filled = sum(block.stored for block in halves.values() if block.is_dense)
         if 4 * filled < len(inside) ** 2:
             halves = {pair: Sparse(block.sparse()) for pair, block in halves.items()}
         placed = (
-            compose(transpose(pick[first]), compose(block, pick[second]))
+            pick[first].transposed() @ (block @ pick[second])
             for (first, second), block in halves.items()
             if first in coupled
         )
         half = reduce(add, placed)
-    return Hessian(
-        diagonal, inside, half.scaled(2) if _is_symmetric(half) else add(half, transpose(half))
-    )
+    return Hessian(diagonal, inside, half.doubled_symmetric_part())
 
 
-def _diagonal_of(block: Coefficient) -> Array:
-    if isinstance(block, Dense):
-        return block.scale * np.diagonal(block.matrix)
-    return block.values if isinstance(block, Diagonal) else block.matrix.diagonal()
-
-
-def _is_diagonal(block: Coefficient) -> bool:
-    if isinstance(block, Diagonal):
-        return True
-    if isinstance(block, Dense):
-        return np.count_nonzero(block.matrix) == np.count_nonzero(np.diagonal(block.matrix))
-    return block.matrix.count_nonzero() == np.count_nonzero(block.matrix.diagonal())
-
-
-def _is_symmetric(block: Coefficient) -> bool:
-    """Whether a dense block is its own transpose to rounding, which saves a kernel's copy."""
-    if not isinstance(block, Dense):
-        return False
-    root = np.sqrt(np.abs(_diagonal_of(block)))
-    return all(
-        np.all(
-            np.abs(block.take(rows).dense() - block.matrix[:, rows].T * block.scale)
-            <= 1e-14 * root[rows, None] * root
-        )
-        for rows in chunks(*block.shape)
-    )
-
-
-def _is_semidefinite(block: Coefficient, parts: int = 1) -> bool:
+def _is_semidefinite(block: Operator, parts: int = 1) -> bool:
     """`parts` is the number of matrices that lie on the block's diagonal."""
-    from scipy.linalg import lapack
-    from scipy.sparse.linalg import splu
-
-    diagonal = _diagonal_of(block)
-    size = len(diagonal)
-    if np.any(diagonal < 0) or block.take(np.flatnonzero(diagonal == 0)).sparse().count_nonzero():
+    diagonal = block.diagonal()
+    if np.any(diagonal < 0) or not block.take(np.flatnonzero(diagonal == 0)).is_zero():
         return False
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    lift = ROUNDING * np.sqrt(max(1, size / parts))
-    if isinstance(block, Dense):
-        reserve(size * size)
-        unit = block.scaled(scale).dense()
-        unit *= scale
-        unit += 1e-40  # a narrow kernel's entries would underflow, which is very slow
-        unit[np.diag_indices(size)] += lift
-        return lapack.dpotrf(unit.T, lower=1, overwrite_a=1, clean=0)[1] == 0
-    both = Diagonal(scale).sparse()
-    lifted = (both @ block.sparse() @ both + lift * sparse.eye_array(size)).tocsc()
-    try:
-        # With no pivoting, the signs of U's diagonal are the signs of the eigenvalues.
-        factors = splu(
-            lifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
-    except RuntimeError:
-        return False
-    return bool(np.all(factors.U.diagonal() > 0) and np.all(factors.perm_r == factors.perm_c))
+    return block.is_definite(scale, ROUNDING * np.sqrt(max(1, len(diagonal) / parts)))

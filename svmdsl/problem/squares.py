@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem.coefficients import Array, Coefficient, Dense, Sparse
 from svmdsl.problem.expression import Expression
+from svmdsl.problem.operators import Array, Dense, Operator, Sparse
 
 
 def stacked(parts: Sequence[Expression]) -> Expression:
@@ -16,10 +16,10 @@ def stacked(parts: Sequence[Expression]) -> Expression:
     if len(parts) == 1:
         return parts[0]
     widths = {name: block.shape[1] for part in parts for name, block in part.linear.items()}
-    linear: dict[str, Coefficient] = {}
+    linear: dict[str, Operator] = {}
     for name, width in widths.items():
         blocks = [p.linear.get(name) or Sparse(sparse.csr_array((p.size, width))) for p in parts]
-        filled = sum(block.shape[0] for block in blocks if isinstance(block, Dense))
+        filled = sum(block.shape[0] for block in blocks if block.is_dense)
         if 2 * filled > sum(part.size for part in parts):
             linear[name] = Dense.of(np.vstack([block.dense() for block in blocks]))
         else:

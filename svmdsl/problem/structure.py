@@ -15,8 +15,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from svmdsl.problem.coefficients import Array
 from svmdsl.problem.flat import Flat
+from svmdsl.problem.operators import Array
 
 MAX_GROUP = 64
 """The most rows that private variables may tie together."""

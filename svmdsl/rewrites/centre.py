@@ -16,17 +16,16 @@ from scipy import sparse
 from svmdsl.problem import (
     Answer,
     Array,
-    Coefficient,
     Dense,
     Diagonal,
     Expression,
+    Operator,
     Point,
     Problem,
     Rows,
     Sparse,
     Variables,
 )
-from svmdsl.problem.coefficients import add, column_squares, compose, row_peak, transpose
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import Step, curved, restricted, substituted
 
@@ -75,11 +74,11 @@ def _intercepts(problem: Problem) -> list[Variables]:
     return sorted(found, key=_is_bounded)
 
 
-def _is_level(columns: Coefficient, block: Variables) -> bool:
+def _is_level(columns: Operator, block: Variables) -> bool:
     """A scalar, or a block whose entries are all of one size, as no measured feature's are."""
     if not block.grid.shape:
         return True
-    if isinstance(columns, Dense) and block.size > 1:
+    if columns.is_dense and block.size > 1:
         return False
     sizes = np.abs(columns.sparse().data)
     return len(sizes) >= 2 * block.size and bool(np.all(sizes == sizes[0]))
@@ -91,39 +90,37 @@ def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expressi
     own = [body.linear[block.name] for body in bodies]
     # Moving a bounded intercept turns its bounds into rows, which only a large shift is worth.
     near = 0.99 if _is_bounded(block) else 0.5
-    linear: dict[str, Coefficient] = {}
+    linear: dict[str, Operator] = {}
     for name in dict.fromkeys(name for body in bodies for name in body.linear):
         if name not in intercepts:
             means = _means(own, [body.linear.get(name) for body in bodies], near)
             if means.nnz:
                 linear[name] = Sparse(-means)
-    constants: list[Coefficient | None] = [Dense.of(body.constant[:, None]) for body in bodies]
+    constants: list[Operator | None] = [Dense.of(body.constant[:, None]) for body in bodies]
     constant = -_means(own, constants, 0.999).toarray()[:, 0]
     return Expression(constant, linear) if linear or constant.any() else None
 
 
-def _means(
-    own: list[Coefficient], others: list[Coefficient | None], near: float
-) -> sparse.csr_array:
+def _means(own: list[Operator], others: list[Operator | None], near: float) -> sparse.csr_array:
     pairs = [(a, A) for a, A in zip(own, others, strict=True) if A is not None]
     cross = sum(_cross(a, A) for a, A in pairs)
-    lengths = np.maximum(sum(column_squares(a) for a in own), 1e-300)[:, None]
+    lengths = np.maximum(sum(a.column_squares() for a in own), 1e-300)[:, None]
     means = cross / lengths
-    alike = means * cross > near * sum(column_squares(A) for _, A in pairs)
+    alike = means * cross > near * sum(A.column_squares() for _, A in pairs)
     alike &= np.arange(len(means))[:, None] == np.argmax(means * cross, axis=0)
     # Any m will do, and a constant column must cancel exactly: so use one row's if it is near.
     a, A = max(pairs, key=lambda pair: pair[0].shape[0])
     if len(means) == 1 and alike.any():
-        row = np.array([np.argmax(row_peak(a))])
+        row = np.array([np.argmax(a.row_peak())])
         sample = A.take(row).dense() / a.take(row).dense()
         means = np.where(np.abs(sample - means) <= 1e-9 * np.abs(means), sample, means)
     return sparse.csr_array(np.where(alike, means, 0))
 
 
-def _cross(a: Coefficient, A: Coefficient) -> Array:
+def _cross(a: Operator, A: Operator) -> Array:
     if a.shape[1] == 1:
         return A.tdot(a.dot(np.ones(1)))[None, :]
-    return compose(transpose(a), A).dense()
+    return (a.transposed() @ A).dense()
 
 
 def _shifted(problem: Problem, block: Variables, shift: Expression) -> Problem:
@@ -147,20 +144,20 @@ def _centred(body: Expression, name: str, shift: Expression) -> Expression:
     own, linear = body.linear[name], dict(body.linear)
     for other, means in shift.linear.items():
         before = linear.get(other)
-        if isinstance(before, Dense):
+        if before is not None and before.is_dense:
             after = before.dense()
             after += own.dense() @ means.dense()
             linear[other] = Dense.of(after)
         else:
-            change = compose(Sparse(own.sparse()), means)
-            linear[other] = change if before is None else add(before, change)
+            change = Sparse(own.sparse()) @ means
+            linear[other] = change if before is None else before + change
         if before is not None:
             linear[other] = _without_rounding(linear[other], before)
     return Expression(body.constant + own.dot(shift.constant), linear, body.products)
 
 
-def _without_rounding(after: Coefficient, before: Coefficient) -> Coefficient:
+def _without_rounding(after: Operator, before: Operator) -> Operator:
     """Where all that is left of a column is rounding, scaling it up would invent a feature."""
-    left = column_squares(after)
-    noise = (left > 0) & (left <= (ROUNDING / 8) ** 2 * column_squares(before))
-    return compose(after, Diagonal(1.0 * ~noise)) if noise.any() else after
+    left = after.column_squares()
+    noise = (left > 0) & (left <= (ROUNDING / 8) ** 2 * before.column_squares())
+    return after @ Diagonal(1.0 * ~noise) if noise.any() else after

@@ -13,7 +13,6 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Answer, Array, Dense, Point, Problem, Rows
-from svmdsl.problem.coefficients import column_squares, transpose
 from svmdsl.rewrites.step import Step
 
 
@@ -29,12 +28,12 @@ def centre_rows(problem: Problem) -> Step | None:
 def _means(rows: Rows, level: Rows) -> Array:
     ((name, own),) = level.body.linear.items()
     block = rows.body.linear.get(name)
-    if not isinstance(block, Dense) or len(rows.body.linear) == 1:
+    if block is None or not block.is_dense or len(rows.body.linear) == 1:
         return np.zeros(rows.size)
     e = own.tdot(np.ones(1))
     cross = block.dot(e)
     means = cross / (e @ e)
-    return np.where(means * cross > 0.9 * column_squares(transpose(block)), means, 0)
+    return np.where(means * cross > 0.9 * block.transposed().column_squares(), means, 0)
 
 
 def _centred(problem: Problem, level: Rows, means: dict[str, Array]) -> Step:

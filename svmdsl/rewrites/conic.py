@@ -15,16 +15,15 @@ import numpy as np
 from svmdsl.problem import (
     Answer,
     Array,
-    Coefficient,
     Cones,
     Dense,
     Expression,
+    Operator,
     Point,
     Problem,
     Rows,
     Sparse,
 )
-from svmdsl.problem.coefficients import transpose
 from svmdsl.problem.kind import is_convex, is_sum_of_squares, row_form
 from svmdsl.problem.squares import square_roots, stacked
 from svmdsl.rewrites.step import Step
@@ -52,7 +51,7 @@ def conic(problem: Problem) -> Step | None:
     )
 
 
-def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Coefficient]:
+def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Operator]:
     """The cones, and the matrix that takes their multipliers to the rows'."""
     body, each = rows.body, np.arange(rows.size)
     if not is_sum_of_squares(-body):
@@ -68,7 +67,7 @@ def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Coefficient]:
     tail = stacked([tail.scaled(2), room + -1.0]).take(order)
     is_room = np.concatenate([np.ones(rows.size), order >= len(owners) - rows.size])
     spread = Sparse.selecting(np.concatenate([each, owners[order]]), rows.size).scaled(is_room)
-    return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), transpose(spread)
+    return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), spread.transposed()
 
 
 def _roots(form: Expression, problem: Problem) -> tuple[Expression, Array]:

@@ -10,8 +10,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from svmdsl.problem import Dense, Expression, Grid, Problem, Rows, Variables
-from svmdsl.problem.coefficients import row_counts
+from svmdsl.problem import Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.kind import is_sum_of_squares
 from svmdsl.rewrites.step import Step, restricted
 
@@ -43,7 +42,4 @@ def _is_plain(inner: Expression) -> bool:
     if len(inner.linear) != 1 or inner.constant.any():
         return False
     (block,) = inner.linear.values()
-    return (
-        not (isinstance(block, Dense) and block.shape[1] > 1)
-        and row_counts(block).max(initial=0) <= 1
-    )
+    return not (block.is_dense and block.shape[1] > 1) and block.row_counts().max(initial=0) <= 1

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Diagonal, Expression, Point, Problem, Variables
+from svmdsl.problem import Answer, Array, Expression, Point, Problem, Variables
 from svmdsl.rewrites.step import LONG, Step, uses
 
 
@@ -26,9 +26,10 @@ def _merged(problem: Problem, u: Variables) -> Step | None:
     if u.size < LONG or u.integer or np.isfinite(u.upper).any() or floored.any() != floored.all():
         return None
     slopes: dict[str, Array] = {
-        name: block.values
+        name: slope
         for name, rows in problem.rows.items()
-        if isinstance(block := rows.body.linear.get(u.name), Diagonal)
+        if u.name in rows.body.linear
+        and (slope := rows.body.linear[u.name].as_diagonal()) is not None
         and rows.relation == ">="
         and not rows.body.products
     }

@@ -14,15 +14,13 @@ import numpy as np
 from svmdsl.problem import (
     Answer,
     Array,
-    Coefficient,
-    Dense,
     Diagonal,
     Expression,
+    Operator,
     Point,
     Problem,
     flatten,
 )
-from svmdsl.problem.coefficients import column_squares, compose, mapped, row_peak, stored
 from svmdsl.problem.quadratic import expand, layout
 from svmdsl.rewrites.step import Step, substituted
 
@@ -134,7 +132,7 @@ def _equilibrate(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array],
     }
     rows: dict[str, Array] = {}
     blocks = [(name, r.body, None, None) for name, r in problem.rows.items()]
-    blocks = sorted(blocks, key=lambda block: -sum(map(stored, block[1].linear.values())))
+    blocks = sorted(blocks, key=lambda block: -block[1].affine_part.coefficients)
     for place, (name, body, tail, owners) in enumerate(
         [*blocks, *((name, c.head, c.tail, c.owners) for name, c in problem.cones.items())]
     ):
@@ -152,18 +150,18 @@ def _equilibrate(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array],
     return {name: columns.get(name, np.ones(b.size)) for name, b in problem.variables.items()}, rows
 
 
-def _sizes(block: Coefficient) -> Array:
+def _sizes(block: Operator) -> Array:
     """The root mean square of each column's entries."""
-    if isinstance(block, Dense):
-        return np.sqrt(column_squares(block) / max(1, block.shape[0]))
-    counts = mapped(block, lambda values: 1.0 * (values != 0)).tdot(np.ones(block.shape[0]))
-    return np.sqrt(column_squares(block) / np.maximum(counts, 1))
+    if block.is_dense:
+        return np.sqrt(block.column_squares() / max(1, block.shape[0]))
+    counts = block.mapped(lambda values: 1.0 * (values != 0)).tdot(np.ones(block.shape[0]))
+    return np.sqrt(block.column_squares() / np.maximum(counts, 1))
 
 
 def _peaks(body: Expression, columns: Point) -> Array:
     peaks = np.zeros(body.size)
     for name in body.linear.keys() & columns.keys():
-        peaks = np.maximum(peaks, row_peak(compose(body.linear[name], Diagonal(columns[name]))))
+        peaks = np.maximum(peaks, (body.linear[name] @ Diagonal(columns[name])).row_peak())
     return peaks
 
 
@@ -201,7 +199,7 @@ def _restrained(
         name
         for rows in problem.rows.values()
         for name, block in rows.body.linear.items()
-        if not isinstance(block, Diagonal)
+        if block.as_diagonal() is None
     }
     for name in shared - form.coupled:
         if not problem.variables[name].integer and form.curvatures[name].any():

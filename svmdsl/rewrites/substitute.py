@@ -29,11 +29,11 @@ def substitute(problem: Problem) -> Step | None:
             )
             if (
                 simple
-                and isinstance(block, Diagonal)
-                and block.values.all()
+                and (slope := block.as_diagonal()) is not None
+                and slope.all()
                 and name not in curved(problem)
             ):
-                return _solved_for(problem, rows, v, block)
+                return _solved_for(problem, rows, v, Diagonal(slope))
     return None
 
 

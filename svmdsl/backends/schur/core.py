@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from svmdsl.problem import Array
-from svmdsl.problem.coefficients import chunks
+from svmdsl.problem.operators import chunks
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 

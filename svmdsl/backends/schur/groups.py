@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.problem.coefficients import chunks
+from svmdsl.problem.operators import chunks
 
 
 class Groups:

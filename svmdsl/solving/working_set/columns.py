@@ -45,7 +45,7 @@ def applies(problem: Problem) -> bool:
         return False
     flat = flatten(problem)
     hessian = flat.objective.hessian
-    dense = isinstance(hessian.matrix, Dense) and len(hessian.columns) == problem.width
+    dense = hessian.matrix.is_dense and len(hessian.columns) == problem.width
     return dense and bool(flat.equal.all() and np.all(hessian.full_diagonal() > 0))
 
 

@@ -15,8 +15,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmdsl.problem import Array, Diagonal, Expression, Point, Problem, Rows, Variables
-from svmdsl.problem.coefficients import row_counts
+from svmdsl.problem import Array, Expression, Point, Problem, Rows, Variables
 from svmdsl.problem.quadratic import expand
 
 LEAST_ROWS = 800
@@ -240,15 +239,11 @@ def _pieces(rows: Rows, name: str) -> list[Piece] | None:
     block, others = rows.body.linear[name], rows.body.without(name)
     if rows.relation != ">=":
         return None
-    if isinstance(block, Diagonal):
-        if not np.all(block.values > 0):
+    if (slopes := block.as_diagonal()) is not None:
+        if not np.all(slopes > 0):
             return None
-        return [
-            Piece(
-                rows.name, others.scaled(-1 / block.values), block.values, slice(None), slice(None)
-            )
-        ]
-    if np.any(row_counts(block) != 1):
+        return [Piece(rows.name, others.scaled(-1 / slopes), slopes, slice(None), slice(None))]
+    if np.any(block.row_counts() != 1):
         return None
     entries = block.sparse().copy()
     entries.eliminate_zeros()

@@ -115,9 +115,7 @@ class Loss:
         piece, width = self.family.pieces[place - 1], len(self.flat.lower)
         places, inside = piece.within(groups)
         part = piece.need.take(inside)
-        if width > 300 and not any(
-            isinstance(b, Dense) and b.shape[1] > 50 for b in part.linear.values()
-        ):
+        if width > 300 and not any(b.is_dense and b.shape[1] > 50 for b in part.linear.values()):
             spread = sparse.csr_array(
                 (np.ones(len(places)), (places, np.arange(len(places)))), (len(groups), len(places))
             )

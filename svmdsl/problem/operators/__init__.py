@@ -1,0 +1,8 @@
+"""Matrices that stay as they came, one kind a file, behind one interface."""
+
+from svmdsl.problem.operators.base import CACHE_ENTRIES, Array, Operator, chunks
+from svmdsl.problem.operators.dense import Dense
+from svmdsl.problem.operators.diagonal import Diagonal
+from svmdsl.problem.operators.sparse import Sparse
+
+__all__ = ["CACHE_ENTRIES", "Array", "Dense", "Diagonal", "Operator", "Sparse", "chunks"]

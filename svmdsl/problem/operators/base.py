@@ -1,0 +1,134 @@
+"""What every matrix can do, however it is held."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Array: TypeAlias = NDArray[Any]
+
+CACHE_ENTRIES = 1 << 17
+"""A chunk of this many numbers stays in the processor's cache."""
+
+
+def chunks(rows: int, width: int, entries: int = CACHE_ENTRIES) -> Iterator[slice]:
+    """Consecutive slices of `rows` rows, each holding about `entries` numbers."""
+    step = max(1, entries // max(1, width))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def is_one(factor: Array | float) -> bool:
+    return not np.ndim(factor) and bool(factor == 1)
+
+
+class Operator(ABC):
+    """A matrix. Only `dense`, `sparse` and `mapped` need form all of its entries."""
+
+    is_dense: ClassVar[bool] = False
+    """Its zeros, if it has any, save no work."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abstractmethod
+    def stored(self) -> int:
+        """How many entries a product with it works through."""
+
+    @abstractmethod
+    def dot(self, x: Array) -> Array:
+        """`self @ x`."""
+
+    @abstractmethod
+    def tdot(self, y: Array) -> Array:
+        """`self.T @ y`."""
+
+    @abstractmethod
+    def take(self, rows: Array | slice) -> Operator: ...
+
+    @abstractmethod
+    def scaled(self, by: Array | float) -> Operator:
+        """Each row times its entry of `by`."""
+
+    @abstractmethod
+    def scaled_columns(self, by: Array) -> Operator: ...
+
+    @abstractmethod
+    def transposed(self) -> Operator: ...
+
+    @abstractmethod
+    def mapped(self, function: Callable[[Array], Array]) -> Operator:
+        """`function`, which must keep zero at zero, applied to every entry."""
+
+    @abstractmethod
+    def diagonal(self) -> Array: ...
+
+    @abstractmethod
+    def dense(self) -> Array:
+        """A new array."""
+
+    @abstractmethod
+    def sparse(self) -> csr_array: ...
+
+    @abstractmethod
+    def row_range(self) -> tuple[Array, Array]:
+        """The least and the greatest entry of each row, counting zero as an entry."""
+
+    @abstractmethod
+    def __matmul__(self, other: Operator) -> Operator:
+        """Dense only if one of them is."""
+
+    @abstractmethod
+    def __add__(self, other: Operator) -> Operator:
+        """Dense only if one of them is."""
+
+    def premultiplied(self, left: Array | csr_array) -> Any:
+        """`left @ self`, which is sparse only if both are."""
+        return left @ self.sparse()
+
+    def as_diagonal(self) -> Array | None:
+        """Its diagonal, if that is how it is held. It looks at no entry."""
+        return None
+
+    def row_peak(self) -> Array:
+        """The largest absolute entry of each row."""
+        low, high = self.row_range()
+        return np.maximum(-low, high)
+
+    def row_counts(self) -> Array:
+        """The number of non-zero entries in each row."""
+        return self.mapped(lambda values: (values != 0).astype(float)).dot(np.ones(self.shape[1]))
+
+    def column_squares(self) -> Array:
+        """The sum of the squares of each column."""
+        return self.mapped(np.square).tdot(np.ones(self.shape[0]))
+
+    def absolute_dot(self, x: Array) -> Array:
+        """`|self| @ |x|`."""
+        return self.mapped(np.abs).dot(np.abs(x))
+
+    def finite_witness(self, finite: Sequence[Array]) -> Array:
+        """An array that is finite if every entry is. The arrays `finite` are known to be."""
+        return self.dot(np.ones(self.shape[1]))
+
+    def is_zero(self) -> bool:
+        return not self.sparse().data.any()
+
+    def is_diagonal(self) -> bool:
+        """Whether a square matrix is zero off its diagonal."""
+        return bool(self.row_counts().sum() == np.count_nonzero(self.diagonal()))
+
+    def doubled_symmetric_part(self) -> Operator:
+        """`self + self.T`."""
+        return self + self.transposed()
+
+    @abstractmethod
+    def is_definite(self, scale: Array, lift: float) -> bool:
+        """Whether `diag(scale) @ self @ diag(scale) + lift·I` is positive definite, for a symmetric
+        matrix."""
