@@ -21,7 +21,7 @@ lint: .venv/.tools
 ON_OLDEST := tests/data tests/models tests/notebook tests/test_docs.py \
 	tests/cli/test_running.py tests/cli/test_comparing.py tests/study/test_parallel.py \
 	tests/test_core_models.py tests/test_general_models.py tests/language/test_errors.py \
-	tests/backends/test_solvers.py tests/backends/test_export.py tests/saving/test_version_1.py \
+	tests/backends/test_solvers.py tests/backends/test_export.py tests/results/saving/test_version_1.py \
 	tests/report/test_pictures_files.py tests/sklearn/test_estimators.py
 test-oldest: .venv/.tools
 	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(OLDEST)

@@ -9,8 +9,8 @@ from svmdsl.errors import SvmError
 
 if TYPE_CHECKING:
     from svmdsl.model import Model, load, parse
-    from svmdsl.report.result import Result
-    from svmdsl.saving import load_fit
+    from svmdsl.results import Result
+    from svmdsl.results.saving import load_fit
     from svmdsl.study import Comparison, compare
 
 __all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "load_fit", "parse"]
@@ -19,10 +19,10 @@ __all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "load
 _HOMES = {
     "Comparison": "svmdsl.study",
     "Model": "svmdsl.model",
-    "Result": "svmdsl.report.result",
+    "Result": "svmdsl.results",
     "compare": "svmdsl.study",
     "load": "svmdsl.model",
-    "load_fit": "svmdsl.saving",
+    "load_fit": "svmdsl.results.saving",
     "parse": "svmdsl.model",
 }
 

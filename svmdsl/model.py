@@ -18,8 +18,7 @@ from svmdsl.errors import SvmError
 from svmdsl.explaining import Explanation, Export
 from svmdsl.language import tree
 from svmdsl.problem import Problem
-from svmdsl.report.result import Result
-from svmdsl.results import interpret
+from svmdsl.results import Result, build_result
 from svmdsl.rewrites import strict
 from svmdsl.solving.threads import threads_for
 from svmdsl.wording import suggest
@@ -202,20 +201,20 @@ class Model:
         outcome = solving.solve(
             problem, solver, Settings(time_limit, solver_options or {}, verbose)
         )
-        blank = Result(
-            model=self.name,
-            program=self.program,
-            solver=outcome.solver,
-            params=inputs.params,
-            data=dataset,
-            status=outcome.answer.status,
-            warnings=dataset.warnings + (test.warnings if test else ()),
-            violation=outcome.violation,
-            seconds={
-                "compile": compiled,
-                "solve": outcome.solve_seconds,
-                "certify": outcome.certify_seconds,
-            },
-        )
+        seconds = {
+            "compile": compiled,
+            "solve": outcome.solve_seconds,
+            "certify": outcome.certify_seconds,
+        }
         with threads_for(max(entries, problem.coefficients)):
-            return interpret(blank, outcome.answer, problem, inputs, test)
+            return build_result(
+                outcome.answer,
+                problem,
+                inputs,
+                dataset,
+                test,
+                model=self.name,
+                solver=outcome.solver,
+                violation=outcome.violation,
+                seconds=seconds,
+            )

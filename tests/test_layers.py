@@ -13,7 +13,13 @@ ANYWHERE = {"errors", "files", "progress", "wording"}
 
 
 def imported(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+    """Less `report` where a method imports it: that is how an object shows itself."""
+    module = ast.parse(file.read_text(encoding="utf-8"))
+    classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+    in_methods = {node for each in classes for node in ast.walk(each)}
+    for node in ast.walk(module):
+        if node in in_methods and getattr(node, "module", "").startswith("svmdsl.report"):
+            continue
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):

@@ -225,7 +225,7 @@ def _with_whole_bounds(block: Variables) -> Variables:
 def _last_point(emitted: Emitted, results: Any) -> Answer:
     from pyomo.opt import SolverStatus
 
-    if not len(results.solution) or not results.solution(0).variable:
+    if not len(results.result) or not results.solution(0).variable:
         return Answer("unsolved")
     # Pyomo loads no point from a run that it thinks went wrong.
     results.solver.status = SolverStatus.ok

@@ -46,7 +46,7 @@ def predict(
     outputs.check({"-o": output}, [fit, *flags.paths()])
     with progress_shown():
         from svmdsl.report import predictions
-        from svmdsl.saving import load_fit
+        from svmdsl.results.saving import load_fit
 
         saved = load_fit(fit)
         found = saved.apply(

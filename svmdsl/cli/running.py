@@ -28,11 +28,12 @@ def solve(
     outputs.check({"--save": save, "--plot": plot}, [model, solving.test, *reading.paths()])
     with progress_shown(not solving.verbose):
         from svmdsl.model import load
-        from svmdsl.report import records, solution
+        from svmdsl.report import records
+        from svmdsl.report.result import describe
 
         loaded = load(model)
         if save is not None:
-            from svmdsl import saving
+            from svmdsl.results import saving
 
             saving.check_savable(loaded.program)
         if plot is not None:
@@ -44,7 +45,7 @@ def solve(
     if as_json:
         console.show_json(records.of_result(result))
     else:
-        console.show(solution.describe(result, console.width()))
+        console.show(describe(result, console.width()))
     if save is not None and not result.solved:
         console.remark(console.harmless(f"did not write {save}: the result is {result.status}"))
         save = None

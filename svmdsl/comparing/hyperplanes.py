@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.results import Solution
+from svmdsl.results import Result
 
 TOLERANCE = 1e-4
 
@@ -43,7 +43,7 @@ class Plane:
         )
 
 
-def group_by_hyperplane(results: Sequence[Solution]) -> list[list[int]]:
+def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
     """The places of the results that have a hyperplane, in groups that share their first's."""
     groups: list[list[int]] = []
     firsts: list[Plane] = []
@@ -62,7 +62,7 @@ def group_by_hyperplane(results: Sequence[Solution]) -> list[list[int]]:
     return groups
 
 
-def angle_between(first: Solution, second: Solution) -> float | None:
+def angle_between(first: Result, second: Result) -> float | None:
     """Degrees between the normals, in the features as the models saw them."""
     if _space(first) != _space(second):
         return None
@@ -72,13 +72,13 @@ def angle_between(first: Solution, second: Solution) -> float | None:
     return float(np.degrees(2 * np.arctan2(np.linalg.norm(u - v), np.linalg.norm(u + v))))
 
 
-def _space(result: Solution) -> tuple[object, ...]:
+def _space(result: Result) -> tuple[object, ...]:
     data = result.data
     shape = data.arrays[data.features].shape if data.features else None
     return data.schema.feature_names, data.schema.classes, shape
 
 
-def _plane(result: Solution) -> Plane | None:
+def _plane(result: Result) -> Plane | None:
     fit, data = result.fit, result.data
     if not result.solved or result.program.task not in ("binary", "outlier"):
         return None

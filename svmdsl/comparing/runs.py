@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from svmdsl.data import Dataset
-from svmdsl.results import Scores, Solution, Validation
+from svmdsl.results import Result, Scores, Validation
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +15,7 @@ class Run:
 
     name: str
     """The model's name, then the swept values, then the solver if there are several."""
-    solution: Solution
+    solution: Result
     solver: str
     """As it was asked for. The solution names the solver that answered."""
     swept: Mapping[str, float]

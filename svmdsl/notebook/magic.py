@@ -7,7 +7,7 @@ from typing import Any
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, parse
 from svmdsl.notebook import arguments
-from svmdsl.report.result import Result
+from svmdsl.results import Result
 
 
 class CellError(SvmError):

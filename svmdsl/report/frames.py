@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.report.spreadsheet import csv_text
-from svmdsl.results import Fit, Scores, Solution, Validation
+from svmdsl.results import Fit, Result, Scores, Validation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,7 +19,7 @@ _COUNTS = ("support", "cv_failed_folds", "hyperplane")
 _WORDS = ("model", "solver", "status", "reason")
 
 
-def of_solution(solution: Solution) -> DataFrame:
+def of_solution(solution: Result) -> DataFrame:
     run = Run(solution.model, solution, solution.solver, {})
     return _frame(*_laid_out([_of_run(run)], [solution.params]))
 

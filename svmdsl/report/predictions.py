@@ -9,9 +9,9 @@ from svmdsl.data.cells import spelling
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import Part
 from svmdsl.report.plain import plain
-from svmdsl.report.solution import TERM_WIDTH
+from svmdsl.report.result import TERM_WIDTH
 from svmdsl.report.spreadsheet import csv_text, inert
-from svmdsl.saving import Predictions, SavedFit
+from svmdsl.results.saving import Predictions, SavedFit
 from svmdsl.wording import count, listing, quoted
 
 

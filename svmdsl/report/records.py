@@ -9,13 +9,13 @@ from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.data import Dataset
 from svmdsl.explaining import Explanation
 from svmdsl.report.plain import plain
-from svmdsl.results import Fit, Solution, Validation
+from svmdsl.results import Fit, Result, Validation
 
 ANGLES = 100
 """A run's angles are to this many of the first hyperplanes."""
 
 
-def of_result(result: Solution) -> dict[str, Any]:
+def of_result(result: Result) -> dict[str, Any]:
     return plain(
         {
             "model": result.model,

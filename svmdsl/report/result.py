@@ -1,39 +1,225 @@
-"""`Result`: a solution that can show itself. Each view's libraries load when it is first used."""
+"""One result as text, for people to read."""
 
 from __future__ import annotations
 
-import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
-from svmdsl.results import Solution
+import numpy as np
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+from svmdsl.language import tree
+from svmdsl.language.uses import uses
+from svmdsl.report import scores, text
+from svmdsl.report.arrays import Labels, Named, Part, by_feature
+from svmdsl.report.scores import CLASSES, IN_JSON
+from svmdsl.report.text import number, percent
+from svmdsl.results import Fit, Overlap, Result
+from svmdsl.results.numbering import row_axis
+from svmdsl.wording import count, listing
+
+BRIEF = 10
+"""Entries shown of an array that stands behind a fit."""
+FULL = 100
+"""Entries shown where the variables are themselves the result."""
+FEATURES = 15
+TERM_WIDTH = 10
+
+Entries = Iterator[tuple[str, str]]
 
 
-class Result(Solution):
-    """What a solve gives back. A part is None where it does not apply."""
+def describe(result: Result, width: int = 80) -> str:
+    return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts(result)))
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
-        """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""
-        from svmdsl.report import pictures
 
-        return pictures.kept(pictures.of_solution(self), path)
+def parts(result: Result) -> list[Part]:
+    """What there is to say, for the terminal and for a notebook alike."""
+    most = FULL if result.fit is None else BRIEF
+    fit, program = result.fit or Fit(), result.program
+    of_values = _labels(result, program.shapes)
+    of_duals = _labels(result, {k: c.axes or () for k, c in program.constraints.items()})
+    blocks = (list(_given(result)), list(_outcome(result)), list(_fit(fit)))
+    arrays = (
+        (_variables_title(result), _variables(result), of_values),
+        ("direction that improves the objective for ever", result.ray, of_values),
+        ("duals", result.duals, of_duals),
+    )
+    found = [
+        *(Part(entries=block) for block in blocks if block),
+        *(_overlap(result, result.overlap) if result.overlap else ()),
+        scores.confusion(fit.train, result.data.schema.classes, "training row"),
+        scores.confusion(fit.test, result.data.schema.classes, "test row"),
+        _weights(result) or _class_weights(result),
+        *(Part(title, named=Named(each, most, labels)) for title, each, labels in arrays if each),
+    ]
+    return [part for part in found if part]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted function, for `svmdsl.load_fit` and `svmdsl predict`."""
-        from svmdsl import saving
 
-        saving.save(self, path)
+def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict[str, list[Labels]]:
+    """For each array, its rows' numbers in the file and its classes' names."""
+    data, program = result.data, result.program
+    called: dict[tree.Axis | None, Labels] = {}
+    if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
+        called[row_axis(data)] = data.rows
+    if program.class_axis:
+        called[program.class_axis] = data.schema.classes or None
+    return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
 
-    def to_frame(self) -> DataFrame:
-        """One row, with the columns of a comparison's frame."""
-        from svmdsl.report import frames
 
-        return frames.of_solution(self)
+def _given(result: Result) -> Entries:
+    yield "model", result.model
+    if result.params:
+        yield "parameters", text.assignments(result.params)
+    if result.data.arrays:
+        said = result.data.describe().removeprefix("data: ").split("; ")
+        yield from (("" if k else "data", part) for k, part in enumerate(said))
+    yield from (("note", note) for note in result.notes)
+    yield from (("warning", warning) for warning in result.warnings)
 
-    def _repr_html_(self) -> str:
-        from svmdsl.report.page import fragments
 
-        return fragments.of_solution(self)
+def _outcome(result: Result) -> Entries:
+    yield "status", result.status
+    if result.reason:
+        yield "reason", result.reason
+    if result.status in ("infeasible", "unbounded"):
+        yield "proof", _proof(result)
+    yield "solver", f"{result.solver}, {text.duration(sum(result.seconds.values()))}"
+    if result.objective is not None:
+        yield "objective", number(result.objective, 8) + ("" if result.solved else " (best found)")
+    if result.bound is not None:
+        source = "checked" if result.bound_source == "checked" else "the solver's word"
+        yield "bound", f"{number(result.bound, 8)} ({source})"
+    if result.status == "unsolved":
+        yield from _shortfall(result)
+    noun = "at" if result.data.features is None else "at rows"
+    for k, (name, rows) in enumerate((result.conflict or {}).items()):
+        yield "" if k else "conflict", f"{name} {noun} {listing(rows, 2 * BRIEF)}" if rows else name
+
+
+def _proof(result: Result) -> str:
+    if result.bound_source != "checked":
+        return "none that could be checked: this is the solver's word"
+    if result.status == "unbounded":
+        return "checked: the feasible point and the direction below"
+    return "checked"
+
+
+def _shortfall(result: Result) -> Entries:
+    if result.objective is not None and result.bound is not None:
+        gap = abs(result.objective - result.bound)
+        share = (
+            f" ({number(gap / abs(result.objective), 2)} of the objective)"
+            if result.objective
+            else ""
+        )
+        yield "gap", number(gap, 3) + share
+    elif result.objective is not None:
+        yield "bound", "none was found"
+    if not result.variables:
+        yield "point", "none was found that meets the constraints"
+    elif result.violation is not None:
+        yield (
+            "point",
+            "the best one found is below: it meets the constraints, but may not be optimal",
+        )
+
+
+def _fit(fit: Fit) -> Entries:
+    if fit.margin is not None:
+        wrong = ": a row is on the wrong side" if fit.margin < 0 else ""
+        yield "margin", f"{number(fit.margin)} (the worst signed distance{wrong})"
+    if fit.inverse_norm is not None:
+        yield "1/‖w‖", number(fit.inverse_norm)
+    if fit.support is not None:
+        rows = f": {listing(fit.support, BRIEF)}" if len(fit.support) else ""
+        yield "support", count(len(fit.support), "row") + rows
+    if fit.train:
+        yield from scores.entries(fit.train, "training row")
+    if fit.test:
+        unscored = f"no score: there are no labels for the {count(fit.test.rows, 'test row')}"
+        yield from list(scores.entries(fit.test, "test row")) or [("test", unscored)]
+
+
+def _has_class_weights(result: Result) -> bool:
+    w, schema = result.fit.w if result.fit else None, result.data.schema
+    shape = (len(schema.classes), len(schema.feature_names))
+    return w is not None and w.shape == shape and shape[0] <= CLASSES
+
+
+def _shows_own_weights(result: Result) -> bool:
+    """Whether the table of weights holds them as the model has them."""
+    standardized = result.data.schema.scaling is not None
+    return _has_weights(result) or (_has_class_weights(result) and not standardized)
+
+
+def _has_weights(result: Result) -> bool:
+    w = result.fit.w if result.fit else None
+    return w is not None and w.shape == (len(result.data.schema.feature_names),)
+
+
+def _weights(result: Result) -> Part | None:
+    fit, schema = result.fit, result.data.schema
+    if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
+        return None
+    planes = [(fit.w, fit.b)]
+    heading = []
+    if schema.scaling and fit.original:
+        planes.append(fit.original)
+        heading = ["", "standardized", "original units"]
+    rows = by_feature(schema.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
+    intercept = ["  (intercept)", *(number(float(b)) for _, b in planes)]
+    return Part(f"weights{_shortened(len(fit.w))}", rows=[*rows, intercept], heading=heading)
+
+
+def _class_weights(result: Result) -> Part | None:
+    """A column a class. Standardized weights are left to the variables."""
+    schema, original = result.data.schema, result.fit.original if result.fit else None
+    if original is None or not _has_class_weights(result):
+        return None
+    w, b = original
+    scaling = schema.scaling
+    sizes = np.abs(w * scaling.scale if scaling else w).max(axis=0)
+    rows = [
+        [name, *rest] for name, _, *rest in by_feature(schema.feature_names, sizes, FEATURES, *w)
+    ]
+    rows.append(["  (intercept)", *map(number, np.ravel(b))])
+    title = "weights in the original units" if scaling else "weights"
+    return Part(title + _shortened(len(sizes)), rows=rows, heading=["", *schema.classes])
+
+
+def _shortened(features: int) -> str:
+    return f" (the largest {FEATURES} of {features}{IN_JSON})" * (features > FEATURES)
+
+
+def _variables_title(result: Result) -> str:
+    if result.ray:
+        return "feasible point"
+    return "other variables" if _shows_own_weights(result) else "variables"
+
+
+def _variables(result: Result) -> dict[str, object]:
+    """All but the decision's own variables that were just shown as its weights."""
+    fit, decision = result.fit, result.program.decision
+    if fit is None or decision is None or not _shows_own_weights(result):
+        return dict(result.variables)
+    used = uses(result.program, decision)
+    shown = [part for part in (fit.w, fit.b) if part is not None]
+    return {
+        name: value
+        for name, value in result.variables.items()
+        if name not in used or not any(np.array_equal(value, part) for part in shown)
+    }
+
+
+def _overlap(result: Result, overlap: Overlap) -> list[Part]:
+    schema = result.data.schema
+    point = by_feature(schema.feature_names, overlap.point, FEATURES)
+    mixes = []
+    for name, side in zip(schema.classes, (False, True), strict=True):
+        chosen = overlap.positive == side
+        shares = zip(overlap.rows[chosen], overlap.weights[chosen], strict=True)
+        rows = (f"{row} ({percent(share)})" for row, share in shares)
+        mixes.append((f"  class {name}", listing(rows, BRIEF)))
+    title = f"a point in both classes' convex hulls{_shortened(len(overlap.point))}"
+    return [
+        Part(title, rows=point),
+        Part("it is a weighted mean of these rows of each class", mixes),
+    ]

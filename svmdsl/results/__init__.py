@@ -1,21 +1,21 @@
-"""`Solution`: values by name, and the fitted function."""
+"""`Result`: values by name, the predictor and its metrics; and saved fits."""
 
-from svmdsl.results.assembly import interpret
+from svmdsl.results.assembly import build_result
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
-from svmdsl.results.function import FittedFunction
-from svmdsl.results.scores import Scores
-from svmdsl.results.solution import Solution
+from svmdsl.results.metrics import Scores
+from svmdsl.results.predictor import Predictor
+from svmdsl.results.result import Result
 from svmdsl.results.validation import Fold, Spread, Validation
 
 __all__ = [
     "Fit",
-    "FittedFunction",
     "Fold",
     "Overlap",
+    "Predictor",
+    "Result",
     "Scores",
-    "Solution",
     "Spread",
     "Validation",
-    "interpret",
+    "build_result",
 ]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,57 +17,81 @@ from svmdsl.language.uses import uses
 from svmdsl.problem import Answer, Array, Point, Problem
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.fit import measure
-from svmdsl.results.function import FittedFunction
 from svmdsl.results.numbering import row_axis
-from svmdsl.results.solution import Solution
+from svmdsl.results.predictor import Predictor
+from svmdsl.results.result import Result
 from svmdsl.results.support import row_weights, support_rows
 
 PROBES = 50
 
-S = TypeVar("S", bound=Solution)
 
-
-def interpret(
-    blank: S, answer: Answer, problem: Problem, inputs: Inputs, test: Dataset | None
-) -> S:
-    """`blank`, which says what was run, filled in from the answer."""
-    sign = -1.0 if problem.maximize else 1.0
-    bound = None if answer.bound is None else sign * answer.bound + 0.0
-    result = replace(blank, reason=answer.reason, bound=bound, bound_source=answer.bound_source)
+def build_result(
+    answer: Answer,
+    problem: Problem,
+    inputs: Inputs,
+    data: Dataset,
+    test: Dataset | None,
+    *,
+    model: str,
+    solver: str,
+    violation: float | None,
+    seconds: Mapping[str, float],
+) -> Result:
+    """The keyword arguments say what was run, and pass into the result as they are."""
+    sign, x = -1.0 if problem.maximize else 1.0, answer.x
+    conflict = None
     if answer.status == "infeasible":
-        conflict = explain_conflict(answer, problem, inputs, blank.data)
-        return replace(
-            result, reason=conflict.reason, conflict=conflict.rows, overlap=conflict.overlap
+        conflict, x = explain_conflict(answer, problem, inputs, data), None
+    variables = {} if x is None else _declared(x, problem)
+    duals = _duals(answer, problem, inputs.program)
+    objective = predictor = fit = None
+    failures: dict[str, SvmError] = {}
+    if x is not None and answer.status != "unbounded":
+        objective = None if problem.objective is None else sign * problem.cost(x) + 0.0
+        lets, failures = _lets(inputs, variables, duals)
+        variables |= lets
+        if inputs.program.decision is not None:
+            try:
+                whole = Predictor.of(inputs, variables, duals, data.schema)
+                trimmed = _trimmed(whole, problem, x, inputs, data)
+                predictor, fit = trimmed, measure(trimmed, problem, x, inputs, data, test)
+            except SvmError as error:
+                failures["decision"] = error
+    warnings = [*data.warnings, *(test.warnings if test else ())]
+    if answer.status in ("optimal", "feasible"):
+        warnings += [_no_value(name, error) for name, error in failures.items()]
+    if fit and fit.constant:
+        warnings.append(
+            "the decision is the same for every row, so there is no hyperplane and no margin"
         )
-    if answer.x is None:
-        return result
-    result = replace(result, variables=_declared(answer.x, problem))
-    if answer.status == "unbounded":
-        return replace(result, ray=answer.ray and _declared(answer.ray, problem))
-    if problem.objective is not None:
-        result = replace(
-            result,
-            objective=sign * problem.cost(answer.x) + 0.0,
-            duals=_duals(answer, problem, inputs.program),
-        )
-    result = _with_lets(result, inputs)
-    if inputs.program.decision is None:
-        return result
-    try:
-        function = FittedFunction.of(inputs, result.variables, result.duals, blank.data.schema)
-        function = _trimmed(function, problem, answer.x, inputs, blank.data)
-        fit = measure(function, problem, answer.x, inputs, blank.data, test)
-    except SvmError as error:
-        return _warned(result, "decision has no value", error)
-    if fit.constant:
-        warning = "the decision is the same for every row, so there is no hyperplane and no margin"
-        result = replace(result, warnings=(*result.warnings, warning))
-    return replace(result, function=function, fit=fit)
+    return Result(
+        model=model,
+        program=inputs.program,
+        solver=solver,
+        params=inputs.params,
+        data=data,
+        status=answer.status,
+        reason=conflict.reason if conflict else answer.reason,
+        test=test,
+        warnings=tuple(warnings),
+        objective=objective,
+        bound=None if answer.bound is None else sign * answer.bound + 0.0,
+        bound_source=answer.bound_source,
+        violation=violation,
+        variables=variables,
+        duals=duals,
+        conflict=conflict.rows if conflict else None,
+        overlap=conflict.overlap if conflict else None,
+        ray=_declared(answer.ray, problem) if answer.ray and answer.status == "unbounded" else None,
+        fit=fit,
+        predictor=predictor,
+        seconds=seconds,
+    )
 
 
 def _trimmed(
-    function: FittedFunction, problem: Problem, x: Point, inputs: Inputs, data: Dataset
-) -> FittedFunction:
+    function: Predictor, problem: Problem, x: Point, inputs: Inputs, data: Dataset
+) -> Predictor:
     """Without the training rows that have no weight in it, and with its level of rounding."""
     axis, matrix = row_axis(data), data.schema.request.matrix
     if axis is None or matrix is None:
@@ -93,7 +118,7 @@ def _declared(x: Point, problem: Problem) -> dict[str, Any]:
 
 def _duals(answer: Answer, problem: Problem, program: tree.Program) -> dict[str, Any]:
     """Each as the rate of change of the user's objective with the right side that they wrote."""
-    if answer.duals is None or answer.status != "optimal":
+    if answer.duals is None or answer.status != "optimal" or problem.objective is None:
         return {}
     single = {name for name, c in program.constraints.items() if len(c.operators) == 1}
     return {
@@ -105,20 +130,20 @@ def _duals(answer: Answer, problem: Problem, program: tree.Program) -> dict[str,
     }
 
 
-def _with_lets(result: S, inputs: Inputs) -> S:
-    program, values = inputs.program, dict(result.variables)
-    evaluator = solved_evaluator(inputs, values, result.duals)
+def _lets(
+    inputs: Inputs, variables: Mapping[str, Any], duals: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, SvmError]]:
+    """The value of each `let` that depends on the solve, or why it has none."""
+    program, evaluator = inputs.program, solved_evaluator(inputs, variables, duals)
+    values, failures = {}, {}
     for let in program.all(tree.Let):
-        if any(name in values or name.startswith("dual(") for name in uses(program, let)):
+        if any(name in variables or name.startswith("dual(") for name in uses(program, let)):
             try:
                 values[let.name] = _plain(value_of(evaluator, let.name))
             except SvmError as error:
-                result = _warned(result, f"{let.name} has no value", error)
-    return replace(result, variables=values)
+                failures[let.name] = error
+    return values, failures
 
 
-def _warned(result: S, what: str, error: SvmError) -> S:
-    if not result.solved:
-        return result
-    place = f" ({error.span})" if error.span else ""
-    return replace(result, warnings=(*result.warnings, f"{what}: {error.message}{place}"))
+def _no_value(name: str, error: SvmError) -> str:
+    return f"{name} has no value: {error.message}" + (f" ({error.span})" if error.span else "")

@@ -13,9 +13,9 @@ from svmdsl.data import Dataset, Schema
 from svmdsl.problem import Array, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.edges import Edges, Scored, margin_edges
-from svmdsl.results.function import FittedFunction
+from svmdsl.results.metrics import Scores, score
 from svmdsl.results.numbering import row_axis, row_numbers
-from svmdsl.results.scores import Scores, score
+from svmdsl.results.predictor import Predictor
 from svmdsl.results.support import data_rows, row_weights, support_rows
 
 
@@ -78,13 +78,13 @@ class Fit:
         return self.test.accuracy if self.test else None
 
 
-def scores_on(function: FittedFunction, decisions: Array, truth: Array | None) -> Scores:
+def scores_on(function: Predictor, decisions: Array, truth: Array | None) -> Scores:
     classes = decisions.shape[1] if decisions.ndim > 1 else 2
     return score(function.task, function.codes(decisions), truth, classes)
 
 
 def measure(
-    function: FittedFunction,
+    function: Predictor,
     problem: Problem,
     x: Point,
     inputs: Inputs,
@@ -133,7 +133,7 @@ def measure(
     )
 
 
-def _is_constant(decisions: Array, function: FittedFunction, problem: Problem, axis: str) -> bool:
+def _is_constant(decisions: Array, function: Predictor, problem: Problem, axis: str) -> bool:
     """Against its own size and the constants that the rows compare it with, which in a dual model
     are in the objective."""
     sizes = [np.abs(decisions).max()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.results.scores import Scores
+from svmdsl.results.metrics import Scores
 
 FAILED = "failed"
 """The status of a fold that gave no score for a reason other than its solve's status."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.errors import SvmError
-from svmdsl.report.result import Result
+from svmdsl.results import Result
 
 
 class EstimatorError(SvmError, ValueError):

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmdsl.model import Model
 from svmdsl.problem import Array
-from svmdsl.report.result import Result
+from svmdsl.results import Result
 from svmdsl.sklearn.errors import EstimatorError
 from svmdsl.sklearn.job import Job, further_data
 from svmdsl.sklearn.pairs import fit_pairs

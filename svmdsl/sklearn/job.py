@@ -12,7 +12,7 @@ from svmdsl.data.features import Encoding
 from svmdsl.data.roles import Roles
 from svmdsl.model import Model
 from svmdsl.problem import Array
-from svmdsl.report.result import Result
+from svmdsl.results import Result
 from svmdsl.sklearn.errors import EstimatorError, FitError
 from svmdsl.sklearn.parameters import declared_as
 from svmdsl.wording import closest, listing, quoted

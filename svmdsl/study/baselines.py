@@ -16,7 +16,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language.tree import Task
 from svmdsl.model import Model
 from svmdsl.results import Fold, Scores, Validation
-from svmdsl.results.scores import score
+from svmdsl.results.metrics import score
 from svmdsl.study.material import ELSEWHERE, Material
 from svmdsl.wording import suggest
 

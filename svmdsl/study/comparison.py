@@ -12,7 +12,7 @@ from svmdsl.errors import SvmError
 from svmdsl.files import write_text
 from svmdsl.report import frames
 from svmdsl.report.comparison import tabulate
-from svmdsl.report.result import Result
+from svmdsl.results import Result
 from svmdsl.wording import suggest
 
 if TYPE_CHECKING:

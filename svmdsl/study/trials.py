@@ -11,8 +11,7 @@ from svmdsl.comparing import Run
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.model import Model
-from svmdsl.report.result import Result
-from svmdsl.results import Fold, Validation
+from svmdsl.results import Fold, Result, Validation
 from svmdsl.results.validation import FAILED
 from svmdsl.study.material import ELSEWHERE, Material
 
@@ -41,11 +40,13 @@ class Trial:
     def whole(self, train: Dataset, test: Dataset | None) -> Run:
         result = self._solve(train, test)
         seconds = None
-        if self.timed and result.function and train.features:
+        if self.timed and result.predictor and train.features:
             started = time.perf_counter()
-            result.function.labels(result.function.on((test or train).arrays[train.features]))
+            result.predictor.labels(result.predictor.on((test or train).arrays[train.features]))
             seconds = time.perf_counter() - started
-        return Run(self.name, replace(result, data=ELSEWHERE), self.solver, self.swept, seconds)
+        return Run(
+            self.name, replace(result, data=ELSEWHERE, test=None), self.solver, self.swept, seconds
+        )
 
     def fold(self, train: Dataset, test: Dataset | None) -> Fold:
         result = self._solve(train, test)
@@ -59,7 +60,9 @@ class Trial:
         """The run as a study shows it, from what `whole` gave or raised."""
         if isinstance(found, SvmError):
             return Run(self.name, self._failed(found, cv, material), self.solver, self.swept)
-        return replace(found, solution=replace(found.solution, data=material.train, cv=cv))
+        return replace(
+            found, solution=replace(found.solution, data=material.train, test=material.test, cv=cv)
+        )
 
     def _solve(self, train: Dataset, test: Dataset | None) -> Result:
         return self.model.solve(
@@ -82,6 +85,7 @@ class Trial:
             data=material.train,
             status="unsolved",
             reason=error.brief,
+            test=material.test,
             warnings=material.train.warnings + (material.test.warnings if material.test else ()),
             seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
             cv=None if refused else cv,

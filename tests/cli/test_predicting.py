@@ -12,8 +12,8 @@ from sklearn.metrics import confusion_matrix, r2_score, root_mean_squared_error
 from sklearn.svm import SVR, LinearSVC
 
 import svmdsl
-from svmdsl.saving import save
-from tests.saving import version_1 as v1
+from svmdsl.results.saving import save
+from tests.results.saving import version_1 as v1
 
 TRAIN = "a,b,kind\n3,3,yes\n4,3,yes\n1,1,no\n"
 NO, YES, GAP = ("no", approx(-2)), ("yes", approx(3)), ("", None)

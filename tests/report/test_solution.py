@@ -6,7 +6,7 @@ import numpy as np
 import svmdsl
 from svmdsl.report import records
 from svmdsl.report.arrays import values
-from svmdsl.report.solution import describe
+from svmdsl.report.result import describe
 
 HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": ["yes", "yes", "no"]}
 

@@ -8,7 +8,7 @@ import svmdsl
 from svmdsl import catalog
 from svmdsl.report import records
 from svmdsl.report.listings import Family, family, shipped
-from svmdsl.report.solution import describe
+from svmdsl.report.result import describe
 
 DOSES = pd.DataFrame({"dose": [7, 0, 1, 3, 4], "y": ["other", "low", "low", "high", "high"]})
 TWO = {"classes": ("low", "high")}

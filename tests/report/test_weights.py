@@ -7,7 +7,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl.report import records, solution
+from svmdsl.report import records
+from svmdsl.report.result import describe
 
 RANDOM = np.random.default_rng(3)
 Y = np.repeat([-1, 1], 20)
@@ -44,7 +45,7 @@ def test_weights_are_reported_by_name(standardize):
     assert (fit["weights"], fit["intercept"]) == ({"dose": approx(1)}, approx(-2))
     assert fit["w"] == approx([2.5**0.5 if standardize else 1])
     shown = "standardized original units dose 1.58114 1" if standardize else "weights dose 1"
-    assert shown in " ".join(solution.describe(result).split())
+    assert shown in " ".join(describe(result).split())
 
 
 def test_a_hyperplane_a_class():
@@ -53,4 +54,4 @@ def test_a_hyperplane_a_class():
     weights = np.array(list(result.fit.weights.values()))
     scaled = StandardScaler().fit_transform(X)
     assert X @ weights + result.fit.intercept == approx(scaled @ result["W"].T + result["b"])
-    assert "weights in the original units" in solution.describe(result)
+    assert "weights in the original units" in describe(result)

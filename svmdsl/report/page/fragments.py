@@ -8,10 +8,10 @@ from svmdsl.comparing import Study
 from svmdsl.report import angles, arrays, comparison, remarks
 from svmdsl.report.arrays import Part
 from svmdsl.report.page.markup import not_typeset, render
+from svmdsl.report.result import parts
 from svmdsl.report.scores import IN_JSON
-from svmdsl.report.solution import parts
 from svmdsl.report.text import Table
-from svmdsl.results import Solution
+from svmdsl.results import Result
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def of_study(study: Study) -> str:
     )
 
 
-def of_solution(solution: Solution) -> str:
+def of_solution(solution: Result) -> str:
     found = parts(solution)
     summary = Part(entries=[entry for part in found if not part.title for entry in part.entries])
     titled = [replace(p, title=p.title.replace(IN_JSON, "")) for p in found if p.title]

@@ -12,7 +12,7 @@ from svmdsl.language import Program
 from svmdsl.report.pictures.layout import compose
 from svmdsl.report.pictures.output import check_format, kept, png
 from svmdsl.report.pictures.rows import undrawable
-from svmdsl.results import Solution
+from svmdsl.results import Result
 
 __all__ = ["check_drawable", "check_format", "kept", "of_solution", "of_study", "png"]
 
@@ -31,7 +31,7 @@ def check_drawable(programs: Iterable[Program]) -> None:
         )
 
 
-def of_solution(solution: Solution) -> Figure:
+def of_solution(solution: Result) -> Figure:
     return of_study(Study((Run(solution.model, solution, solution.solver, {}),)))
 
 

@@ -83,13 +83,13 @@ def _same(first: Run, second: Run) -> bool:
     one, other = first.solution, second.solution
     if first.status != second.status:
         return False
-    if one.function is None or other.function is None or undrawable(one.program):
-        return one.function is other.function and (
+    if one.predictor is None or other.predictor is None or undrawable(one.program):
+        return one.predictor is other.predictor and (
             one.status == "infeasible" or one.reason == other.reason
         )
     matrix, _ = matrix_and_truth(one)
     probes = matrix[:: 1 + matrix.shape[0] // PROBES]
-    a, b = one.function.on(probes), other.function.on(probes)
+    a, b = one.predictor.on(probes), other.predictor.on(probes)
     if one.fit and other.fit and one.fit.constant and other.fit.constant:
         return one.program.task != "regression" or np.allclose(a, b, rtol=TOLERANCE, atol=0)
     if one.program.task == "binary" and one.program.objective is None:

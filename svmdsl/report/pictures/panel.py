@@ -15,7 +15,7 @@ from svmdsl.report.pictures.rows import Rows, rows_of, undrawable
 from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import FAINT, GREY, INK, LINE, Key, dress, head
 from svmdsl.report.text import number, percent
-from svmdsl.results import Fit, Solution
+from svmdsl.results import Fit, Result
 from svmdsl.wording import count
 
 MOST_VECTORS = 600
@@ -36,8 +36,8 @@ def draw_panel(axes: Axes, panel: Panel, key: Key) -> None:
     if solution.overlap and task == "binary":
         scene = draw_hulls(axes, rows, solution.overlap, key)
         summary = "infeasible, and the classes' hulls meet"
-    elif task and solution.function and fit and _can_draw(rows, fit, task):
-        scene = scenes.of_fit(rows, solution.function, fit)
+    elif task and solution.predictor and fit and _can_draw(rows, fit, task):
+        scene = scenes.of_fit(rows, solution.predictor, fit)
         draw_fit(axes, scene, rows, task, fit.edges, key)
         _ring(axes, scene, rows, key)
         summary = _figures(fit) if solution.solved else f"{status}: the best point that was found"
@@ -68,7 +68,7 @@ def _can_draw(rows: Rows, fit: Fit, task: str) -> bool:
     return task == "regression" or not (fit.constant or (fit.w is not None and not fit.w.any()))
 
 
-def _why(solution: Solution) -> str:
+def _why(solution: Result) -> str:
     if solution.fit and solution.solved:
         if solution.program.target and solution.fit.train and not solution.fit.constant:
             return "the labels do not go one to a row"

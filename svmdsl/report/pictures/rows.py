@@ -13,7 +13,7 @@ from svmdsl.data.cells import number
 from svmdsl.data.features import Scaler
 from svmdsl.language import Program, tree
 from svmdsl.problem import Array
-from svmdsl.results import Fit, Solution
+from svmdsl.results import Fit, Result
 
 MOST_ROWS = 2000
 """A panel draws about this many, and then any few rows that the fit rests on."""
@@ -66,7 +66,7 @@ class Rows:
         return (points - self.scaling.mean) / self.scaling.scale
 
 
-def matrix_and_truth(solution: Solution) -> tuple[Any, Array | None]:
+def matrix_and_truth(solution: Result) -> tuple[Any, Array | None]:
     program, data = solution.program, solution.data
     wanted, arrays = data.schema.request.matrix, data.arrays
     assert wanted is not None
@@ -77,7 +77,7 @@ def matrix_and_truth(solution: Solution) -> tuple[Any, Array | None]:
     return matrix, truth if truth is not None and truth.shape == matrix.shape[:1] else None
 
 
-def rows_of(solution: Solution) -> Rows:
+def rows_of(solution: Result) -> Rows:
     data, schema = solution.data, solution.data.schema
     matrix, truth = matrix_and_truth(solution)
     size, width = matrix.shape
@@ -100,10 +100,10 @@ def rows_of(solution: Solution) -> Rows:
     )
 
 
-def _classes(solution: Solution, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
+def _classes(solution: Result, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
     task, names = solution.program.task, solution.data.schema.classes
-    if task == "outlier" and solution.function and solution.fit and not solution.fit.constant:
-        return ("inlier", "outlier"), (solution.function.on(matrix) < 0).astype(int)
+    if task == "outlier" and solution.predictor and solution.fit and not solution.fit.constant:
+        return ("inlier", "outlier"), (solution.predictor.on(matrix) < 0).astype(int)
     if truth is None or task == "regression":
         return ("row",), np.zeros(matrix.shape[0], int)
     if task == "binary":

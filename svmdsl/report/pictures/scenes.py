@@ -11,7 +11,7 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.report.pictures.directions import along, main_direction, unit
 from svmdsl.report.pictures.rows import Rows
-from svmdsl.results import Fit, FittedFunction
+from svmdsl.results import Fit, Predictor
 from svmdsl.results.edges import lead
 
 SHAPE = 0.86
@@ -87,7 +87,7 @@ def of_rows(rows: Rows, regression: bool, also: Array | None = None) -> Scene:
     return framed(np.column_stack([across, up]), (name, other), also=also)
 
 
-def of_fit(rows: Rows, function: FittedFunction, fit: Fit) -> Scene:
+def of_fit(rows: Rows, function: Predictor, fit: Fit) -> Scene:
     decisions = function.on(rows.sample)
     regression = function.task == "regression"
     try:
@@ -114,7 +114,7 @@ def _with_field(
     return replace(scene, field=Field(across, up, values, at_rows, np.asarray(step), sided))
 
 
-def _plane(rows: Rows, function: FittedFunction, fit: Fit, decisions: Array) -> Scene:
+def _plane(rows: Rows, function: Predictor, fit: Fit, decisions: Array) -> Scene:
     step, grid = np.full(2, np.nan), (600, 2)
     if fit.w is not None and fit.w.ndim == 1:
         # The shortest way to a line is along w in the model's units, not in the user's.
@@ -164,7 +164,7 @@ def _projection(rows: Rows, fit: Fit, decisions: Array) -> Scene:
     return _with_field(scene, lambda p: p[:, 1] * length, (2, 2), decisions, (0, 1 / length), sided)
 
 
-def _curve(rows: Rows, function: FittedFunction, decisions: Array) -> Scene:
+def _curve(rows: Rows, function: Predictor, decisions: Array) -> Scene:
     scene = of_rows(rows, True)
     scene = of_rows(rows, True, also=np.column_stack([scene.points[:, 0], decisions]))
     return _with_field(

@@ -14,7 +14,7 @@ from svmdsl.data.unseen import Unseen, label_codes
 from svmdsl.errors import SvmError
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
-from svmdsl.results import FittedFunction, Scores
+from svmdsl.results import Predictor, Scores
 from svmdsl.results.fit import scores_on
 
 _READING = ("header", "encoding", "sheet", "columns", "arrays")
@@ -42,22 +42,22 @@ class SavedFit:
 
     model: str
     """The model's name."""
-    function: FittedFunction
+    predictor: Predictor
 
     def __repr__(self) -> str:
         return f"<SavedFit of {self.model}>"
 
     @property
     def source(self) -> str:
-        return self.function.inputs.program.source.text
+        return self.predictor.inputs.program.source.text
 
     @property
     def params(self) -> Mapping[str, float]:
-        return dict(self.function.inputs.params)
+        return dict(self.predictor.inputs.params)
 
     @property
     def task(self) -> Task:
-        return self.function.task
+        return self.predictor.task
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -67,27 +67,27 @@ class SavedFit:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        names = self.function.schema.feature_names
-        return names or tuple(f"x{k + 1}" for k in range(self.function.width))
+        names = self.predictor.schema.feature_names
+        return names or tuple(f"x{k + 1}" for k in range(self.predictor.width))
 
     def decision_function(self, data: Any, **options: Any) -> Array:
         """The model's `decision` for each row: a number, or for several classes a score a class."""
-        return self.function.for_every_row(data, self._options(options))
+        return self.predictor.for_every_row(data, self._options(options))
 
     def predict(self, data: Any, **options: Any) -> Array:
         """The prediction for each row, in the training data's own labels."""
-        return self.function.labels(self.decision_function(data, **options))
+        return self.predictor.labels(self.decision_function(data, **options))
 
     def apply(self, data: Any, **options: Any) -> Predictions:
         """Predict, and score where there are labels. It also takes `label` and `drop_missing`."""
         chosen = self._options(options, "label", "drop_missing")
-        rows, decisions = self.function.applied(data, chosen)
+        rows, decisions = self.predictor.applied(data, chosen)
         scores, notes = self._scores(rows, decisions)
         return Predictions(
             rows.name,
             rows.size,
             rows.rows,
-            self.function.labels(decisions),
+            self.predictor.labels(decisions),
             decisions,
             scores,
             (*rows.notes, *notes),
@@ -101,13 +101,13 @@ class SavedFit:
                 raise SvmError(
                     f"there is no option {name} here", help=f"the options are {', '.join(known)}"
                 )
-        keys = {**self.function.schema.options.columns, **(given.get("columns") or {})}
+        keys = {**self.predictor.schema.options.columns, **(given.get("columns") or {})}
         return DataOptions(**{**given, "columns": keys})
 
     @property
     def _coding(self) -> Classes | None:
         """Labels that were written in the model are their own codes."""
-        function = self.function
+        function = self.predictor
         if function.schema.coding or self.task in ("regression", "outlier"):
             return function.schema.coding
         if self.task == "binary":
@@ -119,13 +119,13 @@ class SavedFit:
 
     def _scores(self, rows: Unseen, decisions: Array) -> tuple[Scores | None, list[str]]:
         if self.task == "outlier":
-            return scores_on(self.function, decisions, None), []
+            return scores_on(self.predictor, decisions, None), []
         if rows.label is None:
             return None, []
-        only = self.function.schema.options.classes
+        only = self.predictor.schema.options.classes
         truth, notes = label_codes(rows.label, self._coding, only)
         known = ~np.isnan(truth)
         if not known.any():
             return None, notes
         with np.errstate(over="ignore", invalid="ignore"):
-            return scores_on(self.function, decisions[known], truth[known]), notes
+            return scores_on(self.predictor, decisions[known], truth[known]), notes

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
@@ -13,12 +13,17 @@ from svmdsl.language import Program
 from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
-from svmdsl.results.function import FittedFunction
+from svmdsl.results.predictor import Predictor
 from svmdsl.results.validation import Validation
+from svmdsl.wording import suggest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+class Result:
     """A part is None where it does not apply. A value is a float or an array in its own shape."""
 
     model: str
@@ -28,6 +33,7 @@ class Solution:
     data: Dataset
     status: Status
     reason: str | None = None
+    test: Dataset | None = None
     warnings: tuple[str, ...] = ()
     objective: float | None = None
     bound: float | None = None
@@ -41,7 +47,7 @@ class Solution:
     ray: Mapping[str, Any] | None = None
     """For `unbounded`: a direction from `variables` in which the objective improves for ever."""
     fit: Fit | None = None
-    function: FittedFunction | None = None
+    predictor: Predictor | None = None
     seconds: Mapping[str, float] = field(default_factory=dict)
     cv: Validation | None = None
     refused: bool = False
@@ -51,6 +57,11 @@ class Solution:
     def solved(self) -> bool:
         return self.status in ("optimal", "feasible")
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out of the training data, and then of the test data."""
+        return (*self.data.notes, *(self.test.notes if self.test else ()))
+
     def __getitem__(self, name: str) -> Any:
         if name in self.variables:
             return self.variables[name]
@@ -58,10 +69,8 @@ class Solution:
             raise SvmError(
                 f"there is no value for {name}: the result is {self.status}", help=self.reason
             )
-        close = difflib.get_close_matches(str(name), self.variables, 1)
         raise SvmError(
-            f"the result has no value named {name}",
-            help=f"did you mean {close[0]}?" if close else f"it has {', '.join(self.variables)}",
+            f"the result has no value named {name}", help=suggest(name, self.variables, "values")
         )
 
     def __contains__(self, name: object) -> bool:
@@ -79,13 +88,36 @@ class Solution:
         """The prediction for each row, in the training data's own labels."""
         return self.fitted().predict(data)
 
-    def fitted(self) -> FittedFunction:
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
+        """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""
+        from svmdsl.report import pictures
+
+        return pictures.kept(pictures.of_solution(self), path)
+
+    def to_frame(self) -> DataFrame:
+        """One row, with the columns of a comparison's frame."""
+        from svmdsl.report import frames
+
+        return frames.of_solution(self)
+
+    def _repr_html_(self) -> str:
+        from svmdsl.report.page import fragments
+
+        return fragments.of_solution(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the predictor, for `svmdsl.load_fit` and `svmdsl predict`."""
+        from svmdsl.results import saving
+
+        saving.save(self, path)
+
+    def fitted(self) -> Predictor:
         if self.program.decision is None:
             raise SvmError(
                 f"{self.model} has no decision, so it predicts nothing",
                 help="add a line such as decision(x[d]) = w @ x + b",
             )
-        if self.function is None:
+        if self.predictor is None:
             why = self.reason or "; ".join(self.warnings)
             raise SvmError(f"there is no fitted function: the result is {self.status}", help=why)
-        return self.function
+        return self.predictor

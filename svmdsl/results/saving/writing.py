@@ -18,10 +18,10 @@ from svmdsl.data.roles import Roles
 from svmdsl.errors import SvmError
 from svmdsl.files import replacing
 from svmdsl.language import Program
-from svmdsl.results import FittedFunction, Solution
-from svmdsl.saving import archive
-from svmdsl.saving.archive import REAL, WHOLE, Damage
-from svmdsl.saving.reading import interpreted
+from svmdsl.results import Predictor, Result
+from svmdsl.results.saving import archive
+from svmdsl.results.saving.archive import REAL, WHOLE, Damage
+from svmdsl.results.saving.reading import interpreted
 
 
 def check_savable(program: Program) -> None:
@@ -33,7 +33,7 @@ def check_savable(program: Program) -> None:
         )
 
 
-def save(solution: Solution, path: str | os.PathLike[str]) -> None:
+def save(solution: Result, path: str | os.PathLike[str]) -> None:
     """Write what predicting needs, whole or not at all."""
     check_savable(solution.program)
     if not solution.solved:
@@ -129,7 +129,7 @@ def _target(schema: Schema) -> dict[str, Any] | None:
     return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
 
-def _decision(function: FittedFunction, members: _Members) -> dict[str, Any]:
+def _decision(function: Predictor, members: _Members) -> dict[str, Any]:
     """A hyperplane is kept as that, however the model writes it, so it holds no training rows."""
     affine = expression = None
     if function.affine:

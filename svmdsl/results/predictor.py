@@ -20,7 +20,7 @@ from svmdsl.problem import Array
 
 
 @dataclass(frozen=True, eq=False)
-class FittedFunction:
+class Predictor:
     inputs: Inputs
     values: Mapping[str, Any]
     duals: Mapping[str, Array]
@@ -36,14 +36,14 @@ class FittedFunction:
         values: Mapping[str, Any],
         duals: Mapping[str, Array],
         schema: Schema,
-    ) -> FittedFunction:
+    ) -> Predictor:
         """It holds only what the decision needs, with each `let` already worked out."""
         program = inputs.program
         assert program.decision is not None
         evaluator = solved_evaluator(inputs, values, duals)
         lets = {let.name for let in program.all(Let)}
         needed = uses(program, program.decision, given=lets)
-        return FittedFunction(
+        return Predictor(
             replace(
                 inputs, arrays={name: a for name, a in inputs.arrays.items() if name in needed}
             ),
@@ -53,7 +53,7 @@ class FittedFunction:
             affine_form(evaluator, program.decision),
         )
 
-    def on_rows(self, axis: str, places: Array, probes: Any) -> FittedFunction:
+    def on_rows(self, axis: str, places: Array, probes: Any) -> Predictor:
         """With only these places on the axis, if that changes nothing at the probes."""
         program, kept = self.inputs.program, {axis: places}
         inputs = replace(

@@ -15,9 +15,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
 
 import svmdsl
-from svmdsl.saving import save
-from tests.saving import version_1 as v1
-from tests.saving.version_1 import FOLDER, NEW, X
+from svmdsl.results.saving import save
+from tests.results.saving import version_1 as v1
+from tests.results.saving.version_1 import FOLDER, NEW, X
 
 
 def agrees(name, peer, new, given=None):

@@ -23,11 +23,11 @@ from svmdsl.data.roles import Roles
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
-from svmdsl.results import FittedFunction
-from svmdsl.saving import archive
-from svmdsl.saving.archive import WHOLE, Damage, as_damage
-from svmdsl.saving.entries import Entry
-from svmdsl.saving.fit import SavedFit
+from svmdsl.results import Predictor
+from svmdsl.results.saving import archive
+from svmdsl.results.saving.archive import WHOLE, Damage, as_damage
+from svmdsl.results.saving.entries import Entry
+from svmdsl.results.saving.fit import SavedFit
 
 _LABEL_TYPES = [
     *("object", "str", "bool", "float16", "float32", "float64"),
@@ -79,10 +79,10 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Saved
     if plane := decision["affine"]:
         affine = Affine(plane["weights"].finite((*scores, width)), plane["offset"].finite(scores))
         inputs = Inputs(program, {}, params, lengths)
-        return SavedFit(name, FittedFunction(inputs, {}, {}, schema, affine, zero))
+        return SavedFit(name, Predictor(inputs, {}, {}, schema, affine, zero))
     arrays, values, duals = _known(decision["expression"], program, lengths)
     inputs = Inputs(program, arrays, params, lengths)
-    function = FittedFunction(inputs, values, duals, schema, None, zero)
+    function = Predictor(inputs, values, duals, schema, None, zero)
     # Only evaluating shows the lengths of axes that are ranges. It need have no value at 0.
     with as_damage("its arrays do not fit its decision"), suppress(SvmError):
         function.on(_origin(width, any(not isinstance(a, np.ndarray) for a in arrays.values())))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from svmdsl.data.guards import MAX_VALUES
-from svmdsl.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy
+from svmdsl.results.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy
 from svmdsl.wording import quoted
 
 T = TypeVar("T")

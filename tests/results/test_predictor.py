@@ -37,11 +37,11 @@ def test_rows_are_dropped_only_where_that_changes_nothing(decision, pruned):
     expected = rbf_kernel(new, DATA["X"], gamma=0.5) @ (result["a"] * DATA["y"])
     assert result.decision_function(new) == approx(expected, abs=1e-8)
     assert len(result.fit.support) < 150
-    assert len(result.function.inputs.arrays["X"]) == (len(result.fit.support) if pruned else 200)
+    assert len(result.predictor.inputs.arrays["X"]) == (len(result.fit.support) if pruned else 200)
 
 
 def test_a_hyperplane_keeps_no_training_data():
-    function = svmdsl.load("soft_margin").solve(DATA).function
+    function = svmdsl.load("soft_margin").solve(DATA).predictor
     assert (function.inputs.arrays, set(function.values)) == ({}, {"w", "b"})
 
 

@@ -15,9 +15,9 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl import SvmError
-from svmdsl.saving import check_savable, save
+from svmdsl.results.saving import check_savable, save
 from tests.pages import ROOT
-from tests.saving.version_1 import NEW, RING, THIRDS, X
+from tests.results.saving.version_1 import NEW, RING, THIRDS, X
 
 SHIPPED = sorted(path.stem for path in (ROOT / "models").glob("*.svm"))
 SIDE = X[:, 0] + X[:, 1] > 0

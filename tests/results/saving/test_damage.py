@@ -12,8 +12,8 @@ import pytest
 
 import svmdsl
 from svmdsl import SvmError
-from tests.saving import version_1 as v1
-from tests.saving.version_1 import FOLDER, NEW
+from tests.results.saving import version_1 as v1
+from tests.results.saving.version_1 import FOLDER, NEW
 
 
 def members_of(name):

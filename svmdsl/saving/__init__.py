@@ -1,7 +1,0 @@
-"""A fitted function to a file, and back. docs/saved-fits.md defines the format."""
-
-from svmdsl.saving.fit import Predictions, SavedFit
-from svmdsl.saving.reading import load_fit
-from svmdsl.saving.writing import check_savable, save
-
-__all__ = ["Predictions", "SavedFit", "check_savable", "load_fit", "save"]
