@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 from importlib import resources
 
 from svmdsl import language
 from svmdsl.errors import SvmError
+from svmdsl.wording import advice, closest, listing
 
 SUFFIX = ".svm"
 
@@ -31,10 +31,13 @@ def find(model: str | os.PathLike[str]) -> language.Program:
         return language.read(name)
     if "\n" in name:
         raise SvmError("this is a model's text, not its name", help="use svmdsl.parse(text)")
-    close = [name + SUFFIX] if os.path.isfile(name + SUFFIX) else []
-    close += difflib.get_close_matches(name.lower().removesuffix(SUFFIX), names(), 1)
-    guess = f"did you mean {close[0]}? " if close else ""
+    close = name + SUFFIX
+    meant = close if os.path.isfile(close) else closest(name.removesuffix(SUFFIX), names())
+    where = advice(
+        "`svmdsl models` lists the shipped ones",
+        f"the shipped ones are {listing(names(), len(names()))}",
+    )
     raise SvmError(
         f"there is no file or shipped model named {name}",
-        help=f"{guess}`svmdsl models` lists the shipped ones",
+        help=f"did you mean {meant}? {where}" if meant else where,
     )

@@ -11,6 +11,8 @@ class Source:
 
     name: str
     text: str = field(repr=False)
+    path: str | None = field(default=None, compare=False)
+    """The absolute path of the file that it was read from, if any."""
 
 
 @dataclass(frozen=True)

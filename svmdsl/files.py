@@ -1,35 +1,67 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never in place of one that the work read."""
 
 from __future__ import annotations
 
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 from svmdsl.errors import SvmError
 
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+def check_writable(outputs: Iterable[FilePath], inputs: Iterable[FilePath] = ()) -> None:
+    """Refuse an output that cannot be written, or is an input or another output by any name."""
+    taken = {_identity(path): f"it would replace the input {os.fspath(path)}" for path in inputs}
+    for path in map(os.fspath, outputs):
+        if cause := _obstacle(path) or taken.get(_identity(path)):
+            raise SvmError(f"cannot write {path!r}: {cause}", help="name another file")
+        taken[_identity(path)] = f"it is also the output {path}"
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A scratch path with the same name to write to. It takes the place of `path` on success."""
+def replacing(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
+    """An empty file beside `path` to write to, which takes its place on success."""
+    check_writable([path], inputs)
     target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise SvmError(f"cannot write {os.fspath(path)}: it is not a regular file")
+    scratch = target.with_name(f".svmdsl-{os.urandom(8).hex()}")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".svmdsl-") as folder:
-            scratch = Path(folder, Path(path).name)
+        try:
+            # What replaces a private file is private from the start.
+            scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
             yield scratch
             if target.exists():
                 shutil.copymode(target, scratch)
             os.replace(scratch, target)
+        finally:
+            scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise SvmError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from None
+        raise SvmError(f"cannot write {os.fspath(path)!r}: {error.strerror or error}") from None
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def write_text(path: FilePath, text: str, inputs: Iterable[FilePath] = ()) -> None:
     """As UTF-8. A file name that was not valid text is spelled out, and does not stop the write."""
-    with replacing(path) as scratch:
+    with replacing(path, inputs) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def _obstacle(path: str) -> str | None:
+    folder = os.path.dirname(os.path.realpath(path))
+    if not path or os.path.isdir(path):
+        return "it is a folder"
+    if os.path.exists(path) and not os.path.isfile(path):
+        return "it is not a regular file"
+    if not os.path.isdir(folder):
+        return "its folder does not exist"
+    return None if os.access(folder, os.W_OK) else "its folder is read-only"
+
+
+def _identity(path: FilePath) -> object:
+    if not os.path.exists(path):
+        return os.path.realpath(path)
+    found = os.stat(path)
+    return found.st_dev, found.st_ino

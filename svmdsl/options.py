@@ -1,19 +1,217 @@
-"""Options of the form NAME=VALUE, for the command line and the `%%svm` magic alike."""
+"""The options, each declared once: its keyword in Python, and its flag for a command or a cell.
+
+Defaults belong to the Python functions, so a flag that is not given passes no keyword.
+"""
+
+import csv
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
 
 from svmdsl.errors import SvmError
 
+ColumnRef = str | int
+"""A column's name, or its number from 1."""
 
-def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    """As in `--label`. A switch with an opposite is `--header/--no-header`."""
+    metavar: str | None
+    """What stands for its value in the help, or None for a switch."""
+    help: str
+    type: type = str
+    read: Callable[[Sequence[str], str], Any] | None = None
+    """For a flag that may be repeated: the keyword's value, from its texts and its name."""
+
+
+Flags: TypeAlias = Mapping[str, Flag]
+"""By their keywords."""
+
+
+def keywords(flags: Flags, parsed: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments for what a parser found, in which None is a flag that was not given."""
+    return {
+        keyword: flag.read(value, flag.name) if flag.read else value
+        for keyword, flag in flags.items()
+        if (value := parsed[keyword]) is not None
+    }
+
+
+def names(given: Sequence[str], flag: str) -> list[str]:
+    """The names in comma-separated lists. A name with a comma in it goes in double quotes."""
+    found = []
+    for text in given:
+        cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+        if not (filled := [cell.strip() for cell in cells if cell.strip()]):
+            raise SvmError(f"{flag} names nothing", help="give a name, or leave the option out")
+        found += filled
+    return found
+
+
+def pairs(given: Sequence[str], flag: str, example: str) -> dict[str, str]:
     found: dict[str, str] = {}
-    for text in given or ():
+    for text in given:
         name, _, value = (part.strip() for part in text.partition("="))
         if not name or not value:
             raise SvmError(
-                f"{option} needs a name, = and a value, and it was given {text!r}",
-                help=f"write it as in {option} {example}",
+                f"{flag} needs a name, = and a value, and it was given {text!r}",
+                help=f"write it as in {flag} {example}",
             )
         if found.setdefault(name, value) != value:
             raise SvmError(
-                f"{option} gives {name} twice, as {found[name]} and as {value}", help="keep one"
+                f"{flag} gives {name} twice, as {found[name]} and as {value}", help="keep one"
             )
     return found
+
+
+class Sources(NamedTuple):
+    """What `--data` or `--test` names: at most one FILE, and any number of NAME=FILE."""
+
+    main: str | None
+    arrays: dict[str, str]
+
+
+def sources(given: Sequence[str], flag: str) -> Sources:
+    def is_named(text: str) -> bool:
+        name, equals, _ = text.partition("=")
+        return bool(equals) and name.strip().isidentifier() and not os.path.exists(text)
+
+    files = [each for each in given if not is_named(each)]
+    if len(files) > 1:
+        raise SvmError(
+            f"{flag} names {len(files)} files: {', '.join(files)}",
+            help=f"give one, with --test FILE for test data or {flag} NAME=FILE for an array",
+        )
+    arrays = pairs([each for each in given if is_named(each)], flag, "y=labels.csv")
+    return Sources(files[0] if files else None, arrays)
+
+
+def _parameters(given: Sequence[str], flag: str, sweeps: bool) -> dict[str, str | list[str]]:
+    return {name: _values(name, text, sweeps) for name, text in pairs(given, flag, "C=10").items()}
+
+
+def _values(name: str, text: str, sweeps: bool) -> str | list[str]:
+    values = [value.strip() for value in text.split(",")]
+    if len(values) == 1:
+        return text
+    if "=" in text:
+        cause, fix = "sets more than one parameter", "give each its own --set"
+    elif not all(values):
+        cause, fix = "has a comma with no value beside it", "leave no spaces in the list"
+    elif not sweeps:
+        cause = "is not one number"
+        fix = "write decimals with a point; to try several values, use svmdsl compare"
+    elif any(re.match(r"0\d", value) for value in values[1:]):
+        cause = "looks like one number with a comma in it"
+        fix = "commas part the values, so write 1000 or 0.05"
+    else:
+        return values
+    raise SvmError(f"--set {name}={text} {cause}", help=fix)
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read data. `header` is None to judge from the first row."""
+
+    label: Annotated[
+        ColumnRef | None, Flag("--label", "COLUMN", "The label column: a name, or a number from 1.")
+    ] = None
+    positive: Annotated[
+        object, Flag("--positive", "CLASS", "This class is +1, against all the rest.")
+    ] = None
+    classes: Annotated[
+        Sequence[object],
+        Flag("--classes", "A,B", "Only these classes, in this order. Of two, B is +1.", read=names),
+    ] = ()
+    features: Annotated[
+        Sequence[ColumnRef], Flag("--features", "COLUMN,...", "Only these features.", read=names)
+    ] = ()
+    drop: Annotated[
+        Sequence[ColumnRef], Flag("--drop", "COLUMN,...", "Leave these columns out.", read=names)
+    ] = ()
+    drop_missing: Annotated[
+        bool, Flag("--drop-missing", None, "Leave out the rows with a missing value.")
+    ] = False
+    standardize: Annotated[
+        bool, Flag("--standardize", None, "Give each feature mean 0 and deviation 1.")
+    ] = False
+    columns: Annotated[
+        Mapping[str, ColumnRef],
+        Flag(
+            "--column",
+            "NAME=COLUMN",
+            "The column, or the key in an .npz or .mat file, for the model's data NAME.",
+            read=partial(pairs, example="weight=cost"),
+        ),
+    ] = field(default_factory=dict)
+    arrays: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
+    """Files by the names of the arrays in them, as `--data NAME=FILE` gives them."""
+    header: Annotated[
+        bool | None, Flag("--header/--no-header", None, "Whether the first row holds names.")
+    ] = None
+    encoding: Annotated[
+        str | None, Flag("--encoding", "NAME", "The data's encoding, if it is not UTF-8.")
+    ] = None
+    sheet: Annotated[
+        str | int | None, Flag("--sheet", "NAME", "A workbook's sheet: a name, or a number from 1.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        for name in ("classes", "drop", "features"):
+            given = getattr(self, name)
+            items = () if given is None else (given,) if isinstance(given, str | int) else given
+            object.__setattr__(self, name, tuple(items))
+        for name in ("columns", "arrays"):
+            object.__setattr__(self, name, dict(getattr(self, name) or {}))
+
+
+DATA: Flags = {
+    "data": Flag(
+        "--data",
+        "FILE",
+        "A file, a sample, or - for a pipe. NAME=FILE adds an array.",
+        read=sources,
+    ),
+    **{f.name: get_args(f.type)[1] for f in fields(DataOptions) if get_origin(f.type) is Annotated},
+}
+PROBLEM: Flags = {
+    "params": Flag(
+        "--set",
+        "NAME=VALUE",
+        "A parameter's value. Repeat it for more.",
+        read=partial(_parameters, sweeps=False),
+    ),
+    "solver": Flag("--solver", "NAME", "See `svmdsl solvers`. The default is auto."),
+}
+SOLVING: Flags = {
+    "time_limit": Flag("--time-limit", "SECONDS", "Give up a solve after this long.", float),
+    "solver_options": Flag(
+        "--option",
+        "KEY=VALUE",
+        "An option of the named solver. Repeat it for more.",
+        read=partial(pairs, example="presolve=off"),
+    ),
+    "verbose": Flag("--verbose", None, "Show the solver's log on standard error."),
+    "test": Flag(
+        "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
+    ),
+}
+STUDY: Flags = {
+    "params": Flag(
+        "--set",
+        "NAME=VALUE,...",
+        "A parameter's values, such as C=1,10. Repeat it for more.",
+        read=partial(_parameters, sweeps=True),
+    ),
+    "solvers": Flag("--solver", "NAME,...", "Run each model on each of these.", read=names),
+    "cv": Flag("--cv", "K", "Cross-validate on K folds.", int),
+    "seed": Flag("--seed", "N", "The seed that shuffles the folds. The default is 0.", int),
+    "baselines": Flag("--baseline", "NAME,...", "Add rows for knn, majority or both.", read=names),
+    "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
+    "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),
+}

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 
 _LONGEST_WORD = 60
 """Comparing two words costs the square of their length, so longer ones are cut."""
+
+_as_keywords = ContextVar("as_keywords", default=False)
 
 
 def count(number: int, noun: str) -> str:
@@ -40,6 +44,20 @@ def suggest(word: object, known: Iterable[str], noun: str) -> str:
     if near := closest(str(word), names):
         return f"did you mean {quoted(near)}?"
     return f"the {noun} are {listing(names, 12)}" if names else f"there are no {noun}"
+
+
+def advice(command_line: str, python: str) -> str:
+    """Advice that names a flag or a command, or inside `in_python` the same for keywords."""
+    return python if _as_keywords.get() else command_line
+
+
+@contextmanager
+def in_python() -> Iterator[None]:
+    token = _as_keywords.set(True)
+    try:
+        yield
+    finally:
+        _as_keywords.reset(token)
 
 
 def _folded(word: str) -> str:

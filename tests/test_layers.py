@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 TABLE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 LAYERS = dict(re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", TABLE, re.M))
-ANYWHERE = {"errors", "files", "progress", "wording"}
+ANYWHERE = {"errors", "files", "options", "progress", "wording"}
 
 
 def imported(file):

@@ -84,7 +84,7 @@ class DataFlags:
             "drop": split(self.drop, "--drop"),
             "drop_missing": self.drop_missing,
             "standardize": self.standardize,
-            "columns": pairs(self.column, "--column", "weight=cost"),
+            "columns": pairs(self.column or (), "--column", "weight=cost"),
             "arrays": pairs(named, "--data", "K=kernel.npy"),
             "header": self.header,
             "encoding": self.encoding,
@@ -104,7 +104,7 @@ class ParamFlags:
     ] = None
 
     def keywords(self, sweeps: bool = False) -> dict[str, Any]:
-        given = pairs(self.settings, "--set", "C=10")
+        given = pairs(self.settings or (), "--set", "C=10")
         return {"params": {name: _values(name, text, sweeps) for name, text in given.items()}}
 
 
@@ -128,7 +128,7 @@ class SolveFlags(ParamFlags):
         return {
             **super().keywords(sweeps),
             "time_limit": self.time_limit,
-            "solver_options": pairs(self.option, "--option", "presolve=off"),
+            "solver_options": pairs(self.option or (), "--option", "presolve=off"),
             "verbose": self.verbose,
             "test": self.test,
         }

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from os import PathLike
+from dataclasses import dataclass
 from typing import Literal
 
-ColumnRef = str | int
-"""A column's name, or its number from 1."""
+from svmdsl.options import ColumnRef, DataOptions
+
+__all__ = ["ColumnRef", "DataOptions", "Request", "Wanted"]
 
 
 @dataclass(frozen=True)
@@ -53,29 +52,3 @@ class Request:
         """The other vectors that a table's columns can fill."""
         axis = self.row_axis
         return tuple(w for w in self.others if len(w.axes) == 1 and axis in (None, w.axes[0]))
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    """The command line's data options. `header` is None to judge from the first row."""
-
-    label: ColumnRef | None = None
-    positive: object = None
-    classes: Sequence[object] = ()
-    drop: Sequence[ColumnRef] = ()
-    drop_missing: bool = False
-    features: Sequence[ColumnRef] = ()
-    standardize: bool = False
-    columns: Mapping[str, ColumnRef] = field(default_factory=dict)
-    arrays: Mapping[str, str | PathLike[str]] = field(default_factory=dict)
-    encoding: str | None = None
-    header: bool | None = None
-    sheet: str | int | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("classes", "drop", "features"):
-            given = getattr(self, name)
-            items = () if given is None else (given,) if isinstance(given, str | int) else given
-            object.__setattr__(self, name, tuple(items))
-        for name in ("columns", "arrays"):
-            object.__setattr__(self, name, dict(getattr(self, name) or {}))

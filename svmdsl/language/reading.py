@@ -17,14 +17,14 @@ _LINE_END = re.compile(r"\r\n?|[\x85\u2028\u2029]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def parse(text: str, name: str = "<model>") -> Program:
+def parse(text: str, name: str = "<model>", path: str | None = None) -> Program:
     """Parse and check a model. `name` is what error messages call it."""
     if len(text) > MAX_CHARACTERS:
         raise SvmError(
             f"{name} is longer than the {MAX_CHARACTERS:,} characters that a model may have",
             help="keep large arrays in a data file, and give that with --data",
         )
-    source = Source(name, _tidy(text))
+    source = Source(name, _tidy(text), path)
     return check(source, _description(source.text), parse_statements(source))
 
 
@@ -40,7 +40,7 @@ def read(path: str | os.PathLike[str]) -> Program:
         raise SvmError(
             f"the model {name} is not UTF-8 text", help="save it again with the encoding UTF-8"
         ) from None
-    return parse(text, name)
+    return parse(text, name, os.path.abspath(name))
 
 
 def _tidy(text: str) -> str:

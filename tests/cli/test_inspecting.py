@@ -41,7 +41,7 @@ def test_export_says_what_it_wrote(run, tmp_path):
         ("explain cone.svm --solver highs", "highs cannot solve"),
         ("export cone.svm --solver highs -o m.lp", "highs cannot solve"),
         ("export cone.svm -o m.txt", ".lp, .mps or .nl"),
-        ("export cone.svm -o absent/m.lp", "cannot write absent/m.lp"),
+        ("export cone.svm -o absent/m.lp", "cannot write 'absent/m.lp'"),
     ],
 )
 def test_bad_input(run, tmp_path, line, said):
