@@ -12,9 +12,10 @@ from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
 from svmdsl.backends.schur import Schur
 from svmdsl.backends.scip import Scip
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 
-__all__ = ["Backend", "Settings", "available", "find"]
+__all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "ranked"]
 
 _BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
 
@@ -22,6 +23,13 @@ _BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
 def available() -> tuple[Backend, ...]:
     """Our own backends, installed or not, then the common Pyomo solvers that are installed."""
     return (*_BACKENDS, *(pyomo_any.present() or [pyomo_any.AnyOther()]))
+
+
+def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
+    """The installed backends that `auto` may use on a problem, the best suited first."""
+    judged = [(each, each.suitability(shape)) for each in _BACKENDS if each.takes(shape.features)]
+    ready = [(each, suits) for each, suits in judged if suits.score > 0 and each.version()]
+    return sorted(ready, key=lambda pair: -pair[1].score)
 
 
 def find(name: str) -> Backend:

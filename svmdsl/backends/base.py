@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.problem.form import Form
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Backend(ABC):
     gives_duals: bool
     install: str
     """How to get it."""
+    form = Form.CONDITIONED
+    """What should be done to a problem before it sees it."""
+    takes_start = False
+    """Whether it makes any use of a starting point."""
 
     @abstractmethod
     def version(self) -> str | None:
@@ -36,9 +42,15 @@ class Backend(ABC):
     def load(self) -> None:  # noqa: B027
         """Import what the solver needs, so that a solve's clock need not count it."""
 
+    def suitability(self, shape: Shape) -> Suitability:
+        """How well it suits a problem that it takes."""
+        return ON_REQUEST
+
     @abstractmethod
-    def solve(self, problem: Problem, settings: Settings) -> Answer:
+    def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
         """The solver's claim, unchecked. The problem has no strict rows.
+
+        The point and the duals of `start`, either of which may be missing, are only a hint.
 
         A solver that fails or runs out of time gives `unsolved` with a reason, and with its last
         point and duals if it has them. Only a bad option raises, and Ctrl-C.

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.base import Settings
-from svmdsl.backends.external import External, seconds_left, solved
+from svmdsl.backends.external import External, Request, solved
 from svmdsl.backends.options import set_attributes
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Answer, Array, Feature, Flat, Problem, flatten
 from svmdsl.problem.quadratic import Hessian
 
@@ -35,19 +35,22 @@ class Clarabel(External):
     modules = ("clarabel",)
     ends_soon = True
 
+    def suitability(self, shape: Shape) -> Suitability:
+        return Suitability(0.5, shape.description)
+
     def check(self, options: Mapping[str, Any]) -> None:
         _configured(options)
 
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         import clarabel
 
         if problem.has_quadratic_rows:
             return Answer("unsolved", reason="Clarabel takes a quadratic constraint only as a cone")
         flat = flatten(problem)
         matrix, sides, cones, places = _conic_form(flat)
-        chosen = _configured(settings.options)
-        chosen.verbose |= settings.verbose
-        chosen.time_limit = min(chosen.time_limit, seconds_left(deadline))
+        chosen = _configured(request.options)
+        chosen.verbose |= request.verbose
+        chosen.time_limit = min(chosen.time_limit, request.deadline.left)
         curvature = upper_triangle(flat.objective.hessian)
         solver = clarabel.DefaultSolver(
             curvature, flat.objective.linear, matrix, sides, cones, chosen
@@ -65,7 +68,7 @@ class Clarabel(External):
             case "PrimalInfeasible" | "AlmostPrimalInfeasible":
                 return replace(last, status="infeasible", farkas=last.duals)
             case "DualInfeasible" | "AlmostDualInfeasible":
-                return self.with_feasible_point(last.x, problem, settings, deadline)
+                return self.with_feasible_point(last.x, problem, request)
             case "MaxTime":
                 return self.out_of_time(last)
         return self.gave_up(last, status)

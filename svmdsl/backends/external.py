@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import sys
 import threading
-import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module, metadata
 from typing import Any
@@ -18,12 +16,23 @@ from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.magnifying import magnified
 from svmdsl.backends.screening import Limits, bad_number, plain_answer
 from svmdsl.problem import Answer, Point, Problem, class_name, features
+from svmdsl.problem.deadline import NEVER, Deadline
 
 SMALL = 500
 """With at most this many variables and rows together, a convex solve is over within a second."""
 
 GRACE = 0.8
 """Seconds past the time limit that a solver has to hand over its last point."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a solver is told beside the problem."""
+
+    options: Mapping[str, Any] = field(default_factory=dict)
+    verbose: bool = False
+    deadline: Deadline = NEVER
+    start: Answer | None = None
 
 
 class External(Backend):
@@ -43,7 +52,7 @@ class External(Backend):
         """Raise an SvmError for a bad option."""
 
     @abstractmethod
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         """Solve a problem that has variables, sound numbers and a class that the solver takes."""
 
     def stops_by_itself(self, problem: Problem) -> bool:
@@ -59,18 +68,18 @@ class External(Backend):
         for module in self.modules:
             import_module(module)
 
-    def solve(self, problem: Problem, settings: Settings) -> Answer:
+    def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
         self.load()
-        allowed = math.inf if settings.time_limit is None else settings.time_limit
-        deadline = time.monotonic() + allowed
-        job = partial(self._screen_and_run, problem, settings, deadline)
+        deadline = Deadline.after(settings.time_limit)
+        request = Request(settings.options, settings.verbose, deadline, start)
+        job = partial(self._screen_and_run, problem, request)
         if self.stops_by_itself(problem):
             return job()
-        if self.ends_soon and _is_small(problem) and not (settings.options or settings.verbose):
+        if self.ends_soon and _is_small(problem) and not (request.options or request.verbose):
             with interrupts.held():
                 return job()
         try:
-            return child.call(job, deadline + GRACE, settings.verbose)
+            return child.call(job, deadline.at + GRACE, request.verbose)
         except TimeoutError:
             return self.out_of_time()
         except (child.Died, MemoryError):
@@ -82,23 +91,21 @@ class External(Backend):
     def gave_up(self, last: Answer, status: str) -> Answer:
         return replace(last, reason=f"{self.title} stopped with no answer (its status: {status})")
 
-    def with_feasible_point(
-        self, ray: Point | None, problem: Problem, settings: Settings, deadline: float
-    ) -> Answer:
+    def with_feasible_point(self, ray: Point | None, problem: Problem, request: Request) -> Answer:
         """For a solver that knows only that the problem is unbounded if it is feasible: which."""
         if problem.objective is None:
             return self.gave_up(Answer("unsolved"), "infeasible or unbounded")
-        found = self.run(replace(problem, objective=None), settings, deadline)
+        found = self.run(replace(problem, objective=None), request)
         if found.status == "infeasible":
             return found
         if found.status == "feasible":
             return Answer("unbounded", found.x, ray=ray)
         return Answer("unsolved", found.x, ray=ray, reason=found.reason)
 
-    def _screen_and_run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def _screen_and_run(self, problem: Problem, request: Request) -> Answer:
         self.load()
-        if settings.options:
-            self.check(settings.options)
+        if request.options:
+            self.check(request.options)
         if reason := bad_number(problem, self.title, self.limits):
             return Answer("unsolved", reason=reason)
         found = frozenset(features(problem))
@@ -107,9 +114,9 @@ class External(Backend):
             return Answer("unsolved", reason=reason)
         if plain := plain_answer(problem):
             return plain
-        if time.monotonic() >= deadline:
+        if request.deadline.passed:
             return self.out_of_time()
-        answer = magnified(partial(self.run, settings=settings, deadline=deadline), problem)
+        answer = magnified(partial(self.run, request=request), problem)
         return answer if answer.x is None else replace(answer, x=_within_bounds(answer.x, problem))
 
 
@@ -134,10 +141,6 @@ def _import_pyomo() -> None:
 def solved(last: Answer, problem: Problem) -> Answer:
     """The claim that the last point is the answer."""
     return replace(last, status="feasible" if problem.objective is None else "optimal")
-
-
-def seconds_left(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
 
 
 def _within_bounds(x: Point, problem: Problem) -> Point:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,15 +11,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from svmdsl.backends import highs_options, log
-from svmdsl.backends.base import Settings
-from svmdsl.backends.external import External
+from svmdsl.backends.external import External, Request
 from svmdsl.backends.screening import Limits
-from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.backends.suitability import Shape, Suitability
+from svmdsl.problem import Answer, Feature, Problem, flatten
+from svmdsl.problem.deadline import Deadline
 
 if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
 
 OUT_OF_TIME = "HiGHS reached the time limit"
+
+PATIENCE = 1.0
+"""Seconds. On a continuous problem its methods are either quick, or crawl or cycle."""
 
 
 class Highs(External):
@@ -35,21 +38,34 @@ class Highs(External):
     """Given a coefficient this large, HiGHS drops every row and calls the rest optimal."""
     ends_soon = True
 
+    def suitability(self, shape: Shape) -> Suitability:
+        if shape.needs_search:
+            return Suitability(0.9, shape.description)
+        if shape.is_small:
+            return Suitability(0.9, shape.description, PATIENCE)
+        if (
+            not shape.features
+            and shape.working_core is None
+            and not flatten(shape.problem).matrix.panels
+        ):
+            return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
+        return Suitability(0.3, shape.description, PATIENCE)
+
     def check(self, options: Mapping[str, Any]) -> None:
         import highspy
 
         highs_options.put(highspy.Highs(), {"output_flag": False, **options})
 
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         from highspy import HighsModelStatus
 
-        with nullcontext() if settings.verbose else log.silence():
+        with nullcontext() if request.verbose else log.silence():
             interface, highs = _interface()
-            highs_options.configure(highs, problem, settings)
+            highs_options.configure(highs, problem, request)
             emitted = _load(interface, replace(problem, maximize=False))
-            _run(highs, deadline, highs_options.regularisations(problem, settings))
+            _run(highs, request.deadline, highs_options.regularisations(problem, request))
             if highs.getModelStatus() == HighsModelStatus.kUnboundedOrInfeasible:
-                return self.with_feasible_point(None, problem, settings, deadline)
+                return self.with_feasible_point(None, problem, request)
             return _answer(highs, emitted, problem)
 
 
@@ -83,13 +99,12 @@ def _load(interface: Any, problem: Problem) -> Emitted:
     return emitted
 
 
-def _run(highs: Any, deadline: float, attempts: Iterable[float]) -> None:
+def _run(highs: Any, deadline: Deadline, attempts: Iterable[float]) -> None:
     """Run with each regularisation in turn, until one ends in something other than a breakdown."""
     from highspy import HighsModelStatus as Status
 
     # HiGHS's clock keeps counting from one run to the next.
-    left = max(0.0, deadline - time.monotonic())
-    highs.setOptionValue("time_limit", min(left, highs.getOptions().time_limit))
+    highs.setOptionValue("time_limit", min(deadline.left, highs.getOptions().time_limit))
     for regularisation in attempts:
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)

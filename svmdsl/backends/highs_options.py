@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from svmdsl.backends.base import Settings
+from svmdsl.backends.external import Request
 from svmdsl.backends.options import assign, unknown
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature, Problem
@@ -23,22 +23,22 @@ DEFAULTS: dict[str, str | float | bool] = {
 }
 
 
-def configure(highs: Any, problem: Problem, settings: Settings) -> None:
+def configure(highs: Any, problem: Problem, request: Request) -> None:
     # The active-set method can cycle for ever. When it does not, it takes a few steps a row.
     steps = min(1000 + 20 * (problem.width + problem.height), 2**31 - 1)
     limits = {"qp_iteration_limit": steps, "simplex_iteration_limit": min(10 * steps, 2**31 - 1)}
-    put(highs, {"output_flag": settings.verbose, **DEFAULTS, **limits, **settings.options})
+    put(highs, {"output_flag": request.verbose, **DEFAULTS, **limits, **request.options})
     _check_method(highs.getOptions().solver, problem)
 
 
-def regularisations(problem: Problem, settings: Settings) -> tuple[float, ...]:
+def regularisations(problem: Problem, request: Request) -> tuple[float, ...]:
     """What to add to the Hessian's diagonal, in the order to try.
 
     Anything added moves the optimum, far if a variable is large. But with nothing added HiGHS
     calls a singular Hessian non-convex when it meets a flat direction.
     """
-    if "qp_regularization_value" in settings.options:
-        return (float(settings.options["qp_regularization_value"]),)
+    if "qp_regularization_value" in request.options:
+        return (float(request.options["qp_regularization_value"]),)
     return (0.0, 1e-12, 1e-9, 1e-7) if _is_quadratic(problem) else (0.0,)
 
 

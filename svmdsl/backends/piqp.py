@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.base import Settings
-from svmdsl.backends.external import External, solved
+from svmdsl.backends.external import External, Request, solved
 from svmdsl.backends.options import set_attributes
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Answer, Feature, Flat, Problem, flatten
 
 DEFAULTS = {
@@ -34,14 +34,17 @@ class Piqp(External):
     modules = ("piqp",)
     ends_soon = True
 
+    def suitability(self, shape: Shape) -> Suitability:
+        return Suitability(0.6, shape.description)
+
     def check(self, options: Mapping[str, Any]) -> None:
         _solver(False, options)
 
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         flat = flatten(problem)
-        dense = _wants_dense(settings.options, is_dense(flat))
-        solver = _solver(dense, settings.options)
-        solver.settings.verbose |= settings.verbose
+        dense = _wants_dense(request.options, is_dense(flat))
+        solver = _solver(dense, request.options)
+        solver.settings.verbose |= request.verbose
         solver.setup(**_arrays(flat, dense))
         status = solver.solve().name.removeprefix("PIQP_").lower().replace("_", " ")
         result = solver.result
@@ -58,14 +61,14 @@ class Piqp(External):
                 return solved(last, problem)
             case "primal infeasible" if problem.objective is not None:
                 # The objective's gradient blurs the certificate, and can bring on a false alarm.
-                again = self.run(replace(problem, objective=None), settings, deadline)
+                again = self.run(replace(problem, objective=None), request)
                 if again.status == "infeasible":
                     return again
                 status = "infeasible, but not when asked with no objective"
             case "primal infeasible":
                 return replace(last, status="infeasible", farkas=last.duals)
             case "dual infeasible":
-                return self.with_feasible_point(last.x, problem, settings, deadline)
+                return self.with_feasible_point(last.x, problem, request)
         return self.gave_up(last, status)
 
 

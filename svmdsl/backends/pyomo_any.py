@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import shutil
 import subprocess
@@ -15,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from svmdsl.backends import log
-from svmdsl.backends.base import Settings
-from svmdsl.backends.external import External, package_version, seconds_left, solved
+from svmdsl.backends.external import External, Request, package_version, solved
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, profile
 from svmdsl.errors import SvmError
@@ -62,7 +60,7 @@ class PyomoSolver(External):
                 help=f"the manual of {self.solver} lists its options and their values",
             )
 
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         from pyomo.core import Objective, Suffix
 
         from svmdsl.backends.emitter import emit
@@ -76,7 +74,7 @@ class PyomoSolver(External):
         if self.gives_duals and not searches:
             model.dual = Suffix(direction=Suffix.IMPORT)
         try:
-            results, printed = self._solve(model, settings, deadline)
+            results, printed = self._solve(model, request)
             last = _last_point(emitted, results)
         except Exception as error:  # Each interface fails in its own way.
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
@@ -94,30 +92,30 @@ class PyomoSolver(External):
             case "infeasible":
                 return Answer("infeasible", last.x, last.duals)
             case "unbounded" | "infeasibleOrUnbounded":
-                return self.with_feasible_point(None, problem, settings, deadline)
-        if status == "maxTimeLimit" or seconds_left(deadline) < 0.5:
+                return self.with_feasible_point(None, problem, request)
+        if status == "maxTimeLimit" or request.deadline.left < 0.5:
             return self.out_of_time(last)
         return self.gave_up(last, status)
 
-    def _solve(self, model: Any, settings: Settings, deadline: float) -> tuple[Any, str]:
+    def _solve(self, model: Any, request: Request) -> tuple[Any, str]:
         """Pyomo's results, and the solver's log if Pyomo kept it."""
         from pyomo.opt import SolverFactory
 
         solver, limit = SolverFactory(self.solver), {}
         options = dict(self.profile.defaults)
-        if math.isfinite(deadline):
-            seconds = min(max(1, round(seconds_left(deadline))), 10**6)
+        if request.deadline.limit is not None:
+            seconds = min(max(1, round(request.deadline.left)), 10**6)
             if self.profile.clock:
                 options[self.profile.clock] = seconds
             else:
                 limit["timelimit"] = seconds
-        options |= {key: _typed(value) for key, value in settings.options.items()}
+        options |= {key: _typed(value) for key, value in request.options.items()}
         for key, value in options.items():
             if not (self.profile.switches and isinstance(value, bool)):
                 solver.options[key] = value
             elif value:
                 solver.options[key] = ""
-        results = solver.solve(model, tee=settings.verbose, load_solutions=False, **limit)
+        results = solver.solve(model, tee=request.verbose, load_solutions=False, **limit)
         return results, getattr(solver, "_log", None) or ""
 
     def _with_bound(self, last: Answer, results: Any, printed: str) -> Answer:
@@ -136,7 +134,7 @@ class PyomoSolver(External):
         model.row, model.cost = Constraint(expr=model.x >= 1), Objective(expr=model.x)
         try:
             with log.silence():
-                printed = self._solve(model, Settings(options=options), math.inf)[1]
+                printed = self._solve(model, Request(options))[1]
         except Exception:  # Each interface fails in its own way.
             return False
         return not (self.profile.complaint and re.search(self.profile.complaint, printed))
@@ -225,7 +223,7 @@ def _with_whole_bounds(block: Variables) -> Variables:
 def _last_point(emitted: Emitted, results: Any) -> Answer:
     from pyomo.opt import SolverStatus
 
-    if not len(results.result) or not results.solution(0).variable:
+    if not len(results.solution) or not results.solution(0).variable:
         return Answer("unsolved")
     # Pyomo loads no point from a run that it thinks went wrong.
     results.solver.status = SolverStatus.ok

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.base import Settings
-from svmdsl.backends.external import External, seconds_left, solved
+from svmdsl.backends.external import External, Request, solved
 from svmdsl.backends.options import assign, unknown
 from svmdsl.backends.screening import Limits
+from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables
 
 DEFAULTS: dict[str, Any] = {
@@ -36,19 +36,23 @@ class Scip(External):
     )
     limits = Limits(coefficient=1e15)
 
+    def suitability(self, shape: Shape) -> Suitability:
+        needed = shape.features - {Feature.QUADRATIC}
+        return Suitability(0.2, shape.description) if needed else ON_REQUEST
+
     def check(self, options: Mapping[str, Any]) -> None:
         from pyscipopt import Model
 
         _configure(Model(), options)
 
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         from svmdsl.backends.emitter import emit
 
         emitted = emit(replace(_with_plain_squares(problem), maximize=False))
         scip, variables = _load(emitted)
-        _configure(scip, {"display/verblevel": 4 * settings.verbose, **DEFAULTS})
-        _configure(scip, settings.options)
-        scip.setParam("limits/time", min(scip.getParam("limits/time"), seconds_left(deadline)))
+        _configure(scip, {"display/verblevel": 4 * request.verbose, **DEFAULTS})
+        _configure(scip, request.options)
+        scip.setParam("limits/time", min(scip.getParam("limits/time"), request.deadline.left))
         try:
             scip.optimizeNogil()
             status = scip.getStatus()
@@ -70,7 +74,7 @@ class Scip(External):
                 if scip.hasPrimalRay():
                     whole = emitted.point([scip.getPrimalRayVal(each) for each in variables])
                     ray = {name: whole[name] for name in problem.variables}
-                return self.with_feasible_point(ray, problem, settings, deadline)
+                return self.with_feasible_point(ray, problem, request)
             case "timelimit":
                 return self.out_of_time(last)
         return self.gave_up(last, status)

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.base import Settings
-from svmdsl.backends.external import External, solved
+from svmdsl.backends.external import External, Request, solved
 from svmdsl.backends.options import set_attributes
+from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, flatten
 from svmdsl.problem.structure import structure
 
@@ -34,6 +34,14 @@ class Schur(External):
     install = "it comes with svmdsl"
     modules = ("svmdsl.backends.schur.interior",)
 
+    def suitability(self, shape: Shape) -> Suitability:
+        if shape.is_small:
+            return Suitability(0.8, shape.description)
+        if not shape.has_small_core:
+            return ON_REQUEST
+        why = f"each of its steps comes down to one dense system of {shape.core:,} unknowns"
+        return Suitability(0.8, why)
+
     def check(self, options: Mapping[str, Any]) -> None:
         _options(options)
 
@@ -43,7 +51,7 @@ class Schur(External):
         with np.errstate(all="ignore"):
             return structure(flatten(problem)).work <= QUICK_STEP
 
-    def run(self, problem: Problem, settings: Settings, deadline: float) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Answer:
         from svmdsl.backends.schur.interior import minimise
 
         flat = flatten(problem)
@@ -55,7 +63,7 @@ class Schur(External):
         try:
             with np.errstate(all="ignore"):
                 ending, x, y = minimise(
-                    flat, _options(settings.options), deadline, settings.verbose
+                    flat, _options(request.options), request.deadline.at, request.verbose
                 )
         except np.linalg.LinAlgError:
             return self.gave_up(Answer("unsolved"), "singular")
@@ -67,12 +75,12 @@ class Schur(External):
                 return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
             case "unbounded":
                 ray = flat.point(x / np.abs(x).max())
-                return self.with_feasible_point(ray, problem, settings, deadline)
+                return self.with_feasible_point(ray, problem, request)
             case "out of time":
                 return self.out_of_time(last)
         if problem.objective is not None:
             # The objective's gradient can blur a certificate of infeasibility.
-            bare = self.run(replace(problem, objective=None), settings, deadline)
+            bare = self.run(replace(problem, objective=None), request)
             if bare.status == "infeasible":
                 return bare
         return self.gave_up(last, ending)

@@ -1,0 +1,81 @@
+"""How well a solver suits a problem, which is what `auto` chooses by."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from svmdsl.problem import Feature, Problem, class_name, flatten
+from svmdsl.problem.structure import structure
+
+SMALL = 10_000
+"""Coefficients. Up to this many, an active-set method is quick, and its answers are exact."""
+
+SMALL_CORE = 1500
+"""A dense system this large is factorised in a few hundredths of a second."""
+
+MOST_FILL = 200
+"""A dense system with more entries than this for each coefficient loses to a sparse factor."""
+
+
+@dataclass(frozen=True)
+class Suitability:
+    score: float
+    """Up to 1. `auto` tries the highest first, and never a solver that scores 0."""
+    reason: str
+    """The end of the sentence "clarabel, because ..."."""
+    patience: float = math.inf
+    """Seconds after which the next solver, if there is one, should have its turn."""
+
+
+ON_REQUEST = Suitability(0.0, "it is used only when it is asked for")
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What a solver's suitability is judged by."""
+
+    problem: Problem
+    features: frozenset[Feature]
+    working_core: int | None = None
+    """Where the solver will be given a working set of rows, the variables that they share."""
+
+    @property
+    def kind(self) -> str:
+        """The class: LP, QP, SOCP, MILP and so on."""
+        return class_name(self.features)
+
+    @property
+    def needs_search(self) -> bool:
+        return bool(self.features & {Feature.INTEGERS, Feature.NONCONVEX})
+
+    @cached_property
+    def coefficients(self) -> int:
+        return self.problem.coefficients
+
+    @property
+    def is_small(self) -> bool:
+        return self.coefficients <= SMALL and self.working_core is None
+
+    @cached_property
+    def core(self) -> int:
+        """The size of the dense system that is left once each row's own slacks are eliminated."""
+        if self.working_core is not None:
+            return self.working_core
+        return max(1, structure(flatten(self.problem)).core)
+
+    @property
+    def has_small_core(self) -> bool:
+        if self.working_core is not None:
+            return True
+        return self.core <= SMALL_CORE or self.core**2 <= MOST_FILL * self.coefficients
+
+    @property
+    def description(self) -> str:
+        """The reason of a solver that has no more particular one."""
+        if self.needs_search:
+            return f"{self.kind} problems need a search by branch and bound"
+        if Feature.CONES in self.features:
+            return "it takes cones"
+        return f"this is a {'small' if self.is_small else 'large, sparse'} {self.kind}"
