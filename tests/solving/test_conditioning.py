@@ -1,12 +1,10 @@
 """Scaled and shifted problems whose answers were computed in extended precision."""
 
 import itertools
-import subprocess
-import sys
 
 import pytest
 
-from benchmarks import conditioning
+from benchmarks import bare, conditioning
 from benchmarks.conditioning import OURS, THEIRS, Case, read_cases, through_svmdsl
 from tests.solving.solvers import QP
 
@@ -26,9 +24,8 @@ SUBSET = [
 
 
 @pytest.fixture(params=SUBSET)
-def case(request, public):
-    cases = read_cases(public / "conditioning.csv")
-    return next(c for c in cases if (c.data, c.scale, c.shift, c.C) == request.param)
+def case(request):
+    return next(c for c in read_cases() if (c.data, c.scale, c.shift, c.C) == request.param)
 
 
 def test_auto_is_right(case):
@@ -69,16 +66,16 @@ def test_verdicts(claim, ours, theirs):
 
 
 @pytest.mark.slow
-def test_the_benchmark_prints_its_table(public, tmp_path):
+def test_the_benchmark_prints_its_table(tmp_path, capsys):
     """Plain iris is easy, so a bare solver that misses it has been called wrongly."""
-    header, *rows = (public / "conditioning.csv").read_text().splitlines()
+    header, *rows = conditioning.FILE.read_text().splitlines()
     easy = ("iris_setosa,1,0,hard_margin,", "iris_versicolor_virginica,1,0,soft_margin,1,")
     file = tmp_path / "easy.csv"
     file.write_text("\n".join([header, *(row for row in rows if row.startswith(easy))]))
-    command = [sys.executable, conditioning.__file__, file, "--seconds", "60"]
-    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    conditioning.main([str(file), "--seconds", "60"])
+    table = capsys.readouterr().out
     assert table.splitlines()[2:] == [
         "| `auto` | 2 | 0 | 0 | - | - | - |",
         "| `schur` | 2 | 0 | 0 | - | - | - |",
-        *(f"| `{name}` | 2 | 0 | 0 | 2 | 0 | 0 |" for name in QP if name in conditioning.BARE),
+        *(f"| `{name}` | 2 | 0 | 0 | 2 | 0 | 0 |" for name in QP if name in bare.SOLVERS),
     ]
