@@ -205,6 +205,22 @@ def test_the_ramp_gives_up_on_a_far_wrong_label():
     assert result["z"] == approx([0, 0, 0, 0, 1])
 
 
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 1e6), (0.5, 0)])
+def test_the_default_big_m_lets_the_ramp_give_up_on_any_label(scale, shift):
+    # Without the last row, w = 1 / scale leaves no slack; that row then costs 2.
+    x = np.array([-2, -1.5, -1.2, -1, 1, 1.2, 1.5, 2, 100]) * scale + shift
+    result = svmdsl.load("ramp_loss").solve({"X": x[:, None], "y": [-1] * 4 + [1] * 4 + [-1]})
+    assert (result.objective, result["w"][0]) == approx((2 + 1 / scale, 1 / scale))
+
+
+def test_the_default_w_max_cuts_off_no_weight():
+    data = wide(0)
+    data["X"] = data["X"] / 100
+    result = svmdsl.load("feature_budget").solve(data, {"C": 100})
+    assert result.objective == approx(feature_budget(**data, C=100, k=2, w_max=None), rel=1e-6)
+    assert np.abs(result["w"]).max() > 10
+
+
 def test_the_nearest_points_give_the_hard_margin():
     # The nearest points of Li Hang's example are (3, 3) and (1, 1).
     result = svmdsl.load("nearest_hulls").solve({"X": [[3, 3], [4, 3], [1, 1]], "y": [1, 1, -1]})
