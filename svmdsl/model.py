@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal
 
-from svmdsl import catalog, explaining, language, solving
+from svmdsl import backends, catalog, language, solving
 from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
 from svmdsl.data import DataOptions, Dataset, Request, Wanted
 from svmdsl.errors import SvmError
-from svmdsl.explaining import Explanation, Export
 from svmdsl.language import tree
 from svmdsl.problem import Problem
+from svmdsl.report import plans
+from svmdsl.report.plans import Explanation, Export
 from svmdsl.results import Result, build_result
 from svmdsl.rewrites import strict
 from svmdsl.solving.threads import threads_for
@@ -137,16 +138,17 @@ class Model:
         **options: Any,
     ) -> Explanation:
         """How a solve would start. Without the data that it needs, what the text alone says."""
-        known = explaining.outline(self.name, self.program)
         if data is None and not data_options(options).arrays:
-            known = explaining.without_data(known, self.program, solver)
-            if known.needs:
+            outline = plans.without_data(self.name, self.program)
+            if outline.needs:
+                if solver.lower() != "auto":
+                    backends.find(solver)
                 self._check_declared(params or {})
-                return known
+                return outline
         dataset = self.prepare(data, **options)
         inputs = self.bind(dataset, params)
-        known = replace(known, params=inputs.params, data=dataset)
-        return explaining.with_problem(known, compile_problem(inputs), solver)
+        plan = solving.plan(compile_problem(inputs), solver)
+        return plans.explained(self.name, self.program, inputs.params, dataset, plan)
 
     def _check_declared(self, params: Mapping[str, float]) -> None:
         for name in params:
@@ -170,9 +172,9 @@ class Model:
         export.check_format(path)
         dataset = self.prepare(data, **options)
         inputs = self.bind(dataset, params)
-        route, _ = solving.first_route(compile_problem(inputs), solver)
-        notes = explaining.export_notes(self.name, inputs.params, route)
-        return Export(tuple(export.write(route.problem, path, notes)), dataset, notes)
+        chain = solving.plan(compile_problem(inputs), solver).first.lifted
+        notes = plans.export_notes(self.name, inputs.params, chain)
+        return Export(tuple(export.write(chain.problem, path, notes)), dataset, notes)
 
     def solve(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from difflib import get_close_matches
 
 from svmdsl.backends import pyomo_any
@@ -14,6 +15,8 @@ from svmdsl.backends.schur import Schur
 from svmdsl.backends.scip import Scip
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
+from svmdsl.problem import Feature
+from svmdsl.problem.form import Form
 
 __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "ranked"]
 
@@ -25,9 +28,13 @@ def available() -> tuple[Backend, ...]:
     return (*_BACKENDS, *(pyomo_any.present() or [pyomo_any.AnyOther()]))
 
 
-def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
-    """The installed backends that `auto` may use on a problem, the best suited first."""
-    judged = [(each, each.suitability(shape)) for each in _BACKENDS if each.takes(shape.features)]
+def ranked(
+    features: frozenset[Feature], shape: Callable[[Form], Shape]
+) -> list[tuple[Backend, Suitability]]:
+    """The installed backends that `auto` may use on a problem, the best suited first. Each judges
+    the problem in the form that it asks for."""
+    able = [each for each in _BACKENDS if each.takes(features)]
+    judged = [(each, each.suitability(shape(each.form))) for each in able]
     ready = [(each, suits) for each, suits in judged if suits.score > 0 and each.version()]
     return sorted(ready, key=lambda pair: -pair[1].score)
 

@@ -14,4 +14,6 @@ class Form(Flag):
     """Each squared expression is a variable, so a sum of squares has a diagonal Hessian."""
     CENTRED = 2
     SCALED = 4
-    CONDITIONED = LIFTED | CENTRED | SCALED
+    REDUCED = 8
+    """It may be given a working set of rows or variables in place of the whole problem."""
+    CONDITIONED = LIFTED | CENTRED | SCALED | REDUCED

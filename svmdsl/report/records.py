@@ -7,8 +7,8 @@ from typing import Any
 
 from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.data import Dataset
-from svmdsl.explaining import Explanation
 from svmdsl.report.plain import plain
+from svmdsl.report.plans import Explanation
 from svmdsl.results import Fit, Result, Validation
 
 ANGLES = 100
@@ -91,7 +91,7 @@ def _validation(cv: Validation | None) -> dict[str, Any] | None:
 def of_explanation(found: Explanation) -> dict[str, Any]:
     record = {field.name: getattr(found, field.name) for field in fields(found)}
     if found.needs:
-        return plain(record | dict.fromkeys(("params", "rewrites", "fallbacks")))
+        return plain(record | dict.fromkeys(("params", "rewrites", "fallbacks", "otherwise")))
     return plain(record | {"data": found.data and _data(found.data)})
 
 

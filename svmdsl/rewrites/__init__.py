@@ -1,7 +1,14 @@
-"""Exact reformulations, one a file, each with its way back."""
+"""Reformulations, one a file, each with its maps forward and back; and the registry of them."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from svmdsl.problem import Status
+from svmdsl.problem.form import Form
 from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.centre_rows import centre_rows
+from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.lift import lift
@@ -15,18 +22,35 @@ from svmdsl.rewrites.substitute import substitute
 from svmdsl.rewrites.unit_norm import unit_norm
 
 __all__ = [
+    "EXACT",
+    "FOR_FORM",
+    "TENTATIVE",
+    "Chain",
     "Rewrite",
     "Step",
     "centre",
-    "centre_rows",
-    "conic",
-    "endless_margin",
-    "lift",
-    "merge",
-    "relax",
     "scale",
-    "square",
     "strict",
-    "substitute",
-    "unit_norm",
 ]
+
+
+@dataclass(frozen=True)
+class Tentative:
+    """A rewrite whose answer may settle nothing, so that the problem must be solved without it."""
+
+    rewrite: Rewrite
+    sequels: tuple[tuple[Status, Rewrite], ...] = ()
+    """What to try before that, each if the rewritten problem ended in its status."""
+
+
+TENTATIVE: list[Tentative] = [
+    Tentative(unit_norm, (("optimal", endless_margin),)),
+    Tentative(relax),
+]
+"""A solve opens with the first of these that applies."""
+
+EXACT: list[Rewrite] = [strict, square, conic, substitute, merge]
+"""These run until none applies, so none may undo another."""
+
+FOR_FORM: dict[Form, list[Rewrite]] = {Form.LIFTED: [lift], Form.CENTRED: [centre, centre_rows]}
+"""These run once, for a solver that asks for their form. `scale` comes last, and is retried."""

@@ -9,34 +9,42 @@ the right length. The point and the ray are only proposed here: they are checked
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from svmdsl.problem import Answer, Grid, Problem, Rows
 from svmdsl.rewrites.step import Step
-from svmdsl.rewrites.unit_norm import Scaling, find_scaling
+from svmdsl.rewrites.unit_norm import MarginProblem, find_margin
 
 
 def endless_margin(problem: Problem) -> Step | None:
-    scaling = find_scaling(problem)
-    if scaling is None:
+    parts = find_margin(problem)
+    if parts is None:
         return None
-    vector, rest = scaling.sphere.vector, scaling.rest
+    vector, rest = parts.sphere.vector, parts.rest
     roomy = [
         replace(rows, relation=">")
         for name, rows in rest.rows.items()
-        if rows.relation == ">=" and scaling.margin in problem.rows[name].body.names
+        if rows.relation == ">=" and parts.margin in problem.rows[name].body.names
     ]
     flat = Rows(problem.fresh("no_normal"), vector, "==", Grid.plain(vector.size))
-    summary = f"look for a direction in which {scaling.margin} grows for ever"
+    summary = f"look for a direction in which {parts.margin} grows for ever"
     search = rest.including(*roomy, flat)
+    back = partial(_back, parts=parts, problem=problem, roomy=roomy)
+    # A start is a point, which says nothing about a direction.
     return Step(
-        "endless margin", summary, search, lambda a: _back(a, scaling, problem, roomy), True
+        "endless margin",
+        summary,
+        search,
+        back,
+        lambda _: Answer("unsolved"),
+        changes_objective=True,
     )
 
 
-def _back(answer: Answer, scaling: Scaling, problem: Problem, roomy: list[Rows]) -> Answer:
-    sphere, margin = scaling.sphere, scaling.margin
+def _back(answer: Answer, parts: MarginProblem, problem: Problem, roomy: list[Rows]) -> Answer:
+    sphere, margin = parts.sphere, parts.margin
     if answer.x is None:
         return Answer("unsolved")
     found = {**answer.x, margin: np.ones(1)}
@@ -46,7 +54,7 @@ def _back(answer: Answer, scaling: Scaling, problem: Problem, roomy: list[Rows])
         if name in sphere.vector.names:
             block = problem.variables[name]
             x[name] = np.where(block.upper > 0, 1.0, np.where(block.lower < 0, -1.0, 0.0))
-        elif scaling.weights[name]:
+        elif parts.weights[name]:
             ray[name] = found[name]
         else:
             x[name] = found[name]

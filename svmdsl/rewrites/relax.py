@@ -3,7 +3,8 @@
 Before: ‖e‖ == r.    After: ‖e‖ <= r.
 
 An optimum of the relaxation that has norm r is an optimum before, and if the relaxation is
-infeasible so is the problem. Any other outcome settles nothing.
+infeasible so is the problem. Any other outcome settles nothing. It does not apply where the
+rest of the problem is not convex.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Point, Problem
+from svmdsl.problem import Answer, Feature, Point, Problem, features
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.rewrites.sphere import spheres
 from svmdsl.rewrites.step import Step
@@ -36,6 +37,9 @@ def relax(problem: Problem) -> Step | None:
         ),
     )
 
+    if Feature.NONCONVEX in features(relaxed):
+        return None
+
     def signed(y: Point | None) -> Point | None:
         return y and {name: values * signs.get(name, 1) for name, values in y.items()}
 
@@ -52,4 +56,4 @@ def relax(problem: Problem) -> Step | None:
         return replace(answer, duals=signed(answer.duals), farkas=signed(answer.farkas))
 
     summary = "cap the norm in place of fixing it, and accept the answer only if it meets the cap"
-    return Step("relax", summary, relaxed, back)
+    return Step("relax", summary, relaxed, back, lambda a: replace(a, duals=signed(a.duals)))

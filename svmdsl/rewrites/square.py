@@ -44,5 +44,11 @@ def square(problem: Problem) -> Step | None:
             duals = {row: dual * slope / norm[0] for row, dual in answer.duals.items()}
         return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
 
+    def forward(start: Answer) -> Answer:
+        if start.x is None or start.duals is None:
+            return replace(start, duals=None)
+        rate = cone.norms(start.x)[0] / slope
+        return replace(start, duals={row: dual * rate for row, dual in start.duals.items()})
+
     summary = "minimise half the square of the norm, which has the same best point"
-    return Step("square", summary, squared, back, changes_objective=True)
+    return Step("square", summary, squared, back, forward, changes_objective=True)

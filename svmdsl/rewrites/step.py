@@ -1,4 +1,4 @@
-"""A rewrite that has been applied: the new problem, and the way back from its answer."""
+"""A rewrite that has been applied: the new problem, and the maps to it and back from it."""
 
 from __future__ import annotations
 
@@ -20,6 +20,9 @@ class Step:
     problem: Problem
     back: Callable[[Answer], Answer]
     """Gives `unsolved`, with the reason, where the answer does not settle the problem before."""
+    forward: Callable[[Answer], Answer] = lambda start: start
+    """A start's point and duals in the new problem's terms. It may keep blocks that have gone, and
+    leave out the duals of new ones, which are then 0."""
     changes_objective: bool = False
 
 

@@ -70,10 +70,20 @@ def _scaled(problem: Problem, blocks: list[Rows]) -> Step:
         x = {name: value / (overshoot or 1) for name, value in answer.x.items()}
         return replace(answer, x=x, duals=None)
 
+    def forward(start: Answer) -> Answer:
+        if start.x is None or not (room := _room(blocks, start.x)) > 0:
+            return start
+        return replace(start, x={name: value / room for name, value in start.x.items()})
+
     summary = (
         "the rows scale with the point, so ask for >= 1, then scale the point to fit its bounds"
     )
-    return Step("strict", summary, problem.including(*unboxed, *raised), back)
+    return Step("strict", summary, problem.including(*unboxed, *raised), back, forward)
+
+
+def _room(blocks: list[Rows], x: Point) -> float:
+    """The least by which any of the rows holds."""
+    return min(float(rows.body.value(x).min(initial=np.inf)) for rows in blocks)
 
 
 def _overshoot(block: Variables, x: Point) -> float:
@@ -98,5 +108,9 @@ def _widest(problem: Problem, blocks: list[Rows]) -> Step:
             return replace(answer, duals=None, bound=None)
         return Answer("feasible", answer.x)
 
+    def forward(start: Answer) -> Answer:
+        x = start.x and {**start.x, slack.name: np.clip([_room(blocks, start.x)], 0, 1)}
+        return replace(start, x=x)
+
     summary = "maximise the room that all strict rows have in common, which must come out positive"
-    return Step("strict", summary, widest, back, changes_objective=True)
+    return Step("strict", summary, widest, back, forward, changes_objective=True)

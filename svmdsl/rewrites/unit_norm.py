@@ -13,6 +13,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +26,7 @@ MAX_OPEN_BLOCKS = 14
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class MarginProblem:
     """A problem that this rewrite applies to, taken apart."""
 
     margin: str
@@ -40,21 +41,32 @@ class Scaling:
 
 
 def unit_norm(problem: Problem) -> Step | None:
-    scaling = find_scaling(problem)
-    if scaling is None:
+    parts = find_margin(problem)
+    if parts is None:
         return None
-    vector = scaling.sphere.vector
+    vector = parts.sphere.vector
     norm = Variables.added(problem.fresh("norm"), 1, lower=0)
     owners = np.zeros(vector.size, dtype=int)
     cone = Cones(problem.fresh("norm_cone"), norm.expression, vector, owners, defines=norm.name)
-    shortest = replace(
-        scaling.rest.including(norm, cone), objective=norm.expression, maximize=False
-    )
-    summary = f"divide through by {scaling.margin}, and minimise the norm in place of fixing it"
-    return Step("unit norm", summary, shortest, lambda a: _back(a, scaling, problem), True)
+    shortest = replace(parts.rest.including(norm, cone), objective=norm.expression, maximize=False)
+    summary = f"divide through by {parts.margin}, and minimise the norm in place of fixing it"
+
+    def forward(start: Answer) -> Answer:
+        if start.x is None or not (size := float(start.x[parts.margin][0])) > 0:
+            return Answer("unsolved")
+        powers = {name: size**weight for name, weight in parts.weights.items()}
+        x = {name: start.x[name] / powers[name] for name in parts.rest.variables}
+        rate = parts.gain * size**2 / parts.sphere.radius
+        duals = start.duals and {
+            name: start.duals[name] * powers[name] / rate for name in parts.rest.rows
+        }
+        return replace(start, x={**x, norm.name: cone.norms(x)}, duals=duals)
+
+    back = partial(_back, parts=parts, problem=problem)
+    return Step("unit norm", summary, shortest, back, forward, changes_objective=True)
 
 
-def find_scaling(problem: Problem) -> Scaling | None:
+def find_margin(problem: Problem) -> MarginProblem | None:
     term = sole_term(problem.objective)
     if term is None or term[1] >= 0 or problem.variables[term[0]].upper[0] <= 0:
         return None
@@ -72,7 +84,9 @@ def find_scaling(problem: Problem) -> Scaling | None:
         if weights and not any(rows.relation == ">" for rows in rest.rows.values()):
             fixed = substituted(replace(rest, objective=None), {margin: Expression(np.ones(1))})
             positive = any(rows.relation == ">" for rows in signs)
-            return Scaling(margin, -term[1], sphere, weights, fixed.without([margin]), positive)
+            return MarginProblem(
+                margin, -term[1], sphere, weights, fixed.without([margin]), positive
+            )
     return None
 
 
@@ -116,10 +130,10 @@ def _monomials(expression: Expression) -> set[tuple[str, ...]]:
     return found
 
 
-def _back(answer: Answer, scaling: Scaling, problem: Problem) -> Answer:
-    margin, sphere, weights = scaling.margin, scaling.sphere, scaling.weights
+def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
+    margin, sphere, weights = parts.margin, parts.sphere, parts.weights
     if answer.status == "infeasible":
-        if scaling.positive:
+        if parts.positive:
             return replace(answer, farkas=only(answer.farkas, problem.rows))
         return Answer(
             "unsolved", reason=f"no point has {margin} > 0, so the best {margin} is 0 or less"
@@ -131,17 +145,17 @@ def _back(answer: Answer, scaling: Scaling, problem: Problem) -> Answer:
         reason = f"{margin} has no largest value that could be found: the normal can shrink to 0"
         return Answer("unsolved", reason=reason)
     size = sphere.radius / norm
-    x = {name: answer.x[name] * size ** weights[name] for name in scaling.rest.variables}
+    x = {name: answer.x[name] * size ** weights[name] for name in parts.rest.variables}
     x[margin] = np.array([size])
     x |= {name: np.array([sphere.radius]) for name in sphere.blocks if name in problem.variables}
     duals = bound = None
     if answer.duals is not None:
-        rate = scaling.gain * size**2 / sphere.radius
+        rate = parts.gain * size**2 / sphere.radius
         duals = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
         duals |= {
-            name: answer.duals[name] * rate / size ** weights[name] for name in scaling.rest.rows
+            name: answer.duals[name] * rate / size ** weights[name] for name in parts.rest.rows
         }
-        duals[sphere.rows.name] = np.array([-scaling.gain / (norm * sphere.slope)])
+        duals[sphere.rows.name] = np.array([-parts.gain / (norm * sphere.slope)])
     if answer.bound is not None and answer.bound > 0:
-        bound = problem.cost(x) + scaling.gain * (size - sphere.radius / answer.bound)
+        bound = problem.cost(x) + parts.gain * (size - sphere.radius / answer.bound)
     return replace(answer, x=x, duals=duals, bound=bound)

@@ -1,5 +1,6 @@
-"""Choose rewrites and a backend, solve, certify, and try again."""
+"""Plan the rewrites and the solvers, solve, certify, and try again."""
 
-from svmdsl.solving.solve import Outcome, first_route, solve
+from svmdsl.solving.plan import Plan, Route, plan
+from svmdsl.solving.solve import Outcome, solve
 
-__all__ = ["Outcome", "first_route", "solve"]
+__all__ = ["Outcome", "Plan", "Route", "plan", "solve"]

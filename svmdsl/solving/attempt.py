@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmdsl import certify
 from svmdsl.backends import Backend, Settings
 from svmdsl.problem import Answer, Feature, Point, Problem
+from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
 from svmdsl.solving.auxiliary import continuous, elastic, farkas_from, recession
 from svmdsl.solving.working_set import columns
@@ -18,15 +18,10 @@ from svmdsl.solving.working_set import columns
 
 @dataclass
 class Clock:
-    """The time that is left, and how much has gone on checking."""
+    """How a solve's time has gone so far, in seconds."""
 
-    deadline: float = math.inf
     checking: float = 0.0
-    started: float = field(default_factory=time.perf_counter)
-
-    @property
-    def left(self) -> float:
-        return self.deadline - time.perf_counter()
+    loading: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,26 +29,28 @@ class Attempt:
     backend: Backend
     settings: Settings
     clock: Clock
-    deadline: float
+    deadline: Deadline
     """For this solver, which may be earlier than for the whole solve."""
 
     @property
     def has_time(self) -> bool:
-        return time.perf_counter() < self.deadline
+        return not self.deadline.passed
 
-    def claim(self, problem: Problem) -> Answer:
+    def claim(self, problem: Problem, start: Answer | None = None) -> Answer:
         if not self.has_time:
             return Answer("unsolved", reason="the time limit was reached")
-        left = self.deadline - time.perf_counter()
-        limit = None if math.isinf(left) else left
-        return self.backend.solve(problem, replace(self.settings, time_limit=limit))
+        return self.backend.solve(
+            problem, replace(self.settings, time_limit=self.deadline.limit), start
+        )
 
-    def answer(self, problem: Problem, features: frozenset[Feature]) -> Answer:
+    def answer(
+        self, problem: Problem, features: frozenset[Feature], start: Answer | None = None
+    ) -> Answer:
         """A definite status only where it is proved, or a search's own word is all there is."""
         claim = None
         if Feature.NONCONVEX not in features and columns.applies(problem):
-            claim = columns.claim(problem, self.claim, self.deadline)
-        claim = claim or self.claim(problem)
+            claim = columns.claim(problem, self.claim, self.deadline.at)
+        claim = claim or self.claim(problem, start)
         started = time.perf_counter()
         if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
             claim = replace(claim, x=None)
@@ -89,8 +86,8 @@ class Attempt:
         if claim.x is None:
             return Answer("unsolved")
         if problem.objective is None:
-            return certify.prove_feasible(problem, claim, self.deadline)
-        return certify.prove_optimal(problem, claim, self.deadline)
+            return certify.prove_feasible(problem, claim, self.deadline.at)
+        return certify.prove_optimal(problem, claim, self.deadline.at)
 
     def _infeasible(self, problem: Problem, claim: Answer) -> Answer | None:
         if claim.status != "infeasible" and (

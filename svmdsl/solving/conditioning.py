@@ -6,46 +6,61 @@ from collections.abc import Iterator
 from functools import partial
 
 from svmdsl.problem import Answer, Feature, Problem
-from svmdsl.rewrites import centre, centre_rows, scale
-from svmdsl.rewrites.scale import cost_range
+from svmdsl.problem.form import Form
+from svmdsl.rewrites import FOR_FORM, Chain
+from svmdsl.rewrites.scale import cost_range, scale
 from svmdsl.solving.attempt import Attempt
-from svmdsl.solving.routes import Route
 
 RESCALINGS = 3
+
+SAME_SIZE = 8
+"""Guesses at the optimum within this factor of each other give much the same scales."""
 
 FAINT = 1e-4
 """A search's tolerances are absolute, so its word is not taken on a scaled optimum below this."""
 
 
-def conditioned(problem: Problem) -> Route:
-    """The first form in which a solver is given the problem."""
-    return Route.through(problem, centre, centre_rows, scale)
+def conditioned(problem: Problem, form: Form = Form.CONDITIONED) -> Chain:
+    """To the problem as a solver that wants this form is first given it."""
+    centred = _centred(problem, form)
+    return centred.then(scale) if Form.SCALED in form else centred
 
 
-def answers(problem: Problem, features: frozenset[Feature], attempt: Attempt) -> Iterator[Answer]:
+def _centred(problem: Problem, form: Form) -> Chain:
+    return Chain.through(problem, *(FOR_FORM[Form.CENTRED] if Form.CENTRED in form else ()))
+
+
+def answers(
+    problem: Problem, features: frozenset[Feature], attempt: Attempt, start: Answer | None = None
+) -> Iterator[Answer]:
     """Checked answers from one solver, each from a new scaling, while more are asked for."""
-    centred = Route.through(problem, centre, centre_rows)
+    form = attempt.backend.form
+    centred = _centred(problem, form)
+    start = centred.forward(start)
+    if Form.SCALED not in form:
+        yield centred.back(attempt.answer(centred.problem, features, start))
+        return
     tried: list[float] = []
     value = None
     for _ in range(RESCALINGS + 1):
-        route = Route.through(centred.problem, partial(scale, value=value))
-        inner = attempt.answer(route.problem, features)
-        answer = route.back(inner)
+        scaled = Chain.through(centred.problem, partial(scale, value=value))
+        inner = attempt.answer(scaled.problem, features, scaled.forward(start))
+        answer = scaled.back(inner)
         found = 0.0 if answer.x is None else abs(centred.problem.cost(answer.x))
-        faint = (
-            inner.bound_source == "solver" and inner.x and abs(route.problem.cost(inner.x)) < FAINT
-        )
-        if faint and found and not tried:
-            yield Answer(
-                "unsolved", centred.back(answer).x, reason="its optimum is too faint to trust"
-            )
+        searched = inner.x if inner.bound_source == "solver" else None
+        if searched and found and not tried and abs(scaled.problem.cost(searched)) < FAINT:
+            reason = "its optimum is too faint to trust"
+            yield Answer("unsolved", centred.back(answer).x, reason=reason)
         else:
             yield centred.back(answer)
         # The best value so far tells how large the optimum is. With none, try the extremes.
         guesses = [found, abs(answer.bound or 0), *cost_range(centred.problem)]
-        value = next(
-            (v for v in guesses if v and all(not 1 / 8 < v / old < 8 for old in tried)), None
-        )
+        value = next((guess for guess in guesses if _is_new(guess, tried)), None)
         if value is None or not attempt.has_time:
             return
         tried.append(value)
+        start = None  # it may be what led the solver astray
+
+
+def _is_new(guess: float, tried: list[float]) -> bool:
+    return guess > 0 and not any(1 / SAME_SIZE < guess / old < SAME_SIZE for old in tried)

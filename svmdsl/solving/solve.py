@@ -1,4 +1,4 @@
-"""One problem, from its rewrites to its checked answer."""
+"""Running a plan, from its rewrites to its checked answer."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl import progress
-from svmdsl.backends import Backend, Settings
+from svmdsl.backends import Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Problem, Status
-from svmdsl.solving import conditioning, ties
+from svmdsl.problem import Answer, Feature, Problem, Status
+from svmdsl.problem.deadline import Deadline
+from svmdsl.solving import ties
 from svmdsl.solving.attempt import Attempt, Clock
-from svmdsl.solving.choice import Choice, choose, refusal
-from svmdsl.solving.routes import GLOBAL, Route, routes
+from svmdsl.solving.choice import Candidate, Choice
+from svmdsl.solving.plan import Plan, plan
 from svmdsl.solving.threads import threads_for
-from svmdsl.solving.working_set import rounds
 
 SEARCH_SECONDS = 60.0
 """The time limit for branch and bound, where the user gives none."""
 
-STALL_SECONDS = 1.0
-"""With other solvers in reserve, HiGHS gets this long: its active-set method can crawl or cycle."""
+SHARE = 0.5
+"""Of the time that is left, for a solver that has another in reserve."""
 
 
 @dataclass(frozen=True)
@@ -36,101 +36,80 @@ class Outcome:
     certify_seconds: float = 0.0
 
 
-def first_route(problem: Problem, solver: str) -> tuple[Route, Choice]:
-    """How a solve starts. A named solver that cannot take the problem is refused."""
-    route = next(routes(problem, []))
-    return route, _first_choice(route, solver)
-
-
-def _first_choice(route: Route, solver: str) -> Choice:
-    choice = choose(route, solver)
-    if not choice.backends and solver.lower() != "auto":
-        raise refusal(route, solver)
-    return choice
-
-
-def solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
+def solve(
+    problem: Problem, solver: str, settings: Settings, start: Answer | None = None
+) -> Outcome:
+    """`start` is the answer to a problem like this one. It can save time, and proves nothing."""
     if settings.options and solver.lower() == "auto":
         raise SvmError("a solver's own options need that solver's name", help="add --solver NAME")
+    started, clock, deadline = time.perf_counter(), Clock(), Deadline.after(settings.time_limit)
     try:
         # Overflow on extreme numbers is no fault here: no such value passes the checks.
         with np.errstate(all="ignore"), threads_for(problem.coefficients):
-            return _solve(problem, solver, settings)
+            outcome = _Run(settings, start, deadline, clock).outcome(plan(problem, solver))
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
+    seconds = time.perf_counter() - started - clock.loading - clock.checking
+    return replace(outcome, solve_seconds=seconds, certify_seconds=clock.checking)
 
 
-def _solve(problem: Problem, solver: str, settings: Settings) -> Outcome:
-    clock = Clock()
-    clock.deadline = clock.started + (settings.time_limit or math.inf)
-    seen: list[Status] = []
-    outcome = Outcome(Answer("unsolved"), solver)
-    for route in routes(problem, seen):
-        choice = choose(route, solver) if seen else _first_choice(route, solver)
-        before = outcome.answer.reason
-        if choice.backends:
-            outcome, status = _follow(route, choice, settings, clock)
-        else:
-            outcome, status = (
-                Outcome(Answer("unsolved", reason=choice.why), outcome.solver),
-                "unsolved",
-            )
+@dataclass(frozen=True)
+class _Run:
+    settings: Settings
+    start: Answer | None
+    deadline: Deadline
+    """Before the time spent loading solvers is added to it."""
+    clock: Clock
+
+    def outcome(self, plan: Plan) -> Outcome:
+        outcome, status = self._chosen(plan.first.choice, plan.first.solver)
+        reasons = [outcome.answer.reason]
+        for route in plan.later:
+            if outcome.answer.status == "unsolved" and status in route.after:
+                outcome, _ = self._chosen(route.choice, outcome.solver)
+                reasons.append(outcome.answer.reason)
         if outcome.answer.status != "unsolved":
-            break
-        reason = "; ".join(filter(None, (before, outcome.answer.reason)))
-        outcome = replace(outcome, answer=replace(outcome.answer, reason=reason))
-        if status == "unsolved" and not route.begins_with("endless margin"):
-            break
-        seen.append(status)
-    seconds = time.perf_counter() - clock.started
-    return replace(outcome, solve_seconds=seconds - clock.checking, certify_seconds=clock.checking)
+            return outcome
+        reason = "; ".join(filter(None, reasons))
+        return replace(outcome, answer=replace(outcome.answer, reason=reason))
 
+    def _chosen(self, choice: Choice, last_solver: str) -> tuple[Outcome, Status]:
+        """The first answer that holds up, and the status of the rewritten problem."""
+        if not choice.candidates:
+            return Outcome(Answer("unsolved", reason=choice.why), last_solver), "unsolved"
+        searching = bool(choice.features & {Feature.INTEGERS, Feature.NONCONVEX})
+        deadline = self.deadline
+        if searching and self.settings.time_limit is None:
+            deadline = Deadline.after(SEARCH_SECONDS)
+        failures: list[Outcome] = []
+        for candidate in choice.candidates:
+            # A search that is cut short loses its tree, and the next has to begin again.
+            shared = not searching and candidate is not choice.candidates[-1]
+            attempt = self._attempt(candidate, deadline, shared)
+            chain, name = candidate.chain, candidate.backend.name
+            progress.report(f"solving with {name}")
+            for inner in candidate.strategy.answers(attempt, chain.forward(self.start)):
+                answer = chain.back(ties.centred(chain.problem, inner))
+                if inner.status != "unsolved" and answer.status == "unsolved":
+                    return Outcome(answer, name), inner.status
+                started = time.perf_counter()
+                answer, violation = confirm(chain.original, answer)
+                self.clock.checking += time.perf_counter() - started
+                if answer.status != "unsolved":
+                    return Outcome(answer, name, violation), inner.status
+                failures.append(Outcome(answer, name, violation))
+            if deadline.extended(self.clock.loading).passed:
+                break
+        return _best(failures, chain.original), "unsolved"
 
-def _follow(
-    route: Route, choice: Choice, settings: Settings, clock: Clock
-) -> tuple[Outcome, Status]:
-    """The first answer that holds up, and the status of the route's own problem."""
-    if route.features & GLOBAL and settings.time_limit is None:
-        clock.deadline = time.perf_counter() + SEARCH_SECONDS
-    failures: list[Outcome] = []
-    for backend in choice.backends:
-        attempt = _attempt(backend, route, choice, settings, clock)
-        progress.report(f"solving with {backend.name}")
-        if route.split:
-            answers = rounds.answers(route.split, route.features, attempt)
-        else:
-            answers = conditioning.answers(route.problem, route.features, attempt)
-        for inner in answers:
-            answer = route.back(ties.centred(route.problem, inner))
-            if inner.status != "unsolved" and answer.status == "unsolved":
-                return Outcome(answer, backend.name), inner.status
-            started = time.perf_counter()
-            answer, violation = confirm(route.start, answer)
-            clock.checking += time.perf_counter() - started
-            if answer.status != "unsolved":
-                return Outcome(answer, backend.name, violation), inner.status
-            failures.append(Outcome(answer, backend.name, violation))
-        if clock.left <= 0:
-            break
-    return _best(failures, route.start), "unsolved"
-
-
-def _attempt(
-    backend: Backend, route: Route, choice: Choice, settings: Settings, clock: Clock
-) -> Attempt:
-    started = time.perf_counter()
-    backend.load()
-    now = time.perf_counter()
-    clock.started += now - started
-    clock.deadline += now - started
-    deadline = clock.deadline
-    if (
-        backend.name == "highs"
-        and backend is not choice.backends[-1]
-        and not route.features & GLOBAL
-    ):
-        deadline = now + min(STALL_SECONDS, clock.left / 2)
-    return Attempt(backend, settings, clock, deadline)
+    def _attempt(self, candidate: Candidate, deadline: Deadline, shared: bool) -> Attempt:
+        started = time.perf_counter()
+        candidate.backend.load()
+        self.clock.loading += time.perf_counter() - started
+        deadline = deadline.extended(self.clock.loading)
+        if shared:
+            deadline = deadline.within(min(candidate.suitability.patience, SHARE * deadline.left))
+        return Attempt(candidate.backend, self.settings, self.clock, deadline)
 
 
 def _best(failures: list[Outcome], problem: Problem) -> Outcome:

@@ -23,28 +23,9 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
-class _OneThread:
-    """The limit is the whole process's, so of solves that overlap, only the last may lift it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._solves = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._solves:
-                self._limit = _controller().limit(limits=1, user_api="blas")
-            self._solves += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._solves -= 1
-            if not self._solves:
-                self._limit.restore_original_limits()
-
-
-_ONE_THREAD = _OneThread()
-
-
 def threads_for(coefficients: int) -> AbstractContextManager[Any]:
-    return nullcontext() if coefficients >= WORTH_THREADS else _ONE_THREAD
+    """The limit is the whole process's, so only the main thread sets it. Two threads that each put
+    back the limit that they found could leave it at 1 for good."""
+    if coefficients >= WORTH_THREADS or threading.current_thread() is not threading.main_thread():
+        return nullcontext()
+    return _controller().limit(limits=1, user_api="blas")

@@ -149,7 +149,7 @@ LIES = {
 )
 def test_a_backend_that_lies(monkeypatch, lie, name, data, status, objective):
     class Liar(Clarabel):
-        def solve(self, problem, settings):
+        def solve(self, problem, settings, start):
             return LIES[lie](problem, super().solve(problem, settings))
 
     monkeypatch.setattr(backends, "find", lambda name: Liar())

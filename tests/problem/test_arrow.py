@@ -10,14 +10,14 @@ import svmdsl
 from svmdsl.backends.schur import iterative
 from svmdsl.problem import flatten
 from svmdsl.problem.structure import structure
-from svmdsl.solving import first_route
+from svmdsl.solving import plan
 from tests.samples import HEADER, clouds
 
 PLANE = HEADER + "var w[d]\nvar b\nlet m = y * (X @ w + b)\n"
 
 
 def sizes(model, data):
-    found = structure(flatten(first_route(model.compile(data), "schur")[0].problem))
+    found = structure(flatten(plan(model.compile(data), "schur").first.lifted.problem))
     return len(found.shared), len(found.coupling), int(np.bincount(found.groups, minlength=1).max())
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import svmdsl
-from svmdsl import backends
+from svmdsl import backends, solving
 from svmdsl.problem import Feature
 
 INSTALLED = {backend.name: backend for backend in backends.available() if backend.version()}
@@ -26,6 +26,10 @@ def solve(model, data, solver, expect="optimal", **params):
     assert result.status == expect, result.reason
     assert solver in ("auto", result.solver)
     return result
+
+
+def strategy(problem):
+    return solving.plan(problem, "auto").first.choice.candidates[0].strategy.name
 
 
 def replace(monkeypatch, solver, **methods):

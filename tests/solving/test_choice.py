@@ -12,17 +12,17 @@ from tests.samples import LI_HANG, clouds
 from tests.solving.solvers import INSTALLED, QP, each_qp_solver, replace, solve
 
 
-def fail(self, problem, settings):
+def fail(self, problem, settings, start):
     return Answer("unsolved", reason=f"{self.name} broke down")
 
 
-def stall(self, problem, settings):
+def stall(self, problem, settings, start):
     assert settings.time_limit is not None, "a solver that cycles would never return"
     time.sleep(settings.time_limit)
     return Answer("unsolved", reason="it reached the time limit")
 
 
-def forbidden(self, problem, settings):
+def forbidden(self, problem, settings, start):
     pytest.fail(f"{self.name} was called")
 
 
@@ -86,9 +86,9 @@ def test_a_solver_that_crawls_is_stopped():
 def test_a_search_has_a_time_limit_by_default(monkeypatch):
     limits, real = [], type(backends.find("highs")).solve
 
-    def watched(self, problem, settings):
+    def watched(self, problem, settings, start):
         limits.append(settings.time_limit)
-        return real(self, problem, settings)
+        return real(self, problem, settings, start)
 
     replace(monkeypatch, "highs", solve=watched)
     assert svmdsl.parse("var k integer in [0, 3]\nmaximize k\n").solve().objective == 3

@@ -1,19 +1,29 @@
-from threadpoolctl import ThreadpoolController
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import scipy.linalg  # noqa: F401  (so that its BLAS is counted from the start)
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from svmdsl.solving.threads import threads_for
 
 
-def test_solves_that_overlap_give_the_threads_back():
-    """In a pool of threads, the first solve to start may be the first to end."""
-    first, second = threads_for(1), threads_for(1)
-    with first:
-        blas = ThreadpoolController().select(user_api="blas")
-        held = [each["filepath"] for each in blas.info() if each["num_threads"] == 1]
-    blas = blas.select(filepath=held)
-    with blas.limit(limits=2):
-        before = blas.info()
-        first.__enter__()
-        with second:
-            first.__exit__(None, None, None)
-            assert blas.info() != before
-        assert blas.info() == before
+def counts():
+    return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+
+def test_the_callers_limit_comes_back_even_after_an_error():
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        with pytest.raises(ZeroDivisionError), threads_for(1):
+            during = counts()
+            raise ZeroDivisionError
+        assert counts() == before != during
+
+
+def test_a_solve_in_another_thread_leaves_the_limit_alone():
+    def solving():
+        with threads_for(1):
+            return counts()
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(solving).result() == counts()

@@ -9,8 +9,8 @@ from scipy import sparse
 import svmdsl
 from svmdsl import progress
 from svmdsl.problem import flatten
-from svmdsl.solving import first_route
 from tests.samples import DECISION, HEADER, clouds
+from tests.solving.solvers import strategy
 
 N = 2400
 PLANE = HEADER + "var w[d]\nvar b\nlet m = y * (X @ w + b)\nlet cost = [1 + i / n for i in n]\n"
@@ -119,7 +119,7 @@ def assert_stationary(model, data, result):
 def test_against_cvxpy(name):
     text, peer = MODELS[name]
     model = svmdsl.parse(PLANE + text + DECISION)
-    assert first_route(model.compile(DATA), "auto")[0].split
+    assert strategy(model.compile(DATA)) == "rows"
     result, stages = watched(model, DATA)
     assert (result.status, result.bound_source) == ("optimal", "checked")
     assert result.objective == approx(reference(peer), rel=1e-6)
@@ -185,7 +185,7 @@ def test_sparse_rows_and_several_classes():
     W, own = cp.Variable((4, 3)), np.eye(3)[y]
     scores = X.toarray() @ W
     loss = cp.sum(cp.max(scores + 1 - own, axis=1)) - cp.sum(cp.multiply(own, scores))
-    assert first_route(model.compile({"X": X, "y": y}), "auto")[0].split
+    assert strategy(model.compile({"X": X, "y": y})) == "rows"
     optimum = cp.Problem(cp.Minimize(ridge(W) + loss)).solve("CLARABEL")
     assert model.solve({"X": X, "y": y}).objective == approx(optimum, rel=1e-6)
 
@@ -219,4 +219,4 @@ def test_an_unbounded_model():
 
 def test_slacks_that_are_weighed_in_two_ways_are_not_folded():
     text = "var t[n] >= 0\nminimize w @ w / 2 + cost @ t\nsubject to m >= 1 - t\nsum(t) <= n / 2"
-    assert first_route(svmdsl.parse(PLANE + text).compile(DATA), "auto")[0].split is None
+    assert strategy(svmdsl.parse(PLANE + text).compile(DATA)) == "direct"

@@ -9,10 +9,9 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.backends.schur.interior import Options, minimise
 from svmdsl.problem import Answer, Array, Feature, Point, Problem, flatten
-from svmdsl.rewrites import centre
+from svmdsl.rewrites import Chain, centre
 from svmdsl.solving import conditioning
 from svmdsl.solving.attempt import Attempt
-from svmdsl.solving.routes import Route
 from svmdsl.solving.threads import threads_for
 from svmdsl.solving.working_set.approach import approach
 from svmdsl.solving.working_set.families import Family, Split, leads, nearest, split
@@ -24,9 +23,9 @@ MOST = 0.5
 
 def answers(found: Split, features: frozenset[Feature], attempt: Attempt) -> Iterator[Answer]:
     """Checked answers to the whole problem, as `conditioning.answers` gives them."""
-    outer = Route(found.whole, ())
+    outer = Chain(found.whole)
     if _is_far_out(found):
-        centred = Route.through(found.whole, centre)
+        centred = Chain.through(found.whole, centre)
         if again := split(centred.problem):
             outer, found = centred, again
     answer = _by_rounds(found, features, attempt)
@@ -93,7 +92,7 @@ def _by_rounds(found: Split, features: frozenset[Feature], attempt: Attempt) -> 
     if start is not None and start.x is not None:
         x = {name: start.x[name] for name in x}
     if start is not None and not hard:
-        centre_ = approach(found, x, start.duals, attempt.deadline)
+        centre_ = approach(found, x, start.duals, attempt.deadline.at)
     else:
         centre_ = [family.needs(x) for family in families]
     kept = [
