@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.certify.multipliers import RESIDUAL, project, repair
+from svmdsl.certify.multipliers import RESIDUAL, repair
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.cones.base import totals
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 FAR = 1e5
@@ -42,7 +43,7 @@ def measure(slacks: Slacks, x: Array, y: Array) -> Gap:
     gradient, hessian = flat.objective.gradient(x), flat.objective.hessian
     terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
     terms[hessian.columns] += hessian.matrix.absolute_dot(x[hessian.columns])
-    y = project(flat, y)
+    y = flat.into_dual(y)
     size = terms + flat.matrix.power_tdot(np.abs(y))
     straight = hessian.diagonal == 0
     y = repair(slacks, gradient, y, straight, size)
@@ -62,9 +63,9 @@ def _gap(flat: Flat, x: Array, y: Array, gradient: Array, terms: Array) -> tuple
     rows = flat.matrix.power_tdot(np.abs(y))
     drops = _drops(flat, x, gradient - flat.matrix.tdot(y), terms + rows)
     products = y * flat.slacks(x)
-    cones = products[flat.heads] + np.bincount(flat.owners, products[flat.tails], len(flat.heads))
+    cones = sum(np.abs(totals(products[b.place], b.owners)).sum() for b in flat.cones)
     value = flat.objective.value(x)
-    error = np.abs(products[: flat.plain]).sum() + np.abs(cones).sum() + drops.sum()
+    error = np.abs(products[: flat.plain]).sum() + cones + drops.sum()
     sizes = (
         (terms + rows) @ np.abs(x)
         + np.abs(y) @ np.abs(flat.constant)

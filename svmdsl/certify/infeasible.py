@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from svmdsl.certify.combination import combine
-from svmdsl.certify.multipliers import RESIDUAL, exposed, project, repair
+from svmdsl.certify.multipliers import RESIDUAL, exposed, repair
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Point, Problem, flatten
 from svmdsl.problem.tolerances import ROUNDING
@@ -34,7 +34,7 @@ def is_contradiction(flat: Flat, y: Array) -> bool:
     What is left on an unbounded variable must be rounding, column by column: at 1e-7, separable
     data with a thin margin passes for infeasible.
     """
-    if not np.array_equal(y, project(flat, y)):
+    if not np.array_equal(y, flat.into_dual(y)):
         return False
     slope, size = flat.matrix.tdot(y), flat.matrix.power_tdot(np.abs(y))
     open_ = exposed(flat, -slope)
@@ -49,7 +49,7 @@ def _candidates(flat: Flat, claimed: Array | None) -> Iterator[Array | None]:
     """Those on few rows come first, as they make the clearest explanation."""
     everything = np.arange(flat.plain)
     if claimed is not None and np.isfinite(claimed).all():
-        claimed = project(flat, claimed)
+        claimed = flat.into_dual(claimed)
         support = np.flatnonzero(claimed[: flat.plain])
         if len(support) > len(flat.lower) + 1:
             heaviest = np.argsort(-np.abs(claimed[support]))[: 20 * len(flat.lower) + 200]
@@ -67,4 +67,4 @@ def _fewest(flat: Flat, rows: Array) -> Array | None:
 
 
 def _without_dust(flat: Flat, y: Array, share: float) -> Array:
-    return project(flat, np.where(np.abs(y) > share * np.abs(y).max(initial=0), y, 0))
+    return flat.into_dual(np.where(np.abs(y) > share * np.abs(y).max(initial=0), y, 0))

@@ -8,6 +8,7 @@ and ignoring that lets wrong answers through, so it is removed by least squares 
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Array, Flat
@@ -17,15 +18,6 @@ RESIDUAL = 1e-12
 
 ROUNDS = 8
 MAX_COLUMNS = 2000
-
-
-def project(flat: Flat, y: Array) -> Array:
-    """Multipliers with the signs, and within the cones, that the rows call for."""
-    free = flat.equal.copy()
-    free[flat.tails] = True
-    y = np.where(free, y, np.maximum(y, 0))
-    y[flat.heads] = np.maximum(y[flat.heads], flat.tail_norms(y))
-    return y
 
 
 def exposed(flat: Flat, reduced: Array) -> Array:
@@ -70,23 +62,17 @@ def repair(
 def _corrected(
     flat: Flat, y: Array, columns: Array, reduced: Array, down: Array, up: Array
 ) -> Array:
-    """One step of least squares, in which each multiplier moves in proportion to its room.
-
-    A cone's head is held as ‖tail‖ plus a spare part, so that the step stays on the cone.
-    """
-    norms = flat.tail_norms(y)
-    values, size = y.copy(), np.abs(y)
-    values[flat.heads] = size[flat.heads] = np.maximum(y[flat.heads] - norms, 0)
-    size[flat.tails] = y[flat.heads][flat.owners]
+    """One step of least squares, in which each multiplier moves in proportion to its room."""
+    size = np.abs(y)
     size[flat.equal] = np.abs(y).max(initial=0) or 1.0
+    moves = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
+    size = np.concatenate([size[: flat.plain], *(room for _, room in moves)])
     down, up = np.minimum(down, size), np.minimum(up, size)
-    count = min(len(y), 2 * len(columns) + 2000)
-    freest = np.argsort(-(np.minimum(down, up) + 1e-9 * size))[:count]
-    rows = np.union1d(freest, np.concatenate([flat.heads, flat.tails]))
-    block = flat.matrix.take(rows).dense(columns)
-    heads, tails = np.searchsorted(rows, flat.heads), np.searchsorted(rows, flat.tails)
-    unit = y[flat.tails] / np.where(norms > 0, norms, 1)[flat.owners]
-    block[tails] += unit[:, None] * block[heads[flat.owners]]
+    freest = np.argsort(-(np.minimum(down, up) + 1e-9 * size)[: flat.plain])
+    freest = np.sort(freest[: 2 * len(columns) + 2000])
+    rows = np.append(freest, np.arange(flat.plain, len(y)))
+    directions = sparse.block_diag([sparse.eye_array(len(freest)), *(d for d, _ in moves)], "csr")
+    block = directions.T @ flat.matrix.take(rows).dense(columns)
     down, up = down[rows], up[rows]
     step = _least_change(block, np.minimum(down, up), reduced)
     if np.any(np.abs(step) > np.minimum(down, up)) or not np.allclose(
@@ -95,9 +81,9 @@ def _corrected(
         # Too little room both ways: find which way each must go, and use the room on that side.
         step = _least_change(block, np.maximum(down, up), reduced)
         step = _least_change(block, np.where(step < 0, down, up), reduced)
-    values[rows] += step
-    values[flat.heads] = np.maximum(values[flat.heads], 0) + flat.tail_norms(values)
-    return project(flat, values)
+    y = y.copy()
+    y[rows] += directions @ step
+    return flat.into_dual(y)
 
 
 def _least_change(block: Array, weights: Array, target: Array) -> Array:

@@ -28,7 +28,7 @@ def polish(
 ) -> tuple[Array, Array] | None:
     """The exact optimum and its multipliers, or None if they are not reached."""
     flat = slacks.flat
-    if len(flat.heads) or time.perf_counter() >= deadline:
+    if flat.cones or time.perf_counter() >= deadline:
         return None
     active, side = _guess(flat, x, y)
     budget, settled = MAX_WORK * effort, False

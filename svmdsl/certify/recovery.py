@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.combination import combine
-from svmdsl.problem import Array, Flat, Sparse
+from svmdsl.problem import Array, Flat
 from svmdsl.problem.matrix import Matrix
 
 
@@ -30,24 +30,17 @@ def recover(flat: Flat, x: Array, near: float) -> Array:
 
 def _tangents(flat: Flat, s: Array, near: float) -> tuple[Flat, sparse.csr_array]:
     """The problem with each cone replaced by its tangent plane, and the matrix that spreads the
-    planes' multipliers over the cones. At a cone's tip, its tail is left free."""
-    height = len(s)
-    if not len(flat.heads):
-        return flat, sparse.eye_array(height, format="csr")
-    norms = flat.tail_norms(s)[flat.owners]
-    smooth, tips = np.flatnonzero(norms > near), flat.tails[norms <= near]
-    kept = np.concatenate([np.arange(flat.plain), flat.heads, tips])
-    places = flat.tails[smooth], flat.plain + flat.owners[smooth]
-    slopes = sparse.csr_array((-s[places[0]] / norms[smooth], places), shape=(height, len(kept)))
-    spread = (Sparse.selecting(kept, height).matrix.T + slopes).tocsr()
-    none = np.zeros(0, dtype=int)
+    planes' multipliers over the cones."""
+    normals = [batch.kind.tangents(s[batch.place], batch.owners, near) for batch in flat.cones]
+    spread = sparse.block_diag([sparse.eye_array(flat.plain), *normals], format="csr")
+    if not flat.cones:
+        return flat, spread
+    held = [np.arange(n.shape[1]) >= b.count for n, b in zip(normals, flat.cones, strict=True)]
     tangent = replace(
         flat,
         matrix=Matrix((spread.T @ flat.matrix.sparse()).tocsr()),
         constant=spread.T @ flat.constant,
-        equal=flat.equal[kept] | np.isin(kept, tips),
-        heads=none,
-        tails=none,
-        owners=none,
+        equal=np.concatenate([flat.equal[: flat.plain], *held]),
+        cones=(),
     )
     return tangent, spread

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array, Cones, Expression, Point, Problem, Rows
+from svmdsl.problem.cones.base import tail_norms, totals
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 LOOSEST = 1e-3
@@ -82,8 +83,9 @@ def _check_rows(rows: Rows, x: Point) -> tuple[float, bool]:
 
 
 def _check_cones(cones: Cones, x: Point) -> tuple[float, bool]:
-    heads, norms = cones.head.value(x), cones.norms(x)
-    missed = np.abs(norms - heads) if cones.exact else np.maximum(norms - heads, 0)
-    terms = cones.head.magnitude(x) + np.bincount(cones.owners, cones.tail.magnitude(x), cones.size)
-    allowed = RELATIVE / 10 * norms + ROUNDING * terms
+    s = cones.value(x)
+    excess = cones.kind.excess(s, cones.owners)
+    missed = np.abs(excess) if cones.exact else np.maximum(excess, 0)
+    terms = totals(np.append(cones.head.magnitude(x), cones.tail.magnitude(x)), cones.owners)
+    allowed = RELATIVE / 10 * tail_norms(s, cones.owners) + ROUNDING * terms
     return float(missed.max(initial=0)), bool(np.all(missed <= allowed))

@@ -7,6 +7,7 @@ import numpy as np
 from svmdsl.certify.multipliers import RESIDUAL
 from svmdsl.certify.rows import check_point
 from svmdsl.problem import Array, Expression, Point, Problem
+from svmdsl.problem.cones.base import tail_norms
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -24,9 +25,10 @@ def is_unbounded(problem: Problem, x: Point, ray: Point) -> bool:
             if np.any(trend != 0 if rows.relation == "==" else trend < 0):
                 return False
     for cones in problem.cones.values():
-        head, tail = (_trends(part, x, ray)[0] for part in (cones.head, cones.tail))
-        norms = np.sqrt(np.bincount(cones.owners, tail**2, cones.size))
-        if np.any(head + norms != 0 if cones.exact else head < norms * (1 - RESIDUAL)):
+        s = np.append(*(_trends(part, x, ray)[0] for part in (cones.head, cones.tail)))
+        excess = cones.kind.excess(s, cones.owners)
+        # Only a cone that the ray leaves still is sure to stay on its boundary.
+        if s.any() if cones.exact else not np.all(excess <= RESIDUAL * tail_norms(s, cones.owners)):
             return False
     slope, bend = _trends(problem.objective, x, ray)
     return bool(bend[0] < 0 or (bend[0] == 0 and slope[0] < 0))

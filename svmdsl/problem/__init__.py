@@ -2,8 +2,9 @@
 
 from svmdsl.problem.answer import Answer, Status
 from svmdsl.problem.expression import Expression, Point, Products
+from svmdsl.problem.feature import Feature
 from svmdsl.problem.flat import Flat, flatten
-from svmdsl.problem.kind import Feature, class_name, features
+from svmdsl.problem.kind import class_name, features
 from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
 from svmdsl.problem.problem import Cones, Definition, Grid, Problem, Rows, Variables
 

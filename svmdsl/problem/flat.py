@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from svmdsl.problem.cones import Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.operators import Array
@@ -16,10 +17,23 @@ from svmdsl.problem.quadratic import Quadratic, expand, layout
 
 
 @dataclass(frozen=True, eq=False)
+class Batch:
+    """Cones of one kind, and the flat rows that hold their heads and then their tails."""
+
+    kind: Cone
+    place: slice
+    owners: Array
+
+    @property
+    def count(self) -> int:
+        return self.place.stop - self.place.start - len(self.owners)
+
+
+@dataclass(frozen=True, eq=False)
 class Flat:
     """Minimise `objective` with `lower <= x <= upper`, subject to `s = matrix @ x + constant` and:
 
-    `s[i] == 0` where `equal`; `s[heads[c]] >= ‖s[tails[owners == c]]‖` for each cone c; and
+    `s[i] == 0` where `equal`; `s[batch.place]` lies in its cones, for each batch; and
     `s[i] >= 0` on every other row. Cones come after the rows.
     """
 
@@ -29,22 +43,36 @@ class Flat:
     equal: Array
     lower: Array
     upper: Array
-    heads: Array
-    tails: Array
-    owners: Array
+    cones: tuple[Batch, ...]
     columns: Mapping[str, slice]
     rows: Mapping[str, slice]
 
     @property
     def plain(self) -> int:
         """The number of rows that are not part of a cone."""
-        return len(self.constant) - len(self.heads) - len(self.tails)
+        return self.cones[0].place.start if self.cones else len(self.constant)
+
+    @property
+    def heads(self) -> Array:
+        return _joined([b.place.start + np.arange(b.count) for b in self.cones], int)
+
+    @property
+    def tails(self) -> Array:
+        return _joined([np.arange(b.place.start + b.count, b.place.stop) for b in self.cones], int)
+
+    @property
+    def owners(self) -> Array:
+        """For each of `tails`, its cone's place in `heads`."""
+        firsts = np.cumsum([0] + [batch.count for batch in self.cones])
+        return _joined([at + b.owners for at, b in zip(firsts, self.cones, strict=False)], int)
 
     def slacks(self, x: Array) -> Array:
         return self.matrix.dot(x) + self.constant
 
-    def tail_norms(self, s: Array) -> Array:
-        return np.sqrt(np.bincount(self.owners, s[self.tails] ** 2, len(self.heads)))
+    def into_dual(self, y: Array) -> Array:
+        """Multipliers near y with the signs, and within the cones, that the rows call for."""
+        parts = [batch.kind.into_dual(y[batch.place], batch.owners) for batch in self.cones]
+        return _joined([np.where(self.equal, y, np.maximum(y, 0))[: self.plain], *parts])
 
     def point(self, x: Array) -> dict[str, Array]:
         return {name: x[place] for name, place in self.columns.items()}
@@ -79,7 +107,6 @@ def _flatten(problem: Problem) -> Flat:
     equal = np.zeros(len(constant), dtype=bool)
     for block in blocks:
         equal[rows[block.name]] = block.relation == "=="
-    firsts = np.cumsum([0] + [c.size for c in cones])
     return Flat(
         objective=expand(problem.objective or Expression(np.zeros(1)), columns),
         matrix=Matrix.stacking(bodies, columns),
@@ -87,9 +114,7 @@ def _flatten(problem: Problem) -> Flat:
         equal=equal,
         lower=_joined([block.lower for block in problem.variables.values()]),
         upper=_joined([block.upper for block in problem.variables.values()]),
-        heads=_joined([rows[c.name].start + np.arange(c.size) for c in cones], int),
-        tails=_joined([rows[c.name].start + c.size + np.arange(c.tail.size) for c in cones], int),
-        owners=_joined([first + c.owners for first, c in zip(firsts, cones, strict=False)], int),
+        cones=tuple(Batch(c.kind, rows[c.name], c.owners) for c in cones),
         columns=columns,
         rows=rows,
     )

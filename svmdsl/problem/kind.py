@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-from enum import Enum
-
 import numpy as np
 
 from svmdsl.errors import Span
 from svmdsl.problem.expression import Expression
+from svmdsl.problem.feature import Feature
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
 from svmdsl.problem.quadratic import Quadratic, expand, layout, rows_are_convex
-
-
-class Feature(Enum):
-    """What a problem may have beyond a linear programme."""
-
-    QUADRATIC = "a quadratic objective"
-    CONES = "a norm or a quadratic constraint"
-    INTEGERS = "integer variables"
-    NONCONVEX = "a non-convex expression"
 
 
 def features(problem: Problem) -> dict[Feature, Span | None]:
@@ -29,7 +19,7 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
         if variables.integer:
             found.setdefault(Feature.INTEGERS, variables.span)
     for cones in problem.cones.values():
-        found.setdefault(Feature.NONCONVEX if cones.exact else Feature.CONES, cones.span)
+        found.setdefault(Feature.NONCONVEX if cones.exact else cones.kind.feature, cones.span)
     quadratic_rows = [rows for rows in problem.rows.values() if rows.body.products]
     for rows in quadratic_rows:
         convex = rows.relation != "==" and is_convex(-rows.body, problem)
@@ -46,10 +36,12 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
 
 
 def class_name(found: frozenset[Feature]) -> str:
-    """The usual name of a class: LP, QP, SOCP, MILP, MIQP, MISOCP or non-convex."""
+    """The usual name of a class: LP, QP, SOCP, MILP, MIQP, MISOCP, conic or non-convex."""
     prefix = "MI" if Feature.INTEGERS in found else ""
     if Feature.NONCONVEX in found:
         return f"non-convex {prefix}QCQP"
+    if found - {Feature.INTEGERS, Feature.QUADRATIC, Feature.CONES}:
+        return f"{prefix} conic".strip()
     if Feature.CONES in found:
         return prefix + "SOCP"
     return prefix + ("QP" if Feature.QUADRATIC in found else "LP")

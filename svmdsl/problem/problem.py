@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from svmdsl.errors import Span
+from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array
 
@@ -136,7 +137,10 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Cones:
-    """`head[i] >= ‖tail[owners == i]‖`, affine, with `owners` ascending. `exact` makes it `==`."""
+    """`head[i]` and `tail[owners == i]`, both affine, lie in a cone: by default `head >= ‖tail‖`.
+
+    `owners` ascends. `exact` holds them on the cone's boundary.
+    """
 
     name: str
     head: Expression
@@ -145,10 +149,15 @@ class Cones:
     exact: bool = False
     span: Span | None = None
     defines: str | None = None
+    kind: Cone = SECOND_ORDER
 
     @property
     def size(self) -> int:
         return self.head.size
+
+    def value(self, x: Point) -> Array:
+        """The heads, then the tails."""
+        return np.append(self.head.value(x), self.tail.value(x))
 
     def norms(self, x: Point) -> Array:
         return np.sqrt(np.bincount(self.owners, self.tail.value(x) ** 2, self.size))

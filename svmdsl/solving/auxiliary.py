@@ -8,6 +8,7 @@ import numpy as np
 
 from svmdsl.problem import (
     Answer,
+    Array,
     Dense,
     Expression,
     Grid,
@@ -18,6 +19,7 @@ from svmdsl.problem import (
     Variables,
     flatten,
 )
+from svmdsl.problem.cones.base import heads_and_tails
 
 
 def elastic(problem: Problem) -> Problem:
@@ -25,8 +27,9 @@ def elastic(problem: Problem) -> Problem:
     rows up to a contradiction."""
     give = Variables.added(problem.fresh("give"), 1, lower=0)
 
-    def loosened(body: Expression) -> Expression:
-        return body + give.expression.take(np.zeros(body.size, dtype=int))
+    def loosened(body: Expression, rates: Array | float = 1.0) -> Expression:
+        share = give.expression.take(np.zeros(body.size, dtype=int)).scaled(rates)
+        return body + share if np.any(rates) else body
 
     rows = [replace(r, body=loosened(r.body), relation=">=") for r in problem.rows.values()]
     rows += [
@@ -34,7 +37,10 @@ def elastic(problem: Problem) -> Problem:
         for r in problem.rows.values()
         if r.relation == "=="
     ]
-    cones = [replace(c, head=loosened(c.head)) for c in problem.cones.values()]
+    cones = []
+    for c in problem.cones.values():
+        heads, tails = heads_and_tails(c.kind.interior(c.size, c.owners), c.owners)
+        cones.append(replace(c, head=loosened(c.head, heads), tail=loosened(c.tail, tails)))
     return replace(
         problem.including(give, *rows, *cones), objective=give.expression, maximize=False
     )

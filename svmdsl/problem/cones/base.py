@@ -1,0 +1,67 @@
+"""The questions that every kind of cone answers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from svmdsl.problem.feature import Feature
+from svmdsl.problem.operators import Array
+
+
+class Cone(ABC):
+    """A kind of convex cone: `head >= f(tail)`, with f convex and `f(λ·tail) == λ·f(tail)`.
+
+    So one positive factor on all of a cone's entries keeps it, and it is scaled in no other way.
+
+    Each question is about a whole batch. The batch's values s, or multipliers y, are the heads of
+    all its cones and then their tails; `owners` gives the cone of each entry of the tails.
+    """
+
+    feature: Feature
+    """What a solver must be able to do to take it."""
+
+    @abstractmethod
+    def excess(self, s: Array, owners: Array) -> Array:
+        """How far s lies outside each cone, in the units of s. It is negative inside."""
+
+    @abstractmethod
+    def into_dual(self, y: Array, owners: Array) -> Array:
+        """A point of the dual cone near y: y itself, to the last bit, if it is there already."""
+
+    @abstractmethod
+    def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
+        """Directions, as columns, that keep y in the dual cone to first order, and how far y may
+        go either way along each."""
+
+    @abstractmethod
+    def tangents(self, s: Array, owners: Array, near: float) -> csr_array:
+        """The normals at s, as columns: first one for each cone, whose plane `normal @ s >= 0`
+        touches it. Any more are equations, which hold s at a tip or an edge that it is `near`."""
+
+    @abstractmethod
+    def curvature(self, s: Array, y: Array, owners: Array) -> tuple[csr_array, csr_array]:
+        """W and V, where `W - V @ V.T` is what the cones add, beyond their tangents, to the
+        Hessian in s of the Lagrangian."""
+
+    def interior(self, count: int, owners: Array) -> Array:
+        """A direction along which any point comes to lie inside."""
+        return np.append(np.ones(count), np.zeros(len(owners)))
+
+
+def heads_and_tails(s: Array, owners: Array) -> tuple[Array, Array]:
+    count = len(s) - len(owners)
+    return s[:count], s[count:]
+
+
+def totals(s: Array, owners: Array) -> Array:
+    """The sum of each cone's entries."""
+    heads, tails = heads_and_tails(s, owners)
+    return heads + np.bincount(owners, tails, len(heads))
+
+
+def tail_norms(s: Array, owners: Array) -> Array:
+    heads, tails = heads_and_tails(s, owners)
+    return np.sqrt(np.bincount(owners, tails**2, len(heads)))
