@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from svmdsl.problem import Feature, Problem, class_name, flatten
-from svmdsl.problem.structure import structure
+from svmdsl.problem.structure import arrow
 
 SMALL = 10_000
 """Coefficients. Up to this many, an active-set method is quick, and its answers are exact."""
@@ -63,7 +63,7 @@ class Shape:
         """The size of the dense system that is left once each row's own slacks are eliminated."""
         if self.working_core is not None:
             return self.working_core
-        return max(1, structure(flatten(self.problem)).core)
+        return max(1, arrow(flatten(self.problem)).core)
 
     @property
     def has_small_core(self) -> bool:

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 import svmdsl
 from svmdsl.backends.schur import iterative
 from svmdsl.problem import flatten
-from svmdsl.problem.structure import structure
+from svmdsl.problem.structure import arrow
 from svmdsl.solving import plan
 from tests.samples import HEADER, clouds
 
@@ -17,7 +17,7 @@ PLANE = HEADER + "var w[d]\nvar b\nlet m = y * (X @ w + b)\n"
 
 
 def sizes(model, data):
-    found = structure(flatten(plan(model.compile(data), "schur").first.lifted.problem))
+    found = arrow(flatten(plan(model.compile(data), "schur").first.lifted.problem))
     return len(found.shared), len(found.coupling), int(np.bincount(found.groups, minlength=1).max())
 
 

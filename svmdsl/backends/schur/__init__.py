@@ -1,7 +1,7 @@
 """svmdsl's own solver for LP and QP: an interior-point method on the Schur complement.
 
 It follows Ferris and Munson, and Woodsend and Gondzio. A step costs one pass of BLAS over the data
-and one small Cholesky factorisation, wherever `problem/structure.py` finds a small core.
+and one small Cholesky factorisation, wherever `problem/structure/arrow.py` finds a small core.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from svmdsl.backends.external import External, Request, solved
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, flatten
-from svmdsl.problem.structure import structure
+from svmdsl.problem.structure import arrow
 
 MAX_CORE = 32_000
 """The largest dense system that it will factorise."""
@@ -49,13 +49,13 @@ class Schur(External):
         if problem.cones or problem.has_quadratic_rows:
             return True
         with np.errstate(all="ignore"):
-            return structure(flatten(problem)).work <= QUICK_STEP
+            return arrow(flatten(problem)).work <= QUICK_STEP
 
     def run(self, problem: Problem, request: Request) -> Answer:
         from svmdsl.backends.schur.interior import minimise
 
         flat = flatten(problem)
-        if (core := structure(flat).core) > MAX_CORE:
+        if (core := arrow(flat).core) > MAX_CORE:
             reason = (
                 f"schur would need a dense system of {core:,} rows, and its limit is {MAX_CORE:,}"
             )

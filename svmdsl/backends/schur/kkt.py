@@ -18,7 +18,7 @@ from svmdsl.backends.schur import core, iterative
 from svmdsl.backends.schur.groups import Groups, add_weighted_gram
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.matrix import Matrix
-from svmdsl.problem.structure import structure
+from svmdsl.problem.structure import arrow
 
 FILLED = 0.06
 """From this share of entries that are not zero, a dense product is quicker."""
@@ -29,7 +29,7 @@ TINY = 1e-13
 
 class KKT:
     def __init__(self, flat: Flat) -> None:
-        found = structure(flat)
+        found = arrow(flat)
         self.flat, self.shared, self.private = flat, found.shared, found.private
         self.local, self.coupling = found.local, found.coupling
         local = flat.matrix.take(found.local) if len(found.coupling) else flat.matrix

@@ -19,14 +19,20 @@ from svmdsl.problem.flat import Flat
 from svmdsl.problem.operators import Array
 
 MAX_GROUP = 64
-"""The most rows that private variables may tie together."""
+"""The most rows that private variables may tie together. A group is inverted as a dense matrix."""
 
 LONG_ROW = 16
+"""A row with more entries may be a sum over a block, which would tie all of it together."""
+
 FEW = 8
+"""So few rows or variables cost nothing to treat as dense."""
+
+FEW_FREE = 200
+"""So many free variables with no curvature are cheaper to share than to eliminate inaccurately."""
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
+class Arrow:
     """Ascending places in the flat problem."""
 
     shared: Array
@@ -47,10 +53,10 @@ class Structure:
         return float(self.core) ** 2 * (self.core / 3 + len(self.local))
 
 
-_FOUND: WeakKeyDictionary[Flat, Structure] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[Flat, Arrow] = WeakKeyDictionary()
 
 
-def structure(flat: Flat) -> Structure:
+def arrow(flat: Flat) -> Arrow:
     """The split with the smallest core, of the few that suggest themselves."""
     if flat not in _FOUND:
         long = _long_rows(flat)
@@ -78,7 +84,7 @@ def _long_rows(flat: Flat) -> Array:
     return long
 
 
-def _split(flat: Flat, coupling: Array) -> Structure:
+def _split(flat: Flat, coupling: Array) -> Arrow:
     height, width = flat.matrix.shape
     rest, hessian = flat.matrix.rest, flat.objective.hessian
     rows = np.repeat(np.arange(height), np.diff(rest.indptr))
@@ -92,17 +98,21 @@ def _split(flat: Flat, coupling: Array) -> Structure:
         shared[place] |= place.stop - place.start <= FEW or counts[place].max() > MAX_GROUP
     # With no bound and no curvature, a variable cannot be eliminated accurately by itself.
     loose = ~shared & np.isinf(flat.lower) & np.isinf(flat.upper) & (hessian.diagonal == 0)
-    shared |= loose & ((counts == 0) | (loose.sum() <= 200))
+    shared |= loose & ((counts == 0) | (loose.sum() <= FEW_FREE))
 
     groups = _groups(rows, columns, ~shared & (counts > 1), height)
-    crowded = np.bincount(groups, minlength=1)[groups] > MAX_GROUP
+    owners = np.zeros(width, dtype=int)
+    owners[columns] = groups[rows]
+    heights = np.bincount(groups, minlength=1)
+    widths = np.bincount(owners[~shared & (counts > 0)], minlength=len(heights))
+    crowded = (np.maximum(heights, widths / 2) > MAX_GROUP)[groups]
     if crowded.any():
         shared[columns[crowded[rows] & (counts[columns] > 1)]] = True
         groups = _groups(rows, columns, ~shared & (counts > 1), height)
     # Nor can an equality with no slack of its own.
     coupling = coupling | flat.equal & (np.bincount(rows[~shared[columns]], minlength=height) == 0)
     places = np.flatnonzero
-    return Structure(
+    return Arrow(
         places(shared), places(~shared), places(~coupling), places(coupling), groups[~coupling]
     )
 
