@@ -66,7 +66,7 @@ def compare(
     with progress_shown(not solving.verbose):
         from svmdsl import study
         from svmdsl.report import records
-        from svmdsl.study.plan import load_all
+        from svmdsl.study.design import load_all
 
         loaded = load_all(models)
         if plot is not None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from string import ascii_uppercase
 
-from svmdsl.comparing import Study
 from svmdsl.report.text import NOTHING, Table
+from svmdsl.study import Study
 
 ALL_PAIRS = 8
 """The most hyperplanes for which every pair is shown."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.report import angles, remarks, text
 from svmdsl.report.text import NOTHING, Table, duration, number, percent
 from svmdsl.results import Fit, Scores, Spread, Validation
 from svmdsl.results.validation import UNFINISHED
+from svmdsl.study import Baseline, Run, Study
 
 DIGITS = 4
 _OF_THE_SOLVE = ("status", "objective", "margin", "1/‖w‖", "support")
@@ -27,11 +27,11 @@ def tabulate(study: Study, width: int) -> str:
 def table(study: Study) -> Table:
     """The runs, then the baselines. A column that no row fills is left out."""
     asked = len({run.solver for run in study.runs}) > 1
-    differ = asked or len({run.solution.solver for run in study.runs}) > 1
+    differ = asked or len({run.result.solver for run in study.runs}) > 1
     headings = ["model", *study.swept, *["solver"] * differ]
     keys = [
         [
-            run.solution.model,
+            run.result.model,
             *(number(run.swept.get(name), 15) for name in study.swept),
             *[_solver(run, asked)] * differ,
         ]
@@ -64,12 +64,12 @@ def _fitted_to(whole: Table, width: int) -> list[Table]:
 
 
 def _solver(run: Run, asked: bool) -> str:
-    answered = run.solution.solver
+    answered = run.result.solver
     return f"{run.solver}: {answered}" if asked and run.solver != answered else answered
 
 
 def _of_run(run: Run, timing: str) -> dict[str, str]:
-    found = run.solution
+    found = run.result
     fit, seconds = found.fit or Fit(), sum(found.seconds.values())
     return {
         "status": run.status,

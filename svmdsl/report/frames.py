@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.report.spreadsheet import csv_text
 from svmdsl.results import Fit, Result, Scores, Validation
+from svmdsl.study import Baseline, Run, Study
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,7 +45,7 @@ def _study_rows(study: Study) -> tuple[list[str], list[list[Any]]]:
         if (plane := study.plane_of.get(run)) is not None:
             row |= {"hyperplane": plane + 1, "angle_to_first": study.angle(plane, 0)}
     rows += map(_of_baseline, study.baselines)
-    return _laid_out(rows, [r.solution.params for r in study.runs] + [{}] * len(study.baselines))
+    return _laid_out(rows, [r.result.params for r in study.runs] + [{}] * len(study.baselines))
 
 
 def _laid_out(rows: list[Row], params: list[Any]) -> tuple[list[str], list[list[Any]]]:
@@ -61,7 +61,7 @@ def _laid_out(rows: list[Row], params: list[Any]) -> tuple[list[str], list[list[
 
 
 def _of_run(run: Run) -> Row:
-    found = run.solution
+    found = run.result
     fit = found.fit or Fit()
     return {
         "model": found.model,

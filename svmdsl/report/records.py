@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import Any
 
-from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.data import Dataset
 from svmdsl.report.plain import plain
 from svmdsl.report.plans import Explanation
 from svmdsl.results import Fit, Result, Validation
+from svmdsl.study import Baseline, Run, Study
 
 ANGLES = 100
 """A run's angles are to this many of the first hyperplanes."""
@@ -48,7 +48,7 @@ def of_study(study: Study) -> list[dict[str, Any]]:
 
 
 def _of_run(run: Run, study: Study) -> dict[str, Any]:
-    found, plane = run.solution, study.plane_of.get(run)
+    found, plane = run.result, study.plane_of.get(run)
     others = range(min(len(study.hyperplanes), ANGLES))
     return of_result(found) | {
         "name": run.name,

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from svmdsl.comparing import Baseline, Run, Study
-from svmdsl.comparing.solvers import contests
 from svmdsl.report import angles
 from svmdsl.report.text import assignments, joined
 from svmdsl.results import Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
+from svmdsl.study import Baseline, Run, Study
+from svmdsl.study.agreement import by_stem
 from svmdsl.wording import count, listing
 
 Remarks = Callable[[Run], Iterable[str]]
@@ -19,10 +19,10 @@ Remarks = Callable[[Run], Iterable[str]]
 def preamble(study: Study) -> list[str]:
     """What was read, and how it was run."""
     once = partial(_said_once, study)
-    solvers = {run.solution.solver for run in study.runs}
+    solvers = {run.result.solver for run in study.runs}
     return [
-        *once(lambda run: [run.solution.data.describe()]),
-        *once(lambda run: run.solution.data.notes, "note: "),
+        *once(lambda run: [run.result.data.describe()]),
+        *once(lambda run: run.result.data.notes, "note: "),
         *([f"solver: {solvers.pop()}"] if len(solvers) == 1 else []),
         *once(_fixed_parameters, "parameters: "),
         *_method(study),
@@ -38,7 +38,7 @@ def findings(study: Study) -> list[str]:
         *_solver_agreement(study),
         *_reasons(study),
         *_lost_folds(study),
-        *_said_once(study, lambda run: run.solution.warnings, "warning: "),
+        *_said_once(study, lambda run: run.result.warnings, "warning: "),
         *_interruption(study),
     ]
 
@@ -63,18 +63,19 @@ def _said_once(study: Study, remarks: Remarks, lead: str = "") -> Iterator[str]:
 
 
 def _fixed_parameters(run: Run) -> list[str]:
-    fixed = {name: value for name, value in run.solution.params.items() if name not in run.swept}
+    fixed = {name: value for name, value in run.result.params.items() if name not in run.swept}
     return [assignments(fixed)] if fixed else []
 
 
 def _method(study: Study) -> Iterator[str]:
-    kinds = {bool(r.solution.data.schema.classes) for r in study.runs if r.solution.cv}
-    if study.folds and kinds:
+    kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.result.cv}
+    if study.cv and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
-        yield (f"cv: mean ± standard deviation over {study.folds} {kind} folds, seed {study.seed}")
+        folds = f"{study.cv.folds} {kind} folds, seed {study.cv.seed}"
+        yield f"cv: mean ± standard deviation over {folds}"
     if study.baselines:
         read = study.baselines[0].data.describe()
-        alike = [run for run in study.runs if run.solution.data.describe() == read]
+        alike = [run for run in study.runs if run.result.data.describe() == read]
         on = ""
         if 0 < len(alike) < len(study.runs):
             on = f" (on the data of {joined(study.briefly(alike))})"
@@ -104,7 +105,7 @@ def _solver_agreement(study: Study) -> list[str]:
     differing = list(study.disagreements.values())
     settled = [
         runs
-        for stem, runs in contests(study.runs).items()
+        for stem, runs in by_stem(study.runs).items()
         if stem not in study.disagreements and runs[0].status != "unsolved"
     ]
     if not settled:
@@ -119,7 +120,7 @@ def _solver_agreement(study: Study) -> list[str]:
 
 def _reasons(study: Study) -> Iterator[str]:
     def reason(run: Run) -> list[str]:
-        found = run.solution
+        found = run.result
         hearsay = found.status == "infeasible" and found.bound_source != "checked"
         status = run.status + " on the solver's word" * hearsay
         return [f"{status}: {found.reason}"] if found.reason and not found.solved else []
@@ -133,7 +134,7 @@ def _reasons(study: Study) -> Iterator[str]:
 def _lost_folds(study: Study) -> Iterator[str]:
     lost = [
         (study.briefly(runs), why)
-        for why, runs in _sharing(study, lambda run: _why_no_score(run.solution.cv)).items()
+        for why, runs in _sharing(study, lambda run: _why_no_score(run.result.cv)).items()
     ]
     lost += [([each.name], why) for each in study.baselines for why in _why_no_score(each.cv)]
     for who, why in lost:

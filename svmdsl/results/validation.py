@@ -20,6 +20,8 @@ class Fold:
     status: str | None
     scores: Scores | None = None
     reason: str | None = None
+    warnings: tuple[str, ...] = ()
+    """Those of its own fit, and not of the data."""
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,22 @@ class Validation:
 
     @property
     def accuracy(self) -> Spread | None:
-        return self._over_folds("accuracy")
+        return self.spread("accuracy")
 
     @property
     def rmse(self) -> Spread | None:
-        return self._over_folds("rmse")
+        return self.spread("rmse")
 
     @property
     def r2(self) -> Spread | None:
-        return self._over_folds("r2")
+        return self.spread("r2")
 
     @property
     def outlier_share(self) -> Spread | None:
-        return self._over_folds("outlier_share")
+        return self.spread("outlier_share")
 
-    def _over_folds(self, score: str) -> Spread | None:
-        values = [getattr(fold.scores, score, None) for fold in self.folds]
+    def spread(self, metric: str) -> Spread | None:
+        values = [getattr(fold.scores, metric, None) for fold in self.folds]
         if None in values:
             return None
         numbers = np.array(values, dtype=float)

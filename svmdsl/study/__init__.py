@@ -1,6 +1,8 @@
 """Models, parameter values and solvers on the same data, side by side."""
 
 from svmdsl.study.comparison import Comparison
-from svmdsl.study.conduct import Interrupted, compare
+from svmdsl.study.runner import Interrupted, compare
+from svmdsl.study.runs import Baseline, Row, Run
+from svmdsl.study.study import Study
 
-__all__ = ["Comparison", "Interrupted", "compare"]
+__all__ = ["Baseline", "Comparison", "Interrupted", "Row", "Run", "Study", "compare"]

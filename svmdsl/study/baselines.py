@@ -3,71 +3,84 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmdsl import progress
-from svmdsl.comparing import Baseline
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
 from svmdsl.language.tree import Task
 from svmdsl.model import Model
 from svmdsl.results import Fold, Scores, Validation
 from svmdsl.results.metrics import score
-from svmdsl.study.material import ELSEWHERE, Material
+from svmdsl.study.runs import Baseline
+from svmdsl.study.splits import Splits
+from svmdsl.study.trials import Found
 from svmdsl.wording import suggest
 
-NAMES = ("knn", "majority")
 NEIGHBOURS = 5
 """Scikit-learn's default."""
 _BATCH = 4096
 """Rows predicted between two chances for Ctrl-C."""
 
 
+class _Choice(NamedTuple):
+    estimator: Any
+    method: str
+    params: dict[str, float]
+
+
+def _knn(regression: bool, rows: int) -> _Choice:
+    from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+    k = min(NEIGHBOURS, rows)
+    kind = KNeighborsRegressor if regression else KNeighborsClassifier
+    return _Choice(kind(k), f"asks the {k} nearest rows", {"k": k})
+
+
+def _majority(regression: bool, rows: int) -> _Choice:
+    from sklearn.dummy import DummyClassifier, DummyRegressor
+
+    if regression:
+        return _Choice(DummyRegressor(), "predicts the mean", {})
+    return _Choice(DummyClassifier(), "predicts the commonest class", {})
+
+
+BASELINES: dict[str, Callable[[bool, int], _Choice]] = {"knn": _knn, "majority": _majority}
+
+
 @dataclass(frozen=True, eq=False)
-class Rival:
+class BaselineTrial:
     name: str
     request: Request
     task: Task
     predicts = True
 
-    def whole(self, train: Dataset, test: Dataset | None) -> Baseline:
-        estimator, fitting = self._fitted(train)
-        trained, predicting = self._scored(estimator, train)
-        tested = None
-        if test is not None:
-            tested, predicting = self._scored(estimator, test)
-        params = {"k": estimator.n_neighbors} if self.name == "knn" else {}
-        return Baseline(self.name, params, ELSEWHERE, trained, tested, None, fitting, predicting)
-
-    def fold(self, train: Dataset, test: Dataset | None) -> Fold:
-        assert test is not None
-        return Fold(None, self._scored(self._fitted(train)[0], test)[0])
-
-    def row(
-        self, found: Baseline | SvmError, cv: Validation | None, material: Material
-    ) -> Baseline:
-        if isinstance(found, SvmError):
-            return Baseline(self.name, {}, material.train, cv=cv, reason=found.brief)
-        return replace(found, data=material.train, cv=cv)
-
-    def _fitted(self, train: Dataset) -> tuple[Any, float]:
-        from sklearn.dummy import DummyClassifier, DummyRegressor
-        from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-
-        points, labels = self._arrays(train)
-        values = self.task == "regression"
-        if self.name == "knn":
-            kind = KNeighborsRegressor if values else KNeighborsClassifier
-            estimator = kind(min(NEIGHBOURS, points.shape[0]))
-        else:
-            estimator = DummyRegressor() if values else DummyClassifier()
+    def fit(self, train: Dataset, test: Dataset | None) -> Found:
+        estimator = self._choice(train).estimator
         started = time.perf_counter()
-        estimator.fit(points, labels)
-        return estimator, time.perf_counter() - started
+        estimator.fit(*self._arrays(train))
+        found: Found = {"fit_seconds": time.perf_counter() - started}
+        found["train"], found["predict_seconds"] = self._scored(estimator, train)
+        if test is not None:
+            found["test"], found["predict_seconds"] = self._scored(estimator, test)
+        return found
+
+    def validate(self, train: Dataset, held_out: Dataset) -> Fold:
+        estimator = self._choice(train).estimator.fit(*self._arrays(train))
+        return Fold(None, self._scored(estimator, held_out)[0])
+
+    def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Baseline:
+        _, method, params = self._choice(splits.train)
+        notes = splits.train.notes + (splits.test.notes if splits.test else ())
+        parts: Found = {"reason": found.brief} if isinstance(found, SvmError) else found
+        return Baseline(self.name, self.task, method, params, splits.train, notes, cv, **parts)
+
+    def _choice(self, train: Dataset) -> _Choice:
+        return BASELINES[self.name](self.task == "regression", self._arrays(train)[0].shape[0])
 
     def _scored(self, estimator: Any, data: Dataset) -> tuple[Scores, float]:
         points, labels = self._arrays(data)
@@ -83,18 +96,19 @@ class Rival:
         return data.arrays[data.features or ""], data.arrays.get(self.request.target or "")
 
 
-def rivals(names: Iterable[str], models: Sequence[Model]) -> list[Rival]:
+def baseline_trials(names: Iterable[str], models: Sequence[Model]) -> list[BaselineTrial]:
     """They take the data as the first model that predicts labels does."""
     chosen = list(dict.fromkeys(str(name).lower() for name in names))
     for name in chosen:
-        if name not in NAMES:
-            raise SvmError(f"there is no baseline {name}", help=suggest(name, NAMES, "baselines"))
+        if name not in BASELINES:
+            fix = suggest(name, BASELINES, "baselines")
+            raise SvmError(f"there is no baseline {name}", help=fix)
     if not chosen:
         return []
     for model in models:
         request, task = model.request, model.program.task
         if task and request.label and request.matrix and not request.matrix.optional:
-            return [Rival(name, request, task) for name in chosen]
+            return [BaselineTrial(name, request, task) for name in chosen]
     raise SvmError(
         "a baseline predicts labels from features, and none of the models does",
         help="leave out --baseline",

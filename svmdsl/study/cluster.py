@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import queue
 import threading
 import time
@@ -15,8 +14,8 @@ from importlib import metadata
 from typing import Any
 
 from svmdsl.errors import SvmError
-from svmdsl.study.material import Material
-from svmdsl.study.tasks import Ledger, Mishap, Task
+from svmdsl.study.splits import Splits
+from svmdsl.study.tasks import FitTask, Schedule
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 120
@@ -47,51 +46,45 @@ def connected(cluster: Any) -> Iterator[Any]:
             f"cannot reach a Dask scheduler at {cluster}: {error}",
             help="give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786",
         ) from None
-    # The table says when a connection was lost, and Dask would add a traceback.
-    log = logging.getLogger("distributed.client")
-    was, log.disabled = log.disabled, True
-    try:
-        with client:
-            yield client
-    finally:
-        log.disabled = was
+    with client:
+        yield client
 
 
-def on_cluster(ledger: Ledger, client: Any) -> None:
-    ledger.announce("sending the data")
+def on_cluster(schedule: Schedule, client: Any) -> None:
+    schedule.announce("sending the data")
     # Scattered data dies with the workers that hold it. As a task's result, the scheduler keeps it.
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large graph
         held = {
-            request: client.submit(partial(_received, material, _version()), pure=False)
-            for request, material in ledger.materials.items()
+            splits: client.submit(partial(_received, splits, _version()), pure=False)
+            for splits in dict.fromkeys(map(schedule.splits, schedule.tasks))
         }
-    needs = [held[task.entrant.request] for task in ledger.tasks]
-    futures = client.map(_work, ledger.tasks, needs, pure=False)
+    needs = [held[schedule.splits(task)] for task in schedule.tasks]
+    futures = client.map(_work, schedule.tasks, needs, pure=False)
     try:
-        _collect(ledger, client, dict(zip(futures, ledger.tasks, strict=True)))
+        _collect(schedule, client, dict(zip(futures, schedule.tasks, strict=True)))
     finally:
         for future in (*futures, *held.values()):
             future.release()
 
 
-def _collect(ledger: Ledger, client: Any, pending: dict[Any, Task]) -> None:
+def _collect(schedule: Schedule, client: Any, pending: dict[Any, FitTask]) -> None:
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for future in pending:
         future.add_done_callback(finished.put)
-    manned = time.monotonic()
+    last_seen = time.monotonic()
     while pending:
         try:
             future = finished.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             if _has_workers(client):
-                manned = time.monotonic()
-            elif time.monotonic() - manned < PATIENCE_SECONDS:
-                ledger.announce("waiting for a worker")
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen < PATIENCE_SECONDS:
+                schedule.announce("waiting for a worker")
             else:
-                _give_up(ledger, list(pending.values()))
+                _give_up(schedule, list(pending.values()))
                 return
         else:
-            ledger.enter(pending.pop(future), _outcome(future))
+            _enter(schedule, pending.pop(future), future)
             future.release()
 
 
@@ -99,40 +92,42 @@ def _has_workers(client: Any) -> bool:
     return client.status == "running" and bool(client.scheduler_info().get("workers"))
 
 
-def _give_up(ledger: Ledger, tasks: list[Task]) -> None:
+def _give_up(schedule: Schedule, tasks: list[FitTask]) -> None:
     reason = f"the cluster had no workers for {PATIENCE_SECONDS} seconds"
-    if len(tasks) == len(ledger.tasks):
+    if len(tasks) == len(schedule.tasks):
         raise SvmError(reason, help="start some with `dask worker ADDRESS`")
     for task in tasks:
-        ledger.enter(task, Mishap(reason))
+        schedule.fail(task, reason)
 
 
-def _outcome(future: Any) -> Any:
+def _enter(schedule: Schedule, task: FitTask, future: Any) -> None:
     from distributed import KilledWorker
 
     try:
-        return future.result()
+        outcomes = future.result()
     except KilledWorker:
-        return Mishap("every worker that ran it died, perhaps for lack of memory")
+        schedule.fail(task, "every worker that ran it died, perhaps for lack of memory")
     except (CancelledError, OSError):
-        return Mishap("the connection to the cluster was lost")
+        schedule.fail(task, "the connection to the cluster was lost")
     except (ImportError, RuntimeError) as error:
         raise SvmError(
             f"the cluster cannot run svmdsl: {error.__cause__ or error}",
             help=f"install svmdsl {_version()} beside its scheduler and its workers",
         ) from None
+    else:
+        schedule.enter(task, outcomes)
 
 
 def _version() -> str:
     return metadata.version("svmdsl")
 
 
-def _received(material: Material, version: str) -> Material:
+def _received(splits: Splits, version: str) -> Splits:
     if version != _version():
         raise ImportError(f"it has version {_version()}")
-    return material
+    return splits
 
 
-def _work(task: Task, material: Material) -> Any:
+def _work(task: FitTask, splits: Splits) -> list[Any]:
     with _ONE_AT_A_TIME:
-        return task.perform(material)
+        return list(task.perform(splits))

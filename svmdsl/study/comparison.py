@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.errors import SvmError
-from svmdsl.files import write_text
-from svmdsl.report import frames
-from svmdsl.report.comparison import tabulate
+from svmdsl.files import FilePath, write_text
 from svmdsl.results import Result
+from svmdsl.study.runs import Baseline, Run
+from svmdsl.study.study import Study
 from svmdsl.wording import suggest
 
 if TYPE_CHECKING:
@@ -31,11 +29,11 @@ class Comparison(Sequence[Result]):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
-            return tuple(run.solution for run in self.study.runs[key])
-        return self._run(key).solution
+            return tuple(run.result for run in self.study.runs[key])
+        return self._run(key).result
 
     def __contains__(self, key: object) -> bool:
-        return any(key == run.name or key is run.solution for run in self.study.runs)
+        return any(key == run.name or key is run.result for run in self.study.runs)
 
     def __repr__(self) -> str:
         return self.table()
@@ -65,22 +63,28 @@ class Comparison(Sequence[Result]):
         return tuple(self.study.disagreements.values())
 
     def table(self, width: int = 80) -> str:
+        from svmdsl.report.comparison import tabulate
+
         return tabulate(self.study, width)
 
     def to_frame(self) -> DataFrame:
         """A row for each run and baseline."""
+        from svmdsl.report import frames
+
         return frames.of_study(self.study)
 
-    def to_csv(self, path: str | os.PathLike[str]) -> None:
+    def to_csv(self, path: FilePath) -> None:
+        from svmdsl.report import frames
+
         write_text(path, frames.as_csv(self.study))
 
-    def to_html(self, path: str | os.PathLike[str], command: str | None = None) -> None:
+    def to_html(self, path: FilePath, command: str | None = None) -> None:
         """Write one page that needs no other file. `command` is shown as what made it."""
         from svmdsl.report import page
 
         write_text(path, page.of_study(self.study, command))
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, path: FilePath | None = None) -> Figure:
         """A panel for each run. With a path, it is also written as PNG, SVG or PDF."""
         from svmdsl.report import pictures
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import tempfile
-import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -14,21 +14,27 @@ from functools import partial
 from typing import Any
 
 from svmdsl import progress
-from svmdsl.study.material import Material
-from svmdsl.study.tasks import Ledger, Mishap, Task
+from svmdsl.study.splits import Splits
+from svmdsl.study.tasks import FitTask, Schedule
 
 
-def in_turn(ledger: Ledger) -> None:
+def serially(schedule: Schedule) -> None:
     outer = copy_context()
 
-    def relay(task: Task, doing: str, part: float | None) -> None:
-        outer.run(ledger.announce, f"{task.title}: {doing}", part)
+    def relay(task: FitTask, doing: str, part: float | None) -> None:
+        outer.run(schedule.announce, f"{task.title}: {doing}", part)
 
-    for task in ledger.tasks:
-        ledger.announce(task.title)
-        with progress.listening(partial(relay, task)):
-            outcome = task.perform(ledger.material(task))
-        ledger.enter(task, outcome)
+    def outcomes(task: FitTask) -> Iterator[Any]:
+        """One at a time, so that Ctrl-C loses only the fit in hand."""
+        fits = task.perform(schedule.splits(task))
+        for _ in task.path:
+            with progress.listening(partial(relay, task)):
+                outcome = next(fits)
+            yield outcome
+
+    for task in schedule.tasks:
+        schedule.announce(task.title)
+        schedule.enter(task, outcomes(task))
 
 
 def processes(jobs: int, tasks: int) -> int:
@@ -58,24 +64,25 @@ def _nothing() -> None:
     """To call it, a worker imports this package."""
 
 
-def in_parallel(ledger: Ledger, jobs: int) -> None:
-    ledger.announce()
+def in_parallel(schedule: Schedule, jobs: int) -> None:
+    schedule.announce()
     with tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as scratch:
-        while not _survives(ledger, ledger.waiting(), jobs, scratch):
+        while not _survives(schedule, schedule.waiting(), jobs, scratch):
             # One death ends all the workers. The tasks in hand run alone, to find whose it was.
-            for task in ledger.waiting()[:jobs]:
-                if not _survives(ledger, [task], jobs, scratch):
-                    ledger.enter(task, Mishap("its process died, perhaps for lack of memory"))
+            for task in schedule.waiting()[:jobs]:
+                if not _survives(schedule, [task], jobs, scratch):
+                    schedule.fail(task, "its process died, perhaps for lack of memory")
 
 
-def _survives(ledger: Ledger, tasks: Sequence[Task], jobs: int, scratch: str) -> bool:
+def _survives(schedule: Schedule, tasks: Sequence[FitTask], jobs: int, scratch: str) -> bool:
     from joblib import delayed
 
-    calls = (delayed(_work)(k, t, ledger.material(t), scratch) for k, t in enumerate(tasks))
+    work = delayed(partial(_work, scratch=scratch, parent=os.getpid()))
+    calls = (work(place, task, schedule.splits(task)) for place, task in enumerate(tasks))
     try:
         with _dispatched(calls, jobs) as outcomes:
-            for place, outcome in outcomes:
-                ledger.enter(tasks[place], outcome)
+            for place, found in outcomes:
+                schedule.enter(tasks[place], found)
     except BrokenExecutor:
         return False
     return True
@@ -85,36 +92,29 @@ def _survives(ledger: Ledger, tasks: Sequence[Task], jobs: int, scratch: str) ->
 def _dispatched(calls: Iterable[Any], jobs: int) -> Iterator[Iterator[Any]]:
     """The calls' results as they come. Leaving early ends the workers.
 
-    Joblib writes each large array once, and the workers map it into their memory.
+    Joblib writes each large array once, and the workers map it into their memory. They leave
+    Ctrl-C to their parent, which ends them.
     """
     from joblib import Parallel
 
-    pool = Parallel(jobs, "loky", return_as="generator_unordered", batch_size=1, mmap_mode="c")
+    pool = Parallel(
+        jobs,
+        "loky",
+        return_as="generator_unordered",
+        batch_size=1,
+        mmap_mode="c",
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-        with _deaf_to_ctrl_c():
-            outcomes = pool(calls)
-        with closing(outcomes):
+        with closing(pool(calls)) as outcomes:
             yield outcomes
 
 
-def _work(place: int, task: Task, material: Material, scratch: str) -> tuple[int, Any]:
-    """A worker that is killed cannot tidy up, so its files go in a folder of its parent's."""
-    usual, tempfile.tempdir = tempfile.tempdir, scratch
-    try:
-        return place, task.perform(material)
-    finally:
-        tempfile.tempdir = usual
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Workers that start now inherit this, and leave Ctrl-C to their parent, which ends them."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
+def _work(
+    place: int, task: FitTask, splits: Splits, scratch: str, parent: int
+) -> tuple[int, list[Any]]:
+    if os.getpid() != parent:  # where joblib cannot start workers, it calls this in the parent
+        tempfile.tempdir = scratch  # a worker that is killed cannot remove its own files
+    return place, list(task.perform(splits))

@@ -1,127 +1,124 @@
-"""The independent solves of a study, and the record of those that have finished."""
+"""A study's units of work, and the record of the fits that have finished."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from svmdsl import progress
-from svmdsl.comparing import Baseline, Run
-from svmdsl.data import Request
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
-from svmdsl.study.baselines import Rival
-from svmdsl.study.material import Material
-from svmdsl.study.trials import Trial
-
-Entrant = Trial | Rival
+from svmdsl.study.runs import Row
+from svmdsl.study.splits import Splits
+from svmdsl.study.trials import ModelTrial, Trial
 
 
-class Mishap(SvmError):
-    """A solve was lost through no fault in its input."""
+class WorkerFailure(SvmError):
+    """A fit was lost through no fault in its input."""
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
-    entrant: Entrant
+class FitTask:
+    """What one worker does in one go: a path of trials, in order, on all the rows or on a fold."""
+
+    path: tuple[Trial, ...]
     fold: int | None
 
     @property
     def title(self) -> str:
-        return self.entrant.name + ("" if self.fold is None else f", fold {self.fold + 1}")
+        return self.path[0].name + ("" if self.fold is None else f", fold {self.fold + 1}")
 
-    def perform(self, material: Material) -> Any:
-        """What the entrant found, or the error that stopped it."""
-        try:
-            fit = self.entrant.whole if self.fold is None else self.entrant.fold
-            return fit(*material.part(self.fold))
-        except SvmError as error:
-            return error.with_traceback(None)
-        except MemoryError:
-            return Mishap("it ran out of memory")
+    def perform(self, splits: Splits) -> Iterator[Any]:
+        """What each trial found, or the error that stopped it."""
+        part = None
+        for trial in self.path:
+            try:
+                train, test = part = part or splits.part(self.fold)
+                if self.fold is None or test is None:
+                    yield trial.fit(train, test)
+                else:
+                    yield trial.validate(train, test)
+            except SvmError as error:
+                yield error.with_traceback(None)
+            except MemoryError:
+                yield WorkerFailure("it ran out of memory")
 
 
-class Ledger:
-    """Hands out the tasks, and takes their outcomes in any order."""
+class Schedule:
+    """Hands out the tasks, and takes their outcomes in any order.
 
-    def __init__(
-        self, entrants: Sequence[Entrant], materials: Mapping[Request, Material], cv: int | None
-    ) -> None:
-        self.materials = materials
-        self._wholes = {entrant: Task(entrant, None) for entrant in entrants}
-        self._folds = {
-            entrant: [Task(entrant, fold) for fold in range(cv or 0)]
-            for entrant in entrants
-            if entrant.predicts and materials[entrant.request].dealt is not None
-        }
+    `data` holds each trial's data, in the order of the study's rows. `paths` groups the trials.
+    """
+
+    def __init__(self, data: Mapping[Trial, Splits], paths: Sequence[tuple[Trial, ...]]) -> None:
+        self._data = data
         # The whole fits come first, so that bad input is found before the folds are paid for.
-        self.tasks = [*self._wholes.values(), *(t for ts in self._folds.values() for t in ts)]
-        self._outcomes: dict[Task, Any] = {}
+        self.tasks = [FitTask(path, None) for path in paths]
+        self.tasks += [FitTask(path, fold) for path in paths for fold in self._folds(path[0])]
+        self._fits = sum(len(task.path) for task in self.tasks)
+        self._outcomes: dict[tuple[Trial, int | None], Any] = {}
 
-    @property
-    def has_folds(self) -> bool:
-        return bool(self._folds)
+    def splits(self, task: FitTask) -> Splits:
+        return self._data[task.path[0]]
 
-    def material(self, task: Task) -> Material:
-        return self.materials[task.entrant.request]
-
-    def waiting(self) -> list[Task]:
-        return [task for task in self.tasks if task not in self._outcomes]
+    def waiting(self) -> list[FitTask]:
+        return [task for task in self.tasks if (task.path[-1], task.fold) not in self._outcomes]
 
     def announce(self, doing: str = "", part: float | None = None) -> None:
-        """`part` is how far the one solve in hand has got."""
-        done, total = len(self._outcomes), len(self.tasks)
-        words = f"{done} of {total} done" + (f"; {doing}" if doing else "")
-        progress.report(words, (done + (part or 0)) / total)
+        """`part` is how far the one fit in hand has got."""
+        done = len(self._outcomes)
+        words = f"{done} of {self._fits} done" + (f"; {doing}" if doing else "")
+        progress.report(words, (done + (part or 0)) / self._fits)
 
-    def enter(self, task: Task, outcome: Any) -> None:
-        self._outcomes[task] = outcome
-        self.announce()
-        if isinstance(task.entrant, Trial) and task.fold is None and _is_bad_input(outcome):
-            self._raise_if_always(task.entrant)
+    def enter(self, task: FitTask, outcomes: Iterable[Any]) -> None:
+        for trial, outcome in zip(task.path, outcomes, strict=True):
+            self._outcomes[trial, task.fold] = outcome
+            if isinstance(trial, ModelTrial) and task.fold is None and _is_bad_input(outcome):
+                self._raise_if_always(trial)
+            self.announce()
 
-    def _raise_if_always(self, trial: Trial) -> None:
-        """An error that stops a model whatever its parameters is one in the input, not in a run."""
-        errors = []
-        for other, task in self._wholes.items():
-            if (
-                isinstance(other, Trial)
-                and other.model is trial.model
-                and other.solver == trial.solver
-            ):
-                errors.append(self._outcomes.get(task))
-                if not _is_bad_input(errors[-1]):
-                    return
-        assert errors[0] is not None
-        raise errors[0]
+    def fail(self, task: FitTask, reason: str) -> None:
+        self.enter(task, [WorkerFailure(reason)] * len(task.path))
 
     def check_some_solver_took_it(self) -> None:
-        found = [self._outcomes.get(t) for e, t in self._wholes.items() if isinstance(e, Trial)]
-        refusals = [each for each in found if isinstance(each, Refusal)]
-        if len(refusals) == len(found):
-            raise refusals[0]
+        found = [outcome for _, outcome in self._model_fits()]
+        if all(isinstance(each, Refusal) for each in found):
+            raise found[0]
 
-    def rows(self) -> list[Run | Baseline]:
-        """One for each entrant whose fit to all the rows has finished."""
+    def rows(self) -> list[Row]:
+        """One for each trial whose fit to all the rows has finished."""
         return [
-            entrant.row(self._outcomes[task], self._validation(entrant), self.material(task))
-            for entrant, task in self._wholes.items()
-            if task in self._outcomes
+            trial.row(self._outcomes[trial, None], self._validation(trial), splits)
+            for trial, splits in self._data.items()
+            if (trial, None) in self._outcomes
         ]
 
     def unfinished(self) -> tuple[str, ...]:
-        return tuple(e.name for e, task in self._wholes.items() if task not in self._outcomes)
+        return tuple(trial.name for trial in self._data if (trial, None) not in self._outcomes)
 
-    def _validation(self, entrant: Entrant) -> Validation | None:
-        if entrant not in self._folds:
-            return None
-        found = (self._outcomes.get(task, Fold(UNFINISHED)) for task in self._folds[entrant])
-        return Validation(
-            tuple(Fold(FAILED, reason=f.brief) if isinstance(f, SvmError) else f for f in found)
-        )
+    def _folds(self, trial: Trial) -> range:
+        return range(len(self._data[trial].held_out) if trial.predicts else 0)
+
+    def _model_fits(self) -> Iterator[tuple[ModelTrial, Any]]:
+        return ((t, self._outcomes.get((t, None))) for t in self._data if isinstance(t, ModelTrial))
+
+    def _raise_if_always(self, trial: ModelTrial) -> None:
+        """An error that stops a model whatever its parameters is one in the input, not in a run."""
+        errors = []
+        for other, outcome in self._model_fits():
+            if other.model is trial.model and other.solver == trial.solver:
+                if not _is_bad_input(outcome):
+                    return
+                errors.append(outcome)
+        raise errors[0]
+
+    def _validation(self, trial: Trial) -> Validation | None:
+        found = (self._outcomes.get((trial, k), Fold(UNFINISHED)) for k in self._folds(trial))
+        folds = tuple(Fold(FAILED, reason=f.brief) if isinstance(f, SvmError) else f for f in found)
+        return Validation(folds) if folds else None
 
 
 def _is_bad_input(outcome: Any) -> bool:
-    return isinstance(outcome, SvmError) and not isinstance(outcome, Refusal | Mishap)
+    return isinstance(outcome, SvmError) and not isinstance(outcome, Refusal | WorkerFailure)

@@ -1,23 +1,47 @@
-"""One model's part in a study: a fit to all the rows, and one to each fold."""
+"""A row of a study before it is run: a fit to all the data, and one to each fold."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
 
-from svmdsl.backends import Settings
-from svmdsl.comparing import Run
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.model import Model
 from svmdsl.results import Fold, Result, Validation
 from svmdsl.results.validation import FAILED
-from svmdsl.study.material import ELSEWHERE, Material
+from svmdsl.study.runs import Row, Run
+from svmdsl.study.splits import Splits
+
+Found = dict[str, Any]
+"""What a fit to all the rows gives. It holds no data, since a worker has to send it back."""
+
+
+class Trial(Protocol):
+    """`fit` and `validate` may run in another process."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def predicts(self) -> bool:
+        """Whether it can be cross-validated."""
+
+    def fit(self, train: Dataset, test: Dataset | None) -> Found: ...
+
+    def validate(self, train: Dataset, held_out: Dataset) -> Fold: ...
+
+    def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Row:
+        """Its row of the study, from what `fit` gave or raised."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ModelTrial:
     name: str
     model: Model
     solver: str
@@ -25,7 +49,8 @@ class Trial:
     """Every parameter's value on all the rows. A default may be another in a fold."""
     given: Mapping[str, float]
     swept: Mapping[str, float]
-    settings: Settings
+    solving: Mapping[str, Any]
+    """The other keywords of `Model.solve`."""
     timed: bool
     """Whether to time its predictions, for a comparison with baselines."""
 
@@ -37,56 +62,47 @@ class Trial:
     def predicts(self) -> bool:
         return self.model.program.decision is not None
 
-    def whole(self, train: Dataset, test: Dataset | None) -> Run:
+    def fit(self, train: Dataset, test: Dataset | None) -> Found:
         result = self._solve(train, test)
         seconds = None
         if self.timed and result.predictor and train.features:
             started = time.perf_counter()
             result.predictor.labels(result.predictor.on((test or train).arrays[train.features]))
             seconds = time.perf_counter() - started
-        return Run(
-            self.name, replace(result, data=ELSEWHERE, test=None), self.solver, self.swept, seconds
-        )
+        parts = {part.name for part in fields(result)} - {"data", "test", "cv"}
+        return {"parts": {name: getattr(result, name) for name in parts}, "seconds": seconds}
 
-    def fold(self, train: Dataset, test: Dataset | None) -> Fold:
-        result = self._solve(train, test)
+    def validate(self, train: Dataset, held_out: Dataset) -> Fold:
+        result = self._solve(train, held_out)
         if not result.solved:
             return Fold(result.status, reason=result.reason)
         if result.fit is None or result.fit.test is None:
             return Fold(FAILED, reason=result.warnings[-1])
-        return Fold(result.status, result.fit.test)
+        of_data = train.warnings + held_out.warnings
+        own = tuple(warning for warning in result.warnings if warning not in of_data)
+        return Fold(result.status, result.fit.test, warnings=own)
 
-    def row(self, found: Run | SvmError, cv: Validation | None, material: Material) -> Run:
-        """The run as a study shows it, from what `whole` gave or raised."""
+    def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
         if isinstance(found, SvmError):
-            return Run(self.name, self._failed(found, cv, material), self.solver, self.swept)
-        return replace(
-            found, solution=replace(found.solution, data=material.train, test=material.test, cv=cv)
-        )
+            return Run(self.name, self._failed(found, cv, splits), self.solver, self.swept)
+        result = Result(**found["parts"], data=splits.train, test=splits.test, cv=cv)
+        return Run(self.name, result, self.solver, self.swept, found["seconds"])
 
     def _solve(self, train: Dataset, test: Dataset | None) -> Result:
-        return self.model.solve(
-            train,
-            self.given,
-            self.solver,
-            self.settings.time_limit,
-            test=test,
-            solver_options=self.settings.options,
-            verbose=self.settings.verbose,
-        )
+        return self.model.solve(train, self.given, self.solver, test=test, **self.solving)
 
-    def _failed(self, error: SvmError, cv: Validation | None, material: Material) -> Result:
+    def _failed(self, error: SvmError, cv: Validation | None, splits: Splits) -> Result:
         refused = isinstance(error, Refusal)
         return Result(
             model=self.model.name,
             program=self.model.program,
             solver=self.solver,
             params=self.params,
-            data=material.train,
+            data=splits.train,
             status="unsolved",
             reason=error.brief,
-            test=material.test,
-            warnings=material.train.warnings + (material.test.warnings if material.test else ()),
+            test=splits.test,
+            warnings=splits.train.warnings + (splits.test.warnings if splits.test else ()),
             seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
             cv=None if refused else cv,
             refused=refused,

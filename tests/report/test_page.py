@@ -13,9 +13,9 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl.comparing import Study
 from svmdsl.report import page
 from svmdsl.report.page import fragments, picture
+from svmdsl.study import Study
 from tests.samples import LI_HANG, overlapping
 
 PLAN = """

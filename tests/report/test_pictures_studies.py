@@ -8,8 +8,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC, SVR
 
 import svmdsl
-from svmdsl.comparing import Run, Study
 from svmdsl.report import pictures
+from svmdsl.study import Run, Study
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,7 +59,7 @@ def test_a_failed_run_is_a_marked_gap():
     study = svmdsl.compare("soft_margin", DATA, {"C": [1, 2, 3]}).study
     first, middle, last = study.runs
     # It keeps its fit, as a run does that met its time limit.
-    middle = replace(middle, solution=replace(middle.solution, status="unsolved"))
+    middle = replace(middle, result=replace(middle.result, status="unsolved"))
     axes = titled(pictures.of_study(Study((first, middle, last))))
     chart = axes["soft_margin: accuracy"]
     assert np.isnan(line(chart, "training").get_ydata()).tolist() == [False, True, False]

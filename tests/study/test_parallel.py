@@ -104,14 +104,14 @@ def test_a_cluster_is_sent_the_data_once(workers):
 
     model = svmdsl.load("soft_margin")
     with workers.get_client() as client, pytest.MonkeyPatch.context() as patch:
-        real = svmdsl.study.material.unscaled
+        real = svmdsl.study.splits.unscaled
 
         def counted(*arguments, **keywords):
             found = real(*arguments, **keywords)
             found.arrays["X"] = found.arrays["X"].view(Counted)
             return found
 
-        patch.setattr(svmdsl.study.material, "unscaled", counted)
+        patch.setattr(svmdsl.study.splits, "unscaled", counted)
         svmdsl.compare(model, clouds(0), None, "piqp", cluster=client)
         for_one, sent[:] = len(sent), []
         found = svmdsl.compare(model, clouds(0), {"C": [1, 2, 3]}, "piqp", cv=3, cluster=client)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
-from svmdsl.comparing import Study
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report import angles, comparison, remarks
 from svmdsl.report.page import data, folds, legend, picture, sources, versions
 from svmdsl.report.page.markup import plain, render
 from svmdsl.report.text import joined
+from svmdsl.study import Study
 from svmdsl.wording import count
 
 NAMED_IN_TITLE = 3
@@ -38,8 +38,8 @@ def of_study(study: Study, command: str | None = None) -> str:
 
 
 def _title(study: Study) -> str:
-    models = list(dict.fromkeys(run.solution.model for run in study.runs))
+    models = list(dict.fromkeys(run.result.model for run in study.runs))
     who = joined(models) if 0 < len(models) <= NAMED_IN_TITLE else count(len(models), "model")
-    read = (run.solution.data for run in study.runs)
+    read = (run.result.data for run in study.runs)
     file = next((each.name for each in read if each.arrays and each.name != IN_MEMORY), None)
     return f"{who} on {PurePath(file).name}" if file else who

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from svmdsl.comparing import Run, Study
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report import remarks
 from svmdsl.report.comparison import DIGITS
 from svmdsl.report.text import NOTHING, Table, number
 from svmdsl.results import Scores
+from svmdsl.study import Run, Study
 from svmdsl.wording import count, listing
 
 MOST_NAMES = 100
@@ -45,10 +45,10 @@ def _shared(
     """Each distinct thing told of the data, and which runs it is for unless it is for all."""
     readers: dict[Dataset, list[Run]] = {}
     for run in study.runs:
-        readers.setdefault(run.solution.data, []).append(run)
+        readers.setdefault(run.result.data, []).append(run)
     told: dict[T, list[Run]] = {}
     for data, runs in readers.items():
-        fits = (run.solution.fit for run in runs)
+        fits = (run.result.fit for run in runs)
         tests = [fit.test for fit in fits if fit]
         tests += [each.test for each in study.baselines if each.data is data]
         for thing in dict.fromkeys(tell(data, next(filter(None, tests), None))):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from svmdsl.comparing import Study
 from svmdsl.report import angles, arrays, comparison, remarks
 from svmdsl.report.arrays import Part
 from svmdsl.report.page.markup import not_typeset, render
@@ -12,6 +11,7 @@ from svmdsl.report.result import parts
 from svmdsl.report.scores import IN_JSON
 from svmdsl.report.text import Table
 from svmdsl.results import Result
+from svmdsl.study import Study
 
 
 @dataclass(frozen=True)

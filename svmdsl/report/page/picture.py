@@ -5,8 +5,8 @@ from __future__ import annotations
 from base64 import b64encode
 from dataclasses import dataclass
 
-from svmdsl.comparing import Study
 from svmdsl.errors import SvmError
+from svmdsl.study import Study
 from svmdsl.wording import count
 
 PIXELS_AN_INCH = 96

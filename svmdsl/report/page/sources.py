@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pygments.token import Comment, Keyword, Name, Number, Operator
 
-from svmdsl.comparing import Study
+from svmdsl.study import Study
 
 _STYLES = {
     Comment: "comment",
@@ -24,7 +24,7 @@ def of_study(study: Study) -> dict[str, list[tuple[str, str]]]:
     # Our own entry point: a search by name would load other packages' lexers, and might fail there.
     (entry,) = metadata.distribution("svmdsl").entry_points.select(group="pygments.lexers")
     lexer = entry.load()()
-    texts = {run.solution.model: run.solution.program.source.text for run in study.runs}
+    texts = {run.result.model: run.result.program.source.text for run in study.runs}
     return {
         name: [
             (style, "".join(word for _, _, word in tokens))

@@ -6,15 +6,15 @@ import platform
 from importlib import metadata
 
 from svmdsl import backends
-from svmdsl.comparing import Study
 from svmdsl.errors import SvmError
+from svmdsl.study import Study
 
 _LIBRARIES = ("Pyomo", "NumPy", "SciPy", "scikit-learn", "matplotlib")
 
 
 def of_study(study: Study) -> dict[str, list[str]]:
     """As installed here. A cluster's workers may have others."""
-    used = dict.fromkeys(run.solution.solver for run in study.runs if not run.solution.refused)
+    used = dict.fromkeys(run.result.solver for run in study.runs if not run.result.refused)
     solvers = [f"{name} {_of_solver(name)}" for name in used if name != "auto"]
     found = {
         "svmdsl": metadata.version("svmdsl"),

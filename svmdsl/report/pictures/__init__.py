@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from matplotlib.figure import Figure
 
-from svmdsl.comparing import Run, Study
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.report.pictures.layout import compose
 from svmdsl.report.pictures.output import check_format, kept, png
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.results import Result
+from svmdsl.study import Run, Study
 
 __all__ = ["check_drawable", "check_format", "kept", "of_solution", "of_study", "png"]
 
@@ -37,5 +37,5 @@ def of_solution(solution: Result) -> Figure:
 
 def of_study(study: Study) -> Figure:
     """A panel for each run, under the charts of any sweep."""
-    check_drawable(run.solution.program for run in study.runs)
+    check_drawable(run.result.program for run in study.runs)
     return compose(study)

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from svmdsl.comparing import Run, Study
-from svmdsl.comparing.hyperplanes import TOLERANCE
 from svmdsl.report.pictures.rows import matrix_and_truth, undrawable
 from svmdsl.report.pictures.style import LINE
 from svmdsl.report.text import joined, number
+from svmdsl.study import Run, Study
+from svmdsl.study.hyperplanes import TOLERANCE
 
 MOST_PANELS, MOST_WITH_CHARTS = 12, 8
 PROBES = 200
@@ -31,7 +31,7 @@ def choose_panels(study: Study, most: int) -> tuple[list[Panel], int]:
     """The panels, and how many there would be with no limit."""
     alike: dict[tuple[object, ...], list[list[Run]]] = {}
     for run in study.runs:
-        groups = alike.setdefault((run.solution.model, *run.swept.items()), [])
+        groups = alike.setdefault((run.result.model, *run.swept.items()), [])
         if group := next((group for group in groups if _same(group[0], run)), None):
             group.append(run)
         else:
@@ -64,13 +64,13 @@ def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
     """The parameters go in the titles if they all fit, and otherwise the swept ones do."""
 
     def title(run: Run, values: Mapping[str, float]) -> str:
-        return ", ".join([run.solution.model, *settings(values)])
+        return ", ".join([run.result.model, *settings(values)])
 
-    firsts = [group[0] for group in groups if group[0].solution.params]
-    fits = all(len(title(run, run.solution.params)) <= LINE - 10 for run in firsts)
+    firsts = [group[0] for group in groups if group[0].result.params]
+    fits = all(len(title(run, run.result.params)) <= LINE - 10 for run in firsts)
     panels = []
     for group in groups:
-        run, params = group[0], group[0].solution.params
+        run, params = group[0], group[0].result.params
         rest = {name: value for name, value in params.items() if name not in run.swept}
         remarks = [] if fits else [", ".join(settings(rest))]
         remarks += [f"on {joined(each.solver for each in group)}"] * solvers
@@ -80,7 +80,7 @@ def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
 
 def _same(first: Run, second: Run) -> bool:
     """Whether two solvers' runs of one problem would look the same."""
-    one, other = first.solution, second.solution
+    one, other = first.result, second.result
     if first.status != second.status:
         return False
     if one.predictor is None or other.predictor is None or undrawable(one.program):

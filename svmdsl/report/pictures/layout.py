@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
-from svmdsl.comparing import Study
 from svmdsl.report.pictures.charts import draw_charts
 from svmdsl.report.pictures.choice import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
 from svmdsl.report.pictures.lettering import write
@@ -19,6 +18,7 @@ from svmdsl.report.pictures.output import Picture
 from svmdsl.report.pictures.panel import draw_panel
 from svmdsl.report.pictures.style import GREY, INK, Key
 from svmdsl.report.pictures.sweeps import plan_charts
+from svmdsl.study import Study
 from svmdsl.wording import count
 
 # In inches.
@@ -54,7 +54,7 @@ def compose(study: Study) -> Figure:
     for part, row in zip(parts, charts, strict=False):
         draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, key)
 
-    data = study.runs[0].solution.data
+    data = study.runs[0].result.data
     source = replace(data, name=PurePath(data.name).name).describe().partition("; label")[0]
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
     write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)

@@ -23,7 +23,7 @@ MOST_VECTORS = 600
 
 
 def draw_panel(axes: Axes, panel: Panel, key: Key) -> None:
-    solution, fit = panel.run.solution, panel.run.solution.fit
+    solution, fit = panel.run.result, panel.run.result.fit
     task, status = solution.program.task, panel.run.status
     axes.set_box_aspect(scenes.SHAPE)
     if reason := undrawable(solution.program):

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
-from svmdsl.comparing import Baseline, Run, Study
 from svmdsl.problem import Array
 from svmdsl.report.pictures.choice import evenly, settings
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.report.pictures.style import COLOURS, GREY, INK, SHAPES
 from svmdsl.results import Fit
+from svmdsl.study import Baseline, Run, Study
 
 MOST_LINES = len(SHAPES)
 SCORES = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
@@ -69,12 +69,12 @@ class Series:
         means = self.of(lambda run: _score(run, part, score))
         if part != "cv":
             return means, None
-        return means, self.of(lambda r: getattr(getattr(r.solution.cv, score, None), "std", None))
+        return means, self.of(lambda r: getattr(getattr(r.result.cv, score, None), "std", None))
 
     def failed(self, folds: bool) -> Array:
         def failed(run: Run) -> bool:
-            cv = run.solution.cv
-            return not run.solution.solved or bool(folds and cv and cv.failed)
+            cv = run.result.cv
+            return not run.result.solved or bool(folds and cv and cv.failed)
 
         return self.of(failed) == 1
 
@@ -83,12 +83,12 @@ def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
     """A row of charts for each parameter that a model is charted against, and any notes."""
     models: dict[str, list[Run]] = {}
     for run in study.runs:
-        if run.swept and not undrawable(run.solution.program):
-            models.setdefault(run.solution.model, []).append(run)
+        if run.swept and not undrawable(run.result.program):
+            models.setdefault(run.result.model, []).append(run)
     topics: dict[tuple[str, str], list[Run]] = {}
     for runs in models.values():
         parameter = max(runs[0].swept, key=lambda name: len({run.swept[name] for run in runs}))
-        score = SCORES.get(runs[0].solution.program.task or "", "outlier_share")
+        score = SCORES.get(runs[0].result.program.task or "", "outlier_share")
         topics.setdefault((parameter, score), []).extend(runs)
     rows, notes, used = [], [], 0
     for (parameter, score), runs in topics.items():
@@ -120,7 +120,7 @@ class Sweep:
         """Those that any run has a score for."""
         runs = [run for each in self.series for run in each.runs if run]
         tested = any(_score(run, "test", self.score) is not None for run in runs)
-        return ["train", *["test"] * tested, *["cv"] * any(run.solution.cv for run in runs)]
+        return ["train", *["test"] * tested, *["cv"] * any(run.result.cv for run in runs)]
 
     def together(self) -> list[Chart]:
         """One series: its training, test and cross-validated scores share a chart."""
@@ -189,7 +189,7 @@ class Sweep:
         others: list[Baseline | Run] = [*self.study.baselines, *fixed]
         for each, dashes in zip(others, cycle(DASHES)):
             if (value := _score(each, part, self.score)) is not None:
-                model = each.solution.model if isinstance(each, Run) else each.name
+                model = each.result.model if isinstance(each, Run) else each.name
                 look = {"color": GREY, "lw": 1.2, "ls": dashes}
                 found.setdefault((model, round(value, 9)), (each.name + ending, look, value))
         return list(found.values())
@@ -198,10 +198,10 @@ class Sweep:
 def _series(runs: list[Run], parameter: str, places: Array, score: str) -> list[Series]:
     """Solvers that agree all the way along share a line."""
     grouped: dict[str, dict[str, dict[float, Run]]] = {}
-    several = len({run.solution.model for run in runs}) > 1
+    several = len({run.result.model for run in runs}) > 1
     for run in runs:
         rest = settings({name: v for name, v in run.swept.items() if name != parameter})
-        name = ", ".join([run.solution.model] * (several or not rest) + rest)
+        name = ", ".join([run.result.model] * (several or not rest) + rest)
         grouped.setdefault(name, {}).setdefault(run.solver, {})[run.swept[parameter]] = run
     found = []
     for name, solvers in grouped.items():
@@ -221,11 +221,11 @@ def _look(place: int, grade: float | None = None) -> Look:
 
 
 def _fit(run: Run) -> Fit | None:
-    return run.solution.fit if run.solution.solved else None
+    return run.result.fit if run.result.solved else None
 
 
 def _score(each: Run | Baseline, part: str, score: str) -> float | None:
     if part == "cv":
-        spread = getattr(each.solution.cv if isinstance(each, Run) else each.cv, score, None)
+        spread = getattr(each.result.cv if isinstance(each, Run) else each.cv, score, None)
         return spread.mean if spread else None
     return getattr(getattr(_fit(each) if isinstance(each, Run) else each, part, None), score, None)

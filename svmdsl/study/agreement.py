@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from svmdsl.comparing.runs import Run
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.validation import UNFINISHED
+from svmdsl.study.runs import Run
 from svmdsl.wording import listing
 
 OBJECTIVES = 10 * RELATIVE
 """Each checked objective is within `RELATIVE` of the optimum, so two are well within this."""
 
 
-def contests(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def by_stem(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """The runs that differ only by solver, where more than one solver took the model."""
     found: dict[str, list[Run]] = {}
     for run in runs:
-        if not run.solution.refused:
+        if not run.result.refused:
             found.setdefault(run.stem, []).append(run)
     return {stem: group for stem, group in found.items() if len(group) > 1}
 
@@ -34,14 +34,14 @@ def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
 
     if said := told(lambda run: run.status):
         return f"it is {said}"
-    if not runs[0].solution.solved:
+    if not runs[0].result.solved:
         return None
     if _objectives_differ(runs):
-        return f"the objective is {told(lambda run: f'{run.solution.objective:.8g}')}"
+        return f"the objective is {told(lambda run: f'{run.result.objective:.8g}')}"
     if len({plane_of.get(run) for run in runs}) > 1:
         alike = "feasible" if runs[0].status == "feasible" else "optimal to tolerance"
         return f"they found different hyperplanes, each of them {alike}"
-    folds = [fold for run in runs if run.solution.cv for fold in run.solution.cv.folds]
+    folds = [fold for run in runs if run.cv for fold in run.cv.folds]
     if all(fold.status != UNFINISHED for fold in folds) and (said := told(_validation)):
         return f"cross-validation gives {said}"
     return None
@@ -49,13 +49,13 @@ def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
 
 def _objectives_differ(runs: Sequence[Run]) -> bool:
     """An optimum of 0 is only met to rounding, which the gaps to the bounds show."""
-    values = [run.solution.objective or 0.0 for run in runs]
-    gaps = [abs(v - (run.solution.bound or 0.0)) for v, run in zip(values, runs, strict=True)]
+    values = [run.result.objective or 0.0 for run in runs]
+    gaps = [abs(v - (run.result.bound or 0.0)) for v, run in zip(values, runs, strict=True)]
     return max(values) - min(values) > OBJECTIVES * max(map(abs, values)) + 2 * max(gaps)
 
 
 def _validation(run: Run) -> str:
-    cv = run.solution.cv
+    cv = run.cv
     if cv is None or cv.failed:
         return "no score"
     return f"{cv.accuracy.mean:.2%}" if cv.accuracy else "a score"

@@ -21,7 +21,7 @@ TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class Hyperplane:
     space: tuple[object, ...]
     """Only planes over the same features, rows and classes can be compared."""
     direction: Array
@@ -31,11 +31,11 @@ class Plane:
     """Each row's decision, as a multiple of the typical one, which a far outlier does not set."""
 
     @property
-    def mark(self) -> float:
+    def signature(self) -> float:
         """One coordinate of the direction, which rules out most pairs of a long sweep at once."""
         return float(self.direction.sum() / np.sqrt(len(self.direction)))
 
-    def matches(self, other: Plane) -> bool:
+    def matches(self, other: Hyperplane) -> bool:
         return (
             self.space == other.space
             and bool(np.linalg.norm(self.direction - other.direction) <= TOLERANCE)
@@ -46,15 +46,15 @@ class Plane:
 def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
     """The places of the results that have a hyperplane, in groups that share their first's."""
     groups: list[list[int]] = []
-    firsts: list[Plane] = []
-    marks = np.empty(len(results))
+    firsts: list[Hyperplane] = []
+    signatures = np.empty(len(results))
     for place, result in enumerate(results):
         if (plane := _plane(result)) is None:
             continue
-        near = np.flatnonzero(np.abs(marks[: len(firsts)] - plane.mark) <= TOLERANCE)
+        near = np.flatnonzero(np.abs(signatures[: len(firsts)] - plane.signature) <= TOLERANCE)
         same = next((k for k in near if plane.matches(firsts[k])), None)
         if same is None:
-            marks[len(firsts)] = plane.mark
+            signatures[len(firsts)] = plane.signature
             firsts.append(plane)
             groups.append([place])
         else:
@@ -78,7 +78,7 @@ def _space(result: Result) -> tuple[object, ...]:
     return data.schema.feature_names, data.schema.classes, shape
 
 
-def _plane(result: Result) -> Plane | None:
+def _plane(result: Result) -> Hyperplane | None:
     fit, data = result.fit, result.data
     if not result.solved or result.program.task not in ("binary", "outlier"):
         return None
@@ -91,4 +91,4 @@ def _plane(result: Result) -> Plane | None:
     sizes = np.abs(scores)
     # Most rows may lie on the plane, and then the median is only rounding.
     typical = max(np.median(sizes), 1e-8 * sizes.max())
-    return Plane(_space(result), direction / np.linalg.norm(direction), scores / typical)
+    return Hyperplane(_space(result), direction / np.linalg.norm(direction), scores / typical)

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from svmdsl import backends
-from svmdsl.backends import Settings
 from svmdsl.compiler.inputs import as_number
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, load
-from svmdsl.report.text import assignments
-from svmdsl.study.material import check_declared
-from svmdsl.study.trials import Trial
+from svmdsl.study.runs import stem_of
+from svmdsl.study.splits import check_declared
+from svmdsl.study.trials import ModelTrial
 
 ModelRef = str | os.PathLike[str] | Model
 Values = Mapping[str, tuple[float, ...]]
@@ -62,10 +61,10 @@ def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Valu
     return found
 
 
-def solves(models: Sequence[Model], solvers: int, values: Values, cv: int | None) -> int:
+def solves(models: Sequence[Model], solvers: int, values: Values, folds: int) -> int:
     """How many the study has, which must be within the limits."""
     runs = solvers * sum(math.prod(map(len, _own(model, values).values())) for model in models)
-    total = runs * (1 + (cv or 0))
+    total = runs * (1 + folds)
     for size, most, noun in ((runs, MAX_RUNS, "runs"), (total, MAX_SOLVES, "solves")):
         if size > most:
             raise SvmError(
@@ -80,19 +79,18 @@ def trials(
     train: Dataset,
     solvers: Sequence[str],
     values: Values,
-    settings: Settings,
+    solving: Mapping[str, Any],
     timed: bool,
-) -> Iterator[Trial]:
+) -> Iterator[ModelTrial]:
     """One for each combination of the model's values, on each solver."""
     own = _own(model, values)
     for combination in itertools.product(*own.values()):
         given = dict(zip(own, combination, strict=True))
         params = model.bind(train, given).params
         swept = {name: value for name, value in given.items() if len(own[name]) > 1}
-        stem = f"{model.name} {assignments(swept, ' ', 15)}".rstrip()
         for solver in solvers:
-            name = f"{stem} on {solver}" if len(solvers) > 1 else stem
-            yield Trial(name, model, solver, params, given, swept, settings, timed)
+            name = stem_of(model.name, swept) + f" on {solver}" * (len(solvers) > 1)
+            yield ModelTrial(name, model, solver, params, given, swept, solving, timed)
 
 
 def _own(model: Model, values: Values) -> Values:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from svmdsl.comparing.hyperplanes import angle_between, group_by_hyperplane
-from svmdsl.comparing.runs import Baseline, Run
-from svmdsl.comparing.solvers import contests, difference
+from svmdsl.results import Result
 from svmdsl.results.validation import FAILED
+from svmdsl.study.agreement import by_stem, difference
+from svmdsl.study.folds import CrossValidation
+from svmdsl.study.hyperplanes import angle_between, group_by_hyperplane
+from svmdsl.study.runs import Baseline, Row, Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +20,20 @@ class Study:
     runs: tuple[Run, ...]
     """In the order of the models, then of the parameters' values, then of the solvers."""
     baselines: tuple[Baseline, ...] = ()
-    folds: int | None = None
-    seed: int = 0
+    cv: CrossValidation | None = None
     notes: tuple[str, ...] = ()
+    """On the folds."""
     unfinished: tuple[str, ...] = ()
     """The names of the runs and baselines that Ctrl-C came too early for."""
     interrupted: bool = False
+
+    @classmethod
+    def of(cls, result: Result) -> Study:
+        return cls((Run(result.model, result, result.solver, {}),))
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return *self.runs, *self.baselines
 
     @cached_property
     def swept(self) -> tuple[str, ...]:
@@ -33,7 +43,7 @@ class Study:
     @cached_property
     def hyperplanes(self) -> tuple[tuple[Run, ...], ...]:
         """For each distinct hyperplane, the runs that found it."""
-        groups = group_by_hyperplane([run.solution for run in self.runs])
+        groups = group_by_hyperplane([run.result for run in self.runs])
         return tuple(tuple(self.runs[place] for place in group) for group in groups)
 
     @cached_property
@@ -43,23 +53,22 @@ class Study:
 
     def angle(self, first: int, second: int) -> float | None:
         """In degrees, between two of `hyperplanes`. None if their features or classes differ."""
-        return angle_between(*(self.hyperplanes[k][0].solution for k in (first, second)))
+        return angle_between(*(self.hyperplanes[k][0].result for k in (first, second)))
 
     @cached_property
     def disagreements(self) -> dict[str, str]:
         """By a run's stem, a sentence on how the solvers differ there."""
         return {
             stem: f"The solvers differ on {stem}: {how}."
-            for stem, runs in contests(self.runs).items()
+            for stem, runs in by_stem(self.runs).items()
             if (how := difference(runs, self.plane_of))
         }
 
     @property
     def settled(self) -> bool:
         """Whether every run and fold has an answer, though it may be that there is no solution."""
-        validations = [run.solution.cv for run in self.runs] + [b.cv for b in self.baselines]
-        statuses = {fold.status for cv in validations if cv for fold in cv.folds}
-        statuses |= {run.solution.status for run in self.runs}
+        statuses = {fold.status for row in self.rows if row.cv for fold in row.cv.folds}
+        statuses |= {run.result.status for run in self.runs}
         return not statuses & {"unsolved", FAILED} and not any(b.reason for b in self.baselines)
 
     def briefly(self, runs: Sequence[Run], whole_models: bool = True) -> list[str]:
@@ -67,7 +76,7 @@ class Study:
         here = _tally(runs)
 
         def name(run: Run) -> str:
-            options = [("model", run.solution.model)] * whole_models + [("stem", run.stem)]
+            options = [("model", run.result.model)] * whole_models + [("stem", run.stem)]
             return next((key[1] for key in options if here[key] == self._sizes[key]), run.name)
 
         return list(dict.fromkeys(map(name, runs)))
@@ -78,4 +87,4 @@ class Study:
 
 
 def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
-    return Counter(key for r in runs for key in (("model", r.solution.model), ("stem", r.stem)))
+    return Counter(key for r in runs for key in (("model", r.result.model), ("stem", r.stem)))

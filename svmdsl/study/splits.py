@@ -1,0 +1,86 @@
+"""The data of a study: read once, prepared for each kind of model, and split into folds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data import Dataset, Loaded, Request, folds, read
+from svmdsl.data.loaded import Table
+from svmdsl.data.reading import is_source
+from svmdsl.data.schema import scaled, unscaled
+from svmdsl.errors import SvmError
+from svmdsl.options import ColumnRef, DataOptions
+from svmdsl.problem import Array
+from svmdsl.study.folds import CrossValidation
+from svmdsl.wording import suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """All the data of the models that make one request. A worker is sent it once."""
+
+    train: Dataset
+    test: Dataset | None
+    raw: Dataset | None = None
+    """The training data before it was standardized, if there are folds."""
+    held_out: tuple[Array, ...] = ()
+    """For each fold, the positions of its rows."""
+
+    def part(self, fold: int | None) -> tuple[Dataset, Dataset | None]:
+        """The rows to fit and the rows to score: of one fold, or else of the whole."""
+        if fold is None:
+            return self.train, self.test
+        assert self.raw is not None
+        held = np.zeros(self.raw.arrays[self.raw.features or ""].shape[0], dtype=bool)
+        held[self.held_out[fold]] = True
+        return folds.split(self.raw, held, self.train.schema.scaling is not None)
+
+
+def read_splits(
+    requests: Sequence[Request],
+    data: Any,
+    test: Any,
+    options: DataOptions,
+    cv: CrossValidation | None,
+) -> dict[Request, Splits]:
+    loaded = read(data, options)
+    given = [name for name in loaded.arrays if name not in loaded.spare] + list(options.columns)
+    check_declared(given, [w.name for request in requests for w in request.arrays], "array")
+    if is_source(test):
+        test = read(test, replace(options, arrays={}))
+    found = {}
+    for request in dict.fromkeys(requests):
+        spare = bool(set(given) - {wanted.name for wanted in request.arrays})
+        taken = _columns_of_others(request, requests, loaded, options)
+        raw = unscaled(loaded, request, replace(options, drop=(*options.drop, *taken)), spare=spare)
+        train = scaled(raw)
+        folding = (raw, cv.held_out(raw)) if cv and train.features else (None, ())
+        tested = None if test is None else train.schema.transform(test)
+        found[request] = Splits(train, tested, *folding)
+    return found
+
+
+def check_declared(given: Sequence[str], declared: Sequence[str], noun: str) -> None:
+    for name in given:
+        if name not in declared:
+            raise SvmError(
+                f"none of the models has the {noun} {name}",
+                help=suggest(name, dict.fromkeys(declared), f"{noun}s"),
+            )
+
+
+def _columns_of_others(
+    request: Request, requests: Sequence[Request], loaded: Loaded, options: DataOptions
+) -> list[ColumnRef]:
+    """A column that one model reads as its own vector, such as weights, is no other's feature."""
+    if not isinstance(loaded.content, Table) or options.features:
+        return []
+    columns = {c.name: c.name for c in loaded.content.columns if c.name not in loaded.arrays}
+    sources = {**columns, **options.columns}
+    vectors = {wanted.name for other in requests for wanted in other.per_row}
+    foreign = vectors - {wanted.name for wanted in request.arrays}
+    return [column for name, column in sources.items() if name in foreign]
