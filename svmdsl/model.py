@@ -17,8 +17,6 @@ from svmdsl.data import DataOptions, Dataset, Request, Wanted
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Problem
-from svmdsl.report import plans
-from svmdsl.report.plans import Explanation, Export
 from svmdsl.results import Result, build_result
 from svmdsl.rewrites import strict
 from svmdsl.solving.threads import threads_for
@@ -26,6 +24,8 @@ from svmdsl.wording import suggest
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
+
+    from svmdsl.report.plans import Explanation, Export
 
 
 def load(model: str | os.PathLike[str] | Model) -> Model:
@@ -138,6 +138,8 @@ class Model:
         **options: Any,
     ) -> Explanation:
         """How a solve would start. Without the data that it needs, what the text alone says."""
+        from svmdsl.report import plans
+
         if data is None and not data_options(options).arrays:
             outline = plans.without_data(self.name, self.program)
             if outline.needs:
@@ -168,13 +170,14 @@ class Model:
     ) -> Export:
         """Write a .lp, .mps or .nl file of the model as rewritten, but not centred or scaled."""
         from svmdsl.backends import export
+        from svmdsl.report import plans
 
         export.check_format(path)
         dataset = self.prepare(data, **options)
         inputs = self.bind(dataset, params)
         chain = solving.plan(compile_problem(inputs), solver).first.lifted
         notes = plans.export_notes(self.name, inputs.params, chain)
-        return Export(tuple(export.write(chain.problem, path, notes)), dataset, notes)
+        return plans.Export(tuple(export.write(chain.problem, path, notes)), dataset, notes)
 
     def solve(
         self,

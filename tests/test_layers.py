@@ -13,9 +13,9 @@ ANYWHERE = {"errors", "files", "options", "progress", "wording"}
 
 
 def imported(file):
-    """Less `report` where a method imports it: that is how an object shows itself."""
+    """Less `report` in a method, which is how an object shows itself, or for its annotation."""
     module = ast.parse(file.read_text(encoding="utf-8"))
-    classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+    classes = [node for node in module.body if isinstance(node, ast.ClassDef | ast.If)]
     in_methods = {node for each in classes for node in ast.walk(each)}
     for node in ast.walk(module):
         if node in in_methods and getattr(node, "module", "").startswith("svmdsl.report"):

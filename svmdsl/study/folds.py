@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +21,6 @@ class CrossValidation:
 
     folds: int
     seed: int
-
-    def __post_init__(self) -> None:
-        folds, seed = self.folds, self.seed
-        if not (isinstance(folds, Integral) and folds >= 2):
-            raise SvmError(
-                f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5"
-            )
-        if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
-            raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
 
     def held_out(self, data: Dataset) -> tuple[Array, ...]:
         """For each fold, the positions of its rows."""
@@ -53,6 +45,15 @@ class CrossValidation:
             for name, size in zip(data.schema.classes, _sizes(_strata(data)), strict=False)
             if size < self.folds
         )
+
+
+def cross_validation(folds: Any, seed: Any) -> CrossValidation | None:
+    """What the options ask for."""
+    if folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
+        raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5")
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+        raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
+    return None if folds is None else CrossValidation(int(folds), int(seed))
 
 
 def _strata(data: Dataset) -> Array:

@@ -14,7 +14,7 @@ from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.cluster import connected, on_cluster
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.design import ModelRef
-from svmdsl.study.folds import CrossValidation
+from svmdsl.study.folds import CrossValidation, cross_validation
 from svmdsl.study.runs import Baseline, Run
 from svmdsl.study.splits import Splits, read_splits
 from svmdsl.study.study import Study
@@ -54,7 +54,7 @@ def compare(
     are those of `Model.solve`, and `time_limit` is for each solve.
     """
     _check_workers(jobs, cluster)
-    method = None if cv is None else CrossValidation(cv, seed)
+    method = cross_validation(cv, seed)
     loaded = design.load_all(_listed(models))
     chosen = design.known_solvers(_listed(solvers))
     if not loaded or not chosen:
