@@ -26,15 +26,13 @@ from svmdsl.problem import (
     Sparse,
     Variables,
 )
+from svmdsl.problem.structure import analyse
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import Step, curved, restricted, substituted
-
-MAX_INTERCEPTS = 200
-"""In one block, as for one intercept a class."""
+from svmdsl.rewrites.step import Step, restricted, substituted
 
 
 def centre(problem: Problem) -> Step | None:
-    intercepts = _intercepts(problem)
+    intercepts = analyse(problem).intercepts
     done = {block.name for block in intercepts}
     after, shifts = problem, {}
     for block in intercepts:
@@ -52,36 +50,16 @@ def centre(problem: Problem) -> Step | None:
     def back(answer: Answer) -> Answer:
         return restricted(replace(answer, x=moved(answer.x, 1), ray=moved(answer.ray, 0)), problem)
 
-    return Step(
-        "centre", f"centre the data, taking {', '.join(shifts)} as the intercept", after, back
-    )
+    def forward(start: Answer) -> Answer:
+        x = start.x
+        return replace(start, x=x and {**x, **{n: x[n] - s.value(x) for n, s in shifts.items()}})
+
+    summary = f"centre the data, taking {', '.join(shifts)} as the intercept"
+    return Step("centre", summary, after, back, forward)
 
 
 def _is_bounded(block: Variables) -> bool:
     return bool(np.isfinite(block.lower).any() or np.isfinite(block.upper).any())
-
-
-def _intercepts(problem: Problem) -> list[Variables]:
-    """Those with no bounds come first. Only they rule a block out as data."""
-    found, bent = [], curved(problem)
-    for name, block in problem.variables.items():
-        if block.integer or name in bent or not 0 < block.size <= MAX_INTERCEPTS:
-            continue
-        columns = [r.body.linear[name] for r in problem.rows.values() if name in r.body.linear]
-        tallest = max(columns, key=lambda column: column.shape[0], default=None)
-        if tallest is not None and tallest.shape[0] >= 2 * block.size and _is_level(tallest, block):
-            found.append(block)
-    return sorted(found, key=_is_bounded)
-
-
-def _is_level(columns: Operator, block: Variables) -> bool:
-    """A scalar, or a block whose entries are all of one size, as no measured feature's are."""
-    if not block.grid.shape:
-        return True
-    if columns.is_dense and block.size > 1:
-        return False
-    sizes = np.abs(columns.sparse().data)
-    return len(sizes) >= 2 * block.size and bool(np.all(sizes == sizes[0]))
 
 
 def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expression | None:

@@ -43,14 +43,16 @@ def _centred(problem: Problem, level: Rows, means: dict[str, Array]) -> Step:
         if name in means
     ]
 
-    def shifted(y: Point | None) -> Point | None:
-        return y and {
-            **y,
-            level.name: y[level.name] - sum(m @ y[name] for name, m in means.items()),
-        }
+    def shifted(y: Point | None, sign: int = -1) -> Point | None:
+        if y is None:
+            return None
+        return {**y, level.name: y[level.name] + sign * sum(m @ y[n] for n, m in means.items())}
+
+    def forward(start: Answer) -> Answer:
+        return replace(start, duals=shifted(start.duals, 1))
 
     def back(answer: Answer) -> Answer:
         return replace(answer, duals=shifted(answer.duals), farkas=shifted(answer.farkas))
 
     summary = f"centre the data, by subtracting multiples of {level.name}"
-    return Step("centre", summary, problem.including(*changed), back)
+    return Step("centre", summary, problem.including(*changed), back, forward)

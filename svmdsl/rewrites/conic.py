@@ -45,10 +45,22 @@ def conic(problem: Problem) -> Step | None:
     def back(answer: Answer) -> Answer:
         return replace(answer, duals=folded(answer.duals), farkas=folded(answer.farkas))
 
+    def forward(start: Answer) -> Answer:
+        if start.x is None or start.duals is None:
+            return replace(start, duals=None)
+        unfolded = {name: _unfolded(*made[name], start.x, start.duals[name]) for name in made}
+        return replace(start, duals={**start.duals, **unfolded})
+
     after = problem.without(made).including(*(cones for cones, _ in made.values()))
-    return Step(
-        "conic", "write each convex quadratic constraint as a second-order cone", after, back
-    )
+    summary = "write each convex quadratic constraint as a second-order cone"
+    return Step("conic", summary, after, back, forward)
+
+
+def _unfolded(cones: Cones, fold: Operator, x: Point, y: Array) -> Array:
+    """The multipliers that lie along each cone's normal at x, and fold to y."""
+    normal = np.append(cones.head.value(x), -cones.tail.value(x))
+    lengths = y / fold.dot(normal)
+    return normal * np.append(lengths, lengths[cones.owners])
 
 
 def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Operator]:

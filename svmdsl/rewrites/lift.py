@@ -10,7 +10,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from svmdsl.problem import Expression, Grid, Problem, Rows, Variables
+import numpy as np
+
+from svmdsl.problem import Answer, Expression, Grid, Problem, Products, Rows, Variables
 from svmdsl.problem.kind import is_sum_of_squares
 from svmdsl.rewrites.step import Step, restricted
 
@@ -19,22 +21,32 @@ def lift(problem: Problem) -> Step | None:
     if problem.objective is None or not is_sum_of_squares(problem.objective):
         return None
     after, objective = problem, problem.objective.affine_part
+    lifted: list[tuple[Variables, Rows, Products]] = []
     for each in problem.objective.products:
         inner = each.left
         if not _is_plain(inner):
             residual = Variables.added(after.fresh("residual"), inner.size)
             body, grid = residual.expression - inner, Grid.plain(inner.size)
-            after = after.including(
-                residual, Rows(after.fresh(f"{residual.name}_is"), body, "==", grid)
-            )
+            rows = Rows(after.fresh(f"{residual.name}_is"), body, "==", grid)
+            after = after.including(residual, rows)
+            lifted.append((residual, rows, each))
             inner = residual.expression
         objective += Expression.product(inner, inner, each.weights)
-    if after is problem:
+    if not lifted:
         return None
+
+    def forward(start: Answer) -> Answer:
+        if start.x is None:
+            return start
+        x, duals = dict(start.x), dict(start.duals or {})
+        for residual, rows, squares in lifted:
+            x[residual.name] = squares.left.value(start.x)
+            duals[rows.name] = 2 * squares.weights.tdot(np.ones(1)) * x[residual.name]
+        return replace(start, x=x, duals=duals)
+
     summary = "give each squared expression a variable of its own"
-    return Step(
-        "lift", summary, replace(after, objective=objective), lambda a: restricted(a, problem)
-    )
+    after = replace(after, objective=objective)
+    return Step("lift", summary, after, lambda answer: restricted(answer, problem), forward)
 
 
 def _is_plain(inner: Expression) -> bool:

@@ -74,8 +74,16 @@ def _merged(problem: Problem, u: Variables) -> Step | None:
             answer, x=x, ray=ray, duals=shared(answer.duals), farkas=shared(answer.farkas)
         )
 
+    def forward(start: Answer) -> Answer:
+        if (y := start.duals) is None:
+            return start
+        duals = {name: y[name] * slopes[name] for name in holders}
+        duals[user.name] = -y[user.name] * slopes[user.name] - sum(duals.values())
+        return replace(start, duals={**y, **duals})
+
     after = problem.without([u.name, user.name]).including(*new)
-    return Step("merge", "join rows that are linked only by a slack between them", after, back)
+    summary = "join rows that are linked only by a slack between them"
+    return Step("merge", summary, after, back, forward)
 
 
 def _are_opposite(needs: list[Expression]) -> bool:

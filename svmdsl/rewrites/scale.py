@@ -62,7 +62,11 @@ def scale(problem: Problem, value: float | None = None) -> Step:
             bound=None if answer.bound is None else answer.bound * divisor,
         )
 
-    return Step("scale", "scale the variables, rows and objective to sizes near 1", after, back)
+    def forward(start: Answer) -> Answer:
+        return replace(start, x=_over(start.x, columns), duals=_over(start.duals, rows, divisor))
+
+    summary = "scale the variables, rows and objective to sizes near 1"
+    return Step("scale", summary, after, back, forward)
 
 
 def cost_range(problem: Problem) -> tuple[float, float]:
@@ -81,6 +85,10 @@ def _scales(
     columns |= _restrained(problem, columns, form, value)
     levels = [level for level in form.levels(columns).values() if level] or [1.0]
     return columns, rows, (min(levels), max(levels))
+
+
+def _over(point: Point | None, scales: Point, factor: float = 1.0) -> Point | None:
+    return point and {name: values / scales[name] / factor for name, values in point.items()}
 
 
 def _times(point: Point | None, scales: Point, factor: float = 1.0) -> Point | None:

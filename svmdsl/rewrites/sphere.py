@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Expression, Problem, Rows
+from svmdsl.problem.cones import SECOND_ORDER
 from svmdsl.rewrites.step import sole_term, uses
 
 
@@ -39,7 +40,8 @@ def _from_norm(rows: Rows, problem: Problem) -> Sphere | None:
     name, slope = term
     radius = -float(rows.body.constant[0]) / slope
     for cone in problem.cones.values():
-        if cone.defines == name and sole_term(cone.head) == (name, 1.0) and radius > 0:
+        is_norm = cone.kind is SECOND_ORDER and cone.defines == name
+        if is_norm and sole_term(cone.head) == (name, 1.0) and radius > 0:
             return Sphere(rows, cone.tail, radius, slope, (rows.name, cone.name, name))
     return None
 

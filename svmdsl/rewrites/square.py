@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Answer, Dense, Expression, Problem
+from svmdsl.problem.cones import SECOND_ORDER
 from svmdsl.rewrites.step import Step, sole_term, uses
 
 
@@ -23,7 +24,9 @@ def square(problem: Problem) -> Step | None:
         return None
     name, slope = term
     cone = next((c for c in problem.cones.values() if sole_term(c.head) == (name, 1.0)), None)
-    if cone is None or cone.defines != name or slope <= 0 or uses(problem, name) != 2:
+    if cone is None or cone.kind is not SECOND_ORDER or cone.defines != name:
+        return None
+    if slope <= 0 or uses(problem, name) != 2:
         return None
     offset = float(problem.objective.constant[0])
     halves = Dense.of(np.full((1, cone.tail.size), 0.5))

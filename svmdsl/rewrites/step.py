@@ -72,10 +72,3 @@ def sole_term(expression: Expression | None) -> tuple[str, float] | None:
 def uses(problem: Problem, name: str) -> int:
     """How many of the problem's expressions have this block in them."""
     return sum(name in expression.names for expression in problem.expressions())
-
-
-def curved(problem: Problem) -> set[str]:
-    """The blocks that are in a product or a cone."""
-    parts = [side for e in problem.expressions() for p in e.products for side in (p.left, p.right)]
-    parts += [part for cones in problem.cones.values() for part in (cones.head, cones.tail)]
-    return {name for part in parts for name in part.names}

@@ -13,8 +13,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Diagonal, Point, Problem, Rows, Variables
-from svmdsl.rewrites.step import LONG, Step, curved, substituted
+from svmdsl.problem import Answer, Array, Point, Problem, Rows, Variables
+from svmdsl.problem.structure import analyse
+from svmdsl.rewrites.step import LONG, Step, substituted
 
 
 def substitute(problem: Problem) -> Step | None:
@@ -22,38 +23,40 @@ def substitute(problem: Problem) -> Step | None:
         if rows.relation != "==" or rows.size < LONG or rows.body.products:
             continue
         for name, block in reversed(list(rows.body.linear.items())):
-            v = problem.variables[name]
-            floored = np.isfinite(v.lower)
-            simple = (
-                not (v.integer or np.isfinite(v.upper).any()) and floored.any() == floored.all()
-            )
-            if (
-                simple
-                and (slope := block.as_diagonal()) is not None
-                and slope.all()
-                and name not in curved(problem)
-            ):
-                return _solved_for(problem, rows, v, Diagonal(slope))
+            v, slope = problem.variables[name], block.as_diagonal()
+            if slope is not None and slope.all() and _can_go(problem, v):
+                return _solved_for(problem, rows, v, slope)
     return None
 
 
-def _solved_for(problem: Problem, rows: Rows, v: Variables, slope: Diagonal) -> Step:
-    value = rows.body.without(v.name).scaled(-1 / slope.values)
+def _can_go(problem: Problem, v: Variables) -> bool:
+    floored = np.isfinite(v.lower)
+    if v.integer or np.isfinite(v.upper).any() or floored.any() != floored.all():
+        return False
+    return v.name not in analyse(problem).curved
+
+
+def _solved_for(problem: Problem, rows: Rows, v: Variables, slope: Array) -> Step:
+    value = rows.body.without(v.name).scaled(-1 / slope)
     others = problem.without([rows.name])
     after = substituted(others, {v.name: value}).without([v.name])
     if np.isfinite(v.lower).all():
         after = after.including(replace(rows, body=value + -v.lower, relation=">="))
 
+    def pull(y: Point, objective: float) -> Array:
+        """The Lagrangian's slope in v, which the equality and v's bound take up between them."""
+        total = np.zeros(v.size)
+        for name, each in others.rows.items():
+            if v.name in each.body.linear:
+                total -= each.body.linear[v.name].tdot(y[name])
+        if problem.objective is not None and v.name in problem.objective.linear:
+            total += problem.objective.linear[v.name].tdot(np.array([objective]))
+        return total
+
     def levelled(y: Point | None, objective: float) -> Point | None:
         if y is None:
             return None
-        pull = -y.get(rows.name, np.zeros(v.size))
-        for name, each in others.rows.items():
-            if v.name in each.body.linear:
-                pull -= each.body.linear[v.name].tdot(y[name])
-        if problem.objective is not None and v.name in problem.objective.linear:
-            pull += problem.objective.linear[v.name].tdot(np.array([objective]))
-        return {**y, rows.name: pull / slope.values}
+        return {**y, rows.name: (pull(y, objective) - y.get(rows.name, 0)) / slope}
 
     def back(answer: Answer) -> Answer:
         return replace(
@@ -64,6 +67,10 @@ def _solved_for(problem: Problem, rows: Rows, v: Variables, slope: Diagonal) -> 
             farkas=levelled(answer.farkas, 0.0),
         )
 
-    return Step(
-        "substitute", f"solve {rows.name} for {v.name}, and put that in its place", after, back
-    )
+    def forward(start: Answer) -> Answer:
+        if (y := start.duals) is None:
+            return start
+        return replace(start, duals={**y, rows.name: pull(y, 1.0) - y[rows.name] * slope})
+
+    summary = f"solve {rows.name} for {v.name}, and put that in its place"
+    return Step("substitute", summary, after, back, forward)

@@ -1,0 +1,198 @@
+"""Each rewrite, as a model before and a model after, and its maps between the two."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import svmdsl
+from svmdsl import rewrites, solving
+from svmdsl.backends import Settings
+from svmdsl.certify import check_point
+from svmdsl.problem import Answer
+from svmdsl.rewrites import Chain
+from tests.rewrites.fix_integer import fix_integer
+
+LONG = "data c[n] = [" + ", ".join(str(k % 7 - 3 + k / 500) for k in range(201)) + "]\n"
+PLANE = (
+    "data X[n, d] = [[0, 1], [1, 0], [3, 4], [5, 2]]\ndata y[n] = [-1, -1, 1, 1]\nvar w[d]\nvar b\n"
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    rewrite: rewrites.Rewrite
+    before: str
+    after: str
+    """With its variables and constraints in the order that the rewrite leaves them."""
+
+
+CASES = {
+    "unit norm": Case(
+        rewrites.unit_norm,
+        PLANE + "var M\nmaximize 3 * M\nsubject to\nw @ w == 4\ny * (X @ w + b) >= M",
+        PLANE + "minimize norm(w)\nsubject to y * (X @ w + b) >= 1",
+    ),
+    "endless margin": Case(
+        rewrites.endless_margin,
+        PLANE + "var M\nmaximize M\nsubject to\nw @ w == 1\ny * (X @ w) + b >= M",
+        PLANE + "subject to\ny * (X @ w) + b > 1\nw == 0",
+    ),
+    "relax": Case(
+        rewrites.relax,
+        "var x[2]\nmaximize [3, 4] @ x\nsubject to x @ x == 4",
+        "var x[2]\nmaximize [3, 4] @ x\nsubject to x @ x <= 4",
+    ),
+    "strict bound": Case(
+        rewrites.strict,
+        "var x\nmaximize x\nsubject to\nx > 1\nx <= 2",
+        "var x\nmaximize x\nsubject to\nx >= 1\nx <= 2",
+    ),
+    "strict homogeneous": Case(
+        rewrites.strict,
+        "var x[2] in [-1, 1]\nsubject to\nx[1] > 2 * x[2]\nx[2] > 0",
+        "var x[2]\nsubject to\nx[1] >= 2 * x[2] + 1\nx[2] >= 1",
+    ),
+    "strict with constants": Case(
+        rewrites.strict,
+        "var x\nsubject to\nx > 1\nx < 2",
+        "var x\nvar s in [0, 1]\nmaximize s\nsubject to\nx >= 1 + s\nx + s <= 2",
+    ),
+    "square": Case(
+        rewrites.square,
+        "var x[2]\nminimize 3 * norm(x - 1) + 5\nsubject to x[1] + 2 * x[2] >= 8",
+        "var x[2]\nminimize sum((x - 1)^2) / 2\nsubject to x[1] + 2 * x[2] >= 8",
+    ),
+    "conic ball": Case(
+        rewrites.conic,
+        "var x[2]\nmaximize [3, 4] @ x\nsubject to x @ x <= 4",
+        "var x[2]\nmaximize [3, 4] @ x\nsubject to norm(x) <= 2",
+    ),
+    "conic bowl": Case(
+        rewrites.conic,
+        "var x\nvar a\nminimize a - 3 * x\nsubject to x^2 <= a",
+        "var x\nvar a\nminimize a - 3 * x\nsubject to norm([2 * x, a - 1]) <= a + 1",
+    ),
+    "substitute": Case(
+        rewrites.substitute,
+        LONG + "var m\nvar p[n] >= 0\nvar q[n] >= 0\nminimize sum(p) + 2 * sum(q)\n"
+        "subject to c - m - p + q == 0",
+        LONG + "var m\nvar p[n] >= 0\nminimize sum(p) + 2 * sum(p + m - c)\n"
+        "subject to p + m - c >= 0",
+    ),
+    "merge": Case(
+        rewrites.merge,
+        LONG + "var m\nvar u[n]\nvar t[n] >= 0\nminimize sum(t) + m^2\n"
+        "subject to\nu >= c - m\nu >= m - c\nt + 1 >= u",
+        LONG + "var m\nvar t[n] >= 0\nminimize sum(t) + m^2\n"
+        "subject to\nt + 1 >= c - m\nt + 1 >= m - c",
+    ),
+    "lift": Case(
+        rewrites.lift,
+        PLANE + "minimize 2 * sum((X @ w + b - y)^2) + w @ w",
+        PLANE + "var r[n]\nminimize 2 * sum(r^2) + w @ w\nsubject to r - (X @ w + b - y) == 0",
+    ),
+    "centre": Case(
+        rewrites.centre,
+        PLANE + "minimize w @ w\nsubject to y * ((X + 100) @ w + b) >= 1",
+        PLANE + "minimize w @ w\nsubject to y * (X @ w - [2.25, 1.75] @ w + b) >= 1",
+    ),
+    "centre rows": Case(
+        rewrites.centre_rows,
+        "var a[3] >= 0\nvar w\nminimize w^2 / 2 - sum(a)\nsubject to\n"
+        "[1, 1, -1] @ a == 0\n[101, 102, -97] @ a - w == 0",
+        "var a[3] >= 0\nvar w\nminimize w^2 / 2 - sum(a)\nsubject to\n"
+        "[1, 1, -1] @ a == 0\n[1, 2, 3] @ a - w == 0",
+    ),
+    "scale": Case(
+        rewrites.scale,
+        "var x[2] in [0, 4096]\nminimize 8 * x[1] + 2048 * x[2]\n"
+        "subject to x[1] / 4 + 64 * x[2] >= 16",
+        "var x[2] in [0, [64, 16384]]\nminimize x[1] + x[2]\nsubject to x[1] + x[2] >= 1",
+    ),
+}
+each_case = pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))
+
+
+def compiled(text):
+    return svmdsl.parse(text).compile()
+
+
+def observed(problem, values):
+    """The objective and each constraint's room, where the variables have these values and each
+    helper of the compiler's is what it stands for. No name is compared."""
+    x, used = {}, 0
+    for name, block in problem.variables.items():
+        x[name], used = values[used : used + block.size], used + block.size
+        used -= block.size * (block.definition is not None)
+    helped = problem.completed(x)
+    for cones in problem.cones.values():
+        if cones.defines:
+            helped[cones.defines] = cones.norms(helped)
+    found = {"cost": [problem.cost(helped)], ">=": [], ">": [], "==": []}
+    for rows in problem.rows.values():
+        found[rows.relation] += list(rows.body.value(helped))
+    for cones in (each for each in problem.cones.values() if not each.defines):
+        found[">="] += list(cones.head.value(helped) - cones.norms(helped))
+    for block in (each for each in problem.variables.values() if each.grid.size):
+        if not any(cones.defines == block.name for cones in problem.cones.values()):
+            found["cost"] += [*block.lower, *block.upper]
+    return found
+
+
+def test_every_rewrite_has_a_case():
+    registered = {rewrites.scale, *rewrites.EXACT}.union(
+        *rewrites.FOR_FORM.values(),
+        *([each.rewrite, *dict(each.sequels).values()] for each in rewrites.TENTATIVE),
+    )
+    assert registered == {case.rewrite for case in CASES.values()}
+
+
+@each_case
+def test_the_model_before_becomes_the_model_after(case):
+    got, expected = case.rewrite(compiled(case.before)).problem, compiled(case.after)
+    for values in np.random.default_rng(0).standard_normal((3, 500)):
+        for key, each in observed(got, values).items():
+            assert each == approx(observed(expected, values)[key]), key
+
+
+@each_case
+def test_an_answer_goes_back_and_then_forward_to_where_it_was(case):
+    chain = Chain.through(compiled(case.before), case.rewrite)
+    inner = solving.solve(chain.problem, "clarabel", Settings()).answer
+    outer = chain.back(inner)
+    assert outer.status != "unsolved", outer.reason
+    start = chain.forward(outer)
+    if outer.status == "unbounded":
+        assert start is None
+        return
+    assert check_point(chain.problem, start.x).violation <= 1e-7
+    if chain.problem.objective is None:
+        return
+    for name, values in start.x.items():
+        assert values == approx(inner.x[name], abs=1e-5), name
+    for name in inner.duals if outer.duals else ():
+        assert start.duals[name] == approx(inner.duals[name], abs=1e-4), name
+
+
+def test_a_new_rewrite_is_one_file_and_one_line(monkeypatch):
+    model = svmdsl.parse(
+        "var j integer in [0.5, 1.5]\nvar k integer in [2, 2.5]\nvar x\nminimize (x - j)^2 + k"
+    )
+    with pytest.raises(svmdsl.SvmError, match="integer"):
+        model.solve(solver="piqp")
+    monkeypatch.setattr(rewrites, "EXACT", [*rewrites.EXACT, fix_integer])
+    assert [each.summary for each in model.explain().rewrites[:2]] == ["fix j", "fix k"]
+    result = model.solve(solver="piqp")
+    assert (result.status, result.objective, result["x"]) == ("optimal", approx(2), approx(1))
+
+
+def test_a_start_that_does_not_fit_is_dropped():
+    chain = Chain(compiled("var x[2]\nvar z\nminimize z\nsubject to\nc: x >= z\nd: z >= 0"))
+    x = {"x": np.ones(2), "z": np.ones(1)}
+    assert chain.forward(Answer("optimal", {**x, "x": np.ones(3)})) is None
+    assert chain.forward(Answer("optimal", {**x, "z": np.array([np.nan])})) is None
+    start = chain.forward(Answer("optimal", {"z": x["z"]}, {"c": np.ones(2), "gone": np.ones(1)}))
+    assert start.x is None
+    assert {name: list(y) for name, y in start.duals.items()} == {"c": [1, 1], "d": [0]}
