@@ -4,26 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 from svmdsl.report import angles
 from svmdsl.report.text import assignments, joined
-from svmdsl.results import Validation
+from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
-from svmdsl.study import Baseline, Run, Study
+from svmdsl.study import Run, Study
 from svmdsl.study.agreement import by_stem
 from svmdsl.wording import count, listing
 
+T = TypeVar("T")
 Remarks = Callable[[Run], Iterable[str]]
 
 
 def preamble(study: Study) -> list[str]:
     """What was read, and how it was run."""
     once = partial(_said_once, study)
-    solvers = {run.result.solver for run in study.runs}
     return [
         *once(lambda run: [run.result.data.describe()]),
-        *once(lambda run: run.result.data.notes, "note: "),
-        *([f"solver: {solvers.pop()}"] if len(solvers) == 1 else []),
+        *once(lambda run: run.result.notes, "note: "),
+        *(f"solver: {name}" for name in study.solvers_used if len(study.solvers_used) == 1),
         *once(_fixed_parameters, "parameters: "),
         *_method(study),
         *(f"note: {note}" for note in study.notes),
@@ -38,7 +39,7 @@ def findings(study: Study) -> list[str]:
         *_solver_agreement(study),
         *_reasons(study),
         *_lost_folds(study),
-        *_said_once(study, lambda run: run.result.warnings, "warning: "),
+        *_said_once(study, _warnings, "warning: "),
         *_interruption(study),
     ]
 
@@ -68,7 +69,7 @@ def _fixed_parameters(run: Run) -> list[str]:
 
 
 def _method(study: Study) -> Iterator[str]:
-    kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.result.cv}
+    kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.cv}
     if study.cv and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
         folds = f"{study.cv.folds} {kind} folds, seed {study.cv.seed}"
@@ -79,14 +80,8 @@ def _method(study: Study) -> Iterator[str]:
         on = ""
         if 0 < len(alike) < len(study.runs):
             on = f" (on the data of {joined(study.briefly(alike))})"
-        yield f"baselines: {'; '.join(map(_meaning, study.baselines))}{on}"
-
-
-def _meaning(baseline: Baseline) -> str:
-    if baseline.name == "knn":
-        return f"knn asks the {baseline.params.get('k', 'k')} nearest rows"
-    guess = "the commonest class" if baseline.data.schema.classes else "the mean"
-    return f"{baseline.name} predicts {guess}"
+        methods = (f"{each.name} {each.method}" for each in study.baselines)
+        yield f"baselines: {'; '.join(methods)}{on}"
 
 
 def _same_hyperplanes(study: Study) -> list[str]:
@@ -134,30 +129,45 @@ def _reasons(study: Study) -> Iterator[str]:
 def _lost_folds(study: Study) -> Iterator[str]:
     lost = [
         (study.briefly(runs), why)
-        for why, runs in _sharing(study, lambda run: _why_no_score(run.result.cv)).items()
+        for why, runs in _sharing(study, lambda run: _why_no_score(run.cv)).items()
     ]
     lost += [([each.name], why) for each in study.baselines for why in _why_no_score(each.cv)]
     for who, why in lost:
         yield f"{joined(who)} {'has' if len(who) == 1 else 'have'} no cv score: {why}."
 
 
-def _why_no_score(cv: Validation | None) -> Sequence[str]:
-    if cv is None:
-        return []
-    causes: dict[str, list[int]] = {}
-    for number in cv.failed:
-        fold = cv.folds[number - 1]
-        if fold.status != UNFINISHED:
-            told = fold.reason and fold.status in (FAILED, "unsolved")
-            cause = f"{fold.status} ({fold.reason})" if told else str(fold.status)
-            causes.setdefault(cause, []).append(number)
+def _why_no_score(cv: Validation | None) -> list[str]:
+    def cause(fold: Fold) -> list[tuple[str | None, str | None]]:
+        told = fold.reason if fold.status in (FAILED, "unsolved") else None
+        return [] if fold.scores or fold.status == UNFINISHED else [(fold.status, told)]
+
     parts = []
-    for cause, numbers in causes.items():
-        one = len(numbers) == 1 or len(numbers) == len(cv.folds)
-        which = "fold" + "s" * (len(numbers) > 1) + f" {listing(numbers)}"
-        verb = "" if cause.startswith(FAILED) else "is " if one else "are "
-        parts.append(f"{'every fold' if len(numbers) == len(cv.folds) else which} {verb}{cause}")
+    for (status, reason), which, several in _folds_with(cv, cause):
+        verb = "" if status == FAILED else "are " if several else "is "
+        parts.append(f"{which} {verb}{status}" + (f" ({reason})" if reason else ""))
     return ["; ".join(parts)] if parts else []
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    yield from run.result.warnings
+    for warning, which, _ in _folds_with(run.cv, lambda fold: fold.warnings):
+        yield f"in {which}, {warning}"
+
+
+def _folds_with(
+    cv: Validation | None, tell: Callable[[Fold], Iterable[T]]
+) -> Iterator[tuple[T, str, bool]]:
+    """Each thing that is told of some folds, those folds in words, and whether that is a plural."""
+    folds = cv.folds if cv else ()
+    found: dict[T, list[int]] = {}
+    for number, fold in enumerate(folds, 1):
+        for thing in tell(fold):
+            found.setdefault(thing, []).append(number)
+    for thing, numbers in found.items():
+        if len(numbers) == len(folds):
+            yield thing, "every fold", False
+        else:
+            yield thing, f"fold{'s' * (len(numbers) > 1)} {listing(numbers)}", len(numbers) > 1
 
 
 def _interruption(study: Study) -> list[str]:

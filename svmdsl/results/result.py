@@ -98,12 +98,12 @@ class Result:
         """One row, with the columns of a comparison's frame."""
         from svmdsl.report import frames
 
-        return frames.of_solution(self)
+        return frames.of_result(self)
 
     def _repr_html_(self) -> str:
         from svmdsl.report.page import fragments
 
-        return fragments.of_solution(self)
+        return fragments.of_result(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the predictor, for `svmdsl.load_fit` and `svmdsl predict`."""

@@ -41,6 +41,14 @@ class Study:
         return tuple(dict.fromkeys(name for run in self.runs for name in run.swept))
 
     @cached_property
+    def solvers_asked(self) -> frozenset[str]:
+        return frozenset(run.solver for run in self.runs)
+
+    @cached_property
+    def solvers_used(self) -> frozenset[str]:
+        return frozenset(run.result.solver for run in self.runs)
+
+    @cached_property
     def hyperplanes(self) -> tuple[tuple[Run, ...], ...]:
         """For each distinct hyperplane, the runs that found it."""
         groups = group_by_hyperplane([run.result for run in self.runs])

@@ -105,7 +105,7 @@ def test_many_folds_go_on_in_a_further_table(sections):
     expected = -cross_val_score(DummyRegressor(), X, y, cv=folds, scoring=rmse)
     shown = [float(cell) for row in rows(found) if row[0] == "majority" for cell in row[1:]]
     assert shown == pytest.approx(expected, rel=1e-3)
-    assert "RMSE on held-out fold 11 of 11" in found
+    assert "Root mean squared error on held-out fold 11 of 11" in found
 
 
 def test_only_the_solvers_that_ran_have_their_versions(sections):

@@ -63,7 +63,7 @@ def test_regression_shows_rmse_and_r2():
     shown = words(describe(next(iter(comparison))))
     assert "RMSE 0.5 on 4 training rows, with R² 0.5 RMSE 1 on 2 test rows, with R² 0.75" in shown
     table = words(comparison.table(80))
-    assert "RMSE R² test RMSE test R²" in table and "0.5 0.5 1 0.75" in table
+    assert "RMSE test RMSE R² test R²" in table and "0.5 1 0.5 0.75" in table
 
 
 def test_outliers_are_counted():

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report import angles, comparison, remarks
-from svmdsl.report.page import data, folds, legend, picture, sources, versions
+from svmdsl.report.page import data, folds, picture, sources, versions
 from svmdsl.report.page.markup import plain, render
 from svmdsl.report.text import joined
 from svmdsl.study import Study
@@ -17,14 +17,13 @@ NAMED_IN_TITLE = 3
 
 def of_study(study: Study, command: str | None = None) -> str:
     """`command` is the command line that made the study, or None for a call from Python."""
-    table = comparison.table(study)
     return render(
         "page.html",
         plain,
         title=_title(study),
         preamble=remarks.preamble(study),
-        table=table,
-        legend=legend.of_columns(table.rows[0][table.keys :]),
+        table=comparison.table(study),
+        legend=comparison.legend(study),
         findings=remarks.findings(study),
         angles=angles.table(study),
         picture=picture.of_study(study),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -10,9 +11,8 @@ import numpy as np
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report import remarks
-from svmdsl.report.comparison import DIGITS
-from svmdsl.report.text import NOTHING, Table, number
-from svmdsl.results import Scores
+from svmdsl.report.columns import figure
+from svmdsl.report.text import NOTHING, Table
 from svmdsl.study import Run, Study
 from svmdsl.wording import count, listing
 
@@ -40,24 +40,19 @@ def class_tables(study: Study) -> list[tuple[str, Table]]:
 
 
 def _shared(
-    study: Study, tell: Callable[[Dataset, Scores | None], Iterable[T]]
+    study: Study, tell: Callable[[Dataset, Dataset | None], Iterable[T]]
 ) -> Iterator[tuple[T, str]]:
     """Each distinct thing told of the data, and which runs it is for unless it is for all."""
-    readers: dict[Dataset, list[Run]] = {}
-    for run in study.runs:
-        readers.setdefault(run.result.data, []).append(run)
     told: dict[T, list[Run]] = {}
-    for data, runs in readers.items():
-        fits = (run.result.fit for run in runs)
-        tests = [fit.test for fit in fits if fit]
-        tests += [each.test for each in study.baselines if each.data is data]
-        for thing in dict.fromkeys(tell(data, next(filter(None, tests), None))):
-            told.setdefault(thing, []).extend(runs)
+    tell_once = cache(lambda train, test: dict.fromkeys(tell(train, test)))
+    for run in study.runs:
+        for thing in tell_once(run.result.data, run.result.test):
+            told.setdefault(thing, []).append(run)
     for thing, runs in told.items():
         yield thing, remarks.whose(study, runs)
 
 
-def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
+def _facts(data: Dataset, test: Dataset | None) -> Iterator[tuple[str, str]]:
     schema, target = data.schema, data.schema.request.target
     if not data.arrays:
         yield "source", "none was read: any data is written in the model"
@@ -76,9 +71,9 @@ def _facts(data: Dataset, test: Scores | None) -> Iterator[tuple[str, str]]:
     for name, array in data.arrays.items():
         if name != data.features and not (labelled and name == target):
             yield "arrays", f"{name}[{', '.join(map(str, array.shape))}]".removesuffix("[]")
-    if test:
-        yield "test data", count(test.rows, "row")
-    yield from (("notes", note) for note in data.notes)
+    if test and test.features:
+        yield "test data", count(test.arrays[test.features].shape[0], "row")
+    yield from (("notes", note) for note in data.notes + (test.notes if test else ()))
 
 
 def _label(data: Dataset) -> str:
@@ -86,24 +81,23 @@ def _label(data: Dataset) -> str:
     if schema.classes:
         return f"{schema.label}: {count(len(schema.classes), 'class')}"
     values = data.arrays[schema.request.target or ""]
-    low, high, mean = (number(each, DIGITS) for each in (values.min(), values.max(), values.mean()))
+    low, high, mean = (figure(each) for each in (values.min(), values.max(), values.mean()))
     return f"{schema.label}: from {low} to {high}, with mean {mean}"
 
 
-def _rows_by_class(data: Dataset, test: Scores | None) -> Iterator[tuple[tuple[str, ...], ...]]:
+def _rows_by_class(data: Dataset, test: Dataset | None) -> Iterator[tuple[tuple[str, ...], ...]]:
     coding = data.schema.coding
     if coding is None:
         return
-    labels, size = data.arrays[data.schema.request.target or ""], len(coding.names)
-    places = labels > 0 if coding.binary else labels - 1
-    sizes = np.bincount(places.astype(np.intp), minlength=size)
+    target, size = data.schema.request.target or "", len(coding.names)
     columns = {
         "class": coding.names,
         "coded as": ("-1", "+1") if coding.binary else range(1, size + 1),
-        "training rows": sizes.tolist(),
     }
-    if test and test.confusion:
-        columns["test rows"] = [sum(row) for row in test.confusion]
+    for heading, each in (("training rows", data), ("test rows", test)):
+        if each and (labels := each.arrays.get(target)) is not None:
+            places = labels > 0 if coding.binary else labels - 1
+            columns[heading] = np.bincount(places.astype(np.intp), minlength=size).tolist()
     rows = list(zip(*columns.values(), strict=True))
     if size > MOST_NAMES:
         rest = [sum(column) for column in list(zip(*rows[MOST_NAMES:], strict=True))[2:]]

@@ -34,8 +34,8 @@ def of_study(study: Study) -> str:
     )
 
 
-def of_solution(solution: Result) -> str:
-    found = parts(solution)
+def of_result(result: Result) -> str:
+    found = parts(result)
     summary = Part(entries=[entry for part in found if not part.title for entry in part.entries])
     titled = [replace(p, title=p.title.replace(IN_JSON, "")) for p in found if p.title]
     return render("solution.html", not_typeset, blocks=map(_block, [summary, *titled]))

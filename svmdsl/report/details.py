@@ -1,0 +1,52 @@
+"""The objects nested in a row's JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from svmdsl.data import Dataset
+from svmdsl.study import Baseline, Row, Run, Study
+
+_OF_FIT = ("w", "b", "weights", "intercept", "margin", "inverse_norm", "half_width", "support")
+_OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "failed", "folds")
+
+
+def of_data(row: Row, study: Study) -> dict[str, Any]:
+    source = row.result if isinstance(row, Run) else row
+    return of_dataset(source.data, source.notes + (study.notes if row.cv else ()))
+
+
+def of_dataset(data: Dataset, notes: Sequence[str]) -> dict[str, Any]:
+    schema = data.schema
+    rows = None if data.rows is None else len(data.rows)
+    return {
+        "rows": data.arrays[data.features].shape[0] if data.features else rows,
+        "row_numbers": data.rows,
+        "features": schema.feature_names or None,
+        "label": schema.label,
+        "classes": schema.classes or None,
+        "standardized": schema.scaling is not None,
+        "notes": notes,
+    }
+
+
+def of_fit(row: Row, _: Study) -> dict[str, Any] | None:
+    fit = row.result.fit if isinstance(row, Run) else None
+    if fit is None and isinstance(row, Run):
+        return None
+    return {name: getattr(fit, name, None) for name in _OF_FIT} | {
+        "train_accuracy": row.train and row.train.accuracy,
+        "test_accuracy": row.test and row.test.accuracy,
+        "cv_accuracy": row.cv and row.cv.accuracy and row.cv.accuracy.mean,
+        "train": row.train,
+        "test": row.test,
+    }
+
+
+def of_folds(row: Row, _: Study) -> dict[str, Any] | None:
+    return {part: getattr(row.cv, part) for part in _OF_FOLDS} if row.cv else None
+
+
+def seconds_of_baseline(baseline: Baseline) -> dict[str, float | None]:
+    return {"compile": None, "solve": baseline.fit_seconds, "certify": None}
