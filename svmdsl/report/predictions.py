@@ -11,7 +11,7 @@ from svmdsl.report.arrays import Part
 from svmdsl.report.plain import plain
 from svmdsl.report.result import TERM_WIDTH
 from svmdsl.report.spreadsheet import csv_text, inert
-from svmdsl.results.saving import Predictions, SavedFit
+from svmdsl.results import Predictions, Predictor
 from svmdsl.wording import count, listing, quoted
 
 
@@ -25,7 +25,7 @@ def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
     return whole
 
 
-def as_csv(saved: SavedFit, found: Predictions) -> str:
+def as_csv(saved: Predictor, found: Predictions) -> str:
     """Each class's cell is made once, since a million rows may share a few."""
     decisions = found.decisions.max(axis=1) if found.decisions.ndim > 1 else found.decisions
     numbers = list(map(repr, (decisions + 0.0).tolist()))
@@ -37,7 +37,7 @@ def as_csv(saved: SavedFit, found: Predictions) -> str:
     return "\n".join(["prediction,decision", *_aligned(found, lines, ",")])
 
 
-def record(saved: SavedFit, found: Predictions) -> dict[str, Any]:
+def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
     predictions = found.predictions.tolist()
     names = {each: spelling(each) for each in saved.classes}
     if names:
@@ -56,7 +56,7 @@ def record(saved: SavedFit, found: Predictions) -> dict[str, Any]:
     }
 
 
-def summary(saved: SavedFit, found: Predictions, output: str | None, width: int) -> str:
+def summary(saved: Predictor, found: Predictions, output: str | None, width: int) -> str:
     names = [spelling(each) for each in saved.classes]
     entries = list(_given(saved, found, names))
     if found.scores is None:
@@ -68,7 +68,7 @@ def summary(saved: SavedFit, found: Predictions, output: str | None, width: int)
     return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts if part))
 
 
-def _given(saved: SavedFit, found: Predictions, names: list[str]) -> Iterator[tuple[str, str]]:
+def _given(saved: Predictor, found: Predictions, names: list[str]) -> Iterator[tuple[str, str]]:
     yield "model", saved.model + (f" ({text.assignments(saved.params)})" if saved.params else "")
     gaps = found.size - len(found.rows)
     empty = f", {gaps} of them with empty cells for no prediction" if gaps else ""

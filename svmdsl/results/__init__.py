@@ -4,7 +4,7 @@ from svmdsl.results.assembly import build_result
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.metrics import Scores
-from svmdsl.results.predictor import Predictor
+from svmdsl.results.predictor import Predictions, Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.validation import Fold, Spread, Validation
 
@@ -12,6 +12,7 @@ __all__ = [
     "Fit",
     "Fold",
     "Overlap",
+    "Predictions",
     "Predictor",
     "Result",
     "Scores",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Answer, Array, Point, Problem
 from svmdsl.results.conflict import explain_conflict
+from svmdsl.results.decisions import Formula, Hyperplane
 from svmdsl.results.fit import measure
 from svmdsl.results.numbering import row_axis
 from svmdsl.results.predictor import Predictor
@@ -23,6 +23,7 @@ from svmdsl.results.result import Result
 from svmdsl.results.support import row_weights, support_rows
 
 PROBES = 50
+"""Training rows on which a decision is checked, once it has lost its rows of no weight."""
 
 
 def build_result(
@@ -52,9 +53,9 @@ def build_result(
         variables |= lets
         if inputs.program.decision is not None:
             try:
-                whole = Predictor.of(inputs, variables, duals, data.schema)
-                trimmed = _trimmed(whole, problem, x, inputs, data)
-                predictor, fit = trimmed, measure(trimmed, problem, x, inputs, data, test)
+                formula = Formula.of(inputs, variables, duals)
+                found = _predictor(model, formula, formula.hyperplane(), problem, x, inputs, data)
+                predictor, fit = found, measure(found, problem, x, inputs, data, test)
             except SvmError as error:
                 failures["decision"] = error
     warnings = [*data.warnings, *(test.warnings if test else ())]
@@ -89,22 +90,30 @@ def build_result(
     )
 
 
-def _trimmed(
-    function: Predictor, problem: Problem, x: Point, inputs: Inputs, data: Dataset
+def _predictor(
+    model: str,
+    formula: Formula,
+    plane: Hyperplane | None,
+    problem: Problem,
+    x: Point,
+    inputs: Inputs,
+    data: Dataset,
 ) -> Predictor:
-    """Without the training rows that have no weight in it, and with its level of rounding."""
-    axis, matrix = row_axis(data), data.schema.request.matrix
-    if axis is None or matrix is None:
-        return function
-    points = inputs.arrays[matrix.name]
-    if row_weights(inputs.program, problem, axis):
-        places = support_rows(inputs.program, problem, x, axis)
-        if places is not None and len(places):
-            function = function.on_rows(axis, places, points[:: 1 + points.shape[0] // PROBES])
-    if function.task == "outlier":
-        probes = points[:: 1 + points.shape[0] // (20 * PROBES)]
-        function = replace(function, rounding=1e-8 * float(np.abs(function.on(probes)).max()))
-    return function
+    """It keeps no training row that has no weight in it."""
+    program, axis, matrix = inputs.program, row_axis(data), data.schema.request.matrix
+    rounding = 0.0
+    if axis is not None and matrix is not None:
+        points = inputs.arrays[matrix.name]
+        if plane is None and row_weights(program, problem, axis):
+            places = support_rows(program, problem, x, axis)
+            if places is not None and len(places):
+                formula = formula.on_rows(axis, places, points[:: 1 + points.shape[0] // PROBES])
+        if program.task == "outlier":
+            rounding = formula.rounding(points[:: 1 + points.shape[0] // (20 * PROBES)])
+    lengths = formula.inputs.lengths
+    return Predictor(
+        model, program, inputs.params, lengths, data.schema, plane or formula, rounding
+    )
 
 
 def _plain(array: Array) -> Any:

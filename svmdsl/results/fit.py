@@ -1,4 +1,4 @@
-"""What a fitted function does on the data: its hyperplane, margin, support rows and scores."""
+"""What a predictor does on the data: its hyperplane, margin, support rows and scores."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from svmdsl.data import Dataset, Schema
 from svmdsl.problem import Array, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.edges import Edges, Scored, margin_edges
-from svmdsl.results.metrics import Scores, score
+from svmdsl.results.metrics import Scores
 from svmdsl.results.numbering import row_axis, row_numbers
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.support import data_rows, row_weights, support_rows
@@ -78,20 +78,15 @@ class Fit:
         return self.test.accuracy if self.test else None
 
 
-def scores_on(function: Predictor, decisions: Array, truth: Array | None) -> Scores:
-    classes = decisions.shape[1] if decisions.ndim > 1 else 2
-    return score(function.task, function.codes(decisions), truth, classes)
-
-
 def measure(
-    function: Predictor,
+    predictor: Predictor,
     problem: Problem,
     x: Point,
     inputs: Inputs,
     train: Dataset,
     test: Dataset | None,
 ) -> Fit:
-    program, plane = function.inputs.program, function.affine
+    program, plane = predictor.program, predictor.affine
     w, b = (
         (plane.weights, plane.offset if plane.offset.ndim else float(plane.offset))
         if plane
@@ -101,24 +96,26 @@ def measure(
     if axis is None or matrix is None:
         return Fit(w, b)
     truth = inputs.arrays.get(program.target or "")
-    decisions = function.on(inputs.arrays[matrix.name])
-    constant = _is_constant(decisions, function, problem, axis)
+    decisions = predictor.on(inputs.arrays[matrix.name])
+    constant = _is_constant(decisions, predictor, problem, axis)
     margin = inverse_norm = None
-    if w is not None and truth is not None and function.task == "binary" and not constant:
+    # Rows of kernel values are no points, so nothing is a distance among them.
+    geometric = matrix.axes[1] != axis and predictor.task == "binary"
+    if w is not None and truth is not None and geometric and not constant:
         inverse_norm = 1 / float(np.linalg.norm(w))
         margin = float(np.min(truth * decisions)) * inverse_norm
     support = support_rows(program, problem, x, axis)
     edges = None
     if truth is not None and truth.shape == decisions.shape[:1]:
-        scored = Scored(function.task, decisions, truth)
-        if function.task == "regression" or not constant:
+        scored = Scored(predictor.task, decisions, truth)
+        if predictor.task == "regression" or not constant:
             edges = margin_edges(program, problem, x, axis, scored, support)
         if edges and support is not None and not row_weights(program, problem, axis):
             support = scored.outside_tube(support, edges)
     tested = None
     if test is not None:
         labels = test.arrays.get(program.target or "")
-        tested = scores_on(function, function.on(test.arrays[matrix.name]), labels)
+        tested = predictor.scores(predictor.on(test.arrays[matrix.name]), labels)
     return Fit(
         w,
         b,
@@ -126,23 +123,23 @@ def measure(
         inverse_norm,
         constant,
         None if support is None else row_numbers(train, support),
-        scores_on(function, decisions, truth),
+        predictor.scores(decisions, truth),
         tested,
         train.schema,
         edges,
     )
 
 
-def _is_constant(decisions: Array, function: Predictor, problem: Problem, axis: str) -> bool:
+def _is_constant(decisions: Array, predictor: Predictor, problem: Problem, axis: str) -> bool:
     """Against its own size and the constants that the rows compare it with, which in a dual model
     are in the objective."""
     sizes = [np.abs(decisions).max()]
     sizes += [np.abs(rows.body.constant).max(initial=0) for rows in data_rows(problem, axis)]
     if problem.objective is not None:
-        for name in row_weights(function.inputs.program, problem, axis):
+        for name in row_weights(predictor.program, problem, axis):
             if name in problem.objective.linear:
                 sizes.append(np.abs(problem.objective.linear[name].dense()).max())
     spread = np.ptp(decisions, axis=0).max()
-    if function.task == "regression":
+    if predictor.task == "regression":
         return bool(spread == 0)
     return bool(spread <= RELATIVE / 100 * max(sizes))

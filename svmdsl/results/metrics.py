@@ -34,7 +34,7 @@ def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Sc
         error, spread = float(np.mean((predicted - truth) ** 2)), float(np.var(truth))
         return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)
     if task == "binary":
-        classes, cells = 2, 2 * (truth > 0) + (predicted > 0)
+        cells = 2 * (truth > 0) + (predicted > 0)
     else:
         cells = ((truth - 1) * classes + predicted - 1).astype(int)
     table = np.bincount(cells, minlength=classes**2).reshape(classes, classes)

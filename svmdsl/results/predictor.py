@@ -1,116 +1,99 @@
-"""The fitted function: a model's `decision` with the solved values in it."""
+"""From a user's rows to decisions, labels and scores: for a live result and a saved fit alike."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler import Inputs
-from svmdsl.compiler.solved import Affine, affine_form, decide, solved_evaluator, value_of
 from svmdsl.data import DataOptions, Schema
-from svmdsl.data.arrays import cut
-from svmdsl.data.unseen import Unseen, read_unseen
+from svmdsl.data.labels import Classes
+from svmdsl.data.unseen import Unseen, label_codes, read_unseen
 from svmdsl.errors import SvmError
-from svmdsl.language.tree import Let, Task
-from svmdsl.language.uses import uses
+from svmdsl.language import Program
+from svmdsl.language.tree import Task
 from svmdsl.problem import Array
+from svmdsl.results.decisions import Decision, Hyperplane
+from svmdsl.results.metrics import Scores, score
+from svmdsl.wording import suggest
+
+_READING = ("header", "encoding", "sheet", "columns", "arrays")
 
 
 @dataclass(frozen=True, eq=False)
+class Predictions:
+    """`rows` are the numbers, from 1, of the rows that were predicted, among the data's `size`."""
+
+    data: str
+    size: int
+    rows: Array = field(repr=False)
+    predictions: Array = field(repr=False)
+    decisions: Array = field(repr=False)
+    scores: Scores | None
+    """On the rows that have a label that the fit knows. None if there are none."""
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
-    inputs: Inputs
-    values: Mapping[str, Any]
-    duals: Mapping[str, Array]
+    """`data` is a matrix, a data frame, arrays by name or a file. Further keyword arguments say how
+    to read a file: `header`, `encoding`, `sheet`, `columns` and `arrays`."""
+
+    model: str
+    """The model's name."""
+    program: Program
+    params: Mapping[str, float]
+    lengths: Mapping[str, int]
     schema: Schema
-    affine: Affine | None
-    """The decision as weights and an offset, where it is affine in its argument."""
+    decision: Decision
     rounding: float = 0.0
-    """A decision this near 0 is 0. It is set for outliers, where many rows lie exactly there."""
+    """A decision this near 0 is 0."""
 
-    @staticmethod
-    def of(
-        inputs: Inputs,
-        values: Mapping[str, Any],
-        duals: Mapping[str, Array],
-        schema: Schema,
-    ) -> Predictor:
-        """It holds only what the decision needs, with each `let` already worked out."""
-        program = inputs.program
-        assert program.decision is not None
-        evaluator = solved_evaluator(inputs, values, duals)
-        lets = {let.name for let in program.all(Let)}
-        needed = uses(program, program.decision, given=lets)
-        return Predictor(
-            replace(
-                inputs, arrays={name: a for name, a in inputs.arrays.items() if name in needed}
-            ),
-            {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
-            {name: dual for name, dual in duals.items() if f"dual({name})" in needed},
-            schema,
-            affine_form(evaluator, program.decision),
-        )
+    def __repr__(self) -> str:
+        return f"<Predictor of {self.model}>"
 
-    def on_rows(self, axis: str, places: Array, probes: Any) -> Predictor:
-        """With only these places on the axis, if that changes nothing at the probes."""
-        program, kept = self.inputs.program, {axis: places}
-        inputs = replace(
-            self.inputs,
-            arrays={n: cut(a, program.shapes[n], kept) for n, a in self.inputs.arrays.items()},
-            lengths={**self.inputs.lengths, axis: len(places)},
-        )
-        smaller = replace(
-            self,
-            inputs=inputs,
-            values={n: cut(v, program.shapes[n], kept) for n, v in self.values.items()},
-            duals={
-                n: cut(d, program.constraints[n].axes or (), kept) for n, d in self.duals.items()
-            },
-        )
-        try:
-            whole, part = self.on(probes), smaller.on(probes)
-        except SvmError:
-            return self
-        same = (
-            whole.shape == part.shape and np.abs(whole - part).max() <= 1e-9 * np.abs(whole).max()
-        )
-        return smaller if same else self
+    @property
+    def source(self) -> str:
+        return self.program.source.text
 
     @property
     def task(self) -> Task:
-        assert self.inputs.program.task is not None
-        return self.inputs.program.task
+        assert self.program.task is not None
+        return self.program.task
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The labels that `predict` gives, in the order of the decision. Of two, the last is +1."""
+        return self._coding.values if self._coding else ()
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.schema.feature_names or tuple(f"x{k + 1}" for k in range(self.width))
 
     @property
     def width(self) -> int:
         """The number of features that the decision takes."""
-        decision = self.inputs.program.decision
-        assert decision is not None
-        (axis,) = decision.parameter.axes
-        return self.inputs.lengths[axis] if isinstance(axis, str) else axis
+        assert self.program.decision is not None
+        (axis,) = self.program.decision.parameter.axes
+        return self.lengths[axis] if isinstance(axis, str) else axis
+
+    @property
+    def affine(self) -> Hyperplane | None:
+        return self.decision if isinstance(self.decision, Hyperplane) else None
 
     def on(self, points: Any) -> Array:
         """The decision at points that are already prepared, one a row."""
-        decision = self.inputs.program.decision
-        assert decision is not None
-        axes = decision.parameter.axes
-        shape = tuple(self.inputs.lengths[axis] if isinstance(axis, str) else axis for axis in axes)
-        if points.shape[1:] != shape:
-            if np.prod(points.shape[1:]) != np.prod(shape):
-                raise SvmError(
-                    f"decision takes shape {shape}, and each row has shape {points.shape[1:]}",
-                    decision.parameter.span,
-                )
-            points = points.reshape(points.shape[0], *shape)
-        if self.affine is not None and len(shape) == 1:
-            values = points @ self.affine.weights.T + self.affine.offset
-        else:
-            values = decide(
-                solved_evaluator(self.inputs, self.values, self.duals), decision, points
+        if points.shape[1] != self.width:
+            raise SvmError(
+                f"decision takes {self.width} features, and each row has {points.shape[1]}",
+                self.program.decision and self.program.decision.parameter.span,
             )
-        return np.where(np.abs(values) > self.rounding, values, 0) if self.rounding else values
+        values = self.decision.on(points)
+        return np.where(np.abs(values) <= self.rounding, 0, values) if self.rounding else values
 
     def codes(self, decisions: Array) -> Array:
         """What each decision predicts: -1 or +1, a class from 1, or the value itself."""
@@ -123,23 +106,53 @@ class Predictor:
         codes = self.codes(decisions)
         return codes.astype(int) if self.task == "outlier" else self.schema.decode(codes)
 
-    def decision_function(self, data: Any) -> Array:
-        """The decision for each row of a matrix, a data frame or a file."""
-        options = replace(self.schema.options, label=None, drop_missing=False, arrays={})
-        return self.for_every_row(data, options)
+    def scores(self, decisions: Array, truth: Array | None) -> Scores:
+        """`truth` holds codes."""
+        return score(self.task, self.codes(decisions), truth, len(self.classes))
 
-    def for_every_row(self, data: Any, options: DataOptions) -> Array:
-        """An array cannot show that a row was left out, so none may be."""
-        rows, decisions = self.applied(data, options)
-        if len(rows.rows) < rows.size:
+    def decision_function(self, data: Any, **options: Any) -> Array:
+        """The model's `decision` for each row: a number, or for several classes a score a class."""
+        rows, decisions = self._read(data, self._options(options))
+        if len(rows.rows) < rows.size:  # An array cannot show that a row was left out.
             gap = np.argmax(rows.rows != np.arange(len(rows.rows)) + 1) + 1
             raise SvmError(
                 f"{rows.name}: row {gap} has no values, so it can have no prediction",
                 help="delete that row, or use svmdsl predict, which gives it empty cells",
             )
+        for warning in rows.warnings:
+            warnings.warn(warning, stacklevel=2)
         return decisions
 
-    def applied(self, data: Any, options: DataOptions) -> tuple[Unseen, Array]:
+    def predict(self, data: Any, **options: Any) -> Array:
+        """The prediction for each row, in the training data's own labels."""
+        return self.labels(self.decision_function(data, **options))
+
+    def apply(self, data: Any, **options: Any) -> Predictions:
+        """Predict, and score where there are labels. It also takes `label` and `drop_missing`."""
+        rows, decisions = self._read(data, self._options(options, "label", "drop_missing"))
+        scores, notes = self._labelled_scores(rows, decisions)
+        return Predictions(
+            rows.name,
+            rows.size,
+            rows.rows,
+            self.labels(decisions),
+            decisions,
+            scores,
+            (*rows.notes, *notes),
+            rows.warnings,
+        )
+
+    def _options(self, given: dict[str, Any], *further: str) -> DataOptions:
+        known, trained = (*_READING, *further), self.schema.options
+        for name in given:
+            if name not in known:
+                help = suggest(name, known, "options")
+                raise SvmError(f"there is no option {name} here", help=help)
+        columns = {**trained.columns, **(given.get("columns") or {})}
+        plain = replace(trained, label=None, drop_missing=False, arrays={})
+        return replace(plain, **{**given, "columns": columns})
+
+    def _read(self, data: Any, options: DataOptions) -> tuple[Unseen, Array]:
         """The rows as they were read with these options, and the decision for each."""
         rows = read_unseen(self.schema, self.width, data, options)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -152,6 +165,22 @@ class Predictor:
             )
         return rows, decisions
 
-    def predict(self, data: Any) -> Array:
-        """The prediction for each row, in the training data's own labels."""
-        return self.labels(self.decision_function(data))
+    @property
+    def _coding(self) -> Classes | None:
+        """Labels that were written in the model are their own codes."""
+        if self.schema.coding or self.task in ("regression", "outlier"):
+            return self.schema.coding
+        if self.program.class_axis is None:
+            return Classes((-1.0, 1.0), "float64", binary=True)
+        places = np.arange(self.lengths[self.program.class_axis]) + 1.0
+        return Classes(tuple(places.tolist()), "float64", binary=False)
+
+    def _labelled_scores(self, rows: Unseen, decisions: Array) -> tuple[Scores | None, list[str]]:
+        if self.task == "outlier":
+            return self.scores(decisions, None), []
+        if rows.label is None:
+            return None, []
+        truth, notes = label_codes(rows.label, self._coding, self.schema.options.classes)
+        known = ~np.isnan(truth)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.scores(decisions[known], truth[known]) if known.any() else None, notes

@@ -1,7 +1,6 @@
-"""A fitted function to a file, and back. docs/saved-fits.md defines the format."""
+"""A `Predictor` to a file, and back. docs/saved-fits.md defines the format."""
 
-from svmdsl.results.saving.fit import Predictions, SavedFit
 from svmdsl.results.saving.reading import load_fit
 from svmdsl.results.saving.writing import check_savable, save
 
-__all__ = ["Predictions", "SavedFit", "check_savable", "load_fit", "save"]
+__all__ = ["check_savable", "load_fit", "save"]

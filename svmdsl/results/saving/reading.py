@@ -1,4 +1,4 @@
-"""A file of any version of the format to a `SavedFit`.
+"""A file of any version of the format to a `Predictor`.
 
 Files of version 1 are in users' hands, so this must read them for ever.
 """
@@ -14,7 +14,6 @@ import numpy as np
 
 from svmdsl import language
 from svmdsl.compiler import Inputs
-from svmdsl.compiler.solved import Affine
 from svmdsl.data import DataOptions, Request, Schema, Wanted
 from svmdsl.data.binding import MatrixColumns, Origin
 from svmdsl.data.features import Encoding, Scaler
@@ -24,10 +23,10 @@ from svmdsl.errors import SvmError
 from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.results import Predictor
+from svmdsl.results.decisions import Formula, Hyperplane
 from svmdsl.results.saving import archive
 from svmdsl.results.saving.archive import WHOLE, Damage, as_damage
 from svmdsl.results.saving.entries import Entry
-from svmdsl.results.saving.fit import SavedFit
 
 _LABEL_TYPES = [
     *("object", "str", "bool", "float16", "float32", "float64"),
@@ -40,7 +39,7 @@ _LABELS: dict[str | None, Literal["binary", "classes", "values"]] = {
 }
 
 
-def load_fit(path: str | os.PathLike[str]) -> SavedFit:
+def load_fit(path: str | os.PathLike[str]) -> Predictor:
     """The fit that `svmdsl solve --save` or `Result.save` wrote."""
     if not isinstance(path, str | os.PathLike):
         raise SvmError(f"load_fit takes a file's path, and it was given a {type(path).__name__}")
@@ -53,7 +52,7 @@ def load_fit(path: str | os.PathLike[str]) -> SavedFit:
         ) from None
 
 
-def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> SavedFit:
+def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predictor:
     top = Entry(manifest, members)
     name = top["model"].of(str)
     with as_damage(f"{archive.SOURCE} cannot be read"):
@@ -77,16 +76,14 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Saved
     decision["zero"].require(0 <= zero < np.inf, "is out of range")
     decision.require(not (decision["affine"] and decision["expression"]), "is of two kinds")
     if plane := decision["affine"]:
-        affine = Affine(plane["weights"].finite((*scores, width)), plane["offset"].finite(scores))
-        inputs = Inputs(program, {}, params, lengths)
-        return SavedFit(name, Predictor(inputs, {}, {}, schema, affine, zero))
+        weights, offset = plane["weights"].finite((*scores, width)), plane["offset"].finite(scores)
+        return Predictor(name, program, params, lengths, schema, Hyperplane(weights, offset), zero)
     arrays, values, duals = _known(decision["expression"], program, lengths)
-    inputs = Inputs(program, arrays, params, lengths)
-    function = Predictor(inputs, values, duals, schema, None, zero)
+    formula = Formula(Inputs(program, arrays, params, lengths), values, duals)
     # Only evaluating shows the lengths of axes that are ranges. It need have no value at 0.
     with as_damage("its arrays do not fit its decision"), suppress(SvmError):
-        function.on(_origin(width, any(not isinstance(a, np.ndarray) for a in arrays.values())))
-    return SavedFit(name, function)
+        formula.on(_origin(width, any(not isinstance(a, np.ndarray) for a in arrays.values())))
+    return Predictor(name, program, params, lengths, schema, formula, zero)
 
 
 def _origin(width: int, sparse: bool) -> Any:

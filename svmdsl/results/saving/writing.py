@@ -1,4 +1,4 @@
-"""A solution to the current version of the format."""
+"""A result to the current version of the format."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from svmdsl.errors import SvmError
 from svmdsl.files import replacing
 from svmdsl.language import Program
 from svmdsl.results import Predictor, Result
+from svmdsl.results.decisions import Formula
 from svmdsl.results.saving import archive
 from svmdsl.results.saving.archive import REAL, WHOLE, Damage
 from svmdsl.results.saving.reading import interpreted
@@ -33,30 +34,30 @@ def check_savable(program: Program) -> None:
         )
 
 
-def save(solution: Result, path: str | os.PathLike[str]) -> None:
+def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write what predicting needs, whole or not at all."""
-    check_savable(solution.program)
-    if not solution.solved:
+    check_savable(result.program)
+    if not result.solved:
         raise SvmError(
-            f"there is no fit to save: the result is {solution.status}", help=solution.reason
+            f"there is no fit to save: the result is {result.status}", help=result.reason
         )
-    function = solution.fitted()
-    further = function.schema.options.arrays.values()
-    for given in (solution.data.name, solution.program.source.name, *further):
+    predictor = result.fitted()
+    further = predictor.schema.options.arrays.values()
+    for given in (result.data.name, result.program.source.name, *further):
         with suppress(OSError, ValueError):
             if os.path.samefile(os.path.expanduser(given), path):
                 raise SvmError(
                     f"cannot save the fit as {os.fspath(path)}: the solve read that file",
                     help="give the fit a name of its own",
                 )
-    members = _Members({archive.SOURCE: solution.program.source.text.encode()})
+    members = _Members({archive.SOURCE: result.program.source.text.encode()})
     manifest = {
-        "model": solution.model,
-        "task": function.task,
-        "params": {n: v if math.isfinite(v) else str(v) for n, v in solution.params.items()},
-        "features": _features(function.schema, members),
-        "target": _target(function.schema),
-        "decision": _decision(function, members),
+        "model": result.model,
+        "task": predictor.task,
+        "params": {n: v if math.isfinite(v) else str(v) for n, v in result.params.items()},
+        "features": _features(predictor.schema, members),
+        "target": _target(predictor.schema),
+        "decision": _decision(predictor, members),
     }
     with replacing(path) as scratch:
         archive.pack(scratch, manifest, members)
@@ -129,21 +130,20 @@ def _target(schema: Schema) -> dict[str, Any] | None:
     return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
 
-def _decision(function: Predictor, members: _Members) -> dict[str, Any]:
+def _decision(predictor: Predictor, members: _Members) -> dict[str, Any]:
     """A hyperplane is kept as that, however the model writes it, so it holds no training rows."""
     affine = expression = None
-    if function.affine:
-        plane = function.affine
+    if plane := predictor.affine:
         affine = members.add_each({"weights": plane.weights, "offset": plane.offset})
-    else:
+    elif isinstance(formula := predictor.decision, Formula):
         expression = {
-            "data": members.add_each(function.inputs.arrays),
-            "values": members.add_each(function.values),
-            "duals": members.add_each(function.duals),
+            "data": members.add_each(formula.inputs.arrays),
+            "values": members.add_each(formula.values),
+            "duals": members.add_each(formula.duals),
         }
     return {
-        "axes": {name: int(length) for name, length in function.inputs.lengths.items()},
-        "zero": function.rounding,
+        "axes": {name: int(length) for name, length in predictor.lengths.items()},
+        "zero": predictor.rounding,
         "affine": affine,
         "expression": expression,
     }

@@ -1,0 +1,107 @@
+"""The forms that a model's `decision` takes once its unknowns are solved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from svmdsl.compiler import Inputs
+from svmdsl.compiler.solved import affine_form, decide, solved_evaluator, value_of
+from svmdsl.data.arrays import cut
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.language.uses import uses
+from svmdsl.problem import Array
+from svmdsl.problem.tolerances import RELATIVE
+
+CANCELLATION = 1e-13
+"""What rounding may leave of a long sum that should be 0, as a share of the size of its terms."""
+
+
+class Decision(Protocol):
+    def on(self, points: Any) -> Array:
+        """For each row of prepared features, a number, or a score for each class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplane:
+    """`weights @ x + offset`. For a decision over classes, there is a row of weights a class."""
+
+    weights: Array
+    offset: Array
+
+    def on(self, points: Any) -> Array:
+        return points @ self.weights.T + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The decision as the model writes it, with the data, values and duals that it names."""
+
+    inputs: Inputs
+    values: Mapping[str, Any]
+    duals: Mapping[str, Array]
+
+    @staticmethod
+    def of(inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]) -> Formula:
+        """It holds only what the decision needs, with each `let` already worked out."""
+        program = inputs.program
+        assert program.decision is not None
+        evaluator = solved_evaluator(inputs, values, duals)
+        lets = {let.name for let in program.all(tree.Let)}
+        needed = uses(program, program.decision, given=lets)
+        return Formula(
+            replace(inputs, arrays={n: a for n, a in inputs.arrays.items() if n in needed}),
+            {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
+            {name: dual for name, dual in duals.items() if f"dual({name})" in needed},
+        )
+
+    @property
+    def _statement(self) -> tree.Decision:
+        assert self.inputs.program.decision is not None
+        return self.inputs.program.decision
+
+    def on(self, points: Any) -> Array:
+        evaluator = solved_evaluator(self.inputs, self.values, self.duals)
+        return decide(evaluator, self._statement, points)
+
+    def hyperplane(self) -> Hyperplane | None:
+        """The same decision, if it is affine in its argument."""
+        form = affine_form(solved_evaluator(self.inputs, self.values, self.duals), self._statement)
+        return form and Hyperplane(form.weights, form.offset)
+
+    def rounding(self, probes: Any) -> float:
+        """How far from 0 a row on the boundary may come out: a solver's accuracy on the scale of
+        the decisions, plus rounding on that of the terms which cancel in them.
+
+        The terms' size shows in the decision's slope along the solved scalars, such as rho.
+        """
+
+        def nudged(named: Mapping[str, Any]) -> dict[str, Any]:
+            return {n: v if np.ndim(v) else (1 + RELATIVE) * v for n, v in named.items()}
+
+        decisions = self.on(probes)
+        moved = Formula(self.inputs, nudged(self.values), nudged(self.duals)).on(probes[:1])
+        terms = np.abs(moved - decisions[:1]).max() / RELATIVE
+        return float(RELATIVE / 100 * np.abs(decisions).max() + CANCELLATION * terms)
+
+    def on_rows(self, axis: str, places: Array, probes: Any) -> Formula:
+        """With only these places on the axis, if that changes nothing at the probes."""
+        program, kept = self.inputs.program, {axis: places}
+        arrays = {n: cut(a, program.shapes[n], kept) for n, a in self.inputs.arrays.items()}
+        smaller = Formula(
+            replace(self.inputs, arrays=arrays, lengths={**self.inputs.lengths, axis: len(places)}),
+            {n: cut(v, program.shapes[n], kept) for n, v in self.values.items()},
+            {n: cut(d, program.constraints[n].axes or (), kept) for n, d in self.duals.items()},
+        )
+        try:
+            whole, part = self.on(probes), smaller.on(probes)
+        except SvmError:
+            return self
+        same = (
+            whole.shape == part.shape and np.abs(whole - part).max() <= 1e-9 * np.abs(whole).max()
+        )
+        return smaller if same else self
