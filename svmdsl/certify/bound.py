@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.certify.multipliers import RESIDUAL, repair
+from svmdsl.certify.multipliers import RESIDUAL, Dual, repair
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.cones.base import totals
+from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 FAR = 1e5
@@ -37,41 +38,38 @@ class Gap:
         return bool(near and self.error <= self.floor and abs(self.value) <= 1000 * self.floor)
 
 
-def measure(slacks: Slacks, x: Array, y: Array) -> Gap:
+def measure(slacks: Slacks, x: Array, y: Array, deadline: Deadline) -> Gap:
     """The gap at x, from multipliers near y."""
     flat = slacks.flat
-    gradient, hessian = flat.objective.gradient(x), flat.objective.hessian
+    hessian = flat.objective.hessian
     terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
     terms[hessian.columns] += hessian.matrix.absolute_dot(x[hessian.columns])
-    y = flat.into_dual(y)
-    size = terms + flat.matrix.power_tdot(np.abs(y))
-    straight = hessian.diagonal == 0
-    y = repair(slacks, gradient, y, straight, size)
-    gap, drops = _gap(flat, x, y, gradient, terms)
+    dual = Dual(flat.into_dual(y), flat.objective.gradient(x), terms, np.zeros(len(x)))
+    dual, size = repair(slacks, dual, deadline)
+    gap, drops = _gap(flat, x, dual, size)
     if gap.closes():
         return gap
     # A variable with very little curvature, or distant bounds, is as good as free.
     costly = drops > RELATIVE * abs(gap.value) / (10 * (1 + np.count_nonzero(drops)))
-    costly &= (x > flat.lower) & (x < flat.upper)
+    costly &= (x > flat.lower) & (x < flat.upper) & np.isfinite(drops)
     if not costly.any():
         return gap
-    y = repair(slacks, gradient, y, straight, size, costly)
-    return min(gap, _gap(flat, x, y, gradient, terms)[0], key=lambda each: each.error)
+    second = _gap(flat, x, *repair(slacks, dual, deadline, costly))[0]
+    return min(gap, second, key=lambda each: each.error)
 
 
-def _gap(flat: Flat, x: Array, y: Array, gradient: Array, terms: Array) -> tuple[Gap, Array]:
-    rows = flat.matrix.power_tdot(np.abs(y))
-    drops = _drops(flat, x, gradient - flat.matrix.tdot(y), terms + rows)
+def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
+    y, shift = dual.y, dual.shift
+    drops = _drops(flat, x, dual.gradient - flat.matrix.tdot(y), size)
+    fall = drops.sum()
+    if shift is not None and shift.any():  # at x, the tangent lies this far below the objective
+        fall += abs(shift @ flat.objective.hessian.dot(shift)) / 2
     products = y * flat.slacks(x)
     cones = sum(np.abs(totals(products[b.place], b.owners)).sum() for b in flat.cones)
     value = flat.objective.value(x)
-    error = np.abs(products[: flat.plain]).sum() + cones + drops.sum()
-    sizes = (
-        (terms + rows) @ np.abs(x)
-        + np.abs(y) @ np.abs(flat.constant)
-        + abs(flat.objective.constant)
-    )
-    bound = value - products.sum() - drops.sum()
+    error = np.abs(products[: flat.plain]).sum() + cones + fall
+    sizes = size @ np.abs(x) + np.abs(y) @ np.abs(flat.constant) + abs(flat.objective.constant)
+    bound = value - products.sum() - fall
     return Gap(x, y, value, float(bound), float(error), ROUNDING * float(sizes)), drops
 
 

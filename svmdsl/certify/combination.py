@@ -7,9 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from svmdsl.certify.systems import affordable
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.deadline import Deadline
 
-MAX_WORK = 3e9
+SLOWNESS = 20
+"""Of the method, which adds one row at a time, against a factorisation of the same size."""
 
 
 def combine(
@@ -18,6 +21,7 @@ def combine(
     lower: Array,
     upper: Array,
     target: Array,
+    deadline: Deadline,
     constant: float | None = None,
 ) -> Array | None:
     """Multipliers for these rows that, with the bounds marked, add up as nearly as they can to
@@ -29,7 +33,9 @@ def combine(
     lower, upper = np.flatnonzero(lower[columns]), np.flatnonzero(upper[columns])
     equal = np.flatnonzero(flat.equal[rows])
     count = len(rows) + len(equal) + len(lower) + len(upper)
-    if not len(rows) or count * len(columns) * min(count, len(columns)) > MAX_WORK:
+    work = SLOWNESS * count * len(columns) * min(count, len(columns))
+    thin = 100 * part.entries < len(rows) * len(columns)  # a dense method is no way to treat it
+    if not len(rows) or not affordable(work, deadline.within(0.1) if thin else deadline):
         return None
     block = np.column_stack([part.dense(columns), flat.constant[rows]])
     bounds = np.zeros((len(lower) + len(upper), len(columns) + 1))
@@ -44,7 +50,7 @@ def combine(
     )
     if constant is None:
         terms, wanted = terms[:, :-1], wanted[:-1]
-    if not terms.size:
+    if not terms.size or not np.isfinite(terms.sum() + wanted.sum()):
         return None
     lengths = np.linalg.norm(terms, axis=1)
     lengths[lengths == 0] = 1

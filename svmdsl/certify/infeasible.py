@@ -7,24 +7,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from svmdsl.certify.combination import combine
-from svmdsl.certify.multipliers import RESIDUAL, exposed, repair
+from svmdsl.certify.multipliers import RESIDUAL, Dual, exposed, repair
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Point, Problem, flatten
+from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.tolerances import ROUNDING
 
 
-def prove_infeasible(problem: Problem, farkas: Point | None) -> Answer | None:
+def prove_infeasible(
+    problem: Problem, farkas: Point | None, deadline: Deadline = NEVER
+) -> Answer | None:
     """`infeasible` with a checked certificate, from the one claimed or else a search of its own."""
     flat = flatten(problem)
-    slacks, width = Slacks.of(flat), len(flat.lower)
+    slacks, zeros = Slacks.of(flat), np.zeros(len(flat.lower))
     with np.errstate(all="ignore"):
-        for y in _candidates(flat, None if farkas is None else flat.join_duals(farkas)):
+        for y in _candidates(flat, None if farkas is None else flat.join_duals(farkas), deadline):
             if y is None or not y.any():
                 continue
-            size = flat.matrix.power_tdot(np.abs(y))
-            y = repair(slacks, np.zeros(width), y, np.ones(width, dtype=bool), size)
-            if is_contradiction(flat, y := _without_dust(flat, y, 1e-14)):
-                return Answer("infeasible", farkas=flat.duals(y), bound_source="checked")
+            y = repair(slacks, Dual(y, zeros, zeros, None), deadline)[0].y
+            for each in (_without_dust(flat, y, 1e-14), y):
+                if is_contradiction(flat, each):
+                    return Answer("infeasible", farkas=flat.duals(each), bound_source="checked")
+            if deadline.passed:
+                break
     return None
 
 
@@ -45,24 +50,24 @@ def is_contradiction(flat: Flat, y: Array) -> bool:
     return bool(residual <= RESIDUAL and highest < -(ROUNDING + 1e6 * residual) * terms)
 
 
-def _candidates(flat: Flat, claimed: Array | None) -> Iterator[Array | None]:
+def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterator[Array | None]:
     """Those on few rows come first, as they make the clearest explanation."""
-    everything = np.arange(flat.plain)
     if claimed is not None and np.isfinite(claimed).all():
         claimed = flat.into_dual(claimed)
         support = np.flatnonzero(claimed[: flat.plain])
         if len(support) > len(flat.lower) + 1:
             heaviest = np.argsort(-np.abs(claimed[support]))[: 20 * len(flat.lower) + 200]
-            yield _fewest(flat, np.sort(support[heaviest]))
-            yield _fewest(flat, support)
+            yield _fewest(flat, np.sort(support[heaviest]), deadline)
+            if len(heaviest) < len(support):
+                yield _fewest(flat, support, deadline)
         yield _without_dust(flat, claimed, 1e-7)
         yield claimed
-    yield _fewest(flat, everything)
+    yield _fewest(flat, np.arange(flat.plain), deadline)
 
 
-def _fewest(flat: Flat, rows: Array) -> Array | None:
+def _fewest(flat: Flat, rows: Array, deadline: Deadline) -> Array | None:
     lower, upper = np.isfinite(flat.lower), np.isfinite(flat.upper)
-    y = combine(flat, rows, lower, upper, np.zeros(len(lower)), -1.0)
+    y = combine(flat, rows, lower, upper, np.zeros(len(lower)), deadline, -1.0)
     return None if y is None else _without_dust(flat, y, 1e-13)
 
 

@@ -2,22 +2,40 @@
 
 With multipliers y, the reduced cost is r = gradient - Aᵀy. Where a variable has no curvature and
 no bound in the direction -r, any r at all sends the minimum to -∞. Solvers leave about 1e-9 there,
-and ignoring that lets wrong answers through, so it is removed by least squares on y.
+and ignoring that lets wrong answers through, so it is removed by least squares on y. A Hessian
+that is not diagonal helps: its tangent may be taken at any point, and that moves the gradient.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import sparse
 
+from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, moved
 from svmdsl.certify.slacks import Slacks
+from svmdsl.certify.systems import SMALL, block_of
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.deadline import Deadline
 
 RESIDUAL = 1e-12
 """A reduced cost counts as zero at this share of the size of its terms."""
 
-ROUNDS = 8
-MAX_COLUMNS = 2000
+SPARE_ROWS = 2000
+"""Of many rows, only the freest move: two for each equation, and this many more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dual:
+    """Multipliers, and the tangent of the objective that they are set against."""
+
+    y: Array
+    gradient: Array
+    terms: Array
+    """The size of the terms of each entry of the gradient."""
+    shift: Array | None
+    """From the point to where the tangent is taken. None if there is no objective."""
 
 
 def exposed(flat: Flat, reduced: Array) -> Array:
@@ -26,70 +44,89 @@ def exposed(flat: Flat, reduced: Array) -> Array:
 
 
 def repair(
-    slacks: Slacks,
-    gradient: Array,
-    y: Array,
-    straight: Array,
-    size: Array,
-    also: Array | None = None,
-) -> Array:
-    """Multipliers near y that leave no reduced cost on exposed `straight` columns, or `also`.
-
-    `size` is the size of each column's terms.
-    """
+    slacks: Slacks, dual: Dual, deadline: Deadline, pinned: Array | None = None
+) -> tuple[Dual, Array]:
+    """Multipliers nearby that leave no reduced cost on exposed columns without curvature, nor on
+    those `pinned`; and the size of each column's terms."""
     flat = slacks.flat
-    one_sided = np.isinf(flat.upper).astype(float) - np.isinf(flat.lower)
-    private = np.bincount(slacks.columns, minlength=len(gradient)) > 0
-    capping = np.where(straight & private, one_sided, 0)
-    pinned = straight & np.isinf(flat.lower) & np.isinf(flat.upper)
-    if also is not None:
-        pinned |= also & (capping == 0)
+    straight = (flat.objective.hessian.diagonal == 0) | (dual.shift is None)
+    signs = straight * (np.isinf(flat.upper).astype(float) - np.isinf(flat.lower))
+    # A slack in several rows caps their sum. In a sparse matrix it can stay an equation.
+    entries = np.bincount(slacks.columns, minlength=len(signs))
+    capping = signs * (entries > 0 if flat.matrix.panels else _is_singleton(flat, entries))
+    watched = straight & np.isinf(flat.lower) & np.isinf(flat.upper)
+    if pinned is not None:
+        watched |= pinned & (capping == 0)
+        signs = np.where(pinned, 0, signs)
+    size = dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
     for _ in range(ROUNDS):
-        reduced = gradient - flat.matrix.tdot(y)
-        over = capping * reduced < -RESIDUAL / 100 * size
-        if over.any():
-            y = slacks.capped(y, reduced, over)
-            reduced = gradient - flat.matrix.tdot(y)
-        large = np.abs(reduced) > RESIDUAL / 10 * size
-        pinned |= straight & large & exposed(flat, reduced)
-        if not (pinned & large).any() or pinned.sum() > MAX_COLUMNS:
+        before, reduced = dual, dual.gradient - flat.matrix.tdot(dual.y)
+        if (over := capping * reduced < -RESIDUAL / 100 * size).any():
+            dual = replace(dual, y=slacks.capped(dual.y, reduced, over))
+            reduced = dual.gradient - flat.matrix.tdot(dual.y)
+        margins = np.maximum(signs * reduced, 0)
+        excess = reduced - signs * margins
+        watched |= (signs != 0) & (capping == 0) & (margins <= NEAR * size)
+        if np.any(np.abs(excess[watched]) > RESIDUAL / 10 * size[watched]):
+            columns = np.flatnonzero(watched)
+            places = np.flatnonzero(signs[columns])
+            usual = size[columns[places]]
+            usual = np.where(usual > 0, usual, size.max())
+            spare = Moves.margins(
+                len(columns), places, -signs[columns[places]], margins[columns[places]], usual
+            )
+            room = slacks.room(reduced, capping)
+            dual = _corrected(flat, dual, columns, excess, size, room, spare, deadline)
+        if dual is before:
             break
-        columns = np.flatnonzero(pinned)
-        y = _corrected(flat, y, columns, reduced[columns], *slacks.room(reduced, capping))
-    return y
+        size = dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
+    return dual, size
+
+
+def _is_singleton(flat: Flat, entries: Array) -> Array:
+    return (entries == 1) & (np.bincount(flat.matrix.rest.indices, minlength=len(entries)) == 1)
 
 
 def _corrected(
-    flat: Flat, y: Array, columns: Array, reduced: Array, down: Array, up: Array
-) -> Array:
-    """One step of least squares, in which each multiplier moves in proportion to its room."""
-    size = np.abs(y)
-    size[flat.equal] = np.abs(y).max(initial=0) or 1.0
-    moves = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
-    size = np.concatenate([size[: flat.plain], *(room for _, room in moves)])
-    down, up = np.minimum(down, size), np.minimum(up, size)
-    freest = np.argsort(-(np.minimum(down, up) + 1e-9 * size)[: flat.plain])
-    freest = np.sort(freest[: 2 * len(columns) + 2000])
-    rows = np.append(freest, np.arange(flat.plain, len(y)))
-    directions = sparse.block_diag([sparse.eye_array(len(freest)), *(d for d, _ in moves)], "csr")
-    block = directions.T @ flat.matrix.take(rows).dense(columns)
-    down, up = down[rows], up[rows]
-    step = _least_change(block, np.minimum(down, up), reduced)
-    if np.any(np.abs(step) > np.minimum(down, up)) or not np.allclose(
-        step @ block, reduced, 1e-3, 0
-    ):
-        # Too little room both ways: find which way each must go, and use the room on that side.
-        step = _least_change(block, np.maximum(down, up), reduced)
-        step = _least_change(block, np.where(step < 0, down, up), reduced)
-    y = y.copy()
-    y[rows] += directions @ step
-    return flat.into_dual(y)
-
-
-def _least_change(block: Array, weights: Array, target: Array) -> Array:
-    """The step with `step @ block == target` that has the least Σ step² / weights."""
-    root = np.sqrt(weights)
-    weighted = (block * root[:, None]).T
-    scale = np.linalg.norm(weighted, axis=1)
-    scale[scale == 0] = 1
-    return root * np.linalg.lstsq(weighted / scale[:, None], target / scale, rcond=1e-13)[0]
+    flat: Flat,
+    dual: Dual,
+    columns: Array,
+    excess: Array,
+    terms: Array,
+    room: tuple[Array, Array],
+    spare: Moves,
+    deadline: Deadline,
+) -> Dual:
+    """After one step of least squares on these columns."""
+    y, plain, hessian = dual.y, flat.plain, flat.objective.hessian
+    cones = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
+    size = np.concatenate([np.abs(y[:plain]), *(limit for _, limit in cones)])
+    down, up = np.where(flat.equal, room[0], np.minimum(room[0], size)), room[1].copy()
+    up[plain:] = size[plain:]
+    freedom = np.minimum(np.minimum(down, up), size) + 1e-9 * size
+    freest = np.sort(np.argsort(-freedom[:plain])[: 2 * len(columns) + SPARE_ROWS])
+    rows = np.append(freest, np.arange(plain, len(y)))
+    block, directions = block_of(flat.matrix, rows, columns), None
+    if cones:
+        directions = sparse.block_diag([sparse.eye_array(len(freest)), *(d for d, _ in cones)])
+        block = directions.T @ block
+    usual = np.full(len(rows), np.abs(y).max(initial=0) or 1.0)
+    parts = [Moves(block, down[rows], up[rows], size[rows], usual), spare]
+    coupled = np.flatnonzero(np.isin(columns, hessian.columns))
+    cheap = not hessian.matrix.is_dense or len(coupled) ** 2 <= SMALL
+    if dual.shift is not None and len(coupled) and cheap:
+        square = hessian.sparse_block(columns)
+        coupled = coupled[square.diagonal()[coupled] > 0]
+        reach = terms[columns[coupled]] / square.diagonal()[coupled]
+        parts.append(Moves(-square[coupled], reach, reach, reach, reach))
+    steps = correction(parts, excess[columns], RESIDUAL / 10 * terms[columns], deadline)
+    if steps is None:
+        return dual
+    change = np.zeros(len(y))
+    change[rows] = steps[0] if directions is None else directions @ steps[0]
+    dual = replace(dual, y=flat.into_dual(moved(y, change)))
+    if dual.shift is None or len(steps) == 2:
+        return dual
+    shift = np.zeros(len(terms))
+    shift[columns[coupled]] = steps[2]
+    return replace(dual, gradient=dual.gradient + hessian.dot(shift), shift=dual.shift + shift)

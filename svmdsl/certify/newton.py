@@ -8,14 +8,13 @@ left is about as large as the shared variables and the rows that lie on the marg
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.slacks import Slacks
+from svmdsl.certify.systems import factorise
 from svmdsl.problem import Array
 
 REGULARISATION = 1e-12
@@ -95,29 +94,10 @@ def _solve(H: Any, A: Any, top: Array, bottom: Array) -> tuple[Array, Array] | N
         squares = (system * system) @ scale**2 * scale**2
         scale /= np.where(squares > 0, squares, 1) ** 0.25
     shift = REGULARISATION * np.repeat([1.0, -1.0], [width, height])
-    try:
-        inverse = _factorise(system * scale * scale[:, None], shift)
-    except RuntimeError:
+    if (inverse := factorise(system * scale * scale[:, None], shift)) is None:
         return None
     right = np.concatenate([top / level, bottom])
     solution = np.zeros(len(right))
     for _ in range(3):
         solution += scale * inverse(scale * (right - system @ solution))
     return (solution[:width], -level * solution[width:]) if np.isfinite(solution).all() else None
-
-
-def _factorise(system: Any, shift: Array) -> Callable[[Array], Array]:
-    from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
-
-    if not sparse.issparse(system):
-        system[np.diag_indices_from(system)] += shift
-        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
-            factors = lu_factor(system, overwrite_a=True, check_finite=False)
-        return lambda right: lu_solve(factors, right, check_finite=False)
-    from scipy.sparse.linalg import splu
-
-    # The sparsest go first, which leaves the few dense rows and columns to the end.
-    system = (system + sparse.diags_array(shift)).tocsr()
-    order = np.argsort(np.diff(system.indptr), kind="stable")
-    ordered = splu(system[order][:, order].tocsc(), "NATURAL", diag_pivot_thresh=1e-4)
-    return lambda right: ordered.solve(right[order])[np.argsort(order)]

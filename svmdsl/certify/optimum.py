@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from svmdsl.certify.bound import Gap, measure
-from svmdsl.certify.polish import polish
+from svmdsl.certify.polish import active_set, polish
 from svmdsl.certify.recovery import recover
+from svmdsl.certify.restoration import restore
 from svmdsl.certify.rows import check_point
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Problem, flatten
+from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.tolerances import RELATIVE
 
 LARGEST = 1e12
@@ -23,14 +23,14 @@ LARGEST = 1e12
 EXACT = 1e-15
 """A gap this small, for each row, leaves nothing to polish."""
 
-LARGE = 100_000
+LARGE = 10_000
 """With more coefficients than this, the search for a proof ends at the time limit."""
 
 
-def prove_optimal(problem: Problem, claim: Answer, polish_until: float = math.inf) -> Answer:
+def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:
     """`optimal` with a checked bound, or `unsolved` with the best feasible point and bound found.
 
-    Until the clock reads `polish_until`, the point may be polished: the answer is then the optimum
+    Until the deadline, the point may be polished: the answer is then the optimum
     that the claim led to.
     """
     assert claim.x is not None
@@ -42,19 +42,14 @@ def prove_optimal(problem: Problem, claim: Answer, polish_until: float = math.in
         y = None
     best: Gap | None = None
     with np.errstate(all="ignore"):
-        for point, multipliers, final in _candidates(slacks, x, y, polish_until):
+        for point, multipliers, final in _candidates(slacks, x, y, deadline):
             if _is_feasible(problem, point):
-                gap = measure(slacks, point, multipliers)
+                gap = measure(slacks, point, multipliers, deadline)
                 if best is None or _rank(gap) <= _rank(best):
                     best = gap
             if best and best.closes(RELATIVE if final else EXACT * max(100, len(multipliers))):
                 break
-            if (
-                best
-                and final
-                and flat.matrix.entries > LARGE
-                and time.perf_counter() > polish_until
-            ):
+            if final and flat.matrix.entries > LARGE and deadline.passed:
                 break
     if best is None:
         return Answer("unsolved", reason="its point breaks the constraints")
@@ -67,14 +62,14 @@ def prove_optimal(problem: Problem, claim: Answer, polish_until: float = math.in
     return replace(answer, reason="its point could not be shown to be optimal")
 
 
-def prove_feasible(problem: Problem, claim: Answer, polish_until: float = math.inf) -> Answer:
+def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:
     """`feasible` if the point, or one that a solver's rounding hides, meets the constraints."""
     assert claim.x is not None
     flat = flatten(problem)
     slacks = Slacks.of(flat)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     with np.errstate(all="ignore"):
-        for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), polish_until):
+        for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), deadline):
             if _is_feasible(problem, point):
                 return Answer("feasible", flat.point(point))
     return Answer("unsolved", reason="its point breaks the constraints")
@@ -91,13 +86,14 @@ def _rank(gap: Gap) -> tuple[bool, float, float]:
 
 
 def _candidates(
-    slacks: Slacks, x: Array, y: Array | None, until: float
+    slacks: Slacks, x: Array, y: Array | None, deadline: Deadline
 ) -> Iterator[tuple[Array, Array, bool]]:
     """Points with multipliers, and whether a gap that merely closes should end the search there."""
     flat = slacks.flat
-    for guess in [y] if y is not None else (recover(flat, x, near) for near in (1e-7, 1e-5, 1e-3)):
+    recovered = (recover(flat, x, near, deadline) for near in (1e-7, 1e-5, 1e-3))
+    for guess in recovered if y is None else [y]:
         yield x, guess, False
-        if exact := polish(slacks, x, guess, until, 1 if len(guess) < 500 else 0.25):
+        if exact := polish(slacks, x, guess, deadline, 1 if len(guess) < 500 else 0.25):
             yield _snapped(flat, exact[0], 1e-15), exact[1], True
             yield *exact, True
         yield slacks.reset(x), guess, True
@@ -106,9 +102,16 @@ def _candidates(
         # An optimum of 0 has no relative gap: it must be met exactly.
         for zeroed in (clean, np.zeros(len(guess))):
             yield _snapped(flat, x, 1e-9), zeroed, True
-        if exact := polish(slacks, x, guess, until, 3) or polish(slacks, x, 0 * guess, until, 0.4):
-            yield *exact, True
-            yield _snapped(flat, exact[0], 1e-12), 0 * guess, True
+        active, side = active_set(flat, x, guess)
+        active[flat.plain :] = True
+        corner = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
+        yield restore(flat, corner, deadline), guess * active, True
+        yield restore(flat, x, deadline), guess, True
+        for start, effort in ((guess, 3), (0 * guess, 0.4)):
+            if exact := polish(slacks, x, start, deadline, effort):
+                yield *exact, True
+                yield _snapped(flat, exact[0], 1e-12), 0 * guess, True
+                break
 
 
 def _snapped(flat: Flat, x: Array, near: float) -> Array:

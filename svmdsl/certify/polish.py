@@ -6,37 +6,35 @@ It stops early where a row, a bound or a multiplier's sign would break, and that
 
 from __future__ import annotations
 
-import time
-
 import numpy as np
 
 from svmdsl.certify.newton import newton_step
 from svmdsl.certify.slacks import Slacks
+from svmdsl.certify.systems import CHEAP, RATE
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.deadline import Deadline
 
 NOISE = 1e-13
 MAX_STEPS = 25
-CHEAP = 1e7
-"""A step with less arithmetic than this is worth taking even if the optimum looks far off."""
 
 MAX_WORK = 3e10
 """Arithmetic that a polish may spend on factorising."""
 
 
 def polish(
-    slacks: Slacks, x: Array, y: Array, deadline: float, effort: float = 1.0
+    slacks: Slacks, x: Array, y: Array, deadline: Deadline, effort: float = 1.0
 ) -> tuple[Array, Array] | None:
     """The exact optimum and its multipliers, or None if they are not reached."""
     flat = slacks.flat
-    if flat.cones or time.perf_counter() >= deadline:
+    if flat.cones or deadline.passed:
         return None
-    active, side = _guess(flat, x, y)
+    active, side = active_set(flat, x, y)
     budget, settled = MAX_WORK * effort, False
     for left in range(int(MAX_STEPS * effort), 0, -1):
         x = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
         y = np.where(active, y, 0)
-        step = newton_step(slacks, x, y, active, side == 0, budget)
-        if step is None or time.perf_counter() >= deadline:
+        step = newton_step(slacks, x, y, active, side == 0, min(budget, RATE * deadline.left))
+        if step is None or deadline.passed:
             break
         dx, dy, work = step
         budget -= work
@@ -52,7 +50,7 @@ def polish(
     return (x, y) if settled else None
 
 
-def _guess(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
+def active_set(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
     """The active rows, and for each variable the bound that it is on: -1, +1 or 0 for neither.
 
     Of a slack and its multiplier, each against its own scale, the smaller is taken to be zero.

@@ -9,18 +9,19 @@ from scipy import sparse
 
 from svmdsl.certify.combination import combine
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.matrix import Matrix
 
 
-def recover(flat: Flat, x: Array, near: float) -> Array:
+def recover(flat: Flat, x: Array, near: float, deadline: Deadline) -> Array:
     """Multipliers that best balance the gradient, on the rows and bounds within `near` of x."""
     s = flat.slacks(x)
-    tangent, spread = _tangents(flat, s, near)
+    tangent, spread = tangents(flat, s, near)
     s = spread.T @ s
     rows = np.flatnonzero(tangent.equal | (s <= near * (1 + np.abs(tangent.constant))))
     reach = near * (1 + np.abs(x))
     lower, upper = x - flat.lower <= reach, flat.upper - x <= reach
-    y = combine(tangent, rows, lower, upper, flat.objective.gradient(x))
+    y = combine(tangent, rows, lower, upper, flat.objective.gradient(x), deadline)
     if y is None:
         # Polishing needs only to be told which rows are active.
         y = np.zeros(len(s))
@@ -28,7 +29,7 @@ def recover(flat: Flat, x: Array, near: float) -> Array:
     return spread @ y
 
 
-def _tangents(flat: Flat, s: Array, near: float) -> tuple[Flat, sparse.csr_array]:
+def tangents(flat: Flat, s: Array, near: float) -> tuple[Flat, sparse.csr_array]:
     """The problem with each cone replaced by its tangent plane, and the matrix that spreads the
     planes' multipliers over the cones."""
     normals = [batch.kind.tangents(s[batch.place], batch.owners, near) for batch in flat.cones]

@@ -13,7 +13,6 @@ from svmdsl.problem import Answer, Feature, Point, Problem
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
 from svmdsl.solving.auxiliary import continuous, elastic, farkas_from, recession
-from svmdsl.solving.working_set import columns
 
 
 @dataclass
@@ -47,10 +46,7 @@ class Attempt:
         self, problem: Problem, features: frozenset[Feature], start: Answer | None = None
     ) -> Answer:
         """A definite status only where it is proved, or a search's own word is all there is."""
-        claim = None
-        if Feature.NONCONVEX not in features and columns.applies(problem):
-            claim = columns.claim(problem, self.claim, self.deadline.at)
-        claim = claim or self.claim(problem, start)
+        claim = self.claim(problem, start)
         started = time.perf_counter()
         if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
             claim = replace(claim, x=None)
@@ -68,7 +64,7 @@ class Attempt:
 
     def _convex(self, problem: Problem, claim: Answer) -> Answer:
         if claim.status == "infeasible" and (
-            proof := certify.prove_infeasible(problem, claim.farkas)
+            proof := certify.prove_infeasible(problem, claim.farkas, self.deadline)
         ):
             return proof
         if claim.status == "unbounded" and (proof := self._unbounded(problem, claim, None)):
@@ -86,19 +82,19 @@ class Attempt:
         if claim.x is None:
             return Answer("unsolved")
         if problem.objective is None:
-            return certify.prove_feasible(problem, claim, self.deadline.at)
-        return certify.prove_optimal(problem, claim, self.deadline.at)
+            return certify.prove_feasible(problem, claim, self.deadline)
+        return certify.prove_optimal(problem, claim, self.deadline)
 
     def _infeasible(self, problem: Problem, claim: Answer) -> Answer | None:
         if claim.status != "infeasible" and (
-            proof := certify.prove_infeasible(problem, claim.duals)
+            proof := certify.prove_infeasible(problem, claim.duals, self.deadline)
         ):
             return proof
         loose = elastic(problem)
         found = self.claim(loose)
         checked = self._point(loose, found)
         farkas = farkas_from(problem, found if checked.duals is None else checked)
-        return None if farkas is None else certify.prove_infeasible(problem, farkas)
+        return None if farkas is None else certify.prove_infeasible(problem, farkas, self.deadline)
 
     def _unbounded(self, problem: Problem, claim: Answer, x: Point | None) -> Answer | None:
         if problem.objective is None:
@@ -125,7 +121,9 @@ class Attempt:
     def _searched(self, problem: Problem, claim: Answer, convex: bool) -> Answer:
         """After branch and bound, whose bound cannot be checked. `convex` leaves integers aside."""
         if claim.status == "infeasible":
-            if convex and (proof := certify.prove_infeasible(continuous(problem), None)):
+            if convex and (
+                proof := certify.prove_infeasible(continuous(problem), None, self.deadline)
+            ):
                 return proof
             bare = replace(problem, objective=None)
             if claim.reason is None or self.claim(bare).status == "infeasible":

@@ -12,8 +12,12 @@ import svmdsl
 from svmdsl import backends, certify
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.problem import Answer
+from svmdsl.problem.deadline import Deadline
 from svmdsl.rewrites import centre, square
 from tests.samples import LI_HANG, B, clouds, overlapping
+
+PAST = Deadline(0)
+"""With no time to polish, a claim is judged as it stands."""
 
 
 def claim(problem, duals=None, **x):
@@ -46,14 +50,14 @@ def soft():
 def test_the_true_answer_passes():
     problem = hard(LI_HANG)
     answer = claim(problem, {"margin": [0.25, 0, 0.25]}, w=[0.5, 0.5], b=-2)
-    checked = certify.prove_optimal(problem, answer, polish_until=0)
+    checked = certify.prove_optimal(problem, answer, PAST)
     assert (checked.status, checked.bound_source) == ("optimal", "checked")
     assert checked.bound == approx(0.25)
 
 
 def test_duals_are_recovered_where_none_are_given():
     problem = hard(LI_HANG)
-    checked = certify.prove_optimal(problem, claim(problem, w=[0.5, 0.5], b=-2), polish_until=0)
+    checked = certify.prove_optimal(problem, claim(problem, w=[0.5, 0.5], b=-2), PAST)
     assert checked.duals["margin"] == approx([0.25, 0, 0.25])
 
 
@@ -61,7 +65,7 @@ def test_duals_are_recovered_where_none_are_given():
 def test_a_feasible_point_one_percent_from_optimal(soft, duals):
     problem, at, optimum = soft
     stretch = next(s for s in np.linspace(1, 2, 500) if problem.cost(at(s).x) > 1.01 * optimum)
-    checked = certify.prove_optimal(problem, at(stretch, **duals), polish_until=0)
+    checked = certify.prove_optimal(problem, at(stretch, **duals), PAST)
     assert checked.status == "unsolved"
     assert checked.bound is None or checked.bound <= optimum * (1 + 1e-6)
 
@@ -77,7 +81,7 @@ def test_multipliers_that_ignore_the_intercept_prove_nothing():
     """These balance w exactly and close the gap, but they do not add up to 0 over the classes."""
     problem = hard({"X": [[1.0], [-3.0]], "y": [1, -1]})
     answer = claim(problem, {"margin": [1, 0]}, w=1, b=0)
-    checked = certify.prove_optimal(problem, answer, polish_until=0)
+    checked = certify.prove_optimal(problem, answer, PAST)
     assert checked.status == "unsolved"
     assert checked.bound <= 0.125
 
@@ -88,7 +92,7 @@ def test_a_shrunken_hyperplane_on_shifted_data(shift):
     shrunk = claim(problem, {"margin": [0, 0.2, 0.2, 0]}, w=0.4, b=-0.4 * (2 + shift))
     check = certify.check_point(problem, shrunk.x)
     assert (check.broken, check.violation) == ("margin", approx(0.6, abs=1e-5))
-    assert certify.prove_optimal(problem, shrunk, polish_until=0).status == "unsolved"
+    assert certify.prove_optimal(problem, shrunk, PAST).status == "unsolved"
 
 
 def test_a_huge_point_does_not_pass_as_rounding():

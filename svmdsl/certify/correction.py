@@ -1,0 +1,91 @@
+"""A small step that takes out the residuals of some equations, and keeps each value in its range.
+
+It mends a point and multipliers alike. Each value moves in proportion to its room, so zeros stay
+exact and an equation among tiny terms is met as closely, for its size, as one among large terms.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.certify.systems import least_change
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+
+ROUNDS = 12
+"""Of correction. One is the rule; more are needed where values run into their limits."""
+
+NEAR = 1e-6
+"""An inequality that holds by less than this share of its terms is kept in the equations."""
+
+RELUCTANCE = 1e-6
+"""How freely a value that has no room leaves its limit, beside one that has room."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Values that may change: what a unit of each adds to the equations, one row a value."""
+
+    block: Any
+    down: Array
+    up: Array
+    size: Array
+    """The value's own size, which is all the room that it is given at first."""
+    usual: Array
+    """The size of values like it."""
+
+    @staticmethod
+    def margins(equations: int, places: Array, signs: Array, margin: Array, usual: Array) -> Moves:
+        """What these equations, which are really inequalities of these signs, have to spare."""
+        shape = (len(places), equations)
+        block = sparse.csr_array((-signs, (np.arange(len(places)), places)), shape=shape)
+        return Moves(block, margin, np.full(len(places), np.inf), margin, usual)
+
+
+def correction(
+    parts: list[Moves], target: Array, tolerance: Array, deadline: Deadline
+) -> list[Array] | None:
+    """Steps for each part that add `target` to the equations, as nearly as their ranges allow.
+    None if that gains nothing, or there is no time."""
+    if sparse.issparse(parts[0].block):
+        block = sparse.vstack([sparse.csr_array(part.block) for part in parts], format="csr")
+    else:
+        block = np.vstack(
+            [p.block.toarray() if sparse.issparse(p.block) else p.block for p in parts]
+        )
+    down, up, size, usual = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("down", "up", "size", "usual")
+    )
+    weights = np.minimum(np.minimum(down, up), size)
+    step, held = np.zeros(len(size)), np.zeros(len(size), dtype=bool)
+    left, goal = target, tolerance + 1e-3 * np.abs(target)
+    for _ in range(6):
+        more = least_change(block, np.where(held, 0, weights), left, deadline)
+        if more is None:
+            break
+        unmet = left - more @ block
+        unmet[np.abs(unmet) <= goal] = 0
+        held |= (step + more < -down) | (step + more > up)
+        step = np.clip(step + more, -down, up)
+        left = target - step @ block
+        if np.all(np.abs(left) <= goal):
+            break
+        # Values on a limit are let go where that helps an equation that the rest cannot meet.
+        pull = block @ np.sign(unmet)
+        room = np.where(pull > 0, up - step, np.where(pull < 0, down + step, 0))
+        weights = np.maximum(weights, RELUCTANCE * np.minimum(room, usual))
+        held &= room == 0
+    ends = np.cumsum([len(part.size) for part in parts])
+    return np.split(step, ends[:-1]) if step.any() else None
+
+
+def moved(values: Array, step: Array) -> Array:
+    """The sum, with exact zeros where it is only what rounding left of a cancellation."""
+    total = values + step
+    dust = np.maximum(1e-6 * np.abs(values), 1e-16 * np.abs(total).max(initial=0))
+    return np.where(np.abs(total) > dust, total, 0)

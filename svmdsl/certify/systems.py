@@ -1,0 +1,126 @@
+"""The linear systems of a proof. None can be interrupted, so each is costed before it starts."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.matrix import Matrix
+
+RATE = 1e10
+"""Work done in a second, at the least, where factorising a dense system of size n is n³."""
+
+CHEAP = 1e7
+"""A millisecond's work, which is done even when the time is up."""
+
+MAX_WORK = 2e11
+"""For one system, whatever the time limit."""
+
+SMALL = 20_000
+"""A block with no more entries than this is quicker as dense, however many of them are zero."""
+
+
+def affordable(work: float, deadline: Deadline) -> bool:
+    return work <= max(CHEAP, min(MAX_WORK, RATE * deadline.left))
+
+
+def block_of(matrix: Matrix, rows: Array, columns: Array) -> Any:
+    """That part of the matrix, dense only if it is small or a tenth of it is filled."""
+    part = matrix.take(rows)
+    if len(rows) * len(columns) <= SMALL:
+        return part.dense(columns)
+    filled = part.power_tdot(np.ones(len(rows)), 0)[columns].sum()
+    return part.dense(columns) if 10 * filled > len(rows) * len(columns) else part.sparse(columns)
+
+
+def least_change(block: Any, weights: Array, target: Array, deadline: Deadline) -> Array | None:
+    """The step with the least Σ step² / weights among those that bring `step @ block` nearest to
+    the target, each equation on its own scale. None if there is no time to find it."""
+    step, moving = np.zeros(len(weights)), np.flatnonzero(weights > 0)
+    root = np.sqrt(weights[moving])
+    weighted = (block[moving] * root[:, None]).T
+    lengths = np.sqrt((weighted * weighted).sum(axis=1))
+    if not np.isfinite(lengths).all() or not np.isfinite(target).all():
+        return None
+    if not len(live := np.flatnonzero(lengths)):
+        return step
+    solve = _sparse_shortest if sparse.issparse(block) else _dense_shortest
+    weighted = (weighted.tocsr() if sparse.issparse(block) else weighted)[live]
+    found = solve(weighted * (1 / lengths[live, None]), target[live] / lengths[live], deadline)
+    if found is None:
+        return None
+    step[moving] = root * found
+    return step
+
+
+def _dense_shortest(rows: Array, target: Array, deadline: Deadline) -> Array | None:
+    from scipy.linalg import lstsq
+
+    if not affordable(6 * rows.size * min(rows.shape), deadline):  # QR with pivoting, against LU
+        return None
+    return lstsq(rows, target, 1e-13, check_finite=False, lapack_driver="gelsy")[0]
+
+
+def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | None:
+    """By the augmented system, which a dense column does not fill as it does `rows @ rows.T`."""
+    height, width = rows.shape
+    system = sparse.block_array([[sparse.eye_array(width), rows.T], [rows, None]], format="csr")
+    if not affordable(_sparse_work(system), deadline):
+        return None
+    # Just above rounding, so that equations that repeat one another still give pivots.
+    inverse = factorise(system, np.repeat([0, -1e-13], [width, height]), pivoting=0)
+    if inverse is None:
+        return None
+    right, solution = np.append(np.zeros(width), target), np.zeros(width + height)
+    for _ in range(5):
+        solution += inverse(right - system @ solution)
+    return solution[:width] if np.isfinite(solution).all() else None
+
+
+def _sparse_work(system: Any) -> float:
+    """As for a band matrix, with the fullest rows last. Minimum degree seldom does worse."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    size = system.shape[0]
+    thin = np.flatnonzero(np.diff(system.indptr) <= 10 + np.sqrt(size))
+    if not len(thin):
+        return float(size) ** 3
+    order = thin[reverse_cuthill_mckee(system[thin][:, thin], symmetric_mode=True)]
+    entries = system[order][:, order].tocoo()
+    widths = np.zeros(len(thin))
+    np.maximum.at(widths, entries.row, 1.0 * (entries.row - entries.col))
+    full = size - len(thin)
+    return float(widths @ widths + float(full) ** 3 + full * system.nnz)
+
+
+def factorise(system: Any, shift: Array, pivoting: float = 1e-4) -> Callable[[Array], Array] | None:
+    """The inverse of a symmetric system plus `diag(shift)`, or None if it is singular. A dense
+    system is overwritten."""
+    from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
+
+    if not sparse.issparse(system):
+        system[np.diag_indices_from(system)] += shift
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            factors = lu_factor(system, overwrite_a=True, check_finite=False)
+        return lambda right: lu_solve(factors, right, check_finite=False)
+    from scipy.sparse.linalg import splu
+
+    system = (system + sparse.diags_array(shift)).tocsr()
+    counts = np.diff(system.indptr).astype(float)
+    order = np.argsort(counts, kind="stable")
+    # Minimum degree takes the square of each row's count, so very full rows are just put last.
+    method = "MMD_AT_PLUS_A" if counts @ counts <= 10 * CHEAP else "NATURAL"
+    try:
+        ordered = splu(
+            system[order][:, order].tocsc(), method, pivoting, options={"SymmetricMode": True}
+        )
+    except RuntimeError:
+        return None
+    back = np.argsort(order)
+    return lambda right: ordered.solve(right[order])[back]

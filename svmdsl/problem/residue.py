@@ -1,0 +1,46 @@
+"""Constants that are what rounding left of a difference that should be zero.
+
+`0.3 - 0.1 - 0.2` is -2⁻⁵⁵, and files of data hold such numbers too. Taken at its word, one can make
+a feasible problem infeasible. It is told from a small number that is meant by two marks together:
+the problem's other constants dwarf it, and the subtraction has cancelled nearly all of its digits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.problem.problem import Problem
+from svmdsl.problem.tolerances import ROUNDING
+
+DIGITS = 10
+"""Binary digits of the 53. A decimal such as 1e-16 needs them all."""
+
+SHARE = 1e-12
+"""Of the largest constant: what is left when so few digits survive a difference of two like it."""
+
+LARGEST = 1e-9
+"""So that one huge bound does not make residue of 1 or 1/1024."""
+
+
+def without_residue(problem: Problem) -> Problem:
+    """The problem with residue in its rows' constants read as zero."""
+    for rows in problem.rows.values():
+        constant = rows.body.constant
+        small = np.flatnonzero((np.abs(constant) <= LARGEST) & (constant != 0))
+        # One margin that all of an inequality's rows share, such as 2⁻⁵², is meant.
+        if not len(small) or (rows.relation != "==" and np.all(constant == constant[0])):
+            continue
+        short = np.frexp(constant[small])[0] * 2**DIGITS % 1 == 0
+        dwarfed = np.abs(constant[small]) <= max(ROUNDING, SHARE * _largest_constant(problem))
+        constant = constant.copy()
+        constant[small[short & dwarfed]] = 0
+        problem = problem.including(replace(rows, body=replace(rows.body, constant=constant)))
+    return problem
+
+
+def _largest_constant(problem: Problem) -> float:
+    parts = [rows.body.constant for rows in problem.rows.values()]
+    parts += [side for block in problem.variables.values() for side in (block.lower, block.upper)]
+    return max(np.abs(part).max(initial=0, where=np.isfinite(part)) for part in parts)
