@@ -102,11 +102,11 @@ def _members(
 
 
 def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
-    scope, loops, inside = evaluator.loops(constraint.loops, TOP)
-    passes = evaluator.passing(constraint.condition, inside, scope)
+    frame, loops, inside = evaluator.loops(constraint.loops, TOP)
+    passes = evaluator.passing(constraint.condition, inside, frame)
     selection = None if passes is ONE else Selection.where(passes, loops)
-    scope = scope.within(selection) if selection else scope
-    sides = [evaluator.value(side, scope) for side in constraint.sides]
+    frame = frame.within(selection) if selection else frame
+    sides = [evaluator.value(side, frame) for side in constraint.sides]
     for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):
         flipped = operator in ("<", "<=")
         difference = add(*((right, left) if flipped else (left, right)), constraint.span, True)

@@ -57,19 +57,19 @@ def located(span: Span) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Scope:
+class Frame:
     """Loop indices and function parameters."""
 
-    names: Mapping[str, Value] = field(default_factory=dict)
+    values: Mapping[tree.Symbol, Value] = field(default_factory=dict)
     skipped: bool = False
     """Inside a branch that no entry takes: only the axes of values matter, so all are ones."""
 
-    def within(self, selection: Selection) -> Scope:
-        names = {name: value.substituted(selection.changes) for name, value in self.names.items()}
-        return Scope(names, self.skipped or not selection.label.size)
+    def within(self, selection: Selection) -> Frame:
+        values = {key: value.substituted(selection.changes) for key, value in self.values.items()}
+        return Frame(values, self.skipped or not selection.label.size)
 
 
-TOP = Scope()
+TOP = Frame()
 
 
 class Evaluator:
@@ -82,86 +82,85 @@ class Evaluator:
         self.helpers = Helpers([*program.shapes, *program.constraints])
         self.affine_only = False
         """Refuse any other use of an unknown before spending time or memory on it."""
-        self._lets = {let.name: let for let in program.all(tree.Let)}
-        self._functions = {function.name: function for function in program.all(tree.Function)}
+        self._symbols = program.symbols
 
     def labels(self, axes: tuple[tree.Axis, ...]) -> Labels:
         return tuple(Label(a) if isinstance(a, int) else Label(self.lengths[a], a) for a in axes)
 
-    def value(self, node: tree.Expr, scope: Scope = TOP) -> Value:
-        if scope.skipped and not node.axes:
+    def value(self, node: tree.Expr, frame: Frame = TOP) -> Value:
+        if frame.skipped and not node.axes:
             return Value.of(ONE)
         with located(node.span):
-            result = self._dispatch(node, scope)
-        return Value.of(ONE, result.axes) if scope.skipped else result
+            result = self._dispatch(node, frame)
+        return Value.of(ONE, result.axes) if frame.skipped else result
 
-    def known(self, node: tree.Expr, scope: Scope = TOP) -> Value:
-        value = self.value(node, scope)
+    def known(self, node: tree.Expr, frame: Frame = TOP) -> Value:
+        value = self.value(node, frame)
         if value.degree:
             raise SvmError("this must be known before the solve", node.span)
         return value
 
     def named(self, name: str) -> Value:
         """A `let` is evaluated when first used, as some can be only after the solve."""
-        if name not in self.values and name in self._lets:
-            value = self.value(self._lets[name].value)
+        if name not in self.values and (body := self._symbols[name].body):
+            value = self.value(body)
             if not (value.degree or isinstance(value.known, Leaf) or value.known.is_sparse):
-                with located(self._lets[name].span):
+                with located(self._symbols[name].span):
                     value = Value.of(settled(value.known), value.axes)
             self.values[name] = value
         return self.values[name] if name in self.values else Value.number(self.lengths[name])
 
-    def _dispatch(self, node: tree.Expr, scope: Scope) -> Value:
+    def _dispatch(self, node: tree.Expr, frame: Frame) -> Value:
         match node:
             case tree.Number(number):
                 return Value.number(number)
             case tree.Name(name):
-                return scope.names[name] if name in scope.names else self.named(name)
+                return frame.values[node.symbol] if node.symbol.is_local else self.named(name)
             case tree.Negate(operand):
-                return self.value(operand, scope).negated()
+                return self.value(operand, frame).negated()
             case tree.Binary(operator, left, right):
                 return self._binary(
-                    operator, self.value(left, scope), self.value(right, scope), node.span
+                    operator, self.value(left, frame), self.value(right, frame), node.span
                 )
             case tree.Transpose(operand):
-                value = self.value(operand, scope)
+                value = self.value(operand, frame)
                 return Value(value.axes[::-1], value.terms)
             case tree.Index():
-                return self._index(node, scope)
+                return self._index(node, frame)
             case tree.Call(function, arguments):
-                values = [self.value(argument, scope) for argument in arguments]
+                values = [self.value(argument, frame) for argument in arguments]
                 if function not in ("sum", "mean"):
                     self._allow_curved(*values)
                 return Functions(self.helpers, node.span).call(function, values)
             case tree.Apply():
-                return self._apply(node, scope)
+                return self._apply(node, frame)
             case tree.Dual(constraint):
                 if constraint not in self.duals:
                     raise SvmError(f"the solve gave no dual for {constraint}")
                 return self.duals[constraint]
             case tree.Compare(operator, left, right):
-                a, b = aligned(self.known(left, scope), self.known(right, scope))
+                a, b = aligned(self.known(left, frame), self.known(right, frame))
                 return Value.of(apply(COMPARISONS[operator], a.known, b.known), a.axes)
             case tree.Not(operand):
-                value = self.known(operand, scope)
+                value = self.known(operand, frame)
                 return Value.of(apply("logical_not", value.known), value.axes)
             case tree.Logical(operator, left, right):
                 fixed = tree.Number(float(operator == "or"), span=node.span)
                 yes, no = (fixed, right) if operator == "or" else (right, fixed)
-                return self._choose(left, yes, no, scope, node.span)
+                return self._choose(left, yes, no, frame, node.span)
             case tree.Conditional(then, condition, otherwise):
-                return self._choose(condition, then, otherwise, scope, node.span)
+                return self._choose(condition, then, otherwise, frame, node.span)
             case tree.Reduce():
-                return self._reduce(node, scope)
+                return self._reduce(node, frame)
             case tree.Comprehension(body, loops):
-                inner, labels, _ = self.loops(loops, replace(scope, skipped=False))
-                value = self.value(body, replace(inner, skipped=inner.skipped or scope.skipped))
+                inner, labels, _ = self.loops(loops, replace(frame, skipped=False))
+                value = self.value(body, replace(inner, skipped=inner.skipped or frame.skipped))
                 return Value(labels + value.axes, value.terms)
             case tree.ListOf(items):
                 if (numbers := _literal(node)) is not None:
                     labels = tuple(Label(size) for size in numbers.shape)
                     return Value.of(Leaf(numbers, labels), labels)
-                return arithmetic.stacked([self.value(item, scope) for item in items])
+                return arithmetic.stacked([self.value(item, frame) for item in items])
         raise AssertionError(node)
 
     def _binary(self, operator: str, left: Value, right: Value, span: Span) -> Value:
@@ -183,29 +182,29 @@ class Evaluator:
         if self.affine_only and any(value.degree for value in values):
             raise SvmError("this is not affine")
 
-    def _apply(self, node: tree.Apply, scope: Scope) -> Value:
-        function = self._functions[node.function]
-        names = {}
+    def _apply(self, node: tree.Apply, frame: Frame) -> Value:
+        function, values = node.symbol, {}
+        assert function.body is not None
         for parameter, argument in zip(function.parameters, node.arguments, strict=True):
-            value = self.value(argument, scope)
+            value = self.value(argument, frame)
             if parameter.axes:
                 with located(argument.span):
                     value = aligned(Value.of(ONE, self.labels(parameter.axes)), value)[1]
-            names[parameter.name] = value
-        return self.value(function.body, Scope(names, scope.skipped))
+            values[parameter.symbol] = value
+        return self.value(function.body, Frame(values, frame.skipped))
 
-    def _index(self, node: tree.Index, scope: Scope) -> Value:
-        base = self.value(node.base, scope)
+    def _index(self, node: tree.Index, frame: Frame) -> Value:
+        base = self.value(node.base, frame)
         changes = {
-            label: self._place(index, label, node.base, scope)
+            label: self._place(index, label, node.base, frame)
             for label, index in zip(base.axes, node.indices, strict=False)
             if index is not None
         }
         return base.substituted(changes, minus(base.axes, tuple(changes)))
 
-    def _place(self, index: tree.Expr, label: Label, base: tree.Expr, scope: Scope) -> Label | Leaf:
+    def _place(self, index: tree.Expr, label: Label, base: tree.Expr, frame: Frame) -> Label | Leaf:
         """An index as positions from 0; or as a label, where it runs along the whole axis."""
-        known = self.known(index, scope).known
+        known = self.known(index, frame).known
         if isinstance(known, Counter):
             (own,) = known.labels
             if (own.start, own.size) == (1, label.size):
@@ -223,9 +222,9 @@ class Evaluator:
         return Leaf(np.asarray(numbers - 1), known.labels)
 
     def loops(
-        self, loops: tuple[tree.Loop, ...], scope: Scope, sliding: bool = False
-    ) -> tuple[Scope, Labels, Known]:
-        """The scope inside the loops, their labels, and which entries lie within their ranges.
+        self, loops: tuple[tree.Loop, ...], frame: Frame, sliding: bool = False
+    ) -> tuple[Frame, Labels, Known]:
+        """The frame inside the loops, their labels, and which entries lie within their ranges.
 
         With `sliding`, a label counts from its range's own start, so `i - 1..i + 1` has 3 entries.
         """
@@ -237,15 +236,15 @@ class Evaluator:
                     label = Label(self.lengths[loop.over], loop.over)
                     counter = _counter(label)
                 else:
-                    label, counter, inside = self._range(loop.over, inside, scope, sliding)
-            names = {**scope.names, loop.name: Value.of(counter)}
-            scope, labels = Scope(names, scope.skipped or not label.size), (*labels, label)
-        return scope, labels, inside
+                    label, counter, inside = self._range(loop.over, inside, frame, sliding)
+            values = {**frame.values, loop.symbol: Value.of(counter)}
+            frame, labels = Frame(values, frame.skipped or not label.size), (*labels, label)
+        return frame, labels, inside
 
     def _range(
-        self, over: tree.Range, inside: Known, scope: Scope, sliding: bool
+        self, over: tree.Range, inside: Known, frame: Frame, sliding: bool
     ) -> tuple[Label, Known, Known]:
-        first, last = (self._end(end, inside, scope) for end in (over.first, over.last))
+        first, last = (self._end(end, inside, frame) for end in (over.first, over.last))
         if sliding and first.labels:
             widths = apply("subtract", last, first)
             label = Label(int(evaluate(widths, widths.labels).max(initial=-1)) + 1, None, 0)
@@ -253,49 +252,50 @@ class Evaluator:
             inside = times(inside, apply("less_equal", steps, widths))
             return label, apply("add", first, steps), inside
         low, high = int(first.array.min()), int(last.array.max())
-        whole = low == 1 and isinstance(over.last, tree.Name) and over.last.name in self.lengths
-        label = Label(max(0, high - low + 1), over.last.span.text if whole else None, low)
+        end = over.last.symbol if isinstance(over.last, tree.Name) else tree.UNRESOLVED
+        whole = low == 1 and end.kind == "axis"
+        label = Label(max(0, high - low + 1), end.name if whole else None, low)
         counter = _counter(label)
-        for end, comparison in ((first, "greater_equal"), (last, "less_equal")):
-            if end.labels:
-                inside = times(inside, apply(comparison, counter, end))
+        for side, comparison in ((first, "greater_equal"), (last, "less_equal")):
+            if side.labels:
+                inside = times(inside, apply(comparison, counter, side))
         return label, counter, inside
 
-    def _end(self, end: tree.Expr, inside: Known, scope: Scope) -> Leaf:
+    def _end(self, end: tree.Expr, inside: Known, frame: Frame) -> Leaf:
         """A range's end, which need have no value outside the ranges before it."""
         try:
-            known = self.known(end, scope).known
+            known = self.known(end, frame).known
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
         except SvmError:
-            known = self._guarded(inside, end, scope).known
+            known = self._guarded(inside, end, frame).known
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
 
-    def passing(self, condition: tree.Expr | None, inside: Known, scope: Scope) -> Known:
+    def passing(self, condition: tree.Expr | None, inside: Known, frame: Frame) -> Known:
         """Which entries are within their ranges and pass the filter."""
         if condition is None:
             return inside
-        return self._guarded(inside, condition, scope).known
+        return self._guarded(inside, condition, frame).known
 
-    def _guarded(self, holds: Known, node: tree.Expr, scope: Scope) -> Value:
+    def _guarded(self, holds: Known, node: tree.Expr, frame: Frame) -> Value:
         """The node's value where `holds`, and 0 elsewhere, where it is not evaluated."""
         if holds is ONE:
-            return self.value(node, scope)
+            return self.value(node, frame)
         selection = Selection.where(holds, holds.labels)
-        value = self.value(node, scope.within(selection))
+        value = self.value(node, frame.within(selection))
         if not selection.label.size:
             return Value.number(0).over(value.axes)
         return gathered(value, selection, holds.labels) if holds.labels else value
 
     def _choose(
-        self, condition: tree.Expr, then: tree.Expr, otherwise: tree.Expr, scope: Scope, span: Span
+        self, condition: tree.Expr, then: tree.Expr, otherwise: tree.Expr, frame: Frame, span: Span
     ) -> Value:
-        test = self.known(condition, scope)
+        test = self.known(condition, frame)
         if not test.axes:
-            yes = self._guarded(test.known, then, scope)
-            no = self._guarded(apply("logical_not", test.known), otherwise, scope)
+            yes = self._guarded(test.known, then, frame)
+            no = self._guarded(apply("logical_not", test.known), otherwise, frame)
             return arithmetic.add(yes, no, span)
         try:
-            branches = self.value(then, scope), self.value(otherwise, scope)
+            branches = self.value(then, frame), self.value(otherwise, frame)
         except SvmError as error:
             fix = "a condition on a whole array guards nothing: write [e if c else f for i in n]"
             raise SvmError(error.message, error.span, error.label, error.help or fix) from None
@@ -306,12 +306,12 @@ class Evaluator:
             yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span
         )
 
-    def _reduce(self, node: tree.Reduce, scope: Scope) -> Value:
-        inner, own, inside = self.loops(node.loops, scope, sliding=True)
+    def _reduce(self, node: tree.Reduce, frame: Frame) -> Value:
+        inner, own, inside = self.loops(node.loops, frame, sliding=True)
         passes = self.passing(node.condition, inside, inner)
         selection = Selection.where(passes, passes.labels)
         body = self.value(node.body, inner.within(selection))
-        if scope.skipped:
+        if frame.skipped:
             return body
         # The filter's labels are now one. Those of enclosing loops come back by gathering.
         over, outer = minus(own, passes.labels), minus(passes.labels, own)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array
+from svmdsl.wording import closest
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,9 @@ def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
     declared = [param.name for param in program.all(tree.Param)]
     for name in params:
         if name not in declared:
-            close = [d for d in declared if d.lower() == str(name).lower()]
-            close += difflib.get_close_matches(str(name), declared, 1)
             listing = f"its parameters are {', '.join(declared)}" if declared else "it has none"
-            raise SvmError(
-                f"the model has no parameter {name}",
-                help=f"did you mean {close[0]}?" if close else listing,
-            )
+            fix = f"did you mean {meant}?" if (meant := closest(str(name), declared)) else listing
+            raise SvmError(f"the model has no parameter {name}", help=fix)
 
 
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler.evaluator import Evaluator, Scope, located
+from svmdsl.compiler.evaluator import Evaluator, Frame, located
 from svmdsl.compiler.inputs import Inputs, array_value
 from svmdsl.compiler.known import Label, Leaf, evaluate, shape_of, volume
 from svmdsl.compiler.lowering import lower
@@ -52,7 +52,7 @@ def decide(evaluator: Evaluator, decision: tree.Decision, points: Any) -> Array:
     for rows in list(chunks(count, longest, DECISION_ENTRIES)) or [slice(0, 0)]:
         batch, axes = Label(rows.stop - rows.start), evaluator.labels(decision.parameter.axes)
         argument = Value.of(Leaf(points[rows], (batch, *axes)), axes)
-        value = evaluator.value(decision.body, Scope({decision.parameter.name: argument}))
+        value = evaluator.value(decision.body, Frame({decision.parameter.symbol: argument}))
         with located(decision.span):
             parts.append(evaluate(value.known, (batch, *value.axes)))
     return np.concatenate(parts)
@@ -66,7 +66,7 @@ def affine_form(evaluator: Evaluator, decision: tree.Decision) -> Affine | None:
     evaluator.affine_only = True
     try:
         with located(decision.span):
-            value = evaluator.value(decision.body, Scope({name: argument}))
+            value = evaluator.value(decision.body, Frame({decision.parameter.symbol: argument}))
             form = lower(value, value.axes)
     except SvmError:
         return None

@@ -22,7 +22,7 @@ from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
 from svmdsl.duality.notation import picks_entries, scalar
 from svmdsl.duality.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
 from svmdsl.duality.terms import Entry, Sum, minus, scaled, single, times, total
-from svmdsl.duality.trees import NOWHERE, Ix
+from svmdsl.duality.trees import Ix
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
 
@@ -79,7 +79,7 @@ def eliminate(found: Lagrangian) -> Recoveries:
 
 def _bounds(found: Lagrangian, var: t.Var) -> dict[int, Sum]:
     """The finite bounds: the lower under 1, and the upper under -1."""
-    domain, sides = var.domain or t.Domain(span=NOWHERE), {}
+    domain, sides = var.domain or t.Domain(), {}
     ends = ((1, domain.lower, domain.lower_strict), (-1, domain.upper, domain.upper_strict))
     for side, end, strict in ends:
         if end is None or literal(end) == -side * math.inf:
@@ -170,7 +170,7 @@ def _constrain(found: Lagrangian, title: str, variable: Entry, slope: Sum, side:
         for place in range(1, shape[0] + 1):
             entry, position = replace(variable, at=(), shape=()), trees.number(place)
             own = terms.placed(slope, {at[0].name: position})
-            here = t.Compare("==", position, at[0], span=NOWHERE)
+            here = t.Compare("==", position, at[0])
             distance += total(_constrain(found, f"{title}_{place}", entry, own, side), (), (here,))
         return distance
     cases = _cases(slope)
@@ -179,7 +179,7 @@ def _constrain(found: Lagrangian, title: str, variable: Entry, slope: Sum, side:
         scale, left, right = _sides(case)
         operator = "==" if not side else ">=" if side * scale > 0 else "<="
         found.relations.append(Relation(name, left, operator, right, at, guards))
-        dual = Entry(f"dual({name})", at, shape, span=NOWHERE)
+        dual = Entry(f"dual({name})", at, shape)
         distance += scaled(single(dual), -scale * found.sense)
     return distance
 

@@ -14,12 +14,15 @@ from typing import Any
 
 from svmdsl.duality import terms, trees
 from svmdsl.duality.terms import Entry, Sum, Term, has, minus, scaled, single, times, total
-from svmdsl.duality.trees import NOWHERE, Ix, fresh
+from svmdsl.duality.trees import Ix, fresh
 from svmdsl.errors import Span, SvmError
-from svmdsl.language import Program, walk
+from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.axes import axis_of, full_axis
-from svmdsl.language.walk import literal
+from svmdsl.language.axes import axis_of, is_named
+from svmdsl.language.entries import entry as entry_of
+from svmdsl.language.entries import filled
+from svmdsl.language.uses import is_known
+from svmdsl.language.walk import literal, mapped
 
 _Exprs = tuple[t.Expr, ...]
 _FORMS = "a dual is derived from affine terms, weighted squares, abs, max and min"
@@ -45,57 +48,39 @@ def refusal(what: str, span: Span, fix: str = _FORMS) -> SvmError:
     return SvmError(f"cannot derive the dual: {what}", span, help=fix)
 
 
-def late_names(program: Program) -> set[str]:
-    """The variables, and the lets and functions that are not known until they are."""
-    late = {"dual()"}
-    for each in program.statements:
-        defines = isinstance(each, t.Let | t.Function) and trees.free_names(each) & late
-        if isinstance(each, t.Var | t.Let | t.Function) and (defines or isinstance(each, t.Var)):
-            late.add(each.name)
-    return late
-
-
 class Expander:
     def __init__(self, program: Program) -> None:
         self.pieces: dict[str, Piece] = {}
         self._shapes = program.shapes
-        self._late = late_names(program)
-        self._variables = {each.name for each in program.all(t.Var)}
-        self._lets = {each.name: each.value for each in program.all(t.Let)}
-        self._let_at = {value.span: name for name, value in self._lets.items()}
-        self._functions = {each.name: each for each in program.all(t.Function)}
+        self._let_at = {each.value.span: each.name for each in program.all(t.Let)}
 
-    def inlined(self, node: Any, local: Mapping[str, t.Expr]) -> Any:
+    def inlined(self, node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
         """The node with fresh indices, and with whatever hides an unknown written out."""
         match node:
-            case t.Name(name) if name in local:
-                return local[name]
-            case t.Name(name) if name in self._late and name in self._lets:
-                return self.inlined(self._lets[name], {})
-            case t.Apply(name, written):
-                arguments = tuple([self.inlined(each, local) for each in written])
-                if name not in self._late and all(map(self._is_known, arguments)):
-                    return replace(node, arguments=arguments)
-                function = self._functions[name]
-                names = [each.name for each in function.parameters]
-                return self.inlined(function.body, dict(zip(names, arguments, strict=True)))
+            case t.Name(symbol=symbol) if symbol in local:
+                return local[symbol]
+            case t.Name(symbol=symbol) if symbol.body and not symbol.is_known:
+                return self.inlined(symbol.body, {})
+            case t.Apply(symbol=symbol):
+                call = mapped(node, lambda each: self.inlined(each, local))
+                given = zip(
+                    (each.symbol for each in symbol.parameters), call.arguments, strict=True
+                )
+                return call if is_known(call) else self.inlined(symbol.body, dict(given))
             case t.Reduce() | t.Comprehension() | t.Constraint():
                 loops = []
                 for loop in node.loops:
                     index = fresh(loop.over if isinstance(loop.over, str) else None)
                     loops.append(replace(self.inlined(loop, local), name=index.name))
-                    local = {**local, loop.name: index}
-                inside = trees.mapped(replace(node, loops=()), lambda e: self.inlined(e, local))
+                    local = {**local, loop.symbol: index}
+                inside = mapped(replace(node, loops=()), lambda e: self.inlined(e, local))
                 return replace(inside, loops=tuple(loops))
-        return trees.mapped(node, lambda child: self.inlined(child, local))
+        return mapped(node, lambda child: self.inlined(child, local))
 
     def axis(self, loop: t.Loop) -> t.Axis:
-        if isinstance(loop.over, str):
-            return loop.over
-        if (whole := full_axis(loop)) and whole not in self._shapes and whole[0] != "#":
-            return whole
-        if literal(loop.over.first) == 1 and isinstance(length := axis_of(loop), int):
-            return length
+        axis, starts = axis_of(loop), isinstance(loop.over, str) or literal(loop.over.first) == 1
+        if starts and (is_named(axis) or isinstance(axis, int)):
+            return axis
         fix = "run over a whole axis with a filter, as in for i in n if i > 1"
         raise refusal("this range is not a whole axis", loop.span, fix)
 
@@ -115,14 +100,14 @@ class Expander:
             case t.Number(value) if math.isfinite(value):
                 return (Term(Fraction(repr(value))),) if value else ()
             case t.Name(name) if not isinstance(node, Ix):
-                role = "primal" if name in self._variables else "known"
-                return single(Entry(name, at, self._shapes.get(name, ()), role, span=NOWHERE))
+                role = "known" if node.symbol.is_known else "primal"
+                return single(Entry(name, at, node.symbol.axes, role))
             case t.Negate(operand):
                 return scaled(self.expand(operand, at, guards), -1)
             case t.Transpose(operand):
                 return self.expand(operand, at[::-1], guards)
             case t.Index(base, indices):
-                return self.expand(base, trees.filled(indices, at), guards)
+                return self.expand(base, filled(indices, at), guards)
             case t.Binary("+" | "-" as operator, left, right):
                 second = scaled(self.expand(right, at, guards), 1 if operator == "+" else -1)
                 return self.expand(left, at, guards) + second
@@ -131,22 +116,19 @@ class Expander:
                 return self._product(*sides, guards, node)
             case t.Binary("/", left, right):
                 return times(self._factor(left, at, guards), self._reciprocal(right, at))
-        if self._is_known(node):
+        if is_known(node):
             return terms.known(node, at)
         return terms.collected(self._with_unknowns(node, at, guards))
-
-    def _is_known(self, node: t.Expr) -> bool:
-        return not any(isinstance(e, t.Name) and e.name in self._variables for e in walk(node))
 
     def _factor(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
         """A known sum stays in its brackets, so that products do not multiply out."""
         found = terms.collected(self.expand(node, at, guards))
-        if len(found) > 1 and self._is_known(node):
+        if len(found) > 1 and is_known(node):
             return terms.known(node, at)
         return found
 
     def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
-        if not self._is_known(node):
+        if not is_known(node):
             raise refusal("this divides by an unknown", node.span)
         found = self._factor(node, at, ())
         if not found:
@@ -168,7 +150,7 @@ class Expander:
             case t.Binary("^", _, exponent):
                 raise refusal("an unknown is raised to a power other than 2", exponent.span)
             case t.Conditional(then, condition, otherwise):
-                yes = trees.entry_of(condition, at)
+                yes = entry_of(condition, at)
                 branches = ((then, yes), (otherwise, trees.opposite(yes)))
                 return tuple(
                     term
@@ -277,7 +259,7 @@ class Expander:
             return ()
         used = terms.free_indices((Term(guards=guards + among), *body))
         at = tuple(each for each in used if each not in over)
-        entry = Entry(f"#{len(self.pieces)}", at, shape_of(at), "primal", span=NOWHERE)
+        entry = Entry(f"#{len(self.pieces)}", at, shape_of(at), "primal")
         self.pieces[entry.name] = Piece(kind, entry, body, guards, span, over, among)
         return single(entry)
 
@@ -292,7 +274,7 @@ def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
 
 def length(index: Ix) -> Term:
     if isinstance(index.axis, str):
-        return single(Entry(index.axis, (), (), span=NOWHERE))[0]
+        return single(Entry(index.axis, (), ()))[0]
     return Term(Fraction(index.axis or 0))
 
 
@@ -300,7 +282,7 @@ def _listed(items: list[Sum], index: t.Expr) -> Sum:
     """The item that the index picks."""
     found: Sum = ()
     for place, item in enumerate(items, 1):
-        found += total(item, (), (t.Compare("==", trees.number(place), index, span=NOWHERE),))
+        found += total(item, (), (t.Compare("==", trees.number(place), index),))
     return terms.placed(found, {})
 
 

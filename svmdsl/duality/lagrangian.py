@@ -21,7 +21,7 @@ from svmdsl.duality.expansion import Expander, Piece, euclidean, refusal, shape_
 from svmdsl.duality.names import Names
 from svmdsl.duality.signs import NOT_NEGATIVE, POSITIVE, Signs
 from svmdsl.duality.terms import Entry, Sum, has, minus, scaled, single, times, total
-from svmdsl.duality.trees import NOWHERE, Ix
+from svmdsl.duality.trees import Ix
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 
@@ -77,7 +77,7 @@ class Lagrangian:
             self.parts[entry.name if entry else None].append(term)
 
     def multiplier(self, name: str, at: tuple[Ix, ...], signed: bool) -> Multiplier:
-        entry = Entry(name, at, shape_of(at), "dual", span=NOWHERE)
+        entry = Entry(name, at, shape_of(at), "dual")
         self.multipliers[name] = Multiplier(entry, at, () if signed else None)
         if signed:
             self.signs.declare(name, NOT_NEGATIVE)
@@ -111,7 +111,7 @@ def lagrangian(program: Program) -> Lagrangian:
     found = Lagrangian(program, Names(program), Signs(program), Expander(program), sense)
     for var in program.all(t.Var):
         at = tuple(map(trees.fresh, var.axes))
-        found.variables[var.name] = Entry(var.name, at, var.axes, "primal", span=NOWHERE)
+        found.variables[var.name] = Entry(var.name, at, var.axes, "primal")
     _add_objective(found, objective.value)
     for place, constraint in enumerate(program.all(t.Constraint), 1):
         _add_constraint(found, constraint, place)
@@ -174,12 +174,12 @@ def _is_safe_anywhere(term: terms.Term) -> bool:
         return isinstance(index, Ix)
 
     return not term.guards and all(
-        isinstance(atom, Entry)
+        isinstance(base, Entry)
         and power > 0
-        and atom.array is None
-        and not atom.name.startswith("#")
-        and all(map(is_position, atom.at))
-        for atom, power in term.factors
+        and base.array is None
+        and not base.name.startswith("#")
+        and all(map(is_position, base.at))
+        for base, power in term.factors
     )
 
 

@@ -11,12 +11,13 @@ from svmdsl.duality import trees
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.functions import BUILTINS
+from svmdsl.language.walk import mapped
 
 
 class Names:
     def __init__(self, program: Program) -> None:
-        nodes = [node for statement in program.statements for node in walk(statement)]
-        self._declared = program.declared
+        nodes = list(walk(*program.statements))
+        self._declared = program.symbols
         self._habits: dict[t.Axis, list[str]] = {}
         for node in nodes:
             if isinstance(node, t.Loop) and isinstance(node.over, str):
@@ -47,7 +48,7 @@ class Names:
         """The node with a letter for each index: where possible, the model's own for that axis."""
         local = local or {}
         if isinstance(node, trees.Ix):
-            return trees.name(local[node.name])
+            return t.Name(local[node.name])
         if (
             isinstance(node, t.Compare)
             and node.operator == "=="
@@ -59,7 +60,7 @@ class Names:
         if isinstance(node, t.Reduce | t.Comprehension | t.Constraint):
             for loop in node.loops:
                 local = {**local, loop.name: self._letter(loop, set(local.values()))}
-        return trees.mapped(node, lambda child: self.spelled(child, local))
+        return mapped(node, lambda child: self.spelled(child, local))
 
     def _letter(self, loop: t.Loop, in_use: set[str]) -> str:
         habits = self._habits.get(loop.over, []) if isinstance(loop.over, str) else []

@@ -9,9 +9,10 @@ from fractions import Fraction
 from svmdsl.duality import terms, trees
 from svmdsl.duality.expansion import length
 from svmdsl.duality.terms import Entry, Factor, Sum, Term
-from svmdsl.duality.trees import NOWHERE, Ix, call, join, number
+from svmdsl.duality.trees import Ix, call, join, number
 from svmdsl.language import tree as t
 from svmdsl.language import walk
+from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.sums import add_up
 
 _Axes = tuple[Ix, ...]
@@ -50,13 +51,13 @@ def _adds_columns(node: t.Expr) -> bool:
 
 
 def looped(body: t.Expr, over: _Axes) -> t.Expr:
-    return t.Comprehension(body, trees.loops(over), span=NOWHERE) if over else body
+    return t.Comprehension(body, trees.loops(over)) if over else body
 
 
 def _sum(value: Sum, out: _Axes) -> t.Expr:
     if len(out) == 1 and isinstance(size := out[0].axis, int) and picks_entries(value, out[0]):
         entries = [terms.placed(value, {out[0].name: number(each + 1)}) for each in range(size)]
-        return t.ListOf(tuple(map(scalar, entries)), span=NOWHERE)
+        return t.ListOf(tuple(map(scalar, entries)))
     parts = _bracketed(_paired(tuple(map(_counted, value))), out)
     if not parts:
         return number(0)
@@ -115,19 +116,19 @@ def _bracketed(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
     groups: dict[object, list[Term]] = {}
     for place, term in enumerate(value):
         shared = (
-            atom
-            for atom, power in term.factors
-            if isinstance(atom, Entry) and atom.role == "known" and atom.at and power == 1
-            if not term.guards and not set(trees.indices_in(atom)) & set(term.summed)
+            base
+            for base, power in term.factors
+            if isinstance(base, Entry) and base.role == "known" and base.at and power == 1
+            if not term.guards and not set(trees.indices_in(base)) & set(term.summed)
         )
         groups.setdefault(next(shared, place), []).append(term)
     parts = []
-    for atom, group in groups.items():
+    for base, group in groups.items():
         sign = 1 if group[0].scale > 0 else -1
-        if len(group) > 1 and isinstance(atom, Entry):
+        if len(group) > 1 and isinstance(base, Entry):
             group.sort(key=lambda term: not term.summed)
-            inside = terms.scaled(tuple(term.without(atom) for term in group), sign)
-            parts.append((sign > 0, join("*", _sum(terms.single(atom), out), _sum(inside, out))))
+            inside = terms.scaled(tuple(term.without(base) for term in group), sign)
+            parts.append((sign > 0, join("*", _sum(terms.single(base), out), _sum(inside, out))))
         else:
             parts.append((sign > 0, _term(group[0], out)))
     return parts
@@ -136,8 +137,8 @@ def _bracketed(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
 def _term(term: Term, out: _Axes) -> t.Expr:
     """Its size, without its sign."""
     pinned = {index for guard in term.guards for index in trees.indices_in(guard)}
-    for atom, _ in term.factors:
-        pinned |= _pinned(atom)
+    for base, _ in term.factors:
+        pinned |= _pinned(base)
     if pinned & set(out):
         raise _NeedsIndices
     loose = [index for index in term.summed if index not in pinned]
@@ -149,14 +150,14 @@ def _term(term: Term, out: _Axes) -> t.Expr:
     return _written(term, out, ())
 
 
-def _pinned(atom: t.Expr) -> set[Ix]:
-    """The indices that the atom must show, because no slice of an array can stand for them."""
-    if not isinstance(atom, Entry):
-        return set(trees.indices_in(atom))
+def _pinned(base: t.Expr) -> set[Ix]:
+    """The indices that the base must show, because no slice of an array can stand for them."""
+    if not isinstance(base, Entry):
+        return set(trees.indices_in(base))
     return {
         each
-        for index, axis in zip(atom.at, atom.shape, strict=True)
-        if not (isinstance(index, Ix) and index.covers(axis) and atom.at.count(index) == 1)
+        for index, axis in zip(base.at, base.shape, strict=True)
+        if not (isinstance(index, Ix) and index.covers(axis) and base.at.count(index) == 1)
         for each in trees.indices_in(index)
     }
 
@@ -170,25 +171,25 @@ def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
         inside = [each for each in factors if set(trees.indices_in(each[0])) & set(shown)]
         body, test = _product(Fraction(1), inside), trees.all_of(inner)
         factors = [each for each in factors if each not in inside]
-        factors.append((t.Reduce("sum", body, trees.loops(shown), test, span=NOWHERE), 1))
+        factors.append((t.Reduce("sum", body, trees.loops(shown), test), 1))
     numbers = [(_sliced(a, ()), p) for a, p in term.factors if _is_constant(a)]
     body = _product(abs(term.scale), [each for each in factors if each not in numbers], numbers)
     test = trees.all_of(tuple(guard for guard in term.guards if guard not in inner))
-    return t.Conditional(body, test, number(0), span=NOWHERE) if test else body
+    return t.Conditional(body, test, number(0)) if test else body
 
 
-def _is_constant(atom: t.Expr) -> bool:
-    unknown = isinstance(atom, Entry) and (atom.role != "known" or atom.name.startswith("dual("))
-    return not unknown and not trees.indices_in(atom)
+def _is_constant(base: t.Expr) -> bool:
+    unknown = isinstance(base, Entry) and (base.role != "known" or base.name.startswith("dual("))
+    return not unknown and not trees.indices_in(base)
 
 
 def _contracted(factors: tuple[Factor, ...], out: _Axes, hidden: _Axes) -> list[Factor]:
     """The factors as single numbers, and arrays over `out`."""
     whole = out + hidden
     groups: dict[tuple[t.Expr, ...], list[Factor]] = {}
-    for atom, power in sorted(factors, key=lambda each: len(trees.indices_in(each[0]))):
-        axes = tuple(each for each in atom.at if each in whole) if isinstance(atom, Entry) else ()
-        groups.setdefault(axes, []).append((_sliced(atom, whole), power))
+    for base, power in sorted(factors, key=lambda each: len(trees.indices_in(each[0]))):
+        axes = tuple(each for each in base.at if each in whole) if isinstance(base, Entry) else ()
+        groups.setdefault(axes, []).append((_sliced(base, whole), power))
     numbers, found = groups.pop((), []), groups.pop(out, [])
     if len(out) == 2:
         found += [(_transposed(a), power) for a, power in groups.pop(out[::-1], [])]
@@ -217,23 +218,23 @@ def _added(factors: list[Factor], rank: int) -> t.Expr:
 
 
 def _transposed(matrix: t.Expr) -> t.Expr:
-    return t.Transpose(matrix, span=NOWHERE)
+    return t.Transpose(matrix)
 
 
-def _sliced(atom: t.Expr, whole: _Axes) -> t.Expr:
-    if not isinstance(atom, Entry):
-        return atom
-    if atom.array is not None and not set(atom.at) & set(whole):
-        return trees.entry_of(atom.array, atom.at)
-    indices = [None if index in whole else index for index in atom.at]
+def _sliced(base: t.Expr, whole: _Axes) -> t.Expr:
+    if not isinstance(base, Entry):
+        return base
+    if base.array is not None and not set(base.at) & set(whole):
+        return entry_of(base.array, base.at)
+    indices = [None if index in whole else index for index in base.at]
     while indices and indices[-1] is None:
         indices.pop()
 
     def part(name: str) -> t.Expr:
-        array = atom.array or trees.name(name)
-        return t.Index(array, tuple(indices), span=NOWHERE) if indices else array
+        array = base.array or t.Name(name)
+        return t.Index(array, tuple(indices)) if indices else array
 
-    return add_up(part(atom.name), [(sign, part(name)) for sign, name in atom.beside])
+    return add_up(part(base.name), [(sign, part(name)) for sign, name in base.beside])
 
 
 def _product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = ()) -> t.Expr:
@@ -256,7 +257,7 @@ def _product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] =
 
 def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
     return [
-        atom if power == sign else join("^", atom, number(abs(power)))
-        for atom, power in factors
+        base if power == sign else join("^", base, number(abs(power)))
+        for base, power in factors
         if power * sign > 0
     ]

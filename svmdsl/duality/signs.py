@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce
 
 from svmdsl.duality.terms import Entry, Sum, Term
-from svmdsl.duality.trees import NOWHERE, Ix, number
+from svmdsl.duality.trees import Ix, number
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
@@ -41,7 +41,7 @@ class Signs:
     def secure(self, weight: Sum, strictly: bool) -> bool:
         """Whether the weight is never negative, once a lone input in doubt is declared so."""
         for term in weight:
-            doubts = [atom for atom, power in term.factors if power % 2 and -1 in self._of(atom)]
+            doubts = [base for base, power in term.factors if power % 2 and -1 in self._of(base)]
             if term.scale > 0 and len(doubts) == 1 and isinstance(doubts[0], Entry):
                 self._narrow(doubts[0].name, strictly)
         return self.of(weight) <= NOT_NEGATIVE
@@ -49,7 +49,7 @@ class Signs:
     def _narrow(self, name: str, strictly: bool) -> None:
         if (declared := self._inputs.get(name)) is None:
             return
-        domain = declared.domain or t.Domain(span=NOWHERE)
+        domain = declared.domain or t.Domain()
         value = declared.default if isinstance(declared, t.Param) else declared.value
         given = self._of(value) if value else ANY
         if domain.members or 1 not in self._named[name] or (given != ANY and -1 in given):
@@ -62,8 +62,8 @@ class Signs:
 
     def _of_term(self, term: Term) -> Possible:
         found = _sign(term.scale.numerator)
-        for atom, power in term.factors:
-            found = _multiplied(found, _raised(self._of(atom), power))
+        for base, power in term.factors:
+            found = _multiplied(found, _raised(self._of(base), power))
         return found | ZERO if term.guards else found
 
     def _within(self, domain: t.Domain | None) -> Possible:
@@ -83,6 +83,8 @@ class Signs:
         match node:
             case Ix():
                 return POSITIVE if node.axis else ANY
+            case t.Name(symbol=symbol) if symbol.is_local:
+                return ANY
             case Entry(array=t.Expr() as array):
                 return self._of(array)
             case t.Name(name) | Entry(name):
@@ -108,11 +110,8 @@ class Signs:
                 return frozenset().union(*map(self._of, items))
             case t.Call(function, arguments):
                 return _called(function, [self._of(each) for each in arguments])
-            case t.Reduce(_, body, loops) | t.Comprehension(body, loops):
-                outside = self._named
-                self._named = outside | {loop.name: ANY for loop in loops}
-                found, self._named = self._of(body), outside
-                return found if isinstance(node, t.Comprehension) else found | ZERO
+            case t.Reduce(_, body) | t.Comprehension(body):
+                return self._of(body) | (ZERO if isinstance(node, t.Reduce) else frozenset())
         return ANY
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TypeAlias
 
-from svmdsl.duality.trees import NOWHERE, Ix, entry_of, fresh, indices_in, substituted
+from svmdsl.duality.trees import Ix, fresh, indices_in, substituted
 from svmdsl.language import tree as t
+from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.walk import literal
 
 
@@ -46,15 +47,15 @@ class Term:
     guards: tuple[t.Expr, ...] = ()
 
     def entry(self, role: str) -> Entry | None:
-        found = (atom for atom, _ in self.factors if isinstance(atom, Entry) and atom.role == role)
+        found = (base for base, _ in self.factors if isinstance(base, Entry) and base.role == role)
         return next(found, None)
 
-    def without(self, atom: t.Expr) -> Term:
-        return replace(self, factors=tuple(each for each in self.factors if each[0] != atom))
+    def without(self, base: t.Expr) -> Term:
+        return replace(self, factors=tuple(each for each in self.factors if each[0] != base))
 
     def at(self, values: Mapping[str, t.Expr]) -> Term:
         """The term with other values for some indices."""
-        factors = tuple((substituted(atom, values), power) for atom, power in self.factors)
+        factors = tuple((substituted(base, values), power) for base, power in self.factors)
         guards = tuple(substituted(guard, values) for guard in self.guards)
         return replace(self, factors=factors, guards=guards)
 
@@ -64,7 +65,7 @@ class Term:
         return replace(self.at(new), summed=tuple(new.values())) if new else self
 
     def inverse(self) -> Term:
-        return Term(1 / self.scale, tuple((atom, -power) for atom, power in self.factors))
+        return Term(1 / self.scale, tuple((base, -power) for base, power in self.factors))
 
     @property
     def is_plain(self) -> bool:
@@ -72,20 +73,17 @@ class Term:
 
     @property
     def indices(self) -> list[Ix]:
-        nodes = [*(atom for atom, _ in self.factors), *self.guards]
+        nodes = [*(base for base, _ in self.factors), *self.guards]
         return [each for node in nodes for each in indices_in(node)]
 
     @property
     def form(self) -> object:
         """Equal for terms that differ only in scale, order and the names of summed indices."""
-        blank = {each.name: Ix("", None, False, span=NOWHERE) for each in self.summed}
+        blank = {each.name: Ix("", None, False) for each in self.summed}
         factors = sorted(self.factors, key=lambda each: repr(substituted(each[0], blank)))
         used = [*replace(self, factors=tuple(factors)).indices, *self.summed]
         order = [each for each in dict.fromkeys(used) if each in self.summed]
-        names = {
-            each.name: Ix(str(place), each.axis, False, span=NOWHERE)
-            for place, each in enumerate(order)
-        }
+        names = {each.name: Ix(str(place), each.axis, False) for place, each in enumerate(order)}
         same = self.at(names)
         return frozenset(same.factors), frozenset(same.guards), tuple(names.values())
 
@@ -93,14 +91,14 @@ class Term:
 Sum: TypeAlias = tuple[Term, ...]
 
 
-def single(atom: t.Expr, power: int = 1) -> Sum:
-    return (Term(factors=((atom, power),)),)
+def single(base: t.Expr, power: int = 1) -> Sum:
+    return (Term(factors=((base, power),)),)
 
 
 def known(array: t.Expr, at: tuple[t.Expr, ...]) -> Sum:
     """An entry of a known expression, which is not looked into."""
     if array.axes and not indices_in(array):
-        return single(Entry("", at, array.axes, array=array, span=NOWHERE))
+        return single(Entry("", at, array.axes, array=array))
     return single(entry_of(array, at))
 
 
@@ -126,8 +124,8 @@ def times(left: Sum, right: Sum) -> Sum:
 
 def _product(left: Term, right: Term) -> Term:
     powers: dict[t.Expr, int] = {}
-    for atom, power in left.factors + right.factors:
-        powers[atom] = powers.get(atom, 0) + power
+    for base, power in left.factors + right.factors:
+        powers[base] = powers.get(base, 0) + power
     return Term(
         left.scale * right.scale,
         tuple(each for each in powers.items() if each[1]),
@@ -179,7 +177,7 @@ def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
                 rest = tuple(each for each in term.summed if each != index)
                 term = replace(term.at({index.name: wanted}), summed=rest)
             else:
-                match = t.Compare("==", index, wanted, span=NOWHERE)
+                match = t.Compare("==", index, wanted)
                 term = replace(term, guards=(*term.guards, match))
         entry = term.entry("primal")
         assert entry is not None

@@ -7,12 +7,12 @@ from typing import Any
 
 from svmdsl.duality import notation, terms, trees
 from svmdsl.duality.elimination import Recovery, eliminate
-from svmdsl.duality.expansion import late_names, refusal
+from svmdsl.duality.expansion import refusal
 from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation, lagrangian
-from svmdsl.duality.trees import NOWHERE
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t
+from svmdsl.language.walk import mapped
 
 _WIDTH = 80
 
@@ -34,7 +34,7 @@ def _text(found: Lagrangian, name: str) -> str:
     if not found.multipliers:
         fix = "with no constraint or bound to price, the dual is a constant: solve the model itself"
         raise refusal("it would have no variables", program.objective.span, fix)
-    late = late_names(program)
+    late = {name for name, symbol in program.symbols.items() if not symbol.is_known}
     inputs = [
         _input(found, each)
         for each in program.statements
@@ -89,9 +89,9 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
 
     def changed(node: Any) -> Any:
         if not isinstance(node, t.Dual):
-            return trees.mapped(node, changed)
+            return mapped(node, changed)
         sign, name = found.duals[node.constraint]
-        value = trees.name(name) if sign > 0 else trees.negated(trees.name(name))
+        value = t.Name(name) if sign > 0 else trees.negated(t.Name(name))
         if found.norm is None:
             return value
         return trees.join("/", value, found.names.spelled(found.expander.inlined(found.norm, {})))
@@ -108,8 +108,8 @@ def _declared(multiplier: Multiplier) -> t.Statement:
         (body,), over = notation.together([value], multiplier.at, spread=True)
         return notation.looped(body, over)
 
-    domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper), span=NOWHERE)
-    return t.Var(multiplier.entry.name, multiplier.entry.shape, domain, span=NOWHERE)
+    domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper))
+    return t.Var(multiplier.entry.name, multiplier.entry.shape, domain)
 
 
 def _recovered(recovery: Recovery) -> t.Statement:
@@ -117,7 +117,7 @@ def _recovered(recovery: Recovery) -> t.Statement:
     constant_first = tuple(sorted(recovery.value, key=lambda term: bool(term.entry("primal"))))
     (value, limit), over = notation.together([constant_first, bound], recovery.at)
     body = trees.call(function, limit, value) if function else value
-    return t.Let(recovery.name, notation.looped(body, over), span=NOWHERE)
+    return t.Let(recovery.name, notation.looped(body, over))
 
 
 def _objective(found: Lagrangian) -> t.Statement:
@@ -129,7 +129,7 @@ def _objective(found: Lagrangian) -> t.Statement:
         value, key=lambda term: (is_square(term) == (found.sense == 1), not term.entry("dual"))
     )
     sense: Any = "maximize" if found.sense == 1 else "minimize"
-    return t.Objective(sense, notation.scalar(tuple(ordered)), span=NOWHERE)
+    return t.Objective(sense, notation.scalar(tuple(ordered)))
 
 
 def _constraint(relation: Relation) -> t.Statement:
@@ -140,7 +140,7 @@ def _constraint(relation: Relation) -> t.Statement:
         sides, over = notation.together(values, relation.at)
     loops, test = trees.loops(over), trees.all_of(relation.guards)
     operators = (relation.operator,)
-    return t.Constraint(relation.name, tuple(sides), operators, loops, test, span=NOWHERE)
+    return t.Constraint(relation.name, tuple(sides), operators, loops, test)
 
 
 def _lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
@@ -152,14 +152,11 @@ def _lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
 
 
 def _require_builtins(program: Program, statements: list[t.Statement]) -> None:
-    nodes = (node for statement in statements for node in walk(statement))
-    needed = {each.function for each in nodes if isinstance(each, t.Call | t.Reduce)}
-    for each in program.statements:
-        if (name := getattr(each, "name", None)) in {*needed, "dual"} and not isinstance(
-            each, t.Constraint
-        ):
+    needed = {each.function for each in walk(*statements) if isinstance(each, t.Call | t.Reduce)}
+    for name, symbol in program.symbols.items():
+        if name in needed or name == "dual":
             what = f"it needs the built-in `{name}`, which this hides"
-            raise refusal(what, each.span, "give it another name")
+            raise refusal(what, symbol.span, "give it another name")
 
 
 def _aligned(line: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.language.printer import unparse
-from svmdsl.language.tree import Axis, Expr, Loop, Name
+from svmdsl.language.tree import Axis, Expr, Loop, Name, Range
 from svmdsl.language.walk import literal
 
 Axes = tuple[Axis, ...]
@@ -36,17 +36,13 @@ def combined(first: Axes, second: Axes) -> Axes | None:
 def axis_of(loop: Loop) -> Axis:
     if isinstance(loop.over, str):
         return loop.over
+    match loop.over:
+        case Range(start, Name(name) as end) if literal(start) == 1 and end.symbol.kind == "axis":
+            return name
     first, last = literal(loop.over.first), literal(loop.over.last)
     if first is not None and last is not None:
         return max(0, int(last) - int(first) + 1)
     return unparse(loop.over)
-
-
-def full_axis(loop: Loop) -> str | None:
-    """The `d` of `1..d`."""
-    if isinstance(loop.over, str) or literal(loop.over.first) != 1:
-        return None
-    return loop.over.last.name if isinstance(loop.over.last, Name) else None
 
 
 def describe(axes: Axes) -> str:

@@ -24,7 +24,8 @@ _Relation = tuple[tuple[t.Expr, ...], tuple[str, ...]]
 _Generator = tuple[t.Expr, tuple[t.Loop, ...], t.Expr | None]
 
 
-def _plain(token: str) -> str:
+def plain(token: str) -> str:
+    """The token with pasted signs as the keyboard has them."""
     return token.translate(_PLAIN)
 
 
@@ -68,7 +69,7 @@ class _Builder:
         value: t.Expr | None,
         after: list[t.Domain] | None,
     ) -> t.Statement:
-        name, domain = _plain(token), _merge(before + (after or []))
+        name, domain = plain(token), _merge(before + (after or []))
         if kind == "data":
             return t.Data(name, axes or (), domain, value, span=span)
         if kind == "var":
@@ -84,10 +85,10 @@ class _Builder:
         return t.Param(name, value, domain, span=span)
 
     def let(self, span: Span, name: Token, value: t.Expr) -> t.Let:
-        return t.Let(_plain(name), value, span=span)
+        return t.Let(plain(name), value, span=span)
 
     def function(self, span: Span, name: Token, *parts: Any) -> t.Function:
-        return t.Function(_plain(name), parts[:-1], parts[-1], span=span)
+        return t.Function(plain(name), parts[:-1], parts[-1], span=span)
 
     def objective(self, span: Span, sense: Token, value: t.Expr) -> t.Objective:
         return t.Objective("minimize" if sense.startswith("min") else "maximize", value, span=span)
@@ -100,7 +101,7 @@ class _Builder:
         loops: tuple[t.Loop, ...] | None,
         condition: t.Expr | None,
     ) -> t.Constraint:
-        return t.Constraint(name and _plain(name), *relation, loops or (), condition, span=span)
+        return t.Constraint(name and plain(name), *relation, loops or (), condition, span=span)
 
     def decision(self, span: Span, parameter: t.Parameter, body: t.Expr) -> t.Decision:
         return t.Decision(parameter, body, span=span)
@@ -109,10 +110,10 @@ class _Builder:
         return parts[::2], parts[1::2]
 
     def parameter(self, span: Span, name: Token, axes: tuple[t.Axis, ...] | None) -> t.Parameter:
-        return t.Parameter(_plain(name), axes or (), span=span)
+        return t.Parameter(plain(name), axes or (), span=span)
 
     def axes(self, _: Span, *tokens: Token) -> tuple[t.Axis, ...]:
-        return tuple(_plain(each) if each.type == "NAME" else self._length(each) for each in tokens)
+        return tuple(plain(each) if each.type == "NAME" else self._length(each) for each in tokens)
 
     def loops(self, _: Span, *loops: t.Loop) -> tuple[t.Loop, ...]:
         return loops
@@ -120,11 +121,11 @@ class _Builder:
     def loop(self, span: Span, name: Token, first: t.Expr, last: t.Expr | None) -> t.Loop:
         if last is not None:
             whole = Span(self.source, first.span.start, span.end)
-            return t.Loop(_plain(name), t.Range(first, last, span=whole), span=span)
+            return t.Loop(plain(name), t.Range(first, last, span=whole), span=span)
         if not isinstance(first, t.Name):
             fix = f"write {name} in n for an axis n, or {name} in 1..n for a range"
             raise SvmError("an index runs over an axis or a range", first.span, help=fix)
-        return t.Loop(_plain(name), first.name, span=span)
+        return t.Loop(plain(name), first.name, span=span)
 
     # Domains
 
@@ -135,7 +136,7 @@ class _Builder:
         return t.Domain(integer=True, span=span)
 
     def bound(self, span: Span, token: Token, value: t.Expr) -> t.Domain:
-        symbol = _plain(token)
+        symbol = plain(token)
         if symbol in (">", ">="):
             return t.Domain(lower=value, lower_strict=symbol == ">", span=span)
         if symbol in ("<", "<="):
@@ -161,7 +162,7 @@ class _Builder:
         return self._value(number) if sign in (None, "+") else 0.0 - self._value(number)
 
     def classes(self, span: Span, axis: Token) -> t.Domain:
-        return t.Domain(classes=_plain(axis), span=span)
+        return t.Domain(classes=plain(axis), span=span)
 
     # Expressions
 
@@ -175,7 +176,7 @@ class _Builder:
         return t.Not(operand, span=span)
 
     def comparator(self, _: Span, token: Token) -> str:
-        return "==" if token == "=" else _plain(token)
+        return "==" if token == "=" else plain(token)
 
     def comparison(self, span: Span, *parts: Any) -> t.Expr:
         links: list[t.Expr] = [
@@ -185,10 +186,10 @@ class _Builder:
         return reduce(lambda left, right: t.Logical("and", left, right, span=span), links)
 
     def sum(self, _: Span, first: t.Expr, *rest: Any) -> t.Expr:
-        return add_up(first, list(zip(map(_plain, rest[::2]), rest[1::2], strict=True)))
+        return add_up(first, list(zip(map(plain, rest[::2]), rest[1::2], strict=True)))
 
     def multiplied(self, span: Span, left: t.Expr, symbol: Token, right: t.Expr) -> t.Expr:
-        return t.Binary(_plain(symbol), left, right, span=span)
+        return t.Binary(plain(symbol), left, right, span=span)
 
     def sign(self, span: Span, symbol: Token, operand: t.Expr) -> t.Expr:
         return replace(operand, span=span) if symbol == "+" else t.Negate(operand, span=span)
@@ -219,13 +220,13 @@ class _Builder:
         return t.Number(math.inf if token.type == "INF" else self._value(token), span=span)
 
     def name(self, span: Span, token: Token) -> t.Expr:
-        return t.Name(_plain(token), span=span)
+        return t.Name(plain(token), span=span)
 
     def group(self, span: Span, inner: t.Expr) -> t.Expr:
         return replace(inner, span=span)
 
     def norm(self, span: Span, inner: t.Expr, bars: Token) -> t.Expr:
-        subscript = unicodedata.normalize("NFKC", _plain(bars)).strip("|‖∥_{}")
+        subscript = unicodedata.normalize("NFKC", plain(bars)).strip("|‖∥_{}")
         if not subscript:
             return t.Call("norm", (inner,), bars=True, span=span)
         order = math.inf if subscript == "inf" else float(subscript.replace("inf", "0"))
@@ -233,7 +234,7 @@ class _Builder:
         return t.Call("norm", arguments, bars=True, span=span)
 
     def call(self, span: Span, name: Token, *arguments: t.Expr) -> t.Expr:
-        return t.Apply(_plain(name), arguments, span=span)
+        return t.Apply(plain(name), arguments, span=span)
 
     def generator(
         self, _: Span, body: t.Expr, loops: tuple[t.Loop, ...], condition: t.Expr | None
@@ -241,7 +242,7 @@ class _Builder:
         return body, loops, condition
 
     def reduction(self, span: Span, name: Token, generator: _Generator) -> t.Expr:
-        return t.Reduce(_plain(name), *generator, span=span)
+        return t.Reduce(plain(name), *generator, span=span)
 
     def list_of(self, span: Span, *items: t.Expr) -> t.Expr:
         return t.ListOf(items, span=span)
@@ -257,7 +258,7 @@ class _Builder:
         return t.Comprehension(body, loops, span=span)
 
     def _value(self, token: Token) -> float:
-        value = float(unicodedata.normalize("NFKC", _plain(token)))
+        value = float(unicodedata.normalize("NFKC", plain(token)))
         if math.isinf(value):
             span = span_of(self.source, token)
             raise SvmError("this number is too large", span, help="the largest is about 1.8e308")

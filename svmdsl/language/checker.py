@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
@@ -12,7 +13,6 @@ from svmdsl.language.expressions import (
     COMPARE,
     elementwise,
     enter,
-    is_condition,
     loop_axes,
     numeric,
     positions,
@@ -20,41 +20,37 @@ from svmdsl.language.expressions import (
     row_filter,
     scalar,
 )
-from svmdsl.language.limits import Expansion, check_as_written
-from svmdsl.language.scope import Scope, Symbol, taken
+from svmdsl.language.limits import SizeLimit, check_as_written
+from svmdsl.language.scope import Scope, taken
 from svmdsl.language.strict import check_strictness
 from svmdsl.language.task import find_target, find_task
 from svmdsl.language.unknowns import Degrees
+from svmdsl.language.uses import is_known
 
 
 def check(source: Source, description: str, written: Sequence[t.Statement]) -> t.Program:
     """The program with its names resolved, or an error at its first fault."""
     _require_at_most_one(written, t.Objective, "objective", "add the two into one, with a weight")
     _require_at_most_one(written, t.Decision, "decision", "remove one, or make it a let")
-    checker, expansion, degrees = _Checker(Scope(_all_names(written))), Expansion(), Degrees()
+    checker, size, degrees = _Checker(Scope(_all_names(written))), SizeLimit(), Degrees()
     statements = []
     for statement in written:
         check_as_written(statement)
         statement = checker.resolve(statement)
-        expansion.check(statement)
+        size.check(statement)
         degrees.check(statement)
         statements.append(statement)
     if not any(isinstance(each, t.Var) for each in statements):
         fix = "declare what the solver should find, as in var w[d]"
         raise SvmError(f"the model {source.name} has no unknowns", help=fix)
-    check_strictness(statements, degrees)
+    check_strictness(statements)
 
     data = [each for each in statements if isinstance(each, t.Data)]
     decision = next((each for each in statements if isinstance(each, t.Decision)), None)
     target = find_target(data)
     task = find_task(decision, target, data) if decision else None
-    shapes = {
-        name: symbol.axes
-        for name, symbol in checker.scope.declared.items()
-        if symbol.kind not in ("axis", "function")
-    }
-    target_name = target.name if target else None
-    return t.Program(source, description, tuple(statements), shapes, target_name, task)
+    symbols, target_name = checker.scope.declared, target.name if target else None
+    return t.Program(source, description, tuple(statements), symbols, target_name, task)
 
 
 def _require_at_most_one(written: Sequence[t.Statement], kind: type, what: str, fix: str) -> None:
@@ -94,11 +90,11 @@ class _Checker:
             case t.Var():
                 return self._var(statement)
             case t.Let():
-                value = self._define(statement, statement.value, ())
-                return replace(statement, value=value)
+                return replace(statement, value=self._define(statement, statement.value, ()))
             case t.Function():
-                body = self._define(statement, statement.body, statement.parameters)
-                return replace(statement, body=body)
+                parameters = tuple(map(self._parameter, statement.parameters))
+                body = self._define(statement, statement.body, parameters)
+                return replace(statement, parameters=parameters, body=body)
             case t.Objective():
                 fix = "add its entries up with sum(...), or take norm(...)"
                 value = scalar(numeric(statement.value, self.scope), "the objective", fix)
@@ -106,14 +102,15 @@ class _Checker:
             case t.Constraint():
                 return self._constraint(statement)
         assert isinstance(statement, t.Decision)
-        inside = self._inside((statement.parameter,))
-        return replace(statement, body=numeric(statement.body, inside))
+        parameter = self._parameter(statement.parameter)
+        body = numeric(statement.body, self.scope.with_local(parameter.symbol))
+        return replace(statement, parameter=parameter, body=body)
 
     def _data(self, data: t.Data) -> t.Data:
         value = data.value and fitted(data.value, "the value of", data.name, data.axes, self.scope)
         for axis in _axes_given(data):
             if self.scope.get(axis) is None:
-                self.scope.declare(axis, Symbol("axis", data.span))
+                self.scope.declare(t.Symbol(axis, "axis", data.span))
             self.scope.require_axis(axis, data.span)
         domain = check_domain(data, data.axes, self.scope)
         if value is not None:
@@ -123,7 +120,7 @@ class _Checker:
         if domain and classes in data.axes:
             message = f"the classes of `{data.name}` need an axis of their own"
             raise SvmError(message, domain.span, help=f"write data {data.name}[n] in k")
-        self.scope.declare(data.name, Symbol("data", data.span, data.axes, positions=classes))
+        self.scope.declare(t.Symbol(data.name, "data", data.span, data.axes, positions=classes))
         return replace(data, domain=domain, value=value)
 
     def _agree_on_lengths(self, data: t.Data, value: t.Expr) -> None:
@@ -139,15 +136,15 @@ class _Checker:
         default = fitted(param.default, "the default of", param.name, (), self.scope)
         domain = check_domain(param, (), self.scope)
         require_within(default, param.name, domain)
-        self.scope.declare(param.name, Symbol("param", param.span))
+        self.scope.declare(t.Symbol(param.name, "param", param.span))
         return replace(param, default=default, domain=domain)
 
     def _var(self, var: t.Var) -> t.Var:
         self._require_axes(var)
         domain = check_domain(var, var.axes, self.scope)
         if other := self.scope.constraints.get(var.name):
-            raise taken(var.name, "a constraint", other.span, var.span)
-        self.scope.declare(var.name, Symbol("var", var.span, var.axes))
+            raise taken(other.symbol, var.span)
+        self.scope.declare(t.Symbol(var.name, "var", var.span, var.axes, is_known=False))
         return replace(var, domain=domain)
 
     def _require_axes(self, owner: t.Var | t.Parameter) -> None:
@@ -155,27 +152,17 @@ class _Checker:
             if isinstance(axis, str):
                 self.scope.require_axis(axis, owner.span)
 
-    def _inside(self, parameters: tuple[t.Parameter, ...]) -> Scope:
-        scope = self.scope
-        for each in parameters:
-            self._require_axes(each)
-            scope = scope.with_local(each.name, Symbol("parameter", each.span, each.axes))
-        return scope
+    def _parameter(self, node: t.Parameter) -> t.Parameter:
+        self._require_axes(node)
+        return replace(node, symbol=t.Symbol(node.name, "parameter", node.span, node.axes))
 
     def _define(
         self, owner: t.Let | t.Function, body: t.Expr, parameters: tuple[t.Parameter, ...]
     ) -> t.Expr:
-        inside = self._inside(parameters)
-        body = resolve(body, inside)
-        symbol = Symbol(
-            "function" if parameters else "let",
-            owner.span,
-            body.axes,
-            is_condition(body, inside),
-            positions(body, inside),
-            parameters,
-        )
-        self.scope.declare(owner.name, symbol)
+        body = resolve(body, reduce(Scope.with_local, (p.symbol for p in parameters), self.scope))
+        kind = "function" if parameters else "let"
+        about = body.axes, positions(body), is_known(body), body, parameters
+        self.scope.declare(t.Symbol(owner.name, kind, owner.span, *about))
         return body
 
     def _constraint(self, constraint: t.Constraint) -> t.Constraint:
@@ -185,20 +172,18 @@ class _Checker:
         compared = replace(sides[0].span, end=sides[-1].span.end)
         side_axes = elementwise(sides, compared, COMPARE, inside)
         row_axes = loop_axes(loops, inside)
-        constraint = replace(
-            constraint,
-            sides=sides,
-            loops=loops,
-            condition=row_filter(constraint.condition, inside),
-            axes=None if row_axes is None else row_axes + side_axes,
-        )
-        if (name := constraint.name) is not None:
-            if other := self.scope.constraints.get(name):
-                raise taken(name, "a constraint", other.span, constraint.span)
-            if (symbol := self.scope.get(name)) and symbol.kind == "var":
-                raise taken(name, "a var", symbol.span, constraint.span)
-            self.scope.constraints[name] = constraint
-        return constraint
+        test = row_filter(constraint.condition, inside)
+        axes = None if row_axes is None else row_axes + side_axes
+        constraint = replace(constraint, sides=sides, loops=loops, condition=test, axes=axes)
+        if (name := constraint.name) is None:
+            return constraint
+        if other := self.scope.constraints.get(name):
+            raise taken(other.symbol, constraint.span)
+        if (symbol := self.scope.get(name)) and symbol.kind == "var":
+            raise taken(symbol, constraint.span)
+        symbol = t.Symbol(name, "constraint", constraint.span, axes or (), is_known=False)
+        self.scope.constraints[name] = replace(constraint, symbol=symbol)
+        return self.scope.constraints[name]
 
 
 def _check_operators(constraint: t.Constraint) -> None:

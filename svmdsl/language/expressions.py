@@ -15,13 +15,12 @@ from svmdsl.language.axes import (
     common,
     describe,
     fits,
-    full_axis,
     is_named,
     quote,
     remark,
 )
 from svmdsl.language.functions import BUILTINS, Builtin
-from svmdsl.language.scope import Scope, Symbol
+from svmdsl.language.scope import Scope
 from svmdsl.language.walk import literal, walk
 from svmdsl.wording import closest
 
@@ -74,7 +73,7 @@ def resolve(node: t.Expr, scope: Scope) -> t.Expr:
 
 def numeric(node: t.Expr, scope: Scope) -> t.Expr:
     node = resolve(node, scope)
-    if is_condition(node, scope):
+    if is_condition(node):
         fix = f"to count it as 1 or 0, write (1 if {quote(node)} else 0)"
         raise SvmError("a condition is not a number", node.span, help=fix)
     return node
@@ -82,7 +81,7 @@ def numeric(node: t.Expr, scope: Scope) -> t.Expr:
 
 def condition(node: t.Expr, scope: Scope) -> t.Expr:
     node = resolve(node, scope)
-    if not is_condition(node, scope):
+    if not is_condition(node):
         fix = f"compare it with something, as in {quote(node)} != 0"
         raise SvmError("a condition is needed here, not a number", node.span, help=fix)
     return node
@@ -95,31 +94,23 @@ def scalar(node: t.Expr, what: str, fix: str | None = None) -> t.Expr:
     return node
 
 
-def is_condition(node: t.Expr, scope: Scope) -> bool:
-    symbol = _origin(node, scope)
-    return (
-        symbol.is_condition if symbol else isinstance(_whole(node), t.Compare | t.Logical | t.Not)
-    )
+def is_condition(node: t.Expr) -> bool:
+    whole = _whole(node)
+    if isinstance(whole, t.Named) and whole.symbol.body:
+        return is_condition(whole.symbol.body)
+    return isinstance(whole, t.Compare | t.Logical | t.Not)
 
 
-def positions(node: t.Expr, scope: Scope) -> str | None:
+def positions(node: t.Expr) -> str | None:
     """The axis on which the node's values are positions, if they are."""
-    symbol = _origin(node, scope)
-    return symbol.positions if symbol else None
+    return whole.symbol.positions if isinstance(whole := _whole(node), t.Named) else None
 
 
 def _whole(node: t.Expr) -> t.Expr:
+    """The expression whose values this node passes on unchanged."""
     while isinstance(node, t.Index | t.Transpose):
         node = node.base if isinstance(node, t.Index) else node.operand
     return node
-
-
-def _origin(node: t.Expr, scope: Scope) -> Symbol | None:
-    """The name whose values this node passes on unchanged."""
-    match _whole(node):
-        case t.Name(name) | t.Apply(name):
-            return scope.get(name)
-    return None
 
 
 def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope) -> Axes:
@@ -130,13 +121,13 @@ def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope)
         joined = combined(axes, node.axes)
         if joined is None:
             cause = message.format(describe(axes), describe(node.axes))
-            raise SvmError(cause, span, remark(witness, node), _bridge(witness, node, scope))
+            raise SvmError(cause, span, remark(witness, node), _mismatch_help(witness, node, scope))
         if joined != axes:
             axes, witness = joined, node
     return axes
 
 
-def _bridge(left: t.Expr, right: t.Expr, scope: Scope) -> str:
+def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
     """A likely way to make two mismatched operands fit."""
     if len(left.axes) == len(right.axes) == 1:
         for name, symbol in scope.declared.items():
@@ -158,9 +149,9 @@ def _name(node: t.Name, scope: Scope) -> t.Expr:
     if symbol is None:
         raise scope.undeclared(node.name, node.span)
     if symbol.kind == "function":
-        fix = f"write {_signature(node.name, symbol)}"
+        fix = f"write {_signature(symbol)}"
         raise SvmError(f"the function `{node.name}` needs its arguments", node.span, help=fix)
-    return replace(node, axes=symbol.axes)
+    return replace(node, axes=symbol.axes, symbol=symbol)
 
 
 def _binary(node: t.Binary, left: t.Expr, right: t.Expr, scope: Scope) -> t.Expr:
@@ -185,7 +176,7 @@ def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
     elif fits(left.axes[0], right.axes[0]) or fits(left.axes[-1], right.axes[-1]):
         fix = "transpose the matrix with .T"
     else:
-        fix = _bridge(left, right, scope)
+        fix = _mismatch_help(left, right, scope)
     message = f"`@` cannot contract the axis {left.axes[-1]} with the axis {right.axes[0]}"
     raise SvmError(message, span, remark(left, right), fix)
 
@@ -219,7 +210,7 @@ def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr
         over = f"1..{axis}" if isinstance(axis, int) else axis
         raise scope.undeclared(index.name, index.span, f"add `for {index.name} in {over}`")
     index = scalar(numeric(index, scope), "an index", "take one entry at a time, with `for`")
-    own = positions(index, scope)
+    own = positions(index)
     if own is not None and is_named(axis) and own != axis:
         message = f"`{quote(index)}` runs over {own}, but it indexes the axis {axis}"
         raise SvmError(message, index.span, remark(base), f"use an index over {axis}")
@@ -250,20 +241,20 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
     if symbol.kind != "function":
         raise _not_a_function(name, symbol, node.span)
     if len(node.arguments) != len(symbol.parameters):
-        raise _miscounted(name, len(node.arguments), node.span, _signature(name, symbol))
+        raise _miscounted(name, len(node.arguments), node.span, _signature(symbol))
     arguments = []
     for parameter, written in zip(symbol.parameters, node.arguments, strict=True):
         argument = numeric(written, scope)
         if common(parameter.axes, argument.axes) is None:
             message = f"`{name}` takes {describe(parameter.axes)} as `{parameter.name}`"
-            fix = f"it is declared as {_signature(name, symbol)}"
+            fix = f"it is declared as {_signature(symbol)}"
             raise SvmError(message, argument.span, remark(argument), fix)
         arguments.append(argument)
-    return replace(node, arguments=tuple(arguments), axes=symbol.axes)
+    return replace(node, arguments=tuple(arguments), axes=symbol.axes, symbol=symbol)
 
 
-def _signature(name: str, symbol: Symbol) -> str:
-    return f"{name}({', '.join(each.span.text for each in symbol.parameters)})"
+def _signature(symbol: t.Symbol) -> str:
+    return f"{symbol.name}({', '.join(each.span.text for each in symbol.parameters)})"
 
 
 def _miscounted(name: str, count: int, span: Span, usage: str) -> SvmError:
@@ -271,7 +262,7 @@ def _miscounted(name: str, count: int, span: Span, usage: str) -> SvmError:
     return SvmError(message, span, help=f"write {usage}")
 
 
-def _not_a_function(name: str, symbol: Symbol, span: Span) -> SvmError:
+def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
     fix = f"to multiply, write {name} * (...)"
     if name in BUILTINS or name == "dual":
         fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
@@ -316,7 +307,7 @@ def _dual(node: t.Apply, scope: Scope) -> t.Expr:
         message = f"the duals of `{name}` form no array: one of its ranges depends on an index"
         fix = "loop over whole axes with a filter, as in for i in n, j in n if i < j"
         raise SvmError(message, node.span, help=fix)
-    return t.Dual(name, span=node.span, axes=constraint.axes)
+    return t.Dual(name, span=node.span, axes=constraint.axes, symbol=constraint.symbol)
 
 
 def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:
@@ -339,23 +330,18 @@ def enter(loops: tuple[t.Loop, ...], scope: Scope) -> tuple[tuple[t.Loop, ...], 
             for end in (first, last):
                 _whole_number(scalar(end, "the end of a range"), "the end of a range")
             loop = replace(loop, over=replace(over, first=first, last=last))
-        symbol = Symbol("index", loop.span, positions=over if isinstance(over, str) else None)
-        scope = scope.with_local(loop.name, symbol)
-        resolved.append(loop)
+        symbol = t.Symbol(
+            loop.name, "index", loop.span, (), over if isinstance(over, str) else None
+        )
+        scope = scope.with_local(symbol)
+        resolved.append(replace(loop, symbol=symbol))
     return tuple(resolved), scope
 
 
 def loop_axes(loops: tuple[t.Loop, ...], inside: Scope) -> Axes | None:
     """The axes that the loops span. None if a range varies with an index or a parameter."""
-    axes: list[t.Axis] = []
-    outer = set(inside.local) - {loop.name for loop in loops}
-    for loop in loops:
-        if any(isinstance(each, t.Name) and each.name in outer for each in walk(loop)):
-            return None
-        whole = full_axis(loop)
-        axes.append(whole if whole and inside.is_axis(whole) else axis_of(loop))
-        outer.add(loop.name)
-    return tuple(axes)
+    used = {each.symbol for each in walk(*loops) if isinstance(each, t.Name)}
+    return tuple(map(axis_of, loops)) if used.isdisjoint(inside.local.values()) else None
 
 
 def row_filter(node: t.Expr | None, scope: Scope) -> t.Expr | None:

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 
 from svmdsl.language import tree as t
-from svmdsl.language.latex_entries import entry, is_entrywise
+from svmdsl.language.entries import entry, is_entrywise
 from svmdsl.language.latex_expressions import RELATIONS, Writer
-from svmdsl.language.latex_names import Symbols, is_letter, names_in
+from svmdsl.language.latex_names import Letters, is_letter, names_in
 from svmdsl.language.walk import literal, walk
 
 _LINE = 46
@@ -25,19 +25,19 @@ _UNSEEN = {*"{}_^ ", r"\mathrm", r"\mathbb", r"\text", r"\left", r"\right", r"\f
 
 def for_paper(program: t.Program) -> str:
     """One display, for pdflatex. Comments above it say what each stand-in name is for."""
-    symbols = Symbols(program, unicode=False)
-    display = _aligned(program, Writer(symbols))
-    notes = [f"% {symbol} stands for {name}\n" for name, symbol in symbols.stand_ins.items()]
+    letters = Letters(program, unicode=False)
+    display = _aligned(program, Writer(letters))
+    notes = [f"% {symbol} stands for {name}\n" for name, symbol in letters.stand_ins.items()]
     return "".join(notes) + f"\\[\n{display}\n\\]"
 
 
 def for_notebook(program: t.Program) -> str:
-    return f"$$\n{_aligned(program, Writer(Symbols(program, unicode=True)))}\n$$"
+    return f"$$\n{_aligned(program, Writer(Letters(program, unicode=True)))}\n$$"
 
 
 def _aligned(program: t.Program, writer: Writer) -> str:
     variables = program.all(t.Var)
-    cited = {n.constraint for s in program.statements for n in walk(s) if isinstance(n, t.Dual)}
+    cited = {n.constraint for n in walk(*program.statements) if isinstance(n, t.Dual)}
     limits = [_constraint(each, writer, each.name in cited) for each in program.all(t.Constraint)]
     limits += [row for each in variables for row in _domain(each, writer)]
     defined = [
@@ -60,7 +60,7 @@ def _aligned(program: t.Program, writer: Writer) -> str:
 
 def _goal(program: t.Program, writer: Writer) -> tuple[str, list[str]]:
     assert program.objective
-    names = [writer.symbols[each.name] for each in program.all(t.Var)]
+    names = [writer.letters[each.name] for each in program.all(t.Var)]
     below = r",\, ".join(names if len(names) <= 6 else [*names[:3], r"\dots", names[-1]])
     heading = rf"\underset{{{below}}}{{\text{{{program.objective.sense}}}}}"
     return heading, [writer.text(program.objective.value)]
@@ -81,7 +81,7 @@ def _constraint(node: t.Constraint, writer: Writer, named: bool = False) -> str:
     row += _quantifiers(loops, writer)
     if node.condition:
         row += rf" \ \text{{ {'with' if loops else 'if'} }} {writer.text(node.condition)}"
-    return row + (rf" \qquad ({writer.symbols[node.name]})" if named and node.name else "")
+    return row + (rf" \qquad ({writer.letters[node.name]})" if named and node.name else "")
 
 
 def _quantifiers(loops: tuple[t.Loop, ...], writer: Writer) -> str:
@@ -90,8 +90,8 @@ def _quantifiers(loops: tuple[t.Loop, ...], writer: Writer) -> str:
 
 def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
     """The row for its bounds, if it has any."""
-    domain = node.domain or t.Domain(span=node.span)
-    name = t.Name(node.name, span=node.span, axes=getattr(node, "axes", ()))
+    domain = node.domain or t.Domain()
+    name = t.Name(node.name, axes=getattr(node, "axes", ()))
     lower = None if literal(domain.lower) == -math.inf else domain.lower
     upper = None if literal(domain.upper) == math.inf else domain.upper
     below, above = "<" if domain.lower_strict else "<=", "<" if domain.upper_strict else "<="
@@ -105,27 +105,27 @@ def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
         sides, operators = (name, upper), (above,)
     else:
         return
-    yield _constraint(t.Constraint(None, sides, operators, (), None, span=node.span), writer)
+    yield _constraint(t.Constraint(None, sides, operators, (), None), writer)
 
 
 def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
-    domain = node.domain or t.Domain(span=node.span)
+    domain = node.domain or t.Domain()
     values = r"\mathbb{Z}" if domain.integer else r"\mathbb{R}"
     if domain.members:
-        members = (writer.text(t.Number(each, span=node.span)) for each in domain.members)
+        members = (writer.text(t.Number(each)) for each in domain.members)
         values = r"\{" + ", ".join(members) + r"\}"
     elif domain.classes:
-        classes = writer.symbols[domain.classes]
+        classes = writer.letters[domain.classes]
         values = rf"\{{1, \dots, {classes}\}}" if is_letter(domain.classes) else classes
     size = r" \times ".join(map(writer.length, getattr(node, "axes", ())))
-    return rf"{writer.symbols[node.name]} \in {values}" + (f"^{{{size}}}" if size else "")
+    return rf"{writer.letters[node.name]} \in {values}" + (f"^{{{size}}}" if size else "")
 
 
 def _definition(node: t.Let | t.Function, writer: Writer) -> str:
     if isinstance(node, t.Function):
         return _function(node.name, node.parameters, node.body, writer)
     value = node.value
-    name: t.Expr = t.Name(node.name, span=node.span)
+    name: t.Expr = t.Name(node.name)
     loops: tuple[t.Loop, ...] = ()
     if isinstance(value, t.Comprehension) and all(isinstance(x.over, str) for x in value.loops):
         loops = value.loops
@@ -134,18 +134,18 @@ def _definition(node: t.Let | t.Function, writer: Writer) -> str:
         loops, at = writer.spread(value.axes, node)
         value = entry(value, at) if loops else value
     if loops:
-        name = t.Index(name, tuple(t.Name(x.name, span=x.span) for x in loops), span=node.span)
+        name = t.Index(name, tuple(t.Name(x.name) for x in loops))
     return f"{writer.text(name)} = {writer.inside(loops).text(value)}{_quantifiers(loops, writer)}"
 
 
 def _decision(node: t.Decision, writer: Writer) -> str:
-    name = writer.symbols.unused(["f", "g", "h"], set(names_in(walk(node))))
+    name = writer.letters.unused(["f", "g", "h"], set(names_in(walk(node))))
     return _function(name, (node.parameter,), node.body, writer)
 
 
 def _function(name: str, parameters: tuple[t.Parameter, ...], body: t.Expr, writer: Writer) -> str:
-    listed = ", ".join(writer.symbols[each.name] for each in parameters)
-    return f"{writer.symbols[name]}({listed}) = {writer.inside(parameters).text(body)}"
+    listed = ", ".join(writer.letters[each.name] for each in parameters)
+    return f"{writer.letters[name]}({listed}) = {writer.inside(parameters).text(body)}"
 
 
 def _given(program: t.Program, writer: Writer) -> list[str]:
@@ -157,7 +157,7 @@ def _given(program: t.Program, writer: Writer) -> list[str]:
             each.value
             and math.prod(a for a in each.value.axes if isinstance(a, int)) <= _MOST_WRITTEN
         ):
-            rows.append(_definition(t.Let(each.name, each.value, span=each.span), writer))
+            rows.append(_definition(t.Let(each.name, each.value), writer))
     for param in program.all(t.Param):
         parts = list(_domain(param, writer))
         if not parts or (param.domain and (param.domain.integer or param.domain.members)):

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from svmdsl.language import tree as t
 from svmdsl.language.axes import is_named
-from svmdsl.language.latex_entries import entry
-from svmdsl.language.latex_names import Symbols, is_letter, names_in
+from svmdsl.language.entries import entry
+from svmdsl.language.latex_names import Letters, is_letter, names_in
 from svmdsl.language.walk import literal, walk
 
 _CASES, _OR, _AND, _COMPARE, _SUM, _SIGN, _ENTRYWISE, _PRODUCT, _POWER, _SUBSCRIPT, _ATOM = range(
@@ -35,7 +35,7 @@ class _Piece:
 
 @dataclass(frozen=True)
 class Writer:
-    symbols: Symbols
+    letters: Letters
     bound: frozenset[str] = frozenset()
     """The indices and parameters in use here."""
 
@@ -53,12 +53,12 @@ class Writer:
         """An axis named by a letter is a count, and one named by a word is a set."""
         if isinstance(axis, int):
             return str(axis)
-        return self.symbols[axis] if is_letter(axis) else _bars(self.symbols[axis], "vert")
+        return self.letters[axis] if is_letter(axis) else _bars(self.letters[axis], "vert")
 
     def quantifier(self, loop: t.Loop) -> str:
-        index, ends = self.symbols[loop.name], self._ends(loop)
+        index, ends = self.letters[loop.name], self._ends(loop)
         if ends is None:
-            return rf"{index} \in {self.symbols[str(loop.over)]}"
+            return rf"{index} \in {self.letters[str(loop.over)]}"
         if ends == ("1", "2"):
             return f"{index} = 1, 2"
         return rf"{index} = {ends[0]}, \dots, {ends[1]}"
@@ -67,31 +67,31 @@ class Writer:
         self, axes: tuple[t.Axis, ...], around: t.Node
     ) -> tuple[tuple[t.Loop, ...], tuple[t.Expr, ...]]:
         """New loops over the axes, and their indices. None if an axis is a range."""
-        used, span = {*self.bound, *names_in(walk(around))}, around.span
+        used = {*self.bound, *names_in(walk(around))}
         loops = []
         for axis in axes:
             if isinstance(axis, str) and not is_named(axis):
                 return (), ()
-            name = self.symbols.index_for(axis, used)
+            name = self.letters.index_for(axis, used)
             used.add(name)
             if isinstance(axis, str):
-                loops.append(t.Loop(name, axis, span=span))
+                loops.append(t.Loop(name, axis))
             else:
-                ends = t.Number(1, span=span), t.Number(axis, span=span)
-                loops.append(t.Loop(name, t.Range(*ends, span=span), span=span))
-        return tuple(loops), tuple(t.Name(loop.name, span=span) for loop in loops)
+                ends = t.Number(1), t.Number(axis)
+                loops.append(t.Loop(name, t.Range(*ends)))
+        return tuple(loops), tuple(t.Name(loop.name) for loop in loops)
 
     def _ends(self, loop: t.Loop) -> tuple[str, str] | None:
         if isinstance(loop.over, t.Range):
             return self.side(loop.over.first), self.side(loop.over.last)
-        return ("1", self.symbols[loop.over]) if is_letter(loop.over) else None
+        return ("1", self.letters[loop.over]) if is_letter(loop.over) else None
 
     def _piece(self, node: t.Expr) -> _Piece:
         match node:
             case t.Number():
                 return _number(node)
             case t.Name(name):
-                symbol = self.length(name) if name in self.symbols.axes else self.symbols[name]
+                symbol = self.length(name) if name in self.letters.axes else self.letters[name]
                 return _Piece(symbol, _SUBSCRIPT if "_{" in symbol else _ATOM)
             case t.Negate(operand):
                 return _negated(self._piece(operand))
@@ -107,9 +107,9 @@ class Writer:
             case t.Call():
                 return self._call(node)
             case t.Apply(function, arguments):
-                return self._applied(self.symbols[function], arguments)
+                return self._applied(self.letters[function], arguments)
             case t.Dual(constraint):
-                return _Piece(rf"\operatorname{{dual}}({self.symbols[constraint]})")
+                return _Piece(rf"\operatorname{{dual}}({self.letters[constraint]})")
             case t.Reduce():
                 return self.inside(node.loops)._reduce(node)
             case t.Comprehension(body, loops):
@@ -186,9 +186,7 @@ class Writer:
         if function in _REDUCERS and not rest:
             loops, at = self.spread(first.axes, first)
             if loops:
-                return self._piece(
-                    t.Reduce(function, entry(first, at), loops, None, span=node.span)
-                )
+                return self._piece(t.Reduce(function, entry(first, at), loops, None))
             if not first.axes:
                 return self._piece(first)
         elif len(node.axes) > 1 and (family := self._by_entries(node)):
@@ -230,7 +228,7 @@ class Writer:
     def _limits(self, loop: t.Loop, tests: list[str]) -> str:
         if ends := self._ends(loop):
             return (
-                f"_{{{_stacked([f'{self.symbols[loop.name]}={ends[0]}', *tests])}}}^{{{ends[1]}}}"
+                f"_{{{_stacked([f'{self.letters[loop.name]}={ends[0]}', *tests])}}}^{{{ends[1]}}}"
             )
         return f"_{{{_stacked([self.quantifier(loop), *tests])}}}"
 

@@ -31,17 +31,17 @@ _ACCENTS = {
 _SUBSCRIPTED = re.compile(r"(.+?)(?:_([^_]+)|([\u2080-\u209c\u1d62-\u1d6a\u2c7c]+))")
 
 
-class Symbols:
+class Letters:
     """With `unicode`, a name that pdflatex has no letters for is text. Else it has a stand-in."""
 
     def __init__(self, program: t.Program, unicode: bool) -> None:
-        nodes = [node for statement in program.statements for node in walk(statement)]
-        self.axes, self.declared = program.axes, program.declared
+        nodes = list(walk(*program.statements))
+        self.axes, self.declared = program.axes, program.symbols
         self.stand_ins: dict[str, str] = {}
         self._arrays = {name for name, shape in program.shapes.items() if shape}
         self._unicode = unicode
         self._loops = [node for node in nodes if isinstance(node, t.Loop)]
-        self._symbols: dict[str, str] = {}
+        self._letters: dict[str, str] = {}
         self._taken: set[str] = set()
         self._numbers = count(1)
         # A name that spells a letter out gives way to the letter itself.
@@ -49,11 +49,11 @@ class Symbols:
             self[name]
 
     def __getitem__(self, name: str) -> str:
-        if name not in self._symbols:
+        if name not in self._letters:
             symbol = next(each for each in self._choices(name) if each not in self._taken)
-            self._symbols[name] = symbol
+            self._letters[name] = symbol
             self._taken.add(symbol)
-        return self._symbols[name]
+        return self._letters[name]
 
     def _choices(self, name: str) -> Iterator[str]:
         stem = name.rstrip("'")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.language.tree import Apply, Function, Let, Name, Node, Statement
+from svmdsl.language.tree import Apply, Function, Let, Name, Node, Statement, Symbol
 from svmdsl.language.walk import children
 
 MAX_CHARACTERS = 200_000
@@ -61,7 +61,7 @@ def check_as_written(statement: Statement) -> None:
 class _Extent:
     size: int = 0
     depth: int = 0
-    uses: dict[str, _Extent] = field(default_factory=dict)
+    uses: dict[Symbol, _Extent] = field(default_factory=dict)
     """For each parameter of a function: how often it occurs, and how far down."""
 
     def add(self, size: int, depth: int) -> None:
@@ -69,19 +69,17 @@ class _Extent:
         self.depth = max(self.depth, depth)
 
 
-class Expansion:
+class SizeLimit:
     """Measures statements as if lets and calls were written out, without writing them out."""
 
     def __init__(self) -> None:
         self._extents: dict[str, _Extent] = {}
-        self._parameters: dict[str, list[str]] = {}
 
     def check(self, statement: Statement) -> None:
         _check_axes(statement)
         extent = _Extent()
         if isinstance(statement, Function):
-            self._parameters[statement.name] = [each.name for each in statement.parameters]
-            extent.uses = {each.name: _Extent() for each in statement.parameters}
+            extent.uses = {each.symbol: _Extent() for each in statement.parameters}
         for child in children(statement):
             self._measure(child, extent, copies=1, depth=1)
         if extent.depth > MAX_DEPTH:
@@ -95,16 +93,15 @@ class Expansion:
         _check_axes(node)
         total.add(copies, depth)
         match node:
-            case Name(name) if name in total.uses:
-                total.uses[name].add(copies, depth)
-            case Name(name) if name in self._extents:
+            case Name(symbol=symbol) if symbol in total.uses:
+                total.uses[symbol].add(copies, depth)
+            case Name(name) if node.symbol.body:
                 value = self._extents[name]
                 total.add(copies * value.size, depth + value.depth)
             case Apply(function, arguments):
                 body = self._extents[function]
                 total.add(copies * body.size, depth + body.depth)
-                for parameter, argument in zip(self._parameters[function], arguments, strict=True):
-                    use = body.uses[parameter]
+                for use, argument in zip(body.uses.values(), arguments, strict=True):
                     self._measure(argument, total, copies * max(1, use.size), depth + use.depth + 1)
             case _:
                 for child in children(node):

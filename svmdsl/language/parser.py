@@ -7,10 +7,10 @@ from importlib.resources import files
 
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
 
-from svmdsl.errors import Source
-from svmdsl.language.builder import build
-from svmdsl.language.layout import lay_out
-from svmdsl.language.slips import stray_character, unexpected_token
+from svmdsl.errors import Source, Span
+from svmdsl.language.builder import build, plain
+from svmdsl.language.layout import lay_out, span_of
+from svmdsl.language.syntax_errors import stray_character, unexpected_token
 from svmdsl.language.tree import Statement
 
 
@@ -33,3 +33,9 @@ def parse_statements(source: Source) -> list[Statement]:
         except UnexpectedToken as error:
             raise unexpected_token(source, tokens, place, set(error.expected)) from None
     return build(source, parser.feed_eof())
+
+
+def written_names(source: Source) -> list[tuple[Span, str]]:
+    """Each name in a text that parses, with its place."""
+    tokens = lay_out(source, _lark().lex(source.text))
+    return [(span_of(source, each), plain(each)) for each in tokens if each.type == "NAME"]

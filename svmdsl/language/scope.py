@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.language.axes import Axes
 from svmdsl.language.functions import BUILTINS
 from svmdsl.language.limits import MAX_LOCALS
-from svmdsl.language.slips import TRANSPOSE_HELP
-from svmdsl.language.tree import Constraint, Parameter
+from svmdsl.language.syntax_errors import TRANSPOSE_HELP
+from svmdsl.language.tree import Constraint, Symbol
 from svmdsl.wording import closest
 
 _OTHER_NAMES = {
@@ -30,23 +29,6 @@ _OTHER_NAMES = {
 
 
 @dataclass(frozen=True)
-class Symbol:
-    kind: str
-    """One of data, param, var, let, function, axis, index and parameter."""
-    span: Span
-    axes: Axes = ()
-    is_condition: bool = False
-    positions: str | None = None
-    """The axis on which its values are positions: an index's own, or the classes of labels."""
-    parameters: tuple[Parameter, ...] = ()
-
-    @property
-    def title(self) -> str:
-        article = {"data": "", "axis": "an ", "index": "an "}.get(self.kind, "a ")
-        return f"{article}{self.kind}"
-
-
-@dataclass(frozen=True)
 class Scope:
     all_names: Mapping[str, Span]
     """Where each name in the whole model is declared, above this place or below it."""
@@ -60,19 +42,19 @@ class Scope:
     def is_axis(self, name: str) -> bool:
         return name in self.declared and self.declared[name].kind == "axis"
 
-    def declare(self, name: str, symbol: Symbol) -> None:
-        if name in self.declared:
-            raise taken(name, self.declared[name].title, self.declared[name].span, symbol.span)
-        self.declared[name] = symbol
+    def declare(self, symbol: Symbol) -> None:
+        if other := self.declared.get(symbol.name):
+            raise taken(other, symbol.span)
+        self.declared[symbol.name] = symbol
 
-    def with_local(self, name: str, symbol: Symbol) -> Scope:
+    def with_local(self, symbol: Symbol) -> Scope:
         """The scope inside a loop or function. Its name may hide any but an axis or a local."""
-        if (other := self.get(name)) and (name in self.local or other.kind == "axis"):
-            raise taken(name, other.title, other.span, symbol.span)
+        if (other := self.get(symbol.name)) and (other.is_local or other.kind == "axis"):
+            raise taken(other, symbol.span)
         if len(self.local) == MAX_LOCALS:
             message = f"more than {MAX_LOCALS} indices and parameters are in use here"
             raise SvmError(message, symbol.span, help="gather some of them into an array")
-        return replace(self, local={**self.local, name: symbol})
+        return replace(self, local={**self.local, symbol.name: symbol})
 
     def require_axis(self, name: str, span: Span) -> None:
         if self.is_axis(name):
@@ -116,6 +98,6 @@ class Scope:
         return "declare it above with data, param, var or let"
 
 
-def taken(name: str, title: str, first: Span, again: Span) -> SvmError:
-    message = f"`{name}` is already {title}, declared on line {first.line}"
+def taken(first: Symbol, again: Span) -> SvmError:
+    message = f"`{first.name}` is already {first.title}, declared on line {first.span.line}"
     return SvmError(message, again, help="give one of them another name")

@@ -8,12 +8,12 @@ from dataclasses import replace
 from svmdsl.errors import Span, SvmError
 from svmdsl.language.printer import unparse
 from svmdsl.language.tree import Constraint, Expr, Name, Objective, Statement, Var
-from svmdsl.language.unknowns import Degrees
+from svmdsl.language.uses import is_known
 
 _CLOSED = {">": ">=", "<": "<="}
 
 
-def check_strictness(statements: Sequence[Statement], degrees: Degrees) -> None:
+def check_strictness(statements: Sequence[Statement]) -> None:
     objective = next((each for each in statements if isinstance(each, Objective)), None)
     if objective is None:
         return
@@ -21,38 +21,26 @@ def check_strictness(statements: Sequence[Statement], degrees: Degrees) -> None:
         if isinstance(statement, Var):
             _check_domain(statement, objective)
         elif isinstance(statement, Constraint):
-            _check_constraint(statement, objective, degrees)
-
-
-def _is_pushed(name: str, sense: str, objective: Objective) -> bool:
-    """Whether the objective is just this name, moved in this direction."""
-    value = objective.value
-    return objective.sense == sense and isinstance(value, Name) and value.name == name
+            _check_constraint(statement, objective)
 
 
 def _check_domain(var: Var, objective: Objective) -> None:
     if (domain := var.domain) is None:
         return
+    sense = objective.sense if objective.value == Name(var.name) else None
     allowed = replace(
         domain,
-        lower_strict=domain.lower_strict and _is_pushed(var.name, "maximize", objective),
-        upper_strict=domain.upper_strict and _is_pushed(var.name, "minimize", objective),
+        lower_strict=domain.lower_strict and sense == "maximize",
+        upper_strict=domain.upper_strict and sense == "minimize",
     )
     if allowed != domain:
         raise _refusal(domain.span, replace(var, domain=allowed))
 
 
-def _check_constraint(constraint: Constraint, objective: Objective, degrees: Degrees) -> None:
-    indices = {loop.name: 0 for loop in constraint.loops}
-
+def _check_constraint(constraint: Constraint, objective: Objective) -> None:
     def bounds(side: Expr, other: Expr, sense: str) -> bool:
-        return (
-            isinstance(side, Name)
-            and _is_pushed(side.name, sense, objective)
-            and degrees.of(side, indices) > 0
-            and degrees.is_variable(side.name)
-            and degrees.of(other, indices) == 0
-        )
+        is_var = isinstance(side, Name) and side.symbol.kind == "var"
+        return is_var and side == objective.value and sense == objective.sense and is_known(other)
 
     allowed = list(constraint.operators)
     span = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias, TypeVar
 
 from svmdsl.errors import Source, Span
@@ -12,9 +13,50 @@ Axis: TypeAlias = str | int
 """A named axis, or a length written as a number."""
 
 
+NOWHERE = Span(Source("", ""), 0, 0)
+"""The span of a node that was not read from a text."""
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """One declared thing. Two that share a name, such as the indices of two sums, are not equal."""
+
+    name: str
+    kind: str
+    """One of data, param, var, let, function, axis, constraint, index and parameter."""
+    span: Span
+    axes: tuple[Axis, ...] = ()
+    positions: str | None = None
+    """The axis on which its values are positions: an index's own, or the classes of labels."""
+    is_known: bool = True
+    """Whether it has a value before the solve."""
+    body: Expr | None = None
+    """What a let or a function stands for."""
+    parameters: tuple[Parameter, ...] = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.kind in ("index", "parameter")
+
+    @property
+    def title(self) -> str:
+        article = {"data": "", "axis": "an ", "index": "an "}.get(self.kind, "a ")
+        return f"{article}{self.kind}"
+
+
+UNRESOLVED = Symbol("", "name", NOWHERE)
+
+
 @dataclass(frozen=True)
 class Node:
-    span: Span = field(compare=False, repr=False, kw_only=True)
+    span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Named(Node):
+    """A node that uses a symbol, or declares one that is not in `Program.symbols`."""
+
+    symbol: Symbol = field(default=UNRESOLVED, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -31,7 +73,7 @@ class Number(Expr):
 
 
 @dataclass(frozen=True)
-class Name(Expr):
+class Name(Expr, Named):
     """A declared name, a loop's index, a function's parameter, or an axis used as its length."""
 
     name: str
@@ -75,7 +117,7 @@ class Call(Expr):
 
 
 @dataclass(frozen=True)
-class Apply(Expr):
+class Apply(Expr, Named):
     """A function that the model defines."""
 
     function: str
@@ -83,7 +125,7 @@ class Apply(Expr):
 
 
 @dataclass(frozen=True)
-class Dual(Expr):
+class Dual(Expr, Named):
     constraint: str
 
 
@@ -126,7 +168,7 @@ class Range(Node):
 
 
 @dataclass(frozen=True)
-class Loop(Node):
+class Loop(Named):
     """`name in over`, where `over` is an axis's name or a range."""
 
     name: str
@@ -205,7 +247,7 @@ class Let(Statement):
 
 
 @dataclass(frozen=True)
-class Parameter(Node):
+class Parameter(Named):
     name: str
     axes: tuple[Axis, ...]
 
@@ -224,7 +266,7 @@ class Objective(Statement):
 
 
 @dataclass(frozen=True)
-class Constraint(Statement):
+class Constraint(Statement, Named):
     """`sides[0] operators[0] sides[1] ...`, each operator one of `>= <= == > <`."""
 
     name: str | None
@@ -253,9 +295,8 @@ class Program:
     source: Source = field(compare=False)
     description: str
     statements: tuple[Statement, ...]
-    shapes: Mapping[str, tuple[Axis, ...]] = field(compare=False)
-    """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`,
-    except that `1..d` is the axis d and `2..4` is the length 3."""
+    symbols: Mapping[str, Symbol] = field(compare=False, repr=False)
+    """Its axes, values and functions. Constraints have a space of names of their own."""
     target: str | None
     """The data named `y`, else the only data with a class domain."""
     task: Task | None
@@ -263,6 +304,13 @@ class Program:
 
     def all(self, kind: type[S]) -> tuple[S, ...]:
         return tuple(each for each in self.statements if isinstance(each, kind))
+
+    @cached_property
+    def shapes(self) -> Mapping[str, tuple[Axis, ...]]:
+        """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`,
+        except that `1..d` is the axis d and `2..4` is the length 3."""
+        values = (each for each in self.symbols.values() if each.kind not in ("axis", "function"))
+        return {each.name: each.axes for each in values}
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -273,15 +321,9 @@ class Program:
         return tuple(dict.fromkeys(named))
 
     @property
-    def declared(self) -> set[str]:
-        """The names of its axes, values and functions."""
-        return {*self.axes, *self.shapes, *(each.name for each in self.all(Function))}
-
-    @property
     def class_axis(self) -> str | None:
         """The k of a target that is declared `in k`."""
-        targets = (each for each in self.all(Data) if each.name == self.target)
-        return next((each.domain.classes for each in targets if each.domain), None)
+        return self.symbols[self.target].positions if self.target else None
 
     @property
     def objective(self) -> Objective | None:

@@ -10,7 +10,7 @@ from svmdsl.language.axes import quote
 from svmdsl.language.functions import BUILTINS
 from svmdsl.language.walk import children, literal
 
-_Locals = Mapping[str, int]
+_Locals = Mapping[t.Symbol, int]
 _CLASSES = "a model is linear, quadratic or made of norms; a let or decision may be anything"
 
 
@@ -23,8 +23,7 @@ class Degrees:
     """
 
     def __init__(self) -> None:
-        self._definitions: dict[str, t.Var | t.Let | t.Function] = {}
-        self._seen: dict[tuple[str, tuple[int, ...]], int] = {}
+        self._seen: dict[tuple[t.Symbol, tuple[int, ...]], int] = {}
 
     def check(self, statement: t.Statement) -> None:
         if isinstance(statement, t.Data | t.Param | t.Var):
@@ -34,24 +33,16 @@ class Degrees:
                         self._known(bound, {}, "a bound", "write it as a constraint instead")
                 else:
                     self._known(part, {}, "a default", "name an expression in unknowns with let")
-        elif isinstance(statement, t.Objective):
-            self.of(statement.value, {})
-        elif isinstance(statement, t.Constraint):
-            local = self._enter(statement.loops, statement.condition, {})
-            for side in statement.sides:
-                self.of(side, local)
-        if isinstance(statement, t.Var | t.Let | t.Function):
-            self._definitions[statement.name] = statement
-
-    def is_variable(self, name: str) -> bool:
-        return isinstance(self._definitions.get(name), t.Var)
+        elif isinstance(statement, t.Objective | t.Constraint):
+            self.of(statement, {})
 
     def of(self, node: t.Node, local: _Locals) -> int:
+        """`local` has the degrees of the enclosing function's arguments."""
         match node:
-            case t.Name(name):
-                return local[name] if name in local else self._defined(name, ())
-            case t.Apply(name, arguments):
-                return self._defined(name, tuple([self.of(each, local) for each in arguments]))
+            case t.Name(symbol=symbol):
+                return local[symbol] if symbol in local else self._defined(symbol, ())
+            case t.Apply(_, arguments):
+                return self._defined(node.symbol, tuple([self.of(e, local) for e in arguments]))
             case t.Dual():
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)
@@ -68,34 +59,19 @@ class Degrees:
                 self._known(left, local, "a condition", fix)
                 self._known(right, local, "a condition", fix)
                 return 0
-            case t.Reduce(_, body, loops, condition):
-                return self.of(body, self._enter(loops, condition, local))
-            case t.Comprehension(body, loops):
-                return self.of(body, self._enter(loops, None, local))
+            case t.Range():
+                for end in children(node):
+                    self._known(end, local, "the end of a range", "use a param or an axis")
+                return 0
         return max([self.of(child, local) for child in children(node)], default=0)
 
-    def _defined(self, name: str, arguments: tuple[int, ...]) -> int:
-        if (name, arguments) not in self._seen:
-            match self._definitions.get(name):
-                case t.Let(_, value):
-                    degree = self.of(value, {})
-                case t.Function(_, parameters, body):
-                    names = [each.name for each in parameters]
-                    degree = self.of(body, dict(zip(names, arguments, strict=True)))
-                case other:
-                    degree = 1 if isinstance(other, t.Var) else 0
-            self._seen[name, arguments] = degree
-        return self._seen[name, arguments]
-
-    def _enter(self, loops: tuple[t.Loop, ...], test: t.Expr | None, local: _Locals) -> _Locals:
-        for loop in loops:
-            if isinstance(loop.over, t.Range):
-                for end in children(loop.over):
-                    self._known(end, local, "the end of a range", "use a param or an axis")
-            local = {**local, loop.name: 0}
-        if test is not None:
-            self.of(test, local)
-        return local
+    def _defined(self, symbol: t.Symbol, arguments: tuple[int, ...]) -> int:
+        if symbol.body is None:
+            return 0 if symbol.is_known else 1
+        if (symbol, arguments) not in self._seen:
+            local = dict(zip((each.symbol for each in symbol.parameters), arguments, strict=True))
+            self._seen[symbol, arguments] = self.of(symbol.body, local)
+        return self._seen[symbol, arguments]
 
     def _known(self, node: t.Node, local: _Locals, what: str, fix: str) -> None:
         if self.of(node, local):

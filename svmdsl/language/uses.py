@@ -1,29 +1,53 @@
-"""Which declared names a part of a model depends on."""
+"""Which symbols a part of a model depends on, and where each is written."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Container
 
-from svmdsl.language.tree import Apply, Dual, Function, Let, Name, Node, Program
+from svmdsl.errors import Span
+from svmdsl.language import tree as t
+from svmdsl.language.parser import written_names
 from svmdsl.language.walk import walk
 
 
-def uses(program: Program, node: Node, given: Container[str] = ()) -> set[str]:
-    """The names that the node needs, through any lets and functions that are not `given`.
+def is_known(node: t.Node) -> bool:
+    """Whether it has a value before the solve, given that any parameters in it have."""
+    return all(each.symbol.is_known for each in walk(node) if isinstance(each, t.Named))
+
+
+def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[str]:
+    """The declared names that the node needs, through any lets and functions that are not `given`.
 
     A dual appears as `dual(name)`.
     """
-    bodies: dict[str, Node] = {each.name: each for each in program.all(Let)}
-    bodies |= {each.name: each for each in program.all(Function)}
     found: set[str] = set()
     pending = [node]
     while pending:
         for each in walk(pending.pop()):
             match each:
-                case Name(name) | Apply(name) if name not in found:
+                case t.Name(name) | t.Apply(name) if not (each.symbol.is_local or name in found):
                     found.add(name)
-                    if name in bodies and name not in given:
-                        pending.append(bodies[name])
-                case Dual(constraint):
+                    if (body := program.symbols[name].body) and name not in given:
+                        pending.append(body)
+                case t.Dual(constraint):
                     found.add(f"dual({constraint})")
     return found
+
+
+def occurrences(program: t.Program) -> dict[Span, t.Symbol]:
+    """Each place in the text where a symbol is named, in order."""
+    written = written_names(program.source)
+    starts = [span.start for span, _ in written]
+    # A name that no node claims is a declaration's own, or an axis, which nothing can hide.
+    meanings = [program.symbols.get(name) for _, name in written]
+    for node in walk(*program.statements):
+        first = bisect_left(starts, node.span.start)
+        match node:
+            case t.Dual():
+                meanings[first : first + 2] = None, node.symbol
+            case t.Call(bars=False) | t.Reduce():
+                meanings[first] = None
+            case t.Named(symbol=symbol) if symbol.name:
+                meanings[first] = symbol
+    return {span: each for (span, _), each in zip(written, meanings, strict=True) if each}

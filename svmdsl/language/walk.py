@@ -1,13 +1,16 @@
-"""Visiting a tree, and reading the numbers that it spells out."""
+"""Visiting and rewriting a tree, and reading the numbers that it spells out."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from svmdsl.language.tree import Binary, Expr, Negate, Node, Number
 
+N = TypeVar("N", bound=Node)
 _ARITHMETIC = {
     "+": operator.add,
     "-": operator.sub,
@@ -25,9 +28,20 @@ def children(node: Node) -> Iterator[Node]:
                 yield each
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """This node and all below it, parents first."""
-    pending = [node]
+def mapped(node: N, change: Callable[[Any], Node]) -> N:
+    """The node with `change` applied to each of its children."""
+
+    def each(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple([each(part) for part in value])
+        return change(value) if isinstance(value, Node) else value
+
+    return replace(node, **{field: each(value) for field, value in vars(node).items()})
+
+
+def walk(*nodes: Node) -> Iterator[Node]:
+    """These nodes and all below them, parents first."""
+    pending = list(reversed(nodes))
     while pending:
         node = pending.pop()
         yield node

@@ -1,13 +1,16 @@
-"""One entry of an array expression, since a paper writes `a[i] * y[i]` and not `a * y`."""
+"""One entry of an array expression: `a[i] * y[i]` for `a * y`."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from svmdsl.language import tree as t
-from svmdsl.language.walk import children
+from svmdsl.language.walk import children, mapped
 
 _Indices = tuple[t.Expr | None, ...]
+_Index = TypeVar("_Index", t.Expr, t.Expr | None)
 
 
 def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
@@ -19,19 +22,23 @@ def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
             split = len(left.axes) - 1
             row, column = _index(left, (*at[:split], None)), _index(right, (None, *at[split:]))
             return replace(node, left=row, right=column, axes=())
-        case t.Binary(_, left, right) | t.Compare(_, left, right) | t.Logical(_, left, right):
-            return replace(node, left=entry(left, at), right=entry(right, at), axes=())
-        case t.Negate(operand) | t.Not(operand):
-            return replace(node, operand=entry(operand, at), axes=())
-        case t.Call(_, arguments):
-            return replace(node, arguments=tuple(entry(each, at) for each in arguments), axes=())
-        case t.Conditional(then, test, otherwise):
-            return t.Conditional(
-                entry(then, at), entry(test, at), entry(otherwise, at), span=node.span
-            )
+        case t.Index(base, indices):
+            return entry(base, filled(indices, at))
+        case t.Transpose(operand):
+            return entry(operand, at[::-1])
+        case t.ListOf(items) if isinstance(at[0], t.Number) and at[0].value <= len(items):
+            return entry(items[int(at[0].value) - 1], at[1:])
         case t.Reduce(_, body):
             return replace(node, body=entry(body, at), axes=())
-    return _index(node, at)
+        case t.Named() | t.Comprehension() | t.ListOf():
+            return _index(node, at)
+    return replace(mapped(node, lambda child: entry(child, at)), axes=())
+
+
+def filled(indices: _Indices, at: tuple[_Index, ...]) -> tuple[_Index, ...]:
+    """The indices with `at` in place of each colon, and after the last."""
+    rest: Iterator[_Index] = iter(at)
+    return (*[each or next(rest) for each in indices], *rest)
 
 
 def _index(node: t.Expr, at: _Indices) -> t.Expr:
@@ -42,9 +49,7 @@ def _index(node: t.Expr, at: _Indices) -> t.Expr:
         case t.Transpose(operand):
             return _index(operand, at[::-1])
         case t.Index(base, indices):
-            rest = iter(at)
-            filled = [index or next(rest) for index in indices]
-            return _index(base, (*filled, *rest))
+            return _index(base, filled(indices, at))
     while at[-1] is None:
         at = at[:-1]
     return t.Index(node, at, span=node.span, axes=axes)

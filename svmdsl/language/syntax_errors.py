@@ -1,4 +1,4 @@
-"""Syntax errors in the user's words, with the fix for each slip that people often make."""
+"""Syntax errors in the user's words, with the fix for each common mistake."""
 
 from __future__ import annotations
 
