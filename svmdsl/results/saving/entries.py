@@ -60,9 +60,10 @@ class Entry:
     def texts(self) -> tuple[str, ...]:
         return tuple(entry.of(str) for entry in self.each())
 
-    def named(self, names: Collection[str]) -> dict[str, Entry]:
-        """The entries of a map that must have just these names."""
-        self.require(self.of(dict).keys() == set(names), "does not have the model's names")
+    def named(self, names: Collection[str], spare: Collection[str] = ()) -> dict[str, Entry]:
+        """The entries of a map that must have these names, and may have those that are `spare`."""
+        found = self.of(dict).keys()
+        self.require(set(names) <= found <= {*names, *spare}, "does not have the model's names")
         return {key: self[key] for key in names}
 
     def array(self, shape: Sequence[int | None] | None, dtype: np.dtype = REAL) -> np.ndarray:

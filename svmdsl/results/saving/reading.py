@@ -20,7 +20,7 @@ from svmdsl.data.features import Encoding, Scaler
 from svmdsl.data.labels import Classes
 from svmdsl.data.roles import Roles
 from svmdsl.errors import SvmError
-from svmdsl.language import Program, tree
+from svmdsl.language import Program, tree, walk
 from svmdsl.language.uses import uses
 from svmdsl.results import Predictor
 from svmdsl.results.decisions import Formula, Hyperplane
@@ -104,6 +104,9 @@ def _known(entry: Entry, program: Program, lengths: Mapping[str, int]) -> list[d
     data = needed & {each.name for each in program.all(tree.Data)}
     values = needed & (lets | {each.name for each in program.all(tree.Var)})
     duals = {name: c.axes for name, c in program.constraints.items() if f"dual({name})" in needed}
+    # Version 1 also stored any value whose name an index or a parameter hides.
+    nodes = walk(*program.statements)
+    hidden = {each.name for each in nodes if isinstance(each, tree.Loop | tree.Parameter)}
     parts: dict[str, Mapping[str, tuple[tree.Axis, ...] | None]] = {
         "data": {name: program.shapes[name] for name in sorted(data)},
         "values": {name: program.shapes[name] for name in sorted(values)},
@@ -112,7 +115,7 @@ def _known(entry: Entry, program: Program, lengths: Mapping[str, int]) -> list[d
     return [
         {
             name: each.dense_or_sparse(None if (a := shapes[name]) is None else _shape(a, lengths))
-            for name, each in entry[part].named(shapes).items()
+            for name, each in entry[part].named(shapes, hidden).items()
         }
         for part, shapes in parts.items()
     ]
