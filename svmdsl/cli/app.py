@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 from typing import Annotated
 
@@ -56,12 +57,19 @@ def _root(
     """Write a support vector machine as its mathematics, then solve and compare."""
 
 
+def _terminate(*_: object) -> None:
+    """Leave by an exception, so that temporary files and workers go too."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    sys.exit(exits.TERMINATED)
+
+
 def main() -> None:
     console.prepare_streams()
     # Importing SciPy and Pyomo makes many objects and no garbage. Looking for some, then and at
     # exit, would take a third of a small solve's whole time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    usual = signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="svmdsl")
     except SystemExit as stop:
@@ -78,3 +86,5 @@ def main() -> None:
     except MemoryError:
         console.complain(SvmError("out of memory", help="try fewer rows or features"))
         sys.exit(exits.UNSOLVED)
+    finally:
+        signal.signal(signal.SIGTERM, usual)

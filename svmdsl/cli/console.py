@@ -24,13 +24,13 @@ _STYLES = {
 
 
 def prepare_streams() -> None:
-    """A closed stream discards its text, and any other spells out what its encoding lacks."""
+    """Both write UTF-8, whatever the system's code page. A closed one discards its text."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:
             setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace"))
         elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def width() -> int:
@@ -40,8 +40,6 @@ def width() -> int:
 
 def show(report: str) -> None:
     """Print a report for people to read."""
-    if not "‖".encode(sys.stdout.encoding, "ignore"):
-        report = report.replace("‖", "|")
     _send(_dressed(report, sys.stdout), sys.stdout)
 
 
@@ -59,7 +57,7 @@ def complain(error: SvmError) -> None:
 
 
 def remark(text: str) -> None:
-    _send(text, sys.stderr)
+    _send(harmless(text), sys.stderr)
 
 
 def harmless(text: str) -> str:

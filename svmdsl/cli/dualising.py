@@ -18,7 +18,7 @@ def dual(
     """Print a model's Lagrangian dual, as a model that can be solved."""
     from svmdsl.model import load
 
-    outputs.check({"-o": output}, [model])
+    outputs.check([output], [model])
     text = load(model).dual().source
     if output is None:
         console.write(console.harmless(text.rstrip("\n")))

@@ -4,20 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
-from svmdsl.cli import console
-from svmdsl.cli.groups import grouped
-from svmdsl.cli.options import DataFlags, Json, ModelName, ParamFlags, SolverName
+from svmdsl.cli import console, outputs
+from svmdsl.cli.options import Given, Json, ModelName, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
+from svmdsl.options import DATA, PROBLEM
 
 
-@grouped
+@with_flags
 def explain(
     model: ModelName,
     *,
-    solver: SolverName = "auto",
-    setting: ParamFlags,
-    reading: DataFlags,
+    given: Annotated[Given, {**PROBLEM, **DATA}],
     as_json: Json = False,
     latex: Annotated[bool, Option("--latex", help="Print the model as LaTeX instead.")] = False,
 ) -> None:
@@ -26,7 +24,7 @@ def explain(
     from svmdsl.report import plans, records
 
     if latex:
-        if as_json or solver != "auto" or setting != ParamFlags() or reading != DataFlags():
+        if as_json or given:
             raise SvmError(
                 "--latex typesets the model as it is written, and takes no other option",
                 help="leave out --latex, or the other options",
@@ -34,28 +32,27 @@ def explain(
         console.write(load(model).latex())
         return
     with progress_shown():
-        found = load(model).explain(solver=solver, **setting.keywords(), **reading.keywords())
+        found = load(model).explain(**arguments(given))
     if as_json:
         console.show_json(records.of_explanation(found))
     else:
         console.show(plans.explanation(found, console.width()))
 
 
-@grouped
+@with_flags
 def export(
     model: ModelName,
     *,
     output: Annotated[
         str, Option("-o", "--output", metavar="FILE", help="It ends in .lp, .mps or .nl.")
     ],
-    solver: SolverName = "auto",
-    setting: ParamFlags,
-    reading: DataFlags,
+    given: Annotated[Given, {**PROBLEM, **DATA}],
 ) -> None:
     """Write a model and its data as a file for another solver."""
+    outputs.check([output], [model, *data_files(given)])
     from svmdsl.model import load
     from svmdsl.report import plans
 
     with progress_shown():
-        done = load(model).export(output, solver=solver, **setting.keywords(), **reading.keywords())
+        done = load(model).export(output, **arguments(given))
     console.show(plans.export(done, console.width()))

@@ -5,16 +5,11 @@ from typing import Annotated, Any
 from typer import Argument, Exit
 
 from svmdsl.cli import console, exits
-from svmdsl.cli.options import Json
+from svmdsl.cli.options import Json, ModelNames
 from svmdsl.errors import SvmError
 
 
-def check(
-    models: Annotated[
-        list[str], Argument(metavar="MODEL...", help=".svm files or shipped models.")
-    ],
-    as_json: Json = False,
-) -> None:
+def check(models: ModelNames, as_json: Json = False) -> None:
     """Find the mistakes in model files, without any data."""
     errors = [_mistake(model) for model in models]
     if as_json:

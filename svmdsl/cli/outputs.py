@@ -1,31 +1,21 @@
 """The files that a command writes: checked before the work, and written after its report."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from svmdsl.cli import console
 from svmdsl.errors import SvmError
+from svmdsl.files import check_writable
+
+if TYPE_CHECKING:
+    from svmdsl.model import Model
 
 
-def check(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
-    """`outputs` holds each option's path. None may be an input, or another output."""
-    read = ("/dev/stdin" if path == "-" else os.path.expanduser(path) for path in inputs if path)
-    taken = {_identity(path): "the command reads it" for path in read}
-    for option, path in outputs.items():
-        if path is None:
-            continue
-        folder = os.path.dirname(os.path.realpath(path))
-        if not path or os.path.isdir(path):
-            cause = "it is a folder"
-        elif not os.path.isdir(folder):
-            cause = "its folder does not exist"
-        elif not os.access(folder, os.W_OK):
-            cause = "its folder is read-only"
-        else:
-            cause = taken.get(_identity(path), "")
-        if cause:
-            raise SvmError(f"{option} cannot write {path!r}: {cause}", help="name another file")
-        taken[_identity(path)] = f"{option} writes it too"
+def check(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """An output is None if it was not asked for. An input may be a sample, or - for a pipe."""
+    read = ("/dev/stdin" if path == "-" else os.path.expanduser(path) for path in inputs)
+    check_writable((path for path in outputs if path is not None), filter(os.path.exists, read))
 
 
 def write(files: Iterable[tuple[str | None, Callable[[str], object]]]) -> bool:
@@ -39,12 +29,13 @@ def write(files: Iterable[tuple[str | None, Callable[[str], object]]]) -> bool:
                 console.complain(error)
                 complete = False
             else:
-                console.remark(console.harmless(f"wrote {path}"))
+                console.remark(f"wrote {path}")
     return complete
 
 
-def _identity(path: str) -> object:
-    if not os.path.exists(path):
-        return os.path.realpath(path)
-    found = os.stat(path)
-    return found.st_dev, found.st_ino
+def check_plot(path: str | None, models: Iterable["Model"]) -> None:
+    if path is not None:
+        from svmdsl.report import pictures
+
+        pictures.check_format(path)
+        pictures.check_drawable([model.program for model in models])

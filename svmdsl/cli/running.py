@@ -5,18 +5,16 @@ from typing import Annotated
 from typer import Exit, Option
 
 from svmdsl.cli import console, exits, outputs
-from svmdsl.cli.groups import grouped
-from svmdsl.cli.options import DataFlags, Json, ModelName, Plot, SolveFlags, SolverName
+from svmdsl.cli.options import Given, Json, ModelName, Plot, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
+from svmdsl.options import DATA, PROBLEM, SOLVING
 
 
-@grouped
+@with_flags
 def solve(
     model: ModelName,
     *,
-    solver: SolverName = "auto",
-    solving: SolveFlags,
-    reading: DataFlags,
+    given: Annotated[Given, {**PROBLEM, **SOLVING, **DATA}],
     save: Annotated[
         str | None, Option(metavar="FIT", help="Save the fit, for `svmdsl predict`.")
     ] = None,
@@ -25,8 +23,8 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Solve a model, and check the answer."""
-    outputs.check({"--save": save, "--plot": plot}, [model, solving.test, *reading.paths()])
-    with progress_shown(not solving.verbose):
+    outputs.check([save, plot], [model, *data_files(given)])
+    with progress_shown(not given.get("verbose")):
         from svmdsl.model import load
         from svmdsl.report import records
         from svmdsl.report.result import describe
@@ -36,18 +34,14 @@ def solve(
             from svmdsl.results import saving
 
             saving.check_savable(loaded.program)
-        if plot is not None:
-            from svmdsl.report import pictures
-
-            pictures.check_format(plot)
-            pictures.check_drawable([loaded.program])
-        result = loaded.solve(solver=solver, **solving.keywords(), **reading.keywords())
+        outputs.check_plot(plot, [loaded])
+        result = loaded.solve(**arguments(given))
     if as_json:
         console.show_json(records.of_result(result))
     else:
         console.show(describe(result, console.width()))
     if save is not None and not result.solved:
-        console.remark(console.harmless(f"did not write {save}: the result is {result.status}"))
+        console.remark(f"did not write {save}: the result is {result.status}")
         save = None
     written = outputs.write([(save, result.save), (plot, result.plot)])
     raise Exit(exits.OF_STATUS[result.status] if written else exits.BAD_INPUT)

@@ -22,6 +22,7 @@ DELAY = 0.5
 INTERVAL = 0.1
 
 _BAR_WIDTH = 20
+_COLUMNS = 80
 _ERASE = "\r\x1b[K"
 _DRAWING = threading.Lock()
 
@@ -51,7 +52,7 @@ def progress_shown(wanted: bool = True) -> Iterator[None]:
 class _Line(threading.Thread):
     def __init__(self, terminal: int) -> None:
         super().__init__(daemon=True)
-        self.terminal, self.encoding = terminal, sys.stderr.encoding
+        self.terminal = terminal
         self.began = time.monotonic()
         self.finished = threading.Event()
         self.latest: tuple[str, float | None] = ("working", None)
@@ -77,8 +78,13 @@ class _Line(threading.Thread):
             return sys.platform == "win32" or os.tcgetpgrp(self.terminal) == os.getpgrp()
         return True
 
+    def _columns(self) -> int:
+        with suppress(OSError, ValueError):  # Windows before Python 3.12 knows only 0, 1 and 2
+            return os.get_terminal_size(self.terminal).columns or _COLUMNS
+        return _COLUMNS
+
     def _write(self, text: str) -> None:
-        os.write(self.terminal, text.encode(self.encoding, "replace"))
+        os.write(self.terminal, text.encode(errors="replace"))
 
     def _text(self) -> str:
         from rich.console import Console
@@ -86,8 +92,8 @@ class _Line(threading.Thread):
         from rich.text import Text
 
         doing, share = self.latest
-        width = (os.get_terminal_size(self.terminal).columns or 80) - 1
-        sink = io.TextIOWrapper(io.BytesIO(), self.encoding)
+        width = self._columns() - 1
+        sink = io.StringIO()
         console = Console(file=sink, force_terminal=True, width=width)
         line = Text()
         line.append(f"{timedelta(seconds=int(time.monotonic() - self.began))} ", "dim")

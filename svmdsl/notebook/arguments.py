@@ -11,12 +11,10 @@ from typing import Any, NoReturn
 
 from svmdsl.errors import SvmError
 from svmdsl.model import Model
-from svmdsl.options import pairs
+from svmdsl.options import DATA, PROBLEM, SOLVING, Sources, keywords
 
-USAGE = (
-    "%%svm [NAME] [--solve] [--data D] [--set NAME=VALUE] [--solver S] [--time-limit SECONDS] "
-    "[--label COLUMN] [--positive CLASS] [--standardize] [--test D] [--result NAME]"
-)
+USAGE = "%%svm [NAME] [--solve] [--result NAME] [--data D] [--set NAME=VALUE] [--solver S] ..."
+_FLAGS = {**PROBLEM, **SOLVING, **DATA}
 
 
 @dataclass(frozen=True)
@@ -33,31 +31,29 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> _Parser:
-    parser = _Parser(add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
-    parser.add_argument("name", nargs="?", default=None)
-    for option in ("--solve", "--standardize"):
-        parser.add_argument(option, action="store_true")
-    for option in ("--data", "--set"):
-        parser.add_argument(option, action="append")
-    for option in ("--solver", "--label", "--positive", "--test", "--result"):
-        parser.add_argument(option)
-    parser.add_argument("--time-limit", type=float)
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("name", nargs="?")
+    parser.add_argument("--solve", action="store_true")
+    parser.add_argument("--result")
+    for name, flag in _FLAGS.items():
+        if flag.metavar is None:
+            switch = flag.name.partition("/")[0]
+            parser.add_argument(switch, dest=name, action=argparse.BooleanOptionalAction)
+        else:
+            action = "append" if flag.read else "store"
+            parser.add_argument(flag.name, dest=name, action=action, type=flag.type)
     return parser
 
 
 def read(line: str, variables: Mapping[str, Any]) -> Arguments:
     """Any option means that the cell is solved. Data may be among the notebook's `variables`."""
-    given = vars(_parser().parse_args(_words(line)))
-    name = _variable(given.pop("name"))
-    if not given:
-        return Arguments(name, None, None)
-    given.pop("solve", None)
-    result = _variable(given.pop("result", None))
-    given["params"] = pairs(given.pop("set", []), "--set", "C=10")
-    given["data"] = _data(given.pop("data", []), variables)
-    if "test" in given:
-        given["test"] = _source(given["test"], variables)
-    return Arguments(name, result, given)
+    parsed = _parser().parse_args(_words(line))
+    given = {
+        name: _data(value, variables, _FLAGS[name].name) if isinstance(value, Sources) else value
+        for name, value in keywords(_FLAGS, vars(parsed)).items()
+    }
+    solved = given or parsed.solve or parsed.result
+    return Arguments(_variable(parsed.name), _variable(parsed.result), given if solved else None)
 
 
 def _words(line: str) -> list[str]:
@@ -77,24 +73,18 @@ def _variable(name: str | None) -> str | None:
     return name
 
 
-def _data(texts: list[str], variables: Mapping[str, Any]) -> Any:
-    """One source, or else a variable for each of the model's arrays."""
-    if not texts:
-        return None
-    name, equals, _ = texts[0].partition("=")
-    if len(texts) == 1 and not (equals and name.isidentifier()):
-        return _source(texts[0], variables)
-    arrays = pairs(texts, "--data", "X=points --data y=labels")
-    for variable in arrays.values():
+def _data(given: Sources, variables: Mapping[str, Any], flag: str) -> Any:
+    """One variable, file or sample, or else a variable for each of the model's arrays."""
+    if given.main and given.arrays:
+        fix = f"give one source, or a variable for each array, as in {flag} X=points"
+        raise SvmError(f"{flag} names both {given.main} and single arrays", help=fix)
+    if given.main:
+        found = variables.get(given.main, given.main)
+        return given.main if isinstance(found, Model) else found
+    for variable in given.arrays.values():
         if variable not in variables:
             raise SvmError(
-                f"--data: the notebook has no variable named {variable}",
+                f"{flag}: the notebook has no variable named {variable}",
                 help="run the cell that defines it first",
             )
-    return {name: variables[variable] for name, variable in arrays.items()}
-
-
-def _source(word: str, variables: Mapping[str, Any]) -> Any:
-    """A notebook's variable, or else the word itself as a file or a sample."""
-    found = variables.get(word, word)
-    return word if isinstance(found, Model) else found
+    return {name: variables[variable] for name, variable in given.arrays.items()}

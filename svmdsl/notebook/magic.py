@@ -23,11 +23,11 @@ def register(shell: Any) -> None:
     def svm(line: str, cell: str) -> Model | Result:
         """Write a model in a cell, keep it in the variable NAME, and show it typeset.
 
-        %%svm [NAME] [--solve] [--data D] [--set NAME=VALUE] [--solver S] [--time-limit SECONDS]
-              [--label COLUMN] [--positive CLASS] [--standardize] [--test D] [--result NAME]
+        %%svm [NAME] [--solve] [--result NAME] [--data D] [--set NAME=VALUE] [--solver S] ...
 
         With any option, the model is solved too, and --result keeps the result in a variable.
         D is a variable, a file or a sample. --data X=points --data y=labels gives arrays by name.
+        The other options are those that `svmdsl solve` has for its data and its solver.
         """
         try:
             return _run(line, cell, shell.user_ns)

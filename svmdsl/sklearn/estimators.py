@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.sklearn.errors import EstimatorError
+from svmdsl.sklearn.errors import EstimatorError, estimator_errors
 from svmdsl.sklearn.job import Job, further_data
+from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
 from svmdsl.sklearn.pairs import fit_pairs
-from svmdsl.sklearn.parameters import ModelName, WithParameters, loaded
+from svmdsl.sklearn.parameters import ModelName
 from svmdsl.wording import quoted
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
@@ -33,7 +34,7 @@ _TASKS = {
 }
 
 
-class _Estimator(WithParameters):
+class _Estimator(WithMetadata):
     _tasks: ClassVar[tuple[str, ...]]
     results_: tuple[Result, ...]
 
@@ -44,14 +45,6 @@ class _Estimator(WithParameters):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "results_" in vars(self)
-
-    def get_metadata_routing(self) -> Any:
-        """Where routing is enabled, `fit` asks for the further data that the model declares."""
-        routing = super().get_metadata_routing()
-        if model := loaded(self.model):
-            for wanted in model.request.others:
-                routing.fit.add_request(param=wanted.name, alias=True)
-        return routing
 
     def _begin(self) -> tuple[Model, dict[str, Any]]:
         """The last fit is forgotten first, so that it cannot answer for one that fails."""
@@ -155,6 +148,8 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     ) -> None:
         super().__init__(model, params, solver, time_limit, solver_options, values)
 
+    @showing_sample_weight
+    @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()
@@ -217,6 +212,8 @@ class SvmRegressor(RegressorMixin, _Estimator):
     ) -> None:
         super().__init__(model, params, solver, time_limit, solver_options, values)
 
+    @showing_sample_weight
+    @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()

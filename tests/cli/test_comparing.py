@@ -26,9 +26,9 @@ def test_a_list_of_values_is_a_sweep(run):
         ("compare soft_margin --set gamma=1,2", "none of the models has the parameter gamma"),
         ("solve soft_margin --set C=1,10", "use svmdsl compare"),
         ("compare soft_margin --plot out.jpg", ".png"),
-        ("compare soft_margin --csv hang.csv", "the command reads it"),
-        ("solve soft_margin --save ./hang.csv", "the command reads it"),
-        ("compare soft_margin --csv out --html out", "--csv writes it too"),
+        ("compare soft_margin --csv hang.csv", "would replace the input"),
+        ("solve soft_margin --save ./hang.csv", "would replace the input"),
+        ("compare soft_margin --csv out --html out", "it is also the output out"),
         ("compare soft_margin --html nowhere/out.html", "folder does not exist"),
         ("compare soft_margin --csv .", "it is a folder"),
     ],
@@ -80,5 +80,5 @@ def test_no_command_writes_over_its_input(run, line, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     model = "var u >= 0\nminimize u\nsubject to\n  floor: u >= 1\n"
     ran = run(line, {"mine.svm": model})
-    assert ran.code == 2 and "the command reads it" in ran.err
+    assert ran.code == 2 and "would replace the input" in ran.err
     assert (Path("hang.csv").read_text(), Path("mine.svm").read_text()) == (LI_HANG, model)

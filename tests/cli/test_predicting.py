@@ -182,7 +182,7 @@ def test_an_input_is_not_overwritten(target, train, predict, tmp_path):
     os.link(tmp_path / "fit", tmp_path / "link")
     before = (tmp_path / "fit").read_bytes()
     ran = predict(TRAIN, f"-o {target}")
-    assert ran.code == 2 and "the command reads it" in ran.err
+    assert ran.code == 2 and "would replace the input" in ran.err
     assert ((tmp_path / "new").read_text(), (tmp_path / "fit").read_bytes()) == (TRAIN, before)
 
 

@@ -14,7 +14,7 @@ def start(line, *, flags=(), env=(), stdout=subprocess.PIPE):
         stdout=stdout,
         stderr=subprocess.PIPE,
         env={**os.environ, **dict(env)},
-        encoding="ascii",
+        encoding="utf-8",
         timeout=120,
     )
 
@@ -33,10 +33,28 @@ def test_json_is_all_that_is_printed():
     assert json.loads(ran.stdout)["status"] == "optimal"
 
 
-def test_an_ascii_terminal():
-    ran = start("compare soft_margin --data separable", env={"PYTHONIOENCODING": "ascii"})
-    assert (ran.returncode, ran.stderr) == (0, "")
-    assert "1/|w|" in ran.stdout
+def test_output_is_utf_8_whatever_the_code_page(tmp_path):
+    text = "# 悪性, é\nvar ξ >= 1\nminimize ξ\n"
+    (tmp_path / "m.svm").write_text(text, encoding="utf-8")
+    ran = start(f"models {tmp_path / 'm.svm'}", env={"PYTHONIOENCODING": "cp1252"})
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, text, "")
+
+
+STOPPED_WRITING = """
+import os, signal, svmdsl.cli
+os.replace = lambda *_: signal.raise_signal(signal.SIGTERM)
+svmdsl.cli.main()
+"""
+
+
+def test_sigterm_during_a_write_leaves_nothing(tmp_path):
+    (tmp_path / "dual.svm").write_text("as it was")
+    command = [sys.executable, "-c", STOPPED_WRITING, "dual", "hard_margin", "-o", "dual.svm"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
+    assert (ran.returncode, ran.stderr) == (143, b"")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
+        ("dual.svm", "as it was")
+    ]
 
 
 def test_a_closed_pipe_keeps_the_exit_code():
