@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from svmdsl.data.cells import is_missing, number, spelling
+from svmdsl.data.cells import column_of, is_missing, number, rounded, spelling
+from svmdsl.data.frames import declared_categories
 from svmdsl.data.guards import check_sparse_shape, check_values
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import Wanted
@@ -44,20 +46,24 @@ def as_numbers(value: Any, wanted: Wanted) -> Array:
 
 def as_column(value: Any, wanted: Wanted) -> Column:
     """Labels, kept in their own type."""
+    if isinstance(value, Table) and len(value.columns) == 1 and len(value.rows):
+        return replace(value.columns[0], name=wanted.name, named=True)
     values = _shaped(as_ndarray(value, wanted.name), wanted)
     if values.dtype.kind == "U" and isinstance(value, list | tuple) and "nan" in values:
         values = _shaped(np.array(value, dtype=object), wanted)  # NumPy spelt a NaN as a word
     if values.dtype.kind == "O" and set(map(type, values)) != {str}:
         cells = [None if is_missing(cell) else cell for cell in values.tolist()]
         if all(isinstance(cell, int | float | np.number | np.bool_ | None) for cell in cells):
-            values = np.array([np.nan if cell is None else cell for cell in cells])
+            numbers = np.array([np.nan if cell is None else cell for cell in cells])
+            exact = numbers.dtype.kind != "O" and not rounded(numbers)
+            values = numbers if exact else column_of(None, 0, values).values
         else:
             values = np.array([c if c is None else spelling(c) for c in cells], dtype=object)
     elif values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "replace")
     elif values.dtype.kind not in "biufOUT":
         raise _not_real(wanted.name, values.dtype)
-    return Column(wanted.name, values)
+    return declared_categories(Column(wanted.name, values), value)
 
 
 def as_ndarray(value: Any, name: str) -> np.ndarray:

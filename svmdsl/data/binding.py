@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import compress, product
 
 import numpy as np
 
 from svmdsl.data.arrays import as_column, as_numbers
-from svmdsl.data.libsvm import aligned, index_base
-from svmdsl.data.loaded import Loaded, SparseRows, Table
+from svmdsl.data.identifiers import is_identifier
+from svmdsl.data.labels import distinct, find_class
+from svmdsl.data.libsvm import aligned, index_base, serial_numbers
+from svmdsl.data.loaded import Column, Loaded, SparseRows, Table
+from svmdsl.data.notes import Note, columns_left_out
 from svmdsl.data.request import DataOptions, Request
-from svmdsl.data.roles import Roles, assign_roles, choose_features, match_roles, roles_by_name
-from svmdsl.data.selection import Selection, check_lengths
+from svmdsl.data.roles import Roles, assign_roles, choose_features
+from svmdsl.data.selection import Selection, check_lengths, keep_rows
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted, suggest
 
@@ -29,6 +32,12 @@ class MatrixColumns:
     def names(self, positions: Sequence[int] | None = None) -> tuple[str, ...]:
         return tuple(f"x{k + self.base}" for k in positions or range(self.width))
 
+    def mismatch(self, found: str) -> SvmError:
+        return SvmError(
+            f"{found}, but the training data had {self.width}",
+            help="give a row for each example, with the training data's features in their order",
+        )
+
 
 Origin = Roles | MatrixColumns | None
 """Where the training features were found, so that new data is searched alike."""
@@ -37,73 +46,80 @@ Origin = Roles | MatrixColumns | None
 def bind_training(
     loaded: Loaded, request: Request, options: DataOptions, spare: bool
 ) -> tuple[Selection, Origin]:
-    loaded = _in_declared_case(loaded, request)
-    selection = _by_name(loaded, request, spare)
+    """The rows and columns to learn from, and where the features were found."""
+    loaded = in_declared_case(loaded, request)
+    selection = by_name(loaded, request, spare)
     if not spare:
         _check_column_option(loaded, request, options)
-    given = _given_features(loaded, request)
+    given = loaded.arrays.get(request.matrix.name) if request.matrix else None
+    content, source = loaded.content, loaded.name
     origin: Origin = None
-    if isinstance(loaded.content, Table):
+    if isinstance(content, Table):
         unbound = tuple(w for w in request.arrays if w.name not in loaded.arrays)
         asked = replace(request, arrays=unbound) if given is not None else request
-        labelled = selection.label is None
-        origin = assign_roles(loaded.content, asked, options, loaded.name, labelled)
-        selection = _with_table(selection, loaded.content, origin)
-    elif isinstance(loaded.content, SparseRows):
-        base = index_base(loaded.content.matrix)
-        origin = MatrixColumns(loaded.content.matrix.shape[1] - base, base)
-        selection = _with_sparse_rows(selection, loaded.content, origin)
-    if (
-        request.matrix
-        and given is not None
-        and (selection.columns or isinstance(origin, MatrixColumns))
-    ):
-        raise _given_twice(request.matrix.name, loaded.name)
-    if request.matrix and isinstance(given, Table):
-        only = Request((request.matrix,))
-        origin = assign_roles(given, only, replace(options, label=None), loaded.name, False)
-        selection = _with_table(selection, given, origin)
-    elif request.matrix and given is not None:
-        matrix = as_numbers(given, request.matrix)
-        selection, origin = replace(selection, matrix=matrix), MatrixColumns(matrix.shape[1])
-    if isinstance(origin, MatrixColumns) and (options.features or options.drop):
-        origin = replace(origin, kept=tuple(choose_features(origin.names(), options, loaded.name)))
-        selection = _narrowed(selection, origin)
+        origin = assign_roles(content, asked, options, source, selection.label is None)
+        selection = with_table(selection, content, origin)
+    elif isinstance(content, SparseRows):
+        origin = _libsvm_columns(content, request, source)
+        selection = with_sparse_rows(selection, content, origin)
+    if request.matrix and given is not None:
+        if selection.has_features:
+            raise SvmError(
+                f"{request.matrix.name} is given twice: by name, and by the columns of {source}",
+                help="give each further array with --data NAME=FILE, and the table without a name",
+            )
+        if isinstance(given, Table):
+            only = Request((request.matrix,))
+            origin = assign_roles(given, only, replace(options, label=None), source, False)
+            selection = with_table(selection, given, origin)
+        else:
+            matrix = as_numbers(given, request.matrix)
+            selection, origin = replace(selection, matrix=matrix), MatrixColumns(matrix.shape[1])
+    if isinstance(origin, MatrixColumns):
+        if options.features or options.drop:
+            origin = replace(origin, kept=tuple(choose_features(origin.names(), options, source)))
+        selection = narrowed(selection, origin)
     _check_complete(selection, loaded)
     check_lengths(selection)
+    _check_classes_option(selection, options)
+    kept = keep_rows(selection, options)
+    if request.takes_gram and kept.size < selection.size:
+        return _without_lost_rows(kept, origin, np.isin(selection.row_numbers, kept.row_numbers))
+    return kept, origin
+
+
+def _libsvm_columns(content: SparseRows, request: Request, source: str) -> MatrixColumns:
+    """In a precomputed kernel, index 0 says which column belongs to the row itself."""
+    width, serials = content.matrix.shape[1], serial_numbers(content.matrix)
+    if serials is None:
+        base = index_base(content.matrix)
+        return MatrixColumns(width - base, base)
+    if not request.takes_gram:
+        raise SvmError(
+            f"{source} is a precomputed kernel, with a serial number at index 0, "
+            "but the model takes features",
+            help="use a model that declares the Gram matrix, as in: data K[n, n]",
+        )
+    whole = np.array_equal(serials, np.arange(1, width))
+    return MatrixColumns(width - 1, 1, None if whole else tuple((serials - 1).tolist()))
+
+
+def _without_lost_rows(
+    selection: Selection, origin: Origin, keep: np.ndarray
+) -> tuple[Selection, Origin]:
+    """A Gram matrix loses the column of each row that was left out."""
+    if selection.matrix is None and len(selection.columns) == len(keep):
+        assert isinstance(origin, Roles)
+        origin = replace(origin, features=tuple(compress(origin.features, keep)))
+        selection = replace(selection, columns=tuple(compress(selection.columns, keep)))
+    elif selection.matrix is not None and selection.matrix.shape[1] == len(keep):
+        assert isinstance(origin, MatrixColumns)
+        origin = replace(origin, kept=tuple(compress(origin.kept or range(origin.width), keep)))
+        selection = replace(selection, matrix=selection.matrix[:, keep])
     return selection, origin
 
 
-def bind_new(loaded: Loaded, request: Request, origin: Origin) -> Selection:
-    """Test or new data, which needs the features and nothing else."""
-    loaded = _in_declared_case(loaded, request)
-    selection = _by_name(loaded, request, spare=True)
-    given = _given_features(loaded, request)
-    content = loaded.content if given is None else given
-    if request.matrix is None or content is None:
-        name = request.matrix.name if request.matrix else "a data matrix"
-        raise SvmError(f"{loaded.name} has no features", help=f"give them as {name}")
-    if isinstance(content, Table):
-        roles = _new_roles(content, request, origin, loaded.name, labelled=given is None)
-        selection = _with_table(selection, content, roles)
-        if content.has_header != (isinstance(origin, Roles) and origin.has_header):
-            selection = selection.noting("matched columns to the training data's by position")
-    else:
-        if isinstance(origin, Roles):
-            origin = MatrixColumns(len(origin.features))
-        if isinstance(content, SparseRows):
-            base = index_base(content.matrix)
-            grid = origin or MatrixColumns(content.matrix.shape[1] - base, base)
-            selection = _with_sparse_rows(selection, content, grid)
-        else:
-            selection = replace(selection, matrix=as_numbers(content, request.matrix))
-        if origin is not None:
-            selection = _narrowed(selection, origin)
-    check_lengths(selection)
-    return selection
-
-
-def _in_declared_case(loaded: Loaded, request: Request) -> Loaded:
+def in_declared_case(loaded: Loaded, request: Request) -> Loaded:
     """An archive's Y serves as y, unless the archive or the model has both."""
     declared = [wanted.name for wanted in request.arrays]
     arrays, notes = dict(loaded.arrays), loaded.notes
@@ -111,15 +127,11 @@ def _in_declared_case(loaded: Loaded, request: Request) -> Loaded:
         alike = [key for key in loaded.spare - {*declared} if key.casefold() == name.casefold()]
         if name not in arrays and len(alike) == 1 and alike[0] in arrays:
             arrays[name] = arrays.pop(alike[0])
-            notes += (f"took {alike[0]} as {name}",)
+            notes += (Note(f"took {alike[0]} as {name}"),)
     return replace(loaded, arrays=arrays, notes=notes)
 
 
-def _given_features(loaded: Loaded, request: Request) -> Any:
-    return loaded.arrays.get(request.matrix.name) if request.matrix else None
-
-
-def _by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
+def by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
     """The label and the other arrays that were given by name."""
     declared = [wanted.name for wanted in request.arrays]
     unused = [name for name in loaded.arrays if name not in declared]
@@ -129,15 +141,40 @@ def _by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
                 f"the model declares no data named {quoted(name)}",
                 help=suggest(name, declared, "data names"),
             )
-    given = {name: value for name, value in loaded.arrays.items() if value is not None}
-    label = request.label
-    return Selection(
-        loaded.name,
-        request,
-        label=as_column(given[label.name], label) if label and label.name in given else None,
-        others={w.name: as_numbers(given[w.name], w) for w in request.others if w.name in given},
-        notes=loaded.notes + ((f"left out {listing(unused)}: not in the model",) if unused else ()),
-    )
+    notes = [*loaded.notes]
+    if unused:
+        notes.append(columns_left_out(unused, "that the model does not declare", "array"))
+    label, others = None, {}
+    for wanted in request.arrays:
+        if wanted == request.matrix or (value := loaded.arrays.get(wanted.name)) is None:
+            continue
+        if isinstance(value, Table) and len(value.columns) > 1:
+            features = loaded.arrays.get(request.matrix.name) if request.matrix else None
+            _check_same_order(value, wanted.name, loaded.content or features)
+            if index := _identifiers(value):
+                notes.append(columns_left_out((c.name for c in index), f"of {wanted.name}"))
+                value = replace(value, columns=tuple(c for c in value.columns if c not in index))
+        if wanted == request.label:
+            label = as_column(value, wanted)
+        else:
+            others[wanted.name] = as_numbers(value, wanted)
+    return Selection(loaded, request, label=label, others=others, notes=tuple(notes))
+
+
+def _identifiers(table: Table) -> list[Column]:
+    return [column for k, column in enumerate(table.columns) if is_identifier(table, k)]
+
+
+def _check_same_order(table: Table, name: str, features: object) -> None:
+    """Rows are matched by position, so two files must not list the same rows differently."""
+    if isinstance(features, Table):
+        for ours, theirs in product(_identifiers(table), _identifiers(features)):
+            first, second = ours.values.tolist(), theirs.values.tolist()
+            if ours.named and first != second and set(first) == set(second):
+                raise SvmError(
+                    f"{name} has the features' rows in another order, by its {ours.title}",
+                    help="sort both by that column: rows are matched by position",
+                )
 
 
 def _check_column_option(loaded: Loaded, request: Request, options: DataOptions) -> None:
@@ -158,38 +195,55 @@ def _check_column_option(loaded: Loaded, request: Request, options: DataOptions)
                 else suggest(name, vectors, "such vectors"),
             )
     if (columns or options.label is not None) and not isinstance(loaded.content, Table):
+        raise not_a_table("--label and --column choose a table's columns", loaded, request)
+
+
+def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
+    return SvmError(
+        f"{option}, but {loaded.name} is not a table",
+        help=f"name its array of labels with --column {request.target}=KEY"
+        if loaded.spare and request.target
+        else "leave the option out",
+    )
+
+
+def _check_classes_option(selection: Selection, options: DataOptions) -> None:
+    if options.classes and selection.label is None:
         raise SvmError(
-            f"--label and --column choose a table's columns, but {loaded.name} is not a table",
-            help=f"name its array of labels with --column {request.target}=KEY"
-            if loaded.spare and request.target
-            else "leave the option out",
+            f"--classes needs labels, and {selection.source} has none",
+            help="name the label column with --label",
         )
+    if options.classes and selection.label and len(present := selection.label.present()):
+        values, _ = distinct(present)
+        for name in options.classes:
+            find_class(name, values, "--classes", selection.source)
 
 
-def _with_table(selection: Selection, table: Table, roles: Roles) -> Selection:
-    columns = table.columns
-    if roles.unused:
-        unused = roles.unused
-        selection = selection.noting(f"left out {count(len(unused), 'column')}: {listing(unused)}")
-    vectors = {
-        name: columns[k] for name, k in roles.vectors.items() if name not in selection.others
-    }
+def with_table(selection: Selection, table: Table, roles: Roles) -> Selection:
+    """An array that was given by name goes before the column that would fill it."""
+    roles = replace(
+        roles,
+        label=None if selection.label else roles.label,
+        vectors={name: k for name, k in roles.vectors.items() if name not in selection.others},
+    )
     return replace(
-        selection,
-        columns=tuple(columns[k] for k in roles.features),
-        label=selection.label or (None if roles.label is None else columns[roles.label]),
-        vectors={**selection.vectors, **vectors},
+        selection.noting(columns_left_out(roles.unused)) if roles.unused else selection,
+        columns=tuple(table.columns[k] for k in roles.features),
+        label=selection.label if roles.label is None else table.columns[roles.label],
+        vectors={**selection.vectors, **{n: table.columns[k] for n, k in roles.vectors.items()}},
         rows=table.rows,
     )
 
 
-def _with_sparse_rows(selection: Selection, content: SparseRows, grid: MatrixColumns) -> Selection:
-    matrix, outside = aligned(content.matrix, grid.base, grid.width)
+def with_sparse_rows(selection: Selection, content: SparseRows, known: MatrixColumns) -> Selection:
+    matrix, outside = aligned(content.matrix, known.base, known.width)
+    if selection.request.takes_gram and 0 in outside:
+        selection = selection.noting(Note("read index 0 as a precomputed kernel's serial number"))
+        outside = outside[1:]
     if len(outside):
-        selection = selection.noting(
-            f"left out {count(len(outside), 'feature')} that the training data lacks: "
-            f"index {listing(outside)}"
-        )
+        names = (f"x{index}" for index in outside)
+        note = columns_left_out(names, "that the training data lacks", "feature")
+        selection = selection.noting(note)
     return replace(
         selection,
         matrix=matrix if selection.request.matrix else None,
@@ -198,52 +252,16 @@ def _with_sparse_rows(selection: Selection, content: SparseRows, grid: MatrixCol
     )
 
 
-def _narrowed(selection: Selection, grid: MatrixColumns) -> Selection:
+def narrowed(selection: Selection, known: MatrixColumns) -> Selection:
+    """With only the columns of its matrix that training kept."""
     matrix = selection.matrix
-    if matrix is None:
+    if matrix is not None and matrix.shape[1] != known.width:
+        raise known.mismatch(f"{selection.source} has {count(matrix.shape[1], 'feature')}")
+    if matrix is None or known.kept is None:
         return selection
-    if matrix.shape[1] != grid.width:
-        raise SvmError(
-            f"{selection.source} has {count(matrix.shape[1], 'feature')}, "
-            f"but the training data had {grid.width}",
-            help="give a row for each example, with the training data's features in their order",
-        )
-    if grid.kept is None:
-        return selection
-    note = f"left out {count(grid.width - len(grid.kept), 'feature')}"
-    return replace(selection, matrix=matrix[:, list(grid.kept)]).noting(note)
-
-
-def _new_roles(
-    table: Table, request: Request, origin: Origin, source: str, labelled: bool
-) -> Roles:
-    if isinstance(origin, Roles):
-        return match_roles(table, origin, source, labelled)
-    names = tuple(column.name for column in table.columns)
-    if origin and not labelled and len(names) == origin.width:
-        roles = Roles(names, table.has_header, tuple(range(origin.width)))
-    else:
-        roles = roles_by_name(table, request.target)
-        if not origin or len(roles.features) > origin.width:
-            roles = assign_roles(table, request, DataOptions(), source, labelled)
-    if origin and len(roles.features) != origin.width:
-        others = [names[k] for k in sorted({*range(len(names))} - {*roles.features})]
-        beside = f" beside {listing(map(quoted, others))}" if others else ""
-        raise SvmError(
-            f"{source} has {count(len(roles.features), 'feature')}{beside}, "
-            f"but the training data had {origin.width}",
-            help="give the training data's features in their order",
-        )
-    if origin and origin.kept:
-        return replace(roles, features=tuple(roles.features[k] for k in origin.kept))
-    return roles
-
-
-def _given_twice(name: str, source: str) -> SvmError:
-    return SvmError(
-        f"{name} is given twice: by name, and by the columns of {source}",
-        help="give each further array with --data NAME=FILE, and the table without a name",
-    )
+    if lost := np.setdiff1d(np.arange(known.width), known.kept).tolist():
+        selection = selection.noting(columns_left_out(known.names(lost), noun="feature"))
+    return replace(selection, matrix=matrix[:, list(known.kept)])
 
 
 def _check_complete(selection: Selection, loaded: Loaded) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,12 @@ MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
 )
 
+_EXACT = 2**53
+"""Floating point tells whole numbers apart only below this."""
 _NUMBER = re.compile(
     r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII
 )
+_WHOLE = re.compile(r"[-+]?[0-9]{1,300}")
 _PLAIN_DIGITS = str.maketrans("−–０１２３４５６７８９．＋－", "--0123456789.+-")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
@@ -38,13 +42,15 @@ def number(text: str, decimal: str = ".") -> float | None:
 def spelling(value: object) -> str:
     """A value as text, in which 1 and 1.0 are the same."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value)) if abs(float(value)) < 1e16 else str(value)
+        return str(int(value)) if abs(float(value)) < _EXACT else str(value)
     return str(value)
 
 
 def folded(text: str) -> str:
     """The text without the differences that a slip in typing makes."""
     value = number(text)
+    if value is not None and _EXACT <= abs(value) < np.inf:
+        return str(int(Decimal(text.translate(_PLAIN_DIGITS))))
     if value is not None:
         return spelling(value)
     return "".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
@@ -84,7 +90,12 @@ def _interpret(values: np.ndarray, decimal: str) -> np.ndarray:
     words = [None if word in MISSING else word for word in map(tidy, places)]
     numbers = [np.nan if word is None else number(word, decimal) for word in words]
     if None not in numbers:
-        return np.array(numbers, dtype=float)[where]
+        floats = np.array(numbers, dtype=float)
+        if not (rounded(floats) and all(w is None or _WHOLE.fullmatch(w) for w in words)):
+            return floats[where]
+        whole = np.array([word and int(word) for word in words])
+        if whole.dtype.kind in "iu":  # and otherwise text keeps their digits
+            return whole[where]
     if set(words) <= {"True", "False"}:
         return np.array([word == "True" for word in words])[where]
     return np.array(words, dtype=object)[where]
@@ -100,5 +111,10 @@ def as_integers(values: np.ndarray) -> np.ndarray:
     """Integers where a file's numbers are all whole, so that its labels come back as 1, not 1.0."""
     if values.dtype.kind != "f" or not float(values[0]).is_integer():
         return values
-    whole = (values == np.round(values)) & (np.abs(values) < 2**53)
+    whole = (values == np.round(values)) & (np.abs(values) < _EXACT)
     return values.astype(np.int64) if whole.all() else values
+
+
+def rounded(values: np.ndarray) -> bool:
+    """Whether whole numbers that differed may have become equal among these."""
+    return values.dtype.kind == "f" and bool((np.abs(values.astype(float)) >= _EXACT).any())

@@ -24,6 +24,7 @@ from svmdsl.data.layout import (
     unclosed_quote,
 )
 from svmdsl.data.loaded import Column, Loaded, Table
+from svmdsl.data.notes import Note, rows_left_out
 from svmdsl.data.text import TextFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
@@ -53,9 +54,11 @@ def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> 
         by_path = marks is not None and ord("#") not in marks  # pandas reads a path in parallel
         padded = marks is None or ord(" ") in marks  # looking for padding slows it by a quarter
         columns = _parse(file, layout, None if by_path else body, padded)
-    notes = layout.notes
+    notes = []
+    if layout.above:
+        notes.append(Note(f"left out {count(layout.above, 'line')} above the table"))
     if body.comments:
-        notes += (f"left out {count(body.comments, 'comment line')}",)
+        notes.append(Note(f"left out {count(body.comments, 'comment line')}"))
     while columns and not columns[-1].named and columns[-1].missing().all():
         columns.pop()
     empty = _empty_rows(columns)
@@ -65,16 +68,16 @@ def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> 
         _check_every_row(file, layout)
     rows = np.arange(1, len(empty) + 1)
     if empty.any() and len(columns) > 1:
+        notes.append(rows_left_out(rows[empty], "with no values"))
         columns, rows = [column.take(~empty) for column in columns], rows[~empty]
-        notes += (f"left out {count(empty.sum(), 'row')} with no values",)
     if size := count_footnotes(columns):
         remark = quoted(columns[0].values[-size])
-        notes += (f"left out {count(size, 'line')} below the table, from {remark} on",)
+        notes.append(Note(f"left out {count(size, 'line')} below the table, from {remark} on"))
         first, *rest = (replace(column, values=column.values[:-size]) for column in columns)
         reread = column_of(None, 0, first.values, first.decimal)
         columns, rows = [replace(first, values=reread.values), *rest], rows[:-size]
     refuse_summary_row(columns, rows, file.name)
-    return Loaded(file.name, Table(tuple(map(_whole, columns)), rows), notes=notes)
+    return Loaded(file.name, Table(tuple(map(_whole, columns)), rows), notes=tuple(notes))
 
 
 def _empty_rows(columns: Sequence[Column]) -> np.ndarray:

@@ -12,15 +12,20 @@ import numpy as np
 
 from svmdsl.data.arrays import Array
 from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
+from svmdsl.data.identifiers import may_be_identifier
 from svmdsl.data.labels import distinct
 from svmdsl.data.loaded import Column
+from svmdsl.data.notes import Note
+from svmdsl.data.selection import Selection
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
 MAX_CATEGORIES = 200
 
 _BAND = 2048
+"""Rows that fit in the cache together."""
 _SHARE = 32 * _BAND
+"""Rows that are worth a thread."""
 _RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+")
 _MONTH = (
     r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -37,6 +42,27 @@ class Encoding:
     column: str
     categories: tuple[str, ...] = ()
 
+    @classmethod
+    def fit(cls, column: Column, selection: Selection) -> Encoding:
+        if not column.is_text and not column.categorical:
+            return cls(column.name)
+        words, where = distinct(column.values)
+        if not column.categorical and _mostly_numeric(words, where):
+            selection.numbers(column)  # passes if the rows with words have been left out
+            return cls(column.name)
+        place, size, rows = f"{selection.source}: {column.title}", len(words), len(where)
+        seldom_repeat = not column.categorical and (size > max(10, rows / 2) or size == rows > 3)
+        if size > MAX_CATEGORIES or seldom_repeat:
+            what = f"has over {MAX_CATEGORIES}" if column.categorical else "is free text, not"
+            raise SvmError(
+                f"{place} {what} categories: {size} different values "
+                f"in {rows} rows, such as {quoted(column.values[0])}",
+                help=f"leave it out with {column.drop_option}",
+            )
+        categories = tuple(map(spelling, words))
+        refuse_lookalikes(categories, place)
+        return cls(column.name, categories)
+
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(f"{self.column}={word}" for word in self.categories) or (self.column,)
@@ -48,6 +74,19 @@ class Scaler:
 
     mean: np.ndarray
     scale: np.ndarray
+
+    @classmethod
+    def standard(cls, matrix: Array) -> Scaler:
+        if isinstance(matrix, np.ndarray):
+            shift = mean = matrix.mean(axis=0)
+            spread = matrix.std(axis=0)
+        else:
+            from sklearn.utils.sparsefuncs import mean_variance_axis
+
+            mean, variance = mean_variance_axis(matrix, axis=0)
+            shift, spread = np.zeros_like(mean), np.sqrt(variance)
+        constant = spread <= matrix.shape[0] * np.finfo(float).eps * np.abs(mean)
+        return cls(shift, np.where(constant, 1.0, spread))
 
     def apply(self, matrix: Array) -> Array:
         if not isinstance(matrix, np.ndarray) and not self.mean.any():
@@ -64,45 +103,13 @@ class Scaler:
         return weights, b - weights @ self.mean
 
 
-def learn_scaling(matrix: Array) -> Scaler:
-    if isinstance(matrix, np.ndarray):
-        shift = mean = matrix.mean(axis=0)
-        spread = matrix.std(axis=0)
-    else:
-        from sklearn.utils.sparsefuncs import mean_variance_axis
-
-        mean, variance = mean_variance_axis(matrix, axis=0)
-        shift, spread = np.zeros_like(mean), np.sqrt(variance)
-    constant = spread <= matrix.shape[0] * np.finfo(float).eps * np.abs(mean)
-    return Scaler(shift, np.where(constant, 1.0, spread))
-
-
-def learn_feature(column: Column, rows: np.ndarray, source: str) -> Encoding:
-    if not column.is_text:
-        return Encoding(column.name)
-    words, where = distinct(column.values)
-    if _mostly_numeric(words, where):
-        as_numbers(column, rows, source)  # passes if the rows with words have been left out
-        return Encoding(column.name)
-    place = f"{source}: {column.title}"
-    size = len(words)
-    if size > MAX_CATEGORIES or size > max(10, len(where) / 2) or size == len(where) > 3:
-        raise SvmError(
-            f"{place} is free text, not categories: {size} different values "
-            f"in {len(where)} rows, such as {quoted(column.values[0])}",
-            help=f"leave it out with {_drop(column)}",
-        )
-    refuse_lookalikes(words.tolist(), place)
-    return Encoding(column.name, tuple(words.tolist()))
-
-
 def could_be_classes(column: Column) -> bool:
     """Whether a text column holds words, and is not just measurements with a fault among them."""
     present = column.present()
     if not len(present):
         return False
     words, where = distinct(present)
-    return len(words) <= 3 or not _mostly_numeric(words, where)
+    return column.categorical or len(words) <= 3 or not _mostly_numeric(words, where)
 
 
 def _mostly_numeric(words: np.ndarray, where: np.ndarray) -> bool:
@@ -116,38 +123,23 @@ def _is_numeric(word: str) -> bool:
     return bool(dressed or _DATE.fullmatch(word)) or number(word) is not None
 
 
-def _drop(column: Column) -> str:
-    name = column.name if column.named else column.name.split()[-1]
-    return f"--drop {name if name.isalnum() else quoted(name)}"
-
-
-def as_numbers(column: Column, rows: np.ndarray, source: str) -> np.ndarray:
-    if not column.is_text:
-        return column.values.astype(np.float64, copy=False)
-    words, where = distinct(column.values)
-    numbers = [number(word, column.decimal) for word in words]
-    bad = np.array([value is None or np.isinf(value) for value in numbers])[where]
-    if bad.any():
-        first = bad.argmax()
-        example = f"-1234{column.decimal}5"
-        raise SvmError(
-            f"{source}: row {rows[first]}, {column.title}: "
-            f"{quoted(column.values[first])} is not a number",
-            help=f"write plain numbers, such as {example}, with no thousands marks, units or "
-            f"dates; or leave the column out with {_drop(column)}",
-        )
-    return np.array(numbers, dtype=float)[where]
-
-
-def encode(
-    features: Sequence[Encoding], columns: Sequence[Column], rows: np.ndarray, source: str
-) -> tuple[np.ndarray, list[str]]:
+def encode(features: Sequence[Encoding], selection: Selection) -> tuple[Array | None, list[Note]]:
     """The matrix, and a warning for each column with categories that training did not see."""
+    columns = selection.columns
+    if not columns:
+        if any(feature.categories for feature in features):
+            raise SvmError(
+                f"the training data had text columns, but {selection.source} is a bare matrix",
+                help="give a file or a data frame with the training data's columns",
+            )
+        return selection.matrix, []
     vectors: list[np.ndarray] = []
     warnings = []
-    for feature, column in zip(features, columns, strict=True):
+    for feature, column in zip(
+        features or [Encoding(c.name) for c in columns], columns, strict=True
+    ):
         if not feature.categories:
-            vectors.append(as_numbers(column, rows, source) if column.is_text else column.values)
+            vectors.append(selection.numbers(column) if column.is_text else column.values)
             continue
         values, where = distinct(column.values)
         known = {folded(word): k for k, word in enumerate(feature.categories)}
@@ -159,7 +151,7 @@ def encode(
                 f"{count((codes < 0).sum(), 'row')} in {column.title} fit none of the training "
                 f"data's categories: {listing(map(quoted, values[places < 0]))}"
             )
-    return _side_by_side(vectors, len(rows)), warnings
+    return _side_by_side(vectors, selection.size), [Note(text, warning=True) for text in warnings]
 
 
 def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
@@ -179,14 +171,21 @@ def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
     return matrix
 
 
-def hints(columns: Sequence[Column], standardized: bool) -> list[str]:
-    """Columns that look like row identifiers, and scales that are far apart."""
-    numeric = [column for column in columns if column.values.dtype.kind in "iuf"]
+def hints(selection: Selection, standardized: bool) -> list[str]:
+    """Features that may be row identifiers, that give the answer away, or differ far in scale."""
+    columns, label = selection.columns, selection.label
     found = [
-        f"{column.title} looks like an identifier; if it is one, use {_drop(column)}"
-        for column in numeric
-        if not column.named and column.values.dtype.kind != "f" and _nearly_distinct(column.values)
+        f"{column.title} looks like an identifier; if it is one, use {column.drop_option}"
+        for column in filter(may_be_identifier, columns)
     ]
+    found += [
+        f"{column.title} is a copy of the labels; leave it out with {column.drop_option}"
+        for column in columns
+        if label
+        and column.values[:100].tolist() == label.values[:100].tolist()
+        and np.array_equal(column.values, label.values)
+    ]
+    numeric = [c for c in columns if c.values.dtype.kind in "iuf" and not c.categorical]
     spans = {c.title: float(c.values.max()) - float(c.values.min()) for c in numeric}
     varying = sorted((title for title in spans if spans[title] > 0), key=spans.__getitem__)
     if varying and not standardized and spans[varying[-1]] > 1000 * spans[varying[0]]:
@@ -195,18 +194,3 @@ def hints(columns: Sequence[Column], standardized: bool) -> list[str]:
             "--standardize puts the features on one scale"
         )
     return found
-
-
-def leaks(columns: Sequence[Column], label: Column) -> list[str]:
-    """Features that give the answer away."""
-    return [
-        f"{column.title} is a copy of the labels; leave it out with {_drop(column)}"
-        for column in columns
-        if column.values[:100].tolist() == label.values[:100].tolist()
-        and np.array_equal(column.values, label.values)
-    ]
-
-
-def _nearly_distinct(values: np.ndarray) -> bool:
-    head = values[:10_000]
-    return len(head) >= 20 and len(np.unique(head)) > 0.9 * len(head)

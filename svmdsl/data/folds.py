@@ -8,35 +8,33 @@ from itertools import compress
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
-from svmdsl.data.features import Encoding, learn_scaling
-from svmdsl.data.schema import Dataset
+from svmdsl.data.features import Encoding
+from svmdsl.data.schema import Dataset, scaled
 
 
-def split(raw: Dataset, held: np.ndarray, standardize: bool) -> tuple[Dataset, Dataset]:
-    """`raw` is not standardized, and `held` marks the rows to hold out.
+def split(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
+    """`raw` is from `unscaled`, and `held` marks the rows to hold out.
 
     A category that only held-out rows have loses its 0/1 feature, which is what learning the
-    categories from the other rows would give.
+    categories from the other rows would give. A held-out row of a Gram matrix keeps the columns
+    of the training rows.
     """
     request = raw.schema.request
     assert request.matrix is not None
-    name, (down, across) = request.matrix.name, request.matrix.axes
-    columns, seen = _seen(raw.schema.columns, raw.arrays[name], ~held)
+    down, across = request.matrix.axes
+    columns, seen = _seen(raw.schema.columns, raw.arrays[request.matrix.name], ~held)
     marks = {down: ~held} if seen.all() else {across: seen, down: ~held}
-    axes = {wanted.name: wanted.axes for wanted in request.arrays}
-    train = {key: cut(array, axes[key], marks) for key, array in raw.arrays.items()}
-    test = {name: cut(raw.arrays[name][held], ("", across), marks)}
-    if request.label:
-        test[request.label.name] = raw.arrays[request.label.name][held]
-    scaling = learn_scaling(train[name]) if standardize else None
-    if scaling:
-        train[name], test[name] = scaling.apply(train[name]), scaling.apply(test[name])
-    learnt = replace(raw, schema=replace(raw.schema, columns=columns, scaling=scaling))
+    axes = {w.name: w.axes for w in request.arrays if w.name in raw.arrays}
+    fitted = {name: cut(raw.arrays[name], axes[name], marks) for name in axes}
+    tested = {
+        name: cut(raw.arrays[name][held], ("", *axes[name][1:]), marks)
+        for name in axes
+        if axes[name][:1] == (down,)
+    }
     rows = np.arange(1, len(held) + 1) if raw.rows is None else raw.rows
-    return (
-        replace(learnt, arrays=train, rows=rows[~held]),
-        replace(learnt, arrays=test, rows=rows[held]),
-    )
+    schema = replace(raw.schema, columns=columns)
+    train = scaled(replace(raw, arrays=fitted, rows=rows[~held], schema=schema))
+    return train, replace(train, arrays=train.schema.scale(tested), rows=rows[held])
 
 
 def _seen(

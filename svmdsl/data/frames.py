@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from svmdsl.data.cells import column_of, tidy
+from svmdsl.data.cells import column_of, spelling, tidy
 from svmdsl.data.guards import check_values, reading_as
-from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.loaded import Column, Loaded, Table
+from svmdsl.data.notes import columns_left_out
 from svmdsl.errors import SvmError
 
 _NESTED = (np.ndarray, list, dict)
@@ -25,11 +27,22 @@ def table_of(frame: Any) -> Table:
     names = list(frame.columns)
     series = [s for _, s in frame.items()] if hasattr(frame, "items") else frame.get_columns()
     unnamed = names == list(range(len(names)))
-    columns = (
-        column_of(None if unnamed else tidy(str(name)), k, _cells(values.to_numpy()))
-        for k, (name, values) in enumerate(zip(names, series, strict=True))
-    )
+    columns = []
+    for k, (name, values) in enumerate(zip(names, series, strict=True)):
+        column = column_of(None if unnamed else tidy(str(name)), k, _cells(values.to_numpy()))
+        columns.append(declared_categories(column, values))
     return Table(tuple(columns), np.arange(1, len(frame) + 1))
+
+
+def declared_categories(column: Column, series: Any) -> Column:
+    """With what a pandas Categorical or a Polars Enum, which always has an order, says of it."""
+    dtype: Any = getattr(series, "dtype", None)
+    kind = type(dtype).__name__
+    if kind not in ("CategoricalDtype", "Categorical", "Enum"):
+        return column
+    ordered = kind == "Enum" or getattr(dtype, "ordered", False)
+    order = tuple(map(spelling, dtype.categories)) if ordered else ()
+    return replace(column, categorical=True, order=order)
 
 
 def clock(duration: timedelta) -> str:
@@ -73,5 +86,5 @@ def read_parquet(path: Path, name: str) -> Loaded:
     if frame.empty:
         raise SvmError(f"{name} has no rows of data", help="it needs a row for each example")
     indices = [str(index) for index in frame.index.names if index is not None]
-    notes = tuple(f"left out {index}: it was saved as the frame's index" for index in indices)
+    notes = (columns_left_out(indices, "saved as the frame's index"),) if indices else ()
     return Loaded(name, table_of(frame), notes=notes)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
+from svmdsl.data.cells import folded, number, refuse_lookalikes, rounded, spelling
 from svmdsl.data.loaded import Column
+from svmdsl.data.request import DataOptions, Request
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted, suggest
 
@@ -18,13 +19,20 @@ from svmdsl.wording import count, listing, quoted, suggest
 class Classes:
     """The user's label values in the order of their codes, and their NumPy type.
 
-    With `rest`, the first value is a made-up name for every class but the second.
+    With `rest`, the first value is a made-up name for every class but the second. Those
+    classes are the `others`; where none are listed, any label is one of them.
     """
 
     values: tuple[Any, ...]
     dtype: str
     binary: bool
     rest: bool = False
+    others: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, values: np.ndarray, binary: bool) -> Classes:
+        dtype = "O" if values.dtype.kind == "T" else values.dtype.str
+        return cls(tuple(values.tolist()), dtype, binary)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -33,18 +41,22 @@ class Classes:
     def codes(self, names: Iterable[str]) -> list[float | None]:
         """The code of each class, by its name. None for one that is not known."""
         codes = (-1, 1) if self.binary else range(1, len(self.values) + 1)
-        known = dict(zip(map(folded, self.names), codes, strict=True))
-        return [known.get(folded(name), -1 if self.rest else None) for name in names]
+        known = dict.fromkeys(map(folded, self.others), -1)
+        known |= zip(map(folded, self.names), codes, strict=True)
+        unknown = -1 if self.rest and not self.others else None
+        return [known.get(folded(name), unknown) for name in names]
 
     def encode(self, column: Column, source: str) -> np.ndarray:
         values, where = distinct(column.values)
+        _refuse_rounded(values, f"{source}: the label {column.title}")
         names = [spelling(value) for value in values]
         codes = self.codes(names)
-        if None in codes:
-            name = names[codes.index(None)]
+        if unknown := [name for name, code in zip(names, codes, strict=True) if code is None]:
+            words = listing(map(quoted, unknown))
+            said = "labels {} are not among" if unknown[1:] else "label {} is not one of"
             raise SvmError(
-                f"{source}: the label {quoted(name)} is not one of the training data's classes",
-                help=suggest(name, self.names, "classes"),
+                f"{source}: the {said.format(words)} the training data's classes",
+                help=suggest(unknown[0], (*self.names[self.rest :], *self.others), "classes"),
             )
         return np.array(codes, dtype=float).take(where)
 
@@ -89,11 +101,11 @@ def in_classes(column: Column, wanted: Sequence[object]) -> np.ndarray:
     return keep
 
 
-def learn_classes(
-    column: Column, binary: bool, positive: object, chosen: Sequence[object], source: str
-) -> Classes:
+def learn_classes(column: Column, request: Request, options: DataOptions, source: str) -> Classes:
+    binary, positive, chosen = request.labels == "binary", options.positive, options.classes
     values, where = distinct(column.values)
     place = f"{source}: the label {column.title}"
+    _refuse_rounded(values, place)
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
         _refuse_ledger_signs(values.tolist(), place)
@@ -113,17 +125,42 @@ def learn_classes(
     if chosen:
         order = [find_class(name, values, "--classes", place) for name in chosen]
         values = values[list(dict.fromkeys(order))]
+    elif request.ordered:
+        values = _in_order(values, column, place)
     if binary and positive is not None:
         k = find_class(positive, values, "--positive", place)
         if len(values) > 2:
             # Through its spelling, so that a float32's 0.7 does not become 0.699999988.
             value = float(spelling(values[k])) if values.dtype.kind == "f" else values.tolist()[k]
-            return Classes((f"not {spelling(value)}", value), "O", binary, rest=True)
+            others = tuple(map(spelling, np.delete(values, k)))
+            return Classes((f"not {spelling(value)}", value), "O", binary, True, others)
         values = values[[1 - k, k]]
     if binary and len(values) > 2:
         raise _too_many(column, place)
-    dtype = "O" if values.dtype.kind == "T" else values.dtype.str
-    return Classes(tuple(values.tolist()), dtype, binary)
+    return Classes.of(values, binary)
+
+
+def _in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
+    """As a Categorical declares it, or by size. Words have no order of their own."""
+    names = [folded(spelling(value)) for value in values]
+    ranks: list[Any] = [number(name) for name in names]
+    if column.order:
+        ranks = list(map([*map(folded, column.order)].index, names))
+    if None in ranks:
+        raise SvmError(
+            f"{place} holds words, and the model needs their order: {listing(values)}",
+            help="list them from lowest to highest with --classes A,B,C, "
+            "or give an ordered Categorical",
+        )
+    return values[np.argsort(ranks, kind="stable")]
+
+
+def _refuse_rounded(values: np.ndarray, place: str) -> None:
+    if rounded(values):
+        raise SvmError(
+            f"{place} has numbers of over 15 digits in floating point, where classes can merge",
+            help="give every row a whole number with no decimal point, or a word",
+        )
 
 
 def _refuse_ledger_signs(words: Sequence[str], place: str) -> None:

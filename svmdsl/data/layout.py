@@ -22,6 +22,8 @@ _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=([\t;,|:~^ ])"?[;,]*\n?', re.IGNORECASE)
 _COMMENT = re.compile(r"#+(\s*$| +[^\s;,|])")
 _WORD = re.compile(r"[^\W\d]{2}")
+_GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
+_ORANGE_TYPES = {"d", "c", "s", "discrete", "continuous", "string", "time"}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -48,7 +50,8 @@ class Layout:
     skip: int
     width: int
     fields: int
-    notes: tuple[str, ...]
+    above: int
+    """How many titles and comments there are above the table."""
 
 
 def is_comment(line: str, separator: str) -> bool:
@@ -112,6 +115,7 @@ def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
     rows = list(records(head, separator, name))
     if not rows:
         raise SvmError(f"{name} is empty", help="it needs a row for each example")
+    _refuse_orange_header(rows, name)
     sizes = [len(row.cells) for row in reversed(rows)]
     with_numbers = [len(row.cells) for row in reversed(rows) if _has_number(row)]
     fields = Counter(with_numbers or sizes).most_common(1)[0][0]
@@ -135,7 +139,6 @@ def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
     above = titles[-1].line if titles else int(bool(declared))
     skip = first.line if header else above
     comments = sum(is_comment(line, separator) for line in head[: skip - header])
-    left_out = len(titles) + comments
     return Layout(
         separator,
         decimal,
@@ -143,7 +146,7 @@ def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
         skip=skip,
         width=width,
         fields=max(len(row.cells) for row in table),
-        notes=(f"left out {count(left_out, 'line')} above the table",) if left_out else (),
+        above=len(titles) + comments,
     )
 
 
@@ -153,10 +156,32 @@ def _separator(head: Sequence[str]) -> str:
     last = lines[1:][-20:]
     if any("," in line for line in last) and all(map(_has_only_decimal_commas, last)):
         return BLANKS
-    if found := _sniff(lines[-20:]):
-        return found
-    votes = Counter(_sniff([line]) for line in lines[:: len(lines) // 15 + 1])
-    return max(votes, key=lambda each: (votes[each], bool(each)), default=None) or BLANKS
+    if not (found := _sniff(lines[-20:])):
+        votes = Counter(_sniff([line]) for line in lines[:: len(lines) // 15 + 1])
+        found = max(votes, key=lambda each: (votes[each], bool(each)), default=None)
+    return BLANKS if not found or (found == "\t" and _spaces_separate_too(last or lines)) else found
+
+
+def _spaces_separate_too(lines: Sequence[str]) -> bool:
+    """Whether in every line the tabs leave several numbers together, which are not thousands."""
+
+    def several(cell: str) -> bool:
+        numbers = sum(word in MISSING or number(word) is not None for word in cell.split())
+        padded = numbers and "  " in cell
+        return bool(padded or numbers == len(cell.split()) > 1) and not _GROUPED.fullmatch(cell)
+
+    return all(any(several(cell.strip()) for cell in line.split("\t")) for line in lines)
+
+
+def _refuse_orange_header(rows: Sequence[Record], name: str) -> None:
+    """Orange writes each column's type below its name, and then a line of roles, or a blank one."""
+    if len(rows) > 2 and 2 * sum(c in _ORANGE_TYPES for c in rows[1].cells) >= rows[1].reach:
+        blank = rows[2].line > rows[1].line + 1 and {*rows[1].cells} <= _ORANGE_TYPES - {"c", "s"}
+        if blank or {*rows[2].cells} <= {"", "class", "meta", "ignore", "weight"}:
+            raise SvmError(
+                f"{name}: line {rows[1].line} is a second header, with Orange's column types",
+                help="delete it and the line below, and choose columns with --label and --drop",
+            )
 
 
 def _has_only_decimal_commas(line: str) -> bool:

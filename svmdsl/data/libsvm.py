@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svmdsl.data.cells import as_integers
+from svmdsl.data.cells import as_integers, column_of, rounded
 from svmdsl.data.guards import MAX_SPARSE_WIDTH
 from svmdsl.data.loaded import Column, Loaded, SparseRows
 from svmdsl.data.text import TextFile
@@ -20,8 +20,11 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _START = 1_000_000
+_ROUNDING = 1e-3
+"""Mirror entries of a kernel that was written with few digits may differ by this share."""
 _LONG_INDEX = re.compile(r"\s([0-9]{8,}):")
-_ROW = re.compile(r"[^\s,;]+\s+(qid:\S+\s+)?\d+:[^\s:]*(\s|$)")
+_LABELS = r"\d+(,\d+)+"
+_ROW = re.compile(rf"([^\s,;]+|{_LABELS})\s+(qid:\S+\s+)?\d+:[^\s:]*(\s|$)")
 
 
 def is_libsvm(head: Sequence[str]) -> bool:
@@ -40,6 +43,11 @@ def read_libsvm(file: TextFile) -> Loaded:
         lines = text.split("\n")
         bad = _first_bad_line(lines)
         _check_indices(lines[bad], bad + 1, file.name)
+        if re.fullmatch(rf"{_LABELS}\s[^,]*", lines[bad].partition("#")[0]):
+            raise SvmError(
+                f"{file.name} is a multi-label LIBSVM file: line {bad + 1} has several labels",
+                help="svmdsl reads one label a row; save a file for each label",
+            )
         raise SvmError(
             f"{file.name}: line {bad + 1} is not a LIBSVM row: {quoted(lines[bad].strip())}",
             help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
@@ -68,6 +76,9 @@ def _parse(text: str) -> SparseRows | None:
         return None
     if matrix.shape[1] > MAX_SPARSE_WIDTH + 1:
         return None
+    if rounded(labels):
+        written = np.array(re.findall(r"^[ \t]*([^\s#]+)", text, re.MULTILINE), dtype=object)
+        labels = column_of(None, 0, written).values
     labels = as_integers(labels) if len(labels) else labels
     return SparseRows(csr_array(matrix), Column("label", labels))
 
@@ -86,6 +97,28 @@ def _first_bad_line(lines: Sequence[str]) -> int:
 
 def index_base(matrix: csr_array) -> int:
     return 0 if (matrix.indices == 0).any() else 1
+
+
+def check_base(matrix: csr_array, base: int, width: int, name: str) -> None:
+    """Refuse test or new rows that count from 0 where training counted from 1, or the reverse."""
+    own = index_base(matrix)
+    if own < base or (own > base and matrix.shape[1] == width + 1 and 1 in matrix.indices):
+        raise SvmError(
+            f"{name} counts its features from {own}, but the training data counts from {base}",
+            help="number the features alike in both files",
+        )
+
+
+def serial_numbers(matrix: csr_array) -> np.ndarray | None:
+    """The values at index 0, if they pick out a symmetric matrix, as in a precomputed kernel."""
+    size, width = matrix.shape
+    if not 1 < size < width or index_base(matrix):
+        return None
+    first = matrix[:, [0]].toarray().ravel()
+    if len(np.unique(first)) < size or not np.isin(first, np.arange(1, width)).all():
+        return None
+    gram = matrix[:, first.astype(np.intp)]
+    return first.astype(np.intp) if abs(gram - gram.T).max() <= _ROUNDING * gram.max() else None
 
 
 def aligned(matrix: csr_array, base: int, width: int) -> tuple[csr_array, np.ndarray]:

@@ -8,18 +8,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from svmdsl.data.notes import Note
+from svmdsl.wording import quoted
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, with NaN for a missing one; or text, with None for a missing one."""
+    """Numbers, with NaN for a missing one; or text, with None for a missing one.
+
+    A `categorical` column was declared to hold categories, though they may be numbers. `order` has
+    their spellings, lowest first, if they were declared to have one.
+    """
 
     name: str
     values: np.ndarray
     named: bool = True
     decimal: str = "."
+    categorical: bool = False
+    order: tuple[str, ...] = ()
 
     @property
     def is_text(self) -> bool:
@@ -28,6 +37,11 @@ class Column:
     @property
     def title(self) -> str:
         return f"column {self.name!r}" if self.named else self.name
+
+    @property
+    def drop_option(self) -> str:
+        name = self.name if self.named else self.name.split()[-1]
+        return f"--drop {name if name.isalnum() else quoted(name)}"
 
     def missing(self) -> np.ndarray:
         if self.values.dtype.kind == "O":
@@ -49,6 +63,10 @@ class Table:
 
     columns: tuple[Column, ...]
     rows: np.ndarray
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
 
     @property
     def has_header(self) -> bool:
@@ -74,7 +92,8 @@ class Loaded:
     name: str
     content: Table | SparseRows | None = None
     arrays: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     spare: frozenset[str] = frozenset()
     files: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()
+    paths: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ import numpy as np
 from svmdsl.data.arrays import is_sparse
 from svmdsl.data.guards import check_packing, check_values, damaged, reading_as
 from svmdsl.data.loaded import Loaded
+from svmdsl.data.notes import columns_left_out
 from svmdsl.errors import SvmError
-from svmdsl.wording import listing
 
 _CHILD = f"import {__name__} as matlab; matlab.serve()"
 _COMPRESSED = 15
@@ -92,7 +92,7 @@ def _load(path: str, name: str) -> Loaded:
     if not arrays:
         raise SvmError(f"{name} holds no arrays of numbers or text", help=_PLAIN)
     unread = [key for key in found if key not in arrays]
-    notes = (f"left out {listing(unread)}: not arrays of numbers or text",) if unread else ()
+    notes = (columns_left_out(unread, "of an unknown kind", "variable"),) if unread else ()
     return Loaded(name, arrays=arrays, notes=notes, spare=frozenset(arrays))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from svmdsl.data.archives import read_npy, read_npz
+from svmdsl.data.arff import is_arff, read_arff
 from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
 from svmdsl.data.delimited import read_delimited
 from svmdsl.data.formats import format_of
@@ -17,6 +18,7 @@ from svmdsl.data.frames import is_frame, read_parquet, table_of
 from svmdsl.data.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.matlab import read_matlab
+from svmdsl.data.notes import Note
 from svmdsl.data.request import DataOptions
 from svmdsl.data.text import STANDARD_INPUT, TextFile
 from svmdsl.data.workbook import read_workbook
@@ -38,7 +40,8 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
             loaded = replace(
                 loaded,
                 arrays={**loaded.arrays, name: _only_array(further, name)},
-                notes=loaded.notes + tuple(f"{further.name}: {note}" for note in further.notes),
+                notes=loaded.notes + tuple(note.about(further.name) for note in further.notes),
+                paths=loaded.paths + further.paths,
                 spare=loaded.spare - {name},
                 files=loaded.files | {name},
             )
@@ -72,13 +75,11 @@ def _read_source(source: Any, options: DataOptions) -> Loaded:
 def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
     name = fspath(source)
     try:
-        if name == "-":
-            return _read_stored(
-                TextFile(STANDARD_INPUT, "standard input", options.encoding), options
-            )
         if name in BUNDLED and not Path(name).is_file():
             return read_bundled(name)
-        return _read_stored(TextFile(_locate(name), name, options.encoding), options)
+        path, title = (STANDARD_INPUT, "standard input") if name == "-" else (_locate(name), name)
+        loaded = _read_stored(TextFile(path, title, options.encoding), options)
+        return replace(loaded, paths=("/dev/stdin" if name == "-" else str(path.absolute()),))
     except OSError as error:
         raise SvmError(f"cannot read {name}: {error.strerror or error}") from None
     except MemoryError:
@@ -106,15 +107,18 @@ def _read_stored(file: TextFile, options: DataOptions) -> Loaded:
     found = format_of(file.stored, file.name)
     if found == "workbook":
         return read_workbook(file.stored, file.name, options)
-    if found == "text":
-        head = file.head()
-        sparse = is_libsvm(head)
-        loaded = read_libsvm(file) if sparse else read_delimited(file, head, options.header)
-    else:
+    if found != "text":
         loaded = _renamed(_BINARY[found](file.stored, file.name), options)
+    elif is_arff(head := file.head()):
+        loaded = read_arff(file)
+    elif is_libsvm(head):
+        loaded = read_libsvm(file)
+    else:
+        loaded = read_delimited(file, head, options.header)
     if options.sheet is None:
         return loaded
-    return replace(loaded, notes=(*loaded.notes, "--sheet has no effect: it is not a workbook"))
+    note = Note("--sheet has no effect: it is not a workbook")
+    return replace(loaded, notes=(*loaded.notes, note))
 
 
 def _renamed(loaded: Loaded, options: DataOptions) -> Loaded:

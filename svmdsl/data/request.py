@@ -21,17 +21,26 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Request:
-    """A model's `data` statements, which of them is the target, and what the target holds."""
+    """A model's `data` statements, which of them is the target, and what the target holds.
+
+    The classes are `ordered` if the model depends on which comes before which.
+    """
 
     arrays: tuple[Wanted, ...]
     target: str | None = None
     labels: Literal["binary", "classes", "values"] | None = None
+    ordered: bool = False
 
     @property
     def matrix(self) -> Wanted | None:
         """The array that takes the feature columns."""
         matrices = [w for w in self.arrays if len(w.axes) == 2 and w.name != self.target]
         return min(matrices, key=lambda w: w.optional, default=None)
+
+    @property
+    def takes_gram(self) -> bool:
+        """Whether the matrix has a column for each training row."""
+        return self.matrix is not None and self.matrix.axes[0] == self.matrix.axes[1]
 
     @property
     def label(self) -> Wanted | None:

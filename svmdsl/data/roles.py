@@ -9,13 +9,13 @@ import numpy as np
 
 from svmdsl.data.cells import folded
 from svmdsl.data.features import could_be_classes
+from svmdsl.data.identifiers import is_identifier, is_index
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import ColumnRef, DataOptions, Request
 from svmdsl.errors import SvmError
-from svmdsl.wording import count, listing, quoted, suggest
+from svmdsl.wording import listing, quoted, suggest
 
 _LABEL_NAMES = ("label", "class", "target")
-_INDEX_NAMES = ("id", "unnamed:0", "rownames")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Roles:
 
 def find_column(ref: ColumnRef, names: Sequence[str], option: str, source: str) -> int:
     """A column by its name, in any letter case, or else by its number from 1."""
-    found = _named(ref, names, source) if isinstance(ref, str) else None
+    found = named_column(ref, names, source) if isinstance(ref, str) else None
     if found is not None:
         return found
     if str(ref).strip().isdecimal() and 1 <= int(ref) <= len(names):
@@ -50,7 +50,7 @@ def find_column(ref: ColumnRef, names: Sequence[str], option: str, source: str) 
     )
 
 
-def _named(name: str, names: Sequence[str], source: str) -> int | None:
+def named_column(name: str, names: Sequence[str], source: str) -> int | None:
     found = [k for k, other in enumerate(names) if other == name]
     if not found:
         key = folded(name)
@@ -74,18 +74,18 @@ def assign_roles(
     table: Table, request: Request, options: DataOptions, source: str, labelled: bool = True
 ) -> Roles:
     """Roles in training data. Unless `labelled`, the labels come from elsewhere."""
-    names = tuple(column.name for column in table.columns)
+    names = table.names
     vectors = _vector_columns(names, request, options, source)
     features = [k for k in choose_features(names, options, source) if k not in vectors.values()]
     if not options.features:
-        features = [k for k in features if not _is_index(table, k)]
+        features = [k for k in features if not is_identifier(table, k)]
     label = None
     if options.label is not None:
         label = find_column(options.label, names, "--label", source)
     elif labelled and (request.label or (request.matrix and not options.features)):
         rest = choose_features(names, replace(options, features=()), source)
         taken = {*vectors.values(), *(features if options.features else ())}
-        free = [k for k in rest if k not in taken and not _is_index(table, k)]
+        free = [k for k in rest if k not in taken and not is_identifier(table, k)]
         label = _guess_label({k: table.columns[k] for k in free}, request, source)
     if options.features and label in features:
         raise SvmError(
@@ -95,29 +95,19 @@ def assign_roles(
     features = [k for k in features if k != label] if request.matrix else []
     if len({names[k] for k in features}) < len(features):
         for k in features:
-            _named(names[k], names, source)
+            named_column(names[k], names, source)
     return Roles(names, table.has_header, tuple(features), label, vectors)
 
 
 def roles_by_name(table: Table, target: str | None) -> Roles:
     """With no guessing: every column is a feature, but for an index and one named as labels are."""
-    names = tuple(column.name for column in table.columns)
+    names = table.names
     keys = [folded(name) for name in names]
     known = {*_LABEL_NAMES, folded(target or "y")} - ({"y"} if "x" in keys else set())
     labels = [k for k, key in enumerate(keys) if key in known]
     label = labels[0] if len(labels) == 1 else None
-    features = [k for k in range(len(names)) if k != label and not _is_index(table, k)]
+    features = [k for k in range(len(names)) if k != label and not is_index(table, k)]
     return Roles(names, table.has_header, tuple(features), label)
-
-
-def _is_index(table: Table, k: int) -> bool:
-    """An `id` column, the unnamed index that pandas and R write, or a gap in the table."""
-    column = table.columns[k]
-    if column.named:
-        return folded(column.name) in _INDEX_NAMES
-    if k == 0 and table.has_header:
-        return len(set(column.values.tolist())) > 2 or len(column.values) <= 2
-    return bool(column.missing().all())
 
 
 def _vector_columns(
@@ -129,7 +119,7 @@ def _vector_columns(
             found[wanted.name] = find_column(
                 options.columns[wanted.name], names, "--column", source
             )
-        elif (k := _named(wanted.name, names, source)) is not None:
+        elif (k := named_column(wanted.name, names, source)) is not None:
             found[wanted.name] = k
     return found
 
@@ -143,8 +133,11 @@ def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> i
     else:
         if len(named) > 1 or not request.label:  # in x,y,label the y is a coordinate
             named = [k for k in named if folded(free[k].name) != target or _has_classes(free[k])]
+        # With no target, a column of two numbers is as likely to be a feature.
         candidates = named or [
-            k for k, c in free.items() if (could_be_classes(c) if c.is_text else _has_two_values(c))
+            k
+            for k, c in free.items()
+            if (could_be_classes(c) if c.is_text else request.label and _has_few_values(c))
         ]
     if len(candidates) == 1:
         return candidates[0]
@@ -159,7 +152,10 @@ def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> i
     )
 
 
-def _has_two_values(column: Column) -> bool:
+def _has_few_values(column: Column) -> bool:
+    """Two numbers, or any that were declared to be categories."""
+    if column.categorical:
+        return True
     head = column.values[:100]
     return len(np.unique(head[head == head])) <= 2 and len(np.unique(column.present())) == 2
 
@@ -170,48 +166,3 @@ def _has_classes(column: Column) -> bool:
     values = np.unique(column.present())
     few = len(values) <= min(20, len(column.values) / 2)
     return len(values) <= 2 or (few and bool((values == np.round(values)).all()))
-
-
-def match_roles(table: Table, trained: Roles, source: str, labelled: bool = True) -> Roles:
-    """The training data's roles in new data: by name where both have names, else by position.
-
-    Unless `labelled`, the table was given as the features alone.
-    """
-    names = tuple(column.name for column in table.columns)
-    places: dict[int, int | None]
-    if table.has_header and trained.has_header:
-        exact = {name: k for k, name in enumerate(names)} if len(set(names)) == len(names) else {}
-        places = {}
-        for k in (*trained.features, trained.label, *trained.vectors.values()):
-            if k is not None:
-                name = trained.names[k]
-                places[k] = exact[name] if name in exact else _named(name, names, source)
-    else:
-        layout = _positions(trained, len(names), source, labelled)
-        places = {k: place for place, k in enumerate(layout)}
-    features = [place for k in trained.features if (place := places[k]) is not None]
-    if len(features) < len(trained.features):
-        absent = [trained.names[k] for k in trained.features if places[k] is None]
-        raise SvmError(
-            f"{source} lacks {count(len(absent), 'column')} of the training data: "
-            f"{listing(map(quoted, absent))}",
-            help=f"its columns are {listing(names, 12)}",
-        )
-    label = None if trained.label is None else places.get(trained.label)
-    vectors = {name: at for name, k in trained.vectors.items() if (at := places.get(k)) is not None}
-    return Roles(names, table.has_header, tuple(features), label, vectors)
-
-
-def _positions(trained: Roles, width: int, source: str, labelled: bool) -> Sequence[int]:
-    """The training columns in a table of this width: all, all but the label, or the features."""
-    every = range(len(trained.names))
-    as_filed = [every, [k for k in every if k != trained.label]]
-    # Where `--features` only changed the columns' order, the features fit a file's width too.
-    for layout in [*as_filed, trained.features] if labelled else [trained.features, *as_filed]:
-        if len(layout) == width:
-            return layout
-    raise SvmError(
-        f"{source} has {count(width, 'column')}, but the training data had {len(every)}, "
-        f"with {count(len(trained.features), 'feature')} among them",
-        help="give the same columns in the same order, with or without the label",
-    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,23 +11,17 @@ import numpy as np
 
 from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray, is_sparse
-from svmdsl.data.binding import MatrixColumns, Origin, bind_new, bind_training
+from svmdsl.data.binding import MatrixColumns, Origin, bind_training
 from svmdsl.data.cells import column_of
-from svmdsl.data.features import (
-    Encoding,
-    Scaler,
-    as_numbers,
-    encode,
-    hints,
-    leaks,
-    learn_feature,
-    learn_scaling,
-)
-from svmdsl.data.labels import Classes, distinct, find_class, learn_classes
+from svmdsl.data.features import Encoding, Scaler, encode, hints
+from svmdsl.data.labels import Classes, learn_classes
 from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.matching import match
+from svmdsl.data.notes import Note
 from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
 from svmdsl.data.request import DataOptions, Request
-from svmdsl.data.selection import Selection, keep_classes, keep_complete
+from svmdsl.data.roles import Roles
+from svmdsl.data.selection import Selection, keep_rows
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing
 
@@ -37,7 +31,7 @@ class Dataset:
     """A model's arrays by name: float64 and finite, with the labels as codes.
 
     `features` names the matrix among them. `rows` holds each row's number in its source, from 1;
-    it is None for arrays that are all there, in order.
+    it is None for arrays that are all there, in order. `paths` are the files that were read.
     """
 
     name: str
@@ -45,8 +39,16 @@ class Dataset:
     features: str | None
     rows: np.ndarray | None = field(repr=False)
     schema: Schema = field(repr=False)
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    remarks: tuple[Note, ...] = field(default=(), repr=False)
+    paths: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(note.text for note in self.remarks if not note.warning)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(note.text for note in self.remarks if note.warning)
 
     def describe(self) -> str:
         """What was read, in one line. What was left out is in `notes`."""
@@ -55,28 +57,29 @@ class Dataset:
     @property
     def summary(self) -> tuple[str, ...]:
         """A phrase for the features, and one for the labels if there are any."""
-        schema = self.schema
-        if self.features is None:
-            parts = [listing(self.arrays) or "written in the model"]
-        else:
+        schema, names = self.schema, self.schema.classes
+        features = listing(self.arrays) or "written in the model"
+        if self.features is not None:
             size, width = self.arrays[self.features].shape
-            parts = [f"{count(size, 'row')}, {count(width, 'feature')}"]
-        if schema.scaling:
-            parts[0] += " (standardized)"
-        if schema.request.target in self.arrays and schema.label:
-            plain = schema.label == "label"
-            parts.append("labels" if plain else f"label {schema.label}")
-            names = schema.classes
-            if schema.coding and schema.coding.binary:
-                parts[-1] += f": class {names[1]} is +1, class {names[0]} is -1"
-            elif names:
-                parts[-1] += f": {count(len(names), 'class')} ({listing(names)})"
-        return tuple(parts)
+            features = f"{count(size, 'row')}, {count(width, 'feature')}"
+            features += " (standardized)" if schema.scaling else ""
+        if schema.request.target not in self.arrays or not schema.label:
+            return (features,)
+        labels = "labels" if schema.label == "label" else f"label {schema.label}"
+        if schema.coding and schema.coding.binary:
+            labels += f": class {names[1]} is +1, class {names[0]} is -1"
+        elif names:
+            labels += f": {count(len(names), 'class')} ({listing(names)})"
+        return features, labels
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The columns, categories, classes and scaling of the training data."""
+    """The columns, categories, classes and scaling of the training data.
+
+    It is learnt in two steps. `fit` learns how cells become numbers. `scaled` learns from those
+    numbers, and each fold repeats it on its own rows.
+    """
 
     request: Request
     options: DataOptions
@@ -85,6 +88,51 @@ class Schema:
     label: str | None = None
     coding: Classes | None = None
     scaling: Scaler | None = None
+
+    @classmethod
+    def fit(cls, selection: Selection, origin: Origin, options: DataOptions) -> Schema:
+        request, label, coding = selection.request, selection.label, None
+        columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
+        if label and request.labels in ("binary", "classes"):
+            coding = learn_classes(label, request, options, selection.source)
+        return cls(request, options, origin, columns, label.name if label else None, coding)
+
+    def transform(self, source: Any) -> Dataset:
+        """Test data: any source that `read` takes, or a bare matrix."""
+        selection = self.select(source, replace(self.options, label=None, arrays={}))
+        dataset = self.build(keep_rows(selection, self.options))
+        return replace(dataset, remarks=tuple(note.about("test data") for note in dataset.remarks))
+
+    def select(self, source: Any, options: DataOptions) -> Selection:
+        """The parts of test or new data that training's columns and arrays correspond to."""
+        bare = source is not None and not is_source(source)
+        loaded = self._bare(source) if bare else read(source, options)
+        words = [*self.classes, *(word for each in self.columns for word in each.categories)]
+        return match(loaded, self.request, self.origin, options, words)
+
+    def build(self, selection: Selection) -> Dataset:
+        """The selected cells as the model's arrays."""
+        request, label, arrays = self.request, selection.label, dict(selection.others)
+        matrix, warnings = encode(self.columns, selection)
+        features = request.matrix.name if request.matrix and matrix is not None else None
+        if features and matrix is not None:
+            arrays[features] = matrix
+        if request.label and label:
+            arrays[request.label.name] = (
+                self.coding.encode(label, selection.source)
+                if self.coding
+                else selection.numbers(label)
+            )
+        arrays |= {name: selection.numbers(column) for name, column in selection.vectors.items()}
+        loaded, remarks = selection.loaded, (*selection.notes, *warnings)
+        arrays = self.scale(arrays)
+        return Dataset(loaded.name, arrays, features, selection.rows, self, remarks, loaded.paths)
+
+    def scale(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """With the features as `scaled` learnt to change them."""
+        if not (self.scaling and (matrix := self.request.matrix)):
+            return dict(arrays)
+        return {**arrays, matrix.name: self.scaling.apply(arrays[matrix.name])}
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -101,65 +149,30 @@ class Schema:
         """The user's own label values for codes of -1 and +1, or of 1..k."""
         return self.coding.decode(np.asarray(codes)) if self.coding else np.asarray(codes)
 
-    def transform(self, source: Any) -> Dataset:
-        """Prepare test or new data: any source that `read` takes, or a bare matrix."""
-        loaded = self.load(source, replace(self.options, arrays={}))
-        selection = bind_new(loaded, self.request, self.origin)
-        selection = keep_classes(selection, self.options.classes)
-        if self.request.label is None:
-            selection = replace(selection, label=None)
-        return self.build(keep_complete(selection, self.options.drop_missing))
-
-    def load(self, source: Any, options: DataOptions) -> Loaded:
-        return read(source, options) if source is None or is_source(source) else self._bare(source)
+    def named(self, features: Sequence[str], classes: np.ndarray | None) -> Schema:
+        """For a fit to a bare matrix and to positions among `classes`: with the user's names."""
+        schema, names = self, tuple(features)
+        if classes is not None and self.coding:
+            present = Classes.of(classes[list(self.coding.values)], self.coding.binary)
+            schema = replace(schema, coding=present)
+        if not names:
+            return schema
+        origin = Roles(names, True, tuple(range(len(names))))
+        return replace(schema, origin=origin, columns=tuple(map(Encoding, names)))
 
     def _bare(self, matrix: Any) -> Loaded:
         if self.request.matrix is None:
             raise SvmError("the model has no data matrix, so it takes no new rows")
-        name = self.request.matrix.name
+        name, origin = self.request.matrix.name, self.origin
         if not is_sparse(matrix):
             matrix = as_ndarray(matrix, name)
-            width = (
-                self.origin.width if isinstance(self.origin, MatrixColumns) else len(self.columns)
-            )
+            width = origin.width if isinstance(origin, MatrixColumns) else len(self.columns)
             if matrix.ndim == 1 and len(matrix) == width:
                 matrix = matrix[None, :]
-            if matrix.ndim == 2 and self._has_categories:
+            if matrix.ndim == 2 and any(feature.categories for feature in self.columns):
                 columns = (column_of(None, k, values) for k, values in enumerate(matrix.T))
                 matrix = Table(tuple(columns), np.arange(1, len(matrix) + 1))
         return Loaded(IN_MEMORY, arrays={name: matrix})
-
-    @property
-    def _has_categories(self) -> bool:
-        return any(feature.categories for feature in self.columns)
-
-    def build(self, selection: Selection) -> Dataset:
-        request, source = self.request, selection.source
-        arrays = dict(selection.others)
-        matrix, warnings = self._matrix(selection)
-        if request.matrix and matrix is not None:
-            arrays[request.matrix.name] = self.scaling.apply(matrix) if self.scaling else matrix
-        if request.label and selection.label and self.coding:
-            arrays[request.label.name] = self.coding.encode(selection.label, source)
-        elif request.label and selection.label:
-            arrays[request.label.name] = as_numbers(selection.label, selection.row_numbers, source)
-        for name, column in selection.vectors.items():
-            arrays[name] = as_numbers(column, selection.row_numbers, source)
-        features = request.matrix.name if request.matrix and matrix is not None else None
-        return Dataset(source, arrays, features, selection.rows, self, selection.notes, warnings)
-
-    def _matrix(self, selection: Selection) -> tuple[Array | None, tuple[str, ...]]:
-        if selection.columns:
-            features = self.columns or [Encoding(column.name) for column in selection.columns]
-            rows = selection.row_numbers
-            matrix, warnings = encode(features, selection.columns, rows, selection.source)
-            return matrix, tuple(warnings)
-        if self._has_categories:
-            raise SvmError(
-                f"the training data had text columns, but {selection.source} is a bare matrix",
-                help="give a file or a data frame with the training data's columns",
-            )
-        return selection.matrix, ()
 
 
 def prepare(
@@ -170,61 +183,27 @@ def prepare(
 
 
 def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: bool) -> Dataset:
-    """All of `prepare` but the standardizing, which each fold does for itself."""
-    selection, origin = bind_training(read(loaded, options), request, options, spare)
+    """All of `prepare` but what each fold must learn for itself."""
+    loaded = read(loaded, options)
     progress.report("preparing the data")
-    selection = keep_complete(_choose_rows(selection, options), options.drop_missing)
-    source, label = selection.source, selection.label
-    columns = tuple(learn_feature(c, selection.row_numbers, source) for c in selection.columns)
-    coding = None
-    if label and request.labels in ("binary", "classes"):
-        binary = request.labels == "binary"
-        coding = learn_classes(label, binary, options.positive, options.classes, source)
-    if one_hot := [f"{f.column} ({len(f.categories)})" for f in columns if f.categories]:
-        selection = selection.noting(f"made a 0/1 feature for each category of {listing(one_hot)}")
-    name = label.name if label else None
-    schema = Schema(request, options, origin, columns, name, coding)
-    dataset = schema.build(selection)
-    warnings = hints(selection.columns, options.standardize)
-    warnings += leaks(selection.columns, label) if label else []
-    if options.positive is not None and not (coding and coding.binary):
+    selection, origin = bind_training(loaded, request, options, spare)
+    schema = Schema.fit(selection, origin, options)
+    notes = []
+    if one_hot := [f"{f.column} ({len(f.categories)})" for f in schema.columns if f.categories]:
+        notes.append(Note(f"made a 0/1 feature for each category of {listing(one_hot)}"))
+    warnings = hints(selection, options.standardize)
+    if options.positive is not None and not (schema.coding and schema.coding.binary):
         warnings.append("--positive has no effect: the model reads no labels of two classes")
-    return replace(dataset, warnings=tuple(warnings))
-
-
-def _choose_rows(selection: Selection, options: DataOptions) -> Selection:
-    label = selection.label
-    if options.classes and label is None:
-        raise SvmError(
-            f"--classes needs labels, and {selection.source} has none",
-            help="name the label column with --label",
-        )
-    if options.classes and label and len(present := label.present()):
-        values, _ = distinct(present)
-        for name in options.classes:
-            find_class(name, values, "--classes", selection.source)
-    selection = keep_classes(selection, options.classes)
-    if label and selection.request.label is None:
-        note = f"left out the labels in {label.title}: the model has no target"
-        return replace(selection, label=None).noting(note)
-    return selection
+    if options.standardize and not selection.has_features:
+        warnings.append("--standardize has no effect: no features were read")
+    elif options.standardize and is_sparse(selection.matrix):
+        notes.append(Note("scaled the features without centring, to keep them sparse"))
+    return schema.build(selection.noting(*notes, *(Note(each, warning=True) for each in warnings)))
 
 
 def scaled(dataset: Dataset) -> Dataset:
-    """Standardized, if its options ask for that."""
-    if not dataset.schema.options.standardize:
+    """With the scaling that its options ask for, learnt from its own rows."""
+    if not dataset.schema.options.standardize or dataset.features is None:
         return dataset
-    if dataset.features is None:
-        return replace(
-            dataset,
-            warnings=(*dataset.warnings, "--standardize has no effect: no features were read"),
-        )
-    matrix = dataset.arrays[dataset.features]
-    scaling = learn_scaling(matrix)
-    sparse = ("scaled the features without centring, to keep them sparse",) * is_sparse(matrix)
-    return replace(
-        dataset,
-        arrays={**dataset.arrays, dataset.features: scaling.apply(matrix)},
-        schema=replace(dataset.schema, scaling=scaling),
-        notes=dataset.notes + sparse,
-    )
+    schema = replace(dataset.schema, scaling=Scaler.standard(dataset.arrays[dataset.features]))
+    return replace(dataset, arrays=schema.scale(dataset.arrays), schema=schema)

@@ -8,18 +8,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut, not_finite
-from svmdsl.data.labels import in_classes
-from svmdsl.data.loaded import Column
-from svmdsl.data.request import Request
+from svmdsl.data.cells import number, spelling
+from svmdsl.data.labels import distinct, in_classes
+from svmdsl.data.loaded import Column, Loaded
+from svmdsl.data.notes import Note, rows_left_out
+from svmdsl.data.request import DataOptions, Request
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The features are either `columns` or a ready `matrix`. `rows` is None if nothing has rows."""
+    """The features are either `columns` or a ready `matrix`. `rows` is None if nothing has rows.
 
-    source: str
+    When `predicting`, every column is needed, so no advice is to leave one out.
+    """
+
+    loaded: Loaded
     request: Request
     columns: tuple[Column, ...] = ()
     matrix: Array | None = None
@@ -27,7 +32,16 @@ class Selection:
     vectors: Mapping[str, Column] = field(default_factory=dict)
     others: Mapping[str, Array] = field(default_factory=dict)
     rows: np.ndarray | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    predicting: bool = False
+
+    @property
+    def source(self) -> str:
+        return self.loaded.name
+
+    @property
+    def has_features(self) -> bool:
+        return bool(self.columns) or self.matrix is not None
 
     @property
     def every_column(self) -> list[Column]:
@@ -43,16 +57,34 @@ class Selection:
     def row_numbers(self) -> np.ndarray:
         return np.arange(1, self.size + 1) if self.rows is None else self.rows
 
-    def noting(self, *notes: str) -> Selection:
+    def noting(self, *notes: Note) -> Selection:
         return replace(self, notes=self.notes + notes)
 
-    def take(self, keep: np.ndarray) -> Selection:
-        """Only the rows that `keep` marks, in every array that runs over the rows."""
+    def numbers(self, column: Column) -> np.ndarray:
+        """One of its columns, which must hold numbers."""
+        if not column.is_text:
+            return column.values.astype(np.float64, copy=False)
+        words, where = distinct(column.values)
+        if set(words) <= {"True", "False"}:  # words, if a gap was among them
+            return (column.values == "True").astype(float)
+        numbers = np.array([number(word, column.decimal) for word in words], dtype=float)[where]
+        if (bad := ~np.isfinite(numbers)).any():
+            drop = "" if self.predicting else f"; or leave the column out with {column.drop_option}"
+            raise SvmError(
+                f"{self.source}: row {self.row_numbers[bad][0]}, {column.title}: "
+                f"{quoted(column.values[bad][0])} is not a number",
+                help=f"write plain numbers, such as -1234{column.decimal}5, with no thousands "
+                f"marks, units or dates{drop}",
+            )
+        return numbers
+
+    def take(self, keep: np.ndarray, which: str) -> Selection:
+        """Only the rows that `keep` marks, in every array. A note says `which` the others were."""
         axes = {wanted.name: wanted.axes for wanted in self.request.others}
         rows = {self.request.row_axis: keep}
         others = {name: cut(array, axes[name], rows) for name, array in self.others.items()}
         return replace(
-            self,
+            self.noting(rows_left_out(self.row_numbers[~keep], which)),
             columns=tuple(column.take(keep) for column in self.columns),
             matrix=None if self.matrix is None else self.matrix[keep],
             label=self.label and self.label.take(keep),
@@ -76,8 +108,7 @@ def check_lengths(selection: Selection) -> None:
         for axis, length in zip(wanted.axes, selection.others[wanted.name].shape, strict=True)
         if axis == request.row_axis
     ]
-    has_features = selection.columns or selection.matrix is not None
-    first = request.matrix.name if request.matrix and has_features else lengths[0][0]
+    first = request.matrix.name if request.matrix and selection.has_features else lengths[0][0]
     for name, length in lengths:
         if length != size:
             raise SvmError(
@@ -86,7 +117,16 @@ def check_lengths(selection: Selection) -> None:
             )
 
 
-def keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
+def keep_rows(selection: Selection, options: DataOptions) -> Selection:
+    """The training or test rows that the options leave, with labels only if the model has some."""
+    selection = _keep_classes(selection, options.classes)
+    if (label := selection.label) and selection.request.label is None:
+        text = f"left out the labels in {label.title}: the model has no target"
+        selection = replace(selection, label=None).noting(Note(text, columns=(label.name,)))
+    return keep_complete(selection, options.drop_missing)
+
+
+def _keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
     if not classes or selection.label is None:
         return selection
     keep = in_classes(selection.label, classes)
@@ -96,7 +136,8 @@ def keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
         )
     if keep.all():
         return selection
-    return selection.take(keep).noting(f"left out {count((~keep).sum(), 'row')} of other classes")
+    others = map(spelling, distinct(selection.label.values[~keep])[0])
+    return selection.take(keep, f"of other classes: {listing(others)}")
 
 
 def keep_complete(selection: Selection, drop: bool) -> Selection:
@@ -114,17 +155,21 @@ def keep_complete(selection: Selection, drop: bool) -> Selection:
     for _, rows in gaps:
         keep[rows] = False
     if drop and keep.any():
-        note = f"left out {count((~keep).sum(), 'row')} with missing or infinite values"
-        return selection.take(keep).noting(note)
+        return selection.take(keep, "with missing or infinite values")
     title, rows = min(gaps, key=lambda gap: gap[1][0])
     worst = max(gaps, key=lambda gap: len(gap[1]))[0]
+    if not keep.any():
+        drop_it = "" if selection.predicting else f", or leave out {worst} with --drop"
+        advice = f"every row has one; fill them in{drop_it}"
+    elif selection.predicting:
+        advice = "fill them in; or svmdsl predict --drop-missing gives such rows empty cells"
+    else:
+        advice = f"fill them in, or leave out {count((~keep).sum(), 'row')} with --drop-missing"
     raise SvmError(
         f"{selection.source} has {count(sum(len(gap[1]) for gap in gaps), 'value')} missing "
         f"(empty, NA, ? or NaN) or infinite; the first is in "
         f"row {selection.row_numbers[rows[0]]}, {title}",
-        help=f"fill them in, or leave out {count((~keep).sum(), 'row')} with --drop-missing"
-        if keep.any()
-        else f"every row has one; fill them in, or leave out {worst} with --drop",
+        help=advice,
     )
 
 

@@ -8,7 +8,6 @@ import shutil
 import sys
 import tempfile
 import weakref
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -98,11 +97,6 @@ class TextFile:
                 yield stream
         except UnicodeError:
             raise self._not_text() from None
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise SvmError(
-                f"{self.name} is a gzip file that is damaged or cut short",
-                help="download or compress it again",
-            ) from None
 
     def head(self) -> list[str]:
         """The first lines, from which the format and layout are judged."""

@@ -16,6 +16,7 @@ from svmdsl.data.delimited import read_delimited
 from svmdsl.data.frames import clock
 from svmdsl.data.guards import reading_as
 from svmdsl.data.loaded import Loaded
+from svmdsl.data.notes import Note
 from svmdsl.data.request import DataOptions
 from svmdsl.data.survey import Survey, cell_name, survey
 from svmdsl.data.text import TextFile
@@ -62,7 +63,7 @@ def read_workbook(path: Path, name: str, options: DataOptions) -> Loaded:
     notes = [f"left out {count(len(others), 'other sheet')}: {listing(others)}"] if others else []
     if surveys[title].hides:
         notes.append("read the sheet's hidden rows and columns too")
-    return replace(loaded, notes=(*notes, *loaded.notes, *oddities.notes()))
+    return replace(loaded, notes=(*map(Note, notes), *loaded.notes, *map(Note, oddities.notes())))
 
 
 def _open(book: CalamineWorkbook, found: Survey) -> CalamineSheet:

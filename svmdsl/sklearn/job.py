@@ -8,8 +8,6 @@ from typing import Any
 
 from svmdsl.data import Dataset
 from svmdsl.data.arrays import as_numbers, cut
-from svmdsl.data.features import Encoding
-from svmdsl.data.roles import Roles
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
@@ -56,15 +54,7 @@ class Job:
         y = self.y if rows is None else self.y[rows]
         arrays = {request.matrix.name: X, request.label.name: y, **self._further(rows)}
         dataset = self.model.prepare(arrays)
-        schema = dataset.schema
-        if self.classes is not None and (coding := schema.coding):
-            present = self.classes[list(coding.values)]
-            dtype = "O" if present.dtype.kind == "T" else present.dtype.str
-            coding = replace(coding, values=tuple(present.tolist()), dtype=dtype)
-            schema = replace(schema, coding=coding)
-        if names := self.features:
-            origin = Roles(names, True, tuple(range(len(names))))
-            schema = replace(schema, origin=origin, columns=tuple(map(Encoding, names)))
+        schema = dataset.schema.named(self.features, self.classes)
         return replace(dataset, schema=schema, rows=None if rows is None else rows + 1)
 
     def _further(self, rows: Array | None) -> dict[str, Any]:

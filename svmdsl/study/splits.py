@@ -37,7 +37,7 @@ class Splits:
         assert self.raw is not None
         held = np.zeros(self.raw.arrays[self.raw.features or ""].shape[0], dtype=bool)
         held[self.held_out[fold]] = True
-        return folds.split(self.raw, held, self.train.schema.scaling is not None)
+        return folds.split(self.raw, held)
 
 
 def read_splits(

@@ -47,9 +47,9 @@ def test_a_test_file_keeps_the_training_files_base_and_width(load, save):
 
 
 def test_features_that_training_never_saw_are_left_out_with_a_note(load, save):
-    test = load(save(TEXT)).schema.transform(save("-1 0:4 3:1 9:5\n", "test"))
+    test = load(save(TEXT)).schema.transform(save("-1 3:1 7:4 9:5\n", "test"))
     assert test.arrays["X"].toarray().tolist() == [[0, 0, 1]]
-    assert "index 0, 9" in test.notes[0]
+    assert "x7, x9" in test.notes[0]
 
 
 def test_options_keep_it_sparse(load, save):

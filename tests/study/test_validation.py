@@ -16,7 +16,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl.data import folds
+from svmdsl.data import DataOptions, folds, read
+from svmdsl.data.schema import unscaled
 from svmdsl.report import records
 
 RANDOM = np.random.default_rng(3)
@@ -98,7 +99,8 @@ def test_categories_and_scaling_are_learnt_inside_the_fold():
     columns = [("passthrough", ["size"]), (encoder, ["colour"]), ("passthrough", ["depth"])]
     steps = make_column_transformer(*columns), StandardScaler()
     held = np.arange(90) < 20
-    train, test = folds.split(svmdsl.load("soft_margin").prepare(frame), held, standardize=True)
+    request, options = svmdsl.load("soft_margin").request, DataOptions(standardize=True)
+    train, test = folds.split(unscaled(read(frame), request, options, spare=False), held)
     peer = make_pipeline(*steps).fit(frame[~held])
     assert "colour=amber" not in train.schema.feature_names
     assert train.arrays["X"] == approx(peer.transform(frame[~held]))

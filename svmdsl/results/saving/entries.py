@@ -1,4 +1,4 @@
-"""The parts of a manifest, each checked as it is taken."""
+"""The parts of a manifest: the arrays that it names, and its entries, each checked as taken."""
 
 from __future__ import annotations
 
@@ -8,13 +8,33 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from svmdsl.data.arrays import is_sparse
 from svmdsl.data.guards import MAX_VALUES
-from svmdsl.results.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy
+from svmdsl.results.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy, to_npy
 from svmdsl.wording import quoted
 
 T = TypeVar("T")
 
 _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
+
+
+class Members(dict[str, bytes]):
+    def add(self, array: Any, dtype: np.dtype = REAL) -> Any:
+        """Keep an array, and give what stands for it in the manifest."""
+        if is_sparse(array):
+            rows = array.tocsr()
+            return {
+                "shape": list(map(int, rows.shape)),
+                "data": self.add(rows.data),
+                "indices": self.add(rows.indices, WHOLE),
+                "indptr": self.add(rows.indptr, WHOLE),
+            }
+        name = f"{len(self)}.npy"
+        self[name] = to_npy(array, dtype)
+        return name
+
+    def add_each(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.add(arrays[name]) for name in sorted(arrays)}
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,8 @@ def test_a_new_file_has_the_manifest_of_its_version(name, tmp_path):
         json.loads(np.load(p)["fit.json"]) for p in (tmp_path / "new", FOLDER / f"{name}.fit")
     )
     assert new["decision"].pop("zero") == approx(old["decision"].pop("zero"), rel=1e-3)
+    if name == "sparse":  # the one optional key, which a reader that predates it passes over
+        assert new["target"]["classes"].pop("others") == ["3", "9"]
     assert new == old
 
 

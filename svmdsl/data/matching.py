@@ -1,0 +1,178 @@
+"""Finding the training data's columns and arrays in test or new data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from svmdsl.data.arrays import as_numbers
+from svmdsl.data.binding import (
+    MatrixColumns,
+    Origin,
+    by_name,
+    in_declared_case,
+    narrowed,
+    not_a_table,
+    with_sparse_rows,
+    with_table,
+)
+from svmdsl.data.cells import folded, spelling
+from svmdsl.data.libsvm import check_base, index_base
+from svmdsl.data.loaded import Loaded, SparseRows, Table
+from svmdsl.data.notes import Note
+from svmdsl.data.request import DataOptions, Request
+from svmdsl.data.roles import Roles, assign_roles, find_column, named_column, roles_by_name
+from svmdsl.data.selection import Selection, check_lengths
+from svmdsl.errors import SvmError
+from svmdsl.wording import count, listing, quoted
+
+
+def match(
+    loaded: Loaded, request: Request, origin: Origin, options: DataOptions, words: Sequence[str]
+) -> Selection:
+    """Only the features must be there. `words` are the training data's classes and categories."""
+    loaded = _lone_array_as_features(in_declared_case(loaded, request), request)
+    table, label = loaded.content, options.label
+    if not isinstance(table, Table):
+        if label is not None:
+            raise not_a_table("--label chooses a table's column", loaded, request)
+        return _bind(loaded, request, origin)
+    if isinstance(origin, Roles) and options.header is None:
+        _check_first_row(table, origin, words, loaded.name)
+    if label is None:
+        selection = _bind(loaded, request, origin)
+        # Where training took its labels from an array, no column has that role yet.
+        used, target = set(selection.columns), folded(request.target or "")
+        free = (c.name for c in table.columns if c not in used and folded(c.name) == target)
+        if selection.label or (label := next(free, None)) is None:
+            return selection
+    k = find_column(label, table.names, "--label", loaded.name)
+    rest = replace(table, columns=table.columns[:k] + table.columns[k + 1 :])
+    try:
+        selection = _bind(replace(loaded, content=rest), request, origin)
+    except SvmError as error:
+        raise SvmError(f"without its --label, {error.message}", help=error.help) from None
+    return replace(selection, label=table.columns[k])
+
+
+def _lone_array_as_features(loaded: Loaded, request: Request) -> Loaded:
+    """An .npy file has no key to go by."""
+    matrix = request.matrix
+    if not matrix or loaded.content or matrix.name in loaded.arrays or len(loaded.spare) != 1:
+        return loaded
+    arrays = {matrix.name if k in loaded.spare else k: each for k, each in loaded.arrays.items()}
+    return replace(loaded, arrays=arrays)
+
+
+def _check_first_row(table: Table, trained: Roles, words: Sequence[str], source: str) -> None:
+    """A header taken for a row, or a row for a header, would shift every prediction."""
+    if table.has_header == trained.has_header:
+        return
+    if table.has_header:
+        cells = table.names
+        mistaken = bool({*map(folded, cells)} & {*map(folded, words)})
+    else:
+        cells = tuple(spelling(cell) for column in table.columns for cell in column.values[:1])
+        mistaken = {folded(trained.names[k]) for k in trained.features} <= {*map(folded, cells)}
+    if mistaken:
+        raise SvmError(
+            f"{source}: cannot tell whether the first row is a header or data: "
+            f"{listing(map(quoted, cells))}",
+            help="say which with --header or --no-header",
+        )
+
+
+def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
+    selection = by_name(loaded, request, spare=True)
+    given = loaded.arrays.get(request.matrix.name) if request.matrix else None
+    content = loaded.content if given is None else given
+    if request.matrix is None or content is None:
+        name = request.matrix.name if request.matrix else "a data matrix"
+        raise SvmError(f"{loaded.name} has no features", help=f"give them as {name}")
+    if isinstance(content, Table):
+        if isinstance(origin, Roles):
+            roles = _same_roles(content, origin, loaded.name, labelled=given is None)
+        else:
+            roles = _roles_for_matrix(content, request, origin, loaded.name, labelled=given is None)
+        selection = with_table(selection, content, roles)
+        if content.has_header != (isinstance(origin, Roles) and origin.has_header):
+            selection = selection.noting(Note("matched columns to the training data's by position"))
+    else:
+        if isinstance(origin, Roles):
+            origin = MatrixColumns(len(origin.features))
+        if isinstance(content, SparseRows):
+            base = index_base(content.matrix)
+            origin = origin or MatrixColumns(content.matrix.shape[1] - base, base)
+            if not request.takes_gram:
+                check_base(content.matrix, origin.base, origin.width, loaded.name)
+            selection = with_sparse_rows(selection, content, origin)
+        else:
+            selection = replace(selection, matrix=as_numbers(content, request.matrix))
+        selection = narrowed(selection, origin) if origin else selection
+    check_lengths(selection)
+    return selection
+
+
+def _roles_for_matrix(
+    table: Table, request: Request, origin: MatrixColumns | None, source: str, labelled: bool
+) -> Roles:
+    """Training had no column names, so the features are found by their number."""
+    names = table.names
+    if origin and not labelled and len(names) == origin.width:
+        roles = Roles(names, table.has_header, tuple(range(origin.width)))
+    else:
+        roles = roles_by_name(table, request.target)
+        if not origin or len(roles.features) > origin.width:
+            roles = assign_roles(table, request, DataOptions(), source, labelled)
+    if origin and len(roles.features) != origin.width:
+        others = [names[k] for k in sorted({*range(len(names))} - {*roles.features})]
+        beside = f" beside {listing(map(quoted, others))}" if others else ""
+        raise origin.mismatch(f"{source} has {count(len(roles.features), 'feature')}{beside}")
+    if origin and origin.kept:
+        return replace(roles, features=tuple(roles.features[k] for k in origin.kept))
+    return roles
+
+
+def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Roles:
+    """The training data's roles in new data: by name where both have names, else by position.
+
+    Unless `labelled`, the table was given as the features alone.
+    """
+    names = table.names
+    places: dict[int, int | None]
+    if table.has_header and trained.has_header:
+        exact = {name: k for k, name in enumerate(names)} if len(set(names)) == len(names) else {}
+        places = {}
+        for k in (*trained.features, trained.label, *trained.vectors.values()):
+            if k is not None:
+                name = trained.names[k]
+                places[k] = exact[name] if name in exact else named_column(name, names, source)
+    else:
+        layout = _positions(trained, len(names), source, labelled)
+        places = {k: place for place, k in enumerate(layout)}
+    features = [place for k in trained.features if (place := places[k]) is not None]
+    if len(features) < len(trained.features):
+        absent = [trained.names[k] for k in trained.features if places[k] is None]
+        raise SvmError(
+            f"{source} lacks {count(len(absent), 'column')} of the training data: "
+            f"{listing(map(quoted, absent))}",
+            help=f"its columns are {listing(names, 12)}",
+        )
+    label = None if trained.label is None else places.get(trained.label)
+    vectors = {name: at for name, k in trained.vectors.items() if (at := places.get(k)) is not None}
+    return Roles(names, table.has_header, tuple(features), label, vectors)
+
+
+def _positions(trained: Roles, width: int, source: str, labelled: bool) -> Sequence[int]:
+    """The training columns in a table of this width: all, all but the label, or the features."""
+    every = range(len(trained.names))
+    as_filed = [every, [k for k in every if k != trained.label]]
+    # Where `--features` only changed the columns' order, the features fit a file's width too.
+    for layout in [*as_filed, trained.features] if labelled else [trained.features, *as_filed]:
+        if len(layout) == width:
+            return layout
+    raise SvmError(
+        f"{source} has {count(width, 'column')}, but the training data had {len(every)}, "
+        f"with {count(len(trained.features), 'feature')} among them",
+        help="give the same columns in the same order, with or without the label",
+    )

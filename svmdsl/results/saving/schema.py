@@ -1,0 +1,147 @@
+"""A `Schema` to its part of the manifest, and back.
+
+Whatever a schema learns must be written here, and read with a default for the fits that lack it.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from svmdsl.data import DataOptions, Request, Schema, Wanted
+from svmdsl.data.binding import MatrixColumns, Origin
+from svmdsl.data.cells import spelling
+from svmdsl.data.features import Encoding, Scaler
+from svmdsl.data.labels import Classes
+from svmdsl.data.roles import Roles
+from svmdsl.language import Program, tree
+from svmdsl.results.saving.archive import WHOLE, as_damage
+from svmdsl.results.saving.entries import Entry, Members
+
+_LABEL_TYPES = [
+    *("object", "str", "bool", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+]
+_LABELS: dict[str | None, Literal["binary", "classes", "values"]] = {
+    "binary": "binary",
+    "multiclass": "classes",
+    "regression": "values",
+}
+
+
+def to_record(schema: Schema, members: Members) -> dict[str, Any]:
+    return {"features": _features(schema, members), "target": _target(schema)}
+
+
+def _features(schema: Schema, members: Members) -> dict[str, Any]:
+    matrix, origin, scaling = schema.request.matrix, schema.origin, schema.scaling
+    table = grid = None
+    if isinstance(origin, Roles) and origin.features:
+        used = zip(origin.features, schema.columns, strict=True)
+        table = {
+            "header": origin.has_header,
+            "columns": list(origin.names),
+            "label": None if origin.label is None else origin.label + 1,
+            "used": [{"column": k + 1, "categories": list(f.categories)} for k, f in used],
+        }
+    elif isinstance(origin, MatrixColumns) and matrix:
+        kept = None if origin.kept is None else members.add(np.add(origin.kept, 1), WHOLE)
+        grid = {"width": int(origin.width), "first_index": origin.base, "used": kept}
+    return {
+        "name": matrix and matrix.name,
+        "key": matrix and _key(schema, matrix.name),
+        "table": table,
+        "matrix": grid,
+        "scaling": scaling and members.add_each({"mean": scaling.mean, "scale": scaling.scale}),
+    }
+
+
+def _key(schema: Schema, name: str) -> str | None:
+    key = schema.options.columns.get(name)
+    return None if key is None else str(key)
+
+
+def _target(schema: Schema) -> dict[str, Any] | None:
+    label, coding = schema.request.label, schema.coding
+    if label is None:
+        return None
+    classes = None
+    if coding:
+        dtype = np.dtype(coding.dtype)
+        classes = {
+            "labels": [float(v) if isinstance(v, np.floating) else v for v in coding.values],
+            "type": "str" if dtype.kind == "U" else "float64" if dtype.itemsize > 8 else dtype.name,
+            "rest": coding.rest,
+            "only": [spelling(each) for each in schema.options.classes],
+            **({"others": list(coding.others)} if coding.others else {}),
+        }
+    return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
+
+
+def from_record(record: Entry, program: Program, width: int, scores: tuple[int, ...]) -> Schema:
+    """`scores` is the shape of one row's decision."""
+    features, target = record["features"], record["target"]
+    declared = {each.name: Wanted(each.name, each.axes) for each in program.all(tree.Data)}
+    named = {}
+    if features["name"]:
+        named[features["name"].among([n for n in declared if len(declared[n].axes) == 2])] = (
+            features
+        )
+    if program.target:
+        named[target["name"].among([program.target])] = target
+    request = Request(tuple(declared[n] for n in named), program.target, _LABELS.get(program.task))
+    keys = {name: entry["key"].of(str) for name, entry in named.items() if entry["key"]}
+    origin: Origin = None
+    columns: tuple[Encoding, ...] = ()
+    found = width
+    features.require(not (features["table"] and features["matrix"]), "is of two kinds")
+    if features["table"]:
+        origin, columns = _table(features["table"])
+        found = sum(len(column.names) for column in columns)
+    elif features["matrix"]:
+        origin = _matrix(features["matrix"])
+        found = origin.width if origin.kept is None else len(origin.kept)
+    features.require(found == width, f"describes {found} features, and the decision takes {width}")
+    features.require(origin is None or request.matrix, "has no name")
+    scaling = None
+    if entry := features["scaling"]:
+        scaling = Scaler(entry["mean"].finite([width]), entry["scale"].finite([width]))
+        entry["scale"].require((scaling.scale > 0).all(), "is not positive")
+    coding, only = None, tuple[str, ...]()
+    if request.labels in ("binary", "classes") and (entry := target["classes"]):
+        coding, only = _classes(entry, scores), entry["only"].texts()
+    options = DataOptions(classes=only, columns=keys)
+    return Schema(request, options, origin, columns, None, coding, scaling)
+
+
+def _table(entry: Entry) -> tuple[Roles, tuple[Encoding, ...]]:
+    names, used = entry["columns"].texts(), entry["used"].each()
+    places = tuple(each["column"].whole(1, len(names)) - 1 for each in used)
+    label = entry["label"].whole(1, len(names)) - 1 if entry["label"] else None
+    entry.require(len({*places, label}) == len(places) + 1, "uses a column twice")
+    columns = (
+        Encoding(names[k], e["categories"].texts()) for k, e in zip(places, used, strict=True)
+    )
+    return Roles(names, entry["header"].of(bool), places, label), tuple(columns)
+
+
+def _matrix(entry: Entry) -> MatrixColumns:
+    width, base = entry["width"].whole(1), entry["first_index"].whole(0, 1)
+    if not entry["used"]:
+        return MatrixColumns(width, base)
+    kept = entry["used"].array([None], WHOLE)
+    entry["used"].require(((kept >= 1) & (kept <= width)).all(), "is out of range")
+    return MatrixColumns(width, base, tuple((kept - 1).tolist()))
+
+
+def _classes(entry: Entry, scores: tuple[int, ...]) -> Classes:
+    labels, dtype = entry["labels"].of(list), entry["type"].among(_LABEL_TYPES)
+    with as_damage("its classes are not of their type"), np.errstate(all="raise"):
+        plain = all(type(label) in (str, int, float, bool) for label in labels)
+        entry.require(plain and np.array(labels, dtype).tolist() == labels, "is not of its type")
+    rest = entry["rest"].of(bool)
+    fits = (len(labels),) == (scores or (2,)) and len(set(labels)) == len(labels)
+    entry.require(fits and not (rest and scores), "does not fit the decision")
+    others = entry["others"].texts() if "others" in entry.of(dict) else ()
+    return Classes(tuple(labels), dtype, not scores, rest, others)
