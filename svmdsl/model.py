@@ -177,7 +177,8 @@ class Model:
         inputs = self.bind(dataset, params)
         chain = solving.plan(compile_problem(inputs), solver).first.lifted
         notes = plans.export_notes(self.name, inputs.params, chain)
-        return plans.Export(tuple(export.write(chain.problem, path, notes)), dataset, notes)
+        files, notes = export.write(chain.problem, path, notes)
+        return plans.Export(files, dataset, notes)
 
     def solve(
         self,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from difflib import get_close_matches
+from contextlib import suppress
 
-from svmdsl.backends import pyomo_any
-from svmdsl.backends.base import Backend, Settings
+from svmdsl.backends import plugins, pyomo_any
+from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
+from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, QP, SOCP, Backend, Settings
 from svmdsl.backends.clarabel import Clarabel
+from svmdsl.backends.external import Request
 from svmdsl.backends.highs import Highs
 from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
@@ -17,15 +19,18 @@ from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
 from svmdsl.problem.form import Form
+from svmdsl.wording import closest
 
 __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "ranked"]
+__all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
+__all__ += ["LP", "MILP", "MIQP", "MISOCP", "QP", "SOCP"]
 
 _BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
 
 
 def available() -> tuple[Backend, ...]:
-    """Our own backends, installed or not, then the common Pyomo solvers that are installed."""
-    return (*_BACKENDS, *(pyomo_any.present() or [pyomo_any.AnyOther()]))
+    """Ours and the plug-ins, installed or not, then the common Pyomo solvers that are installed."""
+    return (*_BACKENDS, *_plugins(), *(pyomo_any.present() or [pyomo_any.ANY_OTHER]))
 
 
 def ranked(
@@ -33,43 +38,42 @@ def ranked(
 ) -> list[tuple[Backend, Suitability]]:
     """The installed backends that `auto` may use on a problem, the best suited first. Each judges
     the problem in the form that it asks for."""
-    able = [each for each in _BACKENDS if each.takes(features)]
-    judged = [(each, each.suitability(shape(each.form))) for each in able]
-    ready = [(each, suits) for each, suits in judged if suits.score > 0 and each.version()]
+
+    def judged(each: Backend) -> list[tuple[Backend, Suitability]]:
+        if not each.takes(features):
+            return []
+        suits = each.suitability(shape(each.form))
+        return [(each, suits)] if suits.score > 0 and each.version() else []
+
+    ready = [pair for each in _BACKENDS for pair in judged(each)]
+    for each in _plugins():
+        with suppress(Exception):  # One that cannot judge is used only when it is asked for.
+            ready += judged(each)
     return sorted(ready, key=lambda pair: -pair[1].score)
 
 
 def find(name: str) -> Backend:
     """The installed backend of that name, in any case."""
     wanted = name.lower()
+    backend: Backend | None
     if wanted.startswith(pyomo_any.PREFIX):
-        return _through_pyomo(wanted.removeprefix(pyomo_any.PREFIX))
-    for backend in _BACKENDS:
-        if backend.name == wanted:
-            return _installed(backend)
-    names = [backend.name for backend in available()]
-    close = get_close_matches(wanted, [each.name for each in _BACKENDS], n=1, cutoff=0.7)
-    close += [pyomo_any.PREFIX + each for each in get_close_matches(wanted, PROFILES, n=1)]
-    guess = f"did you mean {close[0]}? " if close else ""
-    raise SvmError(
-        f"there is no solver named {name!r}", help=f"{guess}the solvers are: {', '.join(names)}"
-    )
-
-
-def _through_pyomo(solver: str) -> Backend:
-    backend = pyomo_any.named(solver)
-    if backend.version() is None and solver not in (known := pyomo_any.known_names()):
-        close = get_close_matches(solver, known, n=1)
+        backend = pyomo_any.find(wanted.removeprefix(pyomo_any.PREFIX))
+    else:
+        backend = next((each for each in _BACKENDS if each.name == wanted), None)
+        backend = backend or next((each for each in _plugins() if each.name == wanted), None)
+    if backend is None:
+        close = closest(wanted, [each.name for each in (*_BACKENDS, *_plugins())])
+        if not close and (close := closest(wanted, PROFILES)):
+            close = pyomo_any.PREFIX + close
+        guess = f"did you mean {close}? " if close else ""
+        names = ", ".join(each.name for each in available())
         raise SvmError(
-            f"Pyomo knows no solver named {solver!r}",
-            help=f"did you mean pyomo:{close[0]}?"
-            if close
-            else "`pyomo help --solvers` lists them",
+            f"there is no solver named {name!r}", help=f"{guess}the solvers are: {names}"
         )
-    return _installed(backend)
-
-
-def _installed(backend: Backend) -> Backend:
     if backend.version() is None:
         raise SvmError(f"the solver {backend.name} is not installed", help=backend.install)
     return backend
+
+
+def _plugins() -> tuple[Backend, ...]:
+    return plugins.installed(frozenset({"auto", *(each.name for each in _BACKENDS)}))

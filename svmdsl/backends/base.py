@@ -10,6 +10,11 @@ from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem
 from svmdsl.problem.form import Form
 
+LP: frozenset[Feature] = frozenset()
+QP = LP | {Feature.QUADRATIC}
+SOCP = QP | {Feature.CONES}
+MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -39,8 +44,8 @@ class Backend(ABC):
     def version(self) -> str | None:
         """The installed version, or None."""
 
-    def load(self) -> None:  # noqa: B027
-        """Import what the solver needs, so that a solve's clock need not count it."""
+    def load(self, problem: Problem, settings: Settings) -> None:  # noqa: B027
+        """Import or start what such a solve needs, so that its clock need not count that."""
 
     def suitability(self, shape: Shape) -> Suitability:
         """How well it suits a problem that it takes."""
@@ -52,9 +57,25 @@ class Backend(ABC):
 
         The point and the duals of `start`, either of which may be missing, are only a hint.
 
-        A solver that fails or runs out of time gives `unsolved` with a reason, and with its last
-        point and duals if it has them. Only a bad option raises, and Ctrl-C.
+        A solver that fails, raises or runs out of time gives `unsolved` with a reason, and with
+        its last point and duals if it has them. Only a bad option raises, and Ctrl-C.
         """
 
     def takes(self, features: frozenset[Feature]) -> bool:
         return any(features <= each for each in self.classes)
+
+
+@dataclass(eq=False)
+class Unavailable(Backend):
+    """A line in the list of solvers for one that cannot be used."""
+
+    name: str
+    classes: tuple[frozenset[Feature], ...]
+    install: str
+    gives_duals: bool = True
+
+    def version(self) -> None:
+        return None
+
+    def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
+        return Answer("unsolved", reason=self.install)

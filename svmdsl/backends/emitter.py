@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -31,6 +31,7 @@ from scipy import sparse
 
 from svmdsl.backends.names import Names
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem.cones import SECOND_ORDER
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.quadratic import expand, layout
 
@@ -78,6 +79,14 @@ def emit(problem: Problem) -> Emitted:
     assert all(rows.relation != ">" for rows in problem.rows.values())
     with PauseGC():
         return _Emitter(problem).emit()
+
+
+def with_whole_bounds(problem: Problem) -> Problem:
+    """GLPK refuses an integer variable whose bound is a fraction."""
+    blocks = [block for block in problem.variables.values() if block.integer]
+    return problem.including(
+        *(replace(b, lower=np.ceil(b.lower), upper=np.floor(b.upper)) for b in blocks)
+    )
 
 
 class _Emitter:
@@ -161,6 +170,7 @@ class _Emitter:
 
         Rows tie u to the heads and v to the tails. Their duals are the cones' duals.
         """
+        assert cones.kind is SECOND_ORDER
         name = self.names[cones.name]
         heads, head_ties = self.add_copy(f"{name}_head", cones.head, 0.0)
         tails, tail_ties = self.add_copy(f"{name}_tail", cones.tail, -np.inf)

@@ -8,24 +8,27 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from pyomo.common.log import LoggingIntercept
 from pyomo.core import Objective
 from pyomo.repn.plugins.lp_writer import LPWriter
 from pyomo.repn.plugins.mps import ProblemWriter_mps
 from pyomo.repn.plugins.nl_writer import NLWriter
 
-from svmdsl.backends.emitter import emit
+from svmdsl.backends.emitter import emit, with_whole_bounds
 from svmdsl.backends.names import Names
+from svmdsl.backends.quiet import unlogged
 from svmdsl.errors import SvmError
-from svmdsl.files import replacing
+from svmdsl.files import check_writable, replacing
 from svmdsl.problem import Problem
 
-LONGEST_NAME = 200
-"""Readers stop at 255 characters, and an index has to fit too."""
+LONGEST_NAME = 70
+"""CBC stops at 100 characters, and an index has to fit too."""
+
+NEGATED = "The objective is negated and minimised, as not every reader of MPS can maximise."
 
 _MISREAD = re.compile(
     r"""(inf|nan|e[\de]).* | e
@@ -48,21 +51,30 @@ def check_format(path: str | os.PathLike[str]) -> None:
         )
 
 
-def write(problem: Problem, path: str | os.PathLike[str], notes: Sequence[str]) -> list[Path]:
-    """Write the problem, which has no strict rows, with the notes as comments. Gives the files."""
+def write(
+    problem: Problem,
+    path: str | os.PathLike[str],
+    notes: tuple[str, ...],
+    inputs: Sequence[Any] = (),
+) -> tuple[tuple[Path, ...], tuple[str, ...]]:
+    """Write the problem, which has no strict rows, over none of the `inputs`. Gives the files, and
+    the notes that they hold as comments."""
     check_format(path)
     path = Path(path)
     writer, beside = _WRITERS[path.suffix.lower()]
-    files = [path, *map(path.with_suffix, beside)]
-    # Pyomo would print a warning about a constant objective.
-    with LoggingIntercept(StringIO(), "pyomo"), ExitStack() as stack:
+    files = (path, *map(path.with_suffix, beside))
+    check_writable(files, inputs)
+    if writer is _mps and problem.maximize:
+        problem, notes = replace(problem, maximize=False), (*notes, NEGATED)
+    # Pyomo would warn of a constant objective.
+    with unlogged("pyomo.core"), ExitStack() as stack:
         scratch = [stack.enter_context(replacing(file)) for file in files]
         writer(_model(problem), [_printable(note) for note in notes], *scratch)
-    return files
+    return files, notes
 
 
 def _model(problem: Problem) -> Any:
-    emitted = emit(problem)
+    emitted = emit(with_whole_bounds(problem))
     model = emitted.model
     if emitted.objective is None:
         model.add_component(Names(dir(model)).claim("objective"), Objective(expr=0))
@@ -123,10 +135,15 @@ def _lp(model: Any, notes: Sequence[str], file: Path) -> None:
 
 
 def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
-    # Without the last option, a variable with only quadratic terms is never declared.
+    # Without this option, a variable with only quadratic terms is never declared.
     options = {"labeler": _row_label, "include_all_variable_bounds": True}
+    options["skip_objective_sense"] = True
     ProblemWriter_mps(int_marker=True)(model, str(file), lambda _: True, options)
     body = _unwrapped(file.read_text(encoding="ascii"))
+    # CBC takes the file for fixed columns unless told, and GLPK takes 10E20 for a real bound.
+    body = re.sub(r"(?m)^(NAME .*)", r"\1 FREE", body, count=1)
+    body = re.sub(r"(?m)^ LI (BOUND \S+) -10E20$", r" MI \1", body)
+    body = re.sub(r"(?m)^ UI (BOUND \S+) 10E20$", r" PL \1", body)
     file.write_text(_comment("*", notes) + body, encoding="ascii")
 
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import sys
-import threading
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module, metadata
 from typing import Any
 
-from svmdsl.backends import child, interrupts, log
+import numpy as np
+
+from svmdsl.backends import child, interrupts
 from svmdsl.backends.base import Backend, Settings
-from svmdsl.backends.magnifying import magnified
 from svmdsl.backends.screening import Limits, bad_number, plain_answer
-from svmdsl.problem import Answer, Point, Problem, class_name, features
+from svmdsl.errors import SvmError
+from svmdsl.problem import Answer, Point, Problem, class_name, features, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
 
 SMALL = 500
@@ -23,6 +26,9 @@ SMALL = 500
 
 GRACE = 0.8
 """Seconds past the time limit that a solver has to hand over its last point."""
+
+FAINT = 1e-3
+"""An objective with no coefficient this large comes near the solvers' absolute tolerances."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +47,15 @@ class External(Backend):
     title: str
     """The solver's name in a sentence."""
     package: str
-    modules: tuple[str, ...]
+    modules: tuple[str, ...] = ()
     """What `load` imports."""
     limits = Limits()
     ends_soon = False
-    """Whether a small continuous problem is sure to be over soon, and so needs no child process."""
+    """Whether it is sure to end soon on a small continuous problem, and prints nothing unless it
+    is asked to. It then needs no child process."""
 
     @abstractmethod
-    def check(self, options: Mapping[str, Any]) -> None:
+    def check(self, options: Mapping[str, Any]) -> object:
         """Raise an SvmError for a bad option."""
 
     @abstractmethod
@@ -62,27 +69,30 @@ class External(Backend):
     def version(self) -> str | None:
         return package_version(self.package)
 
-    def load(self) -> None:
-        if any(module.startswith("pyomo") for module in self.modules):
-            _import_pyomo()
-        for module in self.modules:
-            import_module(module)
+    def load(self, problem: Problem, settings: Settings) -> None:
+        with suppress(Exception, SystemExit):  # The solve imports them again, and gives the cause.
+            self._import()
+            if child.FORKS or settings.time_limit is None:
+                return
+            if not (self.stops_by_itself(problem) or self._is_brief(problem, settings)):
+                child.call(self._import)
 
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
-        self.load()
+        self.load(problem, settings)
         deadline = Deadline.after(settings.time_limit)
+        start = _usable(start, problem) if start and self.takes_start else None
         request = Request(settings.options, settings.verbose, deadline, start)
-        job = partial(self._screen_and_run, problem, request)
+        job = partial(self._answer, problem, request)
         if self.stops_by_itself(problem):
             return job()
-        if self.ends_soon and _is_small(problem) and not (request.options or request.verbose):
+        if self._is_brief(problem, settings):
             with interrupts.held():
                 return job()
         try:
-            return child.call(job, deadline.at + GRACE, request.verbose)
+            return child.call(job, deadline.extended(GRACE), settings.verbose)
         except TimeoutError:
             return self.out_of_time()
-        except (child.Died, MemoryError):
+        except child.Died:
             return Answer("unsolved", reason=f"{self.title} crashed, or ran out of memory")
 
     def out_of_time(self, last: Answer | None = None) -> Answer:
@@ -102,40 +112,50 @@ class External(Backend):
             return Answer("unbounded", found.x, ray=ray)
         return Answer("unsolved", found.x, ray=ray, reason=found.reason)
 
-    def _screen_and_run(self, problem: Problem, request: Request) -> Answer:
-        self.load()
-        if request.options:
-            self.check(request.options)
+    def _import(self) -> None:
+        for module in self.modules:
+            import_module(module)
+
+    def _is_brief(self, problem: Problem, settings: Settings) -> bool:
+        if not self.ends_soon or settings.options or settings.verbose or problem.has_integers:
+            return False
+        in_cones = sum(cones.size + cones.tail.size for cones in problem.cones.values())
+        return problem.width + problem.height + in_cones <= SMALL
+
+    def _answer(self, problem: Problem, request: Request) -> Answer:
+        try:
+            self._import()
+            if request.options:
+                self.check(request.options)
+            answer = self._screened(problem, request) or self._magnified(problem, request)
+            return replace(answer, x=answer.x and _within_bounds(answer.x, problem))
+        except (SvmError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # A panic in Rust, or a call of exit, is not an Exception.
+            return Answer("unsolved", reason=f"{self.title} failed: {cause(error)}")
+
+    def _screened(self, problem: Problem, request: Request) -> Answer | None:
         if reason := bad_number(problem, self.title, self.limits):
             return Answer("unsolved", reason=reason)
-        found = frozenset(features(problem))
-        if not self.takes(found):
+        if not self.takes(found := frozenset(features(problem))):
             reason = f"{self.title} does not solve problems of the class {class_name(found)}"
             return Answer("unsolved", reason=reason)
-        if plain := plain_answer(problem):
-            return plain
-        if request.deadline.passed:
-            return self.out_of_time()
-        answer = magnified(partial(self.run, request=request), problem)
-        return answer if answer.x is None else replace(answer, x=_within_bounds(answer.x, problem))
+        return plain_answer(problem) or (self.out_of_time() if request.deadline.passed else None)
 
-
-def _import_pyomo() -> None:
-    """If Pyomo finds SciPy loaded, it imports `scipy.stats`, which takes longer than Pyomo itself.
-    If not, it waits until it needs SciPy. So SciPy is hidden for the moment in which it looks,
-    except from a thread, whose fellows may be using it."""
-    if "pyomo" in sys.modules:
-        return
-    alone = threading.current_thread() is threading.main_thread()
-    hidden = {"scipy": sys.modules.pop("scipy")} if alone else {}
-    try:
-        import_module("pyomo.common.dependencies")
-    finally:
-        sys.modules.update(hidden)
-    processes = sys.modules.get("multiprocessing")
-    if processes and processes.parent_process():
-        # In a worker, Pyomo's lock is a named semaphore, which is leaked if it is killed.
-        log.keep_pyomos_lock_local()
+    def _magnified(self, problem: Problem, request: Request) -> Answer:
+        """`run`, with a faint objective multiplied by a power of two."""
+        if problem.objective is None:
+            return self.run(problem, request)
+        cost = flatten(
+            replace(problem, rows={}) if problem.has_quadratic_rows else problem
+        ).objective
+        peak = np.abs(np.append(cost.linear, cost.hessian.full_diagonal())).max()
+        if not sys.float_info.min < peak < FAINT:
+            return self.run(problem, request)
+        factor = 2.0 ** -math.frexp(peak)[1]
+        problem = replace(problem, objective=problem.objective.scaled(factor))
+        request = replace(request, start=request.start and _times(request.start, factor))
+        return _times(self.run(problem, request), 1 / factor)
 
 
 def solved(last: Answer, problem: Problem) -> Answer:
@@ -143,14 +163,34 @@ def solved(last: Answer, problem: Problem) -> Answer:
     return replace(last, status="feasible" if problem.objective is None else "optimal")
 
 
+def cause(error: BaseException) -> str:
+    """What went wrong in another's code, on one line."""
+    if isinstance(error, MemoryError):
+        return "it ran out of memory"
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _times(answer: Answer, factor: float) -> Answer:
+    """The answer if the objective were so many times as large."""
+    duals = answer.duals and {name: factor * values for name, values in answer.duals.items()}
+    return replace(answer, duals=duals, bound=answer.bound and factor * answer.bound)
+
+
+def _usable(start: Answer, problem: Problem) -> Answer:
+    """A start with finite numbers, whole where they should be and within their bounds."""
+    x, duals = (
+        part if part and all(np.isfinite(each).all() for each in part.values()) else None
+        for part in (start.x, start.duals)
+    )
+    if x is not None:
+        whole = {name: x[name].round() for name, b in problem.variables.items() if b.integer}
+        x = _within_bounds({**x, **whole}, problem)
+    return Answer("unsolved", x, duals)
+
+
 def _within_bounds(x: Point, problem: Problem) -> Point:
     """A slack of -1e-9 is within a solver's tolerance, but a large cost on it is not."""
     return {name: x[name].clip(b.lower, b.upper) for name, b in problem.variables.items()}
-
-
-def _is_small(problem: Problem) -> bool:
-    in_cones = sum(cones.size + cones.tail.size for cones in problem.cones.values())
-    return not problem.has_integers and problem.width + problem.height + in_cones <= SMALL
 
 
 @cache

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmdsl.backends import highs_options, log
-from svmdsl.backends.external import External, Request
+from svmdsl.backends import highs_options
+from svmdsl.backends.base import MILP, QP
+from svmdsl.backends.external import External, Request, solved
+from svmdsl.backends.quiet import unlogged
 from svmdsl.backends.screening import Limits
 from svmdsl.backends.suitability import Shape, Suitability
-from svmdsl.problem import Answer, Feature, Problem, flatten
-from svmdsl.problem.deadline import Deadline
+from svmdsl.problem import Answer, Problem, flatten
 
 if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
 
-OUT_OF_TIME = "HiGHS reached the time limit"
+INTERFACE = "pyomo.contrib.solver.solvers.highs"
 
 PATIENCE = 1.0
 """Seconds. On a continuous problem its methods are either quick, or crawl or cycle."""
@@ -30,10 +30,10 @@ class Highs(External):
     name = "highs"
     title = "HiGHS"
     package = "highspy"
-    classes = (frozenset({Feature.QUADRATIC}), frozenset({Feature.INTEGERS}))
-    gives_duals = True
+    classes = (QP, MILP)
+    gives_duals = takes_start = True
     install = "pip install highspy"
-    modules = ("highspy", "pyomo.contrib.solver.solvers.highs", "svmdsl.backends.emitter")
+    modules = ("highspy", INTERFACE, "svmdsl.backends.emitter")
     limits = Limits(coefficient=1e15, dropped=highs_options.SMALLEST_COEFFICIENT)
     """Given a coefficient this large, HiGHS drops every row and calls the rest optimal."""
     ends_soon = True
@@ -52,62 +52,69 @@ class Highs(External):
         return Suitability(0.3, shape.description, PATIENCE)
 
     def check(self, options: Mapping[str, Any]) -> None:
-        import highspy
-
-        highs_options.put(highspy.Highs(), {"output_flag": False, **options})
+        highs_options.check(options)
 
     def run(self, problem: Problem, request: Request) -> Answer:
-        from highspy import HighsModelStatus
+        import highspy
 
-        with nullcontext() if request.verbose else log.silence():
-            interface, highs = _interface()
-            highs_options.configure(highs, problem, request)
-            emitted = _load(interface, replace(problem, maximize=False))
-            _run(highs, request.deadline, highs_options.regularisations(problem, request))
-            if highs.getModelStatus() == HighsModelStatus.kUnboundedOrInfeasible:
+        Status, highs = highspy.HighsModelStatus, highspy.Highs()
+        highs_options.configure(highs, problem, request)
+        emitted = _load(highs, replace(problem, maximize=False))
+        _run(highs, problem, request)
+        status, last = highs.getModelStatus(), _last_point(highs, emitted, problem)
+        match status:
+            case Status.kOptimal if last.x is not None:
+                return solved(last, problem)
+            case Status.kInfeasible:
+                found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
+                return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)
+            case Status.kUnbounded:
+                found, ray = highs.getPrimalRay()[1:]
+                return Answer("unbounded", x=last.x, ray=emitted.point(ray) if found else None)
+            case Status.kUnboundedOrInfeasible:
                 return self.with_feasible_point(None, problem, request)
-            return _answer(highs, emitted, problem)
+            case Status.kTimeLimit:
+                return self.out_of_time(last)
+            case Status.kIterationLimit:
+                return replace(last, reason="HiGHS reached its iteration limit, and may be cycling")
+        return self.gave_up(last, highs.modelStatusToString(status).lower())
 
 
-def _interface() -> tuple[Any, Any]:
-    """Pyomo's interface and the `highspy.Highs` inside it, with no model yet.
+def _load(highs: Any, problem: Problem) -> Emitted:
+    """Load the problem in flat order, unused variables too.
 
-    Pyomo's own `solve` sets options only after HiGHS has dropped the small coefficients, ignores
-    bad ones and gives no rays. So Pyomo loads the model, and HiGHS is run and read directly.
+    Pyomo's own `solve` redirects the process's descriptors, sets options only after HiGHS has
+    dropped the small coefficients, ignores bad ones and gives no rays. So Pyomo only loads the
+    model. That takes two private attributes, which is why pyproject.toml caps Pyomo's version.
     """
-    import highspy
-    from pyomo.contrib.solver.solvers.highs import Highs as Interface
-    from pyomo.core import ConcreteModel
-
-    interface = Interface()
-    # This is `set_instance`, less its capture of output, which starts threads and takes a lock.
-    interface._model, interface._solver_model = ConcreteModel(), highspy.Highs()
-    return interface, interface._solver_model
-
-
-def _load(interface: Any, problem: Problem) -> Emitted:
-    """Load the problem in flat order, unused variables too."""
     from pyomo.common.gc_manager import PauseGC
+    from pyomo.contrib.solver.solvers.highs import Highs as Interface
 
     from svmdsl.backends.emitter import emit
 
-    with PauseGC():
-        emitted = emit(problem)
+    # Pyomo would warn that HiGHS has dropped a negligible entry of the Hessian.
+    with PauseGC(), unlogged(INTERFACE):
+        emitted, interface = emit(problem), Interface()
+        interface._model, interface._solver_model = emitted.model, highs
         interface.add_variables(emitted.variables)
         interface.add_constraints(emitted.constraints)
         interface.set_objective(emitted.objective)
     return emitted
 
 
-def _run(highs: Any, deadline: Deadline, attempts: Iterable[float]) -> None:
+def _run(highs: Any, problem: Problem, request: Request) -> None:
     """Run with each regularisation in turn, until one ends in something other than a breakdown."""
     from highspy import HighsModelStatus as Status
 
     # HiGHS's clock keeps counting from one run to the next.
-    highs.setOptionValue("time_limit", min(deadline.left, highs.getOptions().time_limit))
-    for regularisation in attempts:
+    highs.setOptionValue("time_limit", min(request.deadline.left, highs.getOptions().time_limit))
+    for regularisation in highs_options.regularisations(problem, request):
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)
+        # A point gives a search its first incumbent. Its other methods would need a basis.
+        if problem.has_integers and request.start and request.start.x:
+            x = flatten(problem).join_point(request.start.x)
+            highs.setSolution(len(x), np.arange(len(x), dtype=np.int32), x)
         highs.run()
         if highs.getModelStatus() not in (Status.kSolveError, Status.kNotset) or _near_miss(highs):
             return
@@ -121,29 +128,6 @@ def _near_miss(highs: Any) -> bool:
     from highspy import HighsModelStatus as Status
 
     return highs.getModelStatus() == Status.kSolveError and any(highs.getSolution().row_dual)
-
-
-def _answer(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
-    from highspy import HighsModelStatus as Status
-
-    status = highs.getModelStatus()
-    if status == Status.kInfeasible:
-        found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
-        return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)
-    last = _last_point(highs, emitted, problem)
-    if status == Status.kOptimal and last.x is not None:
-        return replace(last, status="feasible" if problem.objective is None else "optimal")
-    if status == Status.kUnbounded:
-        found, ray = highs.getPrimalRay()[1:]
-        return Answer("unbounded", x=last.x, ray=emitted.point(ray) if found else None)
-    reasons = {
-        Status.kTimeLimit: OUT_OF_TIME,
-        Status.kIterationLimit: "HiGHS reached its iteration limit, and may be cycling",
-    }
-    other = (
-        f"HiGHS stopped with no answer (its status: {highs.modelStatusToString(status).lower()})"
-    )
-    return replace(last, reason=reasons.get(status, other))
 
 
 def _last_point(highs: Any, emitted: Emitted, problem: Problem) -> Answer:

@@ -23,11 +23,19 @@ DEFAULTS: dict[str, str | float | bool] = {
 }
 
 
+def check(options: Mapping[str, Any]) -> None:
+    import highspy
+
+    _put(highspy.Highs(), {"output_flag": False, **options})
+
+
 def configure(highs: Any, problem: Problem, request: Request) -> None:
+    if "threads" in request.options:
+        highs.resetGlobalScheduler(True)  # It refuses to resize the pool of an earlier solve.
     # The active-set method can cycle for ever. When it does not, it takes a few steps a row.
     steps = min(1000 + 20 * (problem.width + problem.height), 2**31 - 1)
     limits = {"qp_iteration_limit": steps, "simplex_iteration_limit": min(10 * steps, 2**31 - 1)}
-    put(highs, {"output_flag": request.verbose, **DEFAULTS, **limits, **request.options})
+    _put(highs, {"output_flag": request.verbose, **DEFAULTS, **limits, **request.options})
     _check_method(highs.getOptions().solver, problem)
 
 
@@ -61,7 +69,7 @@ def _check_method(method: str, problem: Problem) -> None:
         )
 
 
-def put(highs: Any, options: Mapping[str, Any]) -> None:
+def _put(highs: Any, options: Mapping[str, Any]) -> None:
     from highspy import HighsOptionType as Type
     from highspy import HighsStatus
 

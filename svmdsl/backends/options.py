@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
+from types import SimpleNamespace
 from typing import Any
 
 from svmdsl.errors import SvmError
+from svmdsl.wording import closest
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
@@ -38,8 +39,8 @@ _READERS: dict[type, tuple[Callable[[Any], Any], str]] = {
 
 
 def unknown(solver: str, key: str, known: Iterable[str]) -> SvmError:
-    close = get_close_matches(key, list(known), n=1)
-    help = f"did you mean {close[0]}?" if close else f"the {solver} manual lists its options"
+    close = closest(key, known)
+    help = f"did you mean {close}?" if close else f"the {solver} manual lists its options"
     return SvmError(f"{solver} has no option {key!r}", help=help)
 
 
@@ -58,8 +59,9 @@ def assign(solver: str, key: str, value: Any, kind: type, put: Callable[[Any], o
 
 def set_attributes(
     solver: str, target: Any, options: Mapping[str, Any], valid: Callable[[], bool]
-) -> None:
-    """For options that are an object's attributes. `valid` asks the solver what it thinks."""
+) -> dict[str, Any]:
+    """For options that are an object's attributes: their values, as set. `valid` asks the solver
+    what it thinks."""
     for key, value in options.items():
         known = [n for n in dir(target) if n[0] != "_" and not callable(getattr(target, n))]
         if key not in known:
@@ -72,3 +74,14 @@ def set_attributes(
             return valid()
 
         assign(solver, key, value, type(old) if type(old) in _READERS else str, put)
+    return {key: getattr(target, key) for key in options}
+
+
+def over_defaults(
+    solver: str, defaults: Mapping[str, Any], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The defaults, with each option read as the type of the value that it replaces."""
+    return {
+        **defaults,
+        **set_attributes(solver, SimpleNamespace(**defaults), options, lambda: True),
+    }

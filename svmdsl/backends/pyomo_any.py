@@ -8,26 +8,36 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmdsl.backends import log
+from svmdsl.backends import child
+from svmdsl.backends.base import Unavailable
 from svmdsl.backends.external import External, Request, package_version, solved
 from svmdsl.backends.options import unknown
-from svmdsl.backends.pyomo_profiles import PROFILES, profile
+from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Feature, Problem, Variables, features
+from svmdsl.problem import Answer, Feature, Problem, features
+from svmdsl.wording import closest
 
 if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
 
 PREFIX = "pyomo:"
 
+ANY_OTHER = Unavailable(
+    f"{PREFIX}NAME",
+    Profile().classes,
+    "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi",
+)
+"""Stands for all of Pyomo's solvers in a list that has none of them."""
+
 
 class PyomoSolver(External):
     modules = ("pyomo.environ", "svmdsl.backends.emitter")
+    takes_start = True
 
     def __init__(self, solver: str) -> None:
         self.solver = solver
@@ -48,6 +58,9 @@ class PyomoSolver(External):
         return found[0] if found else "unknown"
 
     def check(self, options: Mapping[str, Any]) -> None:
+        (self.profile.check or named(self.profile.checked_as or self.solver)._try_each)(options)
+
+    def _try_each(self, options: Mapping[str, Any]) -> None:
         """Pyomo passes options on unread, so each is tried on the smallest of problems."""
         for key, value in options.items():
             if self._accepts({key: value}) or not self._accepts({}):
@@ -63,22 +76,21 @@ class PyomoSolver(External):
     def run(self, problem: Problem, request: Request) -> Answer:
         from pyomo.core import Objective, Suffix
 
-        from svmdsl.backends.emitter import emit
+        from svmdsl.backends.emitter import emit, with_whole_bounds
 
-        whole = [_with_whole_bounds(b) for b in problem.variables.values() if b.integer]
-        emitted = emit(replace(problem, maximize=False).including(*whole))
+        emitted = emit(replace(with_whole_bounds(problem), maximize=False))
         model = emitted.model
         if emitted.objective is None:
             model.add_component("no objective", Objective(expr=0))
         searches = bool({Feature.INTEGERS, Feature.NONCONVEX} & features(problem).keys())
         if self.gives_duals and not searches:
             model.dual = Suffix(direction=Suffix.IMPORT)
-        try:
-            results, printed = self._solve(model, request)
-            last = _last_point(emitted, results)
-        except Exception as error:  # Each interface fails in its own way.
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
-            return Answer("unsolved", reason=f"{self.title} failed: {cause}")
+        if start := request.start and request.start.x:
+            values = np.concatenate([start[name] for name in problem.variables]).tolist()
+            for variable, value in zip(emitted.variables, values, strict=False):
+                variable.set_value(value, skip_validation=True)
+        results, printed = self._solve(model, request, bool(start) and problem.has_integers)
+        last = _last_point(emitted, results)
         status = str(results.solver.termination_condition)
         if self.profile.unbounded and re.search(self.profile.unbounded, printed):
             status = "unbounded"
@@ -97,25 +109,30 @@ class PyomoSolver(External):
             return self.out_of_time(last)
         return self.gave_up(last, status)
 
-    def _solve(self, model: Any, request: Request) -> tuple[Any, str]:
+    def _solve(self, model: Any, request: Request, warm: bool = False) -> tuple[Any, str]:
         """Pyomo's results, and the solver's log if Pyomo kept it."""
         from pyomo.opt import SolverFactory
+        from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
-        solver, limit = SolverFactory(self.solver), {}
+        solver, extras = SolverFactory(self.solver), {}
+        if isinstance(solver, PersistentSolver):
+            solver.set_instance(model)
+        if warm and hasattr(solver, "warm_start_capable") and solver.warm_start_capable():
+            extras["warmstart"] = 1
         options = dict(self.profile.defaults)
         if request.deadline.limit is not None:
             seconds = min(max(1, round(request.deadline.left)), 10**6)
             if self.profile.clock:
                 options[self.profile.clock] = seconds
             else:
-                limit["timelimit"] = seconds
+                extras["timelimit"] = seconds
         options |= {key: _typed(value) for key, value in request.options.items()}
         for key, value in options.items():
             if not (self.profile.switches and isinstance(value, bool)):
                 solver.options[key] = value
             elif value:
                 solver.options[key] = ""
-        results = solver.solve(model, tee=request.verbose, load_solutions=False, **limit)
+        results = solver.solve(model, tee=request.verbose, load_solutions=False, **extras)
         return results, getattr(solver, "_log", None) or ""
 
     def _with_bound(self, last: Answer, results: Any, printed: str) -> Answer:
@@ -133,8 +150,7 @@ class PyomoSolver(External):
         model.x = Var(bounds=(0, 2))
         model.row, model.cost = Constraint(expr=model.x >= 1), Objective(expr=model.x)
         try:
-            with log.silence():
-                printed = self._solve(model, Request(options))[1]
+            printed = self._solve(model, Request(options))[1]
         except Exception:  # Each interface fails in its own way.
             return False
         return not (self.profile.complaint and re.search(self.profile.complaint, printed))
@@ -162,35 +178,35 @@ def named(solver: str) -> PyomoSolver:
     return PyomoSolver(solver)
 
 
-def known_names() -> list[str]:
+def find(solver: str) -> PyomoSolver:
+    """Installed or not, if Pyomo knows the name."""
+    if named(solver).version() is None and solver not in (known := _known_names()):
+        close = closest(solver, known)
+        help = f"did you mean {PREFIX}{close}?" if close else "`pyomo help --solvers` lists them"
+        raise SvmError(f"Pyomo knows no solver named {solver!r}", help=help)
+    return named(solver)
+
+
+def _known_names() -> list[str]:
     import pyomo.environ
 
     return [name for name in pyomo.environ.SolverFactory if not name.startswith("_")]
 
 
-class AnyOther(PyomoSolver):
-    """Stands for all of Pyomo's solvers in a list that has none of them."""
-
-    def __init__(self) -> None:
-        super().__init__("NAME")
-        self.install = "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi"
-
-    def version(self) -> None:
-        return None
-
-
 @cache
 def _version_from_pyomo(name: str) -> str | None:
-    from pyomo.opt import SolverFactory
-
     # Pyomo takes a name that it does not know for a program that reads AMPL's files.
-    if name not in known_names() and not (
-        re.fullmatch(r"[a-z][\w.-]*", name) and shutil.which(name)
-    ):
-        return None
-    with log.silence(), suppress(Exception):  # Each interface fails in its own way.
-        solver = SolverFactory(name)
-        if solver.available(exception_flag=False):
+    if name in _known_names() or (re.fullmatch(r"[a-z][\w.-]*", name) and shutil.which(name)):
+        with suppress(child.Died):  # Asking prints, takes licences and redirects descriptors.
+            return child.call(partial(_ask_for_version, name))
+    return None
+
+
+def _ask_for_version(name: str) -> str | None:
+    from pyomo.environ import SolverFactory
+
+    with suppress(Exception):  # Each interface fails in its own way.
+        if (solver := SolverFactory(name)).available(exception_flag=False):
             return ".".join(map(str, solver.version() or ["unknown"]))
     return None
 
@@ -213,11 +229,6 @@ def _typed(value: Any) -> Any:
         with suppress(ValueError):
             return read(value)
     return {"true": True, "false": False}.get(value.lower(), value)
-
-
-def _with_whole_bounds(block: Variables) -> Variables:
-    """GLPK refuses an integer variable whose bound is a fraction."""
-    return replace(block, lower=np.ceil(block.lower), upper=np.floor(block.upper))
 
 
 def _last_point(emitted: Emitted, results: Any) -> Answer:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from svmdsl.backends import highs_options
+from svmdsl.backends.base import MILP, MISOCP, QP, SOCP
 from svmdsl.problem import Feature
 
-_MILP = frozenset({Feature.INTEGERS})
-_CONVEX = frozenset({Feature.QUADRATIC, Feature.CONES})
 _ALL = frozenset(Feature)
 
 
 @dataclass(frozen=True)
 class Profile:
-    classes: tuple[frozenset[Feature], ...] = (_CONVEX, _MILP)
+    classes: tuple[frozenset[Feature], ...] = (SOCP, MILP)
     install: str = "install it as the Pyomo manual says, with its program on the PATH"
     program: tuple[str, ...] = ()
     """The command that prints its version."""
@@ -28,6 +28,10 @@ class Profile:
     """An option that is true is given with no value, and one that is false is left out."""
     listing: tuple[str, str] | None = None
     """The argument that makes its program list its options, and the pattern of a name there."""
+    check: Callable[[Mapping[str, Any]], None] | None = None
+    """Raises for a bad option, where the interface ignores one in silence."""
+    checked_as: str | None = None
+    """Another interface to the same solver, in whose log a bad option shows."""
     complaint: str | None = None
     """In its log: it has ignored an option."""
     infeasible: str | None = None
@@ -39,10 +43,11 @@ class Profile:
 
 
 _SCIP_DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7}
+_CPLEX_DEFAULTS = {"mip_tolerances_mipgap": 1e-7, "mip_tolerances_absmipgap": 0.0}
 
 PROFILES = {
     "glpk": Profile(
-        (_MILP,),
+        (MILP,),
         "apt install glpk-utils, brew install glpk, or conda install -c conda-forge glpk",
         ("glpsol", "--version"),
         defaults={"nopresol": True},
@@ -54,7 +59,7 @@ PROFILES = {
         bound=r"mip = .* >= +(-?\d\S*)",
     ),
     "cbc": Profile(
-        (_MILP,),
+        (MILP,),
         "apt install coinor-cbc, brew install cbc, or conda install -c conda-forge coin-or-cbc",
         ("cbc", "-stop"),
         defaults={"primalTolerance": 1e-9, "integerTolerance": 1e-9, "increment": 1e-10},
@@ -63,14 +68,14 @@ PROFILES = {
     ),
     # It ignores integrality, and its answer to a non-convex problem is only local.
     "ipopt": Profile(
-        (_CONVEX,),
+        (SOCP,),
         "conda install -c conda-forge ipopt",
         ("ipopt", "--version"),
         defaults={"tol": 1e-10, "compl_inf_tol": 1e-10, "bound_relax_factor": 0.0},
         clock="max_cpu_time",
         listing=("--print-options", r"(?m)^([a-z]\w+) "),
     ),
-    "conopt": Profile((_CONVEX,), program=("conopt", "-v")),
+    "conopt": Profile((SOCP,), program=("conopt", "-v")),
     "gurobi": Profile(
         (_ALL,),
         "pip install gurobipy",
@@ -79,21 +84,25 @@ PROFILES = {
         clock="TimeLimit",
     ),
     "cplex": Profile(
-        (_CONVEX | _MILP,),
-        "install IBM CPLEX, with its program on the PATH",
+        (MISOCP,),
+        "`pip install cplex` and use pyomo:cplex_direct, or put IBM's own program on the PATH",
         ("cplex", "-c", "quit"),
-        defaults={"mip_tolerances_mipgap": 1e-7, "mip_tolerances_absmipgap": 0.0},
+        defaults=_CPLEX_DEFAULTS,
         clock="timelimit",
     ),
+    "cplex_direct": Profile(
+        (MISOCP,), "pip install cplex", package="cplex", defaults=_CPLEX_DEFAULTS, clock="timelimit"
+    ),
     "xpress": Profile(
-        (_CONVEX | _MILP,),
+        (MISOCP,),
         "pip install xpress",
         package="xpress",
-        defaults={"miprelstop": 1e-7},
+        # By default it prunes any node that cannot gain 1e-4, and leaves that gap open.
+        defaults={"miprelstop": 1e-7, "miprelcutoff": 0.0, "mipaddcutoff": 0.0},
         clock="timelimit",
     ),
     "mosek": Profile(
-        (_CONVEX | _MILP,),
+        (MISOCP,),
         "pip install mosek",
         package="mosek",
         defaults={"dparam.mio_tol_rel_gap": 1e-7},
@@ -115,9 +124,10 @@ PROFILES = {
         defaults={**_SCIP_DEFAULTS, "display/verblevel": 0},
     ),
     "highs": Profile(
-        (frozenset({Feature.QUADRATIC}), _MILP),
+        (QP, MILP),
         "pip install highspy",
         defaults={"mip_rel_gap": 1e-7, "mip_abs_gap": 0.0},
+        check=highs_options.check,
     ),
 }
 
@@ -129,11 +139,13 @@ def profile(name: str) -> Profile:
     families = [each for each in PROFILES if each in name and not name.startswith("scipy")]
     if not families:
         return Profile()
-    known = PROFILES[max(families, key=len)]
+    known = PROFILES[family := max(families, key=len)]
     return Profile(
         known.classes,
         known.install,
         gives_duals=known.gives_duals,
         defaults=known.defaults,
         clock=known.clock,
+        check=known.check,
+        checked_as=family if known.complaint else None,
     )

@@ -27,7 +27,7 @@ class Scip(External):
     title = "SCIP"
     package = "pyscipopt"
     classes = (frozenset(Feature),)
-    gives_duals = False
+    gives_duals, takes_start = False, True
     install = "pip install pyscipopt"
     modules = (
         "pyscipopt",
@@ -53,6 +53,13 @@ class Scip(External):
         _configure(scip, {"display/verblevel": 4 * request.verbose, **DEFAULTS})
         _configure(scip, request.options)
         scip.setParam("limits/time", min(scip.getParam("limits/time"), request.deadline.left))
+        if request.start and request.start.x:
+            # The variables that were added here come last, and SCIP works their values out.
+            given = np.concatenate([request.start.x[name] for name in problem.variables])
+            start = scip.createSol() if len(given) == scip.getNVars() else scip.createPartialSol()
+            for variable, value in zip(variables, given.tolist(), strict=False):
+                scip.setSolVal(start, variable, value)
+            scip.addSol(start)
         try:
             scip.optimizeNogil()
             status = scip.getStatus()
@@ -104,7 +111,8 @@ def _load(emitted: Any) -> tuple[Any, list[Any]]:
     """SCIP's model and its variables in flat order, unused ones too.
 
     Pyomo's own `solve` reads SCIP's log through a pipe, which deadlocks when it fills, and gives
-    no ray. So Pyomo loads the model, and SCIP is run and read directly.
+    no ray. So Pyomo loads the model, and SCIP is run and read directly. That takes private
+    attributes, which is why pyproject.toml caps Pyomo's version.
     """
     from pyomo.common.timing import HierarchicalTimer
     from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect

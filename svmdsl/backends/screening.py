@@ -29,14 +29,10 @@ def bad_number(problem: Problem, solver: str, limits: Limits) -> str | None:
             if not np.isfinite(peak):
                 return f"{what} that is not a finite number"
             if peak >= limit:
-                need = f"{solver} needs less than {limit:.0e}"
-                return f"{what} of size {peak:.3g}, and {need}: rescale it"
+                return f"{what} too far in size from the rest of the model for {solver}"
     if problem.has_integers and _loses_a_line(problem, limits.dropped):
         # An integer answer rests on the solver's word, so nothing later would notice the loss.
-        return (
-            "a constraint or a variable has only coefficients of size "
-            f"{limits.dropped:.0e} or less, which {solver} drops: rescale it"
-        )
+        return f"a constraint or a variable has only coefficients so small that {solver} drops them"
     return None
 
 
@@ -60,11 +56,12 @@ def plain_answer(problem: Problem) -> Answer | None:
     if not all(_is_constant(each).all() for each in problem.expressions()):
         return None
     for name, cones in problem.cones.items():
-        heads, norms = cones.head.value(x), cones.norms(x)
-        if (broken := heads < norms).any():
-            tails = -cones.tail.value(x) * broken[cones.owners]
-            return Answer("infeasible", farkas=zeros | {name: np.append(norms * broken, tails)})
-        if cones.exact and np.any(heads != norms):
+        values = cones.value(x)
+        excess = cones.kind.excess(values, cones.owners)
+        if (broken := excess > 0).any():
+            normals = cones.kind.tangents(values, cones.owners, 0.0)[:, : cones.size]
+            return Answer("infeasible", farkas=zeros | {name: normals @ broken.astype(float)})
+        if cones.exact and excess.any():
             return Answer("infeasible")
     if problem.objective is None:
         return Answer("feasible", x, zeros)

@@ -38,7 +38,7 @@ def progress_shown(wanted: bool = True) -> Iterator[None]:
     if not (wanted and sys.stderr.isatty()) or os.environ.get("TERM") in ("dumb", "unknown"):
         yield
         return
-    line = _Line(os.dup(sys.stderr.fileno()))  # a solve points descriptor 2 elsewhere
+    line = _Line(sys.stderr.fileno())
     line.start()
     try:
         with progress.listening(line.hear):
@@ -46,7 +46,6 @@ def progress_shown(wanted: bool = True) -> Iterator[None]:
     finally:
         line.finished.set()
         line.join()
-        os.close(line.terminal)
 
 
 class _Line(threading.Thread):

@@ -103,13 +103,14 @@ class _Run:
         return _best(failures, chain.original), "unsolved"
 
     def _attempt(self, candidate: Candidate, deadline: Deadline, shared: bool) -> Attempt:
-        started = time.perf_counter()
-        candidate.backend.load()
-        self.clock.loading += time.perf_counter() - started
         deadline = deadline.extended(self.clock.loading)
         if shared:
             deadline = deadline.within(min(candidate.suitability.patience, SHARE * deadline.left))
-        return Attempt(candidate.backend, self.settings, self.clock, deadline)
+        started = time.perf_counter()
+        settings = replace(self.settings, time_limit=deadline.limit)
+        candidate.backend.load(candidate.chain.problem, settings)
+        self.clock.loading += (loading := time.perf_counter() - started)
+        return Attempt(candidate.backend, self.settings, self.clock, deadline.extended(loading))
 
 
 def _best(failures: list[Outcome], problem: Problem) -> Outcome:

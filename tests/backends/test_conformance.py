@@ -299,7 +299,7 @@ def test_rows_with_no_variables(backend, cost, blocks):
 def test_cones_with_no_variables(backend):
     assert solve(backend, minimize(None, ball("c", affine(5), affine([3, 4])))).status == "feasible"
     fails = solve(backend, minimize(None, ball("c", affine(4), affine([3, 4]))))
-    assert fails.status == "infeasible" and list(fails.farkas["c"]) == [5, -3, -4]
+    assert fails.status == "infeasible" and fails.farkas["c"] == approx([1, -3 / 5, -4 / 5])
 
 
 @taking()
@@ -318,7 +318,9 @@ def test_numbers_that_fool_solvers_are_never_handed_over(backend, place):
         row = rows("c", affine(at["side"], x=at["entry"]), ">=")
         answer = solve(backend, minimize(objective, x, row))
         assert answer.status == "unsolved" and answer.x is None
-        assert ("rescale" if np.isfinite(number) else "not a finite number") in answer.reason
+        assert (
+            "too far in size" if np.isfinite(number) else "not a finite number"
+        ) in answer.reason
 
 
 @taking()

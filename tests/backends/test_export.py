@@ -1,5 +1,9 @@
 """Each file is read back by a solver itself, and must have the optimum that mathematics gives."""
 
+import re
+import shutil
+import subprocess
+
 import highspy
 import pytest
 from pytest import approx
@@ -18,6 +22,7 @@ FOR_ANY = {
         -7,
     ),
     "binary": ("var z[3] in {0, 1}\nmaximize [3, 4, 5] @ z\nsubject to\n [2, 3, 4] @ z <= 6", 8),
+    "fractional bounds": ("var k in [-3.5, -0.5] integer\nvar x <= -2\nminimize k - x", -1),
     "no objective": ("var x\nsubject to\n x >= 2", 0),
     "empty row": ("var x >= 1\nminimize x\nsubject to\n 0 * x >= -1", 1),
     "negative index": ("var x\nminimize x\nsubject to\n c: x >= i for i in -2..2", 2),
@@ -50,6 +55,30 @@ def by_scip(path):
     return solver.getObjVal(), {v.name: solver.getVal(v) for v in solver.getVars()}
 
 
+def output_of(program, *arguments):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    return subprocess.check_output([program, *arguments], text=True, timeout=60)
+
+
+def by_glpk(path):
+    output_of("glpsol", "--freemps", path, "-o", report := path.with_suffix(".txt"))
+    return float(re.search(r"OPTIMAL\nObjective: .* = (\S+)", report.read_text())[1]), {}
+
+
+def by_cbc(path):
+    printed = output_of("cbc", path, "-solve", "-solution", report := path.with_suffix(".txt"))
+    assert "read with 0 errors" in printed
+    return float(re.match(r"Optimal - objective value (\S+)", report.read_text())[1]), {}
+
+
+def in_the_models_terms(done, read):
+    """The optimum of the file, turned back if its notes say that it is negated."""
+    negated = any("negated" in note for note in done.notes)
+    assert ("negated" in done.files[0].read_text()) == negated
+    return read(done.files[0])[0] * (-1 if negated else 1)
+
+
 READERS = [
     (".lp", by_highs),
     (".mps", by_highs),
@@ -65,8 +94,16 @@ each_reader = pytest.mark.parametrize(("suffix", "read"), READERS)
 def test_optimum(tmp_path, case, suffix, read):
     text, optimum = FOR_ANY[case]
     done = svmdsl.parse(text).export(tmp_path / f"m{suffix}")
-    assert read(done.files[0])[0] == approx(optimum, abs=1e-5)
+    assert in_the_models_terms(done, read) == approx(optimum, abs=1e-5)
     assert not any("rewritten one" in note for note in done.notes)
+
+
+@pytest.mark.parametrize("read", [by_glpk, by_cbc])
+@pytest.mark.parametrize("case", [case for case in FOR_ANY if "^" not in FOR_ANY[case][0]])
+def test_glpk_and_cbc_read_the_same_problem(tmp_path, case, read, caplog):
+    text, optimum = FOR_ANY[case]
+    done = svmdsl.parse(text).export(tmp_path / "m.mps")
+    assert in_the_models_terms(done, read) == approx(optimum, abs=1e-5) and not caplog.records
 
 
 @pytest.mark.parametrize("suffix", [".lp", ".mps", ".nl"])
@@ -74,7 +111,7 @@ def test_optimum(tmp_path, case, suffix, read):
 def test_cones_and_non_convex_rows(tmp_path, case, suffix):
     text, optimum = FOR_SCIP[case]
     done = svmdsl.parse(text).export(tmp_path / f"m{suffix}")
-    assert by_scip(done.files[0])[0] == approx(optimum, abs=1e-5)
+    assert in_the_models_terms(done, by_scip) == approx(optimum, abs=1e-5)
 
 
 @each_reader
@@ -97,7 +134,7 @@ def test_the_variables_and_what_is_said_of_them(tmp_path, suffix, read, name, ob
     ).split()
 
 
-@each_reader
+@pytest.mark.parametrize(("suffix", "read"), [*READERS, (".mps", by_glpk), (".mps", by_cbc)])
 def test_awkward_names_and_comments(tmp_path, suffix, read):
     names = ["ξ", "xi", "w'", "w_prime", "e1", "_e1", "free", "End", "info", "nan", "é", "e", "RHS"]
     names += ["重", "ONE_VAR_CONSTANT", "st", "a" * 300, "a" * 301]
@@ -109,7 +146,7 @@ def test_awkward_names_and_comments(tmp_path, suffix, read):
     svmdsl.parse(text, "é *\\\nend\rENDATA\n").export(path)
     optimum, x = read(path)
     assert optimum == approx(1 + sum(range(len(names))))
-    assert (x["xi_"], x["xi"], x["_e1"], x["_free"]) == approx((0, 1, 5, 6))
+    assert not x or (x["xi_"], x["xi"], x["_e1"], x["_free"]) == approx((0, 1, 5, 6))
 
 
 def test_whole_or_not_at_all(tmp_path):

@@ -25,7 +25,7 @@ def solve(problem, **settings):
 def test_a_coefficient_that_makes_the_rows_vanish_is_never_handed_over(entry, curve):
     x = var("x", lower=0)
     answer = solve(minimize(squares(x.expression, curve), x, rows("c", affine(-1, x=entry), ">=")))
-    assert answer.status == "unsolved" and answer.x is None and "rescale" in answer.reason
+    assert answer.status == "unsolved" and answer.x is None and "too far in size" in answer.reason
 
 
 def test_a_small_coefficient_is_kept():

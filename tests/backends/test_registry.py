@@ -36,7 +36,8 @@ def test_listing_the_solvers_imports_none_of_them():
 def test_a_solver_of_arrays_is_loaded_on_request_and_never_imports_pyomo(name):
     code = (
         "import sys, svmdsl.backends as b; from tests.backends.problems import LI_HANG;"
-        f"solver = b.find('{name}'); solver.load(); print('{name}' in sys.modules);"
+        f"solver = b.find('{name}'); solver.load(LI_HANG, b.Settings());"
+        f"print('{name}' in sys.modules);"
         "print(solver.solve(LI_HANG, b.Settings()).status, 'pyomo' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)

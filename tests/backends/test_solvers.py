@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from svmdsl.backends import Settings, available, find
-from svmdsl.backends.piqp import is_dense
+from svmdsl.backends import Settings, StandardForm, available, find
+from svmdsl.backends.piqp import DENSE
 from svmdsl.backends.pyomo_any import named
 from svmdsl.errors import SvmError
-from svmdsl.problem import Feature, flatten
+from svmdsl.problem import Feature
 from tests.backends.problems import (
     LI_HANG,
     WYNDOR,
@@ -80,7 +80,8 @@ def test_a_limit_leaves_the_last_point_and_duals(name):
 
 def test_piqp_is_dense_for_a_kernel_and_sparse_for_slacks():
     kernel = minimize(squares(affine(0, a=clouds(50, 50)[0])), var("a", 50))
-    assert is_dense(flatten(kernel)) and not is_dense(flatten(svm(*clouds(200, 10), C=1)))
+    full, slim = (StandardForm(each, None, False) for each in (kernel, svm(*clouds(200, 10), C=1)))
+    assert slim.density < DENSE <= full.density
 
 
 def test_scip_does_not_deadlock_on_a_log_longer_than_a_pipe(capfd):

@@ -12,18 +12,17 @@ pty = pytest.importorskip("pty")
 
 # It goes on until its input ends, which is when the test has seen the line.
 LONG_JOB = """
-import sys, time
+import sys
 from svmdsl import progress
-from svmdsl.backends import child, log
+from svmdsl.backends import child
 from svmdsl.cli import waiting
 
 waiting.DELAY, waiting.INTERVAL = 0, 0.001
 with waiting.progress_shown():
     progress.report("reading [red]a\\x1b[2J\\n" + "b" * 200, 0.25)
-    with log.silence():
-        sys.stdin.read()
+    sys.stdin.read()
     for _ in range(5):
-        child.call(lambda: progress.report("in the child"), time.monotonic() + 60, False)
+        child.call(lambda: progress.report("in the child"))
 print("done")
 """
 COMMAND = "from svmdsl.cli import main, waiting; waiting.DELAY = 0; main()"

@@ -1,0 +1,36 @@
+"""Solvers that other packages add, through the entry point group `svmdsl.backends`."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import metadata
+
+from svmdsl.backends.arrays import ArraySolver
+from svmdsl.backends.base import Backend, Unavailable
+from svmdsl.backends.external import cause
+from svmdsl.problem import Feature
+
+GROUP = "svmdsl.backends"
+
+
+@cache
+def installed(taken: frozenset[str]) -> tuple[Backend, ...]:
+    """Each under its entry point's name, unless that is taken."""
+    try:
+        entries = {entry.name.lower(): entry for entry in metadata.entry_points(group=GROUP)}
+    except (TypeError, ValueError):  # Some package's list of entry points cannot be read.
+        return ()
+    return tuple(_loaded(name, entries[name]) for name in sorted(entries.keys() - taken))
+
+
+def _loaded(name: str, entry: metadata.EntryPoint) -> Backend:
+    try:
+        solver = entry.load()()
+        if not isinstance(solver, ArraySolver):
+            raise TypeError("it is not a subclass of svmdsl.backends.ArraySolver")
+        solver.name, solver.title = name, getattr(solver, "title", name)
+        solver.classes = tuple(frozenset(map(Feature, each)) for each in solver.classes)
+        solver.version()
+    except (Exception, SystemExit) as error:
+        return Unavailable(name, (), f"its plug-in, {entry.value}, is broken: {cause(error)}")
+    return solver
