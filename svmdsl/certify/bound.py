@@ -70,7 +70,10 @@ def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
     error = np.abs(products[: flat.plain]).sum() + cones + fall
     sizes = size @ np.abs(x) + np.abs(y) @ np.abs(flat.constant) + abs(flat.objective.constant)
     bound = value - products.sum() - fall
-    return Gap(x, y, value, float(bound), float(error), ROUNDING * float(sizes)), drops
+    floor, coupled = ROUNDING * float(sizes), flat.objective.hessian.columns
+    if 0 < RELATIVE * np.abs(flat.objective.linear[coupled]) @ np.abs(x[coupled]) < floor:
+        floor = 0.0  # the Hessian's rounding hides the linear terms, and so the optimum
+    return Gap(x, y, value, float(bound), float(error), floor), drops
 
 
 def _drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:

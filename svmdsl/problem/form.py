@@ -11,7 +11,8 @@ class Form(Flag):
 
     PLAIN = 0
     LIFTED = 1
-    """Each squared expression is a variable, so a sum of squares has a diagonal Hessian."""
+    """Each squared expression is a variable, so a sum of squares has a diagonal Hessian; and free
+    variables that outnumber their rows are narrowed to as many."""
     CENTRED = 2
     SCALED = 4
     REDUCED = 8

@@ -13,6 +13,7 @@ from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.lift import lift
 from svmdsl.rewrites.merge import merge
+from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
 from svmdsl.rewrites.scale import scale
 from svmdsl.rewrites.square import square
@@ -29,6 +30,7 @@ __all__ = [
     "Rewrite",
     "Step",
     "centre",
+    "lift",
     "scale",
     "strict",
 ]
@@ -52,5 +54,8 @@ TENTATIVE: list[Tentative] = [
 EXACT: list[Rewrite] = [strict, square, conic, substitute, merge]
 """These run until none applies, so none may undo another."""
 
-FOR_FORM: dict[Form, list[Rewrite]] = {Form.LIFTED: [lift], Form.CENTRED: [centre, centre_rows]}
+FOR_FORM: dict[Form, list[Rewrite]] = {
+    Form.LIFTED: [lift, narrow],
+    Form.CENTRED: [centre, centre_rows],
+}
 """These run once, for a solver that asks for their form. `scale` comes last, and is retried."""

@@ -13,6 +13,7 @@ from svmdsl.problem import Feature, class_name, features
 from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
 from svmdsl.solving.strategy import Direct, Strategy, choose_strategy
+from svmdsl.wording import advice
 
 ASKED_FOR = Suitability(1.0, "it was asked for")
 
@@ -77,5 +78,6 @@ def _refusal(backend: Backend, places: Mapping[Feature, Span | None]) -> Refusal
 def _who_can(found: frozenset[Feature]) -> str:
     able = [backend for backend in backends.available() if backend.takes(found)]
     if ready := [backend.name for backend in able if backend.version()]:
-        return f"use --solver {' or '.join(ready)}"
+        names = " or ".join(ready)
+        return advice(f"use --solver {names}", f"set solver to {names}")
     return f"it needs {able[0].name}, which is not installed: {able[0].install}"

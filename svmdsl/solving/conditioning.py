@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from functools import partial
 
 from svmdsl.problem import Answer, Feature, Problem
 from svmdsl.problem.form import Form
-from svmdsl.rewrites import FOR_FORM, Chain
-from svmdsl.rewrites.scale import cost_range, scale
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.rewrites import FOR_FORM, Chain, scale
+from svmdsl.rewrites.equilibration import Costs, equilibrate, typical
 from svmdsl.solving.attempt import Attempt
 
 RESCALINGS = 3
@@ -40,10 +41,10 @@ def answers(
     if Form.SCALED not in form:
         yield centred.back(attempt.answer(centred.problem, features, start))
         return
+    first = scales = equilibrate(centred.problem)
     tried: list[float] = []
-    value = None
     for _ in range(RESCALINGS + 1):
-        scaled = Chain.through(centred.problem, partial(scale, value=value))
+        scaled = Chain(centred.problem, (scale(centred.problem, scales),))
         inner = attempt.answer(scaled.problem, features, scaled.forward(start))
         answer = scaled.back(inner)
         found = 0.0 if answer.x is None else abs(centred.problem.cost(answer.x))
@@ -53,14 +54,35 @@ def answers(
             yield Answer("unsolved", centred.back(answer).x, reason=reason)
         else:
             yield centred.back(answer)
+        if not attempt.has_time:
+            return
+        start = None  # it may be what led the solver astray
+        if scales is first and math.isfinite(first.far):
+            # A bound that was left out may be where the optimum lies.
+            scales = equilibrate(centred.problem, stretch=first.far)
+            continue
         # The best value so far tells how large the optimum is. With none, try the extremes.
-        guesses = [found, abs(answer.bound or 0), *cost_range(centred.problem)]
-        value = next((guess for guess in guesses if _is_new(guess, tried)), None)
-        if value is None or not attempt.has_time:
+        guesses = [found, abs(answer.bound or 0), *first.costs]
+        if (value := next((each for each in guesses if _is_new(each, tried)), None)) is None:
             return
         tried.append(value)
-        start = None  # it may be what led the solver astray
+        scales = equilibrate(centred.problem, value)
 
 
 def _is_new(guess: float, tried: list[float]) -> bool:
     return guess > 0 and not any(1 / SAME_SIZE < guess / old < SAME_SIZE for old in tried)
+
+
+def lost_to_rounding(problem: Problem) -> str | None:
+    """Why no scaling can help, if within the bounds a dense Hessian's rounding hides the slope."""
+    costs = Costs(problem)
+    for name, block in problem.variables.items():
+        slope, curvature = typical(costs.slopes[name]), typical(costs.curvatures[name])
+        reach = typical(block.upper - block.lower)
+        if name in costs.coupled and 0 < RELATIVE * slope < ROUNDING * curvature * reach:
+            return (
+                f"the objective's quadratic terms reach about {curvature * reach * reach:.0e}, so "
+                f"its linear terms, of about {slope * reach:.0e}, are lost in rounding: "
+                "standardize the data, or lower the parameters that make those terms so large"
+            )
+    return None

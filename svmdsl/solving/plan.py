@@ -8,7 +8,6 @@ from typing import get_args
 
 from svmdsl import rewrites
 from svmdsl.problem import Problem, Status
-from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
 from svmdsl.solving.choice import Choice, choose
 
@@ -32,8 +31,8 @@ class Route:
 
     @property
     def lifted(self) -> Chain:
-        """To the problem as any solver would take it, but neither centred nor scaled."""
-        return self.chain.then(*rewrites.FOR_FORM[Form.LIFTED])
+        """To the problem as any solver takes it, with the user's variables and units."""
+        return self.chain.then(rewrites.lift)
 
     @cached_property
     def choice(self) -> Choice:

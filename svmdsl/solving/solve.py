@@ -17,8 +17,10 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.solving import ties
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.choice import Candidate, Choice
+from svmdsl.solving.conditioning import lost_to_rounding
 from svmdsl.solving.plan import Plan, plan
 from svmdsl.solving.threads import threads_for
+from svmdsl.wording import advice
 
 SEARCH_SECONDS = 60.0
 """The time limit for branch and bound, where the user gives none."""
@@ -41,7 +43,8 @@ def solve(
 ) -> Outcome:
     """`start` is the answer to a problem like this one. It can save time, and proves nothing."""
     if settings.options and solver.lower() == "auto":
-        raise SvmError("a solver's own options need that solver's name", help="add --solver NAME")
+        remedy = advice("add --solver NAME", "give solver=NAME")
+        raise SvmError("a solver's own options need that solver's name", help=remedy)
     started, clock, deadline = time.perf_counter(), Clock(), Deadline.after(settings.time_limit)
     try:
         # Overflow on extreme numbers is no fault here: no such value passes the checks.
@@ -70,6 +73,8 @@ class _Run:
                 reasons.append(outcome.answer.reason)
         if outcome.answer.status != "unsolved":
             return outcome
+        if status == "unsolved":
+            reasons.insert(0, lost_to_rounding(plan.problem))
         reason = "; ".join(filter(None, reasons))
         return replace(outcome, answer=replace(outcome.answer, reason=reason))
 

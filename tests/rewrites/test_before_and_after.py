@@ -146,7 +146,8 @@ def test_every_rewrite_has_a_case():
         *rewrites.FOR_FORM.values(),
         *([each.rewrite, *dict(each.sequels).values()] for each in rewrites.TENTATIVE),
     )
-    assert registered == {case.rewrite for case in CASES.values()}
+    # The basis that narrow picks is not unique, so test_narrow.py compares it with its model.
+    assert registered - {rewrites.narrow} == {case.rewrite for case in CASES.values()}
 
 
 @each_case

@@ -1,0 +1,212 @@
+"""Choosing the powers of two that `scale` applies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import (
+    Array,
+    Cones,
+    Diagonal,
+    Expression,
+    Operator,
+    Point,
+    Problem,
+    Rows,
+    flatten,
+)
+from svmdsl.problem.quadratic import expand, layout
+
+FAR = 1e15
+"""Beside a number this large, rounding loses one that is near 1."""
+
+MOST_POWER = 480
+"""The product of two scales within 2 to this power is still a float."""
+
+MEDIAN_SAMPLE = 2000
+"""The median of about so many numbers is good to well within a factor of two."""
+
+FEW_ROWS = 8
+"""With no more rows than this, as in a kernel's dual, flattening costs only the objective."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    columns: Point
+    rows: Point
+    objective: float
+    costs: tuple[float, float]
+    """What a step of 1 costs in the cheapest and in the dearest block of scaled variables."""
+    far: float
+    """The least bound that lies beyond `FAR` once it is scaled, or infinity."""
+
+
+def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1.0) -> Scales:
+    """`value` is the size of the optimum, if known. Otherwise it is guessed from the costs.
+    `stretch` is how many times larger the variables are than the problem's numbers suggest."""
+    form = Costs(problem)
+    columns, rows = _balanced(problem, form.coupled)
+    size = 1.0
+    if not problem.has_integers:
+        size = float(_two(stretch * _natural_size(problem, columns, rows, form)))
+    degrees = {name: _degree(each.body) for name, each in problem.rows.items()}
+    columns = {name: s * size for name, s in columns.items()}
+    rows = {name: r / np.float64(size) ** degrees.get(name, 1) for name, r in rows.items()}
+    columns |= _restrained(problem, columns, form, value)
+    levels = [level for level in form.levels(columns).values() if level] or [1.0]
+    least, most = min(levels), max(levels)
+    objective = float(_two(value or np.sqrt(least) * np.sqrt(most)))
+    return Scales(columns, rows, objective, (least, most), _least_far_bound(problem, columns))
+
+
+def _least_far_bound(problem: Problem, columns: Point) -> float:
+    least = np.inf
+    for name, block in problem.variables.items():
+        for reach in (block.upper / columns[name], -block.lower / columns[name]):
+            least = reach.min(where=reach >= FAR, initial=least)
+    return float(least)
+
+
+def _two(size: Array | float) -> Array:
+    """The nearest power of two, or 1 for a size of 0."""
+    size = np.where(np.isfinite(size) & (np.asarray(size) > 0), size, 1.0)
+    return np.exp2(np.clip(np.round(np.log2(size)), -MOST_POWER, MOST_POWER))
+
+
+def typical(values: Array) -> float:
+    """The median size, leaving out zeros and infinities. 0 if nothing is left."""
+    sizes = np.abs(values)
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    return float(np.median(sizes[:: 1 + len(sizes) // MEDIAN_SAMPLE])) if len(sizes) else 0.0
+
+
+class Costs:
+    """The objective's slope and curvature in each variable."""
+
+    def __init__(self, problem: Problem) -> None:
+        places = layout({name: block.size for name, block in problem.variables.items()})
+        if problem.objective is None or problem.height > FEW_ROWS or problem.has_quadratic_rows:
+            form = expand(problem.objective or Expression(np.zeros(1)), places)
+        else:
+            form = flatten(problem).objective  # which is kept, as a kernel is costly to expand
+        diagonal = form.hessian.full_diagonal()
+        self.slopes = {name: form.linear[place] for name, place in places.items()}
+        self.curvatures = {name: diagonal[place] for name, place in places.items()}
+        self.coupled = {
+            name for name, place in places.items() if place.start in form.hessian.columns
+        }
+
+    def levels(self, columns: Point) -> dict[str, float]:
+        """What a step of 1 in each block costs, once it is scaled."""
+        return {
+            name: max(typical(self.slopes[name] * s), typical(self.curvatures[name] * s * s))
+            for name, s in columns.items()
+        }
+
+
+def _balanced(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The block that holds the most data sets the scale of its variables. Each later block is
+    scaled to suit the variables that it shares with those before, and sets the rest's scale."""
+    columns = {
+        name: np.ones(block.size) for name, block in problem.variables.items() if block.integer
+    }
+    rows: dict[str, Array] = {}
+    for place, each in enumerate(_in_order(problem)):
+        name, body = each.name, each.head if isinstance(each, Cones) else each.body
+        peaks = _peaks(body, columns) if place else np.zeros(body.size)
+        if isinstance(each, Cones):
+            np.maximum.at(peaks, each.owners, _peaks(each.tail, columns))
+        rows[name] = 1 / _two(peaks)
+        for variable, block in body.linear.items():
+            if variable not in columns:
+                sizes = _sizes(block.scaled(rows[name]))
+                if variable in coupled:
+                    # One scale for all leaves a dense Hessian uncopied.
+                    sizes = np.full(len(sizes), typical(sizes))
+                columns[variable] = 1 / _two(np.where(sizes > 0, sizes, typical(sizes)))
+    return {name: columns.get(name, np.ones(b.size)) for name, b in problem.variables.items()}, rows
+
+
+def _in_order(problem: Problem) -> list[Rows | Cones]:
+    """A row on a norm alone waits for the norm's cone, which says how large the norm is."""
+    norms = {cones.defines for cones in problem.cones.values()}
+    rows = sorted(problem.rows.values(), key=lambda each: -each.body.affine_part.coefficients)
+    late = [each for each in rows if each.body.linear and each.body.names <= norms]
+    return [*(each for each in rows if each not in late), *problem.cones.values(), *late]
+
+
+def _degree(body: Expression) -> int:
+    """2 for a row such as `w @ w == 1`, which grows as the square of its variables."""
+    return 2 if body.products and not body.linear else 1
+
+
+def _sizes(block: Operator) -> Array:
+    """The root mean square of each column's entries."""
+    if block.is_dense:
+        return np.sqrt(block.column_squares() / max(1, block.shape[0]))
+    counts = block.mapped(lambda values: 1.0 * (values != 0)).tdot(np.ones(block.shape[0]))
+    return np.sqrt(block.column_squares() / np.maximum(counts, 1))
+
+
+def _peaks(body: Expression, columns: Point) -> Array:
+    peaks = np.zeros(body.size)
+    for name in body.linear.keys() & columns.keys():
+        peaks = np.maximum(peaks, (body.linear[name] @ Diagonal(columns[name])).row_peak())
+    for each in body.products if _degree(body) == 2 else ():
+        terms = _peaks(each.left, columns) * _peaks(each.right, columns)
+        peaks = np.maximum(peaks, each.weights.scaled_columns(terms).row_peak())
+    return peaks
+
+
+def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) -> float:
+    """How large the balanced variables will be: as the constants are, or else as far as their
+    bounds allow and their curvature rewards. Nothing that they must reach is left beyond `FAR`."""
+    bodies = {name: r.body for name, r in problem.rows.items()}
+    bodies |= {name: c.head for name, c in problem.cones.items()}
+    constants = _joined(
+        np.abs(body.constant * rows[name]) ** (1 / _degree(body)) for name, body in bodies.items()
+    )
+    slope = typical(_joined(form.slopes[name] * s for name, s in columns.items()))
+    curvature = typical(_joined(form.curvatures[name] * s * s for name, s in columns.items()))
+    sizes = [_bound_size(problem, columns), slope / curvature if curvature else 0]
+    size = typical(constants) or min(filter(None, sizes), default=1.0)
+    nearest = (np.clip(0, v.lower, v.upper) / columns[n] for n, v in problem.variables.items())
+    return max(size, np.abs(_joined([constants, *nearest])).max(initial=0) / FAR)
+
+
+def _bound_size(problem: Problem, columns: Point) -> float:
+    return typical(
+        _joined(
+            np.where(np.isfinite(v.upper), v.upper, v.lower) / columns[name]
+            for name, v in problem.variables.items()
+        )
+    )
+
+
+def _joined(parts: Iterable[Array]) -> Array:
+    return np.concatenate([np.zeros(0), *parts])
+
+
+def _restrained(
+    problem: Problem, columns: Point, form: Costs, value: float | None
+) -> dict[str, Array]:
+    """Smaller scales for shared variables whose curvature will not let them move a row by 1.
+
+    A feature with next to no spread would otherwise be blown up, and its curvature with it.
+    """
+    levels, smaller = form.levels(columns), {}
+    shared = {
+        name
+        for rows in problem.rows.values()
+        for name, block in rows.body.linear.items()
+        if block.as_diagonal() is None
+    }
+    for name in shared - form.coupled:
+        if not problem.variables[name].integer and form.curvatures[name].any():
+            worth = value or min(level for level in levels.values() if level)
+            excess = np.abs(form.curvatures[name]) * columns[name] ** 2 / worth
+            smaller[name] = columns[name] / _two(np.sqrt(np.maximum(excess, 1)))
+    return smaller
