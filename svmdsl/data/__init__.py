@@ -1,14 +1,15 @@
 """Files and arrays to a `Dataset`.
 
 `read` takes a source as it is, whatever the model. `prepare` binds it to the arrays that a model
-asks for, and learns a `Schema` that treats test and new data in the same way.
+asks for, and learns a `Schema` that treats folds, test and new rows in the same way.
 """
 
 from svmdsl.data.catalog import samples
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.reading import read
-from svmdsl.data.request import DataOptions, Request, Wanted
+from svmdsl.data.request import Request, Wanted
 from svmdsl.data.schema import Dataset, Schema, prepare
+from svmdsl.options import DataOptions
 
 __all__ = [
     "DataOptions",

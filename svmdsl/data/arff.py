@@ -13,6 +13,7 @@ from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.text import TextFile
 from svmdsl.errors import SvmError
 
+_OUTPUT = re.compile(r"@outputs?\s+(.+)", re.IGNORECASE)
 _RESPELT = {
     r"^@(inputs?|outputs?)\b.*": "",  # KEEL
     r"^(@attribute\s.*?(real|integer))\s*\[.*": r"\1",  # KEEL states each range
@@ -36,22 +37,21 @@ def read_arff(file: TextFile) -> Loaded:
     import arff
 
     with file.open() as stream:
-        lines = [_respelt(line.strip()) for line in stream]
+        lines = [line.strip() for line in stream]
+    outputs = [found[1] for line in lines if (found := _OUTPUT.fullmatch(line))]
     try:
-        found = arff.load(lines)
+        parsed = arff.load(map(_respelt, lines))
     except (arff.ArffException, ValueError) as error:
         raise SvmError(
             f"{file.name} begins as ARFF files do, but cannot be read: {error}",
             help="mend that line, or save the table as CSV",
         ) from None
-    if not found["data"]:
-        raise SvmError(f"{file.name} has no rows of data", help="it needs a row for each example")
-    cells, columns = np.array(found["data"], dtype=object), []
-    for k, (name, kind) in enumerate(found["attributes"]):
+    cells, columns = np.array(parsed["data"], object).reshape(-1, len(parsed["attributes"])), []
+    for k, (name, kind) in enumerate(parsed["attributes"]):
         numeric = kind in ("NUMERIC", "REAL")
         column = column_of(tidy(name), k, cells[:, k].astype(float) if numeric else cells[:, k])
-        values = as_integers(column.values)
-        columns.append(replace(column, values=values, categorical=isinstance(kind, list)))
+        column = replace(column, categorical=isinstance(kind, list), is_output=name in outputs)
+        columns.append(replace(column, values=as_integers(column.values)))
     return Loaded(file.name, Table(tuple(columns), np.arange(1, len(cells) + 1)))
 
 

@@ -14,10 +14,11 @@ from svmdsl.data.labels import distinct, find_class
 from svmdsl.data.libsvm import aligned, index_base, serial_numbers
 from svmdsl.data.loaded import Column, Loaded, SparseRows, Table
 from svmdsl.data.notes import Note, columns_left_out
-from svmdsl.data.request import DataOptions, Request
+from svmdsl.data.request import Request
 from svmdsl.data.roles import Roles, assign_roles, choose_features
 from svmdsl.data.selection import Selection, check_lengths, keep_rows
 from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted, suggest
 
 
@@ -151,7 +152,7 @@ def by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
         if isinstance(value, Table) and len(value.columns) > 1:
             features = loaded.arrays.get(request.matrix.name) if request.matrix else None
             _check_same_order(value, wanted.name, loaded.content or features)
-            if index := _identifiers(value):
+            if index := _identifiers(value)[: len(value.columns) - 1]:
                 notes.append(columns_left_out((c.name for c in index), f"of {wanted.name}"))
                 value = replace(value, columns=tuple(c for c in value.columns if c not in index))
         if wanted == request.label:

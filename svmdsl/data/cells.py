@@ -109,7 +109,7 @@ def _text(cell: object, decimal: str) -> str:
 
 def as_integers(values: np.ndarray) -> np.ndarray:
     """Integers where a file's numbers are all whole, so that its labels come back as 1, not 1.0."""
-    if values.dtype.kind != "f" or not float(values[0]).is_integer():
+    if values.dtype.kind != "f" or not len(values) or not float(values[0]).is_integer():
         return values
     whole = (values == np.round(values)) & (np.abs(values) < _EXACT)
     return values.astype(np.int64) if whole.all() else values

@@ -32,7 +32,7 @@ _MONTH = (
     r"|oct(ober)?|nov(ember)?|dec(ember)?)"
 )
 _DATE = re.compile(rf"(\d+\W*{_MONTH}|{_MONTH}\W*\d)[\d\W]*", re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|[-+]?\d+([.,]\d+ ?| )[^\W\d]{1,3}")
+_FORMATTED_NUMBER = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|[-+]?\d+([.,]\d+ ?| )[^\W\d]{1,3}")
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,8 @@ def _mostly_numeric(words: np.ndarray, where: np.ndarray) -> bool:
 
 def _is_numeric(word: str) -> bool:
     """Whether a word is a number, or a date or an amount, which must not become a category."""
-    dressed = _DRESSED_NUMBER.fullmatch(word) and not _RANGE.fullmatch(word)
-    return bool(dressed or _DATE.fullmatch(word)) or number(word) is not None
+    formatted = _FORMATTED_NUMBER.fullmatch(word) and not _RANGE.fullmatch(word)
+    return bool(formatted or _DATE.fullmatch(word)) or number(word) is not None
 
 
 def encode(features: Sequence[Encoding], selection: Selection) -> tuple[Array | None, list[Note]]:

@@ -83,8 +83,6 @@ def read_parquet(path: Path, name: str) -> Loaded:
         file = parquet.ParquetFile(stream, page_checksum_verification=True)
         check_values(file.metadata.num_rows * file.metadata.num_columns, name)
         frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    if frame.empty:
-        raise SvmError(f"{name} has no rows of data", help="it needs a row for each example")
     indices = [str(index) for index in frame.index.names if index is not None]
     notes = (columns_left_out(indices, "saved as the frame's index"),) if indices else ()
     return Loaded(name, table_of(frame), notes=notes)

@@ -15,7 +15,7 @@ from svmdsl.data.loaded import Column, Table
 _INDEX = re.compile(r"id|rownames|unnamed:0(\.\d+)?")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z]{2})(?=Id)")
 _IDENTIFIER = re.compile(
-    r"(.+ )?(id|uuid|guid)( \d+| no| number)?|id .+|index|idx|row|no|level 0|(s|sr|sl) ?no|serial"
+    r"(.+ )?(id|uuid|guid)( \d+| no| number)?|id .+|index|idx|row|level 0|(s|sr|sl) ?no|serial"
     r"|(user|patient|customer|client|passenger|subject|student|employee|sample|record|row|case"
     r"|serial) ?(id|no|num|number|index)"
 )

@@ -10,8 +10,9 @@ import numpy as np
 
 from svmdsl.data.cells import folded, number, refuse_lookalikes, rounded, spelling
 from svmdsl.data.loaded import Column
-from svmdsl.data.request import DataOptions, Request
+from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted, suggest
 
 
@@ -110,7 +111,7 @@ def learn_classes(column: Column, request: Request, options: DataOptions, source
         refuse_lookalikes(values.tolist(), place)
         _refuse_ledger_signs(values.tolist(), place)
         if not chosen:
-            _refuse_stray_word(values, where, positive, place)
+            _refuse_lone_word(values, where, positive, place)
     if len(values) == 1:
         raise SvmError(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
@@ -170,8 +171,8 @@ def _refuse_ledger_signs(words: Sequence[str], place: str) -> None:
             raise SvmError(f"{place} has both '1' and {quoted(word)}", help="write it as -1")
 
 
-def _refuse_stray_word(words: np.ndarray, where: np.ndarray, positive: object, place: str) -> None:
-    """Among numbered classes, a word in a single row is a slip, which must not join the rest."""
+def _refuse_lone_word(words: np.ndarray, where: np.ndarray, positive: object, place: str) -> None:
+    """Among numbered classes, a word in a single row is a typo, which must not join the rest."""
     odd = [k for k, word in enumerate(words) if number(word) is None]
     if len(words) > 2 and len(odd) == 1 and np.count_nonzero(where == odd[0]) == 1:
         word = words[odd[0]]

@@ -79,8 +79,7 @@ def _parse(text: str) -> SparseRows | None:
     if rounded(labels):
         written = np.array(re.findall(r"^[ \t]*([^\s#]+)", text, re.MULTILINE), dtype=object)
         labels = column_of(None, 0, written).values
-    labels = as_integers(labels) if len(labels) else labels
-    return SparseRows(csr_array(matrix), Column("label", labels))
+    return SparseRows(csr_array(matrix), Column("label", as_integers(labels)))
 
 
 def _first_bad_line(lines: Sequence[str]) -> int:

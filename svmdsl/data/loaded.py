@@ -29,6 +29,8 @@ class Column:
     decimal: str = "."
     categorical: bool = False
     order: tuple[str, ...] = ()
+    is_output: bool = False
+    """Whether its file says that it is the label."""
 
     @property
     def is_text(self) -> bool:

@@ -19,10 +19,10 @@ from svmdsl.data.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.matlab import read_matlab
 from svmdsl.data.notes import Note
-from svmdsl.data.request import DataOptions
 from svmdsl.data.text import STANDARD_INPUT, TextFile
 from svmdsl.data.workbook import read_workbook
 from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
 from svmdsl.wording import quoted, suggest
 
 DEFAULTS = DataOptions()
@@ -115,6 +115,8 @@ def _read_stored(file: TextFile, options: DataOptions) -> Loaded:
         loaded = read_libsvm(file)
     else:
         loaded = read_delimited(file, head, options.header)
+    if isinstance(loaded.content, Table) and not len(loaded.content.rows):
+        raise SvmError(f"{file.name} has no rows of data", help="it needs a row for each example")
     if options.sheet is None:
         return loaded
     note = Note("--sheet has no effect: it is not a workbook")

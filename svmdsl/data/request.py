@@ -1,13 +1,9 @@
-"""What a model asks for, and what the user says about the data."""
+"""What a model asks of its data."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Literal
-
-from svmdsl.options import ColumnRef, DataOptions
-
-__all__ = ["ColumnRef", "DataOptions", "Request", "Wanted"]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from svmdsl.data.cells import folded
 from svmdsl.data.features import could_be_classes
 from svmdsl.data.identifiers import is_identifier, is_index
 from svmdsl.data.loaded import Column, Table
-from svmdsl.data.request import ColumnRef, DataOptions, Request
+from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
+from svmdsl.options import ColumnRef, DataOptions
 from svmdsl.wording import listing, quoted, suggest
 
 _LABEL_NAMES = ("label", "class", "target")
@@ -125,6 +126,8 @@ def _vector_columns(
 
 
 def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> int | None:
+    if len(outputs := [k for k, column in free.items() if column.is_output]) == 1:
+        return outputs[0]
     target = folded(request.target or "y")
     named = [k for k, c in free.items() if c.named and folded(c.name) in (target, *_LABEL_NAMES)]
     if request.label and request.labels == "values":

@@ -19,10 +19,11 @@ from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.matching import match
 from svmdsl.data.notes import Note
 from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
-from svmdsl.data.request import DataOptions, Request
+from svmdsl.data.request import Request
 from svmdsl.data.roles import Roles
 from svmdsl.data.selection import Selection, keep_rows
 from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing
 
 

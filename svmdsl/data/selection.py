@@ -12,8 +12,9 @@ from svmdsl.data.cells import number, spelling
 from svmdsl.data.labels import distinct, in_classes
 from svmdsl.data.loaded import Column, Loaded
 from svmdsl.data.notes import Note, rows_left_out
-from svmdsl.data.request import DataOptions, Request
+from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted
 
 

@@ -13,10 +13,11 @@ from svmdsl.data.binding import MatrixColumns
 from svmdsl.data.cells import number, rounded, spelling
 from svmdsl.data.labels import Classes, distinct, in_classes
 from svmdsl.data.loaded import Column
-from svmdsl.data.request import DataOptions, Wanted
+from svmdsl.data.request import Wanted
 from svmdsl.data.roles import Roles
 from svmdsl.data.schema import Dataset, Schema
 from svmdsl.data.selection import keep_complete
+from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted
 
 

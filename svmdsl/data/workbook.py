@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from svmdsl.data.cells import folded, number, spelling
 from svmdsl.data.delimited import read_delimited
+from svmdsl.data.extents import Extent, cell_name, find_extents
 from svmdsl.data.frames import clock
 from svmdsl.data.guards import reading_as
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.notes import Note
-from svmdsl.data.request import DataOptions
-from svmdsl.data.survey import Survey, cell_name, survey
 from svmdsl.data.text import TextFile
 from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted, suggest
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _HEAD_ROWS = 200
 
 
 @dataclass
-class _Oddities:
+class _ChangedCells:
     """The cells that were not taken as they were stored, by row and column from 0."""
 
     errors: list[tuple[int, int]] = field(default_factory=list)
@@ -50,29 +50,29 @@ def read_workbook(path: Path, name: str, options: DataOptions) -> Loaded:
     with tempfile.TemporaryDirectory(prefix="svmdsl-") as folder:
         copy = Path(folder, "sheet")
         with reading_as(".xlsx", name), path.open("rb") as stream:
-            surveys = survey(path, name)
+            extents = find_extents(path, name)
             book = CalamineWorkbook.from_filelike(stream)
-            title = _choose_sheet(book, surveys, options.sheet, name)
-            sheet = _open(book, surveys[title])
-        oddities = _Oddities()
+            title = _choose_sheet(book, extents, options.sheet, name)
+            sheet = _open(book, extents[title])
+        changed = _ChangedCells()
         with copy.open("w", encoding="utf-8", newline="") as text:
-            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(_rows(sheet, oddities))
+            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(_rows(sheet, changed))
         others = [quoted(other) for other in book.sheet_names if other != title]
         file = TextFile(copy, f"{name}, sheet {quoted(title)}" if others else name)
         loaded = read_delimited(file, file.head(), options.header)
     notes = [f"left out {count(len(others), 'other sheet')}: {listing(others)}"] if others else []
-    if surveys[title].hides:
+    if extents[title].hides:
         notes.append("read the sheet's hidden rows and columns too")
-    return replace(loaded, notes=(*map(Note, notes), *loaded.notes, *map(Note, oddities.notes())))
+    return replace(loaded, notes=(*map(Note, notes), *loaded.notes, *map(Note, changed.notes())))
 
 
-def _open(book: CalamineWorkbook, found: Survey) -> CalamineSheet:
+def _open(book: CalamineWorkbook, found: Extent) -> CalamineSheet:
     found.check()
     return book.get_sheet_by_name(found.title, load_merged_cells=True)
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, surveys: dict[str, Survey], wanted: str | int | None, name: str
+    book: CalamineWorkbook, extents: dict[str, Extent], wanted: str | int | None, name: str
 ) -> str:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -80,13 +80,13 @@ def _choose_sheet(
     titles = [sheet.name for sheet in sheets]
     if wanted is not None:
         return _named_sheet(str(wanted), titles, name)
-    filled = [s for s in sheets if surveys[s.name].rows]
+    filled = [s for s in sheets if extents[s.name].rows]
     shown = [s.name for s in filled if s.visible == SheetVisibleEnum.Visible]
     if len(filled) == len(shown) == 1:
         return shown[0]
     if not filled:
         raise SvmError(f"{name} is empty", help="it needs a row for each example")
-    tables = [t for t in shown if surveys[t].too_large or _holds_table(_open(book, surveys[t]))]
+    tables = [t for t in shown if extents[t].too_large or _holds_table(_open(book, extents[t]))]
     if len(tables) == 1:
         return tables[0]
     named = tables or [sheet.name for sheet in filled]
@@ -111,13 +111,13 @@ def _named_sheet(wanted: str, titles: list[str], name: str) -> str:
 
 def _holds_table(sheet: CalamineSheet) -> bool:
     """Whether two rows have several cells and a number, or three have several cells."""
-    rows = ([cell for cell in row if cell] for row in _rows(sheet, _Oddities()))
+    rows = ([cell for cell in row if cell] for row in _rows(sheet, _ChangedCells()))
     wide = list(islice((row for row in rows if len(row) > 1), _HEAD_ROWS))
     numeric = sum(any(number(cell) is not None for cell in row) for row in wide)
     return numeric >= 2 or (len(wide) >= 3 and min(map(len, wide)) > 2)
 
 
-def _rows(sheet: CalamineSheet, oddities: _Oddities) -> Iterator[list[str]]:
+def _rows(sheet: CalamineSheet, changed: _ChangedCells) -> Iterator[list[str]]:
     """A line for each row from the first, so that a message's line is the sheet's row."""
     from python_calamine import CellError
 
@@ -132,7 +132,7 @@ def _rows(sheet: CalamineSheet, oddities: _Oddities) -> Iterator[list[str]]:
     stored: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for r, row in enumerate(islice(stored, top, None), top):
         errors = [k for k, cell in enumerate(row) if isinstance(cell, CellError)]
-        oddities.errors += [(r, left + k) for k in errors]
+        changed.errors += [(r, left + k) for k in errors]
         cells = [_text(cell) for cell in row]
         for k in errors:
             cells[k] = "NA"
@@ -140,7 +140,7 @@ def _rows(sheet: CalamineSheet, oddities: _Oddities) -> Iterator[list[str]]:
         if any(cells):  # a title merged over several rows stays one line
             for k, (shown, _) in running.items():
                 cells[k] = shown
-            oddities.merged += len(running)
+            changed.merged += len(running)
         running |= {k: (cells[k], last) for k, last in merges.get(r, ()) if 0 <= k < len(cells)}
         if len(cells) == 1:  # with no tab in the line, a comma or a space would split the cell
             cells.append("")

@@ -66,3 +66,44 @@ def test_labels_of_zero_and_one_in_either_order(save, row, order):
     rows = [row.format(x=x, y=y) for x, y in [(0, 0), (1, 0), (3, 1), (4, 1)]]
     result = svmdsl.load("hard_margin").solve(save("".join(rows[::order])))
     assert [*result["w"], result["b"]] == pytest.approx([1, -2], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [(TEXT, "1 0:1 2:1\n"), ("1 0:1 2:3\n-1 1:2\n", "1 1:1 3:3\n")]
+)
+def test_files_that_count_differently_are_refused(load, save, train, test):
+    with pytest.raises(SvmError, match="counts its features from"):
+        load(save(train)).schema.transform(save(test, "test"))
+
+
+def test_several_labels_are_refused_by_name(load, save):
+    with pytest.raises(SvmError, match="multi-label LIBSVM file: line 2"):
+        load(save("# tags\n1,2 1:0.5 3:1\n2 2:1\n1,3 4:7\n"))
+
+
+GRAM = """
+data K[n, n]
+data y[n] in {-1, 1}
+var a[n] >= 0
+maximize sum(a) - 1/2 * (a * y) @ K @ (a * y)
+subject to balance: y @ a == 0
+let b = dual(balance)
+decision(k[n]) = (a * y) @ k + b
+"""
+POINTS, LABELS = [1, 2, 4, 5, 9], [-1, -1, 1, 1, 7]
+
+
+def kernel_row(label, serial, x):
+    return f"{label} 0:{serial} " + " ".join(f"{k}:{x * p}" for k, p in enumerate(POINTS, 1)) + "\n"
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 4], [4, 2, 0, 3, 1], [2, 1]])
+def test_a_precomputed_kernel(save, order):
+    """The linear kernel, on points that x - 3 separates. A serial number names a row's column."""
+    train = save("".join(kernel_row(LABELS[i], i + 1, POINTS[i]) for i in order))
+    test = save(kernel_row(-1, 0, 0.5) + kernel_row(1, 99, 7), "test")
+    result = svmdsl.parse(GRAM).solve(train, classes=[-1, 1], test=test)
+    assert result.objective == pytest.approx(0.5)
+    assert result.decision_function(test) == pytest.approx([-2.5, 4])
+    with pytest.raises(SvmError, match="is a precomputed kernel"):
+        svmdsl.load("soft_margin").prepare(train)

@@ -27,7 +27,7 @@ _HIDDEN = re.compile(rb"""hidden=["'](1|true)""")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Extent:
     """A sheet's last row and column with a value, from 1, and whether it hides any."""
 
     source: str
@@ -59,18 +59,18 @@ def cell_name(row: int, column: int) -> str:
     return f"{letters}{row + 1}"
 
 
-def survey(path: Path, name: str) -> dict[str, Survey]:
+def find_extents(path: Path, name: str) -> dict[str, Extent]:
     progress.report(f"reading {name}")
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
         check_packing(unpacked, path.stat().st_size, name, "save the sheet as CSV")
         if archive.testzip():
             raise zipfile.BadZipFile
-        surveys = {}
+        extents = {}
         for title, part in _parts(archive).items():
             with archive.open(part) as stream:
-                surveys[title] = Survey(name, title, *_reach(stream))
-    return surveys
+                extents[title] = Extent(name, title, *_reach(stream))
+    return extents
 
 
 def _parts(archive: zipfile.ZipFile) -> dict[str, str]:

@@ -1,0 +1,57 @@
+import pytest
+
+import svmdsl
+from svmdsl.errors import SvmError
+
+HEADER = """% A comment, with commas
+@RELATION shop list
+@attribute 'the size' integer
+@attribute\tward\t{1, 2}
+@attribute kind {'red wine', thé}
+@data
+"""
+ARFF = HEADER + "1.5,2,thé\n% another\n3, 1, 'red wine'\n4,2,\"red wine\"\n"
+FORMS = {
+    "plain": ARFF,
+    "windows": "\ufeff" + ARFF.replace("\n", "\r\n"),
+    "long description": "% words\n" * 300 + ARFF,
+    "sparse": HEADER + "{0 1.5, 1 2, 2 thé}\n{0 3}\n{0 4, 1 2}\n",
+    "keel": ARFF.replace("integer", "real[0.0, 4.0]")
+    .replace("kind {", "kind{")
+    .replace("@data", "@inputs size, ward\n@outputs kind\n@data"),
+}
+
+
+@pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
+def test_a_file_is_read_with_its_declared_types(load, save, text):
+    data = load(save(text), label="kind")
+    assert data.schema.feature_names == ("the size", "ward=1", "ward=2")
+    assert data.arrays["X"].tolist() == [[1.5, 0, 1], [3, 1, 0], [4, 0, 1]]
+    assert data.schema.decode(data.arrays["y"]).tolist() == ["thé", "red wine", "red wine"]
+
+
+def test_keel_names_the_label(load, save):
+    assert load(save(FORMS["keel"])).schema.label == "kind"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ARFF + "1,2\n", "line 11"),
+        (ARFF + "1,2,thé,5\n", "line 11"),
+        (ARFF + "1,3,thé\n", "line 11"),
+        (ARFF + "one,2,thé\n", "line 11"),
+        (ARFF + "?,2,thé\n", "row 4, column 'the size'"),
+        (HEADER, "no rows"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_place(load, save, text, message):
+    with pytest.raises(SvmError, match=message):
+        load(save(text), label="kind")
+
+
+@pytest.mark.parametrize(
+    ("name", "best"), [("diabetes.arff", 395.94887), ("glass1.dat", 151.61913)]
+)
+def test_public_files_give_the_known_optimum(public, name, best):
+    assert svmdsl.load("soft_margin").solve(public / name).objective == pytest.approx(best)
