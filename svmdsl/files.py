@@ -17,7 +17,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 def check_writable(outputs: Iterable[FilePath], inputs: Iterable[FilePath] = ()) -> None:
     """Refuse an output that cannot be written, or is an input or another output by any name."""
     taken = {_identity(path): f"it would replace the input {os.fspath(path)}" for path in inputs}
-    for path in map(os.fspath, outputs):
+    for path in (os.fspath(each) for each in outputs):
         if cause := _obstacle(path) or taken.get(_identity(path)):
             raise SvmError(f"cannot write {path!r}: {cause}", help="name another file")
         taken[_identity(path)] = f"it is also the output {path}"
