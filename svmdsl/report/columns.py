@@ -144,8 +144,10 @@ def _support(run: Run, _: Study) -> int | None:
 
 def _has_own_band(result: Result) -> bool:
     """Whether its margin lines are not at ±1, so that 1/‖w‖ is not what its picture shows."""
-    band, textbook = (getattr(result.fit, name, None) for name in ("half_width", "inverse_norm"))
-    return bool(band and textbook) and not math.isclose(band, textbook, rel_tol=TOLERANCE)
+    fit = result.fit
+    if fit is None or fit.half_width is None or fit.inverse_norm is None:
+        return False
+    return not math.isclose(fit.half_width, fit.inverse_norm, rel_tol=TOLERANCE)
 
 
 def _of_hyperplane(value: Callable[[int, Study], Any]) -> Getter:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
@@ -15,12 +15,11 @@ from svmdsl.study.agreement import by_stem
 from svmdsl.wording import count, listing
 
 T = TypeVar("T")
-Remarks = Callable[[Run], Iterable[str]]
 
 
 def preamble(study: Study) -> list[str]:
     """What was read, and how it was run."""
-    once = partial(_said_once, study)
+    once = partial(_lines, study)
     return [
         *once(lambda run: [run.result.data.describe()]),
         *once(lambda run: run.result.notes, "note: "),
@@ -39,28 +38,27 @@ def findings(study: Study) -> list[str]:
         *_solver_agreement(study),
         *_reasons(study),
         *_lost_folds(study),
-        *_said_once(study, _warnings, "warning: "),
+        *_lines(study, _warnings, "warning: "),
         *_interruption(study),
     ]
 
 
-def whose(study: Study, runs: Sequence[Run]) -> str:
-    """To follow a remark: which runs it is for, unless it is for all."""
-    return "" if len(runs) == len(study.runs) else f" (for {joined(study.briefly(runs))})"
+def said_once(study: Study, tell: Callable[[Run], Iterable[T]]) -> Iterator[tuple[T, str]]:
+    """Each distinct thing that is told, and which runs it is for unless it is for all."""
+    for thing, runs in _sharing(study, tell).items():
+        yield thing, "" if len(runs) == len(study.runs) else f" (for {joined(study.briefly(runs))})"
 
 
-def _sharing(study: Study, remarks: Remarks) -> dict[str, list[Run]]:
-    """Each distinct remark, and the runs that make it."""
-    found: dict[str, list[Run]] = {}
+def _sharing(study: Study, tell: Callable[[Run], Iterable[T]]) -> dict[T, list[Run]]:
+    found: dict[T, list[Run]] = {}
     for run in study.runs:
-        for remark in dict.fromkeys(remarks(run)):
-            found.setdefault(remark, []).append(run)
+        for thing in dict.fromkeys(tell(run)):
+            found.setdefault(thing, []).append(run)
     return found
 
 
-def _said_once(study: Study, remarks: Remarks, lead: str = "") -> Iterator[str]:
-    for remark, runs in _sharing(study, remarks).items():
-        yield lead + remark + whose(study, runs)
+def _lines(study: Study, tell: Callable[[Run], Iterable[str]], lead: str = "") -> Iterator[str]:
+    return (lead + remark + whose for remark, whose in said_once(study, tell))
 
 
 def _fixed_parameters(run: Run) -> list[str]:

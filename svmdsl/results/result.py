@@ -62,6 +62,12 @@ class Result:
         """What was left out of the training data, and then of the test data."""
         return (*self.data.notes, *(self.test.notes if self.test else ()))
 
+    @property
+    def input_files(self) -> tuple[str, ...]:
+        """The model's file and the data's, which nothing that is written from it may replace."""
+        tests = self.test.paths if self.test else ()
+        return tuple(filter(None, (self.program.source.path, *self.data.paths, *tests)))
+
     def __getitem__(self, name: str) -> Any:
         if name in self.variables:
             return self.variables[name]
@@ -92,7 +98,7 @@ class Result:
         """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""
         from svmdsl.report import pictures
 
-        return pictures.kept(pictures.of_solution(self), path)
+        return pictures.kept(pictures.of_solution(self), path, self.input_files)
 
     def to_frame(self) -> DataFrame:
         """One row, with the columns of a comparison's frame."""

@@ -121,7 +121,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         The model's parameters by name, as `Model.solve` takes them.
 
     solver : str, default="auto"
-        A name from `svmdsl solvers`.
+        A solver's name, such as "highs" or "clarabel".
 
     time_limit : float, default=None
         Seconds for each solve.
@@ -134,19 +134,6 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     """
 
     _tasks = ("binary", "multiclass")
-
-    def __init__(
-        self,
-        /,
-        model: ModelName = "soft_margin",
-        *,
-        params: Mapping[str, float] | None = None,
-        solver: str = "auto",
-        time_limit: float | None = None,
-        solver_options: Mapping[str, str | float | bool] | None = None,
-        **values: float | None,
-    ) -> None:
-        super().__init__(model, params, solver, time_limit, solver_options, values)
 
     @showing_sample_weight
     @estimator_errors()
@@ -210,7 +197,14 @@ class SvmRegressor(RegressorMixin, _Estimator):
         solver_options: Mapping[str, str | float | bool] | None = None,
         **values: float | None,
     ) -> None:
-        super().__init__(model, params, solver, time_limit, solver_options, values)
+        super().__init__(
+            model,
+            params=params,
+            solver=solver,
+            time_limit=time_limit,
+            solver_options=solver_options,
+        )
+        self._values = values
 
     @showing_sample_weight
     @estimator_errors()

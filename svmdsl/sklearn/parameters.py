@@ -38,12 +38,14 @@ class WithParameters(BaseEstimator):
 
     def __init__(
         self,
-        model: ModelName,
-        params: Mapping[str, float] | None,
-        solver: str,
-        time_limit: float | None,
-        solver_options: Mapping[str, str | float | bool] | None,
-        values: dict[str, Any],
+        /,
+        model: ModelName = "soft_margin",
+        *,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        time_limit: float | None = None,
+        solver_options: Mapping[str, str | float | bool] | None = None,
+        **values: Any,
     ) -> None:
         self.model = model
         self.params = params

@@ -76,24 +76,27 @@ class Comparison(Sequence[Result]):
     def to_csv(self, path: FilePath) -> None:
         from svmdsl.report import frames
 
-        write_text(path, frames.as_csv(self.study))
+        write_text(path, frames.as_csv(self.study), self._input_files())
 
     def to_html(self, path: FilePath, command: str | None = None) -> None:
         """Write one page that needs no other file. `command` is shown as what made it."""
         from svmdsl.report import page
 
-        write_text(path, page.of_study(self.study, command))
+        write_text(path, page.of_study(self.study, command), self._input_files())
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """A panel for each run. With a path, it is also written as PNG, SVG or PDF."""
         from svmdsl.report import pictures
 
-        return pictures.kept(pictures.of_study(self.study), path)
+        return pictures.kept(pictures.of_study(self.study), path, self._input_files())
 
     def _repr_html_(self) -> str:
         from svmdsl.report.page import fragments
 
         return fragments.of_study(self.study)
+
+    def _input_files(self) -> set[str]:
+        return {path for result in self for path in result.input_files}
 
     def _run(self, key: Any) -> Run:
         if not isinstance(key, str):

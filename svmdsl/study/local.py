@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager, suppress
-from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -19,22 +18,10 @@ from svmdsl.study.tasks import FitTask, Schedule
 
 
 def serially(schedule: Schedule) -> None:
-    outer = copy_context()
-
-    def relay(task: FitTask, doing: str, part: float | None) -> None:
-        outer.run(schedule.announce, f"{task.title}: {doing}", part)
-
-    def outcomes(task: FitTask) -> Iterator[Any]:
-        """One at a time, so that Ctrl-C loses only the fit in hand."""
-        fits = task.perform(schedule.splits(task))
-        for _ in task.path:
-            with progress.listening(partial(relay, task)):
-                outcome = next(fits)
-            yield outcome
-
     for task in schedule.tasks:
         schedule.announce(task.title)
-        schedule.enter(task, outcomes(task))
+        with progress.listening(partial(schedule.announce, task.title)):
+            schedule.enter(task, task.perform(schedule.splits(task)))
 
 
 def processes(jobs: int, tasks: int) -> int:

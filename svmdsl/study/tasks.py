@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,7 @@ class Schedule:
     """
 
     def __init__(self, data: Mapping[Trial, Splits], paths: Sequence[tuple[Trial, ...]]) -> None:
-        self._data = data
+        self._data, self._outer = data, copy_context()
         # The whole fits come first, so that bad input is found before the folds are paid for.
         self.tasks = [FitTask(path, None) for path in paths]
         self.tasks += [FitTask(path, fold) for path in paths for fold in self._folds(path[0])]
@@ -66,11 +67,11 @@ class Schedule:
     def waiting(self) -> list[FitTask]:
         return [task for task in self.tasks if (task.path[-1], task.fold) not in self._outcomes]
 
-    def announce(self, doing: str = "", part: float | None = None) -> None:
-        """`part` is how far the one fit in hand has got."""
-        done = len(self._outcomes)
-        words = f"{done} of {self._fits} done" + (f"; {doing}" if doing else "")
-        progress.report(words, (done + (part or 0)) / self._fits)
+    def announce(self, title: str = "", doing: str = "", part: float | None = None) -> None:
+        """To whoever listened when the study began. `part` is how far the fit in hand has got."""
+        done, now = len(self._outcomes), ": ".join(filter(None, (title, doing)))
+        words = f"{done} of {self._fits} done" + (f"; {now}" if now else "")
+        self._outer.run(progress.report, words, (done + (part or 0)) / self._fits)
 
     def enter(self, task: FitTask, outcomes: Iterable[Any]) -> None:
         for trial, outcome in zip(task.path, outcomes, strict=True):

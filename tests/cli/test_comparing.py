@@ -1,6 +1,7 @@
 """The options of a study, and the files that the commands write."""
 
 import csv
+import html
 from pathlib import Path
 
 import pytest
@@ -82,3 +83,26 @@ def test_no_command_writes_over_its_input(run, line, tmp_path, monkeypatch):
     ran = run(line, {"mine.svm": model})
     assert ran.code == 2 and "would replace the input" in ran.err
     assert (Path("hang.csv").read_text(), Path("mine.svm").read_text()) == (LI_HANG, model)
+
+
+def test_the_notes_on_test_data_are_in_every_view(run):
+    files = {"test.csv": "x1,x2,y\n3,3,1\n,3,1\n1,,-1\n,,-1\n"}
+    data = "soft_margin --data hang.csv --test test.csv --drop-missing"
+    (note,) = run(f"solve {data} --json", files).json["data"]["notes"]
+    assert "test" in note and "3 rows" in note
+    assert note in run(f"compare {data} --html page.html").words
+    assert html.escape(note, quote=False) in Path("page.html").read_text(encoding="utf-8")
+    rows = run(f"compare {data} --baseline majority --json").json
+    assert [row["data"]["notes"] for row in rows] == [[note], [note]]
+
+
+@pytest.mark.parametrize("command", ["solve", "compare"])
+@pytest.mark.parametrize("features", ["X=X.csv", "X.csv"])
+def test_test_data_comes_in_several_files(run, command, features):
+    """Li Hang's line is x1 + x2 = 4, so the last of these rows is on the wrong side."""
+    files = {"X.csv": "x1,x2\n5,5\n0,0\n4,4\n0,1\n", "y.csv": "y\n1\n-1\n1\n1\n"}
+    line = f"{command} hard_margin --data hang.csv --test {features} --test y=y.csv"
+    found = run(f"{line} --json", files).json
+    assert (found if command == "solve" else found[0])["fit"]["test_accuracy"] == 0.75
+    output = "--save" if command == "solve" else "--csv"
+    assert "would replace the input y.csv" in run(f"{line} {output} y.csv").err

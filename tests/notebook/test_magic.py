@@ -100,3 +100,9 @@ def test_a_bad_first_line(shell, line, message):
     done, shown = run(shell, line)
     assert isinstance(done.error_in_exec, svmdsl.SvmError)
     assert message in shown.stdout and "Traceback" not in shown.stdout
+
+
+def test_every_data_option_is_the_magics_too(shell):
+    done, shown = run(shell, "--data frame --drop b --classes up,down --result fit")
+    assert done.success, shown.stdout
+    assert_allclose(shell.user_ns["fit"]["w"], [-1])

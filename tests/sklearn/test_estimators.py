@@ -1,6 +1,7 @@
 """The fits against LIBSVM's and LIBLINEAR's, and what is refused."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
+from sklearn.utils.validation import has_fit_parameter
 
 import svmdsl
 from svmdsl import SvmError
@@ -198,3 +202,73 @@ def test_a_failed_pair_is_named_with_its_rows():
 def test_a_model_of_the_wrong_kind(estimator, message):
     with pytest.raises(SvmError, match=message):
         estimator.fit(**LI_HANG)
+
+
+SAMPLE_WEIGHTED = svmdsl.parse(
+    svmdsl.load("soft_margin")
+    .source.replace("param ", "data sample_weight[n] = 1 >= 0\nparam ")
+    .replace("sum(t)", "sample_weight @ t")
+)
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_a_calibration_is_weighted_as_with_svc(routed):
+    X, y = blobs(2)
+    weights = np.where(y == "pear", 0.05, 2)
+    ours, theirs = SvmClassifier(SAMPLE_WEIGHTED), svc()
+    with config_context(enable_metadata_routing=routed):
+        if routed:
+            theirs.set_fit_request(sample_weight=True)
+        found, expected = (
+            CalibratedClassifierCV(each, cv=2).fit(X, y, sample_weight=weights).predict_proba(X)
+            for each in (ours, theirs)
+        )
+    assert_allclose(found, expected, **CLOSE)
+
+
+def test_boosting_reweights_the_rows_as_with_svc():
+    X, y = blobs(2)
+    ours, theirs = (
+        AdaBoostClassifier(each, n_estimators=3).fit(X, y)
+        for each in (SvmClassifier(SAMPLE_WEIGHTED, C=20), svc(C=20))
+    )
+    assert len(theirs.estimators_) == 3
+    for found, expected in zip(ours.estimators_, theirs.estimators_, strict=True):
+        assert_allclose(found.coef_, expected.coef_, **CLOSE)
+
+
+def test_a_model_without_weights_does_not_offer_to_take_them():
+    assert not has_fit_parameter(SvmClassifier(), "sample_weight")
+    assert has_fit_parameter(SvmClassifier().set_params(model=SAMPLE_WEIGHTED), "sample_weight")
+
+
+def test_further_data_is_requested_under_another_name():
+    X, y = blobs(2)
+    cost = np.where(y == "pear", 0.01, 3)
+    expected = cross_val_score(svc(), X, y, cv=3, params={"sample_weight": cost})
+    with config_context(enable_metadata_routing=True):
+        ours = SvmClassifier(WEIGHTED).set_fit_request(cost="price")
+        assert_allclose(cross_val_score(ours, X, y, cv=3, params={"price": cost}), expected)
+        with pytest.raises(TypeError, match="no further data named sample_weight"):
+            ours.set_fit_request(sample_weight=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "data"),
+    [
+        ({"model": "absent"}, {}),
+        ({"solver": "absent"}, {}),
+        ({"solver_options": {"presolve": "off"}}, {}),
+        ({"solver": "highs", "solver_options": {"absent": 1}}, {}),
+        ({"model": "robust", "solver": "highs"}, {}),
+        ({"model": "hard_margin"}, {}),
+        ({"C": -1}, {}),
+        ({"time_limit": 1e-9}, {}),
+        ({"model": WEIGHTED}, {"cost": [1, np.nan, 1, 1]}),
+        ({"model": WEIGHTED}, {"cost": list("abcd")}),
+    ],
+)
+def test_an_error_is_a_value_error_with_no_advice_for_the_command_line(settings, data):
+    with pytest.raises(ValueError) as caught:
+        SvmClassifier(**settings).fit([[0], [1], [2], [3]], [0, 1, 0, 1], **data)
+    assert not re.search(r"--\w|svmdsl (solve|model|compare|explain)", str(caught.value))

@@ -153,3 +153,17 @@ def test_a_rare_class_is_noted(recwarn):
 def test_a_model_that_predicts_nothing(more):
     with pytest.raises(svmdsl.SvmError, match="none of the models"):
         svmdsl.compare(svmdsl.parse("var u >= 1\nminimize u\n"), **more)
+
+
+def test_the_folds_with_a_constant_decision_are_named():
+    """Only one row is away from 0, so the fold that holds it out has nothing to go by."""
+    points, labels = np.eye(12, 1), np.resize([1, -1], 12)
+    dealer = StratifiedKFold(3, shuffle=True, random_state=0)
+    (fold,) = (k for k, (_, held) in enumerate(dealer.split(points, labels), 1) if 0 in held)
+    found = svmdsl.compare("soft_margin", {"X": points, "y": labels}, cv=3)
+    assert not found[0].warnings
+    assert f"warning: in fold {fold}, the decision is the same for every row" in found.table(200)
+    (record,) = records.of_study(found.study)
+    assert [bool(each["warnings"]) for each in record["cv"]["folds"]] == [
+        k == fold for k in (1, 2, 3)
+    ]

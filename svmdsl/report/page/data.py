@@ -13,7 +13,7 @@ from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report import remarks
 from svmdsl.report.columns import figure
 from svmdsl.report.text import NOTHING, Table
-from svmdsl.study import Run, Study
+from svmdsl.study import Study
 from svmdsl.wording import count, listing
 
 MOST_NAMES = 100
@@ -43,13 +43,8 @@ def _shared(
     study: Study, tell: Callable[[Dataset, Dataset | None], Iterable[T]]
 ) -> Iterator[tuple[T, str]]:
     """Each distinct thing told of the data, and which runs it is for unless it is for all."""
-    told: dict[T, list[Run]] = {}
-    tell_once = cache(lambda train, test: dict.fromkeys(tell(train, test)))
-    for run in study.runs:
-        for thing in tell_once(run.result.data, run.result.test):
-            told.setdefault(thing, []).append(run)
-    for thing, runs in told.items():
-        yield thing, remarks.whose(study, runs)
+    once = cache(lambda train, test: list(tell(train, test)))
+    return remarks.said_once(study, lambda run: once(run.result.data, run.result.test))
 
 
 def _facts(data: Dataset, test: Dataset | None) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from matplotlib.figure import Figure
@@ -38,11 +39,11 @@ def check_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def kept(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
-    """The figure, written to the path if there is one."""
+def kept(figure: Figure, path: str | os.PathLike[str] | None, inputs: Iterable[str]) -> Figure:
+    """The figure, written to the path if there is one, which may not be among the `inputs`."""
     if path is not None:
         kind = check_format(path)
-        with replacing(path) as scratch:
+        with replacing(path, inputs) as scratch:
             figure.savefig(scratch, format=kind, dpi=FILE_DPI, metadata=FORMATS[kind])
     return figure
 

@@ -52,7 +52,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         **to_record(predictor.schema, members),
         "decision": _decision(predictor, members),
     }
-    with replacing(path) as scratch:
+    with replacing(path, result.input_files) as scratch:
         archive.pack(scratch, manifest, members)
         try:  # so that a file is never found unusable after its data has gone
             interpreted(*archive.unpack(os.fspath(scratch)))
