@@ -177,7 +177,8 @@ class Model:
         inputs = self.bind(dataset, params)
         chain = solving.plan(compile_problem(inputs), solver).first.lifted
         notes = plans.export_notes(self.name, inputs.params, chain)
-        files, notes = export.write(chain.problem, path, notes)
+        read = filter(None, (self.program.source.path, *dataset.paths))
+        files, notes = export.write(chain.problem, path, notes, list(read))
         return plans.Export(files, dataset, notes)
 
     def solve(

@@ -1,12 +1,11 @@
 """One passing line on a terminal that says what a long command is doing.
 
 A report only stores its words, and one thread draws them. A forked solver has no such thread, so
-it never draws, and no fork happens while a line is being drawn, so it inherits no held lock.
+it never draws. The thread writes to the descriptor, so that no fork finds a stream's lock held.
 """
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 import threading
@@ -22,14 +21,8 @@ DELAY = 0.5
 INTERVAL = 0.1
 
 _BAR_WIDTH = 20
-_COLUMNS = 80
+_USUAL_COLUMNS = 80
 _ERASE = "\r\x1b[K"
-_DRAWING = threading.Lock()
-
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=_DRAWING.acquire, after_in_parent=_DRAWING.release, after_in_child=_DRAWING.release
-    )
 
 
 @contextmanager
@@ -64,44 +57,25 @@ class _Line(threading.Thread):
             return
         with suppress(OSError):  # the terminal has gone
             while not self.finished.is_set():
-                if self._in_foreground():
-                    with _DRAWING:
-                        self._write(_ERASE + self._text())
+                self._draw(self._text())
                 self.finished.wait(INTERVAL)
-            if self._in_foreground():
-                self._write(_ERASE)
+            self._draw("")
 
-    def _in_foreground(self) -> bool:
-        """A job in the background must not write over the shell's prompt."""
-        with suppress(OSError):
-            return sys.platform == "win32" or os.tcgetpgrp(self.terminal) == os.getpgrp()
-        return True
-
-    def _columns(self) -> int:
-        with suppress(OSError, ValueError):  # Windows before Python 3.12 knows only 0, 1 and 2
-            return os.get_terminal_size(self.terminal).columns or _COLUMNS
-        return _COLUMNS
-
-    def _write(self, text: str) -> None:
-        os.write(self.terminal, text.encode(errors="replace"))
+    def _draw(self, text: str) -> None:
+        with suppress(OSError):  # a job in the background must not write over the shell's prompt
+            if sys.platform != "win32" and os.tcgetpgrp(self.terminal) != os.getpgrp():
+                return
+        os.write(self.terminal, (_ERASE + text).encode(errors="replace"))
 
     def _text(self) -> str:
-        from rich.console import Console
-        from rich.progress_bar import ProgressBar
-        from rich.text import Text
+        from rich.cells import set_cell_size
 
         doing, share = self.latest
-        width = self._columns() - 1
-        sink = io.StringIO()
-        console = Console(file=sink, force_terminal=True, width=width)
-        line = Text()
-        line.append(f"{timedelta(seconds=int(time.monotonic() - self.began))} ", "dim")
+        words = [str(timedelta(seconds=int(time.monotonic() - self.began)))]
         if share is not None:
-            for part in console.render(ProgressBar(1, share, _BAR_WIDTH)):
-                line.append(part.text, part.style)
-            line.append(f" {share:.0%} ")
-        line.append(" ".join(harmless(doing).split()))
-        line.truncate(width)
-        with console.capture() as captured:
-            console.print(line, end="", no_wrap=True)
-        return captured.get()
+            words += [("━" * round(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "·"), f"{share:.0%}"]
+        columns = 0
+        with suppress(OSError, ValueError):  # Windows raises the second before Python 3.12
+            columns = os.get_terminal_size(self.terminal).columns
+        text = " ".join(words + harmless(doing).split())
+        return set_cell_size(text, (columns or _USUAL_COLUMNS) - 1).rstrip()

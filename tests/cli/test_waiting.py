@@ -58,6 +58,12 @@ def test_one_line_is_drawn_by_the_parent_and_erased():
     assert "child" not in drawn
 
 
+def test_a_terminal_that_cannot_tell_its_size():
+    job = f"import os\nos.get_terminal_size = lambda *_: int('bad file descriptor')\n{LONG_JOB}"
+    out, drawn = on_terminal(job, until=b" ")
+    assert out == "done\n" and "0:00:" in drawn and "Traceback" not in drawn
+
+
 @pytest.mark.parametrize(
     ("line", "term", "shown"),
     [("compare", "xterm", True), ("solve --verbose", "xterm", False), ("solve", "dumb", False)],

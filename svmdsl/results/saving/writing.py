@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-from contextlib import suppress
 from typing import Any
 
 from svmdsl.errors import SvmError
@@ -36,14 +35,6 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             f"there is no fit to save: the result is {result.status}", help=result.reason
         )
     predictor = result.fitted()
-    further = predictor.schema.options.arrays.values()
-    for given in (result.data.name, result.program.source.name, *further):
-        with suppress(OSError, ValueError):
-            if os.path.samefile(os.path.expanduser(given), path):
-                raise SvmError(
-                    f"cannot save the fit as {os.fspath(path)}: the solve read that file",
-                    help="give the fit a name of its own",
-                )
     members = Members({archive.SOURCE: result.program.source.text.encode()})
     manifest = {
         "model": result.model,

@@ -220,6 +220,6 @@ def test_what_cannot_be_saved(tmp_path):
 
 def test_the_training_file_is_not_overwritten(tmp_path):
     FRAME.to_csv(tmp_path / "train.csv")
-    with pytest.raises(SvmError, match="the solve read that file"):
+    with pytest.raises(SvmError, match="would replace the input"):
         save(svmdsl.load("soft_margin").solve(tmp_path / "train.csv"), tmp_path / "train.csv")
     assert (tmp_path / "train.csv").read_text() == FRAME.to_csv()
