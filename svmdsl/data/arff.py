@@ -9,9 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.data.cells import as_integers, column_of, tidy
+from svmdsl.data.guards import reading_as
 from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.text import TextFile
 from svmdsl.errors import SvmError
+from svmdsl.wording import quoted
+
+MAX_SPARSE_CELLS = 25_000_000
+"""Sparse rows are filled out, so a small file could take all the memory."""
 
 _OUTPUT = re.compile(r"@outputs?\s+(.+)", re.IGNORECASE)
 _RESPELT = {
@@ -39,14 +44,23 @@ def read_arff(file: TextFile) -> Loaded:
     with file.open() as stream:
         lines = [line.strip() for line in stream]
     outputs = [found[1] for line in lines if (found := _OUTPUT.fullmatch(line))]
-    try:
-        parsed = arff.load(map(_respelt, lines))
-    except (arff.ArffException, ValueError) as error:
+    width = sum(line[:10].lower() == "@attribute" for line in lines)
+    if (size := width * sum(line.startswith("{") for line in lines)) > MAX_SPARSE_CELLS:
         raise SvmError(
-            f"{file.name} begins as ARFF files do, but cannot be read: {error}",
-            help="mend that line, or save the table as CSV",
+            f"{file.name} has sparse rows of {size:,} cells, and the limit is {MAX_SPARSE_CELLS:,}",
+            help="save it in LIBSVM format, which stays sparse",
+        )
+    try:
+        with reading_as("ARFF", file.name, arff.ArffException):
+            parsed = arff.load(map(_respelt, lines))
+    except arff.ArffException as error:
+        raise SvmError(
+            f"{file.name}: line {error.line} is not ARFF, or does not fit the attributes: "
+            f"{quoted(lines[error.line - 1])}",
+            help="a row has a value of the declared type, or ?, for each attribute; "
+            "a value with a space or a comma needs quotation marks",
         ) from None
-    cells, columns = np.array(parsed["data"], object).reshape(-1, len(parsed["attributes"])), []
+    cells, columns = np.array(parsed["data"], object).reshape(-1, width), []
     for k, (name, kind) in enumerate(parsed["attributes"]):
         numeric = kind in ("NUMERIC", "REAL")
         column = column_of(tidy(name), k, cells[:, k].astype(float) if numeric else cells[:, k])

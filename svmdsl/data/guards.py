@@ -20,13 +20,16 @@ FREE_BYTES = 250_000_000
 
 
 @contextmanager
-def reading_as(kind: str, name: str) -> Iterator[None]:
-    """Round a library's reader, which can raise nearly any exception on a damaged file."""
+def reading_as(kind: str, name: str, *worded: type[Exception]) -> Iterator[None]:
+    """Round a library's reader, which can raise nearly any exception on a damaged file.
+
+    The caller has its own message for those that are `worded`.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (SvmError, MemoryError):
+    except (SvmError, MemoryError, *worded):
         raise
     except Exception as error:
         raise damaged(kind, name) from error

@@ -42,8 +42,12 @@ def test_keel_names_the_label(load, save):
         (ARFF + "1,3,thé\n", "line 11"),
         (ARFF + "one,2,thé\n", "line 11"),
         (ARFF + "?,2,thé\n", "row 4, column 'the size'"),
+        (ARFF + "1,5%,thé\n", "line 11"),
         (HEADER, "no rows"),
+        (HEADER.replace("@data", ""), "line 6"),
+        ("@relation r\n" + "@attribute a real\n" * 5001 + "@data\n" + "{}\n" * 5000, "the limit"),
     ],
+    ids=lambda value: value[-20:],
 )
 def test_a_bad_file_is_refused_with_the_place(load, save, text, message):
     with pytest.raises(SvmError, match=message):
