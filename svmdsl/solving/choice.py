@@ -12,7 +12,7 @@ from svmdsl.errors import Refusal, Span
 from svmdsl.problem import Feature, class_name, features
 from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
-from svmdsl.solving.strategy import Direct, Strategy, choose_strategy
+from svmdsl.solving.strategies import Strategy, choose_strategy
 from svmdsl.wording import advice
 
 ASKED_FOR = Suitability(1.0, "it was asked for")
@@ -46,7 +46,7 @@ def choose(chain: Chain, solver: str) -> Choice:
     @cache
     def prepared(form: Form) -> tuple[Chain, Strategy, Shape]:
         lifted = chain.then(*rewrites.FOR_FORM[Form.LIFTED]) if Form.LIFTED in form else chain
-        strategy = (choose_strategy if Form.REDUCED in form else Direct)(lifted.problem, found)
+        strategy = (choose_strategy if Form.REDUCED in form else Strategy)(lifted.problem, found)
         return lifted, strategy, Shape(lifted.problem, found, strategy.working_core)
 
     if solver.lower() == "auto":

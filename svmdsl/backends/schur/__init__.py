@@ -63,7 +63,7 @@ class Schur(External):
         try:
             with np.errstate(all="ignore"):
                 ending, x, y = minimise(
-                    flat, _options(request.options), request.deadline.at, request.verbose
+                    flat, _options(request.options), request.deadline, request.verbose
                 )
         except np.linalg.LinAlgError:
             return self.gave_up(Answer("unsolved"), "singular")

@@ -7,7 +7,6 @@ Equality rows have free multipliers. Each step drives the residuals and s·z tow
 from __future__ import annotations
 
 import sys
-import time
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +15,7 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.backends.schur.kkt import KKT
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.deadline import NEVER, Deadline
 
 Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "out of time"]
 
@@ -61,7 +61,7 @@ class Residuals:
 
 
 def minimise(
-    flat: Flat, options: Options, deadline: float = np.inf, verbose: bool = False
+    flat: Flat, options: Options, deadline: Deadline = NEVER, verbose: bool = False
 ) -> tuple[Ending, Array, Array]:
     """How it ended, then the point and the rows' multipliers: the best seen, or a certificate."""
     method = _Method(flat)
@@ -81,7 +81,7 @@ def minimise(
             return "optimal", at.x, at.y
         if ending := method.divergence(at, r):
             return ending, at.x, at.y
-        if time.monotonic() >= deadline:
+        if deadline.passed:
             return "out of time", best.x, best.y
         if not np.isfinite(r.error) or patience > (
             0 if least < 1e-9 else 3 if least < 1e-6 else 30
