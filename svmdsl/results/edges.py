@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.language import Program
 from svmdsl.problem import Array, Point, Problem, Rows, Variables
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.results.support import row_weights
+from svmdsl.results.support import DataRows
 
 PROBES = 40
+"""Rows from each side, which is plenty to tell a straight line from any other."""
+
 LEVEL = 1e-5
 """Scores that are this near, as a share of their size, are at one level."""
 
@@ -42,14 +43,6 @@ class Scored:
             return -lead(decisions, truth - 1)
         return np.abs(truth - decisions) if self.task == "regression" else -truth * decisions
 
-    def outside_tube(self, places: Array, edges: Edges) -> Array:
-        """Less the rows well inside a tube, which count as tight where an `abs` is held up."""
-        if self.task != "regression" or edges.pinned:
-            return places
-        error = self.truth[places] - self.decisions[places]
-        near = 100 * LEVEL * (edges.upper - edges.lower)
-        return places[(error <= edges.lower + near) | (error >= edges.upper - near)]
-
     def probes(self) -> Array:
         """A few rows, with some from each side."""
         above = self.truth > (self.decisions if self.task == "regression" else 0)
@@ -63,17 +56,15 @@ def lead(scores: Array, own: Array | int) -> Array:
     return np.where(is_own, scores, 0).sum(axis=-1) - np.where(is_own, -np.inf, scores).max(axis=-1)
 
 
-def margin_edges(
-    program: Program, problem: Problem, x: Point, axis: str, scored: Scored, support: Array | None
-) -> Edges | None:
+def margin_edges(data: DataRows, scored: Scored, support: Array | None) -> Edges | None:
     """None if the model has no margin, or each row has its own.
 
     Nothing says which term of a constraint is the margin. But with its slack at 0, the constraint's
     value is linear in a row's score, and the edge is where that line crosses 0. In a dual, the
     objective's gradient plays that part. Failing both, it is where the tight rows lie.
     """
-    weights, places = row_weights(program, problem, axis), scored.probes()
-    levels, pinned = _from_constraints(problem, x, axis, weights, scored, places)
+    problem, x, weights, places = data.problem, data.x, data.weights, scored.probes()
+    levels, pinned = _from_constraints(data, scored, places)
     if None in levels and support is not None and len(support):
         level = None
         if len(weights) == 1 and scored.task == "binary":
@@ -93,7 +84,7 @@ def margin_edges(
 
 
 def _from_constraints(
-    problem: Problem, x: Point, axis: str, weights: list[str], scored: Scored, places: Array
+    data: DataRows, scored: Scored, places: Array
 ) -> tuple[list[float | None], bool]:
     """The outward score at the lower edge and at the upper, and whether an equation sets it."""
     out, truth, every = scored.outward(places), scored.truth[places], np.ones(len(places), bool)
@@ -104,8 +95,9 @@ def _from_constraints(
         ways = [([0, 1], every, out), ([0], truth < 0, out), ([1], truth > 0, out)]
     found: list[list[float]] = [[], []]
     pinned = False
-    for rows in problem.rows.values():
-        values = _slackless_values(rows, problem, x, axis, weights, places)
+    passed_to = [link.rows for slack in data.slacks if slack.passes_on for link in slack.users]
+    for rows in dict.fromkeys([*data.blocks, *passed_to]):
+        values = _slackless_values(rows, data, places)
         if values is None:
             continue
         for sides, among, scores in ways:
@@ -123,26 +115,14 @@ def _from_constraints(
     return [widest(levels, default=None) for levels in found], pinned
 
 
-def _slackless_values(
-    rows: Rows, problem: Problem, x: Point, axis: str, weights: list[str], places: Array
-) -> Array | None:
-    """For each of these data rows, the least of its entries. None for a block of mere bounds."""
-    owners = rows.grid.along(axis)
-    if owners is None:
-        return None
-    point, scores_rows = dict(x), False
-    for name in rows.body.names:
-        block = problem.variables[name]
-        if block.definition is not None and name != rows.defines:
-            point[name], scores_rows = block.definition.value(x, block.size), True
-        elif name in weights:
-            scores_rows |= rows.body.coefficients > 2 * rows.size
-        elif axis in block.grid.axes:
-            point[name] = np.clip(0, block.lower, block.upper)
-        else:
-            scores_rows = True
-    entries = np.flatnonzero(np.isin(owners, places))
-    if not scores_rows or not len(entries):
+def _slackless_values(rows: Rows, data: DataRows, places: Array) -> Array | None:
+    """For each of these data rows, the least of its entries with their own slacks at 0."""
+    owners, point = rows.grid.along(data.axis), dict(data.slackless)
+    for slack in data.passed_on(rows):
+        if rows.relation == "==":
+            return None
+        point[slack.block.name] = np.clip(0, slack.block.lower, slack.block.upper)
+    if owners is None or not len(entries := np.flatnonzero(np.isin(owners, places))):
         return None
     least = np.full(len(places), np.inf)
     values = rows.body.take(entries).value(point)

@@ -16,7 +16,7 @@ from svmdsl.results.edges import Edges, Scored, margin_edges
 from svmdsl.results.metrics import Scores
 from svmdsl.results.numbering import row_axis, row_numbers
 from svmdsl.results.predictor import Predictor
-from svmdsl.results.support import data_rows, row_weights, support_rows
+from svmdsl.results.support import DataRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,21 +97,20 @@ def measure(
         return Fit(w, b)
     truth = inputs.arrays.get(program.target or "")
     decisions = predictor.on(inputs.arrays[matrix.name])
-    constant = _is_constant(decisions, predictor, problem, axis)
+    rows = DataRows(program, problem, x, axis)
+    constant = _is_constant(decisions, predictor, rows)
     margin = inverse_norm = None
     # Rows of kernel values are no points, so nothing is a distance among them.
     geometric = matrix.axes[1] != axis and predictor.task == "binary"
     if w is not None and truth is not None and geometric and not constant:
         inverse_norm = 1 / float(np.linalg.norm(w))
         margin = float(np.min(truth * decisions)) * inverse_norm
-    support = support_rows(program, problem, x, axis)
+    support = rows.support()
     edges = None
     if truth is not None and truth.shape == decisions.shape[:1]:
         scored = Scored(predictor.task, decisions, truth)
         if predictor.task == "regression" or not constant:
-            edges = margin_edges(program, problem, x, axis, scored, support)
-        if edges and support is not None and not row_weights(program, problem, axis):
-            support = scored.outside_tube(support, edges)
+            edges = margin_edges(rows, scored, support)
     tested = None
     if test is not None:
         labels = test.arrays.get(program.target or "")
@@ -130,13 +129,13 @@ def measure(
     )
 
 
-def _is_constant(decisions: Array, predictor: Predictor, problem: Problem, axis: str) -> bool:
+def _is_constant(decisions: Array, predictor: Predictor, rows: DataRows) -> bool:
     """Against its own size and the constants that the rows compare it with, which in a dual model
     are in the objective."""
-    sizes = [np.abs(decisions).max()]
-    sizes += [np.abs(rows.body.constant).max(initial=0) for rows in data_rows(problem, axis)]
+    problem, sizes = rows.problem, [np.abs(decisions).max()]
+    sizes += [np.abs(block.body.constant).max(initial=0) for block in rows.blocks]
     if problem.objective is not None:
-        for name in row_weights(predictor.program, problem, axis):
+        for name in rows.weights:
             if name in problem.objective.linear:
                 sizes.append(np.abs(problem.objective.linear[name].dense()).max())
     spread = np.ptp(decisions, axis=0).max()

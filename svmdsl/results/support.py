@@ -2,68 +2,118 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from svmdsl.language import Program
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array, Point, Problem, Rows
+from svmdsl.problem.structure import Slack, analyse
+from svmdsl.problem.structure.slacks import without_slack
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
+NEGLIGIBLE = 1e-8
+"""A weight that is this share of the largest is 0."""
 
-def support_rows(program: Program, problem: Problem, x: Point, axis: str) -> Array | None:
-    """Positions on the rows' axis, from 0. None if the model has nothing that could be tight."""
-    weights = row_weights(program, problem, axis)
-    if weights:
-        found = [_weighted(problem.variables[name].grid.along(axis), x[name]) for name in weights]
-    else:
-        found = [_tight(rows, problem, x, axis) for rows in data_rows(problem, axis)]
-    return np.flatnonzero(np.bincount(np.concatenate(found))) if found else None
+FAR = 1e-3
+"""A row with this share of the largest room to spare is not worth a closer look."""
+
+
+@dataclass(frozen=True, eq=False)
+class DataRows:
+    """How the data's rows, which lie on `axis`, enter a problem that was solved at x."""
+
+    program: Program
+    problem: Problem
+    x: Point
+    axis: str
+
+    @cached_property
+    def weights(self) -> list[str]:
+        """The variables with an entry for each row that the decision is made of, as in a dual."""
+        needed = uses(self.program, self.program.decision) if self.program.decision else set()
+        return [name for name in self.problem.variables if name in needed and self._each(name)]
+
+    @cached_property
+    def slacks(self) -> list[Slack]:
+        found = analyse(self.problem).slacks
+        return [found[name] for name in found if self._each(name) and name not in self.weights]
+
+    @cached_property
+    def slackless(self) -> Point:
+        return without_slack(self.slacks, self.x)
+
+    @cached_property
+    def blocks(self) -> list[Rows]:
+        """The constraints that tie each row to the fitted function."""
+        own = (rows for rows in self.problem.rows.values() if self.axis in rows.grid.axes)
+        return [rows for rows in own if rows.relation != ">" and self._has_function(rows)]
+
+    def support(self) -> Array | None:
+        """Positions from 0. None if the model has nothing that could be tight. A kernel's primal
+        has weights too, but only its tight rows are the same at every optimum."""
+        if self.weights and all(r.relation == "==" and not self.passed_on(r) for r in self.blocks):
+            return self.weighted()
+        return _union([self._binding(rows) for rows in self.blocks]) if self.blocks else None
+
+    def weighted(self) -> Array:
+        """The positions that have a weight in the decision."""
+        found = []
+        for name in self.weights:
+            sizes, places = np.abs(self.x[name]), self.problem.variables[name].grid.along(self.axis)
+            assert places is not None
+            found.append(places[sizes > NEGLIGIBLE * sizes.max(initial=0)])
+        return _union(found)
+
+    def passed_on(self, rows: Rows) -> list[Slack]:
+        """The slacks that these rows set only to stand for them in others, as for `abs`."""
+        return [s for s in self.slacks if s.passes_on and any(h.rows is rows for h in s.holders)]
+
+    def _each(self, name: str) -> bool:
+        return self.axis in self.problem.variables[name].grid.axes
+
+    def _has_function(self, rows: Rows) -> bool:
+        if self.weights:
+            # A limit on a weight has one or two of them in a row, and a score has them all.
+            slopes = (rows.body.linear[name] for name in self.weights if name in rows.body.linear)
+            return any(each.stored > 2 * rows.size for each in slopes)
+        blocks = (self.problem.variables[name] for name in rows.body.names)
+        slacks = {slack.block.name for slack in self.slacks}
+        return any(not self._each(b.name) or (b.helper and b.name not in slacks) for b in blocks)
+
+    def _binding(self, rows: Rows, seen: tuple[Rows, ...] = ()) -> Array:
+        """The positions of the tight rows. One that is passed on must be tight there too."""
+        places = rows.grid.along(self.axis)
+        if places is None or rows in seen:
+            return np.zeros(0, dtype=int)
+        tight = places if rows.relation == "==" else places[_tight(rows, self.slackless)]
+        for slack in self.passed_on(rows):
+            users = (link.rows for link in slack.users if not link.is_bound)
+            tight = np.intersect1d(tight, _union([self._binding(r, (*seen, rows)) for r in users]))
+        return tight
+
+
+def _union(places: list[Array]) -> Array:
+    return np.flatnonzero(np.bincount(np.concatenate([np.zeros(0, dtype=int), *places])))
+
+
+def _tight(rows: Rows, x: Point) -> Array:
+    """The entries that are broken, or hold only to tolerance."""
+    values, constants = rows.body.value(x), np.abs(rows.body.constant)
+    near = FAR * np.abs(values).max(initial=0) + RELATIVE * constants
+    doubtful = np.flatnonzero((values > 0) & (values <= near))
+    sizes = rows.body.take(doubtful).magnitudes(x)
+    smallest = np.min(sizes, axis=0, where=sizes > 0, initial=np.inf)
+    scale = np.where(constants[doubtful] != 0, constants[doubtful], smallest)
+    touching = values[doubtful] <= RELATIVE * scale + ROUNDING * sizes.sum(axis=0)
+    return np.concatenate([np.flatnonzero(values <= 0), doubtful[touching]])
 
 
 def row_weights(program: Program, problem: Problem, axis: str) -> list[str]:
-    """The variables with an entry for each data row that the decision is made of, as in a dual."""
-    needed = uses(program, program.decision) if program.decision else set()
-    return [name for name, b in problem.variables.items() if name in needed and axis in b.grid.axes]
+    return DataRows(program, problem, {}, axis).weights
 
 
-def data_rows(problem: Problem, axis: str) -> Iterator[Rows]:
-    """The blocks that tie each data row to variables that all rows share."""
-    for rows in problem.rows.values():
-        shared = any(axis not in problem.variables[name].grid.axes for name in rows.body.names)
-        if axis in rows.grid.axes and shared and rows.relation != ">":
-            yield rows
-
-
-def _weighted(places: Array | None, weights: Array) -> Array:
-    assert places is not None
-    return places[np.abs(weights) > 1e-8 * np.abs(weights).max(initial=0)]
-
-
-def _tight(rows: Rows, problem: Problem, x: Point, axis: str) -> Array:
-    """The rows that would be tight or broken without their own slacks."""
-    places = rows.grid.along(axis)
-    assert places is not None
-    if rows.relation == "==":
-        return places
-    slackless = {
-        name: np.clip(0, block.lower, block.upper) if axis in block.grid.axes else x[name]
-        for name, block in problem.variables.items()
-    }
-    for name in rows.body.names:
-        # A row's own norm, such as its distance from a centre, is no slack.
-        block = problem.variables[name]
-        if block.definition and block.definition.kind == "norm" and axis in block.grid.axes:
-            slackless[name] = block.definition.value(x, block.size)
-    values = rows.body.value(slackless)
-    near = np.flatnonzero(
-        values <= np.abs(values).max(initial=0) * 1e-3 + RELATIVE * np.abs(rows.body.constant)
-    )
-    inside = values[near] <= 0
-    doubtful, body = near[~inside], rows.body.take(near[~inside])
-    sizes = body.magnitudes(slackless)
-    smallest = np.min(sizes, axis=0, where=sizes > 0, initial=np.inf)
-    scale = np.where(body.constant != 0, np.abs(body.constant), smallest)
-    touching = values[doubtful] <= RELATIVE * scale + ROUNDING * sizes.sum(axis=0)
-    return places[np.concatenate([near[inside], doubtful[touching]])]
+def support_rows(program: Program, problem: Problem, x: Point, axis: str) -> Array:
+    return DataRows(program, problem, x, axis).weighted()

@@ -13,34 +13,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Expression, Point, Problem, Variables
-from svmdsl.rewrites.step import LONG, Step, uses
+from svmdsl.problem import Answer, Expression, Point, Problem
+from svmdsl.problem.structure import Slack, analyse
+from svmdsl.rewrites.step import LONG, Step
 
 
 def merge(problem: Problem) -> Step | None:
-    return next(filter(None, (_merged(problem, u) for u in problem.variables.values())), None)
+    if problem.height < 2 * LONG:
+        return None
+    slacks = analyse(problem).slacks.values()
+    return next((_merged(problem, slack) for slack in slacks if _applies(problem, slack)), None)
 
 
-def _merged(problem: Problem, u: Variables) -> Step | None:
-    floored = np.isfinite(u.lower)
-    if u.size < LONG or u.integer or np.isfinite(u.upper).any() or floored.any() != floored.all():
-        return None
-    slopes: dict[str, Array] = {
-        name: slope
-        for name, rows in problem.rows.items()
-        if u.name in rows.body.linear
-        and (slope := rows.body.linear[u.name].as_diagonal()) is not None
-        and rows.relation == ">="
-        and not rows.body.products
-    }
-    holders = [name for name, slope in slopes.items() if np.all(slope > 0)]
-    users = [name for name, slope in slopes.items() if np.all(slope < 0)]
-    if not holders or len(users) != 1 or len(holders) + 1 != uses(problem, u.name):
-        return None
-    user = problem.rows[users[0]]
-    *needs, room = (
-        problem.rows[n].body.without(u.name).scaled(-1 / slopes[n]) for n in holders + users
+def _applies(problem: Problem, slack: Slack) -> bool:
+    u, links, floored = slack.block, slack.holders + slack.users, np.isfinite(slack.block.lower)
+    return (
+        slack.passes_on
+        and u.size >= LONG
+        and not (u.integer or np.isfinite(u.upper).any() or floored.any() != floored.all())
+        and u.name not in analyse(problem).curved
+        and len(slack.users) == 1
+        and all(link.is_plain and isinstance(link.columns, slice) for link in links)
+        and bool(slack.sign > 0 and np.all(slack.users[0].values < 0))
     )
+
+
+def _merged(problem: Problem, slack: Slack) -> Step:
+    u, user, floored = slack.block, slack.users[0].rows, np.isfinite(slack.block.lower)
+    slopes = {link.rows.name: link.values for link in slack.holders + slack.users}
+    holders = [link.rows.name for link in slack.holders]
+    *needs, room = (problem.rows[n].body.without(u.name).scaled(-1 / slopes[n]) for n in slopes)
     new = [
         replace(problem.rows[n], body=room - need) for n, need in zip(holders, needs, strict=True)
     ]
@@ -51,12 +53,8 @@ def _merged(problem: Problem, u: Variables) -> Step | None:
         if x is None:
             return None
         floor = np.where(floored & is_ray, 0, u.lower)
-        return {
-            **x,
-            u.name: np.max(
-                [floor, *(n.change(x) if is_ray else n.value(x) for n in needs)], axis=0
-            ),
-        }
+        values = (need.change(x) if is_ray else need.value(x) for need in needs)
+        return {**x, u.name: np.max([floor, *values], axis=0)}
 
     def shared(y: Point | None) -> Point | None:
         if y is None:

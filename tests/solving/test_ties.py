@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC, SVR, NuSVC
 
 import svmdsl
 from tests.samples import clouds
@@ -49,3 +49,68 @@ def test_on_a_working_set():
     peer = SVC(C=1e-6, kernel="linear", tol=1e-10).fit(data["X"], data["y"])
     result = svmdsl.load("soft_margin").solve(data, {"C": 1e-6})
     assert result.fit.b == approx(peer.intercept_[0], abs=1e-6)
+
+
+def middle_of_the_flat(scores, y):
+    """The summed hinge is piecewise linear in b, so its minimisers lie between two of its kinks."""
+    kinks = y - scores
+    losses = np.maximum(0, 1 - y * (scores + kinks[:, None])).sum(axis=1)
+    best = kinks[losses <= losses.min() + 1e-9]
+    assert np.ptp(best) > 1e-3, "there is a tie"
+    return (best.min() + best.max()) / 2
+
+
+TUBES = [
+    "svr",
+    "data X[n, d]\ndata y[n]\nparam epsilon = 1\nvar w[d]\nvar b\n"
+    "minimize w @ w + sum(max(0, abs(y - X @ w - b) - epsilon))\ndecision(x[d]) = w @ x + b\n",
+]
+
+
+@each_qp_solver
+@pytest.mark.parametrize("model", TUBES, ids=["two slacks", "abs"])
+def test_a_tube_that_holds_every_row(model, solver):
+    data = {"X": [[1], [2], [3], [4]], "y": [10, 10.2, 10.1, 10.3]}
+    result = (svmdsl.parse if "\n" in model else svmdsl.load)(model).solve(
+        data, {"epsilon": 1}, solver
+    )
+    assert result.fit.b == approx((9.3 + 11) / 2, abs=1e-6)
+    assert len(result.fit.support) == 0
+
+
+@pytest.mark.parametrize("solver", ["highs", "schur", "piqp", "clarabel"])
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_a_budget(solver, shift):
+    X, y = DATA["X"], DATA["y"]
+    fit = (
+        svmdsl.load("soft_margin_budget")
+        .solve({"X": X + shift, "y": y}, {"budget": 28}, solver)
+        .fit
+    )
+    assert fit.b + shift * fit.w.sum() == approx(middle_of_the_flat(X @ fit.w, y), abs=1e-6)
+
+
+@each_qp_solver
+def test_a_budget_that_is_not_spent(solver):
+    """With w = 0 and 15 rows a class, the slacks add up to 15 (1 + |b|) once |b| > 1."""
+    result = svmdsl.load("soft_margin_budget").solve(DATA, {"budget": 60}, solver)
+    assert result["b"] == approx(0, abs=1e-6)
+
+
+@each_qp_solver
+def test_two_intercepts_that_are_tied_together(solver):
+    data = clouds(0, n=32)
+    peer = NuSVC(nu=0.875, kernel="linear", tol=1e-12).fit(**data)
+    assert np.ptp(np.abs(peer.dual_coef_)) < 1e-9, "every multiplier is at its cap"
+    result = svmdsl.load("nu_svm").solve(data, {"nu": 0.875}, solver)
+    decisions = result.decision_function(data["X"]) / result["rho"]
+    assert decisions == approx(peer.decision_function(data["X"]), abs=1e-5)
+
+
+@pytest.mark.parametrize("solver", ["highs", "clarabel"])
+def test_a_quantile_between_two_rows(solver):
+    model = svmdsl.parse(
+        "data y[n]\nvar b\nvar p[n] >= 0\nvar q[n] >= 0\n"
+        "minimize sum(p + q)\nsubject to y - b == p - q"
+    )
+    assert model.solve({"y": [1, 2, 5, 9]}, solver=solver)["b"] == approx(3.5)

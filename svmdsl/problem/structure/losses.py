@@ -160,16 +160,13 @@ def find_losses(problem: Problem, slacks: Mapping[str, Slack]) -> tuple[Loss, ..
     alone = (s for s in slacks.values() if all(linked.count(h.rows) == 1 for h in s.holders))
     losses = [loss for slack in alone if (loss := _as_loss(problem, slack))]
     for rows in problem.rows.values():
-        if rows.size > FEW and _is_plain(rows) and rows not in linked and _has_data(rows):
+        plain = rows.relation == ">=" and not rows.body.products
+        if plain and rows.size > FEW and rows not in linked and _has_data(rows):
             ones = np.ones(rows.size)
             piece = Piece(rows.name, -rows.body, ones, slice(None), slice(None))
             losses.append(Loss(None, np.zeros(rows.size), (piece,), ones))
     names = {loss.slack.name for loss in losses if loss.slack}
     return tuple(each for each in losses if not any(names & p.affine.names for p in each.pieces))
-
-
-def _is_plain(rows: Rows) -> bool:
-    return rows.relation == ">=" and not rows.body.products
 
 
 def _has_data(rows: Rows) -> bool:
@@ -185,7 +182,7 @@ def _as_loss(problem: Problem, slack: Slack) -> Loss | None:
         or block.integer
         or any(name in cones.tail.names for cones in problem.cones.values())
         or any(rows.size > FEW or rows.body.products for rows in slack.budgets)
-        or not all(_is_plain(link.rows) and link.values.all() for link in slack.holders)
+        or not all(link.is_plain for link in slack.holders)
         or not any(_has_data(link.rows) for link in slack.holders)
         or sum(link.rows.size for link in slack.holders) > MAX_GROUP * block.size
         or (costs := _costs(problem.objective or Expression(np.zeros(1)), block)) is None

@@ -6,7 +6,7 @@ could be the slack of the same rows, the longer is, since its entries are in few
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,13 @@ class Link:
     def is_bound(self) -> bool:
         return len(self.rows.body.names) == 1
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether these are linear inequalities that each have an entry."""
+        return (
+            self.rows.relation == ">=" and not self.rows.body.products and bool(self.values.all())
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Slack:
@@ -42,12 +49,8 @@ class Slack:
     """The other rows that have one entry of it each."""
     budgets: tuple[Rows, ...]
     """The rows that add its entries up."""
-
-    @property
-    def passes_on(self) -> bool:
-        """Whether it only stands for an expression in other rows, as u does for `abs(r)` in
-        `u <= ε + t`. The loss is then t."""
-        return not all(link.is_bound for link in self.users)
+    passes_on: bool
+    """It only stands for an expression in other rows, as u does for `abs(r)` in `u <= ε + t`."""
 
     def least(self, x: Point) -> Array:
         """The least value that its holders and its bounds allow at x."""
@@ -60,7 +63,7 @@ class Slack:
         return np.where(np.isfinite(least), least, x[self.block.name])
 
 
-def without_slack(slacks: Iterable[Slack], x: Point) -> dict[str, Array]:
+def without_slack(slacks: Sequence[Slack], x: Point) -> dict[str, Array]:
     """The point with these slacks at 0, but for those that stand for an expression."""
     point = dict(x)
     for slack in slacks:
@@ -68,6 +71,12 @@ def without_slack(slacks: Iterable[Slack], x: Point) -> dict[str, Array]:
         zero = np.clip(0, block.lower, block.upper)
         point[block.name] = slack.least(point) if slack.passes_on else zero
     return point
+
+
+def with_least_slack(slacks: Sequence[Slack], x: Point) -> dict[str, Array]:
+    """The point with each of these slacks making up, by itself, all that its rows lack."""
+    bare = without_slack(slacks, x)
+    return bare | {slack.block.name: slack.least(bare) for slack in slacks if not slack.passes_on}
 
 
 def find_slacks(problem: Problem) -> dict[str, Slack]:
@@ -105,7 +114,11 @@ def _as_slack(problem: Problem, block: Variables) -> Slack | None:
             if not all(_is_budget(rows, slopes, sign) for rows, slopes in sums):
                 return None
             users = tuple(link for link in links if link not in holders)
-            return Slack(block, sign, tuple(holders), users, tuple(rows for rows, _ in sums))
+            budgets = tuple(rows for rows, _ in sums)
+            costly = budgets or (problem.objective and block.name in problem.objective.names)
+            used = not all(link.is_bound for link in users)
+            passes_on = used and (holders[0] in equalities or not costly)
+            return Slack(block, sign, tuple(holders), users, budgets, passes_on)
     return None
 
 

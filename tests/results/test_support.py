@@ -1,0 +1,66 @@
+"""The support rows and the margin's edges belong to the fit, and not to how its model is spelt."""
+
+import pytest
+from pytest import approx
+from sklearn.svm import SVC, SVR
+
+import svmdsl
+from tests.samples import DECISION, HEADER, clouds
+
+DATA = clouds(3, 60, 2)
+PLANE = "var w[d]\nvar b\nlet f = X @ w + b\n"
+COST = "minimize w @ w / 2 + "
+
+HINGES = {
+    "a slack named as the decision's argument": (
+        f"var x[n] >= 0\n{COST}sum(x)\nsubject to y * f >= 1 - x"
+    ),
+    "a negative slack": f"var t[n] <= 0\n{COST}(-sum(t))\nsubject to y * f >= 1 + t",
+    "bounds as rows": f"var t[n]\n{COST}sum(t)\nsubject to y * f >= 1 - t\nt >= 0",
+    "nested": f"var t[n]\n{COST}sum(t)\nsubject to max(0, 1 - y * f) <= t",
+    "named scores": f"var s[n]\n{COST}sum(max(0, 1 - y * s))\nsubject to s == f",
+}
+TUBES = {
+    "abs": f"{COST}sum(max(0, abs(y - f) - 0.5))",
+    "two hinges in one row": (
+        f"var t[n]\n{COST}sum(t)\nsubject to max(0, y - f - 0.5) + max(0, f - y - 0.5) <= t"
+    ),
+    "abs by hand": (
+        f"var t[n] >= 0\nvar u[n]\n{COST}sum(t)\nsubject to u >= y - f\nu >= f - y\nu <= 0.5 + t"
+    ),
+}
+KERNEL_PRIMAL = HEADER + (
+    "let k(p[d], q[d]) = exp(-norm(p - q)^2 / d)\nlet K = [k(X[i], X[j]) for i in n, j in n]\n"
+    "var a[n]\nvar b\nminimize a @ K @ a / 2 + sum(max(0, 1 - y * (K @ a + b)))\n"
+    "decision(x[d]) = sum(a[i] * k(X[i], x) for i in n) + b\n"
+)
+
+
+def rows_of(peer):
+    return sorted(peer.support_ + 1)
+
+
+@pytest.mark.parametrize("name", HINGES)
+def test_any_spelling_of_a_hinge(name):
+    fit = svmdsl.parse(HEADER + PLANE + HINGES[name] + DECISION).solve(DATA).fit
+    assert fit.support.tolist() == rows_of(SVC(kernel="linear", tol=1e-10).fit(**DATA))
+    assert (fit.edges.lower, fit.edges.upper, fit.edges.pinned) == (approx(-1), approx(1), False)
+
+
+@pytest.mark.parametrize("name", TUBES)
+def test_any_spelling_of_a_tube(name):
+    data = {"X": DATA["X"], "y": DATA["X"] @ [1, 2] + DATA["y"]}
+    fit = svmdsl.parse("data X[n, d]\ndata y[n]\n" + PLANE + TUBES[name] + DECISION).solve(data).fit
+    assert fit.support.tolist() == rows_of(SVR(kernel="linear", epsilon=0.5, tol=1e-10).fit(**data))
+    assert (fit.edges.lower, fit.edges.upper) == approx((-0.5, 0.5))
+
+
+@pytest.mark.parametrize("solver", ["auto", "schur", "piqp", "clarabel"])
+def test_a_kernel_in_the_primal_and_in_the_dual(solver):
+    peer = SVC(gamma="auto", tol=1e-10).fit(**DATA)
+    for model in (svmdsl.parse(KERNEL_PRIMAL), svmdsl.load("kernel_rbf")):
+        result = model.solve(DATA, solver=solver)
+        assert result.fit.support.tolist() == rows_of(peer)
+        assert result.decision_function(DATA["X"]) == approx(
+            peer.decision_function(DATA["X"]), abs=1e-4
+        )
