@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.certify.systems import least_change
+from svmdsl.certify.systems import SMALL, least_change
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 
@@ -51,7 +51,8 @@ def correction(
 ) -> list[Array] | None:
     """Steps for each part that add `target` to the equations, as nearly as their ranges allow.
     None if that gains nothing, or there is no time."""
-    if sparse.issparse(parts[0].block):
+    first, *others = (len(part.size) for part in parts)
+    if sparse.issparse(parts[0].block) or sum(others) > first + np.sqrt(SMALL):
         block = sparse.vstack([sparse.csr_array(part.block) for part in parts], format="csr")
     else:
         block = np.vstack(
@@ -82,6 +83,14 @@ def correction(
         held &= room == 0
     ends = np.cumsum([len(part.size) for part in parts])
     return np.split(step, ends[:-1]) if step.any() else None
+
+
+def is_hopeless(rounds: int, residuals: Array, sizes: Array, deadline: Deadline) -> bool:
+    """Whether to stop after so many rounds. By the second, what can be mended is tiny beside the
+    largest terms, and later rounds only settle equations among small ones."""
+    if rounds < 2:
+        return False
+    return deadline.passed or np.abs(residuals).max(initial=0) > NEAR * sizes.max(initial=0)
 
 
 def moved(values: Array, step: Array) -> Array:

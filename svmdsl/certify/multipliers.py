@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, moved
+from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, is_hopeless, moved
 from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import SMALL, block_of
 from svmdsl.problem import Array, Flat
@@ -59,14 +59,18 @@ def repair(
         watched |= pinned & (capping == 0)
         signs = np.where(pinned, 0, signs)
     size = dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
-    for _ in range(ROUNDS):
+    for rounds in range(ROUNDS):
         before, reduced = dual, dual.gradient - flat.matrix.tdot(dual.y)
         if (over := capping * reduced < -RESIDUAL / 100 * size).any():
             dual = replace(dual, y=slacks.capped(dual.y, reduced, over))
             reduced = dual.gradient - flat.matrix.tdot(dual.y)
+            # Where no cut will do, a multiplier has to rise.
+            capping[over & (capping * reduced < -RESIDUAL / 10 * size)] = 0
         margins = np.maximum(signs * reduced, 0)
         excess = reduced - signs * margins
         watched |= (signs != 0) & (capping == 0) & (margins <= NEAR * size)
+        if is_hopeless(rounds, excess[watched], size, deadline):
+            break
         if np.any(np.abs(excess[watched]) > RESIDUAL / 10 * size[watched]):
             columns = np.flatnonzero(watched)
             places = np.flatnonzero(signs[columns])

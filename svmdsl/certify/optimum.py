@@ -23,8 +23,8 @@ LARGEST = 1e12
 EXACT = 1e-15
 """A gap this small, for each row, leaves nothing to polish."""
 
-LARGE = 10_000
-"""With more coefficients than this, the search for a proof ends at the time limit."""
+FAR = 0.1
+"""A gap of this share that polishing has not closed is beyond mending."""
 
 
 def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:
@@ -49,7 +49,8 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
                     best = gap
             if best and best.closes(RELATIVE if final else EXACT * max(100, len(multipliers))):
                 break
-            if final and flat.matrix.entries > LARGE and deadline.passed:
+            far = best is not None and FAR * (1 + abs(best.value)) < best.error < np.inf
+            if final and (far or deadline.passed):
                 break
     if best is None:
         return Answer("unsolved", reason="its point breaks the constraints")
@@ -69,9 +70,11 @@ def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) 
     slacks = Slacks.of(flat)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     with np.errstate(all="ignore"):
-        for point, _, _ in _candidates(slacks, x, np.zeros(len(flat.constant)), deadline):
+        for point, _, final in _candidates(slacks, x, np.zeros(len(flat.constant)), deadline):
             if _is_feasible(problem, point):
                 return Answer("feasible", flat.point(point))
+            if final and deadline.passed:
+                break
     return Answer("unsolved", reason="its point breaks the constraints")
 
 

@@ -29,13 +29,23 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
         elif not _is_near(problem, x, answer.bound, _floor(problem, x)):
             reason = "its objective is not within 1e-6 of its bound in the model as written"
             answer = replace(answer, status="unsolved", duals=None, reason=reason)
-    check = check_point(problem, x)
+    check = check_point(problem if x is solved else problem.without(_superseded(problem)), x)
     if check.broken:
         block = problem.rows.get(check.broken)
         name = block.constraint if block and block.constraint else "a constraint"
         return Answer("unsolved", reason=f"its point breaks {name} in the model as written"), None
     bound = None if answer.bound is None else min(answer.bound, problem.cost(x))
     return replace(answer, x=x, bound=bound), check.violation
+
+
+def _superseded(problem: Problem) -> list[str]:
+    """Blocks that hold a helper up through other unknowns, which its exact value outdates."""
+    inner = {name for name, v in problem.variables.items() if v.helper and v.definition is None}
+    names = {rows.name: (rows.defines, rows.body.names) for rows in problem.rows.values()}
+    names |= {c.name: (c.defines, c.head.names | c.tail.names) for c in problem.cones.values()}
+    return [
+        name for name, (held, used) in names.items() if held and held not in inner and used & inner
+    ]
 
 
 def _is_near(problem: Problem, x: Point, bound: float | None, floor: float = 0.0) -> bool:
@@ -64,8 +74,13 @@ def _floor(problem: Problem, x: Point) -> float:
     assert problem.objective is not None
     slopes = problem.objective.gradient(x, np.ones(1))
     floor = ROUNDING * float(problem.objective.magnitude(x)[0])
+    sizes = dict(x)
+    for rows in problem.rows.values():  # a variable that an equation sets has that row's rounding
+        for name, block in rows.body.linear.items() if rows.relation == "==" else ():
+            if (pivots := block.as_diagonal()) is not None and pivots.all():
+                sizes[name] = rows.body.magnitude(x) / np.abs(pivots)
     for each in problem.objective.products:  # factors that are 0 still have their rounding
-        errors = ROUNDING**2 * each.left.magnitude(x) * each.right.magnitude(x)
+        errors = ROUNDING**2 * each.left.magnitude(sizes) * each.right.magnitude(sizes)
         floor += float(each.weights.absolute_dot(errors)[0])
     for name, rounding in _helper_rounding(problem, x).items():
         floor += float(np.sum(np.abs(slopes.get(name, 0)) * rounding))

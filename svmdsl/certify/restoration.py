@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, moved
+from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, is_hopeless, moved
 from svmdsl.certify.recovery import tangents
 from svmdsl.certify.systems import block_of
 from svmdsl.problem import Array, Flat
@@ -15,12 +15,14 @@ from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 def restore(whole: Flat, x: Array, deadline: Deadline) -> Array:
     """A point near x that meets each row to rounding, or the nearest to that which was reached."""
     columns = np.flatnonzero(whole.lower < whole.upper)
-    for _ in range(ROUNDS):
+    for rounds in range(ROUNDS):
         flat = tangents(whole, whole.slacks(x), 0.0)[0]
         s, size = flat.slacks(x), flat.matrix.absolute_dot(x) + np.abs(flat.constant)
         margins = np.where(flat.equal, 0, np.maximum(s, 0))
         tolerance = ROUNDING / 2 * size + RELATIVE / 1000 * np.abs(flat.constant)
-        if np.all(np.abs(s - margins) <= tolerance) or deadline.passed:
+        if np.all(np.abs(s - margins) <= tolerance) or is_hopeless(
+            rounds, s - margins, size, deadline
+        ):
             break
         rows = np.flatnonzero(margins <= np.maximum(NEAR * size, 1000 * np.abs(s - margins).max()))
         places = np.flatnonzero(~flat.equal[rows])

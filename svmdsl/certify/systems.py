@@ -22,6 +22,9 @@ CHEAP = 1e7
 MAX_WORK = 2e11
 """For one system, whatever the time limit."""
 
+ENTRY = 5000
+"""The work of ordering, copying and solving with one entry of a sparse system."""
+
 SMALL = 20_000
 """A block with no more entries than this is quicker as dense, however many of them are zero."""
 
@@ -42,6 +45,8 @@ def block_of(matrix: Matrix, rows: Array, columns: Array) -> Any:
 def least_change(block: Any, weights: Array, target: Array, deadline: Deadline) -> Array | None:
     """The step with the least Σ step² / weights among those that bring `step @ block` nearest to
     the target, each equation on its own scale. None if there is no time to find it."""
+    if not affordable(ENTRY / 50 * block.size, deadline):  # not even to copy it
+        return None
     step, moving = np.zeros(len(weights)), np.flatnonzero(weights > 0)
     root = np.sqrt(weights[moving])
     weighted = (block[moving] * root[:, None]).T
@@ -70,8 +75,10 @@ def _dense_shortest(rows: Array, target: Array, deadline: Deadline) -> Array | N
 def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | None:
     """By the augmented system, which a dense column does not fill as it does `rows @ rows.T`."""
     height, width = rows.shape
+    if not affordable(ENTRY * rows.nnz, deadline):
+        return None
     system = sparse.block_array([[sparse.eye_array(width), rows.T], [rows, None]], format="csr")
-    if not affordable(_sparse_work(system), deadline):
+    if not affordable(ENTRY * rows.nnz + _sparse_work(system), deadline):
         return None
     # Just above rounding, so that equations that repeat one another still give pivots.
     inverse = factorise(system, np.repeat([0, -1e-13], [width, height]), pivoting=0)

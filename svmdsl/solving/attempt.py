@@ -70,7 +70,7 @@ class Attempt:
         if claim.status == "unbounded" and (proof := self._unbounded(problem, claim, None)):
             return proof
         best = self._point(problem, claim)
-        if best.status != "unsolved" or not self.has_time:
+        if best.status != "unsolved" or best.bound is not None or not self.has_time:
             return best
         if best.x is None and (proof := self._infeasible(problem, claim)):
             return proof
@@ -133,7 +133,7 @@ class Attempt:
         if claim.x is None:
             return Answer("unsolved")
         x: Point = certify.within_domains(problem, claim.x)
-        if convex:
+        if convex and (self.has_time or certify.check_point(problem, x).broken):
             x = self._point(continuous(problem, x), Answer("unsolved", x)).x or x
         if certify.check_point(problem, x).broken:
             return Answer("unsolved", reason="its point breaks the constraints")
