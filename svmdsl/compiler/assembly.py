@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.compiler.arithmetic import Selection, add
-from svmdsl.compiler.evaluator import TOP, Evaluator, located
+from svmdsl.compiler.evaluator import TOP, Evaluator
 from svmdsl.compiler.helpers import grid_of
 from svmdsl.compiler.inputs import Inputs, bounds
-from svmdsl.compiler.known import ONE, Labels, volume
+from svmdsl.compiler.known import ONE, Labels, located, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError

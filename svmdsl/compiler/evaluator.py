@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from svmdsl.compiler import arithmetic
-from svmdsl.compiler.arithmetic import Selection, aligned, gathered, multiply, summed
-from svmdsl.compiler.functions import Functions
+from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned, gathered
+from svmdsl.compiler.calls import Call
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import (
     ONE,
@@ -21,6 +20,7 @@ from svmdsl.compiler.known import (
     Leaf,
     apply,
     evaluate,
+    located,
     minus,
     settled,
     times,
@@ -28,6 +28,7 @@ from svmdsl.compiler.known import (
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
+from svmdsl.language.applications import Application, application
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
@@ -39,21 +40,6 @@ COMPARISONS = {
     ">": "greater",
     ">=": "greater_equal",
 }
-
-
-@contextmanager
-def located(span: Span) -> Iterator[None]:
-    """Give this place to any error that has none yet. NumPy's warnings are not shown: a
-    coefficient that overflows is refused once it is assembled."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except SvmError as error:
-        if error.span is not None:
-            raise
-        raise SvmError(error.message, span, error.label, error.help) from None
-    except MemoryError:
-        raise SvmError("this needs more memory than the machine has free", span) from None
 
 
 @dataclass(frozen=True)
@@ -80,8 +66,6 @@ class Evaluator:
         self.lengths: dict[str, int] = {}
         self.duals: dict[str, Value] = {}
         self.helpers = Helpers([*program.shapes, *program.constraints])
-        self.affine_only = False
-        """Refuse any other use of an unknown before spending time or memory on it."""
         self._symbols = program.symbols
 
     def labels(self, axes: tuple[tree.Axis, ...]) -> Labels:
@@ -111,6 +95,8 @@ class Evaluator:
         return self.values[name] if name in self.values else Value.number(self.lengths[name])
 
     def _dispatch(self, node: tree.Expr, frame: Frame) -> Value:
+        if found := application(node):
+            return self._call(found, frame, node.span)
         match node:
             case tree.Number(number):
                 return Value.number(number)
@@ -127,11 +113,6 @@ class Evaluator:
                 return Value(value.axes[::-1], value.terms)
             case tree.Index():
                 return self._index(node, frame)
-            case tree.Call(function, arguments):
-                values = [self.value(argument, frame) for argument in arguments]
-                if function not in ("sum", "mean"):
-                    self._allow_curved(*values)
-                return Functions(self.helpers, node.span).call(function, values)
             case tree.Apply():
                 return self._apply(node, frame)
             case tree.Dual(constraint):
@@ -150,8 +131,6 @@ class Evaluator:
                 return self._choose(left, yes, no, frame, node.span)
             case tree.Conditional(then, condition, otherwise):
                 return self._choose(condition, then, otherwise, frame, node.span)
-            case tree.Reduce():
-                return self._reduce(node, frame)
             case tree.Comprehension(body, loops):
                 inner, labels, _ = self.loops(loops, replace(frame, skipped=False))
                 value = self.value(body, replace(inner, skipped=inner.skipped or frame.skipped))
@@ -166,21 +145,32 @@ class Evaluator:
     def _binary(self, operator: str, left: Value, right: Value, span: Span) -> Value:
         if operator in "+-":
             return arithmetic.add(left, right, span, subtract=operator == "-")
-        if operator == "/" or left.degree:
-            self._allow_curved(right)
-        if operator == "^" and right.constant not in (0, 1):
-            self._allow_curved(left)
-        if operator == "*":
-            left, right = aligned(left, right)
-            return multiply(left, right, span)
+        if left.degree and right.degree:
+            self.helpers.allow_curved()
         if operator == "@":
             return arithmetic.contract(left, right, span)
-        functions = Functions(self.helpers, span)
-        return functions.divide(left, right) if operator == "/" else functions.power(left, right)
+        left, right = aligned(left, right)
+        return arithmetic.multiply(left, right, span)
 
-    def _allow_curved(self, *values: Value) -> None:
-        if self.affine_only and any(value.degree for value in values):
-            raise SvmError("this is not affine")
+    def _call(self, found: Application, frame: Frame, span: Span) -> Value:
+        atom, call = found.atom, Call(self.helpers, span)
+        if found.over:
+            inner, own, inside = self.loops(found.over.loops, frame, sliding=True)
+            passes = self.passing(found.over.condition, inside, inner)
+            selection = EVERYTHING if passes is ONE else Selection.where(passes, passes.labels)
+            values = [self.value(each, inner.within(selection)) for each in found.arguments]
+            if frame.skipped:
+                return values[0]
+            # The filter's labels are now one. Those of enclosing loops come back by gathering.
+            over, onto = minus(own, passes.labels), minus(passes.labels, own)
+            call = Call(self.helpers, span, over, selection, onto)
+        elif atom.is_reduction(len(values := [self.value(e, frame) for e in found.arguments])):
+            call = Call(self.helpers, span, values[0].axes)
+        elif len(values) > 1:
+            values = aligned(*values)
+        if atom.needs_entries and not call.has_entries():
+            raise SvmError(f"there are no entries to take the {atom.name} of")
+        return atom.build(call, values)
 
     def _apply(self, node: tree.Apply, frame: Frame) -> Value:
         function, values = node.symbol, {}
@@ -305,34 +295,6 @@ class Evaluator:
         return arithmetic.add(
             yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span
         )
-
-    def _reduce(self, node: tree.Reduce, frame: Frame) -> Value:
-        inner, own, inside = self.loops(node.loops, frame, sliding=True)
-        passes = self.passing(node.condition, inside, inner)
-        selection = Selection.where(passes, passes.labels)
-        body = self.value(node.body, inner.within(selection))
-        if frame.skipped:
-            return body
-        # The filter's labels are now one. Those of enclosing loops come back by gathering.
-        over, outer = minus(own, passes.labels), minus(passes.labels, own)
-        functions = Functions(self.helpers, node.span)
-
-        def added(value: Value) -> Value:
-            if outer:
-                return gathered(summed(value, over), selection, outer)
-            return summed(value, (*over, selection.label) if passes is not ONE else over)
-
-        if node.function == "sum":
-            return added(body)
-        count = added(Value.of(ONE))
-        if not evaluate(count.known, count.labels).all():
-            raise SvmError(f"there are no entries to take the {node.function} of")
-        if node.function == "mean":
-            return functions.divide(added(body), count)
-        self._allow_curved(body)
-        if node.function == "max":
-            return functions.largest(body, over, selection, outer)
-        return functions.largest(body.negated(), over, selection, outer).negated()
 
 
 def _counter(label: Label) -> Known:

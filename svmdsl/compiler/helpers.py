@@ -1,4 +1,4 @@
-"""Helper variables for `max`, norms and reciprocals, and the check that they are used convexly.
+"""Helper variables for atoms of unknowns, and the check that they are used convexly.
 
 A helper u for a convex function f is held only by u >= f. That is exact when nothing in the model
 gains from a larger u, which is read from the signs of the compiled coefficients.
@@ -6,18 +6,21 @@ gains from a larger u, which is read from the signs of the compiled coefficients
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from svmdsl.compiler.known import Labels, shape_of
+from svmdsl.atoms import Atom
+from svmdsl.atoms.builders import Parts
+from svmdsl.compiler.known import Labels, located, shape_of
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import (
     Array,
     Cones,
     Definition,
-    Diagonal,
     Expression,
     Grid,
     Problem,
@@ -25,7 +28,14 @@ from svmdsl.problem import (
     Sparse,
     Variables,
 )
+from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import proportion
+from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.squares import stacked
+
+_Floor = Callable[[Expression], Array]
+_RECENT = 16
+"""A new helper is compared with this many before it, so that compiling takes linear time."""
 
 
 def grid_of(labels: Labels) -> Grid:
@@ -42,11 +52,24 @@ class _Use:
     held: bool = False
 
 
+@dataclass(frozen=True)
+class _Helper:
+    atom: Atom
+    parts: Parts
+    block: Variables
+    expression: Expression
+    places: list[Span]
+
+
 class Helpers:
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = set(taken)
-        self._made: list[tuple[Variables, Definition, Expression]] = []
-        self._places: dict[str, list[Span]] = {}
+    def __init__(self, taken: Iterable[str], affine_only: bool = False) -> None:
+        self._taken, self._affine_only = set(taken), affine_only
+        self._made: dict[str, _Helper] = {}
+
+    def allow_curved(self) -> None:
+        """Called before time or memory is spent on anything that is not affine."""
+        if self._affine_only:
+            raise SvmError("this is not affine")
 
     def name(self, stem: str) -> str:
         number = 1
@@ -55,91 +78,119 @@ class Helpers:
         self._taken.add(f"{stem}_{number}")
         return f"{stem}_{number}"
 
-    def define(self, definition: Definition, rows: Labels, span: Span) -> Expression:
-        """A helper for this definition: the same one as before, if it has been met."""
+    def define(self, atom: Atom, parts: Parts, rows: Labels, span: Span) -> Expression:
+        """A helper for the atom of these parts: the same one as before, if it has been met."""
         grid = grid_of(rows)
-        parts = tuple((part.simplified(), owners) for part, owners in definition.parts)
-        definition = replace(definition, parts=parts)
+        definition = Definition(atom, tuple((part.simplified(), owners) for part, owners in parts))
+        parts = definition.parts
         if not any(part.degree for part, _ in parts):
             return Expression(definition.value({}, grid.size))
-        for block, known, expression in self._made[-16:]:
-            if block.size == grid.size and _same(known, definition):
-                self._places[block.name].append(span)
-                return expression
-        lower = np.full(grid.size, -np.inf if definition.kind == "max" else 0.0)
-        for part, owners in definition.parts:
-            if definition.kind == "max" and not part.degree:
-                np.maximum.at(lower, owners, part.constant)
+        for made in islice(reversed(self._made.values()), _RECENT):
+            if made.atom == atom and made.block.size == grid.size and _same(made.parts, parts):
+                made.places.append(span)
+                return made.expression
+        known = [(part.constant, owners) for part, owners in parts if not part.degree]
+        lower, upper = atom.helper_floor(known, grid.size), np.broadcast_to(np.inf, grid.size)
         if not np.all(lower < np.inf):
             raise SvmError("this value is infinite", span)
-        upper = np.broadcast_to(np.inf, grid.size)
-        block = Variables(
-            self.name(definition.kind), grid, lower, upper, False, span, True, definition
-        )
-        self._places[block.name] = [span]
-        self._made.append((block, definition, block.expression))
-        return self._made[-1][2]
+        name = self.name(atom.helper or atom.name)
+        block = Variables(name, grid, lower, upper, False, span, True, definition)
+        self._made[name] = _Helper(atom, parts, block, block.expression, [span])
+        return self._made[name].expression
 
     def attach(self, problem: Problem) -> Problem:
         """The problem with the helpers that it uses, and the rows and cones that hold them up."""
         uses = [
             _Use(-rows.body, rows.span, rows.relation == "==")
             for rows in problem.rows.values()
-            if not rows.body.names.isdisjoint(self._places)
+            if not rows.body.names.isdisjoint(self._made)
         ]
-        uses += (
-            [] if problem.objective is None else [_Use(problem.objective, problem.objective_span)]
-        )
-        everything = problem.including(*(block for block, _, _ in self._made))
+        if problem.objective is not None:
+            uses.append(_Use(problem.objective, problem.objective_span))
+        variables = {**problem.variables, **{name: h.block for name, h in self._made.items()}}
+        floor = partial(self._floor, variables)
         blocks: list[Variables | Rows | Cones] = []
-        for block, definition, _ in reversed(self._made):
-            users = [use for use in uses if block.name in use.expression.names]
-            if not users:
+        for name, helper in reversed(self._made.items()):
+            if not (users := [use for use in uses if name in use.expression.names]):
                 continue
-            wrong = next((u for u in users if not _rises_with(u, block.name, everything)), None)
-            if wrong:
-                block = replace(block, span=_within(self._places[block.name], wrong.span))
-                if definition.kind != "norm":
-                    raise _not_convex(block, definition)
-            holders, further = self._hold(block, definition, wrong is not None, everything)
-            blocks = [block, *holders, *blocks]
-            uses += further
+            block = helper.block
+            if wrong := next((use for use in users if not _rises_with(use, name, floor)), None):
+                block = replace(block, span=_within(helper.places, wrong.span))
+                if not helper.atom.has_exact_form:
+                    raise SvmError(helper.atom.misuse[0], block.span, *helper.atom.misuse[1:])
+            graph = _Epigraph(block, block.expression, bool(wrong), self.name, floor)
+            with located(helper.places[0]):
+                helper.atom.epigraph(graph, helper.parts)
+            blocks = [block, *graph.blocks, *blocks]
+            uses += (
+                _Use(each, block.span, bool(wrong)) for each in self._wanted_small(helper, floor)
+            )
         return problem.including(*blocks)
 
-    def _hold(
-        self, block: Variables, definition: Definition, exact: bool, problem: Problem
-    ) -> tuple[list[Rows | Cones], list[_Use]]:
-        u = block.expression
-        if definition.kind == "max":
-            parts = [(part, owners) for part, owners in definition.parts if part.degree]
-            uses = [_Use(part, block.span) for part, _ in parts]
-            return [self._above(block, *part) for part in parts], uses
-        ((part, owners),) = definition.parts
-        name = self.name(block.name)
-        if definition.kind == "norm":
-            squares = Expression.product(part, part, Diagonal.identity(part.size))
-            cones = Cones(name, u, part, owners, exact, block.span, block.name)
-            return [cones], [_Use(squares, block.span, exact)]
-        if np.any(_floor(part, problem) < 0):
-            raise SvmError(
-                "dividing by an unknown is convex only where it cannot be negative",
-                block.span,
-                help="declare it with a lower bound, as in var M >= 0",
-            )
-        # u·e >= 1 is the cone u + e >= ‖(2, u - e)‖.
-        owners = np.repeat(owners, 2)
-        second = np.tile([0.0, 1.0], part.size)
-        tail = (u - part).take(owners).scaled(second) + 2 * (1 - second)
-        cones = Cones(name, u + part, tail, owners, False, block.span, block.name)
-        return [cones], [_Use(-part, block.span)]
+    def _wanted_small(self, helper: _Helper, floor: _Floor) -> Iterator[Expression]:
+        """What must not grow with the helpers inside it, for this helper not to."""
+        ways = helper.atom.monotonicity
+        for place, (part, _) in enumerate(helper.parts):
+            if part.names.isdisjoint(self._made):
+                continue
+            way, concave = ways[min(place, len(ways) - 1)], helper.atom.curvature == "concave"
+            if way in ("increasing", "decreasing"):
+                yield part if (way == "increasing") != concave else -part
+                continue
+            for side in (part, -part):
+                # A row that cannot be positive adds nothing to its size from this side.
+                yield side.scaled(1.0 * (floor(-side) < 0)) if way and not concave else side
 
-    def _above(self, block: Variables, part: Expression, owners: Array) -> Rows:
-        if np.array_equal(owners, np.arange(block.size)):
-            body, grid = block.expression - part, block.grid
-        else:
-            body = block.expression.mapped_by(Sparse.selecting(owners, block.size)) - part
-            grid = Grid.plain(part.size)
-        return Rows(self.name(block.name), body, ">=", grid, block.span, defines=block.name)
+    def _floor(self, variables: Mapping[str, Variables], expression: Expression) -> Array:
+        floor = expression.constant + (0 if is_sum_of_squares(expression) else -np.inf)
+        for name, coefficient in expression.linear.items():
+            lower, upper = variables[name].lower, variables[name].upper
+            if (helper := self._made.get(name)) and np.any(lower < 0):
+                floors = [(self._floor(variables, part), owners) for part, owners in helper.parts]
+                lower = helper.atom.helper_floor(floors, len(lower))
+            for sign, bound in ((1.0, lower), (-1.0, -upper)):
+                side = coefficient.scaled(sign).mapped(lambda v: np.maximum(v, 0))
+                open_ = np.isinf(bound)
+                floor = floor + side.dot(np.where(open_, 0, bound))
+                floor[side.dot(open_.astype(float)) > 0] = -np.inf
+        return floor
+
+
+@dataclass
+class _Epigraph:
+    """The compiler's `Epigraph`, which gathers the blocks that an atom asks for."""
+
+    block: Variables
+    u: Expression
+    exact: bool
+    name: Callable[[str], str]
+    _floor: _Floor
+    blocks: list[Variables | Rows | Cones] = field(default_factory=list)
+
+    def above(self, part: Expression, owners: Array) -> None:
+        block, u, grid = self.block, self.u, self.block.grid
+        if not np.array_equal(owners, np.arange(block.size)):
+            u, grid = u.mapped_by(Sparse.selecting(owners, block.size)), Grid.plain(part.size)
+        name = self.name(block.name)
+        self.blocks.append(Rows(name, u - part, ">=", grid, block.span, defines=block.name))
+
+    def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
+        if head.products or any(tail.products for tail, _ in tails):
+            raise SvmError("this function of a quadratic is outside the models that solve")
+        tail, owners = stacked([t for t, _ in tails]), np.concatenate([o for _, o in tails])
+        if np.any(np.diff(owners) < 0):
+            order = np.argsort(owners, kind="stable")
+            tail, owners = tail.take(order), owners[order]
+        about = self.exact, self.block.span, self.block.name, kind or SECOND_ORDER
+        self.blocks.append(Cones(self.name(self.block.name), head, tail, owners, *about))
+
+    def variable(self) -> Expression:
+        added = Variables.added(self.name(self.block.name), self.block.size)
+        self.blocks.append(replace(added, grid=self.block.grid, span=self.block.span))
+        return added.expression
+
+    def floor(self, part: Expression) -> Array:
+        return self._floor(part)
 
 
 def _within(places: list[Span], outer: Span | None) -> Span:
@@ -147,10 +198,10 @@ def _within(places: list[Span], outer: Span | None) -> Span:
     return next((p for p in places if outer and outer.start <= p.start < outer.end), places[0])
 
 
-def _same(a: Definition, b: Definition) -> bool:
-    if a.kind != b.kind or len(a.parts) != len(b.parts):
+def _same(a: Parts, b: Parts) -> bool:
+    if len(a) != len(b):
         return False
-    for (first, first_owners), (second, second_owners) in zip(a.parts, b.parts, strict=True):
+    for (first, first_owners), (second, second_owners) in zip(a, b, strict=True):
         if first.products or second.products or not np.array_equal(first_owners, second_owners):
             return False
         if not np.array_equal(first.constant, second.constant):
@@ -161,7 +212,7 @@ def _same(a: Definition, b: Definition) -> bool:
     return True
 
 
-def _rises_with(use: _Use, name: str, problem: Problem) -> bool:
+def _rises_with(use: _Use, name: str, floor: _Floor) -> bool:
     """Whether no entry of the expression can fall as the named helper grows."""
     if use.held:
         return False
@@ -178,43 +229,6 @@ def _rises_with(use: _Use, name: str, problem: Problem) -> bool:
             low, high = factor.linear[name].row_range()
             rising = adds & (high > 0) | takes & (low < 0)
             falling = adds & (low < 0) | takes & (high > 0)
-            if np.any(_floor(other, problem)[rising] < 0) or np.any(
-                _floor(-other, problem)[falling] < 0
-            ):
+            if np.any(floor(other)[rising] < 0) or np.any(floor(-other)[falling] < 0):
                 return False
     return True
-
-
-def _floor(expression: Expression, problem: Problem) -> Array:
-    """A lower bound on each entry, from the variables' bounds."""
-    floor = np.where(expression.degree == 2, -np.inf, expression.constant)
-    for name, coefficient in expression.linear.items():
-        block = problem.variables[name]
-        if block.definition and block.definition.kind == "max" and np.any(block.lower < 0):
-            lower = block.lower.copy()
-            for part, owners in block.definition.parts:
-                np.maximum.at(lower, owners, _floor(part, problem))
-            block = replace(block, lower=lower)
-        for sign, bound in ((1.0, block.lower), (-1.0, -block.upper)):
-            side = coefficient.scaled(sign).mapped(lambda v: np.maximum(v, 0))
-            open_ = np.isinf(bound)
-            floor = floor + side.dot(np.where(open_, 0, bound))
-            floor[side.dot(open_.astype(float)) > 0] = -np.inf
-    return floor
-
-
-def _not_convex(block: Variables, definition: Definition) -> SvmError:
-    if definition.kind == "reciprocal":
-        return SvmError(
-            "dividing by an unknown makes this model non-convex",
-            block.span,
-            "the model gains when this is large",
-            "to make 1 / e large, minimize e",
-        )
-    return SvmError(
-        "this makes the model non-convex, and it is not quadratic",
-        block.span,
-        "the model gains from the wrong side of this",
-        "max, abs and norms may be minimised or bounded above; "
-        "min may be maximised or bounded below",
-    )

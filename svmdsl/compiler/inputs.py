@@ -10,8 +10,18 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.arithmetic import aligned
-from svmdsl.compiler.evaluator import Evaluator, located
-from svmdsl.compiler.known import ONE, Label, Labels, Leaf, evaluate, in_window, shape_of, windows
+from svmdsl.compiler.evaluator import Evaluator
+from svmdsl.compiler.known import (
+    ONE,
+    Label,
+    Labels,
+    Leaf,
+    evaluate,
+    in_window,
+    located,
+    shape_of,
+    windows,
+)
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree

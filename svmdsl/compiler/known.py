@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -12,6 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from svmdsl.atoms import Atom
+from svmdsl.atoms.signs import ZERO
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
@@ -62,9 +65,9 @@ class Counter(Leaf):
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """A NumPy function of other known arrays, entry by entry."""
+    """An atom, or a NumPy function by name, of other known arrays, entry by entry."""
 
-    function: str
+    function: Atom | str
     operands: tuple[Known, ...]
     span: Span | None
 
@@ -79,6 +82,21 @@ class Operation:
 
 Known: TypeAlias = Leaf | Operation
 Substitution: TypeAlias = Mapping[Label, Label | Leaf]
+
+
+@contextmanager
+def located(span: Span) -> Iterator[None]:
+    """Give this place to any error that has none yet. NumPy's warnings are not shown: a
+    coefficient that overflows is refused once it is assembled."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except SvmError as error:
+        if error.span is not None:
+            raise
+        raise SvmError(error.message, span, error.label, error.help) from None
+    except MemoryError:
+        raise SvmError("this needs more memory than the machine has free", span) from None
 
 
 def scalar(value: float) -> Leaf:
@@ -110,17 +128,22 @@ def positions(labels: Labels) -> Leaf:
     return Leaf(np.arange(volume(labels)).reshape(shape_of(labels)), labels)
 
 
-def apply(function: str, *operands: Known, span: Span | None = None) -> Known:
+def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> Known:
     first = operands[0]
-    if function in ("abs", "square", "tanh") and isinstance(first, Leaf) and first.is_sparse:
-        old = first.array  # These keep zero at zero, so the matrix stays sparse.
-        entries = Label(old.nnz)
-        data = in_window(Operation(function, (Leaf(old.data, (entries,)),), span), (entries,), {})
-        return Leaf(sparse.csr_array((data, old.indices, old.indptr), old.shape), first.indices)
+    if isinstance(first, Leaf) and first.is_sparse and len(operands) == 1 and _keeps_zero(function):
+        matrix, entries = first.array.copy(), (Label(first.array.nnz),)
+        matrix.data = in_window(
+            Operation(function, (Leaf(matrix.data, entries),), span), entries, {}
+        )
+        return Leaf(matrix, first.indices)
     node = Operation(function, operands, span)
     if node.is_sparse or (volume(node.labels) > WINDOW and len(node.labels) > 1):
         return node
     return settled(node)
+
+
+def _keeps_zero(function: Atom | str) -> bool:
+    return function == "square" if isinstance(function, str) else function.sign([ZERO]) == ZERO
 
 
 def times(*operands: Known, span: Span | None = None) -> Known:
@@ -193,22 +216,15 @@ def in_window(node: Known, order: Labels, window: Window) -> Array:
     if isinstance(node, Leaf):
         return _leaf_in_window(node, order, window)
     operands = [in_window(operand, order, window) for operand in node.operands]
+    atom = node.function if isinstance(node.function, Atom) else None
+    function = atom.value if atom else getattr(np, str(node.function))
     try:
         with np.errstate(divide="raise", invalid="raise", over="raise", under="ignore"):
-            return np.asarray(getattr(np, node.function)(*operands), dtype=float)
+            return np.asarray(function(*operands), dtype=float)
     except FloatingPointError as error:
-        raise SvmError(_failure(node.function, str(error)), node.span) from None
-
-
-def _failure(function: str, error: str) -> str:
-    if "overflow" in error:
-        return "this value is too large to hold in a number"
-    return {
-        "divide": "division by zero",
-        "log": "log needs a value above 0",
-        "sqrt": "sqrt needs a value of at least 0",
-        "power": "this power is not defined: its base is zero or negative",
-    }.get(function, "this arithmetic on inf has no value")
+        if "overflow" in str(error):
+            raise SvmError("this value is too large to hold in a number", node.span) from None
+        raise SvmError((atom or Atom).undefined, node.span) from None
 
 
 def _leaf_in_window(leaf: Leaf, order: Labels, window: Window) -> Array:

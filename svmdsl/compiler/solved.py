@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler.evaluator import Evaluator, Frame, located
+from svmdsl.compiler.evaluator import Evaluator, Frame
+from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.inputs import Inputs, array_value
-from svmdsl.compiler.known import Label, Leaf, evaluate, shape_of, volume
+from svmdsl.compiler.known import Label, Leaf, evaluate, located, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
@@ -63,7 +64,7 @@ def affine_form(evaluator: Evaluator, decision: tree.Decision) -> Affine | None:
     axes, name = evaluator.labels(decision.parameter.axes), decision.parameter.name
     argument = Value.stored(Expression.of(name, volume(axes)), axes, axes)
     evaluator = copy(evaluator)
-    evaluator.affine_only = True
+    evaluator.helpers = Helpers((), affine_only=True)
     try:
         with located(decision.span):
             value = evaluator.value(decision.body, Frame({decision.parameter.symbol: argument}))

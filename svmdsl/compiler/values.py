@@ -94,6 +94,10 @@ class Value:
             return None
         return float(evaluate(self.known, ()))
 
+    @property
+    def is_empty(self) -> bool:
+        return not all(label.size for label in self.axes)
+
     def scaled(self, by: Known, span: Span | None = None) -> Value:
         terms = tuple(replace(t, factor=times(t.factor, by, span=span)) for t in self.terms)
         return Value(self.axes, terms)

@@ -1,6 +1,6 @@
 """A model's expressions as sums of monomials.
 
-Each monomial holds at most one unknown. A square, `abs`, `max` or `min` of unknowns stands in it as
+Each monomial holds at most one unknown. A square or an atom of unknowns stands in it as
 a new unknown, a `Piece`, which the Lagrangian later replaces.
 """
 
@@ -10,14 +10,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
+from svmdsl.atoms import Atom
+from svmdsl.atoms.atom import Conjugate
+from svmdsl.atoms.max import HINGE
 from svmdsl.duality import terms, trees
 from svmdsl.duality.terms import Entry, Sum, Term, has, minus, scaled, single, times, total
 from svmdsl.duality.trees import Ix, fresh
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import Program
 from svmdsl.language import tree as t
+from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import axis_of, is_named
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
@@ -30,9 +35,9 @@ _FORMS = "a dual is derived from affine terms, weighted squares, abs, max and mi
 
 @dataclass(frozen=True)
 class Piece:
-    """The `square`, `abs` or `hinge` of the body, or its `peak` across the indices `over`."""
+    """A convex function of the body, across the indices `over`. With no conjugate, its square."""
 
-    kind: str
+    conjugate: Conjugate | None
     entry: Entry
     body: Sum
     guards: _Exprs
@@ -96,6 +101,13 @@ class Expander:
     def expand(self, node: t.Expr, at: _Exprs = (), guards: _Exprs = ()) -> Sum:
         """The entry `at` of an inlined expression, which is used only where the guards hold."""
         at = at if node.axes else ()
+        found = application(node)
+        if (
+            found
+            and (found.atom.conjugate or not isinstance(node, t.Binary))
+            and not is_known(node)
+        ):
+            return terms.collected(self._call(found, at, guards, node.span))
         match node:
             case t.Number(value) if math.isfinite(value):
                 return (Term(Fraction(repr(value))),) if value else ()
@@ -113,7 +125,7 @@ class Expander:
                 return self.expand(left, at, guards) + second
             case t.Binary("*", left, right):
                 sides = self._factor(left, at, guards), self._factor(right, at, guards)
-                return self._product(*sides, guards, node)
+                return self.product(*sides, guards, node.span)
             case t.Binary("/", left, right):
                 return times(self._factor(left, at, guards), self._reciprocal(right, at))
         if is_known(node):
@@ -142,7 +154,7 @@ class Expander:
                 inner, split = self.across((axis,), node.span), len(left.axes) - 1
                 first = self._factor(left, at[:split] + inner, guards)
                 second = self._factor(right, inner + at[split:], guards)
-                return total(self._product(first, second, guards, node), inner)
+                return total(self.product(first, second, guards, node.span), inner)
             case t.Binary("^", base, exponent) if literal(exponent) == 1:
                 return self.expand(base, at, guards)
             case t.Binary("^", base, exponent) if literal(exponent) == 2:
@@ -160,80 +172,46 @@ class Expander:
             case t.Comprehension(body, loops):
                 values = dict(zip(self.entered(loops), at, strict=False))
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
-            case t.ListOf(items):
-                return _listed([self.expand(each, at[1:], guards) for each in items], at[0])
-            case t.Reduce(function, body, loops, condition):
-                new = self.entered(loops)
-                among = (trees.substituted(condition, new),) if condition else ()
-                each = self.expand(trees.substituted(body, new), at, guards + among)
-                return self._reduced(function, each, tuple(new.values()), among, guards, node.span)
-        assert isinstance(node, t.Call)
-        return self._call(node, at, guards)
+        assert isinstance(node, t.ListOf)
+        return _listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
 
-    def _call(self, node: t.Call, at: _Exprs, guards: _Exprs) -> Sum:
-        function, (first, *others), span = node.function, node.arguments, node.span
-        if function == "abs":
-            return self._piece("abs", self.expand(first, at, guards), guards, span)
-        if function in ("max", "min") and others:
-            sign = 1 if function == "max" else -1
-            choices = [scaled(self.expand(each, at, guards), sign) for each in node.arguments]
-            return scaled(self._largest(choices, guards, span), sign)
-        if function == "sqrt" or euclidean(node):
+    def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
+        atom, arguments, call = found.atom, found.arguments, _Call(self, guards, span)
+        if found.root_of == "argument" or is_norm(found):
             fix = "a 2-norm may be the whole of `minimize`; elsewhere, only its square is taken"
             raise refusal("this norm is not squared", span, fix)
-        over = self.across(first.axes, first.span)
-        body = self.expand(first, over, guards)
-        if function == "norm":
-            if (order := literal(others[0])) is None:
-                raise refusal("this order is not a number", others[0].span, "write 1, 2 or inf")
-            body, function = self._piece("abs", body, guards, span), "sum" if order == 1 else "max"
-        return self._reduced(function, body, over, (), guards, span)
-
-    def _largest(self, choices: list[Sum], guards: _Exprs, span: Span) -> Sum:
-        """By max(e, f) = f + max(0, e - f), unless that would hide the sign of a piece in f."""
-
-        def has_piece(choice: Sum) -> bool:
-            return any((e := term.entry("primal")) and e.name in self.pieces for term in choice)
-
-        best, *rest = sorted(choices, key=lambda e: (not has_piece(e), not has(e, "primal")))
-        if any(map(has_piece, rest)):
-            index = fresh(len(choices))
-            return self._piece("peak", _listed(choices, index), guards, span, (index,))
-        for each in rest:
-            best = each + self._piece("hinge", minus(best, each), guards, span)
-        return best
-
-    def _reduced(
-        self, how: str, body: Sum, over: tuple[Ix, ...], among: _Exprs, guards: _Exprs, span: Span
-    ) -> Sum:
-        if how in ("max", "min") and over:
-            sign = 1 if how == "max" else -1
-            peak = self._piece("peak", scaled(body, sign), guards, span, over, among)
-            return scaled(peak, sign)
-        if how == "mean" and among:
-            rows = Term(summed=over, guards=among).renewed()
-            loops, test = trees.loops(rows.summed), trees.all_of(rows.guards)
-            body = times(body, single(t.Reduce("sum", trees.number(1), loops, test, span=span), -1))
-        elif how == "mean":
-            for index in over:
-                body = times(body, (length(index).inverse(),))
-        return total(body, over, among)
+        if found.over:
+            new, test = self.entered(found.over.loops), found.over.condition
+            among = (trees.substituted(test, new),) if test else ()
+            arguments = tuple(trees.substituted(each, new) for each in arguments)
+            call = replace(call, over=tuple(new.values()), among=among)
+        elif atom.is_reduction(len(arguments)):
+            at = over = self.across(arguments[0].axes, arguments[0].span)
+            call = replace(call, over=over)
+        values = []
+        for place, each in enumerate(arguments):
+            if (setting := atom.settings.get(place)) and literal(each) is None:
+                fix = f"write {setting.rule or 'one'}"
+                raise refusal(f"{setting.what} is not written as a number", each.span, fix)
+            values.append(_Operand(self.expand(each, at, guards + call.among), literal(each)))
+        return atom.build(call, values).terms
 
     def _squared(self, base: t.Expr, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
-        if isinstance(base, t.Call) and base.function == "sqrt":
-            return self.expand(base.arguments[0], at, guards)
+        found = application(base)
         over: tuple[Ix, ...] = ()
-        if isinstance(base, t.Call) and euclidean(base):
-            base = base.arguments[0]
+        if found and found.root_of == "argument":
+            return self.expand(found.arguments[0], at, guards)
+        if found and is_norm(found):
+            base = found.arguments[0]
             at = over = self.across(base.axes, base.span)
-        square = self._piece("square", self.expand(base, at, guards), guards, span)
+        square = self.piece(None, self.expand(base, at, guards), guards, span)
         if square and (entry := square[0].entry("primal")) and entry.at == at and not guards:
             let = self._let_at.get(base.span)
             if let and self._shapes[let] == entry.shape:
                 self.pieces[entry.name] = replace(self.pieces[entry.name], let=let)
         return total(square, over)
 
-    def _product(self, left: Sum, right: Sum, guards: _Exprs, node: t.Expr) -> Sum:
+    def product(self, left: Sum, right: Sum, guards: _Exprs, span: Span) -> Sum:
         """Unknowns may meet only where one side is a known multiple of the other."""
         if not (has(left, "primal") and has(right, "primal")):
             return times(left, right)
@@ -242,30 +220,116 @@ class Expander:
             for term in one:
                 ratio = times((_unsummed(term),), (known.inverse(),))
                 if not has(ratio, "primal") and not minus(one, times(ratio, other)):
-                    return times(ratio, self._piece("square", other, guards, node.span))
+                    return times(ratio, self.piece(None, other, guards, span))
         fix = "write a quadratic as a weighted sum of squares, as in norm(A @ x)^2"
-        raise refusal("this multiplies two different unknowns", node.span, fix)
+        raise refusal("this multiplies two different unknowns", span, fix)
 
-    def _piece(
+    def piece(
         self,
-        kind: str,
+        conjugate: Conjugate | None,
         body: Sum,
         guards: _Exprs,
         span: Span,
         over: tuple[Ix, ...] = (),
         among: _Exprs = (),
     ) -> Sum:
-        if not (body := terms.collected(body)):
+        if not (body := terms.collected(body)) and not (conjugate and conjugate.cost):
             return ()
         used = terms.free_indices((Term(guards=guards + among), *body))
         at = tuple(each for each in used if each not in over)
         entry = Entry(f"#{len(self.pieces)}", at, shape_of(at), "primal")
-        self.pieces[entry.name] = Piece(kind, entry, body, guards, span, over, among)
+        self.pieces[entry.name] = Piece(conjugate, entry, body, guards, span, over, among)
         return single(entry)
 
 
-def euclidean(node: t.Call) -> bool:
-    return node.function == "norm" and all(literal(each) == 2 for each in node.arguments[1:])
+@dataclass(frozen=True)
+class _Operand:
+    terms: Sum
+    constant: float | None = None
+    degree = 1
+    is_empty = False
+
+    def negated(self) -> _Operand:
+        return _Operand(scaled(self.terms, -1))
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The dual's `Builder`, at one entry. A reduction runs `over` those `among` its filter."""
+
+    expander: Expander
+    guards: _Exprs
+    span: Span
+    over: tuple[Ix, ...] = ()
+    among: _Exprs = ()
+
+    def each(self, atom: Atom, *arguments: _Operand) -> _Operand:
+        conjugate, bodies = self._conjugate(atom), [each.terms for each in arguments]
+        if conjugate.sums_to_one:
+            return _Operand(self._largest(conjugate, bodies))
+        if len(bodies) > 1:
+            raise refusal(f"`{atom.name}` has several arguments", self.span)
+        piece = _Operand(
+            self.expander.piece(conjugate, bodies[0], self.guards + self.among, self.span)
+        )
+        return piece.negated() if atom.curvature == "concave" else piece
+
+    def across(self, atom: Atom, argument: _Operand) -> _Operand:
+        conjugate, body, piece = self._conjugate(atom), argument.terms, self.expander.piece
+        if conjugate.inner:
+            body = piece(conjugate.inner, body, self.guards + self.among, self.span)
+        if self.over:
+            body = piece(conjugate, body, self.guards, self.span, self.over, self.among)
+        return _Operand(scaled(body, -1 if atom.curvature == "concave" else 1))
+
+    def root(self, norm: Atom, squares: _Operand) -> _Operand:
+        raise refusal("this norm is not squared", self.span)
+
+    def total(self, argument: _Operand) -> _Operand:
+        return _Operand(total(argument.terms, self.over, self.among))
+
+    def mean(self, argument: _Operand) -> _Operand:
+        counts: list[Sum] = [(length(index),) for index in self.over]
+        if self.among:
+            rows = Term(summed=self.over, guards=self.among).renewed()
+            loops, test = trees.loops(rows.summed), trees.all_of(rows.guards)
+            counts = [single(t.Reduce("sum", trees.number(1), loops, test))]
+        return self.total(reduce(self.quotient, map(_Operand, counts), argument))
+
+    def product(self, left: _Operand, right: _Operand) -> _Operand:
+        return _Operand(self.expander.product(left.terms, right.terms, self.guards, self.span))
+
+    def quotient(self, above: _Operand, known: _Operand) -> _Operand:
+        if len(known.terms) != 1 or has(known.terms, "primal"):
+            raise refusal("this divisor is not one known term", self.span)
+        return _Operand(times(above.terms, (known.terms[0].inverse(),)))
+
+    def ones(self, like: _Operand) -> _Operand:
+        return _Operand((Term(),))
+
+    def _conjugate(self, atom: Atom) -> Conjugate:
+        if atom.conjugate is None:
+            raise refusal(f"no conjugate is known for `{atom.name}`", self.span)
+        return atom.conjugate
+
+    def _largest(self, conjugate: Conjugate, choices: list[Sum]) -> Sum:
+        """By max(e, f) = f + max(0, e - f), unless that would hide the sign of a piece in f."""
+        pieces, piece = self.expander.pieces, self.expander.piece
+
+        def has_piece(choice: Sum) -> bool:
+            return any((e := term.entry("primal")) and e.name in pieces for term in choice)
+
+        best, *rest = sorted(choices, key=lambda e: (not has_piece(e), not has(e, "primal")))
+        if any(map(has_piece, rest)):
+            index = fresh(len(choices))
+            return piece(conjugate, _listed(choices, index), self.guards, self.span, (index,))
+        for each in rest:
+            best = each + piece(HINGE, minus(best, each), self.guards, self.span)
+        return best
+
+
+def is_norm(found: Application) -> bool:
+    return found.atom.reduces and found.root_of == "squares"
 
 
 def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:

@@ -2,10 +2,8 @@
 
 For a model that minimises f, it is f - Σ u·g over the rows g >= 0 and g == 0. With a weight p >= 0,
 
-    p·max(0, e) = max of u·e           over 0 <= u <= p
-    p·abs(e)    = max of u·e           over -p <= u <= p
-    p·max(e)    = max of Σ u·e         over u >= 0 with Σ u = p
-    p·e²        = max of p·(2u·e - u²) over every u
+    p·f(e) = max of u·e - p·cost(u / p)   over u / p in the domain of the atom's conjugate
+    p·e²   = max of p·(2u·e - u²)         over every u
 
 so each piece brings a multiplier, and leaves terms that are affine in the model's variables. Only
 the square of a whole variable is kept, since that variable can then be solved for.
@@ -16,14 +14,19 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from svmdsl.atoms.abs import ABS
+from svmdsl.atoms.max import HINGE
+from svmdsl.atoms.signs import NOT_NEGATIVE, POSITIVE
 from svmdsl.duality import terms, trees
-from svmdsl.duality.expansion import Expander, Piece, euclidean, refusal, shape_of
+from svmdsl.duality.expansion import Expander, Piece, is_norm, refusal, shape_of
 from svmdsl.duality.names import Names
-from svmdsl.duality.signs import NOT_NEGATIVE, POSITIVE, Signs
+from svmdsl.duality.notation import scalar
+from svmdsl.duality.signs import Signs
 from svmdsl.duality.terms import Entry, Sum, has, minus, scaled, single, times, total
 from svmdsl.duality.trees import Ix
 from svmdsl.language import Program
 from svmdsl.language import tree as t
+from svmdsl.language.applications import application, template
 
 
 @dataclass
@@ -117,14 +120,14 @@ def lagrangian(program: Program) -> Lagrangian:
         _add_constraint(found, constraint, place)
     for piece in reversed(found.expander.pieces.values()):
         if weight := terms.coefficient(found.parts.pop(piece.entry.name, ()), piece.entry):
-            (_add_square if piece.kind == "square" else _add_kink)(found, piece, weight)
+            (_add_conjugate if piece.conjugate else _add_square)(found, piece, weight)
     return found
 
 
 def _add_objective(found: Lagrangian, written: t.Expr) -> None:
     value = found.expander.inlined(written, {})
-    is_norm = isinstance(value, t.Call) and (euclidean(value) or value.function == "sqrt")
-    if is_norm and found.sense == 1:
+    outer = application(value)
+    if outer and (is_norm(outer) or outer.root_of == "argument") and found.sense == 1:
         found.norm = written
         square = t.Binary("^", value, trees.number(2), span=value.span)
         value = trees.join("/", square, trees.number(2))
@@ -212,9 +215,9 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
             found.squares[lone.name] = terms.collected(before + terms.placed(folded, own))
             return
         inner = found.expander.pieces.get(lone.name)
-        if inner and inner.kind in ("abs", "hinge"):
+        if inner and inner.conjugate in (ABS.conjugate, HINGE):
             body = terms.placed(inner.body, _renaming(inner.entry, lone))
-            weight, signed = folded, inner.kind == "hinge"
+            weight, signed = folded, inner.conjugate == HINGE
     if piece.let and body is piece.body and found.signs.of(weight) == POSITIVE:
         name = found.names.new(piece.let, own=piece.let, replacing=True)
     else:
@@ -225,23 +228,32 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     found.add(total(times(weight, times(new, minus(scaled(body, 2), new))), at, piece.guards))
 
 
-def _add_kink(found: Lagrangian, piece: Piece, weight: Sum) -> None:
-    _require_convex(found, piece, weight)
-    at = piece.entry.indices
-    name = found.names.new({"hinge": "hinge", "abs": "slope", "peak": "share"}[piece.kind])
+def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    conjugate, at = piece.conjugate, piece.entry.indices
+    assert conjugate is not None
+    _require_convex(found, piece, weight, strictly=bool(conjugate.cost))
+    name = found.names.new(conjugate.multiplier)
     found.notes.append(f"{name} is the multiplier of {_quoted(piece)}.")
-    new = found.multiplier(name, at + piece.over, signed=piece.kind != "abs")
-    own, least = single(new.entry), scaled(weight, -1)
-    if piece.kind == "peak":
+    new = found.multiplier(name, at + piece.over, signed=conjugate.lower == 0)
+    own = single(new.entry)
+    for side, operator, end in (("lower", ">=", conjugate.lower), ("upper", "<=", conjugate.upper)):
+        if end and has(weight, "dual"):
+            title = found.names.new(f"{name}_{side}")
+            found.relations.append(Relation(title, own, operator, scaled(weight, end), new.at))
+        elif end is not None:
+            setattr(new, side, scaled(weight, end) if end else ())
+    if conjugate.sums_to_one:
         shared = total(own, piece.over, piece.among)
         found.relations.append(Relation(found.names.new(f"{name}_total"), shared, "==", weight, at))
-    elif not has(weight, "dual"):
-        new.lower, new.upper = least if piece.kind == "abs" else (), weight
-    else:
-        if piece.kind == "abs":
-            found.relations.append(Relation(found.names.new(f"{name}_lower"), own, ">=", least, at))
-        found.relations.append(Relation(found.names.new(f"{name}_upper"), own, "<=", weight, at))
-    found.add(total(times(own, piece.body), new.at, piece.guards + piece.among))
+    gain = times(own, piece.body)
+    if conjugate.cost:
+        if has(weight, "dual") or found.signs.of(weight) != POSITIVE:
+            fix = "move it to the objective, with a weight that is declared > 0"
+            raise refusal("this term has no known positive weight", piece.span, fix)
+        share = trees.join("/", scalar(own), scalar(weight))
+        cost = trees.substituted(template(conjugate.cost), {"u": share}, t.Name)
+        gain += times(scaled(weight, -1), single(cost))
+    found.add(total(gain, new.at, piece.guards + piece.among))
 
 
 def _renaming(old: Entry, new: Entry) -> dict[str, t.Expr]:

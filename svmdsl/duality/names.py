@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from svmdsl.atoms import FUNCTIONS
 from svmdsl.duality import trees
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
-from svmdsl.language.functions import BUILTINS
 from svmdsl.language.walk import mapped
 
 
@@ -33,7 +33,7 @@ class Names:
 
     def new(self, wanted: str, own: str | None = None, replacing: bool = False) -> str:
         """`wanted`, primed until it is free. It may be `own`, the name of what it stands for."""
-        taken = (self._declared, self._local, BUILTINS, {"dual"})
+        taken = (self._declared, self._local, FUNCTIONS, {"dual"})
         wanted = wanted.replace("'", "") + "'" * wanted.count("'")
         while (
             wanted in self._given

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
 
+from svmdsl.atoms import ATOMS
+from svmdsl.atoms.signs import (
+    ANY,
+    NEGATIVE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    ZERO,
+    Possible,
+    added,
+    multiplied,
+    raised,
+    sign_of,
+)
 from svmdsl.duality.terms import Entry, Sum, Term
 from svmdsl.duality.trees import Ix, number
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
-
-Possible = frozenset[int]
-ANY, POSITIVE, NOT_NEGATIVE = frozenset({-1, 0, 1}), frozenset({1}), frozenset({0, 1})
-NEGATIVE, ZERO = frozenset({-1}), frozenset({0})
 
 
 class Signs:
@@ -36,7 +43,7 @@ class Signs:
         self._named[name] = possible
 
     def of(self, terms: Sum) -> Possible:
-        return _added(map(self._of_term, terms))
+        return added(map(self._of_term, terms))
 
     def secure(self, weight: Sum, strictly: bool) -> bool:
         """Whether the weight is never negative, once a lone input in doubt is declared so."""
@@ -61,16 +68,16 @@ class Signs:
             self.declare(name, POSITIVE if strictly else NOT_NEGATIVE)
 
     def _of_term(self, term: Term) -> Possible:
-        found = _sign(term.scale.numerator)
+        found = sign_of(term.scale.numerator)
         for base, power in term.factors:
-            found = _multiplied(found, _raised(self._of(base), power))
+            found = multiplied(found, raised(self._of(base), power))
         return found | ZERO if term.guards else found
 
     def _within(self, domain: t.Domain | None) -> Possible:
         if domain is None:
             return ANY
         if domain.members or domain.classes:
-            return frozenset().union(*map(_sign, domain.members or (1,)))
+            return frozenset().union(*map(sign_of, domain.members or (1,)))
         least = min(self._of(domain.lower)) if domain.lower else -1
         most = max(self._of(domain.upper)) if domain.upper else 1
         least += least == 0 and domain.lower_strict
@@ -79,7 +86,7 @@ class Signs:
 
     def _of(self, node: t.Expr) -> Possible:
         if (value := literal(node)) is not None:
-            return _sign(value)
+            return sign_of(value)
         match node:
             case Ix():
                 return POSITIVE if node.axis else ANY
@@ -92,56 +99,24 @@ class Signs:
             case t.Index(inner) | t.Transpose(inner):
                 return self._of(inner)
             case t.Negate(inner):
-                return _multiplied(NEGATIVE, self._of(inner))
+                return multiplied(NEGATIVE, self._of(inner))
             case t.Binary("+" | "-" as operator, left, right):
                 sign = POSITIVE if operator == "+" else NEGATIVE
-                return _added([self._of(left), _multiplied(sign, self._of(right))])
+                return added([self._of(left), multiplied(sign, self._of(right))])
             case t.Binary("^", left, right):
                 base, power = self._of(left), literal(right)
                 if power and power.is_integer():
-                    return _raised(base, int(power))
+                    return raised(base, int(power))
                 return ANY if -1 in base else base | POSITIVE
             case t.Binary(operator, left, right):
-                found = _multiplied(self._of(left), self._of(right))
-                return _added([found, found]) if operator == "@" else found
+                found = multiplied(self._of(left), self._of(right))
+                return added([found, found]) if operator == "@" else found
             case t.Conditional(then, _, otherwise):
                 return self._of(then) | self._of(otherwise)
             case t.ListOf(items):
                 return frozenset().union(*map(self._of, items))
             case t.Call(function, arguments):
-                return _called(function, [self._of(each) for each in arguments])
+                return ATOMS[function].sign([self._of(each) for each in arguments])
             case t.Reduce(_, body) | t.Comprehension(body):
                 return self._of(body) | (ZERO if isinstance(node, t.Reduce) else frozenset())
         return ANY
-
-
-def _called(function: str, arguments: list[Possible]) -> Possible:
-    first = arguments[0]
-    if function in ("abs", "norm", "sqrt"):
-        return _raised(first, 2)
-    if function in ("max", "min"):
-        pick = max if function == "max" else min
-        return reduce(lambda a, b: frozenset(pick(x, y) for x in a for y in b), arguments)
-    if function in ("sum", "mean", "tanh"):
-        return _added([first, first])
-    return POSITIVE if function == "exp" else ANY
-
-
-def _sign(value: float) -> Possible:
-    return frozenset({(value > 0) - (value < 0)})
-
-
-def _raised(base: Possible, power: int) -> Possible:
-    return base if power % 2 else frozenset(map(abs, base))
-
-
-def _multiplied(left: Possible, right: Possible) -> Possible:
-    return frozenset(a * b for a in left for b in right)
-
-
-def _added(parts: Iterable[Possible]) -> Possible:
-    found = ZERO
-    for part in parts:
-        pairs = [(a, b) for a in found for b in part]
-        found = ANY if any(a * b < 0 for a, b in pairs) else frozenset(a or b for a, b in pairs)
-    return found

@@ -72,10 +72,10 @@ def opposite(condition: t.Expr) -> t.Expr:
     return t.Not(condition)
 
 
-def substituted(node: Any, values: Mapping[str, t.Expr]) -> Any:
-    if isinstance(node, Ix):
+def substituted(node: Any, values: Mapping[str, t.Expr], kind: type[t.Name] = Ix) -> Any:
+    if isinstance(node, kind):
         return values.get(node.name, node)
-    return mapped(node, lambda child: substituted(child, values))
+    return mapped(node, lambda child: substituted(child, values, kind))
 
 
 def indices_in(node: t.Node) -> list[Ix]:

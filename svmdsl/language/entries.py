@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any
 
 from svmdsl.language import tree as t
 from svmdsl.language.walk import children, mapped
 
 _Indices = tuple[t.Expr | None, ...]
-_Index = TypeVar("_Index", t.Expr, t.Expr | None)
 
 
 def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
@@ -35,9 +33,9 @@ def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
     return replace(mapped(node, lambda child: entry(child, at)), axes=())
 
 
-def filled(indices: _Indices, at: tuple[_Index, ...]) -> tuple[_Index, ...]:
+def filled(indices: _Indices, at: _Indices) -> tuple[Any, ...]:
     """The indices with `at` in place of each colon, and after the last."""
-    rest: Iterator[_Index] = iter(at)
+    rest = iter(at)
     return (*[each or next(rest) for each in indices], *rest)
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.axes import (
@@ -19,7 +19,6 @@ from svmdsl.language.axes import (
     quote,
     remark,
 )
-from svmdsl.language.functions import BUILTINS, Builtin
 from svmdsl.language.scope import Scope
 from svmdsl.language.walk import literal, walk
 from svmdsl.wording import closest
@@ -143,8 +142,8 @@ def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
 
 def _name(node: t.Name, scope: Scope) -> t.Expr:
     symbol = scope.get(node.name)
-    if symbol is None and node.name in BUILTINS and node.name not in scope.all_names:
-        fix = f"write {BUILTINS[node.name].usage}"
+    if symbol is None and node.name in FUNCTIONS and node.name not in scope.all_names:
+        fix = f"write {FUNCTIONS[node.name].usage}"
         raise SvmError(f"the function `{node.name}` needs an argument", node.span, help=fix)
     if symbol is None:
         raise scope.undeclared(node.name, node.span)
@@ -235,7 +234,7 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
     if symbol is None:
         if name == "dual":
             return _dual(node, scope)
-        if name in BUILTINS:
+        if name in FUNCTIONS:
             return _builtin(t.Call(name, node.arguments, span=node.span), scope)
         raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
     if symbol.kind != "function":
@@ -264,7 +263,7 @@ def _miscounted(name: str, count: int, span: Span, usage: str) -> SvmError:
 
 def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
     fix = f"to multiply, write {name} * (...)"
-    if name in BUILTINS or name == "dual":
+    if name in FUNCTIONS or name == "dual":
         fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
     elif symbol.axes:
         fix = f"to index it, write {name}[...]; {fix}"
@@ -272,20 +271,18 @@ def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
 
 
 def _builtin(node: t.Call, scope: Scope) -> t.Expr:
-    builtin: Builtin = BUILTINS[node.function]
-    if builtin.most_arguments and len(node.arguments) > builtin.most_arguments:
-        raise _miscounted(node.function, len(node.arguments), node.span, builtin.usage)
+    atom, count = FUNCTIONS[node.function], len(node.arguments)
+    if not atom.arity[0] <= count <= (atom.arity[1] or count):
+        raise _miscounted(node.function, count, node.span, atom.usage)
     arguments = []
-    for each in node.arguments:
-        arguments.append(numeric(each, scope))
-    axes: Axes = ()
-    if node.function == "norm" and len(arguments) == 2:
-        order = scalar(arguments[1], "a norm's order")
-        if literal(order) not in (None, 1, 2, math.inf):
-            fix = f"write {builtin.usage}"
-            raise SvmError("a norm's order must be 1, 2 or inf", order.span, help=fix)
-    elif len(arguments) > 1 or not builtin.reduces:
-        axes = elementwise(arguments, node.span, COMPARE, scope)
+    for place, written in enumerate(node.arguments):
+        arguments.append(argument := numeric(written, scope))
+        if setting := atom.settings.get(place):
+            number = literal(scalar(argument, setting.what))
+            if number is not None and not setting.admits(number):
+                message = f"{setting.what} must be {setting.rule}"
+                raise SvmError(message, argument.span, help=f"write {atom.usage}")
+    axes = () if atom.is_reduction(count) else elementwise(arguments, node.span, COMPARE, scope)
     return replace(node, arguments=tuple(arguments), axes=axes)
 
 
@@ -353,9 +350,9 @@ def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
     name, symbol = node.function, scope.get(node.function)
     if symbol is not None and symbol.kind != "function":
         raise _not_a_function(name, symbol, node.span)
-    if symbol is None and name not in BUILTINS:
+    if symbol is None and name not in FUNCTIONS:
         raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
-    if symbol is not None or not BUILTINS[name].takes_loops:
+    if symbol is not None or not FUNCTIONS[name].takes_loops:
         fix = f"give it an array, as in {name}([e for i in n])"
         raise SvmError(f"`{name}` cannot run over an index by itself", node.span, help=fix)
     loops, inside = enter(node.loops, scope)

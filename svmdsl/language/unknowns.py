@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from svmdsl.atoms.atom import CLASSES, Argument, at_most_quadratic, not_known
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
+from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import quote
-from svmdsl.language.functions import BUILTINS
 from svmdsl.language.walk import children, literal
 
 _Locals = Mapping[t.Symbol, int]
-_CLASSES = "a model is linear, quadratic or made of norms; a let or decision may be anything"
 
 
 class Degrees:
@@ -38,6 +38,8 @@ class Degrees:
 
     def of(self, node: t.Node, local: _Locals) -> int:
         """`local` has the degrees of the enclosing function's arguments."""
+        if found := application(node):
+            return self._applied(found, node, local)
         match node:
             case t.Name(symbol=symbol):
                 return local[symbol] if symbol in local else self._defined(symbol, ())
@@ -46,10 +48,8 @@ class Degrees:
             case t.Dual():
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)
-            case t.Binary(operator) if operator not in "+-":
-                return self._product(node, local)
-            case t.Call():
-                return self._call(node, local)
+            case t.Binary("*" | "@", left, right):
+                return at_most_quadratic(self.of(left, local) + self.of(right, local), node.span)
             case t.Index(base, indices):
                 for index in filter(None, indices):
                     self._known(index, local, "an index", "choose entries with a var in {0, 1}")
@@ -75,53 +75,19 @@ class Degrees:
 
     def _known(self, node: t.Node, local: _Locals, what: str, fix: str) -> None:
         if self.of(node, local):
-            raise _not_known(node, what, fix)
+            raise not_known(what, node.span, fix)
 
-    def _product(self, node: t.Binary, local: _Locals) -> int:
-        left = self.of(node.left, local)
-        if node.operator == "^":
-            self._known(node.right, local, "an exponent", _CLASSES)
-            return _power(node, left) if left else 0
-        right = self.of(node.right, local)
-        if node.operator != "/":
-            return _at_most_quadratic(node, left + right)
-        if left and right:
-            fix = f"if {quote(node.right)} is positive, multiply through by it"
-            raise SvmError("cannot divide an unknown by an unknown", node.span, help=fix)
-        return 1 if right else left
-
-    def _call(self, node: t.Call, local: _Locals) -> int:
-        if node.function == "norm" and len(node.arguments) == 2:
-            self._known(node.arguments[1], local, "a norm's order", "write 1, 2 or inf")
-        degree = max([self.of(each, local) for each in node.arguments])
-        if node.function == "sqrt" and degree == 2:
-            return 1
-        if degree and not BUILTINS[node.function].takes_unknowns:
-            raise _not_known(node.arguments[0], f"the argument of `{node.function}`", _CLASSES)
-        return degree
-
-
-def _not_known(node: t.Node, what: str, fix: str) -> SvmError:
-    message = f"{what} must be known before the solve"
-    return SvmError(message, node.span, "this depends on an unknown", fix)
-
-
-def _power(node: t.Binary, base: int) -> int:
-    exponent = literal(node.right)
-    if exponent is None or exponent == 0:
-        return base
-    if exponent == -1 or (exponent == 0.5 and base == 2):
-        return 1
-    if exponent < 0 or not exponent.is_integer():
-        message = f"cannot raise an unknown to the power {exponent:g}"
-        raise SvmError(message, node.span, help=_CLASSES)
-    return _at_most_quadratic(node, base * exponent)
-
-
-def _at_most_quadratic(node: t.Expr, degree: float) -> int:
-    if degree > 2:
-        message = (
-            f"this has degree {degree:g} in the unknowns, and the most that can be solved is 2"
-        )
-        raise SvmError(message, node.span, help=_CLASSES)
-    return int(degree)
+    def _applied(self, found: Application, node: t.Node, local: _Locals) -> int:
+        atom, arguments = found.atom, []
+        for part in (*found.over.loops, found.over.condition) if found.over else ():
+            if part:
+                self.of(part, local)
+        for place, each in enumerate(found.arguments):
+            if setting := atom.settings.get(place):
+                fix = f"write {setting.rule}" if setting.rule else CLASSES
+                self._known(each, local, setting.what, fix)
+            degree = 0 if setting else self.of(each, local)
+            if degree and atom.curvature is None:
+                raise not_known(f"the argument of `{atom.name}`", each.span)
+            arguments.append(Argument(degree, literal(each), quote(each), each.span))
+        return atom.degree(arguments, node.span) if any(each.degree for each in arguments) else 0

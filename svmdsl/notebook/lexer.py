@@ -60,14 +60,14 @@ class SvmLexer(Lexer):
 
 
 def _token(match: re.Match[str]) -> Any:
-    from svmdsl.language.functions import BUILTINS
+    from svmdsl.atoms import FUNCTIONS
 
     terminal, word = match.lastgroup or "", match[0]
     if terminal.startswith("__IGNORE"):
         return Comment.Single if word.startswith("#") else Whitespace
     if terminal == "NAME" and (following := _NEXT.match(match.string, match.end())):
         if following[1] == "(":
-            return Name.Builtin if word in BUILTINS or word == "dual" else Name.Function
+            return Name.Builtin if word in FUNCTIONS or word == "dual" else Name.Function
         if following[1] == ":":
             return Name.Label
     return _TOKENS.get(terminal, Operator)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -64,28 +64,28 @@ class Grid:
         return whole.reshape(self.shape)
 
 
+class Convex(Protocol):
+    """The side of an atom that a problem needs. A part is numbers, and the entry each goes to."""
+
+    name: str
+
+    def helper_value(self, parts: Sequence[tuple[Array, Array]], size: int) -> Array: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Definition:
-    """What a helper variable u stands for. Each is convex, and u is only held at or above it.
+    """The convex function that a helper variable u stands for. u is only held at or above it.
 
-    A part is an expression with the entry of u that each of its rows belongs to. Over an entry's
-    rows, `max` is the largest, `norm` the Euclidean norm, and `reciprocal` one over the only row.
+    A part is an argument, with the entry of u that each of its rows belongs to.
     """
 
-    kind: Literal["max", "norm", "reciprocal"]
+    atom: Convex
     parts: tuple[tuple[Expression, Array], ...]
 
     def value(self, x: Point, size: int) -> Array:
-        if self.kind == "max":
-            largest = np.full(size, -np.inf)
-            for part, owners in self.parts:
-                np.maximum.at(largest, owners, part.value(x))
-            return largest
-        ((part, owners),) = self.parts
-        if self.kind == "norm":
-            return np.sqrt(np.bincount(owners, part.value(x) ** 2, size))
+        numbers = [(part.value(x), owners) for part, owners in self.parts]
         with np.errstate(divide="ignore"):
-            return 1 / part.value(x)
+            return self.atom.helper_value(numbers, size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,9 @@
 """What the checker accepts, and what it works out."""
 
-import numpy as np
 import pytest
 
 from svmdsl.language import parse
 from svmdsl.language import tree as t
-from svmdsl.language.functions import BUILTINS
 
 HEAD = "data X[n, d]\ndata y[n] in k\nparam C = 1\nvar w[d]\nvar W[k, d]\nvar b\nvar t[n]\n"
 
@@ -95,8 +93,3 @@ def test_target_and_task(labels, score, target, task):
     decision = f"decision(x[d]) = {score}" if score else ""
     program = parse(f"data X[n, d]\n{labels}\nvar w[d]\n{decision}")
     assert (program.target, program.task) == (target, task)
-
-
-def test_elementwise_functions_are_numpy_ufuncs():
-    for name, builtin in BUILTINS.items():
-        assert builtin.reduces or isinstance(getattr(np, name), np.ufunc)

@@ -1,0 +1,41 @@
+"""The absolute value, which is `max(e, -e)`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from svmdsl.atoms import signs, typeset
+from svmdsl.atoms.atom import (
+    Atom,
+    Conjugate,
+)
+from svmdsl.atoms.builders import Epigraph, Parts
+from svmdsl.atoms.signs import Possible
+from svmdsl.atoms.typeset import Typeset
+
+
+class Abs(Atom):
+    name, usage = "abs", "abs(e)"
+    curvature, monotonicity = "convex", ("with size",)
+    conjugate = Conjugate("slope", -1, 1)
+    ufunc, helper = "abs", "max"
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.raised(arguments[0], 2)
+
+    def root_of(self, settings: Sequence[float | None]) -> Literal["squares"] | None:
+        return "squares"
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        ((part, owners),) = parts
+        for side in (part, -part):
+            # The row u >= -e² says nothing, and would be taken for a non-convex one.
+            if not (side.products and (graph.floor(-side) >= 0).all()):
+                graph.above(side, owners)
+
+    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+        return Typeset(typeset.bars(arguments[0].text, "vert"))
+
+
+ATOM = ABS = Abs()

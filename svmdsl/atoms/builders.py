@@ -1,0 +1,72 @@
+"""What an atom may ask of the stage that calls it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from svmdsl.atoms.atom import Atom
+    from svmdsl.problem import Expression
+    from svmdsl.problem.cones import Cone
+
+Array: TypeAlias = Any
+Parts: TypeAlias = "Sequence[tuple[Expression, Array]]"
+"""Each argument in array form, with its owners: the entry of the result that each row goes to."""
+Numbers: TypeAlias = Sequence[tuple[Array, Array]]
+"""The same with a number for each row."""
+V = TypeVar("V", bound="Operand")
+
+
+class Operand(Protocol):
+    @property
+    def degree(self) -> int: ...
+
+    @property
+    def constant(self) -> float | None: ...
+
+    @property
+    def is_empty(self) -> bool: ...
+
+    def negated(self: V) -> V: ...
+
+
+class Builder(Protocol[V]):
+    """One call. A reduction runs over its loops if it has any, and else over all the entries."""
+
+    def each(self, atom: Atom, *arguments: V) -> V:
+        """The atom, element by element: computed if it is known, and else a new unknown."""
+
+    def across(self, atom: Atom, argument: V) -> V:
+        """The same for a reduction."""
+
+    def root(self, norm: Atom, squares: V) -> V:
+        """The norm of the terms that are squared in each entry."""
+
+    def total(self, argument: V) -> V: ...
+
+    def mean(self, argument: V) -> V: ...
+
+    def product(self, left: V, right: V) -> V: ...
+
+    def quotient(self, above: V, known: V) -> V: ...
+
+    def ones(self, like: V) -> V: ...
+
+
+class Epigraph(Protocol):
+    """The rows and cones of one helper variable u."""
+
+    u: Expression
+
+    def above(self, part: Expression, owners: Array) -> None:
+        """Hold `u[owners] >= part`."""
+
+    def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
+        """Hold each head and the tails that it owns in a cone: by default, `head >= ‖tails‖`."""
+
+    def variable(self) -> Expression:
+        """A further unknown, as long as u."""
+
+    def floor(self, part: Expression) -> Array:
+        """A lower bound on each row, from the variables' bounds."""

@@ -1,0 +1,46 @@
+"""The largest entry of one array, or the largest of several element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from svmdsl.atoms.atom import (
+    Atom,
+    Conjugate,
+)
+from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts
+from svmdsl.atoms.signs import Possible
+
+
+class Max(Atom):
+    name, usage = "max", "max(t), max(e, f) or max(e for i in n)"
+    arity = (1, None)
+    reduces = takes_loops = needs_entries = True
+    curvature, monotonicity = "convex", ("increasing",)
+    conjugate = Conjugate("share", lower=0, sums_to_one=True)
+    ufunc, symbol = "maximum", r"\max"
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return reduce(lambda a, b: frozenset(max(x, y) for x in a for y in b), arguments)
+
+    def helper_value(self, parts: Numbers, size: int) -> Array:
+        import numpy as np
+
+        largest = np.full(size, -np.inf)
+        for numbers, owners in parts:
+            np.maximum.at(largest, owners, numbers)
+        return largest
+
+    def helper_floor(self, floors: Numbers, size: int) -> Array:
+        return self.helper_value(floors, size)
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        for part, owners in parts:
+            if part.degree:  # the known parts are the variable's lower bound
+                graph.above(part, owners)
+
+
+ATOM = MAX = Max()
+HINGE = Conjugate("hinge", 0, 1)
+"""That of `max(0, e)`."""

@@ -1,0 +1,29 @@
+"""The mean of the entries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from svmdsl.atoms import typeset
+from svmdsl.atoms.atom import (
+    Atom,
+)
+from svmdsl.atoms.builders import Builder, V
+from svmdsl.atoms.sum import Sum
+from svmdsl.atoms.typeset import Loops
+
+
+class Mean(Sum):
+    name, usage = "mean", "mean(t) or mean(e for i in n)"
+    needs_entries = True
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        return builder.mean(*arguments)
+
+    def latex_over(self, loops: Loops) -> str:
+        if loops.count is None:
+            return Atom.latex_over(self, loops)
+        return f"{typeset.fraction('1', loops.count).text} {super().latex_over(loops)}"
+
+
+ATOM = Mean()

@@ -1,0 +1,84 @@
+"""The Euclidean, sum and largest-entry norms, over all the entries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from svmdsl.atoms import typeset
+from svmdsl.atoms.abs import ABS, Abs
+from svmdsl.atoms.atom import (
+    Atom,
+    Setting,
+)
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.max import MAX, Max
+from svmdsl.atoms.signs import Possible
+from svmdsl.atoms.typeset import Typeset
+from svmdsl.errors import SvmError
+
+_ORDER = Setting("a norm's order", "1, 2 or inf", lambda p: p in (1, 2, math.inf))
+
+
+class LargestSize(Abs):
+    """`norm(e, inf)`, which needs no variable for each `abs(e)`."""
+
+    conjugate = replace(Max.conjugate, inner=Abs.conjugate)
+
+    def root_of(self, settings: Sequence[float | None]) -> None:
+        return None
+
+    def helper_value(self, parts: Numbers, size: int) -> Array:
+        sizes = [(abs(numbers), owners) for numbers, owners in parts]
+        return MAX.helper_value(sizes, size)
+
+
+class Norm(Atom):
+    name, usage = "norm", "norm(w), norm(w, 1) or norm(w, inf)"
+    arity, settings = (1, 2), {1: _ORDER}
+    reduces = has_exact_form = True
+    curvature, monotonicity = "convex", ("with size",)
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return ABS.sign(arguments)
+
+    def root_of(self, settings: Sequence[float | None]) -> Literal["squares"] | None:
+        return "squares" if all(p == 2 for p in settings) else None
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        value, p = arguments[0], arguments[1].constant if arguments[1:] else 2
+        if p == 1 or (p == math.inf and value.is_empty):
+            return builder.total(builder.each(ABS, value))
+        if p == math.inf and not value.degree:
+            return builder.across(MAX, builder.each(ABS, value))
+        if p == math.inf:
+            return builder.across(_LARGEST_SIZE, value)
+        if p != 2:
+            raise SvmError(f"{_ORDER.what} must be {_ORDER.rule}")
+        if value.degree > 1:
+            raise SvmError("the norm of a quadratic expression is outside the models that solve")
+        return builder.across(self, value)
+
+    def helper_value(self, parts: Numbers, size: int) -> Array:
+        import numpy as np
+
+        ((numbers, owners),) = parts
+        return np.sqrt(np.bincount(owners, numbers**2, size))
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        graph.cones(graph.u, parts)
+
+    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+        """A matrix's norm is over its entries, which a bare subscript would not say."""
+        text, order = arguments[0].text, arguments[1].text if arguments[1:] else "2"
+        if rank > 1 and order == "2":
+            order = "F"
+        elif rank > 1:
+            text = r"\operatorname{vec}" + typeset.fenced(text)
+        return Typeset(f"{typeset.bars(text, 'Vert')}_{{{order}}}", typeset.SUBSCRIPT)
+
+
+ATOM = NORM = Norm()
+_LARGEST_SIZE = LargestSize()

@@ -1,0 +1,31 @@
+"""The sum of the entries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from svmdsl.atoms import signs
+from svmdsl.atoms.atom import (
+    Atom,
+)
+from svmdsl.atoms.builders import Builder, V
+from svmdsl.atoms.signs import Possible
+from svmdsl.atoms.typeset import Loops
+
+
+class Sum(Atom):
+    name, usage = "sum", "sum(t) or sum(e for i in n)"
+    reduces = takes_loops = True
+    curvature = "affine"
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.added([*arguments] * 2)
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        return builder.total(*arguments)
+
+    def latex_over(self, loops: Loops) -> str:
+        return " ".join(rf"\sum{each}" for each in loops.limits)
+
+
+ATOM = Sum()

@@ -1,0 +1,106 @@
+"""A call of an atom: computed on known values, and given a helper variable on unknown ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.atoms import Atom
+from svmdsl.atoms.divide import DIVIDE
+from svmdsl.compiler.arithmetic import EVERYTHING, Selection, gathered, multiply, summed
+from svmdsl.compiler.contraction import fold
+from svmdsl.compiler.helpers import Helpers
+from svmdsl.compiler.known import ONE, Labels, apply, evaluate, minus, union, volume
+from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.values import Value
+from svmdsl.errors import Span, SvmError
+from svmdsl.problem import Array, Diagonal, Expression, Sparse
+from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.squares import square_roots
+
+
+@dataclass(frozen=True)
+class Call:
+    """The compiler's `Builder`. A reduction runs over the labels `over`, and over the selected
+    entries at each place of `onto`."""
+
+    helpers: Helpers
+    span: Span
+    over: Labels = ()
+    selection: Selection = EVERYTHING
+    onto: Labels = ()
+
+    def each(self, atom: Atom, *arguments: Value) -> Value:
+        if not any(each.degree for each in arguments):
+            return self._computed(atom, *arguments)
+        self.helpers.allow_curved()
+        rows = union(*(each.labels for each in arguments))
+        parts = [(lower(each, rows), np.arange(volume(rows))) for each in arguments]
+        return self._defined(atom, parts, rows, arguments[0].axes)
+
+    def across(self, atom: Atom, argument: Value) -> Value:
+        axes = minus(argument.axes, self.over)
+        if argument.degree:
+            self.helpers.allow_curved()
+        elif atom.root_of(()) == "squares":
+            return self._computed("sqrt", self.total(self.product(argument, argument)))
+        elif atom.ufunc:
+            used = minus(self.over, minus(self.over, argument.labels))
+            result = Value.of(fold(atom.ufunc, argument.known, used), axes)
+            whole = self.selection is EVERYTHING
+            return result if whole else gathered(result, self.selection, self.onto, atom.ufunc)
+        others = minus(argument.labels, (self.selection.label, *self.over))
+        rows, kept = (self.selection.label, *others, *self.over), self.onto + others
+        part = lower(argument, rows), self.selection.owners(rows, kept)
+        return self._defined(atom, [part], kept, axes)
+
+    def root(self, norm: Atom, squares: Value) -> Value:
+        self.helpers.allow_curved()
+        inner = lower(squares, squares.labels).simplified()
+        if inner.linear or np.any(inner.constant < 0) or not is_sum_of_squares(inner):
+            raise SvmError("sqrt can be taken of known values and of sums of squares only")
+        ones = Expression(np.ones(inner.size))
+        inner += Expression.product(ones, ones, Diagonal(inner.constant))
+        return self._defined(norm, [square_roots(inner)], squares.labels, squares.axes)
+
+    def total(self, argument: Value) -> Value:
+        if self.onto:
+            return gathered(summed(argument, self.over), self.selection, self.onto)
+        filtered = () if self.selection is EVERYTHING else (self.selection.label,)
+        return summed(argument, self.over + filtered)
+
+    def mean(self, argument: Value) -> Value:
+        return self.quotient(self.total(argument), self.total(Value.of(ONE)))
+
+    def product(self, left: Value, right: Value) -> Value:
+        if left is right and not left.degree:
+            return self._computed("square", left)
+        if left.degree and right.degree:
+            self.helpers.allow_curved()
+        return multiply(left, right, self.span)
+
+    def quotient(self, above: Value, known: Value) -> Value:
+        if above.degree or above.known.is_sparse:
+            return self.product(above, self._computed(DIVIDE, Value.of(ONE), known))
+        return self._computed(DIVIDE, above, known)
+
+    def ones(self, like: Value) -> Value:
+        return Value.of(ONE, like.axes)
+
+    def has_entries(self) -> bool:
+        count = self.total(Value.of(ONE))
+        return bool(evaluate(count.known, count.labels).all())
+
+    def _computed(self, function: Atom | str, *values: Value) -> Value:
+        return Value.of(apply(function, *(v.known for v in values), span=self.span), values[0].axes)
+
+    def _defined(
+        self, atom: Atom, parts: list[tuple[Expression, Array]], rows: Labels, axes: Labels
+    ) -> Value:
+        (inner, owners), size, squared = parts[0], volume(rows), None
+        if atom.root_of(()) == "squares" and not inner.products:
+            adding = Sparse.selecting(owners, size).transposed() if atom.reduces else None
+            squared = Expression.product(inner, inner, adding or Diagonal.identity(size))
+        value = Value.stored(self.helpers.define(atom, parts, rows, self.span), rows, axes, squared)
+        return value.negated() if atom.curvature == "concave" else value
