@@ -13,7 +13,7 @@ from svmdsl.compiler.known import (
     Labels,
     Leaf,
     Substitution,
-    apply,
+    added,
     evaluate,
     minus,
     positions,
@@ -50,7 +50,7 @@ def add(left: Value, right: Value, span: Span, subtract: bool = False) -> Value:
     left, right = aligned(left, right)
     if not (left.degree or right.degree):
         function = "subtract" if subtract else "add"
-        return Value.of(apply(function, left.known, right.known, span=span), left.axes)
+        return Value.of(added(function, left.known, right.known, span), left.axes)
     return Value(left.axes, left.terms + (right.negated() if subtract else right).terms)
 
 

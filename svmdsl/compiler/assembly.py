@@ -11,13 +11,14 @@ from svmdsl.compiler.arithmetic import Selection, add
 from svmdsl.compiler.evaluator import TOP, Evaluator
 from svmdsl.compiler.helpers import grid_of
 from svmdsl.compiler.inputs import Inputs, bounds
-from svmdsl.compiler.known import ONE, Labels, located, volume
+from svmdsl.compiler.known import ONE, Labels, cancelled, located, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.limits import MAX_LENGTH, reserve
+from svmdsl.problem.residue import without_residue
 
 NEAR = 1e-9
 """An integer's bound this near a whole number is that number: 0.28 * 25 is not above 7."""
@@ -54,13 +55,15 @@ def compile_problem(inputs: Inputs) -> Problem:
     with np.errstate(all="ignore"):
         problem = evaluator.helpers.attach(problem)
     _check_finite(problem, inputs)
-    return problem
+    return without_residue(problem)
 
 
 def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
     labels = evaluator.labels(var.axes)
     domain = var.domain or tree.Domain(span=var.span)
     low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator))
+    if domain.lower and domain.upper and (low > high).any():
+        low = np.where(cancelled(high - low, abs(high) + abs(low)) == 0, high, low)
     block = Variables(var.name, grid_of(labels), low, high, domain.integer, var.span)
     evaluator.values[var.name] = Value.stored(block.expression, labels, labels)
     if domain.members is not None:

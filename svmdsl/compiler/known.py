@@ -64,6 +64,13 @@ class Counter(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
+class Total(Leaf):
+    """A single number that was added up from terms whose sizes come to `magnitude`."""
+
+    magnitude: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
 class Operation:
     """An atom, or a NumPy function by name, of other known arrays, entry by entry."""
 
@@ -144,6 +151,24 @@ def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> K
 
 def _keeps_zero(function: Atom | str) -> bool:
     return function == "square" if isinstance(function, str) else function.sign([ZERO]) == ZERO
+
+
+def cancelled(total: Array, magnitude: Array | float) -> Array:
+    """With 0 where a sum is within the rounding of its own terms, as `0.3 - 0.1 - 0.2` is.
+
+    Whole numbers are held exactly, so a difference of 1 or more stands.
+    """
+    return np.where(abs(total) < np.minimum(np.finfo(float).eps * magnitude, 1), 0.0, total)
+
+
+def added(function: str, left: Known, right: Known, span: Span) -> Known:
+    """`add` or `subtract`."""
+    result = apply(function, left, right, span=span)
+    if result.labels:
+        return result
+    sizes = (e.magnitude if isinstance(e, Total) else abs(evaluate(e, ())) for e in (left, right))
+    magnitude = float(sum(sizes))
+    return Total(cancelled(evaluate(result, ()), magnitude), (), magnitude)
 
 
 def times(*operands: Known, span: Span | None = None) -> Known:

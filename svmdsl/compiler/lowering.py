@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,7 @@ from svmdsl.compiler.known import (
     Labels,
     Leaf,
     Operation,
+    cancelled,
     evaluate,
     factors,
     minus,
@@ -34,7 +35,15 @@ from svmdsl.problem.limits import MAX_LENGTH, reserve
 def lower(value: Value, rows: Labels, over: Labels = ()) -> Expression:
     """The value summed over `over`, with a row for each entry of `rows`."""
     reserve(volume(rows), "rows", MAX_LENGTH)
-    return reduce(Expression.__add__, (_lower_term(term, rows, over) for term in value.terms))
+    whole, constants = None, []
+    for term in value.terms:
+        part = _lower_term(term, rows, over)
+        whole = part if whole is None else whole + part
+        constants += [part.constant] if part.constant.any() else []
+    assert whole is not None
+    if len(constants) < 2:
+        return whole
+    return replace(whole, constant=cancelled(whole.constant, sum(map(abs, constants))))
 
 
 def _flat(node: Known, order: Labels) -> Array:

@@ -102,11 +102,8 @@ class Expander:
         """The entry `at` of an inlined expression, which is used only where the guards hold."""
         at = at if node.axes else ()
         found = application(node)
-        if (
-            found
-            and (found.atom.conjugate or not isinstance(node, t.Binary))
-            and not is_known(node)
-        ):
+        is_operator = found and isinstance(node, t.Binary) and not found.atom.conjugate
+        if found and not is_operator and not is_known(node):
             return terms.collected(self._call(found, at, guards, node.span))
         match node:
             case t.Number(value) if math.isfinite(value):

@@ -14,6 +14,9 @@ from svmdsl.language.scope import Scope
 from svmdsl.language.tree import Data, Domain, Expr, ListOf, Param, Var
 from svmdsl.language.walk import literal
 
+_ROUNDING = 1e-12
+"""Written numbers this close may differ only by rounding, as `0.1 + 0.2` and `0.3` do."""
+
 
 def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain | None:
     """The owner's domain with its bounds resolved. A var's infinite bounds are dropped."""
@@ -80,7 +83,7 @@ def _require_room(domain: Domain) -> None:
     strict = domain.lower_strict or domain.upper_strict
     crossed = False
     if lower is not None and upper is not None:
-        crossed = lower > upper or (lower == upper and strict)
+        crossed = lower - upper > _ROUNDING * max(1, abs(lower)) or (lower == upper and strict)
     if crossed or lower == math.inf or upper == -math.inf:
         fix = "the lower bound comes first, and must lie below the upper"
         raise SvmError("no number lies in this domain", domain.span, help=fix)
@@ -88,6 +91,6 @@ def _require_room(domain: Domain) -> None:
 
 def _require_even_steps(domain: Domain) -> None:
     steps = [after - before for before, after in pairwise(domain.members or ())]
-    if not all(math.isclose(step, steps[0], rel_tol=1e-12) for step in steps):
+    if not all(math.isclose(step, steps[0], rel_tol=_ROUNDING) for step in steps):
         fix = "choose among other values with var z[3] in {0, 1} and the constraint sum(z) == 1"
         raise SvmError("the members of a var's set must be evenly spaced", domain.span, help=fix)

@@ -96,3 +96,29 @@ def test_integer_bound_is_not_moved_by_rounding():
     assert 0.28 * 25 > 7 and 0.29 * 100 < 29
     block = svmdsl.parse("var m integer in [0.28 * 25, 0.29 * 100]").compile().variables["m"]
     assert (block.lower[0], block.upper[0]) == (7, 29)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "subject to x[1] + x[2] == 0.3 - 0.1 - 0.2",
+        "subject to x[1] + x[2] <= 0.3 - 0.1 - 0.2",
+        "subject to x[1] + 0.1 + x[2] + 0.2 <= 0.3",
+        "subject to sum(x) <= 100.3 - 100.1 - 0.2 - (0.7 - 0.4 - 0.3)",
+        "param p = 0.1\nsubject to sum(x) + 3 * p <= 0.3",
+        "var z in [0, 0.3 - 0.1 - 0.2]",
+        "var z in [0.1 + 0.2, 0.3]",
+    ],
+)
+def test_what_rounding_leaves_of_a_sum_is_nothing(text):
+    result = svmdsl.parse(f"var x[2] >= 0\nminimize x[1] + 2 * x[2]\n{text}").solve()
+    assert (result.status, result.objective) == ("optimal", pytest.approx(0, abs=1e-12))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("1e16 + 2 - 1e16", 2), ("1e-20 - 3e-20", -2e-20), ("1 + 2^-40 - 1", 2**-40)],
+)
+def test_a_small_difference_that_is_meant_stands(text, value):
+    lower = svmdsl.parse(f"var x >= {text}").compile().variables["x"].lower
+    assert lower[0] == pytest.approx(value, rel=1e-15, abs=0)

@@ -38,6 +38,12 @@ LINEAR = {
             sum(cp.norm_inf(e[[j for j in range(i, 9) if j != 3]]) for i in range(9)),
         ),
     ),
+    "minimize norm([norm(e, 1), 9 * norm(w - 1, 1)], inf)": (
+        cp.Minimize(cp.maximum(cp.norm1(e), 9 * cp.norm1(w - 1))),
+    ),
+    "minimize norm([abs(b - 1), -max(0, 1 - min(e))], 1) + abs(norm(e, inf) + 1)": (
+        cp.Minimize(cp.abs(b - 1) + cp.pos(1 - cp.min(e)) + cp.norm_inf(e) + 1),
+    ),
     "minimize b\nsubject to min(e[i], 3 - abs(w[1])) >= 2.9 for i in n if i > 2": (
         cp.Minimize(b),
         cp.minimum(e[2:], 3 - cp.abs(w[0])) >= 2.9,
@@ -94,6 +100,7 @@ def test_compiled_cones_and_squares_have_cvxpys_optimum(text):
         ("minimize (abs(b) - 1)^2", "abs(b)"),
         ("minimize max(w)^2", "max(w)"),
         ("minimize norm(abs(w) - 1)", "abs(w)"),
+        ("minimize norm([norm(w, 1) - 1, b], inf)", "norm(w, 1)"),
         ("minimize b * abs(w[1])", "abs(w[1])"),
         ("minimize b\nsubject to norm(w, 1) >= 1", "norm(w, 1)"),
         ("minimize b\nsubject to norm(w, inf) == 1", "norm(w, inf)"),
@@ -114,3 +121,30 @@ def test_non_convex_use_is_refused_where_it_is_written(text, culprit):
 def test_norm_bounded_below_is_held_exactly():
     text = "minimize b\nsubject to norm(w) <= 2\nnorm( w ) >= 1"
     assert features(svmdsl.parse(HEAD + text).compile(DATA))[Feature.NONCONVEX].text == "norm( w )"
+
+
+def test_the_size_of_a_square_is_the_square():
+    result = svmdsl.parse(HEAD + "minimize norm(e^2, inf) + abs(b^2)").solve(DATA)
+    expected = optimum(cp.Minimize(cp.max(cp.square(e)) + b**2), solver="CLARABEL")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(expected, rel=1e-6))
+
+
+@pytest.mark.parametrize("indices", ["i in n, j in n, c in k", "c in k, j in n, i in n"])
+def test_one_sum_over_pairs_and_classes_is_convex(indices):
+    text = f"""
+    data X[n, d]
+    data y[n] in k
+    let Y = [1 if y[i] == c else -1 for i in n, c in k]
+    let G = [exp(-norm(X[i] - X[j])^2) for i in n, j in n]
+    var a[n, k] in [0, 1]
+    maximize sum(a) - 1/2 * sum(a[i, c] * a[j, c] * Y[i, c] * Y[j, c] * G[i, j] for {indices})
+    subject to sum(a[i, c] * Y[i, c] for i in n) == 0 for c in k
+    """
+    X, y = DATA["X"], np.arange(9) % 3
+    G, Y = np.exp(-((X[:, None] - X) ** 2).sum(axis=2)), np.where(y[:, None] == range(3), 1, -1)
+    a = cp.Variable((9, 3), bounds=[0, 1])
+    signed = cp.multiply(a, Y)
+    gain = cp.sum(a) - sum(cp.quad_form(signed[:, c], G) for c in range(3)) / 2
+    expected = cp.Problem(cp.Maximize(gain), [cp.sum(signed, axis=0) == 0]).solve("CLARABEL")
+    result = svmdsl.parse(text).solve({"X": X, "y": y})
+    assert (result.status, result.objective) == ("optimal", pytest.approx(expected, rel=1e-6))

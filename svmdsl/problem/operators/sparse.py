@@ -44,8 +44,9 @@ class Sparse(Operator):
     def scaled(self, by: Array | float) -> Sparse:
         if is_one(by):
             return self
-        factor = np.repeat(by, np.diff(self.matrix.indptr)) if np.ndim(by) else by
-        return self.mapped(lambda values: values * factor)
+        if not np.ndim(by):
+            return self.mapped(lambda values: values * by)
+        return self.mapped(lambda values: values * np.repeat(by, np.diff(self.matrix.indptr)))
 
     def scaled_columns(self, by: Array) -> Sparse:
         return Sparse(self.matrix @ diags_array(by, format="csr"))
@@ -55,6 +56,7 @@ class Sparse(Operator):
 
     def mapped(self, function: Callable[[Array], Array]) -> Sparse:
         old = self.matrix
+        old.sum_duplicates()  # or SciPy would later sort the shared indices for only one of the two
         return Sparse(csr_array((function(old.data), old.indices, old.indptr), old.shape))
 
     def diagonal(self) -> Array:
