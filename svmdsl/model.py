@@ -16,8 +16,9 @@ from svmdsl.compiler import Inputs, bind, compile_problem
 from svmdsl.data import DataOptions, Dataset, Request, Wanted
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
+from svmdsl.language.ordering import orders_classes
 from svmdsl.problem import Problem
-from svmdsl.results import Result, build_result
+from svmdsl.results import Result, build_result, centre
 from svmdsl.rewrites import strict
 from svmdsl.solving.threads import threads_for
 from svmdsl.wording import suggest
@@ -96,7 +97,7 @@ class Model:
                 binary = domain.members == (-1, 1)
                 labels = "classes" if domain.classes else "binary" if binary else "values"
         wanted = tuple(Wanted(data.name, data.axes, data.value is not None) for data in statements)
-        return Request(wanted, self.program.target, labels)
+        return Request(wanted, self.program.target, labels, orders_classes(self.program))
 
     def dual(self) -> Model:
         """The Lagrangian dual, as a model that takes the same data and parameters."""
@@ -204,6 +205,8 @@ class Model:
         with threads_for(entries):
             inputs = self.bind(dataset, params)
             problem = compile_problem(inputs)
+            if centred := centre(inputs, problem, dataset):
+                problem = centred.problem
         compiled = time.perf_counter() - started
         outcome = solving.solve(
             problem, solver, Settings(time_limit, solver_options or {}, verbose)
@@ -220,6 +223,7 @@ class Model:
                 inputs,
                 dataset,
                 test,
+                centred,
                 model=self.name,
                 solver=outcome.solver,
                 violation=outcome.violation,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from svmdsl.problem.expression import Point
+from svmdsl.problem.operators import Array
 
 Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unbounded", "unsolved"]
 
@@ -29,3 +30,6 @@ class Answer:
     ray: Point | None = None
     """For `unbounded`: a direction that stays feasible while the objective falls."""
     reason: str | None = None
+    squared: tuple[tuple[Array, Array], ...] = ()
+    """Each squared expression's value, and the rounding error in working it out from x. Where its
+    terms cancel, as in a dual's w, the multipliers give it better than that."""

@@ -1,6 +1,7 @@
 """`Result`: values by name, the predictor and its metrics; and saved fits."""
 
 from svmdsl.results.assembly import build_result
+from svmdsl.results.centring import centre
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.metrics import Scores
@@ -19,4 +20,5 @@ __all__ = [
     "Spread",
     "Validation",
     "build_result",
+    "centre",
 ]

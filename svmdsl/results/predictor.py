@@ -20,6 +20,9 @@ from svmdsl.results.decisions import Decision, Hyperplane
 from svmdsl.results.metrics import Scores, score
 from svmdsl.wording import suggest
 
+TIE = 1e-8
+"""Scores this near, as a share of a row's range of them, are tied, and the first class wins. An
+optimum often ties two exactly, which rounding would otherwise settle."""
 _READING = ("header", "encoding", "sheet", "columns", "arrays")
 
 
@@ -98,7 +101,8 @@ class Predictor:
     def codes(self, decisions: Array) -> Array:
         """What each decision predicts: -1 or +1, a class from 1, or the value itself."""
         if self.task == "multiclass":
-            return np.argmax(decisions, axis=1) + 1.0
+            level = decisions.max(axis=1) - TIE * np.ptp(decisions, axis=1)
+            return np.argmax(decisions >= level[:, None], axis=1) + 1.0
         return decisions if self.task == "regression" else np.where(decisions >= 0, 1.0, -1.0)
 
     def labels(self, decisions: Array) -> Array:

@@ -109,11 +109,3 @@ def _tight(rows: Rows, x: Point) -> Array:
     scale = np.where(constants[doubtful] != 0, constants[doubtful], smallest)
     touching = values[doubtful] <= RELATIVE * scale + ROUNDING * sizes.sum(axis=0)
     return np.concatenate([np.flatnonzero(values <= 0), doubtful[touching]])
-
-
-def row_weights(program: Program, problem: Problem, axis: str) -> list[str]:
-    return DataRows(program, problem, {}, axis).weights
-
-
-def support_rows(program: Program, problem: Problem, x: Point, axis: str) -> Array:
-    return DataRows(program, problem, x, axis).weighted()

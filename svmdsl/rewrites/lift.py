@@ -12,8 +12,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Expression, Grid, Problem, Products, Rows, Variables
+from svmdsl.problem import (
+    Answer,
+    Array,
+    Expression,
+    Grid,
+    Point,
+    Problem,
+    Products,
+    Rows,
+    Variables,
+)
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import Step, restricted
 
 
@@ -44,9 +55,23 @@ def lift(problem: Problem) -> Step | None:
             duals[rows.name] = 2 * squares.weights.tdot(np.ones(1)) * x[residual.name]
         return replace(start, x=x, duals=duals)
 
+    def back(answer: Answer) -> Answer:
+        if (x := answer.x) and (duals := answer.duals):
+            found = (_value(squares, x, duals[rows.name]) for _, rows, squares in lifted)
+            answer = replace(answer, squared=tuple(found))
+        return restricted(answer, problem)
+
     summary = "give each squared expression a variable of its own"
     after = replace(after, objective=objective)
-    return Step("lift", summary, after, lambda answer: restricted(answer, problem), forward)
+    return Step("lift", summary, after, back, forward)
+
+
+def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
+    """r is its multiplier over 2c. That is used where e could be the same but for rounding."""
+    direct, error = squares.left.value(x), ROUNDING * squares.left.magnitude(x)
+    curvature = 2 * squares.weights.tdot(np.ones(1))
+    implied = np.divide(duals, curvature, out=direct.copy(), where=curvature > 0)
+    return np.where(np.abs(implied - direct) <= error, implied, direct), 2 * error
 
 
 def _is_plain(inner: Expression) -> bool:
