@@ -30,7 +30,7 @@ _BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
 
 def available() -> tuple[Backend, ...]:
     """Ours and the plug-ins, installed or not, then the common Pyomo solvers that are installed."""
-    return (*_BACKENDS, *_plugins(), *(pyomo_any.present() or [pyomo_any.ANY_OTHER]))
+    return (*_BACKENDS, *_plugins(), *pyomo_any.present())
 
 
 def ranked(
@@ -43,7 +43,7 @@ def ranked(
         if not each.takes(features):
             return []
         suits = each.suitability(shape(each.form))
-        return [(each, suits)] if suits.score > 0 and each.version() else []
+        return [(each, suits)] if min(suits.score, suits.patience) > 0 and each.version() else []
 
     ready = [pair for each in _BACKENDS for pair in judged(each)]
     for each in _plugins():

@@ -15,9 +15,9 @@ from scipy import sparse
 from svmdsl.backends.external import External, Request, solved
 from svmdsl.backends.options import over_defaults
 from svmdsl.problem import Answer, Array, Problem, flatten
-from svmdsl.problem.cones import SECOND_ORDER
+from svmdsl.problem.cones import SECOND_ORDER, Cone
 
-_CONE_NAMES = {SECOND_ORDER: "second-order"}
+_CONE_NAMES: dict[Cone, str] = {SECOND_ORDER: "second-order"}
 
 
 class StandardForm:

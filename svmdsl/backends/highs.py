@@ -57,7 +57,8 @@ class Highs(External):
     def run(self, problem: Problem, request: Request) -> Answer:
         import highspy
 
-        Status, highs = highspy.HighsModelStatus, highspy.Highs()
+        Status = highspy.HighsModelStatus
+        highs: Any = highspy.Highs()
         highs_options.configure(highs, problem, request)
         emitted = _load(highs, replace(problem, maximize=False))
         _run(highs, problem, request)

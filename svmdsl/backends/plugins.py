@@ -8,7 +8,6 @@ from importlib import metadata
 from svmdsl.backends.arrays import ArraySolver
 from svmdsl.backends.base import Backend, Unavailable
 from svmdsl.backends.external import cause
-from svmdsl.problem import Feature
 
 GROUP = "svmdsl.backends"
 
@@ -29,7 +28,8 @@ def _loaded(name: str, entry: metadata.EntryPoint) -> Backend:
         if not isinstance(solver, ArraySolver):
             raise TypeError("it is not a subclass of svmdsl.backends.ArraySolver")
         solver.name, solver.title = name, getattr(solver, "title", name)
-        solver.classes = tuple(frozenset(map(Feature, each)) for each in solver.classes)
+        if not all(isinstance(each, frozenset) for each in solver.classes):
+            raise TypeError("its classes should be a tuple such as (svmdsl.backends.QP,)")
         solver.version()
     except (Exception, SystemExit) as error:
         return Unavailable(name, (), f"its plug-in, {entry.value}, is broken: {cause(error)}")

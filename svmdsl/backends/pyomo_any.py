@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from svmdsl.backends import child
-from svmdsl.backends.base import Unavailable
+from svmdsl.backends.base import Backend, Unavailable
 from svmdsl.backends.external import External, Request, package_version, solved
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
@@ -83,7 +83,7 @@ class PyomoSolver(External):
         if emitted.objective is None:
             model.add_component("no objective", Objective(expr=0))
         searches = bool({Feature.INTEGERS, Feature.NONCONVEX} & features(problem).keys())
-        if self.gives_duals and not searches:
+        if self.gives_duals and emitted.constraints and not searches:
             model.dual = Suffix(direction=Suffix.IMPORT)
         if start := request.start and request.start.x:
             values = np.concatenate([start[name] for name in problem.variables]).tolist()
@@ -163,14 +163,14 @@ class PyomoSolver(External):
         return [re.sub(r"[()]", "", name) for name in names]
 
 
-def present() -> list[PyomoSolver]:
+def present() -> list[Backend]:
     """The common solvers that are on this machine."""
     return [
         named(name)
         for name, known in PROFILES.items()
         if (known.program and shutil.which(known.program[0]))
         or (known.package and package_version(known.package))
-    ]
+    ] or [ANY_OTHER]
 
 
 @cache
@@ -240,7 +240,7 @@ def _last_point(emitted: Emitted, results: Any) -> Answer:
     results.solver.status = SolverStatus.ok
     emitted.model.solutions.load_from(results)
     rates = emitted.model.component("dual")
-    if rates is None or (emitted.constraints and not len(rates)):
+    if rates is None or not len(rates):
         return Answer("unsolved", emitted.loaded_point())
     duals = emitted.duals([rates.get(row, 0.0) for row in emitted.constraints])
     return Answer("unsolved", emitted.loaded_point(), duals)

@@ -4,19 +4,23 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
 from joblib import Parallel, delayed
 from pytest import approx
 
+import svmdsl
 from svmdsl.backends import Settings, available, child, find
 from svmdsl.backends.piqp import Piqp
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
+from svmdsl.problem.deadline import Deadline
 from tests.backends.problems import WYNDOR, tangle
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
@@ -121,8 +125,43 @@ def test_a_crash_is_unsolved(monkeypatch):
     assert answer.status == "unsolved" and "crashed" in answer.reason
 
 
-def test_without_fork(monkeypatch, capfd):
+@pytest.fixture
+def no_fork(monkeypatch):
     monkeypatch.setattr(child, "FORKS", False)
+    yield
+    child.end_idle_interpreters()
+
+
+def on_the_main_thread():
+    return threading.current_thread() is threading.main_thread()
+
+
+@linux
+def test_a_forked_job_runs_on_the_main_thread():
+    """Only there does gurobipy give an error's text."""
+    assert child.call(on_the_main_thread)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(child.call, on_the_main_thread).result()
+
+
+def test_without_fork_the_time_limit_leaves_out_starting_python(no_fork, monkeypatch, tmp_path):
+    """Python is made to take longer to start than the limit and its grace together."""
+    (tmp_path / "sitecustomize.py").write_text("import time; time.sleep(3)")
+    monkeypatch.syspath_prepend(tmp_path)
+    model = svmdsl.parse("var x >= 1\nvar z >= 0\nminimize x + z\nsubject to\n x + 2*z >= 3")
+    result = model.solve(solver="piqp", solver_options={"max_iter": 99}, time_limit=2)
+    assert result.status == "optimal" and result.objective == approx(2)
+
+
+def test_without_fork_an_interpreter_is_kept_until_a_job_overruns(no_fork):
+    first = child.call(os.getpid)
+    assert child.call(os.getpid) == first != os.getpid()
+    with pytest.raises(TimeoutError):
+        child.call(partial(time.sleep, 600), Deadline.after(0.05))
+    assert not running(first) and child.call(os.getpid) != first
+
+
+def test_without_fork(no_fork, capfd):
     clarabel = find("clarabel")
     assert clarabel.solve(WYNDOR, Settings(verbose=True)).x["x"] == approx([2, 6])
     out, err = capfd.readouterr()

@@ -14,6 +14,7 @@ from tests.backends.problems import (
     WYNDOR,
     affine,
     clouds,
+    knapsack,
     market_split,
     minimize,
     squares,
@@ -23,9 +24,11 @@ from tests.backends.problems import (
 
 
 def solve(name, problem, **settings):
-    if not any(backend.name == name and backend.version() for backend in available()):
+    try:
+        backend = find(name)
+    except SvmError:
         pytest.skip(f"{name} is not installed")
-    return find(name).solve(problem, Settings(**settings))
+    return backend.solve(problem, Settings(**settings))
 
 
 @pytest.mark.parametrize(
@@ -47,6 +50,9 @@ def solve(name, problem, **settings):
         ("pyomo:glpk", "mipgap", "small", "mipgap=small"),
         ("pyomo:cbc", "ratioGapp", "0.1", "did you mean ratioGap"),
         ("pyomo:cbc", "ratioGap", "small", "ratioGap=small"),
+        ("pyomo:appsi_cbc", "ratioGapp", "0.1", "did you mean ratioGap"),
+        ("pyomo:highs", "presolv", "off", "did you mean presolve"),
+        ("pyomo:appsi_highs", "presolve", "maybe", "presolve=maybe"),
         ("pyomo:ipopt", "max_itr", "5", "did you mean max_iter"),
         ("pyomo:ipopt", "max_iter", "-5", "max_iter=-5"),
     ],
@@ -65,6 +71,8 @@ def test_a_bad_option_is_an_error(name, key, value, message, capfd):
         ("piqp", {"kkt_solver": "dense_cholesky"}),
         ("scip", {"lp/initalgorithm": "d", "limits/nodes": "10", "lp/presolving": "false"}),
         ("pyomo:glpk", {"exact": "true", "dual": "false", "mipgap": "0.01"}),
+        ("pyomo:appsi_cbc", {"ratioGap": "0.01"}),
+        ("pyomo:highs", {"presolve": "off"}),
     ],
 )
 def test_options_as_text(name, options):
@@ -110,6 +118,27 @@ def test_pyomos_other_kinds_of_interface(name, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("family", ["gurobi", "cplex", "xpress", "scip"])
+def test_a_persistent_interface(family):
+    assert solve(f"pyomo:{family}_persistent", WYNDOR).x["x"] == approx([2, 6])
+
+
+def test_gurobi_says_why_it_refuses():
+    answer = solve("pyomo:gurobi", svm(*clouds(3000, 3), C=1))
+    assert answer.status == "optimal" or "too large for size-limited license" in answer.reason
+
+
+def test_xpress_closes_the_gap():
+    subsets = (np.arange(2**18)[:, None] >> np.arange(18)) & 1
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        weights = random.uniform(1, 2, 18)
+        values = weights + 1e-3 * random.random(18)
+        answer = solve("pyomo:xpress", knapsack(values, weights, 13))
+        best = (subsets @ values)[subsets @ weights <= 13].max()
+        assert [answer.x["z"] @ values, -answer.bound] == approx([best, best], rel=2e-7)
+
+
 def test_an_interface_that_fails_gives_its_reason():
     answer = find("pyomo:appsi_highs").solve(LI_HANG, Settings())
     assert answer.status == "unsolved" and "pyomo:appsi_highs failed: " in answer.reason
@@ -119,6 +148,7 @@ def test_an_interface_that_fails_gives_its_reason():
     "name, message",
     [
         ("pyomo:glpk", "(?s)pyomo:glpk is not installed.*glpk-utils"),
+        ("pyomo:cplex", "pip install cplex.* use pyomo:cplex_direct"),
         ("pyomo:glpkk", "(?s)knows no solver named 'glpkk'.*did you mean pyomo:glpk"),
         ("pyomo:", "knows no solver"),
         ("glpk", "did you mean pyomo:glpk"),

@@ -1,0 +1,8 @@
+import pytest
+
+from svmdsl.backends import conformance
+
+
+@pytest.mark.parametrize("case", conformance.cases("osqp"), ids=str)
+def test_conformance(case):
+    case()
