@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import signal
 import tempfile
@@ -103,5 +104,9 @@ def _work(
     place: int, task: FitTask, splits: Splits, scratch: str, parent: int
 ) -> tuple[int, list[Any]]:
     if os.getpid() != parent:  # where joblib cannot start workers, it calls this in the parent
-        tempfile.tempdir = scratch  # a worker that is killed cannot remove its own files
+        # A worker that is killed cannot tidy up. So its files go in its parent's folder, and the
+        # lock that Pyomo makes is of the kind for forks, which has no name to be left behind.
+        tempfile.tempdir = scratch
+        if "fork" in multiprocessing.get_all_start_methods():
+            multiprocessing.set_start_method("fork", force=True)
     return place, list(task.perform(splits))
