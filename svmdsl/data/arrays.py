@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from svmdsl.data.cells import column_of, is_missing, number, rounded, spelling
-from svmdsl.data.frames import declared_categories
 from svmdsl.data.guards import check_sparse_shape, check_values
 from svmdsl.data.loaded import Column, Table
+from svmdsl.data.readers.frames import declared_categories
 from svmdsl.data.request import Wanted
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted

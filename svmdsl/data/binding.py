@@ -11,9 +11,9 @@ import numpy as np
 from svmdsl.data.arrays import as_column, as_numbers
 from svmdsl.data.identifiers import is_identifier
 from svmdsl.data.labels import distinct, find_class
-from svmdsl.data.libsvm import aligned, index_base, serial_numbers
 from svmdsl.data.loaded import Column, Loaded, SparseRows, Table
 from svmdsl.data.notes import Note, columns_left_out
+from svmdsl.data.readers.libsvm import aligned, index_base, serial_numbers
 from svmdsl.data.request import Request
 from svmdsl.data.roles import Roles, assign_roles, choose_features
 from svmdsl.data.selection import Selection, check_lengths, keep_rows

@@ -17,9 +17,9 @@ from svmdsl.data.binding import (
     with_table,
 )
 from svmdsl.data.cells import folded, spelling
-from svmdsl.data.libsvm import check_base, index_base
 from svmdsl.data.loaded import Loaded, SparseRows, Table
 from svmdsl.data.notes import Note
+from svmdsl.data.readers.libsvm import check_base, index_base
 from svmdsl.data.request import Request
 from svmdsl.data.roles import Roles, assign_roles, find_column, named_column, roles_by_name
 from svmdsl.data.selection import Selection, check_lengths

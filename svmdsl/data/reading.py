@@ -9,18 +9,18 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from svmdsl.data.archives import read_npy, read_npz
-from svmdsl.data.arff import is_arff, read_arff
 from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
-from svmdsl.data.delimited import read_delimited
-from svmdsl.data.formats import format_of
-from svmdsl.data.frames import is_frame, read_parquet, table_of
-from svmdsl.data.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.loaded import Loaded, Table
-from svmdsl.data.matlab import read_matlab
 from svmdsl.data.notes import Note
-from svmdsl.data.text import STANDARD_INPUT, TextFile
-from svmdsl.data.workbook import read_workbook
+from svmdsl.data.readers.archives import read_npy, read_npz
+from svmdsl.data.readers.arff import is_arff, read_arff
+from svmdsl.data.readers.delimited import read_delimited
+from svmdsl.data.readers.formats import format_of
+from svmdsl.data.readers.frames import is_frame, read_parquet, table_of
+from svmdsl.data.readers.libsvm import is_libsvm, read_libsvm
+from svmdsl.data.readers.matlab import read_matlab
+from svmdsl.data.readers.text import STANDARD_INPUT, TextFile
+from svmdsl.data.readers.workbook import read_workbook
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import quoted, suggest

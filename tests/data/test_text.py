@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from svmdsl import progress
-from svmdsl.data.text import STANDARD_INPUT, TextFile
+from svmdsl.data.readers.text import STANDARD_INPUT, TextFile
 from svmdsl.errors import SvmError
 
 TEXTS = {

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from svmdsl.data.cells import folded, number, spelling
-from svmdsl.data.delimited import read_delimited
-from svmdsl.data.extents import Extent, cell_name, find_extents
-from svmdsl.data.frames import clock
 from svmdsl.data.guards import reading_as
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.notes import Note
-from svmdsl.data.text import TextFile
+from svmdsl.data.readers.delimited import read_delimited
+from svmdsl.data.readers.extents import Extent, cell_name, find_extents
+from svmdsl.data.readers.frames import clock
+from svmdsl.data.readers.text import TextFile
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted, suggest

@@ -12,8 +12,10 @@ from itertools import zip_longest
 import numpy as np
 
 from svmdsl.data.cells import MISSING, as_integers, column_of
-from svmdsl.data.footers import count_footnotes, refuse_summary_row
-from svmdsl.data.layout import (
+from svmdsl.data.loaded import Column, Loaded, Table
+from svmdsl.data.notes import Note, rows_left_out
+from svmdsl.data.readers.footers import count_footnotes, refuse_summary_row
+from svmdsl.data.readers.layout import (
     BLANKS,
     Layout,
     above_footnotes,
@@ -23,9 +25,7 @@ from svmdsl.data.layout import (
     records,
     unclosed_quote,
 )
-from svmdsl.data.loaded import Column, Loaded, Table
-from svmdsl.data.notes import Note, rows_left_out
-from svmdsl.data.text import TextFile
+from svmdsl.data.readers.text import TextFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
 

@@ -12,7 +12,7 @@ import numpy as np
 from svmdsl.data.cells import as_integers, column_of, rounded
 from svmdsl.data.guards import MAX_SPARSE_WIDTH
 from svmdsl.data.loaded import Column, Loaded, SparseRows
-from svmdsl.data.text import TextFile
+from svmdsl.data.readers.text import TextFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 

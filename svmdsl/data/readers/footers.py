@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmdsl.data.layout import is_footnote
 from svmdsl.data.loaded import Column
+from svmdsl.data.readers.layout import is_footnote
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 

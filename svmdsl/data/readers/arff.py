@@ -11,7 +11,7 @@ import numpy as np
 from svmdsl.data.cells import as_integers, column_of, tidy
 from svmdsl.data.guards import reading_as
 from svmdsl.data.loaded import Loaded, Table
-from svmdsl.data.text import TextFile
+from svmdsl.data.readers.text import TextFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 

@@ -1,0 +1,1 @@
+"""One file for each format, and what they share. None of them knows of a model."""
