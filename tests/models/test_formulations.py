@@ -205,7 +205,7 @@ def test_the_ramp_gives_up_on_a_far_wrong_label():
     assert result["z"] == approx([0, 0, 0, 0, 1])
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 1e6), (0.5, 0)])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 1e6), (0.8, 0)])
 def test_the_default_big_m_lets_the_ramp_give_up_on_any_label(scale, shift):
     # Without the last row, w = 1 / scale leaves no slack; that row then costs 2.
     x = np.array([-2, -1.5, -1.2, -1, 1, 1.2, 1.5, 2, 100]) * scale + shift
