@@ -14,6 +14,10 @@ class Wanted:
     axes: tuple[str | int, ...]
     optional: bool = False
 
+    @property
+    def is_square(self) -> bool:
+        return len(self.axes) == 2 and self.axes[0] == self.axes[1]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -36,7 +40,7 @@ class Request:
     @property
     def takes_gram(self) -> bool:
         """Whether the matrix has a column for each training row."""
-        return self.matrix is not None and self.matrix.axes[0] == self.matrix.axes[1]
+        return self.matrix is not None and self.matrix.is_square
 
     @property
     def label(self) -> Wanted | None:

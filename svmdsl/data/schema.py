@@ -14,6 +14,7 @@ from svmdsl.data.arrays import Array, as_ndarray, is_sparse
 from svmdsl.data.binding import MatrixColumns, Origin, bind_training
 from svmdsl.data.cells import column_of
 from svmdsl.data.features import Encoding, Scaler, encode, hints
+from svmdsl.data.gram import unrounded
 from svmdsl.data.labels import Classes, learn_classes
 from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.matching import match
@@ -199,7 +200,13 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
         warnings.append("--standardize has no effect: no features were read")
     elif options.standardize and is_sparse(selection.matrix):
         notes.append(Note("scaled the features without centring, to keep them sparse"))
-    return schema.build(selection.noting(*notes, *(Note(each, warning=True) for each in warnings)))
+    notes += [Note(each, warning=True) for each in warnings]
+    dataset = schema.build(selection.noting(*notes))
+    for name in (w.name for w in request.arrays if w.is_square and w.name in dataset.arrays):
+        if found := unrounded(name, dataset.arrays[name]):
+            arrays = {**dataset.arrays, name: found[0]}
+            dataset = replace(dataset, arrays=arrays, remarks=(*dataset.remarks, found[1]))
+    return dataset
 
 
 def scaled(dataset: Dataset) -> Dataset:
