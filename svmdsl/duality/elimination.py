@@ -18,9 +18,9 @@ from itertools import combinations
 
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
 from svmdsl.duality import terms, trees
-from svmdsl.duality.expansion import refusal
 from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
 from svmdsl.duality.notation import picks_entries, scalar
+from svmdsl.duality.pieces import refusal
 from svmdsl.duality.terms import Entry, Sum, minus, scaled, single, times, total
 from svmdsl.duality.trees import Ix
 from svmdsl.language import tree as t

@@ -8,18 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
 from typing import Any
 
-from svmdsl.atoms import Atom
-from svmdsl.atoms.atom import Conjugate
-from svmdsl.atoms.max import HINGE
 from svmdsl.duality import terms, trees
-from svmdsl.duality.terms import Entry, Sum, Term, has, minus, scaled, single, times, total
+from svmdsl.duality.pieces import Call, Operand, Pieces, listed, refusal
+from svmdsl.duality.terms import Entry, Sum, Term, scaled, single, times, total
 from svmdsl.duality.trees import Ix, fresh
-from svmdsl.errors import Span, SvmError
+from svmdsl.errors import Span
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
@@ -30,32 +27,11 @@ from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, mapped
 
 _Exprs = tuple[t.Expr, ...]
-_FORMS = "a dual is derived from affine terms, weighted squares, abs, max and min"
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A convex function of the body, across the indices `over`. With no conjugate, its square."""
-
-    conjugate: Conjugate | None
-    entry: Entry
-    body: Sum
-    guards: _Exprs
-    span: Span
-    over: tuple[Ix, ...] = ()
-    among: _Exprs = ()
-    """The filter on `over`."""
-    let: str | None = None
-    """The let that the body is the whole of."""
-
-
-def refusal(what: str, span: Span, fix: str = _FORMS) -> SvmError:
-    return SvmError(f"cannot derive the dual: {what}", span, help=fix)
 
 
 class Expander:
     def __init__(self, program: Program) -> None:
-        self.pieces: dict[str, Piece] = {}
+        self.pieces = Pieces()
         self._shapes = program.shapes
         self._let_at = {each.value.span: each.name for each in program.all(t.Let)}
 
@@ -122,7 +98,7 @@ class Expander:
                 return self.expand(left, at, guards) + second
             case t.Binary("*", left, right):
                 sides = self._factor(left, at, guards), self._factor(right, at, guards)
-                return self.product(*sides, guards, node.span)
+                return self.pieces.product(*sides, guards, node.span)
             case t.Binary("/", left, right):
                 return times(self._factor(left, at, guards), self._reciprocal(right, at))
         if is_known(node):
@@ -151,7 +127,7 @@ class Expander:
                 inner, split = self.across((axis,), node.span), len(left.axes) - 1
                 first = self._factor(left, at[:split] + inner, guards)
                 second = self._factor(right, inner + at[split:], guards)
-                return total(self.product(first, second, guards, node.span), inner)
+                return total(self.pieces.product(first, second, guards, node.span), inner)
             case t.Binary("^", base, exponent) if literal(exponent) == 1:
                 return self.expand(base, at, guards)
             case t.Binary("^", base, exponent) if literal(exponent) == 2:
@@ -170,11 +146,11 @@ class Expander:
                 values = dict(zip(self.entered(loops), at, strict=False))
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
         assert isinstance(node, t.ListOf)
-        return _listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
+        return listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
 
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
-        atom, arguments, call = found.atom, found.arguments, _Call(self, guards, span)
-        if found.root_of == "argument" or is_norm(found):
+        atom, arguments, call = found.atom, found.arguments, Call(self.pieces, guards, span)
+        if found.root_of == "argument" or found.is_norm:
             fix = "a 2-norm may be the whole of `minimize`; elsewhere, only its square is taken"
             raise refusal("this norm is not squared", span, fix)
         if found.over:
@@ -190,7 +166,7 @@ class Expander:
             if (setting := atom.settings.get(place)) and literal(each) is None:
                 fix = f"write {setting.rule or 'one'}"
                 raise refusal(f"{setting.what} is not written as a number", each.span, fix)
-            values.append(_Operand(self.expand(each, at, guards + call.among), literal(each)))
+            values.append(Operand(self.expand(each, at, guards + call.among), literal(each)))
         return atom.build(call, values).terms
 
     def _squared(self, base: t.Expr, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
@@ -198,156 +174,12 @@ class Expander:
         over: tuple[Ix, ...] = ()
         if found and found.root_of == "argument":
             return self.expand(found.arguments[0], at, guards)
-        if found and is_norm(found):
+        if found and found.is_norm:
             base = found.arguments[0]
             at = over = self.across(base.axes, base.span)
-        square = self.piece(None, self.expand(base, at, guards), guards, span)
+        square = self.pieces.new(None, self.expand(base, at, guards), guards, span)
         if square and (entry := square[0].entry("primal")) and entry.at == at and not guards:
             let = self._let_at.get(base.span)
             if let and self._shapes[let] == entry.shape:
                 self.pieces[entry.name] = replace(self.pieces[entry.name], let=let)
         return total(square, over)
-
-    def product(self, left: Sum, right: Sum, guards: _Exprs, span: Span) -> Sum:
-        """Unknowns may meet only where one side is a known multiple of the other."""
-        if not (has(left, "primal") and has(right, "primal")):
-            return times(left, right)
-        for one, other in ((left, right), (right, left)):
-            known = _unsummed(next(term for term in other if term.entry("primal")))
-            for term in one:
-                ratio = times((_unsummed(term),), (known.inverse(),))
-                if not has(ratio, "primal") and not minus(one, times(ratio, other)):
-                    return times(ratio, self.piece(None, other, guards, span))
-        fix = "write a quadratic as a weighted sum of squares, as in norm(A @ x)^2"
-        raise refusal("this multiplies two different unknowns", span, fix)
-
-    def piece(
-        self,
-        conjugate: Conjugate | None,
-        body: Sum,
-        guards: _Exprs,
-        span: Span,
-        over: tuple[Ix, ...] = (),
-        among: _Exprs = (),
-    ) -> Sum:
-        if not (body := terms.collected(body)) and not (conjugate and conjugate.cost):
-            return ()
-        used = terms.free_indices((Term(guards=guards + among), *body))
-        at = tuple(each for each in used if each not in over)
-        entry = Entry(f"#{len(self.pieces)}", at, shape_of(at), "primal")
-        self.pieces[entry.name] = Piece(conjugate, entry, body, guards, span, over, among)
-        return single(entry)
-
-
-@dataclass(frozen=True)
-class _Operand:
-    terms: Sum
-    constant: float | None = None
-    degree = 1
-    is_empty = False
-
-    def negated(self) -> _Operand:
-        return _Operand(scaled(self.terms, -1))
-
-
-@dataclass(frozen=True)
-class _Call:
-    """The dual's `Builder`, at one entry. A reduction runs `over` those `among` its filter."""
-
-    expander: Expander
-    guards: _Exprs
-    span: Span
-    over: tuple[Ix, ...] = ()
-    among: _Exprs = ()
-
-    def each(self, atom: Atom, *arguments: _Operand) -> _Operand:
-        conjugate, bodies = self._conjugate(atom), [each.terms for each in arguments]
-        if conjugate.sums_to_one:
-            return _Operand(self._largest(conjugate, bodies))
-        if len(bodies) > 1:
-            raise refusal(f"`{atom.name}` has several arguments", self.span)
-        piece = _Operand(
-            self.expander.piece(conjugate, bodies[0], self.guards + self.among, self.span)
-        )
-        return piece.negated() if atom.curvature == "concave" else piece
-
-    def across(self, atom: Atom, argument: _Operand) -> _Operand:
-        conjugate, body, piece = self._conjugate(atom), argument.terms, self.expander.piece
-        if conjugate.inner:
-            body = piece(conjugate.inner, body, self.guards + self.among, self.span)
-        if self.over:
-            body = piece(conjugate, body, self.guards, self.span, self.over, self.among)
-        return _Operand(scaled(body, -1 if atom.curvature == "concave" else 1))
-
-    def root(self, norm: Atom, squares: _Operand) -> _Operand:
-        raise refusal("this norm is not squared", self.span)
-
-    def total(self, argument: _Operand) -> _Operand:
-        return _Operand(total(argument.terms, self.over, self.among))
-
-    def mean(self, argument: _Operand) -> _Operand:
-        counts: list[Sum] = [(length(index),) for index in self.over]
-        if self.among:
-            rows = Term(summed=self.over, guards=self.among).renewed()
-            loops, test = trees.loops(rows.summed), trees.all_of(rows.guards)
-            counts = [single(t.Reduce("sum", trees.number(1), loops, test))]
-        return self.total(reduce(self.quotient, map(_Operand, counts), argument))
-
-    def product(self, left: _Operand, right: _Operand) -> _Operand:
-        return _Operand(self.expander.product(left.terms, right.terms, self.guards, self.span))
-
-    def quotient(self, above: _Operand, known: _Operand) -> _Operand:
-        if len(known.terms) != 1 or has(known.terms, "primal"):
-            raise refusal("this divisor is not one known term", self.span)
-        return _Operand(times(above.terms, (known.terms[0].inverse(),)))
-
-    def ones(self, like: _Operand) -> _Operand:
-        return _Operand((Term(),))
-
-    def _conjugate(self, atom: Atom) -> Conjugate:
-        if atom.conjugate is None:
-            raise refusal(f"no conjugate is known for `{atom.name}`", self.span)
-        return atom.conjugate
-
-    def _largest(self, conjugate: Conjugate, choices: list[Sum]) -> Sum:
-        """By max(e, f) = f + max(0, e - f), unless that would hide the sign of a piece in f."""
-        pieces, piece = self.expander.pieces, self.expander.piece
-
-        def has_piece(choice: Sum) -> bool:
-            return any((e := term.entry("primal")) and e.name in pieces for term in choice)
-
-        best, *rest = sorted(choices, key=lambda e: (not has_piece(e), not has(e, "primal")))
-        if any(map(has_piece, rest)):
-            index = fresh(len(choices))
-            return piece(conjugate, _listed(choices, index), self.guards, self.span, (index,))
-        for each in rest:
-            best = each + piece(HINGE, minus(best, each), self.guards, self.span)
-        return best
-
-
-def is_norm(found: Application) -> bool:
-    return found.atom.reduces and found.root_of == "squares"
-
-
-def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
-    return tuple(each.axis for each in indices if each.axis is not None)
-
-
-def length(index: Ix) -> Term:
-    if isinstance(index.axis, str):
-        return single(Entry(index.axis, (), ()))[0]
-    return Term(Fraction(index.axis or 0))
-
-
-def _listed(items: list[Sum], index: t.Expr) -> Sum:
-    """The item that the index picks."""
-    found: Sum = ()
-    for place, item in enumerate(items, 1):
-        found += total(item, (), (t.Compare("==", trees.number(place), index),))
-    return terms.placed(found, {})
-
-
-def _unsummed(term: Term) -> Term:
-    """The scale, and the factors that stand outside the term's sum."""
-    outside = (f for f in term.factors if not set(trees.indices_in(f[0])) & set(term.summed))
-    return Term(term.scale, tuple(outside))

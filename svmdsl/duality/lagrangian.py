@@ -18,11 +18,12 @@ from svmdsl.atoms.abs import ABS
 from svmdsl.atoms.max import HINGE
 from svmdsl.atoms.signs import NOT_NEGATIVE, POSITIVE
 from svmdsl.duality import terms, trees
-from svmdsl.duality.expansion import Expander, Piece, is_norm, refusal, shape_of
+from svmdsl.duality.expansion import Expander
 from svmdsl.duality.names import Names
 from svmdsl.duality.notation import scalar
+from svmdsl.duality.pieces import Piece, refusal
 from svmdsl.duality.signs import Signs
-from svmdsl.duality.terms import Entry, Sum, has, minus, scaled, single, times, total
+from svmdsl.duality.terms import Entry, Sum, has, minus, scaled, shape_of, single, times, total
 from svmdsl.duality.trees import Ix
 from svmdsl.language import Program
 from svmdsl.language import tree as t
@@ -127,7 +128,7 @@ def lagrangian(program: Program) -> Lagrangian:
 def _add_objective(found: Lagrangian, written: t.Expr) -> None:
     value = found.expander.inlined(written, {})
     outer = application(value)
-    if outer and (is_norm(outer) or outer.root_of == "argument") and found.sense == 1:
+    if outer and (outer.is_norm or outer.root_of == "argument") and found.sense == 1:
         found.norm = written
         square = t.Binary("^", value, trees.number(2), span=value.span)
         value = trees.join("/", square, trees.number(2))

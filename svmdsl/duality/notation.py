@@ -7,8 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from svmdsl.duality import terms, trees
-from svmdsl.duality.expansion import length
-from svmdsl.duality.terms import Entry, Factor, Sum, Term
+from svmdsl.duality.terms import Entry, Factor, Sum, Term, length
 from svmdsl.duality.trees import Ix, call, join, number
 from svmdsl.language import tree as t
 from svmdsl.language import walk

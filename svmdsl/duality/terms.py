@@ -193,3 +193,13 @@ def runs_over(entry: Entry, indices: tuple[t.Expr, ...]) -> bool:
         and len(set(entry.at)) == len(entry.at)
         and set(entry.at) == set(indices)
     )
+
+
+def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
+    return tuple(each.axis for each in indices if each.axis is not None)
+
+
+def length(index: Ix) -> Term:
+    if isinstance(index.axis, str):
+        return single(Entry(index.axis, (), ()))[0]
+    return Term(Fraction(index.axis or 0))

@@ -7,8 +7,8 @@ from typing import Any
 
 from svmdsl.duality import notation, terms, trees
 from svmdsl.duality.elimination import Recovery, eliminate
-from svmdsl.duality.expansion import refusal
 from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation, lagrangian
+from svmdsl.duality.pieces import refusal
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t

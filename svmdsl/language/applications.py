@@ -28,6 +28,11 @@ class Application:
     def root_of(self) -> str | None:
         return self.atom.root_of([literal(each) for each in self.arguments[1:]])
 
+    @property
+    def is_norm(self) -> bool:
+        """Whether it is the Euclidean norm."""
+        return self.atom.reduces and self.root_of == "squares"
+
 
 def application(node: t.Node) -> Application | None:
     if not isinstance(node, t.Call | t.Binary | t.Reduce):

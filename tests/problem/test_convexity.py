@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import svmdsl
-from svmdsl.problem import Feature, features, flatten, quadratic
+from svmdsl.problem import Feature, Sparse, features, flatten, quadratic
 
 HEAD = "data X[n, d]\nvar w[d]\nvar a[n]\nvar u\nvar b\nlet Q = X @ X.T\n"
 X = np.random.default_rng(0).normal(size=(12, 3))
@@ -102,3 +102,9 @@ def test_one_row_among_many_decides(monkeypatch, batch, place, weight, convex):
 )
 def test_a_scalar_times_a_long_vector_is_judged_without_a_square_array(text):
     assert not is_convex(f"data c[n]\nvar a[n]\nvar b\n{text}", {"c": np.ones(100_000)})
+
+
+def test_sorting_a_scaled_matrix_leaves_the_first_as_it_was():
+    unsorted = Sparse(sparse.csr_array(([1.0, 2.0], [1, 0], [0, 2]), shape=(1, 2)))
+    unsorted.scaled(np.array([3.0])).sparse().sum_duplicates()
+    assert unsorted.dense().tolist() == [[2, 1]]
