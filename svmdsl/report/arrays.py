@@ -38,16 +38,24 @@ class Part:
     heading: Sequence[str] = ()
     """Over `rows`, if their columns need one."""
     named: Named | None = None
+    abridged: str = ""
+    """What is left out, if anything is."""
+
+    def caption(self, where: str = "") -> str:
+        """`where` says how to see all of it."""
+        return f"{self.title} ({self.abridged}{where})" if self.abridged else self.title
 
     def as_text(self, width: int, room: int) -> str:
         """With no title, the terms take at least `room` columns."""
         if named := self.named:
             return values(self.title, named.values, width, named.most, named.labels)
-        if self.rows:
-            body = text.grid([self.heading, *self.rows] if self.heading else self.rows, width)
+        indent = "  " if self.title else ""
+        if rows := [[indent + first, *rest] for first, *rest in self.rows]:
+            body = text.grid([self.heading, *rows] if self.heading else rows, width)
         else:
-            body = text.definitions(self.entries, width, 0 if self.title else room)
-        return "\n".join(filter(None, (self.title, body)))
+            entries = ((indent + term, words) for term, words in self.entries)
+            body = text.definitions(entries, width, 0 if self.title else room)
+        return "\n".join(filter(None, (self.caption("; --json has all"), body)))
 
 
 def values(
@@ -91,7 +99,7 @@ def by_feature(names: Sequence[str], vector: Array, most: int, *beside: Array) -
     if len(vector) > most:
         order = np.argsort(-np.abs(vector), kind="stable")[:most]
     vectors = (vector, *beside)
-    return [[f"  {names[k]}", *(text.number(v[k]) for v in vectors)] for k in order.tolist()]
+    return [[names[k], *(text.number(v[k]) for v in vectors)] for k in order.tolist()]
 
 
 def _tidy(value: Any) -> Array:

@@ -181,9 +181,10 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     meaning = "The worst signed distance of a training row from the hyperplane. "
     meaning += "It is negative when a row is on the wrong side."
     yield _figure("margin", _of_fit("margin"), "margin", meaning=meaning)
+    banded = any(_has_own_band(run.result) for run in study.runs)
+    textbook, band = (None, "band") if banded else ("1/‖w‖", None)
     meaning = "The margin that textbooks draw for a soft margin."
-    yield _figure("inverse_norm", _of_fit("inverse_norm"), "1/‖w‖", meaning=meaning)
-    band = "band" if any(_has_own_band(run.result) for run in study.runs) else None
+    yield _figure("inverse_norm", _of_fit("inverse_norm"), textbook, meaning=meaning)
     meaning = "Half the distance between the model's own margin lines, as its picture draws them."
     yield _figure("half_width", _of_fit("half_width"), band, meaning=meaning, always=False)
     meaning = "The number of rows whose constraint is tight or uses its slack, "

@@ -10,7 +10,7 @@ from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import Labels, Named, Part, by_feature
-from svmdsl.report.scores import CLASSES, IN_JSON
+from svmdsl.report.scores import CLASSES
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Result
 from svmdsl.results.numbering import row_axis
@@ -165,8 +165,10 @@ def _weights(result: Result) -> Part | None:
         planes.append(fit.original)
         heading = ["", "standardized", "original units"]
     rows = by_feature(schema.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
-    intercept = ["  (intercept)", *(number(float(b)) for _, b in planes)]
-    return Part(f"weights{_shortened(len(fit.w))}", rows=[*rows, intercept], heading=heading)
+    intercept = ["(intercept)", *(number(float(b)) for _, b in planes)]
+    return Part(
+        "weights", rows=[*rows, intercept], heading=heading, abridged=_shortened(len(fit.w))
+    )
 
 
 def _class_weights(result: Result) -> Part | None:
@@ -180,13 +182,13 @@ def _class_weights(result: Result) -> Part | None:
     rows = [
         [name, *rest] for name, _, *rest in by_feature(schema.feature_names, sizes, FEATURES, *w)
     ]
-    rows.append(["  (intercept)", *map(number, np.ravel(b))])
+    rows.append(["(intercept)", *map(number, np.ravel(b))])
     title = "weights in the original units" if scaling else "weights"
-    return Part(title + _shortened(len(sizes)), rows=rows, heading=["", *schema.classes])
+    return Part(title, rows=rows, heading=["", *schema.classes], abridged=_shortened(len(sizes)))
 
 
 def _shortened(features: int) -> str:
-    return f" (the largest {FEATURES} of {features}{IN_JSON})" * (features > FEATURES)
+    return f"the largest {FEATURES} of {features}" * (features > FEATURES)
 
 
 def _variables_title(result: Result) -> str:
@@ -217,9 +219,9 @@ def _overlap(result: Result, overlap: Overlap) -> list[Part]:
         chosen = overlap.positive == side
         shares = zip(overlap.rows[chosen], overlap.weights[chosen], strict=True)
         rows = (f"{row} ({percent(share)})" for row, share in shares)
-        mixes.append((f"  class {name}", listing(rows, BRIEF)))
-    title = f"a point in both classes' convex hulls{_shortened(len(overlap.point))}"
+        mixes.append((f"class {name}", listing(rows, BRIEF)))
+    title = "a point in both classes' convex hulls"
     return [
-        Part(title, rows=point),
+        Part(title, rows=point, abridged=_shortened(len(overlap.point))),
         Part("it is a weighted mean of these rows of each class", mixes),
     ]

@@ -11,7 +11,6 @@ from svmdsl.wording import count
 
 CLASSES = 15
 """The most for which a table has a column a class."""
-IN_JSON = "; --json has all"
 
 
 def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
@@ -28,8 +27,8 @@ def confusion(scores: Scores | None, names: Sequence[str], noun: str) -> Part | 
     if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
         return None
     if len(names) > CLASSES:
-        return Part(f"{noun}s by class: {len(names)} classes are too many to show{IN_JSON}")
+        return Part(f"{noun}s by class", abridged=f"{len(names)} classes are too many to show")
     counts = zip(names, scores.confusion, strict=True)
-    rows = [[f"  {name}", *map(str, row)] for name, row in counts]
+    rows = [[name, *map(str, row)] for name, row in counts]
     title = f"{noun}s by true class (down) and predicted class (across)"
     return Part(title, rows=rows, heading=["", *names])

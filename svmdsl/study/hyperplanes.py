@@ -21,7 +21,7 @@ TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Hyperplane:
+class NormalForm:
     space: tuple[object, ...]
     """Only planes over the same features, rows and classes can be compared."""
     direction: Array
@@ -35,7 +35,7 @@ class Hyperplane:
         """One coordinate of the direction, which rules out most pairs of a long sweep at once."""
         return float(self.direction.sum() / np.sqrt(len(self.direction)))
 
-    def matches(self, other: Hyperplane) -> bool:
+    def matches(self, other: NormalForm) -> bool:
         return (
             self.space == other.space
             and bool(np.linalg.norm(self.direction - other.direction) <= TOLERANCE)
@@ -46,7 +46,7 @@ class Hyperplane:
 def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
     """The places of the results that have a hyperplane, in groups that share their first's."""
     groups: list[list[int]] = []
-    firsts: list[Hyperplane] = []
+    firsts: list[NormalForm] = []
     signatures = np.empty(len(results))
     for place, result in enumerate(results):
         if (plane := _plane(result)) is None:
@@ -78,7 +78,7 @@ def _space(result: Result) -> tuple[object, ...]:
     return data.schema.feature_names, data.schema.classes, shape
 
 
-def _plane(result: Result) -> Hyperplane | None:
+def _plane(result: Result) -> NormalForm | None:
     fit, data = result.fit, result.data
     if not result.solved or result.program.task not in ("binary", "outlier"):
         return None
@@ -91,4 +91,4 @@ def _plane(result: Result) -> Hyperplane | None:
     sizes = np.abs(scores)
     # Most rows may lie on the plane, and then the median is only rounding.
     typical = max(np.median(sizes), 1e-8 * sizes.max())
-    return Hyperplane(_space(result), direction / np.linalg.norm(direction), scores / typical)
+    return NormalForm(_space(result), direction / np.linalg.norm(direction), scores / typical)

@@ -34,5 +34,6 @@ def test_the_band_is_shown_where_it_is_not_the_inverse_norm():
     assert "band" not in svmdsl.compare("hard_margin", LI_HANG).table()
     found = svmdsl.compare(["hard_margin", "max_margin"], LI_HANG)
     headings, *rows = comparison.table(found.study).rows
+    assert "1/‖w‖" not in headings
     assert [row[headings.index("band")] for row in rows] == ["1.414", "1.414"]
     assert found.to_frame()["half_width"].tolist() == approx([2**0.5] * 2)

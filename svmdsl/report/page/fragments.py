@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from svmdsl.report import angles, arrays, comparison, remarks
 from svmdsl.report.arrays import Part
 from svmdsl.report.page.markup import not_typeset, render
 from svmdsl.report.result import parts
-from svmdsl.report.scores import IN_JSON
 from svmdsl.report.text import Table
 from svmdsl.results import Result
 from svmdsl.study import Study
@@ -37,18 +36,17 @@ def of_study(study: Study) -> str:
 def of_result(result: Result) -> str:
     found = parts(result)
     summary = Part(entries=[entry for part in found if not part.title for entry in part.entries])
-    titled = [replace(p, title=p.title.replace(IN_JSON, "")) for p in found if p.title]
+    titled = [part for part in found if part.title]
     return render("solution.html", not_typeset, blocks=map(_block, [summary, *titled]))
 
 
 def _block(part: Part) -> _Block:
     if part.rows:
-        rows = [[first.removeprefix("  "), *rest] for first, *rest in part.rows]
-        table = Table([part.heading, *rows] if part.heading else rows)
-        return _Block(part.title, {}, table, bool(part.heading))
-    block, last = _Block(part.title, {}), ""
+        table = Table([part.heading, *part.rows] if part.heading else part.rows)
+        return _Block(part.caption(), {}, table, bool(part.heading))
+    block, last = _Block(part.caption(), {}), ""
     for term, words in part.entries:
-        last = term.removeprefix("  ") or last
+        last = term or last
         block.terms.setdefault(last, []).append(words)
     if named := part.named:
         for name, value in named.values.items():
