@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import gzip
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from svmdsl.errors import SvmError
 
@@ -20,16 +18,16 @@ FREE_BYTES = 250_000_000
 
 
 @contextmanager
-def reading_as(kind: str, name: str, *worded: type[Exception]) -> Iterator[None]:
+def reading_as(kind: str, name: str, worded: type[Exception] = SvmError) -> Iterator[None]:
     """Round a library's reader, which can raise nearly any exception on a damaged file.
 
-    The caller has its own message for those that are `worded`.
+    The caller has its own message for one that is `worded`.
     """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (SvmError, MemoryError, *worded):
+    except (SvmError, MemoryError, worded):
         raise
     except Exception as error:
         raise damaged(kind, name) from error
@@ -66,10 +64,3 @@ def check_packing(unpacked: int, packed: int, name: str, fix: str) -> None:
             "its size, which is the limit",
             help=fix,
         )
-
-
-def check_gzip(path: Path, name: str) -> None:
-    """A gzip file does not state its size truly, so count it."""
-    with reading_as("gzip", name), path.open("rb") as packed, gzip.open(packed) as stream:
-        while stream.read(1 << 20):
-            check_packing(stream.tell(), packed.tell(), name, "if that is meant, unpack it first")

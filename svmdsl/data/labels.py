@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -109,7 +110,9 @@ def learn_classes(column: Column, request: Request, options: DataOptions, source
     _refuse_rounded(values, place)
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
-        _refuse_ledger_signs(values.tolist(), place)
+        # Read as words, the accountant's (1) and 1- would not sort as -1 does.
+        if "1" in values and (signed := {"(1)", "1-"} & {*values.tolist()}):
+            raise SvmError(f"{place} has both '1' and {quoted(min(signed))}", help="write it as -1")
         if not chosen:
             _refuse_lone_word(values, where, positive, place)
     if len(values) == 1:
@@ -137,7 +140,14 @@ def learn_classes(column: Column, request: Request, options: DataOptions, source
             return Classes((f"not {spelling(value)}", value), "O", binary, True, others)
         values = values[[1 - k, k]]
     if binary and len(values) > 2:
-        raise _too_many(column, place)
+        sizes = Counter(map(spelling, column.values))
+        names = [spelling(value) for value in values]
+        counts = (f"{quoted(name)} ({count(sizes[name], 'row')})" for name in names)
+        raise SvmError(
+            f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}",
+            help=f"set one against the rest with --positive {names[0]}, "
+            f"or keep two with --classes {names[0]},{names[1]}",
+        )
     return Classes.of(values, binary)
 
 
@@ -164,13 +174,6 @@ def _refuse_rounded(values: np.ndarray, place: str) -> None:
         )
 
 
-def _refuse_ledger_signs(words: Sequence[str], place: str) -> None:
-    """Read as words, the accountant's (1) and 1- would not sort as -1 does."""
-    for word in words:
-        if word in ("(1)", "1-") and "1" in words:
-            raise SvmError(f"{place} has both '1' and {quoted(word)}", help="write it as -1")
-
-
 def _refuse_lone_word(words: np.ndarray, where: np.ndarray, positive: object, place: str) -> None:
     """Among numbered classes, a word in a single row is a typo, which must not join the rest."""
     odd = [k for k, word in enumerate(words) if number(word) is None]
@@ -181,17 +184,3 @@ def _refuse_lone_word(words: np.ndarray, where: np.ndarray, positive: object, pl
                 f"{place} holds numbers, but one row has {quoted(word)}",
                 help="mend that row, or list the classes to keep with --classes",
             )
-
-
-def _too_many(column: Column, place: str) -> SvmError:
-    values, where = distinct(column.values)
-    names = [spelling(value) for value in values]
-    counts = (
-        f"{quoted(name)} ({count(size, 'row')})"
-        for name, size in zip(names, np.bincount(where), strict=True)
-    )
-    return SvmError(
-        f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}",
-        help=f"set one against the rest with --positive {names[0]}, "
-        f"or keep two with --classes {names[0]},{names[1]}",
-    )

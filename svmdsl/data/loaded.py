@@ -87,8 +87,8 @@ class SparseRows:
 class Loaded:
     """A source's rows, if it has any, and the arrays given by name.
 
-    `spare` names the arrays that a model may leave unused, as those that came in one archive, and
-    `files` those that were read from files of their own. `renamed` ones came under another key.
+    `spare` names the arrays that a model may leave unused, as those that came in one archive.
+    `renamed` ones came under another key. `paths` are the files that were read.
     """
 
     name: str
@@ -96,6 +96,5 @@ class Loaded:
     arrays: Mapping[str, Any] = field(default_factory=dict, repr=False)
     notes: tuple[Note, ...] = ()
     spare: frozenset[str] = frozenset()
-    files: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()
     paths: tuple[str, ...] = ()

@@ -33,18 +33,18 @@ _BINARY = {"npz": read_npz, "npy": read_npy, "matlab": read_matlab, "parquet": r
 
 def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
     """Read a path, a sample's name, a mapping of arrays, a data frame or None."""
+    if isinstance(source, Loaded):
+        return source
     loaded = _read_source(source, options)
     for name, path in options.arrays.items():
-        if name not in loaded.files:
-            further = _read_file(path, replace(options, header=None, sheet=None, columns={}))
-            loaded = replace(
-                loaded,
-                arrays={**loaded.arrays, name: _only_array(further, name)},
-                notes=loaded.notes + tuple(note.about(further.name) for note in further.notes),
-                paths=loaded.paths + further.paths,
-                spare=loaded.spare - {name},
-                files=loaded.files | {name},
-            )
+        further = _read_file(path, replace(options, header=None, sheet=None, columns={}))
+        loaded = replace(
+            loaded,
+            arrays={**loaded.arrays, name: _only_array(further, name)},
+            notes=loaded.notes + tuple(note.about(further.name) for note in further.notes),
+            paths=loaded.paths + further.paths,
+            spare=loaded.spare - {name},
+        )
     return loaded
 
 
@@ -55,8 +55,6 @@ def is_source(value: Any) -> bool:
 def _read_source(source: Any, options: DataOptions) -> Loaded:
     if source is None:
         return Loaded(IN_MEMORY)
-    if isinstance(source, Loaded):
-        return source
     if isinstance(source, str | PathLike):
         return _read_file(source, options)
     if is_frame(source):

@@ -19,7 +19,8 @@ _SPARSE_KEYS = {"format", "shape", "data"}
 
 def read_npy(path: Path, name: str) -> Loaded:
     with reading_as(".npy", name), path.open("rb") as stream:
-        return _named({Path(name).stem: _array(stream, path.stat().st_size, name)}, name)
+        arrays = {Path(name).stem: _array(stream, path.stat().st_size, name)}
+    return Loaded(name, arrays=arrays, spare=frozenset(arrays))
 
 
 def read_npz(path: Path, name: str) -> Loaded:
@@ -35,10 +36,6 @@ def read_npz(path: Path, name: str) -> Loaded:
         if arrays.keys() >= _SPARSE_KEYS:
             check_sparse_shape(tuple(arrays["shape"].tolist()), name)
             arrays = {Path(name).stem: _sparse(path)}
-    return _named(arrays, name)
-
-
-def _named(arrays: dict[str, Any], name: str) -> Loaded:
     return Loaded(name, arrays=arrays, spare=frozenset(arrays))
 
 

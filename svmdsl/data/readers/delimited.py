@@ -77,7 +77,8 @@ def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> 
         reread = column_of(None, 0, first.values, first.decimal)
         columns, rows = [replace(first, values=reread.values), *rest], rows[:-size]
     refuse_summary_row(columns, rows, file.name)
-    return Loaded(file.name, Table(tuple(map(_whole, columns)), rows), notes=tuple(notes))
+    whole = tuple(replace(column, values=as_integers(column.values)) for column in columns)
+    return Loaded(file.name, Table(whole, rows), notes=tuple(notes))
 
 
 def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
@@ -127,7 +128,3 @@ def _check_every_row(file: TextFile, layout: Layout) -> None:
     with file.open() as stream:
         rows = (r for r in records(stream, layout.separator, file.name) if r.line > layout.skip)
         check_widths(above_footnotes(rows, layout.width), layout.width, layout.fields, file.name)
-
-
-def _whole(column: Column) -> Column:
-    return replace(column, values=as_integers(column.values))

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 from typing import Literal
 
-from svmdsl.data.guards import check_gzip, reading_as
+from svmdsl.data.guards import check_packing, reading_as
 from svmdsl.errors import SvmError
 
 Format = Literal["text", "workbook", "npz", "npy", "matlab", "parquet"]
@@ -63,11 +63,13 @@ def _signed_format(start: bytes, name: str) -> Format:
 
 
 def _check_gzipped_text(path: Path, name: str) -> None:
-    with reading_as("gzip", name), gzip.open(path) as stream:
+    """A gzip file does not state its size truly, so count it."""
+    with reading_as("gzip", name), path.open("rb") as packed, gzip.open(packed) as stream:
         start = stream.read(512)
-    if re.match(_ZIP, start) or _signed_format(start, name) != "text":
-        raise SvmError(f"{name} is a gzip file that does not hold text", help=_UNPACK)
-    check_gzip(path, name)
+        if re.match(_ZIP, start) or _signed_format(start, name) != "text":
+            raise SvmError(f"{name} is a gzip file that does not hold text", help=_UNPACK)
+        while stream.read(1 << 20):
+            check_packing(stream.tell(), packed.tell(), name, "if that is meant, unpack it first")
 
 
 def _zipped_format(path: Path, name: str) -> Format:

@@ -84,14 +84,11 @@ def _parse(text: str) -> SparseRows | None:
 
 def _first_bad_line(lines: Sequence[str]) -> int:
     """The reader names no line, so halve the text until one is left."""
-    low, high = 0, len(lines)
-    while high - low > 1:
-        middle = (low + high) // 2
-        if _parse("\n".join(lines[low:middle])) is None:
-            high = middle
-        else:
-            low = middle
-    return low
+    if not (half := len(lines) // 2):
+        return 0
+    if _parse("\n".join(lines[:half])) is None:
+        return _first_bad_line(lines[:half])
+    return half + _first_bad_line(lines[half:])
 
 
 def index_base(matrix: csr_array) -> int:

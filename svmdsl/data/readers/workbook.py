@@ -53,7 +53,8 @@ def read_workbook(path: Path, name: str, options: DataOptions) -> Loaded:
             extents = find_extents(path, name)
             book = CalamineWorkbook.from_filelike(stream)
             title = _choose_sheet(book, extents, options.sheet, name)
-            sheet = _open(book, extents[title])
+            extents[title].check()
+            sheet = book.get_sheet_by_name(title, load_merged_cells=True)
         changed = _ChangedCells()
         with copy.open("w", encoding="utf-8", newline="") as text:
             csv.writer(text, delimiter="\t", lineterminator="\n").writerows(_rows(sheet, changed))
@@ -64,11 +65,6 @@ def read_workbook(path: Path, name: str, options: DataOptions) -> Loaded:
     if extents[title].hides:
         notes.append("read the sheet's hidden rows and columns too")
     return replace(loaded, notes=(*map(Note, notes), *loaded.notes, *map(Note, changed.notes())))
-
-
-def _open(book: CalamineWorkbook, found: Extent) -> CalamineSheet:
-    found.check()
-    return book.get_sheet_by_name(found.title, load_merged_cells=True)
 
 
 def _choose_sheet(
@@ -86,7 +82,7 @@ def _choose_sheet(
         return shown[0]
     if not filled:
         raise SvmError(f"{name} is empty", help="it needs a row for each example")
-    tables = [t for t in shown if extents[t].too_large or _holds_table(_open(book, extents[t]))]
+    tables = [t for t in shown if extents[t].too_large or _holds_table(book, t)]
     if len(tables) == 1:
         return tables[0]
     named = tables or [sheet.name for sheet in filled]
@@ -109,8 +105,9 @@ def _named_sheet(wanted: str, titles: list[str], name: str) -> str:
     )
 
 
-def _holds_table(sheet: CalamineSheet) -> bool:
+def _holds_table(book: CalamineWorkbook, title: str) -> bool:
     """Whether two rows have several cells and a number, or three have several cells."""
+    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     rows = ([cell for cell in row if cell] for row in _rows(sheet, _ChangedCells()))
     wide = list(islice((row for row in rows if len(row) > 1), _HEAD_ROWS))
     numeric = sum(any(number(cell) is not None for cell in row) for row in wide)
