@@ -46,9 +46,7 @@ def data_options(given: Mapping[str, Any]) -> DataOptions:
     known = [field.name for field in fields(DataOptions)]
     for name in given:
         if name not in known:
-            raise SvmError(
-                f"there is no option {name}", help=f"the data options are {', '.join(known)}"
-            )
+            raise SvmError(f"there is no option {name}", help=suggest(name, known, "data options"))
     return DataOptions(**given)
 
 

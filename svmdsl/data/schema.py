@@ -52,6 +52,16 @@ class Dataset:
     def warnings(self) -> tuple[str, ...]:
         return tuple(note.text for note in self.remarks if note.warning)
 
+    @property
+    def row_axis(self) -> str | None:
+        """The model's axis along which the rows lie."""
+        axis = self.schema.request.row_axis
+        return axis if isinstance(axis, str) else None
+
+    def numbered(self, places: np.ndarray) -> np.ndarray:
+        """The source's number, from 1, for each place on that axis, from 0."""
+        return places + 1 if self.rows is None else self.rows[places]
+
     def describe(self) -> str:
         """What was read, in one line. What was left out is in `notes`."""
         return f"{'data' if self.name == IN_MEMORY else self.name}: {'; '.join(self.summary)}"

@@ -21,11 +21,19 @@ Labels = Sequence[Any] | Array | None
 
 @dataclass(frozen=True)
 class Named:
-    """Values by name, with the arguments that `values` takes for them."""
+    """Values by name, with at most `most` entries shown of each array. `labels` go by axis."""
 
     values: Mapping[str, Any]
     most: int
     labels: Mapping[str, Sequence[Labels]]
+
+    def as_text(self, width: int) -> str:
+        room = max(map(len, self.values)) + 2
+        entries = []
+        for name, value in self.values.items():
+            first, *rest = _lines(value, self.labels.get(name, ()), width - room - 2, self.most)
+            entries += [(f"  {name}", first), *(("", line) for line in rest)]
+        return text.definitions(entries, width, room)
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,8 @@ class Part:
 
     def as_text(self, width: int, room: int) -> str:
         """With no title, the terms take at least `room` columns."""
-        if named := self.named:
-            return values(self.title, named.values, width, named.most, named.labels)
+        if self.named:
+            return f"{self.title}\n{self.named.as_text(width)}"
         indent = "  " if self.title else ""
         if rows := [[indent + first, *rest] for first, *rest in self.rows]:
             body = text.grid([self.heading, *rows] if self.heading else rows, width)
@@ -56,27 +64,6 @@ class Part:
             entries = ((indent + term, words) for term, words in self.entries)
             body = text.definitions(entries, width, 0 if self.title else room)
         return "\n".join(filter(None, (self.caption("; --json has all"), body)))
-
-
-def values(
-    title: str,
-    named: Mapping[str, Any],
-    width: int,
-    most: int,
-    labels: Mapping[str, Sequence[Labels]] | None = None,
-) -> str:
-    """A titled list that shows at most `most` entries of each array. `labels` go by axis."""
-    if not named:
-        return ""
-    room = max(map(len, named)) + 2
-    entries = [
-        ("" if k else f"  {name}", line)
-        for name, value in named.items()
-        for k, line in enumerate(
-            _lines(value, (labels or {}).get(name, ()), width - room - 2, most)
-        )
-    ]
-    return f"{title}\n" + text.definitions(entries, width, room)
 
 
 def shown(value: Any, labels: Sequence[Labels], most: int) -> str | list[list[str]]:
@@ -93,13 +80,12 @@ def shown(value: Any, labels: Sequence[Labels], most: int) -> str | list[list[st
     return _abridged(array, [None] * array.ndim, most)
 
 
-def by_feature(names: Sequence[str], vector: Array, most: int, *beside: Array) -> list[list[str]]:
-    """A row a feature: all in their order, or else the largest in `vector` first."""
-    order = np.arange(len(vector))
-    if len(vector) > most:
-        order = np.argsort(-np.abs(vector), kind="stable")[:most]
-    vectors = (vector, *beside)
-    return [[names[k], *(text.number(v[k]) for v in vectors)] for k in order.tolist()]
+def by_feature(names: Sequence[str], sizes: Array, most: int, *columns: Array) -> list[list[str]]:
+    """A row a feature: all in their order, or else those of the largest size first."""
+    order = np.arange(len(sizes))
+    if len(sizes) > most:
+        order = np.argsort(-np.abs(sizes), kind="stable")[:most]
+    return [[names[k], *(text.number(c[k]) for c in columns)] for k in order.tolist()]
 
 
 def _tidy(value: Any) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +10,9 @@ from typing import Any
 from svmdsl.language.tree import Task
 from svmdsl.report import details
 from svmdsl.report.text import duration, number, percent
-from svmdsl.results import Fold, Result, Spread
+from svmdsl.results import Fold, Spread
 from svmdsl.results.validation import UNFINISHED
 from svmdsl.study import Row, Run, Study
-from svmdsl.study.hyperplanes import TOLERANCE
 
 DIGITS = 4
 ANGLES = 100
@@ -142,14 +140,6 @@ def _support(run: Run, _: Study) -> int | None:
     return None if fit is None or fit.support is None else len(fit.support)
 
 
-def _has_own_band(result: Result) -> bool:
-    """Whether its margin lines are not at ±1, so that 1/‖w‖ is not what its picture shows."""
-    fit = result.fit
-    if fit is None or fit.half_width is None or fit.inverse_norm is None:
-        return False
-    return not math.isclose(fit.half_width, fit.inverse_norm, rel_tol=TOLERANCE)
-
-
 def _of_hyperplane(value: Callable[[int, Study], Any]) -> Getter:
     return lambda row, study: value(study.plane_of[row], study) if row in study.plane_of else None
 
@@ -181,7 +171,7 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     meaning = "The worst signed distance of a training row from the hyperplane. "
     meaning += "It is negative when a row is on the wrong side."
     yield _figure("margin", _of_fit("margin"), "margin", meaning=meaning)
-    banded = any(_has_own_band(run.result) for run in study.runs)
+    banded = any(run.result.fit and run.result.fit.has_own_band for run in study.runs)
     textbook, band = (None, "band") if banded else ("1/‖w‖", None)
     meaning = "The margin that textbooks draw for a soft margin."
     yield _figure("inverse_norm", _of_fit("inverse_norm"), textbook, meaning=meaning)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from svmdsl.data.reading import IN_MEMORY
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.report import scores, text
@@ -13,7 +14,6 @@ from svmdsl.report.arrays import Labels, Named, Part, by_feature
 from svmdsl.report.scores import CLASSES
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Result
-from svmdsl.results.numbering import row_axis
 from svmdsl.wording import count, listing
 
 BRIEF = 10
@@ -37,8 +37,10 @@ def parts(result: Result) -> list[Part]:
     of_values = _labels(result, program.shapes)
     of_duals = _labels(result, {k: c.axes or () for k, c in program.constraints.items()})
     blocks = (list(_given(result)), list(_outcome(result)), list(_fit(fit)))
+    weights, variables = _weights(fit), _variables(result, fit)
+    title = "other variables" if len(variables) < len(result.variables) else "variables"
     arrays = (
-        (_variables_title(result), _variables(result), of_values),
+        ("feasible point" if result.ray else title, variables, of_values),
         ("direction that improves the objective for ever", result.ray, of_values),
         ("duals", result.duals, of_duals),
     )
@@ -47,7 +49,7 @@ def parts(result: Result) -> list[Part]:
         *(_overlap(result, result.overlap) if result.overlap else ()),
         scores.confusion(fit.train, result.data.schema.classes, "training row"),
         scores.confusion(fit.test, result.data.schema.classes, "test row"),
-        _weights(result) or _class_weights(result),
+        weights,
         *(Part(title, named=Named(each, most, labels)) for title, each, labels in arrays if each),
     ]
     return [part for part in found if part]
@@ -58,7 +60,7 @@ def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict
     data, program = result.data, result.program
     called: dict[tree.Axis | None, Labels] = {}
     if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
-        called[row_axis(data)] = data.rows
+        called[data.row_axis] = data.rows
     if program.class_axis:
         called[program.class_axis] = data.schema.classes or None
     return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
@@ -69,8 +71,9 @@ def _given(result: Result) -> Entries:
     if result.params:
         yield "parameters", text.assignments(result.params)
     if result.data.arrays:
-        said = result.data.describe().removeprefix("data: ").split("; ")
-        yield from (("" if k else "data", part) for k, part in enumerate(said))
+        first, *rest = result.data.summary
+        yield "data", first if result.data.name == IN_MEMORY else f"{result.data.name}: {first}"
+        yield from (("", phrase) for phrase in rest)
     yield from (("note", note) for note in result.notes)
     yield from (("warning", warning) for warning in result.warnings)
 
@@ -128,6 +131,8 @@ def _fit(fit: Fit) -> Entries:
         yield "margin", f"{number(fit.margin)} (the worst signed distance{wrong})"
     if fit.inverse_norm is not None:
         yield "1/‖w‖", number(fit.inverse_norm)
+    if fit.has_own_band:
+        yield "band", f"{number(fit.half_width)} (from the boundary to the model's margin lines)"
     if fit.support is not None:
         rows = f": {listing(fit.support, BRIEF)}" if len(fit.support) else ""
         yield "support", count(len(fit.support), "row") + rows
@@ -138,82 +143,47 @@ def _fit(fit: Fit) -> Entries:
         yield from list(scores.entries(fit.test, "test row")) or [("test", unscored)]
 
 
-def _has_class_weights(result: Result) -> bool:
-    w, schema = result.fit.w if result.fit else None, result.data.schema
-    shape = (len(schema.classes), len(schema.feature_names))
-    return w is not None and w.shape == shape and shape[0] <= CLASSES
-
-
-def _shows_own_weights(result: Result) -> bool:
-    """Whether the table of weights holds them as the model has them."""
-    standardized = result.data.schema.scaling is not None
-    return _has_weights(result) or (_has_class_weights(result) and not standardized)
-
-
-def _has_weights(result: Result) -> bool:
-    w = result.fit.w if result.fit else None
-    return w is not None and w.shape == (len(result.data.schema.feature_names),)
-
-
-def _weights(result: Result) -> Part | None:
-    fit, schema = result.fit, result.data.schema
-    if fit is None or fit.w is None or fit.b is None or not _has_weights(result):
+def _weights(fit: Fit) -> Part | None:
+    """Of one hyperplane, in both units. Of several, a column a class in the original units."""
+    if fit.w is None or fit.original is None or fit.schema is None:
         return None
-    planes = [(fit.w, fit.b)]
-    heading = []
-    if schema.scaling and fit.original:
-        planes.append(fit.original)
-        heading = ["", "standardized", "original units"]
-    rows = by_feature(schema.feature_names, fit.w, FEATURES, *(w for w, _ in planes[1:]))
-    intercept = ["(intercept)", *(number(float(b)) for _, b in planes)]
-    return Part(
-        "weights", rows=[*rows, intercept], heading=heading, abridged=_shortened(len(fit.w))
-    )
-
-
-def _class_weights(result: Result) -> Part | None:
-    """A column a class. Standardized weights are left to the variables."""
-    schema, original = result.data.schema, result.fit.original if result.fit else None
-    if original is None or not _has_class_weights(result):
+    schema, title = fit.schema, "weights"
+    if fit.w.ndim == 1:
+        planes = [(fit.w, fit.b), fit.original][: 2 if schema.scaling else 1]
+        heading = ["", "standardized", "original units"] if schema.scaling else []
+    elif len(fit.w) == len(schema.classes) <= CLASSES:
+        planes = list(zip(fit.original[0], np.ravel(fit.original[1]), strict=True))
+        heading = ["", *schema.classes]
+        title += " in the original units" if schema.scaling else ""
+    else:
         return None
-    w, b = original
-    scaling = schema.scaling
-    sizes = np.abs(w * scaling.scale if scaling else w).max(axis=0)
-    rows = [
-        [name, *rest] for name, _, *rest in by_feature(schema.feature_names, sizes, FEATURES, *w)
-    ]
-    rows.append(["(intercept)", *map(number, np.ravel(b))])
-    title = "weights in the original units" if scaling else "weights"
-    return Part(title, rows=rows, heading=["", *schema.classes], abridged=_shortened(len(sizes)))
+    sizes = np.abs(np.atleast_2d(fit.w)).max(axis=0)
+    rows = by_feature(schema.feature_names, sizes, FEATURES, *(w for w, _ in planes))
+    rows.append(["(intercept)", *(number(np.asarray(b).item()) for _, b in planes)])
+    return Part(title, rows=rows, heading=heading, abridged=_shortened(len(sizes)))
 
 
 def _shortened(features: int) -> str:
     return f"the largest {FEATURES} of {features}" * (features > FEATURES)
 
 
-def _variables_title(result: Result) -> str:
-    if result.ray:
-        return "feasible point"
-    return "other variables" if _shows_own_weights(result) else "variables"
-
-
-def _variables(result: Result) -> dict[str, object]:
-    """All but the decision's own variables that were just shown as its weights."""
-    fit, decision = result.fit, result.program.decision
-    if fit is None or decision is None or not _shows_own_weights(result):
-        return dict(result.variables)
+def _variables(result: Result, fit: Fit) -> Mapping[str, object]:
+    """All but the decision's own variables that the table of weights holds just as they are."""
+    decision = result.program.decision
+    converted = result.program.class_axis and result.data.schema.scaling
+    if decision is None or converted or _weights(fit) is None:
+        return result.variables
     used = uses(result.program, decision)
-    shown = [part for part in (fit.w, fit.b) if part is not None]
     return {
         name: value
         for name, value in result.variables.items()
-        if name not in used or not any(np.array_equal(value, part) for part in shown)
+        if name not in used or not any(np.array_equal(value, np.asarray(p)) for p in (fit.w, fit.b))
     }
 
 
 def _overlap(result: Result, overlap: Overlap) -> list[Part]:
     schema = result.data.schema
-    point = by_feature(schema.feature_names, overlap.point, FEATURES)
+    point = by_feature(schema.feature_names, overlap.point, FEATURES, overlap.point)
     mixes = []
     for name, side in zip(schema.classes, (False, True), strict=True):
         chosen = overlap.positive == side

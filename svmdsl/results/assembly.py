@@ -8,12 +8,11 @@ from dataclasses import replace
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Point, Problem
+from svmdsl.problem import Answer, Problem
 from svmdsl.results.centring import Centred
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula
 from svmdsl.results.fit import measure
-from svmdsl.results.numbering import row_axis
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.support import DataRows
@@ -21,6 +20,10 @@ from svmdsl.results.values import Values, named_variables
 
 PROBES = 50
 """Training rows on which a decision is checked, once it has lost its rows of no weight."""
+ACCURACY = 1e-8
+"""Of a solved decision, as a share of the largest."""
+CANCELLATION = 1e-13
+"""What rounding may leave of a long sum that should be 0, as a share of the size of its terms."""
 
 
 def build_result(
@@ -47,10 +50,11 @@ def build_result(
     elif x is not None:
         objective = None if problem.objective is None else sign * problem.cost(x) + 0.0
         values = centred.values(answer) if centred else Values.of_answer(answer, problem, inputs)
-        if inputs.program.decision is not None and "decision" not in values.failures:
+        if values.decision is not None:
+            rows = DataRows(inputs.program, problem, x, data.row_axis) if data.row_axis else None
             try:
-                found = _predictor(model, values, problem, x, inputs, data)
-                predictor, fit = found, measure(found, problem, x, inputs, data, test)
+                found = _predictor(model, values, rows, inputs, data)
+                predictor, fit = found, measure(found, rows, inputs, data, test)
             except SvmError as error:
                 values = replace(values, failures={**values.failures, "decision": error})
     warnings = [*data.warnings, *(test.warnings if test else ())]
@@ -86,27 +90,22 @@ def build_result(
 
 
 def _predictor(
-    model: str,
-    values: Values,
-    problem: Problem,
-    x: Point,
-    inputs: Inputs,
-    data: Dataset,
+    model: str, values: Values, rows: DataRows | None, inputs: Inputs, data: Dataset
 ) -> Predictor:
     """It keeps no training row that has no weight in it."""
-    program, axis, matrix = inputs.program, row_axis(data), data.schema.request.matrix
-    formula, plane = Formula.of(inputs, values.variables, values.duals), values.plane
-    rounding = 0.0
-    if axis is not None and matrix is not None:
+    program, decision, matrix = inputs.program, values.decision, data.schema.request.matrix
+    assert decision is not None
+    lengths, rounding = inputs.lengths, 0.0
+    if rows and matrix:
         points = inputs.arrays[matrix.name]
-        if plane is None and len(places := DataRows(program, problem, x, axis).weighted()):
-            formula = formula.on_rows(axis, places, points[:: 1 + points.shape[0] // PROBES])
+        if isinstance(decision, Formula) and len(places := rows.weighted()):
+            decision = decision.on_rows(rows.axis, places, points[:: 1 + points.shape[0] // PROBES])
+            lengths = decision.inputs.lengths
         if program.task == "outlier":
-            rounding = formula.rounding(points[:: 1 + points.shape[0] // (20 * PROBES)])
-    lengths = formula.inputs.lengths
-    return Predictor(
-        model, program, inputs.params, lengths, data.schema, plane or formula, rounding
-    )
+            # Many rows lie exactly on the boundary, and come out to either side of it.
+            largest = float(abs(decision.on(points[:: 1 + points.shape[0] // (20 * PROBES)])).max())
+            rounding = ACCURACY * largest + CANCELLATION * decision.size_of_terms(points[:1])
+    return Predictor(model, program, inputs.params, lengths, data.schema, decision, rounding)
 
 
 def _no_value(name: str, error: SvmError) -> str:

@@ -26,7 +26,6 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.numbering import row_axis
 from svmdsl.results.values import Values, named_duals, named_variables, plain, solved_lets
 
 FAR = 100
@@ -39,7 +38,7 @@ JITTER = 1e-11
 
 def centre(inputs: Inputs, original: Problem, data: Dataset) -> Centred | None:
     """None unless the data is far from 0, and the model is a dual that does not depend on that."""
-    axis, name = row_axis(data), data.features
+    axis, name = data.row_axis, data.features
     equations = [rows for rows in original.rows.values() if _sums_over(axis, rows, original)]
     if name is None or not equations or inputs.program.shapes[name][1] == axis:
         return None
@@ -143,7 +142,7 @@ class Centred:
             return values
         weights = settled(found.plane.weights, [plane.weights for plane in planes])[0]
         offset = settled(found.plane.offset, [plane.offset for plane in planes])[0]
-        return replace(values, plane=Hyperplane(weights, np.asarray(offset)))
+        return replace(values, decision=Hyperplane(weights, np.asarray(offset)))
 
     def _candidates(self, value: Any, plane: Hyperplane | None) -> list[Any]:
         """What a value becomes as the data moves back: it moves with the intercept, or stays."""

@@ -10,7 +10,6 @@ import numpy as np
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.problem import Answer, Array, Problem
-from svmdsl.results.numbering import row_axis, row_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ def explain_conflict(
 ) -> Conflict:
     if answer.farkas is None:
         return Conflict(None, None, answer.reason or "no point meets all the constraints")
-    axis = row_axis(dataset)
+    axis = dataset.row_axis
     found: dict[str, set[int]] = {}
     shares = np.zeros(inputs.lengths[axis] if axis else 0)
     for name, rows in problem.rows.items():
@@ -48,7 +47,7 @@ def explain_conflict(
         places = rows.grid.along(axis)
         if places is not None and len(entries):
             np.add.at(shares, places[entries], np.abs(answer.farkas[name][entries]))
-            numbers = row_numbers(dataset, places[entries])
+            numbers = dataset.numbered(places[entries])
         elif len(rows.grid.shape) == 1:
             numbers = rows.grid.indices()[entries, 0]
         else:
@@ -80,7 +79,7 @@ def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
     point = weights @ points / 2
     if scaling := dataset.schema.scaling:
         point = point * scaling.scale + scaling.mean
-    return Overlap(point, row_numbers(dataset, places), weights, positive)
+    return Overlap(point, dataset.numbered(places), weights, positive)
 
 
 def _reason(

@@ -17,9 +17,6 @@ from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 
-CANCELLATION = 1e-13
-"""What rounding may leave of a long sum that should be 0, as a share of the size of its terms."""
-
 
 class Decision(Protocol):
     def on(self, points: Any) -> Array:
@@ -35,6 +32,9 @@ class Hyperplane:
 
     def on(self, points: Any) -> Array:
         return points @ self.weights.T + self.offset
+
+    def size_of_terms(self, point: Any) -> float:
+        return float(np.abs(self.offset).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,22 +71,16 @@ class Formula:
     def hyperplane(self) -> Hyperplane | None:
         """The same decision, if it is affine in its argument."""
         form = affine_form(solved_evaluator(self.inputs, self.values, self.duals), self._statement)
-        return form and Hyperplane(form.weights, form.offset)
+        return Hyperplane(form.weights, form.offset) if form else None
 
-    def rounding(self, probes: Any) -> float:
-        """How far from 0 a row on the boundary may come out: a solver's accuracy on the scale of
-        the decisions, plus rounding on that of the terms which cancel in them.
-
-        The terms' size shows in the decision's slope along the solved scalars, such as rho.
-        """
+    def size_of_terms(self, point: Any) -> float:
+        """It shows in the decision's slope along the solved scalars, such as rho."""
 
         def nudged(named: Mapping[str, Any]) -> dict[str, Any]:
             return {n: v if np.ndim(v) else (1 + RELATIVE) * v for n, v in named.items()}
 
-        decisions = self.on(probes)
-        moved = Formula(self.inputs, nudged(self.values), nudged(self.duals)).on(probes[:1])
-        terms = np.abs(moved - decisions[:1]).max() / RELATIVE
-        return float(RELATIVE / 100 * np.abs(decisions).max() + CANCELLATION * terms)
+        moved = Formula(self.inputs, nudged(self.values), nudged(self.duals))
+        return float(np.abs(moved.on(point) - self.on(point)).max() / RELATIVE)
 
     def on_rows(self, axis: str, places: Array, probes: Any) -> Formula:
         """With only these places on the axis, if that changes nothing at the probes."""

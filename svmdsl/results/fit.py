@@ -10,13 +10,16 @@ import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset, Schema
-from svmdsl.problem import Array, Point, Problem
+from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.edges import Edges, Scored, margin_edges
 from svmdsl.results.metrics import Scores
-from svmdsl.results.numbering import row_axis, row_numbers
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.support import DataRows
+from svmdsl.results.values import plain
+
+SAME_WIDTH = 1e-4
+"""A solver's accuracy in the objective leaves a width this uncertain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,12 @@ class Fit:
         if self.edges is None or self.inverse_norm is None:
             return None
         return (self.edges.upper - self.edges.lower) / 2 * self.inverse_norm
+
+    @property
+    def has_own_band(self) -> bool:
+        """Whether its margin lines are not at ±1, so that 1/‖w‖ is not their distance."""
+        band, textbook = self.half_width, self.inverse_norm
+        return bool(band and textbook and abs(band - textbook) > SAME_WIDTH * textbook)
 
     @cached_property
     def original(self) -> tuple[Array, Array | float] | None:
@@ -80,28 +89,22 @@ class Fit:
 
 def measure(
     predictor: Predictor,
-    problem: Problem,
-    x: Point,
+    rows: DataRows | None,
     inputs: Inputs,
     train: Dataset,
     test: Dataset | None,
 ) -> Fit:
-    program, plane = predictor.program, predictor.affine
-    w, b = (
-        (plane.weights, plane.offset if plane.offset.ndim else float(plane.offset))
-        if plane
-        else (None, None)
-    )
-    axis, matrix = row_axis(train), train.schema.request.matrix
-    if axis is None or matrix is None:
+    """With no `rows`, the model has no data matrix, and there is nothing to measure on."""
+    program, plane, matrix = predictor.program, predictor.affine, train.schema.request.matrix
+    w, b = (plane.weights, plain(plane.offset)) if plane else (None, None)
+    if rows is None or matrix is None:
         return Fit(w, b)
     truth = inputs.arrays.get(program.target or "")
     decisions = predictor.on(inputs.arrays[matrix.name])
-    rows = DataRows(program, problem, x, axis)
     constant = _is_constant(decisions, predictor, rows)
     margin = inverse_norm = None
     # Rows of kernel values are no points, so nothing is a distance among them.
-    geometric = matrix.axes[1] != axis and predictor.task == "binary"
+    geometric = matrix.axes[1] != rows.axis and predictor.task == "binary"
     if w is not None and truth is not None and geometric and not constant:
         inverse_norm = 1 / float(np.linalg.norm(w))
         margin = float(np.min(truth * decisions)) * inverse_norm
@@ -121,7 +124,7 @@ def measure(
         margin,
         inverse_norm,
         constant,
-        None if support is None else row_numbers(train, support),
+        None if support is None else train.numbered(support),
         predictor.scores(decisions, truth),
         tested,
         train.schema,

@@ -91,10 +91,7 @@ class Predictor:
     def on(self, points: Any) -> Array:
         """The decision at points that are already prepared, one a row."""
         if points.shape[1] != self.width:
-            raise SvmError(
-                f"decision takes {self.width} features, and each row has {points.shape[1]}",
-                self.program.decision and self.program.decision.parameter.span,
-            )
+            raise SvmError(f"decision takes {self.width} features, and a row has {points.shape[1]}")
         values = self.decision.on(points)
         return np.where(np.abs(values) <= self.rounding, 0, values) if self.rounding else values
 

@@ -98,7 +98,7 @@ class Result:
         """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""
         from svmdsl.report import pictures
 
-        return pictures.kept(pictures.of_solution(self), path, self.input_files)
+        return pictures.saved(pictures.of_result(self), path, self.input_files)
 
     def to_frame(self) -> DataFrame:
         """One row, with the columns of a comparison's frame."""

@@ -22,10 +22,13 @@ class Values:
     variables: Mapping[str, Any]
     """The variables, then each `let` that depends on the solve."""
     duals: Mapping[str, Any]
-    plane: Hyperplane | None
-    """The decision, if it is affine."""
+    decision: Hyperplane | Formula | None
     failures: Mapping[str, SvmError]
     """Why a `let`, or the decision, has no value."""
+
+    @property
+    def plane(self) -> Hyperplane | None:
+        return self.decision if isinstance(self.decision, Hyperplane) else None
 
     @staticmethod
     def of(
@@ -36,7 +39,7 @@ class Values:
     ) -> Values:
         """A `let` keeps its value in `variables`, and takes that of a square which it matches."""
         evaluator = solved_evaluator(inputs, variables, duals)
-        values, failures, plane = dict(variables), {}, None
+        values, failures, decision = dict(variables), {}, None
         for name in solved_lets(inputs.program):
             try:
                 value = values[name] = plain(value_of(evaluator, name))
@@ -49,10 +52,11 @@ class Values:
                     evaluator = solved_evaluator(inputs, values, duals)
         if inputs.program.decision is not None:
             try:
-                plane = Formula.of(inputs, values, duals).hyperplane()
+                formula = Formula.of(inputs, values, duals)
+                decision = formula.hyperplane() or formula
             except SvmError as error:
                 failures["decision"] = error
-        return Values(values, duals, plane, failures)
+        return Values(values, duals, decision, failures)
 
     @staticmethod
     def of_answer(answer: Answer, problem: Problem, inputs: Inputs) -> Values:

@@ -88,7 +88,7 @@ class Comparison(Sequence[Result]):
         """A panel for each run. With a path, it is also written as PNG, SVG or PDF."""
         from svmdsl.report import pictures
 
-        return pictures.kept(pictures.of_study(self.study), path, self._input_files())
+        return pictures.saved(pictures.of_study(self.study), path, self._input_files())
 
     def _repr_html_(self) -> str:
         from svmdsl.report.page import fragments

@@ -27,7 +27,7 @@ def blobs(size=40, width=2, apart=1.0):
 def panel(model, data, **options):
     model = svmdsl.load(model) if isinstance(model, str) else model
     result = model.solve(data, **options)
-    (axes,) = pictures.of_solution(result).axes
+    (axes,) = pictures.of_result(result).axes
     return axes, result
 
 
@@ -220,7 +220,7 @@ def test_wide_sparse_rows_are_never_made_dense(monkeypatch):
     X = sparse.random_array((40, 5000), density=0.002, random_state=0, format="csr")
     result = svmdsl.load("soft_margin").solve({"X": X, "y": np.resize([1, -1], 40)})
     monkeypatch.setattr(sparse.csr_array, "toarray", None)
-    assert len(marks(pictures.of_solution(result).axes[0], "rows")) == 40
+    assert len(marks(pictures.of_result(result).axes[0], "rows")) == 40
 
 
 def test_one_feature():
@@ -282,7 +282,7 @@ def test_many_rows_are_thinned_but_not_the_rare_class_or_the_support(tmp_path):
     assert len(points) < 2500 and np.count_nonzero(points[:, 0] > 2) == 7
     assert np.allclose(marks(axes, "support"), X[result.fit.support - 1])
     assert f"{len(points):,} of 20,000 rows drawn" in words(axes)
-    pictures.kept(axes.figure.figure, tmp_path / "many.svg")
+    pictures.saved(axes.figure.figure, tmp_path / "many.svg", ())
     assert (tmp_path / "many.svg").stat().st_size < 500_000
 
 

@@ -12,14 +12,14 @@ from matplotlib.text import Text
 
 import svmdsl
 from svmdsl.report import pictures
-from svmdsl.report.pictures import lettering
+from svmdsl.report.pictures import fonts
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def picture(first="a", second="b", column="u"):
     frame = pd.DataFrame({column: [3, 4, 1], "v": [3, 3, 1], "y": [first, first, second]})
-    return pictures.of_solution(svmdsl.load("hard_margin").solve(frame))
+    return pictures.of_result(svmdsl.load("hard_margin").solve(frame))
 
 
 def legend(figure):
@@ -31,7 +31,7 @@ def legend(figure):
 )
 def test_formats(tmp_path, name, start):
     figure = picture()
-    assert pictures.kept(figure, tmp_path / name) is figure
+    assert pictures.saved(figure, tmp_path / name, ()) is figure
     assert [file.read_bytes()[: len(start)] for file in tmp_path.iterdir()] == [start]
 
 
@@ -43,7 +43,7 @@ def test_other_endings_are_refused(name):
 
 def test_a_missing_folder_is_an_error(tmp_path):
     with pytest.raises(svmdsl.SvmError, match="cannot write"):
-        pictures.kept(picture(), tmp_path / "no" / "a.png")
+        pictures.saved(picture(), tmp_path / "no" / "a.png", ())
 
 
 def test_names_stay_text(tmp_path):
@@ -51,7 +51,7 @@ def test_names_stay_text(tmp_path):
     figure = picture(*names, column="<script>--></script>")
     assert set(names) <= set(legend(figure))
     assert figure.axes[0].get_xlabel() == "<script>--></script>"
-    pictures.kept(figure, tmp_path / "a.svg")
+    pictures.saved(figure, tmp_path / "a.svg", ())
     assert not [e for e in ElementTree.parse(tmp_path / "a.svg").iter() if "script" in e.tag]
 
 
@@ -67,7 +67,7 @@ def test_any_letters_are_drawn_or_spelt_out(tmp_path, caplog):
     figure = picture("猫", "bell\x07\u202e", column="重さ 😀 \U00030000")
     assert r"bell\x07\u202e" in legend(figure)
     assert {"猫", r"\u732b"} & set(legend(figure))
-    pictures.kept(figure, tmp_path / "a.pdf")
+    pictures.saved(figure, tmp_path / "a.pdf", ())
     assert not caplog.records
 
 
@@ -81,8 +81,8 @@ def test_long_names_fit_and_stay_apart():
 
 
 def test_wrapping():
-    assert lettering.fitted("one two three", 7, 2) == ["one two", "three"]
-    assert lettering.fitted("abcdefghijkl", 9, 1) == ["abcde…jkl"]
+    assert fonts.fitted("one two three", 7, 2) == ["one two", "three"]
+    assert fonts.fitted("abcdefghijkl", 9, 1) == ["abcde…jkl"]
 
 
 def test_classes_differ_in_colour_and_in_shape():

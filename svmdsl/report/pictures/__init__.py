@@ -1,4 +1,4 @@
-"""Pictures of a solution or a study, as matplotlib figures. None of it needs a display."""
+"""Pictures of a result or a study, as matplotlib figures. None of it needs a display."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.report.pictures.layout import compose
-from svmdsl.report.pictures.output import check_format, kept, png
+from svmdsl.report.pictures.output import check_format, png, saved
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.results import Result
-from svmdsl.study import Run, Study
+from svmdsl.study import Study
 
-__all__ = ["check_drawable", "check_format", "kept", "of_solution", "of_study", "png"]
+__all__ = ["check_drawable", "check_format", "saved", "of_result", "of_study", "png"]
 
 
 def check_drawable(programs: Iterable[Program]) -> None:
@@ -31,8 +31,8 @@ def check_drawable(programs: Iterable[Program]) -> None:
         )
 
 
-def of_solution(solution: Result) -> Figure:
-    return of_study(Study((Run(solution.model, solution, solution.solver, {}),)))
+def of_result(result: Result) -> Figure:
+    return of_study(Study.of(result))
 
 
 def of_study(study: Study) -> Figure:

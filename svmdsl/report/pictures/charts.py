@@ -7,60 +7,60 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from svmdsl.problem import Array
-from svmdsl.report.pictures.style import COLOURS, Key, dress, head
-from svmdsl.report.pictures.sweeps import SCORE_NAMES, Chart, Look
+from svmdsl.report.pictures.style import COLOURS, Legend, Style, label_axes, set_heading
+from svmdsl.report.pictures.sweeps import SCORE_NAMES, Chart
 from svmdsl.report.text import number
 
-FAILED: Look = {"ls": "", "marker": "x", "ms": 7, "mew": 1.8, "color": COLOURS[5]}
+FAILED: Style = {"ls": "", "marker": "x", "ms": 7, "mew": 1.8, "color": COLOURS[5]}
 MOST_TICKS, MOST_MARKERS = 7, 25
 
 
-def draw_charts(row: list[Axes], charts: list[Chart], key: Key) -> None:
+def draw_charts(row: list[Axes], charts: list[Chart], legend: Legend) -> None:
     """Charts of the same quantity get the same range."""
     first: dict[str, Axes] = {}
     for axes, chart in zip(row, charts, strict=True):
         if first.setdefault(chart.quantity, axes) is not axes:
             axes.sharey(first[chart.quantity])
-        _draw(axes, chart, key)
+        _draw(axes, chart, legend)
 
 
-def _draw(axes: Axes, chart: Chart, key: Key) -> None:
+def _draw(axes: Axes, chart: Chart, legend: Legend) -> None:
     places = chart.places
     _scale(axes, places)
     shares = chart.quantity in (SCORE_NAMES["accuracy"], SCORE_NAMES["outlier_share"])
     for line in chart.lines:
         small = {"ms": 2.5} if len(places) > MOST_MARKERS else {}
-        axes.plot(places, line.values, gid=line.name, **{**line.look, **small})
+        axes.plot(places, line.values, gid=line.name, **{**line.style, **small})
         if line.spread is not None:
             low, high = line.values - line.spread, line.values + line.spread
             low, high = np.maximum(low, 0), np.minimum(high, 1 if shares else np.inf)
-            colour = line.look["color"]
+            colour = line.style["color"]
             if len(chart.lines) <= 3:
                 axes.fill_between(places, low, high, color=colour, alpha=0.1, lw=0)
             axes.vlines(places, low, high, colors=[colour], alpha=0.45, lw=1, gid="spread")
         if line.name:
-            key.line(line.name, **line.look)
-    for name, look, value in chart.levels:
-        axes.axhline(value, zorder=1.5, gid=name, **look)
+            legend.line(line.name, **line.style)
+    for name, style, value in chart.levels:
+        axes.axhline(value, zorder=1.5, gid=name, **style)
         axes.update_datalim([(places[0], value)])
-        key.line(name, **look)
-    for name, look in chart.legend.items():
-        key.line(name, **look)
+        legend.line(name, **style)
+    for name, style in chart.legend.items():
+        legend.line(name, **style)
     if chart.failed.any():
         failed = places[chart.failed]
         foot = axes.get_xaxis_transform()
         axes.plot(failed, 0 * failed, transform=foot, clip_on=False, gid="failed", **FAILED)
-        key.line("a run or fold with no answer", **FAILED)
+        legend.line("a run or fold with no answer", **FAILED)
     axes.update_datalim(np.column_stack([places, places]), updatey=False)
     axes.autoscale()
     whole = chart.quantity == "rows"
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     if shares:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
-    dress(axes, chart.parameter, chart.quantity)
+    label_axes(axes, chart.parameter, chart.quantity)
     axes.grid(axis="y", color="#ebebeb", linewidth=0.8)
     axes.set_axisbelow(True)
-    head(axes, chart.title, [])
+    set_heading(axes, chart.title, [])
 
 
 def _scale(axes: Axes, places: Array) -> None:

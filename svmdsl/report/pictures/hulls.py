@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -13,15 +11,16 @@ from scipy.spatial import ConvexHull
 
 from svmdsl.problem import Array
 from svmdsl.report.pictures.directions import centre, main_direction, unit
-from svmdsl.report.pictures.rows import Rows
+from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.pictures.scenes import REMAINING, Scene, framed
-from svmdsl.report.pictures.style import GREY, INK, Key
+from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
 from svmdsl.results import Overlap
 
-MOST_SPOKES = 40
+MOST_SEGMENTS = 40
+STAR: Style = {"ls": "", "marker": "*", "ms": 15, "mfc": BLACK, "mec": "white", "mew": 0.8}
 
 
-def draw_hulls(axes: Axes, rows: Rows, overlap: Overlap, key: Key) -> Scene:
+def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend) -> Scene:
     """The hulls are those of all the rows, however few are shown."""
     points, common, labels = _placed(rows, overlap.point)
     outlines = [_outline(points[rows.groups == group]) for group in range(2)]
@@ -31,28 +30,20 @@ def draw_hulls(axes: Axes, rows: Rows, overlap: Overlap, key: Key) -> Scene:
         ends = [(outline[:, 0].min(), outline[:, 0].max()) for outline in outlines]
         outlines = [np.column_stack([[a, b, b, a], np.repeat(heights, 2)]) for a, b in ends]
     for name, outline in zip(rows.classes, outlines, strict=True):
-        colour, _ = key.of_class(name)
+        colour, _ = legend.of_class(name)
         axes.add_patch(Polygon(outline, fc=to_rgba(colour, 0.13), ec=colour, lw=1.3, gid="hull"))
-    key.marks.setdefault("convex hull", Patch(fc=to_rgba(GREY, 0.13), ec=GREY, lw=1.3))
-    if rows.width > 1 and rows.marked.sum() <= MOST_SPOKES:
-        spokes = [np.array([point, common]) for point in points[rows.marked]]
-        axes.add_collection(LineCollection(spokes, colors=INK, lw=0.8, ls=":", gid="spokes"))
-        key.line("to the rows that make it", color=INK, lw=0.8, ls=":")
-    star: dict[str, Any] = {
-        "ls": "",
-        "marker": "*",
-        "ms": 15,
-        "mfc": INK,
-        "mec": "white",
-        "mew": 0.8,
-    }
-    axes.plot(common[0], common[1], zorder=6, gid="common point", **star)
-    key.line("point in both hulls", **star)
+    legend.marks.setdefault("convex hull", Patch(fc=to_rgba(GREY, 0.13), ec=GREY, lw=1.3))
+    if rows.width > 1 and rows.marked.sum() <= MOST_SEGMENTS:
+        segments = [np.array([point, common]) for point in points[rows.marked]]
+        axes.add_collection(LineCollection(segments, colors=BLACK, lw=0.8, ls=":", gid="spokes"))
+        legend.line("to the rows that make it", color=BLACK, lw=0.8, ls=":")
+    axes.plot(common[0], common[1], zorder=6, gid="common point", **STAR)
+    legend.line("point in both hulls", **STAR)
     units = rows.scaling.scale if rows.width == 2 else None
     return framed(points[rows.shown], labels, units, np.vstack(outlines))
 
 
-def _placed(rows: Rows, point: Array) -> tuple[Array, Array, tuple[str, str]]:
+def _placed(rows: TrainingRows, point: Array) -> tuple[Array, Array, tuple[str, str]]:
     """Every row and the common point, in the panel. A linear map keeps the point in both hulls."""
     if rows.width == 2:
         return rows.in_own_units(rows.matrix), point, (rows.features[0], rows.features[1])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import ceil
 from pathlib import PurePath
 
@@ -11,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
+from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report.pictures.charts import draw_charts
-from svmdsl.report.pictures.choice import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
-from svmdsl.report.pictures.lettering import write
+from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.output import Picture
 from svmdsl.report.pictures.panel import draw_panel
-from svmdsl.report.pictures.style import GREY, INK, Key
+from svmdsl.report.pictures.selection import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
+from svmdsl.report.pictures.style import BLACK, GREY, Legend
 from svmdsl.report.pictures.sweeps import plan_charts
 from svmdsl.study import Study
 from svmdsl.wording import count
@@ -45,21 +45,21 @@ def compose(study: Study) -> Figure:
         width, panel_height = 1.35 * width, 1.28 * panel_height
     heights = [CHART_HEIGHT] * len(charts) + [panel_height * rows]
 
-    figure, key = Picture(facecolor="white"), Key()
+    figure, legend = Picture(facecolor="white"), Legend()
     # Subfigures, so that a row of charts need not line up with the panels.
     parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     grid = parts[-1].add_gridspec(rows, columns)
     for place, panel in enumerate(panels):
-        draw_panel(parts[-1].add_subplot(grid[divmod(place, columns)]), panel, key)
+        draw_panel(parts[-1].add_subplot(grid[divmod(place, columns)]), panel, legend)
     for part, row in zip(parts, charts, strict=False):
-        draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, key)
+        draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, legend)
 
     data = study.runs[0].result.data
-    source = replace(data, name=PurePath(data.name).name).describe().partition("; label")[0]
+    source = f"{'data' if data.name == IN_MEMORY else PurePath(data.name).name}: {data.summary[0]}"
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
     write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
     under = 0.12 + 0.15 * (note.get_text().count("\n") + 1)
-    foot = under + _legend(figure, key.entries(), width)
+    foot = under + _legend(figure, legend.entries(), width)
     height = sum(heights) + foot
     figure.set_size_inches(width, height)
     note.set_y(0.08 / height)
@@ -77,7 +77,7 @@ def _legend(figure: Figure, entries: list[tuple[str, Artist]], width: float) -> 
         max(sizes[k : k + rows]) for k in range(0, len(sizes), rows)
     ):
         rows += 1
-    legend = figure.legend(
+    drawn = figure.legend(
         [handle for _, handle in entries],
         # The names are written afterwards, as matplotlib drops one that starts with _.
         ["-"] * len(entries),
@@ -85,11 +85,11 @@ def _legend(figure: Figure, entries: list[tuple[str, Artist]], width: float) -> 
         ncols=max(1, ceil(len(entries) / rows)),
         frameon=False,
         fontsize=10,
-        labelcolor=INK,
+        labelcolor=BLACK,
         borderaxespad=0,
         columnspacing=1.4,
         handletextpad=0.5,
     )
-    for text, (name, _) in zip(legend.get_texts(), entries, strict=True):
+    for text, (name, _) in zip(drawn.get_texts(), entries, strict=True):
         write(text, name, LONGEST_ENTRY)
     return 0.1 + 0.215 * rows

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
-from svmdsl.report.pictures.rows import Rows
+from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.pictures.scenes import Field, Scene
-from svmdsl.report.pictures.style import GREY, INK, Key
+from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
 from svmdsl.results.edges import Edges, lead
 
-BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.7}
-MARGIN: dict[str, Any] = {"color": INK, "linewidth": 1.0, "linestyle": (0, (5, 3))}
+BOUNDARY: Style = {"color": BLACK, "linewidth": 1.7}
+MARGIN: Style = {"color": BLACK, "linewidth": 1.0, "linestyle": (0, (5, 3))}
 TINT = 0.08
 
 
 def draw_fit(
-    axes: Axes, scene: Scene, rows: Rows, task: Task, edges: Edges | None, key: Key
+    axes: Axes, scene: Scene, rows: TrainingRows, task: Task, edges: Edges | None, legend: Legend
 ) -> None:
     field = scene.field
     assert field is not None
@@ -37,58 +35,58 @@ def draw_fit(
         margins = [_curves(axes, field, field.values, level) for level in levels]
     for name, side in zip(rows.classes, sides, strict=False) if field.sided else ():
         if side.max() > 0:
-            colours = [key.of_class(name)[0]]
+            colours = [legend.of_class(name)[0]]
             axes.contourf(field.across, field.up, side, [0, 2 * side.max()], colors=colours,
                           alpha=TINT, zorder=0)  # fmt: skip
     if task == "regression":
         names = "fit" if rows.width == 1 else "predicted = true", "tube"
     else:
         names = "boundary", "margin"
-    _draw(axes, boundary, names[0], BOUNDARY, key)
-    _draw(axes, [curve for curves in margins for curve in curves], names[1], MARGIN, key)
+    _draw(axes, boundary, names[0], BOUNDARY, legend)
+    _draw(axes, [curve for curves in margins for curve in curves], names[1], MARGIN, legend)
 
     if edges or task in ("regression", "outlier"):
         # With no margin, it is the boundary itself that a row falls short of.
         lines = list(zip(levels, margins, strict=True)) or [(0.0, boundary)]
-        _draw_slacks(axes, scene, field, rows, task, edges, lines, key)
+        _draw_slacks(axes, scene, field, rows, task, edges, lines, legend)
 
 
 def _draw_slacks(
     axes: Axes,
     scene: Scene,
     field: Field,
-    rows: Rows,
+    rows: TrainingRows,
     task: Task,
     edges: Edges | None,
     lines: list[tuple[float, list[Array]]],
-    key: Key,
+    legend: Legend,
 ) -> None:
     """From each row that misses its line to the nearest point of that line."""
     groups, levels = rows.groups[rows.shown], np.array([level for level, _ in lines])
-    aims = field.at_rows > levels.mean() if task == "regression" else groups
-    aims = np.minimum(aims, len(levels) - 1)
-    short = levels[aims] - field.at_rows
+    edge_of = field.at_rows > levels.mean() if task == "regression" else groups
+    edge_of = np.minimum(edge_of, len(levels) - 1)
+    short = levels[edge_of] - field.at_rows
     slack = np.abs(short) > 1e-5 * (np.abs(levels).max() or np.abs(field.at_rows).max())
     if task == "outlier":
         slack &= short > 0
     elif edges is None:
         slack &= rows.marked[rows.shown]
     elif not edges.pinned:
-        slack &= (short > 0) == {"binary": aims == 1, "regression": aims == 0}.get(task, True)
-    feet = scene.points + short[:, None] * field.step
-    for aim, (_, curves) in enumerate(lines):
-        if curves and (bent := slack & (aims == aim) & np.isnan(feet[:, 0])).any():
-            feet[bent] = _nearest(scene.points[bent], curves, scene.units)
-    slack &= ~np.isnan(feet[:, 0])
+        slack &= (short > 0) == {"binary": edge_of == 1, "regression": edge_of == 0}.get(task, True)
+    ends = scene.points + short[:, None] * field.step
+    for edge, (_, curves) in enumerate(lines):
+        if curves and (bent := slack & (edge_of == edge) & np.isnan(ends[:, 0])).any():
+            ends[bent] = _nearest(scene.points[bent], curves, scene.units)
+    slack &= ~np.isnan(ends[:, 0])
     if slack.any():
-        # The more ink there is, in panel widths, the lighter.
-        ink = np.linalg.norm((feet - scene.points)[slack] / np.ptp(scene.box, axis=0), axis=1)
-        crowd = float(np.clip((4 / max(4, np.minimum(ink, 1).sum())) ** 0.25, 0.4, 1))
-        colours = [key.of_class(rows.classes[group])[0] for group in groups[slack]]
-        segments = list(np.stack([scene.points[slack], feet[slack]], axis=1))
-        drawn = LineCollection(segments, colors=colours, lw=crowd, alpha=0.8 * crowd, zorder=1)
+        # The longer they are in all, in panel widths, the lighter.
+        length = np.linalg.norm((ends - scene.points)[slack] / np.ptp(scene.box, axis=0), axis=1)
+        opacity = float(np.clip((4 / max(4, np.minimum(length, 1).sum())) ** 0.25, 0.4, 1))
+        colours = [legend.of_class(rows.classes[group])[0] for group in groups[slack]]
+        segments = list(np.stack([scene.points[slack], ends[slack]], axis=1))
+        drawn = LineCollection(segments, colors=colours, lw=opacity, alpha=0.8 * opacity, zorder=1)
         axes.add_collection(drawn, autolim=False).set_gid("slack")
-        key.line("slack", color=GREY, lw=1)
+        legend.line("slack", color=GREY, lw=1)
 
 
 def _curves(axes: Axes, field: Field, values: Array, level: float) -> list[Array]:
@@ -100,10 +98,10 @@ def _curves(axes: Axes, field: Field, values: Array, level: float) -> list[Array
     return [curve for curve in contours.allsegs[0] if len(curve) > 1]
 
 
-def _draw(axes: Axes, curves: list[Array], name: str, look: dict[str, Any], key: Key) -> None:
+def _draw(axes: Axes, curves: list[Array], name: str, style: Style, legend: Legend) -> None:
     if curves:
-        axes.add_collection(LineCollection(curves, zorder=5, gid=name, **look), autolim=False)
-        key.line(name, **look)
+        axes.add_collection(LineCollection(curves, zorder=5, gid=name, **style), autolim=False)
+        legend.line(name, **style)
 
 
 def _nearest(points: Array, curves: list[Array], units: Array) -> Array:
@@ -113,10 +111,10 @@ def _nearest(points: Array, curves: list[Array], units: Array) -> Array:
     scaled = moves / units
     squares = np.sum(scaled**2, axis=1)
     squares[squares == 0] = 1
-    feet = np.empty_like(points)
+    ends = np.empty_like(points)
     for place, point in enumerate(points):
         offsets = (point - starts) / units
         shares = np.clip(np.sum(offsets * scaled, axis=1) / squares, 0, 1)[:, None]
         best = np.sum((offsets - shares * scaled) ** 2, axis=1).argmin()
-        feet[place] = starts[best] + shares[best] * moves[best]
-    return np.where(np.isinf(units), points, feet)
+        ends[place] = starts[best] + shares[best] * moves[best]
+    return np.where(np.isinf(units), points, ends)

@@ -39,7 +39,7 @@ def check_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def kept(figure: Figure, path: str | os.PathLike[str] | None, inputs: Iterable[str]) -> Figure:
+def saved(figure: Figure, path: str | os.PathLike[str] | None, inputs: Iterable[str]) -> Figure:
     """The figure, written to the path if there is one, which may not be among the `inputs`."""
     if path is not None:
         kind = check_format(path)

@@ -7,13 +7,21 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from svmdsl.report.pictures import scenes
-from svmdsl.report.pictures.choice import Panel
+from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.hulls import draw_hulls
-from svmdsl.report.pictures.lettering import write
 from svmdsl.report.pictures.lines import draw_fit
-from svmdsl.report.pictures.rows import Rows, rows_of, undrawable
+from svmdsl.report.pictures.rows import TrainingRows, training_rows, undrawable
 from svmdsl.report.pictures.scenes import Scene
-from svmdsl.report.pictures.style import FAINT, GREY, INK, LINE, Key, dress, head
+from svmdsl.report.pictures.selection import Panel
+from svmdsl.report.pictures.style import (
+    BLACK,
+    FAINT,
+    GREY,
+    LETTERS,
+    Legend,
+    label_axes,
+    set_heading,
+)
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Result
 from svmdsl.wording import count
@@ -22,59 +30,59 @@ MOST_VECTORS = 600
 """Beyond this many rows, SVG and PDF files hold the rows as an image, and the rest as vectors."""
 
 
-def draw_panel(axes: Axes, panel: Panel, key: Key) -> None:
-    solution, fit = panel.run.result, panel.run.result.fit
-    task, status = solution.program.task, panel.run.status
-    axes.set_box_aspect(scenes.SHAPE)
-    if reason := undrawable(solution.program):
+def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
+    result, fit = panel.run.result, panel.run.result.fit
+    task, status = result.program.task, panel.run.status
+    axes.set_box_aspect(scenes.ASPECT)
+    if reason := undrawable(result.program):
         axes.set(xticks=[], yticks=[])
-        dress(axes, "", "")
-        _say(axes, f"there is nothing to draw: the model {reason}")
-        head(axes, panel.title, [*panel.remarks, status])
+        label_axes(axes, "", "")
+        _message(axes, f"there is nothing to draw: the model {reason}")
+        set_heading(axes, panel.title, [*panel.remarks, status])
         return
-    rows, faded = rows_of(solution), False
-    if solution.overlap and task == "binary":
-        scene = draw_hulls(axes, rows, solution.overlap, key)
+    rows, faded = training_rows(result), False
+    if result.overlap and task == "binary":
+        scene = draw_hulls(axes, rows, result.overlap, legend)
         summary = "infeasible, and the classes' hulls meet"
-    elif task and solution.predictor and fit and _can_draw(rows, fit, task):
-        scene = scenes.of_fit(rows, solution.predictor, fit)
-        draw_fit(axes, scene, rows, task, fit.edges, key)
-        _ring(axes, scene, rows, key)
-        summary = _figures(fit) if solution.solved else f"{status}: the best point that was found"
+    elif task and result.predictor and fit and _has_boundary(rows, fit, task):
+        scene = scenes.of_fit(rows, result.predictor, fit)
+        draw_fit(axes, scene, rows, task, fit.edges, legend)
+        _mark_support(axes, scene, rows, legend)
+        summary = _figures(fit) if result.solved else f"{status}: the best point that was found"
     else:
         scene, faded = scenes.of_rows(rows, task == "regression"), True
-        summary = f"{status}, but with no boundary" if solution.solved else status
-        _say(axes, _why(solution))
-    _scatter(axes, scene, rows, key, faded)
+        summary = f"{status}, but with no boundary" if result.solved else status
+        _message(axes, _why(result))
+    _scatter(axes, scene, rows, legend, faded)
     axes.set(xlim=scene.box[:, 0], ylim=scene.box[:, 1])
     for axis, label in zip((axes.xaxis, axes.yaxis), scene.labels, strict=True):
         whole = label == "row number"
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3))
-    dress(axes, *scene.labels)
-    head(axes, panel.title, [*panel.remarks, summary])
+    label_axes(axes, *scene.labels)
+    set_heading(axes, panel.title, [*panel.remarks, summary])
     if len(rows.shown) < len(rows.groups):
         words = f"{len(rows.shown):,} of {len(rows.groups):,} rows drawn"
-        backing = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 2}
+        background = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 2}
         axes.text(0.98, 0.02, words, transform=axes.transAxes, ha="right", va="bottom", size=8,
-                  color=GREY, bbox=backing, zorder=7)  # fmt: skip
+                  color=GREY, bbox=background, zorder=7)  # fmt: skip
     if len(rows.shown) > MOST_VECTORS:
         for collection in axes.collections:
             collection.set_rasterized(collection.get_gid() in ("rows", "support", "slack"))
 
 
-def _can_draw(rows: Rows, fit: Fit, task: str) -> bool:
+def _has_boundary(rows: TrainingRows, fit: Fit, task: str) -> bool:
     if task != "outlier" and rows.truth is None:
         return False
     return task == "regression" or not (fit.constant or (fit.w is not None and not fit.w.any()))
 
 
-def _why(solution: Result) -> str:
-    if solution.fit and solution.solved:
-        if solution.program.target and solution.fit.train and not solution.fit.constant:
+def _why(result: Result) -> str:
+    if result.fit and result.solved:
+        if result.program.target and result.fit.train and not result.fit.constant:
             return "the labels do not go one to a row"
         return "the decision is constant"
-    unbounded = "the objective improves without end" * (solution.status == "unbounded")
-    return solution.reason or unbounded or "; ".join(solution.warnings) or solution.status
+    unbounded = "the objective improves without end" * (result.status == "unbounded")
+    return result.reason or unbounded or "; ".join(result.warnings) or result.status
 
 
 def _figures(fit: Fit) -> str:
@@ -91,7 +99,7 @@ def _figures(fit: Fit) -> str:
     if fit.support is not None:
         parts.append(count(len(fit.support), "support vector"))
     line = " · ".join(parts)
-    return line if len(line) <= LINE + 6 else line.replace("support vector", "SV")
+    return line if len(line) <= LETTERS + 6 else line.replace("support vector", "SV")
 
 
 def _size(scene: Scene) -> float:
@@ -99,13 +107,13 @@ def _size(scene: Scene) -> float:
     return float(np.clip(26 * (100 / len(scene.points)) ** 0.55, 6, 30))
 
 
-def _scatter(axes: Axes, scene: Scene, rows: Rows, key: Key, faded: bool) -> None:
+def _scatter(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded: bool) -> None:
     groups = rows.groups[rows.shown]
-    looks = [key.of_class(name) for name in rows.classes]
+    styles = [legend.of_class(name) for name in rows.classes]
     crowded = len(groups) > 300
     # The smallest class goes on top.
     for group in np.argsort(-np.bincount(groups), kind="stable"):
-        colour, shape = looks[group]
+        colour, shape = styles[group]
         axes.scatter(
             scene.points[groups == group, 0],
             scene.points[groups == group, 1],
@@ -120,26 +128,26 @@ def _scatter(axes: Axes, scene: Scene, rows: Rows, key: Key, faded: bool) -> Non
         )
 
 
-def _ring(axes: Axes, scene: Scene, rows: Rows, key: Key) -> None:
+def _mark_support(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend) -> None:
     points = scene.points[rows.marked[rows.shown]]
     if len(points):
-        crowd = min(1, (40 / len(points)) ** 0.3)
+        opacity = min(1, (40 / len(points)) ** 0.3)
         axes.scatter(
             points[:, 0],
             points[:, 1],
-            s=_size(scene) * 2.9 + 14 * crowd,
+            s=_size(scene) * 2.9 + 14 * opacity,
             facecolors="none",
-            edgecolors=INK,
-            linewidths=0.9 * crowd,
-            alpha=crowd,
-            zorder=4 if crowd > 0.6 else 2,
+            edgecolors=BLACK,
+            linewidths=0.9 * opacity,
+            alpha=opacity,
+            zorder=4 if opacity > 0.6 else 2,
             gid="support",
         )
-        key.line("support vector", ls="", marker="o", ms=9.5, mfc="none", mec=INK, mew=0.9)
+        legend.line("support vector", ls="", marker="o", ms=9.5, mfc="none", mec=BLACK, mew=0.9)
 
 
-def _say(axes: Axes, words: str) -> None:
-    backing = {"boxstyle": "round,pad=0.6", "fc": "white", "ec": FAINT, "alpha": 0.93}
+def _message(axes: Axes, words: str) -> None:
+    background = {"boxstyle": "round,pad=0.6", "fc": "white", "ec": FAINT, "alpha": 0.93}
     text = axes.text(0.5, 0.5, "", transform=axes.transAxes, ha="center", va="center", size=9.5,
-                     color=INK, bbox=backing, zorder=7, linespacing=1.35)  # fmt: skip
-    write(text, words, LINE - 10, 8)
+                     color=BLACK, bbox=background, zorder=7, linespacing=1.35)  # fmt: skip
+    write(text, words, LETTERS - 10, 8)

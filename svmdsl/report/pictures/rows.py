@@ -1,4 +1,4 @@
-"""The training rows of a solution, and the ones of them that are drawn."""
+"""The training rows of a result, and the ones of them that are drawn."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ MOST_ROWS = 2000
 RARE = 100
 """A class keeps at least this many rows, unless there are very many classes."""
 FEW = 300
+"""So many support rows are all drawn."""
 
 
 def undrawable(program: Program) -> str | None:
@@ -30,7 +31,7 @@ def undrawable(program: Program) -> str | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TrainingRows:
     """Each array but `shown` has an entry for every row."""
 
     matrix: Any
@@ -66,31 +67,31 @@ class Rows:
         return (points - self.scaling.mean) / self.scaling.scale
 
 
-def matrix_and_truth(solution: Result) -> tuple[Any, Array | None]:
-    program, data = solution.program, solution.data
+def matrix_and_truth(result: Result) -> tuple[Any, Array | None]:
+    program, data = result.program, result.data
     wanted, arrays = data.schema.request.matrix, data.arrays
     assert wanted is not None
     if not {wanted.name, program.target or wanted.name} <= arrays.keys():
         # They are written in the model.
-        arrays = bind(program, arrays, solution.params, len(data.schema.classes)).arrays
+        arrays = bind(program, arrays, result.params, len(data.schema.classes)).arrays
     matrix, truth = arrays[wanted.name], arrays.get(program.target or "")
     return matrix, truth if truth is not None and truth.shape == matrix.shape[:1] else None
 
 
-def rows_of(solution: Result) -> Rows:
-    data, schema = solution.data, solution.data.schema
-    matrix, truth = matrix_and_truth(solution)
+def training_rows(result: Result) -> TrainingRows:
+    data, schema = result.data, result.data.schema
+    matrix, truth = matrix_and_truth(result)
     size, width = matrix.shape
-    numbers = np.arange(1, size + 1) if data.rows is None else data.rows
-    classes, groups = _classes(solution, matrix, truth)
-    special = solution.overlap.rows if solution.overlap else (solution.fit or Fit()).support
+    numbers = data.numbered(np.arange(size))
+    classes, groups = _classes(result, matrix, truth)
+    special = result.overlap.rows if result.overlap else (result.fit or Fit()).support
     marked = np.zeros(size, bool) if special is None else np.isin(numbers, special)
-    return Rows(
+    return TrainingRows(
         matrix,
         schema.scaling or Scaler(np.zeros(width), np.ones(width)),
         schema.scaling is not None,
         (schema.feature_names or ("x1", "x2")) if width <= 2 else (),
-        schema.label or solution.program.target or "",
+        schema.label or result.program.target or "",
         numbers,
         truth,
         classes,
@@ -100,10 +101,10 @@ def rows_of(solution: Result) -> Rows:
     )
 
 
-def _classes(solution: Result, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
-    task, names = solution.program.task, solution.data.schema.classes
-    if task == "outlier" and solution.predictor and solution.fit and not solution.fit.constant:
-        return ("inlier", "outlier"), (solution.predictor.on(matrix) < 0).astype(int)
+def _classes(result: Result, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
+    task, names = result.program.task, result.data.schema.classes
+    if task == "outlier" and result.predictor and result.fit and not result.fit.constant:
+        return ("inlier", "outlier"), (result.predictor.on(matrix) < 0).astype(int)
     if truth is None or task == "regression":
         return ("row",), np.zeros(matrix.shape[0], int)
     if task == "binary":

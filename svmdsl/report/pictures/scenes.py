@@ -10,11 +10,11 @@ import numpy as np
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.report.pictures.directions import along, main_direction, unit
-from svmdsl.report.pictures.rows import Rows
+from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.results import Fit, Predictor
 from svmdsl.results.edges import lead
 
-SHAPE = 0.86
+ASPECT = 0.86
 """A panel's height over its width."""
 PADDING = 0.07
 STRETCH = 3
@@ -60,14 +60,14 @@ def framed(
     if units is None:
         units, reach = np.array([1, np.inf]), np.where(flat, 0.1 * np.abs(middle) + 1, reach)
     else:
-        frame = units * [1, SHAPE]
+        frame = units * [1, ASPECT]
         even = frame * ((reach / frame)[~flat].max(initial=0) or 1.0)
         lone = np.maximum(even, 1e-6 * np.abs(middle))
         reach = np.where(flat, lone, even if np.all(flat | (even <= STRETCH * reach)) else reach)
     return Scene(points, labels, np.array([middle - reach, middle + reach]), units)
 
 
-def of_rows(rows: Rows, regression: bool, also: Array | None = None) -> Scene:
+def of_rows(rows: TrainingRows, regression: bool, also: Array | None = None) -> Scene:
     """The rows with no fit."""
     sample = rows.sample
     if rows.width == 2 and not regression:
@@ -87,14 +87,14 @@ def of_rows(rows: Rows, regression: bool, also: Array | None = None) -> Scene:
     return framed(np.column_stack([across, up]), (name, other), also=also)
 
 
-def of_fit(rows: Rows, function: Predictor, fit: Fit) -> Scene:
-    decisions = function.on(rows.sample)
-    regression = function.task == "regression"
+def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
+    decisions = predictor.on(rows.sample)
+    regression = predictor.task == "regression"
     try:
         if regression and rows.width == 1:
-            return _curve(rows, function, decisions)
+            return _curve(rows, predictor, decisions)
         if not regression and rows.width <= 2:
-            return _plane(rows, function, fit, decisions)
+            return _plane(rows, predictor, fit, decisions)
     except SvmError:
         pass  # The decision has no value somewhere between the rows, as a logarithm may not.
     return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
@@ -114,7 +114,7 @@ def _with_field(
     return replace(scene, field=Field(across, up, values, at_rows, np.asarray(step), sided))
 
 
-def _plane(rows: Rows, function: Predictor, fit: Fit, decisions: Array) -> Scene:
+def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array) -> Scene:
     step, grid = np.full(2, np.nan), (600, 2)
     if fit.w is not None and fit.w.ndim == 1:
         # The shortest way to a line is along w in the model's units, not in the user's.
@@ -125,21 +125,21 @@ def _plane(rows: Rows, function: Predictor, fit: Fit, decisions: Array) -> Scene
         costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
         grid = (100, 100) if costly else (160, 160) if fit.w is None else (300, 300)
         if fit.w is not None and fit.edges:
-            step = _steps_past_rivals(rows, fit.w, decisions, fit.edges.upper)
+            step = _steps_from_runner_up(rows, fit.w, decisions, fit.edges.upper)
     return _with_field(
         of_rows(rows, False),
-        lambda points: function.on(rows.prepared(points[:, : rows.width])),
+        lambda points: predictor.on(rows.prepared(points[:, : rows.width])),
         grid,
         decisions if decisions.ndim == 1 else lead(decisions, rows.groups[rows.shown]),
         step,
     )
 
 
-def _steps_past_rivals(rows: Rows, weights: Array, scores: Array, level: float) -> Array:
-    """Straight away from each row's best rival, unless another class gets in the way."""
+def _steps_from_runner_up(rows: TrainingRows, weights: Array, scores: Array, level: float) -> Array:
+    """Straight away from each row's best other class, unless another class gets in the way."""
     own = rows.groups[rows.shown]
-    rival = np.where(np.arange(len(weights)) == own[:, None], -np.inf, scores).argmax(axis=1)
-    apart = weights[own] - weights[rival]
+    runner_up = np.where(np.arange(len(weights)) == own[:, None], -np.inf, scores).argmax(axis=1)
+    apart = weights[own] - weights[runner_up]
     squares = np.sum(apart**2, axis=1, keepdims=True)
     steps = apart / np.where(squares > 0, squares, np.nan)
     moved = scores + (level - lead(scores, own))[:, None] * steps @ weights.T
@@ -148,7 +148,7 @@ def _steps_past_rivals(rows: Rows, weights: Array, scores: Array, level: float) 
     )
 
 
-def _projection(rows: Rows, fit: Fit, decisions: Array) -> Scene:
+def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
     sample, length, across = rows.sample, 1.0, None
     sided, name = decisions.ndim == 1, "decision value"
     if not sided:
@@ -164,20 +164,20 @@ def _projection(rows: Rows, fit: Fit, decisions: Array) -> Scene:
     return _with_field(scene, lambda p: p[:, 1] * length, (2, 2), decisions, (0, 1 / length), sided)
 
 
-def _curve(rows: Rows, function: Predictor, decisions: Array) -> Scene:
+def _curve(rows: TrainingRows, predictor: Predictor, decisions: Array) -> Scene:
     scene = of_rows(rows, True)
     scene = of_rows(rows, True, also=np.column_stack([scene.points[:, 0], decisions]))
     return _with_field(
         scene,
-        lambda points: points[:, 1] - function.on(rows.prepared(points[:, :1])),
-        (2 if function.affine else 600, 2),
+        lambda points: points[:, 1] - predictor.on(rows.prepared(points[:, :1])),
+        (2 if predictor.affine else 600, 2),
         scene.points[:, 1] - decisions,
         (0, 1),
         sided=False,
     )
 
 
-def _predicted(rows: Rows, decisions: Array) -> Scene:
+def _predicted(rows: TrainingRows, decisions: Array) -> Scene:
     assert rows.truth is not None
     points = np.column_stack([rows.truth[rows.shown], decisions])
     labels = f"true {rows.label}", f"predicted {rows.label}"

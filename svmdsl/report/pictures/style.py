@@ -9,9 +9,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from svmdsl.report.pictures.lettering import write
+from svmdsl.report.pictures.fonts import write
 
-INK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
+BLACK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
 """From Okabe and Ito's set, which colour-blind readers can tell apart. Shapes differ as well."""
 SHAPES = ("o", "^", "s", "D", "v", "P", "X", "p", "<", ">", "h", "d")
@@ -19,12 +19,15 @@ MOST_CLASSES = len(SHAPES)
 """The legend names this many."""
 FIRST = ("boundary", "margin", "fit", "predicted = true", "tube", "slack", "support vector")
 """After the classes."""
-LINE = 46
+LETTERS = 46
 """The letters of small text that fit across a panel."""
+
+Style = dict[str, Any]
+"""Keyword arguments for a matplotlib line."""
 
 
 @dataclass
-class Key:
+class Legend:
     """What the panels have used so far. A class looks the same in each of them."""
 
     classes: dict[str, int] = field(default_factory=dict)
@@ -35,8 +38,8 @@ class Key:
         place = self.classes.setdefault(name, len(self.classes))
         return COLOURS[place % len(COLOURS)], SHAPES[place % len(SHAPES)]
 
-    def line(self, name: str, **look: Any) -> None:
-        self.marks.setdefault(name, Line2D([], [], **look))
+    def line(self, name: str, **style: Any) -> None:
+        self.marks.setdefault(name, Line2D([], [], **style))
 
     def entries(self) -> list[tuple[str, Artist]]:
         found: list[tuple[str, Artist]] = []
@@ -48,24 +51,24 @@ class Key:
         return found + sorted(self.marks.items(), key=lambda mark: mark[0] not in FIRST)
 
 
-def dress(axes: Axes, across: str, up: str) -> None:
+def label_axes(axes: Axes, across: str, up: str) -> None:
     axes.set_facecolor("white")
     axes.grid(False)
     axes.spines[:].set(color=FAINT, linewidth=0.8)
     axes.tick_params(which="both", color=FAINT, labelcolor=GREY, labelsize=9)
     # Clear of the heading.
     axes.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)
-    write(axes.set_xlabel("", color=INK, fontsize=10), across, LINE - 2, 2)
-    write(axes.set_ylabel("", color=INK, fontsize=10), up, LINE - 10, 2)
+    write(axes.set_xlabel("", color=BLACK, fontsize=10), across, LETTERS - 2, 2)
+    write(axes.set_ylabel("", color=BLACK, fontsize=10), up, LETTERS - 10, 2)
 
 
-def head(axes: Axes, title: str, remarks: list[str]) -> None:
+def set_heading(axes: Axes, title: str, remarks: list[str]) -> None:
     """A title, and a line of small text under it for each remark."""
     for place, remark in enumerate(reversed(remarks)):
         text = axes.annotate(
             "", (0, 1), (0, 6 + 12 * place), "axes fraction", "offset points", color=GREY, size=9
         )
-        write(text, remark, LINE + 6)
+        write(text, remark, LETTERS + 6)
     pad = 8 + 12 * len(remarks)
-    heading = axes.set_title("", loc="left", y=1, pad=pad, color=INK, size=11, weight="bold")
-    write(heading, title, LINE - 10, 2)
+    heading = axes.set_title("", loc="left", y=1, pad=pad, color=BLACK, size=11, weight="bold")
+    write(heading, title, LETTERS - 10, 2)

@@ -11,29 +11,28 @@ import numpy as np
 from matplotlib import colormaps
 
 from svmdsl.problem import Array
-from svmdsl.report.pictures.choice import evenly, settings
 from svmdsl.report.pictures.rows import undrawable
-from svmdsl.report.pictures.style import COLOURS, GREY, INK, SHAPES
+from svmdsl.report.pictures.selection import evenly
+from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, SHAPES, Style
+from svmdsl.report.text import assignments
 from svmdsl.results import Fit
-from svmdsl.study import Baseline, Run, Study
+from svmdsl.study import Row, Run, Study
 
 MOST_LINES = len(SHAPES)
 SCORES = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
 SCORE_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "outlier_share": "share of outliers"}
 PARTS = {"train": "training", "test": "test", "cv": "cross-validated"}
 SPREAD = " ± 1 s.d."
-PALETTE = (COLOURS[2], COLOURS[3], INK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
+PALETTE = (COLOURS[2], COLOURS[3], BLACK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
 """The classes' colours come last."""
 DASHES = ((0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (9, 3)), (0, (3, 1.5)), (0, (6, 2, 1, 2, 1, 2)))
-
-Look = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
     name: str | None
     """For the legend."""
-    look: Look
+    style: Style
     values: Array
     """NaN where there is none."""
     spread: Array | None = None
@@ -48,8 +47,8 @@ class Chart:
     lines: list[Line]
     failed: Array
     """Whether a run or a fold failed at each place."""
-    levels: list[tuple[str, Look, float]] = field(default_factory=list)
-    legend: dict[str, Look] = field(default_factory=dict)
+    levels: list[tuple[str, Style, float]] = field(default_factory=list)
+    legend: dict[str, Style] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +68,10 @@ class Series:
         means = self.of(lambda run: _score(run, part, score))
         if part != "cv":
             return means, None
-        return means, self.of(lambda r: getattr(getattr(r.result.cv, score, None), "std", None))
+        return means, self.of(lambda run: getattr(run.cv and run.cv.spread(score), "std", None))
 
     def failed(self, folds: bool) -> Array:
-        def failed(run: Run) -> bool:
-            cv = run.result.cv
-            return not run.result.solved or bool(folds and cv and cv.failed)
-
-        return self.of(failed) == 1
+        return self.of(lambda r: not r.result.solved or bool(folds and r.cv and r.cv.failed)) == 1
 
 
 def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
@@ -88,7 +83,7 @@ def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
     topics: dict[tuple[str, str], list[Run]] = {}
     for runs in models.values():
         parameter = max(runs[0].swept, key=lambda name: len({run.swept[name] for run in runs}))
-        score = SCORES.get(runs[0].result.program.task or "", "outlier_share")
+        score = SCORES.get(runs[0].task or "", "outlier_share")
         topics.setdefault((parameter, score), []).extend(runs)
     rows, notes, used = [], [], 0
     for (parameter, score), runs in topics.items():
@@ -98,9 +93,9 @@ def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
             notes.append(f"The charts against {parameter} show {MOST_LINES} of {len(found)} lines.")
         found = evenly(found, MOST_LINES)
         graded = len(models) == 1 and len(study.swept) == 2 and len(found) > 2
-        looks = [_look(used + k, k / len(found) if graded else None) for k in range(len(found))]
+        styles = [_style(used + k, k / len(found) if graded else None) for k in range(len(found))]
         used += len(found)
-        sweep = Sweep(study, parameter, places, score, found, looks)
+        sweep = Sweep(study, parameter, places, score, found, styles)
         alone = len(found) == 1 and len(topics) == 1
         rows.append([*(sweep.together() if alone else sweep.apart()), *sweep.margins(alone)])
     return [row for row in rows if row], notes
@@ -113,20 +108,20 @@ class Sweep:
     places: Array
     score: str
     series: list[Series]
-    looks: list[Look]
+    styles: list[Style]
 
     @property
     def parts(self) -> list[str]:
         """Those that any run has a score for."""
         runs = [run for each in self.series for run in each.runs if run]
         tested = any(_score(run, "test", self.score) is not None for run in runs)
-        return ["train", *["test"] * tested, *["cv"] * any(run.result.cv for run in runs)]
+        return ["train", *["test"] * tested, *["cv"] * any(run.cv for run in runs)]
 
     def together(self) -> list[Chart]:
         """One series: its training, test and cross-validated scores share a chart."""
         (series,) = self.series
         lines = [
-            Line(PARTS[part] + SPREAD * (part == "cv"), _look(k), *series.scores(part, self.score))
+            Line(PARTS[part] + SPREAD * (part == "cv"), _style(k), *series.scores(part, self.score))
             for k, part in enumerate(PARTS)
             if part in self.parts
         ]
@@ -141,8 +136,8 @@ class Sweep:
                 f"{PARTS[part]} {name}" + SPREAD * (part == "cv"),
                 name,
                 [
-                    Line(series.name, look, *series.scores(part, self.score))
-                    for series, look in zip(self.series, self.looks, strict=True)
+                    Line(series.name, style, *series.scores(part, self.score))
+                    for series, style in zip(self.series, self.styles, strict=True)
                 ],
                 part == "cv",
                 self._levels(part, ""),
@@ -152,19 +147,19 @@ class Sweep:
 
     def margins(self, alone: bool) -> list[Chart]:
         """Where no run has a hyperplane, the number of support vectors stands in."""
-        looks = [{**_look(0), "color": GREY}] if alone else self.looks
+        styles = [{**_style(0), "color": GREY}] if alone else self.styles
         lead = f"{self.series[0].name}: " * alone
 
         def lines(measure: Callable[[Fit], float | None], **more: Any) -> list[Line]:
-            found = zip(self.series, looks, strict=True)
-            made = [Line(None, {**look, **more}, each.of_fit(measure)) for each, look in found]
+            found = zip(self.series, styles, strict=True)
+            made = [Line(None, {**style, **more}, each.of_fit(measure)) for each, style in found]
             return [line for line in made if not np.isnan(line.values).all()]
 
-        hollow: Look = {"ls": ":", "mfc": "white"}
+        hollow: Style = {"ls": ":", "mfc": "white"}
         widths, worst = lines(lambda fit: fit.half_width), lines(lambda fit: fit.margin, **hollow)
         if worst:
             chart = self._chart(f"{lead}margin", "distance from the boundary", widths + worst)
-            plain = {**_look(0), "color": GREY}
+            plain = {**_style(0), "color": GREY}
             chart.legend.update({"half-width of the band": plain} if widths else {})
             chart.legend["margin of the worst row"] = {**plain, **hollow}
             return [chart]
@@ -177,21 +172,21 @@ class Sweep:
         quantity: str,
         lines: list[Line],
         folds: bool = False,
-        levels: Sequence[tuple[str, Look, float]] = (),
+        levels: Sequence[tuple[str, Style, float]] = (),
     ) -> Chart:
         failed = np.logical_or.reduce([series.failed(folds) for series in self.series])
         return Chart(title, self.parameter, self.places, quantity, lines, failed, list(levels))
 
-    def _levels(self, part: str, ending: str) -> list[tuple[str, Look, float]]:
+    def _levels(self, part: str, ending: str) -> list[tuple[str, Style, float]]:
         """The baselines, and the models that have no swept parameter."""
         fixed = [run for run in self.study.runs if not run.swept]
-        found: dict[tuple[str, float], tuple[str, Look, float]] = {}
-        others: list[Baseline | Run] = [*self.study.baselines, *fixed]
+        found: dict[tuple[str, float], tuple[str, Style, float]] = {}
+        others: list[Row] = [*self.study.baselines, *fixed]
         for each, dashes in zip(others, cycle(DASHES)):
             if (value := _score(each, part, self.score)) is not None:
                 model = each.result.model if isinstance(each, Run) else each.name
-                look = {"color": GREY, "lw": 1.2, "ls": dashes}
-                found.setdefault((model, round(value, 9)), (each.name + ending, look, value))
+                style = {"color": GREY, "lw": 1.2, "ls": dashes}
+                found.setdefault((model, round(value, 9)), (each.name + ending, style, value))
         return list(found.values())
 
 
@@ -200,8 +195,8 @@ def _series(runs: list[Run], parameter: str, places: Array, score: str) -> list[
     grouped: dict[str, dict[str, dict[float, Run]]] = {}
     several = len({run.result.model for run in runs}) > 1
     for run in runs:
-        rest = settings({name: v for name, v in run.swept.items() if name != parameter})
-        name = ", ".join([run.result.model] * (several or not rest) + rest)
+        rest = assignments({k: v for k, v in run.swept.items() if k != parameter}, digits=6)
+        name = f"{run.result.model}, {rest}" if several and rest else rest or run.result.model
         grouped.setdefault(name, {}).setdefault(run.solver, {})[run.swept[parameter]] = run
     found = []
     for name, solvers in grouped.items():
@@ -215,7 +210,7 @@ def _series(runs: list[Run], parameter: str, places: Array, score: str) -> list[
     return found
 
 
-def _look(place: int, grade: float | None = None) -> Look:
+def _style(place: int, grade: float | None = None) -> Style:
     colour = PALETTE[place % len(PALETTE)] if grade is None else colormaps["viridis"](grade)
     return {"color": colour, "marker": SHAPES[place % len(SHAPES)], "ms": 5, "lw": 1.5}
 
@@ -224,8 +219,8 @@ def _fit(run: Run) -> Fit | None:
     return run.result.fit if run.result.solved else None
 
 
-def _score(each: Run | Baseline, part: str, score: str) -> float | None:
+def _score(row: Row, part: str, score: str) -> float | None:
     if part == "cv":
-        spread = getattr(each.result.cv if isinstance(each, Run) else each.cv, score, None)
-        return spread.mean if spread else None
-    return getattr(getattr(_fit(each) if isinstance(each, Run) else each, part, None), score, None)
+        return getattr(row.cv and row.cv.spread(score), "mean", None)
+    unsolved = isinstance(row, Run) and not row.result.solved
+    return None if unsolved else getattr(getattr(row, part), score, None)

@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from svmdsl.report.pictures.rows import matrix_and_truth, undrawable
-from svmdsl.report.pictures.style import LINE
-from svmdsl.report.text import joined, number
+from svmdsl.report.pictures.style import LETTERS
+from svmdsl.report.text import assignments, joined
 from svmdsl.study import Run, Study
 from svmdsl.study.hyperplanes import TOLERANCE
 
@@ -56,23 +56,19 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
     return [items[round(place)] for place in places]
 
 
-def settings(values: Mapping[str, float]) -> list[str]:
-    return [f"{name}={number(value)}" for name, value in values.items()]
-
-
 def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
     """The parameters go in the titles if they all fit, and otherwise the swept ones do."""
 
     def title(run: Run, values: Mapping[str, float]) -> str:
-        return ", ".join([run.result.model, *settings(values)])
+        return ", ".join(filter(None, (run.result.model, assignments(values, digits=6))))
 
     firsts = [group[0] for group in groups if group[0].result.params]
-    fits = all(len(title(run, run.result.params)) <= LINE - 10 for run in firsts)
+    fits = all(len(title(run, run.result.params)) <= LETTERS - 10 for run in firsts)
     panels = []
     for group in groups:
         run, params = group[0], group[0].result.params
         rest = {name: value for name, value in params.items() if name not in run.swept}
-        remarks = [] if fits else [", ".join(settings(rest))]
+        remarks = [] if fits else [assignments(rest, digits=6)]
         remarks += [f"on {joined(each.solver for each in group)}"] * solvers
         panels.append(Panel(run, title(run, params if fits else run.swept), tuple(remarks)))
     return panels

@@ -2,10 +2,11 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 import svmdsl
 from svmdsl.report import records
-from svmdsl.report.arrays import values
+from svmdsl.report.arrays import Named
 from svmdsl.report.result import describe
 
 HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": ["yes", "yes", "no"]}
@@ -57,8 +58,7 @@ def test_arrays_are_laid_out_or_abridged():
     few = np.zeros((20, 20))
     few[2, 0] = 7
     named = {"m": [[1, 20], [300, 4]], "few": few, "many": np.arange(50), "flat": np.ones(50)}
-    assert values("values", named, 80, 10).splitlines() == [
-        "values",
+    assert Named(named, 10, {}).as_text(80).splitlines() == [
         "  m       1  20",
         "        300   4",
         "  few   20 x 20 entries, 0 except [3,1]=7",
@@ -81,3 +81,20 @@ def test_unsolved_shows_its_point_bound_and_gap():
     assert "reason out of time" in words and "objective 4 (best found)" in words
     assert "bound 3 (checked) gap 1 (0.25 of the objective)" in words
     assert "may not be optimal" in words and words.endswith("x 4")
+
+
+def test_the_band_is_shown_where_it_is_not_one_over_the_norm():
+    """For 0, 2 | 6, 8 the margin lines are at 2 and 6, whatever the scale of w."""
+    data = {"X": [[0], [2], [6], [8]], "y": [-1, -1, 1, 1]}
+    shown = {m: describe(svmdsl.load(m).solve(data)) for m in ("max_margin", "hard_margin")}
+    assert "band 2 (" in " ".join(shown["max_margin"].split())
+    assert "band" not in shown["hard_margin"]
+
+
+def test_the_notes_on_test_data_are_shown():
+    train = pd.DataFrame({"x": [0, 1, 3, 4], "y": [-1, -1, 1, 1]})
+    test = train.assign(x=[0, None, None, None])
+    result = svmdsl.load("soft_margin").solve(train, test=test, drop_missing=True)
+    (note,) = result.notes
+    assert "test data" in note and "3 rows" in note
+    assert note in " ".join(describe(result).split())
