@@ -38,19 +38,44 @@ class Moves:
     usual: Array
     """The size of values like it."""
 
-    @staticmethod
-    def margins(equations: int, places: Array, signs: Array, margin: Array, usual: Array) -> Moves:
-        """What these equations, which are really inequalities of these signs, have to spare."""
-        shape = (len(places), equations)
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """`value == 0`, or where a sign is given, `sign * value >= 0`."""
+
+    value: Array
+    signs: Array
+    size: Array
+    """Of each one's terms."""
+    tolerance: Array
+
+    @property
+    def residual(self) -> Array:
+        return np.where(self.signs * self.value > 0, 0, self.value)
+
+    @property
+    def is_met(self) -> bool:
+        return bool(np.all(np.abs(self.residual) <= self.tolerance))
+
+    def is_hopeless(self, rounds: int, largest: float, deadline: Deadline) -> bool:
+        """After two rounds, what can be mended is tiny beside the largest terms, and the later
+        rounds only settle equations among small ones."""
+        return rounds >= 2 and (deadline.passed or np.abs(self.residual).max() > NEAR * largest)
+
+    def margins(self) -> Moves:
+        """What the inequalities have to spare."""
+        places = np.flatnonzero(self.signs)
+        signs, size = self.signs[places], self.size[places]
+        spare, shape = np.maximum(signs * self.value[places], 0), (len(places), len(self.signs))
         block = sparse.csr_array((-signs, (np.arange(len(places)), places)), shape=shape)
-        return Moves(block, margin, np.full(len(places), np.inf), margin, usual)
+        usual = np.where(size > 0, size, self.size.max() or 1.0)
+        return Moves(block, spare, np.full(len(places), np.inf), spare, usual)
 
 
-def correction(
-    parts: list[Moves], target: Array, tolerance: Array, deadline: Deadline
-) -> list[Array] | None:
-    """Steps for each part that add `target` to the equations, as nearly as their ranges allow.
-    None if that gains nothing, or there is no time."""
+def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> list[Array] | None:
+    """Steps for each part that meet the equations, as nearly as their ranges allow. None if that
+    gains nothing, or there is no time."""
+    parts, target = [*parts, system.margins()], -system.residual
     first, *others = (len(part.size) for part in parts)
     if sparse.issparse(parts[0].block) or sum(others) > first + np.sqrt(SMALL):
         block = sparse.vstack([sparse.csr_array(part.block) for part in parts], format="csr")
@@ -64,7 +89,7 @@ def correction(
     )
     weights = np.minimum(np.minimum(down, up), size)
     step, held = np.zeros(len(size)), np.zeros(len(size), dtype=bool)
-    left, goal = target, tolerance + 1e-3 * np.abs(target)
+    left, goal = target, system.tolerance + 1e-3 * np.abs(target)
     for _ in range(6):
         more = least_change(block, np.where(held, 0, weights), left, deadline)
         if more is None:
@@ -82,15 +107,7 @@ def correction(
         weights = np.maximum(weights, RELUCTANCE * np.minimum(room, usual))
         held &= room == 0
     ends = np.cumsum([len(part.size) for part in parts])
-    return np.split(step, ends[:-1]) if step.any() else None
-
-
-def is_hopeless(rounds: int, residuals: Array, sizes: Array, deadline: Deadline) -> bool:
-    """Whether to stop after so many rounds. By the second, what can be mended is tiny beside the
-    largest terms, and later rounds only settle equations among small ones."""
-    if rounds < 2:
-        return False
-    return deadline.passed or np.abs(residuals).max(initial=0) > NEAR * sizes.max(initial=0)
+    return np.split(step, ends)[:-2] if step.any() else None
 
 
 def moved(values: Array, step: Array) -> Array:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, is_hopeless, moved
+from svmdsl.certify.correction import NEAR, ROUNDS, Equations, Moves, correction, moved
 from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import SMALL, block_of
 from svmdsl.problem import Array, Flat
@@ -58,33 +58,34 @@ def repair(
     if pinned is not None:
         watched |= pinned & (capping == 0)
         signs = np.where(pinned, 0, signs)
-    size = dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
+    size, sized = _sizes(flat, dual), dual
     for rounds in range(ROUNDS):
-        before, reduced = dual, dual.gradient - flat.matrix.tdot(dual.y)
+        reduced = dual.gradient - flat.matrix.tdot(dual.y)
         if (over := capping * reduced < -RESIDUAL / 100 * size).any():
             dual = replace(dual, y=slacks.capped(dual.y, reduced, over))
             reduced = dual.gradient - flat.matrix.tdot(dual.y)
             # Where no cut will do, a multiplier has to rise.
             capping[over & (capping * reduced < -RESIDUAL / 10 * size)] = 0
         margins = np.maximum(signs * reduced, 0)
-        excess = reduced - signs * margins
         watched |= (signs != 0) & (capping == 0) & (margins <= NEAR * size)
-        if is_hopeless(rounds, excess[watched], size, deadline):
+        columns = np.flatnonzero(watched)
+        # Aᵀy must not pass the gradient, so these inequalities have the opposite of their signs.
+        system = Equations(
+            -reduced[columns], -signs[columns], size[columns], RESIDUAL / 10 * size[columns]
+        )
+        if system.is_met or system.is_hopeless(rounds, size.max(), deadline):
             break
-        if np.any(np.abs(excess[watched]) > RESIDUAL / 10 * size[watched]):
-            columns = np.flatnonzero(watched)
-            places = np.flatnonzero(signs[columns])
-            usual = size[columns[places]]
-            usual = np.where(usual > 0, usual, size.max())
-            spare = Moves.margins(
-                len(columns), places, -signs[columns[places]], margins[columns[places]], usual
-            )
-            room = slacks.room(reduced, capping)
-            dual = _corrected(flat, dual, columns, excess, size, room, spare, deadline)
-        if dual is before:
+        mended = _corrected(flat, dual, columns, system, slacks.room(reduced, capping), deadline)
+        if mended is None:
             break
-        size = dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
-    return dual, size
+        dual = mended
+        if not flat.matrix.panels:  # only in a sparse column can every term fall to nothing
+            size, sized = _sizes(flat, dual), dual
+    return dual, size if dual is sized else _sizes(flat, dual)
+
+
+def _sizes(flat: Flat, dual: Dual) -> Array:
+    return dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
 
 
 def _is_singleton(flat: Flat, entries: Array) -> Array:
@@ -95,12 +96,10 @@ def _corrected(
     flat: Flat,
     dual: Dual,
     columns: Array,
-    excess: Array,
-    terms: Array,
+    system: Equations,
     room: tuple[Array, Array],
-    spare: Moves,
     deadline: Deadline,
-) -> Dual:
+) -> Dual | None:
     """After one step of least squares on these columns."""
     y, plain, hessian = dual.y, flat.plain, flat.objective.hessian
     cones = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
@@ -115,22 +114,25 @@ def _corrected(
         directions = sparse.block_diag([sparse.eye_array(len(freest)), *(d for d, _ in cones)])
         block = directions.T @ block
     usual = np.full(len(rows), np.abs(y).max(initial=0) or 1.0)
-    parts = [Moves(block, down[rows], up[rows], size[rows], usual), spare]
-    coupled = np.flatnonzero(np.isin(columns, hessian.columns))
-    cheap = not hessian.matrix.is_dense or len(coupled) ** 2 <= SMALL
-    if dual.shift is not None and len(coupled) and cheap:
+    parts = [Moves(block, down[rows], up[rows], size[rows], usual)]
+    count = np.isin(columns, hessian.columns).sum()
+    if dual.shift is not None and count and (count**2 <= SMALL or not hessian.matrix.is_dense):
         square = hessian.sparse_block(columns)
-        coupled = coupled[square.diagonal()[coupled] > 0]
-        reach = terms[columns[coupled]] / square.diagonal()[coupled]
+        # A column with next to no terms would be swamped by the rounding of its neighbours' shift.
+        clear = abs(square) @ (system.size <= RESIDUAL * system.size.max()) == 0
+        coupled = np.flatnonzero(clear & (square.diagonal() > 0))
+        reach = system.size[coupled] / square.diagonal()[coupled]
         parts.append(Moves(-square[coupled], reach, reach, reach, reach))
-    steps = correction(parts, excess[columns], RESIDUAL / 10 * terms[columns], deadline)
+    steps = correction(system, parts, deadline)
     if steps is None:
-        return dual
+        return None
     change = np.zeros(len(y))
     change[rows] = steps[0] if directions is None else directions @ steps[0]
     dual = replace(dual, y=flat.into_dual(moved(y, change)))
-    if dual.shift is None or len(steps) == 2:
+    if dual.shift is None or len(steps) == 1:
         return dual
-    shift = np.zeros(len(terms))
-    shift[columns[coupled]] = steps[2]
-    return replace(dual, gradient=dual.gradient + hessian.dot(shift), shift=dual.shift + shift)
+    shift = np.zeros(len(dual.terms))
+    shift[columns[coupled]] = steps[1]
+    terms = dual.terms.copy()
+    terms[hessian.columns] += hessian.matrix.absolute_dot(shift[hessian.columns])
+    return Dual(dual.y, dual.gradient + hessian.dot(shift), terms, dual.shift + shift)

@@ -23,7 +23,7 @@ LARGEST = 1e12
 EXACT = 1e-15
 """A gap this small, for each row, leaves nothing to polish."""
 
-FAR = 0.1
+HOPELESS = 0.1
 """A gap of this share that polishing has not closed is beyond mending."""
 
 
@@ -49,8 +49,8 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
                     best = gap
             if best and best.closes(RELATIVE if final else EXACT * max(100, len(multipliers))):
                 break
-            far = best is not None and FAR * (1 + abs(best.value)) < best.error < np.inf
-            if final and (far or deadline.passed):
+            hopeless = best is not None and HOPELESS * (1 + abs(best.value)) < best.error < np.inf
+            if final and (hopeless or deadline.passed):
                 break
     if best is None:
         return Answer("unsolved", reason="its point breaks the constraints")
@@ -105,16 +105,24 @@ def _candidates(
         # An optimum of 0 has no relative gap: it must be met exactly.
         for zeroed in (clean, np.zeros(len(guess))):
             yield _snapped(flat, x, 1e-9), zeroed, True
-        active, side = active_set(flat, x, guess)
-        active[flat.plain :] = True
-        corner = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
-        yield restore(flat, corner, deadline), guess * active, True
+        corner, sparser = _purified(flat, x, guess)
+        yield restore(flat, corner, deadline), sparser, True
         yield restore(flat, x, deadline), guess, True
         for start, effort in ((guess, 3), (0 * guess, 0.4)):
             if exact := polish(slacks, x, start, deadline, effort):
                 yield *exact, True
                 yield _snapped(flat, exact[0], 1e-12), 0 * guess, True
                 break
+
+
+def _purified(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
+    """With exact zeros and bounds where an interior point only comes near them."""
+    active, side = active_set(flat, x, y)
+    active[flat.plain :] = True
+    corner = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
+    near = np.abs(corner - x) <= 1e-5 * np.abs(x).max(initial=0)
+    kept = np.abs(y) > np.where(active, 1e-8, 1e-5) * np.abs(y).max(initial=0)
+    return _snapped(flat, np.where(near, corner, x), 1e-12), y * kept
 
 
 def _snapped(flat: Flat, x: Array, near: float) -> Array:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmdsl.certify.correction import NEAR, ROUNDS, Moves, correction, is_hopeless, moved
+from svmdsl.certify.correction import NEAR, ROUNDS, Equations, Moves, correction, moved
 from svmdsl.certify.recovery import tangents
 from svmdsl.certify.systems import block_of
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+
+REACH = 1000
+"""Mending one row may move another by this many times the miss."""
 
 
 def restore(whole: Flat, x: Array, deadline: Deadline) -> Array:
@@ -18,28 +21,16 @@ def restore(whole: Flat, x: Array, deadline: Deadline) -> Array:
     for rounds in range(ROUNDS):
         flat = tangents(whole, whole.slacks(x), 0.0)[0]
         s, size = flat.slacks(x), flat.matrix.absolute_dot(x) + np.abs(flat.constant)
-        margins = np.where(flat.equal, 0, np.maximum(s, 0))
+        missed = np.where(flat.equal, np.abs(s), -s).max(initial=0)
+        rows = np.flatnonzero(flat.equal | (s <= np.maximum(NEAR * size, REACH * missed)))
         tolerance = ROUNDING / 2 * size + RELATIVE / 1000 * np.abs(flat.constant)
-        if np.all(np.abs(s - margins) <= tolerance) or is_hopeless(
-            rounds, s - margins, size, deadline
-        ):
+        system = Equations(s[rows], 1.0 * ~flat.equal[rows], size[rows], tolerance[rows])
+        if deadline.passed or system.is_met or system.is_hopeless(rounds, size.max(), deadline):
             break
-        rows = np.flatnonzero(margins <= np.maximum(NEAR * size, 1000 * np.abs(s - margins).max()))
-        places = np.flatnonzero(~flat.equal[rows])
-        usual = np.abs(x).max(initial=0) or 1.0
-        down, up = (x - flat.lower)[columns], (flat.upper - x)[columns]
         block = block_of(flat.matrix, rows, columns).T
-        parts = [
-            Moves(block, down, up, np.abs(x[columns]), np.full(len(columns), usual)),
-            Moves.margins(
-                len(rows),
-                places,
-                np.ones(len(places)),
-                margins[rows[places]],
-                np.full(len(places), usual),
-            ),
-        ]
-        steps = correction(parts, (margins - s)[rows], tolerance[rows], deadline)
+        down, up = (x - flat.lower)[columns], (flat.upper - x)[columns]
+        usual = np.full(len(columns), np.abs(x).max(initial=0) or 1.0)
+        steps = correction(system, [Moves(block, down, up, np.abs(x[columns]), usual)], deadline)
         if steps is None:
             break
         x = x.copy()

@@ -25,6 +25,9 @@ MAX_WORK = 2e11
 ENTRY = 5000
 """The work of ordering, copying and solving with one entry of a sparse system."""
 
+DAMPING = 1e-13
+"""On the diagonal, so that equations that repeat one another still give pivots."""
+
 SMALL = 20_000
 """A block with no more entries than this is quicker as dense, however many of them are zero."""
 
@@ -80,14 +83,17 @@ def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | No
     system = sparse.block_array([[sparse.eye_array(width), rows.T], [rows, None]], format="csr")
     if not affordable(ENTRY * rows.nnz + _sparse_work(system), deadline):
         return None
-    # Just above rounding, so that equations that repeat one another still give pivots.
-    inverse = factorise(system, np.repeat([0, -1e-13], [width, height]), pivoting=0)
+    inverse = factorise(system, np.repeat([0, -DAMPING], [width, height]), pivoting=0)
     if inverse is None:
         return None
     right, solution = np.append(np.zeros(width), target), np.zeros(width + height)
+    left = right
     for _ in range(5):
-        solution += inverse(right - system @ solution)
-    return solution[:width] if np.isfinite(solution).all() else None
+        refined = solution + inverse(left)
+        if not np.linalg.norm(after := right - system @ refined) < np.linalg.norm(left):
+            break
+        solution, left = refined, after
+    return solution[:width]
 
 
 def _sparse_work(system: Any) -> float:

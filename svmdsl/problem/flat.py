@@ -52,20 +52,6 @@ class Flat:
         """The number of rows that are not part of a cone."""
         return self.cones[0].place.start if self.cones else len(self.constant)
 
-    @property
-    def heads(self) -> Array:
-        return _joined([b.place.start + np.arange(b.count) for b in self.cones], int)
-
-    @property
-    def tails(self) -> Array:
-        return _joined([np.arange(b.place.start + b.count, b.place.stop) for b in self.cones], int)
-
-    @property
-    def owners(self) -> Array:
-        """For each of `tails`, its cone's place in `heads`."""
-        firsts = np.cumsum([0] + [batch.count for batch in self.cones])
-        return _joined([at + b.owners for at, b in zip(firsts, self.cones, strict=False)], int)
-
     def slacks(self, x: Array) -> Array:
         return self.matrix.dot(x) + self.constant
 

@@ -30,6 +30,8 @@ class Attempt:
     clock: Clock
     deadline: Deadline
     """For this solver, which may be earlier than for the whole solve."""
+    last: Deadline
+    """For the whole solve. A point that the solver vouches for is worth more than its share."""
 
     @property
     def has_time(self) -> bool:
@@ -81,9 +83,11 @@ class Attempt:
     def _point(self, problem: Problem, claim: Answer) -> Answer:
         if claim.x is None:
             return Answer("unsolved")
-        if problem.objective is None:
-            return certify.prove_feasible(problem, claim, self.deadline)
-        return certify.prove_optimal(problem, claim, self.deadline)
+        deadline = self.deadline
+        if claim.status in ("optimal", "feasible"):
+            deadline = max(deadline, self.last.within(self.last.left / 2))
+        prove = certify.prove_feasible if problem.objective is None else certify.prove_optimal
+        return prove(problem, claim, deadline)
 
     def _infeasible(self, problem: Problem, claim: Answer) -> Answer | None:
         if claim.status != "infeasible" and (

@@ -108,14 +108,15 @@ class _Run:
         return _best(failures, chain.original), "unsolved"
 
     def _attempt(self, candidate: Candidate, deadline: Deadline, shared: bool) -> Attempt:
-        deadline = deadline.extended(self.clock.loading)
+        deadline = last = deadline.extended(self.clock.loading)
         if shared:
             deadline = deadline.within(min(candidate.suitability.patience, SHARE * deadline.left))
         started = time.perf_counter()
         settings = replace(self.settings, time_limit=deadline.limit)
         candidate.backend.load(candidate.chain.problem, settings)
         self.clock.loading += (loading := time.perf_counter() - started)
-        return Attempt(candidate.backend, self.settings, self.clock, deadline.extended(loading))
+        deadlines = deadline.extended(loading), last.extended(loading)
+        return Attempt(candidate.backend, self.settings, self.clock, *deadlines)
 
 
 def _best(failures: list[Outcome], problem: Problem) -> Outcome:

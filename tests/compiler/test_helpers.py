@@ -83,7 +83,9 @@ def test_compiled_cones_and_squares_have_cvxpys_optimum(text):
     low, high = np.isfinite(flat.lower), np.isfinite(flat.upper)
     rows = [x[low] >= flat.lower[low], x[high] <= flat.upper[high]]
     rows += [s[: flat.plain] >= 0] if flat.plain else []
-    rows += [cp.norm(s[flat.tails[flat.owners == c]]) <= s[at] for c, at in enumerate(flat.heads)]
+    for batch in flat.cones:
+        heads, tails = s[batch.place][: batch.count], s[batch.place][batch.count :]
+        rows += [cp.norm(tails[batch.owners == c]) <= heads[c] for c in range(batch.count)]
     cost = cp.quad_form(x, flat.objective.hessian.sparse().toarray()) / 2
     cost += flat.objective.linear @ x + flat.objective.constant
     compiled = cp.Problem(cp.Minimize(cost), rows).solve(solver="CLARABEL")

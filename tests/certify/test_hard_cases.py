@@ -1,0 +1,30 @@
+"""Right answers that take more than clipping the multipliers to prove."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+
+import svmdsl
+
+
+@pytest.mark.parametrize("shape", [(120, 12), (20, 300)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cone_whose_head_is_capped(shape, seed):
+    """Mending w's columns raises the cone's multiplier, and the norm's row has to follow it."""
+    random = np.random.default_rng(seed)
+    y = np.resize([1.0, -1.0], shape[0])
+    X = random.normal(size=shape) + 0.7 * y[:, None]
+    w, b, M = cp.Variable(shape[1]), cp.Variable(), cp.Variable()
+    rows = [cp.norm(w) <= 1, cp.sum(cp.pos(M - cp.multiply(y, X @ w + b))) <= len(y) / 2]
+    result = svmdsl.load("max_margin_additive").solve({"X": X, "y": y}, solver="clarabel")
+    assert result.status == "optimal"
+    assert result.objective == approx(cp.Problem(cp.Maximize(M), rows).solve("CLARABEL"), rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "piqp"])
+def test_an_optimum_of_zero_whose_rounding_comes_through_an_equation(solver):
+    text = "data X[n, d]\ndata y[n]\nvar w[d]\nvar b\nvar r[n]\nminimize sum(r^2)\nsubject to\n"
+    data = {"X": [[0, 1], [1, 0], [3, 4], [5, 2]], "y": [-1, -1, 1, 1]}
+    result = svmdsl.parse(text + "  r == X @ w + b - y").solve(data, solver=solver)
+    assert (result.status, result.objective) == ("optimal", approx(0, abs=1e-25))
