@@ -9,19 +9,15 @@ import numpy as np
 from svmdsl.compiler.contraction import IDENTITY, total
 from svmdsl.compiler.known import (
     Known,
-    Label,
-    Labels,
     Leaf,
     Substitution,
     added,
     evaluate,
-    minus,
     positions,
-    shape_of,
     substitute,
     times,
-    volume,
 )
+from svmdsl.compiler.labels import Label, Labels, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Term, Value
 from svmdsl.errors import Span, SvmError

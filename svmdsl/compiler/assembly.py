@@ -11,7 +11,8 @@ from svmdsl.compiler.arithmetic import Selection, add
 from svmdsl.compiler.evaluator import TOP, Evaluator
 from svmdsl.compiler.helpers import grid_of
 from svmdsl.compiler.inputs import Inputs, bounds
-from svmdsl.compiler.known import ONE, Labels, cancelled, located, volume
+from svmdsl.compiler.known import ONE, located, rounding
+from svmdsl.compiler.labels import Labels, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
@@ -63,7 +64,7 @@ def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
     domain = var.domain or tree.Domain(span=var.span)
     low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator))
     if domain.lower and domain.upper and (low > high).any():
-        low = np.where(cancelled(high - low, abs(high) + abs(low)) == 0, high, low)
+        low = np.where(low - high <= rounding(low) + rounding(high), np.minimum(low, high), low)
     block = Variables(var.name, grid_of(labels), low, high, domain.integer, var.span)
     evaluator.values[var.name] = Value.stored(block.expression, labels, labels)
     if domain.members is not None:

@@ -11,7 +11,8 @@ from svmdsl.atoms.divide import DIVIDE
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.known import ONE, Labels, apply, evaluate, minus, union, volume
+from svmdsl.compiler.known import ONE, apply, evaluate
+from svmdsl.compiler.labels import Labels, minus, union, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError

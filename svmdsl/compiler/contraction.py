@@ -10,22 +10,17 @@ from scipy import sparse
 from svmdsl.compiler.known import (
     WINDOW,
     Known,
-    Label,
-    Labels,
     Leaf,
     Operation,
     evaluate,
     factors,
     in_window,
-    minus,
     scalar,
-    shape_of,
     sparse_matrix,
     times,
-    union,
-    volume,
     windows,
 )
+from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve

@@ -15,16 +15,14 @@ from svmdsl.compiler.known import (
     ONE,
     Counter,
     Known,
-    Label,
-    Labels,
     Leaf,
     apply,
     evaluate,
     located,
-    minus,
     settled,
     times,
 )
+from svmdsl.compiler.labels import Label, Labels, minus
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree

@@ -15,7 +15,8 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.builders import Parts
-from svmdsl.compiler.known import Labels, located, shape_of
+from svmdsl.compiler.known import located
+from svmdsl.compiler.labels import Labels, shape_of
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import (
     Array,

@@ -11,17 +11,8 @@ from scipy import sparse
 
 from svmdsl.compiler.arithmetic import aligned
 from svmdsl.compiler.evaluator import Evaluator
-from svmdsl.compiler.known import (
-    ONE,
-    Label,
-    Labels,
-    Leaf,
-    evaluate,
-    in_window,
-    located,
-    shape_of,
-    windows,
-)
+from svmdsl.compiler.known import ONE, Leaf, evaluate, in_window, located, windows
+from svmdsl.compiler.labels import Label, Labels, shape_of
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree

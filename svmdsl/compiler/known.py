@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.signs import ZERO
+from svmdsl.compiler.labels import Label, Labels, shape_of, union, volume
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
@@ -23,19 +24,6 @@ WINDOW = 1 << 18
 """Numbers evaluated at a time. Anything smaller is evaluated at once."""
 
 
-@dataclass(frozen=True, eq=False)
-class Label:
-    """One use of an axis: a loop's index, or a dimension of a value."""
-
-    size: int
-    axis: str | None = None
-    start: int = 1
-
-    def fresh(self) -> Label:
-        return Label(self.size, self.axis, self.start)
-
-
-Labels: TypeAlias = tuple[Label, ...]
 Window: TypeAlias = Mapping[Label, slice]
 
 
@@ -65,9 +53,9 @@ class Counter(Leaf):
 
 @dataclass(frozen=True, eq=False)
 class Total(Leaf):
-    """A single number that was added up from terms whose sizes come to `magnitude`."""
+    """A single number that was added up from terms that rounding may have moved by `error`."""
 
-    magnitude: float = 0.0
+    error: Any = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,22 +101,6 @@ def scalar(value: float) -> Leaf:
 ONE = scalar(1)
 
 
-def union(*groups: Iterable[Label]) -> Labels:
-    return tuple(dict.fromkeys(itertools.chain(*groups)))
-
-
-def minus(labels: Iterable[Label], others: Labels) -> Labels:
-    return tuple(label for label in labels if label not in others)
-
-
-def shape_of(labels: Iterable[Label]) -> tuple[int, ...]:
-    return tuple(label.size for label in labels)
-
-
-def volume(labels: Iterable[Label]) -> int:
-    return math.prod(shape_of(labels))
-
-
 def positions(labels: Labels) -> Leaf:
     """Each entry's place when these labels are laid out flat."""
     reserve(volume(labels))
@@ -153,12 +125,15 @@ def _keeps_zero(function: Atom | str) -> bool:
     return function == "square" if isinstance(function, str) else function.sign([ZERO]) == ZERO
 
 
-def cancelled(total: Array, magnitude: Array | float) -> Array:
-    """With 0 where a sum is within the rounding of its own terms, as `0.3 - 0.1 - 0.2` is.
+def rounding(numbers: Array) -> Array:
+    """How far each may lie from the number that was meant. Whole numbers are held exactly."""
+    return np.where(numbers == np.round(numbers), 0.0, np.finfo(float).eps * abs(numbers))
 
-    Whole numbers are held exactly, so a difference of 1 or more stands.
-    """
-    return np.where(abs(total) < np.minimum(np.finfo(float).eps * magnitude, 1), 0.0, total)
+
+def cancelled(total: Array, error: Array) -> tuple[Array, Array]:
+    """A sum and its error, both 0 where it is within that error, as `0.3 - 0.1 - 0.2` is."""
+    stands = ~(abs(total) <= error)
+    return np.where(stands, total, 0.0), error * stands
 
 
 def added(function: str, left: Known, right: Known, span: Span) -> Known:
@@ -166,9 +141,9 @@ def added(function: str, left: Known, right: Known, span: Span) -> Known:
     result = apply(function, left, right, span=span)
     if result.labels:
         return result
-    sizes = (e.magnitude if isinstance(e, Total) else abs(evaluate(e, ())) for e in (left, right))
-    magnitude = float(sum(sizes))
-    return Total(cancelled(evaluate(result, ()), magnitude), (), magnitude)
+    a, b = (e.error if isinstance(e, Total) else rounding(evaluate(e, ())) for e in (left, right))
+    total, error = cancelled(evaluate(result, ()), a + b)
+    return Total(total, (), error)
 
 
 def times(*operands: Known, span: Span | None = None) -> Known:

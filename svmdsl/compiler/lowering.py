@@ -11,21 +11,18 @@ from svmdsl.compiler.contraction import total
 from svmdsl.compiler.known import (
     ONE,
     Known,
-    Label,
-    Labels,
     Leaf,
     Operation,
     cancelled,
     evaluate,
     factors,
-    minus,
     positions,
+    rounding,
     sparse_matrix,
     substitute,
     times,
-    union,
-    volume,
 )
+from svmdsl.compiler.labels import Label, Labels, minus, union, volume
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.problem import Array, Dense, Diagonal, Expression, Operator, Sparse
 from svmdsl.problem.expression import proportion
@@ -35,15 +32,15 @@ from svmdsl.problem.limits import MAX_LENGTH, reserve
 def lower(value: Value, rows: Labels, over: Labels = ()) -> Expression:
     """The value summed over `over`, with a row for each entry of `rows`."""
     reserve(volume(rows), "rows", MAX_LENGTH)
-    whole, constants = None, []
-    for term in value.terms:
-        part = _lower_term(term, rows, over)
-        whole = part if whole is None else whole + part
-        constants += [part.constant] if part.constant.any() else []
-    assert whole is not None
-    if len(constants) < 2:
-        return whole
-    return replace(whole, constant=cancelled(whole.constant, sum(map(abs, constants))))
+    whole, error = _lower_term(value.terms[0], rows, over), None
+    for term in value.terms[1:]:
+        before, part = whole.constant, _lower_term(term, rows, over)
+        whole += part
+        if before.any() and part.constant.any():
+            error = (rounding(before) if error is None else error) + rounding(part.constant)
+            constant, error = cancelled(whole.constant, error)
+            whole = replace(whole, constant=constant)
+    return whole
 
 
 def _flat(node: Known, order: Labels) -> Array:

@@ -12,7 +12,8 @@ import numpy as np
 from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.inputs import Inputs, array_value
-from svmdsl.compiler.known import Label, Leaf, evaluate, located, shape_of, volume
+from svmdsl.compiler.known import Leaf, evaluate, located
+from svmdsl.compiler.labels import Label, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError

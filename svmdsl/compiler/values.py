@@ -8,7 +8,6 @@ from functools import cached_property
 from svmdsl.compiler.known import (
     ONE,
     Known,
-    Labels,
     Leaf,
     Substitution,
     evaluate,
@@ -17,8 +16,8 @@ from svmdsl.compiler.known import (
     substitute,
     substitute_leaf,
     times,
-    union,
 )
+from svmdsl.compiler.labels import Labels, union
 from svmdsl.errors import Span
 from svmdsl.problem import Expression
 

@@ -150,8 +150,7 @@ class _Builder:
     def left_end(self, _: Span, bracket: Token) -> str:
         return str(bracket)
 
-    def right_end(self, _: Span, bracket: Token) -> str:
-        return str(bracket)
+    right_end = left_end
 
     def members(self, span: Span, *members: float) -> t.Domain:
         if len(set(members)) < len(members):

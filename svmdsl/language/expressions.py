@@ -20,7 +20,7 @@ from svmdsl.language.axes import (
     remark,
 )
 from svmdsl.language.scope import Scope
-from svmdsl.language.walk import literal, walk
+from svmdsl.language.walk import literal, unindexed, walk
 from svmdsl.wording import closest
 
 _MISMATCH = {
@@ -94,7 +94,7 @@ def scalar(node: t.Expr, what: str, fix: str | None = None) -> t.Expr:
 
 
 def is_condition(node: t.Expr) -> bool:
-    whole = _whole(node)
+    whole = unindexed(node)
     if isinstance(whole, t.Named) and whole.symbol.body:
         return is_condition(whole.symbol.body)
     return isinstance(whole, t.Compare | t.Logical | t.Not)
@@ -102,14 +102,7 @@ def is_condition(node: t.Expr) -> bool:
 
 def positions(node: t.Expr) -> str | None:
     """The axis on which the node's values are positions, if they are."""
-    return whole.symbol.positions if isinstance(whole := _whole(node), t.Named) else None
-
-
-def _whole(node: t.Expr) -> t.Expr:
-    """The expression whose values this node passes on unchanged."""
-    while isinstance(node, t.Index | t.Transpose):
-        node = node.base if isinstance(node, t.Index) else node.operand
-    return node
+    return whole.symbol.positions if isinstance(whole := unindexed(node), t.Named) else None
 
 
 def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope) -> Axes:

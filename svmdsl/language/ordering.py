@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.language import tree as t
-from svmdsl.language.walk import children, walk
+from svmdsl.language.walk import children, unindexed, walk
 
 
 def orders_classes(program: t.Program) -> bool:
@@ -59,6 +59,5 @@ def _classes(nodes: list[t.Node], axis: t.Symbol) -> tuple[set[t.Symbol], set[t.
 
 def _symbol(node: t.Node) -> t.Symbol:
     """The symbol whose values the node passes on unchanged, if there is one."""
-    while isinstance(node, t.Index | t.Transpose):
-        node = node.base if isinstance(node, t.Index) else node.operand
+    node = unindexed(node)
     return node.symbol if isinstance(node, t.Name) else t.UNRESOLVED

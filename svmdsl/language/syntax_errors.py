@@ -84,8 +84,8 @@ def unexpected_token(source: Source, tokens: list[Token], at: int, expected: set
     """Explain why the parser, ready for any of `expected`, could not take `tokens[at]`."""
     start = max((place + 1 for place in range(at) if tokens[place].type == "_NEWLINE"), default=0)
     stop = _Stop(source, tokens[start:at], tokens[at], tokens[at + 1 : at + 3], expected)
-    for slip in (_swapped, _reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
-        if error := slip(stop):
+    for cause in (_swapped, _reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
+        if error := cause(stop):
             return error
     return _unfinished(stop) if stop.token.type == "_NEWLINE" else _unexpected(stop)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from svmdsl.language.tree import Binary, Expr, Negate, Node, Number
+from svmdsl.language.tree import Binary, Expr, Index, Negate, Node, Number, Transpose
 
 N = TypeVar("N", bound=Node)
 _ARITHMETIC = {
@@ -46,6 +46,13 @@ def walk(*nodes: Node) -> Iterator[Node]:
         node = pending.pop()
         yield node
         pending += reversed(list(children(node)))
+
+
+def unindexed(node: Node) -> Node:
+    """The expression whose values this node passes on unchanged."""
+    while isinstance(node, Index | Transpose):
+        node = node.base if isinstance(node, Index) else node.operand
+    return node
 
 
 def literal(node: Expr | None) -> float | None:

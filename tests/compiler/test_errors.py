@@ -117,8 +117,15 @@ def test_what_rounding_leaves_of_a_sum_is_nothing(text):
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    [("1e16 + 2 - 1e16", 2), ("1e-20 - 3e-20", -2e-20), ("1 + 2^-40 - 1", 2**-40)],
+    [
+        ("1e16 + 2 - 1e16", 2),
+        ("1e-20 - 3e-20", -2e-20),
+        ("1 + 2^-40 - 1", 2**-40),
+        ("1e16 - 1e16 + 0.5", 0.5),
+        ("1000000000.1 - 1000000000.1 + 1e-8", 1e-8),
+    ],
 )
 def test_a_small_difference_that_is_meant_stands(text, value):
-    lower = svmdsl.parse(f"var x >= {text}").compile().variables["x"].lower
-    assert lower[0] == pytest.approx(value, rel=1e-15, abs=0)
+    problem = svmdsl.parse(f"var x >= {text}\nminimize x + {text}").compile()
+    found = problem.variables["x"].lower[0], problem.objective.constant[0]
+    assert found == pytest.approx((value, value), rel=1e-15, abs=0)

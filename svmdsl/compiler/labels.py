@@ -1,0 +1,40 @@
+"""The labels on the axes of a value."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """One use of an axis: a loop's index, or a dimension of a value."""
+
+    size: int
+    axis: str | None = None
+    start: int = 1
+
+    def fresh(self) -> Label:
+        return Label(self.size, self.axis, self.start)
+
+
+Labels: TypeAlias = tuple[Label, ...]
+
+
+def union(*groups: Iterable[Label]) -> Labels:
+    return tuple(dict.fromkeys(itertools.chain(*groups)))
+
+
+def minus(labels: Iterable[Label], others: Labels) -> Labels:
+    return tuple(label for label in labels if label not in others)
+
+
+def shape_of(labels: Iterable[Label]) -> tuple[int, ...]:
+    return tuple(label.size for label in labels)
+
+
+def volume(labels: Iterable[Label]) -> int:
+    return math.prod(shape_of(labels))
