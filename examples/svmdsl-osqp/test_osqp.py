@@ -1,6 +1,6 @@
 import pytest
 
-from svmdsl.backends import conformance
+from svmdsl import conformance
 
 
 @pytest.mark.parametrize("case", conformance.cases("osqp"), ids=str)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.external import External, Request, solved
-from svmdsl.backends.options import over_defaults
+from svmdsl.backends.external import External, Request
+from svmdsl.backends.options import read_options
 from svmdsl.problem import Answer, Array, Problem, flatten
 from svmdsl.problem.cones import SECOND_ORDER, Cone
 
@@ -129,25 +129,18 @@ class ArraySolver(External):
 
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         """The options to run with, given the user's, which may be text."""
-        return over_defaults(self.title, self.defaults, options)
+        return {**self.defaults, **read_options(self.title, self.defaults, options)}
 
     def run(self, problem: Problem, request: Request) -> Answer:
         if problem.has_quadratic_rows:
             reason = f"{self.title} takes a quadratic constraint only as a cone"
             return Answer("unsolved", reason=reason)
         form = StandardForm(problem, request.start, not self.takes_bounds)
-        claim = self.minimise(form, replace(request, options=self.check(request.options)))
+        options = self.check(request.options) if request.options else self.defaults
+        claim = self.minimise(form, replace(request, options=options))
         last = form._read(claim)
-        match claim.status:
-            case "optimal" if last.x is not None:
-                return solved(last, problem)
-            case "infeasible":
-                return replace(last, status="infeasible", farkas=last.duals)
-            case "unbounded":
-                return self.with_feasible_point(last.x, problem, request)
-            case "time limit":
-                return self.out_of_time(last)
-        return self.gave_up(last, claim.status)
+        last = replace(last, farkas=last.duals, ray=last.x)
+        return self.concluded(claim.status, last, problem, request)
 
 
 def _vector(name: str, values: Any, size: int) -> Array | None:

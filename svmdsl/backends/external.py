@@ -95,6 +95,18 @@ class External(Backend):
         except child.Died:
             return Answer("unsolved", reason=f"{self.title} crashed, or ran out of memory")
 
+    def concluded(self, status: str, last: Answer, problem: Problem, request: Request) -> Answer:
+        """The answer, from all that the solver left and its status: "optimal", "infeasible",
+        "unbounded" (if it is feasible), "time limit", or its own words for giving up."""
+        if status == "infeasible":
+            return Answer("infeasible", last.x, last.duals, farkas=last.farkas)
+        if status == "unbounded":
+            return self.with_feasible_point(last.ray, problem, request)
+        last = replace(last, farkas=None, ray=None)
+        if status == "optimal" and last.x is not None:
+            return solved(last, problem)
+        return self.out_of_time(last) if status == "time limit" else self.gave_up(last, status)
+
     def out_of_time(self, last: Answer | None = None) -> Answer:
         return replace(last or Answer("unsolved"), reason=f"{self.title} reached the time limit")
 
@@ -177,7 +189,7 @@ def _times(answer: Answer, factor: float) -> Answer:
 
 
 def _usable(start: Answer, problem: Problem) -> Answer:
-    """A start with finite numbers, whole where they should be and within their bounds."""
+    """A start in flat order, with finite numbers, whole where they should be and within bounds."""
     x, duals = (
         part if part and all(np.isfinite(each).all() for each in part.values()) else None
         for part in (start.x, start.duals)

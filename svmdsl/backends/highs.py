@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmdsl.backends import highs_options
 from svmdsl.backends.base import MILP, QP
-from svmdsl.backends.external import External, Request, solved
+from svmdsl.backends.external import External, Request
+from svmdsl.backends.options import read_options
 from svmdsl.backends.quiet import unlogged
 from svmdsl.backends.screening import Limits
 from svmdsl.backends.suitability import Shape, Suitability
-from svmdsl.problem import Answer, Problem, flatten
+from svmdsl.errors import SvmError
+from svmdsl.problem import Answer, Feature, Problem, features, flatten
 
 if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
@@ -25,60 +26,104 @@ INTERFACE = "pyomo.contrib.solver.solvers.highs"
 PATIENCE = 1.0
 """Seconds. On a continuous problem its methods are either quick, or crawl or cycle."""
 
+DEFAULTS = {
+    "small_matrix_value": 1e-12,  # It drops coefficients up to this, which can be no lower.
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "mip_feasibility_tolerance": 1e-9,
+    "mip_rel_gap": 1e-7,
+    "mip_abs_gap": 0.0,
+}
+
+REGULARISATIONS = (0.0, 1e-12, 1e-9, 1e-7)
+"""What to add to the Hessian's diagonal, in the order to try. Anything added moves the optimum, far
+if a variable is large. But with nothing added, a flat direction can be taken for non-convex."""
+
+_METHODS = {Feature.INTEGERS: ["choose"], Feature.QUADRATIC: ["choose", "qpasm", "hipo"]}
+"""Those that fit. HiGHS quietly puts another in the place of one that does not."""
+
+_STATUSES = {
+    "time limit reached": "time limit",
+    "primal infeasible or unbounded": "unbounded",
+    "iteration limit reached": "iteration limit reached, so it may be cycling",
+}
+
+_LARGEST_INT = 2**31 - 1
+
 
 class Highs(External):
     name = "highs"
     title = "HiGHS"
     package = "highspy"
     classes = (QP, MILP)
-    gives_duals = takes_start = True
+    gives_duals = takes_start = ends_soon = True
     install = "pip install highspy"
     modules = ("highspy", INTERFACE, "svmdsl.backends.emitter")
-    limits = Limits(coefficient=1e15, dropped=highs_options.SMALLEST_COEFFICIENT)
+    limits = Limits(coefficient=1e15, dropped=DEFAULTS["small_matrix_value"])
     """Given a coefficient this large, HiGHS drops every row and calls the rest optimal."""
-    ends_soon = True
 
     def suitability(self, shape: Shape) -> Suitability:
         if shape.needs_search:
             return Suitability(0.9, shape.description)
         if shape.is_small:
             return Suitability(0.9, shape.description, PATIENCE)
-        if (
-            not shape.features
-            and shape.working_core is None
-            and not flatten(shape.problem).matrix.panels
-        ):
+        whole_lp = not shape.features and shape.working_core is None
+        if whole_lp and not flatten(shape.problem).matrix.panels:
             return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
         return Suitability(0.3, shape.description, PATIENCE)
 
-    def check(self, options: Mapping[str, Any]) -> None:
-        highs_options.check(options)
+    def check(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return checked(options)
 
     def run(self, problem: Problem, request: Request) -> Answer:
-        import highspy
-
-        Status = highspy.HighsModelStatus
-        highs: Any = highspy.Highs()
-        highs_options.configure(highs, problem, request)
+        highs = _configured(problem, request)
         emitted = _load(highs, replace(problem, maximize=False))
         _run(highs, problem, request)
-        status, last = highs.getModelStatus(), _last_point(highs, emitted, problem)
-        match status:
-            case Status.kOptimal if last.x is not None:
-                return solved(last, problem)
-            case Status.kInfeasible:
-                found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
-                return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)
-            case Status.kUnbounded:
-                found, ray = highs.getPrimalRay()[1:]
-                return Answer("unbounded", x=last.x, ray=emitted.point(ray) if found else None)
-            case Status.kUnboundedOrInfeasible:
-                return self.with_feasible_point(None, problem, request)
-            case Status.kTimeLimit:
-                return self.out_of_time(last)
-            case Status.kIterationLimit:
-                return replace(last, reason="HiGHS reached its iteration limit, and may be cycling")
-        return self.gave_up(last, highs.modelStatusToString(status).lower())
+        status, last = _status(highs), _last_point(highs, emitted, problem)
+        if status == "unbounded":
+            found, ray = highs.getPrimalRay()[1:]
+            return Answer("unbounded", x=last.x, ray=emitted.point(ray) if found else None)
+        if status == "infeasible":
+            found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
+            return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)
+        return self.concluded(_STATUSES.get(status, status), last, problem, request)
+
+
+def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's options, in the types that HiGHS takes."""
+    import highspy
+
+    highs, ok = highspy.Highs(), highspy.HighsStatus.kOk
+    highs.silent()
+    asked = {key: highs.getOptionValue(key) for key in (*dir(highs.getOptions()), *options)}
+    known = {key: value for key, (status, value) in asked.items() if status == ok}
+
+    def put(key: str, value: Any) -> bool:
+        fits = not isinstance(value, int) or abs(value) <= _LARGEST_INT
+        return fits and highs.setOptionValue(key, value) == ok
+
+    return read_options("HiGHS", known, options, put)
+
+
+def _configured(problem: Problem, request: Request) -> Any:
+    import highspy
+
+    highs, options = highspy.Highs(), request.options and checked(request.options)
+    if "threads" in options:
+        highs.resetGlobalScheduler(True)  # It refuses to resize the pool of an earlier solve.
+    method = options.get("solver", "choose")
+    for feature, fitting in _METHODS.items():
+        if method not in fitting and feature in features(problem):
+            raise SvmError(
+                f"HiGHS cannot use solver={method} on a problem with {feature.value}",
+                help=f"leave the option out, or use: {', '.join(fitting)}",
+            )
+    # The active-set method can cycle for ever. When it does not, it takes a few steps a row.
+    steps = min(1000 + 20 * (problem.width + problem.height), _LARGEST_INT // 10)
+    limits = {"qp_iteration_limit": steps, "simplex_iteration_limit": 10 * steps}
+    for key, value in {"output_flag": request.verbose, **DEFAULTS, **limits, **options}.items():
+        highs.setOptionValue(key, value)
+    return highs
 
 
 def _load(highs: Any, problem: Problem) -> Emitted:
@@ -105,11 +150,13 @@ def _load(highs: Any, problem: Problem) -> Emitted:
 
 def _run(highs: Any, problem: Problem, request: Request) -> None:
     """Run with each regularisation in turn, until one ends in something other than a breakdown."""
-    from highspy import HighsModelStatus as Status
-
     # HiGHS's clock keeps counting from one run to the next.
     highs.setOptionValue("time_limit", min(request.deadline.left, highs.getOptions().time_limit))
-    for regularisation in highs_options.regularisations(problem, request):
+    attempts: tuple[float, ...]
+    attempts = REGULARISATIONS if problem.objective and problem.objective.products else (0.0,)
+    if "qp_regularization_value" in request.options:
+        attempts = (float(request.options["qp_regularization_value"]),)
+    for regularisation in attempts:
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)
         # A point gives a search its first incumbent. Its other methods would need a basis.
@@ -117,8 +164,12 @@ def _run(highs: Any, problem: Problem, request: Request) -> None:
             x = flatten(problem).join_point(request.start.x)
             highs.setSolution(len(x), np.arange(len(x), dtype=np.int32), x)
         highs.run()
-        if highs.getModelStatus() not in (Status.kSolveError, Status.kNotset) or _near_miss(highs):
+        if _status(highs) not in ("solve error", "not set") or _near_miss(highs):
             return
+
+
+def _status(highs: Any) -> str:
+    return highs.modelStatusToString(highs.getModelStatus()).lower()
 
 
 def _near_miss(highs: Any) -> bool:
@@ -126,9 +177,7 @@ def _near_miss(highs: Any) -> bool:
 
     It marks the point and the duals invalid, but they are there, and worth checking.
     """
-    from highspy import HighsModelStatus as Status
-
-    return highs.getModelStatus() == Status.kSolveError and any(highs.getSolution().row_dual)
+    return _status(highs) == "solve error" and any(highs.getSolution().row_dual)
 
 
 def _last_point(highs: Any, emitted: Emitted, problem: Problem) -> Answer:

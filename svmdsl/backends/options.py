@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from types import SimpleNamespace
 from typing import Any
 
 from svmdsl.errors import SvmError
@@ -13,27 +12,26 @@ from svmdsl.wording import closest
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
 
-def truth(value: Any) -> bool:
+def _truth(value: Any) -> bool:
     return _TRUTHS[value.lower()] if isinstance(value, str) else {0: False, 1: True}[value]
 
 
-def number(value: Any) -> float:
+def _number(value: Any) -> float:
     if isinstance(value, bool) or math.isnan(float(value)):
         raise ValueError(value)
     return float(value)
 
 
-def whole(value: Any) -> int:
-    read = number(value)
-    if not read.is_integer():
+def _whole(value: Any) -> int:
+    if not (read := _number(value)).is_integer():
         raise ValueError(value)
     return int(read)
 
 
 _READERS: dict[type, tuple[Callable[[Any], Any], str]] = {
-    bool: (truth, "true or false"),
-    int: (whole, "a whole number in the range that the {} manual gives"),
-    float: (number, "a number in the range that the {} manual gives"),
+    bool: (_truth, "true or false"),
+    int: (_whole, "a whole number in the range that the {} manual gives"),
+    float: (_number, "a number in the range that the {} manual gives"),
     str: (str, "one of the values in the {} manual that this build supports"),
 }
 
@@ -44,44 +42,39 @@ def unknown(solver: str, key: str, known: Iterable[str]) -> SvmError:
     return SvmError(f"{solver} has no option {key!r}", help=help)
 
 
-def assign(solver: str, key: str, value: Any, kind: type, put: Callable[[Any], object]) -> None:
-    """Read the value as `kind` and `put` it, which refuses by raising or by returning False."""
-    read, wanted = _READERS[kind]
-    try:
-        accepted = put(read(value)) is not False
-    except (KeyError, ValueError, TypeError, OverflowError):
-        accepted = False
-    if not accepted:
-        raise SvmError(
-            f"{solver} does not accept {key}={value}", help=f"{key} takes {wanted.format(solver)}"
-        )
+def read_options(
+    solver: str,
+    known: Mapping[str, Any],
+    options: Mapping[str, Any],
+    put: Callable[[str, Any], object] = lambda key, value: True,
+) -> dict[str, Any]:
+    """Each option, read as the type of its `known` value. `put` hands it to the solver, which
+    refuses it by raising or by returning False."""
+    found = {}
+    for key, value in options.items():
+        if key not in known:
+            raise unknown(solver, key, known)
+        read, wanted = _READERS.get(type(known[key]), _READERS[str])
+        choices = getattr(known[key], "__members__", None)
+        try:
+            found[key] = choices[value] if choices else read(value)
+            accepted = put(key, found[key]) is not False
+        except (KeyError, ValueError, TypeError, OverflowError):
+            accepted = False
+        if not accepted:
+            help = f"{key} takes {wanted.format(solver)}"
+            raise SvmError(f"{solver} does not accept {key}={value}", help=help)
+    return found
 
 
 def set_attributes(
     solver: str, target: Any, options: Mapping[str, Any], valid: Callable[[], bool]
 ) -> dict[str, Any]:
-    """For options that are an object's attributes: their values, as set. `valid` asks the solver
-    what it thinks."""
-    for key, value in options.items():
-        known = [n for n in dir(target) if n[0] != "_" and not callable(getattr(target, n))]
-        if key not in known:
-            raise unknown(solver, key, known)
-        old = getattr(target, key)
-        choices = getattr(old, "__members__", None)
+    """The same, for an object's attributes. `valid` asks what the solver thinks of them."""
 
-        def put(read: Any, key: str = key, choices: Any = choices) -> bool:
-            setattr(target, key, read if choices is None else choices[read])
-            return valid()
+    def put(key: str, value: Any) -> bool:
+        setattr(target, key, value)
+        return valid()
 
-        assign(solver, key, value, type(old) if type(old) in _READERS else str, put)
-    return {key: getattr(target, key) for key in options}
-
-
-def over_defaults(
-    solver: str, defaults: Mapping[str, Any], options: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The defaults, with each option read as the type of the value that it replaces."""
-    return {
-        **defaults,
-        **set_attributes(solver, SimpleNamespace(**defaults), options, lambda: True),
-    }
+    names = [n for n in dir(target) if n[0] != "_" and not callable(getattr(target, n))]
+    return read_options(solver, {name: getattr(target, name) for name in names}, options, put)

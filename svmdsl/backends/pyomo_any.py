@@ -11,11 +11,9 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from svmdsl.backends import child
 from svmdsl.backends.base import Backend, Unavailable
-from svmdsl.backends.external import External, Request, package_version, solved
+from svmdsl.backends.external import External, Request, package_version
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
 from svmdsl.errors import SvmError
@@ -26,6 +24,13 @@ if TYPE_CHECKING:
     from svmdsl.backends.emitter import Emitted
 
 PREFIX = "pyomo:"
+
+_STATUSES = {
+    "globallyOptimal": "optimal",
+    "locallyOptimal": "optimal",
+    "infeasibleOrUnbounded": "unbounded",
+    "maxTimeLimit": "time limit",
+}
 
 ANY_OTHER = Unavailable(
     f"{PREFIX}NAME",
@@ -86,7 +91,7 @@ class PyomoSolver(External):
         if self.gives_duals and emitted.constraints and not searches:
             model.dual = Suffix(direction=Suffix.IMPORT)
         if start := request.start and request.start.x:
-            values = np.concatenate([start[name] for name in problem.variables]).tolist()
+            values = [value for each in start.values() for value in each.tolist()]
             for variable, value in zip(emitted.variables, values, strict=False):
                 variable.set_value(value, skip_validation=True)
         results, printed = self._solve(model, request, bool(start) and problem.has_integers)
@@ -98,16 +103,11 @@ class PyomoSolver(External):
             status = "infeasible"
         if searches and problem.objective is not None:
             last = self._with_bound(last, results, printed)
-        match status:
-            case "optimal" | "globallyOptimal" | "locallyOptimal" if last.x is not None:
-                return solved(last, problem)
-            case "infeasible":
-                return Answer("infeasible", last.x, last.duals)
-            case "unbounded" | "infeasibleOrUnbounded":
-                return self.with_feasible_point(None, problem, request)
-        if status == "maxTimeLimit" or request.deadline.left < 0.5:
-            return self.out_of_time(last)
-        return self.gave_up(last, status)
+        status = _STATUSES.get(status, status)
+        # Some interfaces have no word for the time limit, which they are given in whole seconds.
+        if status not in ("optimal", "infeasible", "unbounded") and request.deadline.left < 0.5:
+            status = "time limit"
+        return self.concluded(status, last, problem, request)
 
     def _solve(self, model: Any, request: Request, warm: bool = False) -> tuple[Any, str]:
         """Pyomo's results, and the solver's log if Pyomo kept it."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from svmdsl.backends import highs_options
+from svmdsl.backends import highs
 from svmdsl.backends.base import MILP, MISOCP, QP, SOCP
 from svmdsl.problem import Feature
 
@@ -28,7 +28,7 @@ class Profile:
     """An option that is true is given with no value, and one that is false is left out."""
     listing: tuple[str, str] | None = None
     """The argument that makes its program list its options, and the pattern of a name there."""
-    check: Callable[[Mapping[str, Any]], None] | None = None
+    check: Callable[[Mapping[str, Any]], object] | None = None
     """Raises for a bad option, where the interface ignores one in silence."""
     checked_as: str | None = None
     """Another interface to the same solver, in whose log a bad option shows."""
@@ -127,7 +127,7 @@ PROFILES = {
         (QP, MILP),
         "pip install highspy",
         defaults={"mip_rel_gap": 1e-7, "mip_abs_gap": 0.0},
-        check=highs_options.check,
+        check=highs.checked,
     ),
 }
 

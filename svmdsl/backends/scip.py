@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.external import External, Request, solved
-from svmdsl.backends.options import assign, unknown
+from svmdsl.backends.external import External, Request
+from svmdsl.backends.options import read_options
 from svmdsl.backends.screening import Limits
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables
 
-DEFAULTS: dict[str, Any] = {
-    "numerics/feastol": 1e-9,
-    "limits/gap": 1e-7,
-    "misc/catchctrlc": False,
-}
+DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7, "misc/catchctrlc": False}
+
+_STATUSES = {"gaplimit": "optimal", "inforunbd": "unbounded", "timelimit": "time limit"}
 
 
 class Scip(External):
@@ -40,24 +37,25 @@ class Scip(External):
         needed = shape.features - {Feature.QUADRATIC}
         return Suitability(0.2, shape.description) if needed else ON_REQUEST
 
-    def check(self, options: Mapping[str, Any]) -> None:
+    def check(self, options: Mapping[str, Any]) -> dict[str, Any]:
         from pyscipopt import Model
 
-        _configure(Model(), options)
+        scip = Model()
+        return read_options(self.title, scip.getParams(), options, scip.setParam)
 
     def run(self, problem: Problem, request: Request) -> Answer:
         from svmdsl.backends.emitter import emit
 
         emitted = emit(replace(_with_plain_squares(problem), maximize=False))
         scip, variables = _load(emitted)
-        _configure(scip, {"display/verblevel": 4 * request.verbose, **DEFAULTS})
-        _configure(scip, request.options)
+        options = request.options and self.check(request.options)
+        scip.setParams({"display/verblevel": 4 * request.verbose, **DEFAULTS, **options})
         scip.setParam("limits/time", min(scip.getParam("limits/time"), request.deadline.left))
         if request.start and request.start.x:
             # The variables that were added here come last, and SCIP works their values out.
-            given = np.concatenate([request.start.x[name] for name in problem.variables])
+            given = [value for values in request.start.x.values() for value in values.tolist()]
             start = scip.createSol() if len(given) == scip.getNVars() else scip.createPartialSol()
-            for variable, value in zip(variables, given.tolist(), strict=False):
+            for variable, value in zip(variables, given, strict=False):
                 scip.setSolVal(start, variable, value)
             scip.addSol(start)
         try:
@@ -71,20 +69,10 @@ class Scip(External):
             last = replace(last, x=emitted.point([best[each] for each in variables]))
         if problem.objective is not None and not scip.isInfinity(abs(scip.getDualbound())):
             last = replace(last, bound=scip.getDualbound(), bound_source="solver")
-        match status:
-            case "optimal" | "gaplimit" if last.x is not None:
-                return solved(last, problem)
-            case "infeasible":
-                return Answer("infeasible")
-            case "unbounded" | "inforunbd" if problem.objective is not None:
-                ray = None
-                if scip.hasPrimalRay():
-                    whole = emitted.point([scip.getPrimalRayVal(each) for each in variables])
-                    ray = {name: whole[name] for name in problem.variables}
-                return self.with_feasible_point(ray, problem, request)
-            case "timelimit":
-                return self.out_of_time(last)
-        return self.gave_up(last, status)
+        if scip.hasPrimalRay():
+            ray = emitted.point([scip.getPrimalRayVal(each) for each in variables])
+            last = replace(last, ray={name: ray[name] for name in problem.variables})
+        return self.concluded(_STATUSES.get(status, status), last, problem, request)
 
 
 def _with_plain_squares(problem: Problem) -> Problem:
@@ -127,12 +115,3 @@ def _load(emitted: Any) -> tuple[Any, list[Any]]:
     scip = interface._create_solver_model(emitted.model, config)[0]
     seen = interface._pyomo_var_to_solver_var_map
     return scip, [seen[v] if v in seen else interface._add_var(v) for v in emitted.variables]
-
-
-def _configure(scip: Any, options: Mapping[str, Any]) -> None:
-    for key, value in options.items():
-        try:
-            kind = type(scip.getParam(key))
-        except KeyError:
-            raise unknown("SCIP", key, scip.getParams()) from None
-        assign("SCIP", key, value, kind, partial(scip.setParam, key))

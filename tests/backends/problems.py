@@ -1,23 +1,56 @@
-"""Small problems, built by hand, beyond those of the conformance suite."""
+"""Small problems, built by hand."""
 
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.conformance.problems import (
-    LI_HANG,
-    WYNDOR,
-    affine,
-    ball,
-    knapsack,
-    maximize,
-    minimize,
-    rows,
-    squares,
-    var,
+from svmdsl.problem import (
+    Cones,
+    Dense,
+    Diagonal,
+    Expression,
+    Grid,
+    Problem,
+    Rows,
+    Sparse,
+    Variables,
 )
-from svmdsl.problem import Dense, Diagonal, Expression, Sparse
 
-__all__ = ["LI_HANG", "WYNDOR", "ball", "knapsack", "maximize"]
+
+def var(name, *shape, lower=-np.inf, upper=np.inf, integer=False):
+    grid = Grid.plain(*shape)
+    return Variables(name, grid, np.zeros(grid.size) + lower, np.zeros(grid.size) + upper, integer)
+
+
+def affine(constant, **blocks):
+    """`constant + Σ blocks[name] @ name`."""
+    linear = {name: Dense.of(np.array(a, dtype=float, ndmin=2)) for name, a in blocks.items()}
+    height = next((block.shape[0] for block in linear.values()), np.size(constant))
+    return Expression(np.zeros(height) + constant, linear)
+
+
+def squares(expression, weight=0.5):
+    weights = Dense.of(np.full((1, expression.size), float(weight)))
+    return Expression.product(expression, expression, weights)
+
+
+def rows(name, left, relation):
+    """`left relation 0`, stored as the compiler stores it."""
+    grid = Grid.plain(left.size) if left.size != 1 else Grid.plain()
+    if relation == "<=":
+        return Rows(name, -left, ">=", grid, flipped=True)
+    return Rows(name, left, relation, grid)
+
+
+def ball(name, radius, tail, exact=False):
+    return Cones(name, affine(radius), tail, np.zeros(tail.size, int), exact)
+
+
+def minimize(objective, *blocks):
+    return Problem({}, {}, {}, objective).including(*blocks)
+
+
+def maximize(objective, *blocks):
+    return Problem({}, {}, {}, -objective, maximize=True).including(*blocks)
 
 
 def svm(X, y, C=None):
@@ -31,6 +64,11 @@ def svm(X, y, C=None):
     margin += Expression(np.zeros(n), {"t": Diagonal.identity(n)})
     objective = squares(w.expression) + affine(0, t=np.full(n, C))
     return minimize(objective, w, var("b"), t, rows("margin", margin, ">="))
+
+
+def knapsack(values, weights, room):
+    z = var("z", len(values), lower=0, upper=1, integer=True)
+    return maximize(affine(0, z=values), z, rows("room", affine(-room, z=weights), "<="))
 
 
 def cycler():
@@ -62,3 +100,13 @@ def tangle(size=12000):
     body = Expression(np.ones(size), {"x": Sparse(matrix)})
     cost = affine(0, x=random.normal(size=size))
     return minimize(cost, var("x", size, lower=-9, upper=9), rows("c", body, ">="))
+
+
+LI_HANG = svm([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
+
+WYNDOR = maximize(
+    affine(0, x=[3, 5]),
+    var("x", 2, lower=0),
+    rows("plant", affine([-4, -12, -18], x=[[1, 0], [0, 2], [3, 2]]), "<="),
+)
+"""From Hillier and Lieberman."""

@@ -1,12 +1,14 @@
 """What is done round every solver: screening, time limits, starts, printing and failures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
 
 from svmdsl.backends import Settings, available, child, find
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Dense, Expression, Feature, class_name, features
+from svmdsl.problem import Answer, Dense, Expression, Feature, class_name, features, flatten
 from tests.backends.problems import (
     WYNDOR,
     affine,
@@ -70,6 +72,30 @@ def test_a_large_cost_on_slacks_does_not_make_the_objective_negative(backend):
 @taking(QUADRATIC)
 def test_the_problem_that_makes_an_active_set_cycle(backend):
     assert optimum(backend, cycler()) == approx(-0.5)
+
+
+@taking(duals=True)
+@pytest.mark.parametrize("sense, size", [(minimize, 1), (maximize, -1), (minimize, 1e-13)])
+def test_duals_are_finite_differences(backend, sense, size):
+    x = var("x", 4, lower=-20, upper=20)
+    cost = affine(2, x=[9, -8, 3, -7])
+    blocks = (
+        rows("above", affine(-1, x=[1, 0.1, 0, 0]), ">="),
+        rows("below", affine([-2, -99], x=[[0.2, 1, 0, 0], [1, 1, 1, 1]]), "<="),
+        rows("level", affine([-1, -1], x=[[0, 0.1, 1, 0], [0, 0, 0.1, 1]]), "=="),
+    )
+    curved = [cost + squares(x.expression)] if backend.takes(frozenset({QUADRATIC})) else []
+    for objective in (cost, *curved):
+        problem = sense(objective.scaled(size), x, *blocks)
+        duals = solve(backend, problem).duals
+        assert np.sum(np.abs(flatten(problem).join_duals(duals) / size) > 0.1) == 4
+        for block in blocks:
+            for step, dual in zip(0.1 * np.eye(block.size), duals[block.name], strict=True):
+                eased, pinched = (
+                    optimum(backend, problem.including(replace(block, body=block.body + s)))
+                    for s in (step, -step)
+                )
+                assert dual / size == approx((pinched - eased) / 0.2 / size, abs=1e-5)
 
 
 @taking(INTEGERS)
