@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from svmdsl.data import Dataset
+from svmdsl.data.reading import IN_MEMORY
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.form import Form
@@ -79,8 +80,9 @@ class Explanation:
         if self.params:
             yield "parameters", _assignments(self.params)
         if self.data is not None and self.data.arrays:
-            parts = self.data.describe().removeprefix("data: ").split("; ")
-            yield from (("" if k else "data", part) for k, part in enumerate(parts))
+            first, *rest = self.data.summary
+            yield "data", first if self.data.name == IN_MEMORY else f"{self.data.name}: {first}"
+            yield from (("", part) for part in rest)
             yield from (("note", note) for note in self.data.notes)
             yield from (("warning", warning) for warning in self.data.warnings)
         yield "variables", ", ".join(self.variables)
@@ -145,7 +147,7 @@ def explained(
             *(Rewritten(step.name, step.summary) for step in final.steps),
         ),
         solved=_size(final.problem, choice.features),
-        solver=first and first.backend.name,
+        solver=first.backend.name if first else None,
         why=choice.why,
         fallbacks=tuple(each.backend.name for each in choice.candidates[1:]),
         otherwise=tuple(_other_route(route, plan.first) for route in plan.later),

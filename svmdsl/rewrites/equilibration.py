@@ -106,6 +106,19 @@ class Costs:
             for name, s in columns.items()
         }
 
+    def rewarded_size(self, columns: Point) -> float:
+        """How far the slope pushes scaled variables against their curvature, or 0 with none.
+
+        Variables that are curved one by one let the least curved take the steepest slope.
+        """
+        slopes = np.abs(_joined(self.slopes[name] * s for name, s in columns.items()))
+        curvatures = _joined(self.curvatures[name] * s * s for name, s in columns.items())
+        if not curvatures.any():
+            return 0.0
+        if self.coupled:
+            return typical(slopes) / typical(curvatures)
+        return float(slopes.max() / np.abs(curvatures[curvatures != 0]).min())
+
 
 def _balanced(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array], dict[str, Array]]:
     """The block that holds the most data sets the scale of its variables. Each later block is
@@ -169,9 +182,7 @@ def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) ->
     constants = _joined(
         np.abs(body.constant * rows[name]) ** (1 / _degree(body)) for name, body in bodies.items()
     )
-    slope = typical(_joined(form.slopes[name] * s for name, s in columns.items()))
-    curvature = typical(_joined(form.curvatures[name] * s * s for name, s in columns.items()))
-    sizes = [_bound_size(problem, columns), slope / curvature if curvature else 0]
+    sizes = [_bound_size(problem, columns), form.rewarded_size(columns)]
     size = typical(constants) or min(filter(None, sizes), default=1.0)
     nearest = (np.clip(0, v.lower, v.upper) / columns[n] for n, v in problem.variables.items())
     return max(size, np.abs(_joined([constants, *nearest])).max(initial=0) / FAR)

@@ -1,10 +1,10 @@
 """A long block of slacks that only passes its need on to other rows is struck out.
 
-Before: u >= e₁, u >= e₂, ..., u >= its lower bound, and one block  c >= u.
-After:  c >= e₁, c >= e₂, ...
+Before: u >= e₁, u >= e₂, ..., u >= its lower bound, and blocks  c >= u.
+After:  c >= e₁, c >= e₂, ..., for each c.
 
 So `max(0, abs(r) - ε)` and `abs(r) <= ε + t` arrive where two rows with one slack do. The
-multiplier of c >= u is the sum of the new ones.
+multiplier of c >= u is the sum of those of its new rows, and so is that of u >= e.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 
 from svmdsl.problem import Answer, Expression, Point, Problem
 from svmdsl.problem.structure import Slack, analyse
-from svmdsl.rewrites.step import LONG, Step
+from svmdsl.rewrites.step import LONG, Step, restricted
 
 
 def merge(problem: Problem) -> Step | None:
@@ -32,54 +32,55 @@ def _applies(problem: Problem, slack: Slack) -> bool:
         and u.size >= LONG
         and not (u.integer or np.isfinite(u.upper).any() or floored.any() != floored.all())
         and u.name not in analyse(problem).curved
-        and len(slack.users) == 1
+        and len(slack.holders) * len(slack.users) <= 2 * len(links)  # the rows at most double
         and all(link.is_plain and isinstance(link.columns, slice) for link in links)
-        and bool(slack.sign > 0 and np.all(slack.users[0].values < 0))
+        and slack.sign > 0
+        and all(np.all(link.values < 0) for link in slack.users)
     )
 
 
 def _merged(problem: Problem, slack: Slack) -> Step:
-    u, user, floored = slack.block, slack.users[0].rows, np.isfinite(slack.block.lower)
+    u, floored = slack.block, np.isfinite(slack.block.lower)
     slopes = {link.rows.name: link.values for link in slack.holders + slack.users}
-    holders = [link.rows.name for link in slack.holders]
-    *needs, room = (problem.rows[n].body.without(u.name).scaled(-1 / slopes[n]) for n in slopes)
-    new = [
-        replace(problem.rows[n], body=room - need) for n, need in zip(holders, needs, strict=True)
-    ]
-    if floored.all() and not (np.all(u.lower <= 0) and _are_opposite(needs)):
-        new.append(replace(user, body=room + -u.lower))
+    sides = {n: problem.rows[n].body.without(u.name).scaled(-1 / slopes[n]) for n in slopes}
+    users = [link.rows.name for link in slack.users]
+    needs = {link.rows.name: sides[link.rows.name] for link in slack.holders}
+    if floored.all() and not (np.all(u.lower <= 0) and _are_opposite(list(needs.values()))):
+        needs[u.name] = Expression(u.lower)
+    names = {(n, c): problem.fresh(f"{c} over {n}") for c in users for n in needs}
+    new = (
+        replace(problem.rows[c], name=name, body=sides[c] - needs[n])
+        for (n, c), name in names.items()
+    )
 
     def filled(x: Point | None, is_ray: bool) -> Point | None:
         if x is None:
             return None
-        floor = np.where(floored & is_ray, 0, u.lower)
-        values = (need.change(x) if is_ray else need.value(x) for need in needs)
-        return {**x, u.name: np.max([floor, *values], axis=0)}
+        values = [need.change(x) if is_ray else need.value(x) for need in needs.values()]
+        return {**x, u.name: np.max(values, axis=0)}
 
-    def shared(y: Point | None) -> Point | None:
+    def gathered(y: Point | None) -> Point | None:
         if y is None:
             return None
-        total = sum(y[rows.name] for rows in new)
-        return {
-            **y,
-            **{name: y[name] / slopes[name] for name in holders},
-            user.name: -total / slopes[user.name],
-        }
+        totals = {n: sum(y[name] for pair, name in names.items() if n in pair) for n in slopes}
+        return {**y, **{n: total / np.abs(slopes[n]) for n, total in totals.items()}}
 
     def back(answer: Answer) -> Answer:
         x, ray = filled(answer.x, False), filled(answer.ray, True)
-        return replace(
-            answer, x=x, ray=ray, duals=shared(answer.duals), farkas=shared(answer.farkas)
-        )
+        duals, farkas = gathered(answer.duals), gathered(answer.farkas)
+        return restricted(replace(answer, x=x, ray=ray, duals=duals, farkas=farkas), problem)
 
     def forward(start: Answer) -> Answer:
         if (y := start.duals) is None:
             return start
-        duals = {name: y[name] * slopes[name] for name in holders}
-        duals[user.name] = -y[user.name] * slopes[user.name] - sum(duals.values())
-        return replace(start, duals={**y, **duals})
+        totals = {n: y[n] * np.abs(slope) for n, slope in slopes.items()}
+        whole = np.sum([totals[c] for c in users], axis=0)
+        totals[u.name] = whole - sum(totals[link.rows.name] for link in slack.holders)
+        whole = np.where(whole > 0, whole, np.inf)
+        shared = {name: totals[n] * totals[c] / whole for (n, c), name in names.items()}
+        return replace(start, duals={**y, **shared})
 
-    after = problem.without([u.name, user.name]).including(*new)
+    after = problem.without([u.name, *slopes]).including(*new)
     summary = "join rows that are linked only by a slack between them"
     return Step("merge", summary, after, back, forward)
 

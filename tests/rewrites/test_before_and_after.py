@@ -88,6 +88,13 @@ CASES = {
         LONG + "var m\nvar t[n] >= 0\nminimize sum(t) + m^2\n"
         "subject to\nt + 1 >= c - m\nt + 1 >= m - c",
     ),
+    "merge into two": Case(
+        rewrites.merge,
+        LONG + "var m\nvar u[n] >= 1\nvar t[n] >= 0\nvar s[n] >= 0\n"
+        "minimize sum(t) + 3 * sum(s) + 500 * m^2\nsubject to\n2 * u >= c - m\nt >= u\ns + 1 >= 4 * u",
+        LONG + "var m\nvar t[n] >= 0\nvar s[n] >= 0\nminimize sum(t) + 3 * sum(s) + 500 * m^2\n"
+        "subject to\nt >= (c - m) / 2\nt >= 1\n(s + 1) / 4 >= (c - m) / 2\n(s + 1) / 4 >= 1",
+    ),
     "lift": Case(
         rewrites.lift,
         PLANE + "minimize 2 * sum((X @ w + b - y)^2) + w @ w",

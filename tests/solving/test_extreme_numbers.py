@@ -6,6 +6,9 @@ from pytest import approx
 from scipy.spatial import ConvexHull
 
 import svmdsl
+from svmdsl import solving
+from svmdsl.backends import Settings
+from svmdsl.solving.conditioning import conditioned
 from tests.samples import clouds, overlapping, separable
 from tests.solving.solvers import each_lp_solver, needs_scip, solve
 
@@ -61,3 +64,10 @@ def test_a_huge_kernel_on_overlapping_classes_names_the_cause(degree):
     assert result.status == "unsolved"
     size = np.median((4000 * np.sum(data["X"] ** 2, axis=1) + 1) ** degree)
     assert result.reason.startswith(f"the objective's quadratic terms reach about {size:.0e}")
+
+
+def test_a_margin_that_the_widest_feature_sets():
+    """With no constant in any row, only the costs say how large the variables are."""
+    chain = conditioned(svmdsl.load("nu_svm").compile("wdbc"))
+    x = solving.solve(chain.problem, "auto", Settings()).answer.x
+    assert 1e-3 < max(np.abs(values).max() for values in x.values()) < 1e3

@@ -1,5 +1,6 @@
 """What a plan says, and that a solve keeps to it: routes, forms, shares of time and starts."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from pytest import approx
@@ -25,6 +26,11 @@ def watch(monkeypatch, solver, answer=None):
     return calls
 
 
+def insensitive(terms):
+    losses = " + ".join(f"sum(max(0, abs(X @ w + b - y) - {k + 1} / 10))" for k in range(terms))
+    return svmdsl.parse(f"data X[n, d]\ndata y[n]\nvar w[d]\nvar b\nminimize w @ w + {losses}")
+
+
 def test_the_routes_of_a_unit_normal():
     plan = solving.plan(svmdsl.load("max_margin").compile(LI_HANG), "auto")
     assert [step.name for step in plan.first.chain.steps] == ["unit norm", "square"]
@@ -40,8 +46,7 @@ def test_an_exact_route_has_none_after_it():
 
 @pytest.mark.parametrize("terms", [1, 3, 5])
 def test_any_number_of_insensitive_losses_keeps_the_working_set(terms):
-    losses = " + ".join(f"sum(max(0, abs(X @ w + b - y) - {k + 1} / 10))" for k in range(terms))
-    model = svmdsl.parse(f"data X[n, d]\ndata y[n]\nvar w[d]\nvar b\nminimize w @ w + {losses}")
+    model = insensitive(terms)
     X = np.random.default_rng(0).standard_normal((2000, 3))
     assert strategy(model.compile({"X": X, "y": X[:, 0] + np.cos(np.arange(2000))})) == "rows"
 
@@ -86,3 +91,13 @@ def test_a_wrong_start_changes_no_answer():
     x = {name: np.full(block.size, 1e9) for name, block in problem.variables.items()}
     start = Answer("optimal", x, {"margin": -np.ones(3)}, bound=1e9)
     assert problem.cost(solving.solve(problem, "auto", Settings(), start).answer.x) == approx(0.25)
+
+
+def test_insensitive_losses_that_share_their_residuals_against_cvxpy():
+    X = np.random.default_rng(0).standard_normal((250, 3))
+    y = X[:, 0] + np.cos(np.arange(250))
+    w, b = cp.Variable(3), cp.Variable()
+    losses = sum(cp.sum(cp.pos(cp.abs(X @ w + b - y) - k / 10)) for k in (1, 2, 3))
+    optimum = cp.Problem(cp.Minimize(cp.sum_squares(w) + losses)).solve("CLARABEL")
+    result = insensitive(3).solve({"X": X, "y": y})
+    assert (result.status, result.objective) == ("optimal", approx(optimum))
