@@ -22,18 +22,7 @@ from svmdsl.rewrites.strict import strict
 from svmdsl.rewrites.substitute import substitute
 from svmdsl.rewrites.unit_norm import unit_norm
 
-__all__ = [
-    "EXACT",
-    "FOR_FORM",
-    "TENTATIVE",
-    "Chain",
-    "Rewrite",
-    "Step",
-    "centre",
-    "lift",
-    "scale",
-    "strict",
-]
+__all__ = ["EXACT", "FOR_FORM", "TENTATIVE", "Chain", "Step", "centre", "lift", "scale", "strict"]
 
 
 @dataclass(frozen=True)

@@ -13,22 +13,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem import (
-    Answer,
-    Array,
-    Dense,
-    Diagonal,
-    Expression,
-    Operator,
-    Point,
-    Problem,
-    Rows,
-    Sparse,
-    Variables,
-)
+from svmdsl.problem import Expression, Point, Problem, Rows, Variables
+from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
 from svmdsl.problem.structure import analyse
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import Step, restricted, substituted
+from svmdsl.rewrites.step import Step, restoring, substituted
 
 
 def centre(problem: Problem) -> Step | None:
@@ -40,26 +29,13 @@ def centre(problem: Problem) -> Step | None:
             after, shifts[block.name] = _shifted(after, block, shift), shift
     if not shifts:
         return None
+    old = {name: problem.variables[name].expression + shift for name, shift in shifts.items()}
 
-    def moved(x: Point | None, constant: float) -> Point | None:
-        if x is None:
-            return None
-        offsets = {name: s.value(x) - (1 - constant) * s.constant for name, s in shifts.items()}
-        return {name: values + offsets.get(name, 0) for name, values in x.items()}
-
-    def back(answer: Answer) -> Answer:
-        return restricted(replace(answer, x=moved(answer.x, 1), ray=moved(answer.ray, 0)), problem)
-
-    def forward(start: Answer) -> Answer:
-        x = start.x
-        return replace(start, x=x and {**x, **{n: x[n] - s.value(x) for n, s in shifts.items()}})
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        return {name: x[name] - shift.value(x) for name, shift in shifts.items()}, {}
 
     summary = f"centre the data, taking {', '.join(shifts)} as the intercept"
-    return Step("centre", summary, after, back, forward)
-
-
-def _is_bounded(block: Variables) -> bool:
-    return bool(np.isfinite(block.lower).any() or np.isfinite(block.upper).any())
+    return Step("centre", summary, after, restoring(old), forward)
 
 
 def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expression | None:
@@ -67,7 +43,7 @@ def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expressi
     bodies = [rows.body for rows in problem.rows.values() if block.name in rows.body.linear]
     own = [body.linear[block.name] for body in bodies]
     # Moving a bounded intercept turns its bounds into rows, which only a large shift is worth.
-    near = 0.99 if _is_bounded(block) else 0.5
+    near = 0.99 if np.isfinite([block.lower, block.upper]).any() else 0.5
     linear: dict[str, Operator] = {}
     for name in dict.fromkeys(name for body in bodies for name in body.linear):
         if name not in intercepts:

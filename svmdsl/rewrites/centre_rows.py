@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Dense, Point, Problem, Rows
-from svmdsl.rewrites.step import Step
+from svmdsl.problem import Array, Dense, Point, Problem, Rows
+from svmdsl.rewrites.step import Step, changing
 
 
 def centre_rows(problem: Problem) -> Step | None:
@@ -43,16 +43,9 @@ def _centred(problem: Problem, level: Rows, means: dict[str, Array]) -> Step:
         if name in means
     ]
 
-    def shifted(y: Point | None, sign: int = -1) -> Point | None:
-        if y is None:
-            return None
-        return {**y, level.name: y[level.name] + sign * sum(m @ y[n] for n, m in means.items())}
-
-    def forward(start: Answer) -> Answer:
-        return replace(start, duals=shifted(start.duals, 1))
-
-    def back(answer: Answer) -> Answer:
-        return replace(answer, duals=shifted(answer.duals), farkas=shifted(answer.farkas))
+    def shifted(y: Point, sign: int = -1) -> Point:
+        return {level.name: y[level.name] + sign * sum(m @ y[n] for n, m in means.items())}
 
     summary = f"centre the data, by subtracting multiples of {level.name}"
-    return Step("centre", summary, problem.including(*changed), back, forward)
+    after, back = problem.including(*changed), changing(duals=shifted, farkas=shifted)
+    return Step("centre", summary, after, back, lambda x, y: ({}, shifted(y, 1)))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Point, Problem
+from svmdsl.problem import Answer, Point, Problem
 from svmdsl.rewrites.step import Rewrite, Step
 
 
@@ -41,43 +41,43 @@ class Chain:
         return chain
 
     def back(self, answer: Answer) -> Answer:
-        for step in reversed(self.steps):
-            answer = step.back(answer)
+        befores = (self.original, *(step.problem for step in self.steps))
+        for before, step in reversed(list(zip(befores, self.steps, strict=False))):
+            answer = _restricted(step.back(answer), before)
         return answer
 
     def forward(self, start: Answer | None) -> Answer | None:
-        """A start for the original problem, as one for the rewritten problem."""
-        start = _fitted(start, self.original)
+        """A start for the original problem, as one for the rewritten problem. It is only a hint, so
+        a point that does not fit is dropped, and duals that do not fit are 0."""
+        if start is None:
+            return None
+        fitted = _fitted(start.x or {}, start.duals or {}, self.original)
         for step in self.steps:
-            start = start and _fitted(step.forward(start), step.problem)
-        return start
+            if fitted:
+                x, y = step.forward(*fitted)
+                fitted = _fitted({**fitted[0], **x}, {**fitted[1], **y}, step.problem)
+        if not fitted:
+            return None
+        return Answer("unsolved", fitted[0], None if start.duals is None else fitted[1])
 
 
-def _fitted(start: Answer | None, problem: Problem) -> Answer | None:
-    """With a value for every variable or for none, and a dual for every constraint or for none.
+def _restricted(answer: Answer, problem: Problem) -> Answer:
+    def only(point: Point | None, names: Iterable[str]) -> Point | None:
+        return point and {name: point[name] for name in names if name in point}
 
-    A start is only a hint, so what does not fit is dropped, and is no error.
-    """
-    if start is None:
+    x, ray = (only(part, problem.variables) for part in (answer.x, answer.ray))
+    constraints = [*problem.rows, *problem.cones]
+    duals, farkas = (only(part, constraints) for part in (answer.duals, answer.farkas))
+    return replace(answer, x=x, ray=ray, duals=duals, farkas=farkas)
+
+
+def _fitted(x: Point, y: Point, problem: Problem) -> tuple[Point, Point] | None:
+    def fits(point: Point, name: str, size: int) -> bool:
+        return name in point and len(point[name]) == size and bool(np.isfinite(point[name]).all())
+
+    if not all(fits(x, name, block.size) for name, block in problem.variables.items()):
         return None
-    widths = {name: block.size for name, block in problem.variables.items()}
-    heights = {name: rows.size for name, rows in problem.rows.items()}
-    heights |= {name: cones.size + cones.tail.size for name, cones in problem.cones.items()}
-    x, duals = _usable(start.x, widths), _usable(start.duals, heights)
-    if len(x) < len(widths) and not duals:
-        return None
-    return Answer(
-        "unsolved",
-        x if len(x) == len(widths) else None,
-        {name: duals.get(name, np.zeros(size)) for name, size in heights.items()}
-        if duals
-        else None,
-    )
-
-
-def _usable(point: Point | None, sizes: dict[str, int]) -> dict[str, Array]:
-    return {
-        name: point[name]
-        for name, size in sizes.items()
-        if point and name in point and len(point[name]) == size and np.isfinite(point[name]).all()
-    }
+    sizes = {name: rows.size for name, rows in problem.rows.items()}
+    sizes |= {name: cones.size + cones.tail.size for name, cones in problem.cones.items()}
+    duals = {name: y[name] if fits(y, name, n) else np.zeros(n) for name, n in sizes.items()}
+    return {name: x[name] for name in problem.variables}, duals

@@ -8,25 +8,12 @@ The row's multiplier is whatever multiplies a in the cone's terms of the Lagrang
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from svmdsl.problem import (
-    Answer,
-    Array,
-    Cones,
-    Dense,
-    Expression,
-    Operator,
-    Point,
-    Problem,
-    Rows,
-    Sparse,
-)
+from svmdsl.problem import Array, Cones, Dense, Expression, Operator, Point, Problem, Rows, Sparse
 from svmdsl.problem.kind import is_convex, is_sum_of_squares, row_form
 from svmdsl.problem.squares import square_roots, stacked
-from svmdsl.rewrites.step import Step
+from svmdsl.rewrites.step import Step, changing
 
 
 def conic(problem: Problem) -> Step | None:
@@ -39,21 +26,15 @@ def conic(problem: Problem) -> Step | None:
         return None
     made = {rows.name: _cones(rows, problem) for rows in blocks}
 
-    def folded(y: Point | None) -> Point | None:
-        return y and {name: made[name][1].dot(z) if name in made else z for name, z in y.items()}
+    def folded(y: Point) -> Point:
+        return {name: fold.dot(y[name]) for name, (_, fold) in made.items() if name in y}
 
-    def back(answer: Answer) -> Answer:
-        return replace(answer, duals=folded(answer.duals), farkas=folded(answer.farkas))
-
-    def forward(start: Answer) -> Answer:
-        if start.x is None or start.duals is None:
-            return replace(start, duals=None)
-        unfolded = {name: _unfolded(*made[name], start.x, start.duals[name]) for name in made}
-        return replace(start, duals={**start.duals, **unfolded})
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        return {}, {name: _unfolded(*made[name], x, y[name]) for name in made}
 
     after = problem.without(made).including(*(cones for cones, _ in made.values()))
     summary = "write each convex quadratic constraint as a second-order cone"
-    return Step("conic", summary, after, back, forward)
+    return Step("conic", summary, after, changing(duals=folded, farkas=folded), forward)
 
 
 def _unfolded(cones: Cones, fold: Operator, x: Point, y: Array) -> Array:

@@ -32,15 +32,7 @@ def endless_margin(problem: Problem) -> Step | None:
     summary = f"look for a direction in which {parts.margin} grows for ever"
     search = rest.including(*roomy, flat)
     back = partial(_back, parts=parts, problem=problem, roomy=roomy)
-    # A start is a point, which says nothing about a direction.
-    return Step(
-        "endless margin",
-        summary,
-        search,
-        back,
-        lambda _: Answer("unsolved"),
-        changes_objective=True,
-    )
+    return Step("endless margin", summary, search, back, changes_objective=True)
 
 
 def _back(answer: Answer, parts: MarginProblem, problem: Problem, roomy: list[Rows]) -> Answer:

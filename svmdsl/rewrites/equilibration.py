@@ -7,17 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem import (
-    Array,
-    Cones,
-    Diagonal,
-    Expression,
-    Operator,
-    Point,
-    Problem,
-    Rows,
-    flatten,
-)
+from svmdsl.problem import Cones, Expression, Point, Problem, Rows, flatten
+from svmdsl.problem.operators import Array, Operator
 from svmdsl.problem.quadratic import expand, layout
 
 FAR = 1e15
@@ -167,7 +158,7 @@ def _sizes(block: Operator) -> Array:
 def _peaks(body: Expression, columns: Point) -> Array:
     peaks = np.zeros(body.size)
     for name in body.linear.keys() & columns.keys():
-        peaks = np.maximum(peaks, (body.linear[name] @ Diagonal(columns[name])).row_peak())
+        peaks = np.maximum(peaks, body.linear[name].scaled_columns(columns[name]).row_peak())
     for each in body.products if _degree(body) == 2 else ():
         terms = _peaks(each.left, columns) * _peaks(each.right, columns)
         peaks = np.maximum(peaks, each.weights.scaled_columns(terms).row_peak())
@@ -182,19 +173,12 @@ def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) ->
     constants = _joined(
         np.abs(body.constant * rows[name]) ** (1 / _degree(body)) for name, body in bodies.items()
     )
-    sizes = [_bound_size(problem, columns), form.rewarded_size(columns)]
+    blocks = problem.variables.values()
+    bounds = (np.where(np.isfinite(v.upper), v.upper, v.lower) / columns[v.name] for v in blocks)
+    sizes = [typical(_joined(bounds)), form.rewarded_size(columns)]
     size = typical(constants) or min(filter(None, sizes), default=1.0)
-    nearest = (np.clip(0, v.lower, v.upper) / columns[n] for n, v in problem.variables.items())
+    nearest = (np.clip(0, v.lower, v.upper) / columns[v.name] for v in blocks)
     return max(size, np.abs(_joined([constants, *nearest])).max(initial=0) / FAR)
-
-
-def _bound_size(problem: Problem, columns: Point) -> float:
-    return typical(
-        _joined(
-            np.where(np.isfinite(v.upper), v.upper, v.lower) / columns[name]
-            for name, v in problem.variables.items()
-        )
-    )
 
 
 def _joined(parts: Iterable[Array]) -> Array:

@@ -12,20 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import (
-    Answer,
-    Array,
-    Expression,
-    Grid,
-    Point,
-    Problem,
-    Products,
-    Rows,
-    Variables,
-)
+from svmdsl.problem import Answer, Array, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem.expression import Point, Products
 from svmdsl.problem.kind import is_sum_of_squares
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import Step, restricted
+from svmdsl.rewrites.step import Step
 
 
 def lift(problem: Problem) -> Step | None:
@@ -46,30 +37,29 @@ def lift(problem: Problem) -> Step | None:
     if not lifted:
         return None
 
-    def forward(start: Answer) -> Answer:
-        if start.x is None:
-            return start
-        x, duals = dict(start.x), dict(start.duals or {})
-        for residual, rows, squares in lifted:
-            x[residual.name] = squares.left.value(start.x)
-            duals[rows.name] = 2 * squares.weights.tdot(np.ones(1)) * x[residual.name]
-        return replace(start, x=x, duals=duals)
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        values = {residual.name: squares.left.value(x) for residual, _, squares in lifted}
+        return values, {rows.name: _curvature(each) * values[r.name] for r, rows, each in lifted}
 
     def back(answer: Answer) -> Answer:
         if (x := answer.x) and (duals := answer.duals):
             found = (_value(squares, x, duals[rows.name]) for _, rows, squares in lifted)
-            answer = replace(answer, squared=tuple(found))
-        return restricted(answer, problem)
+            return replace(answer, squared=tuple(found))
+        return answer
 
     summary = "give each squared expression a variable of its own"
     after = replace(after, objective=objective)
     return Step("lift", summary, after, back, forward)
 
 
+def _curvature(squares: Products) -> Array:
+    return 2 * squares.weights.tdot(np.ones(1))
+
+
 def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
     """r is its multiplier over 2c. That is used where e could be the same but for rounding."""
     direct, error = squares.left.value(x), ROUNDING * squares.left.magnitude(x)
-    curvature = 2 * squares.weights.tdot(np.ones(1))
+    curvature = _curvature(squares)
     implied = np.divide(duals, curvature, out=direct.copy(), where=curvature > 0)
     return np.where(np.abs(implied - direct) <= error, implied, direct), 2 * error
 

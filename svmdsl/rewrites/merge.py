@@ -13,9 +13,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Expression, Point, Problem
+from svmdsl.problem import Expression, Point, Problem
 from svmdsl.problem.structure import Slack, analyse
-from svmdsl.rewrites.step import LONG, Step, restricted
+from svmdsl.rewrites.step import LONG, Step, changing
 
 
 def merge(problem: Problem) -> Step | None:
@@ -53,33 +53,23 @@ def _merged(problem: Problem, slack: Slack) -> Step:
         for (n, c), name in names.items()
     )
 
-    def filled(x: Point | None, is_ray: bool) -> Point | None:
-        if x is None:
-            return None
-        values = [need.change(x) if is_ray else need.value(x) for need in needs.values()]
-        return {**x, u.name: np.max(values, axis=0)}
-
-    def gathered(y: Point | None) -> Point | None:
-        if y is None:
-            return None
+    def gathered(y: Point) -> Point:
         totals = {n: sum(y[name] for pair, name in names.items() if n in pair) for n in slopes}
-        return {**y, **{n: total / np.abs(slopes[n]) for n, total in totals.items()}}
+        return {n: total / np.abs(slopes[n]) for n, total in totals.items()}
 
-    def back(answer: Answer) -> Answer:
-        x, ray = filled(answer.x, False), filled(answer.ray, True)
-        duals, farkas = gathered(answer.duals), gathered(answer.farkas)
-        return restricted(replace(answer, x=x, ray=ray, duals=duals, farkas=farkas), problem)
-
-    def forward(start: Answer) -> Answer:
-        if (y := start.duals) is None:
-            return start
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
         totals = {n: y[n] * np.abs(slope) for n, slope in slopes.items()}
         whole = np.sum([totals[c] for c in users], axis=0)
         totals[u.name] = whole - sum(totals[link.rows.name] for link in slack.holders)
         whole = np.where(whole > 0, whole, np.inf)
-        shared = {name: totals[n] * totals[c] / whole for (n, c), name in names.items()}
-        return replace(start, duals={**y, **shared})
+        return {}, {name: totals[n] * totals[c] / whole for (n, c), name in names.items()}
 
+    back = changing(
+        x=lambda x: {u.name: np.max([need.value(x) for need in needs.values()], axis=0)},
+        ray=lambda ray: {u.name: np.max([need.change(ray) for need in needs.values()], axis=0)},
+        duals=gathered,
+        farkas=gathered,
+    )
     after = problem.without([u.name, *slopes]).including(*new)
     summary = "join rows that are linked only by a slack between them"
     return Step("merge", summary, after, back, forward)

@@ -10,14 +10,12 @@ The multipliers are as they were.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Dense, Expression, Point, Problem, Variables
+from svmdsl.problem import Array, Dense, Expression, Problem, Variables
 from svmdsl.problem.structure import analyse
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import LONG, Step, substituted
+from svmdsl.rewrites.step import LONG, Step, restoring, substituted
 
 CLEAR = 1e-10
 """A singular value above this share of the largest is no rounding error. With one between that and
@@ -60,14 +58,7 @@ def _lengths(A: Array, axis: int) -> Array:
 
 def _narrowed(problem: Problem, w: Variables, B: Array, inverse: Array) -> Step:
     z = Variables.added(w.name, B.shape[1])
-    change = Expression(np.zeros(w.size), {z.name: Dense.of(B)})
-    after = substituted(problem, {w.name: change}).including(z)
-
-    def mapped(x: Point | None, matrix: Array) -> Point | None:
-        return x and {**x, w.name: matrix @ x[w.name]}
-
-    def back(answer: Answer) -> Answer:
-        return replace(answer, x=mapped(answer.x, B), ray=mapped(answer.ray, B))
-
+    old = {w.name: Expression(np.zeros(w.size), {z.name: Dense.of(B)})}
+    after, back = substituted(problem, old).including(z), restoring(old)
     summary = f"solve for the {z.size:,} directions in {w.name} that its rows can tell apart"
-    return Step("narrow", summary, after, back, lambda a: replace(a, x=mapped(a.x, inverse)))
+    return Step("narrow", summary, after, back, lambda x, y: ({z.name: inverse @ x[w.name]}, {}))

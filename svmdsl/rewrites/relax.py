@@ -16,7 +16,7 @@ import numpy as np
 from svmdsl.problem import Answer, Feature, Point, Problem, features
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.rewrites.sphere import spheres
-from svmdsl.rewrites.step import Step
+from svmdsl.rewrites.step import Step, changing
 
 
 def relax(problem: Problem) -> Step | None:
@@ -24,36 +24,28 @@ def relax(problem: Problem) -> Step | None:
     if not fixed:
         return None
     signs = {sphere.rows.name: -np.sign(sphere.slope) for sphere in fixed}
+    blocks = {name for sphere in fixed for name in sphere.blocks}
+    rows = (problem.rows[name] for name in signs)
     relaxed = problem.including(
-        *(
-            replace(s.rows, body=s.rows.body.scaled(signs[s.rows.name]), relation=">=")
-            for s in fixed
-        ),
-        *(
-            replace(c, exact=False)
-            for s in fixed
-            for c in problem.cones.values()
-            if c.name in s.blocks
-        ),
+        *(replace(r, body=r.body.scaled(signs[r.name]), relation=">=") for r in rows),
+        *(replace(c, exact=False) for name, c in problem.cones.items() if name in blocks),
     )
-
     if Feature.NONCONVEX in features(relaxed):
         return None
 
-    def signed(y: Point | None) -> Point | None:
-        return y and {name: values * signs.get(name, 1) for name, values in y.items()}
+    def signed(y: Point) -> Point:
+        return {name: values * signs.get(name, 1) for name, values in y.items()}
 
     def back(answer: Answer) -> Answer:
         if answer.status == "unbounded":
-            return Answer(
-                "unsolved", reason="with its norm capped and not fixed, the model is unbounded"
-            )
+            reason = "with its norm capped and not fixed, the model is unbounded"
+            return Answer("unsolved", reason=reason)
         for sphere in fixed if answer.x is not None else ():
             norm = np.linalg.norm(sphere.vector.value(answer.x or {}))
             if norm < sphere.radius * (1 - RELATIVE / 20):
                 reason = f"with {sphere.rows.name} relaxed to <=, the best norm is only {norm:.3g}"
                 return Answer("unsolved", reason=answer.reason or reason)
-        return replace(answer, duals=signed(answer.duals), farkas=signed(answer.farkas))
+        return changing(duals=signed, farkas=signed)(answer)
 
     summary = "cap the norm in place of fixing it, and accept the answer only if it meets the cap"
-    return Step("relax", summary, relaxed, back, lambda a: replace(a, duals=signed(a.duals)))
+    return Step("relax", summary, relaxed, back, lambda x, y: ({}, signed(y)))

@@ -16,7 +16,7 @@ import numpy as np
 
 from svmdsl.problem import Answer, Diagonal, Expression, Point, Problem
 from svmdsl.rewrites.equilibration import FAR, Scales, equilibrate
-from svmdsl.rewrites.step import Step, substituted
+from svmdsl.rewrites.step import Step, restoring, substituted
 
 
 def scale(problem: Problem, scales: Scales | None = None) -> Step:
@@ -48,26 +48,15 @@ def scale(problem: Problem, scales: Scales | None = None) -> Step:
     )
     rows |= {name: np.append(rows[name], rows[name][c.owners]) for name, c in after.cones.items()}
 
-    def back(answer: Answer) -> Answer:
-        return replace(
-            answer,
-            x=_times(answer.x, columns),
-            ray=_times(answer.ray, columns),
-            duals=_times(answer.duals, rows, divisor),
-            farkas=_times(answer.farkas, rows),
-            bound=None if answer.bound is None else answer.bound * divisor,
-        )
+    def times(y: Point, factor: float = 1.0) -> Point:
+        return {name: values * rows[name] * factor for name, values in y.items()}
 
-    def forward(start: Answer) -> Answer:
-        return replace(start, x=_over(start.x, columns), duals=_over(start.duals, rows, divisor))
+    def back(answer: Answer) -> Answer:
+        answer = restoring(changes, duals=lambda y: times(y, divisor), farkas=times)(answer)
+        return answer if answer.bound is None else replace(answer, bound=answer.bound * divisor)
+
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        return {n: x[n] / columns[n] for n in x}, {n: y[n] / rows[n] / divisor for n in y}
 
     summary = "scale the variables, rows and objective to sizes near 1"
     return Step("scale", summary, after, back, forward)
-
-
-def _times(point: Point | None, scales: Point, factor: float = 1.0) -> Point | None:
-    return point and {name: values * scales[name] * factor for name, values in point.items()}
-
-
-def _over(point: Point | None, scales: Point, factor: float = 1.0) -> Point | None:
-    return point and {name: values / scales[name] / factor for name, values in point.items()}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem import Expression, Problem, Rows
+from svmdsl.problem import Cones, Expression, Problem, Rows
 from svmdsl.problem.cones import SECOND_ORDER
-from svmdsl.rewrites.step import sole_term, uses
+from svmdsl.rewrites.step import sole_term
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +33,25 @@ def spheres(problem: Problem) -> Iterator[Sphere]:
                 yield sphere
 
 
-def _from_norm(rows: Rows, problem: Problem) -> Sphere | None:
-    term = sole_term(rows.body)
-    if term is None or uses(problem, term[0]) != 2:
+def sole_norm(expression: Expression, problem: Problem) -> tuple[str, float, Cones] | None:
+    """u, k and u's cone, where the expression is k·u + constant for a norm u with no other use."""
+    if (term := sole_term(expression)) is None:
         return None
     name, slope = term
-    radius = -float(rows.body.constant[0]) / slope
-    for cone in problem.cones.values():
-        is_norm = cone.kind is SECOND_ORDER and cone.defines == name
-        if is_norm and sole_term(cone.head) == (name, 1.0) and radius > 0:
-            return Sphere(rows, cone.tail, radius, slope, (rows.name, cone.name, name))
+    if sum(name in each.names for each in problem.expressions()) == 2:
+        for cone in problem.cones.values():
+            is_norm = cone.kind is SECOND_ORDER and cone.defines == name
+            if is_norm and sole_term(cone.head) == (name, 1.0):
+                return name, slope, cone
     return None
+
+
+def _from_norm(rows: Rows, problem: Problem) -> Sphere | None:
+    if not (found := sole_norm(rows.body, problem)):
+        return None
+    name, slope, cone = found
+    radius, blocks = -float(rows.body.constant[0]) / slope, (rows.name, cone.name, name)
+    return Sphere(rows, cone.tail, radius, slope, blocks) if radius > 0 else None
 
 
 def _from_squares(rows: Rows) -> Sphere | None:

@@ -13,20 +13,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Dense, Expression, Problem
-from svmdsl.problem.cones import SECOND_ORDER
-from svmdsl.rewrites.step import Step, sole_term, uses
+from svmdsl.problem import Answer, Dense, Expression, Point, Problem
+from svmdsl.rewrites.sphere import sole_norm
+from svmdsl.rewrites.step import Step
 
 
 def square(problem: Problem) -> Step | None:
-    term = sole_term(problem.objective)
-    if term is None or problem.objective is None:
+    if problem.objective is None or not (found := sole_norm(problem.objective, problem)):
         return None
-    name, slope = term
-    cone = next((c for c in problem.cones.values() if sole_term(c.head) == (name, 1.0)), None)
-    if cone is None or cone.kind is not SECOND_ORDER or cone.defines != name:
-        return None
-    if slope <= 0 or uses(problem, name) != 2:
+    name, slope, cone = found
+    if slope <= 0:
         return None
     offset = float(problem.objective.constant[0])
     halves = Dense.of(np.full((1, cone.tail.size), 0.5))
@@ -47,11 +43,9 @@ def square(problem: Problem) -> Step | None:
             duals = {row: dual * slope / norm[0] for row, dual in answer.duals.items()}
         return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
 
-    def forward(start: Answer) -> Answer:
-        if start.x is None or start.duals is None:
-            return replace(start, duals=None)
-        rate = cone.norms(start.x)[0] / slope
-        return replace(start, duals={row: dual * rate for row, dual in start.duals.items()})
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        rate = cone.norms(x)[0] / slope
+        return {}, {row: dual * rate for row, dual in y.items()}
 
     summary = "minimise half the square of the norm, which has the same best point"
     return Step("square", summary, squared, back, forward, changes_objective=True)

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from svmdsl.problem import Answer, Array, Expression, Point, Problem
+from svmdsl.problem import Answer, Expression, Point, Problem
 
 LONG = 200
 """The rewrites that are only for speed leave shorter blocks as the user wrote them."""
 
 
+Back: TypeAlias = Callable[[Answer], Answer]
+
+
 @dataclass(frozen=True)
 class Step:
+    """Its maps may leave in blocks that the other problem lacks: `Chain` drops them."""
+
     name: str
     summary: str
     """What it did, in a line of plain words."""
     problem: Problem
-    back: Callable[[Answer], Answer]
+    back: Back = lambda answer: answer
     """Gives `unsolved`, with the reason, where the answer does not settle the problem before."""
-    forward: Callable[[Answer], Answer] = lambda start: start
-    """A start's point and duals in the new problem's terms. It may keep blocks that have gone, and
-    leave out the duals of new ones, which are then 0."""
+    forward: Callable[[Point, Point], tuple[Point, Point]] = lambda x, y: ({}, {})
+    """From a start's point and duals, the blocks of each that are new or changed."""
     changes_objective: bool = False
 
 
@@ -45,19 +49,23 @@ def substituted(problem: Problem, replacements: Mapping[str, Expression]) -> Pro
     )
 
 
-def only(point: Point | None, names: Iterable[str]) -> dict[str, Array] | None:
-    return None if point is None else {name: point[name] for name in names if name in point}
+def changing(**maps: Callable[[Point], Point]) -> Back:
+    """A map back. Each keyword names a part of an answer, and gives its new or changed blocks."""
+
+    def back(answer: Answer) -> Answer:
+        parts = {key: part for key in maps if (part := getattr(answer, key)) is not None}
+        changed: dict[str, Any] = {key: {**part, **maps[key](part)} for key, part in parts.items()}
+        return replace(answer, **changed)
+
+    return back
 
 
-def restricted(answer: Answer, problem: Problem) -> Answer:
-    """The answer without the blocks that this problem does not have."""
-    constraints = [*problem.rows, *problem.cones]
-    return replace(
-        answer,
-        x=only(answer.x, problem.variables),
-        ray=only(answer.ray, problem.variables),
-        duals=only(answer.duals, constraints),
-        farkas=only(answer.farkas, constraints),
+def restoring(old: Mapping[str, Expression], **maps: Callable[[Point], Point]) -> Back:
+    """`changing`, where each of these old blocks is an affine function of the new variables."""
+    return changing(
+        x=lambda x: {name: each.value(x) for name, each in old.items()},
+        ray=lambda ray: {name: each.change(ray) for name, each in old.items()},
+        **maps,
     )
 
 
@@ -67,8 +75,3 @@ def sole_term(expression: Expression | None) -> tuple[str, float] | None:
         return None
     ((name, block),) = expression.linear.items()
     return (name, float(block.dense()[0, 0])) if block.shape == (1, 1) else None
-
-
-def uses(problem: Problem, name: str) -> int:
-    """How many of the problem's expressions have this block in them."""
-    return sum(name in expression.names for expression in problem.expressions())

@@ -19,7 +19,7 @@ import numpy as np
 
 from svmdsl.problem import Answer, Point, Problem, Rows, Variables
 from svmdsl.problem.tolerances import ROUNDING, SOLVER_NOISE
-from svmdsl.rewrites.step import Step, restricted
+from svmdsl.rewrites.step import Step
 
 
 def strict(problem: Problem) -> Step | None:
@@ -70,10 +70,9 @@ def _scaled(problem: Problem, blocks: list[Rows]) -> Step:
         x = {name: value / (overshoot or 1) for name, value in answer.x.items()}
         return replace(answer, x=x, duals=None)
 
-    def forward(start: Answer) -> Answer:
-        if start.x is None or not (room := _room(blocks, start.x)) > 0:
-            return start
-        return replace(start, x={name: value / room for name, value in start.x.items()})
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        room = _room(blocks, x)
+        return {name: value / room for name, value in x.items() if room > 0}, {}
 
     summary = (
         "the rows scale with the point, so ask for >= 1, then scale the point to fit its bounds"
@@ -103,14 +102,13 @@ def _widest(problem: Problem, blocks: list[Rows]) -> Step:
     widest = replace(problem.including(slack, *widened), objective=-slack.expression, maximize=True)
 
     def back(answer: Answer) -> Answer:
-        answer = restricted(_judged(answer, blocks), problem)
+        answer = _judged(answer, blocks)
         if answer.status != "optimal":
             return replace(answer, duals=None, bound=None)
         return Answer("feasible", answer.x)
 
-    def forward(start: Answer) -> Answer:
-        x = start.x and {**start.x, slack.name: np.clip([_room(blocks, start.x)], 0, 1)}
-        return replace(start, x=x)
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        return {slack.name: np.clip([_room(blocks, x)], 0, 1)}, {}
 
     summary = "maximise the room that all strict rows have in common, which must come out positive"
     return Step("strict", summary, widest, back, forward, changes_objective=True)

@@ -13,9 +13,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Point, Problem, Rows, Variables
+from svmdsl.problem import Array, Point, Problem, Rows, Variables
 from svmdsl.problem.structure import analyse
-from svmdsl.rewrites.step import LONG, Step, substituted
+from svmdsl.rewrites.step import LONG, Step, restoring, substituted
 
 
 def substitute(problem: Problem) -> Step | None:
@@ -53,24 +53,12 @@ def _solved_for(problem: Problem, rows: Rows, v: Variables, slope: Array) -> Ste
             total += problem.objective.linear[v.name].tdot(np.array([objective]))
         return total
 
-    def levelled(y: Point | None, objective: float) -> Point | None:
-        if y is None:
-            return None
-        return {**y, rows.name: (pull(y, objective) - y.get(rows.name, 0)) / slope}
+    def levelled(y: Point, objective: float = 1.0) -> Point:
+        return {rows.name: (pull(y, objective) - y.get(rows.name, 0)) / slope}
 
-    def back(answer: Answer) -> Answer:
-        return replace(
-            answer,
-            x=answer.x and {**answer.x, v.name: value.value(answer.x)},
-            ray=answer.ray and {**answer.ray, v.name: value.change(answer.ray)},
-            duals=levelled(answer.duals, 1.0),
-            farkas=levelled(answer.farkas, 0.0),
-        )
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        return {}, {rows.name: pull(y, 1.0) - y[rows.name] * slope}
 
-    def forward(start: Answer) -> Answer:
-        if (y := start.duals) is None:
-            return start
-        return replace(start, duals={**y, rows.name: pull(y, 1.0) - y[rows.name] * slope})
-
+    back = restoring({v.name: value}, duals=levelled, farkas=lambda y: levelled(y, 0.0))
     summary = f"solve {rows.name} for {v.name}, and put that in its place"
     return Step("substitute", summary, after, back, forward)

@@ -17,9 +17,9 @@ from functools import partial
 
 import numpy as np
 
-from svmdsl.problem import Answer, Cones, Expression, Problem, Rows, Variables
+from svmdsl.problem import Answer, Cones, Expression, Point, Problem, Rows, Variables
 from svmdsl.rewrites.sphere import Sphere, spheres
-from svmdsl.rewrites.step import Step, only, sole_term, substituted
+from svmdsl.rewrites.step import Step, sole_term, substituted
 
 MAX_OPEN_BLOCKS = 14
 """Weights are found by trying them all, for at most this many blocks."""
@@ -51,16 +51,12 @@ def unit_norm(problem: Problem) -> Step | None:
     shortest = replace(parts.rest.including(norm, cone), objective=norm.expression, maximize=False)
     summary = f"divide through by {parts.margin}, and minimise the norm in place of fixing it"
 
-    def forward(start: Answer) -> Answer:
-        if start.x is None or not (size := float(start.x[parts.margin][0])) > 0:
-            return Answer("unsolved")
-        powers = {name: size**weight for name, weight in parts.weights.items()}
-        x = {name: start.x[name] / powers[name] for name in parts.rest.variables}
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        size = x[parts.margin][0] if x[parts.margin][0] > 0 else np.nan  # which drops the start
         rate = parts.gain * size**2 / parts.sphere.radius
-        duals = start.duals and {
-            name: start.duals[name] * powers[name] / rate for name in parts.rest.rows
-        }
-        return replace(start, x={**x, norm.name: cone.norms(x)}, duals=duals)
+        x = {name: x[name] / size ** parts.weights[name] for name in parts.rest.variables}
+        y = {name: y[name] * size ** parts.weights[name] / rate for name in parts.rest.rows}
+        return {**x, norm.name: cone.norms(x)}, y
 
     back = partial(_back, parts=parts, problem=problem)
     return Step("unit norm", summary, shortest, back, forward, changes_objective=True)
@@ -134,7 +130,7 @@ def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
     margin, sphere, weights = parts.margin, parts.sphere, parts.weights
     if answer.status == "infeasible":
         if parts.positive:
-            return replace(answer, farkas=only(answer.farkas, problem.rows))
+            return answer
         return Answer(
             "unsolved", reason=f"no point has {margin} > 0, so the best {margin} is 0 or less"
         )

@@ -11,5 +11,5 @@ def fix_integer(problem):
     for block in problem.variables.values():
         if block.integer and np.array_equal(at := np.ceil(block.lower), np.floor(block.upper)):
             after = problem.including(replace(block, integer=False, lower=at, upper=at))
-            return Step("fix", f"fix {block.name}", after, lambda answer: answer)
+            return Step("fix", f"fix {block.name}", after)
     return None

@@ -9,7 +9,7 @@ from pytest import approx
 import svmdsl
 from svmdsl import rewrites, solving
 from svmdsl.backends import Settings
-from svmdsl.certify import check_point
+from svmdsl.certify import check_point, is_unbounded
 from svmdsl.problem import Answer
 from svmdsl.rewrites import Chain
 from tests.rewrites.fix_integer import fix_integer
@@ -90,10 +90,11 @@ CASES = {
     ),
     "merge into two": Case(
         rewrites.merge,
-        LONG + "var m\nvar u[n] >= 1\nvar t[n] >= 0\nvar s[n] >= 0\n"
-        "minimize sum(t) + 3 * sum(s) + 500 * m^2\nsubject to\n2 * u >= c - m\nt >= u\ns + 1 >= 4 * u",
-        LONG + "var m\nvar t[n] >= 0\nvar s[n] >= 0\nminimize sum(t) + 3 * sum(s) + 500 * m^2\n"
-        "subject to\nt >= (c - m) / 2\nt >= 1\n(s + 1) / 4 >= (c - m) / 2\n(s + 1) / 4 >= 1",
+        LONG + "var m\nvar u[n] >= 1.25\nvar t[n] >= 0\nvar s[n] >= 0\n"
+        "minimize sum(t) + 3 * sum(s) + 5000 * m^2\n"
+        "subject to\n2 * u >= c - m\nt >= u\ns + 1 >= 4 * u",
+        LONG + "var m\nvar t[n] >= 0\nvar s[n] >= 0\nminimize sum(t) + 3 * sum(s) + 5000 * m^2\n"
+        "subject to\nt >= (c - m) / 2\nt >= 1.25\n(s + 1) / 4 >= (c - m) / 2\n(s + 1) / 4 >= 1.25",
     ),
     "lift": Case(
         rewrites.lift,
@@ -172,8 +173,8 @@ def test_an_answer_goes_back_and_then_forward_to_where_it_was(case):
     outer = chain.back(inner)
     assert outer.status != "unsolved", outer.reason
     start = chain.forward(outer)
-    if outer.status == "unbounded":
-        assert start is None
+    if outer.status == "unbounded":  # a point says nothing about a direction
+        assert is_unbounded(chain.original, outer.x, outer.ray)
         return
     assert check_point(chain.problem, start.x).violation <= 1e-7
     if chain.problem.objective is None:
@@ -201,6 +202,6 @@ def test_a_start_that_does_not_fit_is_dropped():
     x = {"x": np.ones(2), "z": np.ones(1)}
     assert chain.forward(Answer("optimal", {**x, "x": np.ones(3)})) is None
     assert chain.forward(Answer("optimal", {**x, "z": np.array([np.nan])})) is None
-    start = chain.forward(Answer("optimal", {"z": x["z"]}, {"c": np.ones(2), "gone": np.ones(1)}))
-    assert start.x is None
+    start = chain.forward(Answer("optimal", x, {"c": np.ones(2), "gone": np.ones(1)}))
+    assert chain.forward(Answer("optimal", x)).duals is None
     assert {name: list(y) for name, y in start.duals.items()} == {"c": [1, 1], "d": [0]}
