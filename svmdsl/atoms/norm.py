@@ -49,7 +49,7 @@ class Norm(Atom):
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         value, p = arguments[0], arguments[1].constant if arguments[1:] else 2
-        if p == 1 or (p == math.inf and value.is_empty):
+        if p == 1 or (p == math.inf and 0 in value.shape):
             return builder.total(builder.each(ABS, value))
         if p == math.inf and not value.degree:
             return builder.across(MAX, builder.each(ABS, value))

@@ -94,8 +94,8 @@ class Value:
         return float(evaluate(self.known, ()))
 
     @property
-    def is_empty(self) -> bool:
-        return not all(label.size for label in self.axes)
+    def shape(self) -> tuple[int, ...]:
+        return tuple(label.size for label in self.axes)
 
     def scaled(self, by: Known, span: Span | None = None) -> Value:
         terms = tuple(replace(t, factor=times(t.factor, by, span=span)) for t in self.terms)

@@ -89,7 +89,7 @@ class Operand:
     terms: Sum
     constant: float | None = None
     degree = 1
-    is_empty = False
+    shape = ()
 
     def negated(self) -> Operand:
         return Operand(scaled(self.terms, -1))
