@@ -12,8 +12,9 @@ it agrees with what the model's own text gives, to within the rounding of that.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,10 @@ from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.compiler.solved import solved_evaluator, value_of
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows
+from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows, Variables
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.values import Values, named_duals, named_variables, plain, solved_lets
+from svmdsl.results.values import Values, named_duals, named_variables, solved_lets
 
 FAR = 100
 """A column this many times its range from 0 is centred. Nearer, under four digits are lost."""
@@ -50,15 +51,21 @@ def centre(inputs: Inputs, original: Problem, data: Dataset) -> Centred | None:
     shift = np.where(np.abs(first) > FAR * (high - low), first, 0)
     if not shift.any():
         return None
-    rows = shift
-    if sparse.issparse(matrix):
-        rows = sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(shift[None])
-    moved = replace(inputs, arrays={**inputs.arrays, name: matrix - rows})
+    step = ((high - low).max() or 1.0) / np.abs(shift).max()
+    centred = _moved(inputs, name, -shift)
     try:
-        centred = Centred(moved, compile_problem(moved), inputs, original, shift, equations)
+        problem, probe = map(compile_problem, (centred, _moved(centred, name, step * shift)))
     except SvmError:
         return None
-    return centred if centred.is_equivalent() else None
+    found = Centred(centred, problem, inputs, shift, step, probe, equations)
+    return found if found.is_equivalent_to(original) else None
+
+
+def _moved(inputs: Inputs, name: str, shift: Any) -> Inputs:
+    matrix = inputs.arrays[name]
+    if sparse.issparse(matrix):
+        shift = sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(shift[None])
+    return replace(inputs, arrays={**inputs.arrays, name: matrix + shift})
 
 
 def _sums_over(axis: str | None, rows: Rows, problem: Problem) -> bool:
@@ -73,76 +80,71 @@ class Centred:
     inputs: Inputs
     problem: Problem
     given: Inputs
-    original: Problem
     shift: Array
+    step: float
+    probe: Problem
+    """With the data moved back by `step` times the shift: about its range, so no digit is lost."""
     equations: Sequence[Rows]
 
-    def is_equivalent(self) -> bool:
+    def is_equivalent_to(self, original: Problem) -> bool:
         """Polynomials that agree at a random point of the equations agree at all their points."""
-        if _layout(self.problem) != _layout(self.original):
+        if _layout(self.problem) != _layout(original):
             return False
         random, variables = np.random.default_rng(0), self.problem.variables.values()
         free = {block.name: random.uniform(size=block.size) for block in variables}
         missed = np.concatenate([rows.body.value(free) for rows in self.equations])
         change = np.linalg.lstsq(self._coefficients(), missed, rcond=None)[0]
-        ends = np.cumsum([block.size for block in variables])
-        x = {n: free[n] - part for n, part in zip(free, np.split(change, ends[:-1]), strict=True)}
-        pairs = list(zip(self.original.expressions(), self.problem.expressions(), strict=True))
+        x = {name: free[name] - part for name, part in _split(change, variables).items()}
+        pairs = list(zip(original.expressions(), self.problem.expressions(), strict=True))
         same = all(_agree(a, b, x) and _agree(a.affine_part, b.affine_part, x) for a, b in pairs)
-        if not same or not all(_agree(r.body, self._centred(r), free) for r in self.equations):
+        kept = all(_agree(r.body, self.problem.rows[r.name].body, free) for r in self.equations)
+        if not (same and kept):
             return False
-        # Any other decision would still be evaluated on the rows as given.
+        # A decision that is not affine would still be evaluated on the rows as given.
         duals = {name: random.uniform(size=rows.size) for name, rows in self.problem.rows.items()}
-        plane = Values.of_answer(Answer("optimal", x, duals), self.problem, self.inputs).plane
-        return plane is not None or self.inputs.program.decision is None
+        return bool(Values.of_answer(Answer("optimal", x, duals), self.problem, self.inputs).plane)
 
     def values(self, answer: Answer) -> Values:
         """The values, for the data as given, of an answer to the centred problem."""
         assert answer.x is not None
         found, x = Values.of_answer(answer, self.problem, self.inputs), answer.x
-        random, program = np.random.default_rng(0), self.given.program
-        errors = [r.body.value(x) / (r.body.magnitude(x) + ROUNDING) for r in self.equations]
-        size = max(JITTER, FAR * np.abs(np.concatenate(errors)).max())
+        random, given = np.random.default_rng(0), self.given
+        misses = [r.body.value(x) / (r.body.magnitude(x) + ROUNDING) for r in self.equations]
+        size = max(JITTER, FAR * np.abs(np.concatenate(misses)).max())
+        errors = 0.0, size, size  # Each value is worked out three times, and the first is kept.
 
-        def trials(value: Any) -> list[Any]:
-            """The value, and two more with an error like that of the answer."""
-            return [value * (1 + e * random.normal(size=np.shape(value))) for e in (0, size, size)]
+        def jittered(named: Mapping[str, Any], error: float) -> dict[str, Any]:
+            return {n: v * (1 + error * random.normal(size=np.shape(v))) for n, v in named.items()}
 
-        def settled(centred: Any, direct: list[Any]) -> list[Any]:
-            noise = np.abs(np.subtract(direct[1:], direct[0])).max(initial=0)
-            for value in self._candidates(centred, found.plane):
-                if np.shape(value) == np.shape(direct[0]) and np.all(
-                    abs(value - direct[0]) <= noise
-                ):
-                    return trials(value)
-            return direct
+        def settle(name: str, centred: Any, trials: Sequence[dict[str, Any]]) -> None:
+            first, *others = (trial[name] for trial in trials)
+            noise = np.abs(np.subtract(others, first)).max(initial=0)
+            near = (v for v in self._candidates(centred, found.plane) if _near(v, first, noise))
+            if (value := next(near, None)) is not None:
+                for trial, error in zip(trials, errors, strict=True):
+                    trial |= jittered({name: value}, error)
 
-        points = {name: trials(part) for name, part in x.items()}
-        multipliers = {name: trials(part) for name, part in (answer.duals or {}).items()}
-        answers = [
-            replace(answer, x=_trial(points, k), duals=answer.duals and _trial(multipliers, k))
-            for k in range(3)
+        points = [jittered(x, error) for error in errors]
+        known = [named_variables(point, self.problem) for point in points]
+        multipliers = [jittered(answer.duals or {}, error) for error in errors]
+        duals = [
+            self._duals(replace(answer, x=p, duals=m))
+            for p, m in zip(points, multipliers, strict=True)
         ]
-        direct = [named_duals(self._uncentred(each), self.problem, program) for each in answers]
-        duals = {n: settled(value, [d[n] for d in direct]) for n, value in found.duals.items()}
-        known = {name: trials(each) for name, each in named_variables(x, self.problem).items()}
-        for name in solved_lets(program):
-            ways = [
-                solved_evaluator(self.given, _trial(known, k), _trial(duals, k)) for k in range(3)
-            ]
-            try:
-                known[name] = settled(found.variables[name], [value_of(way, name) for way in ways])
-            except (SvmError, KeyError):
-                continue  # It is evaluated once more below, where a failure is recorded.
-        exact = {name: plain(each[0]) for name, each in duals.items()}
-        values = Values.of(self.given, _trial(known, 0), exact)
-        others = [Values.of(self.given, _trial(known, k), _trial(duals, k)) for k in (1, 2)]
-        planes = [each.plane for each in (values, *others) if each.plane]
-        if found.plane is None or len(planes) < 3:
-            return values
-        weights = settled(found.plane.weights, [plane.weights for plane in planes])[0]
-        offset = settled(found.plane.offset, [plane.offset for plane in planes])[0]
-        return replace(values, decision=Hyperplane(weights, np.asarray(offset)))
+        for name in duals[0]:
+            settle(name, found.duals[name], duals)
+        for name in solved_lets(given.program):
+            with suppress(SvmError, KeyError):  # `Values.of` meets it again, and records why.
+                for trial, dual in zip(known, duals, strict=True):
+                    trial[name] = value_of(solved_evaluator(given, trial, dual), name)
+                settle(name, found.variables[name], known)
+        results = [Values.of(given, *trial) for trial in zip(known, duals, strict=True)]
+        planes = [asdict(each.plane) for each in results if each.plane]
+        if found.plane is None or len(planes) < len(errors):
+            return results[0]
+        for name, centred in asdict(found.plane).items():
+            settle(name, centred, planes)
+        return replace(results[0], decision=Hyperplane(**planes[0]))
 
     def _candidates(self, value: Any, plane: Hyperplane | None) -> list[Any]:
         """What a value becomes as the data moves back: it moves with the intercept, or stays."""
@@ -151,21 +153,16 @@ class Centred:
         signs = [s for s in (1, -1) if np.allclose(s * value, plane.offset, RELATIVE, ROUNDING)]
         return [*(value - sign * (plane.weights @ self.shift) for sign in signs), value]
 
-    def _uncentred(self, answer: Answer) -> Answer:
+    def _duals(self, answer: Answer) -> dict[str, Any]:
         """The equations' multipliers take up what the shift adds to the Lagrangian's gradient."""
-        if answer.x is None or not answer.duals:
-            return answer
-        added = _gradient(self.original, answer.x, answer.duals)
-        added -= _gradient(self.problem, answer.x, answer.duals)
+        x, duals = answer.x, dict(answer.duals or {})
+        if x is None or not duals.keys() >= {*self.problem.rows, *self.problem.cones}:
+            return {}
+        added = (_gradient(self.probe, x, duals) - _gradient(self.problem, x, duals)) / self.step
         change = np.linalg.lstsq(self._coefficients().T, added, rcond=None)[0]
-        parts = np.split(change, np.cumsum([rows.size for rows in self.equations]))
-        moved = {
-            r.name: answer.duals[r.name] + p for r, p in zip(self.equations, parts, strict=False)
-        }
-        return replace(answer, duals={**answer.duals, **moved})
-
-    def _centred(self, rows: Rows) -> Expression:
-        return self.problem.rows[rows.name].body
+        for name, part in _split(change, self.equations).items():
+            duals[name] = duals[name] + part
+        return named_duals(replace(answer, duals=duals), self.problem, self.given.program)
 
     def _coefficients(self) -> Array:
         """The equations as one matrix, over all the variables."""
@@ -179,8 +176,13 @@ class Centred:
         ])  # fmt: skip
 
 
-def _trial(trials: Mapping[str, list[Any]], number: int) -> dict[str, Any]:
-    return {name: each[number] for name, each in trials.items()}
+def _near(value: Any, other: Any, noise: float) -> bool:
+    return np.shape(value) == np.shape(other) and bool(np.all(abs(value - other) <= noise))
+
+
+def _split(vector: Array, blocks: Collection[Rows | Variables]) -> dict[str, Array]:
+    parts = np.split(vector, np.cumsum([block.size for block in blocks]))
+    return {block.name: part for block, part in zip(blocks, parts, strict=False)}
 
 
 def _layout(problem: Problem) -> list[object]:

@@ -56,7 +56,7 @@ class Values:
                 decision = formula.hyperplane() or formula
             except SvmError as error:
                 failures["decision"] = error
-        return Values(values, duals, decision, failures)
+        return Values(values, {n: plain(v) for n, v in duals.items()}, decision, failures)
 
     @staticmethod
     def of_answer(answer: Answer, problem: Problem, inputs: Inputs) -> Values:

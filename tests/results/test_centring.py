@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl.results import centre
-from tests.samples import HEADER, overlapping
+from tests.samples import HEADER, B, overlapping
 
 DATA = overlapping(3, n=30)
 NEAR, Y = np.round(1024 * DATA["X"]) / 1024, DATA["y"]
@@ -43,6 +43,23 @@ def test_a_users_own_dual(way, form):
     assert result["w"] == approx(PEER.coef_[0], abs=1e-5)
     for decisions in (result.decision_function(X), X @ result["w"] + result["b"]):
         assert decisions == approx(PEER.decision_function(NEAR), abs=1e-4)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_column_of_times_with_a_small_weight(way):
+    near = NEAR * [1, 1, 1000]
+    first = svmdsl.load("soft_margin").solve({"X": near, "y": Y})
+    X = near + [0, 0, 1.7e9]
+    second = dual(WAYS[way]).solve({"X": X, "y": Y})
+    assert second.decision_function(X) == approx(first.decision_function(near), abs=1e-4)
+    scale = -6 if way == "scaled" else 1
+    assert second.duals["balance"] == approx(scale * (first["b"] - 1.7e9 * first["w"][2]))
+
+
+def test_a_dual_with_a_cone():
+    hulls = svmdsl.load("nearest_hulls").source.replace("norm(p - q)^2", "norm(p - q)")
+    data = {"X": B["X"] + 1e9, "y": B["y"]}
+    assert svmdsl.parse(hulls).solve(data).decision_function(data) == approx([-2, -1, 1, 2])
 
 
 def test_a_value_that_depends_on_the_origin_is_that_of_the_data_as_given():
