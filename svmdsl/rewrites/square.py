@@ -41,6 +41,7 @@ def square(problem: Problem) -> Step | None:
             bound = offset + slope * float(np.sqrt(2 * max(answer.bound, 0)))
         if answer.duals is not None and norm[0] > 0 and bound != offset:
             duals = {row: dual * slope / norm[0] for row, dual in answer.duals.items()}
+            duals[cone.name] = slope * np.append(1, -cone.tail.value(answer.x) / norm[0])
         return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
 
     def forward(x: Point, y: Point) -> tuple[Point, Point]:

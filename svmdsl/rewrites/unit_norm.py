@@ -56,6 +56,7 @@ def unit_norm(problem: Problem) -> Step | None:
         rate = parts.gain * size**2 / parts.sphere.radius
         x = {name: x[name] / size ** parts.weights[name] for name in parts.rest.variables}
         y = {name: y[name] * size ** parts.weights[name] / rate for name in parts.rest.rows}
+        y[cone.name] = np.append(1, -cone.tail.value(x) / cone.norms(x)[0])
         return {**x, norm.name: cone.norms(x)}, y
 
     back = partial(_back, parts=parts, problem=problem)

@@ -59,7 +59,9 @@ def test_a_column_of_times_with_a_small_weight(way):
 def test_a_dual_with_a_cone():
     hulls = svmdsl.load("nearest_hulls").source.replace("norm(p - q)^2", "norm(p - q)")
     data = {"X": B["X"] + 1e9, "y": B["y"]}
-    assert svmdsl.parse(hulls).solve(data).decision_function(data) == approx([-2, -1, 1, 2])
+    result = svmdsl.parse(hulls).solve(data)
+    assert result.decision_function(data) == approx([-2, -1, 1, 2])
+    assert result.duals == approx({"positive": 1e9 + 3, "negative": -1e9 - 1}, abs=1e-4)
 
 
 def test_a_value_that_depends_on_the_origin_is_that_of_the_data_as_given():
