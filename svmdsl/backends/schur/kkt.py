@@ -15,13 +15,10 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.backends.schur import core, iterative
-from svmdsl.backends.schur.groups import Groups, add_weighted_gram
+from svmdsl.backends.schur.groups import FILLED, Groups, add_weighted_gram
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.structure import arrow
-
-FILLED = 0.06
-"""From this share of entries that are not zero, a dense product is quicker."""
 
 TINY = 1e-13
 """Added to Z and D. Refinement takes its effect out again."""
