@@ -10,12 +10,16 @@ import numpy as np
 from svmdsl.language import Program
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array, Point, Problem, Rows
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.structure import Slack, analyse
 from svmdsl.problem.structure.slacks import without_slack
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 NEGLIGIBLE = 1e-8
 """A weight that is this share of the largest is 0."""
+
+DUST = 1e-5
+"""An interior-point method may leave this share on a row that it knows to be outside the margin."""
 
 FAR = 1e-3
 """A row with this share of the largest room to spare is not worth a closer look."""
@@ -29,11 +33,16 @@ class DataRows:
     problem: Problem
     x: Point
     axis: str
+    duals: Point | None = None
 
     @cached_property
     def weights(self) -> list[str]:
-        """The variables with an entry for each row that the decision is made of, as in a dual."""
+        """The variables with an entry for each row that the decision is made of, as in a dual:
+        directly, or through the dual of a sum that they are in."""
         needed = uses(self.program, self.program.decision) if self.program.decision else set()
+        for rows in self.problem.rows.values():
+            if f"dual({rows.constraint})" in needed and self.axis not in rows.grid.axes:
+                needed |= rows.body.names - analyse(self.problem).slacks.keys()
         return [name for name in self.problem.variables if name in needed and self._each(name)]
 
     @cached_property
@@ -55,16 +64,24 @@ class DataRows:
         """Positions from 0. None if the model has nothing that could be tight. A kernel's primal
         has weights too, but only its tight rows are the same at every optimum."""
         if self.weights and all(r.relation == "==" and not self.passed_on(r) for r in self.blocks):
-            return self.weighted()
+            return self.weighted(self.duals)
         return _union([self._binding(rows) for rows in self.blocks]) if self.blocks else None
 
-    def weighted(self) -> Array:
-        """The positions that have a weight in the decision."""
-        found = []
+    def weighted(self, duals: Point | None = None) -> Array:
+        """The positions that have a weight in the decision. A weight's reduced cost is its row's
+        room to spare, so with the duals these are the primal's tight rows, from any solver."""
+        found, objective = [], self.problem.objective
+        costs = reduced_costs(self.problem, self.x, duals) if duals and self.weights else {}
         for name in self.weights:
-            sizes, places = np.abs(self.x[name]), self.problem.variables[name].grid.along(self.axis)
-            assert places is not None
-            found.append(places[sizes > NEGLIGIBLE * sizes.max(initial=0)])
+            block, sizes = self.problem.variables[name], np.abs(self.x[name])
+            kept = sizes > NEGLIGIBLE * sizes.max(initial=0)
+            if costs and objective and not block.lower.any():
+                prices = objective.linear[name].dense() if name in objective.linear else costs[name]
+                near = RELATIVE * np.abs(prices).max()
+                outside = (costs[name] > near) & (sizes <= DUST * sizes.max())
+                kept = kept & ~outside | (np.abs(costs[name]) < near)
+            places = block.grid.along(self.axis)
+            found += [] if places is None else [places[kept]]
         return _union(found)
 
     def passed_on(self, rows: Rows) -> list[Slack]:

@@ -14,17 +14,16 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.certify import check_point
-from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows, Variables
+from svmdsl.problem import Answer, Array, Dense, Expression, Point, Problem, Rows, Variables
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.structure import analyse
 from svmdsl.problem.structure.arrow import FEW, MAX_GROUP
 from svmdsl.problem.structure.slacks import with_least_slack, without_slack
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
-NEAR = 1e-7
-"""A multiplier this near 0 or its cap, or a variable this near its bound, is there."""
-
 NARROW = 1e-5
-"""Against a typical row's value. Over a narrower tie, a squared loss cannot be told from flat."""
+"""Against a typical row's value. Over a narrower tie, a squared loss cannot be told from flat.
+It is also how near a bound or a cap counts as on it."""
 
 SAMPLE = 500
 """So many rows show how a block has the intercepts, and take no time to pass over."""
@@ -41,10 +40,63 @@ def centred(problem: Problem, answer: Answer) -> Answer:
     few = 0 < sum(block.size for block in intercepts) <= MAX_GROUP
     if few and not _are_pinned(problem, answer.duals, intercepts):
         answer = replace(answer, x=_middle_intercepts(problem, answer.x, intercepts))
-    balances = [rows for rows in problem.rows.values() if rows.size == 1 and rows.relation == "=="]
-    for rows in balances if answer.duals and len(balances) <= FEW and not problem.cones else ():
-        answer = _middle_multiplier(problem, answer, rows)
-    return answer
+    return _middle_multipliers(problem, answer)
+
+
+def _middle_multipliers(problem: Problem, answer: Answer) -> Answer:
+    """In a dual, the multipliers of a few sums are the intercepts, and those of the rows that cap
+    single variables are the slacks. Their own problem is the dual of the one linearised at x."""
+    x, y, found = answer.x, answer.duals, analyse(problem)
+    sums = [r for r in problem.rows.values() if r.size == 1 and not r.body.names & {*found.slacks}]
+    if x is None or y is None or len(sums) > FEW or all(rows.relation != "==" for rows in sums):
+        return answer
+    long = {name for rows in sums for name in rows.body.names}
+    caps = [
+        rows
+        for rows in problem.rows.values()
+        if rows not in sums and (own := long & rows.body.names)
+        if all(rows.body.linear[name].stored <= rows.size for name in own)
+    ]
+    if not caps and _pins(problem, x, sums):
+        return answer
+    moving = {rows.name: rows for rows in sums + caps}
+    costs = reduced_costs(problem, x, {name: y[name] for name in y if name not in moving})
+    dual, cost = Problem({}, {}, {}, None), Expression(np.array([abs(problem.cost(x))]))
+    for name, rows in moving.items():
+        block = Variables.added(name, rows.size, -np.inf if rows.relation == "==" else 0)
+        dual, cost = dual.including(block), cost + _total(block.expression, rows.body.constant)
+    point = {name: y[name] for name in moving}
+    for v in problem.variables.values():
+        slopes = {n: r.body.linear[v.name] for n, r in moving.items() if v.name in r.body.linear}
+        body = Expression(
+            costs[v.name], {n: a.transposed().scaled(-1.0) for n, a in slopes.items()}
+        )
+        if slopes and np.isfinite(v.upper).all():
+            cap = Variables.added(problem.fresh(f"{v.name} cap"), v.size, 0)
+            point[cap.name], dual = np.maximum(-body.value(point), 0), dual.including(cap)
+            body, cost = body + cap.expression, cost + _total(cap.expression, v.upper)
+        if slopes:
+            floored = np.isfinite(v.lower).all()
+            dual = dual.including(Rows(v.name, body, ">=" if floored else "==", v.grid))
+            cost -= _total(body, v.lower if floored else np.zeros(v.size))
+    intercepts = [dual.variables[rows.name] for rows in sums]
+    point = {**_middle_intercepts(replace(dual, objective=cost), point, intercepts)}
+    return replace(answer, duals={**y, **{name: point[name] for name in moving}})
+
+
+def _total(entries: Expression, weights: Array) -> Expression:
+    return entries.mapped_by(Dense.of(weights[None, :]))
+
+
+def _pins(problem: Problem, x: Point, sums: Sequence[Rows]) -> bool:
+    """Whether the variables between their bounds settle the multipliers of these rows."""
+    slopes = [rows.body.gradient(x, np.ones(1)) for rows in sums]
+    pinning = []
+    for v in problem.variables.values():
+        room = np.minimum(x[v.name] - v.lower, v.upper - x[v.name])
+        inside = room > NARROW * np.abs(x[v.name]).max(initial=0)
+        pinning.append([each.get(v.name, np.zeros(v.size))[inside] for each in slopes])
+    return bool(np.linalg.matrix_rank(np.hstack(pinning)) == len(sums))
 
 
 def _slopes(body: Expression, rows: Array, intercepts: Sequence[Variables]) -> Array:
@@ -157,35 +209,3 @@ def _reach(excess: Callable[[Array], float], start: Array, direction: Array) -> 
         near, far = near - at_near * (far - near) / (at_far - at_near), near
         at_near, at_far = excess(start + near * direction), at_near
     return near
-
-
-def _middle_multiplier(problem: Problem, answer: Answer, balance: Rows) -> Answer:
-    """With all of the row's variables on their bounds, only their reduced costs' signs limit it."""
-    assert answer.x is not None and answer.duals is not None and problem.objective is not None
-    x, duals = answer.x, answer.duals
-    sides = {}
-    for name in balance.body.linear:
-        block, reach = problem.variables[name], NEAR * np.abs(x[name]).max(initial=0)
-        low, high = x[name] - block.lower <= reach, block.upper - x[name] <= reach
-        if not np.all(low | high):
-            return answer
-        sides[name] = low.astype(float) - high
-    slopes = problem.objective.gradient(x, np.ones(1))
-    values, rates = [np.zeros(0)], [np.zeros(0)]
-    for name, side in sides.items():
-        touching = (rows for rows in problem.rows.values() if name in rows.body.linear)
-        pull = sum(rows.body.linear[name].tdot(duals[rows.name]) for rows in touching)
-        values.append(side * (slopes.get(name, 0) - pull))
-        rates.append(-side * balance.body.linear[name].tdot(np.ones(1)))
-    shift = _middle(np.concatenate(values), np.concatenate(rates))
-    if shift is None:
-        return answer
-    return replace(answer, duals={**duals, balance.name: duals[balance.name] + shift})
-
-
-def _middle(values: Array, rates: Array) -> float | None:
-    """Of the shifts that keep `values + shift * rates` at or above 0, if those have a middle."""
-    zeros = np.divide(-values, rates, out=np.zeros(len(values)), where=rates != 0)
-    low = zeros.max(where=rates > 0, initial=-np.inf)
-    high = zeros.min(where=rates < 0, initial=np.inf)
-    return float(low + high) / 2 if -np.inf < low < high < np.inf else None

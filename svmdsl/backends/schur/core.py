@@ -66,7 +66,7 @@ def _whole(S: Array, G: Array, K: Array) -> Solve:
     system = np.block([[S, G], [-G.T, K]])
     scale = np.ones(len(system))
     squares = system**2
-    for _ in range(4):
+    for _ in range(4):  # of Ruiz's equilibration, which is then within a factor of 2 or so
         scale /= (squares @ scale**2 * scale**2) ** 0.25
     system *= scale * scale[:, None]
     system[np.diag_indices_from(system)] += SHIFTS[0]

@@ -16,11 +16,24 @@ from svmdsl import progress
 from svmdsl.backends.schur.kkt import KKT
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.tolerances import RELATIVE
 
 Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "out of time"]
 
-RIGID = 1e30
+FIXING = 1e30
 """The curvature that keeps a variable with equal bounds where it is."""
+
+GOOD_ENOUGH = 1e-7
+"""An error at which a stalled method still claims an optimum, as the certifier can polish it."""
+
+PATIENCE = ((1e-9, 0), (1e-6, 3), (np.inf, 30))
+"""Below each error, the steps allowed that cut it by less than a tenth. Rounding stalls the last."""
+
+ROUGH = 1e-3
+"""Above this error a direction needs no refining, and below it, refining to this share of it."""
+
+ENDLESS = 1e9
+"""Iterates this much larger than the problem's own numbers are running off to infinity."""
 
 
 @dataclass
@@ -52,7 +65,7 @@ class Residuals:
     """A x + c."""
     primal: Array
     """G x + h - s."""
-    pull: Array
+    combination: Array
     """Aᵀy, and the bounds' multipliers."""
     objective: float
     infeasibility: float
@@ -83,9 +96,7 @@ def minimise(
             return ending, at.x, at.y
         if deadline.passed:
             return "out of time", best.x, best.y
-        if not np.isfinite(r.error) or patience > (
-            0 if least < 1e-9 else 3 if least < 1e-6 else 30
-        ):
+        if not np.isfinite(r.error) or patience > next(n for e, n in PATIENCE if least <= e):
             break
 
         # Factorise once for both directions.
@@ -103,15 +114,16 @@ def minimise(
         # Correct: centre by as much as the prediction fell short, and allow for its curvature.
         centre = products.mean() * min(1, reached / products.sum()) ** 3 if len(products) else 0
         target = centre - products - affine.s * affine.z
-        step = method.direction(at, r, target, method.accuracy(r))
+        step = method.direction(at, r, target, np.inf if r.error > ROUGH else ROUGH * r.error)
 
-        # Step, stopping short of the boundary.
+        # Step, stopping short of the boundary by 1% at first and by 0.01% in the end.
         caution = 1 - min(0.01, max(r.error, 1e-4))
-        primal, dual = (
-            min(1, caution * _longest(*pair)) for pair in ((at.s, step.s), (at.z, step.z))
-        )
-        at = at.plus(step, *method.lengths(primal, dual))
-    return "optimal" if least <= 1e-7 else "stalled", best.x, best.y
+        primal = min(1, caution * _longest(at.s, step.s))
+        dual = min(1, caution * _longest(at.z, step.z))
+        if method.curved:  # which ties x to the dual residual, so both must take one length
+            primal = dual = min(primal, dual)
+        at = at.plus(step, primal, dual)
+    return "optimal" if least <= GOOD_ENOUGH else "stalled", best.x, best.y
 
 
 def _longest(values: Array, change: Array) -> float:
@@ -132,7 +144,7 @@ class _Method:
         self.cuts = len(rows), len(rows) + len(self.lower)
         hessian = flat.objective.hessian
         self.curved = bool(hessian.diagonal.any() or len(hessian.columns))
-        self.aimless = not (self.curved or flat.objective.linear.any())
+        self.no_objective = not (self.curved or flat.objective.linear.any())
         self.row_size = np.abs(flat.constant).max(initial=0) or 1.0
 
     def _stack(self, rows: Array, x: Array) -> Array:
@@ -147,7 +159,7 @@ class _Method:
         return total
 
     def start(self) -> Iterate:
-        """One Newton step from the middle of nowhere, then pushed well inside, as Mehrotra does."""
+        """One Newton step from the origin, then shifted well inside, with Mehrotra's constants."""
         flat, ones = self.flat, np.ones(len(self.h))
         x = np.clip(0, flat.lower, flat.upper)
         slack = np.maximum(self._stack(flat.matrix.dot(x), x) + self.h, 1)
@@ -157,43 +169,38 @@ class _Method:
         at = at.plus(self.direction(at, self.residuals(at), -ones, np.inf), 1, 1)
         s, z = (v + max(-1.5 * v.min(initial=0), 0) + 1e-2 for v in (at.s, at.z))
         if len(s):
-            weight = np.minimum(s, 1e3 * np.median(s)) @ z / 2
-            s, z = s + weight / z.sum(), z + weight / np.minimum(s, 1e3 * np.median(s)).sum()
+            usual = np.minimum(s, 1e3 * np.median(s))  # a far bound must not set the scale
+            s, z = s + usual @ z / 2 / z.sum(), z + usual @ z / 2 / usual.sum()
         at.y[self.unequal] = z[: self.cuts[0]]
         return Iterate(at.x, at.y, s, z)
 
     def residuals(self, at: Iterate) -> Residuals:
         flat = self.flat
         curve, product = flat.objective.hessian.dot(at.x), flat.matrix.dot(at.x)
-        rows, pull = product + flat.constant, flat.matrix.tdot(at.y) + self._on_columns(at.z)
-        dual = np.where(self.fixed, 0, curve + flat.objective.linear - pull)
+        rows, combination = product + flat.constant, flat.matrix.tdot(at.y) + self._on_columns(at.z)
+        dual = np.where(self.fixed, 0, curve + flat.objective.linear - combination)
         primal = self._stack(product, at.x) + self.h - at.s
         objective = float(at.x @ (curve / 2 + flat.objective.linear)) + flat.objective.constant
         missed = max(
             np.abs(primal / (1 + at.s)).max(initial=0), np.abs(rows[flat.equal]).max(initial=0)
         )
-        if self.aimless:
+        if self.no_objective:
             missed = max(-np.min(primal + at.s, initial=0), np.abs(rows[flat.equal]).max(initial=0))
         infeasibility = missed / self.row_size
-        # Each residual counts for what it could move the objective by.
+        # Each residual counts for what it could move the objective by. The floors are in the units
+        # of a scaled problem, and let a variable or an optimum be 0.
         gap = at.s @ at.z + np.abs(dual) @ (np.abs(at.x) + 1e-3) + np.abs(primal) @ at.z
         error = (
-            infeasibility if self.aimless else max(infeasibility, gap / max(abs(objective), 1e-9))
+            infeasibility
+            if self.no_objective
+            else max(infeasibility, gap / max(abs(objective), 1e-9))
         )
-        return Residuals(dual, rows, primal, pull, objective, infeasibility, float(error))
-
-    def accuracy(self, r: Residuals) -> float:
-        """Far from the optimum a direction needs no refining."""
-        return np.inf if r.error > 1e-3 else 1e-3 * r.error
-
-    def lengths(self, primal: float, dual: float) -> tuple[float, float]:
-        """Curvature ties x to the dual residual, so then both must take one length."""
-        return (min(primal, dual),) * 2 if self.curved else (primal, dual)
+        return Residuals(dual, rows, primal, combination, objective, infeasibility, float(error))
 
     def factorise(self, at: Iterate) -> None:
         D = np.zeros(len(at.y))
         D[self.unequal] = at.s[: self.cuts[0]] / at.z[: self.cuts[0]]
-        self.kkt.factorise(self._on_columns(at.z / at.s, 1.0) + RIGID * self.fixed, D)
+        self.kkt.factorise(self._on_columns(at.z / at.s, 1.0) + FIXING * self.fixed, D)
 
     def direction(self, at: Iterate, r: Residuals, target: Array, accuracy: float) -> Iterate:
         """The Newton step that clears the residuals and changes s·z by `target`."""
@@ -214,15 +221,19 @@ class _Method:
         """With no optimum the iterates run off along a certificate."""
         flat = self.flat
         height = at.z @ self.h + at.y[flat.equal] @ flat.constant[flat.equal]
-        height += r.pull[self.fixed] @ at.x[self.fixed]
-        if height < 0 and np.abs(r.pull[~self.fixed]).max(initial=0) <= -1e-9 * height:
+        height += r.combination[self.fixed] @ at.x[self.fixed]
+        if height < 0 and np.abs(r.combination[~self.fixed]).max(initial=0) <= -height / ENDLESS:
             return "infeasible"
         size, slope = np.abs(at.x).max(initial=0), flat.objective.linear @ at.x
-        if size <= 1e9 * self.row_size or slope >= 0 or r.objective > 0.9 * slope:
+        if size <= ENDLESS * self.row_size or slope >= 0 or r.objective > 0.9 * slope:
             return None
         # As a direction, x must keep every row and bound whatever their constants.
         rows = r.rows - flat.constant
         missed = max(
             -self._stack(rows, at.x).min(initial=0), np.abs(rows[flat.equal]).max(initial=0)
         )
-        return "unbounded" if -slope > 1e6 * missed * np.abs(flat.objective.linear).max() else None
+        return (
+            "unbounded"
+            if -slope > missed / RELATIVE * np.abs(flat.objective.linear).max()
+            else None
+        )

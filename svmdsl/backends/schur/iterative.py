@@ -12,9 +12,13 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from svmdsl.backends.schur.core import Solve, bordered
 from svmdsl.problem import Array
+from svmdsl.problem.structure.arrow import FEW
 
 LEAST_ROWS = 1500
-MAX_SHARED = 8
+"""With fewer, a factorisation takes only a few hundredths of a second."""
+
+BLAS_SPEED = 400
+"""A factorisation takes as long as size³ / this entries of a sparse product."""
 
 
 class TooSlow(Exception):
@@ -22,7 +26,7 @@ class TooSlow(Exception):
 
 
 def applies(E: object, shared: int) -> bool:
-    return isinstance(E, sparse.csr_array) and E.shape[0] >= LEAST_ROWS and shared <= MAX_SHARED
+    return isinstance(E, sparse.csr_array) and E.shape[0] >= LEAST_ROWS and shared <= FEW
 
 
 def prepare(S: Array, G: Array, D: Array, E: sparse.csr_array, theta: Array) -> Solve:
@@ -32,7 +36,7 @@ def prepare(S: Array, G: Array, D: Array, E: sparse.csr_array, theta: Array) -> 
     # Scaled to a unit diagonal, every row counts alike in the residual.
     scale = 1 / np.sqrt(D + E.power(2) @ theta)
     unit = LinearOperator((size, size), lambda c: scale * (K @ (scale * c)), dtype=float)
-    steps = max(50, int(size**3 / (400 * (E.nnz + 10 * size))))
+    steps = max(50, int(size**3 / (BLAS_SPEED * (E.nnz + 10 * size))))
 
     def inverse(right: Array) -> Array:
         if right.ndim == 2:

@@ -16,9 +16,15 @@ from scipy import sparse
 
 from svmdsl.backends.schur import core, iterative
 from svmdsl.backends.schur.groups import FILLED, Groups, add_weighted_gram
+from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.structure import arrow
+
+KEPT_HESSIAN = 2000
+"""A copy of a larger Hessian is not kept, as a kernel leaves no room for one."""
+
+REFINEMENTS = 4
 
 TINY = 1e-13
 """Added to Z and D. Refinement takes its effect out again."""
@@ -38,7 +44,9 @@ class KKT:
             )
         self.F, self.E = coupling.dense(self.shared), _part(coupling, self.private)
         self.At, self.Et, self.groups = self.A.T, self.E.T, Groups(B, groups)
-        self.H = flat.objective.hessian.block(self.shared) if len(self.shared) <= 2000 else None
+        self.H = (
+            flat.objective.hessian.block(self.shared) if len(self.shared) <= KEPT_HESSIAN else None
+        )
         self.iterating = not len(self.local) and iterative.applies(self.E, len(self.shared))
         self.core: core.Solve | None = None
 
@@ -58,7 +66,6 @@ class KKT:
             D[self.local] + TINY,
         )
         self.groups.factorise(Theta, D_local)
-        # A copy of a large Hessian is not kept, as a kernel leaves no room for one.
         S = hessian.block(self.shared) if self.H is None else self.H.copy()
         S[np.diag_indices_from(S)] += Z[self.shared] + TINY
         self.groups.add_gram(S, self.A)
@@ -69,8 +76,8 @@ class KKT:
         if len(self.coupling) and not len(self.local):
             add_weighted_gram(K, self.E.T, 1 / Theta)
         elif len(self.coupling):
-            pulls = self.E.T.toarray() if sparse.issparse(self.E) else self.E.T
-            P, Y = self.groups.solve(pulls, np.zeros((len(self.local), len(K))))
+            Et = self.E.T.toarray() if sparse.issparse(self.E) else self.E.T
+            P, Y = self.groups.solve(Et, np.zeros((len(self.local), len(K))))
             # This is E P, as a sum of squares: near the optimum the plain product is all rounding.
             add_weighted_gram(K, P, Theta)
             add_weighted_gram(K, Y, D_local)
@@ -81,7 +88,7 @@ class KKT:
         """Refined until what is left of r₁ and r₂ is below `accuracy`, or stops falling."""
         dx, dy = self._solve(r1, r2)
         best, error = (dx, dy), np.inf
-        for _ in range(4 if np.isfinite(accuracy) else 0):
+        for _ in range(REFINEMENTS if np.isfinite(accuracy) else 0):
             e1 = r1 - self.flat.objective.hessian.dot(dx) - self.Z * dx + self.flat.matrix.tdot(dy)
             e2 = r2 - self.flat.matrix.dot(dx) - self.D * dy
             left = max(np.abs(e1).max(initial=0), np.abs(e2).max(initial=0))
@@ -114,5 +121,5 @@ def _part(matrix: Matrix, columns: Array) -> Any:
     size = matrix.shape[0] * len(columns)
     if not matrix.panels or matrix.entries < FILLED * size:
         part = matrix.sparse(columns)
-        return part if part.nnz < FILLED * size and size > 10_000 else part.toarray()
+        return part if part.nnz < FILLED * size and size > SMALL else part.toarray()
     return matrix.dense(columns)

@@ -38,6 +38,9 @@ ROUGHLY = Options(tolerance=5e-2, max_iterations=40)
 COLLINEAR = 1e-7
 """With a cosine this near 1, a column and an intercept's leave half the digits of a sum of rows."""
 
+GOLDEN = (5**0.5 - 1) / 2
+"""The multiples of this, modulo 1, are spread evenly and in step with no pattern in the data."""
+
 SETTLED = 1e-10
 """A violation is rounding if it is this share of a typical piece, and a gap if ten times that."""
 
@@ -197,7 +200,7 @@ def _distances(loss: Loss, values: Array) -> Array:
         return kink_distances(values)
     distances = values[0] - values[1]
     # Before anything is known all are equal, and the first rows might all be of one class.
-    return distances if np.ptp(distances) else np.random.default_rng(0).random(loss.size)
+    return distances if np.ptp(distances) else np.arange(loss.size) * GOLDEN % 1
 
 
 def _grown(aggregate: Aggregate, guide: Array, violations: Array | None = None) -> Array:
