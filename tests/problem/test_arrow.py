@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.sparse.linalg import cg
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
 from svmdsl.backends.schur import iterative
@@ -60,3 +60,16 @@ def test_wide_sparse_data_by_conjugate_gradients_or_failing_that_by_cholesky(mon
     peer = SVC(kernel="linear", C=0.1, tol=1e-9).fit(X.toarray(), y)
     assert result["w"] == pytest.approx(peer.coef_[0], abs=1e-6)
     assert (len(calls) > 5) == (steps == "enough")
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(30, 1500, 2), (120, 3, 40)], ids=["wide", "classes"])
+def test_a_slack_for_several_classes(n, d, k):
+    random, y = np.random.default_rng(0), np.arange(n) % k
+    data = {"X": random.normal(size=(k, d))[y] + random.normal(size=(n, d)), "y": y}
+    model = svmdsl.load("crammer_singer")
+    assert sizes(model, data) == ((0, n, 0) if d > n else (k * d, 0, k - 1))
+    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-6).fit(**data)
+    result = model.solve(data, solver="schur")
+    found = result["W"] if k > 2 else np.diff(result["W"], axis=0)
+    assert result.status == "optimal"
+    assert found == pytest.approx(peer.coef_, abs=1e-4)

@@ -1,10 +1,12 @@
 """The support rows and the margin's edges belong to the fit, and not to how its model is spelt."""
 
+import numpy as np
 import pytest
 from pytest import approx
 from sklearn.svm import SVC, SVR
 
 import svmdsl
+from svmdsl.results.support import DataRows
 from tests.samples import DECISION, HEADER, clouds
 
 DATA = clouds(3, 60, 2)
@@ -64,3 +66,20 @@ def test_a_kernel_in_the_primal_and_in_the_dual(solver):
         assert result.decision_function(DATA["X"]) == approx(
             peer.decision_function(DATA["X"]), abs=1e-4
         )
+
+
+def test_a_dual_whose_decision_is_made_of_multipliers():
+    model = svmdsl.load("l1_norm")
+    primal, dual = model.solve(DATA), model.dual().solve(DATA).fit
+    inside = np.flatnonzero(DATA["y"] * primal.decision_function(DATA["X"]) < 1 + 1e-6) + 1
+    assert dual.support.tolist() == inside.tolist()
+    assert (dual.edges.lower, dual.edges.upper) == approx((-1, 1))
+
+
+def test_dust_on_a_row_outside_the_margin_is_no_support():
+    """The optimum has w = 1 and b = -2, and rests on the middle two rows."""
+    model = svmdsl.load("soft_margin_dual")
+    problem = model.compile({"X": [[0], [1], [3], [4]], "y": [-1, -1, 1, 1]})
+    x = {"a": np.array([1e-7, 0.5, 0.5, 1e-7])}
+    rows = DataRows(model.program, problem, x, "n", {"balance": np.array([2.0])})
+    assert rows.support().tolist() == [1, 2]

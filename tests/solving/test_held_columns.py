@@ -7,7 +7,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, NuSVC, OneClassSVM
 
 import svmdsl
-from svmdsl import progress
+from svmdsl import progress, solving
+from svmdsl.backends import Settings
 from tests.samples import HEADER, clouds
 
 N = 500
@@ -55,3 +56,12 @@ def test_two_equalities():
     text = "var a[n] in [0, 1]\nminimize (a * y) @ K @ (a * y)\nsubject to "
     text += "y @ a == 0\nsum(a) == 0.3 * n"
     assert solve(text).objective == approx(v @ K @ v, rel=1e-6)
+
+
+def test_from_the_answer_at_another_C():
+    model = svmdsl.load("kernel_rbf")
+    before, problem = (model.compile(DATA, {"C": C, "gamma": 0.5}) for C in (1, 2))
+    start = solving.solve(before, "auto", Settings()).answer
+    answer = solving.solve(problem, "auto", Settings(), start).answer
+    v = signed_weights(SVC(C=2, gamma=0.5, tol=1e-10).fit(**DATA))
+    assert -problem.cost(answer.x) == approx(abs(v).sum() - v @ K @ v / 2, rel=1e-6)

@@ -114,3 +114,14 @@ def test_a_quantile_between_two_rows(solver):
         "minimize sum(p + q)\nsubject to y - b == p - q"
     )
     assert model.solve({"y": [1, 2, 5, 9]}, solver=solver)["b"] == approx(3.5)
+
+
+@pytest.mark.parametrize("solver", ["highs", "schur"])
+@pytest.mark.parametrize(
+    ("name", "params"), [("soft_margin_budget", {"budget": 30}), ("nu_svm", {"nu": 0.875})]
+)
+def test_a_dual_has_the_middle_that_its_primal_has(name, params, solver):
+    model, data = svmdsl.load(name), clouds(0, n=32)
+    primal = model.solve(data, params)
+    assert np.abs(primal["t"][primal.fit.support - 1]).min() > 1e-4, "no row is on the margin"
+    assert model.dual().solve(data, params, solver).fit.b == approx(primal.fit.b, abs=1e-7)

@@ -7,7 +7,8 @@ from pytest import approx
 from scipy import sparse
 
 import svmdsl
-from svmdsl import progress
+from svmdsl import progress, solving
+from svmdsl.backends import Settings
 from svmdsl.problem import flatten
 from tests.samples import DECISION, HEADER, clouds
 from tests.solving.solvers import strategy
@@ -220,3 +221,19 @@ def test_an_unbounded_model():
 def test_slacks_that_are_weighed_in_two_ways_are_not_folded():
     text = "var t[n] >= 0\nminimize w @ w / 2 + cost @ t\nsubject to m >= 1 - t\nsum(t) <= n / 2"
     assert strategy(svmdsl.parse(PLANE + text).compile(DATA)) == "direct"
+
+
+@pytest.mark.parametrize("name", ["max", "squared", "budget", "hard rows too"])
+@pytest.mark.parametrize("start", ["a neighbour", "far off"])
+def test_from_a_start(name, start):
+    text, peer = MODELS[name]
+    model = svmdsl.parse(PLANE + text + DECISION)
+    other = {**DATA, "X": DATA["X"] * (1.02 if start == "a neighbour" else -0.01)}
+    begun = solving.solve(model.compile(other), "auto", Settings()).answer
+    problem, stages = model.compile(DATA), []
+    with progress.listening(lambda doing, share: stages.append(doing)):
+        answer = solving.solve(problem, "auto", Settings(), begun).answer
+    assert answer.status == "optimal"
+    assert problem.cost(answer.x) == approx(reference(peer), rel=1e-6)
+    assert "solving on a sample" not in stages
+    assert "solving on all the rows" not in stages or start == "far off"

@@ -79,7 +79,8 @@ class _Batch:
 
     def add_gram(self, S: Array, A: Any) -> None:
         if self.width == 1 and sparse.issparse(A):
-            return self._add_covariance(S, A)
+            self._add_covariance(S, A)
+            return
         places = np.arange(len(self.rows) + 1)
         inverse = sparse.bsr_array(
             (self.inverse[:, self.width :, self.width :], places[:-1], places)
@@ -90,7 +91,7 @@ class _Batch:
 
     def _add_covariance(self, S: Array, A: sparse.csr_array) -> None:
         """With one slack, a group adds the weighted covariance of its rows over their coefficients,
-        and of a row of zeros for the slack's bound. That keeps the rows sparse, as with many classes.
+        and of a row of zeros for the slack's bound. That keeps the rows of many classes sparse.
         They are measured from the heaviest, or the mean would cancel all their digits."""
         b, (count, height) = self.B[:, :, 0], self.rows.shape
         weights = np.hstack([self.diagonal[:, :1], b**2 / self.diagonal[:, 1:]])

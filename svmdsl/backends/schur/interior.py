@@ -27,7 +27,7 @@ GOOD_ENOUGH = 1e-7
 """An error at which a stalled method still claims an optimum, as the certifier can polish it."""
 
 PATIENCE = ((1e-9, 0), (1e-6, 3), (np.inf, 30))
-"""Below each error, the steps allowed that cut it by less than a tenth. Rounding stalls the last."""
+"""Below each error, the steps allowed that cut it by less than a tenth."""
 
 ROUGH = 1e-3
 """Above this error a direction needs no refining, and below it, refining to this share of it."""
