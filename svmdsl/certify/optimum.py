@@ -35,7 +35,7 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
     """
     assert claim.x is not None
     flat = flatten(problem)
-    slacks = Slacks.of(flat)
+    slacks = Slacks.of(problem)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     y = None if claim.duals is None else flat.join_duals(claim.duals)
     if y is not None and not np.isfinite(y).all():
@@ -67,7 +67,7 @@ def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) 
     """`feasible` if the point, or one that a solver's rounding hides, meets the constraints."""
     assert claim.x is not None
     flat = flatten(problem)
-    slacks = Slacks.of(flat)
+    slacks = Slacks.of(problem)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     with np.errstate(all="ignore"):
         for point, _, final in _candidates(slacks, x, np.zeros(len(flat.constant)), deadline):

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem import Array, Flat
+from svmdsl.problem import Array, Flat, Problem, flatten
+from svmdsl.problem.structure import analyse
 
 
 @dataclass(frozen=True, eq=False)
 class Slacks:
-    """The entries of the matrix at which a column is its row's slack: the one in fewest rows."""
+    """The entries of the matrix that are the structure's slacks. In a row that has none, as in an
+    LP written as one block, the column in fewest rows serves, and so does any in that row alone."""
 
     flat: Flat
     rows: Array
@@ -21,7 +23,8 @@ class Slacks:
     """Whether the entry is the only slack of its row."""
 
     @staticmethod
-    def of(flat: Flat) -> Slacks:
+    def of(problem: Problem) -> Slacks:
+        flat = flatten(problem)
         height, width = flat.matrix.shape
         entries = flat.matrix.rest.tocoo()
         counts = np.bincount(entries.col, minlength=width).astype(float)
@@ -29,11 +32,22 @@ class Slacks:
         for panel in flat.matrix.panels:
             counts[panel.columns] = np.inf
         count = counts[entries.col]
+        single = (count == 1) & (entries.row < flat.plain)
+        for name, slack in analyse(problem).slacks.items():
+            own = (entries.col >= flat.columns[name].start) & (
+                entries.col < flat.columns[name].stop
+            )
+            for rows in (flat.rows[link.rows.name] for link in slack.holders):
+                count[own & (entries.row >= rows.start) & (entries.row < rows.stop)] = 0
         least = np.full(height, np.inf)
         np.minimum.at(least, entries.row, count)
-        best = (count == least[entries.row]) & np.isfinite(count) & (entries.row < flat.plain)
-        alone = np.bincount(entries.row[best], minlength=height)[entries.row] == 1
-        kept = best & (alone | (count == 1)) & (entries.data != 0)
+        best = (
+            (count == least[entries.row])
+            & np.isfinite(counts[entries.col])
+            & (entries.row < flat.plain)
+        )
+        alone = best & (np.bincount(entries.row[best], minlength=height)[entries.row] == 1)
+        kept = (alone | single) & (entries.data != 0)
         return Slacks(flat, entries.row[kept], entries.col[kept], entries.data[kept], alone[kept])
 
     def reset(self, x: Array) -> Array:

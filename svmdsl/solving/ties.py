@@ -156,7 +156,9 @@ def _middle_intercepts(problem: Problem, x: Point, intercepts: Sequence[Variable
         return max(float(each.max(initial=0)) for each in (*short, outside))
 
     bodies = [rows.body for rows in part.rows.values() if rows.body.names & set(names)]
-    slopes = np.vstack([_slopes(body, np.arange(body.size), intercepts) for body in bodies])
+    slopes = np.vstack([0 * shift, *(_slopes(e, np.arange(e.size), intercepts) for e in bodies)])
+    if not slopes.any():
+        return x
     bare = without_slack(slacks, origin)
     typical = max(np.abs(body.value(bare)).mean() for body in bodies) / np.abs(slopes).max()
     for direction in _directions(slopes) * typical:
