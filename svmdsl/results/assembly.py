@@ -51,7 +51,8 @@ def build_result(
         objective = None if problem.objective is None else sign * problem.cost(x) + 0.0
         values = centred.values(answer) if centred else Values.of_answer(answer, problem, inputs)
         if values.decision is not None:
-            rows = DataRows(inputs.program, problem, x, data.row_axis) if data.row_axis else None
+            axis = data.row_axis
+            rows = DataRows(inputs.program, problem, x, axis, answer.duals) if axis else None
             try:
                 found = _predictor(model, values, rows, inputs, data)
                 predictor, fit = found, measure(found, rows, inputs, data, test)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.external import External, Request, solved
+from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, flatten
@@ -67,23 +67,16 @@ class Schur(External):
                 )
         except np.linalg.LinAlgError:
             return self.gave_up(Answer("unsolved"), "singular")
-        last = Answer("unsolved", flat.point(x), flat.duals(y))
-        match ending:
-            case "optimal":
-                return solved(last, problem)
-            case "infeasible":
-                return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
-            case "unbounded":
-                ray = flat.point(x / np.abs(x).max())
-                return self.with_feasible_point(ray, problem, request)
-            case "out of time":
-                return self.out_of_time(last)
-        if problem.objective is not None:
+        if ending == "stalled" and problem.objective is not None:
             # The objective's gradient can blur a certificate of infeasibility.
             bare = self.run(replace(problem, objective=None), request)
             if bare.status == "infeasible":
                 return bare
-        return self.gave_up(last, ending)
+        if ending == "infeasible":
+            return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
+        ray = flat.point(x / np.abs(x).max()) if ending == "unbounded" else None
+        last = Answer("unsolved", flat.point(x), flat.duals(y), ray=ray)
+        return self.concluded(ending, last, problem, request)
 
 
 def _options(given: Mapping[str, Any]) -> Any:

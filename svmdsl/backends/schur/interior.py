@@ -18,7 +18,7 @@ from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.tolerances import RELATIVE
 
-Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "out of time"]
+Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "time limit"]
 
 FIXING = 1e30
 """The curvature that keeps a variable with equal bounds where it is."""
@@ -95,7 +95,7 @@ def minimise(
         if ending := method.divergence(at, r):
             return ending, at.x, at.y
         if deadline.passed:
-            return "out of time", best.x, best.y
+            return "time limit", best.x, best.y
         if not np.isfinite(r.error) or patience > next(n for e, n in PATIENCE if least <= e):
             break
 

@@ -11,10 +11,10 @@ from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem, Variables
 from svmdsl.problem.structure.arrow import Arrow, arrow
 from svmdsl.problem.structure.intercepts import find_curved, find_intercepts
-from svmdsl.problem.structure.losses import Composite, Loss, Piece, find_losses
+from svmdsl.problem.structure.losses import AffinePiece, Composite, Loss, find_losses
 from svmdsl.problem.structure.slacks import Slack, find_slacks
 
-__all__ = ["Arrow", "Composite", "Loss", "Piece", "Slack", "Structure", "analyse", "arrow"]
+__all__ = ["Arrow", "Composite", "Loss", "AffinePiece", "Slack", "Structure", "analyse", "arrow"]
 
 T = TypeVar("T")
 

@@ -25,7 +25,7 @@ from svmdsl.problem.tolerances import ROUNDING
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class AffinePiece:
     """At most one row for each group, all from one block."""
 
     block: str
@@ -45,18 +45,20 @@ class Piece:
         places = np.flatnonzero(np.isin(groups, self.groups))
         return places, np.searchsorted(self.groups, groups[places])
 
-    def take(self, groups: Array) -> Piece:
+    def take(self, groups: Array) -> AffinePiece:
         places, inside = self.within(groups)
         rows = inside if isinstance(self.rows, slice) else self.rows[inside]
         members = slice(None) if len(places) == len(groups) else places
-        return Piece(self.block, self.affine.take(inside), self.coefficient[inside], rows, members)
+        return AffinePiece(
+            self.block, self.affine.take(inside), self.coefficient[inside], rows, members
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Loss:
     slack: Variables | None
     floor: Array
-    pieces: tuple[Piece, ...]
+    pieces: tuple[AffinePiece, ...]
     weight: Array
     """The rest of the problem sees the slacks only through `weight @ t`, or ½ `weight @ t²`."""
     squared: bool = False
@@ -163,7 +165,7 @@ def find_losses(problem: Problem, slacks: Mapping[str, Slack]) -> tuple[Loss, ..
         plain = rows.relation == ">=" and not rows.body.products
         if plain and rows.size > FEW and rows not in linked and _has_data(rows):
             ones = np.ones(rows.size)
-            piece = Piece(rows.name, -rows.body, ones, slice(None), slice(None))
+            piece = AffinePiece(rows.name, -rows.body, ones, slice(None), slice(None))
             losses.append(Loss(None, np.zeros(rows.size), (piece,), ones))
     names = {loss.slack.name for loss in losses if loss.slack}
     return tuple(each for each in losses if not any(names & p.affine.names for p in each.pieces))
@@ -222,11 +224,11 @@ def _costs(objective: Expression, slack: Variables) -> tuple[Array, Array] | Non
     )
 
 
-def _pieces(link: Link, name: str, size: int) -> list[Piece]:
+def _pieces(link: Link, name: str, size: int) -> list[AffinePiece]:
     """Each group's first row, then each group's second, and so on. At most one too many."""
     block, affine = link.rows.name, link.rows.body.without(name).scaled(-1 / link.values)
     if isinstance(link.columns, slice):
-        return [Piece(block, affine, link.values, slice(None), slice(None))]
+        return [AffinePiece(block, affine, link.values, slice(None), slice(None))]
     order = np.argsort(link.columns, kind="stable")
     groups = link.columns[order]
     rank = np.arange(len(groups)) - np.searchsorted(groups, groups)
@@ -234,5 +236,5 @@ def _pieces(link: Link, name: str, size: int) -> list[Piece]:
     for place in range(min(rank.max(initial=-1), MAX_GROUP) + 1):
         rows, members = order[rank == place], groups[rank == place]
         whose = slice(None) if len(members) == size else members
-        pieces.append(Piece(block, affine.take(rows), link.values[rows], rows, whose))
+        pieces.append(AffinePiece(block, affine.take(rows), link.values[rows], rows, whose))
     return pieces
