@@ -206,7 +206,7 @@ def _reach(excess: Callable[[Array], float], start: Array, direction: Array) -> 
     # From outside, the secant never overshoots, and is exact once it is on the last linear piece.
     far, at_far = 2 * near, excess(start + 2 * near * direction)
     for _ in range(MAX_STEPS):
-        if not 0 < at_near < at_far:
+        if not 0 < at_near < at_far or far - near < NARROW**2 * near:  # or rounding sets the slope
             break
         near, far = near - at_near * (far - near) / (at_far - at_near), near
         at_near, at_far = excess(start + near * direction), at_near
