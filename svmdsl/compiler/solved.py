@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,14 +22,6 @@ from svmdsl.problem.operators import chunks
 
 DECISION_ENTRIES = 1 << 22
 """New rows are taken in chunks that keep an array over them and the longest axis to this size."""
-
-
-@dataclass(frozen=True, eq=False)
-class Affine:
-    """`weights @ x + offset`. For a decision over classes, there is a row of weights a class."""
-
-    weights: Array
-    offset: Array
 
 
 def solved_evaluator(
@@ -60,7 +51,7 @@ def decide(evaluator: Evaluator, decision: tree.Decision, points: Any) -> Array:
     return np.concatenate(parts)
 
 
-def affine_form(evaluator: Evaluator, decision: tree.Decision) -> Affine | None:
+def affine_form(evaluator: Evaluator, decision: tree.Decision) -> tuple[Array, Array] | None:
     """The decision as weights and an offset, found by compiling it with its argument unknown."""
     axes, name = evaluator.labels(decision.parameter.axes), decision.parameter.name
     argument = Value.stored(Expression.of(name, volume(axes)), axes, axes)
@@ -74,4 +65,4 @@ def affine_form(evaluator: Evaluator, decision: tree.Decision) -> Affine | None:
         return None
     weights = form.linear[name].dense() if form.linear else np.zeros((form.size, volume(axes)))
     shape = shape_of(value.axes)
-    return Affine(weights.reshape((*shape, volume(axes))), np.array(form.constant).reshape(shape))
+    return weights.reshape((*shape, volume(axes))), np.array(form.constant).reshape(shape)

@@ -18,7 +18,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 
 
-class Decision(Protocol):
+class DecisionFunction(Protocol):
     def on(self, points: Any) -> Array:
         """For each row of prepared features, a number, or a score for each class."""
 
@@ -71,7 +71,7 @@ class Formula:
     def hyperplane(self) -> Hyperplane | None:
         """The same decision, if it is affine in its argument."""
         form = affine_form(solved_evaluator(self.inputs, self.values, self.duals), self._statement)
-        return Hyperplane(form.weights, form.offset) if form else None
+        return Hyperplane(*form) if form else None
 
     def size_of_terms(self, point: Any) -> float:
         """It shows in the decision's slope along the solved scalars, such as rho."""

@@ -16,7 +16,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
-from svmdsl.results.decisions import Decision, Hyperplane
+from svmdsl.results.decisions import DecisionFunction, Hyperplane
 from svmdsl.results.metrics import Scores, score
 from svmdsl.wording import suggest
 
@@ -52,7 +52,7 @@ class Predictor:
     params: Mapping[str, float]
     lengths: Mapping[str, int]
     schema: Schema
-    decision: Decision
+    decision: DecisionFunction
     rounding: float = 0.0
     """A decision this near 0 is 0."""
 

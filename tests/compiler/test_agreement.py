@@ -48,7 +48,8 @@ def check(seed, depth, window):
         form = solved.affine_form(after, program.decision)
         assert form or not is_affine, text
         if form:
-            agree(data["X"] @ form.weights.T + form.offset, expected)
+            weights, offset = form
+            agree(data["X"] @ weights.T + offset, expected)
 
 
 def check_careless(seed, depth):

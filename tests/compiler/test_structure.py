@@ -153,7 +153,7 @@ def test_asking_for_a_hyperplane_does_not_expand_a_kernel(kernel, wide):
         after = solved.solved_evaluator(inputs, {"a": a}, {})
         form = solved.affine_form(after, model.program.decision)
     if kernel == "p @ q":
-        np.testing.assert_allclose(form.weights, a @ X)
+        np.testing.assert_allclose(form[0], a @ X)
     else:
         assert form is None
 

@@ -153,7 +153,7 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
     sided, name = decisions.ndim == 1, "decision value"
     if not sided:
         decisions, name = lead(decisions, rows.groups[rows.shown]), "lead of the row's own class"
-    elif fit.w is not None:
+    elif fit.w is not None and (fit.margin is not None or rows.truth is None):
         across = unit(fit.w)
         length = float(across @ fit.w)
         name = "signed distance" + " (standardized)" * rows.standardized
