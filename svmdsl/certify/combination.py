@@ -14,6 +14,9 @@ from svmdsl.problem.deadline import Deadline
 SLOWNESS = 20
 """Of the method, which adds one row at a time, against a factorisation of the same size."""
 
+SECONDS, THIN_SECONDS = 6.0, 0.1
+"""What it is worth, as other ways follow. It is dense, so it is worth less on a sparse matrix."""
+
 
 def combine(
     flat: Flat,
@@ -34,8 +37,8 @@ def combine(
     equal = np.flatnonzero(flat.equal[rows])
     count = len(rows) + len(equal) + len(lower) + len(upper)
     work = SLOWNESS * count * len(columns) * min(count, len(columns))
-    thin = 100 * part.entries < len(rows) * len(columns)  # a dense method is no way to treat it
-    if not len(rows) or not affordable(work, deadline.within(0.1) if thin else deadline):
+    thin = 100 * part.entries < len(rows) * len(columns)
+    if not len(rows) or not affordable(work, deadline.within(THIN_SECONDS if thin else SECONDS)):
         return None
     block = np.column_stack([part.dense(columns), flat.constant[rows]])
     bounds = np.zeros((len(lower) + len(upper), len(columns) + 1))

@@ -53,7 +53,8 @@ def repair(
     signs = straight * (np.isinf(flat.upper).astype(float) - np.isinf(flat.lower))
     # A slack in several rows caps their sum. In a sparse matrix it can stay an equation.
     entries = np.bincount(slacks.columns, minlength=len(signs))
-    capping = signs * (entries > 0 if flat.matrix.panels else _is_singleton(flat, entries))
+    single = np.bincount(flat.matrix.rest.indices, minlength=len(signs)) == 1
+    capping = signs * ((entries > 0) & (single | bool(flat.matrix.panels)))
     watched = straight & np.isinf(flat.lower) & np.isinf(flat.upper)
     if pinned is not None:
         watched |= pinned & (capping == 0)
@@ -86,10 +87,6 @@ def repair(
 
 def _sizes(flat: Flat, dual: Dual) -> Array:
     return dual.terms + flat.matrix.power_tdot(np.abs(dual.y))
-
-
-def _is_singleton(flat: Flat, entries: Array) -> Array:
-    return (entries == 1) & (np.bincount(flat.matrix.rest.indices, minlength=len(entries)) == 1)
 
 
 def _corrected(

@@ -6,6 +6,9 @@ import pytest
 from pytest import approx
 
 import svmdsl
+from svmdsl import certify
+from svmdsl.problem import Answer
+from svmdsl.problem.deadline import Deadline
 
 
 @pytest.mark.parametrize("shape", [(120, 12), (20, 300)])
@@ -28,3 +31,9 @@ def test_an_optimum_of_zero_whose_rounding_comes_through_an_equation(solver):
     data = {"X": [[0, 1], [1, 0], [3, 4], [5, 2]], "y": [-1, -1, 1, 1]}
     result = svmdsl.parse(text + "  r == X @ w + b - y").solve(data, solver=solver)
     assert (result.status, result.objective) == ("optimal", approx(0, abs=1e-25))
+
+
+def test_a_point_that_overflows_is_no_error():
+    problem = svmdsl.parse("var x[2]\nminimize 1e300 * sum(x^2)\nsubject to sum(x) == 1").compile()
+    claim = Answer("optimal", {"x": np.array([1e300, -1e300])})
+    assert certify.prove_optimal(problem, claim, Deadline(0)).status == "unsolved"
