@@ -25,6 +25,7 @@ from svmdsl.compiler.solved import solved_evaluator, value_of
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows, Variables
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.decisions import Hyperplane
 from svmdsl.results.values import Values, named_duals, named_variables, solved_lets
@@ -197,8 +198,4 @@ def _agree(given: Expression, centred: Expression, x: Point) -> bool:
 
 def _gradient(problem: Problem, x: Point, duals: Point) -> Array:
     """Of the Lagrangian, over all the variables."""
-    weights = [np.ones(1)] * (problem.objective is not None) + [-duals[n] for n in problem.rows]
-    weights += [p for n, cones in problem.cones.items() for p in np.split(-duals[n], [cones.size])]
-    parts = [e.gradient(x, w) for e, w in zip(problem.expressions(), weights, strict=True)]
-    blocks = problem.variables.items()
-    return np.concatenate([sum((p.get(n, 0) for p in parts), np.zeros(b.size)) for n, b in blocks])
+    return np.concatenate(list(reduced_costs(problem, x, duals).values()))
