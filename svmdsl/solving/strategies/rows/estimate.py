@@ -27,7 +27,7 @@ LEAST_SAMPLE, USEFUL, TRUSTED = 2500, 40, 200
 """A sample is worth taking with USEFUL groups for each shared variable. With TRUSTED, its optimum
 is near enough to leave most groups on their pieces."""
 
-NEAR_SAMPLE = 2.7
+NEAR_SAMPLE = 8 / 3
 """The share of groups that may change pieces after a sample, in units of √(variables / sample)."""
 
 NEAR_START = 4

@@ -18,7 +18,7 @@ LEAST_KEPT = 150
 KEPT_PER_VARIABLE = 14
 """About one group for each shared variable ends on a kink, and an estimate cannot tell which."""
 
-KEPT_PER_ROOT = 0.45
+KEPT_PER_ROOT = 5 / 11
 """An estimate from samples puts about √(groups · variables) groups in doubt."""
 
 

@@ -28,8 +28,8 @@ COLDEST = 1e-4
 UNDERFLOW = -60
 """The least exponent, as arithmetic on numbers that underflow is very slow."""
 
-QUANTILE_SAMPLE = 200
-"""So many groups on the near side of a quantile place it to within a tenth."""
+QUANTILE_SAMPLE, MEDIAN_SAMPLE = 200, 500
+"""So many groups on the near side of a quantile, or in all, place it to within a tenth."""
 
 HESSIAN_SAMPLE, HESSIAN_PER_VARIABLE = 2000, 20
 """So many groups give a Hessian that is good enough for a line search."""
@@ -154,7 +154,7 @@ class Smoothed:
         self.start = self.values, self.outer_total
         self.change = self.loss.values(self.flat.point(direction), change=True)
         self.outer_change = float(self.outer_slope @ direction)
-        sample = self.change[1:, :: 1 + self.loss.size // (2 * QUANTILE_SAMPLE)]
+        sample = self.change[1:, :: 1 + self.loss.size // MEDIAN_SAMPLE]
         self.stride = max(float(np.median(np.abs(sample).max(axis=0))), TINY)
 
     def slope(self) -> float:
