@@ -42,6 +42,10 @@ FORKS = sys.platform == "linux"
 MOMENT = 0.01
 """Seconds between looks at the child, the clock and Ctrl-C."""
 
+IMPORTING = threading.RLock()
+"""Held while a solver is imported. Pyomo's modules import each other, and fail if two threads start
+on them at once; and a child that was forked meanwhile would wait for ever for the import to end."""
+
 
 class Died(Exception):
     """The child ended with no result."""
@@ -98,7 +102,7 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
     with ours, theirs:
         # The thread that forks is the child's main thread, where alone gurobipy words its errors.
         # A new one has none of the solvers' thread pools, whose workers are not forked.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with IMPORTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             thread = threading.Thread(target=fork)
             thread.start()
             thread.join()

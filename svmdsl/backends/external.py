@@ -71,7 +71,8 @@ class External(Backend):
 
     def load(self, problem: Problem, settings: Settings) -> None:
         with suppress(Exception, SystemExit):  # The solve imports them again, and gives the cause.
-            self._import()
+            with child.IMPORTING:
+                self._import()
             if child.FORKS or settings.time_limit is None:
                 return
             if not (self.stops_by_itself(problem) or self._is_brief(problem, settings)):

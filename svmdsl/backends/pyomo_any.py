@@ -188,8 +188,8 @@ def find(solver: str) -> PyomoSolver:
 
 
 def _known_names() -> list[str]:
-    import pyomo.environ
-
+    with child.IMPORTING:
+        import pyomo.environ
     return [name for name in pyomo.environ.SolverFactory if not name.startswith("_")]
 
 

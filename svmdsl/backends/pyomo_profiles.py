@@ -80,7 +80,8 @@ PROFILES = {
         (_ALL,),
         "pip install gurobipy",
         package="gurobipy",
-        defaults={"MIPGap": 1e-7, "MIPGapAbs": 0.0, "FeasibilityTol": 1e-9, "NonConvex": 2},
+        defaults={"MIPGap": 1e-7, "MIPGapAbs": 0.0, "FeasibilityTol": 1e-9, "NonConvex": 2}
+        | {"BarQCPConvTol": 1e-9},
         clock="TimeLimit",
     ),
     "cplex": Profile(
@@ -98,7 +99,7 @@ PROFILES = {
         "pip install xpress",
         package="xpress",
         # By default it prunes any node that cannot gain 1e-4, and leaves that gap open.
-        defaults={"miprelstop": 1e-7, "miprelcutoff": 0.0, "mipaddcutoff": 0.0},
+        defaults={"miprelstop": 1e-7, "miprelcutoff": 0.0, "mipaddcutoff": 0.0, "bargapstop": 1e-9},
         clock="timelimit",
     ),
     "mosek": Profile(

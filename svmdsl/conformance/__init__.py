@@ -38,7 +38,7 @@ class Case:
             with np.testing.assert_raises_regex(SvmError, next(iter(options))):
                 self.backend.solve(self.problem, Settings(SECONDS, options))
             return
-        starts = [*map(self._start, self.expected.get("starts", ()))] or [None]
+        starts = [None, *map(self._start, self.expected.get("starts", ()))]
         for scale, start in itertools.product(self.expected.get("scales", [1]), starts):
             objective = self.problem.objective and self.problem.objective.scaled(scale)
             problem = replace(self.problem, objective=objective)
@@ -86,7 +86,9 @@ class Case:
         flat = flatten(self.problem)
         free = np.isinf(flat.lower) & np.isinf(flat.upper)
         _close(y, flat.into_dual(y), "the signs of the multipliers")
-        _close(flat.matrix.tdot(y)[free], gradient[free], "the weighted sum of the rows")
+        # On a cone's curved boundary, an interior method settles the direction last.
+        relative = 1e-5 if flat.cones else 1e-6
+        _close(flat.matrix.tdot(y)[free], gradient[free], "the weighted sum of the rows", relative)
 
 
 def cases(solver: str) -> list[Case]:

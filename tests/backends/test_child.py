@@ -179,6 +179,16 @@ def test_inside_joblibs_workers(workers):
         assert answer.x["x"] == approx([2, 6])
 
 
+def test_from_several_threads_before_any_solver_is_imported():
+    code = (
+        "from concurrent.futures import ThreadPoolExecutor; from svmdsl.backends import *;"
+        "from tests.backends.problems import WYNDOR;"
+        "solve = lambda each: each.solve(WYNDOR, Settings(30)).status;"
+        "print(*set(ThreadPoolExecutor(8).map(solve, [b for b in available() if b.version()])))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "optimal\n"
+
+
 def test_from_several_threads_at_once(capfd):
     with ThreadPoolExecutor(4) as pool:
         for answer in pool.map(lambda each: each.solve(WYNDOR, Settings()), INSTALLED * 4):
