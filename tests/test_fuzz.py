@@ -55,7 +55,7 @@ def mutant(name, seed):
 
 def outcome(text):
     try:
-        result = svmdsl.parse(text).solve(clouds(0, n=12, d=2), time_limit=1)
+        result = svmdsl.parse(text).solve(clouds(0, n=12, d=2, apart=1), time_limit=1)
     except svmdsl.SvmError as error:
         assert str(error)
         return "error"
