@@ -22,7 +22,7 @@ import svmdsl
 from benchmarks import bare
 from benchmarks.bare import Claim
 
-MODEL = Path(__file__).parent / "models" / "quadratic_programme.svm"
+MODEL = Path(__file__).with_suffix(".svm")
 TOLERANCE = 1e-5
 NO_BOUND = 1e20
 GRACE = 1.0

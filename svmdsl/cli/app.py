@@ -13,7 +13,6 @@ from svmdsl.cli import (
     console,
     dualising,
     exits,
-    imports,
     inspecting,
     listing,
     predicting,
@@ -50,15 +49,12 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
-    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Write a support vector machine as its mathematics, then solve and compare."""
-    if context.invoked_subcommand in ("solve", "compare", "export"):
-        imports.pyomo_before_scipy()
 
 
 def _terminate(*_: object) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from svmdsl.cli import console, exits, outputs
+from svmdsl.cli.imports import pyomo_before_scipy
 from svmdsl.cli.options import Given, Json, ModelNames, Plot, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.options import DATA, SOLVING, STUDY
@@ -28,6 +29,7 @@ def compare(
 ) -> None:
     """Solve models, parameter values and solvers on the same data, side by side."""
     outputs.check([csv, plot, html], [*models, *data_files(given)])
+    pyomo_before_scipy()
     # The table says when a connection was lost, and Dask would add a traceback.
     logging.getLogger("distributed.client").disabled = True
     with progress_shown(not given.get("verbose")):

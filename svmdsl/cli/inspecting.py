@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from svmdsl.cli import console, outputs
+from svmdsl.cli.imports import pyomo_before_scipy
 from svmdsl.cli.options import Given, Json, ModelName, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
@@ -50,6 +51,7 @@ def export(
 ) -> None:
     """Write a model and its data as a file for another solver."""
     outputs.check([output], [model, *data_files(given)])
+    pyomo_before_scipy()
     from svmdsl.model import load
     from svmdsl.report import plans
 

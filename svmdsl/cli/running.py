@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from svmdsl.cli import console, exits, outputs
+from svmdsl.cli.imports import pyomo_before_scipy
 from svmdsl.cli.options import Given, Json, ModelName, Plot, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.options import DATA, PROBLEM, SOLVING
@@ -24,6 +25,7 @@ def solve(
 ) -> None:
     """Solve a model, and check the answer."""
     outputs.check([save, plot], [model, *data_files(given)])
+    pyomo_before_scipy()
     with progress_shown(not given.get("verbose")):
         from svmdsl.model import load
         from svmdsl.report import records
