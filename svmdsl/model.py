@@ -18,9 +18,9 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.ordering import orders_classes
 from svmdsl.problem import Problem
+from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
 from svmdsl.rewrites import strict
-from svmdsl.solving.threads import threads_for
 from svmdsl.wording import suggest
 
 if TYPE_CHECKING:

@@ -14,12 +14,12 @@ from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.threads import threads_for
 from svmdsl.solving import ties
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.choice import Candidate, Choice
 from svmdsl.solving.conditioning import lost_to_rounding
 from svmdsl.solving.plan import Plan, plan
-from svmdsl.solving.threads import threads_for
 from svmdsl.wording import advice
 
 SEARCH_SECONDS = 60.0

@@ -16,9 +16,9 @@ from svmdsl.problem import Answer, Array, Dense, Expression, Feature, Flat, Prob
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.problem import Grid, Rows, Variables
 from svmdsl.problem.structure.arrow import FEW
+from svmdsl.problem.threads import threads_for
 from svmdsl.solving.attempt import Attempt
 from svmdsl.solving.strategies.direct import Strategy
-from svmdsl.solving.threads import threads_for
 
 LEAST_COLUMNS = 400
 """Below this, factorising the whole Hessian is quicker than the descent."""

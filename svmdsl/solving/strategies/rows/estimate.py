@@ -14,11 +14,11 @@ from svmdsl import progress
 from svmdsl.problem import Array, Flat, Point, flatten
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.structure import Composite
+from svmdsl.problem.threads import threads_for
 from svmdsl.solving.strategies.rows.aggregation import Aggregate
 from svmdsl.solving.strategies.rows.newton import descend
 from svmdsl.solving.strategies.rows.selection import first_sizes, kink_distances, nearest, sampled
 from svmdsl.solving.strategies.rows.smoothing import Smoothed
-from svmdsl.solving.threads import threads_for
 
 GROWTH = 8
 """From one sample to the next."""

@@ -11,6 +11,7 @@ from svmdsl import progress
 from svmdsl.backends.schur.interior import Options, minimise
 from svmdsl.problem import Answer, Array, Feature, Point, Problem, flatten
 from svmdsl.problem.structure import Composite, Loss, analyse
+from svmdsl.problem.threads import threads_for
 from svmdsl.rewrites import Chain, centre
 from svmdsl.solving import conditioning
 from svmdsl.solving.attempt import Attempt
@@ -18,7 +19,6 @@ from svmdsl.solving.strategies.direct import Strategy
 from svmdsl.solving.strategies.rows.aggregation import Aggregate, Relaxation
 from svmdsl.solving.strategies.rows.estimate import estimate
 from svmdsl.solving.strategies.rows.selection import first_sizes, kink_distances, nearest, sampled
-from svmdsl.solving.threads import threads_for
 
 LEAST_GROUPS = 400
 """A shorter loss is left in the problem whole."""

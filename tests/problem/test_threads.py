@@ -4,7 +4,7 @@ import pytest
 import scipy.linalg  # noqa: F401  (so that its BLAS is counted from the start)
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from svmdsl.solving.threads import threads_for
+from svmdsl.problem.threads import threads_for
 
 
 def counts():
