@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from svmdsl.backends import plugins, pyomo_any
 from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
-from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, QP, SOCP, Backend, Settings
+from svmdsl.backends.base import CONIC, LP, MILP, MIQP, MISOCP, QP, SOCP, Backend, Settings
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.external import Request
 from svmdsl.backends.highs import Highs
@@ -23,7 +23,7 @@ from svmdsl.wording import closest
 
 __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "ranked"]
 __all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
-__all__ += ["LP", "MILP", "MIQP", "MISOCP", "QP", "SOCP"]
+__all__ += ["CONIC", "LP", "MILP", "MIQP", "MISOCP", "QP", "SOCP"]
 
 _BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
 

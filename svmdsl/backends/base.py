@@ -13,6 +13,9 @@ from svmdsl.problem.form import Form
 LP: frozenset[Feature] = frozenset()
 QP = LP | {Feature.QUADRATIC}
 SOCP = QP | {Feature.CONES}
+NLP = SOCP | {Feature.EXPONENTIAL, Feature.POWER}
+"""Convex, and with a formula for each constraint."""
+CONIC = NLP | {Feature.SEMIDEFINITE}
 MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
 
 

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
-from svmdsl.backends.base import SOCP
+from svmdsl.backends.base import CONIC
 from svmdsl.backends.external import Request
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.suitability import Shape, Suitability
-
-_CONES = {
-    "zero": "ZeroConeT",
-    "nonnegative": "NonnegativeConeT",
-    "second-order": "SecondOrderConeT",
-}
+from svmdsl.problem.cones.semidefinite import order
 
 _STATUSES = {
     "Solved": "optimal",
@@ -31,7 +26,7 @@ _STATUSES = {
 class Clarabel(ArraySolver):
     name = package = "clarabel"
     title = "Clarabel"
-    classes = (SOCP,)
+    classes = (CONIC,)
     install = "pip install clarabel"
     modules = ("clarabel",)
     ends_soon = True
@@ -71,7 +66,16 @@ class Clarabel(ArraySolver):
         chosen = _settings(request.options)
         chosen.verbose |= request.verbose
         chosen.time_limit = min(chosen.time_limit, request.deadline.left)
-        cones = [getattr(clarabel, _CONES[name])(size) for name, size in form.cones]
+        exponents = iter(form.exponents)
+        made: dict[str, Callable[[int], Any]] = {
+            "zero": clarabel.ZeroConeT,
+            "nonnegative": clarabel.NonnegativeConeT,
+            "second-order": clarabel.SecondOrderConeT,
+            "semidefinite": lambda size: clarabel.PSDTriangleConeT(order(size)),
+            "exponential": lambda _: clarabel.ExponentialConeT(),
+            "power": lambda _: clarabel.PowerConeT(next(exponents)),
+        }
+        cones = [made[name](size) for name, size in form.cones]
         found = clarabel.DefaultSolver(form.P, form.q, form.A, form.b, cones, chosen).solve()
         status = str(found.status)
         return Claim(_STATUSES.get(status.removeprefix("Almost"), status), found.x, found.z)

@@ -10,7 +10,7 @@ from svmdsl.backends import highs
 from svmdsl.backends.base import MILP, MISOCP, QP, SOCP
 from svmdsl.problem import Feature
 
-_ALL = frozenset(Feature)
+_ALL = MISOCP | {Feature.NONCONVEX}
 
 
 @dataclass(frozen=True)

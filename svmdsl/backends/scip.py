@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.backends.base import SOCP
 from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.screening import Limits
@@ -23,7 +24,7 @@ class Scip(External):
     name = "scip"
     title = "SCIP"
     package = "pyscipopt"
-    classes = (frozenset(Feature),)
+    classes = (SOCP | {Feature.INTEGERS, Feature.NONCONVEX},)
     gives_duals, takes_start = False, True
     install = "pip install pyscipopt"
     modules = (

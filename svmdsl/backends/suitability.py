@@ -76,6 +76,6 @@ class Shape:
         """The reason of a solver that has no more particular one."""
         if self.needs_search:
             return f"{self.kind} problems need a search by branch and bound"
-        if Feature.CONES in self.features:
+        if self.features - {Feature.QUADRATIC}:
             return "it takes cones"
         return f"this is a {'small' if self.is_small else 'large, sparse'} {self.kind}"

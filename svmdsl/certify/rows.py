@@ -87,5 +87,6 @@ def _check_cones(cones: Cones, x: Point) -> tuple[float, bool]:
     excess = cones.kind.excess(s, cones.owners)
     missed = np.abs(excess) if cones.exact else np.maximum(excess, 0)
     terms = totals(np.append(cones.head.magnitude(x), cones.tail.magnitude(x)), cones.owners)
-    allowed = RELATIVE / 10 * tail_norms(s, cones.owners) + ROUNDING * terms
+    size = np.maximum(tail_norms(s, cones.owners), s[: cones.size])
+    allowed = RELATIVE / 10 * size + ROUNDING * terms
     return float(missed.max(initial=0)), bool(np.all(missed <= allowed))

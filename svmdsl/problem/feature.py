@@ -8,5 +8,8 @@ class Feature(Enum):
 
     QUADRATIC = "a quadratic objective"
     CONES = "a norm or a quadratic constraint"
+    EXPONENTIAL = "an exponential or a logarithm"
+    POWER = "a power or a p-norm"
+    SEMIDEFINITE = "a semidefinite matrix"
     INTEGERS = "integer variables"
     NONCONVEX = "a non-convex expression"

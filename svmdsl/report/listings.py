@@ -16,6 +16,7 @@ ANY_OTHER = "pyomo:NAME"
 
 _CONTINUOUS = [frozenset[Feature](), frozenset({Feature.QUADRATIC}), frozenset({Feature.CONES})]
 _CONVEX = [*_CONTINUOUS, *(each | {Feature.INTEGERS} for each in _CONTINUOUS)]
+_CONIC = [frozenset({each}) for each in (Feature.EXPONENTIAL, Feature.POWER, Feature.SEMIDEFINITE)]
 
 
 class Solver(TypedDict):
@@ -78,6 +79,7 @@ def shipped(programs: Mapping[str, Program], samples: Mapping[str, str], width: 
 
 def classes(backend: Backend) -> list[str]:
     names = [class_name(each) for each in _CONVEX if backend.takes(each)]
+    names += [class_name(each) for each in _CONIC if backend.takes(each)]
     return names + ["non-convex"] * backend.takes(frozenset({Feature.NONCONVEX}))
 
 

@@ -1,6 +1,13 @@
 """The kinds of cone, one a file. A new one also needs a `Feature`, for solvers to declare."""
 
 from svmdsl.problem.cones.base import Cone
+from svmdsl.problem.cones.exponential import EXPONENTIAL
+from svmdsl.problem.cones.log_sum_exp import LOG_SUM_EXP
+from svmdsl.problem.cones.p_norm import PNorm
+from svmdsl.problem.cones.power import Power
 from svmdsl.problem.cones.second_order import SECOND_ORDER
+from svmdsl.problem.cones.semidefinite import SEMIDEFINITE
+from svmdsl.problem.cones.softplus import SOFTPLUS
 
-__all__ = ["SECOND_ORDER", "Cone"]
+__all__ = ["EXPONENTIAL", "LOG_SUM_EXP", "SECOND_ORDER", "SEMIDEFINITE", "SOFTPLUS"]
+__all__ += ["Cone", "PNorm", "Power"]

@@ -7,8 +7,15 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.sparse import csr_array
 
+from svmdsl.problem.cones.standard import Standard
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array
+
+FLATTEST = 1e-12
+"""`|x|^p` has no second derivative at 0 if p < 2. That at this x stands in for it."""
+
+STEEPEST = 1e100
+"""The ratio x/y, where y is 0."""
 
 
 class Cone(ABC):
@@ -42,12 +49,27 @@ class Cone(ABC):
         touches it. Any more are equations, which hold s at a tip or an edge that it is `near`."""
 
     @abstractmethod
-    def curvature(self, s: Array, y: Array, owners: Array) -> tuple[csr_array, csr_array]:
+    def curvature(
+        self, s: Array, y: Array, owners: Array, near: float = 0.0
+    ) -> tuple[csr_array, csr_array]:
         """W and V, where `W - V @ V.T` is what the cones add, beyond their tangents, to the
         Hessian in s of the Lagrangian."""
 
+    @abstractmethod
+    def standard(self, count: int, owners: Array) -> list[Standard]:
+        """The same set, in the cones that solvers take."""
+
+    def recession(self, count: int, owners: Array, fixed: Array) -> csr_array | None:
+        """Rows that are not negative just where s is in the cone, among the s that are 0 at the
+        `fixed` entries. None if that takes a cone."""
+        return None
+
     def interior(self, count: int, owners: Array) -> Array:
         """A direction along which any point comes to lie inside."""
+        return np.append(np.ones(count), np.zeros(len(owners)))
+
+    def dual_interior(self, count: int, owners: Array) -> Array:
+        """Multipliers that put a price on every point of the cone but those of its tip."""
         return np.append(np.ones(count), np.zeros(len(owners)))
 
 
@@ -65,3 +87,20 @@ def totals(s: Array, owners: Array) -> Array:
 def tail_norms(s: Array, owners: Array) -> Array:
     heads, tails = heads_and_tails(s, owners)
     return np.sqrt(np.bincount(owners, tails**2, len(heads)))
+
+
+def by_cone(tails: Array, owners: Array, count: int) -> csr_array:
+    """A column for each cone, with these numbers at its tail's entries."""
+    kept = np.flatnonzero(tails)
+    places = count + kept, owners[kept]
+    return csr_array((tails[kept], places), shape=(count + len(owners), count))
+
+
+def ratio(x: Array, y: Array) -> Array:
+    """x/y, kept finite where y is not positive."""
+    return x / np.maximum(y, np.maximum(np.abs(x) / STEEPEST, np.finfo(float).tiny))
+
+
+def logarithm(m: Array) -> Array:
+    """Kept finite at 0, so that `m * logarithm(m)` is 0 there."""
+    return np.log(np.maximum(m, np.finfo(float).tiny))

@@ -1,0 +1,49 @@
+"""The cones that solvers take, in which each kind of ours is written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csr_array
+
+from svmdsl.problem.operators import Array
+
+NAMES = ("zero", "nonnegative", "second-order", "semidefinite", "exponential", "power")
+"""In the order that solvers are given them. docs/adding-a-solver.md has their layouts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    """`rows @ (s, z)` lies in these cones, where s is a batch's values and z is new variables."""
+
+    name: str
+    rows: csr_array
+    sizes: Array
+    """The number of rows in each cone."""
+    exponent: float | None = None
+    """Of a power cone."""
+
+
+def entries(count: int, owners: Array, new: int = 0) -> tuple[csr_array, csr_array, csr_array]:
+    """The rows that pick the heads, the tails and the new variables."""
+    every, end = sparse.eye_array(count + len(owners) + new, format="csr"), count + len(owners)
+    return every[:count], every[count:end], every[end:]
+
+
+def triples(name: str, *parts: csr_array, exponent: float | None = None) -> Standard:
+    """A cone for each row of three parts."""
+    count = parts[0].shape[0]
+    order = np.arange(3 * count).reshape(3, count).T.ravel()
+    return Standard(name, sparse.vstack(parts, format="csr")[order], np.full(count, 3), exponent)
+
+
+def non_negative(rows: csr_array) -> Standard:
+    return Standard("nonnegative", rows, np.array([rows.shape[0]]))
+
+
+def summing(owners: Array, count: int) -> csr_array:
+    """The matrix that adds up the entries of each cone."""
+    places = owners, np.arange(len(owners))
+    return csr_array((np.ones(len(owners)), places), shape=(count, len(owners)))
