@@ -94,7 +94,7 @@ class Model:
                 domain = data.domain or tree.Domain(span=data.span)
                 binary = domain.members == (-1, 1)
                 labels = "classes" if domain.classes else "binary" if binary else "values"
-        wanted = tuple(Wanted(data.name, data.axes, data.value is not None) for data in statements)
+        wanted = tuple(Wanted.of(d.name, d.axes, d.value is not None) for d in statements)
         return Request(wanted, self.program.target, labels, orders_classes(self.program))
 
     def dual(self) -> Model:

@@ -14,6 +14,7 @@ _FILES = (
     "min",
     "norm",
     "power",
+    "sign",
     "sqrt",
     "sum",
     "tanh",

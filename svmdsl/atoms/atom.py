@@ -70,6 +70,10 @@ class Atom:
     """With one array, it gives one number."""
     takes_loops = False
     """It may be written `f(e for i in n)`."""
+    fences = False
+    """It is typeset round its argument, even with loops, and not before it as a sum is."""
+    skips_zeros = False
+    """Entries that are 0 make no difference to it."""
     needs_entries = False
     """It has no value on an empty array."""
 

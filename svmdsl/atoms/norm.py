@@ -39,6 +39,7 @@ class Norm(Atom):
     name, usage = "norm", "norm(w), norm(w, 1) or norm(w, inf)"
     arity, settings = (1, 2), {1: _ORDER}
     reduces = has_exact_form = True
+    takes_loops = fences = skips_zeros = True
     curvature, monotonicity = "convex", ("with size",)
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:

@@ -15,7 +15,7 @@ from svmdsl.atoms.typeset import Loops
 
 class Sum(Atom):
     name, usage = "sum", "sum(t) or sum(e for i in n)"
-    reduces = takes_loops = True
+    reduces = takes_loops = skips_zeros = True
     curvature = "affine"
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:

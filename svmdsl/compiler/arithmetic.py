@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +29,11 @@ from svmdsl.problem.limits import reserve
 def aligned(*values: Value) -> list[Value]:
     """The values over one set of labels. The checker matches names, and this matches lengths."""
     arrays = [value for value in values if value.axes]
-    axes = tuple(_common(labels) for labels in zip(*(v.axes for v in arrays), strict=True))
+    axes = tuple(common_label(labels) for labels in zip(*(v.axes for v in arrays), strict=True))
     return [value.over(axes) for value in values]
 
 
-def _common(labels: Labels) -> Label:
+def common_label(labels: Labels) -> Label:
     sizes = list(dict.fromkeys(shape_of(labels)))
     if len(sizes) > 1:
         named = [f"{each.axis} is {each.size}" for each in labels if each.axis]
@@ -76,7 +77,7 @@ def _one_term(value: Value) -> Term:
 
 def contract(left: Value, right: Value, span: Span) -> Value:
     """`left @ right`."""
-    inner = _common((left.axes[-1], right.axes[0]))
+    inner = common_label((left.axes[-1], right.axes[0]))
     before = tuple(label.fresh() for label in left.axes[:-1])
     after = tuple(label.fresh() for label in right.axes[1:])
     product = multiply(left.over((*before, inner)), right.over((inner, *after)), span)
@@ -101,18 +102,30 @@ class Selection:
     """Each collapsed label, in terms of the new one."""
 
     @staticmethod
-    def where(condition: Known, labels: Labels) -> Selection:
-        kept = np.flatnonzero(evaluate(condition, labels))
-        label = Label(len(kept))
-        places = np.unravel_index(kept, shape_of(labels)) if labels and len(kept) else ()
-        places = places or (kept,) * len(labels)
+    def at(labels: Labels, places: Sequence[Array] | Array) -> Selection:
+        """`places` has each entry's position on each label."""
+        label = Label(len(places[0]))
         return Selection(
             label, {old: Leaf(at, (label,)) for old, at in zip(labels, places, strict=True)}
         )
 
+    @staticmethod
+    def where(condition: Known, labels: Labels) -> Selection:
+        if not labels:
+            return Selection(Label(int(bool(evaluate(condition, ())))), {})
+        kept = np.flatnonzero(evaluate(condition, labels))
+        return Selection.at(labels, np.unravel_index(kept, [max(1, e.size) for e in labels]))
+
     def owners(self, rows: Labels, kept: Labels) -> Array:
         """For each entry of `rows`, its flat place among `kept`, whose labels may be collapsed."""
-        return evaluate(substitute(positions(kept), self.changes), rows).ravel()
+        reserve(volume(rows))
+        if volume(kept) > np.iinfo(np.int64).max:
+            raise SvmError(f"this runs over {volume(kept):.3g} entries, too many to number")
+        flat = np.zeros(shape_of(rows), dtype=np.int64)
+        for label in kept if flat.size else ():
+            flat *= label.size
+            flat += evaluate(substitute(positions((label,)), self.changes), rows)
+        return flat.ravel()
 
 
 EVERYTHING = Selection(Label(1), {})

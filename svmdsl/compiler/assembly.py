@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.compiler.arithmetic import Selection, add
+from svmdsl.compiler.arithmetic import EVERYTHING, add
 from svmdsl.compiler.evaluator import TOP, Evaluator
 from svmdsl.compiler.helpers import grid_of
 from svmdsl.compiler.inputs import Inputs, bounds
-from svmdsl.compiler.known import ONE, located, rounding
+from svmdsl.compiler.known import located, rounding
 from svmdsl.compiler.labels import Labels, volume
 from svmdsl.compiler.lowering import lower
-from svmdsl.compiler.values import Value
+from svmdsl.compiler.rearranging import scattered
+from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array, Expression, Grid, Problem, Rows, Variables
@@ -30,8 +31,7 @@ def compile_problem(inputs: Inputs) -> Problem:
     problem = Problem({}, {}, {}, None)
     for var in program.all(tree.Var):
         with located(var.span):
-            reserve(problem.width + volume(evaluator.labels(var.axes)), "unknowns", MAX_LENGTH)
-            problem = problem.including(*_declare(var, evaluator))
+            problem = problem.including(*_declare(var, evaluator, problem.width))
     height = held = 0
     for name, constraint in program.constraints.items():
         with located(constraint.span):
@@ -59,14 +59,31 @@ def compile_problem(inputs: Inputs) -> Problem:
     return without_residue(problem)
 
 
-def _declare(var: tree.Var, evaluator: Evaluator) -> Iterator[Variables | Rows]:
-    labels = evaluator.labels(var.axes)
+def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variables | Rows]:
+    """`width` is the number of unknowns before it."""
+    labels, selection = evaluator.labels(var.axes), None
+    if var.condition:
+        frame, labels, inside = evaluator.loops(var.loops, TOP)
+        selection = evaluator.passing(var.condition, inside, frame, labels)
+    reserve(width + volume((selection.label,) if selection else labels), "unknowns", MAX_LENGTH)
+    grid = grid_of(labels)
+    grid = grid.take(selection.owners((selection.label,), labels)) if selection else grid
     domain = var.domain or tree.Domain(span=var.span)
-    low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator))
+    low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator, selection))
     if domain.lower and domain.upper and (low > high).any():
         low = np.where(low - high <= rounding(low) + rounding(high), np.minimum(low, high), low)
-    block = Variables(var.name, grid_of(labels), low, high, domain.integer, var.span)
-    evaluator.values[var.name] = Value.stored(block.expression, labels, labels)
+    block = Variables(var.name, grid, low, high, domain.integer, var.span)
+    if selection is None:
+        evaluator.values[var.name] = Value.stored(block.expression, labels, labels)
+    elif not block.size:
+        evaluator.values[var.name] = Value.number(0).over(labels)
+    else:
+        mask = scattered(np.ones(block.size), grid.positions, labels)
+        unknown = Unknown(
+            block.expression, scattered(np.arange(block.size), grid.positions, labels)
+        )
+        evaluator.values[var.name] = Value(labels, (Term(mask, (unknown,)),))
+        evaluator.filtered.append((mask, grid.indices().T - 1))
     if domain.members is not None:
         yield from _members(block, domain.members, evaluator)
         return
@@ -107,8 +124,8 @@ def _members(
 
 def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
     frame, loops, inside = evaluator.loops(constraint.loops, TOP)
-    passes = evaluator.passing(constraint.condition, inside, frame)
-    selection = None if passes is ONE else Selection.where(passes, loops)
+    passing = evaluator.passing(constraint.condition, inside, frame, loops)
+    selection = None if passing is EVERYTHING else passing
     frame = frame.within(selection) if selection else frame
     sides = [evaluator.value(side, frame) for side in constraint.sides]
     for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
 from svmdsl.compiler import arithmetic
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned, gathered
 from svmdsl.compiler.calls import Call
+from svmdsl.compiler.contraction import total
 from svmdsl.compiler.helpers import Helpers
+from svmdsl.compiler.joins import Equality, Survivors, joined
 from svmdsl.compiler.known import (
     ONE,
+    WINDOW,
     Counter,
     Known,
     Leaf,
     apply,
     evaluate,
+    factors,
     located,
     settled,
     times,
 )
-from svmdsl.compiler.labels import Label, Labels, minus
+from svmdsl.compiler.labels import Label, Labels, minus, volume
+from svmdsl.compiler.rearranging import REARRANGEMENTS
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
@@ -54,6 +61,8 @@ class Frame:
 
 
 TOP = Frame()
+_Part = tuple[tree.Expr, tuple[tree.Apply, ...]]
+"""One of the conditions that a filter joins with `and`, and the calls that lead to it."""
 
 
 class Evaluator:
@@ -63,11 +72,22 @@ class Evaluator:
         self.values: dict[str, Value] = {}
         self.lengths: dict[str, int] = {}
         self.duals: dict[str, Value] = {}
+        self.filtered: list[tuple[Leaf, Array]] = []
+        """For each filtered variable, the array that is 1 at its unknowns, and their places
+        on each axis."""
         self.helpers = Helpers([*program.shapes, *program.constraints])
         self._symbols = program.symbols
 
     def labels(self, axes: tuple[tree.Axis, ...]) -> Labels:
-        return tuple(Label(a) if isinstance(a, int) else Label(self.lengths[a], a) for a in axes)
+        return tuple(Label(self.length(a), a if isinstance(a, str) else None) for a in axes)
+
+    def length(self, axis: tree.Axis) -> int:
+        if not isinstance(axis, tree.Length):
+            return self.lengths[axis] if isinstance(axis, str) else axis
+        size = int(_whole(self.known(axis.value).known, axis.value.span, "a length"))
+        if size < 1:
+            raise SvmError(f"a length must be 1 or more, and this is {size}", axis.value.span)
+        return size
 
     def value(self, node: tree.Expr, frame: Frame = TOP) -> Value:
         if frame.skipped and not node.axes:
@@ -111,14 +131,22 @@ class Evaluator:
                 return Value(value.axes[::-1], value.terms)
             case tree.Index():
                 return self._index(node, frame)
+            case tree.Slice():
+                return self._slice(node, frame)
+            case tree.Rearranged(function, arguments):
+                return REARRANGEMENTS[function](*(self.value(each, frame) for each in arguments))
             case tree.Apply():
-                return self._apply(node, frame)
+                assert node.symbol.body is not None
+                return self.value(node.symbol.body, self._inside(node, frame))
             case tree.Dual(constraint):
                 if constraint not in self.duals:
                     raise SvmError(f"the solve gave no dual for {constraint}")
                 return self.duals[constraint]
             case tree.Compare(operator, left, right):
                 a, b = aligned(self.known(left, frame), self.known(right, frame))
+                if node.is_whole:
+                    differences = total(apply("not_equal", a.known, b.known), a.axes)
+                    a, b = Value.of(differences), Value.number(0)
                 return Value.of(apply(COMPARISONS[operator], a.known, b.known), a.axes)
             case tree.Not(operand):
                 value = self.known(operand, frame)
@@ -154,15 +182,16 @@ class Evaluator:
         atom, call = found.atom, Call(self.helpers, span)
         if found.over:
             inner, own, inside = self.loops(found.over.loops, frame, sliding=True)
-            passes = self.passing(found.over.condition, inside, inner)
-            selection = EVERYTHING if passes is ONE else Selection.where(passes, passes.labels)
+            selection = self.passing(found.over.condition, inside, inner)
             values = [self.value(each, inner.within(selection)) for each in found.arguments]
             if frame.skipped:
                 return values[0]
             # The filter's labels are now one. Those of enclosing loops come back by gathering.
-            over, onto = minus(own, passes.labels), minus(passes.labels, own)
+            over, onto = minus(own, tuple(selection.changes)), minus(selection.changes, own)
             call = Call(self.helpers, span, over, selection, onto)
         elif atom.is_reduction(len(values := [self.value(e, frame) for e in found.arguments])):
+            if atom.skips_zeros:
+                values[0] = self._without_zeros(values[0])
             call = Call(self.helpers, span, values[0].axes)
         elif len(values) > 1:
             values = aligned(*values)
@@ -170,29 +199,56 @@ class Evaluator:
             raise SvmError(f"there are no entries to take the {atom.name} of")
         return atom.build(call, values)
 
-    def _apply(self, node: tree.Apply, frame: Frame) -> Value:
+    def _without_zeros(self, value: Value) -> Value:
+        """An array that is a multiple of a filtered variable, as a vector over its unknowns."""
+        for mask, places in self.filtered:
+            for axes in (value.axes, value.axes[::-1]):
+                if all(_has_factor(term.factor, mask.array, axes) for term in value.terms):
+                    selection = Selection.at(axes, places)
+                    return value.substituted(selection.changes, (selection.label,))
+        return value
+
+    def _inside(self, node: tree.Apply, frame: Frame) -> Frame:
+        """The frame of the function's body."""
         function, values = node.symbol, {}
-        assert function.body is not None
         for parameter, argument in zip(function.parameters, node.arguments, strict=True):
             value = self.value(argument, frame)
             if parameter.axes:
                 with located(argument.span):
                     value = aligned(Value.of(ONE, self.labels(parameter.axes)), value)[1]
             values[parameter.symbol] = value
-        return self.value(function.body, Frame(values, frame.skipped))
+        return Frame(values, frame.skipped)
 
     def _index(self, node: tree.Index, frame: Frame) -> Value:
         base = self.value(node.base, frame)
         changes = {
-            label: self._place(index, label, node.base, frame)
+            label: self._place(self.known(index, frame).known, index, label, node.base)
             for label, index in zip(base.axes, node.indices, strict=False)
             if index is not None
         }
         return base.substituted(changes, minus(base.axes, tuple(changes)))
 
-    def _place(self, index: tree.Expr, label: Label, base: tree.Expr, frame: Frame) -> Label | Leaf:
+    def _slice(self, node: tree.Slice, frame: Frame) -> Value:
+        base, over = self.value(node.base, frame), node.over
+        width = node.axes[node.place]
+        if isinstance(width, tree.Length):
+            with located(over.span):
+                known = self.known(width.value, replace(frame, skipped=False)).known
+                sizes = np.unique(_whole(known, over.span, "a slice's length"))
+            if len(sizes) > 1:
+                raise SvmError("a slice's length cannot depend on an index", over.span)
+            width = int(sizes.max(initial=0))
+        assert isinstance(width, int)
+        old, steps = base.axes[node.place], Label(width)
+        axes = [steps if each is old else each for each in base.axes]
+        if frame.skipped:
+            return Value.of(ONE, tuple(axes))
+        reserve(width, "steps", MAX_LENGTH)
+        known = apply("add", self.known(over.first, frame).known, Leaf(np.arange(width), (steps,)))
+        return base.substituted({old: self._place(known, over, old, node.base)}, tuple(axes))
+
+    def _place(self, known: Known, index: tree.Node, label: Label, base: tree.Expr) -> Label | Leaf:
         """An index as positions from 0; or as a label, where it runs along the whole axis."""
-        known = self.known(index, frame).known
         if isinstance(known, Counter):
             (own,) = known.labels
             if (own.start, own.size) == (1, label.size):
@@ -233,13 +289,15 @@ class Evaluator:
         self, over: tree.Range, inside: Known, frame: Frame, sliding: bool
     ) -> tuple[Label, Known, Known]:
         first, last = (self._end(end, inside, frame) for end in (over.first, over.last))
+        low, high = int(first.array.min()), int(last.array.max())
         if sliding and first.labels:
             widths = apply("subtract", last, first)
             label = Label(int(evaluate(widths, widths.labels).max(initial=-1)) + 1, None, 0)
-            steps = _counter(label)
-            inside = times(inside, apply("less_equal", steps, widths))
-            return label, apply("add", first, steps), inside
-        low, high = int(first.array.min()), int(last.array.max())
+            # A long range gains little by sliding, and could then not be joined.
+            if 2 * label.size <= high - low or volume((label, *widths.labels)) <= WINDOW:
+                steps = _counter(label)
+                inside = times(inside, apply("less_equal", steps, widths))
+                return label, apply("add", first, steps), inside
         end = over.last.symbol if isinstance(over.last, tree.Name) else tree.UNRESOLVED
         whole = low == 1 and end.kind == "axis"
         label = Label(max(0, high - low + 1), end.name if whole else None, low)
@@ -258,11 +316,44 @@ class Evaluator:
             known = self._guarded(inside, end, frame).known
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
 
-    def passing(self, condition: tree.Expr | None, inside: Known, frame: Frame) -> Known:
-        """Which entries are within their ranges and pass the filter."""
-        if condition is None:
-            return inside
-        return self._guarded(inside, condition, frame).known
+    def passing(
+        self, condition: tree.Expr | None, inside: Known, frame: Frame, loops: Labels = ()
+    ) -> Selection:
+        """The entries that are within their ranges and pass the filter, with `loops` collapsed
+        even if it does not use them."""
+        parts, passed = list(_conjuncts(condition)), Survivors()
+        while joins := self._joins(parts, frame):
+            step = joined(list(joins.values()))
+            first = next(iter(joins.values()))
+            done = [place for place, each in joins.items() if each.like(first)]
+            parts = [part for place, part in enumerate(parts) if place not in done]
+            passed, frame = passed.then(step), frame.within(step)
+        for bound in factors(inside):
+            step = passed.where(bound)
+            passed, frame = passed.then(step), frame.within(step)
+        for node, calls in parts:
+            if not frame.skipped:
+                test = self.known(node, self._called(calls, frame)).known
+                step = Selection.where(test, test.labels)
+                passed, frame = passed.then(step), frame.within(step)
+        return passed.selection(loops) if passed.labels else EVERYTHING
+
+    def _joins(self, parts: list[_Part], frame: Frame) -> dict[int, Equality]:
+        """By their places. One that has a value only where earlier parts hold waits its turn."""
+        found = {}
+        for place, (node, calls) in enumerate(parts):
+            if isinstance(node, tree.Compare) and node.operator == "==":
+                with suppress(SvmError):
+                    inner = self._called(calls, frame)
+                    sides = aligned(self.known(node.left, inner), self.known(node.right, inner))
+                    if Equality(*sides).is_join:
+                        found[place] = Equality(
+                            *(Value.of(settled(e.known), e.axes) for e in sides)
+                        )
+        return found
+
+    def _called(self, calls: tuple[tree.Apply, ...], frame: Frame) -> Frame:
+        return reduce(lambda outer, call: self._inside(call, outer), calls, frame)
 
     def _guarded(self, holds: Known, node: tree.Expr, frame: Frame) -> Value:
         """The node's value where `holds`, and 0 elsewhere, where it is not evaluated."""
@@ -293,6 +384,21 @@ class Evaluator:
         return arithmetic.add(
             yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span
         )
+
+
+def _conjuncts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterator[_Part]:
+    if isinstance(node, tree.Logical) and node.operator == "and":
+        yield from _conjuncts(node.left, calls)
+        yield from _conjuncts(node.right, calls)
+    elif isinstance(node, tree.Apply):
+        yield from _conjuncts(node.symbol.body, (*calls, node))
+    elif node is not None:
+        yield node, calls
+
+
+def _has_factor(product: Known, array: object, axes: Labels) -> bool:
+    leaves = (each for each in factors(product) if isinstance(each, Leaf))
+    return any(each.array is array and each.indices == axes for each in leaves)
 
 
 def _counter(label: Label) -> Known:

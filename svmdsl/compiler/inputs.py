@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.compiler.arithmetic import aligned
+from svmdsl.compiler.arithmetic import Selection, aligned
 from svmdsl.compiler.evaluator import Evaluator
-from svmdsl.compiler.known import ONE, Leaf, evaluate, in_window, located, windows
+from svmdsl.compiler.known import ONE, Leaf, evaluate, in_window, located, substitute, windows
 from svmdsl.compiler.labels import Label, Labels, shape_of
+from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
@@ -44,6 +45,9 @@ def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
         Label(size, axis if isinstance(axis, str) else None)
         for size, axis in zip(array.shape, axes, strict=True)
     )
+    if sparse.issparse(array) and len(labels) > 2:
+        places = np.ravel_multi_index(array.coords, array.shape)
+        return Value.of(scattered(array.data, places, labels), labels)
     return Value.of(Leaf(array, labels), labels)
 
 
@@ -63,7 +67,7 @@ def bind(
         with located(statement.span):
             if isinstance(statement, tree.Data):
                 array = bound[statement.name] = _array(statement, arrays, evaluator)
-                _set_lengths(statement, array.shape, evaluator.lengths, setters)
+                _set_lengths(statement, array.shape, evaluator, setters)
                 if statement.domain and statement.domain.classes:
                     count = classes if statement.name == program.target else None
                     evaluator.lengths.setdefault(
@@ -80,15 +84,18 @@ def bind(
     return Inputs(program, bound, numbers, evaluator.lengths)
 
 
-def bounds(domain: tree.Domain, labels: Labels, evaluator: Evaluator) -> tuple[Array, Array]:
-    """The domain's lower and upper bound for each entry."""
+def bounds(
+    domain: tree.Domain, labels: Labels, evaluator: Evaluator, only: Selection | None = None
+) -> tuple[Array, Array]:
+    """The domain's lower and upper bound for each entry, or for each that is selected."""
 
     def side(bound: tree.Expr | None, default: float) -> Array:
+        rows = (only.label,) if only else labels
         if bound is None:
-            return np.broadcast_to(default, shape_of(labels))
+            return np.broadcast_to(default, shape_of(rows))
         with located(bound.span):
-            value = aligned(Value.of(ONE, labels), evaluator.known(bound))[1]
-            return evaluate(value.known, value.axes)
+            value = aligned(Value.of(ONE, labels), evaluator.known(bound))[1].over(labels)
+            return evaluate(substitute(value.known, only.changes if only else {}), rows)
 
     return side(domain.lower, -np.inf), side(domain.upper, np.inf)
 
@@ -132,17 +139,18 @@ def as_number(name: str, given: Any) -> float:
 
 
 def _set_lengths(
-    data: tree.Data, shape: tuple[int, ...], lengths: dict[str, int], setters: dict[str, str]
+    data: tree.Data, shape: tuple[int, ...], evaluator: Evaluator, setters: dict[str, str]
 ) -> None:
+    lengths = evaluator.lengths
     if len(shape) != len(data.axes):
         raise SvmError(
             f"{data.name} is declared with {len(data.axes)} axes, and its data has shape {shape}"
         )
     for axis, size in zip(data.axes, shape, strict=True):
-        if isinstance(axis, int):
-            if axis != size:
+        if not isinstance(axis, str):
+            if (length := evaluator.length(axis)) != size:
                 raise SvmError(
-                    f"{data.name} is declared with length {axis}, and its data has {size}"
+                    f"{data.name} is declared with length {length}, and its data has {size}"
                 )
         elif lengths.setdefault(axis, size) != size:
             raise SvmError(
@@ -184,5 +192,5 @@ def _inside(
     if domain.classes:
         inside &= (numbers >= 1) & (numbers <= lengths[domain.classes])
     if domain.members is not None:
-        inside &= np.isin(numbers, domain.members)
+        inside &= np.isin(numbers, domain.members + (0,) * domain.missing)
     return inside

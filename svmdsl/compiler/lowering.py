@@ -75,6 +75,8 @@ def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
 
 
 def _same_entries(a: Leaf, b: Leaf) -> bool:
+    if a.array is b.array and a.indices == b.indices:
+        return True
     same_labels = set(a.labels) == set(b.labels)
     return same_labels and np.array_equal(evaluate(a, a.labels), evaluate(b, a.labels))
 

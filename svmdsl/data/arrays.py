@@ -29,7 +29,7 @@ def is_sparse(value: Any) -> bool:
     return sparse is not None and sparse.issparse(value)
 
 
-def cut(array: Array, axes: Sequence[str | int], kept: Mapping[Any, np.ndarray]) -> Array:
+def cut(array: Array, axes: Sequence[object], kept: Mapping[Any, np.ndarray]) -> Array:
     """With only the places that `kept` gives, along each of the array's axes that it names."""
     for place, axis in enumerate(axes):
         if axis in kept:

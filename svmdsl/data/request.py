@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,11 @@ class Wanted:
     name: str
     axes: tuple[str | int, ...]
     optional: bool = False
+
+    @classmethod
+    def of(cls, name: str, axes: Iterable[object], optional: bool = False) -> Wanted:
+        """A computed length is checked when the model is bound. Until then, it is an axis."""
+        return cls(name, tuple(a if isinstance(a, int) else str(a) for a in axes), optional)
 
     @property
     def is_square(self) -> bool:

@@ -38,6 +38,9 @@ class Expander:
     def inlined(self, node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
         """The node with fresh indices, and with whatever hides an unknown written out."""
         match node:
+            case t.Compare() if node.is_whole:
+                fix = "compare single values, as in norm(p - q) == 0"
+                raise refusal("this condition compares whole arrays", node.span, fix)
             case t.Name(symbol=symbol) if symbol in local:
                 return local[symbol]
             case t.Name(symbol=symbol) if symbol.body and not symbol.is_known:
@@ -145,6 +148,9 @@ class Expander:
             case t.Comprehension(body, loops):
                 values = dict(zip(self.entered(loops), at, strict=False))
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
+            case t.Slice() | t.Rearranged():
+                fix = "write its entries with indices, or give each part a variable of its own"
+                raise refusal("this picks or places the entries of unknowns", node.span, fix)
         assert isinstance(node, t.ListOf)
         return listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
 
@@ -174,6 +180,10 @@ class Expander:
         over: tuple[Ix, ...] = ()
         if found and found.root_of == "argument":
             return self.expand(found.arguments[0], at, guards)
+        if found and found.is_norm and found.over:
+            entry = found.over.body
+            each = t.Binary("^", entry, trees.number(2), span=span, axes=entry.axes)
+            return self.expand(replace(found.over, function="sum", body=each), at, guards)
         if found and found.is_norm:
             base = found.arguments[0]
             at = over = self.across(base.axes, base.span)

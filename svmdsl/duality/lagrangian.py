@@ -107,6 +107,9 @@ def lagrangian(program: Program) -> Lagrangian:
         if var.domain and (var.domain.integer or var.domain.members):
             fix = "for the dual of its relaxation, give it an interval such as in [0, 1]"
             raise refusal(f"`{var.name}` is not continuous", var.domain.span, fix)
+        if var.condition:
+            fix = "declare every entry, and leave the others out with the same filter"
+            raise refusal(f"`{var.name}` has a filter", var.condition.span, fix)
     if objective is None:
         first = next(iter(program.all(t.Constraint)), program.statements[-1])
         fix = "add `minimize 0`, and use >= or <= in every inequality"

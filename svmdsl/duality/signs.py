@@ -77,7 +77,9 @@ class Signs:
         if domain is None:
             return ANY
         if domain.members or domain.classes:
-            return frozenset().union(*map(sign_of, domain.members or (1,)))
+            return frozenset().union(
+                *map(sign_of, (domain.members or (1,)) + (0,) * domain.missing)
+            )
         least = min(self._of(domain.lower)) if domain.lower else -1
         most = max(self._of(domain.upper)) if domain.upper else 1
         least += least == 0 and domain.lower_strict
@@ -117,6 +119,8 @@ class Signs:
                 return frozenset().union(*map(self._of, items))
             case t.Call(function, arguments):
                 return ATOMS[function].sign([self._of(each) for each in arguments])
+            case t.Reduce(function, body) if ATOMS[function].fences:
+                return ATOMS[function].sign([self._of(body)]) | ZERO
             case t.Reduce(_, body) | t.Comprehension(body):
                 return self._of(body) | (ZERO if isinstance(node, t.Reduce) else frozenset())
         return ANY

@@ -202,4 +202,6 @@ def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
 def length(index: Ix) -> Term:
     if isinstance(index.axis, str):
         return single(Entry(index.axis, (), ()))[0]
+    if isinstance(index.axis, t.Length):
+        return single(index.axis.value)[0]
     return Term(Fraction(index.axis or 0))

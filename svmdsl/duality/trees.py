@@ -10,6 +10,7 @@ from typing import Any
 
 from svmdsl.language import tree as t
 from svmdsl.language import walk
+from svmdsl.language.lengths import size_of
 from svmdsl.language.walk import mapped
 
 _serials = itertools.count()
@@ -34,7 +35,7 @@ def fresh(axis: t.Axis | None, whole: bool = False) -> Ix:
 def loops(indices: tuple[Ix, ...]) -> tuple[t.Loop, ...]:
     def over(axis: t.Axis | None) -> str | t.Range:
         assert axis is not None
-        return axis if isinstance(axis, str) else t.Range(number(1), number(axis))
+        return axis if isinstance(axis, str) else t.Range(number(1), size_of(axis))
 
     return tuple(t.Loop(each.name, over(each.axis)) for each in indices)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from svmdsl.language.lengths import differ
 from svmdsl.language.printer import unparse
-from svmdsl.language.tree import Axis, Expr, Loop, Name, Range
+from svmdsl.language.tree import Axis, Expr, Length, Loop, Name, Range
 from svmdsl.language.walk import literal
 
 Axes = tuple[Axis, ...]
@@ -15,6 +16,8 @@ def is_named(axis: Axis) -> bool:
 
 def fits(first: Axis, second: Axis) -> bool:
     """Whether two axes may be the same. Lengths that only the data settles are compared later."""
+    if isinstance(first, Length) or isinstance(second, Length):
+        return not differ(first, second)
     if isinstance(first, int) != isinstance(second, int):
         return True
     both_ranges = isinstance(first, str) and not is_named(first) and not is_named(second)
@@ -25,7 +28,7 @@ def common(first: Axes, second: Axes) -> Axes | None:
     """The axes that both are, named where either names them. None if they differ."""
     if len(first) != len(second) or not all(map(fits, first, second)):
         return None
-    return tuple(b if isinstance(a, int) else a for a, b in zip(first, second, strict=True))
+    return tuple(a if isinstance(a, str) else b for a, b in zip(first, second, strict=True))
 
 
 def combined(first: Axes, second: Axes) -> Axes | None:
@@ -69,4 +72,4 @@ def quote(node: Expr, longest: int = 40) -> str:
 def _extent(axes: Axes) -> str:
     if len(axes) > 1:
         return f"over [{', '.join(map(str, axes))}]"
-    return f"of length {axes[0]}" if isinstance(axes[0], int) else f"over {axes[0]}"
+    return f"over {axes[0]}" if isinstance(axes[0], str) else f"of length {axes[0]}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -13,15 +13,27 @@ from lark import Token, Tree
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.layout import span_of
+from svmdsl.language.lengths import length
+from svmdsl.language.printer import unparse
 from svmdsl.language.sums import add_up
+from svmdsl.language.walk import literal
 
 _PLAIN = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "∗": "*", "⋅": "·", "′": "'", "’": "'", "∞": "inf"}
-    | {"≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!="}
+    | {"≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!=", "∑": "sum"}
 )
 
 _Relation = tuple[tuple[t.Expr, ...], tuple[str, ...]]
 _Generator = tuple[t.Expr, tuple[t.Loop, ...], t.Expr | None]
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """`[i in n, j in n if condition]`."""
+
+    span: Span
+    loops: tuple[t.Loop, ...]
+    condition: t.Expr | None
 
 
 def plain(token: str) -> str:
@@ -64,19 +76,26 @@ class _Builder:
         span: Span,
         kind: Token,
         token: Token,
-        axes: tuple[t.Axis, ...] | None,
+        axes: tuple[t.Axis, ...] | _Entries | None,
         before: list[t.Domain],
         value: t.Expr | None,
         after: list[t.Domain] | None,
     ) -> t.Statement:
         name, domain = plain(token), _merge(before + (after or []))
+        entries = _Entries(span, (), None)
+        if isinstance(axes, _Entries):
+            if kind != "var":
+                fix = f"write its axes alone, as in data {name}[n, d]"
+                raise SvmError("only a var's axes take indices and a filter", axes.span, help=fix)
+            entries, axes = axes, tuple(map(_whole_axis, axes.loops))
         if kind == "data":
             return t.Data(name, axes or (), domain, value, span=span)
         if kind == "var":
             if value is not None:
                 fix = f"to name an expression, write let {name} = ...; to fix it, add a constraint"
                 raise SvmError("a var takes no value: the solver finds it", value.span, help=fix)
-            return t.Var(name, axes or (), domain, span=span)
+            var = t.Var(name, axes or (), domain, span=span)
+            return replace(var, loops=entries.loops, condition=entries.condition)
         if axes:
             fix = f"for an array, write data{span.text.removeprefix('param')}"
             raise SvmError("a param is a single number", span, help=fix)
@@ -112,16 +131,27 @@ class _Builder:
     def parameter(self, span: Span, name: Token, axes: tuple[t.Axis, ...] | None) -> t.Parameter:
         return t.Parameter(plain(name), axes or (), span=span)
 
-    def axes(self, _: Span, *tokens: Token) -> tuple[t.Axis, ...]:
-        return tuple(plain(each) if each.type == "NAME" else self._length(each) for each in tokens)
+    def axes(self, _: Span, *written: t.Expr) -> tuple[t.Axis, ...]:
+        return tuple(each.name if isinstance(each, t.Name) else _length(each) for each in written)
+
+    def entries(self, span: Span, *parts: Any) -> _Entries:
+        return _Entries(span, parts[:-1], parts[-1])
 
     def loops(self, _: Span, *loops: t.Loop) -> tuple[t.Loop, ...]:
         return loops
 
-    def loop(self, span: Span, name: Token, first: t.Expr, last: t.Expr | None) -> t.Loop:
-        if last is not None:
-            whole = Span(self.source, first.span.start, span.end)
-            return t.Loop(plain(name), t.Range(first, last, span=whole), span=span)
+    def range(self, span: Span, first: t.Expr, last: t.Expr) -> t.Range:
+        return t.Range(first, last, span=span)
+
+    def steps(self, span: Span, first: t.Expr, second: t.Expr | None, last: t.Expr) -> t.Range:
+        if second and length(t.Binary("-", second, first)) != 1:
+            fix = "leave entries out with a filter, as in for i = 1..n if i != 2"
+            raise SvmError("a range goes up by 1", second.span, help=fix)
+        return t.Range(first, last, span=span)
+
+    def loop(self, span: Span, name: Token, first: t.Expr | t.Range) -> t.Loop:
+        if isinstance(first, t.Range):
+            return t.Loop(plain(name), first, span=span)
         if not isinstance(first, t.Name):
             fix = f"write {name} in n for an axis n, or {name} in 1..n for a range"
             raise SvmError("an index runs over an axis or a range", first.span, help=fix)
@@ -160,6 +190,12 @@ class _Builder:
     def member(self, _: Span, sign: Token | None, number: Token) -> float:
         return self._value(number) if sign in (None, "+") else 0.0 - self._value(number)
 
+    def missing(self, span: Span, _: Token, word: Token) -> t.Domain:
+        if word != "missing":
+            fix = "only `or missing` may follow, as in data y[n] in {-1, 1} or missing"
+            raise SvmError("a domain has no alternatives", span, help=fix)
+        return t.Domain(missing=True, span=span)
+
     def classes(self, span: Span, axis: Token) -> t.Domain:
         return t.Domain(classes=plain(axis), span=span)
 
@@ -190,6 +226,12 @@ class _Builder:
     def multiplied(self, span: Span, left: t.Expr, symbol: Token, right: t.Expr) -> t.Expr:
         return t.Binary(plain(symbol), left, right, span=span)
 
+    def contracted(self, span: Span, left: t.Expr, right: t.Expr) -> t.Expr:
+        return t.Binary("@", left, right, span=span)
+
+    def inner_product(self, span: Span, left: t.Expr, right: t.Expr) -> t.Expr:
+        return t.Binary("⟨", left, right, span=span)
+
     def sign(self, span: Span, symbol: Token, operand: t.Expr) -> t.Expr:
         return replace(operand, span=span) if symbol == "+" else t.Negate(operand, span=span)
 
@@ -204,14 +246,22 @@ class _Builder:
         exponent = t.Number(self._value(digits), span=span_of(self.source, digits))
         return t.Binary("^", base, exponent, span=span)
 
-    def indexed(self, span: Span, base: t.Expr, *indices: t.Expr | None) -> t.Expr:
-        return t.Index(base, indices, span=span)
+    def indexed(self, span: Span, base: t.Expr, *indices: t.Expr | t.Range | None) -> t.Expr:
+        single = [None if isinstance(each, t.Range) else each for each in indices]
+        kept = [each for each in indices if not isinstance(each, t.Expr)]
+        while single and isinstance(indices[len(single) - 1], t.Range):
+            single.pop()
+        if any(single) or (single and len(single) == len(indices)):
+            base = t.Index(base, tuple(single), span=span)
+        for place, each in enumerate(kept):
+            base = t.Slice(base, place, each, span=span) if each else base
+        return base
 
     def whole(self, _: Span) -> None:
         return None
 
-    def transposed(self, span: Span, operand: t.Expr) -> t.Expr:
-        return t.Transpose(operand, span=span)
+    def transposed(self, span: Span, operand: t.Expr, pasted: Token | None = None) -> t.Expr:
+        return t.Transpose(operand, bool(pasted), span=span)
 
     def number(self, span: Span, token: Token) -> t.Expr:
         if token.type == "FRACTION":
@@ -263,12 +313,24 @@ class _Builder:
             raise SvmError("this number is too large", span, help="the largest is about 1.8e308")
         return value
 
-    def _length(self, token: Token) -> int:
-        value = self._value(token)
-        if value < 1 or not value.is_integer():
-            span = span_of(self.source, token)
-            raise SvmError("a length is a whole number, 1 or more", span)
-        return int(value)
+
+def _length(written: t.Expr) -> t.Axis:
+    value = literal(written)
+    if value is None:
+        return t.Length(written, unparse(written))
+    if value < 1 or not float(value).is_integer():
+        raise SvmError("a length is a whole number, 1 or more", written.span)
+    return int(value)
+
+
+def _whole_axis(loop: t.Loop) -> t.Axis:
+    if isinstance(loop.over, str):
+        return loop.over
+    if literal(loop.over.first) != 1:
+        fix = "run over the whole axis with a filter, as in var t[i in n, j in n if i < j]"
+        raise SvmError("a var's entries are counted from 1", loop.over.span, help=fix)
+    last = loop.over.last
+    return last.name if isinstance(last, t.Name) else _length(last)
 
 
 def _outside_constraints(constraint: t.Constraint) -> SvmError:
@@ -285,6 +347,9 @@ def _merge(parts: list[t.Domain]) -> t.Domain | None:
         return None
     whole = parts[0]
     for part in parts[1:]:
+        if part.missing:
+            whole = replace(whole, missing=True, span=replace(whole.span, end=part.span.end))
+            continue
         if any(each.members or each.classes for each in (whole, part)):
             fix = "keep the set or the classes, and drop the rest"
             raise SvmError("a set or a class axis is a whole domain by itself", part.span, help=fix)
@@ -297,6 +362,7 @@ def _merge(parts: list[t.Domain]) -> t.Domain | None:
             whole.lower_strict or part.lower_strict,
             whole.upper_strict or part.upper_strict,
             whole.integer or part.integer,
+            missing=whole.missing,
             span=replace(whole.span, end=part.span.end),
         )
     return whole

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
+from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.domains import check_domain, fitted, require_within
@@ -107,6 +108,7 @@ class _Checker:
         return replace(statement, parameter=parameter, body=body)
 
     def _data(self, data: t.Data) -> t.Data:
+        data = replace(data, axes=tuple(map(self._length, data.axes)))
         value = data.value and fitted(data.value, "the value of", data.name, data.axes, self.scope)
         for axis in _axes_given(data):
             if self.scope.get(axis) is None:
@@ -140,20 +142,40 @@ class _Checker:
         return replace(param, default=default, domain=domain)
 
     def _var(self, var: t.Var) -> t.Var:
-        self._require_axes(var)
+        loops, inside = enter(var.loops, self.scope)
+        if loops:  # A range may end at any known number, which is then a length.
+            ends = [each.over.last if isinstance(each.over, t.Range) else None for each in loops]
+            axes = [
+                t.Length(end, axis)
+                if end and isinstance(axis, str) and not inside.is_axis(axis)
+                else axis
+                for axis, end in zip(var.axes, ends, strict=True)
+            ]
+            var = replace(var, axes=tuple(axes))
+        test = row_filter(var.condition, inside)
+        var = replace(var, axes=self._axes(var), loops=loops, condition=test)
         domain = check_domain(var, var.axes, self.scope)
         if other := self.scope.constraints.get(var.name):
             raise taken(other.symbol, var.span)
         self.scope.declare(t.Symbol(var.name, "var", var.span, var.axes, is_known=False))
         return replace(var, domain=domain)
 
-    def _require_axes(self, owner: t.Var | t.Parameter) -> None:
+    def _length(self, axis: t.Axis) -> t.Axis:
+        if not isinstance(axis, t.Length):
+            return axis
+        value = scalar(numeric(axis.value, self.scope), "a length")
+        if not is_known(value):
+            raise not_known("a length", value.span, "compute it from axes, params and data")
+        return replace(axis, value=value)
+
+    def _axes(self, owner: t.Var | t.Parameter) -> tuple[t.Axis, ...]:
         for axis in owner.axes:
             if isinstance(axis, str):
                 self.scope.require_axis(axis, owner.span)
+        return tuple(map(self._length, owner.axes))
 
     def _parameter(self, node: t.Parameter) -> t.Parameter:
-        self._require_axes(node)
+        node = replace(node, axes=self._axes(node))
         return replace(node, symbol=t.Symbol(node.name, "parameter", node.span, node.axes))
 
     def _define(

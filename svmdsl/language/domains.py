@@ -23,6 +23,10 @@ def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain 
     domain = owner.domain
     if domain is None:
         return None
+    is_labels = isinstance(owner, Data) and len(axes) == 1 and domain.members == (-1, 1)
+    if domain.missing and not is_labels:
+        fix = "write data y[n] in {-1, 1} or missing"
+        raise SvmError("only labels in {-1, 1} may be missing", domain.span, help=fix)
     if domain.classes and not (isinstance(owner, Data) and len(axes) == 1):
         fix = "for a range of values, write in [0, 1]; a name with no domain is any real number"
         message = f"`in {domain.classes}` declares class labels, which only a data vector holds"
@@ -74,7 +78,7 @@ def _admits(domain: Domain, value: float) -> bool:
         (lower is None or lower < value or (lower == value and not domain.lower_strict))
         and (upper is None or value < upper or (upper == value and not domain.upper_strict))
         and (not domain.integer or value.is_integer())
-        and (domain.members is None or value in domain.members)
+        and (domain.members is None or value in domain.members or (domain.missing and not value))
     )
 
 

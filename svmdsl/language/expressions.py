@@ -19,6 +19,7 @@ from svmdsl.language.axes import (
     quote,
     remark,
 )
+from svmdsl.language.rearranging import USAGE, rearranged_axes, sliced_axes
 from svmdsl.language.scope import Scope
 from svmdsl.language.walk import literal, unindexed, walk
 from svmdsl.wording import closest
@@ -47,6 +48,11 @@ def resolve(node: t.Expr, scope: Scope) -> t.Expr:
             return _transpose(node, resolve(node.operand, scope))
         case t.Index():
             return _index(node, scope)
+        case t.Slice(base, place, over):
+            base, over = resolve(base, scope), _range(over, scope)
+            return replace(node, base=base, over=over, axes=sliced_axes(base, place, over))
+        case t.Rearranged():
+            return _rearranged(node, scope)
         case t.Call():
             return _builtin(node, scope)
         case t.Apply():
@@ -55,7 +61,9 @@ def resolve(node: t.Expr, scope: Scope) -> t.Expr:
             side = numeric if isinstance(node, t.Compare) else condition
             left, right = side(node.left, scope), side(node.right, scope)
             axes = elementwise([left, right], node.span, COMPARE, scope)
-            return replace(node, left=left, right=right, axes=axes)
+            test = replace(node, left=left, right=right, axes=axes)
+            is_sliced = isinstance(left, t.Slice) or isinstance(right, t.Slice)
+            return _as_wholes(test) if is_sliced and isinstance(test, t.Compare) else test
         case t.Not():
             operand = condition(node.operand, scope)
             return replace(node, operand=operand, axes=operand.axes)
@@ -95,6 +103,8 @@ def scalar(node: t.Expr, what: str, fix: str | None = None) -> t.Expr:
 
 def is_condition(node: t.Expr) -> bool:
     whole = unindexed(node)
+    if isinstance(whole, t.Slice):
+        return is_condition(whole.base)
     if isinstance(whole, t.Named) and whole.symbol.body:
         return is_condition(whole.symbol.body)
     return isinstance(whole, t.Compare | t.Logical | t.Not)
@@ -148,13 +158,33 @@ def _name(node: t.Name, scope: Scope) -> t.Expr:
 
 def _binary(node: t.Binary, left: t.Expr, right: t.Expr, scope: Scope) -> t.Expr:
     operator = node.operator
+    if operator == "⟨" and len(left.axes) > 1 and common(left.axes, right.axes):
+        product = _binary(replace(node, operator="*"), left, right, scope)
+        return t.Call("sum", (product,), bars=True, span=node.span)
+    if operator == "⟨" and not len(left.axes) == len(right.axes) == 1:
+        message = "an inner product takes two arrays over the same axes"
+        raise SvmError(message, node.span, remark(left, right))
+    operator = operator.replace("⟨", "@")
     if operator == "·":
         operator = "@" if left.axes and right.axes else "*"
+    if left.axes and right.axes:
+        _require_no_row_vector(node, left, right, operator)
     if operator == "@":
         axes = _contract(node.span, left, right, scope)
     else:
         axes = elementwise([left, right], node.span, _MISMATCH[operator], scope)
     return t.Binary(operator, left, right, span=node.span, axes=axes)
+
+
+def _require_no_row_vector(node: t.Binary, left: t.Expr, right: t.Expr, operator: str) -> None:
+    """A vector has no orientation, so `wᵀ * x` and `x @ xᵀ` would not mean what a paper means."""
+    first, second = (
+        isinstance(written, t.Transpose) and written.pasted and len(side.axes) == 1
+        for written, side in ((node.left, left), (node.right, right))
+    )
+    if (operator == "*" and (first or second)) or (operator == "@" and second):
+        fix = "write wᵀx for an inner product; an outer one is [w[p] * x[q] for p in d, q in d]"
+        raise SvmError("a transposed vector comes first in a matrix product", node.span, help=fix)
 
 
 def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
@@ -199,7 +229,7 @@ def _index(node: t.Index, scope: Scope) -> t.Expr:
 
 def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr:
     if isinstance(index, t.Name) and scope.get(index.name) is None:
-        over = f"1..{axis}" if isinstance(axis, int) else axis
+        over = axis if isinstance(axis, str) else f"1..{axis}"
         raise scope.undeclared(index.name, index.span, f"add `for {index.name} in {over}`")
     index = scalar(numeric(index, scope), "an index", "take one entry at a time, with `for`")
     own = positions(index)
@@ -227,6 +257,8 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
     if symbol is None:
         if name == "dual":
             return _dual(node, scope)
+        if name in USAGE:
+            return _rearranged(t.Rearranged(name, node.arguments, span=node.span), scope)
         if name in FUNCTIONS:
             return _builtin(t.Call(name, node.arguments, span=node.span), scope)
         raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
@@ -256,7 +288,7 @@ def _miscounted(name: str, count: int, span: Span, usage: str) -> SvmError:
 
 def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
     fix = f"to multiply, write {name} * (...)"
-    if name in FUNCTIONS or name == "dual":
+    if name in (*FUNCTIONS, *USAGE, "dual"):
         fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
     elif symbol.axes:
         fix = f"to index it, write {name}[...]; {fix}"
@@ -277,6 +309,13 @@ def _builtin(node: t.Call, scope: Scope) -> t.Expr:
                 raise SvmError(message, argument.span, help=f"write {atom.usage}")
     axes = () if atom.is_reduction(count) else elementwise(arguments, node.span, COMPARE, scope)
     return replace(node, arguments=tuple(arguments), axes=axes)
+
+
+def _rearranged(node: t.Rearranged, scope: Scope) -> t.Expr:
+    name, arguments = node.function, tuple(numeric(each, scope) for each in node.arguments)
+    if name != "concat" and len(arguments) > 1:
+        raise _miscounted(name, len(arguments), node.span, USAGE[name])
+    return replace(node, arguments=arguments, axes=rearranged_axes(name, arguments, node.span))
 
 
 def _dual(node: t.Apply, scope: Scope) -> t.Expr:
@@ -316,16 +355,20 @@ def enter(loops: tuple[t.Loop, ...], scope: Scope) -> tuple[tuple[t.Loop, ...], 
         if isinstance(over, str):
             scope.require_axis(over, loop.span)
         else:
-            first, last = numeric(over.first, scope), numeric(over.last, scope)
-            for end in (first, last):
-                _whole_number(scalar(end, "the end of a range"), "the end of a range")
-            loop = replace(loop, over=replace(over, first=first, last=last))
+            loop = replace(loop, over=_range(over, scope))
         symbol = t.Symbol(
             loop.name, "index", loop.span, (), over if isinstance(over, str) else None
         )
         scope = scope.with_local(symbol)
         resolved.append(replace(loop, symbol=symbol))
     return tuple(resolved), scope
+
+
+def _range(over: t.Range, scope: Scope) -> t.Range:
+    first, last = numeric(over.first, scope), numeric(over.last, scope)
+    for end in (first, last):
+        _whole_number(scalar(end, "the end of a range"), "the end of a range")
+    return replace(over, first=first, last=last)
 
 
 def loop_axes(loops: tuple[t.Loop, ...], inside: Scope) -> Axes | None:
@@ -336,16 +379,30 @@ def loop_axes(loops: tuple[t.Loop, ...], inside: Scope) -> Axes | None:
 
 def row_filter(node: t.Expr | None, scope: Scope) -> t.Expr | None:
     fix = "test one entry at a time, as in y[i] > 0"
-    return node and scalar(condition(node, scope), "a filter", fix)
+    return node and scalar(_as_wholes(condition(node, scope)), "a filter", fix)
+
+
+def _as_wholes(test: t.Expr) -> t.Expr:
+    """The condition with `==` and `!=` between two arrays asking about all their entries."""
+    match test:
+        case t.Compare("==" | "!=", left, right) if left.axes and right.axes:
+            return replace(test, axes=())
+        case t.Logical(_, left, right):
+            left, right = _as_wholes(left), _as_wholes(right)
+            return replace(test, left=left, right=right, axes=left.axes or right.axes)
+        case t.Not(operand):
+            operand = _as_wholes(operand)
+            return replace(test, operand=operand, axes=operand.axes)
+    return test
 
 
 def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
     name, symbol = node.function, scope.get(node.function)
     if symbol is not None and symbol.kind != "function":
         raise _not_a_function(name, symbol, node.span)
-    if symbol is None and name not in FUNCTIONS:
+    if symbol is None and name not in (*FUNCTIONS, *USAGE):
         raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
-    if symbol is not None or not FUNCTIONS[name].takes_loops:
+    if symbol is not None or name in USAGE or not FUNCTIONS[name].takes_loops:
         fix = f"give it an array, as in {name}([e for i in n])"
         raise SvmError(f"`{name}` cannot run over an index by itself", node.span, help=fix)
     loops, inside = enter(node.loops, scope)

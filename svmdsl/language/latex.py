@@ -91,10 +91,17 @@ def _quantifiers(loops: tuple[t.Loop, ...], writer: Writer) -> str:
 def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
     """The row for its bounds, if it has any."""
     domain = node.domain or t.Domain()
-    name = t.Name(node.name, axes=getattr(node, "axes", ()))
+    name: t.Expr = t.Name(node.name, axes=getattr(node, "axes", ()))
     lower = None if literal(domain.lower) == -math.inf else domain.lower
     upper = None if literal(domain.upper) == math.inf else domain.upper
     below, above = "<" if domain.lower_strict else "<=", "<" if domain.upper_strict else "<="
+    loops, test = (node.loops, node.condition) if isinstance(node, t.Var) else ((), None)
+    if loops:
+        at = tuple(t.Name(each.name) for each in loops)
+        name, lower, upper = entry(name, at), lower and entry(lower, at), upper and entry(upper, at)
+    if test:
+        zero = t.Constraint(None, (name, t.Number(0)), ("==",), (), None)
+        yield _constraint(zero, writer) + rf" \ \text{{ unless }} {writer.inside(loops).text(test)}"
     sides: tuple[t.Expr, ...]
     operators: tuple[str, ...]
     if lower and upper:
@@ -105,19 +112,27 @@ def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
         sides, operators = (name, upper), (above,)
     else:
         return
-    yield _constraint(t.Constraint(None, sides, operators, (), None), writer)
+    yield _constraint(t.Constraint(None, sides, operators, loops, test), writer)
 
 
 def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
     domain = node.domain or t.Domain()
     values = r"\mathbb{Z}" if domain.integer else r"\mathbb{R}"
     if domain.members:
-        members = (writer.text(t.Number(each)) for each in domain.members)
+        members = (
+            writer.text(t.Number(each)) for each in sorted(domain.members + (0,) * domain.missing)
+        )
         values = r"\{" + ", ".join(members) + r"\}"
     elif domain.classes:
         classes = writer.letters[domain.classes]
         values = rf"\{{1, \dots, {classes}\}}" if is_letter(domain.classes) else classes
-    size = r" \times ".join(map(writer.length, getattr(node, "axes", ())))
+    axes = getattr(node, "axes", ())
+    size = r" \times ".join(
+        f"({writer.length(each)})"
+        if isinstance(each, t.Length) and axes[1:]
+        else writer.length(each)
+        for each in axes
+    )
     return rf"{writer.letters[node.name]} \in {values}" + (f"^{{{size}}}" if size else "")
 
 

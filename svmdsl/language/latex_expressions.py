@@ -11,9 +11,9 @@ from svmdsl.atoms import ATOMS
 from svmdsl.atoms import typeset as ts
 from svmdsl.atoms.typeset import Loops, Typeset, applied, bars, fenced, fraction
 from svmdsl.language import tree as t
-from svmdsl.language.axes import is_named
 from svmdsl.language.entries import entry
 from svmdsl.language.latex_names import Letters, is_letter, names_in
+from svmdsl.language.lengths import size_of
 from svmdsl.language.walk import literal, walk
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
@@ -39,6 +39,8 @@ class Writer:
         """An axis named by a letter is a count, and one named by a word is a set."""
         if isinstance(axis, int):
             return str(axis)
+        if isinstance(axis, t.Length):
+            return self.text(axis.value)
         return self.letters[axis] if is_letter(axis) else bars(self.letters[axis], "vert")
 
     def quantifier(self, loop: t.Loop) -> str:
@@ -56,14 +58,14 @@ class Writer:
         used = {*self.bound, *names_in(walk(around))}
         loops = []
         for axis in axes:
-            if isinstance(axis, str) and not is_named(axis):
+            if ".." in str(axis):
                 return (), ()
             name = self.letters.index_for(axis, used)
             used.add(name)
             if isinstance(axis, str):
                 loops.append(t.Loop(name, axis))
             else:
-                ends = t.Number(1), t.Number(axis)
+                ends = t.Number(1), size_of(axis)
                 loops.append(t.Loop(name, t.Range(*ends)))
         return tuple(loops), tuple(t.Name(loop.name) for loop in loops)
 
@@ -92,6 +94,16 @@ class Writer:
                 return Typeset(
                     f"{self._set(base).within(ts.CLOSED).text}_{{{below}}}", ts.SUBSCRIPT
                 )
+            case t.Slice(base, place, t.Range(first, last)):
+                below = ":," * place + f"{self.side(first)}:{self.side(last)}"
+                return Typeset(
+                    f"{self._set(base).within(ts.CLOSED).text}_{{{below}}}", ts.SUBSCRIPT
+                )
+            case t.Rearranged("concat", parts):
+                return Typeset(fenced("; ".join(map(self.side, parts))))
+            case t.Rearranged(function, arguments):
+                name = rf"\operatorname{{{'tr' if function == 'trace' else function}}}"
+                return applied(name, [self._set(each) for each in arguments])
             case t.Call():
                 return self._call(node)
             case t.Apply(function, arguments):
@@ -171,7 +183,7 @@ class Writer:
 
     def _call(self, node: t.Call) -> Typeset:
         atom, (first, *rest) = ATOMS[node.function], node.arguments
-        if atom.takes_loops and not rest:
+        if atom.takes_loops and not (rest or atom.fences):
             loops, at = self.spread(first.axes, first)
             if loops:
                 return self._set(t.Reduce(atom.name, entry(first, at), loops, None))
@@ -184,6 +196,12 @@ class Writer:
     def _reduce(self, node: t.Reduce) -> Typeset:
         body = self._set(node.body).within(ts.PRODUCT).text
         test = [self.text(node.condition)] if node.condition else []
+        if ATOMS[node.function].fences:
+            if node.axes and (family := self._by_entries(node)):
+                return family
+            below = r",\, ".join([*map(self.quantifier, node.loops), *test])
+            entries = Typeset(f"{fenced(self.text(node.body))}_{{{below}}}")
+            return ATOMS[node.function].latex([entries], 1)
         axes = [loop.over for loop in node.loops if isinstance(loop.over, str)]
         loops = Loops(
             _stacked([*map(self.quantifier, node.loops), *test]),

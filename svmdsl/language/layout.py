@@ -8,20 +8,27 @@ from lark import Token
 
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language.limits import MAX_DEPTH
+from svmdsl.language.pasted import with_transposes
 
 STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_DECISION", "_SUBJECT_TO"}
-STARTS_VALUE = {"NAME", "NUMBER", "INF", "FRACTION", "_LPAR", "_LSQB", "_OPENING_BARS"}
+STARTS_VALUE = {"NAME", "NUMBER", "INF", "FRACTION", "_LPAR", "_LSQB", "_LANGLE", "_OPENING_BARS"}
 ENDS_VALUE = {
-    *("NAME", "NUMBER", "INF", "FRACTION", "SUPERSCRIPT", "_TRANSPOSE"),
-    *("_RPAR", "_RSQB", "_RBRACE", "BARS"),
+    *("NAME", "NUMBER", "INF", "FRACTION", "SUPERSCRIPT", "_TRANSPOSE", "PASTED_TRANSPOSE"),
+    *("_RPAR", "_RSQB", "_RBRACE", "_RANGLE", "BARS"),
 }
 _INFIX = {
     *("ADD", "MULTIPLY", "_POWER", "COMPARE", "_EQUALS", "_DOTS"),
     *("AND", "OR", "_FOR", "_IN", "_IF", "_ELSE"),
 }
 _WANTS_MORE = _INFIX | {"_COMMA", "_COLON", "_NOT", "SENSE"}
-_CLOSER = {"_LPAR": "_RPAR", "_LSQB": "_RSQB", "_LBRACE": "_RBRACE", "_OPENING_BARS": "BARS"}
-_CLOSING_TEXT = {"(": ")", "[": "]", "{": "}"}
+_CLOSER = {
+    "_LPAR": "_RPAR",
+    "_LSQB": "_RSQB",
+    "_LBRACE": "_RBRACE",
+    "_LANGLE": "_RANGLE",
+    "_OPENING_BARS": "BARS",
+}
+_CLOSING_TEXT = {"(": ")", "[": "]", "{": "}", "⟨": "⟩", "\u3008": "⟩"}
 
 
 def span_of(source: Source, token: Token) -> Span:
@@ -32,7 +39,7 @@ def lay_out(source: Source, tokens: Iterable[Token]) -> list[Token]:
     """The tokens with balanced brackets, and with one line end after each statement."""
     layout = _Layout(source)
     on_new_line = False
-    for token in tokens:
+    for token in with_transposes(tokens):
         if token.type != "_NEWLINE":
             layout.add(token, on_new_line)
         on_new_line = token.type == "_NEWLINE"

@@ -49,6 +49,9 @@ def _statement(node: t.Statement) -> str:
             return _words("data", _declared(name, axes), given, _domain(domain))
         case t.Param(name, default, domain):
             return _words(f"param {name} =", _text(default, _SUM), _domain(domain))
+        case t.Var(name, _, domain, loops=loops, condition=test) if loops:
+            entries = _rows(loops, test).removeprefix("for ")
+            return _words("var", f"{name}[{entries}]", _domain(domain))
         case t.Var(name, axes, domain):
             return _words("var", _declared(name, axes), _domain(domain))
         case t.Let(name, value):
@@ -73,7 +76,7 @@ def _domain(domain: t.Domain | None) -> str:
     if domain.classes:
         return f"in {domain.classes}"
     if domain.members:
-        return f"in {{{', '.join(map(_number, domain.members))}}}"
+        return f"in {{{', '.join(map(_number, domain.members))}}}" + " or missing" * domain.missing
     lower = domain.lower and _text(domain.lower, _SUM)
     upper = domain.upper and _text(domain.upper, _SUM)
     bounds = None
@@ -125,9 +128,15 @@ def _closed(node: t.Expr) -> str:
         case t.Index(base, indices):
             places = [":" if each is None else _text(each) for each in indices]
             return f"{_text(base, _ATOM)}[{', '.join(places)}]"
+        case t.Slice(base, place, over):
+            return f"{_text(base, _ATOM)}[{':, ' * place}{unparse(over)}]"
         case t.Call("norm", (inner, *order), bars=True):
             return f"‖{_text(inner)}‖" + "".join(f"_{_text(each)}" for each in order)
-        case t.Call(function, arguments) | t.Apply(function, arguments):
+        case (
+            t.Call(function, arguments)
+            | t.Apply(function, arguments)
+            | t.Rearranged(function, arguments)
+        ):
             return f"{function}({', '.join([_text(each) for each in arguments])})"
         case t.Dual(constraint):
             return f"dual({constraint})"

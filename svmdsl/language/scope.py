@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Span, SvmError
 from svmdsl.language.limits import MAX_LOCALS
+from svmdsl.language.rearranging import USAGE
 from svmdsl.language.syntax_errors import TRANSPOSE_HELP
 from svmdsl.language.tree import Constraint, Symbol
 from svmdsl.wording import closest
@@ -93,7 +94,7 @@ class Scope:
             return f"for an entry of {base}, write {base}[{subscript}]"
         if name in _OTHER_NAMES:
             return _OTHER_NAMES[name]
-        if meant := closest(name, [*FUNCTIONS, "dual", *self.declared, *self.local]):
+        if meant := closest(name, [*FUNCTIONS, *USAGE, "dual", *self.declared, *self.local]):
             return f"did you mean `{meant}`?"
         return "declare it above with data, param, var or let"
 

@@ -20,10 +20,8 @@ _CHARACTER_HELP = {
     "&": "join conditions with `and`",
     "!~¬": "write != for `differs from`, and `not` before a condition",
     ".": "a decimal point needs a digit after it (1.0); * / ^ already work element by element",
-    "ᵀ⊤'′’": TRANSPOSE_HELP,
-    "∑": "write sum(e for i in n)",
+    "'′’": TRANSPOSE_HELP,
     "√": "write sqrt(e)",
-    "⟨⟩": "write w @ x for an inner product",
     "\\": "a line goes on by itself after an operator or inside brackets; LaTeX is not read",
     '"“”': "a model holds no quoted text; a comment starts with #",
     "—‐‑": "write - for minus",
@@ -151,12 +149,19 @@ def _misspelt_opener(stop: _Stop) -> SvmError | None:
 
 
 def _bad_loop(stop: _Stop) -> SvmError | None:
+    if stop.previous.startswith("∑"):
+        return stop.error("`∑` needs parentheses", "write ∑(e for i in n)", since=stop.previous)
     if stop.first.type == "KIND":
+        if stop.token.type == "_IF" and stop.before[2:3] == ["["] and "]" not in stop.before:
+            fix = "write var t[i in n, j in n if condition]"
+            return stop.error("a filter needs an index for each axis", fix)
         return None
     if len(stop.before) > 1 and stop.before[-2].type == "_FOR" and stop.previous.type == "NAME":
         fix = "write for i in n, or with two indices for i in n, j in n"
         return stop.error("each index after `for` needs its own `in`", fix, since=stop.previous)
     upcoming = stop.upcoming
+    if "_DOTS" in stop.expected and stop.expected.isdisjoint(("_IF", "_RSQB")):
+        return stop.error("a range needs its two ends", "write for i in n, or for i = 1..n")
     if upcoming[:2] == ["NAME", "_IN"] or upcoming == ["_COMMA", "NAME", "_IN"]:
         index = stop.token if upcoming[0] == "NAME" else stop.after[0]
         return stop.error(f"`for` is missing before `{index}`", f"write for {index} in ...")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from svmdsl.errors import SvmError
 from svmdsl.language.axes import Axes, common, describe, fits, remark
-from svmdsl.language.tree import Data, Decision, Task
+from svmdsl.language.tree import Data, Decision, Length, Task
 
 
 def find_target(data: Sequence[Data]) -> Data | None:
@@ -41,6 +41,9 @@ def _has_classes(data: Data) -> bool:
 def _check_argument(decision: Decision, data: Sequence[Data]) -> None:
     parameter = decision.parameter
     columns = [each.axes[1] for each in data if len(each.axes) == 2]
+    if any(isinstance(axis, Length) for axis in parameter.axes):
+        fix = "take the row as it is, and extend it inside, as in u @ concat(x, 1)"
+        raise SvmError("`decision` takes one row of features", parameter.span, help=fix)
     if len(parameter.axes) == 1 and (
         not columns or any(fits(parameter.axes[0], axis) for axis in columns)
     ):

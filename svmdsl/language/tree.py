@@ -4,13 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, TypeAlias, TypeVar
 
 from svmdsl.errors import Source, Span
 
-Axis: TypeAlias = str | int
-"""A named axis, or a length written as a number."""
+
+@dataclass(frozen=True)
+class Length:
+    """An axis that is only a length, computed from known values, as in `u[d + 1]`."""
+
+    value: Expr
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Axis: TypeAlias = str | int | Length
+"""A named axis, or a length."""
 
 
 NOWHERE = Span(Source("", ""), 0, 0)
@@ -86,7 +97,7 @@ class Negate(Expr):
 
 @dataclass(frozen=True)
 class Binary(Expr):
-    """`+ - * / ^ @`. The checker turns a pasted `·` into `*` or `@`."""
+    """`+ - * / ^ @`. The checker turns a pasted `·` or `⟨` into these."""
 
     operator: str
     left: Expr
@@ -96,6 +107,7 @@ class Binary(Expr):
 @dataclass(frozen=True)
 class Transpose(Expr):
     operand: Expr
+    pasted: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -107,13 +119,30 @@ class Index(Expr):
 
 
 @dataclass(frozen=True)
+class Slice(Expr):
+    """`base[:, first..last]`, on the axis at `place`, counted from 0."""
+
+    base: Expr
+    place: int
+    over: Range
+
+
+@dataclass(frozen=True)
+class Rearranged(Expr):
+    """`diag`, `trace` or `concat`: linear in its arguments, but not taken element by element."""
+
+    function: str
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
 class Call(Expr):
     """A built-in function. `‖w‖₁` is a call of `norm`."""
 
     function: str
     arguments: tuple[Expr, ...]
     bars: bool = field(default=False, compare=False, repr=False)
-    """Whether it was written between bars, where no name of the user's can hide it."""
+    """Whether it was written between bars or angles, where no name of the user's can hide it."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +165,11 @@ class Compare(Expr):
     operator: str
     left: Expr
     right: Expr
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it asks if two arrays agree in all their entries, rather than in each."""
+        return bool(self.left.axes and self.right.axes and not self.axes)
 
 
 @dataclass(frozen=True)
@@ -177,7 +211,7 @@ class Loop(Named):
 
 @dataclass(frozen=True)
 class Reduce(Expr):
-    """`sum`, `mean`, `min` or `max` of `body for loops if condition`."""
+    """`sum`, `mean`, `min`, `max` or `norm` of `body for loops if condition`."""
 
     function: str
     body: Expr
@@ -211,6 +245,8 @@ class Domain(Node):
     """The sorted members of `in {...}`."""
     classes: str | None = None
     """The axis of `in k`. Such data holds positions on that axis, from 1."""
+    missing: bool = False
+    """`or missing`: a row may have no label, and then holds 0."""
 
 
 @dataclass(frozen=True)
@@ -238,6 +274,10 @@ class Var(Statement):
     name: str
     axes: tuple[Axis, ...]
     domain: Domain | None
+    loops: tuple[Loop, ...] = field(default=(), kw_only=True)
+    """One for each axis, in `var t[i in n, j in n if condition]`."""
+    condition: Expr | None = field(default=None, kw_only=True)
+    """Only the entries that pass it are unknowns. The others are 0."""
 
 
 @dataclass(frozen=True)
@@ -305,7 +345,7 @@ class Program:
     def all(self, kind: type[S]) -> tuple[S, ...]:
         return tuple(each for each in self.statements if isinstance(each, kind))
 
-    @cached_property
+    @property
     def shapes(self) -> Mapping[str, tuple[Axis, ...]]:
         """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`,
         except that `1..d` is the axis d and `2..4` is the length 3."""

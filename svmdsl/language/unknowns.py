@@ -31,6 +31,8 @@ class Degrees:
                 if isinstance(part, t.Domain):
                     for bound in children(part):
                         self._known(bound, {}, "a bound", "write it as a constraint instead")
+                elif isinstance(statement, t.Var):
+                    self.of(part, {})
                 else:
                     self._known(part, {}, "a default", "name an expression in unknowns with let")
         elif isinstance(statement, t.Objective | t.Constraint):

@@ -46,7 +46,7 @@ def occurrences(program: t.Program) -> dict[Span, t.Symbol]:
         match node:
             case t.Dual():
                 meanings[first : first + 2] = None, node.symbol
-            case t.Call(bars=False) | t.Reduce():
+            case t.Call(bars=False) | t.Reduce() | t.Rearranged():
                 meanings[first] = None
             case t.Named(symbol=symbol) if symbol.name:
                 meanings[first] = symbol

@@ -8,7 +8,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from svmdsl.language.tree import Binary, Expr, Index, Negate, Node, Number, Transpose
+from svmdsl.language.tree import (
+    Binary,
+    Constraint,
+    Expr,
+    Index,
+    Length,
+    Negate,
+    Node,
+    Number,
+    Transpose,
+)
 
 N = TypeVar("N", bound=Node)
 _ARITHMETIC = {
@@ -26,6 +36,8 @@ def children(node: Node) -> Iterator[Node]:
         for each in value if isinstance(value, tuple) else (value,):
             if isinstance(each, Node):
                 yield each
+            elif isinstance(each, Length) and not isinstance(node, Expr | Constraint):
+                yield each.value
 
 
 def mapped(node: N, change: Callable[[Any], Node]) -> N:

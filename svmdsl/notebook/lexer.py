@@ -22,7 +22,7 @@ _KINDS = {
     Operator.Word: "_IN _NOT AND OR",
     Name: "NAME",
     Number: "NUMBER FRACTION SUPERSCRIPT",
-    Punctuation: "_COMMA _COLON _LPAR _RPAR _LSQB _RSQB _LBRACE _RBRACE",
+    Punctuation: "_COMMA _COLON _LPAR _RPAR _LSQB _RSQB _LBRACE _RBRACE _LANGLE _RANGLE",
     Whitespace: "_NEWLINE",
     Error: "STRAY",
 }
@@ -61,13 +61,16 @@ class SvmLexer(Lexer):
 
 def _token(match: re.Match[str]) -> Any:
     from svmdsl.atoms import FUNCTIONS
+    from svmdsl.language.rearranging import USAGE
 
     terminal, word = match.lastgroup or "", match[0]
     if terminal.startswith("__IGNORE"):
         return Comment.Single if word.startswith("#") else Whitespace
     if terminal == "NAME" and (following := _NEXT.match(match.string, match.end())):
         if following[1] == "(":
-            return Name.Builtin if word in FUNCTIONS or word == "dual" else Name.Function
+            return Name.Builtin if word in (*FUNCTIONS, *USAGE, "dual", "∑") else Name.Function
+        if word == "missing" and match.string[: match.start()].rstrip().endswith(" or"):
+            return Keyword.Constant if following[1] in ("", "#") else Name
         if following[1] == ":":
             return Name.Label
     return _TOKENS.get(terminal, Operator)

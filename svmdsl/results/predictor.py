@@ -82,7 +82,7 @@ class Predictor:
         """The number of features that the decision takes."""
         assert self.program.decision is not None
         (axis,) = self.program.decision.parameter.axes
-        return self.lengths[axis] if isinstance(axis, str) else axis
+        return axis if isinstance(axis, int) else self.lengths[str(axis)]
 
     @property
     def affine(self) -> Hyperplane | None:

@@ -79,7 +79,7 @@ def _origin(width: int, sparse: bool) -> Any:
 
 
 def _shape(axes: tuple[tree.Axis, ...], lengths: Mapping[str, int]) -> list[int | None]:
-    return [axis if isinstance(axis, int) else lengths.get(axis) for axis in axes]
+    return [axis if isinstance(axis, int) else lengths.get(str(axis)) for axis in axes]
 
 
 def _known(entry: Entry, program: Program, lengths: Mapping[str, int]) -> list[dict[str, Any]]:

@@ -82,7 +82,7 @@ def _target(schema: Schema) -> dict[str, Any] | None:
 def from_record(record: Entry, program: Program, width: int, scores: tuple[int, ...]) -> Schema:
     """`scores` is the shape of one row's decision."""
     features, target = record["features"], record["target"]
-    declared = {each.name: Wanted(each.name, each.axes) for each in program.all(tree.Data)}
+    declared = {each.name: Wanted.of(each.name, each.axes) for each in program.all(tree.Data)}
     named = {}
     if features["name"]:
         named[features["name"].among([n for n in declared if len(declared[n].axes) == 2])] = (
