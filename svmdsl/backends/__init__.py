@@ -34,13 +34,13 @@ def available() -> tuple[Backend, ...]:
 
 
 def ranked(
-    features: frozenset[Feature], shape: Callable[[Form], Shape]
+    features: frozenset[Feature], shape: Callable[[Form], Shape], only: Form | None = None
 ) -> list[tuple[Backend, Suitability]]:
     """The installed backends that `auto` may use on a problem, the best suited first. Each judges
-    the problem in the form that it asks for."""
+    the problem in the form that it asks for. `only` keeps those that ask for one form."""
 
     def judged(each: Backend) -> list[tuple[Backend, Suitability]]:
-        if not each.takes(features):
+        if not each.takes(features) or only not in (None, each.form):
             return []
         suits = each.suitability(shape(each.form))
         return [(each, suits)] if min(suits.score, suits.patience) > 0 and each.version() else []

@@ -42,6 +42,8 @@ class Backend(ABC):
     """What should be done to a problem before it sees it."""
     takes_start = False
     """Whether it makes any use of a starting point."""
+    closes_gap = False
+    """It stops on the certifier's gap, so its claim is first checked as it stands, unpolished."""
 
     @abstractmethod
     def version(self) -> str | None:
@@ -49,6 +51,10 @@ class Backend(ABC):
 
     def load(self, problem: Problem, settings: Settings) -> None:  # noqa: B027
         """Import or start what such a solve needs, so that its clock need not count that."""
+
+    def refusal(self, problem: Problem) -> str | None:
+        """Why it does not take a problem of its class, if it needs a particular structure."""
+        return None
 
     def suitability(self, shape: Shape) -> Suitability:
         """How well it suits a problem that it takes."""

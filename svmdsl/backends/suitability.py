@@ -22,7 +22,8 @@ MOST_FILL = 200
 @dataclass(frozen=True)
 class Suitability:
     score: float
-    """Up to 1. `auto` tries the highest first, and never a solver that scores 0."""
+    """Up to 1. `auto` tries the highest first, and never a solver that scores 0. One that takes the
+    plain form and scores 1 is tried before the others are even judged."""
     reason: str
     """The end of the sentence "clarabel, because ..."."""
     patience: float = math.inf

@@ -60,7 +60,7 @@ def measure(slacks: Slacks, x: Array, y: Array, deadline: Deadline) -> Gap:
 
 def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
     y, shift = dual.y, dual.shift
-    drops = _drops(flat, x, dual.gradient - flat.matrix.tdot(y), size)
+    drops = column_drops(flat, x, dual.gradient - flat.matrix.tdot(y), size)
     fall = drops.sum()
     if shift is not None and shift.any():  # at x, the tangent lies this far below the objective
         fall += abs(shift @ flat.objective.hessian.dot(shift)) / 2
@@ -76,7 +76,7 @@ def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
     return Gap(x, y, value, float(bound), float(error), floor), drops
 
 
-def _drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:
+def column_drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:
     """How far the Lagrangian can fall along each variable.
 
     Where the Hessian is not diagonal its tangent stands in for it, which can only lower the bound.

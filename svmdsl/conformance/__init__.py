@@ -92,11 +92,12 @@ class Case:
 
 
 def cases(solver: str) -> list[Case]:
-    """Those of the classes that the installed solver of that name declares."""
+    """Those of the classes, and the structure, that the installed solver of that name takes."""
     backend = find(solver)
     table = tomllib.loads(resources.files(__name__).joinpath("cases.toml").read_text("utf-8"))
     every = [Case(backend, name, parse(row["model"]).compile(), row) for name, row in table.items()]
-    return [case for case in every if backend.takes(frozenset(features(case.problem)))]
+    taken = (case for case in every if backend.takes(frozenset(features(case.problem))))
+    return [case for case in taken if not backend.refusal(case.problem)]
 
 
 def _unit(vector: Array) -> Array:

@@ -83,6 +83,8 @@ class Attempt:
     def _point(self, problem: Problem, claim: Answer) -> Answer:
         if claim.x is None:
             return Answer("unsolved")
+        if self.backend.closes_gap and (proof := certify.prove_as_given(problem, claim)):
+            return proof
         deadline = self.deadline
         if claim.status in ("optimal", "feasible"):
             deadline = max(deadline, self.last.within(self.last.left / 2))

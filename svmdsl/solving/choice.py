@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from svmdsl import backends, rewrites
 from svmdsl.backends import Backend, Shape, Suitability
 from svmdsl.errors import Refusal, Span
-from svmdsl.problem import Feature, class_name, features
+from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
 from svmdsl.solving.strategies import Strategy, choose_strategy
@@ -30,12 +30,24 @@ class Candidate:
 @dataclass(frozen=True)
 class Choice:
     features: frozenset[Feature]
-    candidates: tuple[Candidate, ...]
+    first: tuple[Candidate, ...]
     """In the order to try them."""
     why: str
     """Why the first is first, or why there is none."""
     refusal: Refusal | None = None
     """The error for a named solver that does not take the problem."""
+    judge_others: Callable[[], tuple[Candidate, ...]] = tuple
+    """Those behind a specialist. Preparing the problem for them can cost more than its solve."""
+
+    @cached_property
+    def candidates(self) -> tuple[Candidate, ...]:
+        return self.first + self.judge_others()
+
+    def in_turn(self) -> Iterator[tuple[Candidate, bool]]:
+        """Each candidate, and whether another is known to be in reserve."""
+        yield from ((each, each is not self.first[-1]) for each in self.first)
+        others = self.candidates[len(self.first) :]
+        yield from ((each, each is not others[-1]) for each in others)
 
 
 def choose(chain: Chain, solver: str) -> Choice:
@@ -49,20 +61,34 @@ def choose(chain: Chain, solver: str) -> Choice:
         strategy = (choose_strategy if Form.REDUCED in form else Strategy)(lifted.problem, found)
         return lifted, strategy, Shape(lifted.problem, found, strategy.working_core)
 
+    def shape(form: Form) -> Shape:
+        return prepared(form)[2]
+
+    def candidates(ranked: list[tuple[Backend, Suitability]]) -> tuple[Candidate, ...]:
+        return tuple(Candidate(each, suits, *prepared(each.form)[:2]) for each, suits in ranked)
+
+    def others() -> tuple[Candidate, ...]:
+        return candidates([pair for pair in backends.ranked(found, shape) if pair[0] is not best])
+
     if solver.lower() == "auto":
-        ranked = backends.ranked(found, lambda form: prepared(form)[2])
+        plain = backends.ranked(found, shape, Form.PLAIN)[:1]
+        if plain and plain[0][1].score == 1:
+            best, suits = plain[0]
+            return Choice(found, candidates(plain), suits.reason, judge_others=others)
+        ranked = backends.ranked(found, shape)
     elif (backend := backends.find(solver)).takes(found):
+        if why := backend.refusal(shape(backend.form).problem):
+            return Choice(found, (), why, Refusal(why, help=_who_can(found, chain.problem)))
         ranked = [(backend, ASKED_FOR)]
     else:
-        why = f"{backend.name} does not solve {kind} problems; {_who_can(found)}"
-        return Choice(found, (), why, _refusal(backend, places))
+        why = f"{backend.name} does not solve {kind} problems; {_who_can(found, chain.problem)}"
+        return Choice(found, (), why, _refusal(backend, places, chain.problem))
     if not ranked:
-        return Choice(found, (), f"this is a {kind} problem; {_who_can(found)}")
-    candidates = tuple(Candidate(each, suits, *prepared(each.form)[:2]) for each, suits in ranked)
-    return Choice(found, candidates, candidates[0].suitability.reason)
+        return Choice(found, (), f"this is a {kind} problem; {_who_can(found, chain.problem)}")
+    return Choice(found, candidates(ranked), ranked[0][1].reason)
 
 
-def _refusal(backend: Backend, places: Mapping[Feature, Span | None]) -> Refusal:
+def _refusal(backend: Backend, places: Mapping[Feature, Span | None], problem: Problem) -> Refusal:
     """At the construct that stops the solver."""
     alone = [feature for feature in places if not backend.takes(frozenset({feature}))]
     blamed = max(alone or places, key=list(Feature).index)
@@ -71,12 +97,16 @@ def _refusal(backend: Backend, places: Mapping[Feature, Span | None]) -> Refusal
         f"{backend.name} cannot solve a model with {what}",
         places[blamed],
         f"this makes it {class_name(frozenset(places))}",
-        _who_can(frozenset(places)),
+        _who_can(frozenset(places), problem),
     )
 
 
-def _who_can(found: frozenset[Feature]) -> str:
-    able = [backend for backend in backends.available() if backend.takes(found)]
+def _who_can(found: frozenset[Feature], problem: Problem) -> str:
+    able = [
+        backend
+        for backend in backends.available()
+        if backend.takes(found) and not backend.refusal(problem)
+    ]
     if ready := [backend.name for backend in able if backend.version()]:
         names = " or ".join(ready)
         return advice(f"use --solver {names}", f"set solver to {names}")

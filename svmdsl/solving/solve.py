@@ -80,17 +80,16 @@ class _Run:
 
     def _chosen(self, choice: Choice, last_solver: str) -> tuple[Outcome, Status]:
         """The first answer that holds up, and the status of the rewritten problem."""
-        if not choice.candidates:
+        if not choice.first:
             return Outcome(Answer("unsolved", reason=choice.why), last_solver), "unsolved"
         searching = bool(choice.features & {Feature.INTEGERS, Feature.NONCONVEX})
         deadline = self.deadline
         if searching and self.settings.time_limit is None:
             deadline = Deadline.after(SEARCH_SECONDS)
         failures: list[Outcome] = []
-        for candidate in choice.candidates:
+        for candidate, has_reserve in choice.in_turn():
             # A search that is cut short loses its tree, and the next has to begin again.
-            shared = not searching and candidate is not choice.candidates[-1]
-            attempt = self._attempt(candidate, deadline, shared)
+            attempt = self._attempt(candidate, deadline, has_reserve and not searching)
             chain, name = candidate.chain, candidate.backend.name
             progress.report(f"solving with {name}")
             for inner in candidate.strategy.answers(attempt, chain.forward(self.start)):
