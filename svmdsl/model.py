@@ -6,10 +6,11 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal
 
-from svmdsl import backends, catalog, language, solving
+from svmdsl import backends, catalog, kernels, language, solving
 from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
@@ -21,7 +22,7 @@ from svmdsl.problem import Problem
 from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
 from svmdsl.rewrites import strict
-from svmdsl.wording import suggest
+from svmdsl.wording import suggest, titled
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
@@ -57,9 +58,15 @@ class Model:
 
     program: language.Program
     name: str
+    kernel: str | None = None
+    """The name that `with_kernel` was given."""
 
     def __repr__(self) -> str:
-        return f"<Model {self.name}>"
+        return f"<Model {self.title}>"
+
+    @property
+    def title(self) -> str:
+        return titled(self.name, self.kernel)
 
     def _repr_latex_(self) -> str:
         from svmdsl.language import latex
@@ -97,6 +104,13 @@ class Model:
         wanted = tuple(Wanted.of(d.name, d.axes, d.value is not None) for d in statements)
         return Request(wanted, self.program.target, labels, orders_classes(self.program))
 
+    def with_kernel(self, kernel: str | None) -> Model:
+        """The model in the feature space of "rbf", "poly" or "laplace", with their parameters.
+        "linear" and None leave it as it is."""
+        if kernel is None:
+            return self
+        return Model(kernels.with_kernel(self.program, kernel), self.name, kernel)
+
     def dual(self) -> Model:
         """The Lagrangian dual, as a model that takes the same data and parameters."""
         from svmdsl import duality
@@ -110,8 +124,12 @@ class Model:
         chosen = data_options(options)
         return datasets.prepare(datasets.read(data, chosen), self.request, chosen)
 
+    @cached_property
+    def _plain(self) -> language.Program:
+        return kernels.representer_form(self.program)
+
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
-        return bind(self.program, dataset.arrays, params or {}, len(dataset.schema.classes))
+        return bind(self._plain, dataset.arrays, params or {}, len(dataset.schema.classes))
 
     def compile(
         self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
@@ -140,7 +158,7 @@ class Model:
         from svmdsl.report import plans
 
         if data is None and not data_options(options).arrays:
-            outline = plans.without_data(self.name, self.program)
+            outline = plans.without_data(self.title, self.program)
             if outline.needs:
                 if solver.lower() != "auto":
                     backends.find(solver)
@@ -149,7 +167,7 @@ class Model:
         dataset = self.prepare(data, **options)
         inputs = self.bind(dataset, params)
         plan = solving.plan(compile_problem(inputs), solver)
-        return plans.explained(self.name, self.program, inputs.params, dataset, plan)
+        return plans.explained(self.title, self.program, inputs.params, dataset, plan)
 
     def _check_declared(self, params: Mapping[str, float]) -> None:
         for name in params:
@@ -175,7 +193,7 @@ class Model:
         dataset = self.prepare(data, **options)
         inputs = self.bind(dataset, params)
         chain = solving.plan(compile_problem(inputs), solver).first.lifted
-        notes = plans.export_notes(self.name, inputs.params, chain)
+        notes = plans.export_notes(self.title, inputs.params, chain)
         read = filter(None, (self.program.source.path, *dataset.paths))
         files, notes = export.write(chain.problem, path, notes, list(read))
         return plans.Export(files, dataset, notes)
@@ -223,6 +241,7 @@ class Model:
                 test,
                 centred,
                 model=self.name,
+                kernel=self.kernel,
                 solver=outcome.solver,
                 violation=outcome.violation,
                 seconds=seconds,

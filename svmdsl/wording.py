@@ -62,3 +62,8 @@ def in_python() -> Iterator[None]:
 
 def _folded(word: str) -> str:
     return unicodedata.normalize("NFKC", word[:_LONGEST_WORD]).casefold()
+
+
+def titled(model: str, kernel: str | None) -> str:
+    """A model's name, with that of any kernel that it was given."""
+    return f"{model} ({kernel})" if kernel else model

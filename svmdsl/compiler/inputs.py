@@ -110,6 +110,12 @@ def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
 
 
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:
+    if isinstance(data, tree.Points):
+        blocks = [_rows(evaluator.known(block)) for block in data.blocks]
+        stack = sparse.vstack if any(map(sparse.issparse, blocks)) else np.vstack
+        return stack(blocks) if len(blocks) > 1 else blocks[0]
+    if isinstance(data, tree.Identity):
+        return sparse.csr_array(sparse.identity(evaluator.length(data.axes[0])))
     if data.name in arrays:
         return arrays[data.name]
     if data.value is None:
@@ -120,6 +126,14 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
     if not value.axes:
         value = value.over(evaluator.labels(data.axes))
     return evaluate(value.known, value.axes)
+
+
+def _rows(points: Value) -> Any:
+    """As a matrix. One that is held already is not copied."""
+    known = points.known
+    if isinstance(known, Leaf) and known.indices == points.axes and len(points.axes) == 2:
+        return known.array
+    return evaluate(known, points.axes).reshape(-1, points.axes[-1].size)
 
 
 def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator) -> float:

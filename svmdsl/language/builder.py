@@ -109,6 +109,17 @@ class _Builder:
     def function(self, span: Span, name: Token, *parts: Any) -> t.Function:
         return t.Function(plain(name), parts[:-1], parts[-1], span=span)
 
+    def kernel(self, span: Span, left: Any, dot: Token, right: Any, body: t.Expr) -> t.Kernel:
+        (name, p), (other, q) = left, right
+        if plain(dot) not in "@·" or name != other or p.axes != q.axes or len(p.axes) != 1:
+            fix = f"write kernel {name}(p[d]) @ {name}(q[d]) = ..."
+            place = replace(span, end=q.span.end + 1)
+            raise SvmError("a kernel is the dot product of one map at two rows", place, help=fix)
+        return t.Kernel(name, (p, q), body, span=span)
+
+    def mapped(self, _: Span, name: Token, parameter: t.Parameter) -> tuple[str, t.Parameter]:
+        return plain(name), parameter
+
     def objective(self, span: Span, sense: Token, value: t.Expr) -> t.Objective:
         return t.Objective("minimize" if sense.startswith("min") else "maximize", value, span=span)
 

@@ -21,6 +21,7 @@ from svmdsl.language.expressions import (
     row_filter,
     scalar,
 )
+from svmdsl.language.feature_space import check_feature_space
 from svmdsl.language.limits import SizeLimit, check_as_written
 from svmdsl.language.scope import Scope, taken
 from svmdsl.language.strict import check_strictness
@@ -39,6 +40,7 @@ def check(source: Source, description: str, written: Sequence[t.Statement]) -> t
         check_as_written(statement)
         statement = checker.resolve(statement)
         size.check(statement)
+        check_feature_space(statement)
         degrees.check(statement)
         statements.append(statement)
     if not any(isinstance(each, t.Var) for each in statements):
@@ -67,7 +69,7 @@ def _all_names(written: Sequence[t.Statement]) -> dict[str, Span]:
         if isinstance(statement, t.Data):
             for axis in _axes_given(statement):
                 names.setdefault(axis, statement.span)
-        if isinstance(statement, t.Data | t.Param | t.Var | t.Let | t.Function):
+        if isinstance(statement, t.Data | t.Param | t.Var | t.Let | t.Function | t.Kernel):
             names.setdefault(statement.name, statement.span)
     return names
 
@@ -96,6 +98,8 @@ class _Checker:
                 parameters = tuple(map(self._parameter, statement.parameters))
                 body = self._define(statement, statement.body, parameters)
                 return replace(statement, parameters=parameters, body=body)
+            case t.Kernel():
+                return self._kernel(statement)
             case t.Objective():
                 fix = "add its entries up with sum(...), or take norm(...)"
                 value = scalar(numeric(statement.value, self.scope), "the objective", fix)
@@ -169,10 +173,15 @@ class _Checker:
         return replace(axis, value=value)
 
     def _axes(self, owner: t.Var | t.Parameter) -> tuple[t.Axis, ...]:
-        for axis in owner.axes:
-            if isinstance(axis, str):
-                self.scope.require_axis(axis, owner.span)
-        return tuple(map(self._length, owner.axes))
+        return tuple(self._axis(axis, owner.span) for axis in owner.axes)
+
+    def _axis(self, axis: t.Axis, span: Span) -> t.Axis:
+        if not isinstance(axis, str):
+            return self._length(axis)
+        if (symbol := self.scope.get(axis)) and symbol.kind == "kernel":
+            return t.FeatureAxis(axis)
+        self.scope.require_axis(axis, span)
+        return axis
 
     def _parameter(self, node: t.Parameter) -> t.Parameter:
         node = replace(node, axes=self._axes(node))
@@ -186,6 +195,17 @@ class _Checker:
         about = body.axes, positions(body), is_known(body), body, parameters
         self.scope.declare(t.Symbol(owner.name, kind, owner.span, *about))
         return body
+
+    def _kernel(self, kernel: t.Kernel) -> t.Kernel:
+        parameters = tuple(map(self._parameter, kernel.parameters))
+        inside = reduce(Scope.with_local, (each.symbol for each in parameters), self.scope)
+        fix = "reduce the two rows to one number, as in exp(-norm(p - q)^2)"
+        body = scalar(numeric(kernel.body, inside), "a dot product", fix)
+        if not is_known(body):
+            raise not_known("a kernel", body.span, "make it of params and data")
+        about = (), None, True, body, parameters
+        self.scope.declare(t.Symbol(kernel.name, "kernel", kernel.span, *about))
+        return replace(kernel, parameters=parameters, body=body)
 
     def _constraint(self, constraint: t.Constraint) -> t.Constraint:
         _check_operators(constraint)

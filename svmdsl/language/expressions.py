@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from svmdsl.atoms import FUNCTIONS
+from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.axes import (
@@ -19,8 +20,10 @@ from svmdsl.language.axes import (
     quote,
     remark,
 )
+from svmdsl.language.feature_space import single_entries, space_of
 from svmdsl.language.rearranging import USAGE, rearranged_axes, sliced_axes
 from svmdsl.language.scope import Scope
+from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, unindexed, walk
 from svmdsl.wording import closest
 
@@ -131,6 +134,11 @@ def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope)
 
 def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
     """A likely way to make two mismatched operands fit."""
+    for mapped, other in ((left, right), (right, left)):
+        if (axis := space_of(mapped)) and other.axes[-1:] == scope.declared[axis].parameters[
+            0
+        ].axes:
+            return f"map it to the feature space, as in {axis}({quote(other)})"
     if len(left.axes) == len(right.axes) == 1:
         for name, symbol in scope.declared.items():
             for row, column in ((left, right), (right, left)):
@@ -150,6 +158,9 @@ def _name(node: t.Name, scope: Scope) -> t.Expr:
         raise SvmError(f"the function `{node.name}` needs an argument", node.span, help=fix)
     if symbol is None:
         raise scope.undeclared(node.name, node.span)
+    if symbol.kind == "kernel":
+        fix = f"it maps a row, as in {node.name}(X[i])"
+        raise SvmError(f"the feature space {node.name} has no length", node.span, help=fix)
     if symbol.kind == "function":
         fix = f"write {_signature(symbol)}"
         raise SvmError(f"the function `{node.name}` needs its arguments", node.span, help=fix)
@@ -222,6 +233,8 @@ def _index(node: t.Index, scope: Scope) -> t.Expr:
     for index, axis in zip(node.indices, base.axes, strict=False):
         if index is None:
             kept.append(axis)
+        elif isinstance(axis, t.FeatureAxis):
+            raise single_entries("an index", axis, node.span)
         indices.append(index and _position(index, axis, base, scope))
     axes = (*kept, *base.axes[len(indices) :])
     return replace(node, base=base, indices=tuple(indices), axes=axes)
@@ -262,6 +275,8 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
         if name in FUNCTIONS:
             return _builtin(t.Call(name, node.arguments, span=node.span), scope)
         raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
+    if symbol.kind == "kernel":
+        return _mapped(node, symbol, scope)
     if symbol.kind != "function":
         raise _not_a_function(name, symbol, node.span)
     if len(node.arguments) != len(symbol.parameters):
@@ -275,6 +290,20 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
             raise SvmError(message, argument.span, remark(argument), fix)
         arguments.append(argument)
     return replace(node, arguments=tuple(arguments), axes=symbol.axes, symbol=symbol)
+
+
+def _mapped(node: t.Apply, kernel: t.Symbol, scope: Scope) -> t.Expr:
+    name, row = kernel.name, kernel.parameters[0].axes
+    if len(node.arguments) != 1:
+        raise _miscounted(name, len(node.arguments), node.span, f"{name}(X[i]) or {name}(X)")
+    points = numeric(node.arguments[0], scope)
+    if common(row, points.axes[-1:]) is None:
+        message = f"`{name}` maps {describe(row)}, or an array whose rows are such"
+        raise SvmError(message, points.span, remark(points))
+    if not is_known(points):
+        raise not_known(f"the argument of `{name}`", points.span, f"declare it as in var c[{name}]")
+    axes = (*points.axes[:-1], t.FeatureAxis(name))
+    return t.Mapped(name, points, span=node.span, axes=axes, symbol=kernel)
 
 
 def _signature(symbol: t.Symbol) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry, is_entrywise
+from svmdsl.language.feature_space import space_of
 from svmdsl.language.latex_expressions import RELATIONS, Writer
 from svmdsl.language.latex_names import Letters, is_letter, names_in
 from svmdsl.language.walk import literal, walk
@@ -43,6 +44,7 @@ def _aligned(program: t.Program, writer: Writer) -> str:
     defined = [
         _definition(s, writer) for s in program.statements if isinstance(s, t.Let | t.Function)
     ]
+    defined = [_kernel(each, writer) for each in program.all(t.Kernel)] + defined
     shapes = [", \\ ".join(_shape(each, writer) for each in variables)] if variables else []
     blocks = [
         _goal(program, writer) if program.objective else (r"\text{find}", shapes),
@@ -127,6 +129,9 @@ def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
         classes = writer.letters[domain.classes]
         values = rf"\{{1, \dots, {classes}\}}" if is_letter(domain.classes) else classes
     axes = getattr(node, "axes", ())
+    if space := space_of(node):
+        values = rf"\mathcal{{H}}_{{{writer.letters[space]}}}"
+        axes = [axis for axis in axes if axis != space]
     size = r" \times ".join(
         f"({writer.length(each)})"
         if isinstance(each, t.Length) and axes[1:]
@@ -145,12 +150,18 @@ def _definition(node: t.Let | t.Function, writer: Writer) -> str:
     if isinstance(value, t.Comprehension) and all(isinstance(x.over, str) for x in value.loops):
         loops = value.loops
         value = value.body
-    elif is_entrywise(value):
+    elif is_entrywise(value) and not space_of(value):
         loops, at = writer.spread(value.axes, node)
         value = entry(value, at) if loops else value
     if loops:
         name = t.Index(name, tuple(t.Name(x.name) for x in loops))
     return f"{writer.text(name)} = {writer.inside(loops).text(value)}{_quantifiers(loops, writer)}"
+
+
+def _kernel(node: t.Kernel, writer: Writer) -> str:
+    p, q = (t.Mapped(node.name, t.Name(e.name), axes=(node.name,)) for e in node.parameters)
+    writer = writer.inside(node.parameters)
+    return f"{writer.text(t.Binary('@', p, q))} = {writer.text(node.body)}"
 
 
 def _decision(node: t.Decision, writer: Writer) -> str:

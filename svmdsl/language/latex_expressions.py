@@ -12,6 +12,7 @@ from svmdsl.atoms import typeset as ts
 from svmdsl.atoms.typeset import Loops, Typeset, applied, bars, fenced, fraction
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry
+from svmdsl.language.feature_space import summed_product
 from svmdsl.language.latex_names import Letters, is_letter, names_in
 from svmdsl.language.lengths import size_of
 from svmdsl.language.walk import literal, walk
@@ -108,6 +109,8 @@ class Writer:
                 return self._call(node)
             case t.Apply(function, arguments):
                 return applied(self.letters[function], [self._set(each) for each in arguments])
+            case t.Mapped(function, argument):
+                return applied(self.letters[function], [self._set(argument)])
             case t.Dual(constraint):
                 return Typeset(rf"\operatorname{{dual}}({self.letters[constraint]})")
             case t.Reduce():
@@ -183,6 +186,8 @@ class Writer:
 
     def _call(self, node: t.Call) -> Typeset:
         atom, (first, *rest) = ATOMS[node.function], node.arguments
+        if (pair := summed_product(node)) and len(first.axes) == 1:
+            return self._contraction(*pair)
         if atom.takes_loops and not (rest or atom.fences):
             loops, at = self.spread(first.axes, first)
             if loops:

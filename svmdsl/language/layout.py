@@ -10,7 +10,7 @@ from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language.limits import MAX_DEPTH
 from svmdsl.language.pasted import with_transposes
 
-STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_DECISION", "_SUBJECT_TO"}
+STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_KERNEL", "_DECISION", "_SUBJECT_TO"}
 STARTS_VALUE = {"NAME", "NUMBER", "INF", "FRACTION", "_LPAR", "_LSQB", "_LANGLE", "_OPENING_BARS"}
 ENDS_VALUE = {
     *("NAME", "NUMBER", "INF", "FRACTION", "SUPERSCRIPT", "_TRANSPOSE", "PASTED_TRANSPOSE"),
@@ -63,6 +63,8 @@ class _Layout:
             self.end_statement()
         if token.type == "BARS" and self._bars_open():
             token = self._opening_bars(token)
+        if token.type == "NAME" and self._opens_with("kernel"):
+            self.tokens[-1] = self.tokens[-1].update(type="_KERNEL")
         if self.last == "FRACTION" and token.type in STARTS_VALUE:
             self.tokens[-1] = self.tokens[-1].update(type="COEFFICIENT")
         if token.type in _CLOSER:
@@ -83,6 +85,10 @@ class _Layout:
         if self.last != "_NEWLINE":
             end = self.tokens[-1].end_pos
             self.tokens.append(Token("_NEWLINE", "", start_pos=end, end_pos=end))
+
+    def _opens_with(self, word: str) -> bool:
+        """Whether the statement so far is this word alone, which elsewhere is a name."""
+        return self.tokens[-2:] in ([word], ["", word])
 
     def _continues(self, token: Token) -> bool:
         if token.type in STARTS_STATEMENT:

@@ -58,6 +58,8 @@ def _statement(node: t.Statement) -> str:
             return f"let {name} = {_text(value)}"
         case t.Function(name, parameters, body):
             return f"let {name}({_listed(parameters)}) = {_text(body)}"
+        case t.Kernel(name, (p, q), body):
+            return f"kernel {name}({unparse(p)}) @ {name}({unparse(q)}) = {_text(body)}"
         case t.Objective(sense, value):
             return f"{sense} {_text(value)}"
         case t.Constraint(name, sides, operators, loops, condition):
@@ -138,6 +140,8 @@ def _closed(node: t.Expr) -> str:
             | t.Rearranged(function, arguments)
         ):
             return f"{function}({', '.join([_text(each) for each in arguments])})"
+        case t.Mapped(function, argument):
+            return f"{function}({_text(argument)})"
         case t.Dual(constraint):
             return f"dual({constraint})"
         case t.Reduce(function, body, loops, condition):

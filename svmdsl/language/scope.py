@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Span, SvmError
+from svmdsl.language.feature_space import single_entries
 from svmdsl.language.limits import MAX_LOCALS
 from svmdsl.language.rearranging import USAGE
 from svmdsl.language.syntax_errors import TRANSPOSE_HELP
@@ -60,6 +61,8 @@ class Scope:
     def require_axis(self, name: str, span: Span) -> None:
         if self.is_axis(name):
             return
+        if (symbol := self.get(name)) and symbol.kind == "kernel":
+            raise single_entries("this", name, span)
         known = [each for each in self.declared if self.is_axis(each)]
         fix = f"an axis first appears in the brackets of data, as in data X[n, {name}]"
         if symbol := self.get(name):

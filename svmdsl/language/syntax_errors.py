@@ -65,6 +65,7 @@ _FORMS = {
     "param": "param C = 1 in (0, inf)",
     "var": "var b, var t[n] >= 0, var u[d] in [-1, 1] or var z[d] in {0, 1}",
     "let": "let r = X @ w + b or let f(p[d]) = w @ p",
+    "kernel": "kernel φ(p[d]) @ φ(q[d]) = exp(-gamma * norm(p - q)^2)",
     "decision": "decision(x[d]) = w @ x + b",
 }
 

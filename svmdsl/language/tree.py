@@ -20,6 +20,10 @@ class Length:
         return self.text
 
 
+class FeatureAxis(str):
+    """The name of a kernel's map, as the axis of its values. It has no length and no entries."""
+
+
 Axis: TypeAlias = str | int | Length
 """A named axis, or a length."""
 
@@ -34,7 +38,7 @@ class Symbol:
 
     name: str
     kind: str
-    """One of data, param, var, let, function, axis, constraint, index and parameter."""
+    """One of data, param, var, let, function, kernel, axis, constraint, index and parameter."""
     span: Span
     axes: tuple[Axis, ...] = ()
     positions: str | None = None
@@ -154,6 +158,14 @@ class Apply(Expr, Named):
 
 
 @dataclass(frozen=True)
+class Mapped(Expr, Named):
+    """`φ(p)`: a point, or each row of an array, in a kernel's feature space."""
+
+    function: str
+    argument: Expr
+
+
+@dataclass(frozen=True)
 class Dual(Expr, Named):
     constraint: str
 
@@ -263,6 +275,18 @@ class Data(Statement):
 
 
 @dataclass(frozen=True)
+class Points(Data):
+    """The rows of these arrays, one under another. No text spells it: see `kernels.representer`."""
+
+    blocks: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Identity(Data):
+    """A sparse identity matrix. No text spells it either."""
+
+
+@dataclass(frozen=True)
 class Param(Statement):
     name: str
     default: Expr
@@ -294,6 +318,15 @@ class Parameter(Named):
 
 @dataclass(frozen=True)
 class Function(Statement):
+    name: str
+    parameters: tuple[Parameter, ...]
+    body: Expr
+
+
+@dataclass(frozen=True)
+class Kernel(Statement):
+    """`kernel φ(p[d]) @ φ(q[d]) = body`."""
+
     name: str
     parameters: tuple[Parameter, ...]
     body: Expr
@@ -341,6 +374,8 @@ class Program:
     """The data named `y`, else the only data with a class domain."""
     task: Task | None
     """What `decision` predicts. None when there is no `decision`."""
+    written: Program | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The user's own model, if this is its form in coefficients."""
 
     def all(self, kind: type[S]) -> tuple[S, ...]:
         return tuple(each for each in self.statements if isinstance(each, kind))
@@ -349,8 +384,8 @@ class Program:
     def shapes(self) -> Mapping[str, tuple[Axis, ...]]:
         """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`,
         except that `1..d` is the axis d and `2..4` is the length 3."""
-        values = (each for each in self.symbols.values() if each.kind not in ("axis", "function"))
-        return {each.name: each.axes for each in values}
+        kinds = "data", "param", "var", "let"
+        return {name: each.axes for name, each in self.symbols.items() if each.kind in kinds}
 
     @property
     def axes(self) -> tuple[str, ...]:

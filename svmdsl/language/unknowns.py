@@ -47,6 +47,9 @@ class Degrees:
                 return local[symbol] if symbol in local else self._defined(symbol, ())
             case t.Apply(_, arguments):
                 return self._defined(node.symbol, tuple([self.of(e, local) for e in arguments]))
+            case t.Mapped(name, argument):
+                self._known(argument, local, f"the argument of `{name}`", "map rows of data")
+                return 0
             case t.Dual():
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)

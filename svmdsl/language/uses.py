@@ -26,7 +26,9 @@ def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[st
     while pending:
         for each in walk(pending.pop()):
             match each:
-                case t.Name(name) | t.Apply(name) if not (each.symbol.is_local or name in found):
+                case t.Name(name) | t.Apply(name) | t.Mapped(name):
+                    if each.symbol.is_local or name in found:
+                        continue
                     found.add(name)
                     if (body := program.symbols[name].body) and name not in given:
                         pending.append(body)

@@ -29,6 +29,8 @@ _KINDS = {
 _TOKENS = {terminal: token for token, names in _KINDS.items() for terminal in names.split()}
 """Any other terminal is an operator."""
 
+_MAP = re.compile(r"[^\S\n]+(?!(?:if|else|and|or|in)\b)[^\W\d][^\s(]*[^\S\n]*\(")
+"""What follows `kernel` where that opens a statement, and is no name."""
 _NEXT = re.compile(r"[^\S\n]*(.?)")
 
 
@@ -66,6 +68,8 @@ def _token(match: re.Match[str]) -> Any:
     terminal, word = match.lastgroup or "", match[0]
     if terminal.startswith("__IGNORE"):
         return Comment.Single if word.startswith("#") else Whitespace
+    if word == "kernel" and _MAP.match(match.string, match.end()):
+        return Keyword.Declaration
     if terminal == "NAME" and (following := _NEXT.match(match.string, match.end())):
         if following[1] == "(":
             return Name.Builtin if word in (*FUNCTIONS, *USAGE, "dual", "∑") else Name.Function

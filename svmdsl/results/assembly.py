@@ -8,10 +8,12 @@ from dataclasses import replace
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.kernels import NORMAL
 from svmdsl.problem import Answer, Problem
 from svmdsl.results.centring import Centred
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula
+from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import measure
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
@@ -35,6 +37,7 @@ def build_result(
     centred: Centred | None,
     *,
     model: str,
+    kernel: str | None = None,
     solver: str,
     violation: float | None,
     seconds: Mapping[str, float],
@@ -53,21 +56,24 @@ def build_result(
         if values.decision is not None:
             axis = data.row_axis
             rows = DataRows(inputs.program, problem, x, axis, answer.duals) if axis else None
+            normal = values.variables.get(NORMAL)
             try:
                 found = _predictor(model, values, rows, inputs, data)
-                predictor, fit = found, measure(found, rows, inputs, data, test)
+                predictor, fit = found, measure(found, rows, inputs, data, test, normal)
             except SvmError as error:
                 values = replace(values, failures={**values.failures, "decision": error})
     warnings = [*data.warnings, *(test.warnings if test else ())]
     if answer.status in ("optimal", "feasible"):
-        warnings += [_no_value(name, error) for name, error in values.failures.items()]
+        failures = as_written(values.failures, inputs.program)
+        warnings += [_no_value(name, error) for name, error in failures.items()]
     if fit and fit.constant:
         warnings.append(
             "the decision is the same for every row, so there is no hyperplane and no margin"
         )
     return Result(
         model=model,
-        program=inputs.program,
+        kernel=kernel,
+        program=inputs.program.written or inputs.program,
         solver=solver,
         params=inputs.params,
         data=data,
@@ -79,7 +85,8 @@ def build_result(
         bound=None if answer.bound is None else sign * answer.bound + 0.0,
         bound_source=answer.bound_source,
         violation=violation,
-        variables=values.variables,
+        variables=as_written(values.variables, inputs.program),
+        norms=norms(values.variables),
         duals=values.duals,
         conflict=conflict.rows if conflict else None,
         overlap=conflict.overlap if conflict else None,
@@ -99,8 +106,11 @@ def _predictor(
     lengths, rounding = inputs.lengths, 0.0
     if rows and matrix:
         points = inputs.arrays[matrix.name]
-        if isinstance(decision, Formula) and len(places := rows.weighted()):
-            decision = decision.on_rows(rows.axis, places, points[:: 1 + points.shape[0] // PROBES])
+        if isinstance(decision, Formula):
+            probes = points[:: 1 + points.shape[0] // PROBES]
+            decision = without_idle_points(decision, probes)
+            if len(places := rows.weighted()):
+                decision = decision.on_rows(rows.axis, places, probes)
             lengths = decision.inputs.lengths
         if program.task == "outlier":
             # Many rows lie exactly on the boundary, and come out to either side of it.

@@ -93,8 +93,10 @@ def measure(
     inputs: Inputs,
     train: Dataset,
     test: Dataset | None,
+    squared_normal: float | None = None,
 ) -> Fit:
-    """With no `rows`, the model has no data matrix, and there is nothing to measure on."""
+    """With no `rows`, the model has no data matrix, and there is nothing to measure on. With a
+    kernel, distances are in its feature space, where the normal has this squared length."""
     program, plane, matrix = predictor.program, predictor.affine, train.schema.request.matrix
     w, b = (plane.weights, plain(plane.offset)) if plane else (None, None)
     if rows is None or matrix is None:
@@ -105,8 +107,11 @@ def measure(
     margin = inverse_norm = None
     # Rows of kernel values are no points, so nothing is a distance among them.
     geometric = matrix.axes[1] != rows.axis and predictor.task == "binary"
-    if w is not None and truth is not None and geometric and not constant:
-        inverse_norm = 1 / float(np.linalg.norm(w))
+    length = None if w is None else float(np.linalg.norm(w))
+    if squared_normal is not None:
+        length = max(squared_normal, 0.0) ** 0.5
+    if length and truth is not None and geometric and not constant:
+        inverse_norm = 1 / length
         margin = float(np.min(truth * decisions)) * inverse_norm
     support = rows.support()
     edges = None

@@ -15,7 +15,7 @@ from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.validation import Validation
-from svmdsl.wording import suggest
+from svmdsl.wording import suggest, titled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +33,8 @@ class Result:
     data: Dataset
     status: Status
     reason: str | None = None
+    kernel: str | None = None
+    """The name of the kernel that the model was given, if it was given one."""
     test: Dataset | None = None
     warnings: tuple[str, ...] = ()
     objective: float | None = None
@@ -41,6 +43,8 @@ class Result:
     violation: float | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     """The variables, then each `let` that depends on the solve."""
+    norms: Mapping[str, Any] = field(default_factory=dict)
+    """For each of those that is over a kernel's axis, and so holds weights: its norm, or theirs."""
     duals: Mapping[str, Any] = field(default_factory=dict)
     conflict: Mapping[str, list[int]] | None = None
     overlap: Overlap | None = None
@@ -52,6 +56,10 @@ class Result:
     cv: Validation | None = None
     refused: bool = False
     """In a comparison: it is `unsolved` because its solver does not take the model."""
+
+    @property
+    def title(self) -> str:
+        return titled(self.model, self.kernel)
 
     @property
     def solved(self) -> bool:
@@ -84,7 +92,7 @@ class Result:
 
     def __repr__(self) -> str:
         objective = "" if self.objective is None else f", objective {self.objective:.6g}"
-        return f"<Result of {self.model} on {self.solver}: {self.status}{objective}>"
+        return f"<Result of {self.title} on {self.solver}: {self.status}{objective}>"
 
     def decision_function(self, data: Any) -> Array:
         """The model's `decision` for each row of a matrix, a data frame or a file."""

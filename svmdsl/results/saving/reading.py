@@ -15,6 +15,7 @@ import numpy as np
 from svmdsl import language
 from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
+from svmdsl.kernels import representer_form
 from svmdsl.language import Program, tree, walk
 from svmdsl.language.uses import uses
 from svmdsl.results import Predictor
@@ -44,7 +45,7 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
     with as_damage(f"{archive.SOURCE} cannot be read"):
         source = members[archive.SOURCE].decode()
     try:
-        program = language.parse(source, f"<{name}>")
+        program = representer_form(language.parse(source, f"<{name}>"))
     except SvmError as error:
         raise Damage(f"its model has a fault: {error.message}") from None
     top["task"].require(top["task"].of(str) == program.task, "is not that of the model")

@@ -1,0 +1,145 @@
+"""Single vectors of a feature space, as linear combinations.
+
+A *vector* here is an expression over the kernel's axis alone, made by `-`, `+`, scaling, choices
+and sums from two kinds of leaf: a mapped point, and one vector of a named array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from svmdsl.kernels.indices import ONE, Indices, free_locals, indexed, total
+from svmdsl.language import tree as t
+from svmdsl.language.entries import entry, filled
+from svmdsl.language.feature_space import space_of
+from svmdsl.language.walk import children, mapped
+
+Change = Callable[[t.Expr], t.Expr]
+
+
+def other_axes(node: t.Expr | t.Symbol | t.Var) -> tuple[t.Axis, ...]:
+    return tuple(axis for axis in node.axes if not isinstance(axis, t.FeatureAxis))
+
+
+def vector_at(node: t.Expr, at: tuple[t.Expr, ...], indices: Indices) -> t.Expr:
+    """The vector at these places on the array's other axes."""
+    if not (axis := space_of(node)):
+        return node
+
+    def inner(part: t.Expr, places: tuple[t.Expr, ...] = at) -> t.Expr:
+        return vector_at(part, places, indices)
+
+    match node:
+        case t.Name() if (body := node.symbol.body) and not is_kept(node.symbol, indices):
+            return inner(indices.substituted(body, {}))
+        case t.Name() | t.Dual():
+            return indexed(replace(node, axes=(*other_axes(node), axis)), at)
+        case t.Mapped(_, argument):
+            return replace(node, argument=indexed(argument, at), axes=(axis,))
+        case t.Apply():
+            return inner(indices.inlined(node))
+        case t.Transpose(operand):
+            return inner(operand)
+        case t.Index(base, given):
+            places = zip(given, base.axes, strict=False)
+            return inner(base, filled(tuple(index for index, own in places if own != axis), at))
+        case t.Binary("@", left, right):
+            split, (loops, shared) = len(other_axes(left)) - 1, indices.over(left.axes[-1:])
+            first, second = (*at[:split], *shared), (*shared, *at[split:])
+            if space_of(left):
+                scale, vector = entry(right, second), inner(left, first)
+            else:
+                scale, vector = entry(left, first), inner(right, second)
+            return total(t.Binary("*", scale, vector, span=node.span, axes=(axis,)), loops)
+        case t.Comprehension(body, loops):
+            values = {e.symbol: _counted(e, place) for e, place in zip(loops, at, strict=False)}
+            return inner(indices.substituted(body, values), at[len(loops) :])
+        case t.ListOf(items):
+            chosen = inner(items[-1], at[1:])
+            for number, item in enumerate(items[:-1], 1):
+                test = t.Compare("==", at[0], t.Number(number))
+                chosen = t.Conditional(inner(item, at[1:]), test, chosen, axes=(axis,))
+            return replace(chosen, span=node.span)
+    return replace(linearly(node, inner, lambda scalar: scalar), axes=(axis,))
+
+
+def _counted(loop: t.Loop, place: t.Expr) -> t.Expr:
+    """The index's value at this place of its loop."""
+    if isinstance(loop.over, str):
+        return place
+    return t.Binary("+", place, t.Binary("-", loop.over.first, ONE))
+
+
+def is_kept(let: t.Symbol, indices: Indices) -> bool:
+    """Whether a let over a kernel's axis keeps its name, and holds weights as a variable does.
+    One such as `[φ(X[i]) - c for i in n]` would hold n² of them, so it is written out instead."""
+    assert let.body is not None
+    _, at = indices.over(other_axes(let))
+    return not (let.is_known or (at and has_points(vector_at(let.body, at, indices), False)))
+
+
+def has_points(vector: t.Expr, in_sums: bool) -> bool:
+    if isinstance(vector, t.Mapped):
+        return True
+    parts = () if isinstance(vector, t.Reduce) and not in_sums else children(vector)
+    return any(has_points(e, in_sums) for e in parts if isinstance(e, t.Expr) and space_of(e))
+
+
+def linearly(vector: t.Expr, of_part: Change, of_scalar: Callable[..., t.Node]) -> t.Expr:
+    """The same combination of whatever `of_part` makes of its parts."""
+    made: list[t.Expr] = []
+
+    def changed(part: t.Node) -> t.Node:
+        if not (isinstance(part, t.Expr) and space_of(part)):
+            return of_scalar(part)
+        made.append(of_part(part))
+        return made[-1]
+
+    return replace(mapped(vector, changed), axes=made[0].axes)
+
+
+class _Curved(Exception):
+    pass
+
+
+def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
+    """The part over this axis of the u for which the decision is `u @ φ(x) + b`, if it is that."""
+    x = decision.parameter.symbol
+
+    def varies(node: t.Node | None) -> bool:
+        return node is not None and x in free_locals(node)
+
+    def slope(node: t.Expr, partner: t.Expr | None) -> t.Expr | None:
+        """None is 0. A vector is being dotted with `partner`."""
+        if not varies(node):
+            return None
+        over: dict[str, Any] = {"axes": (t.FeatureAxis(axis),), "span": node.span}
+        match node:
+            case t.Mapped(name, t.Name()):
+                return partner if name == axis else None
+            case t.Apply():
+                return slope(indices.inlined(node), partner)
+            case t.Negate(operand):
+                return (part := slope(operand, partner)) and t.Negate(part, **over)
+            case t.Binary("+" | "-" as sign, left, right):
+                first, second = slope(left, partner), slope(right, partner)
+                if first and second:
+                    return t.Binary(sign, first, second, **over)
+                return first or (second and (t.Negate(second, **over) if sign == "-" else second))
+            case t.Binary("*" | "@", left, right) if varies(right) and not varies(left):
+                return slope(replace(node, left=right, right=left), partner)
+            case t.Binary("@", left, right) if not varies(right) and space_of(right):
+                if left.axes == right.axes == (space_of(right),):
+                    return slope(left, right)
+            case t.Binary("*" | "/" as sign, left, right) if not (varies(right) or right.axes):
+                return (part := slope(left, partner)) and t.Binary(sign, part, right, **over)
+            case t.Reduce("sum" | "mean", body, _, test) if not varies(test):
+                return (part := slope(body, partner)) and replace(node, body=part, **over)
+        raise _Curved
+
+    try:
+        return slope(decision.body, None)
+    except _Curved:
+        return None

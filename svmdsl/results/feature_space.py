@@ -1,0 +1,41 @@
+"""What a solve in coefficients says of the vectors that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from svmdsl.kernels import squared_norm
+from svmdsl.language import Program, tree
+from svmdsl.problem import Array
+from svmdsl.results.decisions import Formula
+from svmdsl.results.support import NEGLIGIBLE
+from svmdsl.results.values import plain
+
+
+def as_written(named: Mapping[str, Any], program: Program) -> dict[str, Any]:
+    """Without the names that the form in coefficients adds."""
+    added = program.symbols.keys() - (program.written or program).symbols.keys()
+    return {name: value for name, value in named.items() if name not in added}
+
+
+def norms(values: Mapping[str, Any]) -> dict[str, Any]:
+    squares = {name: values.get(squared_norm(name)) for name in values}
+    return {name: plain(np.sqrt(each)) for name, each in squares.items() if each is not None}
+
+
+def without_idle_points(decision: Formula, probes: Any) -> Formula:
+    """The decision with only the mapped points that have a weight in it."""
+    program = decision.inputs.program
+    for kernel in program.written.all(tree.Kernel) if program.written else ():
+        arrays = [v for n, v in decision.values.items() if kernel.name in program.shapes[n]]
+        if arrays and len(places := np.flatnonzero(sum(map(_has_weight, arrays)))):
+            decision = decision.on_rows(kernel.name, places, probes)
+    return decision
+
+
+def _has_weight(weights: Array) -> Array:
+    sizes = np.abs(weights).reshape(-1, weights.shape[-1]).max(axis=0)
+    return sizes > NEGLIGIBLE * sizes.max()
