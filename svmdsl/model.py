@@ -96,13 +96,18 @@ class Model:
         """What the model asks of its data."""
         statements = self.program.all(tree.Data)
         labels: Literal["binary", "classes", "values"] | None = None
+        axes, unlabelled = self.program.category_axes, False
         for data in statements:
             if data.name == self.program.target:
                 domain = data.domain or tree.Domain(span=data.span)
-                binary = domain.members == (-1, 1)
+                binary, unlabelled = domain.members == (-1, 1), domain.missing
                 labels = "classes" if domain.classes else "binary" if binary else "values"
-        wanted = tuple(Wanted.of(d.name, d.axes, d.value is not None) for d in statements)
-        return Request(wanted, self.program.target, labels, orders_classes(self.program))
+        wanted = tuple(
+            Wanted.of(d.name, d.axes, d.value is not None, axes.get(d.name)) for d in statements
+        )
+        return Request(
+            wanted, self.program.target, labels, orders_classes(self.program), unlabelled
+        )
 
     def with_kernel(self, kernel: str | None) -> Model:
         """The model in the feature space of "rbf", "poly" or "laplace", with their parameters.
@@ -129,7 +134,8 @@ class Model:
         return kernels.representer_form(self.program)
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
-        return bind(self._plain, dataset.arrays, params or {}, len(dataset.schema.classes))
+        schema = dataset.schema
+        return bind(self._plain, dataset.arrays, params or {}, len(schema.classes), schema.lengths)
 
     def compile(
         self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any

@@ -15,6 +15,8 @@ _as_keywords = ContextVar("as_keywords", default=False)
 
 
 def count(number: int, noun: str) -> str:
+    if number != 1 and noun.endswith("ry"):
+        return f"{number} {noun[:-1]}ies"
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number} {noun}{ending}"
 

@@ -56,8 +56,10 @@ def bind(
     arrays: Mapping[str, Any],
     params: Mapping[str, float],
     classes: int | None = None,
+    categories: Mapping[str, int] | None = None,
 ) -> Inputs:
-    """`classes` is the number of classes of the target, where the data may not show them all."""
+    """`classes` is the number of classes of the target, where the data may not show them all.
+    `categories` is the same for other vectors, by their axis."""
     _check_names(program, params)
     evaluator = Evaluator(program)
     bound: dict[str, Any] = {}
@@ -69,10 +71,11 @@ def bind(
                 array = bound[statement.name] = _array(statement, arrays, evaluator)
                 _set_lengths(statement, array.shape, evaluator, setters)
                 if statement.domain and statement.domain.classes:
+                    axis = statement.domain.classes
                     count = classes if statement.name == program.target else None
-                    evaluator.lengths.setdefault(
-                        statement.domain.classes, count or int(array.max())
-                    )
+                    count = count or (categories or {}).get(axis)
+                    setters.setdefault(axis, statement.name)
+                    evaluator.lengths.setdefault(axis, count or int(array.max()))
             elif isinstance(statement, tree.Param):
                 array = numbers[statement.name] = _number(statement, params, evaluator)
             else:

@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.compiler.arithmetic import Selection
 from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.inputs import Inputs, array_value
-from svmdsl.compiler.known import Leaf, evaluate, located
+from svmdsl.compiler.known import Leaf, evaluate, factors, located, sparse_matrix, substitute
 from svmdsl.compiler.labels import Label, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Array, Expression
+from svmdsl.problem import Array, Expression, Grid
 from svmdsl.problem.operators import chunks
+from svmdsl.problem.problem import is_mostly_empty
 
 DECISION_ENTRIES = 1 << 22
 """New rows are taken in chunks that keep an array over them and the longest axis to this size."""
@@ -33,8 +35,15 @@ def solved_evaluator(
     return evaluator
 
 
-def value_of(evaluator: Evaluator, name: str) -> Array:
+def value_of(evaluator: Evaluator, name: str) -> Any:
+    """A multiple of a large sparse matrix stays sparse."""
     value = evaluator.named(name)
+    for matrix, *axes in filter(None, map(sparse_matrix, factors(value.known))):
+        if {*axes} == {*value.axes} and is_mostly_empty(matrix.shape, matrix.nnz):
+            at = Selection.at(tuple(axes), matrix.nonzero())
+            entries = evaluate(substitute(value.known, at.changes), (at.label,))
+            grid = Grid.plain(*value.shape).take(at.owners((at.label,), value.axes))
+            return grid.spread(np.array(entries))
     return np.array(evaluate(value.known, value.axes))
 
 

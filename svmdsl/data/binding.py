@@ -145,7 +145,7 @@ def by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
     notes = [*loaded.notes]
     if unused:
         notes.append(columns_left_out(unused, "that the model does not declare", "array"))
-    label, others = None, {}
+    label, others, vectors, groups = None, {}, {}, {}
     for wanted in request.arrays:
         if wanted == request.matrix or (value := loaded.arrays.get(wanted.name)) is None:
             continue
@@ -157,9 +157,14 @@ def by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
                 value = replace(value, columns=tuple(c for c in value.columns if c not in index))
         if wanted == request.label:
             label = as_column(value, wanted)
+        elif wanted.categories and wanted.axes[0] == request.row_axis:
+            vectors[wanted.name] = as_column(value, wanted)
+        elif wanted.categories:
+            groups[wanted.name] = as_column(value, wanted)
         else:
             others[wanted.name] = as_numbers(value, wanted)
-    return Selection(loaded, request, label=label, others=others, notes=tuple(notes))
+    named = Selection(loaded, request, label=label, others=others, notes=tuple(notes))
+    return replace(named, vectors=vectors, groups=groups)
 
 
 def _identifiers(table: Table) -> list[Column]:
@@ -222,10 +227,11 @@ def _check_classes_option(selection: Selection, options: DataOptions) -> None:
 
 def with_table(selection: Selection, table: Table, roles: Roles) -> Selection:
     """An array that was given by name goes before the column that would fill it."""
+    given = {*selection.others, *selection.vectors, *selection.groups}
     roles = replace(
         roles,
         label=None if selection.label else roles.label,
-        vectors={name: k for name, k in roles.vectors.items() if name not in selection.others},
+        vectors={name: k for name, k in roles.vectors.items() if name not in given},
     )
     return replace(
         selection.noting(columns_left_out(roles.unused)) if roles.unused else selection,
@@ -267,7 +273,7 @@ def narrowed(selection: Selection, known: MatrixColumns) -> Selection:
 
 def _check_complete(selection: Selection, loaded: Loaded) -> None:
     request = selection.request
-    bound = {*selection.vectors, *selection.others}
+    bound = {*selection.vectors, *selection.others, *selection.groups}
     if request.label and selection.label:
         bound.add(request.label.name)
     if request.matrix:

@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
+from svmdsl.data.categories import without_absent
 from svmdsl.data.features import Encoding
 from svmdsl.data.schema import Dataset, scaled
 
@@ -32,7 +33,8 @@ def split(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
         if axes[name][:1] == (down,)
     }
     rows = np.arange(1, len(held) + 1) if raw.rows is None else raw.rows
-    schema = replace(raw.schema, columns=columns)
+    categories = without_absent(raw.schema.categories, request, fitted, tested)
+    schema = replace(raw.schema, columns=columns, categories=categories)
     train = scaled(replace(raw, arrays=fitted, rows=rows[~held], schema=schema))
     return train, replace(train, arrays=train.schema.scale(tested), rows=rows[held])
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svmdsl.data.cells import folded, number, refuse_lookalikes, rounded, spelling
+from svmdsl.data.cells import as_integers, folded, number, refuse_lookalikes, rounded, spelling
 from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
@@ -49,6 +49,11 @@ class Classes:
         return [known.get(folded(name), unknown) for name in names]
 
     def encode(self, column: Column, source: str) -> np.ndarray:
+        """A row with no label gets 0."""
+        if not (there := ~column.missing()).all():
+            found = np.zeros(len(there))
+            found[there] = self.encode(column.take(there), source) if there.any() else 0
+            return found
         values, where = distinct(column.values)
         _refuse_rounded(values, f"{source}: the label {column.title}")
         names = [spelling(value) for value in values]
@@ -105,8 +110,12 @@ def in_classes(column: Column, wanted: Sequence[object]) -> np.ndarray:
 
 def learn_classes(column: Column, request: Request, options: DataOptions, source: str) -> Classes:
     binary, positive, chosen = request.labels == "binary", options.positive, options.classes
-    values, where = distinct(column.values)
     place = f"{source}: the label {column.title}"
+    if request.unlabelled and column.missing().any():
+        if column.missing().all():
+            raise SvmError(f"{place} is missing in every row", help="label some of each class")
+        column = replace(column, values=as_integers(column.present()))
+    values, where = distinct(column.values)
     _refuse_rounded(values, place)
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)

@@ -9,16 +9,28 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Wanted:
-    """One `data` statement. It is optional when the model file holds a default."""
+    """One `data` statement. It is optional when the model file holds a default.
+
+    `categories` is the new axis that a vector's categories form, if they do.
+    """
 
     name: str
     axes: tuple[str | int, ...]
     optional: bool = False
+    categories: str | None = None
 
     @classmethod
-    def of(cls, name: str, axes: Iterable[object], optional: bool = False) -> Wanted:
+    def of(
+        cls,
+        name: str,
+        axes: Iterable[object],
+        optional: bool = False,
+        categories: str | None = None,
+    ) -> Wanted:
         """A computed length is checked when the model is bound. Until then, it is an axis."""
-        return cls(name, tuple(a if isinstance(a, int) else str(a) for a in axes), optional)
+        return cls(
+            name, tuple(a if isinstance(a, int) else str(a) for a in axes), optional, categories
+        )
 
     @property
     def is_square(self) -> bool:
@@ -29,13 +41,17 @@ class Wanted:
 class Request:
     """A model's `data` statements, which of them is the target, and what the target holds.
 
-    The classes are `ordered` if the model depends on which comes before which.
+    The classes are `ordered` if the model depends on which comes before which. With
+    `unlabelled`, a row may have no label, and its code is then 0. `arguments` are the further
+    vectors that the decision reads from new rows.
     """
 
     arrays: tuple[Wanted, ...]
     target: str | None = None
     labels: Literal["binary", "classes", "values"] | None = None
     ordered: bool = False
+    unlabelled: bool = False
+    arguments: tuple[str, ...] = ()
 
     @property
     def matrix(self) -> Wanted | None:
@@ -56,6 +72,10 @@ class Request:
     @property
     def others(self) -> tuple[Wanted, ...]:
         return tuple(w for w in self.arrays if w not in (self.matrix, self.label))
+
+    @property
+    def categorical(self) -> tuple[Wanted, ...]:
+        return tuple(w for w in self.others if w.categories)
 
     @property
     def row_axis(self) -> str | int | None:

@@ -12,6 +12,7 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray, is_sparse
 from svmdsl.data.binding import MatrixColumns, Origin, bind_training
+from svmdsl.data.categories import encode_categories, learn_categories
 from svmdsl.data.cells import column_of
 from svmdsl.data.features import Encoding, Scaler, encode, hints
 from svmdsl.data.gram import unrounded
@@ -68,7 +69,15 @@ class Dataset:
 
     @property
     def summary(self) -> tuple[str, ...]:
-        """A phrase for the features, and one for the labels if there are any."""
+        """A phrase for the features, one for the labels if there are any, and one for each axis of
+        categories."""
+        axes = (
+            f"{axis}: {count(len(names), 'category')} ({listing(names)})"
+            for axis, names in ((a, each.names) for a, each in self.schema.categories.items())
+        )
+        return (*self._rows_and_labels(), *axes)
+
+    def _rows_and_labels(self) -> tuple[str, ...]:
         schema, names = self.schema, self.schema.classes
         features = listing(self.arrays) or "written in the model"
         if self.features is not None:
@@ -80,6 +89,8 @@ class Dataset:
         labels = "labels" if schema.label == "label" else f"label {schema.label}"
         if schema.coding and schema.coding.binary:
             labels += f": class {names[1]} is +1, class {names[0]} is -1"
+            if unlabelled := int(np.sum(self.arrays[schema.request.target or ""] == 0)):
+                labels += f", {count(unlabelled, 'row')} with no label"
         elif names:
             labels += f": {count(len(names), 'class')} ({listing(names)})"
         return features, labels
@@ -100,6 +111,8 @@ class Schema:
     label: str | None = None
     coding: Classes | None = None
     scaling: Scaler | None = None
+    categories: Mapping[str, Classes] = field(default_factory=dict)
+    """By axis, the categories of the vectors that are declared `in` it."""
 
     @classmethod
     def fit(cls, selection: Selection, origin: Origin, options: DataOptions) -> Schema:
@@ -107,7 +120,8 @@ class Schema:
         columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
         if label and request.labels in ("binary", "classes"):
             coding = learn_classes(label, request, options, selection.source)
-        return cls(request, options, origin, columns, label.name if label else None, coding)
+        schema = cls(request, options, origin, columns, label.name if label else None, coding)
+        return replace(schema, categories=learn_categories(selection))
 
     def transform(self, source: Any) -> Dataset:
         """Test data: any source that `read` takes, or a bare matrix."""
@@ -135,7 +149,8 @@ class Schema:
                 if self.coding
                 else selection.numbers(label)
             )
-        arrays |= {name: selection.numbers(column) for name, column in selection.vectors.items()}
+        arrays |= encode_categories(self.categories, selection)
+        arrays |= {n: selection.numbers(c) for n, c in selection.vectors.items() if n not in arrays}
         loaded, remarks = selection.loaded, (*selection.notes, *warnings)
         arrays = self.scale(arrays)
         return Dataset(loaded.name, arrays, features, selection.rows, self, remarks, loaded.paths)
@@ -157,6 +172,11 @@ class Schema:
         """The classes in the order of their codes, so two classes end with the one that is +1."""
         return self.coding.names if self.coding else ()
 
+    @property
+    def lengths(self) -> dict[str, int]:
+        """The number of categories on each of their axes."""
+        return {axis: len(each.values) for axis, each in self.categories.items()}
+
     def decode(self, codes: Any) -> np.ndarray:
         """The user's own label values for codes of -1 and +1, or of 1..k."""
         return self.coding.decode(np.asarray(codes)) if self.coding else np.asarray(codes)
@@ -165,7 +185,9 @@ class Schema:
         """For a fit to a bare matrix and to positions among `classes`: with the user's names."""
         schema, names = self, tuple(features)
         if classes is not None and self.coding:
-            present = Classes.of(classes[list(self.coding.values)], self.coding.binary)
+            present = Classes.of(
+                classes[np.array(self.coding.values, dtype=np.intp)], self.coding.binary
+            )
             schema = replace(schema, coding=present)
         if not names:
             return schema

@@ -22,6 +22,7 @@ from svmdsl.wording import count, listing, quoted
 class Selection:
     """The features are either `columns` or a ready `matrix`. `rows` is None if nothing has rows.
 
+    `vectors` have a value for each row. `groups` are categories along any other axis.
     When `predicting`, every column is needed, so no advice is to leave one out.
     """
 
@@ -35,6 +36,7 @@ class Selection:
     rows: np.ndarray | None = None
     notes: tuple[Note, ...] = ()
     predicting: bool = False
+    groups: Mapping[str, Column] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
@@ -47,6 +49,12 @@ class Selection:
     @property
     def every_column(self) -> list[Column]:
         return [*self.columns, *([self.label] if self.label else []), *self.vectors.values()]
+
+    @property
+    def categorical(self) -> dict[str, Column]:
+        """The vectors whose categories form an axis."""
+        names = {wanted.name for wanted in self.request.categorical}
+        return {n: column for n, column in {**self.vectors, **self.groups}.items() if n in names}
 
     @property
     def size(self) -> int:
@@ -120,11 +128,22 @@ def check_lengths(selection: Selection) -> None:
 
 def keep_rows(selection: Selection, options: DataOptions) -> Selection:
     """The training or test rows that the options leave, with labels only if the model has some."""
-    selection = _keep_classes(selection, options.classes)
+    selection = _keep_classes(_zeros_as_unlabelled(selection), options.classes)
     if (label := selection.label) and selection.request.label is None:
         text = f"left out the labels in {label.title}: the model has no target"
         selection = replace(selection, label=None).noting(Note(text, columns=(label.name,)))
     return keep_complete(selection, options.drop_missing)
+
+
+def _zeros_as_unlabelled(selection: Selection) -> Selection:
+    """Labels of -1, 0 and 1 are already the model's own codes."""
+    label = selection.label
+    if not (selection.request.unlabelled and label) or label.is_text:
+        return selection
+    if np.unique(label.present()).tolist() != [-1, 0, 1]:
+        return selection
+    label = replace(label, values=np.where(label.values == 0, np.nan, label.values))
+    return replace(selection, label=label).noting(Note(f"read 0 in {label.title} as no label"))
 
 
 def _keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
@@ -149,6 +168,9 @@ def keep_complete(selection: Selection, drop: bool) -> Selection:
             raise SvmError(
                 f"{place} is missing (NaN) or infinite", help=f"{name} must hold finite numbers"
             )
+    for name, column in selection.groups.items():
+        if (absent := column.missing()).any():
+            raise SvmError(f"{name}[{absent.argmax() + 1}] is missing", help="give it a category")
     gaps = _gaps(selection)
     if not gaps:
         return selection
@@ -182,6 +204,8 @@ def _gaps(selection: Selection) -> list[tuple[str, np.ndarray]]:
     for column in selection.every_column:
         floats = column.values.dtype.kind == "f"
         rows = not_finite(column.values)[:, 0] if floats else np.flatnonzero(column.missing())
+        if column is selection.label and selection.request.unlabelled:
+            rows = rows[~column.missing()[rows]]
         if len(rows):
             gaps.append((column.title, rows))
     return gaps

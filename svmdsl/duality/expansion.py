@@ -181,8 +181,8 @@ class Expander:
         if found and found.root_of == "argument":
             return self.expand(found.arguments[0], at, guards)
         if found and found.is_norm and found.over:
-            entry = found.over.body
-            each = t.Binary("^", entry, trees.number(2), span=span, axes=entry.axes)
+            body = found.over.body
+            each = t.Binary("^", body, trees.number(2), span=span, axes=body.axes)
             return self.expand(replace(found.over, function="sum", body=each), at, guards)
         if found and found.is_norm:
             base = found.arguments[0]

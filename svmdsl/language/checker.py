@@ -25,7 +25,7 @@ from svmdsl.language.feature_space import check_feature_space
 from svmdsl.language.limits import SizeLimit, check_as_written
 from svmdsl.language.scope import Scope, taken
 from svmdsl.language.strict import check_strictness
-from svmdsl.language.task import find_target, find_task
+from svmdsl.language.task import find_target, find_task, require_labels_if_missing
 from svmdsl.language.unknowns import Degrees
 from svmdsl.language.uses import is_known
 
@@ -51,6 +51,7 @@ def check(source: Source, description: str, written: Sequence[t.Statement]) -> t
     data = [each for each in statements if isinstance(each, t.Data)]
     decision = next((each for each in statements if isinstance(each, t.Decision)), None)
     target = find_target(data)
+    require_labels_if_missing(data, target)
     task = find_task(decision, target, data) if decision else None
     symbols, target_name = checker.scope.declared, target.name if target else None
     return t.Program(source, description, tuple(statements), symbols, target_name, task)

@@ -15,6 +15,13 @@ def find_target(data: Sequence[Data]) -> Data | None:
     return found[0] if len(found) == 1 else None
 
 
+def require_labels_if_missing(data: Sequence[Data], target: Data | None) -> None:
+    for each in data:
+        if each.domain and each.domain.missing and each is not target:
+            fix = "name the labels y, or fill the gaps with 0 and write in {-1, 0, 1}"
+            raise SvmError("only the target may be missing", each.domain.span, help=fix)
+
+
 def find_task(decision: Decision, target: Data | None, data: Sequence[Data]) -> Task:
     _check_argument(decision, data)
     task: Task = "regression"

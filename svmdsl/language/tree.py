@@ -401,6 +401,19 @@ class Program:
         return self.symbols[self.target].positions if self.target else None
 
     @property
+    def category_axes(self) -> dict[str, str]:
+        """For each vector but the target that is declared `in T`, that axis, if no array had it
+        before. On any other axis, its values are positions."""
+        taken = {self.class_axis}
+        found: dict[str, str] = {}
+        for each in self.all(Data):
+            axis = self.symbols[each.name].positions
+            if axis and (axis in found.values() or axis not in taken):
+                found[each.name] = axis
+            taken.update(map(str, each.axes))
+        return found
+
+    @property
     def objective(self) -> Objective | None:
         return next(iter(self.all(Objective)), None)
 

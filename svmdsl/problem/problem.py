@@ -5,14 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.errors import Span
 from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array
+
+DENSE_ENTRIES = 1_000_000
+"""A result with no more entries than this is a plain array, however few of them are in use."""
+
+
+def is_mostly_empty(shape: tuple[int, ...], filled: int) -> bool:
+    return len(shape) > 1 and math.prod(shape) > max(DENSE_ENTRIES, 10 * filled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +63,24 @@ class Grid:
         place = self.axes.index(axis)
         return self.positions // math.prod(self.shape[place + 1 :]) % self.shape[place]
 
-    def spread(self, values: Array) -> Array:
-        """The values in the user's shape, with 0 where the filter left an entry out."""
+    def places_on(self, axis: str, entries: Array) -> Array:
+        """The positions of these entries on every axis of that name, as both rows of a pair."""
+        own = [place for place, name in enumerate(self.axes) if name == axis]
+        if not own:
+            return np.zeros(0, dtype=int)
+        places = np.unravel_index(self.positions[entries], self.shape)
+        return np.concatenate([places[each] for each in own])
+
+    def spread(self, values: Array) -> Any:
+        """The values in the user's shape, with 0 where the filter left an entry out. A large array
+        that is nearly all such entries is sparse."""
         if self.kept is None:
             return values.reshape(self.shape)
+        if is_mostly_empty(self.shape, self.size):
+            entries = sparse.coo_array(
+                (values, np.unravel_index(self.kept, self.shape)), self.shape
+            )
+            return entries.tocsr() if entries.ndim == 2 else entries
         whole = np.zeros(math.prod(self.shape))
         whole[self.kept] = values
         return whole.reshape(self.shape)

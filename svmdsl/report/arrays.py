@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.data.arrays import is_sparse
 from svmdsl.problem import Array
 from svmdsl.report import text
 from svmdsl.wording import listing
@@ -68,9 +69,21 @@ class Part:
 
 def shown(value: Any, labels: Sequence[Labels], most: int) -> str | list[list[str]]:
     """One value in words, or the cells of a small matrix."""
+    if is_sparse(value):
+        return _abridged(value, labels or [None] * value.ndim, most)
     array = _tidy(value)
     if array.size == 0:
         return "no entries"
+    if (
+        array.ndim == 2
+        and array.size <= most
+        and labels
+        and labels[0] is not None
+        and labels[1] is None
+    ):
+        return [
+            [f"{name}:", *map(text.number, row)] for name, row in zip(labels[0], array, strict=True)
+        ]
     if any(axis is not None for axis in labels):
         return _abridged(array, labels, most)
     if array.ndim <= 1 and array.size <= most:
@@ -99,22 +112,32 @@ def _lines(value: Any, labels: Sequence[Labels], width: int, most: int) -> list[
     if isinstance(form, str):
         return [form]
     laid = [line[2:] for line in text.grid([["", *row] for row in form], 10**6).split("\n")]
-    return laid if max(map(len, laid)) <= width else [_abridged(_tidy(value), [None, None], most)]
+    return (
+        laid
+        if max(map(len, laid)) <= width
+        else [_abridged(_tidy(value), labels or [None, None], most)]
+    )
 
 
-def _abridged(array: Array, labels: Sequence[Labels], most: int) -> str:
+def _abridged(array: Any, labels: Sequence[Labels], most: int) -> str:
     size = " x ".join(map(str, array.shape))
-    filled = np.count_nonzero(array)
-    low, high = text.number(array.min()), text.number(array.max())
+    if is_sparse(array):
+        stored = array.tocoo()
+        numbers = _tidy(np.append(stored.data, 0))
+        coordinates = [each[numbers[:-1] != 0] for each in stored.coords]
+    else:
+        numbers, coordinates = array.ravel(), list(np.nonzero(np.atleast_1d(array)))
+    filled = np.count_nonzero(numbers)
+    low, high = text.number(numbers.min()), text.number(numbers.max())
     if low == high:
         return f"{size} entries, all {low}"
     if filled > most:
         return f"{size} entries from {low} to {high}; {filled} are not 0"
     entries = (
-        f"[{','.join(map(_label, labels, place))}]={text.number(array[tuple(place)])}"
-        for place in np.argwhere(array)
+        f"[{','.join(map(_label, labels, place))}]={text.number(number)}"
+        for number, *place in zip(numbers[numbers != 0], *coordinates, strict=True)
     )
-    rest = ", 0 except" if filled < array.size else ":"
+    rest = ", 0 except" if filled < numbers.size else ":"
     return f"{size} entries{rest} {listing(entries, most)}"
 
 

@@ -26,6 +26,7 @@ def of_dataset(data: Dataset, notes: Sequence[str]) -> dict[str, Any]:
         "features": schema.feature_names or None,
         "label": schema.label,
         "classes": schema.classes or None,
+        "categories": {axis: each.names for axis, each in schema.categories.items()} or None,
         "standardized": schema.scaling is not None,
         "notes": notes,
     }

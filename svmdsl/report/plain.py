@@ -9,11 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.data.arrays import is_sparse
+
 
 def plain(value: Any) -> Any:
     """JSON has no infinity and no NaN, so they become None."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if np.isfinite(value).all() else plain(value.tolist())
+    if is_sparse(value):
+        entries = value.tocoo()
+        indices = np.transpose(entries.coords) + 1
+        return plain({"shape": value.shape, "indices": indices, "values": entries.data})
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, Mapping):

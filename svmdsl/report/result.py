@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.language import tree
@@ -61,6 +62,7 @@ def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict
     called: dict[tree.Axis | None, Labels] = {}
     if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
         called[data.row_axis] = data.rows
+    called.update((axis, each.names) for axis, each in data.schema.categories.items())
     if program.class_axis:
         called[program.class_axis] = data.schema.classes or None
     return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
@@ -177,7 +179,9 @@ def _variables(result: Result, fit: Fit) -> Mapping[str, object]:
     return {
         name: value
         for name, value in result.variables.items()
-        if name not in used or not any(np.array_equal(value, np.asarray(p)) for p in (fit.w, fit.b))
+        if name not in used
+        or sparse.issparse(value)
+        or not any(np.array_equal(value, np.asarray(p)) for p in (fit.w, fit.b))
     }
 
 

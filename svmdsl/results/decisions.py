@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import affine_form, decide, solved_evaluator, value_of
@@ -15,6 +17,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
+from svmdsl.problem.limits import reserve
 from svmdsl.problem.tolerances import RELATIVE
 
 
@@ -56,7 +59,7 @@ class Formula:
         return Formula(
             replace(inputs, arrays={n: a for n, a in inputs.arrays.items() if n in needed}),
             {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
-            {name: dual for name, dual in duals.items() if f"dual({name})" in needed},
+            {name: _storable(dual) for name, dual in duals.items() if f"dual({name})" in needed},
         )
 
     @property
@@ -99,3 +102,11 @@ class Formula:
             whole.shape == part.shape and np.abs(whole - part).max() <= 1e-9 * np.abs(whole).max()
         )
         return smaller if same else self
+
+
+def _storable(array: Any) -> Any:
+    """Only a matrix can be cut and saved while it is sparse."""
+    if not sparse.issparse(array) or array.ndim == 2:
+        return array
+    reserve(math.prod(array.shape))
+    return array.toarray()

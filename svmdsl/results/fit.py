@@ -112,7 +112,7 @@ def measure(
         length = max(squared_normal, 0.0) ** 0.5
     if length and truth is not None and geometric and not constant:
         inverse_norm = 1 / length
-        margin = float(np.min(truth * decisions)) * inverse_norm
+        margin = float(np.min((truth * decisions)[truth != 0])) * inverse_norm
     support = rows.support()
     edges = None
     if truth is not None and truth.shape == decisions.shape[:1]:

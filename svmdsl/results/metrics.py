@@ -24,7 +24,8 @@ class Scores:
 
 
 def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Scores:
-    """`predicted` and `truth` are codes: -1 or +1, a class from 1, or a value."""
+    """`predicted` and `truth` are codes: -1 or +1, a class from 1, or a value. Of two classes, a
+    row whose truth is 0 has no label, and is not scored."""
     rows = len(predicted)
     if task == "outlier":
         return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
@@ -34,6 +35,10 @@ def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Sc
         error, spread = float(np.mean((predicted - truth) ** 2)), float(np.var(truth))
         return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)
     if task == "binary":
+        predicted, truth = predicted[truth != 0], truth[truth != 0]
+        if not len(truth):
+            return Scores(rows)
+        rows = len(truth)
         cells = 2 * (truth > 0) + (predicted > 0)
     else:
         cells = ((truth - 1) * classes + predicted - 1).astype(int)

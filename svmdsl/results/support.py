@@ -80,8 +80,7 @@ class DataRows:
                 near = RELATIVE * np.abs(prices).max()
                 outside = (costs[name] > near) & (sizes <= DUST * sizes.max())
                 kept = kept & ~outside | (np.abs(costs[name]) < near)
-            places = block.grid.along(self.axis)
-            found += [] if places is None else [places[kept]]
+            found.append(block.grid.places_on(self.axis, kept))
         return _union(found)
 
     def passed_on(self, rows: Rows) -> list[Slack]:
@@ -102,10 +101,10 @@ class DataRows:
 
     def _binding(self, rows: Rows, seen: tuple[Rows, ...] = ()) -> Array:
         """The positions of the tight rows. One that is passed on must be tight there too."""
-        places = rows.grid.along(self.axis)
-        if places is None or rows in seen:
+        if self.axis not in rows.grid.axes or rows in seen:
             return np.zeros(0, dtype=int)
-        tight = places if rows.relation == "==" else places[_tight(rows, self.slackless)]
+        entries = np.arange(rows.size) if rows.relation == "==" else _tight(rows, self.slackless)
+        tight = rows.grid.places_on(self.axis, entries)
         for slack in self.passed_on(rows):
             users = (link.rows for link in slack.users if not link.is_bound)
             tight = np.intersect1d(tight, _union([self._binding(r, (*seen, rows)) for r in users]))

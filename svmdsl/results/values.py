@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import solved_evaluator, value_of
@@ -47,7 +48,11 @@ class Values:
                 failures[name] = error
                 continue
             for exact, doubt in squared:
-                if exact.size == np.size(value) and np.all(abs(np.ravel(value) - exact) <= doubt):
+                if (
+                    not sparse.issparse(value)
+                    and exact.size == np.size(value)
+                    and np.all(abs(np.ravel(value) - exact) <= doubt)
+                ):
                     values[name] = plain(exact.reshape(np.shape(value)))
                     evaluator = solved_evaluator(inputs, values, duals)
         if inputs.program.decision is not None:
@@ -74,6 +79,8 @@ def solved_lets(program: Program) -> Iterator[str]:
 
 def plain(array: Array) -> Any:
     """A float or an array, with no negative zero."""
+    if sparse.issparse(array):
+        return array
     return array + 0.0 if np.ndim(array) else float(array) + 0.0
 
 

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from svmdsl.data.arrays import as_column
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
@@ -140,9 +141,13 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()
-        X, y = validate_data(self, X, y, **_ARRAYS)
-        check_classification_targets(y)
-        classes, places = np.unique(y, return_inverse=True)
+        if model.request.unlabelled:
+            X = validate_data(self, X, **_ARRAYS)
+            classes, places = _partly_labelled(model, X, y)
+        else:
+            X, y = validate_data(self, X, y, **_ARRAYS)
+            check_classification_targets(y)
+            classes, places = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise EstimatorError(
                 f"y has only one class, {quoted(classes[0])}",
@@ -156,7 +161,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
             self._keep([job.solve(X)], X)
         self.classes_ = classes
         if "support_" in vars(self):
-            self.n_support_ = np.bincount(places[self.support_], minlength=len(classes))
+            self.n_support_ = (places[self.support_, None] == np.arange(len(classes))).sum(axis=0)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -179,6 +184,22 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         if len(self.results_) > 1:
             return -planes  # as in SVC, where each pair's first class is the positive one
         return planes[1:] - planes[:1] if len(planes) == 2 else planes
+
+
+def _partly_labelled(model: Model, X: Any, y: Any) -> tuple[Array, Array]:
+    """The two classes, and each row's place among them, which is NaN if it has no label."""
+    assert model.request.label
+    column = as_column(y, model.request.label)
+    check_consistent_length(X, column.values)
+    classes, inverse = np.unique(column.present(), return_inverse=True)
+    if len(classes) > 2 or not len(classes):
+        raise EstimatorError(
+            f"{model.name} takes two classes and rows with no label, and y has {len(classes)}",
+            help="mark a row with no label by NaN or None",
+        )
+    places = np.full(len(column.values), np.nan)
+    places[~column.missing()] = inverse
+    return classes, places
 
 
 class SvmRegressor(RegressorMixin, _Estimator):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from svmdsl.data import Dataset
-from svmdsl.data.arrays import as_numbers, cut
+from svmdsl.data.arrays import as_column, as_numbers, cut
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
@@ -63,7 +63,10 @@ class Job:
         for wanted in request.others:
             if wanted.name not in self.data:
                 continue
-            array = as_numbers(self.data[wanted.name], wanted)
+            given = self.data[wanted.name]
+            array = (
+                as_column(given, wanted).values if wanted.categories else as_numbers(given, wanted)
+            )
             for number, axis in enumerate(wanted.axes):
                 if axis == request.row_axis and array.shape[number] != len(self.y):
                     raise EstimatorError(

@@ -93,7 +93,13 @@ class BaselineTrial:
         return score(self.task, np.concatenate(parts), labels, classes), seconds
 
     def _arrays(self, data: Dataset) -> tuple[Any, Any]:
-        return data.arrays[data.features or ""], data.arrays.get(self.request.target or "")
+        points, labels = (
+            data.arrays[data.features or ""],
+            data.arrays.get(self.request.target or ""),
+        )
+        if self.request.unlabelled and labels is not None and labels.any():
+            return points[labels != 0], labels[labels != 0]
+        return points, labels
 
 
 def baseline_trials(names: Iterable[str], models: Sequence[Model]) -> list[BaselineTrial]:

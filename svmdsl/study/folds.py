@@ -27,7 +27,7 @@ class CrossValidation:
         from sklearn.model_selection import KFold, StratifiedKFold
 
         labels, stratified = _strata(data), bool(data.schema.classes)
-        if self.folds > (most := int(_sizes(labels).max())):
+        if self.folds > (most := int(_sizes(data).max())):
             what = f"the largest class of {data.name}" if stratified else data.name
             raise SvmError(
                 f"--cv asks for {self.folds} folds, but {what} has only {count(most, 'row')}",
@@ -42,7 +42,7 @@ class CrossValidation:
         return tuple(
             f"class {quoted(name)} has only {count(size, 'row')}, "
             f"so some of the {self.folds} folds have none"
-            for name, size in zip(data.schema.classes, _sizes(_strata(data)), strict=False)
+            for name, size in zip(data.schema.classes, _sizes(data), strict=False)
             if size < self.folds
         )
 
@@ -63,5 +63,8 @@ def _strata(data: Dataset) -> Array:
     return np.zeros(data.arrays[data.features or ""].shape[0])
 
 
-def _sizes(labels: Array) -> Array:
+def _sizes(data: Dataset) -> Array:
+    """The rows of each class. Those with no label are spread over the folds too, but are none."""
+    labels = _strata(data)
+    labels = labels[labels != 0] if data.schema.classes else labels
     return np.unique(labels, return_counts=True)[1]

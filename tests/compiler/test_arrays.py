@@ -1,6 +1,7 @@
 """Slices, joined and diagonal arrays, filtered variables and joins, against NumPy and CVXPY."""
 
 import itertools
+import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -11,6 +12,8 @@ import svmdsl
 from svmdsl.compiler import bind
 from svmdsl.compiler.solved import value_of
 from svmdsl.errors import SvmError
+from svmdsl.report import records
+from svmdsl.report.result import describe
 
 RANDOM = np.random.default_rng(3)
 N, D = 14, 4
@@ -191,3 +194,34 @@ def test_entries_that_are_filtered_out_are_zero(entries, bound, expected):
 def test_lengths_that_the_data_refuses(text, message):
     with pytest.raises(SvmError, match=message):
         solved(text)
+
+
+def test_pairs_are_never_spread_over_all_rows(tmp_path):
+    """With 6,000 rows, one array over all pairs would take 288 MB."""
+    size, random = 6000, np.random.default_rng(0)
+    points, queries = random.normal(size=(size, 2)), np.arange(size) // 2
+    data = {"X": points, "y": np.arange(size) % 2, "q": queries, "S": points}
+    model = svmdsl.parse(
+        f"{HEAD}var w[d]\nvar t[{SAME}] >= 0\nminimize norm(w)^2 + sum(t)\n"
+        f"subject to pair: w @ (X[i] - X[j]) >= 1 - t[i, j] for {SAME}\n"
+        "let twice = 2 * t\nlet spent = sum(dual(pair))\n"
+        "let wins = sum(1 for i in n, j in i + 1..n if q[i] == q[j] and w @ X[j] > w @ X[i])\n"
+        "decision(x[d]) = w @ x"
+    )
+    model.solve({name: array[:40] for name, array in data.items()})  # All that it imports.
+    tracemalloc.start()
+    result = model.solve(data)
+    record, text = records.of_result(result), describe(result)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
+    gaps, w = points[1::2] - points[::2], cp.Variable(2)
+    best = cp.Problem(cp.Minimize(cp.sum_squares(w) + cp.sum(cp.pos(1 - gaps @ w)))).solve()
+    assert result.objective == pytest.approx(best, rel=1e-6)
+    slacks = np.maximum(0, 1 - gaps @ result["w"])
+    np.testing.assert_allclose(result["twice"].diagonal(-1)[::2], 2 * slacks, atol=1e-6)
+    assert result["wins"] == np.count_nonzero(gaps @ result["w"] > 0)
+    assert result["spent"] == pytest.approx(result.duals["pair"].sum())
+    assert record["variables"]["t"]["indices"][:2] == [[2, 1], [4, 3]]
+    assert "6000 x 6000 entries" in text
+    assert {1, 2} <= {*result.fit.support} or not slacks[0]

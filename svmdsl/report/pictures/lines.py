@@ -67,6 +67,8 @@ def _draw_slacks(
     edge_of = np.minimum(edge_of, len(levels) - 1)
     short = levels[edge_of] - field.at_rows
     slack = np.abs(short) > 1e-5 * (np.abs(levels).max() or np.abs(field.at_rows).max())
+    if task == "binary":
+        slack &= groups < 2  # A row with no label has no side to be on.
     if task == "outlier":
         slack &= short > 0
     elif edges is None:

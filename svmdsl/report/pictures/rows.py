@@ -13,6 +13,7 @@ from svmdsl.data.cells import number
 from svmdsl.data.features import Scaler
 from svmdsl.language import Program, tree
 from svmdsl.problem import Array
+from svmdsl.report.pictures.style import UNLABELLED
 from svmdsl.results import Fit, Result
 
 MOST_ROWS = 2000
@@ -73,7 +74,9 @@ def matrix_and_truth(result: Result) -> tuple[Any, Array | None]:
     assert wanted is not None
     if not {wanted.name, program.target or wanted.name} <= arrays.keys():
         # They are written in the model.
-        arrays = bind(program, arrays, result.params, len(data.schema.classes)).arrays
+        arrays = bind(
+            program, arrays, result.params, len(data.schema.classes), data.schema.lengths
+        ).arrays
     matrix, truth = arrays[wanted.name], arrays.get(program.target or "")
     return matrix, truth if truth is not None and truth.shape == matrix.shape[:1] else None
 
@@ -112,7 +115,10 @@ def _classes(result: Result, matrix: Any, truth: Array | None) -> tuple[tuple[st
     else:
         groups = truth.astype(int) - 1
         names = names or tuple(str(k + 1) for k in range(groups.max() + 1))
-    return tuple(name if number(name) is None else f"class {name}" for name in names), groups
+    names = tuple(name if number(name) is None else f"class {name}" for name in names)
+    if not truth.all():
+        return (*names, UNLABELLED), np.where(truth == 0, len(names), groups)
+    return names, groups
 
 
 def _thinned(groups: Array, marked: Array) -> Array:

@@ -22,6 +22,8 @@ FIRST = ("boundary", "margin", "fit", "predicted = true", "tube", "slack", "supp
 LETTERS = 46
 """The letters of small text that fit across a panel."""
 
+UNLABELLED = "no label"
+
 Style = dict[str, Any]
 """Keyword arguments for a matplotlib line."""
 
@@ -36,6 +38,8 @@ class Legend:
     def of_class(self, name: str) -> tuple[str, str]:
         """Its colour and shape."""
         place = self.classes.setdefault(name, len(self.classes))
+        if name == UNLABELLED:
+            return GREY, "."
         return COLOURS[place % len(COLOURS)], SHAPES[place % len(SHAPES)]
 
     def line(self, name: str, **style: Any) -> None:

@@ -1,0 +1,103 @@
+"""Vectors whose categories form an axis, as in `data task[n] in T`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.data.arrays import Array, cut
+from svmdsl.data.cells import as_integers, refuse_lookalikes, rounded, spelling
+from svmdsl.data.labels import Classes, distinct
+from svmdsl.data.loaded import Column
+from svmdsl.data.request import Request
+from svmdsl.data.selection import Selection
+from svmdsl.errors import SvmError
+from svmdsl.wording import quoted, suggest
+
+
+def learn_categories(selection: Selection) -> dict[str, Classes]:
+    """By axis: numbers by size and words by the alphabet, unless a Categorical has an order."""
+    found: dict[str, list[Column]] = {}
+    for wanted in selection.request.categorical:
+        if wanted.categories and (column := selection.categorical.get(wanted.name)):
+            found.setdefault(wanted.categories, []).append(column)
+    return {axis: _learnt(axis, columns, selection) for axis, columns in found.items()}
+
+
+def _learnt(axis: str, columns: list[Column], selection: Selection) -> Classes:
+    place = f"{selection.source}: {columns[0].title}"
+    parts = [distinct(column.values)[0] for column in columns]
+    if any(map(rounded, parts)):
+        raise SvmError(
+            f"{place} has numbers of over 15 digits in floating point, where categories can merge",
+            help="give every row a whole number with no decimal point, or a word",
+        )
+    if any(column.is_text for column in columns):
+        parts = [np.array([*map(spelling, part)], dtype=object) for part in parts]
+    values = as_integers(distinct(np.concatenate(parts))[0])
+    if values.dtype.kind == "O":
+        refuse_lookalikes(values.tolist(), place)
+    if (order := columns[0].order) and {*map(spelling, values)} <= {*order}:
+        values = values[np.argsort([order.index(spelling(each)) for each in values])]
+    elif values.dtype.kind in "iu" and values[0] >= 1 and values[-1] == _length(axis, selection):
+        values = np.arange(1, values[-1] + 1)  # They are positions in another array.
+    return Classes.of(values, binary=False)
+
+
+def _length(axis: str, selection: Selection) -> int | None:
+    for wanted in selection.request.others:
+        if axis in wanted.axes and wanted.name in selection.others:
+            return selection.others[wanted.name].shape[wanted.axes.index(axis)]
+    return None
+
+
+def encode_categories(known: Mapping[str, Classes], selection: Selection) -> dict[str, Array]:
+    """Positions from 1. A new category, such as another query, has a position past the axis's
+    end, unless the decision would have to look it up."""
+    arrays: dict[str, Array] = {}
+    for wanted in selection.request.categorical:
+        if (column := selection.categorical.get(wanted.name)) is None:
+            continue
+        if (categories := known.get(wanted.categories or "")) is None:
+            arrays[wanted.name] = selection.numbers(column)  # The model wrote the training values.
+            continue
+        values, where = distinct(column.values)
+        codes = np.array(categories.codes(map(spelling, values)), dtype=float)
+        new = np.isnan(codes)
+        if new.any() and wanted.name in selection.request.arguments:
+            first = np.argmax(new[where])
+            word = spelling(column.values[first])
+            raise SvmError(
+                f"{selection.source}: row {selection.row_numbers[first]}, {column.title}: "
+                f"{quoted(word)} is not one of the training data's categories",
+                help=suggest(word, categories.names, "categories"),
+            )
+        codes[new] = len(categories.values) + 1 + np.arange(new.sum())
+        arrays[wanted.name] = codes.take(where)
+    return arrays
+
+
+def without_absent(
+    known: Mapping[str, Classes],
+    request: Request,
+    fitted: dict[str, Array],
+    tested: dict[str, Array],
+) -> dict[str, Classes]:
+    """The categories that a fold's training rows have, with its arrays changed to match. Those
+    that the decision looks up all stay, so that every held-out row can be scored."""
+    remaining = dict(known)
+    for axis, categories in known.items():
+        names = [w.name for w in request.categorical if w.categories == axis and w.name in fitted]
+        seen = np.isin(np.arange(len(categories.values)) + 1, np.hstack([fitted[n] for n in names]))
+        lengthwise = [w for w in request.arrays if axis in w.axes]
+        if seen.all() or {*names} & {*request.arguments} or any(w.optional for w in lengthwise):
+            continue
+        codes = np.argsort(np.argsort(~seen, kind="stable")) + 1.0
+        for arrays in (fitted, tested):
+            arrays |= {n: codes[arrays[n].astype(np.intp) - 1] for n in names if n in arrays}
+        fitted |= {w.name: cut(fitted[w.name], w.axes, {axis: seen}) for w in lengthwise}
+        values = tuple(value for value, kept in zip(categories.values, seen, strict=True) if kept)
+        remaining[axis] = replace(categories, values=values)
+    return remaining
