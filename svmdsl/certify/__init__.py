@@ -1,5 +1,6 @@
 """Whether an answer is what it claims to be."""
 
+from svmdsl.certify.attainment import loosening
 from svmdsl.certify.direct import prove_as_given
 from svmdsl.certify.infeasible import prove_infeasible
 from svmdsl.certify.optimum import prove_feasible, prove_optimal
@@ -12,6 +13,7 @@ __all__ = [
     "confirm",
     "is_unbounded",
     "prove_as_given",
+    "loosening",
     "prove_feasible",
     "prove_infeasible",
     "prove_optimal",

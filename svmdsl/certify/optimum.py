@@ -12,6 +12,7 @@ from svmdsl.certify.polish import active_set, polish
 from svmdsl.certify.recovery import recover
 from svmdsl.certify.restoration import restore
 from svmdsl.certify.rows import check_point
+from svmdsl.certify.sequential import polish_cones
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Problem, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
@@ -22,6 +23,9 @@ LARGEST = 1e12
 
 EXACT = 1e-15
 """A gap this small, for each row, leaves nothing to polish."""
+
+TIPS = (1e-6, 1e-3, 1e-10)
+"""How near a cone's tip or edge is taken to be on it, in the order that they are tried."""
 
 HOPELESS = 0.1
 """A gap of this share that polishing has not closed is beyond mending."""
@@ -42,7 +46,7 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
         y = None
     best: Gap | None = None
     with np.errstate(all="ignore"):
-        for point, multipliers, final in _candidates(slacks, x, y, deadline):
+        for point, multipliers, final in _candidates(problem, slacks, x, y, deadline):
             if _is_feasible(problem, point):
                 gap = measure(slacks, point, multipliers, deadline)
                 if best is None or _rank(gap) <= _rank(best):
@@ -70,7 +74,9 @@ def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) 
     slacks = Slacks.of(problem)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     with np.errstate(all="ignore"):
-        for point, _, final in _candidates(slacks, x, np.zeros(len(flat.constant)), deadline):
+        for point, _, final in _candidates(
+            problem, slacks, x, np.zeros(len(flat.constant)), deadline
+        ):
             if _is_feasible(problem, point):
                 return Answer("feasible", flat.point(point))
             if final and deadline.passed:
@@ -89,7 +95,7 @@ def _rank(gap: Gap) -> tuple[bool, float, float]:
 
 
 def _candidates(
-    slacks: Slacks, x: Array, y: Array | None, deadline: Deadline
+    problem: Problem, slacks: Slacks, x: Array, y: Array | None, deadline: Deadline
 ) -> Iterator[tuple[Array, Array, bool]]:
     """Points with multipliers, and whether a gap that merely closes should end the search there."""
     flat = slacks.flat
@@ -99,6 +105,9 @@ def _candidates(
         if exact := polish(slacks, x, guess, deadline, 1 if len(guess) < 500 else 0.25):
             yield _snapped(flat, exact[0], 1e-15), exact[1], True
             yield *exact, True
+        if flat.cones and (exact := polish_cones(problem, x, guess, deadline, TIPS[0])):
+            yield *exact, False
+            yield _snapped(flat, exact[0], 1e-15), exact[1], False
         yield slacks.reset(x), guess, True
         clean = np.where(np.abs(guess) > 1e-9 * np.abs(guess).max(initial=0), guess, 0)
         yield x, clean, True
@@ -108,6 +117,9 @@ def _candidates(
         corner, sparser = _purified(flat, x, guess)
         yield restore(flat, corner, deadline), sparser, True
         yield restore(flat, x, deadline), guess, True
+        for near in TIPS[1:] if flat.cones else ():
+            if exact := polish_cones(problem, x, guess, deadline, near):
+                yield *exact, True
         for start, effort in ((guess, 3), (0 * guess, 0.4)):
             if exact := polish(slacks, x, start, deadline, effort):
                 yield *exact, True

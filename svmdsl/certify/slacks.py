@@ -23,8 +23,9 @@ class Slacks:
     """Whether the entry is the only slack of its row."""
 
     @staticmethod
-    def of(problem: Problem) -> Slacks:
-        flat = flatten(problem)
+    def of(problem: Problem, flat: Flat | None = None) -> Slacks:
+        """`flat` may have other rows in the place of the problem's cones."""
+        flat = flat or flatten(problem)
         height, width = flat.matrix.shape
         entries = flat.matrix.rest.tocoo()
         counts = np.bincount(entries.col, minlength=width).astype(float)

@@ -28,8 +28,14 @@ class Answer:
     farkas: Point | None = None
     """For `infeasible`: multipliers, signed as duals, that add the rows up to a contradiction."""
     ray: Point | None = None
-    """For `unbounded`: a direction that stays feasible while the objective falls."""
+    """For `unbounded`: a direction that stays feasible while the objective falls. For `unsolved`:
+    one along which every point can be bettered, so that there is no optimum."""
     reason: str | None = None
     squared: tuple[tuple[Array, Array], ...] = ()
     """Each squared expression's value, and the rounding error in working it out from x. Where its
     terms cancel, as in a dual's w, the multipliers give it better than that."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Once it is checked: whether there is no use in trying again."""
+        return self.status != "unsolved" or self.ray is not None

@@ -9,6 +9,7 @@ sparse. The rows' constants are centred in the same way.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -16,12 +17,13 @@ from scipy import sparse
 from svmdsl.problem import Expression, Point, Problem, Rows, Variables
 from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
 from svmdsl.problem.structure import analyse
+from svmdsl.problem.structure.intercepts import find_cone_intercepts
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import Step, restoring, substituted
 
 
 def centre(problem: Problem) -> Step | None:
-    intercepts = analyse(problem).intercepts
+    intercepts = analyse(problem).intercepts + find_cone_intercepts(problem)
     done = {block.name for block in intercepts}
     after, shifts = problem, {}
     for block in intercepts:
@@ -40,7 +42,9 @@ def centre(problem: Problem) -> Step | None:
 
 def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expression | None:
     """-m·w over the columns that lie near this intercept's."""
-    bodies = [rows.body for rows in problem.rows.values() if block.name in rows.body.linear]
+    bodies = [rows.body for rows in problem.rows.values()]
+    bodies += [cones.tail for cones in problem.cones.values()]
+    bodies = [body for body in bodies if block.name in body.linear]
     own = [body.linear[block.name] for body in bodies]
     # Moving a bounded intercept turns its bounds into rows, which only a large shift is worth.
     near = 0.99 if np.isfinite([block.lower, block.upper]).any() else 0.5
@@ -87,9 +91,11 @@ def _shifted(problem: Problem, block: Variables, shift: Expression) -> Problem:
                 Rows(problem.fresh(f"{block.name}_{side}"), body, ">=", block.grid.take(kept))
             )
     free = replace(block, lower=np.full(block.size, -np.inf), upper=np.full(block.size, np.inf))
-    objective = substituted(replace(problem, rows={}), {block.name: moved}).objective
-    rows = [replace(r, body=_centred(r.body, block.name, shift)) for r in problem.rows.values()]
-    return replace(problem, objective=objective).including(free, *rows, *bounds)
+    objective = substituted(replace(problem, rows={}, cones={}), {block.name: moved}).objective
+    centred = partial(_centred, name=block.name, shift=shift)
+    rows = [replace(r, body=centred(r.body)) for r in problem.rows.values()]
+    cones = [replace(c, head=centred(c.head), tail=centred(c.tail)) for c in problem.cones.values()]
+    return replace(problem, objective=objective).including(free, *rows, *cones, *bounds)
 
 
 def _centred(body: Expression, name: str, shift: Expression) -> Expression:

@@ -10,15 +10,10 @@ import numpy as np
 from svmdsl.problem import Cones, Expression, Point, Problem, Rows, flatten
 from svmdsl.problem.operators import Array, Operator
 from svmdsl.problem.quadratic import expand, layout
+from svmdsl.problem.sizes import power_of_two, typical
 
 FAR = 1e15
 """Beside a number this large, rounding loses one that is near 1."""
-
-MOST_POWER = 480
-"""The product of two scales within 2 to this power is still a float."""
-
-MEDIAN_SAMPLE = 2000
-"""The median of about so many numbers is good to well within a factor of two."""
 
 FEW_ROWS = 8
 """With no more rows than this, as in a kernel's dual, flattening costs only the objective."""
@@ -28,6 +23,7 @@ FEW_ROWS = 8
 class Scales:
     columns: Point
     rows: Point
+    """For a block of cones, its heads and then its tails."""
     objective: float
     costs: tuple[float, float]
     """What a step of 1 costs in the cheapest and in the dearest block of scaled variables."""
@@ -42,14 +38,16 @@ def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1
     columns, rows = _balanced(problem, form.coupled)
     size = 1.0
     if not problem.has_integers:
-        size = float(_two(stretch * _natural_size(problem, columns, rows, form)))
+        size = float(power_of_two(stretch * _natural_size(problem, columns, rows, form)))
+    if size != 1 and any(cones.kind.has_unit for cones in problem.cones.values()):
+        columns, rows = _balanced(problem, form.coupled, size)
     degrees = {name: _degree(each.body) for name, each in problem.rows.items()}
     columns = {name: s * size for name, s in columns.items()}
     rows = {name: r / np.float64(size) ** degrees.get(name, 1) for name, r in rows.items()}
     columns |= _restrained(problem, columns, form, value)
     levels = [level for level in form.levels(columns).values() if level] or [1.0]
     least, most = min(levels), max(levels)
-    objective = float(_two(value or np.sqrt(least) * np.sqrt(most)))
+    objective = float(power_of_two(value or np.sqrt(least) * np.sqrt(most)))
     return Scales(columns, rows, objective, (least, most), _least_far_bound(problem, columns))
 
 
@@ -59,19 +57,6 @@ def _least_far_bound(problem: Problem, columns: Point) -> float:
         for reach in (block.upper / columns[name], -block.lower / columns[name]):
             least = reach.min(where=reach >= FAR, initial=least)
     return float(least)
-
-
-def _two(size: Array | float) -> Array:
-    """The nearest power of two, or 1 for a size of 0."""
-    size = np.where(np.isfinite(size) & (np.asarray(size) > 0), size, 1.0)
-    return np.exp2(np.clip(np.round(np.log2(size)), -MOST_POWER, MOST_POWER))
-
-
-def typical(values: Array) -> float:
-    """The median size, leaving out zeros and infinities. 0 if nothing is left."""
-    sizes = np.abs(values)
-    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
-    return float(np.median(sizes[:: 1 + len(sizes) // MEDIAN_SAMPLE])) if len(sizes) else 0.0
 
 
 class Costs:
@@ -111,35 +96,53 @@ class Costs:
         return float(slopes.max() / np.abs(curvatures[curvatures != 0]).min())
 
 
-def _balanced(problem: Problem, coupled: set[str]) -> tuple[dict[str, Array], dict[str, Array]]:
+def _balanced(
+    problem: Problem, coupled: set[str], size: float = 1.0
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """The block that holds the most data sets the scale of its variables. Each later block is
-    scaled to suit the variables that it shares with those before, and sets the rest's scale."""
+    scaled to suit the variables that it shares with those before, and sets the rest's scale.
+    `size` is how large the balanced variables will be."""
     columns = {
         name: np.ones(block.size) for name, block in problem.variables.items() if block.integer
     }
     rows: dict[str, Array] = {}
-    for place, each in enumerate(_in_order(problem)):
-        name, body = each.name, each.head if isinstance(each, Cones) else each.body
-        peaks = _peaks(body, columns) if place else np.zeros(body.size)
-        if isinstance(each, Cones):
-            np.maximum.at(peaks, each.owners, _peaks(each.tail, columns))
-        rows[name] = 1 / _two(peaks)
+
+    def follow(body: Expression, factors: Array) -> None:
         for variable, block in body.linear.items():
             if variable not in columns:
-                sizes = _sizes(block.scaled(rows[name]))
+                sizes = _sizes(block.scaled(factors))
                 if variable in coupled:
                     # One scale for all leaves a dense Hessian uncopied.
                     sizes = np.full(len(sizes), typical(sizes))
-                columns[variable] = 1 / _two(np.where(sizes > 0, sizes, typical(sizes)))
+                columns[variable] = 1 / power_of_two(np.where(sizes > 0, sizes, typical(sizes)))
+
+    for place, each in enumerate(_in_order(problem)):
+        if isinstance(each, Rows):
+            peaks = _peaks(each.body, columns) if place else np.zeros(each.size)
+            rows[each.name] = 1 / power_of_two(peaks)
+            follow(each.body, rows[each.name])
+            continue
+        peaks = np.append(_peaks(each.head, columns), _peaks(each.tail, columns))
+        if each.kind.has_unit:
+            constants = np.append(each.head.constant, each.tail.constant)
+            peaks = np.maximum(peaks, np.abs(constants) / size)
+        rows[each.name] = 1 / each.kind.units(peaks, each.owners)
+        follow(each.head, rows[each.name][: each.size])
+        follow(each.tail, rows[each.name][each.size :])
     return {name: columns.get(name, np.ones(b.size)) for name, b in problem.variables.items()}, rows
 
 
 def _in_order(problem: Problem) -> list[Rows | Cones]:
     """A row on a norm alone waits for the norm's cone, which says how large the norm is."""
-    norms = {cones.defines for cones in problem.cones.values()}
-    rows = sorted(problem.rows.values(), key=lambda each: -each.body.affine_part.coefficients)
-    late = [each for each in rows if each.body.linear and each.body.names <= norms]
-    return [*(each for each in rows if each not in late), *problem.cones.values(), *late]
+    rows, cones = problem.rows.values(), problem.cones.values()
+    norms = {each.defines for each in cones} - {None}
+    late = [r for r in rows if r.defines in norms or (r.body.linear and r.body.names <= norms)]
+    early: dict[Rows | Cones, int] = {
+        **{r: r.body.affine_part.coefficients for r in rows if r not in late},
+        **{c: c.head.coefficients + c.tail.coefficients for c in cones if c.kind.has_unit},
+    }
+    first = sorted(early, key=lambda each: -early[each])
+    return [*first, *(each for each in cones if each not in early), *late]
 
 
 def _degree(body: Expression) -> int:
@@ -169,10 +172,14 @@ def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) ->
     """How large the balanced variables will be: as the constants are, or else as far as their
     bounds allow and their curvature rewards. Nothing that they must reach is left beyond `FAR`."""
     bodies = {name: r.body for name, r in problem.rows.items()}
-    bodies |= {name: c.head for name, c in problem.cones.items()}
+    norms = [cones for cones in problem.cones.values() if not cones.kind.has_unit]
+    bodies |= {cones.name: cones.head for cones in norms}
     constants = _joined(
-        np.abs(body.constant * rows[name]) ** (1 / _degree(body)) for name, body in bodies.items()
+        np.abs(body.constant * rows[name][: body.size]) ** (1 / _degree(body))
+        for name, body in bodies.items()
     )
+    if not constants.any():
+        constants = _joined(c.tail.constant * rows[c.name][c.size :] for c in norms)
     blocks = problem.variables.values()
     bounds = (np.where(np.isfinite(v.upper), v.upper, v.lower) / columns[v.name] for v in blocks)
     sizes = [typical(_joined(bounds)), form.rewarded_size(columns)]
@@ -193,15 +200,17 @@ def _restrained(
     A feature with next to no spread would otherwise be blown up, and its curvature with it.
     """
     levels, smaller = form.levels(columns), {}
+    bodies = [rows.body for rows in problem.rows.values()]
+    bodies += [cones.tail for cones in problem.cones.values() if cones.kind.has_unit]
     shared = {
         name
-        for rows in problem.rows.values()
-        for name, block in rows.body.linear.items()
+        for body in bodies
+        for name, block in body.linear.items()
         if block.as_diagonal() is None
     }
     for name in shared - form.coupled:
         if not problem.variables[name].integer and form.curvatures[name].any():
             worth = value or min(level for level in levels.values() if level)
             excess = np.abs(form.curvatures[name]) * columns[name] ** 2 / worth
-            smaller[name] = columns[name] / _two(np.sqrt(np.maximum(excess, 1)))
+            smaller[name] = columns[name] / power_of_two(np.sqrt(np.maximum(excess, 1)))
     return smaller

@@ -21,7 +21,7 @@ from svmdsl.rewrites.step import Step, restoring, substituted
 
 def scale(problem: Problem, scales: Scales | None = None) -> Step:
     scales = scales or equilibrate(problem)
-    columns, rows, divisor = scales.columns, dict(scales.rows), scales.objective
+    columns, rows, divisor = scales.columns, scales.rows, scales.objective
     changes = {
         name: Expression(np.zeros(len(s)), {name: Diagonal(s)})
         for name, s in columns.items()
@@ -42,11 +42,14 @@ def scale(problem: Problem, scales: Scales | None = None) -> Step:
         *variables,
         *(replace(r, body=r.body.scaled(rows[name])) for name, r in after.rows.items()),
         *(
-            replace(c, head=c.head.scaled(rows[name]), tail=c.tail.scaled(rows[name][c.owners]))
+            replace(
+                c,
+                head=c.head.scaled(rows[name][: c.size]),
+                tail=c.tail.scaled(rows[name][c.size :]),
+            )
             for name, c in after.cones.items()
         ),
     )
-    rows |= {name: np.append(rows[name], rows[name][c.owners]) for name, c in after.cones.items()}
 
     def times(y: Point, factor: float = 1.0) -> Point:
         return {name: values * rows[name] * factor for name, values in y.items()}

@@ -8,11 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl import certify
-from svmdsl.backends import Backend, Settings
+from svmdsl.backends import Backend, Settings, find
 from svmdsl.problem import Answer, Feature, Point, Problem
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
-from svmdsl.solving.auxiliary import continuous, elastic, farkas_from, recession
+from svmdsl.solving.auxiliary import asymptote, continuous, elastic, farkas_from, recession
+
+LEAST_GAIN = 1e-4
+"""Along a direction in the unit box. A cone that is missed by 1e-10 can fake 1e-5."""
+
+NO_OPTIMUM = (
+    "there is no optimum: every point can be bettered, by less and less, as the unknowns grow. "
+    "A logistic or exponential loss does this if the classes can be separated, wholly or in part; "
+    "a regulariser or a bound on the unknowns ends it"
+)
 
 
 @dataclass
@@ -57,7 +66,7 @@ class Attempt:
         else:
             answer = self._convex(problem, claim)
         self.clock.checking += time.perf_counter() - started
-        if answer.status != "unsolved":
+        if answer.is_settled:
             return answer
         if claim.status == "unsolved":
             return replace(answer, reason=claim.reason)
@@ -72,13 +81,38 @@ class Attempt:
         if claim.status == "unbounded" and (proof := self._unbounded(problem, claim, None)):
             return proof
         best = self._point(problem, claim)
-        if best.status != "unsolved" or best.bound is not None or not self.has_time:
+        if best.status != "unsolved":
+            return self._unattained(problem, best) or best
+        if not self.has_time:
             return best
+        if best.bound is not None:
+            return self._unattained(problem, replace(best, duals=claim.duals)) or best
         if best.x is None and (proof := self._infeasible(problem, claim)):
             return proof
         if claim.status != "unbounded" and (proof := self._unbounded(problem, claim, best.x)):
             return proof
-        return best
+        return self._unattained(problem, replace(best, duals=claim.duals)) or best
+
+    def _unattained(self, problem: Problem, best: Answer) -> Answer | None:
+        """What to say instead, if the infimum is only approached, or that cannot be ruled out."""
+        if (weights := certify.loosening(problem, best, self.last)) is None:
+            return None
+        directions = asymptote(problem, weights)
+        # This solver may take only the class that it was chosen for, or be slow on any other.
+        general = replace(self, backend=find("clarabel"), settings=Settings())
+        claim = general.claim(directions)
+        if claim.x is None or claim.status != "optimal":
+            reason = "its optimum could not be shown to be attained"
+            doubt = replace(best, status="unsolved", duals=None, reason=reason)
+            return doubt if best.status == "optimal" else None
+        if directions.cost(claim.x) > -LEAST_GAIN:
+            return None
+        ray = general._point(directions, claim).x or claim.x
+        bare = replace(problem, objective=None)
+        x = best.x or general._point(bare, general.claim(bare)).x
+        if x is None or directions.cost(ray) > -LEAST_GAIN:
+            return None
+        return replace(best, status="unsolved", x=x, duals=None, ray=ray, reason=NO_OPTIMUM)
 
     def _point(self, problem: Problem, claim: Answer) -> Answer:
         if claim.x is None:
@@ -140,7 +174,11 @@ class Attempt:
             return Answer("unsolved")
         x: Point = certify.within_domains(problem, claim.x)
         if convex and (self.has_time or certify.check_point(problem, x).broken):
-            x = self._point(continuous(problem, x), Answer("unsolved", x)).x or x
+            rest = continuous(problem, x)
+            best = self._point(rest, Answer("unsolved", x))
+            if claim.status == "optimal" and (instead := self._unattained(rest, best)):
+                return replace(instead, bound=None, bound_source=None)
+            x = best.x or x
         if certify.check_point(problem, x).broken:
             return Answer("unsolved", reason="its point breaks the constraints")
         if problem.objective is None:

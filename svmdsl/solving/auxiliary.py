@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
+from scipy import sparse
 
+from svmdsl.certify.attainment import constant_rows
 from svmdsl.problem import (
     Answer,
     Array,
@@ -81,8 +85,16 @@ def recession(problem: Problem) -> Problem:
             for name, v in problem.variables.items()
         ),
         *(replace(r, body=bare(r.body)) for r in problem.rows.values()),
-        *(replace(c, head=bare(c.head), tail=bare(c.tail)) for c in problem.cones.values()),
     )
+    fixed = constant_rows(flat)
+    for name, c in problem.cones.items():
+        head, tail = bare(c.head), bare(c.tail)
+        # Such a cone has lost its inside, which solvers need, and is better given as rows.
+        if (sides := c.kind.recession(c.size, c.owners, fixed[flat.rows[name]])) is None:
+            after = after.including(replace(c, head=head, tail=tail))
+        else:
+            body = _combined(sides, head, tail)
+            after = after.without([name]).including(Rows(name, body, ">=", Grid.plain(body.size)))
     if not (count := len(hessian.columns)):
         return after
     matrix = hessian.sparse()[hessian.columns]
@@ -90,6 +102,25 @@ def recession(problem: Problem) -> Problem:
         np.zeros(count), {name: Sparse(matrix[:, place]) for name, place in flat.columns.items()}
     )
     return after.including(Rows(problem.fresh("flat"), body, "==", Grid.plain(count)))
+
+
+def asymptote(problem: Problem, weights: Point) -> Problem:
+    """Among those directions that do not raise the objective, maximise a weighted sum of the
+    changes in the cones' entries."""
+    directions = recession(problem)
+    assert directions.objective is not None
+    level = Rows(directions.fresh("level"), -directions.objective, ">=", Grid.plain())
+    gains = (
+        _combined(sparse.csr_array(weights[name][None, :]), cones.head, cones.tail)
+        for name, cones in problem.cones.items()
+    )
+    gain = reduce(add, gains)
+    return replace(directions.including(level), objective=-gain + gain.constant)
+
+
+def _combined(matrix: sparse.csr_array, head: Expression, tail: Expression) -> Expression:
+    first, second = Sparse(matrix[:, : head.size]), Sparse(matrix[:, head.size :])
+    return (head.mapped_by(first) + tail.mapped_by(second)).simplified()
 
 
 def continuous(problem: Problem, fixed: Point | None = None) -> Problem:

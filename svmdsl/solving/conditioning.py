@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from svmdsl.problem import Answer, Feature, Problem
 from svmdsl.problem.form import Form
+from svmdsl.problem.sizes import typical
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.rewrites import FOR_FORM, Chain, scale
-from svmdsl.rewrites.equilibration import Costs, equilibrate, typical
+from svmdsl.rewrites.equilibration import Costs, equilibrate
 from svmdsl.solving.attempt import Attempt
 
 RESCALINGS = 3

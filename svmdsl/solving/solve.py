@@ -101,6 +101,8 @@ class _Run:
                 self.clock.checking += time.perf_counter() - started
                 if answer.status != "unsolved":
                     return Outcome(answer, name, violation), inner.status
+                if inner.status == "unsolved" and inner.is_settled:
+                    return Outcome(replace(answer, reason=inner.reason), name), inner.status
                 failures.append(Outcome(answer, name, violation))
             if deadline.extended(self.clock.loading).passed:
                 break

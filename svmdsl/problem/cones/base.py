@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from svmdsl.problem.cones.standard import Standard
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array
+from svmdsl.problem.sizes import power_of_two
 
 FLATTEST = 1e-12
 """`|x|^p` has no second derivative at 0 if p < 2. That at this x stands in for it."""
@@ -21,7 +22,7 @@ STEEPEST = 1e100
 class Cone(ABC):
     """A kind of convex cone: `head >= f(tail)`, with f convex and `f(λ·tail) == λ·f(tail)`.
 
-    So one positive factor on all of a cone's entries keeps it, and it is scaled in no other way.
+    So one positive factor on all of a cone's entries keeps it.
 
     Each question is about a whole batch. The batch's values s, or multipliers y, are the heads of
     all its cones and then their tails; `owners` gives the cone of each entry of the tails.
@@ -29,6 +30,8 @@ class Cone(ABC):
 
     feature: Feature
     """What a solver must be able to do to take it."""
+    has_unit = False
+    """Whether one entry, most often a constant, is what the others are measured against."""
 
     @abstractmethod
     def excess(self, s: Array, owners: Array) -> Array:
@@ -58,6 +61,13 @@ class Cone(ABC):
     @abstractmethod
     def standard(self, count: int, owners: Array) -> list[Standard]:
         """The same set, in the cones that solvers take."""
+
+    def units(self, sizes: Array, owners: Array) -> Array:
+        """What to divide each entry by, so that the cone is kept and entries of about these sizes
+        come near 1. A size of 0 is not known."""
+        peaks, tails = heads_and_tails(sizes.copy(), owners)
+        np.maximum.at(peaks, owners, tails)
+        return power_of_two(np.append(peaks, peaks[owners]))
 
     def recession(self, count: int, owners: Array, fixed: Array) -> csr_array | None:
         """Rows that are not negative just where s is in the cone, among the s that are 0 at the

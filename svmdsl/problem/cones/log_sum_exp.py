@@ -13,10 +13,12 @@ from svmdsl.problem.cones.base import Cone, by_cone, heads_and_tails, logarithm,
 from svmdsl.problem.cones.standard import Standard, entries, non_negative, summing, triples
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array
+from svmdsl.problem.sizes import power_of_two
 
 
 class LogSumExp(Cone):
     feature = Feature.EXPONENTIAL
+    has_unit = True
 
     def excess(self, s: Array, owners: Array) -> Array:
         heads, tails = heads_and_tails(s, owners)
@@ -69,6 +71,10 @@ class LogSumExp(Cone):
         x, y, cones = tails[~last], tails[last], owners[~last]
         terms = triples("exponential", x - heads[cones], y[cones], z)
         return [non_negative(y - summing(cones, count) @ z), terms]
+
+    def units(self, sizes: Array, owners: Array) -> Array:
+        y = power_of_two(heads_and_tails(sizes, owners)[1][_last(owners)])
+        return np.append(y, y[owners])
 
     def recession(self, count: int, owners: Array, fixed: Array) -> csr_array | None:
         last, (heads, tails, _) = _last(owners), entries(count, owners)

@@ -15,9 +15,11 @@ from scipy.sparse import csr_array
 from svmdsl.problem.cones.base import STEEPEST, Cone, by_cone, ratio
 from svmdsl.problem.cones.standard import entries
 from svmdsl.problem.operators import Array
+from svmdsl.problem.sizes import power_of_two
 
 
 class Perspective(Cone):
+    has_unit = True
     slopes: tuple[float, float]
     """The limits of φ′, far to the left and to the right."""
 
@@ -31,22 +33,22 @@ class Perspective(Cone):
 
     def excess(self, s: Array, owners: Array) -> Array:
         """The lesser of the head's shortfall and the distance from the face where y is 0."""
-        t, x, y = _split(s)
+        t, x, y = split(s)
         face = np.max([np.abs(y), *(-a * t - b * x for a, b in self._face())], axis=0)
         with np.errstate(over="ignore", invalid="ignore"):
             direct = y * self.derivatives(ratio(x, y))[0] - t
         return np.where(y > 0, np.minimum(direct, face), face)
 
     def into_dual(self, y: Array, owners: Array) -> Array:
-        price, v, c = _split(y)
+        price, v, c = split(y)
         price = np.maximum(price, 0)
         least, most = np.clip(self.slopes, -STEEPEST, STEEPEST)
         v = np.clip(v, -most * price, -least * price)
-        return _joined(price, v, np.maximum(c, price * self.conjugate(self._slope(price, v))[0]))
+        return joined(price, v, np.maximum(c, price * self.conjugate(self._slope(price, v))[0]))
 
     def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
         """All three grow together; v moves, and c follows; c moves alone within its spare part."""
-        price, v, c = _split(y)
+        price, v, c = split(y)
         m = self._slope(price, v)
         (cost, rate), zeros, ones = self.conjugate(m), 0 * price, 1 + 0 * price
         moves = (ones, -m, cost), (zeros, ones, -rate), (zeros, zeros, ones)
@@ -55,33 +57,37 @@ class Perspective(Cone):
         return columns, np.concatenate([price, price * reach, np.maximum(c - price * cost, 0)])
 
     def tangents(self, s: Array, owners: Array, near: float) -> csr_array:
-        _, x, y = _split(s)
+        _, x, y = split(s)
         m = self.derivatives(ratio(x, y))[1] * (y >= 0)
         return _columns(1.0 * (y >= 0), -m, np.where(y >= 0, self.conjugate(m)[0], 1), owners)
 
     def curvature(
         self, s: Array, y: Array, owners: Array, near: float = 0.0
     ) -> tuple[csr_array, csr_array]:
-        _, x, scale = _split(s)
+        _, x, scale = split(s)
         r, inside = ratio(x, scale), scale > 0
-        bend = np.abs(_split(y)[0]) * self.derivatives(r)[2] * inside
+        bend = np.abs(split(y)[0]) * self.derivatives(r)[2] * inside
         root = np.sqrt(bend / np.where(inside, scale, 1))
         factor = _columns(0 * r, root, -r * root, owners)
         return (factor @ factor.T).tocsr(), csr_array((len(s), 0))
 
+    def units(self, sizes: Array, owners: Array) -> Array:
+        y = power_of_two(split(sizes)[2])
+        return joined(y, y, y)
+
     def recession(self, count: int, owners: Array, fixed: Array) -> csr_array | None:
-        if not _split(fixed)[2].all():
+        if not split(fixed)[2].all():
             return None
         t, tails, _ = entries(count, owners)
         return sparse.vstack([a * t + b * tails[::2] for a, b in self._face()], format="csr")
 
     def interior(self, count: int, owners: Array) -> Array:
         zeros = np.zeros(count)
-        return _joined(self.derivatives(zeros)[0] + 1, zeros, zeros + 1)
+        return joined(self.derivatives(zeros)[0] + 1, zeros, zeros + 1)
 
     def dual_interior(self, count: int, owners: Array) -> Array:
         zeros = np.zeros(count)
-        return _joined(zeros + 1, -self.derivatives(zeros)[1], zeros + 1)
+        return joined(zeros + 1, -self.derivatives(zeros)[1], zeros + 1)
 
     def _face(self) -> list[tuple[float, float]]:
         """Where y is 0, the cone is `a·head + b·x >= 0` for each of these."""
@@ -92,12 +98,12 @@ class Perspective(Cone):
         return np.clip(ratio(-v, price), *self.slopes)
 
 
-def _split(s: Array) -> tuple[Array, Array, Array]:
+def split(s: Array) -> tuple[Array, Array, Array]:
     count = len(s) // 3
     return s[:count], s[count::2], s[count + 1 :: 2]
 
 
-def _joined(heads: Array, x: Array, y: Array) -> Array:
+def joined(heads: Array, x: Array, y: Array) -> Array:
     return np.append(heads, np.column_stack([x, y]))
 
 

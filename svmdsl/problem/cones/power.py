@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem.cones.base import FLATTEST, STEEPEST
-from svmdsl.problem.cones.perspective import Perspective
+from svmdsl.problem.cones.perspective import Perspective, joined, split
 from svmdsl.problem.cones.standard import Standard, entries, triples
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array
+from svmdsl.problem.sizes import power_of_two, typical
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Power(Perspective):
         with np.errstate(over="ignore"):
             r = np.sign(m) * np.abs(m / self.p) ** (1 / (self.p - 1))
             return (1 - 1 / self.p) * m * r, r
+
+    def units(self, sizes: Array, owners: Array) -> Array:
+        """x and y may each have their own, and the head's follows."""
+        head, x, y = map(typical, split(sizes))
+        y = y or x or 1.0
+        x, y = power_of_two(np.array([x or y * ((head or y) / y) ** (1 / self.p), y]))
+        x = y * np.clip(x / y, STEEPEST ** (-1 / self.p), STEEPEST ** (1 / self.p))
+        ones = np.ones(len(sizes) // 3)
+        return joined(ones * y * (x / y) ** self.p, ones * x, ones * y)
 
     def standard(self, count: int, owners: Array) -> list[Standard]:
         heads, tails, _ = entries(count, owners)

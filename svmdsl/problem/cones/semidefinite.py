@@ -18,6 +18,7 @@ from svmdsl.problem.cones.base import Cone
 from svmdsl.problem.cones.standard import Standard, entries
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array
+from svmdsl.problem.sizes import power_of_two, typical
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -81,6 +82,16 @@ class Semidefinite(Cone):
         diagonal = np.concatenate([np.equal(*np.tril_indices(order(size))) for size in sizes])
         rows = tails * np.where(diagonal, 1, math.sqrt(2))[:, None]
         return [Standard("semidefinite", (rows + heads[owners] * diagonal[:, None]).tocsr(), sizes)]
+
+    def units(self, sizes: Array, owners: Array) -> Array:
+        """With a head of 0, each row and its column may have their own."""
+        units = super().units(sizes, owners)
+        for at in _places(sizes, owners):
+            if not sizes[at[0]]:
+                diagonal = np.diag(_lower(sizes[at[1:]]))
+                roots = power_of_two(np.sqrt(np.where(diagonal, diagonal, typical(sizes[at]))))
+                units[at[1:]] = np.outer(roots, roots)[np.tril_indices(len(roots))]
+        return units
 
     def dual_interior(self, count: int, owners: Array) -> Array:
         y = np.zeros(count + len(owners))

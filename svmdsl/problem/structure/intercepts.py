@@ -36,6 +36,19 @@ def find_intercepts(
     return tuple(sorted(found, key=lambda block: np.isfinite([block.lower, block.upper]).any()))
 
 
+def find_cone_intercepts(problem: Problem) -> tuple[Variables, ...]:
+    """Those that shift the arguments of a smooth loss, as in `exp(X @ w + b)`."""
+    squared = find_curved(problem.without(problem.cones))
+    found = {}
+    for cones in (cones for cones in problem.cones.values() if cones.kind.has_unit):
+        for name, columns in cones.tail.linear.items():
+            block = problem.variables[name]
+            fits = 0 < block.size <= MAX_INTERCEPTS and cones.size >= 2 * block.size
+            if fits and not (block.integer or name in squared) and _is_level(columns, block):
+                found[name] = block
+    return tuple(found.values())
+
+
 def _is_level(columns: Operator, block: Variables) -> bool:
     """A scalar, or a block whose entries are all of one size, as no measured feature's are."""
     if not block.grid.shape:

@@ -118,9 +118,9 @@ class RowStrategy(Strategy):
             answer = self._solved(relaxation.problem, attempt)
             if answer.status == "infeasible":
                 return relaxation.back(answer, self.problem, None)
-            if answer.status == "unsolved":
+            if not answer.is_settled:
                 return replace(answer, x=None, duals=None, farkas=None, ray=None)
-            if answer.status == "unbounded" or answer.x is None:
+            if answer.ray is not None or answer.x is None:
                 kept = [
                     _grown(each, values) for each, values in zip(aggregates, guide, strict=True)
                 ]
@@ -157,7 +157,7 @@ class RowStrategy(Strategy):
             sample = sampled(self.composite, [count] * len(self.composite.losses)).joined()
             if sample.cones:
                 answer = self._solved(sample, attempt)
-                if answer.x is not None and answer.status != "unbounded":
+                if answer.x is not None and answer.ray is None:
                     return answer
             else:
                 with threads_for(sample.coefficients):
@@ -174,7 +174,7 @@ class RowStrategy(Strategy):
         failures = []
         with threads_for(problem.coefficients):
             for answer in conditioning.answers(problem, self.features, attempt):
-                if answer.status != "unsolved":
+                if answer.is_settled:
                     return answer
                 failures.append(answer)
         return failures[0]

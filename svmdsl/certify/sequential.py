@@ -1,0 +1,115 @@
+"""Polishing a problem with cones, by sequential quadratic programming.
+
+Each step puts tangent planes in the place of the cones, adds their curvature to the objective, and
+polishes that. Near the optimum this is Newton's method, so two steps reach rounding. Without them,
+a gap of 1e-10 leaves the point right to only about five digits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.certify.polish import MAX_WORK, polish
+from svmdsl.certify.slacks import Slacks
+from svmdsl.certify.systems import ENTRY, affordable
+from svmdsl.problem import Array, Flat, Problem, Sparse, flatten
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.quadratic import Hessian, Quadratic
+
+MAX_STEPS = 12
+
+SETTLED = 1e-8
+"""After a step this small, the next would be rounding."""
+
+PRODUCT = 50
+"""The work of one multiplication in a product of sparse matrices."""
+
+
+def polish_cones(
+    problem: Problem, x: Array, y: Array, deadline: Deadline, near: float
+) -> tuple[Array, Array] | None:
+    """The last step's point and multipliers, if one was taken. A cone whose values are `near` its
+    tip or an edge is held there."""
+    from scipy.sparse.linalg import spsolve
+
+    whole, found = flatten(problem), None
+    flat, plain = _without_helper_bounds(problem), whole.plain
+    in_cones = flat.matrix.take(np.arange(plain, len(y)))
+    if not _is_worthwhile(ENTRY * in_cones.entries, deadline):
+        return None
+    rows = in_cones.sparse()
+    for _ in range(MAX_STEPS):
+        s = flat.slacks(x)
+        normals = [b.kind.tangents(s[b.place], b.owners, near) for b in flat.cones]
+        spread = sparse.block_diag(normals, format="csr")
+        prices = np.atleast_1d(spsolve((spread.T @ spread).tocsc(), spread.T @ y[plain:]))
+        across, along = curvature(flat, s, np.append(y[:plain], spread @ prices), near)
+        bend = hessian_of(rows, across, along, deadline)
+        if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
+            break
+        held = [np.arange(n.shape[1]) >= b.count for n, b in zip(normals, flat.cones, strict=True)]
+        top = flat.matrix.take(np.arange(plain))
+        local = replace(
+            flat,
+            objective=_bent(flat.objective, bend, x),
+            matrix=Matrix(sparse.vstack([top.rest, spread.T @ rows], format="csr"), top.panels),
+            constant=np.append(flat.constant[:plain], spread.T @ flat.constant[plain:]),
+            equal=np.concatenate([flat.equal[:plain], *held]),
+            cones=(),
+            rows={name: flat.rows[name] for name in problem.rows} | {"": slice(plain, None)},
+        )
+        exact = polish(Slacks.of(problem, local), x, np.append(y[:plain], prices), deadline)
+        if exact is None:
+            break
+        step, change = exact[0] - x, rows @ (exact[0] - x)
+        turn = across @ change - along @ (along.T @ change)
+        x, y = exact[0], np.append(exact[1][:plain], spread @ exact[1][plain:] - turn)
+        found = np.clip(x, whole.lower, whole.upper), y
+        if np.abs(step).max() <= SETTLED * np.abs(x).max():
+            break
+    return found
+
+
+def curvature(flat: Flat, s: Array, y: Array, near: float = 0.0) -> tuple[Any, Any]:
+    """`Cone.curvature`, for all the cones together."""
+    parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, near) for b in flat.cones]
+    across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
+    return across, along
+
+
+def hessian_of(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
+    """That curvature in the variables, given the cones' rows. None if it is too large a job."""
+    factor, counts = (along.T @ rows).tocsr(), np.diff(rows.indptr).astype(float)
+    work = counts @ counts + np.sum(np.diff(factor.indptr) ** 2.0) + across.nnz
+    if not _is_worthwhile(PRODUCT * work, deadline):
+        return None
+    return (rows.T @ (across @ rows) - factor.T @ factor).tocsr()
+
+
+def _is_worthwhile(work: float, deadline: Deadline) -> bool:
+    return work <= MAX_WORK / 3 and affordable(work, deadline)
+
+
+def _without_helper_bounds(problem: Problem) -> Flat:
+    """A helper's cone implies its bound. Where a loss is tiny, both would seem to be active."""
+    flat = flatten(problem)
+    lower = flat.lower.copy()
+    for cones in problem.cones.values():
+        if cones.defines in flat.columns:
+            lower[flat.columns[cones.defines]] = -np.inf
+    return replace(flat, lower=lower)
+
+
+def _bent(objective: Quadratic, bend: Any, x: Array) -> Quadratic:
+    """Plus `½ (· - x)ᵀ bend (· - x)`, but for a constant."""
+    columns = np.union1d(objective.hessian.columns, bend.indices).astype(int)
+    matrix = objective.hessian.sparse_block(columns) + bend[columns][:, columns]
+    diagonal = objective.hessian.diagonal.copy()
+    diagonal[columns] = 0
+    hessian = Hessian(diagonal, columns, Sparse(matrix.tocsr()))
+    return Quadratic(hessian, objective.linear - bend @ x, objective.constant)

@@ -1,0 +1,26 @@
+"""The rough sizes of numbers, for scaling."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmdsl.problem.operators import Array
+
+MOST_POWER = 480
+"""The product of two scales within 2 to this power is still a float."""
+
+MEDIAN_SAMPLE = 2000
+"""The median of about so many numbers is good to well within a factor of two."""
+
+
+def power_of_two(size: Array | float) -> Array:
+    """The nearest power of two, or 1 for a size of 0."""
+    size = np.where(np.isfinite(size) & (np.asarray(size) > 0), size, 1.0)
+    return np.exp2(np.clip(np.round(np.log2(size)), -MOST_POWER, MOST_POWER))
+
+
+def typical(values: Array) -> float:
+    """The median size, leaving out zeros and infinities. 0 if nothing is left."""
+    sizes = np.abs(values)
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    return float(np.median(sizes[:: 1 + len(sizes) // MEDIAN_SAMPLE])) if len(sizes) else 0.0
