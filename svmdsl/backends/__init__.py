@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from svmdsl.backends import plugins, pyomo_any
 from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
-from svmdsl.backends.base import CONIC, LP, MILP, MIQP, MISOCP, QP, SOCP, Backend, Settings
+from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, NLP, QP, SDP, SOCP, Backend, Settings
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.external import Request
 from svmdsl.backends.highs import Highs
@@ -15,6 +15,7 @@ from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
 from svmdsl.backends.schur import Schur
 from svmdsl.backends.scip import Scip
+from svmdsl.backends.scs import Scs
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
@@ -23,9 +24,9 @@ from svmdsl.wording import closest
 
 __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "ranked"]
 __all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
-__all__ += ["CONIC", "LP", "MILP", "MIQP", "MISOCP", "QP", "SOCP"]
+__all__ += ["LP", "MILP", "MIQP", "MISOCP", "NLP", "QP", "SDP", "SOCP"]
 
-_BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scip())
+_BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scs(), Scip())
 
 
 def available() -> tuple[Backend, ...]:

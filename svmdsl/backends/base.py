@@ -15,7 +15,7 @@ QP = LP | {Feature.QUADRATIC}
 SOCP = QP | {Feature.CONES}
 NLP = SOCP | {Feature.EXPONENTIAL, Feature.POWER}
 """Convex, and with a formula for each constraint."""
-CONIC = NLP | {Feature.SEMIDEFINITE}
+SDP = NLP | {Feature.SEMIDEFINITE}
 MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
-from svmdsl.backends.base import CONIC
+from svmdsl.backends.base import SDP
 from svmdsl.backends.external import Request
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.suitability import Shape, Suitability
@@ -26,7 +26,7 @@ _STATUSES = {
 class Clarabel(ArraySolver):
     name = package = "clarabel"
     title = "Clarabel"
-    classes = (CONIC,)
+    classes = (SDP,)
     install = "pip install clarabel"
     modules = ("clarabel",)
     ends_soon = True

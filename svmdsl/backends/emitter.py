@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,10 +14,13 @@ from pyomo.core import (
     Binary,
     ConcreteModel,
     Constraint,
+    ConstraintList,
     Integers,
+    NonNegativeReals,
     Objective,
     Reals,
     Var,
+    VarList,
     maximize,
     minimize,
 )
@@ -29,9 +33,11 @@ from pyomo.core.expr import (
 )
 from scipy import sparse
 
+from svmdsl.backends.formulas import cone_duals, formula
 from svmdsl.backends.names import Names
+from svmdsl.errors import SvmError
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
-from svmdsl.problem.cones import SECOND_ORDER
+from svmdsl.problem.cones import SECOND_ORDER, SEMIDEFINITE
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.quadratic import expand, layout
 
@@ -48,12 +54,14 @@ class Emitted:
     variables: Sequence[Any]
     """The problem's variables, in flat order."""
     constraints: Sequence[Any]
-    """The problem's rows, then the rows that tie down each cone's heads and tails: flat order."""
+    """The problem's rows; then for its cones, the rows that tie down the heads and tails of those
+    of the second order, and the formula of any other."""
     columns: Mapping[str, slice]
     rows: Mapping[str, slice]
     signs: Array
     """For each of `constraints`, -1 if it is written as the negative of the problem's body."""
     maximize: bool
+    formulas: Sequence[Cones]
 
     def point(self, values: Sequence[float] | Array) -> dict[str, Array]:
         """By block, from one value for each of `variables`."""
@@ -71,12 +79,22 @@ class Emitted:
 
     def duals(self, rates: Sequence[float] | Array) -> dict[str, Array]:
         """An answer's duals, from how fast the model's optimum grows with each right side."""
-        return self.multipliers(np.negative(rates) if self.maximize else rates)
+        duals = self.multipliers(np.negative(rates) if self.maximize else rates)
+        x = self.loaded_point() if self.formulas else {}
+        return duals | {c.name: cone_duals(c, x, duals[c.name]) for c in self.formulas}
 
 
 def emit(problem: Problem) -> Emitted:
     """The problem, which has no strict rows, as a Pyomo model."""
     assert all(rows.relation != ">" for rows in problem.rows.values())
+    for cones in problem.cones.values():
+        if cones.kind is SEMIDEFINITE:
+            raise SvmError(
+                "Pyomo, and the files that it writes, cannot hold a semidefinite matrix",
+                cones.span,
+                "this needs one",
+                "solve it here: clarabel and scs take such models",
+            )
     with PauseGC():
         return _Emitter(problem).emit()
 
@@ -120,6 +138,7 @@ class _Emitter:
             rows=places,
             signs=signs,
             maximize=problem.maximize,
+            formulas=[c for c in problem.cones.values() if c.kind is not SECOND_ORDER],
         )
 
     def add_variables(self, name: str, block: Variables) -> list[Any]:
@@ -170,7 +189,8 @@ class _Emitter:
 
         Rows tie u to the heads and v to the tails. Their duals are the cones' duals.
         """
-        assert cones.kind is SECOND_ORDER
+        if cones.kind is not SECOND_ORDER:
+            return self.add_formulas(cones)
         name = self.names[cones.name]
         heads, head_ties = self.add_copy(f"{name}_head", cones.head, 0.0)
         tails, tail_ties = self.add_copy(f"{name}_tail", cones.tail, -np.inf)
@@ -184,6 +204,19 @@ class _Emitter:
             name, Grid.plain() if cones.size == 1 else Grid.plain(cones.size), relations
         )
         return head_ties + tail_ties
+
+    def add_formulas(self, cones: Cones) -> list[Any]:
+        name = self.names[cones.name]
+        heads, tails = ([*map(_plain, self.expressions(e))] for e in (cones.head, cones.tail))
+        ends = np.searchsorted(cones.owners, np.arange(cones.size + 1)).tolist()
+        spare = formula(cones, _Domains(self, name))
+        relations = [
+            InequalityExpression((0.0, spare(head, tails[start:stop])), False)
+            for head, (start, stop) in zip(heads, pairwise(ends), strict=True)
+        ]
+        helper = self.problem.variables.get(cones.defines or "")
+        grid = helper.grid if helper and helper.size == cones.size else Grid.plain(cones.size)
+        return self.add_constraints(name, grid, relations)
 
     def add_copy(self, stem: str, affine: Expression, lower: float) -> tuple[list[Any], list[Any]]:
         """New variables, and the rows that make them equal to the expression."""
@@ -230,6 +263,49 @@ class _Emitter:
             LinearExpression([*terms[start:stop], number] if number else terms[start:stop])
             for (start, stop), number in spans
         ]
+
+
+class _Domains:
+    """Adds the variables that stand in for one block's arguments, where any are needed."""
+
+    def __init__(self, emitter: _Emitter, stem: str) -> None:
+        self.emitter, self.stem = emitter, stem
+
+    @cached_property
+    def lists(self) -> tuple[Any, Any]:
+        copies, ties = VarList(domain=NonNegativeReals, initialize=1.0), ConstraintList()
+        for suffix, component in (("argument", copies), ("tie", ties)):
+            name = self.emitter.free.claim(f"{self.stem}_{suffix}")
+            self.emitter.model.add_component(name, component)
+        return copies, ties
+
+    def positive(self, entry: Any) -> Any:
+        if entry > 0 if isinstance(entry, float) else _cannot_be_negative(entry):
+            return entry
+        copy = self.lists[0].add()
+        self.lists[1].add(copy == entry)
+        return copy
+
+    def above_size(self, entry: Any) -> Any:
+        if isinstance(entry, float):
+            return abs(entry)
+        if _cannot_be_negative(entry):
+            return entry
+        size = self.lists[0].add()
+        for side in (entry, -entry):
+            self.lists[1].add(size >= side)
+        return size
+
+
+def _plain(affine: Any) -> Any:
+    """A number or a variable, if the expression is only that."""
+    if not affine.linear_vars:
+        return float(affine.constant)
+    return affine.linear_vars[0] if affine.linear_coefs == [1] and not affine.constant else affine
+
+
+def _cannot_be_negative(entry: Any) -> bool:
+    return entry.is_variable_type() and entry.lb is not None and entry.lb >= 0
 
 
 def _keys(grid: Grid) -> list[Any]:

@@ -23,7 +23,7 @@ from svmdsl.backends.names import Names
 from svmdsl.backends.quiet import unlogged
 from svmdsl.errors import SvmError
 from svmdsl.files import check_writable, replacing
-from svmdsl.problem import Problem
+from svmdsl.problem import Feature, Problem, features
 
 LONGEST_NAME = 70
 """CBC stops at 100 characters, and an index has to fit too."""
@@ -64,6 +64,8 @@ def write(
     writer, beside = _WRITERS[path.suffix.lower()]
     files = (path, *map(path.with_suffix, beside))
     check_writable(files, inputs)
+    if writer is not _nl:
+        _refuse_formulas(problem, path.suffix.lower())
     if writer is _mps and problem.maximize:
         problem, notes = replace(problem, maximize=False), (*notes, NEGATED)
     # Pyomo would warn of a constant objective.
@@ -71,6 +73,14 @@ def write(
         scratch = [stack.enter_context(replacing(file)) for file in files]
         writer(_model(problem), [_printable(note) for note in notes], *scratch)
     return files, notes
+
+
+def _refuse_formulas(problem: Problem, suffix: str) -> None:
+    places = features(problem)
+    for feature in (Feature.EXPONENTIAL, Feature.POWER):
+        if feature in places and Feature.SEMIDEFINITE not in places:
+            message = f"an {suffix} file cannot hold {feature.value}"
+            raise SvmError(message, places[feature], help="end the file's name in .nl, which can")
 
 
 def _model(problem: Problem) -> Any:

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from svmdsl.backends import highs
-from svmdsl.backends.base import MILP, MISOCP, QP, SOCP
+from svmdsl.backends.base import MILP, MISOCP, NLP, QP
 from svmdsl.problem import Feature
 
-_ALL = MISOCP | {Feature.NONCONVEX}
+_ALL = NLP | {Feature.INTEGERS, Feature.NONCONVEX}
 
 
 @dataclass(frozen=True)
 class Profile:
-    classes: tuple[frozenset[Feature], ...] = (SOCP, MILP)
+    classes: tuple[frozenset[Feature], ...] = (NLP, MILP)
     install: str = "install it as the Pyomo manual says, with its program on the PATH"
     program: tuple[str, ...] = ()
     """The command that prints its version."""
@@ -68,16 +68,16 @@ PROFILES = {
     ),
     # It ignores integrality, and its answer to a non-convex problem is only local.
     "ipopt": Profile(
-        (SOCP,),
+        (NLP,),
         "conda install -c conda-forge ipopt",
         ("ipopt", "--version"),
         defaults={"tol": 1e-10, "compl_inf_tol": 1e-10, "bound_relax_factor": 0.0},
         clock="max_cpu_time",
         listing=("--print-options", r"(?m)^([a-z]\w+) "),
     ),
-    "conopt": Profile((SOCP,), program=("conopt", "-v")),
+    "conopt": Profile((NLP,), program=("conopt", "-v")),
     "gurobi": Profile(
-        (_ALL,),
+        (MISOCP | {Feature.NONCONVEX},),
         "pip install gurobipy",
         package="gurobipy",
         defaults={"MIPGap": 1e-7, "MIPGapAbs": 0.0, "FeasibilityTol": 1e-9, "NonConvex": 2}

@@ -1,4 +1,4 @@
-"""SCIP, a global solver for every class. Pyomo's `scip_direct` interface loads the model."""
+"""SCIP, a global solver for every class but the semidefinite. Pyomo loads the model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.base import SOCP
+from svmdsl.backends.base import NLP
 from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.screening import Limits
@@ -24,7 +24,7 @@ class Scip(External):
     name = "scip"
     title = "SCIP"
     package = "pyscipopt"
-    classes = (SOCP | {Feature.INTEGERS, Feature.NONCONVEX},)
+    classes = (NLP | {Feature.INTEGERS, Feature.NONCONVEX},)
     gives_duals, takes_start = False, True
     install = "pip install pyscipopt"
     modules = (

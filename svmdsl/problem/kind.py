@@ -11,8 +11,6 @@ from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
 from svmdsl.problem.quadratic import Quadratic, expand, layout, rows_are_convex
 
-_CONIC = {Feature.EXPONENTIAL: "exp-cone", Feature.POWER: "power-cone", Feature.SEMIDEFINITE: "SDP"}
-
 
 def features(problem: Problem) -> dict[Feature, Span | None]:
     """The problem's features, each with the first place in the model that brings it in."""
@@ -38,14 +36,14 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
 
 
 def class_name(found: frozenset[Feature]) -> str:
-    """The usual name of a class: LP, QP, SOCP, MILP, MIQP, MISOCP, SDP, exp-cone and so on."""
+    """The usual name of a class: LP, QP, SOCP, NLP or SDP; with integers, MILP and so on."""
     prefix = "MI" if Feature.INTEGERS in found else ""
-    beyond = found - {Feature.INTEGERS, Feature.QUADRATIC, Feature.CONES, Feature.NONCONVEX}
+    smooth = found & {Feature.EXPONENTIAL, Feature.POWER}
+    beyond = "SDP" if Feature.SEMIDEFINITE in found else "NLP" if smooth else None
     if Feature.NONCONVEX in found:
-        return f"non-convex {prefix}{'NLP' if beyond else 'QCQP'}"
+        return f"non-convex {prefix}{beyond or 'QCQP'}"
     if beyond:
-        name = _CONIC.get(next(iter(beyond)), "conic") if len(beyond) == 1 else "conic"
-        return prefix + name if name.isupper() or not prefix else f"mixed-integer {name}"
+        return prefix + beyond
     if Feature.CONES in found:
         return prefix + "SOCP"
     return prefix + ("QP" if Feature.QUADRATIC in found else "LP")

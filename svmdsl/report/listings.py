@@ -16,7 +16,7 @@ ANY_OTHER = "pyomo:NAME"
 
 _CONTINUOUS = [frozenset[Feature](), frozenset({Feature.QUADRATIC}), frozenset({Feature.CONES})]
 _CONVEX = [*_CONTINUOUS, *(each | {Feature.INTEGERS} for each in _CONTINUOUS)]
-_CONIC = [frozenset({each}) for each in (Feature.EXPONENTIAL, Feature.POWER, Feature.SEMIDEFINITE)]
+_CONIC = [frozenset({Feature.EXPONENTIAL, Feature.POWER}), frozenset({Feature.SEMIDEFINITE})]
 
 
 class Solver(TypedDict):
