@@ -65,6 +65,15 @@ def regression(kind: Callable[..., Data], rows: int) -> Data:
     return {"X": X, "y": X @ w + 1 + 0.5 * random.standard_t(3, rows)}
 
 
+def queries(rows: int) -> Data:
+    """Ten rows a query and 20 features, with five grades of relevance from a noisy score."""
+    random = np.random.default_rng(5)
+    X = random.standard_normal((rows, 20))
+    score = X @ random.standard_normal(20) / np.sqrt(20) + 0.5 * random.standard_normal(rows)
+    grades = np.digitize(score, np.quantile(score, [0.2, 0.4, 0.6, 0.8]))
+    return {"X": X, "y": grades.astype(float), "query": np.arange(rows) // 10}
+
+
 def wide_sparse(rows: int) -> Data:
     """Ten times as many features as rows, and 50 entries a row: 0.1% at 5,000 rows."""
     random = np.random.default_rng(4)
@@ -208,6 +217,7 @@ _CASES = [
     custom("sign_constrained", rough, C=1),
     custom("epsilon_regression", partial(regression, rough), C=1, epsilon=0.5),
     custom("pinball", gaussian, C=1, tau=0.3),
+    Case("ranking pairs", "ranking_pairs", queries, 20_000, targets=(Faster(10),), params={"C": 1}),
     soft("a1a.t", libsvm_file, 30_956, EVERYONE, (Faster(5),), file="a1a.t", cap=5),
     soft(
         "spambase",

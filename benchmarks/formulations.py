@@ -135,7 +135,28 @@ def kernel_twin(cp, a, b, X, y, C):
     return cp.Maximize(objective), [a >= 0, a <= C, y @ a == 0, b == 0]
 
 
+def pair_gaps(X, y, query):
+    """The better row less the worse, for each pair of a query. A query's rows are adjacent."""
+    reach = np.unique(query, return_counts=True)[1].max()
+    first, second = np.concatenate(
+        [[np.arange(k, len(y)), np.arange(len(y) - k)] for k in range(1, reach)], axis=1
+    )
+    kept = (query[first] == query[second]) & (y[first] != y[second])
+    first, second = first[kept], second[kept]
+    return np.sign(y[first] - y[second])[:, None] * (X[first] - X[second])
+
+
+def ranking_twin(cp, w, b, X, y, query, C):
+    losses = cp.pos(1 - pair_gaps(X, y, query) @ w)
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(losses)), []
+
+
+def ranking(w, b, X, y, query, C):
+    return w @ w / 2 + C * np.maximum(0, 1 - pair_gaps(X, y, query) @ w).sum()
+
+
 FORMULATIONS = {
+    "ranking_pairs": Formulation(ranking_twin, ranking),
     "kernel_rbf": Formulation(
         kernel_twin,
         lambda w, b, X, y, C: w.sum() - w @ signed_kernel(X, y) @ w / 2,

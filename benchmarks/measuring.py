@@ -111,7 +111,7 @@ def contest(case, contestant, data, folder, tell):
 
 def judged(case, data, answer):
     formulation = FORMULATIONS[case.model]
-    given = {"w": np.asarray(answer.w, float), "b": float(answer.b), **data, **case.params}
+    given = {"w": np.asarray(answer.w, float), "b": float(answer.b or 0), **data, **case.params}
     return {
         "objective": float(formulation.objective(**given)),
         "excess": float(formulation.excess(**given)),

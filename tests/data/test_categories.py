@@ -138,8 +138,8 @@ def test_rows_with_no_label_are_not_scored(labels, tmp_path):
 def test_folds_score_each_labelled_row_once():
     data = table(y=np.where(KNOWN, Y, np.nan))
     study = svmdsl.compare([PARTLY], data, cv=3, baselines=["majority"])
-    for row in records.of_study(study):
-        assert sum(fold["scores"]["rows"] for fold in row["cv"]["folds"]) == KNOWN.sum()
+    for row in (study[0], study.baselines["majority"]):
+        assert sum(fold.scores.rows for fold in row.cv.folds) == KNOWN.sum()
 
 
 def test_an_estimator_takes_rows_with_no_label():
