@@ -18,7 +18,7 @@ from functools import reduce
 from typing import Any
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.kernels.indices import ONE, Indices, array, free_locals, index_of, indexed, total
+from svmdsl.kernels.indices import ONE, Indices, alike, array, free_locals, index_of, indexed, total
 from svmdsl.kernels.vectors import has_points, is_kept, linearly, normal, other_axes, vector_at
 from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
@@ -200,7 +200,7 @@ class _Writer:
                     return indexed(shared, tuple(map(self.plain, at)))
             return product(a, a)
 
-        return square(u) if u == v else product(u, v)
+        return square(u) if alike(u, v) else product(u, v)
 
     def _leaf_product(self, u: t.Expr, v: t.Expr, axis: str, joining: bool, span: Span) -> t.Expr:
         if isinstance(u, t.Mapped) and isinstance(v, t.Mapped):
@@ -263,10 +263,11 @@ class _Writer:
                 pass
             case _:
                 block, row = self._every_value(argument)
-        if block not in blocks:
-            blocks.append(block)
-        for earlier in blocks[: blocks.index(block)]:
+        for earlier in blocks:
+            if alike(earlier, block):
+                return row
             row = _plus(row, reduce(_times, map(self.indices.size, earlier.axes[:-1]), ONE))
+        blocks.append(block)
         return row
 
     def _every_value(self, point: t.Expr) -> tuple[t.Expr, t.Expr]:

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.kernels.indices import ONE, Indices, free_locals, indexed, total
+from svmdsl.kernels.indices import ONE, Indices, alike, free_locals, indexed, total
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry, filled
-from svmdsl.language.feature_space import space_of
+from svmdsl.language.feature_space import space_of, summed_product
 from svmdsl.language.walk import children, mapped
 
 Change = Callable[[t.Expr], t.Expr]
@@ -107,6 +107,7 @@ class _Curved(Exception):
 def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
     """The part over this axis of the u for which the decision is `u @ φ(x) + b`, if it is that."""
     x = decision.parameter.symbol
+    points: list[t.Expr] = []
 
     def varies(node: t.Node | None) -> bool:
         return node is not None and x in free_locals(node)
@@ -117,8 +118,14 @@ def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
             return None
         over: dict[str, Any] = {"axes": (t.FeatureAxis(axis),), "span": node.span}
         match node:
-            case t.Mapped(name, t.Name()):
-                return partner if name == axis else None
+            case t.Mapped(name) if name != axis:
+                return None
+            case t.Mapped(_, point) if free_locals(point) == [x]:
+                points.append(point)
+                if alike(point, points[0]):
+                    return partner
+            case t.Call() if pair := summed_product(node):
+                return slope(t.Binary("@", *pair), partner)
             case t.Apply():
                 return slope(indices.inlined(node), partner)
             case t.Negate(operand):

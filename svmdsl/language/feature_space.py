@@ -10,7 +10,6 @@ from collections.abc import Iterable
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.axes import quote
 from svmdsl.language.walk import children, literal
 
 ALLOWED = "its vectors may be added, scaled, summed over other indices, dotted and put in a 2-norm"
@@ -68,7 +67,7 @@ def _fault(node: t.Node) -> str | None:
         case t.Binary():
             return _binary_fault(node)
         case t.Call("norm", (_, order)) if literal(order) != 2:
-            return f"the {quote(order)}-norm" if literal(order) else "this norm"
+            return f"the {literal(order):g}-norm" if literal(order) else "this norm"
         case t.Call(name):
             return None if name == "norm" or summed_product(node) else f"`{name}`"
         case t.Apply(name, arguments):
