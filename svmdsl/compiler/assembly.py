@@ -40,7 +40,10 @@ def compile_problem(inputs: Inputs) -> Problem:
                 problem = problem.including(
                     replace(rows, name=evaluator.helpers.name(name)) if clashes else rows
                 )
-                height, held = height + rows.size, held + rows.body.coefficients
+                height, held = (
+                    height + rows.size,
+                    held + rows.body.coefficients * (not rows.body.grams),
+                )
                 reserve(height, "rows", MAX_LENGTH)
                 reserve(held, "coefficients")
     if objective := program.objective:

@@ -18,6 +18,7 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Diagonal, Expression, Sparse
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.roots import norm_form
 from svmdsl.problem.squares import square_roots
 
 
@@ -60,7 +61,12 @@ class Call:
         self.helpers.allow_curved()
         inner = lower(squares, squares.labels).simplified()
         if inner.linear or np.any(inner.constant < 0) or not is_sum_of_squares(inner):
-            raise SvmError("sqrt can be taken of known values and of sums of squares only")
+            if not (found := norm_form(inner)):
+                raise SvmError(
+                    "sqrt can be taken of a quadratic only if it is convex and never negative",
+                    help="in sqrt(w @ S @ w), S must be semidefinite",
+                )
+            return self._defined(norm, [found], squares.labels, squares.axes, inner)
         ones = Expression(np.ones(inner.size))
         inner += Expression.product(ones, ones, Diagonal(inner.constant))
         return self._defined(norm, [square_roots(inner)], squares.labels, squares.axes)
@@ -97,10 +103,15 @@ class Call:
         return Value.of(apply(function, *(v.known for v in values), span=self.span), values[0].axes)
 
     def _defined(
-        self, atom: Atom, parts: list[tuple[Expression, Array]], rows: Labels, axes: Labels
+        self,
+        atom: Atom,
+        parts: list[tuple[Expression, Array]],
+        rows: Labels,
+        axes: Labels,
+        squared: Expression | None = None,
     ) -> Value:
-        (inner, owners), size, squared = parts[0], volume(rows), None
-        if atom.root_of(()) == "squares" and not inner.products:
+        (inner, owners), size = parts[0], volume(rows)
+        if squared is None and atom.root_of(()) == "squares" and not inner.products:
             adding = Sparse.selecting(owners, size).transposed() if atom.reduces else None
             squared = Expression.product(inner, inner, adding or Diagonal.identity(size))
         value = Value.stored(self.helpers.define(atom, parts, rows, self.span), rows, axes, squared)

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from svmdsl.compiler.formulas import gram_of, is_pairwise, leaves
+from svmdsl.compiler.kernels import kernel_sum
 from svmdsl.compiler.known import (
     WINDOW,
+    Deferred,
     Known,
     Leaf,
     Operation,
     evaluate,
     factors,
     in_window,
+    is_over_pairs,
     scalar,
     sparse_matrix,
+    substitute,
     times,
     windows,
 )
@@ -44,8 +50,34 @@ def total(node: Known, over: Labels) -> Known:
     return times(*outside, _contract(inside, over)) if inside else times(*outside)
 
 
-def fold(function: str, node: Known, over: Labels) -> Leaf:
-    """`add`, `maximum` or `minimum` over labels that the node uses, a window at a time."""
+def fold(function: str, node: Known, over: Labels) -> Known:
+    """`add`, `maximum` or `minimum` over labels that the node uses."""
+    return _deferred(function, node, over) or _in_windows(function, node, over)
+
+
+def _deferred(function: str, node: Known, over: Labels) -> Known | None:
+    """For a function of two rows, which runs along their features."""
+    pair = minus(node.labels, over)
+    if len(over) != 1 or len(pair) != 2 or node.is_deferred or not volume(node.labels):
+        return None
+    rows = [leaf for leaf in leaves(node) if over[0] in leaf.labels and len(leaf.labels) > 1]
+    along = all(leaf.indices[-1] is over[0] for leaf in rows)
+    if not (along and len(rows) > 1 and is_pairwise(node, *pair)):
+        return None
+    own = over[0].fresh()
+    waiting = Deferred(function, (substitute(node, {over[0]: own}),), own, _computed)
+    if is_over_pairs(pair):
+        return waiting
+    return waiting.computed if volume(node.labels) > WINDOW else None
+
+
+def _computed(node: Deferred) -> Known:
+    if node.is_deferred and is_pairwise(node, *node.labels) and volume(node.labels):
+        return Leaf(gram_of(node, *node.labels).dense(), node.labels)
+    return _in_windows(node.function, node.operands[0], (node.over,))
+
+
+def _in_windows(function: str, node: Known, over: Labels) -> Leaf:
     kept = minus(node.labels, over)
     order = kept + over
     reserve(volume(kept))
@@ -61,10 +93,13 @@ def fold(function: str, node: Known, over: Labels) -> Leaf:
 
 def _contract(inside: list[Known], over: Labels) -> Known:
     kept = minus(union(*(each.labels for each in inside)), over)
+    if any(each.is_deferred for each in inside) and (found := kernel_sum(inside, over)):
+        return total(*found)
+    if waiting := _deferred("add", _unevaluated(inside), over):
+        return waiting
     reserve(volume(kept))
     if len(over) == 1:
-        quick = _squared_distances(inside, over[0]) or _sparse_product(inside, over[0])
-        if quick:
+        if quick := _sparse_product(inside, over[0]):
             return quick
     elif not kept and len(over) == 2 and any(each.is_sparse for each in inside):
         return total(total(times(*inside), over[1:]), over[:1])
@@ -75,7 +110,13 @@ def _contract(inside: list[Known], over: Labels) -> Known:
             operands += [evaluate(each, each.labels), [numbers[label] for label in each.labels]]
         optimize = len(inside) > 1 and volume(numbers) > 4096
         return Leaf(np.asarray(np.einsum(*operands, range(len(kept)), optimize=optimize)), kept)
-    return fold("add", times(*inside), over)
+    return _in_windows("add", times(*inside), over)
+
+
+def _unevaluated(parts: list[Known]) -> Known:
+    """Their product, with those over the fewest labels outermost, as weights are."""
+    ordered = sorted(parts, key=lambda each: -len(each.labels))
+    return reduce(lambda a, b: Operation("multiply", (a, b), None), ordered)
 
 
 def _is_at_hand(node: Known) -> bool:
@@ -103,42 +144,3 @@ def _sparse_product(inside: list[Known], along: Label) -> Leaf | None:
     product: Any = left @ right.T
     product = product.toarray() if sparse.issparse(product) else product
     return Leaf(product.reshape(shape_of(rows + columns)), rows + columns)
-
-
-def _squared_distances(inside: list[Known], along: Label) -> Leaf | None:
-    """Σ (p - q)² for every pair of rows p and q, with no array over all three axes."""
-    match inside:
-        case [Operation("square", (Operation("subtract", (p, q)),))]:
-            if set(p.labels) & set(q.labels) != {along} or min(len(p.labels), len(q.labels)) < 2:
-                return None
-        case _:
-            return None
-    from scipy.spatial.distance import cdist
-
-    (left, rows), (right, columns) = _as_rows(p, along), _as_rows(q, along)
-    if sparse.issparse(left) or sparse.issparse(right):
-        distances = _sparse_distances(sparse.csr_array(left), sparse.csr_array(right))
-    else:
-        distances = cdist(left, right, "sqeuclidean")
-    return Leaf(distances.reshape(shape_of(rows + columns)), rows + columns)
-
-
-def _sparse_distances(left: sparse.csr_array, right: sparse.csr_array) -> Array:
-    """‖p‖² + ‖q‖² - 2 p·q loses the digits of a column far from zero, so it is kept for columns
-    that are mostly zero, and the pairs where it still cancels are subtracted one by one."""
-    from scipy.spatial.distance import cdist
-
-    filled = sum(np.bincount(m.indices, minlength=m.shape[1]) for m in (left, right))
-    full = filled > (left.shape[0] + right.shape[0]) / 4
-    distances = cdist(left[:, full].toarray(), right[:, full].toarray(), "sqeuclidean")
-    left, right = left[:, ~full], right[:, ~full]
-    left_norms, right_norms = left.power(2).sum(axis=1), right.power(2).sum(axis=1)
-    step, columns = max(1, WINDOW // max(1, right.shape[0])), right.T.tocsr()
-    for at in range(0, left.shape[0], step):
-        rows = slice(at, at + step)
-        sizes = left_norms[rows, None] + right_norms
-        part = sizes - 2 * (left[rows] @ columns).toarray()
-        down, across = np.nonzero(part < 1e-3 * sizes)
-        part[down, across] = (left[at + down] - right[across]).power(2).sum(axis=1)
-        distances[rows] += part
-    return distances

@@ -9,10 +9,12 @@ from functools import reduce
 
 import numpy as np
 
+from svmdsl.atoms.sum import ATOM as SUM
 from svmdsl.compiler import arithmetic
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned, gathered
 from svmdsl.compiler.calls import Call
 from svmdsl.compiler.contraction import total
+from svmdsl.compiler.formulas import leaves
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.joins import Equality, Survivors, joined
 from svmdsl.compiler.known import (
@@ -24,7 +26,9 @@ from svmdsl.compiler.known import (
     apply,
     evaluate,
     factors,
+    is_over_pairs,
     located,
+    masked,
     settled,
     times,
 )
@@ -106,7 +110,7 @@ class Evaluator:
         """A `let` is evaluated when first used, as some can be only after the solve."""
         if name not in self.values and (body := self._symbols[name].body):
             value = self.value(body)
-            if not (value.degree or isinstance(value.known, Leaf) or value.known.is_sparse):
+            if not (value.degree or _stays_lazy(value.known)):
                 with located(self._symbols[name].span):
                     value = Value.of(settled(value.known), value.axes)
             self.values[name] = value
@@ -182,6 +186,8 @@ class Evaluator:
         atom, call = found.atom, Call(self.helpers, span)
         if found.over:
             inner, own, inside = self.loops(found.over.loops, frame, sliding=True)
+            if atom is SUM and inside is ONE and (terms := self._filtered_terms(found, inner)):
+                return Call(self.helpers, span, own).total(terms)
             selection = self.passing(found.over.condition, inside, inner)
             values = [self.value(each, inner.within(selection)) for each in found.arguments]
             if frame.skipped:
@@ -198,6 +204,36 @@ class Evaluator:
         if atom.needs_entries and not call.has_entries():
             raise SvmError(f"there are no entries to take the {atom.name} of")
         return atom.build(call, values)
+
+    def _filtered_terms(self, found: Application, frame: Frame) -> Value | None:
+        """The terms of a filtered sum over the features of each pair of rows, as 0 where they are
+        filtered out. To list those that pass would take n×n×d numbers."""
+        assert found.over is not None
+        labels = {label for value in frame.values.values() for label in value.labels}
+        if len(labels) < 3 or (holds := self._tested(found.over.condition, frame)) is None:
+            return None
+        return self._masked(holds, found.arguments[0], frame) if len(holds.labels) > 2 else None
+
+    def _tested(self, node: tree.Expr | None, frame: Frame) -> Known | None:
+        """Comparisons joined by `and` and `or`, if each has a value everywhere."""
+        if isinstance(node, tree.Logical):
+            left, right = self._tested(node.left, frame), self._tested(node.right, frame)
+            return left and right and apply(f"logical_{node.operator}", left, right)
+        if isinstance(node, tree.Compare) and node.operator != "==":
+            with suppress(SvmError):
+                return self.known(node, frame).known
+        return None
+
+    def _masked(self, holds: Known, node: tree.Expr, frame: Frame) -> Value | None:
+        """`_guarded` with no list of entries, for a condition on pairs and a known node."""
+        whole = any(len(leaf.labels) == len(holds.labels) for leaf in leaves(holds))
+        if whole or frame.skipped or not is_over_pairs(holds.labels):
+            return None
+        with suppress(SvmError):
+            value = self.value(node, frame)
+            if not (value.degree or value.known.is_deferred):
+                return Value.of(masked(holds, value.known, node.span), value.axes)
+        return None
 
     def _without_zeros(self, value: Value) -> Value:
         """An array that is a multiple of a filtered variable, as a vector over its unknowns."""
@@ -359,6 +395,8 @@ class Evaluator:
         """The node's value where `holds`, and 0 elsewhere, where it is not evaluated."""
         if holds is ONE:
             return self.value(node, frame)
+        if found := self._masked(holds, node, frame):
+            return found
         selection = Selection.where(holds, holds.labels)
         value = self.value(node, frame.within(selection))
         if not selection.label.size:
@@ -384,6 +422,10 @@ class Evaluator:
         return arithmetic.add(
             yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span
         )
+
+
+def _stays_lazy(known: Known) -> bool:
+    return isinstance(known, Leaf) or known.is_sparse or known.is_deferred
 
 
 def _conjuncts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterator[_Part]:

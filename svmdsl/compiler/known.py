@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,14 +15,17 @@ from scipy import sparse
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.signs import ZERO
-from svmdsl.compiler.labels import Label, Labels, shape_of, union, volume
+from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
+from svmdsl.problem.operators.pairwise.formula import guarded
 
 WINDOW = 1 << 18
 """Numbers evaluated at a time. Anything smaller is evaluated at once."""
 
+GUARDED = "guarded"
+"""An operation: its second operand where its first holds, and 0 where that need have no value."""
 
 Window: TypeAlias = Mapping[Label, slice]
 
@@ -33,6 +36,8 @@ class Leaf:
 
     array: Any
     indices: tuple[Label | Leaf, ...] = ()
+
+    is_deferred = False
 
     @cached_property
     def labels(self) -> Labels:
@@ -74,8 +79,46 @@ class Operation:
     def is_sparse(self) -> bool:
         return any(operand.is_sparse for operand in self.operands)
 
+    @cached_property
+    def is_deferred(self) -> bool:
+        return any(operand.is_deferred for operand in self.operands)
 
-Known: TypeAlias = Leaf | Operation
+    def on(self, operands: tuple[Known, ...]) -> Operation:
+        return replace(self, operands=operands)
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """A sum or maximum over the features, for each pair of rows. It waits until its use is known,
+    as a sum against it needs no array of all the pairs."""
+
+    function: str
+    operands: tuple[Known, ...]
+    """Just the one."""
+    over: Label
+    """No other node has this label."""
+    compute: Callable[[Deferred], Known]
+
+    is_sparse = False
+
+    @cached_property
+    def labels(self) -> Labels:
+        return minus(self.operands[0].labels, (self.over,))
+
+    @property
+    def is_deferred(self) -> bool:
+        """It is not, once it is indexed as `K[i, i]` is."""
+        return len(self.labels) == 2
+
+    @cached_property
+    def computed(self) -> Known:
+        return self.compute(self)
+
+    def on(self, operands: tuple[Known, ...]) -> Deferred:
+        return replace(self, operands=operands)
+
+
+Known: TypeAlias = Leaf | Operation | Deferred
 Substitution: TypeAlias = Mapping[Label, Label | Leaf]
 
 
@@ -116,9 +159,22 @@ def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> K
         )
         return Leaf(matrix, first.indices)
     node = Operation(function, operands, span)
-    if node.is_sparse or (volume(node.labels) > WINDOW and len(node.labels) > 1):
+    if node.is_sparse or node.is_deferred or is_over_pairs(node.labels):
         return node
     return settled(node)
+
+
+def masked(holds: Known, node: Known, span: Span) -> Known:
+    """The node where `holds`, and 0 elsewhere."""
+    if isinstance(node, Leaf):
+        return apply("where", holds, node, scalar(0))
+    return Operation(GUARDED, (holds, node), span)
+
+
+def is_over_pairs(labels: Labels) -> bool:
+    """Whether an array with these labels is large, or else runs along one axis twice."""
+    axes = [label.axis for label in labels if label.axis]
+    return len(labels) > 1 and (volume(labels) > WINDOW or len(set(axes)) < len(axes))
 
 
 def _keeps_zero(function: Atom | str) -> bool:
@@ -171,8 +227,7 @@ def substitute(node: Known, changes: Substitution) -> Known:
         return substitute_leaf(node, changes)
     if not any(label in changes for label in node.labels):
         return node
-    operands = tuple(substitute(operand, changes) for operand in node.operands)
-    return Operation(node.function, operands, node.span)
+    return node.on(tuple(substitute(operand, changes) for operand in node.operands))
 
 
 def substitute_leaf(leaf: Leaf, changes: Substitution) -> Leaf:
@@ -211,15 +266,21 @@ def windows(order: Labels) -> Iterator[dict[Label, slice]]:
         yield dict(zip(order, box, strict=True))
 
 
-def in_window(node: Known, order: Labels, window: Window) -> Array:
-    """The node's values in the window, with length 1 on each label that it does not use."""
+def in_window(node: Known, order: Labels, window: Window, strict: bool = True) -> Array:
+    """The node's values in the window, with length 1 on each label that it does not use. Unless
+    `strict`, those that it lacks are not finite."""
     if isinstance(node, Leaf):
         return _leaf_in_window(node, order, window)
-    operands = [in_window(operand, order, window) for operand in node.operands]
+    if isinstance(node, Deferred):
+        return in_window(node.computed, order, window)
+    if node.function == GUARDED:
+        holds, body = (in_window(e, order, window, e is node.operands[0]) for e in node.operands)
+        return guarded(holds, body, node.span)
+    operands = [in_window(operand, order, window, strict) for operand in node.operands]
     atom = node.function if isinstance(node.function, Atom) else None
     function = atom.value if atom else getattr(np, str(node.function))
     try:
-        with np.errstate(divide="raise", invalid="raise", over="raise", under="ignore"):
+        with np.errstate(all="raise" if strict else "ignore", under="ignore"):
             return np.asarray(function(*operands), dtype=float)
     except FloatingPointError as error:
         if "overflow" in str(error):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.contraction import total
+from svmdsl.compiler.kernels import kernel_coefficient
 from svmdsl.compiler.known import (
     ONE,
     Known,
@@ -97,6 +98,8 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
                 return (a + (b if part.function == "add" else b.scaled(-1.0))).scaled(scale)
     if not summed:
         return _picking(_flat(index, rows), width).scaled(scale)
+    if block := kernel_coefficient(inner, index, rows, width):
+        return block.scaled(scale)
     if (block := _from_sparse(inner, index, rows, summed, width)) is not None:
         return block.scaled(scale)
     values = evaluate(times(*inner), rows + summed).reshape(height, volume(summed))

@@ -11,6 +11,8 @@ import numpy as np
 from svmdsl.problem.operators import (
     Array,
     Diagonal,
+    Gram,
+    Kernel,
     Operator,
 )
 
@@ -64,6 +66,13 @@ class Expression:
     def names(self) -> set[str]:
         """The blocks that appear in it."""
         return set(self.linear).union(*(p.left.names | p.right.names for p in self.products))
+
+    @property
+    def grams(self) -> list[Gram]:
+        """The Gram matrix of each use of a kernel that is not formed."""
+        blocks = [*self.linear.values(), *(each.weights for each in self.products)]
+        own = [gram for block in blocks if isinstance(block, Kernel) for gram in block.grams]
+        return own + [gram for p in self.products for gram in (*p.left.grams, *p.right.grams)]
 
     @property
     def coefficients(self) -> int:
@@ -201,6 +210,9 @@ def proportion(a: Expression, b: Expression) -> Array | None:
         return np.ones(a.size)
     if a.size != b.size or a.linear.keys() != b.linear.keys():
         return None
+    if a.grams or b.grams:  # a probe would cost a pass over the kernel
+        rest = (a - b).simplified() if a.grams and b.grams else a
+        return None if rest.linear or rest.constant.any() else np.ones(a.size)
     # Two rows that are proportional at three random points are proportional.
     random = np.random.default_rng(0)
     probes = [{name: _probe(block, random) for name, block in a.linear.items()} for _ in range(3)]

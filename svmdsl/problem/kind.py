@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from svmdsl.errors import Span
-from svmdsl.problem.expression import Expression
+from svmdsl.problem.expression import Expression, Products
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
-from svmdsl.problem.quadratic import Quadratic, expand, layout, rows_are_convex
+from svmdsl.problem.quadratic import expand, layout, rows_alike, rows_are_convex
 
 
 def features(problem: Problem) -> dict[Feature, Span | None]:
@@ -25,7 +23,7 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
         convex = rows.relation != "==" and is_convex(-rows.body, problem)
         found.setdefault(Feature.CONES if convex else Feature.NONCONVEX, rows.span)
     if problem.objective is not None and problem.objective.products:
-        if quadratic_rows or is_sum_of_squares(problem.objective):
+        if quadratic_rows or problem.grams or is_sum_of_squares(problem.objective):
             convex = is_convex(problem.objective, problem)
         else:
             convex = flatten(problem).objective.hessian.is_semidefinite
@@ -51,21 +49,30 @@ def class_name(found: frozenset[Feature]) -> str:
 
 def is_sum_of_squares(expression: Expression) -> bool:
     """Whether the quadratic part is plainly squares with weights that are not negative."""
-    return all(p.is_squares and not p.weights.row_range()[0].any() for p in expression.products)
+    return all(map(_is_plainly_convex, expression.products))
+
+
+def _is_plainly_convex(each: Products) -> bool:
+    return each.is_squares and not each.weights.row_range()[0].any()
 
 
 def is_convex(expression: Expression, problem: Problem) -> bool:
-    return is_sum_of_squares(expression) or rows_are_convex(
-        expression, _columns(expression, problem)
-    )
-
-
-def row_form(
-    expression: Expression, row: int, problem: Problem
-) -> tuple[Quadratic, dict[str, slice]]:
-    """One row multiplied out, over the blocks that the expression uses."""
+    if is_sum_of_squares(expression):
+        return True
     columns = _columns(expression, problem)
-    return expand(expression.take(np.array([row])), columns), columns
+    if not expression.grams:
+        return rows_are_convex(expression, columns)
+
+    def has_convex_rows(products: tuple[Products, ...]) -> bool:
+        form = Expression(expression.constant, {}, products)
+        firsts = (form.take(rows[:1]) for rows in rows_alike(form))
+        return all(expand(each, columns).hessian.is_semidefinite for each in firsts)
+
+    # Squares, as of K @ a, could be added to the others only by forming the kernel.
+    others = tuple(each for each in expression.products if not _is_plainly_convex(each))
+    if has_convex_rows(others):
+        return True
+    return len(others) < len(expression.products) and has_convex_rows(expression.products)
 
 
 def _columns(expression: Expression, problem: Problem) -> dict[str, slice]:

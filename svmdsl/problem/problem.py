@@ -13,7 +13,8 @@ from scipy import sparse
 from svmdsl.errors import Span
 from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import Expression, Point
-from svmdsl.problem.operators import Array
+from svmdsl.problem.operators import Array, Gram
+from svmdsl.problem.roots import turned_value
 
 DENSE_ENTRIES = 1_000_000
 """A result with no more entries than this is a plain array, however few of them are in use."""
@@ -105,7 +106,7 @@ class Definition:
     parts: tuple[tuple[Expression, Array], ...]
 
     def value(self, x: Point, size: int) -> Array:
-        numbers = [(part.value(x), owners) for part, owners in self.parts]
+        numbers = [(turned_value(part, x), owners) for part, owners in self.parts]
         with np.errstate(divide="ignore"):
             return self.atom.helper_value(numbers, size)
 
@@ -179,10 +180,10 @@ class Cones:
 
     def value(self, x: Point) -> Array:
         """The heads, then the tails."""
-        return np.append(self.head.value(x), self.tail.value(x))
+        return np.append(self.head.value(x), turned_value(self.tail, x))
 
     def norms(self, x: Point) -> Array:
-        return np.sqrt(np.bincount(self.owners, self.tail.value(x) ** 2, self.size))
+        return np.sqrt(np.bincount(self.owners, turned_value(self.tail, x) ** 2, self.size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,6 +212,11 @@ class Problem:
     @property
     def coefficients(self) -> int:
         return sum(each.coefficients for each in self.expressions())
+
+    @property
+    def grams(self) -> list[Gram]:
+        """The Gram matrices of its kernels, if they are not formed."""
+        return list(dict.fromkeys(gram for each in self.expressions() for gram in each.grams))
 
     @property
     def has_quadratic_rows(self) -> bool:

@@ -20,8 +20,8 @@ from svmdsl.problem.operators import (
     chunks,
 )
 
-ROUNDING = 1e-10
-"""With its diagonal scaled to 1, a matrix with no eigenvalue below -this·√size is semidefinite."""
+SAME = 1e-13
+"""Rows whose weights agree to this share along a random vector are the same."""
 
 BATCH = 1 << 17
 """Small quadratic rows are judged together, about this many terms at a time."""
@@ -68,8 +68,8 @@ class Hessian:
         if np.array_equal(columns, self.columns):
             return self.matrix.dense()
         part = np.zeros((len(columns), len(columns)))
-        for rows in chunks(len(inside), len(self.columns)):
-            part[np.ix_(inside[rows], inside)] = self.matrix.take(picked[rows]).dense()[:, picked]
+        for rows in chunks(len(inside), len(inside)):
+            part[np.ix_(inside[rows], inside)] = self.matrix.block(picked[rows], picked)
         part[np.diag_indices_from(part)] += self.diagonal[columns]
         return part
 
@@ -82,7 +82,7 @@ class Hessian:
     def is_semidefinite(self) -> bool:
         if np.any(self.diagonal < 0):
             return False
-        return not len(self.columns) or _is_semidefinite(self.matrix)
+        return not len(self.columns) or self.matrix.is_semidefinite()
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +119,17 @@ def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
     return Quadratic(_symmetrised(halves, columns, width), linear, constant)
 
 
+def rows_alike(expression: Expression) -> list[Array]:
+    """Its rows, in groups that have the same quadratic part."""
+    random = np.random.default_rng(0)
+    probe = np.zeros(expression.size)
+    for each in expression.products:
+        probe += each.weights.dot(random.standard_normal(each.weights.shape[1]))
+    order = np.argsort(probe, kind="stable")
+    apart = np.abs(np.diff(probe[order])) > SAME * np.abs(probe[order][1:])
+    return np.split(order, np.flatnonzero(apart) + 1) if expression.size else []
+
+
 def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> bool:
     terms = sum(
         each.weights.mapped(lambda values: (values != 0).astype(float)).dot(
@@ -132,7 +143,7 @@ def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> boo
         if terms[rows].max(initial=0) >= BATCH:
             if not expand(part, columns).hessian.is_semidefinite:
                 return False
-        elif terms[rows].any() and not _is_semidefinite(_side_by_side(part, columns), len(rows)):
+        elif terms[rows].any() and not _side_by_side(part, columns).is_semidefinite(len(rows)):
             return False
     return True
 
@@ -195,8 +206,8 @@ def _symmetrised(
         places = layout({name: columns[name].stop - columns[name].start for name in names})
         pick = {name: Diagonal.identity(len(inside)).take(places[name]) for name in names}
         filled = sum(block.stored for block in halves.values() if block.is_dense)
-        if 4 * filled < len(inside) ** 2:
-            halves = {pair: Sparse(block.sparse()) for pair, block in halves.items()}
+        if 4 * filled < len(inside) ** 2 or any(block.is_lazy for block in halves.values()):
+            halves = {pair: b if b.is_lazy else Sparse(b.sparse()) for pair, b in halves.items()}
         placed = (
             pick[first].transposed() @ (block @ pick[second])
             for (first, second), block in halves.items()
@@ -204,12 +215,3 @@ def _symmetrised(
         )
         half = reduce(add, placed)
     return Hessian(diagonal, inside, half.doubled_symmetric_part())
-
-
-def _is_semidefinite(block: Operator, parts: int = 1) -> bool:
-    """`parts` is the number of matrices that lie on the block's diagonal."""
-    diagonal = block.diagonal()
-    if np.any(diagonal < 0) or not block.take(np.flatnonzero(diagonal == 0)).is_zero():
-        return False
-    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    return block.is_definite(scale, ROUNDING * np.sqrt(max(1, len(diagonal) / parts)))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -19,12 +21,23 @@ def stacked(parts: Sequence[Expression]) -> Expression:
     linear: dict[str, Operator] = {}
     for name, width in widths.items():
         blocks = [p.linear.get(name) or Sparse(sparse.csr_array((p.size, width))) for p in parts]
+        if any(block.is_lazy for block in blocks):
+            linear[name] = reduce(add, _placed(blocks))
+            continue
         filled = sum(block.shape[0] for block in blocks if block.is_dense)
         if 2 * filled > sum(part.size for part in parts):
             linear[name] = Dense.of(np.vstack([block.dense() for block in blocks]))
         else:
             linear[name] = Sparse(sparse.vstack([block.sparse() for block in blocks], format="csr"))
     return Expression(np.concatenate([part.constant for part in parts]), linear)
+
+
+def _placed(blocks: Sequence[Operator]) -> Iterator[Operator]:
+    """Each block in its rows of the stack."""
+    ends = np.cumsum([block.shape[0] for block in blocks])
+    for block, end in zip(blocks, ends, strict=True):
+        place = Sparse.selecting(np.arange(end - block.shape[0], end), ends[-1]).transposed()
+        yield place @ (block if block.is_lazy else Sparse(block.sparse()))
 
 
 def square_roots(squares: Expression) -> tuple[Expression, Array]:

@@ -125,8 +125,10 @@ def explained(
     name: str, program: Program, params: Mapping[str, float], data: Dataset, plan: Plan
 ) -> Explanation:
     problem, choice = plan.problem, plan.first.choice
-    first = next(iter(choice.candidates), None)
+    first = next(iter(choice.first), None)
     chain = first.chain if first else plan.first.lifted
+    # To judge the others, a kernel would have to be formed.
+    candidates = choice.first if chain.problem.grams else choice.candidates
     final = conditioned(chain.problem, first.backend.form if first else Form.CONDITIONED)
     summary = first and first.strategy.summary
     written = replace(
@@ -149,7 +151,7 @@ def explained(
         solved=_size(final.problem, choice.features),
         solver=first.backend.name if first else None,
         why=choice.why,
-        fallbacks=tuple(each.backend.name for each in choice.candidates[1:]),
+        fallbacks=tuple(each.backend.name for each in candidates[1:]),
         otherwise=tuple(_other_route(route, plan.first) for route in plan.later),
     )
 

@@ -11,6 +11,8 @@ from svmdsl.rewrites.centre_rows import centre_rows
 from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
+from svmdsl.rewrites.factor import factor
+from svmdsl.rewrites.form import form
 from svmdsl.rewrites.lift import lift
 from svmdsl.rewrites.merge import merge
 from svmdsl.rewrites.narrow import narrow
@@ -43,8 +45,16 @@ TENTATIVE: list[Tentative] = [
 EXACT: list[Rewrite] = [strict, square, conic, substitute, merge]
 """These run until none applies, so none may undo another."""
 
+KERNELS: list[Rewrite] = [factor, form]
+"""These leave no kernel unformed, for the solvers that cannot take one."""
+
 FOR_FORM: dict[Form, list[Rewrite]] = {
     Form.LIFTED: [lift, narrow],
     Form.CENTRED: [centre, centre_rows],
 }
 """These run once, for a solver that asks for their form. `scale` comes last, and is retried."""
+
+
+def formed(chain: Chain) -> Chain:
+    """On to a problem with all its entries worked out, and the exact rewrites that this allows."""
+    return chain.exhausting(KERNELS).exhausting(EXACT) if chain.problem.grams else chain

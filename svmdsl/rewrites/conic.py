@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmdsl.problem import Array, Cones, Dense, Expression, Operator, Point, Problem, Rows, Sparse
-from svmdsl.problem.kind import is_convex, is_sum_of_squares, row_form
+from svmdsl.problem import Array, Cones, Expression, Operator, Point, Problem, Rows, Sparse
+from svmdsl.problem.kind import is_convex, is_sum_of_squares
+from svmdsl.problem.roots import norm_form
 from svmdsl.problem.squares import square_roots, stacked
 from svmdsl.rewrites.step import Step, changing
 
@@ -22,9 +23,9 @@ def conic(problem: Problem) -> Step | None:
         for rows in problem.rows.values()
         if rows.body.products and rows.relation == ">=" and is_convex(-rows.body, problem)
     ]
-    if not blocks:
+    if not blocks or problem.grams:  # a kernel is first given the chance to stay unformed
         return None
-    made = {rows.name: _cones(rows, problem) for rows in blocks}
+    made = {rows.name: _cones(rows) for rows in blocks}
 
     def folded(y: Point) -> Point:
         return {name: fold.dot(y[name]) for name, (_, fold) in made.items() if name in y}
@@ -44,13 +45,13 @@ def _unfolded(cones: Cones, fold: Operator, x: Point, y: Array) -> Array:
     return normal * np.append(lengths, lengths[cones.owners])
 
 
-def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Operator]:
+def _cones(rows: Rows) -> tuple[Cones, Operator]:
     """The cones, and the matrix that takes their multipliers to the rows'."""
     body, each = rows.body, np.arange(rows.size)
     if not is_sum_of_squares(-body):
         body = body.multiplied_out()
     room = body.affine_part
-    tail, owners = _roots(Expression(np.zeros(rows.size), {}, (-body).products), problem)
+    tail, owners = _roots(Expression(np.zeros(rows.size), {}, (-body).products))
     if not room.linear and np.all(room.constant > 0):
         root = np.sqrt(room.constant)
         fold = Sparse.selecting(each, rows.size + tail.size).scaled(1 / (2 * root))
@@ -63,18 +64,10 @@ def _cones(rows: Rows, problem: Problem) -> tuple[Cones, Operator]:
     return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), spread.transposed()
 
 
-def _roots(form: Expression, problem: Problem) -> tuple[Expression, Array]:
+def _roots(form: Expression) -> tuple[Expression, Array]:
     """e, and the row that each of its entries belongs to, with ‖e‖² the convex form in each row."""
     if is_sum_of_squares(form):
         return square_roots(form)
-    parts = []
-    for row in range(form.size):
-        quadratic, columns = row_form(form, row, problem)
-        used = np.flatnonzero(quadratic.hessian.full_diagonal())
-        values, vectors = np.linalg.eigh(quadratic.hessian.block(used) / 2)
-        kept = values > 1e-14 * values.max(initial=0)
-        root = np.zeros((kept.sum(), len(quadratic.linear)))
-        root[:, used] = (vectors[:, kept] * np.sqrt(values[kept])).T
-        linear = {name: Dense.of(root[:, place]) for name, place in columns.items()}
-        parts.append(Expression(np.zeros(len(root)), linear))
-    return stacked(parts), np.repeat(np.arange(form.size), [part.size for part in parts])
+    found = norm_form(form)
+    assert found is not None
+    return found

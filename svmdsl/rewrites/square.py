@@ -13,7 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Dense, Expression, Point, Problem
+from svmdsl.problem import Answer, Point, Problem
+from svmdsl.problem.roots import squared_norm
 from svmdsl.rewrites.sphere import sole_norm
 from svmdsl.rewrites.step import Step
 
@@ -25,10 +26,9 @@ def square(problem: Problem) -> Step | None:
     if slope <= 0:
         return None
     offset = float(problem.objective.constant[0])
-    halves = Dense.of(np.full((1, cone.tail.size), 0.5))
     squared = replace(
         problem.without([name, cone.name]),
-        objective=Expression.product(cone.tail, cone.tail, halves),
+        objective=squared_norm(cone.tail).scaled(0.5),
         maximize=False,
     )
 
@@ -41,7 +41,8 @@ def square(problem: Problem) -> Step | None:
             bound = offset + slope * float(np.sqrt(2 * max(answer.bound, 0)))
         if answer.duals is not None and norm[0] > 0 and bound != offset:
             duals = {row: dual * slope / norm[0] for row, dual in answer.duals.items()}
-            duals[cone.name] = slope * np.append(1, -cone.tail.value(answer.x) / norm[0])
+            if not cone.tail.grams:  # they would need the kernel factorised, and nothing reads them
+                duals[cone.name] = slope * np.append(1, -cone.tail.value(answer.x) / norm[0])
         return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
 
     def forward(x: Point, y: Point) -> tuple[Point, Point]:

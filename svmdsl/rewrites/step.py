@@ -42,6 +42,11 @@ def substituted(problem: Problem, replacements: Mapping[str, Expression]) -> Pro
             return expression
         return expression.substituted(replacements).simplified()
 
+    return rewritten(problem, changed)
+
+
+def rewritten(problem: Problem, changed: Callable[[Expression], Expression]) -> Problem:
+    """The problem with a change made to every row, cone and the objective."""
     objective = None if problem.objective is None else changed(problem.objective)
     return replace(problem, objective=objective).including(
         *(replace(rows, body=changed(rows.body)) for rows in problem.rows.values()),

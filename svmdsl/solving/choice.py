@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from svmdsl import backends, rewrites
 from svmdsl.backends import Backend, Shape, Suitability
 from svmdsl.errors import Refusal, Span
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.form import Form
+from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.rewrites import Chain
 from svmdsl.solving.strategies import Strategy, choose_strategy
 from svmdsl.wording import advice
@@ -70,6 +71,13 @@ def choose(chain: Chain, solver: str) -> Choice:
     def others() -> tuple[Candidate, ...]:
         return candidates([pair for pair in backends.ranked(found, shape) if pair[0] is not best])
 
+    if chain.problem.grams and not _is_plain(solver):
+        # Only a solver that takes the problem as it came can leave its kernels unformed.
+        plain = backends.ranked(found, shape, Form.PLAIN)[:1] if solver.lower() == "auto" else []
+        if not (plain and plain[0][1].score == 1):
+            return choose(rewrites.formed(chain), solver)
+        later = partial(_once_formed, chain, plain[0][0])
+        return Choice(found, candidates(plain), plain[0][1].reason, judge_others=later)
     if solver.lower() == "auto":
         plain = backends.ranked(found, shape, Form.PLAIN)[:1]
         if plain and plain[0][1].score == 1:
@@ -86,6 +94,18 @@ def choose(chain: Chain, solver: str) -> Choice:
     if not ranked:
         return Choice(found, (), f"this is a {kind} problem; {_who_can(found, chain.problem)}")
     return Choice(found, candidates(ranked), ranked[0][1].reason)
+
+
+def _is_plain(solver: str) -> bool:
+    return solver.lower() != "auto" and backends.find(solver).form == Form.PLAIN
+
+
+def _once_formed(chain: Chain, tried: Backend) -> tuple[Candidate, ...]:
+    """There are no others, if a kernel is too large to form."""
+    if any(gram.size > MAX_ENTRIES for gram in chain.problem.grams):
+        return ()
+    candidates = choose(rewrites.formed(chain), "auto").candidates
+    return tuple(each for each in candidates if each.backend is not tried)
 
 
 def _refusal(backend: Backend, places: Mapping[Feature, Span | None], problem: Problem) -> Refusal:

@@ -32,7 +32,7 @@ class Route:
     @property
     def lifted(self) -> Chain:
         """To the problem as any solver takes it, with the user's variables and units."""
-        return self.chain.then(rewrites.lift)
+        return rewrites.formed(self.chain).then(rewrites.lift)
 
     @cached_property
     def choice(self) -> Choice:

@@ -3,6 +3,18 @@
 from svmdsl.problem.operators.base import CACHE_ENTRIES, Array, Operator, chunks
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.diagonal import Diagonal
+from svmdsl.problem.operators.kernel import Kernel
+from svmdsl.problem.operators.pairwise.gram import Gram
 from svmdsl.problem.operators.sparse import Sparse
 
-__all__ = ["CACHE_ENTRIES", "Array", "Dense", "Diagonal", "Operator", "Sparse", "chunks"]
+__all__ = [
+    "CACHE_ENTRIES",
+    "Array",
+    "Dense",
+    "Diagonal",
+    "Gram",
+    "Kernel",
+    "Operator",
+    "Sparse",
+    "chunks",
+]

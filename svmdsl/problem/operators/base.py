@@ -10,7 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from svmdsl.problem.deadline import NEVER, Deadline
+
 Array: TypeAlias = NDArray[Any]
+
+INDEFINITE = 1e-10
+"""With its diagonal scaled to 1, a matrix with no eigenvalue below -this·√size is semidefinite."""
 
 CACHE_ENTRIES = 1 << 17
 """A chunk of this many numbers stays in the processor's cache."""
@@ -31,6 +36,9 @@ class Operator(ABC):
 
     is_dense: ClassVar[bool] = False
     """Its zeros, if it has any, save no work."""
+
+    is_lazy: ClassVar[bool] = False
+    """Its entries are worked out whenever they are needed, so a pass over them is costly."""
 
     @property
     @abstractmethod
@@ -88,6 +96,27 @@ class Operator(ABC):
     def __add__(self, other: Operator) -> Operator:
         """Dense only if one of them is."""
 
+    def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
+        """These rows and columns, as a new array."""
+        return self.take(rows).sparse()[:, columns].toarray().astype(dtype)
+
+    def partial_dot(
+        self,
+        rows: Array | None,
+        columns: Array,
+        weights: Array,
+        dtype: Any = float,
+        deadline: Deadline = NEVER,
+    ) -> Array:
+        """`self[rows, columns] @ weights`, where None is every row. A lazy matrix may work its
+        entries out in `dtype`, and raises `TimeoutError` at the deadline."""
+        product = self.dot(np.bincount(columns, weights, self.shape[1]))
+        return product if rows is None else product[rows]
+
+    def after(self, left: Operator) -> Operator:
+        """`left @ self`, which a lazy matrix works out for itself."""
+        return left @ self
+
     def premultiplied(self, left: Array | csr_array) -> Any:
         """`left @ self`, which is sparse only if both are."""
         return left @ self.sparse()
@@ -127,6 +156,14 @@ class Operator(ABC):
     def doubled_symmetric_part(self) -> Operator:
         """`self + self.T`."""
         return self + self.transposed()
+
+    def is_semidefinite(self, parts: int = 1) -> bool:
+        """For a symmetric matrix, which is `parts` matrices on one diagonal."""
+        diagonal = self.diagonal()
+        if np.any(diagonal < 0) or not self.take(np.flatnonzero(diagonal == 0)).is_zero():
+            return False
+        scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        return self.is_definite(scale, INDEFINITE * np.sqrt(max(1, len(diagonal) / parts)))
 
     @abstractmethod
     def is_definite(self, scale: Array, lift: float) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -51,6 +52,9 @@ class Dense(Operator):
     def take(self, rows: Array | slice) -> Dense:
         return Dense(self.matrix[rows], self.scale[rows])
 
+    def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
+        return (self.scale[rows, None] * self.matrix[np.ix_(rows, columns)]).astype(dtype)
+
     def scaled(self, by: Array | float) -> Dense:
         return self if is_one(by) else Dense(self.matrix, self.scale * by)
 
@@ -74,9 +78,11 @@ class Dense(Operator):
     def sparse(self) -> csr_array:
         return csr_array(self.dense())
 
-    def __matmul__(self, other: Operator) -> Dense:
+    def __matmul__(self, other: Operator) -> Operator:
         if (diagonal := other.as_diagonal()) is not None:
             return self.scaled_columns(diagonal)
+        if other.is_lazy:
+            return other.after(self)
         reserve(self.shape[0] * other.shape[1])
         return Dense(other.premultiplied(self.matrix), self.scale)
 
@@ -86,7 +92,9 @@ class Dense(Operator):
         )
         return weighted @ self.matrix
 
-    def __add__(self, other: Operator) -> Dense:
+    def __add__(self, other: Operator) -> Operator:
+        if other.is_lazy:
+            return other + self
         if isinstance(other, Dense) and self.matrix is other.matrix:
             return Dense(self.matrix, self.scale + other.scale)
         total = self.dense()
@@ -137,12 +145,17 @@ class Dense(Operator):
     def is_definite(self, scale: Array, lift: float) -> bool:
         from scipy.linalg import lapack
 
-        reserve(self.stored)
-        unit = self.scaled(scale).dense()
-        unit *= scale
-        unit += NORMAL
+        unit = self.scaled(scale).unit(scale)
         unit[np.diag_indices(len(unit))] += lift
         return lapack.dpotrf(unit.T, lower=1, overwrite_a=1, clean=0)[1] == 0
+
+    def unit(self, scale: Array) -> Array:
+        """A copy to factorise, with each column scaled."""
+        reserve(self.stored)
+        unit = self.dense()
+        unit *= scale
+        unit += NORMAL
+        return unit
 
 
 def _is_constant(values: Array) -> bool:

@@ -70,6 +70,8 @@ class Sparse(Operator):
         return self.matrix
 
     def __matmul__(self, other: Operator) -> Operator:
+        if other.is_lazy:
+            return other.after(self)
         if not other.is_dense:
             return Sparse(other.premultiplied(self.matrix))
         reserve(self.shape[0] * other.shape[1])

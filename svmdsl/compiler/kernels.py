@@ -1,0 +1,206 @@
+"""Sums against a kernel, which become products with its Gram matrix and never form it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.atoms.divide import DIVIDE
+from svmdsl.compiler.formulas import gram_of, is_pairwise, leaves
+from svmdsl.compiler.known import (
+    ONE,
+    Deferred,
+    Known,
+    Leaf,
+    Operation,
+    Substitution,
+    apply,
+    evaluate,
+    factors,
+    positions,
+    substitute,
+    times,
+)
+from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
+from svmdsl.problem import Array, Diagonal, Operator, Sparse
+from svmdsl.problem.operators import Gram, Kernel
+from svmdsl.problem.operators.pairwise.definite import Trait
+from svmdsl.problem.operators.pairwise.formula import Applied, Constant
+
+MOST_COPIES = 256
+"""Classes, or kernels of a family, each of which gets a term of its own."""
+
+
+@dataclass(frozen=True)
+class _Product:
+    """Factors, sorted by which of a kernel's two labels they use. `across` is summed over."""
+
+    down: Label
+    across: Label
+    both: Known
+    weights: Known
+    """Those that use `across` and not `down`."""
+    rest: Known
+
+    @staticmethod
+    def of(parts: Sequence[Known], over: Labels) -> _Product | None:
+        pair = next((each.labels for part in parts for each in _deferred(part)), ())
+        across = next((label for label in reversed(over) if label in pair), None)
+        if across is None:
+            return None
+        (down,) = minus(pair, (across,))
+        split = [each for part in parts for each in _factors(part, down, across)]
+        both = times(*(each for each in split if {down, across} <= set(each.labels)))
+        weights = (each for each in split if across in each.labels and down not in each.labels)
+        rest = (each for each in split if across not in each.labels)
+        found = _Product(down, across, both, times(*weights), times(*rest))
+        return found if is_pairwise(both, down, across) else None
+
+    @property
+    def family(self) -> Labels:
+        """The labels along which the kernel itself changes."""
+        return minus(self.both.labels, (self.down, self.across))
+
+    def kernel(self, fixed: Substitution) -> Operator:
+        """Some rows of the matrix on all pairs are kept as that, so that it is still symmetric."""
+        node, down = substitute(self.both, fixed), self.down
+        if picks := _picks(node, down, self.across.size):
+            whole = self.across.fresh()
+            gram = gram_of(_unpicked(node, down, whole), whole, self.across)
+            if gram.is_symmetric:
+                return _positive(gram).take(evaluate(picks, (down,)))
+        return _positive(gram_of(node, down, self.across))
+
+
+def _positive(gram: Gram) -> Kernel:
+    """With its sign outside, since `min` is `-max` and a sum takes that sign out."""
+    if Trait.NEGATIVE not in gram.traits or gram.is_proved:
+        return Kernel.of(gram)
+    negated = Applied("multiply", (Constant(np.array(-1.0)), gram.formula))
+    return Kernel.of(Gram.of(negated, gram.shape, gram.span)).scaled(-1.0)
+
+
+def _picks(node: Known, label: Label, size: int) -> Leaf | None:
+    """The index by which the label takes rows, if it is one, from arrays of this many."""
+    users = [leaf for leaf in leaves(node) if label in leaf.labels]
+    first = users[0].indices[0]
+    if not isinstance(first, Leaf) or first.indices != (label,):
+        return None
+    for leaf in users:
+        index, others = leaf.indices[0], Leaf(leaf.array, leaf.indices[1:]).labels
+        same = isinstance(index, Leaf) and index.array is first.array and index.indices == (label,)
+        if not same or label in others or leaf.array.shape[0] != size:
+            return None
+    return first
+
+
+def _deferred(node: Known) -> Iterator[Deferred]:
+    if isinstance(node, Deferred) and node.is_deferred:
+        yield node
+    elif isinstance(node, Operation):
+        for operand in node.operands:
+            yield from _deferred(operand)
+
+
+def _factors(node: Known, down: Label, across: Label) -> Iterator[Known]:
+    """A divisor that is no function of the pair is a factor too."""
+    for each in factors(node):
+        if isinstance(each, Operation) and each.function is DIVIDE:
+            above, below = each.operands
+            if not {down, across} <= set(below.labels):
+                yield from _factors(above, down, across)
+                each = apply(DIVIDE, ONE, below, span=each.span)
+        yield each
+
+
+def _unpicked(node: Known, old: Label, new: Label) -> Known:
+    if isinstance(node, Leaf):
+        return Leaf(node.array, (new, *node.indices[1:])) if old in node.labels else node
+    return node.on(tuple(_unpicked(operand, old, new) for operand in node.operands))
+
+
+def _each_place(labels: Labels) -> Iterator[Substitution]:
+    for place in itertools.product(*map(range, shape_of(labels))):
+        yield {label: Leaf(np.array(at)) for label, at in zip(labels, place, strict=True)}
+
+
+def _flat(node: Known, fixed: Substitution, order: Labels) -> Array:
+    return evaluate(substitute(node, fixed), order).ravel()
+
+
+def kernel_sum(parts: Sequence[Known], over: Labels) -> tuple[Known, Labels] | None:
+    """The product of known factors, summed over some of these labels; and those that are left."""
+    found = _Product.of(parts, over)
+    if found is None:
+        pair = next((each.labels for part in parts for each in _deferred(part)), ())
+        if volume(over) > MOST_COPIES or not set(pair).isdisjoint(over):
+            return None
+        members = (substitute(times(*parts), fixed) for fixed in _each_place(over))
+        return reduce(lambda a, b: apply("add", a, b), members), ()
+    if volume(found.family) > MOST_COPIES:
+        return None
+    others = minus(found.weights.labels, (found.across, *found.family))
+    products = []
+    for fixed in _each_place(found.family):
+        (term,) = _positive(gram_of(substitute(found.both, fixed), found.down, found.across)).terms
+        weights = _flat(found.weights, fixed, (found.across, *others))
+        sums = term.gram.dot(weights.reshape(found.across.size, -1))
+        products.append(term.left.diagonal()[:, None] * sums)
+    labels = (*found.family, found.down, *others)
+    summed = Leaf(np.reshape(products, shape_of(labels)), labels)
+    return times(found.rest, summed), minus(over, (found.across,))
+
+
+def kernel_coefficient(
+    parts: Sequence[Known], index: Leaf, rows: Labels, width: int
+) -> Operator | None:
+    """The matrix C with `(C @ x)[rows] = Σ parts · x[index]`, if that sums against a kernel."""
+    if not any(part.is_deferred for part in parts):
+        return None
+    summed = minus(index.labels, rows)
+    found = _Product.of(parts, summed)
+    if found is None or found.down not in rows or not volume(rows + summed):
+        return None
+    down, across = found.down, found.across
+    if down in index.labels:
+        return _chosen_by_row(parts, index, rows, width, down)
+    copies = minus(union(found.family, found.weights.labels, index.labels), (across,))
+    if volume(copies) > MOST_COPIES:
+        return None
+    free, terms = minus(rows, copies), []
+    single = None if found.family else found.kernel({})
+    for fixed in _each_place(copies):
+        places = _flat(positions(rows), fixed, free), _flat(positions((down,)), {}, free)
+        left = _sparse(_flat(found.rest, fixed, free), places, (volume(rows), down.size))
+        places = np.arange(across.size), _flat(index, fixed, (across,))
+        right = _sparse(_flat(found.weights, fixed, (across,)), places, (across.size, width))
+        terms.append(left @ (single or found.kernel(fixed)) @ right)
+    return reduce(add, terms)
+
+
+def _chosen_by_row(
+    parts: Sequence[Known], index: Leaf, rows: Labels, width: int, down: Label
+) -> Operator | None:
+    """As in `A[y[i], j]`: each row has a sum for every class, and then takes its own."""
+    for axis, choice in enumerate(index.indices):
+        if isinstance(choice, Leaf) and down in choice.labels and not minus(choice.labels, rows):
+            label = Label(index.array.shape[axis])
+            every = Leaf(index.array, (*index.indices[:axis], label, *index.indices[axis + 1 :]))
+            if label.size > MOST_COPIES:
+                return None
+            whole = kernel_coefficient(parts, every, (*rows, label), width)
+            own = np.arange(volume(rows)) * label.size + _flat(choice, {}, rows)
+            return whole and whole.take(own)
+    return None
+
+
+def _sparse(values: Array, places: tuple[Array, Array], shape: tuple[int, int]) -> Operator:
+    if shape[0] == shape[1] and all(np.array_equal(at, np.arange(shape[0])) for at in places):
+        return Diagonal(values.astype(float))
+    return Sparse(sparse.csr_array((values.astype(float), places), shape=shape))

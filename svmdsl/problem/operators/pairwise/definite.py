@@ -1,0 +1,218 @@
+"""Proving from a formula that its matrix is semidefinite, whatever the rows.
+
+The rules are those of Berg, Christensen and Ressel, Harmonic Analysis on Semigroups, chapter 3.
+A symmetric K is conditionally positive if x'Kx >= 0 whenever Σx = 0, and conditionally negative
+if -K is. Distances are conditionally negative, and Schoenberg's theorem joins the two ideas:
+exp(-K) is then semidefinite.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import Flag, auto
+from functools import reduce
+from operator import and_
+
+import numpy as np
+
+from svmdsl.problem.operators.base import Array, chunks
+from svmdsl.problem.operators.pairwise.formula import (
+    Applied,
+    Constant,
+    Guarded,
+    Pairwise,
+    Reduced,
+    Side,
+    equal,
+)
+from svmdsl.problem.operators.pairwise.metrics import Between, Gaussian, Products
+
+
+class Trait(Flag):
+    """What is proved of a matrix."""
+
+    NOTHING = 0
+    SYMMETRIC = auto()
+    _ABOVE, _BELOW, _PLUS, _MINUS = auto(), auto(), auto(), auto()
+    CONDITIONALLY_POSITIVE = SYMMETRIC | _ABOVE
+    CONDITIONALLY_NEGATIVE = SYMMETRIC | _BELOW
+    POSITIVE = CONDITIONALLY_POSITIVE | _PLUS
+    NEGATIVE = CONDITIONALLY_NEGATIVE | _MINUS
+    SEPARABLE = CONDITIONALLY_POSITIVE | CONDITIONALLY_NEGATIVE
+    """As f(p) + f(q) is."""
+
+    def negated(self) -> Trait:
+        swaps = {Trait._ABOVE: Trait._BELOW, Trait._PLUS: Trait._MINUS}
+        swaps |= {new: old for old, new in swaps.items()}
+        return reduce(Trait.__or__, (swaps.get(each, each) for each in self), Trait.NOTHING)
+
+
+def proved(node: Pairwise) -> Trait:
+    match node:
+        case Constant(value):
+            positive = Trait.POSITIVE if np.all(value >= 0) else Trait.SEPARABLE
+            return Trait.SEPARABLE | positive | (Trait.NEGATIVE if np.all(value <= 0) else positive)
+        case Between(left, right) if equal(left, right):
+            return Trait.POSITIVE if isinstance(node, Products) else Trait.CONDITIONALLY_NEGATIVE
+        case Gaussian(distances):
+            return Trait.POSITIVE if proved(distances) else Trait.NOTHING
+        case Reduced(name, body):
+            return proved(body) if name == "add" else proved(body) & Trait.SYMMETRIC
+        case Guarded(Applied("greater" | "not_equal", (test, Constant(zero))), body):
+            # Such a guard only gives 0/0 the value 0, which the rules for a quotient allow.
+            divisors = [e.children[1] for e in _flat(body, "multiply") if _is(e, "divide")]
+            if not zero.any() and any(_is_either(test, each) for each in divisors):
+                return proved(body) if _is_distance(test) else Trait.NOTHING
+        case Applied():
+            symmetric = all(proved(each) for each in node.operands)
+            return _applied(node) | (Trait.SYMMETRIC if symmetric else Trait.NOTHING)
+    return Trait.NOTHING
+
+
+def _applied(node: Applied) -> Trait:
+    first = node.operands[0]
+    match node.name:
+        case "add" | "subtract":
+            return _sum(list(_terms(node)))
+        case "multiply":
+            return _product(list(_flat(node, "multiply")))
+        case "divide":
+            return _quotient(*node.operands)
+        case "exp" if Trait.CONDITIONALLY_POSITIVE in proved(first):
+            return Trait.POSITIVE
+        case "log" if _is_distance(first, least=1):
+            return Trait.CONDITIONALLY_NEGATIVE
+        case "abs" | "absolute" | "square" if _is_difference(first):
+            return Trait.CONDITIONALLY_NEGATIVE
+        case "maximum" if _are_mirrored(node.operands):  # (p + q + |p - q|) / 2
+            return Trait.NEGATIVE if _least(first, -1) >= 0 else Trait.CONDITIONALLY_NEGATIVE
+        case "minimum" if _are_mirrored(node.operands):
+            return Trait.POSITIVE if _least(first) >= 0 else Trait.CONDITIONALLY_POSITIVE
+        case "equal" if _are_mirrored(node.operands):
+            return Trait.POSITIVE
+        case "not_equal" if _are_mirrored(node.operands):
+            return Trait.CONDITIONALLY_NEGATIVE
+    return Trait.NOTHING if node.exponent is None else _power(first, node.exponent)
+
+
+def _sum(terms: Sequence[tuple[int, Pairwise]]) -> Trait:
+    for sign in (1, -1):
+        if not _are_mirrored([each for s, each in terms if s == sign and isinstance(each, Side)]):
+            return Trait.NOTHING
+    parts = [(s, Trait.SEPARABLE if isinstance(e, Side) else proved(e)) for s, e in terms]
+    return reduce(and_, (known if sign > 0 else known.negated() for sign, known in parts))
+
+
+def _product(factors: Sequence[Pairwise]) -> Trait:
+    """Schur's theorem. f(p)·f(q) is a matrix of rank one."""
+    sides = [each for each in factors if isinstance(each, Side)]
+    others = [(each, proved(each)) for each in factors if not isinstance(each, Side)]
+    if not _are_mirrored(sides) or not all(known for _, known in others):
+        return Trait.NOTHING
+    varying = [known for each, known in others if not isinstance(each, Constant)]
+    result = varying[0] if len(varying) == 1 and not sides else Trait.POSITIVE
+    for each, known in others:
+        if isinstance(each, Constant) or len(varying) > 1 or sides:
+            if Trait.POSITIVE not in known and Trait.NEGATIVE not in known:
+                return Trait.SYMMETRIC
+            result = result if Trait.POSITIVE in known else result.negated()
+    return result
+
+
+def _quotient(above: Pairwise, below: Pairwise) -> Trait:
+    divisors = list(_flat(below, "multiply"))
+    if _is(below, "sqrt") and _is_rank_one(below.children[0]):
+        divisors = list(_flat(below.children[0], "multiply"))
+    if all(isinstance(each, Side | Constant) for each in divisors):
+        return _product([above, *divisors])  # x and 1/x have the same sign
+    if not _is_distance(below):
+        return Trait.NOTHING
+    if _is(above, "square") and _is_difference(above.children[0]):
+        # Chi-squared: (p - q)²/(p + q) is p + q - 4pq/(p + q), and a constant shifts p and q.
+        varying = [(s, each) for s, each in _terms(below) if not isinstance(each, Constant)]
+        p = above.children[0].children[0]
+        if len(varying) == 2 and all(s > 0 and _is_either(each, p) for s, each in varying):
+            return Trait.CONDITIONALLY_NEGATIVE
+    # 1/d is the integral of exp(-t·d). A row where d is 0 must be 0 above.
+    if all(np.all((d > 0) | (a == 0)) for a, d in _diagonals(above, below)):
+        return next(
+            (k for k in (Trait.POSITIVE, Trait.NEGATIVE) if k in proved(above)), Trait.NOTHING
+        )
+    return Trait.NOTHING
+
+
+def _power(base: Pairwise, power: float) -> Trait:
+    if power > 0 and power.is_integer():
+        return _product([base] * min(int(power), 2 + int(power) % 2))
+    if power > 0 and (_is(base, "exp") or isinstance(base, Gaussian)):
+        return Trait.POSITIVE if Trait.POSITIVE in proved(base) else Trait.NOTHING
+    if _is_rank_one(base):
+        return Trait.POSITIVE
+    if power < 1 and _is_distance(base):
+        return Trait.CONDITIONALLY_NEGATIVE if power > 0 else Trait.POSITIVE
+    return Trait.NOTHING
+
+
+def _is_distance(node: Pairwise, least: float = 0) -> bool:
+    """Conditionally negative, and no entry is below `least`, as none on the diagonal is."""
+    return Trait.CONDITIONALLY_NEGATIVE in proved(node) and _least(node) >= least
+
+
+def _is_difference(node: Pairwise) -> bool:
+    return _is(node, "subtract") and _are_mirrored(node.children)
+
+
+def _is_rank_one(node: Pairwise) -> bool:
+    """f(p)·f(q), with f not negative."""
+    return _is(node, "multiply") and _are_mirrored(node.children) and _least(node.children[0]) >= 0
+
+
+def _is_either(node: Pairwise, side: Pairwise) -> bool:
+    return node.equals(side) or node.equals(side.transposed())
+
+
+def _are_mirrored(nodes: Sequence[Pairwise]) -> bool:
+    """Whether they are pairs f(p), f(q)."""
+    if not all(isinstance(each, Side) for each in nodes):
+        return False
+    return all(
+        sum(map(each.equals, nodes)) == sum(map(each.transposed().equals, nodes)) for each in nodes
+    )
+
+
+def _is(node: Pairwise, name: str) -> bool:
+    return isinstance(node, Applied) and node.name == name
+
+
+def _flat(node: Pairwise, name: str) -> Iterator[Pairwise]:
+    if _is(node, name):
+        for each in node.children:
+            yield from _flat(each, name)
+    else:
+        yield node
+
+
+def _terms(node: Pairwise, sign: int = 1) -> Iterator[tuple[int, Pairwise]]:
+    if _is(node, "add") or _is(node, "subtract"):
+        yield from _terms(node.children[0], sign)
+        yield from _terms(node.children[1], sign if _is(node, "add") else -sign)
+    else:
+        yield sign, node
+
+
+def _least(node: Pairwise, sign: int = 1) -> float:
+    """The least entry on the diagonal of `sign * node`."""
+    return min((float(np.min(sign * values)) for (values,) in _diagonals(node)), default=0.0)
+
+
+def _diagonals(*nodes: Pairwise) -> Iterator[list[Array]]:
+    """A few rows at a time."""
+    arrays = [
+        each.values if isinstance(each, Side) else each.left
+        for node in nodes
+        for each in node.walk()
+        if isinstance(each, Side | Between)
+    ]
+    size = min((each.shape[0] for each in arrays), default=1)
+    width = max((each.shape[-1] for each in arrays if each.ndim > 1), default=1)
+    return ([node.paired(at, at) for node in nodes] for at in chunks(size, width))

@@ -1,0 +1,252 @@
+"""A function of two rows, as a tree that is evaluated a tile of pairs at a time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.problem.operators.base import Array, chunks
+
+Rows: TypeAlias = Array | slice
+Tiles: TypeAlias = Callable[[Rows], Any]
+"""From some rows to their values against columns that are already fixed. A value that does not
+vary along the rows or the columns has length 1 there."""
+
+MOST_SQUARINGS = 64
+"""A whole power up to this is taken by multiplying, which is many times quicker."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pairwise(ABC):
+    """f(i, j), for row i of one set and row j of another. Under a `Reduced`, there is a value for
+    each feature, along a last axis."""
+
+    @abstractmethod
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        """What depends only on the columns is done now, once."""
+
+    @abstractmethod
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        """f(rows[k], columns[k]) for each k."""
+
+    @abstractmethod
+    def transposed(self) -> Pairwise: ...
+
+    @property
+    def children(self) -> tuple[Pairwise, ...]:
+        return ()
+
+    def walk(self) -> Iterator[Pairwise]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def equals(self, other: Pairwise) -> bool:
+        """The same operations, in the same order, on equal numbers."""
+        compared = (each.name for each in fields(self) if each.compare)
+        return type(self) is type(other) and all(
+            equal(getattr(self, name), getattr(other, name)) for name in compared
+        )
+
+
+def equal(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if isinstance(a, Pairwise):
+        return a.equals(b)
+    if isinstance(a, tuple):
+        return len(a) == len(b) and all(map(equal, a, b))
+    if sparse.issparse(a) or sparse.issparse(b):
+        return type(a) is type(b) and a.shape == b.shape and not (a != b).nnz
+    return np.array_equal(a, b) if isinstance(a, np.ndarray) else bool(a == b)
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Pairwise):
+    """A number, or one for each feature."""
+
+    value: Array
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        value = np.asarray(self.value, dtype)
+        return lambda rows: value
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        return self.value
+
+    def transposed(self) -> Constant:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Side(Pairwise):
+    """`values[i]` on axis 0, and `values[j]` on axis 1. They may be sparse rows."""
+
+    values: Any
+    axis: int
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        if self.axis == 0:
+            return lambda rows: self._at(rows).astype(dtype, copy=False)[:, None]
+        fixed = self._at(columns).astype(dtype, copy=False)[None]
+        return lambda rows: fixed
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        return self._at(columns if self.axis else rows)
+
+    def transposed(self) -> Side:
+        return Side(self.values, 1 - self.axis)
+
+    def _at(self, rows: Rows) -> Array:
+        part = self.values[rows]
+        return part.toarray() if sparse.issparse(part) else part
+
+
+@dataclass(frozen=True, eq=False)
+class Applied(Pairwise):
+    """A function of its operands, entry by entry. `name` is NumPy's, if NumPy has it."""
+
+    name: str
+    operands: tuple[Pairwise, ...]
+    function: Callable[..., Array] | None = field(default=None, compare=False)
+    span: Span | None = field(default=None, compare=False)
+    undefined: str | None = field(default=None, compare=False)
+    """What to say where it has no value. With None, that is left to a `Guarded` above it."""
+
+    @property
+    def children(self) -> tuple[Pairwise, ...]:
+        return self.operands
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        parts = [each.against(columns, dtype) for each in self.operands]
+        return lambda rows: self._of([part(rows) for part in parts], dtype)
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        return self._of([each.paired(rows, columns) for each in self.operands], float)
+
+    def transposed(self) -> Applied:
+        return replace(self, operands=tuple(each.transposed() for each in self.operands))
+
+    @cached_property
+    def exponent(self) -> float | None:
+        """If this raises its first operand to a fixed power."""
+        last = self.operands[-1]
+        if self.name == "power" and isinstance(last, Constant) and not last.value.ndim:
+            return float(last.value)
+        return {"square": 2.0, "sqrt": 0.5}.get(self.name)
+
+    def _of(self, values: list[Array], dtype: Any) -> Array:
+        function, power = self.function or getattr(np, self.name), self.exponent
+        try:
+            with np.errstate(all="raise" if self.undefined else "ignore", under="ignore"):
+                if power and power.is_integer() and 0 < power <= MOST_SQUARINGS:
+                    return _raised(values[0], int(power))
+                if isinstance(function, np.ufunc) and len(values) > function.nin:
+                    return reduce(function, values)
+                return np.asarray(function(*values), dtype)
+        except FloatingPointError as error:
+            large = "overflow" in str(error)
+            message = "this value is too large to hold in a number" if large else self.undefined
+            raise SvmError(str(message), self.span) from None
+
+
+def _raised(base: Array, power: int) -> Array:
+    if power == 1:
+        return base
+    half = _raised(base, power // 2)
+    result = half * half
+    if power % 2:
+        result *= base
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Guarded(Pairwise):
+    """The body where the condition holds, and 0 elsewhere, where it need have no value."""
+
+    condition: Pairwise
+    body: Pairwise
+    span: Span | None = field(default=None, compare=False)
+
+    @property
+    def children(self) -> tuple[Pairwise, ...]:
+        return self.condition, self.body
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        holds, body = (each.against(columns, dtype) for each in self.children)
+        return lambda rows: guarded(holds(rows), body(rows), self.span)
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        holds, body = (each.paired(rows, columns) for each in self.children)
+        return guarded(holds, body, self.span)
+
+    def transposed(self) -> Guarded:
+        return Guarded(self.condition.transposed(), self.body.transposed(), self.span)
+
+
+def guarded(holds: Array, body: Array, span: Span | None) -> Array:
+    values = np.where(holds != 0, body, 0)
+    if not np.isfinite(values).all():
+        raise SvmError("this has no value on some entries where its condition holds", span)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced(Pairwise):
+    """`add` or `maximum` over the features of a function of each."""
+
+    name: str
+    body: Pairwise
+    width: int
+
+    @property
+    def children(self) -> tuple[Pairwise, ...]:
+        return (self.body,)
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        across = self._places(columns, 1)
+        # Each array over rows, columns and features at once stays in the cache.
+        room = 1 << 15
+        strips = list(chunks(len(across), 8 * self.width, room))
+
+        def tile(rows: Rows) -> Array:
+            down = self._places(rows, 0)
+            values = np.empty((len(down), len(across)), dtype)
+            for strip in strips:
+                body = self.body.against(across[strip], dtype)
+                for part in chunks(len(down), (strip.stop - strip.start) * self.width, room):
+                    values[part, strip] = self._of(body(down[part]))
+            return values
+
+        return tile
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        down, across = self._places(rows, 0), self._places(columns, 1)
+        values = np.empty(len(down))
+        for part in chunks(len(down), self.width):
+            values[part] = self._of(self.body.paired(down[part], across[part]))
+        return values
+
+    def transposed(self) -> Reduced:
+        return replace(self, body=self.body.transposed())
+
+    def _of(self, values: Array) -> Array:
+        if self.name == "add":  # far quicker than `sum` along a short axis
+            flat = values.reshape(-1, self.width) @ np.ones(self.width, values.dtype)
+            return flat.reshape(values.shape[:-1])
+        return getattr(np, self.name).reduce(values, axis=-1)
+
+    def _places(self, rows: Rows, axis: int) -> Array:
+        side = next(each for each in self.walk() if isinstance(each, Side) and each.axis == axis)
+        return places(rows, side.values.shape[0])
+
+
+def places(rows: Rows, size: int) -> Array:
+    return np.arange(*rows.indices(size)) if isinstance(rows, slice) else rows

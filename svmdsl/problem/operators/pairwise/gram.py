@@ -1,0 +1,294 @@
+"""The matrix of a pairwise function on every pair of rows, which is never held whole if large."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.limits import MAX_ENTRIES, reserve
+from svmdsl.problem.operators.base import Array, chunks
+from svmdsl.problem.operators.dense import Dense
+from svmdsl.problem.operators.pairwise.definite import Trait, proved
+from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
+from svmdsl.problem.operators.pairwise.metrics import Products
+from svmdsl.problem.threads import for_each
+from svmdsl.problem.tolerances import ROUNDING
+
+SMALL = 1 << 18
+"""A matrix with no more entries than this is formed once, and kept."""
+
+TILE_BYTES = 1 << 19
+"""A tile stays in one core's cache, between the matrix product that makes it and its use."""
+
+PANEL = 512
+"""Columns in a tile."""
+
+TASK = 1 << 22
+"""Entries in one thread's turn, between which Ctrl-C is seen."""
+
+REMEMBERED = 4
+"""Whole products that are kept. The certificate, the last check and the training predictions all
+ask for the same one."""
+
+SAMPLE = 500
+"""Rows that are looked at first, which nearly always refute a kernel that is not semidefinite."""
+
+_SHARED: ContextVar[list[Gram] | None] = ContextVar("grams", default=None)
+
+
+@contextmanager
+def sharing_grams() -> Iterator[None]:
+    """Within this, equal kernels on equal rows are one object, and so share what they have worked
+    out. The data must not be changed meanwhile."""
+    token = _SHARED.set([] if _SHARED.get() is None else _SHARED.get())
+    try:
+        yield
+    finally:
+        _SHARED.reset(token)
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    formula: Pairwise
+    shape: tuple[int, int]
+    span: Span | None = None
+    _products: deque[tuple[Array, Array]] = field(default_factory=deque, repr=False)
+
+    @staticmethod
+    def of(formula: Pairwise, shape: tuple[int, int], span: Span | None = None) -> Gram:
+        gram, shared = Gram(formula, shape, span), _SHARED.get()
+        if shared is None or shape[0] != shape[1]:
+            return gram
+        if found := next((each for each in shared if each.equals(gram)), None):
+            return found
+        shared.append(gram)
+        return gram
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What it has worked out is not sent."""
+        return type(self), (self.formula, self.shape, self.span)
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def is_small(self) -> bool:
+        return self.size <= SMALL
+
+    @cached_property
+    def traits(self) -> Trait:
+        return proved(self.formula) if self.shape[0] == self.shape[1] else Trait.NOTHING
+
+    @property
+    def is_symmetric(self) -> bool:
+        return Trait.SYMMETRIC in self.traits
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether its formula alone shows it to be semidefinite."""
+        return Trait.POSITIVE in self.traits
+
+    @cached_property
+    def is_semidefinite(self) -> bool:
+        """From its formula, or else by factorising it."""
+        if self.is_proved or self.shape[0] != self.shape[1]:
+            return self.is_proved
+        sample = np.arange(0, self.shape[0], 1 + self.shape[0] // SAMPLE)
+        if not _is_semidefinite(self.tile(sample, sample)):
+            return False
+        if self.size > MAX_ENTRIES:
+            raise SvmError(
+                "this kernel's formula does not show it to be semidefinite, and it has too many "
+                f"rows to test by factorising: {self.shape[0]:,}, where the limit is "
+                f"{int(MAX_ENTRIES**0.5):,}",
+                self.span,
+                help="build it from dot products and distances, or use fewer rows",
+            )
+        return len(sample) == self.shape[0] or _is_semidefinite(self.dense())
+
+    def equals(self, other: Gram) -> bool:
+        if self is other or self.shape != other.shape:
+            return self is other
+        mirrored = self.is_symmetric and self.formula.equals(other.formula.transposed())
+        return mirrored or self.formula.equals(other.formula)
+
+    @cached_property
+    def transposed(self) -> Gram:
+        if self.is_symmetric:
+            return self
+        return Gram(self.formula.transposed(), (self.shape[1], self.shape[0]), self.span)
+
+    @cached_property
+    def diagonal(self) -> Array:
+        both = np.arange(min(self.shape))
+        return np.broadcast_to(self.formula.paired(both, both), both.shape)
+
+    def entries(self, rows: Array, columns: Array) -> Array:
+        """`self[rows[k], columns[k]]` for each k."""
+        if np.array_equal(rows, columns):
+            return self.diagonal[rows]
+        return self.formula.paired(rows, columns)
+
+    def bounds(self) -> tuple[Array, Array] | None:
+        """u and v with `|self[i, j]| <= u[i] * v[j]`, if they are known with no pass over it."""
+        if isinstance(root := self.formula, Root):
+            sides = np.ones(self.shape[0]), np.sqrt(np.abs(root.of.diagonal))
+            return (sides[1], sides[0]) if root.is_transposed else sides
+        return (np.sqrt(np.abs(self.diagonal)),) * 2 if self.is_proved else None
+
+    def dense(self) -> Array:
+        """It may be the array that is kept."""
+        return self._formed if self.is_small else self.tile(slice(None), slice(None))
+
+    @cached_property
+    def _formed(self) -> Array:
+        values = self._evaluated(slice(None), slice(None), float)
+        return (values + values.T) / 2 if self.is_symmetric else values
+
+    def tile(self, rows: Rows, columns: Rows, dtype: Any = float) -> Array:
+        """A new array."""
+        if self.is_small:
+            return self._formed[rows][:, columns].astype(dtype)
+        return self._evaluated(rows, columns, dtype)
+
+    def _evaluated(self, rows: Rows, columns: Rows, dtype: Any) -> Array:
+        shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
+        reserve(shape[0] * shape[1])
+        values = np.empty(shape, dtype)
+
+        def fill(share: slice) -> None:
+            for down, across, tile in self._tiles(rows, columns, dtype, share):
+                values[down, across] = tile
+
+        for_each(fill, _shares(*shape), values.size)
+        return values
+
+    def dot(self, x: Array, rows: Array | None = None) -> Array:
+        """`self[rows] @ x`, over only the columns where x is not 0. x may have several columns."""
+        if self.is_small:
+            return (self._formed @ x)[slice(None) if rows is None else rows]
+        wanted, base, rest = slice(None) if rows is None else rows, 0.0, x
+        for old, product in self._products:
+            if old.shape == x.shape:
+                top = np.argmax(np.abs(old))
+                for ratio in {1.0, x.flat[top] / old.flat[top]}:
+                    change = x - ratio * old
+                    change[np.abs(change) <= ROUNDING / 4 * np.abs(x)] = 0
+                    # Taking away a far larger product would leave its rounding behind.
+                    alike = abs(ratio) * np.abs(old).sum() <= 4 * np.abs(x).sum()
+                    if alike and np.count_nonzero(change) < np.count_nonzero(rest):
+                        base, rest = ratio * product[wanted], change
+        used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
+        total = base + self.partial_dot(wanted, used, rest[used])
+        if rows is None and len(used):
+            self._products.appendleft((x.copy(), total.copy()))
+            if len(self._products) > REMEMBERED:
+                self._products.pop()
+        return total
+
+    def partial_dot(
+        self,
+        rows: Rows,
+        columns: Array,
+        weights: Array,
+        dtype: Any = float,
+        deadline: Deadline = NEVER,
+    ) -> Array:
+        """`self[rows, columns] @ weights`, with the tiles in `dtype` and the sums in float64."""
+        if self.is_small:
+            return self._formed[rows][:, columns] @ weights
+        if isinstance(self.formula, Products):
+            return self.formula.left[rows] @ (self.formula.right[columns].T @ weights)
+        height, weights = len(places(rows, self.shape[0])), weights.astype(dtype)
+        total = np.zeros((height, *weights.shape[1:]))
+
+        def add(share: slice) -> None:
+            for down, across, tile in self._tiles(rows, columns, dtype, share):
+                if deadline.passed:
+                    raise TimeoutError
+                total[down] += tile @ weights[across]
+
+        for_each(add, _shares(height, len(columns)), height * len(columns))
+        return total
+
+    def _tiles(
+        self, rows: Rows, columns: Rows, dtype: Any, share: slice
+    ) -> Iterator[tuple[slice, slice, Array]]:
+        """The tiles of this share of the rows, each with its place among the rows and columns."""
+        across = places(columns, self.shape[1])
+        whole = isinstance(rows, slice) and rows == slice(None)
+        down = None if whole else places(rows, self.shape[0])
+        for panel in chunks(len(across), 1, PANEL):
+            tiles, width = self.formula.against(across[panel], dtype), panel.stop - panel.start
+            room = TILE_BYTES // np.dtype(dtype).itemsize
+            for part in chunks(share.stop - share.start, max(width, PANEL // 4), room):
+                at = slice(share.start + part.start, share.start + part.stop)
+                yield at, panel, tiles(at if down is None else down[at])
+
+    @cached_property
+    def root(self) -> Gram:
+        return Gram(Root(self), self.shape, self.span)
+
+    @cached_property
+    def factor(self) -> tuple[Array, Array]:
+        """R with R'R the matrix, of its numerical rank; and the columns where R is triangular."""
+        from scipy.linalg import lapack
+
+        root = np.sqrt(np.maximum(self.diagonal, 0))
+        scale = np.divide(1, root, out=np.zeros(len(root)), where=root > 0)
+        unit = Dense(self.dense(), scale).unit(scale)
+        upper, pivots, rank, _ = lapack.dpstrf(unit.T, tol=ROUNDING, overwrite_a=1)
+        factor = np.zeros((rank, len(root)))
+        factor[:, pivots - 1] = np.triu(upper[:rank])
+        factor *= root
+        return factor, pivots[:rank] - 1
+
+
+def _shares(height: int, width: int) -> list[slice]:
+    """Rows for each task: enough to repay preparing the columns, and at least two tasks."""
+    step = min(max(TASK // max(1, width), 2 * PANEL), max(PANEL // 2, -(-height // 2)))
+    return list(chunks(height, 1, step))
+
+
+def _is_semidefinite(matrix: Array) -> bool:
+    whole = Dense.of(matrix)
+    doubled = whole.doubled_symmetric_part()
+    return isinstance(doubled, Dense) and doubled.matrix is matrix and whole.is_semidefinite()
+
+
+@dataclass(frozen=True, eq=False)
+class Root(Pairwise):
+    """A square R with R'R = K. The norm of R·x needs only K, so R is seldom worked out."""
+
+    of: Gram
+    is_transposed: bool = False
+
+    def equals(self, other: Pairwise) -> bool:
+        alike = isinstance(other, Root) and self.of.equals(other.of)
+        return alike and isinstance(other, Root) and self.is_transposed == other.is_transposed
+
+    def transposed(self) -> Root:
+        return Root(self.of, not self.is_transposed)
+
+    @cached_property
+    def _matrix(self) -> Array:
+        factor = self.of.factor[0]
+        square = np.pad(factor, ((0, self.of.shape[0] - len(factor)), (0, 0)))
+        return square.T if self.is_transposed else square
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        matrix = self._matrix
+        return lambda rows: matrix[rows][:, columns].astype(dtype)
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        return self._matrix[rows, columns]

@@ -1,0 +1,225 @@
+"""Dot products and distances between rows, each a tile at a time by one library call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem.operators.base import Array, chunks
+from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
+
+FILLED = 1 / 32
+"""A sparse column with this share of its entries set is quicker to multiply as a dense one."""
+
+FEW_COLUMNS = 128
+"""So many more dense columns cost less than a second, sparse product."""
+
+CANCELLED = 1e-3
+"""A squared distance below this share of a row's squared norm has lost too many digits."""
+
+MILD = 1e3
+"""While gamma·‖p‖² is below this, expanding ‖p - q‖² moves exp(-gamma·‖p - q‖²) by no more than
+about this many roundings."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    """Rows, as their well-filled columns and the rest."""
+
+    dense: Array
+    rest: sparse.csr_array | None
+
+    def products(self, columns: Array, rest: Any, rows: Rows) -> Array:
+        """With dense columns, and with the rest of them already transposed."""
+        tile = self.dense[rows].astype(columns.dtype, copy=False) @ columns.T
+        if self.rest is not None:
+            tile += (self.rest[rows] @ rest).toarray()
+        return tile
+
+    def rest_of(self, rows: Rows) -> Any:
+        return None if self.rest is None else self.rest[rows].T.tocsr()
+
+
+@dataclass(frozen=True, eq=False)
+class Between(Pairwise):
+    """A function of `left[i]` and `right[j]`, which are dense or sparse rows."""
+
+    left: Any
+    right: Any
+
+    def transposed(self) -> Between:
+        return self if self.left is self.right else replace(self, left=self.right, right=self.left)
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        down, across = places(rows, self.left.shape[0]), places(columns, self.right.shape[0])
+        values = np.empty(len(down))
+        for part in chunks(len(down), self.left.size // max(1, self.left.shape[0])):
+            p, q = self.left[down[part]], self.right[across[part]]
+            if sparse.issparse(p) != sparse.issparse(q):
+                p, q = sparse.csr_array(p), sparse.csr_array(q)
+            values[part] = self._terms(p, q).sum(axis=1)
+        return values
+
+    def _terms(self, p: Any, q: Any) -> Any:
+        raise NotImplementedError
+
+    def _split(self) -> tuple[_Split, _Split]:
+        left, right = self.left, self.right
+        if not (sparse.issparse(left) or sparse.issparse(right)):
+            return _Split(left, None), _Split(right, None)
+        sides = [sparse.csr_array(each) for each in ([left] if left is right else [left, right])]
+        counts = sum(np.bincount(each.indices, minlength=each.shape[1]) for each in sides)
+        filled = counts >= FILLED * sum(each.shape[0] for each in sides)
+        if np.count_nonzero(counts[~filled]) <= FEW_COLUMNS:
+            filled = counts > 0
+        thin = ~filled & (counts > 0)
+        made = [_Split(m[:, filled].toarray(), m[:, thin] if thin.any() else None) for m in sides]
+        return made[0], made[-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Products(Between):
+    """`left[i] @ right[j]`."""
+
+    @cached_property
+    def _sides(self) -> tuple[_Split, _Split]:
+        return self._split()
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        left, right = self._sides
+        fixed, rest = right.dense[columns].astype(dtype, copy=False), right.rest_of(columns)
+        return lambda rows: left.products(fixed, rest, rows)
+
+    def _terms(self, p: Any, q: Any) -> Any:
+        return p * q
+
+
+@dataclass(frozen=True, eq=False)
+class Distances(Between):
+    """`‖left[i] - right[j]‖²`, as ‖p‖² + ‖q‖² - 2 p·q. That loses the digits of rows far from 0,
+    so they are centred, and the pairs where it still cancels are subtracted one by one."""
+
+    @cached_property
+    def _sides(self) -> tuple[_Split, _Split]:
+        """Each dense row, centred, is followed by its squared norm and 1."""
+        left, right = self._split()
+        centre = right.dense.mean(axis=0) if len(right.dense) else 0.0
+
+        def extended(side: _Split) -> _Split:
+            rows = np.ones((side.dense.shape[0], side.dense.shape[1] + 2))
+            centred = np.subtract(side.dense, centre, out=rows[:, :-2])
+            rows[:, -2] = np.einsum("ij,ij->i", centred, centred)
+            if side.rest is not None:
+                rows[:, -2] += side.rest.power(2).sum(axis=1)
+            return _Split(rows, side.rest)
+
+        first = extended(left)
+        return first, first if self.left is self.right else extended(right)
+
+    @cached_property
+    def _single(self) -> _Split:
+        return replace(self._sides[0], dense=self._sides[0].dense.astype(np.float32))
+
+    @cached_property
+    def reach(self) -> float:
+        """The largest squared norm of a centred row."""
+        return max(float(side.dense[:, -2].max(initial=0)) for side in self._sides)
+
+    def expanded(self, columns: Rows, dtype: Any, scale: float) -> Tiles:
+        """The distances times `scale`, to within a few roundings of `scale * reach`."""
+        left, right = self._single if dtype == np.float32 else self._sides[0], self._sides[1]
+        picked, rest = right.dense[columns], right.rest_of(columns)
+        fixed = (picked * (-2 * scale)).astype(dtype, copy=False)
+        fixed[:, -2], fixed[:, -1] = scale, scale * picked[:, -2]
+        rest = None if rest is None else rest * (-2 * scale)
+        return lambda rows: left.products(fixed, rest, rows)
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        rough, across = self.expanded(columns, float, 1.0), places(columns, self.right.shape[0])
+        norms = self._sides[0].dense[:, -2]
+
+        def tile(rows: Rows) -> Array:
+            with np.errstate(all="ignore"):
+                values = rough(rows)
+                lost = np.flatnonzero(~(values >= CANCELLED * norms[rows, None]))
+            if len(lost):
+                i, j = np.divmod(lost, len(across))
+                values[i, j] = self.paired(places(rows, len(norms))[i], across[j])
+            return values.astype(dtype, copy=False)
+
+        return tile
+
+    def _terms(self, p: Any, q: Any) -> Any:
+        return (p - q) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(Pairwise):
+    """`exp(-gamma * distances)` for a positive gamma: one matrix product and one `exp`."""
+
+    distances: Distances
+    gamma: float
+
+    @property
+    def children(self) -> tuple[Pairwise, ...]:
+        return (self.distances,)
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        spread = self.gamma * self.distances.reach
+        # Below this, exp and all later arithmetic meet subnormal numbers, which are very slow.
+        floor = np.log(np.finfo(dtype).tiny) / 2
+        mild = spread <= MILD and self.distances.reach <= np.sqrt(np.finfo(dtype).max)
+        if mild:
+            exponents = self.distances.expanded(columns, dtype, -self.gamma)
+        else:
+            exact = self.distances.against(columns, float)
+
+        def tile(rows: Rows) -> Array:
+            values = exponents(rows) if mild else -self.gamma * exact(rows)
+            if 4 * spread <= -floor or values.min(initial=0) >= floor:
+                return np.exp(values, out=values).astype(dtype, copy=False)
+            kept = values >= floor
+            np.exp(np.maximum(values, floor, out=values), out=values)
+            return np.multiply(values, kept, out=values).astype(dtype, copy=False)
+
+        return tile
+
+    def paired(self, rows: Rows, columns: Rows) -> Array:
+        return np.exp(-self.gamma * self.distances.paired(rows, columns))
+
+    def transposed(self) -> Gaussian:
+        distances = self.distances.transposed()
+        assert isinstance(distances, Distances)
+        return Gaussian(distances, self.gamma)
+
+
+@dataclass(frozen=True, eq=False)
+class Manhattan(Between):
+    """`‖left[i] - right[j]‖₁`."""
+
+    def against(self, columns: Rows, dtype: Any) -> Tiles:
+        from scipy.spatial.distance import cdist
+
+        fixed = self.right[columns]
+        if not sparse.issparse(fixed):
+            return lambda rows: cdist(_dense(self.left[rows]), fixed, "cityblock").astype(dtype)
+        used = np.bincount(fixed.indices, minlength=fixed.shape[1]) > 0
+        fixed = fixed[:, used].toarray()
+
+        def tile(rows: Rows) -> Array:
+            part = self.left[rows]
+            alone = abs(part[:, ~used]).sum(axis=1)[:, None]
+            return (cdist(_dense(part[:, used]), fixed, "cityblock") + alone).astype(dtype)
+
+        return tile
+
+    def _terms(self, p: Any, q: Any) -> Any:
+        return abs(p - q)
+
+
+def _dense(rows: Any) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows

@@ -1,0 +1,214 @@
+"""A kernel's primal, in the coordinates of the space that its rows span.
+
+Before: free coefficients a, seen only through K·a, aᵀK·a and its root, for a semidefinite K.
+After:  v = R·a, where K = RᵀR and R has as many rows as K has numerical rank. So K·a = Rᵀv and
+        aᵀK·a = ‖v‖²: it is the linear model, with the columns of R as the rows of the data.
+
+K is nearly always singular to rounding, which leaves a undetermined and defeats a solver; v is
+unique. The multipliers are as they were. The Lagrangian is level in v, which makes v a combination
+of the columns of R that have a multiplier. Of the many a with R·a = v, that one is given back.
+
+A block may hold several vectors of coefficients, as for classes, with the rows on its last axis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+from scipy import linalg, sparse
+
+from svmdsl.problem import Answer, Array, Expression, Point, Problem, Variables
+from svmdsl.problem.expression import Products
+from svmdsl.problem.operators import Dense, Gram, Kernel, Operator, Sparse
+from svmdsl.problem.operators.kernel import Term
+from svmdsl.problem.operators.pairwise.gram import Root
+from svmdsl.rewrites.form import as_squares
+from svmdsl.rewrites.step import Step, rewritten
+
+AGREE = 1e-9
+"""The two problems must agree at a random point, to this share of the size of their terms."""
+
+DUST = 1e-7
+"""A coefficient below this share of the largest is what an interior method writes for 0."""
+
+EXACT = 3e-9
+"""Coefficients that give v to this share are not corrected."""
+
+
+def factor(problem: Problem) -> Step | None:
+    for block in problem.variables.values():
+        if block.integer or np.isfinite([block.lower, block.upper]).any():
+            continue
+        for gram in problem.grams:
+            gram = _kernel(gram)
+            if block.size % gram.shape[1] or not gram.is_symmetric:
+                continue
+            if step := _Factored(problem, block, gram).step():
+                return step
+    return None
+
+
+def _kernel(gram: Gram) -> Gram:
+    return gram.formula.of if isinstance(gram.formula, Root) else gram
+
+
+@dataclass(frozen=True, eq=False)
+class _Factored:
+    problem: Problem
+    block: Variables
+    gram: Gram
+
+    def step(self) -> Step | None:
+        name, expressions = self.block.name, self.problem.expressions()
+        uses = [each for each in expressions if name in each.names]
+        if not (all(map(self._is_through_kernel, uses)) and any(map(self._has_norm, uses))):
+            return None
+        if not (self.gram.is_semidefinite and len(self._R)):
+            return None
+        v = replace(Variables.added(name, self._kept.shape[1]), span=self.block.span)
+        after = rewritten(self.problem, self._changed).including(v)
+        random = np.random.default_rng(0)
+        x = {n: random.standard_normal(each.size) for n, each in self.problem.variables.items()}
+        moved = {**x, **self._forward(x)}
+        for old, new in zip(expressions, after.expressions(), strict=True):
+            error = np.abs(old.value(x) - new.value(moved))
+            if np.any(error > AGREE * (old.magnitude(x) + new.magnitude(moved))):
+                return None
+        summary = (
+            f"solve for {name} in a basis of the kernel's space, of {len(self._R):,} directions"
+        )
+        return Step("factor", summary, after, self._back, lambda x, y: (self._forward(x), {}))
+
+    def _terms(self, expression: Expression) -> tuple[Term, ...]:
+        """Those on the block, if it is seen through nothing but this kernel."""
+        block = expression.linear.get(self.block.name)
+        if not isinstance(block, Kernel) or not (block.rest is None or block.rest.is_zero()):
+            return ()
+        return block.terms if all(self.gram.equals(_kernel(t.gram)) for t in block.terms) else ()
+
+    def _is_bare(self, expression: Expression) -> bool:
+        return self.block.name in expression.linear and not self._terms(expression)
+
+    def _is_form(self, each: Products) -> bool:
+        """Whether it is a·(K·a), either way round."""
+        sides = (each.left, each.right)
+        return any(map(self._is_bare, sides)) and any(map(self._terms, sides))
+
+    def _is_through_kernel(self, expression: Expression) -> bool:
+        others = (e for p in expression.products if not self._is_form(p) for e in (p.left, p.right))
+        return not any(map(self._is_bare, (expression, *others)))
+
+    def _has_norm(self, expression: Expression) -> bool:
+        factors = (e for p in expression.products for e in (p.left, p.right))
+        terms = (term for each in (expression, *factors) for term in self._terms(each))
+        rooted = any(isinstance(term.gram.formula, Root) for term in terms)
+        return rooted or any(map(self._is_form, expression.products))
+
+    @property
+    def _R(self) -> Array:
+        return self.gram.factor[0]
+
+    @cached_property
+    def _kept(self) -> Operator:
+        """It puts each vector of v at the start of its vector of a."""
+        starts = np.arange(0, self.block.size, self.gram.shape[1])
+        places = (starts[:, None] + np.arange(len(self._R))).ravel()
+        return Sparse.selecting(places, self.block.size).transposed()
+
+    def _changed(self, expression: Expression) -> Expression:
+        if self.block.name not in expression.names:
+            return expression
+        products = tuple(map(self._product, expression.products))
+        return replace(self._affine(expression), products=products)
+
+    def _product(self, each: Products) -> Products:
+        if not self._is_form(each):
+            return each.with_factors(self._affine)
+        left, right = (self._affine(side, in_form=True) for side in (each.left, each.right))
+        used = np.flatnonzero(left.term_counts() + np.abs(left.constant))
+        weights = each.weights @ Sparse.selecting(used, left.size).transposed()
+        return as_squares(Products(weights, left.take(used), right.take(used)))
+
+    def _affine(self, expression: Expression, in_form: bool = False) -> Expression:
+        """In a form, as under a root, K has become the identity. Elsewhere it is Rᵀ."""
+        if (block := expression.linear.get(self.block.name)) is None:
+            return expression.affine_part
+        size, rank, parts = self.gram.shape[0], len(self._R), []
+        for term in self._terms(expression):
+            middle: Operator = Dense.of(self._R.T)
+            if in_form or isinstance(term.gram.formula, Root):
+                middle = Sparse(sparse.eye_array(size, rank, format="csr"))
+            parts.append(_product(term.left, middle, term.right.take(slice(rank)) @ self._kept))
+        changed = reduce(add, parts) if parts else block @ self._kept
+        return Expression(expression.constant, {**expression.linear, self.block.name: changed})
+
+    def _forward(self, x: Point) -> Point:
+        return {self.block.name: (self._vectors(x[self.block.name]) @ self._R.T).ravel()}
+
+    def _vectors(self, a: Array) -> Array:
+        return a.reshape(-1, self.gram.shape[1])
+
+    def _on_pivots(self, V: Array) -> Array:
+        """Coefficients for these vectors, on the rows that the factorisation chose."""
+        A, pivots = np.zeros((len(V), self.gram.shape[1])), self.gram.factor[1]
+        A[:, pivots] = linalg.solve_triangular(self._R[:, pivots], V.T, check_finite=False).T
+        return A
+
+    def _back(self, answer: Answer) -> Answer:
+        def restored(point: Point) -> Point:
+            V = point[self.block.name].reshape(-1, len(self._R))
+            return {**point, self.block.name: self._on_pivots(V).ravel()}
+
+        x = answer.x and restored(answer.x)
+        if answer.x and x and answer.duals:
+            V = answer.x[self.block.name].reshape(-1, len(self._R))
+            U = self._vectors(sum(self._pulls(x, answer.duals), np.zeros(self.block.size)))
+            if np.isfinite(U).all() and np.isfinite(V).all():
+                x = {**x, self.block.name: self._sparse(V, U).ravel()}
+        return replace(answer, x=x, ray=answer.ray and restored(answer.ray))
+
+    def _pulls(self, x: Point, duals: Point) -> Iterator[Array]:
+        """Parts of u, where the Lagrangian's slope in v is R·u but for the norms."""
+        problem = self.problem
+        weighted = [(problem.objective, np.ones(1))] if problem.objective else []
+        weighted += [(r.body, -duals[n]) for n, r in problem.rows.items() if n in duals]
+        for cones in (each for name, each in problem.cones.items() if name in duals):
+            parts = np.split(-duals[cones.name], [cones.size])
+            weighted += zip((cones.head, cones.tail), parts, strict=True)
+        for expression, weights in list(weighted):
+            for each in (p for p in expression.products if not self._is_form(p)):
+                inner = each.weights.tdot(weights)
+                weighted += [(each.left, inner * each.right.value(x))]
+                weighted += [(each.right, inner * each.left.value(x))]
+        for expression, weights in weighted:
+            for term in self._terms(expression):
+                if not isinstance(term.gram.formula, Root):
+                    yield term.right.tdot(term.left.tdot(weights))
+
+    def _sparse(self, V: Array, U: Array) -> Array:
+        """A with `A @ R.T == V`, as near as can be to combinations of the vectors U."""
+        R, near = self._R, EXACT * np.linalg.norm(V)
+        U = np.where(np.abs(U) > DUST * np.abs(U).max(), U, 0)
+        images = U @ R.T
+        # Each vector is a multiple of its own, unless the norms couple them.
+        squares = np.sum(images**2, axis=1)
+        A = U * (np.sum(images * V, axis=1) / np.where(squares > 0, squares, 1))[:, None]
+        if len(V) > 1 and np.linalg.norm(V - A @ R.T) > np.sqrt(DUST) * np.linalg.norm(V):
+            A = np.linalg.lstsq(images.T, V.T, rcond=DUST)[0].T @ U
+        for a, v in zip(A, V, strict=True):
+            if np.linalg.norm(missed := v - R @ a) > near and len(support := np.flatnonzero(a)):
+                a[support] += linalg.lstsq(R[:, support], missed, DUST, lapack_driver="gelsy")[0]
+        missed = V - A @ R.T
+        return A if np.linalg.norm(missed) <= near else A + self._on_pivots(missed)
+
+
+def _product(left: Operator, middle: Operator, right: Operator) -> Operator:
+    """A dense middle is not spread over rows and columns that are mostly empty."""
+    if middle.is_dense and isinstance(left, Sparse) and right.shape[1] > 2 * right.shape[0]:
+        middle = Sparse(middle.sparse())
+    product = left @ middle @ right
+    return product.formed() if isinstance(product, Kernel) else product
