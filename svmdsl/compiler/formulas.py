@@ -73,8 +73,8 @@ class _Translator:
             return metric or Reduced(node.function, body, node.over.size)
         assert isinstance(node, Operation)
         if node.function == GUARDED:
-            holds, body = self.formula(node.operands[0]), node.operands[1]
-            return Guarded(holds, replace(self, strict=False).formula(body), node.span)
+            holds, lenient = self.formula(node.operands[0]), replace(self, strict=False)
+            return Guarded(holds, lenient.formula(node.operands[1]), node.span)
         atom = node.function if isinstance(node.function, Atom) else None
         name = str(atom.ufunc or atom.name if atom else node.function)
         function = atom.value if atom and not atom.ufunc else None
@@ -139,6 +139,7 @@ def _metric(body: Pairwise) -> Pairwise | None:
     if not np.all(np.isfinite(weight) & (weight >= 0)):
         return None
     kind: type[Products | Distances | Manhattan]
+    pair: Pairwise
     match inner:
         case Applied("multiply"):
             kind, scale, pair = Products, np.sqrt(weight), inner

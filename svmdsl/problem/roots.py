@@ -80,7 +80,8 @@ def _completed(
     root: Expression, rest: Expression, columns: Mapping[str, slice]
 ) -> Expression | None:
     """For each row of `rest`, in turn, the vector whose squared norm is `‖root‖² + rest`."""
-    shifts, spare = np.zeros((rest.size, root.size)), rest.constant
+    shifts: Array = np.zeros((rest.size, root.size))
+    spare = rest.constant
     if rest.linear:
         F, slopes = (_dense(each, columns) for each in (root, rest))
         shifts = np.linalg.lstsq(F.T, slopes.T / 2, rcond=None)[0].T
@@ -155,6 +156,6 @@ def turned_value(vector: Expression, x: Point) -> Array:
     total = plain.value(x)
     for left, gram, inner in roots:
         z, turned = inner.value(x), np.zeros(inner.size)
-        turned[0] = np.sqrt(max(0.0, z @ gram.dot(z[:, None])[:, 0]))
+        turned[0] = np.sqrt(max(0.0, float(z @ gram.dot(z[:, None])[:, 0])))
         total += left.dot(turned)
     return total

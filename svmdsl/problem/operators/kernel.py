@@ -118,6 +118,10 @@ class Kernel(Operator):
         inner = [gram for side in sides if isinstance(side, Kernel) for gram in side.grams]
         return [*(term.gram for term in self.terms), *inner]
 
+    @property
+    def _parts(self) -> list[Term | Operator]:
+        return [*self.terms] if self.rest is None else [*self.terms, self.rest]
+
     def _with(self, change: Callable[[Term], Term], rest: Callable[[Operator], Operator]) -> Kernel:
         return Kernel(tuple(map(change, self.terms)), self.rest and rest(self.rest))
 
@@ -166,8 +170,7 @@ class Kernel(Operator):
         return total
 
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
-        parts = [*self.terms, *filter(None, [self.rest])]
-        return reduce(add, (each.block(rows, columns, dtype) for each in parts))
+        return reduce(add, (each.block(rows, columns, dtype) for each in self._parts))
 
     def take(self, rows: Array | slice) -> Kernel:
         return self._rows(lambda side: side.take(rows))
@@ -216,11 +219,10 @@ class Kernel(Operator):
         return self.formed().premultiplied(left)
 
     def diagonal(self) -> Array:
-        return reduce(add, (each.diagonal() for each in (*self.terms, *filter(None, [self.rest]))))
+        return reduce(add, (each.diagonal() for each in self._parts))
 
     def absolute_dot(self, x: Array) -> Array:
-        parts = [*self.terms, *filter(None, [self.rest])]
-        return reduce(add, (each.absolute_dot(x) for each in parts))
+        return reduce(add, (each.absolute_dot(x) for each in self._parts))
 
     def row_range(self) -> tuple[Array, Array]:
         if all(gram.is_small for gram in self.grams):

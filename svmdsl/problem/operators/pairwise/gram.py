@@ -177,7 +177,7 @@ class Gram:
         """`self[rows] @ x`, over only the columns where x is not 0. x may have several columns."""
         if self.is_small:
             return (self._formed @ x)[slice(None) if rows is None else rows]
-        wanted, base, rest = slice(None) if rows is None else rows, 0.0, x
+        wanted, base, rest = slice(None) if rows is None else rows, np.zeros(()), x
         for old, product in self._products:
             if old.shape == x.shape:
                 top = np.argmax(np.abs(old))

@@ -72,7 +72,7 @@ class Between(Pairwise):
         if not (sparse.issparse(left) or sparse.issparse(right)):
             return _Split(left, None), _Split(right, None)
         sides = [sparse.csr_array(each) for each in ([left] if left is right else [left, right])]
-        counts = sum(np.bincount(each.indices, minlength=each.shape[1]) for each in sides)
+        counts = np.sum([np.bincount(m.indices, minlength=m.shape[1]) for m in sides], axis=0)
         filled = counts >= FILLED * sum(each.shape[0] for each in sides)
         if np.count_nonzero(counts[~filled]) <= FEW_COLUMNS:
             filled = counts > 0
