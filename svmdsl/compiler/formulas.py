@@ -23,6 +23,7 @@ from svmdsl.compiler.known import (
     sparse_matrix,
 )
 from svmdsl.compiler.labels import Label, shape_of, volume
+from svmdsl.errors import Span
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.formula import (
@@ -53,8 +54,15 @@ def is_pairwise(node: Known, down: Label, across: Label) -> bool:
 def gram_of(node: Known, down: Label, across: Label) -> Gram:
     """For a pairwise node that has just these labels."""
     formula = _Translator(down, across).formula(node)
-    span = node.span if isinstance(node, Operation) else None
+    span = next(_spans(node), None)
     return Gram.of(formula, (down.size, across.size), span)
+
+
+def _spans(node: Known) -> Iterator[Span]:
+    if isinstance(node, Operation) and node.span:
+        yield node.span
+    for operand in () if isinstance(node, Leaf) else node.operands:
+        yield from _spans(operand)
 
 
 @dataclass(frozen=True)

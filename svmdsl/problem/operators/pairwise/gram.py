@@ -14,7 +14,7 @@ import numpy as np
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem.deadline import NEVER, Deadline
-from svmdsl.problem.limits import MAX_ENTRIES, reserve
+from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.problem.operators.base import Array, chunks
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
@@ -163,7 +163,14 @@ class Gram:
 
     def _evaluated(self, rows: Rows, columns: Rows, dtype: Any) -> Array:
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
-        reserve(shape[0] * shape[1])
+        if (count := shape[0] * shape[1]) > MAX_ENTRIES:
+            raise SvmError(
+                f"this needs {count:,} numbers ({8e-9 * count:,.0f} GB), and the limit is "
+                f"{MAX_ENTRIES:,}",
+                self.span,
+                "this model, or this solver, needs the kernel for every pair of rows at once",
+                "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
+            )
         values = np.empty(shape, dtype)
 
         def fill(share: slice) -> None:
