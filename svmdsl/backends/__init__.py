@@ -9,6 +9,7 @@ from svmdsl.backends import plugins, pyomo_any
 from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
 from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, NLP, QP, SDP, SOCP, Backend, Settings
 from svmdsl.backends.clarabel import Clarabel
+from svmdsl.backends.descent import Descent
 from svmdsl.backends.external import Request
 from svmdsl.backends.highs import Highs
 from svmdsl.backends.piqp import Piqp
@@ -26,7 +27,7 @@ __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "
 __all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
 __all__ += ["LP", "MILP", "MIQP", "MISOCP", "NLP", "QP", "SDP", "SOCP"]
 
-_BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scs(), Scip())
+_BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scs(), Scip(), Descent())
 
 
 def available() -> tuple[Backend, ...]:

@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.sparse.linalg import cg
 from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
-from svmdsl.backends.schur import iterative
 from svmdsl.problem import flatten
 from svmdsl.problem.structure import arrow
 from svmdsl.solving import plan
@@ -43,23 +41,13 @@ def test_wide_data_has_a_core_of_the_rows():
         assert shared + coupling <= 101
 
 
-@pytest.mark.parametrize("steps", ["enough", "too few"])
-def test_wide_sparse_data_by_conjugate_gradients_or_failing_that_by_cholesky(monkeypatch, steps):
+def test_wide_sparse_data():
     random, y = np.random.default_rng(0), np.resize([1, -1], 200)
     entries = random.random(6000), (np.arange(6000) // 30, random.integers(0, 3000, 6000))
     X = sparse.csr_array(entries, shape=(200, 3000))
-    calls = []
-
-    def counted(*arguments, maxiter, **more):
-        calls.append(maxiter)
-        return cg(*arguments, maxiter=500 if steps == "enough" or len(calls) < 5 else 1, **more)
-
-    monkeypatch.setattr(iterative, "LEAST_ROWS", 100)
-    monkeypatch.setattr(iterative, "cg", counted)
     result = svmdsl.load("soft_margin").solve({"X": X, "y": y}, {"C": 0.1}, "schur")
     peer = SVC(kernel="linear", C=0.1, tol=1e-9).fit(X.toarray(), y)
     assert result["w"] == pytest.approx(peer.coef_[0], abs=1e-6)
-    assert (len(calls) > 5) == (steps == "enough")
 
 
 @pytest.mark.parametrize(("n", "d", "k"), [(30, 1500, 2), (120, 3, 40)], ids=["wide", "classes"])

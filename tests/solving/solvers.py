@@ -10,7 +10,11 @@ INSTALLED = {backend.name: backend for backend in backends.available() if backen
 
 
 def taking(*features):
-    return [name for name, backend in INSTALLED.items() if backend.takes(frozenset(features))]
+    """Those that take every problem of the class, whatever its structure."""
+    general = (
+        each for each in INSTALLED.values() if type(each).refusal is backends.Backend.refusal
+    )
+    return [each.name for each in general if each.takes(frozenset(features))]
 
 
 LP, QP = taking(), taking(Feature.QUADRATIC)

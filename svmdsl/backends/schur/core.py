@@ -27,12 +27,12 @@ def factorise(S: Array, G: Array, K: Array) -> Solve:
     if len(S) and len(K) and len(S) + len(K) <= PIVOTING:
         return _whole(S, G, K)
     if len(S) >= len(K):
-        return bordered(_cholesky(S), G, K)
-    swapped = bordered(_cholesky(K), -G.T, S)
+        return _bordered(_cholesky(S), G, K)
+    swapped = _bordered(_cholesky(K), -G.T, S)
     return lambda a, b: swapped(b, a)[::-1]
 
 
-def bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
+def _bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
     """Given a way to solve with the larger block S, Cholesky on its Schur complement."""
     response = first(G)
     second = _cholesky(K + G.T @ response)

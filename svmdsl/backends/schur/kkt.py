@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.schur import core, iterative
+from svmdsl.backends.schur import core
 from svmdsl.backends.schur.groups import FILLED, Groups, add_weighted_gram
 from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
@@ -47,17 +47,9 @@ class KKT:
         self.H = (
             flat.objective.hessian.block(self.shared) if len(self.shared) <= KEPT_HESSIAN else None
         )
-        self.iterating = not len(self.local) and iterative.applies(self.E, len(self.shared))
         self.core: core.Solve | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
-        try:
-            self._factorise(Z, D)
-        except iterative.TooSlow:
-            self.iterating = False
-            self._factorise(Z, D)
-
-    def _factorise(self, Z: Array, D: Array) -> None:
         hessian = self.flat.objective.hessian
         self.core = None  # a kernel's factor is as large as the kernel
         self.Z, self.D = Z, D
@@ -69,9 +61,6 @@ class KKT:
         S = hessian.block(self.shared) if self.H is None else self.H.copy()
         S[np.diag_indices_from(S)] += Z[self.shared] + TINY
         self.groups.add_gram(S, self.A)
-        if self.iterating:
-            self.core = iterative.prepare(S, -self.F.T, D[self.coupling] + TINY, self.E, 1 / Theta)
-            return
         G, K = -self.F.T, np.diag(D[self.coupling] + TINY)
         if len(self.coupling) and not len(self.local):
             add_weighted_gram(K, self.E.T, 1 / Theta)
@@ -104,12 +93,7 @@ class KKT:
         assert self.core is not None
         a, b = r1[self.private], r2[self.local]
         p, y = self.groups.solve(a, b)
-        try:
-            u, c = self.core(r1[self.shared] + self.At @ y, r2[self.coupling] - self.E @ p)
-        except iterative.TooSlow:
-            self.iterating = False
-            self._factorise(self.Z, self.D)
-            return self._solve(r1, r2)
+        u, c = self.core(r1[self.shared] + self.At @ y, r2[self.coupling] - self.E @ p)
         dx, dy = np.empty(len(r1)), np.empty(len(r2))
         dx[self.private], dy[self.local] = self.groups.solve(a + self.Et @ c, b - self.A @ u)
         dx[self.shared], dy[self.coupling] = u, c
