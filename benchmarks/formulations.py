@@ -139,7 +139,7 @@ def pair_gaps(X, y, query):
     """The better row less the worse, for each pair of a query. A query's rows are adjacent."""
     reach = np.unique(query, return_counts=True)[1].max()
     first, second = np.concatenate(
-        [[np.arange(k, len(y)), np.arange(len(y) - k)] for k in range(1, reach)], axis=1
+        [[np.arange(k, len(y)), np.arange(len(y) - k)] for k in range(1, reach + 1)], axis=1
     )
     kept = (query[first] == query[second]) & (y[first] != y[second])
     first, second = first[kept], second[kept]
@@ -147,8 +147,9 @@ def pair_gaps(X, y, query):
 
 
 def ranking_twin(cp, w, b, X, y, query, C):
-    losses = cp.pos(1 - pair_gaps(X, y, query) @ w)
-    return cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(losses)), []
+    gaps = pair_gaps(X, y, query)  # The few rows of a warm-up may have no pair.
+    loss = cp.sum(cp.pos(1 - gaps @ w)) if len(gaps) else 0
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * loss), []
 
 
 def ranking(w, b, X, y, query, C):
