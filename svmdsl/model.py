@@ -19,6 +19,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.ordering import orders_classes
 from svmdsl.problem import Problem
+from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
 from svmdsl.rewrites import strict
@@ -204,6 +205,7 @@ class Model:
         files, notes = export.write(chain.problem, path, notes, list(read))
         return plans.Export(files, dataset, notes)
 
+    @sharing_grams()
     def solve(
         self,
         data: Any = None,

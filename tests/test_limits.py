@@ -34,7 +34,7 @@ def test_refusal(tmp_path, text, cause):
     data = []
     if text is KERNEL:
         np.savez(tmp_path / "rows.npz", X=np.random.default_rng(0).random((10**6, 2)))
-        data = ["--data", "rows.npz"]
+        data = ["--data", "rows.npz", "--solver", "clarabel"]
     done = subprocess.run(
         [sys.executable, "-m", "svmdsl", "solve", "m.svm", *data],
         cwd=tmp_path,

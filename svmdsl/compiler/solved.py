@@ -19,11 +19,14 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array, Expression, Grid
-from svmdsl.problem.operators import chunks
+from svmdsl.problem.operators import chunks, sharing_grams
 from svmdsl.problem.problem import is_mostly_empty
 
 DECISION_ENTRIES = 1 << 22
 """New rows are taken in chunks that keep an array over them and the longest axis to this size."""
+
+LEAST_ROWS = 2048
+"""A kernel needs no such array, and prepares the training rows again for each chunk."""
 
 
 def solved_evaluator(
@@ -33,6 +36,13 @@ def solved_evaluator(
     for name, array in duals.items():
         evaluator.duals[name] = array_value(array, (None,) * np.ndim(array))
     return evaluator
+
+
+def is_kernel(evaluator: Evaluator, name: str) -> bool:
+    """Whether a `let` is a function of two rows, on every pair from one axis."""
+    value = evaluator.named(name)
+    axes = [label.axis for label in value.axes if label.axis]
+    return len(set(axes)) < len(axes) and value.known.is_deferred
 
 
 def value_of(evaluator: Evaluator, name: str) -> Any:
@@ -47,11 +57,16 @@ def value_of(evaluator: Evaluator, name: str) -> Any:
     return np.array(evaluate(value.known, value.axes))
 
 
-def decide(evaluator: Evaluator, decision: tree.Decision, points: Any) -> Array:
-    """The decision for each of these points, which lie along the first axis."""
+@sharing_grams()
+def decide(
+    evaluator: Evaluator, decision: tree.Decision, points: Any, whole: bool = False
+) -> Array:
+    """The decision for each of these points, which lie along the first axis. With `whole`, they
+    are not taken in chunks."""
     count, parts = points.shape[0], []
     longest = max(evaluator.lengths.values(), default=1)
-    for rows in list(chunks(count, longest, DECISION_ENTRIES)) or [slice(0, 0)]:
+    step = count if whole else max(LEAST_ROWS, DECISION_ENTRIES // max(1, longest))
+    for rows in list(chunks(count, 1, step)) or [slice(0, 0)]:
         batch, axes = Label(rows.stop - rows.start), evaluator.labels(decision.parameter.axes)
         argument = Value.of(Leaf(points[rows], (batch, *axes)), axes)
         value = evaluator.value(decision.body, Frame({decision.parameter.symbol: argument}))

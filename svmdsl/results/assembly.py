@@ -9,12 +9,13 @@ from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.kernels import NORMAL
-from svmdsl.problem import Answer, Problem
+from svmdsl.problem import Answer, Array, Problem
 from svmdsl.results.centring import Centred
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import measure
+from svmdsl.results.kernel_warnings import kernel_warnings
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.support import DataRows
@@ -59,10 +60,12 @@ def build_result(
             normal = values.variables.get(NORMAL)
             try:
                 found = _predictor(model, values, rows, inputs, data)
-                predictor, fit = found, measure(found, rows, inputs, data, test, normal)
+                decided = _on_training_rows(values, problem, inputs, data)
+                predictor, fit = found, measure(found, rows, inputs, data, test, normal, decided)
             except SvmError as error:
                 values = replace(values, failures={**values.failures, "decision": error})
     warnings = [*data.warnings, *(test.warnings if test else ())]
+    warnings += kernel_warnings(problem, answer)
     if answer.status in ("optimal", "feasible"):
         failures = as_written(values.failures, inputs.program)
         warnings += [_no_value(name, error) for name, error in failures.items()]
@@ -117,6 +120,15 @@ def _predictor(
             largest = float(abs(decision.on(points[:: 1 + points.shape[0] // (20 * PROBES)])).max())
             rounding = ACCURACY * largest + CANCELLATION * decision.size_of_terms(points[:1])
     return Predictor(model, program, inputs.params, lengths, data.schema, decision, rounding)
+
+
+def _on_training_rows(
+    values: Values, problem: Problem, inputs: Inputs, data: Dataset
+) -> Array | None:
+    """A kernel's decisions, asked for in the way that finds the certificate's own product."""
+    if problem.grams and data.features and isinstance(values.decision, Formula):
+        return values.decision.on(inputs.arrays[data.features], whole=True)
+    return None
 
 
 def _no_value(name: str, error: SvmError) -> str:

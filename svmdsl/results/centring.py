@@ -44,7 +44,8 @@ def centre(inputs: Inputs, original: Problem, data: Dataset) -> Centred | None:
     equations = [rows for rows in original.rows.values() if _sums_over(axis, rows, original)]
     if name is None or not equations or inputs.program.shapes[name][1] == axis:
         return None
-    if inputs.program.written:  # Moving the rows is no move of their images under a kernel.
+    # Moving the rows is no move of their images under a kernel.
+    if inputs.program.written or not all(gram.is_linear for gram in original.grams):
         return None
     matrix = inputs.arrays[name]
     first, low, high = (

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler import Inputs
-from svmdsl.compiler.solved import affine_form, decide, solved_evaluator, value_of
+from svmdsl.compiler.solved import affine_form, decide, is_kernel, solved_evaluator, value_of
 from svmdsl.data.arrays import cut
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
@@ -50,12 +50,16 @@ class Formula:
 
     @staticmethod
     def of(inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]) -> Formula:
-        """It holds only what the decision needs, with each `let` already worked out."""
+        """It holds only what the decision needs, with each `let` but a kernel worked out."""
         program = inputs.program
         assert program.decision is not None
         evaluator = solved_evaluator(inputs, values, duals)
         lets = {let.name for let in program.all(tree.Let)}
-        needed = uses(program, program.decision, given=lets)
+        while True:
+            needed = uses(program, program.decision, given=lets)
+            if not (kernels := {name for name in needed & lets if is_kernel(evaluator, name)}):
+                break
+            lets -= kernels
         return Formula(
             replace(inputs, arrays={n: a for n, a in inputs.arrays.items() if n in needed}),
             {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
@@ -67,9 +71,9 @@ class Formula:
         assert self.inputs.program.decision is not None
         return self.inputs.program.decision
 
-    def on(self, points: Any) -> Array:
+    def on(self, points: Any, whole: bool = False) -> Array:
         evaluator = solved_evaluator(self.inputs, self.values, self.duals)
-        return decide(evaluator, self._statement, points)
+        return decide(evaluator, self._statement, points, whole)
 
     def hyperplane(self) -> Hyperplane | None:
         """The same decision, if it is affine in its argument."""

@@ -94,15 +94,18 @@ def measure(
     train: Dataset,
     test: Dataset | None,
     squared_normal: float | None = None,
+    decisions: Array | None = None,
 ) -> Fit:
     """With no `rows`, the model has no data matrix, and there is nothing to measure on. With a
-    kernel, distances are in its feature space, where the normal has this squared length."""
+    kernel, distances are in its feature space, where the normal has this squared length. The
+    `decisions` on the training rows may be given."""
     program, plane, matrix = predictor.program, predictor.affine, train.schema.request.matrix
     w, b = (plane.weights, plain(plane.offset)) if plane else (None, None)
     if rows is None or matrix is None:
         return Fit(w, b)
     truth = inputs.arrays.get(program.target or "")
-    decisions = predictor.on(inputs.arrays[matrix.name])
+    points = inputs.arrays[matrix.name]
+    decisions = predictor.on(points) if decisions is None else predictor.rounded(decisions)
     constant = _is_constant(decisions, predictor, rows)
     margin = inverse_norm = None
     # Rows of kernel values are no points, so nothing is a distance among them.

@@ -92,7 +92,10 @@ class Predictor:
         """The decision at points that are already prepared, one a row."""
         if points.shape[1] != self.width:
             raise SvmError(f"decision takes {self.width} features, and a row has {points.shape[1]}")
-        values = self.decision.on(points)
+        return self.rounded(self.decision.on(points))
+
+    def rounded(self, values: Array) -> Array:
+        """Decisions, with those that are 0 but for rounding made 0."""
         return np.where(np.abs(values) <= self.rounding, 0, values) if self.rounding else values
 
     def codes(self, decisions: Array) -> Array:

@@ -43,17 +43,12 @@ def factor(problem: Problem) -> Step | None:
     for block in problem.variables.values():
         if block.integer or np.isfinite([block.lower, block.upper]).any():
             continue
-        for gram in problem.grams:
-            gram = _kernel(gram)
+        for gram in dict.fromkeys(each.squared for each in problem.grams):
             if block.size % gram.shape[1] or not gram.is_symmetric:
                 continue
             if step := _Factored(problem, block, gram).step():
                 return step
     return None
-
-
-def _kernel(gram: Gram) -> Gram:
-    return gram.formula.of if isinstance(gram.formula, Root) else gram
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +83,7 @@ class _Factored:
         block = expression.linear.get(self.block.name)
         if not isinstance(block, Kernel) or not (block.rest is None or block.rest.is_zero()):
             return ()
-        return block.terms if all(self.gram.equals(_kernel(t.gram)) for t in block.terms) else ()
+        return block.terms if all(self.gram.equals(t.gram.squared) for t in block.terms) else ()
 
     def _is_bare(self, expression: Expression) -> bool:
         return self.block.name in expression.linear and not self._terms(expression)

@@ -4,7 +4,7 @@ from svmdsl.problem.operators.base import CACHE_ENTRIES, Array, Operator, chunks
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.diagonal import Diagonal
 from svmdsl.problem.operators.kernel import Kernel
-from svmdsl.problem.operators.pairwise.gram import Gram
+from svmdsl.problem.operators.pairwise.gram import Gram, sharing_grams
 from svmdsl.problem.operators.sparse import Sparse
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "Operator",
     "Sparse",
     "chunks",
+    "sharing_grams",
 ]

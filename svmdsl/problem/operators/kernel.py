@@ -12,7 +12,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from svmdsl.problem.deadline import NEVER, Deadline
-from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators.base import Array, Operator, chunks, is_one
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.diagonal import Diagonal
@@ -203,7 +202,7 @@ class Kernel(Operator):
 
     def formed(self) -> Operator:
         """With every entry held."""
-        reserve(self.stored)
+        self.terms[0].gram.reserve(self.stored)
         return reduce(add, [*(term.formed() for term in self.terms), *filter(None, [self.rest])])
 
     def dense(self) -> Array:

@@ -87,6 +87,9 @@ def _known(entry: Entry, program: Program, lengths: Mapping[str, int]) -> list[d
     """The data, the solved values and the duals that the decision names."""
     assert program.decision is not None
     lets = {let.name for let in program.all(tree.Let)}
+    # A kernel on every pair of rows need not be stored, and is then worked out from them.
+    paired = {n for n in lets if (axes := program.shapes[n]) and len(set(axes)) < len(axes)}
+    lets -= paired - entry["values"].of(dict).keys()
     needed = uses(program, program.decision, given=lets)
     data = needed & {each.name for each in program.all(tree.Data)}
     values = needed & (lets | {each.name for each in program.all(tree.Var)})

@@ -85,6 +85,10 @@ class Gram:
     def is_small(self) -> bool:
         return self.size <= SMALL
 
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.formula, Products)
+
     @cached_property
     def traits(self) -> Trait:
         return proved(self.formula) if self.shape[0] == self.shape[1] else Trait.NOTHING
@@ -161,9 +165,9 @@ class Gram:
             return self._formed[rows][:, columns].astype(dtype)
         return self._evaluated(rows, columns, dtype)
 
-    def _evaluated(self, rows: Rows, columns: Rows, dtype: Any) -> Array:
-        shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
-        if (count := shape[0] * shape[1]) > MAX_ENTRIES:
+    def reserve(self, count: int) -> None:
+        """Refuse to hold more than the limit of its entries."""
+        if count > MAX_ENTRIES:
             raise SvmError(
                 f"this needs {count:,} numbers ({8e-9 * count:,.0f} GB), and the limit is "
                 f"{MAX_ENTRIES:,}",
@@ -171,6 +175,10 @@ class Gram:
                 "this model, or this solver, needs the kernel for every pair of rows at once",
                 "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
             )
+
+    def _evaluated(self, rows: Rows, columns: Rows, dtype: Any) -> Array:
+        shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
+        self.reserve(shape[0] * shape[1])
         values = np.empty(shape, dtype)
 
         def fill(share: slice) -> None:
@@ -245,6 +253,11 @@ class Gram:
     @cached_property
     def root(self) -> Gram:
         return Gram(Root(self), self.shape, self.span)
+
+    @property
+    def squared(self) -> Gram:
+        """The matrix that this is the root of, if it is one, and else itself."""
+        return self.formula.of if isinstance(self.formula, Root) else self
 
     @cached_property
     def factor(self) -> tuple[Array, Array]:

@@ -1,0 +1,58 @@
+"""What a user should know about a model's kernel, from a few of its rows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from svmdsl.errors import SvmError
+from svmdsl.problem import Answer, Problem
+from svmdsl.problem.operators import Gram
+
+SAMPLE = 32
+"""Rows that are compared with all the others."""
+
+FAINT = 1e-3
+"""Of the diagonal: a likeness, or a difference in likeness, that a fit can hardly use."""
+
+LEAST_ROWS = 10
+"""Fewer say nothing about a kernel's width."""
+
+NARROW = (
+    "the kernel is nearly the identity matrix, so the fit memorises its rows and says little of "
+    "new ones: widen it with a smaller gamma, or standardize the data"
+)
+WIDE = (
+    "the kernel is nearly the same for every pair of rows, so the fit can hardly tell them apart: "
+    "narrow it with a larger gamma, or standardize the data"
+)
+
+
+def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:
+    grams = [gram.squared for gram in problem.grams if gram.shape[0] == gram.shape[1]]
+    # In a family of kernels, some are meant to be extreme.
+    widths = {_width(gram) for gram in dict.fromkeys(grams) if not gram.is_linear}
+    warnings = list(filter(None, widths)) if len(widths) == 1 else []
+    if answer.bound_source != "checked":
+        products = (each for e in problem.expressions() for each in e.products)
+        forms = (g for p in products if not p.is_squares for g in (*p.left.grams, *p.right.grams))
+        with suppress(SvmError):
+            if found := next((g for g in forms if g in grams and not g.is_semidefinite), None):
+                warnings.append(
+                    f"the kernel{f' ({found.span})' if found.span else ''} is not semidefinite on "
+                    "these rows, so the model is not convex and no bound on it can be checked"
+                )
+    return warnings
+
+
+def _width(gram: Gram) -> str | None:
+    if gram.shape[0] < LEAST_ROWS or not gram.is_symmetric or not np.all(gram.diagonal > 0):
+        return None
+    rows = np.arange(0, gram.shape[0], 1 + gram.shape[0] // SAMPLE)
+    tile = gram.tile(rows, slice(None))
+    if np.ptp(tile) < FAINT * tile.max():
+        return WIDE
+    tile[np.arange(len(rows)), rows] = 0
+    nearest = np.maximum(tile.max(axis=1), -tile.min(axis=1)) / gram.diagonal[rows]
+    return NARROW if np.median(nearest) < FAINT else None
