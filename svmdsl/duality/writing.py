@@ -54,7 +54,7 @@ def _text(found: Lagrangian, name: str) -> str:
         _lines(found, [_objective(found)]),
         ["subject to", *_lines(found, rows)] if rows else [],
         _lines(found, [*map(_recovered, recoveries.late)]) + reported,
-        [_reported(found, program.decision)] if program.decision else [],
+        [_reported(found, each) for each in (*program.all(t.Decision), *program.all(t.Score))],
     ]
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
 

@@ -143,7 +143,8 @@ def _mappings(program: t.Program, matrix: t.Data, phi: str) -> Iterator[_Edit]:
 
     written = written_names(program.source)
     for statement in program.statements:
-        yield from edits(statement)
+        if not isinstance(statement, t.Score):  # It hands rows to the decision, which maps them.
+            yield from edits(statement)
 
 
 def _declarations(program: t.Program, matrix: t.Data, kernel: str, names: dict[str, str]) -> _Edit:

@@ -61,10 +61,10 @@ class _Builder:
     # Statements
 
     def start(self, _: Span, *statements: t.Statement | None) -> list[t.Statement]:
+        opened = False
         for each in statements:
-            if each is None:
-                break
-            if isinstance(each, t.Constraint):
+            opened = each is None or (opened and not isinstance(each, t.Then))
+            if isinstance(each, t.Constraint) and not opened:
                 raise _outside_constraints(each)
         return [each for each in statements if each is not None]
 
@@ -133,8 +133,14 @@ class _Builder:
     ) -> t.Constraint:
         return t.Constraint(name and plain(name), *relation, loops or (), condition, span=span)
 
-    def decision(self, span: Span, parameter: t.Parameter, body: t.Expr) -> t.Decision:
-        return t.Decision(parameter, body, span=span)
+    def decision(self, span: Span, parameter: t.Parameter, *parts: Any) -> t.Decision:
+        return t.Decision(parameter, parts[-1], further=parts[:-1], span=span)
+
+    def then(self, span: Span) -> t.Then:
+        return t.Then(span=span)
+
+    def score(self, span: Span, name: Token, value: t.Expr) -> t.Score:
+        return t.Score(plain(name), value, span=span)
 
     def relation(self, _: Span, *parts: Any) -> _Relation:
         return parts[::2], parts[1::2]
@@ -295,6 +301,9 @@ class _Builder:
 
     def call(self, span: Span, name: Token, *arguments: t.Expr) -> t.Expr:
         return t.Apply(plain(name), arguments, span=span)
+
+    def decided(self, span: Span, *arguments: t.Expr) -> t.Expr:
+        return t.Decided(arguments, span=span)
 
     def generator(
         self, _: Span, body: t.Expr, loops: tuple[t.Loop, ...], condition: t.Expr | None

@@ -24,6 +24,8 @@ from svmdsl.language.expressions import (
 from svmdsl.language.feature_space import check_feature_space
 from svmdsl.language.limits import SizeLimit, check_as_written
 from svmdsl.language.scope import Scope, taken
+from svmdsl.language.scores import check_scores
+from svmdsl.language.stages import after_solve, problems, require_given, require_unknowns
 from svmdsl.language.strict import check_strictness
 from svmdsl.language.task import find_target, find_task, require_labels_if_missing
 from svmdsl.language.unknowns import Degrees
@@ -32,13 +34,17 @@ from svmdsl.language.uses import is_known
 
 def check(source: Source, description: str, written: Sequence[t.Statement]) -> t.Program:
     """The program with its names resolved, or an error at its first fault."""
-    _require_at_most_one(written, t.Objective, "objective", "add the two into one, with a weight")
+    for problem in problems(written):
+        fix = "add the two into one, with a weight; or put a line `then` between two problems"
+        _require_at_most_one(problem, t.Objective, "objective", fix)
+    require_unknowns(written)
     _require_at_most_one(written, t.Decision, "decision", "remove one, or make it a let")
     checker, size, degrees = _Checker(Scope(_all_names(written))), SizeLimit(), Degrees()
     statements = []
     for statement in written:
         check_as_written(statement)
         statement = checker.resolve(statement)
+        require_given(statement, checker.scope)
         size.check(statement)
         check_feature_space(statement)
         degrees.check(statement)
@@ -46,15 +52,17 @@ def check(source: Source, description: str, written: Sequence[t.Statement]) -> t
     if not any(isinstance(each, t.Var) for each in statements):
         fix = "declare what the solver should find, as in var w[d]"
         raise SvmError(f"the model {source.name} has no unknowns", help=fix)
-    check_strictness(statements)
+    for problem in problems(statements):
+        check_strictness(problem)
 
     data = [each for each in statements if isinstance(each, t.Data)]
-    decision = next((each for each in statements if isinstance(each, t.Decision)), None)
     target = find_target(data)
     require_labels_if_missing(data, target)
-    task = find_task(decision, target, data) if decision else None
     symbols, target_name = checker.scope.declared, target.name if target else None
-    return t.Program(source, description, tuple(statements), symbols, target_name, task)
+    program = t.Program(source, description, tuple(statements), symbols, target_name, None)
+    program = replace(program, task=find_task(program, target))
+    check_scores(program)
+    return program
 
 
 def _require_at_most_one(written: Sequence[t.Statement], kind: type, what: str, fix: str) -> None:
@@ -107,10 +115,26 @@ class _Checker:
                 return replace(statement, value=value)
             case t.Constraint():
                 return self._constraint(statement)
+            case t.Then():
+                self.scope = after_solve(self.scope)
+                return statement
+            case t.Score():
+                fix = "average over the rows, as in mean(e for i in n)"
+                value = scalar(numeric(statement.value, self.scope), "a score", fix)
+                return replace(statement, value=value)
         assert isinstance(statement, t.Decision)
-        parameter = self._parameter(statement.parameter)
-        body = numeric(statement.body, self.scope.with_local(parameter.symbol))
-        return replace(statement, parameter=parameter, body=body)
+        return self._decision(statement)
+
+    def _decision(self, decision: t.Decision) -> t.Decision:
+        parameter, further = self._parameter(decision.parameter), []
+        for each in map(self._parameter, decision.further):
+            vector = self.scope.get(each.name) or t.UNRESOLVED
+            further.append(replace(each, symbol=replace(each.symbol, positions=vector.positions)))
+        decision = replace(decision, parameter=parameter, further=tuple(further))
+        inside = reduce(Scope.with_local, (p.symbol for p in decision.parameters), self.scope)
+        decision = replace(decision, body=numeric(decision.body, inside))
+        self.scope = replace(self.scope, decision=decision)
+        return decision
 
     def _data(self, data: t.Data) -> t.Data:
         data = replace(data, axes=tuple(map(self._length, data.axes)))

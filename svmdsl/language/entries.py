@@ -28,6 +28,8 @@ def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
             return entry(items[int(at[0].value) - 1], at[1:])
         case t.Reduce(_, body):
             return replace(node, body=entry(body, at), axes=())
+        case t.Decided():
+            return _index(node, at)
         case t.Named() | t.Comprehension() | t.ListOf() | t.Slice() | t.Rearranged():
             return _index(node, at)
     return replace(mapped(node, lambda child: entry(child, at)), axes=())
@@ -60,7 +62,7 @@ def is_entrywise(node: t.Expr) -> bool:
             return False
         case t.Binary("@") | t.Apply() | t.Index() | t.Comprehension() | t.ListOf():
             return False
-        case t.Slice() | t.Rearranged():
+        case t.Slice() | t.Rearranged() | t.Decided():
             return False
         case t.Binary("^") | t.Call() | t.Compare():
             return True

@@ -60,6 +60,8 @@ def resolve(node: t.Expr, scope: Scope) -> t.Expr:
             return _builtin(node, scope)
         case t.Apply():
             return _apply(node, scope)
+        case t.Decided():
+            return _decided(node, scope)
         case t.Compare() | t.Logical():
             side = numeric if isinstance(node, t.Compare) else condition
             left, right = side(node.left, scope), side(node.right, scope)
@@ -306,6 +308,22 @@ def _mapped(node: t.Apply, kernel: t.Symbol, scope: Scope) -> t.Expr:
     return t.Mapped(name, points, span=node.span, axes=axes, symbol=kernel)
 
 
+def _decided(node: t.Decided, scope: Scope) -> t.Expr:
+    if (decision := scope.decision) is None:
+        fix = "write decision(x[d]) = ... above the scores"
+        raise SvmError("`decision` is used before it is declared", node.span, help=fix)
+    usage = f"decision({', '.join(each.span.text for each in decision.parameters)})"
+    if len(node.arguments) != len(decision.parameters):
+        raise _miscounted("decision", len(node.arguments), node.span, usage)
+    arguments = tuple(numeric(each, scope) for each in node.arguments)
+    rows = arguments[0].axes[: len(arguments[0].axes) > len(decision.parameter.axes)]
+    for parameter, argument in zip(decision.parameters, arguments, strict=True):
+        if common(rows + parameter.axes, argument.axes) is None:
+            message = f"`decision` takes {describe(rows + parameter.axes)} as `{parameter.name}`"
+            raise SvmError(message, argument.span, remark(argument), f"it is declared as {usage}")
+    return replace(node, arguments=arguments, axes=rows + decision.body.axes)
+
+
 def _signature(symbol: t.Symbol) -> str:
     return f"{symbol.name}({', '.join(each.span.text for each in symbol.parameters)})"
 
@@ -365,7 +383,8 @@ def _dual(node: t.Apply, scope: Scope) -> t.Expr:
         message = f"the duals of `{name}` form no array: one of its ranges depends on an index"
         fix = "loop over whole axes with a filter, as in for i in n, j in n if i < j"
         raise SvmError(message, node.span, help=fix)
-    return t.Dual(name, span=node.span, axes=constraint.axes, symbol=constraint.symbol)
+    symbol = scope.solved.get(constraint.symbol, constraint.symbol)
+    return t.Dual(name, span=node.span, axes=constraint.axes, symbol=symbol)
 
 
 def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:

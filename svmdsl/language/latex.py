@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry, is_entrywise
 from svmdsl.language.feature_space import space_of
 from svmdsl.language.latex_expressions import RELATIONS, Writer
 from svmdsl.language.latex_names import Letters, is_letter, names_in
+from svmdsl.language.stages import problems
 from svmdsl.language.walk import literal, walk
 
 _LINE = 46
@@ -37,22 +39,29 @@ def for_notebook(program: t.Program) -> str:
 
 
 def _aligned(program: t.Program, writer: Writer) -> str:
-    variables = program.all(t.Var)
     cited = {n.constraint for n in walk(*program.statements) if isinstance(n, t.Dual)}
-    limits = [_constraint(each, writer, each.name in cited) for each in program.all(t.Constraint)]
-    limits += [row for each in variables for row in _domain(each, writer)]
-    defined = [
-        _definition(s, writer) for s in program.statements if isinstance(s, t.Let | t.Function)
-    ]
-    defined = [_kernel(each, writer) for each in program.all(t.Kernel)] + defined
-    shapes = [", \\ ".join(_shape(each, writer) for each in variables)] if variables else []
-    blocks = [
-        _goal(program, writer) if program.objective else (r"\text{find}", shapes),
-        (r"\text{subject to}", limits),
-        (r"\text{where}", defined + (shapes if program.objective else [])),
-        (r"\text{decision}", [_decision(each, writer) for each in program.all(t.Decision)]),
-        (r"\text{given}", _given(program, writer)),
-    ]
+    blocks: list[tuple[str, list[str]]] = []
+    for stage, statements in zip(program.stages, problems(program.statements), strict=True):
+        variables, then = stage.variables, r"\text{then }" * bool(blocks)
+        limits = [_constraint(e, writer, e.name in cited) for e in stage.constraints.values()]
+        limits += [row for each in variables for row in _domain(each, writer)]
+        defined = [_kernel(each, writer) for each in statements if isinstance(each, t.Kernel)]
+        defined += [_definition(s, writer) for s in statements if isinstance(s, t.Let | t.Function)]
+        shapes = [", \\ ".join(_shape(each, writer) for each in variables)] if variables else []
+        heading, goal = _goal(stage, writer) if stage.objective else (r"\text{find}", shapes)
+        blocks += [
+            (then + heading, goal),
+            (r"\text{subject to}", limits),
+            (r"\text{where}", defined + (shapes if stage.objective else [])),
+        ]
+    if decision := program.decision:
+        used = set(names_in(walk(decision, *program.all(t.Score))))
+        name = writer.letters.unused(["f", "g", "h"], used)
+        writer = replace(writer, decision=name)
+        row = _function(name, decision.parameters, decision.body, writer)
+        blocks.append((r"\text{decision}", [row]))
+    scores = [f"{writer.letters[s.name]} = {writer.text(s.value)}" for s in program.all(t.Score)]
+    blocks += [(r"\text{score}", scores), (r"\text{given}", _given(program, writer))]
     paragraphs = []
     for heading, rows in blocks:
         if lines := [line for row in rows for line in _wrapped(row)]:
@@ -60,12 +69,12 @@ def _aligned(program: t.Program, writer: Writer) -> str:
     return "\\begin{aligned}\n" + " \\\\[1ex]\n".join(paragraphs) + "\n\\end{aligned}"
 
 
-def _goal(program: t.Program, writer: Writer) -> tuple[str, list[str]]:
-    assert program.objective
-    names = [writer.letters[each.name] for each in program.all(t.Var)]
+def _goal(stage: t.Stage, writer: Writer) -> tuple[str, list[str]]:
+    assert stage.objective
+    names = [writer.letters[each.name] for each in stage.variables]
     below = r",\, ".join(names if len(names) <= 6 else [*names[:3], r"\dots", names[-1]])
-    heading = rf"\underset{{{below}}}{{\text{{{program.objective.sense}}}}}"
-    return heading, [writer.text(program.objective.value)]
+    heading = rf"\underset{{{below}}}{{\text{{{stage.objective.sense}}}}}"
+    return heading, [writer.text(stage.objective.value)]
 
 
 def _constraint(node: t.Constraint, writer: Writer, named: bool = False) -> str:
@@ -162,11 +171,6 @@ def _kernel(node: t.Kernel, writer: Writer) -> str:
     p, q = (t.Mapped(node.name, t.Name(e.name), axes=(node.name,)) for e in node.parameters)
     writer = writer.inside(node.parameters)
     return f"{writer.text(t.Binary('@', p, q))} = {writer.text(node.body)}"
-
-
-def _decision(node: t.Decision, writer: Writer) -> str:
-    name = writer.letters.unused(["f", "g", "h"], set(names_in(walk(node))))
-    return _function(name, (node.parameter,), node.body, writer)
 
 
 def _function(name: str, parameters: tuple[t.Parameter, ...], body: t.Expr, writer: Writer) -> str:

@@ -25,6 +25,8 @@ class Writer:
     letters: Letters
     bound: frozenset[str] = frozenset()
     """The indices and parameters in use here."""
+    decision: str = "f"
+    """The name that the decision goes by."""
 
     def inside(self, names: tuple[t.Loop | t.Parameter, ...]) -> Writer:
         return replace(self, bound=self.bound | {each.name for each in names})
@@ -111,6 +113,8 @@ class Writer:
                 return applied(self.letters[function], [self._set(each) for each in arguments])
             case t.Mapped(function, argument):
                 return applied(self.letters[function], [self._set(argument)])
+            case t.Decided(arguments):
+                return applied(self.letters[self.decision], [self._set(e) for e in arguments])
             case t.Dual(constraint):
                 return Typeset(rf"\operatorname{{dual}}({self.letters[constraint]})")
             case t.Reduce():

@@ -10,7 +10,7 @@ from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language.limits import MAX_DEPTH
 from svmdsl.language.pasted import with_transposes
 
-STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_KERNEL", "_DECISION", "_SUBJECT_TO"}
+STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_KERNEL", "_SCORE", "_DECISION", "_SUBJECT_TO"}
 STARTS_VALUE = {"NAME", "NUMBER", "INF", "FRACTION", "_LPAR", "_LSQB", "_LANGLE", "_OPENING_BARS"}
 ENDS_VALUE = {
     *("NAME", "NUMBER", "INF", "FRACTION", "SUPERSCRIPT", "_TRANSPOSE", "PASTED_TRANSPOSE"),
@@ -52,19 +52,24 @@ class _Layout:
         self.source = source
         self.tokens: list[Token] = []
         self.open: list[int] = []
-        self.in_constraints = False
+        self.in_constraints = self.in_score = False
 
     @property
     def last(self) -> str:
         return self.tokens[-1].type if self.tokens else "_NEWLINE"
 
     def add(self, token: Token, on_new_line: bool) -> None:
+        inside = not on_new_line or self.open or self.last in _WANTS_MORE
+        if token.type == "_DECISION" and self.in_score and inside:
+            token = token.update(type="_DECIDED")
         if on_new_line and not self._continues(token):
             self.end_statement()
         if token.type == "BARS" and self._bars_open():
             token = self._opening_bars(token)
         if token.type == "NAME" and self._opens_with("kernel"):
             self.tokens[-1] = self.tokens[-1].update(type="_KERNEL")
+        if token.type == "NAME" and self._opens_with("score"):
+            self.tokens[-1], self.in_score = self.tokens[-1].update(type="_SCORE"), True
         if self.last == "FRACTION" and token.type in STARTS_VALUE:
             self.tokens[-1] = self.tokens[-1].update(type="COEFFICIENT")
         if token.type in _CLOSER:
@@ -82,6 +87,9 @@ class _Layout:
     def end_statement(self) -> None:
         if self.open:
             raise self._unclosed()
+        if self._opens_with("then"):
+            self.tokens[-1], self.in_constraints = self.tokens[-1].update(type="_THEN"), False
+        self.in_score = False
         if self.last != "_NEWLINE":
             end = self.tokens[-1].end_pos
             self.tokens.append(Token("_NEWLINE", "", start_pos=end, end_pos=end))

@@ -35,6 +35,7 @@ def _program(program: t.Program) -> str:
     opened = False
     for statement in program.statements:
         is_constraint = isinstance(statement, t.Constraint)
+        opened = opened and not isinstance(statement, t.Then)
         if is_constraint and not opened:
             lines.append("subject to")
             opened = True
@@ -68,8 +69,12 @@ def _statement(node: t.Statement) -> str:
                 relation += f" {operator} {_text(side, _SUM)}"
             rows = _rows(loops, condition)
             return _words(name and f"{name}:", relation, rows and f" {rows}")
+        case t.Then():
+            return "then"
+        case t.Score(name, value):
+            return f"score {name} = {_text(value)}"
     assert isinstance(node, t.Decision)
-    return f"decision({unparse(node.parameter)}) = {_text(node.body)}"
+    return f"decision({_listed(node.parameters)}) = {_text(node.body)}"
 
 
 def _domain(domain: t.Domain | None) -> str:
@@ -142,6 +147,8 @@ def _closed(node: t.Expr) -> str:
             return f"{function}({', '.join([_text(each) for each in arguments])})"
         case t.Mapped(function, argument):
             return f"{function}({_text(argument)})"
+        case t.Decided(arguments):
+            return f"decision({_listed(arguments)})"
         case t.Dual(constraint):
             return f"dual({constraint})"
         case t.Reduce(function, body, loops, condition):

@@ -11,7 +11,7 @@ from svmdsl.language.feature_space import single_entries
 from svmdsl.language.limits import MAX_LOCALS
 from svmdsl.language.rearranging import USAGE
 from svmdsl.language.syntax_errors import TRANSPOSE_HELP
-from svmdsl.language.tree import Constraint, Symbol
+from svmdsl.language.tree import Constraint, Decision, Symbol
 from svmdsl.wording import closest
 
 _OTHER_NAMES = {
@@ -37,9 +37,13 @@ class Scope:
     declared: dict[str, Symbol] = field(default_factory=dict)
     constraints: dict[str, Constraint] = field(default_factory=dict)
     local: Mapping[str, Symbol] = field(default_factory=dict)
+    solved: Mapping[Symbol, Symbol] = field(default_factory=dict)
+    """For each unknown of an earlier problem, the known symbol that now stands for it."""
+    decision: Decision | None = None
 
     def get(self, name: str) -> Symbol | None:
-        return self.local.get(name) or self.declared.get(name)
+        symbol = self.local.get(name) or self.declared.get(name)
+        return symbol and self.solved.get(symbol, symbol)
 
     def is_axis(self, name: str) -> bool:
         return name in self.declared and self.declared[name].kind == "axis"

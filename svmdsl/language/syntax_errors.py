@@ -67,6 +67,7 @@ _FORMS = {
     "let": "let r = X @ w + b or let f(p[d]) = w @ p",
     "kernel": "kernel φ(p[d]) @ φ(q[d]) = exp(-gamma * norm(p - q)^2)",
     "decision": "decision(x[d]) = w @ x + b",
+    "score": "score fit = -mean(abs(decision(X[i]) - y[i]) for i in n)",
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from svmdsl.errors import SvmError
 from svmdsl.language.axes import Axes, common, describe, fits, remark
-from svmdsl.language.tree import Data, Decision, Length, Task
+from svmdsl.language.tree import Data, Decision, Length, Program, Task
 
 
 def find_target(data: Sequence[Data]) -> Data | None:
@@ -22,20 +22,27 @@ def require_labels_if_missing(data: Sequence[Data], target: Data | None) -> None
             raise SvmError("only the target may be missing", each.domain.span, help=fix)
 
 
-def find_task(decision: Decision, target: Data | None, data: Sequence[Data]) -> Task:
-    _check_argument(decision, data)
+def find_task(program: Program, target: Data | None) -> Task | None:
+    if (decision := program.decision) is None:
+        return None
+    data, found = program.all(Data), decision.body.axes
+    _check_argument(decision, [each for each in data if each.name != program.label_matrix])
+    _check_further(decision, program)
+    if program.label_matrix:
+        return "multilabel"
     task: Task = "regression"
     axes: Axes = ()
+    fix = "give one, as in w @ x + b"
     if target is None:
         _require_no_candidates(decision, data)
-        task = "outlier"
+        task, fix = "outlier", f"{fix}; or for several labels, declare data Y[n, L] in {{0, 1}}"
     elif target.domain and target.domain.classes:
-        task, axes = "multiclass", (target.domain.classes,)
+        task, axes = "multiclass", (target.domain.classes,) if found else ()
+        fix = "give one score for each class, as in W @ x, or the position of one class"
     elif _has_classes(target):
         task = "binary"
-    if common(axes, decision.body.axes) is None:
-        fix = "give one score for each class, as in W @ x" if axes else "give one, as in w @ x + b"
-        message = f"`decision` must be {describe(axes)}, not {describe(decision.body.axes)}"
+    if common(axes, found) is None:
+        message = f"`decision` must be {describe(axes)}, not {describe(found)}"
         raise SvmError(message, decision.body.span, remark(decision.body), fix)
     return task
 
@@ -55,13 +62,31 @@ def _check_argument(decision: Decision, data: Sequence[Data]) -> None:
         not columns or any(fits(parameter.axes[0], axis) for axis in columns)
     ):
         return
-    fix = f"write decision({parameter.name}[{columns[0] if columns else 'd'}])"
+    if len(parameter.axes) > 1 and any(common(parameter.axes, e.axes[1:]) for e in data):
+        return
+    rows = [str(each) for each in columns] or [
+        ", ".join(map(str, each.axes[1:])) for each in data if len(each.axes) > 2
+    ]
+    fix = f"write decision({parameter.name}[{rows[0] if rows else 'd'}])"
     raise SvmError("`decision` takes one row of features", parameter.span, help=fix)
+
+
+def _check_further(decision: Decision, program: Program) -> None:
+    vectors = [each.name for each in program.all(Data) if each.axes == (program.row_axis,)]
+    for each in decision.further:
+        if each.name == program.target:
+            message = f"`decision` cannot take `{each.name}`, which is what it predicts"
+            raise SvmError(message, each.span, help="new rows need have no labels")
+        if each.axes or each.name not in vectors:
+            message = "a further argument of `decision` is the name of a vector over the rows"
+            fix = f"declare data {each.name}[{program.row_axis or 'n'}], and write its name alone"
+            raise SvmError(message, each.span, help=fix)
 
 
 def _require_no_candidates(decision: Decision, data: Sequence[Data]) -> None:
     """A model with labels but no target must not pass for one that finds outliers."""
     candidates = [each.name for each in data if each.name == "y" or _has_classes(each)]
+    candidates = [name for name in candidates if name not in (p.name for p in decision.further)]
     labels = [each for each in data if each.name in candidates and len(each.axes) == 1]
     if labels or "y" in candidates:
         label = f"the candidates are {', '.join(candidates)}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
 from svmdsl.errors import Source, Span
@@ -163,6 +163,13 @@ class Mapped(Expr, Named):
 
     function: str
     argument: Expr
+
+
+@dataclass(frozen=True)
+class Decided(Expr):
+    """`decision(X[i])` in a score, or `decision(X)` for every row."""
+
+    arguments: tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
@@ -355,9 +362,35 @@ class Constraint(Statement, Named):
 class Decision(Statement):
     parameter: Parameter
     body: Expr
+    further: tuple[Parameter, ...] = field(default=(), kw_only=True)
+    """Each is a row's entry in the data vector of its name."""
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.parameter, *self.further
 
 
-Task: TypeAlias = Literal["binary", "multiclass", "regression", "outlier"]
+@dataclass(frozen=True)
+class Then(Statement):
+    """It ends one problem, and begins the next."""
+
+
+@dataclass(frozen=True)
+class Score(Statement):
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One of a model's problems."""
+
+    variables: tuple[Var, ...]
+    objective: Objective | None
+    constraints: Mapping[str, Constraint]
+
+
+Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "regression", "outlier"]
 S = TypeVar("S", bound=Statement)
 
 
@@ -415,7 +448,46 @@ class Program:
 
     @property
     def objective(self) -> Objective | None:
-        return next(iter(self.all(Objective)), None)
+        """That of the last problem."""
+        return self.stages[-1].objective
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """Its problems, in the order in which they are solved."""
+        found, names = [Stage((), None, {})], iter(self.constraints)
+        for each in self.statements:
+            last = found[-1]
+            if isinstance(each, Then):
+                found.append(Stage((), None, {}))
+            elif isinstance(each, Var):
+                found[-1] = replace(last, variables=(*last.variables, each))
+            elif isinstance(each, Objective):
+                found[-1] = replace(last, objective=each)
+            elif isinstance(each, Constraint):
+                found[-1] = replace(last, constraints={**last.constraints, next(names): each})
+        return tuple(found)
+
+    @property
+    def label_matrix(self) -> str | None:
+        """With no target, the `Y[n, L] in {0, 1}` of a decision that is a vector over L."""
+        axes = self.decision.body.axes if self.decision and self.target is None else ()
+        for each in self.all(Data) if len(axes) == 1 else ():
+            is_own = self.decision is not None and self.decision.parameter.axes != axes
+            if is_own and each.axes[1:] == axes and each.domain and each.domain.members == (0, 1):
+                return each.name
+        return None
+
+    @property
+    def matrix(self) -> Data | None:
+        """The data whose rows are the examples' features."""
+        rank = max(1, len(self.decision.parameter.axes)) if self.decision else 1
+        data, labels = (self.written or self).all(Data), self.label_matrix
+        found = (each for each in data if len(each.axes) == rank + 1 and each.name != labels)
+        return min(found, key=lambda each: each.value is not None, default=None)
+
+    @property
+    def row_axis(self) -> Axis | None:
+        return matrix.axes[0] if (matrix := self.matrix) else None
 
     @property
     def decision(self) -> Decision | None:

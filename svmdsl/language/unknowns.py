@@ -50,7 +50,7 @@ class Degrees:
             case t.Mapped(name, argument):
                 self._known(argument, local, f"the argument of `{name}`", "map rows of data")
                 return 0
-            case t.Dual():
+            case t.Dual() if not node.symbol.is_known:
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)
             case t.Binary("*" | "@", left, right):

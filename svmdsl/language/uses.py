@@ -47,9 +47,13 @@ def occurrences(program: t.Program) -> dict[Span, t.Symbol]:
         first = bisect_left(starts, node.span.start)
         match node:
             case t.Dual():
-                meanings[first : first + 2] = None, node.symbol
+                meanings[first : first + 2] = None, program.constraints[node.constraint].symbol
+            case t.Score():
+                meanings[first] = None
             case t.Call(bars=False) | t.Reduce() | t.Rearranged():
                 meanings[first] = None
             case t.Named(symbol=symbol) if symbol.name:
-                meanings[first] = symbol
+                # Below a `then`, a solved name has a second symbol.
+                is_global = not symbol.is_local and symbol.kind != "constraint"
+                meanings[first] = program.symbols[symbol.name] if is_global else symbol
     return {span: each for (span, _), each in zip(written, meanings, strict=True) if each}

@@ -31,6 +31,8 @@ _TOKENS = {terminal: token for token, names in _KINDS.items() for terminal in na
 
 _MAP = re.compile(r"[^\S\n]+(?!(?:if|else|and|or|in)\b)[^\W\d][^\s(]*[^\S\n]*\(")
 """What follows `kernel` where that opens a statement, and is no name."""
+_STATEMENT = re.compile(r"[^\S\n]*(then[^\S\n]*(#.*)?|score[^\S\n]+\w+['′’]*[^\S\n]*=.*)$", re.M)
+"""A line on which `then` or `score` is no name."""
 _NEXT = re.compile(r"[^\S\n]*(.?)")
 
 
@@ -70,6 +72,10 @@ def _token(match: re.Match[str]) -> Any:
         return Comment.Single if word.startswith("#") else Whitespace
     if word == "kernel" and _MAP.match(match.string, match.end()):
         return Keyword.Declaration
+    if word in ("then", "score"):
+        line = _STATEMENT.match(match.string, match.string.rfind("\n", 0, match.start()) + 1)
+        if line and line.start(1) == match.start():
+            return Keyword if word == "then" else Keyword.Declaration
     if terminal == "NAME" and (following := _NEXT.match(match.string, match.end())):
         if following[1] == "(":
             return Name.Builtin if word in (*FUNCTIONS, *USAGE, "dual", "∑") else Name.Function

@@ -235,7 +235,7 @@ def test_a_model_needs_an_unknown(text):
 
 
 def test_a_multiclass_decision_scores_every_class():
-    text = "data X[n, d]\ndata y[n] in k\nvar w[d]\ndecision(x[d]) = w @ x"
+    text = "data X[n, d]\ndata y[n] in k\nvar w[d]\ndecision(x[d]) = w * x"
     assert "must be a vector over k" in refusal(text).message
 
 

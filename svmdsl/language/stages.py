@@ -1,0 +1,59 @@
+"""Checking a model of several problems, where each knows what those before it found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from svmdsl.errors import SvmError
+from svmdsl.language import tree as t
+from svmdsl.language.scope import Scope
+from svmdsl.language.walk import mapped, walk
+
+
+def problems(statements: Sequence[t.Statement]) -> list[list[t.Statement]]:
+    """The statements of each problem. All but the first begin with their `then`."""
+    found: list[list[t.Statement]] = [[]]
+    for each in statements:
+        if isinstance(each, t.Then):
+            found.append([])
+        found[-1].append(each)
+    return found
+
+
+def require_unknowns(written: Sequence[t.Statement]) -> None:
+    thens = [each for each in written if isinstance(each, t.Then)]
+    for place, statements in enumerate(problems(written) if thens else ()):
+        if not any(isinstance(each, t.Var) for each in statements):
+            message = f"the problem {'after' if place else 'before'} this `then` has no unknowns"
+            fix = "declare its variables, or remove the line: a let needs no `then`"
+            raise SvmError(message, thens[max(0, place - 1)].span, help=fix)
+
+
+def after_solve(scope: Scope) -> Scope:
+    """The scope below a `then`. Each unknown above it, and each let that is made of those, has a
+    second symbol that is known, so no later check need ask which problem it is in."""
+    solved = dict(scope.solved)
+
+    def known(node: Any) -> Any:
+        node = mapped(node, known)
+        if isinstance(node, t.Named) and node.symbol in solved:
+            return replace(node, symbol=solved[node.symbol])
+        return node
+
+    for symbol in (*(c.symbol for c in scope.constraints.values()), *scope.declared.values()):
+        if not symbol.is_known and symbol not in solved:
+            solved[symbol] = replace(symbol, is_known=True, body=symbol.body and known(symbol.body))
+    return replace(scope, solved=solved)
+
+
+def require_given(statement: t.Statement, scope: Scope) -> None:
+    """Data, params and the points of a feature space are fixed before the first solve."""
+    solved = set(scope.solved.values())
+    for part in walk(statement) if solved else ():
+        for node in walk(part) if isinstance(part, t.Data | t.Param | t.Mapped) else ():
+            if isinstance(node, t.Named) and node.symbol in solved:
+                message = f"`{node.symbol.name}` is not known until its problem is solved"
+                fix = "data, params and mapped points come before any solve: name this with let"
+                raise SvmError(message, node.span, help=fix)
