@@ -12,8 +12,19 @@ if TYPE_CHECKING:
     from svmdsl.results import Result
     from svmdsl.results.saving import load_fit
     from svmdsl.study import Comparison, compare
+    from svmdsl.study.equivalence import same
 
-__all__ = ["Comparison", "Model", "Result", "SvmError", "compare", "load", "load_fit", "parse"]
+__all__ = [
+    "Comparison",
+    "Model",
+    "Result",
+    "SvmError",
+    "compare",
+    "load",
+    "load_fit",
+    "parse",
+    "same",
+]
 
 # Each is imported when first used, so that `svmdsl check` does not wait for NumPy and SciPy.
 _HOMES = {
@@ -24,6 +35,7 @@ _HOMES = {
     "load": "svmdsl.model",
     "load_fit": "svmdsl.results.saving",
     "parse": "svmdsl.model",
+    "same": "svmdsl.study.equivalence",
 }
 
 

@@ -212,6 +212,7 @@ STUDY: Flags = {
     "cv": Flag("--cv", "K", "Cross-validate on K folds.", int),
     "seed": Flag("--seed", "N", "The seed that shuffles the folds. The default is 0.", int),
     "baselines": Flag("--baseline", "NAME,...", "Add rows for knn, majority or both.", read=names),
+    "match": Flag("--match", None, "Find the parameters that give the first model's fit."),
     "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
     "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),
 }

@@ -12,6 +12,7 @@ from svmdsl.cli import (
     comparing,
     console,
     dualising,
+    equivalence,
     exits,
     inspecting,
     listing,
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 app.command()(running.solve)
 app.command()(comparing.compare)
+app.command()(equivalence.same)
 app.command()(predicting.predict)
 app.command()(listing.check)
 app.command()(inspecting.explain)

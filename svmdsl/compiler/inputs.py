@@ -119,8 +119,11 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
         return stack(blocks) if len(blocks) > 1 else blocks[0]
     if isinstance(data, tree.Identity):
         return sparse.csr_array(sparse.identity(evaluator.length(data.axes[0])))
-    if data.name in arrays:
-        return arrays[data.name]
+    return arrays[data.name] if data.name in arrays else default_of(data, evaluator)
+
+
+def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
+    """The value that the model itself gives it."""
     if data.value is None:
         raise SvmError(
             f"no data was given for {data.name}", help="pass a file or sample with --data"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -127,8 +127,8 @@ def _solver_if_several(run: Run, study: Study) -> str | None:
 
 
 def _parameter(name: str, study: Study) -> ReportColumn:
-    """Text shows only those that are swept."""
-    heading = name if name in study.swept else None
+    """Text shows only those that vary."""
+    heading = name if any(name in run.varied for run in study.runs) else None
     value = _of_run(lambda run, _: run.result.params.get(name))
     return ReportColumn(
         name, value, heading, partial(number, digits=15), dtype=float, key=True, parameter=True
@@ -142,6 +142,15 @@ def _support(run: Run, _: Study) -> int | None:
 
 def _of_hyperplane(value: Callable[[int, Study], Any]) -> Getter:
     return lambda row, study: value(study.plane_of[row], study) if row in study.plane_of else None
+
+
+def _function(run: Run, study: Study) -> int | None:
+    return next((k for k, group in enumerate(study.functions, 1) if run in group), None)
+
+
+def _match(run: Run, _: Study) -> dict[str, Any] | None:
+    keys = ("target", "parameter", "found", "distance")
+    return {key: getattr(run.match, key) for key in keys} if run.match else None
 
 
 def _angles(plane: int, study: Study) -> list[float | None]:
@@ -160,6 +169,8 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     yield _json("model", model, "model", dtype=str, always=True, key=True)
     for name in dict.fromkeys(name for run in study.runs for name in run.result.params):
         yield _parameter(name, study)
+    target = _of_run(lambda r, _: r.match.target if r.match and r.match.among_several else None)
+    yield ReportColumn("matched_to", target, "for", dtype=str, key=True)
     yield ReportColumn("solver", _of_run(_solver_if_several), "solver", key=True)
     yield _json("solver", _of_result("solver", lambda _: "scikit-learn"), dtype=str, always=True)
     yield _json("params", _of_result("params", lambda baseline: baseline.params))
@@ -197,6 +208,9 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     yield _relative("baseline", lambda row, _: not isinstance(row, Run))
     yield _relative("refused", _of_result("refused", lambda _: False))
     yield _relative("hyperplane", _of_hyperplane(lambda plane, _: plane + 1), dtype="Int64")
+    yield _relative("function", _of_run(_function))
+    yield _relative("match", _of_run(_match))
+    yield _relative("limit", _of_run(lambda run, _: run.limit and asdict(run.limit)))
     yield _relative("angles", _of_hyperplane(_angles))
     to_first = _of_hyperplane(lambda plane, _: study.angle(plane, 0))
     yield _relative("angle_to_first", to_first, dtype=float, json=False)

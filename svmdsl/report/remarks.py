@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from svmdsl.report import angles
+from svmdsl.report import angles, searches
 from svmdsl.report.text import assignments, joined
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
@@ -33,9 +33,12 @@ def preamble(study: Study) -> list[str]:
 def findings(study: Study) -> list[str]:
     """How the runs relate, and why any of them gave no answer."""
     return [
+        *searches.matches(study),
         *_same_hyperplanes(study),
+        *_same_functions(study),
         *angles.sentences(study),
         *_solver_agreement(study),
+        *searches.limits(study),
         *_reasons(study),
         *_lost_folds(study),
         *_lines(study, _warnings, "warning: "),
@@ -62,7 +65,7 @@ def _lines(study: Study, tell: Callable[[Run], Iterable[str]], lead: str = "") -
 
 
 def _fixed_parameters(run: Run) -> list[str]:
-    fixed = {name: value for name, value in run.result.params.items() if name not in run.swept}
+    fixed = {name: value for name, value in run.result.params.items() if name not in run.varied}
     return [assignments(fixed)] if fixed else []
 
 
@@ -94,6 +97,11 @@ def _same_hyperplanes(study: Study) -> list[str]:
     return [f"Same hyperplane: {joined(names)}." for names in shared]
 
 
+def _same_functions(study: Study) -> list[str]:
+    shared = (group for group in study.functions if len({run.stem for run in group}) > 1)
+    return [f"Same function: {joined(study.briefly(each, whole_models=False))}." for each in shared]
+
+
 def _solver_agreement(study: Study) -> list[str]:
     differing = list(study.disagreements.values())
     settled = [
@@ -116,7 +124,11 @@ def _reasons(study: Study) -> Iterator[str]:
         found = run.result
         hearsay = found.status == "infeasible" and found.bound_source != "checked"
         status = run.status + " on the solver's word" * hearsay
-        return [f"{status}: {found.reason}"] if found.reason and not found.solved else []
+        return (
+            [f"{status}: {found.reason}"]
+            if found.reason and not (found.solved or run.limit)
+            else []
+        )
 
     for remark, runs in _sharing(study, reason).items():
         who = study.briefly(runs)

@@ -27,6 +27,11 @@ MAX_RUNS = 10_000
 MAX_SOLVES = 1_000_000
 
 
+def listed(given: Any) -> list[Any]:
+    """One name or model, or several."""
+    return [given] if isinstance(given, str | os.PathLike | Model) else list(given or ())
+
+
 def load_all(given: Sequence[ModelRef]) -> list[Model]:
     """The models, under names that tell them apart: their own, else their paths, else numbered."""
     models = [load(each) for each in given]

@@ -16,14 +16,12 @@ from scipy import sparse
 
 from svmdsl.problem import Array
 from svmdsl.results import Result
-
-TOLERANCE = 1e-4
+from svmdsl.study.functions import TOLERANCE, space
 
 
 @dataclass(frozen=True, eq=False)
 class NormalForm:
     space: tuple[object, ...]
-    """Only planes over the same features, rows and classes can be compared."""
     direction: Array
     """The weights times their features' ranges, at unit length. Scores alone miss a turn that
     leaves every row in place, as there is with more features than rows."""
@@ -64,18 +62,12 @@ def group_by_hyperplane(results: Sequence[Result]) -> list[list[int]]:
 
 def angle_between(first: Result, second: Result) -> float | None:
     """Degrees between the normals, in the features as the models saw them."""
-    if _space(first) != _space(second):
+    if space(first) != space(second):
         return None
     assert first.fit and second.fit and first.fit.w is not None and second.fit.w is not None
     u, v = (np.ravel(w) / np.linalg.norm(w) for w in (first.fit.w, second.fit.w))
     # An arc cosine would lose half the digits of a small angle.
     return float(np.degrees(2 * np.arctan2(np.linalg.norm(u - v), np.linalg.norm(u + v))))
-
-
-def _space(result: Result) -> tuple[object, ...]:
-    data = result.data
-    shape = data.arrays[data.features].shape if data.features else None
-    return data.schema.feature_names, data.schema.classes, shape
 
 
 def _plane(result: Result) -> NormalForm | None:
@@ -91,4 +83,4 @@ def _plane(result: Result) -> NormalForm | None:
     sizes = np.abs(scores)
     # Most rows may lie on the plane, and then the median is only rounding.
     typical = max(np.median(sizes), 1e-8 * sizes.max())
-    return NormalForm(_space(result), direction / np.linalg.norm(direction), scores / typical)
+    return NormalForm(space(result), direction / np.linalg.norm(direction), scores / typical)

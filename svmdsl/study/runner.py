@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 from svmdsl.errors import SvmError
-from svmdsl.model import Model, data_options
-from svmdsl.study import design, local
+from svmdsl.model import data_options
+from svmdsl.study import design, local, matching
 from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.cluster import connected, on_cluster
 from svmdsl.study.comparison import Comparison
@@ -41,6 +40,7 @@ def compare(
     cv: int | None = None,
     seed: int = 0,
     baselines: str | Iterable[str] = (),
+    match: bool = False,
     jobs: int = 1,
     cluster: Any = None,
     solver_options: Mapping[str, str | float | bool] | None = None,
@@ -49,28 +49,31 @@ def compare(
 ) -> Comparison:
     """Solve each model, with each value of the parameters that it declares, on each solver.
 
-    `cv` is a number of folds, which `seed` shuffles. `baselines` are "knn" and "majority". `jobs`
-    is a number of processes, and `cluster` a Dask address, cluster or client. The other arguments
-    are those of `Model.solve`, and `time_limit` is for each solve.
+    `cv` is a number of folds, which `seed` shuffles. `baselines` are "knn" and "majority". With
+    `match`, each later model's parameter is chosen to give the first model's fit. `jobs` is a
+    number of processes, and `cluster` a Dask address, cluster or client. The other arguments are
+    those of `Model.solve`, and `time_limit` is for each solve.
     """
     _check_workers(jobs, cluster)
     method = cross_validation(cv, seed)
-    loaded = design.load_all(_listed(models))
-    chosen = design.known_solvers(_listed(solvers))
+    loaded = design.load_all(design.listed(models))
+    chosen = design.known_solvers(design.listed(solvers))
     if not loaded or not chosen:
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")
     values = design.parameter_values(params or {}, loaded)
     jobs = local.processes(jobs, design.solves(loaded, len(chosen), values, cv or 0))
-    others = baseline_trials(_listed(baselines), loaded)
+    others = baseline_trials(design.listed(baselines), loaded)
     reading = data_options(options)
     with local.workers_starting(jobs):
         splits = read_splits([model.request for model in loaded], data, test, reading, method)
     solving = {"time_limit": time_limit, "solver_options": solver_options, "verbose": verbose}
-    trials: list[Trial] = []
+    trials: dict[Any, Splits] = {}
     for model in loaded:
-        train = splits[model.request].train
-        trials += design.trials(model, train, chosen, values, solving, timed=bool(others))
-    return run({trial: splits[trial.request] for trial in trials + others}, method, jobs, cluster)
+        own = splits[model.request]
+        made = design.trials(model, own.train, chosen, values, solving, timed=bool(others))
+        trials |= dict.fromkeys(made, own)
+    trials = matching.matched(trials) if match else trials
+    return run(trials | {each: splits[each.request] for each in others}, method, jobs, cluster)
 
 
 def run(
@@ -89,6 +92,7 @@ def run(
     def found(interrupted: bool) -> Comparison:
         rows = schedule.rows()
         runs = tuple(row for row in rows if isinstance(row, Run))
+        runs = runs if interrupted else matching.with_limits(runs, trials)
         baselines = tuple(row for row in rows if isinstance(row, Baseline))
         return Comparison(Study(runs, baselines, cv, notes, schedule.unfinished(), interrupted))
 
@@ -104,10 +108,6 @@ def run(
         raise Interrupted(found(interrupted=True)) from None
     schedule.check_some_solver_took_it()
     return found(interrupted=False)
-
-
-def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | os.PathLike | Model) else list(given or ())
 
 
 def _check_workers(jobs: Any, cluster: Any) -> None:

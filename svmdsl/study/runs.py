@@ -9,6 +9,33 @@ from typing import TypeAlias
 from svmdsl.data import Dataset
 from svmdsl.language.tree import Task
 from svmdsl.results import Result, Scores, Validation
+from svmdsl.study.functions import TOLERANCE
+
+
+@dataclass(frozen=True)
+class Match:
+    """The nearest that a model came to the fit of the run `target`."""
+
+    target: str
+    among_several: bool
+    parameter: str | None
+    distance: float | None
+    """The largest difference between the two functions, as a share of their typical size. None if
+    the model gave no function that could be compared."""
+
+    @property
+    def found(self) -> bool:
+        return self.distance is not None and self.distance <= TOLERANCE
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A run has no fit because of this parameter, and the fits begin at `value`."""
+
+    parameter: str
+    value: float
+    below: bool
+    """Whether it is the smaller values that give none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +51,18 @@ class Run:
     """Its values of the parameters that were given several."""
     predict_seconds: float | None = None
     """For the test rows if there are any, and otherwise for the training rows."""
+    match: Match | None = None
+    limit: Limit | None = None
 
     @property
     def stem(self) -> str:
-        return stem_of(self.result.model, self.swept)
+        return stem_of(self.result.model, self.swept, self.match)
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        """The parameters that are swept, or that a search chose."""
+        searched = self.match.parameter if self.match else None
+        return (*self.swept, searched) if searched else tuple(self.swept)
 
     @property
     def status(self) -> str:
@@ -79,6 +114,9 @@ class Baseline:
 Row: TypeAlias = Run | Baseline
 
 
-def stem_of(model: str, swept: Mapping[str, float]) -> str:
+def stem_of(model: str, swept: Mapping[str, float], match: Match | None = None) -> str:
     """The model's name, then the swept values, with digits enough to tell any two apart."""
-    return " ".join([model, *(f"{name}={value + 0.0:.15g}" for name, value in swept.items())])
+    values = (f"{name}={value + 0.0:.15g}" for name, value in swept.items())
+    return " ".join(
+        [model, *values, *([f"for {match.target}"] if match and match.among_several else [])]
+    )

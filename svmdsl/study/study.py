@@ -11,6 +11,7 @@ from svmdsl.results import Result
 from svmdsl.results.validation import FAILED
 from svmdsl.study.agreement import by_stem, difference
 from svmdsl.study.folds import CrossValidation
+from svmdsl.study.functions import group_by_function
 from svmdsl.study.hyperplanes import angle_between, group_by_hyperplane
 from svmdsl.study.runs import Baseline, Row, Run
 
@@ -58,6 +59,15 @@ class Study:
     def plane_of(self) -> dict[Run, int]:
         """Each run's place in `hyperplanes`, if it has one."""
         return {run: k for k, group in enumerate(self.hyperplanes) for run in group}
+
+    @cached_property
+    def functions(self) -> tuple[tuple[Run, ...], ...]:
+        """The groups of runs that share a function which is not told as a hyperplane."""
+        results = [run.result for run in self.runs]
+        if len(results) < 2 or all(run in self.plane_of or not run.result.fit for run in self.runs):
+            return ()
+        groups = (tuple(self.runs[k] for k in group) for group in group_by_function(results))
+        return tuple(each for each in groups if not all(run in self.plane_of for run in each))
 
     def angle(self, first: int, second: int) -> float | None:
         """In degrees, between two of `hyperplanes`. None if their features or classes differ."""

@@ -12,7 +12,7 @@ from svmdsl.errors import Refusal, SvmError
 from svmdsl.model import Model
 from svmdsl.results import Fold, Result, Validation
 from svmdsl.results.validation import FAILED
-from svmdsl.study.runs import Row, Run
+from svmdsl.study.runs import Match, Row, Run
 from svmdsl.study.splits import Splits
 
 Found = dict[str, Any]
@@ -53,6 +53,7 @@ class ModelTrial:
     """The other keywords of `Model.solve`."""
     timed: bool
     """Whether to time its predictions, for a comparison with baselines."""
+    match: Match | None = None
 
     @property
     def request(self) -> Request:
@@ -63,7 +64,7 @@ class ModelTrial:
         return self.model.program.decision is not None
 
     def fit(self, train: Dataset, test: Dataset | None) -> Found:
-        result = self._solve(train, test)
+        result = self.solve(train, test)
         seconds = None
         if self.timed and result.predictor and train.features:
             started = time.perf_counter()
@@ -73,7 +74,7 @@ class ModelTrial:
         return {"parts": {name: getattr(result, name) for name in parts}, "seconds": seconds}
 
     def validate(self, train: Dataset, held_out: Dataset) -> Fold:
-        result = self._solve(train, held_out)
+        result = self.solve(train, held_out)
         if not result.solved:
             return Fold(result.status, reason=result.reason)
         if result.fit is None or result.fit.test is None:
@@ -84,11 +85,13 @@ class ModelTrial:
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
         if isinstance(found, SvmError):
-            return Run(self.name, self._failed(found, cv, splits), self.solver, self.swept)
-        result = Result(**found["parts"], data=splits.train, test=splits.test, cv=cv)
-        return Run(self.name, result, self.solver, self.swept, found["seconds"])
+            result, seconds = self._failed(found, cv, splits), None
+        else:
+            result = Result(**found["parts"], data=splits.train, test=splits.test, cv=cv)
+            seconds = found["seconds"]
+        return Run(self.name, result, self.solver, self.swept, seconds, self.match)
 
-    def _solve(self, train: Dataset, test: Dataset | None) -> Result:
+    def solve(self, train: Dataset, test: Dataset | None = None) -> Result:
         return self.model.solve(train, self.given, self.solver, test=test, **self.solving)
 
     def _failed(self, error: SvmError, cv: Validation | None, splits: Splits) -> Result:

@@ -22,6 +22,7 @@ from svmdsl.report.pictures.style import (
     label_axes,
     set_heading,
 )
+from svmdsl.report.searches import cause
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Result
 from svmdsl.wording import count
@@ -41,7 +42,7 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
         set_heading(axes, panel.title, [*panel.remarks, status])
         return
     rows, faded = training_rows(result), False
-    if result.overlap and task == "binary":
+    if result.overlap and task == "binary" and not panel.run.limit:
         scene = draw_hulls(axes, rows, result.overlap, legend)
         summary = "infeasible, and the classes' hulls meet"
     elif task and result.predictor and fit and _has_boundary(rows, fit, task):
@@ -52,7 +53,7 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
     else:
         scene, faded = scenes.of_rows(rows, task == "regression"), True
         summary = f"{status}, but with no boundary" if result.solved else status
-        _message(axes, _why(result))
+        _message(axes, cause(panel.run) or _why(result))
     _scatter(axes, scene, rows, legend, faded)
     axes.set(xlim=scene.box[:, 0], ylim=scene.box[:, 1])
     for axis, label in zip((axes.xaxis, axes.yaxis), scene.labels, strict=True):

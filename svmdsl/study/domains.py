@@ -1,0 +1,56 @@
+"""The values that a parameter may take, laid along a line on which equal steps matter equally."""
+
+import math
+from dataclasses import dataclass
+
+from svmdsl.compiler import Inputs
+from svmdsl.compiler.inputs import bounds
+from svmdsl.compiler.known import evaluate
+from svmdsl.language import tree
+
+
+@dataclass(frozen=True)
+class ParameterRange:
+    domain: tree.Domain
+    lower: float
+    upper: float
+    default: float
+
+    @staticmethod
+    def of(param: tree.Param, inputs: Inputs) -> "ParameterRange":
+        """`inputs` holds at least what is declared above the parameter."""
+        evaluator, domain = inputs.evaluator(), param.domain or tree.Domain(span=param.span)
+        lower, upper = map(float, bounds(domain, (), evaluator))
+        default = float(evaluate(evaluator.known(param.default).known, ()))
+        return ParameterRange(domain, lower, upper, default)
+
+    @property
+    def discrete(self) -> bool:
+        return self.domain.integer or self.domain.members is not None
+
+    def at(self, place: float) -> float:
+        """The default lies at 0, unless it is an end. Each step of 1 takes the value ten times as
+        far from a bound, or ten times as near."""
+        lower, upper, default = self.lower, self.upper, self.default
+        if math.isinf(lower) and math.isinf(upper):
+            return default + (abs(default) or 1) * math.sinh(place * math.log(10))
+        if math.isinf(upper):
+            return lower + (default - lower or 1) * 10**place
+        if math.isinf(lower):
+            return upper - (upper - default or 1) / 10**place
+        odds = (default - lower) / (upper - default) if lower < default < upper else 1
+        return lower + (upper - lower) / (1 + 10**-place / odds)
+
+    def holds(self, value: float) -> bool:
+        domain = self.domain
+        return (
+            (value > self.lower if domain.lower_strict else value >= self.lower)
+            and (value < self.upper if domain.upper_strict else value <= self.upper)
+            and (not domain.integer or value == round(value))
+            and (domain.members is None or value in domain.members)
+            and math.isfinite(value)
+        )
+
+
+def significant(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

@@ -1,0 +1,103 @@
+"""What one input shows about two formulations."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.results import Result
+from svmdsl.study import functions
+from svmdsl.study.equivalence.formulation import WORSE, Formulation
+from svmdsl.study.equivalence.instances import Instance
+
+APART = 2e-3
+"""Two answers whose objectives are both certified can have functions about this far apart."""
+
+JITTER = 1e-3
+
+
+class NoEvidence(Exception):
+    """The input shows nothing either way, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    reason: str
+    size: float = np.inf
+    """How far apart the functions are. It is 0 where the model's fit is one of the reference's
+    optima, and the model only lacks some others."""
+
+
+def solved(formulation: Formulation, instance: Instance) -> Result:
+    try:
+        result = formulation.solve(instance)
+    except SvmError as error:
+        raise NoEvidence(error.brief) from None
+    if result.status == "unsolved":
+        raise NoEvidence(f"{result.model} is unsolved: {result.reason}")
+    return result
+
+
+def difference(
+    reference: Formulation, other: Formulation, instance: Instance, first: Result | None = None
+) -> Difference | None:
+    """`first` is the reference's result, if that is known."""
+    first, second = first or solved(reference, instance), solved(other, instance)
+    if not (first.solved and second.solved):
+        return _in_status(first, second)
+    if not (first.program.decision and first.data.features):
+        return _in_objective(first, second)
+    points = functions.probes(first.data)
+    ours, theirs = (functions.signature(each, points, first) for each in (first, second))
+    if ours is None or theirs is None:
+        raise NoEvidence("; ".join((first if ours is None else second).warnings))
+    if ours.shape != theirs.shape:
+        return Difference("one decision gives a single number, and the other does not")
+    if (size := functions.distance(ours, theirs)) <= APART:
+        return None
+    unit = functions.target_range(first) if first.program.task == "regression" else None
+    ratings = [reference.rates(first, points, theirs, unit)]
+    if ratings == ["worse"]:
+        return Difference(f"its fit is not optimal for {first.model}", size)
+    ratings.append(other.rates(second, points, ours, unit))
+    if ratings[1] == "worse":
+        return Difference(
+            f"the fit of {first.model} is not optimal for it", size * (ratings[0] != "optimal")
+        )
+    if "optimal" in ratings:
+        return None
+    if reference.can_rate and other.can_rate or not _survives(reference, other, instance, size):
+        raise NoEvidence("the two fits could be optima of one tied problem")
+    return Difference("the fitted functions differ", size)
+
+
+def _in_status(first: Result, second: Result) -> Difference | None:
+    senses = {goal.sense for each in (first, second) for goal in each.program.all(tree.Objective)}
+    # Where a problem is infeasible, its dual is unbounded.
+    dual = len(senses) == 2 and not (first.solved or second.solved)
+    if first.status == second.status or dual:
+        return None
+    return Difference(f"it is {second.status} where {first.model} is {first.status}")
+
+
+def _in_objective(first: Result, second: Result) -> Difference | None:
+    """Without a decision, the optimal value is all that two models' own variables share."""
+    ours, theirs = first.objective or 0.0, second.objective or 0.0
+    if abs(ours - theirs) <= WORSE * max(abs(ours), abs(theirs), WORSE):
+        return None
+    return Difference(f"its optimum is {theirs:.6g}, and not {ours:.6g}")
+
+
+def _survives(reference: Formulation, other: Formulation, instance: Instance, size: float) -> bool:
+    """Whether the functions stay apart when the rows are shaken, which breaks a tie in them."""
+    matrix = reference.model.request.matrix
+    assert matrix is not None
+    rows = instance.arrays[matrix.name]
+    noise = JITTER * np.ptp(rows) * np.random.default_rng(0).random(rows.shape)
+    shaken = rows + (noise @ noise.T if matrix.is_square else noise)
+    instance = replace(instance, arrays={**instance.arrays, matrix.name: shaken})
+    first, second = solved(reference, instance), solved(other, instance)
+    points = functions.probes(first.data)
+    ours, theirs = (functions.signature(each, points, first) for each in (first, second))
+    return ours is not None and theirs is not None and functions.distance(ours, theirs) > size / 2

@@ -1,0 +1,117 @@
+"""A model that takes the reference's inputs, whatever it calls them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.model import Model, parse
+from svmdsl.problem import Array
+from svmdsl.results import Result
+from svmdsl.study.equivalence.instances import Instance
+
+SECONDS = 2.0
+"""For one solve of a few rows. One that needs more is no evidence."""
+
+SLACK = 1e-4
+"""How far a pinned function may be from its target, which is itself only a solver's answer."""
+
+WORSE, NOISE = 1e-5, 1e-10
+"""An objective is worse by this share, which is ten certified gaps, and by more than rounding."""
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    model: Model
+    names: Mapping[str, str]
+    """Its own name for each of the reference's arrays and parameters that it has."""
+
+    @staticmethod
+    def of(model: Model, reference: Model) -> "Formulation":
+        """The features and the labels go by their roles, and the rest by name, or else in order."""
+        ours, theirs = model.request, reference.request
+        roles = zip((theirs.matrix, theirs.label), (ours.matrix, ours.label), strict=True)
+        names = {given.name: own.name for given, own in roles if given and own}
+        names |= _paired([w.name for w in theirs.others], [w.name for w in ours.others])
+        for wanted in ours.arrays:
+            if not wanted.optional and wanted.name not in names.values():
+                raise SvmError(f"it needs data for {wanted.name}, and {reference.name} has none")
+        return Formulation(model, names | _paired(reference.parameters, model.parameters))
+
+    def own(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {self.names[name]: value for name, value in values.items() if name in self.names}
+
+    def solve(self, instance: Instance) -> Result:
+        arrays = self.own(instance.arrays) or None
+        return self.model.solve(arrays, self.own(instance.params), time_limit=SECONDS)
+
+    def rates(
+        self, result: Result, points: Any, values: Array, unit: float | None
+    ) -> Literal["optimal", "worse", "unknown"]:
+        """Whether another function is one of this model's optima too, where `result` is one.
+
+        The model is solved again, with its decision at the points held to those values times
+        `unit`, or with no unit to any multiple of them that is not negative.
+        """
+        if (pinned := self._pinned[unit is None]) is None:
+            return "unknown"
+        more = {self._name("points"): points, self._name("values"): values}
+        data = replace(result.data, arrays={**result.data.arrays, **more})
+        params = {**result.params, **({self._name("unit"): unit} if unit else {})}
+        try:
+            held = pinned.solve(data, params, time_limit=SECONDS)
+        except SvmError:
+            return "unknown"
+        if not held.solved:
+            return "worse" if held.status == "infeasible" else "unknown"
+        if held.objective is None or result.objective is None:
+            return "optimal"
+        loss = abs(held.objective - result.objective)
+        return "worse" if loss > WORSE * abs(result.objective) + NOISE else "optimal"
+
+    @property
+    def can_rate(self) -> bool:
+        """Not so where the decision is made of multipliers, or could be no constraint's side."""
+        return self._pinned[True] is not None
+
+    @cached_property
+    def _pinned(self) -> dict[bool, Model | None]:
+        return {free: self._with_pins(free) for free in (False, True)}
+
+    def _with_pins(self, free: bool) -> Model | None:
+        program, source = self.model.program, self.model.source
+        assert program.decision is not None
+        span, axes = program.decision.span, program.decision.parameter.axes
+        f, points, values, unit, m, i = map(self._name, ("f", "points", "values", "unit", "m", "i"))
+        scores = f"{f}({points}[{i}])"
+        if program.task == "multiclass":
+            scores += f" - mean({scores})"
+        classes = [program.class_axis] * (program.task == "multiclass")
+        lines = [
+            f"{source[: span.start]}let {f}{source[span.start :].removeprefix('decision')}",
+            f"data {points}[{', '.join(map(str, (m, *axes)))}]",
+            f"data {values}[{', '.join(map(str, (m, *classes)))}]",
+            f"var {unit} >= 0" if free else f"param {unit} = 1",
+            *["subject to"] * (not program.all(tree.Constraint)),
+            f"{unit} * ({values}[{i}] - {SLACK}) <= {scores} <= {unit} * ({values}[{i}] + {SLACK})"
+            f" for {i} in {m}",
+        ]
+        try:
+            return parse("\n".join(lines), self.model.name)
+        except SvmError:
+            return None
+
+    def _name(self, stem: str) -> str:
+        """One that the model does not use."""
+        name = f"pinned_{stem}"
+        while name in self.model.source:
+            name += "_"
+        return name
+
+
+def _paired(given: Sequence[str], own: Sequence[str]) -> dict[str, str]:
+    shared = {name: name for name in given if name in own}
+    left, right = ([name for name in side if name not in shared] for side in (given, own))
+    return shared | (dict(zip(left, right, strict=True)) if len(left) == len(right) else {})

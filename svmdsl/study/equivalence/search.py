@@ -1,0 +1,140 @@
+"""`same`: try models against a reference on random inputs."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Integral
+from pathlib import PurePath
+from typing import Literal
+
+import numpy as np
+
+from svmdsl import progress
+from svmdsl.errors import SvmError
+from svmdsl.model import Model, load
+from svmdsl.problem import Array
+from svmdsl.results import Result
+from svmdsl.study.design import ModelRef, listed
+from svmdsl.study.equivalence.difference import Difference, NoEvidence, difference, solved
+from svmdsl.study.equivalence.formulation import Formulation
+from svmdsl.study.equivalence.instances import Instance, draw
+from svmdsl.study.equivalence.shrinking import shrink
+
+TRIALS, MOST_TRIALS = 100, 10_000
+PATIENCE = 20
+"""A model that gives no evidence in this many trials, from the first, is given up on."""
+VISIBLE = 0.05
+"""Shrinking keeps two functions this far apart, which a picture shows, if they were before."""
+
+
+@dataclass(frozen=True, eq=False)
+class Counterexample:
+    """By the reference's names. `params` also holds any other names that the model has for them."""
+
+    arrays: Mapping[str, Array]
+    params: Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`same` means only that no difference was found. `trials` counts those that gave evidence."""
+
+    model: str
+    verdict: Literal["same", "differs", "error"]
+    reason: str
+    trials: int = 0
+    counterexample: Counterexample | None = field(default=None, repr=False)
+
+
+def same(
+    reference: ModelRef, models: ModelRef | Iterable[ModelRef], trials: int = TRIALS, seed: int = 0
+) -> list[Verdict]:
+    """For each model, search for data and parameters on which it differs from the reference, in
+    status or in the fitted function. A model that cannot be read gets a verdict too."""
+    for name, value, least, most in (("trials", trials, 1, MOST_TRIALS), ("seed", seed, 0, 2**63)):
+        if not (isinstance(value, Integral) and least <= value <= most):
+            raise SvmError(f"{name} is a whole number from {least} to {most:,}, and it is {value}")
+    loaded = load(reference)
+    search = _Search(Formulation.of(loaded, loaded), trials, seed)
+    search.check_reference()
+    verdicts = []
+    for place, given in enumerate(chosen := listed(models)):
+        name = given.name if isinstance(given, Model) else os.fspath(given)
+        progress.report(f"trying {PurePath(name).name}", place / len(chosen))
+        try:
+            verdicts.append(search.verdict(name, Formulation.of(load(given), loaded)))
+        except SvmError as error:
+            verdicts.append(Verdict(name, "error", error.brief))
+    return verdicts
+
+
+class _Search:
+    def __init__(self, reference: Formulation, trials: int, seed: int) -> None:
+        self.reference, self.trials, self.seed = reference, trials, seed
+        self.trial = cache(self._trial)
+
+    def _trial(self, number: int, written: frozenset[str]) -> tuple[Instance, Result] | str:
+        """An input and the reference's result, which all the models share, or why there is none."""
+        try:
+            random = np.random.default_rng([self.seed, number])
+            instance = draw(self.reference.model, written, random)
+            return instance, solved(self.reference, instance)
+        except (NoEvidence, SvmError) as error:
+            return error.brief if isinstance(error, SvmError) else str(error)
+
+    def check_reference(self) -> None:
+        if all(isinstance(found := self.trial(k, frozenset()), str) for k in range(PATIENCE)):
+            name = self.reference.model.name
+            raise SvmError(f"{name} cannot be the reference: it solves on no data", help=str(found))
+
+    def verdict(self, name: str, other: Formulation) -> Verdict:
+        reference = self.reference.model
+        if reference.program.decision and not other.model.program.decision:
+            raise SvmError("it has no decision, so it fits no function")
+        written = frozenset(w.name for w in reference.request.arrays if w.name not in other.names)
+        written &= {wanted.name for wanted in reference.request.arrays if wanted.optional}
+        counted, why, best = 0, "", None
+        for number in range(self.trials):
+            if number == PATIENCE and not counted:
+                break
+            try:
+                if isinstance(trial := self.trial(number, written), str):
+                    raise NoEvidence(trial)
+                found = difference(self.reference, other, *trial)
+            except NoEvidence as error:
+                why = str(error)
+                continue
+            counted += 1
+            if found and (found.size or not best):
+                best = trial[0], found
+            if found and found.size:
+                break
+        if best:
+            instance, found = self._shrunk(other, *best)
+            example = Counterexample(
+                instance.arrays, {**instance.params, **other.own(instance.params)}
+            )
+            return Verdict(name, "differs", found.reason, counted, example)
+        if not counted:
+            return Verdict(name, "error", f"no trial gave evidence: {why}")
+        lost = f"; {self.trials - counted} more gave no evidence" * (counted < self.trials)
+        reason = f"no difference in {counted} trial{'s' * (counted > 1)}{lost}"
+        return Verdict(name, "same", reason, counted)
+
+    def _shrunk(
+        self, other: Formulation, instance: Instance, first: Difference
+    ) -> tuple[Instance, Difference]:
+        seen = {instance: first}
+
+        def differs(simpler: Instance) -> bool:
+            try:
+                found = difference(self.reference, other, simpler)
+            except NoEvidence:
+                return False
+            if found and found.size >= min(first.size, VISIBLE):
+                seen[simpler] = found
+            return simpler in seen
+
+        smallest = shrink(instance, self.reference.model.request, differs)
+        return smallest, seen[smallest]

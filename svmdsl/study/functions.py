@@ -1,0 +1,90 @@
+"""Fitted functions, linear or not, compared by their values at the same points.
+
+A classifier is the same under a positive factor, and one with a score for each class is the same
+too if a row's scores all move together. A regression is only the same if its values are.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.problem import Array
+from svmdsl.results import Result
+
+TOLERANCE = 1e-4
+MOST_ROWS = 100
+
+
+def probes(data: Dataset) -> Any:
+    """Some training rows, and as many points between them."""
+    points = data.arrays[data.features or ""]
+    rows = points[:: 1 + points.shape[0] // MOST_ROWS]
+    if data.schema.request.takes_gram:
+        return rows
+    if sparse.issparse(rows):
+        return sparse.vstack([rows, (rows + rows[::-1]) / 2], format="csr")
+    # Each feature moves by itself, since few rows may all lie in one plane.
+    return np.vstack([rows, (rows + np.random.default_rng(0).permuted(rows, axis=0)) / 2])
+
+
+def signature(result: Result, points: Any, like: Result | None = None) -> Array | None:
+    """Values of about unit size, which two results share if they have the same function. They are
+    compared as the task of `like` asks. None if there is no function."""
+    if not (result.solved and result.predictor and result.fit):
+        return None
+    try:
+        values = result.predictor.on(points)
+    except SvmError:
+        return None
+    if result.fit.constant:
+        values = np.broadcast_to(values.mean(axis=0), values.shape)
+    like = like or result
+    if like.program.task == "regression":
+        return values / target_range(like)
+    if like.program.task == "multiclass" and values.ndim > 1:
+        values = values - values.mean(axis=1, keepdims=True)
+    return values / (np.sqrt(np.mean(values**2)) or 1)
+
+
+def target_range(result: Result) -> float:
+    return float(np.ptp(result.data.arrays.get(result.program.target or "", 0))) or 1
+
+
+def distance(first: Array, second: Array) -> float:
+    """Between two signatures."""
+    return float(np.abs(first - second).max()) if first.shape == second.shape else np.inf
+
+
+def space(result: Result) -> tuple[object, ...]:
+    """Only functions over the same features, rows and classes can be compared."""
+    data = result.data
+    shape = data.arrays[data.features].shape if data.features else None
+    return data.schema.feature_names, data.schema.classes, shape
+
+
+def group_by_function(results: Sequence[Result]) -> list[list[int]]:
+    """The places of the results that have a function, in groups that share their first's."""
+    groups: list[list[int]] = []
+    firsts: dict[tuple[object, ...], tuple[Any, list[Array], list[list[int]]]] = {}
+    for place, result in enumerate(results):
+        if not result.data.features or not result.fit or result.fit.constant:
+            continue
+        if (key := (space(result), result.program.task)) not in firsts:
+            firsts[key] = probes(result.data), [], []
+        points, known, members = firsts[key]
+        if (values := signature(result, points)) is None:
+            continue
+        # One entry rules out most pairs of a long sweep at once.
+        near = (k for k, other in enumerate(known) if abs(other.flat[0] - values.flat[0]) < 0.01)
+        same = next((k for k in near if distance(known[k], values) <= TOLERANCE), None)
+        if same is None:
+            known.append(values)
+            members.append([place])
+            groups.append(members[-1])
+        else:
+            members[same].append(place)
+    return groups

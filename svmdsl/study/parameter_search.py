@@ -1,0 +1,196 @@
+"""Searches along one parameter: for a given fit, and for where the model stops giving a fit."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
+from svmdsl.model import Model
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.results import Result
+from svmdsl.study import functions
+from svmdsl.study.domains import ParameterRange, significant
+from svmdsl.study.runs import Limit
+
+PLACES = (0.0, 1, -1, 2, -2, 3, -3, 4.5, -4.5, 6, -6)
+"""Where a search starts, on the line of `ParameterRange.at`."""
+DIGITS = 10
+STEPS = 24
+"""For each of a search's four stages."""
+EXACT = 1e-7
+STRAIGHT, WINDING = 0.1, 4
+"""How far a path may leave the line between two fits, as a multiple of that line's length, if the
+parameter moves tenfold. Hoping for the first homes in, and fearing the second looks everywhere."""
+
+
+@dataclass
+class Path:
+    """A model's results as one parameter moves, each solved once."""
+
+    model: Model
+    data: Dataset
+    params: Mapping[str, float]
+    parameter: str
+    solving: Mapping[str, Any]
+    """The other keywords of `Model.solve`."""
+    results: dict[float, Result | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        (param,) = (p for p in self.model.program.all(tree.Param) if p.name == self.parameter)
+        self.range = ParameterRange.of(param, self.model.bind(self.data, self.params))
+
+    def value(self, place: float) -> float:
+        value = self.range.at(place)
+        return float(round(value)) if self.range.discrete else significant(value, DIGITS)
+
+    def solve(self, value: float) -> Result | None:
+        if value not in self.results:
+            params = {**self.params, self.parameter: value}
+            try:
+                self.results[value] = self.model.solve(self.data, params, **self.solving)
+            except SvmError:
+                self.results[value] = None
+        return self.results[value]
+
+
+def has_fit(result: Result | None) -> bool:
+    return result is not None and result.solved and not (result.fit and result.fit.constant)
+
+
+def nearest(path: Path, target: Result) -> tuple[float, float] | None:
+    """The value whose fit is nearest the target's, and their distance.
+
+    A range of values may give one fit. The value that the theory pairs with the target's gives the
+    rows the same multipliers too, so that is looked for first. Multipliers also move steadily along
+    a path, where a fit may double back.
+    """
+    points = functions.probes(target.data)
+
+    def function(result: Result) -> Array | None:
+        alike = has_fit(result) == has_fit(target)
+        return functions.signature(result, points, target) if alike else None
+
+    def gap(value: float) -> float:
+        result = path.solve(value)
+        values = function(result) if result else None
+        return math.inf if values is None or wanted is None else functions.distance(values, wanted)
+
+    wanted, tried, places = function(target), [], list(PLACES)
+    stages = [(function, wander) for wander in (STRAIGHT, WINDING, STRAIGHT)]
+    for describe, wander in [(_multipliers, STRAIGHT), *stages]:
+        if (value := _search(path, places, describe, describe(target), wander)) is not None:
+            for rounded in (significant(value, digits) for digits in (3, 6, DIGITS)):
+                if abs(rounded - value) <= 1e-5 * abs(value):
+                    if gap(rounded) <= functions.TOLERANCE / 10:
+                        return rounded, gap(rounded)
+                    tried.append(rounded)
+    best = min(tried, key=gap, default=None)
+    return None if best is None or math.isinf(gap(best)) else (best, gap(best))
+
+
+def _multipliers(result: Result) -> Array | None:
+    """Of the rows, at unit size: a constraint's duals, or else in a dual model a variable."""
+    if not has_fit(result):
+        return None
+    size = result.data.arrays[result.data.features or ""].shape[0]
+    for values in (*result.duals.values(), *result.variables.values()):
+        if np.shape(values) == (size,) and (scale := _size(values)):
+            return np.abs(values) / scale
+    return None
+
+
+def _search(
+    path: Path,
+    places: list[float],
+    describe: Callable[[Result], Array | None],
+    wanted: Array | None,
+    wander: float,
+) -> float | None:
+    """The descriptions of the results form a curve. The search always splits the stretch of it that
+    could pass nearest the one that is wanted, where its chord does. It adds to `places`."""
+    gaps: dict[float, Array | None] = {}
+    sizes: dict[float, float] = {}
+
+    def visit(place: float) -> bool:
+        """Whether it is the answer."""
+        result = path.solve(path.value(place))
+        values, gaps[place] = describe(result) if result else None, None
+        if values is not None and wanted is not None and values.shape == wanted.shape:
+            gaps[place] = gap = np.ravel(values - wanted)
+            sizes[place] = _size(gap)
+        return sizes.get(place, math.inf) <= EXACT
+
+    done = wanted is None or any(visit(place) for place in places)
+    most = len(places) + STEPS
+    while sizes and not done and len(places) < most:
+        splits = [_split(a, b, gaps[a], gaps[b], wander) for a, b in pairwise(sorted(gaps))]
+        if len(sizes) > 1 and len(places) % 2:
+            # The wanted fit is often at a corner of the curve, which chords only creep up to.
+            a, b = sorted(sizes, key=sizes.__getitem__)[:2]
+            splits += _secant(a, b, gaps[a], gaps[b])
+        known = set(map(path.value, gaps))
+        splits = [each for each in splits if path.value(each[1]) not in known]
+        if not splits or min(splits)[0] >= 0.99 * min(sizes.values()):
+            break
+        places.append(min(splits)[1])
+        done = visit(places[-1])
+    return path.value(min(sizes, key=sizes.__getitem__)) if sizes else None
+
+
+def _split(
+    a: float, b: float, first: Array | None, second: Array | None, wander: float
+) -> tuple[float, float]:
+    """How near the target the fits between two places could come, and where to look next."""
+    if first is None or second is None:
+        known = second if first is None else first
+        # A path that ends somewhere between them turns fast there.
+        return math.inf if known is None else _size(known) - wander * math.sqrt(b - a), (a + b) / 2
+    chord = second - first
+    share = float(np.clip(-(first @ chord) / (chord @ chord or 1), 0, 1))
+    least = _size(first + share * chord) - wander * min(b - a, 1) * _size(chord)
+    return least, a + (b - a) * (min(max(share, 0.02), 0.98) if 0 < share < 1 else 0.5)
+
+
+def _secant(a: float, b: float, first: Any, second: Any) -> list[tuple[float, float]]:
+    """To try first: where the line through two fits passes much nearer than either."""
+    chord = second - first
+    share = float(-(first @ chord) / (chord @ chord or 1))
+    place = a + (b - a) * share
+    promising = _size(first + share * chord) < _size(first) / 2 and abs(place - a) < 1
+    return [(-math.inf, place)] * promising
+
+
+def _size(gap: Array) -> float:
+    return float(np.sqrt(np.mean(gap**2)))
+
+
+def limit(path: Path, failing: float, deadline: Deadline) -> Limit | None:
+    """Where the fits begin, nearest a value that gives none, if any value gives one."""
+    for good in map(path.value, PLACES):
+        if deadline.passed:
+            return None
+        if has_fit(path.solve(good)):
+            break
+    else:
+        return None
+    bad = failing
+    for _ in range(2 * STEPS):
+        if deadline.passed or abs(good - bad) <= 1e-5 * abs(good):
+            break
+        apart = min(good, bad) > 0 and max(good, bad) > 4 * min(good, bad)
+        middle = significant(math.sqrt(good * bad) if apart else (good + bad) / 2, DIGITS)
+        result = path.solve(middle)
+        if result is None or result.status == "unsolved":
+            break
+        good, bad = (middle, bad) if has_fit(result) else (good, middle)
+    if abs(good - bad) > 0.01 * abs(good):
+        # The end is 0 itself, or was not found.
+        return Limit(path.parameter, 0, good > 0) if failing == bad == 0 else None
+    return Limit(path.parameter, significant(good, 4), failing < good)
