@@ -20,12 +20,17 @@ class Abs(Atom):
     curvature, monotonicity = "convex", ("with size",)
     conjugate = Conjugate("slope", -1, 1)
     ufunc, helper = "abs", "max"
+    is_piecewise_linear = takes_quadratics = True
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.raised(arguments[0], 2)
 
     def root_of(self, settings: Sequence[float | None]) -> Literal["squares"] | None:
         return "squares"
+
+    def pieces(self, parts: Parts) -> Parts:
+        ((part, owners),) = parts
+        return [(part, owners), (-part, owners)]
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         ((part, owners),) = parts

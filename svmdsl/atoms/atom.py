@@ -16,7 +16,8 @@ from svmdsl.atoms.signs import ANY, Possible
 from svmdsl.atoms.typeset import Loops, Typeset
 from svmdsl.errors import Span, SvmError
 
-CLASSES = "a model is linear, quadratic or made of norms; a let or decision may be anything"
+CLASSES = "a model is quadratic, or built from convex functions; a let or decision may be anything"
+_NON_CONVEX = "this makes the model non-convex"
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Conjugate:
 
     multiplier: str
     """What the dual calls u."""
-    lower: int | None = None
-    upper: int | None = None
+    lower: float | None = None
+    upper: float | None = None
     cost: str | None = None
     """An expression in u, as a model would write it."""
     sums_to_one: bool = False
@@ -60,6 +61,12 @@ class Atom:
     name: str
     usage = ""
     """How to call it by name, if a model may."""
+    written = ""
+    """How a message writes it, if not as its usage."""
+    variants: Mapping[str, Atom] = {}
+    """The atoms that it becomes with a word for its last argument, as in `norm(W, nuc)`."""
+    rank: int | None = None
+    """How many axes its argument must have."""
     spellings: tuple[str, ...] = ()
     """Compositions that mean it, such as `log(1 + exp(e))`. The letters are its arguments, in
     alphabetical order."""
@@ -78,20 +85,22 @@ class Atom:
     """It has no value on an empty array."""
 
     curvature: Literal["affine", "convex", "concave"] | None = None
-    """With None, it takes no unknowns."""
+    """With None, it takes unknowns only if it is monotone, as the whole of an objective."""
     monotonicity: tuple[Literal["increasing", "decreasing", "with size"] | None, ...] = (None,)
     """In each argument; the last holds for any more. A norm grows with its argument's size."""
     conjugate: Conjugate | None = None
     """That of -f, if f is concave. With None, no dual is derived."""
     has_exact_form = False
     """Where the model gains from a larger value, its cones may be held as equalities."""
-    misuse = (
-        "this makes the model non-convex, and it is not quadratic",
-        "the model gains from the wrong side of this",
-        "max, abs and norms may be minimised or bounded above; "
-        "min may be maximised or bounded below",
-    )
-    """Otherwise, the refusal's message, label and help."""
+    is_piecewise_linear = False
+    """It is the largest of its `pieces`, so a search can hold it down as well as up."""
+    takes_quadratics = False
+    """If not, a quadratic argument gets a helper of its own."""
+    domain: Literal["implied", "declared"] | None = None
+    """It is convex only for arguments of 0 or more. That is implied if it has no value below 0.
+    Otherwise the declared bounds must show it, for the last argument."""
+    is_smooth = False
+    """Its helper's value has a continuous slope in the first part, which `derivatives` gives."""
 
     helper = ""
     """What to call the variable that stands for it, or for -f if f is concave, if not its name."""
@@ -107,7 +116,42 @@ class Atom:
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
         """Its degree in the unknowns, when an argument has one. It may refuse them."""
-        return max(each.degree for each in arguments)
+        return max(each.degree for each in arguments) if self.keeps_degree else 1
+
+    @property
+    def keeps_degree(self) -> bool:
+        return self.curvature == "affine" or self.is_piecewise_linear or self.has_exact_form
+
+    def way(self, place: int) -> str | None:
+        return self.monotonicity[min(place, len(self.monotonicity) - 1)]
+
+    def trend(self, least: float, most: float) -> int:
+        """1 or -1 if its helper rises or falls strictly between these arguments, and else 0."""
+        if self.domain and least < 0:
+            return 0
+        by_size = 1 if least >= 0 else -1 if most <= 0 else 0
+        way = {"increasing": 1, "decreasing": -1, "with size": by_size}.get(self.way(0) or "", 0)
+        return -way if self.curvature == "concave" else way
+
+    def misuse(self, span: Span | None) -> SvmError:
+        """The refusal where the model gains from the wrong side of it."""
+        what = self.written or self.usage
+        if self.curvature is None:
+            label, rule = "this is neither convex nor concave", f"{what} of an unknown may be"
+            return SvmError(_NON_CONVEX, span, label, f"{rule} only the whole objective")
+        size, goal, side = (
+            ("larger", "minimised", "above")
+            if self.curvature == "convex"
+            else ("smaller", "maximised", "below")
+        )
+        rule = f"{what} is {self.curvature}, so it may only be {goal} or bounded {side}"
+        return SvmError(_NON_CONVEX, span, f"the model can gain from a {size} value here", rule)
+
+    def unsigned(self, span: Span | None) -> SvmError:
+        """The refusal where its `domain` is not declared."""
+        unknown = "u" if self.arity[0] > 1 else "e"
+        message = f"{self.written} is convex only where {unknown} cannot be negative"
+        return SvmError(message, span, help="declare a lower bound, as in var M >= 0")
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return ANY
@@ -140,6 +184,37 @@ class Atom:
 
         negative = 1 if self.curvature == "concave" else -1
         return np.full(size, -np.inf if negative in self.sign([ANY] * self.arity[0]) else 0.0)
+
+    def helper_range(self, lows: Numbers, highs: Numbers, size: int) -> tuple[Array, Array]:
+        """Bounds on the exact value of its helper, from bounds on the parts. nan is no bound."""
+        import numpy as np
+
+        least, most = [], []
+        for place, ((low, owners), (high, _)) in enumerate(zip(lows, highs, strict=True)):
+            if self.domain and self.way(place) != "with size":
+                low, high = np.maximum(low, 0), np.maximum(high, 0)
+            if self.way(place) is None:
+                return np.full(size, np.nan), np.full(size, np.nan)
+            if self.way(place) == "with size":
+                low, high = np.clip(0, low, high), np.maximum(-low, high)
+            elif (self.way(place) == "increasing") == (self.curvature == "concave"):
+                low, high = high, low
+            least.append((low, owners))
+            most.append((high, owners))
+        return self.helper_value(least, size), self.helper_value(most, size)
+
+    def slopes(self, e: Array) -> tuple[Array, Array]:
+        """The first and second derivatives of its helper's value, element by element."""
+        raise NotImplementedError(self.name)
+
+    def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
+        """Of its helper's value in the first part: the gradient g, and h and v, where the Hessian
+        of each entry is `diag(h) - v vᵀ`. None is a v of 0."""
+        return *self.slopes(parts[0][0]), None
+
+    def pieces(self, parts: Parts) -> Parts:
+        """Where it is piecewise linear, the rows that it is the largest of."""
+        return parts
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """Add the rows and cones that hold the variable at or above its value."""

@@ -43,6 +43,15 @@ class Builder(Protocol[V]):
     def root(self, norm: Atom, squares: V) -> V:
         """The norm of the terms that are squared in each entry."""
 
+    def of_squares(self, atom: Atom, squares: V, other: V) -> V:
+        """The atom of the terms that are squared in each entry, and of another argument."""
+
+    def affine(self, argument: V) -> V:
+        """The same value, with a new unknown in its place if it is quadratic."""
+
+    def positive(self, known: V, fault: str) -> V:
+        """The same value, which is refused if it can be seen not to be positive."""
+
     def total(self, argument: V) -> V: ...
 
     def mean(self, argument: V) -> V: ...
@@ -62,11 +71,23 @@ class Epigraph(Protocol):
     def above(self, part: Expression, owners: Array) -> None:
         """Hold `u[owners] >= part`."""
 
+    def require(self, body: Expression) -> None:
+        """Hold `body >= 0`."""
+
     def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
         """Hold each head and the tails that it owns in a cone: by default, `head >= ‖tails‖`."""
 
-    def variable(self) -> Expression:
-        """A further unknown, as long as u."""
+    def variable(
+        self, size: int | None = None, lower: Array = ..., upper: Array = ...
+    ) -> Expression:
+        """A further unknown: by default, free and as long as u."""
 
     def floor(self, part: Expression) -> Array:
         """A lower bound on each row, from the variables' bounds."""
+
+
+def ones(like: Expression) -> tuple[Expression, Array]:
+    """A part that is 1 in each entry."""
+    import numpy as np
+
+    return type(like)(np.ones(like.size)), np.arange(like.size)

@@ -1,46 +1,53 @@
-"""`e / f`. Dividing by an unknown is multiplying by its reciprocal."""
+"""`e / f`. An unknown f may divide a known value, or a sum of squares."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from svmdsl.atoms import signs
-from svmdsl.atoms.atom import (
-    Argument,
-    Atom,
-)
-from svmdsl.atoms.builders import Builder, Epigraph, Parts, V
+from svmdsl.atoms.atom import Argument, Atom
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.signs import Possible
 from svmdsl.errors import Span, SvmError
 
+_RATIOS = "an unknown may divide a known value, or a square as in norm(e)^2 / u"
 
-class Reciprocal(Atom):
+
+class Reciprocal(RealPower):
     """`1 / e`, for an unknown e that cannot be negative."""
 
-    name = ufunc = "reciprocal"
-    curvature, monotonicity = "convex", ("decreasing",)
-    misuse = (
-        "dividing by an unknown makes this model non-convex",
-        "the model gains when this is large",
-        "to make 1 / e large, minimize e",
-    )
+    name = "reciprocal"
+
+    def __init__(self) -> None:
+        super().__init__(-1.0)
+        self.written = "1 / e"
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.POSITIVE
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
-        if arguments[0].degree > 1:
-            message = "dividing by a quadratic expression is outside the models that solve"
-            raise SvmError(message, help=self.misuse[2])
-        return builder.each(self, *arguments)
+
+class QuadraticOverLinear(Atom):
+    """`norm(e)^2 / u`."""
+
+    name, written, arity = "quadratic_over_linear", "e^2 / u", (2, 2)
+    curvature, monotonicity = "convex", ("with size", "decreasing")
+    domain = "declared"
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.NOT_NEGATIVE
+
+    def helper_value(self, parts: Numbers, size: int) -> Array:
+        import numpy as np
+
+        (e, owners), (below, _) = parts
+        squares = np.bincount(owners, e**2, size)
+        return squares / np.where(squares == 0, 1.0, below)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        """u·e >= 1 is the cone u + e >= ‖(2, u - e)‖."""
-        ((e, owners),) = parts
-        if (graph.floor(e) < 0).any():
-            message = "dividing by an unknown is convex only where it cannot be negative"
-            raise SvmError(message, help="declare it with a lower bound, as in var M >= 0")
-        graph.cones(graph.u + e, [(e.scaled(0.0) + 2, owners), (graph.u - e, owners)])
+        """u·f >= ‖e‖² is the cone u + f >= ‖(2e, u - f)‖."""
+        (e, owners), (f, each) = parts
+        graph.cones(graph.u + f, [(e.scaled(2), owners), (graph.u - f, each)])
 
 
 class Divide(Atom):
@@ -49,17 +56,27 @@ class Divide(Atom):
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
         above, below = arguments
-        if above.degree and below.degree:
-            fix = f"if {below.text} is positive, multiply through by it"
-            raise SvmError("cannot divide an unknown by an unknown", span, help=fix)
-        return above.degree or 1
+        if above.degree == below.degree == 2:
+            raise SvmError(
+                "a ratio of two quadratics is not convex",
+                span,
+                "its optimum is an eigenvector, which no convex model gives",
+                _RATIOS,
+            )
+        return 1 if below.degree else above.degree
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         above, below = arguments
-        if below.degree:
-            return builder.product(above, RECIPROCAL.build(builder, [below]))
-        return builder.quotient(above, below)
+        if not below.degree:
+            return builder.quotient(above, below)
+        if not above.degree:
+            return builder.product(above, builder.each(RECIPROCAL, below))
+        if above.degree == 1:
+            fix = f"if the divisor is positive, multiply through by it; {_RATIOS}"
+            raise SvmError("cannot divide an unknown by an unknown: it is not convex", help=fix)
+        return builder.of_squares(QUADRATIC_OVER_LINEAR, above, below)
 
 
 ATOM = DIVIDE = Divide()
 RECIPROCAL = Reciprocal()
+QUADRATIC_OVER_LINEAR = QuadraticOverLinear()

@@ -5,18 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from svmdsl.atoms import signs
-from svmdsl.atoms.atom import (
-    Atom,
-)
+from svmdsl.atoms.atom import Atom, Conjugate
+from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 from svmdsl.atoms.signs import Possible
 
 
 class Exp(Atom):
     name, usage = "exp", "exp(e)"
+    curvature, monotonicity, is_smooth = "convex", ("increasing",), True
+    conjugate = Conjugate("slope", lower=0, cost="u * log(u) - u")
     ufunc, symbol = "exp", r"\exp"
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.POSITIVE
+
+    def slopes(self, e: Array) -> tuple[Array, Array]:
+        return (self.value(e),) * 2
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        from svmdsl.problem.cones import EXPONENTIAL
+
+        graph.cones(graph.u, [*parts, ones(graph.u)], EXPONENTIAL)
 
 
 ATOM = Exp()

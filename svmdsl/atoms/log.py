@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from svmdsl.atoms.atom import (
-    Atom,
-)
+from svmdsl.atoms.atom import Atom, Conjugate
+from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 
 
 class Log(Atom):
     name, usage = "log", "log(e)"
+    curvature, monotonicity, is_smooth = "concave", ("increasing",), True
+    domain = "implied"
+    conjugate = Conjugate("slope", upper=0, cost="-1 - log(-u)")
     ufunc, symbol, undefined = "log", r"\log", "log needs a value above 0"
 
+    def slopes(self, e: Array) -> tuple[Array, Array]:
+        return -1 / e, 1 / e**2
 
-ATOM = Log()
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        """u >= -log(e) is e >= exp(-u)."""
+        from svmdsl.problem.cones import EXPONENTIAL
+
+        ((e, owners),) = parts
+        graph.cones(e, [(-graph.u, owners), ones(e)], EXPONENTIAL)
+
+
+ATOM = LOG = Log()

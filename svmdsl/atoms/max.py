@@ -20,6 +20,7 @@ class Max(Atom):
     curvature, monotonicity = "convex", ("increasing",)
     conjugate = Conjugate("share", lower=0, sums_to_one=True)
     ufunc, symbol = "maximum", r"\max"
+    is_piecewise_linear = takes_quadratics = True
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return reduce(lambda a, b: frozenset(max(x, y) for x in a for y in b), arguments)

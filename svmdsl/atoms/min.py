@@ -18,6 +18,7 @@ class Min(Atom):
     arity = (1, None)
     reduces = takes_loops = needs_entries = True
     curvature, symbol = "concave", r"\min"
+    is_piecewise_linear = True
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return reduce(lambda a, b: frozenset(min(x, y) for x in a for y in b), arguments)

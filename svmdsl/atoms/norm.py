@@ -1,4 +1,4 @@
-"""The Euclidean, sum and largest-entry norms, over all the entries."""
+"""Norms over all the entries: the Euclidean one, and the way to every other."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from svmdsl.atoms.atom import (
 )
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
 from svmdsl.atoms.max import MAX, Max
+from svmdsl.atoms.nuclear import Nuclear
+from svmdsl.atoms.pnorm import PNorm
 from svmdsl.atoms.signs import Possible
 from svmdsl.atoms.typeset import Typeset
 from svmdsl.errors import SvmError
 
-_ORDER = Setting("a norm's order", "1, 2 or inf", lambda p: p in (1, 2, math.inf))
+_ORDER = Setting("a norm's order", "at least 1", lambda p: p >= 1)
 
 
 class LargestSize(Abs):
@@ -36,7 +38,8 @@ class LargestSize(Abs):
 
 
 class Norm(Atom):
-    name, usage = "norm", "norm(w), norm(w, 1) or norm(w, inf)"
+    name, usage = "norm", "norm(w), norm(w, p), norm(w, inf) or norm(W, nuc)"
+    variants = {"nuc": Nuclear()}
     arity, settings = (1, 2), {1: _ORDER}
     reduces = has_exact_form = True
     takes_loops = fences = skips_zeros = True
@@ -56,11 +59,9 @@ class Norm(Atom):
             return builder.across(MAX, builder.each(ABS, value))
         if p == math.inf:
             return builder.across(_LARGEST_SIZE, value)
-        if p != 2:
-            raise SvmError(f"{_ORDER.what} must be {_ORDER.rule}")
-        if value.degree > 1:
-            raise SvmError("the norm of a quadratic expression is outside the models that solve")
-        return builder.across(self, value)
+        if p is None or not _ORDER.admits(p):
+            raise SvmError(f"{_ORDER.what} must be one number, and {_ORDER.rule}")
+        return builder.across(self if p == 2 else PNorm(p), value)
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
         import numpy as np
@@ -74,7 +75,9 @@ class Norm(Atom):
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
         """A matrix's norm is over its entries, which a bare subscript would not say."""
         text, order = arguments[0].text, arguments[1].text if arguments[1:] else "2"
-        if rank > 1 and order == "2":
+        if order == typeset.word("nuc"):
+            order = "*"
+        elif rank > 1 and order == "2":
             order = "F"
         elif rank > 1:
             text = r"\operatorname{vec}" + typeset.fenced(text)

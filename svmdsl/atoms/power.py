@@ -1,18 +1,13 @@
-"""`e ^ p`. An unknown may be squared, or raised to 1, 0, 1/2 or -1."""
+"""`e ^ p`, for a known p."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from svmdsl.atoms.atom import (
-    CLASSES,
-    Argument,
-    Atom,
-    Setting,
-    at_most_quadratic,
-)
+from svmdsl.atoms.atom import Argument, Atom, Setting
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.divide import RECIPROCAL
+from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.sqrt import SQRT
 from svmdsl.errors import Span, SvmError
 
@@ -24,18 +19,13 @@ class Power(Atom):
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
         base, p = arguments[0].degree, arguments[1].number
-        if p is None or p == 0:
-            return base
-        if p == -1 or (p == 0.5 and base == 2):
-            return 1
-        if p < 0 or not p.is_integer():
-            raise SvmError(f"cannot raise an unknown to the power {p:g}", span, help=CLASSES)
-        return at_most_quadratic(base * p, span)
+        return base if p in (None, 0, 1) else 2 if p == 2 else 1
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         base, exponent = arguments
         match exponent.constant:
             case 2:
+                base = builder.affine(base)
                 return builder.product(base, base)
             case _ if not base.degree:
                 return builder.each(self, base, exponent)
@@ -44,10 +34,12 @@ class Power(Atom):
             case 0:
                 return builder.ones(base)
             case -1:
-                return RECIPROCAL.build(builder, [base])
+                return builder.each(RECIPROCAL, base)
             case 0.5:
                 return SQRT.build(builder, [base])
-        raise SvmError("an unknown can be squared, but not raised to this power")
+            case p if p is not None and abs(p) < float("inf"):
+                return builder.each(RealPower(p), base)
+        raise SvmError("the exponent of an unknown must be one finite number")
 
 
 ATOM = Power()

@@ -1,4 +1,4 @@
-"""The square root of a known value, or of a sum of squares, which is a norm."""
+"""The square root: a norm if its argument is a sum of squares, and otherwise concave."""
 
 from __future__ import annotations
 
@@ -6,27 +6,19 @@ from collections.abc import Sequence
 from typing import Literal
 
 from svmdsl.atoms import typeset
-from svmdsl.atoms.atom import (
-    Argument,
-    Atom,
-    not_known,
-)
+from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.norm import NORM
+from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.signs import Possible
 from svmdsl.atoms.typeset import Typeset
-from svmdsl.errors import Span
+from svmdsl.errors import SvmError
 
 
 class Sqrt(Atom):
     name, usage = "sqrt", "sqrt(e)"
     curvature = "concave"
     ufunc, undefined = "sqrt", "sqrt needs a value of at least 0"
-
-    def degree(self, arguments: Sequence[Argument], span: Span) -> int:
-        if arguments[0].degree != 2:
-            raise not_known("the argument of `sqrt`", arguments[0].span)
-        return 1
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return NORM.sign(arguments)
@@ -36,10 +28,19 @@ class Sqrt(Atom):
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         (value,) = arguments
-        return builder.root(NORM, value) if value.degree else builder.each(self, value)
+        if value.degree < 2:
+            return builder.each(_ROOT if value.degree else self, value)
+        try:
+            return builder.root(NORM, value)
+        except SvmError as not_a_norm:
+            try:
+                return builder.each(_ROOT, value)
+            except SvmError:
+                raise not_a_norm from None
 
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
         return Typeset(rf"\sqrt{{{arguments[0].text}}}", typeset.POWER)
 
 
 ATOM = SQRT = Sqrt()
+_ROOT = RealPower(0.5)

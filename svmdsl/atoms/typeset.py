@@ -38,6 +38,10 @@ def applied(name: str, arguments: Sequence[Typeset]) -> Typeset:
     return Typeset(name + fenced(", ".join(each.within(SUM).text for each in arguments)), SUBSCRIPT)
 
 
+def word(text: str) -> str:
+    return rf"\mathrm{{{text}}}"
+
+
 def fraction(above: str, below: str) -> Typeset:
     return Typeset(rf"\frac{{{above}}}{{{below}}}", POWER)
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from svmdsl.backends import plugins, pyomo_any
 from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
 from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, NLP, QP, SDP, SOCP, Backend, Settings
+from svmdsl.backends.branch import Branch
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.descent import Descent
 from svmdsl.backends.external import Request
@@ -27,7 +28,16 @@ __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "
 __all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
 __all__ += ["LP", "MILP", "MIQP", "MISOCP", "NLP", "QP", "SDP", "SOCP"]
 
-_BACKENDS: tuple[Backend, ...] = (Highs(), Schur(), Clarabel(), Piqp(), Scs(), Scip(), Descent())
+_BACKENDS: tuple[Backend, ...] = (
+    Highs(),
+    Schur(),
+    Clarabel(),
+    Piqp(),
+    Scs(),
+    Scip(),
+    Descent(),
+    Branch(),
+)
 
 
 def available() -> tuple[Backend, ...]:

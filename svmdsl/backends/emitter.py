@@ -19,6 +19,7 @@ from pyomo.core import (
     NonNegativeReals,
     Objective,
     Reals,
+    SOSConstraint,
     Var,
     VarList,
     maximize,
@@ -37,7 +38,8 @@ from svmdsl.backends.formulas import cone_duals, formula
 from svmdsl.backends.names import Names
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
-from svmdsl.problem.cones import SECOND_ORDER, SEMIDEFINITE
+from svmdsl.problem.choices import options
+from svmdsl.problem.cones import CHOICE, SECOND_ORDER, SEMIDEFINITE
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.quadratic import expand, layout
 
@@ -189,6 +191,8 @@ class _Emitter:
 
         Rows tie u to the heads and v to the tails. Their duals are the cones' duals.
         """
+        if cones.kind is CHOICE:
+            return self.add_choices(cones)
         if cones.kind is not SECOND_ORDER:
             return self.add_formulas(cones)
         name = self.names[cones.name]
@@ -204,6 +208,22 @@ class _Emitter:
             name, Grid.plain() if cones.size == 1 else Grid.plain(cones.size), relations
         )
         return head_ties + tail_ties
+
+    def add_choices(self, cones: Cones) -> list[Any]:
+        """Each row may fall short by a slack, but not the one that a binary picks: the two are a
+        special ordered set, of which only one is not 0."""
+        name, body = self.names[cones.name], options(cones)
+        block = Variables.added(name, body.size, 0)
+        slacks = self.add_variables(self.free.claim(f"{name}_short"), block)
+        binary = replace(block, upper=np.ones(block.size), integer=True)
+        picks = self.add_variables(self.free.claim(f"{name}_chosen"), binary)
+        ends = pairwise(np.searchsorted(cones.owners, np.arange(cones.size + 1)).tolist())
+        totals = [sum(picks[start:stop]) == 1 for start, stop in ends]
+        self.add_constraints(self.free.claim(f"{name}_one"), Grid.plain(cones.size), totals)
+        sets = SOSConstraint(range(body.size), rule=lambda _, k: [slacks[k], picks[k]], sos=1)
+        self.model.add_component(self.free.claim(f"{name}_sets"), sets)
+        rows = [row + slack >= 0 for row, slack in zip(self.expressions(body), slacks, strict=True)]
+        return self.add_constraints(name, block.grid, rows)
 
     def add_formulas(self, cones: Cones) -> list[Any]:
         name = self.names[cones.name]

@@ -17,7 +17,8 @@ from svmdsl.backends.external import External, Request, package_version
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Feature, Problem, features
+from svmdsl.problem import Answer, Problem, features
+from svmdsl.problem.feature import SEARCHED
 from svmdsl.wording import closest
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class PyomoSolver(External):
         model = emitted.model
         if emitted.objective is None:
             model.add_component("no objective", Objective(expr=0))
-        searches = bool({Feature.INTEGERS, Feature.NONCONVEX} & features(problem).keys())
+        searches = bool(SEARCHED & features(problem).keys())
         if self.gives_duals and emitted.constraints and not searches:
             model.dual = Suffix(direction=Suffix.IMPORT)
         if start := request.start and request.start.x:

@@ -24,7 +24,7 @@ class Scip(External):
     name = "scip"
     title = "SCIP"
     package = "pyscipopt"
-    classes = (NLP | {Feature.INTEGERS, Feature.NONCONVEX},)
+    classes = (NLP | {Feature.INTEGERS, Feature.CHOICES, Feature.NONCONVEX},)
     gives_duals, takes_start = False, True
     install = "pip install pyscipopt"
     modules = (

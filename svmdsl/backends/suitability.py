@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from svmdsl.problem import Feature, Problem, class_name, flatten
+from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.structure import arrow
 
 SMALL = 10_000
@@ -49,7 +50,7 @@ class Shape:
 
     @property
     def needs_search(self) -> bool:
-        return bool(self.features & {Feature.INTEGERS, Feature.NONCONVEX})
+        return bool(self.features & SEARCHED)
 
     @cached_property
     def coefficients(self) -> int:

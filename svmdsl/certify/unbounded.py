@@ -7,12 +7,14 @@ import numpy as np
 from svmdsl.certify.multipliers import RESIDUAL
 from svmdsl.certify.rows import check_point
 from svmdsl.problem import Array, Expression, Point, Problem
+from svmdsl.problem.choices import decided
 from svmdsl.problem.cones.base import tail_norms
 from svmdsl.problem.tolerances import ROUNDING
 
 
 def is_unbounded(problem: Problem, x: Point, ray: Point) -> bool:
     """Whether x + s·ray is feasible for every s >= 0, while the objective falls without end."""
+    problem = decided(problem, x, ray)
     if problem.objective is None or check_point(problem, x).broken:
         return False
     for name, block in problem.variables.items():

@@ -25,9 +25,10 @@ def check(models: ModelNames, as_json: Json = False) -> None:
 
 def _mistake(model: str) -> SvmError | None:
     from svmdsl import catalog
+    from svmdsl.language.convexity import check_convexity
 
     try:
-        catalog.find(model)
+        check_convexity(catalog.find(model).statements, at_defaults=True)
     except SvmError as error:
         return error
     return None

@@ -18,7 +18,9 @@ from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Array, Expression, Grid, Problem, Rows, Variables
+from svmdsl.language.ratios import at_unit_norm
+from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem.cones import SEMIDEFINITE
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 from svmdsl.problem.residue import without_residue
 
@@ -28,7 +30,8 @@ NEAR = 1e-9
 
 def compile_problem(inputs: Inputs) -> Problem:
     program, evaluator = inputs.program, inputs.evaluator()
-    problem = Problem({}, {}, {}, None)
+    statements, unit = at_unit_norm(program.statements)
+    program, problem = replace(program, statements=tuple(statements)), Problem({}, {}, {}, None)
     for var in program.all(tree.Var):
         with located(var.span):
             problem = problem.including(*_declare(var, evaluator, problem.width))
@@ -56,13 +59,42 @@ def compile_problem(inputs: Inputs) -> Problem:
             maximize=maximize,
             objective_span=objective.value.span,
         )
+    if unit:
+        with located(unit.span):
+            problem = _with_unit(problem, unit, evaluator)
     with np.errstate(all="ignore"):
         problem = evaluator.helpers.attach(problem)
     _check_finite(problem, inputs)
     return without_residue(problem)
 
 
-def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variables | Rows]:
+def _with_unit(problem: Problem, norm: tree.Expr, evaluator: Evaluator) -> Problem:
+    """With the norm held at 1, and a variable for the gain, as the unit norm rewrite expects."""
+    name, size = evaluator.helpers.name, lower(evaluator.value(norm), ())
+    problem = problem.including(Rows(name("unit"), size + -1.0, "==", Grid.plain(), norm.span))
+    if problem.objective is None or problem.objective.names <= problem.variables.keys():
+        return problem
+    gain = Variables.added(name("gain"), 1)
+    body = -problem.objective - gain.expression
+    rows = Rows(name("gain"), body, ">=", Grid.plain(), problem.objective_span)
+    return replace(problem.including(gain, rows), objective=-gain.expression)
+
+
+def _semidefinite(block: Variables, evaluator: Evaluator) -> Iterator[Rows | Cones]:
+    side, name = block.grid.shape[0], evaluator.helpers.name
+    rows, columns = np.tril_indices(side)
+    lower_half = block.expression.take(rows * side + columns)
+    if side > 1:
+        body = lower_half - block.expression.take(columns * side + rows)
+        body = body.take(np.flatnonzero(rows != columns))
+        yield Rows(name(f"{block.name}_symmetric"), body, "==", Grid.plain(body.size), block.span)
+    head = Expression(np.zeros(1))
+    yield Cones(
+        name(f"{block.name}_psd"), head, lower_half, 0 * rows, span=block.span, kind=SEMIDEFINITE
+    )
+
+
+def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variables | Rows | Cones]:
     """`width` is the number of unknowns before it."""
     labels, selection = evaluator.labels(var.axes), None
     if var.condition:
@@ -100,6 +132,8 @@ def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variab
             domain.span,
         )
     yield block
+    if domain.psd:
+        yield from _semidefinite(block, evaluator)
     for strict, bound, sign in ((domain.lower_strict, low, 1.0), (domain.upper_strict, high, -1.0)):
         if strict and len(kept := np.flatnonzero(np.isfinite(bound))):
             body = (block.expression.take(kept) + -bound[kept]).scaled(sign)

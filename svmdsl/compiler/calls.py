@@ -8,6 +8,8 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.divide import DIVIDE
+from svmdsl.atoms.norm import NORM
+from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
@@ -18,6 +20,7 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Diagonal, Expression, Sparse
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.quadratic import layout, rows_are_convex
 from svmdsl.problem.roots import norm_form
 from svmdsl.problem.squares import square_roots
 
@@ -37,18 +40,21 @@ class Call:
         if not any(each.degree for each in arguments):
             return self._computed(atom, *arguments)
         self.helpers.allow_curved()
+        if not atom.takes_quadratics:
+            arguments = tuple(map(self.affine, arguments))
         rows = union(*(each.labels for each in arguments))
         parts = [(lower(each, rows), np.arange(volume(rows))) for each in arguments]
         return self._defined(atom, parts, rows, arguments[0].axes)
 
     def across(self, atom: Atom, argument: Value) -> Value:
         axes = minus(argument.axes, self.over)
+        used = minus(self.over, minus(self.over, argument.labels))
         if argument.degree:
             self.helpers.allow_curved()
+            argument = argument if atom.takes_quadratics else self.affine(argument)
         elif atom.root_of(()) == "squares":
             return self._computed("sqrt", self.total(self.product(argument, argument)))
-        elif atom.ufunc:
-            used = minus(self.over, minus(self.over, argument.labels))
+        elif atom.ufunc and (atom.is_piecewise_linear or used == self.over):
             result = Value.of(fold(atom.ufunc, argument.known, used), axes)
             whole = self.selection is EVERYTHING
             return result if whole else gathered(result, self.selection, self.onto, atom.ufunc)
@@ -70,6 +76,50 @@ class Call:
         ones = Expression(np.ones(inner.size))
         inner += Expression.product(ones, ones, Diagonal(inner.constant))
         return self._defined(norm, [square_roots(inner)], squares.labels, squares.axes)
+
+    def of_squares(self, atom: Atom, squares: Value, other: Value) -> Value:
+        self.helpers.allow_curved()
+        rows = union(squares.labels, other.labels)
+        form = lower(squares, rows).simplified()
+        sign = -1.0 if is_sum_of_squares(-form) else 1.0
+        form = form.scaled(sign)
+        if form.products and not (form.linear or form.constant.any()) and is_sum_of_squares(form):
+            roots = square_roots(form)
+        else:
+            try:
+                norm = self.root(NORM, Value.stored(form, rows, squares.axes))
+            except SvmError:
+                message = f"this is not convex: in {atom.written}, the top must be a sum of squares"
+                raise SvmError(message) from None
+            roots = lower(norm, rows), np.arange(form.size)
+        below = lower(self.affine(other), rows), np.arange(form.size)
+        value = self._defined(atom, [roots, below], rows, squares.axes)
+        return value if sign > 0 else value.negated()
+
+    def affine(self, argument: Value) -> Value:
+        if argument.degree < 2:
+            return argument
+        rows = argument.labels
+        form = lower(argument, rows).simplified()
+        if form.products:
+            signs = (
+                s
+                for test in (is_sum_of_squares, _is_convex)
+                for s in (1, -1)
+                if test(form.scaled(s))
+            )
+            if (sign := next(signs, None)) is None:
+                label = "the quadratic in this is neither convex nor concave"
+                raise SvmError("this makes the model non-convex", self.span, label)
+            parts = [(form.scaled(sign), np.arange(form.size))]
+            form = self.helpers.define(QUADRATIC, parts, rows, self.span).scaled(sign)
+        return Value.stored(form, rows, argument.axes)
+
+    def positive(self, known: Value, fault: str) -> Value:
+        numbers = evaluate(known.known, known.labels)
+        if not np.all((numbers > 0) & (numbers < np.inf)):
+            raise SvmError(fault)
+        return known
 
     def total(self, argument: Value) -> Value:
         if self.onto:
@@ -116,3 +166,9 @@ class Call:
             squared = Expression.product(inner, inner, adding or Diagonal.identity(size))
         value = Value.stored(self.helpers.define(atom, parts, rows, self.span), rows, axes, squared)
         return value.negated() if atom.curvature == "concave" else value
+
+
+def _is_convex(form: Expression) -> bool:
+    parts = [form, *(factor for each in form.products for factor in (each.left, each.right))]
+    widths = {name: block.shape[1] for part in parts for name, block in part.linear.items()}
+    return rows_are_convex(form, layout(widths))

@@ -34,7 +34,7 @@ from svmdsl.problem.limits import reserve
 MAX_WORK = 10**11
 """Terms in any one sum."""
 
-IDENTITY = {"add": 0.0, "maximum": -np.inf, "minimum": np.inf}
+IDENTITY = {"add": 0.0, "maximum": -np.inf, "minimum": np.inf, "logaddexp": -np.inf}
 
 
 def total(node: Known, over: Labels) -> Known:
@@ -51,7 +51,7 @@ def total(node: Known, over: Labels) -> Known:
 
 
 def fold(function: str, node: Known, over: Labels) -> Known:
-    """`add`, `maximum` or `minimum` over labels that the node uses."""
+    """One of `IDENTITY` over labels that the node uses."""
     return _deferred(function, node, over) or _in_windows(function, node, over)
 
 

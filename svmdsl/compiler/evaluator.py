@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 
+from svmdsl.atoms.log_weight import NotAWeight
 from svmdsl.atoms.sum import ATOM as SUM
 from svmdsl.compiler import arithmetic
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned, gathered
@@ -33,11 +34,13 @@ from svmdsl.compiler.known import (
     times,
 )
 from svmdsl.compiler.labels import Label, Labels, minus, volume
+from svmdsl.compiler.pieces import piecewise
 from svmdsl.compiler.rearranging import REARRANGEMENTS
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
 from svmdsl.language.applications import Application, application
+from svmdsl.language.compositions import regrouped
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
@@ -49,6 +52,10 @@ COMPARISONS = {
     ">": "greater",
     ">=": "greater_equal",
 }
+
+
+class NotKnown(SvmError):
+    """A value that must be known depends on an unknown."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,8 @@ class Evaluator:
         self.values: dict[str, Value] = {}
         self.lengths: dict[str, int] = {}
         self.duals: dict[str, Value] = {}
+        self.given: frozenset[str] = frozenset()
+        """The names whose values come from a solve. A `let` among them is not looked into."""
         self.filtered: list[tuple[Leaf, Array]] = []
         """For each filtered variable, the array that is 1 at its unknowns, and their places
         on each axis."""
@@ -103,7 +112,7 @@ class Evaluator:
     def known(self, node: tree.Expr, frame: Frame = TOP) -> Value:
         value = self.value(node, frame)
         if value.degree:
-            raise SvmError("this must be known before the solve", node.span)
+            raise NotKnown("this must be known before the solve", node.span)
         return value
 
     def named(self, name: str) -> Value:
@@ -117,6 +126,9 @@ class Evaluator:
         return self.values[name] if name in self.values else Value.number(self.lengths[name])
 
     def _dispatch(self, node: tree.Expr, frame: Frame) -> Value:
+        if meant := regrouped(node, self.given):
+            with suppress(NotAWeight):
+                return self._dispatch(meant, frame)
         if found := application(node):
             return self._call(found, frame, node.span)
         match node:
@@ -158,9 +170,13 @@ class Evaluator:
             case tree.Logical(operator, left, right):
                 fixed = tree.Number(float(operator == "or"), span=node.span)
                 yes, no = (fixed, right) if operator == "or" else (right, fixed)
-                return self._choose(left, yes, no, frame, node.span)
+                return self._choose(self.known(left, frame), yes, no, frame, node.span)
             case tree.Conditional(then, condition, otherwise):
-                return self._choose(condition, then, otherwise, frame, node.span)
+                try:
+                    test = self.known(condition, frame)
+                except NotKnown:
+                    return piecewise(self, node, frame)
+                return self._choose(test, then, otherwise, frame, node.span)
             case tree.Comprehension(body, loops):
                 inner, labels, _ = self.loops(loops, replace(frame, skipped=False))
                 value = self.value(body, replace(inner, skipped=inner.skipped or frame.skipped))
@@ -404,9 +420,8 @@ class Evaluator:
         return gathered(value, selection, holds.labels) if holds.labels else value
 
     def _choose(
-        self, condition: tree.Expr, then: tree.Expr, otherwise: tree.Expr, frame: Frame, span: Span
+        self, test: Value, then: tree.Expr, otherwise: tree.Expr, frame: Frame, span: Span
     ) -> Value:
-        test = self.known(condition, frame)
         if not test.axes:
             yes = self._guarded(test.known, then, frame)
             no = self._guarded(apply("logical_not", test.known), otherwise, frame)

@@ -1,13 +1,14 @@
 """Helper variables for atoms of unknowns, and the check that they are used convexly.
 
 A helper u for a convex function f is held only by u >= f. That is exact when nothing in the model
-gains from a larger u, which is read from the signs of the compiled coefficients.
+gains from a larger u, which is read from the signs of the compiled coefficients. Where something
+does and f is piecewise linear, u is held below one of the pieces, and a search finds which.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -15,8 +16,10 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.builders import Parts
+from svmdsl.compiler.epigraphs import Graph
 from svmdsl.compiler.known import located
 from svmdsl.compiler.labels import Labels, shape_of
+from svmdsl.compiler.monotone import without_outer
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import (
     Array,
@@ -24,15 +27,14 @@ from svmdsl.problem import (
     Definition,
     Expression,
     Grid,
+    Operator,
     Problem,
     Rows,
-    Sparse,
     Variables,
 )
-from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import proportion
+from svmdsl.problem.intervals import Intervals, least
 from svmdsl.problem.kind import is_sum_of_squares
-from svmdsl.problem.squares import stacked
 
 _Floor = Callable[[Expression], Array]
 _RECENT = 16
@@ -46,11 +48,10 @@ def grid_of(labels: Labels) -> Grid:
 
 @dataclass(frozen=True)
 class _Use:
-    """An expression that the model wants small, or holds at a value."""
+    """An expression that the model wants small."""
 
     expression: Expression
     span: Span | None
-    held: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,41 +101,63 @@ class Helpers:
         return self._made[name].expression
 
     def attach(self, problem: Problem) -> Problem:
-        """The problem with the helpers that it uses, and the rows and cones that hold them up."""
+        """The problem with the helpers that it uses, and the rows and cones that hold them."""
+        helpers = {name: helper.block for name, helper in self._made.items()}
+        problem = without_outer(problem, helpers)
         uses = [
-            _Use(-rows.body, rows.span, rows.relation == "==")
+            _Use(body, rows.span)
             for rows in problem.rows.values()
             if not rows.body.names.isdisjoint(self._made)
+            for body in ((-rows.body, rows.body) if rows.relation == "==" else (-rows.body,))
         ]
         if problem.objective is not None:
             uses.append(_Use(problem.objective, problem.objective_span))
-        variables = {**problem.variables, **{name: h.block for name, h in self._made.items()}}
-        floor = partial(self._floor, variables)
+        variables = {**problem.variables, **helpers}
+        floor, intervals = partial(self._floor, variables), Intervals(variables)
         blocks: list[Variables | Rows | Cones] = []
         for name, helper in reversed(self._made.items()):
-            if not (users := [use for use in uses if name in use.expression.names]):
-                continue
-            block = helper.block
-            if wrong := next((use for use in users if not _rises_with(use, name, floor)), None):
-                block = replace(block, span=_within(helper.places, wrong.span))
-                if not helper.atom.has_exact_form:
-                    raise SvmError(helper.atom.misuse[0], block.span, *helper.atom.misuse[1:])
-            graph = _Epigraph(block, block.expression, bool(wrong), self.name, floor)
-            with located(helper.places[0]):
-                helper.atom.epigraph(graph, helper.parts)
-            blocks = [block, *graph.blocks, *blocks]
-            uses += (
-                _Use(each, block.span, bool(wrong)) for each in self._wanted_small(helper, floor)
-            )
+            if users := [use for use in uses if name in use.expression.names]:
+                graph, inner = self._held(helper, users, floor, intervals)
+                blocks = [graph.block, *graph.blocks, *blocks]
+                uses += (
+                    _Use(e, graph.block.span) for e in inner if not e.names.isdisjoint(helpers)
+                )
         return problem.including(*blocks)
 
-    def _wanted_small(self, helper: _Helper, floor: _Floor) -> Iterator[Expression]:
-        """What must not grow with the helpers inside it, for this helper not to."""
-        ways = helper.atom.monotonicity
-        for place, (part, _) in enumerate(helper.parts):
+    def _held(
+        self, helper: _Helper, users: list[_Use], floor: _Floor, intervals: Intervals
+    ) -> tuple[Graph, list[Expression]]:
+        """The helper's blocks, and what must not grow with the helpers inside it."""
+        atom, block, parts = helper.atom, helper.block, helper.parts
+        gains = [_falls(use.expression, block, floor) for use in users]
+        if wrong := next((u for u, gain in zip(users, gains, strict=True) if gain.any()), None):
+            block = replace(block, span=_within(helper.places, wrong.span))
+        if atom.domain == "declared" and (intervals.of(parts[-1][0])[0] < 0).any():
+            raise atom.unsigned(block.span)
+        if wrong and atom.is_piecewise_linear:
+            large = np.any(gains, axis=0)
+            small = ~large | np.any([_falls(-u.expression, block, floor) for u in users], axis=0)
+            lower, upper = intervals.of(helper.expression)
+            block = replace(block, lower=lower, upper=np.where(large, upper, np.inf))
+            graph = Graph(block, block.expression, False, self.name, floor)
+            graph.below_one(below := _owned(atom.pieces(parts), large))
+            if above := _owned(parts, small):
+                atom.epigraph(graph, above)
+            return graph, [*(-piece for piece, _ in below), *self._wanted_small(atom, above, floor)]
+        if not atom.curvature or (wrong and not atom.has_exact_form):
+            raise atom.misuse(block.span)
+        graph = Graph(block, block.expression, bool(wrong), self.name, floor)
+        with located(helper.places[0]):
+            atom.epigraph(graph, parts)
+        if wrong:
+            return graph, [side for part, _ in parts for side in (part, -part)]
+        return graph, list(self._wanted_small(atom, parts, floor))
+
+    def _wanted_small(self, atom: Atom, parts: Parts, floor: _Floor) -> Iterator[Expression]:
+        for place, (part, _) in enumerate(parts):
             if part.names.isdisjoint(self._made):
                 continue
-            way, concave = ways[min(place, len(ways) - 1)], helper.atom.curvature == "concave"
+            way, concave = atom.way(place), atom.curvature == "concave"
             if way in ("increasing", "decreasing"):
                 yield part if (way == "increasing") != concave else -part
                 continue
@@ -143,55 +166,23 @@ class Helpers:
                 yield side.scaled(1.0 * (floor(-side) < 0)) if way and not concave else side
 
     def _floor(self, variables: Mapping[str, Variables], expression: Expression) -> Array:
+        """A lower bound that holds however far the helpers lie above their values."""
         floor = expression.constant + (0 if is_sum_of_squares(expression) else -np.inf)
         for name, coefficient in expression.linear.items():
             lower, upper = variables[name].lower, variables[name].upper
             if (helper := self._made.get(name)) and np.any(lower < 0):
                 floors = [(self._floor(variables, part), owners) for part, owners in helper.parts]
                 lower = helper.atom.helper_floor(floors, len(lower))
-            for sign, bound in ((1.0, lower), (-1.0, -upper)):
-                side = coefficient.scaled(sign).mapped(lambda v: np.maximum(v, 0))
-                open_ = np.isinf(bound)
-                floor = floor + side.dot(np.where(open_, 0, bound))
-                floor[side.dot(open_.astype(float)) > 0] = -np.inf
+            floor = floor + least(coefficient, lower, upper)
         return floor
 
 
-@dataclass
-class _Epigraph:
-    """The compiler's `Epigraph`, which gathers the blocks that an atom asks for."""
-
-    block: Variables
-    u: Expression
-    exact: bool
-    name: Callable[[str], str]
-    _floor: _Floor
-    blocks: list[Variables | Rows | Cones] = field(default_factory=list)
-
-    def above(self, part: Expression, owners: Array) -> None:
-        block, u, grid = self.block, self.u, self.block.grid
-        if not np.array_equal(owners, np.arange(block.size)):
-            u, grid = u.mapped_by(Sparse.selecting(owners, block.size)), Grid.plain(part.size)
-        name = self.name(block.name)
-        self.blocks.append(Rows(name, u - part, ">=", grid, block.span, defines=block.name))
-
-    def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
-        if head.products or any(tail.products for tail, _ in tails):
-            raise SvmError("this function of a quadratic is outside the models that solve")
-        tail, owners = stacked([t for t, _ in tails]), np.concatenate([o for _, o in tails])
-        if np.any(np.diff(owners) < 0):
-            order = np.argsort(owners, kind="stable")
-            tail, owners = tail.take(order), owners[order]
-        about = self.exact, self.block.span, self.block.name, kind or SECOND_ORDER
-        self.blocks.append(Cones(self.name(self.block.name), head, tail, owners, *about))
-
-    def variable(self) -> Expression:
-        added = Variables.added(self.name(self.block.name), self.block.size)
-        self.blocks.append(replace(added, grid=self.block.grid, span=self.block.span))
-        return added.expression
-
-    def floor(self, part: Expression) -> Array:
-        return self._floor(part)
+def _owned(parts: Parts, entries: Array) -> Parts:
+    """The rows of each part that belong to these entries, and are not -inf."""
+    kept = [np.flatnonzero(entries[owners] & (part.constant > -np.inf)) for part, owners in parts]
+    return [
+        (e.take(at), owners[at]) for (e, owners), at in zip(parts, kept, strict=True) if len(at)
+    ]
 
 
 def _within(places: list[Span], outer: Span | None) -> Span:
@@ -213,23 +204,21 @@ def _same(a: Parts, b: Parts) -> bool:
     return True
 
 
-def _rises_with(use: _Use, name: str, floor: _Floor) -> bool:
-    """Whether no entry of the expression can fall as the named helper grows."""
-    if use.held:
-        return False
-    expression = use.expression
+def _falls(expression: Expression, block: Variables, floor: _Floor) -> Array:
+    """For each entry of a helper, whether some row of the expression can fall as it grows."""
+
+    def having(matrix: Operator, sign: float, rows: Array) -> Array:
+        """The columns with an entry of this sign in one of these rows."""
+        return matrix.mapped(lambda v: np.maximum(sign * v, 0)).tdot(1.0 * rows) > 0
+
+    name, falls, every = block.name, np.zeros(block.size, dtype=bool), np.ones(expression.size)
     if name in expression.linear and expression.linear[name].row_range()[0].any():
-        return False
+        falls |= having(expression.linear[name], -1, every)
     for each in expression.products:
         for factor, other in ((each.left, each.right), (each.right, each.left)):
-            if name not in factor.linear:
-                continue
-            ones = np.ones(each.weights.shape[0])
-            adds = each.weights.mapped(lambda v: np.maximum(v, 0)).tdot(ones) > 0
-            takes = each.weights.mapped(lambda v: np.minimum(v, 0)).tdot(ones) < 0
-            low, high = factor.linear[name].row_range()
-            rising = adds & (high > 0) | takes & (low < 0)
-            falling = adds & (low < 0) | takes & (high > 0)
-            if np.any(floor(other)[rising] < 0) or np.any(floor(-other)[falling] < 0):
-                return False
-    return True
+            if name in factor.linear:
+                adds, takes = (having(each.weights, sign, every) for sign in (1, -1))
+                negative, positive = floor(other) < 0, floor(-other) < 0
+                falls |= having(factor.linear[name], 1, adds & negative | takes & positive)
+                falls |= having(factor.linear[name], -1, adds & positive | takes & negative)
+    return falls

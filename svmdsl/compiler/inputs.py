@@ -34,6 +34,7 @@ class Inputs:
         """An evaluator that knows these inputs, and any further arrays by name."""
         evaluator = Evaluator(self.program)
         evaluator.lengths.update(self.lengths)
+        evaluator.given = frozenset(solved or ())
         for name, array in {**self.arrays, **self.params, **(solved or {})}.items():
             evaluator.values[name] = array_value(array, self.program.shapes[name])
         return evaluator

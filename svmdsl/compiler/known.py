@@ -132,7 +132,7 @@ def located(span: Span) -> Iterator[None]:
     except SvmError as error:
         if error.span is not None:
             raise
-        raise SvmError(error.message, span, error.label, error.help) from None
+        raise type(error)(error.message, span, error.label, error.help) from None
     except MemoryError:
         raise SvmError("this needs more memory than the machine has free", span) from None
 

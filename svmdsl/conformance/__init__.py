@@ -15,7 +15,8 @@ import numpy as np
 from svmdsl.backends import Backend, Settings, find
 from svmdsl.errors import SvmError
 from svmdsl.model import parse
-from svmdsl.problem import Answer, Array, Feature, Problem, features, flatten
+from svmdsl.problem import Answer, Array, Problem, features, flatten
+from svmdsl.problem.feature import SEARCHED
 
 SECONDS = 30
 """Ample for any case: it only ends a solver that would never stop."""
@@ -72,7 +73,7 @@ class Case:
         assert x is not None, f"it gives no point: {answer.reason}"
         least = self.expected["objective"] * (-1 if problem.maximize else 1)
         _close(problem.cost(x), least, "the minimum", relative=2e-7, absolute=1e-9)
-        if features(problem).keys() & {Feature.INTEGERS, Feature.NONCONVEX}:
+        if features(problem).keys() & SEARCHED:
             _close((answer.bound or 0) / scale, least, "the bound", relative=2e-7, absolute=0)
         elif self.backend.gives_duals and (problem.rows or problem.cones):
             assert answer.duals is not None, "it gives no multipliers"

@@ -21,10 +21,11 @@ from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import axis_of, is_named
+from svmdsl.language.compositions import regrouped
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
 from svmdsl.language.uses import is_known
-from svmdsl.language.walk import literal, mapped
+from svmdsl.language.walk import literal, mapped, walk
 
 _Exprs = tuple[t.Expr, ...]
 
@@ -80,6 +81,10 @@ class Expander:
     def expand(self, node: t.Expr, at: _Exprs = (), guards: _Exprs = ()) -> Sum:
         """The entry `at` of an inlined expression, which is used only where the guards hold."""
         at = at if node.axes else ()
+        if not is_known(node) and (meant := regrouped(node, weigh="log")):
+            weights = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
+            if all(is_known(each) or each.span != node.span for each in weights):
+                return self.expand(meant, at, guards)
         found = application(node)
         is_operator = found and isinstance(node, t.Binary) and not found.atom.conjugate
         if found and not is_operator and not is_known(node):
@@ -137,6 +142,9 @@ class Expander:
                 return self._squared(base, at, guards, node.span)
             case t.Binary("^", _, exponent):
                 raise refusal("an unknown is raised to a power other than 2", exponent.span)
+            case t.Conditional(_, condition) if not is_known(condition):
+                fix = "write it with max, abs or huber"
+                raise refusal("this condition is on an unknown", condition.span, fix)
             case t.Conditional(then, condition, otherwise):
                 yes = entry_of(condition, at)
                 branches = ((then, yes), (otherwise, trees.opposite(yes)))
@@ -170,7 +178,7 @@ class Expander:
         values = []
         for place, each in enumerate(arguments):
             if (setting := atom.settings.get(place)) and literal(each) is None:
-                fix = f"write {setting.rule or 'one'}"
+                fix = "write a number"
                 raise refusal(f"{setting.what} is not written as a number", each.span, fix)
             values.append(Operand(self.expand(each, at, guards + call.among), literal(each)))
         return atom.build(call, values).terms

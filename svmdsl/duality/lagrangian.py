@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from svmdsl.atoms.abs import ABS
 from svmdsl.atoms.max import HINGE
@@ -113,6 +114,8 @@ def lagrangian(program: Program) -> Lagrangian:
         if var.condition:
             fix = "declare every entry, and leave the others out with the same filter"
             raise refusal(f"`{var.name}` has a filter", var.condition.span, fix)
+        if var.domain and var.domain.psd:
+            raise refusal(f"`{var.name}` is semidefinite", var.domain.span)
     if objective is None:
         first = next(iter(program.all(t.Constraint)), program.statements[-1])
         fix = "add `minimize 0`, and use >= or <= in every inequality"
@@ -243,7 +246,11 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     found.notes.append(f"{name} is the multiplier of {_quoted(piece)}.")
     new = found.multiplier(name, at + piece.over, signed=conjugate.lower == 0)
     own = single(new.entry)
-    for side, operator, end in (("lower", ">=", conjugate.lower), ("upper", "<=", conjugate.upper)):
+    for side, operator, given in (
+        ("lower", ">=", conjugate.lower),
+        ("upper", "<=", conjugate.upper),
+    ):
+        end = None if given is None else Fraction(repr(given))
         if end and has(weight, "dual"):
             title = found.names.new(f"{name}_{side}")
             found.relations.append(Relation(title, own, operator, scaled(weight, end), new.at))

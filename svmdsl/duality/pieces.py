@@ -27,7 +27,7 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
 
 _Exprs = tuple[t.Expr, ...]
-_FORMS = "a dual is derived from affine terms, weighted squares, abs, max and min"
+_FORMS = "a dual is derived from affine terms, weighted squares, abs, max, min, huber, exp and log"
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,10 @@ class Call:
 
     def each(self, atom: Atom, *arguments: Operand) -> Operand:
         conjugate, bodies = self._conjugate(atom), [each.terms for each in arguments]
+        if conjugate.sums_to_one and conjugate.cost:
+            index = fresh(len(bodies))
+            over = self.guards + self.among, self.span, (index,)
+            return Operand(self.pieces.new(conjugate, listed(bodies, index), *over))
         if conjugate.sums_to_one:
             return Operand(self._largest(conjugate, bodies))
         if len(bodies) > 1:
@@ -124,6 +128,15 @@ class Call:
 
     def root(self, norm: Atom, squares: Operand) -> Operand:
         raise refusal("this norm is not squared", self.span)
+
+    def of_squares(self, atom: Atom, squares: Operand, other: Operand) -> Operand:
+        raise refusal("this divides by an unknown", self.span)
+
+    def affine(self, argument: Operand) -> Operand:
+        return argument
+
+    def positive(self, known: Operand, fault: str) -> Operand:
+        return known
 
     def total(self, argument: Operand) -> Operand:
         return Operand(total(argument.terms, self.over, self.among))
@@ -149,7 +162,7 @@ class Call:
 
     def _conjugate(self, atom: Atom) -> Conjugate:
         if atom.conjugate is None:
-            raise refusal(f"no conjugate is known for `{atom.name}`", self.span)
+            raise refusal(f"no conjugate is known for `{atom.written or atom.name}`", self.span)
         return atom.conjugate
 
     def _largest(self, conjugate: Conjugate, choices: list[Sum]) -> Sum:

@@ -42,6 +42,8 @@ def application(node: t.Node) -> Application | None:
             over = found.pop(_LOOPS, None)
             return Application(atom, tuple(found[letter] for letter in sorted(found)), over)
     if isinstance(node, t.Call):
+        if isinstance(last := node.arguments[-1], t.Word):
+            return Application(ATOMS[node.function].variants[last.word], node.arguments[:-1])
         return Application(ATOMS[node.function], node.arguments)
     if isinstance(node, t.Reduce):
         return Application(ATOMS[node.function], (node.body,), node)

@@ -182,6 +182,9 @@ class _Builder:
     def integer(self, span: Span) -> t.Domain:
         return t.Domain(integer=True, span=span)
 
+    def psd(self, span: Span) -> t.Domain:
+        return t.Domain(psd=True, span=span)
+
     def bound(self, span: Span, token: Token, value: t.Expr) -> t.Domain:
         symbol = plain(token)
         if symbol in (">", ">="):
@@ -382,6 +385,7 @@ def _merge(parts: list[t.Domain]) -> t.Domain | None:
             whole.lower_strict or part.lower_strict,
             whole.upper_strict or part.upper_strict,
             whole.integer or part.integer,
+            psd=whole.psd or part.psd,
             missing=whole.missing,
             span=replace(whole.span, end=part.span.end),
         )

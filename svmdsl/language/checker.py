@@ -9,6 +9,7 @@ from functools import reduce
 from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
+from svmdsl.language.convexity import check_convexity
 from svmdsl.language.domains import check_domain, fitted, require_within
 from svmdsl.language.expressions import (
     COMPARE,
@@ -54,6 +55,7 @@ def check(source: Source, description: str, written: Sequence[t.Statement]) -> t
         raise SvmError(f"the model {source.name} has no unknowns", help=fix)
     for problem in problems(statements):
         check_strictness(problem)
+    check_convexity(statements)
 
     data = [each for each in statements if isinstance(each, t.Data)]
     target = find_target(data)

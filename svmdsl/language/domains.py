@@ -23,6 +23,11 @@ def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain 
     domain = owner.domain
     if domain is None:
         return None
+    if domain.psd and not (isinstance(owner, Var) and len(axes) == 2 and axes[0] == axes[1]):
+        message = "only a var that is a square matrix can be psd"
+        raise SvmError(message, domain.span, help="write var M[d, d] psd")
+    if domain.psd and (domain.integer or getattr(owner, "condition", None)):
+        raise SvmError("a psd matrix is continuous, and has all its entries", domain.span)
     is_labels = isinstance(owner, Data) and len(axes) == 1 and domain.members == (-1, 1)
     if domain.missing and not is_labels:
         fix = "write data y[n] in {-1, 1} or missing"

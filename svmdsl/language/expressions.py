@@ -346,6 +346,10 @@ def _builtin(node: t.Call, scope: Scope) -> t.Expr:
     atom, count = FUNCTIONS[node.function], len(node.arguments)
     if not atom.arity[0] <= count <= (atom.arity[1] or count):
         raise _miscounted(node.function, count, node.span, atom.usage)
+    last = node.arguments[-1]
+    word = last.name if count == 2 and isinstance(last, t.Name) else ""
+    if word in atom.variants and scope.get(word) is None:
+        return _variant(node, t.Word(word, span=last.span), scope)
     arguments = []
     for place, written in enumerate(node.arguments):
         arguments.append(argument := numeric(written, scope))
@@ -356,6 +360,14 @@ def _builtin(node: t.Call, scope: Scope) -> t.Expr:
                 raise SvmError(message, argument.span, help=f"write {atom.usage}")
     axes = () if atom.is_reduction(count) else elementwise(arguments, node.span, COMPARE, scope)
     return replace(node, arguments=tuple(arguments), axes=axes)
+
+
+def _variant(node: t.Call, word: t.Word, scope: Scope) -> t.Expr:
+    atom, argument = FUNCTIONS[node.function].variants[word.word], numeric(node.arguments[0], scope)
+    if len(argument.axes) != atom.rank:
+        message = f"{atom.written} takes a matrix, not {describe(argument.axes)}"
+        raise SvmError(message, argument.span, remark(argument))
+    return replace(node, arguments=(argument, word))
 
 
 def _rearranged(node: t.Rearranged, scope: Scope) -> t.Expr:

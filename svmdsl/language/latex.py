@@ -141,6 +141,8 @@ def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
     if space := space_of(node):
         values = rf"\mathcal{{H}}_{{{writer.letters[space]}}}"
         axes = [axis for axis in axes if axis != space]
+    if isinstance(node, t.Var) and domain.psd:
+        return rf"{writer.letters[node.name]} \in \mathbb{{S}}_+^{{{writer.length(node.axes[0])}}}"
     size = r" \times ".join(
         f"({writer.length(each)})"
         if isinstance(each, t.Length) and axes[1:]

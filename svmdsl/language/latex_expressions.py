@@ -79,6 +79,8 @@ class Writer:
 
     def _set(self, node: t.Expr) -> Typeset:
         match node:
+            case t.Word(word):
+                return Typeset(ts.word(word))
             case t.Number():
                 return _number(node)
             case t.Name(name):

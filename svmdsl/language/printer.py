@@ -93,7 +93,7 @@ def _domain(domain: t.Domain | None) -> str:
         bounds = f"{'>' if domain.lower_strict else '>='} {lower}"
     elif upper:
         bounds = f"{'<' if domain.upper_strict else '<='} {upper}"
-    return _words("integer" if domain.integer else None, bounds)
+    return _words("psd" if domain.psd else None, "integer" if domain.integer else None, bounds)
 
 
 def _text(node: t.Expr, at_least: int = _CONDITIONAL) -> str:
@@ -104,6 +104,8 @@ def _text(node: t.Expr, at_least: int = _CONDITIONAL) -> str:
 
 def _bare(node: t.Expr) -> tuple[str, int]:
     match node:
+        case t.Word(word):
+            return word, _ATOM
         case t.Number(value):
             return _number(value), _SIGN if value < 0 else _ATOM
         case t.Name(name):

@@ -95,6 +95,13 @@ class Name(Expr, Named):
 
 
 @dataclass(frozen=True)
+class Word(Expr):
+    """A built-in function's last argument that names a kind of it, as in `norm(W, nuc)`."""
+
+    word: str
+
+
+@dataclass(frozen=True)
 class Negate(Expr):
     operand: Expr
 
@@ -264,6 +271,8 @@ class Domain(Node):
     """The sorted members of `in {...}`."""
     classes: str | None = None
     """The axis of `in k`. Such data holds positions on that axis, from 1."""
+    psd: bool = False
+    """A symmetric, positive semidefinite matrix."""
     missing: bool = False
     """`or missing`: a row may have no label, and then holds 0."""
 

@@ -9,6 +9,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import quote
+from svmdsl.language.compositions import regrouped
 from svmdsl.language.walk import children, literal
 
 _Locals = Mapping[t.Symbol, int]
@@ -18,8 +19,8 @@ class Degrees:
     """The degree of an expression in the unknowns: 0 if it is known, else 1 or 2.
 
     `abs`, `max` and `norm` keep their argument's degree. Lets and functions are judged only when
-    they are used before the solve, since afterwards everything is known. Convexity depends on the
-    data, and is left to the compiler.
+    they are used before the solve, since afterwards everything is known. Convexity is left to
+    `convexity.py` and the compiler.
     """
 
     def __init__(self) -> None:
@@ -54,7 +55,13 @@ class Degrees:
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)
             case t.Binary("*" | "@", left, right):
-                return at_most_quadratic(self.of(left, local) + self.of(right, local), node.span)
+                degree = self.of(left, local) + self.of(right, local)
+                if degree > 2 and (meant := regrouped(node, weigh="log")):
+                    return self.of(meant, local)
+                return at_most_quadratic(degree, node.span)
+            case t.Conditional(then, test, otherwise) if self._tests_unknown(test, local):
+                self.of(then, local), self.of(otherwise, local)
+                return 1
             case t.Index(base, indices):
                 for index in filter(None, indices):
                     self._known(index, local, "an index", "choose entries with a var in {0, 1}")
@@ -69,6 +76,11 @@ class Degrees:
                     self._known(end, local, "the end of a range", "use a param or an axis")
                 return 0
         return max([self.of(child, local) for child in children(node)], default=0)
+
+    def _tests_unknown(self, test: t.Node, local: _Locals) -> bool:
+        if isinstance(test, t.Logical | t.Not):
+            return any(self._tests_unknown(each, local) for each in children(test))
+        return isinstance(test, t.Compare) and any(self.of(each, local) for each in children(test))
 
     def _defined(self, symbol: t.Symbol, arguments: tuple[int, ...]) -> int:
         if symbol.body is None:
@@ -89,10 +101,10 @@ class Degrees:
                 self.of(part, local)
         for place, each in enumerate(found.arguments):
             if setting := atom.settings.get(place):
-                fix = f"write {setting.rule}" if setting.rule else CLASSES
+                fix = "write a number or a param" if setting.rule else CLASSES
                 self._known(each, local, setting.what, fix)
             degree = 0 if setting else self.of(each, local)
-            if degree and atom.curvature is None:
+            if degree and not (atom.curvature or atom.way(place)):
                 raise not_known(f"the argument of `{atom.name}`", each.span)
             arguments.append(Argument(degree, literal(each), quote(each), each.span))
         return atom.degree(arguments, node.span) if any(each.degree for each in arguments) else 0

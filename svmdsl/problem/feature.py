@@ -12,4 +12,9 @@ class Feature(Enum):
     POWER = "a power or a p-norm"
     SEMIDEFINITE = "a semidefinite matrix"
     INTEGERS = "integer variables"
+    CHOICES = "min, max or abs the non-convex way"
     NONCONVEX = "a non-convex expression"
+
+
+SEARCHED = frozenset({Feature.INTEGERS, Feature.CHOICES, Feature.NONCONVEX})
+"""Those that need branch and bound."""

@@ -35,6 +35,8 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
 
 def class_name(found: frozenset[Feature]) -> str:
     """The usual name of a class: LP, QP, SOCP, NLP or SDP; with integers, MILP and so on."""
+    if Feature.CHOICES in found:
+        found = found - {Feature.CHOICES} | {Feature.INTEGERS}
     prefix = "MI" if Feature.INTEGERS in found else ""
     smooth = found & {Feature.EXPONENTIAL, Feature.POWER}
     beyond = "SDP" if Feature.SEMIDEFINITE in found else "NLP" if smooth else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,7 @@ from svmdsl.errors import Span
 from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array, Gram
+from svmdsl.problem.outer import Outer, put_back
 from svmdsl.problem.roots import turned_value
 
 DENSE_ENTRIES = 1_000_000
@@ -87,12 +88,22 @@ class Grid:
         return whole.reshape(self.shape)
 
 
+Numbers: TypeAlias = Sequence[tuple[Array, Array]]
+
+
 class Convex(Protocol):
     """The side of an atom that a problem needs. A part is numbers, and the entry each goes to."""
 
     name: str
 
-    def helper_value(self, parts: Sequence[tuple[Array, Array]], size: int) -> Array: ...
+    @property
+    def domain(self) -> str | None: ...
+
+    def helper_value(self, parts: Numbers, size: int) -> Array: ...
+
+    def helper_range(self, lows: Numbers, highs: Numbers, size: int) -> tuple[Array, Array]: ...
+
+    def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +118,10 @@ class Definition:
 
     def value(self, x: Point, size: int) -> Array:
         numbers = [(turned_value(part, x), owners) for part, owners in self.parts]
-        with np.errstate(divide="ignore"):
+        if self.atom.domain:  # which rounding may have crossed
+            first = 0 if self.atom.domain == "implied" else -1
+            numbers[first:] = [(np.maximum(e, 0.0) + 0.0, owners) for e, owners in numbers[first:]]
+        with np.errstate(divide="ignore", over="ignore"):
             return self.atom.helper_value(numbers, size)
 
 
@@ -200,6 +214,8 @@ class Problem:
     objective: Expression | None
     maximize: bool = False
     objective_span: Span | None = None
+    outer: tuple[Outer, ...] = ()
+    """The monotone functions that make the user's objective from this one, outermost first."""
 
     @property
     def width(self) -> int:
@@ -266,3 +282,7 @@ class Problem:
     def cost(self, x: Point) -> float:
         """The minimised objective at x."""
         return 0.0 if self.objective is None else float(self.objective.value(x)[0])
+
+    def reported(self, cost: float) -> tuple[float, float]:
+        """The user's objective where the minimised one has this value, and its slope in that."""
+        return (-cost, -1.0) if self.maximize else put_back(self.outer, cost)

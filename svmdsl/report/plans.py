@@ -20,6 +20,7 @@ from svmdsl.solving.conditioning import conditioned
 from svmdsl.wording import count
 
 TERM_WIDTH = 11
+MONOTONE = "take a monotone function off the objective, and put it back on the optimum"
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ def explained(
         data=data,
         written=written,
         rewrites=(
+            *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
             *(Rewritten(step.name, step.summary) for step in chain.steps),
             *([Rewritten("working set", summary)] if summary else []),
             *(Rewritten(step.name, step.summary) for step in final.steps),
@@ -174,7 +176,7 @@ def export_notes(name: str, params: Mapping[str, float], chain: Chain) -> tuple[
     given = f" ({_assignments(params)})" if params else ""
     notes = [f"This is {name}{given} as a solver takes it: {size}."]
     notes += [f"Rewritten ({step.name}): {step.summary}." for step in chain.steps]
-    if any(step.changes_objective for step in chain.steps):
+    if chain.original.outer or any(step.changes_objective for step in chain.steps):
         notes.append("The objective is a rewritten one: its value is not the model's.")
     if any(_changes_variables(chain.original, step) for step in chain.steps):
         notes.append(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from svmdsl.results.decisions import Formula
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import measure
 from svmdsl.results.kernel_warnings import kernel_warnings
+from svmdsl.results.objective import with_outer
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.support import DataRows
@@ -44,7 +46,8 @@ def build_result(
     seconds: Mapping[str, float],
 ) -> Result:
     """The keyword arguments say what was run, and pass into the result as they are."""
-    sign, x = -1.0 if problem.maximize else 1.0, answer.x
+    answer = with_outer(answer, problem)
+    x, bound = answer.x, math.inf if answer.bound is None else problem.reported(answer.bound)[0]
     conflict, unbounded = None, answer.status == "unbounded"
     if answer.status == "infeasible":
         conflict, x = explain_conflict(answer, problem, inputs, data), None
@@ -52,7 +55,9 @@ def build_result(
     if x is not None and unbounded:
         values = replace(values, variables=named_variables(x, problem))
     elif x is not None:
-        objective = None if problem.objective is None else sign * problem.cost(x) + 0.0
+        objective = (
+            None if problem.objective is None else problem.reported(problem.cost(x))[0] + 0.0
+        )
         values = centred.values(answer) if centred else Values.of_answer(answer, problem, inputs)
         if values.decision is not None:
             axis = data.row_axis
@@ -85,7 +90,7 @@ def build_result(
         test=test,
         warnings=tuple(warnings),
         objective=objective,
-        bound=None if answer.bound is None else sign * answer.bound + 0.0,
+        bound=bound + 0.0 if math.isfinite(bound) else None,
         bound_source=answer.bound_source,
         violation=violation,
         variables=as_written(values.variables, inputs.program),

@@ -93,10 +93,11 @@ def named_duals(answer: Answer, problem: Problem, program: Program) -> dict[str,
     """Each as the rate of change of the user's objective with the right side that they wrote."""
     if answer.duals is None or answer.status != "optimal" or problem.objective is None:
         return {}
+    slope = problem.reported(problem.cost(answer.x) if problem.outer and answer.x else 0.0)[1]
     single = {name for name, c in program.constraints.items() if len(c.operators) == 1}
     return {
         rows.constraint: plain(
-            rows.grid.spread(answer.duals[name] * (1 if rows.flipped == problem.maximize else -1))
+            rows.grid.spread(answer.duals[name] * (-slope if rows.flipped else slope))
         )
         for name, rows in problem.rows.items()
         if rows.constraint is not None and rows.constraint in single

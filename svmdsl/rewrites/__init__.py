@@ -19,9 +19,11 @@ from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
 from svmdsl.rewrites.scale import scale
 from svmdsl.rewrites.square import square
+from svmdsl.rewrites.squared_variable import squared_variable
 from svmdsl.rewrites.step import Rewrite, Step
 from svmdsl.rewrites.strict import strict
 from svmdsl.rewrites.substitute import substitute
+from svmdsl.rewrites.switches import switches
 from svmdsl.rewrites.unit_norm import unit_norm
 
 __all__ = ["EXACT", "FOR_FORM", "TENTATIVE", "Chain", "Step", "centre", "lift", "scale", "strict"]
@@ -42,7 +44,7 @@ TENTATIVE: list[Tentative] = [
 ]
 """A solve opens with the first of these that applies."""
 
-EXACT: list[Rewrite] = [strict, square, conic, substitute, merge]
+EXACT: list[Rewrite] = [strict, squared_variable, switches, square, conic, substitute, merge]
 """These run until none applies, so none may undo another."""
 
 KERNELS: list[Rewrite] = [factor, form]

@@ -9,8 +9,11 @@ import numpy as np
 
 from svmdsl import certify
 from svmdsl.backends import Backend, Settings, find
+from svmdsl.backends.clarabel import Clarabel
 from svmdsl.problem import Answer, Feature, Point, Problem
+from svmdsl.problem.choices import choices
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
 from svmdsl.solving.auxiliary import asymptote, continuous, elastic, farkas_from, recession
 
@@ -61,7 +64,7 @@ class Attempt:
         started = time.perf_counter()
         if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
             claim = replace(claim, x=None)
-        if features & {Feature.INTEGERS, Feature.NONCONVEX}:
+        if features & SEARCHED:
             answer = self._searched(problem, claim, Feature.NONCONVEX not in features)
         else:
             answer = self._convex(problem, claim)
@@ -168,6 +171,12 @@ class Attempt:
             bare = replace(problem, objective=None)
             if claim.reason is None or self.claim(bare).status == "infeasible":
                 return Answer("infeasible", bound_source="solver")
+        if claim.status in ("infeasible", "unbounded") and choices(problem):
+            if not (convex and claim.x and claim.ray):
+                return Answer("unsolved")
+            leaf = continuous(problem, certify.within_domains(problem, claim.x), claim.ray)
+            prover = replace(self, backend=Clarabel(), settings=Settings())
+            return prover._unbounded(leaf, claim, None) or Answer("unsolved")
         if claim.status in ("infeasible", "unbounded"):
             return (self._unbounded(problem, claim, None) if convex else None) or Answer("unsolved")
         if claim.x is None:

@@ -23,6 +23,7 @@ from svmdsl.problem import (
     Variables,
     flatten,
 )
+from svmdsl.problem.choices import decided
 from svmdsl.problem.cones.base import heads_and_tails
 
 
@@ -123,8 +124,9 @@ def _combined(matrix: sparse.csr_array, head: Expression, tail: Expression) -> E
     return (head.mapped_by(first) + tail.mapped_by(second)).simplified()
 
 
-def continuous(problem: Problem, fixed: Point | None = None) -> Problem:
-    """The problem with its integers relaxed, or held at these values."""
+def continuous(problem: Problem, fixed: Point | None = None, ray: Point | None = None) -> Problem:
+    """The problem with its integers and choices relaxed, or held as they are at this point."""
+    problem = decided(problem, fixed, ray)
     blocks = [replace(v, integer=False) for v in problem.variables.values() if v.integer]
     if fixed is not None:
         blocks = [replace(v, lower=fixed[v.name], upper=fixed[v.name]) for v in blocks]

@@ -12,8 +12,9 @@ from svmdsl import progress
 from svmdsl.backends import Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Feature, Problem, Status
+from svmdsl.problem import Answer, Problem, Status
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.threads import threads_for
 from svmdsl.solving import ties
 from svmdsl.solving.attempt import Attempt, Clock
@@ -82,7 +83,7 @@ class _Run:
         """The first answer that holds up, and the status of the rewritten problem."""
         if not choice.first:
             return Outcome(Answer("unsolved", reason=choice.why), last_solver), "unsolved"
-        searching = bool(choice.features & {Feature.INTEGERS, Feature.NONCONVEX})
+        searching = bool(choice.features & SEARCHED)
         deadline = self.deadline
         if searching and self.settings.time_limit is None:
             deadline = Deadline.after(SEARCH_SECONDS)

@@ -1,6 +1,7 @@
 """The kinds of cone, one a file. A new one also needs a `Feature`, for solvers to declare."""
 
 from svmdsl.problem.cones.base import Cone
+from svmdsl.problem.cones.choice import CHOICE
 from svmdsl.problem.cones.exponential import EXPONENTIAL
 from svmdsl.problem.cones.log_sum_exp import LOG_SUM_EXP
 from svmdsl.problem.cones.p_norm import PNorm
@@ -10,4 +11,4 @@ from svmdsl.problem.cones.semidefinite import SEMIDEFINITE
 from svmdsl.problem.cones.softplus import SOFTPLUS
 
 __all__ = ["EXPONENTIAL", "LOG_SUM_EXP", "SECOND_ORDER", "SEMIDEFINITE", "SOFTPLUS"]
-__all__ += ["Cone", "PNorm", "Power"]
+__all__ += ["CHOICE", "Cone", "PNorm", "Power"]

@@ -1,0 +1,68 @@
+"""`huber(e, delta)`: `e^2 / 2` up to `abs(e) = delta`, and linear beyond."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from svmdsl.atoms import signs, typeset
+from svmdsl.atoms.atom import Argument, Atom, Conjugate, not_known
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Parts, V
+from svmdsl.atoms.signs import Possible
+from svmdsl.atoms.typeset import Typeset
+from svmdsl.errors import Span, SvmError
+
+_POSITIVE = "huber's delta must be above 0, and finite"
+
+
+@dataclass(frozen=True)
+class Huber(Atom):
+    delta: float = 1.0
+
+    name, usage, arity = "huber", "huber(e, delta)", (2, 2)
+    curvature, monotonicity, is_smooth = "convex", ("with size",), True
+
+    def __post_init__(self) -> None:
+        conjugate = Conjugate("slope", -self.delta, self.delta, cost="u^2 / 2")
+        object.__setattr__(self, "conjugate", conjugate)
+
+    def degree(self, arguments: Sequence[Argument], span: Span) -> int:
+        if arguments[1].degree:
+            raise not_known("huber's delta", arguments[1].span)
+        return 1
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.raised(arguments[0], 2)
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        """Where delta is not one number, it is delta² times the unit function of e / delta."""
+        e, delta = arguments
+        if (number := delta.constant) is not None:
+            if not 0 < number < float("inf"):
+                raise SvmError(_POSITIVE)
+            return builder.each(Huber(number), e)
+        delta = builder.positive(delta, _POSITIVE)
+        unit = builder.each(self, builder.quotient(e, delta))
+        return builder.product(builder.product(delta, delta), unit)
+
+    def value(self, *arguments: Array) -> Array:
+        size = abs(arguments[0])
+        inner = size.clip(max=self.delta)
+        return inner * (size - inner / 2)
+
+    def slopes(self, e: Array) -> tuple[Array, Array]:
+        return e.clip(-self.delta, self.delta), 1.0 * (abs(e) <= self.delta)
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        """It is the least r + delta·|e - s| with r >= s² / 2, which is a cone."""
+        ((e, owners),) = parts
+        s, r = graph.variable(), graph.variable()
+        graph.cones(r + 0.5, [(s, owners), (r + -0.5, owners)])
+        for slope in (self.delta, -self.delta):
+            graph.above(r + (e - s).scaled(slope), owners)
+
+    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+        return typeset.applied(rf"\operatorname{{huber}}_{{{arguments[1].text}}}", arguments[:1])
+
+
+ATOM = Huber()

@@ -1,0 +1,44 @@
+"""`log(sum(exp(e)))` of one array, or `log(exp(e) + exp(f) + ...)` element by element."""
+
+from __future__ import annotations
+
+from svmdsl.atoms.atom import Atom, Conjugate
+from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
+from svmdsl.atoms.max import MAX
+
+
+class LogSumExp(Atom):
+    name, written = "logsumexp", "log(sum(exp(e)))"
+    arity = (1, None)
+    reduces = takes_loops = True
+    curvature, monotonicity, is_smooth = "convex", ("increasing",), True
+    conjugate = Conjugate("share", lower=0, cost="u * log(u)", sums_to_one=True)
+    ufunc = "logaddexp"
+
+    def helper_value(self, parts: Numbers, size: int) -> Array:
+        import numpy as np
+
+        shift = np.nan_to_num(MAX.helper_value(parts, size), posinf=0, neginf=0)
+        terms = (np.bincount(owners, np.exp(e - shift[owners]), size) for e, owners in parts)
+        return shift + np.log(sum(terms, np.zeros(size)))
+
+    def helper_floor(self, floors: Numbers, size: int) -> Array:
+        return MAX.helper_floor(floors, size)
+
+    def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
+        import numpy as np
+
+        e, owners = parts[0]
+        return (np.exp(e - self.helper_value(parts, size)[owners]),) * 3
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        import numpy as np
+
+        from svmdsl.problem.cones import LOG_SUM_EXP
+
+        weighted = [np.flatnonzero(e.constant > -np.inf) for e, _ in parts]
+        parts = [(e.take(at), owners[at]) for (e, owners), at in zip(parts, weighted, strict=True)]
+        graph.cones(graph.u, [*parts, ones(graph.u)], LOG_SUM_EXP)
+
+
+ATOM = LogSumExp()

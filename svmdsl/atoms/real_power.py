@@ -1,0 +1,66 @@
+"""`e ^ p` for an unknown e, and any p but 0, 1 and 2."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from svmdsl.atoms import signs
+from svmdsl.atoms.atom import Atom
+from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
+from svmdsl.atoms.signs import Possible
+
+
+class RealPower(Atom):
+    name, is_smooth = "power", True
+
+    def __init__(self, p: float) -> None:
+        self.p, self.written = p, "sqrt(e)" if p == 0.5 else f"e^{p:g}"
+        self.curvature = "concave" if 0 < p < 1 else "convex"
+        self.monotonicity = ("decreasing" if p < 0 else "increasing" if p < 1 else "with size",)
+        self.is_odd = p > 0 and p % 2 == 1
+        if p % 1:
+            self.domain = "implied"
+        elif p < 0 or self.is_odd:
+            self.domain = "declared"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RealPower) and other.p == self.p
+
+    def __hash__(self) -> int:
+        return hash(self.p)
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.NOT_NEGATIVE if not self.is_odd else arguments[0]
+
+    def value(self, *arguments: Array) -> Array:
+        return arguments[0] ** self.p
+
+    def trend(self, least: float, most: float) -> int:
+        return 1 if self.is_odd else super().trend(least, most)
+
+    def helper_range(self, lows: Numbers, highs: Numbers, size: int) -> tuple[Array, Array]:
+        if self.is_odd:
+            return self.helper_value(lows, size), self.helper_value(highs, size)
+        return super().helper_range(lows, highs, size)
+
+    def slopes(self, e: Array) -> tuple[Array, Array]:
+        p, scale = self.p, -self.p if self.curvature == "concave" else self.p
+        return scale * e ** (p - 1), scale * (p - 1) * e ** (p - 2)
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        from svmdsl.problem.cones import Power
+
+        ((e, owners),) = parts
+        p, u, one = self.p, graph.u, ones(e)
+        if p == -1:  # u·e >= 1
+            graph.cones(u + e, [(one[0].scaled(2), owners), (u - e, owners)])
+        elif p == 0.5:  # e >= u²
+            graph.cones(e + 1.0, [(u.scaled(2), owners), (e + -1.0, owners)])
+        elif p < 0:
+            graph.cones(u, [one, *parts], Power(1 - p))
+        elif p < 1:
+            graph.cones(e, [(u, owners), one], Power(1 / p))
+        else:
+            graph.cones(u, [*parts, one], Power(p))
+            if self.domain == "implied" and (graph.floor(e) < 0).any():
+                graph.require(e)

@@ -1,0 +1,43 @@
+"""Our own branch and bound on the pieces of `min`, `max` and `abs`. It needs no bound on anything:
+a choice that is not yet made is simply left out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from svmdsl.backends.base import SDP
+from svmdsl.backends.branch.search import Search
+from svmdsl.backends.external import External, Request
+from svmdsl.backends.options import read_options
+from svmdsl.backends.suitability import Shape, Suitability
+from svmdsl.problem import Answer, Feature, Problem
+
+
+class Branch(External):
+    name = "branch"
+    title = "the search"
+    package = "svmdsl"
+    classes = (SDP | {Feature.INTEGERS, Feature.CHOICES},)
+    gives_duals = False
+    install = "it is built in"
+    modules = ("highspy", "clarabel")
+
+    def version(self) -> str:
+        return "built in"
+
+    def takes(self, features: frozenset[Feature]) -> bool:
+        return Feature.CHOICES in features and super().takes(features)
+
+    def suitability(self, shape: Shape) -> Suitability:
+        return Suitability(0.5, "it branches on the pieces, and needs no bounds")
+
+    def check(self, options: Mapping[str, Any]) -> object:
+        return read_options(self.name, {}, options)
+
+    def run(self, problem: Problem, request: Request) -> Answer:
+        status, last = Search(problem, request.deadline).run()
+        if status == "unbounded":
+            return replace(last, status="unbounded")
+        return self.concluded(status, last, problem, request)

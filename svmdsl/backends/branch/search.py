@@ -1,0 +1,153 @@
+"""Best-first branch and bound. A node holds one row of some groups, and may bound some integers."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmdsl.backends.arrays import Claim
+from svmdsl.backends.branch.relaxations import relaxation
+from svmdsl.problem import Answer, Array, Problem, flatten
+from svmdsl.problem.choices import choices, decided, options
+from svmdsl.problem.cones.choice import smallest
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.squares import stacked
+
+GAP = 1e-7
+"""A node whose bound is within this share of the best point is closed."""
+WHOLE = 1e-7
+"""An integer variable may be this far from a whole number."""
+ROUNDING_EVERY = 20
+"""Nodes between attempts to round a node's point to a feasible one."""
+
+
+@dataclass(frozen=True, order=True)
+class _Node:
+    bound: float
+    height: int
+    """Of two with one bound, the deeper comes first."""
+    rows: tuple[int, ...] = field(default=(), compare=False)
+    limits: tuple[tuple[int, float, float], ...] = field(default=(), compare=False)
+    """A column with a lower and an upper bound."""
+
+
+class Search:
+    def __init__(self, problem: Problem, deadline: Deadline) -> None:
+        found, self._convex = choices(problem), decided(problem, None)
+        self._flat, self._deadline = flatten(self._convex), deadline
+        bodies, columns = [options(each) for each in found], self._flat.columns
+        self._matrix = Matrix.stacking(bodies, columns).sparse()
+        self._constant = stacked(bodies).constant
+        starts = np.cumsum([0, *(each.size for each in found)])
+        self._groups = np.concatenate([c.owners + at for c, at in zip(found, starts, strict=False)])
+        blocks = problem.variables.values()
+        integer = np.repeat([b.integer for b in blocks], [b.size for b in blocks])
+        self._integers = np.flatnonzero(integer)
+        heads = Matrix.stacking([each.head for each in found], columns).sparse()
+        self._steps = heads.T / np.maximum((heads * heads).sum(axis=1), np.finfo(float).tiny)
+        self._rows = self._flat.matrix.sparse()[: self._flat.plain]
+        self._touched = abs(self._rows @ self._steps).sign().T.tocsr()
+        self._relaxed = relaxation(self._convex, self._matrix, self._constant, deadline)
+        self._best, self._least, self._tried = math.inf, np.zeros(0), set[bytes]()
+
+    def run(self) -> tuple[str, Answer]:
+        """The status, in the words of `External.concluded`, and the best point and bound."""
+        waiting, closed, count = [_Node(-math.inf, 0)], math.inf, 0
+        while waiting and not self._is_closed(waiting[0].bound) and not self._deadline.passed:
+            node = heapq.heappop(waiting)
+            claim = self._relaxed.solve(np.array(node.rows, dtype=int), *self._bounds(node))
+            if claim.status == "infeasible":
+                continue
+            x, is_ray = np.nan_to_num(claim.x), claim.status == "unbounded"
+            misses = -self._matrix @ x - (0 if is_ray else self._constant)
+            harms = self._harms(x, misses) if claim.status == "optimal" else self._gaps(misses)
+            if claim.status == "optimal":
+                node = replace(node, bound=max(node.bound, self._flat.objective.value(x)))
+                if not self._is_closed(node.bound):
+                    if count % ROUNDING_EVERY == 0 or harms.max() <= WHOLE:
+                        self._round(x)
+                    count += 1
+            children = [] if self._is_closed(node.bound) else self._children(node, x, harms, is_ray)
+            if not children and is_ray:
+                start = self._any_point(node)
+                if start.status == "infeasible":
+                    continue
+                if start.status == "optimal":
+                    point, ray = self._flat.point(np.array(start.x)), self._flat.point(x)
+                    return "unbounded", Answer("unsolved", point, ray=ray)
+            if not children and claim.status == "optimal":
+                self._round(x)
+            closed = closed if children else min(closed, node.bound)
+            for child in children:
+                heapq.heappush(waiting, child)
+        return self._ended(min(closed, self._best, *(each.bound for each in waiting[:1])))
+
+    def _ended(self, bound: float) -> tuple[str, Answer]:
+        if bound == math.inf:
+            return "infeasible", Answer("unsolved")
+        last = Answer("unsolved", self._flat.point(self._least) if self._best < math.inf else None)
+        if bound > -math.inf:
+            last = replace(last, bound=bound, bound_source="solver")
+        if self._is_closed(bound):
+            return "optimal", last
+        return "time limit" if self._deadline.passed else "a node could not be solved", last
+
+    def _is_closed(self, bound: float) -> bool:
+        best = self._best
+        return best < math.inf and bound >= best - GAP * max(abs(best), 1e-3)
+
+    def _bounds(self, node: _Node) -> tuple[Array, Array]:
+        lower, upper = self._flat.lower.copy(), self._flat.upper.copy()
+        for column, low, high in node.limits:
+            lower[column], upper[column] = max(lower[column], low), min(upper[column], high)
+        return lower, upper
+
+    def _gaps(self, misses: Array) -> Array:
+        return np.maximum(misses[smallest(misses, self._groups)], 0)
+
+    def _harms(self, x: Array, misses: Array) -> Array:
+        """What each group costs, in the objective and in broken rows, once its helper is brought
+        down to its true value. A helper that is merely larger than it need be costs nothing."""
+        gaps, flat = self._gaps(misses), self._flat
+        slacks = self._rows @ (x + self._steps @ gaps) + flat.constant[: flat.plain]
+        broken = np.where(flat.equal[: flat.plain], abs(slacks), np.maximum(-slacks, 0))
+        costs = abs(self._steps.T @ (flat.objective.linear + flat.objective.hessian.dot(x))) * gaps
+        return costs + (gaps > 0) * (self._touched @ broken) + WHOLE * gaps / (1 + gaps)
+
+    def _children(self, node: _Node, x: Array, harms: Array, is_ray: bool) -> list[_Node]:
+        apart = abs(x - x.round())[self._integers] * (not is_ray)
+        below = replace(node, height=node.height - 1)
+        if apart.max(initial=0) > WHOLE:
+            column = int(self._integers[apart.argmax()])
+            ends = (-math.inf, math.floor(x[column])), (math.ceil(x[column]), math.inf)
+            return [replace(below, limits=(*node.limits, (column, *each))) for each in ends]
+        if len(node.rows) == len(harms):
+            return []
+        harms[self._groups[list(node.rows)]] = -1
+        rows = np.flatnonzero(self._groups == harms.argmax()).tolist()
+        return [replace(below, rows=(*node.rows, row)) for row in rows]
+
+    def _round(self, x: Array) -> None:
+        """Make every choice as x would, solve, and go on while that changes the choices."""
+        while not self._deadline.passed:
+            rows = smallest(-self._matrix @ x - self._constant, self._groups)
+            lower, upper = self._flat.lower.copy(), self._flat.upper.copy()
+            lower[self._integers] = upper[self._integers] = whole = x[self._integers].round() + 0.0
+            if (key := rows.tobytes() + whole.tobytes()) in self._tried:
+                return
+            self._tried.add(key)
+            claim = self._relaxed.solve(rows, lower, upper)
+            if claim.status != "optimal":
+                return
+            x = np.array(claim.x)
+            if (value := self._flat.objective.value(x)) < self._best:
+                self._best, self._least = value, x
+
+    def _any_point(self, leaf: _Node) -> Claim:
+        bare = replace(self._convex, objective=None)
+        finder = relaxation(bare, self._matrix, self._constant, self._deadline)
+        return finder.solve(np.array(leaf.rows, dtype=int), *self._bounds(leaf))

@@ -1,0 +1,79 @@
+"""The blocks that tie one helper variable to what it stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmdsl.atoms.builders import Parts
+from svmdsl.errors import SvmError
+from svmdsl.problem import Array, Cones, Expression, Grid, Rows, Sparse, Variables
+from svmdsl.problem.cones import CHOICE, SECOND_ORDER, Cone
+from svmdsl.problem.squares import stacked
+
+
+@dataclass
+class Graph:
+    """The compiler's `Epigraph`, which gathers the blocks that an atom asks for."""
+
+    block: Variables
+    u: Expression
+    exact: bool
+    name: Callable[[str], str]
+    _floor: Callable[[Expression], Array]
+    blocks: list[Variables | Rows | Cones] = field(default_factory=list)
+
+    def above(self, part: Expression, owners: Array) -> None:
+        u = self.u
+        if np.array_equal(owners, np.arange(u.size)):
+            self._rows(u - part, self.block.grid)
+        else:
+            self._rows(u.mapped_by(Sparse.selecting(owners, u.size)) - part, Grid.plain(part.size))
+
+    def require(self, body: Expression) -> None:
+        self._rows(body, self._grid(body.size))
+
+    def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
+        if head.products or any(tail.products for tail, _ in tails):
+            raise SvmError("this function of a quadratic is outside the models that solve")
+        tail, owners = stacked([t for t, _ in tails]), np.concatenate([o for _, o in tails])
+        if np.any(np.diff(owners) < 0):
+            order = np.argsort(owners, kind="stable")
+            tail, owners = tail.take(order), owners[order]
+        about = self.exact, self.block.span, self.block.name, kind or SECOND_ORDER
+        self.blocks.append(Cones(self.name(self.block.name), head, tail, owners, *about))
+
+    def below_one(self, pieces: Parts) -> None:
+        """Hold u at or below at least one of the pieces that it owns, where it owns any."""
+        entries, tails = np.unique(np.concatenate([owners for _, owners in pieces])), []
+        for piece, owners in pieces:
+            if piece.products:
+                affine = self.variable(piece.size)
+                self.require(piece - affine)
+                piece = affine
+            tails.append((-piece, np.searchsorted(entries, owners)))
+        self.cones(-self.u.take(entries), tails, CHOICE)
+
+    def variable(
+        self, size: int | None = None, lower: Array | float = -np.inf, upper: Array | float = np.inf
+    ) -> Expression:
+        grid = self._grid(self.block.size if size is None else size)
+        added = Variables.added(self.name(self.block.name), grid.size)
+        lower, upper = np.maximum(added.lower, lower), np.minimum(added.upper, upper)
+        self.blocks.append(
+            replace(added, grid=grid, lower=lower, upper=upper, span=self.block.span)
+        )
+        return added.expression
+
+    def floor(self, part: Expression) -> Array:
+        return self._floor(part)
+
+    def _grid(self, size: int) -> Grid:
+        return self.block.grid if size == self.block.size else Grid.plain(size)
+
+    def _rows(self, body: Expression, grid: Grid) -> None:
+        block = self.block
+        rows = Rows(self.name(block.name), body, ">=", grid, block.span, defines=block.name)
+        self.blocks.append(rows)

@@ -1,0 +1,53 @@
+"""`f if condition else g` on an unknown, as a formula in a few leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.language import tree as t
+from svmdsl.language.compositions import opened
+from svmdsl.language.walk import mapped
+
+RULE = (
+    "a choice on an unknown must be a convex function of one expression, in pieces of degree at "
+    "most 2 that join up; otherwise use max, min or abs, or switch with a var in {0, 1}"
+)
+
+
+@dataclass(frozen=True)
+class Leaf(t.Expr):
+    place: int
+
+
+def refusal(cause: str, span: Span, label: str | None = None) -> SvmError:
+    return SvmError(cause, span, label, RULE)
+
+
+def is_step(node: t.Node) -> bool:
+    """Whether a formula can take this step."""
+    if isinstance(node, t.Call):
+        return node.function == "abs" or (
+            node.function in ("max", "min") and bool(node.arguments[1:])
+        )
+    if isinstance(node, t.Binary):
+        return node.operator != "@"
+    return isinstance(node, t.Negate | t.Conditional | t.Compare | t.Logical | t.Not)
+
+
+def formula(
+    node: t.Conditional, is_leaf: Callable[[t.Expr], bool], given: Container[str] = ()
+) -> tuple[t.Expr, list[t.Expr]]:
+    """The node with a `Leaf` for each of its leaves, and those leaves: the condition's first."""
+    leaves: list[t.Expr] = []
+
+    def split(each: t.Expr) -> t.Expr:
+        inside = None if is_leaf(each) else opened(each, given)
+        if inside and is_step(inside):
+            return mapped(inside, split)
+        leaves.append(each)
+        return Leaf(len(leaves) - 1, span=each.span)
+
+    test = split(node.condition)
+    return t.Conditional(split(node.then), test, split(node.otherwise), span=node.span), leaves
