@@ -63,7 +63,8 @@ def check_careless(seed, depth):
         assert "non-convex" in error.message, text
         return
     tight = problem.completed({name: value.ravel() for name, value in point.items()})
-    loose, exact = dict(tight), {cones.defines for cones in problem.cones.values() if cones.exact}
+    loose = dict(tight)
+    exact = {c.defines for c in problem.cones.values() if c.exact or c.kind is CHOICE}
     for name, block in problem.variables.items():
         if block.definition:
             spare = 0 if name in exact else random.choice([0, 0.01, 10])

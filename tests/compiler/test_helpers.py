@@ -109,15 +109,11 @@ def test_compiled_cones_and_squares_have_cvxpys_optimum(text):
         ("minimize b\nsubject to max(e[i] for i in n) >= 1", "max(e[i] for i in n)"),
         ("minimize -abs( b )\nsubject to abs(b) <= 1", "abs( b )"),
         ("minimize b\nsubject to abs(b) <= 2\nabs( b ) >= 1", "abs( b )"),
-        ("maximize 1 / p[1]", "1 / p[1]"),
-        ("minimize 1 / b", "1 / b"),
         ("minimize 1 / max(p)", "max(p)"),
     ],
 )
-def test_non_convex_use_is_refused_where_it_is_written(text, culprit):
-    with pytest.raises(svmdsl.SvmError, match="convex") as caught:
-        svmdsl.parse(HEAD + text).compile(DATA)
-    assert caught.value.span.text == culprit
+def test_non_convex_use_is_a_choice_where_it_is_written(text, culprit):
+    assert features(svmdsl.parse(HEAD + text).compile(DATA))[Feature.CHOICES].text == culprit
 
 
 def test_norm_bounded_below_is_held_exactly():

@@ -61,7 +61,7 @@ def test_a_users_function_hides_a_builtin_but_not_the_bars():
         "minimize sum(exp(b) * t[b] for b in n)",
         "decision(x[d]) = tanh(W @ x)^3",
         "minimize sqrt(w @ w) + sqrt(sum(w^2))^2 + (w @ w)^(1/2)",
-        "minimize 1 / b + C^3 * b + max(0, b)^2",
+        "var u >= 0\nminimize 1 / u + C^3 * b + max(0, b)^2",
         "minimize sum(w^C)",
         "let first = y == 1\ns.t. t[i] >= 0 for i in n if first[i] and not i == 2",
         "s.t. c: b >= 0\nlet r = dual(c)\nlet s = r^3\ndecision(x[d]) = s * W @ x",
