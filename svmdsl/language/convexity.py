@@ -15,6 +15,7 @@ from svmdsl.language.applications import Application, application
 from svmdsl.language.compositions import alike, opened, regrouped
 from svmdsl.language.pieces import formula
 from svmdsl.language.ratios import at_unit_norm
+from svmdsl.language.stages import problems
 from svmdsl.language.trends import Call, Trend
 from svmdsl.language.walk import children, walk
 
@@ -22,7 +23,7 @@ from svmdsl.language.walk import children, walk
 def check_convexity(statements: Sequence[t.Statement], at_defaults: bool = False) -> None:
     """`at_defaults` takes each param to have its default, and not any value in its domain."""
     reader = _Reader()
-    for each in at_unit_norm(statements)[0]:
+    for each in (e for problem in problems(statements) for e in at_unit_norm(problem)[0]):
         if isinstance(each, t.Data | t.Param | t.Var):
             reader.declare(each, at_defaults)
         elif isinstance(each, t.Objective):
@@ -56,6 +57,7 @@ class _Frame:
 class _Reader:
     def __init__(self) -> None:
         self._named: dict[str, Trend] = {}
+        self._lets: dict[t.Symbol, Trend] = {}
 
     def declare(self, node: t.Data | t.Param | t.Var, at_defaults: bool) -> None:
         domain, is_var = node.domain or t.Domain(), isinstance(node, t.Var)
@@ -91,8 +93,12 @@ class _Reader:
                     return frame.values.get(
                         symbol, Trend(signs=ANY if symbol.is_local else POSITIVE)
                     )
-                if name not in self._named and symbol.body:
-                    self._named[name] = self.of(symbol.body, _Frame())
+                if symbol.body:
+                    if symbol not in self._lets:
+                        self._lets[symbol] = self.of(symbol.body, _Frame())
+                    return self._lets[symbol]
+                if symbol.kind == "var" and symbol.is_known:  # from an earlier problem
+                    return Trend(signs=self._named[name].signs)
                 return self._named.get(name, Trend())
             case t.Apply(_, arguments, symbol=symbol) if symbol.body:
                 pairs = zip(symbol.parameters, arguments, strict=True)

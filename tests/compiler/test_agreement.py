@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from svmdsl import SvmError, language
 from svmdsl.compiler import bind, compile_problem, contraction, known, solved
+from svmdsl.problem.cones import CHOICE
 from tests.compiler.plain import Plain
 from tests.compiler.random_models import Writer, partly_sparse, random_values
 
