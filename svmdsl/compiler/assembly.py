@@ -9,6 +9,7 @@ import numpy as np
 
 from svmdsl.compiler.arithmetic import EVERYTHING, add
 from svmdsl.compiler.evaluator import TOP, Evaluator
+from svmdsl.compiler.filters import passing
 from svmdsl.compiler.helpers import grid_of
 from svmdsl.compiler.inputs import Inputs, bounds
 from svmdsl.compiler.known import located, rounding
@@ -99,7 +100,7 @@ def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variab
     labels, selection = evaluator.labels(var.axes), None
     if var.condition:
         frame, labels, inside = evaluator.loops(var.loops, TOP)
-        selection = evaluator.passing(var.condition, inside, frame, labels)
+        selection = passing(evaluator, var.condition, inside, frame, labels)
     reserve(width + volume((selection.label,) if selection else labels), "unknowns", MAX_LENGTH)
     grid = grid_of(labels)
     grid = grid.take(selection.owners((selection.label,), labels)) if selection else grid
@@ -161,8 +162,8 @@ def _members(
 
 def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
     frame, loops, inside = evaluator.loops(constraint.loops, TOP)
-    passing = evaluator.passing(constraint.condition, inside, frame, loops)
-    selection = None if passing is EVERYTHING else passing
+    passed = passing(evaluator, constraint.condition, inside, frame, loops)
+    selection = None if passed is EVERYTHING else passed
     frame = frame.within(selection) if selection else frame
     sides = [evaluator.value(side, frame) for side in constraint.sides]
     for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):

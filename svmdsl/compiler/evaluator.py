@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import numpy as np
 
 from svmdsl.atoms.log_weight import NotAWeight
 from svmdsl.atoms.sum import ATOM as SUM
 from svmdsl.compiler import arithmetic
-from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned, gathered
+from svmdsl.compiler.arithmetic import Selection, aligned, gathered
 from svmdsl.compiler.calls import Call
 from svmdsl.compiler.contraction import total
+from svmdsl.compiler.filters import passing
 from svmdsl.compiler.formulas import leaves
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.joins import Equality, Survivors, joined
 from svmdsl.compiler.known import (
     ONE,
     WINDOW,
@@ -72,8 +71,6 @@ class Frame:
 
 
 TOP = Frame()
-_Part = tuple[tree.Expr, tuple[tree.Apply, ...]]
-"""One of the conditions that a filter joins with `and`, and the calls that lead to it."""
 
 
 class Evaluator:
@@ -153,7 +150,7 @@ class Evaluator:
                 return REARRANGEMENTS[function](*(self.value(each, frame) for each in arguments))
             case tree.Apply():
                 assert node.symbol.body is not None
-                return self.value(node.symbol.body, self._inside(node, frame))
+                return self.value(node.symbol.body, self.inside(node, frame))
             case tree.Dual(constraint):
                 if constraint not in self.duals:
                     raise SvmError(f"the solve gave no dual for {constraint}")
@@ -204,7 +201,7 @@ class Evaluator:
             inner, own, inside = self.loops(found.over.loops, frame, sliding=True)
             if atom is SUM and inside is ONE and (terms := self._filtered_terms(found, inner)):
                 return Call(self.helpers, span, own).total(terms)
-            selection = self.passing(found.over.condition, inside, inner)
+            selection = passing(self, found.over.condition, inside, inner)
             values = [self.value(each, inner.within(selection)) for each in found.arguments]
             if frame.skipped:
                 return values[0]
@@ -260,7 +257,7 @@ class Evaluator:
                     return value.substituted(selection.changes, (selection.label,))
         return value
 
-    def _inside(self, node: tree.Apply, frame: Frame) -> Frame:
+    def inside(self, node: tree.Apply, frame: Frame) -> Frame:
         """The frame of the function's body."""
         function, values = node.symbol, {}
         for parameter, argument in zip(function.parameters, node.arguments, strict=True):
@@ -368,45 +365,6 @@ class Evaluator:
             known = self._guarded(inside, end, frame).known
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
 
-    def passing(
-        self, condition: tree.Expr | None, inside: Known, frame: Frame, loops: Labels = ()
-    ) -> Selection:
-        """The entries that are within their ranges and pass the filter, with `loops` collapsed
-        even if it does not use them."""
-        parts, passed = list(_conjuncts(condition)), Survivors()
-        while joins := self._joins(parts, frame):
-            step = joined(list(joins.values()))
-            first = next(iter(joins.values()))
-            done = [place for place, each in joins.items() if each.like(first)]
-            parts = [part for place, part in enumerate(parts) if place not in done]
-            passed, frame = passed.then(step), frame.within(step)
-        for bound in factors(inside):
-            step = passed.where(bound)
-            passed, frame = passed.then(step), frame.within(step)
-        for node, calls in parts:
-            if not frame.skipped:
-                test = self.known(node, self._called(calls, frame)).known
-                step = Selection.where(test, test.labels)
-                passed, frame = passed.then(step), frame.within(step)
-        return passed.selection(loops) if passed.labels else EVERYTHING
-
-    def _joins(self, parts: list[_Part], frame: Frame) -> dict[int, Equality]:
-        """By their places. One that has a value only where earlier parts hold waits its turn."""
-        found = {}
-        for place, (node, calls) in enumerate(parts):
-            if isinstance(node, tree.Compare) and node.operator == "==":
-                with suppress(SvmError):
-                    inner = self._called(calls, frame)
-                    sides = aligned(self.known(node.left, inner), self.known(node.right, inner))
-                    if Equality(*sides).is_join:
-                        found[place] = Equality(
-                            *(Value.of(settled(e.known), e.axes) for e in sides)
-                        )
-        return found
-
-    def _called(self, calls: tuple[tree.Apply, ...], frame: Frame) -> Frame:
-        return reduce(lambda outer, call: self._inside(call, outer), calls, frame)
-
     def _guarded(self, holds: Known, node: tree.Expr, frame: Frame) -> Value:
         """The node's value where `holds`, and 0 elsewhere, where it is not evaluated."""
         if holds is ONE:
@@ -441,16 +399,6 @@ class Evaluator:
 
 def _stays_lazy(known: Known) -> bool:
     return isinstance(known, Leaf) or known.is_sparse or known.is_deferred
-
-
-def _conjuncts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterator[_Part]:
-    if isinstance(node, tree.Logical) and node.operator == "and":
-        yield from _conjuncts(node.left, calls)
-        yield from _conjuncts(node.right, calls)
-    elif isinstance(node, tree.Apply):
-        yield from _conjuncts(node.symbol.body, (*calls, node))
-    elif node is not None:
-        yield node, calls
 
 
 def _has_factor(product: Known, array: object, axes: Labels) -> bool:

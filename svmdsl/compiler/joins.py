@@ -1,19 +1,15 @@
-"""Filters, applied one part at a time, so that a filter costs what passes it.
-
-An equality between values that share no loop, as in `qid[i] == qid[j]`, is a join: both sides are
-sorted, and the pairs that differ are never formed.
-"""
+"""The entries at which two known values agree, found by sorting and with no other pair formed."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from svmdsl.compiler.arithmetic import Selection
-from svmdsl.compiler.known import Known, Leaf, Substitution, evaluate, substitute, substitute_leaf
-from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
+from svmdsl.compiler.known import evaluate, settled
+from svmdsl.compiler.labels import Labels, minus, shape_of, volume
 from svmdsl.compiler.values import Value
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
@@ -34,6 +30,9 @@ class Equality:
     def is_join(self) -> bool:
         left, right = self.loops
         return bool(left and right) and set(left).isdisjoint(right)
+
+    def evaluated(self) -> Equality:
+        return Equality(*(Value.of(settled(e.known), e.axes) for e in (self.left, self.right)))
 
     def like(self, other: Equality) -> Equality | None:
         """The same, with its sides on the loops of the other's, if they can be."""
@@ -68,35 +67,3 @@ def _matches(left: Array, right: Array) -> tuple[Array, Array]:
     reserve(int(counts.sum()))
     first = np.repeat(np.arange(len(left)), counts)
     return first, order[np.arange(len(first)) + (ends - counts.cumsum())[first]]
-
-
-@dataclass(frozen=True)
-class Survivors:
-    """What has passed so far. Loops that no part of the filter ties together are still apart."""
-
-    changes: Substitution = field(default_factory=dict)
-    labels: Labels = ()
-
-    def then(self, step: Selection) -> Survivors:
-        earlier = {
-            old: substitute_leaf(at, step.changes) if isinstance(at, Leaf) else at
-            for old, at in self.changes.items()
-        }
-        further = {old: at for old, at in step.changes.items() if old not in self.labels}
-        labels = (*minus(self.labels, tuple(step.changes)), step.label)
-        return Survivors({**earlier, **further}, labels)
-
-    def where(self, condition: Known) -> Selection:
-        condition = substitute(condition, self.changes)
-        return Selection.where(condition, condition.labels)
-
-    def selection(self, loops: Labels) -> Selection:
-        """All of them under one label, in the order of these loops and then of any others."""
-        collapsed = union(loops, self.changes)
-        order = self.labels + minus(loops, tuple(self.changes))
-        if not collapsed:
-            return Selection(Label(volume(order)), {})
-        counters = (Leaf(np.arange(each.size), (each,)) for each in collapsed)
-        places = [evaluate(substitute(each, self.changes), order).ravel() for each in counters]
-        ascending = np.lexsort(places[::-1])
-        return Selection.at(collapsed, [each[ascending].astype(np.int64) for each in places])

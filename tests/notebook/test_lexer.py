@@ -73,3 +73,11 @@ def test_a_name_by_what_follows_it():
 @given(st.text("aé1.e_'#$|‖½²:( \t\r\n\0\u200b\u0301\U0001f600"))
 def test_any_text_comes_out_whole(text):
     assert "".join(word for _, _, word in SvmLexer().get_tokens_unprocessed(text)) == text
+
+
+def test_arrays_and_pasted_mathematics_are_coloured():
+    text = "data y[n] in {-1, 1} or missing\nlet e = ∑(⟨w, concat(x, 1)⟩ * wᵀx for i = 1, ..., n)\n"
+    kinds = {word: str(kind) for kind, word in SvmLexer().get_tokens(text)}
+    assert "Token.Error" not in kinds.values()
+    assert kinds["missing"] == "Token.Keyword.Constant"
+    assert kinds["∑"] == kinds["concat"] == "Token.Name.Builtin"
