@@ -179,6 +179,7 @@ DATA: Flags = {
     ),
     **{f.name: get_args(f.type)[1] for f in fields(DataOptions) if get_origin(f.type) is Annotated},
 }
+KERNEL = Flag("--kernel", "NAME", "Give the model a kernel: linear, rbf, poly or laplace.")
 PROBLEM: Flags = {
     "params": Flag(
         "--set",
@@ -207,6 +208,9 @@ STUDY: Flags = {
         "NAME=VALUE,...",
         "A parameter's values, such as C=1,10. Repeat it for more.",
         read=partial(_parameters, sweeps=True),
+    ),
+    "kernels": Flag(
+        "--kernel", "NAME,...", "Run each model with each of these kernels.", read=names
     ),
     "solvers": Flag("--solver", "NAME,...", "Run each model on each of these.", read=names),
     "cv": Flag("--cv", "K", "Cross-validate on K folds.", int),

@@ -6,7 +6,7 @@ from typer import Option
 
 from svmdsl.cli import console, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
-from svmdsl.cli.options import Given, Json, ModelName, arguments, data_files, with_flags
+from svmdsl.cli.options import Given, Json, Kernel, ModelName, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
 from svmdsl.options import DATA, PROBLEM
@@ -16,6 +16,7 @@ from svmdsl.options import DATA, PROBLEM
 def explain(
     model: ModelName,
     *,
+    kernel: Kernel = None,
     given: Annotated[Given, {**PROBLEM, **DATA}],
     as_json: Json = False,
     latex: Annotated[bool, Option("--latex", help="Print the model as LaTeX instead.")] = False,
@@ -30,10 +31,10 @@ def explain(
                 "--latex typesets the model as it is written, and takes no other option",
                 help="leave out --latex, or the other options",
             )
-        console.write(load(model).latex())
+        console.write(load(model).with_kernel(kernel).latex())
         return
     with progress_shown():
-        found = load(model).explain(**arguments(given))
+        found = load(model).with_kernel(kernel).explain(**arguments(given))
     if as_json:
         console.show_json(records.of_explanation(found))
     else:
@@ -44,6 +45,7 @@ def explain(
 def export(
     model: ModelName,
     *,
+    kernel: Kernel = None,
     output: Annotated[
         str, Option("-o", "--output", metavar="FILE", help="It ends in .lp, .mps or .nl.")
     ],
@@ -56,5 +58,5 @@ def export(
     from svmdsl.report import plans
 
     with progress_shown():
-        done = load(model).export(output, **arguments(given))
+        done = load(model).with_kernel(kernel).export(output, **arguments(given))
     console.show(plans.export(done, console.width()))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit
 
 from svmdsl.cli import console, exits
-from svmdsl.cli.options import Json, ModelNames
+from svmdsl.cli.options import Json, Kernel, ModelNames
 from svmdsl.errors import SvmError
 
 
@@ -49,18 +49,24 @@ def models(
     name: Annotated[
         str | None, Argument(metavar="[NAME]", help="Print this model's source.")
     ] = None,
+    kernel: Kernel = None,
     as_json: Json = False,
 ) -> None:
     """List the shipped models and samples, or print one model."""
-    from svmdsl import catalog
+    from svmdsl import catalog, kernels
 
     if name is not None:
-        source = (catalog.shipped if name in catalog.names() else catalog.find)(name).source.text
+        program = (catalog.shipped if name in catalog.names() else catalog.find)(name)
+        source = (program if kernel is None else kernels.with_kernel(program, kernel)).source.text
         if as_json:
             console.show_json({"model": name, "source": source})
         else:
             console.write(source.removesuffix("\n"))
         return
+    if kernel is not None:
+        raise SvmError(
+            "--kernel needs a model", help=f"write svmdsl models soft_margin --kernel {kernel}"
+        )
     from svmdsl.data import samples
     from svmdsl.report.listings import shipped, summaries
 

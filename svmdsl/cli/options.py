@@ -7,13 +7,14 @@ from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from svmdsl.options import DATA, DataOptions, Flag, Sources, keywords
+from svmdsl.options import DATA, KERNEL, DataOptions, Flag, Sources, keywords
 
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A .svm file or a shipped model.")]
 ModelNames = Annotated[
     list[str], Argument(metavar="MODEL...", help=".svm files or shipped models.")
 ]
+Kernel = Annotated[str | None, Option(KERNEL.name, metavar=KERNEL.metavar, help=KERNEL.help)]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")]
 
 Given = Mapping[str, Any]

@@ -6,7 +6,16 @@ from typer import Exit, Option
 
 from svmdsl.cli import console, exits, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
-from svmdsl.cli.options import Given, Json, ModelName, Plot, arguments, data_files, with_flags
+from svmdsl.cli.options import (
+    Given,
+    Json,
+    Kernel,
+    ModelName,
+    Plot,
+    arguments,
+    data_files,
+    with_flags,
+)
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.options import DATA, PROBLEM, SOLVING
 
@@ -15,6 +24,7 @@ from svmdsl.options import DATA, PROBLEM, SOLVING
 def solve(
     model: ModelName,
     *,
+    kernel: Kernel = None,
     given: Annotated[Given, {**PROBLEM, **SOLVING, **DATA}],
     save: Annotated[
         str | None, Option(metavar="FIT", help="Save the fit, for `svmdsl predict`.")
@@ -31,7 +41,7 @@ def solve(
         from svmdsl.report import records
         from svmdsl.report.result import describe
 
-        loaded = load(model)
+        loaded = load(model).with_kernel(kernel)
         if save is not None:
             from svmdsl.results import saving
 

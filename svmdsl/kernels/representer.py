@@ -69,9 +69,11 @@ class _Writer:
             statements += self._statement(each)
         self.solving = False
         if written.decision and written.task == "binary":
-            found = (normal(written.decision, axis, self.indices) for axis in self.spaces)
-            if squares := [self._total_product(u, u, u.span) for u in found if u]:
-                self._let(NORMAL, reduce(_plus, squares))
+            parts = [
+                u for axis in self.spaces if (u := normal(written.decision, axis, self.indices))
+            ]
+            if parts and not any(map(free_locals, parts)):
+                self._let(NORMAL, reduce(_plus, (self._total_product(u, u, u.span) for u in parts)))
         statements += [self._points(s) for s in self.spaces.values() if self._is_spanned(s)]
         statements += self.added.values()
         return replace(written, statements=tuple(statements), symbols=self.symbols, written=written)

@@ -14,7 +14,7 @@ from svmdsl.kernels.indices import ONE, Indices, alike, free_locals, indexed, to
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry, filled
 from svmdsl.language.feature_space import space_of, summed_product
-from svmdsl.language.walk import children, mapped
+from svmdsl.language.walk import children, mapped, walk
 
 Change = Callable[[t.Expr], t.Expr]
 
@@ -77,7 +77,14 @@ def is_kept(let: t.Symbol, indices: Indices) -> bool:
     One such as `[φ(X[i]) - c for i in n]` would hold n² of them, so it is written out instead."""
     assert let.body is not None
     _, at = indices.over(other_axes(let))
-    return not (let.is_known or (at and has_points(vector_at(let.body, at, indices), False)))
+    return _is_solved(let) and not (at and has_points(vector_at(let.body, at, indices), False))
+
+
+def _is_solved(symbol: t.Symbol) -> bool:
+    """Whether any of the model's problems has a part in it."""
+    if symbol.body is None:
+        return symbol.kind in ("var", "constraint")
+    return any(_is_solved(each.symbol) for each in walk(symbol.body) if isinstance(each, t.Named))
 
 
 def has_points(vector: t.Expr, in_sums: bool) -> bool:

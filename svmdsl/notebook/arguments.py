@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from svmdsl.errors import SvmError
 from svmdsl.model import Model
-from svmdsl.options import DATA, PROBLEM, SOLVING, Sources, keywords
+from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING, Sources, keywords
 
 USAGE = "%%svm [NAME] [--solve] [--result NAME] [--data D] [--set NAME=VALUE] [--solver S] ..."
 _FLAGS = {**PROBLEM, **SOLVING, **DATA}
@@ -21,6 +21,7 @@ _FLAGS = {**PROBLEM, **SOLVING, **DATA}
 class Arguments:
     name: str | None
     result: str | None
+    kernel: str | None
     solving: dict[str, Any] | None
     """The keywords of `Model.solve`, if the cell is to be solved."""
 
@@ -35,6 +36,7 @@ def _parser() -> _Parser:
     parser.add_argument("name", nargs="?")
     parser.add_argument("--solve", action="store_true")
     parser.add_argument("--result")
+    parser.add_argument(KERNEL.name)
     for name, flag in _FLAGS.items():
         if flag.metavar is None:
             switch = flag.name.partition("/")[0]
@@ -52,8 +54,10 @@ def read(line: str, variables: Mapping[str, Any]) -> Arguments:
         name: _data(value, variables, _FLAGS[name].name) if isinstance(value, Sources) else value
         for name, value in keywords(_FLAGS, vars(parsed)).items()
     }
-    solved = given or parsed.solve or parsed.result
-    return Arguments(_variable(parsed.name), _variable(parsed.result), given if solved else None)
+    solved = given or parsed.solve or parsed.result or parsed.kernel
+    return Arguments(
+        _variable(parsed.name), _variable(parsed.result), parsed.kernel, given if solved else None
+    )
 
 
 def _words(line: str) -> list[str]:

@@ -27,7 +27,7 @@ def register(shell: Any) -> None:
 
         With any option, the model is solved too, and --result keeps the result in a variable.
         D is a variable, a file or a sample. --data X=points --data y=labels gives arrays by name.
-        The other options are those that `svmdsl solve` has for its data and its solver.
+        The other options are those that `svmdsl solve` has for its data, kernel and solver.
         """
         try:
             return _run(line, cell, shell.user_ns)
@@ -42,7 +42,7 @@ def _run(line: str, cell: str, variables: dict[str, Any]) -> Model | Result:
 
     given = arguments.read(line, variables)
     # The blank line stands for the magic's own, so that errors give the cell's line numbers.
-    model = parse("\n" + cell, given.name or "cell")
+    model = parse("\n" + cell, given.name or "cell").with_kernel(given.kernel)
     if given.name:
         variables[given.name] = model
     if given.solving is None:

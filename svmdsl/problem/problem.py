@@ -136,6 +136,8 @@ class Variables:
     helper: bool = False
     """Brought in by the compiler or a rewrite, not declared by the user."""
     definition: Definition | None = None
+    orthonormal: bool = False
+    """Its entries are coordinates in an orthonormal basis, so all have one unit."""
 
     @staticmethod
     def added(name: str, size: int, lower: float = -np.inf, upper: float = np.inf) -> Variables:

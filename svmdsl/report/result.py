@@ -37,10 +37,18 @@ def parts(result: Result) -> list[Part]:
     fit, program = result.fit or Fit(), result.program
     of_values = _labels(result, program.shapes)
     of_duals = _labels(result, {k: c.axes or () for k, c in program.constraints.items()})
-    blocks = (list(_given(result)), list(_outcome(result)), list(_fit(fit)))
+    blocks = (
+        list(_given(result)),
+        list(_outcome(result)),
+        list(_fit(fit, bool(program.all(tree.Kernel)))),
+    )
     weights, variables = _weights(fit), _variables(result, fit)
+    mapped = {name: variables[name] for name in result.norms if name in variables}
+    variables = {name: value for name, value in variables.items() if name not in mapped}
     title = "other variables" if len(variables) < len(result.variables) else "variables"
     arrays = (
+        ("norms in the feature space", result.norms, {n: of_values[n][:-1] for n in result.norms}),
+        ("weights on the mapped rows", mapped, of_values),
         ("feasible point" if result.ray else title, variables, of_values),
         ("direction that improves the objective for ever", result.ray, of_values),
         ("duals", result.duals, of_duals),
@@ -70,6 +78,8 @@ def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict
 
 def _given(result: Result) -> Entries:
     yield "model", result.model
+    if result.kernel:
+        yield "kernel", result.kernel
     if result.params:
         yield "parameters", text.assignments(result.params)
     if result.data.arrays:
@@ -127,10 +137,11 @@ def _shortfall(result: Result) -> Entries:
         )
 
 
-def _fit(fit: Fit) -> Entries:
+def _fit(fit: Fit, mapped: bool) -> Entries:
     if fit.margin is not None:
         wrong = ": a row is on the wrong side" if fit.margin < 0 else ""
-        yield "margin", f"{number(fit.margin)} (the worst signed distance{wrong})"
+        where = " in the feature space" * mapped
+        yield "margin", f"{number(fit.margin)} (the worst signed distance{where}{wrong})"
     if fit.inverse_norm is not None:
         yield "1/‖w‖", number(fit.inverse_norm)
     if fit.has_own_band:

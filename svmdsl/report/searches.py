@@ -11,7 +11,7 @@ def matches(study: Study) -> Iterator[str]:
     for run in {run.stem: run for run in study.runs}.values():
         if (match := run.match) is None:
             continue
-        model, name, target = run.result.model, match.parameter, match.target
+        model, name, target = run.result.title, match.parameter, match.target
         value = f"{name}={number(run.result.params[name])}" if name else ""
         if match.distance is None:
             yield f"{model} gives no fit that can be matched to that of {target}."

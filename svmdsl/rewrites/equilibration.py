@@ -114,6 +114,9 @@ def _balanced(
                 if variable in coupled:
                     # One scale for all leaves a dense Hessian uncopied.
                     sizes = np.full(len(sizes), typical(sizes))
+                elif problem.variables[variable].orthonormal and problem.cones:
+                    # A direction that the rows barely see would otherwise swamp its norm's cone.
+                    sizes = np.full(len(sizes), sizes.max())
                 columns[variable] = 1 / power_of_two(np.where(sizes > 0, sizes, typical(sizes)))
 
     for place, each in enumerate(_in_order(problem)):

@@ -64,7 +64,9 @@ class _Factored:
             return None
         if not (self.gram.is_semidefinite and len(self._R)):
             return None
-        v = replace(Variables.added(name, self._kept.shape[1]), span=self.block.span)
+        v = replace(
+            Variables.added(name, self._kept.shape[1]), span=self.block.span, orthonormal=True
+        )
         after = rewritten(self.problem, self._changed).including(v)
         random = np.random.default_rng(0)
         x = {n: random.standard_normal(each.size) for n, each in self.problem.variables.items()}

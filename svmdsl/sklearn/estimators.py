@@ -18,7 +18,7 @@ from svmdsl.sklearn.errors import EstimatorError, estimator_errors
 from svmdsl.sklearn.job import Job, further_data
 from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
 from svmdsl.sklearn.pairs import fit_pairs
-from svmdsl.sklearn.parameters import ModelName
+from svmdsl.sklearn.parameters import ModelName, with_gamma
 from svmdsl.wording import quoted
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
@@ -118,6 +118,9 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     model : str, path or Model, default="soft_margin"
         A shipped model's name, a .svm file or a parsed model.
 
+    kernel : {"linear", "rbf", "poly", "laplace"}, default=None
+        The kernel to give the model. It takes `gamma`, `degree` and `coef0` as SVC does.
+
     params : dict, default=None
         The model's parameters by name, as `Model.solve` takes them.
 
@@ -153,6 +156,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
                 f"y has only one class, {quoted(classes[0])}",
                 help="a classifier needs rows of at least two classes",
             )
+        arguments = with_gamma(arguments, model, X)
         job = Job(model, arguments, places, classes, self._features, further_data(model, data))
         if model.program.task == "binary" and len(classes) > 2:
             self._vote_ = fit_pairs(job, X)
@@ -212,14 +216,16 @@ class SvmRegressor(RegressorMixin, _Estimator):
         /,
         model: ModelName = "svr",
         *,
+        kernel: str | None = None,
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
         time_limit: float | None = None,
         solver_options: Mapping[str, str | float | bool] | None = None,
-        **values: float | None,
+        **values: float | str | None,
     ) -> None:
         super().__init__(
             model,
+            kernel=kernel,
             params=params,
             solver=solver,
             time_limit=time_limit,
@@ -233,6 +239,7 @@ class SvmRegressor(RegressorMixin, _Estimator):
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()
         X, y = validate_data(self, X, y, y_numeric=True, **_ARRAYS)
+        arguments = with_gamma(arguments, model, X)
         job = Job(model, arguments, y, None, self._features, further_data(model, data))
         return self._keep([job.solve(X)], X)
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any, Self
 
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from svmdsl.errors import SvmError
@@ -20,11 +21,15 @@ ModelName = str | os.PathLike[str] | Model
 
 _ARGUMENTS: dict[str, tuple[Any, str]] = {
     "model": (str | os.PathLike | Model, "a shipped model's name, a path or a Model"),
+    "kernel": (str | None, "a kernel's name"),
     "params": (Mapping | None, "a dict of parameter values"),
     "solver": (str, "a solver's name"),
     "time_limit": (Real | None, "a number of seconds"),
     "solver_options": (Mapping | None, "a dict of the solver's options"),
 }
+_WHICH = "model", "kernel"
+_OF_KERNELS = {"gamma", "degree", "coef0"}
+"""As in SVC, a kernel that has no use for one of these ignores it, so a grid may mix kernels."""
 _OWN = {"classes_", "feature_names_in_", "n_features_in_", "n_support_", "results_", "support_"}
 _OWN |= {"support_vectors_", "_values", "_vote_"}
 """The attributes that no parameter of the same name may stand in for."""
@@ -41,6 +46,7 @@ class WithParameters(BaseEstimator):
         /,
         model: ModelName = "soft_margin",
         *,
+        kernel: str | None = None,
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
         time_limit: float | None = None,
@@ -48,6 +54,7 @@ class WithParameters(BaseEstimator):
         **values: Any,
     ) -> None:
         self.model = model
+        self.kernel = kernel
         self.params = params
         self.solver = solver
         self.time_limit = time_limit
@@ -62,7 +69,7 @@ class WithParameters(BaseEstimator):
     def set_params(self, /, **params: Any) -> Self:
         """Set the estimator's arguments and the model's parameters alike."""
         values = {name: value for name, value in params.items() if name not in _ARGUMENTS}
-        if values and (model := loaded(params.get("model", self.model))):
+        if values and (model := loaded(*(params.get(n, getattr(self, n)) for n in _WHICH))):
             _as_declared(values, model)
         if isinstance(newer := params.get("params"), Mapping):
             self._values = {name: v for name, v in self._values.items() if name not in newer}
@@ -91,7 +98,7 @@ class WithParameters(BaseEstimator):
         return name in self._values or (name == name.strip("_") and name in self._declared())
 
     def _declared(self) -> tuple[str, ...]:
-        model = loaded(self.model)
+        model = loaded(self.model, self.kernel)
         return model.parameters if model else ()
 
     def _checked(self) -> tuple[Model, dict[str, Any]]:
@@ -105,7 +112,7 @@ class WithParameters(BaseEstimator):
                     if isinstance(value, Real)
                     else None,
                 )
-        model = load(self.model)
+        model = load(self.model).with_kernel(self.kernel)
         return model, {
             "params": _as_declared(self.params or {}, model) | _as_declared(self._values, model),
             "solver": self.solver,
@@ -114,11 +121,11 @@ class WithParameters(BaseEstimator):
         }
 
 
-def loaded(model: Any) -> Model | None:
+def loaded(model: Any, kernel: Any = None) -> Model | None:
     """None for a bad model, which scikit-learn wants reported by `fit` and no sooner."""
     if isinstance(model, _ARGUMENTS["model"][0]):
         with suppress(SvmError):
-            return load(model)
+            return load(model).with_kernel(kernel)
     return None
 
 
@@ -126,7 +133,7 @@ def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
     """The values that are set, by the names that the model gives them."""
     found = {}
     for name, value in values.items():
-        if value is None:
+        if value is None or (model.kernel and name in _OF_KERNELS - {*model.parameters}):
             continue
         if (declared := declared_as(name, model.parameters)) is None:
             if meant := closest(str(name), [*_ARGUMENTS, *model.parameters]):
@@ -138,6 +145,19 @@ def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
             raise EstimatorError(f"{model.name} has no parameter {name}", help=fix)
         found[declared] = value
     return found
+
+
+def with_gamma(arguments: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
+    """With SVC's words for gamma as numbers. They come from all the rows, not from each pair's."""
+    name = "kernel_gamma" if "kernel_gamma" in model.parameters else "gamma"
+    word = arguments["params"].get(name, "auto" if model.kernel == "laplace" else "scale")
+    if model.kernel in (None, "linear") or word not in ("scale", "auto"):
+        return arguments
+    gamma = 1 / X.shape[1]
+    if word == "scale":
+        variance = X.multiply(X).mean() - X.mean() ** 2 if issparse(X) else X.var()
+        gamma = gamma / variance if variance > 0 else 1.0
+    return arguments | {"params": arguments["params"] | {name: gamma}}
 
 
 def declared_as(keyword: str, names: Iterable[str]) -> str | None:

@@ -35,16 +35,21 @@ def listed(given: Any) -> list[Any]:
 def load_all(given: Sequence[ModelRef]) -> list[Model]:
     """The models, under names that tell them apart: their own, else their paths, else numbered."""
     models = [load(each) for each in given]
-    own = [model.name for model in models]
+    own = [model.title for model in models]
     names = [
-        os.fspath(each) if own.count(name) > 1 and not isinstance(each, Model) else name
-        for each, name in zip(given, own, strict=True)
+        os.fspath(each) if own.count(model.title) > 1 and each is not model else model.name
+        for each, model in zip(given, models, strict=True)
     ]
+    keys = [(name, model.kernel) for name, model in zip(names, models, strict=True)]
     numbered = [
-        f"{name} ({names[: k + 1].count(name)})" if names.count(name) > 1 else name
-        for k, name in enumerate(names)
+        f"{key[0]} ({keys[: k + 1].count(key)})" if keys.count(key) > 1 else key[0]
+        for k, key in enumerate(keys)
     ]
     return [replace(model, name=name) for model, name in zip(models, numbered, strict=True)]
+
+
+def with_kernels(models: Sequence[Model], kernels: Sequence[str]) -> list[Model]:
+    return [m.with_kernel(kernel) for m in models for kernel in dict.fromkeys(kernels or [None])]
 
 
 def known_solvers(given: Sequence[str]) -> list[str]:
@@ -94,7 +99,7 @@ def trials(
         params = model.bind(train, given).params
         swept = {name: value for name, value in given.items() if len(own[name]) > 1}
         for solver in solvers:
-            name = stem_of(model.name, swept) + f" on {solver}" * (len(solvers) > 1)
+            name = stem_of(model.title, swept) + f" on {solver}" * (len(solvers) > 1)
             yield ModelTrial(name, model, solver, params, given, swept, solving, timed)
 
 

@@ -39,10 +39,10 @@ def matched(trials: Mapping[ModelTrial, Splits]) -> dict[ModelTrial, Splits]:
     for trial in (each for each in trials if each.model is not first):
         name = _parameter(trial, first)
         fixed = tuple((key, value) for key, value in trial.given.items() if key != name)
-        later[trial.model.name, trial.solver, fixed] = trial, name
+        later[trial.model.title, trial.solver, fixed] = trial, name
     for trial, name in later.values():
         for target, fit in fits.items():
-            progress.report(f"matching {trial.model.name} to {target.name}")
+            progress.report(f"matching {trial.model.title} to {target.name}")
             found[_nearest(trial, trials[trial], name, target, fit, len(fits) > 1)] = trials[trial]
     return found
 
@@ -64,7 +64,7 @@ def _continuous(model: Model) -> Iterator[str]:
 def _nearest(
     trial: ModelTrial, splits: Splits, name: str | None, target: ModelTrial, fit: Result, many: bool
 ) -> ModelTrial:
-    goal = stem_of(target.model.name, target.swept)
+    goal = stem_of(target.model.title, target.swept)
     given = {key: value for key, value in trial.given.items() if key != name}
     swept = {key: value for key, value in trial.swept.items() if key != name}
     distance = None
@@ -78,8 +78,8 @@ def _nearest(
     elif found := nearest(_path(trial, splits, name, given), fit):
         given[name], distance = found
     match = Match(goal, many, name, distance)
-    solver = trial.name.removeprefix(stem_of(trial.model.name, trial.swept))
-    title = stem_of(trial.model.name, swept, match) + solver
+    solver = trial.name.removeprefix(stem_of(trial.model.title, trial.swept))
+    title = stem_of(trial.model.title, swept, match) + solver
     params = trial.model.bind(splits.train, given).params
     return replace(trial, name=title, params=params, given=given, swept=swept, match=match)
 
@@ -102,7 +102,7 @@ def with_limits(runs: Sequence[Run], trials: Mapping[Trial, Splits]) -> tuple[Ru
                 return None
             fixed = {key: value for key, value in trial.given.items() if key != name}
             hurried = replace(trial, solving={**trial.solving, "time_limit": SEARCH_SECONDS / 2})
-            key = (trial.model.name, name, *fixed.items())
+            key = (trial.model.title, name, *fixed.items())
             path = paths.setdefault(key, _path(hurried, trials[trial], name, fixed))
             if found := limit(path, run.result.params[name], deadline):
                 return found

@@ -37,6 +37,7 @@ def compare(
     time_limit: float | None = None,
     *,
     test: Any = None,
+    kernels: str | Iterable[str] = (),
     cv: int | None = None,
     seed: int = 0,
     baselines: str | Iterable[str] = (),
@@ -49,6 +50,7 @@ def compare(
 ) -> Comparison:
     """Solve each model, with each value of the parameters that it declares, on each solver.
 
+    Each model is given each of `kernels`, as by `Model.with_kernel`.
     `cv` is a number of folds, which `seed` shuffles. `baselines` are "knn" and "majority". With
     `match`, each later model's parameter is chosen to give the first model's fit. `jobs` is a
     number of processes, and `cluster` a Dask address, cluster or client. The other arguments are
@@ -56,7 +58,7 @@ def compare(
     """
     _check_workers(jobs, cluster)
     method = cross_validation(cv, seed)
-    loaded = design.load_all(design.listed(models))
+    loaded = design.with_kernels(design.load_all(design.listed(models)), design.listed(kernels))
     chosen = design.known_solvers(design.listed(solvers))
     if not loaded or not chosen:
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")

@@ -56,7 +56,7 @@ class Run:
 
     @property
     def stem(self) -> str:
-        return stem_of(self.result.model, self.swept, self.match)
+        return stem_of(self.result.title, self.swept, self.match)
 
     @property
     def varied(self) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ class Study:
 
     @classmethod
     def of(cls, result: Result) -> Study:
-        return cls((Run(result.model, result, result.solver, {}),))
+        return cls((Run(result.title, result, result.solver, {}),))
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -94,7 +94,7 @@ class Study:
         here = _tally(runs)
 
         def name(run: Run) -> str:
-            options = [("model", run.result.model)] * whole_models + [("stem", run.stem)]
+            options = [("model", run.result.title)] * whole_models + [("stem", run.stem)]
             return next((key[1] for key in options if here[key] == self._sizes[key]), run.name)
 
         return list(dict.fromkeys(map(name, runs)))
@@ -105,4 +105,4 @@ class Study:
 
 
 def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
-    return Counter(key for r in runs for key in (("model", r.result.model), ("stem", r.stem)))
+    return Counter(key for r in runs for key in (("model", r.result.title), ("stem", r.stem)))

@@ -37,7 +37,7 @@ def of_study(study: Study, command: str | None = None) -> str:
 
 
 def _title(study: Study) -> str:
-    models = list(dict.fromkeys(run.result.model for run in study.runs))
+    models = list(dict.fromkeys(run.result.title for run in study.runs))
     who = joined(models) if 0 < len(models) <= NAMED_IN_TITLE else count(len(models), "model")
     read = (run.result.data for run in study.runs)
     file = next((each.name for each in read if each.arrays and each.name != IN_MEMORY), None)

@@ -24,7 +24,7 @@ def of_study(study: Study) -> dict[str, list[tuple[str, str]]]:
     # Our own entry point: a search by name would load other packages' lexers, and might fail there.
     (entry,) = metadata.distribution("svmdsl").entry_points.select(group="pygments.lexers")
     lexer = entry.load()()
-    texts = {run.result.model: run.result.program.source.text for run in study.runs}
+    texts = {run.result.title: run.result.program.source.text for run in study.runs}
     return {
         name: [
             (style, "".join(word for _, _, word in tokens))

@@ -157,6 +157,8 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
         across = unit(fit.w)
         length = float(across @ fit.w)
         name = "signed distance" + " (standardized)" * rows.standardized
+    elif fit.inverse_norm:
+        length, name = 1 / fit.inverse_norm, "signed distance in the feature space"
     points = np.column_stack([along(sample, main_direction(sample, across)), decisions / length])
     edges = [fit.edges.upper, fit.edges.lower if sided else 0] if fit.edges else []
     levels = np.array([[0, level / length] for level in (0, *edges)])

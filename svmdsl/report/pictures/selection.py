@@ -31,7 +31,7 @@ def choose_panels(study: Study, most: int) -> tuple[list[Panel], int]:
     """The panels, and how many there would be with no limit."""
     alike: dict[tuple[object, ...], list[list[Run]]] = {}
     for run in study.runs:
-        groups = alike.setdefault((run.result.model, *run.swept.items()), [])
+        groups = alike.setdefault((run.result.title, *run.swept.items()), [])
         if group := next((group for group in groups if _same(group[0], run)), None):
             group.append(run)
         else:
@@ -60,7 +60,7 @@ def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
     """The parameters go in the titles if they all fit, and otherwise the swept ones do."""
 
     def title(run: Run, values: Mapping[str, float]) -> str:
-        return ", ".join(filter(None, (run.result.model, assignments(values, digits=6))))
+        return ", ".join(filter(None, (run.result.title, assignments(values, digits=6))))
 
     firsts = [group[0] for group in groups if group[0].result.params]
     fits = all(len(title(run, run.result.params)) <= LETTERS - 10 for run in firsts)

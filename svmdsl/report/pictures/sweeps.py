@@ -79,7 +79,7 @@ def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
     models: dict[str, list[Run]] = {}
     for run in study.runs:
         if run.swept and not undrawable(run.result.program):
-            models.setdefault(run.result.model, []).append(run)
+            models.setdefault(run.result.title, []).append(run)
     topics: dict[tuple[str, str], list[Run]] = {}
     for runs in models.values():
         parameter = max(runs[0].swept, key=lambda name: len({run.swept[name] for run in runs}))
@@ -184,7 +184,7 @@ class Sweep:
         others: list[Row] = [*self.study.baselines, *fixed]
         for each, dashes in zip(others, cycle(DASHES)):
             if (value := _score(each, part, self.score)) is not None:
-                model = each.result.model if isinstance(each, Run) else each.name
+                model = each.result.title if isinstance(each, Run) else each.name
                 style = {"color": GREY, "lw": 1.2, "ls": dashes}
                 found.setdefault((model, round(value, 9)), (each.name + ending, style, value))
         return list(found.values())
@@ -193,10 +193,10 @@ class Sweep:
 def _series(runs: list[Run], parameter: str, places: Array, score: str) -> list[Series]:
     """Solvers that agree all the way along share a line."""
     grouped: dict[str, dict[str, dict[float, Run]]] = {}
-    several = len({run.result.model for run in runs}) > 1
+    several = len({run.result.title for run in runs}) > 1
     for run in runs:
         rest = assignments({k: v for k, v in run.swept.items() if k != parameter}, digits=6)
-        name = f"{run.result.model}, {rest}" if several and rest else rest or run.result.model
+        name = f"{run.result.title}, {rest}" if several and rest else rest or run.result.title
         grouped.setdefault(name, {}).setdefault(run.solver, {})[run.swept[parameter]] = run
     found = []
     for name, solvers in grouped.items():
