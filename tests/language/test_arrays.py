@@ -32,6 +32,12 @@ def test_pasted_mathematics(pasted, typed):
     assert parse(f"{HEAD}let e = {pasted}") == parse(f"{HEAD}let e = {typed}")
 
 
+def test_labels_that_may_be_missing_are_printed_and_typeset():
+    program = parse("data y[n] in {-1, 1} or missing\nvar b")
+    assert parse(unparse(program)) == program
+    assert r"\{-1, 0, 1\}^{n}" in latex.for_paper(program)
+
+
 def test_a_declared_t_is_a_power():
     assert "let e = w^T\n" in unparse(parse(f"{HEAD}param T = 2\nlet e = w^T"))
 
@@ -49,7 +55,6 @@ def test_a_declared_t_is_a_power():
             "var t[i in n, j in n if y[i] == y[j]] >= 0",
             r"t_{ij} = 0 \ \text{ unless } y_{i} = y_{j}",
         ),
-        ("data z[n] in {-1, 1} or missing", r"\{-1, 0, 1\}^{n}"),
     ],
 )
 def test_printed_and_typeset(text, typeset):
@@ -76,6 +81,7 @@ def test_printed_and_typeset(text, typeset):
         ("var t[i in n, j in i..n]", "a var's entries are counted from 1"),
         ("data z[i in n if i > 1]", "only a var's axes take indices"),
         ("data z[n] in {0, 1} or missing", "only labels in {-1, 1} may be missing"),
+        ("data z[n] in {-1, 1} or missing", "only the target may be missing"),
         ("let e = w * wᵀ", "a transposed vector comes first"),
         ("let e = w @ w^T", "a transposed vector comes first"),
         ("let e = ⟨X, w⟩", "an inner product takes two arrays over the same axes"),
