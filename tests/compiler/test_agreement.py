@@ -57,9 +57,8 @@ def check_careless(seed, depth):
     random = Random(seed)
     text, _ = Writer(random, careless=True).model(depth)
     lengths, data, point = random_values(random)
-    inputs = bind(language.parse(text, "<random>"), data, {}, lengths["k"])
     try:
-        problem = compile_problem(inputs)
+        problem = compile_problem(bind(language.parse(text, "<random>"), data, {}, lengths["k"]))
     except SvmError as error:
         assert "non-convex" in error.message, text
         return
