@@ -18,6 +18,7 @@ from svmdsl.backends.pyomo_profiles import PROFILES
 from svmdsl.backends.schur import Schur
 from svmdsl.backends.scip import Scip
 from svmdsl.backends.scs import Scs
+from svmdsl.backends.smo import Smo
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
@@ -36,6 +37,7 @@ _BACKENDS: tuple[Backend, ...] = (
     Scs(),
     Scip(),
     Descent(),
+    Smo(),
     Branch(),
 )
 
@@ -46,13 +48,13 @@ def available() -> tuple[Backend, ...]:
 
 
 def ranked(
-    features: frozenset[Feature], shape: Callable[[Form], Shape], only: Form | None = None
+    features: frozenset[Feature], shape: Callable[[Form], Shape], only_plain: bool = False
 ) -> list[tuple[Backend, Suitability]]:
     """The installed backends that `auto` may use on a problem, the best suited first. Each judges
-    the problem in the form that it asks for. `only` keeps those that ask for one form."""
+    the problem in the form that it asks for. `only_plain` keeps those whose form is plain."""
 
     def judged(each: Backend) -> list[tuple[Backend, Suitability]]:
-        if not each.takes(features) or only not in (None, each.form):
+        if not each.takes(features) or (only_plain and not each.form.is_plain):
             return []
         suits = each.suitability(shape(each.form))
         return [(each, suits)] if min(suits.score, suits.patience) > 0 and each.version() else []

@@ -45,8 +45,11 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
     if y is not None and not np.isfinite(y).all():
         y = None
     best: Gap | None = None
+    candidates = _candidates(problem, slacks, x, y, deadline)
+    if is_lazy := flat.objective.hessian.matrix.is_lazy:  # any other point costs a pass over it
+        candidates = iter([(x, np.zeros(len(flat.constant)) if y is None else y, True)])
     with np.errstate(all="ignore"):
-        for point, multipliers, final in _candidates(problem, slacks, x, y, deadline):
+        for point, multipliers, final in candidates:
             if _is_feasible(problem, point):
                 gap = measure(slacks, point, multipliers, deadline)
                 if best is None or _rank(gap) <= _rank(best):
@@ -64,7 +67,8 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
     )
     if best.closes():
         return replace(answer, status="optimal", duals=flat.duals(best.y))
-    return replace(answer, reason="its point could not be shown to be optimal")
+    duals = flat.duals(best.y) if is_lazy else None  # they are the point of a kernel's primal
+    return replace(answer, duals=duals, reason="its point could not be shown to be optimal")
 
 
 def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:

@@ -18,3 +18,10 @@ class Form(Flag):
     REDUCED = 8
     """It may be given a working set of rows or variables in place of the whole problem."""
     CONDITIONED = LIFTED | CENTRED | SCALED | REDUCED
+    DUAL = 16
+    """A kernel's primal comes as its dual."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the matrices are left as they came, and a kernel unformed."""
+        return not self & Form.CONDITIONED

@@ -15,6 +15,7 @@ from svmdsl.problem.expression import Expression
 from svmdsl.problem.operators import (
     Array,
     Diagonal,
+    Kernel,
     Operator,
     Sparse,
     chunks,
@@ -35,7 +36,8 @@ def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
 
 @dataclass(frozen=True, eq=False)
 class Hessian:
-    """`diag(diagonal)`, plus the symmetric `matrix` on `columns`, where `diagonal` is zero."""
+    """`diag(diagonal)`, plus the symmetric `matrix` on `columns`. There `diagonal` is zero, but
+    for a ridge on a kernel that is not formed."""
 
     diagonal: Array
     columns: Array
@@ -49,7 +51,7 @@ class Hessian:
 
     def full_diagonal(self) -> Array:
         whole = self.diagonal.copy()
-        whole[self.columns] = self.matrix.diagonal()
+        whole[self.columns] += self.matrix.diagonal()
         return whole
 
     def sparse(self) -> sparse.csr_array:
@@ -65,7 +67,7 @@ class Hessian:
     def block(self, columns: Array) -> Array:
         """The dense square part on these columns."""
         inside, picked = self._within(columns)
-        if np.array_equal(columns, self.columns):
+        if np.array_equal(columns, self.columns) and not self.diagonal[columns].any():
             return self.matrix.dense()
         part = np.zeros((len(columns), len(columns)))
         for rows in chunks(len(inside), len(inside)):
@@ -214,4 +216,9 @@ def _symmetrised(
             if first in coupled
         )
         half = reduce(add, placed)
-    return Hessian(diagonal, inside, half.doubled_symmetric_part())
+    matrix = half.doubled_symmetric_part()
+    if isinstance(matrix, Kernel) and matrix.rest is not None and matrix.rest.is_diagonal():
+        ridge, bare = matrix.rest.diagonal(), Kernel(matrix.terms)
+        if np.all(ridge >= 0) and bare.is_plainly_semidefinite():
+            diagonal[inside], matrix = ridge, bare
+    return Hessian(diagonal, inside, matrix)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from svmdsl.problem import Status
 from svmdsl.problem.form import Form
+from svmdsl.rewrites.ball import ball
 from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.centre_rows import centre_rows
 from svmdsl.rewrites.chain import Chain
@@ -13,7 +14,8 @@ from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.factor import factor
 from svmdsl.rewrites.form import form
-from svmdsl.rewrites.lift import lift
+from svmdsl.rewrites.kernel_dual import kernel_dual
+from svmdsl.rewrites.lift import lift, lift_scores
 from svmdsl.rewrites.merge import merge
 from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
@@ -41,6 +43,7 @@ class Tentative:
 TENTATIVE: list[Tentative] = [
     Tentative(unit_norm, (("optimal", endless_margin),)),
     Tentative(relax),
+    Tentative(ball),
 ]
 """A solve opens with the first of these that applies."""
 
@@ -52,6 +55,7 @@ KERNELS: list[Rewrite] = [factor, form]
 
 FOR_FORM: dict[Form, list[Rewrite]] = {
     Form.LIFTED: [lift, narrow],
+    Form.DUAL: [lift_scores, kernel_dual],
     Form.CENTRED: [centre, centre_rows],
 }
 """These run once, for a solver that asks for their form. `scale` comes last, and is retried."""

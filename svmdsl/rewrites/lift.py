@@ -8,6 +8,7 @@ Multiplying out would square the data's condition number, and could not be undon
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,20 +23,30 @@ from svmdsl.rewrites.step import Step
 def lift(problem: Problem) -> Step | None:
     if problem.objective is None or not is_sum_of_squares(problem.objective):
         return None
+    return _lifted(problem, lambda each: not _is_plain(each.left))
+
+
+def lift_scores(problem: Problem) -> Step | None:
+    """Only the squares of a kernel's scores, as in kernel ridge regression."""
+    step = _lifted(problem, lambda each: each.is_squares and bool(each.left.grams))
+    return step and replace(step, back=lambda answer: answer)
+
+
+def _lifted(problem: Problem, wanted: Callable[[Products], bool]) -> Step | None:
+    if problem.objective is None or not any(map(wanted, problem.objective.products)):
+        return None
     after, objective = problem, problem.objective.affine_part
     lifted: list[tuple[Variables, Rows, Products]] = []
     for each in problem.objective.products:
-        inner = each.left
-        if not _is_plain(inner):
-            residual = Variables.added(after.fresh("residual"), inner.size)
-            body, grid = residual.expression - inner, Grid.plain(inner.size)
+        if wanted(each):
+            residual = Variables.added(after.fresh("residual"), each.left.size)
+            body, grid = residual.expression - each.left, Grid.plain(residual.size)
             rows = Rows(after.fresh(f"{residual.name}_is"), body, "==", grid)
             after = after.including(residual, rows)
             lifted.append((residual, rows, each))
-            inner = residual.expression
-        objective += Expression.product(inner, inner, each.weights)
-    if not lifted:
-        return None
+            named = residual.expression
+            each = Products(each.weights, named, named)
+        objective += Expression.product(each.left, each.right, each.weights)
 
     def forward(x: Point, y: Point) -> tuple[Point, Point]:
         values = {residual.name: squares.left.value(x) for residual, _, squares in lifted}

@@ -142,6 +142,10 @@ class Attempt:
     def _unbounded(self, problem: Problem, claim: Answer, x: Point | None) -> Answer | None:
         if problem.objective is None:
             return None
+        if self.backend.closes_gap:  # it takes no auxiliary problem, so its own ray must do
+            if claim.x and claim.ray and certify.is_unbounded(problem, claim.x, claim.ray):
+                return Answer("unbounded", claim.x, ray=claim.ray, bound_source="checked")
+            return None
         directions = recession(problem)
         if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):
             return None

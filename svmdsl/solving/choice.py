@@ -58,7 +58,8 @@ def choose(chain: Chain, solver: str) -> Choice:
 
     @cache
     def prepared(form: Form) -> tuple[Chain, Strategy, Shape]:
-        lifted = chain.then(*rewrites.FOR_FORM[Form.LIFTED]) if Form.LIFTED in form else chain
+        asked = (each for each in (Form.LIFTED, Form.DUAL) if each in form)
+        lifted = chain.then(*(rewrite for each in asked for rewrite in rewrites.FOR_FORM[each]))
         strategy = (choose_strategy if Form.REDUCED in form else Strategy)(lifted.problem, found)
         return lifted, strategy, Shape(lifted.problem, found, strategy.working_core)
 
@@ -73,13 +74,13 @@ def choose(chain: Chain, solver: str) -> Choice:
 
     if chain.problem.grams and not _is_plain(solver):
         # Only a solver that takes the problem as it came can leave its kernels unformed.
-        plain = backends.ranked(found, shape, Form.PLAIN)[:1] if solver.lower() == "auto" else []
+        plain = backends.ranked(found, shape, True)[:1] if solver.lower() == "auto" else []
         if not (plain and plain[0][1].score == 1):
             return choose(rewrites.formed(chain), solver)
         later = partial(_once_formed, chain, plain[0][0])
         return Choice(found, candidates(plain), plain[0][1].reason, judge_others=later)
     if solver.lower() == "auto":
-        plain = backends.ranked(found, shape, Form.PLAIN)[:1]
+        plain = backends.ranked(found, shape, True)[:1]
         if plain and plain[0][1].score == 1:
             best, suits = plain[0]
             return Choice(found, candidates(plain), suits.reason, judge_others=others)
@@ -97,7 +98,7 @@ def choose(chain: Chain, solver: str) -> Choice:
 
 
 def _is_plain(solver: str) -> bool:
-    return solver.lower() != "auto" and backends.find(solver).form == Form.PLAIN
+    return solver.lower() != "auto" and backends.find(solver).form.is_plain
 
 
 def _once_formed(chain: Chain, tried: Backend) -> tuple[Candidate, ...]:

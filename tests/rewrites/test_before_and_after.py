@@ -149,13 +149,17 @@ def observed(problem, values):
     return found
 
 
+ON_KERNELS = {rewrites.ball, rewrites.kernel_dual, rewrites.lift_scores}
+"""These have their cases in test_kernel_dual.py."""
+
+
 def test_every_rewrite_has_a_case():
     registered = {rewrites.scale, *rewrites.EXACT}.union(
         *rewrites.FOR_FORM.values(),
         *([each.rewrite, *dict(each.sequels).values()] for each in rewrites.TENTATIVE),
     )
     # The basis that narrow picks is not unique, so test_narrow.py compares it with its model.
-    assert registered - {rewrites.narrow} == {case.rewrite for case in CASES.values()}
+    assert registered - {rewrites.narrow} - ON_KERNELS == {case.rewrite for case in CASES.values()}
 
 
 @each_case

@@ -113,6 +113,10 @@ class Operator(ABC):
         product = self.dot(np.bincount(columns, weights, self.shape[1]))
         return product if rows is None else product[rows]
 
+    def dot_by(self, x: Array, deadline: Deadline) -> Array:
+        """`self @ x`. A lazy matrix raises `TimeoutError` at the deadline."""
+        return self.dot(x)
+
     def after(self, left: Operator) -> Operator:
         """`left @ self`, which a lazy matrix works out for itself."""
         return left @ self

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -19,6 +19,9 @@ from svmdsl.problem.operators.pairwise.gram import SAMPLE, Gram
 from svmdsl.problem.operators.sparse import Sparse
 from svmdsl.problem.tolerances import ROUNDING
 
+MIXED = 64
+"""A row of a side that mixes more data rows than this is long."""
+
 
 @dataclass(frozen=True, eq=False)
 class Term:
@@ -28,6 +31,7 @@ class Term:
     left: Operator
     gram: Gram
     right: Operator
+    _columns: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def picks(self) -> tuple[Array, Array, Array, Array] | None:
@@ -48,6 +52,12 @@ class Term:
         """c, if this is `c * right.T @ gram @ right`."""
         return ratio(self.right.transposed(), self.left)
 
+    def reached(self, rows: Array | slice) -> Array | slice:
+        """The rows of the Gram matrix that these rows read."""
+        if self.picks is not None:
+            return self.picks[0][rows][self.picks[1][rows] != 0]
+        return self.left.matrix[rows].indices if isinstance(self.left, Sparse) else slice(None)
+
     def transposed(self) -> Term:
         return Term(self.right.transposed(), self.gram.transposed, self.left.transposed())
 
@@ -59,19 +69,55 @@ class Term:
         return Sparse(left.sparse()[:, rows]) @ whole @ _formed(self.right)
 
     def block(self, rows: Array, columns: Array, dtype: Any) -> Array:
-        if self.picks is None:
+        if self.left.is_lazy or self.right.is_lazy:
             part = Term(self.left.take(rows), self.gram, self.right)
             return part.formed().block(np.arange(len(rows)), columns, dtype)
+        if self.picks is None:
+            return self._mixed_block(rows, columns).astype(dtype)
         i, s, j, t = self.picks
+        down, across = np.flatnonzero(s[rows]), np.flatnonzero(t[columns])
+        if 2 * len(down) * len(across) < len(rows) * len(columns):  # as for one class of many
+            tile = np.zeros((len(rows), len(columns)), dtype)
+            tile[np.ix_(down, across)] = self.block(rows[down], columns[across], dtype)
+            return tile
         tile = self.gram.tile(i[rows], j[columns], dtype)
         tile *= s[rows, None].astype(dtype)
         tile *= t[columns].astype(dtype)
         return tile
 
+    def _mixed_block(self, rows: Array, columns: Array) -> Array:
+        """Where a side mixes data rows, as for pairs. A column that mixes many, as for a mean of
+        scores, is worked out whole, once."""
+        left, right = self._mirror._lines[rows], self._lines[columns]
+        long = [np.diff(side.indptr) > MIXED for side in (left, right)]
+        p, q = (Sparse(e).scaled(1.0 * ~m).matrix for e, m in zip((left, right), long, strict=True))
+        i, j = (np.unique(side.indices[side.data != 0]) for side in (p, q))
+        block = p[:, i] @ (q[:, j] @ self.gram.tile(i, j).T).T
+        for k in np.flatnonzero(long[1]):
+            block[:, k] = left @ self._column(columns[k])
+        for k in np.flatnonzero(long[0]):
+            block[k] = right @ self._mirror._column(rows[k])
+        return block
+
+    @cached_property
+    def _mirror(self) -> Term:
+        return self.transposed()
+
+    @cached_property
+    def _lines(self) -> csr_array:
+        return self.right.transposed().sparse()
+
+    def _column(self, place: int) -> Array:
+        """Of `gram @ right`."""
+        if place not in self._columns:
+            self._columns[place] = self.gram.dot(self._lines[[place]].toarray().T)[:, 0]
+        return self._columns[place]
+
     def diagonal(self) -> Array:
         size = min(self.left.shape[0], self.right.shape[1])
         if self.picks is None:
-            return self.formed().diagonal()
+            parts = (np.arange(size)[part] for part in chunks(size, 1, 4 * MIXED))
+            return np.concatenate([self.block(at, at, float).diagonal().copy() for at in parts])
         i, s, j, t = (each[:size] for each in self.picks)
         values, used = s * t, np.flatnonzero(s * t)
         values[used] *= self.gram.entries(i[used], j[used])
@@ -121,6 +167,10 @@ class Kernel(Operator):
     def _parts(self) -> list[Term | Operator]:
         return [*self.terms] if self.rest is None else [*self.terms, self.rest]
 
+    @cached_property
+    def _by_gram(self) -> dict[Gram, list[Term]]:
+        return {t.gram: [each for each in self.terms if each.gram is t.gram] for t in self.terms}
+
     def _with(self, change: Callable[[Term], Term], rest: Callable[[Operator], Operator]) -> Kernel:
         return Kernel(tuple(map(change, self.terms)), self.rest and rest(self.rest))
 
@@ -131,15 +181,17 @@ class Kernel(Operator):
         return self._with(lambda term: Term(term.left, term.gram, change(term.right)), change)
 
     def dot(self, x: Array) -> Array:
+        return self.dot_by(x, NEVER)
+
+    def dot_by(self, x: Array, deadline: Deadline) -> Array:
         """Terms on one Gram matrix, as for several classes, share one pass over it."""
         total = np.zeros(self.shape[0]) if self.rest is None else self.rest.dot(x)
-        for gram in {id(term.gram): term.gram for term in self.terms}.values():
-            terms = [term for term in self.terms if term.gram is gram]
+        for gram, terms in self._by_gram.items():
             used = [term.used_rows for term in terms if term.used_rows is not None]
             rows = reduce(np.union1d, used) if len(used) == len(terms) else None
             products = np.zeros((gram.shape[0], len(terms)))
             inner = np.column_stack([term.right.dot(x) for term in terms])
-            products[slice(None) if rows is None else rows] = gram.dot(inner, rows)
+            products[slice(None) if rows is None else rows] = gram.dot(inner, rows, deadline)
             for term, product in zip(terms, products.T, strict=True):
                 total += term.left.dot(product)
         return total
@@ -158,14 +210,16 @@ class Kernel(Operator):
         wanted = slice(None) if rows is None else rows
         x = np.bincount(columns, weights, self.shape[1])
         total = (np.zeros(self.shape[0]) if self.rest is None else self.rest.dot(x))[wanted]
-        for term in self.terms:
-            inner, height = term.right.dot(x), term.gram.shape[0]
-            used, needed = np.flatnonzero(inner), np.ones(height, dtype=bool)
-            if term.picks and rows is not None:
-                needed = np.bincount(term.picks[0][rows], term.picks[1][rows] != 0, height) > 0
-            at, product = slice(None) if needed.all() else np.flatnonzero(needed), np.zeros(height)
-            product[at] = term.gram.partial_dot(at, used, inner[used], dtype, deadline)
-            total += term.left.dot(product)[wanted]
+        for gram, terms in self._by_gram.items():
+            inner = np.column_stack([term.right.dot(x) for term in terms])
+            used, needed = np.flatnonzero(inner.any(axis=1)), np.zeros(gram.shape[0], dtype=bool)
+            for term in terms:
+                needed[term.reached(wanted)] = True
+            at = slice(None) if needed.all() else np.flatnonzero(needed)
+            products = np.zeros((len(needed), len(terms)))
+            products[at] = gram.partial_dot(at, used, inner[used], dtype, deadline)
+            for term, product in zip(terms, products.T, strict=True):
+                total += term.left.dot(product)[wanted]
         return total
 
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:

@@ -11,6 +11,7 @@ from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem, Variables
 from svmdsl.problem.structure.arrow import Arrow, arrow
 from svmdsl.problem.structure.intercepts import find_curved, find_intercepts
+from svmdsl.problem.structure.kernel_primal import KernelPrimal, find_kernel_primal
 from svmdsl.problem.structure.losses import AffinePiece, Composite, Loss, find_losses
 from svmdsl.problem.structure.slacks import Slack, find_slacks
 
@@ -51,6 +52,10 @@ class Structure:
     def intercepts(self) -> tuple[Variables, ...]:
         """Those with no bounds come first."""
         return self._once(find_intercepts, self.curved, self.slacks)
+
+    @property
+    def kernel_primal(self) -> KernelPrimal | None:
+        return self._once(find_kernel_primal)
 
     @property
     def arrow(self) -> Arrow:

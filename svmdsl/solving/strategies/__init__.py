@@ -1,16 +1,15 @@
-"""Whether a solver is given the whole problem, or a working set of its rows or columns."""
+"""Whether a solver is given the whole problem, or a working set of its rows."""
 
 from __future__ import annotations
 
 from svmdsl.problem import Feature, Problem
 from svmdsl.problem.feature import SEARCHED
-from svmdsl.solving.strategies.columns import ColumnStrategy
 from svmdsl.solving.strategies.direct import Strategy
 from svmdsl.solving.strategies.rows import RowStrategy
 
 __all__ = ["Strategy", "choose_strategy"]
 
-WORKING_SETS = (RowStrategy, ColumnStrategy)
+WORKING_SETS = (RowStrategy,)
 
 
 def choose_strategy(problem: Problem, features: frozenset[Feature]) -> Strategy:

@@ -188,7 +188,7 @@ class Gram:
         for_each(fill, _shares(*shape), values.size)
         return values
 
-    def dot(self, x: Array, rows: Array | None = None) -> Array:
+    def dot(self, x: Array, rows: Array | None = None, deadline: Deadline = NEVER) -> Array:
         """`self[rows] @ x`, over only the columns where x is not 0. x may have several columns."""
         if self.is_small:
             return (self._formed @ x)[slice(None) if rows is None else rows]
@@ -204,7 +204,7 @@ class Gram:
                     if alike and np.count_nonzero(change) < np.count_nonzero(rest):
                         base, rest = ratio * product[wanted], change
         used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
-        total = base + self.partial_dot(wanted, used, rest[used])
+        total = base + self.partial_dot(wanted, used, rest[used], float, deadline)
         if rows is None and len(used):
             self._products.appendleft((x.copy(), total.copy()))
             if len(self._products) > REMEMBERED:

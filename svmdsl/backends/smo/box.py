@@ -1,0 +1,95 @@
+"""The problem that decomposition works on.
+
+    minimise  ½ xᵀHx + linear·x + constant   with  lower <= x <= upper,
+    where the variables of each group add up to its total, and  coupling @ x == targets.
+
+Every variable is in one group. The coupling rows are the few that overlap the groups.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmdsl.problem import Array, Operator
+from svmdsl.problem.deadline import Deadline
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    """H: `matrix` at each variable's place in it, times the scales, plus a diagonal."""
+
+    matrix: Operator
+    places: Array
+    scales: Array
+    """0 for a variable that the matrix does not cover."""
+    separable: Array
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return self.separable + self.scales**2 * np.append(self.matrix.diagonal(), 0)[self.places]
+
+    def dot(self, x: Array, deadline: Deadline) -> Array:
+        """In float64. The operator remembers it, so the certifier has the last one for nothing."""
+        covered = np.flatnonzero(self.scales)
+        inner = np.zeros(self.matrix.shape[1])
+        inner[self.places[covered]] = (self.scales * x)[covered]
+        outer = self.matrix.dot_by(inner, deadline) if inner.any() else inner
+        return self.separable * x + self.scales * np.append(outer, 0)[self.places]
+
+    def block(self, chosen: Array) -> Array:
+        scales = self.scales[chosen]
+        if scales.any():
+            places = np.where(scales, self.places[chosen], self.places[chosen].max())
+            block = np.ascontiguousarray(self.matrix.block(places, places, np.float64))
+            block *= scales
+            block *= scales[:, None]
+        else:
+            block = np.zeros((len(chosen), len(chosen)))
+        block[np.diag_indices_from(block)] += self.separable[chosen]
+        return block
+
+    def partial_dot(self, rows: Array, change: Array, dtype: type, deadline: Deadline) -> Array:
+        """`H[rows, rows] @ change`."""
+        total, scales, places = self.separable[rows] * change, self.scales[rows], self.places[rows]
+        covered, weights = np.flatnonzero(scales), scales * change
+        if len(moved := np.flatnonzero(weights)):
+            part = places[covered], places[moved], weights[moved]
+            total[covered] += scales[covered] * self.matrix.partial_dot(*part, dtype, deadline)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class BoxQP:
+    curvature: Curvature
+    linear: Array
+    constant: float
+    lower: Array
+    upper: Array
+    group: Array
+    totals: Array
+    coupling: Array
+    targets: Array
+
+    @cached_property
+    def open_side(self) -> tuple[Array, Array]:
+        """The variables along which the Lagrangian has no minimum if it slopes down as they rise,
+        and those for which that is so as they fall."""
+        straight = self.curvature.separable == 0
+        return straight & np.isinf(self.upper), straight & np.isinf(self.lower)
+
+    def residual(self, x: Array) -> Array:
+        return self.coupling @ x - self.targets
+
+    def value(self, x: Array, gradient: Array) -> float:
+        return float(x @ (gradient + self.linear)) / 2 + self.constant
+
+    def gap(self, x: Array, reduced: Array, noise: float) -> float:
+        """How far the Lagrangian can fall from x, variable by variable, as the certifier has it."""
+        slope, curvature = np.abs(reduced), self.curvature.separable
+        reach = np.where(reduced > 0, x - self.lower, self.upper - x)
+        reach = np.where(slope <= noise, np.minimum(reach, np.abs(x)), reach)
+        step = np.where(curvature > 0, np.minimum(reach, slope / curvature), reach)
+        return float(step @ (slope - np.where(curvature > 0, curvature * step / 2, 0)))

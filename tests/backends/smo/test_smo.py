@@ -1,0 +1,266 @@
+"""Kernel models by decomposition, against CVXPY on a factor of the Gram matrix, and LIBSVM."""
+
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.svm import SVC, SVR, NuSVC, OneClassSVM
+
+import svmdsl
+from svmdsl import backends, solving
+from svmdsl.backends import Settings
+from svmdsl.problem import flatten
+from svmdsl.problem.operators import Gram
+from tests.samples import HEADER, clouds
+from tests.solving import solvers
+
+N, GAMMA = 200, 0.5
+SMALL, LARGE = clouds(0, N, 2), clouds(1, 900, 4)
+OPENING = HEADER + f"let K = [exp(-{GAMMA} * norm(X[i] - X[j])^2) for i in n, j in n]\n"
+OPENING += "var a[n]\nvar b\nlet f = K @ a + b\n"
+HALF, SLACK = "minimize a @ K @ a / 2", "var t[n] >= 0\n"
+MARGIN = "\nsubject to\n  y * f >= 1 - t"
+X, Y = SMALL["X"], SMALL["y"]
+
+
+def hinge(f, level=1):
+    return cp.pos(level - cp.multiply(Y, f))
+
+
+def reference(twin):
+    """A twin takes ‖w‖², w·φ(X) + b, b and a spare number, and gives a cost and constraints."""
+    values, vectors = np.linalg.eigh(rbf_kernel(X, gamma=GAMMA))
+    factor = (vectors * np.sqrt(np.abs(values)))[:, values > 1e-12]
+    w, b, r = cp.Variable(factor.shape[1]), cp.Variable(), cp.Variable()
+    cost, *constraints = twin(cp.sum_squares(w), factor @ w + b, b, r)
+    return cp.Problem(cp.Minimize(cost), constraints).solve(solver="CLARABEL")
+
+
+PRIMALS = {
+    "weighted hinge": (
+        SLACK + HALF + " + sum((3 + y) * t)" + MARGIN,
+        lambda q, f, b, r: [q / 2 + (3 + Y) @ hinge(f)],
+    ),
+    "no intercept": (
+        SLACK + HALF + " + sum(t)" + MARGIN.replace("f", "(K @ a)"),
+        lambda q, f, b, r: [q / 2 + cp.sum(hinge(f - b))],
+    ),
+    "squared hinge, and a price on b": (
+        "minimize 0.3 * a @ K @ a + b^2 + 2 * sum(max(0, 1 - y * f)^2)",
+        lambda q, f, b, r: [0.3 * q + b**2 + 2 * cp.sum_squares(hinge(f))],
+    ),
+    "ridge": (
+        HALF + " + sum((f - y)^2)",
+        lambda q, f, b, r: [q / 2 + cp.sum_squares(f - Y)],
+    ),
+    "huber": (
+        "var u[n]\n" + SLACK + HALF + " + sum(u^2) + sum(t)" + MARGIN + " - u",
+        lambda q, f, b, r: [q / 2 + cp.sum(cp.huber(hinge(f), 0.5))],
+    ),
+    "pinball": (
+        HALF + " + sum(max(1 - y * f, 0.3 * (y * f - 1)))",
+        lambda q, f, b, r: [q / 2 + cp.sum(hinge(f) + 0.3 * hinge(-f, -1))],
+    ),
+    "squared tube": (
+        HALF + " + sum(max(0, abs(f - y) - 0.2)^2)",
+        lambda q, f, b, r: [q / 2 + cp.sum_squares(cp.pos(cp.abs(f - Y) - 0.2))],
+    ),
+    "a tube of its own width": (
+        "var r >= 0\n" + SLACK + HALF + " + 60 * r + sum(t)\nsubject to\n  abs(f - y) <= r + t",
+        lambda q, f, b, r: [q / 2 + 60 * r + cp.sum(cp.pos(cp.abs(f - Y) - r)), r >= 0],
+    ),
+    "a budget": (
+        SLACK + HALF + MARGIN + "\n  sum(t) <= 90",
+        lambda q, f, b, r: [q / 2, cp.sum(hinge(f)) <= 90],
+    ),
+    "a side constraint": (
+        SLACK + HALF + " + sum(t)" + MARGIN + "\n  mean(f[i] for i in n if y[i] > 0) <= 0.2",
+        lambda q, f, b, r: [q / 2 + cp.sum(hinge(f)), cp.mean(f[Y > 0]) <= 0.2],
+    ),
+    "pairs": (
+        HALF + " + sum(max(0, 1 - y[i] * (f[i] - f[i + 1])) for i in 1..n - 1)",
+        lambda q, f, b, r: [q / 2 + cp.sum(cp.pos(1 + cp.multiply(Y[:-1], cp.diff(f))))],
+    ),
+    "a ball": (
+        "var r >= 0\n" + SLACK + "minimize r + sum(t) / 40\nsubject to\n"
+        "  1 - 2 * K @ a + a @ K @ a <= r + t",
+        lambda q, f, b, r: [q + r + cp.sum(cp.pos(1 - 2 * (f - b) - r)) / 40],
+    ),
+}
+
+
+@pytest.fixture
+def small_sets(monkeypatch):
+    """So that a small problem takes many rounds."""
+    monkeypatch.setattr("svmdsl.backends.smo.search.WORKING_SET", 32)
+    monkeypatch.setattr("svmdsl.backends.smo.search.LARGEST_SET", 128)
+
+
+def solved(model, data, params=None, solver="auto"):
+    result = model.solve(data, params, solver, time_limit=60)
+    assert (result.status, result.bound_source) == ("optimal", "checked"), result.reason
+    assert result.solver == "smo"
+    return result
+
+
+def rbf(name):
+    return svmdsl.load(name).with_kernel("rbf")
+
+
+@pytest.mark.parametrize("name", PRIMALS)
+def test_a_primal_agrees_with_cvxpy(name, small_sets):
+    text, twin = PRIMALS[name]
+    result, right = solved(svmdsl.parse(OPENING + text), SMALL, solver="smo"), reference(twin)
+    assert result.objective == approx(right, rel=1e-6)
+    assert result.bound <= right + 1e-7 * abs(right)
+
+
+def test_several_classes(small_sets):
+    labels = (Y > 0) * (1 + (X[:, 0] > np.median(X[:, 0])))
+    data, params = {"X": X[:90], "y": labels[:90]}, {"gamma": GAMMA}
+    factor = np.linalg.cholesky(rbf_kernel(X[:90], gamma=GAMMA) + 1e-12 * np.eye(90))
+    W, own = cp.Variable((90, 3)), np.eye(3)[labels[:90]]
+    losses = cp.max(factor @ W + 1 - own, axis=1) - cp.sum(cp.multiply(own, factor @ W), axis=1)
+    right = cp.Problem(cp.Minimize(cp.sum_squares(W) / 2 + cp.sum(losses))).solve("CLARABEL")
+    assert solved(rbf("crammer_singer"), data, params, "smo").objective == approx(right, rel=1e-6)
+
+
+@pytest.mark.parametrize("shift", [0, 1e6])
+@pytest.mark.parametrize("model", [rbf("soft_margin"), svmdsl.load("kernel_rbf")], ids=str)
+def test_svc_is_reproduced(model, shift):
+    peer = SVC(C=3, gamma=GAMMA, tol=1e-9).fit(**LARGE)
+    result = solved(model, LARGE | {"X": LARGE["X"] + shift}, {"C": 3, "gamma": GAMMA})
+    scores = result.decision_function(LARGE["X"] + shift)
+    assert scores == approx(peer.decision_function(LARGE["X"]), abs=1e-3)
+    assert len(result.fit.support) == len(peer.support_)
+
+
+def test_nu_svc_svr_and_one_class_are_reproduced():
+    X, params = LARGE["X"], {"gamma": GAMMA}
+    result = solved(rbf("nu_svm"), LARGE, params)
+    right = NuSVC(gamma=GAMMA, tol=1e-9).fit(**LARGE).decision_function(X)
+    assert result.decision_function(X) / result.variables["rho"] == approx(right, abs=1e-3)
+    data = {"X": X, "y": np.sin(X[:, 0]) + LARGE["y"] / 4}
+    right = SVR(gamma=GAMMA, tol=1e-9).fit(**data).predict(X)
+    assert solved(rbf("svr"), data, params).predict(X) == approx(right, abs=1e-3)
+    right = OneClassSVM(gamma=GAMMA, tol=1e-9).fit(X).decision_function(X)
+    result = solved(svmdsl.load("one_class"), {"X": X}, params)
+    assert result.decision_function(X) == approx(right, abs=1e-3)
+
+
+def test_the_hard_margins_agree_with_a_large_C():
+    peer = SVC(C=1e9, gamma=2, tol=1e-9).fit(**LARGE)
+    norm = np.sqrt(np.abs(peer.dual_coef_).sum())
+    assert solved(rbf("hard_margin"), LARGE, {"gamma": 2}).objective == approx(norm, rel=1e-4)
+    assert solved(rbf("max_margin"), LARGE, {"gamma": 2}).objective == approx(1 / norm, rel=1e-4)
+
+
+def test_a_tied_intercept_is_the_middle():
+    peer = SVC(C=1e-3, gamma=GAMMA, tol=1e-9).fit(**LARGE)
+    result = solved(rbf("soft_margin"), LARGE, {"C": 1e-3, "gamma": GAMMA})
+    assert result.variables["b"] == approx(peer.intercept_[0], abs=1e-6)
+
+
+def test_a_polynomial_on_unscaled_data():
+    """The dual's value at any solver's feasible point is a floor, and the primal's a ceiling."""
+    data = {"X": LARGE["X"][:450, :2] * 30 + 100, "y": LARGE["y"][:450]}
+    result = svmdsl.load("kernel_poly").solve(data, {"degree": 2, "C": 1e-4})
+    p, q = data["X"].T
+    features = np.column_stack([p * p, q * q, 2**0.5 * p * q, 2**0.5 * p, 2**0.5 * q])
+    assert features @ features.T + 1 == approx(polynomial_kernel(data["X"], None, 2, 1))
+    linear = svmdsl.load("soft_margin").solve(data | {"X": features}, {"C": 1e-4}, "clarabel")
+    assert (result.status, result.objective) == ("optimal", approx(linear.objective, rel=2e-6))
+
+
+def test_equal_rows_of_opposite_classes_have_no_hard_margin():
+    data = {"X": LARGE["X"].copy(), "y": LARGE["y"]}
+    data["X"][501] = data["X"][10]
+    result = rbf("hard_margin").solve(data, {"gamma": 2})
+    assert (result.status, result.solver, result.bound_source) == ("infeasible", "smo", "checked")
+
+
+def test_too_large_a_nu_is_unbounded():
+    data = {"X": LARGE["X"], "y": np.where(np.arange(900) < 100, 1, -1)}
+    result = rbf("nu_svm").solve(data, {"nu": 0.5})
+    assert (result.status, result.solver, result.bound_source) == ("unbounded", "smo", "checked")
+
+
+@pytest.mark.parametrize("name", ["soft_margin", "squared_hinge", "hard_margin"])
+@pytest.mark.parametrize("fault", ["shrunk", "intercept", "unbalanced"])
+def test_a_doctored_answer_is_rejected(monkeypatch, name, fault):
+    honest = type(backends.find("smo")).run
+
+    def doctored(self, problem, request):
+        answer, flat = honest(self, problem, request), flatten(problem)
+        x, y = flat.join_point(answer.x), flat.join_duals(answer.duals)
+        if fault == "unbalanced":
+            x[x.argmax()] *= 0.99
+        x, y = (0.98 * x if fault == "shrunk" else x), y + 0.05 * (fault == "intercept")
+        return replace(answer, x=flat.point(x), duals=flat.duals(y))
+
+    right = solved(rbf(name), SMALL, {"gamma": 20}, "smo")
+    solvers.replace(monkeypatch, "smo", run=doctored)
+    result = rbf(name).solve(SMALL, {"gamma": 20}, "smo")
+    if fault == "intercept" and result.status == "optimal":  # the certifier may mend a multiplier
+        assert result.variables["b"] == approx(right.variables["b"], abs=1e-3)
+    else:
+        assert result.status == "unsolved"
+    assert result.bound is None or result.bound <= right.objective * (1 + 1e-9)
+
+
+@pytest.fixture
+def entries(monkeypatch):
+    """The size and type of every tile that is worked out."""
+    seen, tiles = [], Gram._tiles
+
+    def counted(self, *arguments):
+        for tile in tiles(self, *arguments):
+            seen.append((tile[2].size, tile[2].dtype))
+            yield tile
+
+    monkeypatch.setattr(Gram, "_tiles", counted)
+    return seen
+
+
+@pytest.mark.parametrize("name", ["soft_margin", "soft_margin_budget"])
+def test_a_start_saves_work_and_changes_nothing(name, entries):
+    key, values = ("C", (1, 1.05)) if name == "soft_margin" else ("budget", (600, 599))
+    before, problem = (rbf(name).compile(clouds(2, 1500, 4), {key: each}) for each in values)
+    start, costs, work = solving.solve(before, "smo", Settings()).answer, [], []
+    for each in (start, None):
+        entries.clear()
+        costs.append(problem.cost(solving.solve(problem, "smo", Settings(), each).answer.x))
+        work.append(sum(size for size, _ in entries))
+    assert costs[0] == approx(costs[1], rel=1e-6)
+    assert work[0] < work[1]
+
+
+def test_the_time_limit_holds():
+    data = clouds(3, 60_000, 20)
+    solved(rbf("soft_margin"), LARGE)
+    started = time.process_time()
+    result = rbf("soft_margin").solve(data, time_limit=0.2)
+    assert (result.status, result.reason) == ("unsolved", "smo reached the time limit")
+    assert time.process_time() - started < 3
+
+
+def test_a_linear_primal_is_refused():
+    with pytest.raises(svmdsl.SvmError, match="smo takes a kernel model"):
+        svmdsl.load("soft_margin").solve(SMALL, solver="smo")
+
+
+def test_a_small_problem_does_not_load_numba():
+    script = "import svmdsl, sys; svmdsl.load('kernel_rbf').solve('overlapping')\n"
+    subprocess.run([sys.executable, "-c", script + "assert 'numba' not in sys.modules"], check=True)
+
+
+def test_the_published_values_on_a1a(public):
+    for model in (rbf("soft_margin"), svmdsl.load("kernel_rbf")):
+        result = solved(model, public / "a1a", {"gamma": 1 / 119})
+        assert result.objective == approx(673.031415, rel=1e-6)
