@@ -25,7 +25,7 @@ from svmdsl.compiler.known import (
 from svmdsl.compiler.labels import Label, shape_of, volume
 from svmdsl.errors import Span
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.operators import Gram
+from svmdsl.problem.operators import Array, Gram
 from svmdsl.problem.operators.pairwise.formula import (
     Applied,
     Constant,
@@ -36,6 +36,7 @@ from svmdsl.problem.operators.pairwise.formula import (
     equal,
 )
 from svmdsl.problem.operators.pairwise.metrics import Distances, Gaussian, Manhattan, Products
+from svmdsl.problem.tolerances import ROUNDING
 
 
 def leaves(node: Known) -> Iterator[Leaf]:
@@ -124,6 +125,12 @@ def _simplified(node: Applied) -> Pairwise:
             if np.isfinite(yes).all():
                 both = (Constant(yes), holds)
                 return Applied("multiply", both) if yes.any() else Constant(no)
+        case Applied(
+            "multiply",
+            (above, Applied("divide", (Constant(one), below)) as quotient)
+            | (Applied("divide", (Constant(one), below)) as quotient, above),
+        ) if np.all(one == 1):
+            return replace(quotient, operands=(above, below))
         case Applied("multiply", (Applied("subtract") as a, b)) if a.equals(b):
             return replace(node, name="square", operands=(a,))
     return node
@@ -165,7 +172,19 @@ def _metric(body: Pairwise) -> Pairwise | None:
     left, right = (
         rows[axis] if np.all(scale == 1) else _times(rows[axis], scale) for axis in (0, 1)
     )
+    if kind is Products and (found := _common(left, right)):
+        return Applied("multiply", (Constant(np.array(found[0])), Products(found[1], found[1])))
     return kind(left, left if equal(left, right) else right)
+
+
+def _common(left: Any, right: Any) -> tuple[float, Array] | None:
+    """c and the larger, if one is c times the other and c is not 1, as in `gamma * p @ q`."""
+    if sparse.issparse(left) or sparse.issparse(right) or left.shape != right.shape:
+        return None
+    top = np.unravel_index(np.argmax(np.abs(left)), left.shape)
+    small, large = sorted((left, right), key=lambda rows: abs(rows[top]))
+    c = float(small[top] / large[top]) if large[top] else 1.0
+    return (c, large) if c != 1 and np.allclose(small, c * large, ROUNDING, 0) else None
 
 
 def _times(rows: Any, scale: Any) -> Any:

@@ -164,10 +164,16 @@ def kernel_coefficient(
     if not any(part.is_deferred for part in parts):
         return None
     summed = minus(index.labels, rows)
-    found = _Product.of(parts, summed)
-    if found is None or found.down not in rows or not volume(rows + summed):
+    found = _Product.of(parts, tuple(sorted(summed, key=lambda label: label in index.indices)))
+    if found is None or found.across not in index.labels or not volume(rows + summed):
         return None
     down, across = found.down, found.across
+    if down in summed and down not in index.indices:
+        each = kernel_coefficient(parts, index, (*rows, down), width)
+        owners = np.repeat(np.arange(volume(rows)), down.size)
+        return each and Sparse.selecting(owners, volume(rows)).transposed() @ each
+    if down not in rows:
+        return None
     if down in index.labels:
         return _chosen_by_row(parts, index, rows, width, down)
     copies = minus(union(found.family, found.weights.labels, index.labels), (across,))

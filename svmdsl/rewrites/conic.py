@@ -18,12 +18,14 @@ from svmdsl.rewrites.step import Step, changing
 
 
 def conic(problem: Problem) -> Step | None:
+    if problem.grams:  # a kernel is first given the chance to stay unformed
+        return None
     blocks = [
         rows
         for rows in problem.rows.values()
         if rows.body.products and rows.relation == ">=" and is_convex(-rows.body, problem)
     ]
-    if not blocks or problem.grams:  # a kernel is first given the chance to stay unformed
+    if not blocks:
         return None
     made = {rows.name: _cones(rows) for rows in blocks}
 

@@ -19,7 +19,7 @@ from functools import cached_property, reduce
 from operator import add
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from svmdsl.problem import Answer, Array, Expression, Point, Problem, Variables
 from svmdsl.problem.expression import Products
@@ -32,11 +32,14 @@ from svmdsl.rewrites.step import Step, rewritten
 AGREE = 1e-9
 """The two problems must agree at a random point, to this share of the size of their terms."""
 
-DUST = 1e-7
-"""A coefficient below this share of the largest is what an interior method writes for 0."""
+DUST = (1e-4, 1e-7)
+"""Multipliers below one of these shares of the largest are what an interior method writes for 0."""
 
-EXACT = 3e-9
-"""Coefficients that give v to this share are not corrected."""
+COUPLED = 1e-3
+"""A multiple of its own multipliers misses a vector by less, unless others pull on it too."""
+
+AS_GOOD = 3e-8
+"""Sparse coefficients may move the objective, or break a row, by this share of its size."""
 
 
 def factor(problem: Problem) -> Step | None:
@@ -107,7 +110,7 @@ class _Factored:
 
     @property
     def _R(self) -> Array:
-        return self.gram.factor[0]
+        return self.gram.factor.matrix
 
     @cached_property
     def _kept(self) -> Operator:
@@ -149,23 +152,19 @@ class _Factored:
     def _vectors(self, a: Array) -> Array:
         return a.reshape(-1, self.gram.shape[1])
 
-    def _on_pivots(self, V: Array) -> Array:
-        """Coefficients for these vectors, on the rows that the factorisation chose."""
-        A, pivots = np.zeros((len(V), self.gram.shape[1])), self.gram.factor[1]
-        A[:, pivots] = linalg.solve_triangular(self._R[:, pivots], V.T, check_finite=False).T
-        return A
-
     def _back(self, answer: Answer) -> Answer:
         def restored(point: Point) -> Point:
             V = point[self.block.name].reshape(-1, len(self._R))
-            return {**point, self.block.name: self._on_pivots(V).ravel()}
+            return {**point, self.block.name: self.gram.factor.solve(V.T).T.ravel()}
 
-        x = answer.x and restored(answer.x)
+        x, name = answer.x and restored(answer.x), self.block.name
         if answer.x and x and answer.duals:
-            V = answer.x[self.block.name].reshape(-1, len(self._R))
+            V = answer.x[name].reshape(-1, len(self._R))
             U = self._vectors(sum(self._pulls(x, answer.duals), np.zeros(self.block.size)))
             if np.isfinite(U).all() and np.isfinite(V).all():
-                x = {**x, self.block.name: self._sparse(V, U).ravel()}
+                kept = (np.where(np.abs(U) > dust * np.abs(U).max(), U, 0) for dust in DUST)
+                points = ({**x, name: self._combined(V, each).ravel()} for each in kept)
+                x = next((each for each in points if _is_as_good(self.problem, each, x)), x)
         return replace(answer, x=x, ray=answer.ray and restored(answer.ray))
 
     def _pulls(self, x: Point, duals: Point) -> Iterator[Array]:
@@ -186,21 +185,44 @@ class _Factored:
                 if not isinstance(term.gram.formula, Root):
                     yield term.right.tdot(term.left.tdot(weights))
 
-    def _sparse(self, V: Array, U: Array) -> Array:
-        """A with `A @ R.T == V`, as near as can be to combinations of the vectors U."""
-        R, near = self._R, EXACT * np.linalg.norm(V)
-        U = np.where(np.abs(U) > DUST * np.abs(U).max(), U, 0)
+    def _combined(self, V: Array, U: Array) -> Array:
+        """A with `A @ R.T` nearest to V: combinations of the vectors U, then corrected on the rows
+        that those use."""
+        from scipy import linalg
+
+        R, size = self._R, np.linalg.norm(V)
         images = U @ R.T
         # Each vector is a multiple of its own, unless the norms couple them.
         squares = np.sum(images**2, axis=1)
         A = U * (np.sum(images * V, axis=1) / np.where(squares > 0, squares, 1))[:, None]
-        if len(V) > 1 and np.linalg.norm(V - A @ R.T) > np.sqrt(DUST) * np.linalg.norm(V):
-            A = np.linalg.lstsq(images.T, V.T, rcond=DUST)[0].T @ U
+        if len(V) > 1 and np.linalg.norm(V - A @ R.T) > COUPLED * size:
+            A = np.linalg.lstsq(images.T, V.T, rcond=min(DUST))[0].T @ U
         for a, v in zip(A, V, strict=True):
-            if np.linalg.norm(missed := v - R @ a) > near and len(support := np.flatnonzero(a)):
-                a[support] += linalg.lstsq(R[:, support], missed, DUST, lapack_driver="gelsy")[0]
-        missed = V - A @ R.T
-        return A if np.linalg.norm(missed) <= near else A + self._on_pivots(missed)
+            missed, support = v - R @ a, np.flatnonzero(a)
+            if np.linalg.norm(missed) > AGREE * size and len(support):
+                a[support] += linalg.lstsq(R[:, support], missed, min(DUST), lapack_driver="gelsy")[
+                    0
+                ]
+        return A
+
+
+def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:
+    def is_kept(before: Array, after: Array, size: Array) -> bool:
+        return bool(np.all(after <= np.maximum(before, 0) + AS_GOOD * np.abs(size).max(initial=0)))
+
+    if problem.cost(new) > problem.cost(old) + AS_GOOD * abs(problem.cost(old)):
+        return False
+    for rows in problem.rows.values():
+        before, after = rows.body.value(old), rows.body.value(new)
+        size = rows.body.constant if rows.body.constant.any() else before
+        misses = (abs(before), abs(after)) if rows.relation == "==" else (-before, -after)
+        if not is_kept(*misses, size):
+            return False
+    for cones in problem.cones.values():
+        before, after = (cones.kind.excess(cones.value(x), cones.owners) for x in (old, new))
+        if not is_kept(before, after, cones.head.value(old)):
+            return False
+    return True
 
 
 def _product(left: Operator, middle: Operator, right: Operator) -> Operator:

@@ -47,10 +47,15 @@ class Term:
         used = np.flatnonzero(np.bincount(self.left.matrix.indices))
         return used if 2 * len(used) < self.gram.shape[0] else None
 
+    @cached_property
+    def is_zero(self) -> bool:
+        """From its sides: a kernel that happens to be 0 everywhere is not looked for."""
+        return self.left.is_zero() or self.right.is_zero()
+
     @property
     def weight(self) -> float | None:
         """c, if this is `c * right.T @ gram @ right`."""
-        return ratio(self.right.transposed(), self.left)
+        return 0.0 if self.is_zero else ratio(self.right.transposed(), self.left)
 
     def reached(self, rows: Array | slice) -> Array | slice:
         """The rows of the Gram matrix that these rows read."""
@@ -248,8 +253,6 @@ class Kernel(Operator):
         return other.after(self) if other.is_lazy else self._columns(lambda side: side @ other)
 
     def __add__(self, other: Operator) -> Operator:
-        if isinstance(other, Dense):
-            return self.formed() + other
         terms, rest = (other.terms, other.rest) if isinstance(other, Kernel) else ((), other)
         rests = [each for each in (self.rest, rest) if each is not None]
         return Kernel(_merged(self.terms, terms), reduce(add, rests) if rests else None)
@@ -294,11 +297,16 @@ class Kernel(Operator):
         return np.full(self.shape[0], float(self.shape[1]))
 
     def finite_witness(self, finite: Sequence[Array]) -> Array:
-        return self.absolute_dot(np.ones(self.shape[1]))
+        """An entry of a large Gram matrix that has no value is an error once it is reached."""
+        sides = [side for term in self.terms for side in (term.left, term.right)]
+        parts = [each.finite_witness(finite) for each in filter(None, [*sides, self.rest])]
+        grams = [g.squared for g in self.grams]
+        return np.concatenate(
+            [*parts, *(g.dense().ravel() if g.is_small else g.diagonal for g in grams)]
+        )
 
     def is_zero(self) -> bool:
-        """From its sides: a kernel that happens to be 0 everywhere is not looked for."""
-        zero = all(term.left.is_zero() or term.right.is_zero() for term in self.terms)
+        zero = all(term.is_zero for term in self.terms)
         return zero and (self.rest is None or self.rest.is_zero())
 
     def is_diagonal(self) -> bool:
@@ -347,7 +355,7 @@ def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
             break
         else:
             kept.append(new)
-    return tuple(kept)
+    return tuple(term for term in kept if not term.is_zero) or (kept[0],)
 
 
 def picked(side: Operator) -> tuple[Array, Array] | None:

@@ -58,19 +58,27 @@ def proved(node: Pairwise) -> Trait:
             return Trait.POSITIVE if proved(distances) else Trait.NOTHING
         case Reduced(name, body):
             return proved(body) if name == "add" else proved(body) & Trait.SYMMETRIC
-        case Guarded(Applied("greater" | "not_equal", (test, Constant(zero))), body):
-            # Such a guard only gives 0/0 the value 0, which the rules for a quotient allow.
-            divisors = [e.children[1] for e in _flat(body, "multiply") if _is(e, "divide")]
-            if not zero.any() and any(_is_either(test, each) for each in divisors):
-                return proved(body) if _is_distance(test) else Trait.NOTHING
+        case Guarded(condition, body):
+            if _only_spares_zero(condition, body):
+                return proved(body)
+            return proved(condition) & proved(body) & Trait.SYMMETRIC
         case Applied():
             symmetric = all(proved(each) for each in node.operands)
             return _applied(node) | (Trait.SYMMETRIC if symmetric else Trait.NOTHING)
     return Trait.NOTHING
 
 
+def _only_spares_zero(condition: Pairwise, body: Pairwise) -> bool:
+    """Whether a guard only gives 0/0 the value 0, which the rules for a quotient allow."""
+    match condition:
+        case Applied("greater" | "not_equal", (test, Constant(zero))) if not zero.any():
+            divisors = (e.children[1] for e in _flat(body, "multiply") if _is(e, "divide"))
+            return any(_is_either(test, each) for each in divisors) and _is_distance(test)
+    return False
+
+
 def _applied(node: Applied) -> Trait:
-    first = node.operands[0]
+    first, is_pair = node.operands[0], len(node.operands) == 2 and _are_mirrored(node.operands)
     match node.name:
         case "add" | "subtract":
             return _sum(list(_terms(node)))
@@ -84,13 +92,13 @@ def _applied(node: Applied) -> Trait:
             return Trait.CONDITIONALLY_NEGATIVE
         case "abs" | "absolute" | "square" if _is_difference(first):
             return Trait.CONDITIONALLY_NEGATIVE
-        case "maximum" if _are_mirrored(node.operands):  # (p + q + |p - q|) / 2
+        case "maximum" if is_pair:  # (p + q + |p - q|) / 2
             return Trait.NEGATIVE if _least(first, -1) >= 0 else Trait.CONDITIONALLY_NEGATIVE
-        case "minimum" if _are_mirrored(node.operands):
-            return Trait.POSITIVE if _least(first) >= 0 else Trait.CONDITIONALLY_POSITIVE
-        case "equal" if _are_mirrored(node.operands):
+        case "logical_and" | "logical_or" if is_pair:
+            return Trait.SYMMETRIC
+        case "equal" if is_pair:
             return Trait.POSITIVE
-        case "not_equal" if _are_mirrored(node.operands):
+        case "not_equal" if is_pair:
             return Trait.CONDITIONALLY_NEGATIVE
     return Trait.NOTHING if node.exponent is None else _power(first, node.exponent)
 

@@ -19,6 +19,9 @@ Tiles: TypeAlias = Callable[[Rows], Any]
 """From some rows to their values against columns that are already fixed. A value that does not
 vary along the rows or the columns has length 1 there."""
 
+TERMS = 1 << 15
+"""The few arrays over features, rows and columns that are alive at once then stay in the cache."""
+
 MOST_SQUARINGS = 64
 """A whole power up to this is taken by multiplying, which is many times quicker."""
 
@@ -26,7 +29,7 @@ MOST_SQUARINGS = 64
 @dataclass(frozen=True, eq=False)
 class Pairwise(ABC):
     """f(i, j), for row i of one set and row j of another. Under a `Reduced`, there is a value for
-    each feature, along a last axis."""
+    each feature: along the first axis of a tile, and the last of `paired`."""
 
     @abstractmethod
     def against(self, columns: Rows, dtype: Any) -> Tiles:
@@ -75,7 +78,7 @@ class Constant(Pairwise):
     value: Array
 
     def against(self, columns: Rows, dtype: Any) -> Tiles:
-        value = np.asarray(self.value, dtype)
+        value = np.asarray(self.value[:, None, None] if self.value.ndim else self.value, dtype)
         return lambda rows: value
 
     def paired(self, rows: Rows, columns: Rows) -> Array:
@@ -94,8 +97,8 @@ class Side(Pairwise):
 
     def against(self, columns: Rows, dtype: Any) -> Tiles:
         if self.axis == 0:
-            return lambda rows: self._at(rows).astype(dtype, copy=False)[:, None]
-        fixed = self._at(columns).astype(dtype, copy=False)[None]
+            return lambda rows: np.ascontiguousarray(self._at(rows).T, dtype)[..., None]
+        fixed = np.ascontiguousarray(self._at(columns).T, dtype)[..., None, :]
         return lambda rows: fixed
 
     def paired(self, rows: Rows, columns: Rows) -> Array:
@@ -212,17 +215,15 @@ class Reduced(Pairwise):
 
     def against(self, columns: Rows, dtype: Any) -> Tiles:
         across = self._places(columns, 1)
-        # Each array over rows, columns and features at once stays in the cache.
-        room = 1 << 15
-        strips = list(chunks(len(across), 8 * self.width, room))
+        strips = list(chunks(len(across), self.width, TERMS))
 
         def tile(rows: Rows) -> Array:
             down = self._places(rows, 0)
             values = np.empty((len(down), len(across)), dtype)
             for strip in strips:
                 body = self.body.against(across[strip], dtype)
-                for part in chunks(len(down), (strip.stop - strip.start) * self.width, room):
-                    values[part, strip] = self._of(body(down[part]))
+                for part in chunks(len(down), (strip.stop - strip.start) * self.width, TERMS):
+                    values[part, strip] = getattr(np, self.name).reduce(body(down[part]), axis=0)
             return values
 
         return tile
@@ -231,17 +232,12 @@ class Reduced(Pairwise):
         down, across = self._places(rows, 0), self._places(columns, 1)
         values = np.empty(len(down))
         for part in chunks(len(down), self.width):
-            values[part] = self._of(self.body.paired(down[part], across[part]))
+            terms = self.body.paired(down[part], across[part])
+            values[part] = getattr(np, self.name).reduce(terms, axis=-1)
         return values
 
     def transposed(self) -> Reduced:
         return replace(self, body=self.body.transposed())
-
-    def _of(self, values: Array) -> Array:
-        if self.name == "add":  # far quicker than `sum` along a short axis
-            flat = values.reshape(-1, self.width) @ np.ones(self.width, values.dtype)
-            return flat.reshape(values.shape[:-1])
-        return getattr(np, self.name).reduce(values, axis=-1)
 
     def _places(self, rows: Rows, axis: int) -> Array:
         side = next(each for each in self.walk() if isinstance(each, Side) and each.axis == axis)

@@ -17,6 +17,7 @@ from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.problem.operators.base import Array, chunks
 from svmdsl.problem.operators.dense import Dense
+from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
 from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
 from svmdsl.problem.operators.pairwise.metrics import Products
@@ -224,6 +225,8 @@ class Gram:
             return self._formed[rows][:, columns] @ weights
         if isinstance(self.formula, Products):
             return self.formula.left[rows] @ (self.formula.right[columns].T @ weights)
+        if dtype != np.float64 and self._may_overflow:
+            dtype = np.float64
         height, weights = len(places(rows, self.shape[0])), weights.astype(dtype)
         total = np.zeros((height, *weights.shape[1:]))
 
@@ -235,6 +238,11 @@ class Gram:
 
         for_each(add, _shares(height, len(columns)), height * len(columns))
         return total
+
+    @cached_property
+    def _may_overflow(self) -> bool:
+        """In single precision, as a polynomial of unscaled rows does."""
+        return bool(np.abs(self.diagonal).max(initial=0) > np.sqrt(np.finfo(np.float32).max))
 
     def _tiles(
         self, rows: Rows, columns: Rows, dtype: Any, share: slice
@@ -260,18 +268,8 @@ class Gram:
         return self.formula.of if isinstance(self.formula, Root) else self
 
     @cached_property
-    def factor(self) -> tuple[Array, Array]:
-        """R with R'R the matrix, of its numerical rank; and the columns where R is triangular."""
-        from scipy.linalg import lapack
-
-        root = np.sqrt(np.maximum(self.diagonal, 0))
-        scale = np.divide(1, root, out=np.zeros(len(root)), where=root > 0)
-        unit = Dense(self.dense(), scale).unit(scale)
-        upper, pivots, rank, _ = lapack.dpstrf(unit.T, tol=ROUNDING, overwrite_a=1)
-        factor = np.zeros((rank, len(root)))
-        factor[:, pivots - 1] = np.triu(upper[:rank])
-        factor *= root
-        return factor, pivots[:rank] - 1
+    def factor(self) -> Factor:
+        return Factor.of(self.dense())
 
 
 def _shares(height: int, width: int) -> list[slice]:
@@ -302,7 +300,7 @@ class Root(Pairwise):
 
     @cached_property
     def _matrix(self) -> Array:
-        factor = self.of.factor[0]
+        factor = self.of.factor.matrix
         square = np.pad(factor, ((0, self.of.shape[0] - len(factor)), (0, 0)))
         return square.T if self.is_transposed else square
 

@@ -1,0 +1,50 @@
+"""A factor of a semidefinite matrix that may be singular."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem.operators.base import Array
+from svmdsl.problem.operators.dense import Dense
+from svmdsl.problem.tolerances import ROUNDING
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """R with RᵀR = K, and as many rows as K has numerical rank.
+
+    The rows of a pivoted Cholesky factor dwindle to rounding, and an active-set method cycles on
+    such a matrix. So R is that factor with its rows mixed by a cosine transform, which is
+    orthogonal and leaves them all of one size.
+    """
+
+    matrix: Array
+    pivots: Array
+    triangle: Array
+    """The columns `pivots`, before they were mixed."""
+
+    @staticmethod
+    def of(whole: Array) -> Factor:
+        from scipy import fft
+        from scipy.linalg import lapack
+
+        root = np.sqrt(np.maximum(np.diagonal(whole), 0))
+        scale = np.divide(1, root, out=np.zeros(len(root)), where=root > 0)
+        unit = Dense(whole, scale).unit(scale)
+        upper, order, rank, _ = lapack.dpstrf(unit.T, tol=ROUNDING, overwrite_a=1)
+        factor, pivots = np.zeros((rank, len(root))), order[:rank] - 1
+        factor[:, order - 1] = np.triu(upper[:rank])
+        factor *= root
+        mixed = fft.dct(factor, axis=0, norm="ortho") if rank else factor
+        return Factor(mixed, pivots, factor[:, pivots])
+
+    def solve(self, v: Array) -> Array:
+        """An x with `matrix @ x == v`, which is 0 but on the pivots. v may have several columns."""
+        from scipy import fft, linalg
+
+        x = np.zeros((self.matrix.shape[1], *v.shape[1:]))
+        unmixed = fft.idct(v, axis=0, norm="ortho")
+        x[self.pivots] = linalg.solve_triangular(self.triangle, unmixed, check_finite=False)
+        return x
