@@ -5,30 +5,35 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from svmdsl import backends, catalog, kernels, language, solving
 from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
-from svmdsl.data import DataOptions, Dataset, Request, Wanted
+from svmdsl.data import DataOptions, Dataset, Request
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.ordering import orders_classes
+from svmdsl.language.stages import depends_on_earlier
 from svmdsl.problem import Problem
-from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
+from svmdsl.results.objective import with_outer
+from svmdsl.results.request import request_of
+from svmdsl.results.stages import SolvedStage
 from svmdsl.rewrites import strict
-from svmdsl.wording import suggest, titled
+from svmdsl.wording import count, suggest, titled
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
     from svmdsl.report.plans import Explanation, Export
+
+NO_TIME = 1e-9
+"""The limit for a problem that those before it left no time."""
 
 
 def load(model: str | os.PathLike[str] | Model) -> Model:
@@ -95,20 +100,7 @@ class Model:
     @property
     def request(self) -> Request:
         """What the model asks of its data."""
-        statements = self.program.all(tree.Data)
-        labels: Literal["binary", "classes", "values"] | None = None
-        axes, unlabelled = self.program.category_axes, False
-        for data in statements:
-            if data.name == self.program.target:
-                domain = data.domain or tree.Domain(span=data.span)
-                binary, unlabelled = domain.members == (-1, 1), domain.missing
-                labels = "classes" if domain.classes else "binary" if binary else "values"
-        wanted = tuple(
-            Wanted.of(d.name, d.axes, d.value is not None, axes.get(d.name)) for d in statements
-        )
-        return Request(
-            wanted, self.program.target, labels, orders_classes(self.program), unlabelled
-        )
+        return request_of(self.program)
 
     def with_kernel(self, kernel: str | None) -> Model:
         """The model in the feature space of "rbf", "poly" or "laplace", with their parameters.
@@ -136,21 +128,45 @@ class Model:
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
         schema = dataset.schema
-        return bind(self._plain, dataset.arrays, params or {}, len(schema.classes), schema.lengths)
+        return bind(
+            self._plain,
+            schema.shaped(dataset.arrays),
+            params or {},
+            len(schema.classes),
+            schema.lengths,
+        )
 
     def compile(
-        self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
+        self,
+        data: Any = None,
+        params: Mapping[str, float] | None = None,
+        *,
+        stage: int | None = None,
+        **options: Any,
     ) -> Problem:
-        """The model and data in array form, before any rewrite."""
-        return compile_problem(self.bind(self.prepare(data, **options), params))
+        """The model and data in array form, before any rewrite. Of several problems, `stage` says
+        which, from 1."""
+        total = len(self.program.stages)
+        if stage not in (*range(1, total + 1), *[None] * (total == 1)):
+            raise SvmError(
+                f"{self.name} has {count(total, 'problem')}", help=f"give stage=1 to {total}"
+            )
+        return compile_problem(
+            self._inputs(self.prepare(data, **options), params, (stage or 1) - 1)
+        )
 
     def to_pyomo(
-        self, data: Any = None, params: Mapping[str, float] | None = None, **options: Any
+        self,
+        data: Any = None,
+        params: Mapping[str, float] | None = None,
+        *,
+        stage: int | None = None,
+        **options: Any,
     ) -> ConcreteModel:
         """A Pyomo model with the user's names. Only strict rows, which it lacks, are rewritten."""
         from svmdsl.backends.emitter import emit
 
-        problem = self.compile(data, params, **options)
+        problem = self.compile(data, params, stage=stage, **options)
         step = strict(problem)
         return emit(step.problem if step else problem).model
 
@@ -173,8 +189,13 @@ class Model:
                 return outline
         dataset = self.prepare(data, **options)
         inputs = self.bind(dataset, params)
-        plan = solving.plan(compile_problem(inputs), solver)
-        return plans.explained(self.title, self.program, inputs.params, dataset, plan)
+        found = [
+            None
+            if depends_on_earlier(self.program, stage)
+            else solving.plan(compile_problem(replace(inputs, stage=stage)), solver)
+            for stage in range(len(self.program.stages))
+        ]
+        return plans.explained(self.title, self.program, inputs.params, dataset, found)
 
     def _check_declared(self, params: Mapping[str, float]) -> None:
         for name in params:
@@ -192,20 +213,26 @@ class Model:
         solver: str = "auto",
         **options: Any,
     ) -> Export:
-        """Write a .lp, .mps or .nl file of the model as rewritten, but not centred or scaled."""
+        """Write a .lp, .mps or .nl file of the model as rewritten, but not centred or scaled.
+        A second problem goes to NAME-2.lp, and so on."""
         from svmdsl.backends import export
         from svmdsl.report import plans
 
         export.check_format(path)
         dataset = self.prepare(data, **options)
-        inputs = self.bind(dataset, params)
-        chain = solving.plan(compile_problem(inputs), solver).first.lifted
-        notes = plans.export_notes(self.title, inputs.params, chain)
+        parts, total = [], len(self.program.stages)
+        for stage in range(total):
+            inputs = self._inputs(dataset, params, stage, solver)
+            chain = solving.plan(compile_problem(inputs), solver).first.lifted
+            title = f"problem {stage + 1} of {self.title}" if total > 1 else self.title
+            notes = plans.export_notes(title, inputs.params, chain)
+            if inputs.solved:
+                notes += ("What the problems before it found is written in as numbers.",)
+            parts.append((chain.problem, notes))
         read = filter(None, (self.program.source.path, *dataset.paths))
-        files, notes = export.write(chain.problem, path, notes, list(read))
+        files, notes = export.write_each(parts, path, list(read))
         return plans.Export(files, dataset, notes)
 
-    @sharing_grams()
     def solve(
         self,
         data: Any = None,
@@ -224,33 +251,53 @@ class Model:
         dataset = self.prepare(data, **options)
         if test is not None and not isinstance(test, Dataset):
             test = dataset.schema.transform(test)
-        started = time.perf_counter()
-        entries = sum(array.size for array in dataset.arrays.values())
-        with threads_for(entries):
-            inputs = self.bind(dataset, params)
-            problem = compile_problem(inputs)
-            if centred := centre(inputs, problem, dataset):
-                problem = centred.problem
-        compiled = time.perf_counter() - started
-        outcome = solving.solve(
-            problem, solver, Settings(time_limit, solver_options or {}, verbose)
-        )
-        seconds = {
-            "compile": compiled,
-            "solve": outcome.solve_seconds,
-            "certify": outcome.certify_seconds,
-        }
-        with threads_for(max(entries, problem.coefficients)):
-            return build_result(
-                outcome.answer,
-                problem,
-                inputs,
-                dataset,
-                test,
-                centred,
-                model=self.name,
-                kernel=self.kernel,
-                solver=outcome.solver,
-                violation=outcome.violation,
-                seconds=seconds,
+        settings = Settings(time_limit, solver_options or {}, verbose)
+        stages = self._solved(dataset, params, solver, settings, len(self.program.stages))
+        with threads_for(max(_entries(dataset), stages[-1].problem.coefficients)):
+            return build_result(stages, dataset, test, model=self.name, kernel=self.kernel)
+
+    def _solved(
+        self,
+        dataset: Dataset,
+        params: Mapping[str, float] | None,
+        solver: str,
+        settings: Settings,
+        most: int,
+    ) -> list[SolvedStage]:
+        """The first `most` problems, or up to one that is not solved. They share the time limit."""
+        stages: list[SolvedStage] = []
+        while len(stages) < most and all(each.solved for each in stages):
+            started = time.perf_counter()
+            with threads_for(_entries(dataset)):
+                inputs = stages[-1].next_inputs() if stages else self.bind(dataset, params)
+                problem = compile_problem(inputs)
+                if centred := centre(inputs, problem, dataset):
+                    problem = centred.problem
+            seconds = {"compile": time.perf_counter() - started}
+            outcome = solving.solve(problem, solver, settings)
+            seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
+            found = with_outer(outcome.answer, problem), outcome.solver, outcome.violation
+            stages.append(SolvedStage(inputs, problem, centred, *found, seconds))
+            if settings.time_limit is not None:
+                left = settings.time_limit - outcome.solve_seconds - outcome.certify_seconds
+                settings = replace(settings, time_limit=max(left, NO_TIME))
+        return stages
+
+    def _inputs(
+        self, dataset: Dataset, params: Mapping[str, float] | None, stage: int, solver: str = "auto"
+    ) -> Inputs:
+        """For one problem, from 0. Those before it are solved only if it depends on them."""
+        if not depends_on_earlier(self.program, stage):
+            return replace(self.bind(dataset, params), stage=stage)
+        last = self._solved(dataset, params, solver, Settings(), stage)[-1]
+        if not last.solved:
+            raise SvmError(
+                f"problem {stage + 1} depends on the solution of problem {last.inputs.stage + 1}, "
+                f"which is {last.answer.status}",
+                help=last.answer.reason,
             )
+        return last.next_inputs()
+
+
+def _entries(dataset: Dataset) -> int:
+    return sum(array.size for array in dataset.arrays.values())

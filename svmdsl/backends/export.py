@@ -59,20 +59,33 @@ def write(
 ) -> tuple[tuple[Path, ...], tuple[str, ...]]:
     """Write the problem, which has no strict rows, over none of the `inputs`. Gives the files, and
     the notes that they hold as comments."""
+    return write_each([(problem, notes)], path, inputs)
+
+
+def write_each(
+    parts: Sequence[tuple[Problem, tuple[str, ...]]],
+    path: str | os.PathLike[str],
+    inputs: Sequence[Any] = (),
+) -> tuple[tuple[Path, ...], tuple[str, ...]]:
+    """As `write`, for all of several problems or none. The second goes to NAME-2, and so on."""
     check_format(path)
     path = Path(path)
     writer, beside = _WRITERS[path.suffix.lower()]
-    files = (path, *map(path.with_suffix, beside))
+    mains = [path, *(path.with_stem(f"{path.stem}-{k + 2}") for k in range(len(parts) - 1))]
+    groups = [(main, *map(main.with_suffix, beside)) for main in mains]
+    files, said = tuple(file for group in groups for file in group), tuple[str, ...]()
     check_writable(files, inputs)
-    if writer is not _nl:
-        _refuse_formulas(problem, path.suffix.lower())
-    if writer is _mps and problem.maximize:
-        problem, notes = replace(problem, maximize=False), (*notes, NEGATED)
     # Pyomo would warn of a constant objective.
     with unlogged("pyomo.core"), ExitStack() as stack:
-        scratch = [stack.enter_context(replacing(file)) for file in files]
-        writer(_model(problem), [_printable(note) for note in notes], *scratch)
-    return files, notes
+        for (problem, notes), group in zip(parts, groups, strict=True):
+            if writer is not _nl:
+                _refuse_formulas(problem, path.suffix.lower())
+            if writer is _mps and problem.maximize:
+                problem, notes = replace(problem, maximize=False), (*notes, NEGATED)
+            scratch = [stack.enter_context(replacing(file)) for file in group]
+            writer(_model(problem), [_printable(note) for note in notes], *scratch)
+            said += notes
+    return files, said
 
 
 def _refuse_formulas(problem: Problem, suffix: str) -> None:

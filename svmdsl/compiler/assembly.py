@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.ratios import at_unit_norm
+from svmdsl.language.stages import problems
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.cones import SEMIDEFINITE
 from svmdsl.problem.limits import MAX_LENGTH, reserve
@@ -30,14 +32,15 @@ NEAR = 1e-9
 
 
 def compile_problem(inputs: Inputs) -> Problem:
-    program, evaluator = inputs.program, inputs.evaluator()
-    statements, unit = at_unit_norm(program.statements)
-    program, problem = replace(program, statements=tuple(statements)), Problem({}, {}, {}, None)
-    for var in program.all(tree.Var):
+    program, evaluator, problem = inputs.program, inputs.evaluator(), Problem({}, {}, {}, None)
+    parts = problems(program.statements)
+    parts[inputs.stage], unit = at_unit_norm(parts[inputs.stage])
+    stage = replace(program, statements=tuple(chain(*parts))).stages[inputs.stage]
+    for var in stage.variables:
         with located(var.span):
             problem = problem.including(*_declare(var, evaluator, problem.width))
     height = held = 0
-    for name, constraint in program.constraints.items():
+    for name, constraint in stage.constraints.items():
         with located(constraint.span):
             for rows in _constrain(name, constraint, evaluator):
                 clashes = rows.name != problem.fresh(rows.name)
@@ -50,7 +53,7 @@ def compile_problem(inputs: Inputs) -> Problem:
                 )
                 reserve(height, "rows", MAX_LENGTH)
                 reserve(held, "coefficients")
-    if objective := program.objective:
+    if objective := stage.objective:
         with located(objective.value.span):
             maximize = objective.sense == "maximize"
             value = lower(evaluator.value(objective.value), ()).simplified()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,25 @@ class Inputs:
     arrays: Mapping[str, Any]
     params: Mapping[str, float]
     lengths: Mapping[str, int]
+    stage: int = 0
+    """Which of the model's problems is to be solved, from 0."""
+    solved: Mapping[str, Any] = field(default_factory=dict)
+    duals: Mapping[str, Any] = field(default_factory=dict)
+    """With `solved`, what the problems before it found."""
 
     def evaluator(self, solved: Mapping[str, Any] | None = None) -> Evaluator:
         """An evaluator that knows these inputs, and any further arrays by name."""
         evaluator = Evaluator(self.program)
-        evaluator.lengths.update(self.lengths)
-        evaluator.given = frozenset(solved or ())
-        for name, array in {**self.arrays, **self.params, **(solved or {})}.items():
-            evaluator.values[name] = array_value(array, self.program.shapes[name])
+        replace(self, solved={**self.solved, **(solved or {})}).supply(evaluator)
         return evaluator
+
+    def supply(self, evaluator: Evaluator) -> None:
+        evaluator.lengths.update(self.lengths)
+        evaluator.given = frozenset(self.solved)
+        for name, array in {**self.arrays, **self.params, **self.solved}.items():
+            evaluator.values[name] = array_value(array, self.program.shapes[name])
+        for name, array in self.duals.items():
+            evaluator.duals[name] = array_value(array, (None,) * np.ndim(array))
 
 
 def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:

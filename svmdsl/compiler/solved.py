@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.compiler.arithmetic import Selection
 from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.inputs import Inputs, array_value
+from svmdsl.compiler.inputs import Inputs
 from svmdsl.compiler.known import Leaf, evaluate, factors, located, sparse_matrix, substitute
 from svmdsl.compiler.labels import Label, shape_of, volume
 from svmdsl.compiler.lowering import lower
@@ -32,10 +34,7 @@ LEAST_ROWS = 2048
 def solved_evaluator(
     inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]
 ) -> Evaluator:
-    evaluator = inputs.evaluator(values)
-    for name, array in duals.items():
-        evaluator.duals[name] = array_value(array, (None,) * np.ndim(array))
-    return evaluator
+    return replace(inputs, duals={**inputs.duals, **duals}).evaluator(values)
 
 
 def is_kernel(evaluator: Evaluator, name: str) -> bool:
@@ -58,25 +57,56 @@ def value_of(evaluator: Evaluator, name: str) -> Any:
 
 
 @sharing_grams()
+def points_of(program: tree.Program, arrays: Mapping[str, Any]) -> Any:
+    """A row of numbers for each example: its features, in one line even if they are a matrix, and
+    then the decision's further arguments."""
+    matrix, further = program.matrix, program.decision.further if program.decision else ()
+    points = arrays[matrix.name if matrix else "X"]
+    points = points if points.ndim == 2 else points.reshape(len(points), -1)
+    for each in further:
+        if each.name not in arrays:
+            raise SvmError(f"these rows have no {each.name}, which the decision takes")
+    if not further:
+        return points
+    columns = np.column_stack([arrays[each.name] for each in further])
+    if sparse.issparse(points):
+        return sparse.hstack([points, sparse.csr_array(columns)], format="csr")
+    return np.hstack([points, columns])
+
+
+@sharing_grams()
 def decide(
     evaluator: Evaluator, decision: tree.Decision, points: Any, whole: bool = False
 ) -> Array:
-    """The decision for each of these points, which lie along the first axis. With `whole`, they
-    are not taken in chunks."""
+    """The decision for each of these points, which are as `points_of` gives them. With `whole`,
+    they are not taken in chunks."""
     count, parts = points.shape[0], []
     longest = max(evaluator.lengths.values(), default=1)
     step = count if whole else max(LEAST_ROWS, DECISION_ENTRIES // max(1, longest))
     for rows in list(chunks(count, 1, step)) or [slice(0, 0)]:
         batch, axes = Label(rows.stop - rows.start), evaluator.labels(decision.parameter.axes)
-        argument = Value.of(Leaf(points[rows], (batch, *axes)), axes)
-        value = evaluator.value(decision.body, Frame({decision.parameter.symbol: argument}))
+        features, arguments = points[rows], {}
+        if decision.further:
+            features, rest = features[:, : volume(axes)], _dense(features[:, volume(axes) :])
+            for each, column in zip(decision.further, rest.T, strict=True):
+                arguments[each.symbol] = Value.of(Leaf(column, (batch,)))
+        if len(axes) > 1:
+            features = _dense(features).reshape(shape_of((batch, *axes)))
+        arguments[decision.parameter.symbol] = Value.of(Leaf(features, (batch, *axes)), axes)
+        value = evaluator.value(decision.body, Frame(arguments))
         with located(decision.span):
             parts.append(evaluate(value.known, (batch, *value.axes)))
     return np.concatenate(parts)
 
 
+def _dense(array: Any) -> Array:
+    return array.toarray() if sparse.issparse(array) else array
+
+
 def affine_form(evaluator: Evaluator, decision: tree.Decision) -> tuple[Array, Array] | None:
     """The decision as weights and an offset, found by compiling it with its argument unknown."""
+    if decision.further:
+        return None
     axes, name = evaluator.labels(decision.parameter.axes), decision.parameter.name
     argument = Value.stored(Expression.of(name, volume(axes)), axes, axes)
     evaluator = copy(evaluator)

@@ -39,6 +39,8 @@ def cut(array: Array, axes: Sequence[object], kept: Mapping[Any, np.ndarray]) ->
 
 def as_numbers(value: Any, wanted: Wanted) -> Array:
     """Float64 with as many axes as `wanted` has. Only a matrix stays sparse."""
+    if wanted.row_axes and (value := as_ndarray(value, wanted.name)).ndim > 2:
+        value = _as_floats(value, wanted.name).reshape(len(value), math.prod(value.shape[1:]))
     if is_sparse(value) and value.ndim == len(wanted.axes) == 2:
         return _as_csr(value, wanted.name)
     return _shaped(_as_floats(as_ndarray(value, wanted.name), wanted.name), wanted)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, product
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from svmdsl.data.labels import distinct, find_class
 from svmdsl.data.loaded import Column, Loaded, SparseRows, Table
 from svmdsl.data.notes import Note, columns_left_out
 from svmdsl.data.readers.libsvm import aligned, index_base, serial_numbers
-from svmdsl.data.request import Request
+from svmdsl.data.request import Request, Wanted
 from svmdsl.data.roles import Roles, assign_roles, choose_features
 from svmdsl.data.selection import Selection, check_lengths, keep_rows
 from svmdsl.errors import SvmError
@@ -76,6 +77,8 @@ def bind_training(
         else:
             matrix = as_numbers(given, request.matrix)
             selection, origin = replace(selection, matrix=matrix), MatrixColumns(matrix.shape[1])
+    if request.matrix and request.matrix.row_axes and selection.has_features:
+        selection = replace(selection, row_shape=_row_shape(request.matrix, given, source))
     if isinstance(origin, MatrixColumns):
         if options.features or options.drop:
             origin = replace(origin, kept=tuple(choose_features(origin.names(), options, source)))
@@ -87,6 +90,20 @@ def bind_training(
     if request.takes_gram and kept.size < selection.size:
         return _without_lost_rows(kept, origin, np.isin(selection.row_numbers, kept.row_numbers))
     return kept, origin
+
+
+def _row_shape(matrix: Wanted, given: Any, source: str) -> tuple[int, ...]:
+    """A table says nothing of how its columns fold, so then the model must."""
+    shape = () if given is None or isinstance(given, Table) else np.shape(given)[1:]
+    if len(shape) != len(matrix.row_axes):
+        shape = tuple(axis for axis in matrix.row_axes if isinstance(axis, int))
+    if len(shape) != len(matrix.row_axes):
+        raise SvmError(
+            f"each row of {matrix.name} is over {matrix.axes[1]}, and {source} gives no such shape",
+            help=f"give an array of {len(matrix.row_axes) + 1} dimensions, as in an .npz file; "
+            f"or for a table, declare the lengths, as in data {matrix.name}[n, 8, 8]",
+        )
+    return shape
 
 
 def _libsvm_columns(content: SparseRows, request: Request, source: str) -> MatrixColumns:

@@ -95,7 +95,7 @@ def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
             roles = _same_roles(content, origin, loaded.name, labelled=given is None)
         else:
             roles = _roles_for_matrix(content, request, origin, loaded.name, labelled=given is None)
-        selection = with_table(selection, content, roles)
+        selection = with_table(selection, content, _with_named_vectors(roles, request, loaded.name))
         if content.has_header != (isinstance(origin, Roles) and origin.has_header):
             selection = selection.noting(Note("matched columns to the training data's by position"))
     else:
@@ -111,7 +111,23 @@ def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
             selection = replace(selection, matrix=as_numbers(content, request.matrix))
         selection = narrowed(selection, origin) if origin else selection
     check_lengths(selection)
+    for name in request.arguments:
+        if name not in (*selection.vectors, *selection.others):
+            raise SvmError(
+                f"{loaded.name} has no {name}, which the decision takes from each row",
+                help=f"give it a column, or an array, named {name}",
+            )
     return selection
+
+
+def _with_named_vectors(roles: Roles, request: Request, source: str) -> Roles:
+    """Training may have had a vector from a file of its own, where this table has a column."""
+    vectors = dict(roles.vectors)
+    for name in (w.name for w in request.per_row if w.name not in vectors and roles.has_header):
+        k = named_column(name, roles.names, source)
+        if k is not None and k not in (*roles.features, roles.label):
+            vectors[name] = k
+    return replace(roles, vectors=vectors)
 
 
 def _roles_for_matrix(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -18,6 +18,8 @@ class Wanted:
     axes: tuple[str | int, ...]
     optional: bool = False
     categories: str | None = None
+    row_axes: tuple[str | int, ...] = ()
+    """Where each example is itself a matrix: its axes. It is held as one row of features."""
 
     @classmethod
     def of(
@@ -32,6 +34,12 @@ class Wanted:
             name, tuple(a if isinstance(a, int) else str(a) for a in axes), optional, categories
         )
 
+    def flattened(self) -> Wanted:
+        if len(self.axes) <= 2:
+            return self
+        rows, *rest = self.axes
+        return replace(self, axes=(rows, " × ".join(map(str, rest))), row_axes=tuple(rest))
+
     @property
     def is_square(self) -> bool:
         return len(self.axes) == 2 and self.axes[0] == self.axes[1]
@@ -43,7 +51,7 @@ class Request:
 
     The classes are `ordered` if the model depends on which comes before which. With
     `unlabelled`, a row may have no label, and its code is then 0. `arguments` are the further
-    vectors that the decision reads from new rows.
+    vectors that the decision reads from new rows, and `scored` what else scoring them reads.
     """
 
     arrays: tuple[Wanted, ...]
@@ -52,12 +60,13 @@ class Request:
     ordered: bool = False
     unlabelled: bool = False
     arguments: tuple[str, ...] = ()
+    scored: tuple[str, ...] = ()
 
     @property
     def matrix(self) -> Wanted | None:
         """The array that takes the feature columns."""
         matrices = [w for w in self.arrays if len(w.axes) == 2 and w.name != self.target]
-        return min(matrices, key=lambda w: w.optional, default=None)
+        return min(matrices, key=lambda w: (not w.row_axes, w.optional), default=None)
 
     @property
     def takes_gram(self) -> bool:

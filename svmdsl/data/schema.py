@@ -83,6 +83,7 @@ class Dataset:
         if self.features is not None:
             size, width = self.arrays[self.features].shape
             features = f"{count(size, 'row')}, {count(width, 'feature')}"
+            features += f" as {_by(schema.row_shape)}" if schema.row_shape else ""
             features += " (standardized)" if schema.scaling else ""
         if schema.request.target not in self.arrays or not schema.label:
             return (features,)
@@ -113,6 +114,8 @@ class Schema:
     scaling: Scaler | None = None
     categories: Mapping[str, Classes] = field(default_factory=dict)
     """By axis, the categories of the vectors that are declared `in` it."""
+    row_shape: tuple[int, ...] = ()
+    """Where each example is a matrix. Its entries are the features, a row after another."""
 
     @classmethod
     def fit(cls, selection: Selection, origin: Origin, options: DataOptions) -> Schema:
@@ -121,7 +124,15 @@ class Schema:
         if label and request.labels in ("binary", "classes"):
             coding = learn_classes(label, request, options, selection.source)
         schema = cls(request, options, origin, columns, label.name if label else None, coding)
-        return replace(schema, categories=learn_categories(selection))
+        shape = selection.row_shape
+        width = sum(len(each.names) for each in columns)
+        width = width if selection.matrix is None else selection.matrix.shape[1]
+        if shape and np.prod(shape) != width:
+            raise SvmError(
+                f"a row is {_by(shape)}, but {selection.source} gives {width} features",
+                help="give every entry of each row's matrix, and no other column",
+            )
+        return replace(schema, categories=learn_categories(selection), row_shape=shape)
 
     def transform(self, source: Any) -> Dataset:
         """Test data: any source that `read` takes, or a bare matrix."""
@@ -134,7 +145,23 @@ class Schema:
         bare = source is not None and not is_source(source)
         loaded = self._bare(source) if bare else read(source, options)
         words = [*self.classes, *(word for each in self.columns for word in each.categories)]
+        for array in loaded.arrays.values() if self.row_shape else ():
+            shape = getattr(array, "shape", ())[1:]
+            if (
+                len(shape) > 1
+                and np.prod(shape) == np.prod(self.row_shape)
+                and shape != self.row_shape
+            ):
+                message = f"{loaded.name} has rows of {_by(shape)}"
+                raise SvmError(f"{message}, but the training data's are {_by(self.row_shape)}")
         return match(loaded, self.request, self.origin, options, words)
+
+    def shaped(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+        """With each row of features in the shape that the model declares."""
+        if not (self.row_shape and (matrix := self.request.matrix)):
+            return arrays
+        rows = as_ndarray(arrays[matrix.name], matrix.name).reshape(-1, *self.row_shape)
+        return {**arrays, matrix.name: rows}
 
     def build(self, selection: Selection) -> Dataset:
         """The selected cells as the model's arrays."""
@@ -163,6 +190,9 @@ class Schema:
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
+        if self.row_shape and not self.columns:
+            places = np.ndindex(self.row_shape)
+            return tuple(f"x[{', '.join(str(k + 1) for k in place)}]" for place in places)
         if isinstance(self.origin, MatrixColumns):
             return self.origin.names(self.origin.kept)
         return tuple(name for feature in self.columns for name in feature.names)
@@ -201,12 +231,16 @@ class Schema:
         if not is_sparse(matrix):
             matrix = as_ndarray(matrix, name)
             width = origin.width if isinstance(origin, MatrixColumns) else len(self.columns)
-            if matrix.ndim == 1 and len(matrix) == width:
+            if matrix.shape == (self.row_shape or (width,)):
                 matrix = matrix[None, :]
             if matrix.ndim == 2 and any(feature.categories for feature in self.columns):
                 columns = (column_of(None, k, values) for k, values in enumerate(matrix.T))
                 matrix = Table(tuple(columns), np.arange(1, len(matrix) + 1))
         return Loaded(IN_MEMORY, arrays={name: matrix})
+
+
+def _by(shape: Sequence[int]) -> str:
+    return " × ".join(map(str, shape))
 
 
 def prepare(

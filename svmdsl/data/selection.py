@@ -36,6 +36,7 @@ class Selection:
     rows: np.ndarray | None = None
     notes: tuple[Note, ...] = ()
     predicting: bool = False
+    row_shape: tuple[int, ...] = ()
     groups: Mapping[str, Column] = field(default_factory=dict)
 
     @property

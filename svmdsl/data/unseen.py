@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data.arrays import Array
 from svmdsl.data.binding import MatrixColumns
 from svmdsl.data.cells import number, rounded, spelling
 from svmdsl.data.labels import Classes, distinct, in_classes
 from svmdsl.data.loaded import Column
+from svmdsl.data.notes import Note
 from svmdsl.data.request import Wanted
 from svmdsl.data.roles import Roles
 from svmdsl.data.schema import Dataset, Schema
 from svmdsl.data.selection import keep_complete
+from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted
 
@@ -28,33 +29,46 @@ class Unseen(Dataset):
     rows: np.ndarray
     size: int
     label: Column | None
-
-    @property
-    def points(self) -> Array:
-        return self.arrays[self.features or ""]
+    scorable: Dataset | None = None
+    """Those of the rows that also have all else that a score reads."""
 
 
 def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) -> Unseen:
     """`width` is the number of features that the decision takes. `options` say how to read."""
     schema = _for_decision(trained, width)
     selection = schema.select(source, options)
-    label, rows = selection.label, selection.row_numbers
-    complete = keep_complete(replace(selection, label=None, predicting=True), options.drop_missing)
+    label, rows, scored = selection.label, selection.row_numbers, schema.request.scored
+    whole = replace(selection, label=None, predicting=True)
+    needed = replace(
+        whole,
+        vectors={name: each for name, each in whole.vectors.items() if name not in scored},
+        others={name: each for name, each in whole.others.items() if name not in scored},
+    )
+    complete = keep_complete(needed, options.drop_missing)
     if label and complete.size < selection.size:
         label = label.take(np.isin(rows, complete.row_numbers))
-    built: dict[str, Any] = vars(schema.build(complete)) | {"rows": complete.row_numbers}
-    return Unseen(**built, size=int(rows[-1]), label=label)
+    found, scorable = replace(schema.build(complete), rows=complete.row_numbers), None
+    if scored:
+        try:
+            scorable = schema.build(keep_complete(whole, drop=True))
+        except SvmError as error:
+            found = replace(
+                found, remarks=(*found.remarks, Note(f"did not score: {error.message}"))
+            )
+    return Unseen(**vars(found), size=int(rows[-1]), label=label, scorable=scorable)
 
 
 def _for_decision(trained: Schema, width: int) -> Schema:
     """Without the arrays that only training needs. A model that read no features takes a matrix."""
     request, origin = trained.request, trained.origin
     matrix = request.matrix or Wanted("X", ("n", "d"))
+    further = [w for w in request.others if w.name in (*request.arguments, *request.scored)]
     if isinstance(origin, Roles):
-        origin = replace(origin, vectors={}) if origin.features else None
+        vectors = {w.name: origin.vectors[w.name] for w in further if w.name in origin.vectors}
+        origin = replace(origin, vectors=vectors) if origin.features else None
     if origin is None or request.matrix is None:
         origin = MatrixColumns(width)
-    arrays = (matrix, *([request.label] if request.label else []))
+    arrays = (matrix, *([request.label] if request.label else []), *further)
     return replace(trained, request=replace(request, arrays=arrays), origin=origin)
 
 

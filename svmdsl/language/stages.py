@@ -9,6 +9,7 @@ from typing import Any
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.scope import Scope
+from svmdsl.language.uses import uses
 from svmdsl.language.walk import mapped, walk
 
 
@@ -57,3 +58,12 @@ def require_given(statement: t.Statement, scope: Scope) -> None:
                 message = f"`{node.symbol.name}` is not known until its problem is solved"
                 fix = "data, params and mapped points come before any solve: name this with let"
                 raise SvmError(message, node.span, help=fix)
+
+
+def depends_on_earlier(program: t.Program, place: int) -> bool:
+    """Whether a problem, counted from 0, names anything that those before it solve for."""
+    *earlier, own = program.stages[: place + 1]
+    solved = {var.name for stage in earlier for var in stage.variables}
+    solved |= {f"dual({name})" for stage in earlier for name in stage.constraints}
+    parts = filter(None, (*own.variables, own.objective, *own.constraints.values()))
+    return bool(solved) and any(not solved.isdisjoint(uses(program, each)) for each in parts)

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
+from svmdsl.language import tree
 from svmdsl.language.tree import Task
 from svmdsl.report import details
 from svmdsl.report.text import duration, number, percent
-from svmdsl.results import Fold, Spread
+from svmdsl.results import Fold, Scores, Spread, Validation
 from svmdsl.results.validation import UNFINISHED
 from svmdsl.study import Row, Run, Study
 
@@ -59,7 +60,28 @@ class MetricColumns:
     show: Callable[[float | None], str]
     meaning: str
     tasks: tuple[Task, ...] = ()
-    """Those for which it is the chief metric."""
+    """Those for which it is the chief metric, unless the model has a score."""
+    key: str | None = None
+    """Its name in `Scores.metrics`, if it is there and is no field."""
+
+    @staticmethod
+    def named(key: str) -> MetricColumns:
+        name = f"score_{key}" if any(key == each.name for each in METRICS) else key
+        return MetricColumns(name, name, figure, f"The model's score {key}", key=key)
+
+    def is_chief(self, row: Row) -> bool:
+        own = row.result.program.all(tree.Score) if isinstance(row, Run) else ()
+        return self.key == own[0].name if own else row.task in self.tasks
+
+    def of_scores(self, scores: Scores | None) -> float | None:
+        if scores is None:
+            return None
+        return scores.metrics.get(self.key) if self.key else getattr(scores, self.name)
+
+    def of_folds(self, cv: Validation | None) -> Spread | None:
+        if cv is None:
+            return None
+        return cv.metrics.get(self.key) if self.key else cv.spread(self.name)
 
     def columns(self) -> Iterator[ReportColumn]:
         name, heading = self.name, self.heading
@@ -74,19 +96,19 @@ class MetricColumns:
         yield ReportColumn(f"cv_{name}_std", partial(self._spread, "std"), dtype=float)
 
     def of_fold(self, fold: Fold) -> str:
-        return self.show(getattr(fold.scores, self.name)) if fold.scores else str(fold.status)
+        return self.show(self.of_scores(fold.scores)) if fold.scores else str(fold.status)
 
     def _score(self, part: str, row: Row, _: Study) -> float | None:
-        return getattr(getattr(row, part), self.name, None)
+        return self.of_scores(getattr(row, part))
 
     def _spread(self, part: str, row: Row, _: Study) -> float | None:
-        return getattr(row.cv and row.cv.spread(self.name), part, None)
+        return getattr(self.of_folds(row.cv), part, None)
 
     def _folds(self, row: Row, _: Study) -> Spread | str | None:
-        if row.cv and row.cv.failed and row.task in self.tasks:
+        if row.cv and row.cv.failed and self.is_chief(row):
             failed = sum(row.cv.folds[k - 1].status != UNFINISHED for k in row.cv.failed)
             return f"{failed}/{len(row.cv.folds)} failed" if failed else UNFINISHED
-        return row.cv.spread(self.name) if row.cv else None
+        return self.of_folds(row.cv)
 
     def _show_folds(self, found: Spread | str) -> str:
         if isinstance(found, str):
@@ -96,11 +118,19 @@ class MetricColumns:
 
 
 METRICS = (
-    MetricColumns("accuracy", "accuracy", percent, "Accuracy", ("binary", "multiclass")),
+    MetricColumns(
+        "accuracy", "accuracy", percent, "Accuracy", ("binary", "multiclass", "multilabel")
+    ),
     MetricColumns("rmse", "RMSE", figure, "Root mean squared error", ("regression",)),
     MetricColumns("r2", "R²", figure, "Share of the labels' variance that is explained"),
     MetricColumns("outlier_share", "outliers", percent, "Share of outliers", ("outlier",)),
 )
+
+
+def metrics(study: Study) -> list[MetricColumns]:
+    """The models' own scores, and then those of the tasks."""
+    names = (each.name for run in study.runs for each in run.result.program.all(tree.Score))
+    return [*map(MetricColumns.named, dict.fromkeys(names)), *METRICS]
 
 
 def _of_row(name: str) -> Getter:
@@ -193,11 +223,11 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     yield _figure(
         "support", _of_run(_support), "support", show="{:d}".format, meaning=meaning, dtype="Int64"
     )
-    for metric in METRICS:
+    for metric in metrics(study):
         yield from metric.columns()
     yield ReportColumn("cv_failed_folds", lambda r, _: r.cv and len(r.cv.failed), dtype="Int64")
     yield _json("warnings", _of_result("warnings", lambda _: ()))
-    for name in ("bound", "bound_source", "violation", "conflict", "overlap", "ray"):
+    for name in ("bound", "bound_source", "violation", "conflict", "overlap", "ray", "stages"):
         yield _json(name, _of_result(name))
     yield _json("variables", _of_run(lambda run, _: run.result.variables or None))
     yield _json("duals", _of_run(lambda run, _: run.result.duals or None))

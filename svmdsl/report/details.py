@@ -9,7 +9,7 @@ from svmdsl.data import Dataset
 from svmdsl.study import Baseline, Row, Run, Study
 
 _OF_FIT = ("w", "b", "weights", "intercept", "margin", "inverse_norm", "half_width", "support")
-_OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "failed", "folds")
+_OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "metrics", "failed", "folds")
 
 
 def of_data(row: Row, study: Study) -> dict[str, Any]:

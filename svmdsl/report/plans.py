@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -70,9 +70,23 @@ class Explanation:
     """The solvers to try next, in order, if an answer fails its check."""
     otherwise: tuple[str, ...] = ()
     """The routes to try next, in order, if the rewritten problem settles nothing."""
+    then: tuple[Explanation, ...] = ()
+    """The later problems. One that depends on an earlier solve has no plan yet."""
+
+    def blocks(self) -> Iterator[Iterator[tuple[str, str]]]:
+        yield self.outline()
+        for each in self.then if self.needs else ():
+            yield each._as_later()
+        yield self.plan()
+        for each in () if self.needs else self.then:
+            yield each._as_later()
+            yield each.plan()
+
+    def _as_later(self) -> Iterator[tuple[str, str]]:
+        return (("then" if term == "model" else term, said) for term, said in self.outline())
 
     def __repr__(self) -> str:
-        entries = (*self.outline(), *self.plan())
+        entries = (entry for block in self.blocks() for entry in block)
         return "\n".join(f"{term:<13}{said}" for term, said in entries)
 
     def outline(self) -> Iterator[tuple[str, str]]:
@@ -95,6 +109,9 @@ class Explanation:
         if self.needs:
             yield "needs", ", ".join(self.needs)
             yield "", "--data gives the rest: the class and size, the rewrites and the solver"
+            return
+        if self.written is None:
+            yield "plan", "it is made once the problems above are solved, as it uses their values"
             return
         yield "as written", str(self.written)
         lines = [f"{k}. {r.name}: {r.summary}" for k, r in enumerate(self.rewrites, 1)]
@@ -119,12 +136,24 @@ class Export:
 def without_data(name: str, program: Program) -> Explanation:
     """What the text alone says."""
     wanted = (data for data in program.all(tree.Data) if data.value is None)
-    return Explanation(name, *_statements(program), needs=tuple(map(_declared, wanted)))
+    first, *later = _outlines(name, program)
+    return replace(first, needs=tuple(map(_declared, wanted)), then=tuple(later))
 
 
 def explained(
-    name: str, program: Program, params: Mapping[str, float], data: Dataset, plan: Plan
+    name: str,
+    program: Program,
+    params: Mapping[str, float],
+    data: Dataset,
+    plans: Sequence[Plan | None],
 ) -> Explanation:
+    """There is a place in `plans` for each problem."""
+    pairs = zip(_outlines(name, program), plans, strict=True)
+    first, *later = (_planned(outline, plan) if plan else outline for outline, plan in pairs)
+    return replace(first, params=params, data=data, then=tuple(later))
+
+
+def _planned(outline: Explanation, plan: Plan) -> Explanation:
     problem, choice = plan.problem, plan.first.choice
     first = next(iter(choice.first), None)
     chain = first.chain if first else plan.first.lifted
@@ -138,11 +167,8 @@ def explained(
         constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
         cones=0,
     )
-    return Explanation(
-        name,
-        *_statements(program),
-        params=params,
-        data=data,
+    return replace(
+        outline,
         written=written,
         rewrites=(
             *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
@@ -158,11 +184,15 @@ def explained(
     )
 
 
-def _statements(program: Program) -> tuple[str | None, tuple[str, ...], tuple[str, ...]]:
-    """The objective, the variables and the constraints."""
-    objective = program.objective
-    goal = " ".join([objective.sense, *objective.value.span.text.split()]) if objective else None
-    return goal, tuple(map(_declared, program.all(tree.Var))), tuple(program.constraints)
+def _outlines(name: str, program: Program) -> Iterator[Explanation]:
+    for place, stage in enumerate(program.stages):
+        goal = stage.objective
+        yield Explanation(
+            f"problem {place + 1} of {len(program.stages)}" if place else name,
+            " ".join([goal.sense, *goal.value.span.text.split()]) if goal else None,
+            tuple(map(_declared, stage.variables)),
+            tuple(stage.constraints),
+        )
 
 
 def _other_route(route: Route, first: Route) -> str:
@@ -218,8 +248,9 @@ def _assignments(params: Mapping[str, float]) -> str:
 
 
 def explanation(found: Explanation, width: int) -> str:
-    blocks = (found.outline(), found.plan())
-    return text.paragraphs(*(text.definitions(block, width, TERM_WIDTH) for block in blocks))
+    return text.paragraphs(
+        *(text.definitions(block, width, TERM_WIDTH) for block in found.blocks())
+    )
 
 
 def export(done: Export, width: int) -> str:

@@ -27,6 +27,8 @@ def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
 
 def as_csv(saved: Predictor, found: Predictions) -> str:
     """Each class's cell is made once, since a million rows may share a few."""
+    if saved.task == "multilabel":
+        return _label_columns(found)
     decisions = found.decisions.max(axis=1) if found.decisions.ndim > 1 else found.decisions
     numbers = list(map(repr, (decisions + 0.0).tolist()))
     predictions: Iterable[str] = numbers
@@ -35,6 +37,14 @@ def as_csv(saved: Predictor, found: Predictions) -> str:
         predictions = map(cells.__getitem__, found.predictions.tolist())
     lines = list(map(",".join, zip(predictions, numbers, strict=True)))
     return "\n".join(["prediction,decision", *_aligned(found, lines, ",")])
+
+
+def _label_columns(found: Predictions) -> str:
+    places = range(1, found.decisions.shape[1] + 1)
+    heading = [f"{word}_{k}" for word in ("prediction", "decision") for k in places]
+    pairs = zip(found.predictions.tolist(), (found.decisions + 0.0).tolist(), strict=True)
+    lines = [",".join(map(repr, labels + numbers)) for labels, numbers in pairs]
+    return "\n".join([",".join(heading), *_aligned(found, lines, "," * (len(heading) - 1))])
 
 
 def record(saved: Predictor, found: Predictions) -> dict[str, Any]:

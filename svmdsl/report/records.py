@@ -25,6 +25,7 @@ def of_study(study: Study, alone: bool = False) -> list[dict[str, Any]]:
 
 def of_explanation(found: Explanation) -> dict[str, Any]:
     record = {field.name: getattr(found, field.name) for field in fields(found)}
+    record["then"] = [of_explanation(each) for each in found.then] or None
     if found.needs:
         return plain(record | dict.fromkeys(("params", "rewrites", "fallbacks", "otherwise")))
     return plain(record | {"data": found.data and of_dataset(found.data, found.data.notes)})

@@ -102,6 +102,9 @@ def _outcome(result: Result) -> Entries:
     if result.bound is not None:
         source = "checked" if result.bound_source == "checked" else "the solver's word"
         yield "bound", f"{number(result.bound, 8)} ({source})"
+    for k, stage in enumerate(result.stages or ()):
+        value = "" if stage.objective is None else f", objective {number(stage.objective, 8)}"
+        yield "" if k else "stages", f"{k + 1}. {stage.status}{value} ({stage.solver})"
     if result.status == "unsolved":
         yield from _shortfall(result)
     noun = "at" if result.data.features is None else "at rows"

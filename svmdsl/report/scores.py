@@ -21,6 +21,9 @@ def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
     if scores.rmse is not None:
         explained = "" if scores.r2 is None else f", with R² {number(scores.r2, 4)}"
         yield "RMSE", f"{number(scores.rmse)} on {rows}{explained}"
+    for name, value in scores.metrics.items():
+        if value is not None:
+            yield "score", f"{name} {number(value)} on {rows}"
 
 
 def confusion(scores: Scores | None, names: Sequence[str], noun: str) -> Part | None:

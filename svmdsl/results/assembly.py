@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+
+import numpy as np
 
 from svmdsl.compiler import Inputs
+from svmdsl.compiler.solved import points_of
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.kernels import NORMAL
-from svmdsl.problem import Answer, Array, Problem
-from svmdsl.results.centring import Centred
+from svmdsl.language import tree
+from svmdsl.problem import Array, Problem
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import measure
 from svmdsl.results.kernel_warnings import kernel_warnings
-from svmdsl.results.objective import with_outer
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
+from svmdsl.results.scoring import Scorer
+from svmdsl.results.stages import SolvedStage
 from svmdsl.results.support import DataRows
 from svmdsl.results.values import Values, named_variables
 
@@ -32,36 +36,27 @@ CANCELLATION = 1e-13
 
 
 def build_result(
-    answer: Answer,
-    problem: Problem,
-    inputs: Inputs,
+    stages: Sequence[SolvedStage],
     data: Dataset,
     test: Dataset | None,
-    centred: Centred | None,
     *,
     model: str,
     kernel: str | None = None,
-    solver: str,
-    violation: float | None,
-    seconds: Mapping[str, float],
 ) -> Result:
-    """The keyword arguments say what was run, and pass into the result as they are."""
-    answer = with_outer(answer, problem)
-    x, bound = answer.x, math.inf if answer.bound is None else problem.reported(answer.bound)[0]
+    """`stages` are the problems that were run, of which all but the last are solved."""
+    last, summary = stages[-1], stages[-1].summary
+    answer, problem, inputs, centred = last.answer, last.problem, last.inputs, last.centred
+    x, total = answer.x, len(inputs.program.stages)
     conflict, unbounded = None, answer.status == "unbounded"
     if answer.status == "infeasible":
         conflict, x = explain_conflict(answer, problem, inputs, data), None
-    values, objective, predictor, fit = Values({}, {}, None, {}), None, None, None
+    values, predictor, fit = Values({}, {}, None, {}), None, None
     if x is not None and unbounded:
         values = replace(values, variables=named_variables(x, problem))
     elif x is not None:
-        objective = (
-            None if problem.objective is None else problem.reported(problem.cost(x))[0] + 0.0
-        )
         values = centred.values(answer) if centred else Values.of_answer(answer, problem, inputs)
         if values.decision is not None:
-            axis = data.row_axis
-            rows = DataRows(inputs.program, problem, x, axis, answer.duals) if axis else None
+            rows = _data_rows(stages, data.row_axis)
             normal = values.variables.get(NORMAL)
             try:
                 found = _predictor(model, values, rows, inputs, data)
@@ -74,25 +69,30 @@ def build_result(
     if answer.status in ("optimal", "feasible"):
         failures = as_written(values.failures, inputs.program)
         warnings += [_no_value(name, error) for name, error in failures.items()]
+    warnings += fit.unscored if fit else ()
     if fit and fit.constant:
         warnings.append(
             "the decision is the same for every row, so there is no hyperplane and no margin"
         )
+    reason = conflict.reason if conflict else answer.reason
+    if total > 1 and not last.solved:
+        reason = f"problem {len(stages)} of {total}: {reason or f'it is {answer.status}'}"
+    violations = [each.violation for each in stages if each.violation is not None]
     return Result(
         model=model,
         kernel=kernel,
         program=inputs.program.written or inputs.program,
-        solver=solver,
+        solver=last.solver,
         params=inputs.params,
         data=data,
         status=answer.status,
-        reason=conflict.reason if conflict else answer.reason,
+        reason=reason,
         test=test,
         warnings=tuple(warnings),
-        objective=objective,
-        bound=bound + 0.0 if math.isfinite(bound) else None,
+        objective=summary.objective,
+        bound=summary.bound,
         bound_source=answer.bound_source,
-        violation=violation,
+        violation=None if last.violation is None else max(violations),
         variables=as_written(values.variables, inputs.program),
         norms=norms(values.variables),
         duals=values.duals,
@@ -101,30 +101,43 @@ def build_result(
         ray=named_variables(answer.ray, problem) if answer.ray and unbounded else None,
         fit=fit,
         predictor=predictor,
-        seconds=seconds,
+        seconds={part: sum(each.seconds[part] for each in stages) for part in last.seconds},
+        stages=tuple(each.summary for each in stages) if total > 1 else None,
     )
 
 
+def _data_rows(stages: Sequence[SolvedStage], axis: str | None) -> list[DataRows]:
+    """For each problem that the decision is made from."""
+    return [
+        DataRows(each.inputs.program, each.problem, each.answer.x, axis, each.answer.duals)
+        for each in [each for each in stages if each.shapes_decision] or stages[-1:]
+        if axis and each.answer.x is not None
+    ]
+
+
 def _predictor(
-    model: str, values: Values, rows: DataRows | None, inputs: Inputs, data: Dataset
+    model: str, values: Values, rows: Sequence[DataRows], inputs: Inputs, data: Dataset
 ) -> Predictor:
     """It keeps no training row that has no weight in it."""
     program, decision, matrix = inputs.program, values.decision, data.schema.request.matrix
     assert decision is not None
     lengths, rounding = inputs.lengths, 0.0
     if rows and matrix:
-        points = inputs.arrays[matrix.name]
+        points = points_of(program, inputs.arrays)
         if isinstance(decision, Formula):
             probes = points[:: 1 + points.shape[0] // PROBES]
             decision = without_idle_points(decision, probes)
-            if len(places := rows.weighted()):
-                decision = decision.on_rows(rows.axis, places, probes)
+            if len(places := reduce(np.union1d, (each.weighted() for each in rows))):
+                decision = decision.on_rows(rows[0].axis, places, probes)
             lengths = decision.inputs.lengths
         if program.task == "outlier":
             # Many rows lie exactly on the boundary, and come out to either side of it.
             largest = float(abs(decision.on(points[:: 1 + points.shape[0] // (20 * PROBES)])).max())
             rounding = ACCURACY * largest + CANCELLATION * decision.size_of_terms(points[:1])
-    return Predictor(model, program, inputs.params, lengths, data.schema, decision, rounding)
+    scorer = Scorer.of(inputs, values.variables, values.duals) if program.all(tree.Score) else None
+    return Predictor(
+        model, program, inputs.params, lengths, data.schema, decision, rounding, scorer
+    )
 
 
 def _on_training_rows(
@@ -132,7 +145,7 @@ def _on_training_rows(
 ) -> Array | None:
     """A kernel's decisions, asked for in the way that finds the certificate's own product."""
     if problem.grams and data.features and isinstance(values.decision, Formula):
-        return values.decision.on(inputs.arrays[data.features], whole=True)
+        return values.decision.on(points_of(inputs.program, inputs.arrays), whole=True)
     return None
 
 

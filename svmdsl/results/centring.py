@@ -48,6 +48,8 @@ def centre(inputs: Inputs, original: Problem, data: Dataset) -> Centred | None:
     if inputs.program.written or not all(gram.is_linear for gram in original.grams):
         return None
     matrix = inputs.arrays[name]
+    if matrix.ndim > 2 or len(inputs.program.stages) > 1:
+        return None
     first, low, high = (
         np.ravel(row.toarray() if sparse.issparse(row) else row)
         for row in (matrix[:1], matrix.min(axis=0), matrix.max(axis=0))

@@ -70,6 +70,7 @@ def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
         return None
     points, positive = inputs.arrays[matrix.name][places], labels[places] > 0
     points = points if isinstance(points, np.ndarray) else points.toarray()
+    points = points.reshape(len(places), -1)
     weights = shares[places]
     weights /= np.where(positive, weights[positive].sum(), weights[~positive].sum())
     centred = points - points.mean(axis=0)

@@ -60,8 +60,9 @@ class Formula:
             if not (kernels := {name for name in needed & lets if is_kernel(evaluator, name)}):
                 break
             lets -= kernels
+        arrays = {name: array for name, array in inputs.arrays.items() if name in needed}
         return Formula(
-            replace(inputs, arrays={n: a for n, a in inputs.arrays.items() if n in needed}),
+            Inputs(program, arrays, inputs.params, inputs.lengths),
             {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
             {name: _storable(dual) for name, dual in duals.items() if f"dual({name})" in needed},
         )

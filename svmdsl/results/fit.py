@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ class Fit:
     schema: Schema | None = field(default=None, repr=False)
     edges: Edges | None = field(default=None, repr=False)
     """Where the model's margin lines, or the sides of its tube, lie."""
+    unscored: tuple[str, ...] = field(default=(), repr=False)
+    """Why any of the model's own scores has no value."""
 
     @property
     def half_width(self) -> float | None:
@@ -89,22 +92,22 @@ class Fit:
 
 def measure(
     predictor: Predictor,
-    rows: DataRows | None,
+    stages: Sequence[DataRows],
     inputs: Inputs,
     train: Dataset,
     test: Dataset | None,
     squared_normal: float | None = None,
     decisions: Array | None = None,
 ) -> Fit:
-    """With no `rows`, the model has no data matrix, and there is nothing to measure on. With a
-    kernel, distances are in its feature space, where the normal has this squared length. The
+    """`stages` are the problems that shape the decision; with none, the model has no data matrix.
+    With a kernel, distances are in its feature space, where the normal has this squared length. The
     `decisions` on the training rows may be given."""
     program, plane, matrix = predictor.program, predictor.affine, train.schema.request.matrix
     w, b = (plane.weights, plain(plane.offset)) if plane else (None, None)
-    if rows is None or matrix is None:
+    if not stages or matrix is None:
         return Fit(w, b)
-    truth = inputs.arrays.get(program.target or "")
-    points = inputs.arrays[matrix.name]
+    rows, truth = stages[-1], inputs.arrays.get(program.target or "")
+    points = predictor.points(inputs.arrays)
     decisions = predictor.on(points) if decisions is None else predictor.rounded(decisions)
     constant = _is_constant(decisions, predictor, rows)
     margin = inverse_norm = None
@@ -116,16 +119,19 @@ def measure(
     if length and truth is not None and geometric and not constant:
         inverse_norm = 1 / length
         margin = float(np.min((truth * decisions)[truth != 0])) * inverse_norm
-    support = rows.support()
+    supports = [found for each in stages if (found := each.support()) is not None]
+    support = reduce(np.union1d, supports) if supports else None
     edges = None
-    if truth is not None and truth.shape == decisions.shape[:1]:
+    is_position = predictor.task == "multiclass" and decisions.ndim == 1
+    has_margin = len(stages) == 1 and not is_position
+    if has_margin and truth is not None and truth.shape == decisions.shape[:1]:
         scored = Scored(predictor.task, decisions, truth)
         if predictor.task == "regression" or not constant:
             edges = margin_edges(rows, scored, support)
-    tested = None
+    (trained, reasons), tested = predictor.scores(decisions, inputs.arrays), None
     if test is not None:
-        labels = test.arrays.get(program.target or "")
-        tested = predictor.scores(predictor.on(test.arrays[matrix.name]), labels)
+        tested, more = predictor.scores(predictor.on(predictor.points(test.arrays)), test.arrays)
+        reasons += [f"on the test rows, {each}" for each in more]
     return Fit(
         w,
         b,
@@ -133,10 +139,11 @@ def measure(
         inverse_norm,
         constant,
         None if support is None else train.numbered(support),
-        predictor.scores(decisions, truth),
+        trained,
         tested,
         train.schema,
         edges,
+        tuple(reasons),
     )
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,16 +22,20 @@ class Scores:
     rmse: float | None = None
     r2: float | None = None
     outlier_share: float | None = None
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+    """Further figures by name, where larger is better. None if one has no value on the rows."""
 
 
 def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Scores:
-    """`predicted` and `truth` are codes: -1 or +1, a class from 1, or a value. Of two classes, a
-    row whose truth is 0 has no label, and is not scored."""
+    """`predicted` and `truth` are codes: -1 or +1, a class from 1, a value, or a row of 0s and 1s,
+    which is right only as a whole. Of two classes, a row whose truth is 0 is not scored."""
     rows = len(predicted)
     if task == "outlier":
         return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
     if truth is None or truth.shape != predicted.shape:
         return Scores(rows)
+    if task == "multilabel":
+        return Scores(rows, float(np.mean((predicted == truth).all(axis=1))))
     if task == "regression":
         error, spread = float(np.mean((predicted - truth) ** 2)), float(np.var(truth))
         return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.compiler.solved import points_of
 from svmdsl.data import DataOptions, Schema
 from svmdsl.data.labels import Classes
 from svmdsl.data.unseen import Unseen, label_codes, read_unseen
@@ -18,7 +20,8 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.results.decisions import DecisionFunction, Hyperplane
 from svmdsl.results.metrics import Scores, score
-from svmdsl.wording import suggest
+from svmdsl.results.scoring import Scorer
+from svmdsl.wording import count, suggest
 
 TIE = 1e-8
 """Scores this near, as a share of a row's range of them, are tied, and the first class wins. An
@@ -55,6 +58,7 @@ class Predictor:
     decision: DecisionFunction
     rounding: float = 0.0
     """A decision this near 0 is 0."""
+    scorer: Scorer | None = None
 
     def __repr__(self) -> str:
         return f"<Predictor of {self.model}>"
@@ -81,17 +85,21 @@ class Predictor:
     def width(self) -> int:
         """The number of features that the decision takes."""
         assert self.program.decision is not None
-        (axis,) = self.program.decision.parameter.axes
-        return axis if isinstance(axis, int) else self.lengths[str(axis)]
+        axes = self.program.decision.parameter.axes
+        return math.prod(a if isinstance(a, int) else self.lengths[str(a)] for a in axes)
 
     @property
     def affine(self) -> Hyperplane | None:
         return self.decision if isinstance(self.decision, Hyperplane) else None
 
+    def points(self, arrays: Mapping[str, Any]) -> Any:
+        """What `on` takes, from a dataset's arrays."""
+        return points_of(self.program, arrays)
+
     def on(self, points: Any) -> Array:
         """The decision at points that are already prepared, one a row."""
-        if points.shape[1] != self.width:
-            raise SvmError(f"decision takes {self.width} features, and a row has {points.shape[1]}")
+        if (width := points.shape[1] - len(self.schema.request.arguments)) != self.width:
+            raise SvmError(f"decision takes {self.width} features, and a row has {width}")
         return self.rounded(self.decision.on(points))
 
     def rounded(self, values: Array) -> Array:
@@ -99,20 +107,45 @@ class Predictor:
         return np.where(np.abs(values) <= self.rounding, 0, values) if self.rounding else values
 
     def codes(self, decisions: Array) -> Array:
-        """What each decision predicts: -1 or +1, a class from 1, or the value itself."""
+        """What each decision predicts: -1 or +1, a class from 1, the value itself, or 0 or 1 for
+        each label."""
+        if self.task == "multilabel":
+            return (decisions >= 0).astype(float)
+        if self.task == "multiclass" and decisions.ndim == 1:
+            return np.clip(np.ceil(decisions - 0.5), 1, len(self.classes))
         if self.task == "multiclass":
             level = decisions.max(axis=1) - TIE * np.ptp(decisions, axis=1)
             return np.argmax(decisions >= level[:, None], axis=1) + 1.0
         return decisions if self.task == "regression" else np.where(decisions >= 0, 1.0, -1.0)
 
+    def by_class(self, decisions: Array) -> Array:
+        """A decision that is a class's position, as a score for each class: the nearest leads."""
+        if self.task != "multiclass" or decisions.ndim > 1:
+            return decisions
+        return -np.abs(decisions[:, None] - np.arange(1, len(self.classes) + 1))
+
     def labels(self, decisions: Array) -> Array:
         """The predictions as the user's own labels. With no target, -1 marks an outlier."""
         codes = self.codes(decisions)
-        return codes.astype(int) if self.task == "outlier" else self.schema.decode(codes)
+        is_own = self.task in ("outlier", "multilabel")
+        return codes.astype(int) if is_own else self.schema.decode(codes)
 
-    def scores(self, decisions: Array, truth: Array | None) -> Scores:
-        """`truth` holds codes."""
-        return score(self.task, self.codes(decisions), truth, len(self.classes))
+    def scores(self, decisions: Array, rows: Mapping[str, Any]) -> tuple[Scores, list[str]]:
+        """On the rows that have these arrays, with the labels as codes; and why any of the model's
+        own scores has no value."""
+        request = self.schema.request
+        truth = rows.get(request.target or "")
+        found = score(self.task, self.codes(decisions), truth, len(self.classes))
+        if self.scorer is None:
+            return found, []
+        if request.unlabelled and truth is not None:
+            decisions, rows = decisions[truth != 0], self._of_rows(rows, truth != 0)
+        metrics, reasons = self.scorer.on(rows, decisions, self.on)
+        return replace(found, r2=None, outlier_share=None, metrics=metrics), reasons
+
+    def _of_rows(self, arrays: Mapping[str, Any], kept: Array) -> dict[str, Any]:
+        shapes, axis = self.program.shapes, self.program.row_axis
+        return {n: each[kept] for n, each in arrays.items() if shapes.get(n, ())[:1] == (axis,)}
 
     def decision_function(self, data: Any, **options: Any) -> Array:
         """The model's `decision` for each row: a number, or for several classes a score a class."""
@@ -160,7 +193,7 @@ class Predictor:
         """The rows as they were read with these options, and the decision for each."""
         rows = read_unseen(self.schema, self.width, data, options)
         with np.errstate(over="ignore", invalid="ignore"):
-            decisions = self.on(rows.points)
+            decisions = self.on(self.points(rows.arrays))
         if not (finite := np.isfinite(decisions)).all():
             raise SvmError(
                 f"{rows.name}: the decision for row {rows.rows[np.nonzero(~finite)[0][0]]} "
@@ -172,7 +205,7 @@ class Predictor:
     @property
     def _coding(self) -> Classes | None:
         """Labels that were written in the model are their own codes."""
-        if self.schema.coding or self.task in ("regression", "outlier"):
+        if self.schema.coding or self.task in ("regression", "outlier", "multilabel"):
             return self.schema.coding
         if self.program.class_axis is None:
             return Classes((-1.0, 1.0), "float64", binary=True)
@@ -180,11 +213,21 @@ class Predictor:
         return Classes(tuple(places.tolist()), "float64", binary=False)
 
     def _labelled_scores(self, rows: Unseen, decisions: Array) -> tuple[Scores | None, list[str]]:
-        if self.task == "outlier":
-            return self.scores(decisions, None), []
-        if rows.label is None:
-            return None, []
-        truth, notes = label_codes(rows.label, self._coding, self.schema.options.classes)
-        known = ~np.isnan(truth)
+        request, scorable = self.schema.request, rows.scorable or rows
+        arrays, notes = dict(scorable.arrays), []
+        kept = np.isin(rows.rows, rows.rows if scorable.rows is None else scorable.rows)
+        if not kept.all():
+            lacking = count((~kept).sum(), "row")
+            notes.append(f"did not score {lacking} with no {' or no '.join(request.scored)}")
+        if request.label and rows.label is not None:
+            truth, more = label_codes(rows.label, self._coding, self.schema.options.classes)
+            arrays = self._of_rows(arrays, ~np.isnan(truth[kept]))
+            kept, notes = kept & ~np.isnan(truth), notes + more
+            arrays[request.label.name] = truth[kept]
+        if not kept.any() or (request.target and request.target not in arrays and not self.scorer):
+            return None, notes
         with np.errstate(over="ignore", invalid="ignore"):
-            return self.scores(decisions[known], truth[known]) if known.any() else None, notes
+            found, reasons = self.scores(decisions[kept], arrays)
+        return None if found == Scores(
+            found.rows, metrics=dict.fromkeys(found.metrics)
+        ) else found, notes + reasons

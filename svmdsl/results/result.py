@@ -14,6 +14,7 @@ from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.predictor import Predictor
+from svmdsl.results.stages import StageResult
 from svmdsl.results.validation import Validation
 from svmdsl.wording import suggest, titled
 
@@ -53,6 +54,8 @@ class Result:
     fit: Fit | None = None
     predictor: Predictor | None = None
     seconds: Mapping[str, float] = field(default_factory=dict)
+    stages: tuple[StageResult, ...] | None = None
+    """With `then`: each problem that was run. The status and the objective are the last one's."""
     cv: Validation | None = None
     refused: bool = False
     """In a comparison: it is `unsolved` because its solver does not take the model."""

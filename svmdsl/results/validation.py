@@ -58,9 +58,19 @@ class Validation:
     def outlier_share(self) -> Spread | None:
         return self.spread("outlier_share")
 
+    @property
+    def metrics(self) -> dict[str, Spread | None]:
+        """For each of the folds' named metrics."""
+        found = [fold.scores.metrics if fold.scores else {} for fold in self.folds]
+        names = dict.fromkeys(name for each in found for name in each)
+        return {name: _spread([each.get(name) for each in found]) for name in names}
+
     def spread(self, metric: str) -> Spread | None:
-        values = [getattr(fold.scores, metric, None) for fold in self.folds]
-        if None in values:
-            return None
-        numbers = np.array(values, dtype=float)
-        return Spread(float(numbers.mean()), float(numbers.std()))
+        return _spread([getattr(fold.scores, metric, None) for fold in self.folds])
+
+
+def _spread(values: list[float | None]) -> Spread | None:
+    if None in values:
+        return None
+    numbers = np.array(values, dtype=float)
+    return Spread(float(numbers.mean()), float(numbers.std()))

@@ -40,8 +40,13 @@ class Values:
     ) -> Values:
         """A `let` keeps its value in `variables`, and takes that of a square which it matches."""
         evaluator = solved_evaluator(inputs, variables, duals)
-        values, failures, decision = dict(variables), {}, None
-        for name in solved_lets(inputs.program):
+        values, failures, decision = {**inputs.solved, **variables}, {}, None
+        program, duals = inputs.program, {**inputs.duals, **duals}
+        later = program.stages[inputs.stage + 1 :]
+        pending = {var.name for stage in later for var in stage.variables}
+        for name in solved_lets(program):
+            if pending and not pending.isdisjoint(uses(program, program.symbols[name].body)):  # type: ignore[arg-type]
+                continue
             try:
                 value = values[name] = plain(value_of(evaluator, name))
             except SvmError as error:
@@ -55,7 +60,7 @@ class Values:
                 ):
                     values[name] = plain(exact.reshape(np.shape(value)))
                     evaluator = solved_evaluator(inputs, values, duals)
-        if inputs.program.decision is not None:
+        if program.decision is not None and not later:
             try:
                 formula = Formula.of(inputs, values, duals)
                 decision = formula.hyperplane() or formula

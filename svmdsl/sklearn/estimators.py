@@ -7,10 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from svmdsl.data import Request
 from svmdsl.data.arrays import as_column
+from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
@@ -21,11 +24,11 @@ from svmdsl.sklearn.pairs import fit_pairs
 from svmdsl.sklearn.parameters import ModelName, with_gamma
 from svmdsl.wording import quoted
 
-_ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
 _CLASSIFIES = "is a classifier", "use SvmClassifier"
-_TASKS = {
+_TASKS: dict[str | None, tuple[str, str]] = {
     "binary": _CLASSIFIES,
     "multiclass": _CLASSIFIES,
+    "multilabel": _CLASSIFIES,
     "regression": (
         "is a regression",
         "use SvmRegressor, or declare the classes, as in: data y[n] in {-1, 1}",
@@ -33,6 +36,12 @@ _TASKS = {
     "outlier": ("has no target, and finds outliers", "solve it with svmdsl.load(...).solve(...)"),
     None: ("has no decision", "add a line such as decision(x[d]) = w @ x + b"),
 }
+
+
+def _arrays(request: Request) -> dict[str, Any]:
+    """What scikit-learn is to accept as X."""
+    takes_matrices = bool(request.matrix and request.matrix.row_axes)
+    return {"accept_sparse": "csr", "dtype": np.float64, "allow_nd": takes_matrices}
 
 
 class _Estimator(WithMetadata):
@@ -53,8 +62,8 @@ class _Estimator(WithMetadata):
             delattr(self, name)
         model, arguments = self._checked()
         kind = type(self).__name__
-        if model.program.task not in self._tasks:
-            what, fix = _TASKS[model.program.task]
+        if self._task(model) not in self._tasks:
+            what, fix = _TASKS[self._task(model)]
             raise EstimatorError(f"{kind} cannot fit {model.name}, which {what}", help=fix)
         if model.request.matrix is None:
             raise EstimatorError(
@@ -62,6 +71,12 @@ class _Estimator(WithMetadata):
                 help="declare one, as in: data X[n, d]",
             )
         return model, arguments
+
+    @staticmethod
+    def _task(model: Model) -> str | None:
+        """With a score and no target, as in survival analysis, the decision is a value."""
+        is_value = model.program.task == "outlier" and model.program.all(tree.Score)
+        return "regression" if is_value else model.program.task
 
     @property
     def _features(self) -> tuple[str, ...]:
@@ -75,9 +90,34 @@ class _Estimator(WithMetadata):
         self.results_ = tuple(results)
         return self
 
-    def _new(self, X: Any) -> Any:
+    def _new(self, X: Any, data: Mapping[str, Any]) -> Any:
+        """New rows as a predictor takes them: with any further data, as arrays by name."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_ARRAYS)
+        request = self.results_[0].data.schema.request
+        X = validate_data(self, X, reset=False, **_arrays(request))
+        names = (*request.arguments, *request.scored)
+        if unknown := data.keys() - {*names}:
+            raise EstimatorError(f"the model reads no {min(unknown)} from new rows")
+        if missing := [name for name in request.arguments if name not in data]:
+            fix = f"give it as in predict(X, {missing[0]}=...)"
+            raise EstimatorError(f"the decision takes {missing[0]} for each row", help=fix)
+        return {request.matrix.name: X, **data} if data and request.matrix else X
+
+    def _own_score(self, X: Any, y: Any, data: Mapping[str, Any]) -> float | None:
+        """The model's first score, if it has one."""
+        check_is_fitted(self)
+        predictor = self.results_[0].fitted()
+        if predictor.scorer is None or len(self.results_) > 1:
+            return None
+        request, rows = predictor.schema.request, self._new(X, data)
+        assert request.matrix is not None
+        rows = rows if isinstance(rows, dict) else {request.matrix.name: rows}
+        found = predictor.apply(rows | ({request.target: y} if request.target else {}))
+        value = next(iter(found.scores.metrics.values())) if found.scores else None
+        if value is None:
+            fix = "give what it reads as keywords, as in score(X, y, qid=...)"
+            raise EstimatorError("; ".join(found.notes) or "the score has no value", help=fix)
+        return value
 
     @property
     def result_(self) -> Result:
@@ -137,18 +177,24 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         The model's parameters as keywords, such as C=10. They override `params`.
     """
 
-    _tasks = ("binary", "multiclass")
+    _tasks = ("binary", "multiclass", "multilabel")
 
     @showing_sample_weight
     @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()
+        arrays = _arrays(model.request)
+        if model.program.task == "multilabel":
+            X, y = validate_data(self, X, y, multi_output=True, **arrays)
+            job = Job(model, arguments, y, None, self._features, further_data(model, data))
+            self.classes_ = np.arange(y.shape[-1])
+            return self._keep([job.solve(X)], X)
         if model.request.unlabelled:
-            X = validate_data(self, X, **_ARRAYS)
+            X = validate_data(self, X, **arrays)
             classes, places = _partly_labelled(model, X, y)
         else:
-            X, y = validate_data(self, X, y, **_ARRAYS)
+            X, y = validate_data(self, X, y, **arrays)
             check_classification_targets(y)
             classes, places = np.unique(y, return_inverse=True)
         if len(classes) < 2:
@@ -159,6 +205,9 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         arguments = with_gamma(arguments, model, X)
         job = Job(model, arguments, places, classes, self._features, further_data(model, data))
         if model.program.task == "binary" and len(classes) > 2:
+            if model.request.arguments:
+                message = f"{model.name} takes two classes, and y has {len(classes)}"
+                raise EstimatorError(message, help="a vote among pairs passes no further arguments")
             self._vote_ = fit_pairs(job, X)
             self._keep([pair.result_ for pair in self._vote_.estimators_], X)
         else:
@@ -168,26 +217,39 @@ class SvmClassifier(ClassifierMixin, _Estimator):
             self.n_support_ = (places[self.support_, None] == np.arange(len(classes))).sum(axis=0)
         return self
 
-    def decision_function(self, X: Any) -> Array:
-        """For two classes, a score that is positive for the second. For more, a score a class."""
-        X = self._new(X)
+    @estimator_errors()
+    def decision_function(self, X: Any, **data: Any) -> Array:
+        """For two classes, a score that is positive for the second. For more, a score a class.
+        Keywords give the decision's further arguments."""
+        X = self._new(X, data)
         if len(self.results_) > 1:
             return self._vote_.decision_function(X)
-        scores = self.result_.decision_function(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+        predictor = self.result_.fitted()
+        scores = predictor.by_class(predictor.decision_function(X))
+        of_two = predictor.task == "multiclass" and scores.shape[1] == 2
+        return scores[:, 1] - scores[:, 0] if of_two else scores
 
-    def predict(self, X: Any) -> Array:
+    @estimator_errors()
+    def predict(self, X: Any, **data: Any) -> Array:
         """The class of each row."""
-        X = self._new(X)
+        X = self._new(X, data)
         if len(self.results_) > 1:
             return self.classes_[self._vote_.predict(X)]
         return self.result_.predict(X)
+
+    @estimator_errors()
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
+        """The model's first `score`, or else the accuracy."""
+        if (own := self._own_score(X, y, data)) is not None:
+            return own
+        return accuracy_score(y, self.predict(X, **data), sample_weight=sample_weight)
 
     def _planes(self) -> Array:
         planes = super()._planes()
         if len(self.results_) > 1:
             return -planes  # as in SVC, where each pair's first class is the positive one
-        return planes[1:] - planes[:1] if len(planes) == 2 else planes
+        of_two = len(planes) == 2 and self.result_.program.task == "multiclass"
+        return planes[1:] - planes[:1] if of_two else planes
 
 
 def _partly_labelled(model: Model, X: Any, y: Any) -> tuple[Array, Array]:
@@ -238,12 +300,24 @@ class SvmRegressor(RegressorMixin, _Estimator):
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()
-        X, y = validate_data(self, X, y, y_numeric=True, **_ARRAYS)
+        if model.request.target:
+            X, y = validate_data(self, X, y, y_numeric=True, **_arrays(model.request))
+        else:
+            X = validate_data(self, X, **_arrays(model.request))
+            y = np.zeros(X.shape[0])
         arguments = with_gamma(arguments, model, X)
         job = Job(model, arguments, y, None, self._features, further_data(model, data))
         return self._keep([job.solve(X)], X)
 
-    def predict(self, X: Any) -> Array:
-        """The model's decision for each row."""
-        X = self._new(X)
-        return self.result_.predict(X)
+    @estimator_errors()
+    def predict(self, X: Any, **data: Any) -> Array:
+        """The model's decision for each row. Keywords give its further arguments."""
+        X = self._new(X, data)
+        return self.result_.decision_function(X)
+
+    @estimator_errors()
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
+        """The model's first `score`, or else R²."""
+        if (own := self._own_score(X, y, data)) is not None:
+            return own
+        return r2_score(y, self.predict(X, **data), sample_weight=sample_weight)

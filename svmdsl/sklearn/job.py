@@ -50,9 +50,10 @@ class Job:
         """Labels go in as positions, since scikit-learn has already said what the classes are.
         The names go back on afterwards, so that the result speaks of the user's own data."""
         request = self.model.request
-        assert request.matrix and request.label
+        assert request.matrix
         y = self.y if rows is None else self.y[rows]
-        arrays = {request.matrix.name: X, request.label.name: y, **self._further(rows)}
+        arrays = {request.matrix.name: X, **self._further(rows)}
+        arrays |= {request.target: y} if request.target else {}
         dataset = self.model.prepare(arrays)
         schema = dataset.schema.named(self.features, self.classes)
         return replace(dataset, schema=schema, rows=None if rows is None else rows + 1)
@@ -79,7 +80,8 @@ class Job:
 
 def further_data(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords of `fit`, by the names of the model's data beyond its features and target."""
-    names = [wanted.name for wanted in model.request.others]
+    others = [each for each in model.request.others if each.name != model.request.target]
+    names = [wanted.name for wanted in others]
     data = {}
     for keyword, value in given.items():
         if value is None:
@@ -90,7 +92,7 @@ def further_data(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
                 help=_advice(keyword, names, model),
             )
         data[name] = value
-    for wanted in model.request.others:
+    for wanted in others:
         if not wanted.optional and wanted.name not in data:
             raise EstimatorError(
                 f"{model.name} needs data for {wanted.name}",

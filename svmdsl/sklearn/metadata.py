@@ -17,10 +17,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class WithMetadata(WithParameters):
     def get_metadata_routing(self) -> Any:
-        """Where routing is enabled, `fit` asks for the further data that the model declares."""
+        """Where routing is enabled, each method asks for the further data that it reads."""
         routing = super().get_metadata_routing()
         for name in self._further_names() - routing.fit.requests.keys():
             routing.fit.add_request(param=name, alias=True)
+        if model := loaded(self.model):
+            arguments, scored = model.request.arguments, set(model.request.scored)
+            for method in (routing.predict, routing.decision_function, routing.score):
+                names = {*arguments, *(scored if method is routing.score else ())}
+                for name in names & self._further_names() - method.requests.keys():
+                    method.add_request(param=name, alias=True)
         return routing
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
@@ -37,7 +43,9 @@ class WithMetadata(WithParameters):
 
     def _further_names(self) -> set[str]:
         model = loaded(self.model)
-        return {wanted.name for wanted in model.request.others} if model else set()
+        if model is None:
+            return set()
+        return {w.name for w in model.request.others if w.name != model.request.target}
 
 
 def showing_sample_weight(fit: F) -> F:

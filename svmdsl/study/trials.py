@@ -68,7 +68,8 @@ class ModelTrial:
         seconds = None
         if self.timed and result.predictor and train.features:
             started = time.perf_counter()
-            result.predictor.labels(result.predictor.on((test or train).arrays[train.features]))
+            points = result.predictor.points((test or train).arrays)
+            result.predictor.labels(result.predictor.on(points))
             seconds = time.perf_counter() - started
         parts = {part.name for part in fields(result)} - {"data", "test", "cv"}
         return {"parts": {name: getattr(result, name) for name in parts}, "seconds": seconds}

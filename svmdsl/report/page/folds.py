@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from svmdsl.report.columns import METRICS
+from svmdsl.report.columns import metrics
 from svmdsl.report.text import Table
 from svmdsl.study import Study
 
@@ -15,11 +15,11 @@ def tables(study: Study) -> list[tuple[str, Table]]:
     """Captioned tables, of each row's chief metric."""
     folds = study.cv.folds if study.cv else 0
     shown, found = min(folds, MOST), []
-    for metric in METRICS:
+    for metric in metrics(study):
         rows = [
             [row.name, *map(metric.of_fold, row.cv.folds[:shown])]
             for row in study.rows
-            if row.cv and row.task in metric.tasks
+            if row.cv and metric.is_chief(row)
         ]
         whole = Table([["model", *(f"fold {k + 1}" for k in range(shown))], *rows])
         for first in range(1, shown + 1, ACROSS) if rows else ():

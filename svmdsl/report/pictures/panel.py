@@ -72,7 +72,7 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
 
 
 def _has_boundary(rows: TrainingRows, fit: Fit, task: str) -> bool:
-    if task != "outlier" and rows.truth is None:
+    if task not in ("outlier", "multilabel") and rows.truth is None:
         return False
     return task == "regression" or not (fit.constant or (fit.w is not None and not fit.w.any()))
 
@@ -91,7 +91,9 @@ def _figures(fit: Fit) -> str:
     if scores := fit.train:
         if scores.accuracy is not None:
             parts.append(f"{percent(scores.accuracy)} correct")
-        if scores.rmse is not None:
+        own = [(name, value) for name, value in scores.metrics.items() if value is not None]
+        parts += [f"{name} {number(value, 3)}" for name, value in own[:1]]
+        if scores.rmse is not None and not own:
             parts.append(f"RMSE {number(scores.rmse, 3)}")
         if scores.outlier_share is not None:
             parts.append(f"{percent(scores.outlier_share)} outliers")

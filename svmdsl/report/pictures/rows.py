@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,7 @@ FEW = 300
 
 def undrawable(program: Program) -> str | None:
     """Why the model has no picture, if it has none."""
-    if not any(len(d.axes) == 2 and d.name != program.target for d in program.all(tree.Data)):
+    if program.matrix is None:
         return "has no data matrix"
     return None if program.decision else "has no decision"
 
@@ -50,6 +51,8 @@ class TrainingRows:
     """Whether it is a support row, or makes the hulls' common point."""
     shown: Array
     """The places of the rows to draw."""
+    arrays: Mapping[str, Any]
+    """The model's data, by name."""
 
     @property
     def width(self) -> int:
@@ -68,16 +71,24 @@ class TrainingRows:
         return (points - self.scaling.mean) / self.scaling.scale
 
 
-def matrix_and_truth(result: Result) -> tuple[Any, Array | None]:
+def training_arrays(result: Result) -> Mapping[str, Any]:
     program, data = result.program, result.data
-    wanted, arrays = data.schema.request.matrix, data.arrays
+    request, arrays = data.schema.request, data.arrays
+    wanted = request.matrix
     assert wanted is not None
-    if not {wanted.name, program.target or wanted.name} <= arrays.keys():
+    if not {wanted.name, request.target or wanted.name, *request.arguments} <= arrays.keys():
         # They are written in the model.
-        arrays = bind(
-            program, arrays, result.params, len(data.schema.classes), data.schema.lengths
-        ).arrays
-    matrix, truth = arrays[wanted.name], arrays.get(program.target or "")
+        schema = data.schema
+        given = schema.shaped(arrays), result.params, len(schema.classes), schema.lengths
+        arrays = bind(program, *given).arrays
+    return arrays
+
+
+def matrix_and_truth(result: Result) -> tuple[Any, Array | None]:
+    program, arrays = result.program, training_arrays(result)
+    assert program.matrix is not None
+    matrix, truth = arrays[program.matrix.name], arrays.get(program.target or "")
+    matrix = matrix if matrix.ndim == 2 else matrix.reshape(len(matrix), -1)
     return matrix, truth if truth is not None and truth.shape == matrix.shape[:1] else None
 
 
@@ -101,13 +112,16 @@ def training_rows(result: Result) -> TrainingRows:
         groups,
         marked,
         _thinned(groups, marked),
+        training_arrays(result),
     )
 
 
 def _classes(result: Result, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
     task, names = result.program.task, result.data.schema.classes
-    if task == "outlier" and result.predictor and result.fit and not result.fit.constant:
-        return ("inlier", "outlier"), (result.predictor.on(matrix) < 0).astype(int)
+    finds_outliers = task == "outlier" and not result.program.all(tree.Score)
+    if finds_outliers and result.predictor and result.fit and not result.fit.constant:
+        decisions = result.predictor.on(result.predictor.points(training_arrays(result)))
+        return ("inlier", "outlier"), (decisions < 0).astype(int)
     if truth is None or task == "regression":
         return ("row",), np.zeros(matrix.shape[0], int)
     if task == "binary":

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svmdsl.data.arrays import as_ndarray
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.report.pictures.directions import along, main_direction, unit
@@ -88,13 +89,18 @@ def of_rows(rows: TrainingRows, regression: bool, also: Array | None = None) -> 
 
 
 def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
-    decisions = predictor.on(rows.sample)
+    decisions = predictor.by_class(predictor.on(predictor.points(rows.arrays)[rows.shown]))
     regression = predictor.task == "regression"
+    if labels := predictor.program.label_matrix:
+        return _worst_label(rows, decisions, as_ndarray(rows.arrays[labels][rows.shown], labels))
+    # With further arguments, the features alone do not place the boundary.
+    by_position = decisions.ndim == 2 and np.ndim(fit.w) == 1  # type: ignore[arg-type]
+    placed = not predictor.schema.request.arguments
     try:
-        if regression and rows.width == 1:
+        if placed and regression and rows.width == 1:
             return _curve(rows, predictor, decisions)
-        if not regression and rows.width <= 2:
-            return _plane(rows, predictor, fit, decisions)
+        if placed and not regression and rows.width <= 2:
+            return _plane(rows, predictor, replace(fit, w=None) if by_position else fit, decisions)
     except SvmError:
         pass  # The decision has no value somewhere between the rows, as a logarithm may not.
     return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
@@ -128,7 +134,7 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
             step = _steps_from_runner_up(rows, fit.w, decisions, fit.edges.upper)
     return _with_field(
         of_rows(rows, False),
-        lambda points: predictor.on(rows.prepared(points[:, : rows.width])),
+        lambda points: predictor.by_class(predictor.on(rows.prepared(points[:, : rows.width]))),
         grid,
         decisions if decisions.ndim == 1 else lead(decisions, rows.groups[rows.shown]),
         step,
@@ -164,6 +170,14 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
     levels = np.array([[0, level / length] for level in (0, *edges)])
     scene = framed(points, (MAIN if across is None else REMAINING, name), also=levels)
     return _with_field(scene, lambda p: p[:, 1] * length, (2, 2), decisions, (0, 1 / length), sided)
+
+
+def _worst_label(rows: TrainingRows, decisions: Array, labels: Array) -> Scene:
+    """A row above the boundary has all its labels right."""
+    worst = np.min((2 * labels - 1) * decisions, axis=1)
+    points = np.column_stack([along(rows.sample, main_direction(rows.sample)), worst])
+    scene = framed(points, (MAIN, "score of the row's worst label"), also=np.zeros((1, 2)))
+    return _with_field(scene, lambda p: p[:, 1], (2, 2), worst, (0, 1), sided=False)
 
 
 def _curve(rows: TrainingRows, predictor: Predictor, decisions: Array) -> Scene:

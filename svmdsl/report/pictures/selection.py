@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from svmdsl.report.pictures.rows import matrix_and_truth, undrawable
+from svmdsl.report.pictures.rows import training_arrays, undrawable
 from svmdsl.report.pictures.style import LETTERS
 from svmdsl.report.text import assignments, joined
 from svmdsl.study import Run, Study
@@ -83,7 +83,7 @@ def _same(first: Run, second: Run) -> bool:
         return one.predictor is other.predictor and (
             one.status == "infeasible" or one.reason == other.reason
         )
-    matrix, _ = matrix_and_truth(one)
+    matrix = one.predictor.points(training_arrays(one))
     probes = matrix[:: 1 + matrix.shape[0] // PROBES]
     a, b = one.predictor.on(probes), other.predictor.on(probes)
     if one.fit and other.fit and one.fit.constant and other.fit.constant:

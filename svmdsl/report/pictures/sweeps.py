@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib import colormaps
 
 from svmdsl.problem import Array
+from svmdsl.report.columns import MetricColumns, metrics
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.report.pictures.selection import evenly
 from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, SHAPES, Style
@@ -19,7 +20,6 @@ from svmdsl.results import Fit
 from svmdsl.study import Row, Run, Study
 
 MOST_LINES = len(SHAPES)
-SCORES = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
 SCORE_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "outlier_share": "share of outliers"}
 PARTS = {"train": "training", "test": "test", "cv": "cross-validated"}
 SPREAD = " ± 1 s.d."
@@ -64,11 +64,11 @@ class Series:
     def of_fit(self, measure: Callable[[Fit], float | None]) -> Array:
         return self.of(lambda run: measure(fit) if (fit := _fit(run)) else None)
 
-    def scores(self, part: str, score: str) -> tuple[Array, Array | None]:
+    def scores(self, part: str, score: MetricColumns) -> tuple[Array, Array | None]:
         means = self.of(lambda run: _score(run, part, score))
         if part != "cv":
             return means, None
-        return means, self.of(lambda run: getattr(run.cv and run.cv.spread(score), "std", None))
+        return means, self.of(lambda run: getattr(score.of_folds(run.cv), "std", None))
 
     def failed(self, folds: bool) -> Array:
         return self.of(lambda r: not r.result.solved or bool(folds and r.cv and r.cv.failed)) == 1
@@ -80,10 +80,10 @@ def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
     for run in study.runs:
         if run.swept and not undrawable(run.result.program):
             models.setdefault(run.result.title, []).append(run)
-    topics: dict[tuple[str, str], list[Run]] = {}
+    topics: dict[tuple[str, MetricColumns], list[Run]] = {}
     for runs in models.values():
         parameter = max(runs[0].swept, key=lambda name: len({run.swept[name] for run in runs}))
-        score = SCORES.get(runs[0].task or "", "outlier_share")
+        score = next(each for each in metrics(study) if each.is_chief(runs[0]))
         topics.setdefault((parameter, score), []).extend(runs)
     rows, notes, used = [], [], 0
     for (parameter, score), runs in topics.items():
@@ -106,7 +106,7 @@ class Sweep:
     study: Study
     parameter: str
     places: Array
-    score: str
+    score: MetricColumns
     series: list[Series]
     styles: list[Style]
 
@@ -125,12 +125,12 @@ class Sweep:
             for k, part in enumerate(PARTS)
             if part in self.parts
         ]
-        name, last = SCORE_NAMES[self.score], self.parts[-1]
+        name, last = SCORE_NAMES.get(self.score.name, self.score.name), self.parts[-1]
         levels = self._levels(last, f", {PARTS[last]}" * (len(lines) > 1))
         return [self._chart(f"{series.name}: {name}", name, lines, True, levels)]
 
     def apart(self) -> list[Chart]:
-        name = SCORE_NAMES[self.score]
+        name = SCORE_NAMES.get(self.score.name, self.score.name)
         return [
             self._chart(
                 f"{PARTS[part]} {name}" + SPREAD * (part == "cv"),
@@ -190,7 +190,7 @@ class Sweep:
         return list(found.values())
 
 
-def _series(runs: list[Run], parameter: str, places: Array, score: str) -> list[Series]:
+def _series(runs: list[Run], parameter: str, places: Array, score: MetricColumns) -> list[Series]:
     """Solvers that agree all the way along share a line."""
     grouped: dict[str, dict[str, dict[float, Run]]] = {}
     several = len({run.result.title for run in runs}) > 1
@@ -219,8 +219,8 @@ def _fit(run: Run) -> Fit | None:
     return run.result.fit if run.result.solved else None
 
 
-def _score(row: Row, part: str, score: str) -> float | None:
+def _score(row: Row, part: str, score: MetricColumns) -> float | None:
     if part == "cv":
-        return getattr(row.cv and row.cv.spread(score), "mean", None)
+        return getattr(score.of_folds(row.cv), "mean", None)
     unsolved = isinstance(row, Run) and not row.result.solved
-    return None if unsolved else getattr(getattr(row, part), score, None)
+    return None if unsolved else score.of_scores(getattr(row, part))

@@ -19,7 +19,7 @@ from svmdsl.data.guards import check_packing
 from svmdsl.errors import SvmError
 
 FORMAT = "svmdsl fit"
-VERSION = 1
+VERSION = 2
 MANIFEST = "fit.json"
 SOURCE = "model.svm"
 CHECKSUMS = "SHA256SUMS"

@@ -5,6 +5,7 @@ Files of version 1 are in users' hands, so this must read them for ever.
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,7 @@ from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.kernels import representer_form
 from svmdsl.language import Program, tree, walk
+from svmdsl.language.scores import score_needs
 from svmdsl.language.uses import uses
 from svmdsl.results import Predictor
 from svmdsl.results.decisions import Formula, Hyperplane
@@ -24,6 +26,7 @@ from svmdsl.results.saving import archive
 from svmdsl.results.saving.archive import Damage, as_damage
 from svmdsl.results.saving.entries import Entry
 from svmdsl.results.saving.schema import from_record
+from svmdsl.results.scoring import Scorer
 
 
 def load_fit(path: str | os.PathLike[str]) -> Predictor:
@@ -54,23 +57,36 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
     decision = top["decision"]
     lengths = {axis: e.whole(1) for axis, e in decision["axes"].named(program.axes).items()}
     assert program.decision is not None
-    (width,) = _shape(program.decision.parameter.axes, lengths)
-    decision["axes"].require(width, "lacks the number of features")
-    assert width is not None
-    scores = () if program.class_axis is None else (lengths[program.class_axis],)
-    schema = from_record(top, program, width, scores)
+    shape = tuple(filter(None, _shape(program.decision.parameter.axes, lengths)))
+    whole = len(shape) == len(program.decision.parameter.axes)
+    decision["axes"].require(whole, "lacks the number of features")
+    classes = () if program.class_axis is None else (lengths[program.class_axis],)
+    schema, width = from_record(top, program, shape, classes), math.prod(shape)
     zero = decision["zero"].number()
     decision["zero"].require(0 <= zero < np.inf, "is out of range")
     decision.require(not (decision["affine"] and decision["expression"]), "is of two kinds")
+    function: Hyperplane | Formula
     if plane := decision["affine"]:
+        own = program.decision.body.axes
+        scores = classes if own and classes else _shape(own, lengths)
         weights, offset = plane["weights"].finite((*scores, width)), plane["offset"].finite(scores)
-        return Predictor(name, program, params, lengths, schema, Hyperplane(weights, offset), zero)
-    arrays, values, duals = _known(decision["expression"], program, lengths)
-    formula = Formula(Inputs(program, arrays, params, lengths), values, duals)
-    # Only evaluating shows the lengths of axes that are ranges. It need have no value at 0.
-    with as_damage("its arrays do not fit its decision"), suppress(SvmError):
-        formula.on(_origin(width, any(not isinstance(a, np.ndarray) for a in arrays.values())))
-    return Predictor(name, program, params, lengths, schema, formula, zero)
+        function = Hyperplane(weights, offset)
+    else:
+        needed = _needed(decision["expression"], program)
+        arrays, values, duals = _known(decision["expression"], program, lengths, needed)
+        function = Formula(Inputs(program, arrays, params, lengths), values, duals)
+        sparse = any(not isinstance(each, np.ndarray) for each in arrays.values())
+        # Only evaluating shows the lengths of axes that are ranges. It need have no value at 0.
+        with as_damage("its arrays do not fit its decision"), suppress(SvmError):
+            function.on(_origin(width + len(program.decision.further), sparse))
+    scorer = None
+    if program.all(tree.Score):
+        # The decision may have dropped points of a feature space, and the scores have not.
+        spaces = {each.name for each in (program.written or program).all(tree.Kernel)}
+        sure = {axis: length for axis, length in lengths.items() if axis not in spaces}
+        arrays, values, duals = _known(top["scores"], program, sure, score_needs(program)[1])
+        scorer = Scorer(Inputs(program, arrays, params, lengths, solved=values, duals=duals))
+    return Predictor(name, program, params, lengths, schema, function, zero, scorer)
 
 
 def _origin(width: int, sparse: bool) -> Any:
@@ -83,14 +99,21 @@ def _shape(axes: tuple[tree.Axis, ...], lengths: Mapping[str, int]) -> list[int 
     return [axis if isinstance(axis, int) else lengths.get(str(axis)) for axis in axes]
 
 
-def _known(entry: Entry, program: Program, lengths: Mapping[str, int]) -> list[dict[str, Any]]:
-    """The data, the solved values and the duals that the decision names."""
+def _needed(entry: Entry, program: Program) -> set[str]:
+    """What the decision names, down to the lets that are stored."""
     assert program.decision is not None
     lets = {let.name for let in program.all(tree.Let)}
     # A kernel on every pair of rows need not be stored, and is then worked out from them.
     paired = {n for n in lets if (axes := program.shapes[n]) and len(set(axes)) < len(axes)}
-    lets -= paired - entry["values"].of(dict).keys()
-    needed = uses(program, program.decision, given=lets)
+    unstored = paired - entry["values"].of(dict).keys()
+    return uses(program, program.decision, given=lets - unstored) - unstored
+
+
+def _known(
+    entry: Entry, program: Program, lengths: Mapping[str, int], needed: set[str]
+) -> list[dict[str, Any]]:
+    """The data, the solved values and the duals that are needed."""
+    lets = {let.name for let in program.all(tree.Let)}
     data = needed & {each.name for each in program.all(tree.Data)}
     values = needed & (lets | {each.name for each in program.all(tree.Var)})
     duals = {name: c.axes for name, c in program.constraints.items() if f"dual({name})" in needed}

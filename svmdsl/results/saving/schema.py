@@ -5,7 +5,9 @@ Whatever a schema learns must be written here, and read with a default for the f
 
 from __future__ import annotations
 
-from typing import Any, Literal
+import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from svmdsl.data.cells import spelling
 from svmdsl.data.features import Encoding, Scaler
 from svmdsl.data.labels import Classes
 from svmdsl.data.roles import Roles
-from svmdsl.language import Program, tree
+from svmdsl.language import Program
+from svmdsl.results.request import request_of
 from svmdsl.results.saving.archive import WHOLE, as_damage
 from svmdsl.results.saving.entries import Entry, Members
 
@@ -23,15 +26,37 @@ _LABEL_TYPES = [
     *("object", "str", "bool", "float16", "float32", "float64"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 ]
-_LABELS: dict[str | None, Literal["binary", "classes", "values"]] = {
-    "binary": "binary",
-    "multiclass": "classes",
-    "regression": "values",
-}
 
 
 def to_record(schema: Schema, members: Members) -> dict[str, Any]:
-    return {"features": _features(schema, members), "target": _target(schema)}
+    return {
+        "features": _features(schema, members),
+        "target": _target(schema),
+        "vectors": {each.name: _vector(schema, each) for each in _further(schema.request)},
+    }
+
+
+def _further(request: Request) -> list[Wanted]:
+    """What the decision and the scores read from new rows, beside features and labels."""
+    return [each for each in request.others if each.name in (*request.arguments, *request.scored)]
+
+
+def _vector(schema: Schema, wanted: Wanted) -> dict[str, Any]:
+    column = schema.origin.vectors.get(wanted.name) if isinstance(schema.origin, Roles) else None
+    categories = schema.categories.get(wanted.categories or "")
+    return {
+        "key": _key(schema, wanted.name),
+        "column": None if column is None else column + 1,
+        "categories": categories and _labels(categories),
+    }
+
+
+def _labels(classes: Classes) -> dict[str, Any]:
+    dtype = np.dtype(classes.dtype)
+    return {
+        "labels": [float(v) if isinstance(v, np.floating) else v for v in classes.values],
+        "type": "str" if dtype.kind == "U" else "float64" if dtype.itemsize > 8 else dtype.name,
+    }
 
 
 def _features(schema: Schema, members: Members) -> dict[str, Any]:
@@ -68,10 +93,8 @@ def _target(schema: Schema) -> dict[str, Any] | None:
         return None
     classes = None
     if coding:
-        dtype = np.dtype(coding.dtype)
         classes = {
-            "labels": [float(v) if isinstance(v, np.floating) else v for v in coding.values],
-            "type": "str" if dtype.kind == "U" else "float64" if dtype.itemsize > 8 else dtype.name,
+            **_labels(coding),
             "rest": coding.rest,
             "only": [spelling(each) for each in schema.options.classes],
             **({"others": list(coding.others)} if coding.others else {}),
@@ -79,10 +102,14 @@ def _target(schema: Schema) -> dict[str, Any] | None:
     return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
 
-def from_record(record: Entry, program: Program, width: int, scores: tuple[int, ...]) -> Schema:
-    """`scores` is the shape of one row's decision."""
+def from_record(
+    record: Entry, program: Program, shape: tuple[int, ...], scores: tuple[int, ...]
+) -> Schema:
+    """`shape` is that of one row's features, and `scores` has the number of classes, if not 2."""
+    width, row_shape = math.prod(shape), shape if len(shape) > 1 else ()
     features, target = record["features"], record["target"]
-    declared = {each.name: Wanted.of(each.name, each.axes) for each in program.all(tree.Data)}
+    whole = request_of(program.written or program)
+    declared = {each.name: replace(each, optional=False) for each in whole.arrays}
     named = {}
     if features["name"]:
         named[features["name"].among([n for n in declared if len(declared[n].axes) == 2])] = (
@@ -90,7 +117,10 @@ def from_record(record: Entry, program: Program, width: int, scores: tuple[int, 
         )
     if program.target:
         named[target["name"].among([program.target])] = target
-    request = Request(tuple(declared[n] for n in named), program.target, _LABELS.get(program.task))
+    further = [each.name for each in _further(whole)]
+    vectors = record["vectors"].named(further) if further else {}
+    named |= vectors
+    request = replace(whole, arrays=tuple(declared[name] for name in named))
     keys = {name: entry["key"].of(str) for name, entry in named.items() if entry["key"]}
     origin: Origin = None
     columns: tuple[Encoding, ...] = ()
@@ -98,6 +128,9 @@ def from_record(record: Entry, program: Program, width: int, scores: tuple[int, 
     features.require(not (features["table"] and features["matrix"]), "is of two kinds")
     if features["table"]:
         origin, columns = _table(features["table"])
+        most = len(origin.names)
+        places = {n: e["column"].whole(1, most) - 1 for n, e in vectors.items() if e["column"]}
+        origin = replace(origin, vectors=places)
         found = sum(len(column.names) for column in columns)
     elif features["matrix"]:
         origin = _matrix(features["matrix"])
@@ -112,7 +145,12 @@ def from_record(record: Entry, program: Program, width: int, scores: tuple[int, 
     if request.labels in ("binary", "classes") and (entry := target["classes"]):
         coding, only = _classes(entry, scores), entry["only"].texts()
     options = DataOptions(classes=only, columns=keys)
-    return Schema(request, options, origin, columns, None, coding, scaling)
+    categories = {
+        axis: Classes(*_values(entry["categories"]), binary=False)
+        for name, entry in vectors.items()
+        if (axis := declared[name].categories) and entry["categories"]
+    }
+    return Schema(request, options, origin, columns, None, coding, scaling, categories, row_shape)
 
 
 def _table(entry: Entry) -> tuple[Roles, tuple[Encoding, ...]]:
@@ -135,12 +173,16 @@ def _matrix(entry: Entry) -> MatrixColumns:
     return MatrixColumns(width, base, tuple((kept - 1).tolist()))
 
 
-def _classes(entry: Entry, scores: tuple[int, ...]) -> Classes:
+def _values(entry: Entry) -> tuple[tuple[Any, ...], str]:
     labels, dtype = entry["labels"].of(list), entry["type"].among(_LABEL_TYPES)
     with as_damage("its classes are not of their type"), np.errstate(all="raise"):
         plain = all(type(label) in (str, int, float, bool) for label in labels)
         entry.require(plain and np.array(labels, dtype).tolist() == labels, "is not of its type")
-    rest = entry["rest"].of(bool)
+    return tuple(labels), dtype
+
+
+def _classes(entry: Entry, scores: tuple[int, ...]) -> Classes:
+    (labels, dtype), rest = _values(entry), entry["rest"].of(bool)
     fits = (len(labels),) == (scores or (2,)) and len(set(labels)) == len(labels)
     entry.require(fits and not (rest and scores), "does not fit the decision")
     others = entry["others"].texts() if "others" in entry.of(dict) else ()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+from dataclasses import replace
 from typing import Any
 
+from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.files import replacing
 from svmdsl.language import Program
@@ -42,6 +44,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         "params": {n: v if math.isfinite(v) else str(v) for n, v in result.params.items()},
         **to_record(predictor.schema, members),
         "decision": _decision(predictor, members),
+        "scores": predictor.scorer and _known(predictor.scorer.fixed, members),
     }
     with replacing(path, result.input_files) as scratch:
         archive.pack(scratch, manifest, members)
@@ -51,17 +54,22 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             raise SvmError(f"cannot save this fit, as it would not open again: {damage}") from None
 
 
+def _known(inputs: Inputs, members: Members) -> dict[str, Any]:
+    return {
+        "data": members.add_each(inputs.arrays),
+        "values": members.add_each(inputs.solved),
+        "duals": members.add_each(inputs.duals),
+    }
+
+
 def _decision(predictor: Predictor, members: Members) -> dict[str, Any]:
     """A hyperplane is kept as that, however the model writes it, so it holds no training rows."""
     affine = expression = None
     if plane := predictor.affine:
         affine = members.add_each({"weights": plane.weights, "offset": plane.offset})
     elif isinstance(formula := predictor.decision, Formula):
-        expression = {
-            "data": members.add_each(formula.inputs.arrays),
-            "values": members.add_each(formula.values),
-            "duals": members.add_each(formula.duals),
-        }
+        known = replace(formula.inputs, solved=formula.values, duals=formula.duals)
+        expression = _known(known, members)
     return {
         "axes": {name: int(length) for name, length in predictor.lengths.items()},
         "zero": predictor.rounding,

@@ -92,8 +92,8 @@ def test_the_model_must_be_one_that_predicts(source, opened):
 
 
 def test_a_newer_version_is_named_whatever_else_has_changed(opened):
-    manifest = json.dumps({"format": "svmdsl fit", "version": 2})
-    with pytest.raises(SvmError, match="newer svmdsl: its format is version 2(.|\n)*upgrade"):
+    manifest = json.dumps({"format": "svmdsl fit", "version": 99})
+    with pytest.raises(SvmError, match="newer svmdsl: its format is version 99(.|\n)*upgrade"):
         opened({"fit.json": manifest})
 
 

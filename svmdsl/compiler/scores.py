@@ -1,0 +1,84 @@
+"""A model's scores, on whichever rows are being scored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler.evaluator import Evaluator, Frame
+from svmdsl.compiler.inputs import Inputs, array_value, default_of
+from svmdsl.compiler.known import Leaf, evaluate, located
+from svmdsl.compiler.labels import Label, shape_of, volume
+from svmdsl.compiler.values import Value
+from svmdsl.language import tree
+from svmdsl.problem import Array
+
+_DECISIONS = tree.Symbol("decision", "let", tree.NOWHERE)
+
+
+class ScoreEvaluator(Evaluator):
+    """`inputs` hold the rows being scored. The decision may rest on the training rows, which go by
+    the same names, so it is not evaluated here: `decisions` are its values on these rows, and
+    `decide` gives it at any other points."""
+
+    def __init__(self, inputs: Inputs, decisions: Array, decide: Callable[[Any], Array]) -> None:
+        super().__init__(inputs.program)
+        inputs.supply(self)
+        self._program, self._decide = inputs.program, decide
+        assert self._program.decision is not None
+        axes = (self._program.row_axis, *self._program.decision.body.axes)
+        self.values[_DECISIONS.name] = array_value(decisions, axes)
+        self._defaults: Mapping[str, tree.Data] = {e.name: e for e in self._program.all(tree.Data)}
+
+    def score(self, score: tree.Score) -> float:
+        with located(score.span):
+            return float(evaluate(self.value(score.value).known, ()))
+
+    def named(self, name: str) -> Value:
+        if name not in self.values and (data := self._defaults.get(name)):
+            self.values[name] = array_value(default_of(data, self), data.axes)
+        return super().named(name)
+
+    def _dispatch(self, node: tree.Expr, frame: Frame) -> Value:
+        if not isinstance(node, tree.Decided):
+            return super()._dispatch(node, frame)
+        if own := self._on_own_rows(node):
+            return self.value(own, frame)
+        decision = self._program.decision
+        assert decision is not None
+        first, *further = (self.value(each, frame) for each in node.arguments)
+        rows = first.axes[: len(first.axes) - len(decision.parameter.axes)]
+        values = [
+            first,
+            *(e.substituted(dict(zip(e.axes, rows, strict=True)), rows) for e in further),
+        ]
+        loops = (label for each in values for label in each.known.labels if label not in first.axes)
+        batch = (*dict.fromkeys(loops), *rows)
+        own_axes = self.labels(decision.body.axes)
+        if frame.skipped or not volume(batch):
+            return Value.number(0).over(rows + own_axes)
+        columns = (evaluate(each.known, batch + each.axes[len(rows) :]) for each in values)
+        found = self._decide(np.hstack([each.reshape(volume(batch), -1) for each in columns]))
+        labels: tuple[Label, ...] = batch + own_axes
+        return Value.of(Leaf(found.reshape(shape_of(labels)), labels), rows + own_axes)
+
+    def _on_own_rows(self, node: tree.Decided) -> tree.Expr | None:
+        """`decision(X[i])` is an entry of the decisions, so a pair of rows costs no features."""
+        decision, matrix = self._program.decision, self._program.matrix
+        assert decision is not None and matrix is not None
+        first, names = node.arguments[0], (matrix.name, *(e.name for e in decision.further))
+        row = first.indices[:1] if isinstance(first, tree.Index) else ()
+        for name, argument in zip(names, node.arguments, strict=True):
+            base, at = argument, ()
+            if isinstance(argument, tree.Index) and not any(argument.indices[1:]):
+                base, at = argument.base, argument.indices[:1]  # type: ignore[assignment]
+            if not (isinstance(base, tree.Name) and base.symbol.kind == "data"):
+                return None
+            if base.name != name or at != row:
+                return None
+        whole = tree.Name(_DECISIONS.name, symbol=_DECISIONS, span=first.span)
+        found = tree.Index(whole, row, span=node.span) if row else whole
+        return replace(found, axes=node.axes)

@@ -1,0 +1,31 @@
+"""What a program asks of its data, whether it is to be solved or was saved."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from svmdsl.data import Request, Wanted
+from svmdsl.language import Program, tree
+from svmdsl.language.ordering import orders_classes
+from svmdsl.language.scores import score_needs
+
+
+def request_of(program: Program) -> Request:
+    labels: Literal["binary", "classes", "values"] | None = None
+    axes, matrix, unlabelled, wanted = program.category_axes, program.matrix, False, []
+    for data in program.all(tree.Data):
+        if data.name == program.target:
+            domain = data.domain or tree.Domain(span=data.span)
+            binary, unlabelled = domain.members == (-1, 1), domain.missing
+            labels = "classes" if domain.classes else "binary" if binary else "values"
+        each = Wanted.of(data.name, data.axes, data.value is not None, axes.get(data.name))
+        wanted.append(each.flattened() if data is matrix else each)
+    further = program.decision.further if program.decision else ()
+    arguments = tuple(each.name for each in further)
+    scored = score_needs(program)[0] if program.all(tree.Score) else set()
+    scored |= set(filter(None, [program.label_matrix]))
+    scored -= {program.target, matrix and matrix.name, *arguments}
+    target, ordered = program.target or program.label_matrix, orders_classes(program)
+    return Request(
+        tuple(wanted), target, labels, ordered, unlabelled, arguments, tuple(sorted(scored))
+    )
