@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from operator import add
 from typing import TypeAlias
 
 import numpy as np
@@ -176,9 +178,24 @@ class Expression:
     def change(self, direction: Point) -> Array:
         """How the linear part changes along a direction."""
         total = np.zeros(self.size)
+        names, kernel = self._kernel_part
+        if kernel:
+            total += kernel.dot(np.concatenate([direction[name] for name in names]))
         for name, block in self.linear.items():
-            total += block.dot(direction[name])
+            if name not in names:
+                total += block.dot(direction[name])
         return total
+
+    @cached_property
+    def _kernel_part(self) -> tuple[list[str], Operator | None]:
+        """The blocks under kernels as one matrix, so that `K @ (a - b)` is one pass over K."""
+        lazy = {name: block for name, block in self.linear.items() if block.is_lazy}
+        if len(lazy) < 2:
+            return [], None
+        ends = np.cumsum([block.shape[1] for block in lazy.values()])
+        whole, pairs = Diagonal.identity(ends[-1]), zip(lazy.values(), ends, strict=True)
+        placed = (block @ whole.take(slice(end - block.shape[1], end)) for block, end in pairs)
+        return list(lazy), reduce(add, placed)
 
     def magnitudes(self, x: Point) -> Array:
         """For each block and product, the size of what it adds to each row before cancelling."""

@@ -32,7 +32,11 @@ def squared_variable(problem: Problem) -> Step | None:
 def _squared(product: Products) -> str | None:
     """The block, if each product is a multiple of the square of one of its entries."""
     left, right = product.left, product.right
-    if len(left.linear) != 1 or left.linear.keys() != right.linear.keys():
+    if (
+        len(left.linear) != 1
+        or left.linear.keys() != right.linear.keys()
+        or left.grams + right.grams
+    ):
         return None
     if left.constant.any() or right.constant.any() or left.term_counts().max(initial=0) > 1:
         return None

@@ -247,6 +247,21 @@ def test_memory_is_linear_in_the_rows(name, entries):
     assert not entries
 
 
+@pytest.mark.parametrize(
+    "name", ["kernel_rbf", "one_class", "soft_margin", "svr", "max_margin_budget"]
+)
+def test_no_stage_of_a_solve_forms_the_kernel(name, monkeypatch):
+    sizes, reserve = [], Gram.reserve
+    monkeypatch.setattr(Gram, "reserve", lambda *given: (sizes.append(given[1]), reserve(*given)))
+    model, data = svmdsl.load(name), histograms(2000, 3)
+    data["y"] = np.sign(data["X"][:, 0] - data["X"][:, 1] - 0.3)
+    if name not in ("kernel_rbf", "one_class"):
+        model = model.with_kernel("rbf")
+    result = model.solve({"X": data["X"]} if name == "one_class" else data)
+    assert result.status == "optimal"
+    assert max(sizes) < 2000**2 / 2
+
+
 def test_a_product_reads_only_the_columns_that_it_needs_and_is_remembered(entries):
     data = histograms(600)
     matrix = hessian("exp(-norm(p - q)^2)", data).matrix
