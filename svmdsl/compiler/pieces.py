@@ -9,14 +9,15 @@ import numpy as np
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.piecewise import Piecewise
 from svmdsl.compiler.arithmetic import aligned
+from svmdsl.compiler.calls import Call
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.labels import Labels, union
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
-from svmdsl.errors import Span
+from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
-from svmdsl.language.compositions import opened
-from svmdsl.language.pieces import formula, is_step, refusal
+from svmdsl.language.compositions import alike, opened
+from svmdsl.language.pieces import formula, is_step, refusal, tested_side
 from svmdsl.language.polynomials import Pieces, convex_pieces
 from svmdsl.language.walk import children, walk
 from svmdsl.problem import Array, Diagonal, Expression
@@ -48,22 +49,35 @@ def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Val
                 return False
         return all(map(is_affine, children(each)))
 
-    shape, leaves = formula(node, is_affine, evaluator.given)
-    values = aligned(*(evaluator.value(each, frame) for each in leaves))
+    try:
+        return _of_leaves(evaluator, frame, *formula(node, is_affine, evaluator.given))
+    except SvmError as error:
+        # What the condition tests may have pieces or products of its own, as max(e, f) has.
+        tested = tested_side(node, varies)
+        shape = formula(node, lambda e: alike(e, tested) or is_affine(e), evaluator.given)
+        try:
+            return _of_leaves(evaluator, frame, *shape)
+        except SvmError:
+            raise error from None
+
+
+def _of_leaves(
+    evaluator: Evaluator, frame: Frame, shape: tree.Expr, leaves: list[tree.Expr]
+) -> Value:
+    call = Call(evaluator.helpers, shape.span)
+    values = aligned(*(call.affine(evaluator.value(each, frame)) for each in leaves))
     rows = union(*(each.labels for each in values))
     parts = [lower(each, rows).simplified() for each in values]
     base = next((each for each in parts if each.degree), parts[0])
     if not base.size:
         return Value.number(0).over(values[0].axes)
-    lines = np.array(
-        [_line(base, part, leaf.span) for part, leaf in zip(parts, leaves, strict=True)]
-    )
+    lines = np.array([_line(base, e, leaf.span) for e, leaf in zip(parts, leaves, strict=True)])
     lines = lines[..., :1] if np.all(lines == lines[..., :1]) else lines
     found = convex_pieces(shape, list(lines))
-    whole = _from_hinges(found, base, evaluator.helpers, rows, node.span)
+    whole = _from_hinges(found, base, evaluator.helpers, rows, shape.span)
     if whole is None:
         atom = Piecewise(found.knots, found.pieces, is_smooth=not found.kinks.any())
-        whole = evaluator.helpers.define(atom, [(base, np.arange(base.size))], rows, node.span)
+        whole = evaluator.helpers.define(atom, [(base, np.arange(base.size))], rows, shape.span)
     return Value.stored(whole.scaled(found.sign).simplified(), rows, values[0].axes)
 
 
@@ -72,7 +86,7 @@ def _line(base: Expression, part: Expression, span: Span) -> tuple[Array, Array]
     if not part.degree:
         return part.constant, np.zeros(part.size)
     bare = (each + -each.constant for each in (base, part))
-    if part.products or base.products or (slope := proportion(*bare)) is None:
+    if (slope := proportion(*bare)) is None:
         cause = "this choice depends on more than one unknown expression"
         raise refusal(cause, span, "this is not a multiple of what the condition tests")
     return part.constant - slope * base.constant, slope

@@ -12,8 +12,8 @@ from svmdsl.atoms.signs import ANY, NEGATIVE, POSITIVE, Possible, sign_of
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
-from svmdsl.language.compositions import alike, opened, regrouped
-from svmdsl.language.pieces import formula
+from svmdsl.language.compositions import alike, regrouped
+from svmdsl.language.pieces import formula, tested_side
 from svmdsl.language.ratios import at_unit_norm
 from svmdsl.language.stages import problems
 from svmdsl.language.trends import Call, Trend
@@ -141,15 +141,19 @@ class _Reader:
 
     def _pieces(self, node: t.Conditional, frame: _Frame, call: Call) -> Trend:
         """It is judged here only if the pieces are written in the tested expression and numbers."""
-        test = next(each for each in walk(opened(node.condition)) if isinstance(each, t.Compare))
-        base = max(test.left, test.right, key=lambda side: self.of(side, frame).degree)
-        while isinstance(base, t.Call) and base.function == "abs":
-            (base,) = base.arguments
-        shape, leaves = formula(node, lambda e: alike(e, base) or not self.of(e, frame).degree)
+
+        def varies(each: t.Node) -> bool:
+            symbols = (named.symbol for named in walk(each) if isinstance(named, t.Named))
+            return any(
+                frame.values[s].degree if s in frame.values else not s.is_known for s in symbols
+            )
+
+        base = tested_side(node, varies)
+        shape, leaves = formula(node, lambda each: alike(each, base) or not varies(each))
+        if any(varies(each) and not alike(each, base) for each in leaves):
+            return Trend(1)
         levels = [None if alike(each, base) else self.of(each, frame).constant for each in leaves]
-        if any(
-            level is None and not alike(e, base) for e, level in zip(leaves, levels, strict=True)
-        ):
+        if levels.count(None) > 1:
             return Trend(1)
         from svmdsl.language.polynomials import convex_pieces
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import opened
-from svmdsl.language.walk import mapped
+from svmdsl.language.compositions import alike, opened
+from svmdsl.language.walk import mapped, walk
 
 RULE = (
     "a choice on an unknown must be a convex function of one expression, in pieces of degree at "
@@ -36,6 +36,15 @@ def is_step(node: t.Node) -> bool:
     return isinstance(node, t.Negate | t.Conditional | t.Compare | t.Logical | t.Not)
 
 
+def tested_side(node: t.Conditional, varies: Callable[[t.Node], bool]) -> t.Expr:
+    """The first unknown side of a comparison in the condition, without any `abs` round it."""
+    tests = (each for each in walk(opened(node.condition)) if isinstance(each, t.Compare))
+    side = next((e for each in tests for e in (each.left, each.right) if varies(e)), node.condition)
+    while isinstance(side, t.Call) and side.function == "abs":
+        (side,) = side.arguments
+    return side
+
+
 def formula(
     node: t.Conditional, is_leaf: Callable[[t.Expr], bool], given: Container[str] = ()
 ) -> tuple[t.Expr, list[t.Expr]]:
@@ -46,8 +55,10 @@ def formula(
         inside = None if is_leaf(each) else opened(each, given)
         if inside and is_step(inside):
             return mapped(inside, split)
-        leaves.append(each)
-        return Leaf(len(leaves) - 1, span=each.span)
+        place = next((at for at, leaf in enumerate(leaves) if alike(leaf, each)), len(leaves))
+        if place == len(leaves):
+            leaves.append(each)
+        return Leaf(place, span=each.span)
 
     test = split(node.condition)
     return t.Conditional(split(node.then), test, split(node.otherwise), span=node.span), leaves
