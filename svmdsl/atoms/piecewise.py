@@ -16,7 +16,7 @@ class Piecewise(Atom):
     def __init__(self, knots: Array, pieces: Array, is_smooth: bool) -> None:
         import numpy as np
 
-        self.knots, self.pieces, self.is_smooth = knots, pieces, is_smooth
+        self.knots, self.polynomials, self.is_smooth = knots, pieces, is_smooth
         end = np.full_like(knots[:1], np.inf)
         self._starts, self._ends = np.vstack([-end, knots]), np.vstack([knots, end])
         (_, first, first_bend), (_, last, last_bend) = pieces[0], pieces[-1]
@@ -33,7 +33,7 @@ class Piecewise(Atom):
         import numpy as np
 
         places = (e > self.knots).sum(axis=0)
-        return np.take_along_axis(self.pieces, places[None, None], axis=0)[0]
+        return np.take_along_axis(self.polynomials, places[None, None], axis=0)[0]
 
     def value(self, *arguments: Array) -> Array:
         (e,) = arguments
@@ -56,7 +56,7 @@ class Piecewise(Atom):
     def helper_floor(self, floors: Numbers, size: int) -> Array:
         import numpy as np
 
-        level, slope, bend = self.pieces.transpose(1, 0, 2)
+        level, slope, bend = self.polynomials.transpose(1, 0, 2)
         with np.errstate(all="ignore"):
             lowest = np.clip(np.where(slope == 0, 0, -slope / (2 * bend)), self._starts, self._ends)
             values = np.where(np.isinf(lowest), -np.inf, level + lowest * (slope + lowest * bend))
@@ -70,7 +70,7 @@ class Piecewise(Atom):
         ((left, owners),) = parts
         points = np.clip(0, self._starts, self._ends)
         room, tails = graph.u + -self.value(np.zeros(left.size)), []
-        for place, (_, slope, bend) in enumerate(self.pieces):
+        for place, (_, slope, bend) in enumerate(self.polynomials):
             lower, upper = self._starts[place] - points[place], self._ends[place] - points[place]
             if place < len(self.knots):
                 step = graph.variable(lower=lower, upper=upper)

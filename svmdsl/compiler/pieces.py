@@ -85,11 +85,12 @@ def _line(base: Expression, part: Expression, span: Span) -> tuple[Array, Array]
     """The level and slope of the part, as a function of the base."""
     if not part.degree:
         return part.constant, np.zeros(part.size)
-    bare = (each + -each.constant for each in (base, part))
-    if (slope := proportion(*bare)) is None:
-        cause = "this choice depends on more than one unknown expression"
-        raise refusal(cause, span, "this is not a multiple of what the condition tests")
-    return part.constant - slope * base.constant, slope
+    first, second = (each + -each.constant for each in (base, part))
+    for sign, at_any_cost in ((1.0, False), (-1.0, False), (1.0, True)):
+        if (ratio := proportion(first, second.scaled(sign), at_any_cost)) is not None:
+            return part.constant - sign * ratio * base.constant, sign * ratio
+    cause = "this choice depends on more than one unknown expression"
+    raise refusal(cause, span, "this is not a multiple of what the condition tests")
 
 
 def _from_hinges(

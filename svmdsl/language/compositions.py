@@ -147,8 +147,8 @@ class _Regrouping:
         for place, factor in enumerate(above):
             others = above[:place] + above[place + 1 :]
             match factor:
-                case t.Call("log", (inner,)) if found := self._with_log(inner, others):
-                    return self._product(found, below)
+                case t.Call("log", (inner,)) if factors := self._with_log(inner, others):
+                    return self._product(factors, below)
                 case t.Binary("+" | "-" as operator, left, right) if "log" in called(factor):
                     sides = [self._product([*others, each], below) for each in (left, right)]
                     if others and any(regrouped(each, self.given) for each in sides):

@@ -18,7 +18,12 @@ from svmdsl.language.walk import children
 
 JOIN = 1e-9
 """Pieces meet if they differ by this share of their terms, which allows for ten written digits."""
-_TESTS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_TESTS: dict[str, np.ufunc] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
 _TESTS |= {"==": np.equal, "!=": np.not_equal, "and": np.logical_and, "or": np.logical_or}
 
 
@@ -102,7 +107,7 @@ class _Formula:
         ends = np.pad(cuts, ((1, 1), (0, 0)), constant_values=((-np.inf, np.inf), (0, 0)))
         for at, start, end in zip(_between(cuts), ends, ends[1:], strict=False):
             sides = [self.near(each, at) for each in children(node)]
-            for first, second in combinations(sides if sides[1:] else [*sides, 0], 2):
+            for first, second in combinations(sides if sides[1:] else [*sides, 0 * sides[0]], 2):
                 c, b, a = first - second
                 half = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
                 roots = np.array([c / half, half / a])

@@ -24,19 +24,19 @@ class _Uneven(Exception):
     """Its terms do not all scale alike."""
 
 
-def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[Sequence[t.Statement], t.Expr | None]:
+def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[list[t.Statement], t.Expr | None]:
     """The statements with the norm put to 1, and that norm; or as they were, and None."""
     if not any(_divisors(*statements)):
-        return statements, None
+        return list(statements), None
     written = [_inlined(e) if isinstance(e, t.Objective | t.Constraint) else e for e in statements]
     model = [each for each in written if isinstance(each, t.Objective | t.Constraint)]
     norms = (e for e in walk(*_divisors(*model)) if _is_norm(e) and not is_known(e))
     if not isinstance(norm := next(norms, None), t.Expr) or _has_free_index(norm):
-        return statements, None
+        return list(statements), None
     free = [each.name for each in statements if isinstance(each, t.Var) and _can_scale(each)]
     choices = (c for size in range(len(free), 0, -1) for c in combinations(free, size))
     if len(free) > MOST_VARIABLES or not any(_is_invariant(model, norm, c) for c in choices):
-        return statements, None
+        return list(statements), None
 
     def fixed(node: Any) -> Any:
         return t.Number(1.0, span=node.span) if alike(node, norm) else mapped(node, fixed)
@@ -62,15 +62,8 @@ def _inlined(node: Any) -> Any:
 
 
 def _is_norm(node: t.Node) -> bool:
-    """However it is spelt."""
-    match node:
-        case t.Call("sqrt", (t.Binary("@", left, right),)):
-            return alike(left, right)
-        case t.Call("sqrt", (t.Call("sum", (t.Binary("^", _, power),)),)):
-            return literal(power) == 2
-        case t.Call("sqrt", (t.Reduce("sum", t.Binary("^", _, power)),)):
-            return literal(power) == 2
-    return isinstance(node, t.Call) and node.function == "norm"
+    """Or a root, which serves as well if it grows in step with the scale."""
+    return isinstance(node, t.Call) and node.function in ("norm", "sqrt")
 
 
 def _has_free_index(node: t.Node) -> bool:

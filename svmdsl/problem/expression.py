@@ -221,13 +221,13 @@ class Expression:
         return parts
 
 
-def proportion(a: Expression, b: Expression) -> Array | None:
+def proportion(a: Expression, b: Expression, at_any_cost: bool = False) -> Array | None:
     """The vector r with `b = r * a`, row by row, if the two affine expressions have one."""
     if a is b:
         return np.ones(a.size)
     if a.size != b.size or a.linear.keys() != b.linear.keys():
         return None
-    if a.grams or b.grams:  # a probe would cost a pass over the kernel
+    if (a.grams or b.grams) and not at_any_cost:  # a probe would cost a pass over the kernel
         rest = (a - b).simplified() if a.grams and b.grams else a
         return None if rest.linear or rest.constant.any() else np.ones(a.size)
     # Two rows that are proportional at three random points are proportional.

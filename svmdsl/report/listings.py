@@ -80,6 +80,7 @@ def shipped(programs: Mapping[str, Program], samples: Mapping[str, str], width: 
 def classes(backend: Backend) -> list[str]:
     names = [class_name(each) for each in _CONVEX if backend.takes(each)]
     names += [class_name(each) for each in _CONIC if backend.takes(each)]
+    names += ["piecewise"] * backend.takes(frozenset({Feature.CHOICES}))
     return names + ["non-convex"] * backend.takes(frozenset({Feature.NONCONVEX}))
 
 

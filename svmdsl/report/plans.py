@@ -12,6 +12,7 @@ from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
+from svmdsl.problem.choices import decided
 from svmdsl.problem.form import Form
 from svmdsl.report import text
 from svmdsl.rewrites import Chain, Step
@@ -233,7 +234,7 @@ def _size(problem: Problem, found: frozenset[Feature]) -> Size:
         variables=problem.width,
         integers=sum(block.size for block in problem.variables.values() if block.integer),
         constraints=problem.height,
-        cones=sum(block.size for block in problem.cones.values()),
+        cones=sum(block.size for block in decided(problem, None).cones.values()),
         coefficients=int(problem.coefficients),
     )
 

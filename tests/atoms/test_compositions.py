@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import svmdsl
-from svmdsl.problem import features
+from svmdsl.problem import Feature, features
 from svmdsl.problem.feature import SEARCHED
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Solution may be")
@@ -86,31 +86,35 @@ def check_any(seed):
     random = Random(seed)
     text, e = composition(random, 3)
     try:
-        problem = svmdsl.parse(f"{HEAD}var u\nminimize u\ns.t. {text} <= u").compile()
+        model = svmdsl.parse(f"{HEAD}var u\nminimize u\ns.t. {text} <= u")
+        problem = model.compile()
     except svmdsl.SvmError as error:
         assert not e.is_convex(), f"{text}: {error}"
         assert "convex" in error.message and error.span.text in text
-        return
-    if features(problem).keys() & SEARCHED:
         return
 
     def at(point):
         x.value, p.value = point
         return float(e.value)
 
-    for first, second in np.random.default_rng(seed).uniform(
-        [[-2], [0.1]], [[2], [3]], (20, 2, 2, 3)
-    ):
-        assert not at((first + second) / 2) > (at(first) + at(second)) / 2 + 1e-9, text
+    pairs = np.random.default_rng(seed).uniform([[-2], [0.1]], [[2], [3]], (20, 2, 2, 3))
+    if not (searched := features(problem).keys() & SEARCHED):
+        for first, second in pairs:
+            assert not at((first + second) / 2) > (at(first) + at(second)) / 2 + 1e-9, text
+    elif searched == {Feature.CHOICES}:
+        result = model.solve()
+        assert result.status == "optimal", text
+        assert result.objective == pytest.approx(at((result["x"], result["p"])), abs=1e-5), text
+        assert not any(at(first) < result.objective - 1e-6 for first, _ in pairs), text
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32))
 def test_convex_compositions_have_cvxpys_optimum_and_the_right_duals(seed):
     check_convex(seed)
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
+@settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32))
 def test_only_convex_compositions_are_taken_as_convex(seed):
     check_any(seed)

@@ -1,5 +1,7 @@
 """Each function of unknowns, in each spelling, against CVXPY or a closed form."""
 
+import csv
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -129,6 +131,17 @@ def test_decisions_do_not_overflow(decision, expected):
     assert result.predict(points) == pytest.approx(expected(points), rel=1e-9, abs=0)
 
 
+def test_a_choice_takes_a_kernel():
+    text = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\n"
+    text += "let loss(t) = 0 if t > 1 else ((2 - 2 * t)^2 / 8 if t > 0 else 1/2 - t)\n"
+    text += "minimize norm(w)^2 / 2 + sum(loss(y[i] * (w @ X[i] + b)) for i in n)"
+    result = svmdsl.parse(text).with_kernel("rbf").solve({"X": X, "y": Y}, {"gamma": 0.5})
+    root, v = np.linalg.cholesky(np.exp(-((X[:, None] - X) ** 2).sum(axis=2) / 2)), cp.Variable(12)
+    losses = cp.huber(cp.pos(1 - cp.multiply(Y, root @ v + b)))
+    best = cp.Problem(cp.Minimize(cp.sum_squares(v) + cp.sum(losses))).solve("CLARABEL") / 2
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-6))
+
+
 def test_the_nearest_semidefinite_matrix_keeps_the_positive_eigenvalues():
     A = RANDOM.normal(size=(4, 4))
     text = "data A[d, d]\nvar M[d, d] psd\nlet psd = norm(M, nuc)\nminimize norm(M - A)^2"
@@ -154,3 +167,15 @@ def test_they_are_printed_and_typeset():
     latex = svmdsl.parse(text).latex()
     for part in (r"\rVert_{*}", r"\operatorname{huber}_{2}", r"\rVert_{3}", r"\mathbb{S}_+^{d}"):
         assert part in latex
+
+
+@pytest.mark.parametrize(
+    "name", ["logistic", "exponential", "huber", "pnorm", "svdd", "lmnn", "s3vm_hat", "mi_svm"]
+)
+def test_published_formulations_reach_their_optimum(public, name):
+    folder = public.parent / "formulations"
+    with open(folder / "index.csv", encoding="utf-8") as file:
+        row = next(each for each in csv.DictReader(file) if each["model"] == name)
+    arrays = {k: folder / "data" / v for k, v in (e.split("=") for e in row["arrays"].split())}
+    result = svmdsl.load(folder / f"{name}.svm").solve(folder / "data" / row["data"], arrays=arrays)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(float(row["optimum"])))

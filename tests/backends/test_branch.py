@@ -31,8 +31,8 @@ CASES = {
     "minimize loss + sum(min((w - 2)^2, 1.5))": [
         (LOSS + sum((w[j] - 2) ** 2 if s[j] > 0 else 1.5 for j in range(3)),) for s in BOTH
     ],
-    "minimize loss + abs(b - 5)\ns.t. norm(w, 1) == 9": [
-        (LOSS + cp.abs(b - 5), s @ w == 9, cp.multiply(s, w) >= 0) for s in map(np.array, BOTH)
+    "minimize loss + sum(w)\ns.t. norm(w, 1) == 9": [
+        (LOSS + cp.sum(w), s @ w == 9, cp.multiply(s, w) >= 0) for s in map(np.array, BOTH)
     ],
     "minimize sum(log(1 + exp(-y * f))) + w @ w\ns.t. max(w) >= 2\nmin(w) >= -0.1": [
         (cp.sum(cp.logistic(-cp.multiply(Y, f))) + RIDGE, w[j] >= 2, w >= -0.1) for j in range(3)

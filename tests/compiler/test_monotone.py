@@ -75,6 +75,17 @@ def test_the_margin_as_lectures_define_it(text):
     assert result["b"] == pytest.approx(PEER.intercept_[0] / LENGTH, abs=1e-4)
 
 
+def test_that_margin_takes_a_kernel():
+    model = svmdsl.parse(HEAD + "maximize min(y[i] * (w @ X[i] + b) / norm(w) for i in n)")
+    result = model.with_kernel("rbf").solve({"X": X, "y": Y}, {"gamma": 0.2})
+    peer = SVC(gamma=0.2, C=1e6, tol=1e-9).fit(X, Y)
+    margin = abs(peer.dual_coef_).sum() ** -0.5
+    assert (result.status, result.objective) == ("optimal", pytest.approx(margin, rel=1e-5))
+    assert result.decision_function(X) == pytest.approx(
+        margin * peer.decision_function(X), abs=1e-4
+    )
+
+
 @pytest.mark.parametrize(("domain", "sign"), [("", 1), ("<= 0", -1), ("in [-9, 1]", -1)])
 def test_a_radius_is_solved_for_its_square(domain, sign):
     text = f"data X[n, d]\nvar R {domain}\nvar a[d]\n"

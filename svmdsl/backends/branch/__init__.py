@@ -13,6 +13,10 @@ from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.problem.choices import choices
+
+FEW = 25
+"""With more choices than this, the cuts and heuristics of SCIP repay its slower start."""
 
 
 class Branch(External):
@@ -31,7 +35,8 @@ class Branch(External):
         return Feature.CHOICES in features and super().takes(features)
 
     def suitability(self, shape: Shape) -> Suitability:
-        return Suitability(0.5, "it branches on the pieces, and needs no bounds")
+        few = sum(each.size for each in choices(shape.problem)) <= FEW
+        return Suitability(0.5 if few else 0.1, "it branches on the pieces, and needs no bounds")
 
     def check(self, options: Mapping[str, Any]) -> object:
         return read_options(self.name, {}, options)

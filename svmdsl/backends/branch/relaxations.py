@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -36,7 +36,8 @@ class _Simplex:
     ) -> None:
         import highspy
 
-        flat, self._highs, self._floors = flatten(problem), highspy.Highs(), -constant
+        self._highs: Any = highspy.Highs()
+        flat, self._floors = flatten(problem), -constant
         for key, value in {"output_flag": False, "presolve": "off", **DEFAULTS}.items():
             self._highs.setOptionValue(key, value)
         self._highs.setOptionValue("time_limit", deadline.left)

@@ -124,7 +124,9 @@ class Search:
         if apart.max(initial=0) > WHOLE:
             column = int(self._integers[apart.argmax()])
             ends = (-math.inf, math.floor(x[column])), (math.ceil(x[column]), math.inf)
-            return [replace(below, limits=(*node.limits, (column, *each))) for each in ends]
+            return [
+                replace(below, limits=(*node.limits, (column, low, high))) for low, high in ends
+            ]
         if len(node.rows) == len(harms):
             return []
         harms[self._groups[list(node.rows)]] = -1
