@@ -12,6 +12,7 @@ from svmdsl.rewrites.centre_rows import centre_rows
 from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
+from svmdsl.rewrites.explicit import explicit
 from svmdsl.rewrites.factor import factor
 from svmdsl.rewrites.form import form
 from svmdsl.rewrites.kernel_dual import kernel_dual
@@ -50,7 +51,7 @@ TENTATIVE: list[Tentative] = [
 EXACT: list[Rewrite] = [strict, squared_variable, switches, square, conic, substitute, merge]
 """These run until none applies, so none may undo another."""
 
-KERNELS: list[Rewrite] = [factor, form]
+KERNELS: list[Rewrite] = [factor, explicit, form]
 """These leave no kernel unformed, for the solvers that cannot take one."""
 
 FOR_FORM: dict[Form, list[Rewrite]] = {

@@ -15,14 +15,14 @@ def form(problem: Problem) -> Step | None:
         return None
     rows = max(gram.shape[0] for gram in problem.grams)
     summary = f"work out the kernel for every pair of the {rows:,} rows"
-    return Step("form", summary, rewritten(problem, _formed))
+    return Step("form", summary, rewritten(problem, formed))
 
 
-def _formed(expression: Expression) -> Expression:
+def formed(expression: Expression) -> Expression:
     if not expression.grams:
         return expression
     products = (
-        replace(p.with_factors(_formed), weights=_held(p.weights)) for p in expression.products
+        replace(p.with_factors(formed), weights=_held(p.weights)) for p in expression.products
     )
     linear = {name: _held(block) for name, block in expression.linear.items()}
     return Expression(expression.constant, linear, tuple(map(as_squares, products))).simplified()

@@ -22,8 +22,18 @@ class Factor:
 
     matrix: Array
     pivots: Array
-    triangle: Array
-    """The columns `pivots`, before they were mixed."""
+    triangle: Array | None
+    """The columns `pivots`, before they were mixed. None where R was not found from K."""
+
+    @staticmethod
+    def from_rows(features: Array) -> Factor:
+        """For K = ΦΦᵀ. It is Φᵀ itself if that is short, as mixing would spoil its scales."""
+        from scipy import linalg
+
+        count, width = features.shape
+        matrix = features.T if width <= count else np.linalg.qr(features.T, mode="r")
+        pivots = linalg.qr(matrix / _peaks(matrix), mode="r", pivoting=True)[1]
+        return Factor(matrix, pivots[: len(matrix)], None)
 
     @staticmethod
     def of(whole: Array) -> Factor:
@@ -41,10 +51,19 @@ class Factor:
         return Factor(mixed, pivots, factor[:, pivots])
 
     def solve(self, v: Array) -> Array:
-        """An x with `matrix @ x == v`, which is 0 but on the pivots. v may have several columns."""
+        """An x with `matrix @ x == v`, which is 0 but on the pivots. v has a column for each x."""
         from scipy import fft, linalg
 
         x = np.zeros((self.matrix.shape[1], *v.shape[1:]))
+        if self.triangle is None:
+            square, peaks = self.matrix[:, self.pivots], _peaks(self.matrix)
+            x[self.pivots] = np.linalg.lstsq(square / peaks, np.nan_to_num(v) / peaks)[0]
+            return x
         unmixed = fft.idct(v, axis=0, norm="ortho")
         x[self.pivots] = linalg.solve_triangular(self.triangle, unmixed, check_finite=False)
         return x
+
+
+def _peaks(matrix: Array) -> Array:
+    peaks = np.abs(matrix).max(axis=1, keepdims=True)
+    return np.where(peaks > 0, peaks, 1)

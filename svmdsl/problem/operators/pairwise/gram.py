@@ -21,6 +21,7 @@ from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
 from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
 from svmdsl.problem.operators.pairwise.metrics import Products
+from svmdsl.problem.operators.pairwise.polynomial import monomials
 from svmdsl.problem.threads import for_each
 from svmdsl.problem.tolerances import ROUNDING
 
@@ -39,6 +40,9 @@ TASK = 1 << 22
 REMEMBERED = 4
 """Whole products that are kept. The certificate, the last check and the training predictions all
 ask for the same one."""
+
+HUGE = 1e7
+"""Rounding in entries this large is near the tolerance of a solve whose other numbers are 1."""
 
 SAMPLE = 500
 """Rows that are looked at first, which nearly always refute a kernel that is not semidefinite."""
@@ -138,6 +142,12 @@ class Gram:
         both = np.arange(min(self.shape))
         return np.broadcast_to(self.formula.paired(both, both), both.shape)
 
+    @cached_property
+    def features(self) -> Array | None:
+        """Φ with ΦΦᵀ this matrix, if its entries are huge and it is a short polynomial."""
+        huge = self.is_proved and self.diagonal.max(initial=0) > HUGE
+        return monomials(self.formula) if huge else None
+
     def entries(self, rows: Array, columns: Array) -> Array:
         """`self[rows[k], columns[k]]` for each k."""
         if np.array_equal(rows, columns):
@@ -191,6 +201,8 @@ class Gram:
 
     def dot(self, x: Array, rows: Array | None = None, deadline: Deadline = NEVER) -> Array:
         """`self[rows] @ x`, over only the columns where x is not 0. x may have several columns."""
+        if self.features is not None:
+            return self.features[slice(None) if rows is None else rows] @ (self.features.T @ x)
         if self.is_small:
             return (self._formed @ x)[slice(None) if rows is None else rows]
         wanted, base, rest = slice(None) if rows is None else rows, np.zeros(()), x
@@ -269,7 +281,7 @@ class Gram:
 
     @cached_property
     def factor(self) -> Factor:
-        return Factor.of(self.dense())
+        return Factor.of(self.dense()) if self.features is None else Factor.from_rows(self.features)
 
 
 def _shares(height: int, width: int) -> list[slice]:
