@@ -215,8 +215,8 @@ def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:
     for rows in problem.rows.values():
         before, after = rows.body.value(old), rows.body.value(new)
         size = rows.body.constant if rows.body.constant.any() else before
-        misses = (abs(before), abs(after)) if rows.relation == "==" else (-before, -after)
-        if not is_kept(*misses, size):
+        miss = np.abs if rows.relation == "==" else np.negative
+        if not is_kept(miss(before), miss(after), size):
             return False
     for cones in problem.cones.values():
         before, after = (cones.kind.excess(cones.value(x), cones.owners) for x in (old, new))

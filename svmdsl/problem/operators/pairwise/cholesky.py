@@ -31,7 +31,7 @@ class Factor:
         from scipy import linalg
 
         count, width = features.shape
-        matrix = features.T if width <= count else np.linalg.qr(features.T, mode="r")
+        matrix = features.T if width <= count else linalg.qr(features.T, mode="r")[0][:count]
         pivots = linalg.qr(matrix / _peaks(matrix), mode="r", pivoting=True)[1]
         return Factor(matrix, pivots[: len(matrix)], None)
 

@@ -24,7 +24,7 @@ def monomials(formula: Pairwise) -> Array | None:
     products = [each for each in formula.walk() if isinstance(each, Products)]
     if not products or not all(each.equals(products[0].transposed()) for each in products):
         return None
-    if (polynomial := _polynomial(formula)) is None or np.any(polynomial.coef < 0):
+    if (polynomial := _polynomial(formula)) is None or np.any(polynomial.coef.astype(float) < 0):
         return None
     rows, degrees = products[0].left, np.flatnonzero(polynomial.coef)
     count = sum(math.comb(rows.shape[1] + k - 1, k) for k in map(int, degrees))
