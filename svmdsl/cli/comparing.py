@@ -12,6 +12,7 @@ from svmdsl.cli import console, exits, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
 from svmdsl.cli.options import Given, Json, ModelNames, Plot, arguments, data_files, with_flags
 from svmdsl.cli.waiting import progress_shown
+from svmdsl.errors import SvmError
 from svmdsl.options import DATA, SOLVING, STUDY
 
 
@@ -21,6 +22,9 @@ def compare(
     *,
     given: Annotated[Given, {**STUDY, **SOLVING, **DATA}],
     plot: Plot = None,
+    overlay: Annotated[
+        bool, Option("--overlay", help="In --plot, draw all the fits on one pair of axes.")
+    ] = False,
     html: Annotated[
         str | None, Option(metavar="FILE", help="Write one page with the table and pictures.")
     ] = None,
@@ -28,6 +32,8 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Solve models, parameter values and solvers on the same data, side by side."""
+    if overlay and plot is None:
+        raise SvmError("--overlay says how to draw a picture", help="add --plot FILE")
     outputs.check([csv, plot, html], [*models, *data_files(given)])
     pyomo_before_scipy()
     # The table says when a connection was lost, and Dask would add a traceback.
@@ -50,7 +56,8 @@ def compare(
     else:
         console.show(comparison.table(console.width()))
     page = partial(comparison.to_html, command=shlex.join(["svmdsl", *sys.argv[1:]]))
-    written = outputs.write([(csv, comparison.to_csv), (plot, comparison.plot), (html, page)])
+    picture = partial(comparison.plot, overlay=overlay)
+    written = outputs.write([(csv, comparison.to_csv), (plot, picture), (html, page)])
     if comparison.study.interrupted:
         raise Exit(exits.INTERRUPTED)
     if not written:

@@ -25,7 +25,8 @@ def unrounded(name: str, matrix: Array) -> tuple[Array, Note] | None:
     full = matrix.shape == (size, size) and 2 * matrix.size > size**2
     if size < LEAST_SIZE or not full or not (found := _precision(matrix[:LEAST_SIZE])):
         return None
-    (unit, precision), whole = found, matrix.toarray() if is_sparse(matrix) else matrix
+    unit, precision = found
+    whole = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     # Copies of a row are rounded alike, and at worst all the errors add up.
     if np.abs(whole - whole.T).max() > 2 * unit or not _is_definite(whole, unit * size):
         return None

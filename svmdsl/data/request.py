@@ -41,6 +41,10 @@ class Wanted:
         return replace(self, axes=(rows, " × ".join(map(str, rest))), row_axes=tuple(rest))
 
     @property
+    def declared_axes(self) -> tuple[str | int, ...]:
+        return (self.axes[0], *self.row_axes) if self.row_axes else self.axes
+
+    @property
     def is_square(self) -> bool:
         return len(self.axes) == 2 and self.axes[0] == self.axes[1]
 

@@ -83,9 +83,9 @@ def _table(found: Counterexample, request: Request) -> list[list[str]] | None:
     if not request.matrix or request.takes_gram or request.matrix.name not in found.arrays:
         return None
     vectors = [w.name for w in (*request.per_row, request.label) if w and w.name in found.arrays]
-    if len(found.arrays) > 1 + len(vectors):
-        return None
     matrix = found.arrays[request.matrix.name]
+    if len(found.arrays) > 1 + len(vectors) or matrix.ndim > 2:
+        return None
     headings = [*(f"feature{k + 1}" for k in range(matrix.shape[1])), *vectors]
     rows = np.column_stack([matrix, *(found.arrays[name] for name in vectors)])
     return [headings, *([repr(value).removesuffix(".0") for value in row] for row in rows.tolist())]

@@ -84,11 +84,12 @@ class Comparison(Sequence[Result]):
 
         write_text(path, page.of_study(self.study, command), self._input_files())
 
-    def plot(self, path: FilePath | None = None) -> Figure:
-        """A panel for each run. With a path, it is also written as PNG, SVG or PDF."""
+    def plot(self, path: FilePath | None = None, overlay: bool = False) -> Figure:
+        """A panel for each run, or with `overlay` all the fits on one pair of axes. With a path, it
+        is also written as PNG, SVG or PDF."""
         from svmdsl.report import pictures
 
-        return pictures.saved(pictures.of_study(self.study), path, self._input_files())
+        return pictures.saved(pictures.of_study(self.study, overlay), path, self._input_files())
 
     def _repr_html_(self) -> str:
         from svmdsl.report.page import fragments

@@ -5,7 +5,7 @@ too if a row's scores all move together. A regression is only the same if its va
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,24 +19,38 @@ TOLERANCE = 1e-4
 MOST_ROWS = 100
 
 
-def probes(data: Dataset) -> Any:
+class Probes(NamedTuple):
     """Some training rows, and as many points between them."""
-    points = data.arrays[data.features or ""]
-    rows = points[:: 1 + points.shape[0] // MOST_ROWS]
+
+    points: Any
+    rows: Array
+    """The training row that gives each point its further arguments, if a decision takes any."""
+
+
+def probes(data: Dataset) -> Probes:
+    matrix = data.arrays[data.features or ""]
+    rows = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // MOST_ROWS)
+    points = matrix[rows]
     if data.schema.request.takes_gram:
-        return rows
-    if sparse.issparse(rows):
-        return sparse.vstack([rows, (rows + rows[::-1]) / 2], format="csr")
-    # Each feature moves by itself, since few rows may all lie in one plane.
-    return np.vstack([rows, (rows + np.random.default_rng(0).permuted(rows, axis=0)) / 2])
+        return Probes(points, rows)
+    if sparse.issparse(points):
+        points = sparse.vstack([points, (points + points[::-1]) / 2], format="csr")
+    else:
+        # Each feature moves by itself, since few rows may all lie in one plane.
+        mixed = (points + np.random.default_rng(0).permuted(points, axis=0)) / 2
+        points = np.concatenate([points, mixed])
+    return Probes(points, np.tile(rows, 2))
 
 
-def signature(result: Result, points: Any, like: Result | None = None) -> Array | None:
+def signature(result: Result, at: Probes, like: Result | None = None) -> Array | None:
     """Values of about unit size, which two results share if they have the same function. They are
     compared as the task of `like` asks. None if there is no function."""
     if not (result.solved and result.predictor and result.fit):
         return None
+    data = result.data
+    further = {name: data.arrays[name][at.rows] for name in data.schema.request.arguments}
     try:
+        points = result.predictor.points({data.features or "": at.points, **further})
         values = result.predictor.on(points)
     except SvmError:
         return None
@@ -69,7 +83,7 @@ def space(result: Result) -> tuple[object, ...]:
 def group_by_function(results: Sequence[Result]) -> list[list[int]]:
     """The places of the results that have a function, in groups that share their first's."""
     groups: list[list[int]] = []
-    firsts: dict[tuple[object, ...], tuple[Any, list[Array], list[list[int]]]] = {}
+    firsts: dict[tuple[object, ...], tuple[Probes, list[Array], list[list[int]]]] = {}
     for place, result in enumerate(results):
         if not result.data.features or not result.fit or result.fit.constant:
             continue

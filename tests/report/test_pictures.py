@@ -265,7 +265,11 @@ def test_a_tube(width, spelling):
 
 @pytest.mark.parametrize(
     ("model", "params", "said"),
-    [("nearest_hulls", {}, "constant"), ("nu_svm", {"nu": 1}, "unbounded")],
+    [
+        ("nearest_hulls", {}, "hulls meet"),
+        ("nu_svm", {"nu": 0.01}, "constant"),
+        ("nu_svm", {"nu": 1}, "unbounded"),
+    ],
 )
 def test_a_run_with_no_boundary_says_so(model, params, said):
     X, y = blobs(41, apart=0.1)

@@ -77,7 +77,7 @@ def test_two_parameters_give_a_line_for_each_value_of_the_shorter():
     assert np.allclose(line(chart, "C=10").get_ydata(), errors, rtol=1e-4)
     assert chart.get_xlabel() == "epsilon" and chart.get_xlim()[0] <= 0
     assert {"svr, C=0.1, epsilon=0", "svr, C=10, epsilon=1"} <= titled(figure).keys()
-    assert "8 of 10 runs" in words(figure)
+    assert "5 of 10 runs" in words(figure)
 
 
 def test_solvers_that_agree_share_a_panel_and_a_refusal_has_its_own():

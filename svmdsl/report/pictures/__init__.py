@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
-from svmdsl.report.pictures.layout import compose
+from svmdsl.report.pictures.layout import compose, overlaid
 from svmdsl.report.pictures.output import check_format, png, saved
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.results import Result
@@ -35,7 +35,7 @@ def of_result(result: Result) -> Figure:
     return of_study(Study.of(result))
 
 
-def of_study(study: Study) -> Figure:
-    """A panel for each run, under the charts of any sweep."""
+def of_study(study: Study, overlay: bool = False) -> Figure:
+    """A panel for each run, under the charts of any sweep, or else all the fits overlaid."""
     check_drawable(run.result.program for run in study.runs)
-    return compose(study)
+    return overlaid(study) if overlay else compose(study)

@@ -1,4 +1,4 @@
-"""Why no hyperplane separates two classes: their hulls, and a point that lies in both."""
+"""The hulls of two classes, with their nearest points or a point that lies in both."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from svmdsl.report.pictures.directions import centre, main_direction, unit
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.pictures.scenes import REMAINING, Scene, framed
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
-from svmdsl.results import Overlap
+from svmdsl.results import Overlap, Result
+from svmdsl.study.functions import TOLERANCE
 
 MOST_SEGMENTS = 40
 STAR: Style = {"ls": "", "marker": "*", "ms": 15, "mfc": BLACK, "mec": "white", "mew": 0.8}
@@ -29,10 +30,7 @@ def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend)
         heights = rows.numbers.min(), rows.numbers.max()
         ends = [(outline[:, 0].min(), outline[:, 0].max()) for outline in outlines]
         outlines = [np.column_stack([[a, b, b, a], np.repeat(heights, 2)]) for a, b in ends]
-    for name, outline in zip(rows.classes, outlines, strict=True):
-        colour, _ = legend.of_class(name)
-        axes.add_patch(Polygon(outline, fc=to_rgba(colour, 0.13), ec=colour, lw=1.3, gid="hull"))
-    legend.marks.setdefault("convex hull", Patch(fc=to_rgba(GREY, 0.13), ec=GREY, lw=1.3))
+    _draw_outlines(axes, rows, outlines, legend)
     if rows.width > 1 and rows.marked.sum() <= MOST_SEGMENTS:
         segments = [np.array([point, common]) for point in points[rows.marked]]
         axes.add_collection(LineCollection(segments, colors=BLACK, lw=0.8, ls=":", gid="spokes"))
@@ -41,6 +39,49 @@ def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend)
     legend.line("point in both hulls", **STAR)
     units = rows.scaling.scale if rows.width == 2 else None
     return framed(points[rows.shown], labels, units, np.vstack(outlines))
+
+
+def hull_weights(result: Result, rows: TrainingRows) -> Array | None:
+    """A variable that picks a point of each class's hull, if the fit is the hyperplane between
+    those points, or they meet and there is none. It adds up to 1 in each class."""
+    fit = result.fit
+    if not (result.solved and fit and fit.w is not None and result.program.task == "binary"):
+        return None
+    for weights in result.variables.values():
+        if np.shape(weights) != rows.groups.shape or len(rows.classes) != 2 or weights.min() < 0:
+            continue
+        if np.allclose(np.bincount(rows.groups, weights), 1):
+            apart = (weights * (2 * rows.groups - 1)) @ rows.matrix
+            if fit.constant or np.allclose(unit(apart), unit(fit.w), atol=TOLERANCE):
+                return weights
+    return None
+
+
+def meeting_point(rows: TrainingRows, weights: Array) -> Overlap:
+    places = np.flatnonzero(weights)
+    point = rows.in_own_units(weights @ rows.matrix / 2)
+    return Overlap(point, rows.numbers[places], weights[places], rows.groups[places] == 1)
+
+
+def draw_nearest(
+    axes: Axes, scene: Scene, rows: TrainingRows, weights: Array, legend: Legend
+) -> None:
+    """The scene is a linear image of the rows, so it keeps hulls and weighted means."""
+    weights, groups = weights[rows.shown], rows.groups[rows.shown]
+    if rows.width == 1 or not np.allclose(np.bincount(groups, weights), 1):
+        return
+    _draw_outlines(axes, rows, [_outline(scene.points[groups == k]) for k in range(2)], legend)
+    ends = np.array([(weights * (groups == k)) @ scene.points for k in range(2)])
+    style = {**STAR, "ls": "-", "lw": 1.2, "color": BLACK, "ms": 12}
+    axes.plot(ends[:, 0], ends[:, 1], zorder=6, gid="nearest points", **style)
+    legend.line("nearest points", **style)
+
+
+def _draw_outlines(axes: Axes, rows: TrainingRows, outlines: list[Array], legend: Legend) -> None:
+    for name, outline in zip(rows.classes, outlines, strict=False):
+        colour, _ = legend.of_class(name)
+        axes.add_patch(Polygon(outline, fc=to_rgba(colour, 0.13), ec=colour, lw=1.3, gid="hull"))
+    legend.marks.setdefault("convex hull", Patch(fc=to_rgba(GREY, 0.13), ec=GREY, lw=1.3))
 
 
 def _placed(rows: TrainingRows, point: Array) -> tuple[Array, Array, tuple[str, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import ceil
 from pathlib import PurePath
+from typing import TypeVar
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
@@ -14,6 +15,7 @@ from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report.pictures.charts import draw_charts
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.output import Picture
+from svmdsl.report.pictures.overlay import draw_overlay
 from svmdsl.report.pictures.panel import draw_panel
 from svmdsl.report.pictures.selection import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
 from svmdsl.report.pictures.style import BLACK, GREY, Legend
@@ -21,46 +23,76 @@ from svmdsl.report.pictures.sweeps import plan_charts
 from svmdsl.study import Study
 from svmdsl.wording import count
 
+T = TypeVar("T")
+
 # In inches.
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
 TEXT_LINE, LETTER = 0.2, 0.082
+OVERLAY = 7.0, 6.4
 
-COLUMNS = {5: 3, 6: 3, 9: 3}
-"""For the numbers of panels that do not go four to a row."""
+SLIDE = 16 / 9
+"""A picture has at most two rows, and is then at least this wide for its height."""
+ONE_ROW, MOST_CHARTS = 4, 5
+"""More panels than the first, or charts than the second, take two rows."""
 LONGEST_ENTRY = 40
 
 
 def compose(study: Study) -> Figure:
-    charts, notes = plan_charts(study)
-    panels, possible = choose_panels(study, MOST_WITH_CHARTS if charts else MOST_PANELS)
-    if possible > len(panels):
+    topics, notes = plan_charts(study)
+    charts = [chart for topic in topics for chart in topic]
+    if len(charts) > 2 * MOST_CHARTS:
+        notes.append(f"It shows {2 * MOST_CHARTS} of {len(charts)} charts.")
+    chart_rows = _in_rows(charts[: 2 * MOST_CHARTS], MOST_CHARTS)
+    most = (MOST_PANELS, MOST_WITH_CHARTS, 0)[len(chart_rows)]
+    panels, possible = choose_panels(study, most)
+    if 0 < len(panels) < possible:
         notes.append(f"The panels show {len(panels)} of {possible} runs.")
-    if study.unfinished:
-        notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
-    columns = 5 if charts and len(panels) == 5 else COLUMNS.get(len(panels), min(4, len(panels)))
-    rows = ceil(len(panels) / columns)
-    width = PANEL_WIDTH * max([columns, *map(len, charts)])
-    panel_height = PANEL_HEIGHT + TEXT_LINE * len(panels[0].remarks)
-    if width == PANEL_WIDTH:
-        width, panel_height = 1.35 * width, 1.28 * panel_height
-    heights = [CHART_HEIGHT] * len(charts) + [panel_height * rows]
+    panel_rows = _in_rows(panels, MOST_WITH_CHARTS if charts else ONE_ROW)
+    width = PANEL_WIDTH * max(map(len, (*chart_rows, *panel_rows)))
+    heights = [CHART_HEIGHT] * len(chart_rows)
+    if panels:
+        heights.append((PANEL_HEIGHT + TEXT_LINE * len(panels[0].remarks)) * len(panel_rows))
+    if width == PANEL_WIDTH and not charts:
+        width, heights = 1.35 * width, [1.28 * heights[0]]
 
     figure, legend = Picture(facecolor="white"), Legend()
     # Subfigures, so that a row of charts need not line up with the panels.
     parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    grid = parts[-1].add_gridspec(rows, columns)
-    for place, panel in enumerate(panels):
-        draw_panel(parts[-1].add_subplot(grid[divmod(place, columns)]), panel, legend)
-    for part, row in zip(parts, charts, strict=False):
+    if panels:
+        grid = parts[-1].add_gridspec(len(panel_rows), len(panel_rows[0]))
+        for place, panel in enumerate(panels):
+            draw_panel(parts[-1].add_subplot(grid[place]), panel, legend)
+    for part, row in zip(parts, chart_rows, strict=False):
         draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, legend)
+    if len(chart_rows) + len(panel_rows) > 1:
+        width = max(width, SLIDE * (sum(heights) + 1))
+    return _finished(figure, study, legend, notes, width, sum(heights))
 
+
+def overlaid(study: Study) -> Figure:
+    figure, legend = Picture(facecolor="white"), Legend()
+    notes = draw_overlay(figure.add_subplot(), study, legend)
+    return _finished(figure, study, legend, notes, *OVERLAY)
+
+
+def _in_rows(items: list[T], most: int) -> list[list[T]]:
+    half = ceil(len(items) / 2)
+    return [items[:half], items[half:]] if len(items) > most else [items] * bool(items)
+
+
+def _finished(
+    figure: Figure, study: Study, legend: Legend, notes: list[str], width: float, height: float
+) -> Figure:
+    """With the legend and the notes added under a drawing of this size."""
+    if study.unfinished:
+        notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
     data = study.runs[0].result.data
     source = f"{'data' if data.name == IN_MEMORY else PurePath(data.name).name}: {data.summary[0]}"
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
     write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
     under = 0.12 + 0.15 * (note.get_text().count("\n") + 1)
     foot = under + _legend(figure, legend.entries(), width)
-    height = sum(heights) + foot
+    height += foot
     figure.set_size_inches(width, height)
     note.set_y(0.08 / height)
     figure.legends[0].set_bbox_to_anchor((0.5, under / height))

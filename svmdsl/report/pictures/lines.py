@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -23,16 +25,17 @@ def draw_fit(
 ) -> None:
     field = scene.field
     assert field is not None
+    curves = partial(level_curves, axes, field.across, field.up)
     if field.values.ndim == 3:
         sides = [lead(field.values, group) for group in range(len(rows.classes))]
         levels = [edges.upper] * len(sides) if edges else []
-        boundary = [curve for side in sides for curve in _curves(axes, field, side, 0)]
-        margins = [_curves(axes, field, *each) for each in zip(sides, levels, strict=False)]
+        boundary = [curve for side in sides for curve in curves(side, 0)]
+        margins = [curves(*each) for each in zip(sides, levels, strict=False)]
     else:
         sides = [-field.values, field.values][:: -1 if task == "outlier" else 1]
         levels = [edges.lower, edges.upper][task == "multiclass" :] if edges else []
-        boundary = _curves(axes, field, field.values, 0)
-        margins = [_curves(axes, field, field.values, level) for level in levels]
+        boundary = curves(field.values, 0)
+        margins = [curves(field.values, level) for level in levels]
     for name, side in zip(rows.classes, sides, strict=False) if field.sided else ():
         if side.max() > 0:
             colours = [legend.of_class(name)[0]]
@@ -43,7 +46,7 @@ def draw_fit(
     else:
         names = "boundary", "margin"
     _draw(axes, boundary, names[0], BOUNDARY, legend)
-    _draw(axes, [curve for curves in margins for curve in curves], names[1], MARGIN, legend)
+    _draw(axes, [curve for each in margins for curve in each], names[1], MARGIN, legend)
 
     if edges or task in ("regression", "outlier"):
         # With no margin, it is the boundary itself that a row falls short of.
@@ -91,11 +94,11 @@ def _draw_slacks(
         legend.line("slack", color=GREY, lw=1)
 
 
-def _curves(axes: Axes, field: Field, values: Array, level: float) -> list[Array]:
+def level_curves(axes: Axes, across: Array, up: Array, values: Array, level: float) -> list[Array]:
     """Where the values cross the level, as lines of points."""
     if not values.min() < level < values.max():
         return []
-    contours = axes.contour(field.across, field.up, values, [level])
+    contours = axes.contour(across, up, values, [level])
     contours.remove()
     return [curve for curve in contours.allsegs[0] if len(curve) > 1]
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from svmdsl.report.pictures import scenes
 from svmdsl.report.pictures.fonts import write
-from svmdsl.report.pictures.hulls import draw_hulls
+from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights, meeting_point
 from svmdsl.report.pictures.lines import draw_fit
 from svmdsl.report.pictures.rows import TrainingRows, training_rows, undrawable
 from svmdsl.report.pictures.scenes import Scene
@@ -42,25 +42,37 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
         set_heading(axes, panel.title, [*panel.remarks, status])
         return
     rows, faded = training_rows(result), False
-    if result.overlap and task == "binary" and not panel.run.limit:
-        scene = draw_hulls(axes, rows, result.overlap, legend)
-        summary = "infeasible, and the classes' hulls meet"
+    weights, overlap = hull_weights(result, rows), result.overlap
+    if weights is not None and fit and fit.constant:
+        overlap = meeting_point(rows, weights)
+    if overlap and task == "binary" and not panel.run.limit:
+        scene = draw_hulls(axes, rows, overlap, legend)
+        summary = f"{status}, and the classes' hulls meet"
     elif task and result.predictor and fit and _has_boundary(rows, fit, task):
         scene = scenes.of_fit(rows, result.predictor, fit)
         draw_fit(axes, scene, rows, task, fit.edges, legend)
         _mark_support(axes, scene, rows, legend)
+        if weights is not None:
+            draw_nearest(axes, scene, rows, weights, legend)
         summary = _figures(fit) if result.solved else f"{status}: the best point that was found"
     else:
         scene, faded = scenes.of_rows(rows, task == "regression"), True
         summary = f"{status}, but with no boundary" if result.solved else status
         _message(axes, cause(panel.run) or _why(result))
+    draw_rows(axes, scene, rows, legend, faded)
+    set_heading(axes, panel.title, [*panel.remarks, summary])
+
+
+def draw_rows(
+    axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded: bool = False
+) -> None:
+    """The rows and the frame, after all that lies among them."""
     _scatter(axes, scene, rows, legend, faded)
     axes.set(xlim=scene.box[:, 0], ylim=scene.box[:, 1])
     for axis, label in zip((axes.xaxis, axes.yaxis), scene.labels, strict=True):
         whole = label == "row number"
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3))
     label_axes(axes, *scene.labels)
-    set_heading(axes, panel.title, [*panel.remarks, summary])
     if len(rows.shown) < len(rows.groups):
         words = f"{len(rows.shown):,} of {len(rows.groups):,} rows drawn"
         background = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 2}

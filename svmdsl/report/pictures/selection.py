@@ -14,7 +14,7 @@ from svmdsl.report.text import assignments, joined
 from svmdsl.study import Run, Study
 from svmdsl.study.hyperplanes import TOLERANCE
 
-MOST_PANELS, MOST_WITH_CHARTS = 12, 8
+MOST_PANELS, MOST_WITH_CHARTS = 12, 5
 PROBES = 200
 
 T = TypeVar("T")

@@ -15,6 +15,7 @@ BLACK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
 """From Okabe and Ito's set, which colour-blind readers can tell apart. Shapes differ as well."""
 SHAPES = ("o", "^", "s", "D", "v", "P", "X", "p", "<", ">", "h", "d")
+DASHES = ((0, (5, 2.5)), (0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (6, 2, 1, 2, 1, 2)))
 MOST_CLASSES = len(SHAPES)
 """The legend names this many."""
 FIRST = ("boundary", "margin", "fit", "predicted = true", "tube", "slack", "support vector")

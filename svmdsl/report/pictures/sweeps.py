@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from svmdsl.problem import Array
 from svmdsl.report.columns import MetricColumns, metrics
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.report.pictures.selection import evenly
-from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, SHAPES, Style
+from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, GREY, SHAPES, Style
 from svmdsl.report.text import assignments
 from svmdsl.results import Fit
 from svmdsl.study import Row, Run, Study
@@ -25,7 +24,6 @@ PARTS = {"train": "training", "test": "test", "cv": "cross-validated"}
 SPREAD = " ± 1 s.d."
 PALETTE = (COLOURS[2], COLOURS[3], BLACK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
 """The classes' colours come last."""
-DASHES = ((0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (9, 3)), (0, (3, 1.5)), (0, (6, 2, 1, 2, 1, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,10 +180,12 @@ class Sweep:
         fixed = [run for run in self.study.runs if not run.swept]
         found: dict[tuple[str, float], tuple[str, Style, float]] = {}
         others: list[Row] = [*self.study.baselines, *fixed]
-        for each, dashes in zip(others, cycle(DASHES)):
+        for place, each in enumerate(others):
             if (value := _score(each, part, self.score)) is not None:
                 model = each.result.title if isinstance(each, Run) else each.name
-                style = {"color": GREY, "lw": 1.2, "ls": dashes}
+                turn, dashes = divmod(place, len(DASHES))
+                colour = PALETTE[-turn % len(PALETTE)] if turn else GREY
+                style = {"color": colour, "lw": 1.2 + turn / 4, "ls": DASHES[dashes]}
                 found.setdefault((model, round(value, 9)), (each.name + ending, style, value))
         return list(found.values())
 
@@ -212,7 +212,10 @@ def _series(runs: list[Run], parameter: str, places: Array, score: MetricColumns
 
 def _style(place: int, grade: float | None = None) -> Style:
     colour = PALETTE[place % len(PALETTE)] if grade is None else colormaps["viridis"](grade)
-    return {"color": colour, "marker": SHAPES[place % len(SHAPES)], "ms": 5, "lw": 1.5}
+    # The colours, the shapes and the dashes each come round again at a different count.
+    dashes = ("-", "--", "-.")[place // len(PALETTE) % 3 * (grade is None)]
+    marker = SHAPES[place % len(SHAPES)]
+    return {"color": colour, "marker": marker, "ls": dashes, "ms": 5, "lw": 1.5}
 
 
 def _fit(run: Run) -> Fit | None:

@@ -57,10 +57,10 @@ def difference(
     if (size := functions.distance(ours, theirs)) <= APART:
         return None
     unit = functions.target_range(first) if first.program.task == "regression" else None
-    ratings = [reference.rates(first, points, theirs, unit)]
+    ratings = [reference.rates(first, points.points, theirs, unit)]
     if ratings == ["worse"]:
         return Difference(f"its fit is not optimal for {first.model}", size)
-    ratings.append(other.rates(second, points, ours, unit))
+    ratings.append(other.rates(second, points.points, ours, unit))
     if ratings[1] == "worse":
         return Difference(
             f"the fit of {first.model} is not optimal for it", size * (ratings[0] != "optimal")

@@ -44,8 +44,8 @@ def draw(model: Model, written: frozenset[str], random: np.random.Generator) -> 
 def _lengths(model: Model, written: frozenset[str], random: np.random.Generator) -> dict[str, int]:
     request = model.request
     lengths = {axis: int(random.integers(2, 4)) for axis in model.program.axes}
-    if request.matrix and isinstance(axis := request.matrix.axes[1], str):
-        lengths[axis] = int(random.choice([1, 2, 2, 3]))
+    if request.matrix and (axis := request.matrix.axes[1]) in lengths:
+        lengths[str(axis)] = int(random.choice([1, 2, 2, 3]))
     if isinstance(request.row_axis, str):
         lengths[request.row_axis] = int(random.integers(6, 25))
     for data in model.program.all(tree.Data):
@@ -63,8 +63,8 @@ def _rows(
     request, program = model.request, model.program
     if request.matrix is None:
         return {}
-    size, width = (lengths[a] if isinstance(a, str) else a for a in request.matrix.axes)
-    width = 2 if request.takes_gram else width
+    size, *shape = (lengths[a] if isinstance(a, str) else a for a in request.matrix.declared_axes)
+    width = 2 if request.takes_gram else math.prod(shape)
     count = lengths[program.class_axis] if program.class_axis else 2
     classes = random.choice(count, size, p=random.dirichlet([random.choice([1, 20])] * count))
     classes[random.permutation(size)[:count]] = range(count)
@@ -79,7 +79,8 @@ def _rows(
         points[outlier] += (other - own) * random.uniform(1, 3)
     points += (random.random() < 0.5) * random.normal(0, 6, width)
     points *= random.choice([0.01, 0.1, 1, 1, 1, 10, 100])
-    arrays = {request.matrix.name: points @ points.T if request.takes_gram else points}
+    points = points @ points.T if request.takes_gram else points.reshape(size, *shape)
+    arrays = {request.matrix.name: points}
     if request.label and request.label.axes == request.matrix.axes[:1]:
         labels = {"binary": 2.0 * classes - 1, "classes": classes + 1.0}
         arrays[request.label.name] = labels.get(request.labels or "", target)

@@ -34,7 +34,7 @@ def shrink(instance: Instance, request: Request, differs: Callable[[Instance], b
 def _simpler(instance: Instance, request: Request) -> Iterator[Instance]:
     """The boldest changes come first."""
     arrays, params = instance.arrays, instance.params
-    axes = {wanted.name: wanted.axes for wanted in request.arrays if wanted.name in arrays}
+    axes = {wanted.name: wanted.declared_axes for wanted in request.arrays if wanted.name in arrays}
     lengths = {a: n for name in axes for a, n in zip(axes[name], arrays[name].shape, strict=True)}
     for axis, length in reversed(lengths.items()):
         fewest = FEWEST_ROWS if axis == request.row_axis else 1

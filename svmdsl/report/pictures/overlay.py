@@ -1,0 +1,133 @@
+"""Several fits on one pair of axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from svmdsl.errors import SvmError
+from svmdsl.problem import Array
+from svmdsl.problem.operators import chunks
+from svmdsl.report.pictures import scenes
+from svmdsl.report.pictures.directions import centre, main_direction, unit
+from svmdsl.report.pictures.lines import level_curves
+from svmdsl.report.pictures.panel import draw_rows
+from svmdsl.report.pictures.rows import TrainingRows, training_rows, undrawable
+from svmdsl.report.pictures.selection import evenly
+from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, Legend, set_heading
+from svmdsl.report.text import joined
+from svmdsl.results import Result
+from svmdsl.results.edges import lead
+from svmdsl.study import Run, Study
+from svmdsl.study.functions import space
+
+MOST_FITS, MOST_WITH_MARGINS = 12, 3
+PALETTE = (BLACK, COLOURS[5], COLOURS[2], COLOURS[3], COLOURS[4])
+"""None is a colour of the first two classes. With the dashes, no two of 12 lines look alike."""
+GRID = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The prepared features at each point of the axes are `origin + point @ basis`."""
+
+    scene: scenes.Scene
+    origin: Array
+    basis: Array
+
+
+def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
+    """It gives back the notes that the picture needs."""
+    groups = _distinct(study)
+    drawn = {run for group in groups for run in group}
+    notes = []
+    if left := [run for run in study.runs if run not in drawn]:
+        notes.append(f"Not drawn, with no fit on these axes: {joined(study.briefly(left))}.")
+    if len(groups) > MOST_FITS:
+        notes.append(f"It shows {MOST_FITS} of {len(groups)} fits.")
+    groups = evenly(groups, MOST_FITS)
+    results = [group[0].result for group in groups]
+    rows, regression = training_rows(results[0]), results[0].program.task == "regression"
+    axes.set_box_aspect(scenes.ASPECT)
+    plane = _plane(rows, results, regression)
+    for place, (group, result) in enumerate(zip(groups, results, strict=True)):
+        name = joined(study.briefly(group, whole_models=False))
+        style = {"color": PALETTE[place % len(PALETTE)], "linestyle": ("-", *DASHES)[place % 6]}
+        boundary, margins = _curves(axes, plane, result, regression)
+        axes.add_collection(LineCollection(boundary, lw=2, zorder=5, gid=name, **style))
+        legend.line(name, lw=2, **style)
+        if margins and len(groups) <= MOST_WITH_MARGINS:
+            axes.add_collection(LineCollection(margins, lw=0.7, zorder=4, gid="margin", **style))
+    if any(each.get_gid() == "margin" for each in axes.collections):
+        notes.append(f"Thin lines are the {'tubes' if regression else 'margins'}.")
+    if rows.width > 2 - regression:
+        notes.append("The rows are projected. The lines are a slice through their mean.")
+    draw_rows(axes, plane.scene, rows, legend)
+    set_heading(axes, "fits" if regression else "boundaries", [])
+    return notes
+
+
+def _distinct(study: Study) -> list[list[Run]]:
+    """The runs whose fits can share the first's axes, grouped by their function."""
+    fitted = [
+        run
+        for run in study.runs
+        if run.result.fit
+        and not undrawable(run.result.program)
+        and not (run.result.data.schema.request.arguments or run.task == "multilabel")
+        and (run.task == "regression" or not run.result.fit.constant)
+    ]
+    if not fitted:
+        raise SvmError("there is nothing to overlay: no run has a fit", help="leave out --overlay")
+    first, groups = fitted[0], dict[Run, list[Run]]()
+    leaders = {run: group[0] for group in (*study.hyperplanes, *study.functions) for run in group}
+    for run in fitted:
+        alike = (run.task == "regression") == (first.task == "regression")
+        if alike and space(run.result) == space(first.result):
+            groups.setdefault(leaders.get(run, run), []).append(run)
+    return list(groups.values())
+
+
+def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane:
+    """With many features, it is the plane in which the hyperplanes' normals differ most."""
+    if rows.width <= 2 - regression:
+        basis = np.eye(2, rows.width) / rows.scaling.scale
+        return Plane(scenes.of_rows(rows, regression), rows.prepared(np.zeros(rows.width)), basis)
+    sample, fits = rows.sample, (result.fit for result in results)
+    normals = [unit(fit.w) for fit in fits if fit and fit.w is not None and fit.w.ndim == 1]
+    first = unit(np.mean(normals, axis=0)) if normals else main_direction(sample)
+    along = "the fits' mean normal" if normals else "main direction"
+    origin = centre(sample)
+    if regression:
+        assert rows.truth is not None
+        points = np.column_stack([sample @ first - origin @ first, rows.truth[rows.shown]])
+        return Plane(
+            scenes.framed(points, (along, rows.label)), origin, np.array([first, 0 * first])
+        )
+    apart = len(normals) > 1 and np.ptp(normals, axis=0).max() > 1e-4
+    second = main_direction(np.array(normals) if apart else sample, first)
+    basis = np.array([second, first])
+    labels = "direction in which they differ" if apart else scenes.REMAINING, along
+    return Plane(scenes.framed(sample @ basis.T - basis @ origin, labels), origin, basis)
+
+
+def _curves(
+    axes: Axes, plane: Plane, result: Result, regression: bool
+) -> tuple[list[Array], list[Array]]:
+    """A fit's boundary, and its margin lines."""
+    predictor, edges = result.fitted(), result.fit and result.fit.edges
+    straight = predictor.affine and predictor.affine.weights.ndim == 1
+    across, up = np.linspace(*plane.scene.box, 2 if straight else GRID).T
+    points = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    parts = chunks(len(points), len(plane.origin), 1 << 22)
+    values = np.concatenate([predictor.on(plane.origin + points[k] @ plane.basis) for k in parts])
+    values = points[:, 1] - values if regression else predictor.by_class(values)
+    values = values.reshape(len(up), len(across), -1)
+    count = values.shape[2]
+    sides = [lead(values, k) for k in range(count)] if count > 1 else [values[:, :, 0]]
+    levels = (edges.lower, edges.upper) if edges and count == 1 else ()
+    return (
+        [curve for side in sides for curve in level_curves(axes, across, up, side, 0)],
+        [curve for level in levels for curve in level_curves(axes, across, up, sides[0], level)],
+    )
