@@ -197,6 +197,7 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     """In the order in which they are shown. A name comes twice where its views differ."""
     model = _of_result("model", lambda baseline: baseline.name)
     yield _json("model", model, "model", dtype=str, always=True, key=True)
+    yield _json("kernel", _of_result("kernel"), "kernel", dtype=str, key=True)
     for name in dict.fromkeys(name for run in study.runs for name in run.result.params):
         yield _parameter(name, study)
     target = _of_run(lambda r, _: r.match.target if r.match and r.match.among_several else None)
@@ -210,7 +211,9 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     meaning = "The model's own. Different formulations' objectives are not comparable."
     yield _figure("objective", _of_result("objective"), "objective", meaning=meaning, json=True)
     meaning = "The worst signed distance of a training row from the hyperplane. "
-    meaning += "It is negative when a row is on the wrong side."
+    meaning += (
+        "It is negative when a row is on the wrong side. With a kernel, it is in the feature space."
+    )
     yield _figure("margin", _of_fit("margin"), "margin", meaning=meaning)
     banded = any(run.result.fit and run.result.fit.has_own_band for run in study.runs)
     textbook, band = (None, "band") if banded else ("1/‖w‖", None)
@@ -230,6 +233,7 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     for name in ("bound", "bound_source", "violation", "conflict", "overlap", "ray", "stages"):
         yield _json(name, _of_result(name))
     yield _json("variables", _of_run(lambda run, _: run.result.variables or None))
+    yield _json("norms", _of_run(lambda run, _: run.result.norms or None))
     yield _json("duals", _of_run(lambda run, _: run.result.duals or None))
     yield _json("fit", details.of_fit)
     yield _json("cv", details.of_folds)

@@ -54,6 +54,7 @@ def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
         predictions = list(map(names.__getitem__, predictions))
     return {
         "model": saved.model,
+        "kernel": saved.kernel,
         "params": plain(saved.params),
         "task": saved.task,
         "classes": list(names.values()) or None,
@@ -80,6 +81,8 @@ def summary(saved: Predictor, found: Predictions, output: str | None, width: int
 
 def _given(saved: Predictor, found: Predictions, names: list[str]) -> Iterator[tuple[str, str]]:
     yield "model", saved.model + (f" ({text.assignments(saved.params)})" if saved.params else "")
+    if saved.kernel:
+        yield "kernel", saved.kernel
     gaps = found.size - len(found.rows)
     empty = f", {gaps} of them with empty cells for no prediction" if gaps else ""
     yield "data", f"{found.data}: {count(found.size, 'row')}{empty}"

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.kernels.vectors import other_axes
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.report import scores, text
@@ -43,12 +45,14 @@ def parts(result: Result) -> list[Part]:
         list(_fit(fit, bool(program.all(tree.Kernel)))),
     )
     weights, variables = _weights(fit), _variables(result, fit)
-    mapped = {name: variables[name] for name in result.norms if name in variables}
+    mapped = {name: result.variables[name] for name in result.norms}
     variables = {name: value for name, value in variables.items() if name not in mapped}
+    of_norms = _labels(result, {name: other_axes(program.symbols[name]) for name in mapped})
+    of_weights = {name: [*of_norms[name], _mapped_rows(result, mapped[name])] for name in mapped}
     title = "other variables" if len(variables) < len(result.variables) else "variables"
     arrays = (
-        ("norms in the feature space", result.norms, {n: of_values[n][:-1] for n in result.norms}),
-        ("weights on the mapped rows", mapped, of_values),
+        ("norms in the feature space", result.norms, of_norms),
+        ("weights on the mapped rows", mapped, of_weights),
         ("feasible point" if result.ray else title, variables, of_values),
         ("direction that improves the objective for ever", result.ray, of_values),
         ("duals", result.duals, of_duals),
@@ -74,6 +78,12 @@ def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict
     if program.class_axis:
         called[program.class_axis] = data.schema.classes or None
     return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
+
+
+def _mapped_rows(result: Result, weights: Any) -> Labels:
+    """The numbers of the training rows, if the weights are on those alone."""
+    ((rows,),) = _labels(result, {"": (result.data.row_axis or "",)}).values()
+    return rows if rows is not None and len(rows) == weights.shape[-1] else None
 
 
 def _given(result: Result) -> Entries:

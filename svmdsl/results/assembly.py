@@ -59,7 +59,7 @@ def build_result(
             rows = _data_rows(stages, data.row_axis)
             normal = values.variables.get(NORMAL)
             try:
-                found = _predictor(model, values, rows, inputs, data)
+                found = replace(_predictor(model, values, rows, inputs, data), kernel=kernel)
                 decided = _on_training_rows(values, problem, inputs, data)
                 predictor, fit = found, measure(found, rows, inputs, data, test, normal, decided)
             except SvmError as error:

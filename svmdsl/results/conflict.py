@@ -56,7 +56,9 @@ def explain_conflict(
             found.setdefault(rows.constraint, set()).update(numbers.tolist())
     overlap = _overlap(shares, inputs, dataset)
     conflict = {name: sorted(numbers) for name, numbers in found.items()}
-    return Conflict(conflict, overlap, _reason(list(found), overlap, answer.reason, problem, axis))
+    where = " even in the kernel's feature space" * bool(inputs.program.written)
+    reason = _reason(list(found), overlap, answer.reason, problem, axis, where)
+    return Conflict(conflict, overlap, reason)
 
 
 def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
@@ -89,6 +91,7 @@ def _reason(
     detail: str | None,
     problem: Problem,
     axis: str | None,
+    where: str,
 ) -> str:
     if len(names) > 1:
         clash = f"{', '.join(names[:-1])} and {names[-1]} cannot hold together"
@@ -101,6 +104,6 @@ def _reason(
     else:
         clash = ""
     return (
-        f"the classes are not linearly separable{clash}; "
+        f"the classes are not linearly separable{where}{clash}; "
         "try soft_margin, which lets rows cross the margin at a price"
     )

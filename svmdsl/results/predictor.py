@@ -58,6 +58,8 @@ class Predictor:
     decision: DecisionFunction
     rounding: float = 0.0
     """A decision this near 0 is 0."""
+    kernel: str | None = field(default=None, kw_only=True)
+    """The name of the kernel that the model was given, if it was given one."""
     scorer: Scorer | None = None
 
     def __repr__(self) -> str:

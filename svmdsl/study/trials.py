@@ -99,6 +99,7 @@ class ModelTrial:
         refused = isinstance(error, Refusal)
         return Result(
             model=self.model.name,
+            kernel=self.model.kernel,
             program=self.model.program,
             solver=self.solver,
             params=self.params,

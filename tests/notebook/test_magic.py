@@ -61,6 +61,12 @@ def test_solving_in_the_cell(shell, data):
     assert "text/latex" in model.data and done.result is shell.user_ns["fit"]
 
 
+def test_a_kernel(shell):
+    assert run(shell, "mine --kernel rbf --data rings --result fit")[0].success
+    assert "w @ φ(x)" in shell.user_ns["mine"].source
+    assert shell.user_ns["fit"].fit.train_accuracy == 1
+
+
 def test_solving_with_no_data(shell):
     run(shell, "--solve --result fit", "var x >= 2\nminimize 3 * x")
     assert shell.user_ns["fit"].objective == 6

@@ -16,7 +16,7 @@ import numpy as np
 from svmdsl import language
 from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
-from svmdsl.kernels import representer_form
+from svmdsl.kernels import KERNELS, representer_form
 from svmdsl.language import Program, tree, walk
 from svmdsl.language.scores import score_needs
 from svmdsl.language.uses import uses
@@ -86,7 +86,8 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
         sure = {axis: length for axis, length in lengths.items() if axis not in spaces}
         arrays, values, duals = _known(top["scores"], program, sure, score_needs(program)[1])
         scorer = Scorer(Inputs(program, arrays, params, lengths, solved=values, duals=duals))
-    return Predictor(name, program, params, lengths, schema, function, zero, scorer)
+    kernel = top["kernel"].among(KERNELS) if manifest.get("kernel") is not None else None
+    return Predictor(name, program, params, lengths, schema, function, zero, scorer, kernel=kernel)
 
 
 def _origin(width: int, sparse: bool) -> Any:

@@ -40,6 +40,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     members = Members({archive.SOURCE: result.program.source.text.encode()})
     manifest = {
         "model": result.model,
+        "kernel": result.kernel,
         "task": predictor.task,
         "params": {n: v if math.isfinite(v) else str(v) for n, v in result.params.items()},
         **to_record(predictor.schema, members),

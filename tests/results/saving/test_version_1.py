@@ -80,7 +80,7 @@ def test_a_new_file_has_the_manifest_of_its_version(name, tmp_path):
     assert new["decision"].pop("zero") == approx(old["decision"].pop("zero"), rel=1e-3)
     if name == "sparse":  # the one optional key, which a reader that predates it passes over
         assert new["target"]["classes"].pop("others") == ["3", "9"]
-    assert new == old | {"version": 2, "vectors": {}, "scores": None}
+    assert new == old | {"version": 2, "vectors": {}, "scores": None, "kernel": None}
 
 
 def test_the_documented_layout_is_enough_to_predict():
