@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -19,8 +19,10 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.stages import depends_on_earlier
 from svmdsl.problem import Problem
+from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
+from svmdsl.results.named_metrics import check_metric, listed_metrics
 from svmdsl.results.objective import with_outer
 from svmdsl.results.request import request_of
 from svmdsl.results.stages import SolvedStage
@@ -233,6 +235,7 @@ class Model:
         files, notes = export.write_each(parts, path, list(read))
         return plans.Export(files, dataset, notes)
 
+    @sharing_grams()
     def solve(
         self,
         data: Any = None,
@@ -243,18 +246,30 @@ class Model:
         test: Any = None,
         solver_options: Mapping[str, str | float | bool] | None = None,
         verbose: bool = False,
+        metrics: str | Iterable[str] = (),
         **options: Any,
     ) -> Result:
-        """Solve, and check the answer. `test` is further data to score the fit on."""
+        """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
+        are names of scikit-learn's scorers or of the model's scores."""
         if time_limit is not None and not time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {time_limit}")
         dataset = self.prepare(data, **options)
         if test is not None and not isinstance(test, Dataset):
             test = dataset.schema.transform(test)
+        metrics = listed_metrics(metrics)
+        for name in metrics:
+            self.check_metric(name, dataset)
         settings = Settings(time_limit, solver_options or {}, verbose)
         stages = self._solved(dataset, params, solver, settings, len(self.program.stages))
         with threads_for(max(_entries(dataset), stages[-1].problem.coefficients)):
-            return build_result(stages, dataset, test, model=self.name, kernel=self.kernel)
+            return build_result(
+                stages, dataset, test, model=self.name, kernel=self.kernel, metrics=metrics
+            )
+
+    def check_metric(self, name: str, dataset: Dataset) -> None:
+        """Refuse a metric that no fit to this data could have."""
+        own = [each.name for each in self.program.all(tree.Score)]
+        check_metric(name, self.program.task, len(dataset.schema.classes), own)
 
     def _solved(
         self,

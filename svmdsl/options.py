@@ -12,9 +12,13 @@ from functools import partial
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
 
 from svmdsl.errors import SvmError
+from svmdsl.wording import suggest
 
 ColumnRef = str | int
 """A column's name, or its number from 1."""
+
+SCALES = {"minmax": "scaled by range", "standard": "standardized"}
+"""What each makes of the features, in words."""
 
 
 @dataclass(frozen=True)
@@ -160,8 +164,24 @@ class DataOptions:
     sheet: Annotated[
         str | int | None, Flag("--sheet", "NAME", "A workbook's sheet: a name, or a number from 1.")
     ] = None
+    scale: Annotated[
+        str | None, Flag("--scale", "minmax", "Map each feature's range on to [-1, 1].")
+    ] = None
+    fill_missing: Annotated[
+        bool, Flag("--fill-missing", None, "Fill gaps with the median, or a category of their own.")
+    ] = False
+
+    @property
+    def scaling(self) -> str | None:
+        """One of `SCALES`, if the features are to be scaled."""
+        return "standard" if self.standardize else self.scale
 
     def __post_init__(self) -> None:
+        if self.scale not in (None, *SCALES):
+            fix = suggest(self.scale, SCALES, "scales")
+            raise SvmError(f"there is no scale {self.scale}", help=fix)
+        if self.scale not in (None, self.scaling):
+            raise SvmError("--standardize and --scale both scale the features", help="keep one")
         for name in ("classes", "drop", "features"):
             given = getattr(self, name)
             items = () if given is None else (given,) if isinstance(given, str | int) else given
@@ -198,6 +218,9 @@ SOLVING: Flags = {
         read=partial(pairs, example="presolve=off"),
     ),
     "verbose": Flag("--verbose", None, "Show the solver's log on standard error."),
+    "metrics": Flag(
+        "--metric", "NAME,...", "Further scores, such as f1 or roc_auc, or the model's.", read=names
+    ),
     "test": Flag(
         "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
     ),
@@ -214,8 +237,10 @@ STUDY: Flags = {
     ),
     "solvers": Flag("--solver", "NAME,...", "Run each model on each of these.", read=names),
     "cv": Flag("--cv", "K", "Cross-validate on K folds.", int),
+    "repeats": Flag("--repeats", "R", "Shuffle and cross-validate R times.", int),
+    "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
     "seed": Flag("--seed", "N", "The seed that shuffles the folds. The default is 0.", int),
-    "baselines": Flag("--baseline", "NAME,...", "Add rows for knn, majority or both.", read=names),
+    "baselines": Flag("--baseline", "NAME,...", "Add rows for svc, knn or majority.", read=names),
     "match": Flag("--match", None, "Find the parameters that give the first model's fit."),
     "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
     "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),

@@ -1,4 +1,4 @@
-"""Encoding columns to a matrix: numbers, one-hot categories and standardising."""
+"""Encoding columns to a matrix: numbers, and one-hot categories."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
 MAX_CATEGORIES = 200
+GAP = "(missing)"
+"""The category of the cells that are missing."""
 
 _BAND = 2048
 """Rows that fit in the cache together."""
@@ -46,7 +48,7 @@ class Encoding:
     def fit(cls, column: Column, selection: Selection) -> Encoding:
         if not column.is_text and not column.categorical:
             return cls(column.name)
-        words, where = distinct(column.values)
+        words, where = distinct(present := column.present())
         if not column.categorical and _mostly_numeric(words, where):
             selection.numbers(column)  # passes if the rows with words have been left out
             return cls(column.name)
@@ -56,51 +58,18 @@ class Encoding:
             what = f"has over {MAX_CATEGORIES}" if column.categorical else "is free text, not"
             raise SvmError(
                 f"{place} {what} categories: {size} different values "
-                f"in {rows} rows, such as {quoted(column.values[0])}",
+                f"in {rows} rows, such as {quoted(present[0])}",
                 help=f"leave it out with {column.drop_option}",
             )
         categories = tuple(map(spelling, words))
         refuse_lookalikes(categories, place)
+        if len(present) < len(column.values) and GAP not in categories:
+            categories += (GAP,)
         return cls(column.name, categories)
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(f"{self.column}={word}" for word in self.categories) or (self.column,)
-
-
-@dataclass(frozen=True, eq=False)
-class Scaler:
-    """Each feature becomes (x - mean) / scale. Sparse data has mean 0, so that it stays sparse."""
-
-    mean: np.ndarray
-    scale: np.ndarray
-
-    @classmethod
-    def standard(cls, matrix: Array) -> Scaler:
-        if isinstance(matrix, np.ndarray):
-            shift = mean = matrix.mean(axis=0)
-            spread = matrix.std(axis=0)
-        else:
-            from sklearn.utils.sparsefuncs import mean_variance_axis
-
-            mean, variance = mean_variance_axis(matrix, axis=0)
-            shift, spread = np.zeros_like(mean), np.sqrt(variance)
-        constant = spread <= matrix.shape[0] * np.finfo(float).eps * np.abs(mean)
-        return cls(shift, np.where(constant, 1.0, spread))
-
-    def apply(self, matrix: Array) -> Array:
-        if not isinstance(matrix, np.ndarray) and not self.mean.any():
-            scaled = matrix.copy()
-            scaled.data /= self.scale[scaled.indices]
-            return scaled
-        centred = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()) - self.mean
-        centred /= self.scale
-        return centred
-
-    def undo(self, w: np.ndarray, b: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and intercept that give, on raw features, what w and b give on scaled."""
-        weights = w / self.scale
-        return weights, b - weights @ self.mean
 
 
 def could_be_classes(column: Column) -> bool:
@@ -141,7 +110,7 @@ def encode(features: Sequence[Encoding], selection: Selection) -> tuple[Array | 
         if not feature.categories:
             vectors.append(selection.numbers(column) if column.is_text else column.values)
             continue
-        values, where = distinct(column.values)
+        values, where = distinct(_gaps_named(column).values)
         known = {folded(word): k for k, word in enumerate(feature.categories)}
         places = np.array([known.get(folded(spelling(value)), -1) for value in values])
         codes = places[where]
@@ -152,6 +121,14 @@ def encode(features: Sequence[Encoding], selection: Selection) -> tuple[Array | 
                 f"data's categories: {listing(map(quoted, values[places < 0]))}"
             )
     return _side_by_side(vectors, selection.size), [Note(text, warning=True) for text in warnings]
+
+
+def _gaps_named(column: Column) -> Column:
+    if not (gaps := column.missing()).any():
+        return column
+    words = np.full(len(gaps), GAP, dtype=object)
+    words[~gaps] = [*map(spelling, column.present())]
+    return replace(column, values=words)
 
 
 def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
@@ -171,7 +148,7 @@ def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
     return matrix
 
 
-def hints(selection: Selection, standardized: bool) -> list[str]:
+def hints(selection: Selection, scaled: bool) -> list[str]:
     """Features that may be row identifiers, that give the answer away, or differ far in scale."""
     columns, label = selection.columns, selection.label
     found = [
@@ -186,9 +163,9 @@ def hints(selection: Selection, standardized: bool) -> list[str]:
         and np.array_equal(column.values, label.values)
     ]
     numeric = [c for c in columns if c.values.dtype.kind in "iuf" and not c.categorical]
-    spans = {c.title: float(c.values.max()) - float(c.values.min()) for c in numeric}
+    spans = {c.title: float(np.nanmax(c.values)) - float(np.nanmin(c.values)) for c in numeric}
     varying = sorted((title for title in spans if spans[title] > 0), key=spans.__getitem__)
-    if varying and not standardized and spans[varying[-1]] > 1000 * spans[varying[0]]:
+    if varying and not scaled and spans[varying[-1]] > 1000 * spans[varying[0]]:
         found.append(
             f"{varying[-1]} spans over 1000 times the range of {varying[0]}; "
             "--standardize puts the features on one scale"

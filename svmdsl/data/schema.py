@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from svmdsl import progress
-from svmdsl.data.arrays import Array, as_ndarray, is_sparse
+from svmdsl.data.arrays import Array, as_ndarray, is_sparse, not_finite
 from svmdsl.data.binding import MatrixColumns, Origin, bind_training
 from svmdsl.data.categories import encode_categories, learn_categories
 from svmdsl.data.cells import column_of
-from svmdsl.data.features import Encoding, Scaler, encode, hints
+from svmdsl.data.features import Encoding, encode, hints
 from svmdsl.data.gram import unrounded
 from svmdsl.data.labels import Classes, learn_classes
 from svmdsl.data.loaded import Loaded, Table
@@ -23,10 +23,14 @@ from svmdsl.data.notes import Note
 from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
 from svmdsl.data.request import Request
 from svmdsl.data.roles import Roles
+from svmdsl.data.scaling import Scaler, filled, medians
 from svmdsl.data.selection import Selection, keep_rows
 from svmdsl.errors import SvmError
-from svmdsl.options import DataOptions
+from svmdsl.options import SCALES, DataOptions
 from svmdsl.wording import count, listing
+
+UNBALANCED = 1.5
+"""The largest class over the smallest, from which accuracy alone can mislead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +88,7 @@ class Dataset:
             size, width = self.arrays[self.features].shape
             features = f"{count(size, 'row')}, {count(width, 'feature')}"
             features += f" as {_by(schema.row_shape)}" if schema.row_shape else ""
-            features += " (standardized)" if schema.scaling else ""
+            features += f" ({SCALES[schema.scaling.kind]})" if schema.scaling else ""
         if schema.request.target not in self.arrays or not schema.label:
             return (features,)
         labels = "labels" if schema.label == "label" else f"label {schema.label}"
@@ -116,10 +120,15 @@ class Schema:
     """By axis, the categories of the vectors that are declared `in` it."""
     row_shape: tuple[int, ...] = ()
     """Where each example is a matrix. Its entries are the features, a row after another."""
+    filling: np.ndarray | None = None
+    """For each feature, the number that takes a missing one's place."""
+    unbalanced: bool = False
 
     @classmethod
     def fit(cls, selection: Selection, origin: Origin, options: DataOptions) -> Schema:
         request, label, coding = selection.request, selection.label, None
+        if options.fill_missing:
+            _refuse_empty_features(selection)
         columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
         if label and request.labels in ("binary", "classes"):
             coding = learn_classes(label, request, options, selection.source)
@@ -184,9 +193,12 @@ class Schema:
 
     def scale(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """With the features as `scaled` learnt to change them."""
-        if not (self.scaling and (matrix := self.request.matrix)):
-            return dict(arrays)
-        return {**arrays, matrix.name: self.scaling.apply(arrays[matrix.name])}
+        found, matrix = dict(arrays), self.request.matrix
+        if matrix and self.filling is not None:
+            found[matrix.name] = filled(found[matrix.name], self.filling)
+        if matrix and self.scaling:
+            found[matrix.name] = self.scaling.apply(found[matrix.name])
+        return found
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -239,6 +251,18 @@ class Schema:
         return Loaded(IN_MEMORY, arrays={name: matrix})
 
 
+def _refuse_empty_features(selection: Selection) -> None:
+    empty = [column.title for column in selection.columns if column.missing().all()]
+    if selection.matrix is not None:
+        gaps = np.bincount(not_finite(selection.matrix)[:, 1])
+        empty = [f"feature {k + 1}" for k in np.flatnonzero(gaps == selection.size)]
+    if empty:
+        raise SvmError(
+            f"{selection.source}: {empty[0]} is missing in every row, so nothing can fill it",
+            help="leave it out with --drop",
+        )
+
+
 def _by(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
@@ -259,25 +283,38 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
     notes = []
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in schema.columns if f.categories]:
         notes.append(Note(f"made a 0/1 feature for each category of {listing(one_hot)}"))
-    warnings = hints(selection, options.standardize)
+    warnings = hints(selection, bool(options.scaling))
     if options.positive is not None and not (schema.coding and schema.coding.binary):
         warnings.append("--positive has no effect: the model reads no labels of two classes")
-    if options.standardize and not selection.has_features:
-        warnings.append("--standardize has no effect: no features were read")
-    elif options.standardize and is_sparse(selection.matrix):
-        notes.append(Note("scaled the features without centring, to keep them sparse"))
+    if options.scaling and not selection.has_features:
+        flag = "--standardize" if options.standardize else "--scale"
+        warnings.append(f"{flag} has no effect: no features were read")
     notes += [Note(each, warning=True) for each in warnings]
     dataset = schema.build(selection.noting(*notes))
     for name in (w.name for w in request.arrays if w.is_square and w.name in dataset.arrays):
         if found := unrounded(name, dataset.arrays[name]):
             arrays = {**dataset.arrays, name: found[0]}
             dataset = replace(dataset, arrays=arrays, remarks=(*dataset.remarks, found[1]))
+    if schema.coding and (codes := dataset.arrays.get(request.target or "")) is not None:
+        sizes = np.unique(codes[codes != 0], return_counts=True)[1]
+        unbalanced = bool(sizes.max() >= UNBALANCED * sizes.min())
+        dataset = replace(dataset, schema=replace(schema, unbalanced=unbalanced))
     return dataset
 
 
 def scaled(dataset: Dataset) -> Dataset:
-    """With the scaling that its options ask for, learnt from its own rows."""
-    if not dataset.schema.options.standardize or dataset.features is None:
+    """With the filling and the scaling that its options ask for, learnt from its own rows."""
+    schema, options, remarks = dataset.schema, dataset.schema.options, dataset.remarks
+    if not (options.scaling or options.fill_missing) or dataset.features is None:
         return dataset
-    schema = replace(dataset.schema, scaling=Scaler.standard(dataset.arrays[dataset.features]))
-    return replace(dataset, arrays=schema.scale(dataset.arrays), schema=schema)
+    matrix = dataset.arrays[dataset.features]
+    if options.fill_missing and not schema.request.takes_gram:
+        values = medians(matrix)
+        schema, matrix = replace(schema, filling=values), filled(matrix, values)
+    if options.scaling:
+        scaler = (Scaler.minmax if options.scaling == "minmax" else Scaler.standard)(matrix)
+        schema, matrix = replace(schema, scaling=scaler), scaler.apply(matrix)
+        if is_sparse(matrix):
+            remarks += (Note("scaled the features without centring, to keep them sparse"),)
+    arrays = {**dataset.arrays, dataset.features: matrix}
+    return replace(dataset, arrays=arrays, schema=schema, remarks=remarks)

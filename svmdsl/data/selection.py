@@ -74,6 +74,10 @@ class Selection:
         """One of its columns, which must hold numbers."""
         if not column.is_text:
             return column.values.astype(np.float64, copy=False)
+        if (gaps := column.missing()).any():
+            found, rest = np.full(len(gaps), np.nan), replace(self, rows=self.row_numbers[~gaps])
+            found[~gaps] = np.nan if gaps.all() else rest.numbers(column.take(~gaps))
+            return found
         words, where = distinct(column.values)
         if set(words) <= {"True", "False"}:  # words, if a gap was among them
             return (column.values == "True").astype(float)
@@ -133,7 +137,7 @@ def keep_rows(selection: Selection, options: DataOptions) -> Selection:
     if (label := selection.label) and selection.request.label is None:
         text = f"left out the labels in {label.title}: the model has no target"
         selection = replace(selection, label=None).noting(Note(text, columns=(label.name,)))
-    return keep_complete(selection, options.drop_missing)
+    return keep_complete(selection, options.drop_missing, options.fill_missing)
 
 
 def _zeros_as_unlabelled(selection: Selection) -> Selection:
@@ -161,8 +165,9 @@ def _keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
     return selection.take(keep, f"of other classes: {listing(others)}")
 
 
-def keep_complete(selection: Selection, drop: bool) -> Selection:
-    """Refuse missing and infinite values, or with `drop` leave out the rows that have them."""
+def keep_complete(selection: Selection, drop: bool, fill: bool) -> Selection:
+    """Refuse missing and infinite values, or with `drop` leave out the rows that have them. With
+    `fill`, a missing feature stays."""
     for name, array in selection.others.items():
         if len(found := not_finite(array)):
             place = f"{name}[{', '.join(map(str, found[0] + 1))}]" if array.ndim else name
@@ -172,14 +177,16 @@ def keep_complete(selection: Selection, drop: bool) -> Selection:
     for name, column in selection.groups.items():
         if (absent := column.missing()).any():
             raise SvmError(f"{name}[{absent.argmax() + 1}] is missing", help="give it a category")
-    gaps = _gaps(selection)
+    fill = fill and not selection.request.takes_gram
+    gaps = _gaps(selection, fill)
     if not gaps:
-        return selection
+        return _noting_gaps(selection) if fill else selection
     keep = np.ones(selection.size, dtype=bool)
     for _, rows in gaps:
         keep[rows] = False
     if drop and keep.any():
-        return selection.take(keep, "with missing or infinite values")
+        kept = selection.take(keep, "with missing or infinite values")
+        return _noting_gaps(kept) if fill else kept
     title, rows = min(gaps, key=lambda gap: gap[1][0])
     worst = max(gaps, key=lambda gap: len(gap[1]))[0]
     if not keep.any():
@@ -189,6 +196,8 @@ def keep_complete(selection: Selection, drop: bool) -> Selection:
         advice = "fill them in; or svmdsl predict --drop-missing gives such rows empty cells"
     else:
         advice = f"fill them in, or leave out {count((~keep).sum(), 'row')} with --drop-missing"
+        if not (fill or selection.request.takes_gram or _gaps(selection, fill=True)):
+            advice += "; --fill-missing fills them with the median, or a category of their own"
     raise SvmError(
         f"{selection.source} has {count(sum(len(gap[1]) for gap in gaps), 'value')} missing "
         f"(empty, NA, ? or NaN) or infinite; the first is in "
@@ -197,15 +206,30 @@ def keep_complete(selection: Selection, drop: bool) -> Selection:
     )
 
 
-def _gaps(selection: Selection) -> list[tuple[str, np.ndarray]]:
+def _noting_gaps(selection: Selection) -> Selection:
+    sizes = {column.name: int(column.missing().sum()) for column in selection.columns}
+    if selection.matrix is not None:
+        places, counts = np.unique(not_finite(selection.matrix)[:, 1], return_counts=True)
+        sizes = {f"feature {k + 1}": int(size) for k, size in zip(places, counts, strict=True)}
+    if not (where := [f"{name} ({size})" for name, size in sizes.items() if size]):
+        return selection
+    total = count(sum(sizes.values()), "missing value")
+    return selection.noting(Note(f"filled {total} in {listing(where)}"))
+
+
+def _gaps(selection: Selection, fill: bool) -> list[tuple[str, np.ndarray]]:
     """Each place that has missing or infinite values, and their positions among the rows."""
     gaps = []
     if selection.matrix is not None and len(found := not_finite(selection.matrix)):
-        gaps.append((f"feature {found[0, 1] + 1}", found[:, 0]))
+        if fill:
+            found = found[np.isinf(selection.matrix[found[:, 0], found[:, 1]])]
+        if len(found):
+            gaps.append((f"feature {found[0, 1] + 1}", found[:, 0]))
     for column in selection.every_column:
         floats = column.values.dtype.kind == "f"
         rows = not_finite(column.values)[:, 0] if floats else np.flatnonzero(column.missing())
-        if column is selection.label and selection.request.unlabelled:
+        is_label = column is selection.label
+        if selection.request.unlabelled if is_label else fill and column in selection.columns:
             rows = rows[~column.missing()[rows]]
         if len(rows):
             gaps.append((column.title, rows))

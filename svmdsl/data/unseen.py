@@ -44,13 +44,13 @@ def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) 
         vectors={name: each for name, each in whole.vectors.items() if name not in scored},
         others={name: each for name, each in whole.others.items() if name not in scored},
     )
-    complete = keep_complete(needed, options.drop_missing)
+    complete = keep_complete(needed, options.drop_missing, options.fill_missing)
     if label and complete.size < selection.size:
         label = label.take(np.isin(rows, complete.row_numbers))
     found, scorable = replace(schema.build(complete), rows=complete.row_numbers), None
     if scored:
         try:
-            scorable = schema.build(keep_complete(whole, drop=True))
+            scorable = schema.build(keep_complete(whole, True, options.fill_missing))
         except SvmError as error:
             found = replace(
                 found, remarks=(*found.remarks, Note(f"did not score: {error.message}"))

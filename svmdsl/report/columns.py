@@ -12,6 +12,7 @@ from svmdsl.language.tree import Task
 from svmdsl.report import details
 from svmdsl.report.text import duration, number, percent
 from svmdsl.results import Fold, Scores, Spread, Validation
+from svmdsl.results.named_metrics import BALANCED
 from svmdsl.results.validation import UNFINISHED
 from svmdsl.study import Row, Run, Study
 
@@ -69,9 +70,18 @@ class MetricColumns:
         name = f"score_{key}" if any(key == each.name for each in METRICS) else key
         return MetricColumns(name, name, figure, f"The model's score {key}", key=key)
 
+    @staticmethod
+    def asked(key: str) -> MetricColumns:
+        """One of scikit-learn's."""
+        if key == BALANCED:
+            return MetricColumns(key, "balanced", percent, "Balanced accuracy", key=key)
+        return MetricColumns(key, key, figure, f"The metric {key}", key=key)
+
     def is_chief(self, row: Row) -> bool:
-        own = row.result.program.all(tree.Score) if isinstance(row, Run) else ()
-        return self.key == own[0].name if own else row.task in self.tasks
+        if not row.metrics:
+            return row.task in self.tasks
+        is_own = row.metrics[0] in _own_scores(row)
+        return row.metrics[0] == (self.key if is_own else self.key or self.name)
 
     def of_scores(self, scores: Scores | None) -> float | None:
         if scores is None:
@@ -128,9 +138,16 @@ METRICS = (
 
 
 def metrics(study: Study) -> list[MetricColumns]:
-    """The models' own scores, and then those of the tasks."""
-    names = (each.name for run in study.runs for each in run.result.program.all(tree.Score))
-    return [*map(MetricColumns.named, dict.fromkeys(names)), *METRICS]
+    """Those that were asked for, the models' own, and then those of the tasks."""
+    own = {name: MetricColumns.named(name) for run in study.runs for name in _own_scores(run)}
+    usual = {each.name: each for each in METRICS}
+    asked = (name for row in study.rows for name in row.metrics)
+    first = (own.get(name) or usual.get(name) or MetricColumns.asked(name) for name in asked)
+    return [*dict.fromkeys([*first, *own.values(), *METRICS, MetricColumns.asked(BALANCED)])]
+
+
+def _own_scores(row: Row) -> list[str]:
+    return [s.name for s in row.result.program.all(tree.Score)] if isinstance(row, Run) else []
 
 
 def _of_row(name: str) -> Getter:

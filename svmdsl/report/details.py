@@ -27,7 +27,8 @@ def of_dataset(data: Dataset, notes: Sequence[str]) -> dict[str, Any]:
         "label": schema.label,
         "classes": schema.classes or None,
         "categories": {axis: each.names for axis, each in schema.categories.items()} or None,
-        "standardized": schema.scaling is not None,
+        "standardized": bool(schema.scaling and schema.scaling.kind == "standard"),
+        "scale": schema.scaling and schema.scaling.kind,
         "notes": notes,
     }
 

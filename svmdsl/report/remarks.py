@@ -73,8 +73,10 @@ def _method(study: Study) -> Iterator[str]:
     kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.cv}
     if study.cv and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
-        folds = f"{study.cv.folds} {kind} folds, seed {study.cv.seed}"
-        yield f"cv: mean ± standard deviation over {folds}"
+        folds = f"{study.cv.folds} {kind} folds"
+        folds += f" grouped by {study.cv.groups}" * bool(study.cv.groups)
+        folds += f", shuffled {study.cv.repeats} times" * (study.cv.repeats > 1)
+        yield f"cv: mean ± standard deviation over {folds}, seed {study.cv.seed}"
     if study.baselines:
         read = study.baselines[0].data.describe()
         alike = [run for run in study.runs if run.result.data.describe() == read]

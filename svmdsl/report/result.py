@@ -12,6 +12,7 @@ from svmdsl.data.reading import IN_MEMORY
 from svmdsl.kernels.vectors import other_axes
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
+from svmdsl.options import SCALES
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import Labels, Named, Part, by_feature
 from svmdsl.report.scores import CLASSES
@@ -176,7 +177,7 @@ def _weights(fit: Fit) -> Part | None:
     schema, title = fit.schema, "weights"
     if fit.w.ndim == 1:
         planes = [(fit.w, fit.b), fit.original][: 2 if schema.scaling else 1]
-        heading = ["", "standardized", "original units"] if schema.scaling else []
+        heading = ["", SCALES[schema.scaling.kind], "original units"] if schema.scaling else []
     elif len(fit.w) == len(schema.classes) <= CLASSES:
         planes = list(zip(fit.original[0], np.ravel(fit.original[1]), strict=True))
         heading = ["", *schema.classes]

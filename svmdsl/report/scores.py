@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from svmdsl.report.arrays import Part
 from svmdsl.report.text import number, percent
 from svmdsl.results import Scores
+from svmdsl.results.named_metrics import BALANCED
 from svmdsl.wording import count
 
 CLASSES = 15
@@ -22,7 +23,9 @@ def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
         explained = "" if scores.r2 is None else f", with R² {number(scores.r2, 4)}"
         yield "RMSE", f"{number(scores.rmse)} on {rows}{explained}"
     for name, value in scores.metrics.items():
-        if value is not None:
+        if value is not None and name == BALANCED:
+            yield "balanced", f"{percent(value)} (balanced accuracy on {rows})"
+        elif value is not None and (name, value) != ("accuracy", scores.accuracy):
             yield "score", f"{name} {number(value)} on {rows}"
 
 

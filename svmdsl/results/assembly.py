@@ -20,6 +20,7 @@ from svmdsl.results.decisions import Formula
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import measure
 from svmdsl.results.kernel_warnings import kernel_warnings
+from svmdsl.results.named_metrics import with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.scoring import Scorer
@@ -42,6 +43,7 @@ def build_result(
     *,
     model: str,
     kernel: str | None = None,
+    metrics: tuple[str, ...] = (),
 ) -> Result:
     """`stages` are the problems that were run, of which all but the last are solved."""
     last, summary = stages[-1], stages[-1].summary
@@ -59,7 +61,8 @@ def build_result(
             rows = _data_rows(stages, data.row_axis)
             normal = values.variables.get(NORMAL)
             try:
-                found = replace(_predictor(model, values, rows, inputs, data), kernel=kernel)
+                found = _predictor(model, values, rows, inputs, data)
+                found = replace(found, kernel=kernel, metrics=with_unasked(metrics, data.schema))
                 decided = _on_training_rows(values, problem, inputs, data)
                 predictor, fit = found, measure(found, rows, inputs, data, test, normal, decided)
             except SvmError as error:
@@ -100,6 +103,7 @@ def build_result(
         overlap=conflict.overlap if conflict else None,
         ray=named_variables(answer.ray, problem) if answer.ray and unbounded else None,
         fit=fit,
+        metrics=metrics,
         predictor=predictor,
         seconds={part: sum(each.seconds[part] for each in stages) for part in last.seconds},
         stages=tuple(each.summary for each in stages) if total > 1 else None,

@@ -28,7 +28,7 @@ class Scores:
 
 def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Scores:
     """`predicted` and `truth` are codes: -1 or +1, a class from 1, a value, or a row of 0s and 1s,
-    which is right only as a whole. Of two classes, a row whose truth is 0 is not scored."""
+    which is right only as a whole. A row whose class is 0 is not scored."""
     rows = len(predicted)
     if task == "outlier":
         return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
@@ -39,11 +39,11 @@ def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Sc
     if task == "regression":
         error, spread = float(np.mean((predicted - truth) ** 2)), float(np.var(truth))
         return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)
+    predicted, truth = predicted[truth != 0], truth[truth != 0]
+    if not len(truth):
+        return Scores(rows)
+    rows = len(truth)
     if task == "binary":
-        predicted, truth = predicted[truth != 0], truth[truth != 0]
-        if not len(truth):
-            return Scores(rows)
-        rows = len(truth)
         cells = 2 * (truth > 0) + (predicted > 0)
     else:
         cells = ((truth - 1) * classes + predicted - 1).astype(int)

@@ -12,6 +12,7 @@ import numpy as np
 
 from svmdsl.compiler.solved import points_of
 from svmdsl.data import DataOptions, Schema
+from svmdsl.data.cells import spelling
 from svmdsl.data.labels import Classes
 from svmdsl.data.unseen import Unseen, label_codes, read_unseen
 from svmdsl.errors import SvmError
@@ -20,6 +21,7 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.results.decisions import DecisionFunction, Hyperplane
 from svmdsl.results.metrics import Scores, score
+from svmdsl.results.named_metrics import Outputs
 from svmdsl.results.scoring import Scorer
 from svmdsl.wording import count, suggest
 
@@ -61,6 +63,8 @@ class Predictor:
     kernel: str | None = field(default=None, kw_only=True)
     """The name of the kernel that the model was given, if it was given one."""
     scorer: Scorer | None = None
+    metrics: tuple[str, ...] = ()
+    """The names of those that it is scored by, beside its task's and the model's own."""
 
     def __repr__(self) -> str:
         return f"<Predictor of {self.model}>"
@@ -133,17 +137,29 @@ class Predictor:
         return codes.astype(int) if is_own else self.schema.decode(codes)
 
     def scores(self, decisions: Array, rows: Mapping[str, Any]) -> tuple[Scores, list[str]]:
-        """On the rows that have these arrays, with the labels as codes; and why any of the model's
-        own scores has no value."""
-        request = self.schema.request
-        truth = rows.get(request.target or "")
-        found = score(self.task, self.codes(decisions), truth, len(self.classes))
-        if self.scorer is None:
-            return found, []
-        if request.unlabelled and truth is not None:
+        """On the rows that have these arrays, with the labels as codes; and why any metric has no
+        value."""
+        truth, codes = rows.get(self.schema.request.target or ""), self.codes(decisions)
+        found, reasons = score(self.task, codes, truth, len(self.classes)), list[str]()
+        labelled = found.accuracy is not None or found.rmse is not None
+        if self.scorer:
+            own, reasons = self._own_scores(self.scorer, decisions, rows, truth)
+            r2 = found.r2 if "r2" in self.metrics else None
+            found = replace(found, r2=r2, outlier_share=None, metrics=own)
+        if not (self.metrics and labelled):
+            return found, reasons
+        assert truth is not None
+        names = [*map(spelling, self.classes)]
+        outputs = Outputs(self.task, names, truth, codes, self.by_class(decisions))
+        found, more = outputs.added_to(found, self.metrics)
+        return found, reasons + more
+
+    def _own_scores(
+        self, scorer: Scorer, decisions: Array, rows: Mapping[str, Any], truth: Array | None
+    ) -> tuple[dict[str, float | None], list[str]]:
+        if self.schema.request.unlabelled and truth is not None:
             decisions, rows = decisions[truth != 0], self._of_rows(rows, truth != 0)
-        metrics, reasons = self.scorer.on(rows, decisions, self.on)
-        return replace(found, r2=None, outlier_share=None, metrics=metrics), reasons
+        return scorer.on(rows, decisions, self.on)
 
     def _of_rows(self, arrays: Mapping[str, Any], kept: Array) -> dict[str, Any]:
         shapes, axis = self.program.shapes, self.program.row_axis

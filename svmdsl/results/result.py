@@ -59,6 +59,8 @@ class Result:
     cv: Validation | None = None
     refused: bool = False
     """In a comparison: it is `unsolved` because its solver does not take the model."""
+    metrics: tuple[str, ...] = ()
+    """The names that were asked for. Their values are in the scores of `fit` and `cv`."""
 
     @property
     def title(self) -> str:

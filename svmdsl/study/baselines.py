@@ -1,13 +1,15 @@
-"""Scikit-learn's simplest predictors, on the same rows and folds as the models."""
+"""Scikit-learn's predictors, on the same rows and folds as the models."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl import progress
 from svmdsl.data import Dataset, Request
@@ -16,6 +18,7 @@ from svmdsl.language.tree import Task
 from svmdsl.model import Model
 from svmdsl.results import Fold, Scores, Validation
 from svmdsl.results.metrics import score
+from svmdsl.results.named_metrics import Outputs, check_metric, needs_probabilities, with_unasked
 from svmdsl.study.runs import Baseline
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import Found
@@ -49,7 +52,18 @@ def _majority(regression: bool, rows: int) -> _Choice:
     return _Choice(DummyClassifier(), "predicts the commonest class", {})
 
 
-BASELINES: dict[str, Callable[[bool, int], _Choice]] = {"knn": _knn, "majority": _majority}
+def _svc(regression: bool, rows: int) -> _Choice:
+    from sklearn.svm import SVC, SVR
+
+    kind = SVR if regression else SVC
+    return _Choice(kind(), f"is {kind.__name__} with its defaults: an RBF kernel and C=1", {"C": 1})
+
+
+BASELINES: dict[str, Callable[[bool, int], _Choice]] = {
+    "svc": _svc,
+    "knn": _knn,
+    "majority": _majority,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +71,22 @@ class BaselineTrial:
     name: str
     request: Request
     task: Task
+    metrics: tuple[str, ...] = ()
     predicts = True
+
+    def scored_by(self, names: Iterable[str], data: Dataset) -> BaselineTrial:
+        """With those of the metrics that apply to it."""
+        found = []
+        for name in names:
+            with suppress(SvmError):
+                check_metric(name, self.task, len(data.schema.classes))
+                found.append(name)
+        return replace(self, metrics=tuple(found))
 
     def fit(self, train: Dataset, test: Dataset | None) -> Found:
         estimator = self._choice(train).estimator
         started = time.perf_counter()
-        estimator.fit(*self._arrays(train))
+        self._fit(estimator, train)
         found: Found = {"fit_seconds": time.perf_counter() - started}
         found["train"], found["predict_seconds"] = self._scored(estimator, train)
         if test is not None:
@@ -70,17 +94,31 @@ class BaselineTrial:
         return found
 
     def validate(self, train: Dataset, held_out: Dataset) -> Fold:
-        estimator = self._choice(train).estimator.fit(*self._arrays(train))
+        estimator = self._choice(train).estimator
+        self._fit(estimator, train)
         return Fold(None, self._scored(estimator, held_out)[0])
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Baseline:
         _, method, params = self._choice(splits.train)
         notes = splits.train.notes + (splits.test.notes if splits.test else ())
         parts: Found = {"reason": found.brief} if isinstance(found, SvmError) else found
+        parts = {**parts, "metrics": self.metrics}
         return Baseline(self.name, self.task, method, params, splits.train, notes, cv, **parts)
 
     def _choice(self, train: Dataset) -> _Choice:
         return BASELINES[self.name](self.task == "regression", self._arrays(train)[0].shape[0])
+
+    def _fit(self, estimator: Any, train: Dataset) -> None:
+        """One that has no probabilities is given those of Platt's method, if they are needed."""
+        try:
+            estimator.fit(*self._arrays(train))
+            if needs_probabilities(self.metrics) and not hasattr(estimator, "predict_proba"):
+                from sklearn.calibration import CalibratedClassifierCV
+
+                calibrated = CalibratedClassifierCV(estimator, ensemble=False)
+                estimator.calibrated_ = calibrated.fit(*self._arrays(train))
+        except ValueError as error:
+            raise SvmError(str(error).splitlines()[0].removesuffix(".")) from None
 
     def _scored(self, estimator: Any, data: Dataset) -> tuple[Scores, float]:
         points, labels = self._arrays(data)
@@ -89,14 +127,34 @@ class BaselineTrial:
             progress.report("predicting", first / points.shape[0])
             parts.append(estimator.predict(points[first : first + _BATCH]))
         seconds = time.perf_counter() - started
-        classes = len(data.schema.classes)
-        return score(self.task, np.concatenate(parts), labels, classes), seconds
+        predicted, classes = np.concatenate(parts), data.schema.classes
+        found = score(self.task, predicted, labels, len(classes))
+        if labels is not None and (names := with_unasked(self.metrics, data.schema)):
+            graded = self._graded(estimator, points, len(classes)) if self.metrics else ()
+            outputs = Outputs(self.task, classes, labels, predicted, *graded or [predicted])
+            found = outputs.added_to(found, names)[0]
+        return found, seconds
+
+    def _graded(self, estimator: Any, points: Any, classes: int) -> tuple[Any, ...]:
+        """A classifier's decisions and probabilities. A class that it never saw gets 0."""
+        if self.task == "regression":
+            return ()
+        source, probabilities = getattr(estimator, "calibrated_", estimator), None
+        if hasattr(source, "predict_proba"):
+            probabilities = np.zeros((points.shape[0], classes))
+            places = source.classes_ > 0 if self.task == "binary" else source.classes_ - 1
+            probabilities[:, places.astype(np.intp)] = source.predict_proba(points)
+        decide = getattr(estimator, "decision_function", None)
+        return decide(points) if decide else probabilities, probabilities
 
     def _arrays(self, data: Dataset) -> tuple[Any, Any]:
         points, labels = (
             data.arrays[data.features or ""],
             data.arrays.get(self.request.target or ""),
         )
+        if sparse.issparse(points):  # LIBSVM takes no wider positions.
+            positions = points.indices.astype(np.int32), points.indptr.astype(np.int32)
+            points = sparse.csr_array((points.data, *positions), shape=points.shape)
         if self.request.unlabelled and labels is not None and labels.any():
             return points[labels != 0], labels[labels != 0]
         return points, labels

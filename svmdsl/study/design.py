@@ -13,11 +13,11 @@ import numpy as np
 
 from svmdsl import backends
 from svmdsl.compiler.inputs import as_number
-from svmdsl.data import Dataset
+from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, load
 from svmdsl.study.runs import stem_of
-from svmdsl.study.splits import check_declared
+from svmdsl.study.splits import Splits, check_declared
 from svmdsl.study.trials import ModelTrial
 
 ModelRef = str | os.PathLike[str] | Model
@@ -82,6 +82,24 @@ def solves(models: Sequence[Model], solvers: int, values: Values, folds: int) ->
                 help="every combination of values is run, so give fewer values, models or folds",
             )
     return total
+
+
+def metrics_of(
+    models: Sequence[Model], splits: Mapping[Request, Splits], names: Sequence[str]
+) -> list[tuple[str, ...]]:
+    """For each model, those that apply to it. One that applies to none is an error."""
+    found: list[list[str]] = [[] for _ in models]
+    for name in names:
+        errors = []
+        for model, own in zip(models, found, strict=True):
+            try:
+                model.check_metric(name, splits[model.request].train)
+                own.append(name)
+            except SvmError as error:
+                errors.append(error)
+        if len(errors) == len(models):
+            raise errors[0]
+    return [*map(tuple, found)]
 
 
 def trials(

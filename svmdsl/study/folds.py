@@ -21,22 +21,39 @@ class CrossValidation:
 
     folds: int
     seed: int
+    repeats: int = 1
+    groups: str | None = None
+    """What the rows that stay together share, if any do."""
 
-    def held_out(self, data: Dataset) -> tuple[Array, ...]:
-        """For each fold, the positions of its rows."""
-        from sklearn.model_selection import KFold, StratifiedKFold
+    @property
+    def splits(self) -> int:
+        return self.folds * self.repeats
+
+    def held_out(self, data: Dataset, groups: Array | None = None) -> tuple[Array, ...]:
+        """For each fold of each repeat, the positions of its rows. `groups` has one for each."""
+        from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
         labels, stratified = _strata(data), bool(data.schema.classes)
-        if self.folds > (most := int(_sizes(data).max())):
-            what = f"the largest class of {data.name}" if stratified else data.name
+        what = f"the largest class of {data.name}" if stratified else data.name
+        self._check_enough(int(_sizes(data).max()), what, "row")
+        kind = StratifiedKFold if stratified else KFold
+        if groups is not None:
+            self._check_enough(len(np.unique(groups)), data.name, "group")
+            kind = StratifiedGroupKFold if stratified else GroupKFold
+        splitter = kind(self.folds, shuffle=True, random_state=np.random.RandomState(self.seed))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes` tells it
+            rounds = [splitter.split(labels, labels, groups) for _ in range(self.repeats)]
+            found = tuple(held for each in rounds for _, held in each)
+        if not all(map(len, found)):
+            raise SvmError(f"the groups of {data.name} leave a fold empty", help="use fewer folds")
+        return found
+
+    def _check_enough(self, most: int, what: str, noun: str) -> None:
+        if self.folds > most:
             raise SvmError(
-                f"--cv asks for {self.folds} folds, but {what} has only {count(most, 'row')}",
+                f"--cv asks for {self.folds} folds, but {what} has only {count(most, noun)}",
                 help=f"use at most {most} folds" if most > 1 else "leave out --cv",
             )
-        kind = StratifiedKFold if stratified else KFold
-        splitter = kind(self.folds, shuffle=True, random_state=self.seed)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes` tells it
-            return tuple(held for _, held in splitter.split(labels, labels))
 
     def notes(self, data: Dataset) -> tuple[str, ...]:
         return tuple(
@@ -47,13 +64,21 @@ class CrossValidation:
         )
 
 
-def cross_validation(folds: Any, seed: Any) -> CrossValidation | None:
+def cross_validation(
+    folds: Any, seed: Any, repeats: Any = 1, groups: Any = None
+) -> CrossValidation | None:
     """What the options ask for."""
     if folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
         raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5")
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
-    return None if folds is None else CrossValidation(int(folds), int(seed))
+    if not (isinstance(repeats, Integral) and int(repeats) >= 1):
+        raise SvmError(f"--repeats is a whole number, at least 1, and it is {repeats!r}")
+    if folds is None and (repeats != 1 or groups is not None):
+        flag = "--repeats" if groups is None else "--groups"
+        raise SvmError(f"{flag} is for cross-validation", help="add --cv 5")
+    name = None if groups is None else str(groups) if isinstance(groups, str | int) else "group"
+    return None if folds is None else CrossValidation(int(folds), int(seed), int(repeats), name)
 
 
 def _strata(data: Dataset) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 
 from svmdsl.errors import SvmError
 from svmdsl.model import data_options
+from svmdsl.results.named_metrics import listed_metrics
 from svmdsl.study import design, local, matching
 from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.cluster import connected, on_cluster
@@ -39,7 +40,10 @@ def compare(
     test: Any = None,
     kernels: str | Iterable[str] = (),
     cv: int | None = None,
+    repeats: int = 1,
+    groups: Any = None,
     seed: int = 0,
+    metrics: str | Iterable[str] = (),
     baselines: str | Iterable[str] = (),
     match: bool = False,
     jobs: int = 1,
@@ -51,30 +55,37 @@ def compare(
     """Solve each model, with each value of the parameters that it declares, on each solver.
 
     Each model is given each of `kernels`, as by `Model.with_kernel`.
-    `cv` is a number of folds, which `seed` shuffles. `baselines` are "knn" and "majority". With
+    `cv` is a number of folds, which `seed` shuffles, `repeats` times. `groups` is a column, or a
+    value for each row, that no fold parts. `baselines` are "svc", "knn" and "majority". With
     `match`, each later model's parameter is chosen to give the first model's fit. `jobs` is a
     number of processes, and `cluster` a Dask address, cluster or client. The other arguments are
     those of `Model.solve`, and `time_limit` is for each solve.
     """
     _check_workers(jobs, cluster)
-    method = cross_validation(cv, seed)
+    method = cross_validation(cv, seed, repeats, groups)
     loaded = design.with_kernels(design.load_all(design.listed(models)), design.listed(kernels))
     chosen = design.known_solvers(design.listed(solvers))
     if not loaded or not chosen:
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")
     values = design.parameter_values(params or {}, loaded)
-    jobs = local.processes(jobs, design.solves(loaded, len(chosen), values, cv or 0))
+    jobs = local.processes(
+        jobs, design.solves(loaded, len(chosen), values, method.splits if method else 0)
+    )
     others = baseline_trials(design.listed(baselines), loaded)
     reading = data_options(options)
     with local.workers_starting(jobs):
-        splits = read_splits([model.request for model in loaded], data, test, reading, method)
+        splits = read_splits(
+            [model.request for model in loaded], data, test, reading, method, groups
+        )
     solving = {"time_limit": time_limit, "solver_options": solver_options, "verbose": verbose}
     trials: dict[Any, Splits] = {}
-    for model in loaded:
-        own = splits[model.request]
+    metrics = listed_metrics(metrics)
+    for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):
+        own, solving = splits[model.request], {**solving, "metrics": asked}
         made = design.trials(model, own.train, chosen, values, solving, timed=bool(others))
         trials |= dict.fromkeys(made, own)
     trials = matching.matched(trials) if match else trials
+    others = [each.scored_by(metrics, splits[each.request].train) for each in others]
     return run(trials | {each: splits[each.request] for each in others}, method, jobs, cluster)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from svmdsl.data import Dataset
+from svmdsl.language import tree
 from svmdsl.language.tree import Task
 from svmdsl.results import Result, Scores, Validation
 from svmdsl.study.functions import TOLERANCE
@@ -73,6 +74,12 @@ class Run:
         return self.result.program.task
 
     @property
+    def metrics(self) -> tuple[str, ...]:
+        """The named metrics that it was asked for, or else the model's own. The first ranks."""
+        scores = self.result.program.all(tree.Score)
+        return self.result.metrics or tuple(each.name for each in scores)
+
+    @property
     def train(self) -> Scores | None:
         return self.result.fit.train if self.result.fit else None
 
@@ -108,6 +115,7 @@ class Baseline:
     predict_seconds: float | None = None
     reason: str | None = None
     """Why it has no scores."""
+    metrics: tuple[str, ...] = ()
     status = "baseline"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmdsl.data import Dataset, Loaded, Request, folds, read
+from svmdsl.data.groups import set_aside
 from svmdsl.data.loaded import Table
 from svmdsl.data.reading import is_source
 from svmdsl.data.schema import scaled, unscaled
@@ -26,7 +27,7 @@ class Splits:
     train: Dataset
     test: Dataset | None
     raw: Dataset | None = None
-    """The training data before it was standardized, if there are folds."""
+    """The training data before it was filled and scaled, if there are folds."""
     held_out: tuple[Array, ...] = ()
     """For each fold, the positions of its rows."""
 
@@ -46,10 +47,13 @@ def read_splits(
     test: Any,
     options: DataOptions,
     cv: CrossValidation | None,
+    groups: Any = None,
 ) -> dict[Request, Splits]:
-    loaded = read(data, options)
+    loaded, declared = read(data, options), [w.name for each in requests for w in each.arrays]
+    if groups is not None:
+        groups, loaded, options = set_aside(groups, loaded, options, declared)
     given = [name for name in loaded.arrays if name not in loaded.spare] + list(options.columns)
-    check_declared(given, [w.name for request in requests for w in request.arrays], "array")
+    check_declared(given, declared, "array")
     if is_source(test):
         test = read(test, replace(options, arrays={}))
     found = {}
@@ -58,7 +62,11 @@ def read_splits(
         taken = _columns_of_others(request, requests, loaded, options)
         raw = unscaled(loaded, request, replace(options, drop=(*options.drop, *taken)), spare=spare)
         train = scaled(raw)
-        folding = (raw, cv.held_out(raw)) if cv and train.features else (None, ())
+        folding = (
+            (raw, cv.held_out(raw, groups and groups.of(raw)))
+            if cv and train.features
+            else (None, ())
+        )
         tested = None if test is None else train.schema.transform(test)
         found[request] = Splits(train, tested, *folding)
     return found

@@ -111,4 +111,5 @@ class ModelTrial:
             seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
             cv=None if refused else cv,
             refused=refused,
+            metrics=self.solving.get("metrics", ()),
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.options import SCALES
 from svmdsl.report import remarks
 from svmdsl.report.columns import figure
 from svmdsl.report.text import NOTHING, Table
@@ -59,7 +60,7 @@ def _facts(data: Dataset, test: Dataset | None) -> Iterator[tuple[str, str]]:
         most = MOST_NAMES if width <= MOST_NAMES else FIRST_FEATURES
         yield "features", f"{width}: {listing(schema.feature_names, most)}"
     if schema.scaling:
-        yield "scaling", "standardized, by the rows that each fit was given"
+        yield "scaling", f"{SCALES[schema.scaling.kind]}, by the rows that each fit was given"
     labelled = target in data.arrays and schema.label is not None
     if labelled:
         yield "label", _label(data)

@@ -13,7 +13,7 @@ MOST = 50
 
 def tables(study: Study) -> list[tuple[str, Table]]:
     """Captioned tables, of each row's chief metric."""
-    folds = study.cv.folds if study.cv else 0
+    folds = study.cv.splits if study.cv else 0
     shown, found = min(folds, MOST), []
     for metric in metrics(study):
         rows = [

@@ -25,6 +25,7 @@ from svmdsl.report.pictures.style import (
 from svmdsl.report.searches import cause
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Result
+from svmdsl.results.named_metrics import BALANCED
 from svmdsl.wording import count
 
 MOST_VECTORS = 600
@@ -104,6 +105,7 @@ def _figures(fit: Fit) -> str:
         if scores.accuracy is not None:
             parts.append(f"{percent(scores.accuracy)} correct")
         own = [(name, value) for name, value in scores.metrics.items() if value is not None]
+        own = [pair for pair in own if pair[0] not in ("accuracy", BALANCED)]
         parts += [f"{name} {number(value, 3)}" for name, value in own[:1]]
         if scores.rmse is not None and not own:
             parts.append(f"RMSE {number(scores.rmse, 3)}")

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from svmdsl.compiler import bind
 from svmdsl.data.cells import number
-from svmdsl.data.features import Scaler
+from svmdsl.data.scaling import Scaler
 from svmdsl.language import Program, tree
+from svmdsl.options import SCALES
 from svmdsl.problem import Array
 from svmdsl.report.pictures.style import UNLABELLED
 from svmdsl.results import Fit, Result
@@ -39,7 +40,7 @@ class TrainingRows:
     matrix: Any
     """As the model saw it: perhaps standardized, perhaps sparse."""
     scaling: Scaler
-    standardized: bool
+    scaled_as: str | None
     features: tuple[str, ...]
     label: str
     numbers: Array
@@ -103,7 +104,7 @@ def training_rows(result: Result) -> TrainingRows:
     return TrainingRows(
         matrix,
         schema.scaling or Scaler(np.zeros(width), np.ones(width)),
-        schema.scaling is not None,
+        schema.scaling and SCALES[schema.scaling.kind],
         (schema.feature_names or ("x1", "x2")) if width <= 2 else (),
         schema.label or result.program.target or "",
         numbers,

@@ -162,7 +162,7 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
     elif fit.w is not None and (fit.margin is not None or rows.truth is None):
         across = unit(fit.w)
         length = float(across @ fit.w)
-        name = "signed distance" + " (standardized)" * rows.standardized
+        name = "signed distance" + f" ({rows.scaled_as})" * bool(rows.scaled_as)
     elif fit.inverse_norm:
         length, name = 1 / fit.inverse_norm, "signed distance in the feature space"
     points = np.column_stack([along(sample, main_direction(sample, across)), decisions / length])

@@ -9,6 +9,7 @@ import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from svmdsl.results.saving import archive
 from svmdsl.results.saving.archive import Damage, as_damage
 from svmdsl.results.saving.entries import Entry
 from svmdsl.results.saving.schema import from_record
+from svmdsl.results.saving.versions import upgraded
 from svmdsl.results.scoring import Scorer
 
 
@@ -43,7 +45,7 @@ def load_fit(path: str | os.PathLike[str]) -> Predictor:
 
 
 def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predictor:
-    top = Entry(manifest, members)
+    top = Entry(upgraded(manifest), members)
     name = top["model"].of(str)
     with as_damage(f"{archive.SOURCE} cannot be read"):
         source = members[archive.SOURCE].decode()
@@ -86,8 +88,9 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
         sure = {axis: length for axis, length in lengths.items() if axis not in spaces}
         arrays, values, duals = _known(top["scores"], program, sure, score_needs(program)[1])
         scorer = Scorer(Inputs(program, arrays, params, lengths, solved=values, duals=duals))
-    kernel = top["kernel"].among(KERNELS) if manifest.get("kernel") is not None else None
-    return Predictor(name, program, params, lengths, schema, function, zero, scorer, kernel=kernel)
+    kernel = top["kernel"].among(KERNELS) if top["kernel"] else None
+    found = Predictor(name, program, params, lengths, schema, function, zero, scorer)
+    return replace(found, kernel=kernel, metrics=top["metrics"].texts())
 
 
 def _origin(width: int, sparse: bool) -> Any:

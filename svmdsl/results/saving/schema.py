@@ -1,6 +1,6 @@
 """A `Schema` to its part of the manifest, and back.
 
-Whatever a schema learns must be written here, and read with a default for the fits that lack it.
+Whatever a schema learns must be written here, and have a default in `versions.py` for older fits.
 """
 
 from __future__ import annotations
@@ -14,10 +14,12 @@ import numpy as np
 from svmdsl.data import DataOptions, Request, Schema, Wanted
 from svmdsl.data.binding import MatrixColumns, Origin
 from svmdsl.data.cells import spelling
-from svmdsl.data.features import Encoding, Scaler
+from svmdsl.data.features import Encoding
 from svmdsl.data.labels import Classes
 from svmdsl.data.roles import Roles
+from svmdsl.data.scaling import Scaler
 from svmdsl.language import Program
+from svmdsl.options import SCALES
 from svmdsl.results.request import request_of
 from svmdsl.results.saving.archive import WHOLE, as_damage
 from svmdsl.results.saving.entries import Entry, Members
@@ -78,7 +80,12 @@ def _features(schema: Schema, members: Members) -> dict[str, Any]:
         "key": matrix and _key(schema, matrix.name),
         "table": table,
         "matrix": grid,
-        "scaling": scaling and members.add_each({"mean": scaling.mean, "scale": scaling.scale}),
+        "filling": None if schema.filling is None else members.add(schema.filling),
+        "scaling": scaling
+        and {
+            "kind": scaling.kind,
+            **members.add_each({"mean": scaling.mean, "scale": scaling.scale}),
+        },
     }
 
 
@@ -97,7 +104,7 @@ def _target(schema: Schema) -> dict[str, Any] | None:
             **_labels(coding),
             "rest": coding.rest,
             "only": [spelling(each) for each in schema.options.classes],
-            **({"others": list(coding.others)} if coding.others else {}),
+            "others": list(coding.others),
         }
     return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
@@ -139,18 +146,22 @@ def from_record(
     features.require(origin is None or request.matrix, "has no name")
     scaling = None
     if entry := features["scaling"]:
-        scaling = Scaler(entry["mean"].finite([width]), entry["scale"].finite([width]))
+        mean, scale = (entry[key].finite([width]) for key in ("mean", "scale"))
+        scaling = Scaler(mean, scale, entry["kind"].among(SCALES))
         entry["scale"].require((scaling.scale > 0).all(), "is not positive")
     coding, only = None, tuple[str, ...]()
     if request.labels in ("binary", "classes") and (entry := target["classes"]):
         coding, only = _classes(entry, scores), entry["only"].texts()
-    options = DataOptions(classes=only, columns=keys)
+    filling = features["filling"].finite([width]) if features["filling"] else None
+    options = DataOptions(classes=only, columns=keys, fill_missing=filling is not None)
     categories = {
         axis: Classes(*_values(entry["categories"]), binary=False)
         for name, entry in vectors.items()
         if (axis := declared[name].categories) and entry["categories"]
     }
-    return Schema(request, options, origin, columns, None, coding, scaling, categories, row_shape)
+    return Schema(
+        request, options, origin, columns, None, coding, scaling, categories, row_shape, filling
+    )
 
 
 def _table(entry: Entry) -> tuple[Roles, tuple[Encoding, ...]]:
@@ -185,5 +196,4 @@ def _classes(entry: Entry, scores: tuple[int, ...]) -> Classes:
     (labels, dtype), rest = _values(entry), entry["rest"].of(bool)
     fits = (len(labels),) == (scores or (2,)) and len(set(labels)) == len(labels)
     entry.require(fits and not (rest and scores), "does not fit the decision")
-    others = entry["others"].texts() if "others" in entry.of(dict) else ()
-    return Classes(tuple(labels), dtype, not scores, rest, others)
+    return Classes(tuple(labels), dtype, not scores, rest, entry["others"].texts())

@@ -46,6 +46,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         **to_record(predictor.schema, members),
         "decision": _decision(predictor, members),
         "scores": predictor.scorer and _known(predictor.scorer.fixed, members),
+        "metrics": list(predictor.metrics),
     }
     with replacing(path, result.input_files) as scratch:
         archive.pack(scratch, manifest, members)

@@ -200,7 +200,7 @@ def test_the_same_fit_is_the_same_bytes_under_any_name(tmp_path):
         save(result, tmp_path / name)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fit.csv", "plain"]
     assert (tmp_path / "plain").read_bytes() == (tmp_path / "fit.csv").read_bytes()
-    assert json.loads(zipfile.ZipFile(tmp_path / "plain").read("fit.json"))["version"] == 1
+    assert json.loads(zipfile.ZipFile(tmp_path / "plain").read("fit.json"))["version"] == 2
 
 
 def test_what_cannot_be_saved(tmp_path):

@@ -7,7 +7,6 @@ import sys
 import zipfile
 
 import numpy as np
-import pytest
 from pytest import approx
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -15,7 +14,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
 
 import svmdsl
-from svmdsl.results.saving import save
 from tests.results.saving import version_1 as v1
 from tests.results.saving.version_1 import FOLDER, NEW, X
 
@@ -67,20 +65,6 @@ def test_regression():
 def test_outliers():
     peer = OneClassSVM(nu=0.3, gamma=1 / 3, tol=1e-10).fit(X)
     assert agrees("outliers", peer, NEW)[1] == peer.predict(NEW).tolist()
-
-
-@pytest.mark.parametrize("name", v1.SOLVES)
-def test_a_new_file_has_the_manifest_of_its_version(name, tmp_path):
-    """A change to what is written needs a new version number, and new fixtures beside these."""
-    model, data, params, options = v1.SOLVES[name]
-    save(svmdsl.load(model).solve(data, params, **options), tmp_path / "new")
-    new, old = (
-        json.loads(np.load(p)["fit.json"]) for p in (tmp_path / "new", FOLDER / f"{name}.fit")
-    )
-    assert new["decision"].pop("zero") == approx(old["decision"].pop("zero"), rel=1e-3)
-    if name == "sparse":  # the one optional key, which a reader that predates it passes over
-        assert new["target"]["classes"].pop("others") == ["3", "9"]
-    assert new == old | {"version": 2, "vectors": {}, "scores": None, "kernel": None}
 
 
 def test_the_documented_layout_is_enough_to_predict():

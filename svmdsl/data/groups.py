@@ -1,0 +1,68 @@
+"""Which rows belong together, such as those of one patient, so that folds do not part them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data.arrays import as_column
+from svmdsl.data.labels import distinct
+from svmdsl.data.loaded import Column, Loaded, Table
+from svmdsl.data.request import Wanted
+from svmdsl.data.roles import find_column
+from svmdsl.data.schema import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.options import DataOptions
+from svmdsl.wording import count, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    column: Column
+    rows: np.ndarray
+    """The number of each entry's row in the source."""
+
+    def of(self, data: Dataset) -> np.ndarray:
+        """A number for each of its rows, in the order of the groups' sorted values."""
+        size = data.arrays[data.features or ""].shape[0]
+        gone = sum(len(note.rows) for note in data.remarks)
+        rows = data.numbered(np.arange(size))
+        if not size <= len(self.rows) <= size + gone or not np.isin(rows, self.rows).all():
+            raise SvmError(
+                f"--groups has {count(len(self.rows), 'entry')}, and {data.name} has "
+                f"{count(size + gone, 'row')}",
+                help="give a group for each row",
+            )
+        column = self.column.take(np.searchsorted(self.rows, rows))
+        if (gaps := column.missing()).any():
+            message = f"--groups: row {rows[gaps][0]} of {data.name} has no group"
+            raise SvmError(message, help="give every row one")
+        return distinct(column.values)[1]
+
+
+def set_aside(
+    given: Any, loaded: Loaded, options: DataOptions, declared: Collection[str]
+) -> tuple[Groups, Loaded, DataOptions]:
+    """`given` is a column, an array's name or the values. They are then no feature, though a model
+    that has `declared` them still reads them."""
+    table = loaded.content if isinstance(loaded.content, Table) else None
+    if isinstance(given, str) and given in loaded.arrays:
+        rest = {n: each for n, each in loaded.arrays.items() if n != given or n in declared}
+        given, loaded = loaded.arrays[given], replace(loaded, arrays=rest)
+    elif isinstance(given, str | int):
+        tables = (each for each in loaded.arrays.values() if isinstance(each, Table))
+        if (table := table or next(tables, None)) is None:
+            raise SvmError(
+                f"--groups: {loaded.name} has no column or array {quoted(given)}",
+                help="give one with --data NAME=FILE, and then --groups NAME",
+            )
+        place = find_column(given, table.names, "--groups", loaded.name)
+        options = replace(options, drop=(*options.drop, given))
+        return Groups(table.columns[place], table.rows), loaded, options
+    column = as_column(given, Wanted("groups", ("n",)))
+    size = len(column.values)
+    rows = table.rows if table and len(table.rows) == size else np.arange(size) + 1
+    return Groups(column, rows), loaded, options

@@ -1,0 +1,135 @@
+"""The metrics that users ask for by name: a model's own scores, and scikit-learn's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmdsl.data import Schema
+from svmdsl.data.cells import number
+from svmdsl.errors import SvmError
+from svmdsl.language.tree import Task
+from svmdsl.problem import Array
+from svmdsl.results.metrics import Scores
+from svmdsl.wording import closest, listing
+
+BALANCED = "balanced_accuracy"
+_COUNTED = ("accuracy", BALANCED)
+"""These come from the confusion matrix, with no need of scikit-learn."""
+_OF_VALUES = re.compile(r"r2|explained_variance|.*_(error|deviance)(_score)?")
+_OF_PROBABILITIES = re.compile(r".*(log_loss|brier|roc_auc_ov).*")
+_COMMON = ("accuracy", BALANCED, "f1", "f1_macro", "roc_auc", "r2", "neg_mean_absolute_error")
+_OF_SEVERAL = {"roc_auc": "roc_auc_ovr", **{n: f"{n}_macro" for n in ("f1", "precision", "recall")}}
+
+
+def listed_metrics(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    names = tuple(given or ()) if np.iterable(given) or given is None else (given,)
+    names = (given,) if isinstance(given, str) else names
+    if not all(isinstance(name, str) for name in names):
+        raise SvmError("metrics are given by their names", help='as in metrics=["f1", "roc_auc"]')
+    return tuple(dict.fromkeys(map(str, names)))
+
+
+def needs_probabilities(names: Iterable[str]) -> bool:
+    return any(map(_OF_PROBABILITIES.fullmatch, names))
+
+
+def with_unasked(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*names, *[BALANCED] * schema.unbalanced]))
+
+
+def check_metric(name: str, task: Task | None, classes: int, own: Collection[str] = ()) -> None:
+    """Refuse one that no fit of this kind could have. `own` are the model's scores."""
+    if name in own or (name in _COUNTED and task in ("binary", "multiclass")):
+        return
+    from svmdsl.results.scorers import NAMES
+
+    if name not in NAMES:
+        near = closest(name, [*own, *NAMES]) or closest(f"neg_{name}", NAMES)
+        known = f"use one of scikit-learn's scorers or the model's: {listing([*own, *_COMMON], 12)}"
+        raise SvmError(
+            f"there is no metric {name}", help=f"did you mean {near}?" if near else known
+        )
+    if task in (None, "outlier"):
+        lacks = "no labels to be scored on" if task else "no decision"
+        raise SvmError(f"{name} scores predictions of labels, and the model has {lacks}")
+    if _OF_VALUES.fullmatch(name):
+        return
+    if task == "regression":
+        fix = "try r2 or neg_mean_absolute_error"
+        raise SvmError(f"{name} is for classes, and the model is a regression", help=fix)
+    assert task is not None
+    try:
+        _example(task, classes).value(name)
+    except SvmError:
+        kind = "several labels a row" if task == "multilabel" else f"{classes} classes"
+        fix = f"try {_OF_SEVERAL.get(name, 'f1_macro')}"
+        raise SvmError(f"{name} is not defined for {kind}", help=fix) from None
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What a fit gives for some rows, beside their labels, both as codes."""
+
+    task: Task
+    classes: Sequence[str]
+    truth: Array
+    predicted: Array
+    decisions: Array
+    """For several classes, a score for each."""
+    probabilities: Array | None = None
+
+    def added_to(self, scores: Scores, names: Iterable[str]) -> tuple[Scores, list[str]]:
+        """With these metrics too, and a sentence for each that has no value on the rows."""
+        found, reasons = dict(scores.metrics), []
+        for name in (name for name in names if name not in found):
+            try:
+                counted = name in _COUNTED and scores.confusion
+                found[name] = _counted(name, scores) if counted else self.value(name)
+            except SvmError as error:
+                found[name] = None
+                reasons.append(f"{name} has no value: {error.message}")
+        return replace(scores, metrics=found), reasons
+
+    def value(self, name: str) -> float:
+        from svmdsl.results.scorers import Answers
+
+        if self.task in ("regression", "multilabel"):
+            answers = Answers(self.predicted, self.decisions, None, self.truth.shape[-1])
+            return answers.value(name, self.truth)
+        kept, size = self.truth != 0, len(self.classes)
+        truth, predicted = self._places(self.truth[kept]), self._places(self.predicted[kept])
+        if _OF_VALUES.fullmatch(name):
+            values = np.array([*map(number, self.classes)], dtype=float)
+            values = values if np.isfinite(values).all() else np.arange(size) + 1.0
+            return Answers(values[predicted]).value(name, values[truth])
+        decisions = self.decisions[kept]
+        if decisions.shape[1:] == (2,):
+            decisions = decisions[:, 1] - decisions[:, 0]
+        probabilities = None if self.probabilities is None else self.probabilities[kept]
+        return Answers(predicted, decisions, probabilities, size).value(name, truth)
+
+    def _places(self, codes: Array) -> Array:
+        return (codes > 0 if self.task == "binary" else codes - 1).astype(np.intp)
+
+
+def _counted(name: str, scores: Scores) -> float | None:
+    if name != BALANCED:
+        return scores.accuracy
+    table = np.array(scores.confusion)
+    sizes = table.sum(axis=1)
+    return float(np.mean(table.diagonal()[sizes > 0] / sizes[sizes > 0]))
+
+
+def _example(task: Task, classes: int) -> Outputs:
+    """A fit with right and wrong rows of every class, to try a metric on."""
+    size = 3 if task == "multilabel" else max(2, min(classes, 3))
+    truth = np.tile(np.arange(size), 3)
+    predicted = np.concatenate([truth[size:], np.roll(truth[:size], 1)])
+    scores, names = np.eye(size)[predicted], ["0", "1", "2"][:size]
+    if task == "multilabel":
+        return Outputs(task, names, np.eye(size)[truth], scores, scores)
+    return Outputs("multiclass", names, truth + 1, predicted + 1, scores, (scores + 1) / (size + 1))

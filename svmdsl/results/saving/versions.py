@@ -1,0 +1,28 @@
+"""A manifest of an earlier version, as the current one would have it."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+_ADDED_IN_2: dict[tuple[str, ...], dict[str, Any]] = {
+    (): {"kernel": None, "vectors": {}, "scores": None, "metrics": []},
+    ("features",): {"filling": None},
+    ("features", "scaling"): {"kind": "standard"},
+    ("target", "classes"): {"others": []},
+}
+"""By the way to a map, its new keys with what version 1 meant by their absence."""
+
+
+def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Whatever is damaged is left for the reader to name."""
+    if manifest.get("version") != 1:
+        return manifest
+    manifest = deepcopy(manifest)
+    for way, added in _ADDED_IN_2.items():
+        place: Any = manifest
+        for key in way:
+            place = place.get(key) if isinstance(place, dict) else None
+        if isinstance(place, dict):
+            place.update(added)
+    return manifest

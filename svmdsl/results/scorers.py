@@ -1,0 +1,53 @@
+"""Scikit-learn's scorers, on predictions that are already made. Importing this is slow."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from svmdsl.errors import SvmError
+from svmdsl.problem import Array
+
+NAMES = tuple(get_scorer_names())
+
+
+class Answers(ClassifierMixin, BaseEstimator):
+    """What a scorer asks an estimator for, whatever rows it gives. Classes count from 0."""
+
+    def __init__(
+        self,
+        predicted: Array,
+        decisions: Array | None = None,
+        probabilities: Array | None = None,
+        classes: int = 2,
+    ) -> None:
+        self.predicted, self.decisions, self.probabilities = predicted, decisions, probabilities
+        self.classes, self.classes_ = classes, np.arange(classes)
+
+    def predict(self, _: Any) -> Array:
+        return self.predicted
+
+    def decision_function(self, _: Any) -> Array | None:
+        return self.decisions
+
+    def predict_proba(self, _: Any) -> Array | None:
+        return self.probabilities
+
+    def value(self, name: str, truth: Array) -> float:
+        with warnings.catch_warnings(record=True, action="always") as told:
+            try:
+                value = float(get_scorer(name)(self, None, truth))
+            except (ValueError, IndexError) as error:
+                raise SvmError(_first_sentence(error)) from None
+        if not math.isfinite(value):
+            raise SvmError(_first_sentence(told[0].message) if told else f"it comes to {value}")
+        return value
+
+
+def _first_sentence(message: Exception | str) -> str:
+    return str(message).split(". ")[0].removesuffix(".")
