@@ -61,6 +61,11 @@ def _is_plainly_convex(each: Products) -> bool:
 def is_convex(expression: Expression, problem: Problem) -> bool:
     if is_sum_of_squares(expression):
         return True
+    squares = [each.left for each in expression.products if each.is_squares]
+    thin = not any(block.is_dense for each in squares for block in each.linear.values())
+    if expression is problem.objective and expression.grams and thin:  # as a solver will have it
+        whole = layout({name: block.size for name, block in problem.variables.items()})
+        return expand(expression, whole).hessian.is_semidefinite
     columns = _columns(expression, problem)
     if not expression.grams:
         return rows_are_convex(expression, columns)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -102,8 +103,19 @@ class Quadratic:
         return self.hessian.dot(x) + self.linear
 
 
+_EXPANDED: WeakKeyDictionary[Expression, tuple[Mapping[str, slice], Quadratic]]
+_EXPANDED = WeakKeyDictionary()
+
+
 def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
-    """An expression of one row, multiplied out. Diagonal and dense blocks stay so."""
+    """An expression of one row, multiplied out, once. Diagonal and dense blocks stay so."""
+    known = _EXPANDED.get(expression)
+    if known is None or known[0] != columns:
+        known = _EXPANDED[expression] = dict(columns), _expanded(expression, columns)
+    return known[1]
+
+
+def _expanded(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
     width = max((place.stop for place in columns.values()), default=0)
     origin = {name: np.zeros(place.stop - place.start) for name, place in columns.items()}
     linear = np.zeros(width)

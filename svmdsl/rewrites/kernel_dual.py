@@ -20,6 +20,7 @@ from svmdsl.problem import (
     Answer,
     Array,
     Dense,
+    Diagonal,
     Expression,
     Flat,
     Grid,
@@ -98,7 +99,7 @@ class _Dual:
     problem: Problem
     primal: Flat
     hessian: Operator
-    mixing: Sparse
+    mixing: Operator
     """L."""
     others: Array
     """Where z lies among the primal's variables."""
@@ -110,7 +111,7 @@ class _Dual:
     """The other variables, by the dual's block of rows."""
 
     @staticmethod
-    def of(primal: Flat, hessian: Operator, mixing: Sparse) -> _Dual:
+    def of(primal: Flat, hessian: Operator, mixing: Operator) -> _Dual:
         others = np.delete(np.arange(len(primal.lower)), primal.objective.hessian.columns)
         z = _Shifted.of(primal, others)
         size, left = len(z.constant), np.ones(len(others), dtype=bool)
@@ -126,7 +127,7 @@ class _Dual:
         weights = Variables(WEIGHTS, Grid.plain(size), lower, upper, helper=True)
         alpha, origin = weights.expression, np.zeros(len(primal.lower))
         origin[others] = z.anchor
-        mixing = Sparse(_padded(mixing.matrix, size))
+        mixing = _padded(mixing.sparse(), size)
         curved = alpha.mapped_by(mixing @ hessian @ mixing.transposed())
         objective = Expression.product(alpha, curved, _row(np.full(size, 0.5)))
         objective += alpha.mapped_by(_row(z.constant)) + -primal.objective.value(origin)
@@ -226,6 +227,11 @@ def _row(values: Array) -> Dense:
     return Dense.of(values[None, :])
 
 
-def _padded(matrix: sparse.csr_array, height: int) -> sparse.csr_array:
+def _padded(matrix: sparse.csr_array, height: int) -> Operator:
+    """With rows of zeros below it. Most are diagonal, and all that follows is then quicker."""
+    if height == matrix.shape[1] and np.count_nonzero(diagonal := matrix.diagonal()) == matrix.nnz:
+        return Diagonal(np.pad(diagonal, (0, height - len(diagonal))))
     pointers = np.pad(matrix.indptr, (0, height - matrix.shape[0]), "edge")
-    return sparse.csr_array((matrix.data, matrix.indices, pointers), (height, matrix.shape[1]))
+    return Sparse(
+        sparse.csr_array((matrix.data, matrix.indices, pointers), (height, matrix.shape[1]))
+    )

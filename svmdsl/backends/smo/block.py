@@ -63,10 +63,11 @@ class Block:
         loops.newton_steps(factor.T, descent, x, self.lower, self.upper, moving, pivots, steps)
         gradient += (x - before) @ self.hessian
 
-    def endless_pair(self, gradient: Array) -> Array | None:
+    def endless_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:
         """One that can rise and one that can fall for ever, with no curvature and a falling cost,
         as two equal rows of opposite classes can in a hard margin."""
-        up, down = np.flatnonzero(np.isinf(self.upper)), np.flatnonzero(np.isinf(self.lower))
+        if not (len(up) and len(down)):
+            return None
         diagonal = self.hessian.diagonal()
         size = diagonal[up, None] + diagonal[down]
         flat = size - 2 * self.hessian[np.ix_(up, down)] <= FLAT * size

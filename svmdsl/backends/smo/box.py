@@ -19,45 +19,44 @@ from svmdsl.problem.deadline import Deadline
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
-    """H: `matrix` at each variable's place in it, times the scales, plus a diagonal."""
+    """H: `matrix` at each variable's place in it, plus a diagonal."""
 
     matrix: Operator
     places: Array
-    scales: Array
-    """0 for a variable that the matrix does not cover."""
+    """-1 for a variable that the matrix does not cover."""
     separable: Array
 
     @cached_property
     def diagonal(self) -> Array:
-        return self.separable + self.scales**2 * np.append(self.matrix.diagonal(), 0)[self.places]
+        return self.separable + np.append(self.matrix.diagonal(), 0)[self.places]
 
     def dot(self, x: Array, deadline: Deadline) -> Array:
         """In float64. The operator remembers it, so the certifier has the last one for nothing."""
-        covered = np.flatnonzero(self.scales)
-        inner = np.zeros(self.matrix.shape[1])
-        inner[self.places[covered]] = (self.scales * x)[covered]
-        outer = self.matrix.dot_by(inner, deadline) if inner.any() else inner
-        return self.separable * x + self.scales * np.append(outer, 0)[self.places]
+        total, covered = self.separable * x, self.places >= 0
+        if x[covered].any():
+            total[covered] += self.matrix.dot_by(x[covered], deadline)
+        return total
 
     def block(self, chosen: Array) -> Array:
-        scales = self.scales[chosen]
-        if scales.any():
-            places = np.where(scales, self.places[chosen], self.places[chosen].max())
-            block = np.ascontiguousarray(self.matrix.block(places, places, np.float64))
-            block *= scales
-            block *= scales[:, None]
-        else:
-            block = np.zeros((len(chosen), len(chosen)))
-        block[np.diag_indices_from(block)] += self.separable[chosen]
+        places = self.places[chosen]
+        if len(bare := np.flatnonzero(places < 0)) == len(chosen):
+            return np.diag(self.separable[chosen])
+        places[bare] = 0
+        block = np.ascontiguousarray(self.matrix.block(places, places))
+        block[bare], block[:, bare] = 0, 0
+        block.flat[:: len(chosen) + 1] += self.separable[chosen]
         return block
 
-    def partial_dot(self, rows: Array, change: Array, dtype: type, deadline: Deadline) -> Array:
-        """`H[rows, rows] @ change`."""
-        total, scales, places = self.separable[rows] * change, self.scales[rows], self.places[rows]
-        covered, weights = np.flatnonzero(scales), scales * change
-        if len(moved := np.flatnonzero(weights)):
-            part = places[covered], places[moved], weights[moved]
-            total[covered] += scales[covered] * self.matrix.partial_dot(*part, dtype, deadline)
+    def partial_dot(
+        self, rows: Array, moved: Array, change: Array, dtype: type, deadline: Deadline
+    ) -> Array:
+        """`H[rows, rows[moved]] @ change`."""
+        total, places = np.zeros(len(rows)), self.places[rows]
+        if (own := places[moved] >= 0).any():
+            covered = places >= 0
+            part = places[covered], places[moved[own]], change[own]
+            total[covered] = self.matrix.partial_dot(*part, dtype, deadline)
+        total[moved] += self.separable[rows[moved]] * change
         return total
 
 

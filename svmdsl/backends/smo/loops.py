@@ -11,6 +11,9 @@ VECTOR, INDICES, MATRIX = "f8[::1]", "i8[::1]", "f8[:, ::1]"
 STATE = ", ".join([VECTOR] * 4)
 """The gradient, the point, and its lower and upper bounds."""
 
+JITTER, GOLDEN = 1e-12, 633
+"""Multiples of the second, which is 1024 over the golden ratio, spread evenly below 1024."""
+
 
 @loop(f"void({VECTOR}, {VECTOR}, {VECTOR}, {VECTOR}, {INDICES}, {INDICES})")
 def fill(lacking: Array, x: Array, lower: Array, upper: Array, group: Array, order: Array) -> None:
@@ -36,6 +39,21 @@ def extremes(
         if gradient[j] > slopes[1, own] and x[j] > lower[j]:
             slopes[1, own], places[1, own] = gradient[j], j
     return slopes, places
+
+
+@loop(f"{MATRIX}({STATE}, {INDICES}, {VECTOR})")
+def gains(
+    gradient: Array, x: Array, lower: Array, upper: Array, group: Array, levels: Array
+) -> Array:
+    """The rate at which each variable would gain by rising, and by falling, against its group's
+    level. Ties are broken by a scramble, as the order of the rows may follow their values."""
+    found = np.full((2, len(x)), -np.inf)
+    for j, own in enumerate(group):
+        excess = (gradient[j] - levels[own]) * (1 + JITTER * (j * GOLDEN % 1024))
+        if np.isfinite(excess):
+            found[0, j] = -excess if x[j] < upper[j] else -np.inf
+            found[1, j] = excess if x[j] > lower[j] else -np.inf
+    return found
 
 
 @inlined
@@ -64,7 +82,7 @@ def pair_steps(
 ) -> bool:
     """SMO, with the second-order choice of Fan, Chen and Lin. The groups lie end to end, from
     `starts`. Whether the slopes came within the tolerance."""
-    diagonal, gains = np.diag(hessian).copy(), np.empty(len(x))
+    diagonal, falls = np.diag(hessian).copy(), np.empty(len(x))
     full, empty = np.where(x < upper, 0.0, np.inf), np.where(x > lower, 0.0, np.inf)
     for _ in range(steps):
         i, worst, own = -1, tolerance, slice(0, 0)
@@ -79,11 +97,11 @@ def pair_steps(
         least, base = gradient[i], diagonal[i]
         for k in range(len(slopes)):
             excess = max(slopes[k] - blocked[k] - least, 0.0)
-            gains[k] = excess * excess / max(base + curvatures[k] - 2 * row[k], flattest)
+            falls[k] = excess * excess / max(base + curvatures[k] - 2 * row[k], flattest)
         j, best = i, 0.0
         for k in range(len(slopes)):
-            if gains[k] > best:
-                j, best = own.start + k, gains[k]
+            if falls[k] > best:
+                j, best = own.start + k, falls[k]
         if j == i:
             return True
         up, down = upper[i] - x[i], x[j] - lower[j]

@@ -8,6 +8,7 @@ are left form a last group, with a free one that takes up their sum.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -66,13 +67,10 @@ class Reading:
 
     def box(self, price: float = 0.0) -> BoxQP:
         objective, constant = self.flat.objective, self.flat.constant + price * self.column
-        hessian, (lower, upper, _, _) = objective.hessian, self._limits(price)
-        places = np.full(len(self.units), -1)
-        places[hessian.columns] = np.arange(len(hessian.columns))
-        separable = self._padded(hessian.diagonal) / self.units**2
+        lower, upper, _, _ = self._limits(price)
         ends = lower * self.units, upper * self.units
         return BoxQP(
-            Curvature(hessian.matrix, places, (places >= 0) / self.units, separable),
+            self._curvature,
             self._padded(objective.linear) / self.units,
             objective.constant,
             *np.where(self.units > 0, ends, ends[::-1]),
@@ -81,6 +79,14 @@ class Reading:
             self.matrix[self.couplings].toarray() / self.units,
             -constant[self.couplings],
         )
+
+    @cached_property
+    def _curvature(self) -> Curvature:
+        hessian, places = self.flat.objective.hessian, np.full(len(self.units), -1)
+        places[hessian.columns] = np.arange(len(hessian.columns))
+        scales = 1 / self.units[hessian.columns]
+        matrix = hessian.matrix.scaled(scales).scaled_columns(scales)
+        return Curvature(matrix, places, self._padded(hessian.diagonal) / self.units**2)
 
     def inward(self, x: Array) -> Array:
         return self._padded(x) * self.units

@@ -86,8 +86,9 @@ class Term:
             tile[np.ix_(down, across)] = self.block(rows[down], columns[across], dtype)
             return tile
         tile = self.gram.tile(i[rows], j[columns], dtype)
-        tile *= s[rows, None].astype(dtype)
-        tile *= t[columns].astype(dtype)
+        for scale in (s[rows, None], t[columns]):
+            if np.any(scale != 1):
+                tile *= scale.astype(dtype)
         return tile
 
     def _mixed_block(self, rows: Array, columns: Array) -> Array:
@@ -191,7 +192,7 @@ class Kernel(Operator):
     def dot_by(self, x: Array, deadline: Deadline) -> Array:
         """Terms on one Gram matrix, as for several classes, share one pass over it."""
         total = np.zeros(self.shape[0]) if self.rest is None else self.rest.dot(x)
-        for gram, terms in self._by_gram.items():
+        for gram, terms in self._by_gram.items() if x.any() else ():
             used = [term.used_rows for term in terms if term.used_rows is not None]
             rows = reduce(np.union1d, used) if len(used) == len(terms) else None
             products = np.zeros((gram.shape[0], len(terms)))

@@ -74,18 +74,20 @@ def _without(body: Expression, names: Sequence[str]) -> Expression:
 
 
 def _is_scaling(block: Operator, of: Operator) -> bool:
-    """Whether both are one array, given as data, with its rows scaled."""
+    """Whether both are one array, given as data, with its rows scaled. A Hessian is symmetric, so
+    it may be held as its transpose."""
     if not (isinstance(block, Dense) and isinstance(of, Dense)):
         return False
-    return block.matrix.__array_interface__ == of.matrix.__array_interface__
+    return block.matrix.__array_interface__ in (
+        e.__array_interface__ for e in (of.matrix, of.matrix.T)
+    )
 
 
 def _quotient(block: Operator, hessian: Operator) -> sparse.csr_array | None:
     """L with `block == L @ hessian`, found from how the two are built and so exact."""
     if isinstance(block, Dense) and isinstance(hessian, Dense):
-        # A Hessian is symmetric, so it may be held as its transpose.
-        same = any(_is_scaling(block, each) for each in (hessian, Dense.of(hessian.matrix.T)))
-        if same and hessian.scale[0] and np.all(hessian.scale == hessian.scale[0]):
+        even = hessian.scale[0] and np.all(hessian.scale == hessian.scale[0])
+        if even and _is_scaling(block, hessian):
             return sparse.diags_array(block.scale / hessian.scale, format="csr")
     if not (isinstance(block, Kernel) and isinstance(hessian, Kernel)):
         return None

@@ -75,6 +75,10 @@ PRIMALS = {
         "var r >= 0\n" + SLACK + HALF + " + 60 * r + sum(t)\nsubject to\n  abs(f - y) <= r + t",
         lambda q, f, b, r: [q / 2 + 60 * r + cp.sum(cp.pos(cp.abs(f - Y) - r)), r >= 0],
     ),
+    "a bounded level": (
+        "var r in [0.1, 0.4]\n" + SLACK + HALF + " - 90 * r + sum(t)" + MARGIN.replace("1", "r"),
+        lambda q, f, b, r: [q / 2 - 90 * r + cp.sum(hinge(f, r)), r >= 0.1, r <= 0.4],
+    ),
     "a budget": (
         SLACK + HALF + MARGIN + "\n  sum(t) <= 90",
         lambda q, f, b, r: [q / 2, cp.sum(hinge(f)) <= 90],
@@ -98,8 +102,8 @@ PRIMALS = {
 @pytest.fixture
 def small_sets(monkeypatch):
     """So that a small problem takes many rounds."""
-    monkeypatch.setattr("svmdsl.backends.smo.search.WORKING_SET", 32)
-    monkeypatch.setattr("svmdsl.backends.smo.search.LARGEST_SET", 128)
+    monkeypatch.setattr("svmdsl.backends.smo.rounds.WORKING_SET", 32)
+    monkeypatch.setattr("svmdsl.backends.smo.rounds.LARGEST_SET", 128)
 
 
 def solved(model, data, params=None, solver="auto"):
@@ -119,6 +123,14 @@ def test_a_primal_agrees_with_cvxpy(name, small_sets):
     result, right = solved(svmdsl.parse(OPENING + text), SMALL, solver="smo"), reference(twin)
     assert result.objective == approx(right, rel=1e-6)
     assert result.bound <= right + 1e-7 * abs(right)
+
+
+def test_a_gram_matrix_given_as_data():
+    text, twin = PRIMALS["weighted hinge"]
+    opening = "data K[n, n]\ndata y[n] in {-1, 1}\nvar a[n]\nvar b\nlet f = K @ a + b\n"
+    data = {"K": rbf_kernel(X, gamma=GAMMA), "y": Y}
+    found = solved(svmdsl.parse(opening + text), data, solver="smo").objective
+    assert found == approx(reference(twin), rel=1e-6)
 
 
 def test_several_classes(small_sets):
@@ -226,6 +238,12 @@ def entries(monkeypatch):
 
     monkeypatch.setattr(Gram, "_tiles", counted)
     return seen
+
+
+@pytest.mark.parametrize("model", [rbf("soft_margin"), svmdsl.load("kernel_rbf")], ids=str)
+def test_one_exact_pass_serves_the_certificate_and_the_result(model, entries):
+    support = len(solved(model, clouds(2, 6000, 4)).fit.support)
+    assert sum(size for size, kind in entries if kind == np.float64) < 2 * 6000 * support
 
 
 @pytest.mark.parametrize("name", ["soft_margin", "soft_margin_budget"])

@@ -207,7 +207,7 @@ class Gram:
             return (self._formed @ x)[slice(None) if rows is None else rows]
         wanted, base, rest = slice(None) if rows is None else rows, np.zeros(()), x
         for old, product in self._products:
-            if old.shape == x.shape:
+            if old.shape == x.shape and rest.any():
                 top = np.argmax(np.abs(old))
                 for ratio in {1.0, x.flat[top] / old.flat[top]}:
                     change = x - ratio * old
@@ -217,6 +217,8 @@ class Gram:
                     if alike and np.count_nonzero(change) < np.count_nonzero(rest):
                         base, rest = ratio * product[wanted], change
         used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
+        if base.ndim and not len(used):
+            return base
         total = base + self.partial_dot(wanted, used, rest[used], float, deadline)
         if rows is None and len(used):
             self._products.appendleft((x.copy(), total.copy()))
@@ -241,6 +243,8 @@ class Gram:
             dtype = np.float64
         height, weights = len(places(rows, self.shape[0])), weights.astype(dtype)
         total = np.zeros((height, *weights.shape[1:]))
+        if not len(columns):
+            return total
 
         def add(share: slice) -> None:
             for down, across, tile in self._tiles(rows, columns, dtype, share):

@@ -182,6 +182,8 @@ class Gaussian(Pairwise):
             values = exponents(rows) if mild else -self.gamma * exact(rows)
             if 4 * spread <= -floor or values.min(initial=0) >= floor:
                 return np.exp(values, out=values).astype(dtype, copy=False)
+            if values.dtype == np.float32:  # for a search, which needs no exact zeros
+                return np.exp(np.maximum(values, np.float32(floor), out=values), out=values)
             kept = values >= floor
             np.exp(np.maximum(values, floor, out=values), out=values)
             return np.multiply(values, kept, out=values).astype(dtype, copy=False)
