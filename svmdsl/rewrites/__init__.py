@@ -21,6 +21,7 @@ from svmdsl.rewrites.merge import merge
 from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
 from svmdsl.rewrites.scale import scale
+from svmdsl.rewrites.split import split
 from svmdsl.rewrites.square import square
 from svmdsl.rewrites.squared_variable import squared_variable
 from svmdsl.rewrites.step import Rewrite, Step
@@ -56,7 +57,7 @@ KERNELS: list[Rewrite] = [factor, explicit, form]
 
 FOR_FORM: dict[Form, list[Rewrite]] = {
     Form.LIFTED: [lift, narrow],
-    Form.DUAL: [lift_scores, kernel_dual],
+    Form.DUAL: [lift_scores, split, kernel_dual],
     Form.CENTRED: [centre, centre_rows],
 }
 """These run once, for a solver that asks for their form. `scale` comes last, and is retried."""

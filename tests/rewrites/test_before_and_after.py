@@ -149,7 +149,7 @@ def observed(problem, values):
     return found
 
 
-ON_KERNELS = {rewrites.ball, rewrites.kernel_dual, rewrites.lift_scores}
+ON_KERNELS = {rewrites.ball, rewrites.kernel_dual, rewrites.lift_scores, rewrites.split}
 """These have their cases in test_kernel_dual.py."""
 
 

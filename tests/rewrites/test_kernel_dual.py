@@ -6,6 +6,8 @@ from pytest import approx
 import svmdsl
 from svmdsl import rewrites, solving
 from svmdsl.backends import Settings
+from svmdsl.problem.form import Form
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.rewrites import Chain
 from tests.samples import HEADER, clouds
 
@@ -15,6 +17,8 @@ BALL = "var t[n] >= 0\nminimize b + sum(t) / 40\nsubject to\n  1 - 2 * K @ a + a
 CASES = {
     "hinge": "minimize a @ K @ a + sum(max(0, 1 - y * (K @ a + b)))",
     "ridge": "minimize a @ K @ a + sum((K @ a + b - y)^2)",
+    "pinball": "minimize a @ K @ a + sum(max(K @ a + b - y, 0.3 * (y - K @ a - b)))",
+    "overlapping pieces": "minimize a @ K @ a + sum(max(K @ a + b - y + 1, y - K @ a - b))",
     "ball": BALL,
 }
 
@@ -22,14 +26,17 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_optimum_maps_forward_and_back(name):
     problem = svmdsl.parse(OPENING + CASES[name]).compile(DATA)
-    chain = Chain.through(problem, rewrites.ball, rewrites.lift_scores, rewrites.kernel_dual)
+    chain = Chain.through(problem, rewrites.ball, *rewrites.FOR_FORM[Form.DUAL])
     assert chain.steps[-1].name == "dual"
+    assert ("split" in [step.name for step in chain.steps]) == (name == "pinball")
     before, after = (
         solving.solve(each, "clarabel", Settings()).answer for each in (problem, chain.problem)
     )
     least, back = problem.cost(before.x), chain.back(after)
     assert (problem.cost(back.x), back.bound) == approx((least, least), rel=1e-5)
     assert back.x["b"] == approx(before.x["b"], abs=1e-3)
+    for block, costs in reduced_costs(problem, back.x, back.duals).items():
+        assert costs[problem.variables[block].lower < 0] == approx(0, abs=1e-4), block
     assert chain.problem.cost(chain.forward(before).x) == approx(-least, rel=1e-4)
 
 

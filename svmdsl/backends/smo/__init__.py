@@ -18,6 +18,7 @@ from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, flatten
 from svmdsl.problem.form import Form
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.threads import pooled_threads
 from svmdsl.problem.tolerances import RELATIVE
 
 LEAST_COLUMNS = 400
@@ -74,7 +75,7 @@ class Smo(External):
         reading = read(problem)
         assert reading is not None
         flat, start = reading.flat, request.start and request.start.x
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), pooled_threads():
             share = _options(request.options).gap
             found = solve(
                 reading, flat.join_point(start) if start else None, share, request.deadline

@@ -18,9 +18,12 @@ from svmdsl.backends.smo.box import BoxQP
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 
-WORKING_SET, LARGEST_SET, SWEEPS = 512, 2048, 12
+WORKING_SET, LARGEST_SET, SWEEPS = 256, 2048, 12
 """The set doubles whenever it has passed over the active variables SWEEPS times. Once it cannot,
 the stage ends after three times as many."""
+
+MANY = 8000
+"""With more variables, a round costs more to choose than to solve, so the set starts doubled."""
 
 ROUND = 0.1
 """The share of the violation that a round leaves in its set."""
@@ -94,7 +97,7 @@ class Rounds:
         typical = squares.sum(axis=1) / np.maximum(np.count_nonzero(squares, axis=1), 1)
         curvature = box.curvature.diagonal.mean() or 1.0
         self.penalties = PENALTY * curvature / np.where(typical > 0, typical, 1)
-        self.size = WORKING_SET
+        self.size = WORKING_SET * (2 if len(x) > MANY else 1)
         self.random = np.random.default_rng(0)
 
     def survey(self, active: Active) -> Survey:

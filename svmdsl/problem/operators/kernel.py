@@ -95,14 +95,14 @@ class Term:
         """Where a side mixes data rows, as for pairs. A column that mixes many, as for a mean of
         scores, is worked out whole, once."""
         left, right = self._mirror._lines[rows], self._lines[columns]
-        long = [np.diff(side.indptr) > MIXED for side in (left, right)]
+        long = self._mirror.long[rows], self.long[columns]
         p, q = (Sparse(e).scaled(1.0 * ~m).matrix for e, m in zip((left, right), long, strict=True))
         i, j = (np.unique(side.indices[side.data != 0]) for side in (p, q))
         block = p[:, i] @ (q[:, j] @ self.gram.tile(i, j).T).T
         for k in np.flatnonzero(long[1]):
-            block[:, k] = left @ self._column(columns[k])
+            block[:, k] = left @ self.column(columns[k])
         for k in np.flatnonzero(long[0]):
-            block[k] = right @ self._mirror._column(rows[k])
+            block[k] = right @ self._mirror.column(rows[k])
         return block
 
     @cached_property
@@ -113,7 +113,12 @@ class Term:
     def _lines(self) -> csr_array:
         return self.right.transposed().sparse()
 
-    def _column(self, place: int) -> Array:
+    @cached_property
+    def long(self) -> Array:
+        """The columns that mix many data rows."""
+        return self.right.transposed().row_counts() > MIXED
+
+    def column(self, place: int) -> Array:
         """Of `gram @ right`."""
         if place not in self._columns:
             self._columns[place] = self.gram.dot(self._lines[[place]].toarray().T)[:, 0]
@@ -217,7 +222,7 @@ class Kernel(Operator):
         x = np.bincount(columns, weights, self.shape[1])
         total = (np.zeros(self.shape[0]) if self.rest is None else self.rest.dot(x))[wanted]
         for gram, terms in self._by_gram.items():
-            inner = np.column_stack([term.right.dot(x) for term in terms])
+            inner = np.column_stack([term.right.dot(x * ~term.long) for term in terms])
             used, needed = np.flatnonzero(inner.any(axis=1)), np.zeros(gram.shape[0], dtype=bool)
             for term in terms:
                 needed[term.reached(wanted)] = True
@@ -225,6 +230,8 @@ class Kernel(Operator):
             products = np.zeros((len(needed), len(terms)))
             products[at] = gram.partial_dot(at, used, inner[used], dtype, deadline)
             for term, product in zip(terms, products.T, strict=True):
+                for place in np.flatnonzero(x * term.long):
+                    product += x[place] * term.column(place)
                 total += term.left.dot(product)[wanted]
         return total
 

@@ -15,7 +15,17 @@ from svmdsl.problem.structure.kernel_primal import KernelPrimal, find_kernel_pri
 from svmdsl.problem.structure.losses import AffinePiece, Composite, Loss, find_losses
 from svmdsl.problem.structure.slacks import Slack, find_slacks
 
-__all__ = ["Arrow", "Composite", "Loss", "AffinePiece", "Slack", "Structure", "analyse", "arrow"]
+__all__ = [
+    "KernelPrimal",
+    "Arrow",
+    "Composite",
+    "Loss",
+    "AffinePiece",
+    "Slack",
+    "Structure",
+    "analyse",
+    "arrow",
+]
 
 T = TypeVar("T")
 

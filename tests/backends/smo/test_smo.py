@@ -241,9 +241,17 @@ def entries(monkeypatch):
 
 
 @pytest.mark.parametrize("model", [rbf("soft_margin"), svmdsl.load("kernel_rbf")], ids=str)
-def test_one_exact_pass_serves_the_certificate_and_the_result(model, entries):
-    support = len(solved(model, clouds(2, 6000, 4)).fit.support)
-    assert sum(size for size, kind in entries if kind == np.float64) < 2 * 6000 * support
+def test_one_exact_pass_serves_the_certificate_and_the_result(model, monkeypatch):
+    columns, product = [], Gram.partial_dot
+
+    def counted(self, rows, used, weights, dtype=float, *rest):
+        found = product(self, rows, used, weights, dtype, *rest)
+        columns.append(len(used) * len(found) / 5000 * (np.dtype(dtype) == np.float64))
+        return found
+
+    monkeypatch.setattr(Gram, "partial_dot", counted)
+    support = len(solved(model, clouds(2, 5000, 4)).fit.support)
+    assert support <= sum(columns) < 1.5 * support
 
 
 @pytest.mark.parametrize("name", ["soft_margin", "soft_margin_budget"])
