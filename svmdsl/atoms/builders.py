@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from svmdsl.atoms.atom import Atom
@@ -71,8 +71,8 @@ class Epigraph(Protocol):
     def above(self, part: Expression, owners: Array) -> None:
         """Hold `u[owners] >= part`."""
 
-    def require(self, body: Expression) -> None:
-        """Hold `body >= 0`."""
+    def require(self, body: Expression, relation: Literal[">=", "=="] = ">=") -> None:
+        """Hold `body >= 0`, or `body == 0`."""
 
     def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
         """Hold each head and the tails that it owns in a cone: by default, `head >= ‖tails‖`."""

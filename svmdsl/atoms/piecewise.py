@@ -72,14 +72,12 @@ class Piecewise(Atom):
         room, tails = graph.u + -self.value(np.zeros(left.size)), []
         for place, (_, slope, bend) in enumerate(self.polynomials):
             lower, upper = self._starts[place] - points[place], self._ends[place] - points[place]
-            if place < len(self.knots):
-                step = graph.variable(lower=lower, upper=upper)
-                left -= step
-            else:
-                graph.require((step := left) + -lower)
+            step = graph.variable(lower=lower, upper=upper)
+            left -= step
             room -= step.scaled(_spread(slope + 2 * bend * points[place], step.size))
             if bend.any():
                 tails.append((step.scaled(_spread(2 * np.sqrt(bend), step.size)), owners))
+        graph.require(left, "==")  # in rows of its own, where an intercept can be found
         graph.cones(room + 1.0, [*tails, (room + -1.0, owners)])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class Graph:
         else:
             self._rows(u.mapped_by(Sparse.selecting(owners, u.size)) - part, Grid.plain(part.size))
 
-    def require(self, body: Expression) -> None:
-        self._rows(body, self._grid(body.size))
+    def require(self, body: Expression, relation: Literal[">=", "=="] = ">=") -> None:
+        self._rows(body, self._grid(body.size), relation)
 
     def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
         if head.products or any(tail.products for tail, _ in tails):
@@ -73,7 +74,7 @@ class Graph:
     def _grid(self, size: int) -> Grid:
         return self.block.grid if size == self.block.size else Grid.plain(size)
 
-    def _rows(self, body: Expression, grid: Grid) -> None:
+    def _rows(self, body: Expression, grid: Grid, relation: Literal[">=", "=="] = ">=") -> None:
         block = self.block
-        rows = Rows(self.name(block.name), body, ">=", grid, block.span, defines=block.name)
+        rows = Rows(self.name(block.name), body, relation, grid, block.span, defines=block.name)
         self.blocks.append(rows)

@@ -11,7 +11,7 @@ from svmdsl.atoms import Atom, signs
 from svmdsl.atoms.divide import RECIPROCAL
 from svmdsl.atoms.log import LOG
 from svmdsl.atoms.quadratic import QUADRATIC
-from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE, Possible
+from svmdsl.atoms.signs import ANY, NEGATIVE, NOT_NEGATIVE, POSITIVE, Possible
 from svmdsl.errors import Span, SvmError
 
 
@@ -132,7 +132,8 @@ class Call:
                     curves |= each.by_size()
                 case _:
                     curves |= _both_ways(each.curves)
-        unsigned = atom.domain == "declared" and arguments[-1].is_free
+        is_negative = arguments[-1].is_free or arguments[-1].signs - {0} == NEGATIVE
+        unsigned = atom.domain == "declared" and is_negative
         if unsigned and not atom.trend(-math.inf, math.inf):
             raise atom.unsigned(self.span)
         if not (atom.has_exact_form or atom.is_piecewise_linear):

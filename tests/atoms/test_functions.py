@@ -71,8 +71,8 @@ TERMS = {
     "sum(huber(f - y, c + 1))": sum(cp.huber(f[i] - Y[i], C[i] + 1) for i in range(12)) / 2,
     "sum((f - y)^2 / 2 if abs(f - y) <= delta else delta * (abs(y - f) - delta / 2))": HUBER,
     "sum(0 if m > 1 else (1 - m)^2)": cp.sum_squares(cp.pos(1 - m)),
-    "sum(c[i] * f[i] if f[i] > 0 else -f[i] for i in n) + sum(m)": C @ cp.pos(f)
-    + cp.sum(cp.neg(f) + m),
+    "sum(c[i] * f[i] if f[i] > 0 else -f[i] for i in n) - 2 * sum(m)": C @ cp.pos(f)
+    + cp.sum(cp.neg(f) - 2 * m),
     "-sum(1/2 if m >= 1 else (m - m^2 / 2 if m > 0 else m))": cp.sum(cp.huber(cp.pos(1 - m))) / 2
     - 6,
     "norm([w, p, w - 1], nuc)": cp.normNuc(cp.vstack([w, p, w - 1])),
@@ -129,6 +129,15 @@ def test_decisions_do_not_overflow(decision, expected):
     points = np.array([[2000.0, 1000], [-3000, -2000], [0, 1], [-50, 0]])
     result = svmdsl.parse(text).solve({"X": np.eye(2), "y": np.array([-1, 0.5])})
     assert result.predict(points) == pytest.approx(expected(points), rel=1e-9, abs=0)
+
+
+def test_a_choice_is_solved_far_from_the_origin():
+    text = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\nlet m = y * (X @ w + b)\n"
+    text += "minimize w @ w + sum(0 if m > 1 else ((1 - m)^2 if m > 0 else 1 - 2 * m))"
+    result = svmdsl.parse(text).solve({"X": X + [1e8, 0, 0], "y": Y})
+    cost = cp.sum_squares(w) + cp.sum(cp.huber(cp.pos(1 - m)))
+    best = cp.Problem(cp.Minimize(cost)).solve("CLARABEL")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-6))
 
 
 def test_a_choice_takes_a_kernel():

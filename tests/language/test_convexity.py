@@ -42,6 +42,7 @@ DATA = {"X": np.array([[1.0, 2], [3, -1], [0, 1]]), "c": np.array([1.0, -1, 2])}
         ("minimize b\ns.t. exp(b) == 2", "exp(b)", "bounded above"),
         ("minimize sum(w^3)", "w^3", "declare a lower bound"),
         ("minimize b + norm(w)^2 / b", "norm(w)^2 / b", "declare a lower bound"),
+        ("minimize -1 / (-p[1] - 1) + b", "-1 / (-p[1] - 1)", "cannot be negative"),
         ("minimize 1 / b", "1 / b", "declare a lower bound"),
         ("maximize b + norm(w)^2 / p[1]", "norm(w)^2 / p[1]", "e^2 / u is convex"),
         ("minimize b / p[1]", "b / p[1]", "multiply through"),

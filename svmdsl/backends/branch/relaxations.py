@@ -38,7 +38,8 @@ class _Simplex:
 
         self._highs: Any = highspy.Highs()
         flat, self._floors = flatten(problem), -constant
-        for key, value in {"output_flag": False, "presolve": "off", **DEFAULTS}.items():
+        options: dict[str, Any] = {"output_flag": False, "presolve": "off", **DEFAULTS}
+        for key, value in options.items():
             self._highs.setOptionValue(key, value)
         self._highs.setOptionValue("time_limit", deadline.left)
         self._columns = np.arange(len(flat.lower), dtype=np.int32)
