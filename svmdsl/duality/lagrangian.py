@@ -107,6 +107,9 @@ def lagrangian(program: Program) -> Lagrangian:
     for then in program.all(t.Then):
         fix = "put one problem in a file of its own, with what it needs from the others as data"
         raise refusal("the model has several problems", then.span, fix)
+    for kernel in program.all(t.Kernel):
+        fix = "take the dual of the linear model, and give the kernel to that"
+        raise refusal("the model has a kernel statement", kernel.span, fix)
     for var in program.all(t.Var):
         if var.domain and (var.domain.integer or var.domain.members):
             fix = "for the dual of its relaxation, give it an interval such as in [0, 1]"

@@ -101,3 +101,11 @@ def total(body: t.Expr, loops: tuple[t.Loop, ...]) -> t.Expr:
 def indexed(base: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
     """`base[at]`, on its first axes."""
     return t.Index(base, at, span=base.span, axes=base.axes[len(at) :]) if at else base
+
+
+def plus(left: t.Expr, right: t.Expr) -> t.Expr:
+    return t.Binary("+", left, right, span=left.span)
+
+
+def times(left: t.Expr, right: t.Expr) -> t.Expr:
+    return t.Binary("*", left, right, span=right.span)

@@ -13,15 +13,23 @@ could write. Saved fits hold some of them, so they must not change.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.kernels.indices import ONE, Indices, alike, array, free_locals, index_of, indexed, total
+from svmdsl.kernels.basis import Basis
+from svmdsl.kernels.indices import (
+    Indices,
+    alike,
+    array,
+    free_locals,
+    indexed,
+    plus,
+    total,
+)
 from svmdsl.kernels.vectors import has_points, is_kept, linearly, normal, other_axes, vector_at
 from svmdsl.language import tree as t
-from svmdsl.language.axes import axis_of
 from svmdsl.language.entries import entry
 from svmdsl.language.feature_space import feature_axis, space_of, summed_product
 from svmdsl.language.uses import is_known, uses
@@ -46,8 +54,7 @@ class _Space:
 
     kernel: t.Kernel
     function: t.Symbol
-    blocks: list[t.Expr] = field(default_factory=list)
-    """Arrays of the points that its vectors are made of."""
+    basis: Basis
 
 
 class _Writer:
@@ -73,7 +80,7 @@ class _Writer:
                 u for axis in self.spaces if (u := normal(written.decision, axis, self.indices))
             ]
             if parts and not any(map(free_locals, parts)):
-                self._let(NORMAL, reduce(_plus, (self._total_product(u, u, u.span) for u in parts)))
+                self._let(NORMAL, reduce(plus, (self._total_product(u, u, u.span) for u in parts)))
         statements += [self._points(s) for s in self.spaces.values() if self._is_spanned(s)]
         statements += self.added.values()
         return replace(written, statements=tuple(statements), symbols=self.symbols, written=written)
@@ -87,7 +94,7 @@ class _Writer:
                 function = replace(self.symbols[name], name=f"{name} @ {name}", kind="function")
                 self.symbols[function.name] = function = replace(function, body=body)
                 self.symbols[name] = t.Symbol(name, "axis", node.span)
-                self.spaces[name] = _Space(node, function)
+                self.spaces[name] = _Space(node, function, Basis(self.indices))
                 return [t.Function(function.name, parameters, body, span=node.span)]
             case t.Function(name) if _maps(self.symbols[name]):
                 del self.symbols[name]
@@ -195,7 +202,7 @@ class _Writer:
             match a:
                 case t.Binary("+" | "-" as sign, left, right) if not is_leaf(a):
                     twice = t.Binary("*", t.Number(2), product(left, right), span=span)
-                    return _plus(t.Binary(sign, square(left), twice, span=span), square(right))
+                    return plus(t.Binary(sign, square(left), twice, span=span), square(right))
                 case t.Name(name) | t.Index(t.Name(name)) if a is not u or not self.solving:
                     at = a.indices if isinstance(a, t.Index) else ()
                     shared = replace(self._name(squared_norm(name)), span=span)
@@ -256,35 +263,7 @@ class _Writer:
         return linearly(vector, self._weights, self.plain)
 
     def _place(self, point: t.Mapped) -> t.Expr:
-        """Its number among the points of its space, which it joins."""
-        blocks, argument = self.spaces[point.function].blocks, self.plain(point.argument)
-        match argument:
-            case t.Index(block, (t.Expr() as row,) | (t.Expr() as row, None)) if len(
-                block.axes
-            ) == 2 and not free_locals(block):
-                pass
-            case _:
-                block, row = self._every_value(argument)
-        for earlier in blocks:
-            if alike(earlier, block):
-                return row
-            row = _plus(row, reduce(_times, map(self.indices.size, earlier.axes[:-1]), ONE))
-        blocks.append(block)
-        return row
-
-    def _every_value(self, point: t.Expr) -> tuple[t.Expr, t.Expr]:
-        """The array of the points that this is as its indices run, and its own row of that."""
-        loops = tuple(self.indices.loops[symbol] for symbol in free_locals(point))
-        row: t.Expr = t.Number(0)
-        for loop in loops:
-            if free_locals(loop):
-                message = "a point that is worked out from indices needs each to have a fixed range"
-                fix = "name the points first, as in let D = [X[i + 1] - X[i] for i in 1..n - 1]"
-                raise SvmError(message, point.span, help=fix)
-            first = ONE if isinstance(loop.over, str) else loop.over.first
-            before = _times(row, self.indices.size(axis_of(loop)))
-            row = _plus(before, t.Binary("-", index_of(loop), first))
-        return array(point, loops), _plus(row, ONE)
+        return self.spaces[point.function].basis.place(self.plain(point.argument))
 
     # The arrays of a space
 
@@ -312,12 +291,12 @@ class _Writer:
 
     def _points(self, space: _Space) -> t.Statement:
         axis, span = space.kernel.name, space.kernel.span
-        if not space.blocks:
+        if not space.basis.blocks:
             message = f"the model dots no unknown over {axis} with a point of its data"
             raise SvmError(message, span, help=f"map the rows, as in w @ {axis}(X[i])")
         rows = self._rows(axis)
         assert isinstance(rows, t.Name)
-        return t.Points(rows.name, rows.axes, None, None, tuple(space.blocks), span=span)
+        return t.Points(rows.name, rows.axes, None, None, tuple(space.basis.blocks), span=span)
 
 
 def _maps(symbol: t.Symbol) -> bool:
@@ -334,14 +313,6 @@ def _space_among(nodes: tuple[t.Expr, ...]) -> t.FeatureAxis | None:
 
 def _at(left: t.Expr, right: t.Expr, span: Span) -> t.Expr:
     return t.Binary("@", left, right, span=span, axes=left.axes[:-1] + right.axes[1:])
-
-
-def _plus(left: t.Expr, right: t.Expr) -> t.Expr:
-    return t.Binary("+", left, right, span=left.span)
-
-
-def _times(left: t.Expr, right: t.Expr) -> t.Expr:
-    return t.Binary("*", left, right, span=right.span)
 
 
 def _at_least_zero(node: t.Expr) -> t.Expr:

@@ -86,7 +86,7 @@ def _binary_fault(node: t.Binary) -> str | None:
     left, right = node.left, node.right
     match node.operator:
         case "+" | "-":
-            allowed = space_of(left) and space_of(right)
+            allowed = bool(space_of(left) and space_of(right))
         case "*":
             allowed = not (left.axes and right.axes)
         case "/":

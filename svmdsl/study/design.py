@@ -37,7 +37,9 @@ def load_all(given: Sequence[ModelRef]) -> list[Model]:
     models = [load(each) for each in given]
     own = [model.title for model in models]
     names = [
-        os.fspath(each) if own.count(model.title) > 1 and each is not model else model.name
+        os.fspath(each)
+        if own.count(model.title) > 1 and not isinstance(each, Model)
+        else model.name
         for each, model in zip(given, models, strict=True)
     ]
     keys = [(name, model.kernel) for name, model in zip(names, models, strict=True)]
@@ -49,7 +51,8 @@ def load_all(given: Sequence[ModelRef]) -> list[Model]:
 
 
 def with_kernels(models: Sequence[Model], kernels: Sequence[str]) -> list[Model]:
-    return [m.with_kernel(kernel) for m in models for kernel in dict.fromkeys(kernels or [None])]
+    given = [model.with_kernel(kernel) for model in models for kernel in dict.fromkeys(kernels)]
+    return given or list(models)
 
 
 def known_solvers(given: Sequence[str]) -> list[str]:

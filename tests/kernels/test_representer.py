@@ -227,6 +227,28 @@ def test_a_cap_on_the_norm_where_the_gram_matrix_is_nearly_singular(gamma):
     agree(text, data, cp.sum(cp.pos(1 - cp.multiply(data["y"], rows @ w + b))), [cp.norm(w) <= 3])
 
 
+def test_points_made_of_two_indices_and_of_a_range():
+    text = """
+        var w[φ]
+        let steps = [φ(X[i] - X[i - 1]) for i in 2..n]
+        minimize norm(w)^2 + sum((steps @ w - 1)^2)
+          + sum((w @ φ(X[i] * X[j]) - i)^2 for i in 2..3, j in 1..4 if i != j)
+        decision(x[d]) = w @ φ(x)"""
+    pairs = np.array([(i, j) for i in (1, 2) for j in range(4) if i != j]).T
+    points = np.diff(X, axis=0), X[pairs[0]] * X[pairs[1]], NEW
+    S, P, Q = features(KERNELS["exp(-norm(p - q)^2 / 2)"], *points)
+    w = cp.Variable(S.shape[1])
+    objective = sum(map(cp.sum_squares, (w, S @ w - 1, P @ w - pairs[0] - 1)))
+    agree(HEAD + text, {"X": X, "y": Y}, objective, (), Q @ w)
+
+
+def test_the_dual_of_a_linear_model_takes_a_kernel():
+    model = svmdsl.load("soft_margin")
+    result = model.dual().with_kernel("rbf").solve({"X": X, "y": Y})
+    expected = SVC(tol=1e-9).fit(X, Y).decision_function(NEW)
+    np.testing.assert_allclose(result.decision_function(NEW), expected, atol=1e-4)
+
+
 def test_a_logistic_loss():
     text = """
         var w[φ]
