@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
 from typing import TypedDict
 
 from svmdsl.backends import Backend
-from svmdsl.language import Program, tree
-from svmdsl.language.uses import uses
+from svmdsl.language import Program
 from svmdsl.problem import Feature, class_name
 from svmdsl.report.text import definitions, grid, paragraphs
 
@@ -26,37 +24,22 @@ class Solver(TypedDict):
     install: str
 
 
-class Family(Enum):
-    """The kinds of model, in the order in which they are taught."""
-
-    HARD = "Two classes that a hyperplane separates"
-    SOFT = "Two classes that may overlap"
-    DUAL = "Two classes, with a weight for each row: duals and kernels"
-    INTEGER = "Two classes, with integer unknowns"
-    MULTICLASS = "Any number of classes"
-    REGRESSION = "Regression"
-    OUTLIER = "Outliers"
-    OTHER = "With no decision"
-
-
-_OF_TASK = {
-    "multiclass": Family.MULTICLASS,
-    "regression": Family.REGRESSION,
-    "outlier": Family.OUTLIER,
+PURPOSES = {
+    "To begin with, from any separating line to a soft margin": (
+        "feasibility max_margin hard_margin soft_margin"
+    ),
+    "Other ways to allow slack": (
+        "max_margin_budget soft_margin_budget max_margin_additive nu_svm class_weighted"
+    ),
+    "Other losses": "squared_hinge huber_hinge logistic ls_svm dwd twin",
+    "Noisy features or labels": "robust ramp_loss",
+    "Choosing features": "l1_norm elastic_net group_lasso feature_budget",
+    "Duals and kernels": "soft_margin_dual nearest_hulls kernel_rbf kernel_poly mkl",
+    "More than two classes": "crammer_singer weston_watkins ordinal",
+    "Regression and ranking": "least_squares svr quantile ranking",
+    "Outliers": "one_class svdd",
 }
-
-
-def family(program: Program) -> Family:
-    """Judged by what the model declares."""
-    if program.task != "binary" or program.decision is None or program.target is None:
-        return _OF_TASK.get(program.task or "", Family.OTHER)
-    unknowns = program.all(tree.Var)
-    if any(var.domain and (var.domain.integer or var.domain.members) for var in unknowns):
-        return Family.INTEGER
-    by_row = {var.name for var in unknowns if var.axes == program.shapes[program.target]}
-    if not by_row:
-        return Family.HARD
-    return Family.DUAL if by_row & uses(program, program.decision) else Family.SOFT
+"""The shipped models in the order in which they are taught. Any that is not here comes last."""
 
 
 def summaries(programs: Mapping[str, Program]) -> dict[str, str]:
@@ -69,10 +52,12 @@ def shipped(programs: Mapping[str, Program], samples: Mapping[str, str], width: 
         room = max(map(len, about)) + 2
         return f"{title}:\n{definitions(entries, width, room)}" if entries else ""
 
-    models, families = summaries(programs), {name: family(p) for name, p in programs.items()}
+    models = summaries(programs)
+    groups = {title: [m for m in names.split() if m in models] for title, names in PURPOSES.items()}
+    groups["Others"] = [m for m in models if not any(m in each for each in groups.values())]
     return paragraphs(
         "Models (`svmdsl models NAME` prints one)",
-        *(listed(f.value, (m for m in models if families[m] is f), models) for f in Family),
+        *(listed(title, names, models) for title, names in groups.items()),
         listed("Samples (for --data)", samples, samples),
     )
 

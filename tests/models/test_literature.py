@@ -1,4 +1,4 @@
-"""Fifty formulations as their papers write them. They and their data are kept outside the project."""
+"""Fifty formulations as their papers write them, kept with their data outside the project."""
 
 import csv
 from types import SimpleNamespace

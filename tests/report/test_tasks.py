@@ -7,7 +7,7 @@ import pytest
 import svmdsl
 from svmdsl import catalog
 from svmdsl.report import records
-from svmdsl.report.listings import Family, family, shipped
+from svmdsl.report.listings import shipped
 from svmdsl.report.result import describe
 
 DOSES = pd.DataFrame({"dose": [7, 0, 1, 3, 4], "y": ["other", "low", "low", "high", "high"]})
@@ -74,19 +74,9 @@ def test_outliers_are_counted():
     assert "test outliers" in table and "75.0%" in table
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("max_margin", Family.HARD),
-        ("soft_margin", Family.SOFT),
-        ("nearest_hulls", Family.DUAL),
-        ("ramp_loss", Family.INTEGER),
-        ("crammer_singer", Family.MULTICLASS),
-        ("svr", Family.REGRESSION),
-        ("one_class", Family.OUTLIER),
-    ],
-)
-def test_models_are_listed_by_family(name, expected):
-    assert family(catalog.find(name)) is expected
-    listed = shipped({name: catalog.find(name)}, {"s": "t"}, 80)
-    assert f"{expected.value}: {name} " in words(listed)
+def test_models_are_listed_by_purpose_with_the_core_first():
+    programs = {name: catalog.find(name) for name in catalog.names()}
+    listed = shipped(programs | {"new": programs["svr"]}, {"s": "t"}, 200)
+    names = [line.split()[0] for line in listed.splitlines() if line.startswith("  ")]
+    assert names[:4] == ["feasibility", "max_margin", "hard_margin", "soft_margin"]
+    assert sorted(names[:-2]) == catalog.names() and "Others: new " in words(listed)

@@ -50,7 +50,9 @@ def frame(name, seed):
 
 
 def fitted(name, table):
-    result = MODELS[name].solve(table[:ROWS], test=table[ROWS:])
+    model, labels = MODELS[name], table.iloc[:, -1]
+    order = sorted(set(labels)) if model.request.ordered and isinstance(labels[0], str) else ()
+    result = model.solve(table[:ROWS], test=table[ROWS:], classes=order)
     assert result.solved, result.reason
     return result
 
