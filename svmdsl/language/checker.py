@@ -58,7 +58,7 @@ def check(source: Source, description: str, written: Sequence[t.Statement]) -> t
     check_convexity(statements)
 
     data = [each for each in statements if isinstance(each, t.Data)]
-    target = find_target(data)
+    target = find_target(data, checker.scope.decision)
     require_labels_if_missing(data, target)
     symbols, target_name = checker.scope.declared, target.name if target else None
     program = t.Program(source, description, tuple(statements), symbols, target_name, None)

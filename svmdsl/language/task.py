@@ -9,10 +9,27 @@ from svmdsl.language.axes import Axes, common, describe, fits, remark
 from svmdsl.language.tree import Data, Decision, Length, Program, Task
 
 
-def find_target(data: Sequence[Data]) -> Data | None:
-    vectors = [each for each in data if len(each.axes) == 1]
-    found = [each for each in vectors if each.name == "y"] or list(filter(_has_classes, vectors))
+def find_target(data: Sequence[Data], decision: Decision | None) -> Data | None:
+    found = [each for each in _candidates(data, decision) if len(each.axes) == 1]
+    found = [each for each in found if each.name == "y"] or found
     return found[0] if len(found) == 1 else None
+
+
+def _candidates(data: Sequence[Data], decision: Decision | None) -> list[Data]:
+    """The data named y, and any with classes that the decision neither takes nor has as columns."""
+    taken = {each.name for each in decision.further} if decision else set()
+    features = decision.parameter.axes if decision else None
+    rows = {each.axes[:1] for each in data if len(each.axes) > 1}
+    return [
+        each
+        for each in data
+        if each.name == "y"
+        or (
+            _has_classes(each)
+            and each.name not in taken
+            and (each.axes != features or each.axes in rows or not rows)
+        )
+    ]
 
 
 def require_labels_if_missing(data: Sequence[Data], target: Data | None) -> None:
@@ -85,8 +102,7 @@ def _check_further(decision: Decision, program: Program) -> None:
 
 def _require_no_candidates(decision: Decision, data: Sequence[Data]) -> None:
     """A model with labels but no target must not pass for one that finds outliers."""
-    candidates = [each.name for each in data if each.name == "y" or _has_classes(each)]
-    candidates = [name for name in candidates if name not in (p.name for p in decision.further)]
+    candidates = [each.name for each in _candidates(data, decision)]
     labels = [each for each in data if each.name in candidates and len(each.axes) == 1]
     if labels or "y" in candidates:
         label = f"the candidates are {', '.join(candidates)}"

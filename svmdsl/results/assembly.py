@@ -34,6 +34,8 @@ ACCURACY = 1e-8
 """Of a solved decision, as a share of the largest."""
 CANCELLATION = 1e-13
 """What rounding may leave of a long sum that should be 0, as a share of the size of its terms."""
+DIGITS = 2e-15
+"""A few units in the last place of a feature."""
 
 
 def build_result(
@@ -138,6 +140,10 @@ def _predictor(
             # Many rows lie exactly on the boundary, and come out to either side of it.
             largest = float(abs(decision.on(points[:: 1 + points.shape[0] // (20 * PROBES)])).max())
             rounding = ACCURACY * largest + CANCELLATION * decision.size_of_terms(points[:1])
+            if not data.schema.request.arguments:
+                # Far from 0, a centre is known to no more places than a row is.
+                some = points[:: 1 + points.shape[0] // PROBES]
+                rounding += float(abs(decision.on(some * (1 + DIGITS)) - decision.on(some)).max())
     scorer = Scorer.of(inputs, values.variables, values.duals) if program.all(tree.Score) else None
     return Predictor(
         model, program, inputs.params, lengths, data.schema, decision, rounding, scorer

@@ -23,6 +23,8 @@ ACCEPTED = [
     "svr",
 ]
 SQUARED_FIRST = {"hard_margin", "soft_margin_budget"}
+NO_SECOND_DUAL = {"logistic"}  # An entropy has no dual here.
+UP_TO_A_CONSTANT = {("weston_watkins", "b")}
 NEED_A_GAP = {"hard_margin", "nearest_hulls"}
 SETTINGS = {"C": 0.7, "budget": 14, "nu": 0.63}
 
@@ -59,14 +61,17 @@ def test_shipped_model_its_dual_and_the_dual_of_that(name, seed):
     params = {key: value for key, value in SETTINGS.items() if key in model.parameters}
     primal = model.solve(data, params)
     optimum = primal.objective**2 / 2 if name in SQUARED_FIRST else primal.objective
-    for derived in (model.dual(), model.dual().dual()):
+    once = model.dual()
+    for derived in (once,) if name in NO_SECOND_DUAL else (once, once.dual()):
         result = derived.solve(data, params)
         assert (primal.status, result.status) == ("optimal", "optimal")
         assert result.objective == pytest.approx(optimum, rel=1e-6)
         scores = primal.decision_function(data["X"])
         assert result.decision_function(data["X"]) == pytest.approx(scores, abs=1e-5)
         for var in model.program.all(tree.Var):
-            assert result[var.name] == pytest.approx(primal[var.name], abs=1e-5), var.name
+            gap = result[var.name] - primal[var.name]
+            gap -= np.mean(gap) if (name, var.name) in UP_TO_A_CONSTANT else 0
+            assert gap == pytest.approx(0, abs=1e-5), var.name
 
 
 def test_multipliers_are_the_models_duals():

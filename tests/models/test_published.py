@@ -64,3 +64,11 @@ def test_the_scores():
     result = svmdsl.load("ranking").solve({"X": X, "y": GRADE, "qid": QUERY})
     scores, (i, j) = result.predict(X), np.nonzero(r.in_query(GRADE, QUERY))
     assert result.fit.train.metrics == {"concordance": approx(np.mean(scores[i] > scores[j]))}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_on_the_ball_are_no_outliers(seed):
+    points = np.random.default_rng(seed).normal(size=(95, 5)) * 10.0 ** (seed - 1)
+    decisions = r.svdd(points, 1 / 9.5)[1](points)
+    outside = decisions < -1e-5 * np.abs(decisions).max()
+    assert np.array_equal(svmdsl.load("svdd").solve({"X": points}).predict(points) < 0, outside)

@@ -76,7 +76,7 @@ def test_outliers_are_counted():
 
 def test_models_are_listed_by_purpose_with_the_core_first():
     programs = {name: catalog.find(name) for name in catalog.names()}
-    listed = shipped(programs | {"new": programs["svr"]}, {"s": "t"}, 200)
-    names = [line.split()[0] for line in listed.splitlines() if line.startswith("  ")]
+    listed = shipped(programs | {"new": programs["svr"]}, {"s": "t"}, 80)
+    names = [line.split()[0] for line in listed.splitlines() if line[:2] == "  " != line[1:3]]
     assert names[:4] == ["feasibility", "max_margin", "hard_margin", "soft_margin"]
     assert sorted(names[:-2]) == catalog.names() and "Others: new " in words(listed)
