@@ -321,7 +321,8 @@ def _plain(affine: Any) -> Any:
     """A number or a variable, if the expression is only that."""
     if not affine.linear_vars:
         return float(affine.constant)
-    return affine.linear_vars[0] if affine.linear_coefs == [1] and not affine.constant else affine
+    alone = [*affine.linear_coefs] == [1] and not affine.constant
+    return affine.linear_vars[0] if alone else affine
 
 
 def _cannot_be_negative(entry: Any) -> bool:

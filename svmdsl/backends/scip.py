@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.base import NLP
+from svmdsl.backends.base import NLP, SOCP
 from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.screening import Limits
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
-from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables
+from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables, features
+from svmdsl.problem.cones import SECOND_ORDER, PNorm
 
 DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7, "misc/catchctrlc": False}
 
@@ -35,7 +36,7 @@ class Scip(External):
     limits = Limits(coefficient=1e15)
 
     def suitability(self, shape: Shape) -> Suitability:
-        needed = shape.features - {Feature.QUADRATIC}
+        needed = shape.needs_search or shape.features - {Feature.QUADRATIC} == {Feature.CONES}
         return Suitability(0.2, shape.description) if needed else ON_REQUEST
 
     def check(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,9 +48,14 @@ class Scip(External):
     def run(self, problem: Problem, request: Request) -> Answer:
         from svmdsl.backends.emitter import emit
 
-        emitted = emit(replace(_with_plain_squares(problem), maximize=False))
+        found, written = features(problem).keys(), _with_plain_squares(problem)
+        # SCIP does not see that log(1 + exp(e)) is convex, and would branch on e for ever.
+        if convex := bool(found & (NLP - SOCP)) and Feature.NONCONVEX not in found:
+            written = _with_convex_norms(written)
+        emitted = emit(replace(written, maximize=False))
         scip, variables = _load(emitted)
         options = request.options and self.check(request.options)
+        scip.setParam("constraints/nonlinear/assumeconvex", convex)
         scip.setParams({"display/verblevel": 4 * request.verbose, **DEFAULTS, **options})
         scip.setParam("limits/time", min(scip.getParam("limits/time"), request.deadline.left))
         if request.start and request.start.x:
@@ -74,6 +80,12 @@ class Scip(External):
             ray = emitted.point([scip.getPrimalRayVal(each) for each in variables])
             last = replace(last, ray={name: ray[name] for name in problem.variables})
         return self.concluded(_STATUSES.get(status, status), last, problem, request)
+
+
+def _with_convex_norms(problem: Problem) -> Problem:
+    """With each second-order cone as a root, since a difference of squares is not convex."""
+    norms = (cones for cones in problem.cones.values() if cones.kind is SECOND_ORDER)
+    return problem.including(*(replace(cones, kind=PNorm(2.0)) for cones in norms))
 
 
 def _with_plain_squares(problem: Problem) -> Problem:

@@ -20,6 +20,12 @@ from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 FAINT = 1e-10
 """Of the objective: a gain that may hide in the rounding of a bound."""
 
+MISS = RELATIVE / 10
+"""Of its unit: how far a point may be outside a cone, which hides a gain too."""
+
+DISTANT = 1e3
+"""A cone with no constant entry, as for `x^2 / u`, is treated alike once it is this large."""
+
 MOST_COLUMNS = 1000
 """For a dense test of curvature."""
 
@@ -34,26 +40,28 @@ def loosening(problem: Problem, answer: Answer, deadline: Deadline) -> Point | N
     flat = flatten(problem)
     if not flat.cones or problem.objective is None:
         return None
-    fixed = constant_rows(flat)
+    x = flat.join_point(answer.x) if answer.x else np.zeros(problem.width)
+    fixed, s = constant_rows(flat), flat.slacks(x)
     units = _for_each_entry(flat, np.abs(flat.constant) * fixed)
+    units[(units == 0) & (_for_each_entry(flat, np.abs(s)) > DISTANT)] = 1
     if not units.any():
         return None
-    x = flat.join_point(answer.x) if answer.x else np.zeros(problem.width)
     y = flat.join_duals(answer.duals) if answer.duals and answer.x else np.zeros(len(fixed))
+    dearest = max(np.abs(y).max(), np.abs(flat.objective.gradient(x)).max()) or 1.0
     if answer.status == "optimal" and answer.bound is not None:
         value = flat.objective.value(x)
-        most = 10 * abs(value - answer.bound) + FAINT * abs(value)
+        most = 10 * abs(value - answer.bound) + FAINT * abs(value) + MISS * dearest * units.max()
         if _is_curved(flat, x, y, (units * ~fixed)[flat.plain :], most, deadline):
             return None
-    s, prices = flat.slacks(x), _for_each_entry(flat, np.abs(y) * ~fixed)
-    prices /= max(np.abs(y).max(), np.abs(flat.objective.gradient(x)).max()) or 1.0
+    prices = _for_each_entry(flat, np.abs(y) * ~fixed) / dearest
     weights = {}
     for cones, batch in zip(problem.cones.values(), flat.cones, strict=True):
         unit, price = units[batch.place][: batch.count], prices[batch.place][: batch.count]
         slack = -batch.kind.excess(s[batch.place], batch.owners)
         priced = (price > RELATIVE) & (price * unit > slack)
-        if cones.defines in flat.columns and problem.variables[cones.defines].size == cones.size:
-            priced |= flat.objective.linear[flat.columns[cones.defines]] > 0
+        helper = problem.variables.get(cones.defines or "")
+        if helper and helper.size == cones.size:
+            priced |= flat.objective.linear[flat.columns[helper.name]] > 0
         share = np.divide(priced, unit, out=np.zeros(cones.size), where=unit > 0)
         inside = batch.kind.dual_interior(batch.count, batch.owners)
         weights[cones.name] = inside * np.append(share, share[batch.owners])

@@ -21,7 +21,8 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.quadratic import Hessian, Quadratic
 
-MAX_STEPS = 12
+MAX_STEPS = 50
+"""Far along a logistic loss, a step adds only about 1 to each margin."""
 
 SETTLED = 1e-8
 """After a step this small, the next would be rounding."""
@@ -37,8 +38,9 @@ def polish_cones(
     tip or an edge is held there."""
     from scipy.sparse.linalg import spsolve
 
-    whole, found = flatten(problem), None
-    flat, plain = _without_helper_bounds(problem), whole.plain
+    whole, helpers, found = flatten(problem), _helper_columns(problem), None
+    # A helper's cone implies its bound. Where a loss is tiny, both would seem to be active.
+    flat, plain = replace(whole, lower=np.where(helpers, -np.inf, whole.lower)), whole.plain
     in_cones = flat.matrix.take(np.arange(plain, len(y)))
     if not _is_worthwhile(ENTRY * in_cones.entries, deadline):
         return None
@@ -63,13 +65,18 @@ def polish_cones(
             cones=(),
             rows={name: flat.rows[name] for name in problem.rows} | {"": slice(plain, None)},
         )
-        exact = polish(Slacks.of(problem, local), x, np.append(y[:plain], prices), deadline)
+        slacks = Slacks.of(problem, local)
+        start = np.where(helpers, slacks.reset(x), x)
+        exact = polish(slacks, start, np.append(y[:plain], prices), deadline)
         if exact is None:
             break
         step, change = exact[0] - x, rows @ (exact[0] - x)
         turn = across @ change - along @ (along.T @ change)
         x, y = exact[0], np.append(exact[1][:plain], spread @ exact[1][plain:] - turn)
         found = np.clip(x, whole.lower, whole.upper), y
+        gain = abs(step @ local.objective.hessian.dot(step))
+        if gain <= SETTLED**2 * abs(flat.objective.value(x)):
+            break
         if np.abs(step).max() <= SETTLED * np.abs(x).max():
             break
     return found
@@ -95,14 +102,11 @@ def _is_worthwhile(work: float, deadline: Deadline) -> bool:
     return work <= MAX_WORK / 3 and affordable(work, deadline)
 
 
-def _without_helper_bounds(problem: Problem) -> Flat:
-    """A helper's cone implies its bound. Where a loss is tiny, both would seem to be active."""
-    flat = flatten(problem)
-    lower = flat.lower.copy()
-    for cones in problem.cones.values():
-        if cones.defines in flat.columns:
-            lower[flat.columns[cones.defines]] = -np.inf
-    return replace(flat, lower=lower)
+def _helper_columns(problem: Problem) -> Array:
+    flat, marked = flatten(problem), np.zeros(problem.width, dtype=bool)
+    for name in flat.columns.keys() & {cones.defines for cones in problem.cones.values()}:
+        marked[flat.columns[name]] = True
+    return marked
 
 
 def _bent(objective: Quadratic, bend: Any, x: Array) -> Quadratic:

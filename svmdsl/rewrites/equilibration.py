@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,9 @@ from svmdsl.problem.sizes import power_of_two, typical
 
 FAR = 1e15
 """Beside a number this large, rounding loses one that is near 1."""
+
+STEPS = 1000
+"""A first guess at the optimum, in steps of the cheapest block: a loss adds one for each row."""
 
 FEW_ROWS = 8
 """With no more rows than this, as in a kernel's dual, flattening costs only the objective."""
@@ -39,8 +42,10 @@ def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1
     size = 1.0
     if not problem.has_integers:
         size = float(power_of_two(stretch * _natural_size(problem, columns, rows, form)))
-    if size != 1 and any(cones.kind.has_unit for cones in problem.cones.values()):
-        columns, rows = _balanced(problem, form.coupled, size)
+    if problem.cones:
+        levels = [*form.levels({name: s * size for name, s in columns.items()}).values()]
+        caps = _affordable(problem, form, value or STEPS * min(filter(None, levels), default=1.0))
+        columns, rows = _balanced(problem, form.coupled, size, caps)
     degrees = {name: _degree(each.body) for name, each in problem.rows.items()}
     columns = {name: s * size for name, s in columns.items()}
     rows = {name: r / np.float64(size) ** degrees.get(name, 1) for name, r in rows.items()}
@@ -97,11 +102,11 @@ class Costs:
 
 
 def _balanced(
-    problem: Problem, coupled: set[str], size: float = 1.0
+    problem: Problem, coupled: set[str], size: float = 1.0, caps: Mapping[str, float] = {}
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """The block that holds the most data sets the scale of its variables. Each later block is
     scaled to suit the variables that it shares with those before, and sets the rest's scale.
-    `size` is how large the balanced variables will be."""
+    `size` is how large the balanced variables will be, and `caps` how large some can be."""
     columns = {
         name: np.ones(block.size) for name, block in problem.variables.items() if block.integer
     }
@@ -117,7 +122,9 @@ def _balanced(
                 elif problem.variables[variable].orthonormal and problem.cones:
                     # A direction that the rows barely see would otherwise swamp its norm's cone.
                     sizes = np.full(len(sizes), sizes.max())
-                columns[variable] = 1 / power_of_two(np.where(sizes > 0, sizes, typical(sizes)))
+                sizes = np.where(sizes > 0, sizes, typical(sizes))
+                least = size / caps.get(variable, np.inf)
+                columns[variable] = 1 / power_of_two(np.maximum(sizes, least))
 
     for place, each in enumerate(_in_order(problem)):
         if isinstance(each, Rows):
@@ -133,6 +140,29 @@ def _balanced(
         follow(each.head, rows[each.name][: each.size])
         follow(each.tail, rows[each.name][each.size :])
     return {name: columns.get(name, np.ones(b.size)) for name, b in problem.variables.items()}, rows
+
+
+def _affordable(problem: Problem, form: Costs, value: float) -> dict[str, float]:
+    """For each block under a penalty such as `norm(w, p)`, the size at which that costs `value`."""
+    caps = {}
+    for cones in problem.cones.values():
+        helper = problem.variables.get(cones.defines or "")
+        if not helper or not helper.definition or len(helper.definition.parts) != 1:
+            continue
+        part = helper.definition.parts[0][0]
+        if (
+            len(part.names) == 1
+            and part.names <= problem.variables.keys()
+            and not part.constant.any()
+        ):
+            (name,) = part.names
+            points = ({name: np.full(problem.variables[name].size, each)} for each in (0, 1, 2.0))
+            free, unit, double = (
+                form.slopes[helper.name] @ helper.definition.value(x, helper.size) for x in points
+            )
+            if free == 0 and 0 < unit < double:
+                caps[name] = float((value / unit) ** (1 / np.log2(double / unit)))
+    return caps
 
 
 def _in_order(problem: Problem) -> list[Rows | Cones]:

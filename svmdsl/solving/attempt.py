@@ -10,7 +10,7 @@ import numpy as np
 from svmdsl import certify
 from svmdsl.backends import Backend, Settings, find
 from svmdsl.backends.clarabel import Clarabel
-from svmdsl.problem import Answer, Feature, Point, Problem
+from svmdsl.problem import Answer, Feature, Point, Problem, flatten
 from svmdsl.problem.choices import choices
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.feature import SEARCHED
@@ -85,20 +85,21 @@ class Attempt:
             return proof
         best = self._point(problem, claim)
         if best.status != "unsolved":
-            return self._unattained(problem, best) or best
+            return self._unattained(problem, best, best) or best
         if not self.has_time:
             return best
         if best.bound is not None:
-            return self._unattained(problem, replace(best, duals=claim.duals)) or best
+            return self._unattained(problem, best, claim) or best
         if best.x is None and (proof := self._infeasible(problem, claim)):
             return proof
         if claim.status != "unbounded" and (proof := self._unbounded(problem, claim, best.x)):
             return proof
-        return self._unattained(problem, replace(best, duals=claim.duals)) or best
+        return self._unattained(problem, best, claim) or best
 
-    def _unattained(self, problem: Problem, best: Answer) -> Answer | None:
-        """What to say instead, if the infimum is only approached, or that cannot be ruled out."""
-        if (weights := certify.loosening(problem, best, self.last)) is None:
+    def _unattained(self, problem: Problem, best: Answer, last: Answer) -> Answer | None:
+        """What to say instead, if the infimum is only approached, or that cannot be ruled out.
+        `last` has the point and multipliers to judge by."""
+        if (weights := certify.loosening(problem, last, self.last)) is None:
             return None
         directions = asymptote(problem, weights)
         # This solver may take only the class that it was chosen for, or be slow on any other.
@@ -110,7 +111,11 @@ class Attempt:
             return doubt if best.status == "optimal" else None
         if directions.cost(claim.x) > -LEAST_GAIN:
             return None
-        ray = general._point(directions, claim).x or claim.x
+        ray = _cleaned(general._point(directions, claim).x or claim.x)
+        flat = flatten(problem)
+        costs = flat.objective.linear * flat.join_point(ray)
+        if costs.sum() > RELATIVE * np.abs(costs).sum():
+            return None
         bare = replace(problem, objective=None)
         x = best.x or general._point(bare, general.claim(bare)).x
         if x is None or directions.cost(ray) > -LEAST_GAIN:
@@ -189,7 +194,7 @@ class Attempt:
         if convex and (self.has_time or certify.check_point(problem, x).broken):
             rest = continuous(problem, x)
             best = self._point(rest, Answer("unsolved", x))
-            if claim.status == "optimal" and (instead := self._unattained(rest, best)):
+            if claim.status == "optimal" and (instead := self._unattained(rest, best, best)):
                 return replace(instead, bound=None, bound_source=None)
             x = best.x or x
         if certify.check_point(problem, x).broken:

@@ -109,6 +109,17 @@ def asymptote(problem: Problem, weights: Point) -> Problem:
     """Among those directions that do not raise the objective, maximise a weighted sum of the
     changes in the cones' entries."""
     directions = recession(problem)
+    flat = flatten(directions)
+    costs = flat.objective.linear
+    if np.all(costs * flat.lower >= 0) and np.all(costs * flat.upper >= 0):
+        # No cost can fall, so none may rise. One row would lose the tiny ones beside the large.
+        free = flat.point(costs == 0)
+        directions = directions.including(
+            *(
+                replace(v, lower=v.lower * free[name], upper=v.upper * free[name])
+                for name, v in directions.variables.items()
+            )
+        )
     assert directions.objective is not None
     level = Rows(directions.fresh("level"), -directions.objective, ">=", Grid.plain())
     gains = (

@@ -26,7 +26,8 @@ from tests.backends.problems import (
     var,
 )
 
-QUADRATIC, CONES, INTEGERS, NONCONVEX = Feature
+QUADRATIC, CONES = Feature.QUADRATIC, Feature.CONES
+INTEGERS, NONCONVEX = Feature.INTEGERS, Feature.NONCONVEX
 INSTALLED = [backend for backend in available() if backend.version()]
 
 

@@ -52,7 +52,7 @@ class Perspective(Cone):
         m = self._slope(price, v)
         (cost, rate), zeros, ones = self.conjugate(m), 0 * price, 1 + 0 * price
         moves = (ones, -m, cost), (zeros, ones, -rate), (zeros, zeros, ones)
-        columns = sparse.hstack([_columns(*move, owners) for move in moves], format="csr")
+        columns = sparse.hstack([_columns(a, b, d, owners) for a, b, d in moves], format="csr")
         reach = np.min([np.abs(m), m - self.slopes[0], self.slopes[1] - m], axis=0)
         return columns, np.concatenate([price, price * reach, np.maximum(c - price * cost, 0)])
 
