@@ -15,6 +15,7 @@ import numpy as np
 
 from svmdsl.problem import Array, Operator
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.structure.arrow import FEW
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,14 @@ class Curvature:
 
     def block(self, chosen: Array) -> Array:
         places = self.places[chosen]
-        if len(bare := np.flatnonzero(places < 0)) == len(chosen):
+        covered, bare = places[places >= 0], np.flatnonzero(places < 0)
+        if not len(covered):
             return np.diag(self.separable[chosen])
-        places[bare] = 0
-        block = np.ascontiguousarray(self.matrix.block(places, places))
+        if len(bare) > FEW:
+            spots = np.maximum(np.cumsum(places >= 0) - 1, 0)
+            block = self.matrix.block(covered, covered).take(spots, axis=0).take(spots, axis=1)
+        else:
+            block = np.ascontiguousarray(self.matrix.block(*[np.maximum(places, 0)] * 2))
         block[bare], block[:, bare] = 0, 0
         block.flat[:: len(chosen) + 1] += self.separable[chosen]
         return block

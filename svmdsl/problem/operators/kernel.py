@@ -80,11 +80,6 @@ class Term:
         if self.picks is None:
             return self._mixed_block(rows, columns).astype(dtype)
         i, s, j, t = self.picks
-        down, across = np.flatnonzero(s[rows]), np.flatnonzero(t[columns])
-        if 2 * len(down) * len(across) < len(rows) * len(columns):  # as for one class of many
-            tile = np.zeros((len(rows), len(columns)), dtype)
-            tile[np.ix_(down, across)] = self.block(rows[down], columns[across], dtype)
-            return tile
         tile = self.gram.tile(i[rows], j[columns], dtype)
         for scale in (s[rows, None], t[columns]):
             if np.any(scale != 1):
@@ -182,6 +177,20 @@ class Kernel(Operator):
     def _by_gram(self) -> dict[Gram, list[Term]]:
         return {t.gram: [each for each in self.terms if each.gram is t.gram] for t in self.terms}
 
+    @cached_property
+    def _shared_picks(self) -> tuple[Array, Array, Array, Array] | None:
+        """As a term's, but with a column of s and of t for each, where several terms read the same
+        entries of one Gram matrix, as those of the classes do."""
+        picks = [term.picks for term in self.terms if term.picks]
+        if not (1 == len(self._by_gram) < len(picks) == len(self._parts)):
+            return None
+        i, s, j, t = (np.column_stack(each) for each in zip(*picks, strict=True))
+        down, across = np.max(i * (s != 0), axis=1), np.max(j * (t != 0), axis=1)
+        agree = np.all((i == down[:, None]) | (s == 0)) and np.all(
+            (j == across[:, None]) | (t == 0)
+        )
+        return (down, s, across, t) if agree else None
+
     def _with(self, change: Callable[[Term], Term], rest: Callable[[Operator], Operator]) -> Kernel:
         return Kernel(tuple(map(change, self.terms)), self.rest and rest(self.rest))
 
@@ -236,6 +245,11 @@ class Kernel(Operator):
         return total
 
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
+        if self._shared_picks is not None:
+            i, s, j, t = self._shared_picks
+            tile = self.terms[0].gram.tile(i[rows], j[columns], dtype)
+            tile *= s[rows] @ t[columns].T
+            return tile
         return reduce(add, (each.block(rows, columns, dtype) for each in self._parts))
 
     def take(self, rows: Array | slice) -> Kernel:
