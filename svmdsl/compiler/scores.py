@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from svmdsl.compiler.inputs import Inputs, array_value, default_of
 from svmdsl.compiler.known import Leaf, evaluate, located
 from svmdsl.compiler.labels import Label, shape_of, volume
 from svmdsl.compiler.values import Value
+from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array
 
@@ -22,12 +23,18 @@ _DECISIONS = tree.Symbol("decision", "let", tree.NOWHERE)
 class ScoreEvaluator(Evaluator):
     """`inputs` hold the rows being scored. The decision may rest on the training rows, which go by
     the same names, so it is not evaluated here: `decisions` are its values on these rows, and
-    `decide` gives it at any other points."""
+    `decide` gives it at any other points. The `required` data takes no default."""
 
-    def __init__(self, inputs: Inputs, decisions: Array, decide: Callable[[Any], Array]) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        decisions: Array,
+        decide: Callable[[Any], Array],
+        required: Container[str],
+    ) -> None:
         super().__init__(inputs.program)
         inputs.supply(self)
-        self._program, self._decide = inputs.program, decide
+        self._program, self._decide, self._required = inputs.program, decide, required
         assert self._program.decision is not None
         axes = (self._program.row_axis, *self._program.decision.body.axes)
         self.values[_DECISIONS.name] = array_value(decisions, axes)
@@ -39,6 +46,8 @@ class ScoreEvaluator(Evaluator):
 
     def named(self, name: str) -> Value:
         if name not in self.values and (data := self._defaults.get(name)):
+            if name in self._required:
+                raise SvmError(f"the rows have no {name}")
             self.values[name] = array_value(default_of(data, self), data.axes)
         return super().named(name)
 

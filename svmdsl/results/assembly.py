@@ -144,7 +144,9 @@ def _predictor(
                 # Far from 0, a centre is known to no more places than a row is.
                 some = points[:: 1 + points.shape[0] // PROBES]
                 rounding += float(abs(decision.on(some * (1 + DIGITS)) - decision.on(some)).max())
-    scorer = Scorer.of(inputs, values.variables, values.duals) if program.all(tree.Score) else None
+    scorer = None
+    if program.all(tree.Score):
+        scorer = Scorer.of(inputs, values.variables, values.duals, data.arrays)
     return Predictor(
         model, program, inputs.params, lengths, data.schema, decision, rounding, scorer
     )

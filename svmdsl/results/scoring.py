@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,13 +20,17 @@ from svmdsl.problem import Array
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """`fixed` holds all that the scores name but the rows."""
+    """`fixed` holds all that the scores name but the rows. `read` is the data that training was
+    given: a default stands in for none of it, or rows with no queries would pass for one query."""
 
     fixed: Inputs
+    read: tuple[str, ...]
 
     @staticmethod
-    def of(inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]) -> Scorer:
-        program, (_, needed) = inputs.program, score_needs(inputs.program)
+    def of(
+        inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array], given: Iterable[str]
+    ) -> Scorer:
+        program, (by_row, needed) = inputs.program, score_needs(inputs.program)
         evaluator = solved_evaluator(inputs, values, duals)
         solved = (name for name in sorted(needed) if name in program.shapes)
         return Scorer(
@@ -39,14 +43,15 @@ class Scorer:
                     if program.symbols[name].kind in ("var", "let")
                 },
                 duals={name: each for name, each in duals.items() if f"dual({name})" in needed},
-            )
+            ),
+            tuple(sorted(by_row.intersection(given))),
         )
 
     def on(
         self, rows: Mapping[str, Any], decisions: Array, decide: Callable[[Any], Array]
     ) -> tuple[dict[str, float | None], list[str]]:
         """Each score on these arrays over the rows, and a sentence for each that has no value."""
-        evaluator = ScoreEvaluator(self._with(rows, len(decisions)), decisions, decide)
+        evaluator = ScoreEvaluator(self._with(rows, len(decisions)), decisions, decide, self.read)
         found: dict[str, float | None] = {}
         reasons = []
         for score in self.fixed.program.all(tree.Score):

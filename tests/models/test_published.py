@@ -64,6 +64,7 @@ def test_the_scores():
     result = svmdsl.load("ranking").solve({"X": X, "y": GRADE, "qid": QUERY})
     scores, (i, j) = result.predict(X), np.nonzero(r.in_query(GRADE, QUERY))
     assert result.fit.train.metrics == {"concordance": approx(np.mean(scores[i] > scores[j]))}
+    assert result.fitted().apply({"X": X, "y": GRADE}).scores.metrics == {"concordance": None}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -235,3 +235,8 @@ def test_each_is_printed_validated_and_drawn(text, data):
 def test_mistakes(ending, message):
     with pytest.raises(SvmError, match=message):
         parse(HEAD + "var w[d]\nvar t[n]\n" + ending)
+
+
+def test_a_further_argument_is_never_taken_for_the_target():
+    text = "data X[n, d]\ndata site[n] in S\nvar W[S, d]\ndecision(x[d], site) = W[site] @ x"
+    assert parse(text).task == "outlier"

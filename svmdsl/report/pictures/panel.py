@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from svmdsl.language import tree
 from svmdsl.report.pictures import scenes
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights, meeting_point
@@ -51,7 +52,8 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
         summary = f"{status}, and the classes' hulls meet"
     elif task and result.predictor and fit and _has_boundary(rows, fit, task):
         scene = scenes.of_fit(rows, result.predictor, fit)
-        draw_fit(axes, scene, rows, task, fit.edges, legend)
+        if task != "outlier" or not result.program.all(tree.Score):  # Else 0 is no boundary.
+            draw_fit(axes, scene, rows, task, fit.edges, legend)
         _mark_support(axes, scene, rows, legend)
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)

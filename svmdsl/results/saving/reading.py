@@ -87,7 +87,8 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
         spaces = {each.name for each in (program.written or program).all(tree.Kernel)}
         sure = {axis: length for axis, length in lengths.items() if axis not in spaces}
         arrays, values, duals = _known(top["scores"], program, sure, score_needs(program)[1])
-        scorer = Scorer(Inputs(program, arrays, params, lengths, solved=values, duals=duals))
+        fixed = Inputs(program, arrays, params, lengths, solved=values, duals=duals)
+        scorer = Scorer(fixed, top["scores"]["read"].texts())
     kernel = top["kernel"].among(KERNELS) if top["kernel"] else None
     found = Predictor(name, program, params, lengths, schema, function, zero, scorer)
     return replace(found, kernel=kernel, metrics=top["metrics"].texts())

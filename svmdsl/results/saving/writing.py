@@ -45,7 +45,8 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         "params": {n: v if math.isfinite(v) else str(v) for n, v in result.params.items()},
         **to_record(predictor.schema, members),
         "decision": _decision(predictor, members),
-        "scores": predictor.scorer and _known(predictor.scorer.fixed, members),
+        "scores": predictor.scorer
+        and _known(predictor.scorer.fixed, members) | {"read": list(predictor.scorer.read)},
         "metrics": list(predictor.metrics),
     }
     with replacing(path, result.input_files) as scratch:
