@@ -24,7 +24,8 @@ MISS = RELATIVE / 10
 """Of its unit: how far a point may be outside a cone, which hides a gain too."""
 
 DISTANT = 1e3
-"""A cone with no constant entry, as for `x^2 / u`, is treated alike once it is this large."""
+"""A cone with no constant entry, as for `x^2 / u`, is suspect once its values are this large. Then
+only a direction that leads further out the same way counts, and so it gets a small weight."""
 
 MOST_COLUMNS = 1000
 """For a dense test of curvature."""
@@ -43,7 +44,12 @@ def loosening(problem: Problem, answer: Answer, deadline: Deadline) -> Point | N
     x = flat.join_point(answer.x) if answer.x else np.zeros(problem.width)
     fixed, s = constant_rows(flat), flat.slacks(x)
     units = _for_each_entry(flat, np.abs(flat.constant) * fixed)
-    units[(units == 0) & (_for_each_entry(flat, np.abs(s)) > DISTANT)] = 1
+    for batch in flat.cones:
+        # A semidefinite cone's faces are wider than a ray, so a direction may stay within one.
+        units[batch.place] *= batch.kind.feature is not Feature.SEMIDEFINITE
+    sizes = _for_each_entry(flat, np.abs(s))
+    distant = (units == 0) & (sizes > DISTANT)
+    units[distant] = 1
     if not units.any():
         return None
     y = flat.join_duals(answer.duals) if answer.duals and answer.x else np.zeros(len(fixed))
@@ -64,17 +70,19 @@ def loosening(problem: Problem, answer: Answer, deadline: Deadline) -> Point | N
             priced |= flat.objective.linear[flat.columns[helper.name]] > 0
         share = np.divide(priced, unit, out=np.zeros(cones.size), where=unit > 0)
         inside = batch.kind.dual_interior(batch.count, batch.owners)
+        if (far := distant[batch.place]).any():
+            outward = batch.kind.into_dual(s[batch.place], batch.owners)
+            inside[far] = outward[far] / sizes[batch.place][far] / DISTANT
         weights[cones.name] = inside * np.append(share, share[batch.owners])
     return weights if any(each.any() for each in weights.values()) else None
 
 
 def _for_each_entry(flat: Flat, values: Array) -> Array:
-    """The total over its cone. A semidefinite cone, whose faces are wider than a ray, has 0."""
+    """The total over its cone."""
     spread = np.zeros(len(values))
     for batch in flat.cones:
-        if batch.kind.feature is not Feature.SEMIDEFINITE:
-            total = totals(values[batch.place], batch.owners)
-            spread[batch.place] = np.append(total, total[batch.owners])
+        total = totals(values[batch.place], batch.owners)
+        spread[batch.place] = np.append(total, total[batch.owners])
     return spread
 
 

@@ -121,7 +121,7 @@ def _candidates(
         corner, sparser = _purified(flat, x, guess)
         yield restore(flat, corner, deadline), sparser, True
         yield restore(flat, x, deadline), guess, True
-        for near in TIPS[1:] if flat.cones else ():
+        for near in _other_tips(flat, x):
             if exact := polish_cones(problem, x, guess, deadline, near):
                 yield *exact, True
         for start, effort in ((guess, 3), (0 * guess, 0.4)):
@@ -129,6 +129,16 @@ def _candidates(
                 yield *exact, True
                 yield _snapped(flat, exact[0], 1e-12), 0 * guess, True
                 break
+
+
+def _other_tips(flat: Flat, x: Array) -> list[float]:
+    """Those after the first that hold other cones than it does."""
+    first: dict[int, float] = {}
+    s = flat.slacks(x)
+    for near in TIPS:
+        normals = (b.kind.tangents(s[b.place], b.owners, near) for b in flat.cones)
+        first.setdefault(sum(each.shape[1] for each in normals), near)
+    return [*first.values()][1:]
 
 
 def _purified(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:

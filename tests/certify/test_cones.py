@@ -225,3 +225,21 @@ def test_large_counts_under_a_poisson_loss():
     result = svmdsl.parse(text).solve({"X": X, "y": y})
     assert result.status == "optimal"
     assert np.exp(X @ result["w"] + result["b"]) @ X == approx(y @ X, rel=1e-9)
+
+
+def test_a_matrix_that_must_grow_has_no_optimum_but_one_that_may_grow_has():
+    """M[1, 1] · M[2, 2] >= 1, and nothing holds or needs M[3, 3]."""
+    text = "var M[3, 3] psd\nminimize 1 + M[1, 1]\nsubject to\n  M[1, 2] == 1"
+    assert svmdsl.parse(text).solve().reason.startswith("there is no optimum")
+    for cap in (1, 1e4):
+        result = svmdsl.parse(f"{text}\n  M[2, 2] <= {cap}").solve()
+        assert (result.status, result.objective) == ("optimal", approx(1 + 1 / cap, rel=1e-8))
+
+
+def test_a_kernel_logistic_predicts_as_one_on_explicit_features():
+    X, y = points(0.4, 40)
+    values, Q = np.linalg.eigh(np.exp(-0.5 * np.sum((X[:, None] - X) ** 2, axis=2)))
+    F = Q * np.sqrt(values)
+    model = classifier(f"norm(w)^2 / 2 + C * {LOSSES['logistic']}").with_kernel("rbf")
+    result = model.solve({"X": X, "y": y}, {"gamma": 0.5})
+    assert result.decision_function(X) == approx(peer(F, y, 1).decision_function(F), abs=1e-9)
