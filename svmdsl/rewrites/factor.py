@@ -70,7 +70,7 @@ class _Factored:
         v = replace(
             Variables.added(name, self._kept.shape[1]), span=self.block.span, orthonormal=True
         )
-        after = rewritten(self.problem, self._changed).including(v)
+        after = rewritten(self.problem, self._changed).including(v, *self._redefined())
         random = np.random.default_rng(0)
         x = {n: random.standard_normal(each.size) for n, each in self.problem.variables.items()}
         moved = {**x, **self._forward(x)}
@@ -82,6 +82,13 @@ class _Factored:
             f"solve for {name} in a basis of the kernel's space, of {len(self._R):,} directions"
         )
         return Step("factor", summary, after, self._back, lambda x, y: (self._forward(x), {}))
+
+    def _redefined(self) -> Iterator[Variables]:
+        """The helpers that stand for a function of the block, which has another size now."""
+        for helper in self.problem.variables.values():
+            if definition := helper.definition:
+                parts = tuple((self._changed(part), owners) for part, owners in definition.parts)
+                yield replace(helper, definition=replace(definition, parts=parts))
 
     def _terms(self, expression: Expression) -> tuple[Term, ...]:
         """Those on the block, if it is seen through nothing but this kernel."""
