@@ -5,12 +5,15 @@ It reads the Hessian a block or a few columns at a time, so a kernel is never he
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from svmdsl import progress
 from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.smo.reading import read
@@ -24,14 +27,11 @@ from svmdsl.problem.tolerances import RELATIVE
 LEAST_COLUMNS = 400
 """Below this, factorising the whole Hessian takes less time than loading Numba."""
 
-LEAST_PATIENCE, FACTOR_RATE = 3.0, 1e9
-"""An interior-point method takes about n³ / FACTOR_RATE seconds, whatever the conditioning."""
-
 
 @dataclass
 class Options:
-    gap: float = RELATIVE / 2
-    """The share of the objective at which it stops."""
+    tolerance: float = RELATIVE / 2
+    """It stops once the gap is this share of the objective."""
 
 
 class Smo(External):
@@ -60,8 +60,7 @@ class Smo(External):
         hessian = flatten(problem).objective.hessian
         if len(hessian.columns) < LEAST_COLUMNS or not hessian.matrix.is_dense:
             return ON_REQUEST
-        why = "it has a dense Hessian, and little else but bounds"
-        return Suitability(1.0, why, LEAST_PATIENCE + len(hessian.columns) ** 3 / FACTOR_RATE)
+        return Suitability(1.0, "it has a dense Hessian, and little else but bounds")
 
     def check(self, options: Mapping[str, Any]) -> None:
         _options(options)
@@ -75,8 +74,9 @@ class Smo(External):
         reading = read(problem)
         assert reading is not None
         flat, start = reading.flat, request.start and request.start.x
-        with np.errstate(all="ignore"), pooled_threads():
-            share = _options(request.options).gap
+        log = progress.listening(_log) if request.verbose else nullcontext()
+        with np.errstate(all="ignore"), pooled_threads(), log:
+            share = _options(request.options).tolerance
             found = solve(
                 reading, flat.join_point(start) if start else None, share, request.deadline
             )
@@ -90,7 +90,11 @@ class Smo(External):
         return self.concluded(ending, last, problem, request)
 
 
+def _log(doing: str, share: float | None) -> None:
+    print(doing, file=sys.stderr)
+
+
 def _options(given: Mapping[str, Any]) -> Options:
     options = Options()
-    set_attributes("smo", options, given, lambda: 0 < options.gap < 1)
+    set_attributes("smo", options, given, lambda: 0 < options.tolerance < 1)
     return options

@@ -132,7 +132,7 @@ class _Search:
             if stage and 0 < found.gap < abs(found.value):
                 progress.report(f"solving with smo: the gap is {found.gap / abs(found.value):.0e}")
             needed = wanted / found.gap if stage and found.gap else None
-            tolerance = max(survey.violation * self._ambition(needed, cold), noise)
+            tolerance = max(survey.violation * self._ambition(needed), noise)
             # With no bound, a reduced cost of the wrong sign, however small, leaves the gap
             # infinite. So near the end, such variables aim a little past their optimum.
             near = tolerance <= RELATIVE * max(np.abs(gradient).max(), np.abs(box.linear).max())
@@ -156,7 +156,7 @@ class _Search:
         step = np.arange(len(x)), np.flatnonzero(x), x[x != 0]
         return self.box.linear + curvature.partial_dot(*step, np.float32, self.deadline)
 
-    def _ambition(self, needed: float | None, cold: bool) -> float:
+    def _ambition(self, needed: float | None) -> float:
         """The share of the violation that a stage leaves, where the gap must fall to `needed` of
         itself. In a single working set, Newton steps make the exact answer cheap."""
         if len(self.x) <= self.rounds.size:
