@@ -41,7 +41,7 @@ class Norm(Atom):
     name, usage = "norm", "norm(w), norm(w, p), norm(w, inf) or norm(W, nuc)"
     variants = {"nuc": Nuclear()}
     arity, settings = (1, 2), {1: _ORDER}
-    reduces = has_exact_form = True
+    reduces = has_exact_form = is_smooth = True
     takes_loops = fences = skips_zeros = True
     curvature, monotonicity = "convex", ("with size",)
 
@@ -68,6 +68,15 @@ class Norm(Atom):
 
         ((numbers, owners),) = parts
         return np.sqrt(np.bincount(owners, numbers**2, size))
+
+    def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
+        """At the tip, where it has none, the slope of 0 still gives a tangent."""
+        import numpy as np
+
+        ((numbers, owners),) = parts
+        norms = self.helper_value(parts, size)
+        inverse = np.divide(1, norms, out=np.zeros(size), where=norms > 0)[owners]
+        return numbers * inverse, inverse, numbers * inverse * np.sqrt(inverse)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         graph.cones(graph.u, parts)

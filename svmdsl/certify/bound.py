@@ -38,11 +38,14 @@ class Gap:
         return bool(near and self.error <= self.floor and abs(self.value) <= 1000 * self.floor)
 
 
-def measure(slacks: Slacks, x: Array, y: Array, deadline: Deadline) -> Gap:
-    """The gap at x, from multipliers near y."""
+def measure(
+    slacks: Slacks, x: Array, y: Array, deadline: Deadline, summed: Array | float = 0.0
+) -> Gap:
+    """The gap at x, from multipliers near y. Where a coefficient of the objective is itself a sum,
+    `summed` is the size of its terms."""
     flat = slacks.flat
     hessian = flat.objective.hessian
-    terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
+    terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x) + summed
     terms[hessian.columns] += hessian.matrix.absolute_dot(x[hessian.columns])
     dual = Dual(flat.into_dual(y), flat.objective.gradient(x), terms, np.zeros(len(x)))
     dual, size = repair(slacks, dual, deadline)

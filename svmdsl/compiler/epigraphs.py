@@ -14,6 +14,9 @@ from svmdsl.problem import Array, Cones, Expression, Grid, Rows, Sparse, Variabl
 from svmdsl.problem.cones import CHOICE, SECOND_ORDER, Cone
 from svmdsl.problem.squares import stacked
 
+LONG, NARROW = 400, 4
+"""Fewer cones than LONG, or no more coefficients a row than NARROW, cost little to copy."""
+
 
 @dataclass
 class Graph:
@@ -39,6 +42,8 @@ class Graph:
     def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
         if head.products or any(tail.products for tail, _ in tails):
             raise SvmError("this function of a quadratic is outside the models that solve")
+        if len(tails) > 1 and self.block.definition and self.block.definition.atom.is_smooth:
+            head, tails = self._named(head), [(self._named(t), its) for t, its in tails]
         tail, owners = stacked([t for t, _ in tails]), np.concatenate([o for _, o in tails])
         if np.any(np.diff(owners) < 0):
             order = np.argsort(owners, kind="stable")
@@ -70,6 +75,14 @@ class Graph:
 
     def floor(self, part: Expression) -> Array:
         return self._floor(part)
+
+    def _named(self, part: Expression) -> Expression:
+        """A variable for many rows of data, which stacking them with other tails would copy."""
+        if self.block.size < LONG or part.coefficients <= NARROW * part.size:
+            return part
+        named = self.variable(part.size)
+        self._rows(named - part, self._grid(part.size), "==")
+        return named
 
     def _grid(self, size: int) -> Grid:
         return self.block.grid if size == self.block.size else Grid.plain(size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from svmdsl.language import Program
 from svmdsl.language.uses import uses
-from svmdsl.problem import Array, Point, Problem, Rows
+from svmdsl.problem import Array, Definition, Point, Problem, Rows
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.structure import Slack, analyse
 from svmdsl.problem.structure.slacks import without_slack
@@ -58,14 +59,41 @@ class DataRows:
     def blocks(self) -> list[Rows]:
         """The constraints that tie each row to the fitted function."""
         own = (rows for rows in self.problem.rows.values() if self.axis in rows.grid.axes)
-        return [rows for rows in own if rows.relation != ">" and self._has_function(rows)]
+        kept = (rows for rows in own if rows.relation != ">" and rows.defines not in self.smooth)
+        return [rows for rows in kept if self._has_function(rows)]
+
+    @cached_property
+    def smooth(self) -> dict[str, Definition]:
+        """The smooth functions of each row. The rows that hold them up say nothing of a margin."""
+        blocks = (v for name, v in self.problem.variables.items() if self._each(name))
+        return {
+            v.name: v.definition for v in blocks if v.definition and v.definition.atom.is_smooth
+        }
 
     def support(self) -> Array | None:
         """Positions from 0. None if the model has nothing that could be tight. A kernel's primal
         has weights too, but only its tight rows are the same at every optimum."""
         if self.weights and all(r.relation == "==" and not self.passed_on(r) for r in self.blocks):
             return self.weighted(self.duals)
-        return _union([self._binding(rows) for rows in self.blocks]) if self.blocks else None
+        found = [*map(self._binding, self.blocks), *self._sloping()]
+        return _union(found) if found else None
+
+    def _sloping(self) -> Iterator[Array]:
+        """The rows where a smooth loss has a slope, if it has none at others. A logistic loss has
+        one everywhere, so it singles out no rows."""
+        for name, definition in self.smooth.items():
+            block, (argument, _), atom = (
+                self.problem.variables[name],
+                definition.parts[0],
+                definition.atom,
+            )
+            if argument.size == block.size and not atom.trend(
+                0 if atom.domain else -np.inf, np.inf
+            ):
+                parts = [(part.value(self.x), owners) for part, owners in definition.parts]
+                slopes = np.abs(atom.derivatives(parts, block.size)[0])
+                if not slopes.all():
+                    yield block.grid.places_on(self.axis, slopes > NEGLIGIBLE * slopes.max())
 
     def weighted(self, duals: Point | None = None) -> Array:
         """The positions that have a weight in the decision. A weight's reduced cost is its row's

@@ -10,6 +10,7 @@ from svmdsl.rewrites.ball import ball
 from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.centre_rows import centre_rows
 from svmdsl.rewrites.chain import Chain
+from svmdsl.rewrites.common_square import common_square
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.explicit import explicit
@@ -21,6 +22,7 @@ from svmdsl.rewrites.merge import merge
 from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
 from svmdsl.rewrites.scale import scale
+from svmdsl.rewrites.shorten import shorten
 from svmdsl.rewrites.split import split
 from svmdsl.rewrites.square import square
 from svmdsl.rewrites.squared_variable import squared_variable
@@ -49,7 +51,17 @@ TENTATIVE: list[Tentative] = [
 ]
 """A solve opens with the first of these that applies."""
 
-EXACT: list[Rewrite] = [strict, squared_variable, switches, square, conic, substitute, merge]
+EXACT: list[Rewrite] = [
+    strict,
+    squared_variable,
+    switches,
+    square,
+    common_square,
+    conic,
+    substitute,
+    merge,
+    shorten,
+]
 """These run until none applies, so none may undo another."""
 
 KERNELS: list[Rewrite] = [factor, explicit, form]

@@ -8,6 +8,7 @@ sparse. The rows' constants are centred in the same way.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -20,6 +21,25 @@ from svmdsl.problem.structure import analyse
 from svmdsl.problem.structure.intercepts import find_cone_intercepts
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import Step, restoring, substituted
+
+COLLINEAR = 1e-7
+"""With a cosine this near 1, a column and an intercept's leave half the digits of a sum of rows."""
+
+SAMPLE = 300
+"""So many rows show whether they are that near."""
+
+
+def needs_centring(problem: Problem, bodies: Iterable[Expression]) -> bool:
+    """Centring copies the data, so a method that can do without asks this of a sample of it."""
+    intercepts = {b.name for b in analyse(problem).intercepts + find_cone_intercepts(problem)}
+    for body in (body for body in bodies if body.size and intercepts & body.linear.keys()):
+        some = body.take(np.linspace(0, body.size - 1, SAMPLE, dtype=int)).linear
+        for level in (each for name in intercepts & some.keys() for each in some[name].dense().T):
+            for block in (some[name] for name in some.keys() - intercepts):
+                lengths = np.sqrt(block.column_squares() * (level @ level))
+                if np.any(np.abs(block.tdot(level)) > (1 - COLLINEAR) * lengths):
+                    return True
+    return False
 
 
 def centre(problem: Problem) -> Step | None:

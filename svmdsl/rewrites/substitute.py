@@ -25,7 +25,7 @@ def substitute(problem: Problem) -> Step | None:
         for name, block in reversed(list(rows.body.linear.items())):
             v, slope = problem.variables[name], block.as_diagonal()
             if slope is not None and slope.all() and _can_go(problem, v):
-                return _solved_for(problem, rows, v, slope)
+                return solved_for(problem, rows, v, slope)
     return None
 
 
@@ -36,7 +36,7 @@ def _can_go(problem: Problem, v: Variables) -> bool:
     return v.name not in analyse(problem).curved
 
 
-def _solved_for(problem: Problem, rows: Rows, v: Variables, slope: Array) -> Step:
+def solved_for(problem: Problem, rows: Rows, v: Variables, slope: Array) -> Step:
     value = rows.body.without(v.name).scaled(-1 / slope)
     others = problem.without([rows.name])
     after = substituted(others, {v.name: value}).without([v.name])

@@ -16,7 +16,6 @@ from svmdsl.problem import Answer, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.threads import threads_for
-from svmdsl.solving import ties
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.choice import Candidate, Choice
 from svmdsl.solving.conditioning import lost_to_rounding
@@ -94,7 +93,7 @@ class _Run:
             chain, name = candidate.chain, candidate.backend.name
             progress.report(f"solving with {name}")
             for inner in candidate.strategy.answers(attempt, chain.forward(self.start)):
-                answer = chain.back(ties.centred(chain.problem, inner))
+                answer = chain.back(candidate.strategy.centred(inner))
                 if inner.status != "unsolved" and answer.status == "unsolved":
                     return Outcome(answer, name), inner.status
                 started = time.perf_counter()

@@ -74,6 +74,18 @@ CASES = {
         "var x\nvar a\nminimize a - 3 * x\nsubject to x^2 <= a",
         "var x\nvar a\nminimize a - 3 * x\nsubject to norm([2 * x, a - 1]) <= a + 1",
     ),
+    "common square": Case(
+        rewrites.common_square,
+        LONG + "var m\nvar t[n] >= 0\nminimize sum(t)\nsubject to 2 * (c - m)^2 <= 9 + t",
+        LONG + "var m\nvar t[n] >= 0\nvar s >= 0\nlet e = c - mean(c)\nminimize sum(t)\n"
+        "subject to\n2 * e^2 - 4 * e * m + s <= 9 + t\n2 * m^2 <= s",
+    ),
+    "shorten": Case(
+        rewrites.shorten,
+        LONG + "var m\nminimize norm(c * m - 1) + m",
+        LONG + "var m\nlet along = sum(c) / norm(c)\n"
+        "minimize norm([norm(c) * m - along, 0 * m + sqrt(n - along^2)]) + m",
+    ),
     "substitute": Case(
         rewrites.substitute,
         LONG + "var m\nvar p[n] >= 0\nvar q[n] >= 0\nminimize sum(p) + 2 * sum(q)\n"

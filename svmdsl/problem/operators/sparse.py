@@ -49,6 +49,8 @@ class Sparse(Operator):
         return self.mapped(lambda values: values * np.repeat(by, np.diff(self.matrix.indptr)))
 
     def scaled_columns(self, by: Array) -> Sparse:
+        if np.all(by == 1) and self.matrix.data.all():
+            return self
         return Sparse(self.matrix @ diags_array(by, format="csr"))
 
     def transposed(self) -> Sparse:
@@ -72,6 +74,8 @@ class Sparse(Operator):
     def __matmul__(self, other: Operator) -> Operator:
         if other.is_lazy:
             return other.after(self)
+        if (diagonal := other.as_diagonal()) is not None:
+            return self.scaled_columns(diagonal)
         if not other.is_dense:
             return Sparse(other.premultiplied(self.matrix))
         reserve(self.shape[0] * other.shape[1])

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from svmdsl.problem import Answer, Feature, Problem
-from svmdsl.solving import conditioning
+from svmdsl.solving import conditioning, ties
 from svmdsl.solving.attempt import Attempt
 
 
 @dataclass(frozen=True)
 class Strategy:
     name: ClassVar[str] = "direct"
+    title: ClassVar[str] = "working set"
+    """What `explain` calls it, if it has a summary."""
 
     problem: Problem
     """Rewritten, but neither centred nor scaled."""
@@ -32,3 +34,7 @@ class Strategy:
     def answers(self, attempt: Attempt, start: Answer | None = None) -> Iterator[Answer]:
         """Checked answers to the problem, while more are asked for and the deadline allows."""
         return conditioning.answers(self.problem, self.features, attempt, start)
+
+    def centred(self, answer: Answer) -> Answer:
+        """With a tied intercept moved to the middle."""
+        return ties.centred(self.problem, answer)

@@ -13,6 +13,7 @@ from svmdsl.problem import Answer, Array, Feature, Point, Problem, flatten
 from svmdsl.problem.structure import Composite, Loss, analyse
 from svmdsl.problem.threads import threads_for
 from svmdsl.rewrites import Chain, centre
+from svmdsl.rewrites.centre import needs_centring
 from svmdsl.solving import conditioning
 from svmdsl.solving.attempt import Attempt
 from svmdsl.solving.strategies.direct import Strategy
@@ -34,9 +35,6 @@ LEAST_SAMPLE, SAMPLES_PER_VARIABLE = 300, (20, 100)
 
 ROUGHLY = Options(tolerance=5e-2, max_iterations=40)
 """A sample's optimum is itself further than this from the whole problem's."""
-
-COLLINEAR = 1e-7
-"""With a cosine this near 1, a column and an intercept's leave half the digits of a sum of rows."""
 
 GOLDEN = (5**0.5 - 1) / 2
 """The multiples of this, modulo 1, are spread evenly and in step with no pattern in the data."""
@@ -78,7 +76,8 @@ class RowStrategy(Strategy):
         return self.composite.regulariser.width
 
     def answers(self, attempt: Attempt, start: Answer | None = None) -> Iterator[Answer]:
-        chain = Chain.through(self.problem, *[centre] * self._needs_centring())
+        data = [loss.pieces[0].affine for loss in self.composite.losses]
+        chain = Chain.through(self.problem, *[centre] * needs_centring(self.problem, data))
         centred = self.of(chain.problem, self.features) if chain.steps else None
         if centred is None:
             chain, centred = Chain(self.problem), self
@@ -89,19 +88,6 @@ class RowStrategy(Strategy):
         if answer is None or (answer.status != "unsolved" and attempt.has_time):
             progress.report("solving on all the rows")
             yield from map(chain.back, Strategy.answers(centred, attempt, start))
-
-    def _needs_centring(self) -> bool:
-        """Centring copies the data, so it is done only where a sample shows that it must be."""
-        intercepts = {block.name for block in analyse(self.problem).intercepts if block.size == 1}
-        for loss in self.composite.losses:
-            affine = loss.pieces[0].affine
-            some = affine.take(np.linspace(0, affine.size - 1, LEAST_SAMPLE, dtype=int)).linear
-            for level in (some[name].dense()[:, 0] for name in intercepts & some.keys()):
-                for block in (some[name] for name in some.keys() - intercepts):
-                    lengths = np.sqrt(block.column_squares() * (level @ level))
-                    if np.any(np.abs(block.tdot(level)) > (1 - COLLINEAR) * lengths):
-                        return True
-        return False
 
     def _by_rounds(self, attempt: Attempt, start: Answer | None) -> Answer | None:
         """None if the set grew too large to be worth it."""

@@ -1,0 +1,131 @@
+"""What can be proved at a point: a bound from the terms' tangents, or that there is no optimum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.certify import check_point
+from svmdsl.certify.bound import measure
+from svmdsl.certify.multipliers import RESIDUAL
+from svmdsl.certify.slacks import Slacks
+from svmdsl.problem import Answer, Array, Point, Problem, flatten
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.quadratic import layout
+from svmdsl.solving.attempt import NO_OPTIMUM
+from svmdsl.solving.auxiliary import recession
+from svmdsl.solving.strategies.newton.reading import DENSE, Smooth
+from svmdsl.solving.strategies.newton.steps import Curvatures, unit_diagonal
+from svmdsl.solving.strategies.newton.terms import Expansion, Term
+
+CORRECTIONS = 6
+
+SINGULAR = 1e-13
+"""An eigenvalue below this, on a unit diagonal, is 0."""
+
+DUST = 1e-9
+"""Of a ray's largest entry. What is smaller is what Newton's method has left of a 0."""
+
+FAR = 1e30
+"""So far along a ray, every slope is at its limit."""
+
+
+def prove_optimal(
+    smooth: Smooth, x: Array, at: Sequence[Expansion], duals: Point, deadline: Deadline
+) -> Answer:
+    """`optimal`, or `unsolved` with any bound. Tangents taken anywhere give a relaxation, and the
+    certifier bounds that. It is the bound by conjugates, as f*(f′(e)) = e·f′(e) - f(e)."""
+    prices, point = smooth.prices(duals), smooth.flat.point(x)
+    relaxation, tangents, sizes = _levelled(smooth, x, at, duals, prices)
+    if check_point(relaxation, point).broken:
+        return Answer("unsolved", reason="its point breaks the constraints")
+    flat = flatten(relaxation)
+    gap = measure(Slacks.of(relaxation), x, flat.join_duals(duals), deadline, sizes)
+    duals = flat.duals(gap.y)
+    pairs = zip(smooth.prices(duals), tangents, at, strict=True)
+    lost = sum(price @ np.abs(t.above_tangent(here.e, here.value)) for price, t, here in pairs)
+    bound = min(gap.bound, gap.value) if np.isfinite(gap.bound) else None
+    answer = Answer("unsolved", point, None, bound, None if bound is None else "checked")
+    if replace(gap, error=gap.error + float(lost)).closes():
+        return replace(answer, status="optimal", duals=duals)
+    return replace(answer, reason="its point could not be shown to be optimal")
+
+
+def _levelled(
+    smooth: Smooth, x: Array, at: Sequence[Expansion], duals: Point, prices: Sequence[Array]
+) -> tuple[Problem, Sequence[Expansion], Array]:
+    """The relaxation by tangents at which the Lagrangian is level, to rounding, along each variable
+    that has no other curvature; those tangents; and the size of the terms of each slope."""
+    places, curved = smooth.flat.columns, smooth.flat.objective.hessian.full_diagonal() > 0
+    names = [name for name in smooth.columns if not curved[places[name]].all()]
+    columns = layout({name: places[name].stop - places[name].start for name in names})
+    own = np.concatenate([np.arange(0), *(np.arange(len(x))[places[name]] for name in names)])
+    free = (~curved & (x > smooth.flat.lower) & (x < smooth.flat.upper))[own]
+    sizes, moving, inverse = np.zeros(len(x)), own[free], None
+    for each, price in zip(at, prices, strict=True):
+        for name in each.term.argument.linear.keys() & names:
+            weights = each.term.spread(price) * np.abs(each.first)
+            sizes[places[name]] += each.term.argument.linear[name].mapped(np.abs).tdot(weights)
+    for left in reversed(range(CORRECTIONS)):
+        relaxation = smooth.linearised({each.term.name: each for each in at})
+        flat = flatten(relaxation)
+        slope = flat.objective.gradient(x) - flat.matrix.tdot(
+            flat.into_dual(flat.join_duals(duals))
+        )
+        level = np.all(np.abs(slope[moving]) <= RESIDUAL / 10 * sizes[moving])
+        if level or not left or len(own) > DENSE:
+            break
+        if inverse is None:
+            curvatures = [each.curvature(price) for each, price in zip(at, prices, strict=True)]
+            unit, scale = unit_diagonal(Curvatures(curvatures, columns).hessian[np.ix_(free, free)])
+            inverse = np.linalg.pinv(unit, SINGULAR, hermitian=True) * scale * scale[:, None]
+        change = np.zeros(len(x))
+        change[moving] = -inverse @ slope[moving]
+        shifts = {name: change[places[name]] for name in names}
+        moved = [each.term.at(each.e + _change(each.term, shifts)) for each in at]
+        if not all(np.isfinite(each.value).all() for each in moved):
+            break
+        at = moved
+    return relaxation, at, sizes
+
+
+def _change(term: Term, shifts: Point) -> Array | float:
+    return sum(
+        block.dot(shifts[name]) for name, block in term.argument.linear.items() if name in shifts
+    )
+
+
+def prove_unattained(
+    smooth: Smooth, x: Array, at: Sequence[Expansion], ray: Array
+) -> Answer | None:
+    """If the objective is strictly convex along a feasible ray, and its slope rises only to 0, it
+    falls all the way from any point. So no point is optimal."""
+    flat, ray = smooth.flat, _cleaned(ray)
+    if smooth.in_rows or flat.objective.hessian.dot(ray).any():
+        return None
+    linear, size = float(flat.objective.linear @ ray), np.abs(flat.objective.linear) @ np.abs(ray)
+    slope, strict = linear, False
+    for each, price in zip(at, smooth.costs, strict=True):
+        term, change = each.term, _cleaned(each.term.argument.change(flat.point(ray)))
+        far = term.at(each.e + FAR * change / (np.abs(change).max() or 1.0))
+        if term.atom.curvature == "concave" or not np.isfinite(far.value).all():
+            return None
+        slope += float(price @ term.totals(far.first * change))
+        bending = np.abs(term.drift(change)) * term.spread(price > 0)
+        strict |= bool(bending.max() > DUST**0.5 * np.abs(change).max())
+    unbounded = linear < 0 and slope < -DUST * size
+    if unbounded or not (strict and slope <= RESIDUAL * size):
+        return None
+    direction, point = flat.point(ray / np.abs(ray).max()), flat.point(x)
+    if (
+        check_point(smooth.plain, point).broken
+        or check_point(recession(smooth.plain), direction).broken
+    ):
+        return None
+    return Answer("unsolved", point, ray=direction, reason=NO_OPTIMUM)
+
+
+def _cleaned(ray: Array) -> Array:
+    return np.where(np.abs(ray) > DUST * np.abs(ray).max(), ray, 0)
