@@ -74,15 +74,13 @@ def queries(rows: int) -> Data:
     return {"X": X, "y": grades.astype(float), "query": np.arange(rows) // 10}
 
 
-def wide_sparse(rows: int) -> Data:
-    """Ten times as many features as rows, and 50 entries a row: 0.1% at 5,000 rows."""
-    random = np.random.default_rng(4)
-    features = 10 * rows
-    X = sparse.random_array(
-        (rows, features), density=50 / features, format="csr", random_state=random
-    )
-    score = X @ random.standard_normal(features) + random.standard_normal(rows)
-    return {"X": X, "y": np.where(score > 0, 1.0, -1.0)}
+def unlabelled(rows: int) -> Data:
+    return {"X": gaussian(rows)["X"]}
+
+
+def noisy(rows: int) -> Data:
+    """Gaussian clouds in 20 features, with a deviation of up to 0.2 for each entry."""
+    return gaussian(rows, 20) | {"S": np.random.default_rng(4).uniform(0, 0.2, (rows, 20))}
 
 
 def libsvm_file(path: Path) -> Data:
@@ -93,6 +91,15 @@ def libsvm_file(path: Path) -> Data:
     return {"X": sparse.csr_array((X.data, indices, starts), X.shape), "y": y}
 
 
+def newsgroups(path: Path) -> Data:
+    """Word counts as tf-idf, with the first ten groups against the rest."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    data = libsvm_file(path)
+    X = sparse.csr_array(TfidfTransformer().fit_transform(data["X"]))
+    return {"X": X, "y": np.where(data["y"] <= 10, 1.0, -1.0)}
+
+
 def table_file(path: Path, label: int, delimiter: str | None = None) -> Data:
     table = np.loadtxt(path, delimiter=delimiter)
     y = table[:, label]
@@ -101,7 +108,7 @@ def table_file(path: Path, label: int, delimiter: str | None = None) -> Data:
 
 def thinned(data: Data, rows: int) -> Data:
     """At most so many rows, evenly spaced."""
-    total = len(data["y"])
+    total = data["X"].shape[0]
     if rows >= total:
         return data
     kept = np.linspace(0, total - 1, rows).astype(int)
@@ -161,6 +168,7 @@ class Case:
 
 KINDS = {"gaussian": gaussian, "rough": rough}
 SPECIALISTS = ("LinearSVC", "ReHLine")
+LOGISTIC = ("lbfgs", "newton-cholesky")
 EVERYONE = ("CVXPY", *SPECIALISTS, "SVC", "Pyomo")
 
 
@@ -170,6 +178,10 @@ def soft(name: str, make: Callable[..., Data], rows: int, *rest: Any, **more: An
 
 def custom(model: str, make: Callable[..., Data], **params: float) -> Case:
     return Case(model, model, make, 30_000, targets=(Faster(20),), params=params)
+
+
+def smooth(name: str, model: str, make: Callable[..., Data], **params: float) -> Case:
+    return Case(f"smooth {name}", model, make, 100_000, targets=(Faster(20),), params=params)
 
 
 _CASES = [
@@ -231,8 +243,51 @@ _CASES = [
     soft(
         "colon-cancer", partial(table_file, label=0), 62, EVERYONE, file="colon-cancer.txt", cap=5
     ),
-    # ReHLine takes only dense rows, which would fill 2 GB.
-    soft("wide sparse", wide_sparse, 5_000, ("CVXPY", "LinearSVC", "SVC", "Pyomo"), cap=5),
+    *(
+        Case(
+            f"sparse {model} {name}",
+            model,
+            make,
+            rows,
+            ("LinearSVC",),
+            (Faster(1 / within, ("LinearSVC",)),),
+            {"C": 1},
+            file=f"{name}.gz",
+        )
+        for name, make, rows, within in [
+            ("reuters_acq", libsvm_file, 2_000, 5),
+            ("20news", newsgroups, 11_314, 1.5),
+            ("a9a", libsvm_file, 32_561, 1.5),
+            ("w8a", libsvm_file, 49_749, 1.5),
+        ]
+        for model in ("soft_margin", "squared_hinge")
+    ),
+    *(
+        Case(
+            f"smooth logistic {name}",
+            "logistic_loss",
+            kind,
+            100_000,
+            ("CVXPY", *LOGISTIC),
+            (Faster(20), Faster(1 / 1.5, LOGISTIC)),
+            {"C": 1},
+            cap=4,
+        )
+        for name, kind in KINDS.items()
+    ),
+    smooth("huber", "rounded_hinge", gaussian, C=1, delta=0.5),
+    smooth("dwd", "inverse_distances", gaussian, C=1),
+    smooth("svdd", "enclosing_ball", unlabelled, C=0.05),
+    Case(
+        "cones chance",
+        "noisy_rows",
+        noisy,
+        20_000,
+        targets=(Faster(1),),
+        params={"C": 1, "kappa": 2},
+        cap=4,
+    ),
+    Case("cones mpm", "class_spreads", partial(gaussian, features=20), 20_000),
     soft(
         "highs",
         partial(gaussian, features=20),

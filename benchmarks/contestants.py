@@ -9,13 +9,15 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from benchmarks.cases import Case, Data
+from benchmarks.cases import LOGISTIC, Case, Data
 from benchmarks.formulations import FORMULATIONS
 
 FLOOR = "XᵀX"
@@ -62,6 +64,8 @@ def floor(case, data, folder):
 
 def ours(case, data, folder):
     model = case.load()
+    if sparse.issparse(data["X"]):  # the tiny solve before this is too small to load its loops
+        import_module("svmdsl.backends.descent.loops")
 
     def job():
         result = model.solve(data, case.params, case.solver)
@@ -147,7 +151,15 @@ def svc(case, data, folder):
 def linear_svc(case, data, folder):
     from sklearn.svm import LinearSVC
 
-    return fitting(LinearSVC(loss="hinge", C=case.params["C"], random_state=0), data)
+    loss = "squared_hinge" if case.model == "squared_hinge" else "hinge"
+    return fitting(LinearSVC(loss=loss, C=case.params["C"], random_state=0), data)
+
+
+def logistic_regression(case, data, folder, solver):
+    """Its tolerance is a tenth of the default, so that it comes within 1e-6 of the optimum."""
+    from sklearn.linear_model import LogisticRegression
+
+    return fitting(LogisticRegression(C=case.params["C"], solver=solver, tol=1e-5), data)
 
 
 def rehline(case, data, folder):
@@ -196,6 +208,10 @@ CONTESTANTS = {
     "svmdsl": Contestant(ours, "svmdsl"),
     "CVXPY": Contestant(cvxpy, "cvxpy"),
     "LinearSVC": Contestant(linear_svc, "scikit-learn"),
+    **{
+        name: Contestant(partial(logistic_regression, solver=name), "scikit-learn")
+        for name in LOGISTIC
+    },
     "ReHLine": Contestant(rehline, "rehline"),
     "SVC": Contestant(svc, "scikit-learn"),
     "Pyomo": Contestant(pyomo, "pyomo"),

@@ -156,7 +156,81 @@ def ranking(w, b, X, y, query, C):
     return w @ w / 2 + C * np.maximum(0, 1 - pair_gaps(X, y, query) @ w).sum()
 
 
+def logistic_twin(cp, w, b, X, y, C):
+    loss = cp.sum(cp.logistic(-twin_margins(cp, w, b, X, y)))
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * loss), []
+
+
+def logistic(w, b, X, y, C):
+    return w @ w / 2 + C * np.logaddexp(0, -margins(w, b, X, y)).sum()
+
+
+def rounded_twin(cp, w, b, X, y, C, delta):
+    loss = cp.sum(cp.huber(twin_hinge(cp, w, b, X, y), delta)) / (2 * delta)
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * loss), []
+
+
+def rounded(w, b, X, y, C, delta):
+    short = hinge(w, b, X, y)
+    return w @ w / 2 + C * np.where(short < delta, short**2 / (2 * delta), short - delta / 2).sum()
+
+
+def inverse_twin(cp, w, b, X, y, C):
+    t = cp.Variable(len(y), nonneg=True)
+    cost = cp.sum(cp.inv_pos(twin_margins(cp, w, b, X, y) + t)) + C * cp.sum(t)
+    return cp.Minimize(cost), [cp.norm(w) <= 1]
+
+
+def inverse(w, b, X, y, C):
+    distances = np.maximum(scores := margins(w, b, X, y), C**-0.5)
+    return np.sum(1 / distances + C * (distances - scores))
+
+
+def ball_twin(cp, w, b, X, C):
+    square, t = cp.Variable(nonneg=True), cp.Variable(len(X), nonneg=True)
+    offsets = X - np.ones((len(X), 1)) @ cp.reshape(w, (1, w.size), order="C")
+    return cp.Minimize(square + C * cp.sum(t)), [cp.sum(offsets**2, axis=1) <= square + t]
+
+
+def ball(w, b, X, C):
+    squares = np.append(np.sort(np.sum((X - w) ** 2, axis=1))[::-1], 0)
+    square = squares[min(int(1 / C), len(X))]
+    return square + C * np.maximum(squares - square, 0).sum()
+
+
+def noisy_twin(cp, w, b, X, y, S, C, kappa):
+    spread = cp.norm(S @ cp.diag(w), axis=1)
+    loss = cp.sum(cp.pos(1 + kappa * spread - twin_margins(cp, w, b, X, y)))
+    return cp.Minimize(cp.sum_squares(w) / 2 + C * loss), []
+
+
+def noisy(w, b, X, y, S, C, kappa):
+    return (
+        w @ w / 2 + C * np.maximum(0, 1 + kappa * norm(S * w, axis=1) - margins(w, b, X, y)).sum()
+    )
+
+
+def between_means(X, y):
+    return X[y > 0].mean(axis=0) - X[y < 0].mean(axis=0)
+
+
+def spreads_twin(cp, w, b, X, y):
+    classes = X[y > 0], X[y < 0]
+    cost = sum(cp.norm((rows - rows.mean(axis=0)) @ w) / len(rows) ** 0.5 for rows in classes)
+    return cp.Minimize(cost), [between_means(X, y) @ w == 1]
+
+
 FORMULATIONS = {
+    "logistic_loss": Formulation(logistic_twin, logistic),
+    "rounded_hinge": Formulation(rounded_twin, rounded),
+    "inverse_distances": Formulation(inverse_twin, inverse, lambda w, b, **_: max(0, norm(w) - 1)),
+    "enclosing_ball": Formulation(ball_twin, ball),
+    "noisy_rows": Formulation(noisy_twin, noisy),
+    "class_spreads": Formulation(
+        spreads_twin,
+        lambda w, b, X, y: np.std(X[y > 0] @ w) + np.std(X[y < 0] @ w),
+        lambda w, b, X, y: abs(between_means(X, y) @ w - 1),
+    ),
     "ranking_pairs": Formulation(ranking_twin, ranking),
     "kernel_rbf": Formulation(
         kernel_twin,

@@ -94,7 +94,8 @@ def work(sender, name, contestant, scale, public, folder):
 
 def contest(case, contestant, data, folder, tell):
     warm = thinned(data, WARM_ROWS)
-    contestant.prepare(case, warm | {"X": warm["X"][:, :WARM_FEATURES]}, folder)()
+    narrow = {name: array[:, :WARM_FEATURES] for name, array in warm.items() if array.ndim == 2}
+    contestant.prepare(case, warm | narrow, folder)()
     job = contestant.prepare(case, data, folder)
     extra_memory = children_peak if contestant.whole_process else watch_memory()
     tell("start")
