@@ -18,8 +18,9 @@ from svmdsl.solving.strategies.newton.reading import Smooth
 from svmdsl.solving.strategies.newton.steps import Curvatures, Move, newton_step
 from svmdsl.solving.strategies.newton.terms import Expansion, Term
 
-MOST_STEPS, MOST_CUTS, MOST_PROOFS, HALVINGS = 100, 25, 5, 40
-"""After so many steps, steps that were cut short, or proofs that failed, the cones take over."""
+MOST_STEPS, MOST_CUTS, MOST_PROOFS, HALVINGS = 200, 20, 5, 40
+"""After so many steps, proofs that failed, or steps cut short where a constraint has a term (as
+at a norm's tip), the cones take over."""
 
 SETTLED, STILL = 1e-9, 1e-3
 """The last step's energy is this share of the objective, and it moves no argument by more than the
@@ -49,16 +50,19 @@ def minimise(
     flat, costs, best = smooth.flat, smooth.costs, Answer("unsolved")
     damping, sample, before, cuts, proofs = DAMPING, float(SAMPLE * smooth.width), np.inf, 0, 0
     curvatures: Curvatures | None = None
+    bent = at
     for step in range(1, MOST_STEPS + 1):
-        if not attempt.has_time or cuts > MOST_CUTS or proofs == MOST_PROOFS:
+        if not attempt.has_time or (cuts > MOST_CUTS and smooth.in_rows) or proofs == MOST_PROOFS:
             break
         progress.report(f"Newton's method, step {step}")
-        curvatures = curvatures or Curvatures.of(smooth, at, duals, damping, sample)
+        curvatures = curvatures or Curvatures.of(smooth, bent, duals, damping, sample)
         if (move := newton_step(smooth, x, at, duals, curvatures, attempt)) is None:
             break
         changes = [term.argument.change(flat.point(move.change)) for term in smooth.terms]
         priced, longer = bool(duals) or not smooth.in_rows, smooth.is_free and step <= EARLY
-        length, at = _search(smooth, move, at, changes, priced, longer)
+        length, reached = _search(smooth, move, at, changes, priced, longer)
+        bent = list(map(Expansion.since, reached, at)) if cuts > EARLY else reached
+        at = reached
         x, duals = np.clip(x + length * move.change, flat.lower, flat.upper), move.duals
         cost = flat.objective.value(x) + sum(c @ e.value for c, e in zip(costs, at, strict=True))
         if attempt.settings.verbose:

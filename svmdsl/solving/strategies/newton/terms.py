@@ -137,6 +137,17 @@ class Expansion:
         """By how much the function's value at e is."""
         return value - self.value - self.term.totals(self.first * (e - self.e))
 
+    def since(self, before: Expansion) -> Expansion:
+        """With no less curvature than the mean on the way here, so that a row which has stepped
+        over a narrow bend is held to it."""
+        moved = self.e - before.e
+        if self.outer is not None:
+            return self
+        mean = np.divide(
+            self.first - before.first, moved, out=np.zeros(len(moved)), where=moved != 0
+        )
+        return replace(self, second=np.maximum(self.second, mean))
+
     def curvature(self, prices: Array, damping: float = 0.0) -> Curvature:
         """Of the priced sum. Damping adds this share of the curvature that would bring a typical
         slope to 0 over a typical argument, for a loss that is straight on most rows. It also stands
