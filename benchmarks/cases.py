@@ -5,7 +5,7 @@ case.load().solve(case.data(), case.params, case.solver)
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -48,6 +48,12 @@ def separable(kind: Callable[..., Data], rows: int, features: int = FEATURES) ->
     along = X @ direction
     push = (along[y < 0].max() - along[y > 0].min() + 1) / 2
     return {"X": X + np.outer(push * y, direction), "y": y}
+
+
+def far_apart(rows: int) -> Data:
+    """Gaussian clouds whose centres are 5 apart, so that few rows are support rows."""
+    data = gaussian(rows)
+    return data | {"X": data["X"] + 1.5 * data["y"][:, None] / np.sqrt(FEATURES)}
 
 
 def weighted(rows: int) -> Data:
@@ -100,6 +106,13 @@ def newsgroups(path: Path) -> Data:
     return {"X": X, "y": np.where(data["y"] <= 10, 1.0, -1.0)}
 
 
+def guide(path: Path) -> Data:
+    """With each feature scaled to [-1, 1], as LIBSVM's guide has it."""
+    data = libsvm_file(path)
+    X = data["X"].toarray()
+    return {"X": 2 * (X - X.min(axis=0)) / np.ptp(X, axis=0) - 1, "y": 2.0 * (data["y"] > 0) - 1}
+
+
 def table_file(path: Path, label: int, delimiter: str | None = None) -> Data:
     table = np.loadtxt(path, delimiter=delimiter)
     y = table[:, label]
@@ -121,14 +134,17 @@ class Faster:
 
     times: float
     peers: tuple[str, ...] = ("CVXPY",)
+    case: str | None = None
+    """Another case, in which they solved the same problem."""
 
 
 @dataclass(frozen=True)
 class Within:
-    """At most `times` our own time on another case, or the extra memory of X or an n×n array."""
+    """At most `times` our own time on another case, or our own extra memory there (`growth`); or
+    an extra memory of `times` that of X, or of so many megabytes."""
 
     times: float
-    of: Literal["time", "memory", "kernels"]
+    of: Literal["time", "growth", "memory", "MB"]
     case: str | None = None
 
 
@@ -150,12 +166,15 @@ class Case:
     cap: float = 8
     """Seconds for a peer, unless a target needs more to be shown met."""
     ours: str = "svmdsl"
+    rbf: bool = False
+    """With the RBF kernel at γ = 1/d, which is added if the model has no kernel of its own."""
 
     def load(self) -> Any:
         import svmdsl
 
         path = MODELS / f"{self.model}.svm"
-        return svmdsl.load(path if path.exists() else self.model)
+        model = svmdsl.load(path if path.exists() else self.model)
+        return model.with_kernel("rbf") if self.rbf and "gamma" not in model.parameters else model
 
     def data(self, scale: float = 1, public: str | Path | None = None) -> Data:
         rows = max(round(self.rows * scale), FEWEST_ROWS)
@@ -183,6 +202,27 @@ def custom(model: str, make: Callable[..., Data], **params: float) -> Case:
 def smooth(name: str, model: str, make: Callable[..., Data], **params: float) -> Case:
     return Case(f"smooth {name}", model, make, 100_000, targets=(Faster(20),), params=params)
 
+
+def rbf(name: str, model: str, make: Callable[..., Data], *rest: Any, **params: float) -> Case:
+    return Case(f"rbf {name}", model, make, *rest, params=params, rbf=True)
+
+
+def rbf_pair(
+    name: str,
+    make: Callable[..., Data],
+    rows: int,
+    peers: tuple[str, ...],
+    *targets: Faster | Within,
+    file: str | None = None,
+) -> list[Case]:
+    """The soft margin with a kernel, and its hand-written dual, which shares its peers' runs."""
+    primal = replace(rbf(name, "soft_margin", make, rows, peers, targets, C=1), file=file)
+    shared = (replace(t, case=primal.name) if isinstance(t, Faster) else t for t in targets)
+    dual = replace(primal, name=f"{primal.name} dual", model="kernel_rbf", peers=())
+    return [replace(primal, cap=15), replace(dual, targets=tuple(shared))]
+
+
+LARGE_RBF = ("SVC", "Intel"), Faster(4, ("SVC",)), Faster(1, ("Intel",)), Within(500, "MB")
 
 _CASES = [
     *(
@@ -296,26 +336,29 @@ _CASES = [
         (Faster(5, ("Pyomo",)),),
         solver="highs",
     ),
-    Case(
-        "kernel_rbf a1a",
-        "kernel_rbf",
-        libsvm_file,
-        1_605,
-        ("CVXPY", "SVC"),
-        (Faster(3),),
-        {"C": 1},
-        file="a1a",
-        cap=20,
+    *rbf_pair("a1a", libsvm_file, 1_605, ("SVC",), Faster(1 / 1.5, ("SVC",)), file="a1a"),
+    *rbf_pair("svmguide1", guide, 3_089, ("SVC",), Faster(1 / 1.5, ("SVC",)), file="svmguide1"),
+    *rbf_pair("gaussian", gaussian, 20_000, *LARGE_RBF),
+    *rbf_pair("a9a", libsvm_file, 32_561, *LARGE_RBF, file="a9a.gz"),
+    *rbf_pair("cod-rna", libsvm_file, 59_535, *LARGE_RBF, file="cod-rna.gz"),
+    rbf("apart", "soft_margin", far_apart, 50_000, (), (), C=1),
+    rbf(
+        "apart 200,000",
+        "soft_margin",
+        far_apart,
+        200_000,
+        (),
+        (Within(5, "growth", "rbf apart"),),
+        C=1,
     ),
-    Case(
-        "kernel_rbf gaussian",
-        "kernel_rbf",
-        gaussian,
-        5_000,
-        ("CVXPY", "SVC"),
-        (Within(5, "kernels"),),
-        {"C": 1},
-        cap=20,
+    *(
+        rbf(model, model, make, 15_000, ("SVC",), (Faster(2, ("SVC",)),), **params)
+        for model, make, params in [
+            ("svr", partial(regression, gaussian), {"C": 1, "epsilon": 0.1}),
+            ("nu_svm", gaussian, {"nu": 0.5}),
+            ("one_class", unlabelled, {"nu": 0.5}),
+            ("pinball", gaussian, {"C": 1, "tau": 0.3}),
+        ]
     ),
     soft(
         "whole process",

@@ -66,9 +66,12 @@ def ours(case, data, folder):
     model = case.load()
     if sparse.issparse(data["X"]):  # the tiny solve before this is too small to load its loops
         import_module("svmdsl.backends.descent.loops")
+    if case.rbf:
+        import_module("svmdsl.backends.smo.price")
+    params = case.params | ({"gamma": 1 / data["X"].shape[1]} if case.rbf else {})
 
     def job():
-        result = model.solve(data, case.params, case.solver)
+        result = model.solve(data, params, case.solver)
         bound = result.bound if result.bound_source == "checked" else None
         weights = result.variables.get(FORMULATIONS[case.model].dual or "w")
         return Answer(result.status, weights, result.variables.get("b"), bound)
@@ -133,17 +136,24 @@ def fitting(estimator, data):
     return job
 
 
-def svc(case, data, folder):
-    from sklearn.svm import SVC
-
-    if not FORMULATIONS[case.model].dual:
-        return fitting(SVC(kernel="linear", C=case.params["C"]), data)
+def svc(case, data, folder, library="sklearn"):
+    """Or, with a kernel, the nearest of LIBSVM's models."""
+    svm = import_module(f"{library}.svm")
+    if not case.rbf:
+        return fitting(svm.SVC(kernel="linear", C=case.params["C"]), data)
+    nearest = {"svr": "SVR", "nu_svm": "NuSVC", "one_class": "OneClassSVM"}.get(case.model, "SVC")
+    params = {name: value for name, value in case.params.items() if name != "tau"}
 
     def job():
-        estimator = SVC(gamma="auto", C=case.params["C"]).fit(dense(data["X"]), data["y"])
-        weights = np.zeros(len(data["y"]))
-        weights[estimator.support_] = np.abs(estimator.dual_coef_[0])
-        return Answer("done", weights, estimator.intercept_[0])
+        estimator = getattr(svm, nearest)(gamma="auto", **params)
+        estimator.fit(dense(data["X"]), data.get("y"))
+        if case.model == "pinball":  # it has solved another problem
+            return Answer("done")
+        weights = np.zeros(data["X"].shape[0])
+        weights[estimator.support_] = estimator.dual_coef_[0]
+        # NuSVC scales its answer to a margin of 1.
+        scale = case.params["nu"] / np.abs(weights).sum() if case.model == "nu_svm" else 1
+        return Answer("done", scale * weights, scale * estimator.intercept_[0])
 
     return job
 
@@ -214,6 +224,7 @@ CONTESTANTS = {
     },
     "ReHLine": Contestant(rehline, "rehline"),
     "SVC": Contestant(svc, "scikit-learn"),
+    "Intel": Contestant(partial(svc, library="sklearnex"), "scikit-learn-intelex"),
     "Pyomo": Contestant(pyomo, "pyomo"),
     "svmdsl solve": Contestant(our_command, "svmdsl", whole_process=True),
     "CVXPY script": Contestant(script, "cvxpy", whole_process=True),

@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.linalg import norm
+from scipy import sparse
+
+ROWS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -124,14 +127,32 @@ def pinball(w, b, X, y, C, tau):
     return w @ w / 2 + C * np.maximum(shortfall, -tau * shortfall).sum()
 
 
-def signed_kernel(X, y):
+def rbf(X, Z):
     from sklearn.metrics.pairwise import rbf_kernel
 
-    return np.outer(y, y) * rbf_kernel(X, gamma=1 / X.shape[1])
+    return rbf_kernel(X, Z, gamma=1 / X.shape[1])
+
+
+def rbf_scores(weights, X):
+    X, used = X.toarray() if sparse.issparse(X) else X, np.flatnonzero(weights)
+    parts = np.array_split(X, 1 + len(X) // ROWS_AT_ONCE)
+    return np.concatenate([rbf(part, X[used]) @ weights[used] for part in parts])
+
+
+def along_the_normal(weights, X):
+    """A kernel fit as a linear one with one feature, which has the same norm and scores."""
+    scores = rbf_scores(weights, X)
+    length = np.sqrt(weights @ scores)
+    return {"w": np.array([length]), "X": scores[:, None] / length}
+
+
+def one_class_twin(cp, a, b, X, nu):
+    objective = cp.quad_form(a, cp.psd_wrap(rbf(X, X))) / 2
+    return cp.Minimize(objective), [a >= 0, a <= 1, cp.sum(a) == nu * len(X), b == 0]
 
 
 def kernel_twin(cp, a, b, X, y, C):
-    objective = cp.sum(a) - cp.quad_form(a, cp.psd_wrap(signed_kernel(X, y))) / 2
+    objective = cp.sum(a) - cp.quad_form(a, cp.psd_wrap(np.outer(y, y) * rbf(X, X))) / 2
     return cp.Maximize(objective), [a >= 0, a <= C, y @ a == 0, b == 0]
 
 
@@ -234,10 +255,18 @@ FORMULATIONS = {
     "ranking_pairs": Formulation(ranking_twin, ranking),
     "kernel_rbf": Formulation(
         kernel_twin,
-        lambda w, b, X, y, C: w.sum() - w @ signed_kernel(X, y) @ w / 2,
+        lambda w, b, X, y, C: w.sum() - (y * w) @ rbf_scores(y * w, X) / 2,
         lambda w, b, X, y, C: abs(y @ w) / w.sum(),
         dual="a",
     ),
+    "one_class": Formulation(
+        one_class_twin,
+        lambda w, b, X, nu: w @ rbf_scores(w, X) / 2,
+        lambda w, b, X, nu: abs(w.mean() / nu - 1),
+        dual="a",
+    ),
+    "svr": Formulation(tube_twin, tube),
+    "nu_svm": Formulation(nu_twin, nu_objective),
     "soft_margin": Formulation(soft_twin, soft),
     "hard_margin": Formulation(hard_twin, lambda w, b, X, y: 1 / width(w, b, X, y), overlap),
     "max_margin": Formulation(widest_twin, width, overlap, positive=True),

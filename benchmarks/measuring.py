@@ -19,7 +19,7 @@ from scipy import sparse
 
 from benchmarks.cases import CASES, thinned
 from benchmarks.contestants import CONTESTANTS
-from benchmarks.formulations import FORMULATIONS
+from benchmarks.formulations import FORMULATIONS, along_the_normal
 
 REPEATS, REPEAT_BELOW = 3, 2.0
 SETUP_SECONDS = 120
@@ -113,6 +113,8 @@ def contest(case, contestant, data, folder, tell):
 def judged(case, data, answer):
     formulation = FORMULATIONS[case.model]
     given = {"w": np.asarray(answer.w, float), "b": float(answer.b or 0), **data, **case.params}
+    if case.rbf and not formulation.dual:
+        given |= along_the_normal(given["w"], data["X"])
     return {
         "objective": float(formulation.objective(**given)),
         "excess": float(formulation.excess(**given)),

@@ -46,9 +46,9 @@ def wording(target):
         if target.times < 1:
             return f"time ≤ {1 / target.times:g}× {peers}"
         return f"≥ {target.times:g}× as fast as {peers}"
-    if target.of == "kernels":
-        return f"memory ≤ {target.times:g} n×n arrays"
-    return f"{target.of} ≤ {target.times:g}× {target.case or 'X'}"
+    if target.of == "MB":
+        return f"memory ≤ {target.times:g} MB"
+    return f"{target.of.replace('growth', 'memory')} ≤ {target.times:g}× {target.case or 'X'}"
 
 
 def verdict(case, target, results):
@@ -57,16 +57,18 @@ def verdict(case, target, results):
     if ours.status != case.status:
         return f"{case.ours}: {ours.status.partition(':')[0]}", "missed"
     if isinstance(target, Faster):
-        return against_peers(ours, [results[case.name][peer] for peer in target.peers], target)
+        if (runs := results.get(target.case or case.name)) is None:
+            return "–", "not shown"
+        return against_peers(ours, [runs[peer] for peer in target.peers], target)
+    if target.of == "MB":
+        return f"{megabytes(ours)} MB", "met" if ours.memory <= 1e6 * target.times else "missed"
     if target.of == "memory":
         ratio = ours.memory / ours.size
-    elif target.of == "kernels":
-        ratio = ours.memory / (8 * ours.shape[0] ** 2)
     else:
         other = results.get(target.case, {}).get(case.ours)
         if other is None or other.status != CASES[target.case].status:
             return "–", "not shown"
-        ratio = ours.seconds / other.seconds
+        ratio = ours.seconds / other.seconds if target.of == "time" else ours.memory / other.memory
     return f"{number(ratio)}×", "met" if ratio <= target.times else "missed"
 
 

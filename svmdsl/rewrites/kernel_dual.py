@@ -12,6 +12,7 @@ Then a = Lᵀα, and the dual's value at any feasible α is a bound on the prima
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -151,7 +152,7 @@ class _Dual:
                 t = shared.expression
                 objective += Expression.product(t, t, _row(curvature / 2))
                 problem, body = problem.including(shared), body + t.scaled(curvature)
-            relation = ">=" if name == "floors" else "=="
+            relation: Literal[">=", "=="] = ">=" if name == "floors" else "=="
             problem = problem.including(Rows(name, body, relation, Grid.plain(len(columns))))
         problem = replace(problem, objective=objective)
         return _Dual(problem, primal, hessian, mixing, others, z, slacks, squares, priced)

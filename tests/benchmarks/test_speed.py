@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ from benchmarks.formulations import FORMULATIONS
 from benchmarks.measuring import Run, judged
 from benchmarks.tables import verdict
 
-FIRST = {case.model: case for case in reversed(CASES.values()) if not case.file}
+MADE = [case for case in reversed(CASES.values()) if not case.file]
+FIRST = {case.model: replace(case, rbf=False) for case in MADE}
 OVERLAPPING = [case for name, case in CASES.items() if name.endswith("gaussian overlapping")]
 
 
@@ -29,6 +31,15 @@ def test_a_model_agrees_with_its_twin_and_its_true_objective(case, tmp_path):
         truth = judged(case, data, twin)
         assert truth["excess"] <= 1e-6
         assert (ours.objective or 0) == pytest.approx(truth["objective"], rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "svr", "nu_svm", "one_class"])
+def test_libsvm_solves_the_same_kernel_problem(name, tmp_path):
+    case = CASES[f"rbf {name}"]
+    data = case.data(500 / case.rows)
+    ours, peer = (CONTESTANTS[each].prepare(case, data, tmp_path)() for each in ("svmdsl", "SVC"))
+    assert judged(case, data, ours)["objective"] == pytest.approx(ours.bound, rel=1e-6)
+    assert judged(case, data, peer)["objective"] == pytest.approx(ours.bound, rel=1e-2)
 
 
 @pytest.mark.parametrize(

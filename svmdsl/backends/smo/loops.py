@@ -188,7 +188,7 @@ def newton_steps(
         if blocker < 0:
             return
         x[blocker] = upper[blocker] if change[blocker] > 0 else lower[blocker]
-        gone = min(np.searchsorted(moving, blocker), len(moving) - 1)
+        gone = min(int(np.searchsorted(moving, blocker)), len(moving) - 1)
         if moving[gone] != blocker:
             return
         descent *= 1 - share

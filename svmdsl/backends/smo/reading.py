@@ -69,11 +69,13 @@ class Reading:
         objective, constant = self.flat.objective, self.flat.constant + price * self.column
         lower, upper, _, _ = self._limits(price)
         ends = lower * self.units, upper * self.units
+        lower, upper = np.where(self.units > 0, ends, ends[::-1])
         return BoxQP(
             self._curvature,
             self._padded(objective.linear) / self.units,
             objective.constant,
-            *np.where(self.units > 0, ends, ends[::-1]),
+            lower,
+            upper,
             self.group,
             np.append(-constant[self.sums], 0),
             self.matrix[self.couplings].toarray() / self.units,

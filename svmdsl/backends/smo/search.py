@@ -117,7 +117,8 @@ class _Search:
         roots, (rises, falls) = np.sqrt(box.curvature.diagonal), box.open_side
         # From a cold start, the first gradient only steers the first stage.
         exact = not cold or len(x) <= rounds.size or not x.any()
-        gradient, dtype = self._gradient(exact), np.float32
+        gradient = self._gradient(exact)
+        dtype: type = np.float32
         best, stalls, missed = np.inf, 0, np.inf
         for stage in count():
             noise = ROUNDING * (np.abs(box.linear).max() + roots.max() * np.linalg.norm(roots * x))

@@ -240,7 +240,7 @@ class Kernel(Operator):
             products[at] = gram.partial_dot(at, used, inner[used], dtype, deadline)
             for term, product in zip(terms, products.T, strict=True):
                 for place in np.flatnonzero(x * term.long):
-                    product += x[place] * term.column(place)
+                    product += x[place] * term.column(int(place))
                 total += term.left.dot(product)[wanted]
         return total
 
