@@ -73,3 +73,18 @@ def test_rows_on_the_ball_are_no_outliers(seed):
     decisions = r.svdd(points, 1 / 9.5)[1](points)
     outside = decisions < -1e-5 * np.abs(decisions).max()
     assert np.array_equal(svmdsl.load("svdd").solve({"X": points}).predict(points) < 0, outside)
+
+
+PIECES = """data X[n, d]
+data y[n] in {-1, 1}
+var w[d]
+var b
+let loss(m) = 0 if m > 1 else ((1 - m)^2 if m > 0.5 else 0.75 - m)
+minimize norm(w)^2 / 2 + sum(loss(y[i] * (w @ X[i] + b)) for i in n)
+decision(x[d]) = w @ x + b"""
+
+
+@pytest.mark.parametrize("model", [svmdsl.load("huber_hinge"), svmdsl.parse(PIECES)])
+def test_a_rounded_hinge_rests_on_the_rows_inside_the_margin(model):
+    inside = SIDE * r.huber_hinge(X, SIDE)[1](X) < 1
+    assert np.array_equal(model.solve(TWO).fit.support, np.flatnonzero(inside) + 1)
