@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import TypeAlias
@@ -12,6 +12,7 @@ import numpy as np
 
 from svmdsl.problem.operators import (
     Array,
+    Dense,
     Diagonal,
     Gram,
     Kernel,
@@ -230,6 +231,16 @@ def proportion(a: Expression, b: Expression, at_any_cost: bool = False) -> Array
     if (a.grams or b.grams) and not at_any_cost:  # a probe would cost a pass over the kernel
         rest = (a - b).simplified() if a.grams and b.grams else a
         return None if rest.linear or rest.constant.any() else np.ones(a.size)
+    for name, block in a.linear.items():
+        other = b.linear[name]
+        if isinstance(block, Dense) and isinstance(other, Dense) and block.is_rescaling(other):
+            # Two scalings of one matrix are in the proportion of their scales, and need no pass.
+            first, second = (
+                replace(e, linear={**e.linear, name: Dense.of(its.scale[:, None])})
+                for e, its in ((a, block), (b, other))
+            )
+            if (found := proportion(first, second)) is not None:
+                return found
     # Two rows that are proportional at three random points are proportional.
     random = np.random.default_rng(0)
     probes = [{name: _probe(block, random) for name, block in a.linear.items()} for _ in range(3)]

@@ -161,7 +161,7 @@ def _planned(outline: Explanation, plan: Plan) -> Explanation:
     # To judge the others, a kernel would have to be formed.
     candidates = choice.first if chain.problem.grams else choice.candidates
     final = conditioned(chain.problem, first.backend.form if first else Form.CONDITIONED)
-    summary = first and first.strategy.summary
+    strategy = first.strategy if first else None
     written = replace(
         _size(problem, frozenset(features(problem))),
         variables=sum(block.size for block in problem.variables.values() if not block.helper),
@@ -174,7 +174,11 @@ def _planned(outline: Explanation, plan: Plan) -> Explanation:
         rewrites=(
             *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
             *(Rewritten(step.name, step.summary) for step in chain.steps),
-            *([Rewritten("working set", summary)] if summary else []),
+            *(
+                [Rewritten(strategy.title, strategy.summary)]
+                if strategy and strategy.summary
+                else []
+            ),
             *(Rewritten(step.name, step.summary) for step in final.steps),
         ),
         solved=_size(final.problem, choice.features),

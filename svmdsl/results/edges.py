@@ -182,6 +182,9 @@ def _between_bounds(block: Variables, weights: Array) -> bool:
 
 
 def _from_tight_rows(out: Array, support: Array) -> float | None:
+    """With every row tight, as in DWD, the best fitted ones mark no edge."""
+    if len(support) == len(out):
+        return None
     level = float(out[support].min())
     tied = np.count_nonzero(out[support] <= level + LEVEL * abs(level))
     return level if tied > 1 and _divides(level, out, support) else None

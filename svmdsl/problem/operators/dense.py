@@ -114,6 +114,11 @@ class Dense(Operator):
             total[rows] += other.take(rows).dense()
         return Dense.of(total)
 
+    def is_rescaling(self, other: Dense) -> bool:
+        """Whether the two hold one matrix, of several columns, and differ only in their scales."""
+        same = self.matrix.__array_interface__ == other.matrix.__array_interface__
+        return same and self.shape[1] > 1
+
     def row_range(self) -> tuple[Array, Array]:
         low = self.scale * self.matrix.min(axis=1, initial=0)
         high = self.scale * self.matrix.max(axis=1, initial=0)
