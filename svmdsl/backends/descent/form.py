@@ -48,8 +48,8 @@ class RidgeForm:
     def compressed(self) -> tuple[Array, Array, Array, Array]:
         """The rows as the loops take them. An unsigned index needs no test for being negative."""
         starts, columns = self.matrix.indptr.astype(np.uint64), self.matrix.indices
-        columns = np.require(columns, np.int32, "CW").view(np.uint32)
-        return starts, columns, np.require(self.matrix.data, float, "CW"), self.levels
+        columns = np.require(columns, np.int32, ["C", "W"]).view(np.uint32)
+        return starts, columns, np.require(self.matrix.data, float, ["C", "W"]), self.levels
 
     def change(self, x: Array) -> Array:
         total = self.matrix @ x[: self.width]

@@ -58,8 +58,8 @@ class NewtonStrategy(Strategy):
         guesses: list[tuple[Array, Point]] = [(np.zeros(len(flat.lower)), {})]
         if start is not None and start.x is not None:
             names = [*smooth.rest.rows, *smooth.rest.cones]
-            duals = {name: start.duals[name] for name in names} if start.duals else {}
-            guesses.insert(0, (flat.join_point(start.x), duals))
+            given = {name: start.duals[name] for name in names} if start.duals else {}
+            guesses.insert(0, (flat.join_point(start.x), given))
         for guess, duals in guesses:
             x = np.clip(guess, flat.lower, flat.upper)
             at = [term.at_point(flat.point(x)) for term in smooth.terms]

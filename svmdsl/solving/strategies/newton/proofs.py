@@ -11,16 +11,17 @@ from svmdsl.certify import check_point
 from svmdsl.certify.bound import measure
 from svmdsl.certify.multipliers import RESIDUAL
 from svmdsl.certify.slacks import Slacks
-from svmdsl.problem import Answer, Array, Point, Problem, flatten
+from svmdsl.problem import Answer, Array, Point, flatten
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.quadratic import layout
 from svmdsl.solving.attempt import NO_OPTIMUM
 from svmdsl.solving.auxiliary import recession
 from svmdsl.solving.strategies.newton.reading import DENSE, Smooth
 from svmdsl.solving.strategies.newton.steps import Curvatures, unit_diagonal
-from svmdsl.solving.strategies.newton.terms import Expansion, Term
+from svmdsl.solving.strategies.newton.terms import Expansion, weighted_slopes
 
-CORRECTIONS = 6
+CORRECTIONS = 5
 
 SINGULAR = 1e-13
 """An eigenvalue below this, on a unit diagonal, is 0."""
@@ -37,8 +38,8 @@ def prove_optimal(
 ) -> Answer:
     """`optimal`, or `unsolved` with any bound. Tangents taken anywhere give a relaxation, and the
     certifier bounds that. It is the bound by conjugates, as f*(f′(e)) = e·f′(e) - f(e)."""
-    prices, point = smooth.prices(duals), smooth.flat.point(x)
-    relaxation, tangents, sizes = _levelled(smooth, x, at, duals, prices)
+    point, (tangents, sizes) = smooth.flat.point(x), _levelled(smooth, x, at, duals)
+    relaxation = smooth.linearised({each.term.name: each for each in tangents})
     if check_point(relaxation, point).broken:
         return Answer("unsolved", reason="its point breaks the constraints")
     flat = flatten(relaxation)
@@ -54,47 +55,38 @@ def prove_optimal(
 
 
 def _levelled(
-    smooth: Smooth, x: Array, at: Sequence[Expansion], duals: Point, prices: Sequence[Array]
-) -> tuple[Problem, Sequence[Expansion], Array]:
-    """The relaxation by tangents at which the Lagrangian is level, to rounding, along each variable
-    that has no other curvature; those tangents; and the size of the terms of each slope."""
-    places, curved = smooth.flat.columns, smooth.flat.objective.hessian.full_diagonal() > 0
-    names = [name for name in smooth.columns if not curved[places[name]].all()]
-    columns = layout({name: places[name].stop - places[name].start for name in names})
-    own = np.concatenate([np.arange(0), *(np.arange(len(x))[places[name]] for name in names)])
-    free = (~curved & (x > smooth.flat.lower) & (x < smooth.flat.upper))[own]
+    smooth: Smooth, x: Array, at: Sequence[Expansion], duals: Point
+) -> tuple[Sequence[Expansion], Array]:
+    """Tangents nearby at which the Lagrangian is level, to rounding, along each variable that has
+    no other curvature; and the size of the terms of its slope along those."""
+    flat, prices = smooth.flat, smooth.prices(duals)
+    curved = flat.objective.hessian.full_diagonal() > 0
+    names = [name for name in smooth.columns if not curved[flat.columns[name]].all()]
+    columns = layout({name: smooth.plain.variables[name].size for name in names})
+    own = np.concatenate([np.arange(0), *(np.arange(len(x))[flat.columns[n]] for n in names)])
+    free = (~curved & (x > flat.lower) & (x < flat.upper))[own]
     sizes, moving, inverse = np.zeros(len(x)), own[free], None
-    for each, price in zip(at, prices, strict=True):
+    for each, weights in zip(at, weighted_slopes(at, prices), strict=True):
         for name in each.term.argument.linear.keys() & names:
-            weights = each.term.spread(price) * np.abs(each.first)
-            sizes[places[name]] += each.term.argument.linear[name].mapped(np.abs).tdot(weights)
-    for left in reversed(range(CORRECTIONS)):
-        relaxation = smooth.linearised({each.term.name: each for each in at})
-        flat = flatten(relaxation)
-        slope = flat.objective.gradient(x) - flat.matrix.tdot(
-            flat.into_dual(flat.join_duals(duals))
-        )
-        level = np.all(np.abs(slope[moving]) <= RESIDUAL / 10 * sizes[moving])
-        if level or not left or len(own) > DENSE:
+            block = each.term.argument.linear[name]
+            sizes[flat.columns[name]] += block.mapped(np.abs).tdot(np.abs(weights))
+    others = flat.join_point(reduced_costs(smooth.plain, flat.point(x), duals))
+    for _ in range(CORRECTIONS if len(own) <= DENSE else 0):
+        slope = (others + smooth.slope(weighted_slopes(at, prices), names))[moving]
+        if np.all(np.abs(slope) <= RESIDUAL / 10 * sizes[moving]):
             break
         if inverse is None:
             curvatures = [each.curvature(price) for each, price in zip(at, prices, strict=True)]
             unit, scale = unit_diagonal(Curvatures(curvatures, columns).hessian[np.ix_(free, free)])
             inverse = np.linalg.pinv(unit, SINGULAR, hermitian=True) * scale * scale[:, None]
         change = np.zeros(len(x))
-        change[moving] = -inverse @ slope[moving]
-        shifts = {name: change[places[name]] for name in names}
-        moved = [each.term.at(each.e + _change(each.term, shifts)) for each in at]
+        change[moving] = -inverse @ slope
+        shift = flat.point(change)
+        moved = [e.term.at(e.e + e.term.within(names).change(shift)) for e in at]
         if not all(np.isfinite(each.value).all() for each in moved):
             break
         at = moved
-    return relaxation, at, sizes
-
-
-def _change(term: Term, shifts: Point) -> Array | float:
-    return sum(
-        block.dot(shifts[name]) for name, block in term.argument.linear.items() if name in shifts
-    )
+    return at, sizes
 
 
 def prove_unattained(

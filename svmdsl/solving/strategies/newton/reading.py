@@ -6,7 +6,7 @@ argument, so that the ordinary rewrites carry the argument along.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -115,11 +115,11 @@ class Smooth:
                     total += body.linear[term.name].tdot(weights)
         return [np.maximum(each, 0) for each in found]
 
-    def slope(self, weights: Sequence[Array]) -> Array:
-        """The gradient of the terms' arguments, summed with these weights."""
+    def slope(self, weights: Sequence[Array], names: Container[str] | None = None) -> Array:
+        """The gradient of the arguments, summed with these weights: in some blocks, or all."""
         total = np.zeros(len(self.flat.lower))
         for term, each in zip(self.terms, weights, strict=True):
-            for name, block in term.argument.linear.items():
+            for name, block in term.within(self.columns if names is None else names).linear.items():
                 total[self.flat.columns[name]] += block.tdot(each)
         return total
 

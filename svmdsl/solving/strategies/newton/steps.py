@@ -15,7 +15,7 @@ from svmdsl.problem.threads import threads_for
 from svmdsl.solving.attempt import Attempt
 from svmdsl.solving.strategies import choose_strategy
 from svmdsl.solving.strategies.newton.reading import DENSE, Smooth
-from svmdsl.solving.strategies.newton.terms import Curvature, Expansion
+from svmdsl.solving.strategies.newton.terms import Curvature, Expansion, weighted_slopes
 
 SPARSE = 1000
 """With more than this, sparse rows and no constraint, conjugate gradients are quicker."""
@@ -67,8 +67,7 @@ def newton_step(
     if not smooth.is_free:
         return _constrained(smooth, x, at, duals, curvatures.hessian, attempt)
     prices, regulariser = smooth.prices(duals), smooth.flat.objective
-    slopes = [each.term.spread(price) * each.first for each, price in zip(at, prices, strict=True)]
-    gradient = regulariser.gradient(x) + smooth.slope(slopes)
+    gradient = regulariser.gradient(x) + smooth.slope(weighted_slopes(at, prices))
     blocks = [block for term in smooth.terms for block in term.argument.linear.values()]
     if len(x) > (DENSE if max(blocks, key=lambda b: b.stored).is_dense else SPARSE):
         change: Array | None = _by_products(smooth, curvatures.each, gradient, attempt)

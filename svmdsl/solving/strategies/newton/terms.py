@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,6 +75,11 @@ class Term:
     def at_point(self, x: Point) -> Expansion:
         moved = any(x[name].any() for name in self.argument.linear)
         return self.at(self.argument.value(x) if moved else self.argument.constant)
+
+    def within(self, names: Container[str]) -> Expression:
+        """The argument's terms in these blocks alone."""
+        linear = {name: block for name, block in self.argument.linear.items() if name in names}
+        return Expression(self.argument.constant, linear)
 
     def relieved(self, name: str, coefficient: Array, price: Array) -> Term:
         """Of a function that is taken entry by entry."""
@@ -158,6 +163,11 @@ class Expansion:
         return Curvature(self.term, weights * self.second + floor, outer)
 
 
+def weighted_slopes(at: Sequence[Expansion], prices: Sequence[Array]) -> list[Array]:
+    """The Lagrangian's slopes in each term's arguments."""
+    return [each.term.spread(price) * each.first for each, price in zip(at, prices, strict=True)]
+
+
 @dataclass(frozen=True, eq=False)
 class Curvature:
     """A term's Hessian in its arguments."""
@@ -174,9 +184,8 @@ class Curvature:
 
     def hessian(self, columns: Mapping[str, slice], sample: float = np.inf) -> Array:
         """In these blocks of variables; from about `sample` functions, drawn by their curvature."""
-        term, argument = self.term, self.term.argument
-        linear = {name: block for name, block in argument.linear.items() if name in columns}
-        argument, sizes = Expression(argument.constant, linear), term.totals(self.diagonal)
+        term = self.term
+        argument, sizes = term.within(columns), term.totals(self.diagonal)
         scale = np.ones(term.size)
         if sample < np.count_nonzero(sizes > 0):
             running = np.cumsum(sizes)
