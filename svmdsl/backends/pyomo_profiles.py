@@ -71,7 +71,13 @@ PROFILES = {
         (NLP,),
         "conda install -c conda-forge ipopt",
         ("ipopt", "--version"),
-        defaults={"tol": 1e-10, "compl_inf_tol": 1e-10, "bound_relax_factor": 0.0},
+        defaults={
+            "tol": 1e-10,
+            "compl_inf_tol": 1e-10,
+            "bound_relax_factor": 0.0,
+            # On an unbounded problem it stalls short of its own limit, 1e20.
+            "diverging_iterates_tol": 1e12,
+        },
         clock="max_cpu_time",
         listing=("--print-options", r"(?m)^([a-z]\w+) "),
     ),

@@ -101,8 +101,8 @@ def test_scip_does_not_deadlock_on_a_log_longer_than_a_pipe(capfd):
 
 @pytest.mark.parametrize("name", ["ipopt", "appsi_ipopt", "cyipopt", "ipopt_v2"])
 def test_ipopt_is_given_nothing_that_it_would_answer_wrongly(name):
-    takes = [named(name).takes(frozenset({feature})) for feature in Feature]
-    assert takes == [True, True, False, False]
+    taken = {feature for feature in Feature if named(name).takes(frozenset({feature}))}
+    assert taken == {Feature.QUADRATIC, Feature.CONES, Feature.EXPONENTIAL, Feature.POWER}
 
 
 def test_a_solver_with_no_profile_is_given_convex_problems_and_milp():
