@@ -15,16 +15,21 @@ from svmdsl import data as datasets
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, bind, compile_problem
 from svmdsl.data import DataOptions, Dataset, Request
+from svmdsl.data.notes import Note
+from svmdsl.data.parts import REST, part
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.stages import depends_on_earlier
 from svmdsl.problem import Problem
+from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
-from svmdsl.results.named_metrics import check_metric, listed_metrics
+from svmdsl.results.named_metrics import check_metric, listed_metrics, needs_probabilities
 from svmdsl.results.objective import with_outer
-from svmdsl.results.request import request_of
+from svmdsl.results.parts import shared_parameters, solve_in_parts
+from svmdsl.results.probabilities import check_probabilities, with_probabilities
+from svmdsl.results.request import request_of, task_on
 from svmdsl.results.stages import SolvedStage
 from svmdsl.rewrites import strict
 from svmdsl.wording import count, suggest, titled
@@ -129,6 +134,8 @@ class Model:
         return kernels.representer_form(self.program)
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
+        """Data that is solved in parts is bound as its first class against the rest."""
+        dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
         schema = dataset.schema
         return bind(
             self._plain,
@@ -190,7 +197,13 @@ class Model:
                 self._check_declared(params or {})
                 return outline
         dataset = self.prepare(data, **options)
-        inputs = self.bind(dataset, params)
+        bound = dataset
+        if dataset.schema.is_split:
+            params, bound = self._with_shared_defaults(dataset, params or {}), part(dataset, 1, 2)
+            first = " and ".join(bound.schema.classes)
+            note = Note(f"each pair of classes is solved by itself; this is the plan for {first}")
+            dataset = replace(dataset, remarks=(*dataset.remarks, note))
+        inputs = self.bind(bound, params)
         found = [
             None
             if depends_on_earlier(self.program, stage)
@@ -235,7 +248,6 @@ class Model:
         files, notes = export.write_each(parts, path, list(read))
         return plans.Export(files, dataset, notes)
 
-    @sharing_grams()
     def solve(
         self,
         data: Any = None,
@@ -247,10 +259,15 @@ class Model:
         solver_options: Mapping[str, str | float | bool] | None = None,
         verbose: bool = False,
         metrics: str | Iterable[str] = (),
+        multiclass: str = "ovo",
+        probability: bool = False,
+        seed: int = 0,
         **options: Any,
     ) -> Result:
         """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
-        are names of scikit-learn's scorers or of the model's scores."""
+        are names of scikit-learn's scorers or of the model's scores. A two-class model takes more
+        classes by each pair ("ovo") or each against the rest ("ovr"). With `probability`, it learns
+        probabilities on folds that `seed` shuffles. The time limit is for all of that together."""
         if time_limit is not None and not time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {time_limit}")
         dataset = self.prepare(data, **options)
@@ -259,17 +276,42 @@ class Model:
         metrics = listed_metrics(metrics)
         for name in metrics:
             self.check_metric(name, dataset)
+        if multiclass not in ("ovo", "ovr"):
+            fix = "it is ovo for one against one, or ovr for one against the rest"
+            raise SvmError(f"there is no multiclass scheme {multiclass}", help=fix)
+        if probability := probability or needs_probabilities(metrics, self._scores):
+            check_probabilities(self.program.task, dataset, seed)
+        if probability or dataset.schema.is_split:
+            params = self._with_shared_defaults(dataset, params or {})
         settings = Settings(time_limit, solver_options or {}, verbose)
-        stages = self._solved(dataset, params, solver, settings, len(self.program.stages))
-        with threads_for(max(_entries(dataset), stages[-1].problem.coefficients)):
-            return build_result(
-                stages, dataset, test, model=self.name, kernel=self.kernel, metrics=metrics
-            )
+        fitter = _Fitter(self, params, solver, settings, multiclass)
+        if not probability:
+            return fitter.fit(dataset, test, metrics)
+        known = tuple(name for name in metrics if not needs_probabilities([name], self._scores))
+        return with_probabilities(fitter.fit(dataset, test, known), fitter.fit, seed, metrics)
+
+    @property
+    def _scores(self) -> list[str]:
+        return [each.name for each in self.program.all(tree.Score)]
 
     def check_metric(self, name: str, dataset: Dataset) -> None:
         """Refuse a metric that no fit to this data could have."""
-        own = [each.name for each in self.program.all(tree.Score)]
-        check_metric(name, self.program.task, len(dataset.schema.classes), own)
+        schema = dataset.schema
+        if name in self._scores and schema.is_split:
+            raise SvmError(
+                f"the score {name} is for two classes, and there are {len(schema.classes)}",
+                help="choose two with --classes or --positive",
+            )
+        check_metric(name, task_on(self.program, schema), len(schema.classes), self._scores)
+
+    def _with_shared_defaults(
+        self, dataset: Dataset, params: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        """For several solves on parts of this data, which must have one kernel."""
+        if not (names := shared_parameters(self._plain) - params.keys()):
+            return params
+        found = self.bind(dataset, params).params
+        return {**params, **{name: found[name] for name in names}}
 
     def _solved(
         self,
@@ -302,6 +344,13 @@ class Model:
         self, dataset: Dataset, params: Mapping[str, float] | None, stage: int, solver: str = "auto"
     ) -> Inputs:
         """For one problem, from 0. Those before it are solved only if it depends on them."""
+        if dataset.schema.is_split:
+            names = dataset.schema.classes
+            raise SvmError(
+                f"{dataset.name} has {len(names)} classes, which make a problem for each pair",
+                help=f"set one against the rest with --positive {names[0]}, "
+                f"or keep two with --classes {names[0]},{names[1]}",
+            )
         if not depends_on_earlier(self.program, stage):
             return replace(self.bind(dataset, params), stage=stage)
         last = self._solved(dataset, params, solver, Settings(), stage)[-1]
@@ -312,6 +361,38 @@ class Model:
                 help=last.answer.reason,
             )
         return last.next_inputs()
+
+
+@dataclass
+class _Fitter:
+    """The solves that make one result. They share its time limit."""
+
+    model: Model
+    params: Mapping[str, float] | None
+    solver: str
+    settings: Settings
+    multiclass: str
+    deadline: Deadline | None = None
+    """Set by the first solve, which may have had to load a solver."""
+
+    def fit(
+        self, data: Dataset, test: Dataset | None = None, metrics: tuple[str, ...] = ()
+    ) -> Result:
+        if data.schema.is_split:
+            return solve_in_parts(self.fit, data, test, self.multiclass, metrics)
+        model, settings, limit = self.model, self.settings, self.settings.time_limit
+        if self.deadline:
+            settings = replace(settings, time_limit=max(self.deadline.left, NO_TIME))
+        with sharing_grams():
+            total = len(model.program.stages)
+            stages = model._solved(data, self.params, self.solver, settings, total)
+            with threads_for(max(_entries(data), stages[-1].problem.coefficients)):
+                result = build_result(
+                    stages, data, test, model=model.name, kernel=model.kernel, metrics=metrics
+                )
+        if limit and not self.deadline:
+            self.deadline = Deadline.after(limit - sum(result.seconds.values()))
+        return result
 
 
 def _entries(dataset: Dataset) -> int:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
+from numbers import Integral
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
 
 from svmdsl.errors import SvmError
@@ -71,6 +72,11 @@ def pairs(given: Sequence[str], flag: str, example: str) -> dict[str, str]:
                 f"{flag} gives {name} twice, as {found[name]} and as {value}", help="keep one"
             )
     return found
+
+
+def check_seed(seed: Any) -> None:
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+        raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
 
 
 class Sources(NamedTuple):
@@ -221,6 +227,10 @@ SOLVING: Flags = {
     "metrics": Flag(
         "--metric", "NAME,...", "Further scores, such as f1 or roc_auc, or the model's.", read=names
     ),
+    "multiclass": Flag(
+        "--multiclass", "ovo|ovr", "On more than two classes: each pair, or each against the rest."
+    ),
+    "probability": Flag("--probability", None, "Learn probabilities too, by five more fits."),
     "test": Flag(
         "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
     ),

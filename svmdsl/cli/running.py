@@ -30,7 +30,7 @@ def solve(
         str | None, Option(metavar="FIT", help="Save the fit, for `svmdsl predict`.")
     ] = None,
     plot: Plot = None,
-    seed: Annotated[int, Option(metavar="N", help="No effect: only --cv draws lots.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Shuffles the folds of --probability.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Solve a model, and check the answer."""
@@ -47,7 +47,7 @@ def solve(
 
             saving.check_savable(loaded.program)
         outputs.check_plot(plot, [loaded])
-        result = loaded.solve(**arguments(given))
+        result = loaded.solve(**arguments(given), seed=seed)
     if as_json:
         console.show_json(records.of_result(result))
     else:

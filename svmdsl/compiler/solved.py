@@ -15,7 +15,7 @@ from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.inputs import Inputs
 from svmdsl.compiler.known import Leaf, evaluate, factors, located, sparse_matrix, substitute
-from svmdsl.compiler.labels import Label, shape_of, volume
+from svmdsl.compiler.labels import Label, Labels, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
@@ -76,10 +76,14 @@ def points_of(program: tree.Program, arrays: Mapping[str, Any]) -> Any:
 
 @sharing_grams()
 def decide(
-    evaluator: Evaluator, decision: tree.Decision, points: Any, whole: bool = False
+    evaluator: Evaluator,
+    decision: tree.Decision,
+    points: Any,
+    whole: bool = False,
+    also: Labels = (),
 ) -> Array:
     """The decision for each of these points, which are as `points_of` gives them. With `whole`,
-    they are not taken in chunks."""
+    they are not taken in chunks. `also` are labels that solved values have beside their axes."""
     count, parts = points.shape[0], []
     longest = max(evaluator.lengths.values(), default=1)
     step = count if whole else max(LEAST_ROWS, DECISION_ENTRIES // max(1, longest))
@@ -95,7 +99,7 @@ def decide(
         arguments[decision.parameter.symbol] = Value.of(Leaf(features, (batch, *axes)), axes)
         value = evaluator.value(decision.body, Frame(arguments))
         with located(decision.span):
-            parts.append(evaluate(value.known, (batch, *value.axes)))
+            parts.append(evaluate(value.known, (batch, *also, *value.axes)))
     return np.concatenate(parts)
 
 

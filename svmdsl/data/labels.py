@@ -14,7 +14,10 @@ from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
-from svmdsl.wording import count, listing, quoted, suggest
+from svmdsl.wording import advice, count, listing, quoted, suggest
+
+_FULL = 5
+"""Rows of a class."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,10 @@ def in_classes(column: Column, wanted: Sequence[object]) -> np.ndarray:
     return keep
 
 
-def learn_classes(column: Column, request: Request, options: DataOptions, source: str) -> Classes:
+def learn_classes(
+    column: Column, request: Request, options: DataOptions, source: str, splittable: bool
+) -> Classes:
+    """A model of two classes takes more if the rows are `splittable` by class."""
     binary, positive, chosen = request.labels == "binary", options.positive, options.classes
     place = f"{source}: the label {column.title}"
     if request.unlabelled and column.missing().any():
@@ -139,7 +145,7 @@ def learn_classes(column: Column, request: Request, options: DataOptions, source
         order = [find_class(name, values, "--classes", place) for name in chosen]
         values = values[list(dict.fromkeys(order))]
     elif request.ordered:
-        values = _in_order(values, column, place)
+        values = in_order(values, column, place)
     if binary and positive is not None:
         k = find_class(positive, values, "--positive", place)
         if len(values) > 2:
@@ -148,6 +154,10 @@ def learn_classes(column: Column, request: Request, options: DataOptions, source
             others = tuple(map(spelling, np.delete(values, k)))
             return Classes((f"not {spelling(value)}", value), "O", binary, True, others)
         values = values[[1 - k, k]]
+    if binary and len(values) > 2 and splittable:
+        if not chosen:
+            _refuse_strays(column, place)
+        return Classes.of(values, binary=False)
     if binary and len(values) > 2:
         sizes = Counter(map(spelling, column.values))
         names = [spelling(value) for value in values]
@@ -160,7 +170,7 @@ def learn_classes(column: Column, request: Request, options: DataOptions, source
     return Classes.of(values, binary)
 
 
-def _in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
+def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
     """As a Categorical declares it, or by size. Words have no order of their own."""
     names = [folded(spelling(value)) for value in values]
     ranks: list[Any] = [number(name) for name in names]
@@ -169,10 +179,23 @@ def _in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
     if None in ranks:
         raise SvmError(
             f"{place} holds words, and the model needs their order: {listing(values)}",
-            help="list them from lowest to highest with --classes A,B,C, "
-            "or give an ordered Categorical",
+            help=advice("list them from lowest to highest with --classes A,B,C, or give", "give")
+            + " an ordered Categorical",
         )
     return values[np.argsort(ranks, kind="stable")]
+
+
+def _refuse_strays(column: Column, place: str) -> None:
+    """Beside two full classes, a label that one row has is likelier a slip than a class."""
+    values, where = distinct(column.values)
+    sizes, names = np.bincount(where), np.array([*map(spelling, values)])
+    if np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
+        first, second = names[sizes > 1]
+        raise SvmError(
+            f"{place} has the classes {quoted(first)} and {quoted(second)}, "
+            f"and just one row of {listing(map(quoted, names[sizes == 1]))}",
+            help=f"mend that, or list the classes to keep, as in --classes {first},{second}",
+        )
 
 
 def _refuse_rounded(values: np.ndarray, place: str) -> None:

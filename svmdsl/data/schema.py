@@ -131,7 +131,9 @@ class Schema:
             _refuse_empty_features(selection)
         columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
         if label and request.labels in ("binary", "classes"):
-            coding = learn_classes(label, request, options, selection.source)
+            by_row = bool(request.label and request.label.axes[0] == request.row_axis)
+            splittable = by_row and selection.has_features
+            coding = learn_classes(label, request, options, selection.source, splittable)
         schema = cls(request, options, origin, columns, label.name if label else None, coding)
         shape = selection.row_shape
         width = sum(len(each.names) for each in columns)
@@ -213,6 +215,11 @@ class Schema:
     def classes(self) -> tuple[str, ...]:
         """The classes in the order of their codes, so two classes end with the one that is +1."""
         return self.coding.names if self.coding else ()
+
+    @property
+    def is_split(self) -> bool:
+        """Whether a model of two classes has more, and so is solved in parts."""
+        return self.request.labels == "binary" and len(self.classes) > 2
 
     @property
     def lengths(self) -> dict[str, int]:

@@ -252,6 +252,7 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     yield _json("variables", _of_run(lambda run, _: run.result.variables or None))
     yield _json("norms", _of_run(lambda run, _: run.result.norms or None))
     yield _json("duals", _of_run(lambda run, _: run.result.duals or None))
+    yield _json("pairs", _of_run(details.of_pairs))
     yield _json("fit", details.of_fit)
     yield _json("cv", details.of_folds)
     yield _json("seconds", _of_result("seconds", details.seconds_of_baseline))

@@ -46,6 +46,11 @@ def of_fit(row: Row, _: Study) -> dict[str, Any] | None:
     }
 
 
+def of_pairs(run: Run, _: Study) -> list[dict[str, Any]] | None:
+    keys = ("classes", "status", "objective", "bound", "solver", "params")
+    return [{key: getattr(each, key) for key in keys} for each in run.result.pairs or ()] or None
+
+
 def of_folds(row: Row, _: Study) -> dict[str, Any] | None:
     return {part: getattr(row.cv, part) for part in _OF_FOLDS} if row.cv else None
 

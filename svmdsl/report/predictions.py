@@ -29,14 +29,24 @@ def as_csv(saved: Predictor, found: Predictions) -> str:
     """Each class's cell is made once, since a million rows may share a few."""
     if saved.task == "multilabel":
         return _label_columns(found)
-    decisions = found.decisions.max(axis=1) if found.decisions.ndim > 1 else found.decisions
+    decisions = found.decisions
+    if saved.vote:
+        decisions = decisions[range(len(decisions)), saved.vote.winners(decisions)]
+    elif decisions.ndim > 1:
+        decisions = decisions.max(axis=1)
     numbers = list(map(repr, (decisions + 0.0).tolist()))
     predictions: Iterable[str] = numbers
     if saved.task != "regression":
         cells = {each: csv_text([spelling(each)], [])[:-1] for each in saved.classes or (-1, 1)}
         predictions = map(cells.__getitem__, found.predictions.tolist())
-    lines = list(map(",".join, zip(predictions, numbers, strict=True)))
-    return "\n".join(["prediction,decision", *_aligned(found, lines, ",")])
+    heading, columns = ["prediction", "decision"], [predictions, numbers]
+    if found.probabilities is not None:
+        heading += [f"p({spelling(each)})" for each in saved.classes]
+        columns += [map(repr, each) for each in found.probabilities.T.tolist()]
+    lines = list(map(",".join, zip(*columns, strict=True)))
+    return "\n".join(
+        [csv_text(heading, [])[:-1], *_aligned(found, lines, "," * (len(heading) - 1))]
+    )
 
 
 def _label_columns(found: Predictions) -> str:
@@ -64,6 +74,9 @@ def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
         "scores": plain(found.scores),
         "prediction": _aligned(found, predictions, None),
         "decision": _aligned(found, found.decisions.tolist(), None),
+        "probability": None
+        if found.probabilities is None
+        else _aligned(found, found.probabilities.tolist(), None),
     }
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from svmdsl.report import angles, searches
+from svmdsl.report.scores import scheme
 from svmdsl.report.text import assignments, joined
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
@@ -23,6 +24,7 @@ def preamble(study: Study) -> list[str]:
     return [
         *once(lambda run: [run.result.data.describe()]),
         *once(lambda run: run.result.notes, "note: "),
+        *once(lambda run: [scheme(run.result)] * bool(run.result.pairs), "classes: "),
         *(f"solver: {name}" for name in study.solvers_used if len(study.solvers_used) == 1),
         *once(_fixed_parameters, "parameters: "),
         *_method(study),

@@ -15,7 +15,7 @@ from svmdsl.language.uses import uses
 from svmdsl.options import SCALES
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import Labels, Named, Part, by_feature
-from svmdsl.report.scores import CLASSES
+from svmdsl.report.scores import CLASSES, by_pairs, scheme
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Result
 from svmdsl.wording import count, listing
@@ -45,7 +45,7 @@ def parts(result: Result) -> list[Part]:
         list(_outcome(result)),
         list(_fit(fit, bool(program.all(tree.Kernel)))),
     )
-    weights, variables = _weights(fit), _variables(result, fit)
+    weights, variables = _weights(result, fit), _variables(result, fit)
     mapped = {name: result.variables[name] for name in result.norms}
     variables = {name: value for name, value in variables.items() if name not in mapped}
     of_norms = _labels(result, {name: other_axes(program.symbols[name]) for name in mapped})
@@ -61,6 +61,7 @@ def parts(result: Result) -> list[Part]:
     found = [
         *(Part(entries=block) for block in blocks if block),
         *(_overlap(result, result.overlap) if result.overlap else ()),
+        _pairs(result),
         scores.confusion(fit.train, result.data.schema.classes, "training row"),
         scores.confusion(fit.test, result.data.schema.classes, "test row"),
         weights,
@@ -97,6 +98,8 @@ def _given(result: Result) -> Entries:
         first, *rest = result.data.summary
         yield "data", first if result.data.name == IN_MEMORY else f"{result.data.name}: {first}"
         yield from (("", phrase) for phrase in rest)
+    if result.pairs:
+        yield "classes", scheme(result)
     yield from (("note", note) for note in result.notes)
     yield from (("warning", warning) for warning in result.warnings)
 
@@ -108,7 +111,9 @@ def _outcome(result: Result) -> Entries:
     if result.status in ("infeasible", "unbounded"):
         yield "proof", _proof(result)
     yield "solver", f"{result.solver}, {text.duration(sum(result.seconds.values()))}"
-    if result.objective is not None:
+    if result.objective is not None and result.pairs:
+        yield "objective", f"{number(result.objective, 8)} (the sum of the fits')"
+    elif result.objective is not None:
         yield "objective", number(result.objective, 8) + ("" if result.solved else " (best found)")
     if result.bound is not None:
         source = "checked" if result.bound_source == "checked" else "the solver's word"
@@ -116,7 +121,7 @@ def _outcome(result: Result) -> Entries:
     for k, stage in enumerate(result.stages or ()):
         value = "" if stage.objective is None else f", objective {number(stage.objective, 8)}"
         yield "" if k else "stages", f"{k + 1}. {stage.status}{value} ({stage.solver})"
-    if result.status == "unsolved":
+    if result.status == "unsolved" and not result.pairs:
         yield from _shortfall(result)
     noun = "at" if result.data.features is None else "at rows"
     for k, (name, rows) in enumerate((result.conflict or {}).items()):
@@ -126,7 +131,7 @@ def _outcome(result: Result) -> Entries:
 def _proof(result: Result) -> str:
     if result.bound_source != "checked":
         return "none that could be checked: this is the solver's word"
-    if result.status == "unbounded":
+    if result.status == "unbounded" and result.ray:
         return "checked: the feasible point and the direction below"
     return "checked"
 
@@ -170,7 +175,7 @@ def _fit(fit: Fit, mapped: bool) -> Entries:
         yield from list(scores.entries(fit.test, "test row")) or [("test", unscored)]
 
 
-def _weights(fit: Fit) -> Part | None:
+def _weights(result: Result, fit: Fit) -> Part | None:
     """Of one hyperplane, in both units. Of several, a column a class in the original units."""
     if fit.w is None or fit.original is None or fit.schema is None:
         return None
@@ -178,9 +183,9 @@ def _weights(fit: Fit) -> Part | None:
     if fit.w.ndim == 1:
         planes = [(fit.w, fit.b), fit.original][: 2 if schema.scaling else 1]
         heading = ["", SCALES[schema.scaling.kind], "original units"] if schema.scaling else []
-    elif len(fit.w) == len(schema.classes) <= CLASSES:
+    elif len(fit.w) == len(names := _columns(result)) <= CLASSES:
         planes = list(zip(fit.original[0], np.ravel(fit.original[1]), strict=True))
-        heading = ["", *schema.classes]
+        heading = ["", *names]
         title += " in the original units" if schema.scaling else ""
     else:
         return None
@@ -188,6 +193,33 @@ def _weights(fit: Fit) -> Part | None:
     rows = by_feature(schema.feature_names, sizes, FEATURES, *(w for w, _ in planes))
     rows.append(["(intercept)", *(number(np.asarray(b).item()) for _, b in planes)])
     return Part(title, rows=rows, heading=heading, abridged=_shortened(len(sizes)))
+
+
+def _columns(result: Result) -> list[str]:
+    """A name for each of several hyperplanes."""
+    if not result.pairs:
+        return list(result.classes)
+    return [each.classes[1] + f" vs {each.classes[0]}" * by_pairs(result) for each in result.pairs]
+
+
+def _pairs(result: Result) -> Part | None:
+    if not result.pairs:
+        return None
+    shown = sorted(result.pairs, key=lambda each: each.solved)[:CLASSES]
+    rows = [
+        [
+            *each.classes,
+            each.status,
+            number(each.objective, 8),
+            text.NOTHING
+            if not each.fit or each.fit.support is None
+            else str(len(each.fit.support)),
+        ]
+        for each in shown
+    ]
+    abridged = f"{len(shown)} of {len(result.pairs)}" * (len(shown) < len(result.pairs))
+    heading = ["-1", "+1", "status", "objective", "support"]
+    return Part("two-class fits", rows=rows, heading=heading, abridged=abridged)
 
 
 def _shortened(features: int) -> str:
@@ -198,7 +230,7 @@ def _variables(result: Result, fit: Fit) -> Mapping[str, object]:
     """All but the decision's own variables that the table of weights holds just as they are."""
     decision = result.program.decision
     converted = result.program.class_axis and result.data.schema.scaling
-    if decision is None or converted or _weights(fit) is None:
+    if decision is None or converted or _weights(result, fit) is None:
         return result.variables
     used = uses(result.program, decision)
     return {

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from svmdsl.report.arrays import Part
 from svmdsl.report.text import number, percent
-from svmdsl.results import Scores
+from svmdsl.results import Result, Scores
 from svmdsl.results.named_metrics import BALANCED
 from svmdsl.wording import count
 
@@ -27,6 +27,18 @@ def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
             yield "balanced", f"{percent(value)} (balanced accuracy on {rows})"
         elif value is not None and (name, value) != ("accuracy", scores.accuracy):
             yield "score", f"{name} {number(value)} on {rows}"
+
+
+def by_pairs(result: Result) -> bool:
+    coding = result.pairs[0].data.schema.coding if result.pairs else None
+    return bool(coding and not coding.rest)
+
+
+def scheme(result: Result) -> str:
+    """How a two-class model took more classes."""
+    if by_pairs(result):
+        return "one against one: a fit for each pair, and a vote"
+    return "one against the rest: a fit for each, and the highest wins"
 
 
 def confusion(scores: Scores | None, names: Sequence[str], noun: str) -> Part | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -42,7 +42,7 @@ class Fit:
     edges: Edges | None = field(default=None, repr=False)
     """Where the model's margin lines, or the sides of its tube, lie."""
     unscored: tuple[str, ...] = field(default=(), repr=False)
-    """Why any of the model's own scores has no value."""
+    """Why any metric has no value."""
 
     @property
     def half_width(self) -> float | None:
@@ -125,26 +125,28 @@ def measure(
     is_position = predictor.task == "multiclass" and decisions.ndim == 1
     has_margin = len(stages) == 1 and not is_position
     if has_margin and truth is not None and truth.shape == decisions.shape[:1]:
-        scored = Scored(predictor.task, decisions, truth)
+        outcome = Scored(predictor.task, decisions, truth)
         if predictor.task == "regression" or not constant:
-            edges = margin_edges(rows, scored, support)
-    (trained, reasons), tested = predictor.scores(decisions, inputs.arrays), None
+            edges = margin_edges(rows, outcome, support)
+    numbers = None if support is None else train.numbered(support)
+    fit = Fit(w, b, margin, inverse_norm, constant, numbers, schema=train.schema, edges=edges)
+    return scored(fit, predictor, inputs.arrays, test, decisions)
+
+
+def scored(
+    fit: Fit,
+    predictor: Predictor,
+    train: Mapping[str, Any],
+    test: Dataset | None,
+    decisions: Array | None = None,
+) -> Fit:
+    """With the predictor's scores. The `decisions` on the training arrays may be given."""
+    decisions = predictor.on(predictor.points(train)) if decisions is None else decisions
+    (trained, reasons), tested = predictor.scores(decisions, train), None
     if test is not None:
         tested, more = predictor.scores(predictor.on(predictor.points(test.arrays)), test.arrays)
         reasons += [f"on the test rows, {each}" for each in more]
-    return Fit(
-        w,
-        b,
-        margin,
-        inverse_norm,
-        constant,
-        None if support is None else train.numbered(support),
-        trained,
-        tested,
-        train.schema,
-        edges,
-        tuple(reasons),
-    )
+    return replace(fit, train=trained, test=tested, unscored=tuple(reasons))
 
 
 def _is_constant(decisions: Array, predictor: Predictor, rows: DataRows) -> bool:

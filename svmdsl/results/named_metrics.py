@@ -33,8 +33,8 @@ def listed_metrics(given: str | Iterable[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, names)))
 
 
-def needs_probabilities(names: Iterable[str]) -> bool:
-    return any(map(_OF_PROBABILITIES.fullmatch, names))
+def needs_probabilities(names: Iterable[str], own: Collection[str] = ()) -> bool:
+    return any(_OF_PROBABILITIES.fullmatch(name) for name in names if name not in own)
 
 
 def with_unasked(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
@@ -58,6 +58,8 @@ def check_metric(name: str, task: Task | None, classes: int, own: Collection[str
         raise SvmError(f"{name} scores predictions of labels, and the model has {lacks}")
     if _OF_VALUES.fullmatch(name):
         return
+    if task == "multilabel" and needs_probabilities([name]):
+        raise SvmError(f"{name} needs probabilities, which several labels a row do not have")
     if task == "regression":
         fix = "try r2 or neg_mean_absolute_error"
         raise SvmError(f"{name} is for classes, and the model is a regression", help=fix)

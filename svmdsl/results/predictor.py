@@ -19,11 +19,14 @@ from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
+from svmdsl.problem.operators import chunks
+from svmdsl.results.calibration import Calibration
 from svmdsl.results.decisions import DecisionFunction, Hyperplane
 from svmdsl.results.metrics import Scores, score
-from svmdsl.results.named_metrics import Outputs
+from svmdsl.results.named_metrics import Outputs, needs_probabilities
 from svmdsl.results.scoring import Scorer
-from svmdsl.wording import count, suggest
+from svmdsl.results.voting import DECISIONS, Vote
+from svmdsl.wording import advice, count, suggest
 
 TIE = 1e-8
 """Scores this near, as a share of a row's range of them, are tied, and the first class wins. An
@@ -44,6 +47,7 @@ class Predictions:
     """On the rows that have a label that the fit knows. None if there are none."""
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    probabilities: Array | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +69,7 @@ class Predictor:
     scorer: Scorer | None = None
     metrics: tuple[str, ...] = ()
     """The names of those that it is scored by, beside its task's and the model's own."""
+    calibration: Calibration | None = None
 
     def __repr__(self) -> str:
         return f"<Predictor of {self.model}>"
@@ -76,7 +81,7 @@ class Predictor:
     @property
     def task(self) -> Task:
         assert self.program.task is not None
-        return self.program.task
+        return "multiclass" if self.vote else self.program.task
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -98,6 +103,11 @@ class Predictor:
     def affine(self) -> Hyperplane | None:
         return self.decision if isinstance(self.decision, Hyperplane) else None
 
+    @property
+    def vote(self) -> Vote | None:
+        """The decision, if it is that of a two-class model on more classes."""
+        return self.decision if isinstance(self.decision, Vote) else None
+
     def points(self, arrays: Mapping[str, Any]) -> Any:
         """What `on` takes, from a dataset's arrays."""
         return points_of(self.program, arrays)
@@ -115,6 +125,8 @@ class Predictor:
     def codes(self, decisions: Array) -> Array:
         """What each decision predicts: -1 or +1, a class from 1, the value itself, or 0 or 1 for
         each label."""
+        if self.vote:
+            return self.vote.winners(decisions) + 1.0
         if self.task == "multilabel":
             return (decisions >= 0).astype(float)
         if self.task == "multiclass" and decisions.ndim == 1:
@@ -129,6 +141,28 @@ class Predictor:
         if self.task != "multiclass" or decisions.ndim > 1:
             return decisions
         return -np.abs(decisions[:, None] - np.arange(1, len(self.classes) + 1))
+
+    def surface(self, points: Any) -> Array:
+        """Decisions to draw: for several classes, scores that cross at the boundary."""
+        return self.vote.leads(points) if self.vote else self.by_class(self.on(points))
+
+    def between(self, points: Any, sides: Array) -> Array:
+        """For each negative and positive class, a decision that grows with the second."""
+        if self.vote:
+            return self.vote.parts.on(points)
+        found = self.on(points)
+        if found.ndim == 1:
+            return np.repeat(found[:, None], len(sides), axis=1)
+        return found[:, sides[:, 1] - 1] - found[:, sides[:, 0] - 1]
+
+    def probabilities(self, points: Any) -> Array:
+        """Of each class, at points that are already prepared."""
+        if (known := self.calibration) is None:
+            fix = advice("solve with --probability", "solve with probability=True")
+            raise SvmError("this fit has no probabilities", help=fix)
+        size = len(self.classes)
+        parts = chunks(points.shape[0], size**2, DECISIONS)
+        return np.vstack([known.on(self.between(points[k], known.sides), size) for k in parts])
 
     def labels(self, decisions: Array) -> Array:
         """The predictions as the user's own labels. With no target, -1 marks an outlier."""
@@ -150,7 +184,9 @@ class Predictor:
             return found, reasons
         assert truth is not None
         names = [*map(spelling, self.classes)]
-        outputs = Outputs(self.task, names, truth, codes, self.by_class(decisions))
+        wanted = self.calibration and needs_probabilities(self.metrics)
+        chances = self.probabilities(self.points(rows)) if wanted else None
+        outputs = Outputs(self.task, names, truth, codes, self.by_class(decisions), chances)
         found, more = outputs.added_to(found, self.metrics)
         return found, reasons + more
 
@@ -167,6 +203,13 @@ class Predictor:
 
     def decision_function(self, data: Any, **options: Any) -> Array:
         """The model's `decision` for each row: a number, or for several classes a score a class."""
+        return self._every_row(data, options)[1]
+
+    def predict_proba(self, data: Any, **options: Any) -> Array:
+        """For each row, the probability of each of `classes`."""
+        return self.probabilities(self.points(self._every_row(data, options)[0].arrays))
+
+    def _every_row(self, data: Any, options: dict[str, Any]) -> tuple[Unseen, Array]:
         rows, decisions = self._read(data, self._options(options))
         if len(rows.rows) < rows.size:  # An array cannot show that a row was left out.
             gap = np.argmax(rows.rows != np.arange(len(rows.rows)) + 1) + 1
@@ -175,8 +218,8 @@ class Predictor:
                 help="delete that row, or use svmdsl predict, which gives it empty cells",
             )
         for warning in rows.warnings:
-            warnings.warn(warning, stacklevel=2)
-        return decisions
+            warnings.warn(warning, stacklevel=3)
+        return rows, decisions
 
     def predict(self, data: Any, **options: Any) -> Array:
         """The prediction for each row, in the training data's own labels."""
@@ -195,6 +238,7 @@ class Predictor:
             scores,
             (*rows.notes, *notes),
             rows.warnings,
+            self.probabilities(self.points(rows.arrays)) if self.calibration else None,
         )
 
     def _options(self, given: dict[str, Any], *further: str) -> DataOptions:

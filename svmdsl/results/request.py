@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
-from svmdsl.data import Request, Wanted
+from svmdsl.data import Request, Schema, Wanted
 from svmdsl.language import Program, tree
 from svmdsl.language.ordering import orders_classes
 from svmdsl.language.scores import score_needs
+
+
+def task_on(program: Program, schema: Schema) -> tree.Task | None:
+    return "multiclass" if program.task and schema.is_split else program.task
 
 
 def request_of(program: Program) -> Request:

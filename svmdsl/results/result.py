@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
+from svmdsl.language.tree import Task
 from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.predictor import Predictor
+from svmdsl.results.request import task_on
 from svmdsl.results.stages import StageResult
 from svmdsl.results.validation import Validation
 from svmdsl.wording import suggest, titled
@@ -61,10 +63,23 @@ class Result:
     """In a comparison: it is `unsolved` because its solver does not take the model."""
     metrics: tuple[str, ...] = ()
     """The names that were asked for. Their values are in the scores of `fit` and `cv`."""
+    pairs: tuple[Result, ...] | None = None
+    """For a two-class model on more classes: the result for each pair of them, or for each against
+    the rest, up to one that is unsolved. These have the variables."""
 
     @property
     def title(self) -> str:
         return titled(self.model, self.kernel)
+
+    @property
+    def task(self) -> Task | None:
+        """What it predicts, which for a two-class model depends on the data."""
+        return task_on(self.program, self.data.schema)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """By name, in the order of the scores and probabilities. Of two, the last is +1."""
+        return self.data.schema.classes
 
     @property
     def solved(self) -> bool:
@@ -84,6 +99,9 @@ class Result:
     def __getitem__(self, name: str) -> Any:
         if name in self.variables:
             return self.variables[name]
+        if self.pairs:
+            message = f"there is a value of {name} for each of {len(self.pairs)} two-class fits"
+            raise SvmError(message, help=f'take one, as in result.pairs[0]["{name}"]')
         if not self.variables:
             raise SvmError(
                 f"there is no value for {name}: the result is {self.status}", help=self.reason
@@ -106,6 +124,10 @@ class Result:
     def predict(self, data: Any) -> Array:
         """The prediction for each row, in the training data's own labels."""
         return self.fitted().predict(data)
+
+    def predict_proba(self, data: Any) -> Array:
+        """For each row, the probability of each class. It needs `probability=True` in the solve."""
+        return self.fitted().predict_proba(data)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""

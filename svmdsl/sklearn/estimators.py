@@ -8,11 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from svmdsl.data import Request
+from svmdsl.data import Request, read
 from svmdsl.data.arrays import as_column
+from svmdsl.data.labels import in_order
 from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.problem import Array
@@ -20,7 +22,6 @@ from svmdsl.results import Result
 from svmdsl.sklearn.errors import EstimatorError, estimator_errors
 from svmdsl.sklearn.job import Job, further_data
 from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
-from svmdsl.sklearn.pairs import fit_pairs
 from svmdsl.sklearn.parameters import ModelName, with_gamma
 from svmdsl.wording import quoted
 
@@ -46,7 +47,7 @@ def _arrays(request: Request) -> dict[str, Any]:
 
 class _Estimator(WithMetadata):
     _tasks: ClassVar[tuple[str, ...]]
-    results_: tuple[Result, ...]
+    _result_: Result
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -54,7 +55,7 @@ class _Estimator(WithMetadata):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "results_" in vars(self)
+        return "_result_" in vars(self)
 
     def _begin(self) -> tuple[Model, dict[str, Any]]:
         """The last fit is forgotten first, so that it cannot answer for one that fails."""
@@ -82,18 +83,17 @@ class _Estimator(WithMetadata):
     def _features(self) -> tuple[str, ...]:
         return tuple(vars(self).get("feature_names_in_", ()))
 
-    def _keep(self, results: list[Result], X: Any) -> Self:
-        rows = [each.fit.support for each in results if each.fit and each.fit.support is not None]
-        if rows:
-            self.support_ = np.unique(np.concatenate(rows)) - 1
+    def _keep(self, result: Result, X: Any) -> Self:
+        if result.fit and result.fit.support is not None:
+            self.support_ = result.fit.support - 1
             self.support_vectors_ = X[self.support_]
-        self.results_ = tuple(results)
+        self._result_ = result
         return self
 
     def _new(self, X: Any, data: Mapping[str, Any]) -> Any:
         """New rows as a predictor takes them: with any further data, as arrays by name."""
         check_is_fitted(self)
-        request = self.results_[0].data.schema.request
+        request = self._result_.data.schema.request
         X = validate_data(self, X, reset=False, **_arrays(request))
         names = (*request.arguments, *request.scored)
         if unknown := data.keys() - {*names}:
@@ -106,8 +106,8 @@ class _Estimator(WithMetadata):
     def _own_score(self, X: Any, y: Any, data: Mapping[str, Any]) -> float | None:
         """The model's first score, if it has one."""
         check_is_fitted(self)
-        predictor = self.results_[0].fitted()
-        if predictor.scorer is None or len(self.results_) > 1:
+        predictor = self._result_.fitted()
+        if predictor.scorer is None:
             return None
         request, rows = predictor.schema.request, self._new(X, data)
         assert request.matrix is not None
@@ -123,9 +123,12 @@ class _Estimator(WithMetadata):
     def result_(self) -> Result:
         """The solve's result."""
         check_is_fitted(self)
-        if len(self.results_) > 1:
-            raise AttributeError("there is a result for each pair of classes: see results_")
-        return self.results_[0]
+        return self._result_
+
+    @property
+    def results_(self) -> tuple[Result, ...]:
+        """The result for each pair of classes, or else the only one."""
+        return self.result_.pairs or (self.result_,)
 
     @property
     def coef_(self) -> Array:
@@ -150,6 +153,12 @@ class _Estimator(WithMetadata):
         return np.vstack(planes)
 
 
+def _has_probabilities(estimator: SvmClassifier) -> bool:
+    if not estimator.probability:
+        raise AttributeError("there are probabilities only with probability=True")
+    return True
+
+
 class SvmClassifier(ClassifierMixin, _Estimator):
     """A classifier that solves a model. One of two classes takes more by a vote among pairs.
 
@@ -168,28 +177,65 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         A solver's name, such as "highs" or "clarabel".
 
     time_limit : float, default=None
-        Seconds for each solve.
+        Seconds for the whole fit.
 
     solver_options : dict, default=None
         The named solver's own options.
+
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        How a two-class model takes more: by each pair, or by each against the rest.
+
+    probability : bool, default=False
+        Whether to learn probabilities, for `predict_proba`. It takes five more fits.
+
+    break_ties : bool, default=True
+        Whether equal votes are settled by `decision_function`. Otherwise the first class wins.
 
     **values : float
         The model's parameters as keywords, such as C=10. They override `params`.
     """
 
     _tasks = ("binary", "multiclass", "multilabel")
+    _arguments = (*_Estimator._arguments, "multiclass", "probability", "break_ties")
+
+    def __init__(
+        self,
+        /,
+        model: ModelName = "soft_margin",
+        *,
+        kernel: str | None = None,
+        params: Mapping[str, float] | None = None,
+        solver: str = "auto",
+        time_limit: float | None = None,
+        solver_options: Mapping[str, str | float | bool] | None = None,
+        multiclass: str = "ovo",
+        probability: bool = False,
+        break_ties: bool = True,
+        **values: float | str | None,
+    ) -> None:
+        super().__init__(
+            model,
+            kernel=kernel,
+            params=params,
+            solver=solver,
+            time_limit=time_limit,
+            solver_options=solver_options,
+        )
+        self.multiclass, self.probability, self.break_ties = multiclass, probability, break_ties
+        self._values = values
 
     @showing_sample_weight
     @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
         model, arguments = self._begin()
-        arrays = _arrays(model.request)
+        arrays, given = _arrays(model.request), y
+        arguments |= {"multiclass": self.multiclass, "probability": self.probability}
         if model.program.task == "multilabel":
             X, y = validate_data(self, X, y, multi_output=True, **arrays)
             job = Job(model, arguments, y, None, self._features, further_data(model, data))
-            self.classes_ = np.arange(y.shape[-1])
-            return self._keep([job.solve(X)], X)
+            self.classes_ = self._order_ = np.arange(y.shape[-1])
+            return self._keep(job.solve(X), X)
         if model.request.unlabelled:
             X = validate_data(self, X, **arrays)
             classes, places = _partly_labelled(model, X, y)
@@ -203,15 +249,14 @@ class SvmClassifier(ClassifierMixin, _Estimator):
                 help="a classifier needs rows of at least two classes",
             )
         arguments = with_gamma(arguments, model, X)
-        job = Job(model, arguments, places, classes, self._features, further_data(model, data))
-        if model.program.task == "binary" and len(classes) > 2:
-            if model.request.arguments:
-                message = f"{model.name} takes two classes, and y has {len(classes)}"
-                raise EstimatorError(message, help="a vote among pairs passes no further arguments")
-            self._vote_ = fit_pairs(job, X)
-            self._keep([pair.result_ for pair in self._vote_.estimators_], X)
-        else:
-            self._keep([job.solve(X)], X)
+        order, coded = np.arange(len(classes)), places
+        if model.request.ordered:
+            order = _ranks(model, given, classes)
+            coded = np.append(order, np.nan)[np.nan_to_num(places, nan=-1).astype(np.intp)]
+        ordered = classes[np.argsort(order)]
+        job = Job(model, arguments, coded, ordered, self._features, further_data(model, data))
+        self._keep(job.solve(X), X)
+        self._order_ = order
         self.classes_ = classes
         if "support_" in vars(self):
             self.n_support_ = (places[self.support_, None] == np.arange(len(classes))).sum(axis=0)
@@ -222,20 +267,32 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         """For two classes, a score that is positive for the second. For more, a score a class.
         Keywords give the decision's further arguments."""
         X = self._new(X, data)
-        if len(self.results_) > 1:
-            return self._vote_.decision_function(X)
         predictor = self.result_.fitted()
         scores = predictor.by_class(predictor.decision_function(X))
+        if scores.ndim == 1:
+            return -scores if self._order_[0] else scores
+        scores = scores[:, self._order_]
         of_two = predictor.task == "multiclass" and scores.shape[1] == 2
         return scores[:, 1] - scores[:, 0] if of_two else scores
 
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:
         """The class of each row."""
-        X = self._new(X, data)
-        if len(self.results_) > 1:
-            return self.classes_[self._vote_.predict(X)]
-        return self.result_.predict(X)
+        if self.result_.pairs and self.break_ties:
+            return self.classes_[self.decision_function(X, **data).argmax(axis=1)]
+        return self.result_.predict(self._new(X, data))
+
+    @available_if(_has_probabilities)
+    @estimator_errors()
+    def predict_proba(self, X: Any, **data: Any) -> Array:
+        """For each row, the probability of each of `classes_`."""
+        return self.result_.predict_proba(self._new(X, data))[:, self._order_]
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any, **data: Any) -> Array:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, **data))
 
     @estimator_errors()
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
@@ -246,10 +303,20 @@ class SvmClassifier(ClassifierMixin, _Estimator):
 
     def _planes(self) -> Array:
         planes = super()._planes()
-        if len(self.results_) > 1:
-            return -planes  # as in SVC, where each pair's first class is the positive one
+        if vote := self.result_.fitted().vote:
+            return -planes if vote.by_pairs else planes  # In SVC a pair's first class is positive.
+        if len(planes) == len(self._order_):
+            planes = planes[self._order_]
         of_two = len(planes) == 2 and self.result_.program.task == "multiclass"
         return planes[1:] - planes[:1] if of_two else planes
+
+
+def _ranks(model: Model, y: Any, classes: Array) -> Array:
+    """Each class's place in the order that a Categorical declares, or that numbers have."""
+    wanted = model.request.label
+    assert wanted is not None
+    column = as_column(read({wanted.name: y}).arrays[wanted.name], wanted)
+    return np.argsort(np.searchsorted(classes, in_order(classes, column, "y")))
 
 
 def _partly_labelled(model: Model, X: Any, y: Any) -> tuple[Array, Array]:
@@ -307,7 +374,7 @@ class SvmRegressor(RegressorMixin, _Estimator):
             y = np.zeros(X.shape[0])
         arguments = with_gamma(arguments, model, X)
         job = Job(model, arguments, y, None, self._features, further_data(model, data))
-        return self._keep([job.solve(X)], X)
+        return self._keep(job.solve(X), X)
 
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:

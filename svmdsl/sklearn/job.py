@@ -1,4 +1,4 @@
-"""What one call of `fit` has to solve, on all its rows or on those of two classes."""
+"""What one call of `fit` has to solve."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from svmdsl.data import Dataset
-from svmdsl.data.arrays import as_column, as_numbers, cut
+from svmdsl.data import DataOptions, Dataset
+from svmdsl.data.arrays import as_column, as_numbers
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
+from svmdsl.results.parts import title
 from svmdsl.sklearn.errors import EstimatorError, FitError
 from svmdsl.sklearn.parameters import declared_as
-from svmdsl.wording import closest, listing, quoted
+from svmdsl.wording import closest, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,16 +28,12 @@ class Job:
     features: tuple[str, ...]
     data: Mapping[str, Any]
 
-    def __deepcopy__(self, memo: Any) -> Job:
-        """Cloning an estimator copies its parameters, and this one need not be copied."""
-        return self
-
-    def solve(self, X: Any, rows: Array | None = None) -> Result:
-        """A result that can predict. `rows` says which of the job's rows X holds, if not all."""
-        result = self.model.solve(self._dataset(X, rows), **self.arguments)
+    def solve(self, X: Any) -> Result:
+        """A result that can predict."""
+        result = self.model.solve(self._dataset(X), **self.arguments)
         if not result.solved:
-            classes = " and ".join(map(quoted, result.data.schema.classes))
-            where = "on this data" if rows is None else f"on the classes {classes}"
+            failed = next((p for p in result.pairs or () if p.status == result.status), None)
+            where, result = (f"on {title(failed)}", failed) if failed else ("on this data", result)
             error = FitError(
                 f"{self.model.name} is {result.status} {where}, so nothing was fitted",
                 help=result.reason,
@@ -46,21 +43,20 @@ class Job:
         result.fitted()
         return result
 
-    def _dataset(self, X: Any, rows: Array | None) -> Dataset:
+    def _dataset(self, X: Any) -> Dataset:
         """Labels go in as positions, since scikit-learn has already said what the classes are.
         The names go back on afterwards, so that the result speaks of the user's own data."""
         request = self.model.request
         assert request.matrix
-        y = self.y if rows is None else self.y[rows]
-        arrays = {request.matrix.name: X, **self._further(rows)}
-        arrays |= {request.target: y} if request.target else {}
-        dataset = self.model.prepare(arrays)
+        arrays = {request.matrix.name: X, **self._further()}
+        arrays |= {request.target: self.y} if request.target else {}
+        every = range(0 if self.classes is None else len(self.classes))
+        dataset = self.model.prepare(arrays, classes=every)
         schema = dataset.schema.named(self.features, self.classes)
-        return replace(dataset, schema=schema, rows=None if rows is None else rows + 1)
+        return replace(dataset, schema=replace(schema, options=DataOptions()))
 
-    def _further(self, rows: Array | None) -> dict[str, Any]:
+    def _further(self) -> dict[str, Any]:
         request, arrays = self.model.request, {}
-        kept = {} if rows is None else {request.row_axis: rows}
         for wanted in request.others:
             if wanted.name not in self.data:
                 continue
@@ -74,7 +70,7 @@ class Job:
                         f"{wanted.name} has {array.shape[number]} entries along {axis}, "
                         f"and X has {len(self.y)} rows"
                     )
-            arrays[wanted.name] = cut(array, wanted.axes, kept)
+            arrays[wanted.name] = array
         return arrays
 
 

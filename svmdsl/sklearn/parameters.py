@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
@@ -26,12 +27,15 @@ _ARGUMENTS: dict[str, tuple[Any, str]] = {
     "solver": (str, "a solver's name"),
     "time_limit": (Real | None, "a number of seconds"),
     "solver_options": (Mapping | None, "a dict of the solver's options"),
+    "multiclass": (str, '"ovo" or "ovr"'),
+    "probability": (bool | np.bool_, "True or False"),
+    "break_ties": (bool | np.bool_, "True or False"),
 }
 _WHICH = "model", "kernel"
 _OF_KERNELS = {"gamma", "degree", "coef0"}
 """As in SVC, a kernel that has no use for one of these ignores it, so a grid may mix kernels."""
 _OWN = {"classes_", "feature_names_in_", "n_features_in_", "n_support_", "results_", "support_"}
-_OWN |= {"support_vectors_", "_values", "_vote_"}
+_OWN |= {"support_vectors_", "_values", "_order_", "_result_"}
 """The attributes that no parameter of the same name may stand in for."""
 
 
@@ -40,6 +44,14 @@ class WithParameters(BaseEstimator):
 
     None stands for the model's default.
     """
+
+    _arguments: ClassVar[tuple[str, ...]] = (
+        *_WHICH,
+        "params",
+        "solver",
+        "time_limit",
+        "solver_options",
+    )
 
     def __init__(
         self,
@@ -68,7 +80,7 @@ class WithParameters(BaseEstimator):
 
     def set_params(self, /, **params: Any) -> Self:
         """Set the estimator's arguments and the model's parameters alike."""
-        values = {name: value for name, value in params.items() if name not in _ARGUMENTS}
+        values = {name: value for name, value in params.items() if name not in self._arguments}
         if values and (model := loaded(*(params.get(n, getattr(self, n)) for n in _WHICH))):
             _as_declared(values, model)
         if isinstance(newer := params.get("params"), Mapping):
@@ -91,7 +103,7 @@ class WithParameters(BaseEstimator):
 
     def _is_parameter(self, name: str) -> bool:
         """scikit-learn is always probing for names with a _ at one end: they load no model."""
-        if name in _ARGUMENTS or name in _OWN or hasattr(type(self), name):
+        if name in self._arguments or name in _OWN or hasattr(type(self), name):
             return False
         if "_values" not in vars(self):
             return False
@@ -103,7 +115,8 @@ class WithParameters(BaseEstimator):
 
     def _checked(self) -> tuple[Model, dict[str, Any]]:
         """The model, and the arguments for its `solve`."""
-        for name, (kinds, wanted) in _ARGUMENTS.items():
+        for name in self._arguments:
+            kinds, wanted = _ARGUMENTS[name]
             if not isinstance(value := getattr(self, name), kinds):
                 raise EstimatorError(
                     f"{name} must be {wanted}, and it is {value!r}",

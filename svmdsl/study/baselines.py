@@ -76,12 +76,12 @@ class BaselineTrial:
 
     def scored_by(self, names: Iterable[str], data: Dataset) -> BaselineTrial:
         """With those of the metrics that apply to it."""
-        found = []
+        found, task = [], "multiclass" if data.schema.is_split else self.task
         for name in names:
             with suppress(SvmError):
-                check_metric(name, self.task, len(data.schema.classes))
+                check_metric(name, task, len(data.schema.classes))
                 found.append(name)
-        return replace(self, metrics=tuple(found))
+        return replace(self, task=task, metrics=tuple(found))
 
     def fit(self, train: Dataset, test: Dataset | None) -> Found:
         estimator = self._choice(train).estimator

@@ -11,6 +11,7 @@ import numpy as np
 
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.wording import count, quoted
 
@@ -70,8 +71,7 @@ def cross_validation(
     """What the options ask for."""
     if folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
         raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5")
-    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
-        raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
+    check_seed(seed)
     if not (isinstance(repeats, Integral) and int(repeats) >= 1):
         raise SvmError(f"--repeats is a whole number, at least 1, and it is {repeats!r}")
     if folds is None and (repeats != 1 or groups is not None):

@@ -51,7 +51,8 @@ def signature(result: Result, at: Probes, like: Result | None = None) -> Array |
     further = {name: data.arrays[name][at.rows] for name in data.schema.request.arguments}
     try:
         points = result.predictor.points({data.features or "": at.points, **further})
-        values = result.predictor.on(points)
+        vote = result.predictor.vote  # Votes do not scale with the decisions.
+        values = vote.leads(points) if vote else result.predictor.on(points)
     except SvmError:
         return None
     if result.fit.constant:
@@ -59,7 +60,7 @@ def signature(result: Result, at: Probes, like: Result | None = None) -> Array |
     like = like or result
     if like.program.task == "regression":
         return values / target_range(like)
-    if like.program.task == "multiclass" and values.ndim > 1:
+    if like.task == "multiclass" and values.ndim > 1:
         values = values - values.mean(axis=1, keepdims=True)
     return values / (np.sqrt(np.mean(values**2)) or 1)
 
@@ -87,7 +88,7 @@ def group_by_function(results: Sequence[Result]) -> list[list[int]]:
     for place, result in enumerate(results):
         if not result.data.features or not result.fit or result.fit.constant:
             continue
-        if (key := (space(result), result.program.task)) not in firsts:
+        if (key := (space(result), result.task)) not in firsts:
             firsts[key] = probes(result.data), [], []
         points, known, members = firsts[key]
         if (values := signature(result, points)) is None:

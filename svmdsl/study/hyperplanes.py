@@ -72,7 +72,7 @@ def angle_between(first: Result, second: Result) -> float | None:
 
 def _plane(result: Result) -> NormalForm | None:
     fit, data = result.fit, result.data
-    if not result.solved or result.program.task not in ("binary", "outlier"):
+    if not result.solved or result.task not in ("binary", "outlier"):
         return None
     if fit is None or fit.w is None or fit.constant or data.features is None:
         return None

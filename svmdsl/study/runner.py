@@ -44,6 +44,8 @@ def compare(
     groups: Any = None,
     seed: int = 0,
     metrics: str | Iterable[str] = (),
+    multiclass: str = "ovo",
+    probability: bool = False,
     baselines: str | Iterable[str] = (),
     match: bool = False,
     jobs: int = 1,
@@ -78,6 +80,7 @@ def compare(
             [model.request for model in loaded], data, test, reading, method, groups
         )
     solving = {"time_limit": time_limit, "solver_options": solver_options, "verbose": verbose}
+    solving |= {"multiclass": multiclass, "probability": probability, "seed": seed}
     trials: dict[Any, Splits] = {}
     metrics = listed_metrics(metrics)
     for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):

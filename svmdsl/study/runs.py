@@ -71,12 +71,12 @@ class Run:
 
     @property
     def task(self) -> Task | None:
-        return self.result.program.task
+        return self.result.task
 
     @property
     def metrics(self) -> tuple[str, ...]:
         """The named metrics that it was asked for, or else the model's own. The first ranks."""
-        scores = self.result.program.all(tree.Score)
+        scores = () if self.result.data.schema.is_split else self.result.program.all(tree.Score)
         return self.result.metrics or tuple(each.name for each in scores)
 
     @property

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol
 
 from svmdsl.data import Dataset, Request
+from svmdsl.data.parts import as_view
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.model import Model
 from svmdsl.results import Fold, Result, Validation
@@ -72,10 +73,16 @@ class ModelTrial:
             result.predictor.labels(result.predictor.on(points))
             seconds = time.perf_counter() - started
         parts = {part.name for part in fields(result)} - {"data", "test", "cv"}
-        return {"parts": {name: getattr(result, name) for name in parts}, "seconds": seconds}
+        found = {name: getattr(result, name) for name in parts}
+        if result.pairs:
+            found["pairs"] = [replace(p, data=replace(p.data, arrays={})) for p in result.pairs]
+        return {"parts": found, "seconds": seconds}
 
     def validate(self, train: Dataset, held_out: Dataset) -> Fold:
-        result = self.solve(train, held_out)
+        """A fold learns probabilities only if a metric needs them."""
+        result = replace(self, solving={**self.solving, "probability": False}).solve(
+            train, held_out
+        )
         if not result.solved:
             return Fold(result.status, reason=result.reason)
         if result.fit is None or result.fit.test is None:
@@ -90,6 +97,9 @@ class ModelTrial:
         else:
             result = Result(**found["parts"], data=splits.train, test=splits.test, cv=cv)
             seconds = found["seconds"]
+            if result.pairs:
+                pairs = (replace(p, data=as_view(p.data, splits.train)) for p in result.pairs)
+                result = replace(result, pairs=tuple(pairs))
         return Run(self.name, result, self.solver, self.swept, seconds, self.match)
 
     def solve(self, train: Dataset, test: Dataset | None = None) -> Result:

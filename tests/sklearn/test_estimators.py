@@ -120,8 +120,7 @@ def test_each_pair_has_its_result():
     pairs = [result.data.schema.classes for result in fitted.results_]
     assert pairs == [("apple", "fig"), ("apple", "pear"), ("fig", "pear")]
     assert set(y[fitted.results_[2].fit.support - 1]) == {"fig", "pear"}
-    with pytest.raises(AttributeError, match="see results_"):
-        _ = fitted.result_
+    assert fitted.result_.pairs == fitted.results_
 
 
 @pytest.mark.parametrize("classes", [2, 3])

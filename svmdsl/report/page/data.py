@@ -92,7 +92,7 @@ def _rows_by_class(data: Dataset, test: Dataset | None) -> Iterator[tuple[tuple[
     }
     for heading, each in (("training rows", data), ("test rows", test)):
         if each and (labels := each.arrays.get(target)) is not None:
-            places = labels[labels != 0] > 0 if coding.binary else labels - 1
+            places = labels[labels != 0] > 0 if coding.binary else labels[labels != 0] - 1
             columns[heading] = np.bincount(places.astype(np.intp), minlength=size).tolist()
     rows = list(zip(*columns.values(), strict=True))
     if size > MOST_NAMES:

@@ -121,8 +121,10 @@ def _curves(
     across, up = np.linspace(*plane.scene.box, 2 if straight else GRID).T
     points = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     parts = chunks(len(points), len(plane.origin), 1 << 22)
-    values = np.concatenate([predictor.on(plane.origin + points[k] @ plane.basis) for k in parts])
-    values = points[:, 1] - values if regression else predictor.by_class(values)
+    values = np.concatenate(
+        [predictor.surface(plane.origin + points[k] @ plane.basis) for k in parts]
+    )
+    values = points[:, 1] - values if regression else values
     values = values.reshape(len(up), len(across), -1)
     count = values.shape[2]
     sides = [lead(values, k) for k in range(count)] if count > 1 else [values[:, :, 0]]

@@ -35,7 +35,7 @@ MOST_VECTORS = 600
 
 def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
     result, fit = panel.run.result, panel.run.result.fit
-    task, status = result.program.task, panel.run.status
+    task, status = result.task, panel.run.status
     axes.set_box_aspect(scenes.ASPECT)
     if reason := undrawable(result.program):
         axes.set(xticks=[], yticks=[])

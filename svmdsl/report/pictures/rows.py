@@ -118,7 +118,7 @@ def training_rows(result: Result) -> TrainingRows:
 
 
 def _classes(result: Result, matrix: Any, truth: Array | None) -> tuple[tuple[str, ...], Array]:
-    task, names = result.program.task, result.data.schema.classes
+    task, names = result.task, result.data.schema.classes
     finds_outliers = task == "outlier" and not result.program.all(tree.Score)
     if finds_outliers and result.predictor and result.fit and not result.fit.constant:
         decisions = result.predictor.on(result.predictor.points(training_arrays(result)))

@@ -89,7 +89,7 @@ def of_rows(rows: TrainingRows, regression: bool, also: Array | None = None) -> 
 
 
 def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
-    decisions = predictor.by_class(predictor.on(predictor.points(rows.arrays)[rows.shown]))
+    decisions = predictor.surface(predictor.points(rows.arrays)[rows.shown])
     regression = predictor.task == "regression"
     if labels := predictor.program.label_matrix:
         return _worst_label(rows, decisions, as_ndarray(rows.arrays[labels][rows.shown], labels))
@@ -134,7 +134,7 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
             step = _steps_from_runner_up(rows, fit.w, decisions, fit.edges.upper)
     return _with_field(
         of_rows(rows, False),
-        lambda points: predictor.by_class(predictor.on(rows.prepared(points[:, : rows.width]))),
+        lambda points: predictor.surface(rows.prepared(points[:, : rows.width])),
         grid,
         decisions if decisions.ndim == 1 else lead(decisions, rows.groups[rows.shown]),
         step,

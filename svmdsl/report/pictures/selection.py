@@ -85,7 +85,7 @@ def _same(first: Run, second: Run) -> bool:
         )
     matrix = one.predictor.points(training_arrays(one))
     probes = matrix[:: 1 + matrix.shape[0] // PROBES]
-    a, b = one.predictor.on(probes), other.predictor.on(probes)
+    a, b = one.predictor.surface(probes), other.predictor.surface(probes)
     if one.fit and other.fit and one.fit.constant and other.fit.constant:
         return one.program.task != "regression" or np.allclose(a, b, rtol=TOLERANCE, atol=0)
     if one.program.task == "binary" and one.program.objective is None:

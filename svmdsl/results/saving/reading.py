@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,14 +17,23 @@ from svmdsl import language
 from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.kernels import KERNELS, representer_form
-from svmdsl.language import Program, tree, walk
+from svmdsl.language import tree
 from svmdsl.language.scores import score_needs
-from svmdsl.language.uses import uses
 from svmdsl.results import Predictor
-from svmdsl.results.decisions import Formula, Hyperplane
+from svmdsl.results.calibration import Calibration
+from svmdsl.results.decisions import DecisionFunction
 from svmdsl.results.saving import archive
 from svmdsl.results.saving.archive import Damage, as_damage
 from svmdsl.results.saving.entries import Entry
+from svmdsl.results.saving.functions import (
+    function_of,
+    known_arrays,
+    lengths_of,
+    params_of,
+    shape_of,
+    sides_of,
+    vote_of,
+)
 from svmdsl.results.saving.schema import from_record
 from svmdsl.results.saving.versions import upgraded
 from svmdsl.results.scoring import Scorer
@@ -53,87 +61,51 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
         program = representer_form(language.parse(source, f"<{name}>"))
     except SvmError as error:
         raise Damage(f"its model has a fault: {error.message}") from None
-    top["task"].require(top["task"].of(str) == program.task, "is not that of the model")
-    declared = [param.name for param in program.all(tree.Param)]
-    params = {key: entry.number() for key, entry in top["params"].named(declared).items()}
-    decision = top["decision"]
-    lengths = {axis: e.whole(1) for axis, e in decision["axes"].named(program.axes).items()}
+    parts, decision = top["parts"], top["decision"]
+    parts.require(not parts or program.task == "binary", "is only for a model of two classes")
+    task = "multiclass" if parts else program.task
+    top["task"].require(top["task"].of(str) == task, "is not that of the model")
+    params, lengths = params_of(top["params"], program), lengths_of(decision["axes"], program)
     assert program.decision is not None
-    shape = tuple(filter(None, _shape(program.decision.parameter.axes, lengths)))
+    shape = tuple(filter(None, shape_of(program.decision.parameter.axes, lengths)))
     whole = len(shape) == len(program.decision.parameter.axes)
     decision["axes"].require(whole, "lacks the number of features")
     classes = () if program.class_axis is None else (lengths[program.class_axis],)
+    if parts:
+        classes = (len(top["target"]["classes"]["labels"].of(list)),)
     schema, width = from_record(top, program, shape, classes), math.prod(shape)
     zero = decision["zero"].number()
     decision["zero"].require(0 <= zero < np.inf, "is out of range")
-    decision.require(not (decision["affine"] and decision["expression"]), "is of two kinds")
-    function: Hyperplane | Formula
-    if plane := decision["affine"]:
-        own = program.decision.body.axes
-        scores = classes if own and classes else _shape(own, lengths)
-        weights, offset = plane["weights"].finite((*scores, width)), plane["offset"].finite(scores)
-        function = Hyperplane(weights, offset)
+    inputs = Inputs(program, {}, params, lengths)
+    function: DecisionFunction
+    if parts:
+        function = vote_of(parts, decision, inputs, width, classes[0])
     else:
-        needed = _needed(decision["expression"], program)
-        arrays, values, duals = _known(decision["expression"], program, lengths, needed)
-        function = Formula(Inputs(program, arrays, params, lengths), values, duals)
-        sparse = any(not isinstance(each, np.ndarray) for each in arrays.values())
-        # Only evaluating shows the lengths of axes that are ranges. It need have no value at 0.
-        with as_damage("its arrays do not fit its decision"), suppress(SvmError):
-            function.on(_origin(width + len(program.decision.further), sparse))
-    scorer = None
-    if program.all(tree.Score):
-        # The decision may have dropped points of a feature space, and the scores have not.
-        spaces = {each.name for each in (program.written or program).all(tree.Kernel)}
-        sure = {axis: length for axis, length in lengths.items() if axis not in spaces}
-        arrays, values, duals = _known(top["scores"], program, sure, score_needs(program)[1])
-        fixed = Inputs(program, arrays, params, lengths, solved=values, duals=duals)
-        scorer = Scorer(fixed, top["scores"]["read"].texts())
-    kernel = top["kernel"].among(KERNELS) if top["kernel"] else None
-    found = Predictor(name, program, params, lengths, schema, function, zero, scorer)
-    return replace(found, kernel=kernel, metrics=top["metrics"].texts())
+        own = program.decision.body.axes
+        scores = classes if own and classes else shape_of(own, lengths)
+        function = function_of(decision, inputs, width, scores)
+    found = Predictor(name, program, params, lengths, schema, function, zero)
+    return replace(
+        found,
+        scorer=_scorer(top["scores"], inputs) if program.all(tree.Score) and not parts else None,
+        kernel=top["kernel"].among(KERNELS) if top["kernel"] else None,
+        metrics=top["metrics"].texts(),
+        calibration=_calibration(top["probability"], found) if top["probability"] else None,
+    )
 
 
-def _origin(width: int, sparse: bool) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((1, width)) if sparse else np.zeros((1, width))
-
-
-def _shape(axes: tuple[tree.Axis, ...], lengths: Mapping[str, int]) -> list[int | None]:
-    return [axis if isinstance(axis, int) else lengths.get(str(axis)) for axis in axes]
-
-
-def _needed(entry: Entry, program: Program) -> set[str]:
-    """What the decision names, down to the lets that are stored."""
-    assert program.decision is not None
-    lets = {let.name for let in program.all(tree.Let)}
-    # A kernel on every pair of rows need not be stored, and is then worked out from them.
-    paired = {n for n in lets if (axes := program.shapes[n]) and len(set(axes)) < len(axes)}
-    unstored = paired - entry["values"].of(dict).keys()
-    return uses(program, program.decision, given=lets - unstored) - unstored
+def _scorer(entry: Entry, inputs: Inputs) -> Scorer:
+    """The decision may have dropped points of a feature space, and the scores have not."""
+    program = inputs.program
+    spaces = {each.name for each in (program.written or program).all(tree.Kernel)}
+    sure = {axis: length for axis, length in inputs.lengths.items() if axis not in spaces}
+    arrays, values, duals = known_arrays(entry, program, sure, score_needs(program)[1])
+    return Scorer(replace(inputs, arrays=arrays, solved=values, duals=duals), entry["read"].texts())
 
 
-def _known(
-    entry: Entry, program: Program, lengths: Mapping[str, int], needed: set[str]
-) -> list[dict[str, Any]]:
-    """The data, the solved values and the duals that are needed."""
-    lets = {let.name for let in program.all(tree.Let)}
-    data = needed & {each.name for each in program.all(tree.Data)}
-    values = needed & (lets | {each.name for each in program.all(tree.Var)})
-    duals = {name: c.axes for name, c in program.constraints.items() if f"dual({name})" in needed}
-    # Version 1 also stored any value whose name an index or a parameter hides.
-    nodes = walk(*program.statements)
-    hidden = {each.name for each in nodes if isinstance(each, tree.Loop | tree.Parameter)}
-    parts: dict[str, Mapping[str, tuple[tree.Axis, ...] | None]] = {
-        "data": {name: program.shapes[name] for name in sorted(data)},
-        "values": {name: program.shapes[name] for name in sorted(values)},
-        "duals": duals,
-    }
-    return [
-        {
-            name: each.dense_or_sparse(None if (a := shapes[name]) is None else _shape(a, lengths))
-            for name, each in entry[part].named(shapes, hidden).items()
-        }
-        for part, shapes in parts.items()
-    ]
+def _calibration(entry: Entry, predictor: Predictor) -> Calibration:
+    entry.require(predictor.classes, "is only for classes")
+    sides, vote = sides_of(entry["sides"], len(predictor.classes)), predictor.vote
+    fits = np.array_equal(sides, vote.sides) if vote else sides.all()
+    entry["sides"].require(fits, "does not fit the decision")
+    return Calibration(sides, *(entry[key].finite([len(sides)]) for key in ("slopes", "offsets")))

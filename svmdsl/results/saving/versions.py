@@ -6,7 +6,14 @@ from copy import deepcopy
 from typing import Any
 
 _ADDED_IN_2: dict[tuple[str, ...], dict[str, Any]] = {
-    (): {"kernel": None, "vectors": {}, "scores": None, "metrics": []},
+    (): {
+        "kernel": None,
+        "vectors": {},
+        "scores": None,
+        "metrics": [],
+        "parts": None,
+        "probability": None,
+    },
     ("features",): {"filling": None},
     ("features", "scaling"): {"kind": "standard"},
     ("target", "classes"): {"others": []},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +12,16 @@ from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.files import replacing
 from svmdsl.language import Program
-from svmdsl.results import Predictor, Result
-from svmdsl.results.decisions import Formula
+from svmdsl.results import Result
+from svmdsl.results.calibration import Calibration
+from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane
 from svmdsl.results.saving import archive
-from svmdsl.results.saving.archive import Damage
+from svmdsl.results.saving.archive import WHOLE, Damage
 from svmdsl.results.saving.entries import Members
 from svmdsl.results.saving.reading import interpreted
 from svmdsl.results.saving.schema import to_record
+from svmdsl.results.stacking import Separate, Stacked
+from svmdsl.results.voting import Vote
 
 
 def check_savable(program: Program) -> None:
@@ -42,9 +46,15 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         "model": result.model,
         "kernel": result.kernel,
         "task": predictor.task,
-        "params": {n: v if math.isfinite(v) else str(v) for n, v in result.params.items()},
+        "params": _numbers(predictor.params),
         **to_record(predictor.schema, members),
-        "decision": _decision(predictor, members),
+        "decision": {
+            "axes": _whole(predictor.lengths),
+            "zero": predictor.rounding,
+            **_function(predictor.vote.parts if predictor.vote else predictor.decision, members),
+        },
+        "parts": predictor.vote and _parts(predictor.vote, members),
+        "probability": predictor.calibration and _probability(predictor.calibration, members),
         "scores": predictor.scorer
         and _known(predictor.scorer.fixed, members) | {"read": list(predictor.scorer.read)},
         "metrics": list(predictor.metrics),
@@ -65,17 +75,44 @@ def _known(inputs: Inputs, members: Members) -> dict[str, Any]:
     }
 
 
-def _decision(predictor: Predictor, members: Members) -> dict[str, Any]:
+def _numbers(params: Mapping[str, float]) -> dict[str, float | str]:
+    return {name: each if math.isfinite(each) else str(each) for name, each in params.items()}
+
+
+def _whole(lengths: Mapping[str, int]) -> dict[str, int]:
+    return {name: int(length) for name, length in lengths.items()}
+
+
+def _function(function: DecisionFunction, members: Members) -> dict[str, Any]:
     """A hyperplane is kept as that, however the model writes it, so it holds no training rows."""
     affine = expression = None
-    if plane := predictor.affine:
-        affine = members.add_each({"weights": plane.weights, "offset": plane.offset})
-    elif isinstance(formula := predictor.decision, Formula):
-        known = replace(formula.inputs, solved=formula.values, duals=formula.duals)
+    function = function.formula if isinstance(function, Stacked) else function
+    if isinstance(function, Hyperplane):
+        affine = members.add_each({"weights": function.weights, "offset": function.offset})
+    elif isinstance(function, Formula):
+        known = replace(function.inputs, solved=function.values, duals=function.duals)
         expression = _known(known, members)
+    return {"affine": affine, "expression": expression}
+
+
+def _parts(vote: Vote, members: Members) -> dict[str, Any]:
+    stacked = separate = None
+    if isinstance(parts := vote.parts, Stacked):
+        stacked = {"axis": parts.axis, "arrays": sorted(parts.own)}
+    elif isinstance(parts, Separate):
+        separate = [_separate(each, members) for each in parts.each]
+    return {"sides": members.add(vote.sides, WHOLE), "stacked": stacked, "separate": separate}
+
+
+def _separate(function: DecisionFunction, members: Members) -> dict[str, Any]:
+    inputs = function.inputs if isinstance(function, Formula) else None
     return {
-        "axes": {name: int(length) for name, length in predictor.lengths.items()},
-        "zero": predictor.rounding,
-        "affine": affine,
-        "expression": expression,
+        "params": inputs and _numbers(inputs.params),
+        "axes": inputs and _whole(inputs.lengths),
+        **_function(function, members),
     }
+
+
+def _probability(known: Calibration, members: Members) -> dict[str, Any]:
+    lines = members.add_each({"slopes": known.slopes, "offsets": known.offsets})
+    return {"sides": members.add(known.sides, WHOLE), **lines}

@@ -245,12 +245,14 @@ class Gram:
         total = np.zeros((height, *weights.shape[1:]))
         if not len(columns):
             return total
+        panels = [_with_weight(weights[panel]) for panel in chunks(len(columns), 1, PANEL)]
 
         def add(share: slice) -> None:
             for down, across, tile in self._tiles(rows, columns, dtype, share):
                 if deadline.passed:
                     raise TimeoutError
-                total[down] += tile @ weights[across]
+                used, part = panels[across.start // PANEL]
+                total[(down, *used)] += tile @ part
 
         for_each(add, _shares(height, len(columns)), height * len(columns))
         return total
@@ -286,6 +288,13 @@ class Gram:
     @cached_property
     def factor(self) -> Factor:
         return Factor.of(self.dense()) if self.features is None else Factor.from_rows(self.features)
+
+
+def _with_weight(weights: Array) -> tuple[tuple[Array, ...], Array]:
+    """The columns that are not all 0. Of a fit for each pair of classes, few are in one panel."""
+    if weights.ndim == 1 or (used := weights.any(axis=0)).all():
+        return (), weights
+    return (np.flatnonzero(used),), weights[:, used]
 
 
 def _shares(height: int, width: int) -> list[slice]:

@@ -1,0 +1,97 @@
+"""The two-class problems that data of more classes is split into."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from svmdsl.data.arrays import Array, cut
+from svmdsl.data.categories import without_absent
+from svmdsl.data.labels import Classes
+from svmdsl.data.schema import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.wording import advice, count
+
+REST = 0
+"""As a part's negative class: all but its positive one."""
+MAX_PAIRS = 20_000
+
+
+def sides_of(data: Dataset, scheme: str) -> np.ndarray:
+    """For each part, the codes of its negative and its positive class. A class with no rows, as a
+    rare one has in some fold, is in none."""
+    codes = np.unique(data.arrays[data.schema.request.target or ""]).astype(np.intp)
+    codes = codes[codes != 0]
+    if len(codes) < 2:
+        raise SvmError(f"these rows of {data.name} have only one class")
+    if scheme == "ovr":
+        return np.column_stack([np.full_like(codes, REST), codes])
+    if (pairs := len(codes) * (len(codes) - 1) // 2) > MAX_PAIRS:
+        option = advice("--multiclass ovr", 'multiclass="ovr"')
+        raise SvmError(
+            f"{count(len(codes), 'class')} make {pairs:,} pairs, and the limit is {MAX_PAIRS:,}",
+            help=f"check that the labels are classes; {option} needs only a fit for each",
+        )
+    return np.array([*combinations(codes, 2)])
+
+
+def in_part(codes: np.ndarray, negative: int, positive: int) -> np.ndarray:
+    """Which rows a part has. Those with no label are in every part."""
+    return (codes == negative) | (codes == positive) | (codes == 0) | (negative == REST)
+
+
+def part(data: Dataset, negative: int, positive: int) -> Dataset:
+    """Prepared as the whole was, with labels of -1 and +1."""
+    whole, target = data.schema.coding, data.schema.request.target or ""
+    assert whole is not None
+    if negative == REST:
+        values = f"not {whole.names[positive - 1]}", whole.values[positive - 1]
+        coding = Classes(values, "O", binary=True, rest=True)
+    else:
+        coding = Classes(
+            (whole.values[negative - 1], whole.values[positive - 1]), whole.dtype, True
+        )
+        data = only_rows(data, in_part(data.arrays[target], negative, positive))
+    codes = data.arrays[target]
+    arrays = {**data.arrays, target: np.where(codes == positive, 1.0, 0.0 - (codes != 0))}
+    schema = replace(data.schema, coding=coding, unbalanced=False)
+    return replace(data, arrays=arrays, schema=schema, remarks=())
+
+
+def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
+    """Those that `kept` marks, with nothing learnt again."""
+    request, places = data.schema.request, np.flatnonzero(kept)
+    given = (each for each in request.arrays if each.name in data.arrays)
+    arrays = {w.name: cut(data.arrays[w.name], w.axes, {request.row_axis: places}) for w in given}
+    categories = without_absent(data.schema.categories, request, arrays, {})
+    schema = replace(data.schema, categories=categories)
+    return replace(data, arrays=arrays, rows=data.numbered(places), schema=schema)
+
+
+def as_view(data: Dataset, whole: Dataset) -> Dataset:
+    """A part whose arrays are cut from the whole when they are read, since all the pairs would hold
+    each row once for every other class."""
+    assert whole.schema.coding and data.schema.coding
+    negative, positive = (int(c or REST) for c in whole.schema.coding.codes(data.schema.classes))
+    return replace(
+        data, arrays=_View(whole, REST if data.schema.coding.rest else negative, positive)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _View(Mapping[str, Array]):
+    whole: Dataset
+    negative: int
+    positive: int
+
+    def __getitem__(self, name: str) -> Array:
+        return part(self.whole, self.negative, self.positive).arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole.arrays)
+
+    def __len__(self) -> int:
+        return len(self.whole.arrays)

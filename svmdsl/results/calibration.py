@@ -1,0 +1,78 @@
+"""From decisions to probabilities: Platt's sigmoids, and Wu, Lin and Weng's coupling."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.data.parts import REST, in_part
+from svmdsl.problem import Array
+
+FLOOR = 1e-7
+"""No class is surer than this to lose against another, so that the coupling has one answer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """For each of `sides`, the positive class's log odds are `slope * decision + offset`."""
+
+    sides: Array
+    slopes: Array
+    offsets: Array
+
+    @staticmethod
+    def fit(sides: Array, decisions: list[Array], codes: Array) -> Calibration:
+        """`decisions` are held out: for each part, those of the labelled rows that it has."""
+        truths = (codes[in_part(codes, *each)] == each[1] for each in sides)
+        return Calibration(sides, *np.transpose([*map(_sigmoid, decisions, truths)]))
+
+    def on(self, decisions: Array, classes: int) -> Array:
+        """From a column for each part to a column for each class."""
+        odds, found = decisions * self.slopes + self.offsets, np.zeros((len(decisions), classes))
+        present = np.setdiff1d(self.sides, [REST])
+        if self.sides[0, 0] == REST:
+            logs = -np.logaddexp(0, -odds)
+            shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+        elif len(present) == 2:
+            shares = _logistic(odds * [-1, 1])
+        else:
+            shares = _coupled(_logistic(odds), np.searchsorted(present, self.sides), len(present))
+        found[:, present - 1] = shares / shares.sum(axis=1, keepdims=True)
+        return found
+
+
+def _logistic(odds: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -odds))
+
+
+def _sigmoid(decisions: Array, positive: Array) -> Array:
+    """The likeliest slope and offset. The targets are a little inside 0 and 1, as if each class had
+    one more row of the other, so the slope is finite though the decisions part the classes."""
+    from scipy.optimize import minimize
+
+    ones, zeros = positive.sum(), (~positive).sum()
+    targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (zeros + 2))
+    middle, spread = decisions.mean(), decisions.std()
+    if spread <= 1e-12 * abs(middle):
+        spread = np.inf
+    values = np.column_stack([(decisions - middle) / spread, np.ones(len(decisions))])
+
+    def loss(line: Array) -> tuple[float, Array]:
+        odds = values @ line
+        cost = np.mean(np.logaddexp(0, odds) - targets * odds)
+        return float(cost), (_logistic(odds) - targets) @ values / len(odds)
+
+    slope, offset = minimize(loss, np.zeros(2), jac=True, method="BFGS", tol=1e-9).x
+    return np.array([slope / spread, offset - slope * middle / spread])
+
+
+def _coupled(wins: Array, sides: Array, classes: int) -> Array:
+    """The p that adds up to 1 and minimises the sum of (r[j, i] p[i] - r[i, j] p[j])², up to a
+    factor. r[i, j] is the chance of i against j. The sum is p'Qp, so (Q + 1)p is a constant."""
+    chances = np.zeros((len(wins), classes, classes))
+    wins = np.clip(wins, FLOOR, 1 - FLOOR)
+    chances[:, sides[:, 1], sides[:, 0]], chances[:, sides[:, 0], sides[:, 1]] = wins, 1 - wins
+    system = 1 - chances * chances.transpose(0, 2, 1)
+    system[:, range(classes), range(classes)] += np.sum(chances**2, axis=1)
+    return np.maximum(np.linalg.solve(system, np.ones((classes, 1)))[:, :, 0], 0)

@@ -1,0 +1,184 @@
+"""A two-class model on more classes: a solve for each part, and one result for them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from svmdsl import progress
+from svmdsl.data import Dataset
+from svmdsl.data.parts import as_view, in_part, part, sides_of
+from svmdsl.errors import Refusal, SvmError
+from svmdsl.language import Program, tree
+from svmdsl.language.uses import uses
+from svmdsl.problem import Array, Status
+from svmdsl.results.assembly import PROBES
+from svmdsl.results.decisions import DecisionFunction, Hyperplane
+from svmdsl.results.fit import Fit, scored
+from svmdsl.results.named_metrics import with_unasked
+from svmdsl.results.predictor import Predictor
+from svmdsl.results.result import Result
+from svmdsl.results.stacking import Stacked, side_by_side
+from svmdsl.results.voting import Vote, membership
+from svmdsl.wording import listing, quoted
+
+_WORST_FIRST: tuple[Status, ...] = ("infeasible", "unbounded", "unsolved", "feasible", "optimal")
+
+
+def shared_parameters(program: Program) -> set[str]:
+    """Those whose defaults are worked out once, from all the rows: the decision's own, such as a
+    kernel's width, unless they depend on the labels."""
+    if program.decision is None:
+        return set()
+    solved = {name for name in program.shapes if not program.symbols[name].is_known}
+    of_labels = {program.target}
+    for param in program.all(tree.Param):
+        if uses(program, param.default) & of_labels:
+            of_labels.add(param.name)
+    params = {param.name for param in program.all(tree.Param)}
+    return (uses(program, program.decision, given=solved) & params) - of_labels
+
+
+def solve_in_parts(
+    solve: Callable[[Dataset], Result],
+    data: Dataset,
+    test: Dataset | None,
+    scheme: str,
+    metrics: tuple[str, ...],
+) -> Result:
+    """The objective and the bound are the sums of the parts', as if they were one problem."""
+    sides = sides_of(data, scheme)
+    parts = tuple(_solved(solve, data, sides))
+    worst = min(parts, key=lambda each: _WORST_FIRST.index(each.status))
+    warnings = [*data.warnings, *(test.warnings if test else ()), *_warnings(parts)]
+    predictor = fit = None
+    if worst.solved and all(each.predictor for each in parts):
+        predictor = _predictor(parts, sides, data, with_unasked(metrics, data.schema))
+        fit = _fit(parts, predictor, data, test)
+        warnings += fit.unscored
+    sources = {each.bound_source for each in (parts if worst.solved else [worst])}
+    first = parts[0].params
+    return Result(
+        model=worst.model,
+        kernel=worst.kernel,
+        program=worst.program,
+        solver=", ".join(dict.fromkeys(each.solver for each in parts)),
+        params={n: v for n, v in first.items() if all(each.params[n] == v for each in parts)},
+        data=data,
+        status=worst.status,
+        reason=None if worst.solved else f"on {title(worst)}: {worst.reason or worst.status}",
+        test=test,
+        warnings=tuple(warnings),
+        objective=_combined(sum, parts, "objective") if worst.solved else None,
+        bound=_combined(sum, parts, "bound") if worst.solved else None,
+        bound_source=min(sources, key=lambda source: (source is not None, source == "checked")),
+        violation=_combined(max, parts, "violation"),
+        conflict=worst.conflict,
+        fit=fit,
+        predictor=predictor,
+        seconds={step: sum(each.seconds[step] for each in parts) for step in worst.seconds},
+        metrics=metrics,
+        pairs=parts,
+    )
+
+
+def title(of_part: Result) -> str:
+    return _title(of_part.data)
+
+
+def _title(data: Dataset) -> str:
+    negative, positive = map(quoted, data.schema.classes)
+    is_rest = data.schema.coding and data.schema.coding.rest
+    return (
+        f"the class {positive} and the rest"
+        if is_rest
+        else f"the classes {negative} and {positive}"
+    )
+
+
+def _solved(solve: Callable[[Dataset], Result], data: Dataset, sides: Array) -> Iterator[Result]:
+    """Up to one that is unsolved, since that has taken all the time that there was."""
+    for done, (negative, positive) in enumerate(sides.tolist()):
+        progress.report(f"solving part {done + 1} of {len(sides)}", done / len(sides))
+        own = part(data, negative, positive)
+        try:
+            with progress.listening(None):
+                result = solve(own)
+        except SvmError as error:
+            if not done or isinstance(error, Refusal):
+                raise
+            message = f"on {_title(own)}: {error.message}"
+            raise SvmError(message, error.span, help=error.help) from None
+        yield replace(result, data=as_view(own, data))
+        if result.status == "unsolved":
+            return
+
+
+def _combined(
+    combine: Callable[[list[float]], float], parts: Sequence[Result], name: str
+) -> float | None:
+    values = [getattr(each, name) for each in parts]
+    return None if None in values else combine(values)
+
+
+def _warnings(parts: Sequence[Result]) -> Iterator[str]:
+    found: dict[str, list[str]] = {}
+    for each in parts:
+        for warning in each.warnings:
+            found.setdefault(warning, []).append(title(each))
+    for warning, where in found.items():
+        yield warning if len(where) == len(parts) else f"on {listing(where, 2)}: {warning}"
+
+
+def _predictor(
+    parts: Sequence[Result], sides: Array, data: Dataset, metrics: tuple[str, ...]
+) -> Predictor:
+    first, classes = parts[0].fitted(), len(data.schema.classes)
+    points, lengths = first.points(data.arrays), dict(first.lengths)
+    decisions = [each.fitted().decision for each in parts]
+    if data.schema.request.takes_gram:
+        codes = data.arrays[data.schema.request.target or ""]
+        decisions = [*map(partial(_on_all_columns, codes), decisions, sides)]
+        lengths[data.row_axis or ""] = len(codes)
+    probes = points[:: 1 + points.shape[0] // PROBES]
+    joined = side_by_side(decisions, np.abs(membership(sides, classes)), probes)
+    return replace(
+        first,
+        lengths=joined.formula.inputs.lengths if isinstance(joined, Stacked) else lengths,
+        schema=data.schema,
+        decision=Vote(joined, sides, classes),
+        scorer=None,
+        metrics=metrics,
+    )
+
+
+def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> DecisionFunction:
+    """A part of a Gram matrix has only the columns of its own rows."""
+    if (own := in_part(codes, *sides)).all():
+        return decision
+    if not isinstance(decision, Hyperplane):
+        raise SvmError(
+            "pairs of classes need a decision that is linear in the Gram matrix's row",
+            help="use --multiclass ovr",
+        )
+    weights = np.zeros(len(own))
+    weights[own] = decision.weights
+    return Hyperplane(weights, decision.offset)
+
+
+def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
+    fits = [each.fit for each in parts if each.fit]
+    supports = [fit.support for fit in fits if fit.support is not None]
+    planes = predictor.vote.parts if predictor.vote else None
+    w, b = (planes.weights, planes.offset) if isinstance(planes, Hyperplane) else (None, None)
+    fit = Fit(
+        w,
+        b,
+        constant=all(fit.constant for fit in fits),
+        support=np.unique(np.concatenate(supports)) if supports else None,
+        schema=data.schema,
+    )
+    return scored(fit, predictor, data.arrays, test)

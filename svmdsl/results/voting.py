@@ -1,0 +1,72 @@
+"""The decision of a two-class model on more classes, from those of its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmdsl.data.parts import REST
+from svmdsl.problem import Array
+from svmdsl.problem.operators import chunks
+from svmdsl.results.decisions import Hyperplane
+from svmdsl.results.stacking import Separate, Stacked
+
+DECISIONS = 1 << 22
+"""Rows are taken in chunks that have about this many, over all the parts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """`parts` has a column for each of `sides`: the codes of a negative and a positive class."""
+
+    parts: Hyperplane | Stacked | Separate
+    sides: Array
+    classes: int
+
+    @property
+    def by_pairs(self) -> bool:
+        return bool(self.sides[0, 0] != REST)
+
+    def on(self, points: Any) -> Array:
+        """A score for each class. By pairs it is that of SVC: the class's votes, plus less than a
+        third of a vote that grows with the sum of its decisions."""
+        return np.vstack([self._scores(each) for each in self._decided(points)])
+
+    def winners(self, scores: Array) -> Array:
+        """From 0. Of classes with equal votes, it is the first."""
+        return np.argmax(np.rint(scores) if self.by_pairs else scores, axis=1)
+
+    def leads(self, points: Any) -> Array:
+        """Scores that have no steps where one class beats all others, so that they can be drawn:
+        half of each class's least decision against another. The winner's is the highest."""
+        if not self.by_pairs:
+            return self.on(points)
+        found, signs = [], membership(self.sides, self.classes)
+        for each in self._decided(points):
+            against = ((each[:, own != 0] * own[own != 0]).min(axis=1) for own in signs.T)
+            least = np.column_stack([*against]) / 2
+            best = least.max(axis=1)
+            least[np.arange(len(each)), self.winners(self._scores(each))] = np.abs(best)
+            found.append(least)
+        return np.vstack(found)
+
+    def _decided(self, points: Any) -> Iterator[Array]:
+        for rows in list(chunks(points.shape[0], len(self.sides), DECISIONS)) or [slice(0, 0)]:
+            yield self.parts.on(points[rows])
+
+    def _scores(self, decisions: Array) -> Array:
+        signs = membership(self.sides, self.classes)
+        sums = decisions @ signs
+        if not self.by_pairs:
+            return np.where(signs.any(axis=0), sums, decisions.min(axis=1, keepdims=True) - 1)
+        votes = (decisions >= 0) @ signs + np.sum(signs < 0, axis=0)
+        return votes + sums / (3 * (np.abs(sums) + 1))
+
+
+def membership(sides: Array, classes: int) -> Array:
+    """For each part and each class: +1 or -1 if it is the part's positive or its negative one."""
+    codes = np.arange(classes) + 1
+    return (sides[:, 1:] == codes).astype(float) - (sides[:, :1] == codes)
