@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: demo test lint test-oldest
+.PHONY: demo test lint test-oldest vscode
 
 demo: .venv/.product
 	$(BIN)/svmdsl compare feasibility max_margin hard_margin soft_margin --data separable
@@ -15,6 +15,7 @@ lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/svmdsl fmt --check models/*.svm
 
 # The lower bounds in pyproject.toml are tested by installing exactly those versions. Only the
 # tests that lean on the libraries run there.
@@ -27,6 +28,10 @@ test-oldest: .venv/.tools
 	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install -q --python $(OLDEST) --resolution lowest-direct -e ".[all,test]"
 	$(OLDEST)/bin/pytest -q -n auto -m "not slow" $(ON_OLDEST)
+
+# It needs Node.js, and writes editors/vscode/svmdsl.vsix.
+vscode:
+	cd editors/vscode && npm install --no-package-lock && npm run package
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

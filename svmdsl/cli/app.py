@@ -14,6 +14,7 @@ from svmdsl.cli import (
     dualising,
     equivalence,
     exits,
+    formatting,
     inspecting,
     listing,
     predicting,
@@ -34,6 +35,7 @@ app.command()(comparing.compare)
 app.command()(equivalence.same)
 app.command()(predicting.predict)
 app.command()(listing.check)
+app.command()(formatting.fmt)
 app.command()(inspecting.explain)
 app.command()(inspecting.export)
 app.command()(dualising.dual)

@@ -21,7 +21,7 @@ _INFIX = {
     *("AND", "OR", "_FOR", "_IN", "_IF", "_ELSE"),
 }
 _WANTS_MORE = _INFIX | {"_COMMA", "_COLON", "_NOT", "SENSE"}
-_CLOSER = {
+CLOSER = {
     "_LPAR": "_RPAR",
     "_LSQB": "_RSQB",
     "_LBRACE": "_RBRACE",
@@ -72,9 +72,9 @@ class _Layout:
             self.tokens[-1], self.in_score = self.tokens[-1].update(type="_SCORE"), True
         if self.last == "FRACTION" and token.type in STARTS_VALUE:
             self.tokens[-1] = self.tokens[-1].update(type="COEFFICIENT")
-        if token.type in _CLOSER:
+        if token.type in CLOSER:
             self._open(token)
-        elif token.type in _CLOSER.values():
+        elif token.type in CLOSER.values():
             self._close(token)
         if token.type == "_SUBJECT_TO":
             self.end_statement()
@@ -140,7 +140,7 @@ class _Layout:
         opener = self.tokens[place]
         is_interval = place > 0 and self.tokens[place - 1].type == "_IN"
         half_open = is_interval and opener + token in ("[)", "(]")
-        if _CLOSER[opener.type] != token.type and not half_open:
+        if CLOSER[opener.type] != token.type and not half_open:
             raise self._unclosed(f"`{token}` comes first, at line {span.line}:{span.column}")
         self.open.pop()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from importlib.resources import files
 
-from lark import Lark, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from svmdsl.errors import Source, Span
 from svmdsl.language.builder import build, plain
@@ -20,13 +20,24 @@ def _lark() -> Lark:
     return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
 
 
-def parse_statements(source: Source) -> list[Statement]:
-    """The statements as written: names are not yet resolved, nor axes checked."""
+def tokens_of(source: Source) -> list[Token]:
     try:
-        tokens = lay_out(source, _lark().lex(source.text))
+        return lay_out(source, _lark().lex(source.text))
     except UnexpectedCharacters as error:
         raise stray_character(source, error.pos_in_stream or 0) from None
-    parser = _lark().parse_interactive("")
+
+
+def joins(left: str, right: str) -> bool:
+    """Whether two tokens are read as the same two with no space between them."""
+    try:
+        return list(_lark().lex(left + right)) == list(_lark().lex(f"{left} {right}"))
+    except UnexpectedCharacters:
+        return False
+
+
+def parse_statements(source: Source) -> list[Statement]:
+    """The statements as written: names are not yet resolved, nor axes checked."""
+    tokens, parser = tokens_of(source), _lark().parse_interactive("")
     for place, token in enumerate(tokens):
         try:
             parser.feed_token(token)
@@ -37,5 +48,6 @@ def parse_statements(source: Source) -> list[Statement]:
 
 def written_names(source: Source) -> list[tuple[Span, str]]:
     """Each name in a text that parses, with its place."""
-    tokens = lay_out(source, _lark().lex(source.text))
-    return [(span_of(source, each), plain(each)) for each in tokens if each.type == "NAME"]
+    return [
+        (span_of(source, each), plain(each)) for each in tokens_of(source) if each.type == "NAME"
+    ]

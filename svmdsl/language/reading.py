@@ -13,39 +13,47 @@ from svmdsl.language.limits import MAX_CHARACTERS
 from svmdsl.language.parser import parse_statements
 from svmdsl.language.tree import Program
 
-_LINE_END = re.compile(r"\r\n?|[\x85\u2028\u2029]")
+LINE_END = re.compile(r"\r\n?|[\x85\u2028\u2029]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def parse(text: str, name: str = "<model>", path: str | None = None) -> Program:
     """Parse and check a model. `name` is what error messages call it."""
+    source = source_of(text, name, path)
+    return check(source, _description(source.text), parse_statements(source))
+
+
+def source_of(text: str, name: str, path: str | None = None) -> Source:
     if len(text) > MAX_CHARACTERS:
         raise SvmError(
             f"{name} is longer than the {MAX_CHARACTERS:,} characters that a model may have",
             help="keep large arrays in a data file, and give that with --data",
         )
-    source = Source(name, _tidy(text), path)
-    return check(source, _description(source.text), parse_statements(source))
+    return Source(name, _tidy(text), path)
 
 
 def read(path: str | os.PathLike[str]) -> Program:
     """Parse and check the model in a UTF-8 file."""
     name = os.fspath(path)
+    return parse(read_text(name), name, os.path.abspath(name))
+
+
+def read_text(name: str) -> str:
+    """As it was saved, and a little more than a model may have if it is too long."""
     try:
-        with open(name, encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
+        with open(name, encoding="utf-8", newline="") as file:
+            return file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise SvmError(f"cannot read the model {name}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SvmError(
             f"the model {name} is not UTF-8 text", help="save it again with the encoding UTF-8"
         ) from None
-    return parse(text, name, os.path.abspath(name))
 
 
 def _tidy(text: str) -> str:
     """One kind of line end, one form of each accented letter, and nothing a terminal would obey."""
-    text = _LINE_END.sub("\n", text.removeprefix("\ufeff"))
+    text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
     return unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", text))
 
 

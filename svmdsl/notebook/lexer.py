@@ -17,7 +17,7 @@ from pygments.token import Comment, Error, Keyword, Name, Number, Operator, Punc
 _KINDS = {
     Keyword.Declaration: "KIND _LET _DECISION",
     Keyword: "SENSE _SUBJECT_TO _FOR _IF _ELSE",
-    Keyword.Type: "_INTEGER",
+    Keyword.Type: "_INTEGER _PSD",
     Keyword.Constant: "INF",
     Operator.Word: "_IN _NOT AND OR",
     Name: "NAME",
