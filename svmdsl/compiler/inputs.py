@@ -13,6 +13,7 @@ from svmdsl.compiler.arithmetic import Selection, aligned
 from svmdsl.compiler.evaluator import Evaluator
 from svmdsl.compiler.known import ONE, Leaf, evaluate, in_window, located, substitute, windows
 from svmdsl.compiler.labels import Label, Labels, shape_of
+from svmdsl.compiler.numerals import as_number
 from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
@@ -157,16 +158,6 @@ def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator
     if param.name not in params:
         return float(evaluate(evaluator.known(param.default).known, ()))
     return as_number(param.name, params[param.name])
-
-
-def as_number(name: str, given: Any) -> float:
-    try:
-        number = float(given)
-    except (TypeError, ValueError, OverflowError):
-        number = np.nan
-    if np.isnan(number):
-        raise SvmError(f"{name} must be a number, and it is {given!r}")
-    return number
 
 
 def _set_lengths(

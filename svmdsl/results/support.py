@@ -134,7 +134,7 @@ class DataRows:
         entries = np.arange(rows.size) if rows.relation == "==" else _tight(rows, self.slackless)
         if self.duals and rows.name in self.duals:  # an unpolished point may leave them some room
             prices = self.duals[rows.name]
-            entries = np.union1d(entries, np.flatnonzero(prices > DUST * prices.max(initial=0)))
+            entries = _union([entries, np.flatnonzero(prices > DUST * prices.max(initial=0))])
         tight = rows.grid.places_on(self.axis, entries)
         for slack in self.passed_on(rows):
             users = (link.rows for link in slack.users if not link.is_bound)

@@ -15,7 +15,7 @@ from typing import Any
 
 from svmdsl.errors import SvmError
 from svmdsl.study.splits import Splits
-from svmdsl.study.tasks import FitTask, Schedule
+from svmdsl.study.tasks import FitTask, Schedule, Turn
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 120
@@ -52,70 +52,78 @@ def connected(cluster: Any) -> Iterator[Any]:
 
 def on_cluster(schedule: Schedule, client: Any) -> None:
     schedule.announce("sending the data")
+    schedule.share_among(len(client.nthreads()))
     # Scattered data dies with the workers that hold it. As a task's result, the scheduler keeps it.
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large graph
         held = {
             splits: client.submit(partial(_received, splits, _version()), pure=False)
-            for splits in dict.fromkeys(map(schedule.splits, schedule.tasks))
+            for splits in dict.fromkeys(map(schedule.splits, schedule.waiting()))
         }
-    needs = [held[schedule.splits(task)] for task in schedule.tasks]
-    futures = client.map(_work, schedule.tasks, needs, pure=False)
+    pending: dict[Any, FitTask] = {}
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def submit(tasks: list[FitTask]) -> None:
+        needs = [held[schedule.splits(task)] for task in tasks]
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            futures = client.map(_work, tasks, needs, pure=False) if tasks else []
+        for future, task in zip(futures, tasks, strict=True):
+            pending[future] = task
+            future.add_done_callback(finished.put)
+
     try:
-        _collect(schedule, client, dict(zip(futures, schedule.tasks, strict=True)))
+        submit(schedule.waiting())
+        while pending and (future := _next(finished, schedule, client)):
+            submit(_enter(schedule, pending.pop(future), future))
+            future.release()
     finally:
-        for future in (*futures, *held.values()):
+        for future in (*pending, *held.values()):
             future.release()
 
 
-def _collect(schedule: Schedule, client: Any, pending: dict[Any, FitTask]) -> None:
-    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    for future in pending:
-        future.add_done_callback(finished.put)
+def _next(finished: queue.SimpleQueue[Any], schedule: Schedule, client: Any) -> Any:
+    """The next future to finish, or None if the cluster was given up."""
     last_seen = time.monotonic()
-    while pending:
+    while True:
         try:
-            future = finished.get(timeout=_POLL_SECONDS)
+            return finished.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             if _has_workers(client):
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen < PATIENCE_SECONDS:
                 schedule.announce("waiting for a worker")
             else:
-                _give_up(schedule, list(pending.values()))
-                return
-        else:
-            _enter(schedule, pending.pop(future), future)
-            future.release()
+                _give_up(schedule)
+                return None
 
 
 def _has_workers(client: Any) -> bool:
     return client.status == "running" and bool(client.scheduler_info().get("workers"))
 
 
-def _give_up(schedule: Schedule, tasks: list[FitTask]) -> None:
+def _give_up(schedule: Schedule) -> None:
     reason = f"the cluster had no workers for {PATIENCE_SECONDS} seconds"
-    if len(tasks) == len(schedule.tasks):
+    if not schedule.has_begun:
         raise SvmError(reason, help="start some with `dask worker ADDRESS`")
-    for task in tasks:
+    for task in schedule.waiting():
         schedule.fail(task, reason)
 
 
-def _enter(schedule: Schedule, task: FitTask, future: Any) -> None:
+def _enter(schedule: Schedule, task: FitTask, future: Any) -> list[FitTask]:
+    """It gives the tasks that take this one's place."""
     from distributed import KilledWorker
 
     try:
-        outcomes = future.result()
+        turn = future.result()
     except KilledWorker:
-        schedule.fail(task, "every worker that ran it died, perhaps for lack of memory")
+        return schedule.killed_by(task, "every worker that ran it died, perhaps for lack of memory")
     except (CancelledError, OSError):
-        schedule.fail(task, "the connection to the cluster was lost")
+        return schedule.fail(task, "the connection to the cluster was lost")
     except (ImportError, RuntimeError) as error:
         raise SvmError(
             f"the cluster cannot run svmdsl: {error.__cause__ or error}",
             help=f"install svmdsl {_version()} beside its scheduler and its workers",
         ) from None
-    else:
-        schedule.enter(task, outcomes)
+    return schedule.enter(task, turn)
 
 
 def _version() -> str:
@@ -128,6 +136,6 @@ def _received(splits: Splits, version: str) -> Splits:
     return splits
 
 
-def _work(task: FitTask, splits: Splits) -> list[Any]:
+def _work(task: FitTask, splits: Splits) -> Turn:
     with _ONE_AT_A_TIME:
-        return list(task.perform(splits))
+        return task.turn(splits)

@@ -9,19 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from svmdsl import backends
-from svmdsl.compiler.inputs import as_number
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, load
+from svmdsl.study.ranges import Values
 from svmdsl.study.runs import stem_of
 from svmdsl.study.splits import Splits, check_declared
 from svmdsl.study.trials import ModelTrial
 
 ModelRef = str | os.PathLike[str] | Model
-Values = Mapping[str, tuple[float, ...]]
+Sweep = Mapping[str, Values]
 
 MAX_RUNS = 10_000
 MAX_SOLVES = 1_000_000
@@ -61,22 +59,14 @@ def known_solvers(given: Sequence[str]) -> list[str]:
     )
 
 
-def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Values:
-    """Each parameter's distinct values, in the order given."""
+def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Sweep:
     check_declared(list(params), [p for model in models for p in model.parameters], "parameter")
-    found = {}
-    for name, given in params.items():
-        several = np.iterable(given) and not isinstance(given, str)
-        values = itertools.islice(given, MAX_RUNS + 1) if several else [given]
-        found[name] = tuple(dict.fromkeys(as_number(name, value) for value in values))
-        if not found[name]:
-            raise SvmError(f"{name} is given no values", help="give at least one, or leave it out")
-    return found
+    return {name: Values.of(name, given, MAX_RUNS) for name, given in params.items()}
 
 
-def solves(models: Sequence[Model], solvers: int, values: Values, folds: int) -> int:
+def solves(models: Sequence[Model], solvers: int, values: Sweep, folds: int) -> int:
     """How many the study has, which must be within the limits."""
-    runs = solvers * sum(math.prod(map(len, _own(model, values).values())) for model in models)
+    runs = solvers * sum(_size(_own(model, values)) for model in models)
     total = runs * (1 + folds)
     for size, most, noun in ((runs, MAX_RUNS, "runs"), (total, MAX_SOLVES, "solves")):
         if size > most:
@@ -109,12 +99,12 @@ def trials(
     model: Model,
     train: Dataset,
     solvers: Sequence[str],
-    values: Values,
+    values: Sweep,
     solving: Mapping[str, Any],
     timed: bool,
 ) -> Iterator[ModelTrial]:
     """One for each combination of the model's values, on each solver."""
-    own = _own(model, values)
+    own = {name: tuple(each) for name, each in _own(model, values).items()}
     for combination in itertools.product(*own.values()):
         given = dict(zip(own, combination, strict=True))
         params = model.bind(train, given).params
@@ -124,5 +114,9 @@ def trials(
             yield ModelTrial(name, model, solver, params, given, swept, solving, timed)
 
 
-def _own(model: Model, values: Values) -> Values:
+def _size(values: Sweep) -> int:
+    return math.prod(each.count for each in values.values())
+
+
+def _own(model: Model, values: Sweep) -> Sweep:
     return {name: each for name, each in values.items() if name in model.parameters}

@@ -14,15 +14,18 @@ from functools import partial
 from typing import Any
 
 from svmdsl import progress
+from svmdsl.study.paths import Handover
 from svmdsl.study.splits import Splits
-from svmdsl.study.tasks import FitTask, Schedule
+from svmdsl.study.tasks import FitTask, Schedule, Turn
 
 
 def serially(schedule: Schedule) -> None:
-    for task in schedule.tasks:
-        schedule.announce(task.title)
-        with progress.listening(partial(schedule.announce, task.title)):
-            schedule.enter(task, task.perform(schedule.splits(task)))
+    for task in schedule.waiting():
+        outcomes = task.perform(schedule.splits(task), Handover())
+        for trial in task.path:
+            schedule.announce(task.title(trial))
+            with progress.listening(partial(schedule.announce, task.title(trial))):
+                schedule.record(trial, task.fold, next(outcomes))
 
 
 def processes(jobs: int, tasks: int) -> int:
@@ -53,13 +56,16 @@ def _nothing() -> None:
 
 
 def in_parallel(schedule: Schedule, jobs: int) -> None:
+    schedule.share_among(jobs)
     schedule.announce()
     with tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as scratch:
-        while not _survives(schedule, schedule.waiting(), jobs, scratch):
+        while tasks := schedule.waiting():
+            if _survives(schedule, tasks, jobs, scratch):
+                continue
             # One death ends all the workers. The tasks in hand run alone, to find whose it was.
             for task in schedule.waiting()[:jobs]:
                 if not _survives(schedule, [task], jobs, scratch):
-                    schedule.fail(task, "its process died, perhaps for lack of memory")
+                    schedule.killed_by(task, "its process died, perhaps for lack of memory")
 
 
 def _survives(schedule: Schedule, tasks: Sequence[FitTask], jobs: int, scratch: str) -> bool:
@@ -100,13 +106,11 @@ def _dispatched(calls: Iterable[Any], jobs: int) -> Iterator[Iterator[Any]]:
             yield outcomes
 
 
-def _work(
-    place: int, task: FitTask, splits: Splits, scratch: str, parent: int
-) -> tuple[int, list[Any]]:
+def _work(place: int, task: FitTask, splits: Splits, scratch: str, parent: int) -> tuple[int, Turn]:
     if os.getpid() != parent:  # where joblib cannot start workers, it calls this in the parent
         # A worker that is killed cannot tidy up. So its files go in its parent's folder, and the
         # lock that Pyomo makes is of the kind for forks, which has no name to be left behind.
         tempfile.tempdir = scratch
         if "fork" in multiprocessing.get_all_start_methods():
             multiprocessing.set_start_method("fork", force=True)
-    return place, list(task.perform(splits))
+    return place, task.turn(splits)

@@ -96,8 +96,8 @@ def run(
     trials: Mapping[Trial, Splits], cv: CrossValidation | None, jobs: int, cluster: Any
 ) -> Comparison:
     """Fit each trial to its data, and to that data's folds."""
-    schedule = Schedule(trials, paths=[(trial,) for trial in trials])
-    if cv and all(task.fold is None for task in schedule.tasks):
+    schedule = Schedule(trials)
+    if cv and all(task.fold is None for task in schedule.waiting()):
         raise SvmError(
             "--cv scores predictions for rows of data, and none of the models makes any",
             help="leave out --cv, or give a model with a decision and its data with --data",

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextvars import copy_context
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from svmdsl import progress
 from svmdsl.errors import Refusal, SvmError
+from svmdsl.problem.deadline import Deadline
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
+from svmdsl.solving.starts import Starts
+from svmdsl.study.paths import Handover, paths_of
 from svmdsl.study.runs import Row
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import ModelTrial, Trial
@@ -20,52 +23,92 @@ class WorkerFailure(SvmError):
     """A fit was lost through no fault in its input."""
 
 
+TURN_SECONDS = 3.0
+"""A worker gives back the rest of a path after so long, so that what it has found is counted, and
+is not lost to Ctrl-C."""
+
+TASKS_A_WORKER = 2
+"""With fewer, paths are cut, since some take far longer than others."""
+
+
+class Turn(NamedTuple):
+    """What a worker found for the first trials of a path, and the starts for the next."""
+
+    outcomes: list[Any]
+    starts: Starts
+
+
 @dataclass(frozen=True, eq=False)
 class FitTask:
-    """What one worker does in one go: a path of trials, in order, on all the rows or on a fold."""
+    """A path of trials, in order, on all the rows or on a fold."""
 
     path: tuple[Trial, ...]
     fold: int | None
+    starts: Starts = field(default_factory=dict)
 
-    @property
-    def title(self) -> str:
-        return self.path[0].name + ("" if self.fold is None else f", fold {self.fold + 1}")
+    def title(self, trial: Trial) -> str:
+        return trial.name + ("" if self.fold is None else f", fold {self.fold + 1}")
 
-    def perform(self, splits: Splits) -> Iterator[Any]:
+    def perform(self, splits: Splits, handover: Handover) -> Iterator[Any]:
         """What each trial found, or the error that stopped it."""
         part = None
         for trial in self.path:
             try:
-                train, test = part = part or splits.part(self.fold)
-                if self.fold is None or test is None:
-                    yield trial.fit(train, test)
-                else:
-                    yield trial.validate(train, test)
+                part = part or splits.part(self.fold)
+                with handover.next_fit():
+                    found: Any = trial.fit(*part) if self.fold is None else trial.validate(*part)
             except SvmError as error:
-                yield error.with_traceback(None)
+                found = error.with_traceback(None)
             except MemoryError:
-                yield WorkerFailure("it ran out of memory")
+                found = WorkerFailure("it ran out of memory")
+            yield found
+
+    def turn(self, splits: Splits) -> Turn:
+        deadline, handover, outcomes = Deadline.after(TURN_SECONDS), Handover(self.starts), []
+        for outcome in self.perform(splits, handover):
+            outcomes.append(outcome)
+            if deadline.passed:
+                break
+        return Turn(outcomes, handover.starts if len(outcomes) < len(self.path) else {})
+
+    def cut(self, pieces: int) -> list[FitTask]:
+        size = -(-len(self.path) // pieces)
+        return [FitTask(self.path[k : k + size], self.fold) for k in range(0, len(self.path), size)]
 
 
 class Schedule:
     """Hands out the tasks, and takes their outcomes in any order.
 
-    `data` holds each trial's data, in the order of the study's rows. `paths` groups the trials.
+    `data` holds each trial's data, in the order of the study's rows.
     """
 
-    def __init__(self, data: Mapping[Trial, Splits], paths: Sequence[tuple[Trial, ...]]) -> None:
+    def __init__(self, data: Mapping[Trial, Splits]) -> None:
         self._data, self._outer = data, copy_context()
+        sharing: dict[Splits, list[Trial]] = {}
+        for trial, splits in data.items():
+            sharing.setdefault(splits, []).append(trial)
+        paths = [path for trials in sharing.values() for path in paths_of(trials)]
         # The whole fits come first, so that bad input is found before the folds are paid for.
-        self.tasks = [FitTask(path, None) for path in paths]
-        self.tasks += [FitTask(path, fold) for path in paths for fold in self._folds(path[0])]
-        self._fits = sum(len(task.path) for task in self.tasks)
+        tasks = [FitTask(path, None) for path in paths]
+        tasks += [FitTask(path, fold) for path in paths for fold in self._folds(path[0])]
+        self._waiting = dict.fromkeys(tasks)
+        self._fits = sum(len(task.path) for task in tasks)
         self._outcomes: dict[tuple[Trial, int | None], Any] = {}
 
     def splits(self, task: FitTask) -> Splits:
         return self._data[task.path[0]]
 
     def waiting(self) -> list[FitTask]:
-        return [task for task in self.tasks if (task.path[-1], task.fold) not in self._outcomes]
+        return list(self._waiting)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._outcomes)
+
+    def share_among(self, workers: int) -> None:
+        """Cut the paths, if there are too few to keep so many busy."""
+        pieces = -(-TASKS_A_WORKER * workers // len(self._waiting)) if workers > 1 else 1
+        self._waiting = dict.fromkeys(each for task in self._waiting for each in task.cut(pieces))
 
     def announce(self, title: str = "", doing: str = "", part: float | None = None) -> None:
         """To whoever listened when the study began. `part` is how far the fit in hand has got."""
@@ -73,15 +116,32 @@ class Schedule:
         words = f"{done} of {self._fits} done" + (f"; {now}" if now else "")
         self._outer.run(progress.report, words, (done + (part or 0)) / self._fits)
 
-    def enter(self, task: FitTask, outcomes: Iterable[Any]) -> None:
-        for trial, outcome in zip(task.path, outcomes, strict=True):
-            self._outcomes[trial, task.fold] = outcome
-            if isinstance(trial, ModelTrial) and task.fold is None and _is_bad_input(outcome):
-                self._raise_if_always(trial)
-            self.announce()
+    def record(self, trial: Trial, fold: int | None, outcome: Any) -> None:
+        self._outcomes[trial, fold] = outcome
+        if isinstance(trial, ModelTrial) and fold is None and _is_bad_input(outcome):
+            self._raise_if_always(trial)
+        self.announce()
 
-    def fail(self, task: FitTask, reason: str) -> None:
-        self.enter(task, [WorkerFailure(reason)] * len(task.path))
+    def enter(self, task: FitTask, turn: Turn) -> list[FitTask]:
+        """It gives the task that takes its place, if some of its path is left."""
+        for trial, outcome in zip(task.path, turn.outcomes, strict=False):
+            self.record(trial, task.fold, outcome)
+        rest = task.path[len(turn.outcomes) :]
+        return self._replace(task, [FitTask(rest, task.fold, turn.starts)] if rest else [])
+
+    def fail(self, task: FitTask, reason: str) -> list[FitTask]:
+        return self.enter(task, Turn([WorkerFailure(reason)] * len(task.path), {}))
+
+    def killed_by(self, task: FitTask, reason: str) -> list[FitTask]:
+        """Any trial of a path may be what killed its worker, so each is given a task of its own."""
+        if len(task.path) == 1:
+            return self.fail(task, reason)
+        return self._replace(task, task.cut(len(task.path)))
+
+    def _replace(self, task: FitTask, others: list[FitTask]) -> list[FitTask]:
+        del self._waiting[task]
+        self._waiting |= dict.fromkeys(others)
+        return others
 
     def check_some_solver_took_it(self) -> None:
         found = [outcome for _, outcome in self._model_fits()]

@@ -147,7 +147,7 @@ def test_without_dask(monkeypatch):
         svmdsl.compare("soft_margin", "overlapping", cluster="tcp://127.0.0.1:8786")
 
 
-@pytest.mark.parametrize(("done", "names"), [(2, 2), (5, 3)])
+@pytest.mark.parametrize(("done", "names"), [(2, 2), (7, 3)])
 def test_an_interruption_keeps_what_had_finished(done, names):
     def listener(doing, share):
         if doing.startswith(f"{done} of 9"):
@@ -158,7 +158,7 @@ def test_an_interruption_keeps_what_had_finished(done, names):
         svmdsl.compare("soft_margin", "overlapping", {"C": [1, 2, 3]}, cv=2)
     found = stopped.value.comparison
     assert [result.status for result in found] == ["optimal"] * names
-    assert [r.cv.accuracy is not None for r in found] == [done == 5] + [False] * (names - 1)
+    assert [r.cv.accuracy is not None for r in found] == [done == 7] + [False] * (names - 1)
     assert "interrupted" in found.table() and "unfinished" in found.table()
     assert found.study.unfinished == ("soft_margin C=3",)[: 3 - names]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -47,16 +47,18 @@ HUGE = 1e7
 SAMPLE = 500
 """Rows that are looked at first, which nearly always refute a kernel that is not semidefinite."""
 
-_SHARED: ContextVar[list[Gram] | None] = ContextVar("grams", default=None)
+_SHARED: ContextVar[tuple[list[Gram], Sequence[Gram]] | None] = ContextVar("grams", default=None)
 
 
 @contextmanager
-def sharing_grams() -> Iterator[None]:
+def sharing_grams(earlier: Sequence[Gram] | None = None) -> Iterator[list[Gram]]:
     """Within this, equal kernels on equal rows are one object, and so share what they have worked
-    out. The data must not be changed meanwhile."""
-    token = _SHARED.set([] if _SHARED.get() is None else _SHARED.get())
+    out. The data must not be changed meanwhile. It gives those that are used, which may be
+    `earlier` for the next fit of a sweep."""
+    shared = (_SHARED.get() or ([], ())) if earlier is None else ([], earlier)
+    token = _SHARED.set(shared)
     try:
-        yield
+        yield shared[0]
     finally:
         _SHARED.reset(token)
 
@@ -73,10 +75,11 @@ class Gram:
         gram, shared = Gram(formula, shape, span), _SHARED.get()
         if shared is None or shape[0] != shape[1]:
             return gram
-        if found := next((each for each in shared if each.equals(gram)), None):
+        used, earlier = shared
+        if found := next((each for each in used if each.equals(gram)), None):
             return found
-        shared.append(gram)
-        return gram
+        used.append(next((each for each in earlier if each.equals(gram)), gram))
+        return used[-1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What it has worked out is not sent."""

@@ -1,0 +1,45 @@
+"""A parameter's value as a user gives it: a number, or text such as 0.5 or 2^-5."""
+
+import math
+import re
+from typing import Any, NamedTuple
+
+from svmdsl.errors import SvmError
+from svmdsl.wording import advice
+
+_DECIMAL = r"(?:\d+(?:\.\d+)?|\.\d+)"
+_POWER = re.compile(rf"([+-]?)({_DECIMAL})(?:\^|\*\*)(?:([+-]?{_DECIMAL})|\(([+-]?{_DECIMAL})\))")
+
+
+class Power(NamedTuple):
+    """As in mathematics, -2^2 is -4."""
+
+    sign: float
+    base: float
+    exponent: float
+
+    @property
+    def value(self) -> float:
+        """NaN if a float cannot hold it."""
+        try:
+            return self.sign * math.pow(self.base, self.exponent) or math.nan
+        except (OverflowError, ValueError):
+            return math.nan
+
+
+def as_power(given: Any) -> Power | None:
+    found = _POWER.fullmatch("".join(given.split())) if isinstance(given, str) else None
+    return found and Power(float(found[1] + "1"), float(found[2]), float(found[3] or found[4]))
+
+
+def as_number(name: str, given: Any) -> float:
+    try:
+        number = power.value if (power := as_power(given)) else float(given)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isnan(number):
+        return number
+    fix = "that power is out of range" if as_power(given) else None
+    if isinstance(given, str) and ".." in given:
+        fix = f"to try a range of values, use {advice('svmdsl compare', 'svmdsl.compare')}"
+    raise SvmError(f"{name} must be a number, and it is {given!r}", help=fix)

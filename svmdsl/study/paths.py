@@ -1,0 +1,62 @@
+"""Paths: trials that differ in one parameter, in its order, so that each starts from the last."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from svmdsl.language import Program, tree
+from svmdsl.language.uses import is_known, uses
+from svmdsl.problem.operators import Gram, sharing_grams
+from svmdsl.solving.starts import Starts, starting_from
+from svmdsl.study.trials import ModelTrial, Trial
+
+T = TypeVar("T", bound=Trial)
+
+
+@dataclass
+class Handover:
+    """What a fit leaves for the next on its path."""
+
+    starts: Starts = field(default_factory=dict)
+    grams: Sequence[Gram] = ()
+
+    @contextmanager
+    def next_fit(self) -> Iterator[None]:
+        with starting_from(self.starts) as self.starts, sharing_grams(self.grams) as self.grams:
+            yield
+
+
+def paths_of(trials: Iterable[T]) -> list[tuple[T, ...]]:
+    """For trials on the same data."""
+    groups: dict[object, list[T]] = {}
+    for trial in trials:
+        swept = isinstance(trial, ModelTrial) and trial.swept and not trial.match
+        key = (id(trial.model), trial.solver) if isinstance(trial, ModelTrial) and swept else trial
+        groups.setdefault(key, []).append(trial)
+    return [path for group in groups.values() for path in _along_one_parameter(group)]
+
+
+def _along_one_parameter(trials: list[T]) -> list[tuple[T, ...]]:
+    """The one with most values, of those that leave the kernels as they are if any does."""
+    sweep = {trial: trial.swept for trial in trials if isinstance(trial, ModelTrial)}
+    first = trials[0]
+    if len(trials) == 1 or not isinstance(first, ModelTrial):
+        return [tuple(trials)]
+    costly = _in_functions(first.model.program)
+    along = max(first.swept, key=lambda n: (n not in costly, len({v[n] for v in sweep.values()})))
+    paths: dict[tuple[float, ...], list[T]] = {}
+    for trial, values in sweep.items():
+        paths.setdefault(tuple(v for name, v in values.items() if name != along), []).append(trial)
+    order = {trial: values[along] for trial, values in sweep.items()}
+    return [tuple(sorted(path, key=order.__getitem__)) for path in paths.values()]
+
+
+def _in_functions(program: Program) -> set[str]:
+    """The names that go into a kernel, or a function or matrix that is known before the solve."""
+    lets = [let for let in program.all(tree.Let) if is_known(let)]
+    matrices = [let for let in lets if len(program.symbols[let.name].axes) > 1]
+    nodes = [*program.all(tree.Kernel), *filter(is_known, program.all(tree.Function)), *matrices]
+    return {name for node in nodes for name in uses(program, node)}

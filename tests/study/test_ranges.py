@@ -1,0 +1,67 @@
+"""Powers and ranges as values."""
+
+import itertools
+
+import pytest
+
+import svmdsl
+from svmdsl.study.ranges import Values
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("2^-5", [1 / 32]),
+        (["2**3", "2^(-1)", " 10 ^ -3", "-2^2", "4^0.5", 8], [8, 0.5, 0.001, -4, 2]),
+        ("2^-5..2^15:11", [2.0**k for k in range(-5, 16, 2)]),
+        ("10^2..10^-2:5", [100, 10, 1, 0.1, 0.01]),
+        ("0.1..0.5:5", [0.1, 0.2, 0.3, 0.4, 0.5]),
+        ("-0.3..0.3:3", [-0.3, 0, 0.3]),
+        ("2^0..3^2:3", [1, 5, 9]),
+        ("1..2^2:4", [1, 2, 3, 4]),
+        (["0", "1..3:3", "3..5:2"], [0, 1, 2, 3, 5]),
+    ],
+)
+def test_values(given, expected):
+    assert list(Values.of("C", given, 100)) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("1..5", "needs a count of at least 2"),
+        ("1..5:1", "needs a count of at least 2"),
+        ("1..5:2.5", "needs a count of at least 2"),
+        ("1...5:3", "needs two ends"),
+        ("..5:3", "needs two ends"),
+        ("1..inf:3", "not finite"),
+        ("1..x:3", "must be a number"),
+        ("2^9999", "out of range"),
+        ("2^-9999", "out of range"),
+        ("9^9^9^9", "must be a number"),
+    ],
+)
+def test_a_malformed_value(given, message):
+    with pytest.raises(svmdsl.SvmError, match=message):
+        Values.of("C", given, 100)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"C": "1..2:" + "9" * 5000},
+        {"C": "1..2:9000", "gamma": "1..2:9000"},
+        {"C": itertools.count(1)},
+    ],
+)
+def test_the_limit_comes_before_any_range_is_expanded(params, monkeypatch):
+    monkeypatch.setattr(Values, "__iter__", None)
+    with pytest.raises(svmdsl.SvmError, match="limit of 10,000 runs"):
+        svmdsl.compare("kernel_rbf", "no such file", params)
+
+
+def test_one_solve_takes_a_power_and_no_range():
+    model = svmdsl.load("soft_margin")
+    assert model.solve("separable", {"C": "2^-2"}).params["C"] == 0.25
+    with pytest.raises(svmdsl.SvmError, match="use svmdsl compare"):
+        model.solve("separable", {"C": "1..2:3"})
