@@ -17,7 +17,7 @@ from svmdsl.rewrites.explicit import explicit
 from svmdsl.rewrites.factor import factor
 from svmdsl.rewrites.form import form
 from svmdsl.rewrites.kernel_dual import kernel_dual
-from svmdsl.rewrites.lift import lift, lift_scores
+from svmdsl.rewrites.lift import lift, lift_scores, lift_total
 from svmdsl.rewrites.merge import merge
 from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
@@ -69,7 +69,7 @@ KERNELS: list[Rewrite] = [factor, explicit, form]
 
 FOR_FORM: dict[Form, list[Rewrite]] = {
     Form.LIFTED: [lift, narrow],
-    Form.DUAL: [lift_scores, split, kernel_dual],
+    Form.DUAL: [lift_scores, lift_total, split, kernel_dual],
     Form.CENTRED: [centre, centre_rows],
 }
 """These run once, for a solver that asks for their form. `scale` comes last, and is retried."""

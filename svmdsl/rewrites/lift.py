@@ -32,6 +32,25 @@ def lift_scores(problem: Problem) -> Step | None:
     return step and replace(step, back=lambda answer: answer)
 
 
+def lift_total(problem: Problem) -> Step | None:
+    """Likewise a sum of a kernel's scores in the objective. Its row's multiplier is always 1."""
+    if (objective := problem.objective) is None:
+        return None
+    scores = {name: block for name, block in objective.linear.items() if block.is_lazy}
+    if not scores:
+        return None
+    total, inner = Variables.added(problem.fresh("scores"), 1), Expression(np.zeros(1), scores)
+    rows = Rows(problem.fresh(f"{total.name}_is"), total.expression - inner, "==", total.grid)
+    others = {name: block for name, block in objective.linear.items() if name not in scores}
+    after = replace(problem, objective=replace(objective, linear=others) + total.expression)
+
+    def forward(x: Point, y: Point) -> tuple[Point, Point]:
+        return {total.name: inner.value(x)}, {rows.name: np.ones(1)}
+
+    summary = "give the sum of the scores a variable of its own"
+    return Step("lift", summary, after.including(total, rows), forward=forward)
+
+
 def _lifted(problem: Problem, wanted: Callable[[Products], bool]) -> Step | None:
     if problem.objective is None or not any(map(wanted, problem.objective.products)):
         return None

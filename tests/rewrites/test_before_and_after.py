@@ -11,6 +11,7 @@ from svmdsl import rewrites, solving
 from svmdsl.backends import Settings
 from svmdsl.certify import check_point, is_unbounded
 from svmdsl.problem import Answer
+from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
 from tests.rewrites.fix_integer import fix_integer
 
@@ -161,7 +162,7 @@ def observed(problem, values):
     return found
 
 
-ON_KERNELS = {rewrites.ball, rewrites.kernel_dual, rewrites.lift_scores, rewrites.split}
+ON_KERNELS = {rewrites.ball, *rewrites.FOR_FORM[Form.DUAL]}
 """These have their cases in test_kernel_dual.py."""
 
 

@@ -19,6 +19,7 @@ CASES = {
     "ridge": "minimize a @ K @ a + sum((K @ a + b - y)^2)",
     "pinball": "minimize a @ K @ a + sum(max(K @ a + b - y, 0.3 * (y - K @ a - b)))",
     "overlapping pieces": "minimize a @ K @ a + sum(max(K @ a + b - y + 1, y - K @ a - b))",
+    "a sum of scores": "minimize a @ K @ a + mean(K @ a) + sum(max(0, 1 - y * (K @ a + b)))",
     "ball": BALL,
 }
 
@@ -46,6 +47,6 @@ def test_a_radius_that_would_pass_its_bound_is_held_there():
     assert (result.status, result.objective) == ("optimal", approx(2))
 
 
-@pytest.mark.parametrize("extra", [" + sum(a)", " + a @ a", " + sum(K @ a)"])
+@pytest.mark.parametrize("extra", [" + sum(a)", " + a @ a"])
 def test_coefficients_that_are_seen_otherwise_are_left_alone(extra):
     assert not rewrites.kernel_dual(svmdsl.parse(OPENING + CASES["hinge"] + extra).compile(DATA))

@@ -15,7 +15,7 @@ from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.operators.base import Array, Operator, chunks, is_one
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.diagonal import Diagonal
-from svmdsl.problem.operators.pairwise.gram import SAMPLE, Gram
+from svmdsl.problem.operators.pairwise.gram import SAMPLE, SMALL, Gram
 from svmdsl.problem.operators.sparse import Sparse
 from svmdsl.problem.tolerances import ROUNDING
 
@@ -303,7 +303,7 @@ class Kernel(Operator):
         return reduce(add, (each.absolute_dot(x) for each in self._parts))
 
     def row_range(self) -> tuple[Array, Array]:
-        if all(gram.is_small for gram in self.grams):
+        if max(self.shape) ** 2 <= 4 * SMALL and all(gram.is_small for gram in self.grams):
             return self.formed().row_range()
         peak = np.zeros(self.shape[0]) if self.rest is None else self.rest.row_peak()
         for term in self.terms:

@@ -67,6 +67,10 @@ PRIMALS = {
         HALF + " + sum(max(1 - y * f, 0.3 * (y * f - 1)))",
         lambda q, f, b, r: [q / 2 + cp.sum(hinge(f) + 0.3 * hinge(-f, -1))],
     ),
+    "pinball, as a hinge less a sum of scores": (
+        HALF + " + sum(1.3 * max(0, 1 - y * f) - 0.3 * (1 - y * f))",
+        lambda q, f, b, r: [q / 2 + cp.sum(hinge(f) + 0.3 * hinge(-f, -1))],
+    ),
     "squared tube": (
         HALF + " + sum(max(0, abs(f - y) - 0.2)^2)",
         lambda q, f, b, r: [q / 2 + cp.sum_squares(cp.pos(cp.abs(f - Y) - 0.2))],
