@@ -14,6 +14,7 @@ from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
 from svmdsl.problem.form import Form
+from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.report import text
 from svmdsl.rewrites import Chain, Step
 from svmdsl.solving import Plan, Route
@@ -159,7 +160,10 @@ def _planned(outline: Explanation, plan: Plan) -> Explanation:
     first = next(iter(choice.first), None)
     chain = first.chain if first else plan.first.lifted
     # To judge the others, a kernel would have to be formed.
-    candidates = choice.first if chain.problem.grams else choice.candidates
+    grams = chain.problem.grams
+    fallbacks = [each.backend.name for each in (choice.first if grams else choice.candidates)[1:]]
+    if grams and plan.first.solver.lower() == "auto" and max(g.size for g in grams) <= MAX_ENTRIES:
+        fallbacks.append("a general solver, on the whole kernel")
     final = conditioned(chain.problem, first.backend.form if first else Form.CONDITIONED)
     strategy = first.strategy if first else None
     written = replace(
@@ -184,7 +188,7 @@ def _planned(outline: Explanation, plan: Plan) -> Explanation:
         solved=_size(final.problem, choice.features),
         solver=first.backend.name if first else None,
         why=choice.why,
-        fallbacks=tuple(each.backend.name for each in candidates[1:]),
+        fallbacks=tuple(fallbacks),
         otherwise=tuple(_other_route(route, plan.first) for route in plan.later),
     )
 

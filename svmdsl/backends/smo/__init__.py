@@ -24,8 +24,9 @@ from svmdsl.problem.kind import is_sum_of_squares
 from svmdsl.problem.threads import pooled_threads
 from svmdsl.problem.tolerances import RELATIVE
 
-LEAST_COLUMNS = 400
-"""Below this, factorising the whole Hessian takes less time than loading Numba."""
+LEAST_COLUMNS, MANY_COLUMNS = 400, 2000
+"""Below the first, factorising the whole Hessian takes less time than loading Numba. So does
+factorising a kernel with fewer rows, unless very many variables share them, as pairs do."""
 
 
 @dataclass
@@ -54,6 +55,9 @@ class Smo(External):
     def suitability(self, shape: Shape) -> Suitability:
         problem = shape.problem
         if problem.width < LEAST_COLUMNS or not problem.objective:
+            return ON_REQUEST
+        rows = max((gram.shape[0] for gram in problem.grams), default=problem.width)
+        if rows < LEAST_COLUMNS and problem.width < MANY_COLUMNS:
             return ON_REQUEST
         if is_sum_of_squares(problem.objective) or self.refusal(problem):
             return ON_REQUEST

@@ -280,6 +280,12 @@ def test_the_time_limit_holds():
     assert time.process_time() - started < 3
 
 
+def test_it_is_chosen_by_the_rows_of_the_kernel():
+    assert rbf("svr").explain(clouds(0, 250)).solver != "smo"
+    found = rbf("svr").explain(LARGE)
+    assert (found.solver, len(found.fallbacks)) == ("smo", 1)
+
+
 def test_a_linear_primal_is_refused():
     with pytest.raises(svmdsl.SvmError, match="smo takes a kernel model"):
         svmdsl.load("soft_margin").solve(SMALL, solver="smo")
