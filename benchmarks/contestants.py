@@ -5,6 +5,7 @@ that is timed.
 """
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -21,6 +22,8 @@ from benchmarks.cases import LOGISTIC, Case, Data
 from benchmarks.formulations import FORMULATIONS
 
 FLOOR = "XᵀX"
+EARLIER = "earlier"
+"""A contestant, and the environment variable that tells its worker where it is."""
 NO_MARGIN = 1e-7
 SCRIPT = """
 import json, sys
@@ -63,11 +66,24 @@ def floor(case, data, folder):
 
 
 def ours(case, data, folder):
-    model = case.load()
-    if sparse.issparse(data["X"]):  # the tiny solve before this is too small to load its loops
+    # The tiny solve before this one is too small to load the compiled loops.
+    if sparse.issparse(data["X"]):
         import_module("svmdsl.backends.descent.loops")
     if case.rbf:
         import_module("svmdsl.backends.smo.price")
+    return solving(case, data)
+
+
+def earlier(case, data, folder):
+    """The version in the folder that `--against` names."""
+    os.environ["PYTHONPATH"] = os.environ[EARLIER]
+    sys.path.insert(0, os.environ[EARLIER])
+    os.chdir(folder)
+    return our_command(case, data, folder) if case.ours != "svmdsl" else solving(case, data)
+
+
+def solving(case, data):
+    model = case.load()
     params = case.params | ({"gamma": 1 / data["X"].shape[1]} if case.rbf else {})
 
     def job():
@@ -216,6 +232,7 @@ def script(case, data, folder):
 CONTESTANTS = {
     FLOOR: Contestant(floor, "numpy"),
     "svmdsl": Contestant(ours, "svmdsl"),
+    EARLIER: Contestant(earlier, "svmdsl"),
     "CVXPY": Contestant(cvxpy, "cvxpy"),
     "LinearSVC": Contestant(linear_svc, "scikit-learn"),
     **{

@@ -6,13 +6,14 @@ tables to standard output at the end. It needs Linux, and the peers: pip install
 """
 
 import argparse
+import os
 import re
 import sys
 from pathlib import Path
 
 from benchmarks import tables
 from benchmarks.cases import CASES, Faster
-from benchmarks.contestants import FLOOR
+from benchmarks.contestants import EARLIER, FLOOR
 from benchmarks.measuring import measure
 
 LONGEST = 60
@@ -21,6 +22,8 @@ HEADROOM = 1.25
 
 def default_cap(case, contestant, runs):
     """A peer gets the case's cap, or as long as it takes to show a target met, within reason."""
+    if contestant == EARLIER:
+        return 2 + HEADROOM * (runs[case.ours].seconds or 0)
     if contestant not in case.peers:
         return LONGEST
     ours = runs[case.ours]
@@ -34,7 +37,7 @@ def default_cap(case, contestant, runs):
 
 def run_case(case, options):
     runs = {}
-    for name in (FLOOR, case.ours, *case.peers):
+    for name in (FLOOR, case.ours, *[EARLIER] * bool(options.against), *case.peers):
         cap = options.cap or default_cap(case, name, runs)
         run = runs[name] = measure(case, name, cap, options.scale, options.public)
         line = f"{case.name:34}{name:14}{tables.seconds(run):>9} s{tables.megabytes(run):>7} MB"
@@ -55,7 +58,12 @@ def main():
     parser.add_argument("--public", type=Path, metavar="FOLDER", help="where the real files are")
     parser.add_argument("--cap", type=positive, metavar="SECONDS", help="one cap for every run")
     parser.add_argument("--scale", type=positive, default=1, help="a factor on the row counts")
+    parser.add_argument(
+        "--against", type=Path, metavar="FOLDER", help="another version, from pip install --target"
+    )
     options = parser.parse_args()
+    if options.against:
+        os.environ[EARLIER] = str(options.against.resolve())
     try:
         cases = [case for case in CASES.values() if re.search(options.only, case.name)]
     except re.error as error:
