@@ -186,9 +186,15 @@ def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
 
 
 def _refuse_strays(column: Column, place: str) -> None:
-    """Beside two full classes, a label that one row has is likelier a slip than a class."""
+    """A label that one row has is likelier a slip or a measurement than a class, if it stands
+    beside two full classes or among many like it."""
     values, where = distinct(column.values)
     sizes, names = np.bincount(where), np.array([*map(spelling, values)])
+    if len(values) > max(2 * _FULL, len(where) / 2):
+        raise SvmError(
+            f"{place} holds no classes: it has {len(values)} different values in {len(where)} rows",
+            help="name the column of classes with --label",
+        )
     if np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
         first, second = names[sizes > 1]
         raise SvmError(

@@ -208,7 +208,7 @@ def _pairs(result: Result) -> Part | None:
     shown = sorted(result.pairs, key=lambda each: each.solved)[:CLASSES]
     rows = [
         [
-            *each.classes,
+            " vs ".join(each.classes[::-1]),
             each.status,
             number(each.objective, 8),
             text.NOTHING
@@ -218,7 +218,7 @@ def _pairs(result: Result) -> Part | None:
         for each in shown
     ]
     abridged = f"{len(shown)} of {len(result.pairs)}" * (len(shown) < len(result.pairs))
-    heading = ["-1", "+1", "status", "objective", "support"]
+    heading = ["", "status", "objective", "support"]
     return Part("two-class fits", rows=rows, heading=heading, abridged=abridged)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmdsl.data.parts import REST, in_part
 from svmdsl.problem import Array
+from svmdsl.problem.tolerances import RELATIVE
 
 FLOOR = 1e-7
 """No class is surer than this to lose against another, so that the coupling has one answer."""
@@ -54,7 +55,7 @@ def _sigmoid(decisions: Array, positive: Array) -> Array:
     ones, zeros = positive.sum(), (~positive).sum()
     targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (zeros + 2))
     middle, spread = decisions.mean(), decisions.std()
-    if spread <= 1e-12 * abs(middle):
+    if spread <= RELATIVE / 100 * abs(middle):
         spread = np.inf
     values = np.column_stack([(decisions - middle) / spread, np.ones(len(decisions))])
 

@@ -90,8 +90,8 @@ class Formula:
         moved = Formula(self.inputs, nudged(self.values), nudged(self.duals))
         return float(np.abs(moved.on(point) - self.on(point)).max() / RELATIVE)
 
-    def on_rows(self, axis: str, places: Array, probes: Any) -> Formula:
-        """With only these places on the axis, if that changes nothing at the probes."""
+    def on_rows(self, axis: str, places: Array, probes: Any | None) -> Formula:
+        """With only these places on the axis, if that changes nothing at any probes."""
         program, kept = self.inputs.program, {axis: places}
         arrays = {n: cut(a, program.shapes[n], kept) for n, a in self.inputs.arrays.items()}
         smaller = Formula(
@@ -99,6 +99,8 @@ class Formula:
             {n: cut(v, program.shapes[n], kept) for n, v in self.values.items()},
             {n: cut(d, program.constraints[n].axes or (), kept) for n, d in self.duals.items()},
         )
+        if probes is None:
+            return smaller
         try:
             whole, part = self.on(probes), smaller.on(probes)
         except SvmError:

@@ -9,6 +9,7 @@ import numpy as np
 
 from svmdsl.kernels import squared_norm
 from svmdsl.language import Program, tree
+from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.results.decisions import Formula
 from svmdsl.results.support import NEGLIGIBLE
@@ -32,8 +33,19 @@ def without_idle_points(decision: Formula, probes: Any) -> Formula:
     for kernel in program.written.all(tree.Kernel) if program.written else ():
         arrays = [v for n, v in decision.values.items() if kernel.name in program.shapes[n]]
         if arrays and len(places := np.flatnonzero(sum(map(_has_weight, arrays)))):
-            decision = decision.on_rows(kernel.name, places, probes)
+            is_exact = _is_exact(decision, kernel.name, arrays, places)
+            decision = decision.on_rows(kernel.name, places, None if is_exact else probes)
     return decision
+
+
+def _is_exact(decision: Formula, axis: str, weights: list[Array], kept: Array) -> bool:
+    """Whether the others have no weight at all, and the decision takes no point by its position."""
+    program = decision.inputs.program
+    assert program.decision is not None
+    names = uses(program, program.decision, given=decision.values) & program.shapes.keys()
+    if any(program.shapes[name].count(axis) > 1 for name in names):
+        return False
+    return all(np.count_nonzero(each) == np.count_nonzero(each[..., kept]) for each in weights)
 
 
 def _has_weight(weights: Array) -> Array:

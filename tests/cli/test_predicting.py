@@ -235,3 +235,15 @@ def test_outliers(run):
     ran = fixture_on(run, "outliers", v1.RING)
     outside = [name for name, _ in lines_of(ran.out)].count("-1")
     assert 0 < outside <= 12 and f"({outside} of 40 rows)" in ran.err
+
+
+def test_a_column_of_probabilities_for_each_class(run):
+    names = ["=a", '"b, c"', "d"]
+    table = "x,y\n" + "".join(f"{k + k // 4},{names[k // 4]}\n" for k in range(12))
+    solved = run("solve soft_margin --data a.csv --probability --save fit --json", {"a.csv": table})
+    assert [each["classes"] for each in solved.json["pairs"]][0] == ["=a", "b, c"]
+    ran = run("predict fit --data new.csv --drop-missing", {"new.csv": "x\n0\nNA\n13\n"})
+    heading, first, gap, last = csv.reader(ran.out.splitlines())
+    assert heading == ["prediction", "decision", "p(=a)", "p(b, c)", "p(d)"] and gap == [""] * 5
+    assert float(first[2]) > 0.5 and float(last[4]) > 0.5 and last[0] == "d"
+    assert sum(map(float, first[2:])) == pytest.approx(1)

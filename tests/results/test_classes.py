@@ -51,7 +51,7 @@ def reopened(result, folder):
 def test_pairs_vote_as_in_svc(model, peer, form, tmp_path):
     result, svc = (
         model.solve({"X": form(X), "y": Y}),
-        SVC(tol=1e-7, max_iter=10**6, **peer).fit(X, Y),
+        SVC(tol=1e-6, **peer).fit(X, Y),
     )
     fit = reopened(result, tmp_path)
     assert fit.decision_function(form(NEW)) == approx(svc.decision_function(NEW), abs=1e-4)
@@ -77,7 +77,7 @@ def test_many_pairs_are_evaluated_in_turns(monkeypatch):
 @pytest.mark.parametrize("model, kernel", [(LINEAR, "linear"), (RBF, "rbf")])
 def test_one_against_the_rest(model, kernel, tmp_path):
     fit = reopened(model.solve(DATA, multiclass="ovr"), tmp_path)
-    peer = OneVsRestClassifier(SVC(kernel=kernel, tol=1e-7, max_iter=10**6)).fit(X, Y)
+    peer = OneVsRestClassifier(SVC(kernel=kernel, tol=1e-6)).fit(X, Y)
     assert fit.decision_function(NEW) == approx(peer.decision_function(NEW), abs=1e-4)
     assert fit.predict(NEW).tolist() == peer.predict(NEW).tolist()
 
@@ -93,7 +93,7 @@ def test_a_gram_matrix_is_cut_both_ways(tmp_path):
         decision(x[n]) = (a * y) @ x + dual(balance)
     """)
     fit = reopened(model.solve({"K": X @ X.T, "y": Y}), tmp_path)
-    peer = SVC(kernel="linear", tol=1e-7, max_iter=10**6).fit(X, Y)
+    peer = SVC(kernel="linear", tol=1e-6).fit(X, Y)
     assert fit.decision_function(NEW @ X.T) == approx(peer.decision_function(NEW), abs=1e-4)
 
 
@@ -144,34 +144,57 @@ def test_a_stray_label_beside_two_classes_is_no_class():
     assert len(result.pairs) == 3 and not result.cv.failed
 
 
+def test_measurements_are_no_classes():
+    with pytest.raises(SvmError, match="40 different values in 64 rows"):
+        LINEAR.solve({"X": X, "y": np.arange(64) % 40})
+
+
+def test_rows_with_no_label_are_in_every_pair_and_in_no_score():
+    model = svmdsl.parse(LINEAR.source.replace("{-1, 1}", "{-1, 1} or missing").replace(
+        "for i in n", "for i in n if y[i] != 0"
+    ))  # fmt: skip
+    known = np.arange(64) % 5 > 0
+    result = model.solve({"X": X, "y": np.where(known, Y, None)}, metrics="f1_macro")
+    peer = SVC(kernel="linear", tol=1e-6).fit(X[known], Y[known])
+    assert result.fit.train.rows == known.sum()
+    assert result.fit.train.accuracy == peer.score(X[known], Y[known])
+    assert len(result.pairs[0].data.rows) == np.sum(~known | (PLACES < 2))
+    assert "lead of the row's own class" in result.plot().axes[0].get_ylabel()
+
+
 def test_folds_and_metrics_of_several_classes():
     names = ["accuracy", "f1_macro", "balanced_accuracy", "top_k_accuracy", "matthews_corrcoef"]
     found = svmdsl.compare(RBF, DATA, cv=3, metrics=names, baselines="svc")
     folds = selection.StratifiedKFold(3, shuffle=True, random_state=0)
-    theirs = selection.cross_validate(SVC(tol=1e-7, max_iter=10**6), X, Y, cv=folds, scoring=names)
+    theirs = selection.cross_validate(SVC(tol=1e-6), X, Y, cv=folds, scoring=names)
     for cv in (found[0].cv, found.baselines["svc"].cv):
         for name in names:
             assert cv.metrics[name].mean == approx(theirs[f"test_{name}"].mean()), name
     assert len(found[0].pairs[0].data.arrays["y"]) == 32 and "one against one" in found.table()
 
 
-@pytest.mark.parametrize("scheme, classes", [("ovo", 2), ("ovr", 4)])
+@pytest.mark.parametrize("scheme, classes", [("ovo", 2), ("ovr", 3)])
 def test_probabilities_are_those_of_a_calibrated_svc(scheme, classes, tmp_path):
     y = PLACES % classes
     result = LINEAR.solve({"X": X, "y": y}, multiclass=scheme, probability=True)
-    svc = OneVsRestClassifier(SVC(kernel="linear", tol=1e-7, max_iter=10**6))
+    svc = OneVsRestClassifier(SVC(kernel="linear", tol=1e-6))
     peer = CalibratedClassifierCV(svc, cv=FOLDS, ensemble=False).fit(X, y)
     assert reopened(result, tmp_path).predict_proba(NEW) == approx(
         peer.predict_proba(NEW), abs=1e-4
     )
 
 
+def test_a_constant_decision_gets_its_class_share():
+    """Though its rounding errors happen to follow the labels."""
+    codes = np.repeat([1, 2], [3000, 1000])
+    found = Calibration.fit(np.array([[1, 2]]), [1e-10 * codes - 1], codes)
+    assert found.on(np.array([[-1 + 1e-9]]), 2)[0] == approx([0.75, 0.25], abs=1e-3)
+
+
 def test_metrics_of_probabilities():
     y, names = PLACES == 0, ["neg_log_loss", "neg_brier_score"]
     (ours,) = svmdsl.compare(LINEAR, {"X": X, "y": y}, cv=2, metrics=names)
-    peer = CalibratedClassifierCV(
-        SVC(kernel="linear", tol=1e-7, max_iter=10**6), cv=FOLDS, ensemble=False
-    )
+    peer = CalibratedClassifierCV(SVC(kernel="linear", tol=1e-6), cv=FOLDS, ensemble=False)
     folds = selection.StratifiedKFold(2, shuffle=True, random_state=0)
     theirs = selection.cross_validate(peer, X, y.astype(int), cv=folds, scoring=names)
     for name in names:

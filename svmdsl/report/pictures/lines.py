@@ -27,7 +27,7 @@ def draw_fit(
     assert field is not None
     curves = partial(level_curves, axes, field.across, field.up)
     if field.values.ndim == 3:
-        sides = [lead(field.values, group) for group in range(len(rows.classes))]
+        sides = [lead(field.values, group) for group in range(field.values.shape[2])]
         levels = [edges.upper] * len(sides) if edges else []
         boundary = [curve for side in sides for curve in curves(side, 0)]
         margins = [curves(*each) for each in zip(sides, levels, strict=False)]

@@ -136,9 +136,15 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
         of_rows(rows, False),
         lambda points: predictor.surface(rows.prepared(points[:, : rows.width])),
         grid,
-        decisions if decisions.ndim == 1 else lead(decisions, rows.groups[rows.shown]),
+        decisions if decisions.ndim == 1 else _own_lead(rows, decisions),
         step,
     )
+
+
+def _own_lead(rows: TrainingRows, scores: Array) -> Array:
+    """A row with no label counts as of the class that it is given."""
+    groups = rows.groups[rows.shown]
+    return lead(scores, np.where(groups < scores.shape[1], groups, scores.argmax(axis=1)))
 
 
 def _steps_from_runner_up(rows: TrainingRows, weights: Array, scores: Array, level: float) -> Array:
@@ -158,7 +164,7 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
     sample, length, across = rows.sample, 1.0, None
     sided, name = decisions.ndim == 1, "decision value"
     if not sided:
-        decisions, name = lead(decisions, rows.groups[rows.shown]), "lead of the row's own class"
+        decisions, name = _own_lead(rows, decisions), "lead of the row's own class"
     elif fit.w is not None and (fit.margin is not None or rows.truth is None):
         across = unit(fit.w)
         length = float(across @ fit.w)

@@ -22,6 +22,7 @@ from svmdsl.language.scores import score_needs
 from svmdsl.results import Predictor
 from svmdsl.results.calibration import Calibration
 from svmdsl.results.decisions import DecisionFunction
+from svmdsl.results.named_metrics import needs_probabilities
 from svmdsl.results.saving import archive
 from svmdsl.results.saving.archive import Damage, as_damage
 from svmdsl.results.saving.entries import Entry
@@ -85,11 +86,14 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
         scores = classes if own and classes else shape_of(own, lengths)
         function = function_of(decision, inputs, width, scores)
     found = Predictor(name, program, params, lengths, schema, function, zero)
+    metrics, own_scores = top["metrics"].texts(), [s.name for s in program.all(tree.Score)]
+    answerable = top["probability"] or not needs_probabilities(metrics, own_scores)
+    top["metrics"].require(answerable, "needs probabilities")
     return replace(
         found,
-        scorer=_scorer(top["scores"], inputs) if program.all(tree.Score) and not parts else None,
+        scorer=_scorer(top["scores"], inputs) if own_scores and not parts else None,
         kernel=top["kernel"].among(KERNELS) if top["kernel"] else None,
-        metrics=top["metrics"].texts(),
+        metrics=metrics,
         calibration=_calibration(top["probability"], found) if top["probability"] else None,
     )
 

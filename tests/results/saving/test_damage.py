@@ -164,12 +164,37 @@ def places_in(value, way=()):
         yield from places_in(value[key], (*way, key))
 
 
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("parts", lambda sides: sides[::-1]),
+        ("parts", lambda sides: sides + 1),
+        ("parts", lambda sides: sides[:2]),
+        ("probability", lambda sides: sides * [0, 1]),
+    ],
+)
+def test_parts_must_be_those_of_the_classes(part, change, opened):
+    members = members_of("2/pairs")
+    member = json.loads(members["fit.json"])[part]["sides"]
+    content = npy(change(np.load(io.BytesIO(members[member]))))
+    with pytest.raises(SvmError, match="sides' does not fit"):
+        opened(members | {member: content}, signed=True)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "new"), [("linear", v1.fruit(NEW)), ("sparse", v1.thinned(NEW))])
-def test_no_manifest_gives_a_traceback(name, new, opened):
+@pytest.mark.parametrize(
+    ("name", "new", "keys"),
+    [
+        ("linear", v1.fruit(NEW), None),
+        ("sparse", v1.thinned(NEW), None),
+        ("2/pairs", NEW, ("parts", "probability", "metrics")),
+        ("2/separate", NEW, ("parts",)),
+    ],
+)
+def test_no_manifest_gives_a_traceback(name, new, keys, opened):
     members = members_of(name)
     manifest = json.loads(members["fit.json"])
-    for *way, last in places_in(manifest):
+    for *way, last in places_in({key: manifest[key] for key in keys or manifest}):
         refusals = 0
         for wrong in (None, -1, 10**400, "1.npy", [[]], {}):
             inner = changed = copy.deepcopy(manifest)
