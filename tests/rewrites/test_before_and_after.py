@@ -1,6 +1,6 @@
 """Each rewrite, as a model before and a model after, and its maps between the two."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -59,6 +59,16 @@ CASES = {
         rewrites.strict,
         "var x\nsubject to\nx > 1\nx < 2",
         "var x\nvar s in [0, 1]\nmaximize s\nsubject to\nx >= 1 + s\nx + s <= 2",
+    ),
+    "squared variable": Case(
+        rewrites.squared_variable,
+        "var R in [-1, 5]\nvar c\nminimize R^2\nsubject to (c - [1, 7])^2 <= R^2",
+        "var c\nvar S in [0, 25]\nminimize S\nsubject to (c - [1, 7])^2 <= S",
+    ),
+    "squared negative variable": Case(
+        rewrites.squared_variable,
+        "var R in [-5, -2]\nvar c\nminimize 2 * R^2\nsubject to (c - [1, 7])^2 <= R^2",
+        "var c\nvar S in [4, 25]\nminimize 2 * S\nsubject to (c - [1, 7])^2 <= S",
     ),
     "square": Case(
         rewrites.square,
@@ -133,6 +143,13 @@ CASES = {
         "var x[2] in [0, [64, 16384]]\nminimize x[1] + x[2]\nsubject to x[1] + x[2] >= 1",
     ),
 }
+SWITCHES = Case(
+    rewrites.switches,
+    "var x in [-0.5, 3]\nminimize x\nsubject to abs(x) >= 1",
+    "var x in [-0.5, 3]\nvar t in [0, 3]\nvar z[2] in {0, 1}\nminimize x\nsubject to\nt >= 1\n"
+    "x - t >= -3.5 * (1 - z[1])\n-x - t >= -6 * (1 - z[2])\nsum(z) == 1",
+)
+"""Apart from the others: its helper becomes an ordinary variable, and it takes no start."""
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))
 
 
@@ -172,15 +189,29 @@ def test_every_rewrite_has_a_case():
         *([each.rewrite, *dict(each.sequels).values()] for each in rewrites.TENTATIVE),
     )
     # The basis that narrow picks is not unique, so test_narrow.py compares it with its model.
-    assert registered - {rewrites.narrow} - ON_KERNELS == {case.rewrite for case in CASES.values()}
+    cases = [*CASES.values(), SWITCHES]
+    assert registered - {rewrites.narrow} - ON_KERNELS == {case.rewrite for case in cases}
+
+
+def assert_same(got, expected):
+    for values in np.random.default_rng(0).standard_normal((3, 500)):
+        for key, each in observed(got, values).items():
+            assert each == approx(observed(expected, values)[key]), key
 
 
 @each_case
 def test_the_model_before_becomes_the_model_after(case):
-    got, expected = case.rewrite(compiled(case.before)).problem, compiled(case.after)
-    for values in np.random.default_rng(0).standard_normal((3, 500)):
-        for key, each in observed(got, values).items():
-            assert each == approx(observed(expected, values)[key]), key
+    assert_same(case.rewrite(compiled(case.before)).problem, compiled(case.after))
+
+
+def test_choices_become_binary_variables_and_the_answer_goes_back():
+    chain = Chain.through(compiled(SWITCHES.before), SWITCHES.rewrite)
+    plain = [replace(each, definition=None) for each in chain.problem.variables.values()]
+    assert_same(chain.problem.including(*plain), compiled(SWITCHES.after))
+    assert [each.integer for each in plain] == [False, False, True]
+    answer = chain.back(solving.solve(chain.problem, "highs", Settings()).answer)
+    assert (answer.status, answer.x["x"]) == ("optimal", approx([1]))
+    assert answer.x.keys() == chain.original.variables.keys()
 
 
 @each_case
