@@ -11,7 +11,7 @@ calls. The backend `stops_by_itself`, since a child process would compile every 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
 """What lets a sum be vectorised. Infinities and NaN keep their meaning."""
 
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": ARITHMETIC}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": ARITHMETIC}
 
 
 def loop(*signatures: str) -> Callable[[Function], Function]:
@@ -34,9 +34,10 @@ def loop(*signatures: str) -> Callable[[Function], Function]:
     def compiled(function: Function) -> Function:
         progress.report("compiling the inner loops, which is slow only the first time")
         try:
-            return numba.njit(list(signatures), cache=True, **OPTIONS)(function)
+            found = numba.njit(list(signatures), cache=True, **OPTIONS)(function)
         except (RuntimeError, OSError):  # there is no folder to write to, or the disk is full
-            return numba.njit(list(signatures), **OPTIONS)(function)
+            found = numba.njit(list(signatures), **OPTIONS)(function)
+        return cast(Function, found)
 
     return compiled
 

@@ -25,9 +25,8 @@ class Scaler:
     def minmax(cls, matrix: Array) -> Scaler:
         """On to [-1, 1], where a constant goes to -1. A large sparse matrix is not shifted, which
         makes no difference to a model with an intercept, or to a kernel of distances."""
-        low, high = matrix.min(axis=0), matrix.max(axis=0)
-        shifted = isinstance(matrix, np.ndarray)
-        if not shifted:
+        low, high, shifted = matrix.min(axis=0), matrix.max(axis=0), True
+        if not isinstance(matrix, np.ndarray):
             low, high = low.toarray().ravel(), high.toarray().ravel()
             shifted = matrix.shape[0] * matrix.shape[1] <= max(SMALL, 4 * matrix.nnz)
         half = high / 2 - low / 2

@@ -152,7 +152,7 @@ class BaselineTrial:
             data.arrays[data.features or ""],
             data.arrays.get(self.request.target or ""),
         )
-        if sparse.issparse(points):  # LIBSVM takes no wider positions.
+        if not isinstance(points, np.ndarray):  # LIBSVM takes no wider positions.
             positions = points.indices.astype(np.int32), points.indptr.astype(np.int32)
             points = sparse.csr_array((points.data, *positions), shape=points.shape)
         if self.request.unlabelled and labels is not None and labels.any():

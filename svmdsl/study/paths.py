@@ -50,7 +50,7 @@ def _along_one_parameter(trials: list[T]) -> list[tuple[T, ...]]:
     paths: dict[tuple[float, ...], list[T]] = {}
     for trial, values in sweep.items():
         paths.setdefault(tuple(v for name, v in values.items() if name != along), []).append(trial)
-    order = {trial: values[along] for trial, values in sweep.items()}
+    order: dict[Trial, float] = {trial: values[along] for trial, values in sweep.items()}
     return [tuple(sorted(path, key=order.__getitem__)) for path in paths.values()]
 
 

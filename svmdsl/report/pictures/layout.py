@@ -48,7 +48,7 @@ def compose(study: Study) -> Figure:
     if 0 < len(panels) < possible:
         notes.append(f"The panels show {len(panels)} of {possible} runs.")
     panel_rows = _in_rows(panels, MOST_WITH_CHARTS if charts else ONE_ROW)
-    width = PANEL_WIDTH * max(map(len, (*chart_rows, *panel_rows)))
+    width = PANEL_WIDTH * max([*map(len, chart_rows), *map(len, panel_rows)])
     heights = [CHART_HEIGHT] * len(chart_rows)
     if panels:
         heights.append((PANEL_HEIGHT + TEXT_LINE * len(panels[0].remarks)) * len(panel_rows))

@@ -118,7 +118,8 @@ def _curves(
     """A fit's boundary, and its margin lines."""
     predictor, edges = result.fitted(), result.fit and result.fit.edges
     straight = predictor.affine and predictor.affine.weights.ndim == 1
-    across, up = np.linspace(*plane.scene.box, 2 if straight else GRID).T
+    low, high = plane.scene.box
+    across, up = np.linspace(low, high, 2 if straight else GRID).T
     points = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     parts = chunks(len(points), len(plane.origin), 1 << 22)
     values = np.concatenate(

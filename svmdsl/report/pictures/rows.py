@@ -104,7 +104,7 @@ def training_rows(result: Result) -> TrainingRows:
     return TrainingRows(
         matrix,
         schema.scaling or Scaler(np.zeros(width), np.ones(width)),
-        schema.scaling and SCALES[schema.scaling.kind],
+        SCALES[schema.scaling.kind] if schema.scaling else None,
         (schema.feature_names or ("x1", "x2")) if width <= 2 else (),
         schema.label or result.program.target or "",
         numbers,

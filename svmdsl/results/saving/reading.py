@@ -80,7 +80,7 @@ def interpreted(manifest: dict[str, Any], members: Mapping[str, bytes]) -> Predi
     inputs = Inputs(program, {}, params, lengths)
     function: DecisionFunction
     if parts:
-        function = vote_of(parts, decision, inputs, width, classes[0])
+        function = vote_of(parts, decision, inputs, width, len(schema.classes))
     else:
         own = program.decision.body.axes
         scores = classes if own and classes else shape_of(own, lengths)
