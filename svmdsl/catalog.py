@@ -6,7 +6,8 @@ import os
 from importlib import resources
 
 from svmdsl import language
-from svmdsl.errors import SvmError
+from svmdsl.errors import Source, SvmError
+from svmdsl.language.reading import program_of, read_text, source_of
 from svmdsl.wording import advice, closest, listing
 
 SUFFIX = ".svm"
@@ -18,17 +19,24 @@ def names() -> list[str]:
 
 
 def shipped(name: str) -> language.Program:
-    text = (resources.files("svmdsl.models") / (name + SUFFIX)).read_text(encoding="utf-8")
-    return language.parse(text, name + SUFFIX)
+    return language.parse(_shipped_text(name), name + SUFFIX)
+
+
+def _shipped_text(name: str) -> str:
+    return (resources.files("svmdsl.models") / (name + SUFFIX)).read_text(encoding="utf-8")
 
 
 def find(model: str | os.PathLike[str]) -> language.Program:
     """The model in the file of that name, else the shipped model of that name."""
+    return program_of(source(model))
+
+
+def source(model: str | os.PathLike[str]) -> Source:
     name = os.fspath(model)
     if name in names() and not os.path.isfile(name):
-        return shipped(name)
+        return source_of(_shipped_text(name), name + SUFFIX)
     if os.path.exists(name):
-        return language.read(name)
+        return source_of(read_text(name), name, os.path.abspath(name))
     if "\n" in name:
         raise SvmError("this is a model's text, not its name", help="use svmdsl.parse(text)")
     close = name + SUFFIX

@@ -39,11 +39,19 @@ class Span:
         return f"{self.source.name}:{self.line}:{self.column}"
 
 
+@dataclass(frozen=True)
+class Edit:
+    """Text to put in the place of a span, which may be empty."""
+
+    span: Span
+    text: str
+
+
 class SvmError(Exception):
     """A bad model, data file or option.
 
     `message` is the cause, `span` the place in a model, `label` a remark printed beside the
-    carets, and `help` the way to mend it.
+    carets, and `help` the way to mend it. Where that way is definite, `edits` carry it out.
     """
 
     def __init__(
@@ -52,8 +60,10 @@ class SvmError(Exception):
         span: Span | None = None,
         label: str | None = None,
         help: str | None = None,
+        edits: tuple[Edit, ...] = (),
     ) -> None:
-        super().__init__(message, span, label, help)
+        super().__init__(message, span, label, help, edits)
+        self.edits = edits
         self.message = message
         self.span = span
         self.label = label

@@ -52,8 +52,8 @@ def write(text: str) -> None:
     _send(text, sys.stdout)
 
 
-def complain(error: SvmError) -> None:
-    _send(_dressed(f"error: {error}", sys.stderr), sys.stderr)
+def complain(error: SvmError, severity: str = "error", spaced: bool = False) -> None:
+    _send(_dressed(f"{severity}: {error}" + "\n" * spaced, sys.stderr), sys.stderr)
 
 
 def remark(text: str) -> None:

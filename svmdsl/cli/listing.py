@@ -1,48 +1,62 @@
 """The commands that need no data."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit
 
 from svmdsl.cli import console, exits
 from svmdsl.cli.options import Json, Kernel, ModelNames
 from svmdsl.errors import SvmError
+from svmdsl.wording import count
+
+if TYPE_CHECKING:
+    from svmdsl.diagnostics import Diagnostic
 
 
 def check(models: ModelNames, as_json: Json = False) -> None:
     """Find the mistakes in model files, without any data."""
-    errors = [_mistake(model) for model in models]
+    found = [_diagnostics(model) for model in models]
+    verdicts = list(map(_verdict, models, found))
     if as_json:
-        console.show_json(list(map(_verdict, models, errors)))
+        console.show_json(verdicts)
     else:
-        for model, error in zip(models, errors, strict=True):
-            if error:
-                console.complain(error)
-            else:
-                console.show(f"{model}: ok")
-    raise Exit(exits.BAD_INPUT if any(errors) else 0)
+        for model, diagnostics, verdict in zip(models, found, verdicts, strict=True):
+            for each in diagnostics:
+                console.complain(each.report, each.severity, spaced=len(diagnostics) > 1)
+            if not verdict["error"]:
+                warned = f", with {count(len(diagnostics), 'warning')}" if diagnostics else ""
+                console.show(f"{model}: ok{warned}")
+            elif len(diagnostics) > 1:
+                console.remark(f"{model}: {count(len(diagnostics), 'error')}")
+    raise Exit(exits.BAD_INPUT if any(each["error"] for each in verdicts) else 0)
 
 
-def _mistake(model: str) -> SvmError | None:
+def _diagnostics(model: str) -> Sequence["Diagnostic"]:
     from svmdsl import catalog
-    from svmdsl.language.convexity import check_convexity
+    from svmdsl.diagnostics import Diagnostic, analyse
 
     try:
-        check_convexity(catalog.find(model).statements, at_defaults=True)
+        return analyse(catalog.source(model)).diagnostics
     except SvmError as error:
-        return error
-    return None
+        return [Diagnostic("error", error)]
 
 
-def _verdict(model: str, error: SvmError | None) -> dict[str, Any]:
-    span = error.span if error else None
-    return {
-        "model": model,
-        "error": error and error.message,
-        "line": span and span.line,
-        "column": span and span.column,
-        "help": error and error.help,
-    }
+def _verdict(model: str, diagnostics: Sequence["Diagnostic"]) -> dict[str, Any]:
+    """The first error stands at the top level too."""
+    records = [
+        {
+            "severity": each.severity,
+            "line": each.report.span and each.report.span.line,
+            "column": each.report.span and each.report.span.column,
+            "message": each.report.message,
+            "help": each.report.help,
+        }
+        for each in diagnostics
+    ]
+    first = next((each for each in records if each["severity"] == "error"), {})
+    place = {key: first.get(key) for key in ("line", "column", "help")}
+    return {"model": model, "error": first.get("message"), **place, "diagnostics": records}
 
 
 def models(

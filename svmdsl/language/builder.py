@@ -41,8 +41,8 @@ def plain(token: str) -> str:
     return token.translate(_PLAIN)
 
 
-def build(source: Source, root: Tree[Token]) -> list[t.Statement]:
-    """Apply each rule's method from the leaves up. It does not recurse, however deep the tree."""
+def build(source: Source, root: Tree[Token]) -> t.Statement | None:
+    """One statement, or None for `subject to`. It does not recurse, however deep the tree."""
     builder = _Builder(source)
     built: dict[int, Any] = {}
     for tree in root.iter_subtrees():
@@ -60,13 +60,8 @@ class _Builder:
 
     # Statements
 
-    def start(self, _: Span, *statements: t.Statement | None) -> list[t.Statement]:
-        opened = False
-        for each in statements:
-            opened = each is None or (opened and not isinstance(each, t.Then))
-            if isinstance(each, t.Constraint) and not opened:
-                raise _outside_constraints(each)
-        return [each for each in statements if each is not None]
+    def start(self, _: Span, statement: t.Statement | None) -> t.Statement | None:
+        return statement
 
     def section(self, _: Span) -> None:
         return None
@@ -354,14 +349,6 @@ def _whole_axis(loop: t.Loop) -> t.Axis:
         raise SvmError("a var's entries are counted from 1", loop.over.span, help=fix)
     last = loop.over.last
     return last.name if isinstance(last, t.Name) else _length(last)
-
-
-def _outside_constraints(constraint: t.Constraint) -> SvmError:
-    fix = "put the line `subject to` above it"
-    first = constraint.sides[0]
-    if isinstance(first, t.Name) and constraint.operators == ("==",) and not constraint.name:
-        fix += f"; to define a name, write let {first.name} = ... or param {first.name} = ..."
-    return SvmError("a constraint must come after `subject to`", constraint.span, help=fix)
 
 
 def _merge(parts: list[t.Domain]) -> t.Domain | None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
 from svmdsl.atoms.atom import not_known
-from svmdsl.errors import Source, Span, SvmError
+from svmdsl.errors import Edit, Source, Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.convexity import check_convexity
 from svmdsl.language.domains import check_domain, fitted, require_within
@@ -28,6 +28,7 @@ from svmdsl.language.scope import Scope, taken
 from svmdsl.language.scores import check_scores
 from svmdsl.language.stages import after_solve, problems, require_given, require_unknowns
 from svmdsl.language.strict import check_strictness
+from svmdsl.language.superscripts import raised_to_index
 from svmdsl.language.task import find_target, find_task, require_labels_if_missing
 from svmdsl.language.unknowns import Degrees
 from svmdsl.language.uses import is_known
@@ -35,67 +36,88 @@ from svmdsl.language.uses import is_known
 
 def check(source: Source, description: str, written: Sequence[t.Statement]) -> t.Program:
     """The program with its names resolved, or an error at its first fault."""
-    for problem in problems(written):
-        fix = "add the two into one, with a weight; or put a line `then` between two problems"
-        _require_at_most_one(problem, t.Objective, "objective", fix)
+    for error in surplus(written):
+        raise error
     require_unknowns(written)
-    _require_at_most_one(written, t.Decision, "decision", "remove one, or make it a let")
-    checker, size, degrees = _Checker(Scope(_all_names(written))), SizeLimit(), Degrees()
-    statements = []
-    for statement in written:
-        check_as_written(statement)
-        statement = checker.resolve(statement)
-        require_given(statement, checker.scope)
-        size.check(statement)
-        check_feature_space(statement)
-        degrees.check(statement)
-        statements.append(statement)
-    if not any(isinstance(each, t.Var) for each in statements):
-        fix = "declare what the solver should find, as in var w[d]"
-        raise SvmError(f"the model {source.name} has no unknowns", help=fix)
+    checker = Checker(written)
+    statements = [checker.add(each) for each in written]
     for problem in problems(statements):
         check_strictness(problem)
     check_convexity(statements)
+    return assemble(source, description, statements, checker.scope)
 
+
+def assemble(
+    source: Source, description: str, statements: Sequence[t.Statement], scope: Scope
+) -> t.Program:
+    """Checked statements as a program, with its target and its task."""
+    if not any(isinstance(each, t.Var) for each in statements):
+        fix = "declare what the solver should find, as in var w[d]"
+        raise SvmError(f"the model {source.name} has no unknowns", help=fix)
     data = [each for each in statements if isinstance(each, t.Data)]
-    target = find_target(data, checker.scope.decision)
+    target = find_target(data, scope.decision)
     require_labels_if_missing(data, target)
-    symbols, target_name = checker.scope.declared, target.name if target else None
-    program = t.Program(source, description, tuple(statements), symbols, target_name, None)
+    target_name = target.name if target else None
+    program = t.Program(source, description, tuple(statements), scope.declared, target_name, None)
     program = replace(program, task=find_task(program, target))
     check_scores(program)
     return program
 
 
-def _require_at_most_one(written: Sequence[t.Statement], kind: type, what: str, fix: str) -> None:
+def surplus(written: Sequence[t.Statement]) -> Iterator[SvmError]:
+    """For each objective or decision that is one too many."""
+    for problem in problems(written):
+        fix = "add the two into one, with a weight; or put a line `then` between two problems"
+        yield from _after_first(problem, t.Objective, "objective", fix)
+    yield from _after_first(written, t.Decision, "decision", "remove one, or make it a let")
+
+
+def _after_first(
+    written: Sequence[t.Statement], kind: type, what: str, fix: str
+) -> Iterator[SvmError]:
     found = [each for each in written if isinstance(each, kind)]
-    if len(found) > 1:
+    for each in found[1:]:
         label = f"the first is on line {found[0].span.line}"
-        raise SvmError(f"a model has at most one {what}", found[1].span, label, fix)
+        yield SvmError(f"a model has at most one {what}", each.span, label, fix)
 
 
 def _all_names(written: Sequence[t.Statement]) -> dict[str, Span]:
     names: dict[str, Span] = {}
     for statement in written:
         if isinstance(statement, t.Data):
-            for axis in _axes_given(statement):
+            for axis in axes_given(statement):
                 names.setdefault(axis, statement.span)
         if isinstance(statement, t.Data | t.Param | t.Var | t.Let | t.Function | t.Kernel):
             names.setdefault(statement.name, statement.span)
     return names
 
 
-def _axes_given(data: t.Data) -> list[str]:
+def axes_given(data: t.Data) -> list[str]:
     classes = data.domain.classes if data.domain else None
     return [axis for axis in (*data.axes, classes) if isinstance(axis, str)]
 
 
-class _Checker:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+class Checker:
+    """It takes a model's statements one at a time. After an error, it can take the next."""
+
+    def __init__(self, written: Sequence[t.Statement]) -> None:
+        self.scope = Scope(_all_names(written))
+        self._size, self._degrees = SizeLimit(), Degrees()
         self._written_lengths: dict[str, tuple[int, str]] = {}
 
-    def resolve(self, statement: t.Statement) -> t.Statement:
+    def add(self, written: t.Statement) -> t.Statement:
+        check_as_written(written)
+        try:
+            statement = self._resolve(written)
+            require_given(statement, self.scope)
+            self._size.check(statement)
+            check_feature_space(statement)
+            self._degrees.check(statement)
+        except SvmError as error:
+            raise raised_to_index(written, self.scope.get) or error from None
+        return statement
+
+    def _resolve(self, statement: t.Statement) -> t.Statement:
         match statement:
             case t.Data():
                 return self._data(statement)
@@ -129,6 +151,8 @@ class _Checker:
 
     def _decision(self, decision: t.Decision) -> t.Decision:
         parameter, further = self._parameter(decision.parameter), []
+        if not parameter.axes:
+            raise self._no_row(parameter)
         for each in map(self._parameter, decision.further):
             vector = self.scope.get(each.name) or t.UNRESOLVED
             further.append(replace(each, symbol=replace(each.symbol, positions=vector.positions)))
@@ -138,10 +162,18 @@ class _Checker:
         self.scope = replace(self.scope, decision=decision)
         return decision
 
+    def _no_row(self, parameter: t.Parameter) -> SvmError:
+        data = (each for each in self.scope.declared.values() if each.kind == "data")
+        columns = next((each.axes[1:] for each in data if each.axes[1:]), ())
+        meant = f"{parameter.name}[{', '.join(map(str, columns)) or 'd'}]"
+        edits = (Edit(parameter.span, meant),) if columns else ()
+        message = "`decision` takes one row of features"
+        return SvmError(message, parameter.span, None, f"write decision({meant})", edits)
+
     def _data(self, data: t.Data) -> t.Data:
         data = replace(data, axes=tuple(map(self._length, data.axes)))
         value = data.value and fitted(data.value, "the value of", data.name, data.axes, self.scope)
-        for axis in _axes_given(data):
+        for axis in axes_given(data):
             if self.scope.get(axis) is None:
                 self.scope.declare(t.Symbol(axis, "axis", data.span))
             self.scope.require_axis(axis, data.span)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -22,20 +22,33 @@ from svmdsl.language.walk import children, walk
 
 def check_convexity(statements: Sequence[t.Statement], at_defaults: bool = False) -> None:
     """`at_defaults` takes each param to have its default, and not any value in its domain."""
-    reader = _Reader()
+    for error in convexity_errors(statements, at_defaults):
+        raise error
+
+
+def convexity_errors(statements: Sequence[t.Statement], at_defaults: bool) -> Iterator[SvmError]:
+    """The first in each statement."""
+    reader = TrendReader()
     for each in (e for problem in problems(statements) for e in at_unit_norm(problem)[0]):
-        if isinstance(each, t.Data | t.Param | t.Var):
-            reader.declare(each, at_defaults)
-        elif isinstance(each, t.Objective):
-            value = reader.of(each.value, _Frame())
-            _require_convex(value if each.sense == "minimize" else value.negated(), is_whole=True)
-        elif isinstance(each, t.Constraint):
-            sides = [reader.of(side, _Frame()) for side in each.sides]
-            for left, operator, right in zip(sides, each.operators, sides[1:], strict=False):
-                if operator[0] != ">":
-                    _require_convex(left.plus(right.negated()))
-                if operator[0] != "<":
-                    _require_convex(right.plus(left.negated()))
+        try:
+            _check_statement(each, reader, at_defaults)
+        except SvmError as error:
+            yield error
+
+
+def _check_statement(statement: t.Statement, reader: TrendReader, at_defaults: bool) -> None:
+    if isinstance(statement, t.Data | t.Param | t.Var):
+        reader.declare(statement, at_defaults)
+    elif isinstance(statement, t.Objective):
+        value = reader.trend(statement.value)
+        _require_convex(value if statement.sense == "minimize" else value.negated(), is_whole=True)
+    elif isinstance(statement, t.Constraint):
+        sides = [reader.trend(side) for side in statement.sides]
+        for left, operator, right in zip(sides, statement.operators, sides[1:], strict=False):
+            if operator[0] != ">":
+                _require_convex(left.plus(right.negated()))
+            if operator[0] != "<":
+                _require_convex(right.plus(left.negated()))
 
 
 def _require_convex(small: Trend, is_whole: bool = False) -> None:
@@ -54,7 +67,9 @@ class _Frame:
     calls: tuple[t.Apply, ...] = ()
 
 
-class _Reader:
+class TrendReader:
+    """What is known of each expression, from the declarations that it has been given."""
+
     def __init__(self) -> None:
         self._named: dict[str, Trend] = {}
         self._lets: dict[t.Symbol, Trend] = {}
@@ -67,6 +82,9 @@ class _Reader:
             default = self.of(node.default, _Frame())
             found = replace(default, signs=default.signs & found.signs or found.signs)
         self._named[node.name] = found
+
+    def trend(self, node: t.Expr) -> Trend:
+        return self.of(node, _Frame())
 
     def _within(self, domain: t.Domain) -> Possible:
         if domain.members:

@@ -21,6 +21,7 @@ from svmdsl.language.axes import (
     remark,
 )
 from svmdsl.language.feature_space import single_entries, space_of
+from svmdsl.language.guesses import name_in, written_out
 from svmdsl.language.rearranging import USAGE, rearranged_axes, sliced_axes
 from svmdsl.language.scope import Scope
 from svmdsl.language.uses import is_known
@@ -159,7 +160,7 @@ def _name(node: t.Name, scope: Scope) -> t.Expr:
         fix = f"write {FUNCTIONS[node.name].usage}"
         raise SvmError(f"the function `{node.name}` needs an argument", node.span, help=fix)
     if symbol is None:
-        raise scope.undeclared(node.name, node.span)
+        raise scope.undeclared(node.name, name_in(node.span, node.name))
     if symbol.kind == "kernel":
         fix = f"it maps a row, as in {node.name}(X[i])"
         raise SvmError(f"the feature space {node.name} has no length", node.span, help=fix)
@@ -203,6 +204,10 @@ def _require_no_row_vector(node: t.Binary, left: t.Expr, right: t.Expr, operator
 def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
     if not left.axes or not right.axes:
         fix = "multiply by a single number with *"
+        for side, axes in ((left, right.axes[:1]), (right, left.axes[-1:])):
+            if isinstance(side, t.Name) and side.symbol.kind in ("var", "parameter"):
+                vector = f"{side.name}[{axes[0] if axes else 'd'}]"
+                fix = fix if side.axes else f"declare a vector with its axis, as {vector}; or {fix}"
         raise SvmError("`@` needs an array on each side", span, remark(left, right), fix)
     if fits(left.axes[-1], right.axes[0]):
         return left.axes[:-1] + right.axes[1:]
@@ -245,7 +250,7 @@ def _index(node: t.Index, scope: Scope) -> t.Expr:
 def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr:
     if isinstance(index, t.Name) and scope.get(index.name) is None:
         over = axis if isinstance(axis, str) else f"1..{axis}"
-        raise scope.undeclared(index.name, index.span, f"add `for {index.name} in {over}`")
+        raise scope.undeclared(index.name, index.span, (f"add `for {index.name} in {over}`", ()))
     index = scalar(numeric(index, scope), "an index", "take one entry at a time, with `for`")
     own = positions(index)
     if own is not None and is_named(axis) and own != axis:
@@ -276,7 +281,7 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
             return _rearranged(t.Rearranged(name, node.arguments, span=node.span), scope)
         if name in FUNCTIONS:
             return _builtin(t.Call(name, node.arguments, span=node.span), scope)
-        raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
+        raise scope.undeclared(name, name_in(node.span, name), written_out(node))
     if symbol.kind == "kernel":
         return _mapped(node, symbol, scope)
     if symbol.kind != "function":
@@ -289,6 +294,9 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
         if common(parameter.axes, argument.axes) is None:
             message = f"`{name}` takes {describe(parameter.axes)} as `{parameter.name}`"
             fix = f"it is declared as {_signature(symbol)}"
+            if not parameter.axes:
+                axes = ", ".join(map(str, argument.axes))
+                fix += f"; for an array, write {parameter.name}[{axes}] there"
             raise SvmError(message, argument.span, remark(argument), fix)
         arguments.append(argument)
     return replace(node, arguments=tuple(arguments), axes=symbol.axes, symbol=symbol)
@@ -461,7 +469,7 @@ def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
     if symbol is not None and symbol.kind != "function":
         raise _not_a_function(name, symbol, node.span)
     if symbol is None and name not in (*FUNCTIONS, *USAGE):
-        raise scope.undeclared(name, replace(node.span, end=node.span.start + len(name)))
+        raise scope.undeclared(name, name_in(node.span, name))
     if symbol is not None or name in USAGE or not FUNCTIONS[name].takes_loops:
         fix = f"give it an array, as in {name}([e for i in n])"
         raise SvmError(f"`{name}` cannot run over an index by itself", node.span, help=fix)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate, groupby
 
 from lark import Token
 
@@ -35,41 +37,50 @@ def span_of(source: Source, token: Token) -> Span:
     return Span(source, token.start_pos or 0, token.end_pos or 0)
 
 
-def lay_out(source: Source, tokens: Iterable[Token]) -> list[Token]:
-    """The tokens with balanced brackets, and with one line end after each statement."""
+@dataclass(frozen=True)
+class Written:
+    """One statement's tokens, and the first fault in its brackets."""
+
+    tokens: list[Token]
+    error: SvmError | None
+
+
+def lay_out(source: Source, tokens: Iterable[Token]) -> list[Written]:
+    """The statements. A fault in one does not carry over to the next."""
     layout = _Layout(source)
-    on_new_line = False
-    for token in with_transposes(tokens):
-        if token.type != "_NEWLINE":
-            layout.add(token, on_new_line)
-        on_new_line = token.type == "_NEWLINE"
+    for is_end, group in groupby(with_transposes(tokens), lambda each: each.type == "_NEWLINE"):
+        if not is_end:
+            layout.add_line(list(group))
     layout.end_statement()
-    return layout.tokens
+    return layout.statements
 
 
 class _Layout:
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.statements: list[Written] = []
         self.tokens: list[Token] = []
         self.open: list[int] = []
-        self.in_constraints = self.in_score = False
+        self.error: SvmError | None = None
+        self.in_constraints = False
 
     @property
     def last(self) -> str:
         return self.tokens[-1].type if self.tokens else "_NEWLINE"
 
-    def add(self, token: Token, on_new_line: bool) -> None:
-        inside = not on_new_line or self.open or self.last in _WANTS_MORE
-        if token.type == "_DECISION" and self.in_score and inside:
-            token = token.update(type="_DECIDED")
-        if on_new_line and not self._continues(token):
+    def add_line(self, line: list[Token]) -> None:
+        if not self._continues(line):
             self.end_statement()
+        for token in line:
+            self._add(token)
+
+    def _add(self, token: Token) -> None:
+        if token.type == "_DECISION" and self._in_score:
+            token = token.update(type="_DECIDED")
         if token.type == "BARS" and self._bars_open():
             token = self._opening_bars(token)
-        if token.type == "NAME" and self._opens_with("kernel"):
-            self.tokens[-1] = self.tokens[-1].update(type="_KERNEL")
-        if token.type == "NAME" and self._opens_with("score"):
-            self.tokens[-1], self.in_score = self.tokens[-1].update(type="_SCORE"), True
+        if token.type == "NAME" and self.tokens in (["kernel"], ["score"]):
+            self.tokens[0] = self.tokens[0].update(type=f"_{self.tokens[0].upper()}")
         if self.last == "FRACTION" and token.type in STARTS_VALUE:
             self.tokens[-1] = self.tokens[-1].update(type="COEFFICIENT")
         if token.type in CLOSER:
@@ -78,33 +89,49 @@ class _Layout:
             self._close(token)
         if token.type == "_SUBJECT_TO":
             self.end_statement()
-            self.tokens.append(token)
-            self.end_statement()
+            self.statements.append(Written([token], None))
             self.in_constraints = True
         else:
             self.tokens.append(token)
 
     def end_statement(self) -> None:
-        if self.open:
-            raise self._unclosed()
-        if self._opens_with("then"):
-            self.tokens[-1], self.in_constraints = self.tokens[-1].update(type="_THEN"), False
-        self.in_score = False
-        if self.last != "_NEWLINE":
-            end = self.tokens[-1].end_pos
-            self.tokens.append(Token("_NEWLINE", "", start_pos=end, end_pos=end))
+        if self.open and not self.error:
+            self.error = self._unclosed()
+        if self.tokens == ["then"]:
+            self.tokens[0], self.in_constraints = self.tokens[0].update(type="_THEN"), False
+        if self.tokens:
+            self.statements.append(Written(self.tokens, self.error))
+        self.tokens, self.open, self.error = [], [], None
 
-    def _opens_with(self, word: str) -> bool:
-        """Whether the statement so far is this word alone, which elsewhere is a name."""
-        return self.tokens[-2:] in ([word], ["", word])
+    @property
+    def _in_score(self) -> bool:
+        return bool(self.tokens) and self.tokens[0].type == "_SCORE"
 
-    def _continues(self, token: Token) -> bool:
-        if token.type in STARTS_STATEMENT:
+    def _continues(self, line: list[Token]) -> bool:
+        first = line[0]
+        wants_more = self.last in _WANTS_MORE or self.tokens[-1:] == ["\\"]
+        if first.type == "_DECISION" and self._in_score:
+            return bool(self.open) or wants_more
+        if first.type in STARTS_STATEMENT or self._cannot_continue(line):
             return False
-        if self.open or self.last in _WANTS_MORE:
+        if self.open or wants_more:
             return True
-        starts_with_minus = token.type == "ADD" and token != "+"
-        return token.type in _INFIX and not (starts_with_minus and self.in_constraints)
+        starts_with_minus = first.type == "ADD" and first != "+"
+        return first.type in _INFIX and not (starts_with_minus and self.in_constraints)
+
+    def _cannot_continue(self, line: list[Token]) -> bool:
+        """Whether the line begins a statement, even though the one above is unfinished."""
+        kinds = [each.type for each in line]
+        if kinds[:2] == ["NAME", "_COLON"]:
+            return self.last != "SENSE"
+        if line[0] in ("kernel", "score") and kinds[1:2] == ["NAME"]:
+            return True
+        if self.last not in ENDS_VALUE or self.last == "FRACTION":
+            return False
+        depths = accumulate((each in ("(", "[")) - (each in (")", "]")) for each in line)
+        is_whole = line == ["then"] or ("COMPARE" in kinds and min(depths) >= 0)
+        is_call = self.last == "NAME" and kinds[0] == "_LPAR"
+        return is_whole and kinds[0] in ("NAME", "NUMBER", "_LPAR") and not is_call
 
     def _bars_open(self) -> bool:
         """Bars open a norm where a value is due, and close one after a value."""
@@ -116,33 +143,32 @@ class _Layout:
 
     def _opening_bars(self, token: Token) -> Token:
         if token.strip("|‖∥"):
-            raise SvmError(
-                f"`{token}` closes a norm, but there is no value between bars before it",
-                span_of(self.source, token),
-                help="write a norm as ‖w‖₁, ||w||_1 or norm(w, 1)",
-            )
+            message = f"`{token}` closes a norm, but there is no value between bars before it"
+            self._refuse(token, message, "write a norm as ‖w‖₁, ||w||_1 or norm(w, 1)")
         return token.update(type="_OPENING_BARS")
 
     def _open(self, token: Token) -> None:
-        if len(self.open) == MAX_DEPTH:
-            raise SvmError(
-                f"brackets are nested more than {MAX_DEPTH} levels deep",
-                span_of(self.source, token),
-                help="remove the brackets that are not needed",
-            )
-        self.open.append(len(self.tokens))
+        if len(self.open) < MAX_DEPTH:
+            self.open.append(len(self.tokens))
+        else:
+            message = f"brackets are nested more than {MAX_DEPTH} levels deep"
+            self._refuse(token, message, "remove the brackets that are not needed")
 
     def _close(self, token: Token) -> None:
-        span = span_of(self.source, token)
         if not self.open:
-            raise SvmError(f"this `{token}` closes nothing", span, help="remove it, or open it")
+            self._refuse(token, f"this `{token}` closes nothing", "remove it, or open it")
+            return
         place = self.open[-1]
         opener = self.tokens[place]
         is_interval = place > 0 and self.tokens[place - 1].type == "_IN"
         half_open = is_interval and opener + token in ("[)", "(]")
-        if CLOSER[opener.type] != token.type and not half_open:
-            raise self._unclosed(f"`{token}` comes first, at line {span.line}:{span.column}")
+        if CLOSER[opener.type] != token.type and not half_open and not self.error:
+            span = span_of(self.source, token)
+            self.error = self._unclosed(f"`{token}` comes first, at line {span.line}:{span.column}")
         self.open.pop()
+
+    def _refuse(self, token: Token, message: str, fix: str) -> None:
+        self.error = self.error or SvmError(message, span_of(self.source, token), help=fix)
 
     def _unclosed(self, label: str | None = None) -> SvmError:
         place = self.open[-1]

@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
-from svmdsl.errors import Source, Span
+from svmdsl.atoms import FUNCTIONS
+from svmdsl.errors import Edit, Source, Span, SvmError
+from svmdsl.language import tree as t
 from svmdsl.language.builder import build, plain
-from svmdsl.language.layout import lay_out, span_of
+from svmdsl.language.habits import habit
+from svmdsl.language.layout import STARTS_STATEMENT, Written, lay_out, span_of
 from svmdsl.language.syntax_errors import stray_character, unexpected_token
-from svmdsl.language.tree import Statement
+from svmdsl.language.walk import literal
+
+STRAY = "STRAY"
+"""The type of a token for a character that the grammar lacks."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One statement, or the error in it. `subject to` has neither."""
+
+    span: Span
+    tokens: list[Token]
+    statement: t.Statement | None = None
+    error: SvmError | None = None
+    is_cut_short: bool = False
+    """Its end is on the next line, which failed as a statement of its own."""
 
 
 @cache
@@ -20,24 +40,68 @@ def _lark() -> Lark:
     return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
 
 
+def lex(text: str) -> Iterator[Token]:
+    """The tokens of any text."""
+    lexer = _lark().parse_interactive(text).lexer_thread
+    while True:
+        try:
+            yield from lexer.lex(None)
+            return
+        except UnexpectedCharacters as error:
+            place = error.pos_in_stream or 0
+            yield Token(STRAY, text[place], place, error.line, error.column, 0, 0, place + 1)
+            lexer.state.line_ctr.feed(text[place])
+
+
 def tokens_of(source: Source) -> list[Token]:
-    try:
-        return lay_out(source, _lark().lex(source.text))
-    except UnexpectedCharacters as error:
-        raise stray_character(source, error.pos_in_stream or 0) from None
+    """With one line end after each statement."""
+    statements = lay_out(source, lex(source.text))
+    return [token for each in statements for token in _ended(each.tokens)]
 
 
 def joins(left: str, right: str) -> bool:
     """Whether two tokens are read as the same two with no space between them."""
-    try:
-        return list(_lark().lex(left + right)) == list(_lark().lex(f"{left} {right}"))
-    except UnexpectedCharacters:
-        return False
+    joined = list(lex(left + right))
+    return joined == list(lex(f"{left} {right}")) and all(e.type != STRAY for e in joined)
 
 
-def parse_statements(source: Source) -> list[Statement]:
+def parse_statements(source: Source) -> list[t.Statement]:
     """The statements as written: names are not yet resolved, nor axes checked."""
-    tokens, parser = tokens_of(source), _lark().parse_interactive("")
+    parsed = parse_each(source, most_errors=1)
+    for error in filter(None, (each.error for each in parsed)):
+        raise error
+    return [each.statement for each in parsed if each.statement]
+
+
+def parse_each(source: Source, most_errors: int) -> list[Parsed]:
+    """Every statement, up to that which has the last of the errors."""
+    found: list[Parsed] = []
+    in_constraints = may_be = False
+    for written in lay_out(source, lex(source.text)):
+        each, first = _parsed(source, written), written.tokens[0]
+        if isinstance(each.statement, t.Constraint) and not in_constraints:
+            if _defined(each.statement):
+                each = replace(each, statement=None, error=habit(each.span) or _no_let(each))
+            elif not may_be:
+                each, may_be = replace(each, statement=None, error=_no_section(each)), True
+        elif first.type in ("_SUBJECT_TO", "_THEN"):
+            in_constraints, may_be = first.type == "_SUBJECT_TO", False
+        elif each.error and first.type not in STARTS_STATEMENT:
+            may_be = may_be or not _is_relation(each)  # It may be `subject to`, misspelt.
+            if found and not _is_relation(each) and _is_remainder(found[-1], each):
+                if found[-1].error:
+                    found[-1] = replace(found[-1], span=replace(found[-1].span, end=each.span.end))
+                    continue
+                found[-1] = replace(found[-1], is_cut_short=True)
+        found.append(each)
+        if not (most_errors := most_errors - bool(each.error)):
+            break
+    return found
+
+
+def parse_tokens(source: Source, tokens: list[Token]) -> t.Statement | None:
+    """One statement, or None for `subject to`."""
+    parser, tokens = _lark().parse_interactive(""), _ended(tokens)
     for place, token in enumerate(tokens):
         try:
             parser.feed_token(token)
@@ -51,3 +115,61 @@ def written_names(source: Source) -> list[tuple[Span, str]]:
     return [
         (span_of(source, each), plain(each)) for each in tokens_of(source) if each.type == "NAME"
     ]
+
+
+def _parsed(source: Source, written: Written) -> Parsed:
+    tokens, error = written.tokens, written.error
+    span = Span(source, tokens[0].start_pos or 0, tokens[-1].end_pos or 0)
+    if stray := next((each for each in tokens if each.type == STRAY), None):
+        error = stray_character(source, stray.start_pos or 0)
+    if error is None:
+        try:
+            return Parsed(span, tokens, parse_tokens(source, tokens))
+        except SvmError as raised:
+            error = raised
+    return Parsed(span, tokens, error=habit(span) or error)
+
+
+def _ended(tokens: list[Token]) -> list[Token]:
+    end = tokens[-1].end_pos
+    return [*tokens, Token("_NEWLINE", "", start_pos=end, end_pos=end)]
+
+
+def _is_relation(each: Parsed) -> bool:
+    return any(token.type in ("COMPARE", "_EQUALS") for token in each.tokens)
+
+
+def _is_remainder(above: Parsed, each: Parsed) -> bool:
+    """Whether a line that is no statement was meant as the end of the one above."""
+    first = each.tokens[0]
+    if above.error:
+        return first in (")", "]") or each.span.column > above.span.column
+    return isinstance(above.statement, t.Constraint) and first.type in ("ADD", "_COMMA")
+
+
+def _defined(constraint: t.Constraint) -> str | None:
+    """The name that `r = e` or `f(x) = e` would define in another language."""
+    is_plain = constraint.operators == ("==",) and not (constraint.name or constraint.loops)
+    match constraint.sides[0]:
+        case t.Name(name) | t.Apply(name) if is_plain and "==" not in constraint.span.text:
+            return name if name not in FUNCTIONS else None
+    return None
+
+
+def _no_let(each: Parsed) -> SvmError:
+    assert isinstance(each.statement, t.Constraint)
+    name, (left, right) = _defined(each.statement), each.statement.sides
+    keyword = "let" if literal(right) is None else "param"
+    fix = f"to define a name, write let {name} = ... or param {name} = ..."
+    edits: tuple[Edit, ...] = (Edit(replace(each.span, end=each.span.start), f"{keyword} "),)
+    if isinstance(left, t.Apply):
+        fix, edits = f"write let {name}(p[d]) = ..., or to predict, decision(x[d]) = ...", ()
+    fix += "; a constraint must come after `subject to`"
+    return SvmError("a definition starts with a keyword", each.span, None, fix, edits)
+
+
+def _no_section(each: Parsed) -> SvmError:
+    start = each.span.start - each.span.column + 1
+    edit = Edit(replace(each.span, start=start, end=start), "subject to\n")
+    fix = "put the line `subject to` above it"
+    return SvmError("a constraint must come after `subject to`", each.span, None, fix, (edit,))

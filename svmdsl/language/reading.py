@@ -19,7 +19,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def parse(text: str, name: str = "<model>", path: str | None = None) -> Program:
     """Parse and check a model. `name` is what error messages call it."""
-    source = source_of(text, name, path)
+    return program_of(source_of(text, name, path))
+
+
+def program_of(source: Source) -> Program:
     return check(source, _description(source.text), parse_statements(source))
 
 
@@ -29,7 +32,7 @@ def source_of(text: str, name: str, path: str | None = None) -> Source:
             f"{name} is longer than the {MAX_CHARACTERS:,} characters that a model may have",
             help="keep large arrays in a data file, and give that with --data",
         )
-    return Source(name, _tidy(text), path)
+    return Source(name, tidy(text), path)
 
 
 def read(path: str | os.PathLike[str]) -> Program:
@@ -51,7 +54,7 @@ def read_text(name: str) -> str:
         ) from None
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     """One kind of line end, one form of each accented letter, and nothing a terminal would obey."""
     text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
     return unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", text))

@@ -5,29 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Span, SvmError
 from svmdsl.language.feature_space import single_entries
+from svmdsl.language.guesses import Guess, guess
 from svmdsl.language.limits import MAX_LOCALS
-from svmdsl.language.rearranging import USAGE
-from svmdsl.language.syntax_errors import TRANSPOSE_HELP
 from svmdsl.language.tree import Constraint, Decision, Symbol
 from svmdsl.wording import closest
 
-_OTHER_NAMES = {
-    "dot": "write w @ x for an inner product",
-    "transpose": TRANSPOSE_HELP,
-    "T": TRANSPOSE_HELP,
-    "len": "an axis's name is its length, as in sum(t) / n",
-    "range": "write a range as 1..n",
-    "square": "write e^2",
-    "pow": "write e^2",
-    "sum_squares": "write sum(e^2)",
-    "Σ": "write sum(e for i in n)",
-    "ln": "did you mean `log`?",
-    "infinity": "did you mean `inf`?",
-    "Inf": "did you mean `inf`?",
-}
+
+class Undeclared(SvmError):
+    """Nothing above declares a name."""
+
+    name = ""
+
+    def of(self, name: str) -> Undeclared:
+        self.name = name
+        return self
 
 
 @dataclass(frozen=True)
@@ -78,9 +71,9 @@ class Scope:
         if meant := closest(name, known):
             fix = f"did you mean `{meant}`?"
         label = f"the axes so far are {', '.join(known)}" if known else None
-        raise SvmError(f"no data gives the axis `{name}`", span, label, fix)
+        raise Undeclared(f"no data gives the axis `{name}`", span, label, fix).of(name)
 
-    def undeclared(self, name: str, span: Span, fix: str | None = None) -> SvmError:
+    def undeclared(self, name: str, span: Span, meant: Guess | None = None) -> SvmError:
         if name in self.constraints:
             fix = f"after the solve, its multipliers are dual({name})"
             return SvmError(f"`{name}` is a constraint, not a value", span, help=fix)
@@ -90,20 +83,9 @@ class Scope:
                 fix = "a definition may use only earlier names; there is no recursion"
                 return SvmError(f"`{name}` is used in its own definition", span, help=fix)
             fix = f"move its declaration, on line {place.line}, above this line"
-            return SvmError(f"`{name}` is used before it is declared", span, help=fix)
-        return SvmError(f"`{name}` is not declared", span, help=fix or self._guess(name))
-
-    def _guess(self, name: str) -> str:
-        if name.endswith("'") and self.get(name.rstrip("'")):
-            return f"a prime is part of a name; {TRANSPOSE_HELP}"
-        base, _, subscript = name.rpartition("_")
-        if subscript and (symbol := self.get(base)) and symbol.axes:
-            return f"for an entry of {base}, write {base}[{subscript}]"
-        if name in _OTHER_NAMES:
-            return _OTHER_NAMES[name]
-        if meant := closest(name, [*FUNCTIONS, *USAGE, "dual", *self.declared, *self.local]):
-            return f"did you mean `{meant}`?"
-        return "declare it above with data, param, var or let"
+            return Undeclared(f"`{name}` is used before it is declared", span, help=fix).of(name)
+        fix, edits = meant or guess(name, span, {**self.declared, **self.local})
+        return Undeclared(f"`{name}` is not declared", span, None, fix, edits).of(name)
 
 
 def taken(first: Symbol, again: Span) -> SvmError:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lark import Token
 
-from svmdsl.errors import Source, Span, SvmError
+from svmdsl.errors import Edit, Source, Span, SvmError
 from svmdsl.language.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE, span_of
 from svmdsl.wording import closest
 
@@ -19,6 +19,7 @@ _CHARACTER_HELP = {
     "%": "a comment starts with #",
     "&": "join conditions with `and`",
     "!~¬": "write != for `differs from`, and `not` before a condition",
+    "$": "LaTeX is not read",
     ".": "a decimal point needs a digit after it (1.0); * / ^ already work element by element",
     "'′’": TRANSPOSE_HELP,
     "√": "write sqrt(e)",
@@ -28,6 +29,7 @@ _CHARACTER_HELP = {
     "÷": "write / to divide",
     "\ufffd": "the file may be damaged or not plain text; save it again with the encoding UTF-8",
 }
+_CHARACTER_MEANT = {";": "", "%": "#", "—": "-", "‐": "-", "‑": "-", "÷": "/"}
 _SWAPPED = {"=>": ">=", "=<": "<=", "<>": "!=", "===": "==", ":=": "=", "//": "/"}
 _OPENERS = ("data", "param", "var", "let", "minimize", "maximize", "subject to", "decision")
 _OTHER_OPENERS = {
@@ -77,13 +79,19 @@ def stray_character(source: Source, position: int) -> SvmError:
     if not character.isascii() and (title := unicodedata.name(character, "")):
         shown += f" ({title.lower()})"
     fix = next((text for key, text in _CHARACTER_HELP.items() if character in key), "remove it")
-    return SvmError(f"{shown} has no meaning here", Span(source, position, position + 1), help=fix)
+    span, meant = Span(source, position, position + 1), _CHARACTER_MEANT.get(character)
+    before, after = source.text[:position].rpartition("\n")[2], source.text[position + 1 :]
+    if character == ";" and after.partition("\n")[0].partition("#")[0].strip():
+        meant = "\n"
+    if character == "%" and before.strip() and not after.lstrip(" ")[:2].isalpha():
+        meant = None  # It may be a remainder.
+    edits = () if meant is None else (Edit(span, meant),)
+    return SvmError(f"{shown} has no meaning here", span, None, fix, edits)
 
 
 def unexpected_token(source: Source, tokens: list[Token], at: int, expected: set[str]) -> SvmError:
-    """Explain why the parser, ready for any of `expected`, could not take `tokens[at]`."""
-    start = max((place + 1 for place in range(at) if tokens[place].type == "_NEWLINE"), default=0)
-    stop = _Stop(source, tokens[start:at], tokens[at], tokens[at + 1 : at + 3], expected)
+    """Explain why the parser, ready for any of `expected`, could not take a statement's token."""
+    stop = _Stop(source, tokens[:at], tokens[at], tokens[at + 1 : at + 3], expected)
     for cause in (_swapped, _reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
         if error := cause(stop):
             return error
@@ -112,9 +120,13 @@ class _Stop:
     def upcoming(self) -> list[str]:
         return [each.type for each in (self.token, *self.after)]
 
-    def error(self, message: str, fix: str | None, since: Token | None = None) -> SvmError:
+    def error(
+        self, message: str, fix: str | None, since: Token | None = None, meant: str | None = None
+    ) -> SvmError:
+        """`meant` is what should stand in the place that is shown."""
         start = (self.token if since is None else since).start_pos or 0
-        return SvmError(message, Span(self.source, start, self.token.end_pos or 0), help=fix)
+        span = Span(self.source, start, self.token.end_pos or 0)
+        return SvmError(message, span, None, fix, () if meant is None else (Edit(span, meant),))
 
 
 def _swapped(stop: _Stop) -> SvmError | None:
@@ -122,7 +134,8 @@ def _swapped(stop: _Stop) -> SvmError | None:
     if pair not in _SWAPPED:
         return None
     fix = "a comment starts with #" if pair == "//" else f"write {_SWAPPED[pair]}"
-    return stop.error(f"`{pair}` is not an operator", fix, since=stop.previous)
+    meant = "#" if pair == "//" else _SWAPPED[pair]
+    return stop.error(f"`{pair}` is not an operator", fix, stop.previous, meant)
 
 
 def _reserved(stop: _Stop) -> SvmError | None:
@@ -147,7 +160,10 @@ def _misspelt_opener(stop: _Stop) -> SvmError | None:
     if meant is None:
         return None
     span = span_of(stop.source, word)
-    return SvmError(f"no statement starts with `{word}`", span, help=f"did you mean `{meant}`?")
+    is_phrase = meant == "subject to" and stop.token.lower() in ("to", "that")
+    edit = Edit(replace(span, end=stop.token.end_pos or 0) if is_phrase else span, meant)
+    message = f"no statement starts with `{word}`"
+    return SvmError(message, span, None, f"did you mean `{meant}`?", (edit,))
 
 
 def _bad_loop(stop: _Stop) -> SvmError | None:
@@ -160,22 +176,26 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
         return None
     if len(stop.before) > 1 and stop.before[-2].type == "_FOR" and stop.previous.type == "NAME":
         fix = "write for i in n, or with two indices for i in n, j in n"
+        if stop.previous in ("all", "each", "every") and stop.token.type == "NAME":
+            return stop.error(f"`for` takes no `{stop.previous}`", fix, stop.previous, stop.token)
         return stop.error("each index after `for` needs its own `in`", fix, since=stop.previous)
     upcoming = stop.upcoming
     if "_DOTS" in stop.expected and stop.expected.isdisjoint(("_IF", "_RSQB")):
         return stop.error("a range needs its two ends", "write for i in n, or for i = 1..n")
     if upcoming[:2] == ["NAME", "_IN"] or upcoming == ["_COMMA", "NAME", "_IN"]:
         index = stop.token if upcoming[0] == "NAME" else stop.after[0]
-        return stop.error(f"`for` is missing before `{index}`", f"write for {index} in ...")
+        meant = f"for {index}" if upcoming[0] == "NAME" else " for"
+        message = f"`for` is missing before `{index}`"
+        return stop.error(message, f"write for {index} in ...", meant=meant)
     if upcoming[0] == "_IN" and stop.previous.type == "NAME" and upcoming[1] == "NAME":
         fix = f"write for {stop.previous} in {stop.after[0]}, with no comma before it"
         return stop.error(f"`for` is missing before `{stop.previous}`", fix, since=stop.previous)
     if upcoming == ["NAME", "NAME", "_IN"]:
-        return stop.error(f"`{stop.token}` does not start a loop", "did you mean `for`?")
+        return stop.error(f"`{stop.token}` does not start a loop", "did you mean `for`?", None, "for")
     if stop.token in ("where", "when") and stop.previous.type in ENDS_VALUE:
-        return stop.error(f"`{stop.token}` does not start a filter", "did you mean `if`?")
+        return stop.error(f"`{stop.token}` does not start a filter", "did you mean `if`?", None, "if")
     if upcoming[:2] == ["_COMMA", "_FOR"]:
-        return stop.error("no comma goes before `for`", "remove the comma")
+        return stop.error("no comma goes before `for`", "remove the comma", meant="")
     return None
 
 
@@ -189,6 +209,8 @@ def _misplaced(stop: _Stop) -> SvmError | None:
         if declares:
             fix = "a domain holds for every entry, as in var t[n] >= 0"
         return stop.error("`for` cannot stand here", fix)
+    if kind == "_COLON" and any(each.type == "_FOR" for each in stop.before):
+        return stop.error("`:` cannot stand here", "a range is 2..d, with both its ends")
     if kind == "_COLON" and after_value:
         fix = "a constraint's name is one word; a range is 2..d; X[:, j] takes a whole axis"
         return stop.error("`:` cannot stand here", fix)
@@ -201,8 +223,8 @@ def _misplaced(stop: _Stop) -> SvmError | None:
         fix = "write each constraint on its own line; all of them must hold"
         return stop.error(f"`{stop.token}` joins conditions, not constraints", fix)
     if declares and stop.token.lower() in _OTHER_DOMAINS:
-        fix = f"write {_OTHER_DOMAINS[stop.token.lower()]}"
-        return stop.error(f"`{stop.token}` is not a domain", fix)
+        meant = _OTHER_DOMAINS[stop.token.lower()]
+        return stop.error(f"`{stop.token}` is not a domain", f"write {meant}", meant=meant)
     if kind in STARTS_STATEMENT and after_value:
         return stop.error(f"`{stop.token}` starts a new statement", "put it on a new line")
     return None
@@ -218,8 +240,12 @@ def _implied_product(stop: _Stop) -> SvmError | None:
     right = stop.token if stop.token.type in ("NAME", "NUMBER") else f"{stop.token}..."
     fix = f"a product is never implied: write {left} * {right}"
     if stop.previous.endswith(("'", "′", "’", ".T")) or stop.previous == "T":
-        fix = TRANSPOSE_HELP
-    return stop.error("an operator is missing between these two", fix, since=stop.previous)
+        return stop.error("an operator is missing between these two", TRANSPOSE_HELP, stop.previous)
+    if stop.previous.type == "NAME" and stop.token.type == "NAME":
+        fix += f", or {left} @ {right} for an inner product"
+    is_definite = stop.token != "[" and not stop.previous.type == stop.token.type == "NAME"
+    meant = f"{stop.previous} * {stop.token}" if is_definite else None
+    return stop.error("an operator is missing between these two", fix, stop.previous, meant)
 
 
 def _unfinished(stop: _Stop) -> SvmError:

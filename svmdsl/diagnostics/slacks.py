@@ -1,0 +1,109 @@
+"""Slacks that lack a bound or a price, or have the wrong sign."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from svmdsl.diagnostics.finding import ModelWarning, RootCause, title
+from svmdsl.diagnostics.influence import Demand, Influence, Mention
+from svmdsl.errors import Edit, Span
+from svmdsl.language import tree as t
+from svmdsl.language.uses import uses
+from svmdsl.language.walk import unindexed, walk
+
+_NO_FLOOR = {"norm", "^"}
+"""Beside any other curved function, such as a max, a variable may just stand for its value."""
+
+
+def slack_warnings(
+    program: t.Program, var: t.Var, demands: Sequence[Demand], influence: Influence
+) -> Iterator[ModelWarning]:
+    """A slack has an entry for each row, and stands by itself in constraints on the data."""
+    own = [(demand, each) for demand in demands for each in demand.of(var.name)]
+    domain = var.domain or t.Domain()
+    if program.row_axis not in var.axes or domain.members or not all(m.is_plain for _, m in own):
+        return
+    rows = [demand for demand, each in own if _is_row(program, demand, each)]
+    ways = {each.way for demand, each in own if _is_row(program, demand, each)}
+    others = [each for demand, each in own if not _is_row(program, demand, each)]
+    prices = {each.way for each in others}
+    if not rows or (program.decision and var.name in uses(program, program.decision)):
+        return
+    where, name = title(rows[0].statement), var.name
+    if domain.lower is None:
+        is_linear = not any(each.inside or not each.is_summed for each in others)
+        if ways == {1} and others and is_linear and _has_no_floor(program, var, rows, influence):
+            yield _unbounded_below(var)
+    elif ways == prices == {-1}:
+        span = _place(rows[0], name)
+        message = f"the slack `{name}` has the wrong sign: it makes {where} harder to meet"
+        fix = "give it the other sign, as in >= 1 - t[i]"
+        yield RootCause(message, span, None, fix, _other_sign(span))
+    elif ways == {1} and prices <= {1} and domain.upper is None:
+        what = "is rewarded" if prices else "costs nothing"
+        message = f"the slack `{name}` {what}, so {where} holds whatever the other unknowns are"
+        fix = f"charge for it in what is minimised, as in + C * sum({name}), or bound that sum"
+        yield RootCause(message, var.span, help=fix)
+
+
+def _is_row(program: t.Program, demand: Demand, mention: Mention) -> bool:
+    if isinstance(demand.statement, t.Objective) or mention.is_summed or mention.inside:
+        return False
+    return program.matrix is not None and program.matrix.name in uses(program, demand.statement)
+
+
+def _has_no_floor(
+    program: t.Program, var: t.Var, rows: Sequence[Demand], influence: Influence
+) -> bool:
+    """Whether the rows that hold it up let it fall below 0, as far as their form can show."""
+    for row in rows:
+        others = [each for each in row.mentions if each.name.name != var.name]
+        has_free = any(not (e.inside or (e.is_plain and influence.way_of(e.name))) for e in others)
+        if not has_free or any(not _NO_FLOOR.issuperset(each.inside) for each in others):
+            return False
+    constraints = [each.statement for each in rows if isinstance(each.statement, t.Constraint)]
+    if any(len(e.axes or ()) > len(var.axes) and not _skips_own(program, e) for e in constraints):
+        return False  # The largest of several rows may be one that is always 0.
+    return len(rows) == 1 or all(each.condition for each in constraints) or _is_tube(rows, var)
+
+
+def _skips_own(program: t.Program, constraint: t.Constraint) -> bool:
+    """Whether its filter leaves out each row's own class."""
+    test = constraint.condition
+    if not (isinstance(test, t.Compare) and test.operator == "!="):
+        return False
+    return t.Name(program.target or "") in map(unindexed, (test.left, test.right))
+
+
+def _is_tube(rows: Sequence[Demand], var: t.Var) -> bool:
+    """Whether they add up to `2 * t + 2 * epsilon >= 0`, which lets t fall to -epsilon."""
+    terms = [term for row in rows for term in row.terms]
+    left = [(sign, term) for sign, term in terms if (-sign, term) not in terms]
+    rest = [(sign, term) for sign, term in left if unindexed(term) != t.Name(var.name)]
+    return bool(rest) and all(sign == 1 and isinstance(e, t.Name | t.Number) for sign, e in rest)
+
+
+def _unbounded_below(var: t.Var) -> ModelWarning:
+    end = replace(var.span, start=var.span.end)
+    has_room = var.domain is None or var.domain.upper is None or "in" not in var.domain.span.text
+    return ModelWarning(
+        f"the slack `{var.name}` has no lower bound",
+        var.span,
+        "a row that meets its constraint with room to spare earns a reward",
+        f"write {' '.join(var.span.text.split())} >= 0" if has_room else "start its interval at 0",
+        (Edit(end, " >= 0"),) if has_room else (),
+    )
+
+
+def _place(row: Demand, name: str) -> Span:
+    for node in walk(row.statement):
+        if unindexed(node) == t.Name(name):
+            return node.span
+    return row.statement.span
+
+
+def _other_sign(term: Span) -> tuple[Edit, ...]:
+    before = term.source.text[: term.start].rstrip()
+    meant = {"+": "-", "-": "+", "−": "+"}.get(before[-1:])
+    return (Edit(replace(term, start=len(before) - 1, end=len(before)), meant),) if meant else ()

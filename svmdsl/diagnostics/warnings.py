@@ -1,0 +1,27 @@
+"""What is valid but surely not meant. Each rule reads structure, and is silent when in doubt."""
+
+from __future__ import annotations
+
+from svmdsl.diagnostics.finding import ModelWarning
+from svmdsl.diagnostics.influence import Influence
+from svmdsl.diagnostics.labels import margin_warnings, product_warnings, target_warnings
+from svmdsl.diagnostics.slacks import slack_warnings
+from svmdsl.diagnostics.unused import unused_warnings
+from svmdsl.language import tree as t
+from svmdsl.language.stages import problems
+from svmdsl.language.superscripts import raised_to_index
+
+
+def warnings_for(program: t.Program) -> list[ModelWarning]:
+    """In the order of the text."""
+    found = [*target_warnings(program), *unused_warnings(program)]
+    for statement in program.statements:
+        if error := raised_to_index(statement, program.symbols.get):
+            found.append(ModelWarning(*error.args))
+    influence = Influence(program)
+    for problem in problems(program.statements) if program.matrix else ():
+        demands = list(influence.demands(problem))
+        found += [*margin_warnings(program, demands, influence), *product_warnings(program, demands)]
+        for var in (each for each in problem if isinstance(each, t.Var)):
+            found += slack_warnings(program, var, demands, influence)
+    return sorted(found, key=lambda each: each.span.start if each.span else 0)

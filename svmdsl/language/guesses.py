@@ -1,0 +1,125 @@
+"""What was meant by a name that is not declared."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from svmdsl.atoms import FUNCTIONS
+from svmdsl.errors import Edit, Span
+from svmdsl.language import tree as t
+from svmdsl.language.habits import OTHER_SPELLINGS
+from svmdsl.language.rearranging import USAGE
+from svmdsl.language.syntax_errors import TRANSPOSE_HELP
+from svmdsl.wording import closest
+
+Guess = tuple[str, tuple[Edit, ...]]
+"""The advice, and the edits that carry it out."""
+
+BUILT_IN = (*FUNCTIONS, *USAGE, "dual")
+_LENGTH = "an axis's name is its length, as in sum(t) / n"
+_ADVICE = {
+    **dict.fromkeys(("transpose", "T"), TRANSPOSE_HELP),
+    **dict.fromkeys(("len", "size", "length", "numel"), _LENGTH),
+    **dict.fromkeys(("ones", "zeros"), "a single number fits any array; or write [1 for i in n]"),
+    **dict.fromkeys(("eye", "identity"), "write diag([1 for i in n])"),
+    "range": "write a range as 1..n",
+    "argmax": "give `decision` a score for each class, and the largest is predicted",
+    "outer": "write [u[p] * v[q] for p in d, q in d]",
+    "pi": "declare it, as in param pi = 3.14159",
+}
+_FORMULAS = {
+    **dict.fromkeys(("pos", "relu"), "max(0, {e})"),
+    **dict.fromkeys(("dot", "inner", "matmul", "vdot"), "({e} @ {f})"),
+    **dict.fromkeys(("pow", "power"), "{e}^{f}"),
+    **dict.fromkeys(("sum_squares", "sumsqr"), "sum({e}^2)"),
+    **dict.fromkeys(("logistic", "softplus"), "log(1 + exp({e}))"),
+    **dict.fromkeys(("log_sum_exp", "logsumexp"), "log(sum(exp({e})))"),
+    **dict.fromkeys(("sigmoid", "expit"), "(1 / (1 + exp(-{e})))"),
+    **dict.fromkeys(("norm_nuc", "normNuc"), "norm({e}, nuc)"),
+    "neg": "max(0, -{e})",
+    "hinge": "max(0, 1 - {e})",
+    "square": "{e}^2",
+    "multiply": "({e} * {f})",
+    "norm1": "norm({e}, 1)",
+    "norm_inf": "norm({e}, inf)",
+    "quad_form": "({e} @ {f} @ {e})",
+    "quad_over_lin": "(sum({e}^2) / {f})",
+    "inv_pos": "(1 / {e})",
+    "entr": "(-{e} * log({e}))",
+    "log1p": "log(1 + {e})",
+}
+"""Other languages' functions, written out."""
+
+
+def guess(name: str, span: Span, known: Mapping[str, t.Symbol]) -> Guess:
+    """`known` has the names that could have stood there."""
+
+    def instead(text: str, advice: str) -> Guess:
+        return advice, (Edit(span, text),)
+
+    if name.endswith("'") and name.rstrip("'") in known:
+        return f"a prime is part of a name; {TRANSPOSE_HELP}", ()
+    if entry := _entry(unicodedata.normalize("NFKC", name), known):
+        return instead(entry, f"for an entry of {entry.partition('[')[0]}, write {entry}")
+    if name in _ADVICE:
+        return _ADVICE[name], ()
+    if name in _FORMULAS:
+        return f"write {_bare(_FORMULAS[name].format(e='e', f='f'))}", ()
+    if name.startswith(("Σ", "sum_")) and len(name) < 6:
+        return "write sum(e for i in n)", ()
+    if span.column == 1 and re.match(r"\(\w+(\[\w+\])?\) *=[^=]", span.source.text[span.end :]):
+        return f"to define it, write let {name}(p[d]) = ..., or to predict, decision(x[d]) = ...", ()
+    if name == "e" and span.source.text.startswith(("^", "**"), span.end):
+        return "for a power of e, write exp(...)", ()
+    for left, right in ((name[:place], name[place:]) for place in range(1, min(len(name), 9))):
+        if left in known and right in known and len(name) < 4:
+            operator = "@" if known[left].axes and known[right].axes else "*"
+            return f"a product is never implied: write {left} {operator} {right}", ()
+    if meant := OTHER_SPELLINGS.get(name) or closest(name, [*BUILT_IN, *known]):
+        return instead(meant, f"did you mean `{meant}`?")
+    return "declare it above with data, param, var or let", ()
+
+
+def written_out(call: t.Apply) -> Guess | None:
+    """For a call of another language's function."""
+    formula = _FORMULAS.get(call.function, "")
+    if not formula or len(call.arguments) != 1 + ("{f}" in formula):
+        return None
+    for letter, argument in zip("ef", call.arguments, strict=False):
+        text = " ".join(argument.span.text.split())
+        is_alone = any(f"{a}{{{letter}}}{b}" in formula for a, b in ("()", "(,", (", ", ")")))
+        if isinstance(argument, t.Binary | t.Negate | t.Conditional) and not is_alone:
+            text = f"({text})"
+        formula = formula.replace(f"{{{letter}}}", text)
+    if call.span.text.startswith("("):  # Its span takes in the brackets round it.
+        formula = f"({_bare(formula)})"
+    return f"write {_bare(formula)}", (Edit(call.span, formula),)
+
+
+def name_in(span: Span, name: str) -> Span:
+    """The place of a name that begins a node, whose span may take in brackets."""
+    start = span.start + max(0, span.text.find(name))
+    return replace(span, start=start, end=min(span.end, start + len(name)))
+
+
+def _entry(name: str, known: Mapping[str, t.Symbol]) -> str | None:
+    """`X[i, j]` for `X_ij`, `x_ij` or `Xij`."""
+    base, _, subscript = name.rpartition("_")
+    for array, indices in [(base, subscript), (name[:-1], name[-1:]), (name[:-2], name[-2:])]:
+        symbol = known.get(array) or known.get(array.upper())
+        if symbol and symbol.axes and indices and array != name:
+            are_indices = _are_indices(indices, known) and len(indices) <= len(symbol.axes)
+            if are_indices or (array == base and (len(indices) == 1 or indices.isdecimal())):
+                return f"{symbol.name}[{', '.join(indices) if are_indices else indices}]"
+    return None
+
+
+def _are_indices(letters: Sequence[str], known: Mapping[str, t.Symbol]) -> bool:
+    return all(each in known and known[each].kind == "index" for each in letters)
+
+
+def _bare(formula: str) -> str:
+    return formula[1:-1] if formula[0] + formula[-1] == "()" else formula
