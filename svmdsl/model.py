@@ -17,6 +17,7 @@ from svmdsl.compiler import Inputs, bind, compile_problem
 from svmdsl.data import DataOptions, Dataset, Request
 from svmdsl.data.notes import Note
 from svmdsl.data.parts import REST, part
+from svmdsl.diagnostics import ModelWarning, warnings_for
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.stages import depends_on_earlier
@@ -25,6 +26,7 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result, build_result, centre
+from svmdsl.results.model_warnings import told
 from svmdsl.results.named_metrics import check_metric, listed_metrics, needs_probabilities
 from svmdsl.results.objective import with_outer
 from svmdsl.results.parts import shared_parameters, solve_in_parts
@@ -285,10 +287,19 @@ class Model:
             params = self._with_shared_defaults(dataset, params or {})
         settings = Settings(time_limit, solver_options or {}, verbose)
         fitter = _Fitter(self, params, solver, settings, multiclass)
-        if not probability:
-            return fitter.fit(dataset, test, metrics)
         known = tuple(name for name in metrics if not needs_probabilities([name], self._scores))
-        return with_probabilities(fitter.fit(dataset, test, known), fitter.fit, seed, metrics)
+        result = fitter.fit(dataset, test, known)
+        if probability:
+            result = with_probabilities(result, fitter.fit, seed, metrics)
+        return replace(result, warnings=self.warnings_on(dataset) + result.warnings)
+
+    @cached_property
+    def _doubts(self) -> list[ModelWarning]:
+        return warnings_for(self.program)
+
+    def warnings_on(self, dataset: Dataset) -> tuple[str, ...]:
+        """What is valid in the model but surely not meant. Each result's warnings begin so."""
+        return told(self._doubts, self.program, dataset)
 
     @property
     def _scores(self) -> list[str]:
@@ -388,7 +399,13 @@ class _Fitter:
             stages = model._solved(data, self.params, self.solver, settings, total)
             with threads_for(max(_entries(data), stages[-1].problem.coefficients)):
                 result = build_result(
-                    stages, data, test, model=model.name, kernel=model.kernel, metrics=metrics
+                    stages,
+                    data,
+                    test,
+                    model=model.name,
+                    kernel=model.kernel,
+                    metrics=metrics,
+                    doubts=model._doubts,
                 )
         if limit and not self.deadline:
             self.deadline = Deadline.after(limit - sum(result.seconds.values()))

@@ -2,6 +2,15 @@
 
 from svmdsl.diagnostics.analysis import Analysis, Diagnostic, analyse
 from svmdsl.diagnostics.finding import ModelWarning, RootCause
+from svmdsl.diagnostics.labels import UndeclaredClasses
 from svmdsl.diagnostics.warnings import warnings_for
 
-__all__ = ["Analysis", "Diagnostic", "ModelWarning", "RootCause", "analyse", "warnings_for"]
+__all__ = [
+    "Analysis",
+    "Diagnostic",
+    "ModelWarning",
+    "RootCause",
+    "UndeclaredClasses",
+    "analyse",
+    "warnings_for",
+]

@@ -16,6 +16,10 @@ _MARGIN = "y[i] * (w @ X[i] + b) >= 1"
 _REVERSED = {"<=": ">=", ">=": "<=", "≤": "≥", "≥": "≤"}
 
 
+class WrongSide(RootCause):
+    """A model gains from rows that its decision gets wrong."""
+
+
 class UndeclaredClasses(ModelWarning):
     """The target is used as a sign, but is not declared to be one."""
 
@@ -88,32 +92,36 @@ def _reversed(statement: t.Objective | t.Constraint) -> ModelWarning:
     message = f"{title(statement)} favours rows on the wrong side of the decision"
     if isinstance(statement, t.Objective):
         fix = "a loss should fall as label times decision rises, as max(0, 1 - y * f) does"
-        return RootCause(message, statement.value.span, help=fix)
+        return WrongSide(message, statement.value.span, help=fix)
     left, right = (each.span for each in statement.sides[:2])
     between = replace(left, start=left.end, end=right.start)
     written = between.text.strip()
     fix = f"label times decision should be large, as in {_MARGIN}"
     if len(statement.sides) > 2 or written not in _REVERSED:
-        return RootCause(message, statement.span, help=fix)
+        return WrongSide(message, statement.span, help=fix)
     start = between.start + between.text.index(written)
     span = replace(between, start=start, end=start + len(written))
     meant = _REVERSED[written]
-    return RootCause(message, span, None, f"did you mean {meant}? {fix}", (Edit(span, meant),))
+    return WrongSide(message, span, None, f"did you mean {meant}? {fix}", (Edit(span, meant),))
 
 
 def _undeclared_classes(program: t.Program, demands: Sequence[Demand]) -> Iterator[ModelWarning]:
     """Only a sign times a score is held above a margin, or put through a loss."""
     data = next(each for each in program.all(t.Data) if each.name == program.target)
-    for demand in demands if data.domain is None else ():
+    for demand in demands:
         is_row = isinstance(demand.statement, t.Constraint)
         scores = [each for each in demand.mentions if each.times_features]
         if any(e.inside or is_row for e in scores if e.times_labels) and all(
             each.times_labels for each in scores
         ):
             message = f"`{data.name}` is used as a sign, but the model is taken as a regression"
-            edit = Edit(replace(data.span, start=data.span.end), " in {-1, 1}")
-            fix = f"write {' '.join(data.span.text.split())} in {{-1, 1}}"
-            yield UndeclaredClasses(message, data.span, "it may be any number", fix, (edit,))
+            place = data.domain.span if data.domain else replace(data.span, start=data.span.end)
+            edit = Edit(place, " " * (data.domain is None) + "in {-1, 1}")
+            fix = (
+                f"write data {data.name}[{data.axes[0]}] in {{-1, 1}}, whatever the data calls them"
+            )
+            label = "only in {-1, 1} declares two classes"
+            yield UndeclaredClasses(message, data.span, label, fix, (edit,))
             return
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from svmdsl.diagnostics.finding import ModelWarning, RootCause, title
-from svmdsl.diagnostics.influence import Demand, Influence, Mention
+from svmdsl.diagnostics.influence import Demand, Influence
 from svmdsl.errors import Edit, Span
 from svmdsl.language import tree as t
 from svmdsl.language.uses import uses
-from svmdsl.language.walk import unindexed, walk
+from svmdsl.language.walk import literal, unindexed, walk
 
 _NO_FLOOR = {"norm", "^"}
 """Beside any other curved function, such as a max, a variable may just stand for its value."""
@@ -22,19 +22,29 @@ def slack_warnings(
     """A slack has an entry for each row, and stands by itself in constraints on the data."""
     own = [(demand, each) for demand in demands for each in demand.of(var.name)]
     domain = var.domain or t.Domain()
-    if program.row_axis not in var.axes or domain.members or not all(m.is_plain for _, m in own):
+    tables = {e.name for e in program.all(t.Data) if e.axes[1:] and e.axes[0] in var.axes}
+    if not tables or domain.members or not all(each.is_plain for _, each in own):
         return
-    rows = [demand for demand, each in own if _is_row(program, demand, each)]
-    ways = {each.way for demand, each in own if _is_row(program, demand, each)}
-    others = [each for demand, each in own if not _is_row(program, demand, each)]
+    rows, ways, others = [], set(), []
+    for demand, each in own:
+        is_alone = not (each.is_summed or each.inside or isinstance(demand.statement, t.Objective))
+        if is_alone and not tables.isdisjoint(uses(program, demand.statement)):
+            rows.append(demand)
+            ways.add(each.way)
+        else:
+            others.append(each)
     prices = {each.way for each in others}
     if not rows or (program.decision and var.name in uses(program, program.decision)):
         return
     where, name = title(rows[0].statement), var.name
     if domain.lower is None:
         is_linear = not any(each.inside or not each.is_summed for each in others)
-        if ways == {1} and others and is_linear and _has_no_floor(program, var, rows, influence):
+        is_held_up = ways == {1} and _has_no_floor(program, var, rows, influence)
+        is_balanced = prices == {-1} and _has_surplus(var, rows, influence)
+        if others and is_linear and (is_held_up or is_balanced):
             yield _unbounded_below(var)
+    elif literal(domain.lower) != 0:
+        return
     elif ways == prices == {-1}:
         span = _place(rows[0], name)
         message = f"the slack `{name}` has the wrong sign: it makes {where} harder to meet"
@@ -44,13 +54,18 @@ def slack_warnings(
         what = "is rewarded" if prices else "costs nothing"
         message = f"the slack `{name}` {what}, so {where} holds whatever the other unknowns are"
         fix = f"charge for it in what is minimised, as in + C * sum({name}), or bound that sum"
+        if prices and program.objective and program.objective.sense == "maximize":
+            fix = f"did you mean `minimize`? Or {fix}"
         yield RootCause(message, var.span, help=fix)
 
 
-def _is_row(program: t.Program, demand: Demand, mention: Mention) -> bool:
-    if isinstance(demand.statement, t.Objective) or mention.is_summed or mention.inside:
+def _has_surplus(var: t.Var, rows: Sequence[Demand], influence: Influence) -> bool:
+    """Whether it is in one equality, which a bounded variable like it makes an inequality."""
+    if len(rows) != 2 or rows[0].statement is not rows[1].statement:
         return False
-    return program.matrix is not None and program.matrix.name in uses(program, demand.statement)
+    own = rows[0].of(var.name)[0]
+    beside = (e for e in rows[0].mentions if e.name.axes == var.axes and e.is_plain)
+    return any(each.way == -own.way and influence.way_of(each.name) == 1 for each in beside)
 
 
 def _has_no_floor(
@@ -85,15 +100,15 @@ def _is_tube(rows: Sequence[Demand], var: t.Var) -> bool:
 
 
 def _unbounded_below(var: t.Var) -> ModelWarning:
-    end = replace(var.span, start=var.span.end)
-    has_room = var.domain is None or var.domain.upper is None or "in" not in var.domain.span.text
-    return ModelWarning(
-        f"the slack `{var.name}` has no lower bound",
-        var.span,
-        "a row that meets its constraint with room to spare earns a reward",
-        f"write {' '.join(var.span.text.split())} >= 0" if has_room else "start its interval at 0",
-        (Edit(end, " >= 0"),) if has_room else (),
-    )
+    message = f"the slack `{var.name}` has no lower bound"
+    label = "a row with room to spare earns a reward, by a negative slack"
+    if var.domain and var.domain.upper:
+        return ModelWarning(
+            message, var.span, label, "bound it below by 0, as in >= 0 or in [0, 1]"
+        )
+    edit = Edit(replace(var.span, start=var.span.end), " >= 0")
+    fix = f"write {' '.join(var.span.text.split())} >= 0"
+    return ModelWarning(message, var.span, label, fix, (edit,))
 
 
 def _place(row: Demand, name: str) -> Span:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from svmdsl.diagnostics.finding import ModelWarning
 from svmdsl.diagnostics.influence import Influence
-from svmdsl.diagnostics.labels import margin_warnings, product_warnings, target_warnings
+from svmdsl.diagnostics.labels import WrongSide, margin_warnings, product_warnings, target_warnings
 from svmdsl.diagnostics.slacks import slack_warnings
 from svmdsl.diagnostics.unused import unused_warnings
 from svmdsl.language import tree as t
@@ -21,7 +21,10 @@ def warnings_for(program: t.Program) -> list[ModelWarning]:
     influence = Influence(program)
     for problem in problems(program.statements) if program.matrix else ():
         demands = list(influence.demands(problem))
-        found += [*margin_warnings(program, demands, influence), *product_warnings(program, demands)]
-        for var in (each for each in problem if isinstance(each, t.Var)):
-            found += slack_warnings(program, var, demands, influence)
+        margins = list(margin_warnings(program, demands, influence))
+        found += [*margins, *product_warnings(program, demands)]
+        # A constraint that is the wrong way round has its slack the wrong way round too.
+        if not any(isinstance(each, WrongSide) for each in margins):
+            for var in (each for each in problem if isinstance(each, t.Var)):
+                found += slack_warnings(program, var, demands, influence)
     return sorted(found, key=lambda each: each.span.start if each.span else 0)

@@ -211,7 +211,9 @@ def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
         raise SvmError("`@` needs an array on each side", span, remark(left, right), fix)
     if fits(left.axes[-1], right.axes[0]):
         return left.axes[:-1] + right.axes[1:]
-    if fits(right.axes[-1], left.axes[0]):
+    if row := _row_meant(left, right, scope):
+        fix = f"did you mean {quote(left)} @ {row}, for one row?"
+    elif fits(right.axes[-1], left.axes[0]):
         fix = f"did you mean {quote(right)} @ {quote(left)}?"
     elif fits(left.axes[0], right.axes[0]) or fits(left.axes[-1], right.axes[-1]):
         fix = "transpose the matrix with .T"
@@ -219,6 +221,17 @@ def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
         fix = _mismatch_help(left, right, scope)
     message = f"`@` cannot contract the axis {left.axes[-1]} with the axis {right.axes[0]}"
     raise SvmError(message, span, remark(left, right), fix)
+
+
+def _row_meant(left: t.Expr, matrix: t.Expr, scope: Scope) -> str | None:
+    """The row that is at hand, where a whole matrix was written."""
+    if isinstance(matrix, t.Name) and left.axes == matrix.axes[1:]:
+        for each in scope.local.values():
+            if each.positions == matrix.axes[0]:
+                return f"{matrix.name}[{each.name}]"
+            if each.axes == left.axes and each.name == matrix.name.lower():
+                return each.name
+    return None
 
 
 def _transpose(node: t.Transpose, operand: t.Expr) -> t.Expr:
@@ -255,7 +268,10 @@ def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr
     own = positions(index)
     if own is not None and is_named(axis) and own != axis:
         message = f"`{quote(index)}` runs over {own}, but it indexes the axis {axis}"
-        raise SvmError(message, index.span, remark(base), f"use an index over {axis}")
+        fix = f"use an index over {axis}"
+        if base.axes == (axis, own):
+            fix += f"; for a column, write {quote(base)}[:, {quote(index)}]"
+        raise SvmError(message, index.span, remark(base), fix)
     value = _whole_number(index, "an index")
     if value is not None and value < 1:
         fix = f"the first entry is [1] and the last is [{str(axis) if is_named(axis) else '...'}]"
@@ -353,7 +369,9 @@ def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
 def _builtin(node: t.Call, scope: Scope) -> t.Expr:
     atom, count = FUNCTIONS[node.function], len(node.arguments)
     if not atom.arity[0] <= count <= (atom.arity[1] or count):
-        raise _miscounted(node.function, count, node.span, atom.usage)
+        is_along = atom.reduces and node.arguments[-1].span.text.startswith("axis")
+        usage = f"{node.function}(X[i] for i in n), with an index for the axis"
+        raise _miscounted(node.function, count, node.span, usage if is_along else atom.usage)
     last = node.arguments[-1]
     word = last.name if count == 2 and isinstance(last, t.Name) else ""
     if word in atom.variants and scope.get(word) is None:

@@ -30,6 +30,7 @@ _ADVICE = {
     "outer": "write [u[p] * v[q] for p in d, q in d]",
     "pi": "declare it, as in param pi = 3.14159",
 }
+_KEYWORDS = dict.fromkeys(("ord", "p"), "arguments have no names: write norm(w, 1)")
 _FORMULAS = {
     **dict.fromkeys(("pos", "relu"), "max(0, {e})"),
     **dict.fromkeys(("dot", "inner", "matmul", "vdot"), "({e} @ {f})"),
@@ -64,6 +65,8 @@ def guess(name: str, span: Span, known: Mapping[str, t.Symbol]) -> Guess:
         return f"a prime is part of a name; {TRANSPOSE_HELP}", ()
     if entry := _entry(unicodedata.normalize("NFKC", name), known):
         return instead(entry, f"for an entry of {entry.partition('[')[0]}, write {entry}")
+    if name in _KEYWORDS and span.source.text.startswith("=", span.end):
+        return _KEYWORDS[name], ()
     if name in _ADVICE:
         return _ADVICE[name], ()
     if name in _FORMULAS:
@@ -71,13 +74,20 @@ def guess(name: str, span: Span, known: Mapping[str, t.Symbol]) -> Guess:
     if name.startswith(("Σ", "sum_")) and len(name) < 6:
         return "write sum(e for i in n)", ()
     if span.column == 1 and re.match(r"\(\w+(\[\w+\])?\) *=[^=]", span.source.text[span.end :]):
-        return f"to define it, write let {name}(p[d]) = ..., or to predict, decision(x[d]) = ...", ()
+        return (
+            f"to define it, write let {name}(p[d]) = ..., or to predict, decision(x[d]) = ...",
+            (),
+        )
     if name == "e" and span.source.text.startswith(("^", "**"), span.end):
         return "for a power of e, write exp(...)", ()
     for left, right in ((name[:place], name[place:]) for place in range(1, min(len(name), 9))):
         if left in known and right in known and len(name) < 4:
             operator = "@" if known[left].axes and known[right].axes else "*"
             return f"a product is never implied: write {left} {operator} {right}", ()
+        if left in known and right in FUNCTIONS and len(right) > 2:
+            return instead(
+                f"{left} * {right}", f"a product is never implied: write {left} * {right}"
+            )
     if meant := OTHER_SPELLINGS.get(name) or closest(name, [*BUILT_IN, *known]):
         return instead(meant, f"did you mean `{meant}`?")
     return "declare it above with data, param, var or let", ()

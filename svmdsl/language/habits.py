@@ -29,8 +29,8 @@ _COMMANDS = {
     **dict.fromkeys(("dots", "ldots", "cdots"), "..."),
     **dict.fromkeys(("left", "right", "big", "Big", "quad", "qquad", ",", ";", "!", "\\"), ""),
     **{name: name for name in ("min", "max", "log", "exp", "tanh", "in", "{", "}")},
-    **{"cdot": "·", "times": "*", "forall": "for", "infty": "inf", "ln": "log"},
-    **{"langle": "⟨", "rangle": "⟩"},
+    "cdot": "·", "times": "*", "forall": "for", "infty": "inf", "ln": "log",
+    "langle": "⟨", "rangle": "⟩",
 }
 
 _Match = re.Match[str]
@@ -40,11 +40,13 @@ _Match = re.Match[str]
 class _Habit:
     pattern: str
     message: str
-    """`{}` stands for the text that matched."""
+    """`\\1` stands for a group that matched, here and in `meant`."""
     meant: str | Callable[[_Match, Span], str | None] | None = None
-    """What to put in its place, where that is definite. `\\1` stands for a group."""
+    """What to put in its place, where that is definite."""
     help: str | None = None
     """What to say where it is not."""
+    aside: str = ""
+    """What to say after it, where it is."""
     unless: str = "(?!)"
     """A pattern that shows it to be something else."""
 
@@ -62,10 +64,10 @@ def habit(statement: Span) -> SvmError | None:
     )
     meant = first.meant
     meant = meant(match, span) if callable(meant) else meant and match.expand(meant)
-    message = first.message.format(" ".join(match[0].split()))
+    message = match.expand(first.message)
     if meant is None:
         return SvmError(message, span, help=first.help)
-    fix = f"write {meant.strip()}" if meant.strip() else "remove it"
+    fix = (f"write {meant.strip()}" if meant.strip() else "remove it") + first.aside
     return SvmError(message, span, help=fix, edits=(Edit(span, meant),))
 
 
@@ -74,9 +76,10 @@ def _reduction(match: _Match, span: Span) -> str | None:
     word, over = match["word"].lstrip("\\"), match["over"] or ""
     body = " ".join(match["body"].split())
     loops = _loops(re.sub(r"\}?\^\{?", "..", over).strip("_{}() "), body, span)
-    if not (body and loops) or re.search(r"[Σ∑\\]|sum[_{]", body):
+    if not (loops or (not over and body.isalpha())) or re.search(r"[Σ∑\\]|sum[_{]", body):
         return None
-    return f"{word if word in ('min', 'max') else 'sum'}({body} for {loops})"
+    body = re.sub(r"(?<=[^\W_])_(?:([a-z])\b|\{([a-z])\})", r"[\1\2]", body)
+    return f"{word if word in ('min', 'max') else 'sum'}({body}{f' for {loops}' * bool(loops)})"
 
 
 def _loops(written: str, body: str, span: Span) -> str | None:
@@ -105,7 +108,8 @@ def _axis_indexed(index: str, body: str, span: Span) -> str | None:
 
 
 def _with_axes(match: _Match, _: Span) -> str:
-    axes = (_axis(re.split(r"\bin\b", each)[-1]) for each in match["indices"].split(","))
+    written = re.split(r",|\]\[", match["indices"])
+    axes = (_axis(re.split(r"\bin\b", each)[-1]) for each in written)
     return f"{'var' if match['kind'] == 'var' else 'data'} {match['name']}[{', '.join(axes)}]"
 
 
@@ -145,7 +149,7 @@ def _habits() -> Iterator[_Habit]:
     term = rf"(?:(?!\b(?:for|if)\b)[^-+−<>=≤≥,;\n()\[\]]|[(\[]{_INSIDE}[)\]])*(?<!\s)"
     below = r"_\{[^{}]*\}(?:\^(?:\{[^{}]*\}|\w))?|_[^\W_]+(?:=1\^\w+)?|[ᵢⱼₖ]"
     yield _Habit(
-        rf"^\\?(min|max)(?:imi[sz]e)?(?:_\{{[^{{}}]*\}}|_\w(?:,\w+)*(?= +[\w(‖|½\\]))",
+        r"^\\?(min|max)(?:imi[sz]e)?(?:_\{[^{}]*\}|_\w(?:,\w+)*(?= +[\w(‖|½\\]))",
         "an objective does not list its unknowns",
         r"\1imize",
         unless="[<>≤≥]=?|==",
@@ -154,7 +158,7 @@ def _habits() -> Iterator[_Habit]:
         rf"(?<![\w\\])(?P<word>\\sum|sum|Σ|∑|\\?max(?=[_{{])|\\?min(?=[_{{]))"
         rf"(?P<over>{below}|\s*\{{[^{{}}]*\}}|\(\w+ in [^()]*\)|(?= +(?!(?:for|if|in|else)\b)\w))"
         rf"\s*(?=[\w(\\Σ∑‖|])(?<![\w](?=[\w(]))(?!(?:for|if|in|else|and|or)\b)(?P<body>{term})",
-        "an index is written after what it runs over, inside the brackets",
+        r"`\g<word>` needs parentheses, with its index last inside them",
         _reduction,
         "write sum(e for i in n), or with two indices sum(e for i in n, j in n)",
     )
@@ -165,6 +169,7 @@ def _habits() -> Iterator[_Habit]:
         _LATEX,
         lambda match, _: "/".join(e if e.isalnum() else f"({e})" for e in match.groups()),
     )
+    yield _Habit(r"\\(?:\||lVert)(.*?)\\(?:\||rVert)", _LATEX, r"||\1||")
     yield _Habit(r"\\sqrt\{([^{}]*)\}", _LATEX, r"sqrt(\1)")
     yield _Habit(r"\\(?:math[bir][ftm]|boldsymbol|bm|text|vec)\{([^{}]*)\}", _LATEX, r"\1")
     yield _Habit(r"\\(?:begin|end)\{[^{}]*\}|\$+", _LATEX, "")
@@ -191,10 +196,16 @@ def _habits() -> Iterator[_Habit]:
         "`<` and `>` only compare",
         lambda match, _: f"({match[1].strip()} @ {match[2].strip()})",
     )
-    yield _Habit(r"(?<!\|)\|([^|\n]+)\|(?!\|)", "single bars have no meaning here", r"abs(\1)")
     yield _Habit(
-        r"(?<![\s,])(?:,\s*| +)(?:(?:for all|forall|for each|foreach) +)?"
-        r"(?P<index>\w+) *= *1 *(?:, *2 *)?(?:, *)?(?:\.\.\.?|…|\\l?dots)(?: *,)? *(?P<last>\w+)$",
+        r"(?<!\|)\|([^|\n]+)\|(?!\|)",
+        "single bars have no meaning here",
+        r"abs(\1)",
+        aside=", or for a norm, norm(w) or ||w||",
+    )
+    yield _Habit(
+        r"(?<![\s,])(?:,\s*| +)\(?(?:(?:for all|forall|for each|foreach) +)?"
+        r"(?P<index>\w+) *= *1 *(?:, *2 *)?(?:, *)?(?:\.\.\.?|…|\\l?dots)(?: *,)? *"
+        r"(?P<last>\w+)\)?$",
         "`for` is missing before the index",
         r"  for \g<index> in \g<last>",
         unless=r"(?:\bfor\b(?! all| each)|∀)[^)]*$|^(?:data|param|var)\b",
@@ -206,11 +217,35 @@ def _habits() -> Iterator[_Habit]:
         "write for i in n",
     )
 
+    yield _Habit(r"\{ *(?:±|\+-|\+/-) *1 *\}", "a set lists each of its numbers", "{-1, 1}")
+    yield _Habit(r"(?<=[-+*/@=] )\{(?![^{}]*(?:\.\.|…))([^{},]*)\}", "braces do not group", r"(\1)")
+    yield _Habit(
+        r"^(?:arg ?(min|max)\b(?:_\{[^{}]*\})?|(?:objective|obj|cost) *:(?= *m(?:in|ax)imi))",
+        "an objective starts with `minimize` or `maximize`",
+        lambda match, _: f"{match[1]}imize" if match[1] else "",
+    )
+    yield _Habit(
+        r"^(?:s\.t(?!\.)|s\. t\.|S\.T\.?)(?!\w)", r"no statement starts with `\g<0>`", "s.t."
+    )
+
     # AMPL
     yield _Habit(
         rf"^(?P<kind>var|param|data) +(?P<name>\w+) *\{{{_INDICES}\}}",
         "an array's axes go in square brackets, and an array of inputs is data",
         _with_axes,
+    )
+    yield _Habit(
+        r"^(?P<kind>var|data) +(?P<name>\w+)(?:\(|\[(?=[^\]]*(?:\.\.|\]\[)))"
+        r"(?P<indices>(?:[\w ,.]|\]\[)+)[)\]]",
+        "an array's axes are named in one pair of square brackets",
+        _with_axes,
+        unless=r"\bin\b[^\]]*\]",
+    )
+    yield _Habit(
+        r"(?<=\w), *(?=(?:[<>]=|integer\b|binary\b))",
+        "no comma goes between the parts of a domain",
+        " ",
+        unless=r"^(?!var|param|data)",
     )
     yield _Habit(
         rf"^(?P<name>\w+) *\{{{_INDICES}\}} *:(?P<body>[^;]*);?",
@@ -232,20 +267,20 @@ def _habits() -> Iterator[_Habit]:
 
     # Python and MATLAB
     yield _Habit(r"^(?:import|from) +\w.*", "a model imports nothing", "")
-    yield _Habit(rf"^(\w+) *= *{_MODULE}Variable\(({_INSIDE})\)", _PYTHON, _variable)
+    yield _Habit(rf"^(?:var +)?(\w+) *= *{_MODULE}Variable\(({_INSIDE})\)", _PYTHON, _variable)
     yield _Habit(rf"^(\w+) *= *{_MODULE}Parameter\(.*", _PYTHON, None, "write param C = 1")
-    yield _Habit(
-        rf"^(?:\w+ *= *)?{_MODULE}M(in|ax)imize\((.*)\)$", _PYTHON, r"m\1imize \2"
-    )
+    yield _Habit(rf"^(?:\w+ *= *)?{_MODULE}M(in|ax)imize\((.*)\)$", _PYTHON, r"m\1imize \2")
     yield _Habit(
         rf"^(?:\w+ *= *)?(?:{_MODULE}Problem\(|\w+\.solve\().*|^(?:cons\w* *\+?= *\[|\w+\.append\()",
         _PYTHON,
         help="write minimize e, then subject to, then one constraint a line; svmdsl solve runs it",
     )
     yield _Habit(
-        r"\b(?:np|numpy|cp|cvx|cvxpy|math|torch|scipy)\.(?:linalg\.|special\.)?([a-z_]\w*)",
+        rf"{_ANY_MODULE}([a-z_]\w*)(\({_INSIDE}\))?",
         "a function has no module before its name",
-        lambda match, _: OTHER_SPELLINGS.get(match[1], match[1]),
+        lambda match, _: (
+            OTHER_SPELLINGS.get(match[1], match[1]) + re.sub(_ANY_MODULE, "", match[2] or "")
+        ),
     )
     yield _Habit(
         rf"({_NAME}(?:\[[\w, :]*\])?)\.dot\(({_INSIDE})\)",
@@ -263,8 +298,20 @@ def _habits() -> Iterator[_Habit]:
         "an array has no methods",
         help="call a function, as in sum(t); only a transpose is written with a point, as X.T",
     )
-    yield _Habit(r"(?<![\d.])\.([*/^])", "`{}` is not an operator", r"\1")
-    yield _Habit(r"\bin +range\(([^\W\d]\w*)\)", "an index runs over an axis", r"in \1")
+    yield _Habit(r"(?<![\d.])\.([*/^])", r"`.\1` is not an operator", r"\1", aside=_EACH)
+    yield _Habit(r"(\w+) +in +range\(([^\W\d]\w*)\)", "an index runs over an axis", r"\1 in \2")
+    yield _Habit(r"(\w+) *(?:=|\bin\b) *(\w+):(\w+)", "`:` makes no range", r"\1 in \2..\3")
+    yield _Habit(
+        rf"({_NAME})\((\w+ *, *:|: *, *\w+)\)", "an index goes in square brackets", r"\1[\2]"
+    )
+    yield _Habit(
+        r", *(['\"])(?:fro|(nuc|inf))\1",
+        "a model holds no quoted text",
+        lambda match, _: f", {match[2]}" if match[2] else "",
+    )
+    yield _Habit(
+        r"(?<=[a-z=*+-] )(0),(\d+)(?= *[*@]|$)", "a decimal is written with a point", r"\1.\2"
+    )
     yield _Habit(
         r"\bin +range\(",
         "an index runs over an axis or a range",
@@ -281,19 +328,21 @@ def _habits() -> Iterator[_Habit]:
         help="write let f(p[d]) = w @ p, with each parameter's axes",
     )
     yield _Habit(
-        r"^decision *(?=[=:])|^decision +(?=\w)",
+        r"^decision(?= *[=:]| +\w)",
         "`decision` is a function of one row",
         help="write decision(x[d]) = w @ x + b",
     )
 
 
 _LATEX = "LaTeX is not read"
+_EACH = ", which already goes element by element"
 _PYTHON = "this is Python, and a model is not"
+_ANY_MODULE = r"\b(?:np|numpy|cp|cvx|cvxpy|math|torch|scipy)\.(?:linalg\.|special\.)?"
 _MODULE = r"(?:(?:cp|cvx|cvxpy)\.)?"
 OTHER_SPELLINGS = {
-    **{"maximum": "max", "minimum": "min", "amax": "max", "amin": "min", "average": "mean"},
-    **{"absolute": "abs", "fabs": "abs", "ln": "log", "sgn": "sign", "norm2": "norm"},
-    **{"pnorm": "norm", "tr": "trace", "Σ": "sum", "infinity": "inf", "Inf": "inf"},
+    "maximum": "max", "minimum": "min", "amax": "max", "amin": "min", "average": "mean",
+    "absolute": "abs", "fabs": "abs", "ln": "log", "sgn": "sign", "norm2": "norm",
+    "pnorm": "norm", "tr": "trace", "Σ": "sum", "infinity": "inf", "Inf": "inf",
 }
 """Other languages' names for what is built in."""
 _HABITS = list(_habits())

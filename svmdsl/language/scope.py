@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from svmdsl.errors import Span, SvmError
+from svmdsl.errors import Edit, Span, SvmError
 from svmdsl.language.feature_space import single_entries
 from svmdsl.language.guesses import Guess, guess
 from svmdsl.language.limits import MAX_LOCALS
@@ -68,10 +69,17 @@ class Scope:
             raise SvmError(f"`{name}` is {symbol.title}, not an axis", span, help=fix)
         if name in self.all_names:
             raise self.undeclared(name, span)
-        if meant := closest(name, known):
+        edits: tuple[Edit, ...] = ()
+        if known and name in ("i", "j"):
+            fix = f"name an axis here, such as {known[0]}, and not an index"
+        elif meant := closest(name, known):
             fix = f"did you mean `{meant}`?"
+            places = (each.span() for each in re.finditer(rf"\b{re.escape(name)}\b", span.text))
+            edits = tuple(
+                Edit(Span(span.source, span.start + a, span.start + b), meant) for a, b in places
+            )
         label = f"the axes so far are {', '.join(known)}" if known else None
-        raise Undeclared(f"no data gives the axis `{name}`", span, label, fix).of(name)
+        raise Undeclared(f"no data gives the axis `{name}`", span, label, fix, edits).of(name)
 
     def undeclared(self, name: str, span: Span, meant: Guess | None = None) -> SvmError:
         if name in self.constraints:

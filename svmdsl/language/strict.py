@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from svmdsl.errors import Span, SvmError
+from svmdsl.errors import Edit, Span, SvmError
 from svmdsl.language.printer import unparse
 from svmdsl.language.tree import Constraint, Expr, Name, Objective, Statement, Var
 from svmdsl.language.uses import is_known
@@ -59,10 +60,17 @@ def _check_constraint(constraint: Constraint, objective: Objective) -> None:
         raise _refusal(span, replace(constraint, operators=tuple(allowed)))
 
 
+def _closed(text: str) -> str | None:
+    """The text with its only comparison closed."""
+    closed, changes = re.subn("[<>](?!=)", r"\g<0>=", text)
+    return closed if changes == 1 else None
+
+
 def _refusal(span: Span, mended: Statement) -> SvmError:
     return SvmError(
         "a strict inequality here could leave the model with no optimum",
         span,
         "the best point may lie on the boundary that this excludes",
         f"write {unparse(mended)}",
+        (Edit(span, closed),) if (closed := _closed(span.text)) else (),
     )

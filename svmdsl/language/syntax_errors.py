@@ -191,9 +191,13 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
         fix = f"write for {stop.previous} in {stop.after[0]}, with no comma before it"
         return stop.error(f"`for` is missing before `{stop.previous}`", fix, since=stop.previous)
     if upcoming == ["NAME", "NAME", "_IN"]:
-        return stop.error(f"`{stop.token}` does not start a loop", "did you mean `for`?", None, "for")
+        return stop.error(
+            f"`{stop.token}` does not start a loop", "did you mean `for`?", None, "for"
+        )
     if stop.token in ("where", "when") and stop.previous.type in ENDS_VALUE:
-        return stop.error(f"`{stop.token}` does not start a filter", "did you mean `if`?", None, "if")
+        return stop.error(
+            f"`{stop.token}` does not start a filter", "did you mean `if`?", None, "if"
+        )
     if upcoming[:2] == ["_COMMA", "_FOR"]:
         return stop.error("no comma goes before `for`", "remove the comma", meant="")
     return None
@@ -204,6 +208,8 @@ def _misplaced(stop: _Stop) -> SvmError | None:
     after_value = stop.previous.type in ENDS_VALUE
     if after_value and (kind == "_ELSE" or (kind == "_IF" and declares)):
         return stop.error("a conditional needs parentheses here", "write (e if condition else f)")
+    if kind == "_FOR" and stop.first.type not in STARTS_STATEMENT and "COMPARE" in stop.expected:
+        return _unfinished(stop) if after_value and "_NEWLINE" not in stop.expected else None
     if kind == "_FOR" and stop.first.type in STARTS_STATEMENT:
         fix = "write sum(e for i in n) for a total, or [e for i in n] for an array"
         if declares:
@@ -211,8 +217,11 @@ def _misplaced(stop: _Stop) -> SvmError | None:
         return stop.error("`for` cannot stand here", fix)
     if kind == "_COLON" and any(each.type == "_FOR" for each in stop.before):
         return stop.error("`:` cannot stand here", "a range is 2..d, with both its ends")
+    if kind == "_COLON" and stop.before.count("[") > stop.before.count("]"):
+        fix = "a slice is w[2..d], from 1 and with both its ends; X[:, j] takes a whole axis"
+        return stop.error("`:` cannot stand here", fix)
     if kind == "_COLON" and after_value:
-        fix = "a constraint's name is one word; a range is 2..d; X[:, j] takes a whole axis"
+        fix = "a constraint's name is one word, and comes first"
         return stop.error("`:` cannot stand here", fix)
     if kind == "_COMMA" and "_NEWLINE" in stop.expected and stop.upcoming[1] != "_RPAR":
         return stop.error("`,` cannot stand here", "write one declaration or constraint a line")
@@ -241,9 +250,13 @@ def _implied_product(stop: _Stop) -> SvmError | None:
     fix = f"a product is never implied: write {left} * {right}"
     if stop.previous.endswith(("'", "′", "’", ".T")) or stop.previous == "T":
         return stop.error("an operator is missing between these two", TRANSPOSE_HELP, stop.previous)
-    if stop.previous.type == "NAME" and stop.token.type == "NAME":
+    if stop.before == [stop.previous] and stop.previous.type == "NAME":
+        fix = f"a constraint's name ends with a colon, as in {left}: ...; {fix}"
+    elif stop.previous.type == stop.token.type == "NAME" and stop.after[:1] != ["("]:
         fix += f", or {left} @ {right} for an inner product"
-    is_definite = stop.token != "[" and not stop.previous.type == stop.token.type == "NAME"
+    is_definite = stop.token != "[" and (
+        stop.previous.type != "NAME" or (len(stop.before) > 1 and stop.after[:1] == ["("])
+    )
     meant = f"{stop.previous} * {stop.token}" if is_definite else None
     return stop.error("an operator is missing between these two", fix, stop.previous, meant)
 
@@ -253,6 +266,10 @@ def _unfinished(stop: _Stop) -> SvmError:
         fix = "a constraint needs >=, <= or =="
         if stop.first.type == "ADD":
             fix = "after `subject to`, a leading - starts a new line: end the line above with it"
+        elif stop.first in ("objective", "obj", "cost", "loss"):
+            fix += "; an objective starts with `minimize` or `maximize`"
+        elif len(stop.before) < 7 and stop.before[1:2] == ["["]:
+            fix += "; a declaration starts with data or var"
         elif stop.first in ("min", "max"):
             fix += f"; an objective starts with `{_OTHER_OPENERS[stop.first]}`"
         return stop.error("this line compares nothing", fix, since=stop.first)

@@ -11,6 +11,7 @@ import numpy as np
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import points_of
 from svmdsl.data import Dataset
+from svmdsl.diagnostics import ModelWarning
 from svmdsl.errors import SvmError
 from svmdsl.kernels import NORMAL
 from svmdsl.language import tree
@@ -20,6 +21,7 @@ from svmdsl.results.decisions import Formula
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import measure
 from svmdsl.results.kernel_warnings import kernel_warnings
+from svmdsl.results.model_warnings import constant_decision, root_cause
 from svmdsl.results.named_metrics import with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
@@ -46,14 +48,16 @@ def build_result(
     model: str,
     kernel: str | None = None,
     metrics: tuple[str, ...] = (),
+    doubts: Sequence[ModelWarning] = (),
 ) -> Result:
-    """`stages` are the problems that were run, of which all but the last are solved."""
+    """`stages` are the problems that were run, of which all but the last are solved. `doubts` about
+    the model may explain its result."""
     last, summary = stages[-1], stages[-1].summary
     answer, problem, inputs, centred = last.answer, last.problem, last.inputs, last.centred
     x, total = answer.x, len(inputs.program.stages)
     conflict, unbounded = None, answer.status == "unbounded"
     if answer.status == "infeasible":
-        conflict, x = explain_conflict(answer, problem, inputs, data), None
+        conflict, x = explain_conflict(answer, problem, inputs, data, root_cause(doubts)), None
     values, predictor, fit = Values({}, {}, None, {}), None, None
     if x is not None and unbounded:
         values = replace(values, variables=named_variables(x, problem))
@@ -76,9 +80,7 @@ def build_result(
         warnings += [_no_value(name, error) for name, error in failures.items()]
     warnings += fit.unscored if fit else ()
     if fit and fit.constant:
-        warnings.append(
-            "the decision is the same for every row, so there is no hyperplane and no margin"
-        )
+        warnings.append(constant_decision(doubts, summary.objective, answer.status))
     reason = conflict.reason if conflict else answer.reason
     if total > 1 and not last.solved:
         reason = f"problem {len(stages)} of {total}: {reason or f'it is {answer.status}'}"

@@ -35,8 +35,9 @@ class Conflict:
 
 
 def explain_conflict(
-    answer: Answer, problem: Problem, inputs: Inputs, dataset: Dataset
+    answer: Answer, problem: Problem, inputs: Inputs, dataset: Dataset, cause: str | None
 ) -> Conflict:
+    """`cause` is a fault in the model, which is then to blame and not the data."""
     if answer.farkas is None:
         return Conflict(None, None, answer.reason or "no point meets all the constraints")
     axis = dataset.row_axis
@@ -57,7 +58,8 @@ def explain_conflict(
     overlap = _overlap(shares, inputs, dataset)
     conflict = {name: sorted(numbers) for name, numbers in found.items()}
     where = " even in the kernel's feature space" * bool(inputs.program.written)
-    reason = _reason(list(found), overlap, answer.reason, problem, axis, where)
+    shown = None if cause else overlap
+    reason = _reason(list(found), shown, cause or answer.reason, problem, axis, where)
     return Conflict(conflict, overlap, reason)
 
 

@@ -87,7 +87,7 @@ class ModelTrial:
             return Fold(result.status, reason=result.reason)
         if result.fit is None or result.fit.test is None:
             return Fold(FAILED, reason=result.warnings[-1])
-        of_data = train.warnings + held_out.warnings
+        of_data = train.warnings + held_out.warnings + self.model.warnings_on(train)
         own = tuple(warning for warning in result.warnings if warning not in of_data)
         return Fold(result.status, result.fit.test, warnings=own)
 

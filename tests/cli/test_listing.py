@@ -52,3 +52,21 @@ def test_a_local_file_does_not_shadow_a_shipped_model(run):
     listed, source = run("models").out, run("models soft_margin").out
     assert run("models", {"soft_margin": "not a model"}).out == listed
     assert run("models soft_margin").out == source
+
+
+def test_check_reports_every_mistake(run):
+    files = {"m.svm": "var x;\nminimize x + zeta\nsubject to\n  (x >= 1\n  x <= 2 y\n"}
+    ran = run("check m.svm", files)
+    assert (ran.code, ran.out) == (2, "") and ran.err.endswith("m.svm: 4 errors\n")
+    (found,) = run("check m.svm --json").json
+    assert [each["line"] for each in found["diagnostics"]] == [1, 2, 4, 5]
+    assert set(found["diagnostics"][0]) == {"severity", "line", "column", "message", "help"}
+    assert (found["error"], found["line"]) == (found["diagnostics"][0]["message"], 1)
+
+
+def test_a_warning_does_not_fail_the_check(run):
+    ran = run("check m.svm", {"m.svm": "param p = 1\nvar x\nminimize x^2\n"})
+    assert (ran.code, ran.out) == (0, "m.svm: ok, with 1 warning\n")
+    assert ran.err.startswith("warning: the param `p` is never used\n")
+    (found,) = run("check m.svm --json").json
+    assert found["error"] is None and found["diagnostics"][0]["severity"] == "warning"
