@@ -29,8 +29,13 @@ _COMMANDS = {
     **dict.fromkeys(("dots", "ldots", "cdots"), "..."),
     **dict.fromkeys(("left", "right", "big", "Big", "quad", "qquad", ",", ";", "!", "\\"), ""),
     **{name: name for name in ("min", "max", "log", "exp", "tanh", "in", "{", "}")},
-    "cdot": "·", "times": "*", "forall": "for", "infty": "inf", "ln": "log",
-    "langle": "⟨", "rangle": "⟩",
+    "cdot": "·",
+    "times": "*",
+    "forall": "for",
+    "infty": "inf",
+    "ln": "log",
+    "langle": "⟨",
+    "rangle": "⟩",
 }
 
 _Match = re.Match[str]
@@ -253,6 +258,12 @@ def _habits() -> Iterator[_Habit]:
         _looped,
         "write name: left >= right  for i in n",
     )
+    yield _Habit(
+        r":=|(?<=\s)default(?= +[-\d.])",
+        "a value is given with `=`",
+        "=",
+        unless=r"^(?!param|data|let)",
+    )
     yield _Habit(r"^(m(?:in|ax)imi[sz]e) +\w+ *:", "an objective has no name", r"\1")
     yield _Habit(
         r"^set +\w+",
@@ -271,7 +282,8 @@ def _habits() -> Iterator[_Habit]:
     yield _Habit(rf"^(\w+) *= *{_MODULE}Parameter\(.*", _PYTHON, None, "write param C = 1")
     yield _Habit(rf"^(?:\w+ *= *)?{_MODULE}M(in|ax)imize\((.*)\)$", _PYTHON, r"m\1imize \2")
     yield _Habit(
-        rf"^(?:\w+ *= *)?(?:{_MODULE}Problem\(|\w+\.solve\().*|^(?:cons\w* *\+?= *\[|\w+\.append\()",
+        rf"^(?:\w+ *= *)?(?:{_MODULE}Problem\(|\w+\.solve\().*"
+        r"|^(?:cons\w* *\+?= *\[|\w+\.append\()",
         _PYTHON,
         help="write minimize e, then subject to, then one constraint a line; svmdsl solve runs it",
     )
@@ -340,9 +352,21 @@ _PYTHON = "this is Python, and a model is not"
 _ANY_MODULE = r"\b(?:np|numpy|cp|cvx|cvxpy|math|torch|scipy)\.(?:linalg\.|special\.)?"
 _MODULE = r"(?:(?:cp|cvx|cvxpy)\.)?"
 OTHER_SPELLINGS = {
-    "maximum": "max", "minimum": "min", "amax": "max", "amin": "min", "average": "mean",
-    "absolute": "abs", "fabs": "abs", "ln": "log", "sgn": "sign", "norm2": "norm",
-    "pnorm": "norm", "tr": "trace", "Σ": "sum", "infinity": "inf", "Inf": "inf",
+    "maximum": "max",
+    "minimum": "min",
+    "amax": "max",
+    "amin": "min",
+    "average": "mean",
+    "absolute": "abs",
+    "fabs": "abs",
+    "ln": "log",
+    "sgn": "sign",
+    "norm2": "norm",
+    "pnorm": "norm",
+    "tr": "trace",
+    "Σ": "sum",
+    "infinity": "inf",
+    "Inf": "inf",
 }
 """Other languages' names for what is built in."""
 _HABITS = list(_habits())

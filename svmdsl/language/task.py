@@ -49,7 +49,7 @@ def find_task(program: Program, target: Data | None) -> Task | None:
         return "multilabel"
     task: Task = "regression"
     axes: Axes = ()
-    fix = "give one, as in w @ x + b"
+    fix = "give one, as w @ x + b does with var w[d] and var b"
     if target is None:
         _require_no_candidates(decision, data)
         task, fix = "outlier", f"{fix}; or for several labels, declare data Y[n, L] in {{0, 1}}"

@@ -25,7 +25,7 @@ EDITS = {
     "norm(w)^2": {
         "norm(w)^2": ["np.linalg.norm(w)^2", "norm(w)^{2}", "norm2(w)^2", "norm(w, 'fro')^2"],
         "||w||^2": [r"\|w\|^2"],
-        "w @ w": ["w.dot(w)", "<w, w>", "dot(w, w)"],
+        "(w @ w)": ["w.dot(w)", "<w, w>", "dot(w, w)"],
         "norm(w, 1)": ["norm1(w)"],
     },
     "1/2 *": {"1/2 *": [r"\frac{1}{2} *", "1/2", "1÷2 *"], "0.5 *": ["0,5 *"]},
@@ -52,7 +52,13 @@ EDITS = {
     "data X[n, d]": {"data X[n, d]": ["data X[n][d]", "param X{1..n, 1..d}"]},
     "{-1, 1}": {"{-1, 1}": ["{±1}"]},
     "param C = 1 in (0, inf)": {
-        "param C = 1": ["C = 1", "param C := 1", "param C = 1 % cost", "param C = 1 // cost"]
+        "param C = 1": [
+            "C = 1",
+            "param C := 1",
+            "param C default 1",
+            "param C = 1 % cost",
+            "param C = 1 // cost",
+        ]
     },
     "minimize": {"minimize": ["min", "min_{w,b}", "minimize cost:", "Minimize", "argmin"]},
     "subject to": {"subject to": ["", "Subject To", "st", "such that", "s.t"]},

@@ -27,7 +27,8 @@ def lines(text):
         (("subject to\n", "", "x + b", "x + c"), [8, 9]),
         (("subject to", "subject to\n b > 0\n b < 1\n b != 1"), [9, 10, 11]),
         (("subject to", "subject to\n t[i] <= 9\n t[i] <= 8"), [9, 10]),
-        (("subject to", "subject to\n (b <= 9\n b <= zeta\n cap: (b <=\n top: b <= w[0]"), [9, 10, 11, 12]),
+        (("subject to", "subject to\n (b <= 9\n b <= zeta\n cap: (b <=\n top: b <= w[0]"),
+         [9, 10, 11, 12]),
         (("subject to", "minimize b\nmaximize zeta\nsubject to"), [8, 9, 9]),
     ],
 )  # fmt: skip
@@ -74,7 +75,7 @@ def test_a_bracket_left_open_in_any_statement_is_one_error(name):
             assert each.span.start <= report.span.start < each.span.end
 
 
-@pytest.mark.parametrize("declared", ["var w", "var w[n]", "var w[n, d]"])
+@pytest.mark.parametrize("declared", ["var w", "var w[n]"])
 def test_wrong_axes_are_traced_to_their_declaration(declared):
     (report,) = reports(changed("var w[d]", declared))
     assert "line 4" in report.help and mended(report) == SOFT

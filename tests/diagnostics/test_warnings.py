@@ -63,7 +63,18 @@ def test_a_loss_with_the_wrong_sign():
 
 @pytest.mark.parametrize(
     "name",
-    ["crammer_singer", "dwd", "max_margin_budget", "nu_svm", "ordinal", "ranking", "robust", "svdd", "svr", "twin"],
+    [
+        "crammer_singer",
+        "dwd",
+        "max_margin_budget",
+        "nu_svm",
+        "ordinal",
+        "ranking",
+        "robust",
+        "svdd",
+        "svr",
+        "twin",
+    ],
 )
 def test_a_slack_that_has_lost_its_bound_in_other_models(name):
     line = next(e for e in SHIPPED[name].splitlines() if e.split()[:1] == ["var"] and " t[" in e)
