@@ -17,6 +17,7 @@ from svmdsl.atoms.typeset import Typeset
 
 class Abs(Atom):
     name, usage = "abs", "abs(e)"
+    meaning = "The absolute value, element by element."
     curvature, monotonicity = "convex", ("with size",)
     conjugate = Conjugate("slope", -1, 1)
     ufunc, helper = "abs", "max"

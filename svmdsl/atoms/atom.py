@@ -61,6 +61,8 @@ class Atom:
     name: str
     usage = ""
     """How to call it by name, if a model may."""
+    meaning = ""
+    """What an editor says of it."""
     written = ""
     """How a message writes it, if not as its usage."""
     variants: Mapping[str, Atom] = {}

@@ -12,6 +12,7 @@ from svmdsl.atoms.signs import Possible
 
 class Exp(Atom):
     name, usage = "exp", "exp(e)"
+    meaning = "The exponential, element by element."
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
     conjugate = Conjugate("slope", lower=0, cost="u * log(u) - u")
     ufunc, symbol = "exp", r"\exp"

@@ -20,6 +20,7 @@ class Huber(Atom):
     delta: float = 1.0
 
     name, usage, arity = "huber", "huber(e, delta)", (2, 2)
+    meaning = "e^2 / 2 up to abs(e) = delta, and linear beyond, element by element."
     curvature, monotonicity, is_smooth = "convex", ("with size",), True
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 
 class Log(Atom):
     name, usage = "log", "log(e)"
+    meaning = "The natural logarithm, element by element."
     curvature, monotonicity, is_smooth = "concave", ("increasing",), True
     domain = "implied"
     conjugate = Conjugate("slope", upper=0, cost="-1 - log(-u)")

@@ -15,6 +15,7 @@ from svmdsl.atoms.signs import Possible
 
 class Max(Atom):
     name, usage = "max", "max(t), max(e, f) or max(e for i in n)"
+    meaning = "The largest entry of one array, or the largest of several element by element."
     arity = (1, None)
     reduces = takes_loops = needs_entries = True
     curvature, monotonicity = "convex", ("increasing",)

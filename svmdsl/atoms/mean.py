@@ -15,6 +15,7 @@ from svmdsl.atoms.typeset import Loops
 
 class Mean(Sum):
     name, usage = "mean", "mean(t) or mean(e for i in n)"
+    meaning = "The mean of all the entries, or over the indices."
     needs_entries = True
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:

@@ -15,6 +15,7 @@ from svmdsl.atoms.signs import Possible
 
 class Min(Atom):
     name, usage = "min", "min(t), min(e, f) or min(e for i in n)"
+    meaning = "The smallest entry of one array, or the smallest of several element by element."
     arity = (1, None)
     reduces = takes_loops = needs_entries = True
     curvature, symbol = "concave", r"\min"

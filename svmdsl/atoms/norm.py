@@ -39,6 +39,7 @@ class LargestSize(Abs):
 
 class Norm(Atom):
     name, usage = "norm", "norm(w), norm(w, p), norm(w, inf) or norm(W, nuc)"
+    meaning = "The Euclidean, p- or largest-entry norm of all the entries, or the nuclear norm."
     variants = {"nuc": Nuclear()}
     arity, settings = (1, 2), {1: _ORDER}
     reduces = has_exact_form = is_smooth = True

@@ -10,6 +10,7 @@ from svmdsl.atoms.signs import Possible
 
 class Sign(Atom):
     name, usage = "sign", "sign(e)"
+    meaning = "-1, 0 or 1, element by element, on known values."
     ufunc = "sign"
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:

@@ -17,6 +17,7 @@ from svmdsl.errors import SvmError
 
 class Sqrt(Atom):
     name, usage = "sqrt", "sqrt(e)"
+    meaning = "The square root, element by element."
     curvature = "concave"
     ufunc, undefined = "sqrt", "sqrt needs a value of at least 0"
 

@@ -13,6 +13,7 @@ from svmdsl.atoms.signs import Possible
 
 class Tanh(Atom):
     name, usage = "tanh", "tanh(e)"
+    meaning = "The hyperbolic tangent, element by element."
     ufunc, symbol = "tanh", r"\tanh"
     monotonicity = ("increasing",)
 
