@@ -19,6 +19,7 @@ from svmdsl.cli import (
     listing,
     predicting,
     running,
+    serving,
 )
 from svmdsl.errors import SvmError
 
@@ -36,6 +37,7 @@ app.command()(equivalence.same)
 app.command()(predicting.predict)
 app.command()(listing.check)
 app.command()(formatting.fmt)
+app.command()(serving.lsp)
 app.command()(inspecting.explain)
 app.command()(inspecting.export)
 app.command()(dualising.dual)

@@ -30,6 +30,8 @@ class Diagnostic:
 class Analysis:
     source: Source
     parsed: Sequence[Parsed]
+    checked: Sequence[t.Statement]
+    """The statements that have no mistake, and rest on none."""
     symbols: Mapping[str, t.Symbol]
     """Those whose axes could be found, whatever else is wrong."""
     program: t.Program | None
@@ -52,7 +54,8 @@ def analyse(source: Source) -> Analysis:
     diagnostics = [Diagnostic("error", each) for each in distinct]
     diagnostics += [Diagnostic("warning", e) for e in warnings_for(program)] if program else []
     diagnostics.sort(key=lambda each: each.report.span.start if each.report.span else 0)
-    return Analysis(source, parsed, found.scope.declared, program, diagnostics[:MOST_ERRORS])
+    symbols = found.scope.declared
+    return Analysis(source, parsed, found.checked, symbols, program, diagnostics[:MOST_ERRORS])
 
 
 def _across_statements(found: Recovery) -> Iterator[SvmError]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
@@ -39,21 +39,32 @@ def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[st
 
 def occurrences(program: t.Program) -> dict[Span, t.Symbol]:
     """Each place in the text where a symbol is named, in order."""
-    written = written_names(program.source)
+    return resolved(written_names(program.source), program.statements, program.symbols)
+
+
+def resolved(
+    written: Sequence[tuple[Span, str]],
+    statements: Sequence[t.Statement],
+    symbols: Mapping[str, t.Symbol],
+) -> dict[Span, t.Symbol]:
+    """The symbols of the names that are written in some checked statements."""
     starts = [span.start for span, _ in written]
+    constraints = {each.name: each.symbol for each in statements if isinstance(each, t.Constraint)}
     # A name that no node claims is a declaration's own, or an axis, which nothing can hide.
-    meanings = [program.symbols.get(name) for _, name in written]
-    for node in walk(*program.statements):
+    meanings = [symbols.get(name) for _, name in written]
+    for node in walk(*statements):
         first = bisect_left(starts, node.span.start)
         match node:
             case t.Dual():
-                meanings[first : first + 2] = None, program.constraints[node.constraint].symbol
+                meanings[first : first + 2] = None, constraints.get(node.constraint)
             case t.Score():
                 meanings[first] = None
+            case t.Domain(missing=True):
+                meanings[bisect_left(starts, node.span.end) - 1] = None
             case t.Call(bars=False) | t.Reduce() | t.Rearranged():
                 meanings[first] = None
             case t.Named(symbol=symbol) if symbol.name:
                 # Below a `then`, a solved name has a second symbol.
                 is_global = not symbol.is_local and symbol.kind != "constraint"
-                meanings[first] = program.symbols[symbol.name] if is_global else symbol
+                meanings[first] = symbols[symbol.name] if is_global else symbol
     return {span: each for (span, _), each in zip(written, meanings, strict=True) if each}

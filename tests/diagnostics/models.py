@@ -44,10 +44,12 @@ def mended(report):
     return text
 
 
-@st.composite
-def half_typed(draw):
+def half_typed():
+    return st.randoms(use_true_random=True).map(mistyped)
+
+
+def mistyped(random):
     """A shipped model with parts of it missing, and keys pressed in it."""
-    random = draw(st.randoms(use_true_random=True))
     lines = random.choice(list(SHIPPED.values())).splitlines(keepends=True)
     text = "".join(line for line in lines if not line.startswith("#"))
     for _ in range(random.randint(1, 4)):

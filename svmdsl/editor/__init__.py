@@ -1,0 +1,1 @@
+"""The language server. It reads no data and runs no solver. Only `server` imports pygls."""

@@ -1,0 +1,29 @@
+"""One version of an open file. Each part is worked out when it is first asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from svmdsl.diagnostics import Analysis, Diagnostic, analyse
+from svmdsl.editor.names import Names
+from svmdsl.editor.positions import Positions
+from svmdsl.errors import Source, SvmError
+from svmdsl.language.reading import source_of
+
+
+class Document:
+    def __init__(self, text: str, name: str, encoding: str = "utf-16") -> None:
+        self.text, self.name = text, name
+        self.positions = Positions(text, encoding)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        try:
+            source = source_of(self.text, self.name)
+        except SvmError as error:  # It is too long to be a model.
+            return Analysis(Source(self.name, ""), [], [], {}, None, [Diagnostic("error", error)])
+        return analyse(source)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.analysis)

@@ -1,0 +1,129 @@
+"""What to say of a name, a built-in function or a keyword."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from lsprotocol import types as lsp
+
+from svmdsl.atoms import FUNCTIONS
+from svmdsl.editor.document import Document
+from svmdsl.editor.names import GuessedSymbol
+from svmdsl.errors import Span
+from svmdsl.language import tree as t
+from svmdsl.language.axes import describe
+from svmdsl.language.builder import plain
+from svmdsl.language.expressions import is_condition
+from svmdsl.language.layout import span_of
+from svmdsl.language.rearranging import USAGE
+
+MOST_CODE = 400
+"""Characters of a declaration that are shown. Data may be written out in one."""
+
+
+@dataclass(frozen=True)
+class Meaning:
+    code: str
+    prose: str
+
+    def markup(self, markdown: bool) -> lsp.MarkupContent:
+        if not markdown:
+            return lsp.MarkupContent(lsp.MarkupKind.PlainText, f"{self.code}\n\n{self.prose}")
+        fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", self.code))])
+        prose = re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", self.prose)
+        return lsp.MarkupContent(
+            lsp.MarkupKind.Markdown, f"{fence}svm\n{self.code}\n{fence}\n\n{prose}"
+        )
+
+
+_CURVATURES = {
+    "convex": " It is convex: minimise it, or bound it above.",
+    "concave": " It is concave: maximise it, or bound it below.",
+}
+BUILT_IN = {
+    **{
+        name: Meaning(atom.usage, atom.meaning + _CURVATURES.get(atom.curvature or "", ""))
+        for name, atom in FUNCTIONS.items()
+    },
+    "diag": Meaning(USAGE["diag"], "The matrix with v on its diagonal, or the diagonal of A."),
+    "trace": Meaning(USAGE["trace"], "The sum of a square matrix's diagonal."),
+    "concat": Meaning(USAGE["concat"], "Vectors and numbers end to end, as one vector."),
+    "dual": Meaning(
+        "dual(constraint)",
+        "After the solve, how fast the best objective changes with the constraint's right side.",
+    ),
+}
+OPENERS = {
+    "data": Meaning("data X[n, d]", "Declares an input, and any of its axes that is new."),
+    "param": Meaning("param C = 1 in (0, inf)", "Declares a number that --set can change."),
+    "var": Meaning("var t[n] >= 0", "Declares unknowns, for the solver to find."),
+    "let": Meaning("let r = X @ w + b\nlet f(p[d]) = w @ p", "Names an expression or a function."),
+    "kernel": Meaning(
+        "kernel φ(p[d]) @ φ(q[d]) = exp(-norm(p - q)^2)",
+        "Declares a feature map by its dot product.",
+    ),
+    "minimize": Meaning("minimize e", "The objective: one number, to be made least."),
+    "maximize": Meaning("maximize e", "The objective: one number, to be made greatest."),
+    "subject to": Meaning(
+        "subject to\n  name: left >= right  for i in n", "Begins the constraints."
+    ),
+    "decision": Meaning("decision(x[d]) = w @ x + b", "Scores one row of features, to predict."),
+    "score": Meaning("score name = e", "A figure of merit of the fit, where larger is better."),
+    "then": Meaning("then", "Begins the next problem, which knows all that was solved above."),
+}
+_SPELLINGS = {
+    "_SUBJECT_TO": "subject to",
+    "_DECIDED": "decision",
+    "BARS": "norm",
+    "_OPENING_BARS": "norm",
+}
+
+
+def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
+    names = document.names
+    if (span := names.at(offset)) and offset < span.end:
+        return span, meaning_of(document, names.places[span])
+    for statement in document.analysis.parsed:
+        for token in (
+            statement.tokens if statement.span.start <= offset < statement.span.end else ()
+        ):
+            place = span_of(statement.span.source, token)
+            word = _SPELLINGS.get(token.type) or plain(token).replace("imise", "imize")
+            meaning = (BUILT_IN if token.type == "NAME" else BUILT_IN | OPENERS).get(word)
+            if meaning and place.start <= offset < place.end:
+                return place, meaning
+    return (span, meaning_of(document, names.places[span])) if span else None
+
+
+def meaning_of(document: Document, symbol: t.Symbol) -> Meaning:
+    """Its declaration as it was written, and what the checker made of that."""
+    span = symbol.span
+    comment = re.compile(r"[^\S\n]*#.*").match(span.source.text, span.end)
+    code = span.text + (comment[0] if comment and not symbol.is_local else "")
+    code = code if len(code) <= MOST_CODE else f"{code[:MOST_CODE]} ..."
+    if isinstance(symbol, GuessedSymbol):
+        return Meaning(code, f"{symbol.title.capitalize()}.")
+    return Meaning(code, _prose(symbol, document.analysis.program))
+
+
+def _prose(symbol: t.Symbol, program: t.Program | None) -> str:
+    value = describe(symbol.axes)
+    if symbol.body and is_condition(symbol.body):
+        value = f"{value} of conditions" if symbol.axes else "a condition"
+    if symbol.positions:
+        value += f", which holds positions on {symbol.positions}"
+    when = "known before the solve" if symbol.is_known else "which depends on the unknowns"
+    is_target = program is not None and program.target == symbol.name
+    return {
+        "axis": "An axis, whose length the data gives. As a number, it is that length.",
+        "data": f"{'The target' if is_target else 'Data'}: {value}.",
+        "param": "A param: a number, which --set can change.",
+        "var": f"Unknown: {value}.",
+        "let": f"A let: {value}, {when}.",
+        "function": f"A function that gives {value}.",
+        "kernel": "A feature map, and the axis of its values.",
+        "constraint": f"A constraint. After the solve, its multipliers are dual({symbol.name}).",
+        "index": f"An index over {symbol.positions or 'a range'}.",
+        "parameter": f"A function's parameter: {value}.",
+    }[symbol.kind]

@@ -1,0 +1,117 @@
+"""What each written name stands for, in a text that may be half typed.
+
+In a statement that was checked, the checker has said. In any other, the tokens are read for what
+they seem to declare.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from svmdsl.diagnostics import Analysis
+from svmdsl.errors import Span
+from svmdsl.language import tree as t
+from svmdsl.language.builder import plain
+from svmdsl.language.layout import span_of
+from svmdsl.language.parser import Parsed
+from svmdsl.language.uses import resolved
+
+_DECLARES = ("KIND", "_LET", "_KERNEL")
+
+
+class GuessedSymbol(t.Symbol):
+    """One whose declaration could not be checked, so that its axes are not known."""
+
+
+class Names:
+    def __init__(self, analysis: Analysis) -> None:
+        checked = {each.span for each in analysis.checked}
+        unchecked = [each for each in analysis.parsed if each.span not in checked]
+        self.declared = dict(analysis.symbols)
+        self.constraints = {
+            each.name: each.symbol
+            for each in analysis.checked
+            if isinstance(each, t.Constraint) and each.name
+        }
+        for symbol in filter(None, map(_seems_to_declare, unchecked)):
+            home = self.constraints if symbol.kind == "constraint" else self.declared
+            home.setdefault(symbol.name, symbol)
+        written = [name for e in analysis.parsed if e.span in checked for name in _written(e)]
+        places = resolved(written, analysis.checked, self.declared)
+        for each in unchecked:
+            places.update(self._guessed(each))
+        # In `decision(x[d], task)`, the parameter is a row's entry in the data of that name.
+        entries = {
+            parameter.symbol: self.declared.get(parameter.name, parameter.symbol)
+            for each in analysis.checked
+            if isinstance(each, t.Decision)
+            for parameter in each.further
+        }
+        in_order = sorted(places.items(), key=lambda each: each[0].start)
+        self.places = {span: entries.get(symbol, symbol) for span, symbol in in_order}
+
+    def at(self, offset: int) -> Span | None:
+        """The name that the cursor is in, or else just after."""
+        touched = [each for each in self.places if each.start <= offset <= each.end]
+        return touched[-1] if touched else None
+
+    def uses(self, symbol: t.Symbol) -> list[Span]:
+        return [span for span, each in self.places.items() if each is symbol]
+
+    def declaration(self, symbol: t.Symbol) -> Span:
+        return next((e for e in self.uses(symbol) if e.start >= symbol.span.start), symbol.span)
+
+    def _guessed(self, statement: Parsed) -> Iterator[tuple[Span, t.Symbol]]:
+        tokens, known = statement.tokens, self.declared | {e.name: e for e in locals_of(statement)}
+        for place, token in enumerate(tokens):
+            is_label = place == 0 and tokens[1:2] == [":"]
+            is_dual = place > 1 and tokens[place - 2 : place] == ["dual", "("]
+            symbol = (self.constraints if is_label or is_dual else known).get(plain(token))
+            if symbol and token.type == "NAME":
+                yield span_of(statement.span.source, token), symbol
+
+
+def locals_of(statement: Parsed) -> Iterator[t.Symbol]:
+    """The indices and parameters that a statement's tokens bring in, wherever in it they hold."""
+    tokens, kinds = statement.tokens, [each.type for each in statement.tokens]
+    in_head, in_axes, has_loops = kinds[0] in ("_LET", "_KERNEL", "_DECISION"), False, False
+    for place, (token, kind) in enumerate(zip(tokens, kinds, strict=True)):
+        in_head = in_head and kind != "_EQUALS"
+        in_axes = kind == "_LSQB" or (in_axes and kind != "_RSQB")
+        has_loops = has_loops or kind == "_FOR" or (in_axes and tokens[0] == "var")
+        if (
+            kind != "NAME"
+            or place == 0
+            or kinds[place - 1] not in ("_FOR", "_COMMA", "_LPAR", "_LSQB")
+        ):
+            continue
+        span = span_of(statement.span.source, token)
+        if in_head and not in_axes:
+            yield GuessedSymbol(plain(token), "parameter", _parameter(statement, place))
+        elif has_loops and kinds[place + 1 : place + 2] in (["_IN"], ["_EQUALS"]):
+            is_axis = kinds[place + 2 : place + 3] == ["NAME"] and "_DOTS" not in kinds[place:][:4]
+            end = tokens[place + 2].end_pos if is_axis else None
+            yield GuessedSymbol(plain(token), "index", replace(span, end=end or span.end))
+
+
+def _parameter(statement: Parsed, place: int) -> Span:
+    """With its axes."""
+    tokens = statement.tokens[place:]
+    last = next((each for each in tokens if each == "]" and tokens[1] == "["), tokens[0])
+    return replace(statement.span, start=tokens[0].start_pos or 0, end=last.end_pos or 0)
+
+
+def _written(statement: Parsed) -> Iterator[tuple[Span, str]]:
+    source = statement.span.source
+    return ((span_of(source, e), plain(e)) for e in statement.tokens if e.type == "NAME")
+
+
+def _seems_to_declare(statement: Parsed) -> t.Symbol | None:
+    first, *rest = statement.tokens
+    if first.type == "NAME" and rest[:1] == [":"]:
+        return GuessedSymbol(plain(first), "constraint", statement.span)
+    if first.type in _DECLARES and rest and rest[0].type == "NAME":
+        kind = "function" if first == "let" and rest[1:2] == ["("] else str(first)
+        return GuessedSymbol(plain(rest[0]), kind, statement.span)
+    return None

@@ -1,0 +1,53 @@
+"""Errors and warnings as an editor shows them, and their quick fixes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from textwrap import shorten
+
+from lsprotocol import types as lsp
+
+from svmdsl.diagnostics import Diagnostic
+from svmdsl.editor.document import Document
+from svmdsl.errors import Edit
+
+_SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
+_TOP = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 0))
+
+
+def diagnostics(document: Document) -> list[lsp.Diagnostic]:
+    return [_shown(document, each) for each in document.analysis.diagnostics]
+
+
+def quick_fixes(document: Document, uri: str, asked: lsp.Range) -> Iterator[lsp.CodeAction]:
+    """Those for the mistakes on the lines that are asked about."""
+    for each in document.analysis.diagnostics:
+        shown, edits = _shown(document, each), each.report.edits
+        if (
+            edits
+            and shown.range.start.line <= asked.end.line
+            and asked.start.line <= shown.range.end.line
+        ):
+            change = lsp.WorkspaceEdit({uri: [document.positions.edit(edit) for edit in edits]})
+            kind = lsp.CodeActionKind.QuickFix
+            yield lsp.CodeAction(_title(edits[0]), kind, [shown], is_preferred=True, edit=change)
+
+
+def _shown(document: Document, diagnostic: Diagnostic) -> lsp.Diagnostic:
+    report = diagnostic.report
+    lines = report.message, report.label, report.help and f"help: {report.help}"
+    return lsp.Diagnostic(
+        document.positions.range(report.span) if report.span else _TOP,
+        "\n".join(filter(None, lines)),
+        _SEVERITIES[diagnostic.severity],
+        source="svmdsl",
+    )
+
+
+def _title(edit: Edit) -> str:
+    old, new = (shorten(each, 60, placeholder=" ...") for each in (edit.span.text, edit.text))
+    if old and new:
+        return f"Replace `{old}` with `{new}`"
+    if new:
+        return f"Insert `{new}`"
+    return "Start a new line" if "\n" in edit.text else f"Remove `{old}`"

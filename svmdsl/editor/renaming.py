@@ -1,0 +1,46 @@
+"""Giving a symbol another name, where that changes nothing else."""
+
+from __future__ import annotations
+
+from svmdsl.editor.document import Document
+from svmdsl.errors import Edit, Span, SvmError
+from svmdsl.language.builder import plain
+from svmdsl.language.parser import lex
+from svmdsl.language.reading import tidy
+
+
+def name_to_change(document: Document, offset: int) -> Span:
+    if (span := document.names.at(offset)) is None:
+        raise SvmError("only a name that the model declares can be renamed")
+    if document.analysis.program is None:
+        raise SvmError("mend the model's errors first: they may hide a use of this name")
+    return span
+
+
+def renamed(document: Document, offset: int, name: str) -> list[Edit]:
+    """The new text is checked too, and must be the same model."""
+    symbol = document.names.places[name_to_change(document, offset)]
+    if [(each.type, each) for each in lex(tidy(name))] != [("NAME", tidy(name))]:
+        raise SvmError(f"`{name}` cannot be a name")
+    edits = [Edit(span, name) for span in document.names.uses(symbol)]
+    text = document.analysis.source.text
+    for edit in reversed(edits):
+        text = text[: edit.span.start] + edit.text + text[edit.span.end :]
+    after, refusal = Document(text, document.name), f"`{symbol.name}` cannot become `{name}`"
+    old, new = document.analysis.program, after.analysis.program
+    if not (old and new):
+        raise SvmError(f"{refusal}: {after.analysis.diagnostics[0].report.message}")
+    if _structure(after) != _structure(document):
+        raise SvmError(f"{refusal}: one name would hide another")
+    is_target = old.symbols.get(old.target or "") is symbol
+    if new.target != (plain(tidy(name)) if is_target else old.target):
+        raise SvmError(f"{refusal}: the name `y` marks the target")
+    return edits
+
+
+def _structure(document: Document) -> tuple[list[str], list[int]]:
+    """The kind of each token, and which of the names are one symbol."""
+    symbols = document.names.places.values()
+    numbers = {each: place for place, each in enumerate(dict.fromkeys(symbols))}
+    kinds = [token.type for each in document.analysis.parsed for token in each.tokens]
+    return kinds, [numbers[each] for each in symbols]

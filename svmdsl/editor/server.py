@@ -1,0 +1,160 @@
+"""The Language Server Protocol's messages, and who answers each."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import metadata
+from typing import Any
+
+from lsprotocol import types as lsp
+from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from svmdsl.editor import problems, renaming
+from svmdsl.editor.completion import completions
+from svmdsl.editor.document import Document
+from svmdsl.editor.meanings import meaning_at
+from svmdsl.errors import Span, SvmError
+from svmdsl.language.formatting import formatted
+
+PAUSE = 0.003
+"""Seconds before a change is checked. Of changes that have queued up, only the last is."""
+
+# The whole text comes with each change. pygls would apply a part of one to the wrong line after a
+# character that only Python takes for a line end, such as a form feed.
+server = LanguageServer("svmdsl", metadata.version("svmdsl"), lsp.TextDocumentSyncKind.Full)
+_documents: dict[str, Document] = {}
+_Handler = Callable[[Document, Any], Any]
+
+
+class _Refused(JsonRpcException):
+    CODE = lsp.LSPErrorCodes.RequestFailed.value
+
+
+def serve() -> None:
+    log = logging.StreamHandler()
+    log.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is _Refused))
+    logging.basicConfig(level=logging.ERROR, handlers=[log])
+    server.start_io()
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
+def _opened(params: lsp.DidOpenTextDocumentParams) -> None:
+    _take(params.text_document.uri)
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
+def _changed(params: lsp.DidChangeTextDocumentParams) -> None:
+    _take(params.text_document.uri)
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
+def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
+    uri = params.text_document.uri
+    _documents.pop(uri, None)
+    server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, []))
+
+
+def _take(uri: str) -> None:
+    held, encoding = server.workspace.get_text_document(uri), server.workspace.position_encoding
+    encoding = lsp.PositionEncodingKind(encoding).value
+    document = _documents[uri] = Document(held.source, held.filename or "<model>", encoding)
+    asyncio.get_running_loop().call_later(PAUSE, _publish, uri, document, held.version)
+
+
+def _publish(uri: str, document: Document, version: int | None) -> None:
+    if _documents.get(uri) is document:
+        found = problems.diagnostics(document)
+        server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, version))
+
+
+def _answers(method: str, options: object = None) -> Callable[[_Handler], _Handler]:
+    """A file that the editor has not opened is not read, and gets no answer."""
+
+    def register(handler: _Handler) -> _Handler:
+        @server.feature(method, options)
+        def answer(params: Any) -> Any:
+            document = _documents.get(params.text_document.uri)
+            try:
+                return handler(document, params) if document else None
+            except SvmError as error:
+                raise _Refused(error.message) from None
+
+        return handler
+
+    return register
+
+
+def _takes_markdown(capability: str) -> bool:
+    kinds = get_capability(server.client_capabilities, f"text_document.{capability}")
+    return lsp.MarkupKind.Markdown in (kinds or ())
+
+
+@_answers(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))
+def _code_actions(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+    if params.context.only and lsp.CodeActionKind.QuickFix not in params.context.only:
+        return []
+    return list(problems.quick_fixes(document, params.text_document.uri, params.range))
+
+
+@_answers(lsp.TEXT_DOCUMENT_HOVER)
+def _hover(document: Document, params: lsp.HoverParams) -> lsp.Hover | None:
+    if (found := meaning_at(document, document.positions.offset(params.position))) is None:
+        return None
+    span, meaning = found
+    markup = meaning.markup(_takes_markdown("hover.content_format"))
+    return lsp.Hover(markup, document.positions.range(span))
+
+
+@_answers(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["\\"]))
+def _completion(document: Document, params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
+    markdown = _takes_markdown("completion.completion_item.documentation_format")
+    return list(completions(document, document.positions.offset(params.position), markdown))
+
+
+def _name(document: Document, position: lsp.Position) -> Span | None:
+    return document.names.at(document.positions.offset(position))
+
+
+@_answers(lsp.TEXT_DOCUMENT_DEFINITION)
+def _definition(document: Document, params: lsp.DefinitionParams) -> lsp.Location | None:
+    if (span := _name(document, params.position)) is None:
+        return None
+    declaration = document.names.declaration(document.names.places[span])
+    return lsp.Location(params.text_document.uri, document.positions.range(declaration))
+
+
+@_answers(lsp.TEXT_DOCUMENT_REFERENCES)
+def _references(document: Document, params: lsp.ReferenceParams) -> list[lsp.Location]:
+    if (span := _name(document, params.position)) is None:
+        return []
+    names, uri = document.names, params.text_document.uri
+    left_out = None if params.context.include_declaration else names.declaration(names.places[span])
+    uses = (each for each in names.uses(names.places[span]) if each != left_out)
+    return [lsp.Location(uri, document.positions.range(each)) for each in uses]
+
+
+@_answers(lsp.TEXT_DOCUMENT_PREPARE_RENAME)
+def _prepare_rename(document: Document, params: lsp.PrepareRenameParams) -> lsp.Range:
+    positions = document.positions
+    return positions.range(renaming.name_to_change(document, positions.offset(params.position)))
+
+
+@_answers(lsp.TEXT_DOCUMENT_RENAME)
+def _rename(document: Document, params: lsp.RenameParams) -> lsp.WorkspaceEdit:
+    positions = document.positions
+    edits = renaming.renamed(document, positions.offset(params.position), params.new_name)
+    return lsp.WorkspaceEdit({params.text_document.uri: list(map(positions.edit, edits))})
+
+
+@_answers(lsp.TEXT_DOCUMENT_FORMATTING)
+def _formatting(document: Document, _: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
+    """A text that does not parse is left alone. Its diagnostics say why."""
+    with suppress(SvmError):
+        if (text := formatted(document.text, document.name)) != document.text:
+            return [lsp.TextEdit(document.positions.whole, text)]
+    return []
