@@ -7,7 +7,7 @@ import csv
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from numbers import Integral
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
@@ -80,37 +80,43 @@ def check_seed(seed: Any) -> None:
 
 
 class Sources(NamedTuple):
-    """What `--data` or `--test` names: at most one FILE, and any number of NAME=FILE."""
+    """What `--data` or `--test` names: FILEs, and any number of NAME=FILE."""
 
-    main: str | None
+    files: list[str]
     arrays: dict[str, str]
 
+    @property
+    def main(self) -> Any:
+        """None, the one file, or the list of them."""
+        return self.files if len(self.files) > 1 else next(iter(self.files), None)
 
-def sources(given: Sequence[str], flag: str) -> Sources:
+
+def sources(given: Sequence[str], flag: str, several: bool = False) -> Sources:
     def is_named(text: str) -> bool:
         name, equals, _ = text.partition("=")
         return bool(equals) and name.strip().isidentifier() and not os.path.exists(text)
 
     files = [each for each in given if not is_named(each)]
-    if len(files) > 1:
+    if len(files) > 1 and (not several or len(files) < len(given)):
         raise SvmError(
             f"{flag} names {len(files)} files: {', '.join(files)}",
             help=f"give one, with --test FILE for test data or {flag} NAME=FILE for an array",
         )
     arrays = pairs([each for each in given if is_named(each)], flag, "y=labels.csv")
-    return Sources(files[0] if files else None, arrays)
+    return Sources(files, arrays)
 
 
 def _parameters(given: Sequence[str], flag: str, sweeps: bool) -> dict[str, str | list[str]]:
-    return {name: _values(name, text, sweeps) for name, text in pairs(given, flag, "C=10").items()}
+    found = pairs(given, flag, "C=10")
+    return {name: _values(flag, name, text, sweeps) for name, text in found.items()}
 
 
-def _values(name: str, text: str, sweeps: bool) -> str | list[str]:
+def _values(flag: str, name: str, text: str, sweeps: bool) -> str | list[str]:
     values = [value.strip() for value in text.split(",")]
     if len(values) == 1:
         return text
     if "=" in text:
-        cause, fix = "sets more than one parameter", "give each its own --set"
+        cause, fix = "sets more than one parameter", f"give each its own {flag}"
     elif not all(values):
         cause, fix = "has a comma with no value beside it", "leave no spaces in the list"
     elif not sweeps:
@@ -121,7 +127,7 @@ def _values(name: str, text: str, sweeps: bool) -> str | list[str]:
         fix = "commas part the values, so write 1000 or 0.05"
     else:
         return values
-    raise SvmError(f"--set {name}={text} {cause}", help=fix)
+    raise SvmError(f"{flag} {name}={text} {cause}", help=fix)
 
 
 @dataclass(frozen=True)
@@ -239,9 +245,16 @@ STUDY: Flags = {
     "params": Flag(
         "--set",
         "NAME=VALUE,...",
-        "A parameter's values, such as C=1,10. Repeat it for more.",
+        "A parameter's values, such as C=1,10 or C=2^-5..2^15:11. Repeat it for more.",
         read=partial(_parameters, sweeps=True),
     ),
+    "tune": Flag(
+        "--tune",
+        "NAME=VALUE,...",
+        "Choose among these values inside each fit, by an inner cross-validation.",
+        read=partial(_parameters, sweeps=True),
+    ),
+    "best": Flag("--best", None, "Mark the run with the best cross-validated score."),
     "kernels": Flag(
         "--kernel", "NAME,...", "Run each model with each of these kernels.", read=names
     ),
@@ -255,3 +268,11 @@ STUDY: Flags = {
     "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
     "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),
 }
+DATASETS: Flags = {
+    keyword: replace(flag, help=f"{flag.help} {more}", read=partial(sources, several=True))
+    for keyword, flag, more in (
+        ("data", DATA["data"], "Repeat it for more data sets."),
+        ("test", SOLVING["test"], "Give one for each data set."),
+    )
+}
+"""In a study, these take the place of the flags for one data set."""

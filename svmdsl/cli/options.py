@@ -68,4 +68,4 @@ def arguments(given: Given) -> dict[str, Any]:
 def data_files(given: Given) -> Iterator[str]:
     for value in given.values():
         if isinstance(value, Sources):
-            yield from filter(None, (value.main, *value.arrays.values()))
+            yield from (*value.files, *value.arrays.values())

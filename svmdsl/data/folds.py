@@ -14,7 +14,18 @@ from svmdsl.data.schema import Dataset, scaled
 
 
 def split(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
-    """`raw` is from `unscaled`, and `held` marks the rows to hold out.
+    """`raw` is from `unscaled`, and `held` marks the rows to hold out."""
+    return prepared(*cut_out(raw, held))
+
+
+def prepared(raw: Dataset, held_out: Dataset) -> tuple[Dataset, Dataset]:
+    """Both filled and scaled by what the first holds."""
+    train = scaled(raw)
+    return train, replace(train, arrays=train.schema.scale(held_out.arrays), rows=held_out.rows)
+
+
+def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
+    """The training rows and the held-out ones, not yet scaled.
 
     A category that only held-out rows have loses its 0/1 feature, which is what learning the
     categories from the other rows would give. A held-out row of a Gram matrix keeps the columns
@@ -35,8 +46,8 @@ def split(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
     rows = np.arange(1, len(held) + 1) if raw.rows is None else raw.rows
     categories = without_absent(raw.schema.categories, request, fitted, tested)
     schema = replace(raw.schema, columns=columns, categories=categories)
-    train = scaled(replace(raw, arrays=fitted, rows=rows[~held], schema=schema))
-    return train, replace(train, arrays=train.schema.scale(tested), rows=rows[held])
+    train = replace(raw, arrays=fitted, rows=rows[~held], schema=schema)
+    return train, replace(train, arrays=tested, rows=rows[held])
 
 
 def _seen(

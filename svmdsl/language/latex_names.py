@@ -91,6 +91,11 @@ def names_in(nodes: Iterable[t.Node]) -> list[str]:
     return [name for node in nodes if (name := getattr(node, "name", None))]
 
 
+def greek(sign: str) -> str | None:
+    """The name of its command, if it is a Greek letter."""
+    return _LETTERS.get(sign)
+
+
 def is_letter(name: str) -> bool:
     return _letter(name) is not None
 

@@ -15,7 +15,7 @@ PARALLEL = 1e-4
 
 def sentences(study: Study) -> list[str]:
     """Two hyperplanes need no table."""
-    if len(study.hyperplanes) != 2:
+    if study.is_summarised or len(study.hyperplanes) != 2:
         return []
     first, second = _names(study)
     angle = study.angle(0, 1)
@@ -27,9 +27,9 @@ def sentences(study: Study) -> list[str]:
 
 
 def table(study: Study) -> Table | None:
-    names, size = _names(study), len(study.hyperplanes)
-    if size < 3:
+    if study.is_summarised or len(study.hyperplanes) < 3:
         return None
+    names, size = _names(study), len(study.hyperplanes)
 
     def cell(a: int, b: int) -> str:
         return _degrees(study.angle(a, b)) if 0 <= b < a else ""

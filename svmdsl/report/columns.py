@@ -101,7 +101,7 @@ class MetricColumns:
             value = partial(self._score, part)
             yield ReportColumn(f"{part}_{name}", value, title, self.show, meaning, float)
         meaning = f"{self.meaning} on held-out folds, as mean ± standard deviation."
-        yield ReportColumn(f"cv_{name}", self._folds, cv, self._show_folds, meaning)
+        yield ReportColumn(f"cv_{name}", self._folds, cv, self.show_folds, meaning)
         yield ReportColumn(f"cv_{name}", partial(self._spread, "mean"), dtype=float)
         yield ReportColumn(f"cv_{name}_std", partial(self._spread, "std"), dtype=float)
 
@@ -120,7 +120,7 @@ class MetricColumns:
             return f"{failed}/{len(row.cv.folds)} failed" if failed else UNFINISHED
         return self.of_folds(row.cv)
 
-    def _show_folds(self, found: Spread | str) -> str:
+    def show_folds(self, found: Spread | str) -> str:
         if isinstance(found, str):
             return found
         std = f"{100 * found.std:4.1f}" if self.show is percent else f" {number(found.std, 2)}"
@@ -144,6 +144,13 @@ def metrics(study: Study) -> list[MetricColumns]:
     asked = (name for row in study.rows for name in row.metrics)
     first = (own.get(name) or usual.get(name) or MetricColumns.asked(name) for name in asked)
     return [*dict.fromkeys([*first, *own.values(), *METRICS, MetricColumns.asked(BALANCED)])]
+
+
+def ranking_metric(study: Study) -> MetricColumns:
+    assert study.criterion is not None
+    name, is_named = study.criterion.name, study.criterion.is_named
+    found = (each for each in metrics(study) if name == (is_named and each.key or each.name))
+    return next(found, MetricColumns.asked(name))
 
 
 def _own_scores(row: Row) -> list[str]:
@@ -200,6 +207,15 @@ def _match(run: Run, _: Study) -> dict[str, Any] | None:
     return {key: getattr(run.match, key) for key in keys} if run.match else None
 
 
+def _best(row: Row, study: Study) -> bool | None:
+    return row in study.marked if study.wants_best else None
+
+
+def _rank(row: Row, study: Study) -> float | None:
+    ranks = study.ranking.ranks if study.ranking and study.is_ranked else {}
+    return ranks.get(row.dataset or "", {}).get(row.label)
+
+
 def _angles(plane: int, study: Study) -> list[float | None]:
     return [study.angle(plane, other) for other in range(min(len(study.hyperplanes), ANGLES))]
 
@@ -212,7 +228,9 @@ _relative = partial(ReportColumn, json=True, relative=True)
 
 def columns(study: Study) -> Iterator[ReportColumn]:
     """In the order in which they are shown. A name comes twice where its views differ."""
-    model = _of_result("model", lambda baseline: baseline.name)
+    model = _of_result("model", lambda baseline: baseline.label)
+    yield ReportColumn("dataset", _of_row("dataset"), "data", dtype=str, key=True)
+    yield _json("dataset", details.name_of_data)
     yield _json("model", model, "model", dtype=str, always=True, key=True)
     yield _json("kernel", _of_result("kernel"), "kernel", dtype=str, key=True)
     for name in dict.fromkeys(name for run in study.runs for name in run.result.params):
@@ -257,6 +275,10 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     yield _json("cv", details.of_folds)
     yield _json("seconds", _of_result("seconds", details.seconds_of_baseline))
     yield _relative("name", _of_row("name"))
+    yield _relative("best", _best, dtype=bool)
+    yield _relative("rank", _rank, dtype=float)
+    yield _relative("ranking", details.of_ranking)
+    yield _relative("tuned", _of_run(lambda run, _: run.tuned or None))
     yield _relative("baseline", lambda row, _: not isinstance(row, Run))
     yield _relative("refused", _of_result("refused", lambda _: False))
     yield _relative("hyperplane", _of_hyperplane(lambda plane, _: plane + 1), dtype="Int64")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from svmdsl.report import angles, remarks, text
 from svmdsl.report.columns import ReportColumn, columns
+from svmdsl.report.summaries import summaries
 from svmdsl.report.text import NOTHING, Table
-from svmdsl.study import Study
+from svmdsl.study import Row, Run, Study
 
 Shown = list[tuple[ReportColumn, list[str]]]
 """Columns, each with its heading and then its cells."""
@@ -15,28 +18,43 @@ def tabulate(study: Study, width: int) -> str:
     between = angles.table(study)
     return text.paragraphs(
         "\n".join(text.wrapped(line, width) for line in remarks.preamble(study)),
-        *(part.grid(width) for part in _fitted_to(study, width)),
+        *(f"{text.wrapped(e.caption, width)}\n{e.starred.grid(width)}" for e in summaries(study)),
+        *(part.grid(width) for part in (_fitted_to(study, width) if listed(study) else ())),
         between.grid(width) if between else "",
         "\n".join(text.wrapped(line, width) for line in remarks.findings(study)),
     )
 
 
-def table(study: Study) -> Table:
-    """The runs, then the baselines."""
-    return _table(_shown(study))
+def listed(study: Study) -> list[Row]:
+    """The rows that no summary stands for, and the best of a grid."""
+    if study.ranking:
+        return []
+    summarised = {run for grid in study.grids for run in grid.cells.values()} - {*study.marked}
+    return [row for row in study.rows if row not in summarised]
+
+
+def table(study: Study, rows: Sequence[Row]) -> Table | None:
+    return _table(_shown(study, rows)) if rows else None
+
+
+def scores(study: Study) -> Table:
+    """Without the times; and without the figures of the solves, if the runs have scores."""
+    shown = [pair for pair in _shown(study, listed(study)) if pair[0].show is not text.duration]
+    kept = [pair for pair in shown if not pair[0].of_solve]
+    return _table(shown if all(each.key for each, _ in kept) else kept)
 
 
 def legend(study: Study) -> dict[str, list[str]]:
     """What the table's columns mean, for a reader who has the page and not the manual."""
-    return {cells[0]: [each.meaning] for each, cells in _shown(study) if each.meaning}
+    return {cells[0]: [each.meaning] for each, cells in _shown(study, study.rows) if each.meaning}
 
 
-def _shown(study: Study) -> Shown:
+def _shown(study: Study, rows: Sequence[Row]) -> Shown:
     found: Shown = []
     for each in columns(study):
         if each.heading:
-            values = [each.value(row, study) for row in study.rows]
-            if not found or any(value is not None for value in values):
+            values = [each.value(row, study) for row in rows]
+            if each.name == "model" or any(value is not None for value in values):
                 cells = (NOTHING if value is None else each.show(value) for value in values)
                 found.append((each, [each.heading, *cells]))
     return found
@@ -51,10 +69,15 @@ def _table(shown: Shown, rows: int | None = None) -> Table:
 
 def _fitted_to(study: Study, width: int) -> list[Table]:
     """A table that is too wide parts into the solves and the scores."""
-    shown = _shown(study)
-    whole = _table(shown)
-    solves = _table([pair for pair in shown if pair[0].key or pair[0].of_solve], len(study.runs))
+    shown = _shown(study, rows := listed(study))
+    whole, runs = _table(shown), sum(isinstance(row, Run) for row in rows)
+    solves = _table([pair for pair in shown if pair[0].key or pair[0].of_solve], runs)
     scores = _table([pair for pair in shown if not pair[0].of_solve])
-    if whole.fits(width) or not solves.fits(width) or len(scores.rows[0]) == scores.keys:
+    if (
+        whole.fits(width)
+        or not runs
+        or not solves.fits(width)
+        or len(scores.rows[0]) == scores.keys
+    ):
         return [whole]
     return [solves, scores]

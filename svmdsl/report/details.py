@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from svmdsl.data import Dataset
+from svmdsl.data.reading import IN_MEMORY
 from svmdsl.study import Baseline, Row, Run, Study
 
 _OF_FIT = ("w", "b", "weights", "intercept", "margin", "inverse_norm", "half_width", "support")
@@ -15,6 +17,25 @@ _OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "metrics", "failed", "fo
 def of_data(row: Row, study: Study) -> dict[str, Any]:
     source = row.result if isinstance(row, Run) else row
     return of_dataset(source.data, source.notes + (study.notes if row.cv else ()))
+
+
+def name_of_data(row: Row, _: Study) -> str | None:
+    name = (row.result if isinstance(row, Run) else row).data.name
+    return row.dataset or (None if name == IN_MEMORY else PurePath(name).stem)
+
+
+def of_ranking(row: Row, study: Study) -> dict[str, Any] | None:
+    """How its column stands over all the data sets."""
+    if not (study.ranking and study.is_ranked):
+        return None
+    ranking, own = study.ranking, row.label
+    pairs = {b if a == own else a: p for (a, b), p in ranking.wilcoxon.items() if own in (a, b)}
+    return {
+        "column": own,
+        "mean_rank": ranking.mean_ranks.get(own),
+        "friedman_p": ranking.friedman,
+        "wilcoxon_p": pairs or None,
+    }
 
 
 def of_dataset(data: Dataset, notes: Sequence[str]) -> dict[str, Any]:

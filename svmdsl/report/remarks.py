@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from svmdsl.report import angles, searches
+from svmdsl.report import angles, choices, searches
 from svmdsl.report.scores import scheme
 from svmdsl.report.text import assignments, joined
 from svmdsl.results import Fold, Validation
@@ -16,18 +16,19 @@ from svmdsl.study.agreement import by_stem
 from svmdsl.wording import count, listing
 
 T = TypeVar("T")
+MOST_NAMES = 8
 
 
 def preamble(study: Study) -> list[str]:
     """What was read, and how it was run."""
     once = partial(_lines, study)
     return [
-        *once(lambda run: [run.result.data.describe()]),
+        *_data(study),
         *once(lambda run: run.result.notes, "note: "),
         *once(lambda run: [scheme(run.result)] * bool(run.result.pairs), "classes: "),
         *(f"solver: {name}" for name in study.solvers_used if len(study.solvers_used) == 1),
         *once(_fixed_parameters, "parameters: "),
-        *_method(study),
+        *method(study),
         *(f"note: {note}" for note in study.notes),
     ]
 
@@ -35,9 +36,11 @@ def preamble(study: Study) -> list[str]:
 def findings(study: Study) -> list[str]:
     """How the runs relate, and why any of them gave no answer."""
     return [
+        *choices.best(study),
+        *choices.tuned(study),
+        *choices.tests(study),
         *searches.matches(study),
-        *_same_hyperplanes(study),
-        *_same_functions(study),
+        *(() if study.is_summarised else _same_hyperplanes(study) + _same_functions(study)),
         *angles.sentences(study),
         *_solver_agreement(study),
         *searches.limits(study),
@@ -51,7 +54,11 @@ def findings(study: Study) -> list[str]:
 def said_once(study: Study, tell: Callable[[Run], Iterable[T]]) -> Iterator[tuple[T, str]]:
     """Each distinct thing that is told, and which runs it is for unless it is for all."""
     for thing, runs in _sharing(study, tell).items():
-        yield thing, "" if len(runs) == len(study.runs) else f" (for {joined(study.briefly(runs))})"
+        yield thing, "" if len(runs) == len(study.runs) else f" (for {_some(study.briefly(runs))})"
+
+
+def _some(names: list[str]) -> str:
+    return joined(names) if len(names) <= MOST_NAMES else listing(names, MOST_NAMES // 2)
 
 
 def _sharing(study: Study, tell: Callable[[Run], Iterable[T]]) -> dict[T, list[Run]]:
@@ -66,12 +73,18 @@ def _lines(study: Study, tell: Callable[[Run], Iterable[str]], lead: str = "") -
     return (lead + remark + whose for remark, whose in said_once(study, tell))
 
 
+def _data(study: Study) -> Iterator[str]:
+    """Each line begins with its data set's name."""
+    for runs in study.datasets.values():
+        yield from _lines(Study(tuple(runs)), lambda run: [run.result.data.describe()])
+
+
 def _fixed_parameters(run: Run) -> list[str]:
     fixed = {name: value for name, value in run.result.params.items() if name not in run.varied}
     return [assignments(fixed)] if fixed else []
 
 
-def _method(study: Study) -> Iterator[str]:
+def method(study: Study) -> Iterator[str]:
     kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.cv}
     if study.cv and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
@@ -79,13 +92,19 @@ def _method(study: Study) -> Iterator[str]:
         folds += f" grouped by {study.cv.groups}" * bool(study.cv.groups)
         folds += f", shuffled {study.cv.repeats} times" * (study.cv.repeats > 1)
         yield f"cv: mean ± standard deviation over {folds}, seed {study.cv.seed}"
+    if inner := study.inner_cv:
+        names = joined(dict.fromkeys(name for run in study.runs for name in run.tuned) or ["none"])
+        where = (
+            "inside each fold, and again on all the rows" if study.cv else "on the training rows"
+        )
+        yield f"tuned: {names} by {inner.folds} folds {where}"
     if study.baselines:
         read = study.baselines[0].data.describe()
         alike = [run for run in study.runs if run.result.data.describe() == read]
         on = ""
-        if 0 < len(alike) < len(study.runs):
+        if 0 < len(alike) < len(study.runs) and len(study.datasets) == 1:
             on = f" (on the data of {joined(study.briefly(alike))})"
-        methods = (f"{each.name} {each.method}" for each in study.baselines)
+        methods = dict.fromkeys(f"{each.label} {each.method}" for each in study.baselines)
         yield f"baselines: {'; '.join(methods)}{on}"
 
 
@@ -136,7 +155,7 @@ def _reasons(study: Study) -> Iterator[str]:
 
     for remark, runs in _sharing(study, reason).items():
         who = study.briefly(runs)
-        yield f"{joined(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."
+        yield f"{_some(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."
     yield from (f"{each.name} failed: {each.reason}." for each in study.baselines if each.reason)
 
 
@@ -147,7 +166,7 @@ def _lost_folds(study: Study) -> Iterator[str]:
     ]
     lost += [([each.name], why) for each in study.baselines for why in _why_no_score(each.cv)]
     for who, why in lost:
-        yield f"{joined(who)} {'has' if len(who) == 1 else 'have'} no cv score: {why}."
+        yield f"{_some(who)} {'has' if len(who) == 1 else 'have'} no cv score: {why}."
 
 
 def _why_no_score(cv: Validation | None) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ class Fold:
     reason: str | None = None
     warnings: tuple[str, ...] = ()
     """Those of its own fit, and not of the data."""
+    params: Mapping[str, float] | None = None
+    """Those that were tuned on its training rows."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ class BaselineTrial:
                 found.append(name)
         return replace(self, task=task, metrics=tuple(found))
 
-    def fit(self, train: Dataset, test: Dataset | None) -> Found:
+    def fit(self, part: Splits) -> Found:
+        train, test = part.train, part.test
         estimator = self._choice(train).estimator
         started = time.perf_counter()
         self._fit(estimator, train)
@@ -93,16 +94,17 @@ class BaselineTrial:
             found["test"], found["predict_seconds"] = self._scored(estimator, test)
         return found
 
-    def validate(self, train: Dataset, held_out: Dataset) -> Fold:
-        estimator = self._choice(train).estimator
-        self._fit(estimator, train)
-        return Fold(None, self._scored(estimator, held_out)[0])
+    def validate(self, part: Splits) -> Fold:
+        assert part.test is not None
+        estimator = self._choice(part.train).estimator
+        self._fit(estimator, part.train)
+        return Fold(None, self._scored(estimator, part.test)[0])
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Baseline:
         _, method, params = self._choice(splits.train)
         notes = splits.train.notes + (splits.test.notes if splits.test else ())
         parts: Found = {"reason": found.brief} if isinstance(found, SvmError) else found
-        parts = {**parts, "metrics": self.metrics}
+        parts = {**parts, "metrics": self.metrics, "dataset": splits.name}
         return Baseline(self.name, self.task, method, params, splits.train, notes, cv, **parts)
 
     def _choice(self, train: Dataset) -> _Choice:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from svmdsl.errors import SvmError
 from svmdsl.files import FilePath, write_text
 from svmdsl.results import Result
+from svmdsl.study.ranks import Ranking
 from svmdsl.study.runs import Baseline, Run
 from svmdsl.study.study import Study
 from svmdsl.wording import suggest
@@ -44,6 +45,26 @@ class Comparison(Sequence[Result]):
         return tuple(run.name for run in self.study.runs)
 
     @property
+    def best(self) -> Result:
+        """The fit, to all the rows, of the run with the best cross-validated score."""
+        study = self.study
+        if len(study.datasets) > 1:
+            fix = "compare on one data set, or see `ranking`"
+            raise SvmError("each data set has its own best run", help=fix)
+        if study.winners:
+            return study.winners[0].result
+        if not study.cv and len(self) > 1:
+            raise SvmError("the best run is chosen by cross-validation", help="give cv=5")
+        if study.criterion is None and len(self) > 1:
+            raise SvmError("the runs have no score in common", help="name one with metrics=")
+        raise SvmError("no run is best, since none has a fit and a score on every fold")
+
+    @property
+    def ranking(self) -> Ranking | None:
+        """Over several data sets, by scores on rows that the fits did not see."""
+        return self.study.ranking if self.study.is_ranked else None
+
+    @property
     def baselines(self) -> Mapping[str, Baseline]:
         return {baseline.name: baseline for baseline in self.study.baselines}
 
@@ -77,6 +98,12 @@ class Comparison(Sequence[Result]):
         from svmdsl.report import frames
 
         write_text(path, frames.as_csv(self.study), self._input_files())
+
+    def to_latex(self, path: FilePath) -> None:
+        """Write the tables for a paper, which needs the package booktabs."""
+        from svmdsl.report import booktabs
+
+        write_text(path, booktabs.of_study(self.study), self._input_files())
 
     def to_html(self, path: FilePath, command: str | None = None) -> None:
         """Write one page that needs no other file. `command` is shown as what made it."""

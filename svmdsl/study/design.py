@@ -13,16 +13,20 @@ from svmdsl import backends
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, load
+from svmdsl.study.criterion import criterion_for
+from svmdsl.study.folds import CrossValidation
 from svmdsl.study.ranges import Values
 from svmdsl.study.runs import stem_of
 from svmdsl.study.splits import Splits, check_declared
 from svmdsl.study.trials import ModelTrial
+from svmdsl.study.tuning import TunedTrial
 
 ModelRef = str | os.PathLike[str] | Model
 Sweep = Mapping[str, Values]
 
 MAX_RUNS = 10_000
 MAX_SOLVES = 1_000_000
+_FEWER = "every combination of values is run, so give fewer values, models or folds"
 
 
 def listed(given: Any) -> list[Any]:
@@ -64,17 +68,28 @@ def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Swee
     return {name: Values.of(name, given, MAX_RUNS) for name, given in params.items()}
 
 
-def solves(models: Sequence[Model], solvers: int, values: Sweep, folds: int) -> int:
-    """How many the study has, which must be within the limits."""
-    runs = solvers * sum(_size(_own(model, values)) for model in models)
-    total = runs * (1 + folds)
-    for size, most, noun in ((runs, MAX_RUNS, "runs"), (total, MAX_SOLVES, "solves")):
-        if size > most:
-            raise SvmError(
-                f"this study has more than the limit of {most:,} {noun}",
-                help="every combination of values is run, so give fewer values, models or folds",
-            )
-    return total
+def tuned_values(tune: Mapping[str, Any], swept: Sweep, models: Sequence[Model]) -> Sweep:
+    for name in tune.keys() & swept.keys():
+        raise SvmError(f"{name} is given to both --set and --tune", help="keep one")
+    return parameter_values(tune, models)
+
+
+def size(
+    models: Sequence[Model], each: int, values: Sweep, folds: int, tuned: Sweep, inner_folds: int
+) -> tuple[int, int]:
+    """How many runs and fits the study has, which must be within the limits. A setting of a model
+    is run so many times `each`, for the solvers and the data sets."""
+    runs = solves = 0
+    for model in models:
+        own, grid = each * _size(_own(model, values)), _own(model, tuned)
+        runs += own
+        solves += own * (1 + folds) * (1 + bool(grid) * _size(grid) * inner_folds)
+        if _size(grid) > MAX_RUNS:
+            raise SvmError(f"--tune has more than the limit of {MAX_RUNS:,} settings", help=_FEWER)
+    for found, most, noun in ((runs, MAX_RUNS, "runs"), (solves, MAX_SOLVES, "solves")):
+        if found > most:
+            raise SvmError(f"this study has more than the limit of {most:,} {noun}", help=_FEWER)
+    return runs, runs * (1 + folds)
 
 
 def metrics_of(
@@ -112,6 +127,20 @@ def trials(
         for solver in solvers:
             name = stem_of(model.title, swept) + f" on {solver}" * (len(solvers) > 1)
             yield ModelTrial(name, model, solver, params, given, swept, solving, timed)
+
+
+def with_tuning(trial: ModelTrial, train: Dataset, tuned: Sweep, cv: CrossValidation) -> ModelTrial:
+    """As it is, if its model has none of those parameters."""
+    model, grid = trial.model, {n: tuple(each) for n, each in _own(trial.model, tuned).items()}
+    if not grid:
+        return trial
+    if not (trial.predicts and train.features):
+        raise SvmError(f"--tune scores predictions for rows of data, and {model.title} makes none")
+    for name, values in grid.items():
+        for value in values:
+            model.bind(train, {**trial.given, name: value})
+    criterion = criterion_for(trial.solving["metrics"], [(model, train)])
+    return TunedTrial.of(trial, grid=grid, cv=cv, criterion=criterion)
 
 
 def _size(values: Sweep) -> int:

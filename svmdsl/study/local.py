@@ -23,8 +23,8 @@ def serially(schedule: Schedule) -> None:
     for task in schedule.waiting():
         outcomes = task.perform(schedule.splits(task), Handover())
         for trial in task.path:
-            schedule.announce(task.title(trial))
-            with progress.listening(partial(schedule.announce, task.title(trial))):
+            schedule.announce(title := schedule.title(trial, task.fold))
+            with progress.listening(partial(schedule.announce, title)):
                 schedule.record(trial, task.fold, next(outcomes))
 
 

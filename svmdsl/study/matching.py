@@ -90,19 +90,19 @@ def _path(trial: ModelTrial, splits: Splits, name: str, given: Mapping[str, floa
 
 def with_limits(runs: Sequence[Run], trials: Mapping[Trial, Splits]) -> tuple[Run, ...]:
     """Each run that is infeasible, unbounded or constant, with the parameter that makes it so."""
-    by_name = {trial.name: trial for trial in trials if isinstance(trial, ModelTrial)}
+    by_name = {(s.name, t.name): t for t, s in trials.items() if isinstance(t, ModelTrial)}
     deadline = Deadline.after(SEARCH_SECONDS)
     paths: dict[tuple[object, ...], Path] = {}
 
     def cause(run: Run) -> Limit | None:
-        trial, seconds = by_name[run.name], run.fit_seconds or 0
+        trial, seconds = by_name[run.dataset, run.label], run.fit_seconds or 0
         # Those that the user set are the likeliest.
         for name in sorted(_continuous(trial.model), key=lambda name: name not in trial.given):
             if SOLVES_A_LIMIT * seconds > 4 * SEARCH_SECONDS or deadline.passed:
                 return None
             fixed = {key: value for key, value in trial.given.items() if key != name}
             hurried = replace(trial, solving={**trial.solving, "time_limit": SEARCH_SECONDS / 2})
-            key = (trial.model.title, name, *fixed.items())
+            key = (run.dataset, trial.model.title, name, *fixed.items())
             path = paths.setdefault(key, _path(hurried, trials[trial], name, fixed))
             if found := limit(path, run.result.params[name], deadline):
                 return found
@@ -110,7 +110,7 @@ def with_limits(runs: Sequence[Run], trials: Mapping[Trial, Splits]) -> tuple[Ru
 
     return tuple(
         run
-        if has_fit(run.result) or run.result.status == "unsolved"
+        if has_fit(run.result) or run.result.status == "unsolved" or run.tuned
         else replace(run, limit=cause(run))
         for run in runs
     )

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+from svmdsl import progress
 from svmdsl.errors import SvmError
 from svmdsl.model import data_options
 from svmdsl.results.named_metrics import listed_metrics
-from svmdsl.study import design, local, matching
+from svmdsl.results.probabilities import check_probabilities
+from svmdsl.study import design, local, matching, tuning
 from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.cluster import connected, on_cluster
 from svmdsl.study.comparison import Comparison
+from svmdsl.study.criterion import criterion_for
 from svmdsl.study.design import ModelRef
-from svmdsl.study.folds import CrossValidation, cross_validation
-from svmdsl.study.runs import Baseline, Run
+from svmdsl.study.folds import cross_validation
+from svmdsl.study.runs import Baseline, Run, on_dataset
+from svmdsl.study.sources import sources_of
 from svmdsl.study.splits import Splits, read_splits
 from svmdsl.study.study import Study
 from svmdsl.study.tasks import Schedule
-from svmdsl.study.trials import Trial
+from svmdsl.study.trials import ModelTrial, Trial
 
 
 class Interrupted(KeyboardInterrupt):
@@ -33,7 +38,7 @@ class Interrupted(KeyboardInterrupt):
 def compare(
     models: ModelRef | Iterable[ModelRef],
     data: Any = None,
-    params: Mapping[str, float | Iterable[float]] | None = None,
+    params: Mapping[str, Any] | None = None,
     solvers: str | Iterable[str] = "auto",
     time_limit: float | None = None,
     *,
@@ -47,6 +52,8 @@ def compare(
     multiclass: str = "ovo",
     probability: bool = False,
     baselines: str | Iterable[str] = (),
+    best: bool = False,
+    tune: Mapping[str, Any] | None = None,
     match: bool = False,
     jobs: int = 1,
     cluster: Any = None,
@@ -56,7 +63,9 @@ def compare(
 ) -> Comparison:
     """Solve each model, with each value of the parameters that it declares, on each solver.
 
-    Each model is given each of `kernels`, as by `Model.with_kernel`.
+    A parameter's values are a number, several, or a range such as "2^-5..2^15:11". Those in `tune`
+    are chosen inside each fit. `best` marks the best run. `data` may be a list of data sets, or of
+    pairs of a name and one. Each model is given each of `kernels`, as by `Model.with_kernel`.
     `cv` is a number of folds, which `seed` shuffles, `repeats` times. `groups` is a column, or a
     value for each row, that no fold parts. `baselines` are "svc", "knn" and "majority". With
     `match`, each later model's parameter is chosen to give the first model's fit. `jobs` is a
@@ -64,53 +73,77 @@ def compare(
     those of `Model.solve`, and `time_limit` is for each solve.
     """
     _check_workers(jobs, cluster)
-    method = cross_validation(cv, seed, repeats, groups)
+    method = cross_validation(cv, seed, repeats, groups if cv or not tune else None)
+    inner = cross_validation(cv or tuning.FOLDS, seed, 1, groups) if tune else None
     loaded = design.with_kernels(design.load_all(design.listed(models)), design.listed(kernels))
-    chosen = design.known_solvers(design.listed(solvers))
+    chosen, sources = design.known_solvers(design.listed(solvers)), sources_of(data, test)
     if not loaded or not chosen:
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")
     values = design.parameter_values(params or {}, loaded)
-    jobs = local.processes(
-        jobs, design.solves(loaded, len(chosen), values, method.splits if method else 0)
+    tuned = design.tuned_values(tune or {}, values, loaded)
+    folds = method.splits if method else 0
+    runs, fits = design.size(
+        loaded, len(chosen) * len(sources), values, folds, tuned, inner.folds if inner else 0
     )
-    others = baseline_trials(design.listed(baselines), loaded)
-    reading = data_options(options)
+    choosing = best and runs > len(sources)
+    if choosing and not method:
+        raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
+    if match and tuned:
+        raise SvmError("--match and --tune both choose parameters", help="keep one")
+    jobs, metrics = local.processes(jobs, fits), listed_metrics(metrics)
+    others, reading = baseline_trials(design.listed(baselines), loaded), data_options(options)
     with local.workers_starting(jobs):
-        splits = read_splits(
-            [model.request for model in loaded], data, test, reading, method, groups
-        )
-    solving = {"time_limit": time_limit, "solver_options": solver_options, "verbose": verbose}
-    solving |= {"multiclass": multiclass, "probability": probability, "seed": seed}
+        requests = [model.request for model in loaded]
+        read = [
+            read_splits(requests, each, reading, method, groups, bool(tuned)) for each in sources
+        ]
+    solving: dict[str, Any] = {"time_limit": time_limit, "solver_options": solver_options}
+    solving |= {"verbose": verbose}
+    solving |= {"multiclass": multiclass, "probability": probability and not choosing, "seed": seed}
     trials: dict[Any, Splits] = {}
-    metrics = listed_metrics(metrics)
-    for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):
-        own, solving = splits[model.request], {**solving, "metrics": asked}
-        made = design.trials(model, own.train, chosen, values, solving, timed=bool(others))
-        trials |= dict.fromkeys(made, own)
-    trials = matching.matched(trials) if match else trials
-    others = [each.scored_by(metrics, splits[each.request].train) for each in others]
-    return run(trials | {each: splits[each.request] for each in others}, method, jobs, cluster)
+    for splits in read:
+        made: dict[ModelTrial, Splits] = {}
+        for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):
+            own, solving = splits[model.request], {**solving, "metrics": asked}
+            if probability and choosing:
+                check_probabilities(model.program.task, own.train, seed)
+            for each in design.trials(model, own.train, chosen, values, solving, bool(others)):
+                made[design.with_tuning(each, own.train, tuned, inner) if inner else each] = own
+        trials |= matching.matched(made) if match else made
+        trials |= {b.scored_by(metrics, splits[b.request].train): splits[b.request] for b in others}
+    try:
+        criterion = criterion_for(metrics, ((m, s[m.request].train) for s in read for m in loaded))
+    except SvmError:
+        if choosing:
+            raise
+        criterion = None
+    empty = Study((), cv=method, criterion=criterion, wants_best=best, inner_cv=inner)
+    study = run(trials, empty, jobs, cluster)
+    return Comparison(_with_probabilities(study, trials) if probability and choosing else study)
 
 
-def run(
-    trials: Mapping[Trial, Splits], cv: CrossValidation | None, jobs: int, cluster: Any
-) -> Comparison:
-    """Fit each trial to its data, and to that data's folds."""
-    schedule = Schedule(trials)
+def run(trials: Mapping[Trial, Splits], empty: Study, jobs: int, cluster: Any) -> Study:
+    """Fit each trial to its data, and to that data's folds. `empty` is the study with no rows."""
+    schedule, cv = Schedule(trials), empty.cv
     if cv and all(task.fold is None for task in schedule.waiting()):
         raise SvmError(
             "--cv scores predictions for rows of data, and none of the models makes any",
             help="leave out --cv, or give a model with a decision and its data with --data",
         )
-    folded = [splits.train for splits in dict.fromkeys(trials.values()) if splits.held_out]
-    notes = tuple(dict.fromkeys(note for data in folded if cv for note in cv.notes(data)))
+    folded = [splits for splits in dict.fromkeys(trials.values()) if splits.held_out]
+    notes = (on_dataset(note, each.name) for each in folded if cv for note in cv.notes(each.train))
+    empty = replace(empty, notes=tuple(dict.fromkeys(notes)))
 
-    def found(interrupted: bool) -> Comparison:
+    def found(interrupted: bool) -> Study:
         rows = schedule.rows()
         runs = tuple(row for row in rows if isinstance(row, Run))
-        runs = runs if interrupted else matching.with_limits(runs, trials)
-        baselines = tuple(row for row in rows if isinstance(row, Baseline))
-        return Comparison(Study(runs, baselines, cv, notes, schedule.unfinished(), interrupted))
+        return replace(
+            empty,
+            runs=runs if interrupted else matching.with_limits(runs, trials),
+            baselines=tuple(row for row in rows if isinstance(row, Baseline)),
+            unfinished=schedule.unfinished(),
+            interrupted=interrupted,
+        )
 
     try:
         if cluster is not None:
@@ -121,9 +154,28 @@ def run(
         else:
             local.in_parallel(schedule, jobs)
     except KeyboardInterrupt:
-        raise Interrupted(found(interrupted=True)) from None
+        raise Interrupted(Comparison(found(interrupted=True))) from None
     schedule.check_some_solver_took_it()
     return found(interrupted=False)
+
+
+def _with_probabilities(study: Study, trials: Mapping[Trial, Splits]) -> Study:
+    """They cost five more fits, so only the winners are given them."""
+    by_name = {(splits.name, trial.name): trial for trial, splits in trials.items()}
+
+    def refitted(run: Run) -> Run:
+        trial, old = by_name[run.dataset, run.label], run.result
+        assert isinstance(trial, ModelTrial)
+        given = {**trial.given, **{name: old.params[name] for name in run.tuned}}
+        trial = replace(trial, given=given, solving={**trial.solving, "probability": True})
+        progress.report(f"learning the probabilities of {run.name}")
+        return replace(run, result=replace(trial.solve(old.data, old.test), cv=old.cv))
+
+    try:
+        runs = tuple(refitted(run) if run in study.winners else run for run in study.runs)
+    except KeyboardInterrupt:
+        raise Interrupted(Comparison(replace(study, interrupted=True))) from None
+    return replace(study, runs=runs)
 
 
 def _check_workers(jobs: Any, cluster: Any) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from svmdsl.data import Dataset
@@ -43,8 +43,8 @@ class Limit:
 class Run:
     """One model, with one value of each parameter, on one solver."""
 
-    name: str
-    """Its stem, then its solver if there are several."""
+    label: str
+    """Its model and swept values, then its solver if there are several."""
     result: Result
     solver: str
     """As it was asked for. The result names the solver that answered."""
@@ -53,17 +53,25 @@ class Run:
     predict_seconds: float | None = None
     """For the test rows if there are any, and otherwise for the training rows."""
     match: Match | None = None
+    dataset: str | None = None
+    """Its name, in a study of several."""
     limit: Limit | None = None
+    tuned: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The values from which an inner cross-validation chose."""
+
+    @property
+    def name(self) -> str:
+        return on_dataset(self.label, self.dataset)
 
     @property
     def stem(self) -> str:
-        return stem_of(self.result.title, self.swept, self.match)
+        return on_dataset(stem_of(self.result.title, self.swept, self.match), self.dataset)
 
     @property
     def varied(self) -> tuple[str, ...]:
-        """The parameters that are swept, or that a search chose."""
+        """The parameters that are swept or tuned, or that a search chose."""
         searched = self.match.parameter if self.match else None
-        return (*self.swept, searched) if searched else tuple(self.swept)
+        return (*self.swept, *self.tuned, *filter(None, [searched]))
 
     @property
     def status(self) -> str:
@@ -100,7 +108,7 @@ class Run:
 class Baseline:
     """A predictor from scikit-learn, fitted and scored on the rows and folds of the models."""
 
-    name: str
+    label: str
     task: Task
     method: str
     """What it does, as the end of a sentence."""
@@ -116,10 +124,19 @@ class Baseline:
     reason: str | None = None
     """Why it has no scores."""
     metrics: tuple[str, ...] = ()
+    dataset: str | None = None
     status = "baseline"
+
+    @property
+    def name(self) -> str:
+        return on_dataset(self.label, self.dataset)
 
 
 Row: TypeAlias = Run | Baseline
+
+
+def on_dataset(label: str, dataset: str | None) -> str:
+    return label if dataset is None else f"{dataset}: {label}"
 
 
 def stem_of(model: str, swept: Mapping[str, float], match: Match | None = None) -> str:

@@ -11,12 +11,13 @@ import numpy as np
 from svmdsl.data import Dataset, Loaded, Request, folds, read
 from svmdsl.data.groups import set_aside
 from svmdsl.data.loaded import Table
-from svmdsl.data.reading import is_source
+from svmdsl.data.reading import IN_MEMORY, is_source
 from svmdsl.data.schema import scaled, unscaled
 from svmdsl.errors import SvmError
 from svmdsl.options import ColumnRef, DataOptions
 from svmdsl.problem import Array
 from svmdsl.study.folds import CrossValidation
+from svmdsl.study.sources import Source
 from svmdsl.wording import suggest
 
 
@@ -30,29 +31,40 @@ class Splits:
     """The training data before it was filled and scaled, if there are folds."""
     held_out: tuple[Array, ...] = ()
     """For each fold, the positions of its rows."""
+    groups: Array | None = None
+    """A number for each row of `raw`, if rows stay together."""
+    name: str | None = None
+    """The data set's, in a study of several."""
 
-    def part(self, fold: int | None) -> tuple[Dataset, Dataset | None]:
+    def part(self, fold: int | None) -> Splits:
         """The rows to fit and the rows to score: of one fold, or else of the whole."""
         if fold is None:
-            return self.train, self.test
+            return self
         assert self.raw is not None
         held = np.zeros(self.raw.arrays[self.raw.features or ""].shape[0], dtype=bool)
         held[self.held_out[fold]] = True
-        return folds.split(self.raw, held)
+        raw, rest = folds.cut_out(self.raw, held)
+        groups = None if self.groups is None else self.groups[~held]
+        return Splits(*folds.prepared(raw, rest), raw, (), groups, self.name)
 
 
 def read_splits(
     requests: Sequence[Request],
-    data: Any,
-    test: Any,
+    source: Source,
     options: DataOptions,
     cv: CrossValidation | None,
     groups: Any = None,
+    tuned: bool = False,
 ) -> dict[Request, Splits]:
+    name, data, test = source
+    if name and options.arrays:
+        raise SvmError("--data NAME=FILE adds an array to one data set, and there are several")
     loaded, declared = read(data, options), [w.name for each in requests for w in each.arrays]
     if groups is not None:
         groups, loaded, options = set_aside(groups, loaded, options, declared)
-    given = [name for name in loaded.arrays if name not in loaded.spare] + list(options.columns)
+    if name and loaded.name == IN_MEMORY:
+        loaded = replace(loaded, name=name)
+    given = [each for each in loaded.arrays if each not in loaded.spare] + list(options.columns)
     check_declared(given, declared, "array")
     if is_source(test):
         test = read(test, replace(options, arrays={}))
@@ -62,13 +74,12 @@ def read_splits(
         taken = _columns_of_others(request, requests, loaded, options)
         raw = unscaled(loaded, request, replace(options, drop=(*options.drop, *taken)), spare=spare)
         train = scaled(raw)
-        folding = (
-            (raw, cv.held_out(raw, groups and groups.of(raw)))
-            if cv and train.features
-            else (None, ())
-        )
         tested = None if test is None else train.schema.transform(test)
-        found[request] = Splits(train, tested, *folding)
+        found[request] = Splits(train, tested, name=name)
+        if (cv or tuned) and train.features:
+            together = groups and groups.of(raw)
+            held_out = cv.held_out(raw, together) if cv else ()
+            found[request] = Splits(train, tested, raw, held_out, together, name)
     return found
 
 

@@ -14,7 +14,7 @@ from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.solving.starts import Starts
 from svmdsl.study.paths import Handover, paths_of
-from svmdsl.study.runs import Row
+from svmdsl.study.runs import Row, on_dataset
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import ModelTrial, Trial
 
@@ -46,9 +46,6 @@ class FitTask:
     fold: int | None
     starts: Starts = field(default_factory=dict)
 
-    def title(self, trial: Trial) -> str:
-        return trial.name + ("" if self.fold is None else f", fold {self.fold + 1}")
-
     def perform(self, splits: Splits, handover: Handover) -> Iterator[Any]:
         """What each trial found, or the error that stopped it."""
         part = None
@@ -56,7 +53,7 @@ class FitTask:
             try:
                 part = part or splits.part(self.fold)
                 with handover.next_fit():
-                    found: Any = trial.fit(*part) if self.fold is None else trial.validate(*part)
+                    found: Any = trial.fit(part) if self.fold is None else trial.validate(part)
             except SvmError as error:
                 found = error.with_traceback(None)
             except MemoryError:
@@ -97,6 +94,10 @@ class Schedule:
 
     def splits(self, task: FitTask) -> Splits:
         return self._data[task.path[0]]
+
+    def title(self, trial: Trial, fold: int | None = None) -> str:
+        name = on_dataset(trial.name, self._data[trial].name)
+        return name if fold is None else f"{name}, fold {fold + 1}"
 
     def waiting(self) -> list[FitTask]:
         return list(self._waiting)
@@ -157,7 +158,7 @@ class Schedule:
         ]
 
     def unfinished(self) -> tuple[str, ...]:
-        return tuple(trial.name for trial in self._data if (trial, None) not in self._outcomes)
+        return tuple(self.title(t) for t in self._data if (t, None) not in self._outcomes)
 
     def _folds(self, trial: Trial) -> range:
         return range(len(self._data[trial].held_out) if trial.predicts else 0)
@@ -177,8 +178,12 @@ class Schedule:
 
     def _validation(self, trial: Trial) -> Validation | None:
         found = (self._outcomes.get((trial, k), Fold(UNFINISHED)) for k in self._folds(trial))
-        folds = tuple(Fold(FAILED, reason=f.brief) if isinstance(f, SvmError) else f for f in found)
+        folds = tuple(map(as_fold, found))
         return Validation(folds) if folds else None
+
+
+def as_fold(outcome: Fold | SvmError) -> Fold:
+    return Fold(FAILED, reason=outcome.brief) if isinstance(outcome, SvmError) else outcome
 
 
 def _is_bad_input(outcome: Any) -> bool:

@@ -33,9 +33,10 @@ class Trial(Protocol):
     def predicts(self) -> bool:
         """Whether it can be cross-validated."""
 
-    def fit(self, train: Dataset, test: Dataset | None) -> Found: ...
+    def fit(self, part: Splits) -> Found: ...
 
-    def validate(self, train: Dataset, held_out: Dataset) -> Fold: ...
+    def validate(self, part: Splits) -> Fold:
+        """The part's test rows are the held-out ones."""
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Row:
         """Its row of the study, from what `fit` gave or raised."""
@@ -64,7 +65,8 @@ class ModelTrial:
     def predicts(self) -> bool:
         return self.model.program.decision is not None
 
-    def fit(self, train: Dataset, test: Dataset | None) -> Found:
+    def fit(self, part: Splits) -> Found:
+        train, test = part.train, part.test
         result = self.solve(train, test)
         seconds = None
         if self.timed and result.predictor and train.features:
@@ -72,14 +74,16 @@ class ModelTrial:
             points = result.predictor.points((test or train).arrays)
             result.predictor.labels(result.predictor.on(points))
             seconds = time.perf_counter() - started
-        parts = {part.name for part in fields(result)} - {"data", "test", "cv"}
+        parts = {each.name for each in fields(result)} - {"data", "test", "cv"}
         found = {name: getattr(result, name) for name in parts}
         if result.pairs:
             found["pairs"] = [replace(p, data=replace(p.data, arrays={})) for p in result.pairs]
         return {"parts": found, "seconds": seconds}
 
-    def validate(self, train: Dataset, held_out: Dataset) -> Fold:
+    def validate(self, part: Splits) -> Fold:
         """A fold learns probabilities only if a metric needs them."""
+        train, held_out = part.train, part.test
+        assert held_out is not None
         result = replace(self, solving={**self.solving, "probability": False}).solve(
             train, held_out
         )
@@ -100,7 +104,7 @@ class ModelTrial:
             if result.pairs:
                 pairs = (replace(p, data=as_view(p.data, splits.train)) for p in result.pairs)
                 result = replace(result, pairs=tuple(pairs))
-        return Run(self.name, result, self.solver, self.swept, seconds, self.match)
+        return Run(self.name, result, self.solver, self.swept, seconds, self.match, splits.name)
 
     def solve(self, train: Dataset, test: Dataset | None = None) -> Result:
         return self.model.solve(train, self.given, self.solver, test=test, **self.solving)

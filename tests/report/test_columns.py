@@ -33,7 +33,7 @@ def test_the_band_is_shown_where_it_is_not_the_inverse_norm():
     """Li Hang's margin is √2, and max_margin fixes ‖w‖ = 1."""
     assert "band" not in svmdsl.compare("hard_margin", LI_HANG).table()
     found = svmdsl.compare(["hard_margin", "max_margin"], LI_HANG)
-    headings, *rows = comparison.table(found.study).rows
+    headings, *rows = comparison.table(found.study, found.study.rows).rows
     assert "1/‖w‖" not in headings
     assert [row[headings.index("band")] for row in rows] == ["1.414", "1.414"]
     assert found.to_frame()["half_width"].tolist() == approx([2**0.5] * 2)

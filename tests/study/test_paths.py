@@ -12,6 +12,7 @@ from svmdsl.problem.operators import Gram
 from svmdsl.study import Interrupted, design, tasks
 from svmdsl.study.folds import CrossValidation
 from svmdsl.study.paths import paths_of
+from svmdsl.study.sources import Source
 from svmdsl.study.splits import read_splits
 
 OWN = """
@@ -33,7 +34,9 @@ def noisy(rows, features=3):
 
 
 def trials_of(model, params, cv=None):
-    (splits,) = read_splits([model.request], "overlapping", None, DataOptions(), cv).values()
+    (splits,) = read_splits(
+        [model.request], Source(None, "overlapping", None), DataOptions(), cv
+    ).values()
     values = design.parameter_values(params, [model])
     return dict.fromkeys(design.trials(model, splits.train, ["auto"], values, {}, False), splits)
 

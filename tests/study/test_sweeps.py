@@ -20,7 +20,7 @@ TURNED = svmdsl.parse(
     "turned",
 )
 # Its loss has the wrong sign for `abs` when k is negative.
-SIGNED = "param k = 1\nvar u in [-1, 2]\nminimize k * abs(u) + u / 2\n"
+SIGNED = "param k = 1\nvar u in [-1, 2]\nminimize sqrt(k) * abs(u) + u / 2\n"
 
 
 def words(comparison):

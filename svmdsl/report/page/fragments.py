@@ -8,6 +8,7 @@ from svmdsl.report import angles, arrays, comparison, remarks
 from svmdsl.report.arrays import Part
 from svmdsl.report.page.markup import not_typeset, render
 from svmdsl.report.result import parts
+from svmdsl.report.summaries import summaries
 from svmdsl.report.text import Table
 from svmdsl.results import Result
 from svmdsl.study import Study
@@ -27,7 +28,8 @@ def of_study(study: Study) -> str:
         "study.html",
         not_typeset,
         preamble=remarks.preamble(study),
-        table=comparison.table(study),
+        summaries=summaries(study),
+        table=comparison.table(study, comparison.listed(study)),
         angles=angles.table(study),
         findings=remarks.findings(study),
     )

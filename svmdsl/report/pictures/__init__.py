@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
-from svmdsl.report.pictures.layout import compose, overlaid
+from svmdsl.report.pictures.layout import compose, of_grids, of_ranking, overlaid
 from svmdsl.report.pictures.output import check_format, png, saved
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.results import Result
@@ -36,6 +36,11 @@ def of_result(result: Result) -> Figure:
 
 
 def of_study(study: Study, overlay: bool = False) -> Figure:
-    """A panel for each run, under the charts of any sweep, or else all the fits overlaid."""
+    """A panel for each run, under the charts of any sweep, or else all the fits overlaid. A large
+    grid, or several data sets, make a heat map."""
     check_drawable(run.result.program for run in study.runs)
+    if len(study.datasets) > 1 and (overlay or not study.ranking):
+        raise SvmError("fits to different data sets cannot share a picture", help="give one --data")
+    if study.is_summarised and not overlay:
+        return of_ranking(study) if study.ranking else of_grids(study)
     return overlaid(study) if overlay else compose(study)

@@ -7,13 +7,14 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from matplotlib.artist import Artist
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report.pictures.charts import draw_charts
 from svmdsl.report.pictures.fonts import write
+from svmdsl.report.pictures.matrices import draw_grids, draw_ranking
 from svmdsl.report.pictures.output import Picture
 from svmdsl.report.pictures.overlay import draw_overlay
 from svmdsl.report.pictures.panel import draw_panel
@@ -29,11 +30,13 @@ T = TypeVar("T")
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
 TEXT_LINE, LETTER = 0.2, 0.082
 OVERLAY = 7.0, 6.4
+MAP, SMALL_MAP, RANKING = (6.4, 4.8), (4.8, 3.8), (10.0, 5.0)
 
 SLIDE = 16 / 9
 """A picture has at most two rows, and is then at least this wide for its height."""
 ONE_ROW, MOST_CHARTS = 4, 5
 """More panels than the first, or charts than the second, take two rows."""
+MOST_MAPS = 3
 LONGEST_ENTRY = 40
 
 
@@ -69,6 +72,33 @@ def compose(study: Study) -> Figure:
     return _finished(figure, study, legend, notes, width, sum(heights))
 
 
+def of_grids(study: Study) -> Figure:
+    """A heat map for each. Beside a lone one is the best fit."""
+    grids = study.grids[: 2 * MOST_MAPS]
+    rows = _in_rows(list(grids), MOST_MAPS)
+    notes = [f"It shows {len(grids)} of {len(study.grids)} grids."] * (grids != study.grids)
+    figure, legend = Picture(facecolor="white"), Legend()
+    width, height = (MAP if len(grids) == 1 else SMALL_MAP)[0] * len(rows[0]), MAP[1]
+    part: Figure | SubFigure = figure
+    if len(grids) == 1 and study.marked:
+        part, side = figure.subfigures(1, 2, width_ratios=[width, PANEL_WIDTH])
+        (panel,), _ = choose_panels(Study(study.marked), 1)
+        draw_panel(side.add_subplot(), panel, legend)
+        width += PANEL_WIDTH
+    places = part.add_gridspec(len(rows), len(rows[0]))
+    draw_grids([part.add_subplot(places[k]) for k in range(len(grids))], study, legend)
+    if len(rows) > 1:
+        height = 2 * SMALL_MAP[1]
+        width = max(width, SLIDE * (height + 1))
+    return _finished(figure, study, legend, notes, width, height)
+
+
+def of_ranking(study: Study) -> Figure:
+    figure, legend = Picture(facecolor="white"), Legend()
+    draw_ranking(figure.add_subplot(), study, legend)
+    return _finished(figure, study, legend, [], *RANKING)
+
+
 def overlaid(study: Study) -> Figure:
     figure, legend = Picture(facecolor="white"), Legend()
     notes = draw_overlay(figure.add_subplot(), study, legend)
@@ -88,6 +118,8 @@ def _finished(
         notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
     data = study.runs[0].result.data
     source = f"{'data' if data.name == IN_MEMORY else PurePath(data.name).name}: {data.summary[0]}"
+    if len(study.datasets) > 1:
+        source = count(len(study.datasets), "data set")
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
     write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
     under = 0.12 + 0.15 * (note.get_text().count("\n") + 1)

@@ -14,13 +14,13 @@ from svmdsl.report.columns import MetricColumns, metrics
 from svmdsl.report.pictures.rows import undrawable
 from svmdsl.report.pictures.selection import evenly
 from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, GREY, SHAPES, Style
+from svmdsl.report.summaries import PARTS
 from svmdsl.report.text import assignments
 from svmdsl.results import Fit
 from svmdsl.study import Row, Run, Study
 
 MOST_LINES = len(SHAPES)
 SCORE_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "outlier_share": "share of outliers"}
-PARTS = {"train": "training", "test": "test", "cv": "cross-validated"}
 SPREAD = " ± 1 s.d."
 PALETTE = (COLOURS[2], COLOURS[3], BLACK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
 """The classes' colours come last."""

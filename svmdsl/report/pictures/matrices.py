@@ -1,0 +1,112 @@
+"""One score as a heat map: over a grid of parameters, or over data sets and methods."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import FuncFormatter
+
+from svmdsl.problem import Array
+from svmdsl.report.columns import ranking_metric
+from svmdsl.report.pictures.fonts import write
+from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, Legend, label_axes, set_heading
+from svmdsl.report.summaries import compact, headings, quantity
+from svmdsl.report.text import number, percent
+from svmdsl.study import Study
+from svmdsl.study.grids import Grid
+
+MOST_LABELS, LONGEST_NAME = 13, 22
+"""With more cells to a side, they hold no numbers and only some have a label."""
+BEST = COLOURS[5]
+
+
+def draw_grids(every: list[Axes], study: Study, legend: Legend) -> None:
+    """They share one scale of colours."""
+    grids = study.grids[: len(every)]
+    tables = [_scores(study, grid) for grid in grids]
+    known = np.concatenate([table[np.isfinite(table)] for table in tables])
+    scale = Normalize(known.min(), known.max()) if len(known) else Normalize(0, 1)
+    for axes, grid, table in zip(every, grids, tables, strict=True):
+        image = _cells(axes, study, table, table, scale, small=len(every) > 1)
+        _labels(axes, headings(grid.rows), headings(grid.columns), as_powers=True)
+        label_axes(axes, grid.across, grid.down)
+        set_heading(axes, grid.title, [quantity(study)])
+        for (row, column), run in grid.cells.items():
+            if run in study.marked:
+                _mark(axes, grid.rows.index(row), grid.columns.index(column), legend, "best")
+    bar = every[-1].figure.colorbar(image, ax=every, fraction=0.05, pad=0.02, aspect=30)
+    bar.ax.tick_params(labelsize=9, labelcolor=GREY)
+    if ranking_metric(study).show is percent:
+        bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
+
+
+def draw_ranking(axes: Axes, study: Study, legend: Legend) -> None:
+    """Scores on different data sets are not comparable, so each row has its own scale."""
+    ranking = study.ranking
+    assert ranking is not None
+    table = np.array([list(row.values()) for row in ranking.scores.values()], dtype=float)
+    low, high = (f.reduce(table, axis=1, keepdims=True) for f in (np.fmin, np.fmax))
+    shades = np.where(
+        high > low, (table - low) / np.where(high > low, high - low, 1), table * 0 + 0.5
+    )
+    _cells(axes, study, table, shades, Normalize(0, 1), small=False)
+    axes.invert_yaxis()
+    ranks = ranking.mean_ranks if study.is_ranked else {}
+    names = [f"{m} (rank {ranks[m]:.2f})" if ranks else m for m in ranking.methods]
+    _labels(axes, list(ranking.scores), names, as_powers=False)
+    label_axes(axes, "", "")
+    set_heading(axes, quantity(study), ["each row runs from its worst (dark) to its best"])
+    top = high if ranking.criterion.sign > 0 else low
+    for row, column in np.argwhere(np.isclose(table, top, 1e-12, 0)) if study.is_ranked else ():
+        _mark(axes, row, column, legend, "best on that data set")
+
+
+def _scores(study: Study, grid: Grid) -> Array:
+    columns = grid.columns
+    runs = ([grid.cells.get((row, column)) for column in columns] for row in grid.rows)
+    return np.array([[run and study.score(run) for run in line] for line in runs], dtype=float)
+
+
+def _cells(
+    axes: Axes, study: Study, table: Array, shades: Array, scale: Normalize, small: bool
+) -> AxesImage:
+    """Lighter is better."""
+    assert study.criterion is not None
+    colours = colormaps["viridis" if study.criterion.sign > 0 else "viridis_r"]
+    colours = colours.with_extremes(bad="#ebebeb")
+    image = axes.imshow(shades, colours, scale, aspect="auto", origin="lower")
+    if max(table.shape) > MOST_LABELS:
+        return image
+    metric = ranking_metric(study)
+    show = compact(metric) if metric.show is percent else lambda value: number(value, 3)
+    size = 10 if table.shape[1] < 7 else 6.5 if small else 8.5
+    for (row, column), value in np.ndenumerate(table):
+        is_dark = sum(colours(scale(shades[row, column]))[:3]) < 1.35
+        words, colour = "-" if np.isnan(value) else show(value), "white" if is_dark else BLACK
+        axes.text(column, row, words, ha="center", va="center", size=size, color=colour)
+    return image
+
+
+def _labels(axes: Axes, rows: list[str], columns: list[str], as_powers: bool) -> None:
+    for axis, names in ((axes.yaxis, rows), (axes.xaxis, columns)):
+        step = -(-len(names) // (MOST_LABELS if as_powers else 3 * MOST_LABELS))
+        places = range(0, len(names), step)
+        if as_powers:
+            split = (names[k].partition("^") for k in places)
+            axis.set_ticks(places, [f"${a}^{{{b}}}$" if b else a for a, _, b in split])
+            continue
+        axis.set_ticks(places, [""] * len(places))
+        lines, width = (3, 90 // len(places) + 2) if axis is axes.xaxis else (1, LONGEST_NAME)
+        labels = zip(axis.get_ticklabels(), places, strict=True)
+        written = [write(label, names[k], width, lines).get_text() for label, k in labels]
+        axis.set_ticks(places, written, parse_math=False)
+
+
+def _mark(axes: Axes, row: int, column: int, legend: Legend, name: str) -> None:
+    corner = column - 0.5, row - 0.5
+    axes.add_patch(Rectangle(corner, 1, 1, fill=False, ec=BEST, lw=2.5, gid="best", clip_on=False))
+    legend.line(name, ls="", marker="s", ms=10, mfc="none", mec=BEST, mew=2)

@@ -1,0 +1,100 @@
+"""`--tune`: parameters chosen inside each fit, by a cross-validation of only its training rows."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from svmdsl import progress
+from svmdsl.errors import Refusal, SvmError
+from svmdsl.results import Fold, Validation
+from svmdsl.study.criterion import Criterion
+from svmdsl.study.folds import CrossValidation
+from svmdsl.study.paths import Handover, paths_of
+from svmdsl.study.runs import Run, stem_of
+from svmdsl.study.splits import Splits
+from svmdsl.study.tasks import FitTask, as_fold
+from svmdsl.study.trials import Found, ModelTrial
+
+FOLDS = 5
+"""Where `--cv` gives no number."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TunedTrial(ModelTrial):
+    grid: Mapping[str, Sequence[float]]
+    cv: CrossValidation
+    criterion: Criterion
+
+    @staticmethod
+    def of(trial: ModelTrial, **tuning: Any) -> TunedTrial:
+        return TunedTrial(**vars(trial), **tuning)
+
+    def fit(self, part: Splits) -> Found:
+        chosen, warnings = self._chosen(part)
+        found = chosen.fit(part)
+        found["parts"]["warnings"] += warnings
+        return found
+
+    def validate(self, part: Splits) -> Fold:
+        chosen, warnings = self._chosen(part)
+        fold = chosen.validate(part)
+        return replace(fold, params=chosen.swept, warnings=fold.warnings + warnings)
+
+    def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
+        run = super().row(found, cv, splits)
+        if isinstance(found, SvmError):
+            params = {name: v for name, v in self.params.items() if name not in self.grid}
+            run = replace(run, result=replace(run.result, params=params))
+        return replace(run, tuned=self.grid)
+
+    def _chosen(self, part: Splits) -> tuple[ModelTrial, tuple[str, ...]]:
+        """And a warning, if some settings could not be scored."""
+        assert part.raw is not None
+        inner = replace(part, held_out=self.cv.held_out(part.raw, part.groups))
+        means, lost = {}, []
+        for trial, folds in _validated(self._candidates(), inner).items():
+            if spread := self.criterion.of_folds(Validation(tuple(folds))):
+                means[trial] = self.criterion.sign * spread.mean
+            else:
+                lost.append(f"{trial.name}: {_why_no_score(folds, self.criterion)}")
+        if not means:
+            raise SvmError(f"--tune could score no setting; for {lost[0]}")
+        warning = f"--tune could not score {len(lost)} of its settings; for {lost and lost[0]}"
+        return max(means, key=means.__getitem__), (warning,) * bool(lost)
+
+    def _candidates(self) -> list[ModelTrial]:
+        """In the order of scikit-learn's `ParameterGrid`, so that a tie goes the same way."""
+        names = sorted(self.grid)
+        points = itertools.product(*(self.grid[name] for name in names))
+        return [self._at(dict(zip(names, point, strict=True))) for point in points]
+
+    def _at(self, point: Mapping[str, float]) -> ModelTrial:
+        name, given = stem_of(self.model.title, point), {**self.given, **point}
+        return ModelTrial(
+            name, self.model, self.solver, self.params, given, point, self.solving, self.timed
+        )
+
+
+def _validated(trials: Sequence[ModelTrial], splits: Splits) -> dict[ModelTrial, list[Fold]]:
+    found: dict[ModelTrial, list[Fold]] = {trial: [] for trial in trials}
+    done, total = 0, len(trials) * len(splits.held_out)
+    for path, fold in itertools.product(paths_of(trials), range(len(splits.held_out))):
+        outcomes = FitTask(path, fold).perform(splits, Handover())
+        for trial in path:
+            progress.report(f"tuning, {done} of {total}", done / total)
+            with progress.listening(None):
+                outcome, done = next(outcomes), done + 1
+            if isinstance(outcome, Refusal):
+                raise outcome
+            found[trial].append(as_fold(outcome))
+    return found
+
+
+def _why_no_score(folds: Sequence[Fold], criterion: Criterion) -> str:
+    fold = next(each for each in folds if criterion.of_scores(each.scores) is None)
+    if fold.scores:
+        return f"a fold has no {criterion.name}"
+    return fold.reason or f"a fold is {fold.status}"
