@@ -72,6 +72,14 @@ MODELS = {
         HUBERISED,
         lambda w, m: (ridge(w) + cp.sum(cp.huber(cp.pos(1 - m), 0.5)), []),
     ),
+    "huber of a slack": (
+        f"var t[n] >= 0\n{RIDGE}sum(huber(t, 0.5))\nsubject to m >= 1 - t",
+        lambda w, m: (ridge(w) + cp.sum(cp.huber(cp.pos(1 - m), 0.5)) / 2, []),
+    ),
+    "cubed hinge": (
+        RIDGE + "sum(max(0, 1 - m)^3)",
+        lambda w, m: (ridge(w) + cp.sum(cp.pos(1 - m) ** 3), []),
+    ),
     "dwd": (DWD, dwd),
     "named margins": (
         "var r[n]\n" + RIDGE + "sum(log(1 + exp(-r)))\nsubject to r == m",
@@ -114,6 +122,20 @@ def test_against_cvxpy(name):
     assert [*result["w"], result["b"]] == approx(np.append(w.value, b.value), abs=1e-3)
     if "side" in result.duals:
         assert abs(result.duals["side"]) == approx(constraints[0].dual_value, rel=1e-3)
+
+
+def test_a_slack_in_a_function_keeps_its_value_and_its_rows_dual():
+    data = clouds()
+    result = solved(f"var t[n] >= 0\n{RIDGE}sum((3*t)^1.5)\nsubject to g: m >= 1 - 2*t", data)
+    margins = data["y"] * (data["X"] @ result["w"] + result["b"])
+    assert result["t"] == approx(np.maximum(1 - margins, 0) / 2)
+    assert result.duals["g"] == approx(1.5 * 3**1.5 * result["t"] ** 0.5 / 2, abs=1e-4)
+    assert len(result.fit.support) == np.sum(margins < 1)
+
+
+def test_a_slack_with_a_cost_of_its_own_is_left_to_the_cones():
+    text = f"{HEADER}var t[n] >= 0\n{RIDGE}sum(t + t^3)\nsubject to m >= 1 - t"
+    assert strategy(svmdsl.parse(text).compile(clouds())) != "newton"
 
 
 def test_an_inlined_equation_keeps_its_dual_and_its_variables():

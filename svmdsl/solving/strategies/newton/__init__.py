@@ -33,6 +33,9 @@ class NewtonStrategy(Strategy):
     def of(cls, opening: Chain) -> NewtonStrategy | None:
         if (smooth := read(opening)) is None or (smooth.width > DENSE and not smooth.is_free):
             return None
+        blocks = (block for term in smooth.terms for block in term.argument.linear.values())
+        if not smooth.is_free and any(each.as_diagonal() is not None for each in blocks):
+            return None  # With a variable for each row the steps are dense, and the cones are not.
         # With more variables than norms, as in a group lasso, many end at 0, with no slope.
         norms = (t for t in smooth.terms if t.argument.size > t.size and not t.is_monotone)
         found = frozenset(features(smooth.plain)) | {Feature.QUADRATIC}

@@ -146,8 +146,10 @@ def read(opening: Chain) -> Smooth | None:
     if any(max(gram.shape) > DENSE for gram in problem.grams):
         return None
     chain = opening.then(partial(_kept, terms=terms)).exhausting(KERNELS)
-    for term in terms:
-        chain = chain.then(partial(_inlined, term=term))
+    for place, term in enumerate(terms):
+        before = chain.then(partial(_inlined, term=term))
+        chain = before.then(partial(_one_sided, term=term))
+        terms[place] = replace(term, is_one_sided=chain is not before)
     chain, stand_ins = chain.then(conic), [_stand_in(term.name) for term in terms]
     after = chain.problem
     used = analyse(after).curved.union(*(after.rows[name].body.names for name in stand_ins))
@@ -218,6 +220,33 @@ def _inlined(problem: Problem, term: Term) -> Step | None:
                 if slope is not None and slope.all() and np.isinf(v.lower).all():
                     return solved_for(problem, rows, v, slope)
     return None
+
+
+def _one_sided(problem: Problem, term: Term) -> Step | None:
+    """Where the argument is a slack that one row holds up, as in `huber(t, 1)` with `t >= e`."""
+    stand_in = problem.rows[_stand_in(term.name)]
+    if len(stand_in.body.linear) != 1 or stand_in.body.constant.any() or stand_in.size != term.size:
+        return None
+    ((name, block),) = stand_in.body.linear.items()
+    t, uses = problem.variables[name], [e for e in problem.expressions() if name in e.names]
+    holders = [r for r in problem.rows.values() if r is not stand_in and name in r.body.linear]
+    if len(uses) != 2 or len(holders) != 1 or t.lower.any() or np.isfinite(t.upper).any():
+        return None
+    (rows,) = holders
+    own, slope = block.as_diagonal(), rows.body.linear[name].as_diagonal()
+    if own is None or slope is None or rows.relation != ">=" or rows.body.products:
+        return None
+    with np.errstate(all="ignore"):
+        if np.any(own <= 0) or np.any(slope <= 0) or term.at(np.zeros(t.size)).first.any():
+            return None
+    lack = rows.body.without(name).scaled(-1 / slope)
+    after = problem.without([name, rows.name]).including(replace(stand_in, body=lack.scaled(own)))
+    back = changing(
+        x=lambda x: {name: np.maximum(lack.value(x), 0)},
+        ray=lambda ray: {name: np.maximum(lack.change(ray), 0)},
+        duals=lambda y: {rows.name: -y[stand_in.name] * own / slope},
+    )
+    return Step("one-sided", f"take {name} into the function that it is put in", after, back)
 
 
 def _relieved(term: Term, rest: Problem, others: Sequence[Expression]) -> tuple[Term, Problem]:

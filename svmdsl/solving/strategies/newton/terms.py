@@ -48,6 +48,8 @@ class Term:
     known: tuple[tuple[Array, Array], ...]
     """The atom's further parts."""
     relief: Relief | None = None
+    is_one_sided: bool = False
+    """The atom is taken of `max(0, argument)`. It has no slope at 0, so that is smooth too."""
 
     def value(self, e: Array) -> Array:
         """With the cost of any relief. It is infinite outside the domain."""
@@ -57,6 +59,7 @@ class Term:
         return self.plain_value(e + self.relief.coefficient * slack) + self.relief.price * slack
 
     def plain_value(self, e: Array) -> Array:
+        e = np.maximum(e, 0) if self.is_one_sided else e
         value = self.atom.helper_value([(e, self.owners), *self.known], self.size)
         return np.where(e < 0, np.inf, value) if self.atom.domain else value
 
@@ -67,6 +70,8 @@ class Term:
             relieved = np.where(slack > 0, self.relief.knee, e)
         parts = [(relieved, self.owners), *self.known]
         first, second, outer = self.atom.derivatives(parts, self.size)
+        if self.is_one_sided:
+            first, second = (np.where(relieved > 0, each, 0) for each in (first, second))
         value = self.value(e) if value is None else value
         return Expansion(
             self, e, value, first, second if slack is None else second * (slack == 0), outer
@@ -99,7 +104,8 @@ class Term:
     @property
     def is_monotone(self) -> bool:
         """Strictly, so that it can fall for ever towards a limit."""
-        return bool(self.atom.trend(0.0 if self.atom.domain else -np.inf, np.inf))
+        least = 0.0 if self.atom.domain else -np.inf
+        return not self.is_one_sided and bool(self.atom.trend(least, np.inf))
 
     def drift(self, change: Array) -> Array:
         """If it is monotone, the part of a change along which it is strictly convex."""
