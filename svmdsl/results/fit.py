@@ -43,6 +43,8 @@ class Fit:
     """Where the model's margin lines, or the sides of its tube, lie."""
     unscored: tuple[str, ...] = field(default=(), repr=False)
     """Why any metric has no value."""
+    doubtful: Array | None = field(default=None, repr=False)
+    """For two classes: the numbers of the training rows that are not clearly on their own side."""
 
     @property
     def half_width(self) -> float | None:
@@ -130,6 +132,9 @@ def measure(
             edges = margin_edges(rows, outcome, support)
     numbers = None if support is None else train.numbered(support)
     fit = Fit(w, b, margin, inverse_norm, constant, numbers, schema=train.schema, edges=edges)
+    if predictor.task == "binary" and truth is not None and truth.shape == decisions.shape:
+        unclear = truth * decisions <= RELATIVE * np.abs(decisions).max()
+        fit = replace(fit, doubtful=train.numbered(np.flatnonzero(unclear & (truth != 0))))
     return scored(fit, predictor, inputs.arrays, test, decisions)
 
 

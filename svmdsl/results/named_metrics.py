@@ -17,7 +17,7 @@ from svmdsl.results.metrics import Scores
 from svmdsl.wording import closest, listing
 
 BALANCED = "balanced_accuracy"
-_COUNTED = ("accuracy", BALANCED)
+COUNTED = ("accuracy", BALANCED)
 """These come from the confusion matrix, with no need of scikit-learn."""
 _OF_VALUES = re.compile(r"r2|explained_variance|.*_(error|deviance)(_score)?")
 _OF_PROBABILITIES = re.compile(r".*(log_loss|brier|roc_auc_ov).*")
@@ -43,7 +43,7 @@ def with_unasked(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
 
 def check_metric(name: str, task: Task | None, classes: int, own: Collection[str] = ()) -> None:
     """Refuse one that no fit of this kind could have. `own` are the model's scores."""
-    if name in own or (name in _COUNTED and task in ("binary", "multiclass")):
+    if name in own or (name in COUNTED and task in ("binary", "multiclass")):
         return
     from svmdsl.results.scorers import NAMES
 
@@ -89,7 +89,7 @@ class Outputs:
         found, reasons = dict(scores.metrics), []
         for name in (name for name in names if name not in found):
             try:
-                counted = name in _COUNTED and scores.confusion
+                counted = name in COUNTED and scores.confusion
                 found[name] = _counted(name, scores) if counted else self.value(name)
             except SvmError as error:
                 found[name] = None

@@ -18,7 +18,7 @@ from svmdsl.problem import Array, Status
 from svmdsl.results.assembly import PROBES
 from svmdsl.results.decisions import DecisionFunction, Hyperplane
 from svmdsl.results.fit import Fit, scored
-from svmdsl.results.named_metrics import with_unasked
+from svmdsl.results.named_metrics import COUNTED, with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.stacking import Stacked, side_by_side
@@ -181,4 +181,18 @@ def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dat
         support=np.unique(np.concatenate(supports)) if supports else None,
         schema=data.schema,
     )
-    return scored(fit, predictor, data.arrays, test)
+    return scored(fit, predictor, data.arrays, test, _training_winners(fits, predictor, data))
+
+
+def _training_winners(fits: Sequence[Fit], predictor: Predictor, data: Dataset) -> Array | None:
+    """Scores that have the right winners, where no metric reads more of them. A row that all its
+    own fits get right wins whatever the others say, so only the rest are put to every fit."""
+    doubtful = [fit.doubtful for fit in fits if fit.doubtful is not None]
+    if len(doubtful) < len(fits) or not set(predictor.metrics) <= set(COUNTED):
+        return None
+    codes = data.arrays[data.schema.request.target or ""]
+    scores = (codes[:, None] == np.arange(len(predictor.classes)) + 1).astype(float)
+    rows = np.flatnonzero(np.isin(data.numbered(np.arange(len(codes))), np.concatenate(doubtful)))
+    if len(rows):
+        scores[rows] = predictor.on(predictor.points(data.arrays)[rows])
+    return scores

@@ -11,6 +11,7 @@ import numpy as np
 from svmdsl.data.parts import REST
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.results.decisions import Hyperplane
 from svmdsl.results.stacking import Separate, Stacked
 
@@ -48,8 +49,8 @@ class Vote:
         for each in self._decided(points):
             against = ((each[:, own != 0] * own[own != 0]).min(axis=1) for own in signs.T)
             least = np.column_stack([*against]) / 2
-            best = least.max(axis=1)
-            least[np.arange(len(each)), self.winners(self._scores(each))] = np.abs(best)
+            best = np.maximum(np.abs(least.max(axis=1)), ROUNDING * np.abs(least).max(axis=1))
+            least[np.arange(len(each)), self.winners(self._scores(each))] = best
             found.append(least)
         return np.vstack(found)
 

@@ -10,6 +10,7 @@ from pytest import approx
 from scipy import optimize, sparse
 from sklearn import model_selection as selection
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import confusion_matrix
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
@@ -19,7 +20,9 @@ from svmdsl.report import records
 from svmdsl.report.result import describe
 from svmdsl.results import stacking
 from svmdsl.results.calibration import Calibration
+from svmdsl.results.decisions import Hyperplane
 from svmdsl.results.stacking import Separate, Stacked
+from svmdsl.results.voting import Vote
 from svmdsl.sklearn import SvmClassifier
 
 RANDOM = np.random.default_rng(0)
@@ -142,6 +145,20 @@ def test_a_stray_label_beside_two_classes_is_no_class():
         LINEAR.solve({"X": X, "y": labels})
     (result,) = svmdsl.compare(LINEAR, {"X": X, "y": labels}, cv=2, classes=["no", "yes", "yse"])
     assert len(result.pairs) == 3 and not result.cv.failed
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+def test_training_scores_are_those_of_the_predictions(scheme):
+    """Few rows are put to every fit, and a row that is left out shifts the others' numbers."""
+    x = np.vstack([[np.nan, 0, 0], X])
+    result = LINEAR.solve({"X": x, "y": [*"a", *Y]}, multiclass=scheme, drop_missing=True)
+    assert np.array_equal(result.fit.train.confusion, confusion_matrix(Y, result.predict(X)))
+
+
+def test_the_winner_is_drawn_where_a_pair_decides_nothing():
+    planes = Hyperplane(np.array([[1.0], [1], [0]]), np.zeros(3))
+    vote, points = Vote(planes, np.array([[1, 2], [1, 3], [2, 3]]), 3), np.array([[-1.0], [1]])
+    assert vote.leads(points).argmax(axis=1).tolist() == [0, 2]
 
 
 def test_measurements_are_no_classes():
