@@ -39,6 +39,7 @@ from svmdsl.wording import count, suggest, titled
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
+    from svmdsl.duality import Derivation
     from svmdsl.report.plans import Explanation, Export
 
 NO_TIME = 1e-9
@@ -118,11 +119,19 @@ class Model:
             return self
         return Model(kernels.with_kernel(self.program, kernel), self.name, kernel)
 
-    def dual(self) -> Model:
-        """The Lagrangian dual, as a model that takes the same data and parameters."""
+    def dual(self, greek: bool = False) -> Model:
+        """The Lagrangian dual, as a model that takes the same data and parameters. Its multipliers
+        are named after their constraints, or with `greek` by the letters of `derivation`."""
         from svmdsl import duality
 
-        return Model(duality.dual(self.program, self.name), f"dual of {self.name}")
+        program = duality.dual(self.program, self.title, greek)
+        return Model(program, f"dual of {self.name}", self.kernel)
+
+    def derivation(self) -> Derivation:
+        """The steps from the model to its dual. `print` it, or take its `latex()`."""
+        from svmdsl import duality
+
+        return duality.derivation(self.program, self.title)
 
     def prepare(self, data: Any = None, **options: Any) -> Dataset:
         """The data as this model takes it. Data that is already prepared is left as it is."""

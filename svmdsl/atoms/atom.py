@@ -5,8 +5,10 @@ NumPy is imported only inside the methods that compute, so that `check` does not
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import reduce
 from typing import Literal
 
@@ -53,6 +55,16 @@ class Conjugate:
     sums_to_one: bool = False
     inner: Conjugate | None = None
     """That of a function which is first applied to each entry of e."""
+    dual_norm: str | None = None
+    """An expression in the array u that must be at most 1, if f is a norm."""
+    perspective: str | None = None
+    """`c * cost(u / c)` in a form that is seen to be convex in c too, for f in a constraint."""
+
+
+def fraction(value: float) -> str:
+    """A number as a conjugate's text writes it."""
+    near = Fraction(value).limit_denominator(1000)
+    return f"({near})" if math.isclose(near, value, rel_tol=1e-14) else f"({value!r})"
 
 
 class Atom:

@@ -14,7 +14,7 @@ class Exp(Atom):
     name, usage = "exp", "exp(e)"
     meaning = "The exponential, element by element."
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
-    conjugate = Conjugate("slope", lower=0, cost="u * log(u) - u")
+    conjugate = Conjugate("slope", lower=0, cost="u * log(u) - u", perspective="u * log(u / c) - u")
     ufunc, symbol = "exp", r"\exp"
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:

@@ -24,7 +24,9 @@ class Huber(Atom):
     curvature, monotonicity, is_smooth = "convex", ("with size",), True
 
     def __post_init__(self) -> None:
-        conjugate = Conjugate("slope", -self.delta, self.delta, cost="u^2 / 2")
+        conjugate = Conjugate(
+            "slope", -self.delta, self.delta, cost="u^2 / 2", perspective="u^2 / (2 * c)"
+        )
         object.__setattr__(self, "conjugate", conjugate)
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:

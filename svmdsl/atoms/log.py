@@ -11,7 +11,7 @@ class Log(Atom):
     meaning = "The natural logarithm, element by element."
     curvature, monotonicity, is_smooth = "concave", ("increasing",), True
     domain = "implied"
-    conjugate = Conjugate("slope", upper=0, cost="-1 - log(-u)")
+    conjugate = Conjugate("slope", upper=0, cost="-1 - log(-u)", perspective="c * log(c / -u) - c")
     ufunc, symbol, undefined = "log", r"\log", "log needs a value above 0"
 
     def slopes(self, e: Array) -> tuple[Array, Array]:

@@ -12,7 +12,9 @@ class LogSumExp(Atom):
     arity = (1, None)
     reduces = takes_loops = True
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
-    conjugate = Conjugate("share", lower=0, cost="u * log(u)", sums_to_one=True)
+    conjugate = Conjugate(
+        "share", lower=0, cost="u * log(u)", sums_to_one=True, perspective="u * log(u / c)"
+    )
     ufunc = "logaddexp"
 
     def helper_value(self, parts: Numbers, size: int) -> Array:

@@ -11,6 +11,7 @@ from svmdsl.atoms import typeset
 from svmdsl.atoms.abs import ABS, Abs
 from svmdsl.atoms.atom import (
     Atom,
+    Conjugate,
     Setting,
 )
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
@@ -18,6 +19,7 @@ from svmdsl.atoms.max import MAX, Max
 from svmdsl.atoms.nuclear import Nuclear
 from svmdsl.atoms.pnorm import PNorm
 from svmdsl.atoms.signs import Possible
+from svmdsl.atoms.spectral import Spectral
 from svmdsl.atoms.typeset import Typeset
 from svmdsl.errors import SvmError
 
@@ -39,12 +41,13 @@ class LargestSize(Abs):
 
 class Norm(Atom):
     name, usage = "norm", "norm(w), norm(w, p), norm(w, inf) or norm(W, nuc)"
-    meaning = "The Euclidean, p- or largest-entry norm of all the entries, or the nuclear norm."
-    variants = {"nuc": Nuclear()}
+    meaning = "The Euclidean, p- or largest-entry norm of all the entries, or a matrix norm."
+    variants = {"nuc": Nuclear(), "spectral": Spectral()}
     arity, settings = (1, 2), {1: _ORDER}
     reduces = has_exact_form = is_smooth = True
     takes_loops = fences = skips_zeros = True
     curvature, monotonicity = "convex", ("with size",)
+    conjugate = Conjugate("slope", dual_norm="norm(u)")
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return ABS.sign(arguments)
@@ -87,6 +90,8 @@ class Norm(Atom):
         text, order = arguments[0].text, arguments[1].text if arguments[1:] else "2"
         if order == typeset.word("nuc"):
             order = "*"
+        elif order == typeset.word("spectral"):
+            order = "2"
         elif rank > 1 and order == "2":
             order = "F"
         elif rank > 1:

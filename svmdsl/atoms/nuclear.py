@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from svmdsl.atoms import signs
-from svmdsl.atoms.atom import Atom
+from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
 from svmdsl.atoms.signs import Possible
 
@@ -17,6 +17,7 @@ class Nuclear(Atom):
 
     name, written, reduces = "nuclear", "the nuclear norm", True
     curvature, rank = "convex", 2
+    conjugate = Conjugate("slope", dual_norm="norm(u, spectral)")
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.raised(arguments[0], 2)

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from svmdsl.atoms import signs
-from svmdsl.atoms.atom import Atom
+from svmdsl.atoms.atom import Atom, Conjugate, fraction
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.signs import Possible
+
+ANY_NORM = Conjugate("slope", dual_norm="norm(u, 1 / (1 - 1 / p) if p > 1 else inf)")
+"""That of a norm whose order p is not written as a number."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class PNorm(Atom):
 
     name, written, reduces = "pnorm", "a norm", True
     curvature, monotonicity = "convex", ("with size",)
+
+    def __post_init__(self) -> None:
+        order = fraction(self.p / (self.p - 1))
+        object.__setattr__(self, "conjugate", Conjugate("slope", dual_norm=f"norm(u, {order})"))
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.raised(arguments[0], 2)

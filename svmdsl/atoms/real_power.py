@@ -5,9 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from svmdsl.atoms import signs
-from svmdsl.atoms.atom import Atom
+from svmdsl.atoms.atom import Atom, Conjugate, fraction
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
 from svmdsl.atoms.signs import Possible
+
+
+def _conjugate(p: float) -> Conjugate:
+    """With 1/p + 1/q = 1. Above 1, a slope below 0 is the price of holding e at 0 or more."""
+    size, q = fraction(abs(p)), fraction(p / (p - 1))
+    if p == -1:
+        return Conjugate("slope", upper=0, cost="-2 * sqrt(-u)")
+    if p < 1:
+        scale = fraction(p - 1 if p < 0 else 1 - p)
+        return Conjugate("slope", upper=0, cost=f"{scale} * (-u / {size})^{q}")
+    base = f"max(0, u / {size})" if p % 2 else f"abs(u / {size})"
+    return Conjugate("slope", cost=f"{fraction(p - 1)} * {base}^{q}")
 
 
 class RealPower(Atom):
@@ -22,6 +34,7 @@ class RealPower(Atom):
             self.domain = "implied"
         elif p < 0 or self.is_odd:
             self.domain = "declared"
+        self.conjugate = _conjugate(p)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RealPower) and other.p == self.p

@@ -13,7 +13,13 @@ from svmdsl.atoms.signs import Possible
 class Softplus(Atom):
     name, written = "softplus", "log(1 + exp(e))"
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
-    conjugate = Conjugate("slope", 0, 1, cost="u * log(u) + (1 - u) * log(1 - u)")
+    conjugate = Conjugate(
+        "slope",
+        0,
+        1,
+        cost="u * log(u) + (1 - u) * log(1 - u)",
+        perspective="u * log(u / c) + (c - u) * log((c - u) / c)",
+    )
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.POSITIVE

@@ -5,12 +5,15 @@ from typing import Annotated
 from typer import Option
 
 from svmdsl.cli import console, outputs
-from svmdsl.cli.options import ModelName
+from svmdsl.cli.options import Kernel, ModelName
 from svmdsl.files import write_text
 
 
 def dual(
     model: ModelName,
+    kernel: Kernel = None,
+    steps: Annotated[bool, Option("--steps", help="Show how it is derived.")] = False,
+    latex: Annotated[bool, Option("--latex", help="Typeset it, for amsmath and amssymb.")] = False,
     output: Annotated[
         str | None, Option("-o", "--output", metavar="FILE", help="Write it to this file.")
     ] = None,
@@ -19,7 +22,11 @@ def dual(
     from svmdsl.model import load
 
     outputs.check([output], [model])
-    text = load(model).dual().source
+    primal = load(model).with_kernel(kernel)
+    if steps:
+        text = f"{primal.derivation().latex() if latex else primal.derivation()}\n"
+    else:
+        text = f"{primal.dual(greek=True).latex()}\n" if latex else primal.dual().source
     if output is None:
         console.write(console.harmless(text.rstrip("\n")))
         return

@@ -11,16 +11,15 @@ Where v has the coefficient c, which is affine in the multipliers:
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import combinations
 
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
 from svmdsl.duality import terms, trees
-from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
+from svmdsl.duality.double_sums import double_sum
+from svmdsl.duality.lagrangian import Guards, Lagrangian, Multiplier, Relation, Variable
 from svmdsl.duality.notation import picks_entries, scalar
-from svmdsl.duality.pieces import refusal
 from svmdsl.duality.terms import Entry, Sum, minus, scaled, single, times, total
 from svmdsl.duality.trees import Ix
 from svmdsl.language import tree as t
@@ -35,13 +34,35 @@ class Recovery:
     at: tuple[Ix, ...]
     value: Sum
     clip: tuple[str, Sum] | None = None
+    guards: Guards = ()
+    """It is 0 wherever one of them fails."""
 
 
 @dataclass
-class Recoveries:
+class Dual:
+    """What is left of a Lagrangian once the model's variables are gone."""
+
+    lagrangian: Lagrangian
+    multipliers: dict[str, Multiplier]
+    relations: list[Relation]
+    value: Sum
+    """The Lagrangian's least value, without the squares."""
+    squares: list[tuple[Sum, Sum]] = field(default_factory=list)
+    """Each squared variable's part of that value: by its norm, and as the dual writes it."""
     early: list[Recovery] = field(default_factory=list)
     """Those that the dual's objective uses."""
     late: list[Recovery] = field(default_factory=list)
+    kernels: dict[str, str] = field(default_factory=dict)
+    """The function for the dot product of each feature map that a double sum uses."""
+    slopes: dict[str, Sum] = field(default_factory=dict)
+    """What multiplies each variable in the Lagrangian."""
+    outcomes: dict[str, list[Relation]] = field(default_factory=dict)
+    """What follows from the least value over each variable."""
+
+    def kernel(self, feature_map: str) -> str:
+        if feature_map not in self.kernels:
+            self.kernels[feature_map] = self.lagrangian.names.new("K")
+        return self.kernels[feature_map]
 
 
 @dataclass(frozen=True)
@@ -52,95 +73,98 @@ class _Slack:
     multiplier: Multiplier
 
 
-def eliminate(found: Lagrangian) -> Recoveries:
-    """Leave only the multipliers in the Lagrangian."""
-    bounds = {var.name: _bounds(found, var) for var in found.program.all(t.Var)}
-    for name, sides in bounds.items():
-        _bounds_to_rows(found, found.variables[name], sides)
-    free = [name for name, sides in bounds.items() if not sides and name not in found.squares]
-    recoveries, slacks = Recoveries(), []
+def eliminate(found: Lagrangian) -> Dual:
+    multipliers = {name: replace(each) for name, each in found.multipliers.items()}
+    dual = Dual(found, multipliers, list(found.relations), tuple(found.parts[None]))
+    free = [each for each in found.variables.values() if not each.bounds and not each.square]
+    slacks, shifted = {}, []
     for name, variable in found.variables.items():
-        slope = terms.coefficient(found.parts.pop(name, ()), variable)
-        if name in found.squares:
-            _solve_for(found, variable, slope, recoveries)
+        slope = dual.slopes[name] = _slope(found, variable)
+        at, guards = variable.at, variable.guards
+        if variable.square:
+            _solve_for(dual, variable, slope)
             continue
-        side, bound = next(iter(bounds[name].items()), (0, ()))
-        found.add(total(times(bound, slope), variable.indices))
-        if side and (multiplier := _fold(found, variable, slope, side)):
-            slacks.append(_Slack(variable, bound, side, multiplier))
+        side, bound = next(iter(variable.bounds.items()), (0, ()))
+        dual.value += total(times(bound, slope), at, guards)
+        if side and (multiplier := _fold(dual, variable, slope, side)):
+            slacks[name] = _Slack(variable.entry, bound, side, multiplier)
             continue
         title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
-        value = bound + _constrain(found, title, variable, slope, side)
-        recoveries.late.append(Recovery(name, variable.indices, value))
-    by_name = {each.variable.name: each for each in slacks}
-    recoveries.late += [_shortfall(each, by_name) for each in slacks]
-    return recoveries
+        before = len(dual.relations)
+        value = _constrain(dual, title, variable.entry, slope, side, guards)
+        dual.outcomes[name] = dual.relations[before:]
+        value = _symmetric(value, at) if variable.psd else value
+        value = total(bound, (), guards) + value + variable.offset
+        (shifted if variable.offset else dual.late).append(Recovery(name, at, value))
+    dual.late += shifted + [_shortfall(each, slacks) for each in slacks.values()]
+    return dual
 
 
-def _bounds(found: Lagrangian, var: t.Var) -> dict[int, Sum]:
-    """The finite bounds: the lower under 1, and the upper under -1."""
-    domain, sides = var.domain or t.Domain(), {}
-    ends = ((1, domain.lower, domain.lower_strict), (-1, domain.upper, domain.upper_strict))
-    for side, end, strict in ends:
-        if end is None or literal(end) == -side * math.inf:
-            continue
-        if strict:
-            raise refusal("this bound is strict", domain.span, "write >= or <=")
-        inlined = found.expander.inlined(end, {})
-        sides[side] = terms.collected(found.expander.expand(inlined, found.variables[var.name].at))
-    return sides
+def _slope(found: Lagrangian, variable: Variable) -> Sum:
+    """A symmetric matrix feels only the symmetric part of what multiplies it."""
+    slope = found.slope(variable)
+    if not variable.psd:
+        return slope
+    own = tuple(e for e in slope if (u := e.entry("dual")) and found.multipliers[u.name].psd)
+    return _symmetric(minus(slope, own), variable.at) + own
 
 
-def _bounds_to_rows(found: Lagrangian, variable: Entry, sides: dict[int, Sum]) -> None:
-    """Give a multiplier to each bound that cannot be folded away, and take it out of `sides`."""
-    squared = variable.name in found.squares
-    if squared and sides == {1: ()}:
-        slope = terms.coefficient(found.parts[variable.name], variable)
-        if found.signs.of(scaled(slope, -1)) <= NOT_NEGATIVE:
-            return
-    for side in list(sides)[0 if squared else 1 :]:
-        name = found.names.new(f"{variable.name}_{'lower' if side == 1 else 'upper'}")
-        body = scaled(minus(single(variable), sides.pop(side)), side)
-        found.add_row(name, body, variable.indices, signed=True)
+def _symmetric(value: Sum, at: tuple[Ix, ...]) -> Sum:
+    turned = terms.placed(value, {at[0].name: at[1], at[1].name: at[0]})
+    return scaled(terms.collected(value + turned), Fraction(1, 2))
 
 
-def _solve_for(found: Lagrangian, variable: Entry, slope: Sum, recoveries: Recoveries) -> None:
-    weight, at = found.squares[variable.name], variable.indices
+def _solve_for(dual: Dual, variable: Variable, slope: Sum) -> None:
+    weight, at, name = variable.square, variable.at, variable.entry.name
     if len(weight) > 1 or not weight[0].is_plain:
         weight = single(scalar(weight))
     value = times(scaled(slope, Fraction(-1, 2)), (weight[0].inverse(),))
+    dual.outcomes[name] = [
+        Relation("", single(variable.entry), "==", variable.origin + value, at, variable.guards)
+    ]
+    value = total(value, (), variable.guards)
     simple = len(value) <= 1 and all(term.is_plain and len(term.factors) <= 3 for term in value)
-    own = value if simple else single(replace(variable, role="dual"))
-    (recoveries.late if simple else recoveries.early).append(Recovery(variable.name, at, value))
-    found.add(total(times(scaled(weight, -1), times(own, own)), at))
+    own = value if simple else variable.distance("dual")
+    by_norm = written = total(times(scaled(weight, -1), times(own, own)), at)
+    is_length = not simple and len(at) == 1 and not terms.free_indices(weight)
+    if is_length and (pairs := double_sum(value, at[0], dual.kernel)):
+        written, simple = times(scaled(weight, -1), pairs), True
+    dual.squares.append((by_norm, written))
+    (dual.late if simple else dual.early).append(Recovery(name, at, variable.origin + value))
 
 
-def _fold(found: Lagrangian, variable: Entry, slope: Sum, side: int) -> Multiplier | None:
+def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier | None:
     """Make `side * slope >= 0` a bound on the one multiplier in it, if it is no more than that."""
+    found, name = dual.lagrangian, variable.entry.name
     cost = tuple(term for term in slope if not term.entry("dual"))
-    priced = [term for term in slope if term.entry("dual")]
-    entry = priced[0].entry("dual") if len(priced) == 1 and priced[0].is_plain else None
+    priced = tuple(term for term in slope if term.entry("dual"))
+    entry = priced[0].entry("dual") if len(priced) == 1 else None
     if entry is None or not terms.runs_over(entry, variable.at):
         return None
-    multiplier, rate = found.multipliers[entry.name], priced[0].without(entry)
+    multiplier = dual.multipliers[entry.name]
+    back = terms.renaming(multiplier.entry, entry)
+    guards = tuple(trees.substituted(each, back) for each in multiplier.guards)
+    rate, price = terms.given(priced, guards)[0].without(entry), found.signs.of(scaled(cost, side))
+    if guards != variable.guards and (variable.guards or not price <= NOT_NEGATIVE):
+        return None
+    # Over pairs of rows, a constraint's dual is as sparse as its filter, and a let is not.
+    if guards and (variable.bounds[side] or len(set(entry.shape)) < len(entry.shape)):
+        return None
     sign = found.signs.of(scaled((rate,), side))
-    if multiplier.row is None or sign not in (POSITIVE, NEGATIVE):
+    if multiplier.row is None or not rate.is_plain or sign not in (POSITIVE, NEGATIVE):
         return None
     unknowns = [each for term in multiplier.row if (each := term.entry("primal"))]
-    own = [each for each in unknowns if each.name == variable.name]
-    if any(each.name not in found.variables for each in unknowns) or len(own) != 1:
+    own = [each for each in unknowns if each.name == name]
+    if len(own) != 1 or any(each.name not in found.variables for each in unknowns):
         return None
     taken = multiplier.upper if sign == NEGATIVE else multiplier.lower
-    if taken is not None or not terms.runs_over(own[0], multiplier.at):
+    if taken is not None or not terms.runs_over(own[0], multiplier.at) or price == NEGATIVE:
         return None
-    if found.signs.of(scaled(cost, side)) == NEGATIVE:
-        return None
-    indices = {index.name: new for index, new in zip(entry.indices, multiplier.at, strict=True)}
-    limit = terms.placed(times(scaled(cost, -1), (rate.inverse(),)), indices)
-    if sign == NEGATIVE:
-        multiplier.upper = limit
-    else:
-        multiplier.lower = limit
+    limit = times(scaled(cost, -1), (rate.inverse(),))
+    operator = "<=" if sign == NEGATIVE else ">="
+    dual.outcomes[name] = [Relation("", single(entry), operator, limit, variable.at, guards)]
+    limit = terms.placed(limit, terms.renaming(entry, multiplier.entry))
+    setattr(multiplier, "upper" if sign == NEGATIVE else "lower", limit)
     return multiplier
 
 
@@ -159,28 +183,30 @@ def _shortfall(slack: _Slack, others: dict[str, _Slack]) -> Recovery:
         else:
             rest += times((term.without(entry),), terms.placed(other.bound, indices))
     value = terms.collected(times(scaled(rest, -1), (rate.inverse(),)))
-    return Recovery(slack.variable.name, at, value, ("max" if slack.side == 1 else "min", bound))
+    clip = "max" if slack.side == 1 else "min", bound
+    return Recovery(slack.variable.name, at, value, clip, slack.multiplier.guards)
 
 
-def _constrain(found: Lagrangian, title: str, variable: Entry, slope: Sum, side: int) -> Sum:
+def _constrain(
+    dual: Dual, title: str, variable: Entry, slope: Sum, side: int, within: Guards = ()
+) -> Sum:
     """Require `side * slope >= 0`, or 0 if it has no side. Gives the distance from the bound."""
-    at, shape = variable.indices, variable.shape
+    at, shape, found = variable.indices, variable.shape, dual.lagrangian
     distance: Sum = ()
-    if len(at) == 1 and isinstance(shape[0], int) and picks_entries(slope, at[0]):
+    if len(at) == 1 and isinstance(shape[0], int) and picks_entries(slope, at[0]) and not within:
         for place in range(1, shape[0] + 1):
             entry, position = replace(variable, at=(), shape=()), trees.number(place)
             own = terms.placed(slope, {at[0].name: position})
             here = t.Compare("==", position, at[0])
-            distance += total(_constrain(found, f"{title}_{place}", entry, own, side), (), (here,))
+            distance += total(_constrain(dual, f"{title}_{place}", entry, own, side), (), (here,))
         return distance
     cases = _cases(slope)
     for place, (guards, case) in enumerate(cases, 1):
         name = found.names.new(f"{title}_{place}" if len(cases) > 1 else title)
         scale, left, right = _sides(case)
         operator = "==" if not side else ">=" if side * scale > 0 else "<="
-        found.relations.append(Relation(name, left, operator, right, at, guards))
-        dual = Entry(f"dual({name})", at, shape)
-        distance += scaled(single(dual), -scale * found.sense)
+        dual.relations.append(Relation(name, left, operator, right, at, within + guards))
+        distance += scaled(single(Entry(f"dual({name})", at, shape)), -scale * found.sense)
     return distance
 
 

@@ -12,16 +12,20 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+from svmdsl.atoms.norm import NORM
 from svmdsl.duality import terms, trees
-from svmdsl.duality.pieces import Call, Operand, Pieces, listed, refusal
+from svmdsl.duality.pieces import Call, Kind, Operand, Piece, Pieces, listed, refusal
+from svmdsl.duality.piecewise import piecewise
+from svmdsl.duality.signs import Signs
 from svmdsl.duality.terms import Entry, Sum, Term, scaled, single, times, total
 from svmdsl.duality.trees import Ix, fresh
 from svmdsl.errors import Span
-from svmdsl.language import Program
+from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import axis_of, is_named
 from svmdsl.language.compositions import regrouped
+from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
 from svmdsl.language.uses import is_known
@@ -31,8 +35,8 @@ _Exprs = tuple[t.Expr, ...]
 
 
 class Expander:
-    def __init__(self, program: Program) -> None:
-        self.pieces = Pieces()
+    def __init__(self, program: Program, signs: Signs) -> None:
+        self.pieces = Pieces(signs)
         self._shapes = program.shapes
         self._let_at = {each.value.span: each.name for each in program.all(t.Let)}
 
@@ -52,6 +56,8 @@ class Expander:
                     (each.symbol for each in symbol.parameters), call.arguments, strict=True
                 )
                 return call if is_known(call) else self.inlined(symbol.body, dict(given))
+            case t.Reduce() if square := as_squared_norm(node):
+                return self.inlined(square, local)
             case t.Reduce() | t.Comprehension() | t.Constraint():
                 loops = []
                 for loop in node.loops:
@@ -66,6 +72,12 @@ class Expander:
         axis, starts = axis_of(loop), isinstance(loop.over, str) or literal(loop.over.first) == 1
         if starts and (is_named(axis) or isinstance(axis, int)):
             return axis
+        if (
+            starts
+            and isinstance(loop.over, t.Range)
+            and not trees.indices_in(last := loop.over.last)
+        ):
+            return t.Length(last, unparse(last))
         fix = "run over a whole axis with a filter, as in for i in n if i > 1"
         raise refusal("this range is not a whole axis", loop.span, fix)
 
@@ -94,7 +106,7 @@ class Expander:
                 return (Term(Fraction(repr(value))),) if value else ()
             case t.Name(name) if not isinstance(node, Ix):
                 role = "known" if node.symbol.is_known else "primal"
-                return single(Entry(name, at, node.symbol.axes, role))
+                return single(Entry(name, at, node.symbol.axes, role, symbol=node.symbol))
             case t.Negate(operand):
                 return scaled(self.expand(operand, at, guards), -1)
             case t.Transpose(operand):
@@ -107,7 +119,7 @@ class Expander:
             case t.Binary("*", left, right):
                 sides = self._factor(left, at, guards), self._factor(right, at, guards)
                 return self.pieces.product(*sides, guards, node.span)
-            case t.Binary("/", left, right):
+            case t.Binary("/", left, right) if is_known(right):
                 return times(self._factor(left, at, guards), self._reciprocal(right, at))
         if is_known(node):
             return terms.known(node, at)
@@ -121,8 +133,6 @@ class Expander:
         return found
 
     def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
-        if not is_known(node):
-            raise refusal("this divides by an unknown", node.span)
         found = self._factor(node, at, ())
         if not found:
             raise refusal("this divisor is 0", node.span, "divide by something else")
@@ -140,11 +150,10 @@ class Expander:
                 return self.expand(base, at, guards)
             case t.Binary("^", base, exponent) if literal(exponent) == 2:
                 return self._squared(base, at, guards, node.span)
-            case t.Binary("^", _, exponent):
-                raise refusal("an unknown is raised to a power other than 2", exponent.span)
+            case t.Binary("^" | "/") if found := application(node):
+                return self._call(found, at, guards, node.span)
             case t.Conditional(_, condition) if not is_known(condition):
-                fix = "write it with max, abs or huber"
-                raise refusal("this condition is on an unknown", condition.span, fix)
+                return piecewise(node, lambda e: self.expand(e, at, guards), self.pieces, guards)
             case t.Conditional(then, condition, otherwise):
                 yes = entry_of(condition, at)
                 branches = ((then, yes), (otherwise, trees.opposite(yes)))
@@ -156,6 +165,11 @@ class Expander:
             case t.Comprehension(body, loops):
                 values = dict(zip(self.entered(loops), at, strict=False))
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
+            case t.Rearranged("trace", (matrix,)):
+                inner = self.across(matrix.axes[:1], node.span)
+                return total(self.expand(matrix, inner * 2, guards), inner)
+            case t.Rearranged("diag", (matrix,)) if len(matrix.axes) == 2:
+                return self.expand(matrix, at * 2, guards)
             case t.Slice() | t.Rearranged():
                 fix = "write its entries with indices, or give each part a variable of its own"
                 raise refusal("this picks or places the entries of unknowns", node.span, fix)
@@ -164,9 +178,6 @@ class Expander:
 
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
         atom, arguments, call = found.atom, found.arguments, Call(self.pieces, guards, span)
-        if found.root_of == "argument" or found.is_norm:
-            fix = "a 2-norm may be the whole of `minimize`; elsewhere, only its square is taken"
-            raise refusal("this norm is not squared", span, fix)
         if found.over:
             new, test = self.entered(found.over.loops), found.over.condition
             among = (trees.substituted(test, new),) if test else ()
@@ -175,12 +186,15 @@ class Expander:
         elif atom.is_reduction(len(arguments)):
             at = over = self.across(arguments[0].axes, arguments[0].span)
             call = replace(call, over=over)
+        if atom is NORM and call.over and arguments[1:] and literal(arguments[1]) is None:
+            return call.norm(Operand(self.expand(arguments[0], at, guards)), arguments[1]).terms
         values = []
         for place, each in enumerate(arguments):
             if (setting := atom.settings.get(place)) and literal(each) is None:
                 fix = "write a number"
                 raise refusal(f"{setting.what} is not written as a number", each.span, fix)
-            values.append(Operand(self.expand(each, at, guards + call.among), literal(each)))
+            value = self.expand(each, at, guards + call.among)
+            values.append(Operand(value, literal(each), self.pieces.degree(value)))
         return atom.build(call, values).terms
 
     def _squared(self, base: t.Expr, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
@@ -195,7 +209,7 @@ class Expander:
         if found and found.is_norm:
             base = found.arguments[0]
             at = over = self.across(base.axes, base.span)
-        square = self.pieces.new(None, self.expand(base, at, guards), guards, span)
+        square = self.pieces.new(Piece(Kind.SQUARE, self.expand(base, at, guards), guards, span))
         if square and (entry := square[0].entry("primal")) and entry.at == at and not guards:
             let = self._let_at.get(base.span)
             if let and self._shapes[let] == entry.shape:

@@ -11,11 +11,14 @@ from svmdsl.atoms import FUNCTIONS
 from svmdsl.duality import trees
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
+from svmdsl.language.latex_names import LETTERS_BY_NAME, names_in
 from svmdsl.language.walk import mapped
+
+_GREEK = "αβγδλμηθκρστζπχψω"  # noqa: RUF001
 
 
 class Names:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, greek: bool = False) -> None:
         nodes = list(walk(*program.statements))
         self._declared = program.symbols
         self._habits: dict[t.Axis, list[str]] = {}
@@ -30,6 +33,12 @@ class Names:
         self._local = {node.name for node in nodes if isinstance(node, t.Loop | t.Parameter)}
         self._constraints = set(program.constraints)
         self._given: set[str] = set()
+        shown = {LETTERS_BY_NAME.get(name, name) for name in names_in(nodes)}
+        self._greek = [letter for letter in _GREEK if letter not in shown] if greek else []
+
+    def multiplier(self, wanted: str, own: str | None = None) -> str:
+        """The next Greek letter, if those were asked for and one is left."""
+        return self.new(self._greek.pop(0)) if self._greek else self.new(wanted, own)
 
     def new(self, wanted: str, own: str | None = None, replacing: bool = False) -> str:
         """`wanted`, primed until it is free. It may be `own`, the name of what it stands for."""
@@ -57,15 +66,19 @@ class Names:
             node = replace(node, left=node.right, right=node.left)
         if isinstance(node, t.Loop):
             node = replace(node, name=local[node.name])
-        if isinstance(node, t.Reduce | t.Comprehension | t.Constraint):
+        if isinstance(node, t.Reduce | t.Comprehension | t.Constraint | t.Var):
             for loop in node.loops:
                 local = {**local, loop.name: self._letter(loop, set(local.values()))}
+        if isinstance(node, t.Var):  # Its bounds are whole arrays, with indices of their own.
+            domain = node.domain and self.spelled(node.domain)
+            inner = mapped(replace(node, domain=None), lambda child: self.spelled(child, local))
+            return replace(inner, domain=domain)
         return mapped(node, lambda child: self.spelled(child, local))
 
     def _letter(self, loop: t.Loop, in_use: set[str]) -> str:
         habits = self._habits.get(loop.over, []) if isinstance(loop.over, str) else []
-        spare = [each for each in "ijklpqrs" if each not in self._local]
+        spare = [each for each in "ijklpqrs" if each not in self._local or each == "j"]
         numbered = (f"i{count}" for count in itertools.count(1))
         taken = (in_use, self._declared, self._given)
-        letters = itertools.chain(habits, [f"{each}'" for each in habits[:1]], spare, numbered)
+        letters = itertools.chain(habits, spare, [f"{each}'" for each in habits[:1]], numbered)
         return next(each for each in letters if not any(each in names for names in taken))

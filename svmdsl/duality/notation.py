@@ -22,8 +22,30 @@ class _NeedsIndices(Exception):
     """The expression cannot be written over whole arrays."""
 
 
-def scalar(value: Sum) -> t.Expr:
+def scalar(value: Sum, in_order: bool = False) -> t.Expr:
+    """Like terms are brought together, and those that are added come first, unless `in_order`."""
+    if in_order and value:
+        return _signed([(term.scale > 0, _term(_counted(term), ())) for term in value])
     return _sum(value, ())
+
+
+def array(value: Sum, out: _Axes) -> t.Expr | None:
+    """The value as an array over these indices, if it can be written without them."""
+    if not set(out) <= set(terms.free_indices(value)):
+        return None
+    try:
+        return _sum(value, out)
+    except _NeedsIndices:
+        return None
+
+
+def bracketed(value: Sum, at: _Axes) -> Sum:
+    """The value as one factor, which is a vector over the last of `at` if it can be."""
+    if len(value) < 2:
+        return value
+    if at and (vector := array(value, at[-1:])):
+        return terms.single(Entry("", at[-1:], terms.shape_of(at[-1:]), array=vector))
+    return terms.single(scalar(value))
 
 
 def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[list[t.Expr], _Axes]:
@@ -57,10 +79,14 @@ def _sum(value: Sum, out: _Axes) -> t.Expr:
     if len(out) == 1 and isinstance(size := out[0].axis, int) and picks_entries(value, out[0]):
         entries = [terms.placed(value, {out[0].name: number(each + 1)}) for each in range(size)]
         return t.ListOf(tuple(map(scalar, entries)))
-    parts = _bracketed(_paired(tuple(map(_counted, value))), out)
+    parts = _grouped(paired(tuple(map(_counted, value))), out)
     if not parts:
         return number(0)
-    (positive, first), *others = sorted(parts, key=lambda part: not part[0])
+    return _signed(sorted(parts, key=lambda part: not part[0]))
+
+
+def _signed(parts: list[tuple[bool, t.Expr]]) -> t.Expr:
+    (positive, first), *others = parts
     rest = [("+" if sign else "-", part) for sign, part in others]
     return add_up(first if positive else trees.negated(first), rest)
 
@@ -90,7 +116,7 @@ def _counted(term: Term) -> Term:
     return term
 
 
-def _paired(value: Sum) -> Sum:
+def paired(value: Sum) -> Sum:
     """`y @ a - y @ b` as `y @ (a - b)`."""
     found: dict[object, Term] = {}
     for place, term in enumerate(value):
@@ -110,7 +136,7 @@ def _swapped(term: Term, old: Entry, new: Entry) -> Term:
     return replace(term, factors=tuple((new if a == old else a, p) for a, p in term.factors))
 
 
-def _bracketed(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
+def _grouped(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
     """Each term, and whether it is added. `y * p + y * q` becomes `y * (p + q)`."""
     groups: dict[object, list[Term]] = {}
     for place, term in enumerate(value):
@@ -153,7 +179,7 @@ def _pinned(base: t.Expr) -> set[Ix]:
     """The indices that the base must show, because no slice of an array can stand for them."""
     if not isinstance(base, Entry):
         return set(trees.indices_in(base))
-    return {
+    return set(trees.indices_in(base.array) if base.array else ()) | {
         each
         for index, axis in zip(base.at, base.shape, strict=True)
         if not (isinstance(index, Ix) and index.covers(axis) and base.at.count(index) == 1)
@@ -171,7 +197,7 @@ def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
         body, test = _product(Fraction(1), inside), trees.all_of(inner)
         factors = [each for each in factors if each not in inside]
         factors.append((t.Reduce("sum", body, trees.loops(shown), test), 1))
-    numbers = [(_sliced(a, ()), p) for a, p in term.factors if _is_constant(a)]
+    numbers = [(sliced(a, ()), p) for a, p in term.factors if _is_constant(a)]
     body = _product(abs(term.scale), [each for each in factors if each not in numbers], numbers)
     test = trees.all_of(tuple(guard for guard in term.guards if guard not in inner))
     return t.Conditional(body, test, number(0)) if test else body
@@ -188,7 +214,7 @@ def _contracted(factors: tuple[Factor, ...], out: _Axes, hidden: _Axes) -> list[
     groups: dict[tuple[t.Expr, ...], list[Factor]] = {}
     for base, power in sorted(factors, key=lambda each: len(trees.indices_in(each[0]))):
         axes = tuple(each for each in base.at if each in whole) if isinstance(base, Entry) else ()
-        groups.setdefault(axes, []).append((_sliced(base, whole), power))
+        groups.setdefault(axes, []).append((sliced(base, whole), power))
     numbers, found = groups.pop((), []), groups.pop(out, [])
     if len(out) == 2:
         found += [(_transposed(a), power) for a, power in groups.pop(out[::-1], [])]
@@ -220,10 +246,10 @@ def _transposed(matrix: t.Expr) -> t.Expr:
     return t.Transpose(matrix)
 
 
-def _sliced(base: t.Expr, whole: _Axes) -> t.Expr:
+def sliced(base: t.Expr, whole: _Axes) -> t.Expr:
     if not isinstance(base, Entry):
         return base
-    if base.array is not None and not set(base.at) & set(whole):
+    if base.array is not None and base.array.axes and not set(base.at) & set(whole):
         return entry_of(base.array, base.at)
     indices = [None if index in whole else index for index in base.at]
     while indices and indices[-1] is None:

@@ -21,7 +21,7 @@ from svmdsl.duality.terms import Entry, Sum, Term
 from svmdsl.duality.trees import Ix, number
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.walk import literal
+from svmdsl.language.walk import literal, unindexed
 
 
 class Signs:
@@ -29,10 +29,11 @@ class Signs:
         self.narrowed: dict[str, t.Data | t.Param] = {}
         """The declarations whose domains had to be made smaller."""
         self._inputs: dict[str, t.Data | t.Param] = {}
-        self._named: dict[str, Possible] = {}
+        self._named: dict[str, Possible] = dict.fromkeys(program.axes, POSITIVE)
         for each in program.statements:
-            if isinstance(each, t.Data):
-                self._named |= {axis: POSITIVE for axis in each.axes if isinstance(axis, str)}
+            if isinstance(each, t.Var):
+                outside = ZERO if each.condition else frozenset()
+                self.declare(each.name, self._within(each.domain) | outside)
             if isinstance(each, t.Data | t.Param):
                 self._inputs[each.name] = each
                 self.declare(each.name, self._within(each.domain))
@@ -86,6 +87,20 @@ class Signs:
         most -= most == 0 and domain.upper_strict
         return frozenset(range(least, most + 1)) or ANY
 
+    def _difference(self, left: t.Expr, right: t.Expr) -> Possible | None:
+        """As in `1 - tau`, where tau is declared between two numbers."""
+        for first, second, sign in ((left, right, NEGATIVE), (right, left, POSITIVE)):
+            name, number = unindexed(second), literal(first)
+            is_global = isinstance(name, t.Name) and not name.symbol.is_local
+            declared = self._inputs.get(name.name) if isinstance(name, t.Name) else None
+            if number is None or not (is_global and declared and (domain := declared.domain)):
+                continue
+            ends = (literal(domain.lower), literal(domain.upper))
+            lower, upper = (None if end is None else t.Number(end - number) for end in ends)
+            if (lower or upper) and not (domain.members or domain.classes):
+                return multiplied(sign, self._within(replace(domain, lower=lower, upper=upper)))
+        return None
+
     def _of(self, node: t.Expr) -> Possible:
         if (value := literal(node)) is not None:
             return sign_of(value)
@@ -102,6 +117,8 @@ class Signs:
                 return self._of(inner)
             case t.Negate(inner):
                 return multiplied(NEGATIVE, self._of(inner))
+            case t.Binary("-", left, right) if found := self._difference(left, right):
+                return found
             case t.Binary("+" | "-" as operator, left, right):
                 sign = POSITIVE if operator == "+" else NEGATIVE
                 return added([self._of(left), multiplied(sign, self._of(right))])
@@ -117,7 +134,7 @@ class Signs:
                 return self._of(then) | self._of(otherwise)
             case t.ListOf(items):
                 return frozenset().union(*map(self._of, items))
-            case t.Call(function, arguments):
+            case t.Call(function, arguments) if function in ATOMS:
                 return ATOMS[function].sign([self._of(each) for each in arguments])
             case t.Reduce(function, body) if ATOMS[function].fences:
                 return ATOMS[function].sign([self._of(body)]) | ZERO

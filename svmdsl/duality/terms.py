@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -26,6 +26,7 @@ class Entry(t.Expr):
     """Arrays of the same shape that are added to it or taken from it, as in `(a - b)[i]`."""
     array: t.Expr | None = None
     """In place of a name, a known array that is written out."""
+    symbol: t.Symbol = field(default=t.UNRESOLVED, compare=False, repr=False)
 
     @property
     def indices(self) -> tuple[Ix, ...]:
@@ -97,7 +98,8 @@ def single(base: t.Expr, power: int = 1) -> Sum:
 
 def known(array: t.Expr, at: tuple[t.Expr, ...]) -> Sum:
     """An entry of a known expression, which is not looked into."""
-    if array.axes and not indices_in(array):
+    is_vector = len(array.axes) == 1 and not isinstance(array, t.ListOf) and isinstance(at[0], Ix)
+    if array.axes and (not indices_in(array) or is_vector):
         return single(Entry("", at, array.axes, array=array))
     return single(entry_of(array, at))
 
@@ -136,6 +138,21 @@ def _product(left: Term, right: Term) -> Term:
 
 def total(terms: Sum, over: tuple[Ix, ...] = (), guards: tuple[t.Expr, ...] = ()) -> Sum:
     return tuple(_product(Term(summed=over, guards=guards), term) for term in terms)
+
+
+def given(terms: Sum, guards: tuple[t.Expr, ...]) -> Sum:
+    """The terms where these guards are known to hold."""
+    kept = (tuple(each for each in term.guards if each not in guards) for term in terms)
+    return collected(replace(term, guards=own) for term, own in zip(terms, kept, strict=True))
+
+
+def renaming(old: Entry, new: Entry) -> dict[str, t.Expr]:
+    pairs = zip(old.at, new.at, strict=True)
+    return {index.name: other for index, other in pairs if isinstance(index, Ix)}
+
+
+def unknowns(terms: Sum) -> set[str]:
+    return {entry.name for term in terms if (entry := term.entry("primal"))}
 
 
 def has(terms: Sum, role: str) -> bool:

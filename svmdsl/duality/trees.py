@@ -32,6 +32,11 @@ def fresh(axis: t.Axis | None, whole: bool = False) -> Ix:
     return Ix(f"#{next(_serials)}", axis, whole)
 
 
+def is_feature(index: Ix) -> bool:
+    """Whether it runs over a kernel's axis, so that no text can show it."""
+    return isinstance(index.axis, t.FeatureAxis)
+
+
 def loops(indices: tuple[Ix, ...]) -> tuple[t.Loop, ...]:
     def over(axis: t.Axis | None) -> str | t.Range:
         assert axis is not None

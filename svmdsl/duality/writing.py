@@ -3,83 +3,110 @@
 from __future__ import annotations
 
 import textwrap
+from functools import partial
 from typing import Any
 
 from svmdsl.duality import notation, terms, trees
-from svmdsl.duality.elimination import Recovery, eliminate
-from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation, lagrangian
+from svmdsl.duality.elimination import Dual, Recovery, eliminate
+from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
 from svmdsl.duality.pieces import refusal
+from svmdsl.duality.pricing import lagrangian
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t
 from svmdsl.language.walk import mapped
 
-_WIDTH = 80
+WIDTH = 80
+_Input = t.Data | t.Param | t.Let | t.Function | t.Kernel
 
 
-def dual(program: Program, name: str) -> Program:
+def dual(program: Program, name: str, greek: bool = False) -> Program:
     """The checked dual of the model that goes by this name."""
-    found = lagrangian(program)
-    text = _text(found, name)
+    return written(eliminate(lagrangian(program, greek)), name)
+
+
+def written(dual: Dual, name: str) -> Program:
+    return checked(_text(dual, name), f"dual of {name}")
+
+
+def checked(text: str, title: str) -> Program:
     try:
-        return parse(text, f"<dual of {name}>")
+        return parse(text, f"<{title}>")
     except SvmError as error:
-        message = f"cannot write the dual of {name}: {error.message}"
+        message = f"cannot write the {title}: {error.message}"
         raise SvmError(message, error.span, error.label, error.help) from None
 
 
-def _text(found: Lagrangian, name: str) -> str:
-    program, recoveries = found.program, eliminate(found)
+def _text(dual: Dual, name: str) -> str:
+    found, program = dual.lagrangian, dual.lagrangian.program
     assert program.objective is not None
-    if not found.multipliers:
+    if not dual.multipliers:
         fix = "with no constraint or bound to price, the dual is a constant: solve the model itself"
         raise refusal("it would have no variables", program.objective.span, fix)
     late = {name for name, symbol in program.symbols.items() if not symbol.is_known}
-    inputs = [
-        _input(found, each)
-        for each in program.statements
-        if isinstance(each, t.Data | t.Param | t.Let | t.Function) and each.name not in late
-    ]
     reported = [
         _reported(found, each)
         for each in program.statements
-        if isinstance(each, t.Let | t.Function) and each.name in late - set(found.multipliers)
+        if isinstance(each, t.Let | t.Function) and each.name in late - set(dual.multipliers)
     ]
-    unknowns = [*map(_declared, found.multipliers.values()), *map(_recovered, recoveries.early)]
-    rows = [*map(_constraint, found.relations)]
+    unknowns = [*map(declared, dual.multipliers.values()), *map(_recovered, dual.early)]
+    rows = [*map(constraint, dual.relations)]
+    sense: Any = "maximize" if found.sense == 1 else "minimize"
+    value = objective(dual, tuple(term for _, each in dual.squares for term in each))
     sections = [
         _heading(found, name),
-        inputs,
-        _lines(found, unknowns),
-        _lines(found, [_objective(found)]),
-        ["subject to", *_lines(found, rows)] if rows else [],
-        _lines(found, [*map(_recovered, recoveries.late)]) + reported,
+        inputs(dual),
+        lines(found, unknowns),
+        lines(found, [t.Objective(sense, value)]),
+        ["subject to", *lines(found, rows)] if rows else [],
+        lines(found, [*map(_recovered, dual.late)]) + reported,
         [_reported(found, each) for each in (*program.all(t.Decision), *program.all(t.Score))],
     ]
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
 
 
-def _heading(found: Lagrangian, name: str) -> list[str]:
-    notes = ["It has the same optimal value."]
+def premises(found: Lagrangian) -> list[str]:
+    """How the model was changed first, and what the dual rests on."""
+    notes = list(found.premises)
     if found.norm is not None:
         norm = unparse(found.norm)
-        notes = [
+        notes.append(
             f"The objective {norm} was squared first, to 1/2 * {norm}^2. That leaves the solution"
-            " as it was, and this model's optimal value is that of the square."
-        ]
-    if set(found.multipliers) & set(found.program.constraints):
-        notes.append("Each multiplier is named after its constraint.")
-    notes += found.notes
-    notes += [
+            " as it was, and the dual's optimal value is that of the square."
+        )
+    return notes + [
         f"The dual holds only if {name} is not negative, so its domain now says so."
         for name in found.signs.narrowed
     ]
+
+
+def _heading(found: Lagrangian, name: str) -> list[str]:
+    notes = premises(found)
+    if found.norm is None and not found.premises:
+        notes.insert(0, "It has the same optimal value.")
+    if set(found.multipliers) & set(found.program.constraints):
+        notes.append("Each multiplier is named after its constraint.")
     lines = [f"The Lagrangian dual of {' '.join(name.split())}.", ""]
-    lines += textwrap.wrap(" ".join(notes), _WIDTH - 2, break_on_hyphens=False)
+    lines += textwrap.wrap(" ".join(notes + found.notes), WIDTH - 2, break_on_hyphens=False)
     return [f"# {line}".rstrip() for line in lines]
 
 
-def _input(found: Lagrangian, statement: t.Data | t.Param | t.Let | t.Function) -> str:
+def inputs(dual: Dual) -> list[str]:
+    """The lines of all that is known before the solve."""
+    found, program = dual.lagrangian, dual.lagrangian.program
+    added = list(found.lets)
+    for kernel in program.all(t.Kernel):
+        if name := dual.kernels.get(kernel.name):
+            points = (t.Mapped(kernel.name, t.Name(each.name)) for each in kernel.parameters)
+            added.append(t.Function(name, kernel.parameters, trees.join("@", *points)))
+    return [
+        _input(found, each)
+        for each in program.statements
+        if isinstance(each, _Input) and program.symbols[each.name].is_known
+    ] + lines(found, added)
+
+
+def _input(found: Lagrangian, statement: _Input) -> str:
     narrowed = found.signs.narrowed.get(statement.name)
     return _aligned(unparse(narrowed)) if narrowed else statement.span.text
 
@@ -101,38 +128,53 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
     return statement.span.text
 
 
-def _declared(multiplier: Multiplier) -> t.Statement:
+def declared(multiplier: Multiplier) -> t.Var:
     def bound(value: terms.Sum | None) -> t.Expr | None:
         if value is None:
             return None
         (body,), over = notation.together([value], multiplier.at, spread=True)
         return notation.looped(body, over)
 
-    domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper))
-    return t.Var(multiplier.entry.name, multiplier.entry.shape, domain)
+    domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper), psd=multiplier.psd)
+    entry, test = multiplier.entry, trees.all_of(multiplier.guards)
+    loops = trees.loops(multiplier.at) if test else ()
+    return t.Var(entry.name, entry.shape, domain, loops=loops, condition=test)
 
 
 def _recovered(recovery: Recovery) -> t.Statement:
     function, bound = recovery.clip or ("", ())
     constant_first = tuple(sorted(recovery.value, key=lambda term: bool(term.entry("primal"))))
     (value, limit), over = notation.together([constant_first, bound], recovery.at)
+    if test := trees.all_of(recovery.guards):
+        (value, limit), over = map(notation.scalar, (constant_first, bound)), recovery.at
     body = trees.call(function, limit, value) if function else value
+    body = t.Conditional(body, test, trees.number(0)) if test else body
     return t.Let(recovery.name, notation.looped(body, over))
 
 
-def _objective(found: Lagrangian) -> t.Statement:
+def objective(dual: Dual, squares: terms.Sum) -> t.Expr:
     def is_square(term: terms.Term) -> bool:
-        return (term.entry("dual"), 2) in term.factors
+        return term in squares or (term.entry("dual"), 2) in term.factors
 
-    value = terms.scaled(terms.collected(found.parts[None]), found.sense)
+    sense = dual.lagrangian.sense
     ordered = sorted(
-        value, key=lambda term: (is_square(term) == (found.sense == 1), not term.entry("dual"))
+        terms.collected(tuple(map(partial(_unfiltered, dual), dual.value)) + squares),
+        key=lambda term: (is_square(term) == (sense == 1), not term.entry("dual")),
     )
-    sense: Any = "maximize" if found.sense == 1 else "minimize"
-    return t.Objective(sense, notation.scalar(tuple(ordered)))
+    return notation.scalar(terms.scaled(tuple(ordered), sense))
 
 
-def _constraint(relation: Relation) -> t.Statement:
+def _unfiltered(dual: Dual, term: terms.Term) -> terms.Term:
+    """The plain sum of a multiplier need not repeat its filter."""
+    entry = term.entry("dual")
+    if entry is None or any(trees.indices_in(base) for base, _ in term.without(entry).factors):
+        return term
+    own = dual.multipliers[entry.name]
+    renaming = terms.renaming(own.entry, entry)
+    return terms.given((term,), tuple(trees.substituted(e, renaming) for e in own.guards))[0]
+
+
+def constraint(relation: Relation) -> t.Constraint:
     values = [relation.left, relation.right]
     if relation.guards:
         sides, over = [notation.scalar(each) for each in values], relation.at
@@ -143,7 +185,7 @@ def _constraint(relation: Relation) -> t.Statement:
     return t.Constraint(relation.name, tuple(sides), operators, loops, test)
 
 
-def _lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
+def lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
     _require_builtins(found.program, statements)
     return [
         "  " * isinstance(each, t.Constraint) + _aligned(unparse(found.names.spelled(each)))

@@ -57,6 +57,8 @@ def template(text: str) -> t.Expr:
 
     def resolved(node: Any) -> Any:
         node = mapped(node, resolved)
+        if isinstance(node, t.Name) and any(node.name in e.variants for e in ATOMS.values()):
+            return t.Word(node.name)
         return t.Call(node.function, node.arguments) if isinstance(node, t.Apply) else node
 
     return resolved(parse_statements(Source("<atom>", f"minimize {text}"))[0]).value

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
+from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.entries import entry
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, mapped, walk
@@ -69,6 +70,8 @@ def called(node: t.Node) -> frozenset[str]:
 def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight") -> t.Expr | None:
     """An equal expression, provided that each weight of an exponential is known and not negative.
     It takes their logarithms with the function `weigh`, which can check that."""
+    if isinstance(node, t.Reduce):
+        return as_squared_norm(node)
     if isinstance(node, t.Call) and node.function == "log":
         return _Regrouping(given, weigh, node.span).logarithm(node.arguments[0])
     if isinstance(node, t.Binary) and node.operator in ("*", "/", "@"):

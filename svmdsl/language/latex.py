@@ -26,10 +26,11 @@ _CLOSES = {"}", ")", "]", r"\}", r"\end", r"\rvert", r"\rVert"}
 _UNSEEN = {*"{}_^ ", r"\mathrm", r"\mathbb", r"\text", r"\left", r"\right", r"\frac", r"\,"}
 
 
-def for_paper(program: t.Program) -> str:
-    """One display, for pdflatex. Comments above it say what each stand-in name is for."""
+def for_paper(program: t.Program, given: bool = True) -> str:
+    """One display, for pdflatex. Comments above it say what each stand-in name is for. Without
+    `given`, the data and parameters are left out."""
     letters = Letters(program, unicode=False)
-    display = _aligned(program, Writer(letters))
+    display = _aligned(program, Writer(letters), given)
     notes = [f"% {symbol} stands for {name}\n" for name, symbol in letters.stand_ins.items()]
     return "".join(notes) + f"\\[\n{display}\n\\]"
 
@@ -38,12 +39,18 @@ def for_notebook(program: t.Program) -> str:
     return f"$$\n{_aligned(program, Writer(Letters(program, unicode=True)))}\n$$"
 
 
-def _aligned(program: t.Program, writer: Writer) -> str:
+def display(rows: list[str]) -> str:
+    """Rows of mathematics, one under another."""
+    body = " \\\\[0.5ex]\n".join("& " + " \\\\\n& ".join(_wrapped(row)) for row in rows)
+    return f"\\[\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n\\]"
+
+
+def _aligned(program: t.Program, writer: Writer, given: bool = True) -> str:
     cited = {n.constraint for n in walk(*program.statements) if isinstance(n, t.Dual)}
     blocks: list[tuple[str, list[str]]] = []
     for stage, statements in zip(program.stages, problems(program.statements), strict=True):
         variables, then = stage.variables, r"\text{then }" * bool(blocks)
-        limits = [_constraint(e, writer, e.name in cited) for e in stage.constraints.values()]
+        limits = [relation(e, writer, e.name in cited) for e in stage.constraints.values()]
         limits += [row for each in variables for row in _domain(each, writer)]
         defined = [_kernel(each, writer) for each in statements if isinstance(each, t.Kernel)]
         defined += [_definition(s, writer) for s in statements if isinstance(s, t.Let | t.Function)]
@@ -61,7 +68,7 @@ def _aligned(program: t.Program, writer: Writer) -> str:
         row = _function(name, decision.parameters, decision.body, writer)
         blocks.append((r"\text{decision}", [row]))
     scores = [f"{writer.letters[s.name]} = {writer.text(s.value)}" for s in program.all(t.Score)]
-    blocks += [(r"\text{score}", scores), (r"\text{given}", _given(program, writer))]
+    blocks += [(r"\text{score}", scores), (r"\text{given}", _given(program, writer) * given)]
     paragraphs = []
     for heading, rows in blocks:
         if lines := [line for row in rows for line in _wrapped(row)]:
@@ -77,7 +84,7 @@ def _goal(stage: t.Stage, writer: Writer) -> tuple[str, list[str]]:
     return heading, [writer.text(stage.objective.value)]
 
 
-def _constraint(node: t.Constraint, writer: Writer, named: bool = False) -> str:
+def relation(node: t.Constraint, writer: Writer, named: bool = False) -> str:
     sides, loops = node.sides, node.loops
     if set(node.operators) != {"=="} or any(not s.axes or is_entrywise(s) for s in sides):
         shapes = [side.axes for side in sides if side.axes]
@@ -112,7 +119,7 @@ def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
         name, lower, upper = entry(name, at), lower and entry(lower, at), upper and entry(upper, at)
     if test:
         zero = t.Constraint(None, (name, t.Number(0)), ("==",), (), None)
-        yield _constraint(zero, writer) + rf" \ \text{{ unless }} {writer.inside(loops).text(test)}"
+        yield relation(zero, writer) + rf" \ \text{{ unless }} {writer.inside(loops).text(test)}"
     sides: tuple[t.Expr, ...]
     operators: tuple[str, ...]
     if lower and upper:
@@ -123,7 +130,7 @@ def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
         sides, operators = (name, upper), (above,)
     else:
         return
-    yield _constraint(t.Constraint(None, sides, operators, loops, test), writer)
+    yield relation(t.Constraint(None, sides, operators, loops, test), writer)
 
 
 def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:

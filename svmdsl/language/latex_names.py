@@ -16,7 +16,7 @@ _WORDS = (
     "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 _LETTERS = dict(zip("αβγδεζηθικλμνξπρςστυϕχψωϵφϑℓΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))  # noqa: RUF001
-_SPELLED = {word: letter for letter, word in _LETTERS.items()} | {"epsilon": "ε"}
+LETTERS_BY_NAME = {word: letter for letter, word in _LETTERS.items()} | {"epsilon": "ε"}
 _ACCENTS = {
     "\u0300": "grave",
     "\u0301": "acute",
@@ -45,7 +45,9 @@ class Letters:
         self._taken: set[str] = set()
         self._numbers = count(1)
         # A name that spells a letter out gives way to the letter itself.
-        for name in sorted([*self.axes, *names_in(nodes)], key=lambda name: name in _SPELLED):
+        for name in sorted(
+            [*self.axes, *names_in(nodes)], key=lambda name: name in LETTERS_BY_NAME
+        ):
             self[name]
 
     def __getitem__(self, name: str) -> str:
@@ -101,7 +103,7 @@ def is_letter(name: str) -> bool:
 
 
 def _letter(name: str) -> str | None:
-    letters = _letters(_SPELLED.get(name, name))
+    letters = _letters(LETTERS_BY_NAME.get(name, name))
     return letters[0] if len(letters) == 1 and name != "_" and not name.isdigit() else None
 
 

@@ -24,6 +24,7 @@ from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.compiler.solved import solved_evaluator, value_of
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.language.uses import uses
 from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows, Variables
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
@@ -106,7 +107,11 @@ class Centred:
         kept = all(_agree(r.body, self.problem.rows[r.name].body, free) for r in self.equations)
         if not (same and kept):
             return False
-        # A decision that is not affine would still be evaluated on the rows as given.
+        # A decision that is not affine, and names the rows, would be evaluated on them as given.
+        program = self.inputs.program
+        decision, matrix, solved = program.decision, program.matrix, {*solved_lets(program)}
+        if decision and matrix and matrix.name not in uses(program, decision, solved):
+            return True
         duals = {name: random.uniform(size=rows.size) for name, rows in self.problem.rows.items()}
         return bool(Values.of_answer(Answer("optimal", x, duals), self.problem, self.inputs).plane)
 

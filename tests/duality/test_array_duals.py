@@ -17,6 +17,11 @@ HINGE = "sum(max(0, 1 - y[i] * wᵀX[i]) for i in n)"
 @pytest.mark.parametrize(
     "text",
     [
+        f"var w[j in d if j > 1] >= -0.1\nminimize wᵀw + {HINGE}\ndecision(x[d]) = wᵀx",
+        "var w[d]\nvar t[i in n if y[i] != 0] >= 0\nminimize wᵀw + sum(t)\n"
+        "s.t. y[i] * wᵀX[i] >= 1 - t[i] for i in n if y[i] != 0\ndecision(x[d]) = wᵀx",
+        "var w[d]\nvar t[i in n if y[i] > 0] >= 0.1\nminimize wᵀw + sum(t)\n"
+        "s.t. y[i] * wᵀX[i] >= -0.2 - t[i] for i in n\ndecision(x[d]) = wᵀx",
         "var w[d + 1]\nminimize ½‖w‖² + ∑(max(0, 1 - y[i] * wᵀconcat(X[i], 1)) for i = 1..n)\n"
         "decision(x[d]) = ⟨w, concat(x, 1)⟩",
         f"var w[d]\nminimize wᵀw + norm(2 * w[j] for j in d if j > 1)^2 + {HINGE}\n"
@@ -38,10 +43,7 @@ def test_the_dual_has_the_same_optimum_and_decision(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("var w[j in d if j > 1]\nminimize wᵀw", "`w` has a filter"),
         ("var w[d]\nminimize sum(w[1..2]^2)", "picks or places the entries of unknowns"),
-        ("var W[d, d]\nminimize norm(W)^2 + trace(W)", "picks or places the entries of unknowns"),
-        ("var w[d]\nminimize wᵀw + norm(w[j] for j in d)", "this norm is not squared"),
         ("var w[n]\nminimize sum(w[i]^2 for i in n if X[i] == X[1])", "compares whole arrays"),
     ],
 )

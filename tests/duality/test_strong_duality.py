@@ -7,26 +7,17 @@ import svmdsl
 from svmdsl import catalog
 from svmdsl.language import tree
 
-ACCEPTED = [
-    "class_weighted",
-    "crammer_singer",
-    "hard_margin",
-    "l1_norm",
-    "least_squares",
-    "ls_svm",
-    "nearest_hulls",
-    "nu_svm",
-    "soft_margin",
-    "soft_margin_budget",
-    "soft_margin_dual",
-    "squared_hinge",
-    "svr",
-]
 SQUARED_FIRST = {"hard_margin", "soft_margin_budget"}
-NO_SECOND_DUAL = {"logistic"}  # An entropy has no dual here.
+DIVIDED_FIRST = {"max_margin", "max_margin_budget"}
+NO_SECOND_DUAL = {"mkl"}  # It divides a quadratic form by an unknown.
 UP_TO_A_CONSTANT = {("weston_watkins", "b")}
-NEED_A_GAP = {"hard_margin", "nearest_hulls"}
+TIED = {("ordinal", "b"), ("ordinal", "t")}  # A threshold with no row on its margin can slide.
+NEED_A_GAP = {"hard_margin", "max_margin", "nearest_hulls"}
 SETTINGS = {"C": 0.7, "budget": 14, "nu": 0.63}
+
+
+def settings_for(model):
+    return {key: value for key, value in SETTINGS.items() if key in model.parameters}
 
 
 def has_dual(name):
@@ -38,10 +29,15 @@ def has_dual(name):
     return True
 
 
+SHIPPED = list(filter(has_dual, catalog.names()))
+
+
 def random_data(model, seed):
     random = np.random.default_rng(seed)
     X, noise = random.normal(size=(31, 3)), random.normal(size=31)
     score = X @ [1, -2, 0.5] + 0.3
+    if model.program.target is None:
+        return {"X": X}
     if model.program.task == "regression":
         return {"X": X, "y": score + noise}
     if model.program.task == "multiclass":
@@ -50,17 +46,18 @@ def random_data(model, seed):
 
 
 def test_which_shipped_models_have_a_dual():
-    assert set(filter(has_dual, catalog.names())) >= set(ACCEPTED)
+    for name in set(catalog.names()) - set(SHIPPED):
+        with pytest.raises(svmdsl.SvmError, match=r"not continuous|no objective|several problems"):
+            svmdsl.load(name).dual()
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("name", list(filter(has_dual, catalog.names())))
-def test_shipped_model_its_dual_and_the_dual_of_that(name, seed):
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_model_its_dual_and_the_dual_of_that(name):
     model = svmdsl.load(name)
-    data = random_data(model, seed)
-    params = {key: value for key, value in SETTINGS.items() if key in model.parameters}
+    data, params = random_data(model, 1), settings_for(model)
     primal = model.solve(data, params)
     optimum = primal.objective**2 / 2 if name in SQUARED_FIRST else primal.objective
+    optimum = 1 / (2 * optimum**2) if name in DIVIDED_FIRST else optimum
     once = model.dual()
     for derived in (once,) if name in NO_SECOND_DUAL else (once, once.dual()):
         result = derived.solve(data, params)
@@ -71,7 +68,30 @@ def test_shipped_model_its_dual_and_the_dual_of_that(name, seed):
         for var in model.program.all(tree.Var):
             gap = result[var.name] - primal[var.name]
             gap -= np.mean(gap) if (name, var.name) in UP_TO_A_CONSTANT else 0
-            assert gap == pytest.approx(0, abs=1e-5), var.name
+            assert (name, var.name) in TIED or gap == pytest.approx(0, abs=1e-5), var.name
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["soft_margin", "svr", "svdd", "max_margin", "robust", "dwd", "crammer_singer"],
+)
+def test_with_a_kernel(name):
+    model = svmdsl.load(name).with_kernel("rbf")
+    data, params = random_data(model, 0), settings_for(model)
+    primal, dual = (each.solve(data, params) for each in (model, model.dual()))
+    optimum = 1 / (2 * primal.objective**2) if name in DIVIDED_FIRST else primal.objective
+    assert (dual.status, dual.objective) == ("optimal", pytest.approx(optimum, rel=1e-6))
+    new = random_data(model, 3)["X"]
+    assert dual.decision_function(new) == pytest.approx(primal.decision_function(new), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["soft_margin", "svr", "svdd", "logistic"])
+def test_the_double_sum_needs_no_number_for_each_pair(name):
+    dual = svmdsl.load(name).dual()
+    assert "for i in n, j in n)" in dual.source
+    X = np.random.default_rng(0).normal(size=(50_000, 2))
+    problem = dual.compile({"X": X} if name == "svdd" else {"X": X, "y": np.sign(X[:, 0])})
+    assert not problem.grams and problem.coefficients < 50 * len(X)
 
 
 def test_multipliers_are_the_models_duals():

@@ -19,10 +19,11 @@ def test_soft_margin_reads_like_the_textbook():
         "data y[n] in {-1, 1}",
         "param C = 1 in (0, inf)",
         "var margin[n] in [0, C]",
-        "let w = sum(margin[i] * y[i] * X[i] for i in n)",
-        "maximize sum(margin) - 1/2 * norm(w)^2",
+        "maximize sum(margin) - 1/2 * sum(margin[i] * margin[j] * y[i] * y[j] * (X[i] @ X[j])"
+        " for i in n, j in n)",
         "subject to",
         "balance: y @ margin == 0",
+        "let w = sum(margin[i] * y[i] * X[i] for i in n)",
         "let b = dual(balance)",
         "let t = max(0, 1 - y * (X @ w + b))",
         "decision(x[d]) = w @ x + b",
@@ -129,15 +130,15 @@ def test_awkward_names_and_axes(text, optimum):
         ("var z integer\nminimize z", "integer", "not continuous"),
         ("s.t. x >= 1", "x >= 1", "no objective"),
         ("var M > 0\nmaximize M\ns.t. M <= 1", "> 0", "strict"),
-        ("minimize norm(x) + sum(x)", "norm(x)", "not squared"),
-        ("minimize sum(x)\ns.t. x @ x <= 1", "x @ x", "in a constraint"),
+        ("minimize sum(x)\ns.t. x @ x >= 1", "x @ x", "non-convex"),
+        ("data Q[d, d]\nmaximize x @ Q @ x", "x @ Q @ x", "non-convex"),
+        ("param p = 3\nminimize sum(abs(x)^p)", "p", "not written as a number"),
         ("minimize x[1] * x[2]", "x[1] * x[2]", "different unknowns"),
         ("maximize norm(x)^2", "norm(x)^2", "non-convex"),
         ("minimize sum(x)\ns.t. abs(x) >= 1", "abs(x)", "non-convex"),
         ("minimize sum(x)\ns.t. abs(x) == 1", "abs(x)", "do not show"),
         ("param C = -1\nminimize C * x @ x", "C * x @ x", "do not show"),
         ("param C = 1\nminimize (1 - C) * norm(x)^2", "norm(x)^2", "do not show"),
-        ("var z >= 0\nminimize 1 / z", "z", "divides by an unknown"),
         ("minimize sum(x[j] for j in 2..d)", "j in 2..d", "not a whole axis"),
         ("minimize x @ x", "minimize x @ x", "no variables"),
         ("param sum = 1\nminimize x @ x\ns.t. x >= 1", "param sum = 1", "built-in `sum`"),
@@ -152,7 +153,7 @@ def test_refusals_point_at_the_cause(text, place, cause):
 
 def test_the_command_writes_the_dual_or_leaves_the_file_alone(tmp_path):
     file = tmp_path / "dual.svm"
-    for name, code in (("soft_margin", 0), ("robust", 2)):
+    for name, code in (("soft_margin", 0), ("ramp_loss", 2)):
         line = [sys.executable, "-m", "svmdsl", "dual", name, "-o", file]
         assert subprocess.run(line, capture_output=True).returncode == code
         assert file.read_text(encoding="utf-8") == svmdsl.load("soft_margin").dual().source

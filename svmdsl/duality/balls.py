@@ -1,0 +1,62 @@
+"""Squared distances from one centre, as in `norm(X[i] - c)^2 <= r + t[i]`, multiplied out.
+
+The weight of ‖c‖² is then S, a sum of multipliers. Where a free number r has the slope k·(S - s),
+r + ‖c‖² / k can take its place, which leaves ‖c‖² the known weight s. Distances are measured from
+the points' mean, since far from 0 their squares would lose their digits.
+"""
+
+from __future__ import annotations
+
+from svmdsl.atoms.signs import POSITIVE
+from svmdsl.duality import notation, terms, trees
+from svmdsl.duality.lagrangian import Lagrangian, Variable
+from svmdsl.duality.pieces import Piece
+from svmdsl.duality.terms import Entry, Sum, minus, scaled, single, times, total
+from svmdsl.language import tree as t
+
+
+def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
+    """False, with nothing added, if the square is not of this kind."""
+    unknown = [term for term in piece.body if term.entry("primal")]
+    entry = unknown[0].entry("primal") if len(unknown) == 1 and not piece.guards else None
+    if entry is None or unknown[0] not in (*single(entry), *scaled(single(entry), -1)):
+        return False
+    centre, at, own = found.variables.get(entry.name), piece.entry.indices, entry.indices
+    if centre is None or not terms.runs_over(entry, own) or found.parts[entry.name]:
+        return False
+    rows = tuple(index for index in at if index not in own)
+    whole = total(weight, rows)
+    if not _is_free(found, centre, piece) or terms.free_indices(whole) or len(own) != 1:
+        return False
+    for radius in found.variables.values():
+        slope = found.slope(radius) if _is_free(found, radius) and not radius.at else ()
+        priced = tuple(term for term in slope if term.entry("dual"))
+        rate = priced[0].scale / whole[0].scale if priced else 0
+        if rate and not minus(priced, scaled(whole, rate)):
+            level = scaled(minus(priced, slope), 1 / rate)
+            if found.signs.of(level) == POSITIVE:
+                break
+    else:
+        return False
+    points = scaled(minus(piece.body, (unknown[0],)), -unknown[0].scale)
+    if points and rows and not trees.is_feature(own[0]):
+        name, mean = found.names.new("origin"), notation.array(points, own)
+        if mean is None:
+            return False
+        found.lets.append(t.Let(name, t.Reduce("mean", mean, trees.loops(rows), None)))
+        found.notes.append(f"{entry.name} is measured from {name}, so that no digits are lost.")
+        centre.origin = single(Entry(name, centre.at, entry.shape))
+        points = notation.bracketed(minus(points, single(Entry(name, own, entry.shape))), own)
+    centre.square, distance = level, centre.distance("dual")
+    radius.offset = scaled(total(times(distance, distance), centre.at), -1 / rate)
+    body = notation.bracketed(piece.body, own)
+    expanded = times(points, minus(points, scaled(single(entry), 2)))
+    found.add(total(times(weight, expanded), at), total(times(weight, times(body, body)), at))
+    return True
+
+
+def _is_free(found: Lagrangian, variable: Variable, but: Piece | None = None) -> bool:
+    """Whether it has no domain, and is in no other piece."""
+    others = (each for each in found.expander.pieces.values() if each is not but)
+    held = terms.unknowns(tuple(term for each in others for term in each.body + each.other))
+    return not (variable.bounds or variable.guards or variable.psd or variable.entry.name in held)

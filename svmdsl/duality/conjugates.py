@@ -1,0 +1,204 @@
+"""Replacing each piece of the Lagrangian by its conjugate. With a weight c >= 0,
+
+    c·f(e)   = max of u·e - c·cost(u / c)   over u / c in the domain of the atom's conjugate
+    c·‖e‖    = max of u·e                   over u whose dual norm is at most c
+    c·e²     = max of c·(2u·e - u²)         over every u
+    c·e² / f = max of u·e - s·f             over u² / 4c <= s, and e·log(e / f) likewise
+
+so each piece brings a multiplier, and leaves terms that are affine in what it was applied to.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+
+from svmdsl.atoms.abs import ABS
+from svmdsl.atoms.atom import Conjugate
+from svmdsl.atoms.max import HINGE
+from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, multiplied
+from svmdsl.duality import balls, forms, notation, terms, trees
+from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
+from svmdsl.duality.notation import scalar
+from svmdsl.duality.pieces import Kind, Piece, refusal
+from svmdsl.duality.terms import Sum, has, minus, scaled, single, times, total
+from svmdsl.language import tree as t
+from svmdsl.language.applications import template
+
+_SQUARE = Conjugate("slope", cost="u^2 / 4", perspective="u^2 / (4 * c)")
+
+
+def replace_pieces(found: Lagrangian) -> None:
+    """The outer ones first, since their multipliers are in the weights of those inside."""
+    for piece in reversed(found.expander.pieces.values()):
+        uses = tuple(found.parts.pop(piece.entry.name, ()))
+        if not (weight := terms.coefficient(uses, piece.entry)):
+            continue
+        if piece.kind is Kind.PRODUCT:
+            forms.add_form(found, piece, terms.collected(uses))
+            continue
+        is_smooth = piece.kind is Kind.QUOTIENT or (piece.conjugate and piece.conjugate.cost)
+        is_kept = piece.kind is Kind.SQUARE and _whole_variable(found, piece)
+        _require_convex(found, piece, weight, strictly=bool(is_smooth or is_kept))
+        _RULES[piece.kind](found, piece, weight)
+
+
+def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool) -> None:
+    if found.signs.secure(weight, strictly):
+        return
+    if 1 not in found.signs.of(weight):
+        fix = "minimise it or hold it below a bound; a concave term goes the other way round"
+        raise refusal("this term makes the model non-convex", piece.span, fix)
+    fix = "build its weight from params and data that are declared > 0"
+    if has(weight, "dual"):
+        fix = "give it a variable of its own, as in t >= e and t >= 0 for max(0, e)"
+    raise refusal("the declarations do not show that this term is convex", piece.span, fix)
+
+
+def _multiplier(found: Lagrangian, piece: Piece, wanted: str, signed: bool) -> Multiplier:
+    name, at = found.names.multiplier(wanted), piece.entry.indices + piece.over
+    found.notes.append(f"{name} is the multiplier of {piece.quoted}.")
+    return found.multiplier(name, piece.quoted, at, signed, piece.guards + piece.among)
+
+
+def _is_rising(found: Lagrangian, piece: Piece) -> bool:
+    """Whether it is applied to pieces, and to a value that is never below 0. A function that grows
+    with its argument's size then needs no negative slope, which would turn those pieces over."""
+    has_pieces = found.expander.pieces.left_out(piece.body) != piece.body
+    return has_pieces and found.signs.of(piece.body) <= NOT_NEGATIVE
+
+
+def _lone(piece: Piece) -> terms.Entry | None:
+    """The unknown, if the body is a multiple of each of its entries."""
+    body = piece.body
+    lone = body[0].entry("primal") if len(body) == 1 and body[0].is_plain else None
+    return lone if lone and terms.runs_over(lone, piece.entry.indices) else None
+
+
+def _whole_variable(found: Lagrangian, piece: Piece) -> bool:
+    variable = found.variables.get(lone.name) if (lone := _lone(piece)) else None
+    return variable is not None and not variable.psd
+
+
+def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    body, at, signed = piece.body, piece.entry.indices, _is_rising(found, piece)
+    if has(weight, "dual"):
+        if not balls.add_ball(found, piece, weight):
+            _add_conjugate(found, replace(piece, conjugate=_SQUARE, grows=True), weight)
+        return
+    if lone := _lone(piece):
+        rest = (body[0].without(lone),)
+        folded = times(weight, times(rest, rest))
+        if _whole_variable(found, piece):
+            variable = found.variables[lone.name]
+            own = terms.placed(folded, terms.renaming(lone, variable.entry))
+            if found.signs.of(own := terms.given(own, variable.guards)) == POSITIVE:
+                variable.square = terms.collected(variable.square + own)
+                found.written[:0] = total(times(folded, single(lone, 2)), at)
+                return
+        inner = found.expander.pieces.get(lone.name)
+        if inner and inner.conjugate in (ABS.conjugate, HINGE):
+            body = terms.placed(inner.body, terms.renaming(inner.entry, lone))
+            weight, signed = folded, inner.conjugate == HINGE
+    if piece.let and body is piece.body and found.signs.of(weight) == POSITIVE:
+        name = found.names.new(piece.let, own=piece.let, replacing=True)
+    else:
+        name = found.names.multiplier("residual")
+        found.notes.append(f"{name} stands for what is squared in {piece.quoted}.")
+    own = single(found.multiplier(name, piece.quoted, at, signed, piece.guards).entry)
+    found.add_product(times(scaled(weight, 2), own), body, at, piece.guards)
+    found.add(total(times(scaled(weight, -1), times(own, own)), at, piece.guards))
+
+
+def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    conjugate, at, guards = piece.conjugate, piece.entry.indices, piece.guards
+    assert conjugate is not None
+    _require_domain(found, piece, piece.body)
+    if piece.grows and _is_rising(found, piece):
+        conjugate = replace(conjugate, lower=0)
+    new = _multiplier(found, piece, conjugate.multiplier, signed=conjugate.lower == 0)
+    name, own = new.entry.name, single(new.entry)
+    if conjugate.upper == 0:
+        found.signs.declare(name, multiplied(NEGATIVE, NOT_NEGATIVE))
+    weight = terms.given(weight, new.guards)
+    ends = ("lower", ">=", conjugate.lower), ("upper", "<=", conjugate.upper)
+    for side, operator, given in ends:
+        end = None if given is None else Fraction(repr(given))
+        if end and has(weight, "dual"):
+            title, limit = found.names.new(f"{name}_{side}"), scaled(weight, end)
+            found.relations.append(Relation(title, own, operator, limit, new.at, new.guards))
+        elif end is not None:
+            setattr(new, side, scaled(weight, end) if end else ())
+    if conjugate.sums_to_one:
+        title, shared = found.names.new(f"{name}_total"), total(own, piece.over, piece.among)
+        found.relations.append(Relation(title, shared, "==", weight, at, guards))
+    if conjugate.dual_norm:
+        values = {"u": notation.sliced(new.entry, piece.over), "p": piece.order}
+        size = single(_filled(conjugate.dual_norm, values))
+        title = found.names.new(f"{name}_norm")
+        found.relations.append(Relation(title, size, "<=", weight, at, guards))
+    found.add_product(own, piece.body, new.at, guards + piece.among)
+    if conjugate.cost:
+        cost = _cost(found, piece, conjugate, own, weight)
+        found.add(total(scaled(cost, -1), new.at, guards + piece.among))
+    if conjugate == HINGE and found.expander.pieces.left_out(piece.body) == piece.body:
+        for room, side in ((own, -1), (minus(weight, own), 1)):
+            excess = trees.call("max", trees.number(0), scalar(scaled(piece.body, side)))
+            product = times(notation.bracketed(room, ()), single(excess))
+            found.slackness.append(Relation("", product, "==", (), at, guards))
+
+
+def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weight: Sum) -> Sum:
+    """c·cost(u / c)."""
+    assert conjugate.cost is not None
+    if has(weight, "dual") and conjugate.perspective:
+        return single(_filled(conjugate.perspective, {"u": scalar(own), "c": scalar(weight)}))
+    _require_positive(found, piece, weight)
+    if conjugate.cost == "u^2 / 2" and len(weight) == 1 and weight[0].is_plain:
+        return scaled(times(times(own, own), (weight[0].inverse(),)), Fraction(1, 2))
+    share = scalar(own)
+    if weight != (terms.Term(),):
+        share = trees.join("/", share, scalar(weight))
+    return times(weight, single(_filled(conjugate.cost, {"u": share})))
+
+
+def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    """For f·g(e / f), the multiplier of f is at least what that of e would cost in g alone."""
+    is_square = piece.kind is Kind.QUOTIENT
+    _require_domain(found, piece, piece.other)
+    above = _multiplier(found, piece, "slope", is_square and _is_rising(found, piece))
+    below = _multiplier(found, piece, "rate", signed=True)
+    at, guards, own = above.at, piece.guards, single(above.entry)
+    conjugate = _SQUARE if is_square else piece.conjugate
+    assert conjugate is not None
+    least = _cost(found, piece, conjugate, own, terms.given(weight, guards))
+    title = found.names.new(f"{below.entry.name}_least")
+    found.relations.append(Relation(title, least, "<=", single(below.entry), at, guards))
+    found.add_product(own, piece.body, at, guards)
+    found.add_product(scaled(single(below.entry), -1), piece.other, at, guards)
+
+
+def _require_positive(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    if has(weight, "dual") or found.signs.of(weight) != POSITIVE:
+        fix = "move it to the objective, with a weight that is declared > 0"
+        raise refusal("this term has no known positive weight", piece.span, fix)
+
+
+def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
+    if piece.needs_sign and not found.signs.of(argument) <= NOT_NEGATIVE:
+        fix = "give its argument a variable of its own, and declare that >= 0"
+        raise refusal("this is convex only where its argument is not negative", piece.span, fix)
+
+
+def _filled(text: str, values: dict[str, t.Expr | None]) -> t.Expr:
+    given = {letter: value for letter, value in values.items() if value}
+    return trees.substituted(template(text), given, t.Name)
+
+
+_RULES = {
+    Kind.SQUARE: _add_square,
+    Kind.ATOM: _add_conjugate,
+    Kind.QUOTIENT: _add_perspective,
+    Kind.ENTROPY: _add_perspective,
+    Kind.ROOT: forms.add_root,
+}

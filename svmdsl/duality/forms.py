@@ -1,0 +1,120 @@
+"""Quadratic forms with a known matrix, such as a kernel's double sum, by their tangents.
+
+With q(x) = B(x, x) convex and B symmetric, a copy u of the variables gives
+
+    q(x)     = max of 2·B(u, x) - q(u)
+    c·q(x)   = max of 2·B(u, x) - q(u) / c     where c is a multiplier
+    c·√q(x)  = max of B(u, x)                  over √q(u) <= c
+
+None of these inverts the matrix, so it may be singular.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+
+from svmdsl.atoms.signs import NOT_NEGATIVE
+from svmdsl.duality import terms, trees
+from svmdsl.duality.lagrangian import Lagrangian, Relation
+from svmdsl.duality.notation import scalar
+from svmdsl.duality.pieces import Kind, Piece, refusal
+from svmdsl.duality.symmetry import mirrored
+from svmdsl.duality.terms import Sum, Term, scaled, single, times, total
+from svmdsl.duality.trees import Ix
+
+_Product = tuple[Term, Sum, Sum]
+"""A weight, whose sums run over the whole product, and two affine factors."""
+
+
+def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
+    known = tuple(term for term in uses if not term.entry("dual"))
+    if known:
+        gain, form = _tangent(found, piece, known, (), (Term(),))
+        found.add(gain + scaled(form, -1))
+    for term in uses:
+        if not (price := term.entry("dual")):
+            continue
+        at, rest = price.indices, term.without(price)
+        if rest.entry("dual") or not found.signs.of(single(price)) <= NOT_NEGATIVE:
+            fix = "hold it below a bound, or move it to the objective"
+            raise refusal("the declarations do not show that this term is convex", piece.span, fix)
+        outer = tuple(each for each in rest.guards if set(trees.indices_in(each)) <= set(at))
+        inner = tuple(each for each in rest.summed if each not in at)
+        rest = terms.given((replace(rest, summed=inner),), outer)[0]
+        gain, form = _tangent(found, piece, (rest,), at, single(price))
+        cost = trees.join("/", scalar(form), scalar(single(price)))
+        found.add(total(gain + scaled(single(cost), -1), at, outer))
+
+
+def add_root(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    at, guards = piece.entry.indices, piece.guards
+    gain, form = _tangent(found, piece, piece.body, at, None)
+    title, size = found.names.new("slope_norm"), single(trees.call("sqrt", scalar(form)))
+    found.relations.append(Relation(title, size, "<=", terms.given(weight, guards), at, guards))
+    found.add(total(scaled(gain, Fraction(1, 2)), at, guards))
+
+
+def _tangent(
+    found: Lagrangian, piece: Piece, form: Sum, at: tuple[Ix, ...], one: Sum | None
+) -> tuple[Sum, Sum]:
+    """2·B(u, x) and q(u), with a copy u for each value of `at`. `one` is the copy of the number 1,
+    and with None that is a multiplier too."""
+    products = [_product(found, piece, term) for term in form]
+    copies: dict[str | None, str] = {}
+
+    def copy(term: Term) -> Sum:
+        entry = term.entry("primal")
+        if entry is None and one is not None:
+            return times((term,), one)
+        if (key := entry.name if entry else None) not in copies:
+            own = found.variables[key].at if key else ()
+            name = copies[key] = found.names.multiplier(f"{key}'" if key else "unit")
+            found.multiplier(name, piece.quoted, at + own, signed=False)
+            found.notes.append(f"{name} stands for {key or 1} in {piece.quoted}.")
+        new = replace(found.multipliers[copies[key]].entry, at=at + (entry.at if entry else ()))
+        return times((term.without(entry) if entry else term,), single(new))
+
+    gain: Sum = ()
+    value: Sum = ()
+    for weight, *factors in products:
+        left, right = (tuple(new for term in each for new in copy(term)) for each in factors)
+        gain += times((weight,), times(factors[0], right))
+        gain += tuple(map(mirrored, times((weight,), times(left, factors[1]))))
+        value += times((weight,), times(left, right))
+    return terms.collected(gain), terms.collected(map(_copies_first, value))
+
+
+def _copies_first(term: Term) -> Term:
+    order = sorted(term.factors, key=lambda each: getattr(each[0], "role", "") != "dual")
+    return replace(term, factors=tuple(order))
+
+
+def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
+    entry, pieces = term.entry("primal"), found.expander.pieces
+    piece, weight = entry and pieces[entry.name], term.without(entry) if entry else term
+    left = right = (Term(),)
+    if entry and piece:
+        renaming = terms.renaming(piece.entry, entry)
+        left, right = (terms.placed(e, renaming) for e in (piece.body, piece.other or piece.body))
+    if piece and piece.kind is Kind.PRODUCT:
+        _require_matrix(found, piece, times((weight,), times(left, right)))
+    elif pieces.left_out(left) != left or not found.signs.secure((weight,), strictly=False):
+        fix = "write it as a norm"
+        raise refusal("the declarations do not show that this root is convex", outer.span, fix)
+    return weight, left, right
+
+
+def _require_matrix(found: Lagrangian, piece: Piece, form: Sum) -> None:
+    """Only the data can say whether the matrix is semidefinite."""
+    factors = (base for term in form for base, _ in term.factors)
+    known = (base for base in factors if getattr(base, "role", "known") == "known")
+    if not any(len(set(trees.indices_in(base))) > 1 for base in known):
+        fix = "write it as a sum of squares, or with a semidefinite matrix as in x @ Q @ x"
+        raise refusal("this multiplies two different unknowns", piece.span, fix)
+    if all(term.scale < 0 for term in form):
+        fix = "minimise a quadratic form, or hold it below a bound"
+        raise refusal("this term makes the model non-convex", piece.span, fix)
+    premise = f"It holds only if the quadratic form with {piece.quoted} is semidefinite."
+    if premise not in found.premises:
+        found.premises.append(premise)
