@@ -121,6 +121,8 @@ def _candidates(
         corner, sparser = _purified(flat, x, guess)
         yield restore(flat, corner, deadline), sparser, True
         yield restore(flat, x, deadline), guess, True
+        if flat.cones:  # near its tip, a cone has no room for a solver's rounding
+            yield restore(flat, _snapped(flat, x, TIPS[0]), deadline), guess, True
         for near in _other_tips(flat, x):
             if exact := polish_cones(problem, x, guess, deadline, near):
                 yield *exact, True

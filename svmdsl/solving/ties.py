@@ -47,7 +47,7 @@ def _middle_multipliers(problem: Problem, answer: Answer) -> Answer:
     """In a dual, the multipliers of a few sums are the intercepts, and those of the rows that cap
     single variables are the slacks. Their own problem is the dual of the one linearised at x."""
     x, y, found = answer.x, answer.duals, analyse(problem)
-    sums = [r for r in problem.rows.values() if r.size == 1 and not r.body.names & {*found.slacks}]
+    sums = [r for r in problem.rows.values() if _is_sum(r) and not r.body.names & {*found.slacks}]
     if x is None or y is None or len(sums) > FEW or all(rows.relation != "==" for rows in sums):
         return answer
     long = {name for rows in sums for name in rows.body.names}
@@ -84,19 +84,27 @@ def _middle_multipliers(problem: Problem, answer: Answer) -> Answer:
     return replace(answer, duals={**y, **{name: point[name] for name in moving}})
 
 
+def _is_sum(rows: Rows) -> bool:
+    """One row, or a few equations that only add and subtract, as for a threshold of each class."""
+    if rows.size == 1 or rows.size > FEW or rows.relation != "==":
+        return rows.size == 1
+    sizes = (np.abs(each.dense()) for each in rows.body.linear.values())
+    return all(each.shape[1] > rows.size and len(np.unique(each[each > 0])) == 1 for each in sizes)
+
+
 def _total(entries: Expression, weights: Array) -> Expression:
     return entries.mapped_by(Dense.of(weights[None, :]))
 
 
 def _pins(problem: Problem, x: Point, sums: Sequence[Rows]) -> bool:
     """Whether the variables between their bounds settle the multipliers of these rows."""
-    slopes = [rows.body.gradient(x, np.ones(1)) for rows in sums]
+    slopes = [rows.body.gradient(x, one) for rows in sums for one in np.eye(rows.size)]
     pinning = []
     for v in problem.variables.values():
         room = np.minimum(x[v.name] - v.lower, v.upper - x[v.name])
         inside = room > NARROW * np.abs(x[v.name]).max(initial=0)
         pinning.append([each.get(v.name, np.zeros(v.size))[inside] for each in slopes])
-    return bool(np.linalg.matrix_rank(np.hstack(pinning)) == len(sums))
+    return bool(np.linalg.matrix_rank(np.hstack(pinning)) == len(slopes))
 
 
 def _slopes(body: Expression, rows: Array, intercepts: Sequence[Variables]) -> Array:
@@ -186,12 +194,15 @@ def _fixed(whole: Expression, moving: Container[str], x: Point, origin: Point) -
 
 def _directions(slopes: Array) -> Array:
     """If possible, each moves only one kind of row, as b ± ρ do the classes of the ν-SVM. Then each
-    has its own interval, and the order in which they are centred does not matter."""
+    has its own interval, and the order in which they are centred does not matter. A budget that
+    both kinds share can leave one intercept free by itself, so each is tried alone as well."""
     slopes = slopes[slopes.any(axis=1)]
     leading = slopes[np.arange(len(slopes)), np.argmax(slopes != 0, axis=1)]
     kinds = np.unique(np.round(slopes / leading[:, None], 12) + 0.0, axis=0)
     separate = len(kinds) == kinds.shape[1] == np.linalg.matrix_rank(kinds)
-    return np.linalg.inv(kinds).T if separate else np.eye(kinds.shape[1])
+    alone = np.eye(kinds.shape[1])
+    mixed = separate and np.count_nonzero(kinds) > len(kinds)
+    return np.vstack([np.linalg.inv(kinds).T, alone]) if mixed else alone
 
 
 def _reach(excess: Callable[[Array], float], start: Array, direction: Array) -> float:

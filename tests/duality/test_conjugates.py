@@ -140,3 +140,17 @@ def test_the_widest_margin_however_it_is_spelt(row):
     assert "divided through by M" in dual.description
     result = dual.solve({"X": [[0.0, 0.0], [3.0, 4.0]], "y": [-1, 1]})
     assert [result["M"], *result["w"], *result["score"]] == pytest.approx([5, 1.2, 1.6, -5, 5])
+
+
+def test_a_cone_for_each_row_is_at_its_tip_where_the_row_has_no_weight():
+    random = np.random.default_rng(0)
+    X, S = random.normal(size=(150, 8)), random.uniform(0, 0.1, size=(150, 8))
+    y, w, b = np.sign(X[:, 0] + random.normal(size=150) / 2), cp.Variable(8), cp.Variable()
+    loss = cp.pos(1 - cp.multiply(y, X @ w + b) + cp.norm(S @ cp.diag(w), axis=1))
+    optimum = cp.Problem(cp.Minimize(cp.sum_squares(w) + cp.sum(loss))).solve(solver="CLARABEL")
+    model = svmdsl.parse(f"""{HEAD}data S[n, d]
+        var t[n] >= 0
+        minimize w @ w + sum(t)
+        s.t. y[i] * (w @ X[i] + b) >= 1 - t[i] + norm(S[i] * w) for i in n""")
+    result = model.dual().solve({"X": X, "y": y, "S": S}, solver="clarabel")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=1e-6))

@@ -11,7 +11,6 @@ SQUARED_FIRST = {"hard_margin", "soft_margin_budget"}
 DIVIDED_FIRST = {"max_margin", "max_margin_budget"}
 NO_SECOND_DUAL = {"mkl"}  # It divides a quadratic form by an unknown.
 UP_TO_A_CONSTANT = {("weston_watkins", "b")}
-TIED = {("ordinal", "b"), ("ordinal", "t")}  # A threshold with no row on its margin can slide.
 NEED_A_GAP = {"hard_margin", "max_margin", "nearest_hulls"}
 SETTINGS = {"C": 0.7, "budget": 14, "nu": 0.63}
 
@@ -68,7 +67,7 @@ def test_shipped_model_its_dual_and_the_dual_of_that(name):
         for var in model.program.all(tree.Var):
             gap = result[var.name] - primal[var.name]
             gap -= np.mean(gap) if (name, var.name) in UP_TO_A_CONSTANT else 0
-            assert (name, var.name) in TIED or gap == pytest.approx(0, abs=1e-5), var.name
+            assert gap == pytest.approx(0, abs=1e-5), var.name
 
 
 @pytest.mark.parametrize(
