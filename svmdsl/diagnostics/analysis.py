@@ -70,5 +70,6 @@ def _across_statements(found: Recovery) -> Iterator[SvmError]:
             except SvmError as error:
                 yield error
     if not found.has_lost_domain:
-        general = list(convexity_errors(found.checked, at_defaults=False))
-        yield from general or convexity_errors(found.checked, at_defaults=True)
+        # What no values can make convex fails at the defaults too, but is better told without them.
+        if at_defaults := list(convexity_errors(found.checked, at_defaults=True)):
+            yield from list(convexity_errors(found.checked, at_defaults=False)) or at_defaults

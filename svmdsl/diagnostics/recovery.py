@@ -102,11 +102,11 @@ class Recovery:
 
     def _check(self, statement: t.Statement) -> None:
         try:
-            check_as_written(statement)
-            if self._lost.isdisjoint(_needs(statement)):
+            if not self._lost or self._lost.isdisjoint(_needs(statement)):
                 self.checked.append(self._checker.add(statement))
                 self._lost -= _gives(statement)
                 return
+            check_as_written(statement)
             if not self._lacks_data:
                 self._require_declared(statement)
         except SvmError as error:

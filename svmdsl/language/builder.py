@@ -12,7 +12,6 @@ from lark import Token, Tree
 
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.layout import span_of
 from svmdsl.language.lengths import length
 from svmdsl.language.printer import unparse
 from svmdsl.language.sums import add_up
@@ -41,22 +40,27 @@ def plain(token: str) -> str:
     return token.translate(_PLAIN)
 
 
-def build(source: Source, root: Tree[Token]) -> t.Statement | None:
-    """One statement, or None for `subject to`. It does not recurse, however deep the tree."""
-    builder = _Builder(source)
+def build(source: Source, root: Tree[Token], start: int) -> t.Statement | None:
+    """One statement, or None for `subject to`. The tree's places are counted from `start`. It does
+    not recurse, however deep the tree."""
+    builder = _Builder(source, start)
     built: dict[int, Any] = {}
     for tree in root.iter_subtrees():
         parts = [built.pop(id(each)) if isinstance(each, Tree) else each for each in tree.children]
         span = Span(source, 0, 0)
         if not tree.meta.empty:
-            span = Span(source, tree.meta.start_pos, tree.meta.end_pos)
+            span = Span(source, start + tree.meta.start_pos, start + tree.meta.end_pos)
         built[id(tree)] = getattr(builder, tree.data)(span, *parts)
     return built[id(root)]
 
 
 class _Builder:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, offset: int) -> None:
+        self.source, self.offset = source, offset
+
+    def _span(self, token: Token) -> Span:
+        start, end = token.start_pos or 0, token.end_pos or 0
+        return Span(self.source, self.offset + start, self.offset + end)
 
     # Statements
 
@@ -251,14 +255,14 @@ class _Builder:
         return replace(operand, span=span) if symbol == "+" else t.Negate(operand, span=span)
 
     def scaled(self, span: Span, fraction: Token, operand: t.Expr) -> t.Expr:
-        factor = t.Number(unicodedata.numeric(fraction), span=span_of(self.source, fraction))
+        factor = t.Number(unicodedata.numeric(fraction), span=self._span(fraction))
         return t.Binary("*", factor, operand, span=span)
 
     def raised(self, span: Span, base: t.Expr, exponent: t.Expr) -> t.Expr:
         return t.Binary("^", base, exponent, span=span)
 
     def superscript(self, span: Span, base: t.Expr, digits: Token) -> t.Expr:
-        exponent = t.Number(self._value(digits), span=span_of(self.source, digits))
+        exponent = t.Number(self._value(digits), span=self._span(digits))
         return t.Binary("^", base, exponent, span=span)
 
     def indexed(self, span: Span, base: t.Expr, *indices: t.Expr | t.Range | None) -> t.Expr:
@@ -294,7 +298,7 @@ class _Builder:
         if not subscript:
             return t.Call("norm", (inner,), bars=True, span=span)
         order = math.inf if subscript == "inf" else float(subscript.replace("inf", "0"))
-        arguments = (inner, t.Number(order, span=span_of(self.source, bars)))
+        arguments = (inner, t.Number(order, span=self._span(bars)))
         return t.Call("norm", arguments, bars=True, span=span)
 
     def call(self, span: Span, name: Token, *arguments: t.Expr) -> t.Expr:
@@ -327,7 +331,7 @@ class _Builder:
     def _value(self, token: Token) -> float:
         value = float(unicodedata.normalize("NFKC", plain(token)))
         if math.isinf(value):
-            span = span_of(self.source, token)
+            span = self._span(token)
             raise SvmError("this number is too large", span, help="the largest is about 1.8e308")
         return value
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Edit, Source, Span, SvmError
@@ -101,13 +101,30 @@ def parse_each(source: Source, most_errors: int) -> list[Parsed]:
 
 def parse_tokens(source: Source, tokens: list[Token]) -> t.Statement | None:
     """One statement, or None for `subject to`."""
-    parser, tokens = _lark().parse_interactive(""), _ended(tokens)
-    for place, token in enumerate(tokens):
+    tokens, start = _ended(tokens), tokens[0].start_pos or 0
+    shape = tuple(
+        (each.type, str(each), (each.start_pos or 0) - start, (each.end_pos or 0) - start)
+        for each in tokens
+    )
+    found = (_remembered if len(shape) < 200 else _tree)(shape)
+    if isinstance(found, tuple):
+        raise unexpected_token(source, tokens, found[0], set(found[1]))
+    return build(source, found, start)
+
+
+def _tree(shape: tuple[tuple[str, str, int, int], ...]) -> Tree[Token] | tuple[int, set[str]]:
+    """With places counted from the statement's start. Or where parsing stopped, and what was due."""
+    parser = _lark().parse_interactive("")
+    for place, (kind, text, start, end) in enumerate(shape):
         try:
-            parser.feed_token(token)
+            parser.feed_token(Token(kind, text, start_pos=start, end_pos=end))
         except UnexpectedToken as error:
-            raise unexpected_token(source, tokens, place, set(error.expected)) from None
-    return build(source, parser.feed_eof())
+            return place, set(error.expected)
+    return parser.feed_eof()
+
+
+_remembered = lru_cache(1024)(_tree)
+"""A keystroke changes one statement, and only moves the others."""
 
 
 def written_names(source: Source) -> list[tuple[Span, str]]:

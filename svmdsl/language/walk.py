@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import cache
 from typing import Any, TypeVar
 
 from svmdsl.language.tree import (
     Binary,
-    Constraint,
     Expr,
     Index,
     Length,
@@ -30,14 +30,23 @@ _ARITHMETIC = {
 }
 
 
-def children(node: Node) -> Iterator[Node]:
+def children(node: Node) -> list[Node]:
     """The nodes directly below this one."""
-    for value in vars(node).values():
-        for each in value if isinstance(value, tuple) else (value,):
+    found: list[Node] = []
+    for name in _branches(type(node)):
+        value = getattr(node, name)
+        for each in value if type(value) is tuple else (value,):
             if isinstance(each, Node):
-                yield each
-            elif isinstance(each, Length) and not isinstance(node, Expr | Constraint):
-                yield each.value
+                found.append(each)
+            elif isinstance(each, Length):
+                found.append(each.value)
+    return found
+
+
+@cache
+def _branches(kind: type) -> tuple[str, ...]:
+    """The fields that were written and may hold nodes. What the checker adds is not compared."""
+    return tuple(e.name for e in fields(kind) if e.compare and e.type not in ("str", "float"))
 
 
 def mapped(node: N, change: Callable[[Any], Node]) -> N:
@@ -57,7 +66,7 @@ def walk(*nodes: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(list(children(node)))
+        pending += reversed(children(node))
 
 
 def unindexed(node: Node) -> Node:
