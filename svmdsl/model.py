@@ -273,12 +273,14 @@ class Model:
         multiclass: str = "ovo",
         probability: bool = False,
         seed: int = 0,
+        brief: bool = False,
         **options: Any,
     ) -> Result:
         """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
         are names of scikit-learn's scorers or of the model's scores. A two-class model takes more
         classes by each pair ("ovo") or each against the rest ("ovr"). With `probability`, it learns
-        probabilities on folds that `seed` shuffles. The time limit is for all of that together."""
+        probabilities on folds that `seed` shuffles. The time limit is for all of that together.
+        A `brief` result, as for a fold, may lack all but its status, warnings and test scores."""
         if time_limit is not None and not time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {time_limit}")
         dataset = self.prepare(data, **options)
@@ -297,7 +299,7 @@ class Model:
         settings = Settings(time_limit, solver_options or {}, verbose)
         fitter = _Fitter(self, params, solver, settings, multiclass)
         known = tuple(name for name in metrics if not needs_probabilities([name], self._scores))
-        result = fitter.fit(dataset, test, known)
+        result = fitter.fit(dataset, test, known, brief and not probability)
         if probability:
             result = with_probabilities(result, fitter.fit, seed, metrics)
         return replace(result, warnings=self.warnings_on(dataset) + result.warnings)
@@ -396,7 +398,11 @@ class _Fitter:
     """Set by the first solve, which may have had to load a solver."""
 
     def fit(
-        self, data: Dataset, test: Dataset | None = None, metrics: tuple[str, ...] = ()
+        self,
+        data: Dataset,
+        test: Dataset | None = None,
+        metrics: tuple[str, ...] = (),
+        brief: bool = False,
     ) -> Result:
         if data.schema.is_split:
             return solve_in_parts(self.fit, data, test, self.multiclass, metrics)
@@ -415,6 +421,7 @@ class _Fitter:
                     kernel=model.kernel,
                     metrics=metrics,
                     doubts=model._doubts,
+                    brief=brief,
                 )
         if limit and not self.deadline:
             self.deadline = Deadline.after(limit - sum(result.seconds.values()))

@@ -19,7 +19,7 @@ from svmdsl.problem import Array, Problem
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
-from svmdsl.results.fit import measure
+from svmdsl.results.fit import measure, tested
 from svmdsl.results.kernel_warnings import kernel_warnings
 from svmdsl.results.model_warnings import constant_decision, root_cause
 from svmdsl.results.named_metrics import with_unasked
@@ -49,9 +49,10 @@ def build_result(
     kernel: str | None = None,
     metrics: tuple[str, ...] = (),
     doubts: Sequence[ModelWarning] = (),
+    brief: bool = False,
 ) -> Result:
     """`stages` are the problems that were run, of which all but the last are solved. `doubts` about
-    the model may explain its result."""
+    the model may explain its result. A `brief` one is only for its scores on the test rows."""
     last, summary = stages[-1], stages[-1].summary
     answer, problem, inputs, centred = last.answer, last.problem, last.inputs, last.centred
     x, total = answer.x, len(inputs.program.stages)
@@ -62,15 +63,18 @@ def build_result(
     if x is not None and unbounded:
         values = replace(values, variables=named_variables(x, problem))
     elif x is not None:
-        values = centred.values(answer) if centred else Values.of_answer(answer, problem, inputs)
+        read = Values.for_predicting if brief else Values.of_answer
+        values = centred.values(answer) if centred else read(answer, problem, inputs)
         if values.decision is not None:
             rows = _data_rows(stages, data.row_axis)
             normal = values.variables.get(NORMAL)
             try:
                 found = _predictor(model, values, rows, inputs, data)
                 found = replace(found, kernel=kernel, metrics=with_unasked(metrics, data.schema))
-                decided = _on_training_rows(values, problem, inputs, data)
-                predictor, fit = found, measure(found, rows, inputs, data, test, normal, decided)
+                if not (fit := tested(found, rows[-1], test) if brief and test and rows else None):
+                    decided = _on_training_rows(values, problem, inputs, data)
+                    fit = measure(found, rows, inputs, data, test, normal, decided)
+                predictor = found
             except SvmError as error:
                 values = replace(values, failures={**values.failures, "decision": error})
     warnings = [*data.warnings, *(test.warnings if test else ())]

@@ -138,6 +138,15 @@ def measure(
     return scored(fit, predictor, inputs.arrays, test, decisions)
 
 
+def tested(predictor: Predictor, rows: DataRows, test: Dataset) -> Fit | None:
+    """Only the test scores. None if those rows leave it open whether the decision is constant."""
+    decisions = predictor.on(predictor.points(test.arrays))
+    if _is_constant(decisions, predictor, rows):
+        return None
+    scores, reasons = predictor.scores(decisions, test.arrays)
+    return Fit(test=scores, unscored=tuple(f"on the test rows, {each}" for each in reasons))
+
+
 def scored(
     fit: Fit,
     predictor: Predictor,
@@ -147,11 +156,11 @@ def scored(
 ) -> Fit:
     """With the predictor's scores. The `decisions` on the training arrays may be given."""
     decisions = predictor.on(predictor.points(train)) if decisions is None else decisions
-    (trained, reasons), tested = predictor.scores(decisions, train), None
+    (trained, reasons), unseen = predictor.scores(decisions, train), None
     if test is not None:
-        tested, more = predictor.scores(predictor.on(predictor.points(test.arrays)), test.arrays)
+        unseen, more = predictor.scores(predictor.on(predictor.points(test.arrays)), test.arrays)
         reasons += [f"on the test rows, {each}" for each in more]
-    return replace(fit, train=trained, test=tested, unscored=tuple(reasons))
+    return replace(fit, train=trained, test=unseen, unscored=tuple(reasons))
 
 
 def _is_constant(decisions: Array, predictor: Predictor, rows: DataRows) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,11 +29,15 @@ WIDE = (
     "narrow it with a larger gamma, or standardize the data"
 )
 
+_WIDTHS: WeakKeyDictionary[Gram, str | None] = WeakKeyDictionary()
+"""The fits of a sweep share their kernel."""
+
 
 def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:
     grams = [gram.squared for gram in problem.grams if gram.shape[0] == gram.shape[1]]
     # In a family of kernels, some are meant to be extreme.
-    widths = {_width(gram) for gram in dict.fromkeys(grams) if not gram.is_linear}
+    _WIDTHS.update({g: _width(g) for g in set(grams) if not (g.is_linear or g in _WIDTHS)})
+    widths = {_WIDTHS[gram] for gram in grams if not gram.is_linear}
     warnings = list(filter(None, widths)) if len(widths) == 1 else []
     if answer.bound_source != "checked":
         products = (each for e in problem.expressions() for each in e.products)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,6 +74,18 @@ class Values:
         assert answer.x is not None
         duals = named_duals(answer, problem, inputs.program)
         return Values.of(inputs, named_variables(answer.x, problem), duals, answer.squared)
+
+    @staticmethod
+    def for_predicting(answer: Answer, problem: Problem, inputs: Inputs) -> Values:
+        """With a kernel, where each `let` costs a product, it may have only the decision."""
+        program = inputs.program
+        alone = len(program.stages) == 1 and not (answer.squared or program.all(tree.Score))
+        if answer.x is not None and program.decision and problem.grams and alone:
+            variables = named_variables(answer.x, problem)
+            duals = named_duals(answer, problem, program)
+            with suppress(SvmError):
+                return Values({}, {}, Formula.of(inputs, variables, duals), {})
+        return Values.of_answer(answer, problem, inputs)
 
 
 def solved_lets(program: Program) -> Iterator[str]:

@@ -24,9 +24,19 @@ class Handover:
     grams: Sequence[Gram] = ()
 
     @contextmanager
-    def next_fit(self) -> Iterator[None]:
-        with starting_from(self.starts) as self.starts, sharing_grams(self.grams) as self.grams:
+    def next_fit(self, holding: bool) -> Iterator[None]:
+        sharing = sharing_grams(self.grams, holding)
+        with starting_from(self.starts) as self.starts, sharing as self.grams:
             yield
+
+
+def is_worth_holding(path: Sequence[Trial]) -> bool:
+    """Whether enough of its fits have the same kernels to repay storing them."""
+    first, last = path[0], path[-1]
+    if len(path) < 3 or not (isinstance(first, ModelTrial) and isinstance(last, ModelTrial)):
+        return False
+    varied = {name for name, value in first.swept.items() if value != last.swept[name]}
+    return varied.isdisjoint(_in_functions(first.model.program))
 
 
 def paths_of(trials: Iterable[T]) -> list[tuple[T, ...]]:

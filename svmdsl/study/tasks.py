@@ -13,7 +13,7 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.solving.starts import Starts
-from svmdsl.study.paths import Handover, paths_of
+from svmdsl.study.paths import Handover, is_worth_holding, paths_of
 from svmdsl.study.runs import Row, on_dataset
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import ModelTrial, Trial
@@ -48,11 +48,11 @@ class FitTask:
 
     def perform(self, splits: Splits, handover: Handover) -> Iterator[Any]:
         """What each trial found, or the error that stopped it."""
-        part = None
+        part, holding = None, is_worth_holding(self.path)
         for trial in self.path:
             try:
                 part = part or splits.part(self.fold)
-                with handover.next_fit():
+                with handover.next_fit(holding):
                     found: Any = trial.fit(part) if self.fold is None else trial.validate(part)
             except SvmError as error:
                 found = error.with_traceback(None)

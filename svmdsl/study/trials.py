@@ -84,9 +84,8 @@ class ModelTrial:
         """A fold learns probabilities only if a metric needs them."""
         train, held_out = part.train, part.test
         assert held_out is not None
-        result = replace(self, solving={**self.solving, "probability": False}).solve(
-            train, held_out
-        )
+        solving = {**self.solving, "probability": False, "brief": True}
+        result = replace(self, solving=solving).solve(train, held_out)
         if not result.solved:
             return Fold(result.status, reason=result.reason)
         if result.fit is None or result.fit.test is None:

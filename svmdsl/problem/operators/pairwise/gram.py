@@ -20,6 +20,7 @@ from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
 from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
+from svmdsl.problem.operators.pairwise.held import MOST_HELD, HeldRows
 from svmdsl.problem.operators.pairwise.metrics import Products
 from svmdsl.problem.operators.pairwise.polynomial import monomials
 from svmdsl.problem.threads import for_each
@@ -47,15 +48,21 @@ HUGE = 1e7
 SAMPLE = 500
 """Rows that are looked at first, which nearly always refute a kernel that is not semidefinite."""
 
-_SHARED: ContextVar[tuple[list[Gram], Sequence[Gram]] | None] = ContextVar("grams", default=None)
+_SHARED: ContextVar[tuple[list[Gram], Sequence[Gram], int] | None] = ContextVar(
+    "grams", default=None
+)
 
 
 @contextmanager
-def sharing_grams(earlier: Sequence[Gram] | None = None) -> Iterator[list[Gram]]:
+def sharing_grams(
+    earlier: Sequence[Gram] | None = None, holding: bool = False
+) -> Iterator[list[Gram]]:
     """Within this, equal kernels on equal rows are one object, and so share what they have worked
     out. The data must not be changed meanwhile. It gives those that are used, which may be
-    `earlier` for the next fit of a sweep."""
-    shared = (_SHARED.get() or ([], ())) if earlier is None else ([], earlier)
+    `earlier` for the next fit of a sweep. With `holding`, they keep their rows for it."""
+    shared = (
+        (_SHARED.get() or ([], (), 0)) if earlier is None else ([], earlier, holding * MOST_HELD)
+    )
     token = _SHARED.set(shared)
     try:
         yield shared[0]
@@ -69,17 +76,25 @@ class Gram:
     shape: tuple[int, int]
     span: Span | None = None
     _products: deque[tuple[Array, Array]] = field(default_factory=deque, repr=False)
+    _held: list[HeldRows] = field(default_factory=list, repr=False)
+    """It has one if later fits will use it, and there is room."""
 
     @staticmethod
     def of(formula: Pairwise, shape: tuple[int, int], span: Span | None = None) -> Gram:
         gram, shared = Gram(formula, shape, span), _SHARED.get()
         if shared is None or shape[0] != shape[1]:
             return gram
-        used, earlier = shared
+        used, earlier, room = shared
         if found := next((each for each in used if each.equals(gram)), None):
             return found
-        used.append(next((each for each in earlier if each.equals(gram)), gram))
-        return used[-1]
+        used.append(found := next((each for each in earlier if each.equals(gram)), gram))
+        if sum(each.size for each in used) <= room:
+            found._hold_rows()
+        return found
+
+    def _hold_rows(self) -> None:
+        if self.is_symmetric and not (self._held or self.is_small or self.is_linear):
+            self._held.append(HeldRows(self.shape[0]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What it has worked out is not sent."""
@@ -190,10 +205,10 @@ class Gram:
                 "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
             )
 
-    def _evaluated(self, rows: Rows, columns: Rows, dtype: Any) -> Array:
+    def _evaluated(self, rows: Rows, columns: Rows, dtype: Any, out: Array | None = None) -> Array:
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
         self.reserve(shape[0] * shape[1])
-        values = np.empty(shape, dtype)
+        values = np.empty(shape, dtype) if out is None else out
 
         def fill(share: slice) -> None:
             for down, across, tile in self._tiles(rows, columns, dtype, share):
@@ -242,6 +257,9 @@ class Gram:
             return self._formed[rows][:, columns] @ weights
         if isinstance(self.formula, Products):
             return self.formula.left[rows] @ (self.formula.right[columns].T @ weights)
+        for held in self._held:
+            held.add(columns, lambda new, out: self._evaluated(new, slice(None), float, out))
+            return held.combined(columns, weights)[rows]
         if dtype != np.float64 and self._may_overflow:
             dtype = np.float64
         height, weights = len(places(rows, self.shape[0])), weights.astype(dtype)

@@ -30,7 +30,7 @@ is near enough to leave most groups on their pieces."""
 NEAR_SAMPLE = 8 / 3
 """The share of groups that may change pieces after a sample, in units of √(variables / sample)."""
 
-NEAR_START = 4
+NEAR_START = 12
 """The number that may do so after a start, in units of the working set."""
 
 PASSES = 4
@@ -52,7 +52,7 @@ def estimate(
 def _improved(
     composite: Composite, flat: Flat, u: Array, y: Array, deadline: Deadline, warm: bool, last: bool
 ) -> tuple[Array, Array, list[Array]]:
-    losses, sizes, shared = composite.losses, first_sizes(composite), composite.shared
+    losses, sizes, shared = composite.losses, first_sizes(composite, warm), composite.shared
     smallest = min(loss.size for loss in losses) // GROWTH
     if coarser := not warm and smallest >= max(LEAST_SAMPLE, USEFUL * shared):
         sample = sampled(composite, (loss.size // GROWTH for loss in losses))
@@ -67,9 +67,10 @@ def _improved(
             aggregate, covered = None, loss.size / (12 if coarser or warm else 4)
             if trusted and not loss.squared and tries < PASSES - 1:
                 count = loss.size * NEAR_SAMPLE * math.sqrt(shared / smallest) * 2**tries
-                count = NEAR_START * size * NEAR_START**tries if warm else count
+                count = NEAR_START * size * 4**tries if warm else count
                 aggregate = Aggregate.of(loss, nearest(kink_distances(table), int(count)), table)
-                covered = count / 4 if warm or not tries else size
+                covered = size if warm or tries else count / 4
+                covered *= 4**tries if warm else 1
             # It ends well inside the working set, or on a sample, at its edge.
             least = size // 3 if last else size
             smoothed.append(Smoothed(loss, flat, table, covered, least, aggregate))
@@ -77,6 +78,8 @@ def _improved(
             u, y = descend(flat, smoothed, u, y, deadline)
         if not any(each.aggregate for each in smoothed):
             return u, y, [each.values for each in smoothed]
+        if warm and all(each.has_stayed_near for each in smoothed):
+            return u, y, list(map(Smoothed.written_into, smoothed, values))
         values = [loss.values(flat.point(u)) for loss in losses]
         if deadline.passed or all(
             each.changed(table) <= FEW_CHANGED * size

@@ -93,9 +93,10 @@ class RowStrategy(Strategy):
         """None if the set grew too large to be worth it."""
         losses = self.composite.losses
         guide = self._guide(attempt, start)
+        sizes = first_sizes(self.composite, warm=start is not None and start.x is not None)
         kept = [
             nearest(_distances(loss, values), size)
-            for loss, values, size in zip(losses, guide, first_sizes(self.composite), strict=True)
+            for loss, values, size in zip(losses, guide, sizes, strict=True)
         ]
         while sum(map(len, kept)) <= MOST * sum(loss.size for loss in losses):
             progress.report(f"solving on {sum(map(len, kept)):,} rows")

@@ -22,8 +22,14 @@ KEPT_PER_ROOT = 5 / 11
 """An estimate from samples puts about √(groups · variables) groups in doubt."""
 
 
-def first_sizes(composite: Composite) -> list[int]:
+KEPT_AFTER_START = 4
+"""For each shared variable. From a start, the Newton steps see every group that is in doubt."""
+
+
+def first_sizes(composite: Composite, warm: bool = False) -> list[int]:
     """How many groups of each loss to keep at first."""
+    if warm and all(loss.slack is not None for loss in composite.losses):
+        return [max(LEAST_KEPT, KEPT_AFTER_START * composite.shared)] * len(composite.losses)
     least = max(LEAST_KEPT, KEPT_PER_VARIABLE * composite.shared)
     doubtful = (math.sqrt(loss.size * composite.shared) for loss in composite.losses)
     return [max(least, int(KEPT_PER_ROOT * count)) for count in doubtful]

@@ -25,6 +25,9 @@ WIDTH = 3
 COLDEST = 1e-4
 """Against the largest distance from a kink, for when many groups lie exactly on one."""
 
+NEAR = 1 / 6
+"""Of the radius, for the move of a typical piece."""
+
 UNDERFLOW = -60
 """The least exponent, as arithmetic on numbers that underflow is very slow."""
 
@@ -67,7 +70,19 @@ class Smoothed:
                 self.outer_total = aggregate.weight * float(aggregate.mix @ values.max(axis=0))
             self.loss, self.values = loss.take(aggregate.kept), values[:, aggregate.kept]
             self.radius = float(kink_distances(self.values).max())
+        self.first_radius = self.radius
         self.cool(1)
+
+    @property
+    def has_stayed_near(self) -> bool:
+        """Whether it has moved so little that hardly any aggregated group can have met a kink."""
+        return self.aggregate is not None and self.radius > (1 - NEAR) * self.first_radius
+
+    def written_into(self, values: Array) -> Array:
+        """The values at the first point, with those of the kept groups brought up to date."""
+        assert self.aggregate is not None
+        values[:, self.aggregate.kept] = self.values
+        return values
 
     def changed(self, values: Array) -> int:
         """How many aggregated groups are on other pieces after all."""
