@@ -28,19 +28,28 @@ class Softplus(Atom):
         import numpy as np
 
         (e,) = arguments
-        return np.maximum(e, 0) + np.log1p(np.exp(-np.abs(e)))
+        small = _small(e)
+        return np.add(np.log1p(small, out=small), np.maximum(e, 0), out=small)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
         import numpy as np
 
-        small = np.exp(-np.abs(e))
+        small = _small(e)
         share = 1 / (1 + small)
-        return np.where(e > 0, share, small * share), small * share**2
+        return np.maximum(small, e > 0) * share, small * share * share
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         from svmdsl.problem.cones import SOFTPLUS
 
         graph.cones(graph.u, [*parts, ones(graph.u)], SOFTPLUS)
+
+
+def _small(e: Array) -> Array:
+    """`exp(-|e|)`, in one new array."""
+    import numpy as np
+
+    small = np.copysign(e, -1.0, out=np.empty(np.shape(e)))
+    return np.exp(small, out=small)
 
 
 ATOM = Softplus()

@@ -9,6 +9,7 @@ from operator import add
 from typing import TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from svmdsl.problem.operators import (
     Array,
@@ -17,6 +18,7 @@ from svmdsl.problem.operators import (
     Gram,
     Kernel,
     Operator,
+    Sparse,
 )
 
 Point: TypeAlias = Mapping[str, Array]
@@ -38,6 +40,23 @@ class Products:
     def with_factors(self, change: Callable[[Expression], Expression]) -> Products:
         left = change(self.left)
         return Products(self.weights, left, left if self.is_squares else change(self.right))
+
+    def trimmed(self) -> Products:
+        """Without the factors' rows that have no weight, if those are most, as after `take`."""
+        if not isinstance(self.weights, Sparse) or 2 * self.weights.stored > self.left.size:
+            return self
+        if self.left.grams or self.right.grams:  # a kernel remembers only its whole products
+            return self
+        old = self.weights.matrix
+        used, places = np.unique(old.indices, return_inverse=True)
+        weights = Sparse(csr_array((old.data.copy(), places, old.indptr), (old.shape[0], len(used))))
+        return replace(self.with_factors(lambda factor: factor.take(used)), weights=weights)
+
+    def magnitude(self, x: Point) -> Array:
+        spread = self.left.magnitude(x) * np.abs(self.right.value(x))
+        if not self.is_squares:
+            spread = (spread + self.right.magnitude(x) * np.abs(self.left.value(x))) / 2
+        return self.weights.absolute_dot(spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,10 +220,7 @@ class Expression:
     def magnitudes(self, x: Point) -> Array:
         """For each block and product, the size of what it adds to each row before cancelling."""
         sizes = [block.absolute_dot(x[name]) for name, block in self.linear.items()]
-        for each in self.products:
-            left, right = each.left.value(x), each.right.value(x)
-            spread = each.left.magnitude(x) * np.abs(right) + each.right.magnitude(x) * np.abs(left)
-            sizes.append(each.weights.absolute_dot(spread / 2))
+        sizes += [each.trimmed().magnitude(x) for each in self.products]
         return np.array(sizes).reshape(len(sizes), self.size)
 
     def magnitude(self, x: Point) -> Array:

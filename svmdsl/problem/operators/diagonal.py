@@ -62,7 +62,8 @@ class Diagonal(Operator):
         return np.diag(self.values)
 
     def sparse(self) -> csr_array:
-        return self.take(slice(None)).matrix
+        places = np.arange(len(self.values) + 1)
+        return csr_array((self.values.copy(), places[:-1].copy(), places), self.shape)
 
     def __matmul__(self, other: Operator) -> Operator:
         return other.scaled(self.values)

@@ -124,15 +124,17 @@ def _as_slack(problem: Problem, block: Variables) -> Slack | None:
 
 def _slopes(body: Expression, name: str, problem: Problem) -> Operator | None:
     """The derivative in a block where all variables are 1, which finds the slack in `M * (1 - t)`.
-    None where the block is in a dense factor, which a slack never is."""
+    None where the block is in a dense factor, or whole in each of many rows, as no slack is."""
     terms = [body.linear[name]] if name in body.linear else []
     for each in body.products:
         for factor, other in ((each.left, each.right), (each.right, each.left)):
             if name in factor.linear:
-                if factor.linear[name].is_dense:
+                block = factor.linear[name]
+                in_every_row = block.stored >= body.size * block.shape[1] > block.shape[1] ** 2
+                if block.is_dense or in_every_row:
                     return None
                 ones = {key: np.ones(problem.variables[key].size) for key in other.names}
-                terms.append(each.weights @ factor.linear[name].scaled(other.value(ones)))
+                terms.append(each.weights @ block.scaled(other.value(ones)))
     return sum(terms[1:], terms[0])
 
 

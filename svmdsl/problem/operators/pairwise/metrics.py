@@ -169,26 +169,32 @@ class Gaussian(Pairwise):
         return (self.distances,)
 
     def against(self, columns: Rows, dtype: Any) -> Tiles:
-        spread = self.gamma * self.distances.reach
+        spread, exponents = self.gamma * self.distances.reach, self._exponents(columns, dtype)
         # Below this, exp and all later arithmetic meet subnormal numbers, which are very slow.
         floor = np.log(np.finfo(dtype).tiny) / 2
-        mild = spread <= MILD and self.distances.reach <= np.sqrt(np.finfo(dtype).max)
-        if mild:
-            exponents = self.distances.expanded(columns, dtype, -self.gamma)
-        else:
-            exact = self.distances.against(columns, float)
 
         def tile(rows: Rows) -> Array:
-            values = exponents(rows) if mild else -self.gamma * exact(rows)
+            values = exponents(rows)
             if 4 * spread <= -floor or values.min(initial=0) >= floor:
                 return np.exp(values, out=values).astype(dtype, copy=False)
             if values.dtype == np.float32:  # for a search, which needs no exact zeros
                 return np.exp(np.maximum(values, np.float32(floor), out=values), out=values)
-            kept = values >= floor
-            np.exp(np.maximum(values, floor, out=values), out=values)
-            return np.multiply(values, kept, out=values).astype(dtype, copy=False)
+            kept, found = np.flatnonzero(~(values < floor)), np.zeros(values.size, dtype)
+            found[kept] = np.exp(values.take(kept))
+            return found.reshape(values.shape)
 
         return tile
+
+    def _exponents(self, columns: Rows, dtype: Any) -> Tiles:
+        """In the cheapest way that leaves them as accurate as `dtype` asks."""
+        distances, reach = self.distances, self.distances.reach
+        for working in (np.finfo(dtype), np.finfo(float)):
+            roundings = self.gamma * reach * float(working.eps / np.finfo(dtype).eps)
+            if roundings <= MILD and reach <= np.sqrt(working.max):
+                expanded = distances.expanded(columns, working.dtype, -self.gamma)
+                return lambda rows: expanded(rows).astype(dtype, copy=False)
+        exact = distances.against(columns, float)
+        return lambda rows: np.multiply(values := exact(rows), -self.gamma, out=values)
 
     def paired(self, rows: Rows, columns: Rows) -> Array:
         return np.exp(-self.gamma * self.distances.paired(rows, columns))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy import sparse
 from svmdsl.backends.schur.groups import FILLED, add_weighted_gram
 from svmdsl.problem import Array, Diagonal, Expression, Operator, Point, Sparse
 from svmdsl.problem.matrix import Matrix
-from svmdsl.problem.operators import chunks
+from svmdsl.problem.operators.base import CACHE_ENTRIES, chunks
 from svmdsl.problem.problem import Convex
 
 FARTHEST, HALVINGS = 50.0, 60
@@ -214,10 +215,12 @@ def _gram(rows: Expression, weights: Array, columns: Mapping[str, slice]) -> Arr
             total, Matrix.stacking([rows.take(kept)], columns).sparse(), weights[kept]
         )
         return total
-    for some in chunks(len(kept), 1, max(LEAST_CHUNK, width)):
-        part = rows.take(kept[some]).scaled(np.sqrt(weights[kept[some]]))
-        dense = np.zeros((part.size, width))
-        for name, block in part.linear.items():
-            dense[:, columns[name]] = block.dense()
-        total += dense.T @ dense
+    for some in chunks(len(kept), 1, max(LEAST_CHUNK, width, CACHE_ENTRIES // 2 // width)):
+        picked = some if len(kept) == rows.size else kept[some]
+        part = rows.take(picked).scaled(np.sqrt(weights[picked]))
+        blocks = [(columns[name], block.dense()) for name, block in part.linear.items()]
+        for (down, left), (across, right) in combinations_with_replacement(blocks, 2):
+            total[down, across] += (product := left.T @ right)
+            if left is not right:
+                total[across, down] += product.T
     return total
