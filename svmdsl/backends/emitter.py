@@ -115,7 +115,7 @@ class _Emitter:
         self.model = ConcreteModel(name="svmdsl")
         self.free = Names(dir(self.model))
         self.names = self.free.claim_all([*problem.variables, *problem.rows, *problem.cones])
-        self.columns = layout({name: block.size for name, block in problem.variables.items()})
+        self.columns = problem.columns()
         self.variables: list[Any] = []
 
     def emit(self) -> Emitted:
@@ -176,7 +176,7 @@ class _Emitter:
         """The unknowns go left and a number right, so Pyomo has no cause to turn a row round."""
         body = -rows.body if rows.flipped else rows.body
         sides = zip(
-            self.expressions(body + -body.constant), (0.0 - body.constant).tolist(), strict=True
+            self.expressions(body.without_constant()), (0.0 - body.constant).tolist(), strict=True
         )
         if rows.relation == "==":
             relations = [EqualityExpression(pair) for pair in sides]

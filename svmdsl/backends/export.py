@@ -51,23 +51,13 @@ def check_format(path: str | os.PathLike[str]) -> None:
         )
 
 
-def write(
-    problem: Problem,
-    path: str | os.PathLike[str],
-    notes: tuple[str, ...],
-    inputs: Sequence[Any] = (),
-) -> tuple[tuple[Path, ...], tuple[str, ...]]:
-    """Write the problem, which has no strict rows, over none of the `inputs`. Gives the files, and
-    the notes that they hold as comments."""
-    return write_each([(problem, notes)], path, inputs)
-
-
 def write_each(
     parts: Sequence[tuple[Problem, tuple[str, ...]]],
     path: str | os.PathLike[str],
     inputs: Sequence[Any] = (),
 ) -> tuple[tuple[Path, ...], tuple[str, ...]]:
-    """As `write`, for all of several problems or none. The second goes to NAME-2, and so on."""
+    """Write all the problems, which have no strict rows, or none, and over none of the `inputs`.
+    The second goes to NAME-2, and so on. Gives the files, and the notes that they hold."""
     check_format(path)
     path = Path(path)
     writer, beside = _WRITERS[path.suffix.lower()]

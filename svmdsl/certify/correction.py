@@ -15,6 +15,7 @@ from scipy import sparse
 from svmdsl.certify.systems import SMALL, least_change
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.operators import as_dense
 
 ROUNDS = 12
 """Of correction. One is the rule; more are needed where values run into their limits."""
@@ -80,9 +81,7 @@ def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> lis
     if sparse.issparse(parts[0].block) or sum(others) > first + np.sqrt(SMALL):
         block = sparse.vstack([sparse.csr_array(part.block) for part in parts], format="csr")
     else:
-        block = np.vstack(
-            [p.block.toarray() if sparse.issparse(p.block) else p.block for p in parts]
-        )
+        block = np.vstack([as_dense(p.block) for p in parts])
     down, up, size, usual = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("down", "up", "size", "usual")
@@ -113,5 +112,5 @@ def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> lis
 def moved(values: Array, step: Array) -> Array:
     """The sum, with exact zeros where it is only what rounding left of a cancellation."""
     total = values + step
-    dust = np.maximum(1e-6 * np.abs(values), 1e-16 * np.abs(total).max(initial=0))
-    return np.where(np.abs(total) > dust, total, 0)
+    noise = np.maximum(1e-6 * np.abs(values), 1e-16 * np.abs(total).max(initial=0))
+    return np.where(np.abs(total) > noise, total, 0)

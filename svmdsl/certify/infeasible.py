@@ -11,6 +11,7 @@ from svmdsl.certify.multipliers import RESIDUAL, Dual, exposed, repair
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Point, Problem, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.sizes import without_negligible
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -25,7 +26,7 @@ def prove_infeasible(
             if y is None or not y.any():
                 continue
             y = repair(slacks, Dual(y, zeros, zeros, None), deadline)[0].y
-            for each in (_without_dust(flat, y, 1e-14), y):
+            for each in (_sparser(flat, y, 1e-14), y):
                 if is_contradiction(flat, each):
                     return Answer("infeasible", farkas=flat.duals(each), bound_source="checked")
             if deadline.passed:
@@ -60,7 +61,7 @@ def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterat
             yield _fewest(flat, np.sort(support[heaviest]), deadline)
             if len(heaviest) < len(support):
                 yield _fewest(flat, support, deadline)
-        yield _without_dust(flat, claimed, 1e-7)
+        yield _sparser(flat, claimed, 1e-7)
         yield claimed
     yield _fewest(flat, np.arange(flat.plain), deadline)
 
@@ -68,8 +69,8 @@ def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterat
 def _fewest(flat: Flat, rows: Array, deadline: Deadline) -> Array | None:
     lower, upper = np.isfinite(flat.lower), np.isfinite(flat.upper)
     y = combine(flat, rows, lower, upper, np.zeros(len(lower)), deadline, -1.0)
-    return None if y is None else _without_dust(flat, y, 1e-13)
+    return None if y is None else _sparser(flat, y, 1e-13)
 
 
-def _without_dust(flat: Flat, y: Array, share: float) -> Array:
-    return flat.into_dual(np.where(np.abs(y) > share * np.abs(y).max(initial=0), y, 0))
+def _sparser(flat: Flat, y: Array, share: float) -> Array:
+    return flat.into_dual(without_negligible(y, share))

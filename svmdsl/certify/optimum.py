@@ -16,6 +16,7 @@ from svmdsl.certify.sequential import polish_cones
 from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Problem, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.sizes import without_negligible
 from svmdsl.problem.tolerances import RELATIVE
 
 LARGEST = 1e12
@@ -61,10 +62,7 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
                 break
     if best is None:
         return Answer("unsolved", reason="its point breaks the constraints")
-    bound = min(best.bound, best.value) if np.isfinite(best.bound) else None
-    answer = Answer(
-        "unsolved", flat.point(best.x), None, bound, None if bound is None else "checked"
-    )
+    answer = best.unsolved(flat.point(best.x))
     if best.closes():
         return replace(answer, status="optimal", duals=flat.duals(best.y))
     duals = flat.duals(best.y) if is_lazy else None  # they are the point of a kernel's primal
@@ -113,7 +111,7 @@ def _candidates(
             yield *exact, False
             yield _snapped(flat, exact[0], 1e-15), exact[1], False
         yield slacks.reset(x), guess, True
-        clean = np.where(np.abs(guess) > 1e-9 * np.abs(guess).max(initial=0), guess, 0)
+        clean = without_negligible(guess, 1e-9)
         yield x, clean, True
         # An optimum of 0 has no relative gap: it must be met exactly.
         for zeroed in (clean, np.zeros(len(guess))):

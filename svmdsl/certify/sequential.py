@@ -58,7 +58,7 @@ def polish_cones(
         top = flat.matrix.take(np.arange(plain))
         local = replace(
             flat,
-            objective=_bent(flat.objective, bend, x),
+            objective=_with_curvature(flat.objective, bend, x),
             matrix=Matrix(sparse.vstack([top.rest, spread.T @ rows], format="csr"), top.panels),
             constant=np.append(flat.constant[:plain], spread.T @ flat.constant[plain:]),
             equal=np.concatenate([flat.equal[:plain], *held]),
@@ -109,7 +109,7 @@ def _helper_columns(problem: Problem) -> Array:
     return marked
 
 
-def _bent(objective: Quadratic, bend: Any, x: Array) -> Quadratic:
+def _with_curvature(objective: Quadratic, bend: Any, x: Array) -> Quadratic:
     """Plus `½ (· - x)ᵀ bend (· - x)`, but for a constant."""
     columns = np.union1d(objective.hessian.columns, bend.indices).astype(int)
     matrix = objective.hessian.sparse_block(columns) + bend[columns][:, columns]

@@ -169,6 +169,4 @@ class Call:
 
 
 def _is_convex(form: Expression) -> bool:
-    parts = [form, *(factor for each in form.products for factor in (each.left, each.right))]
-    widths = {name: block.shape[1] for part in parts for name, block in part.linear.items()}
-    return rows_are_convex(form, layout(widths))
+    return rows_are_convex(form, layout(form.widths))

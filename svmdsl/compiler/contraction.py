@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +29,7 @@ from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
+from svmdsl.problem.operators import as_dense
 
 MAX_WORK = 10**11
 """Terms in any one sum."""
@@ -141,6 +141,5 @@ def _sparse_product(inside: list[Known], along: Label) -> Leaf | None:
     if set(first.labels) & set(rest.labels) - {along}:
         return None
     (left, rows), (right, columns) = _as_rows(first, along), _as_rows(rest, along)
-    product: Any = left @ right.T
-    product = product.toarray() if sparse.issparse(product) else product
+    product = as_dense(left @ right.T)
     return Leaf(product.reshape(shape_of(rows + columns)), rows + columns)

@@ -35,7 +35,7 @@ from svmdsl.problem.operators.pairwise.formula import (
     Side,
     equal,
 )
-from svmdsl.problem.operators.pairwise.metrics import Distances, Gaussian, Manhattan, Products
+from svmdsl.problem.operators.pairwise.metrics import Distances, DotProducts, Gaussian, Manhattan
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -153,11 +153,11 @@ def _metric(body: Pairwise) -> Pairwise | None:
     weight, inner = _multiple(body)
     if not np.all(np.isfinite(weight) & (weight >= 0)):
         return None
-    kind: type[Products | Distances | Manhattan]
+    kind: type[DotProducts | Distances | Manhattan]
     pair: Pairwise
     match inner:
         case Applied("multiply"):
-            kind, scale, pair = Products, np.sqrt(weight), inner
+            kind, scale, pair = DotProducts, np.sqrt(weight), inner
         case Applied("square" | "abs" as name, (difference,)):
             scale, pair = _multiple(difference)
             if not (isinstance(pair, Applied) and pair.name == "subtract"):
@@ -172,8 +172,8 @@ def _metric(body: Pairwise) -> Pairwise | None:
     left, right = (
         rows[axis] if np.all(scale == 1) else _times(rows[axis], scale) for axis in (0, 1)
     )
-    if kind is Products and (found := _common(left, right)):
-        return Applied("multiply", (Constant(np.array(found[0])), Products(found[1], found[1])))
+    if kind is DotProducts and (found := _common(left, right)):
+        return Applied("multiply", (Constant(np.array(found[0])), DotProducts(found[1], found[1])))
     return kind(left, left if equal(left, right) else right)
 
 

@@ -85,7 +85,7 @@ def _line(base: Expression, part: Expression, span: Span) -> tuple[Array, Array]
     """The level and slope of the part, as a function of the base."""
     if not part.degree:
         return part.constant, np.zeros(part.size)
-    first, second = (each + -each.constant for each in (base, part))
+    first, second = (each.without_constant() for each in (base, part))
     for sign, at_any_cost in ((1.0, False), (-1.0, False), (1.0, True)):
         if (ratio := proportion(first, second.scaled(sign), at_any_cost)) is not None:
             return part.constant - sign * ratio * base.constant, sign * ratio

@@ -81,9 +81,10 @@ class ScoreEvaluator(Evaluator):
         first, names = node.arguments[0], (matrix.name, *(e.name for e in decision.further))
         row = first.indices[:1] if isinstance(first, tree.Index) else ()
         for name, argument in zip(names, node.arguments, strict=True):
-            base, at = argument, ()
+            base = argument
+            at: tuple[tree.Expr | None, ...] = ()
             if isinstance(argument, tree.Index) and not any(argument.indices[1:]):
-                base, at = argument.base, argument.indices[:1]  # type: ignore[assignment]
+                base, at = argument.base, argument.indices[:1]
             if not (isinstance(base, tree.Name) and base.symbol.kind == "data"):
                 return None
             if base.name != name or at != row:

@@ -21,7 +21,7 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array, Expression, Grid
-from svmdsl.problem.operators import chunks, sharing_grams
+from svmdsl.problem.operators import as_dense, chunks, sharing_grams
 from svmdsl.problem.problem import is_mostly_empty
 
 DECISION_ENTRIES = 1 << 22
@@ -91,20 +91,16 @@ def decide(
         batch, axes = Label(rows.stop - rows.start), evaluator.labels(decision.parameter.axes)
         features, arguments = points[rows], {}
         if decision.further:
-            features, rest = features[:, : volume(axes)], _dense(features[:, volume(axes) :])
+            features, rest = features[:, : volume(axes)], as_dense(features[:, volume(axes) :])
             for each, column in zip(decision.further, rest.T, strict=True):
                 arguments[each.symbol] = Value.of(Leaf(column, (batch,)))
         if len(axes) > 1:
-            features = _dense(features).reshape(shape_of((batch, *axes)))
+            features = as_dense(features).reshape(shape_of((batch, *axes)))
         arguments[decision.parameter.symbol] = Value.of(Leaf(features, (batch, *axes)), axes)
         value = evaluator.value(decision.body, Frame(arguments))
         with located(decision.span):
             parts.append(evaluate(value.known, (batch, *also, *value.axes)))
     return np.concatenate(parts)
-
-
-def _dense(array: Any) -> Array:
-    return array.toarray() if sparse.issparse(array) else array
 
 
 def affine_form(evaluator: Evaluator, decision: tree.Decision) -> tuple[Array, Array] | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
-from svmdsl.data.cells import as_integers, refuse_lookalikes, rounded, spelling
+from svmdsl.data.cells import as_integers, refuse_lookalikes, refuse_rounded, spelling
 from svmdsl.data.labels import Classes, distinct
 from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
@@ -29,11 +29,8 @@ def learn_categories(selection: Selection) -> dict[str, Classes]:
 def _learnt(axis: str, columns: list[Column], selection: Selection) -> Classes:
     place = f"{selection.source}: {columns[0].title}"
     parts = [distinct(column.values)[0] for column in columns]
-    if any(map(rounded, parts)):
-        raise SvmError(
-            f"{place} has numbers of over 15 digits in floating point, where categories can merge",
-            help="give every row a whole number with no decimal point, or a word",
-        )
+    for part in parts:
+        refuse_rounded(part, place, "categories")
     if any(column.is_text for column in columns):
         parts = [np.array([*map(spelling, part)], dtype=object) for part in parts]
     values = as_integers(distinct(np.concatenate(parts))[0])

@@ -47,7 +47,7 @@ def spelling(value: object) -> str:
 
 
 def folded(text: str) -> str:
-    """The text without the differences that a slip in typing makes."""
+    """The text without the differences that a typo makes."""
     value = number(text)
     if value is not None and _EXACT <= abs(value) < np.inf:
         return str(int(Decimal(text.translate(_PLAIN_DIGITS))))
@@ -118,3 +118,11 @@ def as_integers(values: np.ndarray) -> np.ndarray:
 def rounded(values: np.ndarray) -> bool:
     """Whether whole numbers that differed may have become equal among these."""
     return values.dtype.kind == "f" and bool((np.abs(values.astype(float)) >= _EXACT).any())
+
+
+def refuse_rounded(values: np.ndarray, place: str, kinds: str) -> None:
+    if rounded(values):
+        raise SvmError(
+            f"{place} has numbers of over 15 digits in floating point, where {kinds} can merge",
+            help="give every row a whole number with no decimal point, or a word",
+        )

@@ -9,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data.cells import as_integers, folded, number, refuse_lookalikes, rounded, spelling
+from svmdsl.data.cells import (
+    as_integers,
+    folded,
+    number,
+    refuse_lookalikes,
+    refuse_rounded,
+    spelling,
+)
 from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
@@ -58,7 +65,7 @@ class Classes:
             found[there] = self.encode(column.take(there), source) if there.any() else 0
             return found
         values, where = distinct(column.values)
-        _refuse_rounded(values, f"{source}: the label {column.title}")
+        refuse_rounded(values, f"{source}: the label {column.title}", "classes")
         names = [spelling(value) for value in values]
         codes = self.codes(names)
         if unknown := [name for name, code in zip(names, codes, strict=True) if code is None]:
@@ -122,7 +129,7 @@ def learn_classes(
             raise SvmError(f"{place} is missing in every row", help="label some of each class")
         column = replace(column, values=as_integers(column.present()))
     values, where = distinct(column.values)
-    _refuse_rounded(values, place)
+    refuse_rounded(values, place, "classes")
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
         # Read as words, the accountant's (1) and 1- would not sort as -1 does.
@@ -156,7 +163,7 @@ def learn_classes(
         values = values[[1 - k, k]]
     if binary and len(values) > 2 and splittable:
         if not chosen:
-            _refuse_strays(column, place)
+            _refuse_lone_labels(column, place)
         return Classes.of(values, binary=False)
     if binary and len(values) > 2:
         sizes = Counter(map(spelling, column.values))
@@ -185,8 +192,8 @@ def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
     return values[np.argsort(ranks, kind="stable")]
 
 
-def _refuse_strays(column: Column, place: str) -> None:
-    """A label that one row has is likelier a slip or a measurement than a class, if it stands
+def _refuse_lone_labels(column: Column, place: str) -> None:
+    """A label that one row has is likelier a typo or a measurement than a class, if it stands
     beside two full classes or among many like it."""
     values, where = distinct(column.values)
     sizes, names = np.bincount(where), np.array([*map(spelling, values)])
@@ -201,14 +208,6 @@ def _refuse_strays(column: Column, place: str) -> None:
             f"{place} has the classes {quoted(first)} and {quoted(second)}, "
             f"and just one row of {listing(map(quoted, names[sizes == 1]))}",
             help=f"mend that, or list the classes to keep, as in --classes {first},{second}",
-        )
-
-
-def _refuse_rounded(values: np.ndarray, place: str) -> None:
-    if rounded(values):
-        raise SvmError(
-            f"{place} has numbers of over 15 digits in floating point, where classes can merge",
-            help="give every row a whole number with no decimal point, or a word",
         )
 
 

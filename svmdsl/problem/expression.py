@@ -37,6 +37,10 @@ class Products:
     def is_squares(self) -> bool:
         return self.left is self.right
 
+    @property
+    def names(self) -> set[str]:
+        return self.left.names | self.right.names
+
     def with_factors(self, change: Callable[[Expression], Expression]) -> Products:
         left = change(self.left)
         return Products(self.weights, left, left if self.is_squares else change(self.right))
@@ -87,7 +91,15 @@ class Expression:
     @property
     def names(self) -> set[str]:
         """The blocks that appear in it."""
-        return set(self.linear).union(*(p.left.names | p.right.names for p in self.products))
+        return set(self.linear).union(*(p.names for p in self.products))
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """The size of each of those."""
+        found = {name: block.shape[1] for name, block in self.linear.items()}
+        for each in self.products:
+            found |= each.left.widths | each.right.widths
+        return found
 
     @property
     def grams(self) -> list[Gram]:
@@ -112,6 +124,16 @@ class Expression:
     def affine_part(self) -> Expression:
         return Expression(self.constant, self.linear)
 
+    def without_constant(self) -> Expression:
+        return self + -self.constant
+
+    def dense(self, columns: Mapping[str, slice]) -> Array:
+        """The linear part as one array, with each block at these columns."""
+        whole = np.zeros((self.size, max(place.stop for place in columns.values())))
+        for name, block in self.linear.items():
+            whole[:, columns[name]] = block.dense()
+        return whole
+
     def __add__(self, other: Expression | Array | float) -> Expression:
         if not isinstance(other, Expression):
             return Expression(self.constant + other, self.linear, self.products)
@@ -133,7 +155,7 @@ class Expression:
     def without(self, name: str) -> Expression:
         """Less every term that has this block in it."""
         linear = {other: block for other, block in self.linear.items() if other != name}
-        kept = tuple(p for p in self.products if name not in p.left.names | p.right.names)
+        kept = tuple(p for p in self.products if name not in p.names)
         return Expression(self.constant, linear, kept)
 
     def take(self, rows: Array | slice) -> Expression:
@@ -181,7 +203,7 @@ class Expression:
         """With no constant inside any product."""
         result = self.affine_part
         for each in self.products:
-            bare = each.with_factors(lambda factor: factor + -factor.constant)
+            bare = each.with_factors(Expression.without_constant)
             rest = each.left.scaled(each.right.constant) + bare.right.scaled(each.left.constant)
             result += rest.mapped_by(each.weights)
             result += Expression.product(bare.left, bare.right, each.weights)
@@ -261,7 +283,7 @@ def proportion(a: Expression, b: Expression, at_any_cost: bool = False) -> Array
     random = np.random.default_rng(0)
     probes = [{name: _probe(block, random) for name, block in a.linear.items()} for _ in range(3)]
     pairs = [(a.constant, b.constant, np.abs(a.constant))]
-    bare_a, bare_b = a + -a.constant, b + -b.constant
+    bare_a, bare_b = a.without_constant(), b.without_constant()
     pairs += [(bare_a.value(x), bare_b.value(x), bare_a.magnitude(x)) for x in probes]
     above, below = sum(u * v for u, v, _ in pairs), sum(u * u for u, _, _ in pairs)
     ratio = np.divide(above, below, out=np.zeros(a.size), where=np.asarray(below) > 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -58,7 +58,7 @@ class Flat:
     def into_dual(self, y: Array) -> Array:
         """Multipliers near y with the signs, and within the cones, that the rows call for."""
         parts = [batch.kind.into_dual(y[batch.place], batch.owners) for batch in self.cones]
-        return _joined([np.where(self.equal, y, np.maximum(y, 0))[: self.plain], *parts])
+        return end_to_end([np.where(self.equal, y, np.maximum(y, 0))[: self.plain], *parts])
 
     def point(self, x: Array) -> dict[str, Array]:
         return {name: x[place] for name, place in self.columns.items()}
@@ -67,10 +67,10 @@ class Flat:
         return {name: y[place] for name, place in self.rows.items()}
 
     def join_point(self, x: Point) -> Array:
-        return _joined([x[name] for name in self.columns])
+        return end_to_end([x[name] for name in self.columns])
 
     def join_duals(self, y: Point) -> Array:
-        return _joined([y[name] for name in self.rows])
+        return end_to_end([y[name] for name in self.rows])
 
 
 _FLATTENED: WeakKeyDictionary[Problem, Flat] = WeakKeyDictionary()
@@ -86,10 +86,10 @@ def flatten(problem: Problem) -> Flat:
 def _flatten(problem: Problem) -> Flat:
     blocks, cones = problem.rows.values(), problem.cones.values()
     assert not any(block.body.products for block in blocks)
-    columns = layout({name: block.size for name, block in problem.variables.items()})
+    columns = problem.columns()
     rows = layout({b.name: b.size for b in blocks} | {c.name: c.size + c.tail.size for c in cones})
     bodies = [b.body for b in blocks] + [part for c in cones for part in (c.head, c.tail)]
-    constant = _joined([body.constant for body in bodies])
+    constant = end_to_end([body.constant for body in bodies])
     equal = np.zeros(len(constant), dtype=bool)
     for block in blocks:
         equal[rows[block.name]] = block.relation == "=="
@@ -98,13 +98,14 @@ def _flatten(problem: Problem) -> Flat:
         matrix=Matrix.stacking(bodies, columns),
         constant=constant,
         equal=equal,
-        lower=_joined([block.lower for block in problem.variables.values()]),
-        upper=_joined([block.upper for block in problem.variables.values()]),
+        lower=end_to_end([block.lower for block in problem.variables.values()]),
+        upper=end_to_end([block.upper for block in problem.variables.values()]),
         cones=tuple(Batch(c.kind, rows[c.name], c.owners) for c in cones),
         columns=columns,
         rows=rows,
     )
 
 
-def _joined(parts: list[Array], dtype: type = float) -> Array:
-    return np.concatenate([np.zeros(0, dtype), *parts])
+def end_to_end(parts: Iterable[Array]) -> Array:
+    """There may be none."""
+    return np.concatenate([np.zeros(0), *parts])

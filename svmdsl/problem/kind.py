@@ -7,7 +7,7 @@ from svmdsl.problem.expression import Expression, Products
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
-from svmdsl.problem.quadratic import expand, layout, rows_alike, rows_are_convex
+from svmdsl.problem.quadratic import expand, rows_alike, rows_are_convex
 
 
 def features(problem: Problem) -> dict[Feature, Span | None]:
@@ -64,9 +64,8 @@ def is_convex(expression: Expression, problem: Problem) -> bool:
     squares = [each.left for each in expression.products if each.is_squares]
     thin = not any(block.is_dense for each in squares for block in each.linear.values())
     if expression is problem.objective and expression.grams and thin:  # as a solver will have it
-        whole = layout({name: block.size for name, block in problem.variables.items()})
-        return expand(expression, whole).hessian.is_semidefinite
-    columns = _columns(expression, problem)
+        return expand(expression, problem.columns()).hessian.is_semidefinite
+    columns = problem.columns(expression.names)
     if not expression.grams:
         return rows_are_convex(expression, columns)
 
@@ -80,8 +79,3 @@ def is_convex(expression: Expression, problem: Problem) -> bool:
     if has_convex_rows(others):
         return True
     return len(others) < len(expression.products) and has_convex_rows(expression.products)
-
-
-def _columns(expression: Expression, problem: Problem) -> dict[str, slice]:
-    used = expression.names
-    return layout({name: b.size for name, b in problem.variables.items() if name in used})

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem.expression import Expression
-from svmdsl.problem.operators import Array, Dense, Kernel, Sparse, chunks
+from svmdsl.problem.operators import Array, Dense, Sparse, chunks
 
 PANEL_WIDTH = 4
 """A dense block with fewer rows or columns than this is cheaper to hold as sparse."""
@@ -41,7 +41,7 @@ class Matrix:
         for body in bodies:
             strip = sparse.csr_array((body.size, width))
             for name, block in body.linear.items():
-                block = block.formed() if isinstance(block, Kernel) else block
+                block = block.formed()
                 if isinstance(block, Dense) and min(block.shape) >= PANEL_WIDTH:
                     panels.append(Panel(slice(top, top + body.size), columns[name], block))
                 else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -15,6 +15,7 @@ from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array, Gram
 from svmdsl.problem.outer import Outer, put_back
+from svmdsl.problem.quadratic import layout
 from svmdsl.problem.roots import turned_value
 
 DENSE_ENTRIES = 1_000_000
@@ -157,6 +158,10 @@ class Variables:
         return self.grid.size
 
     @property
+    def has_bounds(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
+    @property
     def expression(self) -> Expression:
         return Expression.of(self.name, self.size)
 
@@ -251,6 +256,11 @@ class Problem:
     @property
     def has_integers(self) -> bool:
         return any(block.integer for block in self.variables.values())
+
+    def columns(self, names: Container[str] | None = None) -> dict[str, slice]:
+        """Where each block of variables lies when all, or just these, are put end to end."""
+        blocks = self.variables.items()
+        return layout({name: b.size for name, b in blocks if names is None or name in names})
 
     def expressions(self) -> list[Expression]:
         found = [block.body for block in self.rows.values()]

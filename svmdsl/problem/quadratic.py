@@ -146,9 +146,7 @@ def rows_alike(expression: Expression) -> list[Array]:
 
 def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> bool:
     terms = sum(
-        each.weights.mapped(lambda values: (values != 0).astype(float)).dot(
-            each.left.term_counts() * each.right.term_counts()
-        )
+        each.weights.pattern().dot(each.left.term_counts() * each.right.term_counts())
         for each in expression.products
     ) + np.zeros(expression.size)
     cuts = np.flatnonzero((np.diff(np.cumsum(terms) // BATCH) > 0) | (terms[:-1] >= BATCH)) + 1

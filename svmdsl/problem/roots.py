@@ -24,8 +24,7 @@ LEFT_OVER = 1e-7
 def norm_form(form: Expression) -> tuple[Expression, Array] | None:
     """e and ascending owners, with `‖e[owners == i]‖²` equal to row i. None if a row is not convex
     or can be negative. A kernel's root is not worked out unless a square must be completed."""
-    widths = dict(_widths(form))
-    columns, form = layout(widths), form.multiplied_out()
+    columns, form = layout(form.widths), form.multiplied_out()
     parts, owners = [], []
     for rows in rows_alike(form):
         quadratic = Expression(np.zeros(form.size), {}, form.products).take(rows[:1])
@@ -44,13 +43,6 @@ def norm_form(form: Expression) -> tuple[Expression, Array] | None:
     tail, owner = stacked(parts), np.concatenate(owners)
     order = np.argsort(owner, kind="stable")
     return (tail.take(order), owner[order]) if np.any(np.diff(owner) < 0) else (tail, owner)
-
-
-def _widths(expression: Expression) -> Iterator[tuple[str, int]]:
-    yield from ((name, block.shape[1]) for name, block in expression.linear.items())
-    for each in expression.products:
-        yield from _widths(each.left)
-        yield from _widths(each.right)
 
 
 def _by_name(matrix: Operator, columns: Mapping[str, slice]) -> Expression:
@@ -83,7 +75,7 @@ def _completed(
     shifts: Array = np.zeros((rest.size, root.size))
     spare = rest.constant
     if rest.linear:
-        F, slopes = (_dense(each, columns) for each in (root, rest))
+        F, slopes = root.dense(columns), rest.dense(columns)
         shifts = np.linalg.lstsq(F.T, slopes.T / 2, rcond=None)[0].T
         if np.abs(2 * shifts @ F - slopes).max() > LEFT_OVER * np.abs(slopes).max():
             return None
@@ -96,13 +88,6 @@ def _completed(
         shifts = np.column_stack([shifts, np.sqrt(spare)])
     copies = root.take(np.tile(np.arange(root.size), rest.size)) if rest.size > 1 else root
     return copies + shifts.ravel()
-
-
-def _dense(expression: Expression, columns: Mapping[str, slice]) -> Array:
-    whole = np.zeros((expression.size, max(place.stop for place in columns.values())))
-    for name, block in expression.linear.items():
-        whole[:, columns[name]] = block.dense()
-    return whole
 
 
 def _apart(vector: Expression) -> tuple[Expression, list[tuple[Operator, Gram, Expression]]]:
@@ -140,7 +125,7 @@ def _is_placing(term: Term) -> bool:
 def squared_norm(vector: Expression) -> Expression:
     """`‖vector‖²`, with no root of a kernel in it."""
     plain, roots = _apart(vector)
-    total = Expression.product(plain, plain, Dense.of(np.ones((1, plain.size))))
+    total = Expression.product(plain, plain, Dense.row(np.ones(plain.size)))
     for left, gram, inner in roots:
         weights = Sparse(sparse.csr_array(left.column_squares()[None]))
         total += Expression.product(inner, inner.mapped_by(Kernel.of(gram)), weights)

@@ -24,3 +24,8 @@ def typical(values: Array) -> float:
     sizes = np.abs(values)
     sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
     return float(np.median(sizes[:: 1 + len(sizes) // MEDIAN_SAMPLE])) if len(sizes) else 0.0
+
+
+def without_negligible(values: Array, share: float) -> Array:
+    """With 0 for each entry that is at most this share of the largest."""
+    return np.where(np.abs(values) > share * np.abs(values).max(initial=0), values, 0)

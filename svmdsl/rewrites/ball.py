@@ -28,7 +28,7 @@ def ball(problem: Problem) -> Step | None:
     if rows.relation != ">=" or not rows.body.grams or len(rows_alike(rows.body)) > 1:
         return None
     form = -Expression(np.zeros(1), {}, rows.body.take(np.array([0])).products)
-    if not is_convex(form, problem) or not (found := _without_form(problem, rows, form)):
+    if not is_convex(form, problem) or not (found := _without_form(problem, rows)):
         return None
     linear, loads = found
     for name, block in linear.variables.items():
@@ -37,13 +37,13 @@ def ball(problem: Problem) -> Step | None:
         slopes, cost = _column(linear, name), float(problem.objective.linear[name].dense()[0, 0])
         rate = float(loads @ slopes / (slopes @ slopes or 1))
         alike = np.all(np.abs(loads - rate * slopes) <= ROUNDING * np.abs(loads))
-        in_products = any(name in p.left.names | p.right.names for p in problem.objective.products)
+        in_products = any(name in p.names for p in problem.objective.products)
         if alike and cost * rate > 0 and not in_products and name not in form.names:
             return _shifted(problem, linear, rows, form, name, rate, cost)
     return None
 
 
-def _without_form(problem: Problem, rows: Rows, form: Expression) -> tuple[Problem, Array] | None:
+def _without_form(problem: Problem, rows: Rows) -> tuple[Problem, Array] | None:
     """The problem with the form left out, and how much of it each row that is left had to bear."""
     affine = rows.body.affine_part
     if rows.defines is None:

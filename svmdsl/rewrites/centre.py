@@ -67,7 +67,7 @@ def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expressi
     bodies = [body for body in bodies if block.name in body.linear]
     own = [body.linear[block.name] for body in bodies]
     # Moving a bounded intercept turns its bounds into rows, which only a large shift is worth.
-    near = 0.99 if np.isfinite([block.lower, block.upper]).any() else 0.5
+    near = 0.99 if block.has_bounds else 0.5
     linear: dict[str, Operator] = {}
     for name in dict.fromkeys(name for body in bodies for name in body.linear):
         if name not in intercepts:

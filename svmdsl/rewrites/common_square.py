@@ -55,7 +55,7 @@ def _step(problem: Problem, rows: Rows) -> Step | None:
     body = rows.body.affine_part.substituted({name: moved}) - Expression(
         weights.dot(offsets**2), spent
     )
-    square = Expression.product(v.expression, v.expression, Dense.of(totals[None, :] / rows.size))
+    square = Expression.product(v.expression, v.expression, Dense.row(totals / rows.size))
     held = Rows(problem.fresh(f"{s.name}_is"), s.expression - square, ">=", Grid.plain(), rows.span)
     after = substituted(problem.without([rows.name]), {name: moved}).including(
         replace(v, lower=v.lower - middle, upper=v.upper - middle),

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmdsl.problem import Cones, Expression, Point, Problem, Rows, flatten
+from svmdsl.problem.flat import end_to_end
 from svmdsl.problem.operators import Array, Operator
-from svmdsl.problem.quadratic import expand, layout
+from svmdsl.problem.quadratic import expand
 from svmdsl.problem.sizes import power_of_two, typical
 
 FAR = 1e15
@@ -68,7 +69,7 @@ class Costs:
     """The objective's slope and curvature in each variable."""
 
     def __init__(self, problem: Problem) -> None:
-        places = layout({name: block.size for name, block in problem.variables.items()})
+        places = problem.columns()
         if problem.objective is None or problem.height > FEW_ROWS or problem.has_quadratic_rows:
             form = expand(problem.objective or Expression(np.zeros(1)), places)
         else:
@@ -92,8 +93,8 @@ class Costs:
 
         Variables that are curved one by one let the least curved take the steepest slope.
         """
-        slopes = np.abs(_joined(self.slopes[name] * s for name, s in columns.items()))
-        curvatures = _joined(self.curvatures[name] * s * s for name, s in columns.items())
+        slopes = np.abs(end_to_end(self.slopes[name] * s for name, s in columns.items()))
+        curvatures = end_to_end(self.curvatures[name] * s * s for name, s in columns.items())
         if not curvatures.any():
             return 0.0
         if self.coupled:
@@ -187,7 +188,7 @@ def _sizes(block: Operator) -> Array:
     """The root mean square of each column's entries."""
     if block.is_dense:
         return np.sqrt(block.column_squares() / max(1, block.shape[0]))
-    counts = block.mapped(lambda values: 1.0 * (values != 0)).tdot(np.ones(block.shape[0]))
+    counts = block.pattern().tdot(np.ones(block.shape[0]))
     return np.sqrt(block.column_squares() / np.maximum(counts, 1))
 
 
@@ -207,22 +208,18 @@ def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) ->
     bodies = {name: r.body for name, r in problem.rows.items()}
     norms = [cones for cones in problem.cones.values() if not cones.kind.has_unit]
     bodies |= {cones.name: cones.head for cones in norms}
-    constants = _joined(
+    constants = end_to_end(
         np.abs(body.constant * rows[name][: body.size]) ** (1 / _degree(body))
         for name, body in bodies.items()
     )
     if not constants.any():
-        constants = _joined(c.tail.constant * rows[c.name][c.size :] for c in norms)
+        constants = end_to_end(c.tail.constant * rows[c.name][c.size :] for c in norms)
     blocks = problem.variables.values()
     bounds = (np.where(np.isfinite(v.upper), v.upper, v.lower) / columns[v.name] for v in blocks)
-    sizes = [typical(_joined(bounds)), form.rewarded_size(columns)]
+    sizes = [typical(end_to_end(bounds)), form.rewarded_size(columns)]
     size = typical(constants) or min(filter(None, sizes), default=1.0)
     nearest = (np.clip(0, v.lower, v.upper) / columns[v.name] for v in blocks)
-    return max(size, np.abs(_joined([constants, *nearest])).max(initial=0) / FAR)
-
-
-def _joined(parts: Iterable[Array]) -> Array:
-    return np.concatenate([np.zeros(0), *parts])
+    return max(size, np.abs(end_to_end([constants, *nearest])).max(initial=0) / FAR)
 
 
 def _restrained(

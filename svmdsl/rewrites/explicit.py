@@ -35,7 +35,7 @@ def explicit(problem: Problem) -> Step | None:
         return None
     root = formed(found[0])
     root = root.take(np.flatnonzero(root.term_counts() + np.abs(root.constant)))
-    squares = Expression.product(root, root, Dense.of(np.ones((1, root.size))))
+    squares = Expression.product(root, root, Dense.row(np.ones(root.size)))
     slope = max(block.row_peak()[0] for block in objective.linear.values())
 
     def back(answer: Answer) -> Answer:

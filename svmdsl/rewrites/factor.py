@@ -23,20 +23,22 @@ from scipy import sparse
 
 from svmdsl.problem import Answer, Array, Expression, Point, Problem, Variables
 from svmdsl.problem.expression import Products
+from svmdsl.problem.lagrangian import weighted_terms
 from svmdsl.problem.operators import Dense, Gram, Kernel, Operator, Sparse
 from svmdsl.problem.operators.kernel import Term
 from svmdsl.problem.operators.pairwise.gram import Root
+from svmdsl.problem.sizes import without_negligible
 from svmdsl.rewrites.form import as_squares
-from svmdsl.rewrites.step import Step, rewritten
+from svmdsl.rewrites.step import Step, redefined, rewritten
 
 AGREE = 1e-9
 """The two problems must agree at a random point, to this share of the size of their terms."""
 
-DUST = (1e-4, 1e-7)
+NEGLIGIBLE = (1e-4, 1e-7)
 """Multipliers below one of these shares of the largest are what an interior method writes for 0."""
 
 COUPLED = 1e-3
-"""A multiple of its own multipliers misses a vector by less, unless others pull on it too."""
+"""A multiple of its own multipliers misses a vector by less, unless the norms couple them."""
 
 AS_GOOD = 3e-8
 """Sparse coefficients may move the objective, or break a row, by this share of its size."""
@@ -44,7 +46,7 @@ AS_GOOD = 3e-8
 
 def factor(problem: Problem) -> Step | None:
     for block in problem.variables.values():
-        if block.integer or np.isfinite([block.lower, block.upper]).any():
+        if block.integer or block.has_bounds:
             continue
         for gram in dict.fromkeys(each.squared for each in problem.grams):
             if block.size % gram.shape[1] or not gram.is_symmetric:
@@ -70,7 +72,9 @@ class _Factored:
         v = replace(
             Variables.added(name, self._kept.shape[1]), span=self.block.span, orthonormal=True
         )
-        after = rewritten(self.problem, self._changed).including(v, *self._redefined())
+        after = rewritten(self.problem, self._changed).including(
+            v, *redefined(self.problem, self._changed)
+        )
         random = np.random.default_rng(0)
         x = {n: random.standard_normal(each.size) for n, each in self.problem.variables.items()}
         moved = {**x, **self._forward(x)}
@@ -82,13 +86,6 @@ class _Factored:
             f"solve for {name} in a basis of the kernel's space, of {len(self._R):,} directions"
         )
         return Step("factor", summary, after, self._back, lambda x, y: (self._forward(x), {}))
-
-    def _redefined(self) -> Iterator[Variables]:
-        """The helpers that stand for a function of the block, which has another size now."""
-        for helper in self.problem.variables.values():
-            if definition := helper.definition:
-                parts = tuple((self._changed(part), owners) for part, owners in definition.parts)
-                yield replace(helper, definition=replace(definition, parts=parts))
 
     def _terms(self, expression: Expression) -> tuple[Term, ...]:
         """Those on the block, if it is seen through nothing but this kernel."""
@@ -167,21 +164,16 @@ class _Factored:
         x, name = answer.x and restored(answer.x), self.block.name
         if answer.x and x and answer.duals:
             V = answer.x[name].reshape(-1, len(self._R))
-            U = self._vectors(sum(self._pulls(x, answer.duals), np.zeros(self.block.size)))
+            U = self._vectors(sum(self._slope_parts(x, answer.duals), np.zeros(self.block.size)))
             if np.isfinite(U).all() and np.isfinite(V).all():
-                kept = (np.where(np.abs(U) > dust * np.abs(U).max(), U, 0) for dust in DUST)
+                kept = (without_negligible(U, share) for share in NEGLIGIBLE)
                 points = ({**x, name: self._combined(V, each).ravel()} for each in kept)
                 x = next((each for each in points if _is_as_good(self.problem, each, x)), x)
         return replace(answer, x=x, ray=answer.ray and restored(answer.ray))
 
-    def _pulls(self, x: Point, duals: Point) -> Iterator[Array]:
+    def _slope_parts(self, x: Point, duals: Point) -> Iterator[Array]:
         """Parts of u, where the Lagrangian's slope in v is R·u but for the norms."""
-        problem = self.problem
-        weighted = [(problem.objective, np.ones(1))] if problem.objective else []
-        weighted += [(r.body, -duals[n]) for n, r in problem.rows.items() if n in duals]
-        for cones in (each for name, each in problem.cones.items() if name in duals):
-            parts = np.split(-duals[cones.name], [cones.size])
-            weighted += zip((cones.head, cones.tail), parts, strict=True)
+        weighted = weighted_terms(self.problem, duals)
         for expression, weights in list(weighted):
             for each in (p for p in expression.products if not self._is_form(p)):
                 inner = each.weights.tdot(weights)
@@ -203,13 +195,12 @@ class _Factored:
         squares = np.sum(images**2, axis=1)
         A = U * (np.sum(images * V, axis=1) / np.where(squares > 0, squares, 1))[:, None]
         if len(V) > 1 and np.linalg.norm(V - A @ R.T) > COUPLED * size:
-            A = np.linalg.lstsq(images.T, V.T, rcond=min(DUST))[0].T @ U
+            A = np.linalg.lstsq(images.T, V.T, rcond=min(NEGLIGIBLE))[0].T @ U
         for a, v in zip(A, V, strict=True):
             missed, support = v - R @ a, np.flatnonzero(a)
             if np.linalg.norm(missed) > AGREE * size and len(support):
-                a[support] += linalg.lstsq(R[:, support], missed, min(DUST), lapack_driver="gelsy")[
-                    0
-                ]
+                columns, cutoff = R[:, support], min(NEGLIGIBLE)
+                a[support] += linalg.lstsq(columns, missed, cutoff, lapack_driver="gelsy")[0]
         return A
 
 
@@ -236,5 +227,4 @@ def _product(left: Operator, middle: Operator, right: Operator) -> Operator:
     """A dense middle is not spread over rows and columns that are mostly empty."""
     if middle.is_dense and isinstance(left, Sparse) and right.shape[1] > 2 * right.shape[0]:
         middle = Sparse(middle.sparse())
-    product = left @ middle @ right
-    return product.formed() if isinstance(product, Kernel) else product
+    return (left @ middle @ right).formed()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from svmdsl.problem import Expression, Operator, Problem
+from svmdsl.problem import Expression, Problem
 from svmdsl.problem.expression import Products, proportion
-from svmdsl.problem.operators import Diagonal, Kernel
+from svmdsl.problem.operators import Diagonal
 from svmdsl.rewrites.step import Step, rewritten
 
 
@@ -22,14 +22,10 @@ def formed(expression: Expression) -> Expression:
     if not expression.grams:
         return expression
     products = (
-        replace(p.with_factors(formed), weights=_held(p.weights)) for p in expression.products
+        replace(p.with_factors(formed), weights=p.weights.formed()) for p in expression.products
     )
-    linear = {name: _held(block) for name, block in expression.linear.items()}
+    linear = {name: block.formed() for name, block in expression.linear.items()}
     return Expression(expression.constant, linear, tuple(map(as_squares, products))).simplified()
-
-
-def _held(block: Operator) -> Operator:
-    return block.formed() if isinstance(block, Kernel) else block
 
 
 def as_squares(each: Products) -> Products:

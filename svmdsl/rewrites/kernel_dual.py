@@ -130,15 +130,15 @@ class _Dual:
         origin[others] = z.anchor
         mixing = _padded(mixing.sparse(), size)
         curved = alpha.mapped_by(mixing @ hessian @ mixing.transposed())
-        objective = Expression.product(alpha, curved, _row(np.full(size, 0.5)))
-        objective += alpha.mapped_by(_row(z.constant)) + -primal.objective.value(origin)
+        objective = Expression.product(alpha, curved, Dense.row(np.full(size, 0.5)))
+        objective += alpha.mapped_by(Dense.row(z.constant)) + -primal.objective.value(origin)
 
         def reduced(columns: Array) -> Expression:
             return Expression(z.cost[columns], {WEIGHTS: Sparse(-z.matrix[:, columns].T)})
 
         if len(squares[0]):
             s = reduced(squares[0])
-            objective += Expression.product(s, s, _row(0.5 / z.curvature[squares[0]]))
+            objective += Expression.product(s, s, Dense.row(0.5 / z.curvature[squares[0]]))
         kinds = {"floors": z.floored, "balances": ~z.floored & (z.curvature == 0)}
         kinds["shares"] = z.curvature > 0
         priced = {
@@ -150,7 +150,7 @@ class _Dual:
             if name == "shares":
                 shared, curvature = Variables.added(SHARED, len(columns)), z.curvature[columns]
                 t = shared.expression
-                objective += Expression.product(t, t, _row(curvature / 2))
+                objective += Expression.product(t, t, Dense.row(curvature / 2))
                 problem, body = problem.including(shared), body + t.scaled(curvature)
             relation: Literal[">=", "=="] = ">=" if name == "floors" else "=="
             problem = problem.including(Rows(name, body, relation, Grid.plain(len(columns))))
@@ -222,10 +222,6 @@ class _Dual:
         x = np.empty(len(self.primal.lower))
         x[self.primal.objective.hessian.columns], x[self.others] = a, z
         return self.primal.point(x)
-
-
-def _row(values: Array) -> Dense:
-    return Dense.of(values[None, :])
 
 
 def _padded(matrix: sparse.csr_array, height: int) -> Operator:

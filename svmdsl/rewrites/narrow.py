@@ -24,7 +24,7 @@ rounding, the range of A is in doubt, and the rewrite does not apply."""
 
 def narrow(problem: Problem) -> Step | None:
     for name, block in problem.variables.items():
-        if block.size < LONG or block.integer or np.isfinite([block.lower, block.upper]).any():
+        if block.size < LONG or block.integer or block.has_bounds:
             continue
         parts = [each.linear[name] for each in problem.expressions() if name in each.linear]
         height = sum(part.shape[0] for part in parts)

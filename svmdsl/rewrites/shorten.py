@@ -28,7 +28,7 @@ FULLEST = 20
 
 def shorten(problem: Problem) -> Step | None:
     for cones in problem.cones.values():
-        tail, width = cones.tail, sum(block.shape[1] for block in cones.tail.linear.values())
+        tail, width = cones.tail, sum(cones.tail.widths.values())
         if (
             cones.kind is not SECOND_ORDER
             or tail.size < LONG * cones.size
@@ -49,7 +49,7 @@ def _step(problem: Problem, cones: Cones) -> Step:
     whole = np.column_stack([*(block.dense() for block in tail.linear.values()), tail.constant])
     parts = np.split(whole, np.searchsorted(cones.owners, np.arange(1, count)))
     bases, factors = zip(*(linalg.qr(part, mode="economic") for part in parts), strict=True)
-    R, columns = np.vstack(factors), layout({n: b.shape[1] for n, b in tail.linear.items()})
+    R, columns = np.vstack(factors), layout(tail.widths)
     short = Expression(R[:, -1], {name: Dense.of(R[:, place]) for name, place in columns.items()})
 
     def lengthened(y: Point) -> Point:

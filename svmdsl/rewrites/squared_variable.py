@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Answer, Expression, Problem, Products, Sparse, Variables
-from svmdsl.rewrites.step import Step
+from svmdsl.rewrites.step import Step, redefined
 
 
 def squared_variable(problem: Problem) -> Step | None:
@@ -48,7 +48,7 @@ def _squared(product: Products) -> str | None:
 def _only_squared(name: str, problem: Problem) -> bool:
     return all(
         name not in expression.linear
-        and all(_squared(p) for p in expression.products if name in p.left.names | p.right.names)
+        and all(_squared(p) for p in expression.products if name in p.names)
         for expression in problem.expressions()
     )
 
@@ -66,15 +66,10 @@ def _step(block: Variables, problem: Problem) -> Step:
                 whole += square.expression.mapped_by(each.weights @ Sparse(both.tocsr()))
         return whole
 
-    def redefined(helper: Variables) -> Variables:
-        assert helper.definition is not None
-        parts = tuple((changed(part), owners) for part, owners in helper.definition.parts)
-        return replace(helper, definition=replace(helper.definition, parts=parts))
-
     after = problem.without([name]).including(
         square,
         *(replace(rows, body=changed(rows.body)) for rows in problem.rows.values()),
-        *(redefined(each) for each in problem.variables.values() if each.definition),
+        *redefined(problem, changed),
     )
     after = replace(after, objective=problem.objective and changed(problem.objective))
 

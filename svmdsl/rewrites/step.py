@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from svmdsl.problem import Answer, Expression, Point, Problem
+from svmdsl.problem import Answer, Expression, Point, Problem, Variables
 
 LONG = 200
 """The rewrites that are only for speed leave shorter blocks as the user wrote them."""
@@ -52,6 +52,14 @@ def rewritten(problem: Problem, changed: Callable[[Expression], Expression]) -> 
         *(replace(rows, body=changed(rows.body)) for rows in problem.rows.values()),
         *(replace(c, head=changed(c.head), tail=changed(c.tail)) for c in problem.cones.values()),
     )
+
+
+def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> Iterator[Variables]:
+    """The helpers that stand for a function, with a change made to its arguments."""
+    for helper in problem.variables.values():
+        if definition := helper.definition:
+            parts = tuple((changed(part), owners) for part, owners in definition.parts)
+            yield replace(helper, definition=replace(definition, parts=parts))
 
 
 def changing(**maps: Callable[[Point], Point]) -> Back:

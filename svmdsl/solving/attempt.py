@@ -215,6 +215,6 @@ class Attempt:
 
 
 def _cleaned(ray: Point) -> Point:
-    """Along a ray, the dust that a solver leaves for zero would in the end break a row."""
-    dust = 1e-11 * max(np.abs(part).max(initial=0) for part in ray.values())
-    return {name: np.where(np.abs(part) > dust, part, 0) for name, part in ray.items()}
+    """Along a ray, the noise that a solver leaves for zero would in the end break a row."""
+    noise = 1e-11 * max(np.abs(part).max(initial=0) for part in ray.values())
+    return {name: np.where(np.abs(part) > noise, part, 0) for name, part in ray.items()}

@@ -73,23 +73,18 @@ def recession(problem: Problem) -> Problem:
     hessian = flat.objective.hessian
     lower = flat.point(np.where(np.isinf(flat.lower) & (hessian.diagonal == 0), -1.0, 0.0))
     upper = flat.point(np.where(np.isinf(flat.upper) & (hessian.diagonal == 0), 1.0, 0.0))
-    slopes = {
-        name: Dense.of(part[None, :]) for name, part in flat.point(flat.objective.linear).items()
-    }
-
-    def bare(expression: Expression) -> Expression:
-        return expression + -expression.constant
+    slopes = {name: Dense.row(part) for name, part in flat.point(flat.objective.linear).items()}
 
     after = replace(problem, objective=Expression(np.zeros(1), slopes), maximize=False).including(
         *(
             replace(v, lower=lower[name], upper=upper[name], integer=False)
             for name, v in problem.variables.items()
         ),
-        *(replace(r, body=bare(r.body)) for r in problem.rows.values()),
+        *(replace(r, body=r.body.without_constant()) for r in problem.rows.values()),
     )
     fixed = constant_rows(flat)
     for name, c in problem.cones.items():
-        head, tail = bare(c.head), bare(c.tail)
+        head, tail = c.head.without_constant(), c.tail.without_constant()
         # Such a cone has lost its inside, which solvers need, and is better given as rows.
         if (sides := c.kind.recession(c.size, c.owners, fixed[flat.rows[name]])) is None:
             after = after.including(replace(c, head=head, tail=tail))

@@ -93,7 +93,7 @@ def _is_sum(rows: Rows) -> bool:
 
 
 def _total(entries: Expression, weights: Array) -> Expression:
-    return entries.mapped_by(Dense.of(weights[None, :]))
+    return entries.mapped_by(Dense.row(weights))
 
 
 def _pins(problem: Problem, x: Point, sums: Sequence[Rows]) -> bool:
@@ -182,7 +182,7 @@ def _middle_intercepts(problem: Problem, x: Point, intercepts: Sequence[Variable
 
 def _terms(whole: Expression, names: Container[str]) -> Expression:
     linear = {name: block for name, block in whole.linear.items() if name in names}
-    products = (p for p in whole.products if any(n in names for n in p.left.names | p.right.names))
+    products = (p for p in whole.products if any(n in names for n in p.names))
     return Expression(np.zeros(whole.size), linear, tuple(products))
 
 

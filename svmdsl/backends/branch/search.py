@@ -64,14 +64,18 @@ class Search:
                 continue
             x, is_ray = np.nan_to_num(claim.x), claim.status == "unbounded"
             misses = -self._matrix @ x - (0 if is_ray else self._constant)
-            harms = self._harms(x, misses) if claim.status == "optimal" else self._gaps(misses)
+            penalties = (
+                self._penalties(x, misses) if claim.status == "optimal" else self._gaps(misses)
+            )
             if claim.status == "optimal":
                 node = replace(node, bound=max(node.bound, self._flat.objective.value(x)))
                 if not self._is_closed(node.bound):
-                    if count % ROUNDING_EVERY == 0 or harms.max() <= WHOLE:
+                    if count % ROUNDING_EVERY == 0 or penalties.max() <= WHOLE:
                         self._round(x)
                     count += 1
-            children = [] if self._is_closed(node.bound) else self._children(node, x, harms, is_ray)
+            children = (
+                [] if self._is_closed(node.bound) else self._children(node, x, penalties, is_ray)
+            )
             if not children and is_ray:
                 start = self._any_point(node)
                 if start.status == "infeasible":
@@ -109,7 +113,7 @@ class Search:
     def _gaps(self, misses: Array) -> Array:
         return np.maximum(misses[smallest(misses, self._groups)], 0)
 
-    def _harms(self, x: Array, misses: Array) -> Array:
+    def _penalties(self, x: Array, misses: Array) -> Array:
         """What each group costs, in the objective and in broken rows, once its helper is brought
         down to its true value. A helper that is merely larger than it need be costs nothing."""
         gaps, flat = self._gaps(misses), self._flat
@@ -118,7 +122,7 @@ class Search:
         costs = abs(self._steps.T @ (flat.objective.linear + flat.objective.hessian.dot(x))) * gaps
         return costs + (gaps > 0) * (self._touched @ broken) + WHOLE * gaps / (1 + gaps)
 
-    def _children(self, node: _Node, x: Array, harms: Array, is_ray: bool) -> list[_Node]:
+    def _children(self, node: _Node, x: Array, penalties: Array, is_ray: bool) -> list[_Node]:
         apart = abs(x - x.round())[self._integers] * (not is_ray)
         below = replace(node, height=node.height - 1)
         if apart.max(initial=0) > WHOLE:
@@ -127,10 +131,10 @@ class Search:
             return [
                 replace(below, limits=(*node.limits, (column, low, high))) for low, high in ends
             ]
-        if len(node.rows) == len(harms):
+        if len(node.rows) == len(penalties):
             return []
-        harms[self._groups[list(node.rows)]] = -1
-        rows = np.flatnonzero(self._groups == harms.argmax()).tolist()
+        penalties[self._groups[list(node.rows)]] = -1
+        rows = np.flatnonzero(self._groups == penalties.argmax()).tolist()
         return [replace(below, rows=(*node.rows, row)) for row in rows]
 
     def _round(self, x: Array) -> None:

@@ -104,7 +104,7 @@ def _lines(loss: Loss) -> list[Line] | None:
         return None
     lines = [Line(loss.pieces[0], first, np.ones(loss.size))]
     for piece in loss.pieces[1:]:
-        slope = proportion(first + -first.constant, piece.affine + -piece.affine.constant)
+        slope = proportion(first.without_constant(), piece.affine.without_constant())
         if slope is None:
             return None
         # A row with no unknowns has any slope.

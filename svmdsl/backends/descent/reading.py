@@ -160,7 +160,7 @@ def _read(problem: Problem) -> Reading | None:
     if any(side.coefficients > side.size for side in factors):
         return None
     for each in hinges:
-        objective += each.flattest.affine.mapped_by(Dense.of(each.price[None, :]))
+        objective += each.flattest.affine.mapped_by(Dense.row(each.price))
     heights = {name: rows.size for name, rows in problem.rows.items()}
     found = Reading(hinges, replace(rest, objective=objective), heights)
     diagonal = not len(found.flat.objective.hessian.columns)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.problem.operators import chunks
+from svmdsl.problem.operators import as_dense, chunks
 
 FILLED = 0.06
 """From this share of entries that are not zero, a dense product is quicker."""
@@ -85,8 +85,7 @@ class _Batch:
         inverse = sparse.bsr_array(
             (self.inverse[:, self.width :, self.width :], places[:-1], places)
         )
-        product = A.T @ (inverse @ A)
-        product = product.toarray() if sparse.issparse(product) else product
+        product = as_dense(A.T @ (inverse @ A))
         S += (product + product.T) / 2
 
     def _add_covariance(self, S: Array, A: sparse.csr_array) -> None:

@@ -12,13 +12,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmdsl.backends.schur import core
 from svmdsl.backends.schur.groups import FILLED, Groups, add_weighted_gram
 from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.operators import as_dense
 from svmdsl.problem.structure import arrow
 
 KEPT_HESSIAN = 2000
@@ -65,7 +65,7 @@ class KKT:
         if len(self.coupling) and not len(self.local):
             add_weighted_gram(K, self.E.T, 1 / Theta)
         elif len(self.coupling):
-            Et = self.E.T.toarray() if sparse.issparse(self.E) else self.E.T
+            Et = as_dense(self.E.T)
             P, Y = self.groups.solve(Et, np.zeros((len(self.local), len(K))))
             # This is E P, as a sum of squares: near the optimum the plain product is all rounding.
             add_weighted_gram(K, P, Theta)

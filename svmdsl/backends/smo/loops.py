@@ -148,7 +148,7 @@ def _solved(factor: Array, right: Array) -> Array:
 
 
 @inlined
-def _strike(factor: Array, gone: int) -> None:
+def _delete(factor: Array, gone: int) -> None:
     """Take a variable out of an upper Cholesky factor, by rotations."""
     spare = factor[gone].copy()
     factor[gone], factor[:, gone], factor[gone, gone] = 0.0, 0.0, 1.0
@@ -193,4 +193,4 @@ def newton_steps(
             return
         descent *= 1 - share
         descent[gone] = 0.0
-        _strike(factor, gone)
+        _delete(factor, gone)

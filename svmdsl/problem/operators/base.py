@@ -129,6 +129,14 @@ class Operator(ABC):
         """Its diagonal, if that is how it is held. It looks at no entry."""
         return None
 
+    def formed(self) -> Operator:
+        """With every entry held, as all but a lazy matrix's are already."""
+        return self
+
+    def pattern(self) -> Operator:
+        """1 at each non-zero entry."""
+        return self.mapped(lambda values: (values != 0).astype(float))
+
     def row_peak(self) -> Array:
         """The largest absolute entry of each row."""
         low, high = self.row_range()
@@ -136,7 +144,7 @@ class Operator(ABC):
 
     def row_counts(self) -> Array:
         """The number of non-zero entries in each row."""
-        return self.mapped(lambda values: (values != 0).astype(float)).dot(np.ones(self.shape[1]))
+        return self.pattern().dot(np.ones(self.shape[1]))
 
     def column_squares(self) -> Array:
         """The sum of the squares of each column."""

@@ -34,6 +34,10 @@ class Dense(Operator):
     def of(matrix: Array) -> Dense:
         return Dense(matrix, np.ones(len(matrix)))
 
+    @staticmethod
+    def row(values: Array) -> Dense:
+        return Dense.of(values[None, :])
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.matrix.shape[0], self.matrix.shape[1]

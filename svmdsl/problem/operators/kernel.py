@@ -67,11 +67,11 @@ class Term:
         return Term(self.right.transposed(), self.gram.transposed, self.left.transposed())
 
     def formed(self) -> Operator:
-        left, rows = _formed(self.left), self.used_rows
+        left, rows = self.left.formed(), self.used_rows
         if rows is None:
-            return left @ Dense.of(self.gram.dense()) @ _formed(self.right)
+            return left @ Dense.of(self.gram.dense()) @ self.right.formed()
         whole = Dense.of(self.gram.tile(rows, slice(None)))
-        return Sparse(left.sparse()[:, rows]) @ whole @ _formed(self.right)
+        return Sparse(left.sparse()[:, rows]) @ whole @ self.right.formed()
 
     def block(self, rows: Array, columns: Array, dtype: Any) -> Array:
         if self.left.is_lazy or self.right.is_lazy:
@@ -280,7 +280,6 @@ class Kernel(Operator):
         return Kernel(_merged(self.terms, terms), reduce(add, rests) if rests else None)
 
     def formed(self) -> Operator:
-        """With every entry held."""
         self.terms[0].gram.reserve(self.stored)
         return reduce(add, [*(term.formed() for term in self.terms), *filter(None, [self.rest])])
 
@@ -353,10 +352,6 @@ class Kernel(Operator):
 
     def is_definite(self, scale: Array, lift: float) -> bool:
         return self.formed().is_definite(scale, lift)
-
-
-def _formed(side: Operator) -> Operator:
-    return side.formed() if isinstance(side, Kernel) else side
 
 
 def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:

@@ -33,7 +33,7 @@ def find_intercepts(
         tallest = max(columns, key=lambda column: column.shape[0], default=None)
         if tallest is not None and tallest.shape[0] >= 2 * block.size and _is_level(tallest, block):
             found.append(block)
-    return tuple(sorted(found, key=lambda block: np.isfinite([block.lower, block.upper]).any()))
+    return tuple(sorted(found, key=lambda block: block.has_bounds))
 
 
 def find_cone_intercepts(problem: Problem) -> tuple[Variables, ...]:

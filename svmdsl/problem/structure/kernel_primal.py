@@ -17,7 +17,6 @@ from svmdsl.problem.flat import Flat, flatten
 from svmdsl.problem.operators import Dense, Kernel, Operator, Sparse
 from svmdsl.problem.operators.kernel import Term, picked
 from svmdsl.problem.problem import Problem
-from svmdsl.problem.quadratic import layout
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -39,7 +38,7 @@ def find_kernel_primal(problem: Problem) -> KernelPrimal | None:
     if any(rows.body.grams for rows in blocks):
         return None
     rest = flatten(problem.including(*blocks))
-    hessian, places = rest.objective.hessian, layout({n: problem.variables[n].size for n in names})
+    hessian, places = rest.objective.hessian, problem.columns(names)
     own = np.concatenate([np.arange(len(rest.lower))[rest.columns[name]] for name in names])
     if not np.array_equal(own, hessian.columns):
         return None
@@ -66,7 +65,7 @@ def _is_coefficients(problem: Problem, name: str) -> bool:
     sides = [e.linear[name] for p in forms for e in (p.left, p.right) if name in e.linear]
     uses = [rows.body.linear[name] for rows in problem.rows.values() if name in rows.body.linear]
     shared = any(use.is_lazy or _is_scaling(use, side) for use in uses for side in sides)
-    return shared and bool(np.isinf([block.lower, block.upper]).all())
+    return shared and not block.has_bounds
 
 
 def _without(body: Expression, names: Sequence[str]) -> Expression:

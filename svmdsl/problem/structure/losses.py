@@ -98,7 +98,7 @@ class Loss:
 
     def charged(self, problem: Problem, slack: Variables, weight: Array) -> Problem:
         """With these slacks in the objective and the budgets."""
-        t, total = slack.expression, Dense.of(weight[None, :])
+        t, total = slack.expression, Dense.row(weight)
         objective = problem.objective
         if objective is not None and self.squared:
             objective += Expression.product(t, t, total.scaled(self.cost / 2))
@@ -214,7 +214,7 @@ def _costs(objective: Expression, slack: Variables) -> tuple[Array, Array] | Non
     """The slack's slope and curvature, if the objective has each entry of it by itself."""
     name = slack.name
     linear = {name: objective.linear[name]} if name in objective.linear else {}
-    products = tuple(p for p in objective.products if name in p.left.names | p.right.names)
+    products = tuple(p for p in objective.products if name in p.names)
     own = Expression(np.zeros(1), linear, products)
     if own.names - {name}:
         return None

@@ -143,8 +143,7 @@ def _link(rows: Rows, slopes: Operator) -> Link | None:
         return Link(rows, slice(None), values)
     if slopes.is_dense or slopes.stored > rows.size or slopes.row_counts().max(initial=0) > 1:
         return None
-    present = slopes.mapped(lambda values: (values != 0).astype(float))
-    columns = present.dot(np.arange(slopes.shape[1], dtype=float)).astype(int)
+    columns = slopes.pattern().dot(np.arange(slopes.shape[1], dtype=float)).astype(int)
     return Link(rows, columns, slopes.dot(np.ones(slopes.shape[1])))
 
 

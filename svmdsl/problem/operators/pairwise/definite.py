@@ -25,7 +25,7 @@ from svmdsl.problem.operators.pairwise.formula import (
     Side,
     equal,
 )
-from svmdsl.problem.operators.pairwise.metrics import Between, Gaussian, Products
+from svmdsl.problem.operators.pairwise.metrics import Between, DotProducts, Gaussian
 
 
 class Trait(Flag):
@@ -53,7 +53,7 @@ def proved(node: Pairwise) -> Trait:
             positive = Trait.POSITIVE if np.all(value >= 0) else Trait.SEPARABLE
             return Trait.SEPARABLE | positive | (Trait.NEGATIVE if np.all(value <= 0) else positive)
         case Between(left, right) if equal(left, right):
-            return Trait.POSITIVE if isinstance(node, Products) else Trait.CONDITIONALLY_NEGATIVE
+            return Trait.POSITIVE if isinstance(node, DotProducts) else Trait.CONDITIONALLY_NEGATIVE
         case Gaussian(distances):
             return Trait.POSITIVE if proved(distances) else Trait.NOTHING
         case Reduced(name, body):

@@ -13,9 +13,10 @@ from scipy import sparse
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem.operators.base import Array, chunks
+from svmdsl.problem.operators.sparse import as_dense
 
-Rows: TypeAlias = Array | slice
-Tiles: TypeAlias = Callable[[Rows], Any]
+RowIndex: TypeAlias = Array | slice
+Tiles: TypeAlias = Callable[[RowIndex], Any]
 """From some rows to their values against columns that are already fixed. A value that does not
 vary along the rows or the columns has length 1 there."""
 
@@ -32,11 +33,11 @@ class Pairwise(ABC):
     each feature: along the first axis of a tile, and the last of `paired`."""
 
     @abstractmethod
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         """What depends only on the columns is done now, once."""
 
     @abstractmethod
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         """f(rows[k], columns[k]) for each k."""
 
     @abstractmethod
@@ -77,11 +78,11 @@ class Constant(Pairwise):
 
     value: Array
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         value = np.asarray(self.value[:, None, None] if self.value.ndim else self.value, dtype)
         return lambda rows: value
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return self.value
 
     def transposed(self) -> Constant:
@@ -95,21 +96,20 @@ class Side(Pairwise):
     values: Any
     axis: int
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         if self.axis == 0:
             return lambda rows: np.ascontiguousarray(self._at(rows).T, dtype)[..., None]
         fixed = np.ascontiguousarray(self._at(columns).T, dtype)[..., None, :]
         return lambda rows: fixed
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return self._at(columns if self.axis else rows)
 
     def transposed(self) -> Side:
         return Side(self.values, 1 - self.axis)
 
-    def _at(self, rows: Rows) -> Array:
-        part = self.values[rows]
-        return part.toarray() if sparse.issparse(part) else part
+    def _at(self, rows: RowIndex) -> Array:
+        return as_dense(self.values[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,11 +127,11 @@ class Applied(Pairwise):
     def children(self) -> tuple[Pairwise, ...]:
         return self.operands
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         parts = [each.against(columns, dtype) for each in self.operands]
         return lambda rows: self._of([part(rows) for part in parts], dtype)
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return self._of([each.paired(rows, columns) for each in self.operands], float)
 
     def transposed(self) -> Applied:
@@ -182,11 +182,11 @@ class Guarded(Pairwise):
     def children(self) -> tuple[Pairwise, ...]:
         return self.condition, self.body
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         holds, body = (each.against(columns, dtype) for each in self.children)
         return lambda rows: guarded(holds(rows), body(rows), self.span)
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         holds, body = (each.paired(rows, columns) for each in self.children)
         return guarded(holds, body, self.span)
 
@@ -213,11 +213,11 @@ class Reduced(Pairwise):
     def children(self) -> tuple[Pairwise, ...]:
         return (self.body,)
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         across = self._places(columns, 1)
         strips = list(chunks(len(across), self.width, TERMS))
 
-        def tile(rows: Rows) -> Array:
+        def tile(rows: RowIndex) -> Array:
             down = self._places(rows, 0)
             values = np.empty((len(down), len(across)), dtype)
             for strip in strips:
@@ -228,7 +228,7 @@ class Reduced(Pairwise):
 
         return tile
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         down, across = self._places(rows, 0), self._places(columns, 1)
         values = np.empty(len(down))
         for part in chunks(len(down), self.width):
@@ -239,10 +239,10 @@ class Reduced(Pairwise):
     def transposed(self) -> Reduced:
         return replace(self, body=self.body.transposed())
 
-    def _places(self, rows: Rows, axis: int) -> Array:
+    def _places(self, rows: RowIndex, axis: int) -> Array:
         side = next(each for each in self.walk() if isinstance(each, Side) and each.axis == axis)
         return places(rows, side.values.shape[0])
 
 
-def places(rows: Rows, size: int) -> Array:
+def places(rows: RowIndex, size: int) -> Array:
     return np.arange(*rows.indices(size)) if isinstance(rows, slice) else rows

@@ -19,9 +19,9 @@ from svmdsl.problem.operators.base import Array, chunks
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
-from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
+from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles, places
 from svmdsl.problem.operators.pairwise.held import MOST_HELD, HeldRows
-from svmdsl.problem.operators.pairwise.metrics import Products
+from svmdsl.problem.operators.pairwise.metrics import DotProducts
 from svmdsl.problem.operators.pairwise.polynomial import monomials
 from svmdsl.problem.threads import for_each
 from svmdsl.problem.tolerances import ROUNDING
@@ -110,7 +110,7 @@ class Gram:
 
     @property
     def is_linear(self) -> bool:
-        return isinstance(self.formula, Products)
+        return isinstance(self.formula, DotProducts)
 
     @cached_property
     def traits(self) -> Trait:
@@ -188,7 +188,7 @@ class Gram:
         values = self._evaluated(slice(None), slice(None), float)
         return (values + values.T) / 2 if self.is_symmetric else values
 
-    def tile(self, rows: Rows, columns: Rows, dtype: Any = float) -> Array:
+    def tile(self, rows: RowIndex, columns: RowIndex, dtype: Any = float) -> Array:
         """A new array."""
         if self.is_small:
             return self._formed[rows][:, columns].astype(dtype)
@@ -205,7 +205,7 @@ class Gram:
                 "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
             )
 
-    def _evaluated(self, rows: Rows, columns: Rows, dtype: Any, out: Array | None = None) -> Array:
+    def _evaluated(self, rows: RowIndex, columns: RowIndex, dtype: Any, out: Array | None = None) -> Array:
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
         self.reserve(shape[0] * shape[1])
         values = np.empty(shape, dtype) if out is None else out
@@ -246,7 +246,7 @@ class Gram:
 
     def partial_dot(
         self,
-        rows: Rows,
+        rows: RowIndex,
         columns: Array,
         weights: Array,
         dtype: Any = float,
@@ -255,7 +255,7 @@ class Gram:
         """`self[rows, columns] @ weights`, with the tiles in `dtype` and the sums in float64."""
         if self.is_small:
             return self._formed[rows][:, columns] @ weights
-        if isinstance(self.formula, Products):
+        if isinstance(self.formula, DotProducts):
             return self.formula.left[rows] @ (self.formula.right[columns].T @ weights)
         for held in self._held:
             held.add(columns, lambda new, out: self._evaluated(new, slice(None), float, out))
@@ -284,7 +284,7 @@ class Gram:
         return bool(np.abs(self.diagonal).max(initial=0) > np.sqrt(np.finfo(np.float32).max))
 
     def _tiles(
-        self, rows: Rows, columns: Rows, dtype: Any, share: slice
+        self, rows: RowIndex, columns: RowIndex, dtype: Any, share: slice
     ) -> Iterator[tuple[slice, slice, Array]]:
         """The tiles of this share of the rows, each with its place among the rows and columns."""
         across = places(columns, self.shape[1])
@@ -350,9 +350,9 @@ class Root(Pairwise):
         square = np.pad(factor, ((0, self.of.shape[0] - len(factor)), (0, 0)))
         return square.T if self.is_transposed else square
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         matrix = self._matrix
         return lambda rows: matrix[rows][:, columns].astype(dtype)
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return self._matrix[rows, columns]

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem.operators.base import Array, chunks
-from svmdsl.problem.operators.pairwise.formula import Pairwise, Rows, Tiles, places
+from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles, places
+from svmdsl.problem.operators.sparse import as_dense
 
 FILLED = 1 / 32
 """A sparse column with this share of its entries set is quicker to multiply as a dense one."""
@@ -33,14 +34,14 @@ class _Split:
     dense: Array
     rest: sparse.csr_array | None
 
-    def products(self, columns: Array, rest: Any, rows: Rows) -> Array:
+    def products(self, columns: Array, rest: Any, rows: RowIndex) -> Array:
         """With dense columns, and with the rest of them already transposed."""
         tile = self.dense[rows].astype(columns.dtype, copy=False) @ columns.T
         if self.rest is not None:
             tile += (self.rest[rows] @ rest).toarray()
         return tile
 
-    def rest_of(self, rows: Rows) -> Any:
+    def rest_of(self, rows: RowIndex) -> Any:
         return None if self.rest is None else self.rest[rows].T.tocsr()
 
 
@@ -54,7 +55,7 @@ class Between(Pairwise):
     def transposed(self) -> Between:
         return self if self.left is self.right else replace(self, left=self.right, right=self.left)
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         down, across = places(rows, self.left.shape[0]), places(columns, self.right.shape[0])
         values = np.empty(len(down))
         for part in chunks(len(down), self.left.size // max(1, self.left.shape[0])):
@@ -82,14 +83,14 @@ class Between(Pairwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Products(Between):
+class DotProducts(Between):
     """`left[i] @ right[j]`."""
 
     @cached_property
     def _sides(self) -> tuple[_Split, _Split]:
         return self._split()
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         left, right = self._sides
         fixed, rest = right.dense[columns].astype(dtype, copy=False), right.rest_of(columns)
         return lambda rows: left.products(fixed, rest, rows)
@@ -129,7 +130,7 @@ class Distances(Between):
         """The largest squared norm of a centred row."""
         return max(float(side.dense[:, -2].max(initial=0)) for side in self._sides)
 
-    def expanded(self, columns: Rows, dtype: Any, scale: float) -> Tiles:
+    def expanded(self, columns: RowIndex, dtype: Any, scale: float) -> Tiles:
         """The distances times `scale`, to within a few roundings of `scale * reach`."""
         left, right = self._single if dtype == np.float32 else self._sides[0], self._sides[1]
         picked, rest = right.dense[columns], right.rest_of(columns)
@@ -138,11 +139,11 @@ class Distances(Between):
         rest = None if rest is None else rest * (-2 * scale)
         return lambda rows: left.products(fixed, rest, rows)
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         rough, across = self.expanded(columns, float, 1.0), places(columns, self.right.shape[0])
         norms = self._sides[0].dense[:, -2]
 
-        def tile(rows: Rows) -> Array:
+        def tile(rows: RowIndex) -> Array:
             with np.errstate(all="ignore"):
                 values = rough(rows)
                 lost = np.flatnonzero(~(values >= CANCELLED * norms[rows, None]))
@@ -168,12 +169,12 @@ class Gaussian(Pairwise):
     def children(self) -> tuple[Pairwise, ...]:
         return (self.distances,)
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         spread, exponents = self.gamma * self.distances.reach, self._exponents(columns, dtype)
         # Below this, exp and all later arithmetic meet subnormal numbers, which are very slow.
         floor = np.log(np.finfo(dtype).tiny) / 2
 
-        def tile(rows: Rows) -> Array:
+        def tile(rows: RowIndex) -> Array:
             values = exponents(rows)
             if 4 * spread <= -floor or values.min(initial=0) >= floor:
                 return np.exp(values, out=values).astype(dtype, copy=False)
@@ -185,7 +186,7 @@ class Gaussian(Pairwise):
 
         return tile
 
-    def _exponents(self, columns: Rows, dtype: Any) -> Tiles:
+    def _exponents(self, columns: RowIndex, dtype: Any) -> Tiles:
         """In the cheapest way that leaves them as accurate as `dtype` asks."""
         distances, reach = self.distances, self.distances.reach
         for working in (np.finfo(dtype), np.finfo(float)):
@@ -196,7 +197,7 @@ class Gaussian(Pairwise):
         exact = distances.against(columns, float)
         return lambda rows: np.multiply(values := exact(rows), -self.gamma, out=values)
 
-    def paired(self, rows: Rows, columns: Rows) -> Array:
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return np.exp(-self.gamma * self.distances.paired(rows, columns))
 
     def transposed(self) -> Gaussian:
@@ -209,25 +210,21 @@ class Gaussian(Pairwise):
 class Manhattan(Between):
     """`‖left[i] - right[j]‖₁`."""
 
-    def against(self, columns: Rows, dtype: Any) -> Tiles:
+    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         from scipy.spatial.distance import cdist
 
         fixed = self.right[columns]
         if not sparse.issparse(fixed):
-            return lambda rows: cdist(_dense(self.left[rows]), fixed, "cityblock").astype(dtype)
+            return lambda rows: cdist(as_dense(self.left[rows]), fixed, "cityblock").astype(dtype)
         used = np.bincount(fixed.indices, minlength=fixed.shape[1]) > 0
         fixed = fixed[:, used].toarray()
 
-        def tile(rows: Rows) -> Array:
+        def tile(rows: RowIndex) -> Array:
             part = self.left[rows]
             alone = abs(part[:, ~used]).sum(axis=1)[:, None]
-            return (cdist(_dense(part[:, used]), fixed, "cityblock") + alone).astype(dtype)
+            return (cdist(as_dense(part[:, used]), fixed, "cityblock") + alone).astype(dtype)
 
         return tile
 
     def _terms(self, p: Any, q: Any) -> Any:
         return abs(p - q)
-
-
-def _dense(rows: Any) -> Array:
-    return rows.toarray() if sparse.issparse(rows) else rows

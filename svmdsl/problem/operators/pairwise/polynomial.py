@@ -8,11 +8,11 @@ from collections import Counter
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from scipy import sparse
 
 from svmdsl.problem.operators.base import Array
 from svmdsl.problem.operators.pairwise.formula import MOST_SQUARINGS, Applied, Constant, Pairwise
-from svmdsl.problem.operators.pairwise.metrics import Products
+from svmdsl.problem.operators.pairwise.metrics import DotProducts
+from svmdsl.problem.operators.sparse import as_dense
 
 MOST_ENTRIES = 10_000_000
 MOST_FEATURES = 20_000
@@ -21,7 +21,7 @@ MOST_FEATURES = 20_000
 def monomials(formula: Pairwise) -> Array | None:
     """Φ with ΦΦᵀ the formula's matrix, if it is a polynomial in one dot product, with no negative
     coefficient and few enough terms."""
-    products = [each for each in formula.walk() if isinstance(each, Products)]
+    products = [each for each in formula.walk() if isinstance(each, DotProducts)]
     if not products or not all(each.equals(products[0].transposed()) for each in products):
         return None
     if (polynomial := _polynomial(formula)) is None or np.any(polynomial.coef.astype(float) < 0):
@@ -30,7 +30,7 @@ def monomials(formula: Pairwise) -> Array | None:
     count = sum(math.comb(rows.shape[1] + k - 1, k) for k in map(int, degrees))
     if not 0 < count <= min(MOST_FEATURES, MOST_ENTRIES // rows.shape[0]):
         return None
-    rows, columns = rows.toarray() if sparse.issparse(rows) else rows, []
+    rows, columns = as_dense(rows), []
     for k in map(int, degrees):
         for chosen in itertools.combinations_with_replacement(range(rows.shape[1]), k):
             orders = math.factorial(k) / math.prod(map(math.factorial, Counter(chosen).values()))
@@ -39,7 +39,7 @@ def monomials(formula: Pairwise) -> Array | None:
 
 
 def _polynomial(node: Pairwise) -> Polynomial | None:
-    if isinstance(node, Products):
+    if isinstance(node, DotProducts):
         return Polynomial([0.0, 1.0])
     if isinstance(node, Constant):
         return Polynomial([float(node.value)])

@@ -14,7 +14,7 @@ from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Point, flatten
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.lagrangian import reduced_costs
-from svmdsl.problem.quadratic import layout
+from svmdsl.problem.sizes import without_negligible
 from svmdsl.solving.attempt import NO_OPTIMUM
 from svmdsl.solving.auxiliary import recession
 from svmdsl.solving.strategies.newton.reading import DENSE, Smooth
@@ -26,7 +26,7 @@ CORRECTIONS = 5
 SINGULAR = 1e-13
 """An eigenvalue below this, on a unit diagonal, is 0."""
 
-DUST = 1e-9
+NEGLIGIBLE = 1e-9
 """Of a ray's largest entry. What is smaller is what Newton's method has left of a 0."""
 
 FAR = 1e30
@@ -47,8 +47,7 @@ def prove_optimal(
     duals = flat.duals(gap.y)
     pairs = zip(smooth.prices(duals), tangents, at, strict=True)
     lost = sum(price @ np.abs(t.above_tangent(here.e, here.value)) for price, t, here in pairs)
-    bound = min(gap.bound, gap.value) if np.isfinite(gap.bound) else None
-    answer = Answer("unsolved", point, None, bound, None if bound is None else "checked")
+    answer = gap.unsolved(point)
     if replace(gap, error=gap.error + float(lost)).closes():
         return replace(answer, status="optimal", duals=duals)
     return replace(answer, reason="its point could not be shown to be optimal")
@@ -62,7 +61,7 @@ def _levelled(
     flat, prices = smooth.flat, smooth.prices(duals)
     curved = flat.objective.hessian.full_diagonal() > 0
     names = [name for name in smooth.columns if not curved[flat.columns[name]].all()]
-    columns = layout({name: smooth.plain.variables[name].size for name in names})
+    columns = smooth.plain.columns(names)
     own = np.concatenate([np.arange(0), *(np.arange(len(x))[flat.columns[n]] for n in names)])
     free = (~curved & (x > flat.lower) & (x < flat.upper))[own]
     sizes, moving, inverse = np.zeros(len(x)), own[free], None
@@ -94,20 +93,21 @@ def prove_unattained(
 ) -> Answer | None:
     """If the objective is strictly convex along a feasible ray, and its slope rises only to 0, it
     falls all the way from any point. So no point is optimal."""
-    flat, ray = smooth.flat, _cleaned(ray)
+    flat, ray = smooth.flat, without_negligible(ray, NEGLIGIBLE)
     if smooth.in_rows or flat.objective.hessian.dot(ray).any():
         return None
     linear, size = float(flat.objective.linear @ ray), np.abs(flat.objective.linear) @ np.abs(ray)
     slope, strict = linear, False
     for each, price in zip(at, smooth.costs, strict=True):
-        term, change = each.term, _cleaned(each.term.argument.change(flat.point(ray)))
+        term = each.term
+        change = without_negligible(term.argument.change(flat.point(ray)), NEGLIGIBLE)
         far = term.at(each.e + FAR * change / (np.abs(change).max() or 1.0))
         if term.atom.curvature == "concave" or not np.isfinite(far.value).all():
             return None
         slope += float(price @ term.totals(far.first * change))
         bending = np.abs(term.drift(change)) * term.spread(price > 0)
-        strict |= bool(bending.max() > DUST**0.5 * np.abs(change).max())
-    unbounded = linear < 0 and slope < -DUST * size
+        strict |= bool(bending.max() > NEGLIGIBLE**0.5 * np.abs(change).max())
+    unbounded = linear < 0 and slope < -NEGLIGIBLE * size
     if unbounded or not (strict and slope <= RESIDUAL * size):
         return None
     direction, point = flat.point(ray / np.abs(ray).max()), flat.point(x)
@@ -117,7 +117,3 @@ def prove_unattained(
     ):
         return None
     return Answer("unsolved", point, ray=direction, reason=NO_OPTIMUM)
-
-
-def _cleaned(ray: Array) -> Array:
-    return np.where(np.abs(ray) > DUST * np.abs(ray).max(), ray, 0)

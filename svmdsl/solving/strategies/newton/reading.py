@@ -24,7 +24,6 @@ from svmdsl.problem import (
     Rows,
     flatten,
 )
-from svmdsl.problem.quadratic import layout
 from svmdsl.problem.structure import analyse
 from svmdsl.rewrites import KERNELS, Chain, Step, centre
 from svmdsl.rewrites.centre import needs_centring
@@ -71,8 +70,7 @@ class Smooth:
     def columns(self) -> dict[str, slice]:
         """Of the Hessian."""
         used = {name for term in self.terms for name in term.argument.linear}
-        blocks = self.plain.variables.items()
-        return layout({name: b.size for name, b in blocks if name in used or self.is_free})
+        return self.plain.columns(None if self.is_free else used)
 
     @property
     def width(self) -> int:
@@ -131,9 +129,9 @@ class Smooth:
             term, x[each.term.name] = each.term, each.value
             duals[_stand_in(term.name)] = -term.spread(prices) * each.first
             ray[term.name] = np.zeros(term.size)
-            if (relief := term.relief) is not None:
-                x[relief.name], ray[relief.name] = relief.slack(each.e), np.zeros(term.size)
-                x[term.name] = each.value - relief.price * x[relief.name]
+            if (absorbed := term.absorbed) is not None:
+                x[absorbed.name], ray[absorbed.name] = absorbed.slack(each.e), np.zeros(term.size)
+                x[term.name] = each.value - absorbed.price * x[absorbed.name]
         given = None if answer.duals is None else duals
         return replace(answer, x=x, duals=given, ray=answer.ray and ray)
 
@@ -163,7 +161,7 @@ def read(opening: Chain) -> Smooth | None:
     for place, name in enumerate(stand_ins):
         term = replace(terms[place], argument=chain.problem.rows[name].body)
         others = [chain.problem.rows[other].body for other in stand_ins if other != name]
-        terms[place], rest = _relieved(term, rest, others)
+        terms[place], rest = _with_slack_absorbed(term, rest, others)
     return Smooth(chain, tuple(terms), rest)
 
 
@@ -249,7 +247,7 @@ def _one_sided(problem: Problem, term: Term) -> Step | None:
     return Step("one-sided", f"take {name} into the function that it is put in", after, back)
 
 
-def _relieved(term: Term, rest: Problem, others: Sequence[Expression]) -> tuple[Term, Problem]:
+def _with_slack_absorbed(term: Term, rest: Problem, others: Sequence[Expression]) -> tuple[Term, Problem]:
     """With the argument's own slack, if it has one, taken into the function."""
     objective = rest.objective
     assert objective is not None
@@ -264,5 +262,5 @@ def _relieved(term: Term, rest: Problem, others: Sequence[Expression]) -> tuple[
         priced = np.all((own > 0) & (weight > 0)) and coefficient.all()
         if priced and not v.lower.any() and np.isinf(v.upper).all():
             rest = replace(rest.without([name]), objective=objective.without(name))
-            return term.relieved(name, coefficient, own / weight), rest
+            return term.absorbing(name, coefficient, own / weight), rest
     return term, rest

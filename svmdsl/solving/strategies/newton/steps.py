@@ -137,9 +137,9 @@ def _constrained(
     if hessian.any():
         assert model.objective is not None
         hessian = hessian + np.diag(RIDGES[0] * hessian.diagonal())
-        halves = Dense.of(np.full((1, smooth.width), 0.5))
-        bowl = Expression.product(moved, moved.mapped_by(Dense.of(hessian)), halves)
-        model = replace(model, objective=model.objective + bowl)
+        halves = Dense.row(np.full(smooth.width, 0.5))
+        quadratic = Expression.product(moved, moved.mapped_by(Dense.of(hessian)), halves)
+        model = replace(model, objective=model.objective + quadratic)
     answer = _solved(model, attempt, Answer("unsolved", point, duals) if duals else None)
     if answer is None or answer.x is None or answer.duals is None:
         return None

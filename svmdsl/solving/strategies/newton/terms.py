@@ -16,25 +16,25 @@ from svmdsl.problem.operators.base import CACHE_ENTRIES, chunks
 from svmdsl.problem.problem import Convex
 
 FARTHEST, HALVINGS = 50.0, 60
-"""A knee is sought within ±sinh of the first, which so many bisections narrow to rounding."""
+"""A threshold is sought within ±sinh of the first, which so many bisections narrow to rounding."""
 
 LEAST_CHUNK = 2000
 """Rows. BLAS needs so many to reach its speed."""
 
 
 @dataclass(frozen=True, eq=False)
-class Relief:
+class AbsorbedSlack:
     """A slack t >= 0 that only one argument has, as `e + coefficient·t`, at `price` against the
-    function's own. It makes up all that e lacks of the knee, where the slope equals that price.
+    function's own. It makes up what e lacks of the threshold, where the slope equals that price.
     So the function goes on from there as a straight line, and the slack is not a variable."""
 
     name: str
     coefficient: Array
     price: Array
-    knee: Array
+    threshold: Array
 
     def slack(self, e: Array) -> Array:
-        return np.maximum((self.knee - e) / self.coefficient, 0)
+        return np.maximum((self.threshold - e) / self.coefficient, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +48,16 @@ class Term:
     owners: Array
     known: tuple[tuple[Array, Array], ...]
     """The atom's further parts."""
-    relief: Relief | None = None
+    absorbed: AbsorbedSlack | None = None
     is_one_sided: bool = False
     """The atom is taken of `max(0, argument)`. It has no slope at 0, so that is smooth too."""
 
     def value(self, e: Array) -> Array:
-        """With the cost of any relief. It is infinite outside the domain."""
-        if self.relief is None:
+        """With the cost of any absorbed slack. It is infinite outside the domain."""
+        if self.absorbed is None:
             return self.plain_value(e)
-        slack = self.relief.slack(e)
-        return self.plain_value(e + self.relief.coefficient * slack) + self.relief.price * slack
+        slack = self.absorbed.slack(e)
+        return self.plain_value(e + self.absorbed.coefficient * slack) + self.absorbed.price * slack
 
     def plain_value(self, e: Array) -> Array:
         e = np.maximum(e, 0) if self.is_one_sided else e
@@ -65,14 +65,14 @@ class Term:
         return np.where(e < 0, np.inf, value) if self.atom.domain else value
 
     def at(self, e: Array, value: Array | None = None) -> Expansion:
-        relieved, slack = e, None
-        if self.relief is not None:
-            slack = self.relief.slack(e)
-            relieved = np.where(slack > 0, self.relief.knee, e)
-        parts = [(relieved, self.owners), *self.known]
+        shifted, slack = e, None
+        if self.absorbed is not None:
+            slack = self.absorbed.slack(e)
+            shifted = np.where(slack > 0, self.absorbed.threshold, e)
+        parts = [(shifted, self.owners), *self.known]
         first, second, outer = self.atom.derivatives(parts, self.size)
         if self.is_one_sided:
-            first, second = (np.where(relieved > 0, each, 0) for each in (first, second))
+            first, second = (np.where(shifted > 0, each, 0) for each in (first, second))
         value = self.value(e) if value is None else value
         return Expansion(
             self, e, value, first, second if slack is None else second * (slack == 0), outer
@@ -87,7 +87,7 @@ class Term:
         linear = {name: block for name, block in self.argument.linear.items() if name in names}
         return Expression(self.argument.constant, linear)
 
-    def relieved(self, name: str, coefficient: Array, price: Array) -> Term:
+    def absorbing(self, name: str, coefficient: Array, price: Array) -> Term:
         """Of a function that is taken entry by entry."""
         alike = not self.known and not (np.ptp(coefficient) or np.ptp(price))
         rate, cost = (coefficient[:1], price[:1]) if alike else (coefficient, price)
@@ -99,8 +99,8 @@ class Term:
                 there = self.at(np.sign(rate) * np.sinh(middle))
             past = np.isfinite(there.value) & (there.first * rate + cost >= 0)
             low, high = np.where(past, low, middle), np.where(past, middle, high)
-        relief = Relief(name, coefficient, price, np.sign(rate) * np.sinh(high))
-        return replace(self, argument=self.argument.without(name), relief=relief)
+        absorbed = AbsorbedSlack(name, coefficient, price, np.sign(rate) * np.sinh(high))
+        return replace(self, argument=self.argument.without(name), absorbed=absorbed)
 
     @property
     def is_monotone(self) -> bool:

@@ -109,7 +109,7 @@ def _with_aggregate(problem: Problem, number: int, aggregate: Aggregate) -> Prob
     constant = float(shares[0] @ np.where(shares[0] > 0, loss.floor, 0))
     for row, piece in zip(shares[1:], loss.pieces, strict=True):
         constant += row[piece.groups] @ piece.affine.constant
-    linear = {name: Dense.of(-part[None, :]) for name, part in loss.gradient(shares).items()}
+    linear = {name: Dense.row(-part) for name, part in loss.gradient(shares).items()}
     floor = float(aggregate.mix @ np.where(aggregate.mix > 0, loss.floor, 0))
     mean = Variables.added(Composite.block_name(number, "mean"), 1, lower=floor)
     body = (mean.expression + Expression(np.array([-constant]), linear)).simplified()
