@@ -69,7 +69,8 @@ def _across_statements(found: Recovery) -> Iterator[SvmError]:
                 check_strictness([*objective, statement])
             except SvmError as error:
                 yield error
-    if not found.has_lost_domain:
-        # What no values can make convex fails at the defaults too, but is better told without them.
-        if at_defaults := list(convexity_errors(found.checked, at_defaults=True)):
-            yield from list(convexity_errors(found.checked, at_defaults=False)) or at_defaults
+    if found.has_lost_domain:
+        return
+    # What no values can make convex fails at the defaults too, but is better told without them.
+    if at_defaults := list(convexity_errors(found.checked, at_defaults=True)):
+        yield from list(convexity_errors(found.checked, at_defaults=False)) or at_defaults

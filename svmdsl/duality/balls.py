@@ -7,6 +7,8 @@ the points' mean, since far from 0 their squares would lose their digits.
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 from svmdsl.atoms.signs import POSITIVE
 from svmdsl.duality import notation, terms, trees
 from svmdsl.duality.lagrangian import Lagrangian, Variable
@@ -31,7 +33,7 @@ def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
     for radius in found.variables.values():
         slope = found.slope(radius) if _is_free(found, radius) and not radius.at else ()
         priced = tuple(term for term in slope if term.entry("dual"))
-        rate = priced[0].scale / whole[0].scale if priced else 0
+        rate = priced[0].scale / whole[0].scale if priced else Fraction(0)
         if rate and not minus(priced, scaled(whole, rate)):
             level = scaled(minus(priced, slope), 1 / rate)
             if found.signs.of(level) == POSITIVE:

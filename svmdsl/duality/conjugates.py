@@ -142,8 +142,8 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
         cost = _cost(found, piece, conjugate, own, weight)
         found.add(total(scaled(cost, -1), new.at, guards + piece.among))
     if conjugate == HINGE and found.expander.pieces.left_out(piece.body) == piece.body:
-        for room, side in ((own, -1), (minus(weight, own), 1)):
-            excess = trees.call("max", trees.number(0), scalar(scaled(piece.body, side)))
+        for room, sign in ((own, -1), (minus(weight, own), 1)):
+            excess = trees.call("max", trees.number(0), scalar(scaled(piece.body, sign)))
             product = times(notation.bracketed(room, ()), single(excess))
             found.slackness.append(Relation("", product, "==", (), at, guards))
 

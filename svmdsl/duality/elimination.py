@@ -77,7 +77,8 @@ def eliminate(found: Lagrangian) -> Dual:
     multipliers = {name: replace(each) for name, each in found.multipliers.items()}
     dual = Dual(found, multipliers, list(found.relations), tuple(found.parts[None]))
     free = [each for each in found.variables.values() if not each.bounds and not each.square]
-    slacks, shifted = {}, []
+    slacks = {}
+    shifted: list[Recovery] = []
     for name, variable in found.variables.items():
         slope = dual.slopes[name] = _slope(found, variable)
         at, guards = variable.at, variable.guards

@@ -93,7 +93,8 @@ def _copies_first(term: Term) -> Term:
 def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
     entry, pieces = term.entry("primal"), found.expander.pieces
     piece, weight = entry and pieces[entry.name], term.without(entry) if entry else term
-    left = right = (Term(),)
+    left: Sum = (Term(),)
+    right = left
     if entry and piece:
         renaming = terms.renaming(piece.entry, entry)
         left, right = (terms.placed(e, renaming) for e in (piece.body, piece.other or piece.body))

@@ -202,8 +202,8 @@ class Call:
         """Each square is divided on its own."""
         found: Sum = ()
         for term in squares.terms:
-            entry, body = term.entry("primal"), (Term(),)
-            if entry:
+            body: Sum = (Term(),)
+            if entry := term.entry("primal"):
                 square = self.pieces.get(entry.name)
                 if square is None or square.kind is not Kind.SQUARE:
                     raise refusal("this divides more than squares by an unknown", self.span)

@@ -108,7 +108,10 @@ class _Reader:
                 found.append(collected(times(scaled(level, -1), (rate[0].inverse(),))))
         found += [()] * has_abs
         own = [a for place, a in enumerate(found) if all(minus(a, b) for b in found[:place])]
-        return sorted(own, key=cmp_to_key(lambda a, b: self._sign(minus(a, b))))
+        return sorted(own, key=cmp_to_key(self._order))
+
+    def _order(self, first: Sum, second: Sum) -> int:
+        return self._sign(minus(first, second))
 
     def polynomial(self, node: t.Expr, near: Sum) -> _Polynomial:
         if alike(node, self._argument):

@@ -172,9 +172,10 @@ def _checked(
 ) -> tuple[list[Step], Program]:
     """Each side goes through the checker, as a let, which gives its parts their axes."""
     found = dual.lagrangian
-    unknowns = [*found.variables.values(), *found.multipliers.values()]
-    unknowns += [each.multiplier for each in prices.values()]
-    statements: list[t.Statement] = [t.Var(e.entry.name, e.entry.shape, None) for e in unknowns]
+    unknowns = [each.entry for each in found.variables.values()]
+    unknowns += [each.entry for each in found.multipliers.values()]
+    unknowns += [each.multiplier.entry for each in prices.values()]
+    statements: list[t.Statement] = [t.Var(e.name, e.shape, None) for e in unknowns]
     relations = [found.names.spelled(line.relation) for step in written for line in step.lines]
     for row in relations:
         loops = row.loops or (t.Loop(found.names.new(f"once{len(statements)}"), _ONCE),)

@@ -55,7 +55,7 @@ def _form(node: t.Node, even: bool = False) -> Hashable:
             return operator, _unordered(operator, left, right)
     own = (value for value in vars(node).values() if isinstance(value, str | float | int))
     places = [each is None for each in node.indices] if isinstance(node, t.Index) else []
-    return type(node), *own, *places, *map(_form, children(node))
+    return type(node).__name__, *own, *places, *map(_form, children(node))
 
 
 def _unordered(operator: str, *nodes: t.Expr) -> Hashable:

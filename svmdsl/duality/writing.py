@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -185,7 +186,7 @@ def constraint(relation: Relation) -> t.Constraint:
     return t.Constraint(relation.name, tuple(sides), operators, loops, test)
 
 
-def lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
+def lines(found: Lagrangian, statements: Sequence[t.Statement]) -> list[str]:
     _require_builtins(found.program, statements)
     return [
         "  " * isinstance(each, t.Constraint) + _aligned(unparse(found.names.spelled(each)))
@@ -193,7 +194,7 @@ def lines(found: Lagrangian, statements: list[t.Statement]) -> list[str]:
     ]
 
 
-def _require_builtins(program: Program, statements: list[t.Statement]) -> None:
+def _require_builtins(program: Program, statements: Sequence[t.Statement]) -> None:
     needed = {each.function for each in walk(*statements) if isinstance(each, t.Call | t.Reduce)}
     for name, symbol in program.symbols.items():
         if name in needed or name == "dual":

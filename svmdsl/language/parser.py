@@ -50,6 +50,7 @@ def lex(text: str) -> Iterator[Token]:
         except UnexpectedCharacters as error:
             place = error.pos_in_stream or 0
             yield Token(STRAY, text[place], place, error.line, error.column, 0, 0, place + 1)
+            assert lexer.state is not None
             lexer.state.line_ctr.feed(text[place])
 
 
@@ -113,7 +114,7 @@ def parse_tokens(source: Source, tokens: list[Token]) -> t.Statement | None:
 
 
 def _tree(shape: tuple[tuple[str, str, int, int], ...]) -> Tree[Token] | tuple[int, set[str]]:
-    """With places counted from the statement's start. Or where parsing stopped, and what was due."""
+    """Its places count from the statement's start. Or where parsing stopped, and what was due."""
     parser = _lark().parse_interactive("")
     for place, (kind, text, start, end) in enumerate(shape):
         try:

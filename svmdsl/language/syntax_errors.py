@@ -217,7 +217,7 @@ def _misplaced(stop: _Stop) -> SvmError | None:
         return stop.error("`for` cannot stand here", fix)
     if kind == "_COLON" and any(each.type == "_FOR" for each in stop.before):
         return stop.error("`:` cannot stand here", "a range is 2..d, with both its ends")
-    if kind == "_COLON" and stop.before.count("[") > stop.before.count("]"):
+    if kind == "_COLON" and sum((each == "[") - (each == "]") for each in stop.before) > 0:
         fix = "a slice is w[2..d], from 1 and with both its ends; X[:, j] takes a whole axis"
         return stop.error("`:` cannot stand here", fix)
     if kind == "_COLON" and after_value:

@@ -33,7 +33,8 @@ _ARITHMETIC = {
 def children(node: Node) -> list[Node]:
     """The nodes directly below this one."""
     found: list[Node] = []
-    for name in _branches(type(node)):
+    kind: type = type(node)
+    for name in _branches(kind):
         value = getattr(node, name)
         for each in value if type(value) is tuple else (value,):
             if isinstance(each, Node):

@@ -53,7 +53,9 @@ class Products:
             return self
         old = self.weights.matrix
         used, places = np.unique(old.indices, return_inverse=True)
-        weights = Sparse(csr_array((old.data.copy(), places, old.indptr), (old.shape[0], len(used))))
+        weights = Sparse(
+            csr_array((old.data.copy(), places, old.indptr), (old.shape[0], len(used)))
+        )
         return replace(self.with_factors(lambda factor: factor.take(used)), weights=weights)
 
     def magnitude(self, x: Point) -> Array:

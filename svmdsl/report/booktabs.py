@@ -116,7 +116,7 @@ def _character(sign: str) -> str:
         return " " if sign.isspace() else sign
     if name := greek(sign):
         return f"$\\{name}$"
-    base, *marks = unicodedata.normalize("NFD", sign)
+    base, *marks = list(unicodedata.normalize("NFD", sign))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return f"{{[}}U+{ord(sign):04X}{{]}}"

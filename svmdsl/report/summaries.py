@@ -71,7 +71,7 @@ def _of_grid(study: Study, grid: Grid) -> Summary:
     metric, rows, columns = ranking_metric(study), grid.rows, grid.columns
 
     def cell(run: Run | None) -> str:
-        score = run and study.score(run)
+        score = None if run is None else study.score(run)
         return NOTHING if score is None else compact(metric)(score)
 
     lines = [[f"{grid.down} \\ {grid.across}", *headings(columns)]]

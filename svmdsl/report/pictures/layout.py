@@ -81,7 +81,8 @@ def of_grids(study: Study) -> Figure:
     width, height = (MAP if len(grids) == 1 else SMALL_MAP)[0] * len(rows[0]), MAP[1]
     part: Figure | SubFigure = figure
     if len(grids) == 1 and study.marked:
-        part, side = figure.subfigures(1, 2, width_ratios=[width, PANEL_WIDTH])
+        halves = figure.add_gridspec(1, 2, width_ratios=[width, PANEL_WIDTH])
+        part, side = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
         (panel,), _ = choose_panels(Study(study.marked), 1)
         draw_panel(side.add_subplot(), panel, legend)
         width += PANEL_WIDTH

@@ -205,7 +205,9 @@ class Gram:
                 "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
             )
 
-    def _evaluated(self, rows: RowIndex, columns: RowIndex, dtype: Any, out: Array | None = None) -> Array:
+    def _evaluated(
+        self, rows: RowIndex, columns: RowIndex, dtype: Any, out: Array | None = None
+    ) -> Array:
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
         self.reserve(shape[0] * shape[1])
         values = np.empty(shape, dtype) if out is None else out

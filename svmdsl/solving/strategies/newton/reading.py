@@ -247,7 +247,9 @@ def _one_sided(problem: Problem, term: Term) -> Step | None:
     return Step("one-sided", f"take {name} into the function that it is put in", after, back)
 
 
-def _with_slack_absorbed(term: Term, rest: Problem, others: Sequence[Expression]) -> tuple[Term, Problem]:
+def _with_slack_absorbed(
+    term: Term, rest: Problem, others: Sequence[Expression]
+) -> tuple[Term, Problem]:
     """With the argument's own slack, if it has one, taken into the function."""
     objective = rest.objective
     assert objective is not None
