@@ -42,6 +42,8 @@ class Backend(ABC):
     """What should be done to a problem before it sees it."""
     takes_start = False
     """Whether it makes any use of a starting point."""
+    speciality: str | None = None
+    """In a few words, the only problems of its class that it takes, if it has a `refusal`."""
     closes_gap = False
     """It stops on the certifier's gap, so its claim is first checked as it stands, unpolished."""
 

@@ -52,7 +52,7 @@ def arguments(given: Given) -> dict[str, Any]:
     """For the Python API, which takes the files of `--data NAME=FILE` as `arrays`."""
     found = dict(given)
     if data := found.get("data"):
-        found["data"], found["arrays"] = data
+        found["data"], found["arrays"] = data.main, data.arrays
     if test := found.get("test"):
         from svmdsl.data import read
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, TypeAlias, TypeVar
 
 from svmdsl.errors import Source, Span
@@ -487,7 +486,7 @@ class Program:
                 return each.name
         return None
 
-    @cached_property
+    @property
     def matrix(self) -> Data | None:
         """The data whose rows are the examples' features."""
         rank = max(1, len(self.decision.parameter.axes)) if self.decision else 1
@@ -499,7 +498,7 @@ class Program:
     def row_axis(self) -> Axis | None:
         return matrix.axes[0] if (matrix := self.matrix) else None
 
-    @cached_property
+    @property
     def decision(self) -> Decision | None:
         return next(iter(self.all(Decision)), None)
 

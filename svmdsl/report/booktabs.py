@@ -68,7 +68,7 @@ def _float(summary: Summary, notes: list[str], ranked: bool) -> str:
     rows[-1:] = [r"\midrule"] * ranked + rows[-1:]
     sides = "".join("l" if k in table.words else "r" for k in range(len(table.rows[0])))
     sentences = [summary.caption, *["the best is in bold"] * bool(summary.best), *notes]
-    caption = " ".join(_sentence(each, first=not k) for k, each in enumerate(sentences))
+    caption = " ".join(map(_sentence, sentences))
     return "\n".join(
         [
             r"\begin{table}",
@@ -85,9 +85,11 @@ def _float(summary: Summary, notes: list[str], ranked: bool) -> str:
     )
 
 
-def _sentence(words: str, first: bool) -> str:
-    """The first may begin with a user's name, which keeps its case."""
-    return (words if first else words[0].upper() + words[1:]).removesuffix(".") + "."
+def _sentence(words: str) -> str:
+    """A grid's caption begins with a user's name, which keeps its case."""
+    words = re.sub("^cv:", "scores:", words)
+    is_ours = re.match(r"(scores|tuned):|(the|p-values|cross-validated|test|training) ", words)
+    return (words[0].upper() + words[1:] if is_ours else words).removesuffix(".") + "."
 
 
 def _cell(summary: Summary, row: int, column: int) -> str:

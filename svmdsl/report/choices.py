@@ -48,7 +48,12 @@ def tuned(study: Study) -> Iterator[str]:
         for where in _edges(run, run.tuned) if run.result.solved else ():
             found.setdefault(where, []).append(run)
     for where, runs in found.items():
-        yield f"For {listing(study.briefly(runs))}, --tune ended on the edge of its grid: {where}."
+        yield f"--tune ended on the edge of its grid ({'; '.join(_few(study, runs))}): {where}."
+
+
+def _few(study: Study, runs: list[Run]) -> list[str]:
+    names = study.briefly(runs)
+    return names if len(names) <= 6 else [*names[:5], f"{len(names) - 5} more"]
 
 
 def _edges(run: Run, tried: Mapping[str, Iterable[float]]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
@@ -63,6 +64,8 @@ def shipped(programs: Mapping[str, Program], samples: Mapping[str, str], width: 
 
 
 def classes(backend: Backend) -> list[str]:
+    if backend.speciality:
+        return [backend.speciality]
     names = [class_name(each) for each in _CONVEX if backend.takes(each)]
     names += [class_name(each) for each in _CONIC if backend.takes(each)]
     names += ["piecewise"] * backend.takes(frozenset({Feature.CHOICES}))
@@ -70,7 +73,11 @@ def classes(backend: Backend) -> list[str]:
 
 
 def solver_table(solvers: Sequence[Solver], width: int) -> str:
-    rows = [[s["name"], ", ".join(s["solves"]), s["version"] or "not installed"] for s in solvers]
+    rows = []
+    for each in solvers:
+        first, *more = textwrap.wrap(", ".join(each["solves"]), 48) or [""]
+        rows.append([each["name"], first, each["version"] or "not installed"])
+        rows += [["", line, ""] for line in more]
     notes = [(s["name"], f"to install it: {s['install']}") for s in solvers if not s["version"]]
     notes += [
         ("auto", "the default: it chooses a solver, and moves on if an answer fails its check"),

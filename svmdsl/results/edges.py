@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem import Array, Point, Problem, Rows, Variables
+from svmdsl.problem import Array, Rows, Variables
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.results.support import DataRows
 
@@ -61,14 +62,14 @@ def margin_edges(data: DataRows, scored: Scored, support: Array | None) -> Edges
 
     Nothing says which term of a constraint is the margin. But with its slack at 0, the constraint's
     value is linear in a row's score, and the edge is where that line crosses 0. In a dual, the
-    objective's gradient plays that part. Failing both, it is where the tight rows lie.
+    Lagrangian's gradient plays that part. Failing both, it is where the tight rows lie.
     """
     problem, x, weights, places = data.problem, data.x, data.weights, scored.probes()
     levels, pinned = _from_constraints(data, scored, places)
     if None in levels and support is not None and len(support):
         level = None
         if len(weights) == 1 and scored.task == "binary":
-            level, pinned = _from_gradient(problem, x, weights[0], scored, support)
+            level, pinned = _from_gradient(data, weights[0], scored, support)
         if level is None:
             loose = [_between_bounds(problem.variables[name], x[name]) for name in weights]
             if any(loose) or not weights:
@@ -149,9 +150,11 @@ def _crossing(scores: Array, values: Array, either_way: bool) -> float | None:
 
 
 def _from_gradient(
-    problem: Problem, x: Point, name: str, scored: Scored, support: Array
+    data: DataRows, name: str, scored: Scored, support: Array
 ) -> tuple[float | None, bool]:
-    """A weight's gradient is a multiple of y f - level, plus terms in y and in the weight."""
+    """A weight's gradient is a multiple of y f - level, plus terms in y and in the weight. It is
+    that of the Lagrangian, without the constraints that bound each weight by itself."""
+    problem, x = data.problem, data.x
     out, block = scored.outward(), problem.variables[name]
     if problem.objective is None or block.size != len(out) or not np.ptp(scored.truth):
         return None, False
@@ -160,7 +163,9 @@ def _from_gradient(
     # Under a squared loss with every row in it, the score moves in step with the weight.
     if varies and len(support) == len(out) and (level := _crossing(out, weight, either_way=True)):
         return level, bool(np.all(block.lower == -np.inf))
-    gradient = problem.objective.gradient(x, np.ones(1)).get(name, np.zeros(len(out)))
+    own = {rows.name for rows in problem.rows.values() if rows.grid.along(data.axis) is not None}
+    duals = {key: each for key, each in (data.duals or {}).items() if key not in own}
+    gradient = reduced_costs(problem, x, duals)[name]
     terms = np.column_stack([out, np.ones(len(out)), scored.truth, *[weight] * int(varies)])
     sizes = np.abs(terms).max(axis=0) + np.finfo(float).tiny
     shares, _, rank, _ = np.linalg.lstsq(terms / sizes, gradient, rcond=1e-9)

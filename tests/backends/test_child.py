@@ -16,12 +16,13 @@ from joblib import Parallel, delayed
 from pytest import approx
 
 import svmdsl
+from svmdsl import progress
 from svmdsl.backends import Settings, available, child, find
 from svmdsl.backends.piqp import Piqp
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
 from svmdsl.problem.deadline import Deadline
-from tests.backends.problems import WYNDOR, tangle
+from tests.backends.problems import WYNDOR, clouds, tangle
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
@@ -83,7 +84,7 @@ def stop_a_solve(backend, how, folder, forks=True):
     return process.returncode, out, err
 
 
-INSTALLED = [backend for backend in available() if backend.version()]
+INSTALLED = [b for b in available() if b.version() and b.takes(frozenset()) and not b.speciality]
 
 
 @linux
@@ -96,6 +97,21 @@ def test_ctrl_c_is_a_plain_keyboard_interrupt_and_leaves_nothing(backend, forks,
     code, out, err = stop_a_solve(backend, signal.SIGINT, tmp_path, forks)
     assert (code, out) == (0, "stopped ()\n") and err.endswith("the end\n")
     assert "Traceback" not in err and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("solver", "kernel"), [("descent", "linear"), ("smo", "rbf")])
+def test_ctrl_c_stops_the_compiled_loops_at_their_next_round(solver, kernel):
+    (X, y), rounds = clouds(3000, 5), []
+
+    def interrupt(text, *_):
+        if "gap" in text:
+            rounds.append(text)
+            raise KeyboardInterrupt
+
+    model = svmdsl.load("soft_margin").with_kernel(kernel)
+    with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
+        model.solve({"X": X, "y": y}, solver=solver)
+    assert len(rounds) == 1
 
 
 @linux
@@ -181,12 +197,13 @@ def test_inside_joblibs_workers(workers):
 
 def test_from_several_threads_before_any_solver_is_imported():
     code = (
-        "from concurrent.futures import ThreadPoolExecutor; from svmdsl.backends import *;"
+        "import sys; from concurrent.futures import *; from svmdsl.backends import *;"
         "from tests.backends.problems import WYNDOR;"
         "solve = lambda each: each.solve(WYNDOR, Settings(30)).status;"
-        "print(*set(ThreadPoolExecutor(8).map(solve, [b for b in available() if b.version()])))"
+        "print(*set(ThreadPoolExecutor(8).map(solve, [*map(find, sys.argv[1:])])))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "optimal\n"
+    line = [sys.executable, "-c", code, *(each.name for each in INSTALLED)]
+    assert subprocess.check_output(line, text=True) == "optimal\n"
 
 
 def test_from_several_threads_at_once(capfd):

@@ -28,7 +28,7 @@ from tests.backends.problems import (
 
 QUADRATIC, CONES = Feature.QUADRATIC, Feature.CONES
 INTEGERS, NONCONVEX = Feature.INTEGERS, Feature.NONCONVEX
-INSTALLED = [backend for backend in available() if backend.version()]
+INSTALLED = [backend for backend in available() if backend.version() and not backend.speciality]
 
 
 def taking(*needed, duals=False):

@@ -16,7 +16,9 @@ def test_a_grid_is_a_matrix_with_its_best_marked_and_saved(run):
     ran = run(f"{GRID} --cv 2 --best --save best.fit --plot grid.svg --latex grid.tex")
     assert ran.code == 0
     heading, *rows = (line.split() for line in ran.out.partition("C \\ gamma")[2].splitlines()[:6])
-    cells = {(row[0], top): cell for row in rows for top, cell in zip(heading, row[1:], strict=True)}
+    cells = {
+        (row[0], top): cell for row in rows for top, cell in zip(heading, row[1:], strict=True)
+    }
     ((place, marked),) = [(place, cell) for place, cell in cells.items() if cell.endswith("*")]
     assert float(marked[:-1]) == max(float(cell.rstrip("*")) for cell in cells.values())
     C, gamma = (2.0 ** int(each.removeprefix("2^")) for each in place)

@@ -98,7 +98,7 @@ BAD_FILES = {
         ("soft_margn --data hang.csv", "did you mean soft_margin"),
         ("soft_margin --data hang.csv --solver hihgs", "did you mean highs"),
         ("soft_margin --data hang.csv --time-limit 0", "above 0"),
-        ("soft_margin --data hang.csv --data one.csv", "2 files"),
+        ("soft_margin --data hang.csv --data one.csv --data y=one.csv", "2 files"),
         ("soft_margin --data hang.csv --features ,", "names nothing"),
         ("soft_margin --data hang.csv --column cost=x1", "cost"),
         ("soft_margin --data hang.csv --data K=hang.csv", "K"),

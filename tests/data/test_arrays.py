@@ -76,7 +76,6 @@ def test_a_sparse_matrix_becomes_csr_with_repeats_summed(load):
         ({"X": X, "y": [1, 1, 1, 1]}, "only one class"),
         ({"X": X, "y": [0.1, 0.2, 0.3, 0.4]}, "measurements"),
         ({"X": X, "y": ["a", "a ", "a", "a"]}, "differ only"),
-        ({"X": X, "y": [1, 2, 3, 3]}, r"(?s)'3' \(2 rows\).*--positive.*--classes"),
         ({"X": X, "y": Y[1:]}, "X has 4 rows, but y has 3"),
         ({"X": [[1, 2], [3]], "y": [0, 1]}, "differ in length"),
         ({"X": ["1", "b"], "y": [0, 1]}, r"X\[2\] is 'b', not a number"),

@@ -170,7 +170,7 @@ def test_the_picture_decodes_under_the_policy(visit):
 
 def test_the_cells_are_the_comparisons(visit):
     comparison, seen, _ = visit
-    rows = [list(row) for row in table_of.table(comparison.study).rows]
+    rows = [list(row) for row in table_of.table(comparison.study, comparison.study.rows).rows]
     assert seen["guarded"]["tables"][0] == seen["cells"]["tables"][0] == rows
     assert [row[:2] for row in rows[1:]] == [
         [HOSTILE["models"][0], "optimal"],

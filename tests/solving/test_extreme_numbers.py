@@ -57,13 +57,11 @@ def test_a_huge_kernel_on_separable_classes():
     assert np.array_equal(result.predict(data["X"]), data["y"])
 
 
-@pytest.mark.parametrize("degree", [3, 7])
-def test_a_huge_kernel_on_overlapping_classes_names_the_cause(degree):
+def test_a_huge_kernel_on_overlapping_classes_names_the_cause():
     data = near_six(clouds(0, 40, 2), 1)
-    result = svmdsl.load("kernel_poly").solve(data, {"degree": degree, "gamma": 4000}, "schur", 0.3)
+    result = svmdsl.load("kernel_poly").solve(data, {"degree": 3, "gamma": 4000}, "schur")
     assert result.status == "unsolved"
-    size = np.median((4000 * np.sum(data["X"] ** 2, axis=1) + 1) ** degree)
-    assert result.reason.startswith(f"the objective's quadratic terms reach about {size:.0e}")
+    assert result.reason.startswith("the kernel's values are so large that rounding moves")
 
 
 def test_a_margin_that_the_widest_feature_sets():

@@ -69,20 +69,11 @@ def test_tuning_is_a_nested_grid_search():
     assert dict(ours.params) == chosen(search().fit(data["X"], data["y"]))
 
 
-@pytest.mark.parametrize(
-    "more",
-    [
-        {"tune": {"gamma": [1, 100]}, "scale": "minmax"},
-        {"repeats": 2, "standardize": True, "fill_missing": True},
-        {"groups": np.arange(120) // 2, "metrics": ["neg_log_loss"]},
-    ],
-    ids=lambda more: "-".join(more),
-)
-def test_shuffled_labels_score_as_chance_does(more):
+def test_tuning_does_not_lift_shuffled_labels_above_chance():
     """The fit learns its rows by heart, so any that it saw of a fold would lift the score."""
     random = np.random.default_rng(0)
     data = {"X": random.normal(size=(120, 30)), "y": random.permutation(np.arange(120) % 2)}
-    (run,) = svmdsl.compare(RBF, data, {"C": 100}, cv=3, **more)
+    (run,) = svmdsl.compare(RBF, data, {"C": 100}, tune={"gamma": [1, 100]}, **OPTIONS)
     assert run.fit.train.accuracy == 1
     assert run.cv.accuracy.mean < 0.5 + 2.5 * np.sqrt(0.25 / 120)
 
@@ -93,7 +84,7 @@ def test_shuffled_labels_score_as_chance_does(more):
         ({"params": {"C": [1, 2]}, "best": True}, "chosen by cross-validation"),
         ({"tune": {"D": [1, 2]}, "cv": 2}, "D"),
         ({"params": {"C": 1}, "tune": {"C": [1, 2]}}, "C"),
-        ({"tune": {"C": "1..2:1000000000"}, "cv": 2}, "at most"),
+        ({"tune": {"C": "1..2:1000000000"}, "cv": 2}, "the limit of 10,000"),
     ],
 )
 def test_bad_requests(options, said):

@@ -58,7 +58,7 @@ def test_each_cell_is_the_score_on_that_data_set_alone():
     models, names = ["soft_margin", "l1_norm"], ["overlapping", "rings"]
     study = svmdsl.compare(models, names, cv=2)
     for name in names:
-        alone = {run.model.name: run.cv.accuracy.mean for run in svmdsl.compare(models, name, cv=2)}
+        alone = {run.model: run.cv.accuracy.mean for run in svmdsl.compare(models, name, cv=2)}
         assert study.ranking.scores[name] == alone
     assert "too few data sets to tell" in " ".join(study.table().split())
     with pytest.raises(SvmError, match="each data set has its own best"):

@@ -25,11 +25,8 @@ class Branch(External):
     package = "svmdsl"
     classes = (SDP | {Feature.INTEGERS, Feature.CHOICES},)
     gives_duals = False
-    install = "it is built in"
+    install = "it comes with svmdsl"
     modules = ("highspy", "clarabel")
-
-    def version(self) -> str:
-        return "built in"
 
     def takes(self, features: frozenset[Feature]) -> bool:
         return Feature.CHOICES in features and super().takes(features)

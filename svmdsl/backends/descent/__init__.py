@@ -47,6 +47,7 @@ class Options:
 class Descent(Backend):
     name = "descent"
     classes = (QP,)
+    speciality = "QP of squared weights and a loss for each row"
     gives_duals = takes_start = closes_gap = True
     install = "pip install numba"
     form = Form.PLAIN

@@ -40,6 +40,7 @@ class Smo(External):
     title = "smo"
     package = "svmdsl"
     classes = (frozenset({Feature.QUADRATIC}),)
+    speciality = "QP with a kernel"
     gives_duals = True
     install = "it comes with svmdsl"
     modules = ("svmdsl.backends.smo.price",)
