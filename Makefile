@@ -27,7 +27,7 @@ ON_OLDEST := tests/data tests/models tests/notebook tests/test_docs.py \
 test-oldest: .venv/.tools
 	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install -q --python $(OLDEST) --resolution lowest-direct -e ".[all,test]"
-	$(OLDEST)/bin/pytest -q -n auto -m "not slow" $(ON_OLDEST)
+	$(OLDEST)/bin/pytest -q -n auto --dist worksteal -m "not slow" $(ON_OLDEST)
 
 # It needs Node.js, and writes editors/vscode/svmdsl.vsix.
 vscode:
@@ -41,5 +41,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.tools: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --disable-pip-version-check -e ".[all,test,dev]"
+	$(BIN)/python -m pip install -q --disable-pip-version-check uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[all,test,dev]"
 	touch $@

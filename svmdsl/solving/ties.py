@@ -104,7 +104,11 @@ def _pins(problem: Problem, x: Point, sums: Sequence[Rows]) -> bool:
         room = np.minimum(x[v.name] - v.lower, v.upper - x[v.name])
         inside = room > NARROW * np.abs(x[v.name]).max(initial=0)
         pinning.append([each.get(v.name, np.zeros(v.size))[inside] for each in slopes])
-    return bool(np.linalg.matrix_rank(np.hstack(pinning)) == len(slopes))
+    return _rank(np.hstack(pinning)) == len(slopes)
+
+
+def _rank(matrix: Array) -> int:
+    return int(np.linalg.matrix_rank(matrix)) if matrix.size else 0  # NumPy 2.0 needs an entry
 
 
 def _slopes(body: Expression, rows: Array, intercepts: Sequence[Variables]) -> Array:
@@ -126,7 +130,7 @@ def _are_pinned(problem: Problem, duals: Point | None, intercepts: Sequence[Vari
             cap = price * loss.weight[piece.groups] if loss.slack and not loss.squared else np.inf
             between = (y > NARROW * y.max()) & (y < (1 - NARROW) * cap)
             pinning.append(_slopes(piece.affine, np.flatnonzero(between), intercepts))
-    return bool(np.linalg.matrix_rank(np.vstack(pinning)) == pinning[0].size)
+    return _rank(np.vstack(pinning)) == pinning[0].size
 
 
 def _middle_intercepts(problem: Problem, x: Point, intercepts: Sequence[Variables]) -> Point:
@@ -199,7 +203,7 @@ def _directions(slopes: Array) -> Array:
     slopes = slopes[slopes.any(axis=1)]
     leading = slopes[np.arange(len(slopes)), np.argmax(slopes != 0, axis=1)]
     kinds = np.unique(np.round(slopes / leading[:, None], 12) + 0.0, axis=0)
-    separate = len(kinds) == kinds.shape[1] == np.linalg.matrix_rank(kinds)
+    separate = len(kinds) == kinds.shape[1] == _rank(kinds)
     alone = np.eye(kinds.shape[1])
     mixed = separate and np.count_nonzero(kinds) > len(kinds)
     return np.vstack([np.linalg.inv(kinds).T, alone]) if mixed else alone
