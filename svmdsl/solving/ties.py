@@ -180,7 +180,8 @@ def _middle_intercepts(problem: Problem, x: Point, intercepts: Sequence[Variable
         return x
     moved = dict(at(shift))
     moved |= {name: x[name] + moved[name] for name in names}
-    dearer = problem.cost(moved) - problem.cost(x) > RELATIVE**1.5 * abs(problem.cost(x))
+    # On data far from 0, rounding alone gives the rows on the margin some slack.
+    dearer = problem.cost(moved) - problem.cost(x) > RELATIVE / 10 * abs(problem.cost(x))
     return x if dearer or check_point(problem, moved).broken else moved
 
 

@@ -209,6 +209,7 @@ def test_from_several_threads_before_any_solver_is_imported():
 def test_from_several_threads_at_once(capfd):
     with ThreadPoolExecutor(4) as pool:
         for answer in pool.map(lambda each: each.solve(WYNDOR, Settings()), INSTALLED * 4):
+            assert answer.status == "optimal", answer.reason
             assert answer.x["x"] == approx([2, 6])
     os.write(1, b"still here")
     assert capfd.readouterr() == ("still here", "")

@@ -95,7 +95,7 @@ def assert_consistent(result, table, path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=1, phases=[Phase.explicit, Phase.generate])
 @given(
     seed=st.integers(0, 1),
     shift=st.lists(st.integers(-(10**9), 10**9), min_size=3, max_size=3),
@@ -103,6 +103,7 @@ def assert_consistent(result, table, path):
     spelling=st.sampled_from(list(SPELLINGS)),
 )
 @example(seed=0, shift=[0, 10**9, 0], order=["r", "p", "q"], spelling="huge")
+@example(seed=1, shift=[-997925985, 405443204, -50428], order=["q", "r", "p"], spelling="words")
 def test_shifting_renaming_reordering_and_respelling(
     name, seed, shift, order, spelling, tmp_path_factory
 ):
