@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import textwrap
-import unicodedata
 from dataclasses import dataclass, replace
 
 from svmdsl.duality import writing
@@ -13,15 +12,8 @@ from svmdsl.duality.steps import Line, Step, steps
 from svmdsl.language import Program, latex, unparse
 from svmdsl.language import tree as t
 from svmdsl.language.latex_expressions import Writer
-from svmdsl.language.latex_names import LETTERS_BY_NAME, Letters
-
-_ESCAPES = (
-    {each: "\\" + each for each in "#$%&_{}"}
-    | {each: f"${each}$" for each in "<>|*"}
-    | {letter: rf"$\{name}$" for name, letter in LETTERS_BY_NAME.items()}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"‖": r"$\|$", "²": "$^2$", "ᵀ": r"$^\top$", "·": r"$\cdot$", "\u2212": "$-$", "½": "1/2"}
-)
+from svmdsl.language.latex_names import Letters
+from svmdsl.language.latex_text import escaped
 
 
 def derivation(program: Program, name: str) -> Derivation:
@@ -62,7 +54,7 @@ class Derivation:
         model, dual = (latex.for_paper(e, given=e is self.primal) for e in (self.primal, self.dual))
         pairs = enumerate(zip(self._all(), [model, *displays, dual], strict=True), 1)
         return "\n\n".join(
-            f"\\paragraph{{{place}. {step.title}}}\n{_escaped(step.prose) or '~'}\n{body}"
+            f"\\paragraph{{{place}. {step.title}}}\n{escaped(step.prose) or '~'}\n{body}"
             for place, (step, body) in pairs
         )
 
@@ -88,9 +80,8 @@ class Derivation:
             if not row.operators:
                 rows.append(rf"\mathcal{{L}} = {inside.text(row.sides[0])}")
             elif line.is_gradient:
-                rest = replace(row, sides=row.sides[1:], operators=row.operators[1:])
-                by = rf"\frac{{\partial \mathcal{{L}}}}{{\partial {inside.text(row.sides[0])}}}"
-                rows.append(f"{by} = {latex.relation(rest, writer)}")
+                by, _, rest = latex.relation(row, writer).partition(" = ")
+                rows.append(rf"\frac{{\partial \mathcal{{L}}}}{{\partial {by}}} = {rest}")
             else:
                 rows.append(r"\qquad \Rightarrow \; " * line.follows + latex.relation(row, writer))
         return rows
@@ -115,13 +106,3 @@ def _broken(text: str) -> str:
         else:
             lines[-1] += part
     return "\n".join(lines)
-
-
-def _escaped(prose: str) -> str:
-    """For pdflatex, which has few letters beyond ASCII."""
-
-    def one(character: str) -> str:
-        plain = unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode()
-        return _ESCAPES.get(character) or "".join(_ESCAPES.get(e, e) for e in plain) or "?"
-
-    return "".join(map(one, prose))

@@ -86,7 +86,8 @@ def _goal(stage: t.Stage, writer: Writer) -> tuple[str, list[str]]:
 
 def relation(node: t.Constraint, writer: Writer, named: bool = False) -> str:
     sides, loops = node.sides, node.loops
-    if set(node.operators) != {"=="} or any(not s.axes or is_entrywise(s) for s in sides):
+    nonzero = [side for side in sides if literal(side) != 0]
+    if set(node.operators) != {"=="} or any(not s.axes or is_entrywise(s) for s in nonzero):
         shapes = [side.axes for side in sides if side.axes]
         axes = max(shapes, key=lambda axes: sum(isinstance(a, str) for a in axes), default=())
         added, at = writer.spread(axes, node)

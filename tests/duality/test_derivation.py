@@ -119,3 +119,9 @@ def test_the_latex_compiles(tmp_path):
     line = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     run = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-1500:]
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_gradient_is_typeset_as_the_vector_that_it_is(kernel):
+    typeset = svmdsl.load("soft_margin").with_kernel(kernel).derivation().latex()
+    assert r"{\partial w} = w - \sum_{i=1}^{n} \alpha_{i} y_{i}" in typeset
