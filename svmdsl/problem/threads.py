@@ -7,22 +7,30 @@ when the cores are busy, as in a parallel study, they make a solve ten times slo
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 WORTH_THREADS = 4_000_000
 """Coefficients."""
 
-WORTH_POOL = 1_000_000
-"""Coefficients, or about a millisecond's work. A pool's threads do not spin."""
+WORTH_POOL = 200_000
+"""Coefficients, or about half a millisecond's work. A pool's threads do not spin."""
 
 T = TypeVar("T")
 
-_workers: ContextVar[int] = ContextVar("workers", default=0)
+
+class _Team(NamedTuple):
+    size: int
+    pool: ThreadPoolExecutor
+    """All but the thread that made it, which works too."""
+
+
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 @cache
@@ -45,31 +53,47 @@ def threads_for(coefficients: int) -> AbstractContextManager[Any]:
 def pooled_threads() -> Iterator[int]:
     """Within this, the threads that BLAS may use go to `for_each`, and BLAS keeps to one. Its own
     would spin after every call, on the cores that the tasks need. It gives their number."""
-    if workers := _workers.get():
-        yield workers
+    if team := _team.get():
+        yield team.size
         return
-    workers = 1
+    size = 1
     if threading.current_thread() is threading.main_thread():
         libraries = _controller().select(user_api="blas").lib_controllers
-        workers = min((each.num_threads or 1 for each in libraries), default=1)
-    token = _workers.set(workers)
-    try:
-        with threads_for(0):
-            yield workers
-    finally:
-        _workers.reset(token)
+        size = min((each.num_threads or 1 for each in libraries), default=1)
+    with threads_for(0), ThreadPoolExecutor(max(1, size - 1)) as pool:
+        token = _team.set(_Team(size, pool))
+        try:
+            yield size
+        finally:
+            _team.reset(token)
 
 
 def for_each(task: Callable[[T], None], parts: Sequence[T], coefficients: int) -> None:
     """Run short tasks on as many threads as BLAS may use, with BLAS on one in each. That puts
     NumPy's other functions on every core too. An error or Ctrl-C cancels those not yet begun."""
-    with pooled_threads() as workers:
-        if min(workers, len(parts)) <= 1 or coefficients < WORTH_POOL:
-            for part in parts:
+    waiting = deque(parts)
+
+    def work() -> None:
+        try:
+            while (part := _next(waiting)) is not None:
                 task(part)
-            return
-        with ThreadPoolExecutor(min(workers, len(parts))) as pool:
-            try:
-                list(pool.map(task, parts))
-            finally:
-                pool.shutdown(cancel_futures=True)
+        finally:
+            waiting.clear()
+
+    with pooled_threads() as size:
+        team, others = _team.get(), min(size, len(parts)) - 1 if coefficients >= WORTH_POOL else 0
+        assert team is not None
+        helping = [team.pool.submit(work) for _ in range(others)]
+        try:
+            work()
+        finally:
+            for each in helping:
+                if not each.cancel():
+                    each.result()
+
+
+def _next(waiting: deque[T]) -> T | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

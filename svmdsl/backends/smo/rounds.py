@@ -152,7 +152,7 @@ class Rounds:
         chosen = np.arange(len(active))
         if len(active) > 1.5 * self.size:
             gains[:, kept], fresh = -np.inf, (self.size - len(kept)) // 2
-            chosen = np.append(kept, np.argpartition(gains, -fresh, axis=1)[:, -fresh:])
+            chosen = np.concatenate([kept, *(_largest(each, fresh) for each in gains)])
             partners = extremes[:, active.group[chosen]]
             chosen = np.unique(np.concatenate([chosen, partners[partners >= 0], [len(active) - 1]]))
         return chosen[np.argsort(active.group[chosen], kind="stable")]
@@ -170,3 +170,10 @@ class Rounds:
             ray[part.places[pair]] = 1, -1
             raise Endless(ray)
         return hessian, block
+
+
+def _largest(values: Array, count: int) -> Array:
+    """Their places. `argpartition` is many times slower where most values are -inf."""
+    least = np.partition(values, -count)[-count]
+    above = np.flatnonzero(values > least)
+    return np.append(above, np.flatnonzero(values == least)[: count - len(above)])

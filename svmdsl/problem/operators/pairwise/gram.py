@@ -295,7 +295,7 @@ class Gram:
         for panel in chunks(len(across), 1, PANEL):
             tiles, width = self.formula.against(across[panel], dtype), panel.stop - panel.start
             room = TILE_BYTES // np.dtype(dtype).itemsize
-            for part in chunks(share.stop - share.start, max(width, PANEL // 4), room):
+            for part in chunks(share.stop - share.start, max(width, PANEL // 16), room):
                 at = slice(share.start + part.start, share.start + part.stop)
                 yield at, panel, tiles(at if down is None else down[at])
 
