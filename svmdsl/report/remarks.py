@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from svmdsl.report import angles, choices, searches
 from svmdsl.report.scores import scheme
-from svmdsl.report.text import assignments, joined
+from svmdsl.report.text import assignments, joined, number
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.study import Run, Study
@@ -54,7 +54,17 @@ def findings(study: Study) -> list[str]:
 def said_once(study: Study, tell: Callable[[Run], Iterable[T]]) -> Iterator[tuple[T, str]]:
     """Each distinct thing that is told, and which runs it is for unless it is for all."""
     for thing, runs in _sharing(study, tell).items():
-        yield thing, "" if len(runs) == len(study.runs) else f" (for {_some(study.briefly(runs))})"
+        yield thing, "" if len(runs) == len(study.runs) else f" (for {_some(_which(study, runs))})"
+
+
+def _which(study: Study, runs: list[Run]) -> list[str]:
+    """Their names; or, if those are many, the values of a parameter that just these runs have."""
+    names = study.briefly(runs)
+    for name in study.swept if len(names) > MOST_NAMES else ():
+        values = {run.swept[name]: None for run in runs if name in run.swept}
+        if [run for run in study.runs if run.swept.get(name) in values] == runs:
+            return [f"{name}={number(value)}" for value in values]
+    return names
 
 
 def _some(names: list[str]) -> str:
@@ -184,7 +194,8 @@ def _why_no_score(cv: Validation | None) -> list[str]:
 def _warnings(run: Run) -> Iterator[str]:
     yield from run.result.warnings
     for warning, which, _ in _folds_with(run.cv, lambda fold: fold.warnings):
-        yield f"in {which}, {warning}"
+        if warning not in run.result.warnings:
+            yield f"in {which}, {warning}"
 
 
 def _folds_with(
@@ -193,9 +204,9 @@ def _folds_with(
     """Each thing that is told of some folds, those folds in words, and whether that is a plural."""
     folds = cv.folds if cv else ()
     found: dict[T, list[int]] = {}
-    for number, fold in enumerate(folds, 1):
+    for place, fold in enumerate(folds, 1):
         for thing in tell(fold):
-            found.setdefault(thing, []).append(number)
+            found.setdefault(thing, []).append(place)
     for thing, numbers in found.items():
         if len(numbers) == len(folds):
             yield thing, "every fold", False

@@ -90,3 +90,9 @@ def test_tuning_does_not_lift_shuffled_labels_above_chance():
 def test_bad_requests(options, said):
     with pytest.raises(SvmError, match=said):
         svmdsl.compare("soft_margin", "separable", **options)
+
+
+def test_a_warning_about_one_side_of_a_grid_is_given_once():
+    study = svmdsl.compare(RBF, ring(20), {"C": "1..9:9", "gamma": [1e-9, 1]}, cv=2, scale="minmax")
+    (warning,) = [line for line in study.table(500).splitlines() if "nearly the same" in line]
+    assert warning.endswith("(for gamma=1e-09)")

@@ -227,6 +227,8 @@ class Gram:
             return (self._formed @ x)[slice(None) if rows is None else rows]
         wanted, base, rest = slice(None) if rows is None else rows, np.zeros(()), x
         for old, product in self._products:
+            if np.array_equal(old, x):
+                return product[wanted].copy()
             if old.shape == x.shape and rest.any():
                 top = np.argmax(np.abs(old))
                 for ratio in {1.0, x.flat[top] / old.flat[top]}:
