@@ -29,6 +29,11 @@ class Handover:
         with starting_from(self.starts) as self.starts, sharing as self.grams:
             yield
 
+    def close(self) -> None:
+        """A kernel lives on in its results, and need not keep its rows for them."""
+        for gram in self.grams:
+            gram.release_rows()
+
 
 def is_worth_holding(path: Sequence[Trial]) -> bool:
     """Whether enough of its fits have the same kernels to repay storing them."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -49,16 +50,17 @@ class FitTask:
     def perform(self, splits: Splits, handover: Handover) -> Iterator[Any]:
         """What each trial found, or the error that stopped it."""
         part, holding = None, is_worth_holding(self.path)
-        for trial in self.path:
-            try:
-                part = part or splits.part(self.fold)
-                with handover.next_fit(holding):
-                    found: Any = trial.fit(part) if self.fold is None else trial.validate(part)
-            except SvmError as error:
-                found = error.with_traceback(None)
-            except MemoryError:
-                found = WorkerFailure("it ran out of memory")
-            yield found
+        with closing(handover):
+            for trial in self.path:
+                try:
+                    part = part or splits.part(self.fold)
+                    with handover.next_fit(holding):
+                        found: Any = trial.fit(part) if self.fold is None else trial.validate(part)
+                except SvmError as error:
+                    found = error.with_traceback(None)
+                except MemoryError:
+                    found = WorkerFailure("it ran out of memory")
+                yield found
 
     def turn(self, splits: Splits) -> Turn:
         deadline, handover, outcomes = Deadline.after(TURN_SECONDS), Handover(self.starts), []

@@ -1,6 +1,7 @@
 """A sweep follows paths, and finds what separate solves would."""
 
 import importlib
+import weakref
 
 import numpy as np
 import pytest
@@ -9,11 +10,13 @@ import svmdsl
 from svmdsl import progress
 from svmdsl.options import DataOptions
 from svmdsl.problem.operators import Gram
+from svmdsl.problem.operators.pairwise.held import HeldRows
 from svmdsl.study import Interrupted, design, tasks
 from svmdsl.study.folds import CrossValidation
 from svmdsl.study.paths import paths_of
 from svmdsl.study.sources import Source
 from svmdsl.study.splits import read_splits
+from tests.samples import clouds
 
 OWN = """
 data X[n, d]
@@ -123,3 +126,17 @@ def test_ctrl_c_keeps_the_start_of_a_path():
     with pytest.raises(Interrupted) as stop, progress.listening(listener):
         svmdsl.compare("soft_margin", "overlapping", {"C": [3, 1, 2]})
     assert stop.value.comparison.names == ("soft_margin C=1", "soft_margin C=2")
+
+
+def test_the_rows_that_a_path_held_are_freed_when_it_ends(monkeypatch):
+    made, living, most = HeldRows.__init__, weakref.WeakSet(), []
+
+    def counted(self, size):
+        made(self, size)
+        living.add(self)
+        most.append(len(living))
+
+    monkeypatch.setattr(HeldRows, "__init__", counted)
+    grid = {"C": [1, 2, 4], "gamma": [1, 2]}
+    study = svmdsl.compare("soft_margin", clouds(0, 600, 2), grid, kernels="rbf")
+    assert (len(study), most, len(living)) == (6, [1, 1], 0)

@@ -40,7 +40,8 @@ def of_study(study: Study, overlay: bool = False) -> Figure:
     grid, or several data sets, make a heat map."""
     check_drawable(run.result.program for run in study.runs)
     if len(study.datasets) > 1 and (overlay or not study.ranking):
-        raise SvmError("fits to different data sets cannot share a picture", help="give one --data")
+        fix = "give one --data" + ", or a --metric that every model has" * (not overlay)
+        raise SvmError("fits to different data sets cannot share a picture", help=fix)
     if study.is_summarised and not overlay:
         return of_ranking(study) if study.ranking else of_grids(study)
     return overlaid(study) if overlay else compose(study)

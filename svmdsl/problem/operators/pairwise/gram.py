@@ -96,6 +96,9 @@ class Gram:
         if self.is_symmetric and not (self._held or self.is_small or self.is_linear):
             self._held.append(HeldRows(self.shape[0]))
 
+    def release_rows(self) -> None:
+        self._held.clear()
+
     def __reduce__(self) -> tuple[Any, ...]:
         """What it has worked out is not sent."""
         return type(self), (self.formula, self.shape, self.span)
