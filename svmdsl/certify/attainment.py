@@ -38,9 +38,9 @@ def constant_rows(flat: Flat) -> Array:
 def loosening(problem: Problem, answer: Answer, deadline: Deadline) -> Point | None:
     """Weights on the cones' entries, whose sum grows along just such directions. None if there can
     be no such direction."""
-    flat = flatten(problem)
-    if not flat.cones or problem.objective is None:
+    if not problem.cones or problem.objective is None:
         return None
+    flat = flatten(problem)
     x = flat.join_point(answer.x) if answer.x else np.zeros(problem.width)
     fixed, s = constant_rows(flat), flat.slacks(x)
     units = _for_each_entry(flat, np.abs(flat.constant) * fixed)
