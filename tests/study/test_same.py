@@ -131,3 +131,17 @@ def test_the_data_meets_the_declarations(seed):
     """)
     instance = draw(model, frozenset(), np.random.default_rng(seed))
     assert model.bind(model.prepare(instance.arrays), instance.params).params == instance.params
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("soft_margin", "C * sum(t)", "b^2"),
+        ("ramp_loss", "+ C * sum", "- C * sum"),
+        ("nearest_hulls", "minimize  norm(p - q)", "minimize  norm(p + q)"),
+    ],
+    ids=["a decision of 0", "the same with integers", "a decision that cannot be held"],
+)
+def test_a_fit_that_is_hard_to_rate_still_differs(name, right, wrong):
+    slip = svmdsl.parse(svmdsl.load(name).source.replace(right, wrong))
+    assert svmdsl.same(name, slip, trials=10)[0].verdict == "differs"

@@ -67,7 +67,7 @@ def difference(
         )
     if "optimal" in ratings:
         return None
-    if reference.can_rate and other.can_rate or not _survives(reference, other, instance, size):
+    if "unable" not in ratings or not _survives(reference, other, instance, size):
         raise NoEvidence("the two fits could be optima of one tied problem")
     return Difference("the fitted functions differ", size)
 

@@ -49,32 +49,30 @@ class Formulation:
 
     def rates(
         self, result: Result, points: Any, values: Array, unit: float | None
-    ) -> Literal["optimal", "worse", "unknown"]:
+    ) -> Literal["optimal", "worse", "unknown", "unable"]:
         """Whether another function is one of this model's optima too, where `result` is one.
 
         The model is solved again, with its decision at the points held to those values times
-        `unit`, or with no unit to any multiple of them that is not negative.
+        `unit`, or with no unit to any multiple of them that is not negative. It is unable
+        where the decision is made of multipliers, or could be no constraint's side.
         """
+        if unit is None and not values.any():  # a multiple of the slack alone would hold nothing
+            unit = 1.0
         if (pinned := self._pinned[unit is None]) is None:
-            return "unknown"
+            return "unable"
         more = {self._name("points"): points, self._name("values"): values}
         data = replace(result.data, arrays={**result.data.arrays, **more})
         params = {**result.params, **({self._name("unit"): unit} if unit else {})}
         try:
             held = pinned.solve(data, params, time_limit=SECONDS)
         except SvmError:
-            return "unknown"
+            return "unable"
         if not held.solved:
             return "worse" if held.status == "infeasible" else "unknown"
         if held.objective is None or result.objective is None:
             return "optimal"
         loss = abs(held.objective - result.objective)
         return "worse" if loss > WORSE * abs(result.objective) + NOISE else "optimal"
-
-    @property
-    def can_rate(self) -> bool:
-        """Not so where the decision is made of multipliers, or could be no constraint's side."""
-        return self._pinned[True] is not None
 
     @cached_property
     def _pinned(self) -> dict[bool, Model | None]:
