@@ -47,7 +47,7 @@ def _middle_multipliers(problem: Problem, answer: Answer) -> Answer:
     """In a dual, the multipliers of a few sums are the intercepts, and those of the rows that cap
     single variables are the slacks. Their own problem is the dual of the one linearised at x."""
     x, y, found = answer.x, answer.duals, analyse(problem)
-    sums = [r for r in problem.rows.values() if _is_sum(r) and not r.body.names & {*found.slacks}]
+    sums = [r for r in problem.rows.values() if _is_sum(r) and not _is_budget(r, found.slacks)]
     if x is None or y is None or len(sums) > FEW or all(rows.relation != "==" for rows in sums):
         return answer
     long = {name for rows in sums for name in rows.body.names}
@@ -90,6 +90,12 @@ def _is_sum(rows: Rows) -> bool:
         return rows.size == 1
     sizes = (np.abs(each.dense()) for each in rows.body.linear.values())
     return all(each.shape[1] > rows.size and len(np.unique(each[each > 0])) == 1 for each in sizes)
+
+
+def _is_budget(rows: Rows, slacks: Container[str]) -> bool:
+    """Two blocks of multipliers that share caps look like slacks, but balance each other."""
+    is_balance = rows.relation == "==" and len(rows.body.names) > 1
+    return not is_balance and any(name in slacks for name in rows.body.names)
 
 
 def _total(entries: Expression, weights: Array) -> Expression:
@@ -146,12 +152,17 @@ def _middle_intercepts(problem: Problem, x: Point, intercepts: Sequence[Variable
         *(replace(b, lower=b.lower - x[b.name], upper=b.upper - x[b.name]) for b in intercepts),
     )
     slacks = [s for name, s in analyse(part).slacks.items() if name in moving and name not in names]
+    using = {link.rows for slack in slacks for link in slack.users}
+    fed = [s for s in slacks if any(link.rows in using for link in s.holders)]
     assert problem.objective is not None
     cost = _terms(problem.objective, moving)
 
     def at(shift: Array) -> Point:
         parts = np.split(shift, np.cumsum([block.size for block in intercepts]))
-        return with_least_slack(slacks, origin | dict(zip(names, parts, strict=False)))
+        point = with_least_slack(slacks, origin | dict(zip(names, parts, strict=False)))
+        for slack in fed:
+            point[slack.block.name] = slack.least(point)
+        return point
 
     shift = np.zeros(sum(block.size for block in intercepts))
     conditions, base = [-cost + cost.value(at(shift))], at(shift)
@@ -182,7 +193,9 @@ def _middle_intercepts(problem: Problem, x: Point, intercepts: Sequence[Variable
     moved |= {name: x[name] + moved[name] for name in names}
     # On data far from 0, rounding alone gives the rows on the margin some slack.
     dearer = problem.cost(moved) - problem.cost(x) > RELATIVE / 10 * abs(problem.cost(x))
-    return x if dearer or check_point(problem, moved).broken else moved
+    # Multipliers that are 0 but for rounding can miss their rows wherever the intercepts are.
+    breaks = check_point(problem, moved).broken and not check_point(problem, x).broken
+    return x if dearer or breaks else moved
 
 
 def _terms(whole: Expression, names: Container[str]) -> Expression:
@@ -226,4 +239,9 @@ def _reach(excess: Callable[[Array], float], start: Array, direction: Array) -> 
             break
         near, far = near - at_near * (far - near) / (at_far - at_near), near
         at_near, at_far = excess(start + near * direction), at_near
+    # It can overshoot where one slack feeds another, as the excess is then convex only near 0.
+    if not excess(start + near * (1 + NARROW) * direction) > 0:
+        while far - near > NARROW**2 * far:
+            middle = (near + far) / 2
+            near, far = (near, middle) if excess(start + middle * direction) > 0 else (middle, far)
     return near

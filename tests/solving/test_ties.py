@@ -125,3 +125,12 @@ def test_a_dual_has_the_middle_that_its_primal_has(name, params, solver):
     primal = model.solve(data, params)
     assert np.abs(primal["t"][primal.fit.support - 1]).min() > 1e-4, "no row is on the margin"
     assert model.dual().solve(data, params, solver).fit.b == approx(primal.fit.b, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", ["huber_hinge", "elastic_net", "robust", "ordinal"])
+@pytest.mark.parametrize("seed", range(3))
+def test_mirrored_classes_leave_a_duals_intercept_at_0(name, seed):
+    """Every row is deep inside the margin, so the tie is wide, and by symmetry its middle is 0."""
+    half = 0.05 * np.random.default_rng(seed).normal(size=(6, 1))
+    data = {"X": np.vstack([half, -half]), "y": [1] * 6 + [2] * 6}
+    assert svmdsl.load(name).dual().solve(data, {"C": 0.1})["b"] == approx(0, abs=1e-6)
