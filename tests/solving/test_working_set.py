@@ -237,3 +237,9 @@ def test_from_a_start(name, start):
     assert problem.cost(answer.x) == approx(reference(peer), rel=1e-6)
     assert "solving on a sample" not in stages
     assert "solving on all the rows" not in stages or start == "far off"
+
+
+def test_a_long_sum_of_squares_beside_a_hinge_is_not_taken_as_dense():
+    X = np.random.default_rng(0).normal(size=(1500, 3))
+    plan = svmdsl.load("twin").explain({"X": X, "y": np.sign(X[:, 0])})
+    assert "working set" not in str(plan)

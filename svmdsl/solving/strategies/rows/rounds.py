@@ -39,6 +39,10 @@ ROUGHLY = Options(tolerance=5e-2, max_iterations=40)
 GOLDEN = (5**0.5 - 1) / 2
 """The multiples of this, modulo 1, are spread evenly and in step with no pattern in the data."""
 
+FEW_OTHERS, OTHERS_PER_SHARED = 100, 5
+"""The estimate takes all the regulariser's variables as dense. Where it has many of its own, as a
+long sum of squares does, a solver that eliminates them is far quicker."""
+
 SETTLED = 1e-10
 """A violation is rounding if it is this share of a typical piece, and a gap if ten times that."""
 
@@ -58,6 +62,8 @@ class RowStrategy(Strategy):
         composite = Composite.of(problem, long)
         rest = composite.regulariser
         if not long or not 0 < rest.width <= MAX_SHARED or rest.height > MAX_SIDE_ROWS:
+            return None
+        if rest.width > max(FEW_OTHERS, OTHERS_PER_SHARED * composite.shared):
             return None
         if sum(first_sizes(composite)) > MOST_AT_FIRST * sum(loss.size for loss in long):
             return None
