@@ -15,15 +15,21 @@ import numpy as np
 
 from svmdsl.problem import Dense, Expression, Grid, Point, Problem, Rows, Variables
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.structure.arrow import FEW
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import LONG, Step, restoring, substituted
+
+MANY_SQUARES = 4000
+"""Fewer rows gain too, if they have so many squares between them."""
 
 
 def common_square(problem: Problem) -> Step | None:
     for rows in problem.rows.values():
         body = rows.body
-        long = rows.size >= LONG and rows.relation == ">=" and len(body.products) == 1
-        if long and not body.grams and (step := _step(problem, rows)):
+        if rows.relation != ">=" or len(body.products) != 1 or body.grams:
+            continue
+        wide = rows.size > FEW and body.products[0].left.size >= MANY_SQUARES
+        if (rows.size >= LONG or wide) and (step := _step(problem, rows)):
             return step
     return None
 

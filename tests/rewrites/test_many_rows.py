@@ -63,3 +63,13 @@ def test_the_spread_of_each_class():
     assert result.objective == approx(cp.Problem(cp.Minimize(cost), [gap]).solve(), rel=1e-6)
     assert result["w"] == approx(w.value, abs=1e-4)
     assert abs(result.duals["gap"]) == approx(abs(gap.dual_value), rel=1e-4)
+
+
+def test_a_ball_round_a_few_wide_rows():
+    """Orthonormal rows: the centre is their mean, at a squared distance of 1 - 1/n from each."""
+    data = {"X": np.linalg.qr(np.random.default_rng(0).normal(size=(300, 20)))[0].T + 7}
+    model = svmdsl.load("svdd")
+    assert "common square" in rewrites(model, data)
+    result = model.solve(data)
+    assert result.objective == approx(1 - 1 / 20)
+    assert result["c"] == approx(data["X"].mean(axis=0), abs=1e-6)
