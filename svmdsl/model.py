@@ -80,6 +80,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.title}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has worked out, so that a solve does not change its pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def title(self) -> str:
         return titled(self.name, self.kernel)

@@ -11,9 +11,7 @@ INSTALLED = {backend.name: backend for backend in backends.available() if backen
 
 def taking(*features):
     """Those that take every problem of the class, whatever its structure."""
-    general = (
-        each for each in INSTALLED.values() if type(each).refusal is backends.Backend.refusal
-    )
+    general = (each for each in INSTALLED.values() if not each.speciality)
     return [each.name for each in general if each.takes(frozenset(features))]
 
 
