@@ -7,6 +7,8 @@ from svmdsl import backends, solving
 from svmdsl.problem import Feature
 
 INSTALLED = {backend.name: backend for backend in backends.available() if backend.version()}
+SLOW_TO_START = {"pyomo:ipopt"}
+"""It has the conformance suite and the tests of backends."""
 
 
 def taking(*features):
@@ -15,7 +17,10 @@ def taking(*features):
     return [each.name for each in general if each.takes(frozenset(features))]
 
 
-LP, QP = taking(), taking(Feature.QUADRATIC)
+LP, QP = (
+    [name for name in taking(*features) if name not in SLOW_TO_START]
+    for features in ((), (Feature.QUADRATIC,))
+)
 each_lp_solver = pytest.mark.parametrize("solver", ["auto", *LP])
 each_qp_solver = pytest.mark.parametrize("solver", ["auto", *QP])
 needs_scip = pytest.mark.skipif("scip" not in INSTALLED, reason="SCIP is not installed")
