@@ -27,6 +27,11 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(words[:most]) + more
 
 
+def joined(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def quoted(value: object) -> str:
     """A user's text in quotes, cut short and with control characters spelt out."""
     text = str(value)

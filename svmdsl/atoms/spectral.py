@@ -2,50 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from svmdsl.atoms import signs
-from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
-from svmdsl.atoms.signs import Possible
+from svmdsl.atoms.atom import Conjugate
+from svmdsl.atoms.builders import Array, Epigraph, Parts
+from svmdsl.atoms.matrix_norm import MatrixNorm
 
 
-@dataclass(frozen=True)
-class Spectral(Atom):
-    shape: tuple[int, ...] = ()
-
-    name, written, reduces = "spectral", "the spectral norm", True
-    curvature, rank = "convex", 2
+class Spectral(MatrixNorm):
+    name, written = "spectral", "the spectral norm"
     conjugate = Conjugate("slope", dual_norm="norm(u, nuc)")
 
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.raised(arguments[0], 2)
-
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
-        return builder.across(Spectral(arguments[0].shape), arguments[0])
-
-    def helper_value(self, parts: Numbers, size: int) -> Array:
-        import numpy as np
-
-        matrices = parts[0][0].reshape(size, *self.shape)
-        if not np.isfinite(matrices).all():
-            return np.full(size, np.inf)
-        return np.linalg.svd(matrices, compute_uv=False).max(axis=1, initial=0)
+    def of_singular_values(self, values: Array) -> Array:
+        return values.max(axis=1, initial=0)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """It is the least u that makes [[u·I, W], [Wᵀ, u·I]] semidefinite."""
-        import numpy as np
-
-        from svmdsl.problem import Expression
-        from svmdsl.problem.cones import SEMIDEFINITE
-        from svmdsl.problem.squares import stacked
-
-        W, count, (height, width) = parts[0][0], graph.u.size, self.shape
-        rows, columns = (np.tile(each, count) for each in np.tril_indices(height + width))
-        owners = np.repeat(np.arange(count), len(rows) // count)
-        in_W = (rows >= height) & (columns < height)
-        places = (owners * height + columns) * width + rows - height
-        places[~in_W] = W.size + np.where(rows == columns, owners, count)[~in_W]
-        tails = stacked([W, graph.u, Expression(np.zeros(1))]).take(places)
-        graph.cones(Expression(np.zeros(count)), [(tails, owners)], SEMIDEFINITE)
+        self.semidefinite(graph, parts, lambda owners, on: graph.u.take(owners).scaled(1.0 * on))

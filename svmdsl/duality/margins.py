@@ -45,8 +45,7 @@ def made_convex(program: Program) -> tuple[Program, list[str]]:
     notes = []
     for row, length, size in spheres:
         if row.operators == ("==",):
-            sides, signs = row.sides, ("<=" if row.sides[1] is size else ">=",)
-            changes[id(row)] = replace(row, sides=sides, operators=signs)
+            changes[id(row)] = replace(row, operators=("<=" if row.sides[1] is size else ">=",))
             text, bound = unparse(length), unparse(size)
             notes.append(
                 f"{text} == {bound} is not convex, so it was relaxed to {text} <= {bound} first."

@@ -12,6 +12,7 @@ from svmdsl.duality.terms import Sum, minus, scaled, single, times, total
 from svmdsl.duality.trees import Ix
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
+from svmdsl.wording import joined
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _lagrangian(found: Lagrangian, prices: dict[str, _Price]) -> Step:
         f"{each.entry.name} for {each.purpose}" + f" ({each.entry.name} is too)" * each.psd
         for each in multipliers
     ]
-    prose = f"Take a multiplier {_listed(meanings)}."
+    prose = f"Take a multiplier {joined(meanings)}."
     if found.is_conjugated:
         prose += (
             " A convex function is the largest of its tangents, so one that has a multiplier is"
@@ -110,12 +111,12 @@ def _stationarity(dual: Dual, prices: dict[str, _Price]) -> Step:
         lines.append(replace(line, is_gradient=True))
         lines += [replace(_related(e, as_arrays), follows=True) for e in dual.outcomes[name]]
     extreme = "least" if found.sense == 1 else "greatest"
-    prose = f"Where L is {extreme} over {_listed(list(found.variables))}, its derivatives are 0."
+    prose = f"Where L is {extreme} over {joined(found.variables)}, its derivatives are 0."
     if names := [each.multiplier.entry.name for each in prices.values()]:
         verb = (
             "is never negative, it leaves" if len(names) == 1 else "are never negative, each leaves"
         )
-        prose += f" As {_listed(names)} {verb} an inequality."
+        prose += f" As {joined(names)} {verb} an inequality."
     return Step("Stationarity", prose, tuple(lines))
 
 
@@ -131,8 +132,8 @@ def _substitution(dual: Dual) -> Step:
     variables = dual.lagrangian.variables
     solved = [name for name, each in variables.items() if each.square]
     linear = [name for name in variables if name not in solved]
-    prose = [f"By stationarity, the terms in {_listed(linear)} drop out."] if linear else []
-    prose += [f"Put in the value of {_listed(solved)}."] if solved else []
+    prose = [f"By stationarity, the terms in {joined(linear)} drop out."] if linear else []
+    prose += [f"Put in the value of {joined(solved)}."] if solved else []
     by_norm, written = (tuple(e for pair in dual.squares for e in pair[side]) for side in (0, 1))
     lines = [_value(writing.objective(dual, by_norm))]
     if written != by_norm:
@@ -141,10 +142,6 @@ def _substitution(dual: Dual) -> Step:
     for function in dual.kernels.values():
         prose.append(f"The kernel {function} gives those, so no row is ever mapped.")
     return Step("Substitution", " ".join(prose), tuple(lines))
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _value(node: t.Expr) -> Line:

@@ -50,17 +50,17 @@ def _text(dual: Dual, name: str) -> str:
         for each in program.statements
         if isinstance(each, t.Let | t.Function) and each.name in late - set(dual.multipliers)
     ]
-    unknowns = [*map(declared, dual.multipliers.values()), *map(_recovered, dual.early)]
-    rows = [*map(constraint, dual.relations)]
+    unknowns = [*map(_declared, dual.multipliers.values()), *map(_recovered, dual.early)]
+    rows = [*map(_constraint, dual.relations)]
     sense: Any = "maximize" if found.sense == 1 else "minimize"
     value = objective(dual, tuple(term for _, each in dual.squares for term in each))
     sections = [
         _heading(found, name),
         inputs(dual),
-        lines(found, unknowns),
-        lines(found, [t.Objective(sense, value)]),
-        ["subject to", *lines(found, rows)] if rows else [],
-        lines(found, [*map(_recovered, dual.late)]) + reported,
+        _lines(found, unknowns),
+        _lines(found, [t.Objective(sense, value)]),
+        ["subject to", *_lines(found, rows)] if rows else [],
+        _lines(found, [*map(_recovered, dual.late)]) + reported,
         [_reported(found, each) for each in (*program.all(t.Decision), *program.all(t.Score))],
     ]
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
@@ -104,7 +104,7 @@ def inputs(dual: Dual) -> list[str]:
         _input(found, each)
         for each in program.statements
         if isinstance(each, _Input) and program.symbols[each.name].is_known
-    ] + lines(found, added)
+    ] + _lines(found, added)
 
 
 def _input(found: Lagrangian, statement: _Input) -> str:
@@ -129,7 +129,7 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
     return statement.span.text
 
 
-def declared(multiplier: Multiplier) -> t.Var:
+def _declared(multiplier: Multiplier) -> t.Var:
     def bound(value: terms.Sum | None) -> t.Expr | None:
         if value is None:
             return None
@@ -175,7 +175,7 @@ def _unfiltered(dual: Dual, term: terms.Term) -> terms.Term:
     return terms.given((term,), tuple(trees.substituted(e, renaming) for e in own.guards))[0]
 
 
-def constraint(relation: Relation) -> t.Constraint:
+def _constraint(relation: Relation) -> t.Constraint:
     values = [relation.left, relation.right]
     if relation.guards:
         sides, over = [notation.scalar(each) for each in values], relation.at
@@ -186,7 +186,7 @@ def constraint(relation: Relation) -> t.Constraint:
     return t.Constraint(relation.name, tuple(sides), operators, loops, test)
 
 
-def lines(found: Lagrangian, statements: Sequence[t.Statement]) -> list[str]:
+def _lines(found: Lagrangian, statements: Sequence[t.Statement]) -> list[str]:
     _require_builtins(found.program, statements)
     return [
         "  " * isinstance(each, t.Constraint) + _aligned(unparse(found.names.spelled(each)))

@@ -50,20 +50,20 @@ def threads_for(coefficients: int) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def pooled_threads() -> Iterator[int]:
+def pooled_threads() -> Iterator[_Team]:
     """Within this, the threads that BLAS may use go to `for_each`, and BLAS keeps to one. Its own
-    would spin after every call, on the cores that the tasks need. It gives their number."""
+    would spin after every call, on the cores that the tasks need."""
     if team := _team.get():
-        yield team.size
+        yield team
         return
     size = 1
     if threading.current_thread() is threading.main_thread():
         libraries = _controller().select(user_api="blas").lib_controllers
         size = min((each.num_threads or 1 for each in libraries), default=1)
     with threads_for(0), ThreadPoolExecutor(max(1, size - 1)) as pool:
-        token = _team.set(_Team(size, pool))
+        token = _team.set(team := _Team(size, pool))
         try:
-            yield size
+            yield team
         finally:
             _team.reset(token)
 
@@ -80,9 +80,8 @@ def for_each(task: Callable[[T], None], parts: Sequence[T], coefficients: int) -
         finally:
             waiting.clear()
 
-    with pooled_threads() as size:
-        team, others = _team.get(), min(size, len(parts)) - 1 if coefficients >= WORTH_POOL else 0
-        assert team is not None
+    with pooled_threads() as team:
+        others = min(team.size, len(parts)) - 1 if coefficients >= WORTH_POOL else 0
         helping = [team.pool.submit(work) for _ in range(others)]
         try:
             work()

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from svmdsl.report.columns import ranking_metric
 from svmdsl.report.summaries import quantity
-from svmdsl.report.text import joined, number
+from svmdsl.report.text import number
 from svmdsl.study import Run, Study
 from svmdsl.study.ranks import LEAST_DATASETS, LEVEL, MOST_PAIRED, Ranking
-from svmdsl.wording import count, listing
+from svmdsl.wording import count, joined, listing
 
 
 def best(study: Study) -> Iterator[str]:

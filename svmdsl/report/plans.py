@@ -19,7 +19,7 @@ from svmdsl.report import text
 from svmdsl.rewrites import Chain, Step
 from svmdsl.solving import Plan, Route
 from svmdsl.solving.conditioning import conditioned
-from svmdsl.wording import count
+from svmdsl.wording import count, joined
 
 TERM_WIDTH = 11
 MONOTONE = "take a monotone function off the objective, and put it back on the optimum"
@@ -267,5 +267,5 @@ def export(done: Export, width: int) -> str:
     read = [data.describe()] if data.arrays else []
     read += [f"note: {note}" for note in data.notes]
     read += [f"warning: {warning}" for warning in data.warnings]
-    lines = [*read, f"Wrote {text.joined(map(str, done.files))}.", *done.notes]
+    lines = [*read, f"Wrote {joined(map(str, done.files))}.", *done.notes]
     return "\n".join(text.wrapped(line, width) for line in lines)

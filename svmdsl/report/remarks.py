@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from svmdsl.report import angles, choices, searches
 from svmdsl.report.scores import scheme
-from svmdsl.report.text import assignments, joined, number
+from svmdsl.report.text import assignments, number
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.study import Run, Study
 from svmdsl.study.agreement import by_stem
-from svmdsl.wording import count, listing
+from svmdsl.wording import count, joined, listing
 
 T = TypeVar("T")
 MOST_NAMES = 8

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from svmdsl.report.text import joined, number
+from svmdsl.report.text import number
 from svmdsl.study import Run, Study
 from svmdsl.study.runs import Limit
+from svmdsl.wording import joined
 
 
 def matches(study: Study) -> Iterator[str]:

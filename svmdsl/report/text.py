@@ -30,11 +30,6 @@ def duration(seconds: float | None) -> str:
     return f"{round(seconds * 1000)}ms" if seconds < 0.9995 else f"{seconds:.1f}s"
 
 
-def joined(words: Iterable[str]) -> str:
-    *first, last = words
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def assignments(values: Mapping[str, float], between: str = ", ", digits: int = 10) -> str:
     return between.join(f"{name}={number(value, digits)}" for name, value in values.items())
 

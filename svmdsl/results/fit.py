@@ -143,8 +143,13 @@ def tested(predictor: Predictor, rows: DataRows, test: Dataset) -> Fit | None:
     decisions = predictor.on(predictor.points(test.arrays))
     if _is_constant(decisions, predictor, rows):
         return None
+    return _with_test(Fit(), predictor, decisions, test)
+
+
+def _with_test(fit: Fit, predictor: Predictor, decisions: Array, test: Dataset) -> Fit:
     scores, reasons = predictor.scores(decisions, test.arrays)
-    return Fit(test=scores, unscored=tuple(f"on the test rows, {each}" for each in reasons))
+    more = (f"on the test rows, {each}" for each in reasons)
+    return replace(fit, test=scores, unscored=(*fit.unscored, *more))
 
 
 def scored(
@@ -156,11 +161,11 @@ def scored(
 ) -> Fit:
     """With the predictor's scores. The `decisions` on the training arrays may be given."""
     decisions = predictor.on(predictor.points(train)) if decisions is None else decisions
-    (trained, reasons), unseen = predictor.scores(decisions, train), None
-    if test is not None:
-        unseen, more = predictor.scores(predictor.on(predictor.points(test.arrays)), test.arrays)
-        reasons += [f"on the test rows, {each}" for each in more]
-    return replace(fit, train=trained, test=unseen, unscored=tuple(reasons))
+    trained, reasons = predictor.scores(decisions, train)
+    fit = replace(fit, train=trained, test=None, unscored=tuple(reasons))
+    if test is None:
+        return fit
+    return _with_test(fit, predictor, predictor.on(predictor.points(test.arrays)), test)
 
 
 def _is_constant(decisions: Array, predictor: Predictor, rows: DataRows) -> bool:

@@ -46,9 +46,12 @@ def centred(problem: Problem, answer: Answer) -> Answer:
 def _middle_multipliers(problem: Problem, answer: Answer) -> Answer:
     """In a dual, the multipliers of a few sums are the intercepts, and those of the rows that cap
     single variables are the slacks. Their own problem is the dual of the one linearised at x."""
-    x, y, found = answer.x, answer.duals, analyse(problem)
-    sums = [r for r in problem.rows.values() if _is_sum(r) and not _is_budget(r, found.slacks)]
-    if x is None or y is None or len(sums) > FEW or all(rows.relation != "==" for rows in sums):
+    x, y = answer.x, answer.duals
+    if x is None or y is None:
+        return answer
+    slacks = analyse(problem).slacks
+    sums = [r for r in problem.rows.values() if _is_sum(r) and not _is_budget(r, slacks)]
+    if len(sums) > FEW or all(rows.relation != "==" for rows in sums):
         return answer
     long = {name for rows in sums for name in rows.body.names}
     caps = [

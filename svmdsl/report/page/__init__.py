@@ -9,9 +9,8 @@ from svmdsl.report import angles, comparison, remarks
 from svmdsl.report.page import data, folds, picture, sources, versions
 from svmdsl.report.page.markup import plain, render
 from svmdsl.report.summaries import summaries
-from svmdsl.report.text import joined
 from svmdsl.study import Study
-from svmdsl.wording import count
+from svmdsl.wording import count, joined
 
 NAMED_IN_TITLE = 3
 

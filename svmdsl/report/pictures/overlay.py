@@ -16,11 +16,11 @@ from svmdsl.report.pictures.panel import draw_rows
 from svmdsl.report.pictures.rows import TrainingRows, training_rows, undrawable
 from svmdsl.report.pictures.selection import evenly
 from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, Legend, set_heading
-from svmdsl.report.text import joined
 from svmdsl.results import Result
 from svmdsl.results.edges import lead
 from svmdsl.study import Run, Study
 from svmdsl.study.functions import space
+from svmdsl.wording import joined
 
 MOST_FITS, MOST_WITH_MARGINS = 12, 3
 PALETTE = (BLACK, COLOURS[5], COLOURS[2], COLOURS[3], COLOURS[4])

@@ -10,9 +10,10 @@ import numpy as np
 
 from svmdsl.report.pictures.rows import training_arrays, undrawable
 from svmdsl.report.pictures.style import LETTERS
-from svmdsl.report.text import assignments, joined
+from svmdsl.report.text import assignments
 from svmdsl.study import Run, Study
 from svmdsl.study.hyperplanes import TOLERANCE
+from svmdsl.wording import joined
 
 MOST_PANELS, MOST_WITH_CHARTS = 12, 5
 PROBES = 200

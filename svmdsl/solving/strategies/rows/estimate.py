@@ -69,8 +69,7 @@ def _improved(
                 count = loss.size * NEAR_SAMPLE * math.sqrt(shared / smallest) * 2**tries
                 count = NEAR_START * size * 4**tries if warm else count
                 aggregate = Aggregate.of(loss, nearest(kink_distances(table), int(count)), table)
-                covered = size if warm or tries else count / 4
-                covered *= 4**tries if warm else 1
+                covered = size * 4**tries if warm else size if tries else count / 4
             # It ends well inside the working set, or on a sample, at its edge.
             least = size // 3 if last else size
             smoothed.append(Smoothed(loss, flat, table, covered, least, aggregate))
