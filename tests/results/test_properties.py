@@ -95,7 +95,7 @@ def assert_consistent(result, table, path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=1, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
 @given(
     seed=st.integers(0, 1),
     shift=st.lists(st.integers(-(10**9), 10**9), min_size=3, max_size=3),

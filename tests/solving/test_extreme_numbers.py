@@ -57,6 +57,12 @@ def test_a_huge_kernel_on_separable_classes():
     assert np.array_equal(result.predict(data["X"]), data["y"])
 
 
+def test_a_huge_kernel_with_enough_monomials_parts_overlapping_classes():
+    data = near_six(clouds(0, 40, 2), 1)
+    result = solve("kernel_poly", data, "schur", degree=7, gamma=4000)
+    assert np.array_equal(result.predict(data["X"]), data["y"])
+
+
 def test_a_huge_kernel_on_overlapping_classes_names_the_cause():
     data = near_six(clouds(0, 40, 2), 1)
     result = svmdsl.load("kernel_poly").solve(data, {"degree": 3, "gamma": 4000}, "schur")
