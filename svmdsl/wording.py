@@ -32,6 +32,21 @@ def joined(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def short_numbers(values: Iterable[float]) -> dict[float, str]:
+    """Give each value a short text that tells it from the others.
+
+    A whole number, or one of at most six digits, is written in full. The rest get four digits, or
+    as many more as it takes for all the texts to differ.
+    """
+    distinct = [value + 0.0 for value in dict.fromkeys(values)]
+    whole = {v: f"{v:.15g}" for v in distinct if float(f"{v:.6g}") == v or v.is_integer()}
+    for digits in range(4, 18):
+        texts = {v: f"{v:.{digits}g}" for v in distinct} | (whole if digits <= 15 else {})
+        if len(set(texts.values())) == len(distinct):
+            break
+    return texts
+
+
 def quoted(value: object) -> str:
     """A user's text in quotes, cut short and with control characters spelt out."""
     text = str(value)

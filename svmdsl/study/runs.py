@@ -65,7 +65,8 @@ class Run:
 
     @property
     def stem(self) -> str:
-        return on_dataset(stem_of(self.result.title, self.swept, self.match), self.dataset)
+        """The run's name without its solver."""
+        return self.name.removesuffix(f" on {self.solver}")
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -139,9 +140,15 @@ def on_dataset(label: str, dataset: str | None) -> str:
     return label if dataset is None else f"{dataset}: {label}"
 
 
-def stem_of(model: str, swept: Mapping[str, float], match: Match | None = None) -> str:
-    """The model's name, then the swept values, with digits enough to tell any two apart."""
-    values = (f"{name}={value + 0.0:.15g}" for name, value in swept.items())
+def stem_of(
+    model: str,
+    swept: Mapping[str, float],
+    match: Match | None = None,
+    texts: Mapping[str, Mapping[float, str]] | None = None,
+) -> str:
+    """Name a run by its model and its swept values. For each parameter, `texts` has the
+    `short_numbers` of all its values, which keep the names of a sweep apart."""
+    values = (f"{n}={texts[n][v] if texts else format(v + 0.0, '.15g')}" for n, v in swept.items())
     return " ".join(
         [model, *values, *([f"for {match.target}"] if match and match.among_several else [])]
     )
