@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from svmdsl import views
 from svmdsl.errors import SvmError
 
 if TYPE_CHECKING:
@@ -43,6 +44,15 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'svmdsl' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def _views() -> views.Views:
+    from svmdsl.report import views as found
+
+    return found
+
+
+views.provided = _views
 
 
 def __dir__() -> list[str]:

@@ -1,49 +1,39 @@
-"""`Model`, which joins the stages."""
+"""`Model`: all that a user can do with a checked model."""
 
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from copy import deepcopy
+from dataclasses import fields, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from svmdsl import backends, catalog, kernels, language, solving
 from svmdsl import data as datasets
-from svmdsl.backends import Settings
-from svmdsl.compiler import Inputs, bind, compile_problem
-from svmdsl.data import DataOptions, Dataset, Request
+from svmdsl.compiler import Inputs, compile_problem
+from svmdsl.data import DataOptions, Dataset
 from svmdsl.data.notes import Note
-from svmdsl.data.parts import REST, part
-from svmdsl.diagnostics import ModelWarning, warnings_for
+from svmdsl.data.parts import part
 from svmdsl.errors import SvmError
-from svmdsl.language import tree
+from svmdsl.fitting import FitOptions, Fitter, Specification, plans
+from svmdsl.fitting.fitter import next_inputs
 from svmdsl.language.stages import depends_on_earlier
 from svmdsl.problem import Problem
-from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.operators import sharing_grams
-from svmdsl.problem.threads import threads_for
-from svmdsl.results import Result, build_result, centre
-from svmdsl.results.model_warnings import told
-from svmdsl.results.named_metrics import check_metric, listed_metrics, needs_probabilities
-from svmdsl.results.objective import with_outer
-from svmdsl.results.parts import shared_parameters, solve_in_parts
-from svmdsl.results.probabilities import check_probabilities, with_probabilities
-from svmdsl.results.request import request_of, task_on
-from svmdsl.results.stages import SolvedStage
+from svmdsl.results import Result
+from svmdsl.results.named_metrics import listed_metrics
+from svmdsl.results.solution import entries
 from svmdsl.rewrites import strict
-from svmdsl.wording import count, suggest, titled
+from svmdsl.wording import count, suggest
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
     from svmdsl.duality import Derivation
-    from svmdsl.report.plans import Explanation, Export
 
-NO_TIME = 1e-9
-"""The limit for a problem that those before it left no time."""
+MOST_COPIED = 1 << 21
+"""A caller may change its arrays after a solve. Data of up to so many numbers is copied, and the
+result for more is worked out at once."""
 
 
 def load(model: str | os.PathLike[str] | Model) -> Model:
@@ -67,26 +57,12 @@ def data_options(given: Mapping[str, Any]) -> DataOptions:
     return DataOptions(**given)
 
 
-@dataclass(frozen=True, repr=False)
-class Model:
+class Model(Specification):
     """A checked model. `data` is a mapping of arrays, a data frame, a path or a sample's name, and
     further keyword arguments are the fields of `DataOptions`."""
 
-    program: language.Program
-    name: str
-    kernel: str | None = None
-    """The name that `with_kernel` was given."""
-
     def __repr__(self) -> str:
         return f"<Model {self.title}>"
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what it has worked out, so that a solve does not change its pickle."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @property
-    def title(self) -> str:
-        return titled(self.name, self.kernel)
 
     def _repr_latex_(self) -> str:
         from svmdsl.language import latex
@@ -106,15 +82,6 @@ class Model:
     @property
     def description(self) -> str:
         return self.program.description
-
-    @property
-    def parameters(self) -> tuple[str, ...]:
-        return tuple(param.name for param in self.program.all(tree.Param))
-
-    @property
-    def request(self) -> Request:
-        """What the model asks of its data."""
-        return request_of(self.program)
 
     def with_kernel(self, kernel: str | None) -> Model:
         """The model in the feature space of "rbf", "poly" or "laplace", with their parameters.
@@ -142,23 +109,7 @@ class Model:
         if isinstance(data, Dataset):
             return data
         chosen = data_options(options)
-        return datasets.prepare(datasets.read(data, chosen), self.request, chosen)
-
-    @cached_property
-    def _plain(self) -> language.Program:
-        return kernels.representer_form(self.program)
-
-    def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
-        """Data that is solved in parts is bound as its first class against the rest."""
-        dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
-        schema = dataset.schema
-        return bind(
-            self._plain,
-            schema.shaped(dataset.arrays),
-            params or {},
-            len(schema.classes),
-            schema.lengths,
-        )
+        return _copied(datasets.prepare(datasets.read(data, chosen), self.request, chosen))
 
     def compile(
         self,
@@ -200,10 +151,8 @@ class Model:
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
         **options: Any,
-    ) -> Explanation:
+    ) -> plans.Explanation:
         """How a solve would start. Without the data that it needs, what the text alone says."""
-        from svmdsl.report import plans
-
         if data is None and not data_options(options).arrays:
             outline = plans.without_data(self.title, self.program)
             if outline.needs:
@@ -214,7 +163,7 @@ class Model:
         dataset = self.prepare(data, **options)
         bound = dataset
         if dataset.schema.is_split:
-            params, bound = self._with_shared_defaults(dataset, params or {}), part(dataset, 1, 2)
+            params, bound = self.with_shared_defaults(dataset, params or {}), part(dataset, 1, 2)
             first = " and ".join(bound.schema.classes)
             note = Note(f"each pair of classes is solved by itself; this is the plan for {first}")
             dataset = replace(dataset, remarks=(*dataset.remarks, note))
@@ -242,11 +191,10 @@ class Model:
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
         **options: Any,
-    ) -> Export:
+    ) -> plans.Export:
         """Write a .lp, .mps or .nl file of the model as rewritten, but not centred or scaled.
         A second problem goes to NAME-2.lp, and so on."""
         from svmdsl.backends import export
-        from svmdsl.report import plans
 
         export.check_format(path)
         dataset = self.prepare(data, **options)
@@ -277,99 +225,30 @@ class Model:
         multiclass: str = "ovo",
         probability: bool = False,
         seed: int = 0,
-        brief: bool = False,
         **options: Any,
     ) -> Result:
         """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
         are names of scikit-learn's scorers or of the model's scores. A two-class model takes more
         classes by each pair ("ovo") or each against the rest ("ovr"). With `probability`, it learns
-        probabilities on folds that `seed` shuffles. The time limit is for all of that together.
-        A `brief` result, as for a fold, may lack all but its status, warnings and test scores."""
-        if time_limit is not None and not time_limit > 0:
-            raise SvmError(f"the time limit must be above 0 seconds, and it is {time_limit}")
+        probabilities on folds that `seed` shuffles. The time limit is for all of that together."""
+        metrics = listed_metrics(metrics)
+        how = FitOptions(
+            time_limit, solver_options, verbose, metrics, multiclass, probability, seed
+        )
         dataset = self.prepare(data, **options)
         if test is not None and not isinstance(test, Dataset):
-            test = dataset.schema.transform(test)
-        metrics = listed_metrics(metrics)
+            test = _copied(dataset.schema.transform(test))
         for name in metrics:
             self.check_metric(name, dataset)
-        if multiclass not in ("ovo", "ovr"):
-            fix = "it is ovo for one against one, or ovr for one against the rest"
-            raise SvmError(f"there is no multiclass scheme {multiclass}", help=fix)
-        if probability := probability or needs_probabilities(metrics, self._scores):
-            check_probabilities(self.program.task, dataset, seed)
-        if probability or dataset.schema.is_split:
-            params = self._with_shared_defaults(dataset, params or {})
-        settings = Settings(time_limit, solver_options or {}, verbose)
-        fitter = _Fitter(self, params, solver, settings, multiclass)
-        known = tuple(name for name in metrics if not needs_probabilities([name], self._scores))
-        result = fitter.fit(dataset, test, known, brief and not probability)
-        if probability:
-            result = with_probabilities(result, fitter.fit, seed, metrics)
-        return replace(result, warnings=self.warnings_on(dataset) + result.warnings)
-
-    @cached_property
-    def _doubts(self) -> list[ModelWarning]:
-        return warnings_for(self.program)
-
-    def warnings_on(self, dataset: Dataset) -> tuple[str, ...]:
-        """What is valid in the model but surely not meant. Each result's warnings begin so."""
-        return told(self._doubts, self.program, dataset)
-
-    @property
-    def _scores(self) -> list[str]:
-        return [each.name for each in self.program.all(tree.Score)]
-
-    def check_metric(self, name: str, dataset: Dataset) -> None:
-        """Refuse a metric that no fit to this data could have."""
-        schema = dataset.schema
-        if name in self._scores and schema.is_split:
-            raise SvmError(
-                f"the score {name} is for two classes, and there are {len(schema.classes)}",
-                help="choose two with --classes or --positive",
-            )
-        check_metric(name, task_on(self.program, schema), len(schema.classes), self._scores)
-
-    def _with_shared_defaults(
-        self, dataset: Dataset, params: Mapping[str, float]
-    ) -> Mapping[str, float]:
-        """For several solves on parts of this data, which must have one kernel."""
-        if not (names := shared_parameters(self._plain) - params.keys()):
-            return params
-        found = self.bind(dataset, params).params
-        return {**params, **{name: found[name] for name in names}}
-
-    def _solved(
-        self,
-        dataset: Dataset,
-        params: Mapping[str, float] | None,
-        solver: str,
-        settings: Settings,
-        most: int,
-    ) -> list[SolvedStage]:
-        """The first `most` problems, or up to one that is not solved. They share the time limit."""
-        stages: list[SolvedStage] = []
-        while len(stages) < most and all(each.solved for each in stages):
-            started = time.perf_counter()
-            with threads_for(_entries(dataset)):
-                inputs = stages[-1].next_inputs() if stages else self.bind(dataset, params)
-                problem = compile_problem(inputs)
-                if centred := centre(inputs, problem, dataset):
-                    problem = centred.problem
-            seconds = {"compile": time.perf_counter() - started}
-            outcome = solving.solve(problem, solver, settings)
-            seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
-            found = with_outer(outcome.answer, problem), outcome.solver, outcome.violation
-            stages.append(SolvedStage(inputs, problem, centred, *found, seconds))
-            if settings.time_limit is not None:
-                left = settings.time_limit - outcome.solve_seconds - outcome.certify_seconds
-                settings = replace(settings, time_limit=max(left, NO_TIME))
-        return stages
+        fitter = Fitter(self, params or {}, solver, how)
+        result = fitter.fit(dataset, test)
+        is_copied = all(entries(each) <= MOST_COPIED for each in (dataset, test) if each)
+        return fitter.to_keep(result) if is_copied else result.settled()
 
     def _inputs(
         self, dataset: Dataset, params: Mapping[str, float] | None, stage: int, solver: str = "auto"
     ) -> Inputs:
-        """For one problem, from 0. Those before it are solved only if it depends on them."""
+        """The inputs of one problem, from 0. Earlier ones are solved only if it depends on them."""
         if dataset.schema.is_split:
             names = dataset.schema.classes
             raise SvmError(
@@ -379,58 +258,15 @@ class Model:
             )
         if not depends_on_earlier(self.program, stage):
             return replace(self.bind(dataset, params), stage=stage)
-        last = self._solved(dataset, params, solver, Settings(), stage)[-1]
+        last = Fitter(self, params or {}, solver).solve_stages(dataset, stage)[-1]
         if not last.solved:
             raise SvmError(
                 f"problem {stage + 1} depends on the solution of problem {last.inputs.stage + 1}, "
-                f"which is {last.answer.status}",
-                help=last.answer.reason,
+                f"which is {last.status}",
+                help=last.reason,
             )
-        return last.next_inputs()
+        return next_inputs(last)
 
 
-@dataclass
-class _Fitter:
-    """The solves that make one result. They share its time limit."""
-
-    model: Model
-    params: Mapping[str, float] | None
-    solver: str
-    settings: Settings
-    multiclass: str
-    deadline: Deadline | None = None
-    """Set by the first solve, which may have had to load a solver."""
-
-    def fit(
-        self,
-        data: Dataset,
-        test: Dataset | None = None,
-        metrics: tuple[str, ...] = (),
-        brief: bool = False,
-    ) -> Result:
-        if data.schema.is_split:
-            return solve_in_parts(self.fit, data, test, self.multiclass, metrics)
-        model, settings, limit = self.model, self.settings, self.settings.time_limit
-        if self.deadline:
-            settings = replace(settings, time_limit=max(self.deadline.left, NO_TIME))
-        with sharing_grams():
-            total = len(model.program.stages)
-            stages = model._solved(data, self.params, self.solver, settings, total)
-            with threads_for(max(_entries(data), stages[-1].problem.coefficients)):
-                result = build_result(
-                    stages,
-                    data,
-                    test,
-                    model=model.name,
-                    kernel=model.kernel,
-                    metrics=metrics,
-                    doubts=model._doubts,
-                    brief=brief,
-                )
-        if limit and not self.deadline:
-            self.deadline = Deadline.after(limit - sum(result.seconds.values()))
-        return result
-
-
-def _entries(dataset: Dataset) -> int:
-    return sum(array.size for array in dataset.arrays.values())
+def _copied(data: Dataset) -> Dataset:
+    return replace(data, arrays=deepcopy(data.arrays)) if entries(data) <= MOST_COPIED else data

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,21 +11,20 @@ ROOT = Path(__file__).resolve().parents[1]
 TABLE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 PACKAGES = TABLE.partition("## Packages")[2].partition("\n## ")[0]
 LAYERS = dict(re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", PACKAGES, re.M))
-ANYWHERE = {"errors", "files", "options", "progress", "shifted", "wording"}
+ANYWHERE = {"errors", "files", "options", "progress", "shifted", "views", "wording"}
 
 
-def imported(file):
-    """Less `report` in a method, which is how an object shows itself, or for its annotation."""
-    module = ast.parse(file.read_text(encoding="utf-8"))
-    classes = [node for node in module.body if isinstance(node, ast.ClassDef | ast.If)]
-    in_methods = {node for each in classes for node in ast.walk(each)}
-    for node in ast.walk(module):
-        if node in in_methods and getattr(node, "module", "").startswith("svmdsl.report"):
-            continue
-        if isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+def imported(name):
+    """The other packages that this one imports anywhere: in functions and for annotations too."""
+    home, names = ROOT / "svmdsl" / name, set()
+    for file in list(home.rglob("*.py")) or [home.with_suffix(".py")]:
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{file} has a relative import"
+                names |= {f"{node.module}.{alias.name}" for alias in node.names}
+            elif isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+    return {each.split(".")[1] for each in names if each.startswith("svmdsl.")} - {name}
 
 
 def test_the_table_lists_every_package():
@@ -36,8 +36,9 @@ def test_the_table_lists_every_package():
 def test_imports(layer):
     above = list(LAYERS)[: list(LAYERS).index(layer)]
     allowed = above if "all above" in LAYERS[layer] else re.findall(r"\w+", LAYERS[layer])
-    home = ROOT / "svmdsl" / layer
-    files = list(home.rglob("*.py")) or [home.with_suffix(".py")]
-    names = {name for file in files for name in imported(file)}
-    used = {name.split(".")[1] for name in names if name.startswith("svmdsl.")}
-    assert used <= {layer, *allowed, *ANYWHERE}
+    assert imported(layer) <= {*allowed, *ANYWHERE}
+
+
+def test_the_packages_import_each_other_in_no_circle():
+    graph = {name: imported(name) for name in (*LAYERS, *ANYWHERE)}
+    assert set(TopologicalSorter(graph).static_order()) == graph.keys()

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import Any
 
+from svmdsl.fitting.plans import Explanation
 from svmdsl.report.columns import columns
 from svmdsl.report.details import of_dataset
 from svmdsl.report.plain import plain
-from svmdsl.report.plans import Explanation
 from svmdsl.results import Result
 from svmdsl.study import Study
 

@@ -20,6 +20,14 @@ from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.tolerances import RELATIVE
 
+PROBES = 50
+"""How many training rows a decision is tried on, where a few will do."""
+
+
+def sample(points: Any, most: int = PROBES) -> Any:
+    """At most so many of these rows, evenly spaced."""
+    return points[:: 1 + points.shape[0] // most]
+
 
 class DecisionFunction(Protocol):
     def on(self, points: Any) -> Array:
@@ -50,7 +58,7 @@ class Formula:
 
     @staticmethod
     def of(inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]) -> Formula:
-        """It holds only what the decision needs, with each `let` but a kernel worked out."""
+        """Keep only what the decision needs, with each `let` but a kernel worked out."""
         program = inputs.program
         assert program.decision is not None
         evaluator = solved_evaluator(inputs, values, duals)
@@ -82,7 +90,7 @@ class Formula:
         return Hyperplane(*form) if form else None
 
     def size_of_terms(self, point: Any) -> float:
-        """It shows in the decision's slope along the solved scalars, such as rho."""
+        """The size of the terms that cancel, from the slope along solved scalars such as rho."""
 
         def nudged(named: Mapping[str, Any]) -> dict[str, Any]:
             return {n: v if np.ndim(v) else (1 + RELATIVE) * v for n, v in named.items()}
@@ -91,7 +99,7 @@ class Formula:
         return float(np.abs(moved.on(point) - self.on(point)).max() / RELATIVE)
 
     def on_rows(self, axis: str, places: Array, probes: Any | None) -> Formula:
-        """With only these places on the axis, if that changes nothing at any probes."""
+        """The formula with only these places on the axis, if that changes nothing at any probes."""
         program, kept = self.inputs.program, {axis: places}
         arrays = {n: cut(a, program.shapes[n], kept) for n, a in self.inputs.arrays.items()}
         smaller = Formula(

@@ -2,49 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
-
-from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset, Schema
+from svmdsl.errors import SvmError
 from svmdsl.problem import Array
-from svmdsl.problem.tolerances import RELATIVE
-from svmdsl.results.edges import Edges, Scored, margin_edges
+from svmdsl.problem.threads import threads_for
+from svmdsl.results.edges import Edges
+from svmdsl.results.lazy import Lazy, LazyParts
 from svmdsl.results.metrics import Scores
+from svmdsl.results.model_warnings import no_value
 from svmdsl.results.predictor import Predictor
-from svmdsl.results.support import DataRows
-from svmdsl.results.values import plain
 
 SAME_WIDTH = 1e-4
 """A solver's accuracy in the objective leaves a width this uncertain."""
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(LazyParts):
     """A part is None where it does not apply, as `w` does not to a kernel model."""
 
     w: Array | None = None
     b: Array | float | None = None
-    margin: float | None = None
+    margin: Lazy[float | None] = Lazy(None)
     """The worst signed distance of a training row from the hyperplane."""
-    inverse_norm: float | None = None
-    constant: bool = False
-    """The decision is the same for every training row, to tolerance."""
-    support: Array | None = field(default=None, repr=False)
+    inverse_norm: Lazy[float | None] = Lazy(None)
+    constant: Lazy[bool] = Lazy(False)
+    """Whether the decision is the same for every training row, to tolerance."""
+    support: Lazy[Array | None] = Lazy(None)
     """Row numbers in the file, from 1."""
-    train: Scores | None = None
-    test: Scores | None = None
-    schema: Schema | None = field(default=None, repr=False)
-    edges: Edges | None = field(default=None, repr=False)
+    train: Lazy[Scores | None] = Lazy(None)
+    test: Lazy[Scores | None] = Lazy(None)
+    schema: Schema | None = None
+    edges: Lazy[Edges | None] = Lazy(None)
     """Where the model's margin lines, or the sides of its tube, lie."""
-    unscored: tuple[str, ...] = field(default=(), repr=False)
-    """Why any metric has no value."""
-    doubtful: Array | None = field(default=None, repr=False)
+    unscored: Lazy[tuple[str, ...]] = Lazy(())
+    """Why any metric has no value on the training rows."""
+    untested: Lazy[tuple[str, ...]] = Lazy(())
+    """Why any metric has no value on the test rows."""
+    doubtful: Lazy[Array | None] = Lazy(None)
     """For two classes: the numbers of the training rows that are not clearly on their own side."""
+
+    def __repr__(self) -> str:
+        shown = ("w", "b", "margin", "inverse_norm", "constant", "train", "test")
+        return f"Fit({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @property
     def half_width(self) -> float | None:
@@ -92,92 +96,32 @@ class Fit:
         return self.test.accuracy if self.test else None
 
 
-def measure(
-    predictor: Predictor,
-    stages: Sequence[DataRows],
-    inputs: Inputs,
-    train: Dataset,
-    test: Dataset | None,
-    squared_normal: float | None = None,
-    decisions: Array | None = None,
-) -> Fit:
-    """`stages` are the problems that shape the decision; with none, the model has no data matrix.
-    With a kernel, distances are in its feature space, where the normal has this squared length. The
-    `decisions` on the training rows may be given."""
-    program, plane, matrix = predictor.program, predictor.affine, train.schema.request.matrix
-    w, b = (plane.weights, plain(plane.offset)) if plane else (None, None)
-    if not stages or matrix is None:
-        return Fit(w, b)
-    rows, truth = stages[-1], inputs.arrays.get(program.target or "")
-    points = predictor.points(inputs.arrays)
-    decisions = predictor.on(points) if decisions is None else predictor.rounded(decisions)
-    constant = _is_constant(decisions, predictor, rows)
-    margin = inverse_norm = None
-    # Rows of kernel values are no points, so nothing is a distance among them.
-    geometric = matrix.axes[1] != rows.axis and predictor.task == "binary"
-    length = None if w is None else float(np.linalg.norm(w))
-    if squared_normal is not None:
-        length = max(squared_normal, 0.0) ** 0.5
-    if length and truth is not None and geometric and not constant:
-        inverse_norm = 1 / length
-        margin = float(np.min((truth * decisions)[truth != 0])) * inverse_norm
-    supports = [found for each in stages if (found := each.support()) is not None]
-    support = reduce(np.union1d, supports) if supports else None
-    edges = None
-    is_position = predictor.task == "multiclass" and decisions.ndim == 1
-    has_margin = len(stages) == 1 and not is_position
-    if has_margin and truth is not None and truth.shape == decisions.shape[:1]:
-        outcome = Scored(predictor.task, decisions, truth)
-        if predictor.task == "regression" or not constant:
-            edges = margin_edges(rows, outcome, support)
-    numbers = None if support is None else train.numbered(support)
-    fit = Fit(w, b, margin, inverse_norm, constant, numbers, schema=train.schema, edges=edges)
-    if predictor.task == "binary" and truth is not None and truth.shape == decisions.shape:
-        unclear = truth * decisions <= RELATIVE * np.abs(decisions).max()
-        fit = replace(fit, doubtful=train.numbered(np.flatnonzero(unclear & (truth != 0))))
-    return scored(fit, predictor, inputs.arrays, test, decisions)
-
-
-def tested(predictor: Predictor, rows: DataRows, test: Dataset) -> Fit | None:
-    """Only the test scores. None if those rows leave it open whether the decision is constant."""
-    decisions = predictor.on(predictor.points(test.arrays))
-    if _is_constant(decisions, predictor, rows):
-        return None
-    return _with_test(Fit(), predictor, decisions, test)
-
-
-def _with_test(fit: Fit, predictor: Predictor, decisions: Array, test: Dataset) -> Fit:
-    scores, reasons = predictor.scores(decisions, test.arrays)
-    more = (f"on the test rows, {each}" for each in reasons)
-    return replace(fit, test=scores, unscored=(*fit.unscored, *more))
-
-
 def scored(
     fit: Fit,
     predictor: Predictor,
     train: Mapping[str, Any],
     test: Dataset | None,
-    decisions: Array | None = None,
+    decisions: Callable[[], Array | None] = lambda: None,
 ) -> Fit:
-    """With the predictor's scores. The `decisions` on the training arrays may be given."""
-    decisions = predictor.on(predictor.points(train)) if decisions is None else decisions
-    trained, reasons = predictor.scores(decisions, train)
-    fit = replace(fit, train=trained, test=None, unscored=tuple(reasons))
-    if test is None:
-        return fit
-    return _with_test(fit, predictor, predictor.on(predictor.points(test.arrays)), test)
+    """The fit with the predictor's scores. `decisions` may give those for the training arrays."""
+    trained = cache(lambda: _scores(predictor, train, decisions()))
+    tested = cache(lambda: _scores(predictor, test.arrays, None) if test else (None, ()))
+    return fit.with_parts(
+        train=lambda: trained()[0],
+        unscored=lambda: trained()[1],
+        test=lambda: tested()[0],
+        untested=lambda: tuple(f"on the test rows, {each}" for each in tested()[1]),
+    )
 
 
-def _is_constant(decisions: Array, predictor: Predictor, rows: DataRows) -> bool:
-    """Against its own size and the constants that the rows compare it with, which in a dual model
-    are in the objective."""
-    problem, sizes = rows.problem, [np.abs(decisions).max()]
-    sizes += [np.abs(block.body.constant).max(initial=0) for block in rows.blocks]
-    if problem.objective is not None:
-        for name in rows.weights:
-            if name in problem.objective.linear:
-                sizes.append(np.abs(problem.objective.linear[name].dense()).max())
-    spread = np.ptp(decisions, axis=0).max()
-    if predictor.task == "regression":
-        return bool(spread == 0)
-    return bool(spread <= RELATIVE / 100 * max(sizes))
+def _scores(
+    predictor: Predictor, rows: Mapping[str, Any], decisions: Array | None
+) -> tuple[Scores | None, tuple[str, ...]]:
+    """The scores on these rows, and why any has no value."""
+    try:
+        with threads_for(sum(array.size for array in rows.values())):
+            decisions = predictor.on(predictor.points(rows)) if decisions is None else decisions
+            scores, reasons = predictor.scores(decisions, rows)
+    except SvmError as error:
+        return None, (no_value("decision", error),)
+    return scores, tuple(reasons)

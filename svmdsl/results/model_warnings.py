@@ -8,6 +8,7 @@ import numpy as np
 
 from svmdsl.data import Dataset
 from svmdsl.diagnostics import ModelWarning, RootCause, UndeclaredClasses
+from svmdsl.errors import SvmError
 from svmdsl.language import Program, tree
 
 ZERO = 1e-9
@@ -28,6 +29,10 @@ def told(found: Sequence[ModelWarning], program: Program, data: Dataset) -> tupl
                 f"classes, declare data {name}[{program.symbols[name or ''].axes[0]}] in {{-1, 1}}"
             )
     return tuple(warnings)
+
+
+def no_value(name: str, error: SvmError) -> str:
+    return f"{name} has no value: {error.message}" + (f" ({error.span})" if error.span else "")
 
 
 def root_cause(found: Sequence[ModelWarning]) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from svmdsl import views
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
@@ -14,9 +15,10 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
+from svmdsl.results.lazy import Lazy, LazyParts
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.request import task_on
-from svmdsl.results.stages import StageResult
+from svmdsl.results.solution import StageResult
 from svmdsl.results.validation import Validation
 from svmdsl.wording import suggest, titled
 
@@ -26,8 +28,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """A part is None where it does not apply. A value is a float or an array in its own shape."""
+class Result(LazyParts):
+    """A part is None where it does not apply. A value is a float or an array in its own shape.
+
+    The values, the predictor and the figures of the fit are worked out when they are first read.
+    """
 
     model: str
     program: Program
@@ -39,22 +44,27 @@ class Result:
     kernel: str | None = None
     """The name of the kernel that the model was given, if it was given one."""
     test: Dataset | None = None
-    warnings: tuple[str, ...] = ()
+    model_warnings: tuple[str, ...] = ()
+    """What is valid in the model, but surely not meant."""
+    fit_warnings: Lazy[tuple[str, ...]] = Lazy(())
+    """What makes the predictions of this fit doubtful."""
+    let_warnings: Lazy[tuple[str, ...]] = Lazy(())
+    """Why any `let` has no value."""
     objective: float | None = None
     bound: float | None = None
     bound_source: str | None = None
     violation: float | None = None
-    variables: Mapping[str, Any] = field(default_factory=dict)
+    variables: Lazy[Mapping[str, Any]] = Lazy(dict)
     """The variables, then each `let` that depends on the solve."""
-    norms: Mapping[str, Any] = field(default_factory=dict)
-    """For each of those that is over a kernel's axis, and so holds weights: its norm, or theirs."""
-    duals: Mapping[str, Any] = field(default_factory=dict)
+    norms: Lazy[Mapping[str, Any]] = Lazy(dict)
+    """The norm in a kernel's feature space of each value that holds weights for its points."""
+    duals: Lazy[Mapping[str, Any]] = Lazy(dict)
     conflict: Mapping[str, list[int]] | None = None
     overlap: Overlap | None = None
     ray: Mapping[str, Any] | None = None
     """For `unbounded`: a direction from `variables` in which the objective improves for ever."""
-    fit: Fit | None = None
-    predictor: Predictor | None = None
+    fit: Lazy[Fit | None] = Lazy(None)
+    predictor: Lazy[Predictor | None] = Lazy(None)
     seconds: Mapping[str, float] = field(default_factory=dict)
     stages: tuple[StageResult, ...] | None = None
     """With `then`: each problem that was run. The status and the objective are the last one's."""
@@ -78,7 +88,7 @@ class Result:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """By name, in the order of the scores and probabilities. Of two, the last is +1."""
+        """The classes' names, in the order of the scores. Of two, the last is +1."""
         return self.data.schema.classes
 
     @property
@@ -89,6 +99,13 @@ class Result:
     def notes(self) -> tuple[str, ...]:
         """What was left out of the training data, and then of the test data."""
         return (*self.data.notes, *(self.test.notes if self.test else ()))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """All that looks wrong: in the model, in the data, and in what was found."""
+        unscored = (*self.fit.unscored, *self.fit.untested) if self.fit else ()
+        of_data = (*self.data.warnings, *(self.test.warnings if self.test else ()))
+        return (*self.model_warnings, *of_data, *self.let_warnings, *self.fit_warnings, *unscored)
 
     @property
     def input_files(self) -> tuple[str, ...]:
@@ -131,20 +148,14 @@ class Result:
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""
-        from svmdsl.report import pictures
-
-        return pictures.saved(pictures.of_result(self), path, self.input_files)
+        return views.provided().picture(self, False, path, self.input_files)
 
     def to_frame(self) -> DataFrame:
         """One row, with the columns of a comparison's frame."""
-        from svmdsl.report import frames
-
-        return frames.of_result(self)
+        return views.provided().frame(self)
 
     def _repr_html_(self) -> str:
-        from svmdsl.report.page import fragments
-
-        return fragments.of_result(self)
+        return views.provided().fragment(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the predictor, for `svmdsl.load_fit` and `svmdsl predict`."""

@@ -28,7 +28,7 @@ WEIGHTS = 1 << 23
 
 @dataclass(frozen=True, eq=False)
 class Separate:
-    """For fits that can share nothing."""
+    """The decisions of fits that can share nothing."""
 
     each: tuple[DecisionFunction, ...]
 
@@ -68,10 +68,10 @@ class Stacked:
         first = _with(self.formula, arrays | {name: a[0] for name, a in own.items()}, lengths)
         evaluator = solved_evaluator(first.inputs, first.values, first.duals)
         fit = Label(fits.stop - fits.start)
+        constraints = {_dual(name): name for name in first.duals}
         for name, array in own.items():
-            constraint = name.removeprefix("dual(").removesuffix(")")
-            known = evaluator.values if name in program.shapes else evaluator.duals
-            key = name if name in program.shapes else constraint
+            known = evaluator.duals if name in constraints else evaluator.values
+            key = constraints.get(name, name)
             known[key] = Value.of(Leaf(array, (fit, *known[key].axes)), known[key].axes)
         assert program.decision is not None
         return decide(evaluator, program.decision, points, whole=True, also=(fit,))
@@ -98,8 +98,13 @@ def side_by_side(
     return Separate(tuple(decisions))
 
 
+def _dual(constraint: str) -> str:
+    """The name of a constraint's dual among a formula's arrays, which no variable can have."""
+    return f"dual({constraint})"
+
+
 def named_arrays(formula: Formula) -> dict[str, Any]:
-    duals = {f"dual({name})": each for name, each in formula.duals.items()}
+    duals = {_dual(name): each for name, each in formula.duals.items()}
     return {**formula.inputs.arrays, **formula.values, **duals}
 
 
@@ -108,12 +113,12 @@ def _with(formula: Formula, arrays: Mapping[str, Any], lengths: Mapping[str, int
     return Formula(
         replace(formula.inputs, arrays=data, lengths=lengths),
         {name: arrays[name] for name in formula.values},
-        {name: arrays[f"dual({name})"] for name in formula.duals},
+        {name: arrays[_dual(name)] for name in formula.duals},
     )
 
 
 def _shapes(program: Program) -> dict[str, tuple[tree.Axis, ...]]:
-    duals = {f"dual({name})": each.axes or () for name, each in program.constraints.items()}
+    duals = {_dual(name): each.axes or () for name, each in program.constraints.items()}
     return {**program.shapes, **duals}
 
 
@@ -163,7 +168,7 @@ def _on_top(blocks: Sequence[Any]) -> Any:
 
 
 def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[Array, Array]:
-    """For the fits' rows end to end: each one's place in the pool, and one of them for each place.
+    """Pool the fits' rows, end to end. It gives each row's place, and a row for each place.
 
     Equal rows of different fits are one. Rows of a class come together, so that a block of them has
     weight in few fits."""

@@ -8,10 +8,10 @@ from typing import Any
 
 from svmdsl.data import DataOptions, Dataset
 from svmdsl.data.arrays import as_column, as_numbers
+from svmdsl.fitting.pairs import title
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.results.parts import title
 from svmdsl.sklearn.errors import EstimatorError, FitError
 from svmdsl.sklearn.parameters import declared_as
 from svmdsl.wording import closest, listing

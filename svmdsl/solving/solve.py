@@ -16,7 +16,6 @@ from svmdsl.problem import Answer, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.threads import threads_for
-from svmdsl.solving import starts
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.choice import Candidate, Choice
 from svmdsl.solving.conditioning import lost_to_rounding
@@ -51,13 +50,12 @@ def solve(
         # Overflow on extreme numbers is no fault here: no such value passes the checks.
         with np.errstate(all="ignore"), threads_for(problem.coefficients):
             planned = plan(problem, solver)
-            hint = start or (starts.recalled(problem) if _is_curved(planned) else None)
+            hint = start if _is_curved(planned) else None
             outcome = _Run(settings, hint, deadline, clock).outcome(planned)
             if hint and outcome.answer.status == "unsolved" and not deadline.passed:
                 outcome = _Run(settings, None, deadline, clock).outcome(planned)
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
-    starts.remember(problem, outcome.answer)
     seconds = time.perf_counter() - started - clock.loading - clock.checking
     return replace(outcome, solve_seconds=seconds, certify_seconds=clock.checking)
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from svmdsl import progress
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
+from svmdsl.fitting import Starts
 from svmdsl.language.tree import Task
 from svmdsl.model import Model
 from svmdsl.results import Fold, Scores, Validation
@@ -75,7 +76,7 @@ class BaselineTrial:
     predicts = True
 
     def scored_by(self, names: Iterable[str], data: Dataset) -> BaselineTrial:
-        """With those of the metrics that apply to it."""
+        """The trial with those of the metrics that apply to it."""
         found, task = [], "multiclass" if data.schema.is_split else self.task
         for name in names:
             with suppress(SvmError):
@@ -83,7 +84,7 @@ class BaselineTrial:
                 found.append(name)
         return replace(self, task=task, metrics=tuple(found))
 
-    def fit(self, part: Splits) -> Found:
+    def fit(self, part: Splits, starts: Starts) -> Found:
         train, test = part.train, part.test
         estimator = self._choice(train).estimator
         started = time.perf_counter()
@@ -94,7 +95,7 @@ class BaselineTrial:
             found["test"], found["predict_seconds"] = self._scored(estimator, test)
         return found
 
-    def validate(self, part: Splits) -> Fold:
+    def validate(self, part: Splits, starts: Starts) -> Fold:
         assert part.test is not None
         estimator = self._choice(part.train).estimator
         self._fit(estimator, part.train)
@@ -111,7 +112,7 @@ class BaselineTrial:
         return BASELINES[self.name](self.task == "regression", self._arrays(train)[0].shape[0])
 
     def _fit(self, estimator: Any, train: Dataset) -> None:
-        """One that has no probabilities is given those of Platt's method, if they are needed."""
+        """An estimator with no probabilities is given Platt's, if a metric needs them."""
         try:
             estimator.fit(*self._arrays(train))
             if needs_probabilities(self.metrics) and not hasattr(estimator, "predict_proba"):
@@ -163,7 +164,7 @@ class BaselineTrial:
 
 
 def baseline_trials(names: Iterable[str], models: Sequence[Model]) -> list[BaselineTrial]:
-    """They take the data as the first model that predicts labels does."""
+    """The baselines take the data as the first model that predicts labels does."""
     chosen = list(dict.fromkeys(str(name).lower() for name in names))
     for name in chosen:
         if name not in BASELINES:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from svmdsl import views
 from svmdsl.errors import SvmError
 from svmdsl.files import FilePath, write_text
 from svmdsl.results import Result
@@ -61,7 +62,7 @@ class Comparison(Sequence[Result]):
 
     @property
     def ranking(self) -> Ranking | None:
-        """Over several data sets, by scores on rows that the fits did not see."""
+        """The ranks over several data sets, by scores on rows that the fits did not see."""
         return self.study.ranking if self.study.is_ranked else None
 
     @property
@@ -84,44 +85,30 @@ class Comparison(Sequence[Result]):
         return tuple(self.study.disagreements.values())
 
     def table(self, width: int = 80) -> str:
-        from svmdsl.report.comparison import tabulate
-
-        return tabulate(self.study, width)
+        return views.provided().table(self.study, width)
 
     def to_frame(self) -> DataFrame:
         """A row for each run and baseline."""
-        from svmdsl.report import frames
-
-        return frames.of_study(self.study)
+        return views.provided().frame(self.study)
 
     def to_csv(self, path: FilePath) -> None:
-        from svmdsl.report import frames
-
-        write_text(path, frames.as_csv(self.study), self._input_files())
+        write_text(path, views.provided().csv(self.study), self._input_files())
 
     def to_latex(self, path: FilePath) -> None:
         """Write the tables for a paper, which needs the package booktabs."""
-        from svmdsl.report import booktabs
-
-        write_text(path, booktabs.of_study(self.study), self._input_files())
+        write_text(path, views.provided().latex(self.study), self._input_files())
 
     def to_html(self, path: FilePath, command: str | None = None) -> None:
         """Write one page that needs no other file. `command` is shown as what made it."""
-        from svmdsl.report import page
-
-        write_text(path, page.of_study(self.study, command), self._input_files())
+        write_text(path, views.provided().page(self.study, command), self._input_files())
 
     def plot(self, path: FilePath | None = None, overlay: bool = False) -> Figure:
         """A panel for each run, or with `overlay` all the fits on one pair of axes. With a path, it
         is also written as PNG, SVG or PDF."""
-        from svmdsl.report import pictures
-
-        return pictures.saved(pictures.of_study(self.study, overlay), path, self._input_files())
+        return views.provided().picture(self.study, overlay, path, self._input_files())
 
     def _repr_html_(self) -> str:
-        from svmdsl.report.page import fragments
-
-        return fragments.of_study(self.study)
+        return views.provided().fragment(self.study)
 
     def _input_files(self) -> set[str]:
         return {path for result in self for path in result.input_files}

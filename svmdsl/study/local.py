@@ -14,14 +14,13 @@ from functools import partial
 from typing import Any
 
 from svmdsl import progress
-from svmdsl.study.paths import Handover
 from svmdsl.study.splits import Splits
 from svmdsl.study.tasks import FitTask, Schedule, Turn
 
 
 def serially(schedule: Schedule) -> None:
     for task in schedule.waiting():
-        outcomes = task.perform(schedule.splits(task), Handover())
+        outcomes = task.perform(schedule.splits(task))
         for trial in task.path:
             schedule.announce(title := schedule.title(trial, task.fold))
             with progress.listening(partial(schedule.announce, title)):

@@ -2,37 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from svmdsl.language import Program, tree
 from svmdsl.language.uses import is_known, uses
-from svmdsl.problem.operators import Gram, sharing_grams
-from svmdsl.solving.starts import Starts, starting_from
 from svmdsl.study.trials import ModelTrial, Trial
 
 T = TypeVar("T", bound=Trial)
-
-
-@dataclass
-class Handover:
-    """What a fit leaves for the next on its path."""
-
-    starts: Starts = field(default_factory=dict)
-    grams: Sequence[Gram] = ()
-
-    @contextmanager
-    def next_fit(self, holding: bool) -> Iterator[None]:
-        sharing = sharing_grams(self.grams, holding)
-        with starting_from(self.starts) as self.starts, sharing as self.grams:
-            yield
-
-    def close(self) -> None:
-        """A kernel lives on in its results, and need not keep its rows for them."""
-        for gram in self.grams:
-            gram.release_rows()
 
 
 def is_worth_holding(path: Sequence[Trial]) -> bool:
@@ -45,7 +22,7 @@ def is_worth_holding(path: Sequence[Trial]) -> bool:
 
 
 def paths_of(trials: Iterable[T]) -> list[tuple[T, ...]]:
-    """For trials on the same data."""
+    """Arrange trials that are on the same data into paths."""
     groups: dict[object, list[T]] = {}
     for trial in trials:
         swept = isinstance(trial, ModelTrial) and trial.swept and not trial.match
@@ -55,7 +32,7 @@ def paths_of(trials: Iterable[T]) -> list[tuple[T, ...]]:
 
 
 def _along_one_parameter(trials: list[T]) -> list[tuple[T, ...]]:
-    """The one with most values, of those that leave the kernels as they are if any does."""
+    """Paths along the parameter with most values, preferring one that no kernel depends on."""
     sweep = {trial: trial.swept for trial in trials if isinstance(trial, ModelTrial)}
     first = trials[0]
     if len(trials) == 1 or not isinstance(first, ModelTrial):

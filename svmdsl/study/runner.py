@@ -9,9 +9,9 @@ from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
+from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
 from svmdsl.results.named_metrics import listed_metrics
-from svmdsl.results.probabilities import check_probabilities
 from svmdsl.study import design, local, matching, tuning
 from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.cluster import connected, on_cluster
@@ -169,7 +169,7 @@ def _with_probabilities(study: Study, trials: Mapping[Trial, Splits]) -> Study:
         given = {**trial.given, **{name: old.params[name] for name in run.tuned}}
         trial = replace(trial, given=given, solving={**trial.solving, "probability": True})
         progress.report(f"learning the probabilities of {run.name}")
-        return replace(run, result=replace(trial.solve(old.data, old.test), cv=old.cv))
+        return replace(run, result=replace(trial.solve(old.data, old.test), cv=old.cv).settled())
 
     try:
         runs = tuple(refitted(run) if run in study.winners else run for run in study.runs)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from svmdsl import progress
 from svmdsl.errors import Refusal, SvmError
+from svmdsl.fitting import Starts
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
-from svmdsl.solving.starts import Starts
-from svmdsl.study.paths import Handover, is_worth_holding, paths_of
+from svmdsl.study.paths import is_worth_holding, paths_of
 from svmdsl.study.runs import Row, on_dataset
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import ModelTrial, Trial
@@ -29,7 +29,7 @@ TURN_SECONDS = 3.0
 is not lost to Ctrl-C."""
 
 TASKS_A_WORKER = 2
-"""With fewer, paths are cut, since some take far longer than others."""
+"""With fewer tasks for each worker, paths are cut, since some take far longer than others."""
 
 
 class Turn(NamedTuple):
@@ -46,29 +46,35 @@ class FitTask:
     path: tuple[Trial, ...]
     fold: int | None
     starts: Starts = field(default_factory=dict)
+    """Those of the last trial that was fitted."""
 
-    def perform(self, splits: Splits, handover: Handover) -> Iterator[Any]:
+    def perform(self, splits: Splits) -> Iterator[Any]:
         """What each trial found, or the error that stopped it."""
-        part, holding = None, is_worth_holding(self.path)
-        with closing(handover):
+        part, holding, grams = None, is_worth_holding(self.path), list[Gram]()
+        try:
             for trial in self.path:
+                run = trial.fit if self.fold is None else trial.validate
                 try:
                     part = part or splits.part(self.fold)
-                    with handover.next_fit(holding):
-                        found: Any = trial.fit(part) if self.fold is None else trial.validate(part)
+                    with sharing_grams(grams, holding) as grams:
+                        found: Any = run(part, self.starts)
                 except SvmError as error:
                     found = error.with_traceback(None)
                 except MemoryError:
                     found = WorkerFailure("it ran out of memory")
                 yield found
+        finally:
+            self.starts.clear()
+            for gram in grams:
+                gram.release_rows()
 
     def turn(self, splits: Splits) -> Turn:
-        deadline, handover, outcomes = Deadline.after(TURN_SECONDS), Handover(self.starts), []
-        for outcome in self.perform(splits, handover):
+        deadline, outcomes = Deadline.after(TURN_SECONDS), []
+        for outcome in self.perform(splits):
             outcomes.append(outcome)
-            if deadline.passed:
-                break
-        return Turn(outcomes, handover.starts if len(outcomes) < len(self.path) else {})
+            if deadline.passed and len(outcomes) < len(self.path):
+                return Turn(outcomes, dict(self.starts))
+        return Turn(outcomes, {})
 
     def cut(self, pieces: int) -> list[FitTask]:
         size = -(-len(self.path) // pieces)
@@ -114,7 +120,7 @@ class Schedule:
         self._waiting = dict.fromkeys(each for task in self._waiting for each in task.cut(pieces))
 
     def announce(self, title: str = "", doing: str = "", part: float | None = None) -> None:
-        """To whoever listened when the study began. `part` is how far the fit in hand has got."""
+        """Tell the listener that the study began with. `part` is how far the fit in hand is."""
         done, now = len(self._outcomes), ": ".join(filter(None, (title, doing)))
         words = f"{done} of {self._fits} done" + (f"; {now}" if now else "")
         self._outer.run(progress.report, words, (done + (part or 0)) / self._fits)
@@ -126,7 +132,7 @@ class Schedule:
         self.announce()
 
     def enter(self, task: FitTask, turn: Turn) -> list[FitTask]:
-        """It gives the task that takes its place, if some of its path is left."""
+        """Record a turn, and give the task that takes its place if some of its path is left."""
         for trial, outcome in zip(task.path, turn.outcomes, strict=False):
             self.record(trial, task.fold, outcome)
         rest = task.path[len(turn.outcomes) :]
@@ -152,7 +158,7 @@ class Schedule:
             raise found[0]
 
     def rows(self) -> list[Row]:
-        """One for each trial whose fit to all the rows has finished."""
+        """A row for each trial whose fit to all the rows has finished."""
         return [
             trial.row(self._outcomes[trial, None], self._validation(trial), splits)
             for trial, splits in self._data.items()

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from svmdsl.data import Dataset, Request
 from svmdsl.data.parts import as_view
 from svmdsl.errors import Refusal, SvmError
+from svmdsl.fitting import FitOptions, Fitter, Starts
 from svmdsl.model import Model
 from svmdsl.results import Fold, Result, Validation
 from svmdsl.results.validation import FAILED
@@ -33,13 +34,14 @@ class Trial(Protocol):
     def predicts(self) -> bool:
         """Whether it can be cross-validated."""
 
-    def fit(self, part: Splits) -> Found: ...
+    def fit(self, part: Splits, starts: Starts) -> Found:
+        """Fit all the rows. `starts` are the last trial's, and are replaced by its own."""
 
-    def validate(self, part: Splits) -> Fold:
-        """The part's test rows are the held-out ones."""
+    def validate(self, part: Splits, starts: Starts) -> Fold:
+        """Fit a fold, whose held-out rows are the part's test rows."""
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Row:
-        """Its row of the study, from what `fit` gave or raised."""
+        """The trial's row of the study, from what `fit` gave or raised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,9 @@ class ModelTrial:
     def predicts(self) -> bool:
         return self.model.program.decision is not None
 
-    def fit(self, part: Splits) -> Found:
+    def fit(self, part: Splits, starts: Starts) -> Found:
         train, test = part.train, part.test
-        result = self.solve(train, test)
+        result = self.solve(train, test, starts).settled()
         seconds = None
         if self.timed and result.predictor and train.features:
             started = time.perf_counter()
@@ -80,19 +82,16 @@ class ModelTrial:
             found["pairs"] = [replace(p, data=replace(p.data, arrays={})) for p in result.pairs]
         return {"parts": found, "seconds": seconds}
 
-    def validate(self, part: Splits) -> Fold:
+    def validate(self, part: Splits, starts: Starts) -> Fold:
         """A fold learns probabilities only if a metric needs them."""
-        train, held_out = part.train, part.test
-        assert held_out is not None
-        solving = {**self.solving, "probability": False, "brief": True}
-        result = replace(self, solving=solving).solve(train, held_out)
+        trial = replace(self, solving={**self.solving, "probability": False})
+        result = trial.solve(part.train, part.test, starts)
         if not result.solved:
             return Fold(result.status, reason=result.reason)
         if result.fit is None or result.fit.test is None:
             return Fold(FAILED, reason=result.warnings[-1])
-        of_data = train.warnings + held_out.warnings + self.model.warnings_on(train)
-        own = tuple(warning for warning in result.warnings if warning not in of_data)
-        return Fold(result.status, result.fit.test, warnings=own)
+        warnings = result.fit_warnings + result.fit.untested
+        return Fold(result.status, result.fit.test, warnings=warnings)
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
         if isinstance(found, SvmError):
@@ -105,8 +104,11 @@ class ModelTrial:
                 result = replace(result, pairs=tuple(pairs))
         return Run(self.name, result, self.solver, self.swept, seconds, self.match, splits.name)
 
-    def solve(self, train: Dataset, test: Dataset | None = None) -> Result:
-        return self.model.solve(train, self.given, self.solver, test=test, **self.solving)
+    def solve(
+        self, train: Dataset, test: Dataset | None = None, starts: Starts | None = None
+    ) -> Result:
+        fitter = Fitter(self.model, self.given, self.solver, FitOptions(**self.solving), starts)
+        return fitter.fit(train, test)
 
     def _failed(self, error: SvmError, cv: Validation | None, splits: Splits) -> Result:
         refused = isinstance(error, Refusal)
@@ -120,7 +122,6 @@ class ModelTrial:
             status="unsolved",
             reason=error.brief,
             test=splits.test,
-            warnings=splits.train.warnings + (splits.test.warnings if splits.test else ()),
             seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
             cv=None if refused else cv,
             refused=refused,

@@ -9,10 +9,11 @@ from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import Refusal, SvmError
+from svmdsl.fitting import Starts
 from svmdsl.results import Fold, Validation
 from svmdsl.study.criterion import Criterion
 from svmdsl.study.folds import CrossValidation
-from svmdsl.study.paths import Handover, paths_of
+from svmdsl.study.paths import paths_of
 from svmdsl.study.runs import Run, stem_of
 from svmdsl.study.splits import Splits
 from svmdsl.study.tasks import FitTask, as_fold
@@ -32,15 +33,15 @@ class TunedTrial(ModelTrial):
     def of(trial: ModelTrial, **tuning: Any) -> TunedTrial:
         return TunedTrial(**vars(trial), **tuning)
 
-    def fit(self, part: Splits) -> Found:
+    def fit(self, part: Splits, starts: Starts) -> Found:
         chosen, warnings = self._chosen(part)
-        found = chosen.fit(part)
-        found["parts"]["warnings"] += warnings
+        found = chosen.fit(part, starts)
+        found["parts"]["fit_warnings"] += warnings
         return found
 
-    def validate(self, part: Splits) -> Fold:
+    def validate(self, part: Splits, starts: Starts) -> Fold:
         chosen, warnings = self._chosen(part)
-        fold = chosen.validate(part)
+        fold = chosen.validate(part, starts)
         return replace(fold, params=chosen.swept, warnings=fold.warnings + warnings)
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
@@ -51,7 +52,7 @@ class TunedTrial(ModelTrial):
         return replace(run, tuned=self.grid)
 
     def _chosen(self, part: Splits) -> tuple[ModelTrial, tuple[str, ...]]:
-        """And a warning, if some settings could not be scored."""
+        """The best setting, and a warning if some settings could not be scored."""
         assert part.raw is not None
         inner = replace(part, held_out=self.cv.held_out(part.raw, part.groups))
         means, lost = {}, []
@@ -66,7 +67,7 @@ class TunedTrial(ModelTrial):
         return max(means, key=means.__getitem__), (warning,) * bool(lost)
 
     def _candidates(self) -> list[ModelTrial]:
-        """In the order of scikit-learn's `ParameterGrid`, so that a tie goes the same way."""
+        """The settings in the order of scikit-learn's `ParameterGrid`, so that ties agree."""
         names = sorted(self.grid)
         points = itertools.product(*(self.grid[name] for name in names))
         return [self._at(dict(zip(names, point, strict=True))) for point in points]
@@ -82,7 +83,7 @@ def _validated(trials: Sequence[ModelTrial], splits: Splits) -> dict[ModelTrial,
     found: dict[ModelTrial, list[Fold]] = {trial: [] for trial in trials}
     done, total = 0, len(trials) * len(splits.held_out)
     for path, fold in itertools.product(paths_of(trials), range(len(splits.held_out))):
-        outcomes = FitTask(path, fold).perform(splits, Handover())
+        outcomes = FitTask(path, fold).perform(splits)
         for trial in path:
             progress.report(f"tuning, {done} of {total}", done / total)
             with progress.listening(None):

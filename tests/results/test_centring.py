@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl.results import centre
+from svmdsl.fitting.centring import centre
 from tests.samples import HEADER, B, overlapping
 
 DATA = overlapping(3, n=30)

@@ -127,14 +127,14 @@ def test_a_pair_with_no_fit_is_named():
 
 
 def test_all_the_pairs_share_one_time_limit(monkeypatch):
-    limits, solve = [], svmdsl.model.solving.solve
+    limits, solve = [], svmdsl.solving.solve
 
     def slow(problem, solver, settings, *rest):
         limits.append(settings.time_limit)
         time.sleep(0.02)
         return solve(problem, solver, settings, *rest)
 
-    monkeypatch.setattr(svmdsl.model.solving, "solve", slow)
+    monkeypatch.setattr(svmdsl.solving, "solve", slow)
     LINEAR.solve(DATA, time_limit=100)
     assert len(limits) == 6 and limits[0] == 100 and (np.diff(limits)[1:] <= -0.02).all()
 

@@ -84,7 +84,7 @@ def test_the_problems_share_one_time_limit(monkeypatch):
 
     monkeypatch.setattr(solving, "solve", slow)
     svmdsl.parse(APART).solve(time_limit=100)
-    assert limits == [100, 60]
+    assert limits[0] == 100 and 55 < limits[1] <= 60  # compiling takes its share too
 
 
 def test_what_was_solved_is_known_everywhere():

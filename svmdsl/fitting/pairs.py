@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,11 +12,8 @@ from svmdsl import progress
 from svmdsl.data import Dataset
 from svmdsl.data.parts import as_view, in_part, part, sides_of
 from svmdsl.errors import Refusal, SvmError
-from svmdsl.language import Program, tree
-from svmdsl.language.uses import uses
 from svmdsl.problem import Array, Status
-from svmdsl.results.assembly import PROBES
-from svmdsl.results.decisions import DecisionFunction, Hyperplane
+from svmdsl.results.decisions import DecisionFunction, Hyperplane, sample
 from svmdsl.results.fit import Fit, scored
 from svmdsl.results.named_metrics import COUNTED, with_unasked
 from svmdsl.results.predictor import Predictor
@@ -25,25 +22,14 @@ from svmdsl.results.stacking import Stacked, side_by_side
 from svmdsl.results.voting import Vote, membership
 from svmdsl.wording import listing, quoted
 
+SolvePart = Callable[[Dataset, tuple[int, int]], Result]
+"""Fits one part's data, given the codes of its negative and its positive class."""
+
 _WORST_FIRST: tuple[Status, ...] = ("infeasible", "unbounded", "unsolved", "feasible", "optimal")
 
 
-def shared_parameters(program: Program) -> set[str]:
-    """Those whose defaults are worked out once, from all the rows: the decision's own, such as a
-    kernel's width, unless they depend on the labels."""
-    if program.decision is None:
-        return set()
-    solved = {name for name in program.shapes if not program.symbols[name].is_known}
-    of_labels = {program.target}
-    for param in program.all(tree.Param):
-        if uses(program, param.default) & of_labels:
-            of_labels.add(param.name)
-    params = {param.name for param in program.all(tree.Param)}
-    return (uses(program, program.decision, given=solved) & params) - of_labels
-
-
 def solve_in_parts(
-    solve: Callable[[Dataset], Result],
+    solve: SolvePart,
     data: Dataset,
     test: Dataset | None,
     scheme: str,
@@ -53,12 +39,13 @@ def solve_in_parts(
     sides = sides_of(data, scheme)
     parts = tuple(_solved(solve, data, sides))
     worst = min(parts, key=lambda each: _WORST_FIRST.index(each.status))
-    warnings = [*data.warnings, *(test.warnings if test else ()), *_warnings(parts)]
-    predictor = fit = None
-    if worst.solved and all(each.predictor for each in parts):
-        predictor = _predictor(parts, sides, data, with_unasked(metrics, data.schema))
-        fit = _fit(parts, predictor, data, test)
-        warnings += fit.unscored
+
+    @cache
+    def predictor() -> Predictor | None:
+        if not (worst.solved and all(each.predictor for each in parts)):
+            return None
+        return _predictor(parts, sides, data, with_unasked(metrics, data.schema))
+
     sources = {each.bound_source for each in (parts if worst.solved else [worst])}
     first = parts[0].params
     return Result(
@@ -71,13 +58,14 @@ def solve_in_parts(
         status=worst.status,
         reason=None if worst.solved else f"on {title(worst)}: {worst.reason or worst.status}",
         test=test,
-        warnings=tuple(warnings),
+        fit_warnings=lambda: _warnings(parts, "fit_warnings"),
+        let_warnings=lambda: _warnings(parts, "let_warnings"),
         objective=_combined(sum, parts, "objective") if worst.solved else None,
         bound=_combined(sum, parts, "bound") if worst.solved else None,
         bound_source=min(sources, key=lambda source: (source is not None, source == "checked")),
         violation=_combined(max, parts, "violation"),
         conflict=worst.conflict,
-        fit=fit,
+        fit=lambda: _fit(parts, found, data, test) if (found := predictor()) else None,
         predictor=predictor,
         seconds={step: sum(each.seconds[step] for each in parts) for step in worst.seconds},
         metrics=metrics,
@@ -99,20 +87,20 @@ def _title(data: Dataset) -> str:
     )
 
 
-def _solved(solve: Callable[[Dataset], Result], data: Dataset, sides: Array) -> Iterator[Result]:
-    """Up to one that is unsolved, since that has taken all the time that there was."""
+def _solved(solve: SolvePart, data: Dataset, sides: Array) -> Iterator[Result]:
+    """Each part's result, up to one that is unsolved and so has taken all the time."""
     for done, (negative, positive) in enumerate(sides.tolist()):
         progress.report(f"solving part {done + 1} of {len(sides)}", done / len(sides))
         own = part(data, negative, positive)
         try:
             with progress.listening(None):
-                result = solve(own)
+                result = solve(own, (negative, positive))
         except SvmError as error:
             if not done or isinstance(error, Refusal):
                 raise
             message = f"on {_title(own)}: {error.message}"
             raise SvmError(message, error.span, help=error.help) from None
-        yield replace(result, data=as_view(own, data))
+        yield result.with_parts(data=as_view(own, data))
         if result.status == "unsolved":
             return
 
@@ -124,13 +112,16 @@ def _combined(
     return None if None in values else combine(values)
 
 
-def _warnings(parts: Sequence[Result]) -> Iterator[str]:
+def _warnings(parts: Sequence[Result], kind: str) -> tuple[str, ...]:
+    """Each warning of this kind once, with the parts that have it unless they all do."""
     found: dict[str, list[str]] = {}
     for each in parts:
-        for warning in each.warnings:
+        for warning in getattr(each, kind):
             found.setdefault(warning, []).append(title(each))
-    for warning, where in found.items():
-        yield warning if len(where) == len(parts) else f"on {listing(where, 2)}: {warning}"
+    return tuple(
+        warning if len(where) == len(parts) else f"on {listing(where, 2)}: {warning}"
+        for warning, where in found.items()
+    )
 
 
 def _predictor(
@@ -143,8 +134,7 @@ def _predictor(
         codes = data.arrays[data.schema.request.target or ""]
         decisions = [*map(partial(_on_all_columns, codes), decisions, sides)]
         lengths[data.row_axis or ""] = len(codes)
-    probes = points[:: 1 + points.shape[0] // PROBES]
-    joined = side_by_side(decisions, np.abs(membership(sides, classes)), probes)
+    joined = side_by_side(decisions, np.abs(membership(sides, classes)), sample(points))
     return replace(
         first,
         lengths=joined.formula.inputs.lengths if isinstance(joined, Stacked) else lengths,
@@ -171,17 +161,22 @@ def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> D
 
 def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
     fits = [each.fit for each in parts if each.fit]
-    supports = [fit.support for fit in fits if fit.support is not None]
     planes = predictor.vote.parts if predictor.vote else None
     w, b = (planes.weights, planes.offset) if isinstance(planes, Hyperplane) else (None, None)
     fit = Fit(
         w,
         b,
-        constant=all(fit.constant for fit in fits),
-        support=np.unique(np.concatenate(supports)) if supports else None,
+        constant=lambda: all(fit.constant for fit in fits),
+        support=partial(_support, fits),
         schema=data.schema,
     )
-    return scored(fit, predictor, data.arrays, test, _training_winners(fits, predictor, data))
+    winners = partial(_training_winners, fits, predictor, data)
+    return scored(fit, predictor, data.arrays, test, winners)
+
+
+def _support(fits: Sequence[Fit]) -> Array | None:
+    supports = [fit.support for fit in fits if fit.support is not None]
+    return np.unique(np.concatenate(supports)) if supports else None
 
 
 def _training_winners(fits: Sequence[Fit], predictor: Predictor, data: Dataset) -> Array | None:

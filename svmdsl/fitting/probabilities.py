@@ -47,11 +47,11 @@ def check_probabilities(task: Task | None, data: Dataset, seed: int) -> None:
 
 
 def with_probabilities(
-    result: Result, solve: Callable[[Dataset], Result], seed: int, metrics: tuple[str, ...]
+    result: Result, solve: Callable[[Dataset, int], Result], seed: int, metrics: tuple[str, ...]
 ) -> Result:
     """`solve` fits the same model to other rows. The result is scored by `metrics` from here on."""
     if not (result.solved and result.predictor and result.fit):
-        return replace(result, metrics=metrics)
+        return result.with_parts(metrics=metrics)
     data, predictor, codes = result.data, result.predictor, _codes(result.data)
     if predictor.vote:
         sides = predictor.vote.sides
@@ -63,13 +63,13 @@ def with_probabilities(
         progress.report(f"probabilities: fold {number} of {len(folds)}", (number - 1) / len(folds))
         kept = ~np.isin(np.arange(len(codes)), held)
         with progress.listening(None):
-            fold = solve(replace(only_rows(data, kept), remarks=()))
+            fold = solve(replace(only_rows(data, kept), remarks=()), number)
         seconds = {step: each + fold.seconds[step] for step, each in seconds.items()}
         if not (fold.solved and fold.predictor):
             why = fold.reason or "; ".join(fold.warnings)
             reason = f"it is {result.status}, but fold {number} of its probabilities is "
             reason += fold.status + f": {why}" * bool(why)
-            return replace(result, status="unsolved", reason=reason, metrics=metrics)
+            return result.with_parts(status="unsolved", reason=reason, metrics=metrics)
         unseen = points[held][:, kept] if data.schema.request.takes_gram else points[held]
         found = fold.predictor.between(unseen, sides)
         decisions.append([found[in_part(codes[held], *each), k] for k, each in enumerate(sides)])
@@ -79,10 +79,7 @@ def with_probabilities(
     predictor, fit = replace(predictor, calibration=calibration, metrics=names), result.fit
     if needs_probabilities(metrics):
         fit = scored(fit, predictor, data.arrays, result.test)
-    told = tuple(dict.fromkeys(result.warnings + fit.unscored))
-    return replace(
-        result, predictor=predictor, fit=fit, warnings=told, seconds=seconds, metrics=metrics
-    )
+    return result.with_parts(predictor=predictor, fit=fit, seconds=seconds, metrics=metrics)
 
 
 def _codes(data: Dataset) -> Array:

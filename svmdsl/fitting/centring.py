@@ -24,12 +24,13 @@ from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.compiler.solved import solved_evaluator, value_of
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.fitting.answers import named_duals, named_variables, values_of
 from svmdsl.language.uses import uses
 from svmdsl.problem import Answer, Array, Expression, Point, Problem, Rows, Variables
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.values import Values, named_duals, named_variables, solved_lets
+from svmdsl.results.values import Values, solved_lets
 
 FAR = 100
 """A column this many times its range from 0 is centred. Nearer, under four digits are lost."""
@@ -113,12 +114,12 @@ class Centred:
         if decision and matrix and matrix.name not in uses(program, decision, solved):
             return True
         duals = {name: random.uniform(size=rows.size) for name, rows in self.problem.rows.items()}
-        return bool(Values.of_answer(Answer("optimal", x, duals), self.problem, self.inputs).plane)
+        return bool(values_of(Answer("optimal", x, duals), self.problem, self.inputs).plane)
 
     def values(self, answer: Answer) -> Values:
         """The values, for the data as given, of an answer to the centred problem."""
         assert answer.x is not None
-        found, x = Values.of_answer(answer, self.problem, self.inputs), answer.x
+        found, x = values_of(answer, self.problem, self.inputs), answer.x
         random, given = np.random.default_rng(0), self.given
         misses = [r.body.value(x) / (r.body.magnitude(x) + ROUNDING) for r in self.equations]
         size = max(JITTER, FAR * np.abs(np.concatenate(misses)).max())
@@ -145,17 +146,17 @@ class Centred:
         for name in duals[0]:
             settle(name, found.duals[name], duals)
         for name in solved_lets(given.program):
-            with suppress(SvmError, KeyError):  # `Values.of` meets it again, and records why.
+            with suppress(SvmError, KeyError):  # `Values` meets it again, and records why.
                 for trial, dual in zip(known, duals, strict=True):
                     trial[name] = value_of(solved_evaluator(given, trial, dual), name)
                 settle(name, found.variables[name], known)
-        results = [Values.of(given, *trial) for trial in zip(known, duals, strict=True)]
+        results = [Values(given, *trial) for trial in zip(known, duals, strict=True)]
         planes = [asdict(each.plane) for each in results if each.plane]
         if found.plane is None or len(planes) < len(errors):
             return results[0]
         for name, centred in asdict(found.plane).items():
             settle(name, centred, planes)
-        return replace(results[0], decision=Hyperplane(**planes[0]))
+        return replace(results[0], known_plane=Hyperplane(**planes[0]))
 
     def _candidates(self, value: Any, plane: Hyperplane | None) -> list[Any]:
         """What a value becomes as the data moves back: it moves with the intercept, or stays."""

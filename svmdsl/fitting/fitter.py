@@ -1,0 +1,133 @@
+"""All the solves that make one result: for its stages, pairs of classes and probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from svmdsl.backends import Settings
+from svmdsl.compiler import Inputs
+from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.fitting.pairs import solve_in_parts
+from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
+from svmdsl.fitting.specification import Specification
+from svmdsl.fitting.stage import solve_stage
+from svmdsl.problem.deadline import Deadline
+from svmdsl.results import Result, Solution, build_result
+from svmdsl.results.model_warnings import told
+from svmdsl.results.named_metrics import needs_probabilities
+
+Place: TypeAlias = tuple[Hashable, ...]
+"""Which solve of a fit: any fold of its probabilities, any pair of classes, and the stage."""
+
+Starts: TypeAlias = dict[Place, object]
+"""What each solve of a fit leaves for the same solve of the next, which has other parameters."""
+
+NO_TIME = 1e-9
+"""The limit for a problem that those before it left no time."""
+
+MOST_HELD = 1 << 24
+"""The numbers that a result may keep in memory in order to work its parts out later."""
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The keywords of `Model.solve` that say how to fit."""
+
+    time_limit: float | None = None
+    solver_options: Mapping[str, str | float | bool] | None = None
+    verbose: bool = False
+    metrics: tuple[str, ...] = ()
+    multiclass: str = "ovo"
+    probability: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise SvmError(f"the time limit must be above 0 seconds, and it is {self.time_limit}")
+        if self.multiclass not in ("ovo", "ovr"):
+            fix = "it is ovo for one against one, or ovr for one against the rest"
+            raise SvmError(f"there is no multiclass scheme {self.multiclass}", help=fix)
+
+
+@dataclass
+class Fitter:
+    """Makes one result. Its solves share the time limit."""
+
+    model: Specification
+    params: Mapping[str, float]
+    solver: str
+    options: FitOptions = field(default_factory=FitOptions)
+    starts: Starts | None = None
+    """Each solve begins from its entry, and then puts its own start in that place."""
+    deadline: Deadline | None = None
+    """Set by the first solve, which may have had to load a solver."""
+    held: int = 0
+    """The size of the solutions so far."""
+
+    def fit(self, data: Dataset, test: Dataset | None = None) -> Result:
+        """The result, whose parts are worked out when they are read."""
+        model, options, metrics = self.model, self.options, self.options.metrics
+        if probability := options.probability or needs_probabilities(metrics, model.scores):
+            check_probabilities(model.program.task, data, options.seed)
+        if probability or data.schema.is_split:
+            self.params = model.with_shared_defaults(data, self.params)
+        known = tuple(name for name in metrics if not needs_probabilities([name], model.scores))
+        result = self._fit(data, test, known)
+        if probability:
+            result = with_probabilities(result, self._fit_fold, options.seed, metrics)
+        return result.with_parts(model_warnings=told(model.doubts, model.program, data))
+
+    def to_keep(self, result: Result) -> Result:
+        """The result, worked out now if its solutions are too large to keep until it is read."""
+        return result.settled() if self.held > MOST_HELD else result
+
+    def solve_stages(self, data: Dataset, most: int, place: Place = ()) -> list[Solution]:
+        """Solve the first `most` problems, or up to one that is not solved."""
+        solutions: list[Solution] = []
+        while len(solutions) < most and all(each.solved for each in solutions):
+            inputs = next_inputs(solutions[-1]) if solutions else self.model.bind(data, self.params)
+            solutions.append(self._solve(inputs, data, (*place, inputs.stage)))
+        return solutions
+
+    def _fit(
+        self,
+        data: Dataset,
+        test: Dataset | None = None,
+        metrics: tuple[str, ...] = (),
+        place: Place = (),
+    ) -> Result:
+        def fit_part(part: Dataset, sides: tuple[int, int]) -> Result:
+            return self.to_keep(self._fit(part, place=(*place, sides)))
+
+        model = self.model
+        if data.schema.is_split:
+            return solve_in_parts(fit_part, data, test, self.options.multiclass, metrics)
+        solutions = self.solve_stages(data, len(model.program.stages), place)
+        return build_result(solutions, test, model.name, model.kernel, metrics, model.doubts)
+
+    def _fit_fold(self, data: Dataset, number: int) -> Result:
+        """A fold's solutions are soon dropped, so they count apart from the result's own."""
+        return replace(self, held=0)._fit(data, place=(number,))
+
+    def _solve(self, inputs: Inputs, data: Dataset, place: Place) -> Solution:
+        options, starts = self.options, self.starts
+        limit = max(self.deadline.left, NO_TIME) if self.deadline else options.time_limit
+        settings = Settings(limit, options.solver_options or {}, options.verbose)
+        start = None if starts is None else starts.get(place)
+        solution = solve_stage(inputs, data, self.solver, settings, start)
+        if starts is not None:
+            starts[place] = solution.start()
+        if limit and not self.deadline:
+            self.deadline = Deadline.after(limit - sum(solution.seconds.values()))
+        self.held += solution.size
+        return solution
+
+
+def next_inputs(solution: Solution) -> Inputs:
+    """The inputs of the problem after this one, to which its variables and duals are known."""
+    given = solution.inputs
+    solved, duals = {**given.solved, **solution.variables}, {**given.duals, **solution.duals}
+    return replace(given, stage=given.stage + 1, solved=solved, duals=duals)

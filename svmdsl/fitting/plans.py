@@ -1,0 +1,254 @@
+"""What a solve would do, and what an exported file holds, in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from svmdsl.data import Dataset
+from svmdsl.data.reading import IN_MEMORY
+from svmdsl.language import Program, tree
+from svmdsl.problem import Feature, Problem, class_name, features
+from svmdsl.problem.choices import decided
+from svmdsl.problem.form import Form
+from svmdsl.problem.limits import MAX_ENTRIES
+from svmdsl.rewrites import Chain, Step
+from svmdsl.solving import Plan, Route
+from svmdsl.solving.conditioning import conditioned
+from svmdsl.wording import count
+
+MONOTONE = "take a monotone function off the objective, and put it back on the optimum"
+
+
+@dataclass(frozen=True)
+class Size:
+    """A problem's class and size. A bound on a variable is not counted as a constraint."""
+
+    kind: str
+    variables: int
+    integers: int
+    constraints: int
+    cones: int
+    coefficients: int
+
+    def __str__(self) -> str:
+        parts = [
+            count(self.variables, "variable") + f" ({self.integers} integer)" * bool(self.integers),
+            count(self.constraints, "constraint"),
+            *([count(self.cones, "cone")] if self.cones else []),
+            count(self.coefficients, "coefficient"),
+        ]
+        return f"{self.kind} with {', '.join(parts[:-1])} and {parts[-1]}"
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """How a solve would start. While `needs` names any data, the parts after it are empty."""
+
+    model: str
+    objective: str | None
+    variables: tuple[str, ...]
+    constraints: tuple[str, ...]
+    needs: tuple[str, ...] = ()
+    params: Mapping[str, float] = field(default_factory=dict)
+    data: Dataset | None = None
+    written: Size | None = None
+    rewrites: tuple[Rewritten, ...] = ()
+    solved: Size | None = None
+    solver: str | None = None
+    why: str | None = None
+    fallbacks: tuple[str, ...] = ()
+    """The solvers to try next, in order, if an answer fails its check."""
+    otherwise: tuple[str, ...] = ()
+    """The routes to try next, in order, if the rewritten problem settles nothing."""
+    then: tuple[Explanation, ...] = ()
+    """The later problems. One that depends on an earlier solve has no plan yet."""
+
+    def blocks(self) -> Iterator[Iterator[tuple[str, str]]]:
+        yield self.outline()
+        for each in self.then if self.needs else ():
+            yield each._as_later()
+        yield self.plan()
+        for each in () if self.needs else self.then:
+            yield each._as_later()
+            yield each.plan()
+
+    def _as_later(self) -> Iterator[tuple[str, str]]:
+        return (("then" if term == "model" else term, said) for term, said in self.outline())
+
+    def __repr__(self) -> str:
+        entries = (entry for block in self.blocks() for entry in block)
+        return "\n".join(f"{term:<13}{said}" for term, said in entries)
+
+    def outline(self) -> Iterator[tuple[str, str]]:
+        """Terms and their texts, on what the model says."""
+        yield "model", self.model
+        if self.params:
+            yield "parameters", _assignments(self.params)
+        if self.data is not None and self.data.arrays:
+            first, *rest = self.data.summary
+            yield "data", first if self.data.name == IN_MEMORY else f"{self.data.name}: {first}"
+            yield from (("", part) for part in rest)
+            yield from (("note", note) for note in self.data.notes)
+            yield from (("warning", warning) for warning in self.data.warnings)
+        yield "variables", ", ".join(self.variables)
+        yield "objective", self.objective or "none: any point that meets the constraints will do"
+        yield "constraints", ", ".join(self.constraints) or "none"
+
+    def plan(self) -> Iterator[tuple[str, str]]:
+        """Terms and their texts, on what would be done with it."""
+        if self.needs:
+            yield "needs", ", ".join(self.needs)
+            yield "", "--data gives the rest: the class and size, the rewrites and the solver"
+            return
+        if self.written is None:
+            yield "plan", "it is made once the problems above are solved, as it uses their values"
+            return
+        yield "as written", str(self.written)
+        lines = [f"{k}. {r.name}: {r.summary}" for k, r in enumerate(self.rewrites, 1)]
+        yield from (("" if k else "rewrites", line) for k, line in enumerate(lines or ["none"]))
+        yield "as solved", str(self.solved)
+        yield "solver", f"{self.solver}, because {self.why}" if self.solver else f"none: {self.why}"
+        if self.solver:
+            then = ", then ".join(self.fallbacks) or "no other solver is tried"
+            yield "next", f"if its answer fails the check: {then}"
+        if self.otherwise:
+            yield "otherwise", f"if that settles nothing: {', then '.join(self.otherwise)}"
+
+
+@dataclass(frozen=True)
+class Export:
+    files: tuple[Path, ...]
+    data: Dataset = field(repr=False)
+    notes: tuple[str, ...]
+    """Sentences on what the files hold. The model's file has them as a comment."""
+
+
+def without_data(name: str, program: Program) -> Explanation:
+    """What the text alone says."""
+    wanted = (data for data in program.all(tree.Data) if data.value is None)
+    first, *later = _outlines(name, program)
+    return replace(first, needs=tuple(map(_declared, wanted)), then=tuple(later))
+
+
+def explained(
+    name: str,
+    program: Program,
+    params: Mapping[str, float],
+    data: Dataset,
+    plans: Sequence[Plan | None],
+) -> Explanation:
+    """There is a place in `plans` for each problem."""
+    pairs = zip(_outlines(name, program), plans, strict=True)
+    first, *later = (_planned(outline, plan) if plan else outline for outline, plan in pairs)
+    return replace(first, params=params, data=data, then=tuple(later))
+
+
+def _planned(outline: Explanation, plan: Plan) -> Explanation:
+    problem, choice = plan.problem, plan.first.choice
+    first = next(iter(choice.first), None)
+    chain = first.chain if first else plan.first.lifted
+    # To judge the others, a kernel would have to be formed.
+    grams = chain.problem.grams
+    fallbacks = [each.backend.name for each in (choice.first if grams else choice.candidates)[1:]]
+    if grams and plan.first.solver.lower() == "auto" and max(g.size for g in grams) <= MAX_ENTRIES:
+        fallbacks.append("a general solver, on the whole kernel")
+    final = conditioned(chain.problem, first.backend.form if first else Form.CONDITIONED)
+    strategy = first.strategy if first else None
+    written = replace(
+        _size(problem, frozenset(features(problem))),
+        variables=sum(block.size for block in problem.variables.values() if not block.helper),
+        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
+        cones=0,
+    )
+    return replace(
+        outline,
+        written=written,
+        rewrites=(
+            *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
+            *(Rewritten(step.name, step.summary) for step in chain.steps),
+            *(
+                [Rewritten(strategy.title, strategy.summary)]
+                if strategy and strategy.summary
+                else []
+            ),
+            *(Rewritten(step.name, step.summary) for step in final.steps),
+        ),
+        solved=_size(final.problem, choice.features),
+        solver=first.backend.name if first else None,
+        why=choice.why,
+        fallbacks=tuple(fallbacks),
+        otherwise=tuple(_other_route(route, plan.first) for route in plan.later),
+    )
+
+
+def _outlines(name: str, program: Program) -> Iterator[Explanation]:
+    for place, stage in enumerate(program.stages):
+        goal = stage.objective
+        yield Explanation(
+            f"problem {place + 1} of {len(program.stages)}" if place else name,
+            " ".join([goal.sense, *goal.value.span.text.split()]) if goal else None,
+            tuple(map(_declared, stage.variables)),
+            tuple(stage.constraints),
+        )
+
+
+def _other_route(route: Route, first: Route) -> str:
+    if route.opening.steps:
+        return route.opening.steps[0].summary
+    return f"solve without the {first.opening.steps[0].name} rewrite"
+
+
+def export_notes(name: str, params: Mapping[str, float], chain: Chain) -> tuple[str, ...]:
+    size = _size(chain.problem, frozenset(features(chain.problem)))
+    given = f" ({_assignments(params)})" if params else ""
+    notes = [f"This is {name}{given} as a solver takes it: {size}."]
+    notes += [f"Rewritten ({step.name}): {step.summary}." for step in chain.steps]
+    if chain.original.outer or any(step.changes_objective for step in chain.steps):
+        notes.append("The objective is a rewritten one: its value is not the model's.")
+    if any(_changes_variables(chain.original, step) for step in chain.steps):
+        notes.append(
+            "The variables are rewritten ones: scale them back as above to get the model's."
+        )
+    return tuple(notes)
+
+
+def _changes_variables(start: Problem, step: Step) -> bool:
+    """A rewrite that keeps the variables' meaning keeps them all, with their bounds."""
+    after = step.problem.variables
+    return not all(
+        name in after
+        and np.array_equal(block.lower, after[name].lower)
+        and np.array_equal(block.upper, after[name].upper)
+        for name, block in start.variables.items()
+        if not block.helper
+    )
+
+
+def _size(problem: Problem, found: frozenset[Feature]) -> Size:
+    return Size(
+        kind=class_name(found),
+        variables=problem.width,
+        integers=sum(block.size for block in problem.variables.values() if block.integer),
+        constraints=problem.height,
+        cones=sum(block.size for block in decided(problem, None).cones.values()),
+        coefficients=int(problem.coefficients),
+    )
+
+
+def _declared(statement: tree.Var | tree.Data) -> str:
+    axes = f"[{', '.join(map(str, statement.axes))}]" if statement.axes else ""
+    return statement.name + axes
+
+
+def _assignments(params: Mapping[str, float]) -> str:
+    return ", ".join(f"{name}={value:.10g}" for name, value in params.items())

@@ -1,0 +1,100 @@
+"""A checked model, and the facts about it that every fit needs. Each is worked out once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from svmdsl import kernels
+from svmdsl.compiler import Inputs, bind
+from svmdsl.data import Dataset, Request
+from svmdsl.data.parts import REST, part
+from svmdsl.diagnostics import ModelWarning, warnings_for
+from svmdsl.errors import SvmError
+from svmdsl.language import Program, tree
+from svmdsl.language.uses import uses
+from svmdsl.results.named_metrics import check_metric
+from svmdsl.results.request import request_of, task_on
+from svmdsl.wording import titled
+
+
+@dataclass(frozen=True, repr=False)
+class Specification:
+    program: Program
+    name: str
+    kernel: str | None = None
+    """The name of the kernel that the model was given, if it was given one."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone, so that a solve does not change a model's pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def title(self) -> str:
+        return titled(self.name, self.kernel)
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        return tuple(param.name for param in self.program.all(tree.Param))
+
+    @cached_property
+    def scores(self) -> tuple[str, ...]:
+        """The names of the model's own figures of merit."""
+        return tuple(each.name for each in self.program.all(tree.Score))
+
+    @cached_property
+    def request(self) -> Request:
+        """What the model asks of its data."""
+        return request_of(self.program)
+
+    @cached_property
+    def doubts(self) -> list[ModelWarning]:
+        """What is valid in the model, but surely not meant."""
+        return warnings_for(self.program)
+
+    @cached_property
+    def plain(self) -> Program:
+        """The program that is solved, in which a kernel's vectors have become coefficients."""
+        return kernels.representer_form(self.program)
+
+    def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
+        """Data that is solved in parts is bound as its first class against the rest."""
+        dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
+        schema = dataset.schema
+        arrays = schema.shaped(dataset.arrays)
+        return bind(self.plain, arrays, params or {}, len(schema.classes), schema.lengths)
+
+    def check_metric(self, name: str, dataset: Dataset) -> None:
+        """Refuse a metric that no fit to this data could have."""
+        schema = dataset.schema
+        if name in self.scores and schema.is_split:
+            raise SvmError(
+                f"the score {name} is for two classes, and there are {len(schema.classes)}",
+                help="choose two with --classes or --positive",
+            )
+        check_metric(name, task_on(self.program, schema), len(schema.classes), self.scores)
+
+    def with_shared_defaults(
+        self, dataset: Dataset, params: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        """The parameters for several solves on parts of this data, which must have one kernel."""
+        if not (names := self._shared_parameters - params.keys()):
+            return params
+        found = self.bind(dataset, params).params
+        return {**params, **{name: found[name] for name in names}}
+
+    @cached_property
+    def _shared_parameters(self) -> set[str]:
+        """The parameters whose defaults are worked out once, from all the rows: the decision's own,
+        such as a kernel's width, unless they depend on the labels."""
+        program = self.plain
+        if program.decision is None:
+            return set()
+        solved = {name for name in program.shapes if not program.symbols[name].is_known}
+        of_labels = {program.target}
+        for param in program.all(tree.Param):
+            if uses(program, param.default) & of_labels:
+                of_labels.add(param.name)
+        return (uses(program, program.decision, given=solved) & {*self.parameters}) - of_labels
