@@ -37,6 +37,10 @@ class QuadraticOverLinear(Atom):
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.NOT_NEGATIVE
 
+    def value(self, *arguments: Array) -> Array:
+        e, below = arguments
+        return e**2 / (below + (e == 0) * (below == 0))
+
     def helper_value(self, parts: Numbers, size: int) -> Array:
         import numpy as np
 

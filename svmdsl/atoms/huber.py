@@ -39,6 +39,8 @@ class Huber(Atom):
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         """Where delta is not one number, it is delta² times the unit function of e / delta."""
+        if len(arguments) == 1:
+            return builder.each(self, *arguments)
         e, delta = arguments
         if (number := delta.constant) is not None:
             if not 0 < number < float("inf"):

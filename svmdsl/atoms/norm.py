@@ -62,7 +62,7 @@ class Norm(Atom):
         if p == math.inf and not value.degree:
             return builder.across(MAX, builder.each(ABS, value))
         if p == math.inf:
-            return builder.across(_LARGEST_SIZE, value)
+            return builder.across(LARGEST_SIZE, value)
         if p is None or not _ORDER.admits(p):
             raise SvmError(f"{_ORDER.what} must be one number, and {_ORDER.rule}")
         return builder.across(self if p == 2 else PNorm(p), value)
@@ -100,4 +100,4 @@ class Norm(Atom):
 
 
 ATOM = NORM = Norm()
-_LARGEST_SIZE = LargestSize()
+LARGEST_SIZE = LargestSize()

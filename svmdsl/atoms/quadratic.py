@@ -1,12 +1,18 @@
-"""A convex quadratic inside a function whose cone takes only affine arguments."""
+"""Quadratics, as the atoms that no model calls by name."""
 
 from __future__ import annotations
 
-from svmdsl.atoms.atom import Atom
+from collections.abc import Sequence
+
+from svmdsl.atoms import signs
+from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts
+from svmdsl.atoms.signs import Possible
 
 
 class Quadratic(Atom):
+    """A convex quadratic inside a function whose cone takes only affine arguments."""
+
     name, written = "quadratic", "a quadratic such as e^2"
     curvature, monotonicity = "convex", ("increasing",)
     takes_quadratics = True
@@ -24,4 +30,35 @@ class Quadratic(Atom):
         graph.above(*parts[0])
 
 
-QUADRATIC = Quadratic()
+class Square(Atom):
+    name, written, ufunc, is_smooth = "square", "e^2", "square", True
+    curvature, monotonicity = "convex", ("with size",)
+    conjugate = Conjugate("slope", cost="u^2 / 4", perspective="u^2 / (4 * c)")
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.raised(arguments[0], 2)
+
+    def slopes(self, e: Array) -> tuple[Array, Array]:
+        return 2 * e, 2 * e**0
+
+
+class Product(Atom):
+    """The product of two unknowns, such as a term of the quadratic form `x @ Q @ x`."""
+
+    name, written, arity, ufunc = "product", "e * f", (2, 2), "multiply"
+
+
+class Root(Atom):
+    """The root of a sum of squares and products, which rounding may take just below 0."""
+
+    name, written = "root", "sqrt(e)"
+    curvature = "convex"
+
+    def sign(self, arguments: Sequence[Possible]) -> Possible:
+        return signs.NOT_NEGATIVE
+
+    def value(self, *arguments: Array) -> Array:
+        return arguments[0].clip(min=0) ** 0.5
+
+
+QUADRATIC, SQUARE, PRODUCT, ROOT = Quadratic(), Square(), Product(), Root()

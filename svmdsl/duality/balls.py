@@ -10,11 +10,12 @@ from __future__ import annotations
 from fractions import Fraction
 
 from svmdsl.atoms.signs import POSITIVE
-from svmdsl.duality import notation, terms, trees
+from svmdsl.duality import notation
 from svmdsl.duality.lagrangian import Lagrangian, Variable
-from svmdsl.duality.pieces import Piece
-from svmdsl.duality.terms import Entry, Sum, minus, scaled, single, times, total
 from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Piece
+from svmdsl.normal.terms import Entry, Sum, minus, scaled, single, times, total
 
 
 def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
@@ -59,6 +60,8 @@ def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
 
 def _is_free(found: Lagrangian, variable: Variable, but: Piece | None = None) -> bool:
     """Whether it has no domain, and is in no other piece."""
-    others = (each for each in found.expander.pieces.values() if each is not but)
-    held = terms.unknowns(tuple(term for each in others for term in each.body + each.other))
+    others = (each for each in found.pieces.values() if each is not but)
+    held = terms.unknowns(
+        tuple(term for each in others for part in each.arguments for term in part)
+    )
     return not (variable.bounds or variable.guards or variable.psd or variable.entry.name in held)

@@ -15,32 +15,54 @@ from fractions import Fraction
 
 from svmdsl.atoms.abs import ABS
 from svmdsl.atoms.atom import Conjugate
+from svmdsl.atoms.divide import QUADRATIC_OVER_LINEAR
+from svmdsl.atoms.entropy import ATOM as ENTROPY
+from svmdsl.atoms.huber import Huber
 from svmdsl.atoms.max import HINGE
+from svmdsl.atoms.pnorm import ANY_NORM
+from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, multiplied
-from svmdsl.duality import balls, forms, notation, terms, trees
+from svmdsl.duality import balls, forms, notation
 from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
 from svmdsl.duality.notation import scalar
-from svmdsl.duality.pieces import Kind, Piece, refusal
-from svmdsl.duality.terms import Sum, has, minus, scaled, single, times, total
+from svmdsl.duality.refusals import refusal
 from svmdsl.language import tree as t
 from svmdsl.language.applications import template
-
-_SQUARE = Conjugate("slope", cost="u^2 / 4", perspective="u^2 / (4 * c)")
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Piece
+from svmdsl.normal.terms import Sum, has, minus, scaled, single, times, total
 
 
 def replace_pieces(found: Lagrangian) -> None:
-    """The outer ones first, since their multipliers are in the weights of those inside."""
-    for piece in reversed(found.expander.pieces.values()):
+    """Replace the outer pieces first, since their multipliers weigh those inside."""
+    for piece in reversed(found.pieces.values()):
         uses = tuple(found.parts.pop(piece.entry.name, ()))
         if not (weight := terms.coefficient(uses, piece.entry)):
             continue
-        if piece.kind is Kind.PRODUCT:
+        if piece.atom is PRODUCT:
             forms.add_form(found, piece, terms.collected(uses))
             continue
-        is_smooth = piece.kind is Kind.QUOTIENT or (piece.conjugate and piece.conjugate.cost)
-        is_kept = piece.kind is Kind.SQUARE and _whole_variable(found, piece)
-        _require_convex(found, piece, weight, strictly=bool(is_smooth or is_kept))
-        _RULES[piece.kind](found, piece, weight)
+        is_square = piece.atom is SQUARE
+        conjugate = None if is_square or piece.atom is ROOT else _conjugate(piece)
+        strictly = _whole_variable(found, piece) if is_square else conjugate and conjugate.cost
+        _require_convex(found, piece, weight, bool(strictly))
+        if conjugate is None:
+            (_add_square if is_square else forms.add_root)(found, piece, weight)
+        elif piece.other:
+            _add_perspective(found, piece, weight)
+        else:
+            _add_conjugate(found, piece, weight)
+
+
+def _conjugate(piece: Piece) -> Conjugate:
+    """The conjugate of the piece's atom, or of the function whose perspective that is."""
+    atom = SQUARE if piece.atom is QUADRATIC_OVER_LINEAR else piece.atom
+    name = atom.written or atom.name
+    if atom.conjugate is None:
+        raise refusal(f"no conjugate is known for `{name}`", piece.span)
+    if piece.other and atom not in (SQUARE, ENTROPY):
+        raise refusal(f"`{name}` has several arguments", piece.span)
+    return HINGE if piece.is_hinge else ANY_NORM if piece.order else atom.conjugate
 
 
 def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool) -> None:
@@ -62,10 +84,9 @@ def _multiplier(found: Lagrangian, piece: Piece, wanted: str, signed: bool) -> M
 
 
 def _is_rising(found: Lagrangian, piece: Piece) -> bool:
-    """Whether it is applied to pieces, and to a value that is never below 0. A function that grows
-    with its argument's size then needs no negative slope, which would turn those pieces over."""
-    has_pieces = found.expander.pieces.left_out(piece.body) != piece.body
-    return has_pieces and found.signs.of(piece.body) <= NOT_NEGATIVE
+    """Whether the piece is applied to pieces, and to a value that is never below 0. A function
+    that grows with its argument's size then needs no negative slope, which would turn them over."""
+    return found.has_piece(piece.body) and found.signs.of(piece.body) <= NOT_NEGATIVE
 
 
 def _lone(piece: Piece) -> terms.Entry | None:
@@ -84,7 +105,7 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     body, at, signed = piece.body, piece.entry.indices, _is_rising(found, piece)
     if has(weight, "dual"):
         if not balls.add_ball(found, piece, weight):
-            _add_conjugate(found, replace(piece, conjugate=_SQUARE, grows=True), weight)
+            _add_conjugate(found, piece, weight)
         return
     if lone := _lone(piece):
         rest = (body[0].without(lone),)
@@ -96,10 +117,10 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
                 variable.square = terms.collected(variable.square + own)
                 found.written[:0] = total(times(folded, single(lone, 2)), at)
                 return
-        inner = found.expander.pieces.get(lone.name)
-        if inner and inner.conjugate in (ABS.conjugate, HINGE):
-            body = terms.placed(inner.body, terms.renaming(inner.entry, lone))
-            weight, signed = folded, inner.conjugate == HINGE
+        inner = found.pieces.get(lone.name)
+        if inner and (inner.atom is ABS or inner.is_hinge):
+            body = inner.at(lone).body
+            weight, signed = folded, inner.is_hinge
     if piece.let and body is piece.body and found.signs.of(weight) == POSITIVE:
         name = found.names.new(piece.let, own=piece.let, replacing=True)
     else:
@@ -111,11 +132,14 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 
 
 def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
-    conjugate, at, guards = piece.conjugate, piece.entry.indices, piece.guards
-    assert conjugate is not None
+    conjugate, at, guards = _conjugate(piece), piece.entry.indices, piece.guards
     _require_domain(found, piece, piece.body)
-    if piece.grows and _is_rising(found, piece):
-        conjugate = replace(conjugate, lower=0)
+    if piece.atom.way(0) == "with size" and _is_rising(found, piece):
+        conjugate, lone = replace(conjugate, lower=0), _lone(piece)
+        if isinstance(piece.atom, Huber) and lone and (inner := found.pieces[lone.name]).is_hinge:
+            # A slope that is not negative does the hinge's work.
+            body = times((piece.body[0].without(lone),), inner.at(lone).body)
+            piece = replace(piece, arguments=(body,))
     new = _multiplier(found, piece, conjugate.multiplier, signed=conjugate.lower == 0)
     name, own = new.entry.name, single(new.entry)
     if conjugate.upper == 0:
@@ -141,7 +165,7 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     if conjugate.cost:
         cost = _cost(found, piece, conjugate, own, weight)
         found.add(total(scaled(cost, -1), new.at, guards + piece.among))
-    if conjugate == HINGE and found.expander.pieces.left_out(piece.body) == piece.body:
+    if conjugate == HINGE and not found.has_piece(piece.body):
         for room, sign in ((own, -1), (minus(weight, own), 1)):
             excess = trees.call("max", trees.number(0), scalar(scaled(piece.body, sign)))
             product = times(notation.bracketed(room, ()), single(excess))
@@ -164,14 +188,12 @@ def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weigh
 
 def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     """For f·g(e / f), the multiplier of f is at least what that of e would cost in g alone."""
-    is_square = piece.kind is Kind.QUOTIENT
+    is_square = piece.atom is QUADRATIC_OVER_LINEAR
     _require_domain(found, piece, piece.other)
     above = _multiplier(found, piece, "slope", is_square and _is_rising(found, piece))
     below = _multiplier(found, piece, "rate", signed=True)
     at, guards, own = above.at, piece.guards, single(above.entry)
-    conjugate = _SQUARE if is_square else piece.conjugate
-    assert conjugate is not None
-    least = _cost(found, piece, conjugate, own, terms.given(weight, guards))
+    least = _cost(found, piece, _conjugate(piece), own, terms.given(weight, guards))
     title = found.names.new(f"{below.entry.name}_least")
     found.relations.append(Relation(title, least, "<=", single(below.entry), at, guards))
     found.add_product(own, piece.body, at, guards)
@@ -185,7 +207,7 @@ def _require_positive(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 
 
 def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
-    if piece.needs_sign and not found.signs.of(argument) <= NOT_NEGATIVE:
+    if piece.atom.domain == "declared" and not found.signs.of(argument) <= NOT_NEGATIVE:
         fix = "give its argument a variable of its own, and declare that >= 0"
         raise refusal("this is convex only where its argument is not negative", piece.span, fix)
 
@@ -193,12 +215,3 @@ def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
 def _filled(text: str, values: dict[str, t.Expr | None]) -> t.Expr:
     given = {letter: value for letter, value in values.items() if value}
     return trees.substituted(template(text), given, t.Name)
-
-
-_RULES = {
-    Kind.SQUARE: _add_square,
-    Kind.ATOM: _add_conjugate,
-    Kind.QUOTIENT: _add_perspective,
-    Kind.ENTROPY: _add_perspective,
-    Kind.ROOT: forms.add_root,
-}

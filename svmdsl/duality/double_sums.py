@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from svmdsl.duality import notation, trees
-from svmdsl.duality.terms import Entry, Sum, Term
-from svmdsl.duality.trees import Ix
+from svmdsl.duality import notation
 from svmdsl.language import tree as t
+from svmdsl.normal import trees
+from svmdsl.normal.terms import Entry, Sum, Term
+from svmdsl.normal.trees import Ix
 
 
 def double_sum(value: Sum, across: Ix, kernel: Callable[[str], str]) -> Sum | None:

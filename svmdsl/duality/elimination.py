@@ -16,14 +16,14 @@ from fractions import Fraction
 from itertools import combinations
 
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
-from svmdsl.duality import terms, trees
 from svmdsl.duality.double_sums import double_sum
 from svmdsl.duality.lagrangian import Guards, Lagrangian, Multiplier, Relation, Variable
 from svmdsl.duality.notation import picks_entries, scalar
-from svmdsl.duality.terms import Entry, Sum, minus, scaled, single, times, total
-from svmdsl.duality.trees import Ix
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
+from svmdsl.normal import terms, trees
+from svmdsl.normal.terms import Entry, Sum, minus, scaled, single, times, total
+from svmdsl.normal.trees import Ix
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,16 @@ from __future__ import annotations
 from dataclasses import replace
 from fractions import Fraction
 
+from svmdsl.atoms.quadratic import PRODUCT
 from svmdsl.atoms.signs import NOT_NEGATIVE
-from svmdsl.duality import terms, trees
 from svmdsl.duality.lagrangian import Lagrangian, Relation
 from svmdsl.duality.notation import scalar
-from svmdsl.duality.pieces import Kind, Piece, refusal
+from svmdsl.duality.refusals import refusal
 from svmdsl.duality.symmetry import mirrored
-from svmdsl.duality.terms import Sum, Term, scaled, single, times, total
-from svmdsl.duality.trees import Ix
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Piece
+from svmdsl.normal.terms import Sum, Term, scaled, single, times, total
+from svmdsl.normal.trees import Ix
 
 _Product = tuple[Term, Sum, Sum]
 """A weight, whose sums run over the whole product, and two affine factors."""
@@ -91,14 +93,14 @@ def _copies_first(term: Term) -> Term:
 
 
 def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
-    entry, pieces = term.entry("primal"), found.expander.pieces
+    entry, pieces = term.entry("primal"), found.pieces
     piece, weight = entry and pieces[entry.name], term.without(entry) if entry else term
     left: Sum = (Term(),)
     right = left
     if entry and piece:
         renaming = terms.renaming(piece.entry, entry)
         left, right = (terms.placed(e, renaming) for e in (piece.body, piece.other or piece.body))
-    if piece and piece.kind is Kind.PRODUCT:
+    if piece and piece.atom is PRODUCT:
         _require_matrix(found, piece, times((weight,), times(left, right)))
     elif pieces.left_out(left) != left or not found.signs.secure((weight,), strictly=False):
         fix = "write it as a norm"
@@ -108,6 +110,9 @@ def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
 
 def _require_matrix(found: Lagrangian, piece: Piece, form: Sum) -> None:
     """Only the data can say whether the matrix is semidefinite."""
+    if terms.unknowns(piece.body) != terms.unknowns(piece.other) or found.has_piece(piece.body):
+        fix = "write a quadratic as a weighted sum of squares, as in norm(A @ x)^2"
+        raise refusal("this multiplies two different unknowns", piece.span, fix)
     factors = (base for term in form for base, _ in term.factors)
     known = (base for base in factors if getattr(base, "role", "known") == "known")
     if not any(len(set(trees.indices_in(base))) > 1 for base in known):

@@ -11,14 +11,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE
-from svmdsl.duality import notation, terms, trees
-from svmdsl.duality.expansion import Expander
+from svmdsl.duality import notation
 from svmdsl.duality.names import Names
-from svmdsl.duality.signs import Signs
-from svmdsl.duality.terms import Entry, Sum, scaled, shape_of, single, times, total
-from svmdsl.duality.trees import Ix
 from svmdsl.language import Program
 from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Pieces
+from svmdsl.normal.signs import Signs
+from svmdsl.normal.terms import Entry, Sum, scaled, shape_of, single, times, total
+from svmdsl.normal.trees import Ix
 
 Guards = tuple[t.Expr, ...]
 
@@ -85,7 +86,7 @@ class Lagrangian:
     program: Program
     names: Names
     signs: Signs
-    expander: Expander
+    pieces: Pieces
     sense: int
     """1 if the model minimises. If it maximises, -1, and this is the Lagrangian of its negative."""
     norm: t.Expr | None = None
@@ -110,14 +111,17 @@ class Lagrangian:
     @property
     def is_conjugated(self) -> bool:
         """Whether a piece has a multiplier."""
-        quoted = {piece.quoted for piece in self.expander.pieces.values()}
+        quoted = {piece.quoted for piece in self.pieces.values()}
         return any(each.purpose in quoted for each in self.multipliers.values())
+
+    def has_piece(self, value: Sum) -> bool:
+        return self.pieces.left_out(value) != value
 
     def add(self, more: Sum, written: Sum | None = None) -> None:
         for term in more:
             entry = term.entry("primal")
             self.parts[entry.name if entry else None].append(term)
-        self.written += self.expander.pieces.left_out(more) if written is None else written
+        self.written += self.pieces.left_out(more) if written is None else written
 
     def slope(self, variable: Variable) -> Sum:
         """What multiplies each entry that the variable has."""
@@ -136,7 +140,7 @@ class Lagrangian:
 
     def add_product(self, factor: Sum, body: Sum, at: tuple[Ix, ...], guards: Guards = ()) -> None:
         as_vector = at and (at[-1].whole or trees.is_feature(at[-1]))
-        affine = notation.bracketed(self.expander.pieces.left_out(body), at if as_vector else ())
+        affine = notation.bracketed(self.pieces.left_out(body), at if as_vector else ())
         self.add(total(times(factor, body), at, guards), total(times(factor, affine), at, guards))
 
     def add_row(self, new: Multiplier, body: Sum, guards: Guards, shown: Sum | None = None) -> None:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from svmdsl.atoms import FUNCTIONS
-from svmdsl.duality import trees
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.latex_names import LETTERS_BY_NAME, names_in
 from svmdsl.language.walk import mapped
+from svmdsl.normal import trees
 
 _GREEK = "αβγδλμηθκρστζπχψω"  # noqa: RUF001
 

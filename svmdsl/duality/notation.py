@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from svmdsl.duality import terms, trees
-from svmdsl.duality.terms import Entry, Factor, Sum, Term, length
-from svmdsl.duality.trees import Ix, call, join, number
 from svmdsl.language import tree as t
 from svmdsl.language import walk
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.sums import add_up
+from svmdsl.normal import terms, trees
+from svmdsl.normal.terms import Entry, Factor, Sum, Term, length
+from svmdsl.normal.trees import Ix, call, join, number
 
 _Axes = tuple[Ix, ...]
 _LARGEST_DENOMINATOR = 16

@@ -2,38 +2,43 @@
 
 from __future__ import annotations
 
-import math
+from dataclasses import replace
 
 from svmdsl.atoms.signs import NOT_NEGATIVE
-from svmdsl.duality import margins, terms, trees
+from svmdsl.duality import margins
 from svmdsl.duality.conjugates import replace_pieces
-from svmdsl.duality.expansion import Expander
+from svmdsl.duality.hinges import Hinges
 from svmdsl.duality.lagrangian import Lagrangian, Variable
 from svmdsl.duality.names import Names
-from svmdsl.duality.pieces import refusal
-from svmdsl.duality.signs import Signs
-from svmdsl.duality.terms import Entry, minus, scaled, single
-from svmdsl.language import Program
+from svmdsl.duality.refusals import refusal
+from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.applications import application
-from svmdsl.language.entries import entry as entry_of
-from svmdsl.language.walk import literal
+from svmdsl.normal import Relation, expanded, trees
+from svmdsl.normal.signs import Signs
+from svmdsl.normal.terms import minus, scaled, single
 
 
 def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
     """With `greek`, the multipliers are Greek letters."""
     _require_continuous(program)
+    _require_single_values(program)
     program, premises = margins.made_convex(program)
-    objective, signs = program.objective, Signs(program)
-    assert objective is not None
-    sense = 1 if objective.sense == "minimize" else -1
-    names, expander = Names(program, greek), Expander(program, signs)
-    found = Lagrangian(program, names, signs, expander, sense, premises=premises)
-    for var in program.all(t.Var):
-        found.variables[var.name] = _variable(expander, var)
-    _add_objective(found, objective.value)
-    for place, constraint in enumerate(program.all(t.Constraint), 1):
-        _add_constraint(found, constraint, place)
+    program, norm = _norm_squared(program)
+    problem = expanded(program, pieces=Hinges(Signs(program)))
+    for each in problem.unread:
+        raise refusal(each.reason, each.span, each.help)
+    names = Names(program, greek)
+    found = Lagrangian(program, names, problem.signs, problem.pieces, problem.sense, norm)
+    found.premises = premises
+    for name, own in problem.variables.items():
+        if own.strict:
+            raise refusal("this bound is strict", own.domain.span, "write >= or <=")
+        bounds = {side: e for side, e in ((1, own.lower), (-1, own.upper)) if e is not None}
+        found.variables[name] = Variable(own.entry, own.guards, own.psd, bounds)
+    found.add(problem.objective)
+    for relation in problem.relations:
+        _add_relation(found, relation)
     replace_pieces(found)
     for variable in found.variables.values():
         _add_bounds(found, variable)
@@ -54,63 +59,46 @@ def _require_continuous(program: Program) -> None:
         raise refusal("the model has no objective", first.span, fix)
 
 
-def _variable(expander: Expander, var: t.Var) -> Variable:
-    at, domain = tuple(map(trees.fresh, var.axes)), var.domain or t.Domain()
-    found = Variable(Entry(var.name, at, var.axes, "primal"), psd=domain.psd)
-    if var.condition:
-        indices = dict(zip((loop.symbol for loop in var.loops), at, strict=True))
-        found.guards = (expander.inlined(var.condition, indices),)
-    ends = ((1, domain.lower, domain.lower_strict), (-1, domain.upper, domain.upper_strict))
-    for side, end, strict in ends:
-        if end is None or literal(end) == -side * math.inf:
-            continue
-        if strict:
-            raise refusal("this bound is strict", domain.span, "write >= or <=")
-        found.bounds[side] = terms.collected(expander.expand(expander.inlined(end, {}), at))
-    return found
+def _require_single_values(program: Program) -> None:
+    """The dual's text could not say that a comparison is of whole arrays."""
+    parts = program.all(t.Var) + program.all(t.Objective) + program.all(t.Constraint)
+    for node in walk(*(trees.inlined(each, {}) for each in parts)):
+        if isinstance(node, t.Compare) and node.is_whole:
+            fix = "compare single values, as in norm(p - q) == 0"
+            raise refusal("this condition compares whole arrays", node.span, fix)
 
 
-def _add_objective(found: Lagrangian, written: t.Expr) -> None:
-    value = found.expander.inlined(written, {})
+def _norm_squared(program: Program) -> tuple[Program, t.Expr | None]:
+    """A model that minimises a norm, with half its square in its place, and that norm."""
+    (goal,) = program.all(t.Objective)
+    value = trees.inlined(goal.value, {})
     outer = application(value)
-    if outer and (outer.is_norm or outer.root_of == "argument") and found.sense == 1:
-        found.norm = written
-        square = t.Binary("^", value, trees.number(2), span=value.span)
-        value = trees.join("/", square, trees.number(2))
-    found.add(scaled(terms.collected(found.expander.expand(value)), found.sense))
+    if not outer or not (outer.is_norm or outer.root_of == "argument") or goal.sense != "minimize":
+        return program, None
+    square = t.Binary("^", goal.value, trees.number(2), span=value.span)
+    half = replace(goal, value=trees.join("/", square, trees.number(2)))
+    statements = tuple(half if each is goal else each for each in program.statements)
+    return replace(program, statements=statements), goal.value
 
 
-def _add_constraint(found: Lagrangian, written: t.Constraint, place: int) -> None:
-    if {"<", ">"} & set(written.operators):
-        raise refusal("this inequality is strict", written.span, "write >= or <=")
-    expander = found.expander
-    constraint = expander.inlined(written, {})
-    loops = expander.entered(constraint.loops)
-    constraint = trees.substituted(constraint, loops)
-    guards = (constraint.condition,) if constraint.condition else ()
-    for link, operator in enumerate(constraint.operators):
-        sides = constraint.sides[link : link + 2]
-        axes = max((side.axes for side in sides), key=lambda axes: (len(axes), _named(axes)))
-        inner = expander.across(axes, written.span)
-        left, right = (expander.expand(side, inner, guards) for side in sides)
-        sign = {">=": 1, "<=": -1, "==": found.sense}[operator]
-        wanted, purpose = written.name or f"u{place}", written.name or f"constraint {place}"
-        if len(constraint.operators) == 2 and "==" not in constraint.operators:
-            end = "lower" if (link == 0) == (operator == "<=") else "upper"
-            wanted, purpose = f"{wanted}_{end}", f"the {end} end of {purpose}"
-        elif len(constraint.operators) > 1:
-            wanted, purpose = f"{wanted}_{link + 1}", f"link {link + 1} of {purpose}"
-        name = found.names.multiplier(wanted, own=written.name)
-        found.duals[written.name or ""] = sign * found.sense, name
-        body, shown = scaled(minus(left, right), sign), None
-        if expander.pieces.left_out(body) != body:
-            shown = single(trees.join("-", *(entry_of(side, inner) for side in sides[::sign])))
-        new = found.multiplier(name, purpose, (*loops.values(), *inner), operator != "==", guards)
-        found.add_row(new, body, guards, shown)
-
-
-def _named(axes: tuple[t.Axis, ...]) -> int:
-    return sum(isinstance(axis, str) for axis in axes)
+def _add_relation(found: Lagrangian, relation: Relation) -> None:
+    if relation.operator == ">":
+        raise refusal("this inequality is strict", relation.span, "write >= or <=")
+    written, link = found.program.constraints[relation.name], relation.link
+    wanted, purpose = relation.name.replace("constraint ", "u"), relation.name
+    if len(written.operators) == 2 and "==" not in written.operators:
+        end = "lower" if (link == 0) == relation.flipped else "upper"
+        wanted, purpose = f"{wanted}_{end}", f"the {end} end of {purpose}"
+    elif len(written.operators) > 1:
+        wanted, purpose = f"{wanted}_{link + 1}", f"link {link + 1} of {purpose}"
+    name, is_signed = found.names.multiplier(wanted, own=written.name), relation.operator != "=="
+    turn = 1 if is_signed else found.sense
+    sign = -1 if relation.flipped else turn
+    found.duals[written.name or ""] = sign * found.sense, name
+    body = scaled(relation.body, turn)
+    shown = single(trees.join("-", *relation.sides[::sign])) if found.has_piece(body) else None
+    new = found.multiplier(name, purpose, relation.at, is_signed, relation.guards)
+    found.add_row(new, body, relation.guards, shown)
 
 
 def _add_bounds(found: Lagrangian, variable: Variable) -> None:

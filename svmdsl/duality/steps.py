@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from svmdsl.duality import notation, terms, trees, writing
+from svmdsl.duality import notation, writing
 from svmdsl.duality.elimination import Dual
 from svmdsl.duality.lagrangian import Guards, Lagrangian, Multiplier, Relation, Variable
 from svmdsl.duality.pricing import bound_names
-from svmdsl.duality.terms import Sum, minus, scaled, single, times, total
-from svmdsl.duality.trees import Ix
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.terms import Sum, minus, scaled, single, times, total
+from svmdsl.normal.trees import Ix
 from svmdsl.wording import joined
 
 

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from svmdsl.duality import trees
 from svmdsl.duality.notation import scalar
-from svmdsl.duality.terms import Entry, Term, single
 from svmdsl.language import tree as t
 from svmdsl.language.compositions import opened
 from svmdsl.language.walk import children, literal
+from svmdsl.normal import trees
+from svmdsl.normal.terms import Entry, Term, single
 
 
 def mirrored(term: Term) -> Term:

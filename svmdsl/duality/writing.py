@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from svmdsl.duality import notation, terms, trees
+from svmdsl.duality import notation
 from svmdsl.duality.elimination import Dual, Recovery, eliminate
 from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
-from svmdsl.duality.pieces import refusal
 from svmdsl.duality.pricing import lagrangian
+from svmdsl.duality.refusals import refusal
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t
 from svmdsl.language.walk import mapped
+from svmdsl.normal import terms, trees
 
 WIDTH = 80
 _Input = t.Data | t.Param | t.Let | t.Function | t.Kernel
@@ -122,7 +123,7 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
         value = t.Name(name) if sign > 0 else trees.negated(t.Name(name))
         if found.norm is None:
             return value
-        return trees.join("/", value, found.names.spelled(found.expander.inlined(found.norm, {})))
+        return trees.join("/", value, found.names.spelled(trees.inlined(found.norm, {})))
 
     if any(isinstance(node, t.Dual) for node in walk(statement)):
         return _aligned(unparse(changed(statement)))

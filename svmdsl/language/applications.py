@@ -44,9 +44,9 @@ def application(node: t.Node) -> Application | None:
     if isinstance(node, t.Call):
         if isinstance(last := node.arguments[-1], t.Word):
             return Application(ATOMS[node.function].variants[last.word], node.arguments[:-1])
-        return Application(ATOMS[node.function], node.arguments)
+        return Application(node.atom or ATOMS[node.function], node.arguments)
     if isinstance(node, t.Reduce):
-        return Application(ATOMS[node.function], (node.body,), node)
+        return Application(node.atom or ATOMS[node.function], (node.body,), node)
     operator = ATOMS.get(node.operator)
     return Application(operator, (node.left, node.right)) if operator else None
 

@@ -1,13 +1,14 @@
-"""A model that divides by a norm, and is the same at any scale, is solved with that norm at 1.
+"""How a model changes when some of its variables are multiplied by a positive number.
 
-In `min(y * (X @ w + b)) / norm(w)`, multiplying w and b by a positive number changes nothing. So
-the norm may be fixed, and what is left is the usual model of the widest margin.
+In `min(y * (X @ w + b)) / norm(w)`, multiplying w and b by such a number changes nothing. So the
+norm may be fixed at 1, and what is left is the usual model of the widest margin.
 """
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
-from itertools import combinations
+import math
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import compress, product
 from typing import Any
 
 from svmdsl.language import tree as t
@@ -15,33 +16,58 @@ from svmdsl.language.compositions import alike, opened
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import children, literal, mapped, walk
 
-MOST_VARIABLES = 8
-"""Which of them scale is found by trying every choice."""
+MOST_OPEN = 10
+"""Which variables scale is found by trying every choice, for at most this many."""
 _KEEP_SCALE = ("sum", "mean", "min", "max", "abs")
 
 
-class _Uneven(Exception):
-    """Its terms do not all scale alike."""
-
-
 def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[list[t.Statement], t.Expr | None]:
-    """The statements with the norm put to 1, and that norm; or as they were, and None."""
+    """The statements with the norm that they divide by put to 1, and that norm. If they are not
+    the same at every scale, the statements as they were, and None."""
     if not any(_divisors(*statements)):
         return list(statements), None
-    written = [_inlined(e) if isinstance(e, t.Objective | t.Constraint) else e for e in statements]
+    written = [
+        written_out(e) if isinstance(e, t.Objective | t.Constraint) else e for e in statements
+    ]
     model = [each for each in written if isinstance(each, t.Objective | t.Constraint)]
     norms = (e for e in walk(*_divisors(*model)) if _is_norm(e) and not is_known(e))
     if not isinstance(norm := next(norms, None), t.Expr) or _has_free_index(norm):
         return list(statements), None
-    free = [each.name for each in statements if isinstance(each, t.Var) and _can_scale(each)]
-    choices = (c for size in range(len(free), 0, -1) for c in combinations(free, size))
-    if len(free) > MOST_VARIABLES or not any(_is_invariant(model, norm, c) for c in choices):
+    goals = [each.value for each in model if isinstance(each, t.Objective)]
+    choices = (each for each in scalings(written, norm) if degree(norm, each) == 1)
+    if not any(common_degree(goals, each) == 0 for each in choices):
         return list(statements), None
+    return [at_one(each, norm) if each in model else each for each in written], norm
 
-    def fixed(node: Any) -> Any:
-        return t.Number(1.0, span=node.span) if alike(node, norm) else mapped(node, fixed)
 
-    return [fixed(each) if each in model else each for each in written], norm
+def at_one(node: Any, part: t.Expr) -> Any:
+    """The node with 1 in place of a part of it, and with no factor of 1 left over."""
+    if alike(node, part):
+        return t.Number(1.0, span=node.span)
+    match node := mapped(node, lambda child: at_one(child, part)):
+        case t.Binary("*" | "/", kept, t.Number(1)) | t.Binary("*", t.Number(1), kept):
+            return kept
+    return node
+
+
+def scalings(statements: Sequence[t.Statement], *parts: t.Expr) -> Iterator[set[str]]:
+    """Each set of variables that can be scaled with no change to any domain or constraint, and
+    that holds all the variables of these parts. The constraints must be `written_out`."""
+    needed = {e.name for e in walk(*parts) if isinstance(e, t.Name) and not e.symbol.is_known}
+    free = {each.name for each in statements if isinstance(each, t.Var) and _can_scale(each)}
+    others = sorted(free - needed)
+    rows = [each.sides for each in statements if isinstance(each, t.Constraint)]
+    if needed <= free and len(others) <= MOST_OPEN:
+        for choice in product((True, False), repeat=len(others)):
+            scaled = needed | set(compress(others, choice))
+            if not any(math.isnan(common_degree(sides, scaled)) for sides in rows):
+                yield scaled
+
+
+def written_out(node: Any) -> Any:
+    """The node with no let or function that hides an unknown."""
+    hides = isinstance(node, t.Name | t.Apply) and not is_known(node)
+    return mapped(opened(node) if hides else node, written_out)
 
 
 def _divisors(*nodes: t.Node) -> list[t.Expr]:
@@ -56,14 +82,9 @@ def _divisors(*nodes: t.Node) -> list[t.Expr]:
     ]
 
 
-def _inlined(node: Any) -> Any:
-    hides = isinstance(node, t.Name | t.Apply) and not is_known(node)
-    return mapped(opened(node) if hides else node, _inlined)
-
-
 def _is_norm(node: t.Node) -> bool:
-    """Or a root, which serves as well if it grows in step with the scale."""
-    return isinstance(node, t.Call) and node.function in ("norm", "sqrt")
+    """Whether the node is a norm, or a root, which serves if it grows in step with the scale."""
+    return isinstance(node, t.Call | t.Reduce) and node.function in ("norm", "sqrt")
 
 
 def _has_free_index(node: t.Node) -> bool:
@@ -77,50 +98,35 @@ def _can_scale(var: t.Var) -> bool:
     domain = var.domain or t.Domain()
     ends = (literal(each) for each in (domain.lower, domain.upper) if each)
     whole = domain.integer or domain.members
-    return not whole and all(end is not None and abs(end) in (0, float("inf")) for end in ends)
+    return not whole and all(end in (0, math.inf, -math.inf) for end in ends)
 
 
-def _is_invariant(model: Sequence[t.Statement], norm: t.Expr, scaled: Container[str]) -> bool:
-    try:
-        for each in model:
-            if isinstance(each, t.Constraint):
-                _common(each.sides, scaled)
-            elif isinstance(each, t.Objective) and _degree(each.value, scaled):
-                return False
-        return _degree(norm, scaled) == 1
-    except _Uneven:
-        return False
+def common_degree(nodes: Iterable[t.Expr], scaled: Container[str]) -> float:
+    """The `degree` that all these nodes have, but for any that is 0. It is nan if they differ."""
+    degrees = {degree(each, scaled) for each in nodes if literal(each) != 0} or {0}
+    return degrees.pop() if len(degrees) == 1 else math.nan
 
 
-def _common(nodes: Sequence[t.Expr], scaled: Container[str]) -> float:
-    degrees = {_degree(each, scaled) for each in nodes if literal(each) != 0}
-    if len(degrees) > 1:
-        raise _Uneven
-    return max(degrees, default=0)
-
-
-def _degree(node: t.Expr, scaled: Container[str]) -> float:
-    """The power of the scale by which the node is multiplied."""
+def degree(node: t.Expr, scaled: Container[str]) -> float:
+    """The power of s by which the node grows when these variables grow by s > 0, or nan."""
     if is_known(node):
         return 0
     match node:
         case t.Name(name):
             return float(name in scaled)
         case t.Binary("*" | "@" | "/" as operator, left, right):
-            return _degree(left, scaled) + _degree(right, scaled) * (-1 if operator == "/" else 1)
+            return degree(left, scaled) + degree(right, scaled) * (-1 if operator == "/" else 1)
         case t.Binary("^", base, exponent) if (power := literal(exponent)) is not None:
-            return _degree(base, scaled) * power
+            return degree(base, scaled) * power
         case t.Call("sqrt" | "norm" as function, (inner, *_)):
-            return _degree(inner, scaled) / (2 if function == "sqrt" else 1)
+            return degree(inner, scaled) / (2 if function == "sqrt" else 1)
         case t.Index(inner) | t.Slice(inner) | t.Reduce(_, inner) | t.Comprehension(inner):
-            return _degree(inner, scaled)
+            return degree(inner, scaled)
         case t.Conditional(then, test, otherwise) if is_known(test):
-            return _common([then, otherwise], scaled)
+            return common_degree([then, otherwise], scaled)
     parts = [each for each in children(node) if isinstance(each, t.Expr)]
     is_linear = isinstance(node, t.Negate | t.Transpose | t.ListOf | t.Rearranged)
     keeps = isinstance(node, t.Call) and node.function in _KEEP_SCALE
     if is_linear or keeps or (isinstance(node, t.Binary) and node.operator in "+-"):
-        return _common(parts, scaled)
-    if any(_degree(each, scaled) for each in parts):
-        raise _Uneven
-    return 0
+        return common_degree(parts, scaled)
+    return math.nan if any(degree(each, scaled) for each in parts) else 0

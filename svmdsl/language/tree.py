@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
+from svmdsl.atoms import Atom
 from svmdsl.errors import Source, Span
 
 
@@ -154,6 +155,8 @@ class Call(Expr):
     arguments: tuple[Expr, ...]
     bars: bool = field(default=False, compare=False, repr=False)
     """Whether it was written between bars or angles, where no name of the user's can hide it."""
+    atom: Atom | None = field(default=None, kw_only=True, repr=False)
+    """The function itself, in a call that a pass has built. No name need stand for it."""
 
 
 @dataclass(frozen=True)
@@ -243,6 +246,8 @@ class Reduce(Expr):
     body: Expr
     loops: tuple[Loop, ...]
     condition: Expr | None
+    atom: Atom | None = field(default=None, kw_only=True, repr=False)
+    """The function itself, as in a `Call`."""
 
 
 @dataclass(frozen=True)

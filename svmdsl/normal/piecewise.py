@@ -1,4 +1,4 @@
-"""`f if condition else g` on an unknown e, as a sum of terms whose conjugates are known.
+"""`f if condition else g` on an unknown e, as hinges, squares and Huber functions.
 
 It is its first piece's tangent at the first knot, plus a hinge for each jump in the slope, plus
 a term for each curved piece, which is level below that piece and straight above it.
@@ -12,24 +12,23 @@ from fractions import Fraction
 from functools import cmp_to_key, reduce
 from itertools import pairwise, zip_longest
 
-from svmdsl.atoms.atom import Conjugate
-from svmdsl.atoms.max import HINGE
+from svmdsl.atoms import Atom
+from svmdsl.atoms.huber import ATOM as HUBER
+from svmdsl.atoms.max import MAX
+from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.atoms.signs import NEGATIVE, POSITIVE
-from svmdsl.duality import notation
-from svmdsl.duality.pieces import Kind, Piece, Pieces, refusal
-from svmdsl.duality.terms import Sum, Term, collected, minus, scaled, times
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.compositions import alike
 from svmdsl.language.pieces import tested_side
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, walk
+from svmdsl.normal.pieces import Piece, Pieces, unreadable
+from svmdsl.normal.terms import Sum, Term, bracketed, collected, minus, scaled, times
 
 _Polynomial = tuple[Sum, ...]
 """Its coefficients, from the constant up."""
 _ONE: Sum = (Term(),)
-_ROUNDED = Conjugate("slope", 0, 1, cost="u^2 / 2", perspective="u^2 / (2 * c)")
-"""That of `huber(max(0, e), 1)`."""
 
 
 def piecewise(
@@ -42,8 +41,9 @@ def piecewise(
     points = [minus(knots[0], _ONE), *inner, knots[-1] + _ONE]
     parts = [reader.polynomial(node, point) for point in points]
 
-    def new(body: Sum, conjugate: Conjugate) -> Sum:
-        return pieces.new(Piece(Kind.ATOM, body, guards, node.span, conjugate))
+    def hinge(body: Sum, outer: Atom | None = None) -> Sum:
+        inner = pieces.new(Piece(MAX, (body, ()), guards, node.span))
+        return pieces.new(Piece(outer, (inner,), guards, node.span)) if outer else inner
 
     def bend(part: _Polynomial) -> Sum:
         return part[2] if part[2:] else ()
@@ -56,16 +56,15 @@ def piecewise(
         if minus(_value(above, knot), _value(below, knot)):
             raise reader.refusal("the declarations do not show that these pieces join up")
         if jump := minus(slope(above, knot), slope(below, knot)):
-            found += times(jump, new(minus(e, knot), HINGE))
+            found += times(jump, hinge(minus(e, knot)))
     for part, excess in ((parts[0], minus(knots[0], e)), (parts[-1], minus(e, knots[-1]))):
         if bend(part):
-            square = Piece(Kind.SQUARE, new(excess, HINGE), guards, node.span)
-            found += times(bend(part), pieces.new(square))
+            found += times(bend(part), hinge(excess, SQUARE))
     for part, (low, high) in zip(parts[1:-1], pairwise(knots), strict=True):
         if bend(part):
-            (width,) = notation.bracketed(minus(high, low), ())
+            width = bracketed(minus(high, low))
             weight = times(scaled(bend(part), 2), times((width,), (width,)))
-            found += times(weight, new(times((width.inverse(),), minus(e, low)), _ROUNDED))
+            found += times(weight, hinge(times((width.inverse(),), minus(e, low)), HUBER))
     return collected(found)
 
 
@@ -92,7 +91,7 @@ class _Reader:
         self._node, self._argument, self._expand, self._signs = node, argument, expand, pieces.signs
 
     def refusal(self, what: str) -> SvmError:
-        return refusal(what, self._node.span, "write it with max, abs or huber")
+        return unreadable(what, self._node.span, "write it with max, abs or huber")
 
     def knots(self) -> list[Sum]:
         """Where a comparison turns, in ascending order."""

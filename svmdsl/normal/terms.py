@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TypeAlias
 
-from svmdsl.duality.trees import Ix, fresh, indices_in, substituted
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry as entry_of
+from svmdsl.language.sums import add_up
 from svmdsl.language.walk import literal
+from svmdsl.normal import trees
+from svmdsl.normal.trees import Ix, fresh, indices_in, substituted
 
 
 @dataclass(frozen=True)
@@ -222,3 +224,41 @@ def length(index: Ix) -> Term:
     if isinstance(index.axis, t.Length):
         return single(index.axis.value)[0]
     return Term(Fraction(index.axis or 0))
+
+
+def bracketed(value: Sum) -> Term:
+    """A known value as one term with no sum or guard, which can be inverted."""
+    return value[0] if len(value) == 1 and value[0].is_plain else single(written(value))[0]
+
+
+def named(entry: Entry) -> t.Expr:
+    """The entry as a model writes it."""
+    array = entry.array or t.Name(entry.name, symbol=entry.symbol, axes=entry.shape)
+    return t.Index(array, entry.at) if entry.at else array
+
+
+def written(value: Sum, write: Callable[[Entry], t.Expr] = named) -> t.Expr:
+    """The value as a checked expression, with a loop for every summed index."""
+
+    def product(scale: int, factors: list[Factor]) -> t.Expr:
+        parts = [trees.number(scale)] if scale != 1 or not factors else []
+        for base, power in factors:
+            base = write(base) if isinstance(base, Entry) else base
+            parts.append(base if power == 1 else trees.join("^", base, trees.number(power)))
+        return trees.join("*", *parts)
+
+    def size(term: Term) -> t.Expr:
+        body = product(abs(term.scale.numerator), [e for e in term.factors if e[1] > 0])
+        below = [(base, -power) for base, power in term.factors if power < 0]
+        if below or term.scale.denominator != 1:
+            body = trees.join("/", body, product(term.scale.denominator, below))
+        test = trees.all_of(term.guards)
+        if term.summed:
+            return t.Reduce("sum", body, trees.loops(term.summed), test)
+        return t.Conditional(body, test, trees.number(0)) if test else body
+
+    if not value:
+        return trees.number(0)
+    first, *rest = sorted(value, key=lambda term: term.scale < 0)
+    start = size(first) if first.scale > 0 else t.Negate(size(first))
+    return add_up(start, [("+" if term.scale > 0 else "-", size(term)) for term in rest])

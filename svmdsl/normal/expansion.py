@@ -1,72 +1,47 @@
 """A model's expressions as sums of monomials.
 
 Each monomial holds at most one unknown. A square or an atom of unknowns stands in it as
-a new unknown, a `Piece`, which the Lagrangian later replaces.
+a new unknown, a `Piece`.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 from svmdsl.atoms.norm import NORM
-from svmdsl.duality import terms, trees
-from svmdsl.duality.pieces import Call, Kind, Operand, Piece, Pieces, listed, refusal
-from svmdsl.duality.piecewise import piecewise
-from svmdsl.duality.signs import Signs
-from svmdsl.duality.terms import Entry, Sum, Term, scaled, single, times, total
-from svmdsl.duality.trees import Ix, fresh
+from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.errors import Span
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import axis_of, is_named
 from svmdsl.language.compositions import regrouped
-from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
 from svmdsl.language.uses import is_known
-from svmdsl.language.walk import literal, mapped, walk
+from svmdsl.language.walk import literal, walk
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Call, Operand, Piece, Pieces, listed, unreadable
+from svmdsl.normal.piecewise import piecewise
+from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, times, total
+from svmdsl.normal.trees import Ix, fresh
 
 _Exprs = tuple[t.Expr, ...]
 
 
 class Expander:
-    def __init__(self, program: Program, signs: Signs) -> None:
-        self.pieces = Pieces(signs)
+    """Expands the expressions of one program, and gathers their pieces."""
+
+    def __init__(self, program: Program, pieces: Pieces) -> None:
+        self.pieces = pieces
         self._shapes = program.shapes
         self._let_at = {each.value.span: each.name for each in program.all(t.Let)}
 
-    def inlined(self, node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
-        """The node with fresh indices, and with whatever hides an unknown written out."""
-        match node:
-            case t.Compare() if node.is_whole:
-                fix = "compare single values, as in norm(p - q) == 0"
-                raise refusal("this condition compares whole arrays", node.span, fix)
-            case t.Name(symbol=symbol) if symbol in local:
-                return local[symbol]
-            case t.Name(symbol=symbol) if symbol.body and not symbol.is_known:
-                return self.inlined(symbol.body, {})
-            case t.Apply(symbol=symbol):
-                call = mapped(node, lambda each: self.inlined(each, local))
-                given = zip(
-                    (each.symbol for each in symbol.parameters), call.arguments, strict=True
-                )
-                return call if is_known(call) else self.inlined(symbol.body, dict(given))
-            case t.Reduce() if square := as_squared_norm(node):
-                return self.inlined(square, local)
-            case t.Reduce() | t.Comprehension() | t.Constraint():
-                loops = []
-                for loop in node.loops:
-                    index = fresh(loop.over if isinstance(loop.over, str) else None)
-                    loops.append(replace(self.inlined(loop, local), name=index.name))
-                    local = {**local, loop.symbol: index}
-                inside = mapped(replace(node, loops=()), lambda e: self.inlined(e, local))
-                return replace(inside, loops=tuple(loops))
-        return mapped(node, lambda child: self.inlined(child, local))
+    def whole(self, node: t.Expr, at: _Exprs = ()) -> Sum:
+        """The entry `at` of an expression that stands in no loop."""
+        return terms.collected(self.expand(trees.inlined(node, {}), at))
 
     def axis(self, loop: t.Loop) -> t.Axis:
         axis, starts = axis_of(loop), isinstance(loop.over, str) or literal(loop.over.first) == 1
@@ -79,7 +54,7 @@ class Expander:
         ):
             return t.Length(last, unparse(last))
         fix = "run over a whole axis with a filter, as in for i in n if i > 1"
-        raise refusal("this range is not a whole axis", loop.span, fix)
+        raise unreadable("this range is not a whole axis", loop.span, fix)
 
     def entered(self, loops: tuple[t.Loop, ...]) -> dict[str, Ix]:
         return {loop.name: fresh(self.axis(loop)) for loop in loops}
@@ -87,7 +62,7 @@ class Expander:
     def across(self, axes: tuple[t.Axis, ...], span: Span) -> tuple[Ix, ...]:
         if any(".." in str(axis) for axis in axes):
             fix = "build the array over a whole axis, as in [e if i > 1 else 0 for i in n]"
-            raise refusal("this array runs over part of an axis", span, fix)
+            raise unreadable("this array runs over part of an axis", span, fix)
         return tuple(fresh(axis, whole=True) for axis in axes)
 
     def expand(self, node: t.Expr, at: _Exprs = (), guards: _Exprs = ()) -> Sum:
@@ -135,7 +110,7 @@ class Expander:
     def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
         found = self._factor(node, at, ())
         if not found:
-            raise refusal("this divisor is 0", node.span, "divide by something else")
+            raise unreadable("this divisor is 0", node.span, "divide by something else")
         return (found[0].inverse(),)
 
     def _with_unknowns(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
@@ -172,8 +147,9 @@ class Expander:
                 return self.expand(matrix, at * 2, guards)
             case t.Slice() | t.Rearranged():
                 fix = "write its entries with indices, or give each part a variable of its own"
-                raise refusal("this picks or places the entries of unknowns", node.span, fix)
-        assert isinstance(node, t.ListOf)
+                raise unreadable("this picks or places the entries of unknowns", node.span, fix)
+        if not isinstance(node, t.ListOf):
+            raise unreadable("this is not a number", node.span)
         return listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
 
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
@@ -192,7 +168,7 @@ class Expander:
         for place, each in enumerate(arguments):
             if (setting := atom.settings.get(place)) and literal(each) is None:
                 fix = "write a number"
-                raise refusal(f"{setting.what} is not written as a number", each.span, fix)
+                raise unreadable(f"{setting.what} is not written as a number", each.span, fix)
             value = self.expand(each, at, guards + call.among)
             values.append(Operand(value, literal(each), self.pieces.degree(value)))
         return atom.build(call, values).terms
@@ -209,7 +185,7 @@ class Expander:
         if found and found.is_norm:
             base = found.arguments[0]
             at = over = self.across(base.axes, base.span)
-        square = self.pieces.new(Piece(Kind.SQUARE, self.expand(base, at, guards), guards, span))
+        square = self.pieces.new(Piece(SQUARE, (self.expand(base, at, guards),), guards, span))
         if square and (entry := square[0].entry("primal")) and entry.at == at and not guards:
             let = self._let_at.get(base.span)
             if let and self._shapes[let] == entry.shape:

@@ -10,7 +10,9 @@ from typing import Any
 
 from svmdsl.language import tree as t
 from svmdsl.language import walk
+from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.lengths import size_of
+from svmdsl.language.uses import is_known
 from svmdsl.language.walk import mapped
 
 _serials = itertools.count()
@@ -22,18 +24,20 @@ class Ix(t.Name):
 
     axis: t.Axis | None
     whole: bool
-    """It came from an array operation, so it covers every axis that it is used on."""
+    """Whether the index came from an array operation, and so covers any axis that it indexes."""
 
     def covers(self, axis: t.Axis) -> bool:
         return self.whole or self.axis == axis
 
 
 def fresh(axis: t.Axis | None, whole: bool = False) -> Ix:
-    return Ix(f"#{next(_serials)}", axis, whole)
+    """A new index over this axis."""
+    name = f"#{next(_serials)}"
+    return Ix(name, axis, whole, symbol=t.Symbol(name, "index", t.NOWHERE))
 
 
 def is_feature(index: Ix) -> bool:
-    """Whether it runs over a kernel's axis, so that no text can show it."""
+    """Whether the index runs over a kernel's axis, so that no text can show it."""
     return isinstance(index.axis, t.FeatureAxis)
 
 
@@ -42,7 +46,7 @@ def loops(indices: tuple[Ix, ...]) -> tuple[t.Loop, ...]:
         assert axis is not None
         return axis if isinstance(axis, str) else t.Range(number(1), size_of(axis))
 
-    return tuple(t.Loop(each.name, over(each.axis)) for each in indices)
+    return tuple(t.Loop(each.name, over(each.axis), symbol=each.symbol) for each in indices)
 
 
 def number(value: float) -> t.Expr:
@@ -88,3 +92,28 @@ def indices_in(node: t.Node) -> list[Ix]:
     """The indices that the node uses and does not itself run over."""
     own = {each.name for each in walk(node) if isinstance(each, t.Loop)}
     return [each for each in walk(node) if isinstance(each, Ix) and each.name not in own]
+
+
+def inlined(node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
+    """The node with fresh indices, and with every let or function that hides an unknown written
+    out. `local` holds what the indices and parameters around the node stand for."""
+    match node:
+        case t.Name(symbol=symbol) if symbol in local:
+            return local[symbol]
+        case t.Name(symbol=symbol) if symbol.body and not symbol.is_known:
+            return inlined(symbol.body, {})
+        case t.Apply(symbol=symbol):
+            call = mapped(node, lambda each: inlined(each, local))
+            given = zip((each.symbol for each in symbol.parameters), call.arguments, strict=True)
+            return call if is_known(call) else inlined(symbol.body, dict(given))
+        case t.Reduce() if square := as_squared_norm(node):
+            return inlined(square, local)
+        case t.Reduce() | t.Comprehension() | t.Constraint():
+            own = []
+            for loop in node.loops:
+                index = fresh(loop.over if isinstance(loop.over, str) else None)
+                own.append(replace(inlined(loop, local), name=index.name, symbol=index.symbol))
+                local = {**local, loop.symbol: index}
+            inside = mapped(replace(node, loops=()), lambda each: inlined(each, local))
+            return replace(inside, loops=tuple(own))
+    return mapped(node, lambda child: inlined(child, local))

@@ -17,11 +17,11 @@ from svmdsl.atoms.signs import (
     raised,
     sign_of,
 )
-from svmdsl.duality.terms import Entry, Sum, Term
-from svmdsl.duality.trees import Ix, number
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal, unindexed
+from svmdsl.normal.terms import Entry, Sum, Term
+from svmdsl.normal.trees import Ix, number
 
 
 class Signs:

@@ -1,0 +1,243 @@
+"""The functions that stand in a monomial as new unknowns, and how an atom makes them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from svmdsl.atoms import Atom
+from svmdsl.atoms.abs import ABS
+from svmdsl.atoms.entropy import ATOM as ENTROPY
+from svmdsl.atoms.max import MAX
+from svmdsl.atoms.norm import LARGEST_SIZE, NORM
+from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
+from svmdsl.atoms.signs import ANY, NEGATIVE, ZERO, multiplied
+from svmdsl.errors import Span, SvmError
+from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.signs import Signs
+from svmdsl.normal.terms import Entry, Sum, Term, has, minus, scaled, single, times, total
+from svmdsl.normal.trees import Ix
+
+_Exprs = tuple[t.Expr, ...]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """An atom of some sums, taken across the indices `over` if there are any.
+
+    The piece of a concave atom stands for the atom's negative, as `Atom.helper_value` does.
+    """
+
+    atom: Atom
+    arguments: tuple[Sum, ...]
+    guards: _Exprs
+    """The piece is used only where these hold, and may have no value elsewhere."""
+    span: Span
+    over: tuple[Ix, ...] = ()
+    among: _Exprs = ()
+    """The filter on `over`."""
+    order: t.Expr | None = None
+    """A norm's order, if that is not written as a number."""
+    let: str | None = None
+    """The let that the body is the whole of."""
+    entry: Entry = Entry("", (), ())
+    """The unknown that stands for the piece, at the indices that its arguments use."""
+
+    @property
+    def body(self) -> Sum:
+        return self.arguments[0]
+
+    @property
+    def other(self) -> Sum:
+        """The second argument, such as a product's other factor or a quotient's divisor."""
+        return self.arguments[1] if self.arguments[1:] else ()
+
+    @property
+    def lines(self) -> tuple[Sum, ...]:
+        """The sums that the piece is the largest of, if it is a `max` or an `abs`."""
+        if self.atom is ABS:
+            return self.body, scaled(self.body, -1)
+        return self.arguments if self.atom is MAX else ()
+
+    @property
+    def is_hinge(self) -> bool:
+        """Whether the piece is `max(0, body)`."""
+        return self.atom is MAX and self.arguments[1:] == ((),)
+
+    @property
+    def quoted(self) -> str:
+        return " ".join(self.span.text.split())
+
+    def at(self, entry: Entry) -> Piece:
+        """The piece at the indices of another entry of its unknown."""
+        new = terms.renaming(self.entry, entry)
+        guards, among = (
+            tuple(trees.substituted(test, new) for test in tests)
+            for tests in (self.guards, self.among)
+        )
+        arguments = tuple(terms.placed(each, new) for each in self.arguments)
+        return replace(self, arguments=arguments, guards=guards, among=among, entry=entry)
+
+
+def unreadable(what: str, span: Span, fix: str | None = None) -> SvmError:
+    return SvmError(what, span, help=fix)
+
+
+class Pieces(dict[str, Piece]):
+    """Each piece, by the name of its unknown. A piece comes after those in its arguments."""
+
+    def __init__(self, signs: Signs) -> None:
+        self.signs = signs
+
+    def of(self, term: Term) -> Piece | None:
+        """The piece that a term holds, at the term's own indices."""
+        entry = term.entry("primal")
+        return self[entry.name].at(entry) if entry and entry.name in self else None
+
+    def left_out(self, value: Sum) -> Sum:
+        """The value without its pieces."""
+        return tuple(term for term in value if not terms.unknowns((term,)) & self.keys())
+
+    def degree(self, value: Sum) -> int:
+        atoms = [self[name].atom for name in terms.unknowns(value) if name in self]
+        return 2 if SQUARE in atoms or PRODUCT in atoms else int(has(value, "primal"))
+
+    def product(self, left: Sum, right: Sum, guards: _Exprs, span: Span) -> Sum:
+        """The product of two sums, which is a square if one is a known multiple of the other."""
+        if not (has(left, "primal") and has(right, "primal")):
+            return times(left, right)
+        for one, other in ((left, right), (right, left)):
+            known = _unsummed(next(term for term in other if term.entry("primal")))
+            for term in one:
+                ratio = times((_unsummed(term),), (known.inverse(),))
+                if not has(ratio, "primal") and not minus(one, times(ratio, other)):
+                    return times(ratio, self.new(Piece(SQUARE, (other,), guards, span)))
+        return self.new(Piece(PRODUCT, (left, right), guards, span))
+
+    def new(self, piece: Piece) -> Sum:
+        """Add the piece, and give the unknown that stands for it."""
+        atom, arguments = piece.atom, tuple(map(terms.collected, piece.arguments))
+        if atom is MAX:
+            arguments = tuple(sorted(arguments, key=lambda e: (not has(e, "primal"), not e)))
+        sign = atom.sign([ANY if piece.among else self.signs.of(each) for each in arguments])
+        if sign == ZERO and not any(arguments):
+            return ()
+        parts = (term for each in arguments for term in each)
+        used = terms.free_indices((Term(guards=piece.guards + piece.among), *parts))
+        at = tuple(each for each in used if each not in piece.over)
+        entry = Entry(f"#{len(self)}", at, terms.shape_of(at), "primal")
+        self[entry.name] = replace(piece, arguments=arguments, entry=entry)
+        is_concave = atom.curvature == "concave"
+        self.signs.declare(entry.name, multiplied(NEGATIVE, sign) if is_concave else sign)
+        return single(entry)
+
+
+@dataclass(frozen=True)
+class Operand:
+    terms: Sum
+    constant: float | None = None
+    degree: int = 1
+    shape = ()
+
+    def negated(self) -> Operand:
+        return Operand(scaled(self.terms, -1), degree=self.degree)
+
+
+@dataclass(frozen=True)
+class Call:
+    """The expansion's `Builder`, at one entry. A reduction runs `over` those `among` its filter."""
+
+    pieces: Pieces
+    guards: _Exprs
+    span: Span
+    over: tuple[Ix, ...] = ()
+    among: _Exprs = ()
+
+    def each(self, atom: Atom, *arguments: Operand) -> Operand:
+        bodies = tuple(each.terms for each in arguments)
+        if atom is ENTROPY and bodies[1:] and not has(bodies[1], "primal"):
+            log = single(trees.call("log", terms.written(bodies[1])))
+            return Operand(minus(self.each(atom, arguments[0]).terms, times(log, bodies[0])))
+        return self._applied(Piece(atom, bodies, self.guards + self.among, self.span))
+
+    def across(self, atom: Atom, argument: Operand) -> Operand:
+        if atom is LARGEST_SIZE:
+            return self.across(MAX, self.each(ABS, argument))
+        if not self.over:
+            return self.each(ABS, argument) if atom.way(0) == "with size" else argument
+        piece = Piece(atom, (argument.terms,), self.guards, self.span, self.over, self.among)
+        return self._applied(piece)
+
+    def norm(self, argument: Operand, order: t.Expr) -> Operand:
+        """A norm whose order only the data settles."""
+        piece = Piece(NORM, (argument.terms,), self.guards, self.span, self.over, order=order)
+        return self._applied(piece)
+
+    def _applied(self, piece: Piece) -> Operand:
+        value = Operand(self.pieces.new(piece))
+        return value.negated() if piece.atom.curvature == "concave" else value
+
+    def root(self, norm: Atom, squares: Operand) -> Operand:
+        """The root of a plain sum of squares is the norm of what is squared."""
+        value = terms.collected(squares.terms)
+        pieces = [self.pieces.get(name) for name in terms.unknowns(value)]
+        is_form = all(each and each.atom in (SQUARE, PRODUCT) for each in pieces)
+        if not is_form or all(term.scale < 0 for term in value if term.entry("primal")):
+            raise unreadable("this is not the root of a sum of squares", self.span)
+        term, *others = value
+        square, is_bare = self.pieces.of(term), term.scale == len(term.factors) == 1
+        if square and square.atom is SQUARE and is_bare and term.summed and not others:
+            call = replace(self, over=term.summed, among=term.guards)
+            return call.across(norm, Operand(square.body))
+        return self._applied(Piece(ROOT, (value,), self.guards, self.span))
+
+    def of_squares(self, atom: Atom, squares: Operand, other: Operand) -> Operand:
+        """Each square is divided on its own."""
+        found: Sum = ()
+        for term in squares.terms:
+            entry, square = term.entry("primal"), self.pieces.of(term)
+            if entry and not (square and square.atom is SQUARE):
+                raise unreadable("this divides more than squares by an unknown", self.span)
+            arguments = square.body if square else (Term(),), other.terms
+            new = self.pieces.new(Piece(atom, arguments, self.guards + term.guards, self.span))
+            found += times((term.without(entry) if entry else term,), new)
+        return Operand(found)
+
+    def affine(self, argument: Operand) -> Operand:
+        return argument
+
+    def positive(self, known: Operand, fault: str) -> Operand:
+        return known
+
+    def total(self, argument: Operand) -> Operand:
+        return Operand(total(argument.terms, self.over, self.among))
+
+    def mean(self, argument: Operand) -> Operand:
+        counts: list[Sum] = [(terms.length(index),) for index in self.over]
+        if self.among:
+            counts = [single(terms.written((Term(summed=self.over, guards=self.among).renewed(),)))]
+        return self.total(reduce(self.quotient, map(Operand, counts), argument))
+
+    def product(self, left: Operand, right: Operand) -> Operand:
+        return Operand(self.pieces.product(left.terms, right.terms, self.guards, self.span))
+
+    def quotient(self, above: Operand, known: Operand) -> Operand:
+        return Operand(times(above.terms, (terms.bracketed(known.terms).inverse(),)))
+
+    def ones(self, like: Operand) -> Operand:
+        return Operand((Term(),))
+
+
+def listed(items: list[Sum], index: t.Expr) -> Sum:
+    """The item that the index picks."""
+    found: Sum = ()
+    for place, item in enumerate(items, 1):
+        found += total(item, (), (t.Compare("==", trees.number(place), index),))
+    return terms.placed(found, {})
+
+
+def _unsummed(term: Term) -> Term:
+    """The scale, and the factors that stand outside the term's sum."""
+    outside = (f for f in term.factors if not set(trees.indices_in(f[0])) & set(term.summed))
+    return Term(term.scale, tuple(outside))

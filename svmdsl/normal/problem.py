@@ -1,0 +1,168 @@
+"""One of a model's problems, with its objective and constraints as sums of monomials."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from svmdsl.errors import Span, SvmError
+from svmdsl.language import Program
+from svmdsl.language import tree as t
+from svmdsl.language.entries import entry as entry_of
+from svmdsl.language.uses import uses
+from svmdsl.language.walk import literal
+from svmdsl.normal import terms, trees
+from svmdsl.normal.expansion import Expander
+from svmdsl.normal.pieces import Pieces
+from svmdsl.normal.signs import Signs
+from svmdsl.normal.terms import Entry, Sum
+from svmdsl.normal.trees import Ix
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A variable at its own indices. It is 0 wherever one of its guards fails."""
+
+    entry: Entry
+    guards: tuple[t.Expr, ...]
+    lower: Sum | None
+    """None is no bound, and the empty sum is 0."""
+    upper: Sum | None
+    domain: t.Domain
+    """The declared domain, which says whether a bound is strict, or the variable is psd."""
+
+    @property
+    def at(self) -> tuple[Ix, ...]:
+        return self.entry.indices
+
+    @property
+    def integer(self) -> bool:
+        """Whether it takes only whole numbers, or only the members of a set."""
+        return self.domain.integer or self.domain.members is not None
+
+    @property
+    def strict(self) -> bool:
+        return self.domain.lower_strict or self.domain.upper_strict
+
+    @property
+    def psd(self) -> bool:
+        return self.domain.psd
+
+
+@dataclass(frozen=True)
+class Relation:
+    """`body >= 0`, `body > 0` or `body == 0`, for each value of `at` that passes the guards."""
+
+    name: str
+    """The constraint's key in `Program.constraints`, which the links of a chain share."""
+    at: tuple[Ix, ...]
+    """The indices, in the order of the axes of the constraint's dual."""
+    guards: tuple[t.Expr, ...]
+    body: Sum
+    operator: Literal[">=", ">", "=="]
+    flipped: bool
+    """Whether the user wrote `<=` or `<`, so that the body is the right side less the left."""
+    link: int
+    """The relation's place in its chain, from 0."""
+    sides: tuple[t.Expr, t.Expr]
+    """The two sides at these indices, in the model's own words and order."""
+    span: Span
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A variable's domain, an objective or a constraint that could not be expanded."""
+
+    statement: t.Statement
+    reason: str
+    span: Span
+    help: str | None
+    unknowns: frozenset[str]
+    """The variables that the statement uses."""
+
+
+@dataclass(frozen=True)
+class Expanded:
+    variables: Mapping[str, Variable]
+    objective: Sum
+    """What is minimised: the negative of the model's objective, if the model maximises."""
+    sense: Literal[1, -1]
+    """1 if the model minimises or has no objective, and -1 if it maximises."""
+    relations: tuple[Relation, ...]
+    pieces: Pieces
+    unread: tuple[Unread, ...]
+
+    @property
+    def signs(self) -> Signs:
+        return self.pieces.signs
+
+
+def expanded(program: Program, stage: int = 0, pieces: Pieces | None = None) -> Expanded:
+    """A problem of the model, counted from 0. The variables of earlier problems are known.
+    `pieces` is an empty store for the pieces, for a caller that writes some of them its own way."""
+    problem, unread = program.stages[stage], []
+    expander = Expander(program, Pieces(Signs(program)) if pieces is None else pieces)
+
+    @contextmanager
+    def reading(statement: t.Statement) -> Iterator[None]:
+        try:
+            yield
+        except SvmError as error:
+            used = uses(program, statement) | {getattr(statement, "name", None)}
+            own = frozenset(var.name for var in problem.variables if var.name in used)
+            span = error.span or statement.span
+            unread.append(Unread(statement, error.message, span, error.help, own))
+
+    variables = {}
+    for var in problem.variables:
+        with reading(var):
+            variables[var.name] = _variable(expander, var, program.symbols[var.name])
+    objective: Sum = ()
+    goal = problem.objective
+    sense: Literal[1, -1] = -1 if goal and goal.sense == "maximize" else 1
+    if goal:
+        with reading(goal):
+            objective = terms.scaled(expander.whole(goal.value), sense)
+    relations: list[Relation] = []
+    for name, constraint in problem.constraints.items():
+        with reading(constraint):
+            relations += tuple(_relations(expander, name, constraint))
+    return Expanded(variables, objective, sense, tuple(relations), expander.pieces, tuple(unread))
+
+
+def _variable(expander: Expander, var: t.Var, symbol: t.Symbol) -> Variable:
+    at, domain = tuple(map(trees.fresh, var.axes)), var.domain or t.Domain()
+    indices = dict(zip((loop.symbol for loop in var.loops), at, strict=False))
+    guards = (trees.inlined(var.condition, indices),) if var.condition else ()
+    ends = domain.lower, domain.upper
+    if domain.members:
+        ends = trees.number(domain.members[0]), trees.number(domain.members[-1])
+    lower, upper = (
+        None if end is None or literal(end) == far else expander.whole(end, at)
+        for end, far in zip(ends, (-math.inf, math.inf), strict=True)
+    )
+    entry = Entry(var.name, at, var.axes, "primal", symbol=symbol)
+    return Variable(entry, guards, lower, upper, domain)
+
+
+def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator[Relation]:
+    constraint = trees.inlined(written, {})
+    loops = expander.entered(constraint.loops)
+    constraint = trees.substituted(constraint, loops)
+    guards = (constraint.condition,) if constraint.condition else ()
+    for link, operator in enumerate(constraint.operators):
+        sides = constraint.sides[link : link + 2]
+        axes = max((side.axes for side in sides), key=lambda axes: (len(axes), _named(axes)))
+        inner, flipped = expander.across(axes, written.span), operator in ("<", "<=")
+        left, right = (expander.expand(side, inner, guards) for side in sides)
+        body = terms.scaled(terms.minus(left, right), -1 if flipped else 1)
+        shown = entry_of(sides[0], inner), entry_of(sides[1], inner)
+        at, operator = (*loops.values(), *inner), operator.replace("<", ">")
+        yield Relation(name, at, guards, body, operator, flipped, link, shown, written.span)
+
+
+def _named(axes: tuple[t.Axis, ...]) -> int:
+    return sum(isinstance(axis, str) for axis in axes)

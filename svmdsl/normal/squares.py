@@ -1,0 +1,67 @@
+"""A variable that appears only as its square is solved for that square.
+
+Before: R appears only as R², as in `minimize R^2` with `norm(X[i] - c)^2 <= R^2`.
+After:  R stands for R², between the least and the greatest square that its bounds allow.
+
+The old R is the root of the new. The constraints, and so their duals, are unchanged.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from svmdsl.language import Program
+from svmdsl.language import tree as t
+from svmdsl.language.compositions import alike
+from svmdsl.language.ratios import written_out
+from svmdsl.language.walk import literal, mapped, unindexed, walk
+
+
+def in_squares(program: Program, stage: int = 0) -> tuple[Program, tuple[str, ...]]:
+    """The model with each such variable of this problem standing for its square, and their names.
+    Lets and the decision are left as they are, so they need the roots."""
+    names = []
+    for var in program.stages[stage].variables:
+        problem, domain = program.stages[stage], _domain_of_square(var.domain or t.Domain())
+        rows = list(problem.constraints.values())
+        parts: list[t.Statement] = [*rows, *filter(None, [problem.objective])]
+        written = [written_out(each) for each in parts]
+        new = [_unsquared(each, var.name, t.Number(0)) for each in written]
+        if domain and _uses(written[: len(rows)], var.name) and not _uses(new, var.name):
+            changes = {id(a): _unsquared(b, var.name) for a, b in zip(parts, written, strict=True)}
+            changes[id(var)] = replace(var, domain=domain)
+            statements = tuple(changes.get(id(each), each) for each in program.statements)
+            program = replace(program, statements=statements)
+            names.append(var.name)
+    return program, tuple(names)
+
+
+def _uses(nodes: list[t.Node], name: str) -> bool:
+    return any(_is_entry(each, name) for each in walk(*nodes))
+
+
+def _is_entry(node: t.Node, name: str) -> bool:
+    node = unindexed(node)
+    return isinstance(node, t.Name) and node.name == name and node.symbol.kind == "var"
+
+
+def _unsquared(node: Any, name: str, stand_in: t.Expr | None = None) -> Any:
+    """The node with the variable itself, or a stand-in, in place of each square of it."""
+    match node:
+        case t.Binary("^", base, power) if literal(power) == 2 and _is_entry(base, name):
+            return stand_in or base
+        case t.Binary("*", base, other) if _is_entry(base, name) and alike(base, other):
+            return stand_in or base
+    return mapped(node, lambda child: _unsquared(child, name, stand_in))
+
+
+def _domain_of_square(domain: t.Domain) -> t.Domain | None:
+    """None unless the bounds are numbers that allow the positive root of every square."""
+    lower = literal(domain.lower) if domain.lower else -math.inf
+    upper = literal(domain.upper) if domain.upper else math.inf
+    is_plain = domain == t.Domain(domain.lower, domain.upper)
+    if lower is None or upper is None or -lower > upper or not is_plain:
+        return None
+    return t.Domain(t.Number(max(0.0, lower) ** 2), domain.upper and t.Number(upper**2))
