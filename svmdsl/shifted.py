@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack, issparse, vstack
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +36,10 @@ class Shifted:
     def __getitem__(self, key: Any) -> Any:
         """Some rows and columns, as a `Shifted`. One row, or entries picked in pairs, are dense."""
         part = self.matrix[key]
-        shift = self.shift[key[1]] if isinstance(key, tuple) else self.shift
+        shift = self.shift[key[1]] if isinstance(key, tuple) and key[1:] else self.shift
         if np.ndim(part) == 2:
             return Shifted(part, shift)
-        return (part.toarray() if hasattr(part, "toarray") else part) - shift
+        return as_dense(part) - shift
 
     def __mul__(self, by: Any) -> Shifted:
         """The product with one number, or with a number for each column."""
@@ -54,8 +53,59 @@ class Shifted:
     def __rmatmul__(self, left: np.ndarray) -> np.ndarray:
         return left @ self.matrix - np.multiply.outer(left.sum(axis=-1), self.shift)
 
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> Shifted:
+        """The function of each entry. It is worked out once for all the zeros of a column."""
+        matrix, at_zero = self.matrix.copy(), function(-self.shift)
+        matrix.data = function(matrix.data - self.shift[matrix.indices]) - at_zero[matrix.indices]
+        return Shifted(matrix, -at_zero)
+
     def toarray(self) -> np.ndarray:
         return self.matrix.toarray() - self.shift
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.toarray(), dtype)
+
+
+def is_compressed(array: Any) -> bool:
+    """Whether an array is sparse or `Shifted`, and so holds only some of its entries."""
+    return isinstance(array, Shifted) or issparse(array)
+
+
+def as_dense(array: Any) -> np.ndarray:
+    return array.toarray() if is_compressed(array) else array
+
+
+def unshifted(*blocks: Any) -> tuple[list[Any], np.ndarray | None]:
+    """Blocks of rows with one shift added back to them all, and that shift, which is that of the
+    first `Shifted` block. They are then all sparse. With no such block, they are as they came."""
+    shift = next((each.shift for each in blocks if isinstance(each, Shifted)), None)
+    if shift is None:
+        return list(blocks), None
+    return [
+        each.matrix
+        if isinstance(each, Shifted) and np.array_equal(each.shift, shift)
+        else csr_array(as_dense(each) + shift)
+        for each in blocks
+    ], shift
+
+
+def stack_rows(blocks: Sequence[Any]) -> Any:
+    """As `np.concatenate`, for blocks that are dense, sparse or `Shifted`."""
+    if not any(map(is_compressed, blocks)):
+        return np.concatenate(blocks)
+    plain, shift = unshifted(*blocks)
+    matrix = vstack([*map(csr_array, plain)], format="csr")
+    return matrix if shift is None else Shifted(matrix, shift)
+
+
+def stack_columns(blocks: Sequence[Any]) -> Any:
+    """As `np.hstack`, for blocks that are dense, sparse or `Shifted`."""
+    if not any(map(is_compressed, blocks)):
+        return np.hstack(blocks)
+    parts = [
+        each if isinstance(each, Shifted) else Shifted(csr_array(each), np.zeros(each.shape[1]))
+        for each in blocks
+    ]
+    matrix = hstack([each.matrix for each in parts], format="csr")
+    shift = np.concatenate([each.shift for each in parts])
+    return Shifted(matrix, shift) if shift.any() else matrix

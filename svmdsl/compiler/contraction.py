@@ -15,10 +15,12 @@ from svmdsl.compiler.known import (
     Known,
     Leaf,
     Operation,
+    apply,
     evaluate,
     factors,
     in_window,
     is_over_pairs,
+    is_shifted,
     scalar,
     sparse_matrix,
     substitute,
@@ -98,6 +100,9 @@ def _contract(inside: list[Known], over: Labels) -> Known:
     if waiting := _deferred("add", _unevaluated(inside), over):
         return waiting
     reserve(volume(kept))
+    for shifted in filter(is_shifted, inside):
+        rest = [each for each in inside if each is not shifted]
+        return apply("subtract", *(total(times(*rest, e), over) for e in shifted.without_shift()))
     if len(over) == 1:
         if quick := _sparse_product(inside, over[0]):
             return quick

@@ -17,10 +17,10 @@ from svmdsl.compiler.known import (
     Known,
     Leaf,
     Operation,
+    compressed_matrix,
     evaluate,
     factors,
     in_window,
-    sparse_matrix,
 )
 from svmdsl.compiler.labels import Label, shape_of, volume
 from svmdsl.errors import Span
@@ -37,6 +37,7 @@ from svmdsl.problem.operators.pairwise.formula import (
 )
 from svmdsl.problem.operators.pairwise.metrics import Distances, DotProducts, Gaussian, Manhattan
 from svmdsl.problem.tolerances import ROUNDING
+from svmdsl.shifted import is_compressed, unshifted
 
 
 def leaves(node: Known) -> Iterator[Leaf]:
@@ -106,7 +107,7 @@ class _Translator:
 def _sparse_rows(node: Known, order: tuple[Label, ...]) -> Any:
     """A multiple of a sparse matrix stays sparse."""
     varying = [each for each in factors(node) if each.labels]
-    found = sparse_matrix(varying[0]) if len(varying) == 1 else None
+    found = compressed_matrix(varying[0]) if len(varying) == 1 else None
     if not found or found[1:] != order or found[0].shape != shape_of(order):
         return None
     numbers = (float(evaluate(each, ())) for each in factors(node) if not each.labels)
@@ -172,14 +173,16 @@ def _metric(body: Pairwise) -> Pairwise | None:
     left, right = (
         rows[axis] if np.all(scale == 1) else _times(rows[axis], scale) for axis in (0, 1)
     )
-    if kind is DotProducts and (found := _common(left, right)):
+    if kind is not DotProducts:  # A distance is the same when both rows move alike.
+        left, right = unshifted(left, right)[0]
+    elif found := _common(left, right):
         return Applied("multiply", (Constant(np.array(found[0])), DotProducts(found[1], found[1])))
     return kind(left, left if equal(left, right) else right)
 
 
 def _common(left: Any, right: Any) -> tuple[float, Array] | None:
     """c and the larger, if one is c times the other and c is not 1, as in `gamma * p @ q`."""
-    if sparse.issparse(left) or sparse.issparse(right) or left.shape != right.shape:
+    if is_compressed(left) or is_compressed(right) or left.shape != right.shape:
         return None
     top = np.unravel_index(np.argmax(np.abs(left)), left.shape)
     small, large = sorted((left, right), key=lambda rows: abs(rows[top]))

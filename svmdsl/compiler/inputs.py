@@ -19,6 +19,7 @@ from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array
+from svmdsl.shifted import is_compressed, stack_rows
 from svmdsl.wording import closest
 
 
@@ -52,7 +53,7 @@ class Inputs:
 
 
 def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
-    array = array if sparse.issparse(array) else np.asarray(array, dtype=float)
+    array = array if is_compressed(array) else np.asarray(array, dtype=float)
     labels = tuple(
         Label(size, axis if isinstance(axis, str) else None)
         for size, axis in zip(array.shape, axes, strict=True)
@@ -127,8 +128,7 @@ def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:
     if isinstance(data, tree.Points):
         blocks = [_rows(evaluator.known(block)) for block in data.blocks]
-        stack = sparse.vstack if any(map(sparse.issparse, blocks)) else np.vstack
-        return stack(blocks) if len(blocks) > 1 else blocks[0]
+        return stack_rows(blocks) if len(blocks) > 1 else blocks[0]
     if isinstance(data, tree.Identity):
         return sparse.csr_array(sparse.identity(evaluator.length(data.axes[0])))
     return arrays[data.name] if data.name in arrays else default_of(data, evaluator)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,7 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators.pairwise.formula import guarded
+from svmdsl.shifted import Shifted, is_compressed
 
 WINDOW = 1 << 18
 """Numbers evaluated at a time. Anything smaller is evaluated at once."""
@@ -49,7 +50,11 @@ class Leaf:
 
     @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.array)
+        return is_compressed(self.array)
+
+    def without_shift(self) -> tuple[Leaf, Leaf]:
+        """The sparse matrix and the shift of a leaf that `is_shifted`, indexed as it is."""
+        return Leaf(self.array.matrix, self.indices), Leaf(self.array.shift, self.indices[1:])
 
 
 class Counter(Leaf):
@@ -153,15 +158,28 @@ def positions(labels: Labels) -> Leaf:
 def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> Known:
     first = operands[0]
     if isinstance(first, Leaf) and first.is_sparse and len(operands) == 1 and _keeps_zero(function):
-        matrix, entries = first.array.copy(), (Label(first.array.nnz),)
-        matrix.data = in_window(
-            Operation(function, (Leaf(matrix.data, entries),), span), entries, {}
-        )
+
+        def of(values: Array) -> Array:
+            entries = (Label(len(values)),)
+            return in_window(Operation(function, (Leaf(values, entries),), span), entries, {})
+
+        if is_shifted(first):
+            return Leaf(first.array.mapped(of), first.indices)
+        matrix = first.array.copy()
+        matrix.data = of(matrix.data)
         return Leaf(matrix, first.indices)
+    if function == "subtract" and is_shifted(first) and is_shifted(second := operands[1]):
+        (p, s), (q, t) = first.without_shift(), second.without_shift()
+        if s.indices == t.indices and np.array_equal(s.array, t.array):
+            operands = p, q
     node = Operation(function, operands, span)
     if node.is_sparse or node.is_deferred or is_over_pairs(node.labels):
         return node
     return settled(node)
+
+
+def is_shifted(node: Known) -> TypeGuard[Leaf]:
+    return isinstance(node, Leaf) and isinstance(node.array, Shifted)
 
 
 def masked(holds: Known, node: Known, span: Span) -> Known:
@@ -325,6 +343,11 @@ def _aligned(values: Array, labels: Labels, order: Labels) -> Array:
 
 def sparse_matrix(node: Known) -> tuple[sparse.csr_array, Label, Label] | None:
     """The node as a sparse matrix with its row and column labels, if it is one."""
+    return None if is_shifted(node) else compressed_matrix(node)
+
+
+def compressed_matrix(node: Known) -> tuple[Any, Label, Label] | None:
+    """The node as a sparse or `Shifted` matrix with its row and column labels, if it is one."""
     if not (isinstance(node, Leaf) and node.is_sparse and len(node.labels) == 2):
         return None
     rows, columns = node.indices

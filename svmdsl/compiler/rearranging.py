@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.arithmetic import Selection, common_label, gathered, summed
-from svmdsl.compiler.known import Known, Leaf, apply, evaluate, positions, scalar, sparse_matrix
+from svmdsl.compiler.known import Known, Leaf, apply, compressed_matrix, evaluate, positions, scalar
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.compiler.values import Term, Value
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
+from svmdsl.shifted import stack_columns
 
 
 def diag(value: Value) -> Value:
@@ -52,14 +53,14 @@ def _side_by_side(parts: Sequence[Value], whole: Label) -> Leaf:
     loops = union(*(minus(part.labels, part.axes) for part in parts))
     if len(loops) == 1 and any(part.known.is_sparse for part in parts):
         blocks = [_as_sparse(part.known, loops + part.axes) for part in parts]
-        return Leaf(sparse.hstack(blocks, format="csr"), (*loops, whole))
+        return Leaf(stack_columns(blocks), (*loops, whole))
     reserve(volume(loops) * whole.size)
     arrays = [evaluate(part.known, loops + part.axes) for part in parts]
     return Leaf(np.concatenate(arrays, axis=-1), (*loops, whole))
 
 
-def _as_sparse(node: Known, order: Labels) -> sparse.csr_array:
-    found = sparse_matrix(node)
+def _as_sparse(node: Known, order: Labels) -> Any:
+    found = compressed_matrix(node)
     return found[0] if found and found[1:] == order else sparse.csr_array(evaluate(node, order))
 
 

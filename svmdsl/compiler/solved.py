@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmdsl.compiler.arithmetic import Selection
 from svmdsl.compiler.evaluator import Evaluator, Frame
@@ -23,6 +22,7 @@ from svmdsl.language import tree
 from svmdsl.problem import Array, Expression, Grid
 from svmdsl.problem.operators import as_dense, chunks, sharing_grams
 from svmdsl.problem.problem import is_mostly_empty
+from svmdsl.shifted import stack_columns
 
 DECISION_ENTRIES = 1 << 22
 """New rows are taken in chunks that keep an array over them and the longest axis to this size."""
@@ -68,10 +68,7 @@ def points_of(program: tree.Program, arrays: Mapping[str, Any]) -> Any:
             raise SvmError(f"these rows have no {each.name}, which the decision takes")
     if not further:
         return points
-    columns = np.column_stack([arrays[each.name] for each in further])
-    if sparse.issparse(points):
-        return sparse.hstack([points, sparse.csr_array(columns)], format="csr")
-    return np.hstack([points, columns])
+    return stack_columns([points, np.column_stack([arrays[each.name] for each in further])])
 
 
 @sharing_grams()

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from svmdsl.data.arrays import Array, not_finite
+from svmdsl.shifted import Shifted, as_dense
 
-SMALL = 10_000_000
-"""A sparse matrix with no more entries than this may be made dense."""
+SMALL = 100_000
+"""A sparse matrix with no more cells than this costs next to nothing when it is dense."""
+FILLED = 1 / 4
+"""Nor does one with this share of its cells filled."""
+FAR_SHIFT = 2
+"""A column whose mean is over this many times its scale has few zeros or none. It is shifted entry
+by entry, which costs no memory and loses no digits."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Each feature becomes (x - mean) / scale. Sparse data has mean 0, so that it stays sparse."""
+    """Each feature becomes (x - mean) / scale, however the rows are stored."""
 
     mean: np.ndarray
     scale: np.ndarray
@@ -23,37 +32,41 @@ class Scaler:
 
     @classmethod
     def minmax(cls, matrix: Array) -> Scaler:
-        """On to [-1, 1], where a constant goes to -1. A large sparse matrix is not shifted, which
-        makes no difference to a model with an intercept, or to a kernel of distances."""
-        low, high, shifted = matrix.min(axis=0), matrix.max(axis=0), True
-        if not isinstance(matrix, np.ndarray):
-            low, high = low.toarray().ravel(), high.toarray().ravel()
-            shifted = matrix.shape[0] * matrix.shape[1] <= max(SMALL, 4 * matrix.nnz)
+        """The scaler that maps each range on to [-1, 1], and a constant to -1."""
+        low, high = (as_dense(each).ravel() for each in (matrix.min(axis=0), matrix.max(axis=0)))
         half = high / 2 - low / 2
         half = np.where(half <= 4 * np.finfo(float).eps * np.abs(high), 0.5, half)
-        return cls(low + half if shifted else np.zeros_like(low), half, "minmax")
+        return cls(low + half, half, "minmax")
 
     @classmethod
     def standard(cls, matrix: Array) -> Scaler:
+        """The scaler that gives each feature mean 0 and, unless it is constant, variance 1."""
+        size, width = matrix.shape
+        mean = matrix.sum(axis=0) / size
         if isinstance(matrix, np.ndarray):
-            shift = mean = matrix.mean(axis=0)
             spread = matrix.std(axis=0)
         else:
-            from sklearn.utils.sparsefuncs import mean_variance_axis
+            columns = matrix.indices
+            stored = np.bincount(columns, (matrix.data - mean[columns]) ** 2, width)
+            zeros = size - np.bincount(columns, minlength=width)
+            spread = np.sqrt((stored + zeros * mean**2) / size)
+        constant = spread <= size * np.finfo(float).eps * np.abs(mean)
+        return cls(mean, np.where(constant, 1.0, spread))
 
-            mean, variance = mean_variance_axis(matrix, axis=0)
-            shift, spread = np.zeros_like(mean), np.sqrt(variance)
-        constant = spread <= matrix.shape[0] * np.finfo(float).eps * np.abs(mean)
-        return cls(shift, np.where(constant, 1.0, spread))
-
-    def apply(self, matrix: Array) -> Array:
-        if not isinstance(matrix, np.ndarray) and not self.mean.any():
-            scaled = matrix.copy()
-            scaled.data /= self.scale[scaled.indices]
-            return scaled
-        centred = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()) - self.mean
-        centred /= self.scale
-        return centred
+    def apply(self, matrix: Array) -> Any:
+        """The scaled rows. Sparse ones become `Shifted`, unless they cost little when dense."""
+        if isinstance(matrix, np.ndarray) or (
+            self.mean.any() and math.prod(matrix.shape) <= max(SMALL, matrix.nnz / FILLED)
+        ):
+            centred = as_dense(matrix) - self.mean
+            centred /= self.scale
+            return centred
+        far = np.where(np.abs(self.mean) > FAR_SHIFT * self.scale, self.mean, 0)
+        scaled = matrix - csr_array(np.ones((matrix.shape[0], 1))) @ csr_array(far[None])
+        scaled.data /= self.scale[scaled.indices]
+        scaled.sort_indices()
+        shift = (self.mean - far) / self.scale
+        return Shifted(scaled, shift) if shift.any() else scaled
 
     def undo(self, w: np.ndarray, b: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         """The weights and intercept that give, on raw features, what w and b give on scaled."""

@@ -311,7 +311,7 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
 
 def scaled(dataset: Dataset) -> Dataset:
     """With the filling and the scaling that its options ask for, learnt from its own rows."""
-    schema, options, remarks = dataset.schema, dataset.schema.options, dataset.remarks
+    schema, options = dataset.schema, dataset.schema.options
     if not (options.scaling or options.fill_missing) or dataset.features is None:
         return dataset
     matrix = dataset.arrays[dataset.features]
@@ -321,7 +321,5 @@ def scaled(dataset: Dataset) -> Dataset:
     if options.scaling:
         scaler = (Scaler.minmax if options.scaling == "minmax" else Scaler.standard)(matrix)
         schema, matrix = replace(schema, scaling=scaler), scaler.apply(matrix)
-        if is_sparse(matrix):
-            remarks += (Note("scaled the features without centring, to keep them sparse"),)
     arrays = {**dataset.arrays, dataset.features: matrix}
-    return replace(dataset, arrays=arrays, schema=schema, remarks=remarks)
+    return replace(dataset, arrays=arrays, schema=schema)

@@ -5,7 +5,8 @@ from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.diagonal import Diagonal
 from svmdsl.problem.operators.kernel import Kernel
 from svmdsl.problem.operators.pairwise.gram import Gram, sharing_grams
-from svmdsl.problem.operators.sparse import Sparse, as_dense
+from svmdsl.problem.operators.sparse import Sparse
+from svmdsl.shifted import as_dense
 
 __all__ = [
     "CACHE_ENTRIES",

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array, issparse
+from scipy.sparse import csr_array, diags_array, eye_array
 
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators.base import Array, Operator, is_one
 from svmdsl.problem.operators.dense import Dense
-
-
-def as_dense(array: Any) -> Array:
-    return array.toarray() if issparse(array) else array
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
-from svmdsl.data.arrays import is_sparse
 from svmdsl.data.guards import MAX_VALUES
 from svmdsl.results.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy, to_npy
+from svmdsl.shifted import Shifted
 from svmdsl.wording import quoted
 
 T = TypeVar("T")
@@ -21,7 +22,9 @@ _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a li
 class Members(dict[str, bytes]):
     def add(self, array: Any, dtype: np.dtype = REAL) -> Any:
         """Keep an array, and give what stands for it in the manifest."""
-        if is_sparse(array):
+        if isinstance(array, Shifted):
+            return {"matrix": self.add(array.matrix), "shift": self.add(array.shift)}
+        if issparse(array):
             rows = array.tocsr()
             return {
                 "shape": list(map(int, rows.shape)),
@@ -102,8 +105,12 @@ class Entry:
     def dense_or_sparse(self, shape: Sequence[int | None] | None) -> Any:
         if not isinstance(self.value, dict):
             return self.array(shape)
-        from scipy.sparse import csr_array
+        if "shift" in self.value:
+            matrix = self["matrix"]._sparse(shape)
+            return Shifted(matrix, self["shift"].finite(matrix.shape[1:]))
+        return self._sparse(shape)
 
+    def _sparse(self, shape: Sequence[int | None] | None) -> csr_array:
         size = tuple(length.whole(1) for length in self["shape"].each())
         self._check_shape(size, shape)
         indices, starts = (self[key].array([None], WHOLE) for key in ("indices", "indptr"))

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem.operators.base import Array, chunks
-from svmdsl.problem.operators.sparse import as_dense
+from svmdsl.shifted import Shifted, as_dense
 
 RowIndex: TypeAlias = Array | slice
 Tiles: TypeAlias = Callable[[RowIndex], Any]
@@ -67,6 +67,8 @@ def equal(a: Any, b: Any) -> bool:
         return a.equals(b)
     if isinstance(a, tuple):
         return len(a) == len(b) and all(map(equal, a, b))
+    if isinstance(a, Shifted) or isinstance(b, Shifted):
+        return type(a) is type(b) and equal((a.shift, a.matrix), (b.shift, b.matrix))
     if sparse.issparse(a) or sparse.issparse(b):
         return type(a) is type(b) and a.shape == b.shape and not (a != b).nnz
     return np.array_equal(a, b) if isinstance(a, np.ndarray) else bool(a == b)

@@ -263,7 +263,7 @@ class Gram:
         if self.is_small:
             return self._formed[rows][:, columns] @ weights
         if isinstance(self.formula, DotProducts):
-            return self.formula.left[rows] @ (self.formula.right[columns].T @ weights)
+            return self.formula.left[rows] @ (weights.T @ self.formula.right[columns]).T
         for held in self._held:
             held.add(columns, lambda new, out: self._evaluated(new, slice(None), float, out))
             return held.combined(columns, weights)[rows]

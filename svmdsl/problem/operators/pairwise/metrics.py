@@ -11,7 +11,7 @@ from scipy import sparse
 
 from svmdsl.problem.operators.base import Array, chunks
 from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles, places
-from svmdsl.problem.operators.sparse import as_dense
+from svmdsl.shifted import as_dense, stack_columns, unshifted
 
 FILLED = 1 / 32
 """A sparse column with this share of its entries set is quicker to multiply as a dense one."""
@@ -84,11 +84,27 @@ class Between(Pairwise):
 
 @dataclass(frozen=True, eq=False)
 class DotProducts(Between):
-    """`left[i] @ right[j]`."""
+    """`left[i] @ right[j]`, where the rows may also be `Shifted`."""
+
+    @cached_property
+    def _plain(self) -> DotProducts | None:
+        """For `Shifted` rows, the same products of sparse rows with two more columns:
+        (p - s)·(q - s) = p·q + h(p) + h(q), where h(p) = s·s/2 - p·s."""
+        (left, right), shift = unshifted(self.left, self.right)
+        if shift is None:
+            return None
+        p, q = (
+            np.column_stack([shift @ shift / 2 - m @ shift, np.ones(m.shape[0])])
+            for m in (left, right)
+        )
+        return DotProducts(stack_columns([left, p]), stack_columns([right, q[:, ::-1]]))
 
     @cached_property
     def _sides(self) -> tuple[_Split, _Split]:
-        return self._split()
+        return (self._plain or self)._split()
+
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
+        return Between.paired(self._plain or self, rows, columns)
 
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         left, right = self._sides

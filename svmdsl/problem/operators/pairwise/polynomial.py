@@ -12,7 +12,7 @@ from numpy.polynomial import Polynomial
 from svmdsl.problem.operators.base import Array
 from svmdsl.problem.operators.pairwise.formula import MOST_SQUARINGS, Applied, Constant, Pairwise
 from svmdsl.problem.operators.pairwise.metrics import DotProducts
-from svmdsl.problem.operators.sparse import as_dense
+from svmdsl.shifted import as_dense
 
 MOST_ENTRIES = 10_000_000
 MOST_FEATURES = 20_000

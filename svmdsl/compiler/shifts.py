@@ -1,0 +1,57 @@
+"""Sums of unknowns against `Shifted` data, kept sparse.
+
+With X = M - s, the sum Σⱼ X[i, j]·w[j] is Σⱼ M[i, j]·w[j] - u, where u = Σⱼ s[j]·w[j] is the same
+for every row. Written out in each row, u would make the matrix dense, so it gets a variable. So
+does Σᵢ a[i] in Σᵢ a[i]·X[i, j].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from svmdsl.compiler.known import Leaf, factors, is_shifted, scalar, times
+from svmdsl.compiler.labels import Label, Labels, minus
+from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.values import Term, Unknown, Value
+from svmdsl.problem import Expression
+
+StandIn = Callable[[Expression], Expression]
+"""From an expression to a new variable that the problem holds equal to it."""
+
+
+def without_shifts(value: Value, over: Labels, stand_in: StandIn) -> tuple[Value, tuple[Term, ...]]:
+    """The value with its `Shifted` factors made sparse, and the terms that must then be added to
+    its sum over `over`."""
+    sparse, added = [], list[Term]()
+    for term in value.terms:
+        parts = factors(term.factor)
+        shifted = [each for each in parts if is_shifted(each)]
+        if len(shifted) == len(term.unknowns) == term.degree == 1:
+            (matrix, shift), rest = (
+                shifted[0].without_shift(),
+                [e for e in parts if e not in shifted],
+            )
+            added += _summed(Term(times(*rest, shift), term.unknowns), over, stand_in)
+            term = Term(times(*rest, matrix), term.unknowns)
+        sparse.append(term)
+    return Value(value.axes, tuple(sparse)), tuple(added)
+
+
+def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
+    """Minus the term's sum. In `W[y[i]] @ s` that has a variable for each class, not each row."""
+    (unknown,) = term.unknowns
+    index, chosen = unknown.index, dict[Label, Leaf]()
+    general = list(index.indices)
+    for axis, choice in enumerate(index.indices):
+        if isinstance(choice, Leaf) and choice.labels and set(choice.labels).isdisjoint(over):
+            general[axis] = label = Label(index.array.shape[axis])
+            chosen[label] = choice
+    parts = factors(term.factor)
+    outside = [each for each in parts if set(each.labels).isdisjoint(over)]
+    inside = times(*(each for each in parts if each not in outside))
+    every = Value(
+        (), (Term(inside, (Unknown(unknown.source, Leaf(index.array, tuple(general))),)),)
+    )
+    rows = minus(every.labels, over)
+    found = Value.stored(stand_in(lower(every, rows, over)), rows, ())
+    yield from found.substituted(chosen).scaled(times(scalar(-1), *outside)).terms
