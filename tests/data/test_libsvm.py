@@ -52,12 +52,12 @@ def test_features_that_training_never_saw_are_left_out_with_a_note(load, save):
     assert "x7, x9" in test.notes[0]
 
 
-def test_options_keep_it_sparse(load, save):
+def test_its_features_are_chosen_and_standardized(load, save):
     data = load(save(TEXT), drop=["2"], standardize=True)
-    assert data.arrays["X"].toarray().tolist() == [[2, 2], [0, 0]]
+    assert data.arrays["X"].tolist() == [[1, 1], [-1, -1]]
     assert data.schema.feature_names == ("x1", "x3")
     new = data.schema.transform(save("1 1:1 2:5\n", "test"))
-    assert new.arrays["X"].toarray().tolist() == [[4, 0]]
+    assert new.arrays["X"].tolist() == [[3, -1]]
 
 
 @pytest.mark.parametrize("order", [1, -1])

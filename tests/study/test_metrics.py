@@ -149,7 +149,7 @@ def test_sparse_data_gives_the_same_fit(small, monkeypatch):
     result = svmdsl.load("soft_margin").solve(
         {"X": sparse.csr_array(X), "y": y}, {"C": 10}, scale="minmax", fill_missing=True
     )
-    assert sparse.issparse(result.data.arrays["X"]) == (not small)
+    assert isinstance(result.data.arrays["X"], np.ndarray) == bool(small)
     ready = linear(SimpleImputer(strategy="median"))[:-1].fit_transform(X)
     plain = svmdsl.load("soft_margin").solve({"X": ready, "y": y}, {"C": 10})
     np.testing.assert_allclose(
