@@ -15,41 +15,31 @@ TRANSPOSE_HELP = "write w @ x for an inner product, and A.T for a matrix's trans
 
 _CHARACTER_HELP = {
     "|": "write abs(e) for an absolute value, and norm(w) or ||w|| for a norm",
-    ";": "write one statement a line, with nothing at its end",
-    "%": "a comment starts with #",
-    "&": "join conditions with `and`",
+    "&∧∨": "join conditions with `and` or `or`",
     "!~¬": "write != for `differs from`, and `not` before a condition",
-    "$": "LaTeX is not read",
     ".": "a decimal point needs a digit after it (1.0); * / ^ already work element by element",
     "'′’": TRANSPOSE_HELP,
     "√": "write sqrt(e)",
-    "\\": "a line goes on by itself after an operator or inside brackets; LaTeX is not read",
-    '"“”': "a model holds no quoted text; a comment starts with #",
-    "—‐‑": "write - for minus",
-    "÷": "write / to divide",
+    "⊙∘": "write *, which works element by element",
+    "\\": "a line goes on by itself after an operator or inside brackets",
+    '"“”`': "a model holds no quoted text; a comment starts with #",
     "\ufffd": "the file may be damaged or not plain text; save it again with the encoding UTF-8",
 }
-_CHARACTER_MEANT = {";": "", "%": "#", "—": "-", "‐": "-", "‑": "-", "÷": "/"}
-_SWAPPED = {"=>": ">=", "=<": "<=", "<>": "!=", "===": "==", ":=": "=", "//": "/"}
+_CHARACTER_MEANT = {"—": "-", "‐": "-", "‑": "-", "÷": "/"}
 _OPENERS = ("data", "param", "var", "let", "minimize", "maximize", "subject to", "decision")
 _OTHER_OPENERS = {
+    **dict.fromkeys(("st", "such", "constraints"), "subject to"),
     "min": "minimize",
     "max": "maximize",
-    "st": "subject to",
-    "such": "subject to",
-    "constraints": "subject to",
     "variable": "var",
     "parameter": "param",
     "const": "param",
     "def": "let",
 }
 _OTHER_DOMAINS = {
-    "binary": "in {0, 1}",
-    "bool": "in {0, 1}",
-    "boolean": "in {0, 1}",
+    **dict.fromkeys(("binary", "bool", "boolean"), "in {0, 1}"),
+    **dict.fromkeys(("nonneg", "nonnegative"), ">= 0"),
     "int": "integer",
-    "nonneg": ">= 0",
-    "nonnegative": ">= 0",
 }
 _EXPECTED = {
     "_EQUALS": "`=`",
@@ -74,17 +64,20 @@ _FORMS = {
 
 
 def stray_character(source: Source, position: int) -> SvmError:
+    """Explain a character that the grammar lacks. Only one that cannot be seen is to be removed,
+    since any other may mean something to the user."""
     character = source.text[position]
     shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
     if not character.isascii() and (title := unicodedata.name(character, "")):
         shown += f" ({title.lower()})"
-    fix = next((text for key, text in _CHARACTER_HELP.items() if character in key), "remove it")
+    fix = next((text for key, text in _CHARACTER_HELP.items() if character in key), None)
     span, meant = Span(source, position, position + 1), _CHARACTER_MEANT.get(character)
-    before, after = source.text[:position].rpartition("\n")[2], source.text[position + 1 :]
-    if character == ";" and after.partition("\n")[0].partition("#")[0].strip():
-        meant = "\n"
-    if character == "%" and before.strip() and not after.lstrip(" ")[:2].isalpha():
-        meant = None  # It may be a remainder.
+    if character == ";":
+        rest = source.text[position + 1 :].partition("\n")[0].partition("#")[0].strip()
+        fix, meant = "write one statement a line, with nothing at its end", "\n" * bool(rest)
+    elif fix is None and not character.isprintable():
+        fix = "remove it"
+    fix = fix or f"write {meant or 'what it means with + - * / ^ @ and the comparisons >= <= =='}"
     edits = () if meant is None else (Edit(span, meant),)
     return SvmError(f"{shown} has no meaning here", span, None, fix, edits)
 
@@ -92,7 +85,7 @@ def stray_character(source: Source, position: int) -> SvmError:
 def unexpected_token(source: Source, tokens: list[Token], at: int, expected: set[str]) -> SvmError:
     """Explain why the parser, ready for any of `expected`, could not take a statement's token."""
     stop = _Stop(source, tokens[:at], tokens[at], tokens[at + 1 : at + 3], expected)
-    for cause in (_swapped, _reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
+    for cause in (_reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
         if error := cause(stop):
             return error
     return _unfinished(stop) if stop.token.type == "_NEWLINE" else _unexpected(stop)
@@ -123,19 +116,11 @@ class _Stop:
     def error(
         self, message: str, fix: str | None, since: Token | None = None, meant: str | None = None
     ) -> SvmError:
-        """`meant` is what should stand in the place that is shown."""
+        """Make the error, from the token `since` to where parsing stopped. `meant` is what should
+        stand in that place."""
         start = (self.token if since is None else since).start_pos or 0
         span = Span(self.source, start, self.token.end_pos or 0)
         return SvmError(message, span, None, fix, () if meant is None else (Edit(span, meant),))
-
-
-def _swapped(stop: _Stop) -> SvmError | None:
-    pair = stop.previous + stop.token
-    if pair not in _SWAPPED:
-        return None
-    fix = "a comment starts with #" if pair == "//" else f"write {_SWAPPED[pair]}"
-    meant = "#" if pair == "//" else _SWAPPED[pair]
-    return stop.error(f"`{pair}` is not an operator", fix, stop.previous, meant)
 
 
 def _reserved(stop: _Stop) -> SvmError | None:
@@ -167,8 +152,7 @@ def _misspelt_opener(stop: _Stop) -> SvmError | None:
 
 
 def _bad_loop(stop: _Stop) -> SvmError | None:
-    if stop.previous.startswith("∑"):
-        return stop.error("`∑` needs parentheses", "write ∑(e for i in n)", since=stop.previous)
+
     if stop.first.type == "KIND":
         if stop.token.type == "_IF" and stop.before[2:3] == ["["] and "]" not in stop.before:
             fix = "write var t[i in n, j in n if condition]"
@@ -190,14 +174,9 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
     if upcoming[0] == "_IN" and stop.previous.type == "NAME" and upcoming[1] == "NAME":
         fix = f"write for {stop.previous} in {stop.after[0]}, with no comma before it"
         return stop.error(f"`for` is missing before `{stop.previous}`", fix, since=stop.previous)
-    if upcoming == ["NAME", "NAME", "_IN"]:
-        return stop.error(
-            f"`{stop.token}` does not start a loop", "did you mean `for`?", None, "for"
-        )
-    if stop.token in ("where", "when") and stop.previous.type in ENDS_VALUE:
-        return stop.error(
-            f"`{stop.token}` does not start a filter", "did you mean `if`?", None, "if"
-        )
+    if stop.token in ("where", "when", "forall", "foreach") and stop.previous.type in ENDS_VALUE:
+        meant = "for" if upcoming[1:] == ["NAME", "_IN"] else "if"
+        return stop.error(f"`{stop.token}` is no keyword", f"did you mean `{meant}`?", meant=meant)
     if upcoming[:2] == ["_COMMA", "_FOR"]:
         return stop.error("no comma goes before `for`", "remove the comma", meant="")
     return None
@@ -215,13 +194,10 @@ def _misplaced(stop: _Stop) -> SvmError | None:
         if declares:
             fix = "a domain holds for every entry, as in var t[n] >= 0"
         return stop.error("`for` cannot stand here", fix)
-    if kind == "_COLON" and any(each.type == "_FOR" for each in stop.before):
-        return stop.error("`:` cannot stand here", "a range is 2..d, with both its ends")
-    if kind == "_COLON" and sum((each == "[") - (each == "]") for each in stop.before) > 0:
-        fix = "a slice is w[2..d], from 1 and with both its ends; X[:, j] takes a whole axis"
-        return stop.error("`:` cannot stand here", fix)
-    if kind == "_COLON" and after_value:
+    if kind == "_COLON":
         fix = "a constraint's name is one word, and comes first"
+        if "for" in stop.before or sum((each == "[") - (each == "]") for each in stop.before) > 0:
+            fix = "a range, as in w[2..d], counts from 1 and has both its ends; X[:, j] is a column"
         return stop.error("`:` cannot stand here", fix)
     if kind == "_COMMA" and "_NEWLINE" in stop.expected and stop.upcoming[1] != "_RPAR":
         return stop.error("`,` cannot stand here", "write one declaration or constraint a line")
@@ -257,6 +233,8 @@ def _implied_product(stop: _Stop) -> SvmError | None:
     is_definite = stop.token != "[" and (
         stop.previous.type != "NAME" or (len(stop.before) > 1 and stop.after[:1] == ["("])
     )
+    if stop.before[-2:-1] == ["/"] and stop.previous.end_pos == stop.token.start_pos:
+        fix, is_definite = f"{fix}, or to divide by both, ({left} * {right})", False
     meant = f"{stop.previous} * {stop.token}" if is_definite else None
     return stop.error("an operator is missing between these two", fix, stop.previous, meant)
 
@@ -266,12 +244,11 @@ def _unfinished(stop: _Stop) -> SvmError:
         fix = "a constraint needs >=, <= or =="
         if stop.first.type == "ADD":
             fix = "after `subject to`, a leading - starts a new line: end the line above with it"
-        elif stop.first in ("objective", "obj", "cost", "loss"):
+        elif stop.first in ("objective", "obj", "cost", "loss", "min", "max"):
             fix += "; an objective starts with `minimize` or `maximize`"
         elif len(stop.before) < 7 and stop.before[1:2] == ["["]:
             fix += "; a declaration starts with data or var"
-        elif stop.first in ("min", "max"):
-            fix += f"; an objective starts with `{_OTHER_OPENERS[stop.first]}`"
+
         return stop.error("this line compares nothing", fix, since=stop.first)
     message = f"the statement ends after `{stop.previous}`{_wanted(stop)}"
     return stop.error(message, _form(stop))

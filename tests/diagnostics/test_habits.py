@@ -72,6 +72,7 @@ EDITS = {
     "decision(x[d])": {"decision(x[d])": ["decision(x)"]},
 }
 
+OTHER_FUNCTIONS = ("sin", "tan", "log2", "logdet", "median", "cumsum", "sqrtm", "argmin")
 ADVICE = [
     ("sum(t)", "Σt[i]", "sum(e for i in n)"),
     ("sum(t)", "sum(t, axis=0)", "an index for the axis"),
@@ -115,3 +116,33 @@ def test_no_habit_is_seen_in_a_statement_that_is_right():
     for name, text in SHIPPED.items():
         for each in analyse(source_of(text, name)).parsed:
             assert habit(each.span) is None
+
+
+@pytest.mark.parametrize(
+    "old, typed, words",
+    [
+        *(("var b", f"var b\nvar K[n, n] {sign} 0", "psd") for sign in ("⪰", r"\succeq", ">>")),
+        ("sum(t)", "sum(inv(X))", "no inverse"),
+        *(("sum(t)", f"sum({name}(t))", "define it") for name in OTHER_FUNCTIONS),
+        *(("sum(t)", f"{name} * sum(t)", "declare it") for name in ("eps", "sigma", "w_0", "Σ")),
+        *(("sum(t)", f"sum(t) {sign} 1", "what it means") for sign in "±≈⊗"),
+        ("sum(t)", "sum(t ⊙ t)", "write *"),
+        ("sum(t)", "sum(t) // 2", "to divide"),
+        ("sum(t)", "sum(t) % n", "no remainder"),
+        ("sum(t)", "sum(logistic(t))", "sigmoid"),
+        ("sum(t)", r"\begin{cases} b \end{cases}", "plain text"),
+        ("1/2", "1/2C", "(2 * C)"),
+        ("minimize", r"min_{t \ge 0}", "subject to"),
+        ("margin:", "b == 1 => b >= 0\n  margin:", "depend"),
+        ("var w[d]", "w = cp.Variable(d, nonpos=True)", "domain"),
+    ],
+)
+def test_no_advice_changes_the_model(old, typed, words):
+    report = reports(changed(old, typed))[0]
+    assert words in report.help and not report.edits
+    assert "remove" not in report.help and "did you mean" not in report.help
+
+
+def test_a_fraction_keeps_its_whole_denominator():
+    (report,) = reports(changed("1/2", r"\frac{1}{2C}"))
+    assert report.help == "write 1/(2C)"
