@@ -58,7 +58,9 @@ def _float(summary: Summary, notes: list[str], ranked: bool) -> str:
 def _sentence(words: str) -> str:
     """A grid's caption begins with a user's name, which keeps its case."""
     words = re.sub("^cv:", "scores:", words)
-    is_ours = re.match(r"(scores|tuned):|(the|p-values|cross-validated|test|training) ", words)
+    is_ours = re.match(
+        r"(scores|tuned|metrics):|(the|p-values|cross-validated|test|training) ", words
+    )
     return (words[0].upper() + words[1:] if is_ours else words).removesuffix(".") + "."
 
 

@@ -8,6 +8,7 @@ from svmdsl.report.columns import ranking_metric
 from svmdsl.report.summaries import quantity
 from svmdsl.report.text import number
 from svmdsl.study import Run, Study
+from svmdsl.study.grouping import tagged
 from svmdsl.study.ranks import LEAST_DATASETS, LEVEL, MOST_PAIRED, Ranking
 from svmdsl.wording import count, joined, listing
 
@@ -20,15 +21,13 @@ def best(study: Study) -> Iterator[str]:
         merit, top = study.criterion.merit, study.criterion.merit(score)
         scored = {r: s for r in study.rows if (s := study.score(r)) is not None}
         tied = sum(each in scored and merit(scored[each]) == top for each in rivals) - 1
-        yield (
-            f"Best{f' on {run.dataset}' if run.dataset else ''}: {run.label}, with "
-            f"{quantity(study)} {ranking_metric(study).show(score)}."
-            + f" It ties with {count(tied, 'later run')}."
-            * bool(tied)
-        )
+        where = f" on {run.dataset}" if run.dataset else ""
+        ties = f" It ties with {count(tied, 'later run')}." if tied else ""
+        shown = ranking_metric(study).show(score)
+        yield f"Best{where}: {run.label}, with {quantity(study)} {shown}.{ties}"
         sweep = [each.swept for each in rivals if each.result.title == run.result.title]
         tried = {name: [values[name] for values in sweep] for name in run.swept}
-        yield from (f"It is on the edge of the grid: {where}." for where in _edges(run, tried))
+        yield from (f"It is on the edge of the grid: {e}." for e in _edges(study, run, tried))
         ahead = [each for each in study.baselines if each.dataset == run.dataset and each in scored]
         if names := [each.label for each in ahead if merit(scored[each]) > top]:
             yield f"It is beaten by the baseline{'s' * (len(names) > 1)} {joined(names)}."
@@ -43,23 +42,15 @@ def best(study: Study) -> Iterator[str]:
 
 
 def tuned(study: Study) -> Iterator[str]:
-    found: dict[str, list[Run]] = {}
-    for run in study.runs:
-        for where in _edges(run, run.tuned) if run.result.solved else ():
-            found.setdefault(where, []).append(run)
-    for where, runs in found.items():
-        yield f"--tune ended on the edge of its grid ({'; '.join(_few(study, runs))}): {where}."
+    solved = (run for run in study.runs if run.result.solved)
+    for where, runs in tagged(solved, lambda run: _edges(study, run, run.tuned)).items():
+        yield f"--tune ended on the edge of its grid ({listing(study.briefly(runs), 6)}): {where}."
 
 
-def _few(study: Study, runs: list[Run]) -> list[str]:
-    names = study.briefly(runs)
-    return names if len(names) <= 6 else [*names[:5], f"{len(names) - 5} more"]
-
-
-def _edges(run: Run, tried: Mapping[str, Iterable[float]]) -> list[str]:
-    """One phrase for them all, or none."""
+def _edges(study: Study, run: Run, tried: Mapping[str, Iterable[float]]) -> list[str]:
+    """Give one phrase for all the run's parameters that are at an end of their values, if any."""
     parts = [
-        f"{name}={number(value)} is the {end} that was tried"
+        f"{study.assignments({name: value})} is the {end} that was tried"
         for name, values in tried.items()
         for end, value in (("smallest", min(values)), ("largest", max(values)))
         if value == run.result.params.get(name) and len(set(values)) > 1
@@ -74,8 +65,7 @@ def tests(study: Study) -> Iterator[str]:
     if not study.is_ranked:
         yield "These are scores on the training rows, so they are not ranked. Add --cv 5."
         return
-    if left := [name for name in ranking.scores if name not in ranking.complete]:
-        yield f"The ranks and tests leave out {listing(left)}, where some run has no score."
+    yield from left_out(ranking)
     size = len(ranking.complete)
     if (p := ranking.friedman) is not None:
         verdict = "differ" if p < LEVEL else "may differ only by chance"
@@ -92,6 +82,11 @@ def tests(study: Study) -> Iterator[str]:
         yield _pairs(ranking)
     if study.swept and study.cv and not study.marked:
         yield "A model's best column flatters it. For one honest column, use --tune."
+
+
+def left_out(ranking: Ranking) -> Iterator[str]:
+    if left := [name for name in ranking.scores if name not in ranking.complete]:
+        yield f"The ranks and tests leave out {listing(left)}, where some run has no score."
 
 
 def _pairs(ranking: Ranking) -> str:

@@ -10,11 +10,13 @@ from typing import Any
 from svmdsl.language import tree
 from svmdsl.language.tree import Task
 from svmdsl.report import details
+from svmdsl.report.scores import scored_classes
 from svmdsl.report.text import duration, number, percent
-from svmdsl.results import Fold, Scores, Spread, Validation
 from svmdsl.results.named_metrics import BALANCED
 from svmdsl.results.validation import UNFINISHED
 from svmdsl.study import Row, Run, Study
+from svmdsl.study.criterion import Criterion
+from svmdsl.wording import listing
 
 DIGITS = 4
 ANGLES = 100
@@ -26,30 +28,31 @@ figure = partial(number, digits=DIGITS)
 
 @dataclass(frozen=True)
 class ReportColumn:
-    """`value` is None where it does not apply. Text and frames omit a column that no row fills."""
+    """One figure of a row, and the views that show it. `value` gives None where it does not apply.
+    Text and frames omit a column that no row fills."""
 
     name: str
-    """In a frame, a CSV file or JSON."""
+    """The column's name in a frame, a CSV file or JSON."""
     value: Getter
     heading: str | None = None
-    """In the text and the page, which show it only if it has one."""
+    """The heading in the text and the page, which show only columns that have one."""
     show: Callable[[Any], str] = str
     """A column that is shown as it is holds words, and is set to the left."""
     meaning: str | None = None
-    """For the page's legend."""
+    """The explanation in the page's legend."""
     dtype: Any = None
-    """In a frame. Frames and CSV files hold it only if it has one."""
+    """The type in a frame. Frames and CSV files hold only columns that have one."""
     json: bool = False
     always: bool = False
-    """A frame keeps it though it is empty."""
+    """Whether a frame keeps the column when it is empty."""
     key: bool = False
-    """It says which row this is."""
+    """Whether the column says which row this is."""
     parameter: bool = False
-    """Its name is the user's, and may be another column's too."""
+    """Whether the name is a parameter's, which the user chose and another column may have too."""
     of_solve: bool = False
-    """It stays in the first part of a text table that has to be split."""
+    """Whether the column stays in the first part of a text table that has to be split."""
     relative: bool = False
-    """It belongs to a study, and not to a result on its own."""
+    """Whether the column belongs to a study, and not to a result on its own."""
 
 
 @dataclass(frozen=True)
@@ -61,37 +64,26 @@ class MetricColumns:
     show: Callable[[float | None], str]
     meaning: str
     tasks: tuple[Task, ...] = ()
-    """Those for which it is the chief metric, unless the model has a score."""
+    """The tasks for which this is the chief metric, unless the model has a score."""
     key: str | None = None
-    """Its name in `Scores.metrics`, if it is there and is no field."""
+    """The metric's name in `Scores.metrics`, unless it is a field of `Scores`."""
+    is_own: bool = False
+    """Whether the metric is a model's own score."""
 
-    @staticmethod
-    def named(key: str) -> MetricColumns:
-        name = f"score_{key}" if any(key == each.name for each in METRICS) else key
-        return MetricColumns(name, name, figure, f"The model's score {key}", key=key)
+    @property
+    def criterion(self) -> Criterion:
+        return Criterion(self.key or self.name, bool(self.key))
 
-    @staticmethod
-    def asked(key: str) -> MetricColumns:
-        """One of scikit-learn's."""
-        if key == BALANCED:
-            return MetricColumns(key, "balanced", percent, "Balanced accuracy", key=key)
-        return MetricColumns(key, key, figure, f"The metric {key}", key=key)
+    @property
+    def title(self) -> str:
+        """The metric's name in a sentence or on an axis, where there is more room."""
+        return _TITLES.get(self.heading, self.heading)
 
     def is_chief(self, row: Row) -> bool:
         if not row.metrics:
             return row.task in self.tasks
         is_own = row.metrics[0] in _own_scores(row)
         return row.metrics[0] == (self.key if is_own else self.key or self.name)
-
-    def of_scores(self, scores: Scores | None) -> float | None:
-        if scores is None:
-            return None
-        return scores.metrics.get(self.key) if self.key else getattr(scores, self.name)
-
-    def of_folds(self, cv: Validation | None) -> Spread | None:
-        if cv is None:
-            return None
-        return cv.metrics.get(self.key) if self.key else cv.spread(self.name)
 
     def columns(self) -> Iterator[ReportColumn]:
         name, heading = self.name, self.heading
@@ -101,56 +93,70 @@ class MetricColumns:
             value = partial(self._score, part)
             yield ReportColumn(f"{part}_{name}", value, title, self.show, meaning, float)
         meaning = f"{self.meaning} on held-out folds, as mean ± standard deviation."
-        yield ReportColumn(f"cv_{name}", self._folds, cv, self.show_folds, meaning)
+        yield ReportColumn(f"cv_{name}", lambda row, _: self.over_folds(row), cv, format, meaning)
         yield ReportColumn(f"cv_{name}", partial(self._spread, "mean"), dtype=float)
         yield ReportColumn(f"cv_{name}_std", partial(self._spread, "std"), dtype=float)
 
-    def of_fold(self, fold: Fold) -> str:
-        return self.show(self.of_scores(fold.scores)) if fold.scores else str(fold.status)
-
-    def _score(self, part: str, row: Row, _: Study) -> float | None:
-        return self.of_scores(getattr(row, part))
-
-    def _spread(self, part: str, row: Row, _: Study) -> float | None:
-        return getattr(self.of_folds(row.cv), part, None)
-
-    def _folds(self, row: Row, _: Study) -> Spread | str | None:
+    def over_folds(self, row: Row) -> str | None:
+        """Write the mean and the deviation over the folds, or how many folds failed."""
+        if found := self.criterion.of_folds(row.cv):
+            std = f"{100 * found.std:4.1f}" if self.show is percent else f" {number(found.std, 2)}"
+            return f"{self.show(found.mean)} ±{std}"
         if row.cv and row.cv.failed and self.is_chief(row):
             failed = sum(row.cv.folds[k - 1].status != UNFINISHED for k in row.cv.failed)
             return f"{failed}/{len(row.cv.folds)} failed" if failed else UNFINISHED
-        return self.of_folds(row.cv)
+        return None
 
-    def show_folds(self, found: Spread | str) -> str:
-        if isinstance(found, str):
-            return found
-        std = f"{100 * found.std:4.1f}" if self.show is percent else f" {number(found.std, 2)}"
-        return f"{self.show(found.mean)} ±{std}"
+    def _score(self, part: str, row: Row, _: Study) -> float | None:
+        return self.criterion.of_scores(getattr(row, part))
+
+    def _spread(self, part: str, row: Row, _: Study) -> float | None:
+        return getattr(self.criterion.of_folds(row.cv), part, None)
 
 
+_TITLES = {"balanced": "balanced accuracy", "outliers": "share of outliers"}
+
+
+_CLASSIFYING: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
 METRICS = (
-    MetricColumns(
-        "accuracy", "accuracy", percent, "Accuracy", ("binary", "multiclass", "multilabel")
-    ),
+    MetricColumns("accuracy", "accuracy", percent, "Accuracy", _CLASSIFYING),
     MetricColumns("rmse", "RMSE", figure, "Root mean squared error", ("regression",)),
     MetricColumns("r2", "R²", figure, "Share of the labels' variance that is explained"),
     MetricColumns("outlier_share", "outliers", percent, "Share of outliers", ("outlier",)),
+    MetricColumns(BALANCED, "balanced", percent, "Balanced accuracy", key=BALANCED),
 )
 
 
 def metrics(study: Study) -> list[MetricColumns]:
-    """Those that were asked for, the models' own, and then those of the tasks."""
-    own = {name: MetricColumns.named(name) for run in study.runs for name in _own_scores(run)}
+    """List the metrics that were asked for, the models' own scores, and then the usual metrics."""
     usual = {each.name: each for each in METRICS}
-    asked = (name for row in study.rows for name in row.metrics)
-    first = (own.get(name) or usual.get(name) or MetricColumns.asked(name) for name in asked)
-    return [*dict.fromkeys([*first, *own.values(), *METRICS, MetricColumns.asked(BALANCED)])]
+    own = {}
+    for key in dict.fromkeys(name for run in study.runs for name in _own_scores(run)):
+        name = f"score_{key}" if key in usual else key
+        own[key] = MetricColumns(name, name, figure, f"The model's score {key}", (), key, True)
+    asked = dict.fromkeys(name for row in study.rows for name in row.metrics)
+    first = (own.get(name) or usual.get(name) or _scorer(name, study) for name in asked)
+    return [*dict.fromkeys([*first, *own.values(), *METRICS])]
+
+
+def _scorer(name: str, study: Study) -> MetricColumns:
+    """Describe one of scikit-learn's scorers. If it scores one class, the heading names that."""
+    classes = dict.fromkeys(filter(None, (one_class_metrics(r).get(name) for r in study.runs)))
+    heading = f"{name} ({listing(classes, 3)})" if classes else name
+    return MetricColumns(name, heading, figure, f"The metric {heading}", key=name)
+
+
+def one_class_metrics(run: Run) -> dict[str, str]:
+    """Map each of a run's metrics that scores a single class to the name of that class."""
+    scored = scored_classes(run.result.program, run.result.data.schema.classes)
+    return {name: scored[name] for name in run.metrics if name in scored}
 
 
 def ranking_metric(study: Study) -> MetricColumns:
     assert study.criterion is not None
     name, is_named = study.criterion.name, study.criterion.is_named
     found = (each for each in metrics(study) if name == (is_named and each.key or each.name))
-    return next(found, MetricColumns.asked(name))
+    return next(found, None) or _scorer(name, study)
 
 
 def _own_scores(row: Row) -> list[str]:
@@ -181,12 +187,10 @@ def _solver_if_several(run: Run, study: Study) -> str | None:
 
 
 def _parameter(name: str, study: Study) -> ReportColumn:
-    """Text shows only those that vary."""
+    """Make a parameter's column, which the text shows only if the parameter varies."""
     heading = name if any(name in run.varied for run in study.runs) else None
-    value = _of_run(lambda run, _: run.result.params.get(name))
-    return ReportColumn(
-        name, value, heading, partial(number, digits=15), dtype=float, key=True, parameter=True
-    )
+    value, show = _of_run(lambda run, _: run.result.params.get(name)), study.texts[name].__getitem__
+    return ReportColumn(name, value, heading, show, dtype=float, key=True, parameter=True)
 
 
 def _support(run: Run, _: Study) -> int | None:
@@ -227,14 +231,14 @@ _relative = partial(ReportColumn, json=True, relative=True)
 
 
 def columns(study: Study) -> Iterator[ReportColumn]:
-    """In the order in which they are shown. A name comes twice where its views differ."""
+    """Give the columns in the order in which they are shown. A name comes twice where its views
+    differ."""
     model = _of_result("model", lambda baseline: baseline.label)
     yield ReportColumn("dataset", _of_row("dataset"), "data", dtype=str, key=True)
     yield _json("dataset", details.name_of_data)
     yield _json("model", model, "model", dtype=str, always=True, key=True)
     yield _json("kernel", _of_result("kernel"), "kernel", dtype=str, key=True)
-    for name in dict.fromkeys(name for run in study.runs for name in run.result.params):
-        yield _parameter(name, study)
+    yield from (_parameter(name, study) for name in study.texts)
     target = _of_run(lambda r, _: r.match.target if r.match and r.match.among_several else None)
     yield ReportColumn("matched_to", target, "for", dtype=str, key=True)
     yield ReportColumn("solver", _of_run(_solver_if_several), "solver", key=True)
@@ -246,9 +250,8 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     meaning = "The model's own. Different formulations' objectives are not comparable."
     yield _figure("objective", _of_result("objective"), "objective", meaning=meaning, json=True)
     meaning = "The worst signed distance of a training row from the hyperplane. "
-    meaning += (
-        "It is negative when a row is on the wrong side. With a kernel, it is in the feature space."
-    )
+    meaning += "It is negative when a row is on the wrong side. "
+    meaning += "With a kernel, it is in the feature space."
     yield _figure("margin", _of_fit("margin"), "margin", meaning=meaning)
     banded = any(run.result.fit and run.result.fit.has_own_band for run in study.runs)
     textbook, band = (None, "band") if banded else ("1/‖w‖", None)
@@ -258,11 +261,12 @@ def columns(study: Study) -> Iterator[ReportColumn]:
     yield _figure("half_width", _of_fit("half_width"), band, meaning=meaning, always=False)
     meaning = "The number of rows whose constraint is tight or uses its slack, "
     meaning += "or in a dual model that have weight in the decision."
-    yield _figure(
-        "support", _of_run(_support), "support", show="{:d}".format, meaning=meaning, dtype="Int64"
-    )
+    support = _of_run(_support)
+    yield _figure("support", support, "support", show=format, meaning=meaning, dtype="Int64")
     for metric in metrics(study):
         yield from metric.columns()
+    scored = _of_run(lambda run, _: next(iter(one_class_metrics(run).values()), None))
+    yield ReportColumn("scored_class", scored, dtype=str)
     yield ReportColumn("cv_failed_folds", lambda r, _: r.cv and len(r.cv.failed), dtype="Int64")
     yield _json("warnings", _of_result("warnings", lambda _: ()))
     for name in ("bound", "bound_source", "violation", "conflict", "overlap", "ray", "stages"):

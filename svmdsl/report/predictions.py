@@ -16,7 +16,7 @@ from svmdsl.wording import count, listing, quoted
 
 
 def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
-    """With `gap` for each row of the data that has no prediction."""
+    """Put `gap` among the values for each row of the data that has no prediction."""
     if len(values) == found.size:
         return values
     whole = [gap] * found.size
@@ -26,35 +26,32 @@ def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
 
 
 def as_csv(saved: Predictor, found: Predictions) -> str:
-    """Each class's cell is made once, since a million rows may share a few."""
+    """Write a line for each row. It is built a column at a time, since there may be millions."""
+    decisions, heading = found.decisions + 0.0, ["prediction", "decision"]
     if saved.task == "multilabel":
-        return _label_columns(found)
-    decisions = found.decisions
-    if saved.vote:
+        heading = [f"{word}_{k + 1}" for word in heading for k in range(decisions.shape[1])]
+    elif saved.vote:
         decisions = decisions[range(len(decisions)), saved.vote.winners(decisions)]
     elif decisions.ndim > 1:
         decisions = decisions.max(axis=1)
-    numbers = list(map(repr, (decisions + 0.0).tolist()))
-    predictions: Iterable[str] = numbers
-    if saved.task != "regression":
+    if saved.task in ("regression", "multilabel"):
+        columns = _numbers(found.predictions + 0)
+    else:
         cells = {each: csv_text([spelling(each)], [])[:-1] for each in saved.classes or (-1, 1)}
-        predictions = map(cells.__getitem__, found.predictions.tolist())
-    heading, columns = ["prediction", "decision"], [predictions, numbers]
+        columns = [map(cells.__getitem__, found.predictions.tolist())]
+    columns += _numbers(decisions)
     if found.probabilities is not None:
         heading += [f"p({spelling(each)})" for each in saved.classes]
-        columns += [map(repr, each) for each in found.probabilities.T.tolist()]
-    lines = list(map(",".join, zip(*columns, strict=True)))
-    return "\n".join(
-        [csv_text(heading, [])[:-1], *_aligned(found, lines, "," * (len(heading) - 1))]
-    )
+        columns += _numbers(found.probabilities)
+    lines = _aligned(found, [*map(",".join, zip(*columns, strict=True))], "," * (len(heading) - 1))
+    return csv_text(heading, []) + "\n".join(lines)
 
 
-def _label_columns(found: Predictions) -> str:
-    places = range(1, found.decisions.shape[1] + 1)
-    heading = [f"{word}_{k}" for word in ("prediction", "decision") for k in places]
-    pairs = zip(found.predictions.tolist(), (found.decisions + 0.0).tolist(), strict=True)
-    lines = [",".join(map(repr, labels + numbers)) for labels, numbers in pairs]
-    return "\n".join([",".join(heading), *_aligned(found, lines, "," * (len(heading) - 1))])
+def _numbers(values: Any) -> list[Iterable[str]]:
+    """Give the cells of a vector, or of each column of a matrix."""
+    return [
+        map(repr, column) for column in (values.T if values.ndim > 1 else values[None]).tolist()
+    ]
 
 
 def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
@@ -86,7 +83,7 @@ def summary(saved: Predictor, found: Predictions, output: str | None, width: int
     if found.scores is None:
         entries.append(("score", "none: there are no labels to score on"))
     else:
-        entries += scores.entries(found.scores, "row")
+        entries += scores.entries(found.scores, "row", scores.scored_classes(saved.program, names))
     entries += [("wrote", output)] if output else []
     parts = Part(entries=entries), scores.confusion(found.scores, names, "row")
     return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts if part))

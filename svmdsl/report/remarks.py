@@ -7,12 +7,14 @@ from functools import partial
 from typing import TypeVar
 
 from svmdsl.report import angles, choices, searches
+from svmdsl.report.columns import one_class_metrics
 from svmdsl.report.scores import scheme
-from svmdsl.report.text import assignments, number
+from svmdsl.report.text import assignments
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.study import Run, Study
 from svmdsl.study.agreement import by_stem
+from svmdsl.study.grouping import grouped, tagged
 from svmdsl.wording import count, joined, listing
 
 T = TypeVar("T")
@@ -40,7 +42,7 @@ def findings(study: Study) -> list[str]:
         *choices.tuned(study),
         *choices.tests(study),
         *searches.matches(study),
-        *(() if study.is_summarised else _same_hyperplanes(study) + _same_functions(study)),
+        *(() if study.is_summarised else _same_fits(study)),
         *angles.sentences(study),
         *_solver_agreement(study),
         *searches.limits(study),
@@ -53,17 +55,18 @@ def findings(study: Study) -> list[str]:
 
 def said_once(study: Study, tell: Callable[[Run], Iterable[T]]) -> Iterator[tuple[T, str]]:
     """Each distinct thing that is told, and which runs it is for unless it is for all."""
-    for thing, runs in _sharing(study, tell).items():
+    for thing, runs in tagged(study.runs, tell).items():
         yield thing, "" if len(runs) == len(study.runs) else f" (for {_some(_which(study, runs))})"
 
 
 def _which(study: Study, runs: list[Run]) -> list[str]:
-    """Their names; or, if those are many, the values of a parameter that just these runs have."""
+    """Name some runs; or, if the names are many, give the values of a parameter that just these
+    runs have."""
     names = study.briefly(runs)
     for name in study.swept if len(names) > MOST_NAMES else ():
         values = {run.swept[name]: None for run in runs if name in run.swept}
         if [run for run in study.runs if run.swept.get(name) in values] == runs:
-            return [f"{name}={number(value)}" for value in values]
+            return [study.assignments({name: value}) for value in values]
     return names
 
 
@@ -71,20 +74,12 @@ def _some(names: list[str]) -> str:
     return joined(names) if len(names) <= MOST_NAMES else listing(names, MOST_NAMES // 2)
 
 
-def _sharing(study: Study, tell: Callable[[Run], Iterable[T]]) -> dict[T, list[Run]]:
-    found: dict[T, list[Run]] = {}
-    for run in study.runs:
-        for thing in dict.fromkeys(tell(run)):
-            found.setdefault(thing, []).append(run)
-    return found
-
-
 def _lines(study: Study, tell: Callable[[Run], Iterable[str]], lead: str = "") -> Iterator[str]:
     return (lead + remark + whose for remark, whose in said_once(study, tell))
 
 
 def _data(study: Study) -> Iterator[str]:
-    """Each line begins with its data set's name."""
+    """Describe what was read. Each line begins with its data set's name."""
     for runs in study.datasets.values():
         yield from _lines(Study(tuple(runs)), lambda run: [run.result.data.describe()])
 
@@ -94,7 +89,14 @@ def _fixed_parameters(run: Run) -> list[str]:
     return [assignments(fixed)] if fixed else []
 
 
+def _scored_class(run: Run) -> Iterator[str]:
+    for name, metrics in grouped(scored := one_class_metrics(run), scored.get).items():
+        yield f"{joined(metrics)} for class {name}; --positive chooses the class"
+
+
 def method(study: Study) -> Iterator[str]:
+    """Say how the runs were scored, tuned and compared."""
+    yield from _lines(study, _scored_class, "metrics: ")
     kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.cv}
     if study.cv and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
@@ -104,10 +106,8 @@ def method(study: Study) -> Iterator[str]:
         yield f"cv: mean ± standard deviation over {folds}, seed {study.cv.seed}"
     if inner := study.inner_cv:
         names = joined(dict.fromkeys(name for run in study.runs for name in run.tuned) or ["none"])
-        where = (
-            "inside each fold, and again on all the rows" if study.cv else "on the training rows"
-        )
-        yield f"tuned: {names} by {inner.folds} folds {where}"
+        rows = "inside each fold, and again on all the" if study.cv else "on the training"
+        yield f"tuned: {names} by {inner.folds} folds {rows} rows"
     if study.baselines:
         read = study.baselines[0].data.describe()
         alike = [run for run in study.runs if run.result.data.describe() == read]
@@ -118,21 +118,13 @@ def method(study: Study) -> Iterator[str]:
         yield f"baselines: {'; '.join(methods)}{on}"
 
 
-def _same_hyperplanes(study: Study) -> list[str]:
-    """Runs that differ only by solver are left to the solvers' own sentences."""
-    shared = [
-        study.briefly(group, whole_models=False)
-        for group in study.hyperplanes
-        if len({run.stem for run in group}) > 1
-    ]
+def _same_fits(study: Study) -> Iterator[str]:
+    """Say which runs share a fit. Those that differ only by solver are left to other sentences."""
     if len(study.hyperplanes) > 2 and all(len(group) == 1 for group in study.hyperplanes):
-        return ["No two found the same hyperplane."]
-    return [f"Same hyperplane: {joined(names)}." for names in shared]
-
-
-def _same_functions(study: Study) -> list[str]:
-    shared = (group for group in study.functions if len({run.stem for run in group}) > 1)
-    return [f"Same function: {joined(study.briefly(each, whole_models=False))}." for each in shared]
+        yield "No two found the same hyperplane."
+    for noun, groups in (("hyperplane", study.hyperplanes), ("function", study.functions)):
+        for group in (each for each in groups if len({run.stem for run in each}) > 1):
+            yield f"Same {noun}: {joined(study.briefly(group, whole_models=False))}."
 
 
 def _solver_agreement(study: Study) -> list[str]:
@@ -153,30 +145,24 @@ def _solver_agreement(study: Study) -> list[str]:
 
 
 def _reasons(study: Study) -> Iterator[str]:
-    def reason(run: Run) -> list[str]:
+    def reason(run: Run) -> Iterator[str]:
         found = run.result
         hearsay = found.status == "infeasible" and found.bound_source != "checked"
-        status = run.status + " on the solver's word" * hearsay
-        return (
-            [f"{status}: {found.reason}"]
-            if found.reason and not (found.solved or run.limit)
-            else []
-        )
+        if found.reason and not (found.solved or run.limit):
+            yield run.status + " on the solver's word" * hearsay + f": {found.reason}"
 
-    for remark, runs in _sharing(study, reason).items():
+    for remark, runs in tagged(study.runs, reason).items():
         who = study.briefly(runs)
         yield f"{_some(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."
     yield from (f"{each.name} failed: {each.reason}." for each in study.baselines if each.reason)
 
 
 def _lost_folds(study: Study) -> Iterator[str]:
-    lost = [
-        (study.briefly(runs), why)
-        for why, runs in _sharing(study, lambda run: _why_no_score(run.cv)).items()
-    ]
-    lost += [([each.name], why) for each in study.baselines for why in _why_no_score(each.cv)]
-    for who, why in lost:
+    for why, runs in tagged(study.runs, lambda run: _why_no_score(run.cv)).items():
+        who = study.briefly(runs)
         yield f"{_some(who)} {'has' if len(who) == 1 else 'have'} no cv score: {why}."
+    for each in study.baselines:
+        yield from (f"{each.name} has no cv score: {why}." for why in _why_no_score(each.cv))
 
 
 def _why_no_score(cv: Validation | None) -> list[str]:
@@ -201,13 +187,10 @@ def _warnings(run: Run) -> Iterator[str]:
 def _folds_with(
     cv: Validation | None, tell: Callable[[Fold], Iterable[T]]
 ) -> Iterator[tuple[T, str, bool]]:
-    """Each thing that is told of some folds, those folds in words, and whether that is a plural."""
+    """Give each thing that is told of some folds, those folds in words, and whether that is a
+    plural."""
     folds = cv.folds if cv else ()
-    found: dict[T, list[int]] = {}
-    for place, fold in enumerate(folds, 1):
-        for thing in tell(fold):
-            found.setdefault(thing, []).append(place)
-    for thing, numbers in found.items():
+    for thing, numbers in tagged(range(1, len(folds) + 1), lambda k: tell(folds[k - 1])).items():
         if len(numbers) == len(folds):
             yield thing, "every fold", False
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def parts(result: Result) -> list[Part]:
     blocks = (
         list(_given(result)),
         list(_outcome(result)),
-        list(_fit(fit, bool(program.all(tree.Kernel)))),
+        list(_fit(fit, program, result.data.schema.classes)),
     )
     weights, variables = _weights(result, fit), _variables(result, fit)
     mapped = {name: result.variables[name] for name in result.norms}
@@ -71,7 +71,8 @@ def parts(result: Result) -> list[Part]:
 
 
 def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict[str, list[Labels]]:
-    """For each array, its rows' numbers in the file and its classes' names."""
+    """Give each array's axes their labels: the rows' numbers in the file, and the names of classes
+    and categories."""
     data, program = result.data, result.program
     called: dict[tree.Axis | None, Labels] = {}
     if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
@@ -137,29 +138,27 @@ def _proof(result: Result) -> str:
 
 
 def _shortfall(result: Result) -> Entries:
+    """Say how far a result that is unsolved got."""
     if result.objective is not None and result.bound is not None:
-        gap = abs(result.objective - result.bound)
-        share = (
-            f" ({number(gap / abs(result.objective), 2)} of the objective)"
-            if result.objective
-            else ""
+        gap, size = abs(result.objective - result.bound), abs(result.objective)
+        yield (
+            "gap",
+            number(gap, 3) + (f" ({number(gap / size, 2)} of the objective)" if size else ""),
         )
-        yield "gap", number(gap, 3) + share
     elif result.objective is not None:
         yield "bound", "none was found"
     if not result.variables:
         yield "point", "none was found that meets the constraints"
     elif result.violation is not None:
-        yield (
-            "point",
-            "the best one found is below: it meets the constraints, but may not be optimal",
-        )
+        doubt = "it meets the constraints, but may not be optimal"
+        yield "point", f"the best one found is below: {doubt}"
 
 
-def _fit(fit: Fit, mapped: bool) -> Entries:
+def _fit(fit: Fit, program: tree.Program, classes: Sequence[str]) -> Entries:
+    scored = scores.scored_classes(program, classes)
     if fit.margin is not None:
         wrong = ": a row is on the wrong side" if fit.margin < 0 else ""
-        where = " in the feature space" * mapped
+        where = " in the feature space" * bool(program.all(tree.Kernel))
         yield "margin", f"{number(fit.margin)} (the worst signed distance{where}{wrong})"
     if fit.inverse_norm is not None:
         yield "1/‖w‖", number(fit.inverse_norm)
@@ -169,14 +168,15 @@ def _fit(fit: Fit, mapped: bool) -> Entries:
         rows = f": {listing(fit.support, BRIEF)}" if len(fit.support) else ""
         yield "support", count(len(fit.support), "row") + rows
     if fit.train:
-        yield from scores.entries(fit.train, "training row")
+        yield from scores.entries(fit.train, "training row", scored)
     if fit.test:
         unscored = f"no score: there are no labels for the {count(fit.test.rows, 'test row')}"
-        yield from list(scores.entries(fit.test, "test row")) or [("test", unscored)]
+        yield from list(scores.entries(fit.test, "test row", scored)) or [("test", unscored)]
 
 
 def _weights(result: Result, fit: Fit) -> Part | None:
-    """Of one hyperplane, in both units. Of several, a column a class in the original units."""
+    """Tabulate the weights: of one hyperplane in both units, or of several with a column for each
+    class in the original units."""
     if fit.w is None or fit.original is None or fit.schema is None:
         return None
     schema, title = fit.schema, "weights"
@@ -203,21 +203,15 @@ def _columns(result: Result) -> list[str]:
 
 
 def _pairs(result: Result) -> Part | None:
+    """Tabulate the fits of a two-class model on more classes, with any that failed first."""
     if not result.pairs:
         return None
-    shown = sorted(result.pairs, key=lambda each: each.solved)[:CLASSES]
-    rows = [
-        [
-            " vs ".join(each.classes[::-1]),
-            each.status,
-            number(each.objective, 8),
-            text.NOTHING
-            if not each.fit or each.fit.support is None
-            else str(len(each.fit.support)),
-        ]
-        for each in shown
-    ]
-    abridged = f"{len(shown)} of {len(result.pairs)}" * (len(shown) < len(result.pairs))
+    rows = []
+    for each in sorted(result.pairs, key=lambda each: each.solved)[:CLASSES]:
+        support = each.fit.support if each.fit else None
+        figures = number(each.objective, 8), number(None if support is None else len(support), 15)
+        rows.append([" vs ".join(each.classes[::-1]), each.status, *figures])
+    abridged = f"{len(rows)} of {len(result.pairs)}" * (len(rows) < len(result.pairs))
     heading = ["", "status", "objective", "support"]
     return Part("two-class fits", rows=rows, heading=heading, abridged=abridged)
 
@@ -227,7 +221,8 @@ def _shortened(features: int) -> str:
 
 
 def _variables(result: Result, fit: Fit) -> Mapping[str, object]:
-    """All but the decision's own variables that the table of weights holds just as they are."""
+    """Give the variables, without those of the decision that the table of weights holds just as
+    they are."""
     decision = result.program.decision
     converted = result.program.class_axis and result.data.schema.scaling
     if decision is None or converted or _weights(result, fit) is None:

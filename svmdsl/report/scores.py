@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from svmdsl.language import Program, tree
 from svmdsl.report.arrays import Part
 from svmdsl.report.text import number, percent
 from svmdsl.results import Result, Scores
@@ -14,7 +15,21 @@ CLASSES = 15
 """The most for which a table has a column a class."""
 
 
-def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
+_OF_ONE_CLASS = (
+    *("f1", "precision", "recall", "jaccard", "average_precision"),
+    *("positive_likelihood_ratio", "neg_negative_likelihood_ratio"),
+)
+"""The scorers of scikit-learn that, of two classes, score only the one that is +1."""
+
+
+def scored_classes(program: Program, classes: Sequence[str]) -> dict[str, str]:
+    """Map each metric that scores a single class of this model's data to the name of that class."""
+    own = {each.name for each in program.all(tree.Score)}
+    return {name: classes[1] for name in _OF_ONE_CLASS if name not in own and len(classes) == 2}
+
+
+def entries(scores: Scores, noun: str, scored: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Give a term and a line for each score. `scored` comes from `scored_classes`."""
     rows = count(scores.rows, noun)
     for term, share in (("accuracy", scores.accuracy), ("outliers", scores.outlier_share)):
         if share is not None:
@@ -26,7 +41,11 @@ def entries(scores: Scores, noun: str) -> Iterator[tuple[str, str]]:
         if value is not None and name == BALANCED:
             yield "balanced", f"{percent(value)} (balanced accuracy on {rows})"
         elif value is not None and (name, value) != ("accuracy", scores.accuracy):
-            yield "score", f"{name} {number(value)} on {rows}"
+            yield (
+                "score",
+                f"{name} {number(value)} on {rows}"
+                + (f", for class {scored[name]}" if name in scored else ""),
+            )
 
 
 def by_pairs(result: Result) -> bool:
@@ -35,7 +54,7 @@ def by_pairs(result: Result) -> bool:
 
 
 def scheme(result: Result) -> str:
-    """How a two-class model took more classes."""
+    """Say how a two-class model took more classes."""
     if by_pairs(result):
         return "one against one: a fit for each pair, and a vote"
     return "one against the rest: a fit for each, and the highest wins"

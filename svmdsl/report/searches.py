@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from svmdsl.report.text import number
 from svmdsl.study import Run, Study
+from svmdsl.study.grouping import tagged
 from svmdsl.study.runs import Limit
 from svmdsl.wording import joined
 
@@ -37,13 +38,12 @@ def cause(run: Run) -> str | None:
 
 
 def limits(study: Study) -> Iterator[str]:
-    """One sentence for all the runs that end at one value."""
-    groups: dict[tuple[Limit, str], list[Run]] = {}
-    for run in study.runs:
-        if run.limit:
-            state = "degenerate" if run.result.solved else run.status
-            groups.setdefault((run.limit, state), []).append(run)
-    for (limit, state), runs in groups.items():
+    """Give one sentence for all the runs whose fits end at one value."""
+
+    def ending(run: Run) -> list[tuple[Limit, str]]:
+        return [(run.limit, "degenerate" if run.result.solved else run.status)] if run.limit else []
+
+    for (limit, state), runs in tagged(study.runs, ending).items():
         who = study.briefly(runs)
         closest = min(runs, key=lambda run: abs(run.result.params[limit.parameter] - limit.value))
         yield f"{joined(who)} {'is' if len(who) == 1 else 'are'} {state}, as {cause(closest)}."

@@ -11,6 +11,7 @@ from svmdsl.report.text import NOTHING, Table, number, percent
 from svmdsl.results.validation import UNFINISHED
 from svmdsl.study import Row, Run, Study
 from svmdsl.study.grids import Grid
+from svmdsl.wording import short_numbers
 
 PARTS = {"train": "training", "test": "test", "cv": "cross-validated"}
 SHORT = 4
@@ -42,17 +43,14 @@ def summaries(study: Study) -> list[Summary]:
 
 
 def quantity(study: Study) -> str:
-    """Such as "cross-validated accuracy"."""
-    metric = ranking_metric(study)
-    name = "balanced accuracy" if metric.heading == "balanced" else metric.heading
-    return f"{PARTS[study.part]} {name}"
+    """Name the score that ranks, as in "cross-validated accuracy"."""
+    return f"{PARTS[study.part]} {ranking_metric(study).title}"
 
 
 def headings(values: Sequence[float]) -> list[str]:
-    """As powers of 2 or 10, if they all are and some are long."""
-    for digits in range(4, 18):
-        if len(set(plain := [number(value, digits) for value in values])) == len(values):
-            break
+    """Write a parameter's distinct values: as powers of 2 or 10 if they all are and some are
+    long."""
+    plain = list(short_numbers(values).values())
     if min(values) > 0 and max(map(len, plain)) > SHORT:
         for base in (10, 2):
             exponents = [round(math.log(value, base), 2) for value in values]
@@ -89,9 +87,9 @@ def _of_grid(study: Study, grid: Grid) -> Summary:
 def _over_datasets(study: Study) -> Summary:
     ranking, rows = study.ranking, {(row.dataset, row.label): row for row in study.rows}
     assert ranking is not None
-    lines, best = [["data", *ranking.methods]], set()
+    lines, best, metric = [["data", *ranking.methods]], set(), ranking_metric(study)
     for name, scores in ranking.scores.items():
-        lines.append([name, *(_score(study, rows.get((name, each))) for each in ranking.methods)])
+        lines.append([name, *(_score(study, metric, rows.get((name, m))) for m in scores)])
         merits = [None if s is None else ranking.criterion.merit(s) for s in scores.values()]
         if study.is_ranked and (known := [merit for merit in merits if merit is not None]):
             best |= {(len(lines) - 1, k) for k, m in enumerate(merits, 1) if m == max(known)}
@@ -100,17 +98,13 @@ def _over_datasets(study: Study) -> Summary:
     return Summary(quantity(study), Table(lines), frozenset(best))
 
 
-def _score(study: Study, row: Row | None) -> str:
+def _score(study: Study, metric: MetricColumns, row: Row | None) -> str:
+    """Write a method's cell for one data set. A method with no row there was interrupted."""
     if row is None:
         return UNFINISHED
-    metric = ranking_metric(study)
-    if study.part == "cv" and (spread := metric.of_folds(row.cv)):
-        return metric.show_folds(spread)
-    if (score := study.score(row)) is not None:
-        return metric.show(score)
-    if isinstance(row, Run) and not row.result.solved:
+    if (score := study.score(row)) is None and isinstance(row, Run) and not row.result.solved:
         return row.status
-    return f"{len(row.cv.failed)}/{len(row.cv.folds)} failed" if row.cv and row.cv.failed else "-"
+    return metric.over_folds(row) or metric.show(score)
 
 
 def _pairs(study: Study) -> Iterator[Summary]:

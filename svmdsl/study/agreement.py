@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.validation import UNFINISHED
+from svmdsl.study.grouping import grouped
 from svmdsl.study.runs import Run
 from svmdsl.wording import listing
 
@@ -14,11 +15,8 @@ OBJECTIVES = 10 * RELATIVE
 
 
 def by_stem(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """The runs that differ only by solver, where more than one solver took the model."""
-    found: dict[str, list[Run]] = {}
-    for run in runs:
-        if not run.result.refused:
-            found.setdefault(run.stem, []).append(run)
+    """Group the runs that differ only by solver, where more than one solver took the model."""
+    found = grouped((run for run in runs if not run.result.refused), lambda run: run.stem)
     return {stem: group for stem, group in found.items() if len(group) > 1}
 
 
@@ -26,10 +24,8 @@ def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
     """The first way in which the runs differ, as the end of a sentence."""
 
     def told(describe: Callable[[Run], str]) -> str | None:
-        sides: dict[str, list[str]] = {}
-        for run in runs:
-            sides.setdefault(describe(run), []).append(run.solver)
-        each = (f"{what} on {listing(solvers)}" for what, solvers in sides.items())
+        sides = grouped(runs, describe)
+        each = (f"{what} on {listing(r.solver for r in side)}" for what, side in sides.items())
         return "; ".join(each) if len(sides) > 1 else None
 
     if said := told(lambda run: run.status):

@@ -10,19 +10,21 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.results import Scores, Spread, Validation
+from svmdsl.study.runs import Row, Run
 from svmdsl.wording import listing
 
 DIGITS = 12
-"""Scores that agree to so many are tied: a mean over folds depends on their order in the rest."""
+"""Scores that agree to this many digits are tied. The later digits of a mean over folds depend on
+the order of the folds."""
 
 
 @dataclass(frozen=True)
 class Criterion:
     name: str
     is_named: bool
-    """Whether it is one of `Scores.metrics`, and not a field."""
+    """Whether the score is an entry of `Scores.metrics`, and not a field of `Scores`."""
     sign: int = 1
-    """-1 if smaller is better."""
+    """The sign is -1 if smaller is better."""
 
     def of_scores(self, scores: Scores | None) -> float | None:
         if scores is None:
@@ -34,8 +36,16 @@ class Criterion:
             return None
         return cv.metrics.get(self.name) if self.is_named else cv.spread(self.name)
 
+    def of_row(self, row: Row, part: str) -> float | None:
+        """Give a row's score on "train", "test" or "cv". A run that is not solved has none on
+        its training or test rows, even if it has a point."""
+        if part == "cv":
+            return getattr(self.of_folds(row.cv), "mean", None)
+        unsolved = isinstance(row, Run) and not row.result.solved
+        return None if unsolved else self.of_scores(getattr(row, part))
+
     def merit(self, score: float) -> float:
-        """Larger is better, and tied scores are equal."""
+        """Turn a score into a number that is larger for a better one, and equal for tied ones."""
         return self.sign * float(f"{score:.{DIGITS}g}")
 
 
@@ -44,8 +54,8 @@ _OF_TASK = {"binary": ACCURACY, "multiclass": ACCURACY, "multilabel": ACCURACY, 
 
 
 def criterion_for(asked: Sequence[str], fits: Iterable[tuple[Model, Dataset]]) -> Criterion:
-    """The first metric that was asked for; else a score that all the models have; else accuracy,
-    or RMSE in a regression."""
+    """Choose the score that ranks: the first metric that was asked for; else a score that all the
+    models have; else accuracy, or RMSE in a regression."""
     if asked:
         return Criterion(asked[0], True)
     offered = [(model, list(_offered(model, data))) for model, data in fits]

@@ -4,7 +4,7 @@ A classifier is the same under a positive factor, and one with a score for each 
 too if a row's scores all move together. A regression is only the same if its values are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,8 @@ MOST_ROWS = 100
 
 
 class Probes(NamedTuple):
-    """Some training rows, and as many points between them."""
+    """The points at which fits are compared: some training rows, and as many points between
+    them."""
 
     points: Any
     rows: Array
@@ -43,8 +44,9 @@ def probes(data: Dataset) -> Probes:
 
 
 def signature(result: Result, at: Probes, like: Result | None = None) -> Array | None:
-    """Values of about unit size, which two results share if they have the same function. They are
-    compared as the task of `like` asks. None if there is no function."""
+    """Give a fit's values at the probes, scaled so that two results share them if they have the
+    same function. They are scaled as the task of `like` asks. A result with no function gives
+    None."""
     if not (result.solved and result.predictor and result.fit):
         return None
     data = result.data
@@ -70,36 +72,74 @@ def target_range(result: Result) -> float:
 
 
 def distance(first: Array, second: Array) -> float:
-    """Between two signatures."""
+    """Give the largest difference between two signatures."""
     return float(np.abs(first - second).max()) if first.shape == second.shape else np.inf
 
 
 def space(result: Result) -> tuple[object, ...]:
-    """Only functions over the same features, rows and classes can be compared."""
+    """Give what two results must share for their functions to be compared: the features, the
+    classes and the shape of the data."""
     data = result.data
     shape = data.arrays[data.features].shape if data.features else None
     return data.schema.feature_names, data.schema.classes, shape
 
 
-def group_by_function(results: Sequence[Result]) -> list[list[int]]:
-    """The places of the results that have a function, in groups that share their first's."""
+def function_of(result: Result) -> Array | None:
+    """Describe a fit that is not constant by its signature on its own training data."""
+    if not result.data.features or not result.fit or result.fit.constant:
+        return None
+    return signature(result, probes(result.data))
+
+
+def hyperplane_of(result: Result) -> Array | None:
+    """Describe a linear classifier in terms that no shift or change of units alters.
+
+    Comparing w and b themselves would mislead: on shifted data b dwarfs w, and a feature in large
+    units has a tiny weight that matters all the same. So the description is the weights times their
+    features' ranges, at unit length, and then each row's decision as a multiple of the median one.
+    Decisions alone would miss a turn that leaves every row in place.
+    """
+    fit, data = result.fit, result.data
+    if not result.solved or result.task not in ("binary", "outlier"):
+        return None
+    if fit is None or fit.w is None or fit.constant or data.features is None:
+        return None
+    points = data.arrays[data.features]
+    ranges = points.max(axis=0) - points.min(axis=0)
+    direction = np.ravel(fit.w) * np.ravel(ranges.toarray() if sparse.issparse(ranges) else ranges)
+    scores = result.fitted().on(points)
+    # Most rows may lie on the plane, and then the median is only rounding.
+    typical = max(np.median(np.abs(scores)), 1e-8 * np.abs(scores).max())
+    return np.append(direction / np.linalg.norm(direction), scores / typical)
+
+
+def alike(results: Sequence[Result], describe: Callable[[Result], Array | None]) -> list[list[int]]:
+    """Group the places of the results whose descriptions agree with that of the group's first."""
     groups: list[list[int]] = []
-    firsts: dict[tuple[object, ...], tuple[Probes, list[Array], list[list[int]]]] = {}
+    firsts: list[tuple[object, Array]] = []
+    means = np.empty(len(results))
     for place, result in enumerate(results):
-        if not result.data.features or not result.fit or result.fit.constant:
+        if (values := describe(result)) is None:
             continue
-        if (key := (space(result), result.task)) not in firsts:
-            firsts[key] = probes(result.data), [], []
-        points, known, members = firsts[key]
-        if (values := signature(result, points)) is None:
-            continue
-        # One entry rules out most pairs of a long sweep at once.
-        near = (k for k, other in enumerate(known) if abs(other.flat[0] - values.flat[0]) < 0.01)
-        same = next((k for k in near if distance(known[k], values) <= TOLERANCE), None)
-        if same is None:
-            known.append(values)
-            members.append([place])
-            groups.append(members[-1])
+        kind = space(result), result.task, values.shape
+        # Comparing the means rules out most pairs of a long sweep at once.
+        reach = TOLERANCE * (1 + np.abs(values).mean())
+        for k in np.flatnonzero(np.abs(means[: len(groups)] - values.mean()) <= reach):
+            if firsts[k][0] == kind and np.allclose(firsts[k][1], values, TOLERANCE, TOLERANCE):
+                groups[k].append(place)
+                break
         else:
-            members[same].append(place)
+            means[len(groups)] = values.mean()
+            firsts.append((kind, values))
+            groups.append([place])
     return groups
+
+
+def angle_between(first: Result, second: Result) -> float | None:
+    """Give the degrees between two hyperplanes' normals, in the features as the models saw them."""
+    if space(first) != space(second):
+        return None
+    assert first.fit and second.fit and first.fit.w is not None and second.fit.w is not None
+    u, v = (np.ravel(w) / np.linalg.norm(w) for w in (first.fit.w, second.fit.w))
+    # An arc cosine would lose half the digits of a small angle.
+    return float(np.degrees(2 * np.arctan2(np.linalg.norm(u - v), np.linalg.norm(u + v))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from svmdsl.study.grouping import grouped
 from svmdsl.study.runs import Run, stem_of
 
 LARGE = 25
@@ -19,7 +20,7 @@ class Grid:
     down: str
     across: str
     cells: Mapping[tuple[float, float], Run]
-    """One is missing if Ctrl-C came first."""
+    """The run at each value of `down` and of `across`. A cell is missing if Ctrl-C came first."""
 
     @property
     def rows(self) -> list[float]:
@@ -30,20 +31,18 @@ class Grid:
         return sorted({column for _, column in self.cells})
 
 
-def grids_of(runs: Sequence[Run]) -> Iterator[Grid]:
-    groups: dict[tuple[str, str], list[Run]] = {}
-    for run in runs:
-        if len(run.swept) > 1 and run.task and not run.match:
-            groups.setdefault((run.result.title, run.solver), []).append(run)
+def grids_of(runs: Sequence[Run], texts: Mapping[str, Mapping[float, str]]) -> Iterator[Grid]:
+    """Find the large sweeps. `texts` has the text of each value of each parameter."""
+    swept = (run for run in runs if len(run.swept) > 1 and run.task and not run.match)
     several = len({run.solver for run in runs}) > 1
-    for (model, solver), group in groups.items():
+    for (model, solver), group in grouped(swept, lambda r: (r.result.title, r.solver)).items():
         if len(group) < LARGE:
             continue
         down, across = _axes(group)
         layers: dict[str, dict[tuple[float, float], Run]] = {}
         for run in group:
             rest = {name: v for name, v in run.swept.items() if name not in (down, across)}
-            title = stem_of(model, rest) + f" on {solver}" * several
+            title = stem_of(model, rest, texts=texts) + f" on {solver}" * several
             layers.setdefault(title, {})[run.swept[down], run.swept[across]] = run
         yield from (Grid(title, down, across, cells) for title, cells in layers.items())
 

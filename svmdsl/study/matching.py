@@ -11,7 +11,7 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.results import Result
 from svmdsl.study import functions
 from svmdsl.study.parameter_search import Path, has_fit, limit, nearest
-from svmdsl.study.runs import Limit, Match, Run, stem_of
+from svmdsl.study.runs import Limit, Match, Run
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import ModelTrial, Trial
 
@@ -22,7 +22,8 @@ SOLVES_A_LIMIT = 30
 
 
 def matched(trials: Mapping[ModelTrial, Splits]) -> dict[ModelTrial, Splits]:
-    """The first model's trials, then each later one's at the value that comes nearest to each."""
+    """Give the first model's trials, then each later model's at the value that comes nearest to
+    each of those."""
     first = next(iter(trials)).model
     leading = [trial for trial in trials if trial.model is first]
     if len(leading) == len(trials) or not first.program.decision:
@@ -48,8 +49,8 @@ def matched(trials: Mapping[ModelTrial, Splits]) -> dict[ModelTrial, Splits]:
 
 
 def _parameter(trial: ModelTrial, first: Model) -> str | None:
-    """Its first continuous parameter that neither the first model has nor the user set, or else
-    its first continuous one."""
+    """Choose the parameter to search along: the model's first continuous one that neither the first
+    model has nor the user set, or else its first continuous one."""
     names = list(_continuous(trial.model))
     own = [name for name in names if name not in first.parameters and name not in trial.given]
     return next(iter(own or names), None)
@@ -64,7 +65,7 @@ def _continuous(model: Model) -> Iterator[str]:
 def _nearest(
     trial: ModelTrial, splits: Splits, name: str | None, target: ModelTrial, fit: Result, many: bool
 ) -> ModelTrial:
-    goal = stem_of(target.model.title, target.swept)
+    goal = target.name.removesuffix(f" on {target.solver}")
     given = {key: value for key, value in trial.given.items() if key != name}
     swept = {key: value for key, value in trial.swept.items() if key != name}
     distance = None
@@ -78,8 +79,9 @@ def _nearest(
     elif found := nearest(_path(trial, splits, name, given), fit):
         given[name], distance = found
     match = Match(goal, many, name, distance)
-    solver = trial.name.removeprefix(stem_of(trial.model.title, trial.swept))
-    title = stem_of(trial.model.title, swept, match) + solver
+    stem = trial.name.removesuffix(f" on {trial.solver}")
+    others = " ".join(w for w in stem.split(" ") if not w.startswith(f"{name}="))
+    title = others + f" for {goal}" * many + trial.name.removeprefix(stem)
     params = trial.model.bind(splits.train, given).params
     return replace(trial, name=title, params=params, given=given, swept=swept, match=match)
 
@@ -89,7 +91,7 @@ def _path(trial: ModelTrial, splits: Splits, name: str, given: Mapping[str, floa
 
 
 def with_limits(runs: Sequence[Run], trials: Mapping[Trial, Splits]) -> tuple[Run, ...]:
-    """Each run that is infeasible, unbounded or constant, with the parameter that makes it so."""
+    """Add to each run that is infeasible, unbounded or constant the parameter that makes it so."""
     by_name = {(s.name, t.name): t for t, s in trials.items() if isinstance(t, ModelTrial)}
     deadline = Deadline.after(SEARCH_SECONDS)
     paths: dict[tuple[object, ...], Path] = {}

@@ -19,16 +19,16 @@ from svmdsl.study.criterion import DIGITS, Criterion
 
 LEVEL = 0.05
 LEAST_DATASETS = 5
-"""With fewer, Friedman's statistic is far from the chi-squared that gives its p-value."""
+"""With fewer data sets, Friedman's statistic is far from the chi-squared that gives its p-value."""
 MOST_PAIRED = 20
-"""Methods. With more, the pairs are too many to test or to read."""
+"""With more methods than this, the pairs are too many to test or to read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
     criterion: Criterion
     scores: Mapping[str, Mapping[str, float | None]]
-    """By data set, then by method. None is a run with no score."""
+    """The scores by data set, then by method. A run with no score has None."""
     methods: tuple[str, ...]
 
     @cached_property
@@ -44,7 +44,8 @@ class Ranking:
 
     @cached_property
     def ranks(self) -> dict[str, dict[str, float]]:
-        """From 1 for the best. Tied methods share the mean of their places."""
+        """Each method's rank on each data set, from 1 for the best. Tied methods share the mean of
+        their places."""
         from scipy.stats import rankdata
 
         return {
@@ -65,36 +66,52 @@ class Ranking:
 
     @cached_property
     def friedman(self) -> float | None:
-        """Its p-value. It takes three methods or more."""
+        """The p-value of Friedman's test, which takes three methods or more. A data set on which
+        they all tie adds nothing to the statistic, so it does not count towards the five needed."""
         from scipy.stats import friedmanchisquare
 
         if len(self.complete) < LEAST_DATASETS or len(self.methods) < 3:
             return None
-        varies = np.ptp(self._merits, axis=1).any()
-        return float(friedmanchisquare(*self._merits.T).pvalue) if varies else 1.0
+        if (telling := np.count_nonzero(np.ptp(self._merits, axis=1))) < LEAST_DATASETS:
+            return None if telling else 1.0
+        return float(friedmanchisquare(*self._merits.T).pvalue)
 
     @cached_property
     def wilcoxon(self) -> dict[tuple[str, str], float]:
         """Each pair's two-sided p-value, after Holm's correction."""
         if len(self.complete) < LEAST_DATASETS or len(self.methods) > MOST_PAIRED:
             return {}
-        found = [_signed_rank(*pair) for pair in itertools.combinations(self._merits.T, 2)]
-        return dict(zip(itertools.combinations(self.methods, 2), holm(found), strict=True))
+        pairs = list(itertools.combinations(self.methods, 2))
+        found = [exact_p_value(self._signed_ranks(*pair)) for pair in pairs]
+        return dict(zip(pairs, holm(found), strict=True))
 
     def in_order(self, first: str, second: str) -> tuple[str, str]:
-        """The better of the two, by the signed ranks of their differences, and then the other."""
+        """Put the better of two methods first, by the signed ranks of their differences."""
+        return (first, second) if self._signed_ranks(first, second).sum() > 0 else (second, first)
+
+    def _signed_ranks(self, first: str, second: str) -> Array:
+        """Rank the differences by size, leaving out the data sets on which the methods tie."""
         from scipy.stats import rankdata
 
-        lead = np.subtract(*(self._merits[:, self.methods.index(m)] for m in (first, second)))
-        return (first, second) if np.sign(lead) @ rankdata(abs(lead)) > 0 else (second, first)
+        pair = self._merits[:, [self.methods.index(first), self.methods.index(second)]]
+        # Differences that are equal must stay so, as they share a rank.
+        lead = np.round((pair[:, 0] - pair[:, 1]) / (np.abs(pair).max() or 1), DIGITS - 2)
+        return np.sign(lead[lead != 0]) * rankdata(np.abs(lead[lead != 0]))
 
 
-def _signed_rank(first: Array, second: Array) -> float:
-    from scipy.stats import wilcoxon
+def exact_p_value(signed_ranks: Array) -> float:
+    """Give the two-sided p-value of Wilcoxon's test, over all the ways to sign these ranks.
 
-    # Differences that are equal must stay so, as they share a rank.
-    differences = np.round((first - second) / (np.abs([first, second]).max() or 1), DIGITS - 2)
-    return float(wilcoxon(differences).pvalue) if differences.any() else 1.0
+    Shared ranks are halves, so twice a rank is a whole number. The distribution of the sum of the
+    positive ranks is then built up a rank at a time, which stays exact and quick with ties.
+    """
+    doubled = np.rint(2 * signed_ranks).astype(int)
+    smaller = min(doubled[doubled > 0].sum(), -doubled[doubled < 0].sum())
+    chances = np.eye(1, smaller + 1)[0]
+    for rank in np.abs(doubled):
+        chances[rank:] += chances[:-rank].copy()
+        chances /= 2
+    return min(1.0, 2 * float(chances.sum()))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -44,17 +44,17 @@ class Run:
     """One model, with one value of each parameter, on one solver."""
 
     label: str
-    """Its model and swept values, then its solver if there are several."""
+    """The run's model and swept values, then its solver if there are several."""
     result: Result
     solver: str
-    """As it was asked for. The result names the solver that answered."""
+    """The solver as it was asked for. The result names the solver that answered."""
     swept: Mapping[str, float]
-    """Its values of the parameters that were given several."""
+    """The run's values of the parameters that were given several."""
     predict_seconds: float | None = None
-    """For the test rows if there are any, and otherwise for the training rows."""
+    """The time to predict the test rows if there are any, and otherwise the training rows."""
     match: Match | None = None
     dataset: str | None = None
-    """Its name, in a study of several."""
+    """The name of the run's data set, in a study of several."""
     limit: Limit | None = None
     tuned: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The values from which an inner cross-validation chose."""
@@ -84,7 +84,8 @@ class Run:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """The named metrics that it was asked for, or else the model's own. The first ranks."""
+        """The named metrics that the run was asked for, or else the model's own. The first
+        ranks."""
         scores = () if self.result.data.schema.is_split else self.result.program.all(tree.Score)
         return self.result.metrics or tuple(each.name for each in scores)
 
@@ -112,7 +113,7 @@ class Baseline:
     label: str
     task: Task
     method: str
-    """What it does, as the end of a sentence."""
+    """What the baseline does, as the end of a sentence."""
     params: Mapping[str, float]
     data: Dataset
     notes: tuple[str, ...]
@@ -123,7 +124,7 @@ class Baseline:
     fit_seconds: float | None = None
     predict_seconds: float | None = None
     reason: str | None = None
-    """Why it has no scores."""
+    """Why the baseline has no scores."""
     metrics: tuple[str, ...] = ()
     dataset: str | None = None
     status = "baseline"
@@ -143,12 +144,9 @@ def on_dataset(label: str, dataset: str | None) -> str:
 def stem_of(
     model: str,
     swept: Mapping[str, float],
-    match: Match | None = None,
     texts: Mapping[str, Mapping[float, str]] | None = None,
 ) -> str:
     """Name a run by its model and its swept values. For each parameter, `texts` has the
     `short_numbers` of all its values, which keep the names of a sweep apart."""
     values = (f"{n}={texts[n][v] if texts else format(v + 0.0, '.15g')}" for n, v in swept.items())
-    return " ".join(
-        [model, *values, *([f"for {match.target}"] if match and match.among_several else [])]
-    )
+    return " ".join([model, *values])

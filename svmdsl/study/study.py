@@ -3,38 +3,41 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.results.validation import FAILED
 from svmdsl.study.agreement import by_stem, difference
 from svmdsl.study.criterion import Criterion
 from svmdsl.study.folds import CrossValidation
-from svmdsl.study.functions import group_by_function
+from svmdsl.study.functions import alike, angle_between, function_of, hyperplane_of
 from svmdsl.study.grids import Grid, grids_of
-from svmdsl.study.hyperplanes import angle_between, group_by_hyperplane
+from svmdsl.study.grouping import grouped
 from svmdsl.study.ranks import Ranking
 from svmdsl.study.runs import Baseline, Row, Run, on_dataset
+from svmdsl.wording import short_numbers
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     runs: tuple[Run, ...]
-    """In the order of the models, then of the parameters' values, then of the solvers."""
+    """The runs come in the order of the models, then of the parameters' values, then of the
+    solvers."""
     baselines: tuple[Baseline, ...] = ()
     cv: CrossValidation | None = None
     notes: tuple[str, ...] = ()
-    """On the folds."""
+    """Remarks about the folds."""
     unfinished: tuple[str, ...] = ()
     """The names of the runs and baselines that Ctrl-C came too early for."""
     interrupted: bool = False
     criterion: Criterion | None = None
-    """None if the runs have no score in common."""
+    """The score that ranks the runs, or None if they have no score in common."""
     wants_best: bool = False
     inner_cv: CrossValidation | None = None
-    """That by which parameters were tuned."""
+    """The cross-validation by which parameters were tuned."""
 
     @classmethod
     def of(cls, result: Result) -> Study:
@@ -50,12 +53,20 @@ class Study:
         return tuple(dict.fromkeys(name for run in self.runs for name in run.swept))
 
     @cached_property
+    def texts(self) -> dict[str, dict[float, str]]:
+        """For each parameter, a short text for each value that a run gives it."""
+        params = [run.result.params for run in self.runs]
+        names = dict.fromkeys(name for each in params for name in each)
+        return {name: short_numbers(e[name] for e in params if name in e) for name in names}
+
+    def assignments(self, values: Mapping[str, float]) -> str:
+        """Write some of a run's parameters as the study's table does, as in "C=0.5, nu=0.1"."""
+        return ", ".join(f"{name}={self.texts[name][value]}" for name, value in values.items())
+
+    @cached_property
     def datasets(self) -> dict[str | None, list[Run]]:
-        """The runs on each. A lone data set has no name."""
-        found: dict[str | None, list[Run]] = {}
-        for run in self.runs:
-            found.setdefault(run.dataset, []).append(run)
-        return found
+        """The runs on each data set, by its name. A lone data set has no name."""
+        return grouped(self.runs, lambda run: run.dataset)
 
     @cached_property
     def part(self) -> str:
@@ -63,12 +74,7 @@ class Study:
         return "cv" if self.cv else "test" if any(row.test for row in self.rows) else "train"
 
     def score(self, row: Row) -> float | None:
-        if self.criterion is None:
-            return None
-        if self.cv:
-            return getattr(self.criterion.of_folds(row.cv), "mean", None)
-        unsolved = isinstance(row, Run) and not row.result.solved
-        return None if unsolved else self.criterion.of_scores(getattr(row, self.part))
+        return self.criterion.of_row(row, self.part) if self.criterion else None
 
     @cached_property
     def winners(self) -> tuple[Run, ...]:
@@ -91,24 +97,24 @@ class Study:
 
     @cached_property
     def grids(self) -> tuple[Grid, ...]:
-        return tuple(grids_of(self.runs)) if self.criterion and None in self.datasets else ()
+        is_shown = self.criterion and None in self.datasets
+        return tuple(grids_of(self.runs, self.texts)) if is_shown else ()
 
     @cached_property
     def ranking(self) -> Ranking | None:
-        """For several data sets."""
+        """The score of each method on each data set, in a study of several data sets."""
         if self.criterion is None or not self.runs or None in self.datasets:
             return None
         methods = tuple(dict.fromkeys(row.label for row in self.rows))
-        scores: dict[str, dict[str, float | None]] = {}
-        for row in self.rows:
-            scores.setdefault(row.dataset or "", dict.fromkeys(methods))[row.label] = self.score(
-                row
-            )
+        scores = {
+            name: dict.fromkeys(methods) | {row.label: self.score(row) for row in rows}
+            for name, rows in grouped(self.rows, lambda row: row.dataset or "").items()
+        }
         return Ranking(self.criterion, scores, methods)
 
     @property
     def is_summarised(self) -> bool:
-        """Whether its runs are too many, or too unlike, to be related one by one."""
+        """Whether the runs are too many, or too unlike, to be related one by one."""
         return bool(self.grids) or len(self.datasets) > 1
 
     @property
@@ -126,11 +132,11 @@ class Study:
     @cached_property
     def hyperplanes(self) -> tuple[tuple[Run, ...], ...]:
         """For each distinct hyperplane, the runs that found it."""
-        return tuple(self._grouped(group_by_hyperplane))
+        return tuple(self._grouped(hyperplane_of))
 
-    def _grouped(self, by: Callable[[list[Result]], list[list[int]]]) -> Iterator[tuple[Run, ...]]:
+    def _grouped(self, describe: Callable[[Result], Array | None]) -> Iterator[tuple[Run, ...]]:
         for runs in self.datasets.values():
-            for group in by([run.result for run in runs]):
+            for group in alike([run.result for run in runs], describe):
                 yield tuple(runs[place] for place in group)
 
     @cached_property
@@ -143,11 +149,25 @@ class Study:
         """The groups of runs that share a function which is not told as a hyperplane."""
         if len(self.runs) < 2 or all(r in self.plane_of or not r.result.fit for r in self.runs):
             return ()
-        groups = self._grouped(group_by_function)
+        groups = self._grouped(function_of)
         return tuple(each for each in groups if not all(run in self.plane_of for run in each))
 
+    @cached_property
+    def outcomes(self) -> dict[Run, object]:
+        """For each run, a key that it shares with the runs that found the same fit, or that have
+        no fit for the same reason."""
+        firsts = {run: group[0] for group in (*self.hyperplanes, *self.functions) for run in group}
+
+        def outcome(run: Run) -> object:
+            if run.result.fit and (run.task == "regression" or not run.result.fit.constant):
+                return firsts.get(run, run)
+            return run.status, None if run.status == "infeasible" else run.result.reason
+
+        return {run: outcome(run) for run in self.runs}
+
     def angle(self, first: int, second: int) -> float | None:
-        """In degrees, between two of `hyperplanes`. None if their data or classes differ."""
+        """Give the degrees between two of `hyperplanes`, or None if their data or classes
+        differ."""
         a, b = (self.hyperplanes[k][0] for k in (first, second))
         return angle_between(a.result, b.result) if a.dataset == b.dataset else None
 
@@ -168,7 +188,8 @@ class Study:
         return not statuses & {"unsolved", FAILED} and not any(b.reason for b in self.baselines)
 
     def briefly(self, runs: Sequence[Run], whole_models: bool = True) -> list[str]:
-        """The runs' names. That of a stem, a model or a data set stands for all its runs."""
+        """Name some runs. Where they include all the runs of a stem, a model or a data set, its
+        name stands for them."""
         here = _tally(runs)
 
         def name(run: Run) -> str:
@@ -187,13 +208,8 @@ def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
 
 
 def _keys(run: Run) -> list[tuple[str, str]]:
-    """The groups that it is in, from the widest."""
-    groups = [("model", run.result.title), ("stem", run.stem)]
+    """List the groups that a run is in, from the widest, each as its kind and its name."""
+    model, stem = ("model", run.result.title), ("stem", run.stem)
     if run.dataset is None:
-        return groups
-    return [
-        ("data", run.dataset),
-        groups[0],
-        ("both", on_dataset(groups[0][1], run.dataset)),
-        groups[1],
-    ]
+        return [model, stem]
+    return [("data", run.dataset), model, ("both", on_dataset(model[1], run.dataset)), stem]

@@ -1,14 +1,18 @@
 """Which runs get a panel, and the charts of a sweep."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC, SVR
 
 import svmdsl
 from svmdsl.report import pictures
+from svmdsl.report.pictures import fonts
+from svmdsl.report.result import describe
 from svmdsl.study import Run, Study
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -105,3 +109,61 @@ def test_a_model_with_nothing_to_draw():
     solutions = plain.solve(), svmdsl.load("soft_margin").solve(DATA)
     figure = pictures.of_study(Study(tuple(Run(s.model, s, "auto", {}) for s in solutions)))
     assert "nothing to draw" in words(figure.axes[0]) and figure.axes[1].collections
+
+
+def test_the_band_of_a_negative_metric_is_one_deviation_to_each_side():
+    study = svmdsl.compare("ls_svm", DATA, {"C": [0.1, 1]}, cv=3, metrics="neg_log_loss")
+    chart = titled(study.plot())["ls_svm: neg_log_loss"]
+    folds = np.array([[f.scores.metrics["neg_log_loss"] for f in run.cv.folds] for run in study])
+    (bars,) = (c.get_segments() for c in chart.collections if c.get_gid() == "spread")
+    band = folds.mean(axis=1)[:, None] + np.outer(folds.std(axis=1), [-1, 1])
+    assert np.allclose([bar[:, 1] for bar in bars], band)
+    assert chart.get_ylim()[0] < band.min() and band.max() < chart.get_ylim()[1]
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "roc_auc"])
+def test_no_axis_of_a_share_goes_past_all(metric):
+    figure = drawn("soft_margin", data="separable", params={"C": [10, 100]}, metrics=metric)
+    chart = titled(figure)[f"soft_margin: {metric.replace('d_', 'd ')}"]
+    assert 0 < chart.get_ylim()[0] < chart.get_ylim()[1] == 1
+
+
+def test_no_scale_of_colours_goes_past_all():
+    sweep = {"C": "10..50:5", "gamma": "0.1..0.5:5"}
+    figure = drawn("soft_margin", data="separable", params=sweep, kernels="rbf")
+    (image,) = (each for axes in figure.axes for each in axes.images)
+    assert image.get_array().min() == 1 and image.get_clim()[1] == 1
+
+
+@pytest.mark.parametrize("lines", [1, 2])
+@pytest.mark.parametrize("width", range(16, 50, 3))
+def test_no_text_is_cut_inside_a_number(width, lines):
+    text = "nu=0.29234, gamma=0.07433,C=1.5e-05,rho=-12.25 · 88.8% correct · band ±0.6085"
+    number = r"-?\d[\d.]*(?:e-\d+)?"
+    shown = fonts.fitted(text, width, lines)
+    assert max(map(len, shown)) <= width
+    assert set(re.findall(number, " ".join(shown))) <= set(re.findall(number, text))
+
+
+def test_a_ranking_counts_only_the_data_sets_that_it_ranks():
+    sets = [(f"set{k}", {"X": X + 9 * k * Y[:, None], "y": Y}) for k in range(5)]
+    said = words(drawn("soft_margin", "hard_margin", data=sets, cv=2))
+    assert "4 data sets" in said and "5 data sets" not in said and "leave out set0" in said
+
+
+def test_a_metric_of_one_class_names_that_class():
+    data = {"X": X, "y": np.where(Y > 0, "good", "bad")}
+    for positive in ("good", "bad"):
+        options = {"metrics": "f1", "positive": positive}
+        study = svmdsl.compare("soft_margin", data, {"C": [1, 2]}, cv=2, best=True, **options)
+        peer = SVC(kernel="linear", tol=1e-10).fit(X, data["y"])
+        f1 = f1_score(data["y"], peer.predict(X), pos_label=positive)
+        assert study.to_frame().loc[0, ["train_f1", "scored_class"]].tolist() == [
+            pytest.approx(f1),
+            positive,
+        ]
+        table, axes = study.table(200), titled(study.plot())
+        assert f"cv f1 ({positive})" in table and f"cross-validated f1 ({positive})" in table
+        assert f"soft_margin: f1 ({positive})" in axes
+        assert f"f1 ({positive}) {f1:.3g}" in words(axes["soft_margin, C=1"])
+        assert f"f1 {f1:.6g} on 36 training rows, for class {positive}" in describe(study[0])

@@ -1,8 +1,11 @@
 """Ranks over several data sets, against tests that are worked by hand."""
 
+import itertools
 import math
 
+import numpy as np
 import pytest
+from scipy import stats
 
 import svmdsl
 from svmdsl import SvmError
@@ -68,3 +71,31 @@ def test_each_cell_is_the_score_on_that_data_set_alone():
 def test_training_scores_are_not_ranked():
     study = svmdsl.compare(["soft_margin", "l1_norm"], ["overlapping", "rings"])
     assert study.ranking is None and "mean rank" not in study.table()
+
+
+def test_four_equal_wins_and_ten_ties_get_the_exact_test():
+    """Ties are left out, and 2 of the 2^4 patterns of signs are as extreme."""
+    assert ranking([[0.9, 0.8]] * 4 + [[0.7, 0.7]] * 10).wilcoxon == {("a", "b"): 0.125}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_wilcoxon_with_ties_counts_every_pattern_of_signs(seed):
+    rows = np.random.default_rng(seed).integers(0, 5, (12, 2))
+    lead = (rows[:, 0] - rows[:, 1])[rows[:, 0] != rows[:, 1]]
+    ranks = stats.rankdata(abs(lead))
+    sums = np.array(list(itertools.product([-1, 1], repeat=len(lead)))) @ ranks
+    found = ranking((rows / 10).tolist())
+    assert found.wilcoxon["a", "b"] == pytest.approx(
+        np.mean(abs(sums) >= abs(np.sign(lead) @ ranks))
+    )
+
+
+def test_wilcoxon_stays_exact_on_many_data_sets():
+    rows = np.random.default_rng(0).random((60, 2))
+    exact = stats.wilcoxon(*rows.T, method="exact").pvalue
+    assert ranking(rows.tolist()).wilcoxon["a", "b"] == pytest.approx(exact)
+
+
+def test_data_sets_that_tie_do_not_make_up_the_five_that_friedman_needs():
+    """The chi-squared would give 0.0498, where a method wins three times with a chance of 1/9."""
+    assert ranking([[0.9, 0.8, 0.8]] * 3 + [[0.7, 0.7, 0.7]] * 10).friedman is None

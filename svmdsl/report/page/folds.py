@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from svmdsl.report.columns import metrics
+from svmdsl.report.columns import MetricColumns, metrics
 from svmdsl.report.text import Table
+from svmdsl.results import Fold
 from svmdsl.study import Study
 
 ACROSS = 10
@@ -17,7 +18,7 @@ def tables(study: Study) -> list[tuple[str, Table]]:
     shown, found = min(folds, MOST), []
     for metric in metrics(study):
         rows = [
-            [row.name, *map(metric.of_fold, row.cv.folds[:shown])]
+            [row.name, *(_cell(metric, fold) for fold in row.cv.folds[:shown])]
             for row in study.rows
             if row.cv and metric.is_chief(row)
         ]
@@ -29,3 +30,7 @@ def tables(study: Study) -> list[tuple[str, Table]]:
                 which = f"held-out fold{f's {first} to' * (last > first)} {last} of {folds}"
             found.append((f"{metric.meaning} on {which}", whole.columns(first, last + 1)))
     return found
+
+
+def _cell(metric: MetricColumns, fold: Fold) -> str:
+    return metric.show(metric.criterion.of_scores(fold.scores)) if fold.scores else str(fold.status)

@@ -8,32 +8,35 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from svmdsl.problem import Array
 from svmdsl.report.pictures.style import COLOURS, Legend, Style, label_axes, set_heading
-from svmdsl.report.pictures.sweeps import SCORE_NAMES, Chart
+from svmdsl.report.pictures.sweeps import Chart
 from svmdsl.report.text import number
+from svmdsl.wording import short_numbers
 
 FAILED: Style = {"ls": "", "marker": "x", "ms": 7, "mew": 1.8, "color": COLOURS[5]}
 MOST_TICKS, MOST_MARKERS = 7, 25
 
 
 def draw_charts(row: list[Axes], charts: list[Chart], legend: Legend) -> None:
-    """Charts of the same quantity get the same range."""
+    """Draw a row of charts. Those of one quantity share a range, which stays within its limits."""
     first: dict[str, Axes] = {}
     for axes, chart in zip(row, charts, strict=True):
         if first.setdefault(chart.quantity, axes) is not axes:
             axes.sharey(first[chart.quantity])
         _draw(axes, chart, legend)
+    for axes, chart in zip(row, charts, strict=True):
+        axes.set_ylim(*np.clip(axes.get_ylim(), *chart.limits))
 
 
 def _draw(axes: Axes, chart: Chart, legend: Legend) -> None:
     places = chart.places
     _scale(axes, places)
-    shares = chart.quantity in (SCORE_NAMES["accuracy"], SCORE_NAMES["outlier_share"])
+
     for line in chart.lines:
         small = {"ms": 2.5} if len(places) > MOST_MARKERS else {}
-        axes.plot(places, line.values, gid=line.name, **{**line.style, **small})
+        axes.plot(places, line.values, gid=line.name, clip_on=False, **line.style | small)
         if line.spread is not None:
             low, high = line.values - line.spread, line.values + line.spread
-            low, high = np.maximum(low, 0), np.minimum(high, 1 if shares else np.inf)
+
             colour = line.style["color"]
             if len(chart.lines) <= 3:
                 axes.fill_between(places, low, high, color=colour, alpha=0.1, lw=0)
@@ -55,7 +58,7 @@ def _draw(axes: Axes, chart: Chart, legend: Legend) -> None:
     axes.autoscale()
     whole = chart.quantity == "rows"
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
-    if shares:
+    if chart.in_percent:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
     label_axes(axes, chart.parameter, chart.quantity)
     axes.grid(axis="y", color="#ebebeb", linewidth=0.8)
@@ -64,7 +67,8 @@ def _draw(axes: Axes, chart: Chart, legend: Legend) -> None:
 
 
 def _scale(axes: Axes, places: Array) -> None:
-    """Logarithmic where that spaces the values more evenly. A 0 then gets a step of its own."""
+    """Make the axis logarithmic where that spaces the values more evenly. A 0 then gets a step of
+    its own."""
     positive = places[places > 0]
     if places[0] >= 0 and len(positive) > 1 and positive[-1] >= 8 * positive[0]:
         logs = np.log(positive)
@@ -77,4 +81,4 @@ def _scale(axes: Axes, places: Array) -> None:
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 3)))
     spots = axes.xaxis.get_transform().transform(places)
     if len(places) <= MOST_TICKS and np.all(np.diff(spots) >= np.ptp(spots) / 10):
-        axes.set_xticks(places, [number(place, 4) for place in places])
+        axes.set_xticks(places, list(short_numbers(places.tolist()).values()))

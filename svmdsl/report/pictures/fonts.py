@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
+from bisect import bisect_right
 from functools import cache
+from itertools import accumulate
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.text import Text
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len
+
+_PIECE = re.compile(r"(?:\b\w{1,12}=)?[-±]?\d[\d.,]{0,20}(?:e[-+]?\d{1,3})?%?|.", re.DOTALL)
+"""The smallest part that a text is cut into: a number, with any name that it is the value of, or
+else one character. A part of a number would read as another number."""
 
 
 def write(artist: Text, words: str, width: int, lines: int = 1) -> Text:
-    """At most `lines` lines of `width` letters. What cannot be drawn is spelt out, as in \\x07."""
+    """Set the text, in at most `lines` lines of `width` letters. A letter that cannot be drawn is
+    spelt out, as in \\x07."""
     own = tuple(matplotlib.rcParams["font.family"])
     families = {letter: _family_with(letter, own) for letter in words}
     plain = "".join(letter if families[letter] else ascii(letter)[1:-1] for letter in words)
@@ -24,24 +32,33 @@ def write(artist: Text, words: str, width: int, lines: int = 1) -> Text:
 
 
 def fitted(words: str, width: int, lines: int) -> list[str]:
+    """Break a text into lines. If they are too many, the last is cut in the middle."""
     found: list[str] = []
     for word in words.split(" "):
         if found and cell_len(f"{found[-1]} {word}") <= width:
             found[-1] += f" {word}"
-        else:
-            found += chop_cells(word, width)
+            continue
+        while word and len(found) <= lines:
+            pieces = _PIECE.findall(word)
+            found.append("".join(_first(pieces, width)) or pieces[0])
+            word = word[len(found[-1]) :]
     if len(found) <= lines:
         return found
-    rest = words if lines == 1 else " ".join(found[lines - 1 :])
-    return [*found[: lines - 1], shortened(rest, width)]
+    for line in found[: lines - 1]:
+        words = words.partition(line)[2]
+    return [*found[: lines - 1], _shortened(words.strip(), width)]
 
 
-def shortened(words: str, width: int) -> str:
-    """Cut in the middle, as long names often differ only at the end."""
-    if cell_len(words) <= width:
-        return words
-    tail = set_cell_size(words[::-1], width // 3)[::-1]
-    return f"{set_cell_size(words, width - width // 3 - 1).rstrip()}…{tail.lstrip()}"
+def _shortened(words: str, width: int) -> str:
+    """Cut a text in the middle, as long names often differ only at the end."""
+    pieces = _PIECE.findall(words)
+    tail = "".join(_first(pieces[::-1], width // 3)[::-1])
+    return f"{''.join(_first(pieces, width - cell_len(tail) - 1)).rstrip()}…{tail.lstrip()}"
+
+
+def _first(pieces: list[str], width: int) -> list[str]:
+    """Take as many of the first pieces as fit the width."""
+    return pieces[: bisect_right(list(accumulate(map(cell_len, pieces))), width)]
 
 
 @cache

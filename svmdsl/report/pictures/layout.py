@@ -12,6 +12,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.report.choices import left_out
 from svmdsl.report.pictures.charts import draw_charts
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.matrices import draw_grids, draw_ranking
@@ -41,8 +42,7 @@ LONGEST_ENTRY = 40
 
 
 def compose(study: Study) -> Figure:
-    topics, notes = plan_charts(study)
-    charts = [chart for topic in topics for chart in topic]
+    charts, notes = plan_charts(study)
     if len(charts) > 2 * MOST_CHARTS:
         notes.append(f"It shows {2 * MOST_CHARTS} of {len(charts)} charts.")
     chart_rows = _in_rows(charts[: 2 * MOST_CHARTS], MOST_CHARTS)
@@ -73,7 +73,7 @@ def compose(study: Study) -> Figure:
 
 
 def of_grids(study: Study) -> Figure:
-    """A heat map for each. Beside a lone one is the best fit."""
+    """Draw a heat map for each grid. Beside a lone one goes the best fit."""
     grids = study.grids[: 2 * MOST_MAPS]
     rows = _in_rows(list(grids), MOST_MAPS)
     notes = [f"It shows {len(grids)} of {len(study.grids)} grids."] * (grids != study.grids)
@@ -97,7 +97,8 @@ def of_grids(study: Study) -> Figure:
 def of_ranking(study: Study) -> Figure:
     figure, legend = Picture(facecolor="white"), Legend()
     draw_ranking(figure.add_subplot(), study, legend)
-    return _finished(figure, study, legend, [], *RANKING)
+    notes = list(left_out(study.ranking)) if study.ranking and study.is_ranked else []
+    return _finished(figure, study, legend, notes, *RANKING)
 
 
 def overlaid(study: Study) -> Figure:
@@ -114,12 +115,14 @@ def _in_rows(items: list[T], most: int) -> list[list[T]]:
 def _finished(
     figure: Figure, study: Study, legend: Legend, notes: list[str], width: float, height: float
 ) -> Figure:
-    """With the legend and the notes added under a drawing of this size."""
+    """Add the legend and the notes under a drawing of this size."""
     if study.unfinished:
         notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
     data = study.runs[0].result.data
     source = f"{'data' if data.name == IN_MEMORY else PurePath(data.name).name}: {data.summary[0]}"
-    if len(study.datasets) > 1:
+    if study.ranking and study.is_ranked:
+        source = f"Ranked on {count(len(study.ranking.complete), 'data set')}"
+    elif len(study.datasets) > 1:
         source = count(len(study.datasets), "data set")
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
     write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
@@ -135,7 +138,7 @@ def _finished(
 
 
 def _legend(figure: Figure, entries: list[tuple[str, Artist]], width: float) -> float:
-    """In as few rows as fit the width. It gives back its height."""
+    """Add the legend in as few rows as fit the width, and give back its height."""
     sizes = [0.62 + LETTER * min(cell_len(name), LONGEST_ENTRY) for name, _ in entries]
     rows = 1
     while rows < len(sizes) and width < sum(

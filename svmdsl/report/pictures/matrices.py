@@ -14,22 +14,26 @@ from svmdsl.problem import Array
 from svmdsl.report.columns import ranking_metric
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, Legend, label_axes, set_heading
+from svmdsl.report.pictures.sweeps import limits_of
 from svmdsl.report.summaries import compact, headings, quantity
 from svmdsl.report.text import number, percent
 from svmdsl.study import Study
 from svmdsl.study.grids import Grid
 
 MOST_LABELS, LONGEST_NAME = 13, 22
-"""With more cells to a side, they hold no numbers and only some have a label."""
+"""With more cells to a side, a map holds no numbers, and only some cells have a label."""
 BEST = COLOURS[5]
 
 
 def draw_grids(every: list[Axes], study: Study, legend: Legend) -> None:
-    """They share one scale of colours."""
+    """Draw the heat maps of a study's grids, with one scale of colours."""
     grids = study.grids[: len(every)]
     tables = [_scores(study, grid) for grid in grids]
     known = np.concatenate([table[np.isfinite(table)] for table in tables])
-    scale = Normalize(known.min(), known.max()) if len(known) else Normalize(0, 1)
+    ends = np.array([known.min(), known.max()] if len(known) else [0.0, 1.0])
+    if np.isclose(*ends, rtol=1e-9, atol=0):  # Matplotlib would widen it past the metric's limits.
+        ends += np.array([-0.05, 0.05]) * (abs(ends[0]) or 1)
+    scale = Normalize(*np.clip(ends, *limits_of(ranking_metric(study))))
     for axes, grid, table in zip(every, grids, tables, strict=True):
         image = _cells(axes, study, table, table, scale, small=len(every) > 1)
         _labels(axes, headings(grid.rows), headings(grid.columns), as_powers=True)
@@ -74,7 +78,7 @@ def _scores(study: Study, grid: Grid) -> Array:
 def _cells(
     axes: Axes, study: Study, table: Array, shades: Array, scale: Normalize, small: bool
 ) -> AxesImage:
-    """Lighter is better."""
+    """Colour the cells, with the better ones lighter, and write their scores in them."""
     assert study.criterion is not None
     colours = colormaps["viridis" if study.criterion.sign > 0 else "viridis_r"]
     colours = colours.with_extremes(bad="#ebebeb")

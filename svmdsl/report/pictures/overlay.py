@@ -20,6 +20,7 @@ from svmdsl.results import Result
 from svmdsl.results.edges import lead
 from svmdsl.study import Run, Study
 from svmdsl.study.functions import space
+from svmdsl.study.grouping import grouped
 from svmdsl.wording import joined
 
 MOST_FITS, MOST_WITH_MARGINS = 12, 3
@@ -80,13 +81,8 @@ def _distinct(study: Study) -> list[list[Run]]:
     ]
     if not fitted:
         raise SvmError("there is nothing to overlay: no run has a fit", help="leave out --overlay")
-    first, groups = fitted[0], dict[Run, list[Run]]()
-    leaders = {run: group[0] for group in (*study.hyperplanes, *study.functions) for run in group}
-    for run in fitted:
-        alike = (run.task == "regression") == (first.task == "regression")
-        if alike and space(run.result) == space(first.result):
-            groups.setdefault(leaders.get(run, run), []).append(run)
-    return list(groups.values())
+    sharing, *_ = grouped(fitted, lambda r: (r.task == "regression", space(r.result))).values()
+    return list(grouped(sharing, study.outcomes.get).values())
 
 
 def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane:

@@ -23,6 +23,7 @@ from svmdsl.report.pictures.style import (
     label_axes,
     set_heading,
 )
+from svmdsl.report.scores import scored_classes
 from svmdsl.report.searches import cause
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Result
@@ -57,7 +58,9 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
         _mark_support(axes, scene, rows, legend)
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
-        summary = _figures(fit) if result.solved else f"{status}: the best point that was found"
+        summary = (
+            _figures(result, fit) if result.solved else f"{status}: the best point that was found"
+        )
     else:
         scene, faded = scenes.of_rows(rows, task == "regression"), True
         summary = f"{status}, but with no boundary" if result.solved else status
@@ -69,7 +72,7 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
 def draw_rows(
     axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded: bool = False
 ) -> None:
-    """The rows and the frame, after all that lies among them."""
+    """Draw the rows and the frame, after all that lies among the rows."""
     _scatter(axes, scene, rows, legend, faded)
     axes.set(xlim=scene.box[:, 0], ylim=scene.box[:, 1])
     for axis, label in zip((axes.xaxis, axes.yaxis), scene.labels, strict=True):
@@ -101,14 +104,18 @@ def _why(result: Result) -> str:
     return result.reason or unbounded or "; ".join(result.warnings) or result.status
 
 
-def _figures(fit: Fit) -> str:
-    parts = []
+def _figures(result: Result, fit: Fit) -> str:
+    """Write a panel's subtitle. If the figures do not all fit, the last are left out whole."""
+    parts, scored = [], scored_classes(result.program, result.data.schema.classes)
     if scores := fit.train:
         if scores.accuracy is not None:
             parts.append(f"{percent(scores.accuracy)} correct")
         own = [(name, value) for name, value in scores.metrics.items() if value is not None]
         own = [pair for pair in own if pair[0] not in ("accuracy", BALANCED)]
-        parts += [f"{name} {number(value, 3)}" for name, value in own[:1]]
+        for name, value in own[:1]:
+            parts.append(
+                f"{name} {f'({scored[name]}) ' if name in scored else ''}{number(value, 3)}"
+            )
         if scores.rmse is not None and not own:
             parts.append(f"RMSE {number(scores.rmse, 3)}")
         if scores.outlier_share is not None:
@@ -117,8 +124,11 @@ def _figures(fit: Fit) -> str:
         parts.append(f"band ±{number(fit.half_width, 3)}")
     if fit.support is not None:
         parts.append(count(len(fit.support), "support vector"))
-    line = " · ".join(parts)
-    return line if len(line) <= LETTERS + 6 else line.replace("support vector", "SV")
+    if len(line := " · ".join(parts)) > LETTERS + 6:
+        line = line.replace("support vector", "SV")
+    while len(line) > LETTERS + 6 and " · " in line:
+        line = line.rpartition(" · ")[0]
+    return line
 
 
 def _size(scene: Scene) -> float:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from svmdsl.report.pictures.rows import training_arrays, undrawable
 from svmdsl.report.pictures.style import LETTERS
-from svmdsl.report.text import assignments
 from svmdsl.study import Run, Study
-from svmdsl.study.hyperplanes import TOLERANCE
+from svmdsl.study.grouping import grouped
 from svmdsl.wording import joined
 
 MOST_PANELS, MOST_WITH_CHARTS = 12, 5
-PROBES = 200
 
 T = TypeVar("T")
 
@@ -29,39 +27,32 @@ class Panel:
 
 
 def choose_panels(study: Study, most: int) -> tuple[list[Panel], int]:
-    """The panels, and how many there would be with no limit."""
-    alike: dict[tuple[object, ...], list[list[Run]]] = {}
-    for run in study.runs:
-        groups = alike.setdefault((run.result.title, *run.swept.items()), [])
-        if group := next((group for group in groups if _same(group[0], run)), None):
-            group.append(run)
-        else:
-            groups.append([run])
-    by_model: dict[object, list[list[Run]]] = {}
-    for (model, *_), groups in alike.items():
-        by_model.setdefault(model, []).extend(groups)
+    """Choose the panels, and say how many there would be with no limit. Solvers that found the same
+    fit share one."""
+    several = len(study.solvers_asked) > 1
+    alike = grouped(
+        study.runs, lambda r: (r.result.title, *r.swept.items(), several and study.outcomes[r])
+    )
+    models = list(grouped(alike.values(), lambda runs: runs[0].result.title).values())
     # Each model gets a panel before any gets another.
-    turns = sorted((k, m) for m, groups in enumerate(by_model.values()) for k in range(len(groups)))
-    shares = np.bincount([model for _, model in turns[:most]], minlength=len(by_model))
-    chosen = [
-        group
-        for groups, share in zip(by_model.values(), shares, strict=True)
-        for group in evenly(groups, share)
-    ]
-    return _headed(chosen, len({run.solver for run in study.runs}) > 1), len(turns)
+    turns = sorted((k, model) for model, groups in enumerate(models) for k in range(len(groups)))
+    shares = Counter(model for _, model in turns[:most])
+    chosen = [each for model, groups in enumerate(models) for each in evenly(groups, shares[model])]
+    return _headed(study, chosen), len(turns)
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:
-    """From the first to the last."""
+    """Take at most so many items, evenly spread from the first to the last."""
     places = np.linspace(0, len(items) - 1, min(most, len(items)))
     return [items[round(place)] for place in places]
 
 
-def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
-    """The parameters go in the titles if they all fit, and otherwise the swept ones do."""
+def _headed(study: Study, groups: list[list[Run]]) -> list[Panel]:
+    """Give each group of runs its heading. All the parameters go in the titles if they fit, and
+    otherwise only the swept ones do."""
 
     def title(run: Run, values: Mapping[str, float]) -> str:
-        return ", ".join(filter(None, (run.result.title, assignments(values, digits=6))))
+        return ", ".join(filter(None, (run.result.title, study.assignments(values))))
 
     firsts = [group[0] for group in groups if group[0].result.params]
     fits = all(len(title(run, run.result.params)) <= LETTERS - 10 for run in firsts)
@@ -69,27 +60,7 @@ def _headed(groups: list[list[Run]], solvers: bool) -> list[Panel]:
     for group in groups:
         run, params = group[0], group[0].result.params
         rest = {name: value for name, value in params.items() if name not in run.swept}
-        remarks = [] if fits else [assignments(rest, digits=6)]
-        remarks += [f"on {joined(each.solver for each in group)}"] * solvers
+        remarks = [] if fits else [study.assignments(rest)]
+        remarks += [f"on {joined(each.solver for each in group)}"] * (len(study.solvers_asked) > 1)
         panels.append(Panel(run, title(run, params if fits else run.swept), tuple(remarks)))
     return panels
-
-
-def _same(first: Run, second: Run) -> bool:
-    """Whether two solvers' runs of one problem would look the same."""
-    one, other = first.result, second.result
-    if first.status != second.status:
-        return False
-    if one.predictor is None or other.predictor is None or undrawable(one.program):
-        return one.predictor is other.predictor and (
-            one.status == "infeasible" or one.reason == other.reason
-        )
-    matrix = one.predictor.points(training_arrays(one))
-    probes = matrix[:: 1 + matrix.shape[0] // PROBES]
-    a, b = one.predictor.surface(probes), other.predictor.surface(probes)
-    if one.fit and other.fit and one.fit.constant and other.fit.constant:
-        return one.program.task != "regression" or np.allclose(a, b, rtol=TOLERANCE, atol=0)
-    if one.program.task == "binary" and one.program.objective is None:
-        # Nothing fixes the scale.
-        a, b = a / (np.abs(a).max() or 1), b / (np.abs(b).max() or 1)
-    return bool(np.abs(a - b).max() <= TOLERANCE * np.ptp(a))

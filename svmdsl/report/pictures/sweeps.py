@@ -1,10 +1,9 @@
 """What the charts of a sweep show: scores and margins against a parameter."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,88 +14,75 @@ from svmdsl.report.pictures.rows import undrawable
 from svmdsl.report.pictures.selection import evenly
 from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, GREY, SHAPES, Style
 from svmdsl.report.summaries import PARTS
-from svmdsl.report.text import assignments
+from svmdsl.report.text import percent
 from svmdsl.results import Fit
-from svmdsl.study import Row, Run, Study
+from svmdsl.study import Run, Study
+from svmdsl.study.grouping import grouped
 
 MOST_LINES = len(SHAPES)
-SCORE_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "outlier_share": "share of outliers"}
 SPREAD = " ± 1 s.d."
 PALETTE = (COLOURS[2], COLOURS[3], BLACK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
-"""The classes' colours come last."""
+"""The colours of the lines. Those of the classes come last."""
+_SHARES = re.compile(r"(f1|precision|recall|jaccard|roc_auc|average_precision)(_\w+)?")
+
+Series = list[Run | None]
+"""The runs of one model on one solver, at each value of the parameter on the axis."""
 
 
-@dataclass(frozen=True, eq=False)
-class Line:
+class Line(NamedTuple):
+    """A line with no name stays out of the legend. A value is NaN where there is none."""
+
     name: str | None
-    """For the legend."""
     style: Style
     values: Array
-    """NaN where there is none."""
     spread: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
     title: str
-    parameter: str
-    places: Array
     quantity: str
     lines: list[Line]
+    parameter: str
+    places: Array
     failed: Array
     """Whether a run or a fold failed at each place."""
     levels: list[tuple[str, Style, float]] = field(default_factory=list)
     legend: dict[str, Style] = field(default_factory=dict)
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    """The least and the greatest value that the quantity can have."""
+    in_percent: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
-    """The runs of one model on one solver that differ only in the parameter on the axis."""
-
-    name: str
-    runs: list[Run | None]
-
-    def of(self, measure: Callable[[Run], float | None]) -> Array:
-        return np.array([run and measure(run) for run in self.runs], dtype=float)
-
-    def of_fit(self, measure: Callable[[Fit], float | None]) -> Array:
-        return self.of(lambda run: measure(fit) if (fit := _fit(run)) else None)
-
-    def scores(self, part: str, score: MetricColumns) -> tuple[Array, Array | None]:
-        means = self.of(lambda run: _score(run, part, score))
-        if part != "cv":
-            return means, None
-        return means, self.of(lambda run: getattr(score.of_folds(run.cv), "std", None))
-
-    def failed(self, folds: bool) -> Array:
-        return self.of(lambda r: not r.result.solved or bool(folds and r.cv and r.cv.failed)) == 1
+def limits_of(metric: MetricColumns) -> tuple[float, float]:
+    """Give the least and the greatest value that a metric can have, as far as they are known."""
+    is_share = metric.show is percent or (_SHARES.fullmatch(metric.name) and not metric.is_own)
+    return (0, 1) if is_share else (0 if metric.name == "rmse" else -np.inf, np.inf)
 
 
-def plan_charts(study: Study) -> tuple[list[list[Chart]], list[str]]:
-    """A row of charts for each parameter that a model is charted against, and any notes."""
-    models: dict[str, list[Run]] = {}
-    for run in study.runs:
-        if run.swept and not undrawable(run.result.program):
-            models.setdefault(run.result.title, []).append(run)
+def plan_charts(study: Study) -> tuple[list[Chart], list[str]]:
+    """Plan the charts of each parameter that a model is swept over, and give any notes on them."""
+    swept = (run for run in study.runs if run.swept and not undrawable(run.result.program))
+    models = grouped(swept, lambda run: run.result.title)
     topics: dict[tuple[str, MetricColumns], list[Run]] = {}
     for runs in models.values():
         parameter = max(runs[0].swept, key=lambda name: len({run.swept[name] for run in runs}))
-        score = next(each for each in metrics(study) if each.is_chief(runs[0]))
-        topics.setdefault((parameter, score), []).extend(runs)
-    rows, notes, used = [], [], 0
-    for (parameter, score), runs in topics.items():
+        metric = next(each for each in metrics(study) if each.is_chief(runs[0]))
+        topics.setdefault((parameter, metric), []).extend(runs)
+    charts, notes, used = list[Chart](), [], 0
+    for (parameter, metric), runs in topics.items():
         places = np.unique([run.swept[parameter] for run in runs])
-        found = _series(runs, parameter, places, score)
+        found = list(_series(study, runs, parameter, places))
         if len(found) > MOST_LINES:
             notes.append(f"The charts against {parameter} show {MOST_LINES} of {len(found)} lines.")
-        found = evenly(found, MOST_LINES)
-        graded = len(models) == 1 and len(study.swept) == 2 and len(found) > 2
-        styles = [_style(used + k, k / len(found) if graded else None) for k in range(len(found))]
-        used += len(found)
-        sweep = Sweep(study, parameter, places, score, found, styles)
-        alone = len(found) == 1 and len(topics) == 1
-        rows.append([*(sweep.together() if alone else sweep.apart()), *sweep.margins(alone)])
-    return [row for row in rows if row], notes
+        series = dict(evenly(found, MOST_LINES))
+        size, alone = len(series), len(series) == len(topics) == 1
+        graded = len(models) == 1 and len(study.swept) == 2 and size > 2
+        styles = [_style(used + k, k / size if graded else None) for k in range(size)]
+        used += size
+        sweep = Sweep(study, parameter, places, series, styles, f"{found[0][0]}: " * alone)
+        charts += [*sweep.scores(metric), *sweep.margins()]
+    return charts, notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,84 +90,78 @@ class Sweep:
     study: Study
     parameter: str
     places: Array
-    score: MetricColumns
-    series: list[Series]
+    series: dict[str, Series]
     styles: list[Style]
+    alone: str
+    """If the picture has only one series, its name as the start of a title."""
 
-    @property
-    def parts(self) -> list[str]:
-        """Those that any run has a score for."""
-        runs = [run for each in self.series for run in each.runs if run]
-        tested = any(_score(run, "test", self.score) is not None for run in runs)
-        return ["train", *["test"] * tested, *["cv"] * any(run.cv for run in runs)]
+    def scores(self, metric: MetricColumns) -> Iterator[Chart]:
+        """Chart the training, test and cross-validated scores: together for a lone series, and
+        otherwise each by itself."""
+        runs = [run for each in self.series.values() for run in each if run]
+        score, title = metric.criterion, metric.title
+        tested = any(score.of_row(run, "test") is not None for run in runs)
+        parts = ["train", *["test"] * tested, *["cv"] * any(run.cv for run in runs)]
 
-    def together(self) -> list[Chart]:
-        """One series: its training, test and cross-validated scores share a chart."""
-        (series,) = self.series
-        lines = [
-            Line(PARTS[part] + SPREAD * (part == "cv"), _style(k), *series.scores(part, self.score))
-            for k, part in enumerate(PARTS)
-            if part in self.parts
-        ]
-        name, last = SCORE_NAMES.get(self.score.name, self.score.name), self.parts[-1]
-        levels = self._levels(last, f", {PARTS[last]}" * (len(lines) > 1))
-        return [self._chart(f"{series.name}: {name}", name, lines, True, levels)]
+        def line(name: str, style: Style, series: Series, part: str) -> Line:
+            spread = _along(series, lambda run: getattr(score.of_folds(run.cv), "std", None))
+            values = _along(series, lambda run: score.of_row(run, part))
+            return Line(name, style, values, spread if part == "cv" else None)
 
-    def apart(self) -> list[Chart]:
-        name = SCORE_NAMES.get(self.score.name, self.score.name)
-        return [
-            self._chart(
-                f"{PARTS[part]} {name}" + SPREAD * (part == "cv"),
-                name,
-                [
-                    Line(series.name, style, *series.scores(part, self.score))
-                    for series, style in zip(self.series, self.styles, strict=True)
-                ],
-                part == "cv",
-                self._levels(part, ""),
-            )
-            for part in self.parts
-        ]
+        def chart(heading: str, lines: list[Line], part: str, ending: str = "") -> Chart:
+            levels = self._levels(metric, part, ending)
+            scale = limits_of(metric), metric.show is percent
+            return Chart(heading, title, lines, *self._axis(part == "cv"), levels, {}, *scale)
 
-    def margins(self, alone: bool) -> list[Chart]:
-        """Where no run has a hyperplane, the number of support vectors stands in."""
-        styles = [{**_style(0), "color": GREY}] if alone else self.styles
-        lead = f"{self.series[0].name}: " * alone
+        if self.alone:
+            (only,) = self.series.values()
+            names = {part: PARTS[part] + SPREAD * (part == "cv") for part in parts}
+            lines = [line(names[p], _style(k), only, p) for k, p in enumerate(PARTS) if p in names]
+            ending = f", {PARTS[parts[-1]]}" * (len(lines) > 1)
+            yield chart(self.alone + title, lines, parts[-1], ending)
+        for part in () if self.alone else parts:
+            pairs = zip(self.series.items(), self.styles, strict=True)
+            lines = [line(name, style, series, part) for (name, series), style in pairs]
+            yield chart(f"{PARTS[part]} {title}" + SPREAD * (part == "cv"), lines, part)
 
-        def lines(measure: Callable[[Fit], float | None], **more: Any) -> list[Line]:
-            found = zip(self.series, styles, strict=True)
-            made = [Line(None, {**style, **more}, each.of_fit(measure)) for each, style in found]
+    def margins(self) -> Iterator[Chart]:
+        """Chart the margins, or where no run has a hyperplane, the number of support vectors."""
+        plain, hollow = _style(0) | {"color": GREY}, {"ls": ":", "mfc": "white"}
+
+        def lines(measure: Callable[[Fit], float | None], more: Style) -> list[Line]:
+            def value(run: Run) -> float | None:
+                return measure(run.result.fit) if run.result.solved and run.result.fit else None
+
+            pairs = zip(self.series.values(), [plain] if self.alone else self.styles, strict=True)
+            made = [Line(None, style | more, _along(series, value)) for series, style in pairs]
             return [line for line in made if not np.isnan(line.values).all()]
 
-        hollow: Style = {"ls": ":", "mfc": "white"}
-        widths, worst = lines(lambda fit: fit.half_width), lines(lambda fit: fit.margin, **hollow)
-        if worst:
-            chart = self._chart(f"{lead}margin", "distance from the boundary", widths + worst)
-            plain = {**_style(0), "color": GREY}
-            chart.legend.update({"half-width of the band": plain} if widths else {})
-            chart.legend["margin of the worst row"] = {**plain, **hollow}
-            return [chart]
-        counts = lines(lambda fit: None if fit.support is None else len(fit.support))
-        return [self._chart(f"{lead}support vectors", "rows", counts)] if counts else []
+        if worst := lines(lambda fit: fit.margin, hollow):
+            widths = lines(lambda fit: fit.half_width, {})
+            legend = {"half-width of the band": plain} if widths else {}
+            legend["margin of the worst row"] = plain | hollow
+            words = f"{self.alone}margin", "distance from the boundary"
+            yield Chart(*words, widths + worst, *self._axis(False), legend=legend)
+        elif counts := lines(lambda fit: None if fit.support is None else len(fit.support), {}):
+            yield Chart(f"{self.alone}support vectors", "rows", counts, *self._axis(False))
 
-    def _chart(
-        self,
-        title: str,
-        quantity: str,
-        lines: list[Line],
-        folds: bool = False,
-        levels: Sequence[tuple[str, Style, float]] = (),
-    ) -> Chart:
-        failed = np.logical_or.reduce([series.failed(folds) for series in self.series])
-        return Chart(title, self.parameter, self.places, quantity, lines, failed, list(levels))
+    def _axis(self, folds: bool) -> tuple[str, Array, Array]:
+        """Give the parameter, its values, and whether a run, or also a fold, failed at each."""
 
-    def _levels(self, part: str, ending: str) -> list[tuple[str, Style, float]]:
-        """The baselines, and the models that have no swept parameter."""
-        fixed = [run for run in self.study.runs if not run.swept]
+        def fails(run: Run) -> bool:
+            return not run.result.solved or bool(folds and run.cv and run.cv.failed)
+
+        failed = np.any([_along(each, fails) == 1 for each in self.series.values()], axis=0)
+        return self.parameter, self.places, failed
+
+    def _levels(
+        self, metric: MetricColumns, part: str, ending: str
+    ) -> list[tuple[str, Style, float]]:
+        """Give a level line for each baseline, and for each model with no swept parameter."""
         found: dict[tuple[str, float], tuple[str, Style, float]] = {}
-        others: list[Row] = [*self.study.baselines, *fixed]
-        for place, each in enumerate(others):
-            if (value := _score(each, part, self.score)) is not None:
+        fixed = (run for run in self.study.runs if not run.swept)
+        for place, each in enumerate(self.study.baselines + tuple(fixed)):
+            if (value := metric.criterion.of_row(each, part)) is not None:
                 model = each.result.title if isinstance(each, Run) else each.name
                 turn, dashes = divmod(place, len(DASHES))
                 colour = PALETTE[-turn % len(PALETTE)] if turn else GREY
@@ -190,24 +170,26 @@ class Sweep:
         return list(found.values())
 
 
-def _series(runs: list[Run], parameter: str, places: Array, score: MetricColumns) -> list[Series]:
-    """Solvers that agree all the way along share a line."""
-    grouped: dict[str, dict[str, dict[float, Run]]] = {}
+def _series(
+    study: Study, runs: list[Run], parameter: str, places: Array
+) -> Iterator[tuple[str, Series]]:
+    """Give each line's name and runs. Solvers that agree all the way along share a line."""
     several = len({run.result.title for run in runs}) > 1
-    for run in runs:
-        rest = assignments({k: v for k, v in run.swept.items() if k != parameter}, digits=6)
-        name = f"{run.result.title}, {rest}" if several and rest else rest or run.result.title
-        grouped.setdefault(name, {}).setdefault(run.solver, {})[run.swept[parameter]] = run
-    found = []
-    for name, solvers in grouped.items():
-        each = [Series(f"{name} on {s}", list(map(at.get, places))) for s, at in solvers.items()]
-        numbers = [
-            [*(one.scores(part, score)[0] for part in PARTS), one.of_fit(lambda fit: fit.margin)]
-            for one in each
-        ]
-        agree = all(np.allclose(n, numbers[0], rtol=1e-4, equal_nan=True) for n in numbers)
-        found += [Series(name, each[0].runs)] if agree else each
-    return found
+
+    def name_of(run: Run) -> str:
+        rest = study.assignments({k: v for k, v in run.swept.items() if k != parameter})
+        return f"{run.result.title}, {rest}" if several and rest else rest or run.result.title
+
+    for name, group in grouped(runs, name_of).items():
+        solvers = grouped(group, lambda run: run.solver)
+        agree = not any(run.stem in study.disagreements or run.result.refused for run in group)
+        for solver in list(solvers)[: 1 if agree else None]:
+            at = {run.swept[parameter]: run for run in solvers[solver]}
+            yield name + f" on {solver}" * (len(solvers) > 1 and not agree), [*map(at.get, places)]
+
+
+def _along(series: Series, measure: Callable[[Run], float | None]) -> Array:
+    return np.array([run and measure(run) for run in series], dtype=float)
 
 
 def _style(place: int, grade: float | None = None) -> Style:
@@ -216,14 +198,3 @@ def _style(place: int, grade: float | None = None) -> Style:
     dashes = ("-", "--", "-.")[place // len(PALETTE) % 3 * (grade is None)]
     marker = SHAPES[place % len(SHAPES)]
     return {"color": colour, "marker": marker, "ls": dashes, "ms": 5, "lw": 1.5}
-
-
-def _fit(run: Run) -> Fit | None:
-    return run.result.fit if run.result.solved else None
-
-
-def _score(row: Row, part: str, score: MetricColumns) -> float | None:
-    if part == "cv":
-        return getattr(score.of_folds(row.cv), "mean", None)
-    unsolved = isinstance(row, Run) and not row.result.solved
-    return None if unsolved else score.of_scores(getattr(row, part))
