@@ -14,6 +14,7 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.results import Result
+from svmdsl.shifted import Shifted, unshifted
 
 TOLERANCE = 1e-4
 MOST_ROWS = 100
@@ -34,8 +35,10 @@ def probes(data: Dataset) -> Probes:
     points = matrix[rows]
     if data.schema.request.takes_gram:
         return Probes(points, rows)
+    (points,), shift = unshifted(points)
     if sparse.issparse(points):
         points = sparse.vstack([points, (points + points[::-1]) / 2], format="csr")
+        points = points if shift is None else Shifted(points, shift)
     else:
         # Each feature moves by itself, since few rows may all lie in one plane.
         mixed = (points + np.random.default_rng(0).permuted(points, axis=0)) / 2
@@ -105,7 +108,8 @@ def hyperplane_of(result: Result) -> Array | None:
     if fit is None or fit.w is None or fit.constant or data.features is None:
         return None
     points = data.arrays[data.features]
-    ranges = points.max(axis=0) - points.min(axis=0)
+    (stored,), _ = unshifted(points)
+    ranges = stored.max(axis=0) - stored.min(axis=0)
     direction = np.ravel(fit.w) * np.ravel(ranges.toarray() if sparse.issparse(ranges) else ranges)
     scores = result.fitted().on(points)
     # Most rows may lie on the plane, and then the median is only rounding.

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
+from svmdsl.shifted import unshifted
 
 BLOCK, ROUNDS = 6, 12
 
@@ -19,12 +20,13 @@ def unit(vector: Array) -> Array:
 
 
 def centre(points: Any) -> Array:
-    return np.ravel(points.mean(axis=0))
+    return np.ones(points.shape[0]) @ points / points.shape[0]
 
 
 def main_direction(points: Any, across: Array | None = None) -> Array:
     """The first principal axis, at right angles to the unit vector `across`. It is found by
     subspace iteration, which only ever multiplies by the rows."""
+    (points,), _ = unshifted(points)
     if not sparse.issparse(points):
         points = points - centre(points)
     points = points / (abs(points).max() or 1.0)

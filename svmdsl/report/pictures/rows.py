@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmdsl.compiler import bind
 from svmdsl.data.cells import number
@@ -17,6 +16,7 @@ from svmdsl.options import SCALES
 from svmdsl.problem import Array
 from svmdsl.report.pictures.style import UNLABELLED
 from svmdsl.results import Fit, Result
+from svmdsl.shifted import as_dense
 
 MOST_ROWS = 2000
 """A panel draws about this many, and then any few rows that the fit rests on."""
@@ -65,8 +65,7 @@ class TrainingRows:
 
     def in_own_units(self, points: Any) -> Array:
         """For points of one or two features."""
-        points = points.toarray() if sparse.issparse(points) else points
-        return points * self.scaling.scale + self.scaling.mean
+        return as_dense(points) * self.scaling.scale + self.scaling.mean
 
     def prepared(self, points: Array) -> Array:
         return (points - self.scaling.mean) / self.scaling.scale
