@@ -1,8 +1,10 @@
-"""Writing a file whole or not at all, and never in place of one that the work read."""
+"""Writing a file whole or not at all, and never in place of one that the work read; and telling
+when a file of one kind was given in the place of another."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,43 @@ from typing import TypeAlias
 from svmdsl.errors import SvmError
 
 FilePath: TypeAlias = str | os.PathLike[str]
+
+_NO_STATEMENT = rb"\A(?!(?s:.*)^ *(var\s|m(in|ax)imi[sz]e\s|data +\w+\[))"
+_CELLS = rb"[^#=(\n,;\t]*[,;\t][^#=(\n]*\n"
+_KINDS = {
+    "a saved fit": (rb"\APK(?s:.){28}fit\.json", "apply it with svmdsl predict FIT --data FILE"),
+    "a classifier that LIBSVM, LIBLINEAR or SVM-light trained": (
+        rb"\A(svm_type \w+\s+kernel_type |solver_type \w+\s+nr_class |SVM-light Version)",
+        "svmdsl cannot apply it; fit again to the file that it was trained on, "
+        "as in svmdsl solve soft_margin --kernel rbf --data FILE",
+    ),
+    "a model": (
+        rb"^data +\w+\[(?s:.*)^var +\w",
+        "solve it with svmdsl solve MODEL --data FILE; --save FIT then writes a fit",
+    ),
+    "an AMPL data file": (
+        _NO_STATEMENT + rb"(?s:.*)^[ \t]*(param|set)\b[^;=]*:=",
+        "save its rows as CSV, with a column for each feature and one for the label, and give "
+        "that with --data; give single numbers with --set NAME=VALUE",
+    ),
+    "data": (
+        _NO_STATEMENT + rb"([-+.\d]+ +(qid|\d+):\d|(?s:.*)^@(?i:relation)|(%b){2})" % _CELLS,
+        "give it with --data, as in svmdsl solve soft_margin --data FILE",
+    ),
+}
+"""For each kind of file: the pattern of its first bytes, and what to do with one."""
+_START = 4096
+
+
+def refuse_other_kind(path: FilePath, name: str, wanted: str) -> None:
+    """Refuse a file that is plainly of another kind than the one of `_KINDS` that is wanted."""
+    if not os.path.isfile(path):  # What is read from a pipe is gone.
+        return
+    with open(path, "rb") as file:
+        start = file.read(_START)
+    kinds = (kind for kind, (pattern, _) in _KINDS.items() if re.search(pattern, start, re.M))
+    if (kind := next(kinds, wanted)) != wanted:
+        raise SvmError(f"{name} is not {wanted}: it is {kind}", help=_KINDS[kind][1])
 
 
 def check_writable(outputs: Iterable[FilePath], inputs: Iterable[FilePath] = ()) -> None:

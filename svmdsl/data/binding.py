@@ -24,6 +24,20 @@ from svmdsl.wording import count, listing, quoted, suggest
 
 
 @dataclass(frozen=True)
+class _NumberedNames(Sequence[str]):
+    """The names x1, x2 and so on. There may be millions, so each is spelt when it is asked for."""
+
+    positions: Sequence[int]
+    base: int
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        return f"x{self.positions[at] + self.base}"
+
+
+@dataclass(frozen=True)
 class MatrixColumns:
     """A training matrix with no column names: its width, first index and the columns kept."""
 
@@ -31,8 +45,8 @@ class MatrixColumns:
     base: int = 1
     kept: tuple[int, ...] | None = None
 
-    def names(self, positions: Sequence[int] | None = None) -> tuple[str, ...]:
-        return tuple(f"x{k + self.base}" for k in positions or range(self.width))
+    def names(self, positions: Sequence[int] | None = None) -> Sequence[str]:
+        return _NumberedNames(positions or range(self.width), self.base)
 
     def mismatch(self, found: str) -> SvmError:
         return SvmError(
@@ -85,6 +99,12 @@ def bind_training(
         selection = narrowed(selection, origin)
     _check_complete(selection, loaded)
     check_lengths(selection)
+    if request.matrix and request.takes_gram and selection.width not in (0, selection.size):
+        raise SvmError(
+            f"{request.matrix.name} is declared with a column for each row, but {source} gives it "
+            f"{count(selection.size, 'row')} and {count(selection.width, 'column')}",
+            help="give the kernel of the training rows with themselves, and no other column",
+        )
     _check_classes_option(selection, options)
     kept = keep_rows(selection, options)
     if request.takes_gram and kept.size < selection.size:
@@ -126,23 +146,24 @@ def _without_lost_rows(
     selection: Selection, origin: Origin, keep: np.ndarray
 ) -> tuple[Selection, Origin]:
     """A Gram matrix loses the column of each row that was left out."""
-    if selection.matrix is None and len(selection.columns) == len(keep):
-        assert isinstance(origin, Roles)
+    if selection.matrix is None and isinstance(origin, Roles):
         origin = replace(origin, features=tuple(compress(origin.features, keep)))
         selection = replace(selection, columns=tuple(compress(selection.columns, keep)))
-    elif selection.matrix is not None and selection.matrix.shape[1] == len(keep):
-        assert isinstance(origin, MatrixColumns)
+    elif selection.matrix is not None and isinstance(origin, MatrixColumns):
         origin = replace(origin, kept=tuple(compress(origin.kept or range(origin.width), keep)))
         selection = replace(selection, matrix=selection.matrix[:, keep])
     return selection, origin
 
 
 def in_declared_case(loaded: Loaded, request: Request) -> Loaded:
-    """An archive's Y serves as y, unless the archive or the model has both."""
+    """An archive's Y serves as y, unless the archive or the model has both. A LIBSVM file's queries
+    serve as the model's only vector of categories, whatever that is called."""
     declared = [wanted.name for wanted in request.arrays]
     arrays, notes = dict(loaded.arrays), loaded.notes
+    queries = [w.name for w in request.per_row if w.categories and loaded.content]
     for name in declared:
-        alike = [key for key in loaded.spare - {*declared} if key.casefold() == name.casefold()]
+        free = loaded.spare - {*declared}
+        alike = [key for key in free if key.casefold() == name.casefold() or queries == [name]]
         if name not in arrays and len(alike) == 1 and alike[0] in arrays:
             arrays[name] = arrays.pop(alike[0])
             notes += (Note(f"took {alike[0]} as {name}"),)
@@ -225,7 +246,7 @@ def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
     return SvmError(
         f"{option}, but {loaded.name} is not a table",
         help=f"name its array of labels with --column {request.target}=KEY"
-        if loaded.spare and request.target
+        if loaded.spare and request.target and not loaded.content
         else "leave the option out",
     )
 
@@ -294,7 +315,7 @@ def _check_complete(selection: Selection, loaded: Loaded) -> None:
     if request.label and selection.label:
         bound.add(request.label.name)
     if request.matrix:
-        if selection.columns or (selection.matrix is not None and selection.matrix.shape[1]):
+        if selection.width:
             bound.add(request.matrix.name)
         elif selection.matrix is not None or (loaded.content and not request.matrix.optional):
             raise SvmError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -16,6 +16,15 @@ from svmdsl.wording import quoted
 
 MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
+)
+
+QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\n]|\\.)*{mark}" for mark in "'\"")
+"""The pattern of a value as Weka quotes it, with a backslash before any quotation mark inside."""
+SENTENCE = re.compile(r"(\b[^\W\d]+\b[^\w\s]* +){3}")
+"""Three words in a row, with more to come."""
+COUNT_WORDS = (
+    "a model needs numbers: count the words first, as scikit-learn's TfidfVectorizer does, "
+    "and save the counts with its dump_svmlight_file"
 )
 
 _EXACT = 2**53
@@ -30,6 +39,13 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
+
+
+def unquoted(word: str) -> str:
+    """The text that a `QUOTED` word holds. Any other word is itself."""
+    if len(word) < 2 or not word[0] == word[-1] in "'\"":
+        return word
+    return re.sub(r"\\(.)", lambda found: " " if found[1] in "nrt" else found[1], word[1:-1])
 
 
 def number(text: str, decimal: str = ".") -> float | None:
@@ -53,7 +69,7 @@ def folded(text: str) -> str:
         return str(int(Decimal(text.translate(_PLAIN_DIGITS))))
     if value is not None:
         return spelling(value)
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+    return "".join(unicodedata.normalize("NFKC", unquoted(text)).casefold().split()).rstrip(".")
 
 
 def refuse_lookalikes(words: Iterable[str], place: str) -> None:
@@ -74,20 +90,26 @@ def is_missing(value: Any) -> bool:
     return value is None or (value == value) is not True and (value == value) is not np.True_
 
 
-def column_of(name: str | None, position: int, values: np.ndarray, decimal: str = ".") -> Column:
+def column_of(
+    name: str | None,
+    position: int,
+    values: np.ndarray,
+    decimal: str = ".",
+    missing: Collection[str] = MISSING,
+) -> Column:
     """A table's column: numbers if every cell is one or is missing, and otherwise tidy text."""
     if values.dtype.kind not in "biuf":
-        values = _interpret(values, decimal)
+        values = _interpret(values, decimal, missing)
     return Column(name or f"column {position + 1}", values, bool(name), decimal)
 
 
-def _interpret(values: np.ndarray, decimal: str) -> np.ndarray:
+def _interpret(values: np.ndarray, decimal: str, missing: Collection[str]) -> np.ndarray:
     places: dict[str, int] = {}
     cells = values.astype(str).tolist() if values.dtype.kind in "MmS" else values.tolist()
     where = np.array(
         [places.setdefault(_text(cell, decimal), len(places)) for cell in cells], dtype=np.intp
     )
-    words = [None if word in MISSING else word for word in map(tidy, places)]
+    words = [None if word in missing else word for word in map(tidy, places)]
     numbers = [np.nan if word is None else number(word, decimal) for word in words]
     if None not in numbers:
         floats = np.array(numbers, dtype=float)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl.data.arrays import Array
-from svmdsl.data.cells import folded, number, refuse_lookalikes, spelling
+from svmdsl.data.cells import COUNT_WORDS, SENTENCE, folded, number, refuse_lookalikes, spelling
 from svmdsl.data.identifiers import may_be_identifier
 from svmdsl.data.labels import distinct
 from svmdsl.data.loaded import Column
@@ -28,7 +28,7 @@ _BAND = 2048
 """Rows that fit in the cache together."""
 _SHARE = 32 * _BAND
 """Rows that are worth a thread."""
-_RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+")
+_RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+|'?(\(.+[-,].+\]|\[.+[-,].+\))'?")
 _MONTH = (
     r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     r"|oct(ober)?|nov(ember)?|dec(ember)?)"
@@ -56,10 +56,11 @@ class Encoding:
         seldom_repeat = not column.categorical and (size > max(10, rows / 2) or size == rows > 3)
         if size > MAX_CATEGORIES or seldom_repeat:
             what = f"has over {MAX_CATEGORIES}" if column.categorical else "is free text, not"
+            drop = f"leave it out with {column.drop_option}"
             raise SvmError(
                 f"{place} {what} categories: {size} different values "
                 f"in {rows} rows, such as {quoted(present[0])}",
-                help=f"leave it out with {column.drop_option}",
+                help=f"{COUNT_WORDS}; or {drop}" if holds_sentences(column) else drop,
             )
         categories = tuple(map(spelling, words))
         refuse_lookalikes(categories, place)
@@ -79,6 +80,12 @@ def could_be_classes(column: Column) -> bool:
         return False
     words, where = distinct(present)
     return column.categorical or len(words) <= 3 or not _mostly_numeric(words, where)
+
+
+def holds_sentences(column: Column) -> bool:
+    """Whether most of a column's first cells are sentences that differ from each other."""
+    cells = column.values[:100].tolist()
+    return 2 * sum(bool(SENTENCE.search(str(cell))) for cell in set(cells)) > len(cells) > 4
 
 
 def _mostly_numeric(words: np.ndarray, where: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from svmdsl.wording import advice, count, listing, quoted, suggest
 
 _FULL = 5
 """Rows of a class."""
+_MARKED = re.compile(r"[^\w<>=]*?([-+]?\d+(\.\d+)?)[^\w+]*")
+"""A number among punctuation, but not a range such as <5 or 3+."""
 
 
 @dataclass(frozen=True)
@@ -132,10 +135,8 @@ def learn_classes(
     refuse_rounded(values, place, "classes")
     if column.is_text:
         refuse_lookalikes(values.tolist(), place)
-        # Read as words, the accountant's (1) and 1- would not sort as -1 does.
-        if "1" in values and (signed := {"(1)", "1-"} & {*values.tolist()}):
-            raise SvmError(f"{place} has both '1' and {quoted(min(signed))}", help="write it as -1")
         if not chosen:
+            _refuse_marked_numbers(values.tolist(), place)
             _refuse_lone_word(values, where, positive, place)
     if len(values) == 1:
         raise SvmError(
@@ -208,6 +209,19 @@ def _refuse_lone_labels(column: Column, place: str) -> None:
             f"{place} has the classes {quoted(first)} and {quoted(second)}, "
             f"and just one row of {listing(map(quoted, names[sizes == 1]))}",
             help=f"mend that, or list the classes to keep, as in --classes {first},{second}",
+        )
+
+
+def _refuse_marked_numbers(words: list[str], place: str) -> None:
+    """Refuse labels such as 1.0* or the accountant's (1), beside the plain number."""
+    plain = {number(word): word for word in words}
+    found = (_MARKED.fullmatch(word) for word in words if number(word) is None)
+    if marked := [each for each in found if each and number(each[1]) in plain]:
+        raise SvmError(
+            f"{place} has {listing(quoted(each[0]) for each in marked)}, nearly numbers, "
+            f"beside {quoted(plain[number(marked[0][1])])}",
+            help="write plain numbers: if a label means minus one, write it as -1; or if they "
+            "are classes of their own, list all the classes with --classes",
         )
 
 

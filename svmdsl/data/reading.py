@@ -22,6 +22,7 @@ from svmdsl.data.readers.matlab import read_matlab
 from svmdsl.data.readers.text import STANDARD_INPUT, TextFile
 from svmdsl.data.readers.workbook import read_workbook
 from svmdsl.errors import SvmError
+from svmdsl.files import refuse_other_kind
 from svmdsl.options import DataOptions
 from svmdsl.wording import quoted, suggest
 
@@ -102,6 +103,7 @@ def _locate(name: str) -> Path:
 
 
 def _read_stored(file: TextFile, options: DataOptions) -> Loaded:
+    refuse_other_kind(file.stored, file.name, "data")
     found = format_of(file.stored, file.name)
     if found == "workbook":
         return read_workbook(file.stored, file.name, options)
@@ -110,7 +112,7 @@ def _read_stored(file: TextFile, options: DataOptions) -> Loaded:
     elif is_arff(head := file.head()):
         loaded = read_arff(file)
     elif is_libsvm(head):
-        loaded = read_libsvm(file)
+        loaded = _renamed(read_libsvm(file), options)
     else:
         loaded = read_delimited(file, head, options.header)
     if isinstance(loaded.content, Table) and not len(loaded.content.rows):
@@ -136,7 +138,7 @@ def _only_array(loaded: Loaded, name: str) -> Any:
         return loaded.content
     if name in loaded.arrays:
         return loaded.arrays[name]
-    if len(loaded.arrays) == 1:
+    if len(loaded.arrays) == 1 and not loaded.content:
         return next(iter(loaded.arrays.values()))
     raise SvmError(
         f"{loaded.name} does not hold one array to use as {quoted(name)}",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svmdsl.data.cells import folded
-from svmdsl.data.features import could_be_classes
+from svmdsl.data.features import could_be_classes, holds_sentences
 from svmdsl.data.identifiers import is_identifier, is_index
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.request import Request
@@ -142,6 +142,8 @@ def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> i
             for k, c in free.items()
             if (could_be_classes(c) if c.is_text else request.label and _has_few_values(c))
         ]
+        if request.label and not named:
+            candidates = [k for k in candidates if not holds_sentences(free[k])]
     if len(candidates) == 1:
         return candidates[0]
     if not candidates and (request.label is None or request.label.optional):

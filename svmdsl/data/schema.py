@@ -27,6 +27,7 @@ from svmdsl.data.scaling import Scaler, filled, medians
 from svmdsl.data.selection import Selection, keep_rows
 from svmdsl.errors import SvmError
 from svmdsl.options import SCALES, DataOptions
+from svmdsl.shifted import as_dense
 from svmdsl.wording import count, listing
 
 UNBALANCED = 1.5
@@ -204,6 +205,11 @@ class Schema:
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
+        return tuple(self.lazy_names)
+
+    @property
+    def lazy_names(self) -> Sequence[str]:
+        """The `feature_names`, for looking a few up. A wide matrix's are not all spelt."""
         if self.row_shape and not self.columns:
             places = np.ndindex(self.row_shape)
             return tuple(f"x[{', '.join(str(k + 1) for k in place)}]" for place in places)
@@ -270,6 +276,20 @@ def _refuse_empty_features(selection: Selection) -> None:
         )
 
 
+def _refuse_other_rows(dataset: Dataset) -> None:
+    """A second matrix over the features may hold points, errors or coefficients, and scaling would
+    change each in its own way. One of -1, 0 and 1 only picks features out."""
+    first = dataset.schema.request.matrix
+    for each in dataset.schema.request.others:
+        alike = first and not each.is_square and each.axes[1:] == first.axes[1:]
+        values = dataset.arrays.get(each.name) if alike and dataset.features else None
+        if values is not None and not np.isin(as_dense(values), (-1, 0, 1)).all():
+            raise SvmError(
+                f"only {dataset.features} would be scaled, but {each.name} has the same features",
+                help="scale them both beforehand, or leave out --standardize and --scale",
+            )
+
+
 def _by(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
@@ -298,6 +318,8 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
         warnings.append(f"{flag} has no effect: no features were read")
     notes += [Note(each, warning=True) for each in warnings]
     dataset = schema.build(selection.noting(*notes))
+    if options.scaling:
+        _refuse_other_rows(dataset)
     for name in (w.name for w in request.arrays if w.is_square and w.name in dataset.arrays):
         if found := unrounded(name, dataset.arrays[name]):
             arrays = {**dataset.arrays, name: found[0]}

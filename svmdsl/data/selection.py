@@ -64,6 +64,11 @@ class Selection:
         return next((len(column.values) for column in self.every_column), 0)
 
     @property
+    def width(self) -> int:
+        """The number of feature columns, before categories are expanded."""
+        return len(self.columns) if self.matrix is None else self.matrix.shape[1]
+
+    @property
     def row_numbers(self) -> np.ndarray:
         return np.arange(1, self.size + 1) if self.rows is None else self.rows
 

@@ -8,6 +8,7 @@ import unicodedata
 from itertools import takewhile
 
 from svmdsl.errors import Source, SvmError
+from svmdsl.files import refuse_other_kind
 from svmdsl.language.checker import check
 from svmdsl.language.limits import MAX_CHARACTERS
 from svmdsl.language.parser import parse_statements
@@ -44,6 +45,7 @@ def read(path: str | os.PathLike[str]) -> Program:
 def read_text(name: str) -> str:
     """As it was saved, and a little more than a model may have if it is too long."""
     try:
+        refuse_other_kind(name, name, "a model")
         with open(name, encoding="utf-8", newline="") as file:
             return file.read(MAX_CHARACTERS + 1)
     except OSError as error:

@@ -107,3 +107,37 @@ def test_a_precomputed_kernel(save, order):
     assert result.decision_function(test) == pytest.approx([-2.5, 4])
     with pytest.raises(SvmError, match="is a precomputed kernel"):
         svmdsl.load("soft_margin").prepare(train)
+
+
+RANKED = "1 qid:7 1:10\n2 qid:7 1:11 # note\n\n3 qid:2 1:0\n4 qid:2 1:1\n"
+"""Within a query the label rises with the feature, and across them it falls."""
+
+
+@pytest.mark.parametrize("name", ["qid", "query"])
+def test_rows_are_ranked_within_their_queries(save, tmp_path, name):
+    """Both pairs ask for w >= 1, so the optimum is w = 1, which costs 1/2."""
+    model = svmdsl.parse(svmdsl.load("ranking").source.replace("qid", name))
+    test = save(RANKED.replace("qid:", "qid:9"), "test")
+    result = model.solve(save(RANKED), test=test)
+    assert result.objective == pytest.approx(0.5)
+    assert result.fit.w == pytest.approx([1])
+    assert result.fit.test.metrics == {"concordance": 1}
+    result.save(tmp_path / "fit")
+    assert svmdsl.load_fit(tmp_path / "fit").apply(test).scores.metrics == {"concordance": 1}
+
+
+def test_queries_that_the_model_does_not_read_are_left_out_with_a_note(load, save):
+    data = load(save(RANKED), labels="values")
+    assert data.arrays["X"].shape == (4, 1)
+    assert "qid" in data.notes[0]
+
+
+def test_a_row_with_no_query_is_refused(save):
+    with pytest.raises(SvmError, match="row 3, column 'qid'"):
+        svmdsl.load("ranking").prepare(save(RANKED.replace("3 qid:2", "3")))
+
+
+def test_the_names_of_a_wide_file_are_not_all_spelt(load, save):
+    schema = load(save("1 1:1 9999999:2\n-1 2:1\n")).schema
+    assert (len(schema.lazy_names), schema.lazy_names[9_999_998]) == (9_999_999, "x9999999")
+    assert "feature_names" not in vars(schema)

@@ -1,34 +1,65 @@
-"""Weka's ARFF files, and KEEL's dialect of them, through liac-arff."""
+"""Weka's ARFF files, and KEEL's dialect of them.
+
+They are split into words as Weka splits them: commas and white space both separate, `%` begins a
+comment, and either kind of quotation mark holds any text.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from svmdsl.data.cells import as_integers, column_of, tidy
-from svmdsl.data.guards import reading_as
-from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.cells import QUOTED, as_integers, column_of, number, tidy, unquoted
+from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.readers.text import TextFile
 from svmdsl.errors import SvmError
-from svmdsl.wording import quoted
+from svmdsl.wording import count, listing, quoted
 
 MAX_SPARSE_CELLS = 25_000_000
 """Sparse rows are filled out, so a small file could take all the memory."""
 
-_OUTPUT = re.compile(r"@outputs?\s+(.+)", re.IGNORECASE)
-_RESPELT = {
-    r"^@(inputs?|outputs?)\b.*": "",  # KEEL
-    r"^(@attribute\s.*?(real|integer))\s*\[.*": r"\1",  # KEEL states each range
-    r"^(@attribute\s+[^\s'\"{]+)\{": r"\1 {",
-    r"^(@attribute\s+('.*?'|\".*?\"|\S+)\s+)date\b.*": r"\1string",  # the reader has no dates
-    r"^(@attribute\s.*\s)integer\s*$": r"\1real",  # which it would truncate
-    r"^@relation\b.*": "@relation data",
-    r"^(@\w+)\s+(?=\S)": r"\1 ",
-}
-"""Header lines that are in common use, as the reader takes them."""
+_WORD = re.compile(rf"%.*|{QUOTED}|[{{}}]|[^\s,{{}}%]+")
+_NUMERIC = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)
+_GAPS = ("?", "<null>")
+"""Weka's and KEEL's words for a missing value. No other word is one, not even NA."""
+_QUOTE_IT = "a value with a space, a comma or a % needs quotation marks"
+
+
+class _BadLine(Exception):
+    """What is wrong with the line being read, and the advice."""
+
+
+@dataclass
+class _Attribute:
+    """A column as it is declared. Only a nominal one has `categories`."""
+
+    name: str
+    is_numeric: bool = False
+    categories: dict[str, None] = field(default_factory=dict)
+
+    def value(self, word: str) -> float | str:
+        if word in _GAPS:
+            return np.nan if self.is_numeric else ""
+        text = unquoted(word)
+        if self.categories and text not in self.categories:
+            declared = listing(map(quoted, self.categories))
+            raise _BadLine(
+                f"{quoted(text)} is not one of {self.name}'s values: {declared}", _QUOTE_IT
+            )
+        try:
+            return float(text) if self.is_numeric else text
+        except ValueError:
+            fix = "write ? for a missing value"
+            raise _BadLine(f"{quoted(text)} is not a number, as {self.name} must be", fix) from None
+
+    def column(self, place: int, values: np.ndarray, is_output: bool) -> Column:
+        values = values.astype(float) if self.is_numeric else values
+        found = column_of(tidy(self.name), place, values, missing=("",))
+        whole, nominal = as_integers(found.values), bool(self.categories)
+        return replace(found, values=whole, categorical=nominal, is_output=is_output)
 
 
 def is_arff(head: Sequence[str]) -> bool:
@@ -39,39 +70,76 @@ def is_arff(head: Sequence[str]) -> bool:
 
 
 def read_arff(file: TextFile) -> Loaded:
-    import arff
-
     with file.open() as stream:
         lines = [line.strip() for line in stream]
-    outputs = [found[1] for line in lines if (found := _OUTPUT.fullmatch(line))]
     width = sum(line[:10].lower() == "@attribute" for line in lines)
     if (size := width * sum(line.startswith("{") for line in lines)) > MAX_SPARSE_CELLS:
         raise SvmError(
             f"{file.name} has sparse rows of {size:,} cells, and the limit is {MAX_SPARSE_CELLS:,}",
             help="save it in LIBSVM format, which stays sparse",
         )
-    try:
-        with reading_as("ARFF", file.name, arff.ArffException):
-            parsed = arff.load(map(_respelt, lines))
-    except arff.ArffException as error:
-        raise SvmError(
-            f"{file.name}: line {error.line} is not ARFF, or does not fit the attributes: "
-            f"{quoted(lines[error.line - 1])}",
-            help="a row has a value of the declared type, or ?, for each attribute; "
-            "a value with a space or a comma needs quotation marks",
-        ) from None
-    cells, columns = np.array(parsed["data"], object).reshape(-1, width), []
-    for k, (name, kind) in enumerate(parsed["attributes"]):
-        numeric = kind in ("NUMERIC", "REAL")
-        column = column_of(tidy(name), k, cells[:, k].astype(float) if numeric else cells[:, k])
-        column = replace(column, categorical=isinstance(kind, list), is_output=name in outputs)
-        columns.append(replace(column, values=as_integers(column.values)))
-    return Loaded(file.name, Table(tuple(columns), np.arange(1, len(cells) + 1)))
+    attributes, outputs, rows, unstated = list[_Attribute](), list[str](), [], None
+    for place, line in enumerate(lines, 1):
+        if not (words := [word for word in _WORD.findall(line) if word[0] != "%"]):
+            continue
+        try:
+            if unstated:
+                rows.append(_row(words, attributes, unstated))
+            elif (keyword := words[0].lower()) == "@attribute":
+                attributes.append(_attribute(words))
+            elif keyword in ("@output", "@outputs"):
+                outputs = [*map(unquoted, words[1:])]
+            elif keyword == "@data" and attributes:
+                unstated = [next(iter(each.categories), "0") for each in attributes]
+            elif keyword not in ("@relation", "@input", "@inputs"):
+                fix = "the attributes come first, then a line @data, and then the rows"
+                raise _BadLine(f"{quoted(line)} is not a line of an ARFF header", fix)
+        except _BadLine as bad:
+            raise SvmError(f"{file.name}: line {place}: {bad.args[0]}", help=bad.args[1]) from None
+    if unstated is None:
+        message = f"{file.name} ends at line {len(lines)}, with no line @data above its rows"
+        raise SvmError(message, help="download, copy or save it again")
+    cells = np.array(rows, object).reshape(len(rows), len(attributes))
+    columns = (
+        each.column(k, cells[:, k], each.name in outputs) for k, each in enumerate(attributes)
+    )
+    return Loaded(file.name, Table(tuple(columns), np.arange(1, len(rows) + 1)))
 
 
-def _respelt(line: str) -> str:
-    if not line.startswith("@"):
-        return line.replace("<null>", "?")  # KEEL
-    for pattern, plain in _RESPELT.items():
-        line = re.sub(pattern, plain, line, flags=re.IGNORECASE)
-    return line
+def _attribute(words: list[str]) -> _Attribute:
+    """What follows a type, such as a date's format or KEEL's range, is passed over."""
+    match words:
+        case [_, name, "{", *values, "}"] if values:
+            return _Attribute(unquoted(name), categories=dict.fromkeys(map(unquoted, values)))
+        case [_, name, kind, *_] if _NUMERIC.match(kind) or kind.lower() in ("string", "date"):
+            return _Attribute(unquoted(name), bool(_NUMERIC.match(kind)))
+    raise _BadLine(
+        f"{quoted(' '.join(words[1:]))} is not a name and a type that svmdsl reads",
+        f"the types are numeric, string, date and a list such as {{a, b}}; {_QUOTE_IT}",
+    )
+
+
+def _row(words: list[str], attributes: list[_Attribute], unstated: list[str]) -> list[float | str]:
+    """The values of a dense row or of a sparse one, where the others are `unstated`."""
+    if len(words) > 3 and words[-3] == "{":
+        if number(words[-2]) != 1:
+            raise _BadLine(
+                f"the row has the weight {{{words[-2]}}}, and svmdsl reads no ARFF row weights",
+                "delete the weights; or make them an attribute, and declare it in the model, "
+                "as in data weight[n]",
+            )
+        words = words[:-3]
+    if words[0] == "{":
+        row: list[float | str] = [*unstated]
+        places, values = words[1:-1:2], words[2:-1:2]
+        whole = words[-1] == "}" and len(set(places)) == len(values) == len(places)
+        if not (whole and all(each.isdecimal() and float(each) < len(row) for each in places)):
+            fix = f"it has pairs of an index from 0 to {len(row) - 1} and a value: {{0 1.5, 2 yes}}"
+            raise _BadLine("this is not a sparse row", fix)
+        for index, word in zip(map(int, places), values, strict=True):
+            row[index] = attributes[index].value(word)
+        return row
+    if len(words) != len(attributes):
+        found = f"{count(len(words), 'value')}, and there are {count(len(attributes), 'attribute')}"
+        raise _BadLine(f"the row has {found}", f"write ? for a missing value; {_QUOTE_IT}")
+    return [each.value(word) for each, word in zip(attributes, words, strict=True)]

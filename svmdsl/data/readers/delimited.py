@@ -23,6 +23,7 @@ from svmdsl.data.readers.layout import (
     find_layout,
     is_comment,
     records,
+    requoted,
     unclosed_quote,
 )
 from svmdsl.data.readers.text import TextFile
@@ -42,7 +43,7 @@ class _Body(io.TextIOBase):
             kept = [line for line in lines if not is_comment(line, self.separator)]
             self.comments += len(lines) - len(kept)
             if kept:
-                return "".join(kept)
+                return "".join(requoted(line, self.separator) for line in kept)
         return ""
 
 
@@ -50,8 +51,8 @@ def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> 
     layout = find_layout(head, file.name, header)
     with closing(file.blocks(layout.skip)) as blocks:
         body = _Body(blocks, layout.separator)
-        marks = file.marks_below(layout.skip, b"# ") if layout.skip <= 1 else None
-        by_path = marks is not None and ord("#") not in marks  # pandas reads a path in parallel
+        marks = file.marks_below(layout.skip, b"#' ") if layout.skip <= 1 else None
+        by_path = marks is not None and marks <= {ord(" ")}  # pandas reads a path in parallel
         padded = marks is None or ord(" ") in marks  # looking for padding slows it by a quarter
         columns = _parse(file, layout, None if by_path else body, padded)
     notes = []

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
-from svmdsl.data.cells import MISSING, number, tidy
+from svmdsl.data.cells import COUNT_WORDS, MISSING, QUOTED, SENTENCE, number, tidy, unquoted
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
@@ -23,6 +23,7 @@ _DECLARED = re.compile(r'"?sep=([\t;,|:~^ ])"?[;,]*\n?', re.IGNORECASE)
 _COMMENT = re.compile(r"#+(\s*$| +[^\s;,|])")
 _WORD = re.compile(r"[^\W\d]{2}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
+_QUOTED_FIELD = re.compile(rf'"[^"]*"|(?<![^,])({QUOTED})(?![^,\n])')
 _ORANGE_TYPES = {"d", "c", "s", "discrete", "continuous", "string", "time"}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -61,6 +62,15 @@ def is_comment(line: str, separator: str) -> bool:
     return bool(_COMMENT.match(line)) or (separator != BLANKS and separator not in line)
 
 
+def requoted(line: str, separator: str) -> str:
+    """The line with double quotation marks round each field that has Weka's single ones."""
+
+    def usual(field: re.Match[str]) -> str:
+        return field[0] if field[0][0] == '"' else '"' + unquoted(field[0]).replace('"', '""') + '"'
+
+    return _QUOTED_FIELD.sub(usual, line) if separator == "," and "'" in line else line
+
+
 def is_footnote(first_cell: object) -> bool:
     """Whether a cell that is alone in a row below the table is a remark, not part of an example."""
     return isinstance(first_cell, str) and bool(_WORD.search(first_cell))
@@ -68,7 +78,7 @@ def is_footnote(first_cell: object) -> bool:
 
 def records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
     """The rows that are not blank and not comments."""
-    lines = ("\n" if is_comment(line, separator) else line for line in lines)
+    lines = ("\n" if is_comment(line, separator) else requoted(line, separator) for line in lines)
     if separator == BLANKS:
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -117,6 +127,9 @@ def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
         raise SvmError(f"{name} is empty", help="it needs a row for each example")
     _refuse_orange_header(rows, name)
     sizes = [len(row.cells) for row in reversed(rows)]
+    wordy = sum(bool(SENTENCE.search(" ".join(row.cells))) for row in rows)
+    if separator == BLANKS and 2 * wordy > len(rows) > 2 * max(Counter(sizes).values()) - 1:
+        raise SvmError(f"{name} holds sentences, not a table", help=COUNT_WORDS)
     with_numbers = [len(row.cells) for row in reversed(rows) if _has_number(row)]
     fields = Counter(with_numbers or sizes).most_common(1)[0][0]
     width = max(row.reach for row in rows if len(row.cells) == fields)

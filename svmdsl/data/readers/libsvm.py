@@ -5,9 +5,9 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from svmdsl.data.cells import as_integers, column_of, rounded
 from svmdsl.data.guards import MAX_SPARSE_WIDTH
@@ -16,15 +16,16 @@ from svmdsl.data.readers.text import TextFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+QUERY = "qid"
+"""The name of the array that holds each row's query, in a ranking file."""
 
+_QUERY = re.compile(r"^[^\S\n]*[^\s#]+(?:[^\S\n]+qid:([^\s#]*))?", re.MULTILINE)
 _START = 1_000_000
 _ROUNDING = 1e-3
 """Mirror entries of a kernel that was written with few digits may differ by this share."""
 _LONG_INDEX = re.compile(r"\s([0-9]{8,}):")
 _LABELS = r"\d+(,\d+)+"
-_ROW = re.compile(rf"([^\s,;]+|{_LABELS})\s+(qid:\S+\s+)?\d+:[^\s:]*(\s|$)")
+_ROW = re.compile(rf"([^\s,;]+|{_LABELS})\s+(qid|\d+):[^\s:]*(\s|$)")
 
 
 def is_libsvm(head: Sequence[str]) -> bool:
@@ -53,7 +54,10 @@ def read_libsvm(file: TextFile) -> Loaded:
             help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
             "the indices rise and do not repeat",
         )
-    return Loaded(file.name, rows)
+    if "qid:" not in text or not any(queries := _QUERY.findall(text)):
+        return Loaded(file.name, rows)
+    column = as_integers(column_of(None, 0, np.array(queries, dtype=object)).values)
+    return Loaded(file.name, rows, {QUERY: column}, spare=frozenset([QUERY]))
 
 
 def _check_indices(line: str, place: int, name: str) -> None:
@@ -67,7 +71,6 @@ def _check_indices(line: str, place: int, name: str) -> None:
 
 
 def _parse(text: str) -> SparseRows | None:
-    from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
     try:

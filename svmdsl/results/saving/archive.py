@@ -17,6 +17,7 @@ import numpy as np
 
 from svmdsl.data.guards import check_packing
 from svmdsl.errors import SvmError
+from svmdsl.files import refuse_other_kind
 
 FORMAT = "svmdsl fit"
 VERSION = 2
@@ -101,6 +102,7 @@ _HOW_TO_MAKE = "a fit is the file that svmdsl solve MODEL --data FILE --save FIT
 
 
 def _foreign(path: str) -> SvmError:
+    refuse_other_kind(path, path, "a saved fit")
     return SvmError(f"{path} is not a saved fit", help=_HOW_TO_MAKE)
 
 
