@@ -83,7 +83,8 @@ def replacing(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]
 
 
 def write_text(path: FilePath, text: str, inputs: Iterable[FilePath] = ()) -> None:
-    """As UTF-8. A file name that was not valid text is spelled out, and does not stop the write."""
+    """Write text as UTF-8. A file name in it that was not valid text is spelled out, and does not
+    stop the write."""
     with replacing(path, inputs) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 

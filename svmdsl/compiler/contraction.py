@@ -53,12 +53,13 @@ def total(node: Known, over: Labels) -> Known:
 
 
 def fold(function: str, node: Known, over: Labels) -> Known:
-    """One of `IDENTITY` over labels that the node uses."""
+    """The node reduced by a function of `IDENTITY`, over labels that the node uses."""
     return _deferred(function, node, over) or _in_windows(function, node, over)
 
 
 def _deferred(function: str, node: Known, over: Labels) -> Known | None:
-    """For a function of two rows, which runs along their features."""
+    """The reduction, put off if the node is a function of two rows and runs along their features.
+    Otherwise None."""
     pair = minus(node.labels, over)
     if len(over) != 1 or len(pair) != 2 or node.is_deferred or not volume(node.labels):
         return None

@@ -54,7 +54,7 @@ def is_pairwise(node: Known, down: Label, across: Label) -> bool:
 
 
 def gram_of(node: Known, down: Label, across: Label) -> Gram:
-    """For a pairwise node that has just these labels."""
+    """The Gram matrix of a pairwise node that has just these two labels."""
     formula = _Translator(down, across).formula(node)
     span = next(_spans(node), None)
     return Gram.of(formula, (down.size, across.size), span)

@@ -35,7 +35,7 @@ class Inputs:
     """Which of the model's problems is to be solved, from 0."""
     solved: Mapping[str, Any] = field(default_factory=dict)
     duals: Mapping[str, Any] = field(default_factory=dict)
-    """With `solved`, what the problems before it found."""
+    """`solved` and `duals` hold what the problems before this one found."""
 
     def evaluator(self, solved: Mapping[str, Any] | None = None) -> Evaluator:
         """An evaluator that knows these inputs, and any further arrays by name."""
@@ -147,7 +147,7 @@ def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
 
 
 def _rows(points: Value) -> Any:
-    """As a matrix. One that is held already is not copied."""
+    """The points as a matrix. A matrix that is held already is not copied."""
     known = points.known
     if isinstance(known, Leaf) and known.indices == points.axes and len(points.axes) == 2:
         return known.array

@@ -45,7 +45,7 @@ class _Product:
     across: Label
     both: Known
     weights: Known
-    """Those that use `across` and not `down`."""
+    """The product of the factors that use `across` and not `down`."""
     rest: Known
 
     @staticmethod
@@ -68,7 +68,8 @@ class _Product:
         return minus(self.both.labels, (self.down, self.across))
 
     def kernel(self, fixed: Substitution) -> Operator:
-        """Some rows of the matrix on all pairs are kept as that, so that it is still symmetric."""
+        """The kernel at these places of its family. Rows picked from a symmetric matrix keep that
+        whole matrix, so that it is still known to be symmetric."""
         node, down = substitute(self.both, fixed), self.down
         if picks := _picks(node, down, self.across.size):
             whole = self.across.fresh()
@@ -79,7 +80,7 @@ class _Product:
 
 
 def _positive(gram: Gram) -> Kernel:
-    """With its sign outside, since `min` is `-max` and a sum takes that sign out."""
+    """The kernel with its sign outside, since `min` is `-max` and a sum takes that sign out."""
     if Trait.NEGATIVE not in gram.traits or gram.is_proved:
         return Kernel.of(gram)
     negated = Applied("multiply", (Constant(np.array(-1.0)), gram.formula))
@@ -109,7 +110,7 @@ def _deferred(node: Known) -> Iterator[Deferred]:
 
 
 def _factors(node: Known, down: Label, across: Label) -> Iterator[Known]:
-    """A divisor that is no function of the pair is a factor too."""
+    """The node's factors. The reciprocal of a divisor is one, unless it depends on the pair."""
     for each in factors(node):
         if isinstance(each, Operation) and each.function is DIVIDE:
             above, below = each.operands
@@ -193,7 +194,8 @@ def kernel_coefficient(
 def _chosen_by_row(
     parts: Sequence[Known], index: Leaf, rows: Labels, width: int, down: Label
 ) -> Operator | None:
-    """As in `A[y[i], j]`: each row has a sum for every class, and then takes its own."""
+    """The coefficient where each row picks its own unknowns, as in `A[y[i], j]`. Each row has a sum
+    for every class, and then takes its own. None if the index is not like that."""
     for axis, choice in enumerate(index.indices):
         if isinstance(choice, Leaf) and down in choice.labels and not minus(choice.labels, rows):
             label = Label(index.array.shape[axis])

@@ -99,7 +99,7 @@ class Deferred:
 
     function: str
     operands: tuple[Known, ...]
-    """Just the one."""
+    """The one array that is reduced, in a tuple as an `Operation` has its operands."""
     over: Label
     """No other node has this label."""
     compute: Callable[[Deferred], Known]
@@ -112,7 +112,8 @@ class Deferred:
 
     @property
     def is_deferred(self) -> bool:
-        """It is not, once it is indexed as `K[i, i]` is."""
+        """Whether it still runs over pairs of rows, which it does not once indexed as `K[i, i]`
+        is."""
         return len(self.labels) == 2
 
     @cached_property
@@ -240,7 +241,7 @@ def settled(node: Known) -> Leaf:
 
 
 def substitute(node: Known, changes: Substitution) -> Known:
-    """With labels renamed or indexed, all at once. No data is copied."""
+    """The node with its labels renamed or indexed, all at once. No data is copied."""
     if isinstance(node, Leaf):
         return substitute_leaf(node, changes)
     if not any(label in changes for label in node.labels):

@@ -123,7 +123,8 @@ def _picking(columns: Array, width: int) -> Operator:
 def _from_sparse(
     inner: list[Known], index: Leaf, rows: Labels, summed: Labels, width: int
 ) -> Operator | None:
-    """Where a factor is a sparse matrix, the other factors are evaluated at its entries only."""
+    """The coefficient, if a factor is a sparse matrix. The other factors are then evaluated only at
+    its entries."""
     for part in inner:
         if found := sparse_matrix(part):
             break

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from svmdsl.data.cells import column_of, is_missing, number, rounded, spelling
 from svmdsl.data.guards import check_sparse_shape, check_values
@@ -18,19 +18,14 @@ from svmdsl.data.request import Wanted
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+is_sparse = issparse
 
-Array: TypeAlias = "np.ndarray | csr_array"
-
-
-def is_sparse(value: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(value)
+Array: TypeAlias = np.ndarray | csr_array
 
 
 def cut(array: Array, axes: Sequence[object], kept: Mapping[Any, np.ndarray]) -> Array:
-    """With only the places that `kept` gives, along each of the array's axes that it names."""
+    """The array with only the places that `kept` gives, along each of its axes that is named
+    there."""
     for place, axis in enumerate(axes):
         if axis in kept:
             array = array[(slice(None),) * place + (kept[axis],)]
@@ -41,7 +36,7 @@ def as_numbers(value: Any, wanted: Wanted) -> Array:
     """Float64 with as many axes as `wanted` has. Only a matrix stays sparse."""
     if wanted.row_axes and (value := as_ndarray(value, wanted.name)).ndim > 2:
         value = _as_floats(value, wanted.name).reshape(len(value), math.prod(value.shape[1:]))
-    if is_sparse(value) and value.ndim == len(wanted.axes) == 2:
+    if issparse(value) and value.ndim == len(wanted.axes) == 2:
         return _as_csr(value, wanted.name)
     return _shaped(_as_floats(as_ndarray(value, wanted.name), wanted.name), wanted)
 
@@ -71,7 +66,7 @@ def as_column(value: Any, wanted: Wanted) -> Column:
 def as_ndarray(value: Any, name: str) -> np.ndarray:
     if isinstance(value, Table) and value.columns:
         return np.column_stack([column.values for column in value.columns])
-    if is_sparse(value):
+    if issparse(value):
         check_values(math.prod(value.shape), name)
         return value.toarray()
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
@@ -98,8 +93,6 @@ def not_finite(array: Array) -> np.ndarray:
 
 
 def _as_csr(value: Any, name: str) -> csr_array:
-    from scipy.sparse import csr_array
-
     if value.dtype.kind == "c":
         raise _not_real(name, value.dtype)
     check_sparse_shape(value.shape, name)

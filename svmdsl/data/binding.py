@@ -113,7 +113,7 @@ def bind_training(
 
 
 def _row_shape(matrix: Wanted, given: Any, source: str) -> tuple[int, ...]:
-    """A table says nothing of how its columns fold, so then the model must."""
+    """The shape of one example. A table does not say how its columns fold, so the model must."""
     shape = () if given is None or isinstance(given, Table) else np.shape(given)[1:]
     if len(shape) != len(matrix.row_axes):
         shape = tuple(axis for axis in matrix.row_axes if isinstance(axis, int))
@@ -127,7 +127,8 @@ def _row_shape(matrix: Wanted, given: Any, source: str) -> tuple[int, ...]:
 
 
 def _libsvm_columns(content: SparseRows, request: Request, source: str) -> MatrixColumns:
-    """In a precomputed kernel, index 0 says which column belongs to the row itself."""
+    """The columns of a LIBSVM file. In a precomputed kernel, index 0 says which column belongs to
+    the row itself."""
     width, serials = content.matrix.shape[1], serial_numbers(content.matrix)
     if serials is None:
         base = index_base(content.matrix)
@@ -298,7 +299,7 @@ def with_sparse_rows(selection: Selection, content: SparseRows, known: MatrixCol
 
 
 def narrowed(selection: Selection, known: MatrixColumns) -> Selection:
-    """With only the columns of its matrix that training kept."""
+    """The selection with only the columns of its matrix that training kept."""
     matrix = selection.matrix
     if matrix is not None and matrix.shape[1] != known.width:
         raise known.mismatch(f"{selection.source} has {count(matrix.shape[1], 'feature')}")

@@ -18,7 +18,8 @@ from svmdsl.wording import quoted, suggest
 
 
 def learn_categories(selection: Selection) -> dict[str, Classes]:
-    """By axis: numbers by size and words by the alphabet, unless a Categorical has an order."""
+    """The categories of each axis. Numbers are sorted by size and words by the alphabet, unless a
+    Categorical has an order."""
     found: dict[str, list[Column]] = {}
     for wanted in selection.request.categorical:
         if wanted.categories and (column := selection.categorical.get(wanted.name)):

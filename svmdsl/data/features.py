@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,8 +24,6 @@ GAP = "(missing)"
 
 _BAND = 2048
 """Rows that fit in the cache together."""
-_SHARE = 32 * _BAND
-"""Rows that are worth a thread."""
 _RANGE = re.compile(r"\d{1,3}-\d{1,3}|[<>]=?\d+|\d+\+|'?(\(.+[-,].+\]|\[.+[-,].+\))'?")
 _MONTH = (
     r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -139,19 +135,12 @@ def _gaps_named(column: Column) -> Column:
 
 
 def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
-    """As `np.column_stack`, in bands of rows that stay in the cache, on several threads."""
+    """The vectors as columns. They are copied in bands of rows that stay in the cache, which is
+    several times quicker than `np.column_stack`."""
     matrix = np.empty((size, len(vectors)))
-
-    def fill(start: int) -> None:
-        for first in range(start, min(start + _SHARE, size), _BAND):
-            band = slice(first, first + _BAND)
-            matrix[band] = np.array([vector[band] for vector in vectors], dtype=float).T
-
-    if size <= _SHARE:
-        fill(0)
-    else:
-        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            list(pool.map(fill, range(0, size, _SHARE)))
+    for first in range(0, size, _BAND):
+        band = slice(first, first + _BAND)
+        matrix[band] = np.array([vector[band] for vector in vectors], dtype=float).T
     return matrix
 
 

@@ -1,9 +1,11 @@
 """A Gram or covariance matrix that was rounded when it was saved, and so is not semidefinite."""
 
 import numpy as np
+from scipy.sparse import issparse
 
-from svmdsl.data.arrays import Array, is_sparse
+from svmdsl.data.arrays import Array
 from svmdsl.data.notes import Note
+from svmdsl.shifted import as_dense
 
 DIGITS = range(4, 10)
 """Fewer significant digits were typed, and are exact. More lose too little to matter."""
@@ -26,7 +28,7 @@ def unrounded(name: str, matrix: Array) -> tuple[Array, Note] | None:
     if size < LEAST_SIZE or not full or not (found := _precision(matrix[:LEAST_SIZE])):
         return None
     unit, precision = found
-    whole = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    whole = as_dense(matrix)
     # Copies of a row are rounded alike, and at worst all the errors add up.
     if np.abs(whole - whole.T).max() > 2 * unit or not _is_definite(whole, unit * size):
         return None
@@ -46,7 +48,7 @@ def unrounded(name: str, matrix: Array) -> tuple[Array, Note] | None:
 
 def _precision(rows: Array) -> tuple[float, str] | None:
     """The error in each entry and its cause, read from the largest entries of these rows."""
-    largest = np.unique(np.abs(rows.data if is_sparse(rows) else rows))[-(LEAST_SIZE**2) :]
+    largest = np.unique(np.abs(rows.data if issparse(rows) else rows))[-(LEAST_SIZE**2) :]
     if not len(largest) or np.all(largest == largest.round()):
         return None
     peak = largest[-1]

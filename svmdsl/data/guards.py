@@ -18,16 +18,13 @@ FREE_BYTES = 250_000_000
 
 
 @contextmanager
-def reading_as(kind: str, name: str, worded: type[Exception] = SvmError) -> Iterator[None]:
-    """Round a library's reader, which can raise nearly any exception on a damaged file.
-
-    The caller has its own message for one that is `worded`.
-    """
+def reading_as(kind: str, name: str) -> Iterator[None]:
+    """Report any exception as a damaged file, since a library's reader can raise nearly any."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (SvmError, MemoryError, worded):
+    except (SvmError, MemoryError):
         raise
     except Exception as error:
         raise damaged(kind, name) from error

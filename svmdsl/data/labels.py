@@ -62,7 +62,7 @@ class Classes:
         return [known.get(folded(name), unknown) for name in names]
 
     def encode(self, column: Column, source: str) -> np.ndarray:
-        """A row with no label gets 0."""
+        """The code of each row's label. A row with no label gets 0."""
         if not (there := ~column.missing()).all():
             found = np.zeros(len(there))
             found[there] = self.encode(column.take(there), source) if there.any() else 0
@@ -179,7 +179,8 @@ def learn_classes(
 
 
 def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
-    """As a Categorical declares it, or by size. Words have no order of their own."""
+    """The classes in the order that a Categorical declares, or else by size. Words have no order of
+    their own."""
     names = [folded(spelling(value)) for value in values]
     ranks: list[Any] = [number(name) for name in names]
     if column.order:

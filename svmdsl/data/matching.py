@@ -31,7 +31,8 @@ from svmdsl.wording import count, listing, quoted
 def match(
     loaded: Loaded, request: Request, origin: Origin, options: DataOptions, words: Sequence[str]
 ) -> Selection:
-    """Only the features must be there. `words` are the training data's classes and categories."""
+    """The parts of test or new data that match the training data's. Only the features must be
+    there. `words` are the training data's classes and categories."""
     loaded = _lone_array_as_features(in_declared_case(loaded, request), request)
     table, label = loaded.content, options.label
     if not isinstance(table, Table):
@@ -57,7 +58,7 @@ def match(
 
 
 def _lone_array_as_features(loaded: Loaded, request: Request) -> Loaded:
-    """An .npy file has no key to go by."""
+    """The data with its only array as the features, since an .npy file has no key to go by."""
     matrix = request.matrix
     if not matrix or loaded.content or matrix.name in loaded.arrays or len(loaded.spare) != 1:
         return loaded

@@ -19,7 +19,7 @@ class Wanted:
     optional: bool = False
     categories: str | None = None
     row_axes: tuple[str | int, ...] = ()
-    """Where each example is itself a matrix: its axes. It is held as one row of features."""
+    """The axes of one example, if that is itself a matrix. It is held as one row of features."""
 
     @classmethod
     def of(

@@ -101,7 +101,8 @@ def assign_roles(
 
 
 def roles_by_name(table: Table, target: str | None) -> Roles:
-    """With no guessing: every column is a feature, but for an index and one named as labels are."""
+    """The roles that the names alone give: every column is a feature, but for an index and a column
+    named as labels are."""
     names = table.names
     keys = [folded(name) for name in names]
     known = {*_LABEL_NAMES, folded(target or "y")} - ({"y"} if "x" in keys else set())
@@ -158,7 +159,7 @@ def _guess_label(free: Mapping[int, Column], request: Request, source: str) -> i
 
 
 def _has_few_values(column: Column) -> bool:
-    """Two numbers, or any that were declared to be categories."""
+    """Whether a column holds just two numbers, or numbers that were declared to be categories."""
     if column.categorical:
         return True
     head = column.values[:100]

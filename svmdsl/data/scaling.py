@@ -16,7 +16,7 @@ from svmdsl.shifted import Shifted, as_dense
 SMALL = 100_000
 """A sparse matrix with no more cells than this costs next to nothing when it is dense."""
 FILLED = 1 / 4
-"""Nor does one with this share of its cells filled."""
+"""A sparse matrix with this share of its cells filled costs little more when it is dense."""
 FAR_SHIFT = 2
 """A column whose mean is over this many times its scale has few zeros or none. It is shifted entry
 by entry, which costs no memory and loses no digits."""
@@ -75,7 +75,7 @@ class Scaler:
 
 
 def medians(matrix: Array) -> np.ndarray:
-    """Each feature's, over the rows that have it. With no such row it is 0."""
+    """Each feature's median over the rows that have a value for it, or 0 if none has."""
     found, busy = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1], dtype=bool)
     if not isinstance(matrix, np.ndarray):
         busy = 2 * np.bincount(matrix.indices, minlength=len(busy)) >= matrix.shape[0]
@@ -86,7 +86,7 @@ def medians(matrix: Array) -> np.ndarray:
 
 
 def filled(matrix: Array, values: np.ndarray) -> Array:
-    """With its feature's value in place of each NaN."""
+    """The matrix with each NaN replaced by its feature's entry in `values`."""
     if not len(not_finite(matrix)):
         return matrix
     if isinstance(matrix, np.ndarray):

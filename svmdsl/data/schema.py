@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from svmdsl import progress
-from svmdsl.data.arrays import Array, as_ndarray, is_sparse, not_finite
+from svmdsl.data.arrays import Array, as_ndarray, not_finite
 from svmdsl.data.binding import MatrixColumns, Origin, bind_training
 from svmdsl.data.categories import encode_categories, learn_categories
 from svmdsl.data.cells import column_of
@@ -118,9 +119,10 @@ class Schema:
     coding: Classes | None = None
     scaling: Scaler | None = None
     categories: Mapping[str, Classes] = field(default_factory=dict)
-    """By axis, the categories of the vectors that are declared `in` it."""
+    """The categories of each axis that some vectors are declared to be `in`."""
     row_shape: tuple[int, ...] = ()
-    """Where each example is a matrix. Its entries are the features, a row after another."""
+    """The shape of an example that is a matrix. Its entries are the features, a row after
+    another."""
     filling: np.ndarray | None = None
     """For each feature, the number that takes a missing one's place."""
     unbalanced: bool = False
@@ -169,7 +171,7 @@ class Schema:
         return match(loaded, self.request, self.origin, options, words)
 
     def shaped(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
-        """With each row of features in the shape that the model declares."""
+        """The arrays, with each row of features in the shape that the model declares."""
         if not (self.row_shape and (matrix := self.request.matrix)):
             return arrays
         rows = as_ndarray(arrays[matrix.name], matrix.name).reshape(-1, *self.row_shape)
@@ -195,7 +197,7 @@ class Schema:
         return Dataset(loaded.name, arrays, features, selection.rows, self, remarks, loaded.paths)
 
     def scale(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        """With the features as `scaled` learnt to change them."""
+        """The arrays, with the features filled and scaled as the training data's were."""
         found, matrix = dict(arrays), self.request.matrix
         if matrix and self.filling is not None:
             found[matrix.name] = filled(found[matrix.name], self.filling)
@@ -237,7 +239,8 @@ class Schema:
         return self.coding.decode(np.asarray(codes)) if self.coding else np.asarray(codes)
 
     def named(self, features: Sequence[str], classes: np.ndarray | None) -> Schema:
-        """For a fit to a bare matrix and to positions among `classes`: with the user's names."""
+        """The schema of a fit to a bare matrix and to positions among `classes`, with the user's
+        own names for the features and the classes."""
         schema, names = self, tuple(features)
         if classes is not None and self.coding:
             present = Classes.of(
@@ -253,7 +256,7 @@ class Schema:
         if self.request.matrix is None:
             raise SvmError("the model has no data matrix, so it takes no new rows")
         name, origin = self.request.matrix.name, self.origin
-        if not is_sparse(matrix):
+        if not issparse(matrix):
             matrix = as_ndarray(matrix, name)
             width = origin.width if isinstance(origin, MatrixColumns) else len(self.columns)
             if matrix.shape == (self.row_shape or (width,)):
@@ -302,7 +305,7 @@ def prepare(
 
 
 def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: bool) -> Dataset:
-    """All of `prepare` but what each fold must learn for itself."""
+    """The data prepared but for its filling and scaling, which each fold must learn for itself."""
     loaded = read(loaded, options)
     progress.report("preparing the data")
     selection, origin = bind_training(loaded, request, options, spare)
@@ -332,7 +335,7 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
 
 
 def scaled(dataset: Dataset) -> Dataset:
-    """With the filling and the scaling that its options ask for, learnt from its own rows."""
+    """The dataset, filled and scaled as its options ask, by what is learnt from its own rows."""
     schema, options = dataset.schema, dataset.schema.options
     if not (options.scaling or options.fill_missing) or dataset.features is None:
         return dataset

@@ -76,7 +76,7 @@ class Selection:
         return replace(self, notes=self.notes + notes)
 
     def numbers(self, column: Column) -> np.ndarray:
-        """One of its columns, which must hold numbers."""
+        """The values of one of the selection's columns, which must hold numbers."""
         if not column.is_text:
             return column.values.astype(np.float64, copy=False)
         if (gaps := column.missing()).any():
@@ -98,7 +98,8 @@ class Selection:
         return numbers
 
     def take(self, keep: np.ndarray, which: str) -> Selection:
-        """Only the rows that `keep` marks, in every array. A note says `which` the others were."""
+        """The selection with only the rows that `keep` marks. A note says `which` the others
+        were."""
         axes = {wanted.name: wanted.axes for wanted in self.request.others}
         rows = {self.request.row_axis: keep}
         others = {name: cut(array, axes[name], rows) for name, array in self.others.items()}

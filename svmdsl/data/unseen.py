@@ -30,7 +30,7 @@ class Unseen(Dataset):
     size: int
     label: Column | None
     scorable: Dataset | None = None
-    """Those of the rows that also have all else that a score reads."""
+    """The rows that also have everything else that a score reads."""
 
 
 def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) -> Unseen:
@@ -59,7 +59,8 @@ def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) 
 
 
 def _for_decision(trained: Schema, width: int) -> Schema:
-    """Without the arrays that only training needs. A model that read no features takes a matrix."""
+    """The schema without the arrays that only training needs. A model that read no features takes a
+    matrix."""
     request, origin = trained.request, trained.origin
     matrix = request.matrix or Wanted("X", ("n", "d"))
     further = [w for w in request.others if w.name in (*request.arguments, *request.scored)]

@@ -43,7 +43,8 @@ def read(path: str | os.PathLike[str]) -> Program:
 
 
 def read_text(name: str) -> str:
-    """As it was saved, and a little more than a model may have if it is too long."""
+    """A model file's text as it was saved. Of one that is too long, a little over the limit is
+    read."""
     try:
         refuse_other_kind(name, name, "a model")
         with open(name, encoding="utf-8", newline="") as file:
@@ -57,7 +58,8 @@ def read_text(name: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """One kind of line end, one form of each accented letter, and nothing a terminal would obey."""
+    """The text with one kind of line end, one form of each accented letter, and no character that a
+    terminal would obey."""
     text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
     return unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", text))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from scipy.sparse import load_npz
 
 from svmdsl.data.guards import check_packing, check_sparse_shape, check_values, damaged, reading_as
 from svmdsl.data.loaded import Loaded
@@ -40,7 +41,8 @@ def read_npz(path: Path, name: str) -> Loaded:
 
 
 def _array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
-    """One array. NumPy sets aside what the header claims, so the claim is checked first."""
+    """Read one array. NumPy sets aside the memory that the header claims, so the claim is checked
+    first."""
     npy = np.lib.format
     first = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
@@ -58,8 +60,6 @@ def _array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
 
 def _sparse(path: Path) -> Any:
     """The matrix that `scipy.sparse.save_npz` wrote."""
-    from scipy.sparse import load_npz
-
     matrix = load_npz(path)
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)

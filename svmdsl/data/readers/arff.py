@@ -63,7 +63,8 @@ class _Attribute:
 
 
 def is_arff(head: Sequence[str]) -> bool:
-    """A head that is all comments counts, since a long description may come first."""
+    """Whether these first lines are an ARFF file's. They are if they are all comments, since a long
+    description may come first."""
     lines = [line.strip() for line in head if line.strip()]
     first = next((line for line in lines if line[0] != "%"), "@relation")
     return bool(lines) and first.lower().startswith("@relation")
@@ -107,7 +108,7 @@ def read_arff(file: TextFile) -> Loaded:
 
 
 def _attribute(words: list[str]) -> _Attribute:
-    """What follows a type, such as a date's format or KEEL's range, is passed over."""
+    """The attribute that a line declares. A date's format and KEEL's range are passed over."""
     match words:
         case [_, name, "{", *values, "}"] if values:
             return _Attribute(unquoted(name), categories=dict.fromkeys(map(unquoted, values)))

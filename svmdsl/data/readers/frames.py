@@ -35,7 +35,8 @@ def table_of(frame: Any) -> Table:
 
 
 def declared_categories(column: Column, series: Any) -> Column:
-    """With what a pandas Categorical or a Polars Enum, which always has an order, says of it."""
+    """The column with the categories that a pandas Categorical or a Polars Enum declares. An Enum
+    always has an order."""
     dtype: Any = getattr(series, "dtype", None)
     kind = type(dtype).__name__
     if kind not in ("CategoricalDtype", "Categorical", "Enum"):
@@ -52,7 +53,8 @@ def clock(duration: timedelta) -> str:
 
 
 def _cells(values: np.ndarray) -> np.ndarray:
-    """One value a row. Lists and durations become text, so that a message can show them."""
+    """A series' values, one a row. Lists and durations become text, so that a message can show
+    them."""
     if values.dtype.kind == "m":
         durations = values.astype("m8[us]").tolist()
         return np.array([None if d is None else clock(d) for d in durations], dtype=object)

@@ -198,7 +198,7 @@ def _refuse_orange_header(rows: Sequence[Record], name: str) -> None:
 
 
 def _has_only_decimal_commas(line: str) -> bool:
-    """As in 1,5 2,25 yes, where the blanks separate."""
+    """Whether blanks separate the line's cells and every comma is a decimal mark: 1,5 2,25 yes."""
     words = line.split()
     inside = (re.fullmatch(r"[-+]?\d+,\d+|[^,;|]+", word) for word in words)
     return "\t" not in line and len(words) > 1 and all(inside)

@@ -20,7 +20,6 @@ QUERY = "qid"
 """The name of the array that holds each row's query, in a ranking file."""
 
 _QUERY = re.compile(r"^[^\S\n]*[^\s#]+(?:[^\S\n]+qid:([^\s#]*))?", re.MULTILINE)
-_START = 1_000_000
 _ROUNDING = 1e-3
 """Mirror entries of a kernel that was written with few digits may differ by this share."""
 _LONG_INDEX = re.compile(r"\s([0-9]{8,}):")
@@ -37,8 +36,6 @@ def is_libsvm(head: Sequence[str]) -> bool:
 def read_libsvm(file: TextFile) -> Loaded:
     with file.open() as stream:
         text = stream.read()
-    for k, line in enumerate(text[:_START].split("\n")):  # quicker than importing the reader
-        _check_indices(line, k + 1, file.name)
     rows = _parse(text)
     if rows is None:
         lines = text.split("\n")

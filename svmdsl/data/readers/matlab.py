@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
+from scipy.sparse import issparse
 
-from svmdsl.data.arrays import is_sparse
 from svmdsl.data.guards import check_packing, check_values, damaged, reading_as
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.notes import columns_left_out
@@ -110,7 +110,7 @@ def _variables(stored: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _plain(value: Any) -> Any:
     """Numbers or text, or None for any other kind of value."""
-    if is_sparse(value):
+    if issparse(value):
         if value.format == "csc":
             value.check_format(full_check=True)
         return value

@@ -35,10 +35,11 @@ class Operator(ABC):
     """A matrix. Only `dense`, `sparse` and `mapped` need form all of its entries."""
 
     is_dense: ClassVar[bool] = False
-    """Its zeros, if it has any, save no work."""
+    """Whether a product works through every entry, so that zeros save no work."""
 
     is_lazy: ClassVar[bool] = False
-    """Its entries are worked out whenever they are needed, so a pass over them is costly."""
+    """Whether entries are worked out whenever they are needed, so that a pass over them is
+    costly."""
 
     @property
     @abstractmethod
@@ -90,14 +91,14 @@ class Operator(ABC):
 
     @abstractmethod
     def __matmul__(self, other: Operator) -> Operator:
-        """Dense only if one of them is."""
+        """The matrix product, which is dense only if one of its factors is."""
 
     @abstractmethod
     def __add__(self, other: Operator) -> Operator:
-        """Dense only if one of them is."""
+        """The sum, which is dense only if one of its terms is."""
 
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
-        """These rows and columns, as a new array."""
+        """The entries in these rows and columns, as a new array."""
         return self.take(rows).sparse()[:, columns].toarray().astype(dtype)
 
     def partial_dot(
@@ -126,11 +127,11 @@ class Operator(ABC):
         return left @ self.sparse()
 
     def as_diagonal(self) -> Array | None:
-        """Its diagonal, if that is how it is held. It looks at no entry."""
+        """The diagonal, if the matrix is held as one. No entry is looked at."""
         return None
 
     def formed(self) -> Operator:
-        """With every entry held, as all but a lazy matrix's are already."""
+        """The matrix with every entry held, as those of all but a lazy matrix are already."""
         return self
 
     def pattern(self) -> Operator:
@@ -170,7 +171,7 @@ class Operator(ABC):
         return self + self.transposed()
 
     def is_semidefinite(self, parts: int = 1) -> bool:
-        """For a symmetric matrix, which is `parts` matrices on one diagonal."""
+        """Whether a symmetric matrix is semidefinite. It is `parts` matrices on one diagonal."""
         diagonal = self.diagonal()
         if np.any(diagonal < 0) or not self.take(np.flatnonzero(diagonal == 0)).is_zero():
             return False

@@ -155,7 +155,8 @@ class Dense(Operator):
         return not self.scale.any() or not any(self.take(rows).dense().any() for rows in parts)
 
     def doubled_symmetric_part(self) -> Operator:
-        """One that is its own transpose to rounding, as a kernel is, is not copied."""
+        """`self + self.T`. A matrix that is symmetric to rounding, as a kernel is, is not
+        copied."""
         root = np.sqrt(np.abs(self.diagonal()))
         for rows in chunks(*self.shape):
             skew = self.take(rows).dense() - self.matrix[:, rows].T * self.scale

@@ -37,7 +37,7 @@ class Damage(Exception):
 
 @contextmanager
 def as_damage(what: str) -> Iterator[None]:
-    """Round a library's reader, which can raise nearly any exception on a damaged file."""
+    """Report any exception as this damage, since a library's reader can raise nearly any."""
     try:
         yield
     except (Damage, MemoryError):
@@ -47,7 +47,7 @@ def as_damage(what: str) -> Iterator[None]:
 
 
 def pack(path: Path, manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> None:
-    """Not compressed and not dated, so that the same fit is always the same bytes."""
+    """Write the archive, neither compressed nor dated, so that one fit is always the same bytes."""
     text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}, indent=1, allow_nan=False)
     whole = {MANIFEST: f"{text}\n".encode(), **members}
     with zipfile.ZipFile(path, "w") as archive:
@@ -118,7 +118,7 @@ def _check_version(version: object, path: str) -> None:
 
 
 def _checksums(members: Mapping[str, bytes]) -> bytes:
-    """As the program sha256sum prints them."""
+    """The members' checksums, as the program sha256sum prints them."""
     lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
     return "".join(lines).encode()
 

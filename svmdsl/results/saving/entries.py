@@ -90,7 +90,8 @@ class Entry:
         return {key: self[key] for key in names}
 
     def array(self, shape: Sequence[int | None] | None, dtype: np.dtype = REAL) -> np.ndarray:
-        """None stands for any length, or for any shape."""
+        """The array that this entry names. In `shape`, None stands for any length, or for any
+        shape."""
         self.require(self.of(str) in self.members, "names a member that is not there")
         array = from_npy(self.members[self.value], dtype, quoted(self.value))
         self._check_shape(array.shape, shape)

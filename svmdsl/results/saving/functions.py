@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from svmdsl.compiler import Inputs
 from svmdsl.data.parts import REST
@@ -69,7 +70,8 @@ def vote_of(entry: Entry, decision: Entry, inputs: Inputs, width: int, classes: 
 
 
 def sides_of(entry: Entry, classes: int) -> Array:
-    """Of some of the classes, they are every pair, or each against the rest, in order."""
+    """The two classes of each part. They must be every pair of some classes, or each of them
+    against the rest, in order."""
     sides = entry.array([None, 2], WHOLE)
     codes = np.intersect1d(sides, np.arange(classes) + 1).tolist()
     pairs = len(codes) * (len(codes) - 1) // 2 == len(sides) and sides.all()
@@ -89,17 +91,13 @@ def _formula(entry: Entry, inputs: Inputs, stacked: Mapping[str, int] | None = N
 
 
 def _try(function: DecisionFunction, inputs: Inputs, width: int) -> None:
-    """Only evaluating shows the lengths of axes that are ranges. It need have no value at 0."""
+    """Evaluate the decision once, since only that shows the lengths of axes that are ranges. It
+    need have no value at 0."""
     assert inputs.program.decision is not None
     sparse = any(not isinstance(each, np.ndarray) for each in inputs.arrays.values())
+    origin = (csr_array if sparse else np.zeros)((1, width + len(inputs.program.decision.further)))
     with as_damage("its arrays do not fit its decision"), suppress(SvmError):
-        function.on(_origin(width + len(inputs.program.decision.further), sparse))
-
-
-def _origin(width: int, sparse: bool) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((1, width)) if sparse else np.zeros((1, width))
+        function.on(origin)
 
 
 def shape_of(axes: tuple[tree.Axis, ...], lengths: Mapping[str, int]) -> list[int | None]:

@@ -18,11 +18,12 @@ _ADDED_IN_2: dict[tuple[str, ...], dict[str, Any]] = {
     ("features", "scaling"): {"kind": "standard"},
     ("target", "classes"): {"others": []},
 }
-"""By the way to a map, its new keys with what version 1 meant by their absence."""
+"""The keys that version 2 added to each map of the manifest, with what version 1 meant by their
+absence."""
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Whatever is damaged is left for the reader to name."""
+    """The manifest in the current version. Whatever is damaged is left for the reader to name."""
     if manifest.get("version") != 1:
         return manifest
     manifest = deepcopy(manifest)

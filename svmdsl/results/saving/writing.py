@@ -84,7 +84,8 @@ def _whole(lengths: Mapping[str, int]) -> dict[str, int]:
 
 
 def _function(function: DecisionFunction, members: Members) -> dict[str, Any]:
-    """A hyperplane is kept as that, however the model writes it, so it holds no training rows."""
+    """The manifest's entry for a decision. A hyperplane is kept as its weights, however the model
+    writes it, so it holds no training rows."""
     affine = expression = None
     function = function.formula if isinstance(function, Stacked) else function
     if isinstance(function, Hyperplane):

@@ -17,8 +17,8 @@ from svmdsl.shifted import Shifted, as_dense
 
 RowIndex: TypeAlias = Array | slice
 Tiles: TypeAlias = Callable[[RowIndex], Any]
-"""From some rows to their values against columns that are already fixed. A value that does not
-vary along the rows or the columns has length 1 there."""
+"""A function from some rows to their values against columns that are already fixed. A value that
+does not vary along the rows or the columns has length 1 there."""
 
 TERMS = 1 << 15
 """The few arrays over features, rows and columns that are alive at once then stay in the cache."""
@@ -141,7 +141,7 @@ class Applied(Pairwise):
 
     @cached_property
     def exponent(self) -> float | None:
-        """If this raises its first operand to a fixed power."""
+        """The fixed power to which this raises its first operand, if it does."""
         last = self.operands[-1]
         if self.name == "power" and isinstance(last, Constant) and not last.value.ndim:
             return float(last.value)

@@ -17,7 +17,7 @@ FILLED = 1 / 32
 """A sparse column with this share of its entries set is quicker to multiply as a dense one."""
 
 FEW_COLUMNS = 128
-"""So many more dense columns cost less than a second, sparse product."""
+"""Up to this many more dense columns cost less than a second, sparse product."""
 
 CANCELLED = 1e-3
 """A squared distance below this share of a row's squared norm has lost too many digits."""
@@ -35,7 +35,8 @@ class _Split:
     rest: sparse.csr_array | None
 
     def products(self, columns: Array, rest: Any, rows: RowIndex) -> Array:
-        """With dense columns, and with the rest of them already transposed."""
+        """The dot products of these rows with others, given as their dense `columns` and the
+        `rest`, which is already transposed."""
         tile = self.dense[rows].astype(columns.dtype, copy=False) @ columns.T
         if self.rest is not None:
             tile += (self.rest[rows] @ rest).toarray()
@@ -203,7 +204,7 @@ class Gaussian(Pairwise):
         return tile
 
     def _exponents(self, columns: RowIndex, dtype: Any) -> Tiles:
-        """In the cheapest way that leaves them as accurate as `dtype` asks."""
+        """The exponents, worked out in the cheapest way that is as accurate as `dtype` asks."""
         distances, reach = self.distances, self.distances.reach
         for working in (np.finfo(dtype), np.finfo(float)):
             roundings = self.gamma * reach * float(working.eps / np.finfo(dtype).eps)
