@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
 from dataclasses import fields, replace
+from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +13,16 @@ from svmdsl import backends, catalog, kernels, language, solving
 from svmdsl import data as datasets
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import DataOptions, Dataset
+from svmdsl.data.groups import set_aside
 from svmdsl.data.notes import Note
 from svmdsl.data.parts import part
 from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
-from svmdsl.fitting.fitter import next_inputs
+from svmdsl.fitting.fitter import copied, next_inputs
 from svmdsl.language.stages import depends_on_earlier
 from svmdsl.problem import Problem
 from svmdsl.results import Result
 from svmdsl.results.named_metrics import listed_metrics
-from svmdsl.results.solution import entries
 from svmdsl.rewrites import strict
 from svmdsl.wording import count, suggest
 
@@ -30,10 +30,6 @@ if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
     from svmdsl.duality import Derivation
-
-MOST_COPIED = 1 << 21
-"""A caller may change its arrays after a solve. Data of up to so many numbers is copied, and the
-result for more is worked out at once."""
 
 
 def load(model: str | os.PathLike[str] | Model) -> Model:
@@ -88,7 +84,15 @@ class Model(Specification):
         "linear" and None leave it as it is."""
         if kernel is None:
             return self
-        return Model(kernels.with_kernel(self.program, kernel), self.name, kernel)
+        if kernel not in self._by_kernel:
+            self._by_kernel[kernel] = Model(
+                kernels.with_kernel(self.program, kernel), self.name, kernel
+            )
+        return self._by_kernel[kernel]
+
+    @cached_property
+    def _by_kernel(self) -> dict[str, Model]:
+        return {}
 
     def dual(self, greek: bool = False) -> Model:
         """The Lagrangian dual, as a model that takes the same data and parameters. Its multipliers
@@ -109,7 +113,7 @@ class Model(Specification):
         if isinstance(data, Dataset):
             return data
         chosen = data_options(options)
-        return _copied(datasets.prepare(datasets.read(data, chosen), self.request, chosen))
+        return copied(datasets.prepare(datasets.read(data, chosen), self.request, chosen))
 
     def compile(
         self,
@@ -225,25 +229,34 @@ class Model(Specification):
         multiclass: str = "ovo",
         probability: bool = False,
         seed: int = 0,
+        groups: Any = None,
         **options: Any,
     ) -> Result:
         """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
         are names of scikit-learn's scorers or of the model's scores. A two-class model takes more
         classes by each pair ("ovo") or each against the rest ("ovr"). With `probability`, it learns
-        probabilities on folds that `seed` shuffles. The time limit is for all of that together."""
+        probabilities on folds that `seed` shuffles, and that part no `groups`: a column, or a
+        value for each row. The time limit is for all of that together."""
         metrics = listed_metrics(metrics)
         how = FitOptions(
             time_limit, solver_options, verbose, metrics, multiclass, probability, seed
         )
-        dataset = self.prepare(data, **options)
+        dataset, groups = self._grouped(data, groups, options)
         if test is not None and not isinstance(test, Dataset):
-            test = _copied(dataset.schema.transform(test))
+            test = copied(dataset.schema.transform(test))
         for name in metrics:
             self.check_metric(name, dataset)
         fitter = Fitter(self, params or {}, solver, how)
-        result = fitter.fit(dataset, test)
-        is_copied = all(entries(each) <= MOST_COPIED for each in (dataset, test) if each)
-        return fitter.to_keep(result) if is_copied else result.settled()
+        return fitter.to_keep(fitter.fit(dataset, test, groups))
+
+    def _grouped(self, data: Any, groups: Any, options: Mapping[str, Any]) -> tuple[Dataset, Any]:
+        """The prepared data, of which `groups` is no feature, and a number for each row's group."""
+        if groups is None:
+            return self.prepare(data, **options), None
+        chosen, declared = data_options(options), [each.name for each in self.request.arrays]
+        found, loaded, chosen = set_aside(groups, datasets.read(data, chosen), chosen, declared)
+        dataset = copied(datasets.prepare(loaded, self.request, chosen))
+        return dataset, found.of(dataset)
 
     def _inputs(
         self, dataset: Dataset, params: Mapping[str, float] | None, stage: int, solver: str = "auto"
@@ -266,7 +279,3 @@ class Model(Specification):
                 help=last.reason,
             )
         return next_inputs(last)
-
-
-def _copied(data: Dataset) -> Dataset:
-    return replace(data, arrays=deepcopy(data.arrays)) if entries(data) <= MOST_COPIED else data

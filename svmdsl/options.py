@@ -25,7 +25,7 @@ SCALES = {"minmax": "scaled by range", "standard": "standardized"}
 @dataclass(frozen=True)
 class Flag:
     name: str
-    """As in `--label`. A switch with an opposite is `--header/--no-header`."""
+    """The flag as typed: `--label`, or for a switch with an opposite, `--header/--no-header`."""
     metavar: str | None
     """What stands for its value in the help, or None for a switch."""
     help: str
@@ -35,7 +35,7 @@ class Flag:
 
 
 Flags: TypeAlias = Mapping[str, Flag]
-"""By their keywords."""
+"""Flags by their keywords."""
 
 
 def keywords(flags: Flags, parsed: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,6 +72,10 @@ def pairs(given: Sequence[str], flag: str, example: str) -> dict[str, str]:
                 f"{flag} gives {name} twice, as {found[name]} and as {value}", help="keep one"
             )
     return found
+
+
+def given_twice(flag: str) -> SvmError:
+    return SvmError(f"{flag} is given more than once, and it takes one value", help="keep one")
 
 
 def check_seed(seed: Any) -> None:
@@ -237,6 +241,8 @@ SOLVING: Flags = {
         "--multiclass", "ovo|ovr", "On more than two classes: each pair, or each against the rest."
     ),
     "probability": Flag("--probability", None, "Learn probabilities too, by five more fits."),
+    "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
+    "seed": Flag("--seed", "N", "The seed that shuffles the folds. The default is 0.", int),
     "test": Flag(
         "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
     ),
@@ -261,8 +267,6 @@ STUDY: Flags = {
     "solvers": Flag("--solver", "NAME,...", "Run each model on each of these.", read=names),
     "cv": Flag("--cv", "K", "Cross-validate on K folds.", int),
     "repeats": Flag("--repeats", "R", "Shuffle and cross-validate R times.", int),
-    "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
-    "seed": Flag("--seed", "N", "The seed that shuffles the folds. The default is 0.", int),
     "baselines": Flag("--baseline", "NAME,...", "Add rows for svc, knn or majority.", read=names),
     "match": Flag("--match", None, "Find the parameters that give the first model's fit."),
     "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),

@@ -87,4 +87,5 @@ def compare(
         raise Exit(exits.INTERRUPTED)
     if not written:
         raise Exit(exits.BAD_INPUT)
-    raise Exit(0 if comparison.study.settled and not unsaved else exits.UNSOLVED)
+    usable = comparison.study.settled and not any(each.cannot_predict for each in comparison)
+    raise Exit(0 if usable and not unsaved else exits.UNSOLVED)

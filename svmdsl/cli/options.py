@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
 
-from svmdsl.options import DATA, KERNEL, DataOptions, Flag, Sources, keywords
+from svmdsl.options import DATA, KERNEL, DataOptions, Flag, Sources, given_twice, keywords
 
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A .svm file or a shipped model.")]
@@ -19,6 +20,18 @@ Plot = Annotated[str | None, Option(metavar="FILE", help="Draw it, as .png, .svg
 
 Given = Mapping[str, Any]
 """The keywords of the flags that were given."""
+
+
+class Command(TyperCommand):
+    """A command that refuses a second value for an option, where Typer would take the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in (each for each in given if isinstance(each, TyperOption)):
+            has_value = option.secondary_opts or not option.is_flag
+            if has_value and given.count(option) > 1 and not option.multiple:
+                raise given_twice(max(option.opts, key=len))
+        return super().parse_args(ctx, args)
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -49,7 +62,7 @@ def _parameter(keyword: str, flag: Flag) -> inspect.Parameter:
 
 
 def arguments(given: Given) -> dict[str, Any]:
-    """For the Python API, which takes the files of `--data NAME=FILE` as `arrays`."""
+    """The keywords for the Python API, which takes the files of `--data NAME=FILE` as `arrays`."""
     found = dict(given)
     if data := found.get("data"):
         found["data"], found["arrays"] = data.main, data.arrays

@@ -30,7 +30,6 @@ def solve(
         str | None, Option(metavar="FIT", help="Save the fit, for `svmdsl predict`.")
     ] = None,
     plot: Plot = None,
-    seed: Annotated[int, Option(metavar="N", help="Shuffles the folds of --probability.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Solve a model, and check the answer."""
@@ -47,13 +46,15 @@ def solve(
 
             saving.check_savable(loaded.program)
         outputs.check_plot(plot, [loaded])
-        result = loaded.solve(**arguments(given), seed=seed)
+        result = loaded.solve(**arguments(given))
     if as_json:
         console.show_json(records.of_result(result))
     else:
         console.show(describe(result, console.width()))
-    if save is not None and not result.solved:
-        console.remark(f"did not write {save}: the result is {result.status}")
+    if save is not None and (result.cannot_predict or not result.solved):
+        why = "nothing can be predicted" if result.solved else f"the result is {result.status}"
+        console.remark(f"did not write {save}: {why}")
         save = None
     written = outputs.write([(save, result.save), (plot, result.plot)])
-    raise Exit(exits.OF_STATUS[result.status] if written else exits.BAD_INPUT)
+    code = exits.UNSOLVED if result.cannot_predict else exits.OF_STATUS[result.status]
+    raise Exit(code if written else exits.BAD_INPUT)

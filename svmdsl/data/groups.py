@@ -25,9 +25,20 @@ class Groups:
     rows: np.ndarray
     """The number of each entry's row in the source."""
 
+    @staticmethod
+    def given(values: Any, table: Table | None = None) -> Groups:
+        """The groups from a value for each row of the data, whose rows are those of any `table`."""
+        column = as_column(values, Wanted("groups", ("n",)))
+        size = len(column.values)
+        return Groups(
+            column, table.rows if table and len(table.rows) == size else np.arange(size) + 1
+        )
+
     def of(self, data: Dataset) -> np.ndarray:
-        """A number for each of its rows, in the order of the groups' sorted values."""
-        size = data.arrays[data.features or ""].shape[0]
+        """A number for each row of the data, in the order of the groups' sorted values."""
+        if data.features is None:
+            raise SvmError("--groups is for rows of data, and there are none", help="add --data")
+        size = data.arrays[data.features].shape[0]
         gone = sum(len(note.rows) for note in data.remarks)
         rows = data.numbered(np.arange(size))
         if not size <= len(self.rows) <= size + gone or not np.isin(rows, self.rows).all():
@@ -62,7 +73,4 @@ def set_aside(
         place = find_column(given, table.names, "--groups", loaded.name)
         options = replace(options, drop=(*options.drop, given))
         return Groups(table.columns[place], table.rows), loaded, options
-    column = as_column(given, Wanted("groups", ("n",)))
-    size = len(column.values)
-    rows = table.rows if table and len(table.rows) == size else np.arange(size) + 1
-    return Groups(column, rows), loaded, options
+    return Groups.given(given, table), loaded, options

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -10,14 +11,18 @@ from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.fitting.folds import probability_folds
 from svmdsl.fitting.pairs import solve_in_parts
 from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
 from svmdsl.fitting.specification import Specification
 from svmdsl.fitting.stage import solve_stage
+from svmdsl.options import check_seed
+from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.results import Result, Solution, build_result
 from svmdsl.results.model_warnings import told
 from svmdsl.results.named_metrics import needs_probabilities
+from svmdsl.results.solution import entries
 
 Place: TypeAlias = tuple[Hashable, ...]
 """Which solve of a fit: any fold of its probabilities, any pair of classes, and the stage."""
@@ -30,6 +35,14 @@ NO_TIME = 1e-9
 
 MOST_HELD = 1 << 24
 """The numbers that a result may keep in memory in order to work its parts out later."""
+
+MOST_COPIED = 1 << 21
+"""A caller may change its arrays after a solve. So data of up to this many numbers is copied, and
+the result for more is worked out at once."""
+
+
+def copied(data: Dataset) -> Dataset:
+    return replace(data, arrays=deepcopy(data.arrays)) if entries(data) <= MOST_COPIED else data
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,7 @@ class FitOptions:
     def __post_init__(self) -> None:
         if self.time_limit is not None and not self.time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {self.time_limit}")
+        check_seed(self.seed)
         if self.multiclass not in ("ovo", "ovr"):
             fix = "it is ovo for one against one, or ovr for one against the rest"
             raise SvmError(f"there is no multiclass scheme {self.multiclass}", help=fix)
@@ -62,27 +76,38 @@ class Fitter:
     options: FitOptions = field(default_factory=FitOptions)
     starts: Starts | None = None
     """Each solve begins from its entry, and then puts its own start in that place."""
+    many: bool = False
+    """Whether its solves are among many, so that the cost of setting each one up matters."""
     deadline: Deadline | None = None
     """Set by the first solve, which may have had to load a solver."""
     held: int = 0
     """The size of the solutions so far."""
 
-    def fit(self, data: Dataset, test: Dataset | None = None) -> Result:
-        """The result, whose parts are worked out when they are read."""
+    def fit(
+        self, data: Dataset, test: Dataset | None = None, groups: Array | None = None
+    ) -> Result:
+        """The result, whose parts are worked out when they are read. `groups` has a number for each
+        row, and no fold for probabilities parts the rows that share one."""
         model, options, metrics = self.model, self.options, self.options.metrics
+        if data.schema.is_split and options.multiclass == "ovo":
+            model.check_for_pairs(data, self.params)
         if probability := options.probability or needs_probabilities(metrics, model.scores):
-            check_probabilities(model.program.task, data, options.seed)
+            check_probabilities(model.program.task, data)
+            weights = model.row_weights(data)
+            folds = probability_folds(data, options.seed, groups, weights)
         if probability or data.schema.is_split:
-            self.params = model.with_shared_defaults(data, self.params)
+            self.params, self.many = model.with_shared_defaults(data, self.params), True
         known = tuple(name for name in metrics if not needs_probabilities([name], model.scores))
         result = self._fit(data, test, known)
         if probability:
-            result = with_probabilities(result, self._fit_fold, options.seed, metrics)
+            result = with_probabilities(result, self._fit_fold, folds, weights, metrics)
         return result.with_parts(model_warnings=told(model.doubts, model.program, data))
 
     def to_keep(self, result: Result) -> Result:
-        """The result, worked out now if its solutions are too large to keep until it is read."""
-        return result.settled() if self.held > MOST_HELD else result
+        """The result, worked out now if its solutions are too large to keep until it is read, or
+        its data was too large to copy."""
+        is_copied = all(entries(each) <= MOST_COPIED for each in (result.data, result.test) if each)
+        return result if is_copied and self.held <= MOST_HELD else result.settled()
 
     def solve_stages(self, data: Dataset, most: int, place: Place = ()) -> list[Solution]:
         """Solve the first `most` problems, or up to one that is not solved."""

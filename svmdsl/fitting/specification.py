@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from svmdsl import kernels
 from svmdsl.compiler import Inputs, bind
@@ -13,8 +16,11 @@ from svmdsl.data import Dataset, Request
 from svmdsl.data.parts import REST, part
 from svmdsl.diagnostics import ModelWarning, warnings_for
 from svmdsl.errors import SvmError
+from svmdsl.fitting.class_parameters import class_parameters
+from svmdsl.fitting.weights import weight_names
 from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
+from svmdsl.problem import Array
 from svmdsl.results.named_metrics import check_metric
 from svmdsl.results.request import request_of, task_on
 from svmdsl.wording import titled
@@ -58,6 +64,32 @@ class Specification:
     def plain(self) -> Program:
         """The program that is solved, in which a kernel's vectors have become coefficients."""
         return kernels.representer_form(self.program)
+
+    @cached_property
+    def _weight_names(self) -> frozenset[str]:
+        return weight_names(self.program) if self.request.per_row else frozenset()
+
+    def row_weights(self, dataset: Dataset) -> Array | None:
+        """The weight that the model gives each row's loss, if the data holds such weights."""
+        given = [dataset.arrays[name] for name in sorted(self._weight_names & {*dataset.arrays})]
+        weights = np.prod(given, axis=0)
+        return weights if given and weights.min() >= 0 else None
+
+    @cached_property
+    def _class_parameters(self) -> dict[str, int]:
+        return class_parameters(self.program)
+
+    def check_for_pairs(self, dataset: Dataset, params: Mapping[str, float]) -> None:
+        """Refuse values that favour the class +1 or -1, which is another class in each pair."""
+        sides = {name: side for name, side in self._class_parameters.items() if name in params}
+        positive, negative = ([params[n] for n in sides if sides[n] == side] for side in (1, -1))
+        if Counter(positive) != Counter(negative):
+            name, classes = next(iter(sides)), dataset.schema.classes
+            raise SvmError(
+                f"{name} is for the class {sides[name]:+}, and that names none of the "
+                f"{len(classes)} classes of {dataset.name}: it is another class in each pair",
+                help=f"make one class +1 with --positive {classes[0]}, or keep two with --classes",
+            )
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
         """Data that is solved in parts is bound as its first class against the rest."""

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from svmdsl.errors import SvmError
 from svmdsl.model import Model
-from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING, Sources, keywords
+from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING, Sources, given_twice, keywords
 
 USAGE = "%%svm [NAME] [--solve] [--result NAME] [--data D] [--set NAME=VALUE] [--solver S] ..."
 _FLAGS = {**PROBLEM, **SOLVING, **DATA}
@@ -31,18 +31,25 @@ class _Parser(argparse.ArgumentParser):
         raise SvmError(f"%%svm: {message}", help=f"write {USAGE}")
 
 
+class _Once(argparse.Action):
+    def __call__(self, _: Any, parsed: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        if getattr(parsed, self.dest) is not None:
+            raise given_twice(flag)
+        setattr(parsed, self.dest, value)
+
+
 def _parser() -> _Parser:
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("name", nargs="?")
     parser.add_argument("--solve", action="store_true")
-    parser.add_argument("--result")
-    parser.add_argument(KERNEL.name)
+    parser.add_argument("--result", action=_Once)
+    parser.add_argument(KERNEL.name, action=_Once)
     for name, flag in _FLAGS.items():
         if flag.metavar is None:
             switch = flag.name.partition("/")[0]
             parser.add_argument(switch, dest=name, action=argparse.BooleanOptionalAction)
         else:
-            action = "append" if flag.read else "store"
+            action: Any = "append" if flag.read else _Once
             parser.add_argument(flag.name, dest=name, action=action, type=flag.type)
     return parser
 

@@ -16,6 +16,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.results.decisions import PROBES, Formula, sample
+from svmdsl.results.degenerate import check_planes, without_noise
 from svmdsl.results.feature_space import as_written, norms, without_idle_points
 from svmdsl.results.fit import Fit
 from svmdsl.results.measures import Measures
@@ -119,7 +120,7 @@ class _Findings:
     def fit_warnings(self) -> tuple[str, ...]:
         last, warnings = self.last, self.last.warnings()
         if last.solved and isinstance(self._predictor, SvmError):
-            warnings.append(no_value("decision", self._predictor))
+            warnings.append(no_value("decision", self._predictor) + "; nothing can be predicted")
         if self.fit and self.fit.constant:
             warnings.append(constant_decision(self.doubts, last.objective, last.status))
         return tuple(warnings)
@@ -165,17 +166,23 @@ def _shapes_decision(solution: Solution) -> bool:
 def _predictor(model: str, shaping: Sequence[Solution], last: Solution) -> Predictor | None:
     """The predictor keeps no training row that has no weight in it."""
     inputs, data, values = last.inputs, last.data, last.values
-    if (decision := values.decision) is None:
-        return None
     program, lengths, rounding = inputs.program, inputs.lengths, 0.0
-    if shaping and data.schema.request.matrix:
-        points = points_of(program, inputs.arrays)
+    if program.decision is None or inputs.stage + 1 < len(program.stages):
+        return None
+    points = points_of(program, inputs.arrays) if shaping and data.schema.request.matrix else None
+    if points is not None:
+        check_planes(last, points)
+    decision = values.decision
+    assert decision is not None
+    if points is not None:
         probes = sample(points)
         if isinstance(decision, Formula):
             decision = without_idle_points(decision, probes)
             if len(places := reduce(np.union1d, (each.weighted_rows() for each in shaping))):
                 decision = decision.on_rows(data.row_axis or "", places, probes)
             lengths = decision.inputs.lengths
+        if program.task != "regression" and not data.schema.request.arguments:
+            decision = without_noise(decision, last, points)
         if program.task == "outlier":
             # Many rows lie exactly on the boundary, and come out to either side of it.
             largest = float(abs(decision.on(sample(points, 20 * PROBES))).max())

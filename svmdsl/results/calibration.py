@@ -23,13 +23,18 @@ class Calibration:
     offsets: Array
 
     @staticmethod
-    def fit(sides: Array, decisions: list[Array], codes: Array) -> Calibration:
-        """`decisions` are held out: for each part, those of the labelled rows that it has."""
-        truths = (codes[in_part(codes, *each)] == each[1] for each in sides)
-        return Calibration(sides, *np.transpose([*map(_sigmoid, decisions, truths)]))
+    def fit(
+        sides: Array, decisions: Array, codes: Array, weights: Array | None = None
+    ) -> Calibration:
+        """`decisions` are held out, with a row for each of `codes` and a column for each part."""
+        weights, lines = np.ones(len(codes)) if weights is None else weights, []
+        for column, (negative, positive) in zip(decisions.T, sides, strict=True):
+            own = in_part(codes, negative, positive)
+            lines.append(_sigmoid(column[own], codes[own] == positive, weights[own]))
+        return Calibration(sides, *np.transpose(lines))
 
     def on(self, decisions: Array, classes: int) -> Array:
-        """From a column for each part to a column for each class."""
+        """The probability of each class, from a column of decisions for each part."""
         odds, found = decisions * self.slopes + self.offsets, np.zeros((len(decisions), classes))
         present = np.setdiff1d(self.sides, [REST])
         if self.sides[0, 0] == REST:
@@ -47,25 +52,32 @@ def _logistic(odds: Array) -> Array:
     return np.exp(-np.logaddexp(0, -odds))
 
 
-def _sigmoid(decisions: Array, positive: Array) -> Array:
-    """The likeliest slope and offset. The targets are a little inside 0 and 1, as if each class had
-    one more row of the other, so the slope is finite though the decisions part the classes."""
+def _sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, float]:
+    """The likeliest slope and offset, with a slope that is not negative.
+
+    The targets are a little inside 0 and 1, as if each class had one more row of the other, so the
+    slope is finite though the decisions part the classes. For that the weights are scaled to add up
+    to the effective number of rows, so their own scale does not matter.
+    """
     from scipy.optimize import minimize
 
-    ones, zeros = positive.sum(), (~positive).sum()
+    shares = weights / weights.sum()
+    ones, zeros = np.array([shares @ positive, shares @ ~positive]) / (shares @ shares)
     targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (zeros + 2))
-    middle, spread = decisions.mean(), decisions.std()
-    if spread <= RELATIVE / 100 * abs(middle):
-        spread = np.inf
+    middle, chance = shares @ decisions, shares @ targets
+    spread, flat = np.sqrt(shares @ (decisions - middle) ** 2), np.log(chance / (1 - chance))
+    # The loss is convex, so the best slope has the sign of this covariance.
+    if spread <= RELATIVE / 100 * abs(middle) or shares @ ((decisions - middle) * targets) <= 0:
+        return 0.0, flat
     values = np.column_stack([(decisions - middle) / spread, np.ones(len(decisions))])
 
     def loss(line: Array) -> tuple[float, Array]:
         odds = values @ line
-        cost = np.mean(np.logaddexp(0, odds) - targets * odds)
-        return float(cost), (_logistic(odds) - targets) @ values / len(odds)
+        cost = shares @ (np.logaddexp(0, odds) - targets * odds)
+        return float(cost), (shares * (_logistic(odds) - targets)) @ values
 
-    slope, offset = minimize(loss, np.zeros(2), jac=True, method="BFGS", tol=1e-9).x
-    return np.array([slope / spread, offset - slope * middle / spread])
+    slope, offset = minimize(loss, [0, flat], jac=True, method="BFGS", tol=1e-9).x
+    return max(slope, 0) / spread, offset - max(slope, 0) * middle / spread
 
 
 def _coupled(wins: Array, sides: Array, classes: int) -> Array:

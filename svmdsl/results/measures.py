@@ -60,8 +60,8 @@ class Measures:
     def _decisions(self) -> Array | None:
         """The decision for each training row. None if some row has none, which its score tells."""
         with suppress(SvmError), self.last.reading():
-            known = self.last.training_decisions()
             predictor = self.predictor
+            known = None if predictor.affine else self.last.training_decisions()
             return predictor.on(self._points) if known is None else predictor.rounded(known)
         return None
 

@@ -26,19 +26,26 @@ class Scores:
     """Further figures by name, where larger is better. None if one has no value on the rows."""
 
 
-def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Scores:
+def score(
+    task: Task, predicted: Array, truth: Array | None, classes: int, weights: Array | None = None
+) -> Scores:
     """`predicted` and `truth` are codes: -1 or +1, a class from 1, a value, or a row of 0s and 1s,
-    which is right only as a whole. A row whose class is 0 is not scored."""
+    which is right only as a whole. A row whose class is 0 is not scored. The `weights` count in
+    all but the confusion matrix."""
     rows = len(predicted)
     if task == "outlier":
         return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
     if truth is None or truth.shape != predicted.shape:
         return Scores(rows)
     if task == "multilabel":
-        return Scores(rows, float(np.mean((predicted == truth).all(axis=1))))
+        return Scores(rows, float(np.average((predicted == truth).all(axis=1), weights=weights)))
     if task == "regression":
-        error, spread = float(np.mean((predicted - truth) ** 2)), float(np.var(truth))
+        error = float(np.average((predicted - truth) ** 2, weights=weights))
+        spread = float(
+            np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        )
         return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)
+    weights = None if weights is None else weights[truth != 0]
     predicted, truth = predicted[truth != 0], truth[truth != 0]
     if not len(truth):
         return Scores(rows)
@@ -48,4 +55,5 @@ def score(task: Task, predicted: Array, truth: Array | None, classes: int) -> Sc
     else:
         cells = ((truth - 1) * classes + predicted - 1).astype(int)
     table = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-    return Scores(rows, float(np.trace(table) / rows), tuple(map(tuple, table.tolist())))
+    accuracy = float(np.average(predicted == truth, weights=weights))
+    return Scores(rows, accuracy, tuple(map(tuple, table.tolist())))

@@ -18,7 +18,7 @@ from svmdsl.wording import closest, listing
 
 BALANCED = "balanced_accuracy"
 COUNTED = ("accuracy", BALANCED)
-"""These come from the confusion matrix, with no need of scikit-learn."""
+"""The metrics that come from the confusion matrix, with no need of scikit-learn."""
 _OF_VALUES = re.compile(r"r2|explained_variance|.*_(error|deviance)(_score)?")
 _OF_PROBABILITIES = re.compile(r".*(log_loss|brier|roc_auc_ov).*")
 _COMMON = ("accuracy", BALANCED, "f1", "f1_macro", "roc_auc", "r2", "neg_mean_absolute_error")
@@ -42,7 +42,7 @@ def with_unasked(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
 
 
 def check_metric(name: str, task: Task | None, classes: int, own: Collection[str] = ()) -> None:
-    """Refuse one that no fit of this kind could have. `own` are the model's scores."""
+    """Refuse a metric that no fit of this kind could have. `own` are the model's scores."""
     if name in own or (name in COUNTED and task in ("binary", "multiclass")):
         return
     from svmdsl.results.scorers import NAMES
@@ -83,13 +83,14 @@ class Outputs:
     decisions: Array
     """For several classes, a score for each."""
     probabilities: Array | None = None
+    weights: Array | None = None
 
     def added_to(self, scores: Scores, names: Iterable[str]) -> tuple[Scores, list[str]]:
-        """With these metrics too, and a sentence for each that has no value on the rows."""
+        """The scores with these metrics too, and a sentence for each that has no value."""
         found, reasons = dict(scores.metrics), []
         for name in (name for name in names if name not in found):
             try:
-                counted = name in COUNTED and scores.confusion
+                counted = name in COUNTED and scores.confusion and self.weights is None
                 found[name] = _counted(name, scores) if counted else self.value(name)
             except SvmError as error:
                 found[name] = None
@@ -101,18 +102,19 @@ class Outputs:
 
         if self.task in ("regression", "multilabel"):
             answers = Answers(self.predicted, self.decisions, None, self.truth.shape[-1])
-            return answers.value(name, self.truth)
+            return answers.value(name, self.truth, self.weights)
         kept, size = self.truth != 0, len(self.classes)
         truth, predicted = self._places(self.truth[kept]), self._places(self.predicted[kept])
+        weights = None if self.weights is None else self.weights[kept]
         if _OF_VALUES.fullmatch(name):
             values = np.array([*map(number, self.classes)], dtype=float)
             values = values if np.isfinite(values).all() else np.arange(size) + 1.0
-            return Answers(values[predicted]).value(name, values[truth])
+            return Answers(values[predicted]).value(name, values[truth], weights)
         decisions = self.decisions[kept]
         if decisions.shape[1:] == (2,):
             decisions = decisions[:, 1] - decisions[:, 0]
         probabilities = None if self.probabilities is None else self.probabilities[kept]
-        return Answers(predicted, decisions, probabilities, size).value(name, truth)
+        return Answers(predicted, decisions, probabilities, size).value(name, truth, weights)
 
     def _places(self, codes: Array) -> Array:
         return (codes > 0 if self.task == "binary" else codes - 1).astype(np.intp)

@@ -16,7 +16,7 @@ from svmdsl.data.cells import spelling
 from svmdsl.data.labels import Classes
 from svmdsl.data.unseen import Unseen, label_codes, read_unseen
 from svmdsl.errors import SvmError
-from svmdsl.language import Program
+from svmdsl.language import Program, tree
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
@@ -44,7 +44,7 @@ class Predictions:
     predictions: Array = field(repr=False)
     decisions: Array = field(repr=False)
     scores: Scores | None
-    """On the rows that have a label that the fit knows. None if there are none."""
+    """The scores on the rows that have a label that the fit knows, if there are any."""
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     probabilities: Array | None = field(default=None, repr=False)
@@ -68,7 +68,7 @@ class Predictor:
     """The name of the kernel that the model was given, if it was given one."""
     scorer: Scorer | None = None
     metrics: tuple[str, ...] = ()
-    """The names of those that it is scored by, beside its task's and the model's own."""
+    """The names of the metrics that it is scored by, beside its task's and the model's own."""
     calibration: Calibration | None = None
 
     def __repr__(self) -> str:
@@ -82,6 +82,15 @@ class Predictor:
     def task(self) -> Task:
         assert self.program.task is not None
         return "multiclass" if self.vote else self.program.task
+
+    @property
+    def finds_outliers(self) -> bool:
+        """Whether a decision below 0 marks an outlier. It does not in a model that has a score of
+        its own, or that sets two sets of points against each other."""
+        request, matrix = self.schema.request, self.schema.request.matrix
+        others = (w for w in request.others if len(w.axes) == 2 and not w.is_square)
+        has_two_sets = matrix and any(each.axes[1] == matrix.axes[1] for each in others)
+        return self.task == "outlier" and not (has_two_sets or self.program.all(tree.Score))
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -156,7 +165,7 @@ class Predictor:
         return found[:, sides[:, 1] - 1] - found[:, sides[:, 0] - 1]
 
     def probabilities(self, points: Any) -> Array:
-        """Of each class, at points that are already prepared."""
+        """The probability of each class, at points that are already prepared."""
         if (known := self.calibration) is None:
             fix = advice("solve with --probability", "solve with probability=True")
             raise SvmError("this fit has no probabilities", help=fix)
@@ -164,29 +173,48 @@ class Predictor:
         parts = chunks(points.shape[0], size**2, DECISIONS)
         return np.vstack([known.on(self.between(points[k], known.sides), size) for k in parts])
 
+    def unlikely(self, decisions: Array, probabilities: Array, noun: str = "row") -> list[str]:
+        """A note on how many rows are predicted as other than their likeliest class, if any are."""
+        codes = self.codes(decisions)
+        places = (codes > 0 if self.task == "binary" else codes - 1).astype(np.intp)
+        own = probabilities[np.arange(len(places)), places]
+        if not (rows := int(np.sum(own < probabilities.max(axis=1) - TIE))):
+            return []
+        return [
+            f"the prediction is not the likeliest class for {rows} of {count(len(own), noun)}: "
+            "predictions follow the model's boundary, which its costs and class weights place, "
+            "while probabilities follow how often each class occurs in held-out rows"
+        ]
+
     def labels(self, decisions: Array) -> Array:
         """The predictions as the user's own labels. With no target, -1 marks an outlier."""
         codes = self.codes(decisions)
         is_own = self.task in ("outlier", "multilabel")
         return codes.astype(int) if is_own else self.schema.decode(codes)
 
-    def scores(self, decisions: Array, rows: Mapping[str, Any]) -> tuple[Scores, list[str]]:
-        """On the rows that have these arrays, with the labels as codes; and why any metric has no
-        value."""
+    def scores(
+        self, decisions: Array, rows: Mapping[str, Any], weights: Array | None = None
+    ) -> tuple[Scores, list[str]]:
+        """The scores on the rows that have these arrays, with the labels as codes, and why any
+        metric has no value. The model's own scores take no `weights` but those that they name."""
         truth, codes = rows.get(self.schema.request.target or ""), self.codes(decisions)
-        found, reasons = score(self.task, codes, truth, len(self.classes)), list[str]()
+        found, reasons = score(self.task, codes, truth, len(self.classes), weights), list[str]()
+        if self.task == "outlier" and not self.finds_outliers:
+            found = replace(found, outlier_share=None)
         labelled = found.accuracy is not None or found.rmse is not None
         if self.scorer:
             own, reasons = self._own_scores(self.scorer, decisions, rows, truth)
             r2 = found.r2 if "r2" in self.metrics else None
-            found = replace(found, r2=r2, outlier_share=None, metrics=own)
+            found = replace(found, r2=r2, metrics=own)
         if not (self.metrics and labelled):
             return found, reasons
         assert truth is not None
         names = [*map(spelling, self.classes)]
         wanted = self.calibration and needs_probabilities(self.metrics)
         chances = self.probabilities(self.points(rows)) if wanted else None
-        outputs = Outputs(self.task, names, truth, codes, self.by_class(decisions), chances)
+        outputs = Outputs(
+            self.task, names, truth, codes, self.by_class(decisions), chances, weights
+        )
         found, more = outputs.added_to(found, self.metrics)
         return found, reasons + more
 
@@ -229,6 +257,8 @@ class Predictor:
         """Predict, and score where there are labels. It also takes `label` and `drop_missing`."""
         rows, decisions = self._read(data, self._options(options, "label", "drop_missing"))
         scores, notes = self._labelled_scores(rows, decisions)
+        chances = self.probabilities(self.points(rows.arrays)) if self.calibration else None
+        notes += [] if chances is None else self.unlikely(decisions, chances)
         return Predictions(
             rows.name,
             rows.size,
@@ -238,7 +268,7 @@ class Predictor:
             scores,
             (*rows.notes, *notes),
             rows.warnings,
-            self.probabilities(self.points(rows.arrays)) if self.calibration else None,
+            chances,
         )
 
     def _options(self, given: dict[str, Any], *further: str) -> DataOptions:

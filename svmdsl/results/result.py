@@ -48,6 +48,8 @@ class Result(LazyParts):
     """What is valid in the model, but surely not meant."""
     fit_warnings: Lazy[tuple[str, ...]] = Lazy(())
     """What makes the predictions of this fit doubtful."""
+    fit_notes: Lazy[tuple[str, ...]] = Lazy(())
+    """What a reader of its predictions should know, though nothing is wrong."""
     let_warnings: Lazy[tuple[str, ...]] = Lazy(())
     """Why any `let` has no value."""
     objective: float | None = None
@@ -96,9 +98,14 @@ class Result(LazyParts):
         return self.status in ("optimal", "feasible")
 
     @property
+    def cannot_predict(self) -> bool:
+        """Whether it is solved and has a `decision`, and yet that has no value."""
+        return self.solved and self.program.decision is not None and self.predictor is None
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        """What was left out of the training data, and then of the test data."""
-        return (*self.data.notes, *(self.test.notes if self.test else ()))
+        """What was left out of the training data, and of the test data, and then `fit_notes`."""
+        return (*self.data.notes, *(self.test.notes if self.test else ()), *self.fit_notes)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -170,6 +177,8 @@ class Result(LazyParts):
                 help="add a line such as decision(x[d]) = w @ x + b",
             )
         if self.predictor is None:
-            why = self.reason or "; ".join(self.warnings)
+            why = self.reason or "; ".join(self.fit_warnings)
+            if self.solved:
+                raise SvmError(f"there is no fitted function: {why}")
             raise SvmError(f"there is no fitted function: the result is {self.status}", help=why)
         return self.predictor

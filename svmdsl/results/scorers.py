@@ -38,10 +38,10 @@ class Answers(ClassifierMixin, BaseEstimator):
     def predict_proba(self, _: Any) -> Array | None:
         return self.probabilities
 
-    def value(self, name: str, truth: Array) -> float:
+    def value(self, name: str, truth: Array, weights: Array | None) -> float:
         with warnings.catch_warnings(record=True, action="always") as told:
             try:
-                value = float(get_scorer(name)(self, None, truth))
+                value = float(get_scorer(name)(self, None, truth, sample_weight=weights))
             except (ValueError, IndexError) as error:
                 raise SvmError(_first_sentence(error)) from None
         if not math.isfinite(value):

@@ -21,6 +21,7 @@ from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane
+from svmdsl.shifted import stack_rows, unshifted
 
 WEIGHTS = 1 << 23
 """Fits are evaluated together until their weights, made dense, number this many."""
@@ -151,7 +152,7 @@ def _stacked(formulas: Sequence[Formula], kinds: Array) -> Stacked | None:
     if isinstance(axis, str):
         matrices = [name for name, axes in shapes.items() if axis in axes and axes[1:]]
         sizes = [formula.inputs.lengths[axis] for formula in formulas]
-        pooled = {name: _on_top([fit[name] for fit in each]) for name in matrices}
+        pooled = {name: stack_rows([fit[name] for fit in each]) for name in matrices}
         places, firsts = _pool(list(pooled.values()), sizes, kinds)
         arrays |= {name: rows[firsts] for name, rows in pooled.items()}
         lengths[axis], starts = len(firsts), np.cumsum([0, *sizes])
@@ -161,10 +162,6 @@ def _stacked(formulas: Sequence[Formula], kinds: Array) -> Stacked | None:
             own.add(name)
     name_of_axis = axis if isinstance(axis, str) else None
     return Stacked(_with(first, arrays, lengths), name_of_axis, frozenset(own), len(each))
-
-
-def _on_top(blocks: Sequence[Any]) -> Any:
-    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
 
 
 def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[Array, Array]:
@@ -186,6 +183,7 @@ def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[
 
 
 def _contents(rows: Any) -> list[bytes]:
+    (rows,), _ = unshifted(rows)
     if not sparse.issparse(rows):
         return [row.tobytes() for row in rows]
     spans = map(slice, rows.indptr, rows.indptr[1:])

@@ -22,7 +22,7 @@ from svmdsl.results import Result
 from svmdsl.sklearn.errors import EstimatorError, estimator_errors
 from svmdsl.sklearn.job import Job, further_data
 from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
-from svmdsl.sklearn.parameters import ModelName, with_gamma
+from svmdsl.sklearn.parameters import ModelName, loaded, with_gamma
 from svmdsl.wording import quoted
 
 _CLASSIFIES = "is a classifier", "use SvmClassifier"
@@ -52,6 +52,7 @@ class _Estimator(WithMetadata):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.pairwise = bool((model := loaded(self.model)) and model.request.takes_gram)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -75,7 +76,7 @@ class _Estimator(WithMetadata):
 
     @staticmethod
     def _task(model: Model) -> str | None:
-        """With a score and no target, as in survival analysis, the decision is a value."""
+        """A model with a score and no target, as in survival analysis, counts as regression."""
         is_value = model.program.task == "outlier" and model.program.all(tree.Score)
         return "regression" if is_value else model.program.task
 
@@ -103,13 +104,19 @@ class _Estimator(WithMetadata):
             raise EstimatorError(f"the decision takes {missing[0]} for each row", help=fix)
         return {request.matrix.name: X, **data} if data and request.matrix else X
 
-    def _own_score(self, X: Any, y: Any, data: Mapping[str, Any]) -> float | None:
-        """The model's first score, if it has one."""
+    def _own_score(self, X: Any, y: Any, weights: Any, data: Mapping[str, Any]) -> float | None:
+        """The model's first score, if it has one. Only a score that names weights can use them."""
         check_is_fitted(self)
         predictor = self._result_.fitted()
         if predictor.scorer is None:
             return None
-        request, rows = predictor.schema.request, self._new(X, data)
+        request = predictor.schema.request
+        if weights is not None and "sample_weight" not in request.scored:
+            raise EstimatorError(
+                f"the score of {predictor.model} takes no sample_weight",
+                help=f"declare data sample_weight[{request.row_axis}], and use it in the score",
+            )
+        rows = self._new(X, data if weights is None else {**data, "sample_weight": weights})
         assert request.matrix is not None
         rows = rows if isinstance(rows, dict) else {request.matrix.name: rows}
         found = predictor.apply(rows | ({request.target: y} if request.target else {}))
@@ -227,9 +234,13 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     @showing_sample_weight
     @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
-        """Solve the model. Keywords give any further `data` that it declares."""
+        """Solve the model. Keywords give any further `data` that it declares, and `groups`, a value
+        for each row, which the folds for probabilities do not part."""
         model, arguments = self._begin()
         arrays, given = _arrays(model.request), y
+        groups = (
+            data.get("groups") if "groups" in self._further_names() else data.pop("groups", None)
+        )
         arguments |= {"multiclass": self.multiclass, "probability": self.probability}
         if model.program.task == "multilabel":
             X, y = validate_data(self, X, y, multi_output=True, **arrays)
@@ -254,7 +265,9 @@ class SvmClassifier(ClassifierMixin, _Estimator):
             order = _ranks(model, given, classes)
             coded = np.append(order, np.nan)[np.nan_to_num(places, nan=-1).astype(np.intp)]
         ordered = classes[np.argsort(order)]
-        job = Job(model, arguments, coded, ordered, self._features, further_data(model, data))
+        job = Job(
+            model, arguments, coded, ordered, self._features, further_data(model, data), groups
+        )
         self._keep(job.solve(X), X)
         self._order_ = order
         self.classes_ = classes
@@ -297,7 +310,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     @estimator_errors()
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
         """The model's first `score`, or else the accuracy."""
-        if (own := self._own_score(X, y, data)) is not None:
+        if (own := self._own_score(X, y, sample_weight, data)) is not None:
             return own
         return accuracy_score(y, self.predict(X, **data), sample_weight=sample_weight)
 
@@ -385,6 +398,6 @@ class SvmRegressor(RegressorMixin, _Estimator):
     @estimator_errors()
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
         """The model's first `score`, or else R²."""
-        if (own := self._own_score(X, y, data)) is not None:
+        if (own := self._own_score(X, y, sample_weight, data)) is not None:
             return own
         return r2_score(y, self.predict(X, **data), sample_weight=sample_weight)

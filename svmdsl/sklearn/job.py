@@ -8,6 +8,8 @@ from typing import Any
 
 from svmdsl.data import DataOptions, Dataset
 from svmdsl.data.arrays import as_column, as_numbers
+from svmdsl.data.groups import Groups
+from svmdsl.fitting import FitOptions, Fitter
 from svmdsl.fitting.pairs import title
 from svmdsl.model import Model
 from svmdsl.problem import Array
@@ -27,10 +29,15 @@ class Job:
     classes: Array | None
     features: tuple[str, ...]
     data: Mapping[str, Any]
+    groups: Any = None
 
     def solve(self, X: Any) -> Result:
         """A result that can predict."""
-        result = self.model.solve(self._dataset(X), **self.arguments)
+        dataset, options = self._dataset(X), dict(self.arguments)
+        params, solver = options.pop("params"), options.pop("solver")
+        fitter = Fitter(self.model, params, solver, FitOptions(**options), many=True)
+        groups = None if self.groups is None else Groups.given(self.groups).of(dataset)
+        result = fitter.to_keep(fitter.fit(dataset, None, groups))
         if not result.solved:
             failed = next((p for p in result.pairs or () if p.status == result.status), None)
             where, result = (f"on {title(failed)}", failed) if failed else ("on this data", result)

@@ -13,17 +13,19 @@ from sklearn import get_config
 from svmdsl.sklearn.parameters import WithParameters, loaded
 
 F = TypeVar("F", bound=Callable[..., Any])
+_OF_NEW_ROWS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score")
 
 
 class WithMetadata(WithParameters):
     def get_metadata_routing(self) -> Any:
         """Where routing is enabled, each method asks for the further data that it reads."""
         routing = super().get_metadata_routing()
-        for name in self._further_names() - routing.fit.requests.keys():
+        groups = {"groups"} if vars(self).get("probability") else set()
+        for name in (self._further_names() | groups) - routing.fit.requests.keys():
             routing.fit.add_request(param=name, alias=True)
         if model := loaded(self.model):
             arguments, scored = model.request.arguments, set(model.request.scored)
-            for method in (routing.predict, routing.decision_function, routing.score):
+            for method in (getattr(routing, name) for name in _OF_NEW_ROWS):
                 names = {*arguments, *(scored if method is routing.score else ())}
                 for name in names & self._further_names() - method.requests.keys():
                     method.add_request(param=name, alias=True)
@@ -33,7 +35,7 @@ class WithMetadata(WithParameters):
         """Say whether each of the model's further data is routed to `fit`, or under which name."""
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError("this needs sklearn.set_config(enable_metadata_routing=True)")
-        if unknown := aliases.keys() - self._further_names():
+        if unknown := aliases.keys() - self._further_names() - {"groups"}:
             raise TypeError(f"the model declares no further data named {min(unknown)}")
         routing = super().get_metadata_routing()
         for name, alias in aliases.items():

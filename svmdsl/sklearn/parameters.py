@@ -6,6 +6,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -13,7 +14,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
-from svmdsl.errors import SvmError
+from svmdsl import catalog
+from svmdsl.errors import Source, SvmError
 from svmdsl.model import Model, load
 from svmdsl.sklearn.errors import EstimatorError
 from svmdsl.wording import closest, listing
@@ -125,7 +127,7 @@ class WithParameters(BaseEstimator):
                     if isinstance(value, Real)
                     else None,
                 )
-        model = load(self.model).with_kernel(self.kernel)
+        model = _load(self.model, self.kernel)
         return model, {
             "params": _as_declared(self.params or {}, model) | _as_declared(self._values, model),
             "solver": self.solver,
@@ -134,11 +136,23 @@ class WithParameters(BaseEstimator):
         }
 
 
+def _load(model: ModelName, kernel: str | None) -> Model:
+    if isinstance(model, Model):
+        return model.with_kernel(kernel)
+    return _read(model, catalog.source(model)).with_kernel(kernel)
+
+
+@lru_cache(64)
+def _read(name: str | os.PathLike[str], source: Source) -> Model:
+    """One `Model` while its source is unchanged, so that its facts are worked out once."""
+    return load(name)
+
+
 def loaded(model: Any, kernel: Any = None) -> Model | None:
-    """None for a bad model, which scikit-learn wants reported by `fit` and no sooner."""
-    if isinstance(model, _ARGUMENTS["model"][0]):
+    """The model, or None for a bad one, which scikit-learn wants reported by `fit` and no sooner."""
+    if isinstance(model, _ARGUMENTS["model"][0]) and isinstance(kernel, str | None):
         with suppress(SvmError):
-            return load(model).with_kernel(kernel)
+            return _load(model, kernel)
     return None
 
 
@@ -161,7 +175,7 @@ def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
 
 
 def with_gamma(arguments: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
-    """With SVC's words for gamma as numbers. They come from all the rows, not from each pair's."""
+    """The arguments with SVC's words for gamma as numbers, worked out from all the rows."""
     name = "kernel_gamma" if "kernel_gamma" in model.parameters else "gamma"
     word = arguments["params"].get(name, "auto" if model.kernel == "laplace" else "scale")
     if model.kernel in (None, "linear") or word not in ("scale", "auto"):

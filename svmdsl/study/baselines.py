@@ -15,11 +15,13 @@ from svmdsl import progress
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
 from svmdsl.fitting import Starts
+from svmdsl.fitting.folds import probability_folds
 from svmdsl.language.tree import Task
 from svmdsl.model import Model
 from svmdsl.results import Fold, Scores, Validation
 from svmdsl.results.metrics import score
 from svmdsl.results.named_metrics import Outputs, check_metric, needs_probabilities, with_unasked
+from svmdsl.shifted import Shifted, as_dense, unshifted
 from svmdsl.study.runs import Baseline
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import Found
@@ -72,6 +74,7 @@ class BaselineTrial:
     name: str
     request: Request
     task: Task
+    seed: int
     metrics: tuple[str, ...] = ()
     predicts = True
 
@@ -88,18 +91,18 @@ class BaselineTrial:
         train, test = part.train, part.test
         estimator = self._choice(train).estimator
         started = time.perf_counter()
-        self._fit(estimator, train)
+        self._fit(estimator, part)
         found: Found = {"fit_seconds": time.perf_counter() - started}
-        found["train"], found["predict_seconds"] = self._scored(estimator, train)
+        found["train"], found["predict_seconds"] = self._scored(estimator, train, train)
         if test is not None:
-            found["test"], found["predict_seconds"] = self._scored(estimator, test)
+            found["test"], found["predict_seconds"] = self._scored(estimator, test, train)
         return found
 
     def validate(self, part: Splits, starts: Starts) -> Fold:
         assert part.test is not None
         estimator = self._choice(part.train).estimator
-        self._fit(estimator, part.train)
-        return Fold(None, self._scored(estimator, part.test)[0])
+        self._fit(estimator, part)
+        return Fold(None, self._scored(estimator, part.test, part.train)[0])
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Baseline:
         _, method, params = self._choice(splits.train)
@@ -109,22 +112,35 @@ class BaselineTrial:
         return Baseline(self.name, self.task, method, params, splits.train, notes, cv, **parts)
 
     def _choice(self, train: Dataset) -> _Choice:
-        return BASELINES[self.name](self.task == "regression", self._arrays(train)[0].shape[0])
+        choice = BASELINES[self.name](
+            self.task == "regression", self._arrays(train, train)[0].shape[0]
+        )
+        points = train.arrays[train.features or ""]
+        if isinstance(points, Shifted) and hasattr(choice.estimator, "gamma"):
+            # The estimator sees the rows unshifted, which would change its default.
+            ones = np.ones(points.shape[1])
+            mean, square = ((each @ ones).mean() for each in (points, points.mapped(np.square)))
+            choice.estimator.gamma = 1 / (square - mean**2 / len(ones) or 1.0)
+        return choice
 
-    def _fit(self, estimator: Any, train: Dataset) -> None:
+    def _fit(self, estimator: Any, part: Splits) -> None:
         """An estimator with no probabilities is given Platt's, if a metric needs them."""
         try:
-            estimator.fit(*self._arrays(train))
+            estimator.fit(*self._arrays(part.train, part.train))
             if needs_probabilities(self.metrics) and not hasattr(estimator, "predict_proba"):
                 from sklearn.calibration import CalibratedClassifierCV
+                from sklearn.model_selection import PredefinedSplit
 
-                calibrated = CalibratedClassifierCV(estimator, ensemble=False)
-                estimator.calibrated_ = calibrated.fit(*self._arrays(train))
+                held_out = probability_folds(part.train, self.seed, part.groups)
+                numbers = np.repeat(range(len(held_out)), [*map(len, held_out)])
+                folds = PredefinedSplit(numbers[np.argsort(np.concatenate(held_out))])
+                calibrated = CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
+                estimator.calibrated_ = calibrated.fit(*self._arrays(part.train, part.train))
         except ValueError as error:
             raise SvmError(str(error).splitlines()[0].removesuffix(".")) from None
 
-    def _scored(self, estimator: Any, data: Dataset) -> tuple[Scores, float]:
-        points, labels = self._arrays(data)
+    def _scored(self, estimator: Any, data: Dataset, train: Dataset) -> tuple[Scores, float]:
+        points, labels = self._arrays(data, train)
         started, parts = time.perf_counter(), []
         for first in range(0, points.shape[0], _BATCH):
             progress.report("predicting", first / points.shape[0])
@@ -150,12 +166,15 @@ class BaselineTrial:
         decide = getattr(estimator, "decision_function", None)
         return decide(points) if decide else probabilities, probabilities
 
-    def _arrays(self, data: Dataset) -> tuple[Any, Any]:
-        points, labels = (
-            data.arrays[data.features or ""],
-            data.arrays.get(self.request.target or ""),
-        )
-        if not isinstance(points, np.ndarray):  # LIBSVM takes no wider positions.
+    def _arrays(self, data: Dataset, train: Dataset) -> tuple[Any, Any]:
+        """The rows, stored as the training rows are and with no shift, which changes no distance;
+        and the labels."""
+        fitted, points = (each.arrays[data.features or ""] for each in (train, data))
+        labels = data.arrays.get(self.request.target or "")
+        if isinstance(fitted, np.ndarray):
+            points = as_dense(points)
+        else:  # LIBSVM takes no wider positions.
+            points = sparse.csr_array(unshifted(fitted, points)[0][1])
             positions = points.indices.astype(np.int32), points.indptr.astype(np.int32)
             points = sparse.csr_array((points.data, *positions), shape=points.shape)
         if self.request.unlabelled and labels is not None and labels.any():
@@ -163,7 +182,9 @@ class BaselineTrial:
         return points, labels
 
 
-def baseline_trials(names: Iterable[str], models: Sequence[Model]) -> list[BaselineTrial]:
+def baseline_trials(
+    names: Iterable[str], models: Sequence[Model], seed: int
+) -> list[BaselineTrial]:
     """The baselines take the data as the first model that predicts labels does."""
     chosen = list(dict.fromkeys(str(name).lower() for name in names))
     for name in chosen:
@@ -175,7 +196,7 @@ def baseline_trials(names: Iterable[str], models: Sequence[Model]) -> list[Basel
     for model in models:
         request, task = model.request, model.program.task
         if task and request.label and request.matrix and not request.matrix.optional:
-            return [BaselineTrial(name, request, task) for name in chosen]
+            return [BaselineTrial(name, request, task, seed) for name in chosen]
     raise SvmError(
         "a baseline predicts labels from features, and none of the models does",
         help="leave out --baseline",

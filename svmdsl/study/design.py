@@ -12,14 +12,15 @@ from typing import Any
 from svmdsl import backends
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
+from svmdsl.fitting.folds import CrossValidation
 from svmdsl.model import Model, load
 from svmdsl.study.criterion import criterion_for
-from svmdsl.study.folds import CrossValidation
 from svmdsl.study.ranges import Values
 from svmdsl.study.runs import stem_of
 from svmdsl.study.splits import Splits, check_declared
 from svmdsl.study.trials import ModelTrial
 from svmdsl.study.tuning import TunedTrial
+from svmdsl.wording import short_numbers
 
 ModelRef = str | os.PathLike[str] | Model
 Sweep = Mapping[str, Values]
@@ -95,7 +96,7 @@ def size(
 def metrics_of(
     models: Sequence[Model], splits: Mapping[Request, Splits], names: Sequence[str]
 ) -> list[tuple[str, ...]]:
-    """For each model, those that apply to it. One that applies to none is an error."""
+    """For each model, the metrics that apply to it. One that applies to none is an error."""
     found: list[list[str]] = [[] for _ in models]
     for name in names:
         errors = []
@@ -118,19 +119,22 @@ def trials(
     solving: Mapping[str, Any],
     timed: bool,
 ) -> Iterator[ModelTrial]:
-    """One for each combination of the model's values, on each solver."""
+    """A trial for each combination of the model's values, on each solver."""
     own = {name: tuple(each) for name, each in _own(model, values).items()}
+    texts = {name: short_numbers(each) for name, each in own.items()}
     for combination in itertools.product(*own.values()):
         given = dict(zip(own, combination, strict=True))
+        if train.schema.is_split and solving.get("multiclass") == "ovo":
+            model.check_for_pairs(train, given)
         params = model.bind(train, given).params
         swept = {name: value for name, value in given.items() if len(own[name]) > 1}
         for solver in solvers:
-            name = stem_of(model.title, swept) + f" on {solver}" * (len(solvers) > 1)
+            name = stem_of(model.title, swept, texts=texts) + f" on {solver}" * (len(solvers) > 1)
             yield ModelTrial(name, model, solver, params, given, swept, solving, timed)
 
 
 def with_tuning(trial: ModelTrial, train: Dataset, tuned: Sweep, cv: CrossValidation) -> ModelTrial:
-    """As it is, if its model has none of those parameters."""
+    """The trial with those of the tuned parameters that its model has, if it has any."""
     model, grid = trial.model, {n: tuple(each) for n, each in _own(trial.model, tuned).items()}
     if not grid:
         return trial

@@ -9,16 +9,16 @@ from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
+from svmdsl.fitting.folds import cross_validation, probability_folds
 from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
-from svmdsl.results.named_metrics import listed_metrics
+from svmdsl.results.named_metrics import listed_metrics, needs_probabilities
 from svmdsl.study import design, local, matching, tuning
 from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.cluster import connected, on_cluster
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.criterion import criterion_for
 from svmdsl.study.design import ModelRef
-from svmdsl.study.folds import cross_validation
 from svmdsl.study.runs import Baseline, Run, on_dataset
 from svmdsl.study.sources import sources_of
 from svmdsl.study.splits import Splits, read_splits
@@ -73,7 +73,9 @@ def compare(
     those of `Model.solve`, and `time_limit` is for each solve.
     """
     _check_workers(jobs, cluster)
-    method = cross_validation(cv, seed, repeats, groups if cv or not tune else None)
+    metrics = listed_metrics(metrics)
+    has_inner_folds = tune or probability or needs_probabilities(metrics)
+    method = cross_validation(cv, seed, repeats, groups if cv or not has_inner_folds else None)
     inner = cross_validation(cv or tuning.FOLDS, seed, 1, groups) if tune else None
     loaded = design.with_kernels(design.load_all(design.listed(models)), design.listed(kernels))
     chosen, sources = design.known_solvers(design.listed(solvers)), sources_of(data, test)
@@ -90,8 +92,8 @@ def compare(
         raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
     if match and tuned:
         raise SvmError("--match and --tune both choose parameters", help="keep one")
-    jobs, metrics = local.processes(jobs, fits), listed_metrics(metrics)
-    others, reading = baseline_trials(design.listed(baselines), loaded), data_options(options)
+    jobs = local.processes(jobs, fits)
+    others, reading = baseline_trials(design.listed(baselines), loaded, seed), data_options(options)
     with local.workers_starting(jobs):
         requests = [model.request for model in loaded]
         read = [
@@ -106,7 +108,8 @@ def compare(
         for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):
             own, solving = splits[model.request], {**solving, "metrics": asked}
             if probability and choosing:
-                check_probabilities(model.program.task, own.train, seed)
+                check_probabilities(model.program.task, own.train)
+                probability_folds(own.train, seed, own.groups, model.row_weights(own.train))
             for each in design.trials(model, own.train, chosen, values, solving, bool(others)):
                 made[design.with_tuning(each, own.train, tuned, inner) if inner else each] = own
         trials |= matching.matched(made) if match else made
@@ -160,16 +163,21 @@ def run(trials: Mapping[Trial, Splits], empty: Study, jobs: int, cluster: Any) -
 
 
 def _with_probabilities(study: Study, trials: Mapping[Trial, Splits]) -> Study:
-    """They cost five more fits, so only the winners are given them."""
+    """Probabilities cost five more fits, so only the winners are given them."""
     by_name = {(splits.name, trial.name): trial for trial, splits in trials.items()}
 
     def refitted(run: Run) -> Run:
         trial, old = by_name[run.dataset, run.label], run.result
         assert isinstance(trial, ModelTrial)
-        given = {**trial.given, **{name: old.params[name] for name in run.tuned}}
+        given, groups = (
+            {**trial.given, **{n: old.params[n] for n in run.tuned}},
+            trials[trial].groups,
+        )
         trial = replace(trial, given=given, solving={**trial.solving, "probability": True})
         progress.report(f"learning the probabilities of {run.name}")
-        return replace(run, result=replace(trial.solve(old.data, old.test), cv=old.cv).settled())
+        return replace(
+            run, result=replace(trial.solve(old.data, old.test, groups), cv=old.cv).settled()
+        )
 
     try:
         runs = tuple(refitted(run) if run in study.winners else run for run in study.runs)

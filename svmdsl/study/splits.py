@@ -14,9 +14,9 @@ from svmdsl.data.loaded import Table
 from svmdsl.data.reading import IN_MEMORY, is_source
 from svmdsl.data.schema import scaled, unscaled
 from svmdsl.errors import SvmError
+from svmdsl.fitting.folds import CrossValidation
 from svmdsl.options import ColumnRef, DataOptions
 from svmdsl.problem import Array
-from svmdsl.study.folds import CrossValidation
 from svmdsl.study.sources import Source
 from svmdsl.wording import suggest
 
@@ -32,9 +32,11 @@ class Splits:
     held_out: tuple[Array, ...] = ()
     """For each fold, the positions of its rows."""
     groups: Array | None = None
-    """A number for each row of `raw`, if rows stay together."""
+    """A number for each training row, if rows stay together."""
     name: str | None = None
-    """The data set's, in a study of several."""
+    """The data set's name, in a study of several."""
+    inner: bool = False
+    """Whether its folds are for tuning inside a fit, and so are scored with any row weights."""
 
     def part(self, fold: int | None) -> Splits:
         """The rows to fit and the rows to score: of one fold, or else of the whole."""
@@ -45,7 +47,7 @@ class Splits:
         held[self.held_out[fold]] = True
         raw, rest = folds.cut_out(self.raw, held)
         groups = None if self.groups is None else self.groups[~held]
-        return Splits(*folds.prepared(raw, rest), raw, (), groups, self.name)
+        return Splits(*folds.prepared(raw, rest), raw, (), groups, self.name, self.inner)
 
 
 def read_splits(
@@ -75,11 +77,10 @@ def read_splits(
         raw = unscaled(loaded, request, replace(options, drop=(*options.drop, *taken)), spare=spare)
         train = scaled(raw)
         tested = None if test is None else train.schema.transform(test)
-        found[request] = Splits(train, tested, name=name)
-        if (cv or tuned) and train.features:
-            together = groups and groups.of(raw)
-            held_out = cv.held_out(raw, together) if cv else ()
-            found[request] = Splits(train, tested, raw, held_out, together, name)
+        together = groups.of(raw) if groups and train.features else None
+        folded = raw if (cv or tuned) and train.features else None
+        held_out = cv.held_out(raw, together) if cv and folded else ()
+        found[request] = Splits(train, tested, folded, held_out, together, name)
     return found
 
 

@@ -12,6 +12,7 @@ from svmdsl.data.parts import as_view
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.fitting import FitOptions, Fitter, Starts
 from svmdsl.model import Model
+from svmdsl.problem import Array
 from svmdsl.results import Fold, Result, Validation
 from svmdsl.results.validation import FAILED
 from svmdsl.study.runs import Match, Row, Run
@@ -69,7 +70,7 @@ class ModelTrial:
 
     def fit(self, part: Splits, starts: Starts) -> Found:
         train, test = part.train, part.test
-        result = self.solve(train, test, starts).settled()
+        result = self.solve(train, test, part.groups, starts, bool(self.swept)).settled()
         seconds = None
         if self.timed and result.predictor and train.features:
             started = time.perf_counter()
@@ -85,13 +86,16 @@ class ModelTrial:
     def validate(self, part: Splits, starts: Starts) -> Fold:
         """A fold learns probabilities only if a metric needs them."""
         trial = replace(self, solving={**self.solving, "probability": False})
-        result = trial.solve(part.train, part.test, starts)
+        result = trial.solve(part.train, part.test, part.groups, starts, many=True)
         if not result.solved:
             return Fold(result.status, reason=result.reason)
-        if result.fit is None or result.fit.test is None:
+        predictor, fit, held = result.predictor, result.fit, part.test
+        if predictor is None or fit is None or held is None or (scores := fit.test) is None:
             return Fold(FAILED, reason=result.warnings[-1])
-        warnings = result.fit_warnings + result.fit.untested
-        return Fold(result.status, result.fit.test, warnings=warnings)
+        if part.inner and (weights := self.model.row_weights(held)) is not None:
+            decisions = predictor.on(predictor.points(held.arrays))
+            scores = predictor.scores(decisions, held.arrays, weights)[0]
+        return Fold(result.status, scores, warnings=result.fit_warnings + fit.untested)
 
     def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
         if isinstance(found, SvmError):
@@ -105,10 +109,17 @@ class ModelTrial:
         return Run(self.name, result, self.solver, self.swept, seconds, self.match, splits.name)
 
     def solve(
-        self, train: Dataset, test: Dataset | None = None, starts: Starts | None = None
+        self,
+        train: Dataset,
+        test: Dataset | None = None,
+        groups: Array | None = None,
+        starts: Starts | None = None,
+        many: bool = False,
     ) -> Result:
-        fitter = Fitter(self.model, self.given, self.solver, FitOptions(**self.solving), starts)
-        return fitter.fit(train, test)
+        fitter = Fitter(
+            self.model, self.given, self.solver, FitOptions(**self.solving), starts, many
+        )
+        return fitter.fit(train, test, groups)
 
     def _failed(self, error: SvmError, cv: Validation | None, splits: Splits) -> Result:
         refused = isinstance(error, Refusal)

@@ -10,17 +10,18 @@ from typing import Any
 from svmdsl import progress
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.fitting import Starts
+from svmdsl.fitting.folds import CrossValidation
 from svmdsl.results import Fold, Validation
 from svmdsl.study.criterion import Criterion
-from svmdsl.study.folds import CrossValidation
 from svmdsl.study.paths import paths_of
 from svmdsl.study.runs import Run, stem_of
 from svmdsl.study.splits import Splits
 from svmdsl.study.tasks import FitTask, as_fold
 from svmdsl.study.trials import Found, ModelTrial
+from svmdsl.wording import short_numbers
 
 FOLDS = 5
-"""Where `--cv` gives no number."""
+"""The number of inner folds, where `--cv` gives none."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,7 +55,8 @@ class TunedTrial(ModelTrial):
     def _chosen(self, part: Splits) -> tuple[ModelTrial, tuple[str, ...]]:
         """The best setting, and a warning if some settings could not be scored."""
         assert part.raw is not None
-        inner = replace(part, held_out=self.cv.held_out(part.raw, part.groups))
+        held_out = self.cv.held_out(part.raw, part.groups, self.model.row_weights(part.raw))
+        inner = replace(part, held_out=held_out, inner=True)
         means, lost = {}, []
         for trial, folds in _validated(self._candidates(), inner).items():
             if spread := self.criterion.of_folds(Validation(tuple(folds))):
@@ -73,7 +75,8 @@ class TunedTrial(ModelTrial):
         return [self._at(dict(zip(names, point, strict=True))) for point in points]
 
     def _at(self, point: Mapping[str, float]) -> ModelTrial:
-        name, given = stem_of(self.model.title, point), {**self.given, **point}
+        texts = {name: short_numbers(self.grid[name]) for name in point}
+        name, given = stem_of(self.model.title, point, texts=texts), {**self.given, **point}
         return ModelTrial(
             name, self.model, self.solver, self.params, given, point, self.solving, self.timed
         )

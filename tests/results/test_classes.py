@@ -204,7 +204,7 @@ def test_probabilities_are_those_of_a_calibrated_svc(scheme, classes, tmp_path):
 def test_a_constant_decision_gets_its_class_share():
     """Though its rounding errors happen to follow the labels."""
     codes = np.repeat([1, 2], [3000, 1000])
-    found = Calibration.fit(np.array([[1, 2]]), [1e-10 * codes - 1], codes)
+    found = Calibration.fit(np.array([[1, 2]]), (1e-10 * codes - 1)[:, None], codes)
     assert found.on(np.array([[-1 + 1e-9]]), 2)[0] == approx([0.75, 0.25], abs=1e-3)
 
 

@@ -8,11 +8,11 @@ import pytest
 
 import svmdsl
 from svmdsl import progress
+from svmdsl.fitting.folds import CrossValidation
 from svmdsl.options import DataOptions
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.held import HeldRows
 from svmdsl.study import Interrupted, design, tasks
-from svmdsl.study.folds import CrossValidation
 from svmdsl.study.paths import paths_of
 from svmdsl.study.sources import Source
 from svmdsl.study.splits import read_splits

@@ -1,4 +1,4 @@
-"""Which rows each fold of a cross-validation holds out."""
+"""Which rows each fold holds out: of a cross-validation, of tuning, or for probabilities."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.wording import count, quoted
 
+PROBABILITY_FOLDS = 5
+
 
 @dataclass(frozen=True)
 class CrossValidation:
@@ -24,19 +26,27 @@ class CrossValidation:
     seed: int
     repeats: int = 1
     groups: str | None = None
-    """What the rows that stay together share, if any do."""
+    """The name of what the rows that stay together share, if any do."""
 
     @property
     def splits(self) -> int:
         return self.folds * self.repeats
 
-    def held_out(self, data: Dataset, groups: Array | None = None) -> tuple[Array, ...]:
-        """For each fold of each repeat, the positions of its rows. `groups` has one for each."""
+    def held_out(
+        self, data: Dataset, groups: Array | None = None, weights: Array | None = None
+    ) -> tuple[Array, ...]:
+        """For each fold of each repeat, the positions of its rows.
+
+        `groups` and `weights` have an entry for each row. No group is parted, and a row of weight 0
+        is never held out, so the other rows have the folds that they would have without it.
+        """
         from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
         labels, stratified = _strata(data), bool(data.schema.classes)
+        rows = np.arange(len(labels)) if weights is None else np.flatnonzero(weights > 0)
+        labels, groups = labels[rows], None if groups is None else groups[rows]
         what = f"the largest class of {data.name}" if stratified else data.name
-        self._check_enough(int(_sizes(data).max()), what, "row")
+        self._check_enough(int(_sizes(labels, stratified).max(initial=0)), what, "row")
         kind = StratifiedKFold if stratified else KFold
         if groups is not None:
             self._check_enough(len(np.unique(groups)), data.name, "group")
@@ -44,7 +54,7 @@ class CrossValidation:
         splitter = kind(self.folds, shuffle=True, random_state=np.random.RandomState(self.seed))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes` tells it
             rounds = [splitter.split(labels, labels, groups) for _ in range(self.repeats)]
-            found = tuple(held for each in rounds for _, held in each)
+            found = tuple(rows[held] for each in rounds for _, held in each)
         if not all(map(len, found)):
             raise SvmError(f"the groups of {data.name} leave a fold empty", help="use fewer folds")
         return found
@@ -60,15 +70,47 @@ class CrossValidation:
         return tuple(
             f"class {quoted(name)} has only {count(size, 'row')}, "
             f"so some of the {self.folds} folds have none"
-            for name, size in zip(data.schema.classes, _sizes(data), strict=False)
+            for name, size in zip(data.schema.classes, _sizes(_strata(data), True), strict=False)
             if size < self.folds
         )
+
+
+def probability_folds(
+    data: Dataset, seed: int, groups: Array | None = None, weights: Array | None = None
+) -> tuple[Array, ...]:
+    """Folds of the rows that have a label and a weight. Each leaves rows of every class to fit."""
+    labels = _strata(data)
+    used = (labels != 0) if weights is None else (labels != 0) & (weights > 0)
+    units, noun = (np.arange(len(labels)), "row") if groups is None else (groups, "group")
+    classes, sizes = np.unique(labels[used], return_counts=True)
+    if len(classes) < 2:
+        raise SvmError("probabilities need rows of two classes, with weights above 0")
+    for label in classes:
+        if len(np.unique(units[used & (labels == label)])) < 2:
+            name = quoted(data.schema.decode([label])[0])
+            raise SvmError(
+                f"probabilities need two {noun}s of each class, to hold one out, "
+                f"and {name} has one",
+                help="leave that class out with --classes",
+            )
+    most = min(PROBABILITY_FOLDS, sizes.max(), len(np.unique(units[used])))
+    folds = CrossValidation(int(most), seed).held_out(data, groups, used)
+    if any(_takes_a_class(held, labels, used) for held in folds):
+        raise SvmError(
+            "a fold for probabilities holds out a whole class", help="try another --seed"
+        )
+    return folds
+
+
+def _takes_a_class(held: Array, labels: Array, used: Array) -> bool:
+    rest = np.setdiff1d(np.flatnonzero(used), held)
+    return not np.isin(labels[held], labels[rest]).all()
 
 
 def cross_validation(
     folds: Any, seed: Any, repeats: Any = 1, groups: Any = None
 ) -> CrossValidation | None:
-    """What the options ask for."""
+    """The cross-validation that the options ask for, if any."""
     if folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
         raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5")
     check_seed(seed)
@@ -88,8 +130,6 @@ def _strata(data: Dataset) -> Array:
     return np.zeros(data.arrays[data.features or ""].shape[0])
 
 
-def _sizes(data: Dataset) -> Array:
-    """The rows of each class. Those with no label are spread over the folds too, but are none."""
-    labels = _strata(data)
-    labels = labels[labels != 0] if data.schema.classes else labels
-    return np.unique(labels, return_counts=True)[1]
+def _sizes(labels: Array, stratified: bool) -> Array:
+    """The number of rows in each class. Rows with no label are in none."""
+    return np.unique(labels[labels != 0] if stratified else labels, return_counts=True)[1]
