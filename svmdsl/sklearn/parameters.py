@@ -149,7 +149,7 @@ def _read(name: str | os.PathLike[str], source: Source) -> Model:
 
 
 def loaded(model: Any, kernel: Any = None) -> Model | None:
-    """The model, or None for a bad one, which scikit-learn wants reported by `fit` and no sooner."""
+    """The model, or None for a bad one, which scikit-learn wants only `fit` to report."""
     if isinstance(model, _ARGUMENTS["model"][0]) and isinstance(kernel, str | None):
         with suppress(SvmError):
             return _load(model, kernel)

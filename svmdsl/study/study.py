@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from svmdsl.fitting.folds import CrossValidation
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.results.validation import FAILED
 from svmdsl.study.agreement import by_stem, difference
 from svmdsl.study.criterion import Criterion
-from svmdsl.fitting.folds import CrossValidation
 from svmdsl.study.functions import alike, angle_between, function_of, hyperplane_of
 from svmdsl.study.grids import Grid, grids_of
 from svmdsl.study.grouping import grouped
