@@ -181,7 +181,7 @@ def _predictor(model: str, shaping: Sequence[Solution], last: Solution) -> Predi
             if len(places := reduce(np.union1d, (each.weighted_rows() for each in shaping))):
                 decision = decision.on_rows(data.row_axis or "", places, probes)
             lengths = decision.inputs.lengths
-        if program.task != "regression" and not data.schema.request.arguments:
+        if program.task not in ("regression", "outlier") and not data.schema.request.arguments:
             decision = without_noise(decision, last, points)
         if program.task == "outlier":
             # Many rows lie exactly on the boundary, and come out to either side of it.

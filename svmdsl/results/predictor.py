@@ -180,10 +180,12 @@ class Predictor:
         own = probabilities[np.arange(len(places)), places]
         if not (rows := int(np.sum(own < probabilities.max(axis=1) - TIE))):
             return []
+        why = "probabilities follow how often each class occurs in held-out rows"
+        if self.calibration and not self.calibration.slopes.any():
+            why = "probabilities are the class shares, since it told no held-out rows apart"
         return [
             f"the prediction is not the likeliest class for {rows} of {count(len(own), noun)}: "
-            "predictions follow the model's boundary, which its costs and class weights place, "
-            "while probabilities follow how often each class occurs in held-out rows"
+            f"predictions follow the model's boundary, which its own costs place, while {why}"
         ]
 
     def labels(self, decisions: Array) -> Array:

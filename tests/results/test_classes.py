@@ -209,7 +209,7 @@ def test_a_constant_decision_gets_its_class_share():
 
 
 def test_metrics_of_probabilities():
-    y, names = PLACES == 0, ["neg_log_loss", "neg_brier_score"]
+    y, names = X[:, 0] + PLACES % 2 > 1, ["neg_log_loss", "neg_brier_score"]
     (ours,) = svmdsl.compare(LINEAR, {"X": X, "y": y}, cv=2, metrics=names)
     peer = CalibratedClassifierCV(SVC(kernel="linear", tol=1e-6), cv=FOLDS, ensemble=False)
     folds = selection.StratifiedKFold(2, shuffle=True, random_state=0)
