@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmdsl.certify.active import on_bounds
 from svmdsl.certify.rows import check_point, within_domains
 from svmdsl.certify.unbounded import is_unbounded
 from svmdsl.problem import Answer, Array, Point, Problem
@@ -34,6 +35,11 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
         block = problem.rows.get(check.broken)
         name = block.constraint if block and block.constraint else "a constraint"
         return Answer("unsolved", reason=f"its point breaks {name} in the model as written"), None
+    if answer.status == "optimal" and (exact := on_bounds(problem, x, answer.duals)):
+        exact = problem.completed(exact)
+        again = check_point(problem.without(_superseded(problem)), exact)
+        if not again.broken and _is_near(problem, exact, answer.bound, _floor(problem, exact)):
+            x, check = exact, again
     bound = None if answer.bound is None else min(answer.bound, problem.cost(x))
     return replace(answer, x=x, bound=bound), check.violation
 

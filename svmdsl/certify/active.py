@@ -1,0 +1,53 @@
+"""Putting a variable that is at its bound exactly on it.
+
+A solver leaves 2e-16, or an interior-point method 1e-9, where the optimum has 0. A model that asks
+which variables are strictly inside their bounds, as `0 < a[i] < C` does, would count those too.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmdsl.problem import Array, Point, Problem
+from svmdsl.problem.lagrangian import reduced_costs
+
+ROUNDED = 1e-12
+"""A distance from a bound that is this share of the block's largest value is only rounding."""
+
+FARTHEST = 1e-5
+"""No variable is moved by more than this share of the point's largest value."""
+
+
+def on_bounds(problem: Problem, x: Point, duals: Point | None) -> Point | None:
+    """The point with such variables moved on to their bounds, or None if there are none.
+
+    At an optimum, either a variable's distance from a bound or its reduced cost is 0. The one that
+    is the smaller, each against its own scale, is taken to be that one.
+    """
+    largest = max((np.abs(values).max(initial=0) for values in x.values()), default=0.0)
+    nearest = {
+        name: np.where(x[name] - block.lower <= block.upper - x[name], block.lower, block.upper)
+        for name, block in problem.variables.items()
+        if block.definition is None
+    }
+    offsets = {name: x[name] - bound for name, bound in nearest.items()}
+    if not any(np.any((d != 0) & (np.abs(d) <= FARTHEST * largest)) for d in offsets.values()):
+        return None
+    costs = _relative_reduced_costs(problem, x, duals) if duals is not None else {}
+    moved = dict(x)
+    for name, offset in offsets.items():
+        share = np.clip(np.sign(offset) * costs.get(name, 0), 0, FARTHEST)
+        reach = np.maximum(share * largest, ROUNDED * np.abs(x[name]).max(initial=0))
+        moved[name] = np.where(np.abs(offset) <= reach, nearest[name], x[name])
+    return moved if any(np.any(moved[name] != x[name]) for name in offsets) else None
+
+
+def _relative_reduced_costs(problem: Problem, x: Point, duals: Point) -> dict[str, Array]:
+    """Each reduced cost, as a share of the largest term that goes into any in its block."""
+    origin = {name: np.zeros(len(values)) for name, values in x.items()}
+    reduced = reduced_costs(problem, x, duals)
+    terms = reduced, reduced_costs(problem, x, {}), reduced_costs(problem, origin, {})
+    return {
+        name: values / (max(np.abs(each[name]).max(initial=0) for each in terms) or 1.0)
+        for name, values in reduced.items()
+    }
