@@ -28,6 +28,7 @@ from svmdsl.problem.operators import Dense, Gram, Kernel, Operator, Sparse
 from svmdsl.problem.operators.kernel import Term
 from svmdsl.problem.operators.pairwise.gram import Root
 from svmdsl.problem.sizes import without_negligible
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.form import as_squares
 from svmdsl.rewrites.step import Step, redefined, rewritten
 
@@ -112,9 +113,9 @@ class _Factored:
         rooted = any(isinstance(term.gram.formula, Root) for term in terms)
         return rooted or any(map(self._is_form, expression.products))
 
-    @property
+    @cached_property
     def _R(self) -> Array:
-        return self.gram.factor.matrix
+        return _with_exact_copies(self.gram.factor.matrix, self.gram.factor.pivots)
 
     @cached_property
     def _kept(self) -> Operator:
@@ -202,6 +203,20 @@ class _Factored:
                 columns, cutoff = R[:, support], min(NEGLIGIBLE)
                 a[support] += linalg.lstsq(columns, missed, cutoff, lapack_driver="gelsy")[0]
         return A
+
+
+def _with_exact_copies(R: Array, pivots: Array) -> Array:
+    """The factor, with one and the same column for all copies of a row of the data.
+
+    Small pivots magnify rounding, which leaves the copies about 1e-9 apart. A huge v could then
+    separate two copies that have different labels, and a hard margin would seem feasible.
+    """
+    order = np.argsort(np.random.default_rng(0).standard_normal(len(R)) @ R)
+    apart = np.sum(np.diff(R[:, order]) ** 2, axis=0) > ROUNDING * np.sum(R**2, axis=0)[order[1:]]
+    groups = np.append(0, np.cumsum(apart))[np.argsort(order)]
+    chosen = np.unique(groups, return_index=True)[1]
+    chosen[groups[pivots]] = pivots
+    return R if apart.all() else R[:, chosen[groups]]
 
 
 def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:

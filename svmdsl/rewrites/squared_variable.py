@@ -38,7 +38,7 @@ def _squared(product: Products) -> str | None:
         or left.grams + right.grams
     ):
         return None
-    if left.constant.any() or right.constant.any() or left.term_counts().max(initial=0) > 1:
+    if any(e.constant.any() or e.term_counts().max(initial=0) > 1 for e in (left, right)):
         return None
     (name,) = left.linear
     first, second = (abs(each.linear[name].sparse()).sign() for each in (left, right))

@@ -62,3 +62,13 @@ def test_without_scip_a_free_margin_says_what_to_install(solver, monkeypatch):
     assert result.objective is None
     for words in ("the best M is 0 or less", "non-convex", "pip install pyscipopt"):
         assert words in result.reason
+
+
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+@pytest.mark.parametrize("rows", [60, 300])
+def test_no_kernel_separates_a_row_from_its_copy(rows, solver):
+    X = np.random.default_rng(rows).standard_normal((rows, 2))
+    y = np.where(X[:, 0] + np.random.default_rng(0).normal(0, 0.5, rows) > 0, 1, -1)
+    X[-1], y[-1] = X[0], -y[0]
+    result = svmdsl.load("hard_margin").with_kernel("rbf").solve({"X": X, "y": y}, solver=solver)
+    assert (result.status, result.bound_source) == ("infeasible", "checked")
