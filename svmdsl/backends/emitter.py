@@ -300,8 +300,10 @@ class _Domains:
         return copies, ties
 
     def positive(self, entry: Any) -> Any:
-        if entry > 0 if isinstance(entry, float) else _cannot_be_negative(entry):
+        if isinstance(entry, float) and entry > 0:
             return entry
+        if _has_positive_range(entry):
+            return _started_inside(entry)
         copy = self.lists[0].add()
         self.lists[1].add(copy == entry)
         return copy
@@ -309,8 +311,8 @@ class _Domains:
     def above_size(self, entry: Any) -> Any:
         if isinstance(entry, float):
             return abs(entry)
-        if _cannot_be_negative(entry):
-            return entry
+        if _has_positive_range(entry):
+            return _started_inside(entry)
         size = self.lists[0].add()
         for side in (entry, -entry):
             self.lists[1].add(size >= side)
@@ -325,8 +327,18 @@ def _plain(affine: Any) -> Any:
     return affine.linear_vars[0] if alone else affine
 
 
-def _cannot_be_negative(entry: Any) -> bool:
-    return entry.is_variable_type() and entry.lb is not None and entry.lb >= 0
+def _has_positive_range(entry: Any) -> bool:
+    """Whether the entry is a variable that cannot be negative, and is not fixed at 0."""
+    if isinstance(entry, float) or not entry.is_variable_type():
+        return False
+    return entry.lb is not None and entry.lb >= 0 and entry.ub != 0
+
+
+def _started_inside(variable: Any) -> Any:
+    """Give the variable a first value above 0, where a root or a logarithm has no derivative."""
+    top = np.inf if variable.ub is None else variable.ub
+    variable.set_value(min(variable.lb + 1, (variable.lb + top) / 2), skip_validation=True)
+    return variable
 
 
 def _keys(grid: Grid) -> list[Any]:

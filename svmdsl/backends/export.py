@@ -157,6 +157,9 @@ def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
     body = re.sub(r"(?m)^(NAME .*)", r"\1 FREE", body, count=1)
     body = re.sub(r"(?m)^ LI (BOUND \S+) -10E20$", r" MI \1", body)
     body = re.sub(r"(?m)^ UI (BOUND \S+) 10E20$", r" PL \1", body)
+    # Pyomo repeats this header for each block of sets, which SCIP refuses.
+    before, header, sets = body.partition("\nSOS\n")
+    body = before + header + sets.replace(header, "\n") if header else body
     file.write_text(_comment("*", notes) + body, encoding="ascii")
 
 

@@ -94,7 +94,8 @@ class PyomoSolver(External):
         if start := request.start and request.start.x:
             values = [value for each in start.values() for value in each.tolist()]
             for variable, value in zip(emitted.variables, values, strict=False):
-                variable.set_value(value, skip_validation=True)
+                if variable.value is None or value > 0:  # else it keeps its start inside a domain
+                    variable.set_value(value, skip_validation=True)
         results, printed = self._solve(model, request, bool(start) and problem.has_integers)
         last = _last_point(emitted, results)
         status = str(results.solver.termination_condition)

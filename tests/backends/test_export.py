@@ -28,6 +28,12 @@ FOR_ANY = {
     "negative index": ("var x\nminimize x\nsubject to\n c: x >= i for i in -2..2", 2),
 }
 FOR_SCIP = {
+    # The corners of the region are (±3, 0), (0, ±3): at (0, -3) the objective is 0 + 5.
+    "two blocks of choices": (
+        "var x\nvar z\nmaximize abs(x) / 2 + max(z, 2 - z) - x / 9\n"
+        "subject to\n x + z <= 3\n x + z >= -3\n x - z <= 3\n x - z >= -3",
+        5,
+    ),
     "cone": ("var x[2]\nmaximize [3, 4] @ x\nsubject to\n norm(x) <= 2", 10),
     "non-convex": ("var x in [0, 9]\nvar z in [0, 9]\nminimize x + z\nsubject to\n x*z == 4", 4),
 }

@@ -44,6 +44,24 @@ def test_ipopt_solves_an_exported_file(tmp_path):
     assert float(re.search(r"Objective\.+: +\S+ +(\S+)", log)[1]) == approx(optimum, rel=1e-6)
 
 
+@pytest.mark.skipif(not shutil.which("ipopt"), reason="Ipopt is not installed")
+@pytest.mark.parametrize(
+    "text, optimum",
+    [
+        ("var u >= 0\nminimize u^1.5 - 3 * u", -4),
+        ("var u in [0, 0.5]\nminimize u * log(u)", -1 / np.e),
+        ("var u >= 0\nminimize u - log(u) - 2 * u^0.25 + u / 2", -0.5),
+        ("var u[2] >= 0\nminimize norm(u, 1.5)\nsubject to\n sum(u) >= 2", 2 ** (2 / 3)),
+    ],
+)
+def test_ipopt_starts_inside_the_domain(text, optimum, tmp_path):
+    model = svmdsl.parse(text)
+    assert model.solve(solver="pyomo:ipopt").objective == approx(optimum)
+    model.export(tmp_path / "m.nl")
+    log = subprocess.run(["ipopt", "m.nl"], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert float(re.search(r"Objective\.+: +\S+ +(\S+)", log)[1]) == approx(optimum, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     "text, name, message",
     [
