@@ -5,22 +5,28 @@ cache. So a backend names that module in its `modules` and imports it nowhere el
 then loaded only for a problem that needs it, and before the clock starts.
 
 Nothing can interrupt a loop, so each call must be short, with the deadline read in Python between
-calls. The backend `stops_by_itself`, since a child process would compile every loop again.
+calls. It is not run in a child process, which would have to load every loop again.
+
+Where Numba is missing or broken, importing this raises ImportError, and another solver must answer.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-import numba
-
 from svmdsl import progress
+
+try:
+    import numba
+except Exception as error:  # Its compiler, LLVM, fails to load with an OSError.
+    raise ImportError(f"Numba cannot be loaded: {error}") from error
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
-"""What lets a sum be vectorised. Infinities and NaN keep their meaning."""
+"""The options that let a sum be vectorised. Infinities and NaN keep their meaning."""
 
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": ARITHMETIC}
 
@@ -33,15 +39,18 @@ def loop(*signatures: str) -> Callable[[Function], Function]:
 
     def compiled(function: Function) -> Function:
         progress.report("compiling the inner loops, which is slow only the first time")
-        try:
-            found = numba.njit(list(signatures), cache=True, **OPTIONS)(function)
-        except (RuntimeError, OSError):  # there is no folder to write to, or the disk is full
-            found = numba.njit(list(signatures), **OPTIONS)(function)
-        return cast(Function, found)
+        with suppress(Exception):
+            return cast(Function, numba.njit(list(signatures), cache=True, **OPTIONS)(function))
+        with suppress(Exception):  # A file in the cache may be damaged. `recompile` empties it.
+            numba.njit(cache=True, **OPTIONS)(function).recompile()
+            return cast(Function, numba.njit(list(signatures), cache=True, **OPTIONS)(function))
+        # There is no folder to write to, or the disk is full.
+        return cast(Function, numba.njit(list(signatures), **OPTIONS)(function))
 
     return compiled
 
 
 def inlined(function: Function) -> Function:
-    """A part of the loops in its own file, whose changes are all that renew their cache."""
+    """Compile a function into the loops that call it. It must be in their file, since only a
+    change to that file renews their cache."""
     return numba.njit(inline="always", **OPTIONS)(function)

@@ -6,6 +6,7 @@ when the cores are busy, as in a parallel study, they make a solve ten times slo
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -16,10 +17,11 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 WORTH_THREADS = 4_000_000
-"""Coefficients."""
+"""The number of coefficients from which BLAS gains by threads."""
 
 WORTH_POOL = 200_000
-"""Coefficients, or about half a millisecond's work. A pool's threads do not spin."""
+"""The number of coefficients, about half a millisecond's work, from which a pool gains. Its threads
+do not spin."""
 
 T = TypeVar("T")
 
@@ -27,7 +29,7 @@ T = TypeVar("T")
 class _Team(NamedTuple):
     size: int
     pool: ThreadPoolExecutor
-    """All but the thread that made it, which works too."""
+    """Every thread but the one that made the team, which works too."""
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
@@ -41,9 +43,19 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
+def _cores() -> int:
+    """The threads to use where no BLAS can be asked, as Apple's Accelerate cannot: every core,
+    unless Accelerate's own variable sets a limit, as it does in the workers of a parallel study."""
+    limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
+    return (int(limit) if limit.isdecimal() else os.cpu_count()) or 1
+
+
 def threads_for(coefficients: int) -> AbstractContextManager[Any]:
-    """The limit is the whole process's, so only the main thread sets it. Two threads that each put
-    back the limit that they found could leave it at 1 for good."""
+    """Keep BLAS to one thread if the problem is small.
+
+    The limit is the whole process's, so only the main thread sets it. Two threads that each put
+    back the limit that they found could leave it at 1 for good.
+    """
     if coefficients >= WORTH_THREADS or threading.current_thread() is not threading.main_thread():
         return nullcontext()
     return _controller().limit(limits=1, user_api="blas")
@@ -59,7 +71,7 @@ def pooled_threads() -> Iterator[_Team]:
     size = 1
     if threading.current_thread() is threading.main_thread():
         libraries = _controller().select(user_api="blas").lib_controllers
-        size = min((each.num_threads or 1 for each in libraries), default=1)
+        size = min((each.num_threads or 1 for each in libraries), default=0) or _cores()
     with threads_for(0), ThreadPoolExecutor(max(1, size - 1)) as pool:
         token = _team.set(team := _Team(size, pool))
         try:

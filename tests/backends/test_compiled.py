@@ -1,12 +1,16 @@
 """Loops compile once, wherever the package is installed."""
 
 import importlib.util
+import subprocess
 import sys
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
 
 from svmdsl import progress
+from tests.samples import overlapping
 
 SOURCE = """
 from svmdsl.backends.compiled import loop
@@ -57,3 +61,38 @@ def test_with_nowhere_to_write_it_compiles_each_time(load, tmp_path):
     (tmp_path / "user").touch()
     load()
     assert not load().stats.cache_hits
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("content", [b"", b"not what Numba wrote"])
+def test_a_damaged_cache_is_written_again(load, tmp_path, suffix, content):
+    load()
+    (file,) = (tmp_path / "__pycache__").glob(f"*.{suffix}")
+    file.write_bytes(content)
+    load()
+    assert load().stats.cache_hits
+
+
+WITHOUT = """
+import sys
+from importlib import metadata
+
+version = metadata.version
+metadata.version = lambda name: version("not installed" if name == "piqp" else name)
+sys.modules["numba"] = sys.modules["piqp"] = None
+
+import svmdsl
+from tests.samples import overlapping
+
+result = svmdsl.load("soft_margin").with_kernel("rbf").solve(overlapping(0, 450), {"gamma": 0.5})
+print(result.status, result.objective)
+"""
+
+
+def test_other_solvers_answer_without_numba_and_piqp():
+    X, y = overlapping(0, 450).values()
+    peer = SVC(gamma=0.5, tol=1e-8).fit(X, y)
+    a = peer.dual_coef_[0]
+    optimum = np.abs(a).sum() - a @ rbf_kernel(peer.support_vectors_, gamma=0.5) @ a / 2
+    status, objective = subprocess.check_output([sys.executable, "-c", WITHOUT], text=True).split()
+    assert status == "optimal" and float(objective) == pytest.approx(optimum)

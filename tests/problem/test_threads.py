@@ -2,9 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import scipy.linalg  # noqa: F401  (so that its BLAS is counted from the start)
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from svmdsl.problem.threads import threads_for
+from svmdsl.problem import threads
+from svmdsl.problem.threads import pooled_threads, threads_for
 
 
 def counts():
@@ -27,3 +28,12 @@ def test_a_solve_in_another_thread_leaves_the_limit_alone():
 
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
         assert pool.submit(solving).result() == counts()
+
+
+@pytest.mark.parametrize(("limit", "size"), [("", 12), ("3", 3)])
+def test_every_core_is_used_where_no_blas_is_seen_as_on_macos(limit, size, monkeypatch):
+    monkeypatch.setattr(threads, "_controller", lambda: ThreadpoolController().select(prefix="no"))
+    monkeypatch.setattr("os.cpu_count", lambda: 12)
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
+    with pooled_threads() as team:
+        assert team.size == size
