@@ -1,9 +1,12 @@
-"""Run a solve in a child process, which can be stopped whatever the solver is doing.
+"""Run a job in a child process, which can be stopped whatever the job is doing.
 
 Solvers hold the interpreter's lock, ignore signals and read no clock while they factorise, so only
 killing a process is sure. The child also keeps their printing, their thread pools and their
-crashes out of the caller's process. It is forked on Linux, which takes milliseconds and copies no
-data. Elsewhere it is a fresh interpreter, which is kept for the next solve. `multiprocessing` is
+crashes out of the caller's process.
+
+The child is a fresh interpreter, which is kept for the next job. Starting one takes longer than
+most solves do, so a process on Linux that has only one thread forks instead, in milliseconds. With
+more threads it never does: the copy would inherit the locks that they hold. `multiprocessing` is
 not used, since it denies children to the workers of joblib and Dask.
 """
 
@@ -25,9 +28,11 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from svmdsl import progress
 from svmdsl.backends import interrupts
 from svmdsl.problem.deadline import NEVER, Deadline
 
@@ -36,37 +41,45 @@ T = TypeVar("T")
 Wait: TypeAlias = Callable[[], bool]
 """Waits a moment, and says whether the child has ended."""
 
-FORKS = sys.platform == "linux"
-"""On macOS the system's libraries do not survive a fork."""
-
 MOMENT = 0.01
-"""Seconds between looks at the child, the clock and Ctrl-C."""
+"""Seconds between looks at the child, the clock and the signals."""
 
 IMPORTING = threading.RLock()
-"""Held while a solver is imported. Pyomo's modules import each other, and fail if two threads start
-on them at once; and a child that was forked meanwhile would wait for ever for the import to end."""
+"""The lock held while a solver is imported. Pyomo's modules import each other, and fail if two
+threads start on them at once."""
 
 
 class Died(Exception):
-    """The child ended with no result."""
+    """The child crashed, or its job called `exit` with this message."""
+
+
+def can_fork() -> bool:
+    """Whether a fork is safe now. On macOS the system's libraries never survive one."""
+    return sys.platform == "linux" and len(sys._current_frames()) == 1
 
 
 def call(job: Callable[[], T], deadline: Deadline = NEVER, verbose: bool = False) -> T:
-    """What the job returns or raises; TimeoutError at the deadline. The job is not left running."""
+    """Give what the job returns, or raise what it raises, or TimeoutError at the deadline.
+
+    The job is never left running. Its reports of progress are passed on, and with `verbose`, so
+    is what it prints.
+    """
     with (
-        interrupts.held() as heed_ctrl_c,
+        interrupts.held() as deliver_signals,
         tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as name,
     ):
         folder = Path(name)
-        (folder / "log").touch()
         with (
-            open(folder / "log", encoding="utf-8", errors="replace") as printed,
-            (_forked if FORKS else _spawned)(job, folder) as wait,
+            open(folder / "log", "a+", encoding="utf-8", errors="replace") as printed,
+            open(folder / "progress", "a+", encoding="utf-8", errors="replace") as reports,
+            (_forked if can_fork() else _spawned)(job, folder) as wait,
         ):
             done = False
             while not done:
                 done = wait() or (folder / "result").exists()
-                heed_ctrl_c()
+                for doing in reports.read().splitlines():
+                    progress.report(doing)
+                deliver_signals()
                 if verbose and sys.stderr is not None:
                     print(printed.read(), end="", file=sys.stderr, flush=True)
                 if not done and deadline.passed:
@@ -81,61 +94,51 @@ def call(job: Callable[[], T], deadline: Deadline = NEVER, verbose: bool = False
 
 @contextmanager
 def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
-    import socket
-
-    forked: list[int] = []
-
-    def fork() -> None:
-        with suppress(OSError):  # The system has no room for another process.
-            forked.append(os.fork())
-        if forked != [0]:
-            return
+    """Run the job in a copy of this process."""
+    reader, writer = os.pipe()
+    with open(reader, "rb") as ours, open(writer, "wb") as theirs:
         try:
-            ours.close()
-            _die_with_parent(theirs.fileno())
-            gc.freeze()
-            _work(job, folder)
-        finally:
-            os._exit(0)
-
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        # The thread that forks is the child's main thread, where alone gurobipy words its errors.
-        # A new one has none of the solvers' thread pools, whose workers are not forked.
-        with IMPORTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            thread = threading.Thread(target=fork)
-            thread.start()
-            thread.join()
-        if not forked:
-            raise Died
-        (pid,) = forked
+            # Python counts the idle pools of compiled libraries too. OpenBLAS renews its own in
+            # the child, and `_work` drops that of HiGHS.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                pid = os.fork()
+        except OSError:  # The system has no room for another process.
+            raise Died from None
+        if pid == 0:
+            try:
+                ours.close()
+                os.setsid()
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                _die_with_parent(writer)
+                gc.freeze()
+                _work(job, folder)
+            finally:
+                os._exit(0)
         try:
             theirs.close()
-            yield lambda: _hung_up(ours.fileno(), MOMENT)
+            yield partial(_hung_up, reader, MOMENT)
         finally:
-            for kill in (os.kill, os.killpg):
-                with suppress(ProcessLookupError):
-                    kill(pid, signal.SIGKILL)
+            os.kill(pid, signal.SIGKILL)
+            _kill_family(pid)
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """Lead a group of processes, which the kernel ends when the lifeline's other end closes."""
+def _die_with_parent(pipe: int) -> None:
+    """Have Linux end this group of processes when the pipe's other end is closed."""
     import fcntl
 
-    os.setsid()
-    signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGIO, signal.SIG_DFL)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    if _hung_up(lifeline, 0):
+    fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+    if _hung_up(pipe, 0):
         os._exit(0)
 
 
-def _hung_up(end: int, seconds: float) -> bool:
+def _hung_up(pipe: int, seconds: float) -> bool:
     poll = select.poll()
-    poll.register(end, select.POLLIN)
+    poll.register(pipe, select.POLLIN)
     return bool(poll.poll(1000 * seconds))
 
 
@@ -145,8 +148,10 @@ _IDLE: list[subprocess.Popen[bytes]] = []
 
 @contextmanager
 def _spawned(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
+    """Run the job in another interpreter, with this one's environment and path of modules."""
     with open(folder / "job", "wb") as file:
-        pickle.dump(job, file, pickle.HIGHEST_PROTOCOL)
+        for part in ((sys.path, dict(os.environ)), job):
+            pickle.dump(part, file, pickle.HIGHEST_PROTOCOL)
     process = _interpreter()
 
     def wait() -> bool:
@@ -169,13 +174,14 @@ def _spawned(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
 def _interpreter() -> subprocess.Popen[bytes]:
     with suppress(IndexError):
         while (process := _IDLE.pop()).poll() is not None:
-            process.communicate()
+            with process:  # It has died, or this is a fork of the process that it serves.
+                pass
         return process
     return subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
         bufsize=0,
         stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         start_new_session=True,
@@ -183,7 +189,7 @@ def _interpreter() -> subprocess.Popen[bytes]:
 
 
 @atexit.register
-def end_idle_interpreters() -> None:
+def _end_idle_interpreters() -> None:
     while _IDLE:
         with _IDLE.pop() as process:
             process.kill()
@@ -198,22 +204,40 @@ def _kill_family(pid: int) -> None:
 
 
 def _serve() -> None:
-    """The main function of a fresh interpreter. Each line of its input names a job's folder, and
-    the input ends when its parent does."""
+    """Be the main function of a fresh interpreter. Each line of its input names a job's folder,
+    and the input ends when its parent does.
+
+    On Windows, loading SciPy's libraries hangs while a thread waits on standard input. So they are
+    loaded first, and the thread waits on a private copy, out of the way of any later library.
+    """
+    import scipy.linalg  # noqa: F401
+
     folders: queue.SimpleQueue[Path] = queue.SimpleQueue()
+    with open(os.dup(0), "rb") as lines, open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+        if sys.platform == "linux":  # The thread cannot run while a solver holds Python's lock.
+            _die_with_parent(os.dup(1))
 
-    def listen() -> None:
-        for line in sys.stdin.buffer:
-            folders.put(Path(os.fsdecode(line[:-1])))
-        _kill_family(os.getpid())
+        def listen() -> None:
+            for line in lines:
+                folders.put(Path(os.fsdecode(line[:-1])))
+            _kill_family(os.getpid())
 
-    threading.Thread(target=listen, daemon=True).start()
-    while folder := folders.get():
-        _work(pickle.loads((folder / "job").read_bytes()), folder)
+        threading.Thread(target=listen, daemon=True).start()
+        while folder := folders.get():
+            _work(partial(_saved_job, folder), folder)
+
+
+def _saved_job(folder: Path) -> Any:
+    with open(folder / "job", "rb") as file:
+        sys.path[:], environment = pickle.load(file)
+        os.environ.update(environment)
+        job = pickle.load(file)
+    return job()
 
 
 def _work(job: Callable[[], Any], folder: Path) -> None:
-    """In the child, whose descriptors, logging and locks are its own to change."""
+    """Run the job in the child, whose descriptors, logging and locks are its own to change."""
     tempfile.tempdir = str(folder)
     _print_to(folder / "log")
     logger = logging.getLogger("pyomo")
@@ -221,9 +245,17 @@ def _work(job: Callable[[], Any], folder: Path) -> None:
     if pyomo := sys.modules.get("pyomo.common.dependencies"):
         # This lock is shared with the parent, which would wait for ever if we were killed with it.
         vars(pyomo)["capture_output_lock"] = threading.Lock()
+    if highspy := sys.modules.get("highspy"):
+        highspy.Highs.resetGlobalScheduler(False)  # The workers of its pool are not forked.
     outcome: tuple[Any, Exception | None]
     try:
-        outcome = job(), None
+        with (
+            open(folder / "progress", "a", buffering=1, encoding="utf-8") as reports,
+            progress.listening(lambda doing, _: print(doing, file=reports)),
+        ):
+            outcome = job(), None
+    except SystemExit as stop:
+        outcome = None, Died(str(stop))
     except Exception as error:
         outcome = None, error
     sys.stdout.flush()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,9 @@ class Clarabel(ArraySolver):
         def valid() -> bool:
             one = sparse.csc_matrix(np.ones((1, 1)))
             try:
-                clarabel.DefaultSolver(one, [0.0], one, [0.0], [clarabel.ZeroConeT(1)], chosen)
-            except BaseException:  # Rust's panics are not Exceptions.
+                with _PanicsAsErrors():
+                    clarabel.DefaultSolver(one, [0.0], one, [0.0], [clarabel.ZeroConeT(1)], chosen)
+            except Exception:
                 return False
             return chosen.time_limit >= 0
 
@@ -76,9 +78,21 @@ class Clarabel(ArraySolver):
             "power": lambda _: clarabel.PowerConeT(next(exponents)),
         }
         cones = [made[name](size) for name, size in form.cones]
-        found = clarabel.DefaultSolver(form.P, form.q, form.A, form.b, cones, chosen).solve()
+        with _PanicsAsErrors():
+            found = clarabel.DefaultSolver(form.P, form.q, form.A, form.b, cones, chosen).solve()
         status = str(found.status)
         return Claim(_STATUSES.get(status.removeprefix("Almost"), status), found.x, found.z)
+
+
+class _PanicsAsErrors:
+    """Turns a panic in Rust, whose class is no `Exception` and cannot be imported, into one."""
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: type | None, error: object, _: TracebackType | None) -> None:
+        if kind and kind.__name__ == "PanicException":
+            raise RuntimeError(str(error))
 
 
 def _settings(options: Mapping[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""What every backend does round its solver."""
+"""The work that every backend does round its solver: screening, time limits and failures."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from svmdsl.problem import Answer, Point, Problem, class_name, features, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
 
 SMALL = 500
-"""With at most this many variables and rows together, a convex solve is over within a second."""
+"""A convex solve with at most this many variables and rows is over within a second."""
 
 GRACE = 0.8
 """Seconds past the time limit that a solver has to hand over its last point."""
@@ -48,11 +48,11 @@ class External(Backend):
     """The solver's name in a sentence."""
     package: str
     modules: tuple[str, ...] = ()
-    """What `load` imports."""
+    """The modules that `load` imports."""
     limits = Limits()
     ends_soon = False
-    """Whether it is sure to end soon on a small continuous problem, and prints nothing unless it
-    is asked to. It then needs no child process."""
+    """Whether the solver is sure to end soon on a small continuous problem, and prints nothing
+    unless it is asked to. Such a solve needs no child process."""
 
     @abstractmethod
     def check(self, options: Mapping[str, Any]) -> object:
@@ -70,12 +70,14 @@ class External(Backend):
         return package_version(self.package)
 
     def load(self, problem: Problem, settings: Settings) -> None:
-        with suppress(Exception, SystemExit):  # The solve imports them again, and gives the cause.
-            with child.IMPORTING:
+        with suppress(Exception):  # The solve imports them again, and gives the cause.
+            if self.stops_by_itself(problem):
                 self._import()
-            if child.FORKS or settings.time_limit is None:
-                return
-            if not (self.stops_by_itself(problem) or self._is_brief(problem, settings)):
+            elif child.can_fork() or self._is_brief(problem, settings):
+                # A library may call `exit` as it loads, which a signal must not be mistaken for.
+                with interrupts.held(), suppress(SystemExit):
+                    self._import()
+            elif settings.time_limit is not None:
                 child.call(self._import)
 
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
@@ -93,8 +95,9 @@ class External(Backend):
             return child.call(job, deadline.extended(GRACE), settings.verbose)
         except TimeoutError:
             return self.out_of_time()
-        except child.Died:
-            return Answer("unsolved", reason=f"{self.title} crashed, or ran out of memory")
+        except child.Died as death:
+            how = f"failed: {cause(death)}" if death.args else "crashed, or ran out of memory"
+            return Answer("unsolved", reason=f"{self.title} {how}")
 
     def concluded(self, status: str, last: Answer, problem: Problem, request: Request) -> Answer:
         """The answer, from all that the solver left and its status: "optimal", "infeasible",
@@ -115,7 +118,7 @@ class External(Backend):
         return replace(last, reason=f"{self.title} stopped with no answer (its status: {status})")
 
     def with_feasible_point(self, ray: Point | None, problem: Problem, request: Request) -> Answer:
-        """For a solver that knows only that the problem is unbounded if it is feasible: which."""
+        """Tell unbounded from infeasible, where the solver knows only that it is one of them."""
         if problem.objective is None:
             return self.gave_up(Answer("unsolved"), "infeasible or unbounded")
         found = self.run(replace(problem, objective=None), request)
@@ -126,8 +129,9 @@ class External(Backend):
         return Answer("unsolved", found.x, ray=ray, reason=found.reason)
 
     def _import(self) -> None:
-        for module in self.modules:
-            import_module(module)
+        with child.IMPORTING:
+            for module in self.modules:
+                import_module(module)
 
     def _is_brief(self, problem: Problem, settings: Settings) -> bool:
         if not self.ends_soon or settings.options or settings.verbose or problem.has_integers:
@@ -142,9 +146,9 @@ class External(Backend):
                 self.check(request.options)
             answer = self._screened(problem, request) or self._magnified(problem, request)
             return replace(answer, x=answer.x and _within_bounds(answer.x, problem))
-        except (SvmError, KeyboardInterrupt):
+        except SvmError:
             raise
-        except BaseException as error:  # A panic in Rust, or a call of exit, is not an Exception.
+        except Exception as error:
             return Answer("unsolved", reason=f"{self.title} failed: {cause(error)}")
 
     def _screened(self, problem: Problem, request: Request) -> Answer | None:
@@ -158,7 +162,7 @@ class External(Backend):
         return plain_answer(problem) or (self.out_of_time() if request.deadline.passed else None)
 
     def _magnified(self, problem: Problem, request: Request) -> Answer:
-        """`run`, with a faint objective multiplied by a power of two."""
+        """Call `run`, with a tiny objective multiplied by a power of two."""
         if problem.objective is None:
             return self.run(problem, request)
         cost = flatten(

@@ -1,6 +1,7 @@
-"""Ctrl-C, held back to a moment when it is safe.
+"""Ctrl-C and SIGTERM, held back to a moment when it is safe to act on them.
 
-Raised just anywhere, it is lost in the hooks that run at a fork, or skips a step of tidying up.
+An exception that a signal raises just anywhere can be lost in the hooks that run at a fork, be
+taken for a solver's failure, or skip a step of tidying up.
 """
 
 from __future__ import annotations
@@ -14,22 +15,23 @@ from typing import Any
 
 @contextmanager
 def held() -> Iterator[Callable[[], None]]:
-    """Ctrl-C takes effect only at the end, or when the function that this gives is called."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield lambda: None
-        return
-    waiting: list[Any] = []
+    """Run the signals' handlers only at the end, or when the function given is called."""
+    handlers: dict[int, Any] = {}
+    waiting: dict[int, Any] = {}
 
     def deliver() -> None:
-        if waiting:
-            frame = waiting.pop()
-            waiting.clear()
-            handler(signal.SIGINT, frame)
+        while waiting:
+            number, frame = waiting.popitem()
+            handlers[number](number, frame)
 
-    signal.signal(signal.SIGINT, lambda _, frame: waiting.append(frame))
     try:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(handler := signal.getsignal(number)):
+                    handlers[number] = handler
+                    signal.signal(number, waiting.__setitem__)
         yield deliver
     finally:
-        signal.signal(signal.SIGINT, handler)
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
         deliver()

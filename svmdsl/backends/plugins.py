@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from importlib import metadata
 
+from svmdsl.backends import interrupts
 from svmdsl.backends.arrays import ArraySolver
 from svmdsl.backends.base import Backend, Unavailable
 from svmdsl.backends.external import cause
@@ -14,12 +15,13 @@ GROUP = "svmdsl.backends"
 
 @cache
 def installed(taken: frozenset[str]) -> tuple[Backend, ...]:
-    """Each under its entry point's name, unless that is taken."""
+    """The plug-ins, each under its entry point's name, unless that name is taken."""
     try:
         entries = {entry.name.lower(): entry for entry in metadata.entry_points(group=GROUP)}
     except (TypeError, ValueError):  # Some package's list of entry points cannot be read.
         return ()
-    return tuple(_loaded(name, entries[name]) for name in sorted(entries.keys() - taken))
+    with interrupts.held():  # so that a signal is not taken for a plug-in's call of `exit`
+        return tuple(_loaded(name, entries[name]) for name in sorted(entries.keys() - taken))
 
 
 def _loaded(name: str, entry: metadata.EntryPoint) -> Backend:

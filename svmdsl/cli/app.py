@@ -1,10 +1,12 @@
 """The list of commands, and the way in and out of the program."""
 
+import _thread
 import atexit
 import gc
 import signal
 import sys
-from typing import Annotated
+import threading
+from typing import Annotated, Any
 
 import typer
 
@@ -63,10 +65,23 @@ def _root(
     """Write a support vector machine as its mathematics, then solve and compare."""
 
 
+class _Terminated(BaseException):
+    """SIGTERM. A library may take a `SystemExit` for its own failure, but none catches this."""
+
+
 def _terminate(*_: object) -> None:
     """Leave by an exception, so that temporary files and workers go too."""
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    sys.exit(exits.TERMINATED)
+    raise _Terminated
+
+
+def _signal_again(lost: Any) -> None:
+    """Repeat a signal whose exception was raised where Python can only drop it, as in a destructor
+    or a call back from compiled code."""
+    number = {KeyboardInterrupt: signal.SIGINT, _Terminated: signal.SIGTERM}.get(lost.exc_type)
+    if number is None:
+        sys.__unraisablehook__(lost)
+    else:
+        threading.Timer(0.01, _thread.interrupt_main, [number]).start()
 
 
 def main() -> None:
@@ -75,7 +90,8 @@ def main() -> None:
     # exit, would take a third of a small solve's whole time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    usual = signal.signal(signal.SIGTERM, _terminate)
+    usual, hook = signal.signal(signal.SIGTERM, _terminate), sys.unraisablehook
+    sys.unraisablehook = _signal_again
     try:
         app(prog_name="svmdsl")
     except SystemExit as stop:
@@ -86,6 +102,8 @@ def main() -> None:
     except KeyboardInterrupt:
         console.remark("interrupted")
         sys.exit(exits.INTERRUPTED)
+    except _Terminated:
+        sys.exit(exits.TERMINATED)
     except SvmError as error:
         console.complain(error)
         sys.exit(exits.BAD_INPUT)
@@ -94,3 +112,4 @@ def main() -> None:
         sys.exit(exits.UNSOLVED)
     finally:
         signal.signal(signal.SIGTERM, usual)
+        sys.unraisablehook = hook

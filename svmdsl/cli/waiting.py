@@ -1,7 +1,6 @@
 """One passing line on a terminal that says what a long command is doing.
 
-A report only stores its words, and one thread draws them. A forked solver has no such thread, so
-it never draws. The thread writes to the descriptor, so that no fork finds a stream's lock held.
+A report only stores its words, and one thread draws them.
 """
 
 from __future__ import annotations

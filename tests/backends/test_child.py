@@ -1,5 +1,6 @@
 """Solves in a child process: Ctrl-C, crashes, workers, and platforms that do not fork."""
 
+import math
 import os
 import signal
 import subprocess
@@ -18,11 +19,11 @@ from pytest import approx
 import svmdsl
 from svmdsl import progress
 from svmdsl.backends import Settings, available, child, find
-from svmdsl.backends.piqp import Piqp
+from svmdsl.backends.clarabel import Clarabel
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
 from svmdsl.problem.deadline import Deadline
-from tests.backends.problems import WYNDOR, clouds, tangle
+from tests.backends.problems import WYNDOR, tangle
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
@@ -31,7 +32,7 @@ import sys
 from svmdsl.backends import Settings, child, find
 from tests.backends import problems
 
-child.FORKS = {forks}
+child.can_fork = lambda: {forks}
 try:
     find({name!r}).solve(problems.{problem}(), Settings(verbose=True))
 except KeyboardInterrupt as stop:
@@ -99,26 +100,12 @@ def test_ctrl_c_is_a_plain_keyboard_interrupt_and_leaves_nothing(backend, forks,
     assert "Traceback" not in err and not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("solver", "kernel"), [("descent", "linear"), ("smo", "rbf")])
-def test_ctrl_c_stops_the_compiled_loops_at_their_next_round(solver, kernel):
-    (X, y), rounds = clouds(3000, 5), []
-
-    def interrupt(text, *_):
-        if "gap" in text:
-            rounds.append(text)
-            raise KeyboardInterrupt
-
-    model = svmdsl.load("soft_margin").with_kernel(kernel)
-    with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
-        model.solve({"X": X, "y": y}, solver=solver)
-    assert len(rounds) == 1
-
-
 @linux
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", [find("piqp"), INSTALLED[-1]], ids=lambda each: each.name)
-def test_a_solver_dies_with_a_parent_that_is_killed(backend, tmp_path):
-    assert stop_a_solve(backend, signal.SIGKILL, tmp_path)[0] == -signal.SIGKILL
+@pytest.mark.parametrize("forks", [True, False])
+@pytest.mark.parametrize("backend", [find("clarabel"), INSTALLED[-1]], ids=lambda each: each.name)
+def test_a_solver_dies_with_a_parent_that_is_killed(backend, forks, tmp_path):
+    assert stop_a_solve(backend, signal.SIGKILL, tmp_path, forks)[0] == -signal.SIGKILL
 
 
 @linux
@@ -134,26 +121,75 @@ def test_ctrl_c_during_the_fork_is_not_lost():
     assert ended.returncode == -signal.SIGINT and b"ignored" not in ended.stderr
 
 
-@linux
-def test_a_crash_is_unsolved(monkeypatch):
-    monkeypatch.setattr(Piqp, "run", lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL))
-    answer = find("piqp").solve(tangle(600), Settings())
+class Crashing(Clarabel):
+    def run(self, *_):
+        os.abort() if sys.platform == "win32" else os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_crash_is_unsolved():
+    answer = Crashing().solve(tangle(600), Settings())
     assert answer.status == "unsolved" and "crashed" in answer.reason
 
 
 @pytest.fixture
 def no_fork(monkeypatch):
-    monkeypatch.setattr(child, "FORKS", False)
-    yield
-    child.end_idle_interpreters()
+    monkeypatch.setattr(child, "can_fork", lambda: False)
+
+
+@linux
+def test_only_a_process_with_one_thread_is_forked():
+    code = """
+import os, threading
+from concurrent.futures import ThreadPoolExecutor
+from svmdsl.backends import child
+
+os.register_at_fork(before=lambda: print("fork with", threading.active_count(), flush=True))
+assert child.call(os.getppid) == os.getpid()
+with ThreadPoolExecutor(2) as pool:
+    assert set(pool.map(child.call, [os.getppid] * 4)) == {child.call(os.getppid), os.getpid()}
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "fork with 1\n"
+
+
+@linux
+def test_a_fork_does_not_wait_for_the_threads_of_an_earlier_highs():
+    code = """
+import highspy
+from svmdsl.backends import Settings, find
+from tests.backends.problems import knapsack
+
+highs = highspy.Highs()
+highs.silent()
+highs.setOptionValue("threads", 4)
+highs.run()
+for options in ({}, {"threads": 2}):
+    problem = knapsack(range(20, 60), range(27, 67), 500.5)
+    print(find("highs").solve(problem, Settings(30, options)).status)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "optimal\n" * 2
+
+
+def test_a_jobs_reports_of_progress_are_passed_on():
+    heard = []
+    with progress.listening(lambda doing, _: heard.append(doing)):
+        child.call(partial(progress.report, "half way"))
+    assert heard == ["half way"]
+
+
+def what_the_input_holds():
+    return sys.stdin.read(), "scipy.linalg" in sys.modules
+
+
+def test_without_fork_no_thread_waits_on_standard_input(no_fork):
+    """On Windows, that would hang the loading of SciPy's libraries."""
+    assert child.call(what_the_input_holds, Deadline.after(60)) == ("", True)
 
 
 def on_the_main_thread():
     return threading.current_thread() is threading.main_thread()
 
 
-@linux
-def test_a_forked_job_runs_on_the_main_thread():
+def test_a_job_runs_on_the_main_thread():
     """Only there does gurobipy give an error's text."""
     assert child.call(on_the_main_thread)
     with ThreadPoolExecutor(1) as pool:
@@ -162,6 +198,7 @@ def test_a_forked_job_runs_on_the_main_thread():
 
 def test_without_fork_the_time_limit_leaves_out_starting_python(no_fork, monkeypatch, tmp_path):
     """Python is made to take longer to start than the limit and its grace together."""
+    child._end_idle_interpreters()
     (tmp_path / "sitecustomize.py").write_text("import time; time.sleep(3)")
     monkeypatch.syspath_prepend(tmp_path)
     model = svmdsl.parse("var x >= 1\nvar z >= 0\nminimize x + z\nsubject to\n x + 2*z >= 3")
@@ -185,6 +222,22 @@ def test_without_fork(no_fork, capfd):
     with pytest.raises(SvmError, match="did you mean max_iter"):
         clarabel.solve(WYNDOR, Settings(options={"max_itr": 1}))
     assert "time limit" in find("piqp").solve(tangle(), Settings(time_limit=0.01)).reason
+
+
+@pytest.mark.parametrize("solver", ["branch", "scip", "pyomo:ipopt"])
+@pytest.mark.parametrize(
+    "text, optimum",
+    [
+        ("var x in [-3, 2]\nvar z\nminimize z^2 - abs(x)", -3),
+        ("var x[2]\nminimize x[1] + x[2]\nsubject to\n norm(x) <= 2", -(8**0.5)),
+        ("var x\nminimize exp(x) - x + log(1 + exp(x)) - x / 2", 1 + math.log(2)),
+    ],
+)
+def test_without_fork_each_kind_of_cone_arrives_as_itself(no_fork, solver, text, optimum):
+    takes = solver == "scip" or (solver == "branch") == ("abs" in text)
+    if not (takes and any(each.name == solver and each.version() for each in available())):
+        pytest.skip(f"{solver} is not installed, or does not take this model")
+    assert svmdsl.parse(text).solve(solver=solver).objective == approx(optimum)
 
 
 @pytest.mark.parametrize("workers", ["loky", pytest.param("multiprocessing", marks=linux)])

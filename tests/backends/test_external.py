@@ -210,7 +210,7 @@ def test_a_solver_that_raises_is_unsolved(backend, monkeypatch):
         raise AttributeError("no attribute '_solver_model'\nand more")
 
     monkeypatch.setattr(type(backend), "run", run)
-    if child.FORKS or backend.name in ("highs", "schur"):
+    if child.can_fork() or backend.name in ("highs", "schur"):
         answer = solve(backend, WYNDOR)
         assert answer.status == "unsolved"
         assert answer.reason == f"{backend.title} failed: no attribute '_solver_model'"

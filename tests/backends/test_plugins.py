@@ -28,7 +28,7 @@ def site(tmp_path, monkeypatch):
     plugins.installed.cache_clear()
     yield folder
     plugins.installed.cache_clear()
-    child.end_idle_interpreters()
+    child._end_idle_interpreters()
     for name in ("little", "svmdsl_osqp"):
         sys.modules.pop(name, None)
 
@@ -94,9 +94,10 @@ def solved_by(**options):
     return result.solver
 
 
-@pytest.mark.parametrize("forks", {child.FORKS, False})
+@pytest.mark.parametrize("forks", [True, False])
 def test_auto_takes_a_plug_in_that_suits_best(site, forks, monkeypatch, capfd):
-    monkeypatch.setattr(child, "FORKS", forks)
+    if not forks:
+        monkeypatch.setattr(child, "can_fork", lambda: False)
     install(site, EAGER.replace("0.2", "60"))
     assert solved_by() == "little" and capfd.readouterr() == ("", "")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Any, SupportsIndex
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -32,6 +33,12 @@ class Cone(ABC):
     """What a solver must be able to do to take it."""
     has_unit = False
     """Whether one entry, most often a constant, is what the others are measured against."""
+    constant: str | None = None
+    """For a kind with only one instance, the name that it has in its module."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A kind with one instance is compared by identity, which a child process must keep."""
+        return self.constant or super().__reduce_ex__(protocol)
 
     @abstractmethod
     def excess(self, s: Array, owners: Array) -> Array:

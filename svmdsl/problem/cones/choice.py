@@ -13,6 +13,7 @@ from svmdsl.problem.operators import Array
 
 class Choice(Cone):
     feature = Feature.CHOICES
+    constant = "CHOICE"
 
     def excess(self, s: Array, owners: Array) -> Array:
         heads, tails = heads_and_tails(s, owners)

@@ -16,6 +16,7 @@ LARGEST = 600
 
 class Exponential(Perspective):
     feature = Feature.EXPONENTIAL
+    constant = "EXPONENTIAL"
     slopes = (0.0, np.inf)
 
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:

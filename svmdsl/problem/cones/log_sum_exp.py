@@ -18,6 +18,7 @@ from svmdsl.problem.sizes import power_of_two
 
 class LogSumExp(Cone):
     feature = Feature.EXPONENTIAL
+    constant = "LOG_SUM_EXP"
     has_unit = True
 
     def excess(self, s: Array, owners: Array) -> Array:

@@ -13,6 +13,7 @@ from svmdsl.problem.operators import Array
 
 class SecondOrder(PNorm):
     feature = Feature.CONES
+    constant = "SECOND_ORDER"
 
     def norms(self, s: Array, owners: Array, p: float) -> Array:
         return tail_norms(s, owners)

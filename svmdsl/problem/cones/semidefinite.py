@@ -24,6 +24,7 @@ from svmdsl.problem.tolerances import ROUNDING
 
 class Semidefinite(Cone):
     feature = Feature.SEMIDEFINITE
+    constant = "SEMIDEFINITE"
 
     def excess(self, s: Array, owners: Array) -> Array:
         return np.array([-np.linalg.eigvalsh(_primal(s[at]))[0] for at in _places(s, owners)])

@@ -13,6 +13,7 @@ from svmdsl.problem.operators import Array
 
 class Softplus(Perspective):
     feature = Feature.EXPONENTIAL
+    constant = "SOFTPLUS"
     slopes = (0.0, 1.0)
 
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
