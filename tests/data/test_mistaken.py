@@ -1,6 +1,9 @@
 """Data that is not what it seems is read rightly, or refused with its cause."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import svmdsl
@@ -64,13 +67,15 @@ def test_sentences_are_to_be_counted_first(load, save, row):
     assert "TfidfVectorizer" in caught.value.help
 
 
-def test_a_csv_file_from_weka_has_single_quotation_marks(load, save):
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t"])
+def test_a_csv_file_from_weka_has_single_quotation_marks(load, save, separator):
     text = r"""age,'the town',size,class
 '40-49','Paris, TX','\'(1-2.5]\'',a
 '50-59','St John\'s','\'(2.5-inf)\'',b
 40-49,O'Fallon,'\'(1-2.5]\'',b
 '50-59',"Paris, TX",'\'(1-2.5]\'',a
 """
+    text = re.sub(",(?! )", separator, text)
     assert load(save(text)).schema.feature_names == (
         *("age=40-49", "age=50-59"),
         *("the town=O'Fallon", "the town=Paris, TX", "the town=St John's"),
@@ -79,7 +84,7 @@ def test_a_csv_file_from_weka_has_single_quotation_marks(load, save):
 
 
 def test_a_category_that_was_learnt_with_its_quotation_marks_still_matches(load, save):
-    schema = load(save("town;y\n'New York';a\nBath;b\nBath;a\n")).schema
+    schema = load(pd.DataFrame({"town": ["'New York'", "Bath", "Bath"], "y": [*"abb"]})).schema
     new = schema.transform(save("town,y\n'New York',a\n", "new"))
     assert new.arrays["X"].tolist() == [[1, 0]]
 

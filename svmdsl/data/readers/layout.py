@@ -23,7 +23,6 @@ _DECLARED = re.compile(r'"?sep=([\t;,|:~^ ])"?[;,]*\n?', re.IGNORECASE)
 _COMMENT = re.compile(r"#+(\s*$| +[^\s;,|])")
 _WORD = re.compile(r"[^\W\d]{2}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
-_QUOTED_FIELD = re.compile(rf'"[^"]*"|(?<![^,])({QUOTED})(?![^,\n])')
 _ORANGE_TYPES = {"d", "c", "s", "discrete", "continuous", "string", "time"}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -65,10 +64,14 @@ def is_comment(line: str, separator: str) -> bool:
 def requoted(line: str, separator: str) -> str:
     """The line with double quotation marks round each field that has Weka's single ones."""
 
-    def usual(field: re.Match[str]) -> str:
-        return field[0] if field[0][0] == '"' else '"' + unquoted(field[0]).replace('"', '""') + '"'
+    if separator == BLANKS or "'" not in line:
+        return line
 
-    return _QUOTED_FIELD.sub(usual, line) if separator == "," and "'" in line else line
+    def usual(field: re.Match[str]) -> str:
+        return '"' + unquoted(field[1]).replace('"', '""') + '"' if field[1] else field[0]
+
+    mark = re.escape(separator)
+    return re.sub(rf'"[^"]*"|(?<![^{mark}]) *(?!")({QUOTED}) *(?![^{mark}\n])', usual, line)
 
 
 def is_footnote(first_cell: object) -> bool:
