@@ -42,7 +42,8 @@ def solved(formulation: Formulation, instance: Instance) -> Result:
 def difference(
     reference: Formulation, other: Formulation, instance: Instance, first: Result | None = None
 ) -> Difference | None:
-    """`first` is the reference's result, if that is known."""
+    """Say how two formulations differ on an instance, if they do. `first` is the reference's
+    result, if that is known."""
     first, second = first or solved(reference, instance), solved(other, instance)
     if not (first.solved and second.solved):
         return _in_status(first, second)

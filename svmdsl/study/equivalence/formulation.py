@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
+from svmdsl.language.walk import literal, walk
 from svmdsl.model import Model, parse
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.study.equivalence.instances import Instance
 
 SECONDS = 2.0
-"""For one solve of a few rows. One that needs more is no evidence."""
+"""The time limit for one solve. A solve that needs more is no evidence."""
 
 SLACK = 1e-4
 """How far a pinned function may be from its target, which is itself only a solver's answer."""
@@ -26,11 +27,14 @@ WORSE, NOISE = 1e-5, 1e-10
 class Formulation:
     model: Model
     names: Mapping[str, str]
-    """Its own name for each of the reference's arrays and parameters that it has."""
+    """The model's own name for each of the reference's arrays and parameters that it has."""
+    is_unwrapped: bool = False
+    """Whether the decision was written as a function that keeps the sign, which `model` lacks."""
 
     @staticmethod
     def of(model: Model, reference: Model) -> "Formulation":
-        """The features and the labels go by their roles, and the rest by name, or else in order."""
+        """Pair a model's inputs with the reference's: the features and the labels by their roles,
+        and the rest by name, or else in order."""
         ours, theirs = model.request, reference.request
         roles = zip((theirs.matrix, theirs.label), (ours.matrix, ours.label), strict=True)
         names = {given.name: own.name for given, own in roles if given and own}
@@ -38,7 +42,16 @@ class Formulation:
         for wanted in ours.arrays:
             if not wanted.optional and wanted.name not in names.values():
                 raise SvmError(f"it needs data for {wanted.name}, and {reference.name} has none")
-        return Formulation(model, names | _paired(reference.parameters, model.parameters))
+        names |= _paired(reference.parameters, model.parameters)
+        if reference.program.task not in ("binary", "outlier") or not (
+            found := _signed(model.program)
+        ):
+            return Formulation(model, names)
+        whole, inner = found
+        text = (
+            f"{model.source[: whole.span.start]}({inner.span.text}){model.source[whole.span.end :]}"
+        )
+        return replace(Formulation.of(parse(text, model.name), reference), is_unwrapped=True)
 
     def own(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {self.names[name]: value for name, value in values.items() if name in self.names}
@@ -102,7 +115,7 @@ class Formulation:
             return None
 
     def _name(self, stem: str) -> str:
-        """One that the model does not use."""
+        """Make a name that the model does not use."""
         name = f"pinned_{stem}"
         while name in self.model.source:
             name += "_"
@@ -113,3 +126,27 @@ def _paired(given: Sequence[str], own: Sequence[str]) -> dict[str, str]:
     shared = {name: name for name in given if name in own}
     left, right = ([name for name in side if name not in shared] for side in (given, own))
     return shared | (dict(zip(left, right, strict=True)) if len(left) == len(right) else {})
+
+
+def _signed(program: tree.Program) -> tuple[tree.Expr, tree.Expr] | None:
+    """Find a part of a classifier's decision that can give way to its own argument with no change to
+    any prediction, such as `sign(w @ x + b)`. Give the part, and the argument.
+
+    Two fits are compared by the values of their decisions, of which a sign leaves too little.
+    """
+    node = program.decision.body if program.decision else None
+    calls = [each.symbol for each in walk(*program.statements) if isinstance(each, tree.Apply)]
+    while True:
+        match node:
+            case tree.Apply(symbol=symbol) if calls.count(symbol) == 1:
+                node = symbol.body
+            case tree.Binary("*", factor, inner) | tree.Binary("*" | "/", inner, factor) if (
+                literal(factor) is not None
+            ):
+                node = inner
+            case tree.Call("sign" | "tanh", (inner,)) | tree.Binary("^", inner, tree.Number(3)):
+                return node, inner
+            case tree.Conditional(above, tree.Compare(">=" | ">", inner, tree.Number(0)), below):
+                return (node, inner) if (literal(below) or 0) < 0 < (literal(above) or 0) else None
+            case _:
+                return None

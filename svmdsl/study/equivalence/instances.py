@@ -13,6 +13,10 @@ from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.study.domains import ParameterRange, significant
+from svmdsl.study.equivalence.aims import LONGEST, Aim
+
+MOST_CLASSES = 50
+"""No axis but those of the features is stretched past this length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,62 +27,94 @@ class Instance:
     params: Mapping[str, float]
 
 
-def draw(model: Model, written: frozenset[str], random: np.random.Generator) -> Instance:
-    """The data named in `written` keeps the value that the model gives it."""
-    program, lengths = model.program.written or model.program, _lengths(model, written, random)
-    arrays = _rows(model, lengths, random)
-    params: dict[str, float] = {}
-    for each in program.statements:
-        known = Inputs(program, arrays, params, lengths)
-        if isinstance(each, tree.Param):
-            params[each.name] = _value(ParameterRange.of(each, known), random)
-        elif isinstance(each, tree.Data) and each.name in written and each.value:
-            arrays[each.name] = default_of(each, known.evaluator())
-        elif isinstance(each, tree.Data):
-            shape = shape_of(known.evaluator().labels(each.axes))
-            values = arrays[each.name] if each.name in arrays else _array(each, shape, random)
-            arrays[each.name] = _within(values, each, known, random)
-    return Instance({name: a for name, a in arrays.items() if name not in written}, params)
-
-
-def _lengths(model: Model, written: frozenset[str], random: np.random.Generator) -> dict[str, int]:
-    request = model.request
-    lengths = {axis: int(random.integers(2, 4)) for axis in model.program.axes}
-    if request.matrix and (axis := request.matrix.axes[1]) in lengths:
-        lengths[str(axis)] = int(random.choice([1, 2, 2, 3]))
-    if isinstance(request.row_axis, str):
-        lengths[request.row_axis] = int(random.integers(6, 25))
-    for data in model.program.all(tree.Data):
-        value = data.value if data.name in written else None
+def draw(
+    model: Model, written: frozenset[str], random: np.random.Generator, aim: Aim | None = None
+) -> Instance:
+    """Draw an instance, stretched as any aim says. The data that is named in `written` keeps the
+    value that the model gives it."""
+    size = max(aim.number, 1 / aim.number) * random.uniform(1.5, 4) if aim else 1
+    program, lengths = model.program.written or model.program, _lengths(model, random, aim, size)
+    for data in (each for each in program.all(tree.Data) if each.name in written):
+        value = data.value
         for name in map(str, data.axes):
             if isinstance(value, tree.ListOf):
                 lengths[name], value = len(value.items), value.items[0]
+    arrays, params = _rows(model, lengths, random, aim, size), dict[str, float]()
+    for each in program.statements:
+        known = Inputs(program, arrays, params, lengths)
+        if isinstance(each, tree.Param):
+            # Of several parameters, only some need to move, and the rest may spoil the fit.
+            moves = len(model.parameters) == 1 or (aim and random.random() < 0.6)
+            params[each.name] = _value(
+                ParameterRange.of(each, known), random, aim if moves else None, size
+            )
+        elif isinstance(each, tree.Data) and each.name in written and each.value:
+            arrays[each.name] = default_of(each, known.evaluator())
+        elif isinstance(each, tree.Data):
+            if each.name not in arrays:
+                shape = shape_of(known.evaluator().labels(each.axes))
+                arrays[each.name] = _array(each, shape, random) * size ** (aim.others if aim else 0)
+            arrays[each.name] = _within(arrays[each.name], each, known, random)
+    return Instance({name: a for name, a in arrays.items() if name not in written}, params)
+
+
+def _lengths(
+    model: Model, random: np.random.Generator, aim: Aim | None, size: float
+) -> dict[str, int]:
+    request = model.request
+    rows, features = request.row_axis, request.matrix and request.matrix.axes[1]
+    lengths = {axis: int(random.integers(2, 4)) for axis in model.program.axes}
+    if features in lengths:
+        lengths[str(features)] = int(random.choice([1, 2, 2, 3]))
+    if aim and aim.lengthens == "columns":
+        for axis in (each for each in lengths if each == features or aim.number < MOST_CLASSES):
+            lengths[axis] = int(aim.number + random.integers(1, 4))
+    if isinstance(rows, str):
+        lengths[rows] = int(random.integers(6, 25))
+        if aim and aim.lengthens == "rows":
+            # It takes many rows to hold the boundary against a far outlier.
+            more = size * random.choice([3, 3, size]) if aim.outlier else aim.number
+            lengths[rows] += int(min(more, LONGEST))
+        if (classes := lengths.get(model.program.class_axis or "", 0)) > 3:
+            lengths[rows] += 2 * classes
     return lengths
 
 
 def _rows(
-    model: Model, lengths: Mapping[str, int], random: np.random.Generator
+    model: Model,
+    lengths: Mapping[str, int],
+    random: np.random.Generator,
+    aim: Aim | None,
+    far: float,
 ) -> dict[str, Array]:
-    """The features and the labels: clouds that may overlap, of any balance, place and scale."""
+    """Draw the features and the labels: clouds that may overlap, of any balance, place and scale.
+    An aim sets their place and scale, in powers of `far`."""
     request, program = model.request, model.program
     if request.matrix is None:
         return {}
     size, *shape = (lengths[a] if isinstance(a, str) else a for a in request.matrix.declared_axes)
     width = 2 if request.takes_gram else math.prod(shape)
     count = lengths[program.class_axis] if program.class_axis else 2
-    classes = random.choice(count, size, p=random.dirichlet([random.choice([1, 20])] * count))
+    balance = random.choice([20] if aim else [1, 20])
+    classes = random.choice(count, size, p=random.dirichlet([balance] * count))
     classes[random.permutation(size)[:count]] = range(count)
     centres = random.standard_normal((count, width))
-    centres *= random.choice([0.5, 2, 4, 6, 10]) / np.linalg.norm(centres[0] - centres[1])
+    apart = random.choice(([6, 10] if aim.outlier else [2, 2, 4]) if aim else [0.5, 2, 4, 6, 10])
+    centres *= apart / np.linalg.norm(centres[0] - centres[1])
     points = centres[classes] + random.standard_normal((size, width))
     # An outlier lies beyond another class. Slips in ranges miss the first row or the last.
     outlier = random.choice([0, size - 1, int(random.integers(size))])
     target = points @ random.standard_normal(width) + random.normal(0, 0.5, size) + random.normal()
-    if random.random() < 0.5:
-        own, other = centres[classes[outlier]], centres[classes[outlier] - 1]
-        points[outlier] += (other - own) * random.uniform(1, 3)
-    points += (random.random() < 0.5) * random.normal(0, 6, width)
-    points *= random.choice([0.01, 0.1, 1, 1, 1, 10, 100])
+    across = centres[classes[outlier] - 1] - centres[classes[outlier]]
+    if aim is None:
+        if random.random() < 0.5:
+            points[outlier] += across * random.uniform(1, 3)
+        points += (random.random() < 0.5) * random.normal(0, 6, width)
+        points *= random.choice([0.01, 0.1, 1, 1, 1, 10, 100])
+    else:
+        points[outlier] += across * (far / 2 if aim.outlier else random.random())
+        points += across * (far**aim.shift - 1) * random.choice([-1, 1])
+        points, target = points * far**aim.scale, target * far**aim.others
     points = points @ points.T if request.takes_gram else points.reshape(size, *shape)
     arrays = {request.matrix.name: points}
     if request.label and request.label.axes == request.matrix.axes[:1]:
@@ -88,7 +124,8 @@ def _rows(
 
 
 def _array(data: tree.Data, shape: tuple[int, ...], random: np.random.Generator) -> Array:
-    """Mostly what a weight, a cost or a covariance would be, though the model may not say so."""
+    """Draw further data, mostly as a weight, a cost or a covariance would be, though the model may
+    not say that it is one."""
     if len(shape) == 2 and data.axes[0] == data.axes[1]:
         factor = random.standard_normal(shape)
         return factor @ factor.T
@@ -96,7 +133,7 @@ def _array(data: tree.Data, shape: tuple[int, ...], random: np.random.Generator)
 
 
 def _within(values: Array, data: tree.Data, known: Inputs, random: np.random.Generator) -> Array:
-    """Each entry outside the domain is replaced by one inside."""
+    """Replace each entry that is outside the domain by one inside."""
     if (domain := data.domain) is None:
         return values
     if domain.members or domain.classes:
@@ -114,15 +151,23 @@ def _within(values: Array, data: tree.Data, known: Inputs, random: np.random.Gen
     return np.round(values) if domain.integer else values
 
 
-def _value(allowed: ParameterRange, random: np.random.Generator) -> float:
-    """Mostly within a hundredfold of the default, and at times a closed end of the domain."""
+def _value(
+    allowed: ParameterRange, random: np.random.Generator, aim: Aim | None, size: float
+) -> float:
+    """Draw a parameter: mostly within a hundredfold of its default, and at times at a closed end of
+    its domain. An aim moves it from near its default, or puts it at or beside the aim's number."""
     if allowed.domain.members:
         return float(random.choice(allowed.domain.members))
-    if allowed.domain.integer:
+    if aim and aim.sets_param:
+        value = significant(aim.number * random.choice([1 / 4, 2 / 3, 1, 3 / 2, 4]), 6)
+    elif aim:
+        value = significant(allowed.at(random.uniform(-0.5, 1) + aim.params * np.log10(size)), 2)
+    elif allowed.domain.integer:
         value = round(allowed.default) + float(random.integers(-2, 3))
     elif random.random() < 0.1:
         value = float(random.choice([allowed.lower, allowed.upper]))
     else:
         bounded = math.isfinite(allowed.lower) != math.isfinite(allowed.upper)
         value = significant(allowed.at(random.uniform(-1, 1) * (2 if bounded else 1)), 2)
+    value = float(np.round(value)) if allowed.domain.integer else value
     return value if allowed.holds(value) else allowed.default

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain, cycle, islice, repeat
 from numbers import Integral
 from pathlib import PurePath
 from typing import Literal
@@ -16,10 +17,12 @@ from svmdsl.model import Model, load
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.study.design import ModelRef, listed
+from svmdsl.study.equivalence.aims import Aim, aims
 from svmdsl.study.equivalence.difference import Difference, NoEvidence, difference, solved
 from svmdsl.study.equivalence.formulation import Formulation
 from svmdsl.study.equivalence.instances import Instance, draw
 from svmdsl.study.equivalence.shrinking import shrink
+from svmdsl.wording import count
 
 TRIALS, MOST_TRIALS = 100, 10_000
 PATIENCE = 20
@@ -30,7 +33,8 @@ VISIBLE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """By the reference's names. `params` also holds any other names that the model has for them."""
+    """Data and parameters on which two models differ, by the reference's names. `params` also holds
+    any other names that the model has for them."""
 
     arrays: Mapping[str, Array]
     params: Mapping[str, float]
@@ -38,13 +42,16 @@ class Counterexample:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`same` means only that no difference was found. `trials` counts those that gave evidence."""
+    """What was found of one model. Unless it is `proved`, `same` means only that no difference was
+    found. `trials` counts the trials that gave evidence."""
 
     model: str
     verdict: Literal["same", "differs", "error"]
     reason: str
     trials: int = 0
     counterexample: Counterexample | None = field(default=None, repr=False)
+    proved: bool = False
+    """Whether the two models have one normal form, which shows them the same for all data."""
 
 
 def same(
@@ -74,17 +81,20 @@ class _Search:
         self.reference, self.trials, self.seed = reference, trials, seed
         self.trial = cache(self._trial)
 
-    def _trial(self, number: int, written: frozenset[str]) -> tuple[Instance, Result] | str:
-        """An input and the reference's result, which all the models share, or why there is none."""
+    def _trial(
+        self, number: int, written: frozenset[str], aim: Aim | None
+    ) -> tuple[Instance, Result] | str:
+        """Give an instance and the reference's result, which all the models share, or else why
+        there is none."""
         try:
-            random = np.random.default_rng([self.seed, number])
-            instance = draw(self.reference.model, written, random)
+            random = np.random.default_rng([self.seed, number, *[1] * bool(aim)])
+            instance = draw(self.reference.model, written, random, aim)
             return instance, solved(self.reference, instance)
         except (NoEvidence, SvmError) as error:
             return error.brief if isinstance(error, SvmError) else str(error)
 
     def check_reference(self) -> None:
-        if all(isinstance(found := self.trial(k, frozenset()), str) for k in range(PATIENCE)):
+        if all(isinstance(found := self.trial(k, frozenset(), None), str) for k in range(PATIENCE)):
             name = self.reference.model.name
             raise SvmError(f"{name} cannot be the reference: it solves on no data", help=str(found))
 
@@ -92,14 +102,21 @@ class _Search:
         reference = self.reference.model
         if reference.program.decision and not other.model.program.decision:
             raise SvmError("it has no decision, so it fits no function")
+        alike = "the same fit and predictions: " * (
+            other.is_unwrapped or self.reference.is_unwrapped
+        )
         written = frozenset(w.name for w in reference.request.arrays if w.name not in other.names)
         written &= {wanted.name for wanted in reference.request.arrays if wanted.optional}
+        # Ordinary trials take turns with those that are aimed, if there is anything to aim at.
+        plan: Iterable[tuple[int, Aim | None]] = enumerate(repeat(None))
+        if aimed := aims(reference.program, other.model.program):
+            plan = chain.from_iterable(zip(plan, enumerate(cycle(aimed)), strict=True))
         counted, why, best = 0, "", None
-        for number in range(self.trials):
-            if number == PATIENCE and not counted:
+        for done, (number, aim) in enumerate(islice(plan, self.trials)):
+            if done == PATIENCE + 2 * len(aimed) and not counted:
                 break
             try:
-                if isinstance(trial := self.trial(number, written), str):
+                if isinstance(trial := self.trial(number, written, aim), str):
                     raise NoEvidence(trial)
                 found = difference(self.reference, other, *trial)
             except NoEvidence as error:
@@ -112,15 +129,16 @@ class _Search:
                 break
         if best:
             instance, found = self._shrunk(other, *best)
-            example = Counterexample(
-                instance.arrays, {**instance.params, **other.own(instance.params)}
+            params = {**instance.params, **other.own(instance.params)}
+            return Verdict(
+                name, "differs", found.reason, counted, Counterexample(instance.arrays, params)
             )
-            return Verdict(name, "differs", found.reason, counted, example)
         if not counted:
             return Verdict(name, "error", f"no trial gave evidence: {why}")
         lost = f"; {self.trials - counted} more gave no evidence" * (counted < self.trials)
-        reason = f"no difference in {counted} trial{'s' * (counted > 1)}{lost}"
-        return Verdict(name, "same", reason, counted)
+        return Verdict(
+            name, "same", f"{alike}no difference in {count(counted, 'trial')}{lost}", counted
+        )
 
     def _shrunk(
         self, other: Formulation, instance: Instance, first: Difference

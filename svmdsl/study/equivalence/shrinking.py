@@ -11,29 +11,30 @@ from svmdsl.problem import Array
 from svmdsl.study.domains import significant
 from svmdsl.study.equivalence.instances import Instance
 
-MOST_TRIES = 80
+MOST_TRIES = 25
+"""In one round, each kind of change is tried at most this many times."""
 FEWEST_ROWS = 2
 SPANS = (1, 2, 4, 9, 20, 50)
 
 
 def shrink(instance: Instance, request: Request, differs: Callable[[Instance], bool]) -> Instance:
-    """Take each simpler instance on which the models still differ, until there is none."""
+    """Take each simpler instance on which the models still differ: first with fewer rows and
+    features, then with rounder data, then with rounder parameters, and all that twice."""
     tried = {_key(instance)}
-    while len(tried) < MOST_TRIES:
-        for simpler in _simpler(instance, request):
-            if _key(simpler) not in tried:
-                tried.add(_key(simpler))
-                if differs(simpler):
-                    instance = simpler
-                    break
-        else:
-            break
+    for simpler in (_smaller, _rounder_data, _rounder_params) * 2:
+        options = simpler(instance, request)
+        for _ in range(MOST_TRIES):
+            if (option := next((e for e in options if _key(e) not in tried), None)) is None:
+                break
+            tried.add(_key(option))
+            if differs(option):
+                instance, options = option, simpler(option, request)
     return instance
 
 
-def _simpler(instance: Instance, request: Request) -> Iterator[Instance]:
-    """The boldest changes come first."""
-    arrays, params = instance.arrays, instance.params
+def _smaller(instance: Instance, request: Request) -> Iterator[Instance]:
+    """Leave out parts of each axis, the largest parts first."""
+    arrays = instance.arrays
     axes = {wanted.name: wanted.declared_axes for wanted in request.arrays if wanted.name in arrays}
     lengths = {a: n for name in axes for a, n in zip(axes[name], arrays[name].shape, strict=True)}
     for axis, length in reversed(lengths.items()):
@@ -41,27 +42,34 @@ def _simpler(instance: Instance, request: Request) -> Iterator[Instance]:
         for kept in _subsets(length, fewest) if isinstance(axis, str) else ():
             less = {name: cut(arrays[name], axes[name], {axis: kept}) for name in axes}
             yield replace(instance, arrays=less)
-    for name, values in arrays.items():
+
+
+def _rounder_data(instance: Instance, request: Request) -> Iterator[Instance]:
+    for name, values in instance.arrays.items():
         is_matrix = request.matrix is not None and name == request.matrix.name
         for rounder in _rounder(values, movable=is_matrix and not request.takes_gram):
             if _ink(rounder) < _ink(values):
-                yield replace(instance, arrays={**arrays, name: rounder + 0.0})
-    for name, value in params.items():
+                yield replace(instance, arrays={**instance.arrays, name: rounder + 0.0})
+
+
+def _rounder_params(instance: Instance, _: Request) -> Iterator[Instance]:
+    for name, value in instance.params.items():
         power = 10.0 ** round(np.log10(abs(value) or 1))
         for number in (1.0, power, significant(value, 1)):
             if _ink(np.array(number)) < _ink(np.array(value)):
-                yield replace(instance, params={**params, name: number})
+                yield replace(instance, params={**instance.params, name: number})
 
 
 def _subsets(length: int, fewest: int) -> Iterator[Array]:
     places = np.arange(length)
-    for gone in sorted({length // 2, length // 4, 1} - {0}, reverse=True):
+    for gone in sorted({length // 2, length // 4, length // 8, 1} - {0}, reverse=True):
         if length - gone >= fewest:
             yield from (np.delete(places, places[k : k + gone]) for k in range(0, length, gone))
 
 
 def _rounder(values: Array, movable: bool) -> Iterator[Array]:
-    """As small whole numbers of the same pattern, then with fewer digits where they are."""
+    """Round an array: to small whole numbers of the same pattern, if it may be moved, and then to
+    fewer digits."""
     spread = np.ptp(values) or np.abs(values).max() or 1
     for span in SPANS if movable else ():
         pattern = np.round((values - values.min(axis=0)) * span / spread)
@@ -74,7 +82,7 @@ def _rounder(values: Array, movable: bool) -> Iterator[Array]:
 
 
 def _ink(values: Array) -> tuple[int, float]:
-    """The characters that it takes to write them, and then how far they are from 1."""
+    """Count the characters that it takes to write the values, and then how far they are from 1."""
     written = sum(len(f"{value + 0.0:.15g}") for value in values.flat)
     return written, float(np.abs(values - 1).sum())
 
