@@ -24,7 +24,8 @@ _STYLES = {
 
 
 def prepare_streams() -> None:
-    """Both write UTF-8, whatever the system's code page. A closed one discards its text."""
+    """Make both output streams write UTF-8, whatever the system's code page. A closed one discards
+    its text."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:
@@ -65,7 +66,7 @@ def harmless(text: str) -> str:
 
 
 def _dressed(text: str, stream: TextIO) -> str:
-    """With nothing in it that a terminal would obey, except our own colours."""
+    """Remove all that a terminal would obey from the text, and then add our own colours."""
     text = harmless(text)
     if not stream.isatty():
         return text

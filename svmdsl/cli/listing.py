@@ -43,7 +43,7 @@ def _diagnostics(model: str) -> Sequence["Diagnostic"]:
 
 
 def _verdict(model: str, diagnostics: Sequence["Diagnostic"]) -> dict[str, Any]:
-    """The first error stands at the top level too."""
+    """Give the JSON record of one model. Its first error stands at the top level too."""
     records = [
         {
             "severity": each.severity,
@@ -93,20 +93,9 @@ def models(
 
 def solvers(as_json: Json = False) -> None:
     """List the solvers, and what each can solve."""
-    from svmdsl import backends
-    from svmdsl.report.listings import ANY_OTHER, Solver, classes, solver_table
+    from svmdsl.report import listings
 
-    found = [
-        Solver(
-            name=backend.name,
-            version=backend.version(),
-            solves=classes(backend),
-            install=backend.install,
-        )
-        for backend in backends.available()
-        if backend.name != ANY_OTHER
-    ]
     if as_json:
-        console.show_json(found)
+        console.show_json(listings.solvers())
     else:
-        console.show(solver_table(found, console.width()))
+        console.show(listings.solver_table(listings.solvers(), console.width()))

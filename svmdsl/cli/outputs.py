@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 
 
 def check(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """An output is None if it was not asked for. An input may be a sample, or - for a pipe."""
+    """Refuse outputs that cannot be written. An output is None if it was not asked for. An input
+    may be a sample, or - for a pipe."""
     read = ("/dev/stdin" if path == "-" else os.path.expanduser(path) for path in inputs)
     check_writable((path for path in outputs if path is not None), filter(os.path.exists, read))
 
 
 def write(files: Iterable[tuple[str | None, Callable[[str], object]]]) -> bool:
-    """Whether all were written. One that fails does not stop the others."""
+    """Write each file that was asked for, and say whether all were written. One that fails does not
+    stop the others."""
     complete = True
     for path, writer in files:
         if path is not None:

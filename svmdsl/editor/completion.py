@@ -28,24 +28,13 @@ _KINDS = {
 }
 _GREEK = {chr(code): unicodedata.name(chr(code), "").split() for code in range(0x391, 0x3CA)}
 _SIGNS = {
-    **{
-        (name[3].title() if letter.isupper() else name[3].lower()).replace("amd", "ambd"): letter
-        for letter, name in _GREEK.items()
-        if len(name) == 4
-    },
-    "le": "≤",
-    "ge": "≥",
-    "ne": "≠",
-    "in": "∈",
-    "forall": "∀",
-    "infty": "∞",
-    "cdot": "·",
-    "Vert": "‖",
-    "top": "ᵀ",
-    "langle": "⟨",
-    "rangle": "⟩",
+    (name[3].title() if letter.isupper() else name[3].lower()).replace("amd", "ambd"): letter
+    for letter, name in _GREEK.items()
+    if len(name) == 4
 }
-"""What LaTeX's commands are completed to."""
+"""What LaTeX's commands are completed to: the Greek letters, and then these."""
+_SIGNS |= {"le": "≤", "ge": "≥", "ne": "≠", "in": "∈", "forall": "∀", "infty": "∞"}
+_SIGNS |= {"cdot": "·", "Vert": "‖", "top": "ᵀ", "langle": "⟨", "rangle": "⟩"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +46,8 @@ class _Offer:
 
 
 def completions(document: Document, offset: int, markdown: bool) -> Iterator[lsp.CompletionItem]:
-    """All that fits there, the nearest first. The editor picks by what has been typed."""
+    """Offer all that fits at a place, the nearest first. The editor picks by what has been
+    typed."""
     source = document.analysis.source
     if offset > len(source.text):
         return

@@ -19,7 +19,7 @@ from svmdsl.language.layout import span_of
 from svmdsl.language.rearranging import USAGE
 
 MOST_CODE = 400
-"""Characters of a declaration that are shown. Data may be written out in one."""
+"""Only this many characters of a declaration are shown, since data may be written out in one."""
 
 
 @dataclass(frozen=True)
@@ -84,20 +84,16 @@ def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
     names = document.names
     if (span := names.at(offset)) and offset < span.end:
         return span, meaning_of(document, names.places[span])
-    for statement in document.analysis.parsed:
-        for token in (
-            statement.tokens if statement.span.start <= offset < statement.span.end else ()
-        ):
-            place = span_of(statement.span.source, token)
+    for token in (each for statement in document.analysis.parsed for each in statement.tokens):
+        if (token.start_pos or 0) <= offset < (token.end_pos or 0):
             word = _SPELLINGS.get(token.type) or plain(token).replace("imise", "imize")
-            meaning = (BUILT_IN if token.type == "NAME" else BUILT_IN | OPENERS).get(word)
-            if meaning and place.start <= offset < place.end:
-                return place, meaning
+            if meaning := (BUILT_IN if token.type == "NAME" else BUILT_IN | OPENERS).get(word):
+                return span_of(document.analysis.source, token), meaning
     return (span, meaning_of(document, names.places[span])) if span else None
 
 
 def meaning_of(document: Document, symbol: t.Symbol) -> Meaning:
-    """Its declaration as it was written, and what the checker made of that."""
+    """Give a symbol's declaration as it was written, and what the checker made of that."""
     span = symbol.span
     comment = re.compile(r"[^\S\n]*#.*").match(span.source.text, span.end)
     code = span.text + (comment[0] if comment and not symbol.is_local else "")

@@ -6,8 +6,10 @@ they seem to declare.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from svmdsl.diagnostics import Analysis
 from svmdsl.errors import Span
@@ -17,11 +19,12 @@ from svmdsl.language.layout import span_of
 from svmdsl.language.parser import Parsed
 from svmdsl.language.uses import resolved
 
+_AXES = re.compile(r" *\[[^]\n]*\]")
 _DECLARES = ("KIND", "_LET", "_KERNEL")
 
 
 class GuessedSymbol(t.Symbol):
-    """One whose declaration could not be checked, so that its axes are not known."""
+    """A symbol whose declaration could not be checked, so that its axes are not known."""
 
 
 class Names:
@@ -73,33 +76,22 @@ class Names:
 
 
 def locals_of(statement: Parsed) -> Iterator[t.Symbol]:
-    """The indices and parameters that a statement's tokens bring in, wherever in it they hold."""
+    """Guess from a statement's tokens the indices and parameters that it brings in."""
     tokens, kinds = statement.tokens, [each.type for each in statement.tokens]
     in_head, in_axes, has_loops = kinds[0] in ("_LET", "_KERNEL", "_DECISION"), False, False
-    for place, (token, kind) in enumerate(zip(tokens, kinds, strict=True)):
+    for place, (before, kind) in enumerate(pairwise(kinds), 1):
         in_head = in_head and kind != "_EQUALS"
         in_axes = kind == "_LSQB" or (in_axes and kind != "_RSQB")
         has_loops = has_loops or kind == "_FOR" or (in_axes and tokens[0] == "var")
-        if (
-            kind != "NAME"
-            or place == 0
-            or kinds[place - 1] not in ("_FOR", "_COMMA", "_LPAR", "_LSQB")
-        ):
-            continue
-        span = span_of(statement.span.source, token)
-        if in_head and not in_axes:
-            yield GuessedSymbol(plain(token), "parameter", _parameter(statement, place))
-        elif has_loops and kinds[place + 1 : place + 2] in (["_IN"], ["_EQUALS"]):
-            is_axis = kinds[place + 2 : place + 3] == ["NAME"] and "_DOTS" not in kinds[place:][:4]
-            end = tokens[place + 2].end_pos if is_axis else None
-            yield GuessedSymbol(plain(token), "index", replace(span, end=end or span.end))
-
-
-def _parameter(statement: Parsed, place: int) -> Span:
-    """With its axes."""
-    tokens = statement.tokens[place:]
-    last = next((each for each in tokens if each == "]" and tokens[1] == "["), tokens[0])
-    return replace(statement.span, start=tokens[0].start_pos or 0, end=last.end_pos or 0)
+        if kind == "NAME" and before in ("_FOR", "_COMMA", "_LPAR", "_LSQB"):
+            name, span = plain(tokens[place]), span_of(statement.span.source, tokens[place])
+            if in_head and not in_axes:
+                end = _AXES.match(span.source.text, span.end)
+                yield GuessedSymbol(
+                    name, "parameter", replace(span, end=end.end()) if end else span
+                )
+            elif has_loops and kinds[place + 1 : place + 2] in (["_IN"], ["_EQUALS"]):
+                yield GuessedSymbol(name, "index", span)
 
 
 def _written(statement: Parsed) -> Iterator[tuple[Span, str]]:

@@ -20,14 +20,11 @@ def diagnostics(document: Document) -> list[lsp.Diagnostic]:
 
 
 def quick_fixes(document: Document, uri: str, asked: lsp.Range) -> Iterator[lsp.CodeAction]:
-    """Those for the mistakes on the lines that are asked about."""
+    """Offer the fixes for the mistakes on the lines that are asked about."""
     for each in document.analysis.diagnostics:
         shown, edits = _shown(document, each), each.report.edits
-        if (
-            edits
-            and shown.range.start.line <= asked.end.line
-            and asked.start.line <= shown.range.end.line
-        ):
+        first, last = shown.range.start.line, shown.range.end.line
+        if edits and first <= asked.end.line and asked.start.line <= last:
             change = lsp.WorkspaceEdit({uri: [document.positions.edit(edit) for edit in edits]})
             kind = lsp.CodeActionKind.QuickFix
             yield lsp.CodeAction(_title(edits[0]), kind, [shown], is_preferred=True, edit=change)

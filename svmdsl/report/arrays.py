@@ -45,17 +45,17 @@ class Part:
     entries: Sequence[tuple[str, str]] = ()
     rows: Sequence[Sequence[str]] = ()
     heading: Sequence[str] = ()
-    """Over `rows`, if their columns need one."""
+    """The headings over `rows`, if their columns need any."""
     named: Named | None = None
     abridged: str = ""
     """What is left out, if anything is."""
 
     def caption(self, where: str = "") -> str:
-        """`where` says how to see all of it."""
+        """Give the title, and what is left out. `where` says how to see all of it."""
         return f"{self.title} ({self.abridged}{where})" if self.abridged else self.title
 
     def as_text(self, width: int, room: int) -> str:
-        """With no title, the terms take at least `room` columns."""
+        """Write the paragraph. If it has no title, its terms take at least `room` columns."""
         if self.named:
             return f"{self.title}\n{self.named.as_text(width)}"
         indent = "  " if self.title else ""
@@ -68,36 +68,26 @@ class Part:
 
 
 def shown(value: Any, labels: Sequence[Labels], most: int) -> str | list[list[str]]:
-    """One value in words, or the cells of a small matrix."""
-    if is_sparse(value):
-        return _abridged(value, labels or [None] * value.ndim, most)
-    array = _tidy(value)
-    if array.size == 0:
-        return "no entries"
-    if (
-        array.ndim == 2
-        and array.size <= most
-        and labels
-        and labels[0] is not None
-        and labels[1] is None
-    ):
-        return [
-            [f"{name}:", *map(text.number, row)] for name, row in zip(labels[0], array, strict=True)
-        ]
-    if any(axis is not None for axis in labels):
-        return _abridged(array, labels, most)
-    if array.ndim <= 1 and array.size <= most:
-        return ", ".join(map(text.number, array.flat))
-    if array.ndim == 2 and array.size <= most:
-        return [list(map(text.number, row)) for row in array]
-    return _abridged(array, [None] * array.ndim, most)
+    """Write one value in words, or give the cells of a small matrix."""
+    array = value if is_sparse(value) else _tidy(value)
+    if not is_sparse(array) and array.size <= most:
+        named = [axis is not None for axis in labels or [None] * array.ndim]
+        if array.size == 0 or named in ([], [False]):
+            return ", ".join(map(text.number, array.flat)) or "no entries"
+        if named in ([False, False], [True, False]):
+            names = [[f"{_label(labels[0], k)}:"] if named[0] else [] for k in range(len(array))]
+            return [[*name, *map(text.number, row)] for name, row in zip(names, array, strict=True)]
+    return _abridged(array, labels or [None] * array.ndim, most)
 
 
 def by_feature(names: Sequence[str], sizes: Array, most: int, *columns: Array) -> list[list[str]]:
-    """A row a feature: all in their order, or else those of the largest size first."""
+    """Give a row for each feature: all in their order, or if they are too many, those of the
+    largest size first."""
     order = np.arange(len(sizes))
     if len(sizes) > most:
-        order = np.argsort(-np.abs(sizes), kind="stable")[:most]
+        # Of millions of features, few may have a weight, and only those need sorting.
+        order = np.union1d(np.flatnonzero(sizes), order[:most])
+        order = order[np.argsort(-np.abs(sizes[order]), kind="stable")[:most]]
     return [[names[k], *(text.number(c[k]) for c in columns)] for k in order.tolist()]
 
 
@@ -112,11 +102,8 @@ def _lines(value: Any, labels: Sequence[Labels], width: int, most: int) -> list[
     if isinstance(form, str):
         return [form]
     laid = [line[2:] for line in text.grid([["", *row] for row in form], 10**6).split("\n")]
-    return (
-        laid
-        if max(map(len, laid)) <= width
-        else [_abridged(_tidy(value), labels or [None, None], most)]
-    )
+    fits = max(map(len, laid)) <= width
+    return laid if fits else [_abridged(_tidy(value), labels or [None, None], most)]
 
 
 def _abridged(array: Any, labels: Sequence[Labels], most: int) -> str:

@@ -39,24 +39,19 @@ def _float(summary: Summary, notes: list[str], ranked: bool) -> str:
     sides = "".join("l" if k in table.words else "r" for k in range(len(table.rows[0])))
     sentences = [summary.caption, *["the best is in bold"] * bool(summary.best), *notes]
     caption = " ".join(map(_sentence, sentences))
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering" + r"\small\setlength{\tabcolsep}{3pt}" * (len(sides) > 4),
-            rf"\caption{{{escaped(caption)}}}",
-            rf"\begin{{tabular}}{{{sides}}}",
-            r"\toprule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
-        ]
-    )
+    size = r"\small\setlength{\tabcolsep}{3pt}" * (len(sides) > 4)
+    tabular = _environment("tabular", f"{{{sides}}}", r"\toprule", *rows, r"\bottomrule")
+    title = rf"\caption{{{escaped(caption)}}}"
+    return _environment("table", "", rf"\centering{size}", title, tabular) + "\n"
+
+
+def _environment(name: str, arguments: str, *lines: str) -> str:
+    return "\n".join([rf"\begin{{{name}}}{arguments}", *lines, rf"\end{{{name}}}"])
 
 
 def _sentence(words: str) -> str:
-    """A grid's caption begins with a user's name, which keeps its case."""
+    """Make a sentence of a caption or a note. A grid's caption begins with a user's name, which
+    keeps its case."""
     words = re.sub("^cv:", "scores:", words)
     is_ours = re.match(
         r"(scores|tuned|metrics):|(the|p-values|cross-validated|test|training) ", words

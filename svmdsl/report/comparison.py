@@ -38,7 +38,8 @@ def table(study: Study, rows: Sequence[Row]) -> Table | None:
 
 
 def scores(study: Study) -> Table:
-    """Without the times; and without the figures of the solves, if the runs have scores."""
+    """Tabulate the runs without their times; and without the figures of the solves, if the runs
+    have scores."""
     shown = [pair for pair in _shown(study, listed(study)) if pair[0].show is not text.duration]
     kept = [pair for pair in shown if not pair[0].of_solve]
     return _table(shown if all(each.key for each, _ in kept) else kept)
@@ -61,7 +62,7 @@ def _shown(study: Study, rows: Sequence[Row]) -> Shown:
 
 
 def _table(shown: Shown, rows: int | None = None) -> Table:
-    """Of only so many of the first rows, if that is given."""
+    """Make a table of the columns, with only so many of the first `rows` if that is given."""
     lines = [list(line) for line in zip(*(cells for _, cells in shown), strict=True)]
     words = frozenset(k for k, (each, _) in enumerate(shown) if each.show is str)
     return Table(lines[: rows and rows + 1], sum(each.key for each, _ in shown), words)
@@ -73,11 +74,5 @@ def _fitted_to(study: Study, width: int) -> list[Table]:
     whole, runs = _table(shown), sum(isinstance(row, Run) for row in rows)
     solves = _table([pair for pair in shown if pair[0].key or pair[0].of_solve], runs)
     scores = _table([pair for pair in shown if not pair[0].of_solve])
-    if (
-        whole.fits(width)
-        or not runs
-        or not solves.fits(width)
-        or len(scores.rows[0]) == scores.keys
-    ):
-        return [whole]
-    return [solves, scores]
+    can_part = runs and solves.fits(width) and len(scores.rows[0]) > scores.keys
+    return [solves, scores] if can_part and not whole.fits(width) else [whole]

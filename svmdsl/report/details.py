@@ -25,7 +25,7 @@ def name_of_data(row: Row, _: Study) -> str | None:
 
 
 def of_ranking(row: Row, study: Study) -> dict[str, Any] | None:
-    """How its column stands over all the data sets."""
+    """Say how a row's column stands over all the data sets."""
     if not (study.ranking and study.is_ranked):
         return None
     ranking, own = study.ranking, row.label

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict
+from typing import Any
 
-from svmdsl.backends import Backend
+from svmdsl.backends import Backend, available
 from svmdsl.language import Program
 from svmdsl.problem import Feature, class_name
 from svmdsl.report.text import definitions, grid, paragraphs
@@ -16,13 +16,6 @@ ANY_OTHER = "pyomo:NAME"
 _CONTINUOUS = [frozenset[Feature](), frozenset({Feature.QUADRATIC}), frozenset({Feature.CONES})]
 _CONVEX = [*_CONTINUOUS, *(each | {Feature.INTEGERS} for each in _CONTINUOUS)]
 _CONIC = [frozenset({Feature.EXPONENTIAL, Feature.POWER}), frozenset({Feature.SEMIDEFINITE})]
-
-
-class Solver(TypedDict):
-    name: str
-    version: str | None
-    solves: list[str]
-    install: str
 
 
 PURPOSES = {
@@ -63,17 +56,25 @@ def shipped(programs: Mapping[str, Program], samples: Mapping[str, str], width: 
     )
 
 
-def classes(backend: Backend) -> list[str]:
+def solvers() -> list[dict[str, Any]]:
+    """List each solver with its version, which is None if it is not installed."""
+    return [
+        {"name": e.name, "version": e.version(), "solves": _classes(e), "install": e.install}
+        for e in available()
+        if e.name != ANY_OTHER
+    ]
+
+
+def _classes(backend: Backend) -> list[str]:
     if backend.speciality:
         return [backend.speciality]
-    names = [class_name(each) for each in _CONVEX if backend.takes(each)]
-    names += [class_name(each) for each in _CONIC if backend.takes(each)]
+    names = [class_name(each) for each in (*_CONVEX, *_CONIC) if backend.takes(each)]
     names += ["piecewise"] * backend.takes(frozenset({Feature.CHOICES}))
     return names + ["non-convex"] * backend.takes(frozenset({Feature.NONCONVEX}))
 
 
-def solver_table(solvers: Sequence[Solver], width: int) -> str:
-    rows = []
+def solver_table(solvers: Sequence[Mapping[str, Any]], width: int) -> str:
+    rows = [["solver", "solves", "version"]]
     for each in solvers:
         first, *more = textwrap.wrap(", ".join(each["solves"]), 48) or [""]
         rows.append([each["name"], first, each["version"] or "not installed"])
@@ -83,6 +84,4 @@ def solver_table(solvers: Sequence[Solver], width: int) -> str:
         ("auto", "the default: it chooses a solver, and moves on if an answer fails its check"),
         (ANY_OTHER, "any other installed solver that Pyomo drives, such as pyomo:gurobi"),
     ]
-    return paragraphs(
-        grid([["solver", "solves", "version"], *rows], width, words=3), definitions(notes, width)
-    )
+    return paragraphs(grid(rows, width, words=3), definitions(notes, width))

@@ -16,7 +16,7 @@ def number(value: float | None, digits: int = 6) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never rounded to all or to none."""
+    """Write a share as a percentage, which is never rounded to 100% or to 0%."""
     if share is None:
         return NOTHING
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
@@ -30,12 +30,12 @@ def duration(seconds: float | None) -> str:
     return f"{round(seconds * 1000)}ms" if seconds < 0.9995 else f"{seconds:.1f}s"
 
 
-def assignments(values: Mapping[str, float], between: str = ", ", digits: int = 10) -> str:
-    return between.join(f"{name}={number(value, digits)}" for name, value in values.items())
+def assignments(values: Mapping[str, float], digits: int = 10) -> str:
+    return ", ".join(f"{name}={number(value, digits)}" for name, value in values.items())
 
 
 def wrapped(text: str, width: int, lead: str = "", indent: int = 2) -> str:
-    """Words and paths stay whole. The lines after the first are indented."""
+    """Wrap a text, keeping words and paths whole. The lines after the first are indented."""
     lines = textwrap.wrap(
         text,
         width,
@@ -67,7 +67,7 @@ class Table:
     """The columns that are set to the left. The rest hold numbers."""
 
     def columns(self, start: int, stop: int) -> Table:
-        """The key columns, and these."""
+        """Make a table of the key columns and those from `start` to `stop`."""
         kept = [*range(self.keys), *range(start, stop)]
         words = frozenset(k for k, old in enumerate(kept) if old in self.words)
         return Table([[row[k] for k in kept] for row in self.rows], self.keys, words)
@@ -76,7 +76,8 @@ class Table:
         return _span(self._sizes(), 1) <= width
 
     def grid(self, width: int) -> str:
-        """No cell is cut. Columns that do not fit go in a further grid, after the keys again."""
+        """Write the table with no cell cut. Columns that do not fit go in a further grid, after the
+        keys again."""
         sizes = self._sizes()
         fitting = len(sizes)
         while fitting > self.keys + 1 and _span(sizes[:fitting], 1) > width:
@@ -99,7 +100,7 @@ def _span(sizes: Sequence[int], gap: int) -> int:
 
 
 def grid(rows: Sequence[Sequence[str]], width: int, words: int = 1) -> str:
-    """The first `words` columns are set to the left, and the rest to the right."""
+    """Write a table whose first `words` columns are set to the left, and the rest to the right."""
     return Table(rows, 1, frozenset(range(words))).grid(width)
 
 

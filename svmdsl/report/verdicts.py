@@ -1,7 +1,5 @@
 """What `same` found: as text, as JSON, and as files that show each difference."""
 
-import csv
-import io
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
@@ -14,10 +12,14 @@ from svmdsl.errors import SvmError
 from svmdsl.files import replacing, write_text
 from svmdsl.report import text
 from svmdsl.report.plain import plain
+from svmdsl.report.spreadsheet import csv_text
 from svmdsl.study.equivalence import Counterexample, Verdict
 
 Files = Mapping[Verdict, str]
 """Where each counterexample was written."""
+
+
+NO_PROOF = "Finding no difference is no proof: models may still differ on data that was not tried."
 
 
 def records(verdicts: Sequence[Verdict], files: Files) -> list[dict[str, Any]]:
@@ -26,7 +28,7 @@ def records(verdicts: Sequence[Verdict], files: Files) -> list[dict[str, Any]]:
             return None
         return {"params": found.params, "data": found.arrays, "file": files.get(verdict)}
 
-    keys = ("model", "verdict", "reason", "trials")
+    keys = ("model", "verdict", "proved", "reason", "trials")
     return [
         plain({**{key: getattr(each, key) for key in keys}, "counterexample": example(each)})
         for each in verdicts
@@ -38,6 +40,8 @@ def describe(
 ) -> str:
     summary = [(each.model, f"{each.verdict}: {each.reason}") for each in verdicts]
     parts = [f"reference: {reference}", text.definitions(summary, width)]
+    if any(each.verdict == "same" and not each.proved for each in verdicts):
+        parts.append(text.wrapped(NO_PROOF, width, indent=0))
     for each in verdicts:
         if found := each.counterexample:
             at = f", with {text.assignments(found.params)}" if found.params else ""
@@ -55,7 +59,7 @@ def describe(
 def write(
     verdicts: Sequence[Verdict], request: Request, folder: str, inputs: Sequence[str]
 ) -> Files:
-    """A CSV file for each counterexample that is a table, and otherwise an .npz file."""
+    """Write a CSV file for each counterexample that is a table, and otherwise an .npz file."""
     files: dict[Verdict, str] = {}
     for each in verdicts:
         if not (found := each.counterexample) or not found.arrays:
@@ -70,8 +74,7 @@ def write(
         stem = next(each for each in stems if each.casefold() not in taken)
         path = files[each] = str(Path(folder, stem + (".csv" if table else ".npz")))
         if table:
-            csv.writer(cells := io.StringIO(), lineterminator="\n").writerows(table)
-            write_text(path, cells.getvalue(), inputs)
+            write_text(path, csv_text(table[0], table[1:]), inputs)
         else:
             with replacing(path, inputs) as scratch, scratch.open("wb") as file:
                 np.savez(file, **found.arrays)  # type: ignore[arg-type]

@@ -18,19 +18,16 @@ class ParameterRange:
 
     @staticmethod
     def of(param: tree.Param, inputs: Inputs) -> "ParameterRange":
-        """`inputs` holds at least what is declared above the parameter."""
+        """Work out a parameter's range. `inputs` holds at least what is declared above the
+        parameter."""
         evaluator, domain = inputs.evaluator(), param.domain or tree.Domain(span=param.span)
         lower, upper = map(float, bounds(domain, (), evaluator))
         default = float(evaluate(evaluator.known(param.default).known, ()))
         return ParameterRange(domain, lower, upper, default)
 
-    @property
-    def discrete(self) -> bool:
-        return self.domain.integer or self.domain.members is not None
-
     def at(self, place: float) -> float:
-        """The default lies at 0, unless it is an end. Each step of 1 takes the value ten times as
-        far from a bound, or ten times as near."""
+        """Give the value at a place on the line. The default lies at 0, unless it is an end. Each
+        step of 1 takes the value ten times as far from a bound, or ten times as near."""
         lower, upper, default = self.lower, self.upper, self.default
         if math.isinf(lower) and math.isinf(upper):
             return default + (abs(default) or 1) * math.sinh(place * math.log(10))

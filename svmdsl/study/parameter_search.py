@@ -23,7 +23,7 @@ PLACES = (0.0, 1, -1, 2, -2, 3, -3, 4.5, -4.5, 6, -6)
 """Where a search starts, on the line of `ParameterRange.at`."""
 DIGITS = 10
 STEPS = 24
-"""For each of a search's four stages."""
+"""The most solves in each of a search's four stages."""
 EXACT = 1e-7
 STRAIGHT, WINDING = 0.1, 4
 """How far a path may leave the line between two fits, as a multiple of that line's length, if the
@@ -47,8 +47,7 @@ class Path:
         self.range = ParameterRange.of(param, self.model.bind(self.data, self.params))
 
     def value(self, place: float) -> float:
-        value = self.range.at(place)
-        return float(round(value)) if self.range.discrete else significant(value, DIGITS)
+        return significant(self.range.at(place), DIGITS)
 
     def solve(self, value: float) -> Result | None:
         if value not in self.results:
@@ -96,7 +95,8 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
 
 
 def _multipliers(result: Result) -> Array | None:
-    """Of the rows, at unit size: a constraint's duals, or else in a dual model a variable."""
+    """Give the rows' multipliers at unit size: a constraint's duals, or else in a dual model a
+    variable."""
     if not has_fit(result):
         return None
     size = result.data.arrays[result.data.features or ""].shape[0]
@@ -119,7 +119,7 @@ def _search(
     sizes: dict[float, float] = {}
 
     def visit(place: float) -> bool:
-        """Whether it is the answer."""
+        """Solve at a place, and say whether it gives what is wanted."""
         result = path.solve(path.value(place))
         values, gaps[place] = describe(result) if result else None, None
         if values is not None and wanted is not None and values.shape == wanted.shape:
@@ -159,7 +159,8 @@ def _split(
 
 
 def _secant(a: float, b: float, first: Any, second: Any) -> list[tuple[float, float]]:
-    """To try first: where the line through two fits passes much nearer than either."""
+    """Propose the place where the line through two fits passes much nearer than either, to be tried
+    first."""
     chord = second - first
     share = float(-(first @ chord) / (chord @ chord or 1))
     place = a + (b - a) * share

@@ -18,7 +18,7 @@ from svmdsl.wording import quoted
 
 @dataclass(frozen=True)
 class Range:
-    """Evenly spaced, with both ends. They are exponents if there is a `power` for them."""
+    """Evenly spaced numbers, with both ends. They are exponents if there is a `power` for them."""
 
     first: float
     last: float
@@ -41,7 +41,8 @@ class Values:
 
     @staticmethod
     def of(name: str, given: Any, most: int) -> Values:
-        """Of an endless iterable, only one more than `most` are read."""
+        """Read what was given for a parameter. Of an endless iterable, only one more than `most`
+        are read."""
         several = np.iterable(given) and not isinstance(given, str)
         items = itertools.islice(given, most + 1) if several else [given]
         parts = tuple(dict.fromkeys(_part(name, item) for item in items))
@@ -51,7 +52,7 @@ class Values:
 
     @property
     def count(self) -> int:
-        """At most, since ranges may overlap."""
+        """The most values that there can be. Ranges may overlap, and then there are fewer."""
         return sum(part.count if isinstance(part, Range) else 1 for part in self.parts)
 
     def __iter__(self) -> Iterator[float]:

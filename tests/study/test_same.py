@@ -48,6 +48,40 @@ def test_a_slip_is_shown_on_a_few_round_numbers(slip, slips):
         assert least > cost(peer.coef_[0], peer.intercept_[0]) * (1 + 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_past"),
+    [
+        ("w[d]", "w[d] in [-20, 20]", lambda X, C, w, b, t: abs(w).max() > 20),
+        ("var    b", "var b in [-100, 100]", lambda X, C, w, b, t: abs(b) > 100),
+        ("t[n] >= 0", "t[n] in [0, 10]", lambda X, C, w, b, t: t.max() > 10),
+        ("+ C *", "+ min(C, 100) *", lambda X, C, w, b, t: C > 100),
+        ("subject to", "s.t.\nw[j] == 0 for j in d if j > 3", lambda X, C, w, b, t: w[3:].any()),
+        ("for i in n", "for i in 1..30", lambda X, C, w, b, t: len(X) > 30),
+    ],
+    ids=["weights", "intercept", "slacks", "parameter", "features", "rows"],
+)
+def test_the_search_goes_past_a_number_that_only_one_model_has(old, new, is_past):
+    (found,) = svmdsl.same("soft_margin", changed("soft_margin", old, new))
+    assert found.verdict == "differs"
+    arrays, C = found.counterexample.arrays, found.counterexample.params["C"]
+    X, y = arrays["X"], arrays["y"]
+    peer = SVC(kernel="linear", C=C, tol=1e-8).fit(X, y)
+    assert is_past(X, C, peer.coef_[0], peer.intercept_[0], 1 - y * peer.decision_function(X))
+
+
+@pytest.mark.parametrize("decision", ["sign({})", "2 * tanh({})", "1 if {} >= 0 else -1"])
+def test_a_decision_that_keeps_only_the_sign_has_the_same_fit(decision):
+    signed = changed("soft_margin", "= w @ x + b", "= " + decision.format("w @ x + b"))
+    (found,) = svmdsl.same("soft_margin", signed, trials=3)
+    assert found.verdict == "same" and "the same fit and predictions" in found.reason
+
+
+@pytest.mark.parametrize("decision", ["-1 * sign(w @ x + b)", "sign(w @ x - b)"])
+def test_a_sign_hides_no_difference(decision):
+    signed = changed("soft_margin", "= w @ x + b", f"= {decision}")
+    assert svmdsl.same("soft_margin", signed)[0].verdict == "differs"
+
+
 def test_equivalent_forms_show_no_difference():
     scaled = changed("soft_margin", "1/2 * norm(w)^2 + C * sum(t)", "norm(w)^2 / C + 2 * sum(t)")
     stretched = changed("soft_margin", "= w @ x + b", "= 3 * (w @ x + b)")

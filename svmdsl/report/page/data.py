@@ -20,14 +20,14 @@ from svmdsl.wording import count, listing
 MOST_NAMES = 100
 """The most features, and the most classes, that are listed."""
 FIRST_FEATURES = 20
-"""Those that are listed when there are more."""
+"""Of more features than `MOST_NAMES`, only this many are listed."""
 _TERMS = ("source", "rows", "features", "scaling", "label", "arrays", "test data", "notes")
 
 T = TypeVar("T", bound=Hashable)
 
 
 def facts(study: Study) -> dict[str, list[str]]:
-    """Lines by their term."""
+    """Give the lines about the data, by their term."""
     found: dict[str, list[str]] = {term: [] for term in _TERMS}
     for (term, line), whose in _shared(study, _facts):
         found[term].append(line + whose)

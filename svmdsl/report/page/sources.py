@@ -3,36 +3,19 @@
 from __future__ import annotations
 
 from importlib import metadata
-from itertools import groupby
 
-from pygments.token import Comment, Keyword, Name, Number, Operator
+from pygments.token import STANDARD_TYPES
 
 from svmdsl.study import Study
 
-_STYLES = {
-    Comment: "comment",
-    Keyword: "keyword",
-    Operator.Word: "keyword",
-    Number: "number",
-    Name.Builtin: "function",
-    Name.Label: "label",
-}
-
 
 def of_study(study: Study) -> dict[str, list[tuple[str, str]]]:
-    """By a model's name, each piece's class in the style sheet, if any, and its text."""
+    """Give each model's text by its name, in pieces that each have Pygments' short CSS class."""
     # Our own entry point: a search by name would load other packages' lexers, and might fail there.
     (entry,) = metadata.distribution("svmdsl").entry_points.select(group="pygments.lexers")
-    lexer = entry.load()()
+    tokens = entry.load()().get_tokens_unprocessed
     texts = {run.result.title: run.result.program.source.text for run in study.runs}
     return {
-        name: [
-            (style, "".join(word for _, _, word in tokens))
-            for style, tokens in groupby(lexer.get_tokens_unprocessed(text.strip("\r\n")), _style)
-        ]
+        name: [(STANDARD_TYPES[kind], word) for _, kind, word in tokens(text.strip("\r\n"))]
         for name, text in texts.items()
     }
-
-
-def _style(token: tuple[int, object, str]) -> str:
-    return next((style for kind, style in _STYLES.items() if token[1] in kind), "")

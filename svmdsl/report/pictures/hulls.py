@@ -22,7 +22,7 @@ STAR: Style = {"ls": "", "marker": "*", "ms": 15, "mfc": BLACK, "mec": "white", 
 
 
 def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend) -> Scene:
-    """The hulls are those of all the rows, however few are shown."""
+    """Draw the hulls of all the rows, however few are shown, with the point that lies in both."""
     points, common, labels = _placed(rows, overlap.point)
     outlines = [_outline(points[rows.groups == group]) for group in range(2)]
     if rows.width == 1:
@@ -66,7 +66,8 @@ def meeting_point(rows: TrainingRows, weights: Array) -> Overlap:
 def draw_nearest(
     axes: Axes, scene: Scene, rows: TrainingRows, weights: Array, legend: Legend
 ) -> None:
-    """The scene is a linear image of the rows, so it keeps hulls and weighted means."""
+    """Draw the hulls and their nearest points. The scene is a linear image of the rows, so it keeps
+    hulls and weighted means."""
     weights, groups = weights[rows.shown], rows.groups[rows.shown]
     if rows.width == 1 or not np.allclose(np.bincount(groups, weights), 1):
         return
@@ -85,21 +86,20 @@ def _draw_outlines(axes: Axes, rows: TrainingRows, outlines: list[Array], legend
 
 
 def _placed(rows: TrainingRows, point: Array) -> tuple[Array, Array, tuple[str, str]]:
-    """Every row and the common point, in the panel. A linear map keeps the point in both hulls."""
-    if rows.width == 2:
-        return rows.in_own_units(rows.matrix), point, (rows.features[0], rows.features[1])
-    if rows.width == 1:
-        points = np.column_stack([rows.in_own_units(rows.matrix), rows.numbers])
-        return points, np.append(point, rows.numbers.mean()), (rows.features[0], "row number")
+    """Place every row, and the common point. A linear map keeps the point in both hulls."""
+    if rows.width <= 2:
+        points = np.column_stack([rows.in_own_units(rows.matrix), rows.numbers])[:, :2]
+        across, up, *_ = *rows.features[: rows.width], "row number"
+        return points, np.append(point, rows.numbers.mean())[:2], (across, up)
     sample, positive = rows.sample, rows.groups[rows.shown] == 1
-    up = unit(centre(sample[positive]) - centre(sample[~positive]))
-    name = "direction between the classes' means"
-    if not up.any():
-        up, name = main_direction(sample), "main direction"
-    directions = np.column_stack([main_direction(sample, up), up])
+    normal = unit(centre(sample[positive]) - centre(sample[~positive]))
+    up = "direction between the classes' means"
+    if not normal.any():
+        normal, up = main_direction(sample), "main direction"
+    directions = np.column_stack([main_direction(sample, normal), normal])
     origin = centre(sample) @ directions
     points = rows.matrix @ directions - origin
-    return points, rows.prepared(point) @ directions - origin, (REMAINING, name)
+    return points, rows.prepared(point) @ directions - origin, (REMAINING, up)
 
 
 def _outline(points: Array) -> Array:

@@ -20,7 +20,7 @@ from svmdsl.report.pictures.output import Picture
 from svmdsl.report.pictures.overlay import draw_overlay
 from svmdsl.report.pictures.panel import draw_panel
 from svmdsl.report.pictures.selection import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
-from svmdsl.report.pictures.style import BLACK, GREY, Legend
+from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
 from svmdsl.report.pictures.sweeps import plan_charts
 from svmdsl.study import Study
 from svmdsl.wording import count
@@ -39,6 +39,8 @@ ONE_ROW, MOST_CHARTS = 4, 5
 """More panels than the first, or charts than the second, take two rows."""
 MOST_MAPS = 3
 LONGEST_ENTRY = 40
+LEGEND: Style = {"loc": "lower center", "frameon": False, "fontsize": 10, "labelcolor": BLACK}
+LEGEND |= {"borderaxespad": 0, "columnspacing": 1.4, "handletextpad": 0.5}
 
 
 def compose(study: Study) -> Figure:
@@ -145,19 +147,9 @@ def _legend(figure: Figure, entries: list[tuple[str, Artist]], width: float) -> 
         max(sizes[k : k + rows]) for k in range(0, len(sizes), rows)
     ):
         rows += 1
-    drawn = figure.legend(
-        [handle for _, handle in entries],
-        # The names are written afterwards, as matplotlib drops one that starts with _.
-        ["-"] * len(entries),
-        loc="lower center",
-        ncols=max(1, ceil(len(entries) / rows)),
-        frameon=False,
-        fontsize=10,
-        labelcolor=BLACK,
-        borderaxespad=0,
-        columnspacing=1.4,
-        handletextpad=0.5,
-    )
+    # The names are written afterwards, as matplotlib drops one that starts with _.
+    handles, columns = [handle for _, handle in entries], max(1, ceil(len(entries) / rows))
+    drawn = figure.legend(handles, ["-"] * len(entries), ncols=columns, **LEGEND)
     for text, (name, _) in zip(drawn.get_texts(), entries, strict=True):
         write(text, name, LONGEST_ENTRY)
     return 0.1 + 0.215 * rows

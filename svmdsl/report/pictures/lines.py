@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -11,7 +9,7 @@ from matplotlib.collections import LineCollection
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.report.pictures.rows import TrainingRows
-from svmdsl.report.pictures.scenes import Field, Scene
+from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
 from svmdsl.results.edges import Edges, lead
 
@@ -20,51 +18,63 @@ MARGIN: Style = {"color": BLACK, "linewidth": 1.0, "linestyle": (0, (5, 3))}
 TINT = 0.08
 
 
+class Contours:
+    """The boundary and the margin lines of a function that was sampled on a grid."""
+
+    def __init__(self, axes: Axes, across: Array, up: Array, values: Array, edges: Edges | None):
+        def curves(side: Array, level: float) -> list[Array]:
+            if not side.min() < level < side.max():
+                return []
+            (drawn := axes.contour(across, up, side, [level])).remove()
+            return [curve for curve in drawn.allsegs[0] if len(curve) > 1]
+
+        if values.ndim == 3:
+            self.sides = [lead(values, group) for group in range(values.shape[2])]
+            """For each class, a function that is positive in its region."""
+            self.boundary = [curve for side in self.sides for curve in curves(side, 0)]
+            levels = [(side, edges.upper) for side in self.sides] if edges else []
+        else:
+            self.sides, self.boundary = [-values, values], curves(values, 0)
+            levels = [(values, edges.lower), (values, edges.upper)] if edges else []
+        self.margins = [(level, curves(side, level)) for side, level in levels]
+        """Each margin's level, with its curves."""
+
+
 def draw_fit(
     axes: Axes, scene: Scene, rows: TrainingRows, task: Task, edges: Edges | None, legend: Legend
 ) -> None:
     field = scene.field
     assert field is not None
-    curves = partial(level_curves, axes, field.across, field.up)
-    if field.values.ndim == 3:
-        sides = [lead(field.values, group) for group in range(field.values.shape[2])]
-        levels = [edges.upper] * len(sides) if edges else []
-        boundary = [curve for side in sides for curve in curves(side, 0)]
-        margins = [curves(*each) for each in zip(sides, levels, strict=False)]
-    else:
-        sides = [-field.values, field.values][:: -1 if task == "outlier" else 1]
-        levels = [edges.lower, edges.upper][task == "multiclass" :] if edges else []
-        boundary = curves(field.values, 0)
-        margins = [curves(field.values, level) for level in levels]
-    for name, side in zip(rows.classes, sides, strict=False) if field.sided else ():
+    found = Contours(axes, field.across, field.up, field.values, edges)
+    # A projection of several classes shows each row's own lead, which has only an upper margin.
+    margins = found.margins[task == "multiclass" and field.values.ndim == 2 :]
+    sides = found.sides[:: -1 if task == "outlier" else 1] if field.sided else []
+    for name, side in zip(rows.classes, sides, strict=False):
         if side.max() > 0:
-            colours = [legend.of_class(name)[0]]
-            axes.contourf(field.across, field.up, side, [0, 2 * side.max()], colors=colours,
-                          alpha=TINT, zorder=0)  # fmt: skip
+            tint: Style = {"colors": [legend.of_class(name)[0]], "alpha": TINT, "zorder": 0}
+            axes.contourf(field.across, field.up, side, [0, 2 * side.max()], **tint)
+    names = "boundary", "margin"
     if task == "regression":
         names = "fit" if rows.width == 1 else "predicted = true", "tube"
-    else:
-        names = "boundary", "margin"
-    _draw(axes, boundary, names[0], BOUNDARY, legend)
-    _draw(axes, [curve for each in margins for curve in each], names[1], MARGIN, legend)
-
+    _draw(axes, found.boundary, names[0], BOUNDARY, legend)
+    _draw(axes, [curve for _, each in margins for curve in each], names[1], MARGIN, legend)
     if edges or task in ("regression", "outlier"):
         # With no margin, it is the boundary itself that a row falls short of.
-        lines = list(zip(levels, margins, strict=True)) or [(0.0, boundary)]
-        _draw_slacks(axes, scene, field, rows, task, edges, lines, legend)
+        _draw_slacks(axes, scene, rows, task, edges, margins or [(0.0, found.boundary)], legend)
 
 
 def _draw_slacks(
     axes: Axes,
     scene: Scene,
-    field: Field,
     rows: TrainingRows,
     task: Task,
     edges: Edges | None,
     lines: list[tuple[float, list[Array]]],
     legend: Legend,
 ) -> None:
-    """From each row that misses its line to the nearest point of that line."""
+    """Draw a segment from each row that misses its line to the nearest point of that line."""
+    field = scene.field
+    assert field is not None
     groups, levels = rows.groups[rows.shown], np.array([level for level, _ in lines])
     edge_of = field.at_rows > levels.mean() if task == "regression" else groups
     edge_of = np.minimum(edge_of, len(levels) - 1)
@@ -92,15 +102,6 @@ def _draw_slacks(
         drawn = LineCollection(segments, colors=colours, lw=opacity, alpha=0.8 * opacity, zorder=1)
         axes.add_collection(drawn, autolim=False).set_gid("slack")
         legend.line("slack", color=GREY, lw=1)
-
-
-def level_curves(axes: Axes, across: Array, up: Array, values: Array, level: float) -> list[Array]:
-    """Where the values cross the level, as lines of points."""
-    if not values.min() < level < values.max():
-        return []
-    contours = axes.contour(across, up, values, [level])
-    contours.remove()
-    return [curve for curve in contours.allsegs[0] if len(curve) > 1]
 
 
 def _draw(axes: Axes, curves: list[Array], name: str, style: Style, legend: Legend) -> None:

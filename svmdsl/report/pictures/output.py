@@ -17,7 +17,7 @@ FORMATS: dict[str, dict[str, None]] = {
     "svg": {"Date": None},
     "pdf": {"CreationDate": None},
 }
-"""Each with the metadata to leave out."""
+"""Each format, with the metadata to leave out of it."""
 FILE_DPI, PAGE_DPI, NOTEBOOK_DPI = 200, 140, 100
 
 
@@ -40,7 +40,8 @@ def check_format(path: str | os.PathLike[str]) -> str:
 
 
 def saved(figure: Figure, path: str | os.PathLike[str] | None, inputs: Iterable[str]) -> Figure:
-    """The figure, written to the path if there is one, which may not be among the `inputs`."""
+    """Write the figure to the path, if there is one and it is not among the `inputs`, and give the
+    figure back."""
     if path is not None:
         kind = check_format(path)
         with replacing(path, inputs) as scratch:

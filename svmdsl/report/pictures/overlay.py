@@ -11,13 +11,12 @@ from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.report.pictures import scenes
 from svmdsl.report.pictures.directions import centre, main_direction, unit
-from svmdsl.report.pictures.lines import level_curves
+from svmdsl.report.pictures.lines import Contours
 from svmdsl.report.pictures.panel import draw_rows
-from svmdsl.report.pictures.rows import TrainingRows, training_rows, undrawable
+from svmdsl.report.pictures.rows import TrainingRows, undrawable
 from svmdsl.report.pictures.selection import evenly
 from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, Legend, set_heading
 from svmdsl.results import Result
-from svmdsl.results.edges import lead
 from svmdsl.study import Run, Study
 from svmdsl.study.functions import space
 from svmdsl.study.grouping import grouped
@@ -25,7 +24,8 @@ from svmdsl.wording import joined
 
 MOST_FITS, MOST_WITH_MARGINS = 12, 3
 PALETTE = (BLACK, COLOURS[5], COLOURS[2], COLOURS[3], COLOURS[4])
-"""None is a colour of the first two classes. With the dashes, no two of 12 lines look alike."""
+"""None of these is a colour of the first two classes. With the dashes, no two of 12 lines look
+alike."""
 GRID = 120
 
 
@@ -39,7 +39,7 @@ class Plane:
 
 
 def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
-    """It gives back the notes that the picture needs."""
+    """Draw the study's distinct fits, and give back the notes that the picture needs."""
     groups = _distinct(study)
     drawn = {run for group in groups for run in group}
     notes = []
@@ -49,14 +49,15 @@ def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
         notes.append(f"It shows {MOST_FITS} of {len(groups)} fits.")
     groups = evenly(groups, MOST_FITS)
     results = [group[0].result for group in groups]
-    rows, regression = training_rows(results[0]), results[0].program.task == "regression"
+    rows, regression = TrainingRows(results[0]), results[0].program.task == "regression"
     axes.set_box_aspect(scenes.ASPECT)
     plane = _plane(rows, results, regression)
     for place, (group, result) in enumerate(zip(groups, results, strict=True)):
         name = joined(study.briefly(group, whole_models=False))
         style = {"color": PALETTE[place % len(PALETTE)], "linestyle": ("-", *DASHES)[place % 6]}
-        boundary, margins = _curves(axes, plane, result, regression)
-        axes.add_collection(LineCollection(boundary, lw=2, zorder=5, gid=name, **style))
+        found = _contours(axes, plane, result, regression)
+        margins = [curve for _, each in found.margins for curve in each]
+        axes.add_collection(LineCollection(found.boundary, lw=2, zorder=5, gid=name, **style))
         legend.line(name, lw=2, **style)
         if margins and len(groups) <= MOST_WITH_MARGINS:
             axes.add_collection(LineCollection(margins, lw=0.7, zorder=4, gid="margin", **style))
@@ -86,7 +87,8 @@ def _distinct(study: Study) -> list[list[Run]]:
 
 
 def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane:
-    """With many features, it is the plane in which the hyperplanes' normals differ most."""
+    """Choose the plane to draw. With many features, it is that in which the hyperplanes' normals
+    differ most."""
     if rows.width <= 2 - regression:
         basis = np.eye(2, rows.width) / rows.scaling.scale
         return Plane(scenes.of_rows(rows, regression), rows.prepared(np.zeros(rows.width)), basis)
@@ -98,9 +100,7 @@ def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane
     if regression:
         assert rows.truth is not None
         points = np.column_stack([sample @ first - origin @ first, rows.truth[rows.shown]])
-        return Plane(
-            scenes.framed(points, (along, rows.label)), origin, np.array([first, 0 * first])
-        )
+        return Plane(scenes.framed(points, (along, rows.label)), origin, np.outer([1, 0], first))
     apart = len(normals) > 1 and np.ptp(normals, axis=0).max() > 1e-4
     second = main_direction(np.array(normals) if apart else sample, first)
     basis = np.array([second, first])
@@ -108,25 +108,16 @@ def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane
     return Plane(scenes.framed(sample @ basis.T - basis @ origin, labels), origin, basis)
 
 
-def _curves(
-    axes: Axes, plane: Plane, result: Result, regression: bool
-) -> tuple[list[Array], list[Array]]:
-    """A fit's boundary, and its margin lines."""
-    predictor, edges = result.fitted(), result.fit and result.fit.edges
-    straight = predictor.affine and predictor.affine.weights.ndim == 1
-    low, high = plane.scene.box
-    across, up = np.linspace(low, high, 2 if straight else GRID).T
-    points = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    parts = chunks(len(points), len(plane.origin), 1 << 22)
-    values = np.concatenate(
-        [predictor.surface(plane.origin + points[k] @ plane.basis) for k in parts]
-    )
-    values = points[:, 1] - values if regression else values
-    values = values.reshape(len(up), len(across), -1)
-    count = values.shape[2]
-    sides = [lead(values, k) for k in range(count)] if count > 1 else [values[:, :, 0]]
-    levels = (edges.lower, edges.upper) if edges and count == 1 else ()
-    return (
-        [curve for side in sides for curve in level_curves(axes, across, up, side, 0)],
-        [curve for level in levels for curve in level_curves(axes, across, up, sides[0], level)],
-    )
+def _contours(axes: Axes, plane: Plane, result: Result, regression: bool) -> Contours:
+    """Find a fit's boundary in the plane, and unless it has several classes, its margin lines."""
+    predictor = result.fitted()
+
+    def decide(points: Array) -> Array:
+        parts = chunks(len(points), len(plane.origin), 1 << 22)
+        found = [predictor.surface(plane.origin + points[k] @ plane.basis) for k in parts]
+        return points[:, 1] - np.concatenate(found) if regression else np.concatenate(found)
+
+    size = 2 if predictor.affine and predictor.affine.weights.ndim == 1 else GRID
+    across, up, values = scenes.sampled(plane.scene, decide, (size, size))
+    edges = result.fit.edges if result.fit and values.ndim == 2 else None
+    return Contours(axes, across, up, values, edges)

@@ -8,20 +8,20 @@ from matplotlib.ticker import MaxNLocator
 
 from svmdsl.language import tree
 from svmdsl.report.pictures import scenes
-from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights, meeting_point
 from svmdsl.report.pictures.lines import draw_fit
-from svmdsl.report.pictures.rows import TrainingRows, training_rows, undrawable
+from svmdsl.report.pictures.rows import TrainingRows, undrawable
 from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.selection import Panel
 from svmdsl.report.pictures.style import (
     BLACK,
-    FAINT,
     GREY,
     LETTERS,
     Legend,
+    Style,
     label_axes,
     set_heading,
+    set_message,
 )
 from svmdsl.report.scores import scored_classes
 from svmdsl.report.searches import cause
@@ -41,10 +41,10 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
     if reason := undrawable(result.program):
         axes.set(xticks=[], yticks=[])
         label_axes(axes, "", "")
-        _message(axes, f"there is nothing to draw: the model {reason}")
+        set_message(axes, f"there is nothing to draw: the model {reason}")
         set_heading(axes, panel.title, [*panel.remarks, status])
         return
-    rows, faded = training_rows(result), False
+    rows, faded = TrainingRows(result), False
     weights, overlap = hull_weights(result, rows), result.overlap
     if weights is not None and fit and fit.constant:
         overlap = meeting_point(rows, weights)
@@ -64,7 +64,7 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
     else:
         scene, faded = scenes.of_rows(rows, task == "regression"), True
         summary = f"{status}, but with no boundary" if result.solved else status
-        _message(axes, cause(panel.run) or _why(result))
+        set_message(axes, cause(panel.run) or _why(result))
     draw_rows(axes, scene, rows, legend, faded)
     set_heading(axes, panel.title, [*panel.remarks, summary])
 
@@ -140,43 +140,21 @@ def _scatter(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded
     groups = rows.groups[rows.shown]
     styles = [legend.of_class(name) for name in rows.classes]
     crowded = len(groups) > 300
+    look: Style = {"edgecolors": "white", "linewidths": 0 if crowded else 0.4, "zorder": 3}
+    look["alpha"] = 0.3 if faded else 0.7 if crowded else 1
     # The smallest class goes on top.
     for group in np.argsort(-np.bincount(groups), kind="stable"):
-        colour, shape = styles[group]
-        axes.scatter(
-            scene.points[groups == group, 0],
-            scene.points[groups == group, 1],
-            s=_size(scene) * (1.25 if shape in "^v<>" else 1),
-            color=colour,
-            marker=shape,
-            edgecolors="white",
-            linewidths=0 if crowded else 0.4,
-            alpha=0.3 if faded else 0.7 if crowded else 1,
-            zorder=3,
-            gid="rows",
-        )
+        (colour, shape), (across, up) = styles[group], scene.points[groups == group].T
+        size = _size(scene) * (1.25 if shape in "^v<>" else 1)
+        axes.scatter(across, up, size, color=colour, marker=shape, gid="rows", **look)
 
 
 def _mark_support(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend) -> None:
-    points = scene.points[rows.marked[rows.shown]]
-    if len(points):
-        opacity = min(1, (40 / len(points)) ** 0.3)
-        axes.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=_size(scene) * 2.9 + 14 * opacity,
-            facecolors="none",
-            edgecolors=BLACK,
-            linewidths=0.9 * opacity,
-            alpha=opacity,
-            zorder=4 if opacity > 0.6 else 2,
-            gid="support",
-        )
+    """Ring the support rows, the more faintly the more there are."""
+    across, up = scene.points[rows.marked[rows.shown]].T
+    if len(across):
+        opacity = min(1, (40 / len(across)) ** 0.3)
+        ring: Style = {"facecolors": "none", "edgecolors": BLACK, "linewidths": 0.9 * opacity}
+        size, layer = _size(scene) * 2.9 + 14 * opacity, 4 if opacity > 0.6 else 2
+        axes.scatter(across, up, size, alpha=opacity, zorder=layer, gid="support", **ring)
         legend.line("support vector", ls="", marker="o", ms=9.5, mfc="none", mec=BLACK, mew=0.9)
-
-
-def _message(axes: Axes, words: str) -> None:
-    background = {"boxstyle": "round,pad=0.6", "fc": "white", "ec": FAINT, "alpha": 0.93}
-    text = axes.text(0.5, 0.5, "", transform=axes.transAxes, ha="center", va="center", size=9.5,
-                     color=BLACK, bbox=background, zorder=7, linespacing=1.35)  # fmt: skip
-    write(text, words, LETTERS - 10, 8)

@@ -30,10 +30,11 @@ class Field:
     across: Array
     up: Array
     values: Array
-    """On the grid of `up` by `across`. A linear function needs only the corners."""
+    """The function on the grid of `up` by `across`. A linear function needs only the corners."""
     at_rows: Array
     step: Array
-    """The move in the panel that raises it by 1: for all rows, or for each. NaN where it bends."""
+    """The move in the panel that raises the function by 1. It is NaN unless the function is
+    linear."""
     sided: bool = True
     """Whether each side of the boundary belongs to a class."""
 
@@ -46,14 +47,16 @@ class Scene:
     box: Array
     """The lower left corner, then the upper right."""
     units: Array
-    """How much of each axis is one unit to the model. Infinite if it is no feature."""
+    """How much of each axis is one unit to the model. It is infinite for an axis that is no
+    feature."""
     field: Field | None = None
 
 
 def framed(
     points: Array, labels: tuple[str, str], units: Array | None = None, also: Array | None = None
 ) -> Scene:
-    """With `units`, both axes are lengths, and are drawn to one scale if the rows allow."""
+    """Put a frame round the points, and round any others in `also`. With `units`, both axes are
+    lengths, and are drawn to one scale if the rows allow."""
     seen = points if also is None else np.vstack([points, also])
     low, high = seen.min(axis=0), seen.max(axis=0)
     middle, reach = (low + high) / 2, (high - low) * (0.5 + PADDING)
@@ -69,7 +72,7 @@ def framed(
 
 
 def of_rows(rows: TrainingRows, regression: bool, also: Array | None = None) -> Scene:
-    """The rows with no fit."""
+    """Place the rows where there is no fit."""
     sample = rows.sample
     if rows.width == 2 and not regression:
         names = rows.features[0], rows.features[1]
@@ -106,18 +109,13 @@ def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
     return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
 
 
-def _with_field(
-    scene: Scene,
-    function: Callable[[Array], Array],
-    grid: tuple[int, int],
-    at_rows: Array,
-    step: Sequence[float] | Array,
-    sided: bool = True,
-) -> Scene:
+def sampled(
+    scene: Scene, function: Callable[[Array], Array], grid: tuple[int, int]
+) -> tuple[Array, Array, Array]:
+    """Give the places across and up of a grid over the panel, and a function's values on it."""
     across, up = (np.linspace(scene.box[0, k], scene.box[1, k], grid[k]) for k in range(2))
     values = function(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2))
-    values = values.reshape(grid[1], grid[0], *values.shape[1:])
-    return replace(scene, field=Field(across, up, values, at_rows, np.asarray(step), sided))
+    return across, up, values.reshape(grid[1], grid[0], *values.shape[1:])
 
 
 def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array) -> Scene:
@@ -130,15 +128,10 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
     elif rows.width == 2:
         costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
         grid = (100, 100) if costly else (160, 160) if fit.w is None else (300, 300)
-        if fit.w is not None and fit.edges:
-            step = _steps_from_runner_up(rows, fit.w, decisions, fit.edges.upper)
-    return _with_field(
-        of_rows(rows, False),
-        lambda points: predictor.surface(rows.prepared(points[:, : rows.width])),
-        grid,
-        decisions if decisions.ndim == 1 else _own_lead(rows, decisions),
-        step,
-    )
+    scene = of_rows(rows, False)
+    values = sampled(scene, lambda p: predictor.surface(rows.prepared(p[:, : rows.width])), grid)
+    at_rows = decisions if decisions.ndim == 1 else _own_lead(rows, decisions)
+    return replace(scene, field=Field(*values, at_rows, step))
 
 
 def _own_lead(rows: TrainingRows, scores: Array) -> Array:
@@ -147,17 +140,10 @@ def _own_lead(rows: TrainingRows, scores: Array) -> Array:
     return lead(scores, np.where(groups < scores.shape[1], groups, scores.argmax(axis=1)))
 
 
-def _steps_from_runner_up(rows: TrainingRows, weights: Array, scores: Array, level: float) -> Array:
-    """Straight away from each row's best other class, unless another class gets in the way."""
-    own = rows.groups[rows.shown]
-    runner_up = np.where(np.arange(len(weights)) == own[:, None], -np.inf, scores).argmax(axis=1)
-    apart = weights[own] - weights[runner_up]
-    squares = np.sum(apart**2, axis=1, keepdims=True)
-    steps = apart / np.where(squares > 0, squares, np.nan)
-    moved = scores + (level - lead(scores, own))[:, None] * steps @ weights.T
-    return (
-        np.where(np.isclose(lead(moved, own), level)[:, None], steps, np.nan) * rows.scaling.scale
-    )
+def _linear(scene: Scene, slope: Sequence[float], step: float, sided: bool = False) -> Scene:
+    """Add a field that is linear in the panel's axes, and that a `step` up raises by 1."""
+    values = sampled(scene, lambda points: points @ slope, (2, 2))
+    return replace(scene, field=Field(*values, scene.points @ slope, np.array([0, step]), sided))
 
 
 def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
@@ -175,7 +161,7 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
     edges = [fit.edges.upper, fit.edges.lower if sided else 0] if fit.edges else []
     levels = np.array([[0, level / length] for level in (0, *edges)])
     scene = framed(points, (MAIN if across is None else REMAINING, name), also=levels)
-    return _with_field(scene, lambda p: p[:, 1] * length, (2, 2), decisions, (0, 1 / length), sided)
+    return _linear(scene, (0, length), 1 / length, sided)
 
 
 def _worst_label(rows: TrainingRows, decisions: Array, labels: Array) -> Scene:
@@ -183,20 +169,16 @@ def _worst_label(rows: TrainingRows, decisions: Array, labels: Array) -> Scene:
     worst = np.min((2 * labels - 1) * decisions, axis=1)
     points = np.column_stack([along(rows.sample, main_direction(rows.sample)), worst])
     scene = framed(points, (MAIN, "score of the row's worst label"), also=np.zeros((1, 2)))
-    return _with_field(scene, lambda p: p[:, 1], (2, 2), worst, (0, 1), sided=False)
+    return _linear(scene, (0, 1), 1)
 
 
 def _curve(rows: TrainingRows, predictor: Predictor, decisions: Array) -> Scene:
     scene = of_rows(rows, True)
     scene = of_rows(rows, True, also=np.column_stack([scene.points[:, 0], decisions]))
-    return _with_field(
-        scene,
-        lambda points: points[:, 1] - predictor.on(rows.prepared(points[:, :1])),
-        (2 if predictor.affine else 600, 2),
-        scene.points[:, 1] - decisions,
-        (0, 1),
-        sided=False,
-    )
+    grid = 2 if predictor.affine else 600, 2
+    values = sampled(scene, lambda p: p[:, 1] - predictor.on(rows.prepared(p[:, :1])), grid)
+    errors = scene.points[:, 1] - decisions
+    return replace(scene, field=Field(*values, errors, np.array([0, 1]), sided=False))
 
 
 def _predicted(rows: TrainingRows, decisions: Array) -> Scene:
@@ -204,4 +186,4 @@ def _predicted(rows: TrainingRows, decisions: Array) -> Scene:
     points = np.column_stack([rows.truth[rows.shown], decisions])
     labels = f"true {rows.label}", f"predicted {rows.label}"
     scene = framed(points, labels, also=points[:, ::-1])
-    return _with_field(scene, lambda p: p @ [1, -1], (2, 2), points @ [1, -1], (0, -1), False)
+    return _linear(scene, (1, -1), -1)

@@ -13,13 +13,14 @@ from svmdsl.report.pictures.fonts import write
 
 BLACK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
-"""From Okabe and Ito's set, which colour-blind readers can tell apart. Shapes differ as well."""
+"""The colours are from Okabe and Ito's set, which colour-blind readers can tell apart. Shapes
+differ as well."""
 SHAPES = ("o", "^", "s", "D", "v", "P", "X", "p", "<", ">", "h", "d")
 DASHES = ((0, (5, 2.5)), (0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (6, 2, 1, 2, 1, 2)))
 MOST_CLASSES = len(SHAPES)
-"""The legend names this many."""
+"""The legend names at most this many classes."""
 FIRST = ("boundary", "margin", "fit", "predicted = true", "tube", "slack", "support vector")
-"""After the classes."""
+"""These marks come first in the legend, after the classes."""
 LETTERS = 46
 """The letters of small text that fit across a panel."""
 
@@ -37,7 +38,7 @@ class Legend:
     marks: dict[str, Artist] = field(default_factory=dict)
 
     def of_class(self, name: str) -> tuple[str, str]:
-        """Its colour and shape."""
+        """Give a class's colour and shape."""
         place = self.classes.setdefault(name, len(self.classes))
         if name == UNLABELLED:
             return GREY, "."
@@ -77,3 +78,11 @@ def set_heading(axes: Axes, title: str, remarks: list[str]) -> None:
     pad = 8 + 12 * len(remarks)
     heading = axes.set_title("", loc="left", y=1, pad=pad, color=BLACK, size=11, weight="bold")
     write(heading, title, LETTERS - 10, 2)
+
+
+def set_message(axes: Axes, words: str) -> None:
+    """Write a few lines in a box in the middle of a panel."""
+    background = {"boxstyle": "round,pad=0.6", "fc": "white", "ec": FAINT, "alpha": 0.93}
+    text = axes.text(0.5, 0.5, "", transform=axes.transAxes, ha="center", va="center", size=9.5,
+                     color=BLACK, bbox=background, zorder=7, linespacing=1.35)  # fmt: skip
+    write(text, words, LETTERS - 10, 8)

@@ -69,12 +69,14 @@ def aims(reference: tree.Program, other: tree.Program) -> tuple[Aim, ...]:
         Counter(found for each in _statements(program, peer) for found in _numbers(each, "any"))
         for program, peer in ((reference, other), (other, reference))
     )
+    has_others = reference.task == "regression" or len(reference.all(tree.Data)) > 2
     return tuple(
         Aim(number, **way)  # type: ignore[arg-type]
         for number, role in (ours - theirs) + (theirs - ours)
         if not 1 / ORDINARY <= number <= ORDINARY
         for way in _WAYS[role]
         if "lengthens" not in way or 1 < number < LONGEST
+        if "others" not in way or has_others or reference.matrix is None
     )
 
 

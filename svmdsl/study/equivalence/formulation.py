@@ -48,10 +48,9 @@ class Formulation:
         ):
             return Formulation(model, names)
         whole, inner = found
-        text = (
-            f"{model.source[: whole.span.start]}({inner.span.text}){model.source[whole.span.end :]}"
-        )
-        return replace(Formulation.of(parse(text, model.name), reference), is_unwrapped=True)
+        before, after = model.source[: whole.span.start], model.source[whole.span.end :]
+        unwrapped = parse(f"{before}({inner.span.text}){after}", model.name)
+        return replace(Formulation.of(unwrapped, reference), is_unwrapped=True)
 
     def own(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {self.names[name]: value for name, value in values.items() if name in self.names}
@@ -129,11 +128,9 @@ def _paired(given: Sequence[str], own: Sequence[str]) -> dict[str, str]:
 
 
 def _signed(program: tree.Program) -> tuple[tree.Expr, tree.Expr] | None:
-    """Find a part of a classifier's decision that can give way to its own argument with no change to
-    any prediction, such as `sign(w @ x + b)`. Give the part, and the argument.
-
-    Two fits are compared by the values of their decisions, of which a sign leaves too little.
-    """
+    """Find a part of a classifier's decision that can give way to its own argument with no change
+    to any prediction, such as `sign(w @ x + b)`. Give the part, and the argument. Fits are compared
+    by the values of their decisions, of which a sign leaves too little."""
     node = program.decision.body if program.decision else None
     calls = [each.symbol for each in walk(*program.statements) if isinstance(each, tree.Apply)]
     while True:

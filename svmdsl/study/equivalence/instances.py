@@ -32,7 +32,9 @@ def draw(
 ) -> Instance:
     """Draw an instance, stretched as any aim says. The data that is named in `written` keeps the
     value that the model gives it."""
-    size = max(aim.number, 1 / aim.number) * random.uniform(1.5, 4) if aim else 1
+    size = 1.0
+    if aim:
+        size = max(aim.number, 1 / aim.number) * random.uniform(1.5, 4 if aim.lengthens else 10)
     program, lengths = model.program.written or model.program, _lengths(model, random, aim, size)
     for data in (each for each in program.all(tree.Data) if each.name in written):
         value = data.value
@@ -40,11 +42,12 @@ def draw(
             if isinstance(value, tree.ListOf):
                 lengths[name], value = len(value.items), value.items[0]
     arrays, params = _rows(model, lengths, random, aim, size), dict[str, float]()
+    # An aim moves one parameter, since another may spoil the fit, or else (None) all of them.
+    moving = (*model.parameters, None)[random.integers(len(model.parameters) + 1)] if aim else None
     for each in program.statements:
         known = Inputs(program, arrays, params, lengths)
         if isinstance(each, tree.Param):
-            # Of several parameters, only some need to move, and the rest may spoil the fit.
-            moves = len(model.parameters) == 1 or (aim and random.random() < 0.6)
+            moves = moving in (each.name, None)
             params[each.name] = _value(
                 ParameterRange.of(each, known), random, aim if moves else None, size
             )
