@@ -190,7 +190,7 @@ def _weights(result: Result, fit: Fit) -> Part | None:
     else:
         return None
     sizes = np.abs(np.atleast_2d(fit.w)).max(axis=0)
-    rows = by_feature(schema.feature_names, sizes, FEATURES, *(w for w, _ in planes))
+    rows = by_feature(schema.lazy_names, sizes, FEATURES, *(w for w, _ in planes))
     rows.append(["(intercept)", *(number(np.asarray(b).item()) for _, b in planes)])
     return Part(title, rows=rows, heading=heading, abridged=_shortened(len(sizes)))
 
@@ -239,7 +239,7 @@ def _variables(result: Result, fit: Fit) -> Mapping[str, object]:
 
 def _overlap(result: Result, overlap: Overlap) -> list[Part]:
     schema = result.data.schema
-    point = by_feature(schema.feature_names, overlap.point, FEATURES, overlap.point)
+    point = by_feature(schema.lazy_names, overlap.point, FEATURES, overlap.point)
     mixes = []
     for name, side in zip(schema.classes, (False, True), strict=True):
         chosen = overlap.positive == side

@@ -142,11 +142,8 @@ def on_dataset(label: str, dataset: str | None) -> str:
 
 
 def stem_of(
-    model: str,
-    swept: Mapping[str, float],
-    texts: Mapping[str, Mapping[float, str]] | None = None,
+    model: str, swept: Mapping[str, float], texts: Mapping[str, Mapping[float, str]]
 ) -> str:
     """Name a run by its model and its swept values. For each parameter, `texts` has the
     `short_numbers` of all its values, which keep the names of a sweep apart."""
-    values = (f"{n}={texts[n][v] if texts else format(v + 0.0, '.15g')}" for n, v in swept.items())
-    return " ".join([model, *values])
+    return " ".join([model, *(f"{name}={texts[name][value]}" for name, value in swept.items())])

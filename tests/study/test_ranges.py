@@ -65,3 +65,14 @@ def test_one_solve_takes_a_power_and_no_range():
     assert model.solve("separable", {"C": "2^-2"}).params["C"] == 0.25
     with pytest.raises(svmdsl.SvmError, match="use svmdsl compare"):
         model.solve("separable", {"C": "1..2:3"})
+
+
+def test_the_values_of_a_sweep_are_short_and_still_differ():
+    study = svmdsl.compare("soft_margin", "separable", {"C": "2^-4..2^-3:5"})
+    # These are 2^-4, 2^-3.75, 2^-3.5, 2^-3.25 and 2^-3.
+    shown = ["0.0625", "0.07433", "0.08839", "0.1051", "0.125"]
+    assert study.names == tuple(f"soft_margin C={each}" for each in shown)
+    assert " 0.07433 " in study.table() and "0.074325" not in study.table()
+    assert study[1].params["C"] == 2**-3.75
+    close = svmdsl.compare("soft_margin", "separable", {"C": [1 / 3, 1 / 3 + 1e-7, 2**20]})
+    assert [name.partition("=")[2] for name in close.names] == ["0.3333333", "0.3333334", "1048576"]

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from svmdsl.language import tree
 from svmdsl.report.pictures import scenes
 from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights, meeting_point
 from svmdsl.report.pictures.lines import draw_fit
@@ -53,7 +52,7 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
         summary = f"{status}, and the classes' hulls meet"
     elif task and result.predictor and fit and _has_boundary(rows, fit, task):
         scene = scenes.of_fit(rows, result.predictor, fit)
-        if task != "outlier" or not result.program.all(tree.Score):  # Else 0 is no boundary.
+        if task != "outlier" or result.predictor.finds_outliers:  # Else 0 is no boundary.
             draw_fit(axes, scene, rows, task, fit.edges, legend)
         _mark_support(axes, scene, rows, legend)
         if weights is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from svmdsl.compiler import bind
 from svmdsl.data.cells import number
 from svmdsl.data.scaling import Scaler
-from svmdsl.language import Program, tree
+from svmdsl.language import Program
 from svmdsl.options import SCALES
 from svmdsl.problem import Array
 from svmdsl.report.pictures.style import UNLABELLED
@@ -80,8 +80,12 @@ def _classes(
     result: Result, arrays: Mapping[str, Any], truth: Array | None, size: int
 ) -> tuple[tuple[str, ...], Array]:
     task, names = result.task, result.data.schema.classes
-    finds_outliers = task == "outlier" and not result.program.all(tree.Score)
-    if finds_outliers and result.predictor and result.fit and not result.fit.constant:
+    if (
+        result.predictor
+        and result.predictor.finds_outliers
+        and result.fit
+        and not result.fit.constant
+    ):
         decisions = result.predictor.on(result.predictor.points(arrays))
         return ("inlier", "outlier"), (decisions < 0).astype(int)
     if truth is None or task == "regression":

@@ -33,8 +33,8 @@ class Field:
     """The function on the grid of `up` by `across`. A linear function needs only the corners."""
     at_rows: Array
     step: Array
-    """The move in the panel that raises the function by 1. It is NaN unless the function is
-    linear."""
+    """The move in the panel that raises the function by 1: for all rows, or for each. It is NaN
+    where the function bends."""
     sided: bool = True
     """Whether each side of the boundary belongs to a class."""
 
@@ -128,6 +128,8 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
     elif rows.width == 2:
         costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
         grid = (100, 100) if costly else (160, 160) if fit.w is None else (300, 300)
+        if fit.w is not None and fit.edges:
+            step = _steps_from_runner_up(rows, fit.w, decisions, fit.edges.upper)
     scene = of_rows(rows, False)
     values = sampled(scene, lambda p: predictor.surface(rows.prepared(p[:, : rows.width])), grid)
     at_rows = decisions if decisions.ndim == 1 else _own_lead(rows, decisions)
@@ -138,6 +140,20 @@ def _own_lead(rows: TrainingRows, scores: Array) -> Array:
     """A row with no label counts as of the class that it is given."""
     groups = rows.groups[rows.shown]
     return lead(scores, np.where(groups < scores.shape[1], groups, scores.argmax(axis=1)))
+
+
+def _steps_from_runner_up(rows: TrainingRows, weights: Array, scores: Array, level: float) -> Array:
+    """Give each row's step straight away from its best other class, or NaN if another class gets in
+    the way."""
+    own = rows.groups[rows.shown]
+    runner_up = np.where(np.arange(len(weights)) == own[:, None], -np.inf, scores).argmax(axis=1)
+    apart = weights[own] - weights[runner_up]
+    squares = np.sum(apart**2, axis=1, keepdims=True)
+    steps = apart / np.where(squares > 0, squares, np.nan)
+    moved = scores + (level - lead(scores, own))[:, None] * steps @ weights.T
+    return (
+        np.where(np.isclose(lead(moved, own), level)[:, None], steps, np.nan) * rows.scaling.scale
+    )
 
 
 def _linear(scene: Scene, slope: Sequence[float], step: float, sided: bool = False) -> Scene:
