@@ -7,13 +7,15 @@ does Σᵢ a[i] in Σᵢ a[i]·X[i, j].
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from svmdsl.compiler.known import Leaf, factors, is_shifted, scalar, times
 from svmdsl.compiler.labels import Label, Labels, minus
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Term, Unknown, Value
-from svmdsl.problem import Expression
+from svmdsl.problem import Expression, Problem, Rows, Variables
+from svmdsl.problem.kind import is_sum_of_squares
 
 StandIn = Callable[[Expression], Expression]
 """From an expression to a new variable that the problem holds equal to it."""
@@ -55,3 +57,28 @@ def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
     rows = minus(every.labels, over)
     found = Value.stored(stand_in(lower(every, rows, over)), rows, ())
     yield from found.substituted(chosen).scaled(times(scalar(-1), *outside)).terms
+
+
+def with_stand_ins(problem: Problem, stand_ins: Mapping[str, Expression]) -> Problem:
+    """The problem with each of these variables, and a row that holds it equal to its expression."""
+    for name, meaning in reversed(stand_ins.items()):
+        block = Variables.added(name, meaning.size)
+        objective = problem.objective and _convex_as_written(problem.objective, name, meaning)
+        problem = replace(problem, objective=objective).including(
+            *(
+                replace(r, body=_convex_as_written(r.body, name, meaning))
+                for r in problem.rows.values()
+            ),
+            block,
+            Rows(f"{name}_value", block.expression - meaning, "==", block.grid, None),
+        )
+    return problem
+
+
+def _convex_as_written(quadratic: Expression, name: str, meaning: Expression) -> Expression:
+    """A difference of squares, such as a variance, may be convex only where the variable equals its
+    expression. There the expression is put back."""
+    if not any(name in each.names for each in quadratic.products):
+        return quadratic
+    plain = is_sum_of_squares(quadratic) or is_sum_of_squares(-quadratic)
+    return quadratic if plain else quadratic.substituted({name: meaning})
