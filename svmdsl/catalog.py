@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from importlib import resources
 
 from svmdsl import language
@@ -14,16 +15,20 @@ SUFFIX = ".svm"
 
 
 def names() -> list[str]:
-    files = resources.files("svmdsl.models").iterdir()
-    return sorted(file.name.removesuffix(SUFFIX) for file in files if file.name.endswith(SUFFIX))
+    return sorted(_shipped_texts())
 
 
 def shipped(name: str) -> language.Program:
-    return language.parse(_shipped_text(name), name + SUFFIX)
+    return language.parse(_shipped_texts()[name], name + SUFFIX)
 
 
-def _shipped_text(name: str) -> str:
-    return (resources.files("svmdsl.models") / (name + SUFFIX)).read_text(encoding="utf-8")
+@cache
+def _shipped_texts() -> dict[str, str]:
+    """The text of each shipped model, by its name. An estimator asks for it at every fit."""
+    files = (
+        each for each in resources.files("svmdsl.models").iterdir() if each.name.endswith(SUFFIX)
+    )
+    return {each.name.removesuffix(SUFFIX): each.read_text(encoding="utf-8") for each in files}
 
 
 def find(model: str | os.PathLike[str]) -> language.Program:
@@ -34,7 +39,7 @@ def find(model: str | os.PathLike[str]) -> language.Program:
 def source(model: str | os.PathLike[str]) -> Source:
     name = os.fspath(model)
     if name in names() and not os.path.isfile(name):
-        return source_of(_shipped_text(name), name + SUFFIX)
+        return source_of(_shipped_texts()[name], name + SUFFIX)
     if os.path.exists(name):
         return source_of(read_text(name), name, os.path.abspath(name))
     if "\n" in name:
