@@ -19,7 +19,6 @@ from svmdsl.atoms.typeset import Loops, Typeset
 from svmdsl.errors import Span, SvmError
 
 CLASSES = "a model is quadratic, or built from convex functions; a let or decision may be anything"
-_NON_CONVEX = "this makes the model non-convex"
 
 
 @dataclass(frozen=True)
@@ -81,9 +80,6 @@ class Atom:
     """The atoms that it becomes with a word for its last argument, as in `norm(W, nuc)`."""
     rank: int | None = None
     """How many axes its argument must have."""
-    spellings: tuple[str, ...] = ()
-    """Compositions that mean it, such as `log(1 + exp(e))`. The letters are its arguments, in
-    alphabetical order."""
     arity: tuple[int, int | None] = (1, 1)
     settings: Mapping[int, Setting] = {}
     """By their place among the arguments, from 0."""
@@ -147,19 +143,20 @@ class Atom:
         way = {"increasing": 1, "decreasing": -1, "with size": by_size}.get(self.way(0) or "", 0)
         return -way if self.curvature == "concave" else way
 
-    def misuse(self, span: Span | None) -> SvmError:
-        """The refusal where the model gains from the wrong side of it."""
-        what = self.written or self.usage
+    def misuse(self, span: Span | None, is_alone: bool) -> SvmError:
+        """The refusal where the model gains from the wrong side of the function. If it `is_alone`,
+        nothing curved is beside it, inside it or round it to make up for that."""
+        what, message = self.written or self.usage, non_convex(is_alone)
         if self.curvature is None:
             label, rule = "this is neither convex nor concave", f"{what} of an unknown may be"
-            return SvmError(_NON_CONVEX, span, label, f"{rule} only the whole objective")
+            return SvmError(message, span, label, f"{rule} only the whole objective")
         size, goal, side = (
             ("larger", "minimised", "above")
             if self.curvature == "convex"
             else ("smaller", "maximised", "below")
         )
         rule = f"{what} is {self.curvature}, so it may only be {goal} or bounded {side}"
-        return SvmError(_NON_CONVEX, span, f"the model can gain from a {size} value here", rule)
+        return SvmError(message, span, f"the model can gain from a {size} value here", rule)
 
     def unsigned(self, span: Span | None) -> SvmError:
         """The refusal where its `domain` is not declared."""
@@ -241,6 +238,10 @@ class Atom:
     def latex_over(self, loops: Loops) -> str:
         """What stands before the body, in `f(e for i in n)`."""
         return (self.symbol or rf"\operatorname*{{{self.name}}}") + f"_{{{loops.below}}}"
+
+
+def non_convex(is_sure: bool) -> str:
+    return "this makes the model non-convex" if is_sure else "this cannot be shown to be convex"
 
 
 def at_most_quadratic(degree: float, span: Span) -> int:

@@ -52,6 +52,9 @@ class Builder(Protocol[V]):
     def positive(self, known: V, fault: str) -> V:
         """The same value, which is refused if it can be seen not to be positive."""
 
+    def not_negative(self, argument: V) -> V:
+        """The same value, which the model must then keep from being negative."""
+
     def total(self, argument: V) -> V: ...
 
     def mean(self, argument: V) -> V: ...

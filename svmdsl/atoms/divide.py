@@ -77,7 +77,9 @@ class Divide(Atom):
             return builder.product(above, builder.each(RECIPROCAL, below))
         if above.degree == 1:
             fix = f"if the divisor is positive, multiply through by it; {_RATIOS}"
-            raise SvmError("cannot divide an unknown by an unknown: it is not convex", help=fix)
+            raise SvmError(
+                "cannot divide an unknown by an unknown: it cannot be shown to be convex", help=fix
+            )
         return builder.of_squares(QUADRATIC_OVER_LINEAR, above, below)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from svmdsl.atoms.atom import Argument, Atom, Setting
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.divide import RECIPROCAL
+from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.sqrt import SQRT
 from svmdsl.errors import Span, SvmError
@@ -25,8 +26,7 @@ class Power(Atom):
         base, exponent = arguments
         match exponent.constant:
             case 2:
-                base = builder.affine(base)
-                return builder.product(base, base)
+                return SQUARE.build(builder, [base])
             case _ if not base.degree:
                 return builder.each(self, base, exponent)
             case 1:

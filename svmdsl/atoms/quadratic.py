@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from svmdsl.atoms import signs
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.signs import Possible
 
 
@@ -31,12 +32,17 @@ class Quadratic(Atom):
 
 
 class Square(Atom):
-    name, written, ufunc, is_smooth = "square", "e^2", "square", True
+    name, written, ufunc = "square", "e^2", "square"
+    is_smooth = has_exact_form = True
     curvature, monotonicity = "convex", ("with size",)
     conjugate = Conjugate("slope", cost="u^2 / 4", perspective="u^2 / (4 * c)")
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.raised(arguments[0], 2)
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        base = builder.affine(*arguments)
+        return builder.product(base, base)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
         return 2 * e, 2 * e**0
@@ -46,16 +52,25 @@ class Product(Atom):
     """The product of two unknowns, such as a term of the quadratic form `x @ Q @ x`."""
 
     name, written, arity, ufunc = "product", "e * f", (2, 2), "multiply"
+    has_exact_form = takes_quadratics = True
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        return builder.product(*arguments)
 
 
 class Root(Atom):
     """The root of a sum of squares and products, which rounding may take just below 0."""
 
     name, written = "root", "sqrt(e)"
-    curvature = "convex"
+    curvature, monotonicity = "convex", ("increasing",)
+    has_exact_form = takes_quadratics = True
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
         return signs.NOT_NEGATIVE
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        (squares,) = arguments
+        return builder.root(NORM, squares) if squares.degree else builder.each(self, squares)
 
     def value(self, *arguments: Array) -> Array:
         return arguments[0].clip(min=0) ** 0.5

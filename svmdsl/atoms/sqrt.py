@@ -43,5 +43,15 @@ class Sqrt(Atom):
         return Typeset(rf"\sqrt{{{arguments[0].text}}}", typeset.POWER)
 
 
+class SquaredRoot(Atom):
+    """`sqrt(e)^2`, which is e, held at or above 0."""
+
+    name, curvature = "squared_root", "affine"
+
+    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+        return builder.not_negative(*arguments)
+
+
 ATOM = SQRT = Sqrt()
+SQUARED_ROOT = SquaredRoot()
 _ROOT = RealPower(0.5)

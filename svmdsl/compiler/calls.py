@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.atoms import Atom
+from svmdsl.atoms.atom import non_convex
 from svmdsl.atoms.divide import DIVIDE
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.quadratic import QUADRATIC
+from svmdsl.atoms.sqrt import SQRT
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
@@ -89,8 +91,8 @@ class Call:
             try:
                 norm = self.root(NORM, Value.stored(form, rows, squares.axes))
             except SvmError:
-                message = f"this is not convex: in {atom.written}, the top must be a sum of squares"
-                raise SvmError(message) from None
+                message = f"in {atom.written}, the top must be a sum of squares"
+                raise SvmError(non_convex(False), help=message) from None
             roots = lower(norm, rows), np.arange(form.size)
         below = lower(self.affine(other), rows), np.arange(form.size)
         value = self._defined(atom, [roots, below], rows, squares.axes)
@@ -110,7 +112,7 @@ class Call:
             )
             if (sign := next(signs, None)) is None:
                 label = "the quadratic in this is neither convex nor concave"
-                raise SvmError("this makes the model non-convex", self.span, label)
+                raise SvmError(non_convex(False), self.span, label)
             parts = [(form.scaled(sign), np.arange(form.size))]
             form = self.helpers.define(QUADRATIC, parts, rows, self.span).scaled(sign)
         return Value.stored(form, rows, argument.axes)
@@ -120,6 +122,13 @@ class Call:
         if not np.all((numbers > 0) & (numbers < np.inf)):
             raise SvmError(fault)
         return known
+
+    def not_negative(self, argument: Value) -> Value:
+        if argument.degree != 1:
+            root = SQRT.build(self, [argument])
+            return self.product(root, root)
+        self.helpers.require(lower(argument, argument.labels).simplified(), self.span)
+        return argument
 
     def total(self, argument: Value) -> Value:
         if self.onto:

@@ -86,7 +86,7 @@ class Evaluator:
         """For each filtered variable, the array that is 1 at its unknowns, and their places
         on each axis."""
         self.helpers = Helpers([*program.shapes, *program.constraints])
-        self._symbols = program.symbols
+        self.program, self._symbols = program, program.symbols
 
     def labels(self, axes: tuple[tree.Axis, ...]) -> Labels:
         return tuple(Label(self.length(a), a if isinstance(a, str) else None) for a in axes)

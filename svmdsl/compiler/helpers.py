@@ -16,6 +16,8 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.builders import Parts
+from svmdsl.atoms.divide import RECIPROCAL
+from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.compiler.epigraphs import Graph
 from svmdsl.compiler.known import located
 from svmdsl.compiler.labels import Labels, shape_of
@@ -52,6 +54,8 @@ class _Use:
 
     expression: Expression
     span: Span | None
+    is_own: bool = True
+    """Whether it is the objective or a constraint, and not the argument of a function."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ class Helpers:
     def __init__(self, taken: Iterable[str], affine_only: bool = False) -> None:
         self._taken, self._affine_only = set(taken), affine_only
         self._made: dict[str, _Helper] = {}
+        self._domains: list[tuple[Expression, Span]] = []
 
     def allow_curved(self) -> None:
         """Called before time or memory is spent on anything that is not affine."""
@@ -100,9 +105,18 @@ class Helpers:
         self._made[name] = _Helper(atom, parts, block, block.expression, [span])
         return self._made[name].expression
 
+    def require(self, body: Expression, span: Span) -> None:
+        """Hold an expression at or above 0, as the domain of a function does."""
+        self.allow_curved()
+        self._domains.append((body, span))
+
     def attach(self, problem: Problem) -> Problem:
         """The problem with the helpers that it uses, and the rows and cones that hold them."""
         helpers = {name: helper.block for name, helper in self._made.items()}
+        for body, span in self._domains:
+            at = np.flatnonzero(self._floor({**problem.variables, **helpers}, body) < 0)
+            rows = Rows(self.name("domain"), body.take(at), ">=", Grid.plain(len(at)), span)
+            problem = problem.including(rows) if len(at) else problem
         problem = without_outer(problem, helpers)
         uses = [
             _Use(body, rows.span)
@@ -120,7 +134,9 @@ class Helpers:
                 graph, inner = self._held(helper, users, floor, intervals)
                 blocks = [graph.block, *graph.blocks, *blocks]
                 uses += (
-                    _Use(e, graph.block.span) for e in inner if not e.names.isdisjoint(helpers)
+                    _Use(e, graph.block.span, False)
+                    for e in inner
+                    if not e.names.isdisjoint(helpers)
                 )
         return problem.including(*blocks)
 
@@ -144,8 +160,15 @@ class Helpers:
             if above := _owned(parts, small):
                 atom.epigraph(graph, above)
             return graph, [*(-piece for piece, _ in below), *self._wanted_small(atom, above, floor)]
-        if not atom.curvature or (wrong and not atom.has_exact_form):
-            raise atom.misuse(block.span)
+        products = (each for use in users for each in use.expression.products)
+        is_factor = any(block.name in each.names and not each.is_squares for each in products)
+        # With nothing but these in its products, the model may still be a quadratic programme.
+        is_factor &= not (atom.is_piecewise_linear or atom in (RECIPROCAL, QUADRATIC))
+        if not atom.has_exact_form and (wrong or not atom.curvature or is_factor):
+            seen = [use.expression for use in users] + [part for part, _ in parts]
+            others = {name for each in seen for name in each.names} & self._made.keys()
+            is_alone = len(others) == 1 and all(use.is_own for use in users)
+            raise atom.misuse(block.span, is_alone and not any(each.products for each in seen))
         graph = Graph(block, block.expression, bool(wrong), self.name, floor)
         with located(helper.places[0]):
             atom.epigraph(graph, parts)

@@ -1,27 +1,24 @@
-"""`f if condition else g`, where the condition is on an unknown."""
+"""`f if condition else g`, where the condition is on an unknown.
+
+The normal form writes it as hinges, squares and Huber functions. Here the data settles what the
+declarations alone may not: the order of the knots, and whether the pieces join up.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svmdsl.atoms.max import MAX
-from svmdsl.atoms.piecewise import Piecewise
-from svmdsl.compiler.arithmetic import aligned
-from svmdsl.compiler.calls import Call
-from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.labels import Labels, union
-from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.known import evaluate
+from svmdsl.compiler.labels import union
 from svmdsl.compiler.values import Value
-from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
-from svmdsl.language.compositions import alike, opened
-from svmdsl.language.pieces import formula, is_step, refusal, tested_side
-from svmdsl.language.polynomials import Pieces, convex_pieces
-from svmdsl.language.walk import children, walk
-from svmdsl.problem import Array, Diagonal, Expression
-from svmdsl.problem.expression import proportion
+from svmdsl.normal import Entry, Sum, as_array, terms, trees
+from svmdsl.normal.expansion import Expander
+from svmdsl.normal.pieces import SharedPieces, Unreadable
+from svmdsl.normal.signs import ROUNDING, Interval, Signs
 
 if TYPE_CHECKING:
     from svmdsl.compiler.evaluator import Evaluator, Frame
@@ -29,88 +26,47 @@ if TYPE_CHECKING:
 
 def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Value:
     evaluator.helpers.allow_curved()
+    local, values = {}, {}
+    for place, (symbol, value) in enumerate(frame.values.items()):
+        own = replace(symbol, name=f"{symbol.name} {place}", is_known=not value.degree)
+        local[symbol], values[own] = tree.Name(own.name, symbol=own, axes=own.axes), value
+    frame = replace(frame, values=values)
+    pieces = SharedPieces(_Measured(evaluator, frame))
+    at = tuple(trees.fresh(axis, whole=True) for axis in node.axes)
+    found = _Tolerant(evaluator.program, pieces).expand(trees.inlined(node, local), at)
+    return evaluator.value(as_array(found, at, (), pieces).array, frame)
 
-    def varies(each: tree.Node) -> bool:
-        symbols = (named.symbol for named in walk(each) if isinstance(named, tree.Named))
-        return any(frame.values[s].degree if s in frame.values else not s.is_known for s in symbols)
 
-    def is_affine(each: tree.Node) -> bool:
-        """In whatever unknowns and other functions of them it holds."""
-        assert isinstance(each, tree.Expr)
-        if not varies(each) or not is_step(each := opened(each, evaluator.given)):
-            return True
-        match each:
-            case tree.Binary("+" | "-") | tree.Negate():
-                pass
-            case tree.Binary("*" | "/" as operator, left, right):
-                if varies(right) and (operator == "/" or varies(left)):
-                    return False
-            case _:
-                return False
-        return all(map(is_affine, children(each)))
+class _Measured(Signs):
+    """The ranges that known values take in the data."""
 
-    try:
-        return _of_leaves(evaluator, frame, *formula(node, is_affine, evaluator.given))
-    except SvmError as error:
-        # What the condition tests may have pieces or products of its own, as max(e, f) has.
-        tested = tested_side(node, varies)
-        shape = formula(node, lambda e: alike(e, tested) or is_affine(e), evaluator.given)
+    is_exact = True
+
+    def __init__(self, evaluator: Evaluator, frame: Frame) -> None:
+        super().__init__(evaluator.program)
+        self._evaluator, self._frame = evaluator, frame
+
+    def range(self, value: Sum) -> Interval:
+        if not value or terms.has(value, "primal"):
+            return super().range(value)
+        at = terms.free_indices(value)
+        parts = [self._evaluator.known(as_array((e,), at).array, self._frame) for e in value]
+        parts = [each.over(parts[0].axes) for each in parts]
+        labels = union(*(each.labels for each in parts))
+        numbers = np.array([evaluate(each.known, labels) for each in parts])
+        sums = np.where(abs(numbers.sum(0)) > ROUNDING * abs(numbers).sum(0), numbers.sum(0), 0)
+        return (float(sums.min()), float(sums.max())) if sums.size else (0, 0)
+
+
+class _Tolerant(Expander):
+    """An expander that takes a part which has no expansion, such as a slice, as an unknown."""
+
+    def expand(
+        self, node: tree.Expr, at: tuple[tree.Expr, ...] = (), guards: tuple[tree.Expr, ...] = ()
+    ) -> Sum:
         try:
-            return _of_leaves(evaluator, frame, *shape)
-        except SvmError:
-            raise error from None
-
-
-def _of_leaves(
-    evaluator: Evaluator, frame: Frame, shape: tree.Expr, leaves: list[tree.Expr]
-) -> Value:
-    call = Call(evaluator.helpers, shape.span)
-    values = aligned(*(call.affine(evaluator.value(each, frame)) for each in leaves))
-    rows = union(*(each.labels for each in values))
-    parts = [lower(each, rows).simplified() for each in values]
-    base = next((each for each in parts if each.degree), parts[0])
-    if not base.size:
-        return Value.number(0).over(values[0].axes)
-    lines = np.array([_line(base, e, leaf.span) for e, leaf in zip(parts, leaves, strict=True)])
-    lines = lines[..., :1] if np.all(lines == lines[..., :1]) else lines
-    found = convex_pieces(shape, list(lines))
-    whole = _from_hinges(found, base, evaluator.helpers, rows, shape.span)
-    if whole is None:
-        atom = Piecewise(found.knots, found.pieces, is_smooth=not found.kinks.any())
-        whole = evaluator.helpers.define(atom, [(base, np.arange(base.size))], rows, shape.span)
-    return Value.stored(whole.scaled(found.sign).simplified(), rows, values[0].axes)
-
-
-def _line(base: Expression, part: Expression, span: Span) -> tuple[Array, Array]:
-    """The level and slope of the part, as a function of the base."""
-    if not part.degree:
-        return part.constant, np.zeros(part.size)
-    first, second = (each.without_constant() for each in (base, part))
-    for sign, at_any_cost in ((1.0, False), (-1.0, False), (1.0, True)):
-        if (ratio := proportion(first, second.scaled(sign), at_any_cost)) is not None:
-            return part.constant - sign * ratio * base.constant, sign * ratio
-    cause = "this choice depends on more than one unknown expression"
-    raise refusal(cause, span, "this is not a multiple of what the condition tests")
-
-
-def _from_hinges(
-    found: Pieces, e: Expression, helpers: Helpers, rows: Labels, span: Span
-) -> Expression | None:
-    """One piece, plus hinges and squared hinges, which need no cone. That can be done where the
-    curvature never falls on the way out from the flattest piece."""
-    sizes, each = abs(found.pieces).max(axis=2), np.arange(e.size)
-    middle = int(np.lexsort((sizes[:, 1], sizes[:, 2]))[0])
-    outwards = np.where(np.arange(len(found.knots)) < middle, -1.0, 1.0)
-    bends = outwards[:, None] * np.diff(found.pieces[:, 2], axis=0)
-    if np.any(bends < 0):
-        return None
-
-    def polynomial(base: Expression, slope: Array, bend: Array) -> Expression:
-        slope, bend = (np.broadcast_to(one, e.size).copy() for one in (slope, bend))
-        return base.scaled(slope) + Expression.product(base, base, Diagonal(bend))
-
-    whole = polynomial(e, *found.pieces[middle, 1:]) + found.pieces[middle, 0]
-    for way, knot, kink, bend in zip(outwards, found.knots, found.kinks, bends, strict=True):
-        parts = [(Expression(np.zeros(e.size)), each), ((e + -knot).scaled(way), each)]
-        whole += polynomial(helpers.define(MAX, parts, rows, span), kink, bend)
-    return whole
+            return super().expand(node, at, guards)
+        except Unreadable:
+            if isinstance(node, tree.Conditional):
+                raise
+            return terms.single(Entry("", at if node.axes else (), node.axes, "primal", array=node))

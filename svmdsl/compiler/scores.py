@@ -34,11 +34,11 @@ class ScoreEvaluator(Evaluator):
     ) -> None:
         super().__init__(inputs.program)
         inputs.supply(self)
-        self._program, self._decide, self._required = inputs.program, decide, required
-        assert self._program.decision is not None
-        axes = (self._program.row_axis, *self._program.decision.body.axes)
+        self._decide, self._required = decide, required
+        assert self.program.decision is not None
+        axes = (self.program.row_axis, *self.program.decision.body.axes)
         self.values[_DECISIONS.name] = array_value(decisions, axes)
-        self._defaults: Mapping[str, tree.Data] = {e.name: e for e in self._program.all(tree.Data)}
+        self._defaults: Mapping[str, tree.Data] = {e.name: e for e in self.program.all(tree.Data)}
 
     def score(self, score: tree.Score) -> float:
         with located(score.span):
@@ -56,7 +56,7 @@ class ScoreEvaluator(Evaluator):
             return super()._dispatch(node, frame)
         if own := self._on_own_rows(node):
             return self.value(own, frame)
-        decision = self._program.decision
+        decision = self.program.decision
         assert decision is not None
         first, *further = (self.value(each, frame) for each in node.arguments)
         rows = first.axes[: len(first.axes) - len(decision.parameter.axes)]
@@ -76,7 +76,7 @@ class ScoreEvaluator(Evaluator):
 
     def _on_own_rows(self, node: tree.Decided) -> tree.Expr | None:
         """`decision(X[i])` is an entry of the decisions, so a pair of rows costs no features."""
-        decision, matrix = self._program.decision, self._program.matrix
+        decision, matrix = self.program.decision, self.program.matrix
         assert decision is not None and matrix is not None
         first, names = node.arguments[0], (matrix.name, *(e.name for e in decision.further))
         row = first.indices[:1] if isinstance(first, tree.Index) else ()

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from svmdsl.diagnostics.convexity import convexity_errors
 from svmdsl.diagnostics.recovery import Recovery, recover
 from svmdsl.diagnostics.warnings import warnings_for
 from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.checker import assemble, surplus
-from svmdsl.language.convexity import convexity_errors
 from svmdsl.language.parser import Parsed, parse_each
 from svmdsl.language.stages import problems, require_unknowns
 from svmdsl.language.strict import check_strictness
@@ -69,8 +69,8 @@ def _across_statements(found: Recovery) -> Iterator[SvmError]:
                 check_strictness([*objective, statement])
             except SvmError as error:
                 yield error
-    if found.has_lost_domain:
-        return
-    # What no values can make convex fails at the defaults too, but is better told without them.
-    if at_defaults := list(convexity_errors(found.checked, at_defaults=True)):
-        yield from list(convexity_errors(found.checked, at_defaults=False)) or at_defaults
+    if not found.has_lost_domain:
+        statements, symbols = tuple(found.checked), found.scope.declared
+        yield from convexity_errors(
+            t.Program(t.NOWHERE.source, "", statements, symbols, None, None)
+        )

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from svmdsl.atoms.signs import ANY, Possible
+from svmdsl.atoms.quadratic import PRODUCT
+from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.applications import application
-from svmdsl.language.compositions import opened
-from svmdsl.language.convexity import TrendReader
-from svmdsl.language.walk import children, literal, unindexed
+from svmdsl.language.walk import unindexed
+from svmdsl.normal import Entry, Ix, Sum
+from svmdsl.normal.directions import Use, uses_in
+from svmdsl.normal.terms import scaled, single
 
 
 @dataclass(frozen=True)
 class Mention:
     """A variable at one place in an expression."""
 
-    name: t.Name
-    way: int = 1
-    """1 if the expression rises with it, -1 if it falls, and 0 if it may do either. A factor that
-    is the labels or the features is left out of this, and noted."""
-    times_labels: bool = False
-    times_features: bool = False
-    is_summed: bool = False
-    inside: tuple[str, ...] = ()
-    """The curved functions that it is inside."""
+    entry: Entry
+    way: int
+    """1 if the expression rises with the variable, -1 if it falls, and 0 if it may do either. A
+    factor that is the labels or the features is left out of this, and noted."""
+    times_labels: bool
+    times_features: bool
+    is_summed: bool
+    inside: tuple[str, ...]
+    """The curved functions that the variable is inside."""
 
     @property
     def is_plain(self) -> bool:
@@ -39,119 +40,71 @@ class Demand:
     """What a model wants to be large: an objective, or the room in one inequality."""
 
     statement: t.Objective | t.Constraint
-    terms: tuple[tuple[int, t.Expr], ...]
-    """Each with its sign."""
-    mentions: tuple[Mention, ...]
+    value: Sum
+    at: tuple[Ix, ...]
+    mentions: list[Mention]
 
     def of(self, name: str) -> list[Mention]:
-        return [each for each in self.mentions if each.name.name == name]
+        return [each for each in self.mentions if each.entry.name == name]
 
 
 class Influence:
-    def __init__(self, program: t.Program) -> None:
-        self._reader, self._target = TrendReader(), program.target
-        self._matrix = program.matrix.name if program.matrix else None
-        self._row = program.decision.parameter.symbol if program.decision else None
-        for each in program.statements:
-            if isinstance(each, t.Data | t.Param | t.Var):
-                self._reader.declare(each, at_defaults=False)
+    """The mentions in one problem of a model."""
 
-    def demands(self, statements: Sequence[t.Statement]) -> Iterator[Demand]:
-        """An equality makes two."""
-        for each in statements:
-            if isinstance(each, t.Objective):
-                yield self._demand(each, _terms(each.value, 1 if each.sense == "maximize" else -1))
-            elif isinstance(each, t.Constraint):
-                links = zip(each.sides, each.operators, each.sides[1:], strict=False)
-                for left, operator, right in links:
-                    for sign in {">": (1,), "<": (-1,), "=": (1, -1)}[operator[0]]:
-                        yield self._demand(each, _terms(left, sign) + _terms(right, -sign))
+    def __init__(self, sketch: Sketch, stage: int) -> None:
+        self._sketch, self._program, self._problem = sketch, sketch.program, sketch.problem(stage)
+        self._stage, self._matrix = self._program.stages[stage], self._program.matrix
 
-    def _demand(
-        self, statement: t.Objective | t.Constraint, terms: list[tuple[int, t.Expr]]
-    ) -> Demand:
-        found = (m for sign, term in terms for m in _turned(self.mentions(term), sign))
-        return Demand(statement, tuple(terms), tuple(found))
+    def demands(self) -> Iterator[Demand]:
+        """An equality makes two demands. There are none if part of the problem cannot be read."""
+        problem = self._problem
+        if self._stage.objective and not problem.unread:
+            gain = scaled(problem.objective, -1)
+            yield Demand(self._stage.objective, gain, (), self._mentions(gain))
+        for row in () if problem.unread else problem.relations:
+            for body in (row.body, scaled(row.body, -1))[: 1 + (row.operator == "==")]:
+                yield Demand(self._stage.constraints[row.name], body, row.at, self._mentions(body))
 
-    def way_of(self, node: t.Expr) -> int:
-        """The node's sign, or 0 if it may have either."""
-        return sum(self._signs(node))
+    def way_of(self, entry: Entry) -> int:
+        """The variable's sign, or 0 if it may have either."""
+        return sum(self._problem.signs.of(single(entry)))
 
-    def _signs(self, node: t.Expr) -> Possible:
+    def in_decision(self, decision: t.Decision) -> list[Mention]:
         try:
-            return self._reader.trend(node).signs
-        except SvmError:  # It is outside what can be solved, as a decision may be.
-            return ANY
+            return self._mentions(self._sketch.whole(decision.body))
+        except SvmError:  # A decision may be any expression, and need not have a normal form.
+            return []
 
-    def mentions(self, node: t.Expr) -> list[Mention]:
-        match node:
-            case t.Name(symbol=symbol) if symbol.is_known:
-                return []
-            case t.Name(symbol=symbol) if symbol.body is None:
-                return [Mention(node)]
-            case t.Name() | t.Apply():
-                return self.mentions(opened(node))
-            case t.Negate(operand):
-                return _turned(self.mentions(operand), -1)
-            case t.Binary("+" | "-" as operator, left, right):
-                second = self.mentions(right)
-                return self.mentions(left) + (second if operator == "+" else _turned(second, -1))
-            case t.Binary("*" | "@" as operator, left, right):
-                found = self._times(self.mentions(left), right)
-                found += self._times(self.mentions(right), left)
-                return _summed(found) if operator == "@" else found
-            case t.Binary("/", above, below):
-                found = [replace(each, way=0, inside=("/",)) for each in self.mentions(below)]
-                return self._times(self.mentions(above), below) + found
-            case t.Index(inner) | t.Slice(inner) | t.Transpose(inner) | t.Comprehension(inner):
-                return self.mentions(inner)
-            case t.Call("sum" | "mean", (inner,)) | t.Reduce("sum" | "mean", inner):
-                return _summed(self.mentions(inner))
-        return self._curved(node)
+    def _mentions(self, value: Sum) -> list[Mention]:
+        return [self._mention(use) for use in uses_in(self._problem, value) if not use.piece]
 
-    def _curved(self, node: t.Expr) -> list[Mention]:
-        applied, found = application(node), list[Mention]()
-        parts = applied.arguments if applied else children(node)
-        for place, part in enumerate(each for each in parts if isinstance(each, t.Expr)):
-            if not (inner := self.mentions(part)):
-                continue
-            name, rule = (applied.atom.name, applied.atom.way(place)) if applied else ("", None)
-            if isinstance(node, t.Binary) and (literal(node.right) or 0) > 0:
-                name, rule = "^", "with size"
-            way = {"increasing": 1, "decreasing": -1}.get(rule or "", 0)
-            way = self.way_of(part) if rule == "with size" else way
-            found += [replace(e, way=e.way * way, inside=(*e.inside, name)) for e in inner]
-        return found
+    def _mention(self, use: Use) -> Mention:
+        terms = [each.weight[0] for each in use.path]
+        roles = [(self._role(base), power) for term in terms for base, power in term.factors]
+        pieces = [each.piece for each in use.path if each.piece]
 
-    def _times(self, found: list[Mention], factor: t.Expr) -> list[Mention]:
-        if not found:
-            return found
-        match unindexed(factor):
-            case t.Negate(operand):
-                return _turned(self._times(found, operand), -1)
-            case t.Binary("*", left, right):
-                return self._times(self._times(found, left), right)
-            case t.Name(name, symbol=symbol) if name == self._target and symbol.kind == "data":
-                return [replace(each, times_labels=not each.times_labels) for each in found]
-            case t.Name(name, symbol=symbol) if name == self._matrix or symbol is self._row:
-                return [replace(each, times_features=True) for each in found]
-            case t.Mapped(_, point):
-                return self._times(found, point)
-        return _turned(found, self.way_of(factor))
+        def signs(weight: Sum) -> frozenset[int]:
+            own = ([e for e in term.factors if not self._role(e[0])] for term in weight)
+            plain = (replace(term, factors=tuple(e)) for term, e in zip(weight, own, strict=True))
+            return self._problem.signs.of(tuple(plain))
 
+        return Mention(
+            use.entry,
+            sum(use.slope(signs)),
+            sum(power for role, power in roles if role == "labels") % 2 == 1,
+            any(role == "features" for role, _ in roles),
+            any(term.summed for term in terms),
+            tuple(each.atom.name for each in pieces if each.atom is not PRODUCT),
+        )
 
-def _turned(found: list[Mention], way: int) -> list[Mention]:
-    return found if way == 1 else [replace(each, way=each.way * way) for each in found]
-
-
-def _summed(found: list[Mention]) -> list[Mention]:
-    return [replace(each, is_summed=True) for each in found]
-
-
-def _terms(node: t.Expr, sign: int) -> list[tuple[int, t.Expr]]:
-    match node:
-        case t.Negate(operand):
-            return _terms(operand, -sign)
-        case t.Binary("+" | "-" as operator, left, right):
-            return _terms(left, sign) + _terms(right, sign if operator == "+" else -sign)
-    return [(sign, node)]
+    def _role(self, base: t.Node) -> str | None:
+        node = unindexed(base.array) if isinstance(base, Entry) and base.array else base
+        if isinstance(node, t.Mapped):
+            return self._role(unindexed(node.argument))
+        if not isinstance(node, Entry | t.Name) or node.symbol.kind not in ("data", "parameter"):
+            return None
+        if node.symbol.is_local:
+            return "features" if node.symbol.axes else None
+        if node.name == self._program.target:
+            return "labels"
+        return "features" if self._matrix and node.name == self._matrix.name else None

@@ -53,19 +53,19 @@ def margin_warnings(
         yield from _undeclared_classes(program, demands)
     if program.task != "binary" or not labelled:
         return
-    parts = influence.mentions(decision.body)
+    parts = influence.in_decision(decision)
     if any(each.inside or not each.way for each in parts):
         return
     opposed, agreed = [], False
     for part in parts:
-        name = part.name.name
-        own = [(demand, each) for demand, each in labelled if each.name.name == name]
-        if not own and not part.name.axes:
+        name = part.entry.name
+        own = [(demand, each) for demand, each in labelled if each.entry.name == name]
+        if not own and not part.entry.shape:
             yield from _outside_product(name, target, [demand for demand, _ in labelled])
         elif own and all(
             each.way == -part.way and each.times_features == part.times_features for _, each in own
         ):
-            opposed.append((part.name, own[0][0]))
+            opposed.append((part.entry, own[0][0]))
         else:
             agreed = agreed or bool(own)
     if opposed and agreed:
@@ -84,7 +84,7 @@ def _outside_product(name: str, target: str, demands: Sequence[Demand]) -> Itera
                 f"decision, and not `{name}`"
             )
             fix = f"put the whole decision in brackets, as in {_MARGIN}"
-            yield RootCause(message, each.name.span, help=fix)
+            yield RootCause(message, each.entry.span, help=fix)
             return
 
 

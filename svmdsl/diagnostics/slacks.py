@@ -11,8 +11,9 @@ from svmdsl.errors import Edit, Span
 from svmdsl.language import tree as t
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import literal, unindexed, walk
+from svmdsl.normal import terms
 
-_NO_FLOOR = {"norm", "^"}
+_NO_FLOOR = {"norm", "pnorm", "square", "power"}
 """Beside any other curved function, such as a max, a variable may just stand for its value."""
 
 
@@ -60,21 +61,21 @@ def slack_warnings(
 
 
 def _has_surplus(var: t.Var, rows: Sequence[Demand], influence: Influence) -> bool:
-    """Whether it is in one equality, which a bounded variable like it makes an inequality."""
+    """Whether the slack is in one equality, which a bounded variable makes an inequality."""
     if len(rows) != 2 or rows[0].statement is not rows[1].statement:
         return False
     own = rows[0].of(var.name)[0]
-    beside = (e for e in rows[0].mentions if e.name.axes == var.axes and e.is_plain)
-    return any(each.way == -own.way and influence.way_of(each.name) == 1 for each in beside)
+    beside = (e for e in rows[0].mentions if e.entry.shape == var.axes and e.is_plain)
+    return any(each.way == -own.way and influence.way_of(each.entry) == 1 for each in beside)
 
 
 def _has_no_floor(
     program: t.Program, var: t.Var, rows: Sequence[Demand], influence: Influence
 ) -> bool:
-    """Whether the rows that hold it up let it fall below 0, as far as their form can show."""
+    """Whether the rows that hold the slack up let it fall below 0, as far as their form shows."""
     for row in rows:
-        others = [each for each in row.mentions if each.name.name != var.name]
-        has_free = any(not (e.inside or (e.is_plain and influence.way_of(e.name))) for e in others)
+        others = [each for each in row.mentions if each.entry.name != var.name]
+        has_free = any(not (e.inside or (e.is_plain and influence.way_of(e.entry))) for e in others)
         if not has_free or any(not _NO_FLOOR.issuperset(each.inside) for each in others):
             return False
     constraints = [each.statement for each in rows if isinstance(each.statement, t.Constraint)]
@@ -84,7 +85,7 @@ def _has_no_floor(
 
 
 def _skips_own(program: t.Program, constraint: t.Constraint) -> bool:
-    """Whether its filter leaves out each row's own class."""
+    """Whether the constraint's filter leaves out each row's own class."""
     test = constraint.condition
     if not (isinstance(test, t.Compare) and test.operator == "!="):
         return False
@@ -92,11 +93,12 @@ def _skips_own(program: t.Program, constraint: t.Constraint) -> bool:
 
 
 def _is_tube(rows: Sequence[Demand], var: t.Var) -> bool:
-    """Whether they add up to `2 * t + 2 * epsilon >= 0`, which lets t fall to -epsilon."""
-    terms = [term for row in rows for term in row.terms]
-    left = [(sign, term) for sign, term in terms if (-sign, term) not in terms]
-    rest = [(sign, term) for sign, term in left if unindexed(term) != t.Name(var.name)]
-    return bool(rest) and all(sign == 1 and isinstance(e, t.Name | t.Number) for sign, e in rest)
+    """Whether the rows add up to `2 * t + 2 * epsilon >= 0`, which lets t fall to -epsilon."""
+    places = (dict(zip((e.name for e in row.at), rows[0].at, strict=False)) for row in rows)
+    parts = (terms.placed(row.value, at) for row, at in zip(rows, places, strict=True))
+    whole = terms.collected(term for part in parts for term in part)
+    rest = [term for term in whole if terms.unknowns((term,)) != {var.name}]
+    return bool(rest) and all(term.scale > 0 and not term.indices for term in rest)
 
 
 def _unbounded_below(var: t.Var) -> ModelWarning:

@@ -70,7 +70,7 @@ def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool
         return
     if 1 not in found.signs.of(weight):
         fix = "minimise it or hold it below a bound; a concave term goes the other way round"
-        raise refusal("this term makes the model non-convex", piece.span, fix)
+        raise found.non_convex(piece.span, fix)
     fix = "build its weight from params and data that are declared > 0"
     if has(weight, "dual"):
         fix = "give it a variable of its own, as in t >= e and t >= 0 for max(0, e)"

@@ -82,7 +82,7 @@ def _tangent(
     for weight, *factors in products:
         left, right = (tuple(new for term in each for new in copy(term)) for each in factors)
         gain += times((weight,), times(factors[0], right))
-        gain += tuple(map(mirrored, times((weight,), times(left, factors[1]))))
+        gain += tuple(mirrored(found.program, e) for e in times((weight,), times(left, factors[1])))
         value += times((weight,), times(left, right))
     return terms.collected(gain), terms.collected(map(_copies_first, value))
 
@@ -120,7 +120,7 @@ def _require_matrix(found: Lagrangian, piece: Piece, form: Sum) -> None:
         raise refusal("this multiplies two different unknowns", piece.span, fix)
     if all(term.scale < 0 for term in form):
         fix = "minimise a quadratic form, or hold it below a bound"
-        raise refusal("this term makes the model non-convex", piece.span, fix)
+        raise found.non_convex(piece.span, fix)
     premise = f"It holds only if the quadratic form with {piece.quoted} is semidefinite."
     if premise not in found.premises:
         found.premises.append(premise)

@@ -12,12 +12,14 @@ from dataclasses import dataclass, field, replace
 
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE
 from svmdsl.duality import notation
+from svmdsl.duality.domains import Domains
 from svmdsl.duality.names import Names
+from svmdsl.duality.refusals import refusal
+from svmdsl.errors import Span, SvmError
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Pieces
-from svmdsl.normal.signs import Signs
 from svmdsl.normal.terms import Entry, Sum, scaled, shape_of, single, times, total
 from svmdsl.normal.trees import Ix
 
@@ -30,11 +32,11 @@ class Multiplier:
 
     entry: Entry
     purpose: str
-    """What it is the multiplier of."""
+    """The constraint, bound or term that this is the multiplier of."""
     lower: Sum | None = None
     upper: Sum | None = None
     guards: Guards = ()
-    """It is 0 wherever one of them fails."""
+    """The multiplier is 0 wherever one of them fails."""
     row: Sum | None = None
     """The body of its row."""
     psd: bool = False
@@ -46,7 +48,7 @@ class Multiplier:
 
 @dataclass(frozen=True)
 class Relation:
-    """It holds for each value of `at` that passes the guards."""
+    """A relation that holds for each value of `at` that passes the guards."""
 
     name: str
     left: Sum
@@ -85,7 +87,7 @@ class Variable:
 class Lagrangian:
     program: Program
     names: Names
-    signs: Signs
+    signs: Domains
     pieces: Pieces
     sense: int
     """1 if the model minimises. If it maximises, -1, and this is the Lagrangian of its negative."""
@@ -113,6 +115,12 @@ class Lagrangian:
         """Whether a piece has a multiplier."""
         quoted = {piece.quoted for piece in self.pieces.values()}
         return any(each.purpose in quoted for each in self.multipliers.values())
+
+    def non_convex(self, span: Span, fix: str) -> SvmError:
+        """The refusal of a term that curves the wrong way, which others may make up for."""
+        is_alone = len(self.pieces) == 1
+        what = "makes the model non-convex" if is_alone else "cannot be shown to be convex"
+        return refusal(f"this term {what}", span, fix)
 
     def has_piece(self, value: Sum) -> bool:
         return self.pieces.left_out(value) != value

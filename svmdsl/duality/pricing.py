@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from svmdsl.atoms.signs import NOT_NEGATIVE
-from svmdsl.duality import margins
+from svmdsl.duality import restating
 from svmdsl.duality.conjugates import replace_pieces
+from svmdsl.duality.domains import Domains
 from svmdsl.duality.hinges import Hinges
 from svmdsl.duality.lagrangian import Lagrangian, Variable
 from svmdsl.duality.names import Names
@@ -15,7 +16,7 @@ from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.applications import application
 from svmdsl.normal import Relation, expanded, trees
-from svmdsl.normal.signs import Signs
+from svmdsl.normal.expansion import Expander
 from svmdsl.normal.terms import minus, scaled, single
 
 
@@ -23,13 +24,14 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
     """With `greek`, the multipliers are Greek letters."""
     _require_continuous(program)
     _require_single_values(program)
-    program, premises = margins.made_convex(program)
+    program, premises = restating.made_convex(program)
     program, norm = _norm_squared(program)
-    problem = expanded(program, pieces=Hinges(Signs(program)))
+    signs = Domains(program)
+    problem = expanded(program, expander=Expander(program, Hinges(signs)))
     for each in problem.unread:
-        raise refusal(each.reason, each.span, each.help)
+        raise refusal(each.reason, each.span, each.error.help)
     names = Names(program, greek)
-    found = Lagrangian(program, names, problem.signs, problem.pieces, problem.sense, norm)
+    found = Lagrangian(program, names, signs, problem.pieces, problem.sense, norm)
     found.premises = premises
     for name, own in problem.variables.items():
         if own.strict:

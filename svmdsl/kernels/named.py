@@ -1,19 +1,23 @@
-"""Giving a linear model one of the usual kernels, by editing its text."""
+"""Giving a linear model one of the usual kernels."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from itertools import chain, count
+from typing import Any
 
 from svmdsl import language
-from svmdsl.errors import Span, SvmError
+from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.parser import written_names
-from svmdsl.language.walk import children, walk
+from svmdsl.language.checker import check
+from svmdsl.language.parser import parse_statements, written_names
+from svmdsl.language.walk import mapped, walk
 from svmdsl.wording import suggest
 
+_OPENING = re.compile(r"^(?:(?:data|param|var|let|m..imi[sz]e)|\S+:) +")
+"""A statement's keyword or name, with the spaces after it."""
 _SCALED_GAMMA = (
     ("let", "{variance} = mean(({X} - mean({X}))^2)"),
     ("param", "{gamma} = 1 / ({d} * {variance}) in (0, inf)"),
@@ -32,14 +36,7 @@ KERNELS: dict[str, tuple[tuple[str, str], ...]] = {
         ("kernel", "{dot} = exp(-{gamma} * {norm_1})"),
     ),
 }
-"""The statements that each adds. The defaults are those of scikit-learn."""
-
-
-@dataclass(frozen=True, order=True)
-class _Edit:
-    start: int
-    end: int
-    text: str
+"""The statements that each kernel adds. The defaults are those of scikit-learn."""
 
 
 def with_kernel(program: t.Program, name: str) -> t.Program:
@@ -52,18 +49,20 @@ def with_kernel(program: t.Program, name: str) -> t.Program:
     matrix = _matrix(program)
     _require_no_kernel(program, matrix.axes[1])
     names = _new_names(program, matrix)
-    edits = [*_mappings(program, matrix, names["φ"]), _declarations(program, matrix, name, names)]
-    edits.sort()
-    source, text = program.source, program.source.text
-    for edit in reversed(edits):
-        text = text[: edit.start] + edit.text + text[edit.end :]
+    mapping = partial(_mapped, program=program, axis=matrix.axes[1], phi=names["φ"])
+    # A score hands rows to the decision, which maps them.
+    changed = [each if isinstance(each, t.Score) else mapping(each) for each in program.statements]
+    place = _place(program, matrix)
+    added = [(word, rest.format_map(names)) for word, rest in KERNELS[name]]
+    declared = parse_statements(Source("<kernel>", "\n".join(map(" ".join, added))))
+    source, text = program.source, _text(program, changed, place, added)
     try:
-        return language.parse(text, f"{source.name} with the {name} kernel", source.path)
+        # The tree is checked for its errors, which point into the user's own text.
+        check(source, "", [*changed[: place + 1], *declared, *changed[place + 1 :]])
     except SvmError as error:
-        ends = error.span and (_before(edits, error.span.start), _before(edits, error.span.end))
-        span = ends and Span(source, *ends)
         message = f"this model cannot take the {name} kernel: {error.message}"
-        raise SvmError(message, span, help=error.help) from None
+        raise SvmError(message, error.span, help=error.help) from None
+    return language.parse(text, f"{source.name} with the {name} kernel", source.path)
 
 
 def _matrix(program: t.Program) -> t.Data:
@@ -111,63 +110,54 @@ def _new_names(program: t.Program, matrix: t.Data) -> dict[str, str]:
     }
 
 
-def _mappings(program: t.Program, matrix: t.Data, phi: str) -> Iterator[_Edit]:
-    axis = matrix.axes[1]
+def _mapped(node: Any, program: t.Program, axis: t.Axis, phi: str) -> Any:
+    """The node with each row mapped, and with the feature space in place of the features."""
     x = program.decision.parameter.symbol if program.decision else None
-
-    def is_points(node: t.Node) -> bool:
-        if not isinstance(node, t.Name):
-            return False
-        is_rows = node.symbol.kind == "data" and node.axes[1:] == (axis,) and node.axes[0] != axis
-        return is_rows or node.symbol is x
-
-    def edits(node: t.Node) -> Iterator[_Edit]:
-        is_row = isinstance(node, t.Index) and is_points(node.base) and node.axes == (axis,)
-        if is_row or is_points(node):
-            yield _Edit(node.span.start, node.span.start, f"{phi}(")
-            yield _Edit(node.span.end, node.span.end, ")")
-            return
-        if isinstance(node, t.Name) and node.symbol.kind == "data" and axis in node.axes:
-            message = f"`{node.name}` is about single features, so this model cannot take a kernel"
-            raise SvmError(message, node.span, help="a kernel maps rows, as those of data X[n, d]")
-        if isinstance(node, t.Var) or (isinstance(node, t.Parameter) and node.symbol is not x):
-            yield from renamed(node)
-        for child in children(node):
-            yield from edits(child)
-
-    def renamed(node: t.Var | t.Parameter) -> Iterator[_Edit]:
-        close = node.span.start + node.span.text.find("]")
-        for span, name in written:
-            if name == axis and node.span.start <= span.start < close and axis in node.axes:
-                yield _Edit(span.start, span.end, phi)
-
-    written = written_names(program.source)
-    for statement in program.statements:
-        if not isinstance(statement, t.Score):  # It hands rows to the decision, which maps them.
-            yield from edits(statement)
+    points = node.base if isinstance(node, t.Index) and node.axes == (axis,) else node
+    if isinstance(points, t.Name):
+        is_data = points.symbol.kind == "data" and axis in points.axes
+        if points.symbol is x or (is_data and points.axes[1:] == (axis,) != points.axes[:1]):
+            return t.Apply(phi, (node,), span=node.span)
+        if is_data:
+            message = (
+                f"`{points.name}` is about single features, so this model cannot take a kernel"
+            )
+            raise SvmError(
+                message, points.span, help="a kernel maps rows, as those of data X[n, d]"
+            )
+    if isinstance(node, t.Dual):  # Its axes may change, so it goes back to how it was written.
+        return t.Apply("dual", (t.Name(node.constraint, span=node.span),), span=node.span)
+    if isinstance(node, t.Var) or (isinstance(node, t.Parameter) and node.symbol is not x):
+        node = replace(node, axes=tuple(phi if each == axis else each for each in node.axes))
+    return mapped(node, lambda child: _mapped(child, program, axis, phi))
 
 
-def _declarations(program: t.Program, matrix: t.Data, kernel: str, names: dict[str, str]) -> _Edit:
-    """They close the opening run of data and params, unless one of those needs the map."""
-    last: t.Statement = matrix
-    for each in program.statements[program.statements.index(matrix) + 1 :]:
+def _place(program: t.Program, matrix: t.Data) -> int:
+    """The last of the opening run of data and params that do not need the map."""
+    place = program.statements.index(matrix)
+    for each in program.statements[place + 1 :]:
         used = (n for n in walk(each) if isinstance(n, t.Name) and matrix.axes[1] in n.axes)
         if not isinstance(each, t.Data | t.Param) or any(used):
             break
-        last = each
-    text = program.source.text
-    end = (text + "\n").index("\n", last.span.end)
-    indent = text[matrix.span.start - matrix.span.column + 1 : matrix.span.start]
-    opening = re.match(r"data\s+", matrix.span.text)
-    width = opening.end() - 1 if opening else 0
-    lines = (f"\n{indent}{word:{width}} {rest.format_map(names)}" for word, rest in KERNELS[kernel])
-    return _Edit(end, end, "".join(lines))
+        place += 1
+    return place
 
 
-def _before(edits: list[_Edit], position: int) -> int:
-    """Where a place in the edited text was."""
-    for edit in edits:
-        if position <= edit.start:
-            break
-        position = max(edit.start, position - len(edit.text) + edit.end - edit.start)
-    return position
+def _text(
+    program: t.Program, changed: list[t.Statement], place: int, added: list[tuple[str, str]]
+) -> str:
+    """The model's text, with the changed statements printed anew and the added ones after that at
+    `place`. Comments between statements and the alignment of their first words are kept."""
+    text, pairs = program.source.text, list(zip(program.statements, changed, strict=True))
+    for at, (old, new) in reversed(list(enumerate(pairs))):
+        span, opening = old.span, _OPENING.match(old.span.text)
+        if at == place:
+            end, width = (text + "\n").index("\n", span.end), opening.end() - 1 if opening else 0
+            indent = text[span.start - span.column + 1 : span.start]
+            lines = "".join(f"\n{indent}{word:{width}} {rest}" for word, rest in added)
+            text = text[:end] + lines + text[end:]
+        if (line := language.unparse(new)) != language.unparse(old):
+            own = _OPENING.match(line)
+            line = opening[0] + line[own.end() :] if opening and own else line
+            text = text[: span.start] + line + text[span.end :]
+    return text

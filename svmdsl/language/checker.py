@@ -9,7 +9,6 @@ from functools import reduce
 from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Edit, Source, Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.convexity import check_convexity
 from svmdsl.language.domains import check_domain, fitted, require_within
 from svmdsl.language.expressions import (
     COMPARE,
@@ -43,7 +42,6 @@ def check(source: Source, description: str, written: Sequence[t.Statement]) -> t
     statements = [checker.add(each) for each in written]
     for problem in problems(statements):
         check_strictness(problem)
-    check_convexity(statements)
     return assemble(source, description, statements, checker.scope)
 
 

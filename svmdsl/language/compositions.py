@@ -6,12 +6,14 @@ overflows. Each such composition is regrouped into an equal expression that call
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from svmdsl.atoms.sqrt import SQUARED_ROOT
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.double_sums import as_squared_norm
@@ -19,6 +21,7 @@ from svmdsl.language.entries import entry
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, mapped, walk
 
+_LOGS = {"log", "softplus"}
 _CALLED: WeakKeyDictionary[t.Symbol, frozenset[str]] = WeakKeyDictionary()
 
 
@@ -55,7 +58,7 @@ def alike(first: t.Node, second: t.Node) -> bool:
 
 
 def called(node: t.Node) -> frozenset[str]:
-    """The built-in functions in it, and in its lets and functions."""
+    """The built-in functions in the node, and in its lets and functions."""
     found: set[str] = set()
     for each in walk(node):
         if isinstance(each, t.Call):
@@ -74,6 +77,12 @@ def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight
         return as_squared_norm(node)
     if isinstance(node, t.Call) and node.function == "log":
         return _Regrouping(given, weigh, node.span).logarithm(node.arguments[0])
+    if isinstance(node, t.Binary) and node.operator in "+-" and called(node) & _LOGS:
+        return _Regrouping(given, weigh, node.span).softplus(node)
+    if isinstance(node, t.Binary) and literal(node.right) == 2 and node.operator == "^":
+        root = opened(node.left, given) if "sqrt" in called(node) else None
+        if isinstance(root, t.Call) and root.function == "sqrt":
+            return replace(root, atom=SQUARED_ROOT, function=SQUARED_ROOT.name)
     if isinstance(node, t.Binary) and node.operator in ("*", "/", "@"):
         regrouping, functions = _Regrouping(given, weigh, node.span), called(node)
         return (
@@ -105,6 +114,12 @@ class _Regrouping:
                             return self._call("softplus", *each.arguments)
                 logs = self._logarithms(terms)
                 return self._call("logsumexp", *logs) if logs else None
+            case t.Binary("-", left, right) if literal(left) == 1:
+                rest = self._complement(opened(right, self.given))
+                return rest and self.logarithm(rest)
+            case t.Binary("/", left, right) if literal(left) == 1:
+                log = self.logarithm(right)
+                return log and t.Negate(log, span=self.span, axes=log.axes)
             case t.Binary("*" | "/" as operator, left, right):
                 logs = self._logarithms([left, right])
                 return self._join("+" if operator == "*" else "-", *logs) if logs else None
@@ -120,6 +135,43 @@ class _Regrouping:
                 ones_summed = replace(node, function="sum", body=t.Number(1.0), axes=())
                 return whole if function == "sum" else self._over(whole, ones_summed)
         return None
+
+    def _complement(self, share: t.Expr) -> t.Expr | None:
+        """`1 - a / (a + b)` is `b / (a + b)`."""
+        if not (isinstance(share, t.Binary) and share.operator == "/"):
+            return None
+        own = opened(share.left, self.given)
+        terms = list(self._terms(share.right))
+        rest = [each for each in terms if not alike(each, own)]
+        if not rest or len(rest) != len(terms) - 1:
+            return None
+        return replace(share, left=reduce(lambda a, b: self._join("+", a, b), rest))
+
+    def softplus(self, node: t.Binary) -> t.Expr | None:
+        """`e + c * log(1 + exp(-e / c))` is `c * log(1 + exp(e / c))`, which has a known sign."""
+        right = node.right if node.operator == "+" else t.Negate(node.right)
+        for line, curve in ((node.left, right), (right, node.left)):
+            above, below = self._factors(curve, signs=True)
+            for log in (each for each in above if isinstance(each, t.Call)):
+                found = self.logarithm(log.arguments[0]) if log.function == "log" else log
+                if not (isinstance(found, t.Call) and found.function == "softplus"):
+                    continue
+                others, (inner,) = [each for each in above if each is not log], found.arguments
+                turned = t.Negate(inner, span=inner.span, axes=inner.axes)
+                if self._is_one(self._product([*others, turned], [*below, line])):
+                    return self._product([*others, self._call("softplus", turned)], below)
+        return None
+
+    def _is_one(self, node: t.Expr) -> bool:
+        """Whether all the factors of a quotient cancel."""
+        above, below = self._factors(node, signs=True)
+        numbers = [math.prod(filter(None, map(literal, each))) for each in (above, below)]
+        above, below = ([e for e in each if not literal(e)] for each in (above, below))
+        counts = (
+            sum(alike(each, e) for e in above) - sum(alike(each, e) for e in below)
+            for each in above + below
+        )
+        return numbers[0] == numbers[1] and not any(counts)
 
     def _over(self, log: t.Expr, count: t.Expr) -> t.Expr:
         return self._join("-", log, self._call("log", count))

@@ -20,7 +20,7 @@ class Degrees:
 
     `abs`, `max` and `norm` keep their argument's degree. Lets and functions are judged only when
     they are used before the solve, since afterwards everything is known. Convexity is left to
-    `convexity.py` and the compiler.
+    the diagnostics and the compiler.
     """
 
     def __init__(self) -> None:

@@ -7,12 +7,11 @@ from collections.abc import Container, Mapping, Sequence
 
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
-from svmdsl.language.parser import written_names
 from svmdsl.language.walk import walk
 
 
 def is_known(node: t.Node) -> bool:
-    """Whether it has a value before the solve, given that any parameters in it have."""
+    """Whether the node has a value before the solve, given that any parameters in it have."""
     return all(each.symbol.is_known for each in walk(node) if isinstance(each, t.Named))
 
 
@@ -35,11 +34,6 @@ def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[st
                 case t.Dual(constraint):
                     found.add(f"dual({constraint})")
     return found
-
-
-def occurrences(program: t.Program) -> dict[Span, t.Symbol]:
-    """Each place in the text where a symbol is named, in order."""
-    return resolved(written_names(program.source), program.statements, program.symbols)
 
 
 def resolved(

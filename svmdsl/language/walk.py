@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cache
 from typing import Any, TypeVar
 
@@ -53,12 +53,17 @@ def _branches(kind: type) -> tuple[str, ...]:
 def mapped(node: N, change: Callable[[Any], Node]) -> N:
     """The node with `change` applied to each of its children."""
 
-    def each(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple([each(part) for part in value])
-        return change(value) if isinstance(value, Node) else value
-
-    return replace(node, **{field: each(value) for field, value in vars(node).items()})
+    kind: type = type(node)
+    new: N = object.__new__(kind)
+    own = vars(new)
+    own.update(vars(node))  # This is several times as fast as `dataclasses.replace`.
+    for name in _branches(kind):
+        value = own[name]
+        if isinstance(value, Node):
+            own[name] = change(value)
+        elif type(value) is tuple:
+            own[name] = tuple([change(e) if isinstance(e, Node) else e for e in value])
+    return new
 
 
 def walk(*nodes: Node) -> Iterator[Node]:

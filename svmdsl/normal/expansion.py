@@ -10,9 +10,10 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
+from svmdsl.atoms.abs import ABS
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.quadratic import SQUARE
-from svmdsl.errors import Span
+from svmdsl.errors import Span, SvmError
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
 from svmdsl.language.applications import Application, application
@@ -23,7 +24,7 @@ from svmdsl.language.entries import filled
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, walk
 from svmdsl.normal import terms, trees
-from svmdsl.normal.pieces import Call, Operand, Piece, Pieces, listed, unreadable
+from svmdsl.normal.pieces import Call, Operand, Piece, Pieces, Unreadable, listed
 from svmdsl.normal.piecewise import piecewise
 from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, times, total
 from svmdsl.normal.trees import Ix, fresh
@@ -43,6 +44,10 @@ class Expander:
         """The entry `at` of an expression that stands in no loop."""
         return terms.collected(self.expand(trees.inlined(node, {}), at))
 
+    def constant(self, node: t.Expr) -> float | None:
+        """The one number that a known expression is taken to be, if any."""
+        return literal(node)
+
     def axis(self, loop: t.Loop) -> t.Axis:
         axis, starts = axis_of(loop), isinstance(loop.over, str) or literal(loop.over.first) == 1
         if starts and (is_named(axis) or isinstance(axis, int)):
@@ -54,7 +59,7 @@ class Expander:
         ):
             return t.Length(last, unparse(last))
         fix = "run over a whole axis with a filter, as in for i in n if i > 1"
-        raise unreadable("this range is not a whole axis", loop.span, fix)
+        raise Unreadable("this range is not a whole axis", loop.span, help=fix)
 
     def entered(self, loops: tuple[t.Loop, ...]) -> dict[str, Ix]:
         return {loop.name: fresh(self.axis(loop)) for loop in loops}
@@ -62,15 +67,16 @@ class Expander:
     def across(self, axes: tuple[t.Axis, ...], span: Span) -> tuple[Ix, ...]:
         if any(".." in str(axis) for axis in axes):
             fix = "build the array over a whole axis, as in [e if i > 1 else 0 for i in n]"
-            raise unreadable("this array runs over part of an axis", span, fix)
+            raise Unreadable("this array runs over part of an axis", span, help=fix)
         return tuple(fresh(axis, whole=True) for axis in axes)
 
     def expand(self, node: t.Expr, at: _Exprs = (), guards: _Exprs = ()) -> Sum:
         """The entry `at` of an inlined expression, which is used only where the guards hold."""
         at = at if node.axes else ()
         if not is_known(node) and (meant := regrouped(node, weigh="log")):
-            weights = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
-            if all(is_known(each) or each.span != node.span for each in weights):
+            logs = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
+            weights = [each.arguments[0] for each in logs if each.span == node.span]
+            if all(is_known(e) and self.pieces.signs.of_node(e)[1] >= 0 for e in weights):
                 return self.expand(meant, at, guards)
         found = application(node)
         is_operator = found and isinstance(node, t.Binary) and not found.atom.conjugate
@@ -81,7 +87,9 @@ class Expander:
                 return (Term(Fraction(repr(value))),) if value else ()
             case t.Name(name) if not isinstance(node, Ix):
                 role = "known" if node.symbol.is_known else "primal"
-                return single(Entry(name, at, node.symbol.axes, role, symbol=node.symbol))
+                return single(
+                    Entry(name, at, node.symbol.axes, role, symbol=node.symbol, span=node.span)
+                )
             case t.Negate(operand):
                 return scaled(self.expand(operand, at, guards), -1)
             case t.Transpose(operand):
@@ -110,8 +118,8 @@ class Expander:
     def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
         found = self._factor(node, at, ())
         if not found:
-            raise unreadable("this divisor is 0", node.span, "divide by something else")
-        return (found[0].inverse(),)
+            raise Unreadable("this divisor is 0", node.span, help="divide by something else")
+        return (terms.bracketed(found).inverse(),)
 
     def _with_unknowns(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
         match node:
@@ -121,8 +129,6 @@ class Expander:
                 first = self._factor(left, at[:split] + inner, guards)
                 second = self._factor(right, inner + at[split:], guards)
                 return total(self.pieces.product(first, second, guards, node.span), inner)
-            case t.Binary("^", base, exponent) if literal(exponent) == 1:
-                return self.expand(base, at, guards)
             case t.Binary("^", base, exponent) if literal(exponent) == 2:
                 return self._squared(base, at, guards, node.span)
             case t.Binary("^" | "/") if found := application(node):
@@ -147,9 +153,11 @@ class Expander:
                 return self.expand(matrix, at * 2, guards)
             case t.Slice() | t.Rearranged():
                 fix = "write its entries with indices, or give each part a variable of its own"
-                raise unreadable("this picks or places the entries of unknowns", node.span, fix)
+                raise Unreadable(
+                    "this picks or places the entries of unknowns", node.span, help=fix
+                )
         if not isinstance(node, t.ListOf):
-            raise unreadable("this is not a number", node.span)
+            raise Unreadable("this is not a number", node.span)
         return listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
 
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
@@ -162,22 +170,25 @@ class Expander:
         elif atom.is_reduction(len(arguments)):
             at = over = self.across(arguments[0].axes, arguments[0].span)
             call = replace(call, over=over)
-        if atom is NORM and call.over and arguments[1:] and literal(arguments[1]) is None:
+        if atom is NORM and call.over and arguments[1:] and self.constant(arguments[1]) is None:
             return call.norm(Operand(self.expand(arguments[0], at, guards)), arguments[1]).terms
         values = []
         for place, each in enumerate(arguments):
-            if (setting := atom.settings.get(place)) and literal(each) is None:
+            if (setting := atom.settings.get(place)) and self.constant(each) is None:
                 fix = "write a number"
-                raise unreadable(f"{setting.what} is not written as a number", each.span, fix)
+                raise Unreadable(f"{setting.what} is not written as a number", each.span, help=fix)
             value = self.expand(each, at, guards + call.among)
-            values.append(Operand(value, literal(each), self.pieces.degree(value)))
-        return atom.build(call, values).terms
+            values.append(Operand(value, self.constant(each), self.pieces.degree(value)))
+        try:
+            return atom.build(call, values).terms
+        except SvmError as error:
+            raise type(error)(error.message, error.span or span, error.label, error.help) from None
 
     def _squared(self, base: t.Expr, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
         found = application(base)
         over: tuple[Ix, ...] = ()
-        if found and found.root_of == "argument":
-            return self.expand(found.arguments[0], at, guards)
+        if found and found.atom is ABS:
+            return self._squared(found.arguments[0], at, guards, span)
         if found and found.is_norm and found.over:
             body = found.over.body
             each = t.Binary("^", body, trees.number(2), span=span, axes=body.axes)

@@ -11,7 +11,7 @@ from svmdsl.atoms.entropy import ATOM as ENTROPY
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.norm import LARGEST_SIZE, NORM
 from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
-from svmdsl.atoms.signs import ANY, NEGATIVE, ZERO, multiplied
+from svmdsl.atoms.signs import ANY, NEGATIVE, NOT_NEGATIVE, ZERO, multiplied
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
@@ -80,8 +80,8 @@ class Piece:
         return replace(self, arguments=arguments, guards=guards, among=among, entry=entry)
 
 
-def unreadable(what: str, span: Span, fix: str | None = None) -> SvmError:
-    return SvmError(what, span, help=fix)
+class Unreadable(SvmError):
+    """An expression has no expansion, though the compiler may well take it."""
 
 
 class Pieces(dict[str, Piece]):
@@ -108,11 +108,8 @@ class Pieces(dict[str, Piece]):
         if not (has(left, "primal") and has(right, "primal")):
             return times(left, right)
         for one, other in ((left, right), (right, left)):
-            known = _unsummed(next(term for term in other if term.entry("primal")))
-            for term in one:
-                ratio = times((_unsummed(term),), (known.inverse(),))
-                if not has(ratio, "primal") and not minus(one, times(ratio, other)):
-                    return times(ratio, self.new(Piece(SQUARE, (other,), guards, span)))
+            if (ratio := terms.ratio(one, other)) and not minus(one, times(ratio, other)):
+                return times(ratio, self.new(Piece(SQUARE, (other,), guards, span)))
         return self.new(Piece(PRODUCT, (left, right), guards, span))
 
     def new(self, piece: Piece) -> Sum:
@@ -131,6 +128,28 @@ class Pieces(dict[str, Piece]):
         is_concave = atom.curvature == "concave"
         self.signs.declare(entry.name, multiplied(NEGATIVE, sign) if is_concave else sign)
         return single(entry)
+
+
+class SharedPieces(Pieces):
+    """A store in which an expression that is written twice is one piece, so that it can cancel."""
+
+    def __init__(self, signs: Signs) -> None:
+        super().__init__(signs)
+        self._entries: dict[object, Entry] = {}
+
+    def new(self, piece: Piece) -> Sum:
+        for entry in filter(None, (term.entry("primal") for term in super().new(piece))):
+            own = self[entry.name]
+            order = {
+                e.name: Ix(f"at {k}", None, False) for k, e in enumerate(entry.indices + own.over)
+            }
+            sums = (*own.arguments, (Term(guards=own.among),))
+            forms = (
+                frozenset((e.form, e.scale) for e in terms.placed(each, order)) for each in sums
+            )
+            first = self._entries.setdefault((own.atom, own.order, len(entry.at), *forms), entry)
+            return single(replace(first, at=entry.at))
+        return ()
 
 
 @dataclass(frozen=True)
@@ -184,7 +203,7 @@ class Call:
         pieces = [self.pieces.get(name) for name in terms.unknowns(value)]
         is_form = all(each and each.atom in (SQUARE, PRODUCT) for each in pieces)
         if not is_form or all(term.scale < 0 for term in value if term.entry("primal")):
-            raise unreadable("this is not the root of a sum of squares", self.span)
+            raise Unreadable("this is not the root of a sum of squares", self.span)
         term, *others = value
         square, is_bare = self.pieces.of(term), term.scale == len(term.factors) == 1
         if square and square.atom is SQUARE and is_bare and term.summed and not others:
@@ -198,7 +217,7 @@ class Call:
         for term in squares.terms:
             entry, square = term.entry("primal"), self.pieces.of(term)
             if entry and not (square and square.atom is SQUARE):
-                raise unreadable("this divides more than squares by an unknown", self.span)
+                raise Unreadable("this divides more than squares by an unknown", self.span)
             arguments = square.body if square else (Term(),), other.terms
             new = self.pieces.new(Piece(atom, arguments, self.guards + term.guards, self.span))
             found += times((term.without(entry) if entry else term,), new)
@@ -209,6 +228,12 @@ class Call:
 
     def positive(self, known: Operand, fault: str) -> Operand:
         return known
+
+    def not_negative(self, argument: Operand) -> Operand:
+        """A quadratic under a root is held to be a norm's square, as the compiler holds it."""
+        if argument.degree == 1 and not self.pieces.signs.of(argument.terms) <= NOT_NEGATIVE:
+            raise Unreadable("the declarations do not show that this root has a value", self.span)
+        return argument
 
     def total(self, argument: Operand) -> Operand:
         return Operand(total(argument.terms, self.over, self.among))
@@ -235,9 +260,3 @@ def listed(items: list[Sum], index: t.Expr) -> Sum:
     for place, item in enumerate(items, 1):
         found += total(item, (), (t.Compare("==", trees.number(place), index),))
     return terms.placed(found, {})
-
-
-def _unsummed(term: Term) -> Term:
-    """The scale, and the factors that stand outside the term's sum."""
-    outside = (f for f in term.factors if not set(trees.indices_in(f[0])) & set(term.summed))
-    return Term(term.scale, tuple(outside))

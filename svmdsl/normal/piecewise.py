@@ -1,80 +1,135 @@
 """`f if condition else g` on an unknown e, as hinges, squares and Huber functions.
 
-It is its first piece's tangent at the first knot, plus a hinge for each jump in the slope, plus
-a term for each curved piece, which is level below that piece and straight above it.
+The choice is a polynomial in e between each two knots. So it is its tangent at the first knot, plus
+a hinge for each jump in the slope, plus a term for each curved piece, which is level below that
+piece and straight above it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cmp_to_key, reduce
-from itertools import pairwise, zip_longest
+from itertools import combinations, pairwise, zip_longest
 
 from svmdsl.atoms import Atom
-from svmdsl.atoms.huber import ATOM as HUBER
+from svmdsl.atoms.huber import Huber
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.quadratic import SQUARE
-from svmdsl.atoms.signs import NEGATIVE, POSITIVE
+from svmdsl.atoms.signs import ANY, ZERO
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import alike
-from svmdsl.language.pieces import tested_side
+from svmdsl.language.compositions import alike, opened
+from svmdsl.language.expressions import is_condition
 from svmdsl.language.uses import is_known
-from svmdsl.language.walk import literal, walk
-from svmdsl.normal.pieces import Piece, Pieces, unreadable
-from svmdsl.normal.terms import Sum, Term, bracketed, collected, minus, scaled, times
+from svmdsl.language.walk import children, literal, walk
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Piece, Pieces, Unreadable
+from svmdsl.normal.signs import Signs
+from svmdsl.normal.terms import Sum, Term, bracketed, collected, minus, scaled, single, times
 
+RULE = (
+    "a choice on an unknown must be a convex function of one expression, in pieces of degree at "
+    "most 2 that join up; otherwise use max, min or abs, or switch with a var in {0, 1}"
+)
 _Polynomial = tuple[Sum, ...]
-"""Its coefficients, from the constant up."""
+"""The coefficients, from the constant up."""
 _ONE: Sum = (Term(),)
+
+
+class _Rounded(Huber):
+    written = "a function made of these pieces"
 
 
 def piecewise(
     node: t.Conditional, expand: Callable[[t.Expr], Sum], pieces: Pieces, guards: tuple[t.Expr, ...]
 ) -> Sum:
-    argument = tested_side(node, lambda each: not is_known(each))
-    reader, e = _Reader(node, argument, expand, pieces), expand(argument)
-    knots = reader.knots()
-    inner = (scaled(low + high, Fraction(1, 2)) for low, high in pairwise(knots))
-    points = [minus(knots[0], _ONE), *inner, knots[-1] + _ONE]
-    parts = [reader.polynomial(node, point) for point in points]
-
-    def hinge(body: Sum, outer: Atom | None = None) -> Sum:
-        inner = pieces.new(Piece(MAX, (body, ()), guards, node.span))
-        return pieces.new(Piece(outer, (inner,), guards, node.span)) if outer else inner
-
-    def bend(part: _Polynomial) -> Sum:
-        return part[2] if part[2:] else ()
-
-    def slope(part: _Polynomial, at: Sum) -> Sum:
-        return _value(tuple(scaled(each, power) for power, each in enumerate(part))[1:], at)
-
-    found = _value(parts[0], knots[0]) + times(slope(parts[0], knots[0]), minus(e, knots[0]))
+    signs, (reader, knots, parts) = pieces.signs, _read(node, expand, pieces.signs)
+    e, first = reader.base, knots[0]
+    curves: list[tuple[Sum, Sum, Atom | None]] = []
+    """Each weight, what the hinge is taken of, and the function of that hinge."""
     for knot, (below, above) in zip(knots, pairwise(parts), strict=True):
-        if minus(_value(above, knot), _value(below, knot)):
-            raise reader.refusal("the declarations do not show that these pieces join up")
-        if jump := minus(slope(above, knot), slope(below, knot)):
-            found += times(jump, hinge(minus(e, knot)))
-    for part, excess in ((parts[0], minus(knots[0], e)), (parts[-1], minus(e, knots[-1]))):
-        if bend(part):
-            found += times(bend(part), hinge(excess, SQUARE))
+        if any(ends := signs.range(_value(above, knot) + scaled(_value(below, knot), -1))):
+            if ends[0] <= 0 <= ends[1] and not signs.is_exact:
+                raise reader.doubt("the declarations do not show that these pieces join up")
+            label = f"it jumps by {max(map(abs, ends)):.6g}" if ends[1] - ends[0] < 1e300 else None
+            raise SvmError(
+                "these pieces do not join up, so this is not convex", node.span, label, RULE
+            )
+        curves.append((_slope(above, knot) + scaled(_slope(below, knot), -1), minus(e, knot), None))
+    curves += [(parts[0][2], minus(first, e), SQUARE), (parts[-1][2], minus(e, knots[-1]), SQUARE)]
     for part, (low, high) in zip(parts[1:-1], pairwise(knots), strict=True):
-        if bend(part):
-            width = bracketed(minus(high, low))
-            weight = times(scaled(bend(part), 2), times((width,), (width,)))
-            found += times(weight, hinge(times((width.inverse(),), minus(e, low)), HUBER))
+        width = bracketed(minus(high, low))
+        weight = times(scaled(part[2], 2), times((width,), (width,)))
+        curves.append((weight, times((width.inverse(),), minus(e, low)), _Rounded()))
+    ways = [signs.of(weight) for weight, _, _ in curves]
+    if {-1, 1} <= set().union(*(each for each in ways if signs.is_exact or len(each) == 1)):
+        label = "its slope rises in one place and falls in another"
+        raise SvmError("these pieces make a function that is not convex", node.span, label, RULE)
+    found = _value(parts[0], first) + times(collected(_slope(parts[0], first)), minus(e, first))
+    for way, (weight, body, outer) in zip(ways, curves, strict=True):
+        if way != ZERO:
+            hinge = pieces.new(Piece(MAX, (body, ()), guards, node.span))
+            curve = pieces.new(Piece(outer, (hinge,), guards, node.span)) if outer else hinge
+            found += times((bracketed(collected(weight)),), curve)
     return collected(found)
 
 
+def _read(
+    node: t.Conditional, expand: Callable[[t.Expr], Sum], signs: Signs
+) -> tuple[_Reader, list[Sum], list[_Polynomial]]:
+    """The knots and the polynomials, in the innermost part of the condition that serves as e."""
+    tests = (each for each in walk(opened(node.condition)) if isinstance(each, t.Compare))
+    sides = (side for each in tests for side in (each.left, each.right) if not is_known(side))
+    bases, errors = [next(sides)], []
+    while not _is_affine(bases[-1]):
+        bases.append(next(each for each in _operands(bases[-1]) if not is_known(each)))
+    for base in reversed(bases):
+        reader = _Reader(node, base, expand, signs)
+        try:
+            return reader, *reader.pieces()
+        except SvmError as error:
+            errors.append(error)
+    raise next((each for each in errors if isinstance(each, Unreadable)), errors[0])
+
+
+def _operands(node: t.Expr) -> list[t.Expr]:
+    """What the node is made of, if it is arithmetic, a choice, `abs`, `max` or `min`."""
+    match node := opened(node):
+        case t.Call("abs", parts) | t.Call("max" | "min", (_, _, *_) as parts):
+            return list(parts)
+        case t.Binary("@"):
+            return []
+        case t.Binary() | t.Negate() | t.Conditional() | t.Compare() | t.Logical() | t.Not():
+            return [each for each in children(node) if isinstance(each, t.Expr)]
+    return []
+
+
+def _is_affine(node: t.Expr) -> bool:
+    """Whether the node is affine in whatever unknowns and other functions of them it holds."""
+    parts = [each for each in _operands(node) if not is_known(each)]
+    match opened(node):
+        case t.Binary("+" | "-") | t.Negate():
+            return all(map(_is_affine, parts))
+        case t.Binary("*" | "/" as operator, _, right) if operator == "*" or is_known(right):
+            return len(parts) < 2 and all(map(_is_affine, parts))
+    return not parts
+
+
 def _value(polynomial: _Polynomial, at: Sum) -> Sum:
+    """Like terms are left apart, so that their sizes show how much is rounding."""
     nothing: Sum = ()
-    return reduce(lambda rest, own: collected(times(rest, at) + own), polynomial[::-1], nothing)
+    return reduce(lambda rest, own: times(rest, at) + own, polynomial[::-1], nothing)
 
 
-def _sum(left: _Polynomial, right: _Polynomial) -> _Polynomial:
-    return tuple(collected(a + b) for a, b in zip_longest(left, right, fillvalue=()))
+def _slope(polynomial: _Polynomial, at: Sum) -> Sum:
+    return _value((polynomial[1], scaled(polynomial[2], 2)), at)
+
+
+def _sum(left: _Polynomial, right: _Polynomial, sign: int = 1) -> _Polynomial:
+    pairs = zip_longest(left, right, ((),) * 3, fillvalue=())
+    return tuple(collected(a + scaled(b, sign)) for a, b, _ in pairs)
 
 
 def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
@@ -82,64 +137,126 @@ def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
     return reduce(_sum, rows, ())
 
 
+def _between(knots: list[Sum]) -> list[Sum]:
+    """A point below the first knot, one between each two, and one above the last."""
+    inner = (collected(scaled(low + high, Fraction(1, 2))) for low, high in pairwise(knots))
+    return [minus(knots[0], _ONE), *inner, knots[-1] + _ONE] if knots else [()]
+
+
 class _Reader:
-    """The formula as a polynomial in its argument, near a point."""
+    """Reads a choice as polynomials in one expression, the base."""
 
     def __init__(
-        self, node: t.Expr, argument: t.Expr, expand: Callable[[t.Expr], Sum], pieces: Pieces
+        self, node: t.Expr, base: t.Expr, expand: Callable[[t.Expr], Sum], signs: Signs
     ) -> None:
-        self._node, self._argument, self._expand, self._signs = node, argument, expand, pieces.signs
+        self._node, self._written, self._expand, self._signs = node, base, expand, signs
+        self.base = collected(expand(base))
+        self._leaves: dict[t.Expr, _Polynomial | None] = {}
 
-    def refusal(self, what: str) -> SvmError:
-        return unreadable(what, self._node.span, "write it with max, abs or huber")
+    def doubt(self, what: str) -> SvmError:
+        return Unreadable(what, self._node.span, help="write it with max, abs or huber")
 
-    def knots(self) -> list[Sum]:
-        """Where a comparison turns, in ascending order."""
-        found: list[Sum] = []
-        tests = [e for e in walk(self._node) if isinstance(e, t.Compare) and not is_known(e)]
-        sizes = (e for e in walk(self._node) if isinstance(e, t.Call) and not is_known(e))
-        has_abs = any(each.function == "abs" for each in sizes)
-        for test in tests:
-            for side in (_ONE, scaled(_ONE, -1))[: 1 + has_abs]:
-                level, rate, *rest = *self.polynomial(self._gap(test), side), ()
-                if len(rate) != 1 or any(rest):
-                    raise self.refusal("this condition is not a bound on one unknown expression")
-                found.append(collected(times(scaled(level, -1), (rate[0].inverse(),))))
-        found += [()] * has_abs
-        own = [a for place, a in enumerate(found) if all(minus(a, b) for b in found[:place])]
-        return sorted(own, key=cmp_to_key(self._order))
+    def pieces(self) -> tuple[list[Sum], list[_Polynomial]]:
+        """The knots at which the polynomial changes, and the polynomials round them."""
+        knots = self._knots(self._node) or [()]
+        parts = [_sum(self._near(self._node, point), ()) for point in _between(knots)]
+        kept = [at for at, pair in enumerate(pairwise(parts)) if any(_sum(*pair, -1))] or [0]
+        return [knots[at] for at in kept], [parts[0], *(parts[at + 1] for at in kept)]
 
-    def _order(self, first: Sum, second: Sum) -> int:
-        return self._sign(minus(first, second))
+    def _knots(self, node: t.Expr) -> list[Sum]:
+        """Where the node may change from one polynomial to another, in ascending order."""
+        if self._leaf(node) is not None:
+            return []
+        inner = self._sorted([knot for each in _operands(node) for knot in self._knots(each)])
+        found = list(inner)
+        if isinstance(opened(node), t.Compare | t.Call):
+            for point, low, high in zip(
+                _between(inner), [None, *inner], [*inner, None], strict=True
+            ):
+                sides = [self._near(each, point) for each in _operands(node)]
+                for pair in combinations(sides if sides[1:] else [*sides, ()], 2):
+                    for root in self._roots(_sum(*pair, -1)):
+                        pairs = ((root, low), (high, root))
+                        gaps = (minus(a, b) for a, b in pairs if a is not None and b is not None)
+                        found += [root] * all(1 in self._signs.of(gap) for gap in gaps)
+        return self._sorted(found)
 
-    def polynomial(self, node: t.Expr, near: Sum) -> _Polynomial:
-        if alike(node, self._argument):
-            return (), _ONE
-        if is_known(node):
-            return (self._known(node),)
-        match node:
-            case t.Negate(operand):
-                return tuple(scaled(each, -1) for each in self.polynomial(operand, near))
-            case t.Binary("+" | "-" as sign, left, right):
-                right = right if sign == "+" else t.Negate(right)
-                return _sum(self.polynomial(left, near), self.polynomial(right, near))
-            case t.Binary("^", base, power) if literal(power) == 2:
-                return self.polynomial(t.Binary("*", base, base), near)
-            case t.Binary("/", left, right) if is_known(right):
-                inverse = replace(node, left=t.Number(1.0))
-                return _product(self.polynomial(left, near), (self._expand(inverse),))
-            case t.Binary("*", left, right):
-                found = _product(self.polynomial(left, near), self.polynomial(right, near))
-                if not any(found[3:]):
-                    return found
-            case t.Call("abs", (inner,)) if alike(inner, self._argument):
-                return (), scaled(_ONE, self._sign(near))
-            case t.Conditional(then, test, otherwise):
-                return self.polynomial(then if self._holds(test, near) else otherwise, near)
-        raise self.refusal("this choice is not made of polynomials in one unknown expression")
+    def _roots(self, polynomial: _Polynomial) -> Iterator[Sum]:
+        c, b, a = polynomial[:3]
+        if self._signs.of(a) == ZERO:
+            if self._signs.of(b) != ZERO:
+                yield collected(times(scaled(c, -1), (bracketed(b).inverse(),)))
+        elif 1 in self._signs.of(square := times(b, b) + scaled(times(a, c), -4)):
+            root = single(trees.call("sqrt", terms.written(collected(square))))
+            for side in (root, scaled(root, -1)):
+                yield times(minus(side, b), (bracketed(scaled(a, 2)).inverse(),))
+
+    def _sorted(self, knots: list[Sum]) -> list[Sum]:
+        def order(first: Sum, second: Sum) -> int:
+            return self._sign(first + scaled(second, -1))
+
+        own = [a for place, a in enumerate(knots) if all(order(a, b) for b in knots[:place])]
+        return sorted(own, key=cmp_to_key(order))
+
+    def _leaf(self, node: t.Expr) -> _Polynomial | None:
+        """The node as a line in the base, if it is one. A condition is the number 1 or 0."""
+        if node not in self._leaves:
+            self._leaves[node] = None
+            if alike(node, self._written):
+                self._leaves[node] = (), _ONE
+            elif is_known(node):
+                one = t.Conditional(trees.number(1), node, trees.number(0), axes=node.axes)
+                self._leaves[node] = (self._known(one if is_condition(node) else node),)
+            elif _is_affine(node) and (slope := terms.ratio(own := self._expand(node), self.base)):
+                self._leaves[node] = minus(own, times(slope, self.base)), slope
+        return self._leaves[node]
+
+    def _near(self, node: t.Expr, point: Sum) -> _Polynomial:
+        """The polynomial that the node is, near this value of the base."""
+        if (leaf := self._leaf(node)) is not None:
+            return leaf
+        if not _operands(node):
+            cause = "this choice depends on more than one unknown expression"
+            label = "this is not a multiple of what the condition tests"
+            raise (SvmError if self._signs.is_exact else Unreadable)(cause, node.span, label, RULE)
+        first, *rest = parts = [self._near(each, point) for each in _operands(node)]
+
+        def order(left: _Polynomial, right: _Polynomial) -> int:
+            return self._sign(_value(_sum(left, right, -1), point))
+
+        found = None
+        match opened(node):
+            case t.Negate():
+                return _sum((), first, -1)
+            case t.Binary("+" | "-" as sign):
+                return _sum(first, rest[0], 1 if sign == "+" else -1)
+            case t.Compare("<" | "<=" | ">" | ">=" as sign):
+                return (_ONE,) if (order(*parts) > 0) == (">" in sign) else ((),)
+            case t.Compare():
+                raise SvmError("an unknown cannot be tested for equality", node.span, help=RULE)
+            case t.Not():
+                return _sum((_ONE,), first, -1)
+            case t.Logical("or"):
+                return _sum(_sum(first, rest[0]), _product(*parts), -1)
+            case t.Conditional():
+                return _sum(rest[1], _product(rest[0], _sum(first, rest[1], -1)))[:3]
+            case t.Call(function):
+                parts = parts if rest else [first, _sum((), first, -1)]
+                return (min if function == "min" else max)(parts, key=cmp_to_key(order))
+            case t.Binary("/", _, below) as quotient if is_known(below):
+                return _product(first, (self._expand(replace(quotient, left=trees.number(1))),))
+            case t.Binary("^") if (power := self._signs.range(rest[0][0])) in ((1, 1), (2, 2)):
+                found = _product(first, first) if power == (2, 2) else first
+            case t.Binary("*") | t.Logical():
+                found = _product(*parts)
+        if found is None or any(found[3:]):
+            is_sure = found is not None or self._signs.is_exact or literal(_operands(node)[-1])
+            cause = "this piece is not a polynomial of degree at most 2"
+            raise (SvmError if is_sure else Unreadable)(cause, node.span, help=RULE)
+        return found[:3]
 
     def _known(self, node: t.Expr) -> Sum:
-        """Multiplied out, so that what cancels is seen to."""
+        """A known value multiplied out, so that what cancels is seen to."""
         match node:
             case t.Negate(operand):
                 return scaled(self._known(operand), -1)
@@ -153,24 +270,9 @@ class _Reader:
                 return times(self._known(left), self._expand(replace(node, left=t.Number(1.0))))
         return self._expand(node)
 
-    def _gap(self, test: t.Compare) -> t.Expr:
-        return t.Binary("-", test.left, test.right)
-
-    def _holds(self, test: t.Expr, near: Sum) -> bool:
-        match test:
-            case t.Logical(operator, left, right):
-                return (all if operator == "and" else any)(
-                    self._holds(e, near) for e in (left, right)
-                )
-            case t.Not(operand):
-                return not self._holds(operand, near)
-            case t.Compare("<" | "<=" | ">" | ">=" as operator):
-                sign = self._sign(_value(self.polynomial(self._gap(test), near), near))
-                return (sign > 0) == operator.startswith(">")
-        raise self.refusal("this condition is not a bound on one unknown expression")
-
     def _sign(self, value: Sum) -> int:
-        possible = self._signs.of(collected(value))
-        if possible not in (POSITIVE, NEGATIVE):
-            raise self.refusal("the declarations do not show the order of these pieces")
-        return max(possible)
+        if (possible := self._signs.of(value)) == ANY:
+            if self._signs.is_exact:
+                raise self.doubt("these pieces do not come in the same order in every row")
+            raise self.doubt("the declarations do not show the order of these pieces")
+        return sum(possible)

@@ -77,11 +77,15 @@ class Unread:
     """A variable's domain, an objective or a constraint that could not be expanded."""
 
     statement: t.Statement
-    reason: str
+    error: SvmError
+    """An `Unreadable`, unless the statement breaks a rule of the language."""
     span: Span
-    help: str | None
     unknowns: frozenset[str]
     """The variables that the statement uses."""
+
+    @property
+    def reason(self) -> str:
+        return self.error.message
 
 
 @dataclass(frozen=True)
@@ -100,11 +104,11 @@ class Expanded:
         return self.pieces.signs
 
 
-def expanded(program: Program, stage: int = 0, pieces: Pieces | None = None) -> Expanded:
+def expanded(program: Program, stage: int = 0, expander: Expander | None = None) -> Expanded:
     """A problem of the model, counted from 0. The variables of earlier problems are known.
-    `pieces` is an empty store for the pieces, for a caller that writes some of them its own way."""
+    `expander` is for a caller that reads some expressions in its own way."""
     problem, unread = program.stages[stage], []
-    expander = Expander(program, Pieces(Signs(program)) if pieces is None else pieces)
+    expander = expander or Expander(program, Pieces(Signs(program)))
 
     @contextmanager
     def reading(statement: t.Statement) -> Iterator[None]:
@@ -114,7 +118,7 @@ def expanded(program: Program, stage: int = 0, pieces: Pieces | None = None) -> 
             used = uses(program, statement) | {getattr(statement, "name", None)}
             own = frozenset(var.name for var in problem.variables if var.name in used)
             span = error.span or statement.span
-            unread.append(Unread(statement, error.message, span, error.help, own))
+            unread.append(Unread(statement, error, span, own))
 
     variables = {}
     for var in problem.variables:

@@ -1,143 +1,166 @@
-"""The signs that a value can take, as far as the declarations tell."""
+"""The range and the signs of a value, as far as the declarations tell."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import reduce
+from typing import TypeAlias
 
-from svmdsl.atoms import ATOMS
-from svmdsl.atoms.signs import (
-    ANY,
-    NEGATIVE,
-    NOT_NEGATIVE,
-    POSITIVE,
-    ZERO,
-    Possible,
-    added,
-    multiplied,
-    raised,
-    sign_of,
-)
+from svmdsl.atoms.signs import Possible
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.walk import literal, unindexed
-from svmdsl.normal.terms import Entry, Sum, Term
-from svmdsl.normal.trees import Ix, number
+from svmdsl.language.applications import Application, application
+from svmdsl.language.walk import literal
+from svmdsl.normal.terms import Entry, Sum, Term, collected
+from svmdsl.normal.trees import Ix
+
+Interval: TypeAlias = tuple[float, float]
+"""The least and the greatest value. An open end is the next number inside it."""
+ROUNDING = 1e-9
+"""A sum is 0 if it is this share of its terms, which allows for ten written digits."""
+_ALL, _TINY = (-math.inf, math.inf), math.ulp(0)
+_RISING = {"exp": math.exp, "log": math.log, "sqrt": math.sqrt, "tanh": math.tanh}
 
 
 class Signs:
-    def __init__(self, program: Program) -> None:
-        self.narrowed: dict[str, t.Data | t.Param] = {}
-        """The declarations whose domains had to be made smaller."""
-        self._inputs: dict[str, t.Data | t.Param] = {}
-        self._named: dict[str, Possible] = dict.fromkeys(program.axes, POSITIVE)
+    """With `at_defaults`, each param has its default, and not any value in its domain."""
+
+    is_exact = False
+    """Whether the ends of each range are values that occur."""
+
+    def __init__(self, program: Program, at_defaults: bool = False) -> None:
+        self.named: dict[str, Interval] = dict.fromkeys(program.axes, (1, math.inf))
         for each in program.statements:
-            if isinstance(each, t.Var):
-                outside = ZERO if each.condition else frozenset()
-                self.declare(each.name, self._within(each.domain) | outside)
-            if isinstance(each, t.Data | t.Param):
-                self._inputs[each.name] = each
-                self.declare(each.name, self._within(each.domain))
+            if isinstance(each, t.Data | t.Param | t.Var):
+                self.named[each.name] = self._within(each.domain or t.Domain())
+            if isinstance(each, t.Var) and each.condition:
+                self.named[each.name] = _hull([self.named[each.name], (0, 0)])
+            elif isinstance(each, t.Param) and at_defaults:
+                low, high = zip(self.named[each.name], self.of_node(each.default), strict=True)
+                self.named[each.name] = max(low), min(high)
             elif isinstance(each, t.Let):
-                self.declare(each.name, self._of(each.value))
+                self.named[each.name] = self.of_node(each.value)
 
     def declare(self, name: str, possible: Possible) -> None:
-        self._named[name] = possible
+        self.named[name] = _interval(possible)
 
-    def of(self, terms: Sum) -> Possible:
-        return added(map(self._of_term, terms))
+    def of(self, value: Sum) -> Possible:
+        return signs_in(self.range(value))
 
-    def secure(self, weight: Sum, strictly: bool) -> bool:
-        """Whether the weight is never negative, once a lone input in doubt is declared so."""
-        for term in weight:
-            doubts = [base for base, power in term.factors if power % 2 and -1 in self._of(base)]
-            if term.scale > 0 and len(doubts) == 1 and isinstance(doubts[0], Entry):
-                self._narrow(doubts[0].name, strictly)
-        return self.of(weight) <= NOT_NEGATIVE
+    def range(self, value: Sum) -> Interval:
+        low, high = _added(map(self._of_term, collected(value) if value[1:] else value))
+        if low == high and value[1:]:
+            sizes = (abs(each) for each, _ in map(self._of_term, value) if math.isfinite(each))
+            return (0, 0) if abs(low) <= ROUNDING * sum(sizes) else (low, high)
+        return low, high
 
-    def _narrow(self, name: str, strictly: bool) -> None:
-        if (declared := self._inputs.get(name)) is None:
-            return
-        domain = declared.domain or t.Domain()
-        value = declared.default if isinstance(declared, t.Param) else declared.value
-        given = self._of(value) if value else ANY
-        if domain.members or 1 not in self._named[name] or (given != ANY and -1 in given):
-            return
-        if domain.lower is None or literal(domain.lower) is not None:
-            strictly = strictly and (given == ANY or 0 not in given)
-            domain = replace(domain, lower=number(0), lower_strict=strictly)
-            self.narrowed[name] = replace(declared, domain=domain)
-            self.declare(name, POSITIVE if strictly else NOT_NEGATIVE)
+    def _of_term(self, term: Term) -> Interval:
+        factors = (_raised(self.of_node(base), power) for base, power in term.factors)
+        found = reduce(_multiplied, factors, (float(term.scale),) * 2)
+        return _repeated(found, bool(term.summed), bool(term.guards))
 
-    def _of_term(self, term: Term) -> Possible:
-        found = sign_of(term.scale.numerator)
-        for base, power in term.factors:
-            found = multiplied(found, raised(self._of(base), power))
-        return found | ZERO if term.guards else found
-
-    def _within(self, domain: t.Domain | None) -> Possible:
-        if domain is None:
-            return ANY
+    def _within(self, domain: t.Domain) -> Interval:
         if domain.members or domain.classes:
-            return frozenset().union(
-                *map(sign_of, (domain.members or (1,)) + (0,) * domain.missing)
-            )
-        least = min(self._of(domain.lower)) if domain.lower else -1
-        most = max(self._of(domain.upper)) if domain.upper else 1
-        least += least == 0 and domain.lower_strict
-        most -= most == 0 and domain.upper_strict
-        return frozenset(range(least, most + 1)) or ANY
+            return (domain.members[0], domain.members[-1]) if domain.members else (1, math.inf)
+        low = self.of_node(domain.lower)[0] if domain.lower else -math.inf
+        high = self.of_node(domain.upper)[1] if domain.upper else math.inf
+        low = math.nextafter(low, math.inf) if domain.lower_strict else low
+        return low, math.nextafter(high, -math.inf) if domain.upper_strict else high
 
-    def _difference(self, left: t.Expr, right: t.Expr) -> Possible | None:
-        """As in `1 - tau`, where tau is declared between two numbers."""
-        for first, second, sign in ((left, right, NEGATIVE), (right, left, POSITIVE)):
-            name, number = unindexed(second), literal(first)
-            is_global = isinstance(name, t.Name) and not name.symbol.is_local
-            declared = self._inputs.get(name.name) if isinstance(name, t.Name) else None
-            if number is None or not (is_global and declared and (domain := declared.domain)):
-                continue
-            ends = (literal(domain.lower), literal(domain.upper))
-            lower, upper = (None if end is None else t.Number(end - number) for end in ends)
-            if (lower or upper) and not (domain.members or domain.classes):
-                return multiplied(sign, self._within(replace(domain, lower=lower, upper=upper)))
-        return None
-
-    def _of(self, node: t.Expr) -> Possible:
+    def of_node(self, node: t.Expr) -> Interval:
         if (value := literal(node)) is not None:
-            return sign_of(value)
+            return value, value
         match node:
             case Ix():
-                return POSITIVE if node.axis else ANY
-            case t.Name(symbol=symbol) if symbol.is_local:
-                return ANY
+                return (1, math.inf) if node.axis else _ALL
             case Entry(array=t.Expr() as array):
-                return self._of(array)
+                return self.of_node(array)
             case t.Name(name) | Entry(name):
-                return self._named.get(name, ANY)
-            case t.Index(inner) | t.Transpose(inner):
-                return self._of(inner)
+                return _ALL if node.symbol.is_local else self.named.get(name, _ALL)
+            case t.Index(inner) | t.Slice(inner) | t.Transpose(inner) | t.Comprehension(inner):
+                return self.of_node(inner)
             case t.Negate(inner):
-                return multiplied(NEGATIVE, self._of(inner))
-            case t.Binary("-", left, right) if found := self._difference(left, right):
-                return found
-            case t.Binary("+" | "-" as operator, left, right):
-                sign = POSITIVE if operator == "+" else NEGATIVE
-                return added([self._of(left), multiplied(sign, self._of(right))])
-            case t.Binary("^", left, right):
-                base, power = self._of(left), literal(right)
-                if power and power.is_integer():
-                    return raised(base, int(power))
-                return ANY if -1 in base else base | POSITIVE
+                return _multiplied((-1, -1), self.of_node(inner))
             case t.Binary(operator, left, right):
-                found = multiplied(self._of(left), self._of(right))
-                return added([found, found]) if operator == "@" else found
+                return _combined(operator, self.of_node(left), self.of_node(right))
             case t.Conditional(then, _, otherwise):
-                return self._of(then) | self._of(otherwise)
+                return _hull(map(self.of_node, (then, otherwise)))
             case t.ListOf(items):
-                return frozenset().union(*map(self._of, items))
-            case t.Call(function, arguments) if function in ATOMS:
-                return ATOMS[function].sign([self._of(each) for each in arguments])
-            case t.Reduce(function, body) if ATOMS[function].fences:
-                return ATOMS[function].sign([self._of(body)]) | ZERO
-            case t.Reduce(_, body) | t.Comprehension(body):
-                return self._of(body) | (ZERO if isinstance(node, t.Reduce) else frozenset())
-        return ANY
+                return _hull(map(self.of_node, items))
+        found = application(node)
+        return self._of_atom(found) if found else _ALL
+
+    def _of_atom(self, found: Application) -> Interval:
+        atom, ranges = found.atom, [*map(self.of_node, found.arguments)]
+        may_be_empty = bool(found.over and atom.skips_zeros)
+        if atom.name in ("max", "min", "mean"):
+            low, high = map(min if atom.name == "min" else max, zip(*ranges, strict=True))
+            return low, high
+        if atom.name == "sum":
+            return _repeated(ranges[0], True, may_be_empty)
+        if atom.name in _RISING:
+            with suppress(ValueError, OverflowError):
+                low, high = map(_RISING[atom.name], ranges[0])
+                return (max(low, _TINY), max(high, _TINY)) if atom.name == "exp" else (low, high)
+        return _repeated(_interval(atom.sign([*map(signs_in, ranges)])), False, may_be_empty)
+
+
+def signs_in(interval: Interval) -> Possible:
+    low, high = ((end > 0) - (end < 0) for end in interval)
+    return frozenset(range(low, high + 1))
+
+
+def _interval(possible: Possible) -> Interval:
+    low = {-1: -math.inf, 0: 0, 1: _TINY}[min(possible, default=-1)]
+    return low, {-1: -_TINY, 0: 0, 1: math.inf}[max(possible, default=1)]
+
+
+def _hull(intervals: Iterable[Interval]) -> Interval:
+    lows, highs = zip(*intervals, strict=True)
+    return min(lows), max(highs)
+
+
+def _added(intervals: Iterable[Interval]) -> Interval:
+    low, high = map(sum, zip((0.0, 0.0), *intervals, strict=True))
+    return _ALL if math.isnan(low) or math.isnan(high) else (low, high)
+
+
+def _multiplied(left: Interval, right: Interval) -> Interval:
+    """No product of numbers that are not 0 is rounded to 0."""
+    ends = [a and b and math.copysign(max(abs(a * b), _TINY), a * b) for a in left for b in right]
+    return min(ends), max(ends)
+
+
+def _repeated(interval: Interval, many_times: bool, or_never: bool) -> Interval:
+    return _multiplied(interval, (0 if or_never else 1, math.inf if many_times else 1))
+
+
+def _raised(base: Interval, power: float) -> Interval:
+    """A value that is a divisor is not 0, and one that has a fractional power is not negative."""
+    low, high = base
+    if power % 2 != 1:
+        low, high = max(0, low, -high), max(-low, high)
+    if power < 0 and low < 0 < high:
+        return _ALL
+
+    def end(value: float, side: float) -> float:
+        try:
+            size = abs(value) ** power
+        except (OverflowError, ZeroDivisionError):
+            size = math.inf
+        return math.copysign(max(size, _TINY) if value else size, value or side)
+
+    return _hull([(end(low, 1),) * 2, (end(high, low or 1),) * 2])
+
+
+def _combined(operator: str, left: Interval, right: Interval) -> Interval:
+    if operator in "+-":
+        return _added([left, right if operator == "+" else (-right[1], -right[0])])
+    if operator != "^":
+        product = _multiplied(left, _raised(right, -1) if operator == "/" else right)
+        return _repeated(product, operator == "@", False)
+    if right[0] == right[1]:
+        return _raised(left, right[0])
+    return _ALL if left[0] < 0 else (_TINY if left[0] else 0, math.inf)

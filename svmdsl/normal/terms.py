@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
+from itertools import islice
 from typing import TypeAlias
 
 from svmdsl.language import tree as t
@@ -32,7 +34,7 @@ class Entry(t.Expr):
 
     @property
     def indices(self) -> tuple[Ix, ...]:
-        """Those of `at` that are plain indices."""
+        """The members of `at` that are plain indices."""
         return tuple(each for each in self.at if isinstance(each, Ix))
 
 
@@ -79,9 +81,11 @@ class Term:
         nodes = [*(base for base, _ in self.factors), *self.guards]
         return [each for node in nodes for each in indices_in(node)]
 
-    @property
+    @cached_property
     def form(self) -> object:
-        """Equal for terms that differ only in scale, order and the names of summed indices."""
+        """A key that ignores the scale, the order of factors and the names of summed indices."""
+        if not self.summed:
+            return frozenset(self.factors), frozenset(self.guards)
         blank = {each.name: Ix("", None, False) for each in self.summed}
         factors = sorted(self.factors, key=lambda each: repr(substituted(each[0], blank)))
         used = [*replace(self, factors=tuple(factors)).indices, *self.summed]
@@ -107,7 +111,7 @@ def known(array: t.Expr, at: tuple[t.Expr, ...]) -> Sum:
 
 
 def scaled(terms: Sum, by: Fraction | int) -> Sum:
-    return tuple(replace(term, scale=term.scale * by) for term in terms)
+    return tuple(Term(e.scale * by, e.factors, e.summed, e.guards) for e in terms)
 
 
 def minus(left: Sum, right: Sum) -> Sum:
@@ -115,6 +119,8 @@ def minus(left: Sum, right: Sum) -> Sum:
 
 
 def collected(terms: Iterable[Term]) -> Sum:
+    if not (terms := tuple(terms))[1:]:
+        return tuple(term for term in terms if term.scale)
     like: dict[object, Term] = {}
     for term in terms:
         first = like.get(form := term.form)
@@ -233,7 +239,9 @@ def bracketed(value: Sum) -> Term:
 
 def named(entry: Entry) -> t.Expr:
     """The entry as a model writes it."""
-    array = entry.array or t.Name(entry.name, symbol=entry.symbol, axes=entry.shape)
+    array = entry.array or t.Name(
+        entry.name, symbol=entry.symbol, axes=entry.shape, span=entry.span
+    )
     return t.Index(array, entry.at) if entry.at else array
 
 
@@ -262,3 +270,18 @@ def written(value: Sum, write: Callable[[Entry], t.Expr] = named) -> t.Expr:
     first, *rest = sorted(value, key=lambda term: term.scale < 0)
     start = size(first) if first.scale > 0 else t.Negate(size(first))
     return add_up(start, [("+" if term.scale > 0 else "-", size(term)) for term in rest])
+
+
+def ratio(value: Sum, base: Sum) -> Sum | None:
+    """The known term r for which `value - r * base` holds no unknown, if there is one."""
+
+    def outside(term: Term) -> Term:
+        own = (e for e in term.factors if not set(indices_in(e[0])) & set(term.summed))
+        return Term(term.scale, tuple(own))
+
+    for known in islice((outside(term) for term in base if term.entry("primal")), 1):
+        for term in value:
+            found = times((outside(term),), (known.inverse(),))
+            if not has(found, "primal") and not has(minus(value, times(found, base)), "primal"):
+                return found
+    return None

@@ -90,8 +90,9 @@ def substituted(node: Any, values: Mapping[str, t.Expr], kind: type[t.Name] = Ix
 
 def indices_in(node: t.Node) -> list[Ix]:
     """The indices that the node uses and does not itself run over."""
-    own = {each.name for each in walk(node) if isinstance(each, t.Loop)}
-    return [each for each in walk(node) if isinstance(each, Ix) and each.name not in own]
+    nodes = list(walk(node))
+    own = {each.name for each in nodes if isinstance(each, t.Loop)}
+    return [each for each in nodes if isinstance(each, Ix) and each.name not in own]
 
 
 def inlined(node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
@@ -99,7 +100,9 @@ def inlined(node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
     out. `local` holds what the indices and parameters around the node stand for."""
     match node:
         case t.Name(symbol=symbol) if symbol in local:
-            return local[symbol]
+            return (
+                local[symbol] if local[symbol].span.text else replace(local[symbol], span=node.span)
+            )
         case t.Name(symbol=symbol) if symbol.body and not symbol.is_known:
             return inlined(symbol.body, {})
         case t.Apply(symbol=symbol):

@@ -6,7 +6,6 @@ from svmdsl.atoms.signs import NOT_NEGATIVE
 
 class Huber(Atom):
     name, usage = "example_huber", "example_huber(e)"
-    spellings = ("min(abs(e), 1) * (abs(e) - min(abs(e), 1) / 2)",)
     curvature, monotonicity = "convex", ("with size",)
     conjugate = Conjugate("slope", -1, 1, cost="u^2 / 2")
     symbol = r"\operatorname{H}"

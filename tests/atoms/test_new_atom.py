@@ -23,7 +23,7 @@ minimize 1/2 * norm(w)^2 + C * sum(LOSS)
 let losses = LOSS
 decision(x[d]) = w @ x + b
 """
-LOSSES = {"called": "example_huber(e)", "spelt": "(abs(e) - min(abs(e), 1) / 2) * min(abs(e), 1)"}
+LOSSES = {"called": "example_huber(e)"}
 SCRIPT = """
 import json, sys
 from svmdsl import language, SvmError

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from svmdsl import SvmError, language
+from svmdsl.atoms.atom import non_convex
 from svmdsl.compiler import bind, compile_problem, contraction, known, solved
 from svmdsl.problem.cones import CHOICE
 from tests.compiler.plain import Plain
@@ -60,7 +61,7 @@ def check_careless(seed, depth):
     try:
         problem = compile_problem(bind(language.parse(text, "<random>"), data, {}, lengths["k"]))
     except SvmError as error:
-        assert "non-convex" in error.message, text
+        assert error.message in (non_convex(True), non_convex(False)), text
         return
     tight = problem.completed({name: value.ravel() for name, value in point.items()})
     loose = dict(tight)

@@ -5,9 +5,9 @@ from hypothesis import given, seed, settings
 
 from svmdsl.diagnostics import analyse
 from svmdsl.diagnostics.analysis import MOST_ERRORS
+from svmdsl.diagnostics.convexity import convexity_errors
 from svmdsl.errors import SvmError
 from svmdsl.language import parse
-from svmdsl.language.convexity import check_convexity
 from svmdsl.language.reading import source_of
 from tests.diagnostics.models import SHIPPED, SOFT, changed, half_typed, mended, reports
 
@@ -91,7 +91,8 @@ def test_a_file_of_data_gets_a_bounded_list():
 def test_check_agrees_with_the_strict_reader_on_half_typed_models(text):
     found = analyse(source_of(text, "mine.svm"))
     try:
-        check_convexity(parse(text, "mine.svm").statements, at_defaults=True)
+        for error in convexity_errors(parse(text, "mine.svm")):
+            raise error
     except SvmError:
         assert found.program is None and found.diagnostics
         assert all(each.severity == "error" for each in found.diagnostics)

@@ -1,4 +1,6 @@
-"""`with_kernel`, as an edit of the user's text."""
+"""`with_kernel`, and the text that it gives."""
+
+from math import exp
 
 import pytest
 
@@ -22,8 +24,8 @@ param kernel_gamma = 1/d in (0, inf)
 kernel φ(u[d]) @ φ(q[d]) = exp(-kernel_gamma * norm(u - q, 1))
 
 var w[φ]  # d of them
-let f(p[φ]) = w · p
-minimize gamma * ‖w‖² + sum(max(0, 1 - y * (φ(X) @ w))) + f(φ(X[1]) - φ(X[2, :]))
+let f(p[φ]) = w @ p
+minimize gamma * ‖w‖^2 + sum(max(0, 1 - y * (φ(X) @ w))) + f(φ(X[1]) - φ(X[2, :]))
 decision(x[d]) = f(φ(x))"""
 
 
@@ -58,3 +60,21 @@ def test_other_refusals():
         svmdsl.parse("data X[n, d]\ndata cost[d]\nvar w[d]\nminimize cost @ w").with_kernel("rbf")
     with pytest.raises(SvmError, match="has a kernel already"):
         svmdsl.load("svr").with_kernel("rbf").with_kernel("poly")
+
+
+@pytest.mark.parametrize(
+    ("row", "decision"),
+    [
+        ("y[i] * (X[i]ᵀw + b) ≥ 1 for i in n", "xᵀw + b"),
+        ("y[i] * (wᵀX[i] + b) ≥ 1 for i in n", "w^T x + b"),
+        ("y * (wᵀXᵀ + b) ≥ 1", "⟨x, w⟩ + b"),
+        ("y[i] * ((X[i, :]) · w + b) ≥ 1 ∀ i ∈ n", "(x) @ w + b"),
+    ],
+)
+def test_a_kernel_is_taken_however_the_products_are_spelt(row, decision):
+    """With one row of each class, the decision is the difference of two bumps, scaled to ±1."""
+    text = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\nminimize ½‖w‖²\n"
+    model = svmdsl.parse(f"{text}s.t. {row}\ndecision(x[d]) = {decision}").with_kernel("rbf")
+    result = model.solve({"X": [[0.0], [1.0]], "y": [-1, 1]}, {"gamma": 1})
+    expected = (exp(-1) - exp(-4)) / (1 - exp(-1))
+    assert result.decision_function([[2.0]]) == pytest.approx([expected], abs=1e-5)

@@ -9,7 +9,8 @@ import pytest
 import svmdsl
 from svmdsl import catalog
 from svmdsl.language import parse
-from svmdsl.language.uses import occurrences, uses
+from svmdsl.language.parser import written_names
+from svmdsl.language.uses import resolved, uses
 from tests.samples import clouds
 
 HIDING = """data X[n, d]
@@ -22,6 +23,10 @@ decision(x[d]) = f(x)
 """
 SUGGESTIVE = "w b t a M C X x i n d xi alpha margin balance slack rho max_1 norm_1 max_1_1 t_ β w'"
 """What a stage might take for a slack, a normal or an intercept, or give to a block of its own."""
+
+
+def occurrences(program):
+    return resolved(written_names(program.source), program.statements, program.symbols)
 
 
 def renamed(program, names):

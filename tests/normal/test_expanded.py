@@ -148,3 +148,9 @@ def test_a_variable_that_is_only_squared(more, names):
     assert found == names
     assert expanded(program).variables["R"].lower == (() if names else None)
     assert len(expanded(program).pieces) == (1 if names else 3)
+
+
+def test_the_dual_of_a_ball_with_its_radius_squared():
+    text = "data X[n, d]\nvar c[d]\nvar R\nminimize R^2\ns.t. norm(X[i] - c)^2 <= R^2 for i in n"
+    result = svmdsl.parse(text).dual().solve({"X": TWO_POINTS["X"]})
+    assert (result.objective, result["R"]) == pytest.approx((6.25, 2.5), abs=1e-5)

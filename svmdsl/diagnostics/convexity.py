@@ -1,0 +1,77 @@
+"""Finding with no data what the compiler will refuse as not convex. What is in doubt is passed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from svmdsl.atoms.divide import RECIPROCAL
+from svmdsl.atoms.quadratic import PRODUCT, QUADRATIC, SQUARE
+from svmdsl.atoms.real_power import RealPower
+from svmdsl.atoms.signs import ANY, NEGATIVE
+from svmdsl.diagnostics.sketch import Sketch
+from svmdsl.errors import SvmError
+from svmdsl.language import Program
+from svmdsl.normal import Expanded, Sum
+from svmdsl.normal.directions import Use, is_free, uses_in
+from svmdsl.normal.pieces import Unreadable
+from svmdsl.normal.terms import scaled, unknowns
+
+
+def convexity_errors(program: Program) -> Iterator[SvmError]:
+    """The first error in each objective and constraint, at the defaults of the params."""
+    sketch = Sketch(program)
+    for problem in map(sketch.problem, range(len(program.stages))):
+        yield from (e.error for e in problem.unread if not isinstance(e.error, Unreadable))
+        costs = {"": [problem.objective]}
+        for row in problem.relations:
+            sides = [scaled(row.body, -1), row.body][: 1 + (row.operator == "==")]
+            costs.setdefault(row.name, []).extend(sides)
+        for name, sides in costs.items():
+            uses = (use for each in sides for use in uses_in(problem, each[::-1]))
+            errors = filter(None, (_fault(problem, use, is_objective=not name) for use in uses))
+            yield from list(errors)[:1]
+
+
+def _fault(problem: Expanded, use: Use, is_objective: bool) -> SvmError | None:
+    """What is wrong with this use of a piece, in a sum that the model wants small."""
+    piece, around = use.piece, use.outer and use.outer.piece
+    if piece is None or any(_may_be_norm(problem, each) for each in use.path):
+        return None
+    atom, last, slope = piece.atom, piece.arguments[-1], use.slope(problem.signs.of)
+    is_factor = bool(around and around.atom is PRODUCT and atom is not RECIPROCAL)
+    is_wrong = is_factor or (-1 in slope and slope != ANY)
+    may_come_off = is_objective and all(map(_is_whole, use.path[atom is SQUARE :]))
+    is_negative = is_free(problem, last) or problem.signs.of(last) - {0} == NEGATIVE
+    if atom.domain == "declared" and is_negative and not (may_come_off and atom.trend(-1, 1)):
+        return atom.unsigned(piece.span)
+    if may_come_off:
+        return None
+    if atom is SQUARE and is_wrong and around and not around.atom.takes_quadratics:
+        is_sure = len(_curved(problem, use.within)) == 1
+        return QUADRATIC.misuse(around.span, is_alone=False) if is_sure else None
+    if atom.has_exact_form or atom.is_piecewise_linear or not (is_wrong or not atom.curvature):
+        return None
+    others = [each for part in (use.within, *piece.arguments) for each in _curved(problem, part)]
+    return atom.misuse(piece.span, is_alone=len(others) == 1 and not around)
+
+
+def _curved(problem: Expanded, value: Sum) -> set[str]:
+    return unknowns(value) & problem.pieces.keys()
+
+
+def _is_whole(use: Use) -> bool:
+    """Whether the piece is a function of one number, and all that is unknown in its place. Such a
+    function can be taken off an objective, if it is monotone."""
+    is_simple = use.piece and not use.piece.over and not use.piece.other
+    return (
+        bool(is_simple) and len(unknowns(use.within)) == 1 and not any(e.summed for e in use.weight)
+    )
+
+
+def _may_be_norm(problem: Expanded, use: Use) -> bool:
+    """Whether the piece is the root of a quadratic whose square the compiler may complete."""
+    piece = use.piece
+    if not piece or piece.atom != RealPower(0.5):
+        return False
+    inner = (problem.pieces.of(term) for term in piece.body if term.scale > 0)
+    return any(each and each.atom in (SQUARE, PRODUCT) for each in inner)

@@ -1,0 +1,54 @@
+"""A model's normal form at the defaults of its params, for judging which way things move."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import chain
+
+from svmdsl.atoms.sqrt import SQUARED_ROOT
+from svmdsl.errors import Span
+from svmdsl.language import Program, unparse
+from svmdsl.language import tree as t
+from svmdsl.language.ratios import at_unit_norm
+from svmdsl.language.stages import problems
+from svmdsl.language.uses import is_known
+from svmdsl.normal import Expanded, Ix, Sum, expanded, trees
+from svmdsl.normal.expansion import Expander
+from svmdsl.normal.pieces import SharedPieces, listed
+from svmdsl.normal.signs import Signs
+
+
+class Sketch(Expander):
+    """An expander that also takes slices, ranges and `concat`. It keeps the signs and directions
+    of their terms, but not which entries those are."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program, SharedPieces(Signs(program, at_defaults=True)))
+        statements = chain(*(at_unit_norm(each)[0] for each in problems(program.statements)))
+        self.program = replace(program, statements=tuple(statements))
+
+    def problem(self, stage: int) -> Expanded:
+        return expanded(self.program, stage, self)
+
+    def constant(self, node: t.Expr) -> float | None:
+        low, high = self.pieces.signs.of_node(node)
+        return low if low == high and is_known(node) else None
+
+    def axis(self, loop: t.Loop) -> t.Axis:
+        return loop.over if isinstance(loop.over, str) else unparse(loop.over)
+
+    def across(self, axes: tuple[t.Axis, ...], span: Span) -> tuple[Ix, ...]:
+        return tuple(trees.fresh(axis, whole=True) for axis in axes)
+
+    def expand(
+        self, node: t.Expr, at: tuple[t.Expr, ...] = (), guards: tuple[t.Expr, ...] = ()
+    ) -> Sum:
+        match node:
+            case t.Call(_, (inner,)) if node.atom is SQUARED_ROOT:
+                return self.expand(inner, at, guards)
+            case t.Slice(base, place, over):
+                shifted = (*at[:place], trees.join("+", over.first, at[place]), *at[place + 1 :])
+                return self.expand(base, shifted, guards)
+            case t.Rearranged("concat" | "diag", parts) if len(parts[0].axes) < 2:
+                return listed([self.expand(each, at[:1], guards) for each in parts], at[-1])
+        return super().expand(node, at, guards)

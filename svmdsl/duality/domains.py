@@ -1,0 +1,43 @@
+"""Narrowing the domain of an input, where the dual holds only if that input is not negative."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE
+from svmdsl.language import Program
+from svmdsl.language import tree as t
+from svmdsl.language.walk import literal
+from svmdsl.normal.signs import Signs, signs_in
+from svmdsl.normal.terms import Entry, Sum, single
+from svmdsl.normal.trees import number
+
+
+class Domains(Signs):
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.narrowed: dict[str, t.Data | t.Param] = {}
+        """The declarations whose domains had to be made smaller."""
+        self._inputs = {e.name: e for e in program.statements if isinstance(e, t.Data | t.Param)}
+
+    def secure(self, weight: Sum, strictly: bool) -> bool:
+        """Whether the weight is never negative, once a lone input in doubt is declared so."""
+        for term in weight:
+            doubts = [e for e, power in term.factors if power % 2 and -1 in self.of(single(e))]
+            if term.scale > 0 and len(doubts) == 1 and isinstance(doubts[0], Entry):
+                self._narrow(doubts[0].name, strictly)
+        return self.of(weight) <= NOT_NEGATIVE
+
+    def _narrow(self, name: str, strictly: bool) -> None:
+        if (declared := self._inputs.get(name)) is None:
+            return
+        domain = declared.domain or t.Domain()
+        value = declared.default if isinstance(declared, t.Param) else declared.value
+        given = signs_in(self.of_node(value)) if value else ANY
+        if domain.members or self.named[name][1] <= 0 or (given != ANY and -1 in given):
+            return
+        if domain.lower is None or literal(domain.lower) is not None:
+            strictly = strictly and (given == ANY or 0 not in given)
+            domain = replace(domain, lower=number(0), lower_strict=strictly)
+            self.narrowed[name] = replace(declared, domain=domain)
+            self.declare(name, POSITIVE if strictly else NOT_NEGATIVE)

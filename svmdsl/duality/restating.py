@@ -1,0 +1,123 @@
+"""A model that is not convex as it is written, as a convex one that has a dual.
+
+One of the widest margin is divided through by its margin if it can be, and otherwise its sphere
+becomes a ball. A variable that appears only as its square gives way to that square.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from svmdsl.duality.names import Names
+from svmdsl.duality.refusals import refusal
+from svmdsl.language import Program, parse, unparse
+from svmdsl.language import tree as t
+from svmdsl.language.walk import mapped, walk
+from svmdsl.normal import in_squares, trees
+from svmdsl.normal.margins import Divided, divided_by_margin, spheres
+from svmdsl.wording import listing
+
+
+def made_convex(program: Program) -> tuple[Program, list[str]]:
+    """The model to take the dual of, and what to say of the change."""
+    is_strict = any(var.domain and var.domain.lower_strict for var in program.all(t.Var))
+    if divided := divided_by_margin(program):
+        held = program.constraints.get(divided.sphere.name or "")
+        if is_strict or held is None or held.operators == ("==",):
+            return _renamed(program, divided)
+    program, notes = _in_squares(program)
+    changes: dict[int, t.Statement] = {}
+    found = list(spheres(program))
+    for sphere in found:
+        if (row := program.constraints[sphere.name or ""]).operators == ("==",):
+            operator = "<=" if row.sides[1] is sphere.size else ">="
+            changes[id(row)] = replace(row, operators=(operator,))
+            text, bound = unparse(sphere.length), unparse(sphere.size)
+            notes.append(
+                f"{text} == {bound} is not convex, so it was relaxed to {text} <= {bound} first."
+                f" Where {text} then comes out below {bound}, the optimal value is only a bound on"
+                " the model's, and the solution is not the model's."
+            )
+    for margin in (
+        program.all(t.Var) if found and program.all(t.Objective)[0].sense == "maximize" else ()
+    ):
+        if margin.domain and margin.domain.lower_strict:
+            changes[id(margin)] = replace(margin, domain=replace(margin.domain, lower_strict=False))
+            notes.append(f"If {margin.name} comes out at its lower bound, the model is infeasible.")
+    statements = tuple(changes.get(id(each), each) for each in program.statements)
+    return replace(program, statements=statements), notes
+
+
+def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
+    """The divided model with new names for the variables that scale, and lets for the old ones."""
+    names, after, sphere = Names(program), divided.program, divided.sphere
+    margin = divided.margin or names.new("M")
+    for node in walk(*program.statements):
+        if isinstance(node, t.Dual):
+            fix = "read it from the model itself"
+            raise refusal(f"dividing by {margin} changes this multiplier", node.span, fix)
+    new = {name: names.new(name) for name, power in divided.variables.items() if power}
+
+    rows = [
+        replace(row, name=names.new("margin") if name == divided.gain else None)
+        if " " in name
+        else row
+        for name, row in after.constraints.items()
+    ]
+    length = _with_names(sphere.length, new)
+    ratio = trees.join("/", sphere.size, length)
+    width = ratio if sphere.power == 1 else trees.call("sqrt", ratio)
+    lets = [t.Let(old, trees.join("*", t.Name(margin), t.Name(own))) for old, own in new.items()]
+    problem = [*after.all(t.Var), t.Objective("minimize", sphere.length), *rows]
+    after = _restated(program, problem, new, [t.Let(margin, width), *lets], f"divided by {margin}")
+    goal, held = (
+        unparse(program.all(t.Objective)[0].value),
+        program.constraints.get(sphere.name or ""),
+    )
+    goal += f" with {unparse(replace(held, name=None))}" if held else ""
+    note = (
+        f"The model was divided through by {margin} first:"
+        f" {listing([f'{own} is {old} / {margin}' for old, own in new.items()])}. In place of"
+        f" maximising {goal}, it minimises {unparse(length)}, and {margin} is {unparse(width)}."
+    )
+    return after, [note]
+
+
+def _in_squares(program: Program) -> tuple[Program, list[str]]:
+    """The model with a new variable for the square of each that appears only squared."""
+    after, squared = in_squares(program)
+    if not squared:
+        return program, []
+    new = {name: Names(program).new(f"{name}_squared") for name in squared}
+    sizes = {old: trees.call("max", trees.number(0), t.Name(own)) for old, own in new.items()}
+    lets = [t.Let(old, trees.call("sqrt", size)) for old, size in sizes.items()]
+    problem = [*after.all(t.Var), *after.all(t.Objective), *after.all(t.Constraint)]
+    notes = [
+        f"{old} appears only squared, so {own} stands for {old}^2." for old, own in new.items()
+    ]
+    return _restated(program, problem, new, lets, "in squares"), notes
+
+
+def _restated(
+    program: Program,
+    problem: Sequence[t.Statement],
+    new: Mapping[str, str],
+    lets: Sequence[t.Let],
+    title: str,
+) -> Program:
+    """The model with another problem, whose variables get new names. The lets give the old back."""
+    inputs = t.Data | t.Param | t.Let | t.Function | t.Kernel
+    rest = [each for each in program.statements if isinstance(each, inputs | t.Decision | t.Score)]
+    known = [e for e in rest if isinstance(e, inputs) and program.symbols[e.name].is_known]
+    later = [each for each in rest if each not in known]
+    statements = (*known, *(_with_names(each, new) for each in problem), *lets, *later)
+    text = unparse(replace(program, description="", statements=statements))
+    return parse(text, f"{program.source.name}, {title}")
+
+
+def _with_names(node: Any, new: Mapping[str, str]) -> Any:
+    if isinstance(node, t.Var) or (isinstance(node, t.Name) and node.symbol.kind == "var"):
+        return replace(node, name=new.get(node.name, node.name))
+    return mapped(node, lambda child: _with_names(child, new))

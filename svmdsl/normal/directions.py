@@ -1,0 +1,79 @@
+"""Which way a sum moves with each variable and each piece in it, however deep they lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+from svmdsl.atoms.log import LOG
+from svmdsl.atoms.quadratic import PRODUCT
+from svmdsl.atoms.signs import ANY, NEGATIVE, POSITIVE, Possible, multiplied
+from svmdsl.normal.pieces import Piece
+from svmdsl.normal.problem import Expanded
+from svmdsl.normal.terms import Entry, Sum, Term, unknowns
+
+BOTH = POSITIVE | NEGATIVE
+"""The signs of a slope that is sure to take both. `ANY` is one that only may."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """A variable or a piece, at one place in a sum or in the argument of a piece."""
+
+    entry: Entry
+    piece: Piece | None
+    weight: Sum
+    """What multiplies the entry there."""
+    within: Sum
+    """The whole of the sum or the argument."""
+    outer: Use | None
+    """The use of the piece whose argument that is."""
+    turn: Possible
+    """The signs of that piece's slope in the argument."""
+
+    @property
+    def path(self) -> list[Use]:
+        """This use, and then those of the pieces round it, from the inside out."""
+        return [self, *self.outer.path] if self.outer else [self]
+
+    def slope(self, signs: Callable[[Sum], Possible]) -> Possible:
+        """The signs of the outermost sum's slope in the entry, given those of each weight."""
+        return reduce(multiplied, (multiplied(e.turn, signs(e.weight)) for e in self.path))
+
+
+def uses_in(
+    problem: Expanded, value: Sum, outer: Use | None = None, turn: Possible = POSITIVE
+) -> Iterator[Use]:
+    """Each use, with a piece before what is inside it. The terms with one piece are one use."""
+    groups: dict[object, tuple[Entry, list[Term]]] = {}
+    for place, term in enumerate(value):
+        if entry := term.entry("primal"):
+            key = entry.name if entry.name in problem.pieces else place
+            groups.setdefault(key, (entry, []))[1].append(term)
+    for entry, own in groups.values():
+        weight = tuple(term.without(term.entry("primal") or entry) for term in own)
+        piece = problem.pieces.get(entry.name)
+        yield (use := Use(entry, piece, weight, value, outer, turn))
+        for place, argument in enumerate(piece.arguments if piece else ()):
+            assert piece is not None
+            yield from uses_in(problem, argument, use, _turn(problem, piece, place))
+
+
+def _turn(problem: Expanded, piece: Piece, place: int) -> Possible:
+    atom, argument = piece.atom, piece.arguments[place]
+    if atom is PRODUCT:
+        return problem.signs.of(piece.arguments[1 - place])
+    found = {"increasing": POSITIVE, "decreasing": NEGATIVE}.get(atom.way(place) or "", BOTH)
+    if atom.way(place) == "with size":
+        inner = (problem.pieces.get(name) for name in unknowns(argument))
+        crosses = is_free(problem, argument) or any(each and each.atom is LOG for each in inner)
+        way = sum(problem.signs.of(argument))
+        found = frozenset({way}) if way else BOTH if crosses else ANY
+    return multiplied(NEGATIVE, found) if atom.curvature == "concave" else found
+
+
+def is_free(problem: Expanded, value: Sum) -> bool:
+    """Whether the value has a term in a variable with no bounds."""
+    own = filter(None, map(problem.variables.get, unknowns(value)))
+    return any(each.lower is None and each.upper is None and not each.psd for each in own)

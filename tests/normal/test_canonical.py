@@ -1,0 +1,111 @@
+"""Two models have one description if they differ only in spelling, and never if they differ."""
+
+from itertools import combinations
+
+import pytest
+
+from svmdsl import catalog, language
+from svmdsl.kernels import with_kernel
+from svmdsl.normal import canonical
+from tests.respelling import recipe, respellings
+
+SOFT = """
+data X[n, d]
+data y[n] in {-1, 1}
+param C = 1 > 0
+var w[d]
+var b
+var t[n] >= 0
+minimize 1/2 * norm(w)^2 + C * sum(t)
+subject to
+  margin: y[i] * (w @ X[i] + b) >= 1 - t[i] for i in n
+decision(x[d]) = w @ x + b
+"""
+CHANGES = [
+    ("w[d]", "w[d] in [-20, 20]"),
+    ("var b", "var b <= 100"),
+    ("var b", "var b integer"),
+    ("t[n] >= 0", "t[n] in [0, 10]"),
+    ("t[n] >= 0", "t[n] >= 0.001"),
+    ("t[n] >= 0", "t[n] integer >= 0"),
+    ("t[n] >= 0", "t[n]"),
+    ("t[n] >= 0", "t[i in n if y[i] > 0] >= 0"),
+    ("C * sum", "min(C, 100) * sum"),
+    ("C * sum", "min(C, 101) * sum"),
+    ("C * sum", "max(C, 100) * sum"),
+    ("C * sum", "C / n * sum"),
+    ("C * sum", "C / d * sum"),
+    ("C * sum", "C / (n + d) * sum"),
+    ("C * sum(t)", "C * sum(t^2)"),
+    ("C * sum(t)", "C * sum(t^3)"),
+    ("C * sum(t)", "C * sum(t^4)"),
+    ("C * sum(t)", "C * sum(t)^2"),
+    ("C * sum(t)", "C * max(t)"),
+    ("C * sum(t)", "C * norm(t, 3)"),
+    ("C * sum(t)", "C * norm(t, 4)"),
+    ("C * sum(t)", "C * sum(huber(t, 1))"),
+    ("C * sum(t)", "C * sum(huber(t, 2))"),
+    ("C * sum(t)", "C * sum((t - 1)^2)"),
+    ("C * sum(t)", "C * y @ t"),
+    ("+ C", "- C"),
+    ("for i in n", "for i in 1..30"),
+    ("for i in n", "for i in n if i > 1"),
+    ("for i in n", "for i in n if i >= 1"),
+    ("for i in n", "for i in n if i < 1"),
+    ("for i in n", "for i in n if y[i] > 0 or i > 1"),
+    ("for i in n", "for i in n\n w[j] == 0 for j in d if j > 3"),
+    ("for i in n", "for i in n\n sum(t) >= 1"),
+    ("for i in n", "for i in n\n sum(t) <= 1"),
+    (">= 1 -", "== 1 -"),
+    (">= 1 -", ">= 1.000001 -"),
+    ("t[i] for", "2 * t[i] for"),
+    ("t[i] for", "t[1] for"),
+    ("X[i] + b", "X[i] - b"),
+    ("X[i] + b", "X[1] + b"),
+    ("w @ X[i]", "w @ abs(X[i])"),
+    ("w @ X[i]", "w @ exp(X[i])"),
+    ("x + b", "x + b + sum(t)"),
+    ("w @ x + b", "-(w @ x + b)"),
+    ("{-1, 1}", "{-1, 1} or missing"),
+]
+
+
+def described(text, names=None):
+    return canonical(language.parse(text), names)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_spellings_are_one(seed):
+    first, *others = texts = respellings(seed, 4)
+    assert {described(each) for each in others} == {described(first)} != {None}, texts
+    assert recipe(seed + 1) != recipe(seed)
+    assert described(respellings(seed + 1, 1)[0]) != described(first)
+
+
+def test_no_change_of_meaning_is_missed():
+    found = {change: described(SOFT.replace(*change)) for change in [("", ""), *CHANGES]}
+    assert None not in found.values()
+    assert [(a, b) for a, b in combinations(found, 2) if found[a] == found[b]] == []
+
+
+def test_the_shipped_models_all_differ_and_so_do_kernels():
+    programs = [*map(catalog.shipped, catalog.names())]
+    programs += [with_kernel(language.parse(SOFT), name) for name in ("rbf", "poly", "laplace")]
+    found = set(map(canonical, programs))
+    assert len(found) == len(programs) and None not in found
+
+
+def test_what_differs_is_listed():
+    own, other = described(SOFT.replace("var b", "var b in [-5, 5]")), described(SOFT)
+    assert [(e.kind, e.span.text) for e in own.not_in(other)] == [("bound", "in [-5, 5]")] * 2
+    assert other.not_in(own) == []
+
+
+def test_data_and_params_go_by_the_names_that_are_given():
+    other = SOFT.replace("X", "A").replace("C", "cost").replace("[n", "[m").replace("in n", "in m")
+    assert described(other) != described(SOFT) == described(other, {"A": "X", "cost": "C"})
+
+
+def test_the_sign_of_a_dual_counts():
+    text = catalog.shipped("soft_margin_dual").source.text
+    assert described(text) != described(text.replace("y @ a == 0", "0 == y @ a"))
