@@ -20,6 +20,7 @@ from svmdsl.compiler.known import (
 )
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.shifts import StandIn, without_shifts
 from svmdsl.compiler.values import Term, Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Sparse
@@ -75,22 +76,24 @@ def _one_term(value: Value) -> Term:
     return value.terms[0]
 
 
-def contract(left: Value, right: Value, span: Span) -> Value:
+def contract(left: Value, right: Value, span: Span, stand_in: StandIn) -> Value:
     """`left @ right`."""
     inner = common_label((left.axes[-1], right.axes[0]))
     before = tuple(label.fresh() for label in left.axes[:-1])
     after = tuple(label.fresh() for label in right.axes[1:])
     product = multiply(left.over((*before, inner)), right.over((inner, *after)), span)
-    return summed(Value(before + after, product.terms), (inner,))
+    return summed(Value(before + after, product.terms), (inner,), stand_in)
 
 
-def summed(value: Value, over: Labels) -> Value:
+def summed(value: Value, over: Labels, stand_in: StandIn | None = None) -> Value:
     axes = minus(value.axes, over)
     indexed = {label for t in value.terms for each in t.unknowns for label in each.index.labels}
     if indexed.isdisjoint(over):
         return Value(axes, tuple(Term(total(t.factor, over), t.unknowns) for t in value.terms))
     rows = minus(value.labels, over)
-    return Value.stored(lower(value, rows, over), rows, axes)
+    value, shifts = without_shifts(value, over, stand_in) if stand_in else (value, ())
+    whole = sum((lower(Value((), (term,)), rows) for term in shifts), lower(value, rows, over))
+    return Value.stored(whole, rows, axes)
 
 
 @dataclass(frozen=True, eq=False)

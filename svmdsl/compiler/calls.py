@@ -134,7 +134,7 @@ class Call:
         if self.onto:
             return gathered(summed(argument, self.over), self.selection, self.onto)
         filtered = () if self.selection is EVERYTHING else (self.selection.label,)
-        return summed(argument, self.over + filtered)
+        return summed(argument, self.over + filtered, self.helpers.stand_in)
 
     def mean(self, argument: Value) -> Value:
         return self.quotient(self.total(argument), self.total(Value.of(ONE)))

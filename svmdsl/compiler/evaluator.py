@@ -191,7 +191,7 @@ class Evaluator:
         if left.degree and right.degree:
             self.helpers.allow_curved()
         if operator == "@":
-            return arithmetic.contract(left, right, span)
+            return arithmetic.contract(left, right, span, self.helpers.stand_in)
         left, right = aligned(left, right)
         return arithmetic.multiply(left, right, span)
 

@@ -72,6 +72,7 @@ class Helpers:
         self._taken, self._affine_only = set(taken), affine_only
         self._made: dict[str, _Helper] = {}
         self._domains: list[tuple[Expression, Span]] = []
+        self.stand_ins: dict[str, Expression] = {}
 
     def allow_curved(self) -> None:
         """Called before time or memory is spent on anything that is not affine."""
@@ -110,8 +111,18 @@ class Helpers:
         self.allow_curved()
         self._domains.append((body, span))
 
+    def stand_in(self, expression: Expression) -> Expression:
+        """A new variable, held equal to an affine expression that many rows share."""
+        name = self.name("shift")
+        self.stand_ins[name] = expression
+        return Expression.of(name, expression.size)
+
     def attach(self, problem: Problem) -> Problem:
         """The problem with the helpers that it uses, and the rows and cones that hold them."""
+        for name, expression in self.stand_ins.items():
+            block = Variables.added(name, expression.size)
+            body = block.expression - expression
+            problem = problem.including(block, Rows(self.name(name), body, "==", block.grid, None))
         helpers = {name: helper.block for name, helper in self._made.items()}
         for body, span in self._domains:
             at = np.flatnonzero(self._floor({**problem.variables, **helpers}, body) < 0)

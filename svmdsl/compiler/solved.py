@@ -114,6 +114,8 @@ def affine_form(evaluator: Evaluator, decision: tree.Decision) -> tuple[Array, A
             form = lower(value, value.axes)
     except SvmError:
         return None
+    for stand_in, meaning in reversed(evaluator.helpers.stand_ins.items()):
+        form = form.substituted({stand_in: meaning})
     weights = form.linear[name].dense() if form.linear else np.zeros((form.size, volume(axes)))
     shape = shape_of(value.axes)
     return weights.reshape((*shape, volume(axes))), np.array(form.constant).reshape(shape)
