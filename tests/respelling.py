@@ -102,7 +102,8 @@ class _Speller:
         products = f"{w} @ X[{i}]", f"X[{i}] @ {w}", f"sum({w}[{j}] * X[{i}, {j}] for {j} in d)"
         product = self.pick(*products) if looped else self.pick(f"X @ {w}", f"{w} @ X.T")
         score = self.named(self.pick(f"{product} + {b}", f"{b} + {product}"), looped)
-        margin = self.named(self.pick(f"y{at} * {score}", f"{score} * y{at}"), looped)
+        margin = self.pick(f"y{at} * {score}", f"{score} * y{at}")
+        margin = margin if self.recipe.is_regression else self.named(margin, looped)
         short, error = f"(1 - {margin})", f"(y{at} - {score})"
 
         def largest(*lines):

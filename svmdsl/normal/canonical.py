@@ -149,7 +149,7 @@ class _Writer:
         self._known = _KnownExpander(program, Pieces(Signs(program)))
         self._pieces = self._known.pieces
         self._data = sorted(program.all(t.Data), key=lambda each: names.get(each.name, each.name))
-        inputs = (*self._data, *program.all(t.Param))
+        inputs: list[t.Data | t.Param] = [*self._data, *program.all(t.Param)]
         self._names = {each.name: repr(names.get(each.name, each.name)) for each in inputs}
         axes = replace(program, statements=tuple(self._data)).axes
         self._names |= {axis: f"axis{place}" for place, axis in enumerate(axes)}
