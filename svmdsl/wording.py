@@ -1,7 +1,5 @@
 """Phrases that the messages share."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

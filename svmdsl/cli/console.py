@@ -1,7 +1,5 @@
 """Writing to a terminal, a pipe or a file. Text is never read as markup."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -22,7 +22,7 @@ def same(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Search for data and parameters on which models differ from a reference."""
+    """Prove models the same as a reference, or search for data on which they differ."""
     pyomo_before_scipy()
     with progress_shown():
         from svmdsl.model import load

@@ -1,7 +1,5 @@
 """What may be typed at a place."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator

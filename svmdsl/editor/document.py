@@ -1,7 +1,5 @@
 """One version of an open file. Each part is worked out when it is first asked for."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from svmdsl.diagnostics import Analysis, Diagnostic, analyse

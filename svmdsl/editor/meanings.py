@@ -1,7 +1,5 @@
 """What to say of a name, a built-in function or a keyword."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

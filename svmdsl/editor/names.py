@@ -4,8 +4,6 @@ In a statement that was checked, the checker has said. In any other, the tokens 
 they seem to declare.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace

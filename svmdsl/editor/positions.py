@@ -4,8 +4,6 @@ A span counts the characters of the text that `language.reading.tidy` gives. An 
 lines, and the code units in a line, of the text as it was typed.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, bisect_right
 from functools import cache

@@ -1,7 +1,5 @@
 """Errors and warnings as an editor shows them, and their quick fixes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from textwrap import shorten
 

@@ -1,7 +1,5 @@
 """Giving a symbol another name, where that changes nothing else."""
 
-from __future__ import annotations
-
 from svmdsl.editor.document import Document
 from svmdsl.errors import Edit, Span, SvmError
 from svmdsl.language.builder import plain

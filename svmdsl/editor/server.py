@@ -1,7 +1,5 @@
 """The Language Server Protocol's messages, and who answers each."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable

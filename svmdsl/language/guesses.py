@@ -1,7 +1,5 @@
 """What was meant by a name that is not declared."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

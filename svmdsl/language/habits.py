@@ -205,9 +205,8 @@ _HABITS: dict[str, dict[str, _Replacement]] = {
         r"([^\W_]+)_\{([^{}]*)\}": _subscript,
         rf"({_NAME})\((\w+ *, *:|: *, *\w+)\)": r"\1[\2]",
     },
-    "braces do not group": {
+    "braces do not group an exponent": {
         r"\^\{(?![T⊤]\})([^{}]*)\}": lambda match, _: f"^{_factor(match[1])}",
-        r"(?<=[-+*/@=] )\{(?![^{}]*(?:\.\.|…))([^{},]*)\}": r"(\1)",
     },
     "the positive part is written with max": {
         rf"(?<![\w\])])[(\[]({_INSIDE})[)\]](?:_\+|₊|_\{{\+\}})": r"max(0, \1)"

@@ -1,7 +1,5 @@
 """Transposes as papers write them: `wᵀx`, `w^T x` and `aᵀ Q a`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from lark import Token

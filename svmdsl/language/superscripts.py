@@ -1,7 +1,5 @@
 """Papers write row i as `X^i`, which a model reads as a power."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from svmdsl.errors import Edit, Span, SvmError

@@ -1,7 +1,5 @@
 """Syntax errors in the user's words, with the fix for each common mistake."""
 
-from __future__ import annotations
-
 import unicodedata
 from dataclasses import dataclass, replace
 
@@ -88,7 +86,7 @@ def unexpected_token(source: Source, tokens: list[Token], at: int, expected: set
     for cause in (_reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
         if error := cause(stop):
             return error
-    return _unfinished(stop) if stop.token.type == "_NEWLINE" else _unexpected(stop)
+    return _unfinished(stop) if stop.token.type in ("_NEWLINE", "_FOR") else _unexpected(stop)
 
 
 @dataclass(frozen=True)
@@ -166,6 +164,7 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
     upcoming = stop.upcoming
     if "_DOTS" in stop.expected and stop.expected.isdisjoint(("_IF", "_RSQB")):
         return stop.error("a range needs its two ends", "write for i in n, or for i = 1..n")
+
     if upcoming[:2] == ["NAME", "_IN"] or upcoming == ["_COMMA", "NAME", "_IN"]:
         index = stop.token if upcoming[0] == "NAME" else stop.after[0]
         meant = f"for {index}" if upcoming[0] == "NAME" else " for"
@@ -187,8 +186,7 @@ def _misplaced(stop: _Stop) -> SvmError | None:
     after_value = stop.previous.type in ENDS_VALUE
     if after_value and (kind == "_ELSE" or (kind == "_IF" and declares)):
         return stop.error("a conditional needs parentheses here", "write (e if condition else f)")
-    if kind == "_FOR" and stop.first.type not in STARTS_STATEMENT and "COMPARE" in stop.expected:
-        return _unfinished(stop) if after_value and "_NEWLINE" not in stop.expected else None
+
     if kind == "_FOR" and stop.first.type in STARTS_STATEMENT:
         fix = "write sum(e for i in n) for a total, or [e for i in n] for an array"
         if declares:

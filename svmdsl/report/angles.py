@@ -1,7 +1,5 @@
 """The angles between a study's distinct hyperplanes."""
 
-from __future__ import annotations
-
 from string import ascii_uppercase
 
 from svmdsl.report.text import NOTHING, Table

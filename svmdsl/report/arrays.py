@@ -1,7 +1,5 @@
 """Named values as text. Long arrays are abridged, and the text says so."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A study's tables as LaTeX, for the package booktabs. It is ASCII, and names stay text."""
 
-from __future__ import annotations
-
 import re
 
 from svmdsl.language.latex_text import escaped

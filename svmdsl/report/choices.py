@@ -1,7 +1,5 @@
 """Sentences on which run is best, and on how far that can be trusted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 
 from svmdsl.report.columns import ranking_metric

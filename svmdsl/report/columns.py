@@ -1,7 +1,5 @@
 """The columns of a study's rows. The text, the page, frames, CSV and JSON are written from them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """A study as text: what was read, a row a run, and what the rows have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.report import angles, remarks, text

@@ -1,7 +1,5 @@
 """The objects nested in a row's JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any

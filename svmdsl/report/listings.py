@@ -1,7 +1,5 @@
 """The lists of what is shipped and installed."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Any part of a result as the plain values that JSON holds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass

@@ -1,7 +1,5 @@
 """A saved fit's predictions as CSV, as JSON and in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

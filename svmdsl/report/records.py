@@ -1,7 +1,5 @@
 """Results as the plain values that JSON holds. Every key is always there, as None if need be."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The sentences round a study's table. What several runs share is said once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar

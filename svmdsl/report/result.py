@@ -1,7 +1,5 @@
 """One result as text, for people to read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Scores in words, and the confusion matrix. `noun` is what to call a row that was scored."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from svmdsl.language import Program, tree

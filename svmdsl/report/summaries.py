@@ -1,7 +1,5 @@
 """Tables of one score: over a grid of parameters, or over several data sets."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Where solvers disagree about one model with one set of values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from svmdsl.problem.tolerances import RELATIVE

@@ -1,7 +1,5 @@
 """The one score by which runs are ranked."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A large sweep of several parameters, as matrices over two of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

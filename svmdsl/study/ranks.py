@@ -4,8 +4,6 @@ The Friedman test asks whether any do. Wilcoxon's signed-rank test asks it of ea
 correction allows for the number of pairs.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Mapping, Sequence

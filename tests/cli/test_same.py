@@ -12,8 +12,8 @@ FILES = {
 
 def test_the_printed_command_shows_the_difference(run):
     ran = run(["same", "soft_margin", *FILES, "--trials", "8", "-o", "found"], FILES)
-    assert ran.code == 1 and "right.svm same: no difference in 8 trials" in ran.words
-    assert "bad.svm error:" in ran.words and "proved" not in ran.words
+    assert ran.code == 1 and "right.svm same: proved for all data" in ran.words
+    assert "bad.svm error:" in ran.words and "no proof" not in ran.words
     (command,) = (line for line in ran.out.splitlines() if line.startswith("  $ svmdsl compare"))
     first, second = run([*shlex.split(command)[2:], "--json"]).json
     assert first["objective"] < second["objective"] - 1e-6
@@ -26,7 +26,14 @@ def test_json(run):
     )
     example = ran.json[0]["counterexample"]
     assert example["file"] == "found/wrong one.csv" and example["params"].keys() == {"C"}
-    assert ran.json[1]["trials"] == 8 and ran.json[1]["counterexample"] is None
+    assert [each["proved"] for each in ran.json] == [False, True, False]
+    assert ran.json[1]["counterexample"] is None
+
+
+def test_finding_nothing_is_no_proof(run):
+    ran = run("same soft_margin soft_margin_dual --trials 3")
+    assert ran.code == 0 and "same: no difference in 3 trials" in ran.words
+    assert "no proof" in ran.words and "proved" not in ran.words
 
 
 def test_exit_codes(run):

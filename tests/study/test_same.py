@@ -20,6 +20,9 @@ decision(z[p]) = v @ z + c
 """
 
 
+TWO_PARAMETERS = "param a = 2 > 0\nparam b = 2 > 0\nvar x >= {}\nminimize x + 3 * {}"
+
+
 def changed(name, old, new):
     source = svmdsl.load(name).source
     assert old in source
@@ -85,9 +88,37 @@ def test_a_sign_hides_no_difference(decision):
 def test_equivalent_forms_show_no_difference():
     scaled = changed("soft_margin", "1/2 * norm(w)^2 + C * sum(t)", "norm(w)^2 / C + 2 * sum(t)")
     stretched = changed("soft_margin", "= w @ x + b", "= 3 * (w @ x + b)")
-    forms = [svmdsl.parse(HINGE), "soft_margin_dual", scaled, stretched]
+    thousand = changed("soft_margin", "1/2 * norm(w)^2 + C *", "500 * norm(w)^2 + 1000 * C *")
+    forms = ["soft_margin_dual", scaled, stretched, thousand]
     verdicts = svmdsl.same("soft_margin", forms, trials=15)
-    assert [each.reason for each in verdicts] == ["no difference in 15 trials"] * 4
+    assert [(e.reason, e.proved) for e in verdicts] == [("no difference in 15 trials", False)] * 4
+
+
+def test_another_spelling_under_other_names_is_proved_the_same():
+    (found,) = svmdsl.same("soft_margin", svmdsl.parse(HINGE))
+    assert (found.verdict, found.proved, found.trials) == ("same", True, 0)
+
+
+@pytest.mark.parametrize(
+    ("reference", "model"),
+    [
+        ("param a = 2\nvar x >= a\nminimize x", "param a = 2\nvar x >= a\nmaximize -x"),
+        (TWO_PARAMETERS.format("a", "b"), TWO_PARAMETERS.format("b", "a")),
+    ],
+    ids=["the optimum has the other sign", "the parameters change places"],
+)
+def test_a_model_that_only_looks_the_same_is_not_proved(reference, model):
+    (found,) = svmdsl.same(svmdsl.parse(reference), svmdsl.parse(model), trials=5)
+    assert (found.verdict, found.proved) == ("differs", False)
+
+
+def test_numbers_that_change_places_are_aimed_at():
+    bounded = "var    w[d] in [-{0}, {0}]\nvar    b in [-{1}, {1}]"
+    first, second = (
+        changed("soft_margin", "var    w[d]\nvar    b", bounded.format(*ends))
+        for ends in ((500, 9000), (9000, 500))
+    )
+    assert svmdsl.same(first, second, trials=20)[0].verdict == "differs"
 
 
 @pytest.mark.parametrize(
@@ -111,7 +142,7 @@ def test_equivalent_forms_show_no_difference():
 )
 def test_other_models(reference, model, verdict):
     (found,) = svmdsl.same(reference, model() if callable(model) else model, trials=12)
-    assert found.verdict == verdict and found.trials
+    assert found.verdict == verdict and (found.trials or found.proved)
 
 
 def test_two_optima_of_a_tie_are_no_difference():

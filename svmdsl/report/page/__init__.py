@@ -1,7 +1,5 @@
 """A study as one HTML page that needs no other file, runs no script and fetches nothing."""
 
-from __future__ import annotations
-
 from pathlib import PurePath
 
 from svmdsl.data.reading import IN_MEMORY

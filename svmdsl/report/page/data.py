@@ -1,7 +1,5 @@
 """What a study read. Models may read the same file differently, and then each way is told."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from typing import TypeVar

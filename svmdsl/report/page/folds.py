@@ -1,7 +1,5 @@
 """The score on each held-out fold."""
 
-from __future__ import annotations
-
 from svmdsl.report.columns import MetricColumns, metrics
 from svmdsl.report.text import Table
 from svmdsl.results import Fold

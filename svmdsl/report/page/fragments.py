@@ -1,7 +1,5 @@
 """What a notebook shows. It sets no colour and has no style sheet, so the host's theme holds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from svmdsl.report import angles, arrays, comparison, remarks

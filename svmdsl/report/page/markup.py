@@ -1,7 +1,5 @@
 """Filling the templates. Every value is escaped, unless it is markup that was made here."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import cache

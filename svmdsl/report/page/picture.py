@@ -1,7 +1,5 @@
 """A study's figure, as an image that lies inside the page."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Each model's text, in pieces to colour."""
 
-from __future__ import annotations
-
 from importlib import metadata
 
 from pygments.token import STANDARD_TYPES

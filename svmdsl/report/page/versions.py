@@ -1,7 +1,5 @@
 """The software that made a study."""
 
-from __future__ import annotations
-
 import platform
 from importlib import metadata
 

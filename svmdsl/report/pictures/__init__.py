@@ -1,7 +1,5 @@
 """Pictures of a result or a study, as matplotlib figures. None of it needs a display."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from matplotlib.figure import Figure

@@ -1,7 +1,5 @@
 """The directions in which rows spread most. Sparse rows stay sparse."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Putting any text in a picture: as it is written, in a font that has it, and short enough."""
 
-from __future__ import annotations
-
 import os
 import re
 from bisect import bisect_right

@@ -1,7 +1,5 @@
 """The hulls of two classes, with their nearest points or a point that lies in both."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection

@@ -1,7 +1,5 @@
 """The whole picture: charts, then panels, then the legend and the notes."""
 
-from __future__ import annotations
-
 from math import ceil
 from pathlib import PurePath
 from typing import TypeVar

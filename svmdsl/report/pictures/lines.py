@@ -1,7 +1,5 @@
 """A fit in a panel: the classes' regions, the boundary, the margin lines and the slacks."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection

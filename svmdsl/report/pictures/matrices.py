@@ -1,7 +1,5 @@
 """One score as a heat map: over a grid of parameters, or over data sets and methods."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes

@@ -1,7 +1,5 @@
 """A figure as a file, as bytes, and in a notebook."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Iterable

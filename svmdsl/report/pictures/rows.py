@@ -1,7 +1,5 @@
 """The training rows of a result, and the ones of them that are drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Where the rows and the fitted function go in a panel's two dimensions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

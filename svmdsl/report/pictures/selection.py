@@ -1,7 +1,5 @@
 """Which runs of a study get a panel, and under what heading."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

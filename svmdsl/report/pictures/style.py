@@ -1,7 +1,5 @@
 """How things look, and the one legend that says so."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Whether two formulations are the same, by a search for an input on which they differ."""
+"""Whether two formulations are the same: a proof, or a search for where they differ."""
 
 from svmdsl.study.equivalence.search import Counterexample, Verdict, same
 

@@ -6,9 +6,10 @@ until something in it is past that number. Where the number stands says which wa
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from svmdsl.errors import Span
 from svmdsl.language import tree
 from svmdsl.language.walk import children, literal, walk
 
@@ -39,7 +40,8 @@ class Aim:
     """Whether a parameter is put at the number, or to one side of it."""
 
 
-_OF_LENGTHS = ({"lengthens": "rows"}, {"lengthens": "columns"})
+# At a small cost most rows are support rows, so that any one of them matters.
+_OF_LENGTHS = ({"lengthens": "rows"}, {"lengthens": "columns"}, {"lengthens": "rows", "params": -1})
 # Features s times as large give the same fit, with weights s times as small, at a cost s² times as
 # small. So these move the weights or a parameter far, while the fit still depends on both.
 _OF_PARAMS = (
@@ -63,21 +65,30 @@ _WAYS = {
 }
 
 
-def aims(reference: tree.Program, other: tree.Program) -> tuple[Aim, ...]:
-    """List the aims for each number that the two programs do not have equally often."""
-    ours, theirs = (
-        Counter(found for each in _statements(program, peer) for found in _numbers(each, "any"))
-        for program, peer in ((reference, other), (other, reference))
+def aims(
+    reference: tree.Program, other: tree.Program, unmatched: Sequence[Span]
+) -> tuple[Aim, ...]:
+    """List the aims for each number that the two programs do not have equally often, and for each
+    in a statement that holds an `unmatched` part, which is one that only one normal form has."""
+    ours, theirs = list(_statements(reference, other)), list(_statements(other, reference))
+    differing = [e for e in ours + theirs if any(_overlap(e.span, span) for span in unmatched)]
+    first, second, further = (
+        Counter(found for each in statements for found in _numbers(each, "any"))
+        for statements in (ours, theirs, differing)
     )
     has_others = reference.task == "regression" or len(reference.all(tree.Data)) > 2
     return tuple(
         Aim(number, **way)  # type: ignore[arg-type]
-        for number, role in (ours - theirs) + (theirs - ours)
+        for number, role in (second - first) + (first - second) + further
         if not 1 / ORDINARY <= number <= ORDINARY
         for way in _WAYS[role]
         if "lengthens" not in way or 1 < number < LONGEST
         if "others" not in way or has_others or reference.matrix is None
     )
+
+
+def _overlap(first: Span, second: Span) -> bool:
+    return first.source is second.source and first.start < second.end and second.start < first.end
 
 
 def _statements(program: tree.Program, peer: tree.Program) -> Iterator[tree.Statement]:

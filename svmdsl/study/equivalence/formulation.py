@@ -9,6 +9,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.walk import literal, walk
 from svmdsl.model import Model, parse
+from svmdsl.normal import Canonical, canonical
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.study.equivalence.instances import Instance
@@ -51,6 +52,18 @@ class Formulation:
         before, after = model.source[: whole.span.start], model.source[whole.span.end :]
         unwrapped = parse(f"{before}({inner.span.text}){after}", model.name)
         return replace(Formulation.of(unwrapped, reference), is_unwrapped=True)
+
+    @cached_property
+    def form(self) -> Canonical | None:
+        """The model's normal form, with the reference's names for its inputs. An input that the
+        reference lacks gets a name that no model can have."""
+        inputs = (
+            e.name for e in self.model.program.statements if isinstance(e, tree.Data | tree.Param)
+        )
+        shared = {own: name for name, own in self.names.items()}
+        return canonical(
+            self.model.program, {name: shared.get(name, f"own {name}") for name in inputs}
+        )
 
     def own(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {self.names[name]: value for name, value in values.items() if name in self.names}

@@ -164,7 +164,9 @@ def _value(
     if aim and aim.sets_param:
         value = significant(aim.number * random.choice([1 / 4, 2 / 3, 1, 3 / 2, 4]), 6)
     elif aim:
-        value = significant(allowed.at(random.uniform(-0.5, 1) + aim.params * np.log10(size)), 2)
+        # A parameter between two bounds is a share, and does not go with the data's scale.
+        power = aim.params * math.isinf(allowed.upper - allowed.lower)
+        value = significant(allowed.at(random.uniform(-0.5, 1) + power * np.log10(size)), 2)
     elif allowed.domain.integer:
         value = round(allowed.default) + float(random.integers(-2, 3))
     elif random.random() < 0.1:

@@ -1,8 +1,8 @@
-"""`same`: try models against a reference on random inputs."""
+"""`same`: prove models the same as a reference, or else try them against it on random inputs."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, cycle, islice, repeat
 from numbers import Integral
@@ -57,8 +57,9 @@ class Verdict:
 def same(
     reference: ModelRef, models: ModelRef | Iterable[ModelRef], trials: int = TRIALS, seed: int = 0
 ) -> list[Verdict]:
-    """For each model, search for data and parameters on which it differs from the reference, in
-    status or in the fitted function. A model that cannot be read gets a verdict too."""
+    """Prove each model the same as the reference, if their normal forms are equal. Otherwise search
+    for data and parameters on which it differs, in status or in the fitted function. A model that
+    cannot be read gets a verdict too."""
     for name, value, least, most in (("trials", trials, 1, MOST_TRIALS), ("seed", seed, 0, 2**63)):
         if not (isinstance(value, Integral) and least <= value <= most):
             raise SvmError(f"{name} is a whole number from {least} to {most:,}, and it is {value}")
@@ -99,17 +100,29 @@ class _Search:
             raise SvmError(f"{name} cannot be the reference: it solves on no data", help=str(found))
 
     def verdict(self, name: str, other: Formulation) -> Verdict:
-        reference = self.reference.model
-        if reference.program.decision and not other.model.program.decision:
+        ours, theirs = self.reference.model.program, other.model.program
+        if ours.decision and not theirs.decision:
             raise SvmError("it has no decision, so it fits no function")
         alike = "the same fit and predictions: " * (
             other.is_unwrapped or self.reference.is_unwrapped
         )
-        written = frozenset(w.name for w in reference.request.arrays if w.name not in other.names)
-        written &= {wanted.name for wanted in reference.request.arrays if wanted.optional}
-        # Ordinary trials take turns with those that are aimed, if there is anything to aim at.
+        unmatched = []
+        if (first := self.reference.form) and (second := other.form):
+            # With no decision it is the optimum that counts, and a normal form loses its sign.
+            senses = [each.objective and each.objective.sense for each in (ours, theirs)]
+            if first == second and (ours.decision or senses[0] == senses[1]):
+                reason = f"{alike}proved for all data, as the two have one normal form"
+                return Verdict(name, "same", reason, proved=True)
+            unmatched = [part.span for part in second.not_in(first) + first.not_in(second)]
+        found = self._searched(name, other, aims(ours, theirs, unmatched))
+        return replace(found, reason=alike + found.reason) if found.verdict == "same" else found
+
+    def _searched(self, name: str, other: Formulation, aimed: Sequence[Aim]) -> Verdict:
+        """Run the trials. Ordinary ones take turns with those that are aimed, if any are."""
+        arrays = self.reference.model.request.arrays
+        written = frozenset(e.name for e in arrays if e.optional and e.name not in other.names)
         plan: Iterable[tuple[int, Aim | None]] = enumerate(repeat(None))
-        if aimed := aims(reference.program, other.model.program):
+        if aimed:
             plan = chain.from_iterable(zip(plan, enumerate(cycle(aimed)), strict=True))
         counted, why, best = 0, "", None
         for done, (number, aim) in enumerate(islice(plan, self.trials)):
@@ -129,16 +142,14 @@ class _Search:
                 break
         if best:
             instance, found = self._shrunk(other, *best)
-            params = {**instance.params, **other.own(instance.params)}
-            return Verdict(
-                name, "differs", found.reason, counted, Counterexample(instance.arrays, params)
+            example = Counterexample(
+                instance.arrays, {**instance.params, **other.own(instance.params)}
             )
+            return Verdict(name, "differs", found.reason, counted, example)
         if not counted:
             return Verdict(name, "error", f"no trial gave evidence: {why}")
         lost = f"; {self.trials - counted} more gave no evidence" * (counted < self.trials)
-        return Verdict(
-            name, "same", f"{alike}no difference in {count(counted, 'trial')}{lost}", counted
-        )
+        return Verdict(name, "same", f"no difference in {count(counted, 'trial')}{lost}", counted)
 
     def _shrunk(
         self, other: Formulation, instance: Instance, first: Difference
