@@ -13,19 +13,14 @@ from svmdsl.data.features import Encoding
 from svmdsl.data.schema import Dataset, scaled
 
 
-def split(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
-    """`raw` is from `unscaled`, and `held` marks the rows to hold out."""
-    return prepared(*cut_out(raw, held))
-
-
 def prepared(raw: Dataset, held_out: Dataset) -> tuple[Dataset, Dataset]:
-    """Both filled and scaled by what the first holds."""
+    """The training rows and the held-out ones, filled and scaled as the first alone say."""
     train = scaled(raw)
     return train, replace(train, arrays=train.schema.scale(held_out.arrays), rows=held_out.rows)
 
 
 def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
-    """The training rows and the held-out ones, not yet scaled.
+    """The training rows and those that `held` marks, of data from `unscaled`.
 
     A category that only held-out rows have loses its 0/1 feature, which is what learning the
     categories from the other rows would give. A held-out row of a Gram matrix keeps the columns

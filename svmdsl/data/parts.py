@@ -16,7 +16,7 @@ from svmdsl.errors import SvmError
 from svmdsl.wording import advice, count
 
 REST = 0
-"""As a part's negative class: all but its positive one."""
+"""The code for a part's negative class that stands for all but its positive one."""
 MAX_PAIRS = 20_000
 
 
@@ -44,7 +44,7 @@ def in_part(codes: np.ndarray, negative: int, positive: int) -> np.ndarray:
 
 
 def part(data: Dataset, negative: int, positive: int) -> Dataset:
-    """Prepared as the whole was, with labels of -1 and +1."""
+    """A part's data, prepared as the whole was, with labels of -1 and +1."""
     whole, target = data.schema.coding, data.schema.request.target or ""
     assert whole is not None
     if negative == REST:
@@ -62,7 +62,7 @@ def part(data: Dataset, negative: int, positive: int) -> Dataset:
 
 
 def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
-    """Those that `kept` marks, with nothing learnt again."""
+    """The rows that `kept` marks, with nothing learnt again."""
     request, places = data.schema.request, np.flatnonzero(kept)
     given = (each for each in request.arrays if each.name in data.arrays)
     arrays = {w.name: cut(data.arrays[w.name], w.axes, {request.row_axis: places}) for w in given}

@@ -31,6 +31,7 @@ from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.decisions import Hyperplane
 from svmdsl.results.values import Values, solved_lets
+from svmdsl.shifted import Shifted
 
 FAR = 100
 """A column this many times its range from 0 is centred. Nearer, under four digits are lost."""
@@ -50,7 +51,7 @@ def centre(inputs: Inputs, original: Problem, data: Dataset) -> Centred | None:
     if inputs.program.written or not all(gram.is_linear for gram in original.grams):
         return None
     matrix = inputs.arrays[name]
-    if matrix.ndim > 2 or len(inputs.program.stages) > 1:
+    if isinstance(matrix, Shifted) or matrix.ndim > 2 or len(inputs.program.stages) > 1:
         return None
     first, low, high = (
         np.ravel(row.toarray() if sparse.issparse(row) else row)

@@ -1,4 +1,4 @@
-"""Decisions that would be made of nothing but a solver's rounding errors."""
+"""Telling a decision from the rounding errors of the solve that made it."""
 
 from __future__ import annotations
 
@@ -9,36 +9,57 @@ import numpy as np
 
 from svmdsl.errors import SvmError
 from svmdsl.kernels import squared_norm
-from svmdsl.language import tree
+from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import walk
+from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
-from svmdsl.results.decisions import Formula, Hyperplane, sample
+from svmdsl.results.decisions import PROBES, Formula, Hyperplane, sample
 from svmdsl.results.solution import Solution
 from svmdsl.results.values import Values
 from svmdsl.wording import joined
 
 NOISE = 1e-10
 """What a solve may leave of terms that cancel at the optimum, as a share of their size."""
-ROUNDING = 1e-13
-"""What rounding may leave of a decision of 0, as a share of the constants that it meets."""
+ACCURACY = 1e-8
+"""The accuracy of a solved decision, as a share of the largest."""
+CANCELLATION = 1e-13
+"""What rounding may leave of a long sum that should be 0, as a share of the size of its terms."""
+DIGITS = 2e-15
+"""A few units in the last place of a feature."""
 
 
-def without_noise(
-    decision: Hyperplane | Formula, solution: Solution, points: Any
-) -> Hyperplane | Formula:
-    """The decision, or a constant in its place if it varies over these rows only by noise."""
+def rounding_on_boundary(decision: Hyperplane | Formula, points: Any, program: Program) -> float:
+    """How near 0 a decision must be to count as 0. In a model that finds outliers, many rows lie
+    exactly on the boundary, and come out to either side of it."""
+    largest = float(abs(decision.on(sample(points, 20 * PROBES))).max())
+    rounding = ACCURACY * largest + CANCELLATION * decision.size_of_terms(points[:1])
+    if program.decision and program.decision.further:
+        return rounding
+    # Far from 0, a centre is known to no more places than a row is.
     probes = sample(points)
-    spread = np.ptp(decision.on(probes), axis=0).max()
-    noise = ROUNDING * solution.decision_scale() or NOISE * _size_of_terms(solution.values, probes)
-    if spread > noise or not 0 < np.ptp(found := decision.on(points), axis=0).max() <= noise:
-        return decision
+    return rounding + float(abs(decision.on(probes * (1 + DIGITS)) - decision.on(probes)).max())
+
+
+def constant_for_noise(
+    decision: Hyperplane | Formula, probed: Array, solution: Solution, points: Any
+) -> Hyperplane | None:
+    """A constant to take the decision's place, if it varies over these rows only by noise.
+    `probed` are its values on their `sample`."""
+    if solution.data.schema.request.arguments:
+        return None
+    noise = CANCELLATION * solution.decision_scale()
+    noise = noise or NOISE * _size_of_terms(solution.values, sample(points), probed)
+    if np.ptp(probed, axis=0).max() > noise:
+        return None
+    if not 0 < np.ptp(found := decision.on(points), axis=0).max() <= noise:
+        return None
     level = found.mean(axis=0)
     offset = np.where(np.abs(level) > noise, level, 0.0)
     return Hyperplane(np.zeros((*offset.shape, points.shape[1])), offset)
 
 
-def _size_of_terms(values: Values, probes: Any) -> float:
+def _size_of_terms(values: Values, probes: Any, probed: Array) -> float:
     """How much the decision would vary if its terms did not cancel.
 
     A model with no constant in its margin, such as a ν-SVM, has no other scale. Changing each
@@ -49,14 +70,14 @@ def _size_of_terms(values: Values, probes: Any) -> float:
     def changed(named: Mapping[str, Any]) -> dict[str, Any]:
         return {n: v * (1 + RELATIVE * random.normal(size=np.shape(v))) for n, v in named.items()}
 
-    if values.known_plane or values.decision is None:
+    if values.known_plane:
         return 0.0
     solved = changed({**values.inputs.solved, **values.solved})
     try:
         moved = Formula.of(values.inputs, solved, changed(values.duals)).on(probes)
     except SvmError:
         return 0.0
-    return float(np.ptp(moved - values.decision.on(probes), axis=0).max() / RELATIVE)
+    return float(np.ptp(moved - probed, axis=0).max() / RELATIVE)
 
 
 def check_planes(solution: Solution, points: Any) -> None:

@@ -68,7 +68,7 @@ class Fit(LazyParts):
         """`w` and `b` for the features in their own units, as they were before standardizing."""
         if self.w is None or self.b is None or self.schema is None:
             return None
-        if self.w.shape[-1:] != (len(self.schema.feature_names),):
+        if self.w.shape[-1:] != (len(self.schema.lazy_names),):
             return None
         if self.schema.scaling is None:
             return self.w, self.b

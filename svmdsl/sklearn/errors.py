@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from svmdsl.errors import SvmError
+from svmdsl.fitting.pairs import title
 from svmdsl.results import Result
 from svmdsl.wording import in_python
 
@@ -18,6 +19,18 @@ class FitError(EstimatorError):
     """The solve was infeasible, unbounded or unsolved. `result` holds the evidence."""
 
     result: Result
+
+
+def check_fitted(result: Result) -> None:
+    """Raise an error unless the result can predict."""
+    if not result.solved:
+        failed = next((p for p in result.pairs or () if p.status == result.status), None)
+        where, result = (f"on {title(failed)}", failed) if failed else ("on this data", result)
+        message = f"{result.model} is {result.status} {where}, so nothing was fitted"
+        error = FitError(message, help=result.reason)
+        error.result = result
+        raise error
+    result.fitted()
 
 
 @contextmanager

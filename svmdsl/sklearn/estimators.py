@@ -14,13 +14,15 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from svmdsl.data import Request, read
 from svmdsl.data.arrays import as_column
+from svmdsl.data.groups import Groups
 from svmdsl.data.labels import in_order
+from svmdsl.fitting import FitOptions, Fitter
 from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.sklearn.errors import EstimatorError, estimator_errors
-from svmdsl.sklearn.job import Job, further_data
+from svmdsl.sklearn.arrays import dataset_of
+from svmdsl.sklearn.errors import EstimatorError, check_fitted, estimator_errors
 from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
 from svmdsl.sklearn.parameters import ModelName, loaded, with_gamma
 from svmdsl.wording import quoted
@@ -40,7 +42,7 @@ _TASKS: dict[str | None, tuple[str, str]] = {
 
 
 def _arrays(request: Request) -> dict[str, Any]:
-    """What scikit-learn is to accept as X."""
+    """The keywords that tell scikit-learn what to accept as X."""
     takes_matrices = bool(request.matrix and request.matrix.row_axes)
     return {"accept_sparse": "csr", "dtype": np.float64, "allow_nd": takes_matrices}
 
@@ -80,11 +82,24 @@ class _Estimator(WithMetadata):
         is_value = model.program.task == "outlier" and model.program.all(tree.Score)
         return "regression" if is_value else model.program.task
 
-    @property
-    def _features(self) -> tuple[str, ...]:
-        return tuple(vars(self).get("feature_names_in_", ()))
-
-    def _keep(self, result: Result, X: Any) -> Self:
+    def _solve(
+        self,
+        model: Model,
+        arguments: dict[str, Any],
+        X: Any,
+        y: Any,
+        data: Mapping[str, Any],
+        classes: Array | None = None,
+        groups: Any = None,
+    ) -> Self:
+        """Solve, and keep the result. With `classes`, `y` holds positions among them."""
+        dataset = dataset_of(
+            model, X, y, data, tuple(vars(self).get("feature_names_in_", ())), classes
+        )
+        params, solver = with_gamma(arguments.pop("params"), model, X), arguments.pop("solver")
+        fitter = Fitter(model, params, solver, FitOptions(**arguments), many=True)
+        together = None if groups is None else Groups.given(groups).of(dataset)
+        check_fitted(result := fitter.to_keep(fitter.fit(dataset, None, together)))
         if result.fit and result.fit.support is not None:
             self.support_ = result.fit.support - 1
             self.support_vectors_ = X[self.support_]
@@ -220,14 +235,8 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         break_ties: bool = True,
         **values: float | str | None,
     ) -> None:
-        super().__init__(
-            model,
-            kernel=kernel,
-            params=params,
-            solver=solver,
-            time_limit=time_limit,
-            solver_options=solver_options,
-        )
+        self.model, self.kernel, self.params = model, kernel, params
+        self.solver, self.time_limit, self.solver_options = solver, time_limit, solver_options
         self.multiclass, self.probability, self.break_ties = multiclass, probability, break_ties
         self._values = values
 
@@ -244,9 +253,8 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         arguments |= {"multiclass": self.multiclass, "probability": self.probability}
         if model.program.task == "multilabel":
             X, y = validate_data(self, X, y, multi_output=True, **arrays)
-            job = Job(model, arguments, y, None, self._features, further_data(model, data))
             self.classes_ = self._order_ = np.arange(y.shape[-1])
-            return self._keep(job.solve(X), X)
+            return self._solve(model, arguments, X, y, data)
         if model.request.unlabelled:
             X = validate_data(self, X, **arrays)
             classes, places = _partly_labelled(model, X, y)
@@ -259,16 +267,11 @@ class SvmClassifier(ClassifierMixin, _Estimator):
                 f"y has only one class, {quoted(classes[0])}",
                 help="a classifier needs rows of at least two classes",
             )
-        arguments = with_gamma(arguments, model, X)
         order, coded = np.arange(len(classes)), places
         if model.request.ordered:
             order = _ranks(model, given, classes)
             coded = np.append(order, np.nan)[np.nan_to_num(places, nan=-1).astype(np.intp)]
-        ordered = classes[np.argsort(order)]
-        job = Job(
-            model, arguments, coded, ordered, self._features, further_data(model, data), groups
-        )
-        self._keep(job.solve(X), X)
+        self._solve(model, arguments, X, coded, data, classes[np.argsort(order)], groups)
         self._order_ = order
         self.classes_ = classes
         if "support_" in vars(self):
@@ -353,28 +356,6 @@ class SvmRegressor(RegressorMixin, _Estimator):
 
     _tasks = ("regression",)
 
-    def __init__(
-        self,
-        /,
-        model: ModelName = "svr",
-        *,
-        kernel: str | None = None,
-        params: Mapping[str, float] | None = None,
-        solver: str = "auto",
-        time_limit: float | None = None,
-        solver_options: Mapping[str, str | float | bool] | None = None,
-        **values: float | str | None,
-    ) -> None:
-        super().__init__(
-            model,
-            kernel=kernel,
-            params=params,
-            solver=solver,
-            time_limit=time_limit,
-            solver_options=solver_options,
-        )
-        self._values = values
-
     @showing_sample_weight
     @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
@@ -385,9 +366,7 @@ class SvmRegressor(RegressorMixin, _Estimator):
         else:
             X = validate_data(self, X, **_arrays(model.request))
             y = np.zeros(X.shape[0])
-        arguments = with_gamma(arguments, model, X)
-        job = Job(model, arguments, y, None, self._features, further_data(model, data))
-        return self._keep(job.solve(X), X)
+        return self._solve(model, arguments, X, y, data)
 
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:

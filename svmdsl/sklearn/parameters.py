@@ -44,7 +44,8 @@ _OWN |= {"support_vectors_", "_values", "_order_", "_result_"}
 class WithParameters(BaseEstimator):
     """The model's parameters stay in `_values`, so that one named `fit` or `score` hides nothing.
 
-    None stands for the model's default.
+    None stands for the model's default. The arguments are those that all the estimators have, with
+    the regressor's default model.
     """
 
     _arguments: ClassVar[tuple[str, ...]] = (
@@ -58,14 +59,14 @@ class WithParameters(BaseEstimator):
     def __init__(
         self,
         /,
-        model: ModelName = "soft_margin",
+        model: ModelName = "svr",
         *,
         kernel: str | None = None,
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
         time_limit: float | None = None,
         solver_options: Mapping[str, str | float | bool] | None = None,
-        **values: Any,
+        **values: float | str | None,
     ) -> None:
         self.model = model
         self.kernel = kernel
@@ -73,7 +74,7 @@ class WithParameters(BaseEstimator):
         self.solver = solver
         self.time_limit = time_limit
         self.solver_options = solver_options
-        self._values = values
+        self._values: dict[str, Any] = values
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, this lists the model's parameters that are not set too."""
@@ -139,11 +140,11 @@ class WithParameters(BaseEstimator):
 def _load(model: ModelName, kernel: str | None) -> Model:
     if isinstance(model, Model):
         return model.with_kernel(kernel)
-    return _read(model, catalog.source(model)).with_kernel(kernel)
+    return _read(os.fspath(model), catalog.source(model)).with_kernel(kernel)
 
 
 @lru_cache(64)
-def _read(name: str | os.PathLike[str], source: Source) -> Model:
+def _read(name: str, source: Source) -> Model:
     """One `Model` while its source is unchanged, so that its facts are worked out once."""
     return load(name)
 
@@ -174,17 +175,17 @@ def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
     return found
 
 
-def with_gamma(arguments: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
-    """The arguments with SVC's words for gamma as numbers, worked out from all the rows."""
+def with_gamma(params: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
+    """The parameters with SVC's words for gamma as numbers, worked out from all the rows."""
     name = "kernel_gamma" if "kernel_gamma" in model.parameters else "gamma"
-    word = arguments["params"].get(name, "auto" if model.kernel == "laplace" else "scale")
+    word = params.get(name, "auto" if model.kernel == "laplace" else "scale")
     if model.kernel in (None, "linear") or word not in ("scale", "auto"):
-        return arguments
+        return params
     gamma = 1 / X.shape[1]
     if word == "scale":
         variance = X.multiply(X).mean() - X.mean() ** 2 if issparse(X) else X.var()
         gamma = gamma / variance if variance > 0 else 1.0
-    return arguments | {"params": arguments["params"] | {name: gamma}}
+    return params | {name: gamma}
 
 
 def declared_as(keyword: str, names: Iterable[str]) -> str | None:

@@ -95,7 +95,7 @@ def test_test_rows_and_folds_reuse_the_categories():
     data = MEANS.prepare(table(y=Y, site=sites))
     test = data.schema.transform(table(y=Y, site=["c", "new"] * 20))
     assert test.arrays["site"][:2].tolist() == [3, 4]
-    train, held = folds.split(data, np.arange(40) < 4)
+    train, held = folds.prepared(*folds.cut_out(data, np.arange(40) < 4))
     assert train.schema.categories["S"].names == ("b", "c")
     assert held.arrays["site"].tolist() == [3, 3, 1, 2]
     means = [Y[4::2].mean(), Y[5::2].mean()]

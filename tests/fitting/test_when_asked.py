@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl.fitting import fitter
-from svmdsl.results.measures import Measures
+from svmdsl.results.findings import Findings
 from svmdsl.results.values import Values
 from svmdsl.sklearn import SvmClassifier
 from tests.samples import clouds
@@ -66,8 +66,8 @@ def test_an_estimator_pays_for_no_training_score_and_no_let(monkeypatch):
     def refuse(_):
         raise AssertionError("nothing has read this")
 
-    monkeypatch.setattr(Measures, "_decisions", property(refuse))
-    monkeypatch.setattr(Measures, "_edges", refuse)
+    monkeypatch.setattr(Findings, "_decisions", property(refuse))
+    monkeypatch.setattr(Findings, "_edges", refuse)
     monkeypatch.setattr(Values, "_with_lets", property(refuse))
     data = clouds(0, 40, 2)
     peer = SVC(tol=1e-9).fit(**data)

@@ -100,7 +100,9 @@ def test_categories_and_scaling_are_learnt_inside_the_fold():
     steps = make_column_transformer(*columns), StandardScaler()
     held = np.arange(90) < 20
     request, options = svmdsl.load("soft_margin").request, DataOptions(standardize=True)
-    train, test = folds.split(unscaled(read(frame), request, options, spare=False), held)
+    train, test = folds.prepared(
+        *folds.cut_out(unscaled(read(frame), request, options, spare=False), held)
+    )
     peer = make_pipeline(*steps).fit(frame[~held])
     assert "colour=amber" not in train.schema.feature_names
     assert train.arrays["X"] == approx(peer.transform(frame[~held]))
