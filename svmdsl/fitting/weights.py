@@ -56,8 +56,8 @@ class _Reader:
             case t.Reduce() | t.Call("sum" | "mean") | t.Binary("@") if is_known(node):
                 return None
             case t.Binary("*" | "@", left, right):
-                found = [each for each in map(self.factors, (left, right)) if each is not None]
-                return frozenset().union(*found) if found else None
+                sides = [each for each in map(self.factors, (left, right)) if each is not None]
+                return frozenset().union(*sides) if sides else None
             case t.Binary("+" | "-") if not is_known(node):
                 return _common(map(self.factors, children(node)))
             case t.Conditional(then, _, otherwise):

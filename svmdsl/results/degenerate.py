@@ -93,7 +93,7 @@ def check_planes(solution: Solution, points: Any) -> None:
         values, symbol = solution.values.variables, written.symbols.get(name)
         if squared_norm(name) in values:
             size = np.sqrt(np.abs(values[squared_norm(name)]).max())
-        elif symbol and not symbol.is_known and np.shape(values.get(name)) == points.shape[1:]:
+        elif symbol and not symbol.is_known and np.shape(values.get(name, 0)) == points.shape[1:]:
             size = np.abs(probes @ values[name]).max()
         else:
             continue
