@@ -26,9 +26,8 @@ def prove_infeasible(
             if y is None or not y.any():
                 continue
             y = repair(slacks, Dual(y, zeros, zeros, None), deadline)[0].y
-            for each in (_sparser(flat, y, 1e-14), y):
-                if is_contradiction(flat, each):
-                    return Answer("infeasible", farkas=flat.duals(each), bound_source="checked")
+            if is_contradiction(flat, y := _sparser(flat, y, 1e-14)):
+                return Answer("infeasible", farkas=flat.duals(y), bound_source="checked")
             if deadline.passed:
                 break
     return None
@@ -52,15 +51,13 @@ def is_contradiction(flat: Flat, y: Array) -> bool:
 
 
 def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterator[Array | None]:
-    """Those on few rows come first, as they make the clearest explanation."""
+    """Multipliers to try. Those on few rows come first, as they explain the most clearly."""
     if claimed is not None and np.isfinite(claimed).all():
         claimed = flat.into_dual(claimed)
         support = np.flatnonzero(claimed[: flat.plain])
         if len(support) > len(flat.lower) + 1:
             heaviest = np.argsort(-np.abs(claimed[support]))[: 20 * len(flat.lower) + 200]
             yield _fewest(flat, np.sort(support[heaviest]), deadline)
-            if len(heaviest) < len(support):
-                yield _fewest(flat, support, deadline)
         yield _sparser(flat, claimed, 1e-7)
         yield claimed
     yield _fewest(flat, np.arange(flat.plain), deadline)

@@ -13,19 +13,23 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.matrix import Matrix
 
 
-def recover(flat: Flat, x: Array, near: float, deadline: Deadline) -> Array:
-    """Multipliers that best balance the gradient, on the rows and bounds within `near` of x."""
+NEAR = 1e-7
+"""A row or a bound that holds by less than this share of its size is taken to be active."""
+
+
+def recover(flat: Flat, x: Array, deadline: Deadline) -> Array:
+    """Multipliers that best balance the gradient, on the rows and bounds that are active."""
     s = flat.slacks(x)
-    tangent, spread = tangents(flat, s, near)
+    tangent, spread = tangents(flat, s, NEAR)
     s = spread.T @ s
-    rows = np.flatnonzero(tangent.equal | (s <= near * (1 + np.abs(tangent.constant))))
-    reach = near * (1 + np.abs(x))
+    rows = np.flatnonzero(tangent.equal | (s <= NEAR * (1 + np.abs(tangent.constant))))
+    reach = NEAR * (1 + np.abs(x))
     lower, upper = x - flat.lower <= reach, flat.upper - x <= reach
     y = combine(tangent, rows, lower, upper, flat.objective.gradient(x), deadline)
     if y is None:
         # Polishing needs only to be told which rows are active.
         y = np.zeros(len(s))
-        y[rows] = near
+        y[rows] = NEAR
     return spread @ y
 
 

@@ -27,15 +27,17 @@ MAX_STEPS = 50
 SETTLED = 1e-8
 """After a step this small, the next would be rounding."""
 
+TIP = 1e-6
+"""A cone whose values are this near its tip or an edge is held there."""
+
 PRODUCT = 50
 """The work of one multiplication in a product of sparse matrices."""
 
 
 def polish_cones(
-    problem: Problem, x: Array, y: Array, deadline: Deadline, near: float
+    problem: Problem, x: Array, y: Array, deadline: Deadline
 ) -> tuple[Array, Array] | None:
-    """The last step's point and multipliers, if one was taken. A cone whose values are `near` its
-    tip or an edge is held there."""
+    """The last step's point and multipliers, if one was taken."""
     from scipy.sparse.linalg import spsolve
 
     whole, helpers, found = flatten(problem), _helper_columns(problem), None
@@ -47,10 +49,10 @@ def polish_cones(
     rows = in_cones.sparse()
     for _ in range(MAX_STEPS):
         s = flat.slacks(x)
-        normals = [b.kind.tangents(s[b.place], b.owners, near) for b in flat.cones]
+        normals = [b.kind.tangents(s[b.place], b.owners, TIP) for b in flat.cones]
         spread = sparse.block_diag(normals, format="csr")
         prices = np.atleast_1d(spsolve((spread.T @ spread).tocsc(), spread.T @ y[plain:]))
-        across, along = curvature(flat, s, np.append(y[:plain], spread @ prices), near)
+        across, along = curvature(flat, s, np.append(y[:plain], spread @ prices), TIP)
         bend = hessian_of(rows, across, along, deadline)
         if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
             break
@@ -65,7 +67,7 @@ def polish_cones(
             cones=(),
             rows={name: flat.rows[name] for name in problem.rows} | {"": slice(plain, None)},
         )
-        slacks = Slacks.of(problem, local)
+        slacks = Slacks.within(local)
         start = np.where(helpers, slacks.reset(x), x)
         exact = polish(slacks, start, np.append(y[:plain], prices), deadline)
         if exact is None:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array, Flat, Problem, flatten
-from svmdsl.problem.structure import analyse
 
 
 @dataclass(frozen=True, eq=False)
 class Slacks:
-    """The entries of the matrix that are the structure's slacks. In a row that has none, as in an
-    LP written as one block, the column in fewest rows serves, and so does any in that row alone."""
+    """The entries of the matrix that are slacks: in each row, the column that is in the fewest
+    rows, and any column that is in that row alone."""
 
     flat: Flat
     rows: Array
@@ -23,9 +22,11 @@ class Slacks:
     """Whether the entry is the only slack of its row."""
 
     @staticmethod
-    def of(problem: Problem, flat: Flat | None = None) -> Slacks:
-        """`flat` may have other rows in the place of the problem's cones."""
-        flat = flat or flatten(problem)
+    def of(problem: Problem) -> Slacks:
+        return Slacks.within(flatten(problem))
+
+    @staticmethod
+    def within(flat: Flat) -> Slacks:
         height, width = flat.matrix.shape
         entries = flat.matrix.rest.tocoo()
         counts = np.bincount(entries.col, minlength=width).astype(float)
@@ -34,12 +35,6 @@ class Slacks:
             counts[panel.columns] = np.inf
         count = counts[entries.col]
         single = (count == 1) & (entries.row < flat.plain)
-        for name, slack in analyse(problem).slacks.items():
-            own = (entries.col >= flat.columns[name].start) & (
-                entries.col < flat.columns[name].stop
-            )
-            for rows in (flat.rows[link.rows.name] for link in slack.holders):
-                count[own & (entries.row >= rows.start) & (entries.row < rows.stop)] = 0
         least = np.full(height, np.inf)
         np.minimum.at(least, entries.row, count)
         best = (
