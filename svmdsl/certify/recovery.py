@@ -12,7 +12,6 @@ from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.matrix import Matrix
 
-
 NEAR = 1e-7
 """A row or a bound that holds by less than this share of its size is taken to be active."""
 
@@ -41,11 +40,15 @@ def tangents(flat: Flat, s: Array, near: float) -> tuple[Flat, sparse.csr_array]
     if not flat.cones:
         return flat, spread
     held = [np.arange(n.shape[1]) >= b.count for n, b in zip(normals, flat.cones, strict=True)]
+    top, bottom = map(flat.matrix.take, np.split(np.arange(len(s)), [flat.plain]))
+    planes = spread[flat.plain :, flat.plain :].T @ bottom.sparse()
     tangent = replace(
         flat,
-        matrix=Matrix((spread.T @ flat.matrix.sparse()).tocsr()),
+        matrix=Matrix(sparse.vstack([top.rest, planes], format="csr"), top.panels),
         constant=spread.T @ flat.constant,
         equal=np.concatenate([flat.equal[: flat.plain], *held]),
         cones=(),
+        rows={name: at for name, at in flat.rows.items() if at.stop <= flat.plain}
+        | {"": slice(flat.plain, None)},
     )
     return tangent, spread

@@ -14,15 +14,15 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.polish import MAX_WORK, polish
+from svmdsl.certify.recovery import tangents
 from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import ENTRY, affordable
 from svmdsl.problem import Array, Flat, Problem, Sparse, flatten
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.quadratic import Hessian, Quadratic
 
 MAX_STEPS = 50
-"""Far along a logistic loss, a step adds only about 1 to each margin."""
+"""The most steps. Far along a logistic loss, each adds only about 1 to a margin."""
 
 SETTLED = 1e-8
 """After a step this small, the next would be rounding."""
@@ -49,24 +49,14 @@ def polish_cones(
     rows = in_cones.sparse()
     for _ in range(MAX_STEPS):
         s = flat.slacks(x)
-        normals = [b.kind.tangents(s[b.place], b.owners, TIP) for b in flat.cones]
-        spread = sparse.block_diag(normals, format="csr")
+        local, spread = tangents(flat, s, TIP)
+        spread = spread[plain:, plain:]
         prices = np.atleast_1d(spsolve((spread.T @ spread).tocsc(), spread.T @ y[plain:]))
         across, along = curvature(flat, s, np.append(y[:plain], spread @ prices), TIP)
         bend = hessian_of(rows, across, along, deadline)
         if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
             break
-        held = [np.arange(n.shape[1]) >= b.count for n, b in zip(normals, flat.cones, strict=True)]
-        top = flat.matrix.take(np.arange(plain))
-        local = replace(
-            flat,
-            objective=_with_curvature(flat.objective, bend, x),
-            matrix=Matrix(sparse.vstack([top.rest, spread.T @ rows], format="csr"), top.panels),
-            constant=np.append(flat.constant[:plain], spread.T @ flat.constant[plain:]),
-            equal=np.concatenate([flat.equal[:plain], *held]),
-            cones=(),
-            rows={name: flat.rows[name] for name in problem.rows} | {"": slice(plain, None)},
-        )
+        local = replace(local, objective=_with_curvature(flat.objective, bend, x))
         slacks = Slacks.within(local)
         start = np.where(helpers, slacks.reset(x), x)
         exact = polish(slacks, start, np.append(y[:plain], prices), deadline)
@@ -85,14 +75,14 @@ def polish_cones(
 
 
 def curvature(flat: Flat, s: Array, y: Array, near: float = 0.0) -> tuple[Any, Any]:
-    """`Cone.curvature`, for all the cones together."""
+    """The result of `Cone.curvature`, for all the cones together."""
     parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, near) for b in flat.cones]
     across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
     return across, along
 
 
 def hessian_of(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
-    """That curvature in the variables, given the cones' rows. None if it is too large a job."""
+    """The cones' curvature in the variables, given their rows. None if that is too large a job."""
     factor, counts = (along.T @ rows).tocsr(), np.diff(rows.indptr).astype(float)
     work = counts @ counts + np.sum(np.diff(factor.indptr) ** 2.0) + across.nnz
     if not _is_worthwhile(PRODUCT * work, deadline):
@@ -112,7 +102,7 @@ def _helper_columns(problem: Problem) -> Array:
 
 
 def _with_curvature(objective: Quadratic, bend: Any, x: Array) -> Quadratic:
-    """Plus `½ (· - x)ᵀ bend (· - x)`, but for a constant."""
+    """The objective plus `½ (· - x)ᵀ bend (· - x)`, but for a constant."""
     columns = np.union1d(objective.hessian.columns, bend.indices).astype(int)
     matrix = objective.hessian.sparse_block(columns) + bend[columns][:, columns]
     diagonal = objective.hessian.diagonal.copy()

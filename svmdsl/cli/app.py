@@ -23,6 +23,7 @@ from svmdsl.cli import (
     running,
     serving,
 )
+from svmdsl.cli.options import Command
 from svmdsl.errors import SvmError
 
 app = typer.Typer(
@@ -33,18 +34,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Try: svmdsl compare hard_margin soft_margin --data overlapping",
 )
-app.command()(running.solve)
-app.command()(comparing.compare)
-app.command()(equivalence.same)
-app.command()(predicting.predict)
-app.command()(listing.check)
-app.command()(formatting.fmt)
-app.command()(serving.lsp)
-app.command()(inspecting.explain)
-app.command()(inspecting.export)
-app.command()(dualising.dual)
-app.command()(listing.models)
-app.command()(listing.solvers)
+for command in (
+    running.solve,
+    comparing.compare,
+    equivalence.same,
+    predicting.predict,
+    listing.check,
+    formatting.fmt,
+    serving.lsp,
+    inspecting.explain,
+    inspecting.export,
+    dualising.dual,
+    listing.models,
+    listing.solvers,
+):
+    app.command(cls=Command)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -28,7 +28,7 @@ def is_mostly_empty(shape: tuple[int, ...], filled: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Where a block's entries lie on the user's axes."""
+    """The places of a block's entries on the user's axes."""
 
     shape: tuple[int, ...]
     axes: tuple[str | None, ...]
@@ -143,10 +143,10 @@ class Variables:
     integer: bool = False
     span: Span | None = None
     helper: bool = False
-    """Brought in by the compiler or a rewrite, not declared by the user."""
+    """Whether the compiler or a rewrite brought the block in, and not the user."""
     definition: Definition | None = None
     orthonormal: bool = False
-    """Its entries are coordinates in an orthonormal basis, so all have one unit."""
+    """Whether the entries are coordinates in an orthonormal basis, and so all have one unit."""
 
     @staticmethod
     def added(name: str, size: int, lower: float = -np.inf, upper: float = np.inf) -> Variables:
@@ -246,8 +246,14 @@ class Problem:
 
     @property
     def grams(self) -> list[Gram]:
-        """The Gram matrices of its kernels, if they are not formed."""
+        """The Gram matrices of the problem's kernels that are not formed."""
         return list(dict.fromkeys(gram for each in self.expressions() for gram in each.grams))
+
+    @property
+    def curved(self) -> set[str]:
+        """The blocks of variables that are in a product or a cone."""
+        parts = [each.names for body in self.expressions() for each in body.products]
+        return set().union(*parts, *(c.head.names | c.tail.names for c in self.cones.values()))
 
     @property
     def has_quadratic_rows(self) -> bool:
@@ -274,7 +280,7 @@ class Problem:
         return stem
 
     def including(self, *blocks: Variables | Rows | Cones) -> Problem:
-        """With these blocks added, or put in the place of those with their names."""
+        """The problem with these blocks added, or put in the place of those with their names."""
         return replace(
             self,
             variables={**self.variables, **{b.name: b for b in blocks if isinstance(b, Variables)}},

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from svmdsl.problem import Status
 from svmdsl.problem.form import Form
 from svmdsl.rewrites.ball import ball
-from svmdsl.rewrites.centre import centre
-from svmdsl.rewrites.centre_rows import centre_rows
+from svmdsl.rewrites.centre import centre, centre_rows
 from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.common_square import common_square
 from svmdsl.rewrites.conic import conic

@@ -1,9 +1,13 @@
-"""Centring the data on the intercept, by an exact change of variables.
+"""Centring the data on the intercept, by an exact change of variables or of rows.
 
 An intercept b is a continuous column a with no curvature that many rows share. For any other
 column A of variable w, put b = b′ - m·w with m = aᵀA / aᵀa. That leaves A - m·a in the rows, and
 the multipliers as they were. Only columns with cos² to a above ½ are moved, so sparse data stays
 sparse. The rows' constants are centred in the same way.
+
+A dual is the transpose of that. Its intercept is one equality e == 0, and its data lies along other
+equalities r == 0, which become r - m·e == 0. The point is then as it was, and the multiplier of e
+is its new self less m times the multipliers of r.
 """
 
 from __future__ import annotations
@@ -17,21 +21,23 @@ from scipy import sparse
 
 from svmdsl.problem import Expression, Point, Problem, Rows, Variables
 from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
-from svmdsl.problem.structure import analyse
-from svmdsl.problem.structure.intercepts import find_cone_intercepts
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import Step, restoring, substituted
+from svmdsl.rewrites.step import Step, changing, restoring, substituted
 
 COLLINEAR = 1e-7
 """With a cosine this near 1, a column and an intercept's leave half the digits of a sum of rows."""
 
 SAMPLE = 300
-"""So many rows show whether they are that near."""
+"""So many rows show whether two columns are that near."""
+
+MAX_INTERCEPTS = 200
+"""The most intercepts that one block may have, as when there is one for each class."""
 
 
 def needs_centring(problem: Problem, bodies: Iterable[Expression]) -> bool:
-    """Centring copies the data, so a method that can do without asks this of a sample of it."""
-    intercepts = {b.name for b in analyse(problem).intercepts + find_cone_intercepts(problem)}
+    """Whether these rows would lose digits uncentred, to judge by a sample of them. Centring copies
+    the data, so a method that can do without it asks first."""
+    intercepts = {block.name for block in _intercepts(problem)}
     for body in (body for body in bodies if body.size and intercepts & body.linear.keys()):
         some = body.take(np.linspace(0, body.size - 1, SAMPLE, dtype=int)).linear
         for level in (each for name in intercepts & some.keys() for each in some[name].dense().T):
@@ -43,7 +49,8 @@ def needs_centring(problem: Problem, bodies: Iterable[Expression]) -> bool:
 
 
 def centre(problem: Problem) -> Step | None:
-    intercepts = analyse(problem).intercepts + find_cone_intercepts(problem)
+    """Centre the columns of a primal."""
+    intercepts = _intercepts(problem)
     done = {block.name for block in intercepts}
     after, shifts = problem, {}
     for block in intercepts:
@@ -60,8 +67,66 @@ def centre(problem: Problem) -> Step | None:
     return Step("centre", summary, after, restoring(old), forward)
 
 
+def centre_rows(problem: Problem) -> Step | None:
+    """Centre the rows of a dual."""
+    equalities = [r for r in problem.rows.values() if r.relation == "==" and not r.body.products]
+    for level in (rows for rows in equalities if rows.size == 1 and len(rows.body.linear) == 1):
+        ((name, own),) = level.body.linear.items()
+        found = {
+            rows.name: _means([own.transposed()], [block.transposed()], 0.9).toarray()[0]
+            for rows in equalities
+            if (block := rows.body.linear.get(name)) and block.is_dense and rows.body.names - {name}
+        }
+        if means := {each: m for each, m in found.items() if m.any()}:
+            return _less_multiples(problem, level, means)
+    return None
+
+
+def _less_multiples(problem: Problem, level: Rows, means: dict[str, Array]) -> Step:
+    changed = [
+        replace(rows, body=rows.body - level.body.mapped_by(Dense.of(means[name][:, None])))
+        for name, rows in problem.rows.items()
+        if name in means
+    ]
+
+    def shifted(y: Point, sign: int = -1) -> Point:
+        return {level.name: y[level.name] + sign * sum(m @ y[n] for n, m in means.items())}
+
+    summary = f"centre the data, by subtracting multiples of {level.name}"
+    after, back = problem.including(*changed), changing(duals=shifted, farkas=shifted)
+    return Step("centre", summary, after, back, lambda x, y: ({}, shifted(y, 1)))
+
+
+def _intercepts(problem: Problem) -> list[Variables]:
+    """The blocks that shift many rows, or many arguments of a smooth loss, by one amount. Those
+    with no bounds come first."""
+    losses = [cones for cones in problem.cones.values() if cones.kind.has_unit]
+    bodies = [*(rows.body for rows in problem.rows.values()), *(cones.tail for cones in losses)]
+    curved = problem.without(cones.name for cones in losses).curved
+    curved |= {name for cones in losses for name in cones.head.names - cones.tail.names}
+    priced = problem.objective.names if problem.objective else set()
+    found = []
+    for name, block in problem.variables.items():
+        columns = [body.linear[name] for body in bodies if name in body.linear]
+        is_slack = block.size > 1 and name in priced
+        if columns and not (block.integer or is_slack or name in curved):
+            tallest = max(columns, key=lambda column: column.shape[0])
+            if 0 < block.size <= min(MAX_INTERCEPTS, tallest.shape[0] / 2):
+                found += [block] if _is_level(tallest, block) else []
+    return sorted(found, key=lambda block: block.has_bounds)
+
+
+def _is_level(columns: Operator, block: Variables) -> bool:
+    """Whether the block is a scalar, or its entries are all of one size, as no measured feature's
+    are."""
+    if not block.grid.shape or (columns.is_dense and block.size > 1):
+        return not block.grid.shape
+    sizes = np.abs(columns.sparse().data)
+    return len(sizes) >= 2 * block.size and bool(np.all(sizes == sizes[0]))
+
+
 def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expression | None:
-    """-m·w over the columns that lie near this intercept's."""
+    """The expression -m·w, over the columns that lie near this intercept's."""
     bodies = [rows.body for rows in problem.rows.values()]
     bodies += [cones.tail for cones in problem.cones.values()]
     bodies = [body for body in bodies if block.name in body.linear]
@@ -80,6 +145,7 @@ def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expressi
 
 
 def _means(own: list[Operator], others: list[Operator | None], near: float) -> sparse.csr_array:
+    """The m of each other column whose cos² to one of the intercept's own is above `near`."""
     pairs = [(a, A) for a, A in zip(own, others, strict=True) if A is not None]
     cross = sum(_cross(a, A) for a, A in pairs)
     lengths = np.maximum(sum(a.column_squares() for a in own), 1e-300)[:, None]
@@ -137,7 +203,7 @@ def _centred(body: Expression, name: str, shift: Expression) -> Expression:
 
 
 def _without_rounding(after: Operator, before: Operator) -> Operator:
-    """Where all that is left of a column is rounding, scaling it up would invent a feature."""
+    """Zero each column of which only rounding is left, as scaling it up would invent a feature."""
     left = after.column_squares()
     noise = (left > 0) & (left <= (ROUNDING / 8) ** 2 * before.column_squares())
     return after @ Diagonal(1.0 * ~noise) if noise.any() else after

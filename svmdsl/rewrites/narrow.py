@@ -13,7 +13,6 @@ from __future__ import annotations
 import numpy as np
 
 from svmdsl.problem import Array, Dense, Expression, Problem, Variables
-from svmdsl.problem.structure import analyse
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import LONG, Step, restoring, substituted
 
@@ -29,7 +28,7 @@ def narrow(problem: Problem) -> Step | None:
         parts = [each.linear[name] for each in problem.expressions() if name in each.linear]
         height = sum(part.shape[0] for part in parts)
         dense = sum(part.shape[0] for part in parts if part.is_dense)
-        if 0 < 2 * height <= min(block.size, 4 * dense) and name not in analyse(problem).curved:
+        if 0 < 2 * height <= min(block.size, 4 * dense) and name not in problem.curved:
             seen = np.vstack([part.dense() for part in parts])
             if maps := _basis(seen):
                 return _narrowed(problem, block, *maps)

@@ -14,7 +14,6 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Array, Point, Problem, Rows, Variables
-from svmdsl.problem.structure import analyse
 from svmdsl.rewrites.step import LONG, Step, restoring, substituted
 
 
@@ -33,7 +32,7 @@ def _can_go(problem: Problem, v: Variables) -> bool:
     floored = np.isfinite(v.lower)
     if v.integer or np.isfinite(v.upper).any() or floored.any() != floored.all():
         return False
-    return v.name not in analyse(problem).curved
+    return v.name not in problem.curved
 
 
 def solved_for(problem: Problem, rows: Rows, v: Variables, slope: Array) -> Step:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem, Variables
 from svmdsl.problem.structure.arrow import Arrow, arrow
 from svmdsl.problem.structure.intercepts import find_curved, find_intercepts
@@ -66,11 +65,6 @@ class Structure:
     @property
     def kernel_primal(self) -> KernelPrimal | None:
         return self._once(find_kernel_primal)
-
-    @property
-    def arrow(self) -> Arrow:
-        """The rows must be linear."""
-        return arrow(flatten(self.problem))
 
     def _once(self, find: Callable[..., T], *given: object) -> T:
         found = _FOUND.setdefault(self.problem, {})
