@@ -83,18 +83,20 @@ class _Speller:
             f"norm({w}[{j}] for {j} in d)^2",
             f"sqrt({w} @ {w})^2",
             f"‖{w}‖²",
+            f"4 * sum({w}[{j}]^2 / 4 for {j} in d)",
         )
-        ridge = self.pick("1/2 * {}", "{} / 2", "0.5 * {}").format(self.named(square))
-        lasso = self.named(
-            self.pick(
-                f"norm({w}, 1)",
-                f"sum(abs({w}))",
-                f"sum(abs({w}[{j}]) for {j} in d)",
-                f"sum(max({w}, -{w}))",
-            )
+        lasso = self.pick(
+            f"norm({w}, 1)",
+            f"sum(abs({w}))",
+            f"sum(abs({w}[{j}]) for {j} in d)",
+            f"sum(max({w}, -{w}))",
         )
-        forms = {"ridge": ridge, "lasso": lasso, "elastic net": f"{ridge} + {lasso}"}
-        return forms[self.recipe.penalty]
+        terms = []
+        if self.recipe.penalty != "lasso":
+            terms.append(self.pick("1/2 * {}", "{} / 2", "0.5 * {}").format(self.named(square)))
+        if self.recipe.penalty != "ridge":
+            terms.append(self.named(lasso))
+        return " + ".join(terms)
 
     def loss(self):
         w, b, i, j, looped = self.w, self.b, self.i, self.j, self.pick(True, False)

@@ -52,12 +52,16 @@ class Conjugate:
     cost: str | None = None
     """An expression in u, as a model would write it."""
     sums_to_one: bool = False
-    inner: Conjugate | None = None
-    """That of a function which is first applied to each entry of e."""
     dual_norm: str | None = None
     """An expression in the array u that must be at most 1, if f is a norm."""
     perspective: str | None = None
     """`c * cost(u / c)` in a form that is seen to be convex in c too, for f in a constraint."""
+
+    @property
+    def softness(self) -> float | None:
+        """The q for which the cost is `q * u^2 / 2`, if u is only held in an interval."""
+        is_plain = not (self.sums_to_one or self.dual_norm)
+        return {None: 0.0, "u^2 / 2": 1.0, "u^2 / 4": 0.5}.get(self.cost) if is_plain else None
 
 
 def fraction(value: float) -> str:
@@ -71,46 +75,46 @@ class Atom:
 
     name: str
     usage = ""
-    """How to call it by name, if a model may."""
+    """How to call the function by name, if a model may."""
     meaning = ""
-    """What an editor says of it."""
+    """What an editor says of the function."""
     written = ""
-    """How a message writes it, if not as its usage."""
+    """How a message writes the function, if not as its usage."""
     variants: Mapping[str, Atom] = {}
-    """The atoms that it becomes with a word for its last argument, as in `norm(W, nuc)`."""
+    """The atoms that a word for the last argument picks, as in `norm(W, nuc)`."""
     rank: int | None = None
     """How many axes its argument must have."""
     arity: tuple[int, int | None] = (1, 1)
     settings: Mapping[int, Setting] = {}
-    """By their place among the arguments, from 0."""
+    """The arguments that must be known, by their place from 0."""
     reduces = False
-    """With one array, it gives one number."""
+    """Whether the function of one array is one number."""
     takes_loops = False
-    """It may be written `f(e for i in n)`."""
+    """Whether the function may be written `f(e for i in n)`."""
     fences = False
-    """It is typeset round its argument, even with loops, and not before it as a sum is."""
+    """Whether the function is typeset round its argument even with loops, as a norm is."""
     skips_zeros = False
-    """Entries that are 0 make no difference to it."""
+    """Whether entries that are 0 make no difference to the value."""
     needs_entries = False
-    """It has no value on an empty array."""
+    """Whether the function has no value on an empty array."""
 
     curvature: Literal["affine", "convex", "concave"] | None = None
-    """With None, it takes unknowns only if it is monotone, as the whole of an objective."""
+    """A function with no curvature takes unknowns only as the monotone whole of an objective."""
     monotonicity: tuple[Literal["increasing", "decreasing", "with size"] | None, ...] = (None,)
-    """In each argument; the last holds for any more. A norm grows with its argument's size."""
+    """The direction in each argument; the last holds for any more. A norm grows with size."""
     conjugate: Conjugate | None = None
-    """That of -f, if f is concave. With None, no dual is derived."""
+    """The conjugate of f, or of -f if f is concave. With None, no dual is derived."""
     has_exact_form = False
-    """Where the model gains from a larger value, its cones may be held as equalities."""
+    """Whether the cones may be held as equalities, where the model gains from a larger value."""
     is_piecewise_linear = False
-    """It is the largest of its `pieces`, so a search can hold it down as well as up."""
+    """Whether the function is the largest of its `pieces`, so that a search can hold it down."""
     takes_quadratics = False
-    """If not, a quadratic argument gets a helper of its own."""
+    """Whether a quadratic argument is taken as it is, with no helper of its own."""
     domain: Literal["implied", "declared"] | None = None
-    """It is convex only for arguments of 0 or more. That is implied if it has no value below 0.
-    Otherwise the declared bounds must show it, for the last argument."""
+    """Set if the function is convex only for arguments of 0 or more. That is implied if it has no
+    value below 0. Otherwise the declared bounds must show it, for the last argument."""
     is_smooth = False
-    """Its helper's value has a continuous slope in the first part, which `derivatives` gives."""
+    """Whether the helper's value has a continuous slope in the first part: see `derivatives`."""
 
     helper = ""
     """What to call the variable that stands for it, or for -f if f is concave, if not its name."""
@@ -119,13 +123,13 @@ class Atom:
     undefined = "this arithmetic on inf has no value"
     """What to say of known arguments on which it has no value."""
     symbol = ""
-    """Its LaTeX command, if there is one."""
+    """The function's LaTeX command, if there is one."""
 
     def is_reduction(self, arguments: int) -> bool:
         return self.reduces and all(place in self.settings for place in range(1, arguments))
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
-        """Its degree in the unknowns, when an argument has one. It may refuse them."""
+        """The degree in the unknowns, when an argument has one. This may refuse the arguments."""
         return max(each.degree for each in arguments) if self.keeps_degree else 1
 
     @property
@@ -172,14 +176,14 @@ class Atom:
         return None
 
     def value(self, *arguments: Array) -> Array:
-        """Element by element."""
+        """The function's value, element by element."""
         import numpy as np
 
         function = getattr(np, self.ufunc)
         return reduce(function, arguments) if len(arguments) > 1 else function(*arguments)
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
-        """Its value at a place in a model, for the compiler and for the dual."""
+        """The value at a place in a model, for the compiler and for the normal form."""
         if self.is_reduction(len(arguments)):
             return builder.across(self, arguments[0])
         return builder.each(self, *arguments)
@@ -219,7 +223,7 @@ class Atom:
         raise NotImplementedError(self.name)
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
-        """Of its helper's value in the first part: the gradient g, and h and v, where the Hessian
+        """The gradient g of the helper's value in the first part, and h and v, where the Hessian
         of each entry is `diag(h) - v vᵀ`. None is a v of 0."""
         return *self.slopes(parts[0][0]), None
 

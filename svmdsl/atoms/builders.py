@@ -14,7 +14,7 @@ Array: TypeAlias = Any
 Parts: TypeAlias = "Sequence[tuple[Expression, Array]]"
 """Each argument in array form, with its owners: the entry of the result that each row goes to."""
 Numbers: TypeAlias = Sequence[tuple[Array, Array]]
-"""The same with a number for each row."""
+"""Each argument as a number for each row, with its owners."""
 V = TypeVar("V", bound="Operand")
 
 
@@ -38,7 +38,7 @@ class Builder(Protocol[V]):
         """The atom, element by element: computed if it is known, and else a new unknown."""
 
     def across(self, atom: Atom, argument: V) -> V:
-        """The same for a reduction."""
+        """A reduction by the atom: computed if it is known, and else a new unknown."""
 
     def root(self, norm: Atom, squares: V) -> V:
         """The norm of the terms that are squared in each entry."""

@@ -59,7 +59,7 @@ class Huber(Atom):
         return e.clip(-self.delta, self.delta), 1.0 * (abs(e) <= self.delta)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        """It is the least r + delta·|e - s| with r >= s² / 2, which is a cone."""
+        """The function is the least r + delta·|e - s| with r >= s² / 2, which is a cone."""
         ((e, owners),) = parts
         s, r = graph.variable(), graph.variable()
         graph.cones(r + 0.5, [(s, owners), (r + -0.5, owners)])

@@ -30,4 +30,4 @@ class LogWeight(Atom):
         return builder.each(self, *arguments)
 
 
-ATOM = LOG_WEIGHT = LogWeight()
+ATOM = LogWeight()

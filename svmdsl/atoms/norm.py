@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 from svmdsl.atoms import typeset
@@ -15,7 +14,7 @@ from svmdsl.atoms.atom import (
     Setting,
 )
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
-from svmdsl.atoms.max import MAX, Max
+from svmdsl.atoms.max import MAX
 from svmdsl.atoms.nuclear import Nuclear
 from svmdsl.atoms.pnorm import PNorm
 from svmdsl.atoms.signs import Possible
@@ -28,8 +27,6 @@ _ORDER = Setting("a norm's order", "at least 1", lambda p: p >= 1)
 
 class LargestSize(Abs):
     """`norm(e, inf)`, which needs no variable for each `abs(e)`."""
-
-    conjugate = replace(Max.conjugate, inner=Abs.conjugate)
 
     def root_of(self, settings: Sequence[float | None]) -> None:
         return None

@@ -9,10 +9,6 @@ ANY, POSITIVE, NOT_NEGATIVE = frozenset({-1, 0, 1}), frozenset({1}), frozenset({
 NEGATIVE, ZERO = frozenset({-1}), frozenset({0})
 
 
-def sign_of(value: float) -> Possible:
-    return frozenset({(value > 0) - (value < 0)})
-
-
 def raised(base: Possible, power: int) -> Possible:
     return base if power % 2 else frozenset(map(abs, base))
 

@@ -22,6 +22,7 @@ from svmdsl.compiler.epigraphs import Graph
 from svmdsl.compiler.known import located
 from svmdsl.compiler.labels import Labels, shape_of
 from svmdsl.compiler.monotone import without_outer
+from svmdsl.compiler.shifts import with_stand_ins
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import (
     Array,
@@ -55,7 +56,7 @@ class _Use:
     expression: Expression
     span: Span | None
     is_own: bool = True
-    """Whether it is the objective or a constraint, and not the argument of a function."""
+    """Whether the expression is the objective or a constraint, and not a function's argument."""
 
 
 @dataclass(frozen=True)
@@ -119,10 +120,7 @@ class Helpers:
 
     def attach(self, problem: Problem) -> Problem:
         """The problem with the helpers that it uses, and the rows and cones that hold them."""
-        for name, expression in self.stand_ins.items():
-            block = Variables.added(name, expression.size)
-            body = block.expression - expression
-            problem = problem.including(block, Rows(self.name(name), body, "==", block.grid, None))
+        problem = with_stand_ins(problem, self.stand_ins)
         helpers = {name: helper.block for name, helper in self._made.items()}
         for body, span in self._domains:
             at = np.flatnonzero(self._floor({**problem.variables, **helpers}, body) < 0)

@@ -33,11 +33,11 @@ class Analysis:
     checked: Sequence[t.Statement]
     """The statements that have no mistake, and rest on none."""
     symbols: Mapping[str, t.Symbol]
-    """Those whose axes could be found, whatever else is wrong."""
+    """The symbols whose axes could be found, whatever else is wrong."""
     program: t.Program | None
-    """None if there is an error."""
+    """The checked model, or None if there is an error."""
     diagnostics: Sequence[Diagnostic]
-    """In the order of the text. There are warnings only where there is no error."""
+    """The reports, in the order of the text. There are warnings only where there is no error."""
 
 
 def analyse(source: Source) -> Analysis:

@@ -19,7 +19,7 @@ from svmdsl.normal.terms import Entry, Sum, minus, scaled, single, times, total
 
 
 def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
-    """False, with nothing added, if the square is not of this kind."""
+    """Add the square multiplied out. Gives False, with nothing added, if it is of another kind."""
     unknown = [term for term in piece.body if term.entry("primal")]
     entry = unknown[0].entry("primal") if len(unknown) == 1 and not piece.guards else None
     if entry is None or unknown[0] not in (*single(entry), *scaled(single(entry), -1)):
@@ -59,7 +59,7 @@ def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
 
 
 def _is_free(found: Lagrangian, variable: Variable, but: Piece | None = None) -> bool:
-    """Whether it has no domain, and is in no other piece."""
+    """Whether the variable has no domain, and is in no other piece."""
     others = (each for each in found.pieces.values() if each is not but)
     held = terms.unknowns(
         tuple(term for each in others for part in each.arguments for term in part)

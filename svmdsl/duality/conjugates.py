@@ -178,7 +178,7 @@ def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weigh
     if has(weight, "dual") and conjugate.perspective:
         return single(_filled(conjugate.perspective, {"u": scalar(own), "c": scalar(weight)}))
     _require_positive(found, piece, weight)
-    if conjugate.cost == "u^2 / 2" and len(weight) == 1 and weight[0].is_plain:
+    if conjugate.softness == 1 and len(weight) == 1 and weight[0].is_plain:
         return scaled(times(times(own, own), (weight[0].inverse(),)), Fraction(1, 2))
     share = scalar(own)
     if weight != (terms.Term(),):

@@ -33,7 +33,7 @@ class Derivation:
     steps: tuple[Step, ...]
     dual: Program
     names: Program
-    """It declares all that the steps use."""
+    """A program that declares all that the steps use."""
 
     def __repr__(self) -> str:
         shown = t.Kernel | t.Var | t.Let | t.Function | t.Objective | t.Constraint

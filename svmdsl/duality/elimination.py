@@ -35,7 +35,7 @@ class Recovery:
     value: Sum
     clip: tuple[str, Sum] | None = None
     guards: Guards = ()
-    """It is 0 wherever one of them fails."""
+    """The variable is 0 wherever one of them fails."""
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Dual:
     squares: list[tuple[Sum, Sum]] = field(default_factory=list)
     """Each squared variable's part of that value: by its norm, and as the dual writes it."""
     early: list[Recovery] = field(default_factory=list)
-    """Those that the dual's objective uses."""
+    """The variables that the dual's objective uses."""
     late: list[Recovery] = field(default_factory=list)
     kernels: dict[str, str] = field(default_factory=dict)
     """The function for the dot product of each feature map that a double sum uses."""

@@ -38,7 +38,7 @@ class Multiplier:
     guards: Guards = ()
     """The multiplier is 0 wherever one of them fails."""
     row: Sum | None = None
-    """The body of its row."""
+    """The body of the multiplier's row."""
     psd: bool = False
 
     @property
@@ -66,13 +66,13 @@ class Variable:
     guards: Guards = ()
     psd: bool = False
     bounds: dict[int, Sum] = field(default_factory=dict)
-    """Those that have no multiplier: the lower under 1, and the upper under -1."""
+    """The bounds that have no multiplier: the lower under 1, and the upper under -1."""
     square: Sum = ()
-    """The weight of its square."""
+    """The weight of the variable's square."""
     origin: Sum = ()
     """The Lagrangian's terms are in its distance from this."""
     offset: Sum = ()
-    """What it exceeds the multiplier of its equation by."""
+    """What the variable exceeds the multiplier of its equation by."""
 
     @property
     def at(self) -> tuple[Ix, ...]:
@@ -96,14 +96,14 @@ class Lagrangian:
     parts: dict[str | None, list[terms.Term]] = field(default_factory=lambda: defaultdict(list))
     """The terms that hold each unknown, and under None those that hold none."""
     written: list[terms.Term] = field(default_factory=list)
-    """The whole of it as a lecture writes it, with a bracket beside each multiplier."""
+    """The whole Lagrangian as a lecture writes it, with a bracket beside each multiplier."""
     variables: dict[str, Variable] = field(default_factory=dict)
     multipliers: dict[str, Multiplier] = field(default_factory=dict)
     relations: list[Relation] = field(default_factory=list)
     slackness: list[Relation] = field(default_factory=list)
     """The products that are 0 at an optimum."""
     lets: list[t.Statement] = field(default_factory=list)
-    """The known values that it adds to the model's."""
+    """The known values that the dual adds to the model's."""
     duals: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each named constraint, the sign and the multiplier that make its `dual`."""
     premises: list[str] = field(default_factory=list)

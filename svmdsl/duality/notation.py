@@ -160,7 +160,7 @@ def _grouped(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
 
 
 def _term(term: Term, out: _Axes) -> t.Expr:
-    """Its size, without its sign."""
+    """The term without its sign."""
     pinned = {index for guard in term.guards for index in trees.indices_in(guard)}
     for base, _ in term.factors:
         pinned |= _pinned(base)
@@ -263,7 +263,7 @@ def sliced(base: t.Expr, whole: _Axes) -> t.Expr:
 
 
 def _product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = ()) -> t.Expr:
-    """As in `C/2 * a * b / c`, where C is among the `numbers`."""
+    """A product such as `C/2 * a * b / c`, where C is among the `numbers`."""
     above, below = _powers(numbers, 1), _powers(numbers, -1)
     top, bottom = float(scale), 1
     is_decimal = Fraction(repr(top)) == scale

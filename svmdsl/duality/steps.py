@@ -24,7 +24,7 @@ class Line:
     is_gradient: bool = False
     """The first side is the variable that the Lagrangian is differentiated by."""
     follows: bool = False
-    """It follows from the line above."""
+    """Whether the line follows from the one above."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import reduce
 
 from svmdsl.errors import SvmError
-from svmdsl.kernels.indices import ONE, Indices, alike, array, free_locals, index_of, plus, times
+from svmdsl.kernels.indices import ONE, Indices, array, index_of, plus, times
 from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
+from svmdsl.language.uses import alike, free_locals
 
 
 class Basis:

@@ -68,25 +68,6 @@ def index_of(loop: t.Loop) -> t.Expr:
     return t.Name(loop.name, symbol=loop.symbol, span=loop.span)
 
 
-def free_locals(node: t.Node) -> list[t.Symbol]:
-    """The indices and parameters that it takes from around it."""
-    nodes = list(walk(node))
-    own = {each.symbol for each in nodes if isinstance(each, t.Loop)}
-    used = (each.symbol for each in nodes if isinstance(each, t.Name) and each.symbol.is_local)
-    return [symbol for symbol in dict.fromkeys(used) if symbol not in own]
-
-
-def alike(first: t.Expr, second: t.Expr) -> bool:
-    """Whether they have one value. Equal trees may not: two indices can share a name."""
-
-    def symbols(node: t.Expr) -> list[t.Symbol | int]:
-        named = [each for each in walk(node) if isinstance(each, t.Named)]
-        own = {e.symbol: place for place, e in enumerate(named) if isinstance(e, t.Loop)}
-        return [own.get(each.symbol, each.symbol) for each in named]
-
-    return first == second and symbols(first) == symbols(second)
-
-
 def array(body: t.Expr, loops: tuple[t.Loop, ...]) -> t.Expr:
     """`[body for loops]`, or with no loops the body itself."""
     axes = (*map(axis_of, loops), *body.axes)

@@ -12,6 +12,7 @@ from svmdsl import language
 from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.checker import check
+from svmdsl.language.entries import over_whole
 from svmdsl.language.parser import parse_statements, written_names
 from svmdsl.language.walk import mapped, walk
 from svmdsl.wording import suggest
@@ -113,6 +114,7 @@ def _new_names(program: t.Program, matrix: t.Data) -> dict[str, str]:
 def _mapped(node: Any, program: t.Program, axis: t.Axis, phi: str) -> Any:
     """The node with each row mapped, and with the feature space in place of the features."""
     x = program.decision.parameter.symbol if program.decision else None
+    node = over_whole(node, axis) or node
     points = node.base if isinstance(node, t.Index) and node.axes == (axis,) else node
     if isinstance(points, t.Name):
         is_data = points.symbol.kind == "data" and axis in points.axes
@@ -149,10 +151,12 @@ def _text(
     """The model's text, with the changed statements printed anew and the added ones after that at
     `place`. Comments between statements and the alignment of their first words are kept."""
     text, pairs = program.source.text, list(zip(program.statements, changed, strict=True))
+    first = _OPENING.match(program.all(t.Data)[0].span.text)
+    width = first.end() - 1 if first else 0
     for at, (old, new) in reversed(list(enumerate(pairs))):
         span, opening = old.span, _OPENING.match(old.span.text)
         if at == place:
-            end, width = (text + "\n").index("\n", span.end), opening.end() - 1 if opening else 0
+            end = (text + "\n").index("\n", span.end)
             indent = text[span.start - span.column + 1 : span.start]
             lines = "".join(f"\n{indent}{word:{width}} {rest}" for word, rest in added)
             text = text[:end] + lines + text[end:]

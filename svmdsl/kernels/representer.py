@@ -21,9 +21,7 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.kernels.basis import Basis
 from svmdsl.kernels.indices import (
     Indices,
-    alike,
     array,
-    free_locals,
     indexed,
     plus,
     total,
@@ -32,7 +30,7 @@ from svmdsl.kernels.vectors import has_points, is_kept, linearly, normal, other_
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry
 from svmdsl.language.feature_space import feature_axis, space_of, summed_product
-from svmdsl.language.uses import is_known, uses
+from svmdsl.language.uses import alike, free_locals, is_known, uses
 from svmdsl.language.walk import literal, mapped, walk
 
 NORMAL = "squared norm of the decision's normal"

@@ -63,7 +63,7 @@ def assemble(
 
 
 def surplus(written: Sequence[t.Statement]) -> Iterator[SvmError]:
-    """For each objective or decision that is one too many."""
+    """An error for each objective or decision that is one too many."""
     for problem in problems(written):
         fix = "add the two into one, with a weight; or put a line `then` between two problems"
         yield from _after_first(problem, t.Objective, "objective", fix)
@@ -96,7 +96,7 @@ def axes_given(data: t.Data) -> list[str]:
 
 
 class Checker:
-    """It takes a model's statements one at a time. After an error, it can take the next."""
+    """Checks a model's statements one at a time, and can go on after an error."""
 
     def __init__(self, written: Sequence[t.Statement]) -> None:
         self.scope = Scope(_all_names(written))

@@ -18,7 +18,7 @@ from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.entries import entry
-from svmdsl.language.uses import is_known
+from svmdsl.language.uses import alike, is_known
 from svmdsl.language.walk import literal, mapped, walk
 
 _LOGS = {"log", "softplus"}
@@ -49,12 +49,6 @@ def _bound(node: Any, values: Mapping[t.Symbol, t.Expr]) -> Any:
     if isinstance(node, t.Name):
         return values.get(node.symbol, node)
     return mapped(node, lambda child: _bound(child, values))
-
-
-def alike(first: t.Node, second: t.Node) -> bool:
-    """Whether the two are written alike, with no name in one hidden in the other."""
-    symbols = ([e.symbol for e in walk(each) if isinstance(e, t.Name)] for each in (first, second))
-    return first == second and next(symbols) == next(symbols)
 
 
 def called(node: t.Node) -> frozenset[str]:
@@ -100,7 +94,7 @@ class _Regrouping:
     span: Span
 
     def logarithm(self, node: t.Expr) -> t.Expr | None:
-        """None unless the node is built from exponentials by sums, products and quotients."""
+        """The node's log, if it is built from exponentials by sums, products and quotients."""
         if "exp" not in called(node):
             return None
         match node := opened(node, self.given):
@@ -246,7 +240,7 @@ class _Regrouping:
             yield found
 
     def _factors(self, node: t.Expr, signs: bool) -> tuple[list[t.Expr], list[t.Expr]]:
-        """Those above the line and those below. With `signs`, a minus sign is one of them."""
+        """The factors above the line and below it. With `signs`, a minus sign is a factor."""
         match node := opened(node, self.given):
             case t.Binary("*" | "/" as operator, left, right):
                 first, second = self._factors(left, signs), self._factors(right, signs)

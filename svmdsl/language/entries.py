@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from svmdsl.language import tree as t
-from svmdsl.language.walk import children, mapped
+from svmdsl.language.axes import axis_of
+from svmdsl.language.walk import children, mapped, walk
 
 _Indices = tuple[t.Expr | None, ...]
 
@@ -74,3 +75,36 @@ def is_entrywise(node: t.Expr) -> bool:
         case t.Binary("+" | "-", left, right) if not (left.axes and right.axes):
             return True
     return any(is_entrywise(each) for each in children(node) if isinstance(each, t.Expr))
+
+
+def over_whole(node: t.Node, axis: t.Axis) -> t.Expr | None:
+    """A sum, a norm or an array with no loop over this axis: `sum(w * X[i])` for
+    `sum(w[j] * X[i, j] for j in d)`. None if the node is no such thing, or needs its index."""
+    if not isinstance(node, t.Reduce | t.Comprehension) or node.body.axes:
+        return None
+    loop = next((each for each in reversed(node.loops) if axis_of(each) == axis), None)
+    if loop is None:
+        return None
+
+    def uses_index(*parts: t.Node | None) -> bool:
+        names = (each for each in walk(*filter(None, parts)) if isinstance(each, t.Name))
+        return any(each.symbol is loop.symbol for each in names)
+
+    def whole(part: Any) -> Any:
+        match part:
+            case t.Index(base, (*others, t.Name(symbol=loop.symbol))) if not part.axes:
+                return _index(base, (*others, None))
+            case t.Binary() | t.Negate() | t.Call("abs") | t.Reduce("sum" | "mean"):
+                if uses_index(part) and getattr(part, "operator", "") != "@":
+                    return replace(mapped(part, whole), axes=(axis,))
+        return part
+
+    body, rest = whole(node.body), tuple(each for each in node.loops if each is not loop)
+    test = node.condition if isinstance(node, t.Reduce) else None
+    if not body.axes or uses_index(body, test, *rest) or (test and not rest):
+        return None
+    if isinstance(node, t.Reduce) and node.function in ("sum", "norm"):
+        body = t.Call(node.function, (body,), span=node.span)
+    elif isinstance(node, t.Reduce) or loop is not node.loops[-1]:
+        return None
+    return replace(node, body=body, loops=rest) if rest else body

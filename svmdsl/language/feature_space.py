@@ -7,6 +7,7 @@ that does no more sees them only through dot products, and the kernel gives thos
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
@@ -31,11 +32,22 @@ def single_entries(what: str, axis: str, span: Span) -> SvmError:
 
 def summed_product(node: t.Node) -> tuple[t.Expr, t.Expr] | None:
     """u and v, where the node spells their dot product as `sum(u * v)` or `sum(u^2)`."""
+    return (
+        _factors(node.arguments[0]) if isinstance(node, t.Call) and node.function == "sum" else None
+    )
+
+
+def _factors(node: t.Expr) -> tuple[t.Expr, t.Expr] | None:
+    """The two vectors that the node multiplies element by element, with any number in the first."""
     match node:
-        case t.Call("sum", (t.Binary("^", base, exponent),)) if literal(exponent) == 2:
+        case t.Binary("^", t.Call("abs", (base,)) | base, exponent) if literal(exponent) == 2:
             return (base, base) if space_of(base) else None
-        case t.Call("sum", (t.Binary("*", left, right),)) if space_of(left) and space_of(right):
+        case t.Binary("*", left, right) if space_of(left) and space_of(right):
             return left, right
+        case t.Binary("*" | "/", left, right) if not right.axes and (pair := _factors(left)):
+            return replace(node, left=pair[0]), pair[1]
+        case t.Binary("*", left, right) if not left.axes and (pair := _factors(right)):
+            return replace(node, right=pair[0]), pair[1]
     return None
 
 

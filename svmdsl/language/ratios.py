@@ -12,8 +12,8 @@ from itertools import compress, product
 from typing import Any
 
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import alike, opened
-from svmdsl.language.uses import is_known
+from svmdsl.language.compositions import opened
+from svmdsl.language.uses import alike, free_locals, is_known
 from svmdsl.language.walk import children, literal, mapped, walk
 
 MOST_OPEN = 10
@@ -31,7 +31,7 @@ def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[list[t.Statement], 
     ]
     model = [each for each in written if isinstance(each, t.Objective | t.Constraint)]
     norms = (e for e in walk(*_divisors(*model)) if _is_norm(e) and not is_known(e))
-    if not isinstance(norm := next(norms, None), t.Expr) or _has_free_index(norm):
+    if not isinstance(norm := next(norms, None), t.Expr) or free_locals(norm):
         return list(statements), None
     goals = [each.value for each in model if isinstance(each, t.Objective)]
     choices = (each for each in scalings(written, norm) if degree(norm, each) == 1)
@@ -85,13 +85,6 @@ def _divisors(*nodes: t.Node) -> list[t.Expr]:
 def _is_norm(node: t.Node) -> bool:
     """Whether the node is a norm, or a root, which serves if it grows in step with the scale."""
     return isinstance(node, t.Call | t.Reduce) and node.function in ("norm", "sqrt")
-
-
-def _has_free_index(node: t.Node) -> bool:
-    own = {each.symbol for each in walk(node) if isinstance(each, t.Loop)}
-    return any(
-        e.symbol.is_local and e.symbol not in own for e in walk(node) if isinstance(e, t.Name)
-    )
 
 
 def _can_scale(var: t.Var) -> bool:

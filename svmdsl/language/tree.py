@@ -45,7 +45,7 @@ class Symbol:
     positions: str | None = None
     """The axis on which its values are positions: an index's own, or the classes of labels."""
     is_known: bool = True
-    """Whether it has a value before the solve."""
+    """Whether the symbol has a value before the solve."""
     body: Expr | None = None
     """What a let or a function stands for."""
     parameters: tuple[Parameter, ...] = ()
@@ -154,7 +154,7 @@ class Call(Expr):
     function: str
     arguments: tuple[Expr, ...]
     bars: bool = field(default=False, compare=False, repr=False)
-    """Whether it was written between bars or angles, where no name of the user's can hide it."""
+    """Whether the call was written between bars or angles, where no user's name can hide it."""
     atom: Atom | None = field(default=None, kw_only=True, repr=False)
     """The function itself, in a call that a pass has built. No name need stand for it."""
 
@@ -197,7 +197,7 @@ class Compare(Expr):
 
     @property
     def is_whole(self) -> bool:
-        """Whether it asks if two arrays agree in all their entries, rather than in each."""
+        """Whether the test is that two arrays agree in all their entries, not in each."""
         return bool(self.left.axes and self.right.axes and not self.axes)
 
 
@@ -322,7 +322,7 @@ class Var(Statement):
     loops: tuple[Loop, ...] = field(default=(), kw_only=True)
     """One for each axis, in `var t[i in n, j in n if condition]`."""
     condition: Expr | None = field(default=None, kw_only=True)
-    """Only the entries that pass it are unknowns. The others are 0."""
+    """Only the entries that pass this filter are unknowns. The others are 0."""
 
 
 @dataclass(frozen=True)
@@ -377,7 +377,7 @@ class Decision(Statement):
     parameter: Parameter
     body: Expr
     further: tuple[Parameter, ...] = field(default=(), kw_only=True)
-    """Each is a row's entry in the data vector of its name."""
+    """The further parameters, each a row's entry in the data vector of its name."""
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -386,7 +386,7 @@ class Decision(Statement):
 
 @dataclass(frozen=True)
 class Then(Statement):
-    """It ends one problem, and begins the next."""
+    """The line that ends one problem, and begins the next."""
 
 
 @dataclass(frozen=True)
@@ -416,7 +416,7 @@ class Program:
     description: str
     statements: tuple[Statement, ...]
     symbols: Mapping[str, Symbol] = field(compare=False, repr=False)
-    """Its axes, values and functions. Constraints have a space of names of their own."""
+    """The model's axes, values and functions. Constraints have names of their own."""
     target: str | None
     """The data named `y`, else the only data with a class domain."""
     task: Task | None
@@ -462,12 +462,12 @@ class Program:
 
     @property
     def objective(self) -> Objective | None:
-        """That of the last problem."""
+        """The objective of the last problem."""
         return self.stages[-1].objective
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        """Its problems, in the order in which they are solved."""
+        """The model's problems, in the order in which they are solved."""
         found, names = [Stage((), None, {})], iter(self.constraints)
         for each in self.statements:
             last = found[-1]

@@ -4,15 +4,40 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
-from svmdsl.language.walk import walk
+from svmdsl.language.walk import children, mapped, walk
 
 
 def is_known(node: t.Node) -> bool:
     """Whether the node has a value before the solve, given that any parameters in it have."""
     return all(each.symbol.is_known for each in walk(node) if isinstance(each, t.Named))
+
+
+def free_locals(node: t.Node) -> list[t.Symbol]:
+    """The indices and parameters that the node takes from around it."""
+    nodes = list(walk(node))
+    own = {each.symbol for each in nodes if isinstance(each, t.Loop)}
+    used = (each.symbol for each in nodes if isinstance(each, t.Name) and each.symbol.is_local)
+    return [symbol for symbol in dict.fromkeys(used) if symbol not in own]
+
+
+def alike(first: t.Node, second: t.Node, own: Mapping[t.Symbol, t.Symbol] = {}) -> bool:
+    """Whether two nodes are written alike but for the names of their own indices, with no name in
+    one hidden in the other. `own` pairs the indices of the loops round them."""
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, t.Name | t.Loop) and isinstance(second, t.Name | t.Loop):
+        if own.get(first.symbol, first.symbol) is not second.symbol:
+            return False
+        first = replace(first, name=second.name) if first.symbol in own else first
+    loops = zip(getattr(first, "loops", ()), getattr(second, "loops", ()), strict=False)
+    own = {**own, **{a.symbol: b.symbol for a, b in loops}}
+    shells = [mapped(each, lambda _: t.Node()) for each in (first, second)]
+    pairs = zip(children(first), children(second), strict=True)
+    return shells[0] == shells[1] and all(alike(a, b, own) for a, b in pairs)
 
 
 def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[str]:

@@ -316,7 +316,7 @@ class _Writer:
         return f"[{head} {write(self.sum(self._known.expand(node, at), scope))}]"
 
     def _node(self, node: t.Node, scope: _Scope) -> str:
-        """A known node that is no sum or product, with each of its arguments multiplied out."""
+        """A known node, with each of its arguments multiplied out."""
         match node:
             case Ix(name):
                 return f"i{len(scope) - scope[::-1].index(name)}"
@@ -330,6 +330,8 @@ class _Writer:
                 return self._node(_opened(node), scope)
             case t.Name(name) | t.Loop(_, str(name)):
                 return self._names.get(name, name)
+            case t.Binary("+" | "-"):
+                return self._array(node, scope)
             case t.Dual(name):
                 return self._dual(name)
         scope = (*scope, *(each.name for each in getattr(node, "loops", ())))

@@ -20,9 +20,9 @@ from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.atoms.signs import ANY, ZERO
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import alike, opened
+from svmdsl.language.compositions import opened
 from svmdsl.language.expressions import is_condition
-from svmdsl.language.uses import is_known
+from svmdsl.language.uses import alike, is_known
 from svmdsl.language.walk import children, literal, walk
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Piece, Pieces, Unreadable

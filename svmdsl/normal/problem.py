@@ -40,7 +40,7 @@ class Variable:
 
     @property
     def integer(self) -> bool:
-        """Whether it takes only whole numbers, or only the members of a set."""
+        """Whether the variable takes only whole numbers, or only the members of a set."""
         return self.domain.integer or self.domain.members is not None
 
     @property

@@ -14,8 +14,8 @@ from typing import Any
 
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import alike
 from svmdsl.language.ratios import written_out
+from svmdsl.language.uses import alike
 from svmdsl.language.walk import literal, mapped, unindexed, walk
 
 
@@ -58,7 +58,7 @@ def _unsquared(node: Any, name: str, stand_in: t.Expr | None = None) -> Any:
 
 
 def _domain_of_square(domain: t.Domain) -> t.Domain | None:
-    """None unless the bounds are numbers that allow the positive root of every square."""
+    """The square's domain, if the bounds are numbers that allow every positive root."""
     lower = literal(domain.lower) if domain.lower else -math.inf
     upper = literal(domain.upper) if domain.upper else math.inf
     is_plain = domain == t.Domain(domain.lower, domain.upper)

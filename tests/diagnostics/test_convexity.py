@@ -114,6 +114,7 @@ SIGMOID = "let q = 1 / (1 + exp(-b))\nlet r = exp(b) / (exp(b) + 1)\n"
         ("minimize (log(1 + exp(b)) - b)^2\ns.t. b <= 1", log(1 + exp(-1)) ** 2),
         ("minimize sum(sqrt(p + 1)^2)\ns.t. sum(sqrt(p + 1)) >= 4", 8),
         ("minimize sqrt(b - 2)^2", 0),
+        ("let s = sum(p[j] for j in d)\nminimize s * log(s)", -exp(-1)),
         ("minimize sum(sqrt(w^2 - 2 * w + 5))", 4),
     ],
 )

@@ -7,20 +7,9 @@ import pytest
 from svmdsl import catalog, language
 from svmdsl.kernels import with_kernel
 from svmdsl.normal import canonical
+from tests.diagnostics.models import SOFT
 from tests.respelling import recipe, respellings
 
-SOFT = """
-data X[n, d]
-data y[n] in {-1, 1}
-param C = 1 > 0
-var w[d]
-var b
-var t[n] >= 0
-minimize 1/2 * norm(w)^2 + C * sum(t)
-subject to
-  margin: y[i] * (w @ X[i] + b) >= 1 - t[i] for i in n
-decision(x[d]) = w @ x + b
-"""
 CHANGES = [
     ("w[d]", "w[d] in [-20, 20]"),
     ("var b", "var b <= 100"),
@@ -58,8 +47,8 @@ CHANGES = [
     ("for i in n", "for i in n\n sum(t) <= 1"),
     (">= 1 -", "== 1 -"),
     (">= 1 -", ">= 1.000001 -"),
-    ("t[i] for", "2 * t[i] for"),
-    ("t[i] for", "t[1] for"),
+    ("- t[i]", "- 2 * t[i]"),
+    ("- t[i]", "- t[1]"),
     ("X[i] + b", "X[i] - b"),
     ("X[i] + b", "X[1] + b"),
     ("w @ X[i]", "w @ abs(X[i])"),

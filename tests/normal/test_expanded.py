@@ -1,5 +1,7 @@
 """A model's expanded objective and constraints have the values of its own."""
 
+from random import Random
+
 import numpy as np
 import pytest
 
@@ -9,10 +11,13 @@ from svmdsl.atoms.max import MAX
 from svmdsl.compiler.evaluator import TOP
 from svmdsl.compiler.inputs import bind
 from svmdsl.compiler.known import evaluate
+from svmdsl.diagnostics.convexity import convexity_errors
 from svmdsl.kernels import representer_form, with_kernel
 from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
-from svmdsl.normal import as_array, divided_by_margin, expanded, in_squares
+from svmdsl.normal import as_array, canonical, divided_by_margin, expanded, in_squares
+from tests.compiler.plain import Plain
+from tests.compiler.random_models import Writer, random_values
 
 HEAD = "data X[n, d]\ndata y[n] in {-1, 1}\nparam p = 1.5 > 1\nvar w[d]\nvar b\nvar u[n] >= 0\n"
 SCORES = "let e = 1 - y * (X @ w + b)\n"
@@ -88,6 +93,28 @@ def test_in_coefficients(name):
 )
 def test_pieces_are_written_back(term):
     assert_agrees(language.parse(f"{HEAD}{SCORES}minimize {term}"))
+
+
+def check_random(seed):
+    """Gives whether the objective could be expanded."""
+    random = Random(seed)
+    text, _ = Writer(random).model(3)
+    lengths, data, point = random_values(random)
+    program = language.parse(text)
+    assert not list(convexity_errors(program)), text
+    found = expanded(program)
+    assert canonical(program) == canonical(language.parse(language.unparse(program))), text
+    if program.objective in (each.statement for each in found.unread):
+        return False
+    plain = Plain(program, lengths | {k: v.tolist() for k, v in (data | point).items()})
+    evaluator = bind(program, data, {}, lengths["k"]).evaluator(point)
+    value = numbers(evaluator, as_array(found.objective, (), (), found.pieces).array)
+    assert value == pytest.approx(plain.value(program.objective.value, {})), text
+    return True
+
+
+def test_random_models():
+    assert sum(map(check_random, range(20))) >= 5
 
 
 def test_a_max_is_one_piece():
