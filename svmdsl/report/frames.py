@@ -18,7 +18,8 @@ def of_result(result: Result) -> DataFrame:
 
 
 def of_study(study: Study, alone: bool = False) -> DataFrame:
-    """`alone` leaves out how each row stands to the others."""
+    """Make a frame with a row for each run and baseline. `alone` leaves out how each row stands to
+    the others."""
     from pandas import DataFrame, Series
 
     found = _filled(study, alone).items()
@@ -31,7 +32,7 @@ def as_csv(study: Study) -> str:
 
 
 def _filled(study: Study, alone: bool) -> dict[str, tuple[list[Any], Any]]:
-    """By its name, each column's cells and their type."""
+    """Give each column's cells and their type, by the column's name."""
     chosen = [each for each in columns(study) if each.dtype]
     reserved = {each.name for each in chosen if not each.parameter}
     found = {}

@@ -52,7 +52,8 @@ def findings(study: Study) -> list[str]:
 
 
 def said_once(study: Study, tell: Callable[[Run], Iterable[T]]) -> Iterator[tuple[T, str]]:
-    """Each distinct thing that is told, and which runs it is for unless it is for all."""
+    """Give each distinct thing that `tell` says of the runs, with the runs that it is for unless it
+    is for all."""
     for thing, runs in tagged(study.runs, tell).items():
         yield thing, "" if len(runs) == len(study.runs) else f" (for {_some(_which(study, runs))})"
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-T, K = TypeVar("T"), TypeVar("K")
+T = TypeVar("T")
+K = TypeVar("K")
 
 
 def tagged(items: Iterable[T], tags: Callable[[T], Iterable[K]]) -> dict[K, list[T]]:

@@ -173,7 +173,8 @@ def _size(gap: Array) -> float:
 
 
 def limit(path: Path, failing: float, deadline: Deadline) -> Limit | None:
-    """Where the fits begin, nearest a value that gives none, if any value gives one."""
+    """Find the value at which the fits begin, nearest to one that gives no fit, if any value gives
+    one."""
     for good in map(path.value, PLACES):
         if deadline.passed:
             return None

@@ -34,7 +34,7 @@ class Limit:
     parameter: str
     value: float
     below: bool
-    """Whether it is the smaller values that give none."""
+    """Whether the values below `value` are those that give no fit."""
 
 
 @dataclass(frozen=True, eq=False)

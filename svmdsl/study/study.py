@@ -78,7 +78,8 @@ class Study:
 
     @cached_property
     def winners(self) -> tuple[Run, ...]:
-        """On each data set, the first of the best runs by cross-validation, or its only run."""
+        """The best run by cross-validation on each data set, or its only run. A tie goes to the
+        earlier run."""
         found = []
         for runs in self.datasets.values():
             fitted = [run for run in runs if run.result.solved]
@@ -173,7 +174,7 @@ class Study:
 
     @cached_property
     def disagreements(self) -> dict[str, str]:
-        """By a run's stem, a sentence on how the solvers differ there."""
+        """A sentence on how the solvers differ, for each stem on which they do."""
         return {
             stem: f"The solvers differ on {stem}: {how}."
             for stem, runs in by_stem(self.runs).items()

@@ -41,7 +41,7 @@ def class_tables(study: Study) -> list[tuple[str, Table]]:
 def _shared(
     study: Study, tell: Callable[[Dataset, Dataset | None], Iterable[T]]
 ) -> Iterator[tuple[T, str]]:
-    """Each distinct thing told of the data, and which runs it is for unless it is for all."""
+    """Give each distinct remark on the data, with the runs that it is for unless it is for all."""
     once = cache(lambda train, test: list(tell(train, test)))
     return remarks.said_once(study, lambda run: once(run.result.data, run.result.test))
 

@@ -19,7 +19,7 @@ class Image:
 
 
 def of_study(study: Study) -> Image | None:
-    """None if there is nothing to draw."""
+    """Draw the study, or give None if there is nothing to draw."""
     from svmdsl.report import pictures
 
     try:

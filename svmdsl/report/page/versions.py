@@ -11,7 +11,7 @@ _LIBRARIES = ("Pyomo", "NumPy", "SciPy", "scikit-learn", "matplotlib")
 
 
 def of_study(study: Study) -> dict[str, list[str]]:
-    """As installed here. A cluster's workers may have others."""
+    """List the versions that are installed here. A cluster's workers may have others."""
     used = dict.fromkeys(run.result.solver for run in study.runs if not run.result.refused)
     solvers = [f"{name} {_of_solver(name)}" for name in used if name != "auto"]
     found = {

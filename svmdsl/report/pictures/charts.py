@@ -30,7 +30,7 @@ def _draw(axes: Axes, chart: Chart, legend: Legend) -> None:
     _scale(axes, places)
 
     for line in chart.lines:
-        small = {"ms": 2.5} if len(places) > MOST_MARKERS else {}
+        small: Style = {"ms": 2.5} if len(places) > MOST_MARKERS else {}
         axes.plot(places, line.values, gid=line.name, clip_on=False, **line.style | small)
         if line.spread is not None:
             low, high = line.values - line.spread, line.values + line.spread

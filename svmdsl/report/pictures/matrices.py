@@ -29,7 +29,7 @@ def draw_grids(every: list[Axes], study: Study, legend: Legend) -> None:
     tables = [_scores(study, grid) for grid in grids]
     known = np.concatenate([table[np.isfinite(table)] for table in tables])
     ends = np.array([known.min(), known.max()] if len(known) else [0.0, 1.0])
-    if np.isclose(*ends, rtol=1e-9, atol=0):  # Matplotlib would widen it past the metric's limits.
+    if np.ptp(ends) <= 1e-9 * abs(ends[0]):  # Matplotlib would widen it past the metric's limits.
         ends += np.array([-0.05, 0.05]) * (abs(ends[0]) or 1)
     scale = Normalize(*np.clip(ends, *limits_of(ranking_metric(study))))
     for axes, grid, table in zip(every, grids, tables, strict=True):

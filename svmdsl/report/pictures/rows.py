@@ -20,7 +20,7 @@ MOST_ROWS = 2000
 RARE = 100
 """A class keeps at least this many rows, unless there are very many classes."""
 FEW = 300
-"""So many support rows are all drawn."""
+"""If there are at most this many support rows, they are all drawn."""
 
 
 def undrawable(program: Program) -> str | None:
@@ -50,7 +50,7 @@ class TrainingRows:
         self.numbers = result.data.numbered(np.arange(size))
         self.classes, self.groups = _classes(result, self.arrays, self.truth, size)
         """The classes' names, and each row's place among them."""
-        special = result.overlap.rows if result.overlap else result.fit and result.fit.support
+        special = result.overlap.rows if result.overlap else getattr(result.fit, "support", None)
         self.marked = np.isin(self.numbers, () if special is None else special)
         """Whether each row is a support row, or makes the hulls' common point."""
         self.shown = _thinned(self.groups, self.marked)

@@ -93,7 +93,8 @@ class Sweep:
     series: dict[str, Series]
     styles: list[Style]
     alone: str
-    """If the picture has only one series, its name as the start of a title."""
+    """The start of each title, which is the series' name if the picture has only one, and is
+    otherwise empty."""
 
     def scores(self, metric: MetricColumns) -> Iterator[Chart]:
         """Chart the training, test and cross-validated scores: together for a lone series, and
@@ -140,8 +141,8 @@ class Sweep:
             widths = lines(lambda fit: fit.half_width, {})
             legend = {"half-width of the band": plain} if widths else {}
             legend["margin of the worst row"] = plain | hollow
-            words = f"{self.alone}margin", "distance from the boundary"
-            yield Chart(*words, widths + worst, *self._axis(False), legend=legend)
+            title, quantity = f"{self.alone}margin", "distance from the boundary"
+            yield Chart(title, quantity, widths + worst, *self._axis(False), legend=legend)
         elif counts := lines(lambda fit: None if fit.support is None else len(fit.support), {}):
             yield Chart(f"{self.alone}support vectors", "rows", counts, *self._axis(False))
 

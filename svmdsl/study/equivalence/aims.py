@@ -8,6 +8,7 @@ until something in it is past that number. Where the number stands says which wa
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from svmdsl.errors import Span
 from svmdsl.language import tree
@@ -40,16 +41,21 @@ class Aim:
     """Whether a parameter is put at the number, or to one side of it."""
 
 
+_Ways = tuple[dict[str, Any], ...]
 # At a small cost most rows are support rows, so that any one of them matters.
-_OF_LENGTHS = ({"lengthens": "rows"}, {"lengthens": "columns"}, {"lengthens": "rows", "params": -1})
+_OF_LENGTHS: _Ways = (
+    {"lengthens": "rows"},
+    {"lengthens": "columns"},
+    {"lengthens": "rows", "params": -1},
+)
 # Features s times as large give the same fit, with weights s times as small, at a cost s² times as
 # small. So these move the weights or a parameter far, while the fit still depends on both.
-_OF_PARAMS = (
+_OF_PARAMS: _Ways = (
     {"sets_param": True},
     {"scale": -0.5, "params": 1},
     {"scale": 0.5, "params": -1},
 )
-_OF_VALUES = (
+_OF_VALUES: _Ways = (
     {"scale": -1, "params": 2},
     {"shift": 1},
     {"outlier": 1, "lengthens": "rows"},
@@ -78,7 +84,7 @@ def aims(
     )
     has_others = reference.task == "regression" or len(reference.all(tree.Data)) > 2
     return tuple(
-        Aim(number, **way)  # type: ignore[arg-type]
+        Aim(number, **way)
         for number, role in (second - first) + (first - second) + further
         if not 1 / ORDINARY <= number <= ORDINARY
         for way in _WAYS[role]
