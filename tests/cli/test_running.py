@@ -170,3 +170,31 @@ def test_names_are_neither_markup_nor_terminal_codes(run, monkeypatch, command):
     ran = run(f"{command} hard_margin --data odd.csv", files)
     assert ran.code == 0
     assert "[/red]:smile:" in ran.out and "\x1b[2J" not in ran.out
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("solve soft_margin --data hang.csv --label x1 --label y", "--label"),
+        ("compare soft_margin --data hang.csv --label=y --data iris --label=5", "--label"),
+        ("solve soft_margin --data hang.csv --kernel rbf --kernel poly", "--kernel"),
+        ("solve soft_margin --data hang.csv --header --no-header", "--header"),
+        ("compare soft_margin --data iris --cv 2 --cv 3", "--cv"),
+    ],
+)
+def test_an_option_takes_its_one_value_once(run, line, flag):
+    ran = run(line)
+    assert ran.code == 2 and f"{flag} is given more than once" in ran.err
+
+
+def test_a_fit_that_cannot_predict_is_no_success(run):
+    rows = "".join(f"{x},{x * x % 7},{y}\n" for x in range(8) for y in (-1, 1))
+    ran = run("solve twin --data both.csv --set C=10 --save twin.fit", {"both.csv": rows})
+    assert ran.code == 3 and "a plane has collapsed" in ran.words
+    assert "did not write twin.fit: nothing can be predicted" in ran.err
+
+
+def test_the_column_of_groups_is_no_feature(run):
+    rows = "".join(f"{k % 7},{k // 2},{k // 2 % 2}\n" for k in range(24))
+    line = "solve soft_margin --data visits.csv --probability --groups who --json"
+    assert list(run(line, {"visits.csv": "x,who,y\n" + rows}).json["fit"]["weights"]) == ["x"]
