@@ -13,7 +13,7 @@ from svmdsl import backends, catalog, kernels, language, solving
 from svmdsl import data as datasets
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import DataOptions, Dataset
-from svmdsl.data.groups import set_aside
+from svmdsl.data.groups import Groups, set_aside
 from svmdsl.data.notes import Note
 from svmdsl.data.parts import part
 from svmdsl.errors import SvmError
@@ -253,6 +253,8 @@ class Model(Specification):
         """The prepared data, of which `groups` is no feature, and a number for each row's group."""
         if groups is None:
             return self.prepare(data, **options), None
+        if isinstance(data, Dataset):
+            return data, Groups.given(groups).of(data)
         chosen, declared = data_options(options), [each.name for each in self.request.arrays]
         found, loaded, chosen = set_aside(groups, datasets.read(data, chosen), chosen, declared)
         dataset = copied(datasets.prepare(loaded, self.request, chosen))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -94,17 +95,16 @@ def probability_folds(
                 help="leave that class out with --classes",
             )
     most = min(PROBABILITY_FOLDS, sizes.max(), len(np.unique(units[used])))
-    folds = CrossValidation(int(most), seed).held_out(data, groups, used)
-    if any(_takes_a_class(held, labels, used) for held in folds):
-        raise SvmError(
-            "a fold for probabilities holds out a whole class", help="try another --seed"
-        )
-    return folds
-
-
-def _takes_a_class(held: Array, labels: Array, used: Array) -> bool:
-    rest = np.setdiff1d(np.flatnonzero(used), held)
-    return not np.isin(labels[held], labels[rest]).all()
+    for number in range(int(most), 1, -1):
+        with suppress(SvmError):  # Uneven groups may leave a fold empty.
+            folds = CrossValidation(number, seed).held_out(data, groups, used)
+            rests = (np.setdiff1d(np.flatnonzero(used), held) for held in folds)
+            if all(np.isin(classes, labels[rest]).all() for rest in rests):
+                return folds
+    raise SvmError(
+        "the groups make no folds for probabilities that each leave rows of every class to fit",
+        help="give more groups, or try another --seed",
+    )
 
 
 def cross_validation(

@@ -61,6 +61,8 @@ def _sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, 
     """
     from scipy.optimize import minimize
 
+    if not weights.any():
+        return 0.0, 0.0
     shares = weights / weights.sum()
     ones, zeros = np.array([shares @ positive, shares @ ~positive]) / (shares @ shares)
     targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (zeros + 2))

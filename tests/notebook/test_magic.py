@@ -100,6 +100,7 @@ def test_a_mistake_has_carets_and_the_cells_line_number(shell):
         ("--data arrays --set C=1 --set C=2", "gives C twice"),
         ("--data arrays --set c=1", "did you mean C"),
         ("--set C=1", "needs data"),
+        ("--data frame --label a --label b", "--label is given more than once"),
     ],
 )
 def test_a_bad_first_line(shell, line, message):

@@ -42,14 +42,16 @@ def serial():
 def deadly(model, C, marker=None):
     """The model, but solving it at this C kills the process: every time, or while no marker is."""
 
+    parent = os.getpid()
+
     @dataclass(frozen=True, repr=False)
     class Deadly(svmdsl.Model):
-        def solve(self, data, params, *more, **keywords):
-            if params.get("C") == C and not (marker and marker.exists()):
+        def bind(self, data, params):
+            if os.getpid() != parent and params.get("C") == C and not (marker and marker.exists()):
                 if marker:
                     marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return svmdsl.Model.solve(self, data, params, *more, **keywords)
+            return svmdsl.Model.bind(self, data, params)
 
     model = svmdsl.load(model)
     return Deadly(*(getattr(model, field.name) for field in fields(model)))
