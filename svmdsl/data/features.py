@@ -11,7 +11,7 @@ import numpy as np
 from svmdsl.data.arrays import Array
 from svmdsl.data.cells import COUNT_WORDS, SENTENCE, folded, number, refuse_lookalikes, spelling
 from svmdsl.data.identifiers import may_be_identifier
-from svmdsl.data.labels import distinct
+from svmdsl.data.labels import distinct, marked_numbers
 from svmdsl.data.loaded import Column
 from svmdsl.data.notes import Note
 from svmdsl.data.selection import Selection
@@ -75,7 +75,8 @@ def could_be_classes(column: Column) -> bool:
     if not len(present):
         return False
     words, where = distinct(present)
-    return column.categorical or len(words) <= 3 or not _mostly_numeric(words, where)
+    few = len(words) - len(marked_numbers(words.tolist())) <= 3
+    return column.categorical or few or not _mostly_numeric(words, where)
 
 
 def holds_sentences(column: Column) -> bool:

@@ -213,14 +213,18 @@ def _refuse_lone_labels(column: Column, place: str) -> None:
         )
 
 
-def _refuse_marked_numbers(words: list[str], place: str) -> None:
-    """Refuse labels such as 1.0* or the accountant's (1), beside the plain number."""
+def marked_numbers(words: Sequence[str]) -> dict[str, str]:
+    """The words such as 1.0* or the accountant's (1), each with its plain number among them."""
     plain = {number(word): word for word in words}
     found = (_MARKED.fullmatch(word) for word in words if number(word) is None)
-    if marked := [each for each in found if each and number(each[1]) in plain]:
+    return {each[0]: plain[number(each[1])] for each in found if each and number(each[1]) in plain}
+
+
+def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:
+    if marked := marked_numbers(words):
         raise SvmError(
-            f"{place} has {listing(quoted(each[0]) for each in marked)}, nearly numbers, "
-            f"beside {quoted(plain[number(marked[0][1])])}",
+            f"{place} has {listing(map(quoted, marked))}, nearly numbers, "
+            f"beside {listing(map(quoted, dict.fromkeys(marked.values())))}",
             help="write plain numbers: if a label means minus one, write it as -1; or if they "
             "are classes of their own, list all the classes with --classes",
         )

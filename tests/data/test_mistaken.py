@@ -121,3 +121,9 @@ def test_one_of_two_sets_of_points_is_not_scaled_alone(load):
         load({**arrays, "U": [[2.5, 3]]}, more=more, standardize=True)
     picking = load({**arrays, "U": [[1, -1]]}, more=more, standardize=True)
     assert picking.arrays["U"].tolist() == [[1, -1]]
+
+
+def test_nearly_numeric_labels_are_found_with_no_header(load, save):
+    labels = ["1.0", "-1.0"] * 4 + ["1.0*", "-1.0*"]
+    with pytest.raises(SvmError, match="column 2 has '-1.0\\*', '1.0\\*', nearly numbers"):
+        load(save("".join(f"0.{k} {label}\n" for k, label in enumerate(labels))))
