@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmdsl.problem import Array, Point, Problem
+from svmdsl.problem import Point, Problem
 from svmdsl.problem.lagrangian import reduced_costs
 
 ROUNDED = 1e-12
@@ -16,6 +16,9 @@ ROUNDED = 1e-12
 
 FARTHEST = 1e-5
 """No variable is moved by more than this share of the point's largest value."""
+
+SAME_SLOPE = 1e-4
+"""The move may change the slopes of the objective by this share, and no more."""
 
 
 def on_bounds(problem: Problem, x: Point, duals: Point | None) -> Point | None:
@@ -33,21 +36,18 @@ def on_bounds(problem: Problem, x: Point, duals: Point | None) -> Point | None:
     offsets = {name: x[name] - bound for name, bound in nearest.items()}
     if not any(np.any((d != 0) & (np.abs(d) <= FARTHEST * largest)) for d in offsets.values()):
         return None
-    costs = _relative_reduced_costs(problem, x, duals) if duals is not None else {}
-    moved = dict(x)
+    origin = {name: np.zeros(len(values)) for name, values in x.items()}
+    slopes, reduced = reduced_costs(problem, x, {}), reduced_costs(problem, x, duals or {})
+    terms = slopes, reduced, reduced_costs(problem, origin, {})
+    scales = {name: max(np.abs(each[name]).max(initial=0) for each in terms) or 1.0 for name in x}
+    moved, is_priced = dict(x), duals is not None
     for name, offset in offsets.items():
-        share = np.clip(np.sign(offset) * costs.get(name, 0), 0, FARTHEST)
+        share = np.clip(np.sign(offset) * reduced[name] / scales[name], 0, FARTHEST) * is_priced
         reach = np.maximum(share * largest, ROUNDED * np.abs(x[name]).max(initial=0))
         moved[name] = np.where(np.abs(offset) <= reach, nearest[name], x[name])
-    return moved if any(np.any(moved[name] != x[name]) for name in offsets) else None
-
-
-def _relative_reduced_costs(problem: Problem, x: Point, duals: Point) -> dict[str, Array]:
-    """Each reduced cost, as a share of the largest term that goes into any in its block."""
-    origin = {name: np.zeros(len(values)) for name, values in x.items()}
-    reduced = reduced_costs(problem, x, duals)
-    terms = reduced, reduced_costs(problem, x, {}), reduced_costs(problem, origin, {})
-    return {
-        name: values / (max(np.abs(each[name]).max(initial=0) for each in terms) or 1.0)
-        for name, values in reduced.items()
-    }
+    if all(np.array_equal(moved[name], x[name]) for name in offsets):
+        return None
+    # The slopes of a dual are its decisions, which on data far from 0 even a tiny move can spoil.
+    after = reduced_costs(problem, moved, {})
+    same = (np.abs(after[name] - slopes[name]) <= SAME_SLOPE * scales[name] for name in x)
+    return moved if all(map(np.all, same)) else None

@@ -24,21 +24,18 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
         return replace(answer, x=solved), check_point(problem, solved).violation
     x = problem.completed(solved)
     if answer.status == "optimal" and not _is_near(problem, x, answer.bound):
-        # A steep price on a helper can turn its rounding into a large cost.
-        if _is_near(problem, solved, answer.bound) and _is_rounding(problem, solved, x):
-            x = solved
-        elif not _is_near(problem, x, answer.bound, _floor(problem, x)):
-            reason = "its objective is not within 1e-6 of its bound in the model as written"
-            answer = replace(answer, status="unsolved", duals=None, reason=reason)
-    check = check_point(problem if x is solved else problem.without(_superseded(problem)), x)
+        reason = "its objective is not within 1e-6 of its bound in the model as written"
+        answer = replace(answer, status="unsolved", duals=None, reason=reason)
+    written = problem.without(_superseded(problem))
+    check = check_point(written, x)
     if check.broken:
         block = problem.rows.get(check.broken)
         name = block.constraint if block and block.constraint else "a constraint"
         return Answer("unsolved", reason=f"its point breaks {name} in the model as written"), None
     if answer.status == "optimal" and (exact := on_bounds(problem, x, answer.duals)):
         exact = problem.completed(exact)
-        again = check_point(problem.without(_superseded(problem)), exact)
-        if not again.broken and _is_near(problem, exact, answer.bound, _floor(problem, exact)):
+        again = check_point(written, exact)
+        if not again.broken and _is_near(problem, exact, answer.bound):
             x, check = exact, again
     bound = None if answer.bound is None else min(answer.bound, problem.cost(x))
     return replace(answer, x=x, bound=bound), check.violation
@@ -54,9 +51,12 @@ def _superseded(problem: Problem) -> list[str]:
     ]
 
 
-def _is_near(problem: Problem, x: Point, bound: float | None, floor: float = 0.0) -> bool:
+def _is_near(problem: Problem, x: Point, bound: float | None) -> bool:
+    if bound is None:
+        return False
     cost = problem.cost(x)
-    return bound is not None and abs(cost - bound) <= RELATIVE * abs(cost) + floor
+    excess = abs(cost - bound) - RELATIVE * abs(cost)
+    return excess <= 0 or excess <= _floor(problem, x)
 
 
 def _helper_rounding(problem: Problem, x: Point) -> Point:
@@ -68,11 +68,6 @@ def _helper_rounding(problem: Problem, x: Point) -> Point:
             errors = sum(inner, ROUNDING * part.magnitude(x))
             rounding[name] = rounding.get(name, 0) + np.bincount(owners, errors, block.size)
     return rounding
-
-
-def _is_rounding(problem: Problem, solved: Point, exact: Point) -> bool:
-    rounding = _helper_rounding(problem, exact)
-    return all(np.all(np.abs(solved[name] - exact[name]) <= rounding[name]) for name in rounding)
 
 
 def _floor(problem: Problem, x: Point) -> float:

@@ -18,7 +18,8 @@ from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
 from svmdsl.solving.auxiliary import asymptote, continuous, elastic, farkas_from, recession
 
 LEAST_GAIN = 1e-4
-"""Along a direction in the unit box. A cone that is missed by 1e-10 can fake 1e-5."""
+"""The least gain that counts along a direction in the unit box. A cone that is missed by 1e-10 can
+fake one of 1e-5."""
 
 NO_OPTIMUM = (
     "there is no optimum: every point can be bettered, by less and less, as the unknowns grow. "
@@ -41,9 +42,9 @@ class Attempt:
     settings: Settings
     clock: Clock
     deadline: Deadline
-    """For this solver, which may be earlier than for the whole solve."""
+    """The deadline for this solver, which may be earlier than that of the whole solve."""
     last: Deadline
-    """For the whole solve. A point that the solver vouches for is worth more than its share."""
+    """The deadline for the whole solve, some of which goes to checking a claimed optimum."""
 
     @property
     def has_time(self) -> bool:
@@ -59,7 +60,7 @@ class Attempt:
     def answer(
         self, problem: Problem, features: frozenset[Feature], start: Answer | None = None
     ) -> Answer:
-        """A definite status only where it is proved, or a search's own word is all there is."""
+        """The checked answer. Its status is definite only if proved, or claimed by a search."""
         claim = self.claim(problem, start)
         started = time.perf_counter()
         if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
@@ -81,18 +82,14 @@ class Attempt:
             proof := certify.prove_infeasible(problem, claim.farkas, self.deadline)
         ):
             return proof
-        if claim.status == "unbounded" and (proof := self._unbounded(problem, claim, None)):
+        if claim.status == "unbounded" and (proof := self._unbounded(problem, claim)):
             return proof
         best = self._point(problem, claim)
         if best.status != "unsolved":
             return self._unattained(problem, best, best) or best
         if not self.has_time:
             return best
-        if best.bound is not None:
-            return self._unattained(problem, best, claim) or best
-        if best.x is None and (proof := self._infeasible(problem, claim)):
-            return proof
-        if claim.status != "unbounded" and (proof := self._unbounded(problem, claim, best.x)):
+        if best.x is None and (proof := self._infeasible(problem)):
             return proof
         return self._unattained(problem, best, claim) or best
 
@@ -133,18 +130,16 @@ class Attempt:
         prove = certify.prove_feasible if problem.objective is None else certify.prove_optimal
         return prove(problem, claim, deadline)
 
-    def _infeasible(self, problem: Problem, claim: Answer) -> Answer | None:
-        if claim.status != "infeasible" and (
-            proof := certify.prove_infeasible(problem, claim.duals, self.deadline)
-        ):
-            return proof
+    def _infeasible(self, problem: Problem) -> Answer | None:
+        """A proof of infeasibility from the least that the rows must be loosened by."""
         loose = elastic(problem)
         found = self.claim(loose)
         checked = self._point(loose, found)
         farkas = farkas_from(problem, found if checked.duals is None else checked)
         return None if farkas is None else certify.prove_infeasible(problem, farkas, self.deadline)
 
-    def _unbounded(self, problem: Problem, claim: Answer, x: Point | None) -> Answer | None:
+    def _unbounded(self, problem: Problem, claim: Answer) -> Answer | None:
+        """A feasible point and a ray that prove the problem unbounded, if they are found."""
         if problem.objective is None:
             return None
         if self.backend.closes_gap:  # it takes no auxiliary problem, so its own ray must do
@@ -162,16 +157,17 @@ class Attempt:
         bare = replace(problem, objective=None)
         start = self.claim(bare)
         if start.x is not None and problem.has_integers:
-            x = certify.within_domains(problem, start.x)
+            x: Point | None = certify.within_domains(problem, start.x)
         else:
-            x = self._point(bare, start).x or x
+            x = self._point(bare, start).x
         for ray in rays:
             if x is not None and certify.is_unbounded(problem, x, ray):
                 return Answer("unbounded", x, ray=ray, bound_source="checked")
         return None
 
     def _searched(self, problem: Problem, claim: Answer, convex: bool) -> Answer:
-        """After branch and bound, whose bound cannot be checked. `convex` leaves integers aside."""
+        """Check what can be checked after branch and bound, which is all but the bound. `convex`
+        says whether the problem is convex but for its integers and choices."""
         if claim.status == "infeasible":
             if convex and (
                 proof := certify.prove_infeasible(continuous(problem), None, self.deadline)
@@ -185,9 +181,9 @@ class Attempt:
                 return Answer("unsolved")
             leaf = continuous(problem, certify.within_domains(problem, claim.x), claim.ray)
             prover = replace(self, backend=Clarabel(), settings=Settings())
-            return prover._unbounded(leaf, claim, None) or Answer("unsolved")
+            return prover._unbounded(leaf, claim) or Answer("unsolved")
         if claim.status in ("infeasible", "unbounded"):
-            return (self._unbounded(problem, claim, None) if convex else None) or Answer("unsolved")
+            return (self._unbounded(problem, claim) if convex else None) or Answer("unsolved")
         if claim.x is None:
             return Answer("unsolved")
         x: Point = certify.within_domains(problem, claim.x)
@@ -215,6 +211,6 @@ class Attempt:
 
 
 def _cleaned(ray: Point) -> Point:
-    """Along a ray, the noise that a solver leaves for zero would in the end break a row."""
+    """The ray without the noise that a solver leaves for zero, which would in time break a row."""
     noise = 1e-11 * max(np.abs(part).max(initial=0) for part in ray.values())
     return {name: np.where(np.abs(part) > noise, part, 0) for name, part in ray.items()}

@@ -13,7 +13,8 @@ from svmdsl.rewrites import FOR_FORM, Chain, scale
 from svmdsl.rewrites.equilibration import Costs, equilibrate
 from svmdsl.solving.attempt import Attempt
 
-RESCALINGS = 3
+RESCALINGS = 2
+"""The most scalings that one solver is given after its first."""
 
 SAME_SIZE = 8
 """Guesses at the optimum within this factor of each other give much the same scales."""
@@ -23,7 +24,7 @@ FAINT = 1e-4
 
 
 def conditioned(problem: Problem, form: Form = Form.CONDITIONED) -> Chain:
-    """To the problem as a solver that wants this form is first given it."""
+    """The rewrites that lead to the problem as a solver that wants this form first sees it."""
     centred = _centred(problem, form)
     return centred.then(scale) if Form.SCALED in form else centred
 
@@ -63,7 +64,7 @@ def answers(
             scales = equilibrate(centred.problem, stretch=first.far)
             continue
         # The best value so far tells how large the optimum is. With none, try the extremes.
-        guesses = [found, abs(answer.bound or 0), *first.costs]
+        guesses = [found, *first.costs]
         if (value := next((each for each in guesses if _is_new(each, tried)), None)) is None:
             return
         tried.append(value)

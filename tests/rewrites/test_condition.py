@@ -1,12 +1,16 @@
 import numpy as np
+import pytest
 from pytest import approx
 from scipy import sparse
+from sklearn.svm import SVC
 
 import svmdsl
+from svmdsl import solving
+from svmdsl.backends import Settings
 from svmdsl.problem import Answer, Sparse, flatten
 from svmdsl.rewrites import centre, scale
 from svmdsl.solving.conditioning import conditioned
-from tests.samples import HEADER, B, clouds
+from tests.samples import HEADER, B, clouds, overlapping
 
 
 def test_it_is_only_a_change_of_variables():
@@ -69,3 +73,16 @@ def test_a_dual_on_shifted_data():
     result = svmdsl.load("soft_margin_dual").solve({"X": B["X"] + 1e4, "y": B["y"]}, {"C": 10})
     assert (result.status, result.objective) == ("optimal", approx(0.5))
     assert [*result["w"], result["b"]] == approx([1, -10_002])
+
+
+@pytest.mark.parametrize("solver", ["highs", "schur", "clarabel"])
+def test_a_dual_is_centred_on_its_equality(solver):
+    X, y = overlapping(0, 80, 4).values()
+    dual = svmdsl.parse(
+        HEADER + "var a[n] in [0, 1]\nmaximize sum(a) - norm((a * y) @ X)^2 / 2\n"
+        "subject to y @ a == 0"
+    )
+    answer = solving.solve(dual.compile({"X": X + 1e6, "y": y}), solver, Settings()).answer
+    peer = SVC(kernel="linear", tol=1e-9).fit(X, y)
+    assert answer.status == "optimal"
+    assert (answer.x["a"] * y) @ X == approx(peer.coef_[0], abs=1e-4)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from sklearn.svm import SVC
 
 import svmdsl
 from benchmarks.conditioning import data_set
@@ -163,3 +164,24 @@ def test_unbounded_comes_with_a_ray(solver):
     result = solve(text, None, solver, "unbounded")
     assert result["u"] <= 2 * result["v"] + 1 + 1e-6
     assert 0 < result.ray["u"] <= 2 * result.ray["v"] * (1 + 1e-9)
+
+
+@each_lp_solver
+@pytest.mark.parametrize("size", [1e-13, 1e9])
+def test_the_size_of_the_objective_changes_only_the_duals(solver, size):
+    """Hillier and Lieberman's Wyndor problem, whose optimum is 36."""
+    text = (
+        f"var x[2] >= 0\nmaximize {size} * ([3, 5] @ x)\nsubject to\n"
+        "plant: [[1, 0], [0, 2], [3, 2]] @ x <= [4, 12, 18]"
+    )
+    result = solve(text, None, solver)
+    assert (result.objective / size, *result["x"]) == approx((36, 2, 6))
+    assert result.duals["plant"] / size == approx([0, 1.5, 1], abs=1e-6)
+
+
+@each_qp_solver
+def test_a_feature_with_next_to_no_spread_counts_for_nothing(solver):
+    X, y = overlapping(0, 80, 4).values()
+    peer = SVC(kernel="linear", tol=1e-9).fit(X[:, :3], y)
+    result = solve("soft_margin", {"X": X * [1, 1, 1, 1e-14], "y": y}, solver)
+    assert result["w"] == approx([*peer.coef_[0], 0], abs=1e-4)

@@ -7,7 +7,6 @@ and one small Cholesky factorisation, wherever `problem/structure/arrow.py` find
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,11 +66,6 @@ class Schur(External):
                 )
         except np.linalg.LinAlgError:
             return self.gave_up(Answer("unsolved"), "singular")
-        if ending == "stalled" and problem.objective is not None:
-            # The objective's gradient can blur a certificate of infeasibility.
-            bare = self.run(replace(problem, objective=None), request)
-            if bare.status == "infeasible":
-                return bare
         if ending == "infeasible":
             return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
         ray = flat.point(x / np.abs(x).max()) if ending == "unbounded" else None

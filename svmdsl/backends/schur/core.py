@@ -16,16 +16,11 @@ SHIFTS = (1e-15, 1e-12, 1e-9, 1e-6, 1e-3)
 """Each diagonal entry grows by the first of these shares that lets the factorisation through."""
 
 FLOOR = 1e-40
-"""Added to every entry. A narrow kernel's would otherwise underflow, and that is very slow."""
-
-PIVOTING = 400
-"""Up to this size, a system with both blocks is factorised whole, which lets either be singular."""
+"""The share added to every entry. A narrow kernel's would otherwise underflow, which is slow."""
 
 
 def factorise(S: Array, G: Array, K: Array) -> Solve:
-    """S and K are overwritten."""
-    if len(S) and len(K) and len(S) + len(K) <= PIVOTING:
-        return _whole(S, G, K)
+    """A function that solves the system. S and K are overwritten."""
     if len(S) >= len(K):
         return _bordered(_cholesky(S), G, K)
     swapped = _bordered(_cholesky(K), -G.T, S)
@@ -45,7 +40,7 @@ def _bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
 
 
 def _cholesky(S: Array) -> Callable[[Array], Array]:
-    """In place. LAPACK writes one triangle, so the other can restore it for a second try."""
+    """Factorise S in place. LAPACK writes one triangle, so the other restores it for a retry."""
     if not len(S):
         return lambda right: right
     S = S if S.flags.f_contiguous else S.T
@@ -60,22 +55,3 @@ def _cholesky(S: Array) -> Callable[[Array], Array]:
             below = np.arange(len(S))[:, None] > np.arange(part.start, part.stop)
             S[:, part] = np.where(below, S[part].T, S[:, part])
     raise np.linalg.LinAlgError
-
-
-def _whole(S: Array, G: Array, K: Array) -> Solve:
-    system = np.block([[S, G], [-G.T, K]])
-    scale = np.ones(len(system))
-    squares = system**2
-    for _ in range(4):  # of Ruiz's equilibration, which is then within a factor of 2 or so
-        scale /= (squares @ scale**2 * scale**2) ** 0.25
-    system *= scale * scale[:, None]
-    system[np.diag_indices_from(system)] += SHIFTS[0]
-    factor, pivots, failed = lapack.dgetrf(system)
-    if failed:
-        raise np.linalg.LinAlgError
-
-    def solve(a: Array, b: Array) -> tuple[Array, Array]:
-        both = scale * lapack.dgetrs(factor, pivots, scale * np.concatenate([a, b]))[0]
-        return both[: len(a)], both[len(a) :]
-
-    return solve
