@@ -18,6 +18,8 @@ _POSITIVE = "huber's delta must be above 0, and finite"
 @dataclass(frozen=True)
 class Huber(Atom):
     delta: float = 1.0
+    is_one_sided: bool = False
+    """Whether the function is that of `max(0, e)`, and so is 0 below 0."""
 
     name, usage, arity = "huber", "huber(e, delta)", (2, 2)
     meaning = "e^2 / 2 up to abs(e) = delta, and linear beyond, element by element."
@@ -25,9 +27,19 @@ class Huber(Atom):
 
     def __post_init__(self) -> None:
         conjugate = Conjugate(
-            "slope", -self.delta, self.delta, cost="u^2 / 2", perspective="u^2 / (2 * c)"
+            "slope", self._least, self.delta, cost="u^2 / 2", perspective="u^2 / (2 * c)"
         )
         object.__setattr__(self, "conjugate", conjugate)
+        if self.is_one_sided:
+            object.__setattr__(self, "monotonicity", ("increasing",))
+
+    @property
+    def _least(self) -> float:
+        """The least slope."""
+        return 0 if self.is_one_sided else -self.delta
+
+    def trend(self, least: float, most: float) -> int:
+        return 0 if self.is_one_sided else super().trend(least, most)
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
         if arguments[1].degree:
@@ -35,7 +47,7 @@ class Huber(Atom):
         return 1
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.raised(arguments[0], 2)
+        return signs.NOT_NEGATIVE if self.is_one_sided else signs.raised(arguments[0], 2)
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         """Where delta is not one number, it is delta² times the unit function of e / delta."""
@@ -51,19 +63,19 @@ class Huber(Atom):
         return builder.product(builder.product(delta, delta), unit)
 
     def value(self, *arguments: Array) -> Array:
-        size = abs(arguments[0])
-        inner = size.clip(max=self.delta)
-        return inner * (size - inner / 2)
+        slope = arguments[0].clip(self._least, self.delta)
+        return slope * (arguments[0] - slope / 2)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
-        return e.clip(-self.delta, self.delta), 1.0 * (abs(e) <= self.delta)
+        slope = e.clip(self._least, self.delta)
+        return slope, 1.0 * (slope == e)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """The function is the least r + delta·|e - s| with r >= s² / 2, which is a cone."""
         ((e, owners),) = parts
         s, r = graph.variable(), graph.variable()
         graph.cones(r + 0.5, [(s, owners), (r + -0.5, owners)])
-        for slope in (self.delta, -self.delta):
+        for slope in (self.delta, self._least):
             graph.above(r + (e - s).scaled(slope), owners)
 
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:

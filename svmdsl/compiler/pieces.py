@@ -15,9 +15,10 @@ from svmdsl.compiler.known import evaluate
 from svmdsl.compiler.labels import union
 from svmdsl.compiler.values import Value
 from svmdsl.language import tree
-from svmdsl.normal import Entry, Sum, as_array, terms, trees
+from svmdsl.normal import Entry, Piece, Sum, as_array, terms, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.pieces import SharedPieces, Unreadable
+from svmdsl.normal.piecewise import Rounded
 from svmdsl.normal.signs import ROUNDING, Interval, Signs
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Val
         own = replace(symbol, name=f"{symbol.name} {place}", is_known=not value.degree)
         local[symbol], values[own] = tree.Name(own.name, symbol=own, axes=own.axes), value
     frame = replace(frame, values=values)
-    pieces = SharedPieces(_Measured(evaluator, frame))
+    pieces = _Smooth(_Measured(evaluator, frame))
     at = tuple(trees.fresh(axis, whole=True) for axis in node.axes)
     found = _Tolerant(evaluator.program, pieces).expand(trees.inlined(node, local), at)
     return evaluator.value(as_array(found, at, (), pieces).array, frame)
@@ -56,6 +57,15 @@ class _Measured(Signs):
         numbers = np.array([evaluate(each.known, labels) for each in parts])
         sums = np.where(abs(numbers.sum(0)) > ROUNDING * abs(numbers).sum(0), numbers.sum(0), 0)
         return (float(sums.min()), float(sums.max())) if sums.size else (0, 0)
+
+
+class _Smooth(SharedPieces):
+    """A store that makes one smooth function of a Huber function and the hinge inside it."""
+
+    def new(self, piece: Piece) -> Sum:
+        if isinstance(piece.atom, Rounded) and piece.body and (hinge := self.of(piece.body[0])):
+            piece = replace(piece, atom=Rounded(is_one_sided=True), arguments=(hinge.body,))
+        return super().new(piece)
 
 
 class _Tolerant(Expander):

@@ -21,6 +21,7 @@ from svmdsl.language.axes import axis_of, is_named
 from svmdsl.language.compositions import regrouped
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
+from svmdsl.language.lengths import length, size_of
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, walk
 from svmdsl.normal import terms, trees
@@ -49,20 +50,21 @@ class Expander:
         return literal(node)
 
     def axis(self, loop: t.Loop) -> t.Axis:
-        axis, starts = axis_of(loop), isinstance(loop.over, str) or literal(loop.over.first) == 1
-        if starts and (is_named(axis) or isinstance(axis, int)):
+        """The axis that counts the loop's turns, from 1."""
+        axis, over = axis_of(loop), loop.over
+        if isinstance(over, str) or is_named(axis) or isinstance(axis, int):
             return axis
-        if (
-            starts
-            and isinstance(loop.over, t.Range)
-            and not trees.indices_in(last := loop.over.last)
-        ):
-            return t.Length(last, unparse(last))
-        fix = "run over a whole axis with a filter, as in for i in n if i > 1"
-        raise Unreadable("this range is not a whole axis", loop.span, help=fix)
+        if trees.indices_in(over):
+            fix = "run over a whole axis with a filter, as in for j in n if j <= i"
+            raise Unreadable("this range depends on an index", loop.span, help=fix)
+        if literal(over.first) == 1:
+            return t.Length(over.last, unparse(over.last))
+        return length(trees.join("+", trees.join("-", over.last, over.first), trees.number(1)))
 
-    def entered(self, loops: tuple[t.Loop, ...]) -> dict[str, Ix]:
-        return {loop.name: fresh(self.axis(loop)) for loop in loops}
+    def entered(self, loops: tuple[t.Loop, ...]) -> tuple[tuple[Ix, ...], dict[str, t.Expr]]:
+        """A new index for each loop, and what the loop's own index is in terms of that."""
+        at = tuple(fresh(self.axis(loop)) for loop in loops)
+        return at, _counted(loops, at)
 
     def across(self, axes: tuple[t.Axis, ...], span: Span) -> tuple[Ix, ...]:
         if any(".." in str(axis) for axis in axes):
@@ -144,7 +146,7 @@ class Expander:
                     for term in total(self.expand(branch, at, (*guards, test)), (), (test,))
                 )
             case t.Comprehension(body, loops):
-                values = dict(zip(self.entered(loops), at, strict=False))
+                values = _counted(loops, at)
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
             case t.Rearranged("trace", (matrix,)):
                 inner = self.across(matrix.axes[:1], node.span)
@@ -163,10 +165,10 @@ class Expander:
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
         atom, arguments, call = found.atom, found.arguments, Call(self.pieces, guards, span)
         if found.over:
-            new, test = self.entered(found.over.loops), found.over.condition
+            (indices, new), test = self.entered(found.over.loops), found.over.condition
             among = (trees.substituted(test, new),) if test else ()
             arguments = tuple(trees.substituted(each, new) for each in arguments)
-            call = replace(call, over=tuple(new.values()), among=among)
+            call = replace(call, over=indices, among=among)
         elif atom.is_reduction(len(arguments)):
             at = over = self.across(arguments[0].axes, arguments[0].span)
             call = replace(call, over=over)
@@ -202,3 +204,16 @@ class Expander:
             if let and self._shapes[let] == entry.shape:
                 self.pieces[entry.name] = replace(self.pieces[entry.name], let=let)
         return total(square, over)
+
+
+def _counted(loops: tuple[t.Loop, ...], at: _Exprs) -> dict[str, t.Expr]:
+    """The value of each loop's index, at a turn that is counted from 1."""
+    values = {}
+    for loop, turn in zip(loops, at, strict=False):
+        before = (
+            0
+            if isinstance(loop.over, str)
+            else length(trees.join("-", loop.over.first, trees.number(1)))
+        )
+        values[loop.name] = trees.join("+", turn, size_of(before)) if before else turn
+    return values

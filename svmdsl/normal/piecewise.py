@@ -1,8 +1,8 @@
 """`f if condition else g` on an unknown e, as hinges, squares and Huber functions.
 
-The choice is a polynomial in e between each two knots. So it is its tangent at the first knot, plus
-a hinge for each jump in the slope, plus a term for each curved piece, which is level below that
-piece and straight above it.
+The choice is a polynomial in e between each two knots. So it is a tangent to its flattest piece,
+plus a hinge for each jump in the slope, plus a term for each curved piece, which is level on the
+side of the flattest and straight on the other.
 """
 
 from __future__ import annotations
@@ -38,7 +38,9 @@ _Polynomial = tuple[Sum, ...]
 _ONE: Sum = (Term(),)
 
 
-class _Rounded(Huber):
+class Rounded(Huber):
+    """The Huber function in a choice, which messages call by the user's own words."""
+
     written = "a function made of these pieces"
 
 
@@ -46,10 +48,12 @@ def piecewise(
     node: t.Conditional, expand: Callable[[t.Expr], Sum], pieces: Pieces, guards: tuple[t.Expr, ...]
 ) -> Sum:
     signs, (reader, knots, parts) = pieces.signs, _read(node, expand, pieces.signs)
-    e, first = reader.base, knots[0]
+    e = reader.base
+    flattest = min(range(len(parts)), key=lambda at: (bool(parts[at][2]), bool(parts[at][1])))
     curves: list[tuple[Sum, Sum, Atom | None]] = []
     """Each weight, what the hinge is taken of, and the function of that hinge."""
-    for knot, (below, above) in zip(knots, pairwise(parts), strict=True):
+    for at, (below, above) in enumerate(pairwise(parts)):
+        knot = knots[at]
         if any(ends := signs.range(_value(above, knot) + scaled(_value(below, knot), -1))):
             if ends[0] <= 0 <= ends[1] and not signs.is_exact:
                 raise reader.doubt("the declarations do not show that these pieces join up")
@@ -57,17 +61,25 @@ def piecewise(
             raise SvmError(
                 "these pieces do not join up, so this is not convex", node.span, label, RULE
             )
-        curves.append((_slope(above, knot) + scaled(_slope(below, knot), -1), minus(e, knot), None))
-    curves += [(parts[0][2], minus(first, e), SQUARE), (parts[-1][2], minus(e, knots[-1]), SQUARE)]
-    for part, (low, high) in zip(parts[1:-1], pairwise(knots), strict=True):
-        width = bracketed(minus(high, low))
-        weight = times(scaled(part[2], 2), times((width,), (width,)))
-        curves.append((weight, times((width.inverse(),), minus(e, low)), _Rounded()))
+        jump = _slope(above, knot) + scaled(_slope(below, knot), -1)
+        curves.append((jump, minus(knot, e) if at < flattest else minus(e, knot), None))
+    curves += [
+        (parts[0][2], minus(knots[0], e), SQUARE),
+        (parts[-1][2], minus(e, knots[-1]), SQUARE),
+    ]
+    for at, (low, high) in enumerate(pairwise(knots), 1):
+        width, excess = (
+            bracketed(minus(high, low)),
+            minus(high, e) if at < flattest else minus(e, low),
+        )
+        weight = times(scaled(parts[at][2], 2), times((width,), (width,)))
+        curves.append((weight, times((width.inverse(),), excess), Rounded()))
     ways = [signs.of(weight) for weight, _, _ in curves]
     if {-1, 1} <= set().union(*(each for each in ways if signs.is_exact or len(each) == 1)):
         label = "its slope rises in one place and falls in another"
         raise SvmError("these pieces make a function that is not convex", node.span, label, RULE)
-    found = _value(parts[0], first) + times(collected(_slope(parts[0], first)), minus(e, first))
+    part, start = parts[flattest], knots[max(0, flattest - 1)]
+    found = _value(part, start) + times(collected(_slope(part, start)), minus(e, start))
     for way, (weight, body, outer) in zip(ways, curves, strict=True):
         if way != ZERO:
             hinge = pieces.new(Piece(MAX, (body, ()), guards, node.span))

@@ -154,8 +154,8 @@ def _variable(expander: Expander, var: t.Var, symbol: t.Symbol) -> Variable:
 
 def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator[Relation]:
     constraint = trees.inlined(written, {})
-    loops = expander.entered(constraint.loops)
-    constraint = trees.substituted(constraint, loops)
+    outer, values = expander.entered(constraint.loops)
+    constraint = trees.substituted(constraint, values)
     guards = (constraint.condition,) if constraint.condition else ()
     for link, operator in enumerate(constraint.operators):
         sides = constraint.sides[link : link + 2]
@@ -164,7 +164,7 @@ def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator
         left, right = (expander.expand(side, inner, guards) for side in sides)
         body = terms.scaled(terms.minus(left, right), -1 if flipped else 1)
         shown = entry_of(sides[0], inner), entry_of(sides[1], inner)
-        at, operator = (*loops.values(), *inner), operator.replace("<", ">")
+        at, operator = (*outer, *inner), operator.replace("<", ">")
         yield Relation(name, at, guards, body, operator, flipped, link, shown, written.span)
 
 

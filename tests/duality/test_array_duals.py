@@ -50,3 +50,15 @@ def test_the_dual_has_the_same_optimum_and_decision(text, tmp_path):
 def test_refusals(text, message):
     with pytest.raises(SvmError, match=message):
         svmdsl.parse(HEAD + text).dual()
+
+
+@pytest.mark.parametrize(
+    "rows", ["x[j - 1] <= x[j] for j in 2..d", "x[j] <= x[j + 1] for j in 1..d - 1"]
+)
+def test_a_range_that_is_part_of_an_axis(rows):
+    """The nearest rising sequence takes the mean of each run that falls."""
+    text = "data c[d] = [1, 3, 2, 5]\nvar x[d]\nminimize x[1]^2 - 2 * x[1] + 1"
+    text += f" + sum((x[j] - c[j])^2 for j in 2..d)\nsubject to {rows}"
+    result = svmdsl.parse(text).dual().solve()
+    assert result.objective == pytest.approx(0.5, abs=1e-6)
+    assert result["x"] == pytest.approx([1, 2.5, 2.5, 5], abs=1e-5)

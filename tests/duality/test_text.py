@@ -139,7 +139,7 @@ def test_awkward_names_and_axes(text, optimum):
         ("minimize sum(x)\ns.t. abs(x) == 1", "abs(x)", "do not show"),
         ("param C = -1\nminimize C * x @ x", "C * x @ x", "do not show"),
         ("param C = 1\nminimize (1 - C) * norm(x)^2", "norm(x)^2", "do not show"),
-        ("minimize sum(x[j] for j in 2..d)", "j in 2..d", "not a whole axis"),
+        ("minimize sum(x[j] for i in d, j in 1..i)", "j in 1..i", "depends on an index"),
         ("minimize x @ x", "minimize x @ x", "no variables"),
         ("param sum = 1\nminimize x @ x\ns.t. x >= 1", "param sum = 1", "built-in `sum`"),
     ],

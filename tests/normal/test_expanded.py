@@ -89,6 +89,7 @@ def test_in_coefficients(name):
         "sum(0 if e < 0 else (e^2 / (2 * p) if e < p else e - p / 2))",
         "norm([w[j] * X[i, j] for i in n, j in d], nuc) + b * sum(w)",
         "tanh(b)",
+        "mean(e[i] - e[i - 1]^2 for i in 2..n) + [w[j] for j in 2..d][2] + max(u[i] for i in 3..5)",
     ],
 )
 def test_pieces_are_written_back(term):
