@@ -19,7 +19,7 @@ from svmdsl.data.parts import part
 from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
 from svmdsl.fitting.fitter import copied, next_inputs
-from svmdsl.language.stages import depends_on_earlier
+from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.problem import Problem
 from svmdsl.results import Result
 from svmdsl.results.named_metrics import listed_metrics
@@ -61,13 +61,13 @@ class Model(Specification):
         return f"<Model {self.title}>"
 
     def _repr_latex_(self) -> str:
-        from svmdsl.language import latex
+        from svmdsl.language.printing import latex
 
         return latex.for_notebook(self.program)
 
     def latex(self) -> str:
         """The model as a LaTeX display, which needs the packages amsmath and amssymb."""
-        from svmdsl.language import latex
+        from svmdsl.language.printing import latex
 
         return latex.for_paper(self.program)
 

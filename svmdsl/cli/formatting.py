@@ -16,7 +16,7 @@ def fmt(
     ] = False,
 ) -> None:
     """Lay model files out as the shipped models are. Only white space changes."""
-    from svmdsl.language.formatting import formatted
+    from svmdsl.language.printing.formatting import formatted
     from svmdsl.language.reading import read_text
 
     code = 0

@@ -20,8 +20,8 @@ from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.ratios import at_unit_norm
-from svmdsl.language.stages import problems
+from svmdsl.language.checking.stages import problems
+from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.cones import SEMIDEFINITE
 from svmdsl.problem.limits import MAX_LENGTH, reserve

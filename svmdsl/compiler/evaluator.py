@@ -38,8 +38,8 @@ from svmdsl.compiler.rearranging import REARRANGEMENTS
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
-from svmdsl.language.applications import Application, application
-from svmdsl.language.compositions import regrouped
+from svmdsl.language.spellings.applications import Application, application
+from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 

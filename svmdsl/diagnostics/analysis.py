@@ -11,10 +11,10 @@ from svmdsl.diagnostics.recovery import Recovery, recover
 from svmdsl.diagnostics.warnings import warnings_for
 from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.checker import assemble, surplus
-from svmdsl.language.parser import Parsed, parse_each
-from svmdsl.language.stages import problems, require_unknowns
-from svmdsl.language.strict import check_strictness
+from svmdsl.language.checking.checker import assemble, surplus
+from svmdsl.language.checking.stages import problems, require_unknowns
+from svmdsl.language.checking.strict import check_strictness
+from svmdsl.language.syntax.parser import Parsed, parse_each
 
 MOST_ERRORS = 100
 """A text with more is no model, such as a data file that was named by mistake."""

@@ -16,13 +16,13 @@ from typing import TypeGuard
 
 from svmdsl.errors import Edit, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.builder import plain
-from svmdsl.language.checker import Checker, axes_given
-from svmdsl.language.guesses import BUILT_IN, name_in, written_out
-from svmdsl.language.layout import STARTS_STATEMENT
-from svmdsl.language.limits import check_as_written
-from svmdsl.language.parser import Parsed, parse_tokens
-from svmdsl.language.scope import Undeclared
+from svmdsl.language.checking.checker import Checker, axes_given
+from svmdsl.language.checking.guesses import BUILT_IN, name_in, written_out
+from svmdsl.language.checking.limits import check_as_written
+from svmdsl.language.checking.scope import Undeclared
+from svmdsl.language.syntax.builder import plain
+from svmdsl.language.syntax.layout import STARTS_STATEMENT
+from svmdsl.language.syntax.parser import Parsed, parse_tokens
 from svmdsl.language.walk import walk
 
 MOST_TRIALS = 24

@@ -9,8 +9,8 @@ from svmdsl.atoms.sqrt import SQUARED_ROOT
 from svmdsl.errors import Span
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
-from svmdsl.language.ratios import at_unit_norm
-from svmdsl.language.stages import problems
+from svmdsl.language.checking.stages import problems
+from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.language.uses import is_known
 from svmdsl.normal import Expanded, Ix, Sum, expanded, trees
 from svmdsl.normal.expansion import Expander

@@ -9,8 +9,8 @@ from dataclasses import replace
 from svmdsl.diagnostics.finding import ModelWarning, RootCause
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
-from svmdsl.language.checker import axes_given
-from svmdsl.language.guesses import name_in
+from svmdsl.language.checking.checker import axes_given
+from svmdsl.language.checking.guesses import name_in
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import walk
 

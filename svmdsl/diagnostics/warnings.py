@@ -9,7 +9,7 @@ from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.diagnostics.slacks import slack_warnings
 from svmdsl.diagnostics.unused import unused_warnings
 from svmdsl.language import tree as t
-from svmdsl.language.superscripts import raised_to_index
+from svmdsl.language.checking.superscripts import raised_to_index
 
 
 def warnings_for(program: t.Program) -> list[ModelWarning]:

@@ -27,7 +27,7 @@ from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
 from svmdsl.duality.notation import scalar
 from svmdsl.duality.refusals import refusal
 from svmdsl.language import tree as t
-from svmdsl.language.applications import template
+from svmdsl.language.spellings.applications import template
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Piece
 from svmdsl.normal.terms import Sum, has, minus, scaled, single, times, total

@@ -9,11 +9,12 @@ from svmdsl.duality import writing
 from svmdsl.duality.elimination import eliminate
 from svmdsl.duality.pricing import lagrangian
 from svmdsl.duality.steps import Line, Step, steps
-from svmdsl.language import Program, latex, unparse
+from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
-from svmdsl.language.latex_expressions import Writer
-from svmdsl.language.latex_names import Letters
-from svmdsl.language.latex_text import escaped
+from svmdsl.language.printing import latex
+from svmdsl.language.printing.latex_expressions import Writer
+from svmdsl.language.printing.latex_names import Letters
+from svmdsl.language.printing.latex_text import escaped
 
 
 def derivation(program: Program, name: str) -> Derivation:

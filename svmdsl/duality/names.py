@@ -10,7 +10,7 @@ from typing import Any
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
-from svmdsl.language.latex_names import LETTERS_BY_NAME, names_in
+from svmdsl.language.printing.latex_names import LETTERS_BY_NAME, names_in
 from svmdsl.language.walk import mapped
 from svmdsl.normal import trees
 

@@ -14,7 +14,7 @@ from svmdsl.duality.names import Names
 from svmdsl.duality.refusals import refusal
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
-from svmdsl.language.applications import application
+from svmdsl.language.spellings.applications import application
 from svmdsl.normal import Relation, expanded, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.terms import minus, scaled, single

@@ -14,8 +14,8 @@ from svmdsl.editor.meanings import BUILT_IN, OPENERS, Meaning, meaning_of
 from svmdsl.editor.names import locals_of
 from svmdsl.errors import Edit, Span
 from svmdsl.language import tree as t
-from svmdsl.language.layout import ENDS_VALUE, lay_out
-from svmdsl.language.parser import lex
+from svmdsl.language.syntax.layout import ENDS_VALUE, lay_out
+from svmdsl.language.syntax.parser import lex
 
 _WORD_BACKWARDS = re.compile(r"^(?:(?![ᵀ²³¹¼-¾])[\w'′’])*\\?")
 _KINDS = {

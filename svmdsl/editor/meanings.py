@@ -11,10 +11,10 @@ from svmdsl.editor.names import GuessedSymbol
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.axes import describe
-from svmdsl.language.builder import plain
-from svmdsl.language.expressions import is_condition
-from svmdsl.language.layout import span_of
-from svmdsl.language.rearranging import USAGE
+from svmdsl.language.checking.expressions import is_condition
+from svmdsl.language.checking.rearranging import USAGE
+from svmdsl.language.syntax.builder import plain
+from svmdsl.language.syntax.layout import span_of
 
 MOST_CODE = 400
 """Only this many characters of a declaration are shown, since data may be written out in one."""

@@ -12,9 +12,9 @@ from itertools import pairwise
 from svmdsl.diagnostics import Analysis
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
-from svmdsl.language.builder import plain
-from svmdsl.language.layout import span_of
-from svmdsl.language.parser import Parsed
+from svmdsl.language.syntax.builder import plain
+from svmdsl.language.syntax.layout import span_of
+from svmdsl.language.syntax.parser import Parsed
 from svmdsl.language.uses import resolved
 
 _AXES = re.compile(r" *\[[^]\n]*\]")

@@ -2,9 +2,9 @@
 
 from svmdsl.editor.document import Document
 from svmdsl.errors import Edit, Span, SvmError
-from svmdsl.language.builder import plain
-from svmdsl.language.parser import lex
 from svmdsl.language.reading import tidy
+from svmdsl.language.syntax.builder import plain
+from svmdsl.language.syntax.parser import lex
 
 
 def name_to_change(document: Document, offset: int) -> Span:

@@ -17,7 +17,7 @@ from svmdsl.editor.completion import completions
 from svmdsl.editor.document import Document
 from svmdsl.editor.meanings import meaning_at
 from svmdsl.errors import Span, SvmError
-from svmdsl.language.formatting import formatted
+from svmdsl.language.printing.formatting import formatted
 
 PAUSE = 0.003
 """Seconds before a change is checked. Of changes that have queued up, only the last is."""

@@ -11,9 +11,9 @@ from typing import Any
 from svmdsl import language
 from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.checker import check
+from svmdsl.language.checking.checker import check
 from svmdsl.language.entries import over_whole
-from svmdsl.language.parser import parse_statements, written_names
+from svmdsl.language.syntax.parser import parse_statements, written_names
 from svmdsl.language.walk import mapped, walk
 from svmdsl.wording import suggest
 

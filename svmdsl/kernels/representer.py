@@ -28,8 +28,8 @@ from svmdsl.kernels.indices import (
 )
 from svmdsl.kernels.vectors import has_points, is_kept, linearly, normal, other_axes, vector_at
 from svmdsl.language import tree as t
+from svmdsl.language.checking.feature_space import feature_axis, space_of, summed_product
 from svmdsl.language.entries import entry
-from svmdsl.language.feature_space import feature_axis, space_of, summed_product
 from svmdsl.language.uses import alike, free_locals, is_known, uses
 from svmdsl.language.walk import literal, mapped, walk
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from svmdsl.kernels.indices import ONE, Indices, indexed, total
 from svmdsl.language import tree as t
+from svmdsl.language.checking.feature_space import space_of, summed_product
 from svmdsl.language.entries import entry, filled
-from svmdsl.language.feature_space import space_of, summed_product
 from svmdsl.language.uses import alike, free_locals
 from svmdsl.language.walk import children, mapped, walk
 

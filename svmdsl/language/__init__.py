@@ -3,7 +3,7 @@
 In a checked program, every expression's `axes` holds the axes of its value.
 """
 
-from svmdsl.language.printer import unparse
+from svmdsl.language.printing.printer import unparse
 from svmdsl.language.reading import parse, read
 from svmdsl.language.tree import Program
 from svmdsl.language.walk import children, walk

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.language.lengths import differ
-from svmdsl.language.printer import unparse
+from svmdsl.language.printing.printer import unparse
 from svmdsl.language.tree import Axis, Expr, Length, Loop, Name, Range
 from svmdsl.language.walk import literal
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.language import tree as t
-from svmdsl.language.printer import unparse
+from svmdsl.language.printing.printer import unparse
 from svmdsl.language.walk import literal
 
 _ONE = t.Number(1)

@@ -9,9 +9,9 @@ from itertools import takewhile
 
 from svmdsl.errors import Source, SvmError
 from svmdsl.files import refuse_other_kind
-from svmdsl.language.checker import check
-from svmdsl.language.limits import MAX_CHARACTERS
-from svmdsl.language.parser import parse_statements
+from svmdsl.language.checking.checker import check
+from svmdsl.language.checking.limits import MAX_CHARACTERS
+from svmdsl.language.syntax.parser import parse_statements
 from svmdsl.language.tree import Program
 
 LINE_END = re.compile(r"\r\n?|[\x85\u2028\u2029]")

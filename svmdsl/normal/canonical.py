@@ -21,9 +21,9 @@ from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.applications import application
+from svmdsl.language.checking.expressions import is_condition
 from svmdsl.language.entries import entry as entry_of
-from svmdsl.language.expressions import is_condition
+from svmdsl.language.spellings.applications import application
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import children, literal, mapped
 from svmdsl.normal import terms, trees

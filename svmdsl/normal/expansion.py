@@ -16,12 +16,12 @@ from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
-from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import axis_of, is_named
-from svmdsl.language.compositions import regrouped
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
 from svmdsl.language.lengths import length, size_of
+from svmdsl.language.spellings.applications import Application, application
+from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, walk
 from svmdsl.normal import terms, trees

@@ -17,7 +17,7 @@ from svmdsl.atoms.signs import NOT_NEGATIVE
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.ratios import (
+from svmdsl.language.spellings.ratios import (
     at_one,
     at_unit_norm,
     common_degree,

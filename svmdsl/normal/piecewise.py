@@ -20,8 +20,8 @@ from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.atoms.signs import ANY, ZERO
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import opened
-from svmdsl.language.expressions import is_condition
+from svmdsl.language.checking.expressions import is_condition
+from svmdsl.language.spellings.compositions import opened
 from svmdsl.language.uses import alike, is_known
 from svmdsl.language.walk import children, literal, walk
 from svmdsl.normal import terms, trees

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from svmdsl.atoms.signs import Possible
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.applications import Application, application
+from svmdsl.language.spellings.applications import Application, application
 from svmdsl.language.walk import literal
 from svmdsl.normal.terms import Entry, Sum, Term, collected
 from svmdsl.normal.trees import Ix

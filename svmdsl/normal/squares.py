@@ -14,7 +14,7 @@ from typing import Any
 
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.ratios import written_out
+from svmdsl.language.spellings.ratios import written_out
 from svmdsl.language.uses import alike
 from svmdsl.language.walk import literal, mapped, unindexed, walk
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from svmdsl.language import tree as t
 from svmdsl.language import walk
-from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.lengths import size_of
+from svmdsl.language.spellings.double_sums import as_squared_norm
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import mapped
 

@@ -65,7 +65,7 @@ class SvmLexer(Lexer):
 
 def _token(match: re.Match[str]) -> Any:
     from svmdsl.atoms import FUNCTIONS
-    from svmdsl.language.rearranging import USAGE
+    from svmdsl.language.checking.rearranging import USAGE
 
     terminal, word = match.lastgroup or "", match[0]
     if terminal.startswith("__IGNORE"):

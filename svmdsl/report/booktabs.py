@@ -2,7 +2,7 @@
 
 import re
 
-from svmdsl.language.latex_text import escaped
+from svmdsl.language.printing.latex_text import escaped
 from svmdsl.report import choices, comparison, remarks
 from svmdsl.report.summaries import Summary, summaries
 from svmdsl.report.text import NOTHING

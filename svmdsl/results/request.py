@@ -6,8 +6,8 @@ from typing import Literal
 
 from svmdsl.data import Request, Schema, Wanted
 from svmdsl.language import Program, tree
-from svmdsl.language.ordering import orders_classes
-from svmdsl.language.scores import score_needs
+from svmdsl.language.checking.ordering import orders_classes
+from svmdsl.language.checking.scores import score_needs
 
 
 def task_on(program: Program, schema: Schema) -> tree.Task | None:

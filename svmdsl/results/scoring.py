@@ -14,7 +14,7 @@ from svmdsl.compiler.scores import ScoreEvaluator
 from svmdsl.compiler.solved import solved_evaluator, value_of
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.scores import score_needs
+from svmdsl.language.checking.scores import score_needs
 from svmdsl.problem import Array
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from svmdsl.diagnostics import analyse
 from svmdsl.language import parse
-from svmdsl.language.habits import habit
 from svmdsl.language.reading import source_of
+from svmdsl.language.syntax.habits import habit
 from tests.diagnostics.models import SHIPPED, changed, mended, reports
 
 # For each part of the model: what is typed in its place, and what the edit makes of that.

@@ -3,8 +3,9 @@
 import pytest
 
 from svmdsl.errors import SvmError
-from svmdsl.language import latex, parse
-from svmdsl.language.printer import unparse
+from svmdsl.language import parse
+from svmdsl.language.printing import latex
+from svmdsl.language.printing.printer import unparse
 
 HEAD = "data X[n, d]\ndata y[n]\ndata A[d, d]\nvar w[d]\nvar b\n"
 

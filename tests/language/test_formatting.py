@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from svmdsl import catalog
 from svmdsl.errors import SvmError
 from svmdsl.language import parse
-from svmdsl.language.formatting import formatted
+from svmdsl.language.printing.formatting import formatted
 from tests.language.test_printer import HEAD, expressions
 
 PIECE = re.compile(r"#.*|subject to|[\d.]+e[-+]\d+|\d+\.\d+|\w+|[<>=!]=|\.\.|\.T|‖₁|\S")

@@ -6,7 +6,7 @@ import pytest
 
 from svmdsl.errors import SvmError
 from svmdsl.language import parse, read, unparse
-from svmdsl.language.limits import MAX_CHARACTERS, MAX_DEPTH
+from svmdsl.language.checking.limits import MAX_CHARACTERS, MAX_DEPTH
 from svmdsl.language.walk import literal
 
 

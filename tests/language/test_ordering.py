@@ -1,7 +1,7 @@
 import pytest
 
 from svmdsl import language
-from svmdsl.language.ordering import orders_classes
+from svmdsl.language.checking.ordering import orders_classes
 
 HEAD = """
 data X[n, d]

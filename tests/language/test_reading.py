@@ -9,7 +9,8 @@ import pytest
 
 from svmdsl.compiler.contraction import MAX_WORK
 from svmdsl.errors import SvmError
-from svmdsl.language import limits, parse, read, unparse
+from svmdsl.language import parse, read, unparse
+from svmdsl.language.checking import limits
 from svmdsl.problem.limits import MAX_ENTRIES, MAX_LENGTH
 
 ROOT = Path(__file__).resolve().parents[2]

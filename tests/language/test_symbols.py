@@ -9,7 +9,7 @@ import pytest
 import svmdsl
 from svmdsl import catalog
 from svmdsl.language import parse
-from svmdsl.language.parser import written_names
+from svmdsl.language.syntax.parser import written_names
 from svmdsl.language.uses import resolved, uses
 from tests.samples import clouds
 

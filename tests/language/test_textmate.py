@@ -10,7 +10,7 @@ from pygments.token import Comment, Keyword, Name, Number, Operator
 
 from svmdsl import catalog
 from svmdsl.atoms import FUNCTIONS
-from svmdsl.language.rearranging import USAGE
+from svmdsl.language.checking.rearranging import USAGE
 from svmdsl.notebook.lexer import SvmLexer
 
 GRAMMARS = files("svmdsl.grammars")

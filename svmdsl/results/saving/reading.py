@@ -18,7 +18,7 @@ from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.kernels import KERNELS, representer_form
 from svmdsl.language import tree
-from svmdsl.language.scores import score_needs
+from svmdsl.language.checking.scores import score_needs
 from svmdsl.results import Predictor
 from svmdsl.results.calibration import Calibration
 from svmdsl.results.decisions import DecisionFunction

@@ -9,7 +9,7 @@ from typing import Any
 from svmdsl.atoms import ATOMS, Atom
 from svmdsl.errors import Source
 from svmdsl.language import tree as t
-from svmdsl.language.parser import parse_statements
+from svmdsl.language.syntax.parser import parse_statements
 from svmdsl.language.walk import literal, mapped
 
 

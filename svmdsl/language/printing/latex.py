@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from svmdsl.language import tree as t
+from svmdsl.language.checking.feature_space import space_of
+from svmdsl.language.checking.stages import problems
 from svmdsl.language.entries import entry, is_entrywise
-from svmdsl.language.feature_space import space_of
-from svmdsl.language.latex_expressions import RELATIONS, Writer
-from svmdsl.language.latex_names import Letters, is_letter, names_in
-from svmdsl.language.stages import problems
+from svmdsl.language.printing.latex_expressions import RELATIONS, Writer
+from svmdsl.language.printing.latex_names import Letters, is_letter, names_in
 from svmdsl.language.walk import literal, walk
 
 _LINE = 46

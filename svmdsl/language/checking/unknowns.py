@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from svmdsl.atoms.atom import CLASSES, Argument, at_most_quadratic, not_known
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.applications import Application, application
 from svmdsl.language.axes import quote
-from svmdsl.language.compositions import regrouped
+from svmdsl.language.spellings.applications import Application, application
+from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.language.walk import children, literal
 
 _Locals = Mapping[t.Symbol, int]

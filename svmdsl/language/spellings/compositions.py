@@ -16,8 +16,8 @@ from weakref import WeakKeyDictionary
 from svmdsl.atoms.sqrt import SQUARED_ROOT
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
-from svmdsl.language.double_sums import as_squared_norm
 from svmdsl.language.entries import entry
+from svmdsl.language.spellings.double_sums import as_squared_norm
 from svmdsl.language.uses import alike, is_known
 from svmdsl.language.walk import literal, mapped, walk
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from svmdsl.language.latex_names import greek
+from svmdsl.language.printing.latex_names import greek
 
 _SIGNS = {
     **{sign: "\\" + sign for sign in "#$%&_{}"},

@@ -8,7 +8,7 @@ from typing import Any
 
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.scope import Scope
+from svmdsl.language.checking.scope import Scope
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import mapped, walk
 

@@ -11,10 +11,10 @@ from svmdsl.atoms import ATOMS
 from svmdsl.atoms import typeset as ts
 from svmdsl.atoms.typeset import Loops, Typeset, applied, bars, fenced, fraction
 from svmdsl.language import tree as t
+from svmdsl.language.checking.feature_space import summed_product
 from svmdsl.language.entries import entry
-from svmdsl.language.feature_space import summed_product
-from svmdsl.language.latex_names import Letters, is_letter, names_in
 from svmdsl.language.lengths import size_of
+from svmdsl.language.printing.latex_names import Letters, is_letter, names_in
 from svmdsl.language.walk import literal, walk
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}

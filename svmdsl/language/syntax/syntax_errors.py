@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from lark import Token
 
 from svmdsl.errors import Edit, Source, Span, SvmError
-from svmdsl.language.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE, span_of
+from svmdsl.language.syntax.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE, span_of
 from svmdsl.wording import closest
 
 TRANSPOSE_HELP = "write w @ x for an inner product, and A.T for a matrix's transpose"

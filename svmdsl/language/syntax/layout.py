@@ -9,8 +9,8 @@ from itertools import accumulate, groupby
 from lark import Token
 
 from svmdsl.errors import Source, Span, SvmError
-from svmdsl.language.limits import MAX_DEPTH
-from svmdsl.language.pasted import with_transposes
+from svmdsl.language.checking.limits import MAX_DEPTH
+from svmdsl.language.syntax.pasted import with_transposes
 
 STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_KERNEL", "_SCORE", "_DECISION", "_SUBJECT_TO"}
 STARTS_VALUE = {"NAME", "NUMBER", "INF", "FRACTION", "_LPAR", "_LSQB", "_LANGLE", "_OPENING_BARS"}

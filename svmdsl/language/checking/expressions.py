@@ -20,10 +20,10 @@ from svmdsl.language.axes import (
     quote,
     remark,
 )
-from svmdsl.language.feature_space import single_entries, space_of
-from svmdsl.language.guesses import name_in, written_out
-from svmdsl.language.rearranging import USAGE, rearranged_axes, sliced_axes
-from svmdsl.language.scope import Scope
+from svmdsl.language.checking.feature_space import single_entries, space_of
+from svmdsl.language.checking.guesses import name_in, written_out
+from svmdsl.language.checking.rearranging import USAGE, rearranged_axes, sliced_axes
+from svmdsl.language.checking.scope import Scope
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, unindexed, walk
 from svmdsl.wording import closest

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from svmdsl.errors import Edit, Span, SvmError
-from svmdsl.language.feature_space import single_entries
-from svmdsl.language.guesses import Guess, guess
-from svmdsl.language.limits import MAX_LOCALS
+from svmdsl.language.checking.feature_space import single_entries
+from svmdsl.language.checking.guesses import Guess, guess
+from svmdsl.language.checking.limits import MAX_LOCALS
 from svmdsl.language.tree import Constraint, Decision, Symbol
 from svmdsl.wording import closest
 

@@ -13,7 +13,7 @@ from lark import Token, Tree
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.lengths import length
-from svmdsl.language.printer import unparse
+from svmdsl.language.printing.printer import unparse
 from svmdsl.language.sums import add_up
 from svmdsl.language.walk import literal
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 from svmdsl.errors import SvmError
 from svmdsl.language.axes import Axes, common, describe, remark
-from svmdsl.language.expressions import numeric
-from svmdsl.language.printer import unparse
-from svmdsl.language.scope import Scope
+from svmdsl.language.checking.expressions import numeric
+from svmdsl.language.checking.scope import Scope
+from svmdsl.language.printing.printer import unparse
 from svmdsl.language.tree import Data, Domain, Expr, ListOf, Param, Var
 from svmdsl.language.walk import literal
 

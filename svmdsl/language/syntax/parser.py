@@ -12,10 +12,10 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Edit, Source, Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.builder import build, plain
-from svmdsl.language.habits import habit
-from svmdsl.language.layout import STARTS_STATEMENT, Written, lay_out, span_of
-from svmdsl.language.syntax_errors import stray_character, unexpected_token
+from svmdsl.language.syntax.builder import build, plain
+from svmdsl.language.syntax.habits import habit
+from svmdsl.language.syntax.layout import STARTS_STATEMENT, Written, lay_out, span_of
+from svmdsl.language.syntax.syntax_errors import stray_character, unexpected_token
 from svmdsl.language.walk import literal
 
 STRAY = "STRAY"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from svmdsl.errors import Edit, Span, SvmError
-from svmdsl.language.printer import unparse
+from svmdsl.language.printing.printer import unparse
 from svmdsl.language.tree import Constraint, Expr, Name, Objective, Statement, Var
 from svmdsl.language.uses import is_known
 

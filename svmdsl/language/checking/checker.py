@@ -9,8 +9,8 @@ from functools import reduce
 from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Edit, Source, Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.domains import check_domain, fitted, require_within
-from svmdsl.language.expressions import (
+from svmdsl.language.checking.domains import check_domain, fitted, require_within
+from svmdsl.language.checking.expressions import (
     COMPARE,
     elementwise,
     enter,
@@ -21,15 +21,15 @@ from svmdsl.language.expressions import (
     row_filter,
     scalar,
 )
-from svmdsl.language.feature_space import check_feature_space
-from svmdsl.language.limits import SizeLimit, check_as_written
-from svmdsl.language.scope import Scope, taken
-from svmdsl.language.scores import check_scores
-from svmdsl.language.stages import after_solve, problems, require_given, require_unknowns
-from svmdsl.language.strict import check_strictness
-from svmdsl.language.superscripts import raised_to_index
-from svmdsl.language.task import find_target, find_task, require_labels_if_missing
-from svmdsl.language.unknowns import Degrees
+from svmdsl.language.checking.feature_space import check_feature_space
+from svmdsl.language.checking.limits import SizeLimit, check_as_written
+from svmdsl.language.checking.scope import Scope, taken
+from svmdsl.language.checking.scores import check_scores
+from svmdsl.language.checking.stages import after_solve, problems, require_given, require_unknowns
+from svmdsl.language.checking.strict import check_strictness
+from svmdsl.language.checking.superscripts import raised_to_index
+from svmdsl.language.checking.task import find_target, find_task, require_labels_if_missing
+from svmdsl.language.checking.unknowns import Degrees
 from svmdsl.language.uses import is_known
 
 

@@ -12,9 +12,9 @@ from itertools import groupby, pairwise
 from lark import Token
 
 from svmdsl.errors import Source, SvmError
-from svmdsl.language.layout import CLOSER, ENDS_VALUE
-from svmdsl.language.parser import joins, parse_statements, tokens_of
 from svmdsl.language.reading import LINE_END, source_of
+from svmdsl.language.syntax.layout import CLOSER, ENDS_VALUE
+from svmdsl.language.syntax.parser import joins, parse_statements, tokens_of
 
 INDENT = 2
 KEYWORD = len("kernel ")

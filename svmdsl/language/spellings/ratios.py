@@ -12,7 +12,7 @@ from itertools import compress, product
 from typing import Any
 
 from svmdsl.language import tree as t
-from svmdsl.language.compositions import opened
+from svmdsl.language.spellings.compositions import opened
 from svmdsl.language.uses import alike, free_locals, is_known
 from svmdsl.language.walk import children, literal, mapped, walk
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Edit, Span
 from svmdsl.language import tree as t
-from svmdsl.language.habits import OTHER_SPELLINGS
-from svmdsl.language.rearranging import USAGE
-from svmdsl.language.syntax_errors import TRANSPOSE_HELP
+from svmdsl.language.checking.rearranging import USAGE
+from svmdsl.language.syntax.habits import OTHER_SPELLINGS
+from svmdsl.language.syntax.syntax_errors import TRANSPOSE_HELP
 from svmdsl.wording import closest
 
 Guess = tuple[str, tuple[Edit, ...]]

@@ -1,0 +1,1 @@
+"""Which function a node applies, however it is spelt. The normal form and the compiler ask here."""
