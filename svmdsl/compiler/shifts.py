@@ -7,7 +7,7 @@ does Σᵢ a[i] in Σᵢ a[i]·X[i, j].
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from svmdsl.compiler.known import Leaf, factors, is_shifted, scalar, times
@@ -59,7 +59,7 @@ def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
     yield from found.substituted(chosen).scaled(times(scalar(-1), *outside)).terms
 
 
-def with_stand_ins(problem: Problem, stand_ins: Mapping[str, Expression]) -> Problem:
+def with_stand_ins(problem: Problem, stand_ins: dict[str, Expression]) -> Problem:
     """The problem with each of these variables, and a row that holds it equal to its expression."""
     for name, meaning in reversed(stand_ins.items()):
         block = Variables.added(name, meaning.size)
