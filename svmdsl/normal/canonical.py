@@ -79,7 +79,9 @@ def canonical(program: Program, names: Mapping[str, str] | None = None) -> Canon
     writer = _Writer(program, names or {}, [without_slacks(each, kept) for each in problems])
     found = (tuple(writer.parts(labels)) for labels in islice(writer.numberings(), MOST_ORDERS))
     described = (Canonical(tuple(sorted(e.text for e in parts)), parts) for parts in found)
-    return min(described, key=lambda each: each.texts)
+    with suppress(SvmError):
+        return min(described, key=lambda each: each.texts)
+    return None
 
 
 def have_one_value(program: Program, first: t.Expr, second: t.Expr) -> bool:
@@ -94,10 +96,10 @@ class _KnownExpander(Expander):
 
     def expand(self, node: t.Expr, at: tuple[t.Expr, ...] = (), guards: Any = ()) -> Sum:
         found, at = application(node), at if node.axes else ()
+        if isinstance(node, t.Name | t.Apply) and node.symbol.body:
+            return self.expand(_opened(node), at)
         with suppress(SvmError):
             match node:
-                case t.Name() | t.Apply() if node.symbol.body:
-                    return self.expand(_opened(node), at)
                 case t.Mapped(_, point) if at[1:]:
                     row = t.Index(point, at[:-1], axes=point.axes[-1:])
                     return terms.known(replace(node, argument=row, axes=node.axes[-1:]), at[-1:])
@@ -199,7 +201,10 @@ class _Writer:
             yield Part("decision", f"decision {program.task} {given} {text}", decision.span)
 
     def _function(self, parameters: Iterable[t.Parameter], body: t.Expr) -> str:
-        local = {e.symbol: t.Name(f"argument {k}", axes=e.axes) for k, e in enumerate(parameters)}
+        local = {}
+        for place, each in enumerate(parameters):
+            own = replace(each.symbol, name=f"argument {place}")
+            local[each.symbol] = t.Name(own.name, symbol=own, axes=own.axes)
         return self._array(_as_known(trees.inlined(body, local)), ())
 
     def _variable(self, variable: Variable) -> str:
@@ -322,6 +327,8 @@ class _Writer:
                 return f"i{len(scope) - scope[::-1].index(name)}"
             case Entry(array=t.Expr() as array):
                 return self._node(entry_of(array, node.at), scope)
+            case Entry() if node.symbol.body:
+                return self._array(terms.named(node), scope)
             case Entry(name, at):
                 return (
                     f"{self._names.get(name, name)}[{', '.join(self._array(e, scope) for e in at)}]"

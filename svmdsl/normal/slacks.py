@@ -28,7 +28,10 @@ def without_slacks(problem: Expanded, kept: Container[str] = ()) -> Expanded:
             continue
         rows = [row for row in problem.relations if _line(problem, row, variable)]
         others = [row for row in problem.relations if row not in rows]
-        if (value := _best_value(problem, variable, rows, others)) is not None:
+        # A variable that nothing else uses stays, since its rows may hold a function's domain.
+        rest = (term for each in (problem.objective, *(e.body for e in others)) for term in each)
+        is_used = any(_holds(problem, term, name) for term in rest)
+        if is_used and (value := _best_value(problem, variable, rows, others)) is not None:
             problem = _replaced(replace(problem, relations=tuple(others)), variable.entry, value)
     return problem
 
@@ -98,7 +101,8 @@ def _wanted_small(problem: Expanded, use: Use) -> str | None:
     making it nearer to 0."""
     _, *around = use.path
     atom = use.outer and use.outer.piece and use.outer.piece.atom
-    by_size = bool(atom and atom.monotonicity == ("with size",) and len(use.within) == 1)
+    is_lone = len(use.within) == 1 and not use.within[0].summed
+    by_size = bool(atom and atom.monotonicity == ("with size",) and is_lone)
     has_domain = any(each.piece and each.piece.atom.domain for each in around[by_size:])
     slope = (around[0] if by_size else use).slope(problem.signs.of)
     if has_domain or not slope <= NOT_NEGATIVE:

@@ -1,12 +1,18 @@
 """Two models have one description if they differ only in spelling, and never if they differ."""
 
+import re
 from itertools import combinations
+from random import Random
 
+import numpy as np
 import pytest
 
 from svmdsl import catalog, language
+from svmdsl.errors import SvmError
 from svmdsl.kernels import with_kernel
 from svmdsl.normal import canonical
+from tests.compiler.plain import Plain
+from tests.compiler.random_models import Writer, random_values
 from tests.diagnostics.models import SOFT
 from tests.respelling import recipe, respellings
 
@@ -58,6 +64,8 @@ CHANGES = [
     ("w @ X[i]", "w @ exp(X[i])"),
     ("x + b", "x + b + sum(t)"),
     ("w @ x + b", "-(w @ x + b)"),
+    ("w @ x + b", "w[1] * x[1] + b"),
+    ("w @ x + b", "w[1] * x[2] + b"),
     ("{-1, 1}", "{-1, 1} or missing"),
 ]
 
@@ -78,6 +86,28 @@ def test_no_change_of_meaning_is_missed():
     found = {change: described(SOFT.replace(*change)) for change in [("", ""), *CHANGES]}
     assert None not in found.values()
     assert [(a, b) for a, b in combinations(found, 2) if found[a] == found[b]] == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("let s = C + 1\nminimize b / s", "let s = C + 2\nminimize b / s"),
+        ("let s = y + 2\nminimize sum(b / s)", "let s = y + 3\nminimize sum(b / s)"),
+        ("let f(p) = exp(p)\nminimize b * f(C)", "let f(p) = exp(-p)\nminimize b * f(C)"),
+        (
+            "var t[n] >= 0\nminimize (y @ t)^2\ns.t. t >= 1 - X @ w",
+            "minimize (y @ max(0, 1 - X @ w))^2",
+        ),
+        ("var t[n]\nminimize sum(t)^2\ns.t. t >= X @ w", "minimize sum(max(0, X @ w))^2"),
+        ("var t[n]\nminimize sum(t^2 + t)\ns.t. t >= X @ w", "minimize sum((X @ w)^2 + X @ w)"),
+        ("minimize b * sum(X[i, 1] for i in n)", "minimize b * sum(X[1, j] for j in d)"),
+        ("minimize b * max(X @ X.T)", "minimize b * max(X.T @ X)"),
+        ("minimize b * sum(y[1..2])", "minimize b * sum(y[2..3])"),
+    ],
+)
+def test_models_that_look_alike_differ(first, second):
+    head = "data X[n, d]\ndata y[n]\nparam C = 1 > 0\nvar w[d]\nvar b\n"
+    assert len({described(head + first), described(head + second), None}) == 3
 
 
 def test_the_shipped_models_all_differ_and_so_do_kernels():
@@ -101,3 +131,29 @@ def test_data_and_params_go_by_the_names_that_are_given():
 def test_the_sign_of_a_dual_counts():
     text = catalog.shipped("soft_margin_dual").source.text
     assert described(text) != described(text.replace("y @ a == 0", "0 == y @ a"))
+
+
+SLIPS = {" + ": " - ", " - ": " + ", "min(": "max(", "max(": "min(", "[1]": "[2]", " > ": " < "}
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_random_slip_that_changes_a_value_changes_the_description(seed):
+    random = Random(seed)
+    text, _ = Writer(random).model(2)
+    lengths, data, point = random_values(random)
+    given = lengths | {name: array.tolist() for name, array in (data | point).items()}
+
+    def values(program):
+        plain, row = Plain(program, given), {"x": given["X"][0]}
+        parts = plain.value(program.objective.value, {}), plain.value(program.decision.body, row)
+        return np.concatenate([np.ravel(each) for each in parts])
+
+    program, own = language.parse(text), described(text)
+    places = list(re.finditer("|".join(map(re.escape, SLIPS)), text))
+    for place in places[-6:] if own else ():
+        try:
+            other = language.parse(text[: place.start()] + SLIPS[place[0]] + text[place.end() :])
+            is_changed = not np.allclose(values(other), values(program))
+        except (SvmError, LookupError, AssertionError, ValueError):  # The slip left no value.
+            continue
+        assert not is_changed or canonical(other) != own, text
