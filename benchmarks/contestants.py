@@ -68,9 +68,9 @@ def floor(case, data, folder):
 def ours(case, data, folder):
     # The tiny solve before this one is too small to load the compiled loops.
     if sparse.issparse(data["X"]):
-        import_module("svmdsl.backends.descent.loops")
+        import_module("svmdsl.risk.methods.descent_loops")
     if case.rbf:
-        import_module("svmdsl.backends.smo.price")
+        import_module("svmdsl.risk.methods.smo.search")
     return solving(case, data)
 
 

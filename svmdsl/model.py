@@ -19,6 +19,7 @@ from svmdsl.data.parts import part
 from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
 from svmdsl.fitting.fitter import copied, next_inputs
+from svmdsl.fitting.stage import Stage
 from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.problem import Problem
 from svmdsl.results import Result
@@ -175,7 +176,13 @@ class Model(Specification):
         found = [
             None
             if depends_on_earlier(self.program, stage)
-            else solving.plan(compile_problem(replace(inputs, stage=stage)), solver)
+            else Stage(
+                self.risk_forms[stage],
+                replace(inputs, stage=stage),
+                bound,
+                solver,
+                many=dataset.schema.is_split,
+            )
             for stage in range(len(self.program.stages))
         ]
         return plans.explained(self.title, self.program, inputs.params, dataset, found)

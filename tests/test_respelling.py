@@ -9,15 +9,16 @@ import svmdsl
 from tests.respelling import Recipe, data_for, recipe, respellings, spelt
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_fit_and_the_dual_are_the_same(seed):
-    texts, data = respellings(seed, 2), data_for(seed)
+    """With few rows it takes the general road, and with more the risk form's methods."""
+    texts, data = respellings(seed, 2), data_for(seed, 30 if seed < 12 else 240)
     models = [*map(svmdsl.parse, texts)]
     first, second = (each.solve(data) for each in models)
     assert (first.status, second.status) == ("optimal", "optimal"), texts
     assert second.objective == pytest.approx(first.objective, rel=1e-6), texts
     assert (second.fit.margin or 0) == pytest.approx(first.fit.margin or 0, rel=1e-3), texts
-    assert second.solver == first.solver, texts
+    assert second.solver == first.solver and (seed < 12 or first.solver == "newton"), texts
     assert np.array_equal(second.fit.support, first.fit.support), texts
     assert second.warnings == first.warnings == (), texts
     for model in models:

@@ -10,15 +10,14 @@ from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
 from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, NLP, QP, SDP, SOCP, Backend, Settings
 from svmdsl.backends.branch import Branch
 from svmdsl.backends.clarabel import Clarabel
-from svmdsl.backends.descent import Descent
 from svmdsl.backends.external import Request
 from svmdsl.backends.highs import Highs
+from svmdsl.backends.methods import DESCENT, NEWTON, SMO
 from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
 from svmdsl.backends.schur import Schur
 from svmdsl.backends.scip import Scip
 from svmdsl.backends.scs import Scs
-from svmdsl.backends.smo import Smo
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
@@ -36,8 +35,9 @@ _BACKENDS: tuple[Backend, ...] = (
     Piqp(),
     Scs(),
     Scip(),
-    Descent(),
-    Smo(),
+    NEWTON,
+    DESCENT,
+    SMO,
     Branch(),
 )
 
@@ -48,13 +48,13 @@ def available() -> tuple[Backend, ...]:
 
 
 def ranked(
-    features: frozenset[Feature], shape: Callable[[Form], Shape], only_plain: bool = False
+    features: frozenset[Feature], shape: Callable[[Form], Shape]
 ) -> list[tuple[Backend, Suitability]]:
     """The installed backends that `auto` may use on a problem, the best suited first. Each judges
-    the problem in the form that it asks for. `only_plain` keeps those whose form is plain."""
+    the problem in the form that it asks for."""
 
     def judged(each: Backend) -> list[tuple[Backend, Suitability]]:
-        if not each.takes(features) or (only_plain and not each.form.is_plain):
+        if not each.takes(features):
             return []
         suits = each.suitability(shape(each.form))
         return [(each, suits)] if min(suits.score, suits.patience) > 0 and each.version() else []

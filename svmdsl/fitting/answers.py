@@ -4,16 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from svmdsl.compiler import Inputs
 from svmdsl.language import Program
 from svmdsl.problem import Answer, Point, Problem
-from svmdsl.results.values import Values, plain
-
-
-def values_of(answer: Answer, problem: Problem, inputs: Inputs) -> Values:
-    assert answer.x is not None
-    duals = named_duals(answer, problem, inputs.program)
-    return Values(inputs, named_variables(answer.x, problem), duals, answer.squared)
+from svmdsl.results.values import plain
 
 
 def named_variables(x: Point, problem: Problem) -> dict[str, Any]:

@@ -1,36 +1,39 @@
-"""The general way to solve a stage: compile it to a `Problem`, and have a backend answer that."""
+"""The general road: a stage is compiled to a `Problem`, and a backend answers that.
+
+The support rows, the margin and the ties of its answer come from the risk form all the same, or
+from as much of that as the model has.
+"""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from svmdsl import solving
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, compile_problem
-from svmdsl.compiler.solved import points_of
 from svmdsl.data import Dataset
-from svmdsl.fitting.answers import named_duals, named_variables, values_of
-from svmdsl.fitting.centring import Centred, centre
+from svmdsl.errors import SvmError
+from svmdsl.fitting.answers import named_duals, named_variables
 from svmdsl.fitting.conflicts import explain_conflict
+from svmdsl.fitting.in_risk_form import KernelSolution, Reading, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
 from svmdsl.fitting.objective import with_outer
-from svmdsl.problem import Answer, Array, Problem
-from svmdsl.problem.operators import Gram, sharing_grams
-from svmdsl.problem.threads import threads_for
+from svmdsl.fitting.row_weights import margins_of_weights, with_middle_multipliers
+from svmdsl.problem import Answer, Problem
 from svmdsl.results.conflict import Conflict
-from svmdsl.results.decisions import Formula
-from svmdsl.results.edges import Edges, Scored, margin_edges
-from svmdsl.results.solution import Solution, entries
-from svmdsl.results.support import DataRows
-from svmdsl.results.values import Values
+from svmdsl.results.solution import entries
+from svmdsl.results.values import Values, plain
+from svmdsl.risk import ties
+from svmdsl.risk.margins import Margin
+from svmdsl.risk.reading.cells import NotRisk
+from svmdsl.risk.reading.instance import Optimum
+from svmdsl.risk.reading.model import RiskForm
 
 
 class _Start(NamedTuple):
@@ -39,18 +42,30 @@ class _Start(NamedTuple):
     answer: Answer
 
 
+class _Told(NamedTuple):
+    """An answer with its ties in the middle, and what the risk form says of it."""
+
+    variables: Mapping[str, Any]
+    duals: Mapping[str, Any]
+    margins: Sequence[Margin] = ()
+    ties: Sequence[str] = ()
+
+
 def solve_compiled(
-    inputs: Inputs, data: Dataset, solver: str, settings: Settings, start: object
+    inputs: Inputs,
+    data: Dataset,
+    solver: str,
+    settings: Settings,
+    start: object,
+    spent: Mapping[str, float],
 ) -> CompiledSolution:
+    """`spent` is the time that each step has taken already."""
     started = time.perf_counter()
-    with sharing_grams() as grams:
-        with threads_for(entries(data)):
-            problem = compile_problem(inputs)
-            if centred := centre(inputs, problem, data):
-                problem = centred.problem
-        seconds = {"compile": time.perf_counter() - started}
-        fits = isinstance(start, _Start) and start.sizes == _sizes(problem)
-        outcome = solving.solve(problem, solver, settings, start.answer if fits else None)  # type: ignore[attr-defined]
+    problem = compile_problem(inputs)
+    seconds = {"compile": time.perf_counter() - started}
+    fits = isinstance(start, _Start) and start.sizes == _sizes(problem)
+    outcome = solving.solve(problem, solver, settings, start.answer if fits else None)  # type: ignore[attr-defined]
+    seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
     answer, objective, bound = with_outer(outcome.answer, problem), None, math.inf
     has_value = problem.objective and answer.status not in ("infeasible", "unbounded")
     if has_value and answer.x is not None:
@@ -62,7 +77,7 @@ def solve_compiled(
         data=data,
         status=answer.status,
         solver=outcome.solver,
-        seconds=seconds | {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds},
+        seconds={step: spent[step] + seconds[step] for step in seconds},
         reason=answer.reason,
         objective=objective,
         bound=bound if math.isfinite(bound) else None,
@@ -70,8 +85,6 @@ def solve_compiled(
         violation=outcome.violation,
         problem=problem,
         answer=answer,
-        centred=centred,
-        grams=tuple(grams),
     )
 
 
@@ -80,70 +93,116 @@ def _sizes(problem: Problem) -> dict[str, int]:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CompiledSolution(Solution):
+class CompiledSolution(KernelSolution):
     problem: Problem
     answer: Answer
-    centred: Centred | None
-    """With this, the problem is that of the centred data, and not of the inputs as given."""
-    grams: Sequence[Gram]
-    """The kernels that the solve used, which remember their last products."""
+    form: RiskForm | None = None
+    in_risk_form: Reading | None = None
+    """The problem as a risk, if it is one and the answer is optimal."""
 
     @property
     def has_point(self) -> bool:
         return self.answer.x is not None and self.status != "infeasible"
 
     @cached_property
-    def variables(self) -> Mapping[str, Any]:
-        return named_variables(self.answer.x or {}, self.problem)
+    def _given(self) -> _Told:
+        duals = named_duals(self.answer, self.problem, self.inputs.program)
+        return _Told(named_variables(self.answer.x or {}, self.problem), duals)
 
     @cached_property
+    def as_optimum(self) -> Optimum:
+        """The answer as a point of the risk."""
+        assert self.in_risk_form is not None and self.objective is not None
+        point = self.in_risk_form.model.point(*self._given[:2], self.objective)
+        value = self.in_risk_form.instance.risk.at(point.x)
+        return Optimum(point.x, point.multipliers, value, value)  # type: ignore[arg-type]
+
+    @cached_property
+    def _told(self) -> _Told:
+        with self.reading():
+            if self.in_risk_form:
+                return self._by_risk_form(self.in_risk_form)
+            with suppress(NotRisk, SvmError):
+                if (told := self._by_part_of_form()).margins or told.ties:
+                    return told
+            problem, program = self.problem, self.inputs.program
+            answer = with_middle_multipliers(problem, self.answer, program)
+            margins = margins_of_weights(problem, answer, program)
+            return _Told(self._given.variables, named_duals(answer, problem, program), margins)
+
+    def _by_risk_form(self, reading: Reading) -> _Told:
+        told, model, instance = self._given, reading.model, reading.instance
+        x, found = reading.solver.middle(self.as_optimum.x)
+        optimum = replace(self.as_optimum, x=x)
+        if found and instance.is_dual:
+            told = told._replace(
+                duals={name: plain(value) for name, value in model.duals(optimum).items()}
+            )
+        elif found:
+            with suppress(NotRisk):
+                told = told._replace(variables=dict(model.variables(optimum)))
+        margins = reading.solver.margins(x)
+        scale, is_exact = (
+            max((e.constant for e in margins), default=0),
+            not model.form.is_reformulated,
+        )
+        return told._replace(
+            margins=margins, ties=tie_warnings(instance, x, found, scale, is_exact)
+        )
+
+    def _by_part_of_form(self) -> _Told:
+        told = self._given
+        if (
+            not (self.form and self.form.partial and self.form.has_objective)
+            or self.status == "unbounded"
+        ):
+            return told
+        instance = self.form.partial.bind(self.inputs, told.variables)
+        x, found = instance.layout.joined(told.variables), list[ties.Tie]()
+        if self.status == "optimal" and self.bound_source == "checked":
+            with suppress(NotRisk):
+                moved, middle = ties.middle([instance.risk, *instance.limits], x)
+                if middle:
+                    told = told._replace(
+                        variables=dict(instance.variables(Optimum(moved, None, 0, 0)))
+                    )
+                    x, found = moved, middle
+        return told._replace(
+            margins=instance.margins(x, None, lambda cost: cost),
+            ties=tie_warnings(instance, x, found, 1, True),
+        )
+
+    @property
+    def variables(self) -> Mapping[str, Any]:
+        return self._told.variables
+
+    @property
     def duals(self) -> Mapping[str, Any]:
-        return named_duals(self.answer, self.problem, self.inputs.program)
+        return self._told.duals
+
+    @property
+    def margins(self) -> Sequence[Margin]:
+        return self._told.margins
 
     @cached_property
     def values(self) -> Values:
-        if self.centred:
-            return self.centred.values(self.answer)
-        return values_of(self.answer, self.problem, self.inputs)
-
-    @cached_property
-    def _rows(self) -> DataRows:
-        x, axis = self.answer.x or {}, self.data.row_axis or ""
-        return DataRows(self.inputs.program, self.problem, x, axis, self.answer.duals)
-
-    def support(self) -> Array | None:
-        return self._rows.support()
-
-    def weighted_rows(self) -> Array:
-        return self._rows.weighted()
-
-    def edges(self, scored: Scored, support: Array | None) -> Edges | None:
-        return margin_edges(self._rows, scored, support)
-
-    def decision_scale(self) -> float:
-        """The largest constant in the rows' constraints, or in a dual, in its objective."""
-        constants = [block.body.constant for block in self._rows.blocks]
-        linear = self.problem.objective.linear if self.problem.objective else {}
-        constants += [linear[name].dense() for name in self._rows.weights if name in linear]
-        return max((np.abs(each).max(initial=0) for each in constants), default=0.0)
-
-    def training_decisions(self) -> Array | None:
-        """A kernel's decisions, asked for in the way that finds the certificate's own product."""
-        decision = self.values.decision
-        if self.problem.grams and self.data.features and isinstance(decision, Formula):
-            return decision.on(points_of(self.inputs.program, self.inputs.arrays), whole=True)
-        return None
+        return Values(self.inputs, self.variables, self.duals, self.answer.squared)
 
     def ray(self) -> Mapping[str, Any] | None:
         return named_variables(self.answer.ray, self.problem) if self.answer.ray else None
 
     def conflict(self, cause: str | None) -> Conflict:
-        if self.answer.farkas is None:
+        if (farkas := self.answer.farkas) is None:
             return super().conflict(cause)
-        return explain_conflict(self.answer, self.problem, self.inputs, self.data, cause)
+        blocks = self.problem.rows.items()
+        proof = (
+            (rows.constraint, rows.grid, farkas[name]) for name, rows in blocks if name in farkas
+        )
+        return explain_conflict(proof, self.inputs, self.data, cause, self.answer.reason)
 
     def warnings(self) -> list[str]:
-        return kernel_warnings(self.problem, self.answer)
+        told = self._told.ties if self.status == "optimal" and not self.is_one_of_many else ()
+        return [*kernel_warnings(self.problem, self.answer), *told]
 
     def start(self) -> object:
         return _Start(_sizes(self.problem), self.answer) if self.status == "optimal" else None
@@ -151,8 +210,3 @@ class CompiledSolution(Solution):
     @cached_property
     def size(self) -> int:
         return max(entries(self.data), self.problem.coefficients)
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        with super().reading(), sharing_grams(self.grams):
-            yield

@@ -2,39 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
-from svmdsl.problem import Answer, Array, Problem
+from svmdsl.problem import Array, Grid
 from svmdsl.results.conflict import Conflict, Overlap
 
 
 def explain_conflict(
-    answer: Answer, problem: Problem, inputs: Inputs, dataset: Dataset, cause: str | None
+    proof: Iterable[tuple[str | None, Grid, Array]],
+    inputs: Inputs,
+    dataset: Dataset,
+    cause: str | None,
+    detail: str | None = None,
 ) -> Conflict:
-    """`cause` is a fault in the model, which is then to blame and not the data."""
-    assert answer.farkas is not None
+    """The proof has the multipliers of each block of rows, with its constraint's name and its grid.
+    `cause` is a fault in the model, which is then to blame and not the data."""
     axis = dataset.row_axis
     found: dict[str, set[int]] = {}
     shares = np.zeros(inputs.lengths[axis] if axis else 0)
-    for name, rows in problem.rows.items():
-        entries = np.flatnonzero(answer.farkas.get(name, []))
-        places = rows.grid.along(axis)
+    for constraint, grid, multipliers in proof:
+        entries = np.flatnonzero(multipliers)
+        places = grid.along(axis)
         if places is not None and len(entries):
-            np.add.at(shares, places[entries], np.abs(answer.farkas[name][entries]))
+            np.add.at(shares, places[entries], np.abs(multipliers[entries]))
             numbers = dataset.numbered(places[entries])
-        elif len(rows.grid.shape) == 1:
-            numbers = rows.grid.indices()[entries, 0]
+        elif len(grid.shape) == 1:
+            numbers = grid.indices()[entries, 0]
         else:
-            numbers = rows.grid.positions[entries] + 1 if rows.grid.shape else entries[:0]
-        if rows.constraint and len(entries):
-            found.setdefault(rows.constraint, set()).update(numbers.tolist())
+            numbers = grid.positions[entries] + 1 if grid.shape else entries[:0]
+        if constraint and len(entries):
+            found.setdefault(constraint, set()).update(numbers.tolist())
     overlap = _overlap(shares, inputs, dataset)
     conflict = {name: sorted(numbers) for name, numbers in found.items()}
     where = " even in the kernel's feature space" * bool(inputs.program.written)
+    has_slack = any(axis in each.axes for each in inputs.program.stages[inputs.stage].variables)
     shown = None if cause else overlap
-    reason = _reason(list(found), shown, cause or answer.reason, problem, axis, where)
+    reason = _reason(list(found), shown, cause or detail, has_slack, where)
     return Conflict(conflict, overlap, reason)
 
 
@@ -66,8 +73,7 @@ def _reason(
     names: list[str],
     overlap: Overlap | None,
     detail: str | None,
-    problem: Problem,
-    axis: str | None,
+    has_slack: bool,
     where: str,
 ) -> str:
     if len(names) > 1:
@@ -76,10 +82,7 @@ def _reason(
         clash = f"{names[0]} cannot hold" if names else "no point meets all the constraints"
     if overlap is None:
         return f"{clash}: {detail}" if detail else clash
-    if any(axis in block.grid.axes for block in problem.variables.values()):
-        clash = f", and {clash} with so little slack"
-    else:
-        clash = ""
+    clash = f", and {clash} with so little slack" if has_slack else ""
     return (
         f"the classes are not linearly separable{where}{clash}; "
         "try soft_margin, which lets rows cross the margin at a price"

@@ -15,7 +15,7 @@ from svmdsl.fitting.folds import probability_folds
 from svmdsl.fitting.pairs import solve_in_parts
 from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
 from svmdsl.fitting.specification import Specification
-from svmdsl.fitting.stage import solve_stage
+from svmdsl.fitting.stage import Stage, solve_stage
 from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
@@ -142,7 +142,8 @@ class Fitter:
         limit = max(self.deadline.left, NO_TIME) if self.deadline else options.time_limit
         settings = Settings(limit, options.solver_options or {}, options.verbose)
         start = None if starts is None else starts.get(place)
-        solution = solve_stage(inputs, data, self.solver, settings, start)
+        form = self.model.risk_forms[inputs.stage]
+        solution = solve_stage(Stage(form, inputs, data, self.solver, settings, self.many), start)
         if starts is not None:
             starts[place] = solution.start()
         if limit and not self.deadline:

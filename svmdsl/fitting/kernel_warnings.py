@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -33,12 +34,16 @@ _WIDTHS: WeakKeyDictionary[Gram, str | None] = WeakKeyDictionary()
 """The fits of a sweep share their kernel."""
 
 
-def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:
-    grams = [gram.squared for gram in problem.grams if gram.shape[0] == gram.shape[1]]
-    # In a family of kernels, some are meant to be extreme.
+def width_warnings(grams: Sequence[Gram]) -> list[str]:
+    """A warning if all the kernels are too narrow or too wide. In a family, some are meant to be."""
     _WIDTHS.update({g: _width(g) for g in set(grams) if not (g.is_linear or g in _WIDTHS)})
     widths = {_WIDTHS[gram] for gram in grams if not gram.is_linear}
-    warnings = list(filter(None, widths)) if len(widths) == 1 else []
+    return list(filter(None, widths)) if len(widths) == 1 else []
+
+
+def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:
+    grams = [gram.squared for gram in problem.grams if gram.shape[0] == gram.shape[1]]
+    warnings = width_warnings(grams)
     if answer.bound_source != "checked":
         products = (each for e in problem.expressions() for each in e.products)
         forms = (g for p in products if not p.is_squares for g in (*p.left.grams, *p.right.grams))

@@ -8,15 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from svmdsl import solving
+from svmdsl.compiler import compile_problem
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.fitting.in_risk_form import Reading
+from svmdsl.fitting.stage import Stage
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
 from svmdsl.problem.form import Form
-from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.rewrites import Chain, Step
-from svmdsl.solving import Plan, Route
+from svmdsl.risk.solving import METHODS, Method
+from svmdsl.solving import Route
 from svmdsl.solving.conditioning import conditioned
 from svmdsl.wording import count
 
@@ -145,42 +149,30 @@ def explained(
     program: Program,
     params: Mapping[str, float],
     data: Dataset,
-    plans: Sequence[Plan | None],
+    stages: Sequence[Stage | None],
 ) -> Explanation:
-    """There is a place in `plans` for each problem."""
-    pairs = zip(_outlines(name, program), plans, strict=True)
-    first, *later = (_planned(outline, plan) if plan else outline for outline, plan in pairs)
+    """`stages` has a place for each problem, which is None if it depends on an earlier solve."""
+    pairs = zip(_outlines(name, program), stages, strict=True)
+    first, *later = (_planned(outline, stage) if stage else outline for outline, stage in pairs)
     return replace(first, params=params, data=data, then=tuple(later))
 
 
-def _planned(outline: Explanation, plan: Plan) -> Explanation:
+def _planned(outline: Explanation, stage: Stage) -> Explanation:
+    if stage.reading and (methods := stage.methods()):
+        return _in_risk_form(outline, stage, stage.reading, methods)
+    plan = solving.plan(compile_problem(stage.inputs), stage.solver)
     problem, choice = plan.problem, plan.first.choice
-    first = next(iter(choice.first), None)
+    first = next(iter(choice.candidates), None)
     chain = first.chain if first else plan.first.lifted
-    # To judge the others, a kernel would have to be formed.
-    grams = chain.problem.grams
-    fallbacks = [each.backend.name for each in (choice.first if grams else choice.candidates)[1:]]
-    if grams and plan.first.solver.lower() == "auto" and max(g.size for g in grams) <= MAX_ENTRIES:
-        fallbacks.append("a general solver, on the whole kernel")
+    fallbacks = [each.backend.name for each in choice.candidates[1:]]
     final = conditioned(chain.problem, first.backend.form if first else Form.CONDITIONED)
-    strategy = first.strategy if first else None
-    written = replace(
-        _size(problem, frozenset(features(problem))),
-        variables=sum(block.size for block in problem.variables.values() if not block.helper),
-        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
-        cones=0,
-    )
+    written = _as_written(problem)
     return replace(
         outline,
         written=written,
         rewrites=(
             *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
             *(Rewritten(step.name, step.summary) for step in chain.steps),
-            *(
-                [Rewritten(strategy.title, strategy.summary)]
-                if strategy and strategy.summary
-                else []
-            ),
             *(Rewritten(step.name, step.summary) for step in final.steps),
         ),
         solved=_size(final.problem, choice.features),
@@ -188,6 +180,49 @@ def _planned(outline: Explanation, plan: Plan) -> Explanation:
         why=choice.why,
         fallbacks=tuple(fallbacks),
         otherwise=tuple(_other_route(route, plan.first) for route in plan.later),
+    )
+
+
+def _as_written(problem: Problem) -> Size:
+    return replace(
+        _size(problem, frozenset(features(problem))),
+        variables=sum(block.size for block in problem.variables.values() if not block.helper),
+        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
+        cones=0,
+    )
+
+
+def _in_risk_form(
+    outline: Explanation, stage: Stage, reading: Reading, methods: list[Method]
+) -> Explanation:
+    form, risk, is_named = stage.form, reading.solver.whole, stage.solver.lower() != "auto"
+    written = _as_written(compile_problem(stage.inputs))
+    is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
+    kind = written.kind if not risk.is_piecewise_quadratic else "LP" if is_linear else "QP"
+    stored = sum(cost.design.stored for cost in risk.costs)
+    scores = sum(len(cost.offset) for cost in risk.costs if not risk.is_penalty(cost))
+    steps = {
+        "unit norm": form.divided
+        and "minimise the norm with a margin of 1, and scale the answer back",
+        "squared variable": form.squared
+        and "solve for the square of a variable that appears only so",
+        "square": form.root and "minimise the square of the norm",
+        "strict": form.is_strict and "ask for a margin of 1, and scale the answer into its bounds",
+        "risk form": f"a penalty plus a loss of {count(scores, 'score')}, with no slacks",
+        "centre": reading.solver.centring and "take the features' centre into the intercept",
+        "price": reading.instance.limits
+        and "search for the price at which its budget or ball binds",
+        "working set": methods[0].name not in METHODS
+        and "give the solver the rows near the margin",
+    }
+    return replace(
+        outline,
+        written=written,
+        rewrites=tuple(Rewritten(name, said) for name, said in steps.items() if said),  # type: ignore[arg-type]
+        solved=Size(kind, risk.width, 0, 0, 0, stored),
+        solver=methods[0].name,
+        why="it was asked for" if is_named else methods[0].why,
+        fallbacks=() if is_named else (*(each.name for each in methods[1:]), "a general solver"),
     )
 
 

@@ -23,6 +23,7 @@ from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.results.named_metrics import check_metric
 from svmdsl.results.request import request_of, task_on
+from svmdsl.risk.reading.model import RiskForm
 from svmdsl.wording import titled
 
 
@@ -90,6 +91,11 @@ class Specification:
                 f"{len(classes)} classes of {dataset.name}: it is another class in each pair",
                 help=f"make one class +1 with --positive {classes[0]}, or keep two with --classes",
             )
+
+    @cached_property
+    def risk_forms(self) -> tuple[RiskForm, ...]:
+        """Each of its problems as a penalty plus a loss, as far as it is one."""
+        return tuple(RiskForm(self.plain, stage) for stage in range(len(self.plain.stages)))
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
         """Data that is solved in parts is bound as its first class against the rest."""

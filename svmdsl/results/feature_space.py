@@ -12,8 +12,10 @@ from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.results.decisions import Formula
-from svmdsl.results.support import NEGLIGIBLE
 from svmdsl.results.values import plain
+
+NEGLIGIBLE = 1e-8
+"""A weight that is this share of the largest is 0."""
 
 
 def as_written(named: Mapping[str, Any], program: Program) -> dict[str, Any]:

@@ -19,9 +19,9 @@ from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.results.band import Edges, edges_of
 from svmdsl.results.decisions import Formula, Hyperplane, sample
 from svmdsl.results.degenerate import check_planes, constant_for_noise, rounding_on_boundary
-from svmdsl.results.edges import Edges, Scored
 from svmdsl.results.feature_space import as_written, without_idle_points
 from svmdsl.results.fit import Fit, scored
 from svmdsl.results.model_warnings import constant_decision, no_value
@@ -30,6 +30,7 @@ from svmdsl.results.predictor import Predictor
 from svmdsl.results.scoring import Scorer
 from svmdsl.results.solution import Solution
 from svmdsl.results.values import plain
+from svmdsl.risk.margins import support
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,7 @@ class Findings:
                 rounding, scorer = 0.0, None
                 if self._points is not None and program.task == "outlier":
                     rounding = rounding_on_boundary(decision, self._points, program)
+                    rounding += max((each.accuracy for each in self.last.margins), default=0.0)
                 elif self._points is not None and program.task != "regression":
                     flat = constant_for_noise(decision, self._probed, self.last, self._points)
                     decision = flat or decision
@@ -206,7 +208,7 @@ class Findings:
 
     @cached_property
     def _support(self) -> Array | None:
-        found = [places for each in self._shaping if (places := each.support()) is not None]
+        found = [places for each in self._shaping if (places := support(each.margins)) is not None]
         return reduce(np.union1d, found) if found else None
 
     def _edges(self) -> Edges | None:
@@ -217,7 +219,7 @@ class Findings:
         if len(self._shaping) > 1 or is_position or (task != "regression" and self._constant):
             return None
         with self.last.reading():
-            return self._shaping[0].edges(Scored(task, decisions, truth), self._support)
+            return edges_of(self._shaping[0].margins, task, decisions, truth)
 
     def _doubtful(self) -> Array | None:
         decisions, truth = self._decisions, self._truth

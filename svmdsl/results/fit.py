@@ -11,7 +11,7 @@ from svmdsl.data import Dataset, Schema
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.threads import threads_for
-from svmdsl.results.edges import Edges
+from svmdsl.results.band import Edges
 from svmdsl.results.lazy import Lazy, LazyParts
 from svmdsl.results.metrics import Scores
 from svmdsl.results.model_warnings import no_value

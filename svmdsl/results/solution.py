@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
+from svmdsl.language.uses import uses
 from svmdsl.problem import Array, Status
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Conflict
-from svmdsl.results.edges import Edges, Scored
+from svmdsl.results.feature_space import NEGLIGIBLE
 from svmdsl.results.values import Values
+from svmdsl.risk.margins import Margin
 
 
 @dataclass(frozen=True)
@@ -70,21 +74,27 @@ class Solution(ABC):
         """The variables and duals, with the `let`s and the decision that follow from them."""
         return Values(self.inputs, self.variables, self.duals)
 
+    @property
     @abstractmethod
-    def support(self) -> Array | None:
-        """The rows that the fit rests on, or None if the model singles out no rows."""
+    def margins(self) -> Sequence[Margin]:
+        """How the data's rows stand to the edges of the model's losses."""
 
-    @abstractmethod
     def weighted_rows(self) -> Array:
         """The rows that have a weight in the decision, as in a dual. A primal has none."""
+        program, axis = self.inputs.program, self.data.row_axis
+        needed = uses(program, program.decision) if program.decision else set()
+        found = np.zeros(self.inputs.lengths.get(axis or "", 0), dtype=bool)
+        for each in program.stages[self.inputs.stage].variables:
+            if each.name in needed and axis in each.axes:
+                sizes = abs(self.variables[each.name])
+                places = (sizes > NEGLIGIBLE * sizes.max()).nonzero()
+                for own, name in zip(places, each.axes, strict=True):
+                    found[own] |= name == axis
+        return np.flatnonzero(found)
 
-    @abstractmethod
-    def edges(self, scored: Scored, support: Array | None) -> Edges | None:
-        """The levels of the decision at the margin's edges, or None if the model has no margin."""
-
-    @abstractmethod
     def decision_scale(self) -> float:
         """The size of what the model compares a decision with, such as the 1 in a hinge loss."""
+        return max((each.constant for each in self.margins), default=0.0)
 
     def training_decisions(self) -> Array | None:
         """The decision for each training row, if there is a quicker way than to predict it."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from svmdsl.problem import Status
 from svmdsl.problem.form import Form
-from svmdsl.rewrites.ball import ball
 from svmdsl.rewrites.centre import centre, centre_rows
 from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.common_square import common_square
@@ -15,14 +14,11 @@ from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.explicit import explicit
 from svmdsl.rewrites.factor import factor
 from svmdsl.rewrites.form import form
-from svmdsl.rewrites.kernel_dual import kernel_dual
-from svmdsl.rewrites.lift import lift, lift_scores, lift_total
-from svmdsl.rewrites.merge import merge
+from svmdsl.rewrites.lift import lift
 from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax
 from svmdsl.rewrites.scale import scale
 from svmdsl.rewrites.shorten import shorten
-from svmdsl.rewrites.split import split
 from svmdsl.rewrites.square import square
 from svmdsl.rewrites.squared_variable import squared_variable
 from svmdsl.rewrites.step import Rewrite, Step
@@ -46,7 +42,6 @@ class Tentative:
 TENTATIVE: list[Tentative] = [
     Tentative(unit_norm, (("optimal", endless_margin),)),
     Tentative(relax),
-    Tentative(ball),
 ]
 """A solve opens with the first of these that applies."""
 
@@ -58,7 +53,6 @@ EXACT: list[Rewrite] = [
     common_square,
     conic,
     substitute,
-    merge,
     shorten,
 ]
 """These run until none applies, so none may undo another."""
@@ -68,7 +62,6 @@ KERNELS: list[Rewrite] = [factor, explicit, form]
 
 FOR_FORM: dict[Form, list[Rewrite]] = {
     Form.LIFTED: [lift, narrow],
-    Form.DUAL: [lift_scores, lift_total, split, kernel_dual],
     Form.CENTRED: [centre, centre_rows],
 }
 """These run once, for a solver that asks for their form. `scale` comes last, and is retried."""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache
 
 from svmdsl import backends, rewrites
 from svmdsl.backends import Backend, Shape, Suitability
 from svmdsl.errors import Refusal, Span
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.form import Form
-from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.rewrites import Chain
-from svmdsl.solving.strategies import Strategy, choose_strategy
 from svmdsl.wording import advice
 
 ASKED_FOR = Suitability(1.0, "it was asked for")
@@ -24,31 +22,18 @@ class Candidate:
     backend: Backend
     suitability: Suitability
     chain: Chain
-    """From the user's problem to the strategy's. Centring and scaling wait until it is tried."""
-    strategy: Strategy
+    """From the user's problem to the solver's. Centring and scaling wait until it is tried."""
 
 
 @dataclass(frozen=True)
 class Choice:
     features: frozenset[Feature]
-    first: tuple[Candidate, ...]
-    """In the order to try them."""
+    candidates: tuple[Candidate, ...]
+    """The solvers, in the order in which to try them."""
     why: str
     """Why the first is first, or why there is none."""
     refusal: Refusal | None = None
     """The error for a named solver that does not take the problem."""
-    judge_others: Callable[[], tuple[Candidate, ...]] = tuple
-    """Those behind a specialist. Preparing the problem for them can cost more than its solve."""
-
-    @cached_property
-    def candidates(self) -> tuple[Candidate, ...]:
-        return self.first + self.judge_others()
-
-    def in_turn(self) -> Iterator[tuple[Candidate, bool]]:
-        """Each candidate, and whether another is known to be in reserve."""
-        yield from ((each, each is not self.first[-1]) for each in self.first)
-        others = self.candidates[len(self.first) :]
-        yield from ((each, each is not others[-1]) for each in others)
 
 
 def choose(chain: Chain, solver: str) -> Choice:
@@ -57,36 +42,14 @@ def choose(chain: Chain, solver: str) -> Choice:
     kind = class_name(found)
 
     @cache
-    def prepared(form: Form) -> tuple[Chain, Strategy, Shape]:
-        asked = (each for each in (Form.LIFTED, Form.DUAL) if each in form)
-        lifted = chain.then(*(rewrite for each in asked for rewrite in rewrites.FOR_FORM[each]))
-        strategy = (choose_strategy if Form.REDUCED in form else Strategy)(lifted.problem, found)
-        return lifted, strategy, Shape(lifted.problem, found, strategy.working_core)
+    def prepared(form: Form) -> tuple[Chain, Shape]:
+        lifted = chain.then(*(rewrites.FOR_FORM[Form.LIFTED] if Form.LIFTED in form else ()))
+        return lifted, Shape(lifted.problem, found)
 
-    def shape(form: Form) -> Shape:
-        return prepared(form)[2]
-
-    def candidates(ranked: list[tuple[Backend, Suitability]]) -> tuple[Candidate, ...]:
-        return tuple(Candidate(each, suits, *prepared(each.form)[:2]) for each, suits in ranked)
-
-    def others() -> tuple[Candidate, ...]:
-        return candidates([pair for pair in backends.ranked(found, shape) if pair[0] is not best])
-
-    if chain.problem.grams and not _is_plain(solver):
-        # Only a solver that takes the problem as it came can leave its kernels unformed.
-        plain = backends.ranked(found, shape, True)[:1] if solver.lower() == "auto" else []
-        if not (plain and plain[0][1].score == 1):
-            return choose(rewrites.formed(chain), solver)
-        later = partial(_once_formed, chain, plain[0][0])
-        return Choice(found, candidates(plain), plain[0][1].reason, judge_others=later)
     if solver.lower() == "auto":
-        plain = backends.ranked(found, shape, True)[:1]
-        if plain and plain[0][1].score == 1:
-            best, suits = plain[0]
-            return Choice(found, candidates(plain), suits.reason, judge_others=others)
-        ranked = backends.ranked(found, shape)
+        ranked = backends.ranked(found, lambda form: prepared(form)[1])
     elif (backend := backends.find(solver)).takes(found):
-        if why := backend.refusal(shape(backend.form).problem):
+        if why := backend.refusal(prepared(backend.form)[0].problem):
             return Choice(found, (), why, Refusal(why, help=_who_can(found, chain.problem)))
         ranked = [(backend, ASKED_FOR)]
     else:
@@ -94,23 +57,12 @@ def choose(chain: Chain, solver: str) -> Choice:
         return Choice(found, (), why, _refusal(backend, places, chain.problem))
     if not ranked:
         return Choice(found, (), f"this is a {kind} problem; {_who_can(found, chain.problem)}")
-    return Choice(found, candidates(ranked), ranked[0][1].reason)
-
-
-def _is_plain(solver: str) -> bool:
-    return solver.lower() != "auto" and backends.find(solver).form.is_plain
-
-
-def _once_formed(chain: Chain, tried: Backend) -> tuple[Candidate, ...]:
-    """There are no others, if a kernel is too large to form."""
-    if any(gram.size > MAX_ENTRIES for gram in chain.problem.grams):
-        return ()
-    candidates = choose(rewrites.formed(chain), "auto").candidates
-    return tuple(each for each in candidates if each.backend is not tried)
+    candidates = (Candidate(each, suits, prepared(each.form)[0]) for each, suits in ranked)
+    return Choice(found, tuple(candidates), ranked[0][1].reason)
 
 
 def _refusal(backend: Backend, places: Mapping[Feature, Span | None], problem: Problem) -> Refusal:
-    """At the construct that stops the solver."""
+    """An error that points at the construct which stops the solver."""
     alone = [feature for feature in places if not backend.takes(frozenset({feature}))]
     blamed = max(alone or places, key=list(Feature).index)
     what = blamed.value if alone else " together with ".join(each.value for each in places)

@@ -11,13 +11,10 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from svmdsl import backends, rewrites
 from svmdsl.backends import Settings, child
 from svmdsl.backends.external import GRACE
 from svmdsl.problem import Answer, Expression, Operator, Problem
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.form import Form
-from svmdsl.solving.plan import _routes
 from svmdsl.solving.solve import Outcome
 from svmdsl.solving.solve import solve as solve_here
 
@@ -30,7 +27,7 @@ def solve(
 ) -> Outcome:
     """Solve the problem, in a child process if one of its steps could be long."""
     job = partial(solve_here, problem, solver, settings, start)
-    if not _has_large_matrix(problem) or _is_left_unformed(problem, solver):
+    if not _has_large_matrix(problem):
         return job()
     if settings.time_limit is not None and not child.can_fork():
         child.call(partial(_has_large_matrix, Problem({}, {}, {}, None)))  # starts an interpreter
@@ -54,11 +51,3 @@ def _blocks(expression: Expression) -> Iterator[Operator]:
     yield from expression.linear.values()
     for each in expression.products:
         yield from (each.weights, *_blocks(each.left), *_blocks(each.right))
-
-
-def _is_left_unformed(problem: Problem, solver: str) -> bool:
-    """Whether `smo` will take the problem. It stops by itself, and shares kernels between fits."""
-    if solver.lower() not in ("auto", "smo"):
-        return False
-    chain = _routes(problem, solver).first.chain.then(*rewrites.FOR_FORM[Form.DUAL])
-    return backends.Smo().refusal(chain.problem) is None

@@ -6,16 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
-from svmdsl import backends, rewrites
-from svmdsl.backends import Shape, Suitability
+from svmdsl import rewrites
 from svmdsl.problem import Problem, Status
 from svmdsl.rewrites import Chain
-from svmdsl.solving.choice import Candidate, Choice, choose
-from svmdsl.solving.strategies.newton import NewtonStrategy
+from svmdsl.solving.choice import Choice, choose
 
 SOLVED: frozenset[Status] = frozenset(get_args(Status)) - {"unsolved"}
-
-FOR_STEPS = Suitability(1.0, "it suits the steps of Newton's method")
 
 
 @dataclass(frozen=True)
@@ -35,24 +31,12 @@ class Route:
 
     @property
     def lifted(self) -> Chain:
-        """To the problem as any solver takes it, with the user's variables and units."""
+        """The chain to the problem as any solver takes it, with the user's variables and units."""
         return rewrites.formed(self.chain).then(rewrites.lift)
 
     @cached_property
     def choice(self) -> Choice:
-        newton = self.solver.lower() == "auto" and NewtonStrategy.of(self.opening)
-        if not newton:
-            return choose(self.chain, self.solver)
-        shape = Shape(newton.smooth.plain, newton.features, newton.working_core)
-        ranked = backends.ranked(newton.features, lambda _: shape)
-        backend = next(each for each, _ in ranked if not each.form.is_plain)
-        first = Candidate(backend, FOR_STEPS, newton.smooth.chain, newton)
-        return Choice(
-            newton.features,
-            (first,),
-            FOR_STEPS.reason,
-            judge_others=lambda: choose(self.chain, self.solver).candidates,
-        )
+        return choose(rewrites.formed(self.chain), self.solver)
 
 
 @dataclass(frozen=True)

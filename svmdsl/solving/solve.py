@@ -18,7 +18,7 @@ from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.threads import threads_for
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.choice import Candidate, Choice
-from svmdsl.solving.conditioning import lost_to_rounding
+from svmdsl.solving.conditioning import answers, lost_to_rounding
 from svmdsl.solving.plan import Plan, plan
 from svmdsl.wording import advice
 
@@ -90,20 +90,22 @@ class _Run:
 
     def _chosen(self, choice: Choice, last_solver: str) -> tuple[Outcome, Status]:
         """The first answer that holds up, and the status of the rewritten problem."""
-        if not choice.first:
+        if not choice.candidates:
             return Outcome(Answer("unsolved", reason=choice.why), last_solver), "unsolved"
         searching = bool(choice.features & SEARCHED)
         deadline = self.deadline
         if searching and self.settings.time_limit is None:
             deadline = Deadline.after(SEARCH_SECONDS)
         failures: list[Outcome] = []
-        for candidate, has_reserve in choice.in_turn():
+        for candidate in choice.candidates:
+            has_reserve = candidate is not choice.candidates[-1]
             # A search that is cut short loses its tree, and the next has to begin again.
             attempt = self._attempt(candidate, deadline, has_reserve and not searching)
             chain, name = candidate.chain, candidate.backend.name
             progress.report(f"solving with {name}")
-            for inner in candidate.strategy.answers(attempt, chain.forward(self.start)):
-                answer = chain.back(candidate.strategy.centred(inner))
+            start = chain.forward(self.start)
+            for inner in answers(chain.problem, choice.features, attempt, start):
+                answer = chain.back(inner)
                 if inner.status != "unsolved" and answer.status == "unsolved":
                     return Outcome(answer, name), inner.status
                 started = time.perf_counter()

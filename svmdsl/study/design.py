@@ -122,6 +122,7 @@ def trials(
     """A trial for each combination of the model's values, on each solver."""
     own = {name: tuple(each) for name, each in _own(model, values).items()}
     texts = {name: short_numbers(each) for name, each in own.items()}
+    is_swept = any(len(each) > 1 for each in values.values())
     for combination in itertools.product(*own.values()):
         given = dict(zip(own, combination, strict=True))
         if train.schema.is_split and solving.get("multiclass") == "ovo":
@@ -130,7 +131,7 @@ def trials(
         swept = {name: value for name, value in given.items() if len(own[name]) > 1}
         for solver in solvers:
             name = stem_of(model.title, swept, texts=texts) + f" on {solver}" * (len(solvers) > 1)
-            yield ModelTrial(name, model, solver, params, given, swept, solving, timed)
+            yield ModelTrial(name, model, solver, params, given, swept, solving, timed, is_swept)
 
 
 def with_tuning(trial: ModelTrial, train: Dataset, tuned: Sweep, cv: CrossValidation) -> ModelTrial:

@@ -58,6 +58,8 @@ class ModelTrial:
     """The other keywords of `Model.solve`."""
     timed: bool
     """Whether to time its predictions, for a comparison with baselines."""
+    is_in_sweep: bool = False
+    """Whether the study sweeps any parameter, of this model or of another."""
     match: Match | None = None
 
     @property
@@ -70,7 +72,7 @@ class ModelTrial:
 
     def fit(self, part: Splits, starts: Starts) -> Found:
         train, test = part.train, part.test
-        result = self.solve(train, test, part.groups, starts, bool(self.swept)).settled()
+        result = self.solve(train, test, part.groups, starts, self.is_in_sweep).settled()
         seconds = None
         if self.timed and result.predictor and train.features:
             started = time.perf_counter()

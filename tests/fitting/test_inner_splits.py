@@ -73,9 +73,10 @@ def test_no_fit_in_a_study_sees_part_of_a_group(options, monkeypatch):
     X, y, group = patients(0, 16)
     seen, solve = [], fitter.solve_stage
 
-    def watched(inputs, data, *more, **named):
+    def watched(stage, start):
+        data = stage.data
         seen.append(np.bincount(group[data.numbered(np.arange(len(data.arrays["y"]))) - 1]))
-        return solve(inputs, data, *more, **named)
+        return solve(stage, start)
 
     monkeypatch.setattr(fitter, "solve_stage", watched)
     svmdsl.compare("soft_margin", {"X": X, "y": y}, groups=group, **options)

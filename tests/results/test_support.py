@@ -6,7 +6,9 @@ from pytest import approx
 from sklearn.svm import SVC, SVR
 
 import svmdsl
-from svmdsl.results.support import DataRows
+from svmdsl.fitting.row_weights import margins_of_weights
+from svmdsl.problem import Answer
+from svmdsl.risk.margins import support
 from tests.samples import DECISION, HEADER, clouds
 
 DATA = clouds(3, 60, 2)
@@ -78,8 +80,11 @@ def test_a_dual_whose_decision_is_made_of_multipliers():
 
 def test_dust_on_a_row_outside_the_margin_is_no_support():
     """The optimum has w = 1 and b = -2, and rests on the middle two rows."""
-    model = svmdsl.load("soft_margin_dual")
-    problem = model.compile({"X": [[0], [1], [3], [4]], "y": [-1, -1, 1, 1]})
-    x = {"a": np.array([1e-7, 0.5, 0.5, 1e-7])}
-    rows = DataRows(model.program, problem, x, "n", {"balance": np.array([2.0])})
-    assert rows.support().tolist() == [1, 2]
+    model, data = svmdsl.load("soft_margin_dual"), {"X": [[0], [1], [3], [4]], "y": [-1, -1, 1, 1]}
+    answer = Answer(
+        "optimal", {"a": np.array([1e-7, 0.5, 0.5, 1e-7])}, {"balance": np.array([2.0])}
+    )
+    assert support(margins_of_weights(model.compile(data), answer, model.program)).tolist() == [
+        1,
+        2,
+    ]

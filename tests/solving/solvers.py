@@ -3,7 +3,9 @@
 import pytest
 
 import svmdsl
-from svmdsl import backends, solving
+from svmdsl import backends
+from svmdsl.backends import Settings
+from svmdsl.fitting.stage import Stage, solve_stage
 from svmdsl.problem import Feature
 
 INSTALLED = {backend.name: backend for backend in backends.available() if backend.version()}
@@ -35,8 +37,13 @@ def solve(model, data, solver, expect="optimal", **params):
     return result
 
 
-def strategy(problem):
-    return solving.plan(problem, "auto").first.choice.candidates[0].strategy.name
+def staged(model, data, params=None, solver="auto", start=None, **settings):
+    """The solution of a model's one problem, from the start that another solution left."""
+    prepared = model.prepare(data)
+    inputs = model.bind(prepared, params)
+    return solve_stage(
+        Stage(model.risk_forms[0], inputs, prepared, solver, Settings(**settings)), start
+    )
 
 
 def replace(monkeypatch, solver, **methods):

@@ -29,7 +29,9 @@ def forbidden(self, problem, settings, start):
 def test_auto_chooses_by_class_and_size():
     cone = "var u[2]\nminimize u[1]\nsubject to\n  disc: norm(u) <= 1\n"
     assert solve("soft_margin", LI_HANG, "auto").solver == "highs"
-    assert solve("soft_margin", clouds(0, n=600, d=20), "auto").solver == "schur"
+    assert solve("soft_margin", clouds(0, n=600, d=20), "auto").solver == "newton"
+    problem = svmdsl.load("soft_margin").compile(clouds(0, n=600, d=20))
+    assert svmdsl.solving.plan(problem, "auto").first.choice.candidates[0].backend.name == "schur"
     assert solve(cone, None, "auto").solver == "clarabel"
     assert solve("var k integer in [0, 3]\nmaximize k\n", None, "auto").solver == "highs"
 

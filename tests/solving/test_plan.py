@@ -11,7 +11,7 @@ from svmdsl.backends import Settings
 from svmdsl.problem import Answer
 from svmdsl.problem.form import Form
 from tests.samples import LI_HANG, clouds, separable
-from tests.solving.solvers import replace, strategy
+from tests.solving.solvers import replace
 
 
 def watch(monkeypatch, solver, answer=None):
@@ -45,10 +45,10 @@ def test_an_exact_route_has_none_after_it():
 
 
 @pytest.mark.parametrize("terms", [1, 3, 5])
-def test_any_number_of_insensitive_losses_keeps_the_working_set(terms):
+def test_any_number_of_insensitive_losses_is_in_risk_form(terms):
     model = insensitive(terms)
     X = np.random.default_rng(0).standard_normal((2000, 3))
-    assert strategy(model.compile({"X": X, "y": X[:, 0] + np.cos(np.arange(2000))})) == "rows"
+    assert model.explain({"X": X, "y": X[:, 0] + np.cos(np.arange(2000))}).solver == "newton"
 
 
 def test_a_solver_that_wants_the_plain_form_gets_the_problem_itself(monkeypatch):
@@ -63,6 +63,7 @@ def test_a_solver_that_wants_the_plain_form_gets_the_problem_itself(monkeypatch)
 
 def test_auto_keeps_time_for_the_next_solver(monkeypatch):
     model, data = svmdsl.load("soft_margin"), clouds(0, 600, 20)
+    monkeypatch.setattr("svmdsl.fitting.stage.Stage.methods", lambda self: [])
     assert model.explain(data).solver == "schur"
     calls = watch(monkeypatch, "schur", Answer("unsolved", reason="it broke down"))
     assert model.solve(data, time_limit=100).status == "optimal"

@@ -10,16 +10,10 @@ from weakref import WeakKeyDictionary
 from svmdsl.problem.problem import Problem, Variables
 from svmdsl.problem.structure.arrow import Arrow, arrow
 from svmdsl.problem.structure.intercepts import find_curved, find_intercepts
-from svmdsl.problem.structure.kernel_primal import KernelPrimal, find_kernel_primal
-from svmdsl.problem.structure.losses import AffinePiece, Composite, Loss, find_losses
 from svmdsl.problem.structure.slacks import Slack, find_slacks
 
 __all__ = [
-    "KernelPrimal",
     "Arrow",
-    "Composite",
-    "Loss",
-    "AffinePiece",
     "Slack",
     "Structure",
     "analyse",
@@ -44,15 +38,6 @@ class Structure:
         return self._once(find_slacks)
 
     @property
-    def losses(self) -> tuple[Loss, ...]:
-        return self._once(find_losses, self.slacks)
-
-    @property
-    def composite(self) -> Composite:
-        """The problem as a regulariser plus its losses."""
-        return self._once(Composite.of, self.losses)
-
-    @property
     def curved(self) -> frozenset[str]:
         """The blocks that are in a product or a cone."""
         return self._once(find_curved)
@@ -61,10 +46,6 @@ class Structure:
     def intercepts(self) -> tuple[Variables, ...]:
         """Those with no bounds come first."""
         return self._once(find_intercepts, self.curved, self.slacks)
-
-    @property
-    def kernel_primal(self) -> KernelPrimal | None:
-        return self._once(find_kernel_primal)
 
     def _once(self, find: Callable[..., T], *given: object) -> T:
         found = _FOUND.setdefault(self.problem, {})

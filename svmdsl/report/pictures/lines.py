@@ -9,7 +9,7 @@ from svmdsl.problem import Array
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
-from svmdsl.results.edges import Edges, lead
+from svmdsl.results.band import Edges, lead
 
 BOUNDARY: Style = {"color": BLACK, "linewidth": 1.7}
 MARGIN: Style = {"color": BLACK, "linewidth": 1.0, "linestyle": (0, (5, 3))}

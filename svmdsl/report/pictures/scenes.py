@@ -11,7 +11,7 @@ from svmdsl.problem import Array
 from svmdsl.report.pictures.directions import along, main_direction, unit
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.results import Fit, Predictor
-from svmdsl.results.edges import lead
+from svmdsl.results.band import lead
 
 ASPECT = 0.86
 """A panel's height over its width."""

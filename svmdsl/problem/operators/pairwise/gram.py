@@ -134,7 +134,7 @@ class Gram:
         if self.is_proved or self.shape[0] != self.shape[1]:
             return self.is_proved
         sample = np.arange(0, self.shape[0], 1 + self.shape[0] // SAMPLE)
-        if not _is_semidefinite(self.tile(sample, sample)):
+        if not is_semidefinite_matrix(self.tile(sample, sample)):
             return False
         if self.size > MAX_ENTRIES:
             raise SvmError(
@@ -144,7 +144,7 @@ class Gram:
                 self.span,
                 help="build it from dot products and distances, or use fewer rows",
             )
-        return len(sample) == self.shape[0] or _is_semidefinite(self.dense())
+        return len(sample) == self.shape[0] or is_semidefinite_matrix(self.dense())
 
     def equals(self, other: Gram) -> bool:
         if self is other or self.shape != other.shape:
@@ -331,7 +331,7 @@ def _shares(height: int, width: int) -> list[slice]:
     return list(chunks(height, 1, step))
 
 
-def _is_semidefinite(matrix: Array) -> bool:
+def is_semidefinite_matrix(matrix: Array) -> bool:
     whole = Dense.of(matrix)
     doubled = whole.doubled_symmetric_part()
     return isinstance(doubled, Dense) and doubled.matrix is matrix and whole.is_semidefinite()

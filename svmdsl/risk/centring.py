@@ -1,0 +1,81 @@
+"""Moving the origin of the features, where the intercepts can take the move up.
+
+Features far from 0 lose digits in every product. And sparse features that were centred are
+sparse again once they are moved back. Both are a change of variables: each intercept gains a
+multiple of `weights @ shift`, and every score stays as it was.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.design import Design, Pick, stacked
+from svmdsl.risk.features import Features
+from svmdsl.risk.methods.dual import MOST_INTERCEPTS
+from svmdsl.risk.risk import Cost, Risk
+
+
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """The new variables are the old, with `gains @ x` added to the intercepts."""
+
+    features: Features
+    shift: Array
+    """What is taken from every row of the features."""
+    intercepts: Array
+    gains: Array
+
+    @staticmethod
+    def of(risks: Sequence[Risk]) -> Centring | None:
+        """None if no features need it, or if the intercepts cannot take it up."""
+        designs = [cost.design for risk in risks for cost in risk.costs]
+        products = (each for design in designs for each in design.products)
+        if (first := max(products, key=lambda each: each.features.stored, default=None)) is None:
+            return None
+        intercepts = np.flatnonzero(np.all([each.free & ~each.weights for each in risks], axis=0))
+        if not (shift := first.features.far_centre()).any() or len(intercepts) > MOST_INTERCEPTS:
+            return None
+        design = stacked(designs)
+        own = [each for each in design.products if each.features.matrix is first.features.matrix]
+        columns = design.columns(intercepts)
+        gains = np.zeros((len(intercepts), risks[0].width))
+        for product in own:
+            picks = tuple(Pick(pick.scale, pick.places % product.outputs) for pick in product.picks)
+            wanted = Design((design.shape[0], product.outputs), picks).dense()
+            shares = (
+                np.round(np.linalg.lstsq(columns, wanted)[0], 12)
+                if len(intercepts)
+                else gains[:, : product.outputs]
+            )
+            if np.abs(columns @ shares - wanted).max() > 1e-11 * np.abs(wanted).max():
+                return None
+            gains[:, product.columns] = np.kron(shares, shift)
+        return Centring(first.features, shift, intercepts, gains)
+
+    @cached_property
+    def _centred(self) -> Features:
+        return self.features.less(self.shift)
+
+    def cost(self, cost: Cost) -> Cost:
+        products = tuple(
+            replace(each, features=self._centred)
+            if each.features.matrix is self.features.matrix
+            else each
+            for each in cost.design.products
+        )
+        return replace(cost, design=replace(cost.design, products=products))
+
+    def risk(self, risk: Risk) -> Risk:
+        linear = risk.linear - risk.linear[self.intercepts] @ self.gains
+        return replace(risk, costs=tuple(map(self.cost, risk.costs)), linear=linear)
+
+    def carried(self, x: Array, times: float) -> Array:
+        """The point x in the new variables, or with -1 a point in those as one in the old."""
+        moved = x.copy()
+        moved[self.intercepts] += times * (self.gains @ x)
+        return moved

@@ -1,0 +1,250 @@
+"""The design: the linear map from a risk's variables to the scores of one loss.
+
+A score adds up single variables, such as an intercept, and products of a row of features with a
+vector of weights. Signs, filters, pairs of rows and differences of classes are all indices into
+those products, so the features are never copied to make a design.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+from svmdsl.risk.features import Features
+
+SAMPLE = 2048
+"""About so many rows of a dense design show the size of its columns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """For each score r, `scale[r]` times one entry of a vector: the entry `index[r]`.
+
+    The index is a number if all the scores pick the same entry, and may be a slice.
+    """
+
+    scale: Array
+    index: Array | int | slice
+
+    @property
+    def places(self) -> Array:
+        """The index of each score's entry, as an array."""
+        if isinstance(self.index, slice):
+            return np.arange(self.index.start, self.index.stop)
+        return np.broadcast_to(self.index, self.scale.shape)
+
+    def scatter(self, values: Array, total: Array) -> None:
+        """Add each score's value to its entry of the total, without the scale."""
+        if isinstance(self.index, slice):
+            total[self.index] += values
+        elif isinstance(self.index, int):
+            total[self.index] += values.sum()
+        else:
+            total += np.bincount(self.index, values, len(total))
+
+    def take(self, rows: Array) -> Pick:
+        index = self.index
+        if not isinstance(index, int):
+            index = rows + index.start if isinstance(index, slice) else index[rows]
+        return Pick(self.scale[rows], index)
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """Picks from the table `features @ W.T`, flattened by rows.
+
+    W has a row of weights for each output, such as a class, and lies in the variables from `start`.
+    """
+
+    features: Features
+    start: int
+    outputs: int
+    picks: tuple[Pick, ...]
+
+    @cached_property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.outputs * self.features.matrix.shape[1])
+
+    def table(self, x: Array) -> Array:
+        weights = x[self.columns]
+        if self.outputs == 1:
+            return self.features.matrix @ weights
+        return (self.features.matrix @ weights.reshape(self.outputs, -1).T).ravel()
+
+    def gathered(self, u: Array, power: int = 1) -> Array:
+        """The table of the scores' numbers u, each times this power of its scale."""
+        total = np.zeros(self.features.matrix.shape[0] * self.outputs)
+        for pick in self.picks:
+            pick.scatter(u * (pick.scale if power == 1 else pick.scale**power), total)
+        return total.reshape(-1, self.outputs)
+
+    def take(self, rows: Array) -> Product:
+        """The product for these scores, with only the rows of features that they use."""
+        picks, outputs = [pick.take(rows) for pick in self.picks], self.outputs
+        if len(picks) == 1 == outputs and isinstance(self.picks[0].index, slice):
+            own = Pick(picks[0].scale, slice(0, len(rows)))
+            return replace(self, features=self.features.take(picks[0].places), picks=(own,))
+        data_rows, classes = np.divmod([pick.places for pick in picks], outputs)
+        used, places = np.unique(data_rows, return_inverse=True)
+        indices = places.reshape(classes.shape) * outputs + classes
+        renumbered = tuple(map(Pick, (pick.scale for pick in picks), indices))
+        return replace(self, features=self.features.take(used), picks=renumbered)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A matrix A with a row for each score and a column for each variable, which is not formed."""
+
+    shape: tuple[int, int]
+    picks: tuple[Pick, ...] = ()
+    products: tuple[Product, ...] = ()
+
+    @property
+    def is_diagonal(self) -> bool:
+        """Whether each score is a multiple of one variable, as the scores of a penalty are."""
+        return len(self.picks) == 1 and not self.products
+
+    @property
+    def is_sparse(self) -> bool:
+        return all(product.features.is_sparse for product in self.products)
+
+    @property
+    def stored(self) -> int:
+        """About how many numbers one product with the design reads."""
+        reads = (each.features.stored * each.outputs for each in self.products)
+        return sum(reads) + self.shape[0] * len(self.picks)
+
+    def dot(self, x: Array) -> Array:
+        """`A @ x`."""
+        scores = np.zeros(self.shape[0])
+        tables = ((each.table(x), each.picks) for each in self.products)
+        for table, picks in ((x, self.picks), *tables):
+            for pick in picks:
+                scores += pick.scale * table[pick.index]
+        return scores
+
+    def transposed_dot(self, u: Array) -> Array:
+        """`A.T @ u`."""
+        total = np.zeros(self.shape[1])
+        for pick in self.picks:
+            pick.scatter(pick.scale * u, total)
+        for each in self.products:
+            table = each.gathered(u)
+            weights = table[:, 0] if each.outputs == 1 else table.T
+            total[each.columns] += (weights @ each.features.matrix).ravel()
+        return total
+
+    def squares(self, weights: Array) -> Array:
+        """The diagonal of `A.T @ diag(weights) @ A`, but for what two picks add together."""
+        total = np.zeros(self.shape[1])
+        for pick in self.picks:
+            pick.scatter(pick.scale**2 * weights, total)
+        for each in self.products:
+            total[each.columns] += each.features.squares(each.gathered(weights, 2)).ravel()
+        return total
+
+    @cached_property
+    def mean_squares(self) -> Array:
+        """The mean square of each column. For a large dense design it comes from a sample."""
+        height, stride = self.shape[0], self.shape[0] // SAMPLE | 1
+        if stride > 1 and not self.is_sparse:
+            return self.take(np.arange(0, height, stride)).mean_squares
+        return self.squares(np.full(height, 1 / max(height, 1)))
+
+    def take(self, rows: Array) -> Design:
+        """The design of these scores, whose numbers ascend."""
+        if len(rows) == self.shape[0]:
+            return self
+        picks = tuple(pick.take(rows) for pick in self.picks)
+        products = tuple(each.take(rows) for each in self.products)
+        return Design((len(rows), self.shape[1]), picks, products)
+
+    def columns(self, variables: Array) -> Array:
+        """The columns for these few variables, which multiply no features."""
+        matrix = np.zeros((self.shape[0], len(variables)))
+        for pick in self.picks:
+            matrix += pick.scale[:, None] * (pick.places[:, None] == variables)
+        return matrix
+
+    def without(self, variables: Array) -> Design:
+        """The design with zeros in the marked columns, which multiply no features."""
+        kept = (Pick(pick.scale * ~variables[pick.index], pick.index) for pick in self.picks)
+        return replace(self, picks=tuple(pick for pick in kept if pick.scale.any()))
+
+    def dense(self) -> Array:
+        matrix, rows = np.zeros(self.shape), np.arange(self.shape[0])
+        for pick in self.picks:
+            matrix[rows, pick.places] += pick.scale
+        for each in self.products:
+            features, weights = each.features.dense(), matrix[:, each.columns]
+            for pick in each.picks:
+                if each.outputs == 1:
+                    weights += pick.scale[:, None] * features[pick.index]
+                else:
+                    used, classes = np.divmod(pick.places, each.outputs)
+                    by_class = weights.reshape(len(rows), each.outputs, -1)
+                    by_class[rows, classes] += pick.scale[:, None] * features[used]
+        return matrix
+
+    def sparse(self) -> sparse.csr_array:
+        rows = np.arange(self.shape[0] + 1)
+        parts = [(pick.scale, pick.places, rows) for pick in self.picks]
+        for each in self.products:
+            features = each.features
+            matrix = features.matrix if features.is_sparse else sparse.csr_array(features.dense())
+            for pick in each.picks:
+                used, classes = np.divmod(pick.places, each.outputs)
+                own = (
+                    matrix if isinstance(pick.index, slice) and each.outputs == 1 else matrix[used]
+                )
+                counts, first = np.diff(own.indptr), each.start + classes * matrix.shape[1]
+                values = own.data * np.repeat(pick.scale, counts)
+                parts.append((values, own.indices + np.repeat(first, counts), own.indptr))
+        matrices = [sparse.csr_array(part, self.shape) for part in parts]
+        return sum(matrices[1:], matrices[0]) if matrices else sparse.csr_array(self.shape)
+
+    def scaled(self, factors: Array | float) -> Design:
+        """The design with each score multiplied by its factor."""
+
+        def times(picks: tuple[Pick, ...]) -> tuple[Pick, ...]:
+            return tuple(Pick(pick.scale * factors, pick.index) for pick in picks)
+
+        products = tuple(replace(each, picks=times(each.picks)) for each in self.products)
+        return Design(self.shape, times(self.picks), products)
+
+
+def stacked(designs: list[Design]) -> Design:
+    """One design with the scores of all these, one after another.
+
+    Their first picks become one pick, and so do their second, with a scale of 0 where a design has
+    too few. Products with the same features and weights are joined in the same way.
+    """
+    if len(designs) == 1:
+        return designs[0]
+
+    def joined(groups: list[tuple[Pick, ...]]) -> tuple[Pick, ...]:
+        picks = []
+        for place in range(max(map(len, groups))):
+            parts = [
+                group[place] if place < len(group) else Pick(np.zeros(design.shape[0]), 0)
+                for group, design in zip(groups, designs, strict=True)
+            ]
+            scale = np.concatenate([part.scale for part in parts])
+            picks.append(Pick(scale, np.concatenate([part.places for part in parts])))
+        return tuple(picks)
+
+    def key(product: Product) -> Any:
+        return id(product.features.matrix), product.start
+
+    own = [{key(each): each for each in design.products} for design in designs]
+    products = tuple(
+        replace(first, picks=joined([each[name].picks if name in each else () for each in own]))
+        for name, first in {name: p for each in own for name, p in each.items()}.items()
+    )
+    shape = sum(design.shape[0] for design in designs), designs[0].shape[1]
+    return Design(shape, joined([design.picks for design in designs]), products)

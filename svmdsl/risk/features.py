@@ -1,0 +1,122 @@
+"""The matrices of features that a design multiplies the weights by: dense ones and sparse ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+from svmdsl.shifted import Shifted
+
+FAR = 100
+"""A column that is so many times its range from 0 is worth centring."""
+
+SAMPLE = 100
+"""About so many rows show where each column lies."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A dense matrix with a row for each example. Subclasses hold it in other ways."""
+
+    matrix: Any
+
+    is_sparse = False
+
+    @staticmethod
+    def of(matrix: Any) -> Features:
+        """The class that suits the way in which this matrix is stored."""
+        if isinstance(matrix, Shifted):
+            return ShiftedFeatures(matrix)
+        return SparseFeatures(matrix.tocsr()) if sparse.issparse(matrix) else Features(matrix)
+
+    @property
+    def stored(self) -> int:
+        """How many numbers one product with the matrix reads."""
+        return self.matrix.size
+
+    @property
+    def row_length(self) -> float:
+        """How many entries of an average row are held, once the row is written out."""
+        return self.stored / self.matrix.shape[0] if self.is_sparse else self.matrix.shape[1]
+
+    def take(self, rows: Array | slice) -> Features:
+        return type(self)(self.matrix[rows])
+
+    def dense(self) -> Array:
+        return self.matrix
+
+    def squares(self, weights: Array) -> Array:
+        """The sums of each column's squared entries, with a sum for each column of weights."""
+        return weights.T @ np.square(self.matrix)
+
+    def far_centre(self) -> Array:
+        """The first row, in each column that lies far from 0 beside its range, and 0 elsewhere."""
+        sample = self.take(slice(None, None, 1 + self.matrix.shape[0] // SAMPLE)).dense()
+        ranges = np.ptp(sample, axis=0)
+        return np.where(
+            np.abs(sample[0]) > FAR * np.where(ranges, ranges, ranges.max()), sample[0], 0
+        )
+
+    def less(self, shift: Array) -> Features:
+        """The features with this taken from every row."""
+        return Features(self.matrix - shift)
+
+
+class SparseFeatures(Features):
+    is_sparse = True
+
+    def dense(self) -> Array:
+        return self.matrix.toarray()
+
+    def squares(self, weights: Array) -> Array:
+        return (self._squared.T @ weights).T
+
+    def lengths(self) -> Array:
+        """The squared length of each row."""
+        return self._squared @ np.ones(self.matrix.shape[1])
+
+    def far_centre(self) -> Array:
+        """Only a column with an entry in every row can be far from 0."""
+        centre, first = np.zeros(self.matrix.shape[1]), self.matrix.indices[: self.matrix.indptr[1]]
+        if len(first) and len(first) >= np.diff(self.matrix.indptr).min() > 0:
+            sample = self.matrix[:: 1 + self.matrix.shape[0] // SAMPLE]
+            centre[first] = Features(sample[:, first].toarray()).far_centre()
+        return centre
+
+    def less(self, shift: Array) -> Features:
+        ones = sparse.csr_array(np.ones((self.matrix.shape[0], 1)))
+        return SparseFeatures(self.matrix - ones @ sparse.csr_array(shift[None]))
+
+    @cached_property
+    def _squared(self) -> sparse.csr_array:
+        matrix = self.matrix
+        return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+
+
+class ShiftedFeatures(Features):
+    """A sparse matrix less one vector in every row, as standardised text is."""
+
+    @property
+    def stored(self) -> int:
+        return self.matrix.matrix.size
+
+    def dense(self) -> Array:
+        return self.matrix.toarray()
+
+    def squares(self, weights: Array) -> Array:
+        rows, shift = self.matrix.matrix, self.matrix.shift
+        cross = shift * (weights.sum(axis=0)[:, None] * shift - 2 * (rows.T @ weights).T)
+        return np.maximum(SparseFeatures(rows).squares(weights) + cross, 0)
+
+    def far_centre(self) -> Array:
+        """The move that gives the sparse matrix back."""
+        return -self.matrix.shift
+
+    def less(self, shift: Array) -> Features:
+        left = self.matrix.shift + shift
+        return Features.of(Shifted(self.matrix.matrix, left) if left.any() else self.matrix.matrix)

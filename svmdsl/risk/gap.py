@@ -1,0 +1,164 @@
+"""The one check of an answer to a risk: the duality gap, from the conjugates.
+
+For any multipliers u, the risk at x exceeds its minimum by at most
+
+    Σ (f(z) + f*(u) - u·z)  +  Σ r² / (2 * ridge),
+
+where z are a loss's scores, f* is its conjugate, and r is the slope of the Lagrangian. No term is
+negative, so the gap is added up with no cancellation. A variable with no square must have r = 0.
+
+The gap bounds the fit too: `Σ ridge * (x - x*)² / 2` is at most the gap. So it must be small beside
+the penalty `Σ ridge * x² / 2`, and not only beside an objective that is nearly all constant.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.risk.losses import Hinge, Smooth
+from svmdsl.risk.risk import Cost, Risk
+
+BALANCED = 1e-11
+"""The slope that a variable with no square may have, as a share of the size of its terms."""
+
+FEASIBLE = RELATIVE / 10
+"""By how much a hard constraint may be missed, as a share of its constant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """A point and its multipliers, with what they prove."""
+
+    x: Array
+    multipliers: list[Array]
+    scores: list[Array]
+    objective: float
+    gap: float
+    penalty: float | None
+    """The part of the objective that is squares of variables. It is None if there are none."""
+    rounding: float
+    """The gap that rounding alone may leave."""
+    violation: float
+    """By how much the worst hard constraint is missed."""
+    is_feasible: bool
+    is_balanced: bool
+    """Whether each variable with no square has a slope of 0, without which there is no bound."""
+
+    def allowance(self, share: float) -> float:
+        """The gap that is this share of the objective and of the penalty, as far as rounding lets."""
+        size = abs(self.objective)
+        wanted = share * min(size, size if self.penalty is None else self.penalty)
+        return max(wanted, min(self.rounding, RELATIVE * size))
+
+    def meets(self, share: float = RELATIVE) -> bool:
+        is_bounded = self.is_balanced and self.gap < np.inf
+        return self.is_feasible and is_bounded and self.gap <= self.allowance(share)
+
+
+def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
+    """The certificate of this answer, worked out afresh from the data.
+
+    First each variable that its multiplier puts on a bound or a kink is moved exactly there. And
+    weights that the gap cannot tell from 0 are tried as 0.
+    """
+    x = x.copy()
+    for cost, u in zip(risk.costs, multipliers, strict=True):
+        if risk.is_penalty(cost) and (exact := cost.loss.on_kink(u)) is not None:
+            (pick,), misses = cost.design.picks, cost.loss.misses(cost.scores(x))
+            rows = np.flatnonzero((exact if misses is None else exact | (misses > 0)) * pick.scale)
+            x[pick.places[rows]] = 0.0 - cost.offset[rows] / pick.scale[rows]
+    found = _afresh(risk, x, multipliers)
+    if x[~risk.free].any() and found.meets() and (found.penalty or 0) <= 4 * found.rounding:
+        without = _afresh(risk, x * risk.free, multipliers)
+        return without if without.meets() else found
+    return found
+
+
+def _afresh(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
+    image = risk.image(x)
+    return assess(risk, x, image, [cost.scores(image) for cost in risk.costs], multipliers)
+
+
+def assess(
+    risk: Risk,
+    x: Array,
+    image: Array,
+    scores: list[Array],
+    multipliers: list[Array],
+    slopes: Array | None = None,
+) -> Certificate:
+    """The certificate from what a method has at hand, which tells it when to call `certify`."""
+    sizes = risk.kernel.magnitudes(x) if risk.kernel else np.abs(x)
+    gap, violation, is_feasible, valid = 0.0, 0.0, True, []
+    terms = np.abs(risk.linear) + risk.ridge * np.abs(x)
+    magnitude = float(terms @ sizes) + abs(risk.constant)
+    for cost, z, u in zip(risk.costs, scores, multipliers, strict=True):
+        u, own = cost.loss.gap(z, u)
+        valid.append(u)
+        gap, entries, total = gap + own, np.sqrt(cost.design.mean_squares), np.abs(u)
+        size = score_size(cost, sizes)
+        magnitude += float(total @ np.abs(cost.offset)) + total.sum() * size
+        if (exact := cost.loss.on_kink(u)) is not None and cost.loss.slope_size < np.inf:
+            magnitude += cost.loss.slope_size * np.count_nonzero(exact) * size / 16
+        if (misses := cost.loss.misses(z)) is not None:
+            constants = np.where(cost.offset, np.abs(cost.offset), size / 100)
+            is_feasible &= bool(np.all(misses <= FEASIBLE * constants + ROUNDING * size))
+            violation = max(violation, float(misses.max(initial=0)))
+        terms = terms + entries * total.sum()
+    slopes = risk.gradient(x, valid) if slopes is None else slopes
+    moves = np.divide(slopes, risk.ridge, out=np.zeros(risk.width), where=~risk.free)
+    left = np.abs(slopes[risk.free])
+    gap += abs(float(slopes @ risk.image(moves))) / 2 + float(left @ sizes[risk.free])
+    is_balanced = bool(np.all(left <= BALANCED * terms[risk.free]))
+    penalty = None if risk.free.all() else max(float(risk.ridge * x @ image) / 2, 0.0)
+    objective = risk.value(x, image, scores)
+    gap = gap if np.isfinite(objective + gap) else np.inf
+    found = objective, gap, penalty, ROUNDING * magnitude, violation
+    return Certificate(x, valid, scores, *found, is_feasible, is_balanced)
+
+
+def score_size(cost: Cost, sizes: Array) -> float:
+    """The size of the terms in a typical score, where the variables have these sizes."""
+    return float(np.sqrt(cost.design.mean_squares @ sizes**2))
+
+
+def refutes(risk: Risk, multipliers: list[Array]) -> bool:
+    """Whether these multipliers add the hard constraints up to a contradiction, `1 <= 0`."""
+    slopes, terms, total, magnitude = np.zeros(risk.width), np.zeros(risk.width), 0.0, 0.0
+    for cost, u in zip(risk.costs, multipliers, strict=True):
+        if len(rows := np.flatnonzero(u)):
+            part, u = cost.take(rows), u[rows]
+            misses = part.loss.misses(np.sign(u)) if isinstance(part.loss, Hinge) else None
+            if misses is None or not misses.all():
+                return False
+            slopes += part.design.transposed_dot(u)
+            terms += np.sqrt(part.design.squares(u**2) * len(u))
+            total, magnitude = total + u @ part.offset, magnitude + np.abs(u) @ np.abs(part.offset)
+    if risk.kernel:
+        slopes, terms = risk.image(slopes), risk.kernel.magnitudes(terms)
+    cancel = np.all(np.abs(slopes) <= BALANCED / 10 * terms)
+    return bool(cancel and total > RELATIVE * magnitude)
+
+
+def falls_for_ever(risk: Risk, direction: Array) -> bool:
+    """Whether every point is bettered along this direction, by less and less, so that there is no
+    optimum. It must change only the scores of smooth losses, and their slopes along it must rise
+    from below 0 to 0."""
+    direction = direction * risk.free
+    changes = [cost.design.dot(direction) for cost in risk.costs]
+    largest, rates = (
+        max(float(np.abs(dz).max()) for dz in changes),
+        np.full(2, risk.linear @ direction),
+    )
+    for cost, dz in zip(risk.costs, changes, strict=True):
+        if (dz := dz * (np.abs(dz) > 1e-9 * largest)).any():
+            if not isinstance(cost.loss, Smooth) or np.any(cost.loss.floor > -np.inf):
+                return False
+            rates += [
+                cost.loss.slopes(cost.offset + far * dz / largest, 0.0) @ dz for far in (0, 1e12)
+            ]
+    return bool(abs(rates[1]) < -1e-9 * rates[0])

@@ -1,0 +1,91 @@
+"""Weights in a kernel's feature space, which are held as a coefficient for each mapped point."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.operators import Gram
+
+
+@dataclass(frozen=True, eq=False)
+class StoredGram:
+    """A semidefinite matrix that is held whole. It answers what the methods ask of a `Gram`."""
+
+    matrix: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
+    @property
+    def diagonal(self) -> Array:
+        return self.matrix.diagonal()
+
+    def dense(self) -> Array:
+        return self.matrix
+
+    def dot(self, x: Array, rows: None = None, deadline: Deadline = NEVER) -> Array:
+        return self.matrix @ x
+
+    def entries(self, rows: Array, columns: Array) -> Array:
+        return self.matrix[rows, columns]
+
+    def tile(self, rows: Array, columns: Array) -> Array:
+        return self.matrix[np.ix_(rows, columns)]
+
+    def partial_dot(self, rows: Array, columns: Array, weights: Array, *_: Any) -> Array:
+        return (weights.T @ self.matrix[columns]).T[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelWeights:
+    """The variables from `start` on that are coefficients, with a set for each output.
+
+    A design does not see the coefficients a but their image K a, which holds the dot product of
+    the weights with each point. So the design of a kernel model only picks entries, its transpose
+    gives coefficients, and the dot product of two sets of weights is `a @ K @ b`.
+    """
+
+    gram: Gram | StoredGram
+    start: int
+    outputs: int
+    deadline: Deadline = NEVER
+    """A product with the kernel raises `TimeoutError` once this has passed."""
+
+    @cached_property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.outputs * self.gram.shape[0])
+
+    def held(self) -> KernelWeights:
+        """The same weights with the kernel formed, for a method that takes many products."""
+        return replace(self, gram=StoredGram(self.gram.dense()))
+
+    def image(self, x: Array) -> Array:
+        image, coefficients = x.copy(), x[self.columns].reshape(self.outputs, -1).T
+        if coefficients.any():
+            image[self.columns] = self.gram.dot(coefficients, None, self.deadline).T.ravel()
+        return image
+
+    def magnitudes(self, x: Array) -> Array:
+        """The size of the terms in each entry of the image, for an estimate of its rounding."""
+        sizes, roots = np.abs(x), np.sqrt(np.abs(self.gram.diagonal))
+        lengths = np.linalg.norm(roots * x[self.columns].reshape(self.outputs, -1), axis=1)
+        sizes[self.columns] = np.outer(lengths, roots).ravel()
+        return sizes
+
+    def between(self, rows: sparse.csr_array, weights: Array) -> Array:
+        """The dot products of these rows of a design, in which each variable has this weight."""
+        size, total = self.gram.shape[0], np.zeros((rows.shape[0], rows.shape[0]))
+        for first in range(self.start, self.columns.stop, size):
+            own = rows[:, first : first + size]
+            used = np.unique(own.indices)
+            own = own[:, used]
+            total += (weights[first] * own) @ (own @ self.gram.tile(used, used)).T
+        return total

@@ -1,0 +1,118 @@
+"""What the methods and the gap ask of a loss. A penalty is a loss of the weights themselves."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+
+Step: TypeAlias = Array | float
+"""The curvature that a kink is given when it is rounded. It may differ from score to score."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    """A Hessian in the scores: `diag(diagonal)`, plus `V.T @ diag(weights) @ V` for each pair of
+    a sparse matrix V and its weights in `low_rank`."""
+
+    diagonal: Array
+    low_rank: tuple[tuple[sparse.csr_array, Array], ...] = ()
+
+    @staticmethod
+    def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
+        """A diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""
+        rows = np.flatnonzero(v * weights[owners])
+        groups, places = np.unique(owners[rows], return_inverse=True)
+        matrix = sparse.csr_array((v[rows], (places, rows)), (len(groups), len(v)))
+        return Curvature(diagonal, ((matrix, -weights[groups]),))
+
+
+class Loss(ABC):
+    """A convex function f of a vector of scores z. A hard constraint is the function that is 0
+    where the constraint holds and infinite elsewhere.
+
+    Newton's method rounds each kink. For a function with kinks, `slopes` and `curvature` are those
+    of its Moreau envelope, the least `f(p) + step / 2 * |v - p|²` over p. The slope of that
+    envelope is the proximal step of the conjugate of f, so it is always a valid multiplier.
+    """
+
+    is_kinked = False
+
+    @property
+    @abstractmethod
+    def slope_size(self) -> float:
+        """The size of a typical slope, which is infinite for a hard constraint."""
+
+    @abstractmethod
+    def value(self, z: Array) -> float:
+        """f(z), in which a hard constraint counts as met."""
+
+    @abstractmethod
+    def slopes(self, v: Array, step: Step) -> Array: ...
+
+    @abstractmethod
+    def curvature(self, v: Array, step: Step) -> Curvature: ...
+
+    @abstractmethod
+    def gap(self, z: Array, u: Array) -> tuple[Array, float]:
+        """Multipliers near u at which the conjugate f* is finite, and `f(z) + f*(u) - u·z` for
+        them. That is never negative, and it is 0 only where u is a slope of f at z."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> Loss:
+        """The loss of these scores alone, whose numbers ascend."""
+
+    @abstractmethod
+    def scaled(self, factor: float) -> Loss:
+        """The loss times a number above 0."""
+
+    def centred(self, z: Array, u: Array, step: Step) -> Array:
+        """Where to take the envelope for the augmented Lagrangian with multipliers u."""
+        return z + u / step if self.is_kinked else z
+
+    def neutral(self, size: int) -> Array:
+        """Multipliers for which a kink is rounded alike on both sides, where it has two."""
+        return np.zeros(size)
+
+    def misses(self, z: Array) -> Array | None:
+        """By how much each score misses a hard constraint, if the loss is one."""
+        return None
+
+    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
+        """The scores of some of the examples. `choose` picks those from so many."""
+        return choose(size)
+
+    def room(self, v: Array, step: Step) -> Array:
+        """How far each score can move with no change in any slope."""
+        return np.zeros(len(v))
+
+    def on_kink(self, u: Array) -> Array | None:
+        """The scores that must be exactly 0 for these multipliers to be slopes."""
+        return None
+
+    def beyond(self, z: Array) -> Array | None:
+        """How far each score lies past the edge at which the loss begins to have a slope. It is
+        None for a loss that has a slope nearly everywhere."""
+        return None
+
+
+def at(values: Array | float, rows: Array) -> Array | float:
+    """These entries of a vector, or the number that stands for all its entries."""
+    return values[rows] if isinstance(values, np.ndarray) else values
+
+
+def regrouped(owners: Array, rows: Array) -> tuple[Array, Array]:
+    """The groups that these scores are in, and each score's place among those groups."""
+    groups, places = np.unique(owners[rows], return_inverse=True)
+    return groups, places
+
+
+def members(owners: Array, groups: Array) -> Array:
+    """The scores that are in these groups."""
+    return np.flatnonzero(np.isin(owners, groups, kind="table"))

@@ -1,0 +1,123 @@
+"""A loss of scores that are not affine, as `max(0, 1 - y * f + radius * norm(w))` is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.problem import Array
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members
+from svmdsl.risk.losses.smooth import Smooth, SmoothGroups
+
+
+@dataclass(frozen=True, eq=False)
+class Composed(Loss):
+    """`outer(a + factors * inner(e)[links])`, where the scores are a and then e.
+
+    The outer loss must rise with each of its arguments, and the factors must not be negative, so
+    that the whole is convex. Its slopes and curvature follow by the chain rule.
+    """
+
+    outer: Loss
+    inner: Smooth
+    links: Array
+    """For each of the outer loss's arguments, which of the inner functions it adds."""
+    factors: Array
+
+    @property
+    def is_kinked(self) -> bool:  # type: ignore[override]
+        return self.outer.is_kinked
+
+    @property
+    def slope_size(self) -> float:
+        return self.outer.slope_size
+
+    @cached_property
+    def _count(self) -> int:
+        return len(self.links)
+
+    def _owners(self, size: int) -> Array:
+        """The inner function of each inner score, where there are `size` scores in all."""
+        inner = self.inner
+        return inner.owners if isinstance(inner, SmoothGroups) else np.arange(size - self._count)
+
+    def arguments(self, z: Array) -> Array:
+        """What the outer loss is applied to."""
+        return z[: self._count] + self.factors * self.inner.each(z[self._count :])[self.links]
+
+    def _weighted(self, u: Array) -> Smooth:
+        """The inner functions, weighted by what the outer multipliers u pay for them."""
+        weights = np.bincount(self.links, self.factors * u, len(self.inner.weights))
+        return replace(self.inner, weights=weights)
+
+    def _with_inner(self, u: Array, z: Array) -> Array:
+        return np.concatenate([u, self._weighted(u).slopes(z[self._count :], 0.0)])
+
+    def value(self, z: Array) -> float:
+        return self.outer.value(self.arguments(z))
+
+    def centred(self, z: Array, u: Array, step: Step) -> Array:
+        own = slice(self._count)
+        return np.concatenate([self.outer.centred(z[own], u[own], step), z[self._count :]])
+
+    def slopes(self, v: Array, step: Step) -> Array:
+        return self._with_inner(self.outer.slopes(self.arguments(v), step), v)
+
+    def curvature(self, v: Array, step: Step) -> Curvature:
+        count, arguments, rest = self._count, self.arguments(v), v[self._count :]
+        outer = self.outer.curvature(arguments, step)
+        inner = self._weighted(self.outer.slopes(arguments, step)).curvature(rest, step)
+        entries = (
+            self.inner.derivatives(rest)[0],
+            (self._owners(len(v)), count + np.arange(len(rest))),
+        )
+        gradients = sparse.csr_array(entries, (len(self.inner.weights), len(v)))
+        rows = np.flatnonzero(outer.diagonal)
+        own = sparse.csr_array(
+            (np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(rows), len(v))
+        )
+        jacobian = own + sparse.diags_array(self.factors[rows]) @ gradients[self.links[rows]]
+        low_rank = [(jacobian, outer.diagonal[rows])]
+        for matrix, weights in inner.low_rank:
+            moved = matrix.data, matrix.indices + count, matrix.indptr
+            low_rank.append((sparse.csr_array(moved, (len(weights), len(v))), weights))
+        return Curvature(np.concatenate([np.zeros(count), inner.diagonal]), tuple(low_rank))
+
+    def gap(self, z: Array, u: Array) -> tuple[Array, float]:
+        own, gap = self.outer.gap(self.arguments(z), u[: self._count])
+        return self._with_inner(own, z), gap
+
+    def take(self, rows: Array) -> Composed:
+        own, rest = rows[rows < self._count], rows[rows >= self._count] - self._count
+        links = np.unique(self.links[own], return_inverse=True)[1]
+        return Composed(self.outer.take(own), self.inner.take(rest), links, self.factors[own])
+
+    def scaled(self, factor: float) -> Composed:
+        return replace(self, outer=self.outer.scaled(factor))
+
+    def neutral(self, size: int) -> Array:
+        return np.append(self.outer.neutral(self._count), np.zeros(size - self._count))
+
+    def misses(self, z: Array) -> Array | None:
+        own = self.outer.misses(self.arguments(z))
+        return None if own is None else np.append(own, np.zeros(len(z) - self._count))
+
+    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
+        own = choose(self._count)
+        return np.concatenate([own, self._count + members(self._owners(size), self.links[own])])
+
+    def room(self, v: Array, step: Step) -> Array:
+        """Only an argument with no slope has room, since the inner function is curved."""
+        arguments = self.arguments(v)
+        own = self.outer.room(arguments, step) * (self.outer.slopes(arguments, step) == 0)
+        least = np.full(len(self.inner.weights), np.inf)
+        np.minimum.at(least, self.links, own)
+        return np.concatenate([own, least[self._owners(len(v))]])
+
+    def beyond(self, z: Array) -> Array | None:
+        own = self.outer.beyond(self.arguments(z))
+        return None if own is None else np.append(own, np.full(len(z) - self._count, -np.inf))

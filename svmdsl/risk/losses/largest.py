@@ -1,0 +1,122 @@
+"""The largest of several scores in each group, as one slack that serves several constraints is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members, regrouped
+from svmdsl.risk.losses.hinge import Hinge
+
+
+@dataclass(frozen=True, eq=False)
+class Largest(Loss):
+    """A `Hinge` of each group's largest score. Its slopes must not be negative.
+
+    The multipliers of a group are 0 or more, and their sum is the hinge's multiplier. So with both
+    of the hinge's slopes equal to C they lie on a simplex, and the loss is C times the largest.
+    """
+
+    outer: Hinge
+    owners: Array
+    """The group of each score. Every group has a score."""
+
+    is_kinked = True
+
+    @property
+    def slope_size(self) -> float:
+        return self.outer.slope_size or float(np.mean(self.outer.upper))
+
+    @cached_property
+    def _places(self) -> tuple[Array, tuple[int, int]]:
+        """Each score's column in a table that has a row for each group, and that table's shape."""
+        order, counts = np.argsort(self.owners, kind="stable"), np.bincount(self.owners)
+        columns = np.empty_like(order)
+        columns[order] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return columns, (len(counts), counts.max(initial=1))
+
+    def _table(self, z: Array) -> Array:
+        columns, shape = self._places
+        table = np.full(shape, -np.inf)
+        table[self.owners, columns] = z
+        return table
+
+    def largest(self, z: Array) -> Array:
+        return self._table(z).max(axis=1)
+
+    def _sums(self, u: Array) -> Array:
+        return np.bincount(self.owners, u, self._places[1][0])
+
+    def _projected(self, v: Array, step: Step) -> tuple[Array, Array, Array]:
+        """The multipliers are `step * max(0, v - θ)` for a level θ in each group, which is the
+        projection on a simplex. This gives `v - θ`, θ, and whether each group's sum is at one of its
+        ends. It counts from each group's largest score, so that a large step loses no digits."""
+        table, outer = -np.sort(-self._table(v), axis=1), self.outer
+        top, counts = table[:, 0], np.arange(1.0, table.shape[1] + 1)
+        totals = np.cumsum(table - top[:, None], axis=1)
+
+        def level(total: Array | float) -> Array:
+            return ((totals - np.reshape(total, (-1, 1)) / step) / counts).max(axis=1)
+
+        free = -top
+        if not outer.is_kinked:
+            share = np.reshape(outer.softness, (-1, 1)) * step
+            free = np.maximum(
+                ((totals * share - top[:, None]) / (1 + share * counts)).max(axis=1), free
+            )
+        levels = np.maximum(free, level(outer.upper))
+        if np.any(outer.lower):
+            levels = np.minimum(levels, level(outer.lower))
+        return v - top[self.owners] - levels[self.owners], levels + top, levels != free
+
+    def value(self, z: Array) -> float:
+        return self.outer.value(self.largest(z))
+
+    def slopes(self, v: Array, step: Step) -> Array:
+        return step * np.maximum(self._projected(v, step)[0], 0)
+
+    def curvature(self, v: Array, step: Step) -> Curvature:
+        excess, _, at_end = self._projected(v, step)
+        active = 1.0 * (excess > 0)
+        counts, share = self._sums(active), self.outer.softness * step
+        active *= ~(at_end & (counts == 1))[self.owners]
+        weights = np.where(at_end, 1 / np.maximum(counts, 1), share / (1 + share * counts))
+        return Curvature.less_squares(step * active, active, self.owners, step * weights)
+
+    def gap(self, z: Array, u: Array) -> tuple[Array, float]:
+        u, largest = np.maximum(u, 0), self.largest(z)
+        below = largest[self.owners] - z
+        u = np.where((self._sums(u) == 0)[self.owners] & (below == 0), np.finfo(float).tiny, u)
+        sums, gap = self.outer.gap(largest, given := self._sums(u))
+        u = u / given[self.owners] * sums[self.owners]
+        u[u <= np.finfo(float).tiny] = 0
+        return u, gap + float(u @ below)
+
+    def take(self, rows: Array) -> Largest:
+        groups, owners = regrouped(self.owners, rows)
+        return Largest(self.outer.take(groups), owners)
+
+    def scaled(self, factor: float) -> Largest:
+        return replace(self, outer=self.outer.scaled(factor))
+
+    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
+        return members(self.owners, choose(self._places[1][0]))
+
+    def room(self, v: Array, step: Step) -> Array:
+        """A score that has its group's whole multiplier has the room of its nearest rival."""
+        excess, levels, at_end = self._projected(v, step)
+        spare = -excess
+        rival = -self.largest(np.where(spare < 0, -np.inf, -spare))
+        if not np.any(self.outer.lower):
+            rival = np.minimum(rival, levels * self.outer.is_kinked)
+        alone = at_end & (self._sums(spare < 0) == 1)
+        return np.where(spare < 0, np.where(alone, rival, 0)[self.owners], spare)
+
+    def beyond(self, z: Array) -> Array:
+        """A score must be its group's largest as well."""
+        short = z - self.largest(z)[self.owners]
+        return short if np.any(self.outer.lower) else np.where(short < 0, np.minimum(z, short), z)

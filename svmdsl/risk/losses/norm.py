@@ -1,0 +1,64 @@
+"""The Euclidean norm of each group of scores, as in the group lasso."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members, regrouped
+
+
+@dataclass(frozen=True, eq=False)
+class Norm(Loss):
+    """The sum of each group's weight times its norm. Its multipliers lie in a ball of that radius."""
+
+    weights: Array
+    owners: Array
+    """The group of each score."""
+
+    is_kinked = True
+
+    @property
+    def slope_size(self) -> float:
+        return float(self.weights.mean() * np.sqrt(len(self.weights) / len(self.owners)))
+
+    def _lengths(self, z: Array) -> Array:
+        return np.sqrt(np.bincount(self.owners, z * z, len(self.weights)))
+
+    def _shrinkage(self, u: Array) -> Array:
+        """For each group, the factor that brings u into its ball."""
+        lengths = self._lengths(u)
+        return np.divide(
+            self.weights, lengths, out=np.ones(len(lengths)), where=lengths > self.weights
+        )
+
+    def value(self, z: Array) -> float:
+        return float(self.weights @ self._lengths(z))
+
+    def slopes(self, v: Array, step: Step) -> Array:
+        return (u := v * step) * self._shrinkage(u)[self.owners]
+
+    def curvature(self, v: Array, step: Step) -> Curvature:
+        shrinkage = self._shrinkage(v * step)
+        radial = np.where(shrinkage < 1, step * shrinkage / self._lengths(v) ** 2, 0)
+        return Curvature.less_squares(step * shrinkage[self.owners], v, self.owners, radial)
+
+    def gap(self, z: Array, u: Array) -> tuple[Array, float]:
+        u = self.slopes(u, 1.0)
+        return u, max(self.value(z) - float(u @ z), 0.0)
+
+    def take(self, rows: Array) -> Norm:
+        groups, owners = regrouped(self.owners, rows)
+        return Norm(self.weights[groups], owners)
+
+    def scaled(self, factor: float) -> Norm:
+        return Norm(factor * self.weights, self.owners)
+
+    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
+        return members(self.owners, choose(len(self.weights)))
+
+    def on_kink(self, u: Array) -> Array:
+        return (self._lengths(u) < self.weights * (1 - 1e-9))[self.owners]

@@ -1,0 +1,111 @@
+"""Any smooth atom as a loss: the atom gives the value and two derivatives, and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmdsl.atoms import Atom
+from svmdsl.problem import Array
+from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members, regrouped
+
+
+def slopes_of(atom: Atom, z: Array) -> tuple[Array, Array]:
+    """The first and second derivatives of an atom that is taken entry by entry."""
+    return atom.derivatives([(z, None)], len(z))[:2]  # type: ignore[list-item]
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Loss):
+    """The sum of a weight times the atom's convex function of each score.
+
+    Where u is the slope at z, the conjugate is `u * z - f(z)`. So the gap takes the slopes for its
+    multipliers, and needs no formula for the conjugate.
+    """
+
+    atom: Atom
+    weights: Array
+    floor: Array | float = -np.inf
+    """Below this score the function goes on along its tangent. With a floor of 0 and no slope
+    there, that is the function of `max(0, z)`. A slack with a linear cost sets a floor too."""
+
+    @property
+    def slope_size(self) -> float:
+        return float(self.weights.mean())
+
+    @property
+    def _has_floor(self) -> bool:
+        return bool(np.any(self.floor != -np.inf))
+
+    def each(self, z: Array) -> Array:
+        """The function's values, without the weights."""
+        inside = np.maximum(z, self.floor) if self._has_floor else z
+        values = self.atom.helper_value([(inside, None)], len(z))  # type: ignore[list-item]
+        return values + self.derivatives(z)[0] * (z - inside) if self._has_floor else values
+
+    def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
+        """The gradient g, and h and v for which each group's Hessian is `diag(h) - outer(v, v)`."""
+        first, second = slopes_of(self.atom, np.maximum(z, self.floor) if self._has_floor else z)
+        if self.atom.domain and not self._has_floor:
+            first = np.where(z < 0, np.nan, first)
+        return first, np.where(z > self.floor, second, 0) if self._has_floor else second, None
+
+    def spread(self, values: Array) -> Array:
+        """A number for each function, as one for each score."""
+        return values
+
+    def value(self, z: Array) -> float:
+        return float(self.weights @ self.each(z))
+
+    def slopes(self, v: Array, step: Step) -> Array:
+        return self.spread(self.weights) * self.derivatives(v)[0]
+
+    def curvature(self, v: Array, step: Step) -> Curvature:
+        return Curvature(self.weights * self.derivatives(v)[1])
+
+    def gap(self, z: Array, u: Array) -> tuple[Array, float]:
+        return self.slopes(z, 0.0), 0.0
+
+    def take(self, rows: Array) -> Smooth:
+        return Smooth(self.atom, self.weights[rows], at(self.floor, rows))
+
+    def scaled(self, factor: float) -> Smooth:
+        return replace(self, weights=factor * self.weights)
+
+    def beyond(self, z: Array) -> Array | None:
+        flat_below = (
+            self._has_floor and not slopes_of(self.atom, np.atleast_1d(self.floor))[0].any()
+        )
+        return z - self.floor if flat_below else None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SmoothGroups(Smooth):
+    """A smooth atom of several scores at once, as the softmax loss is of a row's classes."""
+
+    owners: Array
+    """The group of each score. The weights have an entry for each group."""
+
+    def each(self, z: Array) -> Array:
+        return self.atom.helper_value([(z, self.owners)], len(self.weights))
+
+    def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
+        return self.atom.derivatives([(z, self.owners)], len(self.weights))
+
+    def spread(self, values: Array) -> Array:
+        return values[self.owners]
+
+    def curvature(self, v: Array, step: Step) -> Curvature:
+        _, diagonal, rank_one = self.derivatives(v)
+        assert rank_one is not None
+        diagonal = self.spread(self.weights) * diagonal
+        return Curvature.less_squares(diagonal, rank_one, self.owners, self.weights)
+
+    def take(self, rows: Array) -> SmoothGroups:
+        groups, owners = regrouped(self.owners, rows)
+        return SmoothGroups(self.atom, self.weights[groups], owners=owners)
+
+    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
+        return members(self.owners, choose(len(self.weights)))

@@ -1,0 +1,140 @@
+"""What the losses say of the data's rows at an answer: which support it, and where the margin is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.risk.gap import score_size
+from svmdsl.risk.losses import Composed, Hinge, Largest, Smooth
+from svmdsl.risk.risk import Cost, Risk
+
+
+def tolerance(risk: Risk, cost: Cost, x: Array, image: Array, z: Array) -> float:
+    """How near one of the cost's scores z must be to a kink to count as on it.
+
+    That is judged by what the weights add to the scores. An intercept or an offset may be far
+    larger, as at a small C or with a target far from 0, and only their rounding counts.
+    """
+    sizes = risk.kernel.magnitudes(x) if risk.kernel else np.abs(x)
+    own = image * risk.weights
+    if risk.kernel:
+        own[risk.kernel.columns] -= own[risk.kernel.columns].mean()
+    spread = score_size(cost, own) / 10 if risk.weights.any() else np.abs(z).mean()
+    terms = np.abs(cost.offset).max(initial=0) + score_size(cost, sizes)
+    return float(RELATIVE * spread + 4 * ROUNDING * terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Margin:
+    """Some scores of one loss, each of which belongs to a row of the data, or to a pair of rows."""
+
+    scores: Array
+    """These are 0 at the loss's edge, where it has one."""
+    supports: Array | None
+    """Whether the loss has a slope or a kink at each score. None if it is smooth everywhere."""
+    has_edge: bool
+    is_pinned: bool
+    """Whether the loss is a square or an equation, so that a row errs on either side of its edge."""
+    constant: float
+    """The size of the largest offset."""
+    rows: Sequence[Array] = ()
+    is_square: bool = False
+    accuracy: float = 0.0
+    """How far from 0 the scores are that the multipliers put on the kink."""
+
+    @staticmethod
+    def of(
+        cost: Cost,
+        z: Array,
+        u: Array | None,
+        near: float,
+        counts: Array | bool = True,
+        has_slope: bool = False,
+    ) -> Margin:
+        """The margin at the scores z, with the multipliers u if they are known. `counts` marks the
+        scores that have a weight, and `has_slope` says that a linear term gives them all one."""
+        loss, beyond = cost.loss, cost.loss.beyond(z)
+        outer = loss.outer if isinstance(loss, Composed | Largest) else loss
+        is_hinge = isinstance(outer, Hinge)
+        exact = None if u is None else loss.on_kink(u)
+        accuracy = 0.0 if exact is None else 2 * float(np.abs(z[exact]).max(initial=0))
+        has_floor = isinstance(outer, Smooth) and np.any(outer.floor > -np.inf)
+        supports = np.ones(len(z), dtype=bool) if is_hinge or has_floor else None
+        if beyond is not None and not has_slope:
+            supports = (beyond >= -max(near, accuracy)) | (False if u is None else u != 0)
+        is_pinned = isinstance(outer, Hinge) and bool(
+            np.all(np.isinf(outer.lower) & np.isinf(outer.upper))
+        )
+        scores = (
+            z
+            if beyond is None
+            or isinstance(loss, Largest)
+            or not isinstance(loss, Composed | Smooth)
+            else beyond
+        )
+        constant = float(np.abs(cost.offset).max(initial=0))
+        return Margin(
+            scores,
+            None if supports is None else supports & counts,
+            is_hinge or beyond is not None,
+            is_pinned,
+            constant,
+            (),
+            is_pinned and not outer.is_kinked,
+            accuracy,
+        )
+
+    def at(self, places: Array, rows: Sequence[Array]) -> Margin:
+        """These of the scores, which belong to these rows."""
+        supports = None if self.supports is None else self.supports[places]
+        return replace(self, scores=self.scores[places], supports=supports, rows=rows)
+
+
+def support(margins: Sequence[Margin]) -> Array | None:
+    """The rows at which some loss has a slope or a kink. None if no loss singles out any rows."""
+    found = [rows[e.supports] for e in margins if e.supports is not None for rows in e.rows]
+    return np.flatnonzero(np.bincount(np.concatenate(found))) if found else None
+
+
+def edge(margins: Sequence[Margin], outward: Array, among: Array) -> float | None:
+    """The value of `outward` at which these rows reach the edge of their loss.
+
+    `outward` has a number for each row that grows as it is fitted worse. A row's largest score in
+    a loss lies on one straight line against that, or else each row has an edge of its own.
+    """
+    levels = []
+    for margin in margins:
+        if margin.has_edge and len(margin.rows) == 1:
+            scores = np.full(len(outward), -np.inf)
+            np.maximum.at(scores, margin.rows[0], margin.scores)
+            own = among & np.isfinite(scores)
+            levels += (
+                [level]
+                if (level := _crossing(outward[own], scores[own], margin.is_pinned)) is not None
+                else []
+            )
+    return min(levels, default=None)
+
+
+def _crossing(outward: Array, scores: Array, either_way: bool) -> float | None:
+    """Where the scores reach 0, if they rise along one straight line."""
+    if not len(scores):
+        return None
+    first, last, nearest = outward.argmin(), outward.argmax(), np.abs(scores).argmin()
+    reach = outward[last] - outward[first]
+    if reach <= 10 * RELATIVE * np.abs(outward).max():
+        # One point gives no slope, so that of `y * f >= level` is taken.
+        is_level = np.ptp(scores) <= 10 * RELATIVE * max(
+            np.abs(scores).max(), np.abs(outward).max()
+        )
+        return float(outward[first] - scores[first]) if is_level else None
+    slope = (scores[last] - scores[first]) / reach
+    off = np.abs(scores - scores[first] - slope * (outward - outward[first])).max()
+    if off < 10 * RELATIVE * abs(slope) * reach and (slope > 0 or either_way):
+        return float(outward[nearest] - scores[nearest] / slope)
+    return None

@@ -1,0 +1,140 @@
+"""The compiled loop of coordinate descent.
+
+It takes the rows as the three arrays of a CSR matrix, and `levels`, which is a dense matrix of what
+each row has of each intercept. The point x holds the weights and then the intercepts.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmdsl.backends.compiled import inlined, loop
+from svmdsl.problem import Array
+
+ROWS = "u8[::1], u4[::1], f8[::1], f8[:, ::1]"
+VECTOR = "f8[::1]"
+
+CONSTANT, LOWER, UPPER, SOFTNESS, STEP, ALPHA, NEXT = range(7)
+"""The columns of the table that holds all that a visit to a row needs, in one line of the cache.
+The last is the next row of its group, round a circle, or the row itself if it has no group."""
+
+VISIT = 40
+"""Finding a row in memory takes as long as reading so many entries."""
+
+WORST, FEW_WORST = 0.25, 8
+"""Rows with this share of the largest violation are visited again and again between sweeps, if
+they are under one in so many. Two documents that are alike but for their labels need that."""
+
+
+@inlined
+def _slope(
+    starts: Array, columns: Array, values: Array, levels: Array, table: Array, x: Array, i: int
+) -> float:
+    width, slope = (
+        len(x) - levels.shape[1],
+        table[i, CONSTANT] - table[i, SOFTNESS] * table[i, ALPHA],
+    )
+    for p in range(starts[i], starts[i + 1]):
+        slope += values[p] * x[columns[p]]
+    for k in range(levels.shape[1]):
+        slope += levels[i, k] * x[width + k]
+    return slope
+
+
+@inlined
+def _set(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    levels: Array,
+    table: Array,
+    x: Array,
+    i: int,
+    alpha: float,
+) -> None:
+    width, step, table[i, ALPHA] = len(x) - levels.shape[1], alpha - table[i, ALPHA], alpha
+    for p in range(starts[i], starts[i + 1]):
+        x[columns[p]] -= step * values[p]
+    for k in range(levels.shape[1]):
+        x[width + k] -= step * levels[i, k]
+
+
+@inlined
+def _visit(
+    starts: Array, columns: Array, values: Array, levels: Array, table: Array, x: Array, i: int
+) -> float:
+    """Take the best step in one multiplier. This gives its violation, or minus its room to spare.
+
+    The multipliers of a group keep their sum, so one of those steps against the rival that gains
+    most by it. A group's last row has no entries, and takes up what the others leave.
+    """
+    alpha, slope = table[i, ALPHA], _slope(starts, columns, values, levels, table, x, i)
+    low, high, rate, rival = table[i, LOWER], table[i, UPPER], table[i, STEP], i
+    if table[i, NEXT] != i:
+        j, own, slope = int(table[i, NEXT]), slope, -np.inf
+        while j != i:
+            if table[j, ALPHA] > table[j, LOWER]:
+                gain = own - _slope(starts, columns, values, levels, table, x, j)
+                rival, slope = (j, gain) if gain > slope else (rival, slope)
+            j = int(table[j, NEXT])
+        if slope <= 0:
+            return 0.0
+        high = min(high, alpha + table[rival, ALPHA] - table[rival, LOWER])
+        rate = 1 / (1 / np.sqrt(rate) + 1 / np.sqrt(table[rival, STEP])) ** 2
+    if (slope <= 0 and alpha <= low) or (slope >= 0 and alpha >= high):
+        return -abs(slope)
+    _set(starts, columns, values, levels, table, x, i, min(max(alpha + slope * rate, low), high))
+    if rival != i:
+        left = max(table[rival, ALPHA] + alpha - table[i, ALPHA], table[rival, LOWER])
+        _set(starts, columns, values, levels, table, x, rival, left)
+    return abs(slope)
+
+
+@loop(f"i8({ROWS}, f8[:, ::1], {VECTOR}, {VECTOR}, i8[::1], f8, i8)")
+def sweeps(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    levels: Array,
+    table: Array,
+    x: Array,
+    centre: Array,
+    active: Array,
+    tolerance: float,
+    most: int,
+) -> int:
+    """Shuffled sweeps over the active rows, until no violation passes the tolerance or `most`
+    entries have been read. It gives how many were. A row with much to spare is dropped.
+
+    The intercepts are weights drawn to `centre`, which moves to them after each sweep: that is the
+    method of multipliers on the balance.
+    """
+    count, worst, work, width = len(active), np.inf, 0, len(x) - len(centre)
+    again, random = np.empty_like(active), np.uint64(count)
+    while worst > tolerance and work < most:
+        before, worst, kept, repeats, began = worst, 0.0, 0, 0, work
+        for place in range(count - 1, 0, -1):
+            random = random * np.uint64(6364136223846793005) + np.uint64(1)  # Knuth's generator
+            other = ((random >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
+            active[place], active[other] = active[other], active[place]
+        for i in active[:count]:
+            violation = _visit(starts, columns, values, levels, table, x, i)
+            worst = max(worst, violation)
+            work += int(np.int64(starts[i + 1] - starts[i])) + VISIT
+            if violation > -before:
+                active[kept], kept = i, kept + 1
+            if violation > WORST * before:
+                again[repeats], repeats = i, repeats + 1
+        count, until = kept, work + (work - began) // 2
+        while 0 < repeats < count // FEW_WORST and work < until:
+            kept = 0
+            for i in again[:repeats]:
+                work += int(np.int64(starts[i + 1] - starts[i])) + VISIT
+                if _visit(starts, columns, values, levels, table, x, i) > WORST**2 * worst:
+                    again[kept], kept = i, kept + 1
+            repeats = kept
+        for k in range(len(centre)):
+            moved = x[width + k] - centre[k]
+            centre[k], x[width + k] = x[width + k], x[width + k] + moved
+        work += 1
+    return work

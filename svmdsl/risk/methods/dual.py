@@ -1,0 +1,113 @@
+"""The dual of a risk whose losses are hinges and whose weights all have a square.
+
+    minimise  ½ Σ (Aᵀu + linear)² / ridge  +  ½ Σ softness * u²  -  offset @ u
+
+over `lower <= u <= upper`, where the first sum runs over the variables with a square. Each of the
+others is an intercept, and asks for a balance: its entry of `Aᵀu + linear` must be 0.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.design import Design, stacked
+from svmdsl.risk.losses import Hinge, Largest
+from svmdsl.risk.risk import Iterate, Risk
+
+MOST_INTERCEPTS = 64
+
+
+def has_dual(risk: Risk) -> bool:
+    """Whether the risk has a dual of this form."""
+    intercepts = np.count_nonzero(risk.free)
+    fits = risk.is_piecewise_quadratic and not np.any(risk.free & risk.weights)
+    return fits and risk.weights.any() and intercepts <= MOST_INTERCEPTS
+
+
+@dataclass(frozen=True, eq=False)
+class Dual:
+    """The dual's variables are the multipliers of all the costs, and then one more for each group
+    of a `Largest`. That is the negative of the group's sum, so with it the group adds up to 0."""
+
+    risk: Risk
+
+    @cached_property
+    def design(self) -> Design:
+        return stacked([cost.design for cost in self.risk.costs])
+
+    @cached_property
+    def offset(self) -> Array:
+        return np.concatenate([cost.offset for cost in self.risk.costs])
+
+    @cached_property
+    def box(self) -> Array:
+        """The variables' lower bounds, upper bounds and softness, as three rows."""
+        own, sums = [], []
+        for cost in self.risk.costs:
+            loss = cost.loss
+            own.append(
+                _fields(loss if isinstance(loss, Hinge) else Hinge(0.0, np.inf), len(cost.offset))
+            )
+            if isinstance(loss, Largest):
+                lower, upper, softness = _fields(loss.outer, loss.owners.max() + 1)
+                sums.append(np.array([-upper, -lower, softness]))
+        return np.hstack(own + sums)
+
+    @cached_property
+    def group(self) -> Array:
+        """The number of each variable's group, or -1."""
+        own, count = [], 0
+        for cost in self.risk.costs:
+            is_grouped = isinstance(loss := cost.loss, Largest)
+            own.append(
+                count + loss.owners if isinstance(loss, Largest) else np.full(len(cost.offset), -1)
+            )
+            count = own[-1].max() + 1 if is_grouped else count
+        return np.concatenate([*own, np.arange(count)])
+
+    def padded(self, values: Array) -> Array:
+        """Values for the multipliers, with zeros for the other variables."""
+        missing = len(self.group) - len(values)
+        return (
+            np.concatenate([values, np.zeros((missing, *values.shape[1:]))]) if missing else values
+        )
+
+    def split(self, variables: Array) -> list[Array]:
+        """Each cost's multipliers."""
+        return np.split(variables, np.cumsum([len(cost.offset) for cost in self.risk.costs]))[:-1]
+
+    def start(self, start: Iterate | None) -> Array | None:
+        """The variables for the start's multipliers, if it has them all."""
+        given = [u for u in (start.multipliers or ()) if u is not None] if start else []
+        if len(given) < len(self.risk.costs):
+            return None
+        u = np.concatenate(given)
+        return np.append(u, -np.bincount(self.group[: len(u)] + 1, u)[1:])
+
+
+def _fields(hinge: Hinge, size: int) -> Array:
+    """A hinge's lower bounds, upper bounds and softness for so many scores, as three rows."""
+    return np.array([np.broadcast_to(e, size) for e in (hinge.lower, hinge.upper, hinge.softness)])
+
+
+def rebalanced(
+    u: Array, lower: Array, upper: Array, rows: Array, lacking: Array, group: Array
+) -> Array:
+    """Multipliers near u for which `u @ rows` is greater by `lacking`, and each group's sum is the
+    same. Each moves in proportion to its room, so those on a bound stay there."""
+    room = np.minimum(np.minimum(u - lower, upper - u), np.abs(u).max())
+    free = np.flatnonzero(room > 0)
+    room, rows = room[free], rows[free]
+    if not rows.size or not np.isfinite(lacking).all():
+        return u
+    if group.max() >= 0:
+        own = np.unique(group[free], return_inverse=True)[1]
+        means = [np.bincount(own, room * column) / np.bincount(own, room) for column in rows.T]
+        rows = rows - np.transpose(means)[own] * (group[free, None] >= 0)
+    moves, u = room[:, None] * rows, u.copy()
+    u[free] += moves @ np.linalg.lstsq(rows.T @ moves, lacking)[0]
+    return np.clip(u, lower, upper)

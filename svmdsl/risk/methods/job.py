@@ -1,0 +1,50 @@
+"""What a method is told besides the risk."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from svmdsl import progress
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.risk.gap import Certificate
+from svmdsl.risk.risk import Iterate, Risk
+
+
+@dataclass(frozen=True)
+class Job:
+    tolerance: float
+    """The method stops once the gap is this share of the objective and of the penalty."""
+    deadline: Deadline = NEVER
+    verbose: bool = False
+    max_passes: int = 5000
+    """The most work of coordinate descent, in passes over the data."""
+
+    def report(self, method: str, found: Certificate) -> None:
+        """Tell whoever is waiting how far the method has got."""
+        if 0 < found.gap < abs(found.objective):
+            progress.report(
+                f"solving with {method}: the gap is {found.gap / abs(found.objective):.0e}"
+            )
+        if self.verbose:
+            line = f"{method}  objective {found.objective:+.10e}  gap {found.gap:.1e}"
+            print(line, file=sys.stderr, flush=True)
+
+
+Minimiser: TypeAlias = Callable[[Risk, Iterate | None, Job], Certificate]
+"""From a start, a method gives the best answer that it reached, which need not be good enough.
+It may raise `Infeasible` or `NoOptimum`, or `TimeoutError` if the deadline passes before it has any answer."""
+
+
+class Infeasible(Exception):
+    """The hard constraints cannot all hold. The multipliers have been checked to prove it."""
+
+    def __init__(self, multipliers: list[Array]) -> None:
+        self.multipliers = multipliers
+
+
+class NoOptimum(Exception):
+    """The risk comes ever nearer to a least value that it never reaches."""

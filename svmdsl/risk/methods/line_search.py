@@ -1,0 +1,81 @@
+"""The minimum of a rounded risk along a line, which is where its derivative crosses 0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.losses import Hinge, Loss, Step
+
+FLAT_ENOUGH = 0.1
+"""The share of the first derivative that an inexact search may leave."""
+
+MOST_TRIALS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """The losses at `points + length * changes`, plus a quadratic in the length."""
+
+    losses: list[Loss]
+    steps: list[Step]
+    points: list[Array]
+    changes: list[Array]
+    slope: float
+    curvature: float
+    """These two are the quadratic's."""
+
+    def at(self, length: float) -> tuple[list[Array], list[Array], float]:
+        """The points at this length, the losses' slopes there, and the derivative along the line."""
+        points = [v + length * dv for v, dv in zip(self.points, self.changes, strict=True)]
+        slopes = [f.slopes(v, s) for f, v, s in zip(self.losses, points, self.steps, strict=True)]
+        rates = (float(u @ dv) for u, dv in zip(slopes, self.changes, strict=True))
+        return points, slopes, self.slope + length * self.curvature + sum(rates)
+
+    def minimum(self, first: float, longest: float) -> tuple[float, list[Array], list[Array]]:
+        """The best length up to the longest, with its points and slopes. The derivative at 0 is
+        `first`, which is negative. Newton's length of 1 is kept if it is nearly the best."""
+        low, at_low, high, at_high, length = 0.0, first, np.inf, np.inf, 1.0
+        for trial in range(MOST_TRIALS):
+            points, slopes, rate = self.at(length)
+            if abs(rate) <= -FLAT_ENOUGH * first or (rate < 0 and length >= longest):
+                return length, points, slopes
+            if rate < 0:
+                low, at_low = length, rate
+            else:
+                high, at_high = length, rate
+            if high == np.inf:
+                length = min(
+                    longest, length * np.clip(first / min(first - rate, first / 1e3), 2, 1e3)
+                )
+            elif all(isinstance(loss, Hinge) for loss in self.losses):
+                low = self._exactly(low, at_low, high)
+                break
+            else:
+                share = (
+                    at_low / (at_low - at_high) if np.isfinite(at_high) and trial % 2 == 0 else 0.3
+                )
+                length = low + np.clip(share, 1e-3, 0.9) * (high - low)
+        return low, *self.at(low)[:2]
+
+    def _exactly(self, low: float, rate: float, high: float) -> float:
+        """The root between these lengths, where every loss is a hinge. The derivative is then
+        piecewise linear, and bends where a score enters or leaves the rounded part of its kink."""
+        lengths, bends = [np.array([low, high])], [np.array([self.curvature, 0])]
+        for loss, step, v, dv in zip(
+            self.losses, self.steps, self.points, self.changes, strict=True
+        ):
+            assert isinstance(loss, Hinge)
+            width = 1 / step if loss.is_kinked else loss.softness
+            ends = (loss.lower * width - v) / dv, (loss.upper * width - v) / dv
+            enters, leaves = np.maximum(np.minimum(*ends), low), np.minimum(np.maximum(*ends), high)
+            rows = np.flatnonzero(enters < leaves)
+            bend = (dv * dv / width)[rows]
+            lengths += [enters[rows], leaves[rows]]
+            bends += [bend, -bend]
+        order = np.argsort(places := np.concatenate(lengths))
+        places, curvatures = places[order], np.cumsum(np.concatenate(bends)[order])
+        rates = rate + np.append(0, np.cumsum(curvatures[:-1] * np.diff(places)))
+        return float(np.interp(0, np.maximum.accumulate(rates), places))

@@ -1,0 +1,87 @@
+"""The natural sizes in a risk, which make Newton's method behave alike in any units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.losses import Hinge, Step
+from svmdsl.risk.risk import Cost, Risk
+
+HARD = 10.0
+"""At first, a hard constraint is so many times stiffer than the rest of the risk along its row."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    score: float
+    """The size of a typical score."""
+    proximal: Array
+    """For each variable with no square, the curvature that one rounded score gives it."""
+    steps: list[Step]
+    """For each cost, the curvature that rounds its kinks over the size of a typical score."""
+
+    @staticmethod
+    def of(risk: Risk) -> Scales:
+        data = [cost for cost in risk.costs if not risk.is_penalty(cost)] or list(risk.costs)
+        main = max(data, key=lambda cost: cost.design.shape[0])
+        height = main.design.shape[0]
+        squares = [_mean_squares(risk, cost) for cost in risk.costs]
+        columns = sum(_mean_squares(risk, cost) * cost.design.shape[0] for cost in data) / height
+        used = np.count_nonzero(columns)
+        columns = np.where(columns > 0, columns, columns.sum() / used if used else 1.0)
+        score = _unexplained(main) or _from_ridge(risk, main, columns) or 1.0
+        variances = score**2 / (columns * max(used, 1))
+        steps: list[Step] = []
+        stiffness = risk.ridge.copy()
+        for cost, own in zip(risk.costs, squares, strict=True):
+            size = np.sqrt(_by_row(risk, cost, own, variances)) if cost not in data else score
+            steps.append(cost.loss.slope_size / np.where(size > 0, size, 1.0))
+            if cost.loss.slope_size < np.inf:
+                stiffness += _weighted_squares(cost, own, steps[-1])
+        yields = np.divide(1, stiffness, out=np.zeros(risk.width), where=stiffness > 0)
+        for place, (cost, own) in enumerate(zip(risk.costs, squares, strict=True)):
+            if not 0 < cost.loss.slope_size < np.inf:
+                give = _by_row(risk, cost, own, yields)
+                steps[place] = HARD / np.where(give > 0, give, own @ variances or 1.0)
+        proximal = risk.free * columns * np.mean(steps[risk.costs.index(main)])
+        return Scales(score, proximal, [step if np.ndim(step) else float(step) for step in steps])
+
+
+def _mean_squares(risk: Risk, cost: Cost) -> Array:
+    """Of each column of the cost's design, where a kernel's coefficient stands for its point."""
+    squares = cost.design.mean_squares.copy()
+    if kernel := risk.kernel:
+        squares[kernel.columns] *= np.tile(kernel.gram.diagonal, kernel.outputs)
+    return squares
+
+
+def _by_row(risk: Risk, cost: Cost, squares: Array, values: Array) -> Array | float:
+    """`Σ a² * values` over a row's entries a: for each row of a penalty, or else on average."""
+    if risk.is_penalty(cost) and isinstance(cost.loss, Hinge):
+        (pick,) = cost.design.picks
+        return pick.scale**2 * values[pick.index]
+    return float(squares @ values)
+
+
+def _weighted_squares(cost: Cost, squares: Array, step: Step) -> Array:
+    return cost.design.squares(step) if np.ndim(step) else step * squares * cost.design.shape[0]
+
+
+def _unexplained(cost: Cost) -> float:
+    """The size of the cost's offsets, less what its intercepts can take from them."""
+    offset = cost.offset
+    for pick in cost.design.picks:
+        if isinstance(pick.index, int) and pick.scale.any():
+            offset = offset - pick.scale * (pick.scale @ offset) / (pick.scale @ pick.scale)
+    size, whole = np.linalg.norm(offset), np.linalg.norm(cost.offset)
+    return float(size if size > 1e-12 * whole else whole) / np.sqrt(len(offset))
+
+
+def _from_ridge(risk: Risk, cost: Cost, columns: Array) -> float:
+    """The size of the scores when the multipliers have random signs, for a loss with no offsets."""
+    lengths = float(np.sum(columns[~risk.free] / risk.ridge[~risk.free]))
+    size = lengths * cost.loss.slope_size * np.sqrt(cost.design.shape[0])
+    return float(size) if np.isfinite(size) else 0.0

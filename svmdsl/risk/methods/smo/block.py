@@ -1,0 +1,80 @@
+"""The problem in a working set, whose Hessian is held: SMO, and Newton steps where that stalls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.risk.methods.smo import loops
+
+FLAT = 1e-12
+"""A curvature that is this share of the diagonal's is rounding."""
+
+PATIENCE, TURNS = 2, 6
+"""SMO has so many steps for each variable before a Newton step, and each has so many turns."""
+
+BLOCKER_WORK = 1e8
+"""The entries of its factor that a Newton step may pass over to drop variables: about 0.1 s."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Minimise a quadratic within bounds, keeping each group's sum. The groups ascend."""
+
+    hessian: Array
+    lower: Array
+    upper: Array
+    group: Array
+
+    def minimum(self, gradient: Array, x: Array, tolerance: float, deadline: Deadline) -> Array:
+        """A point nearer to the minimum than x is. The gradient is that at x."""
+        gradient, x = gradient.copy(), x.copy()
+        starts = np.flatnonzero(np.diff(self.group, prepend=-1, append=-1))
+        flattest = FLAT * (self.hessian.diagonal().mean() or 1.0)
+        state = self.hessian, gradient, x, self.lower, self.upper, starts
+        for _ in range(TURNS):
+            if loops.pair_steps(*state, tolerance, flattest, PATIENCE * len(x)) or deadline.passed:
+                break
+            self._newton(gradient, x, flattest)
+        return x
+
+    def _newton(self, gradient: Array, x: Array, damping: float) -> None:
+        """Take Newton steps on the free variables. In each group, the one with the most room
+        balances the others."""
+        room = np.minimum(x - self.lower, self.upper - x)
+        free = np.flatnonzero(room > 0)
+        roomiest = np.empty(self.group[-1] + 1, dtype=np.int64)
+        ordered = free[np.argsort(room[free])]
+        roomiest[self.group[ordered]] = ordered
+        moving = free[roomiest[self.group[free]] != free]
+        if not len(moving):
+            return
+        pivots = roomiest[self.group[moving]]
+        reduced = loops.reduced_hessian(self.hessian, moving, pivots)
+        reduced[np.diag_indices_from(reduced)] += damping * np.sqrt(len(moving))
+        factor, failed = lapack.dpotrf(reduced.T, lower=1, overwrite_a=1, clean=0)
+        if failed:
+            return
+        before, descent = x.copy(), gradient[pivots] - gradient[moving]
+        steps = 1 + int(BLOCKER_WORK / len(moving) ** 2)
+        loops.newton_steps(factor.T, descent, x, self.lower, self.upper, moving, pivots, steps)
+        gradient += (x - before) @ self.hessian
+
+    def endless_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:
+        """A variable that can rise and one that can fall for ever, with no curvature and a falling
+        cost, as those of two equal rows of opposite classes can in a hard margin."""
+        if not (len(up) and len(down)):
+            return None
+        diagonal = self.hessian.diagonal()
+        size = diagonal[up, None] + diagonal[down]
+        flat = size - 2 * self.hessian[np.ix_(up, down)] <= FLAT * size
+        gains = (gradient[down] - gradient[up, None]) * flat
+        gains *= self.group[up, None] == self.group[down]
+        if gains.max(initial=0) <= np.sqrt(FLAT) * np.abs(gradient).max():
+            return None
+        i, j = np.unravel_index(gains.argmax(), gains.shape)
+        return np.array([up[i], down[j]])

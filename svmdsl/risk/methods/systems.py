@@ -1,0 +1,221 @@
+"""Solving for a Newton step, where the Hessian is a diagonal plus `B.T @ diag(s) @ B`.
+
+B has a row for each score at which a loss is curved. The system is solved in the variables, in
+those rows, or by conjugate gradients, whichever is estimated to cost least.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.operators import as_dense, chunks
+from svmdsl.risk.design import Design
+from svmdsl.risk.losses import Curvature
+from svmdsl.risk.risk import Risk
+
+Division: TypeAlias = Callable[[Array], Array]
+
+SPARSE_COST, PRODUCT_COST, CALL_COST = 100, 20, 1e6
+"""In multiplications of dense matrices: one in a product of sparse matrices, one in a product
+with a vector, and the Python around an iteration of conjugate gradients."""
+
+SMOOTH_ITERATIONS, KINKED_ITERATIONS, MOST_ITERATIONS = 20, 200, 1000
+"""How long conjugate gradients is expected to take on each kind of loss, and may take."""
+
+LONGEST = 5e10
+"""No factorisation may cost more, since neither Ctrl-C nor the time limit can stop one."""
+
+RESIDUAL = 1e-2
+"""The share of the gradient that conjugate gradients leaves."""
+
+JITTER = 1e-14
+"""The share of the diagonal that is added to it, so that a singular system has a factor."""
+
+CHUNK = 1 << 18
+"""Entries of B that are formed at once, so that they stay in the cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """Division by a Hessian, and a quick estimate of that, which is the same if it is factorised."""
+
+    divide: Division
+    estimate: Division
+
+    @property
+    def is_exact(self) -> bool:
+        return self.divide is self.estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Curved:
+    """Some rows of B, which are those of a design or `mix @ design`, and their weights s."""
+
+    design: Design
+    weights: Array
+    mix: sparse.csr_array | None = None
+
+    def times(self, image: Array) -> Array:
+        """`B.T @ diag(s) @ B @ image`."""
+        z = self.design.dot(image)
+        u = self.weights * z if self.mix is None else self.weights * (self.mix @ z) @ self.mix
+        return self.design.transposed_dot(u)
+
+    @property
+    def entries(self) -> float:
+        """About how many entries of a row are not 0."""
+        design = self.design
+        lengths = (p.features.row_length * len(p.picks) for p in design.products)
+        mixed = 1 if self.mix is None else self.mix.nnz / self.mix.shape[0]
+        return min(mixed * (sum(lengths) + len(design.picks)), design.shape[1])
+
+    @property
+    def is_sparse(self) -> bool:
+        return SPARSE_COST * self.entries**2 < self.design.shape[1] ** 2
+
+    def matrix(self) -> Any:
+        if self.mix is None:
+            return self.design.sparse() if self.is_sparse else self.design.dense()
+        if self.is_sparse:
+            return self.mix @ self.design.sparse()
+        return as_dense(
+            self.mix @ (self.design.sparse() if self.design.is_sparse else self.design.dense())
+        )
+
+    def gram(self) -> Array:
+        """`B.T @ diag(s) @ B`."""
+        if self.mix is not None or self.is_sparse:
+            rows = self.matrix()
+            return as_dense(rows.T @ (rows * self.weights[:, None]))
+        design, (height, width) = self.design.scaled(np.sqrt(self.weights)), self.design.shape
+        total = np.zeros((width, width))
+        for part in chunks(height, 1, max(CHUNK // width, width)):
+            rows = design.take(np.arange(part.start, part.stop)).dense()
+            total += rows.T @ rows
+        return total
+
+
+class Hessian:
+    """The Hessian of a risk in which each loss has this curvature."""
+
+    def __init__(self, risk: Risk, curvatures: list[Curvature]) -> None:
+        self.risk, self.diagonal, self.parts = risk, risk.ridge.copy(), list[Curved]()
+        for cost, curvature in zip(risk.costs, curvatures, strict=True):
+            if risk.is_penalty(cost):
+                self.diagonal += cost.design.squares(curvature.diagonal)
+            elif len(rows := np.flatnonzero(curvature.diagonal)):
+                self.parts.append(Curved(cost.design.take(rows), curvature.diagonal[rows]))
+            for mix, weights in curvature.low_rank:
+                if mix.nnz:
+                    rows = np.flatnonzero(np.bincount(mix.indices))
+                    self.parts.append(Curved(cost.design.take(rows), weights, mix[:, rows]))
+
+    def solver(self, damping: Array, deadline: Deadline) -> Solver:
+        """A function that divides by this matrix, with the damping added to its diagonal."""
+        risk, width, parts = self.risk, self.risk.width, self.parts
+        height = sum(len(part.weights) for part in parts)
+        flat = np.count_nonzero(self.diagonal == 0)
+        entries = sum(len(part.weights) * part.entries for part in parts)
+        stored = sum(part.design.stored for part in parts)
+        kernel = risk.kernel.gram.shape[0] ** 2 * risk.kernel.outputs if risk.kernel else 0
+        formed = sum(len(p.weights) * min(SPARSE_COST * p.entries**2, width**2) for p in parts)
+        between = min(SPARSE_COST * entries**2 / max(width, 1) ** 0.5 / 8, height**2 * width)
+        is_kinked = any(cost.loss.is_kinked for cost in risk.costs)
+        iteration = CALL_COST + PRODUCT_COST * (2 * (stored + width) + kernel / 2)
+        in_variables = np.inf if kernel else formed + width**3 / 3
+        in_rows = CALL_COST + (0 if kernel else between) + (height + flat) ** 3 / 3
+        iterations = KINKED_ITERATIONS if is_kinked else SMOOTH_ITERATIONS
+        if min(iterations * iteration, LONGEST) < min(in_variables, in_rows):
+            return self._iterative(self.diagonal + damping, deadline)
+        factorise = self._in_variables if in_variables <= in_rows else self._in_rows
+        divide = factorise(self.diagonal + damping)
+        return Solver(divide, divide)
+
+    def _in_variables(self, diagonal: Array) -> Division:
+        matrix = np.diag(diagonal)
+        for part in self.parts:
+            matrix += part.gram()
+        return _factorised(matrix)
+
+    def _in_rows(self, diagonal: Array) -> Division:
+        """By Woodbury's identity. The variables with no curvature of their own form a border."""
+        risk, flat = self.risk, np.flatnonzero(self.diagonal == 0)
+        inverse = np.divide(1, diagonal, out=np.zeros(risk.width), where=self.diagonal > 0)
+        blocks = [part.matrix() for part in self.parts] or [np.zeros((0, risk.width))]
+        weights = np.concatenate([[], *(part.weights for part in self.parts)])
+        roots = np.sqrt(np.abs(weights))[:, None]
+        if risk.kernel or any(map(sparse.issparse, blocks)):
+            rows = sparse.csr_array(sparse.vstack(list(map(sparse.csr_array, blocks))) * roots)
+        else:
+            rows = np.vstack(blocks) * roots
+        plain = rows * np.sqrt(inverse * ~risk.weights if risk.kernel else inverse)
+        matrix = as_dense(plain @ plain.T) + (
+            risk.kernel.between(rows, inverse) if risk.kernel else 0
+        )
+        matrix[np.diag_indices_from(matrix)] += np.sign(weights)
+        by_rows, border = _factorised(matrix, bool(np.all(weights > 0))), as_dense(rows[:, flat])
+        spread = by_rows(border)
+        by_border = _factorised(border.T @ spread + np.diag(diagonal[flat]))
+
+        def solved(right: Array) -> Array:
+            inner = by_rows(rows @ risk.image(inverse * right))
+            shifts = by_border(right[flat] - inner @ border)
+            step = inverse * (right - (inner + spread @ shifts) @ rows)
+            step[flat] = shifts
+            return step
+
+        return solved
+
+    def _iterative(self, diagonal: Array, deadline: Deadline) -> Solver:
+        """Conjugate gradients, in the dot product of the kernel if there is one."""
+        risk, scale = self.risk, diagonal.copy()
+        for part in self.parts:
+            if part.mix is None:
+                scale += part.design.squares(part.weights)
+            elif part.weights.min() > 0:
+                scale += part.design.squares(part.weights @ part.mix**2)
+        scale = np.where(risk.weights, diagonal, scale) if risk.kernel else scale
+        scale[scale == 0] = 1
+
+        def solved(right: Array) -> Array:
+            step, residual, direction, along = np.zeros((4, len(right)))
+            residual += right
+            size = first = np.inf
+            for _ in range(MOST_ITERATIONS):
+                image = risk.image(guess := residual / scale)
+                size, last = float(residual @ image), size
+                first = size if first == np.inf else first
+                if not size > RESIDUAL**2 * first or deadline.passed:
+                    break
+                direction, along = guess + size / last * direction, image + size / last * along
+                product = sum((part.times(along) for part in self.parts), diagonal * direction)
+                length = size / float(product @ along)
+                step += length * direction
+                residual -= length * product
+            return step
+
+        return Solver(solved, lambda right: right / scale)
+
+
+def _factorised(matrix: Array, definite: bool = True) -> Division:
+    """Division by a symmetric matrix, which is overwritten."""
+    if not len(matrix):
+        return lambda right: right
+    if not definite:
+        factors = linalg.lu_factor(matrix, overwrite_a=True, check_finite=False)
+        return lambda right: linalg.lu_solve(factors, right, check_finite=False)
+    diagonal = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0)
+    for jitter in (JITTER, JITTER**0.75, JITTER**0.5):
+        np.fill_diagonal(matrix, diagonal * (1 + jitter))
+        factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0)
+        if not failed:
+            return lambda right: lapack.dpotrs(factor, right, lower=1)[0] if right.size else right
+    raise np.linalg.LinAlgError

@@ -1,0 +1,189 @@
+"""An affine sum of the normal form as a design, whose fields are expressions in the data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.values import Value
+from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Pieces
+from svmdsl.normal.terms import Entry, Sum, Term
+from svmdsl.problem import Array, Expression
+from svmdsl.risk.design import Design, Pick, Product
+from svmdsl.risk.features import Features
+from svmdsl.risk.reading.cells import Cells, Known, NotRisk
+
+SHIFT = "dual"
+"""The role of the entry that stands for a change in a constraint's constant. It is 0, and it goes
+wherever the constraint goes, so the slope along it is the constraint's multiplier."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each of the model's variables lies among the risk's."""
+
+    starts: Mapping[str, int]
+    shapes: Mapping[str, tuple[int, ...]]
+    width: int
+
+    @staticmethod
+    def of(shapes: Mapping[str, tuple[int, ...]]) -> Layout:
+        ends = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
+        return Layout(dict(zip(shapes, ends, strict=False)), shapes, ends[-1])
+
+    def columns(self, name: str) -> slice:
+        return slice(self.starts[name], self.starts[name] + math.prod(self.shapes[name]))
+
+    def named(self, x: Array) -> dict[str, Array]:
+        return {name: x[self.columns(name)].reshape(shape) for name, shape in self.shapes.items()}
+
+    def joined(self, values: Mapping[str, Any]) -> Array:
+        return np.concatenate([[], *(np.ravel(values[name]) for name in self.shapes)])
+
+
+class Affine:
+    """The terms of a sum, sorted by how each becomes part of a design.
+
+    `variables` are the names that are unknown. Any other name must have a value when the design is
+    made, and so must the arguments of any piece.
+    """
+
+    def __init__(self, value: Sum, variables: Container[str], pieces: Pieces) -> None:
+        picks: dict[Entry, list[Term]] = {}
+        products: dict[tuple[Entry, Entry], list[Term]] = {}
+        others: dict[Entry, list[Term]] = {}
+        constants = []
+        for term in (part for each in value for part in _by_rows(each)):
+            entry = term.entry("primal")
+            if term.entry(SHIFT):
+                continue
+            if entry is None or entry.name not in variables:
+                constants.append(term)
+            elif not {each for index in entry.at for each in trees.indices_in(index)} & {
+                *term.summed
+            }:
+                picks.setdefault(entry, []).append(term.without(entry))
+            elif matrix := _matrix_of(term, entry):
+                key = replace(entry, at=entry.at[:-1]), replace(matrix, at=matrix.at[:1])
+                products.setdefault(key, []).append(
+                    replace(term.without(entry).without(matrix), summed=())
+                )
+            else:
+                others.setdefault(replace(entry, at=()), []).append(term)
+        self.offset = Known(tuple(constants), pieces)
+        self.picks = [(entry, Known(tuple(own))) for entry, own in picks.items()]
+        self.products = [(*key, Known(tuple(own))) for key, own in products.items()]
+        self.others = [(entry, terms.written(tuple(own))) for entry, own in others.items()]
+        self.shifts = [term for term in value if term.entry(SHIFT)]
+
+    def design(self, cells: Cells, layout: Layout) -> Design:
+        picks = [
+            Pick(
+                scale.each(cells),
+                _moved(cells.place(e.at, layout.shapes[e.name]), layout.starts[e.name]),
+            )
+            for e, scale in self.picks
+        ]
+        products: dict[tuple[str, str], Product] = {}
+        for entry, row, scale in self.products:
+            matrix, shape = cells.numbers.arrays[row.name], layout.shapes[entry.name][:-1]
+            pick = Pick(
+                scale.each(cells), cells.place(row.at + entry.at, (matrix.shape[0], *shape))
+            )
+            key = entry.name, row.name
+            first = Product(Features.of(matrix), layout.starts[entry.name], math.prod(shape), ())
+            products[key] = replace(first, picks=(*products.get(key, first).picks, pick))
+        for entry, node in self.others:
+            whole = (Pick(np.ones(cells.size), slice(0, cells.size)),)
+            matrix = _coefficients(entry, node, cells)
+            products[entry.name, ""] = Product(matrix, layout.starts[entry.name], 1, whole)
+        return Design((cells.size, layout.width), tuple(picks), tuple(products.values()))
+
+    def shift_slopes(self, cells: Cells, u: Array) -> Iterator[tuple[Entry, Cells, Array]]:
+        """For each constraint's shift in the sum: its entry, the cells at which it is, and the
+        slope of `u @ scores` along it at each of those."""
+        for term in self.shifts:
+            entry, own = (
+                term.entry(SHIFT),
+                cells.numbers.cells(cells.at + term.summed, cells.guards + term.guards),
+            )
+            assert entry is not None
+            scale = Known((replace(term.without(entry), summed=(), guards=()),)).at(own)
+            yield entry, own, scale * u[own.within(cells)]
+
+
+def _moved(index: Array | int | slice, start: int) -> Array | int | slice:
+    return (
+        slice(index.start + start, index.stop + start)
+        if isinstance(index, slice)
+        else index + start
+    )
+
+
+def _matrix_of(term: Term, entry: Entry) -> Entry | None:
+    """The entry `X[e, j]` of a data matrix, if the term is `w[..., j] * X[e, j]` summed over j,
+    times factors that do not depend on j."""
+    if (
+        len(term.summed) != 1
+        or entry.at[-1:] != term.summed
+        or not term.summed[0].covers(entry.shape[-1])
+    ):
+        return None
+    (index,), rest = term.summed, term.without(entry)
+    using = [(base, power) for base, power in rest.factors if index in trees.indices_in(base)]
+    match using:
+        case [(Entry(at=(_, last)) as matrix, 1)] if last == index and matrix.symbol.kind == "data":
+            is_alone = term.indices.count(index) == 2 and matrix.shape[-1] == entry.shape[-1]
+            return matrix if is_alone else None
+    return None
+
+
+def _by_rows(term: Term) -> Sum:
+    """The term as one for each row, if it has a factor such as `(X[i] - X[j])[k]`."""
+
+    def rows(node: t.Expr | None, last: t.Expr) -> Sum | None:
+        match node:
+            case t.Index(t.Name(name) as matrix, (t.Expr() as row, *rest)) if (
+                not any(rest) and len(matrix.axes) == 2
+            ):
+                return terms.single(Entry(name, (row, last), matrix.axes, symbol=matrix.symbol))
+            case t.Binary("+" | "-" as operator, left, right):
+                first, second = rows(left, last), rows(right, last)
+                return (
+                    first and second and first + terms.scaled(second, 1 if operator == "+" else -1)
+                )
+        return None
+
+    for base, power in term.factors if term.entry("primal") else ():
+        if (
+            isinstance(base, Entry)
+            and power == len(base.at) == 1
+            and (parts := rows(base.array, base.at[0]))
+        ):
+            rest = term.without(base)
+            return tuple(
+                replace(rest, scale=rest.scale * e.scale, factors=rest.factors + e.factors)
+                for e in parts
+            )
+    return (term,)
+
+
+def _coefficients(entry: Entry, node: t.Expr, cells: Cells) -> Features:
+    """The matrix of any expression that is linear in one variable, as the compiler makes it."""
+    evaluator, (frame, rows) = copy(cells.numbers.evaluator), cells.frame
+    labels = evaluator.labels(entry.shape)
+    unknown = Expression.of(entry.name, math.prod(each.size for each in labels))
+    evaluator.values = {**evaluator.values, entry.name: Value.stored(unknown, labels, labels)}
+    lowered = lower(evaluator.value(node, frame), rows)
+    if lowered.linear.keys() != {entry.name}:
+        raise NotRisk("a term has no plain matrix of coefficients")
+    matrix = lowered.linear[entry.name]
+    return Features.of(matrix.dense() if matrix.is_dense else matrix.sparse())

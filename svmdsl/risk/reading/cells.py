@@ -1,0 +1,191 @@
+"""The values of some indices that pass a filter, and known terms evaluated at each of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler import Inputs
+from svmdsl.compiler.evaluator import TOP, Evaluator, Frame
+from svmdsl.compiler.filters import passing
+from svmdsl.compiler.inputs import array_value
+from svmdsl.compiler.known import evaluate
+from svmdsl.compiler.labels import Labels, volume
+from svmdsl.language import tree as t
+from svmdsl.normal import as_array, trees
+from svmdsl.normal.pieces import Pieces
+from svmdsl.normal.terms import Entry, Sum, Term
+from svmdsl.normal.trees import Ix
+from svmdsl.problem import Array, Grid
+from svmdsl.problem.limits import reserve
+
+Guards = tuple[t.Expr, ...]
+
+
+class NotRisk(Exception):
+    """A model, or a model with this data, is not a penalty plus a loss. The argument says why."""
+
+
+class Known:
+    """A known sum, made ready to be evaluated. Plain entries of the inputs are simply looked up,
+    and the rest is left to the compiler's evaluator."""
+
+    def __init__(self, value: Sum, pieces: Pieces | None = None) -> None:
+        def tree(term: Term) -> t.Expr:
+            return as_array((term,), (), (), pieces).body
+
+        self.terms = [
+            (
+                float(term.scale),
+                [(base, tree(Term(factors=((base, 1),))), power) for base, power in term.factors],
+            )
+            if term.is_plain
+            else (1.0, [(None, tree(term), 1)])
+            for term in value
+        ]
+
+    def at(self, cells: Cells) -> Any:
+        """A number, or an array with an entry for each cell."""
+        total: Any = 0.0
+        for product, factors in self.terms:
+            for base, tree, power in factors:
+                value = cells.looked_up(base)
+                value = cells.evaluated(tree) if value is None else value
+                product = product * (value if power == 1 else value ** float(power))
+            total = total + product if len(self.terms) > 1 else product
+        if not np.isfinite(total).all():
+            raise NotRisk("a coefficient is not finite")
+        return total
+
+    def each(self, cells: Cells) -> Array:
+        """An entry for each cell, even if all are the same."""
+        values = self.at(cells)
+        return values if np.ndim(values) else np.full(cells.size, values)
+
+
+class Numbers:
+    """A stage's inputs, and any solved values, from which cells and terms get their numbers."""
+
+    def __init__(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> None:
+        self.inputs, self.values = inputs, dict(values or {})
+        self.arrays = {
+            **inputs.lengths,
+            **inputs.arrays,
+            **inputs.params,
+            **inputs.solved,
+            **self.values,
+        }
+        self._cells: dict[tuple[tuple[str, ...], Guards], Cells] = {}
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        evaluator = self.inputs.evaluator()
+        for name, value in self.values.items():
+            evaluator.values[name] = array_value(value, self.inputs.program.shapes.get(name, ()))
+        return evaluator
+
+    def shape(self, axes: tuple[t.Axis | None, ...]) -> tuple[int, ...]:
+        lengths = self.inputs.lengths
+        return tuple(lengths[a] if a in lengths else self.evaluator.length(a) for a in axes)  # type: ignore[arg-type, index]
+
+    def cells(self, at: tuple[Ix, ...] = (), guards: Guards = ()) -> Cells:
+        key = tuple(each.name for each in at), tuple(dict.fromkeys(guards))
+        if key not in self._cells:
+            self._cells[key] = Cells(self, at, key[1])
+        return self._cells[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Each value of the indices `at` that passes the guards, in the order of an array's entries."""
+
+    numbers: Numbers
+    at: tuple[Ix, ...]
+    guards: Guards
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return self.numbers.shape(tuple(each.axis for each in self.at))
+
+    @cached_property
+    def frame(self) -> tuple[Frame, Labels]:
+        """Where the evaluator finds the indices, and the labels that run over the cells."""
+        evaluator = self.numbers.evaluator
+        frame, labels, inside = evaluator.loops(trees.loops(self.at), TOP)
+        if not self.guards:
+            return frame, labels
+        selection = passing(evaluator, trees.all_of(self.guards), inside, frame, labels)
+        return frame.within(selection), (selection.label,)
+
+    @cached_property
+    def size(self) -> int:
+        reserve(size := volume(self.frame[1]) if self.guards else math.prod(self.shape))
+        return size
+
+    @cached_property
+    def _positions(self) -> dict[str, Array]:
+        if self.guards:
+            return {
+                each.name: self.evaluated(each).astype(np.intp) - 1 + np.zeros(self.size, np.intp)
+                for each in self.at
+            }
+        places = np.indices(self.shape).reshape(len(self.shape), self.size)
+        return {each.name: own for each, own in zip(self.at, places, strict=True)}
+
+    def evaluated(self, node: t.Expr) -> Any:
+        frame, labels = self.frame
+        known = self.numbers.evaluator.known(node, frame).known
+        return evaluate(known, labels).ravel() if known.labels else evaluate(known, ())[()]
+
+    def looked_up(self, base: t.Expr | None) -> Any:
+        """The values of a number or a vector of the inputs, or None for any other factor."""
+        if not (isinstance(base, Entry) and base.name in self.numbers.arrays) or base.at[1:]:
+            return None
+        array = self.numbers.arrays[base.name]
+        return array[self.place(base.at, array.shape)] if base.at else np.float64(array)
+
+    def place(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array | int | slice:
+        """For each cell, the flat position of these indices in an array of this shape."""
+        if indices and not self.guards and indices == self.at and shape == self.shape:
+            return slice(0, self.size)
+        flat: Any = 0
+        for index, length in zip(indices, shape, strict=True):
+            if isinstance(index, Ix):
+                own = self._positions[index.name]
+            else:
+                own = (exact := self.evaluated(index) - 1).astype(np.intp)
+                if np.any(own != exact):
+                    raise NotRisk("an index is not a whole number")
+            if self.size and not 0 <= own.min() <= own.max() < length:
+                raise NotRisk("an index is out of range")
+            flat = flat * length + own
+        return flat if np.ndim(flat) else int(flat)
+
+    def positions(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array:
+        """`place`, always as an array."""
+        place = self.place(indices, shape)
+        return (
+            np.arange(self.size)
+            if isinstance(place, slice)
+            else place + np.zeros(self.size, np.intp)
+        )
+
+    def within(self, other: Cells, indices: tuple[t.Expr, ...] | None = None) -> Array:
+        """For each of these cells, the number of the other's cell that these indices pick."""
+        flat = self.positions(other.at if indices is None else indices, other.shape)
+        return np.searchsorted(other.grid.positions, flat) if other.guards else flat
+
+    @cached_property
+    def grid(self) -> Grid:
+        axes = tuple(each.axis if isinstance(each.axis, str) else None for each in self.at)
+        kept = self.positions(self.at, self.shape) if self.guards else None
+        return Grid(self.shape, axes, (1,) * len(axes), kept)
+
+    def rows(self, axis: t.Axis | None) -> list[Array]:
+        """Each cell's position on this axis, for every index that runs over it."""
+        return [self._positions[each.name] for each in self.at if each.axis == axis]

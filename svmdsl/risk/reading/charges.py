@@ -1,0 +1,225 @@
+"""The losses of a model before it has data. Each is a weight times a function of some lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmdsl.atoms import Atom
+from svmdsl.atoms.norm import NORM
+from svmdsl.normal.terms import Entry
+from svmdsl.normal.trees import Ix
+from svmdsl.problem import Array
+from svmdsl.risk.design import stacked
+from svmdsl.risk.losses import Composed, Hinge, Largest, Loss, Norm, Smooth, SmoothGroups
+from svmdsl.risk.losses.smooth import slopes_of
+from svmdsl.risk.reading.affine import Affine, Layout
+from svmdsl.risk.reading.cells import Cells, Guards, Known, NotRisk, Numbers
+from svmdsl.risk.reading.slacks import Line
+from svmdsl.risk.risk import Cost
+
+MOST_PADDING = 16
+"""The largest group of a `max` may have so many times the scores of an average one."""
+
+
+@dataclass(eq=False)
+class Scores:
+    """A line of a loss. Its `affine` is set once it is known which variables have a kernel."""
+
+    line: Line
+    is_fitted: bool
+    """Whether it depends on the fitted function, and not only on scalars such as an intercept."""
+    affine: Affine = field(init=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A charge with its data."""
+
+    cost: Cost
+    blocks: list[tuple[Scores, Cells]]
+    """Where the cost's scores come from, in order."""
+    weights: Array
+    """For each score, the weight of the function that it is in."""
+    tilt: Array | float = 0.0
+    """The part of each slope that stands for a linear term, which has been taken into the loss."""
+    has_slope: bool = False
+    """Whether every row has a slope, because of a linear term beside the loss."""
+
+    @property
+    def is_composed(self) -> bool:
+        return isinstance(self.cost.loss, Composed)
+
+    def split(self, values: Array) -> Iterator[tuple[Scores, Cells, Array]]:
+        ends = np.cumsum([0, *(cells.size for _, cells in self.blocks)])
+        for (scores, cells), first, last in zip(self.blocks, ends, ends[1:], strict=False):
+            yield scores, cells, values[first:last]
+
+    def shift_slopes(self, u: Array) -> Iterator[tuple[Entry, Cells, Array]]:
+        for scores, cells, own in self.split(u):
+            yield from scores.affine.shift_slopes(cells, own)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Charge:
+    """For each value of `at` that passes the guards, the weight times a function of the lines.
+
+    This class is the linear function of one line. Its subclasses are the losses.
+    """
+
+    at: tuple[Ix, ...]
+    guards: Guards
+    weight: Known
+    lines: list[Scores]
+    is_opposed: bool = False
+    """Whether its two lines add up to a constant. If that is not above 0, only one can be."""
+    inner: tuple[Known, Charge] | None = None
+    """A factor, and a smooth function that it multiplies in the line."""
+
+    slack_price: Known | None = None
+    """The cost of a slack that was taken out of the line, for one unit that it added."""
+    is_loss: bool = False
+    """Whether a linear function stands for a slack, so that its weight must not be negative."""
+
+    def bound(self, numbers: Numbers, layout: Layout) -> Bound:
+        cells = numbers.cells(self.at, self.guards)
+        blocks = [
+            (e, numbers.cells(self.at + e.line.over, self.guards + e.line.guards))
+            for e in self.lines
+        ]
+        design = stacked([scores.affine.design(own, layout) for scores, own in blocks])
+        offsets = [scores.affine.offset.each(own) for scores, own in blocks]
+        weights, owners = self.weight.each(cells), None
+        if [own for _, own in blocks] != [cells]:
+            owners = np.concatenate([own.within(cells) for _, own in blocks])
+        if (self.is_loss or type(self) is not Charge) and weights.min(initial=0) < 0:
+            raise NotRisk("a loss has a negative weight")
+        is_apart = owners is None or np.bincount(owners).max(initial=0) <= 1
+        is_apart = is_apart or (self.is_opposed and bool(np.all(offsets[0] + offsets[1] <= 0)))
+        by_score = weights if owners is None else weights[owners]
+        cost = Cost(self.loss(cells, weights, owners, is_apart), design, np.concatenate(offsets))
+        found = Bound(cost, blocks, by_score)
+        return self._composed(found, numbers, layout) if self.inner else found
+
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+        """The loss of all the lines' scores. `owners` has each score's cell, unless there is just
+        one for each. With `is_apart`, at most one score of a cell can be above 0."""
+        return Hinge(weights, weights)
+
+    def _composed(self, outer: Bound, numbers: Numbers, layout: Layout) -> Bound:
+        assert self.inner is not None
+        (_, cells), (factor, charge) = outer.blocks[0], self.inner
+        inner, factors = charge.bound(numbers, layout), factor.each(cells)
+        if (
+            factors.min(initial=0) < 0
+            or outer.weights.min(initial=1) == 0
+            or not isinstance(inner.cost.loss, Smooth)
+        ):
+            raise NotRisk("a function inside a loss is not convex there")
+        links = cells.within(numbers.cells(charge.at, charge.guards))
+        loss = Composed(outer.cost.loss, inner.cost.loss, links, factors)
+        design = stacked([outer.cost.design, inner.cost.design])
+        cost = Cost(loss, design, np.append(outer.cost.offset, inner.cost.offset))
+        return Bound(cost, outer.blocks + inner.blocks, np.ones(len(cost.offset)))
+
+
+def _plain(values: Array) -> Array | float:
+    """One number for a vector whose entries are all the same, as that is quicker to work with."""
+    return float(values[0]) if len(values) and values.min() == values.max() else values
+
+
+def _times(weights: Array | float, slope: float) -> Array | float:
+    return weights * slope if np.isfinite(slope) and slope else slope
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HingeCharge(Charge):
+    """A `Hinge` of the largest line."""
+
+    hinge: Hinge
+    """The function for a weight of 1."""
+    tilt: Known | None = None
+    """The slope of a linear term in the same line, which is then taken into the hinge."""
+    has_slope: bool = False
+
+    def bound(self, numbers: Numbers, layout: Layout) -> Bound:
+        found = replace(super().bound(numbers, layout), has_slope=self.has_slope)
+        if self.tilt is None:
+            return found
+        tilt = _plain(self.tilt.at(found.blocks[0][1]) * found.weights)
+        loss = Hinge(tilt, tilt + _plain(found.weights))
+        return replace(found, cost=replace(found.cost, loss=loss), tilt=tilt)
+
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+        def weighted(own: Array) -> Hinge:
+            unit, factor = self.hinge, _plain(own)
+            softness = unit.softness / factor if unit.softness else 0.0
+            return Hinge(_times(factor, unit.lower), _times(factor, unit.upper), softness)  # type: ignore[arg-type]
+
+        if self.slack_price:
+            if np.min(price := self.slack_price.at(cells)) <= 0:
+                raise NotRisk("a slack has no cost")
+            return replace(weighted(weights), softness=1 / (2 * price))
+        if owners is None:
+            return weighted(weights)
+        used, places, counts = np.unique(owners, return_inverse=True, return_counts=True)
+        if self.hinge.lower and len(used) < cells.size:
+            raise NotRisk("a slack has nothing to hold it up")
+        if is_apart and not self.hinge.lower:
+            return weighted(weights[owners])
+        if counts.max(initial=0) * len(used) > MOST_PADDING * len(owners):
+            raise NotRisk("its groups are of very different sizes")
+        return Largest(weighted(weights[used]), places)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SmoothCharge(Charge):
+    """A smooth atom of one line, or of the largest of the lines and 0."""
+
+    atom: Atom
+    has_floor: bool = False
+
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+        loss, zero = Smooth(self.atom, weights if owners is None else weights[owners]), np.zeros(1)
+        if self.slack_price:
+            return replace(
+                loss,
+                floor=_where_slope_is(self.atom, -_plain(self.slack_price.at(cells) / weights)),
+            )
+        if self.has_floor and not (
+            is_apart and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]
+        ):
+            raise NotRisk("a smooth function of a largest value has a kink")
+        return replace(loss, floor=0.0) if self.has_floor else loss
+
+
+def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:
+    """The argument at which a convex function has this slope, by bisection in its inverse sinh."""
+    low, high = (
+        np.zeros(np.size(slope)) + (0 if atom.domain else -50),
+        np.full(np.size(slope), 50.0),
+    )
+    for _ in range(80):
+        middle = (low + high) / 2
+        is_past = slopes_of(atom, np.sinh(middle))[0] > slope
+        low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
+    if not np.allclose(slopes_of(atom, np.sinh(high))[0], slope, rtol=1e-9, atol=0):
+        raise NotRisk("a slack inside a smooth loss is never used, or has no limit")
+    return _plain(np.sinh(high))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupCharge(Charge):
+    """An atom of all a cell's lines at once, as a norm or the log of a sum of exponentials is."""
+
+    atom: Atom
+    is_inner: bool = False
+    """Inside another loss a norm is taken as smooth, which it is away from 0."""
+
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+        owners = np.arange(cells.size) if owners is None else owners
+        if self.atom is NORM and not self.is_inner:
+            return Norm(weights, owners)
+        return SmoothGroups(self.atom, weights, owners=owners)

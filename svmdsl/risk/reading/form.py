@@ -1,0 +1,448 @@
+"""The risk form of a model whose variables are the weights: read once, and given data for each fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler import Inputs
+from svmdsl.language import tree as t
+from svmdsl.normal import terms
+from svmdsl.normal.problem import Expanded, Relation
+from svmdsl.normal.terms import Sum, Term, scaled
+from svmdsl.problem import Array
+from svmdsl.risk.gap import FEASIBLE
+from svmdsl.risk.kernel import KernelWeights
+from svmdsl.risk.losses import Hinge
+from svmdsl.risk.margins import Margin, tolerance
+from svmdsl.risk.reading.affine import SHIFT, Affine, Layout
+from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
+from svmdsl.risk.reading.charges import Bound, Charge
+from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, within_bounds
+from svmdsl.risk.reading.primal import Function, Reader
+from svmdsl.risk.reading.quadratic import Form
+from svmdsl.risk.reading.shared_square import share_square
+from svmdsl.risk.reading.slacks import Elimination
+from svmdsl.risk.risk import Cost, Iterate, Risk
+
+
+class PrimalForm:
+    """A problem as an objective and some limits. It raises `NotRisk` if the problem is not one.
+
+    With `partly`, it reads what it can of any problem, as a function of the intercepts alone. That
+    is enough for the support rows and the ties of an answer that another solver found.
+    """
+
+    def __init__(self, problem: Expanded, row_axis: t.Axis | None, partly: bool = False) -> None:
+        self.problem, self.row_axis, self.partly = problem, row_axis, partly
+        self.model = model = Elimination(problem, row_axis)
+        if not partly:
+            share_square(model)
+        self.held = self._with_features() if partly else set()
+        """The variables that are not unknowns of the form, as their values will be given."""
+        self.reader = Reader(model, frozenset(self.held))
+        self.objective, self.limits = Function(), list[Function]()
+        self.is_relaxed = False
+        """Whether an equation for a norm was read as a limit, which must then bind."""
+        self._read()
+        self.variables = {
+            n: v for n, v in model.variables.items() if n not in {*self.held, *self.reader.inside}
+        }
+        self.forms = [form for each in (self.objective, *self.limits) for form in each.forms]
+        self.coefficients = list(dict.fromkeys(map(self._coefficients, self.forms)))
+        """The variables that are coefficients of the kernel."""
+        for scores in self.reader.scores:
+            body = tuple(map(self._through_kernel, scores.line.body))
+            scores.affine = Affine(body, self.variables, problem.pieces)
+        if not partly:
+            self._require_few_variables()
+
+    @contextmanager
+    def _reading(self, *values: Sum) -> Iterator[None]:
+        """A part that cannot be read spoils the whole, or else holds its variables."""
+        try:
+            yield
+        except NotRisk:
+            if not self.partly:
+                raise
+            self.held |= {name for value in values for name in self.model.unknowns(value)}
+
+    def _with_features(self) -> set[str]:
+        """The variables that are not intercepts."""
+        problem = self.problem
+        bodies = [
+            *(e.body for e in problem.relations),
+            *(a for e in problem.pieces.values() for a in e.arguments),
+        ]
+        summed = terms.unknowns(tuple(term for body in bodies for term in body if term.summed))
+        odd = {
+            n
+            for n, v in problem.variables.items()
+            if v.integer or v.guards or self.row_axis in v.entry.shape
+        }
+        unread = (name for each in problem.unread for name in each.unknowns)
+        return (
+            {*summed, *odd, *unread} - {*problem.pieces, *self.model.slacks, *self.model.defined}
+            | {
+                name
+                for name, v in self.model.variables.items()
+                if v.at and any(isinstance(a, t.FeatureAxis) for a in v.entry.shape)
+            }
+            | {
+                name
+                for each in problem.unread
+                for name in each.unknowns
+                if name not in problem.variables
+            }
+        )
+
+    def _read(self) -> None:
+        problem, model, reader = self.problem, self.model, self.reader
+        if not self.partly and (
+            problem.unread or any(v.integer or v.psd for v in problem.variables.values())
+        ):
+            raise NotRisk(
+                problem.unread[0].reason
+                if problem.unread
+                else "it has integers or a semidefinite matrix"
+            )
+        objective = model.resolved(problem.objective)
+        by_name = [
+            tuple(e for e in objective if terms.unknowns((e,)) == {name})
+            for name in terms.unknowns(objective)
+        ]
+        for part in by_name if self.partly else [objective]:
+            with self._reading(part):
+                if not self.partly:
+                    self.objective = reader.function(part)
+                elif self._has_rows(part):
+                    own = reader.function(part)
+                    self.objective.charges += own.charges
+                    self.objective.absorbed += own.absorbed
+        for relation in model.relations:
+            with self._reading(relation.body):
+                if not self.partly or relation.at or self._has_rows(relation.body):
+                    self._constrain(relation)
+        used = [s.line.body for s in reader.scores]
+        for name, variable in model.declared.items():
+            if name in reader.inside and any(name in model.unknowns(body) for body in used):
+                raise NotRisk(f"{name} is in more than one loss")
+            has_stand_in = name in model.defined and variable.upper == ()
+            if name not in {*self.held, *reader.inside} and not has_stand_in:
+                with self._reading(terms.single(variable.entry)):
+                    self.objective.charges += reader.bounds(variable)
+
+    def _has_rows(self, value: Sum) -> bool:
+        """Whether the value has an intercept or a function of each row, and so says something
+        of an answer whose other variables are held."""
+        pieces = (self.problem.pieces.get(name) for name in terms.unknowns(value))
+        by_row = any(
+            piece and self.row_axis in piece.entry.shape and piece.atom.curvature
+            for piece in pieces
+        )
+        return by_row or not self.model.unknowns(value) <= self.held
+
+    def _constrain(self, relation: Relation) -> None:
+        """A single constraint that is not affine is a limit, while there is room for one."""
+        if relation.operator == ">":
+            raise NotRisk("it has a strict inequality")
+        body, reader = self.model.resolved(relation.body), self.reader
+        curved = [
+            e for e in body if terms.unknowns((e,)) & {*self.problem.pieces, *self.model.slacks}
+        ]
+        is_largest = all(self.model.choices(term) and not term.summed for term in curved)
+        if relation.at or relation.guards or is_largest:
+            equal = relation.operator == "=="
+            self.objective.charges += reader.hard(
+                scaled(body, -1), relation.at, relation.guards, equal
+            )
+            return
+        self.is_relaxed |= relation.operator == "=="
+        if self.limits and not self.partly:
+            raise NotRisk("it has more than one budget or ball")
+        self.limits.append(reader.limit(relation))
+
+    def _coefficients(self, form: Form) -> str:
+        """The variable of a form, which must be a multiple of the squared norm of its weights."""
+        entries = {term.entry("primal") for term in form.left + form.right}
+        entry, first = next(iter(entries)), self.forms[0].matrix
+        is_norm = len(form.left) == len(form.right) == len(entries) == 1 and entry is not None
+        if not (
+            is_norm
+            and entry
+            and terms.runs_over(entry, (*form.outer, form.matrix.down))
+            and entry.at[-1] == form.matrix.down
+        ):
+            raise NotRisk("its quadratic form is not the squared norm of a kernel's weights")
+        weight = _weight(form)
+        if not weight[0].is_plain or form.matrix.down in terms.free_indices(weight):
+            raise NotRisk("its quadratic form is not the squared norm of a kernel's weights")
+        if form.matrix.factor not in (
+            first.at(form.matrix.down, form.matrix.across),
+            first.at(form.matrix.across, form.matrix.down),
+        ):
+            raise NotRisk("it has more than one kernel")
+        return entry.name
+
+    def _through_kernel(self, term: Term) -> Term:
+        entry = term.entry("primal")
+        return (
+            self.forms[0].matrix.applied(term, entry)
+            if entry and entry.name in self.coefficients
+            else term
+        )
+
+    def _require_few_variables(self) -> None:
+        """A variable for each row may be left only as the weights of a matrix."""
+        affines = [scores.affine for scores in self.reader.scores]
+        weights = {e[0].name for a in affines for e in a.products + a.others} | {*self.coefficients}  # type: ignore[operator]
+        for name, variable in self.variables.items():
+            if variable.guards or (self.row_axis in variable.entry.shape and name not in weights):
+                raise NotRisk(f"{name} has an entry for each row, and is not a slack")
+        charges = (each for function in (self.objective, *self.limits) for each in function.charges)
+        indices = (i for e in charges for s in e.lines if s.is_fitted for i in e.at + s.line.over)
+        if not any(index.axis == self.row_axis for index in indices):
+            raise NotRisk("it has no loss for each row")
+
+    def bind(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> PrimalInstance:
+        """The form with these inputs, and with the values of any variables that are held."""
+        held = {name: value for name, value in (values or {}).items() if name not in self.variables}
+        return PrimalInstance(self, Numbers(inputs, held))
+
+
+def _weight(form: Form) -> Sum:
+    """The known multiple of a form whose sides are each one entry of a variable."""
+    left, right = (
+        tuple(e.without(e.entry("primal")) for e in side) for side in (form.left, form.right)
+    )  # type: ignore[arg-type]
+    return terms.times(left, right)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """A charge with its data, and where its multipliers are."""
+
+    bound: Bound
+    place: int | None
+    """The number of its cost in the risk. With None it is smooth, and not among the costs."""
+    kept: Array | None = None
+    """The scores that the cost has, if some have a weight of 0 and are left out."""
+    is_in_limit: bool = False
+
+    def multipliers(self, u: list[Array], image: Array, price: float | None) -> Array:
+        """For all the scores. With no price, u is a proof that the hard constraints conflict."""
+        cost = self.bound.cost
+        if self.place is None:
+            factor = 0.0 if price is None else price if self.is_in_limit else 1.0
+            return factor * cost.loss.slopes(cost.scores(image), 1.0)
+        if self.kept is None:
+            return u[self.place]
+        (whole := np.zeros(len(cost.offset)))[self.kept] = u[self.place]
+        return whole
+
+
+class PrimalInstance(Instance):
+    def __init__(self, form: PrimalForm, numbers: Numbers) -> None:
+        self.form, self.numbers, self.parts, self._count = form, numbers, list[_Part](), 0
+        if any(Known((each,)).at(numbers.cells()) <= 0 for each in form.model.positive):
+            raise NotRisk("a factor of a slack is not positive")
+        names = sorted(form.variables, key=lambda name: name not in form.coefficients)
+        self.layout = Layout.of({n: numbers.shape(form.variables[n].entry.shape) for n in names})
+        self.kernel = None
+        if form.forms:
+            gram, end = (
+                form.forms[0].matrix.gram(numbers),
+                self.layout.columns(names[len(form.coefficients) - 1]).stop,
+            )
+            self.kernel = KernelWeights(gram, 0, end // gram.shape[0])
+        self.risk = self._function(form.objective, False)
+        self.limits = tuple(self._function(each, True) for each in form.limits)
+        ridge = sum(each.ridge for each in (self.risk, *self.limits))
+        if self.kernel and not ridge[self.kernel.columns].all():
+            raise NotRisk("the weights of its kernel have no square")
+
+    def _function(self, function: Function, is_in_limit: bool) -> Risk:
+        numbers, layout, costs = self.numbers, self.layout, []
+        ridge, linear, constant = np.zeros(layout.width), np.zeros(layout.width), 0.0
+        for form in function.forms:
+            entry = form.left[0].entry("primal")
+            assert entry is not None
+            weights = Known(_weight(form)).each(numbers.cells(entry.indices[:-1]))
+            ridge[layout.columns(entry.name)] += np.repeat(
+                2 * weights, layout.shapes[entry.name][-1]
+            )
+        if ridge.min(initial=0) < 0:
+            raise NotRisk("a kernel's square has a negative weight")
+        for charge in (*function.charges, *function.absorbed):
+            bound = charge.bound(numbers, layout)
+            cost, weights, place, kept = bound.cost, bound.weights, None, None
+            if type(charge) is Charge:
+                linear += 0 if charge in function.absorbed else cost.design.transposed_dot(weights)
+                constant += float(weights @ cost.offset)
+            elif self._is_ridge(cost):
+                ridge += cost.design.squares(2 * weights)
+                linear += cost.design.transposed_dot(2 * weights * cost.offset)
+                constant += float(weights @ cost.offset**2)
+            elif weights.any():
+                kept = None if weights.all() else np.flatnonzero(weights)
+                place, self._count = self._count, self._count + 1
+                costs.append(cost if kept is None else cost.take(kept))
+                constant -= float(np.sum(bound.tilt * cost.offset)) if np.any(bound.tilt) else 0
+            else:
+                continue
+            self.parts.append(_Part(bound, place, kept, is_in_limit))
+        return Risk(tuple(costs), ridge, linear, constant, self.kernel)
+
+    def _is_ridge(self, cost: Cost) -> bool:
+        """Whether the cost is a weighted sum of squares of single variables."""
+        loss, design = cost.loss, cost.design
+        if not (isinstance(loss, Hinge) and design.is_diagonal) or loss.is_kinked:
+            return False
+        is_square = np.all(loss.lower == -np.inf) and np.all(loss.upper == np.inf)
+        return bool(is_square) and not (
+            self.kernel and np.any(design.picks[0].places < self.kernel.columns.stop)
+        )
+
+    def variables(self, found: Optimum) -> Mapping[str, Any]:
+        return _Variables(self, {**self.numbers.values, **self.layout.named(found.x)})
+
+    def name_of(self, place: int) -> str | None:
+        own = (
+            n
+            for n, start in self.layout.starts.items()
+            if start == place and not self.layout.shapes[n]
+        )
+        return next((name for name in own if name in self.form.problem.variables), None)
+
+    def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
+        relations, numbers, image = self.form.problem.relations, self.numbers, self.risk.image(x)
+        cells = [numbers.cells(each.at, each.guards) for each in relations]
+        totals = [np.zeros(each.size) for each in cells]
+        for part in self.parts:
+            if any(scores.affine.shifts for scores, _ in part.bound.blocks):
+                tilt = part.bound.tilt * (0 if price is None else price if part.is_in_limit else 1)
+                for entry, own, slopes in part.bound.shift_slopes(
+                    part.multipliers(u, image, price) - tilt
+                ):
+                    target = cells[number := int(entry.name)]
+                    totals[number] -= np.bincount(own.within(target, entry.at), slopes, target.size)
+        return list(map(Multipliers, relations, (each.grid for each in cells), totals))
+
+    def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
+        numbers, known = Numbers(self.numbers.inputs, variables), dict(variables)
+        for name, value in self.form.model.added.items():
+            if name in self.layout.shapes:
+                known[name] = Known(value, self.form.problem.pieces).each(
+                    numbers.cells(self.form.variables[name].at)
+                )
+        return Iterate(self.layout.joined(known))
+
+    def margins(
+        self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
+    ) -> list[Margin]:
+        found, image = [], self.risk.image(x)
+        for part in self.parts:
+            bound, cost = part.bound, seen(part.bound.cost)
+            if part.place is None or not any(
+                s.is_fitted and c.rows(self.form.row_axis) for s, c in bound.blocks
+            ):
+                continue
+            z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
+            margin = Margin.of(
+                cost,
+                z,
+                own,
+                tolerance(self.risk, cost, x, image, z),
+                bound.weights > 0,
+                bound.has_slope,
+            )
+            for scores, cells, places in bound.split(np.arange(len(z))):
+                if scores.is_fitted and (rows := cells.rows(self.form.row_axis)):
+                    found.append(margin.at(places, rows))
+                if bound.is_composed:
+                    break
+        # A square has a slope at every row, which marks them all only if there is nothing else to.
+        if not (self.risk.ridge.any() and all(each.is_pinned for each in found)):
+            return [replace(e, supports=None) if e.is_square else e for e in found]
+        return found
+
+    def check(self, found: Optimum) -> None:
+        variables = self.variables(found)
+        for name, variable in self.form.problem.variables.items():
+            if variable.strict or (name in self.form.model.defined and variable.lower is not None):
+                variables[name]  # noqa: B018  (working it out checks it)
+        for limit in self.limits if self.form.is_relaxed else ():
+            if abs(limit.at(found.x)) > FEASIBLE * abs(limit.constant):
+                raise NotRisk("the norm is shorter than its equation asks")
+
+
+class _Variables(Mapping[str, Any]):
+    """The variables of a problem. Those that the form took out are worked out when they are read."""
+
+    def __init__(self, instance: PrimalInstance, known: dict[str, Any]) -> None:
+        self.instance, self.form, self.inputs = instance, instance.form, instance.numbers.inputs
+        taken_out = {*self.form.model.slacks, *self.form.model.defined, *self.form.reader.inside}
+        self.known = {name: value for name, value in known.items() if name not in taken_out}
+        self.names = [each.name for each in self.inputs.program.stages[self.inputs.stage].variables]
+        self._done: dict[str, Any] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._done:
+            self._done[name] = self._worked_out(name)
+        return self._done[name]
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        """The variables that are left, and then the slacks that losses took in."""
+        numbers, inside = Numbers(self.inputs, self.known), {}
+        for name, (entry, charge, factor) in self.form.reader.inside.items():
+            parts = (each.bound for each in self.instance.parts)
+            loss = next(each.cost.loss for each in parts if each.blocks[0][0] in charge.lines)
+            cells, shape = numbers.cells(charge.at), numbers.shape(entry.shape)
+            z = Known(_unshifted(charge.lines[0].line.body)).each(cells)
+            added = (
+                -loss.softness * loss.slopes(z, 0.0)
+                if isinstance(loss, Hinge)
+                else np.maximum(loss.floor - z, 0)
+            )  # type: ignore[attr-defined]
+            inside[name] = np.zeros(shape)
+            inside[name].flat[cells.place(entry.at, shape)] = added / Known((factor,)).at(cells)
+        return Numbers(self.inputs, {**self.known, **inside}) if inside else numbers
+
+    def _worked_out(self, name: str) -> Any:
+        model, variable = self.form.model, self.form.problem.variables.get(name)
+        if name in self.form.reader.inside:
+            return self._numbers.values[name] + 0.0
+        if variable is None or (name in self.known and not variable.strict):
+            return (
+                self.known[name] + 0.0
+                if np.ndim(self.known[name])
+                else float(self.known[name]) + 0.0
+            )
+        # A slack's negative is the largest of its lines, where the model has it at 0 or below.
+        value, numbers = model.resolved(terms.single(variable.entry)), self._numbers
+        sign = -1 if any(model.choices(term) and term.scale < 0 for term in value) else 1
+        cells = numbers.cells(variable.at, variable.guards)
+        values = np.full(cells.size, -np.inf)
+        for line in model.lines(scaled(value, sign)):
+            own = numbers.cells(variable.at + line.over, variable.guards + line.guards)
+            np.maximum.at(
+                values, own.within(cells), Known(_unshifted(line.body), model.pieces).each(own)
+            )
+        values = cells.grid.spread(within_bounds(variable, sign * values, numbers) + 0.0)
+        return values if variable.at else float(values)
+
+
+def _unshifted(value: Sum) -> Sum:
+    return tuple(term for term in value if not term.entry(SHIFT))

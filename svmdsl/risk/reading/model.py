@@ -1,0 +1,274 @@
+"""The risk form of one of a model's problems, with the reformulations that bring it to that form.
+
+- A variable that appears only as its square is solved for that square.
+- The widest margin along a normal of fixed length is the shortest normal with a margin of 1.
+- An objective that is one norm is the root of one that is a square.
+- With no objective, the shortest weights that meet the constraints will do. Strict rows with no
+  constants then hold with a margin of 1, and the answer is scaled down into its bounds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmdsl.atoms.quadratic import SQUARE
+from svmdsl.compiler import Inputs
+from svmdsl.errors import SvmError
+from svmdsl.language import Program
+from svmdsl.normal import divided_by_margin, expanded, in_squares, terms
+from svmdsl.normal.pieces import Piece
+from svmdsl.normal.problem import Expanded
+from svmdsl.normal.terms import Term
+from svmdsl.problem import Array
+from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
+from svmdsl.risk.reading.dual_form import DualForm
+from svmdsl.risk.reading.form import PrimalForm
+from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum
+from svmdsl.risk.reading.primal import squared_norm
+from svmdsl.risk.risk import Iterate
+
+
+class RiskForm:
+    """One problem of a model, counted from 0, read once and with no data."""
+
+    def __init__(self, program: Program, stage: int) -> None:
+        self.written, self.stage = program, stage
+        self.divided = divided_by_margin(program) if len(program.stages) == 1 else None
+        self.program, self.squared = in_squares(
+            self.divided.program if self.divided else program, stage
+        )
+        self.problem = problem = expanded(self.program, stage)
+        self.has_objective = program.stages[stage].objective is not None
+        self.root: Known | None = None
+        """The factor of the norm that is the objective, if the risk is half that norm's square."""
+        self.is_strict = any(each.operator == ">" for each in problem.relations)
+        self.form: PrimalForm | DualForm | None = None
+        self.reason: str | None = None
+        """Why the problem is not in risk form."""
+        try:
+            self.form = self._read(
+                self._with_square(problem) if self.has_objective else _with_ridge(problem)
+            )
+        except NotRisk as why:
+            self.reason = str(why)
+
+    def _with_square(self, problem: Expanded) -> Expanded:
+        if len(problem.objective) != 1 or not (
+            square := squared_norm(problem.objective[0], problem.pieces)
+        ):
+            return problem
+        (term,) = problem.objective
+        self.root = Known((term.without(term.entry("primal")),))  # type: ignore[arg-type]
+        return replace(problem, objective=terms.scaled(square, Fraction(1, 2)))
+
+    def _read(self, problem: Expanded) -> PrimalForm | DualForm:
+        try:
+            return DualForm(problem, self.program.row_axis)
+        except NotRisk:
+            return PrimalForm(problem, self.program.row_axis)
+
+    @property
+    def is_reformulated(self) -> bool:
+        return bool(self.divided or self.squared or self.root or not self.has_objective)
+
+    @cached_property
+    def as_written(self) -> Expanded:
+        return expanded(self.written, self.stage)
+
+    @cached_property
+    def has_positive_margin(self) -> bool:
+        """Whether the model asks for a margin above 0, so that it fails if the divided one does."""
+        name = self.divided.margin if self.divided else None
+        variable = self.as_written.variables.get(name or "")
+        return bool(variable and variable.lower == () and variable.domain.lower_strict)
+
+    @cached_property
+    def partial(self) -> PrimalForm | None:
+        """What can be read of the problem as it is written, whatever else it has."""
+        try:
+            return PrimalForm(self.as_written, self.written.row_axis, partly=True)
+        except NotRisk:
+            return None
+
+    def bind(self, inputs: Inputs) -> Reformulated:
+        """The problem with these inputs. It raises `NotRisk` if that is not a convex risk."""
+        if self.form is None:
+            raise NotRisk(self.reason)
+        try:
+            return Reformulated(self, self.form.bind(replace(inputs, program=self.program)), inputs)
+        except SvmError as error:
+            raise NotRisk(error.message) from None
+
+
+def _with_ridge(problem: Expanded) -> Expanded:
+    """A problem with no objective, as one for the shortest weights."""
+    pieces, relations, variables = problem.pieces, problem.relations, problem.variables
+    if any(each.operator == ">" for each in relations):
+        bodies = [each.body for each in relations]
+        if any(
+            pieces.left_out(body) != body or not all(e.entry("primal") for e in body)
+            for body in bodies
+        ):
+            raise NotRisk("it has a strict inequality")
+        relations = tuple(
+            replace(e, operator=">=", body=(*e.body, Term(Fraction(-1))))
+            if e.operator == ">"
+            else e
+            for e in relations
+        )
+        variables = {name: replace(v, lower=None, upper=None) for name, v in variables.items()}
+    squares = (
+        terms.total(
+            pieces.new(Piece(SQUARE, (terms.single(v.entry),), (), v.entry.symbol.span)), v.at
+        )
+        for v in variables.values()
+        if v.at
+    )
+    return replace(problem, objective=sum(squares, ()), relations=relations, variables=variables)
+
+
+@dataclass(frozen=True, eq=False)
+class Reformulated:
+    """An instance, and the way between its answers and those of the model as it is written."""
+
+    form: RiskForm
+    instance: Instance
+    inputs: Inputs
+
+    def __post_init__(self) -> None:
+        if self._factor <= 0 or self._radius <= 0:
+            raise NotRisk("a norm has a factor or a radius that is not positive")
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        return Numbers(self.inputs)
+
+    @cached_property
+    def _factor(self) -> float:
+        return float(self.form.root.at(self._numbers.cells())) if self.form.root else 1.0
+
+    @cached_property
+    def _radius(self) -> float:
+        divided = self.form.divided
+        return float(self._numbers.cells().evaluated(divided.sphere.radius)) if divided else 1.0
+
+    def _outer(self, value: float) -> tuple[float, float]:
+        """The model's objective where the risk has this value, and its slope in that value."""
+        slope = 1.0
+        if self.form.root:
+            norm = np.sqrt(2 * max(value, 0.0))
+            value, slope = self._factor * norm, self._factor / norm
+        if self.form.divided:
+            return self._radius / value, -slope * self._radius / value**2
+        return self.form.problem.sense * value, self.form.problem.sense * slope
+
+    def bounds(self, found: Optimum) -> tuple[float | None, float | None]:
+        """The model's objective, and the bound that no point can beat."""
+        if not self.form.has_objective:
+            return None, None
+        value, bound = (
+            float(self._outer(np.float64(each))[0]) + 0.0 for each in self.instance.bounds(found)
+        )
+        return value, bound if np.isfinite(bound) else None
+
+    def check(self, found: Optimum) -> None:
+        """Raise `NotRisk` if the answer is not one to the model as it is written."""
+        self.instance.check(found)
+        if (self.form.root or self.form.divided) and not self.instance.bounds(found)[1] > 0:
+            raise NotRisk("the norm that it minimises is 0")
+        if self.form.is_strict:
+            self._room(self.instance.variables(found))
+
+    def _room(self, values: Mapping[str, Any]) -> float:
+        """The largest factor, up to 1, that brings the values within their bounds."""
+        shares = [1.0]
+        for name, variable in self.form.problem.variables.items():
+            for end, sign in (variable.lower, -1), (variable.upper, 1):
+                if end is not None:
+                    reach = sign * np.ravel(values[name])
+                    room = (
+                        sign
+                        * Known(end).each(self._numbers.cells(variable.at))
+                        / (1 + variable.strict)
+                    )
+                    shares += [0.0] * bool(room.min() < 0) + [
+                        np.min(room / reach, where=reach > 0, initial=1)
+                    ]
+        if not min(shares) > 0:
+            raise NotRisk("a bound keeps its answer from being scaled down")
+        return min(shares) * (1 - 1e-15 * (min(shares) < 1))
+
+    def variables(self, found: Optimum) -> Mapping[str, Any]:
+        values, divided = self.instance.variables(found), self.form.divided
+        if not (divided or self.form.squared or self.form.is_strict):
+            return values
+        named = {name: np.sqrt(v) if name in self.form.squared else v for name, v in values.items()}
+        if self.form.is_strict:
+            room = self._room(named)
+            return {name: value * room for name, value in named.items()}
+        if divided:
+            margin = self.bounds(found)[0]
+            named = {
+                name: value * margin ** divided.variables.get(name, 0)
+                for name, value in named.items()
+            }  # type: ignore[operator]
+            named |= {divided.margin: margin} if divided.margin else {}
+        return {
+            each.name: named[each.name]
+            for each in self.form.written.stages[self.form.stage].variables
+        }
+
+    def duals(self, found: Optimum) -> dict[str, Any]:
+        """For each constraint, the rate of change of the objective with its right side."""
+        form, divided, named = self.form, self.form.divided, {}
+        value, slope = self._outer(np.float64(self.instance.bounds(found)[0]))
+        for each in (
+            self.instance.multipliers(found.x, found.multipliers or [], found.price)
+            if form.has_objective
+            else ()
+        ):
+            relation = each.relation
+            rate = (-slope if relation.flipped else slope) / (
+                value ** divided.constraints.get(relation.name, 0) if divided else 1
+            )
+            named[relation.name] = each.grid.spread(each.values * rate)
+        if divided and (sphere := divided.sphere).name:
+            is_right = form.written.constraints[sphere.name].sides[1] == sphere.size
+            named[sphere.name] = np.float64(
+                value / sphere.power / self._radius**sphere.power * (1 if is_right else -1)
+            )
+        constraints = form.written.stages[form.stage].constraints
+        return {
+            name: named[name]
+            for name, each in constraints.items()
+            if name in named and len(each.operators) == 1
+        }
+
+    def point(
+        self, variables: Mapping[str, Any], duals: Mapping[str, Any], objective: float
+    ) -> Iterate:
+        """The risk's point for an answer to the model as it is written."""
+        form, divided = self.form, self.form.divided
+        named = {
+            name: value**2 if name in form.squared else value for name, value in variables.items()
+        }
+        if divided:
+            named = {
+                name: value / objective ** divided.variables.get(name, 0)
+                for name, value in named.items()
+            }
+        slope = form.problem.sense * (self._factor**2 / abs(objective) if form.root else 1)
+        signs = {each.name: -slope if each.flipped else slope for each in form.problem.relations}
+        return self.instance.point(
+            named, {name: duals[name] / signs[name] for name in duals if name in signs}
+        )
+
+    def conflict(self, multipliers: list[Array]) -> Iterator[Multipliers]:
+        """The multipliers of the constraints in a proof that they cannot all hold."""
+        yield from self.instance.multipliers(np.zeros(self.instance.risk.width), multipliers, None)

@@ -1,0 +1,139 @@
+"""Quadratic forms with a known matrix, which is how a kernel appears in a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from svmdsl.atoms.quadratic import SQUARE
+from svmdsl.compiler.formulas import gram_of, is_pairwise
+from svmdsl.compiler.known import evaluate
+from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Pieces
+from svmdsl.normal.terms import Entry, Sum, Term, times
+from svmdsl.normal.trees import Ix
+from svmdsl.problem.operators import Gram
+from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
+from svmdsl.risk.kernel import StoredGram
+from svmdsl.risk.reading.cells import NotRisk, Numbers
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A known factor with two indices."""
+
+    factor: t.Expr
+    down: Ix
+    across: Ix
+
+    def at(self, down: t.Expr, across: t.Expr) -> t.Expr:
+        return trees.substituted(self.factor, {self.down.name: down, self.across.name: across})
+
+    def gram(self, numbers: Numbers) -> Gram | StoredGram:
+        """The matrix as a kernel, which must be semidefinite."""
+        frame, (down, across) = numbers.cells((self.down, self.across)).frame
+        node = numbers.evaluator.known(terms.written(terms.single(self.factor)), frame).known
+        if {*node.labels} == {down, across} and is_pairwise(node, down, across):
+            if (gram := gram_of(node, down, across)).is_semidefinite:
+                return gram
+        elif down.size == across.size and is_semidefinite_matrix(
+            whole := evaluate(node, (down, across))
+        ):
+            return StoredGram(whole)
+        raise NotRisk("the matrix of its quadratic form is not semidefinite")
+
+    def applied(self, term: Term, entry: Entry) -> Term:
+        """The term with `Σ K[e, j] * a[j]` written as `a[e]`, which then stands for that sum."""
+        index = entry.at[-1]
+        for base, power in term.factors if index in term.summed else ():
+            for row in (*getattr(base, "at", ()), *trees.indices_in(base)):
+                if (
+                    power == 1
+                    and row != index
+                    and base in (self.at(row, index), self.at(index, row))
+                ):
+                    rest = replace(
+                        term.without(base).without(entry),
+                        summed=tuple(e for e in term.summed if e != index),
+                    )
+                    image = replace(entry, at=(*entry.at[:-1], row))
+                    if index not in (*rest.indices, *trees.indices_in(image)):
+                        return replace(rest, factors=(*rest.factors, (image, 1)))
+        raise NotRisk(f"{entry.name} is used other than through its kernel")
+
+
+@dataclass(frozen=True)
+class Form:
+    """The sum of `left[p] * matrix[p, q] * right[q]` over p, q and the indices `outer`.
+
+    Both sides are written at `matrix.down`. Where the form is a sum of squares, the matrix is one of
+    features, and stands for its product with its own transpose.
+    """
+
+    matrix: Matrix
+    left: Sum
+    right: Sum
+    outer: tuple[Ix, ...]
+    is_squares: bool
+
+    @staticmethod
+    def of(term: Term, pieces: Pieces) -> Form:
+        """The form of a term that holds a product or a square."""
+        entry, piece = term.entry("primal"), pieces.of(term)
+        assert entry is not None and piece is not None
+        weight, sides = term.without(entry), (piece.body, piece.other or piece.body)
+        for first, second in (sides, sides[::-1]):
+            if found := _drawn_out(first, weight.summed) or _in_weight(weight, first, second):
+                break
+        else:
+            raise NotRisk("it multiplies unknowns other than through a matrix")
+        matrix, left = found
+        is_squares, (p, q) = piece.atom is SQUARE, (matrix.down, matrix.across)
+        weight = weight.without(matrix.factor)
+        outer = tuple(each for each in weight.summed if each not in (p, q))
+        parts = [
+            *(Term(factors=(e,)) for e in weight.factors),
+            *(Term(guards=(e,)) for e in weight.guards),
+        ]
+        right = terms.scaled(left if is_squares else second, weight.scale)
+        for part in parts:
+            left, right = (
+                (times(left, (part,)), right)
+                if p in part.indices
+                else (left, times(right, (part,)))
+            )
+        if q in terms.free_indices(left) or (q if is_squares else p) in terms.free_indices(right):
+            raise NotRisk("it multiplies unknowns other than through a matrix")
+        return Form(matrix, left, terms.placed(right, {q.name: p}), outer, is_squares)
+
+
+def _drawn_out(side: Sum, outer: tuple[Ix, ...]) -> tuple[Matrix, Sum] | None:
+    """The matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]` for an outer index q."""
+    found, parts = None, []
+    for term in side:
+        pairs = (
+            (base, p, q)
+            for base, power in term.factors
+            if power == 1 and getattr(base, "role", "known") == "known"
+            for p in term.summed
+            for q in outer
+            if {*trees.indices_in(base)} == {p, q}
+        )
+        if not (pair := next(pairs, None)):
+            return None
+        found = found or Matrix(*pair)
+        if pair[0] != found.at(pair[1], found.across):
+            return None
+        rest = replace(term.without(pair[0]), summed=tuple(e for e in term.summed if e != pair[1]))
+        parts.append(rest.at({pair[1].name: found.down}))
+    return found and (found, tuple(parts))
+
+
+def _in_weight(weight: Term, left: Sum, right: Sum) -> tuple[Matrix, Sum] | None:
+    """The same for a double sum, whose matrix stands outside the product of the unknowns."""
+    on_left, on_right = terms.free_indices(left), terms.free_indices(right)
+    for base, power in weight.factors:
+        own = list(dict.fromkeys(trees.indices_in(base)))
+        if power == 1 and len(own) == 2 and own[0] not in on_right and own[1] not in on_left:
+            return Matrix(base, *own), left
+    return None

@@ -1,0 +1,259 @@
+"""Taking out the variables that only stand for something else.
+
+A variable that an equation sets is replaced by what it equals. A slack, which constraints hold up
+and which the model would have as small as it can, is the largest of what holds it up. So a model
+with slacks and one with `max` are read alike, as a loss of the largest of some lines.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from svmdsl.atoms.quadratic import PRODUCT
+from svmdsl.atoms.signs import NOT_NEGATIVE, POSITIVE
+from svmdsl.language import tree as t
+from svmdsl.normal import terms, trees
+from svmdsl.normal.pieces import Piece
+from svmdsl.normal.problem import Expanded, Relation, Variable
+from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, times
+from svmdsl.normal.trees import Ix
+from svmdsl.risk.reading.affine import SHIFT
+from svmdsl.risk.reading.cells import Guards, NotRisk
+
+MOST_LINES = 16
+
+
+@dataclass(frozen=True)
+class Line:
+    """One of the values that a `max` chooses from, or one for each value of `over`."""
+
+    body: Sum
+    over: tuple[Ix, ...] = ()
+    guards: Guards = ()
+
+    def at(self, values: dict[str, t.Expr]) -> Line:
+        """The line at other indices, and over indices that nothing else uses."""
+        own = {each.name: trees.fresh(each.axis, each.whole) for each in self.over}
+        guards = tuple(trees.substituted(each, values | own) for each in self.guards)
+        return Line(terms.placed(self.body, values | own), tuple(own.values()), guards)
+
+
+class Elimination:
+    """A problem without its slacks and the variables that its equations set."""
+
+    def __init__(self, problem: Expanded, row_axis: t.Axis | None) -> None:
+        self.problem, self.pieces, self.row_axis = problem, problem.pieces, row_axis
+        self.declared = dict(problem.variables)
+        """All the variables, with any that were added."""
+        self.variables = dict(problem.variables)
+        """Those that are left."""
+        self.relations = [
+            replace(each, body=each.body + single(Entry(str(number), each.at, (), SHIFT)))
+            for number, each in enumerate(problem.relations)
+        ]
+        """Those that are left, each with its shift, whose name is the relation's number."""
+        self.defined: dict[str, Sum] = {}
+        self.slacks: dict[str, list[Line]] = {}
+        self.added: dict[str, Sum] = {}
+        """Each variable that the model does not have, in terms of those that it has."""
+        self.positive: list[Term] = []
+        """Numbers that were taken to be above 0, which the data must bear out."""
+        self._arguments = [e for piece in self.pieces.values() for e in piece.arguments]
+        curved = terms.unknowns(sum(self._arguments, ()))
+        arrays = [e for e in problem.variables.values() if e.at and not (e.integer or e.psd)]
+        arrays.sort(
+            key=lambda e: (row_axis not in e.entry.shape, -len(e.at), e.entry.name in curved)
+        )
+        for variable in reversed(arrays[:]):
+            if self._define(variable):
+                arrays.remove(self.variables.pop(variable.entry.name))
+        for variable in arrays:
+            if (
+                row_axis in variable.entry.shape
+                and variable.lower is None
+                and variable.upper == ()
+                and variable.entry.name not in curved
+            ):
+                variable = self.stand_in(variable, Fraction(-1), lower=())
+            if self._hold(variable):
+                del self.variables[variable.entry.name]
+
+    def stand_in(
+        self, old: Variable, scale: Fraction, rest: Sum = (), lower: Sum | None = None
+    ) -> Variable:
+        """A new variable, for which the old one is `scale` times the new plus the rest."""
+        name = f"stand-in for {old.entry.name}"
+        entry = replace(old.entry, name=name, symbol=replace(old.entry.symbol, name=name))
+        new = self.variables[name] = self.declared[name] = Variable(
+            entry, old.guards, lower, None, t.Domain()
+        )
+        self.added[name] = scaled(terms.minus(single(old.entry), rest), 1 / scale)
+        del self.variables[old.entry.name]
+        self._replace(old, scaled(single(entry), scale) + rest)
+        return new
+
+    def _replace(self, variable: Variable, value: Sum) -> None:
+        self.defined[variable.entry.name] = value
+        self.relations = [replace(each, body=self.resolved(each.body)) for each in self.relations]
+
+    def _uses(self, name: str) -> Iterator[tuple[Relation, list[Term]]]:
+        for relation in self.relations:
+            if own := [term for term in relation.body if terms.unknowns((term,)) == {name}]:
+                yield relation, own
+
+    def _solved(self, variable: Variable, relation: Relation, own: list[Term]) -> Line | None:
+        """The relation solved for the variable, if each of its rows has one entry of that."""
+        term, entry = own[0], own[0].entry("primal")
+        assert entry is not None
+        if own[1:] or not term.is_plain or not terms.runs_over(entry, entry.indices):
+            return None
+        rest = terms.minus(relation.body, (term,))
+        names = terms.renaming(entry, variable.entry)
+        over = tuple(each for each in relation.at if each not in entry.at)
+        body = times(scaled(rest, -1), (term.without(entry).inverse(),))
+        line = Line(body, over, relation.guards).at(names)
+        return line if {*variable.guards} <= {*line.guards} else None
+
+    def _define(self, variable: Variable) -> bool:
+        """Replace a variable for each row by what an equation sets it to. Its lower bound becomes a
+        constraint, unless a function such as `1 / r` keeps it there."""
+        name = variable.entry.name
+        for relation, own in (
+            self._uses(name) if self.row_axis in (*variable.entry.shape, None) else ()
+        ):
+            line = self._solved(variable, relation, own) if relation.operator == "==" else None
+            if not line or line.over or line.guards != variable.guards:
+                continue
+            if terms.unknowns(line.body) <= self.variables.keys():
+                self.relations.remove(relation)
+                if variable.lower is not None and not any(e.atom.domain for e in self._users(name)):
+                    body, at = terms.minus(line.body, variable.lower), variable.at
+                    self.relations.append(
+                        replace(relation, at=at, guards=line.guards, body=body, operator=">=")
+                    )
+                self._replace(variable, line.body)
+                return True
+        return False
+
+    def _users(self, name: str) -> list[Piece]:
+        return [e for e in self.pieces.values() if name in terms.unknowns(sum(e.arguments, ()))]
+
+    def _hold(self, variable: Variable) -> bool:
+        """Take the variable as a slack, if each constraint that it is in holds it up or spends it."""
+        name, holders, lines = variable.entry.name, [], []
+        for relation, own in self._uses(name):
+            factors = tuple(replace(e.without(e.entry("primal")), summed=()) for e in own)  # type: ignore[arg-type]
+            is_budget = relation.operator == "==" and not relation.at and all(e.summed for e in own)
+            if relation.operator != ">=" and not is_budget:
+                return False
+            if not (is_budget or self.problem.signs.of(scaled(factors, -1)) <= NOT_NEGATIVE):
+                line = self._solved(variable, relation, own)
+                if not (line and self.is_positive(factors[0])):
+                    return False
+                holders.append(relation)
+                lines.append(line)
+        others = [each for each in self.relations if each not in holders]
+        linear = [self.problem.objective, *(each.body for each in others), *self.defined.values()]
+        inner = [*self._arguments, *(line.body for own in self.slacks.values() for line in own)]
+        is_summed = any(e.summed and terms.unknowns((e,)) == {name} for body in inner for e in body)
+        fitted = [bool(terms.unknowns(line.body)) for line in lines]
+        floor, sizes = (
+            variable.lower,
+            (e.atom.way(0) == "with size" and not e.body[1:] for e in self._users(name)),
+        )
+        if (
+            floor is None
+            and all(fitted)
+            and all(sizes)
+            and name not in terms.unknowns(sum(linear + inner[len(self._arguments) :], ()))
+        ):
+            floor = ()  # The model pays only for its size, as in t^2, which is least at 0.
+        if is_summed or not any(fitted) or (variable.guards and floor != ()):
+            return False
+        self.relations, self.slacks[name] = (
+            others,
+            lines if floor is None else [*lines, Line(floor)],
+        )
+        return True
+
+    def is_positive(self, factor: Term) -> bool:
+        """Whether this may be taken to be above 0. A number whose sign is open is noted."""
+        signs = self.problem.signs.of((factor,))
+        if signs != POSITIVE and 1 in signs and not terms.free_indices((factor,)):
+            self.positive.append(factor)
+            return True
+        return signs == POSITIVE
+
+    def resolved(self, value: Sum) -> Sum:
+        """The value with each variable that an equation sets replaced. The squared norm of a
+        kernel's weights also loses the `max(0, ...)` that guards it against rounding."""
+        found: Sum = ()
+        for term in value:
+            entry, piece = term.entry("primal"), self.pieces.of(term)
+            if entry and entry.name in self.defined:
+                own = self.declared[entry.name]
+                names = terms.renaming(own.entry, entry)
+                body = terms.total(
+                    terms.placed(self.defined[entry.name], names), (), self.filter(entry)
+                )
+                found += times((term.without(entry),), self.resolved(body))
+            elif entry and piece and piece.is_hinge and self.is_form(piece.body):
+                found += times((term.without(entry),), piece.body)
+            else:
+                found += (term,)
+        return terms.collected(found)
+
+    def is_form(self, value: Sum) -> bool:
+        return all((piece := self.pieces.of(term)) and piece.atom is PRODUCT for term in value)
+
+    def filter(self, entry: Entry) -> Guards:
+        """The filter of a variable, at this entry."""
+        own = self.declared.get(entry.name)
+        names = terms.renaming(own.entry, entry) if own else {}
+        return tuple(trees.substituted(each, names) for each in own.guards) if own else ()
+
+    def choices(self, term: Term) -> list[Line] | None:
+        """The lines that a term's slack, `max` or `abs` is the largest of, if it has one."""
+        entry, piece = term.entry("primal"), self.pieces.of(term)
+        if entry and entry.name in self.slacks:
+            names = terms.renaming(self.declared[entry.name].entry, entry)
+            return [line.at(names) for line in self.slacks[entry.name]]
+        return lines_of(piece, piece.lines) if piece and piece.lines else None
+
+    def lines(self, value: Sum, depth: int = 0) -> list[Line]:
+        """The value as the largest of lines that hold no slack, `max` or `abs`."""
+        value = self.resolved(value)
+        for term in value:
+            if (choices := self.choices(term)) is None:
+                continue
+            factor = term.without(term.entry("primal"))  # type: ignore[arg-type]
+            if depth > MOST_LINES or not (term.is_plain and self.is_positive(factor)):
+                raise NotRisk("a largest value is added up, or subtracted, inside a loss")
+            rest = terms.minus(value, (term,))
+            found = [
+                Line(inner.body, line.over + inner.over, line.guards + inner.guards)
+                for line in choices
+                for inner in self.lines(rest + times((factor,), line.body), depth + 1)
+            ]
+            if len(found) > MOST_LINES:
+                raise NotRisk("a loss is the largest of too many lines")
+            return found
+        return [Line(value)]
+
+    def unknowns(self, value: Sum) -> set[str]:
+        """The variables that the value depends on, through any piece, slack or equation."""
+        found, waiting = set(), list(terms.unknowns(value))
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                bodies = self.pieces[name].arguments if name in self.pieces else ()
+                bodies += (self.defined.get(name, ()), *(e.body for e in self.slacks.get(name, ())))
+                waiting += [other for body in bodies for other in terms.unknowns(body)]
+        return found - self.pieces.keys()
+
+
+def lines_of(piece: Piece, bodies: tuple[Sum, ...]) -> list[Line]:
+    """These arguments of a piece, each across the indices that the piece runs over."""
+    return [Line(body, piece.over, piece.among).at({}) for body in bodies]

@@ -1,0 +1,134 @@
+"""A model in risk form, with its data: what the methods minimise, and a point on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.design import Design
+from svmdsl.risk.kernel import KernelWeights
+from svmdsl.risk.losses import Hinge, Largest, Loss
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """A loss of the scores `design @ x + offset`."""
+
+    loss: Loss
+    design: Design
+    offset: Array
+
+    def scores(self, image: Array) -> Array:
+        scores = self.design.dot(image)
+        scores += self.offset
+        return scores
+
+    def take(self, rows: Array) -> Cost:
+        return Cost(self.loss.take(rows), self.design.take(rows), self.offset[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Risk:
+    """The function `Σ costs + Σ ridge * x² / 2 + linear @ x + constant` of the variables x.
+
+    The costs are the losses, the constraints and every penalty but the squares of the variables.
+    """
+
+    costs: tuple[Cost, ...]
+    ridge: Array
+    linear: Array
+    constant: float = 0.0
+    kernel: KernelWeights | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.ridge)
+
+    @cached_property
+    def free(self) -> Array:
+        """Whether each variable has no square, as an intercept has none."""
+        return self.ridge == 0
+
+    @cached_property
+    def weights(self) -> Array:
+        """Whether each variable multiplies features. The others only shift the scores."""
+        found = np.zeros(self.width, dtype=bool)
+        blocks = [each for cost in self.costs for each in cost.design.products]
+        for block in filter(None, (*blocks, self.kernel)):
+            found[block.columns] = True
+        return found
+
+    @cached_property
+    def is_piecewise_quadratic(self) -> bool:
+        """Whether the risk is a linear or quadratic programme, whose dual has only linear rows."""
+        return all(isinstance(cost.loss, Hinge | Largest) for cost in self.costs)
+
+    def image(self, x: Array) -> Array:
+        """The vector that the designs multiply, which is x itself unless there is a kernel."""
+        return self.kernel.image(x) if self.kernel else x
+
+    def is_penalty(self, cost: Cost) -> bool:
+        """Whether each of the cost's scores is a multiple of one variable, plus a constant."""
+        if not cost.design.is_diagonal:
+            return False
+        return not (self.kernel and self.weights[cost.design.picks[0].index].any())
+
+    def gradient(self, x: Array, multipliers: list[Array]) -> Array:
+        """The slope of the Lagrangian, which is the risk with each loss replaced by `u @ z`."""
+        slopes = self.linear + self.ridge * x
+        for cost, u in zip(self.costs, multipliers, strict=True):
+            slopes += cost.design.transposed_dot(u)
+        return slopes
+
+    def stationary(self, x: Array, multipliers: list[Array]) -> Array:
+        """The point x, with each variable that has a square moved to where its slope is 0."""
+        slopes = self.gradient(np.zeros(self.width), multipliers)
+        return np.divide(-slopes, self.ridge, out=x.copy(), where=~self.free)
+
+    def value(self, x: Array, image: Array, scores: list[Array]) -> float:
+        """The risk at x, where the image and the scores are these."""
+        losses = sum(cost.loss.value(z) for cost, z in zip(self.costs, scores, strict=True))
+        return float((self.ridge * x / 2 + self.linear) @ image) + self.constant + losses
+
+    def at(self, x: Array) -> float:
+        image = self.image(x)
+        return self.value(x, image, [cost.scores(image) for cost in self.costs])
+
+    def plus(self, other: Risk, factor: float) -> Risk:
+        """This risk plus a positive multiple of another in the same variables."""
+        return Risk(
+            (*self.costs, *(replace(each, loss=each.loss.scaled(factor)) for each in other.costs)),
+            self.ridge + factor * other.ridge,
+            self.linear + factor * other.linear,
+            self.constant + factor * other.constant,
+            self.kernel,
+        )
+
+    def in_intercepts(self, moving: Array, x: Array, scores: list[Array]) -> Risk:
+        """The risk as a function of the changes in these variables, which multiply no features."""
+        places = np.cumsum(moving) - 1
+        costs = []
+        for cost, z in zip(self.costs, scores, strict=True):
+            picks = tuple(
+                replace(pick, scale=pick.scale * moving[index], index=places[index].clip(0))
+                for pick in cost.design.picks
+                if moving[index := pick.places].any()
+            )
+            costs.append(Cost(cost.loss, Design((len(z), places[-1] + 1), picks), z))
+        return Risk(tuple(costs), self.ridge[moving], (self.linear + self.ridge * x)[moving])
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """A point, and perhaps the multipliers of each cost's scores."""
+
+    x: Array
+    multipliers: Sequence[Array | None] | None = None
+    sharpness: float = 1.0
+    """How little Newton's method last rounded the kinks: 1 at first, and more as it goes on."""
+    movement: float = np.inf
+    """By about how much a score may yet change on the way to the optimum, if that is known."""

@@ -1,0 +1,157 @@
+"""Choosing the methods for a risk, and running them until one has a certified answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+
+import numpy as np
+
+from svmdsl import progress
+from svmdsl.problem import Array
+from svmdsl.problem.limits import MAX_ENTRIES
+from svmdsl.risk import ties
+from svmdsl.risk.centring import Centring
+from svmdsl.risk.gap import Certificate, score_size
+from svmdsl.risk.margins import Margin
+from svmdsl.risk.methods import descent, price, rows, smo
+from svmdsl.risk.methods.job import Job, Minimiser
+from svmdsl.risk.reading.instance import Instance, Optimum
+from svmdsl.risk.risk import Iterate, Risk
+
+FEW_POINTS, WIDE = 300, 1000
+"""Below so many points of a kernel, or so many weights on sparse data, Newton's method is done
+before Numba has loaded."""
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    minimise: Minimiser
+    takes: Callable[[Risk], bool]
+    tolerance: float
+    """The gap that it aims at. A method that converges quickly at the end aims far below 1e-6."""
+    why: str
+    """The end of the sentence "smo, because ..."."""
+    loops: str | None = None
+    """The module of its compiled loops, if it has any."""
+
+    def load(self) -> bool:
+        """Import its loops, so that no clock need count that. Whether that worked."""
+        with suppress(ImportError):
+            return bool(import_module(self.loops or __name__))
+        return False
+
+
+NEWTON = Method(
+    "newton",
+    rows.minimise,
+    lambda risk: not risk.kernel or risk.kernel.gram.shape[0] ** 2 <= MAX_ENTRIES,
+    1e-10,
+    "this is a penalty plus a loss for each row",
+)
+DESCENT = Method(
+    "descent",
+    descent.minimise,
+    descent.takes,
+    1e-8,
+    "this is a ridge penalty plus a loss for each row, on wide sparse data",
+    descent.LOOPS,
+)
+SMO = Method(
+    "smo",
+    smo.minimise,
+    smo.takes,
+    1e-6,
+    "it has a kernel, and a loss with a simple dual",
+    smo.LOOPS,
+)
+METHODS = {each.name: each for each in (NEWTON, DESCENT, SMO)}
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What an answer leaves for the same model with other parameters."""
+
+    iterate: Iterate
+    sizes: list[float]
+    """The size of each loss's slopes, in step with which its multipliers change."""
+    price: float
+
+
+class Solver:
+    """An instance as the methods see it, in which the features may have been centred."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance, self.risks = instance, [instance.risk, *instance.limits]
+        self.centring = Centring.of(self.risks)
+        self.risks = list(map(self.centring.risk, self.risks)) if self.centring else self.risks
+
+    @cached_property
+    def whole(self) -> Risk:
+        """The risk plus its limit at a price of 1, which has the shape of all that a method meets."""
+        return self.risks[0].plus(self.risks[1], 1.0) if self.risks[1:] else self.risks[0]
+
+    def carried(self, x: Array, times: float) -> Array:
+        return self.centring.carried(x, times) if self.centring else x
+
+    def methods(self, many: bool) -> list[Method]:
+        """The methods that `auto` tries, in order. With `many`, the fit is one of many."""
+        risk, first = self.whole, []
+        products = [each for cost in risk.costs for each in cost.design.products]
+        if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
+            first = [SMO]
+        elif risk.width >= WIDE and products and all(each.features.is_sparse for each in products):
+            first = [DESCENT]
+        return [each for each in (*first, NEWTON) if each.takes(risk)]
+
+    def solve(self, method: Method, start: Start | None, job: Job) -> tuple[Optimum, Certificate]:
+        """The method's best answer, and what is proved of it. It raises what the method raises."""
+        progress.report(f"solving with {method.name}")
+        risk, *limits = self.risks
+        first, cost = (self._warm(start), start.price) if start else (None, 0.0)
+        if limits:
+            priced = price.minimise(method.minimise, risk, limits[0], first, cost or 1.0, job)
+            found, cost = priced.certificate(limits[0]), priced.price
+        else:
+            found = method.minimise(risk, first, job)
+        bound = found.objective - found.gap if found.is_balanced else -np.inf
+        return Optimum(
+            self.carried(found.x, -1), found.multipliers, found.objective, bound, cost
+        ), found
+
+    def start(self, optimum: Optimum, last: Start | None = None) -> Start:
+        """The start that this answer leaves. The scores are expected to move as far as they did."""
+        risk, movement = self.whole, np.inf
+        if last and last.iterate.x.shape == optimum.x.shape and not risk.kernel:
+            change = self.carried(optimum.x - last.iterate.x, 1)
+            movement = max(score_size(cost, change) for cost in risk.costs) or np.inf
+        sizes = [cost.loss.slope_size for cost in risk.costs]
+        return Start(Iterate(optimum.x, optimum.multipliers, 10.0, movement), sizes, optimum.price)
+
+    def _warm(self, start: Start) -> Iterate | None:
+        """The start's point, with those of its multipliers that still have a loss of their size."""
+        risk, given = self.whole, start.iterate
+        if len(given.x) != risk.width or len(start.sizes) != len(risk.costs):
+            return None
+        multipliers = [
+            u * np.nan_to_num(np.divide(cost.loss.slope_size, size), nan=1, posinf=1)
+            if u is not None and len(u) == len(cost.offset)
+            else None
+            for cost, size, u in zip(
+                risk.costs, start.sizes, given.multipliers or [None] * len(start.sizes), strict=True
+            )
+        ]
+        return replace(given, x=self.carried(given.x, 1), multipliers=multipliers)
+
+    def margins(self, x: Array, multipliers: list[Array] | None = None) -> list[Margin]:
+        seen = self.centring.cost if self.centring else lambda cost: cost
+        return self.instance.margins(self.carried(x, 1), multipliers, seen)
+
+    def middle(self, x: Array) -> tuple[Array, Sequence[ties.Tie]]:
+        """The optimum x with any tied intercepts in the middle, and those ties."""
+        moved, found = ties.middle(self.risks, self.carried(x, 1))
+        return self.carried(moved, -1) if found else x, found

@@ -1,0 +1,170 @@
+"""Optima that are not unique, and the middle of a tie, so that a fit does not depend on the solver.
+
+When no row lies on the margin, as happens at a small C, a whole interval of intercepts is optimal.
+A simplex method returns one end, which may put every row in one class. LIBSVM returns the middle,
+and so does svmdsl, whether the model's variable is the intercept or its multiplier is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.risk.design import Design
+from svmdsl.risk.losses import Hinge
+from svmdsl.risk.margins import tolerance
+from svmdsl.risk.methods.dual import MOST_INTERCEPTS
+from svmdsl.risk.risk import Risk
+
+LEVEL = 1e-9
+"""A slope that is this share of the size of its terms is 0."""
+
+NARROW, FARTHEST = 10, 1e24
+"""A tie is at least so many tolerances wide, and one that reaches so many has no end."""
+
+MOST_WEIGHTS = 500
+"""Weights are tested for ties only if no more than so many of them have no square."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    """The optimum may move by `reach` times the direction, either way from its middle."""
+
+    direction: Array
+    reach: float
+
+
+def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
+    """The optimum with its intercepts in the middle of their ties, along which none of these
+    functions rises. They are the objective and any limits."""
+    first = risks[0]
+    moving = np.all([each.free & ~each.weights for each in risks], axis=0)
+    if not 0 < np.count_nonzero(moving) <= MOST_INTERCEPTS:
+        return x, []
+    image, x, ties = first.image(x), x.copy(), []
+    parts = [e.in_intercepts(moving, x, [cost.scores(image) for cost in e.costs]) for e in risks]
+    pairs = [
+        pair
+        for e, part in zip(risks, parts, strict=True)
+        for pair in zip(e.costs, part.costs, strict=True)
+    ]
+    near = (
+        max(
+            (
+                tolerance(first, cost, x, image, own.offset)
+                for cost, own in pairs
+                if own.design.picks
+            ),
+            default=0.0,
+        )
+        or 1e-12
+    )
+    slopes = np.vstack(
+        [np.zeros(moving.sum()), *(_sample(cost.design).dense() for e in parts for cost in e.costs)]
+    )
+    shift = np.zeros(moving.sum())
+    for direction in _directions(slopes) if slopes.any() else ():
+        if size := np.abs(slopes @ direction).max():
+            up, down = (
+                min(_reach(e, shift, way / size, near) for e in parts)
+                for way in (direction, -direction)
+            )
+            if 0 < up + down < np.inf:
+                shift += direction / size * (up - down) / 2
+                ties.append(Tie(np.zeros(len(x)), (up + down) / 2))
+                ties[-1].direction[moving] = direction / size
+    x[moving] += shift
+    return x, ties
+
+
+def ray(risk: Risk) -> Array | None:
+    """A direction in the intercepts along which the risk falls without end from 0, if one is among
+    those of `_directions`. A ν-SVM has one if ν is too large for its smaller class."""
+    moving = risk.free & ~risk.weights
+    if (
+        not risk.linear[moving].any()
+        or np.count_nonzero(moving) > MOST_INTERCEPTS
+        or not all(cost.loss.is_kinked for cost in risk.costs)
+        or not risk.is_piecewise_quadratic
+    ):
+        return None
+    part = risk.in_intercepts(moving, np.zeros(risk.width), [cost.offset for cost in risk.costs])
+    directions = _directions(np.vstack([_sample(cost.design).dense() for cost in part.costs]))
+    for way in np.round(np.vstack([directions, -directions]), 12):
+        lines = [(c.loss, c.offset, c.design.dot(way)) for c in part.costs]
+        rise, fall = sum(loss.value(dz) for loss, _, dz in lines), -part.linear @ way
+        if rise < fall - LEVEL * abs(fall) and not any(
+            np.any(f.misses(z)) or np.any(f.misses(dz)) for f, z, dz in lines
+        ):
+            (direction := np.zeros(risk.width))[moving] = way
+            return direction
+    return None
+
+
+def _sample(design: Design) -> Design:
+    return design.take(np.arange(0, design.shape[0], design.shape[0] // 500 | 1))
+
+
+def _directions(slopes: Array) -> Array:
+    """If possible, each direction moves only one kind of row, as b ± ρ do the classes of the ν-SVM.
+    Then each has its own interval, and their order does not matter. A budget that both kinds share
+    can leave one intercept free by itself, so each is tried alone as well."""
+    alone = np.eye(slopes.shape[1])
+    if len(alone) == 1:
+        return alone
+    slopes = slopes[slopes.any(axis=1)]
+    leading = slopes[np.arange(len(slopes)), np.argmax(slopes != 0, axis=1)]
+    kinds = np.unique(np.round(slopes / leading[:, None], 12) + 0.0, axis=0)
+    kinds = kinds[np.count_nonzero(kinds, axis=1) > 1] if len(kinds) > len(alone) else kinds
+    is_separate = len(kinds) == len(alone) == np.linalg.matrix_rank(kinds)
+    return (
+        np.vstack([np.linalg.inv(kinds).T, alone])
+        if is_separate and np.count_nonzero(kinds) > len(kinds)
+        else alone
+    )
+
+
+def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
+    """How many times the direction can be added before the risk begins to rise."""
+    lines = [(c.loss, c.scores(start), c.design.dot(direction)) for c in risk.costs]
+    lines = [(f, z, dz, 100 / near * min(f.slope_size, 1e100)) for f, z, dz in lines if dz.any()]
+
+    def rises(length: float) -> bool:
+        rates = [loss.slopes(z + length * dz, step) * dz for loss, z, dz, step in lines]
+        rates.append(risk.linear * direction)
+        return not sum(e.sum() for e in rates) <= LEVEL * sum(np.abs(e).sum() for e in rates)
+
+    low = high = NARROW * near
+    while not rises(high):
+        low, high = high, 16 * high
+        if high > FARTHEST * near:
+            return np.inf
+    while high - low > max(near / 1e4, 1e-14 * high):
+        low, high = (low, half) if rises(half := (low + high) / 2) else (half, high)
+    return low if high > NARROW * near else 0.0
+
+
+def has_tied_weights(risk: Risk, x: Array) -> bool:
+    """Whether other weights are optimal too, as they are with a repeated column and no square.
+
+    That is so if some direction changes no score at which a loss is curved or has a kink. It is
+    not looked for where one loss has groups, or where a weight would have to leave a kink.
+    """
+    free = np.flatnonzero(risk.free)
+    if not risk.weights[free].any() or len(free) > MOST_WEIGHTS or risk.kernel:
+        return False
+    gram = np.zeros((len(free), len(free)))
+    for cost in risk.costs:
+        near = tolerance(risk, cost, x, x, z := cost.scores(x))
+        rows = np.arange(len(z))
+        if isinstance(cost.loss, Hinge):
+            rows = np.flatnonzero(cost.loss.room(z, np.inf) <= near)
+        block = cost.design.take(rows).dense()[:, free]
+        gram += block.T @ block
+    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
+    flat = vectors[:, values <= 1e-13 * len(free)]
+    return bool(np.abs(flat[risk.weights[free]]).max(initial=0) > 1e-6)
