@@ -1,8 +1,7 @@
-"""One solver a file. Importing this package imports no solver, and not Pyomo."""
+"""The solvers, one to a file. Importing this package imports no solver, and not Pyomo."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from svmdsl.backends import plugins, pyomo_any
@@ -20,8 +19,6 @@ from svmdsl.backends.scip import Scip
 from svmdsl.backends.scs import Scs
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
-from svmdsl.problem import Feature
-from svmdsl.problem.form import Form
 from svmdsl.wording import closest
 
 __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "ranked"]
@@ -43,20 +40,17 @@ _BACKENDS: tuple[Backend, ...] = (
 
 
 def available() -> tuple[Backend, ...]:
-    """Ours and the plug-ins, installed or not, then the common Pyomo solvers that are installed."""
+    """Our solvers and the plug-ins, installed or not, then the common Pyomo ones that are."""
     return (*_BACKENDS, *_plugins(), *pyomo_any.present())
 
 
-def ranked(
-    features: frozenset[Feature], shape: Callable[[Form], Shape]
-) -> list[tuple[Backend, Suitability]]:
-    """The installed backends that `auto` may use on a problem, the best suited first. Each judges
-    the problem in the form that it asks for."""
+def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
+    """The installed backends that `auto` may use on a problem, the best suited first."""
 
     def judged(each: Backend) -> list[tuple[Backend, Suitability]]:
-        if not each.takes(features):
+        if not each.takes(shape.features):
             return []
-        suits = each.suitability(shape(each.form))
+        suits = each.suitability(shape)
         return [(each, suits)] if min(suits.score, suits.patience) > 0 and each.version() else []
 
     ready = [pair for each in _BACKENDS for pair in judged(each)]

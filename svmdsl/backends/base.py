@@ -1,4 +1,4 @@
-"""What every backend is: a declaration of what it can solve, and one function."""
+"""The interface of a backend: a declaration of what it can solve, and one function."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem
-from svmdsl.problem.form import Form
 
 LP: frozenset[Feature] = frozenset()
 QP = LP | {Feature.QUADRATIC}
 SOCP = QP | {Feature.CONES}
 NLP = SOCP | {Feature.EXPONENTIAL, Feature.POWER}
-"""Convex, and with a formula for each constraint."""
+"""The class of convex problems that have a formula for each constraint."""
 SDP = NLP | {Feature.SEMIDEFINITE}
 MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
 
@@ -34,18 +33,14 @@ class Backend(ABC):
 
     name: str
     classes: tuple[frozenset[Feature], ...]
-    """It takes a problem whose features are all within one of these sets."""
+    """The solver takes a problem whose features are all within one of these sets."""
     gives_duals: bool
     install: str
-    """How to get it."""
-    form = Form.CONDITIONED
-    """What should be done to a problem before it sees it."""
+    """The advice on how to install the solver."""
     takes_start = False
-    """Whether it makes any use of a starting point."""
+    """Whether the solver makes any use of a starting point."""
     speciality: str | None = None
-    """In a few words, the only problems of its class that it takes, if it has a `refusal`."""
-    closes_gap = False
-    """It stops on the certifier's gap, so its claim is first checked as it stands, unpolished."""
+    """For a solver with a `refusal`, a few words on the only problems that it takes."""
 
     @abstractmethod
     def version(self) -> str | None:
@@ -55,11 +50,11 @@ class Backend(ABC):
         """Import or start what such a solve needs, so that its clock need not count that."""
 
     def refusal(self, problem: Problem) -> str | None:
-        """Why it does not take a problem of its class, if it needs a particular structure."""
+        """The reason why a solver that needs a particular structure does not take this problem."""
         return None
 
     def suitability(self, shape: Shape) -> Suitability:
-        """How well it suits a problem that it takes."""
+        """How well the solver suits a problem that it takes."""
         return ON_REQUEST
 
     @abstractmethod

@@ -152,8 +152,6 @@ class External(Backend):
         if not self.takes(found := frozenset(features(problem))):
             reason = f"{self.title} does not solve problems of the class {class_name(found)}"
             return Answer("unsolved", reason=reason)
-        if reason := self.refusal(problem):
-            return Answer("unsolved", reason=reason)
         return plain_answer(problem) or (self.out_of_time() if request.deadline.passed else None)
 
 

@@ -67,8 +67,7 @@ class Highs(External):
             return Suitability(0.9, shape.description)
         if shape.is_small:
             return Suitability(0.9, shape.description, PATIENCE)
-        whole_lp = not shape.features and shape.working_core is None
-        if whole_lp and not flatten(shape.problem).matrix.panels:
+        if not shape.features and not flatten(shape.problem).matrix.panels:
             return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
         return Suitability(0.3, shape.description, PATIENCE)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from svmdsl.problem import Feature, Problem, class_name, flatten
+from svmdsl.problem.arrow import arrow
 from svmdsl.problem.feature import SEARCHED
-from svmdsl.problem.structure import arrow
 
 SMALL = 10_000
-"""Coefficients. Up to this many, an active-set method is quick, and its answers are exact."""
+"""Up to this many coefficients, an active-set method is quick, and its answers are exact."""
 
 SMALL_CORE = 1500
 """A dense system this large is factorised in a few hundredths of a second."""
@@ -23,8 +23,7 @@ MOST_FILL = 200
 @dataclass(frozen=True)
 class Suitability:
     score: float
-    """Up to 1. `auto` tries the highest first, and never a solver that scores 0. One that takes the
-    plain form and scores 1 is tried before the others are even judged."""
+    """A score of up to 1. `auto` tries the highest first, and never a solver that scores 0."""
     reason: str
     """The end of the sentence "clarabel, because ..."."""
     patience: float = math.inf
@@ -36,12 +35,10 @@ ON_REQUEST = Suitability(0.0, "it is used only when it is asked for")
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """What a solver's suitability is judged by."""
+    """The facts about a problem by which a solver's suitability is judged."""
 
     problem: Problem
     features: frozenset[Feature]
-    working_core: int | None = None
-    """Where the solver will be given a working set of rows, the variables that they share."""
 
     @property
     def kind(self) -> str:
@@ -58,19 +55,15 @@ class Shape:
 
     @property
     def is_small(self) -> bool:
-        return self.coefficients <= SMALL and self.working_core is None
+        return self.coefficients <= SMALL
 
     @cached_property
     def core(self) -> int:
         """The size of the dense system that is left once each row's own slacks are eliminated."""
-        if self.working_core is not None:
-            return self.working_core
         return max(1, arrow(flatten(self.problem)).core)
 
     @property
     def has_small_core(self) -> bool:
-        if self.working_core is not None:
-            return True
         return self.core <= SMALL_CORE or self.core**2 <= MOST_FILL * self.coefficients
 
     @property

@@ -1,7 +1,6 @@
 """Whether an answer is what it claims to be."""
 
 from svmdsl.certify.attainment import loosening
-from svmdsl.certify.direct import prove_as_given
 from svmdsl.certify.infeasible import prove_infeasible
 from svmdsl.certify.optimum import prove_feasible, prove_optimal
 from svmdsl.certify.original import confirm
@@ -12,7 +11,6 @@ __all__ = [
     "check_point",
     "confirm",
     "is_unbounded",
-    "prove_as_given",
     "loosening",
     "prove_feasible",
     "prove_infeasible",

@@ -14,7 +14,7 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 FAR = 1e5
-"""For a scaled variable."""
+"""The size beyond which a scaled variable is taken to be running off to infinity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +43,11 @@ class Gap:
         return bool(near and self.error <= self.floor and abs(self.value) <= 1000 * self.floor)
 
 
-def measure(
-    slacks: Slacks, x: Array, y: Array, deadline: Deadline, summed: Array | float = 0.0
-) -> Gap:
-    """The gap at x, from multipliers near y. Where a coefficient of the objective is itself a sum,
-    `summed` is the size of its terms."""
+def measure(slacks: Slacks, x: Array, y: Array, deadline: Deadline) -> Gap:
+    """The gap at x, from multipliers near y."""
     flat = slacks.flat
     hessian = flat.objective.hessian
-    terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x) + summed
+    terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
     terms[hessian.columns] += hessian.matrix.absolute_dot(x[hessian.columns])
     dual = Dual(flat.into_dual(y), flat.objective.gradient(x), terms, np.zeros(len(x)))
     dual, size = repair(slacks, dual, deadline)
@@ -68,7 +65,7 @@ def measure(
 
 def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
     y, shift = dual.y, dual.shift
-    drops = column_drops(flat, x, dual.gradient - flat.matrix.tdot(y), size)
+    drops = _column_drops(flat, x, dual.gradient - flat.matrix.tdot(y), size)
     fall = drops.sum()
     if shift is not None and shift.any():  # at x, the tangent lies this far below the objective
         fall += abs(shift @ flat.objective.hessian.dot(shift)) / 2
@@ -84,7 +81,7 @@ def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
     return Gap(x, y, value, float(bound), float(error), floor), drops
 
 
-def column_drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:
+def _column_drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:
     """How far the Lagrangian can fall along each variable.
 
     Where the Hessian is not diagonal its tangent stands in for it, which can only lower the bound.

@@ -20,7 +20,7 @@ def prove_infeasible(
 ) -> Answer | None:
     """`infeasible` with a checked certificate, from the one claimed or else a search of its own."""
     flat = flatten(problem)
-    slacks, zeros = Slacks.of(problem), np.zeros(len(flat.lower))
+    slacks, zeros = Slacks.of(flat), np.zeros(len(flat.lower))
     with np.errstate(all="ignore"):
         for y in _candidates(flat, None if farkas is None else flat.join_duals(farkas), deadline):
             if y is None or not y.any():

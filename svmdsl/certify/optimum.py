@@ -36,10 +36,9 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
     """
     assert claim.x is not None
     flat = flatten(problem)
-    slacks = Slacks.of(problem)
+    slacks = Slacks.of(flat)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     y = None if claim.duals is None else flat.join_duals(claim.duals)
-    is_lazy = flat.objective.hessian.matrix.is_lazy  # Any other point would cost a pass over it.
     best: Gap | None = None
     with np.errstate(all="ignore"):
         if y is None or not np.isfinite(y).all():
@@ -48,7 +47,7 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
             if candidate and _is_feasible(problem, candidate[0]):
                 gap = measure(slacks, *candidate, deadline)
                 best = min(gap, best or gap, key=_rank)
-            if is_lazy or (best and best.closes(RELATIVE if tried else EXACT * max(100, len(y)))):
+            if best and best.closes(RELATIVE if tried else EXACT * max(100, len(y))):
                 break
             hopeless = best is not None and HOPELESS * (1 + abs(best.value)) < best.error < np.inf
             if tried and (hopeless or deadline.passed):
@@ -58,8 +57,7 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
     answer = best.unsolved(flat.point(best.x))
     if best.closes():
         return replace(answer, status="optimal", duals=flat.duals(best.y))
-    duals = flat.duals(best.y) if is_lazy else None  # they are the point of a kernel's primal
-    return replace(answer, duals=duals, reason="its point could not be shown to be optimal")
+    return replace(answer, reason="its point could not be shown to be optimal")
 
 
 def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:

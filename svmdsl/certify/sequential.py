@@ -57,7 +57,7 @@ def polish_cones(
         if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
             break
         local = replace(local, objective=_with_curvature(flat.objective, bend, x))
-        slacks = Slacks.within(local)
+        slacks = Slacks.of(local)
         start = np.where(helpers, slacks.reset(x), x)
         exact = polish(slacks, start, np.append(y[:plain], prices), deadline)
         if exact is None:

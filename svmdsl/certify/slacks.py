@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem import Array, Flat, Problem, flatten
+from svmdsl.problem import Array, Flat
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +22,7 @@ class Slacks:
     """Whether the entry is the only slack of its row."""
 
     @staticmethod
-    def of(problem: Problem) -> Slacks:
-        return Slacks.within(flatten(problem))
-
-    @staticmethod
-    def within(flat: Flat) -> Slacks:
+    def of(flat: Flat) -> Slacks:
         height, width = flat.matrix.shape
         entries = flat.matrix.rest.tocoo()
         counts = np.bincount(entries.col, minlength=width).astype(float)

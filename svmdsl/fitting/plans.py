@@ -17,7 +17,6 @@ from svmdsl.fitting.stage import Stage
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
-from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain, Step
 from svmdsl.risk.solving import METHODS, Method
 from svmdsl.solving import Route
@@ -165,7 +164,7 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
     first = next(iter(choice.candidates), None)
     chain = first.chain if first else plan.first.lifted
     fallbacks = [each.backend.name for each in choice.candidates[1:]]
-    final = conditioned(chain.problem, first.backend.form if first else Form.CONDITIONED)
+    final = conditioned(chain.problem)
     written = _as_written(problem)
     return replace(
         outline,

@@ -4,22 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from operator import add
 from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.problem.operators import (
-    Array,
-    Dense,
-    Diagonal,
-    Gram,
-    Kernel,
-    Operator,
-    Sparse,
-)
+from svmdsl.problem.operators import Array, Dense, Diagonal, Gram, Kernel, Operator, Sparse
 
 Point: TypeAlias = Mapping[str, Array]
 """A flat vector for each named block."""
@@ -46,10 +36,8 @@ class Products:
         return Products(self.weights, left, left if self.is_squares else change(self.right))
 
     def trimmed(self) -> Products:
-        """Without the factors' rows that have no weight, if those are most, as after `take`."""
+        """The products without the factors' rows that have no weight, if those are the most."""
         if not isinstance(self.weights, Sparse) or 2 * self.weights.stored > self.left.size:
-            return self
-        if self.left.grams or self.right.grams:  # a kernel remembers only its whole products
             return self
         old = self.weights.matrix
         used, places = np.unique(old.indices, return_inverse=True)
@@ -92,12 +80,12 @@ class Expression:
 
     @property
     def names(self) -> set[str]:
-        """The blocks that appear in it."""
+        """The blocks of variables that appear in the expression."""
         return set(self.linear).union(*(p.names for p in self.products))
 
     @property
     def widths(self) -> dict[str, int]:
-        """The size of each of those."""
+        """The size of each block of variables that appears in the expression."""
         found = {name: block.shape[1] for name, block in self.linear.items()}
         for each in self.products:
             found |= each.left.widths | each.right.widths
@@ -112,7 +100,7 @@ class Expression:
 
     @property
     def coefficients(self) -> int:
-        """How many it holds."""
+        """The number of coefficients that the expression holds."""
         factors = {factor for each in self.products for factor in (each.left, each.right)}
         return sum(block.stored for block in self.linear.values()) + sum(
             each.coefficients for each in factors
@@ -155,7 +143,7 @@ class Expression:
         return self._rows(self.constant * by, lambda block: block.scaled(by))
 
     def without(self, name: str) -> Expression:
-        """Less every term that has this block in it."""
+        """The expression less every term that has this block in it."""
         linear = {other: block for other, block in self.linear.items() if other != name}
         kept = tuple(p for p in self.products if name not in p.names)
         return Expression(self.constant, linear, kept)
@@ -174,7 +162,7 @@ class Expression:
         return Expression(constant, linear, products)
 
     def substituted(self, replacements: Mapping[str, Expression]) -> Expression:
-        """With each named block replaced by an expression of the same size."""
+        """The expression with each named block replaced by an expression of the same size."""
         kept = {name: block for name, block in self.linear.items() if name not in replacements}
         result = Expression(self.constant, kept)
         for name in self.linear:
@@ -187,7 +175,7 @@ class Expression:
         return Expression(result.constant, result.linear, result.products + products)
 
     def simplified(self) -> Expression:
-        """Without blocks of zeros, and with products that have a constant factor made linear."""
+        """The expression with no blocks of zeros, and no products that have a constant factor."""
         linear = {name: block for name, block in self.linear.items() if not block.is_zero()}
         result = Expression(self.constant, linear)
         for each in self.products:
@@ -202,7 +190,7 @@ class Expression:
         return result
 
     def multiplied_out(self) -> Expression:
-        """With no constant inside any product."""
+        """The same expression, with no constant inside any product."""
         result = self.affine_part
         for each in self.products:
             bare = each.with_factors(Expression.without_constant)
@@ -221,25 +209,8 @@ class Expression:
 
     def change(self, direction: Point) -> Array:
         """How the linear part changes along a direction."""
-        total = np.zeros(self.size)
-        names, kernel = self._kernel_part
-        if kernel:
-            total += kernel.dot(np.concatenate([direction[name] for name in names]))
-        for name, block in self.linear.items():
-            if name not in names:
-                total += block.dot(direction[name])
-        return total
-
-    @cached_property
-    def _kernel_part(self) -> tuple[list[str], Operator | None]:
-        """The blocks under kernels as one matrix, so that `K @ (a - b)` is one pass over K."""
-        lazy = {name: block for name, block in self.linear.items() if block.is_lazy}
-        if len(lazy) < 2:
-            return [], None
-        ends = np.cumsum([block.shape[1] for block in lazy.values()])
-        whole, pairs = Diagonal.identity(ends[-1]), zip(lazy.values(), ends, strict=True)
-        placed = (block @ whole.take(slice(end - block.shape[1], end)) for block, end in pairs)
-        return list(lazy), reduce(add, placed)
+        changes = (block.dot(direction[name]) for name, block in self.linear.items())
+        return sum(changes, np.zeros(self.size))
 
     def magnitudes(self, x: Point) -> Array:
         """For each block and product, the size of what it adds to each row before cancelling."""
@@ -262,13 +233,13 @@ class Expression:
         return parts
 
 
-def proportion(a: Expression, b: Expression, at_any_cost: bool = False) -> Array | None:
+def proportion(a: Expression, b: Expression) -> Array | None:
     """The vector r with `b = r * a`, row by row, if the two affine expressions have one."""
     if a is b:
         return np.ones(a.size)
     if a.size != b.size or a.linear.keys() != b.linear.keys():
         return None
-    if (a.grams or b.grams) and not at_any_cost:  # a probe would cost a pass over the kernel
+    if a.grams or b.grams:  # a probe would cost a pass over the kernel
         rest = (a - b).simplified() if a.grams and b.grams else a
         return None if rest.linear or rest.constant.any() else np.ones(a.size)
     for name, block in a.linear.items():

@@ -97,7 +97,7 @@ class Matrix:
         return total
 
     def take(self, rows: Array) -> Matrix:
-        """These rows, which must ascend."""
+        """The matrix of these rows, which must ascend."""
         panels = []
         for panel in self.panels:
             first, last = np.searchsorted(rows, (panel.rows.start, panel.rows.stop))
@@ -107,7 +107,7 @@ class Matrix:
         return Matrix(self.rest[rows], tuple(panels))
 
     def dense(self, columns: Array) -> Array:
-        """These columns, which must ascend."""
+        """These columns, which must ascend, as a dense array."""
         part = Sparse(self.rest[:, columns]).dense()
         for panel in self.panels:
             first, last = np.searchsorted(columns, (panel.columns.start, panel.columns.stop))

@@ -16,7 +16,6 @@ from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array, Gram
 from svmdsl.problem.outer import Outer, put_back
 from svmdsl.problem.quadratic import layout
-from svmdsl.problem.roots import turned_value
 
 DENSE_ENTRIES = 1_000_000
 """A result with no more entries than this is a plain array, however few of them are in use."""
@@ -126,7 +125,7 @@ class Definition:
     parts: tuple[tuple[Expression, Array], ...]
 
     def value(self, x: Point, size: int) -> Array:
-        numbers = [(turned_value(part, x), owners) for part, owners in self.parts]
+        numbers = [(part.value(x), owners) for part, owners in self.parts]
         if self.atom.domain:  # which rounding may have crossed
             first = 0 if self.atom.domain == "implied" else -1
             numbers[first:] = [(np.maximum(e, 0.0) + 0.0, owners) for e, owners in numbers[first:]]
@@ -209,10 +208,10 @@ class Cones:
 
     def value(self, x: Point) -> Array:
         """The heads, then the tails."""
-        return np.append(self.head.value(x), turned_value(self.tail, x))
+        return np.append(self.head.value(x), self.tail.value(x))
 
     def norms(self, x: Point) -> Array:
-        return np.sqrt(np.bincount(self.owners, turned_value(self.tail, x) ** 2, self.size))
+        return np.sqrt(np.bincount(self.owners, self.tail.value(x) ** 2, self.size))
 
 
 @dataclass(frozen=True, eq=False)

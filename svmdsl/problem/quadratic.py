@@ -13,14 +13,7 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from svmdsl.problem.expression import Expression
-from svmdsl.problem.operators import (
-    Array,
-    Diagonal,
-    Kernel,
-    Operator,
-    Sparse,
-    chunks,
-)
+from svmdsl.problem.operators import Array, Diagonal, Operator, Sparse, chunks
 
 SAME = 1e-13
 """Rows whose weights agree to this share along a random vector are the same."""
@@ -37,8 +30,7 @@ def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
 
 @dataclass(frozen=True, eq=False)
 class Hessian:
-    """`diag(diagonal)`, plus the symmetric `matrix` on `columns`. There `diagonal` is zero, but
-    for a ridge on a kernel that is not formed."""
+    """`diag(diagonal)`, plus the symmetric `matrix` on `columns`. There `diagonal` is zero."""
 
     diagonal: Array
     columns: Array
@@ -68,7 +60,7 @@ class Hessian:
     def block(self, columns: Array) -> Array:
         """The dense square part on these columns."""
         inside, picked = self._within(columns)
-        if np.array_equal(columns, self.columns) and not self.diagonal[columns].any():
+        if np.array_equal(columns, self.columns):
             return self.matrix.dense()
         part = np.zeros((len(columns), len(columns)))
         for rows in chunks(len(inside), len(inside)):
@@ -134,7 +126,7 @@ def _expanded(expression: Expression, columns: Mapping[str, slice]) -> Quadratic
 
 
 def rows_alike(expression: Expression) -> list[Array]:
-    """Its rows, in groups that have the same quadratic part."""
+    """The expression's rows, in groups that have the same quadratic part."""
     random = np.random.default_rng(0)
     probe = np.zeros(expression.size)
     for each in expression.products:
@@ -226,9 +218,4 @@ def _symmetrised(
             if first in coupled
         )
         half = reduce(add, placed)
-    matrix = half.doubled_symmetric_part()
-    if isinstance(matrix, Kernel) and matrix.rest is not None and matrix.rest.is_diagonal():
-        ridge, bare = matrix.rest.diagonal(), Kernel(matrix.terms)
-        if np.all(ridge >= 0) and bare.is_plainly_semidefinite():
-            diagonal[inside], matrix = ridge, bare
-    return Hessian(diagonal, inside, matrix)
+    return Hessian(diagonal, inside, half.doubled_symmetric_part())

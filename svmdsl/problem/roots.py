@@ -1,16 +1,13 @@
-"""A convex quadratic as the squared norm of an affine vector, and back."""
+"""A convex quadratic as the squared norm of an affine vector."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy import sparse
 
-from svmdsl.problem.expression import Expression, Point
-from svmdsl.problem.operators import Array, Dense, Diagonal, Gram, Kernel, Operator, Sparse
-from svmdsl.problem.operators.kernel import Term, picked, ratio
-from svmdsl.problem.operators.pairwise.gram import Root
+from svmdsl.problem.expression import Expression
+from svmdsl.problem.operators import Array, Dense, Diagonal, Kernel, Operator, Sparse
 from svmdsl.problem.quadratic import expand, layout, rows_alike
 from svmdsl.problem.squares import stacked
 
@@ -88,59 +85,3 @@ def _completed(
         shifts = np.column_stack([shifts, np.sqrt(spare)])
     copies = root.take(np.tile(np.arange(root.size), rest.size)) if rest.size > 1 else root
     return copies + shifts.ravel()
-
-
-def _apart(vector: Expression) -> tuple[Expression, list[tuple[Operator, Gram, Expression]]]:
-    """The vector without the kernels' roots in it; and each of those, `L @ root(K) @ e`, as L, K
-    and e. That is only where each has rows to itself, and else nothing is taken out."""
-    found: list[tuple[Operator, Gram, Expression]] = []
-    plain = Expression(vector.constant)
-    for name, block in vector.linear.items():
-        if not isinstance(block, Kernel):
-            plain += Expression(np.zeros(vector.size), {name: block})
-            continue
-        if block.rest is not None:
-            plain += Expression(np.zeros(vector.size), {name: block.rest})
-        for term in block.terms:
-            if not isinstance(root := term.gram.formula, Root) or not _is_placing(term):
-                return vector, []
-            inner = Expression(np.zeros(root.of.shape[0]), {name: term.right})
-            for at, (left, gram, others) in enumerate(found):
-                if gram.equals(root.of) and (c := ratio(left, term.left)) is not None:
-                    found[at] = left, gram, others + inner.scaled(c)
-                    break
-            else:
-                found.append((term.left, root.of, inner))
-    uses = sum((left.row_counts() for left, _, _ in found), np.zeros(vector.size))
-    shared = uses + (plain.constant != 0) + plain.term_counts()
-    return (plain, found) if np.all(shared[uses > 0] == 1) else (vector, [])
-
-
-def _is_placing(term: Term) -> bool:
-    """Whether its left side puts each entry in one place, and scales them all alike."""
-    picks = picked(term.left.transposed())
-    return picks is not None and bool(np.all(picks[1] == picks[1][0]))
-
-
-def squared_norm(vector: Expression) -> Expression:
-    """`‖vector‖²`, with no root of a kernel in it."""
-    plain, roots = _apart(vector)
-    total = Expression.product(plain, plain, Dense.row(np.ones(plain.size)))
-    for left, gram, inner in roots:
-        weights = Sparse(sparse.csr_array(left.column_squares()[None]))
-        total += Expression.product(inner, inner.mapped_by(Kernel.of(gram)), weights)
-    return total.simplified() if roots else total
-
-
-def turned_value(vector: Expression, x: Point) -> Array:
-    """Its value, but with each kernel's root turned on to one axis. That keeps every norm, and
-    spares factorising the kernel."""
-    if not vector.grams or vector.products:
-        return vector.value(x)
-    plain, roots = _apart(vector)
-    total = plain.value(x)
-    for left, gram, inner in roots:
-        z, turned = inner.value(x), np.zeros(inner.size)
-        turned[0] = np.sqrt(max(0.0, float(z @ gram.dot(z[:, None])[:, 0])))
-        total += left.dot(turned)
-    return total

@@ -18,8 +18,6 @@ from svmdsl.rewrites.step import Step, changing
 
 
 def conic(problem: Problem) -> Step | None:
-    if problem.grams:  # a kernel is first given the chance to stay unformed
-        return None
     blocks = [
         rows
         for rows in problem.rows.values()

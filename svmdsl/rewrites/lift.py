@@ -8,7 +8,6 @@ Multiplying out would square the data's condition number, and could not be undon
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -23,41 +22,12 @@ from svmdsl.rewrites.step import Step
 def lift(problem: Problem) -> Step | None:
     if problem.objective is None or not is_sum_of_squares(problem.objective):
         return None
-    return _lifted(problem, lambda each: not _is_plain(each.left))
-
-
-def lift_scores(problem: Problem) -> Step | None:
-    """Only the squares of a kernel's scores, as in kernel ridge regression."""
-    step = _lifted(problem, lambda each: each.is_squares and bool(each.left.grams))
-    return step and replace(step, back=lambda answer: answer)
-
-
-def lift_total(problem: Problem) -> Step | None:
-    """Likewise a sum of a kernel's scores in the objective. Its row's multiplier is always 1."""
-    if (objective := problem.objective) is None:
-        return None
-    scores = {name: block for name, block in objective.linear.items() if block.is_lazy}
-    if not scores:
-        return None
-    total, inner = Variables.added(problem.fresh("scores"), 1), Expression(np.zeros(1), scores)
-    rows = Rows(problem.fresh(f"{total.name}_is"), total.expression - inner, "==", total.grid)
-    others = {name: block for name, block in objective.linear.items() if name not in scores}
-    after = replace(problem, objective=replace(objective, linear=others) + total.expression)
-
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        return {total.name: inner.value(x)}, {rows.name: np.ones(1)}
-
-    summary = "give the sum of the scores a variable of its own"
-    return Step("lift", summary, after.including(total, rows), forward=forward)
-
-
-def _lifted(problem: Problem, wanted: Callable[[Products], bool]) -> Step | None:
-    if problem.objective is None or not any(map(wanted, problem.objective.products)):
+    if all(_is_plain(each.left) for each in problem.objective.products):
         return None
     after, objective = problem, problem.objective.affine_part
     lifted: list[tuple[Variables, Rows, Products]] = []
     for each in problem.objective.products:
-        if wanted(each):
+        if not _is_plain(each.left):
             residual = Variables.added(after.fresh("residual"), each.left.size)
             body, grid = residual.expression - each.left, Grid.plain(residual.size)
             rows = Rows(after.fresh(f"{residual.name}_is"), body, "==", grid)
@@ -87,7 +57,8 @@ def _curvature(squares: Products) -> Array:
 
 
 def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
-    """r is its multiplier over 2c. That is used where e could be the same but for rounding."""
+    """The squared value, and its rounding error. The value is also the multiplier of its row
+    over 2c, which is the more accurate, and is used where the two agree but for rounding."""
     direct, error = squares.left.value(x), ROUNDING * squares.left.magnitude(x)
     curvature = _curvature(squares)
     implied = np.divide(duals, curvature, out=direct.copy(), where=curvature > 0)

@@ -14,7 +14,6 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Answer, Feature, Point, Problem, features
-from svmdsl.problem.roots import turned_value
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.rewrites.sphere import spheres
 from svmdsl.rewrites.step import Step, changing
@@ -42,7 +41,7 @@ def relax(problem: Problem) -> Step | None:
             reason = "with its norm capped and not fixed, the model is unbounded"
             return Answer("unsolved", reason=reason)
         for sphere in fixed if answer.x is not None else ():
-            norm = np.linalg.norm(turned_value(sphere.vector, answer.x or {}))
+            norm = np.linalg.norm(sphere.vector.value(answer.x or {}))
             if norm < sphere.radius * (1 - RELATIVE / 20):
                 reason = f"with {sphere.rows.name} relaxed to <=, the best norm is only {norm:.3g}"
                 return Answer("unsolved", reason=answer.reason or reason)

@@ -29,12 +29,7 @@ FULLEST = 20
 def shorten(problem: Problem) -> Step | None:
     for cones in problem.cones.values():
         tail, width = cones.tail, sum(cones.tail.widths.values())
-        if (
-            cones.kind is not SECOND_ORDER
-            or tail.size < LONG * cones.size
-            or tail.grams
-            or not width
-        ):
+        if cones.kind is not SECOND_ORDER or tail.size < LONG * cones.size or not width:
             continue
         tall = np.bincount(cones.owners, minlength=cones.size).min() >= TALL * (width + 1)
         filled = tail.size * width <= FULLEST * tail.coefficients

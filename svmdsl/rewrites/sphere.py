@@ -9,7 +9,6 @@ import numpy as np
 
 from svmdsl.problem import Cones, Expression, Problem, Rows
 from svmdsl.problem.cones import SECOND_ORDER
-from svmdsl.problem.roots import norm_form
 from svmdsl.rewrites.step import sole_term
 
 
@@ -29,7 +28,7 @@ class Sphere:
 def spheres(problem: Problem) -> Iterator[Sphere]:
     for rows in problem.rows.values():
         if rows.size == 1 and rows.relation != ">":
-            sphere = _from_norm(rows, problem) or _from_squares(rows) or _from_kernel(rows)
+            sphere = _from_norm(rows, problem) or _from_squares(rows)
             if sphere and (rows.relation == "==" or sphere.slope < 0):
                 yield sphere
 
@@ -66,14 +65,3 @@ def _from_squares(rows: Rows) -> Sphere | None:
     radius = float(np.sqrt(abs(constant)))
     vector = body.products[0].left.scaled(np.sqrt(weights))
     return Sphere(rows, vector, radius, -2 * constant / radius, (rows.name,))
-
-
-def _from_kernel(rows: Rows) -> Sphere | None:
-    """`a @ K @ a == r²`."""
-    body, constant = rows.body, float(rows.body.constant[0])
-    if body.linear or not (constant and body.grams):
-        return None
-    if not (found := norm_form((body + -constant).scaled(-np.sign(constant)))):
-        return None
-    radius = float(np.sqrt(abs(constant)))
-    return Sphere(rows, found[0], radius, -2 * constant / radius, (rows.name,))

@@ -13,8 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Point, Problem
-from svmdsl.problem.roots import squared_norm
+from svmdsl.problem import Answer, Dense, Expression, Point, Problem
 from svmdsl.rewrites.sphere import sole_norm
 from svmdsl.rewrites.step import Step
 
@@ -28,7 +27,7 @@ def square(problem: Problem) -> Step | None:
     offset = float(problem.objective.constant[0])
     squared = replace(
         problem.without([name, cone.name]),
-        objective=squared_norm(cone.tail).scaled(0.5),
+        objective=Expression.product(cone.tail, cone.tail, Dense.row(np.full(cone.tail.size, 0.5))),
         maximize=False,
     )
 
@@ -41,8 +40,7 @@ def square(problem: Problem) -> Step | None:
             bound = offset + slope * float(np.sqrt(2 * max(answer.bound, 0)))
         if answer.duals is not None and norm[0] > 0 and bound != offset:
             duals = {row: dual * slope / norm[0] for row, dual in answer.duals.items()}
-            if not cone.tail.grams:  # they would need the kernel factorised, and nothing reads them
-                duals[cone.name] = slope * np.append(1, -cone.tail.value(answer.x) / norm[0])
+            duals[cone.name] = slope * np.append(1, -cone.tail.value(answer.x) / norm[0])
         return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
 
     def forward(x: Point, y: Point) -> tuple[Point, Point]:

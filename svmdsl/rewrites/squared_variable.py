@@ -32,11 +32,7 @@ def squared_variable(problem: Problem) -> Step | None:
 def _squared(product: Products) -> str | None:
     """The block, if each product is a multiple of the square of one of its entries."""
     left, right = product.left, product.right
-    if (
-        len(left.linear) != 1
-        or left.linear.keys() != right.linear.keys()
-        or left.grams + right.grams
-    ):
+    if len(left.linear) != 1 or left.linear.keys() != right.linear.keys():
         return None
     if any(e.constant.any() or e.term_counts().max(initial=0) > 1 for e in (left, right)):
         return None

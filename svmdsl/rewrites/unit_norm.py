@@ -18,7 +18,6 @@ from functools import partial
 import numpy as np
 
 from svmdsl.problem import Answer, Cones, Expression, Point, Problem, Rows, Variables
-from svmdsl.problem.roots import turned_value
 from svmdsl.rewrites.sphere import Sphere, spheres
 from svmdsl.rewrites.step import Step, sole_term, substituted
 
@@ -34,11 +33,11 @@ class MarginProblem:
     gain: float
     sphere: Sphere
     weights: Mapping[str, int]
-    """Of each block of variables and of rows."""
+    """The weight of each block of variables and of rows."""
     rest: Problem
     """The problem without the sphere, with M = 1."""
     positive: bool
-    """M > 0 is declared."""
+    """Whether M > 0 is declared."""
 
 
 def unit_norm(problem: Problem) -> Step | None:
@@ -57,7 +56,7 @@ def unit_norm(problem: Problem) -> Step | None:
         rate = parts.gain * size**2 / parts.sphere.radius
         x = {name: x[name] / size ** parts.weights[name] for name in parts.rest.variables}
         y = {name: y[name] * size ** parts.weights[name] / rate for name in parts.rest.rows}
-        y[cone.name] = np.append(1, -turned_value(cone.tail, x) / cone.norms(x)[0])
+        y[cone.name] = np.append(1, -cone.tail.value(x) / cone.norms(x)[0])
         return {**x, norm.name: cone.norms(x)}, y
 
     back = partial(_back, parts=parts, problem=problem)
@@ -138,7 +137,7 @@ def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
         )
     if answer.x is None:
         return answer
-    norm = float(np.linalg.norm(turned_value(sphere.vector, answer.x)))
+    norm = float(np.linalg.norm(sphere.vector.value(answer.x)))
     if norm == 0 or (answer.status == "optimal" and (answer.bound or 0) <= 0):
         reason = f"{margin} has no largest value that could be found: the normal can shrink to 0"
         return Answer("unsolved", reason=reason)

@@ -122,8 +122,6 @@ class Attempt:
     def _point(self, problem: Problem, claim: Answer) -> Answer:
         if claim.x is None:
             return Answer("unsolved")
-        if self.backend.closes_gap and (proof := certify.prove_as_given(problem, claim)):
-            return proof
         deadline = self.deadline
         if claim.status in ("optimal", "feasible"):
             deadline = max(deadline, self.last.within(self.last.left / 2))
@@ -141,10 +139,6 @@ class Attempt:
     def _unbounded(self, problem: Problem, claim: Answer) -> Answer | None:
         """A feasible point and a ray that prove the problem unbounded, if they are found."""
         if problem.objective is None:
-            return None
-        if self.backend.closes_gap:  # it takes no auxiliary problem, so its own ray must do
-            if claim.x and claim.ray and certify.is_unbounded(problem, claim.x, claim.ray):
-                return Answer("unbounded", claim.x, ray=claim.ray, bound_source="checked")
             return None
         directions = recession(problem)
         if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from svmdsl import backends, rewrites
 from svmdsl.backends import Backend, Shape, Suitability
 from svmdsl.errors import Refusal, Span
 from svmdsl.problem import Feature, Problem, class_name, features
-from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
 from svmdsl.wording import advice
 
@@ -22,7 +20,7 @@ class Candidate:
     backend: Backend
     suitability: Suitability
     chain: Chain
-    """From the user's problem to the solver's. Centring and scaling wait until it is tried."""
+    """The rewrites from the user's problem to the solver's, but for centring and scaling."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +38,11 @@ def choose(chain: Chain, solver: str) -> Choice:
     places = features(chain.problem)
     found = frozenset(places)
     kind = class_name(found)
-
-    @cache
-    def prepared(form: Form) -> tuple[Chain, Shape]:
-        lifted = chain.then(*(rewrites.FOR_FORM[Form.LIFTED] if Form.LIFTED in form else ()))
-        return lifted, Shape(lifted.problem, found)
-
+    lifted = chain.then(*rewrites.LIFTING)
     if solver.lower() == "auto":
-        ranked = backends.ranked(found, lambda form: prepared(form)[1])
+        ranked = backends.ranked(Shape(lifted.problem, found))
     elif (backend := backends.find(solver)).takes(found):
-        if why := backend.refusal(prepared(backend.form)[0].problem):
+        if why := backend.refusal(lifted.problem):
             return Choice(found, (), why, Refusal(why, help=_who_can(found, chain.problem)))
         ranked = [(backend, ASKED_FOR)]
     else:
@@ -57,7 +50,7 @@ def choose(chain: Chain, solver: str) -> Choice:
         return Choice(found, (), why, _refusal(backend, places, chain.problem))
     if not ranked:
         return Choice(found, (), f"this is a {kind} problem; {_who_can(found, chain.problem)}")
-    candidates = (Candidate(each, suits, prepared(each.form)[0]) for each, suits in ranked)
+    candidates = (Candidate(each, suits, lifted) for each, suits in ranked)
     return Choice(found, tuple(candidates), ranked[0][1].reason)
 
 

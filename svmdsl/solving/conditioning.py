@@ -6,10 +6,9 @@ import math
 from collections.abc import Iterator
 
 from svmdsl.problem import Answer, Feature, Problem
-from svmdsl.problem.form import Form
 from svmdsl.problem.sizes import typical
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
-from svmdsl.rewrites import FOR_FORM, Chain, scale
+from svmdsl.rewrites import CENTRING, Chain, scale
 from svmdsl.rewrites.equilibration import Costs, equilibrate
 from svmdsl.solving.attempt import Attempt
 
@@ -23,26 +22,17 @@ FAINT = 1e-4
 """A search's tolerances are absolute, so its word is not taken on a scaled optimum below this."""
 
 
-def conditioned(problem: Problem, form: Form = Form.CONDITIONED) -> Chain:
-    """The rewrites that lead to the problem as a solver that wants this form first sees it."""
-    centred = _centred(problem, form)
-    return centred.then(scale) if Form.SCALED in form else centred
-
-
-def _centred(problem: Problem, form: Form) -> Chain:
-    return Chain.through(problem, *(FOR_FORM[Form.CENTRED] if Form.CENTRED in form else ()))
+def conditioned(problem: Problem) -> Chain:
+    """The rewrites that lead to the problem as a solver first sees it."""
+    return Chain.through(problem, *CENTRING, scale)
 
 
 def answers(
     problem: Problem, features: frozenset[Feature], attempt: Attempt, start: Answer | None = None
 ) -> Iterator[Answer]:
     """Checked answers from one solver, each from a new scaling, while more are asked for."""
-    form = attempt.backend.form
-    centred = _centred(problem, form)
+    centred = Chain.through(problem, *CENTRING)
     start = centred.forward(start)
-    if Form.SCALED not in form:
-        yield centred.back(attempt.answer(centred.problem, features, start))
-        return
     first = scales = equilibrate(centred.problem)
     tried: list[float] = []
     for _ in range(RESCALINGS + 1):

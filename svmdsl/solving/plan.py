@@ -32,11 +32,11 @@ class Route:
     @property
     def lifted(self) -> Chain:
         """The chain to the problem as any solver takes it, with the user's variables and units."""
-        return rewrites.formed(self.chain).then(rewrites.lift)
+        return self.chain.then(rewrites.lift)
 
     @cached_property
     def choice(self) -> Choice:
-        return choose(rewrites.formed(self.chain), self.solver)
+        return choose(self.chain, self.solver)
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ def plan(problem: Problem, solver: str) -> Plan:
 
 
 def _routes(problem: Problem, solver: str) -> Plan:
-    written = Chain(problem)
+    written = Chain(problem).exhausting(rewrites.KERNELS)
     for tentative in rewrites.TENTATIVE:
-        if (opening := written.then(tentative.rewrite)).steps:
+        if (opening := written.then(tentative.rewrite)) is not written:
             sequels = (
                 Route(written.then(rewrite), solver, frozenset({status}))
                 for status, rewrite in tentative.sequels

@@ -16,7 +16,6 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Feature, features, flatten
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, Kernel
-from svmdsl.solving.plan import _routes
 
 DUAL = """
 data X[n, d]
@@ -97,9 +96,10 @@ def test_a_kernel_is_proved_semidefinite_and_has_the_right_entries(kernel, layou
     block = expected[np.ix_(rows, columns)]
     assert matrix.diagonal() == pytest.approx(np.diag(expected), rel=1e-12)
     assert np.allclose(matrix.block(rows, columns), block, rtol=1e-11, atol=1e-13)
-    assert np.allclose(matrix.partial_dot(rows, columns, weights), block @ weights, atol=1e-10)
-    rough = matrix.partial_dot(None, columns, weights, np.float32)
-    assert np.allclose(rough, expected[:, columns] @ weights, rtol=1e-4, atol=1e-3)
+    (gram,), K = matrix.grams, SEMIDEFINITE[kernel](data["X"])
+    product = K[np.ix_(rows, columns)] @ weights
+    assert np.allclose(gram.partial_dot(rows, columns, weights), product, atol=1e-10)
+    assert np.allclose(gram.partial_dot(rows, columns, weights, np.float32), product, 1e-4, 1e-3)
 
 
 @pytest.mark.parametrize("gamma", [0.5, 1e5])
@@ -164,8 +164,9 @@ def test_one_too_large_to_factorise_is_refused_with_the_cause():
 def test_an_indefinite_kernel_is_refuted_from_a_sample(kernel, entries):
     problem = svmdsl.parse(DUAL.format(kernel)).compile(histograms(1100))
     entries.clear()
+    (gram,) = problem.grams
+    assert not gram.is_semidefinite and sum(entries) < 1100**2 / 2
     assert Feature.NONCONVEX in features(problem)
-    assert sum(entries) < 1100**2 / 2
 
 
 def test_an_indefinite_kernel_gives_no_checked_bound_and_says_why():
@@ -219,12 +220,12 @@ USES = {
 
 @pytest.mark.parametrize("rows", [12, 520])
 @pytest.mark.parametrize("objective", USES)
-def test_a_use_of_a_kernel_is_compiled_and_classed_without_forming_it(objective, rows, entries):
+def test_a_use_of_a_kernel_is_compiled_without_forming_it(objective, rows, entries):
     data, random = histograms(rows), np.random.default_rng(0)
     problem = svmdsl.parse(f"{HEAD}minimize {objective}").compile(data)
-    assert Feature.NONCONVEX not in features(problem)
     assert problem.grams
     assert rows == 12 or not entries
+    assert Feature.NONCONVEX not in features(problem)
 
     x = {name: random.normal(size=block.size) for name, block in problem.variables.items()}
     K = np.exp(-squares(data["X"]))
@@ -238,8 +239,7 @@ def test_memory_is_linear_in_the_rows(name, entries):
     model, data = model if "kernel" in name else model.with_kernel("rbf"), histograms(50_000)
     tracemalloc.start()
     try:
-        problem = model.compile(data)
-        assert features(_routes(problem, "auto").first.chain.problem)
+        assert model.compile(data).grams
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -276,9 +276,9 @@ def test_a_product_reads_only_the_columns_that_it_needs_and_is_remembered(entrie
 
 
 def test_a_product_keeps_to_its_deadline():
-    matrix = hessian("exp(-norm(p - q)^2)", histograms(3000)).matrix
+    (gram,) = hessian("exp(-norm(p - q)^2)", histograms(3000)).matrix.grams
     with pytest.raises(TimeoutError):
-        matrix.partial_dot(None, np.arange(3000), np.ones(3000), deadline=Deadline.after(0))
+        gram.partial_dot(slice(None), np.arange(3000), np.ones(3000), deadline=Deadline.after(0))
 
 
 def test_a_kernel_with_no_value_is_an_error_at_its_place():

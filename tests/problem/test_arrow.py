@@ -7,7 +7,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
 from svmdsl.problem import flatten
-from svmdsl.problem.structure import arrow
+from svmdsl.problem.arrow import arrow
 from svmdsl.solving import plan
 from tests.samples import HEADER, clouds
 

@@ -1,4 +1,4 @@
-"""A square that all rows share, and the norm of many rows, against CVXPY."""
+"""A ball round many rows, and the norm of many rows, against CVXPY."""
 
 import cvxpy as cp
 import numpy as np
@@ -34,21 +34,16 @@ def rewrites(model, data):
         ("c[i] * sum(j * (X[i, j] - a[j])^2 for j in d)", np.outer(c, [1, 2, 3]), 0.05, 0),
     ],
 )
-def test_a_ball_round_the_data(distance, weights, C, shift):
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+def test_a_ball_round_the_data(distance, weights, C, shift, solver):
     model, data = svmdsl.parse(BALL.format(distance)), {"X": X + shift, "c": c}
-    assert "common square" in rewrites(model, data)
-    result = model.solve(data, {"C": C})
+    result = model.solve(data, {"C": C}, solver)
     a, S, t = cp.Variable((1, 3)), cp.Variable(nonneg=True), cp.Variable(900, nonneg=True)
     inside = cp.sum(cp.multiply(weights, (X - np.ones((900, 1)) @ a) ** 2), axis=1) <= S + t
     value = cp.Problem(cp.Minimize(S + C * cp.sum(t)), [inside]).solve("CLARABEL")
     assert (result.status, result.objective) == ("optimal", approx(value, rel=1e-6))
     assert result["a"] - shift == approx(a.value[0], abs=2e-3)
     assert np.abs(result.duals["inside"]) == approx(inside.dual_value, abs=1e-4)
-
-
-def test_squares_in_other_proportions_are_not_common():
-    model = svmdsl.parse(BALL.format("sum((c[i] + j) * (X[i, j] - a[j])^2 for j in d)"))
-    assert "common square" not in rewrites(model, {"X": X, "c": c})
 
 
 def test_the_spread_of_each_class():
@@ -69,7 +64,6 @@ def test_a_ball_round_a_few_wide_rows():
     """Orthonormal rows: the centre is their mean, at a squared distance of 1 - 1/n from each."""
     data = {"X": np.linalg.qr(np.random.default_rng(0).normal(size=(300, 20)))[0].T + 7}
     model = svmdsl.load("svdd")
-    assert "common square" in rewrites(model, data)
     result = model.solve(data)
     assert result.objective == approx(1 - 1 / 20)
     assert result["c"] == approx(data["X"].mean(axis=0), abs=1e-6)

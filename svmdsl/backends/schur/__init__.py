@@ -1,7 +1,7 @@
 """svmdsl's own solver for LP and QP: an interior-point method on the Schur complement.
 
 It follows Ferris and Munson, and Woodsend and Gondzio. A step costs one pass of BLAS over the data
-and one small Cholesky factorisation, wherever `problem/structure/arrow.py` finds a small core.
+and one small Cholesky factorisation, wherever `problem/arrow.py` finds a small core.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, flatten
-from svmdsl.problem.structure import arrow
+from svmdsl.problem.arrow import arrow
 
 MAX_CORE = 32_000
 """The largest dense system that it will factorise."""

@@ -17,9 +17,9 @@ from svmdsl.backends.schur import core
 from svmdsl.backends.schur.groups import FILLED, Groups, add_weighted_gram
 from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
+from svmdsl.problem.arrow import arrow
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.operators import as_dense
-from svmdsl.problem.structure import arrow
 
 KEPT_HESSIAN = 2000
 """A copy of a larger Hessian is not kept, as a kernel leaves no room for one."""

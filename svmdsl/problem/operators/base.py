@@ -10,8 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from svmdsl.problem.deadline import NEVER, Deadline
-
 Array: TypeAlias = NDArray[Any]
 
 INDEFINITE = 1e-10
@@ -100,23 +98,6 @@ class Operator(ABC):
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
         """The entries in these rows and columns, as a new array."""
         return self.take(rows).sparse()[:, columns].toarray().astype(dtype)
-
-    def partial_dot(
-        self,
-        rows: Array | None,
-        columns: Array,
-        weights: Array,
-        dtype: Any = float,
-        deadline: Deadline = NEVER,
-    ) -> Array:
-        """`self[rows, columns] @ weights`, where None is every row. A lazy matrix may work its
-        entries out in `dtype`, and raises `TimeoutError` at the deadline."""
-        product = self.dot(np.bincount(columns, weights, self.shape[1]))
-        return product if rows is None else product[rows]
-
-    def dot_by(self, x: Array, deadline: Deadline) -> Array:
-        """`self @ x`. A lazy matrix raises `TimeoutError` at the deadline."""
-        return self.dot(x)
 
     def after(self, left: Operator) -> Operator:
         """`left @ self`, which a lazy matrix works out for itself."""

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators.base import Array, Operator, chunks, is_one
 
@@ -59,17 +58,6 @@ class Dense(Operator):
 
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
         return (self.scale[rows, None] * self.matrix[np.ix_(rows, columns)]).astype(dtype)
-
-    def partial_dot(
-        self,
-        rows: Array | None,
-        columns: Array,
-        weights: Array,
-        dtype: Any = float,
-        deadline: Deadline = NEVER,
-    ) -> Array:
-        rows = np.arange(self.shape[0]) if rows is None else rows
-        return self.scale[rows] * (self.matrix[np.ix_(rows, columns)] @ weights)
 
     def scaled(self, by: Array | float) -> Dense:
         return self if is_one(by) else Dense(self.matrix, self.scale * by)

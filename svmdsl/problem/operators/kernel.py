@@ -1,9 +1,13 @@
-"""A matrix made from kernel values, which are worked out in tiles whenever they are needed."""
+"""A matrix made from kernel values, held as products with Gram matrices until it is formed.
+
+The compiler and the first rewrites read that structure: which kernel it is, and whether it is
+semidefinite. A question about the entries forms them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -11,16 +15,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.problem.deadline import NEVER, Deadline
-from svmdsl.problem.operators.base import Array, Operator, chunks, is_one
+from svmdsl.problem.operators.base import Array, Operator, is_one
 from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.diagonal import Diagonal
-from svmdsl.problem.operators.pairwise.gram import SAMPLE, SMALL, Gram
-from svmdsl.problem.operators.sparse import Sparse
+from svmdsl.problem.operators.pairwise.gram import Gram
 from svmdsl.problem.tolerances import ROUNDING
-
-MIXED = 64
-"""A row of a side that mixes more data rows than this is long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +30,6 @@ class Term:
     left: Operator
     gram: Gram
     right: Operator
-    _columns: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
-
-    @cached_property
-    def picks(self) -> tuple[Array, Array, Array, Array] | None:
-        """i, s, j and t, if entry (r, c) is `s[r] * gram[i[r], j[c]] * t[c]`."""
-        down, across = picked(self.left), picked(self.right.transposed())
-        return None if down is None or across is None else (*down, *across)
-
-    @cached_property
-    def used_rows(self) -> Array | None:
-        """The rows of the Gram matrix that it reads, unless that is most of them."""
-        if not isinstance(self.left, Sparse):
-            return None
-        used = np.flatnonzero(np.bincount(self.left.matrix.indices))
-        return used if 2 * len(used) < self.gram.shape[0] else None
 
     @cached_property
     def is_zero(self) -> bool:
@@ -57,93 +41,23 @@ class Term:
         """c, if this is `c * right.T @ gram @ right`."""
         return 0.0 if self.is_zero else ratio(self.right.transposed(), self.left)
 
-    def reached(self, rows: Array | slice) -> Array | slice:
-        """The rows of the Gram matrix that these rows read."""
-        if self.picks is not None:
-            return self.picks[0][rows][self.picks[1][rows] != 0]
-        return self.left.matrix[rows].indices if isinstance(self.left, Sparse) else slice(None)
-
     def transposed(self) -> Term:
         return Term(self.right.transposed(), self.gram.transposed, self.left.transposed())
 
     def formed(self) -> Operator:
-        left, rows = self.left.formed(), self.used_rows
-        if rows is None:
-            return left @ Dense.of(self.gram.dense()) @ self.right.formed()
-        whole = Dense.of(self.gram.tile(rows, slice(None)))
-        return Sparse(left.sparse()[:, rows]) @ whole @ self.right.formed()
+        return self.left.formed() @ Dense.of(self.gram.dense()) @ self.right.formed()
 
-    def block(self, rows: Array, columns: Array, dtype: Any) -> Array:
-        if self.left.is_lazy or self.right.is_lazy:
-            part = Term(self.left.take(rows), self.gram, self.right)
-            return part.formed().block(np.arange(len(rows)), columns, dtype)
-        if self.picks is None:
-            return self._mixed_block(rows, columns).astype(dtype)
-        i, s, j, t = self.picks
-        tile = self.gram.tile(i[rows], j[columns], dtype)
-        for scale in (s[rows, None], t[columns]):
-            if np.any(scale != 1):
-                tile *= scale.astype(dtype)
-        return tile
-
-    def _mixed_block(self, rows: Array, columns: Array) -> Array:
-        """Where a side mixes data rows, as for pairs. A column that mixes many, as for a mean of
-        scores, is worked out whole, once."""
-        left, right = self._mirror._lines[rows], self._lines[columns]
-        long = self._mirror.long[rows], self.long[columns]
-        p, q = (Sparse(e).scaled(1.0 * ~m).matrix for e, m in zip((left, right), long, strict=True))
-        i, j = (np.unique(side.indices[side.data != 0]) for side in (p, q))
-        block = p[:, i] @ (q[:, j] @ self.gram.tile(i, j).T).T
-        for k in np.flatnonzero(long[1]):
-            block[:, k] = left @ self.column(columns[k])
-        for k in np.flatnonzero(long[0]):
-            block[k] = right @ self._mirror.column(rows[k])
-        return block
-
-    @cached_property
-    def _mirror(self) -> Term:
-        return self.transposed()
-
-    @cached_property
-    def _lines(self) -> csr_array:
-        return self.right.transposed().sparse()
-
-    @cached_property
-    def long(self) -> Array:
-        """The columns that mix many data rows."""
-        return self.right.transposed().row_counts() > MIXED
-
-    def column(self, place: int) -> Array:
-        """Of `gram @ right`."""
-        if place not in self._columns:
-            self._columns[place] = self.gram.dot(self._lines[[place]].toarray().T)[:, 0]
-        return self._columns[place]
-
-    def diagonal(self) -> Array:
-        size = min(self.left.shape[0], self.right.shape[1])
-        if self.picks is None:
-            parts = (np.arange(size)[part] for part in chunks(size, 1, 4 * MIXED))
-            return np.concatenate([self.block(at, at, float).diagonal().copy() for at in parts])
-        i, s, j, t = (each[:size] for each in self.picks)
-        values, used = s * t, np.flatnonzero(s * t)
-        values[used] *= self.gram.entries(i[used], j[used])
-        return values
+    def dot(self, x: Array) -> Array:
+        return self.left.dot(self.gram.dot(self.right.dot(x)[:, None])[:, 0])
 
     def absolute_dot(self, x: Array) -> Array:
-        inner = self.right.absolute_dot(x)
-        if not self.gram.is_small and (bounds := self.gram.bounds()):
-            return self.left.absolute_dot(bounds[0] * (bounds[1] @ inner))
-        total, used = np.zeros(self.gram.shape[0]), np.flatnonzero(inner)
-        wanted = np.arange(len(total)) if self.used_rows is None else self.used_rows
-        for part in chunks(len(wanted), len(used), 1 << 22):
-            total[wanted[part]] = np.abs(self.gram.tile(wanted[part], used)) @ inner[used]
-        return self.left.absolute_dot(total)
+        inner = Dense.of(self.gram.dense()).absolute_dot(self.right.absolute_dot(x))
+        return self.left.absolute_dot(inner)
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Operator):
-    """The sum of some terms and a sparse `rest`, such as a ridge. Questions about the size of a
-    large one's entries are answered by upper bounds, which need no pass over them."""
+    """The sum of some terms and a sparse `rest`, such as a ridge."""
 
     terms: tuple[Term, ...]
     rest: Operator | None = None
@@ -173,24 +87,6 @@ class Kernel(Operator):
     def _parts(self) -> list[Term | Operator]:
         return [*self.terms] if self.rest is None else [*self.terms, self.rest]
 
-    @cached_property
-    def _by_gram(self) -> dict[Gram, list[Term]]:
-        return {t.gram: [each for each in self.terms if each.gram is t.gram] for t in self.terms}
-
-    @cached_property
-    def _shared_picks(self) -> tuple[Array, Array, Array, Array] | None:
-        """As a term's, but with a column of s and of t for each, where several terms read the same
-        entries of one Gram matrix, as those of the classes do."""
-        picks = [term.picks for term in self.terms if term.picks]
-        if not (1 == len(self._by_gram) < len(picks) == len(self._parts)):
-            return None
-        i, s, j, t = (np.column_stack(each) for each in zip(*picks, strict=True))
-        down, across = np.max(i * (s != 0), axis=1), np.max(j * (t != 0), axis=1)
-        agree = np.all((i == down[:, None]) | (s == 0)) and np.all(
-            (j == across[:, None]) | (t == 0)
-        )
-        return (down, s, across, t) if agree else None
-
     def _with(self, change: Callable[[Term], Term], rest: Callable[[Operator], Operator]) -> Kernel:
         return Kernel(tuple(map(change, self.terms)), self.rest and rest(self.rest))
 
@@ -201,56 +97,15 @@ class Kernel(Operator):
         return self._with(lambda term: Term(term.left, term.gram, change(term.right)), change)
 
     def dot(self, x: Array) -> Array:
-        return self.dot_by(x, NEVER)
-
-    def dot_by(self, x: Array, deadline: Deadline) -> Array:
-        """Terms on one Gram matrix, as for several classes, share one pass over it."""
-        total = np.zeros(self.shape[0]) if self.rest is None else self.rest.dot(x)
-        for gram, terms in self._by_gram.items() if x.any() else ():
-            used = [term.used_rows for term in terms if term.used_rows is not None]
-            rows = reduce(np.union1d, used) if len(used) == len(terms) else None
-            products = np.zeros((gram.shape[0], len(terms)))
-            inner = np.column_stack([term.right.dot(x) for term in terms])
-            products[slice(None) if rows is None else rows] = gram.dot(inner, rows, deadline)
-            for term, product in zip(terms, products.T, strict=True):
-                total += term.left.dot(product)
-        return total
+        if not x.any():
+            return np.zeros(self.shape[0])
+        return reduce(add, (each.dot(x) for each in self._parts))
 
     def tdot(self, y: Array) -> Array:
         return self._transposed.dot(y)
 
-    def partial_dot(
-        self,
-        rows: Array | None,
-        columns: Array,
-        weights: Array,
-        dtype: Any = float,
-        deadline: Deadline = NEVER,
-    ) -> Array:
-        wanted = slice(None) if rows is None else rows
-        x = np.bincount(columns, weights, self.shape[1])
-        total = (np.zeros(self.shape[0]) if self.rest is None else self.rest.dot(x))[wanted]
-        for gram, terms in self._by_gram.items():
-            inner = np.column_stack([term.right.dot(x * ~term.long) for term in terms])
-            used, needed = np.flatnonzero(inner.any(axis=1)), np.zeros(gram.shape[0], dtype=bool)
-            for term in terms:
-                needed[term.reached(wanted)] = True
-            at = slice(None) if needed.all() else np.flatnonzero(needed)
-            products = np.zeros((len(needed), len(terms)))
-            products[at] = gram.partial_dot(at, used, inner[used], dtype, deadline)
-            for term, product in zip(terms, products.T, strict=True):
-                for place in np.flatnonzero(x * term.long):
-                    product += x[place] * term.column(int(place))
-                total += term.left.dot(product)[wanted]
-        return total
-
     def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
-        if self._shared_picks is not None:
-            i, s, j, t = self._shared_picks
-            tile = self.terms[0].gram.tile(i[rows], j[columns], dtype)
-            tile *= s[rows] @ t[columns].T
-            return tile
-        return reduce(add, (each.block(rows, columns, dtype) for each in self._parts))
+        return self.take(rows).formed().block(np.arange(len(rows)), columns, dtype)
 
     def take(self, rows: Array | slice) -> Kernel:
         return self._rows(lambda side: side.take(rows))
@@ -296,22 +151,13 @@ class Kernel(Operator):
         return self.formed().premultiplied(left)
 
     def diagonal(self) -> Array:
-        return reduce(add, (each.diagonal() for each in self._parts))
+        return self.formed().diagonal()
 
     def absolute_dot(self, x: Array) -> Array:
         return reduce(add, (each.absolute_dot(x) for each in self._parts))
 
     def row_range(self) -> tuple[Array, Array]:
-        if max(self.shape) ** 2 <= 4 * SMALL and all(gram.is_small for gram in self.grams):
-            return self.formed().row_range()
-        peak = np.zeros(self.shape[0]) if self.rest is None else self.rest.row_peak()
-        for term in self.terms:
-            if bounds := term.gram.bounds():
-                reach = (bounds[1] * term.right.row_peak()).max(initial=0)
-                peak = peak + term.left.absolute_dot(bounds[0]) * reach
-            else:
-                peak = peak + term.absolute_dot(np.ones(self.shape[1]))
-        return -peak, peak
+        return self.formed().row_range()
 
     def row_counts(self) -> Array:
         """Every entry is taken not to be 0."""
@@ -342,13 +188,7 @@ class Kernel(Operator):
         return whole and (self.rest is None or self.rest.is_semidefinite())
 
     def is_semidefinite(self, parts: int = 1) -> bool:
-        if self.is_plainly_semidefinite():
-            return True
-        sample = np.arange(0, self.shape[0], 1 + self.shape[0] // SAMPLE)
-        is_cheap = all(term.picks for term in self.terms)
-        if is_cheap and not Dense.of(self.block(sample, sample)).is_semidefinite():
-            return False
-        return self.formed().is_semidefinite(parts)
+        return self.is_plainly_semidefinite() or self.formed().is_semidefinite(parts)
 
     def is_definite(self, scale: Array, lift: float) -> bool:
         return self.formed().is_definite(scale, lift)
@@ -373,18 +213,6 @@ def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
         else:
             kept.append(new)
     return tuple(term for term in kept if not term.is_zero) or (kept[0],)
-
-
-def picked(side: Operator) -> tuple[Array, Array] | None:
-    """The column and value of each row's entry, if no row has more than one."""
-    if (diagonal := side.as_diagonal()) is not None:
-        return np.arange(len(diagonal)), diagonal
-    if not isinstance(side, Sparse) or np.diff(side.matrix.indptr).max(initial=0) > 1:
-        return None
-    columns, values = np.zeros(side.shape[0], dtype=int), np.zeros(side.shape[0])
-    filled = np.diff(side.matrix.indptr) > 0
-    columns[filled], values[filled] = side.matrix.indices, side.matrix.data
-    return columns, values
 
 
 def ratio(a: Operator, b: Operator) -> float | None:

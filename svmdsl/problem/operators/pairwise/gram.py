@@ -175,13 +175,6 @@ class Gram:
             return self.diagonal[rows]
         return self.formula.paired(rows, columns)
 
-    def bounds(self) -> tuple[Array, Array] | None:
-        """u and v with `|self[i, j]| <= u[i] * v[j]`, if they are known with no pass over it."""
-        if isinstance(root := self.formula, Root):
-            sides = np.ones(self.shape[0]), np.sqrt(np.abs(root.of.diagonal))
-            return (sides[1], sides[0]) if root.is_transposed else sides
-        return (np.sqrt(np.abs(self.diagonal)),) * 2 if self.is_proved else None
-
     def dense(self) -> Array:
         """It may be the array that is kept."""
         return self._formed if self.is_small else self.tile(slice(None), slice(None))
@@ -339,7 +332,7 @@ def is_semidefinite_matrix(matrix: Array) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Root(Pairwise):
-    """A square R with R'R = K. The norm of R·x needs only K, so R is seldom worked out."""
+    """A square R with R'R = K, which is worked out when one of its entries is first needed."""
 
     of: Gram
     is_transposed: bool = False
