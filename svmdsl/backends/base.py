@@ -21,7 +21,7 @@ MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
 @dataclass(frozen=True)
 class Settings:
     time_limit: float | None = None
-    """Seconds for this call, building the solver's model included."""
+    """The seconds that this call may take, building the solver's model included."""
     options: Mapping[str, str | float | bool] = field(default_factory=dict)
     """The solver's own options."""
     verbose: bool = False

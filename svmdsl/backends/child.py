@@ -42,7 +42,7 @@ Wait: TypeAlias = Callable[[], bool]
 """Waits a moment, and says whether the child has ended."""
 
 MOMENT = 0.01
-"""Seconds between looks at the child, the clock and the signals."""
+"""The seconds between looks at the child, the clock and the signals."""
 
 IMPORTING = threading.RLock()
 """The lock held while a solver is imported. Pyomo's modules import each other, and fail if two

@@ -61,12 +61,12 @@ class Emitted:
     columns: Mapping[str, slice]
     rows: Mapping[str, slice]
     signs: Array
-    """For each of `constraints`, -1 if it is written as the negative of the problem's body."""
+    """The sign of each of `constraints`: -1 if it is the negative of the problem's body."""
     maximize: bool
     formulas: Sequence[Cones]
 
     def point(self, values: Sequence[float] | Array) -> dict[str, Array]:
-        """By block, from one value for each of `variables`."""
+        """A point by block, from one value for each of `variables`."""
         flat = np.array(values, dtype=float)
         return {name: flat[place] for name, place in self.columns.items()}
 
@@ -75,7 +75,7 @@ class Emitted:
         return self.point([_idle(v) if v.value is None else v.value for v in self.variables])
 
     def multipliers(self, values: Sequence[float] | Array) -> dict[str, Array]:
-        """By block and on the problem's bodies, from one weight on each of `constraints`."""
+        """Multipliers by block, on the problem's bodies, from a weight on each of `constraints`."""
         flat = self.signs * values + 0.0
         return {name: flat[place] for name, place in self.rows.items()}
 

@@ -38,7 +38,7 @@ _MISREAD = re.compile(
     | quadobj | qc?matrix | [qc]section | one_var_constant""",
     re.IGNORECASE | re.VERBOSE,
 )
-"""What a reader would take for a number, an exponent or a keyword."""
+"""The names that a reader would take for a number, an exponent or a keyword."""
 
 _INDEX = str.maketrans("[]-", "()m")
 
@@ -118,7 +118,7 @@ def _spelt(letter: str) -> str:
 
 
 def _printable(note: str) -> str:
-    """One line of ASCII, so that no part of it can leave its comment."""
+    """The note as one line of ASCII, so that no part of it can leave its comment."""
     return note.encode("unicode_escape").decode("ascii")
 
 

@@ -23,12 +23,12 @@ SMALL = 500
 """A convex solve with at most this many variables and rows is over within a second."""
 
 GRACE = 0.8
-"""Seconds past the time limit that a solver has to hand over its last point."""
+"""The seconds past the time limit that a solver has to hand over its last point."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that a solver is told beside the problem."""
+    """The options, deadline and start that a solver is given beside the problem."""
 
     options: Mapping[str, Any] = field(default_factory=dict)
     verbose: bool = False
@@ -156,7 +156,7 @@ class External(Backend):
 
 
 def cause(error: BaseException) -> str:
-    """What went wrong in another's code, on one line."""
+    """The cause of an error in a library's code, on one line."""
     if isinstance(error, MemoryError):
         return "it ran out of memory"
     return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 INTERFACE = "pyomo.contrib.solver.solvers.highs"
 
 PATIENCE = 1.0
-"""Seconds. On a continuous problem its methods are either quick, or crawl or cycle."""
+"""The seconds that HiGHS gets on a continuous problem, where it is quick, or crawls or cycles."""
 
 DEFAULTS = {
     "small_matrix_value": 1e-12,  # It drops coefficients up to this, which can be no lower.
@@ -36,11 +36,11 @@ DEFAULTS = {
 }
 
 REGULARISATIONS = (0.0, 1e-12, 1e-9, 1e-7)
-"""What to add to the Hessian's diagonal, in the order to try. Anything added moves the optimum, far
+"""The amounts to add to the Hessian's diagonal, in the order to try. Any moves the optimum, far
 if a variable is large. But with nothing added, a flat direction can be taken for non-convex."""
 
 _METHODS = {Feature.INTEGERS: ["choose"], Feature.QUADRATIC: ["choose", "qpasm", "hipo"]}
-"""Those that fit. HiGHS quietly puts another in the place of one that does not."""
+"""The methods that fit each feature. HiGHS quietly replaces one that does not."""
 
 _STATUSES = {
     "time limit reached": "time limit",

@@ -27,7 +27,7 @@ class Suitability:
     reason: str
     """The end of the sentence "clarabel, because ..."."""
     patience: float = math.inf
-    """Seconds after which the next solver, if there is one, should have its turn."""
+    """The seconds after which the next solver, if there is one, should have its turn."""
 
 
 ON_REQUEST = Suitability(0.0, "it is used only when it is asked for")

@@ -19,14 +19,14 @@ FAR = 1e5
 
 @dataclass(frozen=True, eq=False)
 class Gap:
-    """What a point and some multipliers prove together."""
+    """The duality gap that a point and some multipliers prove together."""
 
     x: Array
     y: Array
     value: float
     bound: float
     error: float
-    """How far the value may be from the optimum: the gap, plus the worth of any missed rows."""
+    """The most by which the value can miss the optimum: the gap, plus the worth of missed rows."""
     floor: float
     """The rounding error in the value, which is all that an optimum of 0 can be held to."""
 

@@ -60,7 +60,7 @@ def _is_near(problem: Problem, x: Point, bound: float | None) -> bool:
 
 
 def _helper_rounding(problem: Problem, x: Point) -> Point:
-    """How far rounding, in it and in the helpers inside it, can move each helper."""
+    """The rounding error of each helper, which includes that of the helpers inside it."""
     rounding: dict[str, Array] = {}
     for name, block in problem.variables.items():
         for part, owners in block.definition.parts if block.definition else ():

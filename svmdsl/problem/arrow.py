@@ -25,10 +25,10 @@ LONG_ROW = 16
 """A row with more entries may be a sum over a block, which would tie all of it together."""
 
 FEW = 8
-"""So few rows or variables cost nothing to treat as dense."""
+"""Up to this many rows or variables cost nothing to treat as dense."""
 
 FEW_FREE = 200
-"""So many free variables with no curvature are cheaper to share than to eliminate inaccurately."""
+"""Up to this many free variables with no curvature are shared, as eliminating them is inexact."""
 
 
 @dataclass(frozen=True, eq=False)

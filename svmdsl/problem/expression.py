@@ -139,7 +139,7 @@ class Expression:
         return self.scaled(-1.0)
 
     def scaled(self, by: Array | float) -> Expression:
-        """Each row times its entry of `by`."""
+        """The expression with each row multiplied by its entry of `by`."""
         return self._rows(self.constant * by, lambda block: block.scaled(by))
 
     def without(self, name: str) -> Expression:

@@ -107,7 +107,7 @@ class Matrix:
         return Matrix(self.rest[rows], tuple(panels))
 
     def dense(self, columns: Array) -> Array:
-        """These columns, which must ascend, as a dense array."""
+        """A dense array of these columns, which must ascend."""
         part = Sparse(self.rest[:, columns]).dense()
         for panel in self.panels:
             first, last = np.searchsorted(columns, (panel.columns.start, panel.columns.stop))
@@ -118,7 +118,7 @@ class Matrix:
         return part
 
     def sparse(self, columns: Array | None = None) -> sparse.csr_array:
-        """These columns, which must ascend, or all of them."""
+        """A sparse array of these columns, which must ascend, or else of all of them."""
         wanted = np.arange(self.shape[1]) if columns is None else columns
         whole = self.rest if columns is None else self.rest[:, columns]
         for panel in self.panels:

@@ -263,7 +263,7 @@ class Problem:
         return any(block.integer for block in self.variables.values())
 
     def columns(self, names: Container[str] | None = None) -> dict[str, slice]:
-        """Where each block of variables lies when all, or just these, are put end to end."""
+        """The place of each block of variables when all, or just these, are put end to end."""
         blocks = self.variables.items()
         return layout({name: b.size for name, b in blocks if names is None or name in names})
 

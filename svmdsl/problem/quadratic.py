@@ -23,7 +23,7 @@ BATCH = 1 << 17
 
 
 def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
-    """Where each block lies when they are put end to end."""
+    """The place of each block when they are put end to end."""
     ends = np.cumsum([0, *sizes.values()]).tolist()
     return {name: slice(ends[place], ends[place + 1]) for place, name in enumerate(sizes)}
 

@@ -28,7 +28,7 @@ COLLINEAR = 1e-7
 """With a cosine this near 1, a column and an intercept's leave half the digits of a sum of rows."""
 
 SAMPLE = 300
-"""So many rows show whether two columns are that near."""
+"""The number of rows that are sampled to tell whether two columns are that near."""
 
 MAX_INTERCEPTS = 200
 """The most intercepts that one block may have, as when there is one for each class."""

@@ -89,7 +89,7 @@ class _Factored:
         return Step("factor", summary, after, self._back, lambda x, y: (self._forward(x), {}))
 
     def _terms(self, expression: Expression) -> tuple[Term, ...]:
-        """Those on the block, if it is seen through nothing but this kernel."""
+        """The kernel's terms on the block, if the block is seen through nothing else."""
         block = expression.linear.get(self.block.name)
         if not isinstance(block, Kernel) or not (block.rest is None or block.rest.is_zero()):
             return ()
@@ -119,7 +119,7 @@ class _Factored:
 
     @cached_property
     def _kept(self) -> Operator:
-        """It puts each vector of v at the start of its vector of a."""
+        """The matrix that puts each vector of v at the start of its vector of a."""
         starts = np.arange(0, self.block.size, self.gram.shape[1])
         places = (starts[:, None] + np.arange(len(self._R))).ravel()
         return Sparse.selecting(places, self.block.size).transposed()
@@ -139,7 +139,7 @@ class _Factored:
         return as_squares(Products(weights, left.take(used), right.take(used)))
 
     def _affine(self, expression: Expression, in_form: bool = False) -> Expression:
-        """In a form, as under a root, K has become the identity. Elsewhere it is Rᵀ."""
+        """The affine part in v. In a form or under a root K is the identity, and else Rᵀ."""
         if (block := expression.linear.get(self.block.name)) is None:
             return expression.affine_part
         size, rank, parts = self.gram.shape[0], len(self._R), []

@@ -30,7 +30,7 @@ NO_OPTIMUM = (
 
 @dataclass
 class Clock:
-    """How a solve's time has gone so far, in seconds."""
+    """The seconds that a solve has spent so far on checking and on loading."""
 
     checking: float = 0.0
     loading: float = 0.0
@@ -94,7 +94,7 @@ class Attempt:
         return self._unattained(problem, best, claim) or best
 
     def _unattained(self, problem: Problem, best: Answer, last: Answer) -> Answer | None:
-        """What to say instead, if the infimum is only approached, or that cannot be ruled out.
+        """An `unsolved` answer, if the infimum is only approached or that cannot be ruled out.
         `last` has the point and multipliers to judge by."""
         if (weights := certify.loosening(problem, last, self.last)) is None:
             return None

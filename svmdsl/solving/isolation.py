@@ -43,8 +43,8 @@ def solve(
 
 
 def _has_large_matrix(problem: Problem) -> bool:
-    dense = (b for each in problem.expressions() for b in _blocks(each) if b.is_dense)
-    return any(min(each.shape) >= LARGE for each in (*problem.grams, *dense))
+    shapes = [b.shape for each in problem.expressions() for b in _blocks(each) if b.is_dense]
+    return any(min(shape) >= LARGE for shape in shapes + [gram.shape for gram in problem.grams])
 
 
 def _blocks(expression: Expression) -> Iterator[Operator]:

@@ -25,7 +25,7 @@ def sizes(model, data):
         ("var t[n] >= 0\nminimize w @ w + sum(t)\nsubject to m >= 1 - t", (21, 0, 1)),
         ("minimize w @ w + sum(max(0, 1 - m))", (21, 0, 1)),
         ("minimize w @ w + norm(m - 1)^2", (21, 0, 1)),
-        ("minimize norm(w, 1) + sum(max(0, abs(m - 1) - 0.1))", (21, 0, 2)),
+        ("minimize norm(w, 1) + sum(max(0, abs(m - 1) - 0.1))", (21, 0, 3)),
         ("minimize w @ w\nsubject to sum(max(0, 1 - m)) <= 100", (21, 1, 1)),
     ],
 )

@@ -11,7 +11,6 @@ from svmdsl import rewrites, solving
 from svmdsl.backends import Settings
 from svmdsl.certify import check_point, is_unbounded
 from svmdsl.problem import Answer
-from svmdsl.problem.form import Form
 from svmdsl.rewrites import Chain
 from tests.rewrites.fix_integer import fix_integer
 
@@ -85,39 +84,11 @@ CASES = {
         "var x\nvar a\nminimize a - 3 * x\nsubject to x^2 <= a",
         "var x\nvar a\nminimize a - 3 * x\nsubject to norm([2 * x, a - 1]) <= a + 1",
     ),
-    "common square": Case(
-        rewrites.common_square,
-        LONG + "var m\nvar t[n] >= 0\nminimize sum(t)\nsubject to 2 * (c - m)^2 <= 9 + t",
-        LONG + "var m\nvar t[n] >= 0\nvar s >= 0\nlet e = c - mean(c)\nminimize sum(t)\n"
-        "subject to\n2 * e^2 - 4 * e * m + s <= 9 + t\n2 * m^2 <= s",
-    ),
     "shorten": Case(
         rewrites.shorten,
         LONG + "var m\nminimize norm(c * m - 1) + m",
         LONG + "var m\nlet along = sum(c) / norm(c)\n"
         "minimize norm([norm(c) * m - along, 0 * m + sqrt(n - along^2)]) + m",
-    ),
-    "substitute": Case(
-        rewrites.substitute,
-        LONG + "var m\nvar p[n] >= 0\nvar q[n] >= 0\nminimize sum(p) + 2 * sum(q)\n"
-        "subject to c - m - p + q == 0",
-        LONG + "var m\nvar p[n] >= 0\nminimize sum(p) + 2 * sum(p + m - c)\n"
-        "subject to p + m - c >= 0",
-    ),
-    "merge": Case(
-        rewrites.merge,
-        LONG + "var m\nvar u[n]\nvar t[n] >= 0\nminimize sum(t) + m^2\n"
-        "subject to\nu >= c - m\nu >= m - c\nt + 1 >= u",
-        LONG + "var m\nvar t[n] >= 0\nminimize sum(t) + m^2\n"
-        "subject to\nt + 1 >= c - m\nt + 1 >= m - c",
-    ),
-    "merge into two": Case(
-        rewrites.merge,
-        LONG + "var m\nvar u[n] >= 1.25\nvar t[n] >= 0\nvar s[n] >= 0\n"
-        "minimize sum(t) + 3 * sum(s) + 5000 * m^2\n"
-        "subject to\n2 * u >= c - m\nt >= u\ns + 1 >= 4 * u",
-        LONG + "var m\nvar t[n] >= 0\nvar s[n] >= 0\nminimize sum(t) + 3 * sum(s) + 5000 * m^2\n"
-        "subject to\nt >= (c - m) / 2\nt >= 1.25\n(s + 1) / 4 >= (c - m) / 2\n(s + 1) / 4 >= 1.25",
     ),
     "lift": Case(
         rewrites.lift,
@@ -179,18 +150,13 @@ def observed(problem, values):
     return found
 
 
-ON_KERNELS = {rewrites.ball, *rewrites.FOR_FORM[Form.DUAL]}
-"""These have their cases in test_kernel_dual.py."""
-
-
 def test_every_rewrite_has_a_case():
-    registered = {rewrites.scale, *rewrites.EXACT}.union(
-        *rewrites.FOR_FORM.values(),
+    registered = {rewrites.scale, *rewrites.EXACT, *rewrites.LIFTING, *rewrites.CENTRING}.union(
         *([each.rewrite, *dict(each.sequels).values()] for each in rewrites.TENTATIVE),
     )
     # The basis that narrow picks is not unique, so test_narrow.py compares it with its model.
     cases = [*CASES.values(), SWITCHES]
-    assert registered - {rewrites.narrow} - ON_KERNELS == {case.rewrite for case in cases}
+    assert registered - {rewrites.narrow} == {case.rewrite for case in cases}
 
 
 def assert_same(got, expected):

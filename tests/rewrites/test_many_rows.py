@@ -21,10 +21,6 @@ X = np.random.default_rng(0).normal(size=(900, 3)) * [1, 2, 3]
 c = np.linspace(1, 2, 900)
 
 
-def rewrites(model, data):
-    return [each.name for each in model.explain(data).rewrites]
-
-
 @pytest.mark.parametrize(
     ("distance", "weights", "C", "shift"),
     [
@@ -52,8 +48,9 @@ def test_the_spread_of_each_class():
         "minimize norm(A @ w) + norm(B @ w - 1)\nsubject to gap: sum(w) == 1"
     )
     data = {"A": X[:500], "B": X[500:, ::-1]}
-    assert rewrites(model, data).count("shorten") == 2
-    result, w = model.solve(data), cp.Variable(3)
+    rewrites = [each.name for each in model.explain(data, solver="clarabel").rewrites]
+    assert rewrites.count("shorten") == 2
+    result, w = model.solve(data, solver="clarabel"), cp.Variable(3)
     cost, gap = cp.norm(data["A"] @ w) + cp.norm(data["B"] @ w - 1), cp.sum(w) == 1
     assert result.objective == approx(cp.Problem(cp.Minimize(cost), [gap]).solve(), rel=1e-6)
     assert result["w"] == approx(w.value, abs=1e-4)

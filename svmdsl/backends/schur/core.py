@@ -28,7 +28,7 @@ def factorise(S: Array, G: Array, K: Array) -> Solve:
 
 
 def _bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
-    """Given a way to solve with the larger block S, Cholesky on its Schur complement."""
+    """Solve by Cholesky on the Schur complement, given a way to solve with the larger block."""
     response = first(G)
     second = _cholesky(K + G.T @ response)
 

@@ -27,7 +27,7 @@ KEPT_HESSIAN = 2000
 REFINEMENTS = 4
 
 TINY = 1e-13
-"""Added to Z and D. Refinement takes its effect out again."""
+"""The amount added to Z and D. Refinement takes its effect out again."""
 
 
 class KKT:
@@ -101,7 +101,7 @@ class KKT:
 
 
 def _part(matrix: Matrix, columns: Array) -> Any:
-    """These columns, dense or sparse as suits them."""
+    """The matrix's part in these columns, dense or sparse as suits it."""
     size = matrix.shape[0] * len(columns)
     if not matrix.panels or matrix.entries < FILLED * size:
         part = matrix.sparse(columns)

@@ -30,7 +30,7 @@ class Cone(ABC):
     """
 
     feature: Feature
-    """What a solver must be able to do to take it."""
+    """The feature that a solver must have to take this kind of cone."""
     has_unit = False
     """Whether one entry, most often a constant, is what the others are measured against."""
     constant: str | None = None
@@ -70,8 +70,8 @@ class Cone(ABC):
         """The same set, in the cones that solvers take."""
 
     def units(self, sizes: Array, owners: Array) -> Array:
-        """What to divide each entry by, so that the cone is kept and entries of about these sizes
-        come near 1. A size of 0 is not known."""
+        """A divisor for each entry, which keeps the cone and brings entries of about these sizes
+        near 1. A size of 0 is not known."""
         peaks, tails = heads_and_tails(sizes.copy(), owners)
         np.maximum.at(peaks, owners, tails)
         return power_of_two(np.append(peaks, peaks[owners]))

@@ -40,7 +40,7 @@ class Semidefinite(Cone):
         return y
 
     def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
-        """Each entry of Y, on its own eigenvectors, as far as the larger of their eigenvalues."""
+        """A move for each entry of Y on its eigenvectors, as far as the larger eigenvalue."""
         blocks, rooms = [], []
         for at in _places(y, owners):
             values, Q = np.linalg.eigh(_dual(y[at]))
@@ -85,7 +85,7 @@ class Semidefinite(Cone):
         return [Standard("semidefinite", (rows + heads[owners] * diagonal[:, None]).tocsr(), sizes)]
 
     def units(self, sizes: Array, owners: Array) -> Array:
-        """With a head of 0, each row and its column may have their own."""
+        """The units, which with a head of 0 may differ from one row and column to the next."""
         units = super().units(sizes, owners)
         for at in _places(sizes, owners):
             if not sizes[at[0]]:
@@ -103,12 +103,12 @@ class Semidefinite(Cone):
 
 
 def order(size: int) -> int:
-    """Of the matrix whose triangle has so many entries."""
+    """The number of rows of the matrix whose triangle has so many entries."""
     return math.isqrt(2 * size)
 
 
 def _places(s: Array, owners: Array) -> Iterator[Array]:
-    """Where each cone's head and tail are."""
+    """The places of each cone's head and tail."""
     count = len(s) - len(owners)
     for head, ends in enumerate(pairwise(count + np.searchsorted(owners, np.arange(count + 1)))):
         yield np.append(head, np.arange(*ends))

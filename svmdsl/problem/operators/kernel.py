@@ -33,7 +33,7 @@ class Term:
 
     @cached_property
     def is_zero(self) -> bool:
-        """From its sides: a kernel that happens to be 0 everywhere is not looked for."""
+        """Whether either side is 0. A kernel that happens to be 0 everywhere is not looked for."""
         return self.left.is_zero() or self.right.is_zero()
 
     @property
