@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +18,7 @@ from svmdsl.backends import child, interrupts
 from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.screening import Limits, bad_number, plain_answer
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Point, Problem, class_name, features
+from svmdsl.problem import Answer, Point, Problem, class_name, features, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
 
 SMALL = 500
@@ -24,6 +26,9 @@ SMALL = 500
 
 GRACE = 0.8
 """The seconds past the time limit that a solver has to hand over its last point."""
+
+FAINT = 1e-3
+"""An objective with no coefficient this large comes near the solvers' absolute tolerances."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,7 @@ class External(Backend):
             self._import()
             if request.options:
                 self.check(request.options)
-            answer = self._screened(problem, request) or self.run(problem, request)
+            answer = self._screened(problem, request) or self._magnified(problem, request)
             return replace(answer, x=answer.x and _within_bounds(answer.x, problem))
         except SvmError:
             raise
@@ -154,12 +159,33 @@ class External(Backend):
             return Answer("unsolved", reason=reason)
         return plain_answer(problem) or (self.out_of_time() if request.deadline.passed else None)
 
+    def _magnified(self, problem: Problem, request: Request) -> Answer:
+        """Call `run`, with a tiny objective multiplied by a power of two."""
+        if problem.objective is None:
+            return self.run(problem, request)
+        cost = flatten(
+            replace(problem, rows={}) if problem.has_quadratic_rows else problem
+        ).objective
+        peak = np.abs(np.append(cost.linear, cost.hessian.full_diagonal())).max()
+        if not sys.float_info.min < peak < FAINT:
+            return self.run(problem, request)
+        factor = 2.0 ** -math.frexp(peak)[1]
+        problem = replace(problem, objective=problem.objective.scaled(factor))
+        request = replace(request, start=request.start and _times(request.start, factor))
+        return _times(self.run(problem, request), 1 / factor)
+
 
 def cause(error: BaseException) -> str:
     """The cause of an error in a library's code, on one line."""
     if isinstance(error, MemoryError):
         return "it ran out of memory"
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _times(answer: Answer, factor: float) -> Answer:
+    """The answer if the objective were so many times as large."""
+    duals = answer.duals and {name: factor * values for name, values in answer.duals.items()}
+    return replace(answer, duals=duals, bound=answer.bound and factor * answer.bound)
 
 
 def _usable(start: Answer, problem: Problem) -> Answer:

@@ -76,7 +76,7 @@ def test_the_problem_that_makes_an_active_set_cycle(backend):
 
 
 @taking(duals=True)
-@pytest.mark.parametrize("sense, size", [(minimize, 1), (maximize, -1)])
+@pytest.mark.parametrize("sense, size", [(minimize, 1), (maximize, -1), (minimize, 1e-13)])
 def test_duals_are_finite_differences(backend, sense, size):
     x = var("x", 4, lower=-20, upper=20)
     cost = affine(2, x=[9, -8, 3, -7])
