@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from svmdsl.errors import Span
-from svmdsl.problem.expression import Expression
+from svmdsl.problem.expression import Expression, Products
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
@@ -51,7 +51,11 @@ def class_name(found: frozenset[Feature]) -> str:
 
 def is_sum_of_squares(expression: Expression) -> bool:
     """Whether the quadratic part is plainly squares with weights that are not negative."""
-    return all(p.is_squares and not p.weights.row_range()[0].any() for p in expression.products)
+    return all(map(_is_plainly_convex, expression.products))
+
+
+def _is_plainly_convex(each: Products) -> bool:
+    return each.is_squares and not each.weights.row_range()[0].any()
 
 
 def is_convex(expression: Expression, problem: Problem) -> bool:
@@ -60,7 +64,14 @@ def is_convex(expression: Expression, problem: Problem) -> bool:
     columns = problem.columns(expression.names)
     if not expression.grams:
         return rows_are_convex(expression, columns)
-    # A kernel's formula most often settles it, with no entry worked out.
-    form = Expression(expression.constant, {}, expression.products)
-    firsts = (form.take(rows[:1]) for rows in rows_alike(form))
-    return all(expand(each, columns).hessian.is_semidefinite for each in firsts)
+
+    def has_convex_rows(products: tuple[Products, ...]) -> bool:
+        form = Expression(expression.constant, {}, products)
+        firsts = (form.take(rows[:1]) for rows in rows_alike(form))
+        return all(expand(each, columns).hessian.is_semidefinite for each in firsts)
+
+    # Squares, as of K @ a, could be added to the others only by forming the kernel.
+    others = tuple(each for each in expression.products if not _is_plainly_convex(each))
+    if has_convex_rows(others):
+        return True
+    return len(others) < len(expression.products) and has_convex_rows(expression.products)

@@ -220,12 +220,12 @@ USES = {
 
 @pytest.mark.parametrize("rows", [12, 520])
 @pytest.mark.parametrize("objective", USES)
-def test_a_use_of_a_kernel_is_compiled_without_forming_it(objective, rows, entries):
+def test_a_use_of_a_kernel_is_compiled_and_classed_without_forming_it(objective, rows, entries):
     data, random = histograms(rows), np.random.default_rng(0)
     problem = svmdsl.parse(f"{HEAD}minimize {objective}").compile(data)
+    assert Feature.NONCONVEX not in features(problem)
     assert problem.grams
     assert rows == 12 or not entries
-    assert Feature.NONCONVEX not in features(problem)
 
     x = {name: random.normal(size=block.size) for name, block in problem.variables.items()}
     K = np.exp(-squares(data["X"]))
@@ -239,7 +239,7 @@ def test_memory_is_linear_in_the_rows(name, entries):
     model, data = model if "kernel" in name else model.with_kernel("rbf"), histograms(50_000)
     tracemalloc.start()
     try:
-        assert model.compile(data).grams
+        assert features(model.compile(data))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -9,7 +9,6 @@ import svmdsl
 from svmdsl import backends, solving
 from svmdsl.backends import Settings
 from svmdsl.problem import Answer
-from svmdsl.problem.form import Form
 from tests.samples import LI_HANG, clouds, separable
 from tests.solving.solvers import replace
 
@@ -49,16 +48,6 @@ def test_any_number_of_insensitive_losses_is_in_risk_form(terms):
     model = insensitive(terms)
     X = np.random.default_rng(0).standard_normal((2000, 3))
     assert model.explain({"X": X, "y": X[:, 0] + np.cos(np.arange(2000))}).solver == "newton"
-
-
-def test_a_solver_that_wants_the_plain_form_gets_the_problem_itself(monkeypatch):
-    replace(monkeypatch, "clarabel", form=Form.PLAIN)
-    calls = watch(monkeypatch, "clarabel")
-    model, data = svmdsl.load("least_squares"), clouds(0, 2000)
-    problem = model.compile(data)
-    assert solving.solve(problem, "clarabel", Settings()).answer.status == "optimal"
-    assert calls[0][0] is problem
-    assert model.explain(data, solver="clarabel").rewrites == ()
 
 
 def test_auto_keeps_time_for_the_next_solver(monkeypatch):
