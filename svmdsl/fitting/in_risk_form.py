@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import points_of
 from svmdsl.fitting.conflicts import explain_conflict
 from svmdsl.fitting.kernel_warnings import width_warnings
@@ -74,6 +76,13 @@ class KernelSolution(Solution):
             return decision.on(points_of(self.inputs.program, self.inputs.arrays), whole=True)
         return None
 
+    def restated(self, inputs: Inputs, values: Values) -> Self:
+        """This solution, with what is worked out already, for other inputs with these values."""
+        _ = self.margins
+        other = copy(self)
+        vars(other).update(inputs=inputs, values=values)
+        return other
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         with super().reading(), sharing_grams(self.grams), np.errstate(all="ignore"):
@@ -95,7 +104,8 @@ class RiskSolution(KernelSolution):
         return self.optimum is not None
 
     @cached_property
-    def _middle(self) -> tuple[Optimum, Sequence[Tie]]:
+    def middle(self) -> tuple[Optimum, Sequence[Tie]]:
+        """The optimum with any tied intercepts in the middle, and those ties."""
         assert self.optimum is not None
         if self.status != "optimal":
             return self.optimum, ()
@@ -106,24 +116,24 @@ class RiskSolution(KernelSolution):
     @cached_property
     def variables(self) -> Mapping[str, Any]:
         with self.reading():
-            return self.in_risk_form.model.variables(self._middle[0])
+            return self.in_risk_form.model.variables(self.middle[0])
 
     @cached_property
     def duals(self) -> Mapping[str, Any]:
         with self.reading():
             found = (
-                self.in_risk_form.model.duals(self._middle[0]) if self.status == "optimal" else {}
+                self.in_risk_form.model.duals(self.middle[0]) if self.status == "optimal" else {}
             )
         return {name: plain(value) for name, value in found.items()}
 
     @cached_property
     def values(self) -> Values:
-        squared = self.in_risk_form.instance.squared(self._middle[0])
+        squared = self.in_risk_form.instance.squared(self.middle[0])
         return Values(self.inputs, self.variables, self.duals, squared)
 
     @cached_property
     def margins(self) -> Sequence[Margin]:
-        optimum = self._middle[0]
+        optimum = self.middle[0]
         with self.reading():
             return (
                 self.in_risk_form.solver.margins(optimum.x, optimum.multipliers)
@@ -155,7 +165,7 @@ class RiskSolution(KernelSolution):
         kernel = instance.risk.kernel
         found = width_warnings([kernel.gram] if kernel and isinstance(kernel.gram, Gram) else [])
         if self.status == "optimal" and not self.is_one_of_many:
-            (optimum, ties), is_exact = self._middle, not form.is_reformulated
+            (optimum, ties), is_exact = self.middle, not form.is_reformulated
             found += tie_warnings(instance, optimum.x, ties, self.decision_scale(), is_exact)
         return found
 

@@ -2,109 +2,169 @@
 
 A dual holds its rows in sums such as w = Σ aᵢyᵢXᵢ. Adding s to every row adds s·Σ aᵢyᵢ, which an
 equation of the model holds at 0. In floating point that term is ε·s, and a decision multiplies it
-by s again, so at s = 1e9 no digit is left. So where the risk form shows that the intercepts can take
-s up, the model is solved and its `let`s are worked out on the data less s.
+by s again, so at s = 1e9 no digit is left. So s is taken off the data first, if that leaves the
+problem as it was wherever the equations hold.
 """
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler import Inputs
+from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import Dataset
-from svmdsl.fitting.in_risk_form import Reading
+from svmdsl.errors import SvmError
+from svmdsl.fitting.answers import named_duals
+from svmdsl.fitting.compiled import CompiledSolution
+from svmdsl.fitting.in_risk_form import KernelSolution, Reading, RiskSolution
+from svmdsl.normal import terms
+from svmdsl.normal.problem import Expanded
+from svmdsl.problem import Array, Expression, Point, Problem
+from svmdsl.problem.lagrangian import reduced_costs
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.solution import Solution
 from svmdsl.results.values import Values, solved_lets
+from svmdsl.risk.features import Features
+from svmdsl.shifted import Shifted
+
+MOST_EQUATIONS = 200
+"""As for one intercept a class."""
 
 
-def with_centred_data(reading: Reading, data: Dataset) -> Inputs | None:
-    """The inputs with the features centred, if the model is a dual that does not depend on that."""
-    inputs, centring, name = reading.model.inputs, reading.solver.centring, data.features
-    if (
-        not (centring and name and reading.instance.is_dual)
-        or len(inputs.program.stages) > 1
-        or centring.features.matrix is not inputs.arrays[name]
-    ):
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """A new origin for the features called `name`."""
+
+    given: Inputs
+    name: str
+    shift: Array
+    equations: list[str]
+    """The constraints that are equations in sums over the rows."""
+
+    @staticmethod
+    def of(problem: Expanded, inputs: Inputs, data: Dataset) -> Origin | None:
+        """None unless the data is far from 0, and the model is a dual that does not depend on it."""
+        program, name, axis = inputs.program, data.features, data.row_axis
+        by_row = {name for name, each in problem.variables.items() if axis in each.entry.shape}
+        equations = [
+            each.name
+            for each in problem.relations
+            if each.operator == "==" and terms.unknowns(each.body) <= by_row
+            if all(index.axis != axis for index in each.at)
+        ]
+        # Moving the rows is no move of their images under a kernel.
+        if not (name and equations) or program.written or len(program.stages) > 1:
+            return None
+        matrix = inputs.arrays[name]
+        if matrix.ndim != 2 or program.shapes[name][1] == axis or isinstance(matrix, Shifted):
+            return None
+        origin = Origin(inputs, name, Features.of(matrix).far_centre(), equations)
+        with suppress(SvmError):
+            return origin if origin.shift.any() and origin._changes_nothing() else None
         return None
-    if np.any(reading.instance.risk.linear[centring.intercepts] @ centring.gains):
-        return None
-    moved = _moved(reading, name, 1.0)
-    from svmdsl.risk.reading.cells import NotRisk
 
-    with suppress(NotRisk):
-        other, own = reading.model.form.bind(moved).instance.risk, reading.instance.risk
-        pairs = [(own.linear, other.linear)]
-        for one, two in zip(own.costs, other.costs, strict=False):
-            pairs += [(one.offset, two.offset), (one.loss.slope_size, two.loss.slope_size)]
-        if len(own.costs) == len(other.costs) and all(np.array_equal(*pair) for pair in pairs):
-            return moved
-    return None
+    def inputs(self, share: float = 0.0) -> Inputs:
+        """The inputs with the features centred, and then moved this share of the way back."""
+        centred = Features.of(self.given.arrays[self.name]).less(self.shift)
+        matrix = centred.less(-share * self.shift).matrix
+        return replace(self.given, arrays={**self.given.arrays, self.name: matrix})
 
+    def _matrix(self, problem: Problem) -> tuple[Array, list[str]]:
+        """The coefficients of the equations over all the variables, and the names of their rows."""
+        own = [rows for rows in problem.rows.values() if rows.constraint in self.equations]
+        if not 0 < sum(rows.size for rows in own) <= MOST_EQUATIONS:
+            raise SvmError("there are too many equations to move the origin")
+        blocks = [
+            [
+                rows.body.linear[name].dense()
+                if name in rows.body.linear
+                else np.zeros((rows.size, block.size))
+                for name, block in problem.variables.items()
+            ]
+            for rows in own
+        ]
+        return np.block(blocks), [rows.name for rows in own]
 
-def _moved(reading: Reading, name: str, share: float) -> Inputs:
-    inputs, centring = reading.model.inputs, reading.solver.centring
-    assert centring is not None
-    matrix = centring.features.less(share * centring.shift).matrix
-    return replace(inputs, arrays={**inputs.arrays, name: matrix})
-
-
-def moved_back(solution: Solution, reading: Reading, given: Inputs) -> Solution:
-    """The solution for the data as given.
-
-    Each value is worked out on the centred data, and on that moved back by about its own range. One
-    that stays the same is kept. One that changes as an intercept does is moved the rest of the way,
-    and any other is left to the model's own text.
-    """
-    centring, name = reading.solver.centring, solution.data.features
-    if not (solution.status == "optimal" and centring and name and solution.objective is not None):
-        return solution
-    centred, model = solution.values, reading.model
-    point = model.form.bind(solution.inputs).point(
-        solution.variables, solution.duals, solution.objective
-    )
-    from svmdsl.risk.reading.instance import Optimum
-
-    optimum = Optimum(
-        point.x,
-        point.multipliers,
-        *[model.form.bind(solution.inputs).instance.risk.at(point.x)] * 2,
-    )
-
-    def duals(share: float) -> dict[str, Any]:
-        before, after = (
-            model.duals(replace(optimum, x=centring.carried(point.x, -e))) for e in (0, share)
+    def _changes_nothing(self) -> bool:
+        """Polynomials that agree at a random point of the equations agree at all their points."""
+        given, centred = compile_problem(self.given), compile_problem(self.inputs())
+        if _layout(given) != _layout(centred) or not all(each.is_linear for each in given.grams):
+            return False
+        (matrix, names), random = self._matrix(centred), np.random.default_rng(0)
+        free = {name: random.uniform(size=block.size) for name, block in centred.variables.items()}
+        missed = np.concatenate([centred.rows[name].body.value(free) for name in names])
+        x = _added(free, -np.linalg.lstsq(matrix, missed)[0])
+        return all(_agree(given.rows[e].body, centred.rows[e].body, free) for e in names) and all(
+            _agree(one, other, x) and _agree(one.affine_part, other.affine_part, x)
+            for one, other in zip(given.expressions(), centred.expressions(), strict=True)
         )
-        return {
-            n: v + (after[n] - before[n]) * (np.size(v) <= len(centring.intercepts))
-            for n, v in solution.duals.items()
-        }
 
-    step = 1 / (np.abs(centring.shift).max() / (abs(solution.inputs.arrays[name]).max() or 1.0))
-    near = Values(_moved(reading, name, 1 - step), solution.variables, duals(step))
-    plane, known = centred.plane, dict(solution.variables)
-    change = plane.weights @ centring.shift if plane else 0.0
-    for let in (
-        each
-        for each in solved_lets(given.program)
-        if each in centred.variables and each in near.variables
-    ):
-        first, moved = centred.variables[let], near.variables[let]
-        for times in (0, -1, 1) if np.shape(first) == np.shape(change) else (0,):
-            if np.allclose(
-                moved,
-                first + times * step * change,
-                rtol=0,
-                atol=1e-7 * (np.abs(first).max() + step * np.abs(change).max()),
-            ):
-                known[let] = first + times * change if times else first
-                break
-    plane = plane and Hyperplane(plane.weights, plane.offset - change)
-    shifted = replace(solution, inputs=given)
-    told = Values(given, known, duals(1.0), known_plane=plane)
-    vars(shifted).update({k: v for k, v in vars(solution).items() if k != "inputs"}, values=told)
-    return shifted
+    def _duals(self, found: KernelSolution, reading: Reading | None, step: float) -> Mapping:
+        """The duals for the data as given. Those of the equations take up what the shift adds to
+        the gradient of the Lagrangian."""
+        if isinstance(found, RiskSolution):
+            assert reading and reading.solver.centring
+            x = reading.solver.carried(found.middle[0].x, -1)
+            return reading.model.duals(replace(found.middle[0], x=x))
+        assert isinstance(found, CompiledSolution)
+        problem, x, duals = found.problem, found.answer.x, found.answer.duals or {}
+        if x is None or not duals.keys() >= {*problem.rows, *problem.cones}:
+            return {}
+        before, after = (
+            np.concatenate(list(reduced_costs(each, x, duals).values()))
+            for each in (problem, compile_problem(self.inputs(step)))
+        )
+        matrix, names = self._matrix(problem)
+        change = np.linalg.lstsq(matrix.T, (after - before) / step)[0]
+        moved = {**duals, **_added({name: duals[name] for name in names}, change)}
+        old, new = (
+            named_duals(replace(found.answer, duals=each), problem, self.given.program)
+            for each in (duals, moved)
+        )
+        return {name: value + (new[name] - old[name]) for name, value in found.duals.items()}
+
+    def moved_back(self, found: KernelSolution, reading: Reading | None) -> KernelSolution:
+        """The solution for the data as given, of which `reading` is the risk form.
+
+        Each `let` is worked out on the centred data, and on that moved back by about its own range.
+        One that stays the same is kept. One that changes as an intercept does is moved the rest of
+        the way, and any other is left to the model's own text.
+        """
+        if found.status != "optimal":
+            return found
+        centred, known = found.values, dict(found.variables)
+        step = (abs(found.inputs.arrays[self.name]).max() or 1.0) / np.abs(self.shift).max()
+        duals, plane = self._duals(found, reading, step), centred.plane
+        between = {n: found.duals[n] + step * (duals[n] - found.duals[n]) for n in duals}
+        near = Values(self.inputs(step), found.variables, between).variables
+        change: Any = plane.weights @ self.shift if plane else 0.0
+        for let in {*solved_lets(self.given.program)} & centred.variables.keys() & near.keys():
+            first = centred.variables[let]
+            doubt = 1e-7 * (np.abs(first).max() + step * np.abs(change).max())
+            for times in (0, -1, 1) if np.shape(first) == np.shape(change) else (0,):
+                moved = times * change if times else 0.0
+                if np.abs(near[let] - first - step * moved).max() <= doubt:
+                    known[let] = first + moved
+                    break
+        plane = plane and Hyperplane(plane.weights, plane.offset - change)
+        return found.restated(self.given, Values(self.given, known, duals, known_plane=plane))
+
+
+def _added(point: Point, change: Array) -> dict[str, Array]:
+    """The point plus a vector that runs over all its blocks."""
+    parts = np.split(change, np.cumsum([len(each) for each in point.values()]))
+    return {name: point[name] + part for name, part in zip(point, parts, strict=False)}
+
+
+def _layout(problem: Problem) -> list[object]:
+    """All of a problem but its coefficients."""
+    bounds = [(n, b.lower.tobytes(), b.upper.tobytes()) for n, b in problem.variables.items()]
+    return [*bounds, *problem.rows, *problem.cones, *(each.size for each in problem.expressions())]
+
+
+def _agree(given: Expression, centred: Expression, x: Point) -> bool:
+    return bool(np.all(np.abs(given.value(x) - centred.value(x)) <= ROUNDING * given.magnitude(x)))

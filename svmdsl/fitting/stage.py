@@ -22,7 +22,7 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting.compiled import CompiledSolution, solve_compiled
 from svmdsl.fitting.in_risk_form import Reading, RiskSolution
-from svmdsl.fitting.origin import moved_back, with_centred_data
+from svmdsl.fitting.origin import Origin
 from svmdsl.problem import Answer, Feature, Problem
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import sharing_grams
@@ -142,14 +142,12 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
     started = time.perf_counter()
     try:
         with sharing_grams() as grams, threads_for(entries(stage.data)), np.errstate(all="ignore"):
-            centred = stage.reading and with_centred_data(stage.reading, stage.data)
-            if centred:
-                return moved_back(
-                    solve_stage(replace(stage, inputs=centred), start), stage.reading, stage.inputs
-                )
-            methods = stage.methods()
+            origin = Origin.of(stage.form.problem, stage.inputs, stage.data)
+            own = replace(stage, inputs=origin.inputs()) if origin else stage
+            methods = own.methods()
             seconds = {"compile": time.perf_counter() - started, "solve": 0.0, "certify": 0.0}
-            return replace(_solved(stage, methods, start, seconds), grams=tuple(grams))
+            found = replace(_solved(own, methods, start, seconds), grams=tuple(grams))
+            return origin.moved_back(found, stage.reading) if origin else found
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
 

@@ -77,7 +77,9 @@ class Margin:
             or not isinstance(loss, Composed | Smooth)
             else beyond
         )
-        constant = float(np.abs(cost.offset).max(initial=0))
+        constant = float(
+            min(np.abs(cost.offset).max(initial=0), np.abs(z).max(initial=0) or np.inf)
+        )
         return Margin(
             scores,
             None if supports is None else supports & counts,

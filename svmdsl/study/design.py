@@ -122,7 +122,7 @@ def trials(
     """A trial for each combination of the model's values, on each solver."""
     own = {name: tuple(each) for name, each in _own(model, values).items()}
     texts = {name: short_numbers(each) for name, each in own.items()}
-    is_swept = any(len(each) > 1 for each in values.values())
+    is_swept = any(len(tuple(each)) > 1 for each in values.values())
     for combination in itertools.product(*own.values()):
         given = dict(zip(own, combination, strict=True))
         if train.schema.is_split and solving.get("multiclass") == "ovo":

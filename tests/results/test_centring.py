@@ -7,8 +7,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl.fitting.origin import with_centred_data
-from svmdsl.fitting.stage import Stage
+from svmdsl.fitting.origin import Origin
 from tests.samples import HEADER, B, overlapping
 
 DATA = overlapping(3, n=30)
@@ -85,8 +84,7 @@ def test_a_value_that_depends_on_the_origin_is_that_of_the_data_as_given():
 def test_a_model_that_depends_on_the_origin_is_not_centred(text):
     model = dual(f"{text}let b = dual(balance)\n{PLANE}")
     data = model.prepare({"X": NEAR + SHIFT, "y": Y})
-    reading = Stage(model.risk_forms[0], model.bind(data), data).reading
-    assert not (reading and with_centred_data(reading, data))
+    assert Origin.of(model.risk_forms[0].problem, model.bind(data), data) is None
 
 
 def test_a_dual_with_no_intercept():

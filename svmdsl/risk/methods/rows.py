@@ -87,10 +87,7 @@ def _from_sample(risk: Risk, job: Job) -> Iterate | None:
         raise Infeasible(sample.widened(proof.multipliers)) from None
     multipliers = [None if each else u for each, u in zip(tall, found.multipliers, strict=True)]
     sharpness = newton.sharpness if newton.is_smooth else 1 / error
-    return Iterate(found.x, multipliers, sharpness, error * _spread(sample.risk, found) * P[0])
-
-
-P = [1.0, 0.5]
+    return Iterate(found.x, multipliers, sharpness, error * _spread(sample.risk, found))
 
 
 def _spread(risk: Risk, found: Certificate) -> float:
@@ -160,7 +157,7 @@ def _converged(
             is_done = enough > 0 or found.meets(job.tolerance)
         else:
             found = newton.round(exactly=bool(best and best.gap <= best.allowance(RELATIVE)))
-            is_done = number > 0 and newton.movement < P[1] * enough * _spread(risk, found)
+            is_done = number > 0 and newton.movement < enough * _spread(risk, found) / 2
             if found.meets(job.tolerance) and newton.stride > STRIDE:
                 found, strides = replace(found, is_balanced=False), strides + 1
             elif found.meets(job.tolerance):
@@ -172,15 +169,6 @@ def _converged(
                 if any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
                     raise NoOptimum
         job.report("newton", found)
-        if TRACE:
-            print(
-                "  " * int(region < np.inf),
-                len(max(found.scores, key=len)),
-                "part" if part else "",
-                f"sharp {newton.sharpness:.0e} move {newton.movement:.1e} gap {found.gap:.1e} t {time.process_time() - TRACE[0]:.3f}",
-                found.is_balanced,
-                found.is_feasible,
-            )
         if region < np.inf and distance(found.scores, origin) > region:
             return found, False
         if is_done or strides > 5:
@@ -196,11 +184,6 @@ def _converged(
             break
     assert best is not None
     return (best if strides else certify(risk, best.x, best.multipliers)), True
-
-
-import time
-
-TRACE = []
 
 
 def _on_part(newton: Newton, part: Part, job: Job, enough: float) -> Certificate | None:

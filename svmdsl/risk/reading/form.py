@@ -206,7 +206,7 @@ class PrimalForm:
                 raise NotRisk(f"{name} has an entry for each row, and is not a slack")
         charges = (each for function in (self.objective, *self.limits) for each in function.charges)
         indices = (i for e in charges for s in e.lines if s.is_fitted for i in e.at + s.line.over)
-        if not any(index.axis == self.row_axis for index in indices):
+        if not any(i.axis == self.row_axis or isinstance(i.axis, t.Length) for i in indices):
             raise NotRisk("it has no loss for each row")
 
     def bind(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> PrimalInstance:
