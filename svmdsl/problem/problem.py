@@ -65,14 +65,6 @@ class Grid:
         place = self.axes.index(axis)
         return self.positions // math.prod(self.shape[place + 1 :]) % self.shape[place]
 
-    def places_on(self, axis: str, entries: Array) -> Array:
-        """The positions of these entries on every axis of that name, as both rows of a pair."""
-        own = [place for place, name in enumerate(self.axes) if name == axis]
-        if not own:
-            return np.zeros(0, dtype=int)
-        places = np.unravel_index(self.positions[entries], self.shape)
-        return np.concatenate([places[each] for each in own])
-
     def spread(self, values: Array) -> Any:
         """The values in the user's shape, with 0 where the filter left an entry out. A large array
         that is nearly all such entries is sparse."""

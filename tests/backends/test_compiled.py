@@ -82,10 +82,16 @@ metadata.version = lambda name: version("not installed" if name == "piqp" else n
 sys.modules["numba"] = sys.modules["piqp"] = None
 
 import svmdsl
+from scipy import sparse
 from tests.samples import overlapping
 
 result = svmdsl.load("soft_margin").with_kernel("rbf").solve(overlapping(0, 450), {"gamma": 0.5})
 print(result.status, result.objective)
+
+# Each of 1,200 rows has a feature of its own, so w is y and the objective is 600.
+data = {"X": sparse.eye_array(1200, format="csr"), "y": [1, -1] * 600}
+result = svmdsl.load("soft_margin").solve(data, {"C": 2})
+assert result.status == "optimal" and abs(result.objective - 600) < 1e-4, result
 """
 
 
