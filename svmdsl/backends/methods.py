@@ -53,7 +53,7 @@ DESCENT = RiskMethod(
 SMO = RiskMethod(
     "smo",
     (QP,),
-    "a kernel model with a piecewise-linear or squared loss, the same on plain features, or a dual: "
+    "a kernel model with a piecewise-linear or squared loss, that on plain features, or a dual: "
     "a QP with a full Hessian, bounds and a few rows",
     "QP with a kernel",
 )

@@ -172,11 +172,11 @@ class CompiledSolution(KernelSolution):
             ties=tie_warnings(instance, x, found, 1, True),
         )
 
-    @property
+    @cached_property
     def variables(self) -> Mapping[str, Any]:
         return self._told.variables
 
-    @property
+    @cached_property
     def duals(self) -> Mapping[str, Any]:
         return self._told.duals
 

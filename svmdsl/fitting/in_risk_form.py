@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmdsl.compiler import Inputs
 from svmdsl.compiler.solved import points_of
 from svmdsl.fitting.conflicts import explain_conflict
 from svmdsl.fitting.kernel_warnings import width_warnings
@@ -41,21 +40,21 @@ class Reading:
 def tie_warnings(
     instance: Instance, x: Array, ties: Sequence[Tie], scale: float, is_exact: bool
 ) -> list[str]:
-    """What to say of an optimum x that is not unique. With `is_exact`, x is in the model's units."""
+    """Warnings that the optimum x is not unique. With `is_exact`, x is in the model's units."""
     warnings = []
     for tie in (each for each in ties if each.reach > NOTABLE * scale):
         (place, *others), which = (
             np.flatnonzero(tie.direction),
             "the intercept may lie anywhere in an interval",
         )
-        if is_exact and not others and (name := instance.name_of(place)):
+        if is_exact and not others and (name := instance.name_of(int(place))):
             reach = tie.reach * abs(tie.direction[place])
             low, high = np.round([x[place] - reach, x[place] + reach], 6 - int(np.log10(reach)))
             which = f"{name} may be anywhere in [{low + 0.0:.6g}, {high + 0.0:.6g}]"
         warnings.append(f"the optimum is not unique: {which}, and the middle is given")
     if not instance.limits and has_tied_weights(instance.risk, x):
         warnings.append(
-            "the optimum is not unique: other weights fit the rows exactly as well, as they do when "
+            "the optimum is not unique: other weights fit the rows exactly as well, as when "
             "a feature repeats others, so another solver may give other weights"
         )
     return list(dict.fromkeys(warnings))
@@ -76,11 +75,12 @@ class KernelSolution(Solution):
             return decision.on(points_of(self.inputs.program, self.inputs.arrays), whole=True)
         return None
 
-    def restated(self, inputs: Inputs, values: Values) -> Self:
-        """This solution, with what is worked out already, for other inputs with these values."""
+    def restated(self, values: Values) -> Self:
+        """This solution for other inputs, with these values. Its margins and ties stay."""
         _ = self.margins
         other = copy(self)
-        vars(other).update(inputs=inputs, values=values)
+        own = {name: values.solved[name] for name in self.variables}
+        vars(other).update(inputs=values.inputs, values=values, variables=own, duals=values.duals)
         return other
 
     @contextmanager

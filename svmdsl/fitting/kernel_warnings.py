@@ -35,7 +35,7 @@ _WIDTHS: WeakKeyDictionary[Gram, str | None] = WeakKeyDictionary()
 
 
 def width_warnings(grams: Sequence[Gram]) -> list[str]:
-    """A warning if all the kernels are too narrow or too wide. In a family, some are meant to be."""
+    """A warning if all the kernels are too narrow or too wide. In a family, some should be."""
     _WIDTHS.update({g: _width(g) for g in set(grams) if not (g.is_linear or g in _WIDTHS)})
     widths = {_WIDTHS[gram] for gram in grams if not gram.is_linear}
     return list(filter(None, widths)) if len(widths) == 1 else []

@@ -47,7 +47,7 @@ class Origin:
 
     @staticmethod
     def of(problem: Expanded, inputs: Inputs, data: Dataset) -> Origin | None:
-        """None unless the data is far from 0, and the model is a dual that does not depend on it."""
+        """None unless the data is far from 0, and the model is a dual that ignores the origin."""
         program, name, axis = inputs.program, data.features, data.row_axis
         by_row = {name for name, each in problem.variables.items() if axis in each.entry.shape}
         equations = [
@@ -107,9 +107,9 @@ class Origin:
         """The duals for the data as given. Those of the equations take up what the shift adds to
         the gradient of the Lagrangian."""
         if isinstance(found, RiskSolution):
-            assert reading and reading.solver.centring
-            x = reading.solver.carried(found.middle[0].x, -1)
-            return reading.model.duals(replace(found.middle[0], x=x))
+            assert reading is not None
+            optimum = found.middle[0]
+            return reading.model.duals(replace(optimum, x=reading.solver.carried(optimum.x, -1)))
         assert isinstance(found, CompiledSolution)
         problem, x, duals = found.problem, found.answer.x, found.answer.duals or {}
         if x is None or not duals.keys() >= {*problem.rows, *problem.cones}:
@@ -151,7 +151,7 @@ class Origin:
                     known[let] = first + moved
                     break
         plane = plane and Hyperplane(plane.weights, plane.offset - change)
-        return found.restated(self.given, Values(self.given, known, duals, known_plane=plane))
+        return found.restated(Values(self.given, known, duals, known_plane=plane))
 
 
 def _added(point: Point, change: Array) -> dict[str, Array]:

@@ -217,7 +217,7 @@ def _in_risk_form(
     return replace(
         outline,
         written=written,
-        rewrites=tuple(Rewritten(name, said) for name, said in steps.items() if said),  # type: ignore[arg-type]
+        rewrites=tuple(Rewritten(name, said) for name, said in steps.items() if said),
         solved=Size(kind, risk.width, 0, 0, 0, stored),
         solver=methods[0].name,
         why="it was asked for" if is_named else methods[0].why,

@@ -21,13 +21,13 @@ from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting.compiled import CompiledSolution, solve_compiled
-from svmdsl.fitting.in_risk_form import Reading, RiskSolution
+from svmdsl.fitting.empty_columns import UsedColumns
+from svmdsl.fitting.in_risk_form import KernelSolution, Reading, RiskSolution
 from svmdsl.fitting.origin import Origin
-from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.problem import Answer, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
-from svmdsl.results import Solution
 from svmdsl.results.solution import entries
 from svmdsl.risk import ties
 from svmdsl.risk.losses import Norm
@@ -116,9 +116,12 @@ class Stage:
             else reading.solver.methods(self.many)
         )
 
+    def settings_until(self, deadline: Deadline) -> Settings:
+        limit = None if deadline.limit is None else max(deadline.limit, NO_TIME)
+        return replace(self.settings, time_limit=limit)
+
     def _by_backend(self, problem: Problem, deadline: Deadline) -> Answer:
-        limit = deadline.limit and max(deadline.limit, NO_TIME)
-        return solving.solve(problem, self.solver, replace(self.settings, time_limit=limit)).answer
+        return solving.solve(problem, self.solver, self.settings_until(deadline)).answer
 
     def job(self, method: Method, deadline: Deadline) -> Job:
         job = Job(method.tolerance, deadline, self.settings.verbose)
@@ -136,12 +139,19 @@ class Stage:
         return replace(job, **options)
 
 
-def solve_stage(stage: Stage, start: object = None) -> Solution:
+def solve_stage(stage: Stage, start: object = None) -> KernelSolution:
     """Solve the stage. `start` is from `Solution.start` of a like fit, which may have taken the
     other road. It can save time, and it proves nothing."""
-    started = time.perf_counter()
+    started, deadline = time.perf_counter(), Deadline.after(stage.settings.time_limit)
     try:
         with sharing_grams() as grams, threads_for(entries(stage.data)), np.errstate(all="ignore"):
+            if columns := UsedColumns.of(stage.form.problem, stage.inputs, stage.data):
+                one, two = (replace(stage, inputs=columns.inputs(empty)) for empty in (1, 2))
+                if one.reading and two.reading:
+                    narrow = solve_stage(one, start)
+                    if whole := columns.widened(narrow, one.reading, two.reading):
+                        return whole
+                    stage = replace(stage, settings=stage.settings_until(deadline))
             origin = Origin.of(stage.form.problem, stage.inputs, stage.data)
             own = replace(stage, inputs=origin.inputs()) if origin else stage
             methods = own.methods()
@@ -171,10 +181,8 @@ def _solved(
                 or deadline.passed
             ):
                 return last
-    limit = settings.time_limit if last is None else deadline.limit
-    general = solve_compiled(
-        stage.inputs, stage.data, stage.solver, replace(settings, time_limit=limit), start, seconds
-    )
+    settings = settings if last is None else stage.settings_until(deadline)
+    general = solve_compiled(stage.inputs, stage.data, stage.solver, settings, start, seconds)
     # A norm or a margin of 0 is beyond the risk form's reformulations.
     is_mapped = not stage.form.is_reformulated or (general.objective or 0) > 0 or stage.form.squared
     reading = (
@@ -219,7 +227,7 @@ def _by_method(
         objective, bound = model.bounds(optimum)
         if found.meets():
             model.check(optimum)
-            status = "optimal" if stage.form.has_objective else "feasible"
+            status: Status = "optimal" if stage.form.has_objective else "feasible"
             source = "checked" if stage.form.has_objective else None
             return solution(
                 status=status,

@@ -30,7 +30,7 @@ def lead(scores: Array, own: Array | int) -> Array:
 
 
 def edges_of(margins: Sequence[Margin], task: str, decisions: Array, truth: Array) -> Edges | None:
-    """The levels at which the model's losses begin. None if it has no margin, or each row its own."""
+    """The levels at which the model's losses begin. None unless all rows share a margin."""
     every = np.ones(len(truth), dtype=bool)
     if task == "regression":
         outward = truth - decisions

@@ -1,1 +1,1 @@
-"""Models as a penalty plus a loss for each row: reading one, solving it, and checking the answer."""
+"""Models as a penalty plus a loss for each row: reading, solving and certifying one."""

@@ -49,7 +49,7 @@ class Certificate:
     """Whether each variable with no square has a slope of 0, without which there is no bound."""
 
     def allowance(self, share: float) -> float:
-        """The gap that is this share of the objective and of the penalty, as far as rounding lets."""
+        """The gap that is this share of the objective and of the penalty, rounding allowed for."""
         size = abs(self.objective)
         wanted = share * min(size, size if self.penalty is None else self.penalty)
         return max(wanted, min(self.rounding, RELATIVE * size))

@@ -1,4 +1,4 @@
-"""What the losses say of the data's rows at an answer: which support it, and where the margin is."""
+"""The support rows and the margin of an answer, as its losses give them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Margin:
     """Whether the loss has a slope or a kink at each score. None if it is smooth everywhere."""
     has_edge: bool
     is_pinned: bool
-    """Whether the loss is a square or an equation, so that a row errs on either side of its edge."""
+    """Whether the loss is a square or an equation, so that a row errs on either side."""
     constant: float
     """The size of the largest offset."""
     rows: Sequence[Array] = ()

@@ -92,7 +92,7 @@ class Solver:
 
     @cached_property
     def whole(self) -> Risk:
-        """The risk plus its limit at a price of 1, which has the shape of all that a method meets."""
+        """The risk plus its limit at a price of 1, which has every part that a method meets."""
         return self.risks[0].plus(self.risks[1], 1.0) if self.risks[1:] else self.risks[0]
 
     def carried(self, x: Array, times: float) -> Array:

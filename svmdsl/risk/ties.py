@@ -129,8 +129,11 @@ def _directions(slopes: Array) -> Array:
 
 def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
     """How many times the direction can be added before the risk begins to rise."""
-    lines = [(c.loss, c.scores(start), c.design.dot(direction)) for c in risk.costs]
-    lines = [(f, z, dz, 100 / near * min(f.slope_size, 1e100)) for f, z, dz in lines if dz.any()]
+    lines = [
+        (cost.loss, cost.scores(start), dz, 100 / near * min(cost.loss.slope_size, 1e100))
+        for cost in risk.costs
+        if (dz := cost.design.dot(direction)).any()
+    ]
 
     def rises(length: float) -> bool:
         rates = [loss.slopes(z + length * dz, step) * dz for loss, z, dz, step in lines]

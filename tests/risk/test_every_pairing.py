@@ -162,7 +162,7 @@ def test_a_method_whose_gap_is_open_is_not_believed(name, monkeypatch):
 NOT_CONVEX = {
     "a negative weight": "minimize w @ w + sum(y * max(0, e))",
     "a slack that gains by growing": "var t[n]\nminimize w @ w - sum(t)\nsubject to t >= e",
-    "a slack under a falling function": "var t[n]\nminimize w @ w + sum(exp(-t))\nsubject to t >= e",
+    "a slack in a falling function": "var t[n]\nminimize w @ w + sum(exp(-t))\nsubject to t >= e",
     "a square of what may be negative": "minimize w @ w + sum(max(e, -1)^2)",
     "a negative square": "param c = -1\nminimize c * w @ w + sum(max(0, e))",
 }

@@ -1,4 +1,4 @@
-"""A new loss and a new penalty are each one file and one line, here added to a copy of the package."""
+"""A new loss and a new penalty are each one file and one line in a copy of the package."""
 
 import json
 import shutil
@@ -25,7 +25,8 @@ import json, sys
 import numpy as np, svmdsl
 from scipy import sparse
 text, X, y = json.load(sys.stdin)
-results = [svmdsl.parse(text).solve({"X": form(X), "y": y}) for form in (np.array, sparse.csr_array)]
+model = svmdsl.parse(text)
+results = [model.solve({"X": form(X), "y": y}) for form in (np.array, sparse.csr_array)]
 print(json.dumps([[r.status, r.solver, r.objective, r["w"].tolist()] for r in results]))
 """
 

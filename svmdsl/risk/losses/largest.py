@@ -53,8 +53,9 @@ class Largest(Loss):
 
     def _projected(self, v: Array, step: Step) -> tuple[Array, Array, Array]:
         """The multipliers are `step * max(0, v - θ)` for a level θ in each group, which is the
-        projection on a simplex. This gives `v - θ`, θ, and whether each group's sum is at one of its
-        ends. It counts from each group's largest score, so that a large step loses no digits."""
+        projection on a simplex. This gives `v - θ`, θ, and whether each group's sum is at one of
+        its ends. It counts from each group's largest score, so that a large step loses no
+        digits."""
         table, outer = -np.sort(-self._table(v), axis=1), self.outer
         top, counts = table[:, 0], np.arange(1.0, table.shape[1] + 1)
         totals = np.cumsum(table - top[:, None], axis=1)

@@ -13,7 +13,7 @@ from svmdsl.risk.losses.base import Curvature, Loss, Step, members, regrouped
 
 @dataclass(frozen=True, eq=False)
 class Norm(Loss):
-    """The sum of each group's weight times its norm. Its multipliers lie in a ball of that radius."""
+    """The sum of each group's weight times its norm. The multipliers lie in balls."""
 
     weights: Array
     owners: Array

@@ -14,7 +14,7 @@ from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members, regroupe
 
 def slopes_of(atom: Atom, z: Array) -> tuple[Array, Array]:
     """The first and second derivatives of an atom that is taken entry by entry."""
-    return atom.derivatives([(z, None)], len(z))[:2]  # type: ignore[list-item]
+    return atom.derivatives([(z, None)], len(z))[:2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Smooth(Loss):
     def each(self, z: Array) -> Array:
         """The function's values, without the weights."""
         inside = np.maximum(z, self.floor) if self._has_floor else z
-        values = self.atom.helper_value([(inside, None)], len(z))  # type: ignore[list-item]
+        values = self.atom.helper_value([(inside, None)], len(z))
         return values + self.derivatives(z)[0] * (z - inside) if self._has_floor else values
 
     def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:

@@ -18,7 +18,8 @@ MOST_VARIABLES, ROWS_PER_VARIABLE = 1000, 20
 
 def refuse_if_infeasible(risk: Risk, multipliers: list[Array]) -> None:
     """Raise `Infeasible` if some rows, with the signs of these multipliers, add up to `1 <= 0`.
-    Non-negative least squares finds them, and uses at most one more row than there are variables."""
+    Non-negative least squares finds them, and uses at most one more row than there are
+    variables."""
     from scipy.optimize import nnls
 
     chosen, blocks = {}, []

@@ -99,7 +99,8 @@ class _Descent:
 
     def shift_intercepts(self) -> None:
         """If the balance has hardly improved, move the intercepts to where one step in every
-        multiplier would restore it. The method of multipliers moves them by only about C a sweep."""
+        multiplier would restore it. The method of multipliers moves them by only about C a
+        sweep."""
         last, self.lacking = self.lacking, float(np.abs(self._lacking()).sum())
         if last / 2 < self.lacking > 1e-3 * np.abs(self.u).max():
             risk, point = self.risk, self._point()
@@ -125,7 +126,7 @@ class _Descent:
         )
 
     def survey(self) -> tuple[Array, float]:
-        """The rows that have no more room to spare than the largest violation, and that violation."""
+        """The rows with no more room than the largest violation, and that violation."""
         u, (w, b), group = self.u, np.split(self.x, [self.risk.width]), self.dual.group
         slopes = (
             self.offset - self.softness * u + self.levels @ b + (self.matrix @ w if w.any() else 0)

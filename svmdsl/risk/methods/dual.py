@@ -25,7 +25,7 @@ def has_dual(risk: Risk) -> bool:
     """Whether the risk has a dual of this form."""
     intercepts = np.count_nonzero(risk.free)
     fits = risk.is_piecewise_quadratic and not np.any(risk.free & risk.weights)
-    return fits and risk.weights.any() and intercepts <= MOST_INTERCEPTS
+    return bool(fits and risk.weights.any() and intercepts <= MOST_INTERCEPTS)
 
 
 @dataclass(frozen=True, eq=False)

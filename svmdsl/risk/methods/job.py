@@ -36,7 +36,8 @@ class Job:
 
 Minimiser: TypeAlias = Callable[[Risk, Iterate | None, Job], Certificate]
 """From a start, a method gives the best answer that it reached, which need not be good enough.
-It may raise `Infeasible` or `NoOptimum`, or `TimeoutError` if the deadline passes before it has any answer."""
+It may raise `Infeasible` or `NoOptimum`, or `TimeoutError` if the deadline passes before it has any
+answer."""
 
 
 class Infeasible(Exception):

@@ -28,7 +28,7 @@ class Line:
     """These two are the quadratic's."""
 
     def at(self, length: float) -> tuple[list[Array], list[Array], float]:
-        """The points at this length, the losses' slopes there, and the derivative along the line."""
+        """The points at this length, the losses' slopes there, and the derivative along it."""
         points = [v + length * dv for v, dv in zip(self.points, self.changes, strict=True)]
         slopes = [f.slopes(v, s) for f, v, s in zip(self.losses, points, self.steps, strict=True)]
         rates = (float(u @ dv) for u, dv in zip(slopes, self.changes, strict=True))

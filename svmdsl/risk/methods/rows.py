@@ -25,7 +25,7 @@ MOST_ROUNDS, PATIENCE = 80, 15
 """The method gives up after so many rounds, or so many in a row that do not better the gap."""
 
 SAMPLE, LEAST_ROWS, ROWS_PER_VARIABLE = 8, 500, 10
-"""A sample has one row in so many, if that leaves it so many rows, and so many for each variable."""
+"""A sample has one row in so many, if that leaves so many rows, and so many a variable."""
 
 REACH, MOST_KEPT = 3.0, 0.4
 """A working set has the scores within so many typical movements of a kink. It is used only if that
@@ -165,9 +165,9 @@ def _converged(
                 is_done = found.meets(job.tolerance) or (found.meets() and idle > 0)
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
-            if newton.stride > STRIDE and number > 2 and not enough and found.is_feasible:
-                if any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
-                    raise NoOptimum
+            runs_on = newton.stride > STRIDE and number > 2 and not enough and found.is_feasible
+            if runs_on and any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
+                raise NoOptimum
         job.report("newton", found)
         if region < np.inf and distance(found.scores, origin) > region:
             return found, False

@@ -31,7 +31,7 @@ class Scales:
         squares = [_mean_squares(risk, cost) for cost in risk.costs]
         columns = sum(_mean_squares(risk, cost) * cost.design.shape[0] for cost in data) / height
         used = np.count_nonzero(columns)
-        columns = np.where(columns > 0, columns, columns.sum() / used if used else 1.0)
+        columns = np.where(columns > 0, columns, np.sum(columns) / used if used else 1.0)
         score = _unexplained(main) or _from_ridge(risk, main, columns) or 1.0
         variances = score**2 / (columns * max(used, 1))
         steps: list[Step] = []
@@ -67,7 +67,9 @@ def _by_row(risk: Risk, cost: Cost, squares: Array, values: Array) -> Array | fl
 
 
 def _weighted_squares(cost: Cost, squares: Array, step: Step) -> Array:
-    return cost.design.squares(step) if np.ndim(step) else step * squares * cost.design.shape[0]
+    if isinstance(step, np.ndarray) and step.ndim:
+        return cost.design.squares(step)
+    return step * squares * cost.design.shape[0]
 
 
 def _unexplained(cost: Cost) -> float:

@@ -45,7 +45,7 @@ CHUNK = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Solver:
-    """Division by a Hessian, and a quick estimate of that, which is the same if it is factorised."""
+    """Division by a Hessian, and a quick estimate of that, which is exact if it is factorised."""
 
     divide: Division
     estimate: Division

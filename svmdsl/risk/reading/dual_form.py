@@ -1,7 +1,7 @@
 """A model that is written as a dual, read as the risk whose multipliers its variables are.
 
     minimise  λ/2 * vᵀKv + Σ softness * a² / 2 + c·a   where v = B a,
-    with  lower <= a <= upper,  a few rows `E a + e` that are 0 or at least 0,  and caps on sums of a
+    with  lower <= a <= upper,  a few rows `E a + e` that are 0 or at least 0,  caps on sums of a
 
 is the negative of the risk with the scores `Eᵀb - c - BᵀK x`, a hinge for each with these bounds,
 the square `xᵀKx / (2 λ)` and the linear term `e·b`. So the rows' multipliers b are its intercepts.
@@ -163,9 +163,9 @@ class DualInstance(Instance):
             product = Product(features, width, outputs, tuple(by_row))
             design = Design((count, width + block), _picks(self.balance.T, 0), (product,))
         self.order, costs = [], []
-        for rows, loss in self._losses(lower, upper, 2 * joined(form.curvatures)):
-            self.order.append(rows)
-            costs.append(Cost(loss, design.take(rows), -self.costs[rows]))
+        for kept, loss in self._losses(lower, upper, 2 * joined(form.curvatures)):
+            self.order.append(kept)
+            costs.append(Cost(loss, design.take(kept), -self.costs[kept]))
         if len(signed := np.flatnonzero(self.is_signed)):
             bound = Design(
                 (len(signed), width + block), (Pick(np.full(len(signed), -1.0), signed),)
@@ -329,7 +329,7 @@ class DualInstance(Instance):
                 if len(own) and (places := cells.rows(self.form.row_axis)):
                     z = cost.scores(image)
                     margin = Margin.of(
-                        cost, z, u and u[number], tolerance(self.risk, cost, x, image, z)
+                        cost, z, u[number] if u else None, tolerance(self.risk, cost, x, image, z)
                     )
                     found.append(margin.at(own, [each[rows[own] - first] for each in places]))
             first += cells.size

@@ -1,4 +1,4 @@
-"""The risk form of a model whose variables are the weights: read once, and given data for each fit."""
+"""The risk form of a model in its weights, which is read once and given data for each fit."""
 
 from __future__ import annotations
 
@@ -200,7 +200,7 @@ class PrimalForm:
     def _require_few_variables(self) -> None:
         """A variable for each row may be left only as the weights of a matrix."""
         affines = [scores.affine for scores in self.reader.scores]
-        weights = {e[0].name for a in affines for e in a.products + a.others} | {*self.coefficients}  # type: ignore[operator]
+        weights = {e[0].name for a in affines for e in a.products + a.others} | {*self.coefficients}
         for name, variable in self.variables.items():
             if variable.guards or (self.row_axis in variable.entry.shape and name not in weights):
                 raise NotRisk(f"{name} has an entry for each row, and is not a slack")
@@ -218,8 +218,9 @@ class PrimalForm:
 def _weight(form: Form) -> Sum:
     """The known multiple of a form whose sides are each one entry of a variable."""
     left, right = (
-        tuple(e.without(e.entry("primal")) for e in side) for side in (form.left, form.right)
-    )  # type: ignore[arg-type]
+        tuple(term.without(entry) for term in side if (entry := term.entry("primal")))
+        for side in (form.left, form.right)
+    )
     return terms.times(left, right)
 
 
@@ -262,7 +263,7 @@ class PrimalInstance(Instance):
             self.kernel = KernelWeights(gram, 0, end // gram.shape[0])
         self.risk = self._function(form.objective, False)
         self.limits = tuple(self._function(each, True) for each in form.limits)
-        ridge = sum(each.ridge for each in (self.risk, *self.limits))
+        ridge = sum((each.ridge for each in self.limits), self.risk.ridge)
         if self.kernel and not ridge[self.kernel.columns].all():
             raise NotRisk("the weights of its kernel have no square")
 
@@ -382,7 +383,7 @@ class PrimalInstance(Instance):
 
 
 class _Variables(Mapping[str, Any]):
-    """The variables of a problem. Those that the form took out are worked out when they are read."""
+    """The variables of a problem. Those that the form took out are worked out when read."""
 
     def __init__(self, instance: PrimalInstance, known: dict[str, Any]) -> None:
         self.instance, self.form, self.inputs = instance, instance.form, instance.numbers.inputs
@@ -414,8 +415,8 @@ class _Variables(Mapping[str, Any]):
             added = (
                 -loss.softness * loss.slopes(z, 0.0)
                 if isinstance(loss, Hinge)
-                else np.maximum(loss.floor - z, 0)
-            )  # type: ignore[attr-defined]
+                else np.maximum(loss.floor - z, 0)  # type: ignore[attr-defined]
+            )
             inside[name] = np.zeros(shape)
             inside[name].flat[cells.place(entry.at, shape)] = added / Known((factor,)).at(cells)
         return Numbers(self.inputs, {**self.known, **inside}) if inside else numbers

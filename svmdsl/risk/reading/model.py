@@ -213,11 +213,11 @@ class Reformulated:
             room = self._room(named)
             return {name: value * room for name, value in named.items()}
         if divided:
-            margin = self.bounds(found)[0]
+            margin = self.bounds(found)[0] or 0.0
             named = {
                 name: value * margin ** divided.variables.get(name, 0)
                 for name, value in named.items()
-            }  # type: ignore[operator]
+            }
             named |= {divided.margin: margin} if divided.margin else {}
         return {
             each.name: named[each.name]

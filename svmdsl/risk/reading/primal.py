@@ -195,7 +195,7 @@ class Reader:
                 name, cost = (
                     (square.entry.name, replace(square.entry, at=entry.at))
                     if square
-                    else (None, entry)
+                    else ("", entry)
                 )
             may_be_free = slack.lower is None and not is_smooth
             helps = may_be_free or (
@@ -266,8 +266,9 @@ class Reader:
         rises: bool = False,
         is_floored: bool = False,
     ) -> dict[str, Any]:
-        """What every charge has. If the loss `rises` with its one line, that may hold a smooth function.
-        If it `is_floored`, it is 0 where it has no line, so their shared guards become its own."""
+        """What every charge has. If the loss `rises` with its one line, that may hold a smooth
+        function. If it `is_floored`, it is 0 where it has no line, so their shared guards become
+        its own."""
         shared = tuple(
             test
             for test in (lines[0].guards if is_floored else ())

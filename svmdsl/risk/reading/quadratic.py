@@ -66,8 +66,8 @@ class Matrix:
 class Form:
     """The sum of `left[p] * matrix[p, q] * right[q]` over p, q and the indices `outer`.
 
-    Both sides are written at `matrix.down`. Where the form is a sum of squares, the matrix is one of
-    features, and stands for its product with its own transpose.
+    Both sides are written at `matrix.down`. Where the form is a sum of squares, the matrix is one
+    of features, and stands for its product with its own transpose.
     """
 
     matrix: Matrix
@@ -126,7 +126,7 @@ def _drawn_out(side: Sum, outer: tuple[Ix, ...]) -> tuple[Matrix, Sum] | None:
             return None
         rest = replace(term.without(pair[0]), summed=tuple(e for e in term.summed if e != pair[1]))
         parts.append(rest.at({pair[1].name: found.down}))
-    return found and (found, tuple(parts))
+    return (found, tuple(parts)) if found else None
 
 
 def _in_weight(weight: Term, left: Sum, right: Sum) -> tuple[Matrix, Sum] | None:

@@ -141,7 +141,7 @@ class Elimination:
         return [e for e in self.pieces.values() if name in terms.unknowns(sum(e.arguments, ()))]
 
     def _hold(self, variable: Variable) -> bool:
-        """Take the variable as a slack, if each constraint that it is in holds it up or spends it."""
+        """Take the variable as a slack, if each of its constraints holds it up or spends it."""
         name, holders, lines = variable.entry.name, [], []
         for relation, own in self._uses(name):
             factors = tuple(replace(e.without(e.entry("primal")), summed=()) for e in own)  # type: ignore[arg-type]

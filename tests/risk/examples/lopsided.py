@@ -1,4 +1,4 @@
-"""A penalty with a kink, under which a negative weight costs three times what a positive one does."""
+"""A penalty with a kink, under which a negative weight costs three times a positive one."""
 
 import numpy as np
 

@@ -49,13 +49,14 @@ class BoxQP:
                 totals.append(targets[place])
         group = np.append(np.where(group < 0, len(totals), group), len(totals))
         lower, upper, softness = np.column_stack([dual.box, [-np.inf, np.inf, 0]])
-        ends, extra = np.sort([lower * units, upper * units], axis=0), (0, sums + 1)
+        (least, most), extra = np.sort([lower * units, upper * units], axis=0), (0, sums + 1)
         at_zero = risk.stationary(np.zeros(risk.width), dual.split(np.zeros(count)))
         scores = dual.offset + dual.design.dot(risk.image(at_zero))
         return BoxQP(
             DualHessian(dual, units, softness / units**2),
             -np.pad(scores, extra) / units,
-            *ends,
+            least,
+            most,
             group.astype(np.int64),
             np.array([*totals, 0.0]),
             np.pad(balance.T[own_group < 0], ((0, 0), extra)) / units,

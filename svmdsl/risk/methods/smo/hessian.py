@@ -17,8 +17,9 @@ from svmdsl.risk.methods.dual import Dual
 class DualHessian:
     """`A @ K @ A.T / ridge`, plus a diagonal, in variables that are the multipliers times `units`.
 
-    Without a kernel, K holds the dot products of the features. Each score picks a few points of K, each for one output. What is left has low rank:
-    an intercept that has a square, or a score that adds up many points, as a mean does.
+    Without a kernel, K holds the dot products of the features. Each score picks a few points of K,
+    each for one output. What is left has low rank: an intercept that has a square, or a score that
+    adds up many points, as a mean does.
     """
 
     def __init__(self, dual: Dual, units: Array, separable: Array) -> None:

@@ -33,7 +33,7 @@ SHRINK_AFTER, SHRINK_TO = 8, 0.9
 They are set aside only when that leaves no more than this share."""
 
 PENALTY = 0.3
-"""The penalty on the coupling rows, as a share of the mean curvature. More would shorten the steps."""
+"""The penalty on the coupling rows, as a share of the mean curvature. More shortens the steps."""
 
 
 class Endless(Exception):
@@ -164,7 +164,7 @@ class Rounds:
         return chosen[np.argsort(active.group[chosen], kind="stable")]
 
     def _block(self, part: Active, slopes: Array) -> tuple[Array, Block]:
-        """The Hessian of these variables, and their problem with the penalty on the coupling rows."""
+        """The Hessian of these variables, and their problem with the coupling rows penalised."""
         penalised = hessian = self.box.hessian.block(part.places)
         if len(self.multipliers):
             penalised = np.dot(part.coupling * self.penalties, part.coupling.T)
@@ -179,7 +179,8 @@ class Rounds:
 
 
 def _largest(values: Array, count: int) -> Array:
-    """The places of so many largest values. `argpartition` is many times slower where most values are -inf."""
+    """The places of so many largest values. `argpartition` is many times slower where most values
+    are -inf."""
     least = np.partition(values, -count)[-count]
     above = np.flatnonzero(values > least)
     return np.append(above, np.flatnonzero(values == least)[: count - len(above)])

@@ -1,0 +1,124 @@
+"""Solving without the columns of a sparse matrix that have no entries.
+
+A LIBSVM file with one very large index has millions of them. If a model treats all columns alike,
+then one empty column can stand for the rest, so long as it ends with a weight of 0 at no cost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmdsl.compiler import Inputs
+from svmdsl.data import Dataset
+from svmdsl.fitting.in_risk_form import KernelSolution, Reading
+from svmdsl.language import tree as t
+from svmdsl.language.walk import children
+from svmdsl.normal.problem import Expanded
+from svmdsl.normal.terms import Entry
+from svmdsl.normal.trees import Ix
+from svmdsl.problem import Array
+from svmdsl.results.values import Values
+from svmdsl.risk.losses import Largest
+
+SPARE = 10
+"""Columns are left out if there are so many times as many as the matrix has entries."""
+
+
+@dataclass(frozen=True, eq=False)
+class UsedColumns:
+    """The columns of the matrix `name` that have entries. They lie along `axis`."""
+
+    problem: Expanded
+    given: Inputs
+    name: str
+    axis: str
+    used: Array
+
+    @staticmethod
+    def of(problem: Expanded, inputs: Inputs, data: Dataset) -> UsedColumns | None:
+        """None unless nearly all columns are empty, and the model treats them all alike."""
+        program, name = inputs.program, data.features or ""
+        matrix: Any = inputs.arrays.get(name)
+        if not (sparse.issparse(matrix) and matrix.ndim == 2) or matrix.shape[1] < SPARE * (
+            matrix.nnz + 10
+        ):
+            return None
+        axis = program.shapes[name][1]
+        is_alone = [*program.shapes[name], *(a for e in inputs.arrays for a in program.shapes[e])]
+        if program.written or program.stages[1:] or problem.unread or is_alone.count(axis) != 2:
+            return None
+        if isinstance(axis, str) and all(_is_alike(node, axis) for node in _nodes(problem)):
+            return UsedColumns(problem, inputs, name, axis, np.unique(matrix.tocsr().indices))
+        return None
+
+    def inputs(self, empty: int) -> Inputs:
+        """The inputs with these columns, and then so many empty ones."""
+        given, width = self.given, len(self.used) + empty
+        matrix = given.arrays[self.name].tocsr()
+        places = np.searchsorted(self.used, matrix.indices).astype(matrix.indptr.dtype)
+        matrix = sparse.csr_array((matrix.data, places, matrix.indptr), (matrix.shape[0], width))
+        arrays, lengths = {**given.arrays, self.name: matrix}, {**given.lengths, self.axis: width}
+        return replace(given, arrays=arrays, lengths=lengths)
+
+    def widened(self, found: KernelSolution, *readings: Reading) -> KernelSolution | None:
+        """The solution with all the columns, if that is what one empty column's comes to. The
+        readings are of the problem with one empty column and with two."""
+        if found.status != "optimal":
+            return None
+        one, two = (each.solver.whole for each in readings)
+        shapes = {name: each.entry.shape for name, each in self.problem.variables.items()}
+        last = (
+            np.take(found.variables[name], -1, shape.index(self.axis))
+            for name, shape in shapes.items()
+            if self.axis in shape
+        )
+        if (
+            any(isinstance(cost.loss, Largest) and not cost.design.products for cost in one.costs)
+            or any(map(np.any, last))
+            or not np.isclose(one.at(np.zeros(one.width)), two.at(np.zeros(two.width)), 1e-14, 0)
+        ):
+            return None
+        axes = {each.name: tuple(i.axis for i in each.at) for each in self.problem.relations}
+        variables, duals = self._padded(found.variables, shapes), self._padded(found.duals, axes)
+        return found.restated(Values(self.given, variables, duals))
+
+    def _padded(self, named: Mapping[str, Any], axes: Mapping[str, tuple]) -> dict[str, Any]:
+        """The arrays with the last column's values in every empty column."""
+        sources = np.full(self.given.lengths[self.axis], -1, np.int32)
+        sources[self.used] = np.arange(len(self.used))
+        padded = dict(named)
+        for name in named:
+            for place in (place for place, axis in enumerate(axes[name]) if axis == self.axis):
+                padded[name] = np.take(padded[name], sources, place)
+        return padded
+
+
+def _nodes(problem: Expanded) -> Iterator[t.Node]:
+    """Every factor and filter of the problem."""
+    pieces, variables = problem.pieces.values(), problem.variables.values()
+    sums = [problem.objective, *(each.body for each in problem.relations)]
+    sums += [*(a for e in pieces for a in e.arguments), *(e.lower or () for e in variables)]
+    for term in (term for each in (*sums, *(e.upper or () for e in variables)) for term in each):
+        yield from (*(base for base, _ in term.factors), *term.guards)
+    yield from (guard for each in problem.relations for guard in each.guards)
+    yield from (guard for each in variables for guard in each.guards)
+    yield from (guard for each in pieces for guard in each.guards + each.among)
+
+
+def _is_alike(node: t.Node, axis: str) -> bool:
+    """Whether the node says nothing of the axis's length, or of a column's place on it."""
+    if isinstance(node, Entry) and node.array is None:
+        return node.name != axis and all(
+            isinstance(index, Ix) and index.covers(own) if own == axis else _is_alike(index, axis)
+            for index, own in zip(node.at, node.shape, strict=True)
+        )
+    if isinstance(node, Ix):
+        return node.axis != axis
+    if isinstance(node, t.Name):
+        return node.name != axis and axis not in node.axes and node.symbol.kind != "let"
+    return not isinstance(node, t.Loop) and all(_is_alike(each, axis) for each in children(node))
