@@ -55,6 +55,16 @@ class Term:
         found = (base for base, _ in self.factors if isinstance(base, Entry) and base.role == role)
         return next(found, None)
 
+    @property
+    def unknown(self) -> str:
+        """The name of the variable or piece that the term holds, or "" if the term is known."""
+        return entry.name if (entry := self.entry("primal")) else ""
+
+    @property
+    def multiple(self) -> Term:
+        """The term without its variable or piece."""
+        return self.without(entry) if (entry := self.entry("primal")) else self
+
     def without(self, base: t.Expr) -> Term:
         return replace(self, factors=tuple(each for each in self.factors if each[0] != base))
 
