@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import partial
 
 from svmdsl.atoms.divide import RECIPROCAL
 from svmdsl.atoms.quadratic import PRODUCT, QUADRATIC, SQUARE
@@ -27,9 +28,16 @@ def convexity_errors(program: Program) -> Iterator[SvmError]:
             sides = [scaled(row.body, -1), row.body][: 1 + (row.operator == "==")]
             costs.setdefault(row.name, []).extend(sides)
         for name, sides in costs.items():
-            uses = (use for each in sides for use in uses_in(problem, each[::-1]))
+            context = partial(_context, problem)
+            uses = (use for each in sides for use in uses_in(problem, each[::-1], context))
             errors = filter(None, (_fault(problem, use, is_objective=not name) for use in uses))
             yield from list(errors)[:1]
+
+
+def _context(problem: Expanded, use: Use) -> Hashable:
+    """All that `_fault` reads from the pieces round a use."""
+    in_norm = any(_may_be_norm(problem, each) for each in use.path)
+    return use.slope(problem.signs.of), in_norm, all(map(_is_whole, use.path))
 
 
 def _fault(problem: Expanded, use: Use, is_objective: bool) -> SvmError | None:

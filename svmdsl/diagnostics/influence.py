@@ -26,7 +26,7 @@ class Mention:
     times_labels: bool
     times_features: bool
     is_summed: bool
-    inside: tuple[str, ...]
+    inside: frozenset[str]
     """The curved functions that the variable is inside."""
 
     @property
@@ -76,7 +76,8 @@ class Influence:
             return []
 
     def _mentions(self, value: Sum) -> list[Mention]:
-        return [self._mention(use) for use in uses_in(self._problem, value) if not use.piece]
+        uses = uses_in(self._problem, value, context=self._mention)
+        return [self._mention(use) for use in uses if not use.piece]
 
     def _mention(self, use: Use) -> Mention:
         terms = [each.weight[0] for each in use.path]
@@ -94,7 +95,7 @@ class Influence:
             sum(power for role, power in roles if role == "labels") % 2 == 1,
             any(role == "features" for role, _ in roles),
             any(term.summed for term in terms),
-            tuple(each.atom.name for each in pieces if each.atom is not PRODUCT),
+            frozenset(each.atom.name for each in pieces if each.atom is not PRODUCT),
         )
 
     def _role(self, base: t.Node) -> str | None:

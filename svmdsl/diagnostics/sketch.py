@@ -12,7 +12,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.checking.stages import problems
 from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.language.uses import is_known
-from svmdsl.normal import Expanded, Ix, Sum, expanded, trees
+from svmdsl.normal import Expanded, Ix, Sum, expanded, terms, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.pieces import SharedPieces, listed
 from svmdsl.normal.signs import Signs
@@ -20,12 +20,16 @@ from svmdsl.normal.signs import Signs
 
 class Sketch(Expander):
     """An expander that also takes slices, ranges and `concat`. It keeps the signs and directions
-    of their terms, but not which entries those are."""
+    of their terms, but not which entries those are. Each let is expanded once, however often it
+    is used."""
+
+    writes_out_lets = False
 
     def __init__(self, program: Program) -> None:
         super().__init__(program, SharedPieces(Signs(program, at_defaults=True)))
         statements = chain(*(at_unit_norm(each)[0] for each in problems(program.statements)))
         self.program = replace(program, statements=tuple(statements))
+        self._expansions: dict[object, tuple[tuple[Ix, ...], Sum]] = {}
 
     def problem(self, stage: int) -> Expanded:
         return expanded(self.program, stage, self)
@@ -44,6 +48,10 @@ class Sketch(Expander):
         self, node: t.Expr, at: tuple[t.Expr, ...] = (), guards: tuple[t.Expr, ...] = ()
     ) -> Sum:
         match node:
+            case t.Name() | t.Apply() if node.symbol.body and not is_known(node):
+                return self._defined(node, node.symbol, at)
+            case t.Conditional(_, test) if not is_known(test):
+                return super().expand(trees.inlined(node, {}), at, guards)
             case t.Call(_, (inner,)) if node.atom is SQUARED_ROOT:
                 return self.expand(inner, at, guards)
             case t.Slice(base, place, over):
@@ -52,3 +60,15 @@ class Sketch(Expander):
             case t.Rearranged("concat" | "diag", parts) if len(parts[0].axes) < 2:
                 return listed([self.expand(each, at[:1], guards) for each in parts], at[-1])
         return super().expand(node, at, guards)
+
+    def _defined(self, node: t.Expr, symbol: t.Symbol, at: tuple[t.Expr, ...]) -> Sum:
+        """The entry `at` of a let, or of a call of the model's own function."""
+        if (symbol, node) not in self._expansions:
+            parameters = (each.symbol for each in symbol.parameters)
+            given = dict(zip(parameters, getattr(node, "arguments", ()), strict=True))
+            own = self.across(node.axes, node.span)
+            value = self.expand(trees.inlined(symbol.body, given, deep=False), own)
+            self._expansions[symbol, node] = own, terms.collected(value)
+        own, value = self._expansions[symbol, node]
+        places = {index.name: place for index, place in zip(own, at, strict=False)}
+        return terms.placed(tuple(term.renewed() for term in value), places)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
@@ -43,21 +43,32 @@ class Use:
 
 
 def uses_in(
-    problem: Expanded, value: Sum, outer: Use | None = None, turn: Possible = POSITIVE
+    problem: Expanded, value: Sum, context: Callable[[Use], Hashable] | None = None
 ) -> Iterator[Use]:
-    """Each use, with a piece before what is inside it. The terms with one piece are one use."""
-    groups: dict[object, tuple[Entry, list[Term]]] = {}
-    for place, term in enumerate(value):
-        if entry := term.entry("primal"):
-            key = entry.name if entry.name in problem.pieces else place
-            groups.setdefault(key, (entry, []))[1].append(term)
-    for entry, own in groups.values():
-        weight = tuple(term.without(term.entry("primal") or entry) for term in own)
-        piece = problem.pieces.get(entry.name)
-        yield (use := Use(entry, piece, weight, value, outer, turn))
-        for place, argument in enumerate(piece.arguments if piece else ()):
-            assert piece is not None
-            yield from uses_in(problem, argument, use, _turn(problem, piece, place))
+    """Each use, with a piece before what is inside it. The terms with one piece are one use.
+
+    Exponentially many paths may lead to a shared piece. `context` gives all that the caller reads
+    from a path, and a piece is then entered only once in each context.
+    """
+    entered = set()
+
+    def inside(value: Sum, outer: Use | None, turn: Possible) -> Iterator[Use]:
+        groups: dict[object, tuple[Entry, list[Term]]] = {}
+        for place, term in enumerate(value):
+            if entry := term.entry("primal"):
+                key = entry.name if entry.name in problem.pieces else place
+                groups.setdefault(key, (entry, []))[1].append(term)
+        for entry, own in groups.values():
+            weight = tuple(term.without(term.entry("primal") or entry) for term in own)
+            piece = problem.pieces.get(entry.name)
+            yield (use := Use(entry, piece, weight, value, outer, turn))
+            visit = (entry.name, context(use)) if piece and context else object()
+            if piece and visit not in entered:
+                entered.add(visit)
+                for place, argument in enumerate(piece.arguments):
+                    yield from inside(argument, use, _turn(problem, piece, place))
+
+    return inside(value, None, POSITIVE)
 
 
 def _turn(problem: Expanded, piece: Piece, place: int) -> Possible:

@@ -36,6 +36,9 @@ _Exprs = tuple[t.Expr, ...]
 class Expander:
     """Expands the expressions of one program, and gathers their pieces."""
 
+    writes_out_lets = True
+    """Whether lets and calls are written out before `expand`. If not, a subclass expands them."""
+
     def __init__(self, program: Program, pieces: Pieces) -> None:
         self.pieces = pieces
         self._shapes = program.shapes
@@ -43,7 +46,7 @@ class Expander:
 
     def whole(self, node: t.Expr, at: _Exprs = ()) -> Sum:
         """The entry `at` of an expression that stands in no loop."""
-        return terms.collected(self.expand(trees.inlined(node, {}), at))
+        return terms.collected(self.expand(trees.inlined(node, {}, self.writes_out_lets), at))
 
     def constant(self, node: t.Expr) -> float | None:
         """The one number that a known expression is taken to be, if any."""
@@ -79,7 +82,7 @@ class Expander:
             logs = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
             weights = [each.arguments[0] for each in logs if each.span == node.span]
             if all(is_known(e) and self.pieces.signs.of_node(e)[1] >= 0 for e in weights):
-                return self.expand(meant, at, guards)
+                return self.expand(trees.inlined(meant, {}, deep=False), at, guards)
         found = application(node)
         is_operator = found and isinstance(node, t.Binary) and not found.atom.conjugate
         if found and not is_operator and not is_known(node):

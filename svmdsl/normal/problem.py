@@ -153,7 +153,7 @@ def _variable(expander: Expander, var: t.Var, symbol: t.Symbol) -> Variable:
 
 
 def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator[Relation]:
-    constraint = trees.inlined(written, {})
+    constraint = trees.inlined(written, {}, expander.writes_out_lets)
     outer, values = expander.entered(constraint.loops)
     constraint = trees.substituted(constraint, values)
     guards = (constraint.condition,) if constraint.condition else ()

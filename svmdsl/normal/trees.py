@@ -95,28 +95,28 @@ def indices_in(node: t.Node) -> list[Ix]:
     return [each for each in nodes if isinstance(each, Ix) and each.name not in own]
 
 
-def inlined(node: Any, local: Mapping[t.Symbol, t.Expr]) -> Any:
-    """The node with fresh indices, and with every let or function that hides an unknown written
-    out. `local` holds what the indices and parameters around the node stand for."""
+def inlined(node: Any, local: Mapping[t.Symbol, t.Expr], deep: bool = True) -> Any:
+    """The node with fresh indices and, if `deep`, with every let or function that hides an unknown
+    written out. `local` holds what the indices and parameters around the node stand for."""
     match node:
         case t.Name(symbol=symbol) if symbol in local:
             return (
                 local[symbol] if local[symbol].span.text else replace(local[symbol], span=node.span)
             )
-        case t.Name(symbol=symbol) if symbol.body and not symbol.is_known:
+        case t.Name(symbol=symbol) if deep and symbol.body and not symbol.is_known:
             return inlined(symbol.body, {})
-        case t.Apply(symbol=symbol):
+        case t.Apply(symbol=symbol) if deep:
             call = mapped(node, lambda each: inlined(each, local))
             given = zip((each.symbol for each in symbol.parameters), call.arguments, strict=True)
             return call if is_known(call) else inlined(symbol.body, dict(given))
         case t.Reduce() if square := as_squared_norm(node):
-            return inlined(square, local)
+            return inlined(square, local, deep)
         case t.Reduce() | t.Comprehension() | t.Constraint():
             own = []
             for loop in node.loops:
                 index = fresh(loop.over if isinstance(loop.over, str) else None)
                 own.append(replace(inlined(loop, local), name=index.name, symbol=index.symbol))
                 local = {**local, loop.symbol: index}
-            inside = mapped(replace(node, loops=()), lambda each: inlined(each, local))
+            inside = mapped(replace(node, loops=()), lambda each: inlined(each, local, deep))
             return replace(inside, loops=tuple(own))
-    return mapped(node, lambda child: inlined(child, local))
+    return mapped(node, lambda child: inlined(child, local, deep))
