@@ -157,7 +157,8 @@ def test_the_cause_of_a_constant_decision(old, new, cause):
 
 def test_features_that_say_nothing_are_not_blamed_on_the_model():
     data = {"X": np.array([[0.0], [1], [0], [1]]), "y": [1, 1, -1, -1]}
-    (warning,) = svmdsl.load("soft_margin").solve(data).warnings
+    tie, warning = svmdsl.load("soft_margin").solve(data).warnings
+    assert "b may be anywhere in [-1, 1]" in tie  # With w = 0, the hinges add up to 4 there.
     assert "costs more than it gains" in warning
 
 
