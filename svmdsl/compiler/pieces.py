@@ -15,11 +15,12 @@ from svmdsl.compiler.known import evaluate
 from svmdsl.compiler.labels import union
 from svmdsl.compiler.values import Value
 from svmdsl.language import tree
-from svmdsl.normal import Entry, Piece, Sum, as_array, terms, trees
+from svmdsl.normal import as_array, terms, trees
 from svmdsl.normal.expansion import Expander
-from svmdsl.normal.pieces import SharedPieces, Unreadable
+from svmdsl.normal.pieces import Piece, SharedPieces, Unreadable
 from svmdsl.normal.piecewise import Rounded
 from svmdsl.normal.signs import ROUNDING, Interval, Signs
+from svmdsl.normal.terms import Entry, Sum
 
 if TYPE_CHECKING:
     from svmdsl.compiler.evaluator import Evaluator, Frame

@@ -12,10 +12,10 @@ from svmdsl.atoms.signs import ANY, NEGATIVE
 from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
-from svmdsl.normal import Expanded, Sum
 from svmdsl.normal.directions import Use, is_free, uses_in
 from svmdsl.normal.pieces import Unreadable
-from svmdsl.normal.terms import scaled, unknowns
+from svmdsl.normal.problem import Expanded
+from svmdsl.normal.terms import Sum, scaled, unknowns
 
 
 def convexity_errors(program: Program) -> Iterator[SvmError]:

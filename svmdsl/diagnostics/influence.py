@@ -10,9 +10,9 @@ from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.walk import unindexed
-from svmdsl.normal import Entry, Ix, Sum
 from svmdsl.normal.directions import Use, uses_in
-from svmdsl.normal.terms import scaled, single
+from svmdsl.normal.terms import Entry, Sum, scaled, single
+from svmdsl.normal.trees import Ix
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,13 @@ from svmdsl.language import tree as t
 from svmdsl.language.checking.stages import problems
 from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.language.uses import is_known
-from svmdsl.normal import Expanded, Ix, Sum, expanded, terms, trees
+from svmdsl.normal import expanded, terms, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.pieces import SharedPieces, listed
+from svmdsl.normal.problem import Expanded
 from svmdsl.normal.signs import Signs
+from svmdsl.normal.terms import Sum
+from svmdsl.normal.trees import Ix
 
 
 class Sketch(Expander):

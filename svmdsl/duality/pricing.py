@@ -15,8 +15,9 @@ from svmdsl.duality.refusals import refusal
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.applications import application
-from svmdsl.normal import Relation, expanded, trees
+from svmdsl.normal import expanded, trees
 from svmdsl.normal.expansion import Expander
+from svmdsl.normal.problem import Relation
 from svmdsl.normal.terms import minus, scaled, single
 
 

@@ -10,7 +10,7 @@ import pytest
 from svmdsl import catalog, language
 from svmdsl.errors import SvmError
 from svmdsl.kernels import with_kernel
-from svmdsl.normal import canonical
+from svmdsl.normal.canonical import canonical
 from tests.compiler.plain import Plain
 from tests.compiler.random_models import Writer, random_values
 from tests.diagnostics.models import SOFT

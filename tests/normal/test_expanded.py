@@ -15,7 +15,8 @@ from svmdsl.diagnostics.convexity import convexity_errors
 from svmdsl.kernels import representer_form, with_kernel
 from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
-from svmdsl.normal import as_array, canonical, divided_by_margin, expanded, in_squares
+from svmdsl.normal import as_array, divided_by_margin, expanded, in_squares
+from svmdsl.normal.canonical import canonical
 from tests.compiler.plain import Plain
 from tests.compiler.random_models import Writer, random_values
 

@@ -9,7 +9,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.walk import literal, walk
 from svmdsl.model import Model, parse
-from svmdsl.normal import Canonical, canonical
+from svmdsl.normal.canonical import Canonical, canonical
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.study.equivalence.instances import Instance
