@@ -40,7 +40,10 @@ class Backend(ABC):
     takes_start = False
     """Whether the solver makes any use of a starting point."""
     speciality: str | None = None
-    """For a solver with a `refusal`, a few words on the only problems that it takes."""
+    """A few words on the only problems that the solver takes, if it `needs` anything."""
+    needs: str | None = None
+    """What a model must be, as the end of the sentence "smo needs ...". A solver that needs
+    anything works on the model itself, and takes no `Problem`."""
 
     @abstractmethod
     def version(self) -> str | None:
@@ -48,10 +51,6 @@ class Backend(ABC):
 
     def load(self, problem: Problem, settings: Settings) -> None:  # noqa: B027
         """Import or start what such a solve needs, so that its clock need not count that."""
-
-    def refusal(self, problem: Problem) -> str | None:
-        """The reason why a solver that needs a particular structure does not take this problem."""
-        return None
 
     def suitability(self, shape: Shape) -> Suitability:
         """How well the solver suits a problem that it takes."""

@@ -29,11 +29,8 @@ class RiskMethod(Backend):
     def version(self) -> str | None:
         return package_version("svmdsl") if not self.is_compiled or find_spec("numba") else None
 
-    def refusal(self, problem: Problem) -> str:
-        return f"{self.name} needs {self.needs}"
-
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
-        return Answer("unsolved", reason=self.refusal(problem))
+        return Answer("unsolved", reason=self.needs)
 
 
 NEWTON = RiskMethod(

@@ -52,14 +52,12 @@ def polish_cones(
         local, spread = tangents(flat, s, TIP)
         spread = spread[plain:, plain:]
         prices = np.atleast_1d(spsolve((spread.T @ spread).tocsc(), spread.T @ y[plain:]))
-        across, along = curvature(flat, s, np.append(y[:plain], spread @ prices), TIP)
-        bend = hessian_of(rows, across, along, deadline)
+        across, along = _curvature(flat, s, np.append(y[:plain], spread @ prices))
+        bend = _hessian(rows, across, along, deadline)
         if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
             break
         local = replace(local, objective=_with_curvature(flat.objective, bend, x))
-        slacks = Slacks.of(local)
-        start = np.where(helpers, slacks.reset(x), x)
-        exact = polish(slacks, start, np.append(y[:plain], prices), deadline)
+        exact = polish(Slacks.of(local), x, np.append(y[:plain], prices), deadline)
         if exact is None:
             break
         step, change = exact[0] - x, rows @ (exact[0] - x)
@@ -74,14 +72,14 @@ def polish_cones(
     return found
 
 
-def curvature(flat: Flat, s: Array, y: Array, near: float = 0.0) -> tuple[Any, Any]:
+def _curvature(flat: Flat, s: Array, y: Array) -> tuple[Any, Any]:
     """The result of `Cone.curvature`, for all the cones together."""
-    parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, near) for b in flat.cones]
+    parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, TIP) for b in flat.cones]
     across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
     return across, along
 
 
-def hessian_of(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
+def _hessian(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
     """The cones' curvature in the variables, given their rows. None if that is too large a job."""
     factor, counts = (along.T @ rows).tocsr(), np.diff(rows.indptr).astype(float)
     work = counts @ counts + np.sum(np.diff(factor.indptr) ** 2.0) + across.nnz

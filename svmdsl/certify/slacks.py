@@ -18,8 +18,6 @@ class Slacks:
     rows: Array
     columns: Array
     values: Array
-    alone: Array
-    """Whether the entry is the only slack of its row."""
 
     @staticmethod
     def of(flat: Flat) -> Slacks:
@@ -29,35 +27,13 @@ class Slacks:
         counts[flat.objective.hessian.columns] = np.inf
         for panel in flat.matrix.panels:
             counts[panel.columns] = np.inf
-        count = counts[entries.col]
-        single = (count == 1) & (entries.row < flat.plain)
+        count = np.where(entries.row < flat.plain, counts[entries.col], np.inf)
         least = np.full(height, np.inf)
         np.minimum.at(least, entries.row, count)
-        best = (
-            (count == least[entries.row])
-            & np.isfinite(counts[entries.col])
-            & (entries.row < flat.plain)
-        )
+        best = (count == least[entries.row]) & np.isfinite(count)
         alone = best & (np.bincount(entries.row[best], minlength=height)[entries.row] == 1)
-        kept = (alone | single) & (entries.data != 0)
-        return Slacks(flat, entries.row[kept], entries.col[kept], entries.data[kept], alone[kept])
-
-    def reset(self, x: Array) -> Array:
-        """The point with each slack at its cheapest value that keeps its own rows."""
-        flat = self.flat
-        rows, columns, values = (a[self.alone] for a in (self.rows, self.columns, self.values))
-        limits = x[columns] - flat.slacks(x)[rows] / values
-        low, high = np.full(len(x), -np.inf), np.full(len(x), np.inf)
-        below, above = (values > 0) | flat.equal[rows], (values < 0) | flat.equal[rows]
-        np.maximum.at(low, columns[below], limits[below])
-        np.minimum.at(high, columns[above], limits[above])
-        cost, curvature = flat.objective.linear, flat.objective.hessian.diagonal
-        idle = np.where(np.isinf(flat.lower) & np.isinf(flat.upper), x, 0.0)
-        cheapest = np.where(cost > 0, -np.inf, np.where(cost < 0, np.inf, idle))
-        np.divide(-cost, curvature, out=cheapest, where=curvature > 0)
-        moved = np.clip(np.clip(cheapest, low, high), flat.lower, flat.upper)
-        slack = np.bincount(columns, minlength=len(x)) > 0
-        return np.where(slack & np.isfinite(moved), moved, x)
+        kept = (alone | (count == 1)) & (entries.data != 0)
+        return Slacks(flat, entries.row[kept], entries.col[kept], entries.data[kept])
 
     def capped(self, y: Array, reduced: Array, over: Array) -> Array:
         """The multipliers, cut back to zero the reduced costs of the slacks `over`."""

@@ -98,7 +98,7 @@ def cases(solver: str) -> list[Case]:
     table = tomllib.loads(resources.files(__name__).joinpath("cases.toml").read_text("utf-8"))
     every = [Case(backend, name, parse(row["model"]).compile(), row) for name, row in table.items()]
     taken = (case for case in every if backend.takes(frozenset(features(case.problem))))
-    return [case for case in taken if not backend.refusal(case.problem)]
+    return [case for case in taken if not backend.needs]
 
 
 def _unit(vector: Array) -> Array:

@@ -36,12 +36,6 @@ from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 
 
-class _Start(NamedTuple):
-    sizes: dict[str, int]
-    """The size of each variable. An answer can start only a problem that has the same."""
-    answer: Answer
-
-
 class _Told(NamedTuple):
     """An answer with its ties in the middle, and what the risk form says of it."""
 
@@ -63,8 +57,7 @@ def solve_compiled(
     started = time.perf_counter()
     problem = compile_problem(inputs)
     seconds = {"compile": time.perf_counter() - started}
-    fits = isinstance(start, _Start) and start.sizes == _sizes(problem)
-    outcome = solving.solve(problem, solver, settings, start.answer if fits else None)  # type: ignore[attr-defined]
+    outcome = solving.solve(problem, solver, settings, start if isinstance(start, Answer) else None)
     seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
     answer, objective, bound = with_outer(outcome.answer, problem), None, math.inf
     has_value = problem.objective and answer.status not in ("infeasible", "unbounded")
@@ -85,17 +78,15 @@ def solve_compiled(
         violation=outcome.violation,
         problem=problem,
         answer=answer,
+        next_start=outcome.start,
     )
-
-
-def _sizes(problem: Problem) -> dict[str, int]:
-    return {name: block.size for name, block in problem.variables.items()}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CompiledSolution(KernelSolution):
     problem: Problem
     answer: Answer
+    next_start: Answer | None = None
     form: RiskForm | None = None
     in_risk_form: Reading | None = None
     """The problem as a risk, if it is one and the answer is optimal."""
@@ -205,7 +196,7 @@ class CompiledSolution(KernelSolution):
         return [*kernel_warnings(self.problem, self.answer), *told]
 
     def start(self) -> object:
-        return _Start(_sizes(self.problem), self.answer) if self.status == "optimal" else None
+        return self.next_start if self.status == "optimal" else None
 
     @cached_property
     def size(self) -> int:

@@ -17,10 +17,9 @@ from svmdsl.fitting.stage import Stage
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
-from svmdsl.rewrites import Chain, Step
+from svmdsl.rewrites import Chain, Step, scale
 from svmdsl.risk.solving import METHODS, Method
 from svmdsl.solving import Route
-from svmdsl.solving.conditioning import conditioned
 from svmdsl.wording import count
 
 MONOTONE = "take a monotone function off the objective, and put it back on the optimum"
@@ -160,25 +159,21 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
     if stage.reading and (methods := stage.methods()):
         return _in_risk_form(outline, stage, stage.reading, methods)
     plan = solving.plan(compile_problem(stage.inputs), stage.solver)
-    problem, choice = plan.problem, plan.first.choice
-    first = next(iter(choice.candidates), None)
-    chain = first.chain if first else plan.first.lifted
-    fallbacks = [each.backend.name for each in choice.candidates[1:]]
-    final = conditioned(chain.problem)
+    problem, route = plan.problem, plan.first
+    solvers, final = [backend.name for backend, _ in route.candidates], route.centred.then(scale)
     written = _as_written(problem)
     return replace(
         outline,
         written=written,
         rewrites=(
             *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
-            *(Rewritten(step.name, step.summary) for step in chain.steps),
             *(Rewritten(step.name, step.summary) for step in final.steps),
         ),
-        solved=_size(final.problem, choice.features),
-        solver=first.backend.name if first else None,
-        why=choice.why,
-        fallbacks=tuple(fallbacks),
-        otherwise=tuple(_other_route(route, plan.first) for route in plan.later),
+        solved=_size(final.problem, route.features),
+        solver=solvers[0] if solvers else None,
+        why=route.why,
+        fallbacks=tuple(solvers[1:]),
+        otherwise=tuple(_other_route(each, route) for each in plan.later),
     )
 
 

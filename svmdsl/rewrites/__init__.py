@@ -1,11 +1,6 @@
-"""Reformulations, one a file, each with its maps forward and back; and the registry of them."""
+"""Reformulations, one a file, each with its way back; and the order in which they run."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
-from svmdsl.problem import Status
-from svmdsl.rewrites.centre import centre, centre_rows
+from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.conic import conic
 from svmdsl.rewrites.endless_margin import endless_margin
@@ -24,32 +19,19 @@ from svmdsl.rewrites.strict import strict
 from svmdsl.rewrites.switches import switches
 from svmdsl.rewrites.unit_norm import unit_norm
 
-__all__ = ["CENTRING", "EXACT", "KERNELS", "LIFTING", "TENTATIVE", "Chain", "Step", "lift", "scale"]
-
-
-@dataclass(frozen=True)
-class Tentative:
-    """A rewrite whose answer may settle nothing, so that the problem must be solved without it."""
-
-    rewrite: Rewrite
-    sequels: tuple[tuple[Status, Rewrite], ...] = ()
-    """The rewrites to try before that, each if the rewritten problem ended in its status."""
-
+__all__ = ["EXACT", "KERNELS", "LAST", "TENTATIVE", "Chain", "Step", "lift", "scale"]
 
 KERNELS: list[Rewrite] = [factor, explicit, form]
 """These rewrites run first, until no kernel is left unformed. No other needs to know of kernels."""
 
-TENTATIVE: list[Tentative] = [
-    Tentative(unit_norm, (("optimal", endless_margin),)),
-    Tentative(relax),
-]
-"""A solve goes on with the first of these rewrites that applies."""
+TENTATIVE: dict[Rewrite, list[Rewrite]] = {unit_norm: [endless_margin], relax: []}
+"""A solve goes on with the first of these rewrites that applies. Its answer may settle nothing, so
+that the problem must be solved without it. Before that, the rewrites listed beside it are tried, if
+it did reach an optimum."""
 
 EXACT: list[Rewrite] = [strict, squared_variable, switches, square, conic, shorten]
 """These rewrites run until none applies, so none may undo another."""
 
-LIFTING: list[Rewrite] = [lift, narrow]
-"""These rewrites run once, and the solvers are judged on what they leave."""
-
-CENTRING: list[Rewrite] = [centre, centre_rows]
-"""These rewrites run once for each solver that is tried. `scale` comes last, and is retried."""
+LAST: list[Rewrite] = [lift, narrow, centre]
+"""These rewrites run once, and the solvers are judged on what they leave. Only `scale` follows,
+and it is tried again with other scales if an answer fails its check."""

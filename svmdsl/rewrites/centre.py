@@ -4,52 +4,25 @@ An intercept b is a continuous column a with no curvature that many rows share. 
 column A of variable w, put b = b′ - m·w with m = aᵀA / aᵀa. That leaves A - m·a in the rows, and
 the multipliers as they were. Only columns with cos² to a above ½ are moved, so sparse data stays
 sparse. The rows' constants are centred in the same way.
-
-A dual is the transpose of that. Its intercept is one equality e == 0, and its data lies along other
-equalities r == 0, which become r - m·e == 0. The point is then as it was, and the multiplier of e
-is its new self less m times the multipliers of r.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem import Expression, Point, Problem, Rows, Variables
+from svmdsl.problem import Expression, Problem, Rows, Variables
 from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.rewrites.step import Step, changing, restoring, substituted
-
-COLLINEAR = 1e-7
-"""With a cosine this near 1, a column and an intercept's leave half the digits of a sum of rows."""
-
-SAMPLE = 300
-"""The number of rows that are sampled to tell whether two columns are that near."""
+from svmdsl.rewrites.step import Step, restoring, rewritten
 
 MAX_INTERCEPTS = 200
 """The most intercepts that one block may have, as when there is one for each class."""
 
 
-def needs_centring(problem: Problem, bodies: Iterable[Expression]) -> bool:
-    """Whether these rows would lose digits uncentred, to judge by a sample of them. Centring copies
-    the data, so a method that can do without it asks first."""
-    intercepts = {block.name for block in _intercepts(problem)}
-    for body in (body for body in bodies if body.size and intercepts & body.linear.keys()):
-        some = body.take(np.linspace(0, body.size - 1, SAMPLE, dtype=int)).linear
-        for level in (each for name in intercepts & some.keys() for each in some[name].dense().T):
-            for block in (some[name] for name in some.keys() - intercepts):
-                lengths = np.sqrt(block.column_squares() * (level @ level))
-                if np.any(np.abs(block.tdot(level)) > (1 - COLLINEAR) * lengths):
-                    return True
-    return False
-
-
 def centre(problem: Problem) -> Step | None:
-    """Centre the columns of a primal."""
     intercepts = _intercepts(problem)
     done = {block.name for block in intercepts}
     after, shifts = problem, {}
@@ -59,42 +32,8 @@ def centre(problem: Problem) -> Step | None:
     if not shifts:
         return None
     old = {name: problem.variables[name].expression + shift for name, shift in shifts.items()}
-
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        return {name: x[name] - shift.value(x) for name, shift in shifts.items()}, {}
-
     summary = f"centre the data, taking {', '.join(shifts)} as the intercept"
-    return Step("centre", summary, after, restoring(old), forward)
-
-
-def centre_rows(problem: Problem) -> Step | None:
-    """Centre the rows of a dual."""
-    equalities = [r for r in problem.rows.values() if r.relation == "==" and not r.body.products]
-    for level in (rows for rows in equalities if rows.size == 1 and len(rows.body.linear) == 1):
-        ((name, own),) = level.body.linear.items()
-        found = {
-            rows.name: _means([own.transposed()], [block.transposed()], 0.9).toarray()[0]
-            for rows in equalities
-            if (block := rows.body.linear.get(name)) and block.is_dense and rows.body.names - {name}
-        }
-        if means := {each: m for each, m in found.items() if m.any()}:
-            return _less_multiples(problem, level, means)
-    return None
-
-
-def _less_multiples(problem: Problem, level: Rows, means: dict[str, Array]) -> Step:
-    changed = [
-        replace(rows, body=rows.body - level.body.mapped_by(Dense.of(means[name][:, None])))
-        for name, rows in problem.rows.items()
-        if name in means
-    ]
-
-    def shifted(y: Point, sign: int = -1) -> Point:
-        return {level.name: y[level.name] + sign * sum(m @ y[n] for n, m in means.items())}
-
-    summary = f"centre the data, by subtracting multiples of {level.name}"
-    after, back = problem.including(*changed), changing(duals=shifted, farkas=shifted)
-    return Step("centre", summary, after, back, lambda x, y: ({}, shifted(y, 1)))
+    return Step("centre", summary, after, restoring(old))
 
 
 def _intercepts(problem: Problem) -> list[Variables]:
@@ -173,15 +112,12 @@ def _shifted(problem: Problem, block: Variables, shift: Expression) -> Problem:
     for sign, bound, side in ((1.0, block.lower, "lower"), (-1.0, block.upper, "upper")):
         if len(kept := np.flatnonzero(np.isfinite(bound))):
             body = (moved.take(kept) + -bound[kept]).scaled(sign)
-            bounds.append(
-                Rows(problem.fresh(f"{block.name}_{side}"), body, ">=", block.grid.take(kept))
-            )
+            name = problem.fresh(f"{block.name}_{side}")
+            bounds.append(Rows(name, body, ">=", block.grid.take(kept)))
     free = replace(block, lower=np.full(block.size, -np.inf), upper=np.full(block.size, np.inf))
-    objective = substituted(replace(problem, rows={}, cones={}), {block.name: moved}).objective
-    centred = partial(_centred, name=block.name, shift=shift)
-    rows = [replace(r, body=centred(r.body)) for r in problem.rows.values()]
-    cones = [replace(c, head=centred(c.head), tail=centred(c.tail)) for c in problem.cones.values()]
-    return replace(problem, objective=objective).including(free, *rows, *cones, *bounds)
+    objective = problem.objective and problem.objective.substituted({block.name: moved})
+    after = rewritten(replace(problem, objective=None), lambda e: _centred(e, block.name, shift))
+    return replace(after, objective=objective and objective.simplified()).including(free, *bounds)
 
 
 def _centred(body: Expression, name: str, shift: Expression) -> Expression:

@@ -30,19 +30,9 @@ def conic(problem: Problem) -> Step | None:
     def folded(y: Point) -> Point:
         return {name: fold.dot(y[name]) for name, (_, fold) in made.items() if name in y}
 
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        return {}, {name: _unfolded(*made[name], x, y[name]) for name in made}
-
     after = problem.without(made).including(*(cones for cones, _ in made.values()))
     summary = "write each convex quadratic constraint as a second-order cone"
-    return Step("conic", summary, after, changing(duals=folded, farkas=folded), forward)
-
-
-def _unfolded(cones: Cones, fold: Operator, x: Point, y: Array) -> Array:
-    """The multipliers that lie along each cone's normal at x, and fold to y."""
-    normal = np.append(cones.head.value(x), -cones.tail.value(x))
-    lengths = y / fold.dot(normal)
-    return normal * np.append(lengths, lengths[cones.owners])
+    return Step("conic", summary, after, changing(duals=folded, farkas=folded))
 
 
 def _cones(rows: Rows) -> tuple[Cones, Operator]:

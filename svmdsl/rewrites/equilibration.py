@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem import Cones, Expression, Point, Problem, Rows, flatten
+from svmdsl.problem import Cones, Expression, Point, Problem, Rows
 from svmdsl.problem.flat import end_to_end
 from svmdsl.problem.operators import Array, Operator
 from svmdsl.problem.quadratic import expand
@@ -15,12 +14,6 @@ from svmdsl.problem.sizes import power_of_two, typical
 
 FAR = 1e15
 """Beside a number this large, rounding loses one that is near 1."""
-
-STEPS = 1000
-"""A first guess at the optimum, in steps of the cheapest block: a loss adds one for each row."""
-
-FEW_ROWS = 8
-"""With no more rows than this, as in a kernel's dual, flattening costs only the objective."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +37,7 @@ def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1
     if not problem.has_integers:
         size = float(power_of_two(stretch * _natural_size(problem, columns, rows, form)))
     if problem.cones:
-        levels = [*form.levels({name: s * size for name, s in columns.items()}).values()]
-        caps = _affordable(problem, form, value or STEPS * min(filter(None, levels), default=1.0))
-        columns, rows = _balanced(problem, form.coupled, size, caps)
+        columns, rows = _balanced(problem, form.coupled, size)
     degrees = {name: _degree(each.body) for name, each in problem.rows.items()}
     columns = {name: s * size for name, s in columns.items()}
     rows = {name: r / np.float64(size) ** degrees.get(name, 1) for name, r in rows.items()}
@@ -70,16 +61,11 @@ class Costs:
 
     def __init__(self, problem: Problem) -> None:
         places = problem.columns()
-        if problem.objective is None or problem.height > FEW_ROWS or problem.has_quadratic_rows:
-            form = expand(problem.objective or Expression(np.zeros(1)), places)
-        else:
-            form = flatten(problem).objective  # which is kept, as a kernel is costly to expand
+        form = expand(problem.objective or Expression(np.zeros(1)), places)
         diagonal = form.hessian.full_diagonal()
         self.slopes = {name: form.linear[place] for name, place in places.items()}
         self.curvatures = {name: diagonal[place] for name, place in places.items()}
-        self.coupled = {
-            name for name, place in places.items() if place.start in form.hessian.columns
-        }
+        self.coupled = {name for name, at in places.items() if at.start in form.hessian.columns}
 
     def levels(self, columns: Point) -> dict[str, float]:
         """What a step of 1 in each block costs, once it is scaled."""
@@ -103,14 +89,12 @@ class Costs:
 
 
 def _balanced(
-    problem: Problem, coupled: set[str], size: float = 1.0, caps: Mapping[str, float] = {}
+    problem: Problem, coupled: set[str], size: float = 1.0
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """The block that holds the most data sets the scale of its variables. Each later block is
     scaled to suit the variables that it shares with those before, and sets the rest's scale.
-    `size` is how large the balanced variables will be, and `caps` how large some can be."""
-    columns = {
-        name: np.ones(block.size) for name, block in problem.variables.items() if block.integer
-    }
+    `size` is how large the balanced variables will be."""
+    columns = {name: np.ones(v.size) for name, v in problem.variables.items() if v.integer}
     rows: dict[str, Array] = {}
 
     def follow(body: Expression, factors: Array) -> None:
@@ -123,9 +107,7 @@ def _balanced(
                 elif problem.variables[variable].orthonormal and problem.cones:
                     # A direction that the rows barely see would otherwise swamp its norm's cone.
                     sizes = np.full(len(sizes), sizes.max())
-                sizes = np.where(sizes > 0, sizes, typical(sizes))
-                least = size / caps.get(variable, np.inf)
-                columns[variable] = 1 / power_of_two(np.maximum(sizes, least))
+                columns[variable] = 1 / power_of_two(np.where(sizes > 0, sizes, typical(sizes)))
 
     for place, each in enumerate(_in_order(problem)):
         if isinstance(each, Rows):
@@ -141,29 +123,6 @@ def _balanced(
         follow(each.head, rows[each.name][: each.size])
         follow(each.tail, rows[each.name][each.size :])
     return {name: columns.get(name, np.ones(b.size)) for name, b in problem.variables.items()}, rows
-
-
-def _affordable(problem: Problem, form: Costs, value: float) -> dict[str, float]:
-    """For each block under a penalty such as `norm(w, p)`, the size at which that costs `value`."""
-    caps = {}
-    for cones in problem.cones.values():
-        helper = problem.variables.get(cones.defines or "")
-        if not helper or not helper.definition or len(helper.definition.parts) != 1:
-            continue
-        part = helper.definition.parts[0][0]
-        if (
-            len(part.names) == 1
-            and part.names <= problem.variables.keys()
-            and not part.constant.any()
-        ):
-            (name,) = part.names
-            points = ({name: np.full(problem.variables[name].size, each)} for each in (0, 1, 2.0))
-            free, unit, double = (
-                form.slopes[helper.name] @ helper.definition.value(x, helper.size) for x in points
-            )
-            if free == 0 and 0 < unit < double:
-                caps[name] = float((value / unit) ** (1 / np.log2(double / unit)))
-    return caps
 
 
 def _in_order(problem: Problem) -> list[Rows | Cones]:
@@ -232,12 +191,8 @@ def _restrained(
     levels, smaller = form.levels(columns), {}
     bodies = [rows.body for rows in problem.rows.values()]
     bodies += [cones.tail for cones in problem.cones.values() if cones.kind.has_unit]
-    shared = {
-        name
-        for body in bodies
-        for name, block in body.linear.items()
-        if block.as_diagonal() is None
-    }
+    blocks = (pair for body in bodies for pair in body.linear.items())
+    shared = {name for name, block in blocks if block.as_diagonal() is None}
     for name in shared - form.coupled:
         if not problem.variables[name].integer and form.curvatures[name].any():
             worth = value or min(level for level in levels.values() if level)

@@ -30,7 +30,7 @@ from svmdsl.problem.operators.pairwise.gram import Root
 from svmdsl.problem.sizes import without_negligible
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.form import as_squares
-from svmdsl.rewrites.step import Step, redefined, rewritten
+from svmdsl.rewrites.step import Step, redefined
 
 AGREE = 1e-9
 """The two problems must agree at a random point, to this share of the size of their terms."""
@@ -70,23 +70,18 @@ class _Factored:
             return None
         if not (self.gram.is_semidefinite and len(self._R)):
             return None
-        v = replace(
-            Variables.added(name, self._kept.shape[1]), span=self.block.span, orthonormal=True
-        )
-        after = rewritten(self.problem, self._changed).including(
-            v, *redefined(self.problem, self._changed)
-        )
+        v = replace(Variables.added(name, self._kept.shape[1]), span=self.block.span)
+        after = redefined(self.problem, self._changed).including(replace(v, orthonormal=True))
         random = np.random.default_rng(0)
         x = {n: random.standard_normal(each.size) for n, each in self.problem.variables.items()}
-        moved = {**x, **self._forward(x)}
+        moved = {**x, name: (self._vectors(x[name]) @ self._R.T).ravel()}
         for old, new in zip(expressions, after.expressions(), strict=True):
             error = np.abs(old.value(x) - new.value(moved))
             if np.any(error > AGREE * (old.magnitude(x) + new.magnitude(moved))):
                 return None
-        summary = (
-            f"solve for {name} in a basis of the kernel's space, of {len(self._R):,} directions"
-        )
-        return Step("factor", summary, after, self._back, lambda x, y: (self._forward(x), {}))
+        rank = len(self._R)
+        summary = f"solve for {name} in a basis of the kernel's space, of {rank:,} directions"
+        return Step("factor", summary, after, self._back)
 
     def _terms(self, expression: Expression) -> tuple[Term, ...]:
         """The kernel's terms on the block, if the block is seen through nothing else."""
@@ -150,9 +145,6 @@ class _Factored:
             parts.append(_product(term.left, middle, term.right.take(slice(rank)) @ self._kept))
         changed = reduce(add, parts) if parts else block @ self._kept
         return Expression(expression.constant, {**expression.linear, self.block.name: changed})
-
-    def _forward(self, x: Point) -> Point:
-        return {self.block.name: (self._vectors(x[self.block.name]) @ self._R.T).ravel()}
 
     def _vectors(self, a: Array) -> Array:
         return a.reshape(-1, self.gram.shape[1])

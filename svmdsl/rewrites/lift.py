@@ -22,45 +22,34 @@ from svmdsl.rewrites.step import Step
 def lift(problem: Problem) -> Step | None:
     if problem.objective is None or not is_sum_of_squares(problem.objective):
         return None
-    if all(_is_plain(each.left) for each in problem.objective.products):
-        return None
     after, objective = problem, problem.objective.affine_part
-    lifted: list[tuple[Variables, Rows, Products]] = []
+    lifted: dict[str, Products] = {}
     for each in problem.objective.products:
-        if not _is_plain(each.left):
-            residual = Variables.added(after.fresh("residual"), each.left.size)
-            body, grid = residual.expression - each.left, Grid.plain(residual.size)
-            rows = Rows(after.fresh(f"{residual.name}_is"), body, "==", grid)
-            after = after.including(residual, rows)
-            lifted.append((residual, rows, each))
-            named = residual.expression
-            each = Products(each.weights, named, named)
-        objective += Expression.product(each.left, each.right, each.weights)
-
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        values = {residual.name: squares.left.value(x) for residual, _, squares in lifted}
-        return values, {rows.name: _curvature(each) * values[r.name] for r, rows, each in lifted}
+        inner = each.left
+        if not _is_plain(inner):
+            residual = Variables.added(after.fresh("residual"), inner.size)
+            inner, name = residual.expression, after.fresh(f"{residual.name}_is")
+            tie = Rows(name, inner - each.left, "==", Grid.plain(inner.size))
+            after, lifted[name] = after.including(residual, tie), each
+        objective += Expression.product(inner, inner, each.weights)
+    if not lifted:
+        return None
 
     def back(answer: Answer) -> Answer:
-        if (x := answer.x) and (duals := answer.duals):
-            found = (_value(squares, x, duals[rows.name]) for _, rows, squares in lifted)
-            return replace(answer, squared=tuple(found))
-        return answer
+        if not (answer.x and answer.duals):
+            return answer
+        found = [_value(each, answer.x, answer.duals[name]) for name, each in lifted.items()]
+        return replace(answer, squared=tuple(found))
 
     summary = "give each squared expression a variable of its own"
-    after = replace(after, objective=objective)
-    return Step("lift", summary, after, back, forward)
-
-
-def _curvature(squares: Products) -> Array:
-    return 2 * squares.weights.tdot(np.ones(1))
+    return Step("lift", summary, replace(after, objective=objective), back)
 
 
 def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
     """The squared value, and its rounding error. The value is also the multiplier of its row
     over 2c, which is the more accurate, and is used where the two agree but for rounding."""
     direct, error = squares.left.value(x), ROUNDING * squares.left.magnitude(x)
-    curvature = _curvature(squares)
+    curvature = 2 * squares.weights.tdot(np.ones(1))
     implied = np.divide(duals, curvature, out=direct.copy(), where=curvature > 0)
     return np.where(np.abs(implied - direct) <= error, implied, direct), 2 * error
 

@@ -30,13 +30,13 @@ def narrow(problem: Problem) -> Step | None:
         dense = sum(part.shape[0] for part in parts if part.is_dense)
         if 0 < 2 * height <= min(block.size, 4 * dense) and name not in problem.curved:
             seen = np.vstack([part.dense() for part in parts])
-            if maps := _basis(seen):
-                return _narrowed(problem, block, *maps)
+            if (B := _basis(seen)) is not None:
+                return _narrowed(problem, block, B)
     return None
 
 
-def _basis(A: Array) -> tuple[Array, Array] | None:
-    """B, and the matrix that takes w to z."""
+def _basis(A: Array) -> Array | None:
+    """The matrix B, or None if the range of A is in doubt."""
     columns = _lengths(A, axis=0)
     A = A / columns
     A /= _lengths(A, axis=1)[:, None]
@@ -46,8 +46,7 @@ def _basis(A: Array) -> tuple[Array, Array] | None:
     kept = values > CLEAR * values[0]
     if not kept.any() or np.any(values[~kept] > ROUNDING * values[0]):
         return None
-    V, values = V[:, kept], values[kept]
-    return V / values / columns[:, None], (V * values * columns[:, None]).T
+    return V[:, kept] / values[kept] / columns[:, None]
 
 
 def _lengths(A: Array, axis: int) -> Array:
@@ -55,9 +54,8 @@ def _lengths(A: Array, axis: int) -> Array:
     return np.where(lengths > 0, lengths, 1.0)
 
 
-def _narrowed(problem: Problem, w: Variables, B: Array, inverse: Array) -> Step:
+def _narrowed(problem: Problem, w: Variables, B: Array) -> Step:
     z = Variables.added(w.name, B.shape[1])
     old = {w.name: Expression(np.zeros(w.size), {z.name: Dense.of(B)})}
-    after, back = substituted(problem, old).including(z), restoring(old)
     summary = f"solve for the {z.size:,} directions in {w.name} that its rows can tell apart"
-    return Step("narrow", summary, after, back, lambda x, y: ({z.name: inverse @ x[w.name]}, {}))
+    return Step("narrow", summary, substituted(problem, old).including(z), restoring(old))

@@ -48,4 +48,4 @@ def relax(problem: Problem) -> Step | None:
         return changing(duals=signed, farkas=signed)(answer)
 
     summary = "cap the norm in place of fixing it, and accept the answer only if it meets the cap"
-    return Step("relax", summary, relaxed, back, lambda x, y: ({}, signed(y)))
+    return Step("relax", summary, relaxed, back)

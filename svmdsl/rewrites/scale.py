@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Diagonal, Expression, Point, Problem
+from svmdsl.problem import Answer, Cones, Diagonal, Expression, Point, Problem, Rows, Variables
 from svmdsl.rewrites.equilibration import FAR, Scales, equilibrate
 from svmdsl.rewrites.step import Step, restoring, substituted
 
@@ -22,34 +22,20 @@ from svmdsl.rewrites.step import Step, restoring, substituted
 def scale(problem: Problem, scales: Scales | None = None) -> Step:
     scales = scales or equilibrate(problem)
     columns, rows, divisor = scales.columns, scales.rows, scales.objective
-    changes = {
-        name: Expression(np.zeros(len(s)), {name: Diagonal(s)})
-        for name, s in columns.items()
-        if np.any(s != 1)
-    }
+    resized = {name: s for name, s in columns.items() if np.any(s != 1)}
+    changes = {n: Expression(np.zeros(len(s)), {n: Diagonal(s)}) for n, s in resized.items()}
     after = substituted(problem, changes)
-    variables = (
-        replace(
-            v,
-            lower=np.where(v.lower > -FAR * columns[name], v.lower / columns[name], -np.inf),
-            upper=np.where(v.upper < FAR * columns[name], v.upper / columns[name], np.inf),
-            definition=None,
-        )
-        for name, v in after.variables.items()
-    )
+    blocks: list[Variables | Rows | Cones] = []
+    for name, v in after.variables.items():
+        lower = np.where(v.lower > -FAR * columns[name], v.lower / columns[name], -np.inf)
+        upper = np.where(v.upper < FAR * columns[name], v.upper / columns[name], np.inf)
+        blocks.append(replace(v, lower=lower, upper=upper, definition=None))
+    blocks += [replace(r, body=r.body.scaled(rows[name])) for name, r in after.rows.items()]
+    for name, c in after.cones.items():
+        heads, tails = np.split(rows[name], [c.size])
+        blocks.append(replace(c, head=c.head.scaled(heads), tail=c.tail.scaled(tails)))
     objective = after.objective and after.objective.scaled(1 / divisor)
-    after = replace(after, objective=objective).including(
-        *variables,
-        *(replace(r, body=r.body.scaled(rows[name])) for name, r in after.rows.items()),
-        *(
-            replace(
-                c,
-                head=c.head.scaled(rows[name][: c.size]),
-                tail=c.tail.scaled(rows[name][c.size :]),
-            )
-            for name, c in after.cones.items()
-        ),
-    )
+    after = replace(after, objective=objective).including(*blocks)
 
     def times(y: Point, factor: float = 1.0) -> Point:
         return {name: values * rows[name] * factor for name, values in y.items()}
@@ -58,8 +44,5 @@ def scale(problem: Problem, scales: Scales | None = None) -> Step:
         answer = restoring(changes, duals=lambda y: times(y, divisor), farkas=times)(answer)
         return answer if answer.bound is None else replace(answer, bound=answer.bound * divisor)
 
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        return {n: x[n] / columns[n] for n in x}, {n: y[n] / rows[n] / divisor for n in y}
-
     summary = "scale the variables, rows and objective to sizes near 1"
-    return Step("scale", summary, after, back, forward)
+    return Step("scale", summary, after, back)

@@ -13,10 +13,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from svmdsl.problem import Array, Cones, Dense, Expression, Point, Problem
+from svmdsl.problem import Cones, Dense, Expression, Point, Problem
 from svmdsl.problem.cones import SECOND_ORDER
 from svmdsl.problem.quadratic import layout
-from svmdsl.rewrites.centre import needs_centring
 from svmdsl.rewrites.step import LONG, Step, changing
 
 TALL = 4
@@ -33,8 +32,7 @@ def shorten(problem: Problem) -> Step | None:
             continue
         tall = np.bincount(cones.owners, minlength=cones.size).min() >= TALL * (width + 1)
         filled = tail.size * width <= FULLEST * tail.coefficients
-        # Centring needs to see the intercept's column, and Q would hide it.
-        if tall and filled and not needs_centring(problem, [tail]):
+        if tall and filled:
             return _step(problem, cones)
     return None
 
@@ -52,12 +50,7 @@ def _step(problem: Problem, cones: Cones) -> Step:
         long = (Q @ each for Q, each in zip(bases, np.split(tails, count), strict=True))
         return {cones.name: np.concatenate([heads, *long])}
 
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        given: list[Array] = np.split(y[cones.name], np.cumsum([count, *map(len, bases)])[:-1])
-        tails = (each @ Q for Q, each in zip(bases, given[1:], strict=True))
-        return {}, {cones.name: np.concatenate([given[0], *tails])}
-
     owners = np.repeat(np.arange(count), whole.shape[1])
     after = problem.including(replace(cones, tail=short, owners=owners))
     summary = f"replace the {tail.size:,} rows in a norm by {len(R):,} with the same norm"
-    return Step("shorten", summary, after, changing(duals=lengthened, farkas=lengthened), forward)
+    return Step("shorten", summary, after, changing(duals=lengthened, farkas=lengthened))

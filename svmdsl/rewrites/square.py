@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Dense, Expression, Point, Problem
+from svmdsl.problem import Answer, Dense, Expression, Problem
 from svmdsl.rewrites.sphere import sole_norm
 from svmdsl.rewrites.step import Step
 
@@ -25,11 +25,8 @@ def square(problem: Problem) -> Step | None:
     if slope <= 0:
         return None
     offset = float(problem.objective.constant[0])
-    squared = replace(
-        problem.without([name, cone.name]),
-        objective=Expression.product(cone.tail, cone.tail, Dense.row(np.full(cone.tail.size, 0.5))),
-        maximize=False,
-    )
+    objective = Expression.product(cone.tail, cone.tail, Dense.row(np.full(cone.tail.size, 0.5)))
+    squared = replace(problem.without([name, cone.name]), objective=objective, maximize=False)
 
     def back(answer: Answer) -> Answer:
         if answer.x is None:
@@ -43,9 +40,5 @@ def square(problem: Problem) -> Step | None:
             duals[cone.name] = slope * np.append(1, -cone.tail.value(answer.x) / norm[0])
         return replace(answer, x={**answer.x, name: norm}, duals=duals, bound=bound)
 
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        rate = cone.norms(x)[0] / slope
-        return {}, {row: dual * rate for row, dual in y.items()}
-
     summary = "minimise half the square of the norm, which has the same best point"
-    return Step("square", summary, squared, back, forward, changes_objective=True)
+    return Step("square", summary, squared, back, changes_objective=True)

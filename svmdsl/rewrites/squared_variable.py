@@ -62,13 +62,6 @@ def _step(block: Variables, problem: Problem) -> Step:
                 whole += square.expression.mapped_by(each.weights @ Sparse(both.tocsr()))
         return whole
 
-    after = problem.without([name]).including(
-        square,
-        *(replace(rows, body=changed(rows.body)) for rows in problem.rows.values()),
-        *redefined(problem, changed),
-    )
-    after = replace(after, objective=problem.objective and changed(problem.objective))
-
     def back(answer: Answer) -> Answer:
         if answer.x is None:
             return answer
@@ -81,6 +74,5 @@ def _step(block: Variables, problem: Problem) -> Step:
         return replace(answer, x=x, ray={**answer.ray, name: np.sqrt(abs(answer.ray[square.name]))})
 
     summary = f"solve for the square of {name}, which appears only squared"
-    return Step(
-        "squared variable", summary, after, back, lambda x, y: ({square.name: x[name] ** 2}, {})
-    )
+    after = redefined(problem, changed).without([name]).including(square)
+    return Step("squared variable", summary, after, back)

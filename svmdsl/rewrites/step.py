@@ -1,12 +1,12 @@
-"""A rewrite that has been applied: the new problem, and the maps to it and back from it."""
+"""A rewrite that has been applied: the new problem, and the way back from it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from svmdsl.problem import Answer, Expression, Point, Problem, Variables
+from svmdsl.problem import Answer, Expression, Point, Problem
 
 LONG = 200
 """The rewrites that are only for speed leave shorter blocks as the user wrote them."""
@@ -17,16 +17,15 @@ Back: TypeAlias = Callable[[Answer], Answer]
 
 @dataclass(frozen=True)
 class Step:
-    """Its maps may leave in blocks that the other problem lacks: `Chain` drops them."""
+    """One rewrite of one problem. `back` may leave in blocks that the problem before lacks, since
+    `Chain` drops them."""
 
     name: str
     summary: str
-    """What it did, in a line of plain words."""
+    """What the rewrite did, in a line of plain words."""
     problem: Problem
     back: Back = lambda answer: answer
     """Gives `unsolved`, with the reason, where the answer does not settle the problem before."""
-    forward: Callable[[Point, Point], tuple[Point, Point]] = lambda x, y: ({}, {})
-    """From a start's point and duals, the blocks of each that are new or changed."""
     changes_objective: bool = False
 
 
@@ -54,12 +53,15 @@ def rewritten(problem: Problem, changed: Callable[[Expression], Expression]) -> 
     )
 
 
-def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> Iterator[Variables]:
-    """The helpers that stand for a function, with a change made to its arguments."""
+def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> Problem:
+    """`rewritten`, with the change also made to the function that each helper stands for."""
     for helper in problem.variables.values():
         if definition := helper.definition:
             parts = tuple((changed(part), owners) for part, owners in definition.parts)
-            yield replace(helper, definition=replace(definition, parts=parts))
+            problem = problem.including(
+                replace(helper, definition=replace(definition, parts=parts))
+            )
+    return rewritten(problem, changed)
 
 
 def changing(**maps: Callable[[Point], Point]) -> Back:

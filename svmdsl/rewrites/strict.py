@@ -41,9 +41,8 @@ def _judged(answer: Answer, blocks: list[Rows]) -> Answer:
     if all(_hold(rows, answer.x, noise) for rows in blocks):
         return answer
     reason = "a strict inequality can at best be met with equality"
-    return Answer(
-        "infeasible", farkas=answer.duals, bound_source=answer.bound_source, reason=reason
-    )
+    source = answer.bound_source
+    return Answer("infeasible", farkas=answer.duals, bound_source=source, reason=reason)
 
 
 def _hold(rows: Rows, x: Point, noise: float) -> bool:
@@ -70,19 +69,10 @@ def _scaled(problem: Problem, blocks: list[Rows]) -> Step:
         x = {name: value / (overshoot or 1) for name, value in answer.x.items()}
         return replace(answer, x=x, duals=None)
 
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        room = _room(blocks, x)
-        return {name: value / room for name, value in x.items() if room > 0}, {}
-
     summary = (
         "the rows scale with the point, so ask for >= 1, then scale the point to fit its bounds"
     )
-    return Step("strict", summary, problem.including(*unboxed, *raised), back, forward)
-
-
-def _room(blocks: list[Rows], x: Point) -> float:
-    """The least by which any of the rows holds."""
-    return min(float(rows.body.value(x).min(initial=np.inf)) for rows in blocks)
+    return Step("strict", summary, problem.including(*unboxed, *raised), back)
 
 
 def _overshoot(block: Variables, x: Point) -> float:
@@ -93,13 +83,10 @@ def _overshoot(block: Variables, x: Point) -> float:
 
 def _widest(problem: Problem, blocks: list[Rows]) -> Step:
     slack = Variables.added(problem.fresh("slack"), 1, 0, 1)
-    widened = [
-        replace(
-            rows, body=rows.body - slack.expression.take(np.zeros(rows.size, int)), relation=">="
-        )
-        for rows in blocks
-    ]
-    widest = replace(problem.including(slack, *widened), objective=-slack.expression, maximize=True)
+    widest = replace(problem.including(slack), objective=-slack.expression, maximize=True)
+    for rows in blocks:
+        room = slack.expression.take(np.zeros(rows.size, int))
+        widest = widest.including(replace(rows, body=rows.body - room, relation=">="))
 
     def back(answer: Answer) -> Answer:
         answer = _judged(answer, blocks)
@@ -107,8 +94,5 @@ def _widest(problem: Problem, blocks: list[Rows]) -> Step:
             return replace(answer, duals=None, bound=None)
         return Answer("feasible", answer.x)
 
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        return {slack.name: np.clip([_room(blocks, x)], 0, 1)}, {}
-
     summary = "maximise the room that all strict rows have in common, which must come out positive"
-    return Step("strict", summary, widest, back, forward, changes_objective=True)
+    return Step("strict", summary, widest, back, changes_objective=True)

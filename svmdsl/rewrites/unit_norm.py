@@ -17,7 +17,7 @@ from functools import partial
 
 import numpy as np
 
-from svmdsl.problem import Answer, Cones, Expression, Point, Problem, Rows, Variables
+from svmdsl.problem import Answer, Cones, Expression, Problem, Rows, Variables
 from svmdsl.rewrites.sphere import Sphere, spheres
 from svmdsl.rewrites.step import Step, sole_term, substituted
 
@@ -50,17 +50,8 @@ def unit_norm(problem: Problem) -> Step | None:
     cone = Cones(problem.fresh("norm_cone"), norm.expression, vector, owners, defines=norm.name)
     shortest = replace(parts.rest.including(norm, cone), objective=norm.expression, maximize=False)
     summary = f"divide through by {parts.margin}, and minimise the norm in place of fixing it"
-
-    def forward(x: Point, y: Point) -> tuple[Point, Point]:
-        size = x[parts.margin][0] if x[parts.margin][0] > 0 else np.nan  # which drops the start
-        rate = parts.gain * size**2 / parts.sphere.radius
-        x = {name: x[name] / size ** parts.weights[name] for name in parts.rest.variables}
-        y = {name: y[name] * size ** parts.weights[name] / rate for name in parts.rest.rows}
-        y[cone.name] = np.append(1, -cone.tail.value(x) / cone.norms(x)[0])
-        return {**x, norm.name: cone.norms(x)}, y
-
     back = partial(_back, parts=parts, problem=problem)
-    return Step("unit norm", summary, shortest, back, forward, changes_objective=True)
+    return Step("unit norm", summary, shortest, back, changes_objective=True)
 
 
 def find_margin(problem: Problem) -> MarginProblem | None:
@@ -71,19 +62,14 @@ def find_margin(problem: Problem) -> MarginProblem | None:
     signs = [rows for rows in problem.rows.values() if _says_positive(rows, margin)]
     for sphere in spheres(problem):
         rest = problem.without([*sphere.blocks, *(rows.name for rows in signs)])
-        if (
-            margin in sphere.vector.names
-            or sphere.vector.constant.any()
-            or margin not in rest.variables
-        ):
+        normal = sphere.vector
+        if margin in normal.names or normal.constant.any() or margin not in rest.variables:
             continue
-        weights = _weights(rest, {margin, *sphere.vector.names})
+        weights = _weights(rest, {margin, *normal.names})
         if weights and not any(rows.relation == ">" for rows in rest.rows.values()):
             fixed = substituted(replace(rest, objective=None), {margin: Expression(np.ones(1))})
-            positive = any(rows.relation == ">" for rows in signs)
-            return MarginProblem(
-                margin, -term[1], sphere, weights, fixed.without([margin]), positive
-            )
+            fixed, positive = fixed.without([margin]), any(r.relation == ">" for r in signs)
+            return MarginProblem(margin, -term[1], sphere, weights, fixed, positive)
     return None
 
 
@@ -130,11 +116,8 @@ def _monomials(expression: Expression) -> set[tuple[str, ...]]:
 def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
     margin, sphere, weights = parts.margin, parts.sphere, parts.weights
     if answer.status == "infeasible":
-        if parts.positive:
-            return answer
-        return Answer(
-            "unsolved", reason=f"no point has {margin} > 0, so the best {margin} is 0 or less"
-        )
+        reason = f"no point has {margin} > 0, so the best {margin} is 0 or less"
+        return answer if parts.positive else Answer("unsolved", reason=reason)
     if answer.x is None:
         return answer
     norm = float(np.linalg.norm(sphere.vector.value(answer.x)))
@@ -149,9 +132,8 @@ def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
     if answer.duals is not None:
         rate = parts.gain * size**2 / sphere.radius
         duals = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
-        duals |= {
-            name: answer.duals[name] * rate / size ** weights[name] for name in parts.rest.rows
-        }
+        for name in parts.rest.rows:
+            duals[name] = answer.duals[name] * rate / size ** weights[name]
         duals[sphere.rows.name] = np.array([-parts.gain / (norm * sphere.slope)])
     if answer.bound is not None and answer.bound > 0:
         bound = problem.cost(x) + parts.gain * (size - sphere.radius / answer.bound)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl import certify
-from svmdsl.backends import Backend, Settings, find
+from svmdsl.backends import Backend, Settings
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.problem import Answer, Feature, Point, Problem, flatten
 from svmdsl.problem.choices import choices
@@ -50,12 +50,16 @@ class Attempt:
     def has_time(self) -> bool:
         return not self.deadline.passed
 
+    @property
+    def general(self) -> Attempt:
+        """The attempt with Clarabel, for a problem that this solver may not take, or be slow on."""
+        return replace(self, backend=Clarabel(), settings=Settings())
+
     def claim(self, problem: Problem, start: Answer | None = None) -> Answer:
         if not self.has_time:
             return Answer("unsolved", reason="the time limit was reached")
-        return self.backend.solve(
-            problem, replace(self.settings, time_limit=self.deadline.limit), start
-        )
+        settings = replace(self.settings, time_limit=self.deadline.limit)
+        return self.backend.solve(problem, settings, start)
 
     def answer(
         self, problem: Problem, features: frozenset[Feature], start: Answer | None = None
@@ -78,9 +82,7 @@ class Attempt:
         return replace(answer, reason=f"{self.backend.name} said {claim.status}, but {why}")
 
     def _convex(self, problem: Problem, claim: Answer) -> Answer:
-        if claim.status == "infeasible" and (
-            proof := certify.prove_infeasible(problem, claim.farkas, self.deadline)
-        ):
+        if claim.status == "infeasible" and (proof := self._refuted(problem, claim.farkas)):
             return proof
         if claim.status == "unbounded" and (proof := self._unbounded(problem, claim)):
             return proof
@@ -96,25 +98,22 @@ class Attempt:
     def _unattained(self, problem: Problem, best: Answer, last: Answer) -> Answer | None:
         """An `unsolved` answer, if the infimum is only approached or that cannot be ruled out.
         `last` has the point and multipliers to judge by."""
-        if (weights := certify.loosening(problem, last, self.last)) is None:
+        if (weights := certify.loosening(problem, last)) is None:
             return None
         directions = asymptote(problem, weights)
-        # This solver may take only the class that it was chosen for, or be slow on any other.
-        general = replace(self, backend=find("clarabel"), settings=Settings())
-        claim = general.claim(directions)
+        claim = self.general.claim(directions)
         if claim.x is None or claim.status != "optimal":
             reason = "its optimum could not be shown to be attained"
             doubt = replace(best, status="unsolved", duals=None, reason=reason)
             return doubt if best.status == "optimal" else None
         if directions.cost(claim.x) > -LEAST_GAIN:
             return None
-        ray = _cleaned(general._point(directions, claim).x or claim.x)
+        ray = _cleaned(self._point(directions, claim).x or claim.x)
         flat = flatten(problem)
         costs = flat.objective.linear * flat.join_point(ray)
         if costs.sum() > RELATIVE * np.abs(costs).sum():
             return None
-        bare = replace(problem, objective=None)
-        x = best.x or general._point(bare, general.claim(bare)).x
+        x = best.x or self.general._any_point(problem)
         if x is None or directions.cost(ray) > -LEAST_GAIN:
             return None
         return replace(best, status="unsolved", x=x, duals=None, ray=ray, reason=NO_OPTIMUM)
@@ -134,7 +133,17 @@ class Attempt:
         found = self.claim(loose)
         checked = self._point(loose, found)
         farkas = farkas_from(problem, found if checked.duals is None else checked)
-        return None if farkas is None else certify.prove_infeasible(problem, farkas, self.deadline)
+        return None if farkas is None else self._refuted(problem, farkas)
+
+    def _refuted(self, problem: Problem, farkas: Point | None) -> Answer | None:
+        return certify.prove_infeasible(problem, farkas, self.deadline)
+
+    def _any_point(self, problem: Problem) -> Point | None:
+        bare = replace(problem, objective=None)
+        claim = self.claim(bare)
+        if claim.x is not None and problem.has_integers:
+            return certify.within_domains(problem, claim.x)
+        return self._point(bare, claim).x
 
     def _unbounded(self, problem: Problem, claim: Answer) -> Answer | None:
         """A feasible point and a ray that prove the problem unbounded, if they are found."""
@@ -145,15 +154,8 @@ class Attempt:
             return None
         found = self._point(directions, self.claim(directions)).x
         rays = [_cleaned(ray) for ray in (found, claim.ray) if ray and directions.cost(ray) < 0]
-        if not rays:
-            return None
         # A solver's last point on the way to infinity is no good start for the ray.
-        bare = replace(problem, objective=None)
-        start = self.claim(bare)
-        if start.x is not None and problem.has_integers:
-            x: Point | None = certify.within_domains(problem, start.x)
-        else:
-            x = self._point(bare, start).x
+        x = self._any_point(problem) if rays else None
         for ray in rays:
             if x is not None and certify.is_unbounded(problem, x, ray):
                 return Answer("unbounded", x, ray=ray, bound_source="checked")
@@ -163,9 +165,7 @@ class Attempt:
         """Check what can be checked after branch and bound, which is all but the bound. `convex`
         says whether the problem is convex but for its integers and choices."""
         if claim.status == "infeasible":
-            if convex and (
-                proof := certify.prove_infeasible(continuous(problem), None, self.deadline)
-            ):
+            if convex and (proof := self._refuted(continuous(problem), None)):
                 return proof
             bare = replace(problem, objective=None)
             if claim.reason is None or self.claim(bare).status == "infeasible":
@@ -174,8 +174,7 @@ class Attempt:
             if not (convex and claim.x and claim.ray):
                 return Answer("unsolved")
             leaf = continuous(problem, certify.within_domains(problem, claim.x), claim.ray)
-            prover = replace(self, backend=Clarabel(), settings=Settings())
-            return prover._unbounded(leaf, claim) or Answer("unsolved")
+            return self.general._unbounded(leaf, claim) or Answer("unsolved")
         if claim.status in ("infeasible", "unbounded"):
             return (self._unbounded(problem, claim) if convex else None) or Answer("unsolved")
         if claim.x is None:

@@ -3,28 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.attainment import constant_rows
-from svmdsl.problem import (
-    Answer,
-    Array,
-    Dense,
-    Expression,
-    Grid,
-    Point,
-    Problem,
-    Rows,
-    Sparse,
-    Variables,
-    flatten,
-)
+from svmdsl.problem import Answer, Expression, Grid, Point, Problem, Rows, Variables, flatten
 from svmdsl.problem.choices import decided
 from svmdsl.problem.cones.base import heads_and_tails
+from svmdsl.problem.operators import Array, Dense, Sparse
 
 
 def elastic(problem: Problem) -> Problem:
@@ -36,19 +23,16 @@ def elastic(problem: Problem) -> Problem:
         share = give.expression.take(np.zeros(body.size, dtype=int)).scaled(rates)
         return body + share if np.any(rates) else body
 
-    rows = [replace(r, body=loosened(r.body), relation=">=") for r in problem.rows.values()]
-    rows += [
-        replace(r, name=_opposite(problem, r), body=loosened(-r.body), relation=">=")
-        for r in problem.rows.values()
-        if r.relation == "=="
-    ]
-    cones = []
+    after = replace(problem.including(give), objective=give.expression, maximize=False)
+    for r in problem.rows.values():
+        after = after.including(replace(r, body=loosened(r.body), relation=">="))
+        if r.relation == "==":
+            after = after.including(Rows(_opposite(problem, r), loosened(-r.body), ">=", r.grid))
     for c in problem.cones.values():
         heads, tails = heads_and_tails(c.kind.interior(c.size, c.owners), c.owners)
-        cones.append(replace(c, head=loosened(c.head, heads), tail=loosened(c.tail, tails)))
-    return replace(
-        problem.including(give, *rows, *cones), objective=give.expression, maximize=False
-    )
+        head, tail = loosened(c.head, heads), loosened(c.tail, tails)
+        after = after.including(replace(c, head=head, tail=tail))
+    return after
 
 
 def farkas_from(problem: Problem, answer: Answer) -> Point | None:
@@ -74,14 +58,11 @@ def recession(problem: Problem) -> Problem:
     lower = flat.point(np.where(np.isinf(flat.lower) & (hessian.diagonal == 0), -1.0, 0.0))
     upper = flat.point(np.where(np.isinf(flat.upper) & (hessian.diagonal == 0), 1.0, 0.0))
     slopes = {name: Dense.row(part) for name, part in flat.point(flat.objective.linear).items()}
-
-    after = replace(problem, objective=Expression(np.zeros(1), slopes), maximize=False).including(
-        *(
-            replace(v, lower=lower[name], upper=upper[name], integer=False)
-            for name, v in problem.variables.items()
-        ),
-        *(replace(r, body=r.body.without_constant()) for r in problem.rows.values()),
-    )
+    after = replace(problem, objective=Expression(np.zeros(1), slopes), maximize=False)
+    for name, v in problem.variables.items():
+        after = after.including(replace(v, lower=lower[name], upper=upper[name], integer=False))
+    for r in problem.rows.values():
+        after = after.including(replace(r, body=r.body.without_constant()))
     fixed = constant_rows(flat)
     for name, c in problem.cones.items():
         head, tail = c.head.without_constant(), c.tail.without_constant()
@@ -94,9 +75,8 @@ def recession(problem: Problem) -> Problem:
     if not (count := len(hessian.columns)):
         return after
     matrix = hessian.sparse()[hessian.columns]
-    body = Expression(
-        np.zeros(count), {name: Sparse(matrix[:, place]) for name, place in flat.columns.items()}
-    )
+    blocks = {name: Sparse(matrix[:, place]) for name, place in flat.columns.items()}
+    body = Expression(np.zeros(count), blocks)
     return after.including(Rows(problem.fresh("flat"), body, "==", Grid.plain(count)))
 
 
@@ -109,20 +89,15 @@ def asymptote(problem: Problem, weights: Point) -> Problem:
     if np.all(costs * flat.lower >= 0) and np.all(costs * flat.upper >= 0):
         # No cost can fall, so none may rise. One row would lose the tiny ones beside the large.
         free = flat.point(costs == 0)
-        directions = directions.including(
-            *(
-                replace(v, lower=v.lower * free[name], upper=v.upper * free[name])
-                for name, v in directions.variables.items()
-            )
-        )
+        for name, v in directions.variables.items():
+            lower, upper = v.lower * free[name], v.upper * free[name]
+            directions = directions.including(replace(v, lower=lower, upper=upper))
     assert directions.objective is not None
     level = Rows(directions.fresh("level"), -directions.objective, ">=", Grid.plain())
-    gains = (
-        _combined(sparse.csr_array(weights[name][None, :]), cones.head, cones.tail)
-        for name, cones in problem.cones.items()
-    )
-    gain = reduce(add, gains)
-    return replace(directions.including(level), objective=-gain + gain.constant)
+    gain = Expression(np.zeros(1))
+    for name, cones in problem.cones.items():
+        gain += _combined(sparse.csr_array(weights[name][None, :]), cones.head, cones.tail)
+    return replace(directions.including(level), objective=-gain.without_constant())
 
 
 def _combined(matrix: sparse.csr_array, head: Expression, tail: Expression) -> Expression:

@@ -1,4 +1,4 @@
-"""What a solve will do: the value that `solve` runs and `explain` prints."""
+"""What a solve will do: the rewrites and solvers that `solve` runs and `explain` prints."""
 
 from __future__ import annotations
 
@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
-from svmdsl import rewrites
-from svmdsl.problem import Problem, Status
+from svmdsl import backends, rewrites
+from svmdsl.backends import Backend, Shape, Suitability
+from svmdsl.errors import Refusal
+from svmdsl.problem import Feature, Problem, Status, class_name, features
 from svmdsl.rewrites import Chain
-from svmdsl.solving.choice import Choice, choose
+from svmdsl.wording import advice
 
 SOLVED: frozenset[Status] = frozenset(get_args(Status)) - {"unsolved"}
+
+ASKED_FOR = Suitability(1.0, "it was asked for")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Route:
 
     @cached_property
     def chain(self) -> Chain:
+        """The rewrites that settle the problem's class."""
         return self.opening.exhausting(rewrites.EXACT)
 
     @property
@@ -35,8 +40,31 @@ class Route:
         return self.chain.then(rewrites.lift)
 
     @cached_property
-    def choice(self) -> Choice:
-        return choose(self.chain, self.solver)
+    def centred(self) -> Chain:
+        """The chain to the problem as the solvers get it, but for its scaling."""
+        return self.chain.then(*rewrites.LAST)
+
+    @cached_property
+    def features(self) -> frozenset[Feature]:
+        return frozenset(features(self.chain.problem))
+
+    @cached_property
+    def candidates(self) -> list[tuple[Backend, Suitability]]:
+        """The solvers, in the order in which to try them."""
+        if self.solver.lower() == "auto":
+            return backends.ranked(Shape(self.centred.problem, self.features))
+        named = backends.find(self.solver)
+        return [(named, ASKED_FOR)] if named.takes(self.features) else []
+
+    @property
+    def why(self) -> str:
+        """Why the first solver is first, or why there is none."""
+        if self.candidates:
+            return self.candidates[0][1].reason
+        kind, remedy = class_name(self.features), _who_can(self.features)
+        if self.solver.lower() == "auto":
+            return f"this is a {kind} problem; {remedy}"
+        return f"{backends.find(self.solver).name} does not solve {kind} problems; {remedy}"
 
 
 @dataclass(frozen=True)
@@ -47,20 +75,35 @@ class Plan:
 
 
 def plan(problem: Problem, solver: str) -> Plan:
-    """A named solver that cannot take the first route is refused."""
-    found = _routes(problem, solver)
-    if refusal := found.first.choice.refusal:
-        raise refusal
+    """The routes for a problem. A named solver that cannot take the first route is refused."""
+    written = Chain(problem).exhausting(rewrites.KERNELS)
+    found = Plan(problem, Route(written, solver))
+    for tentative, sequels in rewrites.TENTATIVE.items():
+        if (opening := written.then(tentative)) is not written:
+            later = [Route(written.then(each), solver, frozenset({"optimal"})) for each in sequels]
+            found = Plan(problem, Route(opening, solver), (*later, Route(written, solver, SOLVED)))
+            break
+    if solver.lower() != "auto":
+        _check_taken(backends.find(solver), found.first)
     return found
 
 
-def _routes(problem: Problem, solver: str) -> Plan:
-    written = Chain(problem).exhausting(rewrites.KERNELS)
-    for tentative in rewrites.TENTATIVE:
-        if (opening := written.then(tentative.rewrite)) is not written:
-            sequels = (
-                Route(written.then(rewrite), solver, frozenset({status}))
-                for status, rewrite in tentative.sequels
-            )
-            return Plan(problem, Route(opening, solver), (*sequels, Route(written, solver, SOLVED)))
-    return Plan(problem, Route(written, solver))
+def _check_taken(backend: Backend, route: Route) -> None:
+    """Raise an error if the solver does not take the problem, at the construct that stops it."""
+    if not backend.takes(route.features):
+        places = features(route.chain.problem)
+        alone = [feature for feature in places if not backend.takes(frozenset({feature}))]
+        blamed = max(alone or places, key=list(Feature).index)
+        what = blamed.value if alone else " together with ".join(each.value for each in places)
+        message = f"{backend.name} cannot solve a model with {what}"
+        label = f"this makes it {class_name(route.features)}"
+        raise Refusal(message, places[blamed], label, _who_can(route.features))
+    if backend.needs:
+        raise Refusal(f"{backend.name} needs {backend.needs}", help=_who_can(route.features))
+
+
+def _who_can(found: frozenset[Feature]) -> str:
+    able = [each for each in backends.available() if each.takes(found) and not each.needs]
+    if names := " or ".join(each.name for each in able if each.version()):
+        return advice(f"use --solver {names}", f"set solver to {names}")
+    return f"it needs {able[0].name}, which is not installed: {able[0].install}"

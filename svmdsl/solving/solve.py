@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl import progress
-from svmdsl.backends import Settings
+from svmdsl.backends import Backend, Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, Status
@@ -17,16 +17,15 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.threads import threads_for
 from svmdsl.solving.attempt import Attempt, Clock
-from svmdsl.solving.choice import Candidate, Choice
 from svmdsl.solving.conditioning import answers, lost_to_rounding
-from svmdsl.solving.plan import Plan, plan
+from svmdsl.solving.plan import Plan, Route, plan
 from svmdsl.wording import advice
 
 SEARCH_SECONDS = 60.0
 """The time limit for branch and bound, where the user gives none."""
 
 SHARE = 0.5
-"""Of the time that is left, for a solver that has another in reserve."""
+"""The share of the time that is left that a solver gets, if there is another in reserve."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,14 @@ class Outcome:
     violation: float | None = None
     solve_seconds: float = 0.0
     certify_seconds: float = 0.0
+    start: Answer | None = None
+    """The answer to the rewritten problem, from which a solve of a like problem can start."""
 
 
 def solve(
     problem: Problem, solver: str, settings: Settings, start: Answer | None = None
 ) -> Outcome:
-    """`start` is the answer to a problem like this one. It can save time, and proves nothing."""
+    """Solve in this process. `start`, an `Outcome.start`, can save time and proves nothing."""
     if settings.options and solver.lower() == "auto":
         remedy = advice("add --solver NAME", "give solver=NAME")
         raise SvmError("a solver's own options need that solver's name", help=remedy)
@@ -62,7 +63,7 @@ def solve(
 
 def _is_curved(planned: Plan) -> bool:
     """A linear programme or a search often has many answers, and a start would pick one."""
-    features = planned.first.choice.features
+    features = planned.first.features
     return bool(planned.problem.objective and features and not features & SEARCHED)
 
 
@@ -71,15 +72,15 @@ class _Run:
     settings: Settings
     start: Answer | None
     deadline: Deadline
-    """Before the time spent loading solvers is added to it."""
+    """The deadline, before the time spent loading solvers is added to it."""
     clock: Clock
 
     def outcome(self, plan: Plan) -> Outcome:
-        outcome, status = self._chosen(plan.first.choice, plan.first.solver)
+        outcome, status = self._followed(plan.first, plan.first.solver)
         reasons = [outcome.answer.reason]
         for route in plan.later:
             if outcome.answer.status == "unsolved" and status in route.after:
-                outcome, _ = self._chosen(route.choice, outcome.solver)
+                outcome, _ = self._followed(route, outcome.solver)
                 reasons.append(outcome.answer.reason)
         if outcome.answer.status != "unsolved":
             return outcome
@@ -88,23 +89,22 @@ class _Run:
         reason = "; ".join(filter(None, reasons))
         return replace(outcome, answer=replace(outcome.answer, reason=reason))
 
-    def _chosen(self, choice: Choice, last_solver: str) -> tuple[Outcome, Status]:
+    def _followed(self, route: Route, last_solver: str) -> tuple[Outcome, Status]:
         """The first answer that holds up, and the status of the rewritten problem."""
-        if not choice.candidates:
-            return Outcome(Answer("unsolved", reason=choice.why), last_solver), "unsolved"
-        searching = bool(choice.features & SEARCHED)
-        deadline = self.deadline
+        if not route.candidates:
+            return Outcome(Answer("unsolved", reason=route.why), last_solver), "unsolved"
+        chain, deadline, searching = route.centred, self.deadline, route.features & SEARCHED
         if searching and self.settings.time_limit is None:
             deadline = Deadline.after(SEARCH_SECONDS)
         failures: list[Outcome] = []
-        for candidate in choice.candidates:
-            has_reserve = candidate is not choice.candidates[-1]
+        for backend, suits in route.candidates:
+            last = own = deadline.extended(self.clock.loading)
             # A search that is cut short loses its tree, and the next has to begin again.
-            attempt = self._attempt(candidate, deadline, has_reserve and not searching)
-            chain, name = candidate.chain, candidate.backend.name
+            if backend is not route.candidates[-1][0] and not searching:
+                own = last.within(min(suits.patience, SHARE * last.left))
+            attempt, name = self._attempt(backend, chain.problem, own, last), backend.name
             progress.report(f"solving with {name}")
-            start = chain.forward(self.start)
-            for inner in answers(chain.problem, choice.features, attempt, start):
+            for inner in answers(chain.problem, route.features, attempt, self.start):
                 answer = chain.back(inner)
                 if inner.status != "unsolved" and answer.status == "unsolved":
                     return Outcome(answer, name), inner.status
@@ -112,35 +112,32 @@ class _Run:
                 answer, violation = confirm(chain.original, answer)
                 self.clock.checking += time.perf_counter() - started
                 if answer.status != "unsolved":
-                    return Outcome(answer, name, violation), inner.status
+                    return Outcome(answer, name, violation, start=inner), inner.status
                 if inner.status == "unsolved" and inner.is_settled:
                     return Outcome(replace(answer, reason=inner.reason), name), inner.status
                 failures.append(Outcome(answer, name, violation))
-            if deadline.extended(self.clock.loading).passed:
+            if attempt.last.passed:
                 break
         return _best(failures, chain.original), "unsolved"
 
-    def _attempt(self, candidate: Candidate, deadline: Deadline, shared: bool) -> Attempt:
-        deadline = last = deadline.extended(self.clock.loading)
-        if shared:
-            deadline = deadline.within(min(candidate.suitability.patience, SHARE * deadline.left))
+    def _attempt(self, backend: Backend, problem: Problem, *deadlines: Deadline) -> Attempt:
+        """Load the solver, and put off its deadlines by the time that this takes."""
         started = time.perf_counter()
-        settings = replace(self.settings, time_limit=deadline.limit)
-        candidate.backend.load(candidate.chain.problem, settings)
-        self.clock.loading += (loading := time.perf_counter() - started)
-        deadlines = deadline.extended(loading), last.extended(loading)
-        return Attempt(candidate.backend, self.settings, self.clock, *deadlines)
+        backend.load(problem, replace(self.settings, time_limit=deadlines[0].limit))
+        loading = time.perf_counter() - started
+        self.clock.loading += loading
+        return Attempt(
+            backend, self.settings, self.clock, *(d.extended(loading) for d in deadlines)
+        )
 
 
 def _best(failures: list[Outcome], problem: Problem) -> Outcome:
     """The best feasible point and the best bound, with each solver's first reason for failing."""
     best = min(failures, key=lambda f: math.inf if f.answer.x is None else problem.cost(f.answer.x))
-    bounded = max(
-        failures, key=lambda f: -math.inf if f.answer.bound is None else f.answer.bound
-    ).answer
+    bounded = max(failures, key=lambda f: -math.inf if f.answer.bound is None else f.answer.bound)
+    bound, source = bounded.answer.bound, bounded.answer.bound_source
     reasons = {each.solver: each.answer.reason for each in reversed(failures)}
     reason = "; ".join(dict.fromkeys(filter(None, reversed(reasons.values()))))
-    answer = replace(
-        best.answer, bound=bounded.bound, bound_source=bounded.bound_source, reason=reason
+    return replace(
+        best, answer=replace(best.answer, bound=bound, bound_source=source, reason=reason)
     )
-    return replace(best, answer=answer)

@@ -1,4 +1,4 @@
-"""Each rewrite, as a model before and a model after, and its maps between the two."""
+"""Each rewrite, as a model before and a model after, and the way back."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,6 @@ import svmdsl
 from svmdsl import rewrites, solving
 from svmdsl.backends import Settings
 from svmdsl.certify import check_point, is_unbounded
-from svmdsl.problem import Answer
 from svmdsl.rewrites import Chain
 from tests.rewrites.fix_integer import fix_integer
 
@@ -100,13 +99,6 @@ CASES = {
         PLANE + "minimize w @ w\nsubject to y * ((X + 100) @ w + b) >= 1",
         PLANE + "minimize w @ w\nsubject to y * (X @ w - [2.25, 1.75] @ w + b) >= 1",
     ),
-    "centre rows": Case(
-        rewrites.centre_rows,
-        "var a[3] >= 0\nvar w\nminimize w^2 / 2 - sum(a)\nsubject to\n"
-        "[1, 1, -1] @ a == 0\n[101, 102, -97] @ a - w == 0",
-        "var a[3] >= 0\nvar w\nminimize w^2 / 2 - sum(a)\nsubject to\n"
-        "[1, 1, -1] @ a == 0\n[1, 2, 3] @ a - w == 0",
-    ),
     "scale": Case(
         rewrites.scale,
         "var x[2] in [0, 4096]\nminimize 8 * x[1] + 2048 * x[2]\n"
@@ -120,7 +112,7 @@ SWITCHES = Case(
     "var x in [-0.5, 3]\nvar t in [0, 3]\nvar z[2] in {0, 1}\nminimize x\nsubject to\nt >= 1\n"
     "x - t >= -3.5 * (1 - z[1])\n-x - t >= -6 * (1 - z[2])\nsum(z) == 1",
 )
-"""Apart from the others: its helper becomes an ordinary variable, and it takes no start."""
+"""Apart from the others: its helper becomes an ordinary variable."""
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))
 
 
@@ -151,9 +143,8 @@ def observed(problem, values):
 
 
 def test_every_rewrite_has_a_case():
-    registered = {rewrites.scale, *rewrites.EXACT, *rewrites.LIFTING, *rewrites.CENTRING}.union(
-        *([each.rewrite, *dict(each.sequels).values()] for each in rewrites.TENTATIVE),
-    )
+    registered = {rewrites.scale, *rewrites.EXACT, *rewrites.LAST, *rewrites.TENTATIVE}
+    registered = registered.union(*rewrites.TENTATIVE.values())
     # The basis that narrow picks is not unique, so test_narrow.py compares it with its model.
     cases = [*CASES.values(), SWITCHES]
     assert registered - {rewrites.narrow} == {case.rewrite for case in cases}
@@ -171,7 +162,7 @@ def test_the_model_before_becomes_the_model_after(case):
 
 
 def test_choices_become_binary_variables_and_the_answer_goes_back():
-    chain = Chain.through(compiled(SWITCHES.before), SWITCHES.rewrite)
+    chain = Chain(compiled(SWITCHES.before)).then(SWITCHES.rewrite)
     plain = [replace(each, definition=None) for each in chain.problem.variables.values()]
     assert_same(chain.problem.including(*plain), compiled(SWITCHES.after))
     assert [each.integer for each in plain] == [False, False, True]
@@ -181,22 +172,17 @@ def test_choices_become_binary_variables_and_the_answer_goes_back():
 
 
 @each_case
-def test_an_answer_goes_back_and_then_forward_to_where_it_was(case):
-    chain = Chain.through(compiled(case.before), case.rewrite)
+def test_an_answer_goes_back_to_one_of_the_model_before(case):
+    chain = Chain(compiled(case.before)).then(case.rewrite)
     inner = solving.solve(chain.problem, "clarabel", Settings()).answer
     outer = chain.back(inner)
     assert outer.status != "unsolved", outer.reason
-    start = chain.forward(outer)
-    if outer.status == "unbounded":  # a point says nothing about a direction
+    if outer.status == "unbounded":
         assert is_unbounded(chain.original, outer.x, outer.ray)
         return
-    assert check_point(chain.problem, start.x).violation <= 1e-7
-    if chain.problem.objective is None:
-        return
-    for name, values in start.x.items():
-        assert values == approx(inner.x[name], abs=1e-5), name
-    for name in inner.duals if outer.duals else ():
-        assert start.duals[name] == approx(inner.duals[name], abs=1e-4), name
+    assert check_point(chain.original, outer.x).violation <= 1e-7
+    if outer.status == "optimal":
+        assert outer.bound == approx(chain.original.cost(outer.x), rel=1e-6)
 
 
 def test_a_new_rewrite_is_one_file_and_one_line(monkeypatch):
@@ -209,13 +195,3 @@ def test_a_new_rewrite_is_one_file_and_one_line(monkeypatch):
     assert [each.summary for each in model.explain().rewrites[:2]] == ["fix j", "fix k"]
     result = model.solve(solver="piqp")
     assert (result.status, result.objective, result["x"]) == ("optimal", approx(2), approx(1))
-
-
-def test_a_start_that_does_not_fit_is_dropped():
-    chain = Chain(compiled("var x[2]\nvar z\nminimize z\nsubject to\nc: x >= z\nd: z >= 0"))
-    x = {"x": np.ones(2), "z": np.ones(1)}
-    assert chain.forward(Answer("optimal", {**x, "x": np.ones(3)})) is None
-    assert chain.forward(Answer("optimal", {**x, "z": np.array([np.nan])})) is None
-    start = chain.forward(Answer("optimal", x, {"c": np.ones(2), "gone": np.ones(1)}))
-    assert chain.forward(Answer("optimal", x)).duals is None
-    assert {name: list(y) for name, y in start.duals.items()} == {"c": [1, 1], "d": [0]}

@@ -5,11 +5,8 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl import solving
-from svmdsl.backends import Settings
 from svmdsl.problem import Answer, Sparse, flatten
-from svmdsl.rewrites import centre, scale
-from svmdsl.solving.conditioning import conditioned
+from svmdsl.rewrites import Chain, centre, scale
 from tests.samples import HEADER, B, clouds, overlapping
 
 
@@ -18,7 +15,7 @@ def test_it_is_only_a_change_of_variables():
     before = svmdsl.load("soft_margin").compile(
         {"X": data["X"] * [1e-3, 1, 1e4] + 500, "y": data["y"]}
     )
-    route, random = conditioned(before), np.random.default_rng(0)
+    route, random = Chain(before).then(centre, scale), np.random.default_rng(0)
     x = {name: random.random(block.size) for name, block in route.problem.variables.items()}
     y = {"margin": random.random(60)}
     inner = Answer("optimal", x, y, bound=route.problem.cost(x))
@@ -37,7 +34,7 @@ def test_data_in_any_units_ends_up_near_one():
     before = svmdsl.load("feasibility").compile(
         {"X": data["X"] * [1e-6, 1, 1e6] + 1e3, "y": data["y"]}
     )
-    columns = flatten(conditioned(before).problem).matrix.dense(np.arange(3))[:60]
+    columns = flatten(Chain(before).then(centre, scale).problem).matrix.dense(np.arange(3))[:60]
     assert np.all(abs(np.log2(np.sqrt(np.mean(columns**2, axis=0)))) <= 0.5)
 
 
@@ -76,13 +73,13 @@ def test_a_dual_on_shifted_data():
 
 
 @pytest.mark.parametrize("solver", ["highs", "schur", "clarabel"])
-def test_a_dual_is_centred_on_its_equality(solver):
+def test_a_dual_far_from_the_origin_on_each_solver(solver):
     X, y = overlapping(0, 80, 4).values()
     dual = svmdsl.parse(
         HEADER + "var a[n] in [0, 1]\nmaximize sum(a) - norm((a * y) @ X)^2 / 2\n"
         "subject to y @ a == 0"
     )
-    answer = solving.solve(dual.compile({"X": X + 1e6, "y": y}), solver, Settings()).answer
+    result = dual.solve({"X": X + 1e6, "y": y}, solver=solver)
     peer = SVC(kernel="linear", tol=1e-9).fit(X, y)
-    assert answer.status == "optimal"
-    assert (answer.x["a"] * y) @ X == approx(peer.coef_[0], abs=1e-4)
+    assert result.status == "optimal"
+    assert (result["a"] * y) @ X == approx(peer.coef_[0], abs=1e-4)

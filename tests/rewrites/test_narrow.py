@@ -14,16 +14,16 @@ ROWS = "data X[n, d]\ndata y[n]\nvar w[d]\nsubject to c: X @ w >= y"
 def test_the_model_before_becomes_one_with_a_variable_for_each_direction():
     """Two rows, each given twice, see a plane: so w becomes two variables, at right angles."""
     before = svmdsl.parse(ROWS).compile({"X": np.tile(X[:2], (2, 1)), "y": y[:4]})
-    chain = Chain.through(before, narrow)
+    chain = Chain(before).then(narrow)
     after = chain.problem.rows["c"].body
     A = after.linear["w"].dense()
     assert (A.shape, list(after.constant)) == ((4, 2), list(-y[:4]))
     assert np.linalg.matrix_rank(A) == 2
 
-    w = {"w": RANDOM.standard_normal(400)}
-    start = chain.forward(Answer("unsolved", w))
-    assert after.value(start.x) == approx(before.rows["c"].body.value(w))
-    assert before.rows["c"].body.value(chain.back(start).x) == approx(after.value(start.x))
+    z = {"w": RANDOM.standard_normal(2)}
+    assert before.rows["c"].body.value(chain.back(Answer("unsolved", z)).x) == approx(
+        after.value(z)
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_auto_chooses_by_class_and_size():
     assert solve("soft_margin", LI_HANG, "auto").solver == "highs"
     assert solve("soft_margin", clouds(0, n=600, d=20), "auto").solver == "newton"
     problem = svmdsl.load("soft_margin").compile(clouds(0, n=600, d=20))
-    assert svmdsl.solving.plan(problem, "auto").first.choice.candidates[0].backend.name == "schur"
+    assert svmdsl.solving.plan(problem, "auto").first.candidates[0][0].name == "schur"
     assert solve(cone, None, "auto").solver == "clarabel"
     assert solve("var k integer in [0, 3]\nmaximize k\n", None, "auto").solver == "highs"
 

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 import svmdsl
 from svmdsl import solving
 from svmdsl.backends import Settings
-from svmdsl.solving.conditioning import conditioned
+from svmdsl.rewrites import Chain, centre, scale
 from tests.samples import clouds, overlapping, separable
 from tests.solving.solvers import each_lp_solver, needs_scip, solve
 
@@ -72,6 +72,6 @@ def test_a_huge_kernel_on_overlapping_classes_names_the_cause():
 
 def test_a_margin_that_the_widest_feature_sets():
     """With no constant in any row, only the costs say how large the variables are."""
-    chain = conditioned(svmdsl.load("nu_svm").compile("wdbc"))
+    chain = Chain(svmdsl.load("nu_svm").compile("wdbc")).then(centre, scale)
     x = solving.solve(chain.problem, "auto", Settings()).answer.x
     assert 1e-3 < max(np.abs(values).max() for values in x.values()) < 1e3

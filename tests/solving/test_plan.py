@@ -65,15 +65,25 @@ def test_auto_keeps_time_for_the_next_solver(monkeypatch):
 def test_an_answer_reaches_the_solver_as_a_start_in_its_own_terms(name, monkeypatch):
     data = separable(0)
     problem = svmdsl.load(name).compile({"X": 1000 * data["X"] + 5000, "y": data["y"]})
-    first = solving.solve(problem, "piqp", Settings()).answer
+    first = solving.solve(problem, "piqp", Settings())
     calls = watch(monkeypatch, "piqp")
-    again = solving.solve(problem, "piqp", Settings(), first).answer
-    assert problem.cost(again.x) == approx(problem.cost(first.x))
+    again = solving.solve(problem, "piqp", Settings(), first.start).answer
+    assert problem.cost(again.x) == approx(problem.cost(first.answer.x))
     given, settings, start = calls[0]
     found = backends.find("clarabel").solve(given, settings)
     for ours, theirs in ((start.x, found.x), (start.duals, found.duals)):
         ours, theirs = (np.concatenate([each[key] for key in ours]) for each in (ours, theirs))
         assert ours == approx(theirs, abs=1e-3 * np.abs(theirs).max())
+
+
+def test_a_start_that_does_not_fit_is_dropped(monkeypatch):
+    model = svmdsl.load("soft_margin")
+    start = solving.solve(model.compile(separable(0)), "piqp", Settings()).start
+    calls = watch(monkeypatch, "piqp")
+    assert (
+        solving.solve(model.compile(LI_HANG), "piqp", Settings(), start).answer.status == "optimal"
+    )
+    assert calls[0][2] is None
 
 
 def test_a_wrong_start_changes_no_answer():
