@@ -14,7 +14,8 @@ from svmdsl.language import tree as t
 from svmdsl.language.checking.checker import assemble, surplus
 from svmdsl.language.checking.stages import problems, require_unknowns
 from svmdsl.language.checking.strict import check_strictness
-from svmdsl.language.syntax.parser import Parsed, parse_each
+from svmdsl.language.syntax.layout import Parsed
+from svmdsl.language.syntax.parser import parse_each
 
 MOST_ERRORS = 100
 """A text with more is no model, such as a data file that was named by mistake."""

@@ -20,9 +20,8 @@ from svmdsl.language.checking.checker import Checker, axes_given
 from svmdsl.language.checking.guesses import BUILT_IN, name_in, written_out
 from svmdsl.language.checking.limits import check_as_written
 from svmdsl.language.checking.scope import Undeclared
-from svmdsl.language.syntax.builder import plain
-from svmdsl.language.syntax.layout import STARTS_STATEMENT
-from svmdsl.language.syntax.parser import Parsed, parse_tokens
+from svmdsl.language.syntax.layout import STARTS_STATEMENT, Parsed
+from svmdsl.language.syntax.parser import parse_tokens
 from svmdsl.language.walk import walk
 
 MOST_TRIALS = 24
@@ -157,9 +156,8 @@ class Recovery:
 
     def _skip(self, broken: Parsed) -> None:
         """Lose whatever a statement that does not parse may have been meant to declare."""
-        tokens, scope = broken.tokens, self._checker.scope
-        kinds = [each.type for each in tokens]
-        names = [plain(each) for each in tokens if each.type == "NAME"]
+        kinds, scope = broken.kinds, self._checker.scope
+        names = [each.plain for each in broken.names]
         unseen = {name for name in names if not scope.get(name) and name not in BUILT_IN}
         if kinds[0] == "KIND":
             self._lost |= unseen
@@ -177,17 +175,17 @@ class Recovery:
 
 def _written_head(broken: Parsed) -> t.Statement | None:
     """A declaration up to the end of its axes, if that much is beyond doubt."""
-    tokens, kinds = broken.tokens, [each.type for each in broken.tokens]
+    tokens, kinds = broken.tokens, broken.kinds
     if kinds[1:2] != ["NAME"]:
         return None
     if tokens[0] == "param" and kinds[2:3] in ([], ["_EQUALS"], ["_COLON"]):
-        return t.Param(plain(tokens[1]), t.Number(1), None, span=broken.span)
+        return t.Param(tokens[1].plain, t.Number(1), None, span=broken.span)
     is_array = kinds[2:3] == ["_LSQB"] and "_RSQB" in kinds
     if is_array or kinds[2:3] in (["COMPARE"], ["_IN"]):
         with suppress(SvmError):
             head = tokens[: kinds.index("_RSQB") + 1 if is_array else 2]
             if is_array or not {"^", "×"}.intersection(tokens):
-                return parse_tokens(broken.span.source, head)
+                return parse_tokens(head)
     return None
 
 

@@ -5,17 +5,17 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lark import Token
 from lsprotocol import types as lsp
 from lsprotocol.types import CompletionItemKind as Kind
 
 from svmdsl.editor.document import Document
 from svmdsl.editor.meanings import BUILT_IN, OPENERS, Meaning, meaning_of
 from svmdsl.editor.names import locals_of
-from svmdsl.errors import Edit, Span
+from svmdsl.errors import Edit, Source, Span
 from svmdsl.language import tree as t
 from svmdsl.language.syntax.layout import ENDS_VALUE, lay_out
 from svmdsl.language.syntax.parser import lex
+from svmdsl.language.syntax.tokens import Token
 
 _WORD_BACKWARDS = re.compile(r"^(?:(?![ᵀ²³¹¼-¾])[\w'′’])*\\?")
 _KINDS = {
@@ -71,13 +71,13 @@ def _offers(document: Document, typed: Span) -> Iterator[_Offer]:
         return
     before, names = _before(document, typed), document.names
     kinds = [each.type for each in before]
-    begins = before[0].start_pos or 0 if before else typed.start
+    begins = before[0].span.start if before else typed.start
     above = [each for each in names.declared.values() if each.span.start < begins]
     if before in (["kernel"], ["score"]) or kinds in (["KIND"], ["_LET"]) or kinds[-1:] == ["_FOR"]:
         return  # A new name is due.
     if before[-2:] == ["dual", "("]:
         yield from _named(document, (e for e in names.constraints.values() if e.span.end < begins))
-    elif kinds and kinds[-1] in ENDS_VALUE - {"PASTED_TRANSPOSE", "FRACTION"}:
+    elif kinds and kinds[-1] in ENDS_VALUE - {"_PASTED_TRANSPOSE", "FRACTION"}:
         words = "in integer psd" if kinds[0] == "KIND" else "for in if else and or"
         yield from (_Offer(each, Kind.Keyword) for each in words.split())
     elif kinds[-1:] == ["_IN"] or _in_axes(kinds):
@@ -116,7 +116,7 @@ def _before(document: Document, typed: Span) -> list[Token]:
     starts = (each.span.start for each in document.analysis.parsed)
     start = max((each for each in starts if each < typed.start), default=typed.start)
     text = " " * start + typed.source.text[start : typed.start] + "x"
-    return lay_out(typed.source, lex(text))[-1].tokens[:-1]
+    return lay_out(lex(Source("", text)))[-1].tokens[:-1]
 
 
 def _in_axes(kinds: list[str]) -> bool:

@@ -13,8 +13,6 @@ from svmdsl.language import tree as t
 from svmdsl.language.axes import describe
 from svmdsl.language.checking.expressions import is_condition
 from svmdsl.language.checking.rearranging import USAGE
-from svmdsl.language.syntax.builder import plain
-from svmdsl.language.syntax.layout import span_of
 
 MOST_CODE = 400
 """Only this many characters of a declaration are shown, since data may be written out in one."""
@@ -83,10 +81,10 @@ def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
     if (span := names.at(offset)) and offset < span.end:
         return span, meaning_of(document, names.places[span])
     for token in (each for statement in document.analysis.parsed for each in statement.tokens):
-        if (token.start_pos or 0) <= offset < (token.end_pos or 0):
-            word = _SPELLINGS.get(token.type) or plain(token).replace("imise", "imize")
+        if token.span.start <= offset < token.span.end:
+            word = _SPELLINGS.get(token.type) or token.plain.replace("imise", "imize")
             if meaning := (BUILT_IN if token.type == "NAME" else BUILT_IN | OPENERS).get(word):
-                return span_of(document.analysis.source, token), meaning
+                return token.span, meaning
     return (span, meaning_of(document, names.places[span])) if span else None
 
 

@@ -12,9 +12,7 @@ from itertools import pairwise
 from svmdsl.diagnostics import Analysis
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
-from svmdsl.language.syntax.builder import plain
-from svmdsl.language.syntax.layout import span_of
-from svmdsl.language.syntax.parser import Parsed
+from svmdsl.language.syntax.layout import Parsed
 from svmdsl.language.uses import resolved
 
 _AXES = re.compile(r" *\[[^]\n]*\]")
@@ -38,8 +36,8 @@ class Names:
         for symbol in filter(None, map(_seems_to_declare, unchecked)):
             home = self.constraints if symbol.kind == "constraint" else self.declared
             home.setdefault(symbol.name, symbol)
-        written = [name for e in analysis.parsed if e.span in checked for name in _written(e)]
-        places = resolved(written, analysis.checked, self.declared)
+        names = (name for each in analysis.parsed if each.span in checked for name in each.names)
+        places = resolved([(e.span, e.plain) for e in names], analysis.checked, self.declared)
         for each in unchecked:
             places.update(self._guessed(each))
         # In `decision(x[d], task)`, the parameter is a row's entry in the data of that name.
@@ -68,40 +66,34 @@ class Names:
         for place, token in enumerate(tokens):
             is_label = place == 0 and tokens[1:2] == [":"]
             is_dual = place > 1 and tokens[place - 2 : place] == ["dual", "("]
-            symbol = (self.constraints if is_label or is_dual else known).get(plain(token))
+            symbol = (self.constraints if is_label or is_dual else known).get(token.plain)
             if symbol and token.type == "NAME":
-                yield span_of(statement.span.source, token), symbol
+                yield token.span, symbol
 
 
 def locals_of(statement: Parsed) -> Iterator[t.Symbol]:
     """Guess from a statement's tokens the indices and parameters that it brings in."""
-    tokens, kinds = statement.tokens, [each.type for each in statement.tokens]
+    tokens, kinds = statement.tokens, statement.kinds
     in_head, in_axes, has_loops = kinds[0] in ("_LET", "_KERNEL", "_DECISION"), False, False
     for place, (before, kind) in enumerate(pairwise(kinds), 1):
         in_head = in_head and kind != "_EQUALS"
         in_axes = kind == "_LSQB" or (in_axes and kind != "_RSQB")
         has_loops = has_loops or kind == "_FOR" or (in_axes and tokens[0] == "var")
         if kind == "NAME" and before in ("_FOR", "_COMMA", "_LPAR", "_LSQB"):
-            name, span = plain(tokens[place]), span_of(statement.span.source, tokens[place])
+            name, span = tokens[place].plain, tokens[place].span
             if in_head and not in_axes:
                 end = _AXES.match(span.source.text, span.end)
-                yield GuessedSymbol(
-                    name, "parameter", replace(span, end=end.end()) if end else span
-                )
+                span = replace(span, end=end.end()) if end else span
+                yield GuessedSymbol(name, "parameter", span)
             elif has_loops and kinds[place + 1 : place + 2] in (["_IN"], ["_EQUALS"]):
                 yield GuessedSymbol(name, "index", span)
-
-
-def _written(statement: Parsed) -> Iterator[tuple[Span, str]]:
-    source = statement.span.source
-    return ((span_of(source, e), plain(e)) for e in statement.tokens if e.type == "NAME")
 
 
 def _seems_to_declare(statement: Parsed) -> t.Symbol | None:
     first, *rest = statement.tokens
     if first.type == "NAME" and rest[:1] == [":"]:
-        return GuessedSymbol(plain(first), "constraint", statement.span)
+        return GuessedSymbol(first.plain, "constraint", statement.span)
     if first.type in _DECLARES and rest and rest[0].type == "NAME":
         kind = "function" if first == "let" and rest[1:2] == ["("] else str(first)
-        return GuessedSymbol(plain(rest[0]), kind, statement.span)
+        return GuessedSymbol(rest[0].plain, kind, statement.span)
     return None

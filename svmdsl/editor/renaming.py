@@ -1,9 +1,8 @@
 """Giving a symbol another name, where that changes nothing else."""
 
 from svmdsl.editor.document import Document
-from svmdsl.errors import Edit, Span, SvmError
+from svmdsl.errors import Edit, Source, Span, SvmError
 from svmdsl.language.reading import tidy
-from svmdsl.language.syntax.builder import plain
 from svmdsl.language.syntax.parser import lex
 
 
@@ -18,7 +17,8 @@ def name_to_change(document: Document, offset: int) -> Span:
 def renamed(document: Document, offset: int, name: str) -> list[Edit]:
     """The new text is checked too, and must be the same model."""
     symbol = document.names.places[name_to_change(document, offset)]
-    if [(each.type, each) for each in lex(tidy(name))] != [("NAME", tidy(name))]:
+    tokens = list(lex(Source("", tidy(name))))
+    if tokens != [tidy(name)] or tokens[0].type != "NAME":
         raise SvmError(f"`{name}` cannot be a name")
     edits = [Edit(span, name) for span in document.names.uses(symbol)]
     text = document.analysis.source.text
@@ -31,7 +31,7 @@ def renamed(document: Document, offset: int, name: str) -> list[Edit]:
     if _structure(after) != _structure(document):
         raise SvmError(f"{refusal}: one name would hide another")
     is_target = old.symbols.get(old.target or "") is symbol
-    if new.target != (plain(tidy(name)) if is_target else old.target):
+    if new.target != (tokens[0].plain if is_target else old.target):
         raise SvmError(f"{refusal}: the name `y` marks the target")
     return edits
 
@@ -40,5 +40,5 @@ def _structure(document: Document) -> tuple[list[str], list[int]]:
     """The kind of each token, and which of the names are one symbol."""
     symbols = document.names.places.values()
     numbers = {each: place for place, each in enumerate(dict.fromkeys(symbols))}
-    kinds = [token.type for each in document.analysis.parsed for token in each.tokens]
+    kinds = [kind for each in document.analysis.parsed for kind in each.kinds]
     return kinds, [numbers[each] for each in symbols]

@@ -46,8 +46,7 @@ def _terminals() -> re.Pattern[str]:
         Lark(grammar, parser="earley", lexer="basic").terminals,
         key=lambda each: (-each.priority, -each.pattern.max_width, -len(each.pattern.value)),
     )
-    groups = [f"(?P<{each.name}>{each.pattern.to_regexp()})" for each in terminals]
-    return re.compile("|".join([*groups, "(?P<STRAY>.)"]))
+    return re.compile("|".join(f"(?P<{e.name}>{e.pattern.to_regexp()})" for e in terminals))
 
 
 class SvmLexer(Lexer):

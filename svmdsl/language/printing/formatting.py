@@ -5,16 +5,16 @@ statement, since a writer breaks a formula where its sense does.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from lark import Token
-
 from svmdsl.errors import Source, SvmError
 from svmdsl.language.reading import LINE_END, source_of
-from svmdsl.language.syntax.layout import CLOSER, ENDS_VALUE
-from svmdsl.language.syntax.parser import joins, parse_statements, tokens_of
+from svmdsl.language.syntax.layout import CLOSER, ENDS_VALUE, lay_out
+from svmdsl.language.syntax.parser import lex, parse_statements
+from svmdsl.language.syntax.tokens import Token
 
 INDENT = 2
 KEYWORD = len("kernel ")
@@ -26,7 +26,7 @@ _PARAGRAPHS = {
     "_SCORE": "scores",
     "_THEN": "then",
 }
-_POSTFIX = {"_COMMA", "_COLON", "SUPERSCRIPT", "_TRANSPOSE", "PASTED_TRANSPOSE", *CLOSER.values()}
+_POSTFIX = {"_COMMA", "_COLON", "SUPERSCRIPT", "_TRANSPOSE", "_PASTED_TRANSPOSE", *CLOSER.values()}
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,17 @@ class _Word:
     text: str
     line: int
     spaced: bool
-    """Whether the writer left a space before it."""
-    factor: bool = False
-    """Whether it multiplies by standing beside a transpose, where a space tells it from a call."""
+    """Whether the writer left a space before the word."""
+    factor: bool
+    """Whether the word multiplies by following a transpose, where a space tells it from a call."""
 
 
 _Statement = list[_Word]
 
 
 def formatted(text: str, name: str = "<model>") -> str:
-    """It raises `SvmError` for a mistake of syntax, and minds no other. A byte order mark and
-    Windows line ends are kept."""
+    """Lay a model's text out, keeping any byte order mark and Windows line ends. A mistake of
+    syntax raises `SvmError`, and other mistakes are ignored."""
     source = source_of(text, name)
     parse_statements(source)
     written = LINE_END.sub("\n", text.removeprefix("\ufeff")).split("\n")
@@ -61,33 +61,27 @@ def formatted(text: str, name: str = "<model>") -> str:
 
 def _content(source: Source) -> tuple[object, ...]:
     """All that a layout must keep: the characters, and how they are read."""
-    return "".join(source.text.split()), [token.type for token in tokens_of(source)]
+    return "".join(source.text.split()), [each.kinds for each in lay_out(lex(source))]
 
 
 def _statements(source: Source) -> list[_Statement]:
-    def words(tokens: list[Token]) -> Iterator[_Word]:
-        line, end = 0, 0
-        for before, token in pairwise([Token("", ""), *tokens]):
-            start = token.start_pos or 0
-            if token.type == "_NEWLINE":
-                yield _Word(token.type, "", line, False)
-            elif token.type != "_ADJACENT":
-                line += source.text.count("\n", end, start)
-                text = source.text[start : token.end_pos]
-                factor = before.type == "_ADJACENT"
-                yield _Word(token.type, _squeezed(token.type, text), line, start > end, factor)
-                line, end = line + text.count("\n"), token.end_pos or 0
+    line_ends = [each.start() for each in re.finditer("\n", source.text)]
 
-    parts = groupby(words(tokens_of(source)), lambda word: word.type == "_NEWLINE")
-    return [list(part) for is_end, part in parts if not is_end]
+    def word(before: Token, token: Token) -> _Word:
+        line = bisect(line_ends, token.span.start)
+        spaced = source.text[token.span.start - 1].isspace()
+        text, factor = _squeezed(token.type, token.span.text), before.type == "_ADJACENT"
+        return _Word(token.type, text, line, spaced, factor)
+
+    statements = (pairwise([each.tokens[0], *each.tokens]) for each in lay_out(lex(source)))
+    return [[word(a, b) for a, b in pairs if b.type != "_ADJACENT"] for pairs in statements]
 
 
 def _squeezed(kind: str, text: str) -> str:
-    """A few tokens may have space inside them."""
+    """Tidy the space that a few kinds of token may have inside them."""
     if kind == "_DOTS" and "," in text:
         return f", {text.strip(',').strip()},"
-    words = re.sub("#.*", "", text).split()
-    return " ".join(words).replace(" :", ":") if kind == "_SUBJECT_TO" else "".join(words)
+    return (" " if kind == "_SUBJECT_TO" else "").join(text.split()).replace(" :", ":")
 
 
 def _lines(statements: list[_Statement], comments: dict[int, str], count: int) -> list[str]:
@@ -146,7 +140,7 @@ def _label_rooms(statements: list[_Statement]) -> list[int]:
 
 
 def _laid_out(statement: _Statement, room: int) -> Iterator[tuple[int, str]]:
-    """Each of its lines, with the number that it had."""
+    """Each line of the statement, with the number that it had in the text."""
     first, is_row = statement[0], _is_constraint(statement)
     # The word after which the statement's body starts, and the column at which it does.
     if is_row:
@@ -180,9 +174,11 @@ def _laid_out(statement: _Statement, room: int) -> Iterator[tuple[int, str]]:
 
 
 def _spaced(statement: _Statement, place: int) -> bool:
-    """Whether a space goes before this word."""
-    left, right = statement[place - 1], statement[place]
-    return not _tight(statement, place) or not joins(left.text, right.text)
+    """Whether a space goes before a word: by the style, or since two tokens would join."""
+    left, right = statement[place - 1].text, statement[place].text
+    if not _tight(statement, place):
+        return True
+    return list(lex(Source("", left + right))) != list(lex(Source("", f"{left} {right}")))
 
 
 def _tight(statement: _Statement, place: int) -> bool:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
-from lark import Token
-
-from svmdsl.errors import Source, Span, SvmError
+from svmdsl.errors import Span, SvmError
 from svmdsl.language.checking.limits import MAX_DEPTH
-from svmdsl.language.syntax.pasted import with_transposes
+from svmdsl.language.syntax.tokens import Token, with_transposes
+from svmdsl.language.tree import Statement
 
 STARTS_STATEMENT = {"KIND", "SENSE", "_LET", "_KERNEL", "_SCORE", "_DECISION", "_SUBJECT_TO"}
 STARTS_VALUE = {"NAME", "NUMBER", "INF", "FRACTION", "_LPAR", "_LSQB", "_LANGLE", "_OPENING_BARS"}
 ENDS_VALUE = {
-    *("NAME", "NUMBER", "INF", "FRACTION", "SUPERSCRIPT", "_TRANSPOSE", "PASTED_TRANSPOSE"),
+    *("NAME", "NUMBER", "INF", "FRACTION", "SUPERSCRIPT", "_TRANSPOSE", "_PASTED_TRANSPOSE"),
     *("_RPAR", "_RSQB", "_RBRACE", "_RANGLE", "BARS"),
 }
 _INFIX = {
@@ -33,21 +32,30 @@ CLOSER = {
 _CLOSING_TEXT = {"(": ")", "[": "]", "{": "}", "⟨": "⟩", "\u3008": "⟩"}
 
 
-def span_of(source: Source, token: Token) -> Span:
-    return Span(source, token.start_pos or 0, token.end_pos or 0)
+@dataclass
+class Parsed:
+    """One statement's tokens, with its tree or the first error in it. `subject to` has neither."""
 
-
-@dataclass(frozen=True)
-class Written:
-    """One statement's tokens, and the first fault in its brackets."""
-
+    span: Span
     tokens: list[Token]
-    error: SvmError | None
+    error: SvmError | None = None
+    statement: Statement | None = None
+    is_cut_short: bool = False
+    """Whether the statement's end is on the next line, which failed as a statement of its own."""
+
+    @property
+    def kinds(self) -> list[str]:
+        return [each.type for each in self.tokens]
+
+    @property
+    def names(self) -> list[Token]:
+        return [each for each in self.tokens if each.type == "NAME"]
 
 
-def lay_out(source: Source, tokens: Iterable[Token]) -> list[Written]:
-    """The statements. A fault in one does not carry over to the next."""
-    layout = _Layout(source)
+def lay_out(tokens: Iterable[Token]) -> list[Parsed]:
+    """Split the tokens into statements, with no trees yet. A fault in the brackets of one does not
+    carry over to the next."""
+    layout = _Layout()
     for is_end, group in groupby(with_transposes(tokens), lambda each: each.type == "_NEWLINE"):
         if not is_end:
             layout.add_line(list(group))
@@ -56,11 +64,11 @@ def lay_out(source: Source, tokens: Iterable[Token]) -> list[Written]:
 
 
 class _Layout:
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.statements: list[Written] = []
+    def __init__(self) -> None:
+        self.statements: list[Parsed] = []
         self.tokens: list[Token] = []
         self.open: list[int] = []
+        """The places in `tokens` of the brackets that are not yet closed."""
         self.error: SvmError | None = None
         self.in_constraints = False
 
@@ -76,20 +84,26 @@ class _Layout:
 
     def _add(self, token: Token) -> None:
         if token.type == "_DECISION" and self._in_score:
-            token = token.update(type="_DECIDED")
+            token.type = "_DECIDED"
         if token.type == "BARS" and self._bars_open():
-            token = self._opening_bars(token)
+            token.type = "_OPENING_BARS"
+            if token.strip("|‖∥"):
+                message = f"`{token}` closes a norm, but there is no value between bars before it"
+                self._refuse(token, message, "write a norm as ‖w‖₁, ||w||_1 or norm(w, 1)")
         if token.type == "NAME" and self.tokens in (["kernel"], ["score"]):
-            self.tokens[0] = self.tokens[0].update(type=f"_{self.tokens[0].upper()}")
+            self.tokens[0].type = f"_{self.tokens[0].upper()}"
         if self.last == "FRACTION" and token.type in STARTS_VALUE:
-            self.tokens[-1] = self.tokens[-1].update(type="COEFFICIENT")
-        if token.type in CLOSER:
-            self._open(token)
+            self.tokens[-1].type = "COEFFICIENT"
+        if token.type in CLOSER and len(self.open) == MAX_DEPTH:
+            message = f"brackets are nested more than {MAX_DEPTH} levels deep"
+            self._refuse(token, message, "remove the brackets that are not needed")
+        elif token.type in CLOSER:
+            self.open.append(len(self.tokens))
         elif token.type in CLOSER.values():
             self._close(token)
         if token.type == "_SUBJECT_TO":
             self.end_statement()
-            self.statements.append(Written([token], None))
+            self.statements.append(Parsed(token.span, [token]))
             self.in_constraints = True
         else:
             self.tokens.append(token)
@@ -98,9 +112,10 @@ class _Layout:
         if self.open and not self.error:
             self.error = self._unclosed()
         if self.tokens == ["then"]:
-            self.tokens[0], self.in_constraints = self.tokens[0].update(type="_THEN"), False
+            self.tokens[0].type, self.in_constraints = "_THEN", False
         if self.tokens:
-            self.statements.append(Written(self.tokens, self.error))
+            span = replace(self.tokens[0].span, end=self.tokens[-1].span.end)
+            self.statements.append(Parsed(span, self.tokens, self.error))
         self.tokens, self.open, self.error = [], [], None
 
     @property
@@ -135,24 +150,8 @@ class _Layout:
 
     def _bars_open(self) -> bool:
         """Bars open a norm where a value is due, and close one after a value."""
-        inside_bars = bool(self.open) and self.tokens[self.open[-1]].type == "_OPENING_BARS"
-        if inside_bars:
-            return self.last not in ENDS_VALUE
-        any_bars = any(self.tokens[place].type == "_OPENING_BARS" for place in self.open)
-        return self.last not in ENDS_VALUE or not any_bars
-
-    def _opening_bars(self, token: Token) -> Token:
-        if token.strip("|‖∥"):
-            message = f"`{token}` closes a norm, but there is no value between bars before it"
-            self._refuse(token, message, "write a norm as ‖w‖₁, ||w||_1 or norm(w, 1)")
-        return token.update(type="_OPENING_BARS")
-
-    def _open(self, token: Token) -> None:
-        if len(self.open) < MAX_DEPTH:
-            self.open.append(len(self.tokens))
-        else:
-            message = f"brackets are nested more than {MAX_DEPTH} levels deep"
-            self._refuse(token, message, "remove the brackets that are not needed")
+        bars = [self.tokens[place].type == "_OPENING_BARS" for place in self.open]
+        return self.last not in ENDS_VALUE or not any(bars)
 
     def _close(self, token: Token) -> None:
         if not self.open:
@@ -163,12 +162,12 @@ class _Layout:
         is_interval = place > 0 and self.tokens[place - 1].type == "_IN"
         half_open = is_interval and opener + token in ("[)", "(]")
         if CLOSER[opener.type] != token.type and not half_open and not self.error:
-            span = span_of(self.source, token)
+            span = token.span
             self.error = self._unclosed(f"`{token}` comes first, at line {span.line}:{span.column}")
         self.open.pop()
 
     def _refuse(self, token: Token, message: str, fix: str) -> None:
-        self.error = self.error or SvmError(message, span_of(self.source, token), help=fix)
+        self.error = self.error or SvmError(message, token.span, help=fix)
 
     def _unclosed(self, label: str | None = None) -> SvmError:
         place = self.open[-1]
@@ -176,5 +175,4 @@ class _Layout:
         fix = f"add the matching `{_CLOSING_TEXT.get(opener, opener)}`"
         if opener == "||" and place > 0 and self.tokens[place - 1].type in ENDS_VALUE:
             fix += "; between two conditions, write `or`"
-        span = span_of(self.source, opener)
-        return SvmError(f"this `{opener}` is never closed", span, label, fix)
+        return SvmError(f"this `{opener}` is never closed", opener.span, label, fix)

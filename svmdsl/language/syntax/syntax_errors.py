@@ -1,12 +1,11 @@
 """Syntax errors in the user's words, with the fix for each common mistake."""
 
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from lark import Token
-
-from svmdsl.errors import Edit, Source, Span, SvmError
-from svmdsl.language.syntax.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE, span_of
+from svmdsl.errors import Edit, Span, SvmError
+from svmdsl.language.syntax.layout import ENDS_VALUE, STARTS_STATEMENT, STARTS_VALUE
+from svmdsl.language.syntax.tokens import Token
 from svmdsl.wording import closest
 
 TRANSPOSE_HELP = "write w @ x for an inner product, and A.T for a matrix's transpose"
@@ -61,17 +60,17 @@ _FORMS = {
 }
 
 
-def stray_character(source: Source, position: int) -> SvmError:
+def stray_character(span: Span) -> SvmError:
     """Explain a character that the grammar lacks. Only one that cannot be seen is to be removed,
     since any other may mean something to the user."""
-    character = source.text[position]
+    character = span.text
     shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
     if not character.isascii() and (title := unicodedata.name(character, "")):
         shown += f" ({title.lower()})"
     fix = next((text for key, text in _CHARACTER_HELP.items() if character in key), None)
-    span, meant = Span(source, position, position + 1), _CHARACTER_MEANT.get(character)
+    meant = _CHARACTER_MEANT.get(character)
     if character == ";":
-        rest = source.text[position + 1 :].partition("\n")[0].partition("#")[0].strip()
+        rest = span.source.text[span.end :].partition("\n")[0].partition("#")[0].strip()
         fix, meant = "write one statement a line, with nothing at its end", "\n" * bool(rest)
     elif fix is None and not character.isprintable():
         fix = "remove it"
@@ -80,44 +79,30 @@ def stray_character(source: Source, position: int) -> SvmError:
     return SvmError(f"{shown} has no meaning here", span, None, fix, edits)
 
 
-def unexpected_token(source: Source, tokens: list[Token], at: int, expected: set[str]) -> SvmError:
+def unexpected_token(tokens: list[Token], at: int, expected: set[str]) -> SvmError:
     """Explain why the parser, ready for any of `expected`, could not take a statement's token."""
-    stop = _Stop(source, tokens[:at], tokens[at], tokens[at + 1 : at + 3], expected)
+    stop = _Stop(tokens, at, expected)
     for cause in (_reserved, _misspelt_opener, _bad_loop, _misplaced, _implied_product):
         if error := cause(stop):
             return error
     return _unfinished(stop) if stop.token.type in ("_NEWLINE", "_FOR") else _unexpected(stop)
 
 
-@dataclass(frozen=True)
 class _Stop:
     """Where parsing stopped, with the statement so far and the next two tokens."""
 
-    source: Source
-    before: list[Token]
-    token: Token
-    after: list[Token]
-    expected: set[str]
-
-    @property
-    def previous(self) -> Token:
-        return self.before[-1] if self.before else Token("_NEWLINE", "")
-
-    @property
-    def first(self) -> Token:
-        return self.before[0] if self.before else self.token
-
-    @property
-    def upcoming(self) -> list[str]:
-        return [each.type for each in (self.token, *self.after)]
+    def __init__(self, tokens: list[Token], at: int, expected: set[str]) -> None:
+        self.before, self.token, self.after = tokens[:at], tokens[at], tokens[at + 1 : at + 3]
+        self.first, self.expected = tokens[0], expected
+        self.previous = tokens[at - 1]  # Before the first token, this is the line's end.
+        self.upcoming = [each.type for each in tokens[at : at + 3]]
 
     def error(
         self, message: str, fix: str | None, since: Token | None = None, meant: str | None = None
     ) -> SvmError:
         """Make the error, from the token `since` to where parsing stopped. `meant` is what should
         stand in that place."""
-        start = (self.token if since is None else since).start_pos or 0
-        span = Span(self.source, start, self.token.end_pos or 0)
+        span = replace((since or self.token).span, end=self.token.span.end)
         return SvmError(message, span, None, fix, () if meant is None else (Edit(span, meant),))
 
 
@@ -132,7 +117,7 @@ def _reserved(stop: _Stop) -> SvmError | None:
     if not word.isalpha() or word.type == "NAME":
         return None
     message = f"`{word}` is a keyword, so it cannot be a name"
-    return SvmError(message, span_of(stop.source, word), help=f"choose another, such as {word}_")
+    return SvmError(message, word.span, help=f"choose another, such as {word}_")
 
 
 def _misspelt_opener(stop: _Stop) -> SvmError | None:
@@ -142,15 +127,13 @@ def _misspelt_opener(stop: _Stop) -> SvmError | None:
     meant = _OTHER_OPENERS.get(word.lower()) or closest(word, _OPENERS)
     if meant is None:
         return None
-    span = span_of(stop.source, word)
     is_phrase = meant == "subject to" and stop.token.lower() in ("to", "that")
-    edit = Edit(replace(span, end=stop.token.end_pos or 0) if is_phrase else span, meant)
+    edit = Edit(replace(word.span, end=stop.token.span.end) if is_phrase else word.span, meant)
     message = f"no statement starts with `{word}`"
-    return SvmError(message, span, None, f"did you mean `{meant}`?", (edit,))
+    return SvmError(message, word.span, None, f"did you mean `{meant}`?", (edit,))
 
 
 def _bad_loop(stop: _Stop) -> SvmError | None:
-
     if stop.first.type == "KIND":
         if stop.token.type == "_IF" and stop.before[2:3] == ["["] and "]" not in stop.before:
             fix = "write var t[i in n, j in n if condition]"
