@@ -11,7 +11,7 @@ from svmdsl.backends.branch import Branch
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.external import Request
 from svmdsl.backends.highs import Highs
-from svmdsl.backends.methods import DESCENT, NEWTON, SMO
+from svmdsl.backends.methods import Descent, Newton, Smo
 from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
 from svmdsl.backends.schur import Schur
@@ -25,23 +25,13 @@ __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "
 __all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
 __all__ += ["LP", "MILP", "MIQP", "MISOCP", "NLP", "QP", "SDP", "SOCP"]
 
-_BACKENDS: tuple[Backend, ...] = (
-    Highs(),
-    Schur(),
-    Clarabel(),
-    Piqp(),
-    Scs(),
-    Scip(),
-    NEWTON,
-    DESCENT,
-    SMO,
-    Branch(),
-)
+_CLASSES = Highs, Schur, Clarabel, Piqp, Scs, Scip, Newton, Descent, Smo, Branch
+_BACKENDS: dict[str, Backend] = {each.name: each() for each in _CLASSES}
 
 
 def available() -> tuple[Backend, ...]:
     """Our solvers and the plug-ins, installed or not, then the common Pyomo ones that are."""
-    return (*_BACKENDS, *_plugins(), *pyomo_any.present())
+    return (*_BACKENDS.values(), *_plugins().values(), *pyomo_any.present())
 
 
 def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
@@ -53,8 +43,8 @@ def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
         suits = each.suitability(shape)
         return [(each, suits)] if min(suits.score, suits.patience) > 0 and each.version() else []
 
-    ready = [pair for each in _BACKENDS for pair in judged(each)]
-    for each in _plugins():
+    ready = [pair for each in _BACKENDS.values() for pair in judged(each)]
+    for each in _plugins().values():
         with suppress(Exception):  # One that cannot judge is used only when it is asked for.
             ready += judged(each)
     return sorted(ready, key=lambda pair: -pair[1].score)
@@ -67,21 +57,18 @@ def find(name: str) -> Backend:
     if wanted.startswith(pyomo_any.PREFIX):
         backend = pyomo_any.find(wanted.removeprefix(pyomo_any.PREFIX))
     else:
-        backend = next((each for each in _BACKENDS if each.name == wanted), None)
-        backend = backend or next((each for each in _plugins() if each.name == wanted), None)
+        backend = _BACKENDS.get(wanted) or _plugins().get(wanted)
     if backend is None:
-        close = closest(wanted, [each.name for each in (*_BACKENDS, *_plugins())])
+        close = closest(wanted, [*_BACKENDS, *_plugins()])
         if not close and (close := closest(wanted, PROFILES)):
             close = pyomo_any.PREFIX + close
         guess = f"did you mean {close}? " if close else ""
-        names = ", ".join(each.name for each in available())
-        raise SvmError(
-            f"there is no solver named {name!r}", help=f"{guess}the solvers are: {names}"
-        )
+        help = f"{guess}the solvers are: {', '.join(each.name for each in available())}"
+        raise SvmError(f"there is no solver named {name!r}", help=help)
     if backend.version() is None:
         raise SvmError(f"the solver {backend.name} is not installed", help=backend.install)
     return backend
 
 
-def _plugins() -> tuple[Backend, ...]:
-    return plugins.installed(frozenset({"auto", *(each.name for each in _BACKENDS)}))
+def _plugins() -> dict[str, Backend]:
+    return plugins.installed(frozenset({"auto", *_BACKENDS}))

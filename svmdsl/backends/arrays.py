@@ -4,7 +4,6 @@ docs/adding-a-solver.md describes."""
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.backends.external import External, Request
-from svmdsl.backends.options import read_options
-from svmdsl.problem import Answer, Array, Flat, Problem, flatten
+from svmdsl.problem import Answer, Array, Flat, Problem, Sparse, flatten
 from svmdsl.problem.cones.standard import NAMES, Standard
+from svmdsl.problem.flat import end_to_end
 
 
 class StandardForm:
@@ -32,16 +31,11 @@ class StandardForm:
         caps = np.flatnonzero(np.isfinite(flat.upper) & ~fixed & bounds_as_rows)
         self._bounded = np.append(floors, caps), np.repeat([-1.0, 1.0], [len(floors), len(caps)])
         parts, self._spread, self._new = _standard(flat)
-        ranks = np.concatenate(
-            [
-                ~flat.equal[: flat.plain],
-                *(np.full(part.rows.shape[0], NAMES.index(part.name)) for part in parts),
-                ~fixed[floors],
-                np.ones(len(caps)),
-            ]
-        ).astype(int)
-        order = np.argsort(ranks, kind="stable")
-        self._places = np.argsort(order)
+        in_cones = (np.full(part.rows.shape[0], NAMES.index(part.name)) for part in parts)
+        ranks = end_to_end(
+            [~flat.equal[: flat.plain], *in_cones, ~fixed[floors], np.ones(len(caps))]
+        )
+        self._order = order = np.argsort(ranks, kind="stable")
         parts = [part for name in NAMES[2:] for part in parts if part.name == name]
 
         self.cones = [(name, int(np.sum(ranks == rank))) for rank, name in enumerate(NAMES[:2])]
@@ -68,25 +62,18 @@ class StandardForm:
 
     @cached_property
     def P(self) -> sparse.csc_matrix:
-        """Its upper triangle."""
-        hessian = self._flat.objective.hessian
-        if len(hessian.columns):
-            upper = sparse.csc_matrix(sparse.triu(hessian.sparse(), format="csc"))
-            upper.resize(len(self.q), len(self.q))
-            return upper
-        diagonal = self._padded(hessian.diagonal, 0.0)
-        curved = diagonal != 0
-        parts = diagonal[curved], np.flatnonzero(curved), np.append(0, np.cumsum(curved))
-        return sparse.csc_matrix(parts, shape=(len(self.q), len(self.q)))
+        """The Hessian's upper triangle."""
+        upper = sparse.csc_matrix(sparse.triu(self._flat.objective.hessian.sparse(), format="csc"))
+        upper.resize(len(self.q), len(self.q))
+        upper.eliminate_zeros()
+        return upper
 
     @cached_property
     def A(self) -> sparse.csc_matrix:
-        rows, (columns, signs) = self._flat.matrix.sparse(), self._bounded
-        if self._flat.cones:
-            rows = sparse.hstack([self._spread @ rows, self._new], format="csr")
-        counts = np.append(np.diff(rows.indptr), np.ones(len(columns), int))
-        places = np.repeat(self._places, counts), np.append(rows.indices, columns)
-        return sparse.csc_matrix((np.append(-rows.data, signs), places), (len(self.b), len(self.q)))
+        rows = sparse.hstack([self._spread @ self._flat.matrix.sparse(), self._new], format="csr")
+        columns, signs = self._bounded
+        bounds = Sparse.selecting(columns, len(self.q)).scaled(signs).sparse()
+        return sparse.csc_matrix(sparse.vstack([-rows, bounds], format="csr")[self._order])
 
     @property
     def density(self) -> float:
@@ -95,22 +82,17 @@ class StandardForm:
         return entries / (len(self.q) * (len(self.b) + len(self.q)))
 
     def dense(self) -> tuple[Array, Array]:
-        """The whole of P, and A, made with no sparse copy between."""
-        if self._flat.cones:
-            return (self.P + sparse.triu(self.P, 1).T).toarray(), self.A.toarray()
-        everything, (columns, signs) = np.arange(len(self.q)), self._bounded
-        matrix, height = np.zeros((len(self.b), len(self.q))), len(self._flat.constant)
-        matrix[self._places[:height]] = -self._flat.matrix.dense(everything)
-        matrix[self._places[height:], columns] = signs
-        return self._flat.objective.hessian.block(everything).T, matrix
+        """The whole of P, and A."""
+        P = self._flat.objective.hessian.block(np.arange(len(self._flat.lower)))
+        return np.pad(P, (0, self._new.shape[1])).T, self.A.toarray()
 
     def _read(self, claim: Claim) -> Answer:
-        """In the problem's own blocks, with no claim made for it."""
+        """The claim's numbers in the problem's own blocks, with no status."""
         flat = self._flat
         x, y = _vector("x", claim.x, len(self.q)), _vector("y", claim.y, len(self.b))
         last = Answer("unsolved", None if x is None else flat.point(x))
         if not self.integer.any():
-            rows = self._places[: self._spread.shape[0]]
+            rows = np.argsort(self._order)[: self._spread.shape[0]]
             return replace(last, duals=None if y is None else flat.duals(y[rows] @ self._spread))
         if claim.bound is None or not np.isfinite(claim.bound):
             return last
@@ -124,9 +106,9 @@ class Claim:
     status: str
     """"optimal", "infeasible", "unbounded", "time limit", or its own words for giving up."""
     x: Any = None
-    """Its last point; for "unbounded", a direction along which the objective falls for ever."""
+    """The last point; for "unbounded", a direction along which the objective falls for ever."""
     y: Any = None
-    """Its last multipliers; for "infeasible", those that add the rows up to a contradiction."""
+    """The last multipliers; for "infeasible", those that add the rows up to a contradiction."""
     bound: float | None = None
     """With integers, a lower bound on the minimum."""
 
@@ -134,27 +116,18 @@ class Claim:
 class ArraySolver(External):
     """A subclass names its `package` and its `classes`, and writes `minimise`."""
 
-    gives_duals = True
-    install = "install its package"
     takes_bounds = True
-    """If not, the bounds of the variables are given as rows."""
-    defaults: Mapping[str, Any] = {}
-    """Each of its options, with the value that it has unless the user gives another."""
+    """Whether the solver takes bounds. If not, the variables' bounds are given as rows."""
 
     @abstractmethod
     def minimise(self, form: StandardForm, request: Request) -> Claim: ...
-
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The options to run with, given the user's, which may be text."""
-        return {**self.defaults, **read_options(self.title, self.defaults, options)}
 
     def run(self, problem: Problem, request: Request) -> Answer:
         if problem.has_quadratic_rows:
             reason = f"{self.title} takes a quadratic constraint only as a cone"
             return Answer("unsolved", reason=reason)
         form = StandardForm(problem, request.start, not self.takes_bounds)
-        options = self.check(request.options) if request.options else self.defaults
-        claim = self.minimise(form, replace(request, options=options))
+        claim = self.minimise(form, request)
         last = form._read(claim)
         last = replace(last, farkas=last.duals, ray=last.x)
         return self.concluded(claim.status, last, problem, request)
@@ -170,8 +143,6 @@ def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
         rows = sparse.vstack([part.rows for part in own], format="csr")
         old.append(rows[:, : batch.count + len(batch.owners)])
         new.append(rows[:, batch.count + len(batch.owners) :])
-    if not parts:
-        return parts, old[0], new[0]
     return parts, sparse.block_diag(old, format="csr"), sparse.block_diag(new, format="csr")
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
 
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem
@@ -28,15 +29,17 @@ class Settings:
     """Let the solver's log through to standard error."""
 
 
-class Backend(ABC):
+class Backend:
     """A solver. Making one imports nothing heavy."""
 
     name: str
     classes: tuple[frozenset[Feature], ...]
     """The solver takes a problem whose features are all within one of these sets."""
-    gives_duals: bool
-    install: str
+    package: str
+    """The distribution whose version is the solver's."""
+    install = "install its package"
     """The advice on how to install the solver."""
+    gives_duals = True
     takes_start = False
     """Whether the solver makes any use of a starting point."""
     speciality: str | None = None
@@ -45,26 +48,26 @@ class Backend(ABC):
     """What a model must be, as the end of the sentence "smo needs ...". A solver that needs
     anything works on the model itself, and takes no `Problem`."""
 
-    @abstractmethod
     def version(self) -> str | None:
         """The installed version, or None."""
+        return package_version(self.package)
 
-    def load(self, problem: Problem, settings: Settings) -> None:  # noqa: B027
+    def load(self, problem: Problem, settings: Settings) -> None:
         """Import or start what such a solve needs, so that its clock need not count that."""
 
     def suitability(self, shape: Shape) -> Suitability:
         """How well the solver suits a problem that it takes."""
         return ON_REQUEST
 
-    @abstractmethod
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
         """The solver's claim, unchecked. The problem has no strict rows.
 
-        The point and the duals of `start`, either of which may be missing, are only a hint.
+        The point and the duals of `start` are only a hint.
 
         A solver that fails, raises or runs out of time gives `unsolved` with a reason, and with
         its last point and duals if it has them. Only a bad option raises, and Ctrl-C.
         """
+        raise NotImplementedError
 
     def takes(self, features: frozenset[Feature]) -> bool:
         return any(features <= each for each in self.classes)
@@ -77,10 +80,14 @@ class Unavailable(Backend):
     name: str
     classes: tuple[frozenset[Feature], ...]
     install: str
-    gives_duals: bool = True
 
     def version(self) -> None:
         return None
 
-    def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
-        return Answer("unsolved", reason=self.install)
+
+@cache
+def package_version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

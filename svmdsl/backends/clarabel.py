@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from types import TracebackType
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -53,14 +53,11 @@ class Clarabel(ArraySolver):
 
         def valid() -> bool:
             one = sparse.csc_matrix(np.ones((1, 1)))
-            try:
-                with _PanicsAsErrors():
-                    clarabel.DefaultSolver(one, [0.0], one, [0.0], [clarabel.ZeroConeT(1)], chosen)
-            except Exception:
-                return False
+            with _panics_as_errors():
+                clarabel.DefaultSolver(one, [0.0], one, [0.0], [clarabel.ZeroConeT(1)], chosen)
             return chosen.time_limit >= 0
 
-        return {**self.defaults, **set_attributes(self.title, chosen, options, valid)}
+        return set_attributes(self.title, chosen, options, valid)
 
     def minimise(self, form: StandardForm, request: Request) -> Claim:
         import clarabel
@@ -78,21 +75,21 @@ class Clarabel(ArraySolver):
             "power": lambda _: clarabel.PowerConeT(next(exponents)),
         }
         cones = [made[name](size) for name, size in form.cones]
-        with _PanicsAsErrors():
+        with _panics_as_errors():
             found = clarabel.DefaultSolver(form.P, form.q, form.A, form.b, cones, chosen).solve()
         status = str(found.status)
         return Claim(_STATUSES.get(status.removeprefix("Almost"), status), found.x, found.z)
 
 
-class _PanicsAsErrors:
-    """Turns a panic in Rust, whose class is no `Exception` and cannot be imported, into one."""
-
-    def __enter__(self) -> None:
-        return None
-
-    def __exit__(self, kind: type | None, error: object, _: TracebackType | None) -> None:
-        if kind and kind.__name__ == "PanicException":
-            raise RuntimeError(str(error))
+@contextmanager
+def _panics_as_errors() -> Iterator[None]:
+    """Turn a panic in Rust, whose class is no `Exception` and cannot be imported, into one."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":
+            raise RuntimeError(str(error)) from None
+        raise
 
 
 def _settings(options: Mapping[str, Any]) -> Any:

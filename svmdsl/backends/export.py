@@ -13,14 +13,12 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from pyomo.core import Objective
 from pyomo.repn.plugins.lp_writer import LPWriter
 from pyomo.repn.plugins.mps import ProblemWriter_mps
 from pyomo.repn.plugins.nl_writer import NLWriter
 
-from svmdsl.backends.emitter import emit, with_whole_bounds
-from svmdsl.backends.names import Names
-from svmdsl.backends.quiet import unlogged
+from svmdsl.backends.emitter import emit, portable, unlogged
+from svmdsl.backends.names import identifier
 from svmdsl.errors import SvmError
 from svmdsl.files import check_writable, replacing
 from svmdsl.problem import Feature, Problem, features
@@ -45,10 +43,8 @@ _INDEX = str.maketrans("[]-", "()m")
 
 def check_format(path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() not in _WRITERS:
-        raise SvmError(
-            f"cannot tell which format to write from the name {os.fspath(path)}",
-            help="end it in .lp, .mps or .nl",
-        )
+        message = f"cannot tell which format to write from the name {os.fspath(path)}"
+        raise SvmError(message, help="end it in .lp, .mps or .nl")
 
 
 def write_each(
@@ -73,7 +69,8 @@ def write_each(
             if writer is _mps and problem.maximize:
                 problem, notes = replace(problem, maximize=False), (*notes, NEGATED)
             scratch = [stack.enter_context(replacing(file)) for file in group]
-            writer(_model(problem), [_printable(note) for note in notes], *scratch)
+            model = emit(portable(problem), _legal).model
+            writer(model, [_printable(note) for note in notes], *scratch)
             said += notes
     return files, said
 
@@ -86,23 +83,9 @@ def _refuse_formulas(problem: Problem, suffix: str) -> None:
             raise SvmError(message, places[feature], help="end the file's name in .nl, which can")
 
 
-def _model(problem: Problem) -> Any:
-    emitted = emit(with_whole_bounds(problem))
-    model = emitted.model
-    if emitted.objective is None:
-        model.add_component(Names(dir(model)).claim("objective"), Objective(expr=0))
-    # A name that is legal as it stands never gives way to one that had to change.
-    free = Names(dir(model))
-    for component in list(model.component_objects()):
-        name = component.local_name
-        if _legal(name) != name:
-            model.del_component(component)
-            model.add_component(free.claim(_legal(name)), component)
-    return model
-
-
 def _legal(name: str) -> str:
-    text = "".join(map(_spelt, unicodedata.normalize("NFKD", name)))[:LONGEST_NAME]
+    """The name in ASCII, in a form that no reader mistakes for anything else."""
+    text = "".join(map(_spelt, unicodedata.normalize("NFKD", identifier(name))))[:LONGEST_NAME]
     return f"_{text}" if _MISREAD.fullmatch(text) else text
 
 
@@ -165,16 +148,8 @@ def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
 
 def _nl(model: Any, notes: Sequence[str], file: Path, row: Path, col: Path) -> None:
     text, rows, columns = StringIO(), StringIO(), StringIO()
-    NLWriter().write(
-        model,
-        text,
-        rows,
-        columns,
-        symbolic_solver_labels=True,
-        linear_presolve=False,
-        scale_model=False,
-        skip_trivial_constraints=False,
-    )
+    as_written = {"linear_presolve": False, "scale_model": False, "skip_trivial_constraints": False}
+    NLWriter().write(model, text, rows, columns, symbolic_solver_labels=True, **as_written)
     # The format has comments only at the ends of lines.
     first, _, rest = text.getvalue().partition("\n")
     file.write_text(f"{first.partition('#')[0]}# {' '.join(notes)}\n{rest}", encoding="ascii")

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import math
 import sys
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from importlib import import_module, metadata
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from svmdsl.backends import child, interrupts
 from svmdsl.backends.base import Backend, Settings
-from svmdsl.backends.screening import Limits, bad_number, plain_answer
+from svmdsl.backends.options import read_options
+from svmdsl.backends.screening import bad_number, plain_answer
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Point, Problem, class_name, features, flatten
+from svmdsl.problem import Answer, Point, Problem, class_name, features
 from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.quadratic import expand
 
 SMALL = 500
 """A convex solve with at most this many variables and rows is over within a second."""
@@ -41,22 +43,27 @@ class Request:
     start: Answer | None = None
 
 
-class External(Backend):
-    """Screens the problem, and calls `run` where the clock and Ctrl-C can stop it."""
+class External(Backend, ABC):
+    """A solver of `Problem`s. This class screens each problem, and calls `run` where the clock and
+    Ctrl-C can stop it."""
 
     title: str
     """The solver's name in a sentence."""
-    package: str
     modules: tuple[str, ...] = ()
     """The modules that `load` imports."""
-    limits = Limits()
+    defaults: Mapping[str, Any] = {}
+    """The value that each of these options has, unless the user gives another."""
+    too_large = 1e20
+    """The solver misreads a coefficient this large."""
+    too_small = 1e-9
+    """The solver reads a coefficient this small as zero."""
     ends_soon = False
     """Whether the solver is sure to end soon on a small continuous problem, and prints nothing
     unless it is asked to. Such a solve needs no child process."""
 
-    @abstractmethod
-    def check(self, options: Mapping[str, Any]) -> object:
-        """Raise an SvmError for a bad option."""
+    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The user's options, which may be text, in the solver's types. A bad one is an error."""
+        return read_options(self.title, self.defaults, options)
 
     @abstractmethod
     def run(self, problem: Problem, request: Request) -> Answer:
@@ -65,9 +72,6 @@ class External(Backend):
     def stops_by_itself(self, problem: Problem) -> bool:
         """Whether `run` is Python that sees Ctrl-C and the clock in good time."""
         return False
-
-    def version(self) -> str | None:
-        return package_version(self.package)
 
     def load(self, problem: Problem, settings: Settings) -> None:
         with suppress(Exception):  # The solve imports them again, and gives the cause.
@@ -83,7 +87,7 @@ class External(Backend):
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
         self.load(problem, settings)
         deadline = Deadline.after(settings.time_limit)
-        start = _usable(start, problem) if start and self.takes_start else None
+        start = _usable(start, problem) if start and start.x and self.takes_start else None
         request = Request(settings.options, settings.verbose, deadline, start)
         job = partial(self._answer, problem, request)
         if self.stops_by_itself(problem):
@@ -94,7 +98,7 @@ class External(Backend):
         try:
             return child.call(job, deadline.extended(GRACE), settings.verbose)
         except TimeoutError:
-            return self.out_of_time()
+            return self._out_of_time()
         except child.Died as death:
             how = f"failed: {cause(death)}" if death.args else "crashed, or ran out of memory"
             return Answer("unsolved", reason=f"{self.title} {how}")
@@ -105,22 +109,21 @@ class External(Backend):
         if status == "infeasible":
             return Answer("infeasible", last.x, last.duals, farkas=last.farkas)
         if status == "unbounded":
-            return self.with_feasible_point(last.ray, problem, request)
+            return self._with_feasible_point(last.ray, problem, request)
         last = replace(last, farkas=None, ray=None)
         if status == "optimal" and last.x is not None:
             return replace(last, status="feasible" if problem.objective is None else "optimal")
-        return self.out_of_time(last) if status == "time limit" else self.gave_up(last, status)
-
-    def out_of_time(self, last: Answer | None = None) -> Answer:
-        return replace(last or Answer("unsolved"), reason=f"{self.title} reached the time limit")
-
-    def gave_up(self, last: Answer, status: str) -> Answer:
+        if status == "time limit":
+            return self._out_of_time(last)
         return replace(last, reason=f"{self.title} stopped with no answer (its status: {status})")
 
-    def with_feasible_point(self, ray: Point | None, problem: Problem, request: Request) -> Answer:
+    def _out_of_time(self, last: Answer | None = None) -> Answer:
+        return replace(last or Answer("unsolved"), reason=f"{self.title} reached the time limit")
+
+    def _with_feasible_point(self, ray: Point | None, problem: Problem, request: Request) -> Answer:
         """Tell unbounded from infeasible, where the solver knows only that it is one of them."""
         if problem.objective is None:
-            return self.gave_up(Answer("unsolved"), "infeasible or unbounded")
+            return self.concluded("infeasible or unbounded", Answer("unsolved"), problem, request)
         found = self.run(replace(problem, objective=None), request)
         if found.status == "infeasible":
             return found
@@ -142,8 +145,8 @@ class External(Backend):
     def _answer(self, problem: Problem, request: Request) -> Answer:
         try:
             self._import()
-            if request.options:
-                self.check(request.options)
+            given = request.options and self.check(request.options)
+            request = replace(request, options={**self.defaults, **given})
             answer = self._screened(problem, request) or self._magnified(problem, request)
             return replace(answer, x=answer.x and _within_bounds(answer.x, problem))
         except SvmError:
@@ -152,20 +155,18 @@ class External(Backend):
             return Answer("unsolved", reason=f"{self.title} failed: {cause(error)}")
 
     def _screened(self, problem: Problem, request: Request) -> Answer | None:
-        if reason := bad_number(problem, self.title, self.limits):
+        if reason := bad_number(problem, self.title, self.too_large, self.too_small):
             return Answer("unsolved", reason=reason)
         if not self.takes(found := frozenset(features(problem))):
             reason = f"{self.title} does not solve problems of the class {class_name(found)}"
             return Answer("unsolved", reason=reason)
-        return plain_answer(problem) or (self.out_of_time() if request.deadline.passed else None)
+        return plain_answer(problem) or (self._out_of_time() if request.deadline.passed else None)
 
     def _magnified(self, problem: Problem, request: Request) -> Answer:
         """Call `run`, with a tiny objective multiplied by a power of two."""
         if problem.objective is None:
             return self.run(problem, request)
-        cost = flatten(
-            replace(problem, rows={}) if problem.has_quadratic_rows else problem
-        ).objective
+        cost = expand(problem.objective, problem.columns())
         peak = np.abs(np.append(cost.linear, cost.hessian.full_diagonal())).max()
         if not sys.float_info.min < peak < FAINT:
             return self.run(problem, request)
@@ -188,26 +189,15 @@ def _times(answer: Answer, factor: float) -> Answer:
     return replace(answer, duals=duals, bound=answer.bound and factor * answer.bound)
 
 
-def _usable(start: Answer, problem: Problem) -> Answer:
-    """A start in flat order, with finite numbers, whole where they should be and within bounds."""
-    x, duals = (
-        part if part and all(np.isfinite(each).all() for each in part.values()) else None
-        for part in (start.x, start.duals)
-    )
-    if x is not None:
-        whole = {name: x[name].round() for name, b in problem.variables.items() if b.integer}
-        x = _within_bounds({**x, **whole}, problem)
-    return Answer("unsolved", x, duals)
+def _usable(start: Answer, problem: Problem) -> Answer | None:
+    """The start within the problem's bounds, or None if any of its numbers is not finite."""
+    x, duals = start.x or {}, start.duals or {}
+    if not all(np.isfinite(each).all() for each in (*x.values(), *duals.values())):
+        return None
+    return replace(start, x=_within_bounds(x, problem))
 
 
 def _within_bounds(x: Point, problem: Problem) -> Point:
-    """A slack of -1e-9 is within a solver's tolerance, but a large cost on it is not."""
+    """The point clipped to its bounds. A slack of -1e-9 is within a solver's tolerance, but a large
+    cost on it is not."""
     return {name: x[name].clip(b.lower, b.upper) for name, b in problem.variables.items()}
-
-
-@cache
-def package_version(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None

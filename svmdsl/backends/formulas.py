@@ -7,51 +7,86 @@ interior-point solver keeps to bounds at every step, and to rows only in the end
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from pyomo.core import exp, log
+from pyomo.core import ConstraintList, NonNegativeReals, VarList, exp, log
 
 from svmdsl.problem import Array, Cones, Point
 from svmdsl.problem.cones import EXPONENTIAL, LOG_SUM_EXP, SOFTPLUS, PNorm, Power
 
 
-class Domains(Protocol):
-    """Each takes and gives a number or a Pyomo expression."""
+class Formulas:
+    """Writes one block of cones. `add` puts a component in the model, given a suffix for its name.
+    Every entry here is a number or a Pyomo expression."""
 
-    def positive(self, entry: Any) -> Any: ...
+    def __init__(self, cones: Cones, add: Callable[[str, Any], Any]) -> None:
+        self.kind, self.is_inverse, self.add = cones.kind, _is_inverse(cones), add
 
-    def above_size(self, entry: Any) -> Any:
-        """Something that is held at or above the absolute value."""
-
-
-def formula(cones: Cones, domains: Domains) -> Callable[[Any, Sequence[Any]], Any]:
-    """From a cone's head and tail, what must not be negative."""
-    kind = cones.kind
-
-    def p_norm(head: Any, tail: Sequence[Any]) -> Any:
-        assert isinstance(kind, PNorm)
-        return head - sum(domains.above_size(x) ** kind.p for x in tail) ** (1 / kind.p)
-
-    def perspective(head: Any, tail: Sequence[Any]) -> Any:
-        x, y = tail[0], domains.positive(tail[-1])
+    def spare(self, head: Any, tail: Sequence[Any]) -> Any:
+        """The expression in one cone's head and tail that must not be negative."""
+        kind = self.kind
+        if isinstance(kind, PNorm):
+            return head - sum(self.above_size(x) ** kind.p for x in tail) ** (1 / kind.p)
+        x, y = tail[0], self.positive(tail[-1])
         if kind is SOFTPLUS:
             return head - y * log(1 + exp(x / y))
         if kind is LOG_SUM_EXP:
             return head - y * log(sum(exp(each / y) for each in tail[:-1]))
-        if kind is EXPONENTIAL and not _is_inverse(cones):
+        if kind is EXPONENTIAL and not self.is_inverse:
             return head - y * exp(x / y)
         if kind is EXPONENTIAL:
-            t = domains.positive(head)
+            t = self.positive(head)
             return (-y * log(y / t) if isinstance(t, float) else y * log(t / y)) - x
         assert isinstance(kind, Power)
-        if _is_inverse(cones):
-            root = domains.positive(head) ** (1 / kind.p) * y ** (1 - 1 / kind.p)
-            return root - domains.above_size(x)
-        size = x if kind.p % 2 == 0 else domains.above_size(x)
+        if self.is_inverse:
+            return self.positive(head) ** (1 / kind.p) * y ** (1 - 1 / kind.p) - self.above_size(x)
+        size = x if kind.p % 2 == 0 else self.above_size(x)
         return head - size**kind.p * y ** (1 - kind.p)
 
-    return perspective if kind.has_unit else p_norm
+    def positive(self, entry: Any) -> Any:
+        """Something equal to the entry, which a solver never makes negative."""
+        if isinstance(entry, float) and entry > 0:
+            return entry
+        if _has_positive_range(entry):
+            return _started_inside(entry)
+        copy = self.arguments.add()
+        self.ties.add(copy == entry)
+        return copy
+
+    def above_size(self, entry: Any) -> Any:
+        """Something that is held at or above the entry's absolute value."""
+        if isinstance(entry, float):
+            return abs(entry)
+        if _has_positive_range(entry):
+            return _started_inside(entry)
+        size = self.arguments.add()
+        for side in (entry, -entry):
+            self.ties.add(size >= side)
+        return size
+
+    @cached_property
+    def arguments(self) -> Any:
+        return self.add("argument", VarList(domain=NonNegativeReals, initialize=1.0))
+
+    @cached_property
+    def ties(self) -> Any:
+        return self.add("tie", ConstraintList())
+
+
+def _has_positive_range(entry: Any) -> bool:
+    """Whether the entry is a variable that cannot be negative, and is not fixed at 0."""
+    if isinstance(entry, float) or not entry.is_variable_type():
+        return False
+    return entry.lb is not None and entry.lb >= 0 and entry.ub != 0
+
+
+def _started_inside(variable: Any) -> Any:
+    """Give the variable a first value above 0, where a root or a logarithm has no derivative."""
+    top = np.inf if variable.ub is None else variable.ub
+    variable.set_value(min(variable.lb + 1, (variable.lb + top) / 2), skip_validation=True)
+    return variable
 
 
 def cone_duals(cones: Cones, x: Point, prices: Array) -> Array:

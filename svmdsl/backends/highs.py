@@ -12,8 +12,6 @@ import numpy as np
 from svmdsl.backends.base import MILP, QP
 from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import read_options
-from svmdsl.backends.quiet import unlogged
-from svmdsl.backends.screening import Limits
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Feature, Problem, features, flatten
@@ -35,7 +33,7 @@ DEFAULTS = {
     "mip_abs_gap": 0.0,
 }
 
-REGULARISATIONS = (0.0, 1e-12, 1e-9, 1e-7)
+REGULARISATIONS = [0.0, 1e-12, 1e-9, 1e-7]
 """The amounts to add to the Hessian's diagonal, in the order to try. Any moves the optimum, far
 if a variable is large. But with nothing added, a flat direction can be taken for non-convex."""
 
@@ -56,23 +54,34 @@ class Highs(External):
     title = "HiGHS"
     package = "highspy"
     classes = (QP, MILP)
-    gives_duals = takes_start = ends_soon = True
+    ends_soon = True
     install = "pip install highspy"
     modules = ("highspy", INTERFACE, "svmdsl.backends.emitter")
-    limits = Limits(coefficient=1e15, dropped=DEFAULTS["small_matrix_value"])
+    defaults = DEFAULTS
+    too_small = DEFAULTS["small_matrix_value"]
+    too_large = 1e15
     """Given a coefficient this large, HiGHS drops every row and calls the rest optimal."""
 
     def suitability(self, shape: Shape) -> Suitability:
-        if shape.needs_search:
-            return Suitability(0.9, shape.description)
-        if shape.is_small:
+        if shape.needs_search or shape.is_small:
             return Suitability(0.9, shape.description, PATIENCE)
         if not shape.features and not flatten(shape.problem).matrix.panels:
             return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
         return Suitability(0.3, shape.description, PATIENCE)
 
     def check(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        return checked(options)
+        import highspy
+
+        highs, ok = highspy.Highs(), highspy.HighsStatus.kOk
+        highs.silent()
+        asked = {key: highs.getOptionValue(key) for key in (*dir(highs.getOptions()), *options)}
+        known = {key: value for key, (status, value) in asked.items() if status == ok}
+
+        def put(key: str, value: Any) -> bool:
+            fits = not isinstance(value, int) or abs(value) <= _LARGEST_INT
+            return fits and highs.setOptionValue(key, value) == ok
+
+        return read_options(self.title, known, options, put)
 
     def run(self, problem: Problem, request: Request) -> Answer:
         highs = _configured(problem, request)
@@ -88,26 +97,10 @@ class Highs(External):
         return self.concluded(_STATUSES.get(status, status), last, problem, request)
 
 
-def checked(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's options, in the types that HiGHS takes."""
-    import highspy
-
-    highs, ok = highspy.Highs(), highspy.HighsStatus.kOk
-    highs.silent()
-    asked = {key: highs.getOptionValue(key) for key in (*dir(highs.getOptions()), *options)}
-    known = {key: value for key, (status, value) in asked.items() if status == ok}
-
-    def put(key: str, value: Any) -> bool:
-        fits = not isinstance(value, int) or abs(value) <= _LARGEST_INT
-        return fits and highs.setOptionValue(key, value) == ok
-
-    return read_options("HiGHS", known, options, put)
-
-
 def _configured(problem: Problem, request: Request) -> Any:
     import highspy
 
-    highs, options = highspy.Highs(), request.options and checked(request.options)
+    highs, options = highspy.Highs(), request.options
     if "threads" in options:
         highs.resetGlobalScheduler(True)  # It refuses to resize the pool of an earlier solve.
     method = options.get("solver", "choose")
@@ -120,7 +113,7 @@ def _configured(problem: Problem, request: Request) -> Any:
     # The active-set method can cycle for ever. When it does not, it takes a few steps a row.
     steps = min(1000 + 20 * (problem.width + problem.height), _LARGEST_INT // 10)
     limits = {"qp_iteration_limit": steps, "simplex_iteration_limit": 10 * steps}
-    for key, value in {"output_flag": request.verbose, **DEFAULTS, **limits, **options}.items():
+    for key, value in {"output_flag": request.verbose, **limits, **options}.items():
         highs.setOptionValue(key, value)
     return highs
 
@@ -135,7 +128,7 @@ def _load(highs: Any, problem: Problem) -> Emitted:
     from pyomo.common.gc_manager import PauseGC
     from pyomo.contrib.solver.solvers.highs import Highs as Interface
 
-    from svmdsl.backends.emitter import emit
+    from svmdsl.backends.emitter import emit, unlogged
 
     # Pyomo would warn that HiGHS has dropped a negligible entry of the Hessian.
     with PauseGC(), unlogged(INTERFACE):
@@ -151,17 +144,12 @@ def _run(highs: Any, problem: Problem, request: Request) -> None:
     """Run with each regularisation in turn, until one ends in something other than a breakdown."""
     # HiGHS's clock keeps counting from one run to the next.
     highs.setOptionValue("time_limit", min(request.deadline.left, highs.getOptions().time_limit))
-    attempts: tuple[float, ...]
-    attempts = REGULARISATIONS if problem.objective and problem.objective.products else (0.0,)
+    attempts = REGULARISATIONS if problem.objective and problem.objective.products else [0.0]
     if "qp_regularization_value" in request.options:
-        attempts = (float(request.options["qp_regularization_value"]),)
+        attempts = [request.options["qp_regularization_value"]]
     for regularisation in attempts:
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)
-        # A point gives a search its first incumbent. Its other methods would need a basis.
-        if problem.has_integers and request.start and request.start.x:
-            x = flatten(problem).join_point(request.start.x)
-            highs.setSolution(len(x), np.arange(len(x), dtype=np.int32), x)
         highs.run()
         if _status(highs) not in ("solve error", "not set") or _near_miss(highs):
             return

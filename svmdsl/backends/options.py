@@ -59,7 +59,7 @@ def read_options(
         try:
             found[key] = choices[value] if choices else read(value)
             accepted = put(key, found[key]) is not False
-        except (KeyError, ValueError, TypeError, OverflowError):
+        except Exception:  # Each solver refuses in its own way.
             accepted = False
         if not accepted:
             help = f"{key} takes {wanted.format(solver)}"
@@ -70,7 +70,7 @@ def read_options(
 def set_attributes(
     solver: str, target: Any, options: Mapping[str, Any], valid: Callable[[], bool]
 ) -> dict[str, Any]:
-    """The same, for an object's attributes. `valid` asks what the solver thinks of them."""
+    """`read_options` for an object's attributes. `valid` asks what the solver thinks of them."""
 
     def put(key: str, value: Any) -> bool:
         setattr(target, key, value)

@@ -49,7 +49,7 @@ class Piqp(ArraySolver):
             trial.setup(np.eye(1) if dense else sparse.csc_matrix(np.eye(1)), np.zeros(1))
             return trial.solve().name not in ("PIQP_INVALID_SETTINGS", "PIQP_UNSOLVED")
 
-        return {**self.defaults, **set_attributes(self.title, solver.settings, options, valid)}
+        return set_attributes(self.title, solver.settings, options, valid)
 
     def minimise(self, form: StandardForm, request: Request) -> Claim:
         method = request.options.get("kkt_solver")

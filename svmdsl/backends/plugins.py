@@ -14,14 +14,14 @@ GROUP = "svmdsl.backends"
 
 
 @cache
-def installed(taken: frozenset[str]) -> tuple[Backend, ...]:
+def installed(taken: frozenset[str]) -> dict[str, Backend]:
     """The plug-ins, each under its entry point's name, unless that name is taken."""
     try:
         entries = {entry.name.lower(): entry for entry in metadata.entry_points(group=GROUP)}
     except (TypeError, ValueError):  # Some package's list of entry points cannot be read.
-        return ()
+        return {}
     with interrupts.held():  # so that a signal is not taken for a plug-in's call of `exit`
-        return tuple(_loaded(name, entries[name]) for name in sorted(entries.keys() - taken))
+        return {name: _loaded(name, entries[name]) for name in sorted(entries.keys() - taken)}
 
 
 def _loaded(name: str, entry: metadata.EntryPoint) -> Backend:

@@ -12,10 +12,12 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from svmdsl.backends import child
-from svmdsl.backends.base import Backend, Unavailable
-from svmdsl.backends.external import External, Request, package_version
+from svmdsl.backends.base import Backend, Unavailable, package_version
+from svmdsl.backends.external import External, Request
+from svmdsl.backends.highs import Highs
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
+from svmdsl.backends.screening import INFINITY
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, features
 from svmdsl.problem.feature import SEARCHED
@@ -33,13 +35,6 @@ _STATUSES = {
     "maxTimeLimit": "time limit",
 }
 
-ANY_OTHER = Unavailable(
-    f"{PREFIX}NAME",
-    Profile().classes,
-    "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi",
-)
-"""Stands for all of Pyomo's solvers in a list that has none of them."""
-
 
 class PyomoSolver(External):
     modules = ("pyomo.environ", "svmdsl.backends.emitter")
@@ -52,6 +47,7 @@ class PyomoSolver(External):
         self.classes = self.profile.classes
         self.gives_duals = self.profile.gives_duals
         self.install = self.profile.install
+        self.defaults = self.profile.defaults
 
     def version(self) -> str | None:
         if self.profile.package:
@@ -63,13 +59,16 @@ class PyomoSolver(External):
         found = re.search(r"\d+(\.\d+)+", _output(path, *self.profile.program[1:]))
         return found[0] if found else "unknown"
 
-    def check(self, options: Mapping[str, Any]) -> None:
-        (self.profile.check or named(self.profile.checked_as or self.solver)._try_each)(options)
+    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        if "highs" in self.solver:  # whose interfaces ignore a bad option in silence
+            return Highs().check(options)
+        named(self.profile.checked_as or self.solver)._try_each(options)
+        return {key: _typed(value) for key, value in options.items()}
 
     def _try_each(self, options: Mapping[str, Any]) -> None:
-        """Pyomo passes options on unread, so each is tried on the smallest of problems."""
+        """Try each option on the smallest of problems, since Pyomo passes them on unread."""
         for key, value in options.items():
-            if self._accepts({key: value}) or not self._accepts({}):
+            if self._accepts({key: _typed(value)}) or not self._accepts({}):
                 continue
             known = self._option_names()
             if known and key not in known:
@@ -80,29 +79,24 @@ class PyomoSolver(External):
             )
 
     def run(self, problem: Problem, request: Request) -> Answer:
-        from pyomo.core import Objective, Suffix
+        from pyomo.core import Suffix
 
-        from svmdsl.backends.emitter import emit, with_whole_bounds
+        from svmdsl.backends.emitter import emit, portable
 
-        emitted = emit(replace(with_whole_bounds(problem), maximize=False))
-        model = emitted.model
-        if emitted.objective is None:
-            model.add_component("no objective", Objective(expr=0))
+        emitted = emit(replace(portable(problem), maximize=False))
         searches = bool(SEARCHED & features(problem).keys())
         if self.gives_duals and emitted.constraints and not searches:
-            model.dual = Suffix(direction=Suffix.IMPORT)
+            emitted.model.dual = Suffix(direction=Suffix.IMPORT)
         if start := request.start and request.start.x:
             values = [value for each in start.values() for value in each.tolist()]
             for variable, value in zip(emitted.variables, values, strict=False):
                 if variable.value is None or value > 0:  # else it keeps its start inside a domain
                     variable.set_value(value, skip_validation=True)
-        results, printed = self._solve(model, request, bool(start) and problem.has_integers)
+        results, printed = self._solve(emitted.model, request)
         last = _last_point(emitted, results)
         status = str(results.solver.termination_condition)
-        if self.profile.unbounded and re.search(self.profile.unbounded, printed):
-            status = "unbounded"
-        if self.profile.infeasible and re.search(self.profile.infeasible, printed):
-            status = "infeasible"
+        for ending, pattern in self.profile.endings.items():
+            status = ending if re.search(pattern, printed) else status
         if searches and problem.objective is not None:
             last = self._with_bound(last, results, printed)
         status = _STATUSES.get(status, status)
@@ -111,7 +105,7 @@ class PyomoSolver(External):
             status = "time limit"
         return self.concluded(status, last, problem, request)
 
-    def _solve(self, model: Any, request: Request, warm: bool = False) -> tuple[Any, str]:
+    def _solve(self, model: Any, request: Request) -> tuple[Any, str]:
         """Pyomo's results, and the solver's log if Pyomo kept it."""
         from pyomo.opt import SolverFactory
         from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
@@ -119,16 +113,13 @@ class PyomoSolver(External):
         solver, extras = SolverFactory(self.solver), {}
         if isinstance(solver, PersistentSolver):
             solver.set_instance(model)
-        if warm and hasattr(solver, "warm_start_capable") and solver.warm_start_capable():
-            extras["warmstart"] = 1
-        options = dict(self.profile.defaults)
+        options = dict(request.options)
         if request.deadline.limit is not None:
             seconds = min(max(1, round(request.deadline.left)), 10**6)
             if self.profile.clock:
-                options[self.profile.clock] = seconds
+                options.setdefault(self.profile.clock, seconds)
             else:
                 extras["timelimit"] = seconds
-        options |= {key: _typed(value) for key, value in request.options.items()}
         for key, value in options.items():
             if not (self.profile.switches and isinstance(value, bool)):
                 solver.options[key] = value
@@ -141,7 +132,7 @@ class PyomoSolver(External):
         logged = re.findall(self.profile.bound, printed)[-1:] if self.profile.bound else []
         for bound in (results.problem.lower_bound, results.solver.get("dual_bound"), *logged):
             with suppress(TypeError, ValueError):
-                if abs(float(bound)) < self.limits.infinity:
+                if abs(float(bound)) < INFINITY:
                     return replace(last, bound=float(bound), bound_source="solver")
         return last
 
@@ -152,7 +143,7 @@ class PyomoSolver(External):
         model.x = Var(bounds=(0, 2))
         model.row, model.cost = Constraint(expr=model.x >= 1), Objective(expr=model.x)
         try:
-            printed = self._solve(model, Request(options))[1]
+            printed = self._solve(model, Request({**self.defaults, **options}))[1]
         except Exception:  # Each interface fails in its own way.
             return False
         return not (self.profile.complaint and re.search(self.profile.complaint, printed))
@@ -166,13 +157,10 @@ class PyomoSolver(External):
 
 
 def present() -> list[Backend]:
-    """The common solvers that are on this machine."""
-    return [
-        named(name)
-        for name, known in PROFILES.items()
-        if (known.program and shutil.which(known.program[0]))
-        or (known.package and package_version(known.package))
-    ] or [ANY_OTHER]
+    """The common solvers that are on this machine, or else one line that stands for them all."""
+    found: list[Backend] = [named(name) for name, known in PROFILES.items() if known.is_present]
+    about = "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi"
+    return found or [Unavailable(f"{PREFIX}NAME", Profile().classes, about)]
 
 
 @cache
@@ -181,7 +169,7 @@ def named(solver: str) -> PyomoSolver:
 
 
 def find(solver: str) -> PyomoSolver:
-    """Installed or not, if Pyomo knows the name."""
+    """The solver of that name, installed or not, if Pyomo knows it."""
     if named(solver).version() is None and solver not in (known := _known_names()):
         close = closest(solver, known)
         help = f"did you mean {PREFIX}{close}?" if close else "`pyomo help --solvers` lists them"
@@ -242,7 +230,5 @@ def _last_point(emitted: Emitted, results: Any) -> Answer:
     results.solver.status = SolverStatus.ok
     emitted.model.solutions.load_from(results)
     rates = emitted.model.component("dual")
-    if rates is None or not len(rates):
-        return Answer("unsolved", emitted.loaded_point())
-    duals = emitted.duals([rates.get(row, 0.0) for row in emitted.constraints])
+    duals = emitted.duals([rates.get(row, 0.0) for row in emitted.constraints]) if rates else None
     return Answer("unsolved", emitted.loaded_point(), duals)

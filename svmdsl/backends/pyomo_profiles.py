@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from svmdsl.backends import highs
-from svmdsl.backends.base import MILP, MISOCP, NLP, QP
+from svmdsl.backends.base import MILP, MISOCP, NLP, QP, package_version
 from svmdsl.problem import Feature
 
 _ALL = NLP | {Feature.INTEGERS, Feature.NONCONVEX}
@@ -15,34 +15,39 @@ _ALL = NLP | {Feature.INTEGERS, Feature.NONCONVEX}
 
 @dataclass(frozen=True)
 class Profile:
+    """How one solver is found, called and read."""
+
     classes: tuple[frozenset[Feature], ...] = (NLP, MILP)
     install: str = "install it as the Pyomo manual says, with its program on the PATH"
     program: tuple[str, ...] = ()
-    """The command that prints its version."""
+    """The command that prints the solver's version."""
     package: str | None = None
     gives_duals: bool = True
     defaults: Mapping[str, Any] = field(default_factory=dict)
     clock: str | None = None
-    """Its option for a limit in whole seconds, where Pyomo's `timelimit` does not reach it."""
+    """The option for a limit in whole seconds, where Pyomo's `timelimit` does not reach it."""
     switches: bool = False
     """An option that is true is given with no value, and one that is false is left out."""
     listing: tuple[str, str] | None = None
     """The argument that makes its program list its options, and the pattern of a name there."""
-    check: Callable[[Mapping[str, Any]], object] | None = None
-    """Raises for a bad option, where the interface ignores one in silence."""
     checked_as: str | None = None
     """Another interface to the same solver, in whose log a bad option shows."""
     complaint: str | None = None
-    """In its log: it has ignored an option."""
-    infeasible: str | None = None
-    """In its log: the problem is infeasible, though Pyomo may say otherwise."""
-    unbounded: str | None = None
-    """In its log: the problem is unbounded if it is feasible."""
+    """The pattern in the log which shows that an option was ignored."""
+    endings: Mapping[str, str] = field(default_factory=dict)
+    """The pattern in the log that means each status, whatever Pyomo says. The last one counts."""
     bound: str | None = None
-    """In its log: the lower bound so far, which Pyomo does not read."""
+    """The pattern in the log of the lower bound so far, which Pyomo does not read."""
+
+    @property
+    def is_present(self) -> bool:
+        if self.package:
+            return package_version(self.package) is not None
+        return bool(self.program and shutil.which(self.program[0]))
 
 
 _SCIP_DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7}
+_HIGHS_DEFAULTS = {"mip_rel_gap": 1e-7, "mip_abs_gap": 0.0}
 _CPLEX_DEFAULTS = {"mip_tolerances_mipgap": 1e-7, "mip_tolerances_absmipgap": 0.0}
 
 PROFILES = {
@@ -54,8 +59,10 @@ PROFILES = {
         clock="tmlim",
         switches=True,
         listing=("--help", r"--(\w+)"),
-        infeasible=r"HAS NO (PRIMAL |INTEGER )?FEASIBLE SOLUTION",
-        unbounded=r"HAS (UNBOUNDED|NO DUAL FEASIBLE)",
+        endings={
+            "unbounded": r"HAS (UNBOUNDED|NO DUAL FEASIBLE)",
+            "infeasible": r"HAS NO (PRIMAL |INTEGER )?FEASIBLE SOLUTION",
+        },
         bound=r"mip = .* >= +(-?\d\S*)",
     ),
     "cbc": Profile(
@@ -130,29 +137,18 @@ PROFILES = {
         gives_duals=False,
         defaults={**_SCIP_DEFAULTS, "display/verblevel": 0},
     ),
-    "highs": Profile(
-        (QP, MILP),
-        "pip install highspy",
-        defaults={"mip_rel_gap": 1e-7, "mip_abs_gap": 0.0},
-        check=highs.checked,
-    ),
+    "highs": Profile((QP, MILP), "pip install highspy", defaults=_HIGHS_DEFAULTS),
 }
 
 
 def profile(name: str) -> Profile:
-    """Another interface to a known solver, such as `appsi_ipopt`, is found only by asking Pyomo."""
+    """The profile of a solver. Another interface to a known one, such as `appsi_ipopt`, shares its
+    profile, but is found only by asking Pyomo."""
     if name in PROFILES:
         return PROFILES[name]
     families = [each for each in PROFILES if each in name and not name.startswith("scipy")]
     if not families:
         return Profile()
     known = PROFILES[family := max(families, key=len)]
-    return Profile(
-        known.classes,
-        known.install,
-        gives_duals=known.gives_duals,
-        defaults=known.defaults,
-        clock=known.clock,
-        check=known.check,
-        checked_as=family if known.complaint else None,
-    )
+    checked_as = family if known.complaint else None
+    return replace(known, program=(), package=None, listing=None, checked_as=checked_as)

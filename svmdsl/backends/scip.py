@@ -11,12 +11,11 @@ import numpy as np
 from svmdsl.backends.base import NLP, SOCP
 from svmdsl.backends.external import External, Request
 from svmdsl.backends.options import read_options
-from svmdsl.backends.screening import Limits
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables, features
 from svmdsl.problem.cones import SECOND_ORDER, PNorm
 
-DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7, "misc/catchctrlc": False}
+INTERFACE = "pyomo.contrib.solver.solvers.scip.scip_direct"
 
 _STATUSES = {"gaplimit": "optimal", "inforunbd": "unbounded", "timelimit": "time limit"}
 
@@ -26,14 +25,11 @@ class Scip(External):
     title = "SCIP"
     package = "pyscipopt"
     classes = (NLP | {Feature.INTEGERS, Feature.CHOICES, Feature.NONCONVEX},)
-    gives_duals, takes_start = False, True
+    gives_duals = False
     install = "pip install pyscipopt"
-    modules = (
-        "pyscipopt",
-        "pyomo.contrib.solver.solvers.scip.scip_direct",
-        "svmdsl.backends.emitter",
-    )
-    limits = Limits(coefficient=1e15)
+    modules = ("pyscipopt", INTERFACE, "svmdsl.backends.emitter")
+    defaults = {"numerics/feastol": 1e-9, "limits/gap": 1e-7, "misc/catchctrlc": False}
+    too_large = 1e15
 
     def suitability(self, shape: Shape) -> Suitability:
         needed = shape.needs_search or shape.features - {Feature.QUADRATIC} == {Feature.CONES}
@@ -54,17 +50,9 @@ class Scip(External):
             written = _with_convex_norms(written)
         emitted = emit(replace(written, maximize=False))
         scip, variables = _load(emitted)
-        options = request.options and self.check(request.options)
         scip.setParam("constraints/nonlinear/assumeconvex", convex)
-        scip.setParams({"display/verblevel": 4 * request.verbose, **DEFAULTS, **options})
+        scip.setParams({"display/verblevel": 4 * request.verbose, **request.options})
         scip.setParam("limits/time", min(scip.getParam("limits/time"), request.deadline.left))
-        if request.start and request.start.x:
-            # The variables that were added here come last, and SCIP works their values out.
-            given = [value for values in request.start.x.values() for value in values.tolist()]
-            start = scip.createSol() if len(given) == scip.getNVars() else scip.createPartialSol()
-            for variable, value in zip(variables, given, strict=False):
-                scip.setSolVal(start, variable, value)
-            scip.addSol(start)
         try:
             scip.optimizeNogil()
             status = scip.getStatus()
@@ -83,13 +71,13 @@ class Scip(External):
 
 
 def _with_convex_norms(problem: Problem) -> Problem:
-    """With each second-order cone as a root, since a difference of squares is not convex."""
+    """The problem with each second-order cone as a root: a difference of squares is not convex."""
     norms = (cones for cones in problem.cones.values() if cones.kind is SECOND_ORDER)
     return problem.including(*(replace(cones, kind=PNorm(2.0)) for cones in norms))
 
 
 def _with_plain_squares(problem: Problem) -> Problem:
-    """With a variable for each sum that the objective squares.
+    """The problem with a variable for each sum that the objective squares.
 
     Multiplied out, a singular form is indefinite by rounding, and SCIP finds it unbounded.
     """

@@ -3,34 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Expression, Operator, Problem, flatten
+from svmdsl.problem import Answer, Array, Expression, Operator, Problem
+from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.quadratic import expand
+
+INFINITY = 1e20
+"""Solvers read a cost, a bound or a right side this large as infinite."""
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The sizes from which a solver misreads a number."""
-
-    coefficient: float = 1e20
-    infinity: float = 1e20
-    """A cost, a bound or a right side this large is read as infinite."""
-    dropped: float = 1e-9
-    """A coefficient this small is read as zero."""
-
-
-def bad_number(problem: Problem, solver: str, limits: Limits) -> str | None:
+def bad_number(problem: Problem, solver: str, too_large: float, too_small: float) -> str | None:
     """Why the solver must not see these numbers. It would answer, and wrongly."""
     with np.errstate(invalid="ignore", over="ignore"):
-        for what, values, limit in _numbers(problem, limits):
+        for what, values, limit in _numbers(problem, too_large):
             peak = np.abs(values).max(initial=0)
             if not np.isfinite(peak):
                 return f"{what} that is not a finite number"
             if peak >= limit:
                 return f"{what} too far in size from the rest of the model for {solver}"
-    if problem.has_integers and _loses_a_line(problem, limits.dropped):
+    if problem.has_integers and _loses_a_line(problem, too_small):
         # An integer answer rests on the solver's word, so nothing later would notice the loss.
         return f"a constraint or a variable has only coefficients so small that {solver} drops them"
     return None
@@ -72,35 +66,29 @@ def plain_answer(problem: Problem) -> Answer | None:
 
 def _loses_a_line(problem: Problem, dropped: float) -> bool:
     """Whether some row or column has entries, and all of them would be dropped."""
-    linear = {name: rows for name, rows in problem.rows.items() if not rows.body.products}
-    whole = len(linear) == len(problem.rows)
-    matrix = abs(flatten(problem if whole else replace(problem, rows=linear)).matrix.sparse())
+    bodies = [body for body in replace(problem, objective=None).expressions() if not body.products]
+    matrix = abs(Matrix.stacking(bodies, problem.columns()).sparse())
     if not matrix.nnz:
         return False
     peaks = np.concatenate([matrix.max(axis=axis).data for axis in (0, 1)])
     return bool(np.any((peaks > 0) & (peaks <= dropped)))
 
 
-def _numbers(problem: Problem, limits: Limits) -> Iterator[tuple[str, Array, float]]:
+def _numbers(problem: Problem, too_large: float) -> Iterator[tuple[str, Array, float]]:
+    """Each kind of number in the problem, with the size from which it is misread."""
     for block in problem.variables.values():
         bounds = np.append(block.lower[block.lower != -np.inf], block.upper[block.upper != np.inf])
-        yield "a variable has a bound", bounds, limits.infinity
-    for body in problem.expressions()[problem.objective is not None :]:
-        yield "a constraint has a constant", body.constant, limits.infinity
+        yield "a variable has a bound", bounds, INFINITY
+    for body in replace(problem, objective=None).expressions():
+        yield "a constraint has a constant", body.constant, INFINITY
         for peaks in _peaks(body):
-            yield "a constraint has a coefficient", peaks, limits.coefficient
-    if problem.objective is None:
-        return
-    if problem.has_quadratic_rows:
-        for peaks in _peaks(problem.objective):
-            yield "the objective has a coefficient", peaks, limits.infinity
-        yield "the objective has a constant", problem.objective.constant, np.inf
-        return
-    objective = flatten(problem).objective
-    for peaks in (objective.hessian.diagonal, _peak(objective.hessian.matrix)):
-        yield "the objective has a curvature", peaks, limits.coefficient
-    yield "the objective has a coefficient", objective.linear, limits.infinity
-    yield "the objective has a constant", np.array([objective.constant]), np.inf
+            yield "a constraint has a coefficient", peaks, too_large
+    if problem.objective is not None:
+        objective = expand(problem.objective, problem.columns())
+        for peaks in (objective.hessian.diagonal, _peak(objective.hessian.matrix)):
+            yield "the objective has a curvature", peaks, too_large
+        yield "the objective has a coefficient", objective.linear, INFINITY
+        yield "the objective has a constant", np.array([objective.constant]), np.inf
 
 
 def _peaks(expression: Expression) -> Iterator[Array]:

@@ -28,7 +28,7 @@ _OTHER_OPTIONS = {
     "rho_x": 1e-6,
     "scale": 0.1,
 }
-"""Only their types are used: their values are left to SCS."""
+"""The other options of SCS. Only their types are used: their values are left to SCS."""
 
 
 class Scs(ArraySolver):
@@ -56,8 +56,7 @@ class Scs(ArraySolver):
             data = {"A": sparse.csc_matrix(np.ones((1, 1))), "b": np.ones(1), "c": np.ones(1)}
             scs.SCS(data, {"z": 1}, **{key: value, "verbose": False})
 
-        known = {**self.defaults, **_OTHER_OPTIONS}
-        return {**self.defaults, **read_options(self.title, known, options, put)}
+        return read_options(self.title, {**self.defaults, **_OTHER_OPTIONS}, options, put)
 
     def minimise(self, form: StandardForm, request: Request) -> Claim:
         import scs

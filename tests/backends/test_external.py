@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from svmdsl.backends import Settings, available, child, find
+from svmdsl.backends import Settings, available, child
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Dense, Expression, Feature, class_name, features, flatten
+from svmdsl.problem import Dense, Expression, Feature, class_name, features, flatten
 from tests.backends.problems import (
     WYNDOR,
     affine,
@@ -214,24 +214,3 @@ def test_a_solver_that_raises_is_unsolved(backend, monkeypatch):
         answer = solve(backend, WYNDOR)
         assert answer.status == "unsolved"
         assert answer.reason == f"{backend.title} failed: no attribute '_solver_model'"
-
-
-@pytest.mark.parametrize(
-    "name, options",
-    [
-        ("highs", {"mip_max_nodes": 0}),
-        ("scip", {"limits/nodes": 0}),
-        ("pyomo:cbc", {"maxNodes": 0}),
-    ],
-)
-def test_a_search_keeps_a_start_that_it_would_not_have_found(name, options):
-    if name not in [each.name for each in INSTALLED]:
-        pytest.skip(f"{name} is not installed")
-    random = np.random.default_rng(0)
-    shares, z = random.integers(0, 100, (6, 50)), random.integers(0, 2, 50).astype(float)
-    exact = rows("split", affine(-shares @ z, z=shares), "==")
-    problem = minimize(
-        affine(0, z=np.ones(50)), var("z", 50, lower=0, upper=1, integer=True), exact
-    )
-    settings = Settings(30, options)
-    assert find(name).solve(problem, settings, Answer("unsolved", {"z": z})).x["z"] == approx(z)

@@ -25,7 +25,6 @@ class Branch(External):
     package = "svmdsl"
     classes = (SDP | {Feature.INTEGERS, Feature.CHOICES},)
     gives_duals = False
-    install = "it comes with svmdsl"
     modules = ("highspy", "clarabel")
 
     def takes(self, features: frozenset[Feature]) -> bool:
@@ -35,7 +34,7 @@ class Branch(External):
         few = sum(each.size for each in choices(shape.problem)) <= FEW
         return Suitability(0.5 if few else 0.1, "it branches on the pieces, and needs no bounds")
 
-    def check(self, options: Mapping[str, Any]) -> object:
+    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         return read_options(self.name, {}, options)
 
     def run(self, problem: Problem, request: Request) -> Answer:

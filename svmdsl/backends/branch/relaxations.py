@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from copy import copy
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,74 +15,62 @@ from svmdsl.backends.highs import DEFAULTS
 from svmdsl.problem import Array, Problem, flatten
 from svmdsl.problem.deadline import Deadline
 
+Relaxation: TypeAlias = Callable[[Array, Array, Array], Claim]
+"""Solves the problem with some of its optional rows, given by number, and with a lower and an upper
+bound on each variable."""
 
-class Relaxation(Protocol):
-    def solve(self, rows: Array, lower: Array, upper: Array) -> Claim:
-        """With these of the optional rows `matrix @ x + constant >= 0`, and these bounds."""
 
-
-def relaxation(
-    problem: Problem, matrix: sparse.csr_array, constant: Array, deadline: Deadline
-) -> Relaxation:
+def relaxation(problem: Problem, matrix: Any, constant: Array, deadline: Deadline) -> Relaxation:
+    """A solver of the problem, whose optional rows are `matrix @ x + constant >= 0`."""
     is_linear = not (problem.cones or (problem.objective and problem.objective.products))
-    return (_Simplex if is_linear else _Interior)(problem, matrix, constant, deadline)
+    return (_by_simplex if is_linear else _by_clarabel)(problem, matrix, constant, deadline)
 
 
-class _Simplex:
+def _by_simplex(problem: Problem, matrix: Any, constant: Array, deadline: Deadline) -> Relaxation:
     """HiGHS keeps its basis, so a node takes only a few steps."""
+    import highspy
 
-    def __init__(
-        self, problem: Problem, matrix: sparse.csr_array, constant: Array, deadline: Deadline
-    ) -> None:
-        import highspy
+    highs: Any = highspy.Highs()
+    options = {"output_flag": False, "presolve": "off", "time_limit": deadline.left, **DEFAULTS}
+    for key, value in options.items():
+        highs.setOptionValue(key, value)
+    flat, columns = flatten(problem), np.arange(problem.width, dtype=np.int32)
+    highs.addVars(len(columns), flat.lower, flat.upper)
+    highs.changeColsCost(len(columns), columns, flat.objective.linear)
+    whole, free = sparse.vstack([matrix, flat.matrix.sparse()], "csr"), constant + np.inf
+    low = np.append(-free, -flat.constant)
+    high = np.append(free, np.where(flat.equal, -flat.constant, np.inf))
+    highs.addRows(len(low), low, high, whole.nnz, whole.indptr[:-1], whole.indices, whole.data)
+    held: set[int] = set()
 
-        self._highs: Any = highspy.Highs()
-        flat, self._floors = flatten(problem), -constant
-        options: dict[str, Any] = {"output_flag": False, "presolve": "off", **DEFAULTS}
-        for key, value in options.items():
-            self._highs.setOptionValue(key, value)
-        self._highs.setOptionValue("time_limit", deadline.left)
-        self._columns = np.arange(len(flat.lower), dtype=np.int32)
-        self._highs.addVars(len(flat.lower), flat.lower, flat.upper)
-        self._highs.changeColsCost(len(flat.lower), self._columns, flat.objective.linear)
-        whole, free = sparse.vstack([matrix, flat.matrix.sparse()], "csr"), constant + np.inf
-        lower = np.append(-free, -flat.constant)
-        upper = np.append(free, np.where(flat.equal, -flat.constant, np.inf))
-        parts = whole.nnz, whole.indptr[:-1], whole.indices, whole.data
-        self._highs.addRows(len(lower), lower, upper, *parts)
-        self._held: set[int] = set()
-
-    def solve(self, rows: Array, lower: Array, upper: Array) -> Claim:
-        highs, held = self._highs, set(rows.tolist())
-        for row in held ^ self._held:
-            highs.changeRowBounds(row, self._floors[row] if row in held else -np.inf, np.inf)
-        self._held = held
-        highs.changeColsBounds(len(lower), self._columns, lower, upper)
+    def solve(rows: Array, lower: Array, upper: Array) -> Claim:
+        nonlocal held
+        before, held = held, set(rows.tolist())
+        for row in held ^ before:
+            highs.changeRowBounds(row, -constant[row] if row in held else -np.inf, np.inf)
+        highs.changeColsBounds(len(columns), columns, lower, upper)
         highs.run()
         status = highs.modelStatusToString(highs.getModelStatus()).lower()
-        if status == "unbounded":
-            return Claim(status, highs.getPrimalRay()[2])
-        return Claim(status, highs.getSolution().col_value)
+        x = highs.getPrimalRay()[2] if status == "unbounded" else highs.getSolution().col_value
+        return Claim(status, x)
+
+    return solve
 
 
-class _Interior:
-    def __init__(
-        self, problem: Problem, matrix: sparse.csr_array, constant: Array, deadline: Deadline
-    ) -> None:
-        self._flat, self._form = flatten(problem), StandardForm(problem, None, True)
-        self._request = Request(Clarabel.defaults, deadline=deadline)
-        identity = sparse.eye_array(matrix.shape[1], format="csr")
-        extra = sparse.vstack([-matrix, -identity, identity], "csr")
-        extra.resize(extra.shape[0], len(self._form.q))
-        self._matrix, self._constant = sparse.vstack([self._form.A, extra], "csr"), constant
-        _ = self._form.P  # which is then made once, and not by each copy
+def _by_clarabel(problem: Problem, matrix: Any, constant: Array, deadline: Deadline) -> Relaxation:
+    flat, form = flatten(problem), StandardForm(problem, None, True)
+    identity = sparse.eye_array(problem.width, format="csr")
+    extra = sparse.vstack([-matrix, -identity, identity], "csr")
+    extra.resize(extra.shape[0], len(form.q))
+    A, b, cones = sparse.vstack([form.A, extra], "csr"), form.b, form.cones
 
-    def solve(self, rows: Array, lower: Array, upper: Array) -> Claim:
-        form, flat, own = copy(self._form), self._flat, len(self._form.b)
+    def solve(rows: Array, lower: Array, upper: Array) -> Claim:
         tighter = np.flatnonzero(np.append(lower > flat.lower, upper < flat.upper))
-        added = np.append(rows, len(self._constant) + tighter)
-        form.A = sparse.csc_matrix(self._matrix[np.append(np.arange(own), own + added)])
-        form.b = np.append(form.b, np.concatenate([self._constant, -lower, upper])[added])
-        form.cones = [*form.cones, ("nonnegative", len(added))]
-        claim = Clarabel().minimise(form, self._request)
+        added = np.append(rows, len(constant) + tighter)
+        form.A = sparse.csc_matrix(A[np.append(np.arange(len(b)), len(b) + added)])
+        form.b = np.append(b, np.concatenate([constant, -lower, upper])[added])
+        form.cones = [*cones, ("nonnegative", len(added))]
+        claim = Clarabel().minimise(form, Request(Clarabel.defaults, deadline=deadline))
         return Claim(claim.status, claim.x[: len(lower)])
+
+    return solve

@@ -22,14 +22,14 @@ GAP = 1e-7
 WHOLE = 1e-7
 """An integer variable may be this far from a whole number."""
 ROUNDING_EVERY = 20
-"""Nodes between attempts to round a node's point to a feasible one."""
+"""The number of nodes between attempts to round a node's point to a feasible one."""
 
 
 @dataclass(frozen=True, order=True)
 class _Node:
     bound: float
     height: int
-    """Of two with one bound, the deeper comes first."""
+    """The depth, negated, so that of two nodes with one bound the deeper comes first."""
     rows: tuple[int, ...] = field(default=(), compare=False)
     limits: tuple[tuple[int, float, float], ...] = field(default=(), compare=False)
     """A column with a lower and an upper bound."""
@@ -59,23 +59,20 @@ class Search:
         waiting, closed, count = [_Node(-math.inf, 0)], math.inf, 0
         while waiting and not self._is_closed(waiting[0].bound) and not self._deadline.passed:
             node = heapq.heappop(waiting)
-            claim = self._relaxed.solve(np.array(node.rows, dtype=int), *self._bounds(node))
+            claim = self._relaxed(np.array(node.rows, dtype=int), *self._bounds(node))
             if claim.status == "infeasible":
                 continue
             x, is_ray = np.nan_to_num(claim.x), claim.status == "unbounded"
             misses = -self._matrix @ x - (0 if is_ray else self._constant)
-            penalties = (
-                self._penalties(x, misses) if claim.status == "optimal" else self._gaps(misses)
-            )
+            penalties = np.maximum(misses[smallest(misses, self._groups)], 0)
             if claim.status == "optimal":
+                penalties = self._penalties(x, penalties)
                 node = replace(node, bound=max(node.bound, self._flat.objective.value(x)))
                 if not self._is_closed(node.bound):
                     if count % ROUNDING_EVERY == 0 or penalties.max() <= WHOLE:
                         self._round(x)
                     count += 1
-            children = (
-                [] if self._is_closed(node.bound) else self._children(node, x, penalties, is_ray)
-            )
+            children = self._children(node, x, penalties, is_ray)
             if not children and is_ray:
                 start = self._any_point(node)
                 if start.status == "infeasible":
@@ -110,27 +107,24 @@ class Search:
             lower[column], upper[column] = max(lower[column], low), min(upper[column], high)
         return lower, upper
 
-    def _gaps(self, misses: Array) -> Array:
-        return np.maximum(misses[smallest(misses, self._groups)], 0)
-
-    def _penalties(self, x: Array, misses: Array) -> Array:
+    def _penalties(self, x: Array, gaps: Array) -> Array:
         """What each group costs, in the objective and in broken rows, once its helper is brought
         down to its true value. A helper that is merely larger than it need be costs nothing."""
-        gaps, flat = self._gaps(misses), self._flat
+        flat = self._flat
         slacks = self._rows @ (x + self._steps @ gaps) + flat.constant[: flat.plain]
         broken = np.where(flat.equal[: flat.plain], abs(slacks), np.maximum(-slacks, 0))
         costs = abs(self._steps.T @ (flat.objective.linear + flat.objective.hessian.dot(x))) * gaps
         return costs + (gaps > 0) * (self._touched @ broken) + WHOLE * gaps / (1 + gaps)
 
     def _children(self, node: _Node, x: Array, penalties: Array, is_ray: bool) -> list[_Node]:
+        if self._is_closed(node.bound):
+            return []
         apart = abs(x - x.round())[self._integers] * (not is_ray)
         below = replace(node, height=node.height - 1)
         if apart.max(initial=0) > WHOLE:
             column = int(self._integers[apart.argmax()])
             ends = (-math.inf, math.floor(x[column])), (math.ceil(x[column]), math.inf)
-            return [
-                replace(below, limits=(*node.limits, (column, low, high))) for low, high in ends
-            ]
+            return [replace(below, limits=(*node.limits, (column, *each))) for each in ends]
         if len(node.rows) == len(penalties):
             return []
         penalties[self._groups[list(node.rows)]] = -1
@@ -146,7 +140,7 @@ class Search:
             if (key := rows.tobytes() + whole.tobytes()) in self._tried:
                 return
             self._tried.add(key)
-            claim = self._relaxed.solve(rows, lower, upper)
+            claim = self._relaxed(rows, lower, upper)
             if claim.status != "optimal":
                 return
             x = np.array(claim.x)
@@ -156,4 +150,4 @@ class Search:
     def _any_point(self, leaf: _Node) -> Claim:
         bare = replace(self._convex, objective=None)
         finder = relaxation(bare, self._matrix, self._constant, self._deadline)
-        return finder.solve(np.array(leaf.rows, dtype=int), *self._bounds(leaf))
+        return finder(np.array(leaf.rows, dtype=int), *self._bounds(leaf))

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.backends.base import QP
 from svmdsl.backends.external import External, Request
-from svmdsl.backends.options import set_attributes
+from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
-from svmdsl.problem import Answer, Feature, Problem, flatten
+from svmdsl.problem import Answer, Problem, flatten
 from svmdsl.problem.arrow import arrow
 
 MAX_CORE = 32_000
@@ -28,9 +29,8 @@ class Schur(External):
     name = "schur"
     title = "schur"
     package = "svmdsl"
-    classes = (frozenset({Feature.QUADRATIC}),)
-    gives_duals = True
-    install = "it comes with svmdsl"
+    classes = (QP,)
+    defaults = {"tolerance": 1e-12, "max_iterations": 150}
     modules = ("svmdsl.backends.schur.interior",)
 
     def suitability(self, shape: Shape) -> Suitability:
@@ -41,8 +41,8 @@ class Schur(External):
         why = f"each of its steps comes down to one dense system of {shape.core:,} unknowns"
         return Suitability(0.8, why)
 
-    def check(self, options: Mapping[str, Any]) -> None:
-        _options(options)
+    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        return read_options(self.title, self.defaults, options, lambda _, value: value > 0)
 
     def stops_by_itself(self, problem: Problem) -> bool:
         if problem.cones or problem.has_quadratic_rows:
@@ -55,27 +55,15 @@ class Schur(External):
 
         flat = flatten(problem)
         if (core := arrow(flat).core) > MAX_CORE:
-            reason = (
-                f"schur would need a dense system of {core:,} rows, and its limit is {MAX_CORE:,}"
-            )
-            return Answer("unsolved", reason=reason)
+            needs = f"schur would need a dense system of {core:,} rows"
+            return Answer("unsolved", reason=f"{needs}, and its limit is {MAX_CORE:,}")
         try:
             with np.errstate(all="ignore"):
-                ending, x, y = minimise(
-                    flat, _options(request.options), request.deadline, request.verbose
-                )
+                ending, x, y = minimise(flat, request.deadline, request.verbose, **request.options)
         except np.linalg.LinAlgError:
-            return self.gave_up(Answer("unsolved"), "singular")
+            return self.concluded("singular", Answer("unsolved"), problem, request)
         if ending == "infeasible":
             return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
         ray = flat.point(x / np.abs(x).max()) if ending == "unbounded" else None
         last = Answer("unsolved", flat.point(x), flat.duals(y), ray=ray)
         return self.concluded(ending, last, problem, request)
-
-
-def _options(given: Mapping[str, Any]) -> Any:
-    from svmdsl.backends.schur.interior import Options
-
-    options = Options()
-    set_attributes("schur", options, given, lambda: min(vars(options).values()) > 0)
-    return options

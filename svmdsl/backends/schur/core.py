@@ -8,7 +8,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from svmdsl.problem import Array
-from svmdsl.problem.operators import chunks
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -40,18 +39,14 @@ def _bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
 
 
 def _cholesky(S: Array) -> Callable[[Array], Array]:
-    """Factorise S in place. LAPACK writes one triangle, so the other restores it for a retry."""
+    """A function that solves with S, which is overwritten."""
     if not len(S):
         return lambda right: right
-    S = S if S.flags.f_contiguous else S.T
     diagonal = S.diagonal().copy()
     S += FLOOR * diagonal.min()
     for shift in SHIFTS:
         np.fill_diagonal(S, diagonal * (1 + shift))
-        factor, failed = lapack.dpotrf(S, lower=1, overwrite_a=1, clean=0)
+        factor, failed = lapack.dpotrf(S if S.flags.f_contiguous else S.T, lower=1, clean=0)
         if not failed:
             return lambda right: lapack.dpotrs(factor, right, lower=1)[0] if right.size else right
-        for part in chunks(*S.shape):
-            below = np.arange(len(S))[:, None] > np.arange(part.start, part.stop)
-            S[:, part] = np.where(below, S[part].T, S[:, part])
     raise np.linalg.LinAlgError

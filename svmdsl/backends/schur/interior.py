@@ -15,7 +15,7 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.backends.schur.kkt import KKT
 from svmdsl.problem import Array, Flat
-from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE
 
 Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "time limit"]
@@ -34,13 +34,6 @@ ROUGH = 1e-3
 
 ENDLESS = 1e9
 """Iterates this much larger than the problem's own numbers are running off to infinity."""
-
-
-@dataclass
-class Options:
-    tolerance: float = 1e-12
-    """For the relative gap and residuals."""
-    max_iterations: int = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +61,19 @@ class Residuals:
     combination: Array
     """Aᵀy, and the bounds' multipliers."""
     objective: float
-    infeasibility: float
     error: float
     """The largest of the relative gap and residuals."""
 
 
 def minimise(
-    flat: Flat, options: Options, deadline: Deadline = NEVER, verbose: bool = False
+    flat: Flat, deadline: Deadline, verbose: bool, tolerance: float, max_iterations: int
 ) -> tuple[Ending, Array, Array]:
-    """How it ended, then the point and the rows' multipliers: the best seen, or a certificate."""
+    """How it ended, then the point and the rows' multipliers: the best seen, or a certificate.
+    `tolerance` is for the relative gap and residuals."""
     method = _Method(flat)
     at = method.start()
     best, least, patience = at, np.inf, 0
-    for iteration in range(options.max_iterations):
+    for iteration in range(max_iterations):
         # Measure, and stop if the point is good enough or proves that there is no optimum.
         r = method.residuals(at)
         progress.report(f"interior point, step {iteration}")
@@ -90,7 +83,7 @@ def minimise(
         patience = 0 if r.error < 0.9 * least else patience + 1
         if r.error < least:
             best, least = at, r.error
-        if r.error <= options.tolerance:
+        if r.error <= tolerance:
             return "optimal", at.x, at.y
         if ending := method.divergence(at, r):
             return ending, at.x, at.y
@@ -181,21 +174,14 @@ class _Method:
         dual = np.where(self.fixed, 0, curve + flat.objective.linear - combination)
         primal = self._stack(product, at.x) + self.h - at.s
         objective = float(at.x @ (curve / 2 + flat.objective.linear)) + flat.objective.constant
-        missed = max(
-            np.abs(primal / (1 + at.s)).max(initial=0), np.abs(rows[flat.equal]).max(initial=0)
-        )
-        if self.no_objective:
-            missed = max(-np.min(primal + at.s, initial=0), np.abs(rows[flat.equal]).max(initial=0))
-        infeasibility = missed / self.row_size
+        short = -(primal + at.s) if self.no_objective else np.abs(primal / (1 + at.s))
+        error = np.append(short, np.abs(rows[flat.equal])).max(initial=0) / self.row_size
         # Each residual counts for what it could move the objective by. The floors are in the units
         # of a scaled problem, and let a variable or an optimum be 0.
         gap = at.s @ at.z + np.abs(dual) @ (np.abs(at.x) + 1e-3) + np.abs(primal) @ at.z
-        error = (
-            infeasibility
-            if self.no_objective
-            else max(infeasibility, gap / max(abs(objective), 1e-9))
-        )
-        return Residuals(dual, rows, primal, combination, objective, infeasibility, float(error))
+        if not self.no_objective:
+            error = max(error, gap / max(abs(objective), 1e-9))
+        return Residuals(dual, rows, primal, combination, objective, float(error))
 
     def factorise(self, at: Iterate) -> None:
         D = np.zeros(len(at.y))
@@ -229,11 +215,6 @@ class _Method:
             return None
         # As a direction, x must keep every row and bound whatever their constants.
         rows = r.rows - flat.constant
-        missed = max(
-            -self._stack(rows, at.x).min(initial=0), np.abs(rows[flat.equal]).max(initial=0)
-        )
-        return (
-            "unbounded"
-            if -slope > missed / RELATIVE * np.abs(flat.objective.linear).max()
-            else None
-        )
+        missed = np.append(-self._stack(rows, at.x), np.abs(rows[flat.equal])).max(initial=0)
+        is_ray = -slope > missed / RELATIVE * np.abs(flat.objective.linear).max()
+        return "unbounded" if is_ray else None

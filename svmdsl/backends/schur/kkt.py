@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from svmdsl.backends.schur import core
-from svmdsl.backends.schur.groups import FILLED, Groups, add_weighted_gram
+from svmdsl.backends.schur.groups import Groups, add_weighted_gram
 from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.arrow import arrow
 from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.operators import as_dense
 
-KEPT_HESSIAN = 2000
-"""A copy of a larger Hessian is not kept, as a kernel leaves no room for one."""
+FILLED = 0.06
+"""From this share of entries that are not zero, a dense product is quicker."""
 
 REFINEMENTS = 4
 
@@ -35,30 +35,19 @@ class KKT:
         found = arrow(flat)
         self.flat, self.shared, self.private = flat, found.shared, found.private
         self.local, self.coupling = found.local, found.coupling
-        local = flat.matrix.take(found.local) if len(found.coupling) else flat.matrix
-        coupling = flat.matrix.take(found.coupling)
-        self.A, B, groups = _part(local, self.shared), local.sparse(self.private), found.groups
-        if (order := Groups.order(groups)) is not None:
-            self.local, self.A, B, groups = (
-                each[order] for each in (self.local, self.A, B, groups)
-            )
-        self.F, self.E = coupling.dense(self.shared), _part(coupling, self.private)
-        self.At, self.Et, self.groups = self.A.T, self.E.T, Groups(B, groups)
-        self.H = (
-            flat.objective.hessian.block(self.shared) if len(self.shared) <= KEPT_HESSIAN else None
-        )
+        local, coupling = flat.matrix.take(found.local), flat.matrix.take(found.coupling)
+        self.A, self.E = _part(local, self.shared), _part(coupling, self.private)
+        self.At, self.Et, self.F = self.A.T, self.E.T, coupling.dense(self.shared)
+        self.groups = Groups(local.sparse(self.private), found.groups)
         self.core: core.Solve | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
         hessian = self.flat.objective.hessian
         self.core = None  # a kernel's factor is as large as the kernel
         self.Z, self.D = Z, D
-        Theta, D_local = (
-            hessian.diagonal[self.private] + Z[self.private] + TINY,
-            D[self.local] + TINY,
-        )
+        Theta, D_local = (hessian.diagonal + Z)[self.private] + TINY, D[self.local] + TINY
         self.groups.factorise(Theta, D_local)
-        S = hessian.block(self.shared) if self.H is None else self.H.copy()
+        S = hessian.block(self.shared)
         S[np.diag_indices_from(S)] += Z[self.shared] + TINY
         self.groups.add_gram(S, self.A)
         G, K = -self.F.T, np.diag(D[self.coupling] + TINY)
@@ -74,7 +63,7 @@ class KKT:
         self.core = core.factorise(S, G, K)
 
     def solve(self, r1: Array, r2: Array, accuracy: float) -> tuple[Array, Array]:
-        """Refined until what is left of r₁ and r₂ is below `accuracy`, or stops falling."""
+        """dx and dy, refined until the residual is below `accuracy`, or stops falling."""
         dx, dy = self._solve(r1, r2)
         best, error = (dx, dy), np.inf
         for _ in range(REFINEMENTS if np.isfinite(accuracy) else 0):
