@@ -43,10 +43,8 @@ def tie_warnings(
     """Warnings that the optimum x is not unique. With `is_exact`, x is in the model's units."""
     warnings = []
     for tie in (each for each in ties if each.reach > NOTABLE * scale):
-        (place, *others), which = (
-            np.flatnonzero(tie.direction),
-            "the intercept may lie anywhere in an interval",
-        )
+        place, *others = np.flatnonzero(tie.direction)
+        which = "the intercept may lie anywhere in an interval"
         if is_exact and not others and (name := instance.name_of(int(place))):
             reach = tie.reach * abs(tie.direction[place])
             low, high = np.round([x[place] - reach, x[place] + reach], 6 - int(np.log10(reach)))
@@ -120,10 +118,10 @@ class RiskSolution(KernelSolution):
 
     @cached_property
     def duals(self) -> Mapping[str, Any]:
+        if self.status != "optimal":
+            return {}
         with self.reading():
-            found = (
-                self.in_risk_form.model.duals(self.middle[0]) if self.status == "optimal" else {}
-            )
+            found = self.in_risk_form.model.duals(self.middle[0])
         return {name: plain(value) for name, value in found.items()}
 
     @cached_property
@@ -133,25 +131,19 @@ class RiskSolution(KernelSolution):
 
     @cached_property
     def margins(self) -> Sequence[Margin]:
+        if self.status == "feasible":
+            return ()
         optimum = self.middle[0]
         with self.reading():
-            return (
-                self.in_risk_form.solver.margins(optimum.x, optimum.multipliers)
-                if self.status != "feasible"
-                else ()
-            )
+            return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers)
 
     def ray(self) -> Mapping[str, Any] | None:
         """Far along the direction, every slack moves in a straight line."""
         if self.direction is None:
             return None
-        far, instance = (
-            2.0 ** np.ceil(np.log2(1 + 1e3 * self.decision_scale())),
-            self.in_risk_form.instance,
-        )
-        first, second = (
-            instance.variables(Optimum(k * far * self.direction, None, 0, 0)) for k in (1, 2)
-        )
+        far = 2.0 ** np.ceil(np.log2(1 + 1e3 * self.decision_scale()))
+        points = (Optimum(k * far * self.direction, None, 0, 0) for k in (1, 2))
+        first, second = map(self.in_risk_form.instance.variables, points)
         return {name: (second[name] - first[name]) / far for name in first}
 
     def conflict(self, cause: str | None) -> Conflict:

@@ -15,7 +15,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from svmdsl import backends, solving
-from svmdsl.backends import Settings
+from svmdsl.backends import Backend, Settings
 from svmdsl.backends.options import read_options
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
@@ -30,12 +30,13 @@ from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.solution import entries
 from svmdsl.risk import ties
-from svmdsl.risk.losses import Norm
+from svmdsl.risk.losses import Hinge, Norm
 from svmdsl.risk.methods import backend
 from svmdsl.risk.methods.job import Infeasible, Job, NoOptimum
 from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
+from svmdsl.risk.risk import Cost, Risk
 from svmdsl.risk.solving import METHODS, Method, Start
 from svmdsl.solving.attempt import NO_OPTIMUM
 
@@ -80,41 +81,35 @@ class Stage:
         if name in METHODS:
             return [METHODS[backends.find(name).name]] if METHODS[name].takes(risk) else []
         main = max(risk.costs, key=lambda cost: cost.design.stored)
-        height, stored = len(main.offset), main.design.stored
-        is_tall = height >= max(MANY_ROWS, ROWS_PER_VARIABLE * risk.width)
+        is_tall = len(main.offset) >= max(MANY_ROWS, ROWS_PER_VARIABLE * risk.width)
         if name != "auto":
-            named, needs = (
-                backends.find(name),
-                frozenset(
-                    {Feature.QUADRATIC}
-                    if risk.ridge.any() or not all(c.loss.is_kinked for c in risk.costs)
-                    else ()
-                ),
-            )
-            is_taken = (
-                is_tall and backend.takes(risk) and named.takes(needs) and self.form.has_objective
-            )
-            method = partial(backend.minimise, self._by_backend)
-            return (
-                [Method(named.name, method, backend.takes, 1e-6, "it was asked for")]
-                if is_taken
-                else []
-            )
-        has_loss = any(
-            np.isfinite(cost.loss.slope_size) and not risk.is_penalty(cost) for cost in risk.costs
-        )
+            return self._on_working_set(backends.find(name), risk) if is_tall else []
+        if self.settings.options or (self._is_small(risk, main) and not self.many):
+            return []
         if is_tall and isinstance(main.loss, Norm):
             return []  # The general road shortens the norm of many rows to that of a few.
-        if not is_tall and not (self.form.has_objective and (has_loss or risk.ridge.any())):
+        has_loss = any(c.loss.slope_size < np.inf for c in risk.costs if not risk.is_penalty(c))
+        is_fit = self.form.has_objective and (has_loss or risk.ridge.any())
+        return reading.solver.methods(self.many) if is_tall or is_fit else []
+
+    def _is_small(self, risk: Risk, main: Cost) -> bool:
+        """Whether the risk, whose largest cost is `main`, is a small LP or QP."""
+        rows = self.inputs.lengths.get(self.data.row_axis or "", len(main.offset))
+        stored = max(main.design.stored, risk.width)
+        if risk.kernel:
+            stored = risk.kernel.gram.shape[0] ** 2
+        # The compiler writes Huber's function as a cone, which HiGHS does not take.
+        is_qp = risk.is_piecewise_quadratic and not any(map(_is_huber, risk.costs))
+        return rows <= FEW_ROWS and stored <= FEW_ENTRIES and is_qp
+
+    def _on_working_set(self, named: Backend, risk: Risk) -> list[Method]:
+        """The method that gives this backend a working set of rows, if it can take one."""
+        is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
+        needs = frozenset(() if is_linear else {Feature.QUADRATIC})
+        if not (backend.takes(risk) and named.takes(needs) and self.form.has_objective):
             return []
-        stored = risk.kernel.gram.shape[0] ** 2 if risk.kernel else max(stored, risk.width)
-        rows = self.inputs.lengths.get(self.data.row_axis or "", height)
-        is_small = rows <= FEW_ROWS and stored <= FEW_ENTRIES and risk.is_piecewise_quadratic
-        return (
-            []
-            if (is_small and not self.many) or self.settings.options
-            else reading.solver.methods(self.many)
-        )
+        minimise = partial(backend.minimise, self._by_backend)
+        return [Method(named.name, minimise, backend.takes, 1e-6, "it was asked for")]
 
     def settings_until(self, deadline: Deadline) -> Settings:
         limit = None if deadline.limit is None else max(deadline.limit, NO_TIME)
@@ -127,16 +122,19 @@ class Stage:
         job = Job(method.tolerance, deadline, self.settings.verbose)
         if method.name not in METHODS:
             return job
-        known = {"tolerance": job.tolerance} | (
-            {"max_passes": job.max_passes} if method.name == "descent" else {}
-        )
-        options = read_options(
-            method.name,
-            known,
-            self.settings.options,
-            lambda key, value: 0 < value < (1 if key == "tolerance" else np.inf),
-        )
-        return replace(job, **options)
+        known = {"tolerance": job.tolerance}
+        if method.name == "descent":
+            known["max_passes"] = job.max_passes
+
+        def is_valid(key: str, value: float) -> bool:
+            return 0 < value < (1 if key == "tolerance" else np.inf)
+
+        return replace(job, **read_options(method.name, known, self.settings.options, is_valid))
+
+
+def _is_huber(cost: Cost) -> bool:
+    loss = cost.loss
+    return isinstance(loss, Hinge) and not loss.is_kinked and bool(np.isfinite(loss.upper).any())
 
 
 def solve_stage(stage: Stage, start: object = None) -> KernelSolution:
@@ -165,45 +163,40 @@ def solve_stage(stage: Stage, start: object = None) -> KernelSolution:
 def _solved(
     stage: Stage, methods: list[Method], start: object, seconds: dict[str, float]
 ) -> RiskSolution | CompiledSolution:
+    """The answer of the first method that settles the stage, or else of the general road."""
     settings, is_named = stage.settings, stage.solver.lower() in METHODS
-    deadline, last = Deadline.after(settings.time_limit), None
+    deadline = Deadline.after(settings.time_limit)
+    warm = start if isinstance(start, Start) else None
     for method in methods:
         loading = time.perf_counter()
         if method.load():
             deadline = deadline.extended(time.perf_counter() - loading)
-            last = _by_method(
-                stage, method, start if isinstance(start, Start) else None, deadline, seconds
-            )
-            if (
-                last.status != "unsolved"
-                or last.reason == NO_OPTIMUM
-                or is_named
-                or deadline.passed
-            ):
-                return last
-    settings = settings if last is None else stage.settings_until(deadline)
+            found = _by_method(stage, method, warm, deadline, seconds)
+            is_settled = found.status != "unsolved" or found.reason == NO_OPTIMUM
+            if is_settled or is_named or deadline.passed:
+                return found
+            settings = stage.settings_until(deadline)
     general = solve_compiled(stage.inputs, stage.data, stage.solver, settings, start, seconds)
+    general = replace(general, form=stage.form, is_one_of_many=stage.many)
     # A norm or a margin of 0 is beyond the risk form's reformulations.
     is_mapped = not stage.form.is_reformulated or (general.objective or 0) > 0 or stage.form.squared
-    reading = (
-        stage.reading
-        if general.status == "optimal" and general.answer.duals and is_mapped
-        else None
-    )
-    general = replace(general, form=stage.form, in_risk_form=reading, is_one_of_many=stage.many)
-    return _finished(stage, general, deadline) if reading else general
+    if general.status == "optimal" and general.answer.duals and is_mapped and stage.reading:
+        return _finished(stage, replace(general, in_risk_form=stage.reading), deadline)
+    return general
 
 
 def _by_method(
     stage: Stage, method: Method, start: Start | None, deadline: Deadline, seconds: dict[str, float]
 ) -> RiskSolution:
-    reading, started = stage.reading, time.perf_counter()
+    """What one method makes of the stage. A start that leads nowhere is given up for a cold one."""
+    reading, form, started = stage.reading, stage.form, time.perf_counter()
     assert reading is not None
     model, solver, risk = reading.model, reading.solver, reading.solver.whole
+    is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
     start = None if np.any(risk.free & risk.weights) and risk.is_piecewise_quadratic else start
-    solution = partial(
-        RiskSolution,
+    unsolved = RiskSolution(
+        status="unsolved",
         inputs=stage.inputs,
         data=stage.data,
         solver=method.name,
@@ -211,68 +204,39 @@ def _by_method(
         in_risk_form=reading,
         is_one_of_many=stage.many,
     )
-    if (
-        not (solver.risks[1:] or model.instance.is_dual or stage.form.is_reformulated)
-        and (ray := ties.ray(risk)) is not None
-    ):
-        return solution(
-            status="unbounded",
-            bound_source="checked",
-            optimum=Optimum(0 * ray, None, 0, 0),
-            direction=ray,
-        )
+    proved = partial(replace, unsolved, bound_source="checked")
+    ray = None if model.instance.limits or is_dual or form.is_reformulated else ties.ray(risk)
+    if ray is not None:
+        return proved(status="unbounded", optimum=Optimum(0 * ray, None, 0, 0), direction=ray)
     failure = "stopped with its gap still open"
     try:
         optimum, found = solver.solve(method, start, stage.job(method, deadline))
         objective, bound = model.bounds(optimum)
+        point = replace(unsolved, objective=objective, violation=found.violation, optimum=optimum)
+        point = point if bound is None else replace(point, bound=bound, bound_source="checked")
         if found.meets():
             model.check(optimum)
-            status: Status = "optimal" if stage.form.has_objective else "feasible"
-            source = "checked" if stage.form.has_objective else None
-            return solution(
-                status=status,
-                objective=objective,
-                bound=bound,
-                bound_source=source,
-                violation=found.violation,
-                optimum=optimum,
-                next_start=solver.start(optimum, start),
-            )
+            status: Status = "optimal" if form.has_objective else "feasible"
+            return replace(point, status=status, next_start=solver.start(optimum, start))
         if start and not deadline.passed:
             return _by_method(stage, method, None, deadline, seconds)
-        if (
-            deadline.passed
-            and found.is_feasible
-            and np.isfinite(found.objective)
-            and (found.is_balanced or not model.instance.is_dual)
-        ):
+        is_usable = found.is_feasible and (found.is_balanced or not is_dual)
+        if deadline.passed and is_usable and np.isfinite(found.objective):
             model.check(optimum)
-            return solution(
-                status="unsolved",
-                reason=f"{method.name} reached the time limit",
-                objective=objective,
-                bound=bound,
-                bound_source="checked" if bound is not None else None,
-                violation=found.violation,
-                optimum=optimum,
-            )
+            unsolved = point
     except Infeasible as proof:
-        if not (
-            model.instance.is_dual or (stage.form.divided and not stage.form.has_positive_margin)
-        ):
-            return solution(status="infeasible", bound_source="checked", proof=proof.multipliers)
+        if not (is_dual or (form.divided and not form.has_positive_margin)):
+            return proved(status="infeasible", proof=proof.multipliers)
     except NoOptimum:
-        return solution(status="unsolved", reason=NO_OPTIMUM)
+        return replace(unsolved, reason=NO_OPTIMUM)
     except NotRisk as why:
         failure = f"cannot solve it: {why}"
     except (TimeoutError, np.linalg.LinAlgError):
         pass
     finally:
         seconds["solve"] += time.perf_counter() - started
-    return solution(
-        status="unsolved",
-        reason=f"{method.name} {'reached the time limit' if deadline.passed else failure}",
-    )
+    failure = "reached the time limit" if deadline.passed else failure
+    return replace(unsolved, reason=f"{method.name} {failure}")
 
 
 def _finished(
@@ -288,16 +252,11 @@ def _finished(
     risk = reading.instance.risk
     penalty = float(risk.ridge * optimum.x @ risk.image(optimum.x)) / 2
     gap = abs(general.objective - general.bound) + np.finfo(float).eps * abs(general.objective)
-    if (
-        not (risk.costs and risk.ridge.any())
-        or reading.instance.limits
-        or gap * abs(optimum.value) <= POLISHED * penalty * abs(general.objective)
-    ):
+    is_close = gap * abs(optimum.value) <= POLISHED * penalty * abs(general.objective)
+    if is_close or reading.instance.limits or not (risk.costs and risk.ridge.any()):
         return general
     start = reading.solver.start(optimum)
     start = replace(start, iterate=replace(start.iterate, sharpness=1e3))
-    method = METHODS["newton"]
-    finished = _by_method(
-        replace(stage, settings=Settings()), method, start, deadline, dict(general.seconds)
-    )
+    quiet = replace(stage, settings=Settings())
+    finished = _by_method(quiet, METHODS["newton"], start, deadline, dict(general.seconds))
     return replace(finished, solver=general.solver) if finished.solved else general

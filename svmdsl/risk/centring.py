@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.design import Design, Pick, stacked
+from svmdsl.risk.design import Design, Pick, Product, stacked
 from svmdsl.risk.features import Features
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.risk import Cost, Risk
@@ -38,7 +38,8 @@ class Centring:
         if (first := max(products, key=lambda each: each.features.stored, default=None)) is None:
             return None
         intercepts = np.flatnonzero(np.all([each.free & ~each.weights for each in risks], axis=0))
-        if not (shift := first.features.far_centre()).any() or len(intercepts) > MOST_INTERCEPTS:
+        shift = first.features.far_centre()
+        if not shift.any() or len(intercepts) > MOST_INTERCEPTS:
             return None
         design = stacked(designs)
         own = [each for each in design.products if each.features.matrix is first.features.matrix]
@@ -47,11 +48,7 @@ class Centring:
         for product in own:
             picks = tuple(Pick(pick.scale, pick.places % product.outputs) for pick in product.picks)
             wanted = Design((design.shape[0], product.outputs), picks).dense()
-            shares = (
-                np.round(np.linalg.lstsq(columns, wanted)[0], 12)
-                if len(intercepts)
-                else gains[:, : product.outputs]
-            )
+            shares = np.round(np.linalg.lstsq(columns, wanted)[0], 12)
             if np.abs(columns @ shares - wanted).max() > 1e-11 * np.abs(wanted).max():
                 return None
             gains[:, product.columns] = np.kron(shares, shift)
@@ -62,12 +59,11 @@ class Centring:
         return self.features.less(self.shift)
 
     def cost(self, cost: Cost) -> Cost:
-        products = tuple(
-            replace(each, features=self._centred)
-            if each.features.matrix is self.features.matrix
-            else each
-            for each in cost.design.products
-        )
+        def centred(product: Product) -> Product:
+            is_own = product.features.matrix is self.features.matrix
+            return replace(product, features=self._centred) if is_own else product
+
+        products = tuple(map(centred, cost.design.products))
         return replace(cost, design=replace(cost.design, products=products))
 
     def risk(self, risk: Risk) -> Risk:

@@ -176,6 +176,10 @@ class Design:
         kept = (Pick(pick.scale * ~variables[pick.index], pick.index) for pick in self.picks)
         return replace(self, picks=tuple(pick for pick in kept if pick.scale.any()))
 
+    def formed(self) -> Any:
+        """The matrix, which is sparse if all its features are."""
+        return self.sparse() if self.is_sparse else self.dense()
+
     def dense(self) -> Array:
         matrix, rows = np.zeros(self.shape), np.arange(self.shape[0])
         for pick in self.picks:
@@ -199,9 +203,8 @@ class Design:
             matrix = features.matrix if features.is_sparse else sparse.csr_array(features.dense())
             for pick in each.picks:
                 used, classes = np.divmod(pick.places, each.outputs)
-                own = (
-                    matrix if isinstance(pick.index, slice) and each.outputs == 1 else matrix[used]
-                )
+                is_whole = isinstance(pick.index, slice) and each.outputs == 1
+                own = matrix if is_whole else matrix[used]
                 counts, first = np.diff(own.indptr), each.start + classes * matrix.shape[1]
                 values = own.data * np.repeat(pick.scale, counts)
                 parts.append((values, own.indices + np.repeat(first, counts), own.indptr))

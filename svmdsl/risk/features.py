@@ -12,8 +12,9 @@ from scipy import sparse
 from svmdsl.problem import Array
 from svmdsl.shifted import Shifted
 
-FAR = 100
-"""A column that is so many times its range from 0 is worth centring."""
+FAR, REMOTE = 100, 2000
+"""A column that is so many times its range from 0 is worth centring. Rows that are the second
+number of times their spread from 0 lose too many digits in their squares."""
 
 SAMPLE = 100
 """About so many rows show where each column lies."""
@@ -54,13 +55,23 @@ class Features:
         """The sums of each column's squared entries, with a sum for each column of weights."""
         return weights.T @ np.square(self.matrix)
 
+    def _sample(self) -> Array:
+        return self.take(slice(None, None, 1 + self.matrix.shape[0] // SAMPLE)).dense()
+
     def far_centre(self) -> Array:
         """The first row, in each column that lies far from 0 beside its range, and 0 elsewhere."""
-        sample = self.take(slice(None, None, 1 + self.matrix.shape[0] // SAMPLE)).dense()
+        sample = self._sample()
         ranges = np.ptp(sample, axis=0)
-        return np.where(
-            np.abs(sample[0]) > FAR * np.where(ranges, ranges, ranges.max()), sample[0], 0
-        )
+        is_far = np.abs(sample[0]) > FAR * np.where(ranges, ranges, ranges.max())
+        return np.where(is_far, sample[0], 0)
+
+    def is_remote(self) -> bool:
+        """Whether the rows are so far from 0, beside their spread, that the square of a row's
+        length holds few digits of its distance from another."""
+        if not self.far_centre().any():
+            return False
+        sample = self._sample()
+        return bool(sample[0] @ sample[0] > REMOTE**2 * sample.var(axis=0).sum())
 
     def less(self, shift: Array) -> Features:
         """The features with this taken from every row."""

@@ -150,15 +150,14 @@ def falls_for_ever(risk: Risk, direction: Array) -> bool:
     from below 0 to 0."""
     direction = direction * risk.free
     changes = [cost.design.dot(direction) for cost in risk.costs]
-    largest, rates = (
-        max(float(np.abs(dz).max()) for dz in changes),
-        np.full(2, risk.linear @ direction),
-    )
-    for cost, dz in zip(risk.costs, changes, strict=True):
-        if (dz := dz * (np.abs(dz) > 1e-9 * largest)).any():
-            if not isinstance(cost.loss, Smooth) or np.any(cost.loss.floor > -np.inf):
-                return False
-            rates += [
-                cost.loss.slopes(cost.offset + far * dz / largest, 0.0) @ dz for far in (0, 1e12)
-            ]
-    return bool(abs(rates[1]) < -1e-9 * rates[0])
+    largest = max(float(np.abs(dz).max()) for dz in changes)
+    rates, noise = np.full(2, risk.linear @ direction), 0.0
+    for cost, change in zip(risk.costs, changes, strict=True):
+        dz = change * (np.abs(change) > 1e-9 * largest)
+        if isinstance(cost.loss, Smooth) and np.all(cost.loss.floor == -np.inf):
+            ends = cost.offset, cost.offset + 1e12 * dz / largest
+            rates += [cost.loss.slopes(z, 0.0) @ dz if dz.any() else 0 for z in ends]
+            noise += cost.loss.slope_size * np.abs(change - dz).sum()
+        elif dz.any():
+            return False
+    return bool(rates[0] < 0 and abs(rates[1]) < noise - 1e-9 * rates[0])

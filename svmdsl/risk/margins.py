@@ -67,29 +67,14 @@ class Margin:
         supports = np.ones(len(z), dtype=bool) if is_hinge or has_floor else None
         if beyond is not None and not has_slope:
             supports = (beyond >= -max(near, accuracy)) | (False if u is None else u != 0)
-        is_pinned = isinstance(outer, Hinge) and bool(
-            np.all(np.isinf(outer.lower) & np.isinf(outer.upper))
-        )
-        scores = (
-            z
-            if beyond is None
-            or isinstance(loss, Largest)
-            or not isinstance(loss, Composed | Smooth)
-            else beyond
-        )
-        constant = float(
-            min(np.abs(cost.offset).max(initial=0), np.abs(z).max(initial=0) or np.inf)
-        )
-        return Margin(
-            scores,
-            None if supports is None else supports & counts,
-            is_hinge or beyond is not None,
-            is_pinned,
-            constant,
-            (),
-            is_pinned and not outer.is_kinked,
-            accuracy,
-        )
+        if supports is not None:
+            supports &= counts
+        ends = (outer.lower, outer.upper) if isinstance(outer, Hinge) else (0.0,)
+        is_pinned = all(np.isinf(end).all() for end in ends)
+        scores = beyond if beyond is not None and isinstance(loss, Composed | Smooth) else z
+        size = float(min(np.abs(cost.offset).max(initial=0), np.abs(z).max(initial=0) or np.inf))
+        has_edge, is_square = is_hinge or beyond is not None, is_pinned and not outer.is_kinked
+        return Margin(scores, supports, has_edge, is_pinned, size, (), is_square, accuracy)
 
     def at(self, places: Array, rows: Sequence[Array]) -> Margin:
         """These of the scores, which belong to these rows."""
@@ -115,12 +100,8 @@ def edge(margins: Sequence[Margin], outward: Array, among: Array) -> float | Non
             scores = np.full(len(outward), -np.inf)
             np.maximum.at(scores, margin.rows[0], margin.scores)
             own = among & np.isfinite(scores)
-            levels += (
-                [level]
-                if (level := _crossing(outward[own], scores[own], margin.is_pinned)) is not None
-                else []
-            )
-    return min(levels, default=None)
+            levels.append(_crossing(outward[own], scores[own], margin.is_pinned))
+    return min((level for level in levels if level is not None), default=None)
 
 
 def _crossing(outward: Array, scores: Array, either_way: bool) -> float | None:
@@ -131,9 +112,8 @@ def _crossing(outward: Array, scores: Array, either_way: bool) -> float | None:
     reach = outward[last] - outward[first]
     if reach <= 10 * RELATIVE * np.abs(outward).max():
         # One point gives no slope, so that of `y * f >= level` is taken.
-        is_level = np.ptp(scores) <= 10 * RELATIVE * max(
-            np.abs(scores).max(), np.abs(outward).max()
-        )
+        size = max(np.abs(scores).max(), np.abs(outward).max())
+        is_level = np.ptp(scores) <= 10 * RELATIVE * size
         return float(outward[first] - scores[first]) if is_level else None
     slope = (scores[last] - scores[first]) / reach
     off = np.abs(scores - scores[first] - slope * (outward - outward[first])).max()

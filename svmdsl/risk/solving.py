@@ -119,9 +119,8 @@ class Solver:
         else:
             found = method.minimise(risk, first, job)
         bound = found.objective - found.gap if found.is_balanced else -np.inf
-        return Optimum(
-            self.carried(found.x, -1), found.multipliers, found.objective, bound, cost
-        ), found
+        x = self.carried(found.x, -1)
+        return Optimum(x, found.multipliers, found.objective, bound, cost), found
 
     def start(self, optimum: Optimum, last: Start | None = None) -> Start:
         """The start that this answer leaves. The scores are expected to move as far as they did."""
@@ -137,14 +136,11 @@ class Solver:
         risk, given = self.whole, start.iterate
         if len(given.x) != risk.width or len(start.sizes) != len(risk.costs):
             return None
-        multipliers = [
-            u * np.nan_to_num(np.divide(cost.loss.slope_size, size), nan=1, posinf=1)
-            if u is not None and len(u) == len(cost.offset)
-            else None
-            for cost, size, u in zip(
-                risk.costs, start.sizes, given.multipliers or [None] * len(start.sizes), strict=True
-            )
-        ]
+        multipliers = list(given.multipliers or [None] * len(risk.costs))
+        for place, (cost, size) in enumerate(zip(risk.costs, start.sizes, strict=True)):
+            growth = np.nan_to_num(np.divide(cost.loss.slope_size, size), nan=1, posinf=1)
+            u = multipliers[place]
+            multipliers[place] = None if u is None or len(u) != len(cost.offset) else u * growth
         return replace(given, x=self.carried(given.x, 1), multipliers=multipliers)
 
     def margins(self, x: Array, multipliers: list[Array] | None = None) -> list[Margin]:

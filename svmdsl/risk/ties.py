@@ -13,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.design import Design
 from svmdsl.risk.losses import Hinge
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
@@ -44,38 +43,22 @@ def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
     moving = np.all([each.free & ~each.weights for each in risks], axis=0)
     if not 0 < np.count_nonzero(moving) <= MOST_INTERCEPTS:
         return x, []
-    image, x, ties = first.image(x), x.copy(), []
-    parts = [e.in_intercepts(moving, x, [cost.scores(image) for cost in e.costs]) for e in risks]
-    pairs = [
-        pair
-        for e, part in zip(risks, parts, strict=True)
-        for pair in zip(e.costs, part.costs, strict=True)
-    ]
-    near = (
-        max(
-            (
-                tolerance(first, cost, x, image, own.offset)
-                for cost, own in pairs
-                if own.design.picks
-            ),
-            default=0.0,
-        )
-        or 1e-12
-    )
-    slopes = np.vstack(
-        [np.zeros(moving.sum()), *(_sample(cost.design).dense() for e in parts for cost in e.costs)]
-    )
-    shift = np.zeros(moving.sum())
+    image, x, ties, parts, near = first.image(x), x.copy(), [], [], 0.0
+    for risk in risks:
+        parts.append(risk.in_intercepts(moving, x, [cost.scores(image) for cost in risk.costs]))
+        for cost, own in zip(risk.costs, parts[-1].costs, strict=True):
+            if own.design.picks:
+                near = max(near, tolerance(first, cost, x, image, own.offset))
+    slopes, shift, near = _slopes(parts), np.zeros(moving.sum()), near or 1e-12
     for direction in _directions(slopes) if slopes.any() else ():
         if size := np.abs(slopes @ direction).max():
-            up, down = (
-                min(_reach(e, shift, way / size, near) for e in parts)
-                for way in (direction, -direction)
-            )
+            way = direction / size
+            up = min(_reach(part, shift, way, near) for part in parts)
+            down = min(_reach(part, shift, -way, near) for part in parts)
             if 0 < up + down < np.inf:
-                shift += direction / size * (up - down) / 2
+                shift += way * (up - down) / 2
                 ties.append(Tie(np.zeros(len(x)), (up + down) / 2))
-                ties[-1].direction[moving] = direction / size
+                ties[-1].direction[moving] = way
     x[moving] += shift
     return x, ties
 
@@ -84,28 +67,27 @@ def ray(risk: Risk) -> Array | None:
     """A direction in the intercepts along which the risk falls without end from 0, if one is among
     those of `_directions`. A ν-SVM has one if ν is too large for its smaller class."""
     moving = risk.free & ~risk.weights
-    if (
-        not risk.linear[moving].any()
-        or np.count_nonzero(moving) > MOST_INTERCEPTS
-        or not all(cost.loss.is_kinked for cost in risk.costs)
-        or not risk.is_piecewise_quadratic
-    ):
+    is_linear = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
+    if not (is_linear and risk.linear[moving].any()) or np.count_nonzero(moving) > MOST_INTERCEPTS:
         return None
     part = risk.in_intercepts(moving, np.zeros(risk.width), [cost.offset for cost in risk.costs])
-    directions = _directions(np.vstack([_sample(cost.design).dense() for cost in part.costs]))
+    directions = _directions(_slopes([part]))
     for way in np.round(np.vstack([directions, -directions]), 12):
         lines = [(c.loss, c.offset, c.design.dot(way)) for c in part.costs]
         rise, fall = sum(loss.value(dz) for loss, _, dz in lines), -part.linear @ way
-        if rise < fall - LEVEL * abs(fall) and not any(
-            np.any(f.misses(z)) or np.any(f.misses(dz)) for f, z, dz in lines
-        ):
-            (direction := np.zeros(risk.width))[moving] = way
+        is_blocked = any(np.any(f.misses(z)) or np.any(f.misses(dz)) for f, z, dz in lines)
+        if rise < fall - LEVEL * abs(fall) and not is_blocked:
+            direction = np.zeros(risk.width)
+            direction[moving] = way
             return direction
     return None
 
 
-def _sample(design: Design) -> Design:
-    return design.take(np.arange(0, design.shape[0], design.shape[0] // 500 | 1))
+def _slopes(parts: Sequence[Risk]) -> Array:
+    """Some hundreds of rows from each design of these risks, which are in the intercepts alone."""
+    designs = (cost.design for part in parts for cost in part.costs)
+    samples = (each.take(np.arange(0, each.shape[0], each.shape[0] // 500 | 1)) for each in designs)
+    return np.vstack([np.zeros(parts[0].width), *(each.dense() for each in samples)])
 
 
 def _directions(slopes: Array) -> Array:
@@ -120,11 +102,9 @@ def _directions(slopes: Array) -> Array:
     kinds = np.unique(np.round(slopes / leading[:, None], 12) + 0.0, axis=0)
     kinds = kinds[np.count_nonzero(kinds, axis=1) > 1] if len(kinds) > len(alone) else kinds
     is_separate = len(kinds) == len(alone) == np.linalg.matrix_rank(kinds)
-    return (
-        np.vstack([np.linalg.inv(kinds).T, alone])
-        if is_separate and np.count_nonzero(kinds) > len(kinds)
-        else alone
-    )
+    if is_separate and np.count_nonzero(kinds) > len(kinds):
+        return np.vstack([np.linalg.inv(kinds).T, alone])
+    return alone
 
 
 def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
@@ -146,7 +126,8 @@ def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
         if high > FARTHEST * near:
             return np.inf
     while high - low > max(near / 1e4, 1e-14 * high):
-        low, high = (low, half) if rises(half := (low + high) / 2) else (half, high)
+        half = (low + high) / 2
+        low, high = (low, half) if rises(half) else (half, high)
     return low if high > NARROW * near else 0.0
 
 

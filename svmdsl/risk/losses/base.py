@@ -107,12 +107,6 @@ def at(values: Array | float, rows: Array) -> Array | float:
     return values[rows] if isinstance(values, np.ndarray) else values
 
 
-def regrouped(owners: Array, rows: Array) -> tuple[Array, Array]:
-    """The groups that these scores are in, and each score's place among those groups."""
-    groups, places = np.unique(owners[rows], return_inverse=True)
-    return groups, places
-
-
 def members(owners: Array, groups: Array) -> Array:
     """The scores that are in these groups."""
     return np.flatnonzero(np.isin(owners, groups, kind="table"))

@@ -71,15 +71,11 @@ class Composed(Loss):
         count, arguments, rest = self._count, self.arguments(v), v[self._count :]
         outer = self.outer.curvature(arguments, step)
         inner = self._weighted(self.outer.slopes(arguments, step)).curvature(rest, step)
-        entries = (
-            self.inner.derivatives(rest)[0],
-            (self._owners(len(v)), count + np.arange(len(rest))),
-        )
-        gradients = sparse.csr_array(entries, (len(self.inner.weights), len(v)))
+        places = self._owners(len(v)), count + np.arange(len(rest))
+        shape = len(self.inner.weights), len(v)
+        gradients = sparse.csr_array((self.inner.derivatives(rest)[0], places), shape)
         rows = np.flatnonzero(outer.diagonal)
-        own = sparse.csr_array(
-            (np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(rows), len(v))
-        )
+        own = sparse.eye_array(len(v), format="csr")[rows]
         jacobian = own + sparse.diags_array(self.factors[rows]) @ gradients[self.links[rows]]
         low_rank = [(jacobian, outer.diagonal[rows])]
         for matrix, weights in inner.low_rank:

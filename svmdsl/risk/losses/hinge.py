@@ -79,9 +79,8 @@ class Hinge(Loss):
         return Hinge(factor * self.lower, factor * self.upper, self.softness / factor)
 
     def neutral(self, size: int) -> Array:
-        return np.zeros(size) + np.nan_to_num(
-            np.add(self.lower, self.upper) / 2, posinf=0, neginf=0
-        )
+        middle = np.add(self.lower, self.upper) / 2
+        return np.zeros(size) + np.nan_to_num(middle, posinf=0, neginf=0)
 
     def misses(self, z: Array) -> Array | None:
         if not self._is_hard:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members, regrouped
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members
 from svmdsl.risk.losses.hinge import Hinge
 
 
@@ -66,9 +66,8 @@ class Largest(Loss):
         free = -top
         if not outer.is_kinked:
             share = np.reshape(outer.softness, (-1, 1)) * step
-            free = np.maximum(
-                ((totals * share - top[:, None]) / (1 + share * counts)).max(axis=1), free
-            )
+            candidates = (totals * share - top[:, None]) / (1 + share * counts)
+            free = np.maximum(candidates.max(axis=1), free)
         levels = np.maximum(free, level(outer.upper))
         if np.any(outer.lower):
             levels = np.minimum(levels, level(outer.lower))
@@ -98,7 +97,7 @@ class Largest(Loss):
         return u, gap + float(u @ below)
 
     def take(self, rows: Array) -> Largest:
-        groups, owners = regrouped(self.owners, rows)
+        groups, owners = np.unique(self.owners[rows], return_inverse=True)
         return Largest(self.outer.take(groups), owners)
 
     def scaled(self, factor: float) -> Largest:

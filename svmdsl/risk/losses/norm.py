@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members, regrouped
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,7 @@ class Norm(Loss):
     def _shrinkage(self, u: Array) -> Array:
         """For each group, the factor that brings u into its ball."""
         lengths = self._lengths(u)
-        return np.divide(
-            self.weights, lengths, out=np.ones(len(lengths)), where=lengths > self.weights
-        )
+        return np.where(lengths > self.weights, self.weights / np.maximum(lengths, 1e-300), 1.0)
 
     def value(self, z: Array) -> float:
         return float(self.weights @ self._lengths(z))
@@ -51,7 +49,7 @@ class Norm(Loss):
         return u, max(self.value(z) - float(u @ z), 0.0)
 
     def take(self, rows: Array) -> Norm:
-        groups, owners = regrouped(self.owners, rows)
+        groups, owners = np.unique(self.owners[rows], return_inverse=True)
         return Norm(self.weights[groups], owners)
 
     def scaled(self, factor: float) -> Norm:

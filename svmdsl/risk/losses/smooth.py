@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members, regrouped
+from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members
 
 
 def slopes_of(atom: Atom, z: Array) -> tuple[Array, Array]:
@@ -75,10 +75,9 @@ class Smooth(Loss):
         return replace(self, weights=factor * self.weights)
 
     def beyond(self, z: Array) -> Array | None:
-        flat_below = (
-            self._has_floor and not slopes_of(self.atom, np.atleast_1d(self.floor))[0].any()
-        )
-        return z - self.floor if flat_below else None
+        if self._has_floor and not slopes_of(self.atom, np.atleast_1d(self.floor))[0].any():
+            return z - self.floor
+        return None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -104,7 +103,7 @@ class SmoothGroups(Smooth):
         return Curvature.less_squares(diagonal, rank_one, self.owners, self.weights)
 
     def take(self, rows: Array) -> SmoothGroups:
-        groups, owners = regrouped(self.owners, rows)
+        groups, owners = np.unique(self.owners[rows], return_inverse=True)
         return SmoothGroups(self.atom, self.weights[groups], owners=owners)
 
     def sample(self, choose: Callable[[int], Array], size: int) -> Array:

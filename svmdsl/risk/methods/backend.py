@@ -39,9 +39,8 @@ def minimise(
 ) -> Certificate:
     """`solve` gives the solver's checked answer. `TimeoutError` is raised if it gives none."""
     near = working.minimise(risk, start, replace(job, tolerance=NEAR, verbose=False))
-    at = Newton(
-        risk, Scales.of(risk), Iterate(near.x, near.multipliers, 1e3), job.deadline, near.scores
-    )
+    start = Iterate(near.x, near.multipliers, 1e3)
+    at = Newton(risk, Scales.of(risk), start, job.deadline, near.scores)
     points, steps, slopes = at.rounded()
     rooms = [f.room(v, step) for f, v, step in zip(at.losses, points, steps, strict=True)]
     count = ROWS_PER_VARIABLE * risk.width + 20
@@ -78,10 +77,8 @@ def as_problem(risk: Risk) -> Problem:
         z = Expression(cost.offset, {"x": matrix})
         if isinstance(loss, Largest):
             top = Variables.added(f"largest {number}", loss.owners.max() + 1)
-            blocks += [
-                top,
-                Rows(name, top.expression.take(loss.owners) - z, ">=", Grid.plain(z.size)),
-            ]
+            above = top.expression.take(loss.owners) - z
+            blocks += [top, Rows(name, above, ">=", Grid.plain(z.size))]
             loss, name, z = loss.outer, f"outer {number}", top.expression
         assert isinstance(loss, Hinge)
         body, ones = -z, np.ones(z.size)
@@ -92,9 +89,7 @@ def as_problem(risk: Risk) -> Problem:
                 objective += slack.expression.mapped_by(Dense.row(price * ones))
         if not loss.is_kinked:
             blocks.append(soft := Variables.added(f"s {number}", z.size))
-            body, objective = (
-                body + soft.expression,
-                objective + squares(soft, ones / loss.softness),
-            )
+            body += soft.expression
+            objective += squares(soft, ones / loss.softness)
         blocks.append(Rows(name, body, "==" if np.any(loss.lower) else ">=", Grid.plain(z.size)))
     return replace(problem.including(*blocks), objective=objective)

@@ -35,9 +35,8 @@ def refuse_if_infeasible(risk: Risk, multipliers: list[Array]) -> None:
     matrix = np.vstack(blocks)
     sizes = np.abs(matrix).max(axis=0)
     with suppress(RuntimeError):
-        shares = nnls((matrix / np.where(sizes, sizes, 1)).T, np.eye(1, len(sizes), risk.width)[0])[
-            0
-        ]
+        wanted = np.append(np.zeros(risk.width), 1.0)
+        shares, _ = nnls((matrix / np.where(sizes, sizes, 1)).T, wanted)
         shares[shares < 1e-12 * shares.max()] = 0
         proof = [np.zeros(len(u)) for u in multipliers]
         for place, rows in chosen.items():

@@ -29,6 +29,9 @@ TIGHTENING = 0.05
 BATCH = 50_000_000
 """Entries that one call of the loop may read, which takes about a tenth of a second."""
 
+MOST_PASSES = 5000
+"""The method gives up after so many passes over the data, though never within ten batches."""
+
 LEVEL_WEIGHT = 0.1
 """An intercept's mean square in the rows, as a share of that of a whole row of features. More
 would shorten every step, and less would leave the intercept lagging."""
@@ -44,7 +47,7 @@ def takes(risk: Risk) -> bool:
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """The method that `--solver descent` names."""
     descent, due = _Descent(risk, start), np.inf
-    left = job.max_passes * descent.sweep
+    left = job.max_passes * descent.sweep or max(MOST_PASSES * descent.sweep, 10 * BATCH)
     while True:
         active, worst = descent.survey()
         is_over = left <= 0 or job.deadline.passed or not worst < np.inf
@@ -83,9 +86,8 @@ class _Descent:
         self.sweep = matrix.nnz + loops.VISIT * len(lengths)
         """The work of one pass over the rows."""
         steps = 1 / np.maximum(lengths + np.sum(levels**2, axis=1) + self.softness, 1e-150)
-        first = np.clip(
-            0.0 if (given := dual.start(start)) is None else given, self.lower, self.upper
-        )
+        given = dual.start(start)
+        first = np.clip(0.0 if given is None else given, self.lower, self.upper)
         self.offset = dual.padded(dual.offset)
         self.table = np.column_stack([self.offset, *dual.box, steps, first, _circles(dual.group)])
         self.u = self.table[:, loops.ALPHA]
@@ -106,9 +108,8 @@ class _Descent:
             risk, point = self.risk, self._point()
             part = risk.in_intercepts(risk.free, point, [cost.scores(point) for cost in risk.costs])
             scales = replace(Scales.of(part), steps=[self.step] * len(part.costs))
-            newton = Newton(
-                part, scales, Iterate(np.zeros(part.width), self.dual.split(self.u)), NEVER
-            )
+            start = Iterate(np.zeros(part.width), self.dual.split(self.u))
+            newton = Newton(part, scales, start, NEVER)
             newton.round(exactly=True)
             self.x[risk.width :] += newton.x / self.level_units
             self.centre += newton.x / self.level_units
@@ -121,19 +122,15 @@ class _Descent:
 
     def run(self, active: Array, tolerance: float, most: int) -> int:
         """Sweep over these rows until no violation passes the tolerance. It gives the work done."""
-        return self.loops.sweeps(
-            *self.rows, self.table, self.x, self.centre, active, tolerance, most
-        )
+        state = self.table, self.x, self.centre
+        return self.loops.sweeps(*self.rows, *state, active, tolerance, most)
 
     def survey(self) -> tuple[Array, float]:
         """The rows with no more room than the largest violation, and that violation."""
         u, (w, b), group = self.u, np.split(self.x, [self.risk.width]), self.dual.group
-        slopes = (
-            self.offset - self.softness * u + self.levels @ b + (self.matrix @ w if w.any() else 0)
-        )
-        spare = np.where(
-            u >= self.upper, slopes, np.where(u <= self.lower, -slopes, -np.abs(slopes))
-        )
+        slopes = self.offset - self.softness * u + self.levels @ b
+        slopes += self.matrix @ w if w.any() else 0
+        spare = np.select([u >= self.upper, u <= self.lower], [slopes, -slopes], -np.abs(slopes))
         if group[-1] >= 0:
             least = np.full(group[-1] + 2, np.inf)
             np.minimum.at(least, group, np.where(u > self.lower, slopes, np.inf))
@@ -142,9 +139,8 @@ class _Descent:
         return np.flatnonzero(spare <= worst), worst
 
     def answer(self) -> Certificate:
-        u = rebalanced(
-            self.u, self.lower, self.upper, self.balance, self._lacking(), self.dual.group
-        )
+        lacking, group = self._lacking(), self.dual.group
+        u = rebalanced(self.u, self.lower, self.upper, self.balance, lacking, group)
         return certify(self.risk, self._point(), self.dual.split(u))
 
 

@@ -30,10 +30,8 @@ they are under one in so many. Two documents that are alike but for their labels
 def _slope(
     starts: Array, columns: Array, values: Array, levels: Array, table: Array, x: Array, i: int
 ) -> float:
-    width, slope = (
-        len(x) - levels.shape[1],
-        table[i, CONSTANT] - table[i, SOFTNESS] * table[i, ALPHA],
-    )
+    width = len(x) - levels.shape[1]
+    slope = table[i, CONSTANT] - table[i, SOFTNESS] * table[i, ALPHA]
     for p in range(starts[i], starts[i + 1]):
         slope += values[p] * x[columns[p]]
     for k in range(levels.shape[1]):
@@ -52,7 +50,8 @@ def _set(
     i: int,
     alpha: float,
 ) -> None:
-    width, step, table[i, ALPHA] = len(x) - levels.shape[1], alpha - table[i, ALPHA], alpha
+    width, step = len(x) - levels.shape[1], alpha - table[i, ALPHA]
+    table[i, ALPHA] = alpha
     for p in range(starts[i], starts[i + 1]):
         x[columns[p]] -= step * values[p]
     for k in range(levels.shape[1]):

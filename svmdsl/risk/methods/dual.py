@@ -49,9 +49,8 @@ class Dual:
         own, sums = [], []
         for cost in self.risk.costs:
             loss = cost.loss
-            own.append(
-                _fields(loss if isinstance(loss, Hinge) else Hinge(0.0, np.inf), len(cost.offset))
-            )
+            hinge = loss if isinstance(loss, Hinge) else Hinge(0.0, np.inf)
+            own.append(_fields(hinge, len(cost.offset)))
             if isinstance(loss, Largest):
                 lower, upper, softness = _fields(loss.outer, loss.owners.max() + 1)
                 sums.append(np.array([-upper, -lower, softness]))
@@ -62,19 +61,18 @@ class Dual:
         """The number of each variable's group, or -1."""
         own, count = [], 0
         for cost in self.risk.costs:
-            is_grouped = isinstance(loss := cost.loss, Largest)
-            own.append(
-                count + loss.owners if isinstance(loss, Largest) else np.full(len(cost.offset), -1)
-            )
-            count = own[-1].max() + 1 if is_grouped else count
+            if isinstance(cost.loss, Largest):
+                own.append(count + cost.loss.owners)
+                count = own[-1].max() + 1
+            else:
+                own.append(np.full(len(cost.offset), -1))
         return np.concatenate([*own, np.arange(count)])
 
     def padded(self, values: Array) -> Array:
         """Values for the multipliers, with zeros for the other variables."""
         missing = len(self.group) - len(values)
-        return (
-            np.concatenate([values, np.zeros((missing, *values.shape[1:]))]) if missing else values
-        )
+        zeros = np.zeros((missing, *values.shape[1:]))
+        return np.concatenate([values, zeros]) if missing else values
 
     def split(self, variables: Array) -> list[Array]:
         """Each cost's multipliers."""

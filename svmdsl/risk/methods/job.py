@@ -20,15 +20,14 @@ class Job:
     """The method stops once the gap is this share of the objective and of the penalty."""
     deadline: Deadline = NEVER
     verbose: bool = False
-    max_passes: int = 5000
-    """The most work of coordinate descent, in passes over the data."""
+    max_passes: int = 0
+    """The most work of coordinate descent, in passes over the data. 0 leaves that to it."""
 
     def report(self, method: str, found: Certificate) -> None:
         """Tell whoever is waiting how far the method has got."""
         if 0 < found.gap < abs(found.objective):
-            progress.report(
-                f"solving with {method}: the gap is {found.gap / abs(found.objective):.0e}"
-            )
+            share = found.gap / abs(found.objective)
+            progress.report(f"solving with {method}: the gap is {share:.0e}")
         if self.verbose:
             line = f"{method}  objective {found.objective:+.10e}  gap {found.gap:.1e}"
             print(line, file=sys.stderr, flush=True)

@@ -47,16 +47,14 @@ class Line:
             else:
                 high, at_high = length, rate
             if high == np.inf:
-                length = min(
-                    longest, length * np.clip(first / min(first - rate, first / 1e3), 2, 1e3)
-                )
+                growth = first / min(first - rate, first / 1e3)
+                length = min(longest, length * np.clip(growth, 2, 1e3))
             elif all(isinstance(loss, Hinge) for loss in self.losses):
                 low = self._exactly(low, at_low, high)
                 break
             else:
-                share = (
-                    at_low / (at_low - at_high) if np.isfinite(at_high) and trial % 2 == 0 else 0.3
-                )
+                by_secant = np.isfinite(at_high) and trial % 2 == 0
+                share = at_low / (at_low - at_high) if by_secant else 0.3
                 length = low + np.clip(share, 1e-3, 0.9) * (high - low)
         return low, *self.at(low)[:2]
 
@@ -64,9 +62,8 @@ class Line:
         """The root between these lengths, where every loss is a hinge. The derivative is then
         piecewise linear, and bends where a score enters or leaves the rounded part of its kink."""
         lengths, bends = [np.array([low, high])], [np.array([self.curvature, 0])]
-        for loss, step, v, dv in zip(
-            self.losses, self.steps, self.points, self.changes, strict=True
-        ):
+        parts = zip(self.losses, self.steps, self.points, self.changes, strict=True)
+        for loss, step, v, dv in parts:
             assert isinstance(loss, Hinge)
             width = 1 / step if loss.is_kinked else loss.softness
             ends = (loss.lower * width - v) / dv, (loss.upper * width - v) / dv

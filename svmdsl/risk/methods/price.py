@@ -13,6 +13,7 @@ import numpy as np
 
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import FEASIBLE, Certificate, certify
+from svmdsl.risk.methods import rows
 from svmdsl.risk.methods.job import Job, Minimiser
 from svmdsl.risk.methods.newton import distance
 from svmdsl.risk.risk import Iterate, Risk
@@ -53,9 +54,8 @@ def minimise(
 ) -> Priced:
     """Search from this price, by secants in its logarithm."""
     sides: dict[bool, Priced] = {}
-    prices: list[float] = []
     first, last, stride, inner = price, None, np.log(3), replace(job, tolerance=job.tolerance / 4)
-    for _ in range(MOST_PRICES):
+    for tried in range(1, MOST_PRICES + 1):
         found = method(risk.plus(limit, price), start, inner)
         best = now = _priced(price, found, limit)
         sides[now.excess > 0] = now
@@ -63,54 +63,45 @@ def minimise(
             best = _mixed(risk, limit, sides[True], sides[False])
         if best.certificate(limit).meets(max(job.tolerance, RELATIVE / 100 * (best is not now))):
             return best
-        if (
-            not found.meets(RELATIVE**0.5)
-            or job.deadline.passed
-            or abs(np.log(price / first)) > FARTHEST
-        ):
+        is_lost = not found.meets(RELATIVE**0.5) or abs(np.log(price / first)) > FARTHEST
+        if is_lost or job.deadline.passed:
             break
-        if (
-            now.excess < 0
-            and len(sides) == 1
-            and len(prices := [*prices, price]) == LOOSE
-            and (free := _unlimited(method, risk, limit, job))
-        ):
+        is_loose = tried == LOOSE and True not in sides
+        if is_loose and (free := _unlimited(risk, limit, job)):
             return free
         if last and (slope := (now.excess - last.excess) / np.log(price / last.price)) < 0:
             stride = min(abs(now.excess / slope) * (1 if len(sides) == 2 else 1.1), LONGEST_STRIDE)
         else:
             stride = min(2 * stride, LONGEST_STRIDE)
-        new = price * np.exp(stride if now.excess > 0 else -stride)
-        if len(sides) == 2 and not sides[True].price < new < sides[False].price:
-            new = np.sqrt(sides[True].price * sides[False].price)
-        change, count = abs(np.log(new / price)), len(risk.costs)
-        movement = np.inf
-        if last:
-            movement = (
-                distance(found.scores, last.found.scores) * change / abs(np.log(price / last.price))
-            )
-        scaled = [
-            *found.multipliers[:count],
-            *(u * (new / price) for u in found.multipliers[count:]),
-        ]
-        start, last, price = (
-            Iterate(found.x, scaled, np.clip(30 / change, 1, 1e5), movement),
-            now,
-            new,
-        )
+        price *= np.exp(stride if now.excess > 0 else -stride)
+        if len(sides) == 2 and not sides[True].price < price < sides[False].price:
+            price = np.sqrt(sides[True].price * sides[False].price)
+        start, last = _start_at(price, now, last, len(risk.costs)), now
     return best
 
 
-def _unlimited(method: Minimiser, risk: Risk, limit: Risk, job: Job) -> Priced | None:
-    """The answer at a price of 0, if the risk has one that meets the limit."""
+def _start_at(price: float, now: Priced, last: Priced | None, count: int) -> Iterate:
+    """A start for this price from the last two answers. The limit's costs follow the first
+    `count`, and their multipliers grow with the price."""
+    found, change, movement = now.found, abs(np.log(price / now.price)), np.inf
+    if last:
+        rate = distance(found.scores, last.found.scores) / abs(np.log(now.price / last.price))
+        movement = rate * change
+    own = [u * (price / now.price) for u in found.multipliers[count:]]
+    sharpness = np.clip(30 / change, 1, 1e5)
+    return Iterate(found.x, [*found.multipliers[:count], *own], sharpness, movement)
+
+
+def _unlimited(risk: Risk, limit: Risk, job: Job) -> Priced | None:
+    """The answer at a price of 0, if the risk has one that meets the limit. The weights may then
+    have no square, which only Newton's method can do without."""
     if not risk.costs or risk.kernel:
         return None
-    found = method(risk, None, job)
+    found = rows.minimise(risk, None, job)
     unused = [np.zeros(len(cost.offset)) for cost in limit.costs]
     found = replace(found, multipliers=[*found.multipliers, *unused])
-    return (
-        Priced(0.0, found, excess) if found.meets() and (excess := limit.at(found.x)) <= 0 else None
-    )
+    excess = limit.at(found.x)
+    return Priced(0.0, found, excess) if found.meets() and excess <= 0 else None
 
 
 def _priced(price: float, found: Certificate, limit: Risk) -> Priced:

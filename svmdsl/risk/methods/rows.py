@@ -32,8 +32,8 @@ REACH, MOST_KEPT = 3.0, 0.4
 is no more than this share of them."""
 
 STRIDE = 0.1
-"""Near an optimum, a Newton step moves no score by this much. A risk that only
-comes ever nearer to its least value takes such steps for ever."""
+"""Near an optimum, a Newton step moves no score by this much. A risk that only comes ever nearer
+to its least value takes such steps for ever."""
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
@@ -65,9 +65,8 @@ def _from_sample(risk: Risk, job: Job) -> Iterate | None:
     def choose(count: int) -> Array:
         """One in each run of rows, so that rows in any order are sampled evenly."""
         firsts = np.arange(0, count, SAMPLE)
-        return np.minimum(
-            firsts + np.random.default_rng(0).integers(SAMPLE, size=len(firsts)), count - 1
-        )
+        within = np.random.default_rng(0).integers(SAMPLE, size=len(firsts))
+        return np.minimum(firsts + within, count - 1)
 
     tall = [is_tall(risk, cost) for cost in risk.costs]
     if not any(tall):
@@ -87,10 +86,10 @@ def _from_sample(risk: Risk, job: Job) -> Iterate | None:
         raise Infeasible(sample.widened(proof.multipliers)) from None
     multipliers = [None if each else u for each, u in zip(tall, found.multipliers, strict=True)]
     sharpness = newton.sharpness if newton.is_smooth else 1 / error
-    return Iterate(found.x, multipliers, sharpness, error * _spread(sample.risk, found))
+    return Iterate(found.x, multipliers, sharpness, error * _spread(found))
 
 
-def _spread(risk: Risk, found: Certificate) -> float:
+def _spread(found: Certificate) -> float:
     """The size of the scores of the loss that has the most, as seen from its kinks."""
     return float(np.median(np.abs(max(found.scores, key=len))))
 
@@ -131,11 +130,8 @@ def _working_set(newton: Newton) -> Part | None:
     risk = newton.risk
     least = 2 * max(LEAST_ROWS, ROWS_PER_VARIABLE * risk.width)
     is_long = [len(z) >= least and not risk.kernel for z in newton.scores]
-    if (
-        not any(is_long)
-        or newton.movement == np.inf
-        or (newton.is_smooth and not risk.is_piecewise_quadratic)
-    ):
+    has_kinks = risk.is_piecewise_quadratic or not newton.is_smooth
+    if not (any(is_long) and has_kinks) or newton.movement == np.inf:
         return None
     kept, (points, steps, slopes) = [], newton.rounded()
     for loss, v, step, long in zip(newton.losses, points, steps, is_long, strict=True):
@@ -157,7 +153,7 @@ def _converged(
             is_done = enough > 0 or found.meets(job.tolerance)
         else:
             found = newton.round(exactly=bool(best and best.gap <= best.allowance(RELATIVE)))
-            is_done = number > 0 and newton.movement < enough * _spread(risk, found) / 2
+            is_done = number > 0 and newton.movement < enough * _spread(found) / 2
             if found.meets(job.tolerance) and newton.stride > STRIDE:
                 found, strides = replace(found, is_balanced=False), strides + 1
             elif found.meets(job.tolerance):
@@ -173,17 +169,15 @@ def _converged(
             return found, False
         if is_done or strides > 5:
             return found, True
-        is_better = (
-            best is None
-            or not best.is_feasible
-            or found.gap < best.gap
-            or found.meets() > best.meets()
-        )
-        best, idle = (found, 0) if is_better else (best, idle + 1)
+        best, idle = (found, 0) if best is None or _betters(found, best) else (best, idle + 1)
         if idle > PATIENCE or job.deadline.passed or not np.isfinite(found.objective):
             break
     assert best is not None
     return (best if strides else certify(risk, best.x, best.multipliers)), True
+
+
+def _betters(found: Certificate, best: Certificate) -> bool:
+    return not best.is_feasible or found.gap < best.gap or found.meets() > best.meets()
 
 
 def _on_part(newton: Newton, part: Part, job: Job, enough: float) -> Certificate | None:

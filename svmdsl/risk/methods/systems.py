@@ -86,9 +86,7 @@ class Curved:
             return self.design.sparse() if self.is_sparse else self.design.dense()
         if self.is_sparse:
             return self.mix @ self.design.sparse()
-        return as_dense(
-            self.mix @ (self.design.sparse() if self.design.is_sparse else self.design.dense())
-        )
+        return as_dense(self.mix @ self.design.formed())
 
     def gram(self) -> Array:
         """`B.T @ diag(s) @ B`."""
@@ -157,9 +155,9 @@ class Hessian:
         else:
             rows = np.vstack(blocks) * roots
         plain = rows * np.sqrt(inverse * ~risk.weights if risk.kernel else inverse)
-        matrix = as_dense(plain @ plain.T) + (
-            risk.kernel.between(rows, inverse) if risk.kernel else 0
-        )
+        matrix = as_dense(plain @ plain.T)
+        if risk.kernel:
+            matrix += risk.kernel.between(rows, inverse)
         matrix[np.diag_indices_from(matrix)] += np.sign(weights)
         by_rows, border = _factorised(matrix, bool(np.all(weights > 0))), as_dense(rows[:, flat])
         spread = by_rows(border)

@@ -26,6 +26,11 @@ SHIFT = "dual"
 wherever the constraint goes, so the slope along it is the constraint's multiplier."""
 
 
+def unshifted(value: Sum) -> Sum:
+    """The value with every shift at 0."""
+    return tuple(term for term in value if not term.entry(SHIFT))
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where each of the model's variables lies among the risk's."""
@@ -61,21 +66,16 @@ class Affine:
         products: dict[tuple[Entry, Entry], list[Term]] = {}
         others: dict[Entry, list[Term]] = {}
         constants = []
-        for term in (part for each in value for part in _by_rows(each)):
+        for term in (part for each in unshifted(value) for part in _by_rows(each)):
             entry = term.entry("primal")
-            if term.entry(SHIFT):
-                continue
             if entry is None or entry.name not in variables:
                 constants.append(term)
-            elif not {each for index in entry.at for each in trees.indices_in(index)} & {
-                *term.summed
-            }:
-                picks.setdefault(entry, []).append(term.without(entry))
+            elif {*trees.indices_in(entry)}.isdisjoint(term.summed):
+                picks.setdefault(entry, []).append(term.multiple)
             elif matrix := _matrix_of(term, entry):
                 key = replace(entry, at=entry.at[:-1]), replace(matrix, at=matrix.at[:1])
-                products.setdefault(key, []).append(
-                    replace(term.without(entry).without(matrix), summed=())
-                )
+                scale = replace(term.multiple.without(matrix), summed=())
+                products.setdefault(key, []).append(scale)
             else:
                 others.setdefault(replace(entry, at=()), []).append(term)
         self.offset = Known(tuple(constants), pieces)
@@ -85,19 +85,15 @@ class Affine:
         self.shifts = [term for term in value if term.entry(SHIFT)]
 
     def design(self, cells: Cells, layout: Layout) -> Design:
-        picks = [
-            Pick(
-                scale.each(cells),
-                _moved(cells.place(e.at, layout.shapes[e.name]), layout.starts[e.name]),
-            )
-            for e, scale in self.picks
-        ]
+        picks = []
+        for entry, scale in self.picks:
+            index = cells.place(entry.at, layout.shapes[entry.name])
+            picks.append(Pick(scale.each(cells), _moved(index, layout.starts[entry.name])))
         products: dict[tuple[str, str], Product] = {}
         for entry, row, scale in self.products:
             matrix, shape = cells.numbers.arrays[row.name], layout.shapes[entry.name][:-1]
-            pick = Pick(
-                scale.each(cells), cells.place(row.at + entry.at, (matrix.shape[0], *shape))
-            )
+            index = cells.place(row.at + entry.at, (matrix.shape[0], *shape))
+            pick = Pick(scale.each(cells), index)
             key = entry.name, row.name
             first = Product(Features.of(matrix), layout.starts[entry.name], math.prod(shape), ())
             products[key] = replace(first, picks=(*products.get(key, first).picks, pick))
@@ -111,33 +107,25 @@ class Affine:
         """For each constraint's shift in the sum: its entry, the cells at which it is, and the
         slope of `u @ scores` along it at each of those."""
         for term in self.shifts:
-            entry, own = (
-                term.entry(SHIFT),
-                cells.numbers.cells(cells.at + term.summed, cells.guards + term.guards),
-            )
+            entry = term.entry(SHIFT)
+            own = cells.numbers.cells(cells.at + term.summed, cells.guards + term.guards)
             assert entry is not None
             scale = Known((replace(term.without(entry), summed=(), guards=()),)).at(own)
             yield entry, own, scale * u[own.within(cells)]
 
 
 def _moved(index: Array | int | slice, start: int) -> Array | int | slice:
-    return (
-        slice(index.start + start, index.stop + start)
-        if isinstance(index, slice)
-        else index + start
-    )
+    if isinstance(index, slice):
+        return slice(index.start + start, index.stop + start)
+    return index + start
 
 
 def _matrix_of(term: Term, entry: Entry) -> Entry | None:
     """The entry `X[e, j]` of a data matrix, if the term is `w[..., j] * X[e, j]` summed over j,
     times factors that do not depend on j."""
-    if (
-        len(term.summed) != 1
-        or entry.at[-1:] != term.summed
-        or not term.summed[0].covers(entry.shape[-1])
-    ):
+    index, rest = term.summed[0], term.multiple
+    if entry.at[-1:] != term.summed or not index.covers(entry.shape[-1]):
         return None
-    (index,), rest = term.summed, term.without(entry)
     using = [(base, power) for base, power in rest.factors if index in trees.indices_in(base)]
     match using:
         case [(Entry(at=(_, last)) as matrix, 1)] if last == index and matrix.symbol.kind == "data":
@@ -151,28 +139,19 @@ def _by_rows(term: Term) -> Sum:
 
     def rows(node: t.Expr | None, last: t.Expr) -> Sum | None:
         match node:
-            case t.Index(t.Name(name) as matrix, (t.Expr() as row, *rest)) if (
-                not any(rest) and len(matrix.axes) == 2
-            ):
-                return terms.single(Entry(name, (row, last), matrix.axes, symbol=matrix.symbol))
+            case t.Index(t.Name(name, axes=(_, _)) as matrix, (t.Expr() as row, *rest)):
+                entry = Entry(name, (row, last), matrix.axes, symbol=matrix.symbol)
+                return None if any(rest) else terms.single(entry)
             case t.Binary("+" | "-" as operator, left, right):
                 first, second = rows(left, last), rows(right, last)
-                return (
-                    first and second and first + terms.scaled(second, 1 if operator == "+" else -1)
-                )
+                if first and second:
+                    return first + terms.scaled(second, 1 if operator == "+" else -1)
         return None
 
-    for base, power in term.factors if term.entry("primal") else ():
-        if (
-            isinstance(base, Entry)
-            and power == len(base.at) == 1
-            and (parts := rows(base.array, base.at[0]))
-        ):
-            rest = term.without(base)
-            return tuple(
-                replace(rest, scale=rest.scale * e.scale, factors=rest.factors + e.factors)
-                for e in parts
-            )
+    for base, power in term.factors if term.unknown else ():
+        match base, power:
+            case Entry(at=(last,), array=array), 1 if parts := rows(array, last):
+                return terms.times((term.without(base),), parts)
     return (term,)
 
 

@@ -39,15 +39,13 @@ class Known:
         def tree(term: Term) -> t.Expr:
             return as_array((term,), (), (), pieces).body
 
-        self.terms = [
-            (
-                float(term.scale),
-                [(base, tree(Term(factors=((base, 1),))), power) for base, power in term.factors],
-            )
-            if term.is_plain
-            else (1.0, [(None, tree(term), 1)])
-            for term in value
-        ]
+        self.terms: list[tuple[float, list[tuple[t.Expr | None, t.Expr, int]]]] = []
+        for term in value:
+            if term.is_plain:
+                factors = [(e, tree(Term(factors=((e, 1),))), power) for e, power in term.factors]
+                self.terms.append((float(term.scale), [*factors]))
+            else:
+                self.terms.append((1.0, [(None, tree(term), 1)]))
 
     def at(self, cells: Cells) -> Any:
         """A number, or an array with an entry for each cell."""
@@ -73,13 +71,8 @@ class Numbers:
 
     def __init__(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> None:
         self.inputs, self.values = inputs, dict(values or {})
-        self.arrays = {
-            **inputs.lengths,
-            **inputs.arrays,
-            **inputs.params,
-            **inputs.solved,
-            **self.values,
-        }
+        given = {**inputs.lengths, **inputs.arrays, **inputs.params}
+        self.arrays = {**given, **inputs.solved, **self.values}
         self._cells: dict[tuple[tuple[str, ...], Guards], Cells] = {}
 
     @cached_property
@@ -130,10 +123,8 @@ class Cells:
     @cached_property
     def _positions(self) -> dict[str, Array]:
         if self.guards:
-            return {
-                each.name: self.evaluated(each).astype(np.intp) - 1 + np.zeros(self.size, np.intp)
-                for each in self.at
-            }
+            ones = np.ones(self.size, np.intp)
+            return {each.name: self.evaluated(each).astype(np.intp) - ones for each in self.at}
         places = np.indices(self.shape).reshape(len(self.shape), self.size)
         return {each.name: own for each, own in zip(self.at, places, strict=True)}
 
@@ -158,7 +149,8 @@ class Cells:
             if isinstance(index, Ix):
                 own = self._positions[index.name]
             else:
-                own = (exact := self.evaluated(index) - 1).astype(np.intp)
+                exact = self.evaluated(index) - 1
+                own = exact.astype(np.intp)
                 if np.any(own != exact):
                     raise NotRisk("an index is not a whole number")
             if self.size and not 0 <= own.min() <= own.max() < length:
@@ -169,11 +161,9 @@ class Cells:
     def positions(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array:
         """`place`, always as an array."""
         place = self.place(indices, shape)
-        return (
-            np.arange(self.size)
-            if isinstance(place, slice)
-            else place + np.zeros(self.size, np.intp)
-        )
+        if isinstance(place, slice):
+            return np.arange(self.size)
+        return place + np.zeros(self.size, np.intp)
 
     def within(self, other: Cells, indices: tuple[t.Expr, ...] | None = None) -> Array:
         """For each of these cells, the number of the other's cell that these indices pick."""

@@ -85,10 +85,8 @@ class Charge:
 
     def bound(self, numbers: Numbers, layout: Layout) -> Bound:
         cells = numbers.cells(self.at, self.guards)
-        blocks = [
-            (e, numbers.cells(self.at + e.line.over, self.guards + e.line.guards))
-            for e in self.lines
-        ]
+        at, guards = self.at, self.guards
+        blocks = [(e, numbers.cells(at + e.line.over, guards + e.line.guards)) for e in self.lines]
         design = stacked([scores.affine.design(own, layout) for scores, own in blocks])
         offsets = [scores.affine.offset.each(own) for scores, own in blocks]
         weights, owners = self.weight.each(cells), None
@@ -112,11 +110,8 @@ class Charge:
         assert self.inner is not None
         (_, cells), (factor, charge) = outer.blocks[0], self.inner
         inner, factors = charge.bound(numbers, layout), factor.each(cells)
-        if (
-            factors.min(initial=0) < 0
-            or outer.weights.min(initial=1) == 0
-            or not isinstance(inner.cost.loss, Smooth)
-        ):
+        rises = factors.min(initial=0) >= 0 and outer.weights.all()
+        if not (rises and isinstance(inner.cost.loss, Smooth)):
             raise NotRisk("a function inside a loss is not convex there")
         links = cells.within(numbers.cells(charge.at, charge.guards))
         loss = Composed(outer.cost.loss, inner.cost.loss, links, factors)
@@ -184,23 +179,19 @@ class SmoothCharge(Charge):
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
         loss, zero = Smooth(self.atom, weights if owners is None else weights[owners]), np.zeros(1)
         if self.slack_price:
-            return replace(
-                loss,
-                floor=_where_slope_is(self.atom, -_plain(self.slack_price.at(cells) / weights)),
-            )
-        if self.has_floor and not (
-            is_apart and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]
-        ):
+            slope = -_plain(self.slack_price.at(cells) / weights)
+            return replace(loss, floor=_where_slope_is(self.atom, slope))
+        if not self.has_floor:
+            return loss
+        if not (is_apart and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]):
             raise NotRisk("a smooth function of a largest value has a kink")
-        return replace(loss, floor=0.0) if self.has_floor else loss
+        return replace(loss, floor=0.0)
 
 
 def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:
     """The argument at which a convex function has this slope, by bisection in its inverse sinh."""
-    low, high = (
-        np.zeros(np.size(slope)) + (0 if atom.domain else -50),
-        np.full(np.size(slope), 50.0),
-    )
+    high = np.full(np.size(slope), 50.0)
+    low = 0 * high if atom.domain else -high
     for _ in range(80):
         middle = (low + high) / 2
         is_past = slopes_of(atom, np.sinh(middle))[0] > slope

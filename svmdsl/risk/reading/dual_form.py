@@ -9,7 +9,9 @@ the square `xᵀKx / (2 λ)` and the linear term `e·b`. So the rows' multiplier
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,8 +21,8 @@ from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.compiler import Inputs
 from svmdsl.language import tree as t
 from svmdsl.normal import terms
-from svmdsl.normal.problem import Expanded
-from svmdsl.normal.terms import Entry, Sum
+from svmdsl.normal.problem import Expanded, Relation
+from svmdsl.normal.terms import Entry, Term
 from svmdsl.problem import Array
 from svmdsl.problem.operators import Gram
 from svmdsl.risk.design import Design, Pick, Product
@@ -31,9 +33,9 @@ from svmdsl.risk.losses import Hinge, Largest, Loss
 from svmdsl.risk.margins import Margin, tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.reading.affine import Affine, Layout
-from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
+from svmdsl.risk.reading.cells import Cells, Known, NotRisk, Numbers
 from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum
-from svmdsl.risk.reading.quadratic import Form
+from svmdsl.risk.reading.quadratic import Form, Matrix
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 MOST_PICKS = 4
@@ -46,72 +48,78 @@ class DualForm:
     def __init__(self, problem: Expanded, row_axis: t.Axis | None) -> None:
         self.problem, self.row_axis, pieces = problem, row_axis, problem.pieces
         variables = problem.variables
-        plain = all(
-            row_axis in v.entry.shape and not (v.integer or v.psd or v.strict)
-            for v in variables.values()
-        )
-        for relation in (each for each in problem.relations if row_axis in terms.shape_of(each.at)):
-            plain &= not any(row_axis in terms.shape_of(term.summed) for term in relation.body)
-        if (
-            problem.unread
-            or any(each.link for each in problem.relations)
-            or not plain
-            or any(
-                e.operator == ">" or pieces.left_out(e.body) != e.body for e in problem.relations
-            )
-        ):
+        if problem.unread or not _is_in_multipliers(problem, row_axis):
             raise NotRisk("it is not a quadratic programme in multipliers")
-        forms, self.squares = [], dict[str, Sum]()
-        for term in (term for term in problem.objective if pieces.of(term)):
-            piece, outer = pieces.of(term), term.entry("primal")
-            assert piece is not None and outer is not None
-            entry = piece.body[0].entry("primal")
+        forms, squares = list[Form](), list[Term]()
+        for term in problem.objective:
+            if not (piece := pieces.of(term)):
+                continue
+            first, *others = piece.body
             if (
                 piece.atom is SQUARE
-                and entry
-                and entry.name in variables
-                and not piece.body[1:]
-                and piece.body[0].is_plain
+                and first.unknown in variables
+                and first.is_plain
+                and not others
             ):
-                factor = (piece.body[0].without(entry),)
-                weight = terms.times(
-                    (term.without(outer),),
-                    terms.times(terms.times(factor, factor), terms.single(entry)),
-                )
-                self.squares[entry.name] = self.squares.get(entry.name, ()) + weight
+                squares += terms.times((term.multiple,), terms.times((first.multiple,), (first,)))
             elif piece.atom in (SQUARE, PRODUCT):
                 forms.append(Form.of(term, pieces))
             else:
                 raise NotRisk("it is not a quadratic programme in multipliers")
-        if len(forms) != 1 or not all(
-            terms.unknowns((e,)) & variables.keys() for e in forms[0].left + forms[0].right
-        ):
+        sides = (term for form in forms for term in form.left + form.right)
+        if len(forms) != 1 or not all(term.unknown in variables for term in sides):
             raise NotRisk("it has no single quadratic form")
         (self.form,) = forms
-        matrix = self.form.matrix
-        if self.form.is_squares and not (
-            isinstance(matrix.factor, Entry)
-            and matrix.factor.at == (matrix.down, matrix.across)
-            and matrix.factor.symbol.kind == "data"
-            and matrix.down.axis == row_axis
-        ):
-            raise NotRisk("its square is not that of a sum of the data's rows")
+        self.features = _features_of(self.form.matrix, row_axis) if self.form.is_squares else None
+        """The name of the data whose rows the form adds up, if it is the square of such a sum."""
         self.sides = [Affine(side, variables, pieces) for side in (self.form.left, self.form.right)]
         self.rows = [Affine(each.body, variables, pieces) for each in problem.relations]
         linear = pieces.left_out(problem.objective)
-        self.constant = Known(tuple(term for term in linear if not term.entry("primal")))
-        self.costs, self.curvatures = (
-            {
-                name: Known(
-                    terms.coefficient([e for e in value if terms.unknowns((e,)) == {name}], v.entry)
-                )
-                for name, v in variables.items()
-            }
-            for value in (linear, sum(self.squares.values(), ()))
-        )
+        self.constant = Known(tuple(term for term in linear if not term.unknown))
+        self.costs, self.curvatures = self._coefficients(linear), self._coefficients(squares)
+        self.lower = [None if v.lower is None else Known(v.lower) for v in variables.values()]
+        self.upper = [None if v.upper is None else Known(v.upper) for v in variables.values()]
+
+    def _coefficients(self, value: Sequence[Term]) -> list[Known]:
+        """What multiplies each variable in these terms."""
+        return [
+            Known(terms.coefficient([term for term in value if term.unknown == name], v.entry))
+            for name, v in self.problem.variables.items()
+        ]
 
     def bind(self, inputs: Inputs) -> DualInstance:
         return DualInstance(self, Numbers(inputs))
+
+
+def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
+    """Whether every variable has a real entry for each row, and every constraint is linear and
+    either adds up the rows or has one for each."""
+    for relation in problem.relations:
+        adds_rows = any(row_axis in terms.shape_of(term.summed) for term in relation.body)
+        if adds_rows and row_axis in terms.shape_of(relation.at):
+            return False
+        if relation.link or relation.operator == ">" or any(map(problem.pieces.of, relation.body)):
+            return False
+    own = problem.variables.values()
+    return all(row_axis in v.entry.shape and not (v.integer or v.psd or v.strict) for v in own)
+
+
+def _features_of(matrix: Matrix, row_axis: t.Axis | None) -> str:
+    entry, down = matrix.factor, matrix.down
+    is_data = isinstance(entry, Entry) and entry.symbol.kind == "data" and down.axis == row_axis
+    if isinstance(entry, Entry) and is_data and entry.at == (down, matrix.across):
+        return entry.name
+    raise NotRisk("its square is not that of a sum of the data's rows")
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """A constraint with its data: `matrix @ a + constants` is 0, or at least 0."""
+
+    relation: Relation
+    cells: Cells
+    matrix: sparse.csr_array
+    constants: Array
 
 
 class DualInstance(Instance):
@@ -121,78 +129,57 @@ class DualInstance(Instance):
         self.form, self.numbers, variables = form, numbers, form.problem.variables
         self.cells = {name: numbers.cells(v.at, v.guards) for name, v in variables.items()}
         self.layout = Layout.of({name: cells.shape for name, cells in self.cells.items()})
-        self.entries = np.concatenate(
-            [self.layout.starts[n] + c.grid.positions for n, c in self.cells.items()]
-        )
+        places = [self.layout.starts[name] + own.grid.positions for name, own in self.cells.items()]
+        self.entries = np.concatenate(places)
         """Where each unknown lies among all the variables' entries."""
-
-        def joined(values: Mapping[str, Known | None], default: float = 0.0) -> Array:
-            parts = (
-                np.full(c.size, default) if (v := values[n]) is None else v.each(c)
-                for n, c in self.cells.items()
-            )
-            return np.concatenate(list(parts))
-
-        lower = joined(
-            {n: None if v.lower is None else Known(v.lower) for n, v in variables.items()}, -np.inf
-        )
-        upper = joined(
-            {n: None if v.upper is None else Known(v.upper) for n, v in variables.items()}, np.inf
-        )
-        self.costs = joined(form.costs)
         self._read_rows()
         points, weight = self._points()
-        count, width = len(self.entries), len(self.constants)
-        outputs, size = (
-            divmod(points.shape[0], rows := numbers.shape((form.form.matrix.down.axis,))[0])[0],
-            rows,
-        )
-        features, gram = self._matrix()
-        if gram is not None:
-            kernel, block = KernelWeights(gram, width, outputs), outputs * size
-            design = Design(
-                (count, width + block), _picks(-points.T, width) + _picks(self.balance.T, 0)
-            )
-        else:
-            assert features is not None
-            kernel, block = None, outputs * features.matrix.shape[1]
-            by_row = [
-                Pick(e.scale, e.places % size * outputs + e.places // size)
-                for e in _picks(-points.T, 0)
-            ]
-            product = Product(features, width, outputs, tuple(by_row))
-            design = Design((count, width + block), _picks(self.balance.T, 0), (product,))
-        self.order, costs = [], []
-        for kept, loss in self._losses(lower, upper, 2 * joined(form.curvatures)):
-            self.order.append(kept)
-            costs.append(Cost(loss, design.take(kept), -self.costs[kept]))
+        design, kernel = self._design(points)
+        lower, upper = self._each(form.lower, -np.inf), self._each(form.upper, np.inf)
+        losses = self._losses(lower, upper, 2 * self._each(form.curvatures))
+        self.order, offset = [rows for rows, _ in losses], -self._each(form.costs)
+        costs = [Cost(loss, design.take(rows), offset[rows]) for rows, loss in losses]
         if len(signed := np.flatnonzero(self.is_signed)):
-            bound = Design(
-                (len(signed), width + block), (Pick(np.full(len(signed), -1.0), signed),)
-            )
+            bound = Design((len(signed), design.shape[1]), (Pick(-np.ones(len(signed)), signed),))
             costs.append(Cost(Hinge(0.0, np.inf), bound, np.zeros(len(signed))))
-        ridge = np.append(np.zeros(width), np.full(block, 1 / (2 * weight)))
-        linear = np.append(self.constants, np.zeros(block))
-        self.risk = Risk(
-            tuple(costs), ridge, linear, -float(form.constant.at(numbers.cells())), kernel
-        )
+        weights = design.shape[1] - len(self.constants)
+        ridge = np.append(0 * self.constants, np.full(weights, 1 / (2 * weight)))
+        linear, constant = np.pad(self.constants, (0, weights)), form.constant.at(numbers.cells())
+        self.risk = Risk(tuple(costs), ridge, linear, -float(constant), kernel)
 
-    def _matrix(self) -> tuple[Features | None, Any]:
-        """The features, where the form has them, or else its kernel."""
-        matrix = self.form.form.matrix
-        if self.form.form.is_squares:
-            return Features.of(self.numbers.arrays[matrix.factor.name]), None  # type: ignore[attr-defined]
-        gram = matrix.gram(self.numbers)
-        is_linear = isinstance(gram, Gram) and gram.is_linear and gram.is_symmetric
-        return (Features.of(gram.formula.left), None) if is_linear else (None, gram)  # type: ignore[union-attr]
+    def _each(self, values: Sequence[Known | None], default: float = 0.0) -> Array:
+        """A number for each unknown, from a value for each variable."""
+        pairs = zip(values, self.cells.values(), strict=True)
+        return np.concatenate([v.each(c) if v else np.full(c.size, default) for v, c in pairs])
+
+    def _design(self, points: sparse.csr_array) -> tuple[Design, KernelWeights | None]:
+        """The design of the scores, in the intercepts and then the weights, and any kernel."""
+        form, numbers, first = self.form, self.numbers, len(self.constants)
+        (size,) = numbers.shape((form.form.matrix.down.axis,))
+        count, outputs = len(self.entries), points.shape[0] // size
+        intercepts = _picks(self.balance.T, 0)
+        if form.features:
+            matrix = numbers.arrays[form.features]
+        else:
+            gram = form.form.matrix.gram(numbers)
+            if not (isinstance(gram, Gram) and gram.is_linear and gram.is_symmetric):
+                picks = _picks(-points.T, first) + intercepts
+                design = Design((count, first + outputs * size), picks)
+                return design, KernelWeights(gram, first, outputs)
+            matrix = gram.formula.left  # type: ignore[attr-defined]
+        by_output = _picks(-points.T, 0)
+        by_row = (Pick(e.scale, e.places % size * outputs + e.places // size) for e in by_output)
+        product = Product(Features.of(matrix), first, outputs, tuple(by_row))
+        return Design((count, product.columns.stop), intercepts, (product,)), None
+
+    def _matrix(self, affine: Affine, cells: Cells) -> sparse.csr_array:
+        return affine.design(cells, self.layout).sparse()[:, self.entries]
 
     def _points(self) -> tuple[sparse.csr_array, float]:
         """The matrix B, and the number that the form is times `vᵀKv`."""
         form = self.form.form
         cells = self.numbers.cells((*form.outer, form.matrix.down))
-        left, right = (
-            side.design(cells, self.layout).sparse()[:, self.entries] for side in self.form.sides
-        )
+        left, right = (self._matrix(side, cells) for side in self.form.sides)
         weight = float(left.multiply(right).sum() / left.multiply(left).sum())
         if not (weight > 0 and abs(right - weight * left).max() <= 1e-14 * abs(right).max()):
             raise NotRisk("its quadratic form is not a square")
@@ -201,49 +188,36 @@ class DualInstance(Instance):
     def _read_rows(self) -> None:
         """Sort the constraints into the few that are intercepts, and those that cap sums."""
         numbers, relations = self.numbers, self.form.problem.relations
-        self.blocks = []
+        self.few, self.caps = list[_Rows](), list[_Rows]()
         for relation, affine in zip(relations, self.form.rows, strict=True):
             cells = numbers.cells(relation.at, relation.guards)
-            matrix = affine.design(cells, self.layout).sparse()[:, self.entries]
-            matrix.eliminate_zeros()
+            rows = _Rows(relation, cells, self._matrix(affine, cells), affine.offset.each(cells))
+            rows.matrix.eliminate_zeros()
             is_cap = self.form.row_axis in cells.grid.axes or cells.size > MOST_INTERCEPTS
-            self.blocks.append((relation, cells, matrix, affine.offset.each(cells), is_cap))
-        few = [block for block in self.blocks if not block[-1]]
-        self.balance = sparse.vstack(
-            [sparse.csr_array((0, len(self.entries))), *(e[2] for e in few)], "csr"
-        )
-        self.constants = np.concatenate([[], *(e[3] for e in few)])
-        self.is_signed = np.concatenate(
-            [[], *(np.full(e[1].size, e[0].operator == ">=") for e in few)]
-        )
+            (self.caps if is_cap else self.few).append(rows)
+        empty = sparse.csr_array((0, len(self.entries)))
+        self.balance = sparse.vstack([empty, *(rows.matrix for rows in self.few)], "csr")
+        self.constants = np.concatenate([[], *(rows.constants for rows in self.few)])
+        signs = [rows.relation.operator == ">=" for rows in self.few for _ in rows.constants]
+        self.is_signed = np.array(signs, dtype=bool)
 
     def _losses(self, lower: Array, upper: Array, softness: Array) -> list[tuple[Array, Loss]]:
         """The scores of each loss: a `Largest` for each block of caps, and hinges for the rest."""
         found: list[tuple[Array, Loss]] = []
         left = np.ones(len(lower), dtype=bool)
-        for relation, _, matrix, constants, is_cap in self.blocks:
-            if not is_cap:
-                continue
-            entries = matrix.tocoo()
+        for block in self.caps:
+            entries = block.matrix.tocoo()
             order = np.argsort(entries.col)
-            rows, sign = entries.col[order], entries.data[0] if entries.nnz else 0
-            caps, is_equal = -constants / (sign or 1), relation.operator == "=="
-            is_sum = (
-                np.all(entries.data == sign)
-                and (sign < 0 or is_equal)
-                and np.all(np.diff(rows) > 0)
-            )
-            is_sum = is_sum and np.diff(matrix.indptr).all() and caps.min() > 0 and left[rows].all()
-            if (
-                not is_sum
-                or lower[rows].any()
-                or softness[rows].any()
-                or np.any(upper[rows] < caps[entries.row[order]])
-            ):
+            rows, owners = entries.col[order], entries.row[order]
+            sign, is_equal = entries.data[0] if entries.nnz else 0, block.relation.operator == "=="
+            caps = -block.constants / (sign or 1)
+            is_sum = np.all(entries.data == sign) and np.diff(block.matrix.indptr).all()
+            is_cap = is_sum and (sign < 0 or is_equal) and caps.min() > 0
+            is_apart = np.all(np.diff(rows) > 0) and left[rows].all()
+            is_plain = (lower[rows] == 0) & (softness[rows] == 0) & (upper[rows] >= caps[owners])
+            if not (is_cap and is_apart and is_plain.all()):
                 raise NotRisk("a constraint on each row is not a cap on a sum")
-            found.append(
-                (rows, Largest(Hinge(caps if is_equal else 0.0, caps), entries.row[order]))
-            )
+            found.append((rows, Largest(Hinge(caps if is_equal else 0.0, caps), owners)))
             left[rows] = False
         if softness.min() < 0 or np.any(lower > upper):
             raise NotRisk("it is not convex, or its bounds cross")
@@ -253,47 +227,34 @@ class DualInstance(Instance):
             found.append((rows, Hinge(lower[rows], upper[rows], softness[rows])))
         return found
 
-    def _joined(self, parts: list[Array]) -> Array:
-        whole = np.zeros(len(self.entries))
-        for rows, part in zip(self.order, parts, strict=False):
-            whole[rows] = part
-        return whole
-
     def bounds(self, found: Optimum) -> tuple[float, float]:
         return -found.bound, -found.value
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
-        parts = np.split(
-            self._joined(found.multipliers or []) + 0.0,
-            np.cumsum([c.size for c in self.cells.values()]),
-        )
+        whole = np.zeros(self.layout.width)
+        for rows, part in zip(self.order, found.multipliers or [], strict=False):
+            whole[self.entries[rows]] = part + 0.0
         return {
-            name: cells.grid.spread(part)
-            for (name, cells), part in zip(self.cells.items(), parts, strict=False)
+            name: cells.grid.spread(whole[self.layout.columns(name)][cells.grid.positions])
+            for name, cells in self.cells.items()
         }
 
     def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
-        found, first, capped = [], 0, iter(self.risk.costs)
-        for relation, cells, matrix, _, is_cap in self.blocks:
-            if is_cap:
-                cost = next(capped)
-                assert isinstance(cost.loss, Largest)
-                level = cost.loss.largest(cost.scores(self.risk.image(x)))
-                values = (
-                    level if relation.operator == "==" else np.maximum(level, 0)
-                ) / -matrix.data[0]
-            else:
-                values, first = x[first : first + cells.size], first + cells.size
-            found.append(Multipliers(relation, cells.grid, values))
-        return found
+        ends = np.cumsum([0, *(rows.cells.size for rows in self.few)])
+        values = [x[first:last] for first, last in itertools.pairwise(ends)]
+        for rows, cost in zip(self.caps, self.risk.costs, strict=False):
+            assert isinstance(cost.loss, Largest)
+            level = cost.loss.largest(cost.scores(self.risk.image(x)))
+            level = level if rows.relation.operator == "==" else np.maximum(level, 0)
+            values.append(level / -rows.matrix.data[0])
+        pairs = zip(self.few + self.caps, values, strict=True)
+        return [Multipliers(rows.relation, rows.cells.grid, own) for rows, own in pairs]
 
     def squared(self, found: Optimum) -> Sequence[tuple[Array, Array]]:
         if self.risk.kernel:
             return ()
-        own, (cost, *_) = ~self.risk.free, self.risk.costs
-        sizes = np.sqrt(cost.design.mean_squares) * sum(
-            np.abs(u).sum() for u in found.multipliers or ()
-        )
+        own, total = ~self.risk.free, sum(np.abs(u).sum() for u in found.multipliers or ())
+        sizes = np.sqrt(self.risk.costs[0].design.mean_squares) * total
         return [((found.x * self.risk.ridge)[own], BALANCED * sizes[own])]
 
     def name_of(self, place: int) -> str | None:
@@ -302,37 +263,27 @@ class DualInstance(Instance):
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
         dense = {n: v.toarray() if sparse.issparse(v) else v for n, v in variables.items()}
         a, x = self.layout.joined(dense)[self.entries], np.zeros(self.risk.width)
-        x[: len(self.constants)] = np.concatenate(
-            [
-                [],
-                *(
-                    np.ravel(multipliers[e[0].name])[e[1].grid.positions]
-                    for e in self.blocks
-                    if not e[-1]
-                ),
-            ]
-        )
+        own = (np.ravel(multipliers[e.relation.name])[e.cells.grid.positions] for e in self.few)
+        x[: len(self.constants)] = np.concatenate([[], *own])
         u = [a[rows] for rows in self.order]
         if self.is_signed.any():
-            u.append((self.balance @ a + self.constants)[self.is_signed > 0])
+            u.append((self.balance @ a + self.constants)[self.is_signed])
         return Iterate(self.risk.stationary(x, u), u)
 
     def margins(
         self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
     ) -> list[Margin]:
-        found, image, first = [], self.risk.image(x), 0
-        for cells in self.cells.values():
-            for number, (rows, cost) in enumerate(
-                zip(self.order, map(seen, self.risk.costs), strict=False)
-            ):
+        found, image = [], self.risk.image(x)
+        for number, rows in enumerate(self.order):
+            cost = seen(self.risk.costs[number])
+            z, first = cost.scores(image), 0
+            near = tolerance(self.risk, cost, x, image, z)
+            margin = Margin.of(cost, z, u[number] if u else None, near)
+            for cells in self.cells.values():
                 own = np.flatnonzero((rows >= first) & (rows < first + cells.size))
                 if len(own) and (places := cells.rows(self.form.row_axis)):
-                    z = cost.scores(image)
-                    margin = Margin.of(
-                        cost, z, u[number] if u else None, tolerance(self.risk, cost, x, image, z)
-                    )
                     found.append(margin.at(own, [each[rows[own] - first] for each in places]))
-            first += cells.size
+                first += cells.size
         return found
 
 
@@ -345,10 +296,6 @@ def _picks(matrix: Any, start: int) -> tuple[Pick, ...]:
     picks = []
     for place in range(counts.max(initial=0)):
         entries = np.minimum(matrix.indptr[:-1] + place, matrix.nnz - 1)
-        picks.append(
-            Pick(
-                matrix.data[entries] * (counts > place),
-                start + matrix.indices[entries].astype(np.intp),
-            )
-        )
+        index = start + matrix.indices[entries].astype(np.intp)
+        picks.append(Pick(matrix.data[entries] * (counts > place), index))
     return tuple(picks)

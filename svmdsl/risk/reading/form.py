@@ -18,9 +18,9 @@ from svmdsl.normal.terms import Sum, Term, scaled
 from svmdsl.problem import Array
 from svmdsl.risk.gap import FEASIBLE
 from svmdsl.risk.kernel import KernelWeights
-from svmdsl.risk.losses import Hinge
+from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import Margin, tolerance
-from svmdsl.risk.reading.affine import SHIFT, Affine, Layout
+from svmdsl.risk.reading.affine import Affine, Layout, unshifted
 from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
 from svmdsl.risk.reading.charges import Bound, Charge
 from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, within_bounds
@@ -41,8 +41,7 @@ class PrimalForm:
     def __init__(self, problem: Expanded, row_axis: t.Axis | None, partly: bool = False) -> None:
         self.problem, self.row_axis, self.partly = problem, row_axis, partly
         self.model = model = Elimination(problem, row_axis)
-        if not partly:
-            share_square(model)
+        self.is_multiplied_out = not partly and share_square(model)
         self.held = self._with_features() if partly else set()
         """The variables that are not unknowns of the form, as their values will be given."""
         self.reader = Reader(model, frozenset(self.held))
@@ -50,9 +49,8 @@ class PrimalForm:
         self.is_relaxed = False
         """Whether an equation for a norm was read as a limit, which must then bind."""
         self._read()
-        self.variables = {
-            n: v for n, v in model.variables.items() if n not in {*self.held, *self.reader.inside}
-        }
+        gone = {*self.held, *self.reader.inside}
+        self.variables = {name: v for name, v in model.variables.items() if name not in gone}
         self.forms = [form for each in (self.objective, *self.limits) for form in each.forms]
         self.coefficients = list(dict.fromkeys(map(self._coefficients, self.forms)))
         """The variables that are coefficients of the kernel."""
@@ -63,67 +61,42 @@ class PrimalForm:
             self._require_few_variables()
 
     @contextmanager
-    def _reading(self, *values: Sum) -> Iterator[None]:
+    def _reading(self, value: Sum) -> Iterator[None]:
         """A part that cannot be read spoils the whole, or else holds its variables."""
         try:
             yield
         except NotRisk:
             if not self.partly:
                 raise
-            self.held |= {name for value in values for name in self.model.unknowns(value)}
+            self.held |= self.model.unknowns(value)
 
     def _with_features(self) -> set[str]:
         """The variables that are not intercepts."""
-        problem = self.problem
-        bodies = [
-            *(e.body for e in problem.relations),
-            *(a for e in problem.pieces.values() for a in e.arguments),
-        ]
-        summed = terms.unknowns(tuple(term for body in bodies for term in body if term.summed))
-        odd = {
-            n
-            for n, v in problem.variables.items()
-            if v.integer or v.guards or self.row_axis in v.entry.shape
-        }
-        unread = (name for each in problem.unread for name in each.unknowns)
-        return (
-            {*summed, *odd, *unread} - {*problem.pieces, *self.model.slacks, *self.model.defined}
-            | {
-                name
-                for name, v in self.model.variables.items()
-                if v.at and any(isinstance(a, t.FeatureAxis) for a in v.entry.shape)
-            }
-            | {
-                name
-                for each in problem.unread
-                for name in each.unknowns
-                if name not in problem.variables
-            }
-        )
+        problem, model = self.problem, self.model
+        bodies = [relation.body for relation in problem.relations]
+        bodies += [argument for piece in problem.pieces.values() for argument in piece.arguments]
+        found = {term.unknown for body in bodies for term in body if term.summed}
+        for name, v in problem.variables.items():
+            if v.integer or v.guards or self.row_axis in v.entry.shape:
+                found.add(name)
+        unread = {name for each in problem.unread for name in each.unknowns}
+        found = (found | unread) - {"", *problem.pieces, *model.slacks, *model.defined}
+        for name, v in model.variables.items():
+            if any(isinstance(axis, t.FeatureAxis) for axis in v.entry.shape):
+                found.add(name)
+        return found | (unread - problem.variables.keys())
 
     def _read(self) -> None:
         problem, model, reader = self.problem, self.model, self.reader
-        if not self.partly and (
-            problem.unread or any(v.integer or v.psd for v in problem.variables.values())
-        ):
-            raise NotRisk(
-                problem.unread[0].reason
-                if problem.unread
-                else "it has integers or a semidefinite matrix"
-            )
         objective = model.resolved(problem.objective)
-        by_name = [
-            tuple(e for e in objective if terms.unknowns((e,)) == {name})
-            for name in terms.unknowns(objective)
-        ]
-        for part in by_name if self.partly else [objective]:
-            with self._reading(part):
-                if not self.partly:
-                    self.objective = reader.function(part)
-                elif self._has_rows(part):
-                    own = reader.function(part)
-                    self.objective.charges += own.charges
-                    self.objective.absorbed += own.absorbed
+        if self.partly:
+            self._read_parts(objective)
+        elif problem.unread:
+            raise NotRisk(problem.unread[0].reason)
+        elif any(v.integer or v.psd for v in problem.variables.values()):
+            raise NotRisk("it has integers or a semidefinite matrix")
+        else:
+            self.objective = reader.function(objective)
         for relation in model.relations:
             with self._reading(relation.body):
                 if not self.partly or relation.at or self._has_rows(relation.body):
@@ -137,14 +110,21 @@ class PrimalForm:
                 with self._reading(terms.single(variable.entry)):
                     self.objective.charges += reader.bounds(variable)
 
+    def _read_parts(self, objective: Sum) -> None:
+        """Read the terms of each unknown in the objective by themselves, where that can be done."""
+        for name in terms.unknowns(objective):
+            part = tuple(term for term in objective if term.unknown == name)
+            with self._reading(part):
+                if self._has_rows(part):
+                    own = self.reader.function(part)
+                    self.objective.charges += own.charges
+                    self.objective.absorbed += own.absorbed
+
     def _has_rows(self, value: Sum) -> bool:
         """Whether the value has an intercept or a function of each row, and so says something
         of an answer whose other variables are held."""
-        pieces = (self.problem.pieces.get(name) for name in terms.unknowns(value))
-        by_row = any(
-            piece and self.row_axis in piece.entry.shape and piece.atom.curvature
-            for piece in pieces
-        )
+        pieces = filter(None, map(self.problem.pieces.of, value))
+        by_row = any(self.row_axis in each.entry.shape and each.atom.curvature for each in pieces)
         return by_row or not self.model.unknowns(value) <= self.held
 
     def _constrain(self, relation: Relation) -> None:
@@ -152,50 +132,32 @@ class PrimalForm:
         if relation.operator == ">":
             raise NotRisk("it has a strict inequality")
         body, reader = self.model.resolved(relation.body), self.reader
-        curved = [
-            e for e in body if terms.unknowns((e,)) & {*self.problem.pieces, *self.model.slacks}
-        ]
+        curved = [e for e in body if e.unknown in {*self.problem.pieces, *self.model.slacks}]
         is_largest = all(self.model.choices(term) and not term.summed for term in curved)
-        if relation.at or relation.guards or is_largest:
-            equal = relation.operator == "=="
-            self.objective.charges += reader.hard(
-                scaled(body, -1), relation.at, relation.guards, equal
-            )
+        at, guards, equal = relation.at, relation.guards, relation.operator == "=="
+        if at or guards or is_largest:
+            self.objective.charges += reader.hard(scaled(body, -1), at, guards, equal)
             return
-        self.is_relaxed |= relation.operator == "=="
+        self.is_relaxed |= equal
         if self.limits and not self.partly:
             raise NotRisk("it has more than one budget or ball")
         self.limits.append(reader.limit(relation))
 
     def _coefficients(self, form: Form) -> str:
         """The variable of a form, which must be a multiple of the squared norm of its weights."""
-        entries = {term.entry("primal") for term in form.left + form.right}
-        entry, first = next(iter(entries)), self.forms[0].matrix
-        is_norm = len(form.left) == len(form.right) == len(entries) == 1 and entry is not None
-        if not (
-            is_norm
-            and entry
-            and terms.runs_over(entry, (*form.outer, form.matrix.down))
-            and entry.at[-1] == form.matrix.down
-        ):
-            raise NotRisk("its quadratic form is not the squared norm of a kernel's weights")
+        entry, *others = (term.entry("primal") for term in form.left + form.right)
+        first, down, across = self.forms[0].matrix, form.matrix.down, form.matrix.across
+        is_whole = entry and others == [entry] and terms.runs_over(entry, (*form.outer, down))
         weight = _weight(form)
-        if not weight[0].is_plain or form.matrix.down in terms.free_indices(weight):
+        is_constant = is_whole and weight[0].is_plain and down not in terms.free_indices(weight)
+        if not (entry and is_constant and entry.at[-1] == down):
             raise NotRisk("its quadratic form is not the squared norm of a kernel's weights")
-        if form.matrix.factor not in (
-            first.at(form.matrix.down, form.matrix.across),
-            first.at(form.matrix.across, form.matrix.down),
-        ):
+        if form.matrix.factor not in (first.at(down, across), first.at(across, down)):
             raise NotRisk("it has more than one kernel")
         return entry.name
 
     def _through_kernel(self, term: Term) -> Term:
-        entry = term.entry("primal")
-        return (
-            self.forms[0].matrix.applied(term, entry)
-            if entry and entry.name in self.coefficients
-            else term
-        )
+        return self.forms[0].matrix.applied(term) if term.unknown in self.coefficients else term
 
     def _require_few_variables(self) -> None:
         """A variable for each row may be left only as the weights of a matrix."""
@@ -217,11 +179,7 @@ class PrimalForm:
 
 def _weight(form: Form) -> Sum:
     """The known multiple of a form whose sides are each one entry of a variable."""
-    left, right = (
-        tuple(term.without(entry) for term in side if (entry := term.entry("primal")))
-        for side in (form.left, form.right)
-    )
-    return terms.times(left, right)
+    return terms.times((form.left[0].multiple,), (form.right[0].multiple,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,13 +214,14 @@ class PrimalInstance(Instance):
         self.layout = Layout.of({n: numbers.shape(form.variables[n].entry.shape) for n in names})
         self.kernel = None
         if form.forms:
-            gram, end = (
-                form.forms[0].matrix.gram(numbers),
-                self.layout.columns(names[len(form.coefficients) - 1]).stop,
-            )
+            gram = form.forms[0].matrix.gram(numbers)
+            end = self.layout.columns(names[len(form.coefficients) - 1]).stop
             self.kernel = KernelWeights(gram, 0, end // gram.shape[0])
         self.risk = self._function(form.objective, False)
         self.limits = tuple(self._function(each, True) for each in form.limits)
+        products = (each for cost in self.risk.costs for each in cost.design.products)
+        if form.is_multiplied_out and any(each.features.is_remote() for each in products):
+            raise NotRisk("its rows are too far from 0 for their distances to be multiplied out")
         ridge = sum((each.ridge for each in self.limits), self.risk.ridge)
         if self.kernel and not ridge[self.kernel.columns].all():
             raise NotRisk("the weights of its kernel have no square")
@@ -274,9 +233,8 @@ class PrimalInstance(Instance):
             entry = form.left[0].entry("primal")
             assert entry is not None
             weights = Known(_weight(form)).each(numbers.cells(entry.indices[:-1]))
-            ridge[layout.columns(entry.name)] += np.repeat(
-                2 * weights, layout.shapes[entry.name][-1]
-            )
+            points = layout.shapes[entry.name][-1]
+            ridge[layout.columns(entry.name)] += np.repeat(2 * weights, points)
         if ridge.min(initial=0) < 0:
             raise NotRisk("a kernel's square has a negative weight")
         for charge in (*function.charges, *function.absorbed):
@@ -304,21 +262,17 @@ class PrimalInstance(Instance):
         loss, design = cost.loss, cost.design
         if not (isinstance(loss, Hinge) and design.is_diagonal) or loss.is_kinked:
             return False
-        is_square = np.all(loss.lower == -np.inf) and np.all(loss.upper == np.inf)
-        return bool(is_square) and not (
-            self.kernel and np.any(design.picks[0].places < self.kernel.columns.stop)
-        )
+        if self.kernel and np.any(design.picks[0].places < self.kernel.columns.stop):
+            return False
+        return bool(np.all(loss.lower == -np.inf) and np.all(loss.upper == np.inf))
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
         return _Variables(self, {**self.numbers.values, **self.layout.named(found.x)})
 
     def name_of(self, place: int) -> str | None:
-        own = (
-            n
-            for n, start in self.layout.starts.items()
-            if start == place and not self.layout.shapes[n]
-        )
-        return next((name for name in own if name in self.form.problem.variables), None)
+        layout, declared = self.layout, self.form.problem.variables
+        numbers = (name for name, shape in layout.shapes.items() if name in declared and not shape)
+        return next((name for name in numbers if layout.starts[name] == place), None)
 
     def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
         relations, numbers, image = self.form.problem.relations, self.numbers, self.risk.image(x)
@@ -327,10 +281,10 @@ class PrimalInstance(Instance):
         for part in self.parts:
             if any(scores.affine.shifts for scores, _ in part.bound.blocks):
                 tilt = part.bound.tilt * (0 if price is None else price if part.is_in_limit else 1)
-                for entry, own, slopes in part.bound.shift_slopes(
-                    part.multipliers(u, image, price) - tilt
-                ):
-                    target = cells[number := int(entry.name)]
+                untilted = part.multipliers(u, image, price) - tilt
+                for entry, own, slopes in part.bound.shift_slopes(untilted):
+                    number = int(entry.name)
+                    target = cells[number]
                     totals[number] -= np.bincount(own.within(target, entry.at), slopes, target.size)
         return list(map(Multipliers, relations, (each.grid for each in cells), totals))
 
@@ -338,9 +292,8 @@ class PrimalInstance(Instance):
         numbers, known = Numbers(self.numbers.inputs, variables), dict(variables)
         for name, value in self.form.model.added.items():
             if name in self.layout.shapes:
-                known[name] = Known(value, self.form.problem.pieces).each(
-                    numbers.cells(self.form.variables[name].at)
-                )
+                cells = numbers.cells(self.form.variables[name].at)
+                known[name] = Known(value, self.form.problem.pieces).each(cells)
         return Iterate(self.layout.joined(known))
 
     def margins(
@@ -349,19 +302,12 @@ class PrimalInstance(Instance):
         found, image = [], self.risk.image(x)
         for part in self.parts:
             bound, cost = part.bound, seen(part.bound.cost)
-            if part.place is None or not any(
-                s.is_fitted and c.rows(self.form.row_axis) for s, c in bound.blocks
-            ):
+            by_row = (s.is_fitted and cells.rows(self.form.row_axis) for s, cells in bound.blocks)
+            if part.place is None or not any(by_row):
                 continue
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
-            margin = Margin.of(
-                cost,
-                z,
-                own,
-                tolerance(self.risk, cost, x, image, z),
-                bound.weights > 0,
-                bound.has_slope,
-            )
+            near = tolerance(self.risk, cost, x, image, z)
+            margin = Margin.of(cost, z, own, near, bound.weights > 0, bound.has_slope)
             for scores, cells, places in bound.split(np.arange(len(z))):
                 if scores.is_fitted and (rows := cells.rows(self.form.row_axis)):
                     found.append(margin.at(places, rows))
@@ -411,12 +357,12 @@ class _Variables(Mapping[str, Any]):
             parts = (each.bound for each in self.instance.parts)
             loss = next(each.cost.loss for each in parts if each.blocks[0][0] in charge.lines)
             cells, shape = numbers.cells(charge.at), numbers.shape(entry.shape)
-            z = Known(_unshifted(charge.lines[0].line.body)).each(cells)
-            added = (
-                -loss.softness * loss.slopes(z, 0.0)
-                if isinstance(loss, Hinge)
-                else np.maximum(loss.floor - z, 0)  # type: ignore[attr-defined]
-            )
+            z = Known(unshifted(charge.lines[0].line.body)).each(cells)
+            if isinstance(loss, Smooth):
+                added = np.maximum(loss.floor - z, 0)
+            else:
+                assert isinstance(loss, Hinge)
+                added = -loss.softness * loss.slopes(z, 0.0)
             inside[name] = np.zeros(shape)
             inside[name].flat[cells.place(entry.at, shape)] = added / Known((factor,)).at(cells)
         return Numbers(self.inputs, {**self.known, **inside}) if inside else numbers
@@ -426,11 +372,8 @@ class _Variables(Mapping[str, Any]):
         if name in self.form.reader.inside:
             return self._numbers.values[name] + 0.0
         if variable is None or (name in self.known and not variable.strict):
-            return (
-                self.known[name] + 0.0
-                if np.ndim(self.known[name])
-                else float(self.known[name]) + 0.0
-            )
+            known = self.known[name] + 0.0
+            return known if np.ndim(known) else float(known)
         # A slack's negative is the largest of its lines, where the model has it at 0 or below.
         value, numbers = model.resolved(terms.single(variable.entry)), self._numbers
         sign = -1 if any(model.choices(term) and term.scale < 0 for term in value) else 1
@@ -438,12 +381,7 @@ class _Variables(Mapping[str, Any]):
         values = np.full(cells.size, -np.inf)
         for line in model.lines(scaled(value, sign)):
             own = numbers.cells(variable.at + line.over, variable.guards + line.guards)
-            np.maximum.at(
-                values, own.within(cells), Known(_unshifted(line.body), model.pieces).each(own)
-            )
+            heights = Known(unshifted(line.body), model.pieces).each(own)
+            np.maximum.at(values, own.within(cells), heights)
         values = cells.grid.spread(within_bounds(variable, sign * values, numbers) + 0.0)
         return values if variable.at else float(values)
-
-
-def _unshifted(value: Sum) -> Sum:
-    return tuple(term for term in value if not term.entry(SHIFT))

@@ -86,12 +86,11 @@ def within_bounds(variable: Variable, values: Array, numbers: Numbers) -> Array:
     `NotRisk` is raised if one is outside its bounds."""
     cells, domain = numbers.cells(variable.at, variable.guards), variable.domain
     near = 1e-9 * max(np.abs(values).max(initial=0), 1e-3)
-    for end, sign, strict in (
-        (variable.lower, 1, domain.lower_strict),
-        (variable.upper, -1, domain.upper_strict),
-    ):
+    ends = (variable.lower, 1, domain.lower_strict), (variable.upper, -1, domain.upper_strict)
+    for end, sign, strict in ends:
         if end is not None:
-            room = sign * (values - (bound := Known(end).at(cells)))
+            bound = Known(end).at(cells)
+            room = sign * (values - bound)
             if np.any(room <= 0 if strict else room < -near):
                 raise NotRisk(f"a bound on {variable.entry.name} holds the answer back")
             values = values if strict else np.where(room <= near, bound, values)

@@ -23,8 +23,8 @@ from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.normal import divided_by_margin, expanded, in_squares, terms
 from svmdsl.normal.pieces import Piece
-from svmdsl.normal.problem import Expanded
-from svmdsl.normal.terms import Term
+from svmdsl.normal.problem import Expanded, Relation
+from svmdsl.normal.terms import Sum, Term
 from svmdsl.problem import Array
 from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
 from svmdsl.risk.reading.dual_form import DualForm
@@ -40,9 +40,8 @@ class RiskForm:
     def __init__(self, program: Program, stage: int) -> None:
         self.written, self.stage = program, stage
         self.divided = divided_by_margin(program) if len(program.stages) == 1 else None
-        self.program, self.squared = in_squares(
-            self.divided.program if self.divided else program, stage
-        )
+        plain = self.divided.program if self.divided else program
+        self.program, self.squared = in_squares(plain, stage)
         self.problem = problem = expanded(self.program, stage)
         self.has_objective = program.stages[stage].objective is not None
         self.root: Known | None = None
@@ -52,19 +51,17 @@ class RiskForm:
         self.reason: str | None = None
         """Why the problem is not in risk form."""
         try:
-            self.form = self._read(
-                self._with_square(problem) if self.has_objective else _with_ridge(problem)
-            )
+            problem = self._with_square(problem) if self.has_objective else _with_ridge(problem)
+            self.form = self._read(problem)
         except NotRisk as why:
             self.reason = str(why)
 
     def _with_square(self, problem: Expanded) -> Expanded:
-        if len(problem.objective) != 1 or not (
-            square := squared_norm(problem.objective[0], problem.pieces)
-        ):
+        objective = problem.objective
+        square = squared_norm(objective[0], problem.pieces) if len(objective) == 1 else None
+        if not square:
             return problem
-        (term,) = problem.objective
-        self.root = Known((term.without(term.entry("primal")),))  # type: ignore[arg-type]
+        self.root = Known((objective[0].multiple,))
         return replace(problem, objective=terms.scaled(square, Fraction(1, 2)))
 
     def _read(self, problem: Expanded) -> PrimalForm | DualForm:
@@ -110,27 +107,22 @@ def _with_ridge(problem: Expanded) -> Expanded:
     """A problem with no objective, as one for the shortest weights."""
     pieces, relations, variables = problem.pieces, problem.relations, problem.variables
     if any(each.operator == ">" for each in relations):
-        bodies = [each.body for each in relations]
-        if any(
-            pieces.left_out(body) != body or not all(e.entry("primal") for e in body)
-            for body in bodies
-        ):
+        if not all(term.unknown in variables for each in relations for term in each.body):
             raise NotRisk("it has a strict inequality")
-        relations = tuple(
-            replace(e, operator=">=", body=(*e.body, Term(Fraction(-1))))
-            if e.operator == ">"
-            else e
-            for e in relations
-        )
+        relations = tuple(map(_with_margin, relations))
         variables = {name: replace(v, lower=None, upper=None) for name, v in variables.items()}
-    squares = (
-        terms.total(
-            pieces.new(Piece(SQUARE, (terms.single(v.entry),), (), v.entry.symbol.span)), v.at
-        )
-        for v in variables.values()
-        if v.at
-    )
-    return replace(problem, objective=sum(squares, ()), relations=relations, variables=variables)
+    objective: Sum = ()
+    for v in (each for each in variables.values() if each.at):
+        square = Piece(SQUARE, (terms.single(v.entry),), (), v.entry.symbol.span)
+        objective += terms.total(pieces.new(square), v.at)
+    return replace(problem, objective=objective, relations=relations, variables=variables)
+
+
+def _with_margin(relation: Relation) -> Relation:
+    """A strict relation `body > 0` as `body >= 1`."""
+    if relation.operator != ">":
+        return relation
+    return replace(relation, operator=">=", body=(*relation.body, Term(Fraction(-1))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +152,7 @@ class Reformulated:
 
     def _outer(self, value: float) -> tuple[float, float]:
         """The model's objective where the risk has this value, and its slope in that value."""
-        slope = 1.0
+        value, slope = np.float64(value), 1.0
         if self.form.root:
             norm = np.sqrt(2 * max(value, 0.0))
             value, slope = self._factor * norm, self._factor / norm
@@ -172,9 +164,7 @@ class Reformulated:
         """The model's objective, and the bound that no point can beat."""
         if not self.form.has_objective:
             return None, None
-        value, bound = (
-            float(self._outer(np.float64(each))[0]) + 0.0 for each in self.instance.bounds(found)
-        )
+        value, bound = (float(self._outer(each)[0]) + 0.0 for each in self.instance.bounds(found))
         return value, bound if np.isfinite(bound) else None
 
     def check(self, found: Optimum) -> None:
@@ -192,14 +182,10 @@ class Reformulated:
             for end, sign in (variable.lower, -1), (variable.upper, 1):
                 if end is not None:
                     reach = sign * np.ravel(values[name])
-                    room = (
-                        sign
-                        * Known(end).each(self._numbers.cells(variable.at))
-                        / (1 + variable.strict)
-                    )
-                    shares += [0.0] * bool(room.min() < 0) + [
-                        np.min(room / reach, where=reach > 0, initial=1)
-                    ]
+                    room = sign * Known(end).each(self._numbers.cells(variable.at))
+                    room = room / 2 if variable.strict else room
+                    share = np.min(room / reach, where=reach > 0, initial=1)
+                    shares.append(share if room.min() >= 0 else 0.0)
         if not min(shares) > 0:
             raise NotRisk("a bound keeps its answer from being scaled down")
         return min(shares) * (1 - 1e-15 * (min(shares) < 1))
@@ -214,60 +200,45 @@ class Reformulated:
             return {name: value * room for name, value in named.items()}
         if divided:
             margin = self.bounds(found)[0] or 0.0
-            named = {
-                name: value * margin ** divided.variables.get(name, 0)
-                for name, value in named.items()
-            }
-            named |= {divided.margin: margin} if divided.margin else {}
-        return {
-            each.name: named[each.name]
-            for each in self.form.written.stages[self.form.stage].variables
-        }
+            named = self._scaled(named, margin) | {divided.margin or "": margin}
+        declared = self.form.written.stages[self.form.stage].variables
+        return {each.name: named[each.name] for each in declared}
+
+    def _scaled(self, named: Mapping[str, Any], factor: float) -> dict[str, Any]:
+        """The variables, each times the power of the factor by which the margin divides it."""
+        powers = self.form.divided.variables if self.form.divided else {}
+        return {name: value * factor ** powers.get(name, 0) for name, value in named.items()}
 
     def duals(self, found: Optimum) -> dict[str, Any]:
         """For each constraint, the rate of change of the objective with its right side."""
         form, divided, named = self.form, self.form.divided, {}
-        value, slope = self._outer(np.float64(self.instance.bounds(found)[0]))
-        for each in (
-            self.instance.multipliers(found.x, found.multipliers or [], found.price)
-            if form.has_objective
-            else ()
-        ):
-            relation = each.relation
-            rate = (-slope if relation.flipped else slope) / (
-                value ** divided.constraints.get(relation.name, 0) if divided else 1
-            )
-            named[relation.name] = each.grid.spread(each.values * rate)
+        if not form.has_objective:
+            return {}
+        value, slope = self._outer(self.instance.bounds(found)[0])
+        for each in self.instance.multipliers(found.x, found.multipliers or [], found.price):
+            name = each.relation.name
+            rate = -slope if each.relation.flipped else slope
+            rate /= value ** divided.constraints.get(name, 0) if divided else 1
+            named[name] = each.grid.spread(each.values * rate)
         if divided and (sphere := divided.sphere).name:
             is_right = form.written.constraints[sphere.name].sides[1] == sphere.size
-            named[sphere.name] = np.float64(
-                value / sphere.power / self._radius**sphere.power * (1 if is_right else -1)
-            )
+            rate = value / sphere.power / self._radius**sphere.power
+            named[sphere.name] = np.float64(rate if is_right else -rate)
         constraints = form.written.stages[form.stage].constraints
-        return {
-            name: named[name]
-            for name, each in constraints.items()
-            if name in named and len(each.operators) == 1
-        }
+        single = (name for name, each in constraints.items() if len(each.operators) == 1)
+        return {name: named[name] for name in single if name in named}
 
     def point(
         self, variables: Mapping[str, Any], duals: Mapping[str, Any], objective: float
     ) -> Iterate:
         """The risk's point for an answer to the model as it is written."""
-        form, divided = self.form, self.form.divided
-        named = {
-            name: value**2 if name in form.squared else value for name, value in variables.items()
-        }
-        if divided:
-            named = {
-                name: value / objective ** divided.variables.get(name, 0)
-                for name, value in named.items()
-            }
+        form = self.form
+        named = {name: v**2 if name in form.squared else v for name, v in variables.items()}
+        named = self._scaled(named, 1 / objective) if form.divided else named
         slope = form.problem.sense * (self._factor**2 / abs(objective) if form.root else 1)
         signs = {each.name: -slope if each.flipped else slope for each in form.problem.relations}
-        return self.instance.point(
-            named, {name: duals[name] / signs[name] for name in duals if name in signs}
-        )
+        multipliers = {name: duals[name] / signs[name] for name in duals if name in signs}
+        return self.instance.point(named, multipliers)
 
     def conflict(self, multipliers: list[Array]) -> Iterator[Multipliers]:
         """The multipliers of the constraints in a proof that they cannot all hold."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from svmdsl.normal.problem import Relation, Variable
 from svmdsl.normal.terms import Entry, Sum, Term, minus, scaled, single, times
 from svmdsl.normal.trees import Ix
 from svmdsl.risk.losses import Hinge
-from svmdsl.risk.reading.affine import SHIFT
+from svmdsl.risk.reading.affine import unshifted
 from svmdsl.risk.reading.cells import Guards, Known, NotRisk
 from svmdsl.risk.reading.charges import Charge, GroupCharge, HingeCharge, Scores, SmoothCharge
 from svmdsl.risk.reading.quadratic import Form
@@ -49,19 +48,16 @@ class Reader:
 
     def function(self, value: Sum) -> Function:
         found, value = Function(), self.model.resolved(value)
-        names = dict.fromkeys(name for term in value for name in terms.unknowns((term,)))
-        self._waiting = {
-            name: tuple(e for e in value if terms.unknowns((e,)) == {name}) for name in names
-        }
-        self._waiting[""] = tuple(term for term in value if not term.entry("primal"))
-        for name in sorted(
-            names, key=lambda name: name in self.pieces and self.pieces[name].atom is SQUARE
-        ):
+        self._waiting = {}
+        for term in sorted(value, key=lambda term: not term.unknown):
+            self._waiting[term.unknown] = (*self._waiting.get(term.unknown, ()), term)
+        # A square comes last, since a hinge may take it in as the cost of its slack.
+        squares = {name for name, piece in self.pieces.items() if piece.atom is SQUARE}
+        for name in sorted(self._waiting, key=lambda name: name in squares):
             if name in self.model.slacks:
-                entry, own = self.model.declared[name].entry, self._waiting.pop(name)
-                self._largest(
-                    found, entry.indices, (), terms.coefficient(own, entry), single(entry)
-                )
+                entry = self.model.declared[name].entry
+                weight = terms.coefficient(self._waiting.pop(name), entry)
+                self._largest(found, entry.indices, (), weight, single(entry))
             elif name in self.pieces and name in self._waiting:
                 self._piece(found, self.pieces[name], self._waiting.pop(name))
         found.charges += map(self._linear, sum(self._waiting.values(), ()))
@@ -74,13 +70,8 @@ class Reader:
         lines, hinge = self.model.lines(value), Hinge(-np.inf if equal else 0.0, np.inf)
         if equal and lines[1:]:
             raise NotRisk("an equation is not affine")
-        return [
-            HingeCharge(
-                **self._fields(at + e.over, guards + e.guards, ONE, [Line(e.body)], not equal),
-                hinge=hinge,
-            )
-            for e in lines
-        ]
+        rows = ((at + line.over, guards + line.guards, ONE, [Line(line.body)]) for line in lines)
+        return [HingeCharge(**self._fields(*each, rises=not equal), hinge=hinge) for each in rows]
 
     def bounds(self, variable: Variable) -> list[Charge]:
         own, charges = single(variable.entry), []
@@ -98,15 +89,11 @@ class Reader:
         if relation.operator == "==" and curved[0].scale < 0:
             value, curved = scaled(value, -1), list(scaled(tuple(curved), -1))
         if not curved[1:] and (square := squared_norm(curved[0], self.pieces)):
-            factor = curved[0].without(curved[0].entry("primal"))  # type: ignore[arg-type]
+            factor = curved[0].multiple
             rest = times(minus(value, (curved[0],)), (factor.inverse(),))
-            shifts = tuple(term for term in rest if term.entry(SHIFT))
-            radius = (terms.bracketed(minus(shifts, rest)),)
-            if not (
-                minus(shifts, rest)
-                and self.model.is_positive(factor)
-                and self.model.is_positive(radius[0])
-            ):
+            known = scaled(unshifted(rest), -1)
+            shifts, radius = terms.collected(rest + known), (terms.bracketed(known),)
+            if not (known and all(map(self.model.is_positive, (factor, *radius)))):
                 raise NotRisk("a norm is held below a radius that is not positive")
             value = minus(square, times(radius, radius)) + scaled(times(radius, shifts), 2)
         return self.function(value)
@@ -115,11 +102,8 @@ class Reader:
         """A term that runs over all its variable's entries has a score for each."""
         entry = term.entry("primal")
         if entry and term.summed and terms.runs_over(entry, term.summed):
-            return Charge(
-                **self._fields(
-                    entry.indices, term.guards, ONE, [Line((replace(term, summed=(), guards=()),))]
-                )
-            )
+            line = Line((replace(term, summed=(), guards=()),))
+            return Charge(**self._fields(entry.indices, term.guards, ONE, [line]))
         return Charge(**self._fields((), (), ONE, [Line((term,))]))
 
     def _piece(self, found: Function, piece: Piece, uses: Sum) -> None:
@@ -136,30 +120,22 @@ class Reader:
             return
         lines, conjugate = self.model.lines(piece.body), atom.conjugate
         is_floored = len(lines) > 1 or bool(lines[0].over)
-        if (
-            not is_floored
-            and atom.way(0) != "increasing"
-            and any(map(self.model.choices, self.model.resolved(piece.body)))
-        ):
+        has_slack = any(map(self.model.choices, self.model.resolved(piece.body)))
+        if has_slack and not is_floored and atom.way(0) != "increasing":
             raise NotRisk("a function that does not rise is applied to a slack")
         if is_floored:
-            is_size = (
-                len(lines) == 2
-                and not _without_shifts(terms.collected(lines[0].body + lines[1].body))
-                and not any(e.over or e.guards for e in lines)
-            )
-            above = [line for line in lines if _without_shifts(line.body) or line.guards]
+            is_size = _is_pair(lines) and not unshifted(_added(lines))
+            above = [line for line in lines if unshifted(line.body) or line.guards]
             if atom.way(0) != "with size" or (len(above) == len(lines) and not is_size):
                 raise NotRisk("a function of a largest value has a kink")
             lines = above
         rises = is_floored or atom.way(0) == "increasing"
         fields = self._fields(at, piece.guards, weight, lines, rises, is_floored)
         if conjugate and conjugate.softness is not None:
-            lower = 0.0 if is_floored else -np.inf if conjugate.lower is None else conjugate.lower
+            lower = -np.inf if conjugate.lower is None else conjugate.lower
             upper = np.inf if conjugate.upper is None else conjugate.upper
-            found.charges.append(
-                HingeCharge(**fields, hinge=Hinge(lower, upper, conjugate.softness))
-            )
+            hinge = Hinge(0.0 if is_floored else lower, upper, conjugate.softness)
+            found.charges.append(HingeCharge(**fields, hinge=hinge))
         elif not atom.is_smooth:
             raise NotRisk(f"{atom.written or atom.name} is neither smooth nor a hinge")
         else:
@@ -170,48 +146,40 @@ class Reader:
         """The loss with any slack in its one line taken in. In a smooth loss it has a linear cost,
         as in DWD, and in a hinge a squared one, which rounds the kink as Huber's function does."""
         line, is_smooth = charge.lines[0].line, isinstance(charge, SmoothCharge)
-        is_plain = charge.at and not (
-            charge.lines[1:] or charge.inner or charge.guards or line.over or line.guards
-        )
-        for term in line.body if is_plain else ():
-            entry = term.entry("primal")
-            slack = self.model.variables.get(entry.name) if entry else None
+        is_filtered = charge.guards or line.over or line.guards
+        if not charge.at or charge.lines[1:] or charge.inner or is_filtered:
+            return charge
+        for term in (each for each in line.body if each.is_plain):
+            entry, slack = term.entry("primal"), self.model.variables.get(term.unknown)
+            if not (entry and slack and terms.runs_over(entry, charge.at)):
+                continue
+            cost = entry if is_smooth else self._square_of(entry)
             if (
-                not (entry and slack and term.is_plain and terms.runs_over(entry, charge.at))
+                not cost
+                or cost.name not in self._waiting
                 or slack.guards
                 or slack.upper is not None
             ):
                 continue
-            factor, name, cost = term.without(entry), entry.name, entry
-            if not is_smooth:
-                squares = (
-                    p
-                    for n in self._waiting
-                    if (p := self.pieces.get(n)) and p.atom is SQUARE and not p.guards
-                )
-                square = next(
-                    (p for p in squares if p.body == single(replace(entry, at=p.entry.at))), None
-                )
-                name, cost = (
-                    (square.entry.name, replace(square.entry, at=entry.at))
-                    if square
-                    else ("", entry)
-                )
+            factor = term.multiple
+            lessens = factor if is_smooth else scaled((factor,), -1)[0]
             may_be_free = slack.lower is None and not is_smooth
-            helps = may_be_free or (
-                slack.lower == ()
-                and self.model.is_positive(factor if is_smooth else scaled((factor,), -1)[0])
-            )
-            if name in self._waiting and helps:
+            if may_be_free or (slack.lower == () and self.model.is_positive(lessens)):
                 charge.lines[0].line = Line(minus(line.body, (term,)))
-                price = times(terms.coefficient(self._waiting.pop(name), cost), (factor.inverse(),))
-                charge = replace(
-                    charge,
-                    slack_price=Known(price if is_smooth else times(price, (factor.inverse(),))),
-                )
+                unit = (factor,) if is_smooth else times((factor,), (factor,))
+                paid = terms.coefficient(self._waiting.pop(cost.name), cost)
+                charge = replace(charge, slack_price=Known(times(paid, (unit[0].inverse(),))))
                 self.inside[entry.name] = entry, charge, factor
                 break
         return charge
+
+    def _square_of(self, entry: Entry) -> Entry | None:
+        """The entry of the piece that is this entry's square, if no charge has taken that yet."""
+        for piece in filter(None, map(self.pieces.get, self._waiting)):
+            is_square = piece.atom is SQUARE and not piece.guards
+            if is_square and piece.body == single(replace(entry, at=piece.entry.at)):
+                return replace(piece.entry, at=entry.at)
+        return None
 
     def _group(
         self, piece: Piece, at: tuple[Ix, ...], guards: Guards, weight: Sum, is_inner: bool = False
@@ -219,9 +187,8 @@ class Reader:
         if not (piece.atom.is_smooth and piece.atom.reduces) or piece.order:
             raise NotRisk(f"{piece.atom.written or piece.atom.name} is not smooth")
         lines = lines_of(piece, tuple(map(self.model.resolved, piece.arguments)))
-        return GroupCharge(
-            **self._fields(at, guards, weight, lines), atom=piece.atom, is_inner=is_inner
-        )
+        fields = self._fields(at, guards, weight, lines)
+        return GroupCharge(**fields, atom=piece.atom, is_inner=is_inner)
 
     def _largest(
         self, found: Function, at: tuple[Ix, ...], guards: Guards, weight: Sum, value: Sum
@@ -230,23 +197,18 @@ class Reader:
         lines = self.model.lines(value)
         bases = [line for line in lines if not (line.over or line.guards)]
         if not bases:
-            found.charges.append(
-                HingeCharge(**self._fields(at, guards, weight, lines), hinge=Hinge(1.0, 1.0))
-            )
+            fields = self._fields(at, guards, weight, lines)
+            found.charges.append(HingeCharge(**fields, hinge=Hinge(1.0, 1.0)))
             return
         base = min(reversed(bases), key=lambda line: len(terms.unknowns(line.body)))
         others = [line for line in lines if line is not base]
-        linear = (
-            Charge(**self._fields(at, guards, weight, [base]), is_loss=True) if base.body else None
-        )
-        tilt = None
+        linear = tilt = None
+        if base.body:
+            linear = Charge(**self._fields(at, guards, weight, [base]), is_loss=True)
         if terms.unknowns(base.body) and len(bases) == len(lines) == 2:
             ratio = terms.ratio(base.body, others[0].body)
-            if (
-                ratio
-                and (rest := minus(ONE, ratio))
-                and self.pieces.left_out(base.body) == base.body
-            ):
+            is_affine = not any(map(self.pieces.of, base.body))
+            if ratio and is_affine and (rest := minus(ONE, ratio)):
                 tilt = Known(times(ratio, (terms.bracketed(rest).inverse(),)))
         if linear:
             (found.absorbed if tilt else found.charges).append(linear)
@@ -269,65 +231,42 @@ class Reader:
         """What every charge has. If the loss `rises` with its one line, that may hold a smooth
         function. If it `is_floored`, it is 0 where it has no line, so their shared guards become
         its own."""
-        shared = tuple(
-            test
-            for test in (lines[0].guards if is_floored else ())
-            if all(test in line.guards for line in lines) and {*trees.indices_in(test)} <= {*at}
-        )
-        lines = [replace(e, guards=tuple(g for g in e.guards if g not in shared)) for e in lines]
-        guards, inner, is_fitted = (
-            guards + shared,
-            None,
-            [self._is_fitted(line.body) for line in lines],
-        )
-        for term in (term for line in lines for term in self._curved(line.body)):
-            piece, (line, *others) = self.pieces.of(term), lines
-            if (
-                inner
-                or others
-                or line.over
-                or line.guards
-                or not (rises and piece and term.is_plain and term.scale > 0)
-            ):
+        if is_floored:
+            shared = [test for test in lines[0].guards if all(test in e.guards for e in lines)]
+            guards += tuple(test for test in shared if {*trees.indices_in(test)} <= {*at})
+            lines = [
+                replace(e, guards=tuple(g for g in e.guards if g not in guards)) for e in lines
+            ]
+        is_fitted, inner = [self._is_fitted(line.body) for line in lines], None
+        if curved := [term for line in lines for term in line.body if self._is_curved(term)]:
+            if curved[1:] or lines[1:] or lines[0].over or lines[0].guards or not rises:
                 raise NotRisk("a score is not affine")
-            where = (at, guards) if piece.entry.at else ((), ())
-            if piece.over or piece.arguments[1:]:
-                charge = self._group(piece, *where, ONE, is_inner=True)
-            elif piece.atom.is_smooth:
-                charge = SmoothCharge(
-                    **self._fields(*where, ONE, [Line(self.model.resolved(piece.body))]),
-                    atom=piece.atom,
-                )
-            else:
-                raise NotRisk("a score is not affine")
-            inner, lines = (
-                (Known((term.without(piece.entry),)), charge),
-                [Line(minus(line.body, (term,)))],
-            )
-        is_opposed = len(lines) == 2 and not any(line.over or line.guards for line in lines)
-        is_opposed = is_opposed and not terms.unknowns(
-            terms.collected(lines[0].body + lines[1].body)
-        )
-        self.scores += (scores := list(map(Scores, lines, is_fitted)))
-        return {
-            "at": at,
-            "guards": guards,
-            "weight": Known(weight),
-            "lines": scores,
-            "is_opposed": is_opposed,
-            "inner": inner,
-        }
+            inner = self._inner(curved[0], at, guards)
+            lines = [Line(minus(lines[0].body, (curved[0],)))]
+        scores = list(map(Scores, lines, is_fitted))
+        self.scores += scores
+        is_opposed = _is_pair(lines) and not terms.unknowns(_added(lines))
+        where = {"at": at, "guards": guards, "weight": Known(weight)}
+        return where | {"lines": scores, "is_opposed": is_opposed, "inner": inner}
 
-    def _curved(self, value: Sum) -> Iterator[Term]:
-        """The terms that hold a piece or a slack, and will not be known."""
-        for term in value:
-            names = terms.unknowns((term,))
-            is_plain = not names & {*self.pieces, *self.model.slacks}
-            if not (is_plain or self.model.unknowns((term,)) <= self.held):
-                yield term
+    def _inner(self, term: Term, at: tuple[Ix, ...], guards: Guards) -> tuple[Known, Charge]:
+        """The factor and the smooth function of a term that is curved inside a loss."""
+        piece = self.pieces.of(term)
+        if not (piece and term.is_plain and term.scale > 0 and piece.atom.is_smooth):
+            raise NotRisk("a score is not affine")
+        where, factor = (at, guards) if piece.entry.at else ((), ()), Known((term.multiple,))
+        if piece.over or piece.arguments[1:]:
+            return factor, self._group(piece, *where, ONE, is_inner=True)
+        fields = self._fields(*where, ONE, [Line(self.model.resolved(piece.body))])
+        return factor, SmoothCharge(**fields, atom=piece.atom)
+
+    def _is_curved(self, term: Term) -> bool:
+        """Whether the term holds a piece or a slack, and will not be known."""
+        is_plain = term.unknown not in {*self.pieces, *self.model.slacks}
+        return not (is_plain or self.model.unknowns((term,)) <= self.held)
 
     def _is_fitted(self, value: Sum) -> bool:
-        return any(term.entry("primal") and (term.summed or self.pieces.of(term)) for term in value)
+        return any(term.unknown and (term.summed or self.pieces.of(term)) for term in value)
 
 
 def squared_norm(term: Term, pieces: Pieces) -> Sum | None:
@@ -341,5 +280,10 @@ def squared_norm(term: Term, pieces: Pieces) -> Sum | None:
     return terms.total(square, piece.over, piece.among)
 
 
-def _without_shifts(value: Sum) -> Sum:
-    return tuple(term for term in value if not term.entry(SHIFT))
+def _is_pair(lines: list[Line]) -> bool:
+    """Whether these are two single lines, as the two sides of an absolute value are."""
+    return len(lines) == 2 and not any(line.over or line.guards for line in lines)
+
+
+def _added(lines: list[Line]) -> Sum:
+    return terms.collected(term for line in lines for term in line.body)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, replace
 
 from svmdsl.atoms.quadratic import SQUARE
@@ -10,7 +11,7 @@ from svmdsl.compiler.known import evaluate
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Pieces
-from svmdsl.normal.terms import Entry, Sum, Term, times
+from svmdsl.normal.terms import Sum, Term, times
 from svmdsl.normal.trees import Ix
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
@@ -36,26 +37,22 @@ class Matrix:
         if {*node.labels} == {down, across} and is_pairwise(node, down, across):
             if (gram := gram_of(node, down, across)).is_semidefinite:
                 return gram
-        elif down.size == across.size and is_semidefinite_matrix(
-            whole := evaluate(node, (down, across))
-        ):
-            return StoredGram(whole)
+        elif down.size == across.size:
+            whole = evaluate(node, (down, across))
+            if is_semidefinite_matrix(whole):
+                return StoredGram(whole)
         raise NotRisk("the matrix of its quadratic form is not semidefinite")
 
-    def applied(self, term: Term, entry: Entry) -> Term:
+    def applied(self, term: Term) -> Term:
         """The term with `Σ K[e, j] * a[j]` written as `a[e]`, which then stands for that sum."""
+        entry = term.entry("primal")
+        assert entry is not None
         index = entry.at[-1]
-        for base, power in term.factors if index in term.summed else ():
+        summed = tuple(each for each in term.summed if each != index)
+        for base in (base for base, power in term.factors if power == 1 and index in term.summed):
             for row in (*getattr(base, "at", ()), *trees.indices_in(base)):
-                if (
-                    power == 1
-                    and row != index
-                    and base in (self.at(row, index), self.at(index, row))
-                ):
-                    rest = replace(
-                        term.without(base).without(entry),
-                        summed=tuple(e for e in term.summed if e != index),
-                    )
+                if row != index and base in (self.at(row, index), self.at(index, row)):
+                    rest = replace(term.multiple.without(base), summed=summed)
                     image = replace(entry, at=(*entry.at[:-1], row))
                     if index not in (*rest.indices, *trees.indices_in(image)):
                         return replace(rest, factors=(*rest.factors, (image, 1)))
@@ -79,9 +76,9 @@ class Form:
     @staticmethod
     def of(term: Term, pieces: Pieces) -> Form:
         """The form of a term that holds a product or a square."""
-        entry, piece = term.entry("primal"), pieces.of(term)
-        assert entry is not None and piece is not None
-        weight, sides = term.without(entry), (piece.body, piece.other or piece.body)
+        piece = pieces.of(term)
+        assert piece is not None
+        weight, sides = term.multiple, (piece.body, piece.other or piece.body)
         for first, second in (sides, sides[::-1]):
             if found := _drawn_out(first, weight.summed) or _in_weight(weight, first, second):
                 break
@@ -91,17 +88,14 @@ class Form:
         is_squares, (p, q) = piece.atom is SQUARE, (matrix.down, matrix.across)
         weight = weight.without(matrix.factor)
         outer = tuple(each for each in weight.summed if each not in (p, q))
-        parts = [
-            *(Term(factors=(e,)) for e in weight.factors),
-            *(Term(guards=(e,)) for e in weight.guards),
-        ]
+        parts = [Term(factors=(factor,)) for factor in weight.factors]
+        parts += [Term(guards=(guard,)) for guard in weight.guards]
         right = terms.scaled(left if is_squares else second, weight.scale)
         for part in parts:
-            left, right = (
-                (times(left, (part,)), right)
-                if p in part.indices
-                else (left, times(right, (part,)))
-            )
+            if p in part.indices:
+                left = times(left, (part,))
+            else:
+                right = times(right, (part,))
         if q in terms.free_indices(left) or (q if is_squares else p) in terms.free_indices(right):
             raise NotRisk("it multiplies unknowns other than through a matrix")
         return Form(matrix, left, terms.placed(right, {q.name: p}), outer, is_squares)
@@ -111,21 +105,17 @@ def _drawn_out(side: Sum, outer: tuple[Ix, ...]) -> tuple[Matrix, Sum] | None:
     """The matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]` for an outer index q."""
     found, parts = None, []
     for term in side:
-        pairs = (
-            (base, p, q)
-            for base, power in term.factors
-            if power == 1 and getattr(base, "role", "known") == "known"
-            for p in term.summed
-            for q in outer
-            if {*trees.indices_in(base)} == {p, q}
-        )
-        if not (pair := next(pairs, None)):
+        known = (base for base, power in term.multiple.factors if power == 1)
+        triples = itertools.product(known, term.summed, outer)
+        matrices = (Matrix(*e) for e in triples if {*trees.indices_in(e[0])} == {*e[1:]})
+        if not (own := next(matrices, None)):
             return None
-        found = found or Matrix(*pair)
-        if pair[0] != found.at(pair[1], found.across):
+        found = found or own
+        if own.factor != found.at(own.down, found.across):
             return None
-        rest = replace(term.without(pair[0]), summed=tuple(e for e in term.summed if e != pair[1]))
-        parts.append(rest.at({pair[1].name: found.down}))
+        summed = tuple(each for each in term.summed if each != own.down)
+        rest = replace(term.without(own.factor), summed=summed)
+        parts.append(rest.at({own.down.name: found.down}))
     return (found, tuple(parts)) if found else None
 
 

@@ -12,60 +12,48 @@ from fractions import Fraction
 from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.normal import terms
 from svmdsl.normal.pieces import Piece
-from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, times
+from svmdsl.normal.terms import Sum, Term, scaled, single, times
 from svmdsl.risk.reading.slacks import Elimination
 
 
-def share_square(model: Elimination) -> None:
-    """Multiply out the squares in the rows, and define a free variable by them if there is one."""
-    pieces, squares = model.pieces, dict[str, Entry]()
+def share_square(model: Elimination) -> bool:
+    """Multiply out the squares in the rows, and define a free variable by them if there is one.
+    It says whether any square was multiplied out."""
+    pieces, squares = model.pieces, dict[str, Sum]()
 
     def multiplied_out(term: Term) -> Sum:
-        piece, outer = pieces.of(term), term.entry("primal")
-        unknown = [each for each in piece.body if each.entry("primal")] if piece else []
-        if not (piece and outer and piece.atom is SQUARE and term.summed and len(unknown) == 1):
+        """A sum of squares of `known + factor * c[j]` over j, with the square of c by itself."""
+        piece = pieces.of(term)
+        if not (piece and piece.atom is SQUARE and term.summed):
             return (term,)
-        entry = unknown[0].entry("primal")
-        if not (
-            entry
-            and entry.name in model.variables
-            and unknown[0].is_plain
-            and terms.runs_over(entry, term.summed)
-        ):
+        part, *others = (each for each in piece.body if each.unknown)
+        entry = part.entry("primal")
+        is_variable = not others and part.unknown in model.variables and part.is_plain
+        if not (entry and is_variable and terms.runs_over(entry, term.summed)):
             return (term,)
         if entry.name not in squares:
             own = single(model.variables[entry.name].entry)
-            squares[entry.name] = pieces.new(Piece(SQUARE, (own,), (), piece.span))[0].entry(
-                "primal"
-            )  # type: ignore[assignment]
-        known, factor = terms.minus(piece.body, (unknown[0],)), (unknown[0].without(entry),)
-        square = times(times(factor, factor), single(replace(squares[entry.name], at=entry.at)))
-        return times(
-            (term.without(outer),), times(known, known + scaled((unknown[0],), 2)) + square
-        )
+            squares[entry.name] = pieces.new(Piece(SQUARE, (own,), (), piece.span))
+        names = terms.renaming(model.variables[entry.name].entry, entry)
+        known, factor = terms.minus(piece.body, (part,)), (part.multiple,)
+        square = times(times(factor, factor), terms.placed(squares[entry.name], names))
+        return times((term.multiple,), times(known, known + scaled((part,), 2)) + square)
+
+    def is_shared(term: Term) -> bool:
+        piece = pieces.of(term)
+        return bool(piece and piece.atom in (SQUARE, PRODUCT) and not terms.free_indices((term,)))
 
     def rewritten(value: Sum) -> Sum:
-        value = terms.collected(
-            part for term in model.resolved(value) for part in multiplied_out(term)
-        )
-        shared = tuple(
-            e
-            for e in value
-            if (p := pieces.of(e)) and p.atom in (SQUARE, PRODUCT) and not terms.free_indices((e,))
-        )
-        for term in (
-            value if shared and not any(not model.declared[name].at for name in model.added) else ()
-        ):
-            entry = term.entry("primal")
-            if (
-                entry
-                and entry.name in model.variables
-                and not (entry.at or term.indices)
-                and term.is_plain
-            ):
-                square = times(shared, (term.without(entry).inverse(),))
-                model.stand_in(model.variables[entry.name], Fraction(1), scaled(square, -1))
-                break
+        value = terms.collected(sum(map(multiplied_out, model.resolved(value)), ()))
+        shared = tuple(filter(is_shared, value))
+        is_taken = any(not model.declared[name].at for name in model.added)
+        scalars = [
+            e for e in value if e.unknown in model.variables and e.is_plain and not e.indices
+        ]
+        scalars = [term for term in scalars if not model.variables[term.unknown].at]
+        if shared and scalars and not is_taken:
+            square = times(shared, (scalars[0].multiple.inverse(),))
+            model.stand_in(model.variables[scalars[0].unknown], Fraction(1), scaled(square, -1))
         return model.resolved(value)
 
     for name, lines in model.slacks.items():
@@ -74,3 +62,4 @@ def share_square(model: Elimination) -> None:
     for name, piece in list(pieces.items()):
         if piece.lines and piece.entry.at:
             pieces[name] = replace(piece, arguments=tuple(map(rewritten, piece.arguments)))
+    return bool(squares)

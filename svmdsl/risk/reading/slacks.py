@@ -63,19 +63,14 @@ class Elimination:
         self._arguments = [e for piece in self.pieces.values() for e in piece.arguments]
         curved = terms.unknowns(sum(self._arguments, ()))
         arrays = [e for e in problem.variables.values() if e.at and not (e.integer or e.psd)]
-        arrays.sort(
-            key=lambda e: (row_axis not in e.entry.shape, -len(e.at), e.entry.name in curved)
-        )
+        by_row = {name for name, v in problem.variables.items() if row_axis in v.entry.shape}
+        arrays.sort(key=lambda e: (e.entry.name not in by_row, -len(e.at), e.entry.name in curved))
         for variable in reversed(arrays[:]):
             if self._define(variable):
                 arrays.remove(self.variables.pop(variable.entry.name))
         for variable in arrays:
-            if (
-                row_axis in variable.entry.shape
-                and variable.lower is None
-                and variable.upper == ()
-                and variable.entry.name not in curved
-            ):
+            is_negative = variable.lower is None and variable.upper == ()
+            if is_negative and variable.entry.name in by_row - curved:
                 variable = self.stand_in(variable, Fraction(-1), lower=())
             if self._hold(variable):
                 del self.variables[variable.entry.name]
@@ -86,9 +81,8 @@ class Elimination:
         """A new variable, for which the old one is `scale` times the new plus the rest."""
         name = f"stand-in for {old.entry.name}"
         entry = replace(old.entry, name=name, symbol=replace(old.entry.symbol, name=name))
-        new = self.variables[name] = self.declared[name] = Variable(
-            entry, old.guards, lower, None, t.Domain()
-        )
+        new = Variable(entry, old.guards, lower, None, t.Domain())
+        self.variables[name] = self.declared[name] = new
         self.added[name] = scaled(terms.minus(single(old.entry), rest), 1 / scale)
         del self.variables[old.entry.name]
         self._replace(old, scaled(single(entry), scale) + rest)
@@ -100,7 +94,7 @@ class Elimination:
 
     def _uses(self, name: str) -> Iterator[tuple[Relation, list[Term]]]:
         for relation in self.relations:
-            if own := [term for term in relation.body if terms.unknowns((term,)) == {name}]:
+            if own := [term for term in relation.body if term.unknown == name]:
                 yield relation, own
 
     def _solved(self, variable: Variable, relation: Relation, own: list[Term]) -> Line | None:
@@ -112,7 +106,7 @@ class Elimination:
         rest = terms.minus(relation.body, (term,))
         names = terms.renaming(entry, variable.entry)
         over = tuple(each for each in relation.at if each not in entry.at)
-        body = times(scaled(rest, -1), (term.without(entry).inverse(),))
+        body = times(scaled(rest, -1), (term.multiple.inverse(),))
         line = Line(body, over, relation.guards).at(names)
         return line if {*variable.guards} <= {*line.guards} else None
 
@@ -120,18 +114,18 @@ class Elimination:
         """Replace a variable for each row by what an equation sets it to. Its lower bound becomes a
         constraint, unless a function such as `1 / r` keeps it there."""
         name = variable.entry.name
-        for relation, own in (
-            self._uses(name) if self.row_axis in (*variable.entry.shape, None) else ()
-        ):
+        if self.row_axis not in (*variable.entry.shape, None):
+            return False
+        for relation, own in self._uses(name):
             line = self._solved(variable, relation, own) if relation.operator == "==" else None
             if not line or line.over or line.guards != variable.guards:
                 continue
             if terms.unknowns(line.body) <= self.variables.keys():
                 self.relations.remove(relation)
                 if variable.lower is not None and not any(e.atom.domain for e in self._users(name)):
-                    body, at = terms.minus(line.body, variable.lower), variable.at
+                    above = replace(relation, at=variable.at, guards=line.guards, operator=">=")
                     self.relations.append(
-                        replace(relation, at=at, guards=line.guards, body=body, operator=">=")
+                        replace(above, body=terms.minus(line.body, variable.lower))
                     )
                 self._replace(variable, line.body)
                 return True
@@ -144,7 +138,7 @@ class Elimination:
         """Take the variable as a slack, if each of its constraints holds it up or spends it."""
         name, holders, lines = variable.entry.name, [], []
         for relation, own in self._uses(name):
-            factors = tuple(replace(e.without(e.entry("primal")), summed=()) for e in own)  # type: ignore[arg-type]
+            factors = tuple(replace(term.multiple, summed=()) for term in own)
             is_budget = relation.operator == "==" and not relation.at and all(e.summed for e in own)
             if relation.operator != ">=" and not is_budget:
                 return False
@@ -156,26 +150,18 @@ class Elimination:
                 lines.append(line)
         others = [each for each in self.relations if each not in holders]
         linear = [self.problem.objective, *(each.body for each in others), *self.defined.values()]
-        inner = [*self._arguments, *(line.body for own in self.slacks.values() for line in own)]
-        is_summed = any(e.summed and terms.unknowns((e,)) == {name} for body in inner for e in body)
-        fitted = [bool(terms.unknowns(line.body)) for line in lines]
-        floor, sizes = (
-            variable.lower,
-            (e.atom.way(0) == "with size" and not e.body[1:] for e in self._users(name)),
-        )
-        if (
-            floor is None
-            and all(fitted)
-            and all(sizes)
-            and name not in terms.unknowns(sum(linear + inner[len(self._arguments) :], ()))
-        ):
+        in_slacks = [line.body for own in self.slacks.values() for line in own]
+        inner = (term for body in (*self._arguments, *in_slacks) for term in body)
+        is_summed = any(term.summed and term.unknown == name for term in inner)
+        fitted, floor = [bool(terms.unknowns(line.body)) for line in lines], variable.lower
+        by_size = all(e.atom.way(0) == "with size" and not e.body[1:] for e in self._users(name))
+        is_elsewhere = name in terms.unknowns(sum(linear + in_slacks, ()))
+        if floor is None and all(fitted) and by_size and not is_elsewhere:
             floor = ()  # The model pays only for its size, as in t^2, which is least at 0.
         if is_summed or not any(fitted) or (variable.guards and floor != ()):
             return False
-        self.relations, self.slacks[name] = (
-            others,
-            lines if floor is None else [*lines, Line(floor)],
-        )
+        self.relations = others
+        self.slacks[name] = lines if floor is None else [*lines, Line(floor)]
         return True
 
     def is_positive(self, factor: Term) -> bool:
@@ -195,24 +181,17 @@ class Elimination:
             if entry and entry.name in self.defined:
                 own = self.declared[entry.name]
                 names = terms.renaming(own.entry, entry)
-                body = terms.total(
-                    terms.placed(self.defined[entry.name], names), (), self.filter(entry)
-                )
-                found += times((term.without(entry),), self.resolved(body))
-            elif entry and piece and piece.is_hinge and self.is_form(piece.body):
-                found += times((term.without(entry),), piece.body)
+                guards = tuple(trees.substituted(each, names) for each in own.guards)
+                body = terms.total(terms.placed(self.defined[entry.name], names), (), guards)
+                found += times((term.multiple,), self.resolved(body))
+            elif piece and piece.is_hinge and self.is_form(piece.body):
+                found += times((term.multiple,), piece.body)
             else:
                 found += (term,)
         return terms.collected(found)
 
     def is_form(self, value: Sum) -> bool:
         return all((piece := self.pieces.of(term)) and piece.atom is PRODUCT for term in value)
-
-    def filter(self, entry: Entry) -> Guards:
-        """The filter of a variable, at this entry."""
-        own = self.declared.get(entry.name)
-        names = terms.renaming(own.entry, entry) if own else {}
-        return tuple(trees.substituted(each, names) for each in own.guards) if own else ()
 
     def choices(self, term: Term) -> list[Line] | None:
         """The lines that a term's slack, `max` or `abs` is the largest of, if it has one."""
@@ -228,7 +207,7 @@ class Elimination:
         for term in value:
             if (choices := self.choices(term)) is None:
                 continue
-            factor = term.without(term.entry("primal"))  # type: ignore[arg-type]
+            factor = term.multiple
             if depth > MOST_LINES or not (term.is_plain and self.is_positive(factor)):
                 raise NotRisk("a largest value is added up, or subtracted, inside a loss")
             rest = terms.minus(value, (term,))

@@ -3,10 +3,10 @@
     minimise  ½ xᵀHx + linear·x   with  lower <= x <= upper,
     where the variables of each group add up to its total, and  coupling @ x == targets.
 
-The variables are the dual's, and last one that takes up the sum of all those that are in no
-other group. An intercept's balance is a group
-if its multipliers are in no other, and they are then scaled so that each has the coefficient 1.
-The few balances that overlap the groups are the coupling rows.
+The variables are the dual's, and last one that takes up the sum of all those that are in no other
+group. An intercept's balance is a group if its multipliers are in no other, and they are then
+scaled so that each has the coefficient 1. The few balances that overlap the groups are the coupling
+rows.
 """
 
 from __future__ import annotations

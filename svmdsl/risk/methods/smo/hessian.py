@@ -25,22 +25,21 @@ class DualHessian:
     def __init__(self, dual: Dual, units: Array, separable: Array) -> None:
         risk, design, kernel = dual.risk, dual.design, dual.risk.kernel
         count, extra = len(dual.offset), (0, len(units) - len(dual.offset))
+        found = []
         if kernel:
             self.gram, self.outputs, sums = kernel.gram, kernel.outputs, design.products
-            size = self.gram.shape[0]
-            own = [(pick.scale * risk.weights[pick.places], pick.places) for pick in design.picks]
-            found = [
-                (scale, *np.divmod((at - kernel.start) * (scale != 0), size)) for scale, at in own
-            ]
-            first, length = kernel.start, size
+            first, length = kernel.start, self.gram.shape[0]
+            for pick in design.picks:
+                scale = pick.scale * risk.weights[pick.places]
+                found.append((scale, *np.divmod((pick.places - first) * (scale != 0), length)))
         else:
-            ((product,), sums) = design.products, ()
+            (product,), sums = design.products, ()
             matrix, self.outputs = product.features.matrix, product.outputs
             self.gram = Gram(DotProducts(matrix, matrix), (matrix.shape[0],) * 2)
-            found = [
-                (pick.scale, *np.divmod(pick.places, self.outputs)[::-1]) for pick in product.picks
-            ]
             first, length = product.start, matrix.shape[1]
+            for pick in product.picks:
+                points, outputs = np.divmod(pick.places, self.outputs)
+                found.append((pick.scale, outputs, points))
         self.separable = separable
         self.picks: list[tuple[Array, Array, Array]] = []
         """For each pick: every variable's scale, its point and its output."""
@@ -73,9 +72,8 @@ class DualHessian:
         for scale, points, outputs in self.picks:
             for other, others, classes in self.picks:
                 if len(rows := np.flatnonzero(scale * other * (outputs == classes))):
-                    total[rows] += (
-                        scale[rows] * other[rows] * self.gram.entries(points[rows], others[rows])
-                    )
+                    entries = self.gram.entries(points[rows], others[rows])
+                    total[rows] += scale[rows] * other[rows] * entries
         return total
 
     def block(self, chosen: Array) -> Array:

@@ -104,12 +104,11 @@ class Rounds:
 
     def survey(self, active: Active) -> Survey:
         multipliers = self.multipliers - self.penalties * self.box.residual(self.x)
-        slopes = (
-            active.gradient - active.coupling @ multipliers if len(multipliers) else active.gradient
-        )
-        return Survey(
-            multipliers, slopes, *loops.extremes(slopes, *active.state, len(self.box.totals))
-        )
+        slopes = active.gradient
+        if len(multipliers):
+            slopes = slopes - active.coupling @ multipliers
+        ends, extremes = loops.extremes(slopes, *active.state, len(self.box.totals))
+        return Survey(multipliers, slopes, ends, extremes)
 
     def descend(
         self, gradient: Array, tolerance: float, dtype: type, cold: bool, learning: bool = True

@@ -42,13 +42,13 @@ class Search:
         loops.fill(lacking, x, box.lower, box.upper, box.group, np.argsort(order, kind="stable"))
         known = start.x[risk.free][box.own_group < 0] if start else np.zeros(len(box.targets))
         self.rounds = Rounds(box, x, known, job.deadline)
-        if not self._is_coupled:
+        if not self._is_coupled():
             self._couple()
 
-    @property
-    def _is_coupled(self) -> bool:
+    def _is_coupled(self, share: float = COUPLED) -> bool:
+        """Whether each coupling row holds to this share of the size of its terms."""
         sizes = np.abs(self.box.coupling) @ np.abs(self.x)
-        return bool(np.all(np.abs(self.box.residual(self.x)) <= COUPLED * sizes))
+        return bool(np.all(np.abs(self.box.residual(self.x)) <= share * sizes))
 
     def _couple(self) -> None:
         """Move the point to minimise the coupling rows' residual, which needs no kernel. Left to
@@ -78,9 +78,8 @@ class Search:
             if found and (found.meets(job.tolerance) or stalls >= STALLS or np.isnan(best)):
                 break
             noise = ROUNDING * (np.abs(box.linear).max() + roots.max() * np.linalg.norm(roots * x))
-            tolerance = max(
-                survey.violation * self._share_to_leave(found if stage else None), noise
-            )
+            share = self._share_to_leave(found if stage else None)
+            tolerance = max(survey.violation * share, noise)
             try:
                 active = rounds.descend(gradient, tolerance, dtype, self.is_cold and not stage)
                 found, gradient, survey = self._exactly()
@@ -97,7 +96,7 @@ class Search:
             if np.abs(active.gradient - gradient[active.places]).max(initial=0) > tolerance:
                 dtype = np.float64
             residual = np.abs(rounds.penalties * box.residual(x)).max(initial=0)
-            if residual > missed / 10 and not self._is_coupled:
+            if residual > missed / 10 and not self._is_coupled():
                 rounds.penalties *= 10
             missed = residual
         assert found is not None
@@ -121,9 +120,7 @@ class Search:
         box, dual, risk, x = self.box, self.dual, self.dual.risk, self.x
         if self.job.deadline.passed:
             raise TimeoutError
-        if len(box.targets) and np.all(
-            np.abs(box.residual(x)) <= 1e-3 * np.abs(box.coupling) @ np.abs(x)
-        ):
+        if len(box.targets) and self._is_coupled(1e-3):
             x[:] = rebalanced(x, box.lower, box.upper, box.coupling.T, -box.residual(x), box.group)
         multipliers = dual.split(x[: len(box.units)] / box.units)
         point = risk.stationary(np.zeros(risk.width), multipliers)
@@ -131,10 +128,8 @@ class Search:
         gradient = box.hessian.separable * x
         gradient[: len(box.units)] -= (dual.offset + dual.design.dot(image)) / box.units
         survey = self.rounds.survey(Active.of(box, x, gradient))
-        levels = np.nan_to_num(
-            np.where(np.isinf(survey.ends), survey.ends[::-1], survey.ends).mean(axis=0)
-        )
-        intercepts = levels[box.own_group]
+        ends = np.where(np.isinf(survey.ends), survey.ends[::-1], survey.ends)
+        intercepts = np.nan_to_num(ends.mean(axis=0))[box.own_group]
         intercepts[box.own_group < 0] = survey.multipliers
         point[risk.free] = image[risk.free] = intercepts
         scores = [cost.scores(image) for cost in risk.costs]
