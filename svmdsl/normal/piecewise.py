@@ -234,7 +234,8 @@ class _Reader:
         first, *rest = parts = [self._near(each, point) for each in _operands(node)]
 
         def order(left: _Polynomial, right: _Polynomial) -> int:
-            return self._sign(_value(_sum(left, right, -1), point))
+            # The point is no knot, so a small difference there is not rounding.
+            return self._sign(collected(_value(_sum(left, right, -1), point)))
 
         found = None
         match opened(node):

@@ -52,7 +52,8 @@ class Signs:
     def range(self, value: Sum) -> Interval:
         low, high = _added(map(self._of_term, collected(value) if value[1:] else value))
         if low == high and value[1:]:
-            sizes = (abs(each) for each, _ in map(self._of_term, value) if math.isfinite(each))
+            # A term that varies has cancelled exactly, so only the fixed ones were rounded.
+            sizes = (abs(least) for least, most in map(self._of_term, value) if least == most)
             return (0, 0) if abs(low) <= ROUNDING * sum(sizes) else (low, high)
         return low, high
 
