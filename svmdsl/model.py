@@ -14,7 +14,7 @@ from svmdsl import data as datasets
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import DataOptions, Dataset
 from svmdsl.data.groups import Groups, set_aside
-from svmdsl.data.notes import Note
+from svmdsl.data.labels import choosing_two
 from svmdsl.data.parts import part
 from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
@@ -113,8 +113,7 @@ class Model(Specification):
         """The data as this model takes it. Data that is already prepared is left as it is."""
         if isinstance(data, Dataset):
             return data
-        chosen = data_options(options)
-        return copied(datasets.prepare(datasets.read(data, chosen), self.request, chosen))
+        return copied(datasets.prepare(data, self.request, data_options(options)))
 
     def compile(
         self,
@@ -170,8 +169,8 @@ class Model(Specification):
         if dataset.schema.is_split:
             params, bound = self.with_shared_defaults(dataset, params or {}), part(dataset, 1, 2)
             first = " and ".join(bound.schema.classes)
-            note = Note(f"each pair of classes is solved by itself; this is the plan for {first}")
-            dataset = replace(dataset, remarks=(*dataset.remarks, note))
+            note = f"each pair of classes is solved by itself; this is the plan for {first}"
+            dataset = replace(dataset, notes=(*dataset.notes, note))
         inputs = self.bind(bound, params)
         found = [
             None
@@ -273,11 +272,8 @@ class Model(Specification):
         """The inputs of one problem, from 0. Earlier ones are solved only if it depends on them."""
         if dataset.schema.is_split:
             names = dataset.schema.classes
-            raise SvmError(
-                f"{dataset.name} has {len(names)} classes, which make a problem for each pair",
-                help=f"set one against the rest with --positive {names[0]}, "
-                f"or keep two with --classes {names[0]},{names[1]}",
-            )
+            message = f"{dataset.name} has {len(names)} classes, which make a problem for each pair"
+            raise SvmError(message, help=choosing_two(names))
         if not depends_on_earlier(self.program, stage):
             return replace(self.bind(dataset, params), stage=stage)
         last = Fitter(self, params or {}, solver).solve_stages(dataset, stage)[-1]

@@ -1,7 +1,5 @@
 """A user's array to float64, without a copy where it already is."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from svmdsl.data.cells import column_of, is_missing, number, rounded, spelling
+from svmdsl.data.cells import interpreted, is_missing, number, rounded, spelling
 from svmdsl.data.guards import check_sparse_shape, check_values
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.readers.frames import declared_categories
@@ -24,8 +22,7 @@ Array: TypeAlias = np.ndarray | csr_array
 
 
 def cut(array: Array, axes: Sequence[object], kept: Mapping[Any, np.ndarray]) -> Array:
-    """The array with only the places that `kept` gives, along each of its axes that is named
-    there."""
+    """Keep only the places that `kept` gives, along each of the array's axes that it names."""
     for place, axis in enumerate(axes):
         if axis in kept:
             array = array[(slice(None),) * place + (kept[axis],)]
@@ -33,7 +30,7 @@ def cut(array: Array, axes: Sequence[object], kept: Mapping[Any, np.ndarray]) ->
 
 
 def as_numbers(value: Any, wanted: Wanted) -> Array:
-    """Float64 with as many axes as `wanted` has. Only a matrix stays sparse."""
+    """Convert a value to float64 with as many axes as `wanted` has. Only a matrix stays sparse."""
     if wanted.row_axes and (value := as_ndarray(value, wanted.name)).ndim > 2:
         value = _as_floats(value, wanted.name).reshape(len(value), math.prod(value.shape[1:]))
     if issparse(value) and value.ndim == len(wanted.axes) == 2:
@@ -42,7 +39,7 @@ def as_numbers(value: Any, wanted: Wanted) -> Array:
 
 
 def as_column(value: Any, wanted: Wanted) -> Column:
-    """Labels, kept in their own type."""
+    """Convert labels or categories to a column, in which they keep their own type."""
     if isinstance(value, Table) and len(value.columns) == 1 and len(value.rows):
         return replace(value.columns[0], name=wanted.name, named=True)
     values = _shaped(as_ndarray(value, wanted.name), wanted)
@@ -53,7 +50,7 @@ def as_column(value: Any, wanted: Wanted) -> Column:
         if all(isinstance(cell, int | float | np.number | np.bool_ | None) for cell in cells):
             numbers = np.array([np.nan if cell is None else cell for cell in cells])
             exact = numbers.dtype.kind != "O" and not rounded(numbers)
-            values = numbers if exact else column_of(None, 0, values).values
+            values = numbers if exact else interpreted(values)
         else:
             values = np.array([c if c is None else spelling(c) for c in cells], dtype=object)
     elif values.dtype.kind == "S":

@@ -1,83 +1,65 @@
-"""Matching a source's columns and arrays to the names that a model declares."""
+"""Binding a source's columns and arrays to the names that a model declares."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress, product
-from typing import Any
 
 import numpy as np
 
 from svmdsl.data.arrays import as_column, as_numbers
-from svmdsl.data.identifiers import is_identifier
-from svmdsl.data.labels import distinct, find_class
-from svmdsl.data.loaded import Column, Loaded, SparseRows, Table
-from svmdsl.data.notes import Note, columns_left_out
-from svmdsl.data.readers.libsvm import aligned, index_base, serial_numbers
-from svmdsl.data.request import Request, Wanted
-from svmdsl.data.roles import Roles, assign_roles, choose_features
+from svmdsl.data.kinds import is_identifier
+from svmdsl.data.labels import find_class
+from svmdsl.data.loaded import Column, Loaded, SparseRows, Table, left_out
+from svmdsl.data.readers.libsvm import index_base, serial_numbers
+from svmdsl.data.request import Request
+from svmdsl.data.roles import MatrixColumns, Roles, assign_roles, choose_features
 from svmdsl.data.selection import Selection, check_lengths, keep_rows
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted, suggest
 
 
-@dataclass(frozen=True)
-class _NumberedNames(Sequence[str]):
-    """The names x1, x2 and so on. There may be millions, so each is spelt when it is asked for."""
-
-    positions: Sequence[int]
-    base: int
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def __getitem__(self, at: Any) -> Any:
-        return f"x{self.positions[at] + self.base}"
-
-
-@dataclass(frozen=True)
-class MatrixColumns:
-    """A training matrix with no column names: its width, first index and the columns kept."""
-
-    width: int
-    base: int = 1
-    kept: tuple[int, ...] | None = None
-
-    def names(self, positions: Sequence[int] | None = None) -> Sequence[str]:
-        return _NumberedNames(positions or range(self.width), self.base)
-
-    def mismatch(self, found: str) -> SvmError:
-        return SvmError(
-            f"{found}, but the training data had {self.width}",
-            help="give a row for each example, with the training data's features in their order",
-        )
-
-
-Origin = Roles | MatrixColumns | None
-"""Where the training features were found, so that new data is searched alike."""
-
-
-def bind_training(
-    loaded: Loaded, request: Request, options: DataOptions, spare: bool
-) -> tuple[Selection, Origin]:
-    """The rows and columns to learn from, and where the features were found."""
+def bind_training(loaded: Loaded, request: Request, options: DataOptions, spare: bool) -> Selection:
+    """Select the rows and columns to learn from. With `spare`, the source and the options may name
+    arrays that the model does not declare."""
     loaded = in_declared_case(loaded, request)
-    selection = by_name(loaded, request, spare)
     if not spare:
-        _check_column_option(loaded, request, options)
-    given = loaded.arrays.get(request.matrix.name) if request.matrix else None
-    content, source = loaded.content, loaded.name
-    origin: Origin = None
+        _check_names(loaded, request, options)
+    selection = by_name(loaded, request)
+    _add_features(selection, options)
+    _check_complete(selection)
+    check_lengths(selection)
+    if request.matrix and request.takes_gram and selection.width not in (0, selection.size):
+        raise SvmError(
+            f"{request.matrix.name} is declared with a column for each row, but {loaded.name} "
+            f"gives it {count(selection.size, 'row')} and {count(selection.width, 'column')}",
+            help="give the kernel of the training rows with themselves, and no other column",
+        )
+    if options.classes and selection.label is None:
+        raise SvmError(
+            f"--classes needs labels, and {loaded.name} has none",
+            help="name the label column with --label",
+        )
+    if options.classes and selection.label and (present := selection.label.words()):
+        for name in options.classes:
+            find_class(name, present, "--classes", loaded.name)
+    rows = selection.row_numbers
+    keep_rows(selection, options)
+    if request.takes_gram and selection.size < len(rows):
+        _keep_gram_columns(selection, np.isin(rows, selection.row_numbers))
+    return selection
+
+
+def _add_features(selection: Selection, options: DataOptions) -> None:
+    """Take the features from the source's own rows, or from the matrix that was given by name."""
+    loaded, request, source = selection.loaded, selection.request, selection.source
+    content, given = loaded.content, selection.named_matrix
     if isinstance(content, Table):
         unbound = tuple(w for w in request.arrays if w.name not in loaded.arrays)
-        asked = replace(request, arrays=unbound) if given is not None else request
-        origin = assign_roles(content, asked, options, source, selection.label is None)
-        selection = with_table(selection, content, origin)
+        asked = request if given is None else replace(request, arrays=unbound)
+        roles = assign_roles(content, asked, options, source, selection.label is None)
+        selection.add_table(content, roles)
     elif isinstance(content, SparseRows):
-        origin = _libsvm_columns(content, request, source)
-        selection = with_sparse_rows(selection, content, origin)
+        selection.add_sparse_rows(content, _libsvm_columns(content, request, source))
     if request.matrix and given is not None:
         if selection.has_features:
             raise SvmError(
@@ -85,50 +67,20 @@ def bind_training(
                 help="give each further array with --data NAME=FILE, and the table without a name",
             )
         if isinstance(given, Table):
-            only = Request((request.matrix,))
-            origin = assign_roles(given, only, replace(options, label=None), source, False)
-            selection = with_table(selection, given, origin)
+            only, unlabelled = Request((request.matrix,)), replace(options, label=None)
+            selection.add_table(given, assign_roles(given, only, unlabelled, source, False))
         else:
-            matrix = as_numbers(given, request.matrix)
-            selection, origin = replace(selection, matrix=matrix), MatrixColumns(matrix.shape[1])
-    if request.matrix and request.matrix.row_axes and selection.has_features:
-        selection = replace(selection, row_shape=_row_shape(request.matrix, given, source))
-    if isinstance(origin, MatrixColumns):
+            selection.matrix = as_numbers(given, request.matrix)
+            selection.origin = MatrixColumns(selection.width)
+    if isinstance(origin := selection.origin, MatrixColumns):
         if options.features or options.drop:
             origin = replace(origin, kept=tuple(choose_features(origin.names(), options, source)))
-        selection = narrowed(selection, origin)
-    _check_complete(selection, loaded)
-    check_lengths(selection)
-    if request.matrix and request.takes_gram and selection.width not in (0, selection.size):
-        raise SvmError(
-            f"{request.matrix.name} is declared with a column for each row, but {source} gives it "
-            f"{count(selection.size, 'row')} and {count(selection.width, 'column')}",
-            help="give the kernel of the training rows with themselves, and no other column",
-        )
-    _check_classes_option(selection, options)
-    kept = keep_rows(selection, options)
-    if request.takes_gram and kept.size < selection.size:
-        return _without_lost_rows(kept, origin, np.isin(selection.row_numbers, kept.row_numbers))
-    return kept, origin
-
-
-def _row_shape(matrix: Wanted, given: Any, source: str) -> tuple[int, ...]:
-    """The shape of one example. A table does not say how its columns fold, so the model must."""
-    shape = () if given is None or isinstance(given, Table) else np.shape(given)[1:]
-    if len(shape) != len(matrix.row_axes):
-        shape = tuple(axis for axis in matrix.row_axes if isinstance(axis, int))
-    if len(shape) != len(matrix.row_axes):
-        raise SvmError(
-            f"each row of {matrix.name} is over {matrix.axes[1]}, and {source} gives no such shape",
-            help=f"give an array of {len(matrix.row_axes) + 1} dimensions, as in an .npz file; "
-            f"or for a table, declare the lengths, as in data {matrix.name}[n, 8, 8]",
-        )
-    return shape
+        selection.narrow(origin)
 
 
 def _libsvm_columns(content: SparseRows, request: Request, source: str) -> MatrixColumns:
-    """The columns of a LIBSVM file. In a precomputed kernel, index 0 says which column belongs to
-    the row itself."""
+    """Find the columns of a LIBSVM file. In a precomputed kernel, index 0 says which column
+    belongs to the row itself."""
     width, serials = content.matrix.shape[1], serial_numbers(content.matrix)
     if serials is None:
         base = index_base(content.matrix)
@@ -143,22 +95,21 @@ def _libsvm_columns(content: SparseRows, request: Request, source: str) -> Matri
     return MatrixColumns(width - 1, 1, None if whole else tuple((serials - 1).tolist()))
 
 
-def _without_lost_rows(
-    selection: Selection, origin: Origin, keep: np.ndarray
-) -> tuple[Selection, Origin]:
-    """A Gram matrix loses the column of each row that was left out."""
-    if selection.matrix is None and isinstance(origin, Roles):
-        origin = replace(origin, features=tuple(compress(origin.features, keep)))
-        selection = replace(selection, columns=tuple(compress(selection.columns, keep)))
-    elif selection.matrix is not None and isinstance(origin, MatrixColumns):
-        origin = replace(origin, kept=tuple(compress(origin.kept or range(origin.width), keep)))
-        selection = replace(selection, matrix=selection.matrix[:, keep])
-    return selection, origin
+def _keep_gram_columns(selection: Selection, kept: np.ndarray) -> None:
+    """Keep only the columns of a Gram matrix whose rows were kept."""
+    origin = selection.origin
+    if isinstance(origin, Roles):
+        selection.origin = replace(origin, features=tuple(compress(origin.features, kept)))
+        selection.columns = tuple(compress(selection.columns, kept))
+    elif origin and selection.matrix is not None:
+        columns = origin.kept or range(origin.width)
+        selection.origin = replace(origin, kept=tuple(compress(columns, kept)))
+        selection.matrix = selection.matrix[:, kept]
 
 
 def in_declared_case(loaded: Loaded, request: Request) -> Loaded:
-    """An archive's Y serves as y, unless the archive or the model has both. A LIBSVM file's queries
-    serve as the model's only vector of categories, whatever that is called."""
+    """Rename an archive's Y to y, unless the archive or the model has both. Rename a LIBSVM file's
+    queries to the model's only vector of categories."""
     declared = [wanted.name for wanted in request.arrays]
     arrays, notes = dict(loaded.arrays), loaded.notes
     queries = [w.name for w in request.per_row if w.categories and loaded.content]
@@ -167,43 +118,32 @@ def in_declared_case(loaded: Loaded, request: Request) -> Loaded:
         alike = [key for key in free if key.casefold() == name.casefold() or queries == [name]]
         if name not in arrays and len(alike) == 1 and alike[0] in arrays:
             arrays[name] = arrays.pop(alike[0])
-            notes += (Note(f"took {alike[0]} as {name}"),)
+            notes += (f"took {alike[0]} as {name}",)
     return replace(loaded, arrays=arrays, notes=notes)
 
 
-def by_name(loaded: Loaded, request: Request, spare: bool) -> Selection:
-    """The label and the other arrays that were given by name."""
+def by_name(loaded: Loaded, request: Request) -> Selection:
+    """Start a selection with the label and the further arrays that were given by name."""
     declared = [wanted.name for wanted in request.arrays]
     unused = [name for name in loaded.arrays if name not in declared]
-    for name in unused:
-        if not spare and name not in loaded.spare:
-            raise SvmError(
-                f"the model declares no data named {quoted(name)}",
-                help=suggest(name, declared, "data names"),
-            )
-    notes = [*loaded.notes]
-    if unused:
-        notes.append(columns_left_out(unused, "that the model does not declare", "array"))
-    label, others, vectors, groups = None, {}, {}, {}
+    notes = loaded.notes + left_out(unused, "that the model does not declare", "array")
+    selection = Selection(loaded, request, notes=notes)
     for wanted in request.arrays:
         if wanted == request.matrix or (value := loaded.arrays.get(wanted.name)) is None:
             continue
         if isinstance(value, Table) and len(value.columns) > 1:
-            features = loaded.arrays.get(request.matrix.name) if request.matrix else None
-            _check_same_order(value, wanted.name, loaded.content or features)
-            if index := _identifiers(value)[: len(value.columns) - 1]:
-                notes.append(columns_left_out((c.name for c in index), f"of {wanted.name}"))
-                value = replace(value, columns=tuple(c for c in value.columns if c not in index))
+            _check_same_order(value, wanted.name, loaded.content or selection.named_matrix)
+            index = _identifiers(value)[: len(value.columns) - 1]
+            selection.notes += left_out((column.name for column in index), f"of {wanted.name}")
+            value = replace(value, columns=tuple(c for c in value.columns if c not in index))
         if wanted == request.label:
-            label = as_column(value, wanted)
-        elif wanted.categories and wanted.axes[0] == request.row_axis:
-            vectors[wanted.name] = as_column(value, wanted)
+            selection.label = as_column(value, wanted)
         elif wanted.categories:
-            groups[wanted.name] = as_column(value, wanted)
+            found = selection.vectors if wanted.axes[0] == request.row_axis else selection.groups
+            found[wanted.name] = as_column(value, wanted)
         else:
-            others[wanted.name] = as_numbers(value, wanted)
-    named = Selection(loaded, request, label=label, others=others, notes=tuple(notes))
-    return replace(named, vectors=vectors, groups=groups)
+            selection.others[wanted.name] = as_numbers(value, wanted)
+    return selection
 
 
 def _identifiers(table: Table) -> list[Column]:
@@ -222,16 +162,19 @@ def _check_same_order(table: Table, name: str, features: object) -> None:
                 )
 
 
-def _check_column_option(loaded: Loaded, request: Request, options: DataOptions) -> None:
+def _check_names(loaded: Loaded, request: Request, options: DataOptions) -> None:
+    """Refuse an array, a `--column` or a `--label` that the model or the source has no use for."""
+    declared = [wanted.name for wanted in request.arrays]
+    for name in loaded.arrays:
+        if name not in declared and name not in loaded.spare:
+            fix = suggest(name, declared, "data names")
+            raise SvmError(f"the model declares no data named {quoted(name)}", help=fix)
     vectors = [wanted.name for wanted in request.per_row]
-    columns = [name for name in options.columns if name not in loaded.renamed]
-    if columns and loaded.spare:
-        key = options.columns[columns[0]]
-        raise SvmError(
-            f"--column: {loaded.name} has no array {quoted(key)}",
-            help=suggest(key, loaded.arrays, "arrays"),
-        )
-    for name in columns:
+    columns = {name: key for name, key in options.columns.items() if name not in loaded.renamed}
+    for name, key in columns.items():
+        if loaded.spare:
+            fix = suggest(key, loaded.arrays, "arrays")
+            raise SvmError(f"--column: {loaded.name} has no array {quoted(key)}", help=fix)
         if name not in vectors:
             raise SvmError(
                 f"--column: the model has no further vector {quoted(name)} with a value a row",
@@ -252,67 +195,9 @@ def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
     )
 
 
-def _check_classes_option(selection: Selection, options: DataOptions) -> None:
-    if options.classes and selection.label is None:
-        raise SvmError(
-            f"--classes needs labels, and {selection.source} has none",
-            help="name the label column with --label",
-        )
-    if options.classes and selection.label and len(present := selection.label.present()):
-        values, _ = distinct(present)
-        for name in options.classes:
-            find_class(name, values, "--classes", selection.source)
-
-
-def with_table(selection: Selection, table: Table, roles: Roles) -> Selection:
-    """An array that was given by name goes before the column that would fill it."""
-    given = {*selection.others, *selection.vectors, *selection.groups}
-    roles = replace(
-        roles,
-        label=None if selection.label else roles.label,
-        vectors={name: k for name, k in roles.vectors.items() if name not in given},
-    )
-    return replace(
-        selection.noting(columns_left_out(roles.unused)) if roles.unused else selection,
-        columns=tuple(table.columns[k] for k in roles.features),
-        label=selection.label if roles.label is None else table.columns[roles.label],
-        vectors={**selection.vectors, **{n: table.columns[k] for n, k in roles.vectors.items()}},
-        rows=table.rows,
-    )
-
-
-def with_sparse_rows(selection: Selection, content: SparseRows, known: MatrixColumns) -> Selection:
-    matrix, outside = aligned(content.matrix, known.base, known.width)
-    if selection.request.takes_gram and 0 in outside:
-        selection = selection.noting(Note("read index 0 as a precomputed kernel's serial number"))
-        outside = outside[1:]
-    if len(outside):
-        names = (f"x{index}" for index in outside)
-        note = columns_left_out(names, "that the training data lacks", "feature")
-        selection = selection.noting(note)
-    return replace(
-        selection,
-        matrix=matrix if selection.request.matrix else None,
-        label=selection.label or content.labels,
-        rows=np.arange(1, matrix.shape[0] + 1),
-    )
-
-
-def narrowed(selection: Selection, known: MatrixColumns) -> Selection:
-    """The selection with only the columns of its matrix that training kept."""
-    matrix = selection.matrix
-    if matrix is not None and matrix.shape[1] != known.width:
-        raise known.mismatch(f"{selection.source} has {count(matrix.shape[1], 'feature')}")
-    if matrix is None or known.kept is None:
-        return selection
-    if lost := np.setdiff1d(np.arange(known.width), known.kept).tolist():
-        selection = selection.noting(columns_left_out(known.names(lost), noun="feature"))
-    return replace(selection, matrix=matrix[:, list(known.kept)])
-
-
-def _check_complete(selection: Selection, loaded: Loaded) -> None:
-    request = selection.request
-    bound = {*selection.vectors, *selection.others, *selection.groups}
+def _check_complete(selection: Selection) -> None:
+    """Refuse a selection that lacks data which the model needs, or that has none of the source."""
+    loaded, request, bound = selection.loaded, selection.request, selection.further
     if request.label and selection.label:
         bound.add(request.label.name)
     if request.matrix:

@@ -1,13 +1,8 @@
 """The samples: three that ship with svmdsl, and four that scikit-learn bundles."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
-import numpy as np
-
-from svmdsl.data.cells import column_of
-from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.loaded import Column, Loaded, Table
 
 _DRAWN = {
     "separable": "Two clouds in the plane that a tilted line separates",
@@ -32,11 +27,11 @@ def sample_path(name: str) -> Path:
 
 
 def read_bundled(name: str) -> Loaded:
-    """One of scikit-learn's data sets, with the names of its classes in the column `class`."""
+    """Load a data set from scikit-learn, with the names of its classes in the column `class`."""
     from sklearn import datasets
 
     bunch = getattr(datasets, BUNDLED[name][0])()
     names = [*map(str, bunch.feature_names), "class"]
     values = [*bunch.data.T, bunch.target_names[bunch.target]]
-    columns = tuple(map(column_of, names, range(len(names)), values))
-    return Loaded(name, Table(columns, np.arange(1, len(bunch.data) + 1)))
+    columns = map(Column.at, range(len(names)), names, values)
+    return Loaded(name, Table.of(columns, len(bunch.data)))

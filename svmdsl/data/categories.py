@@ -1,16 +1,15 @@
 """Vectors whose categories form an axis, as in `data task[n] in T`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
 from svmdsl.data.cells import as_integers, refuse_lookalikes, refuse_rounded, spelling
-from svmdsl.data.labels import Classes, distinct
-from svmdsl.data.loaded import Column
+from svmdsl.data.labels import Classes
+from svmdsl.data.loaded import Column, distinct
 from svmdsl.data.request import Request
 from svmdsl.data.selection import Selection
 from svmdsl.errors import SvmError
@@ -18,8 +17,8 @@ from svmdsl.wording import quoted, suggest
 
 
 def learn_categories(selection: Selection) -> dict[str, Classes]:
-    """The categories of each axis. Numbers are sorted by size and words by the alphabet, unless a
-    Categorical has an order."""
+    """Find the categories of each axis. Numbers are sorted by size and words by the alphabet,
+    unless a Categorical has an order."""
     found: dict[str, list[Column]] = {}
     for wanted in selection.request.categorical:
         if wanted.categories and (column := selection.categorical.get(wanted.name)):
@@ -52,8 +51,8 @@ def _length(axis: str, selection: Selection) -> int | None:
 
 
 def encode_categories(known: Mapping[str, Classes], selection: Selection) -> dict[str, Array]:
-    """Positions from 1. A new category, such as another query, has a position past the axis's
-    end, unless the decision would have to look it up."""
+    """Give each vector of categories as positions from 1. A new category, such as another query,
+    has a position past the axis's end, unless the decision would have to look it up."""
     arrays: dict[str, Array] = {}
     for wanted in selection.request.categorical:
         if (column := selection.categorical.get(wanted.name)) is None:
@@ -61,19 +60,17 @@ def encode_categories(known: Mapping[str, Classes], selection: Selection) -> dic
         if (categories := known.get(wanted.categories or "")) is None:
             arrays[wanted.name] = selection.numbers(column)  # The model wrote the training values.
             continue
-        values, where = distinct(column.values)
-        codes = np.array(categories.codes(map(spelling, values)), dtype=float)
-        new = np.isnan(codes)
-        if new.any() and wanted.name in selection.request.arguments:
-            first = np.argmax(new[where])
-            word = spelling(column.values[first])
-            raise SvmError(
-                f"{selection.source}: row {selection.row_numbers[first]}, {column.title}: "
-                f"{quoted(word)} is not one of the training data's categories",
-                help=suggest(word, categories.names, "categories"),
-            )
-        codes[new] = len(categories.values) + 1 + np.arange(new.sum())
-        arrays[wanted.name] = codes.take(where)
+        codes = column.mapped(categories.code)
+        if (new := np.isnan(codes)).any():
+            if wanted.name in selection.request.arguments:
+                word = spelling(column.values[new][0])
+                raise SvmError(
+                    f"{selection.place(column, new)}: "
+                    f"{quoted(word)} is not one of the training data's categories",
+                    help=suggest(word, categories.names, "categories"),
+                )
+            codes[new] = distinct(column.values[new])[1] + (len(categories.values) + 1.0)
+        arrays[wanted.name] = codes
     return arrays
 
 
@@ -83,7 +80,7 @@ def without_absent(
     fitted: dict[str, Array],
     tested: dict[str, Array],
 ) -> dict[str, Classes]:
-    """The categories that a fold's training rows have, with its arrays changed to match. Those
+    """Keep the categories that a fold's training rows have, and change its arrays to match. Those
     that the decision looks up all stay, so that every held-out row can be scored."""
     remaining = dict(known)
     for axis, categories in known.items():
@@ -96,6 +93,5 @@ def without_absent(
         for arrays in (fitted, tested):
             arrays |= {n: codes[arrays[n].astype(np.intp) - 1] for n in names if n in arrays}
         fitted |= {w.name: cut(fitted[w.name], w.axes, {axis: seen}) for w in lengthwise}
-        values = tuple(value for value, kept in zip(categories.values, seen, strict=True) if kept)
-        remaining[axis] = replace(categories, values=values)
+        remaining[axis] = replace(categories, values=tuple(compress(categories.values, seen)))
     return remaining

@@ -1,18 +1,16 @@
 """What a cell's text means: a number, a word or a missing value."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from svmdsl.data.loaded import Column
 from svmdsl.errors import SvmError
-from svmdsl.wording import quoted
+from svmdsl.wording import quoted, suggest
 
 MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
@@ -21,7 +19,7 @@ MISSING = frozenset(
 QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\n]|\\.)*{mark}" for mark in "'\"")
 """The pattern of a value as Weka quotes it, with a backslash before any quotation mark inside."""
 SENTENCE = re.compile(r"(\b[^\W\d]+\b[^\w\s]* +){3}")
-"""Three words in a row, with more to come."""
+"""The pattern of running text: three words in a row, with more to come."""
 COUNT_WORDS = (
     "a model needs numbers: count the words first, as scikit-learn's TfidfVectorizer does, "
     "and save the counts with its dump_svmlight_file"
@@ -35,6 +33,7 @@ _NUMBER = re.compile(
 _WHOLE = re.compile(r"[-+]?[0-9]{1,300}")
 _PLAIN_DIGITS = str.maketrans("−–０１２３４５６７８９．＋－", "--0123456789.+-")
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_NESTED = (np.ndarray, list, dict)
 
 
 def tidy(text: str) -> str:
@@ -56,14 +55,14 @@ def number(text: str, decimal: str = ".") -> float | None:
 
 
 def spelling(value: object) -> str:
-    """A value as text, in which 1 and 1.0 are the same."""
+    """Write a value as text, in which 1 and 1.0 are the same."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value)) if abs(float(value)) < _EXACT else str(value)
     return str(value)
 
 
 def folded(text: str) -> str:
-    """The text without the differences that a typo makes."""
+    """Give the key by which names are compared, which ignores case, spaces and a number's form."""
     value = number(text)
     if value is not None and _EXACT <= abs(value) < np.inf:
         return str(int(Decimal(text.translate(_PLAIN_DIGITS))))
@@ -90,25 +89,36 @@ def is_missing(value: Any) -> bool:
     return value is None or (value == value) is not True and (value == value) is not np.True_
 
 
-def column_of(
-    name: str | None,
-    position: int,
-    values: np.ndarray,
-    decimal: str = ".",
-    missing: Collection[str] = MISSING,
-) -> Column:
-    """A table's column: numbers if every cell is one or is missing, and otherwise tidy text."""
-    if values.dtype.kind not in "biuf":
-        values = _interpret(values, decimal, missing)
-    return Column(name or f"column {position + 1}", values, bool(name), decimal)
+def as_text(cell: Any, decimal: str = ".") -> str:
+    """Write a cell of a frame or a sheet as a text file would have it.
+
+    A duration becomes hours:minutes:seconds, which is refused as a feature just as dates are.
+    """
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:02g}"
+    if isinstance(cell, _NESTED):
+        return " ".join(str(cell).split())
+    return "" if is_missing(cell) else spelling(cell).replace(".", decimal)
 
 
-def _interpret(values: np.ndarray, decimal: str, missing: Collection[str]) -> np.ndarray:
+def interpreted(
+    values: np.ndarray, decimal: str = ".", missing: Collection[str] = MISSING
+) -> np.ndarray:
+    """Give numbers if every cell is one or is missing, and otherwise tidy text."""
+    if values.dtype.kind in "biuf" and values.ndim == 1:
+        return values
+    if values.dtype.kind == "M":
+        values = np.where(np.isnat(values), "", values.astype(str))
+    elif values.dtype.kind == "m":  # Python's durations have no nanoseconds.
+        values = values.astype("m8[us]")
     places: dict[str, int] = {}
-    cells = values.astype(str).tolist() if values.dtype.kind in "MmS" else values.tolist()
-    where = np.array(
-        [places.setdefault(_text(cell, decimal), len(places)) for cell in cells], dtype=np.intp
-    )
+    texts = (as_text(cell, decimal) for cell in values.tolist())
+    where = np.array([places.setdefault(text, len(places)) for text in texts], dtype=np.intp)
     words = [None if word in missing else word for word in map(tidy, places)]
     numbers = [np.nan if word is None else number(word, decimal) for word in words]
     if None not in numbers:
@@ -123,14 +133,8 @@ def _interpret(values: np.ndarray, decimal: str, missing: Collection[str]) -> np
     return np.array(words, dtype=object)[where]
 
 
-def _text(cell: object, decimal: str) -> str:
-    if isinstance(cell, str):
-        return cell
-    return "" if is_missing(cell) else spelling(cell).replace(".", decimal)
-
-
 def as_integers(values: np.ndarray) -> np.ndarray:
-    """Integers where a file's numbers are all whole, so that its labels come back as 1, not 1.0."""
+    """Make numbers integers if all are whole, so that a file's labels come back as 1, not 1.0."""
     if values.dtype.kind != "f" or not len(values) or not float(values[0]).is_integer():
         return values
     whole = (values == np.round(values)) & (np.abs(values) < _EXACT)
@@ -148,3 +152,30 @@ def refuse_rounded(values: np.ndarray, place: str, kinds: str) -> None:
             f"{place} has numbers of over 15 digits in floating point, where {kinds} can merge",
             help="give every row a whole number with no decimal point, or a word",
         )
+
+
+def find_name(name: str, names: Sequence[str], source: str, noun: str = "column") -> int | None:
+    """Find a column or a sheet by its exact name, or else by its `folded` name."""
+    found = [k for k, other in enumerate(names) if other == name]
+    if not found:
+        key = folded(name)
+        found = [k for k, other in enumerate(names) if folded(other) == key]
+    if len(found) > 1:
+        raise SvmError(
+            f"{source}: {noun}s {found[0] + 1} and {found[1] + 1} are both named {quoted(name)}",
+            help="rename one of them",
+        )
+    return found[0] if found else None
+
+
+def find_chosen(
+    ref: str | int, names: Sequence[str], option: str, source: str, noun: str = "column"
+) -> int:
+    """Find the column or sheet that an option gives by its name, or else by its number from 1."""
+    if isinstance(ref, str) and (found := find_name(ref, names, source, noun)) is not None:
+        return found
+    if str(ref).strip().isdecimal() and 1 <= int(ref) <= len(names):
+        return int(ref) - 1
+    by_number = str(ref).strip().lstrip("-").isdecimal()
+    fix = f"{noun}s count from 1 to {len(names)}" if by_number else suggest(ref, names, f"{noun}s")
+    raise SvmError(f"{option}: {source} has no {noun} {quoted(ref)}", help=fix)

@@ -1,7 +1,5 @@
 """One fold's training and held-out rows, prepared as if the held-out ones had never been read."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import compress
 
@@ -14,13 +12,13 @@ from svmdsl.data.schema import Dataset, scaled
 
 
 def prepared(raw: Dataset, held_out: Dataset) -> tuple[Dataset, Dataset]:
-    """The training rows and the held-out ones, filled and scaled as the first alone say."""
+    """Fill and scale the training and held-out rows, by what is learnt from the training rows."""
     train = scaled(raw)
     return train, replace(train, arrays=train.schema.scale(held_out.arrays), rows=held_out.rows)
 
 
 def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
-    """The training rows and those that `held` marks, of data from `unscaled`.
+    """Split data from `unscaled` into the training rows and those that `held` marks.
 
     A category that only held-out rows have loses its 0/1 feature, which is what learning the
     categories from the other rows would give. A held-out row of a Gram matrix keeps the columns
@@ -48,7 +46,7 @@ def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
 def _seen(
     columns: tuple[Encoding, ...], matrix: Array, rows: np.ndarray
 ) -> tuple[tuple[Encoding, ...], np.ndarray]:
-    """The columns with only the categories that these rows have, and which features remain."""
+    """Keep only the categories that these rows have, and mark the features that remain."""
     seen = np.ones(matrix.shape[1], dtype=bool)
     found, start = [], 0
     for column in columns:

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.sparse import issparse
 
 from svmdsl.data.arrays import Array
-from svmdsl.data.notes import Note
 from svmdsl.shifted import as_dense
 
 DIGITS = range(4, 10)
@@ -17,7 +16,7 @@ LEAST_SIZE = 8
 """A smaller matrix has too few entries to show that they were all rounded alike."""
 
 
-def unrounded(name: str, matrix: Array) -> tuple[Array, Note] | None:
+def unrounded(name: str, matrix: Array) -> tuple[Array, str] | None:
     """The semidefinite matrix that this one was rounded from, if that explains all that it lacks.
 
     Errors of up to u in the entries move an eigenvalue by about u·√n. So the eigenvalues no larger
@@ -40,7 +39,7 @@ def unrounded(name: str, matrix: Array) -> tuple[Array, Note] | None:
     repaired = factor @ factor.T
     if (moved := np.abs(repaired - whole).max()) > 2 * unit * np.sqrt(size):
         return None
-    return repaired, Note(
+    return repaired, (
         f"{name} is semidefinite but for its rounding to {precision}; made it so, which moved no "
         f"entry by more than {moved:.1g}"
     )

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from svmdsl.data.arrays import as_column
-from svmdsl.data.labels import distinct
-from svmdsl.data.loaded import Column, Loaded, Table
+from svmdsl.data.cells import find_chosen
+from svmdsl.data.loaded import Column, Loaded, Table, distinct
 from svmdsl.data.request import Wanted
-from svmdsl.data.roles import find_column
 from svmdsl.data.schema import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
@@ -27,19 +26,17 @@ class Groups:
 
     @staticmethod
     def given(values: Any, table: Table | None = None) -> Groups:
-        """The groups from a value for each row of the data, whose rows are those of any `table`."""
+        """Take a value for each row of the data, whose rows are those of any `table`."""
         column = as_column(values, Wanted("groups", ("n",)))
         size = len(column.values)
-        return Groups(
-            column, table.rows if table and len(table.rows) == size else np.arange(size) + 1
-        )
+        rows = table.rows if table and len(table.rows) == size else np.arange(size) + 1
+        return Groups(column, rows)
 
     def of(self, data: Dataset) -> np.ndarray:
-        """A number for each row of the data, in the order of the groups' sorted values."""
+        """Number the group of each row of the data, in the order of the groups' sorted values."""
         if data.features is None:
             raise SvmError("--groups is for rows of data, and there are none", help="add --data")
-        size = data.arrays[data.features].shape[0]
-        gone = sum(len(note.rows) for note in data.remarks)
+        size, gone = data.arrays[data.features].shape[0], data.rows_left_out
         rows = data.numbered(np.arange(size))
         if not size <= len(self.rows) <= size + gone or not np.isin(rows, self.rows).all():
             raise SvmError(
@@ -57,8 +54,8 @@ class Groups:
 def set_aside(
     given: Any, loaded: Loaded, options: DataOptions, declared: Collection[str]
 ) -> tuple[Groups, Loaded, DataOptions]:
-    """`given` is a column, an array's name or the values. They are then no feature, though a model
-    that has `declared` them still reads them."""
+    """Take the groups out of the features. `given` is a column, an array's name or the values. A
+    model that has `declared` that name still reads them."""
     table = loaded.content if isinstance(loaded.content, Table) else None
     if isinstance(given, str) and given in loaded.arrays:
         rest = {n: each for n, each in loaded.arrays.items() if n != given or n in declared}
@@ -70,7 +67,7 @@ def set_aside(
                 f"--groups: {loaded.name} has no column or array {quoted(given)}",
                 help="give one with --data NAME=FILE, and then --groups NAME",
             )
-        place = find_column(given, table.names, "--groups", loaded.name)
+        place = find_chosen(given, table.names, "--groups", loaded.name)
         options = replace(options, drop=(*options.drop, given))
         return Groups(table.columns[place], table.rows), loaded, options
     return Groups.given(given, table), loaded, options

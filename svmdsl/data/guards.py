@@ -1,10 +1,4 @@
-"""The limits on data files, and the refusal of damaged ones."""
-
-from __future__ import annotations
-
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""The limits on data files, which keep a small file from taking all the memory."""
 
 from svmdsl.errors import SvmError
 
@@ -15,26 +9,6 @@ MAX_SPARSE_ROWS = 100_000_000
 MAX_PACKING = 100
 """How many times its size a file may unpack to, once it is past `FREE_BYTES`."""
 FREE_BYTES = 250_000_000
-
-
-@contextmanager
-def reading_as(kind: str, name: str) -> Iterator[None]:
-    """Report any exception as a damaged file, since a library's reader can raise nearly any."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    except (SvmError, MemoryError):
-        raise
-    except Exception as error:
-        raise damaged(kind, name) from error
-
-
-def damaged(kind: str, name: str) -> SvmError:
-    return SvmError(
-        f"{name} begins as {kind} files do, but is damaged or cut short",
-        help="download, copy or save it again",
-    )
 
 
 def check_values(values: int, place: str) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,15 @@ from svmdsl.data.cells import (
     refuse_rounded,
     spelling,
 )
-from svmdsl.data.loaded import Column
+from svmdsl.data.kinds import marked_numbers
+from svmdsl.data.loaded import Column, distinct
 from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import advice, count, listing, quoted, suggest
 
 _FULL = 5
-"""Rows of a class."""
-_MARKED = re.compile(r"[^\w<>=]*?([-+]?\d+(\.\d+)?)[^\w+]*")
-"""A number among punctuation, but not a range such as <5 or 3+."""
+"""A class with this many rows is surely no typo."""
 
 
 @dataclass(frozen=True)
@@ -53,54 +52,36 @@ class Classes:
     def names(self) -> tuple[str, ...]:
         return tuple(map(spelling, np.array(self.values, dtype=self.dtype)))
 
-    def codes(self, names: Iterable[str]) -> list[float | None]:
-        """The code of each class, by its name. None for one that is not known."""
+    @cached_property
+    def _codes(self) -> dict[str, int]:
         codes = (-1, 1) if self.binary else range(1, len(self.values) + 1)
-        known = dict.fromkeys(map(folded, self.others), -1)
-        known |= zip(map(folded, self.names), codes, strict=True)
-        unknown = -1 if self.rest and not self.others else None
-        return [known.get(folded(name), unknown) for name in names]
+        named = dict(zip(map(folded, self.names), codes, strict=True))
+        return dict.fromkeys(map(folded, self.others), -1) | named
+
+    def code(self, name: str) -> int | None:
+        """Give the code of the class of this name, or None if there is no such class."""
+        return self._codes.get(folded(name), -1 if self.rest and not self.others else None)
 
     def encode(self, column: Column, source: str) -> np.ndarray:
-        """The code of each row's label. A row with no label gets 0."""
-        if not (there := ~column.missing()).all():
-            found = np.zeros(len(there))
-            found[there] = self.encode(column.take(there), source) if there.any() else 0
-            return found
-        values, where = distinct(column.values)
-        refuse_rounded(values, f"{source}: the label {column.title}", "classes")
-        names = [spelling(value) for value in values]
-        codes = self.codes(names)
-        if unknown := [name for name, code in zip(names, codes, strict=True) if code is None]:
+        """Give the code of each row's label. A row with no label gets 0."""
+        refuse_rounded(column.values, f"{source}: the label {column.title}", "classes")
+        codes = column.mapped(self.code)
+        codes[column.missing()] = 0
+        if unknown := column.take(np.isnan(codes)).words():
             words = listing(map(quoted, unknown))
             said = "labels {} are not among" if unknown[1:] else "label {} is not one of"
             raise SvmError(
                 f"{source}: the {said.format(words)} the training data's classes",
                 help=suggest(unknown[0], (*self.names[self.rest :], *self.others), "classes"),
             )
-        return np.array(codes, dtype=float).take(where)
+        return codes
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         positions = codes >= 0 if self.binary else np.rint(codes) - 1
         return np.array(self.values, dtype=self.dtype)[positions.astype(np.intp)]
 
 
-def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted distinct values and each entry's place among them. Two values need no sort."""
-    differs = values != values[0]
-    pair = values[[0, differs.argmax()]]
-    if differs.any() and np.array_equal(values == pair[1], differs):
-        if pair[0] < pair[1]:
-            return pair, differs.view(np.int8)
-        return pair[::-1], (~differs).view(np.int8)
-    if values.dtype.kind == "O":
-        words = sorted(set(values.tolist()))
-        places = {word: k for k, word in enumerate(words)}
-        return np.array(words, dtype=object), np.array([places[w] for w in values.tolist()])
-    return np.unique(values, return_inverse=True)
-
-
-def find_class(wanted: object, values: np.ndarray, option: str, place: str) -> int:
+def find_class(wanted: object, values: Sequence[str] | np.ndarray, option: str, place: str) -> int:
     names = [spelling(value) for value in values]
     keys = [folded(name) for name in names]
     if (key := folded(spelling(wanted))) not in keys:
@@ -112,19 +93,15 @@ def find_class(wanted: object, values: np.ndarray, option: str, place: str) -> i
 
 
 def in_classes(column: Column, wanted: Sequence[object]) -> np.ndarray:
-    """Which rows belong to the wanted classes, or have no label to say."""
-    keep = column.missing()
-    if not keep.all():
-        values, where = distinct(column.present())
-        keys = {folded(spelling(value)) for value in wanted}
-        keep[~keep] = np.array([folded(spelling(value)) in keys for value in values])[where]
-    return keep
+    """Mark the rows that belong to the wanted classes, or have no label."""
+    keys = {folded(spelling(value)) for value in wanted}
+    return column.mapped(lambda word: folded(word) in keys) != 0
 
 
 def learn_classes(
     column: Column, request: Request, options: DataOptions, source: str, splittable: bool
 ) -> Classes:
-    """A model of two classes takes more if the rows are `splittable` by class."""
+    """Find the classes and their order. A model of two takes more if the rows are `splittable`."""
     binary, positive, chosen = request.labels == "binary", options.positive, options.classes
     place = f"{source}: the label {column.title}"
     if request.unlabelled and column.missing().any():
@@ -162,25 +139,25 @@ def learn_classes(
             others = tuple(map(spelling, np.delete(values, k)))
             return Classes((f"not {spelling(value)}", value), "O", binary, True, others)
         values = values[[1 - k, k]]
-    if binary and len(values) > 2 and splittable:
-        if not chosen:
-            _refuse_lone_labels(column, place)
-        return Classes.of(values, binary=False)
-    if binary and len(values) > 2:
-        sizes = Counter(map(spelling, column.values))
-        names = [spelling(value) for value in values]
+    if binary and len(values) > 2 and not splittable:
+        sizes, names = Counter(map(spelling, column.values)), [*map(spelling, values)]
         counts = (f"{quoted(name)} ({count(sizes[name], 'row')})" for name in names)
-        raise SvmError(
-            f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}",
-            help=f"set one against the rest with --positive {names[0]}, "
-            f"or keep two with --classes {names[0]},{names[1]}",
-        )
-    return Classes.of(values, binary)
+        message = f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}"
+        raise SvmError(message, help=choosing_two(names))
+    if binary and len(values) > 2 and not chosen:
+        _refuse_lone_labels(column, place)
+    return Classes.of(values, binary and len(values) <= 2)
+
+
+def choosing_two(names: Sequence[str]) -> str:
+    """Advise how to make two classes of these."""
+    first, second = names[:2]
+    against = f"set one against the rest with --positive {first}"
+    return f"{against}, or keep two with --classes {first},{second}"
 
 
 def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
-    """The classes in the order that a Categorical declares, or else by size. Words have no order of
-    their own."""
+    """Sort classes as a Categorical declares, or else by size. Words have no order of their own."""
     names = [folded(spelling(value)) for value in values]
     ranks: list[Any] = [number(name) for name in names]
     if column.order:
@@ -211,13 +188,6 @@ def _refuse_lone_labels(column: Column, place: str) -> None:
             f"and just one row of {listing(map(quoted, names[sizes == 1]))}",
             help=f"mend that, or list the classes to keep, as in --classes {first},{second}",
         )
-
-
-def marked_numbers(words: Sequence[str]) -> dict[str, str]:
-    """The words such as 1.0* or the accountant's (1), each with its plain number among them."""
-    plain = {number(word): word for word in words}
-    found = (_MARKED.fullmatch(word) for word in words if number(word) is None)
-    return {each[0]: plain[number(each[1])] for each in found if each and number(each[1]) in plain}
 
 
 def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:

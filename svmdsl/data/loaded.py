@@ -1,16 +1,16 @@
-"""Data as it was read, before any model has a say."""
+"""Data as it was read, before it is bound to any model."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.data.notes import Note
-from svmdsl.wording import quoted
+from svmdsl.data.cells import interpreted, number, spelling
+from svmdsl.wording import count, listing, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,12 @@ class Column:
     order: tuple[str, ...] = ()
     is_output: bool = False
     """Whether its file says that it is the label."""
+
+    @classmethod
+    def at(cls, position: int, name: str | None, cells: np.ndarray, decimal: str = ".") -> Column:
+        """Read the cells at a position of a table, from 0. One with no name goes by its number."""
+        name, named = name or f"column {position + 1}", bool(name)
+        return cls(name, interpreted(cells, decimal), named, decimal)
 
     @property
     def is_text(self) -> bool:
@@ -53,8 +59,47 @@ class Column:
     def present(self) -> np.ndarray:
         return self.values[~self.missing()]
 
-    def take(self, keep: np.ndarray) -> Column:
+    def take(self, keep: np.ndarray | slice) -> Column:
         return replace(self, values=self.values[keep])
+
+    def words(self) -> list[str]:
+        """List the spellings of the distinct values that are present, in sorted order."""
+        present = self.present()
+        return [*map(spelling, distinct(present)[0])] if len(present) else []
+
+    def mapped(self, meaning: Callable[[str], float | None]) -> np.ndarray:
+        """Give each row the number that its cell's spelling means, or NaN if it has none.
+
+        `meaning` is called once for each of the `words`, in their order.
+        """
+        found, there = np.full(len(self.values), np.nan), ~self.missing()
+        if there.any():
+            values, where = distinct(self.values[there])
+            found[there] = np.array([meaning(spelling(v)) for v in values], float).take(where)
+        return found
+
+    def numbers(self) -> np.ndarray:
+        """Give the values as float64, with NaN for a cell that is missing or is no number."""
+        if not self.is_text:
+            return self.values.astype(np.float64, copy=False)
+        if set(self.present()) <= {"True", "False"}:  # They stay words if a gap is among them.
+            return self.mapped(lambda word: word == "True")
+        return self.mapped(lambda word: number(word, self.decimal))
+
+
+def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Do as `np.unique` with its inverse does, but quicker for two values and for text."""
+    differs = values != values[0]
+    pair = values[[0, differs.argmax()]]
+    if differs.any() and np.array_equal(values == pair[1], differs):
+        if pair[0] < pair[1]:
+            return pair, differs.view(np.int8)
+        return pair[::-1], (~differs).view(np.int8)
+    if values.dtype.kind == "O":
+        words = sorted(set(values.tolist()))
+        places = {word: k for k, word in enumerate(words)}
+        return np.array(words, dtype=object), np.array([places[w] for w in values.tolist()])
+    return np.unique(values, return_inverse=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +108,13 @@ class Table:
 
     columns: tuple[Column, ...]
     rows: np.ndarray
+    empty_rows: int = 0
+    """The number of rows with no values, which were left out."""
+
+    @classmethod
+    def of(cls, columns: Iterable[Column], size: int) -> Table:
+        """Make a table that has all its `size` rows."""
+        return cls(tuple(columns), np.arange(1, size + 1))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -92,7 +144,14 @@ class Loaded:
     name: str
     content: Table | SparseRows | None = None
     arrays: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    notes: tuple[Note, ...] = ()
+    notes: tuple[str, ...] = ()
     spare: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()
     paths: tuple[str, ...] = ()
+
+
+def left_out(names: Iterable[str], which: str = "", noun: str = "column") -> tuple[str, ...]:
+    """Give the note that these columns were left out, or no note if there are none."""
+    names = tuple(names)
+    what = f"{count(len(names), noun)} {which}".rstrip()
+    return (f"left out {what}: {listing(names)}",) if names else ()

@@ -1,27 +1,17 @@
 """Finding the training data's columns and arrays in test or new data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
 from svmdsl.data.arrays import as_numbers
-from svmdsl.data.binding import (
-    MatrixColumns,
-    Origin,
-    by_name,
-    in_declared_case,
-    narrowed,
-    not_a_table,
-    with_sparse_rows,
-    with_table,
-)
-from svmdsl.data.cells import folded, spelling
+from svmdsl.data.binding import by_name, in_declared_case, not_a_table
+from svmdsl.data.cells import find_chosen, find_name, folded, spelling
+from svmdsl.data.kinds import is_index
 from svmdsl.data.loaded import Loaded, SparseRows, Table
-from svmdsl.data.notes import Note
+from svmdsl.data.readers.layout import unsure_header
 from svmdsl.data.readers.libsvm import check_base, index_base
 from svmdsl.data.request import Request
-from svmdsl.data.roles import Roles, assign_roles, find_column, named_column, roles_by_name
+from svmdsl.data.roles import LABEL_NAMES, MatrixColumns, Origin, Roles, assign_roles
 from svmdsl.data.selection import Selection, check_lengths
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
@@ -31,8 +21,8 @@ from svmdsl.wording import count, listing, quoted
 def match(
     loaded: Loaded, request: Request, origin: Origin, options: DataOptions, words: Sequence[str]
 ) -> Selection:
-    """The parts of test or new data that match the training data's. Only the features must be
-    there. `words` are the training data's classes and categories."""
+    """Select the parts of test or new data that match the training data's. Only the features must
+    be there. `words` are the training data's classes and categories."""
     loaded = _lone_array_as_features(in_declared_case(loaded, request), request)
     table, label = loaded.content, options.label
     if not isinstance(table, Table):
@@ -48,7 +38,7 @@ def match(
         free = (c.name for c in table.columns if c not in used and folded(c.name) == target)
         if selection.label or (label := next(free, None)) is None:
             return selection
-    k = find_column(label, table.names, "--label", loaded.name)
+    k = find_chosen(label, table.names, "--label", loaded.name)
     rest = replace(table, columns=table.columns[:k] + table.columns[k + 1 :])
     try:
         selection = _bind(replace(loaded, content=rest), request, origin)
@@ -58,7 +48,7 @@ def match(
 
 
 def _lone_array_as_features(loaded: Loaded, request: Request) -> Loaded:
-    """The data with its only array as the features, since an .npy file has no key to go by."""
+    """Take an archive's only array as the features, since an .npy file has no key to go by."""
     matrix = request.matrix
     if not matrix or loaded.content or matrix.name in loaded.arrays or len(loaded.spare) != 1:
         return loaded
@@ -67,7 +57,7 @@ def _lone_array_as_features(loaded: Loaded, request: Request) -> Loaded:
 
 
 def _check_first_row(table: Table, trained: Roles, words: Sequence[str], source: str) -> None:
-    """A header taken for a row, or a row for a header, would shift every prediction."""
+    """Refuse a first row that may be misjudged, since that would shift every prediction."""
     if table.has_header == trained.has_header:
         return
     if table.has_header:
@@ -77,28 +67,24 @@ def _check_first_row(table: Table, trained: Roles, words: Sequence[str], source:
         cells = tuple(spelling(cell) for column in table.columns for cell in column.values[:1])
         mistaken = {folded(trained.names[k]) for k in trained.features} <= {*map(folded, cells)}
     if mistaken:
-        raise SvmError(
-            f"{source}: cannot tell whether the first row is a header or data: "
-            f"{listing(map(quoted, cells))}",
-            help="say which with --header or --no-header",
-        )
+        raise unsure_header(source, "the first row", cells)
 
 
 def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
-    selection = by_name(loaded, request, spare=True)
-    given = loaded.arrays.get(request.matrix.name) if request.matrix else None
-    content = loaded.content if given is None else given
+    selection, source = by_name(loaded, request), loaded.name
+    labelled = selection.named_matrix is None
+    content = loaded.content if labelled else selection.named_matrix
     if request.matrix is None or content is None:
         name = request.matrix.name if request.matrix else "a data matrix"
-        raise SvmError(f"{loaded.name} has no features", help=f"give them as {name}")
+        raise SvmError(f"{source} has no features", help=f"give them as {name}")
     if isinstance(content, Table):
         if isinstance(origin, Roles):
-            roles = _same_roles(content, origin, loaded.name, labelled=given is None)
+            roles = _same_roles(content, origin, source, labelled)
         else:
-            roles = _roles_for_matrix(content, request, origin, loaded.name, labelled=given is None)
-        selection = with_table(selection, content, _with_named_vectors(roles, request, loaded.name))
+            roles = _roles_for_matrix(content, request, origin, source, labelled)
+        selection.add_table(content, _with_named_vectors(roles, request, source))
         if content.has_header != (isinstance(origin, Roles) and origin.has_header):
-            selection = selection.noting(Note("matched columns to the training data's by position"))
+            selection.notes += ("matched columns to the training data's by position",)
     else:
         if isinstance(origin, Roles):
             origin = MatrixColumns(len(origin.features))
@@ -106,14 +92,15 @@ def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
             base = index_base(content.matrix)
             origin = origin or MatrixColumns(content.matrix.shape[1] - base, base)
             if not request.takes_gram:
-                check_base(content.matrix, origin.base, origin.width, loaded.name)
-            selection = with_sparse_rows(selection, content, origin)
+                check_base(content.matrix, origin.base, origin.width, source)
+            selection.add_sparse_rows(content, origin)
         else:
-            selection = replace(selection, matrix=as_numbers(content, request.matrix))
-        selection = narrowed(selection, origin) if origin else selection
+            selection.matrix = as_numbers(content, request.matrix)
+        if origin:
+            selection.narrow(origin)
     check_lengths(selection)
     for name in request.arguments:
-        if name not in (*selection.vectors, *selection.others):
+        if name not in selection.further:
             raise SvmError(
                 f"{loaded.name} has no {name}, which the decision takes from each row",
                 help=f"give it a column, or an array, named {name}",
@@ -122,10 +109,10 @@ def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
 
 
 def _with_named_vectors(roles: Roles, request: Request, source: str) -> Roles:
-    """Training may have had a vector from a file of its own, where this table has a column."""
+    """Add the columns named as vectors that training took from files of their own."""
     vectors = dict(roles.vectors)
     for name in (w.name for w in request.per_row if w.name not in vectors and roles.has_header):
-        k = named_column(name, roles.names, source)
+        k = find_name(name, roles.names, source)
         if k is not None and k not in (*roles.features, roles.label):
             vectors[name] = k
     return replace(roles, vectors=vectors)
@@ -134,12 +121,12 @@ def _with_named_vectors(roles: Roles, request: Request, source: str) -> Roles:
 def _roles_for_matrix(
     table: Table, request: Request, origin: MatrixColumns | None, source: str, labelled: bool
 ) -> Roles:
-    """Training had no column names, so the features are found by their number."""
+    """Find the features in a table by their number, since training had no column names."""
     names = table.names
     if origin and not labelled and len(names) == origin.width:
         roles = Roles(names, table.has_header, tuple(range(origin.width)))
     else:
-        roles = roles_by_name(table, request.target)
+        roles = _roles_by_name(table, request.target)
         if not origin or len(roles.features) > origin.width:
             roles = assign_roles(table, request, DataOptions(), source, labelled)
     if origin and len(roles.features) != origin.width:
@@ -151,8 +138,19 @@ def _roles_for_matrix(
     return roles
 
 
+def _roles_by_name(table: Table, target: str | None) -> Roles:
+    """Take every column as a feature, except an index and one with a label's name."""
+    names = table.names
+    keys = [folded(name) for name in names]
+    known = {*LABEL_NAMES, folded(target or "y")} - ({"y"} if "x" in keys else set())
+    labels = [k for k, key in enumerate(keys) if key in known]
+    label = labels[0] if len(labels) == 1 else None
+    features = [k for k in range(len(names)) if k != label and not is_index(table, k)]
+    return Roles(names, table.has_header, tuple(features), label)
+
+
 def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Roles:
-    """The training data's roles in new data: by name where both have names, else by position.
+    """Find the training columns in new data: by name where both have names, else by position.
 
     Unless `labelled`, the table was given as the features alone.
     """
@@ -164,7 +162,7 @@ def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Ro
         for k in (*trained.features, trained.label, *trained.vectors.values()):
             if k is not None:
                 name = trained.names[k]
-                places[k] = exact[name] if name in exact else named_column(name, names, source)
+                places[k] = exact[name] if name in exact else find_name(name, names, source)
     else:
         layout = _positions(trained, len(names), source, labelled)
         places = {k: place for place, k in enumerate(layout)}
@@ -182,7 +180,7 @@ def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Ro
 
 
 def _positions(trained: Roles, width: int, source: str, labelled: bool) -> Sequence[int]:
-    """The training columns in a table of this width: all, all but the label, or the features."""
+    """List the training columns in a table of this width: all, all but the label, or the features."""
     every = range(len(trained.names))
     as_filed = [every, [k for k in every if k != trained.label]]
     # Where `--features` only changed the columns' order, the features fit a file's width too.

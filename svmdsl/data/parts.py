@@ -1,7 +1,5 @@
 """The two-class problems that data of more classes is split into."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -21,8 +19,8 @@ MAX_PAIRS = 20_000
 
 
 def sides_of(data: Dataset, scheme: str) -> np.ndarray:
-    """For each part, the codes of its negative and its positive class. A class with no rows, as a
-    rare one has in some fold, is in none."""
+    """List the codes of each part's negative and positive class. A class with no rows, as a rare
+    one has in some fold, is in no part."""
     codes = np.unique(data.arrays[data.schema.request.target or ""]).astype(np.intp)
     codes = codes[codes != 0]
     if len(codes) < 2:
@@ -39,30 +37,29 @@ def sides_of(data: Dataset, scheme: str) -> np.ndarray:
 
 
 def in_part(codes: np.ndarray, negative: int, positive: int) -> np.ndarray:
-    """Which rows a part has. Those with no label are in every part."""
+    """Mark the rows of a part. Those with no label are in every part."""
     return (codes == negative) | (codes == positive) | (codes == 0) | (negative == REST)
 
 
 def part(data: Dataset, negative: int, positive: int) -> Dataset:
-    """A part's data, prepared as the whole was, with labels of -1 and +1."""
+    """Give a part's data, prepared as the whole was, with labels of -1 and +1."""
     whole, target = data.schema.coding, data.schema.request.target or ""
     assert whole is not None
     if negative == REST:
         values = f"not {whole.names[positive - 1]}", whole.values[positive - 1]
         coding = Classes(values, "O", binary=True, rest=True)
     else:
-        coding = Classes(
-            (whole.values[negative - 1], whole.values[positive - 1]), whole.dtype, True
-        )
+        values = whole.values[negative - 1], whole.values[positive - 1]
+        coding = Classes(values, whole.dtype, binary=True)
         data = only_rows(data, in_part(data.arrays[target], negative, positive))
     codes = data.arrays[target]
     arrays = {**data.arrays, target: np.where(codes == positive, 1.0, 0.0 - (codes != 0))}
     schema = replace(data.schema, coding=coding, unbalanced=False)
-    return replace(data, arrays=arrays, schema=schema, remarks=())
+    return replace(data, arrays=arrays, schema=schema, notes=(), warnings=())
 
 
 def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
-    """The rows that `kept` marks, with nothing learnt again."""
+    """Keep the marked rows, and learn nothing again."""
     request, places = data.schema.request, np.flatnonzero(kept)
     given = (each for each in request.arrays if each.name in data.arrays)
     arrays = {w.name: cut(data.arrays[w.name], w.axes, {request.row_axis: places}) for w in given}
@@ -72,13 +69,12 @@ def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
 
 
 def as_view(data: Dataset, whole: Dataset) -> Dataset:
-    """A part whose arrays are cut from the whole when they are read, since all the pairs would hold
+    """Make a part cut its arrays from the whole when they are read. Otherwise the pairs would hold
     each row once for every other class."""
     assert whole.schema.coding and data.schema.coding
-    negative, positive = (int(c or REST) for c in whole.schema.coding.codes(data.schema.classes))
-    return replace(
-        data, arrays=_View(whole, REST if data.schema.coding.rest else negative, positive)
-    )
+    negative, positive = (whole.schema.coding.code(name) or REST for name in data.schema.classes)
+    view = _View(whole, REST if data.schema.coding.rest else negative, positive)
+    return replace(data, arrays=view)
 
 
 @dataclass(frozen=True, eq=False)

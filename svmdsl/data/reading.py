@@ -1,25 +1,30 @@
-"""Any source to a `Loaded`: the choice of reader."""
+"""Any source to a `Loaded`. A file's reader is chosen by its first bytes, never by its name."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+import gzip
+import re
+import shutil
+import sys
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from os import PathLike, fspath
 from os.path import expanduser
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from svmdsl import progress
 from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
+from svmdsl.data.guards import check_packing
 from svmdsl.data.loaded import Loaded, Table
-from svmdsl.data.notes import Note
 from svmdsl.data.readers.archives import read_npy, read_npz
 from svmdsl.data.readers.arff import is_arff, read_arff
 from svmdsl.data.readers.delimited import read_delimited
-from svmdsl.data.readers.formats import format_of
+from svmdsl.data.readers.file import DataFile
 from svmdsl.data.readers.frames import is_frame, read_parquet, table_of
 from svmdsl.data.readers.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.readers.matlab import read_matlab
-from svmdsl.data.readers.text import STANDARD_INPUT, TextFile
 from svmdsl.data.readers.workbook import read_workbook
 from svmdsl.errors import SvmError
 from svmdsl.files import refuse_other_kind
@@ -29,7 +34,35 @@ from svmdsl.wording import quoted, suggest
 DEFAULTS = DataOptions()
 IN_MEMORY = "the data"
 
-_BINARY = {"npz": read_npz, "npy": read_npy, "matlab": read_matlab, "parquet": read_parquet}
+_Reader = Callable[[DataFile], Loaded]
+_ZIP = rb"PK(\x03\x04|\x05\x06)"
+_BINARY: dict[bytes, _Reader] = {
+    rb"\x93NUMPY": read_npy,
+    rb"MATLAB [57]\.\d MAT-file": read_matlab,
+    rb"[\x00-\x34]\0\0\0.{8}[\0\x01]\0\0\0[\x02-\x40]\0\0\0[A-Za-z]": read_matlab,  # version 4
+    rb"PAR1[\x00-\x08\x15]": read_parquet,
+}
+_UNPACK = "unpack it, and name the file that is inside"
+_SAVEZ = "save the arrays with numpy.savez, or the table as CSV"
+_UNREAD = {
+    rb"\xd0\xcf\x11\xe0": (
+        "an old .xls workbook, or one with a password",
+        "save it as .xlsx with no password, or as CSV",
+    ),
+    rb"MATLAB 7\.3 MAT-file": (
+        "in MATLAB's version 7.3 format, which svmdsl does not read",
+        "save it again with save('data.mat', 'X', 'y', '-v7')",
+    ),
+    rb"\x89HDF": ("an HDF5 file", _SAVEZ),
+    rb"\x80[\x02-\x05]": ("a Python pickle, which is never loaded", f"{_SAVEZ} or Parquet"),
+    rb"BZh\d1AY&SY": ("compressed with bzip2", _UNPACK),
+    rb"\xfd7zXZ": ("compressed with xz", _UNPACK),
+    rb"\x28\xb5\x2f\xfd": ("compressed with Zstandard", _UNPACK),
+    rb".{257}ustar[\0 ][0 ][0\0]": ("a tar archive", _UNPACK),
+    rb"ARROW1\0": ("an Arrow or Feather file", "save it as Parquet or CSV"),
+    rb"# Created by Octave": ("in Octave's text format", "save it with save -v7"),
+}
+"""For the first bytes of each format that is refused: what it is, and the way to convert it."""
 
 
 def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
@@ -42,7 +75,7 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
         loaded = replace(
             loaded,
             arrays={**loaded.arrays, name: _only_array(further, name)},
-            notes=loaded.notes + tuple(note.about(further.name) for note in further.notes),
+            notes=loaded.notes + tuple(f"{further.name}: {note}" for note in further.notes),
             paths=loaded.paths + further.paths,
             spare=loaded.spare - {name},
         )
@@ -76,9 +109,11 @@ def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
     try:
         if name in BUNDLED and not Path(name).is_file():
             return read_bundled(name)
-        path, title = (STANDARD_INPUT, "standard input") if name == "-" else (_locate(name), name)
-        loaded = _read_stored(TextFile(path, title, options.encoding), options)
-        return replace(loaded, paths=("/dev/stdin" if name == "-" else str(path.absolute()),))
+        path, title = (None, "standard input") if name == "-" else (_locate(name).absolute(), name)
+        progress.report(f"reading {title}")
+        with _stored(path, title) as stored:
+            loaded = _read_stored(DataFile(stored, title, options))
+        return replace(loaded, paths=(str(path or "/dev/stdin"),))
     except OSError as error:
         raise SvmError(f"cannot read {name}: {error.strerror or error}") from None
     except MemoryError:
@@ -102,35 +137,93 @@ def _locate(name: str) -> Path:
     )
 
 
-def _read_stored(file: TextFile, options: DataOptions) -> Loaded:
-    refuse_other_kind(file.stored, file.name, "data")
-    found = format_of(file.stored, file.name)
-    if found == "workbook":
-        return read_workbook(file.stored, file.name, options)
-    if found != "text":
-        loaded = _renamed(_BINARY[found](file.stored, file.name), options)
-    elif is_arff(head := file.head()):
-        loaded = read_arff(file)
-    elif is_libsvm(head):
-        loaded = _renamed(read_libsvm(file), options)
-    else:
-        loaded = read_delimited(file, head, options.header)
+@contextmanager
+def _stored(path: Path | None, name: str) -> Iterator[Path]:
+    """Give an ordinary file, which can be read twice, for a path or else for standard input."""
+    if path and path.is_file():
+        yield path
+        return
+    if not path and (sys.stdin is None or sys.stdin.isatty()):
+        raise SvmError(
+            "nothing is piped to standard input",
+            help="pipe the data in, as in cat data.csv | svmdsl ..., or name its file",
+        )
+    with TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as folder:
+        copy = Path(folder, "piped")
+        source = path.open("rb") if path else nullcontext(sys.stdin.buffer)
+        with source as pipe, copy.open("wb") as stream:
+            shutil.copyfileobj(pipe, stream)
+        if not copy.stat().st_size:
+            fix = "check the command that feeds it; a pipe can be read only once"
+            raise SvmError(f"{name} is empty", help=fix)
+        yield copy
+
+
+def _read_stored(file: DataFile) -> Loaded:
+    refuse_other_kind(file.path, file.name, "data")
+    reader = _reader_of(file)
+    loaded = reader(file)
     if isinstance(loaded.content, Table) and not len(loaded.content.rows):
-        raise SvmError(f"{file.name} has no rows of data", help="it needs a row for each example")
-    if options.sheet is None:
-        return loaded
-    note = Note("--sheet has no effect: it is not a workbook")
-    return replace(loaded, notes=(*loaded.notes, note))
+        raise file.lacks_rows()
+    if file.options.sheet is not None and reader is not read_workbook:
+        note = "--sheet has no effect: it is not a workbook"
+        loaded = replace(loaded, notes=(*loaded.notes, note))
+    return _renamed(loaded, file.options)
+
+
+def _reader_of(file: DataFile) -> _Reader:
+    if re.match(_ZIP, file.start):
+        return _zip_reader(file)
+    if file.is_gzipped:
+        _check_gzipped_text(file)
+    elif reader := _binary_reader(file.start, file.name):
+        return reader
+    if is_arff(file.head):
+        return read_arff
+    return read_libsvm if is_libsvm(file.head) else read_delimited
+
+
+def _binary_reader(start: bytes, name: str) -> _Reader | None:
+    for signature, (what, fix) in _UNREAD.items():
+        if re.match(signature, start, re.DOTALL):
+            raise SvmError(f"{name} is {what}", help=fix)
+    return next((_BINARY[each] for each in _BINARY if re.match(each, start, re.DOTALL)), None)
+
+
+def _check_gzipped_text(file: DataFile) -> None:
+    """Refuse a gzip file that holds no text, or too much. The size that it states may be false."""
+    name = file.name
+    with file.binary("gzip") as packed, gzip.open(packed) as stream:
+        start = stream.read(512)
+        if re.match(_ZIP, start) or _binary_reader(start, name):
+            raise SvmError(f"{name} is a gzip file that does not hold text", help=_UNPACK)
+        while stream.read(1 << 20):
+            check_packing(stream.tell(), packed.tell(), name, "if that is meant, unpack it first")
+
+
+def _zip_reader(file: DataFile) -> _Reader:
+    with file.binary(".xlsx, .npz or zip") as stream, zipfile.ZipFile(stream) as archive:
+        members = archive.namelist()
+        sizes = sum(each.file_size for each in archive.infolist()), file.path.stat().st_size
+    if "xl/workbook.xml" in members:
+        check_packing(*sizes, file.name, "save the sheet as CSV")
+        return read_workbook
+    if members and all(member.endswith(".npy") for member in members):
+        fix = "save it with numpy.savez, which does not compress, or in LIBSVM format"
+        check_packing(*sizes, file.name, fix)
+        return read_npz
+    if "content.xml" in members or "xl/workbook.bin" in members:
+        raise SvmError(f"{file.name} is a document, but not .xlsx", help="save it as .xlsx or CSV")
+    raise SvmError(f"{file.name} is a zip archive, but not an .xlsx or .npz file", help=_UNPACK)
 
 
 def _renamed(loaded: Loaded, options: DataOptions) -> Loaded:
-    """An archive's arrays under the names that `--column NAME=KEY` gives them."""
+    """Give a file's arrays the names that `--column NAME=KEY` asks for. The others are spare."""
     keys = {name: str(key) for name, key in options.columns.items() if str(key) in loaded.arrays}
     arrays = {key: value for key, value in loaded.arrays.items() if key not in keys.values()}
     arrays |= {name: loaded.arrays[key] for name, key in keys.items()}
-    return replace(
-        loaded, arrays=arrays, spare=frozenset(arrays.keys() - keys), renamed=frozenset(keys)
-    )
+    spare = frozenset(arrays.keys() - keys)
+    return replace(loaded, arrays=arrays, spare=spare, renamed=frozenset(keys))
 
 
 def _only_array(loaded: Loaded, name: str) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,7 +10,8 @@ from typing import Literal
 class Wanted:
     """One `data` statement. It is optional when the model file holds a default.
 
-    `categories` is the new axis that a vector's categories form, if they do.
+    An axis is a length or a name. A computed length counts as a name here, and is checked when the
+    model is bound. `categories` is the new axis that a vector's categories form, if they do.
     """
 
     name: str
@@ -20,19 +20,6 @@ class Wanted:
     categories: str | None = None
     row_axes: tuple[str | int, ...] = ()
     """The axes of one example, if that is itself a matrix. It is held as one row of features."""
-
-    @classmethod
-    def of(
-        cls,
-        name: str,
-        axes: Iterable[object],
-        optional: bool = False,
-        categories: str | None = None,
-    ) -> Wanted:
-        """A computed length is checked when the model is bound. Until then, it is an axis."""
-        return cls(
-            name, tuple(a if isinstance(a, int) else str(a) for a in axes), optional, categories
-        )
 
     def flattened(self) -> Wanted:
         if len(self.axes) <= 2:

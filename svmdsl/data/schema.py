@@ -12,18 +12,16 @@ from scipy.sparse import issparse
 
 from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray, not_finite
-from svmdsl.data.binding import MatrixColumns, Origin, bind_training
+from svmdsl.data.binding import bind_training
 from svmdsl.data.categories import encode_categories, learn_categories
-from svmdsl.data.cells import column_of
 from svmdsl.data.features import Encoding, encode, hints
 from svmdsl.data.gram import unrounded
 from svmdsl.data.labels import Classes, learn_classes
-from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.matching import match
-from svmdsl.data.notes import Note
 from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
 from svmdsl.data.request import Request
-from svmdsl.data.roles import Roles
+from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.data.scaling import Scaler, filled, medians
 from svmdsl.data.selection import Selection, keep_rows
 from svmdsl.errors import SvmError
@@ -48,16 +46,10 @@ class Dataset:
     features: str | None
     rows: np.ndarray | None = field(repr=False)
     schema: Schema = field(repr=False)
-    remarks: tuple[Note, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    warnings: tuple[str, ...] = field(default=(), repr=False)
     paths: tuple[str, ...] = field(default=(), repr=False)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(note.text for note in self.remarks if not note.warning)
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(note.text for note in self.remarks if note.warning)
+    rows_left_out: int = field(default=0, repr=False)
 
     @property
     def row_axis(self) -> str | None:
@@ -128,7 +120,7 @@ class Schema:
     unbalanced: bool = False
 
     @classmethod
-    def fit(cls, selection: Selection, origin: Origin, options: DataOptions) -> Schema:
+    def fit(cls, selection: Selection, options: DataOptions) -> Schema:
         request, label, coding = selection.request, selection.label, None
         if options.fill_missing:
             _refuse_empty_features(selection)
@@ -137,37 +129,28 @@ class Schema:
             by_row = bool(request.label and request.label.axes[0] == request.row_axis)
             splittable = by_row and selection.has_features
             coding = learn_classes(label, request, options, selection.source, splittable)
-        schema = cls(request, options, origin, columns, label.name if label else None, coding)
-        shape = selection.row_shape
-        width = sum(len(each.names) for each in columns)
-        width = width if selection.matrix is None else selection.matrix.shape[1]
-        if shape and np.prod(shape) != width:
-            raise SvmError(
-                f"a row is {_by(shape)}, but {selection.source} gives {width} features",
-                help="give every entry of each row's matrix, and no other column",
-            )
-        return replace(schema, categories=learn_categories(selection), row_shape=shape)
+        shape = _row_shape(selection, sum(len(each.names) for each in columns) or selection.width)
+        name, categories = label.name if label else None, learn_categories(selection)
+        schema = cls(request, options, selection.origin, columns, name, coding)
+        return replace(schema, categories=categories, row_shape=shape)
 
     def transform(self, source: Any) -> Dataset:
-        """Test data: any source that `read` takes, or a bare matrix."""
+        """Prepare test data, which is any source that `read` takes, or a bare matrix."""
         selection = self.select(source, replace(self.options, label=None, arrays={}))
-        dataset = self.build(keep_rows(selection, self.options))
-        return replace(dataset, remarks=tuple(note.about("test data") for note in dataset.remarks))
+        keep_rows(selection, self.options)
+        return self.build(selection, "test data: ")
 
     def select(self, source: Any, options: DataOptions) -> Selection:
-        """The parts of test or new data that training's columns and arrays correspond to."""
+        """Select the parts of test or new data that match training's columns and arrays."""
         bare = source is not None and not is_source(source)
         loaded = self._bare(source) if bare else read(source, options)
-        words = [*self.classes, *(word for each in self.columns for word in each.categories)]
         for array in loaded.arrays.values() if self.row_shape else ():
             shape = getattr(array, "shape", ())[1:]
-            if (
-                len(shape) > 1
-                and np.prod(shape) == np.prod(self.row_shape)
-                and shape != self.row_shape
-            ):
+            same_size = len(shape) > 1 and np.prod(shape) == np.prod(self.row_shape)
+            if same_size and shape != self.row_shape:
                 message = f"{loaded.name} has rows of {_by(shape)}"
                 raise SvmError(f"{message}, but the training data's are {_by(self.row_shape)}")
+        words = [*self.classes, *(word for each in self.columns for word in each.categories)]
         return match(loaded, self.request, self.origin, options, words)
 
     def shaped(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
@@ -177,24 +160,24 @@ class Schema:
         rows = as_ndarray(arrays[matrix.name], matrix.name).reshape(-1, *self.row_shape)
         return {**arrays, matrix.name: rows}
 
-    def build(self, selection: Selection) -> Dataset:
-        """The selected cells as the model's arrays."""
+    def build(self, selection: Selection, prefix: str = "") -> Dataset:
+        """Turn the selected cells into the model's arrays. Each note begins with `prefix`."""
         request, label, arrays = self.request, selection.label, dict(selection.others)
-        matrix, warnings = encode(self.columns, selection)
-        features = request.matrix.name if request.matrix and matrix is not None else None
-        if features and matrix is not None:
+        matrix, features = encode(self.columns, selection), None
+        if request.matrix and matrix is not None:
+            features = request.matrix.name
             arrays[features] = matrix
-        if request.label and label:
-            arrays[request.label.name] = (
-                self.coding.encode(label, selection.source)
-                if self.coding
-                else selection.numbers(label)
-            )
+        if request.label and label and self.coding:
+            arrays[request.label.name] = self.coding.encode(label, selection.source)
+        elif request.label and label:
+            arrays[request.label.name] = selection.numbers(label)
         arrays |= encode_categories(self.categories, selection)
         arrays |= {n: selection.numbers(c) for n, c in selection.vectors.items() if n not in arrays}
-        loaded, remarks = selection.loaded, (*selection.notes, *warnings)
-        arrays = self.scale(arrays)
-        return Dataset(loaded.name, arrays, features, selection.rows, self, remarks, loaded.paths)
+        notes = tuple(prefix + note for note in selection.notes)
+        warnings = tuple(prefix + note for note in selection.warnings)
+        data = Dataset(selection.source, self.scale(arrays), features, selection.rows, self, notes)
+        paths, lost = selection.loaded.paths, selection.rows_left_out
+        return replace(data, warnings=warnings, paths=paths, rows_left_out=lost)
 
     def scale(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """The arrays, with the features filled and scaled as the training data's were."""
@@ -243,10 +226,8 @@ class Schema:
         own names for the features and the classes."""
         schema, names = self, tuple(features)
         if classes is not None and self.coding:
-            present = Classes.of(
-                classes[np.array(self.coding.values, dtype=np.intp)], self.coding.binary
-            )
-            schema = replace(schema, coding=present)
+            present = classes[np.array(self.coding.values, dtype=np.intp)]
+            schema = replace(schema, coding=Classes.of(present, self.coding.binary))
         if not names:
             return schema
         origin = Roles(names, True, tuple(range(len(names))))
@@ -262,9 +243,31 @@ class Schema:
             if matrix.shape == (self.row_shape or (width,)):
                 matrix = matrix[None, :]
             if matrix.ndim == 2 and any(feature.categories for feature in self.columns):
-                columns = (column_of(None, k, values) for k, values in enumerate(matrix.T))
-                matrix = Table(tuple(columns), np.arange(1, len(matrix) + 1))
+                columns = (Column.at(k, None, values) for k, values in enumerate(matrix.T))
+                matrix = Table.of(columns, len(matrix))
         return Loaded(IN_MEMORY, arrays={name: matrix})
+
+
+def _row_shape(selection: Selection, width: int) -> tuple[int, ...]:
+    """Find the shape of an example that is a matrix. For a table, the model must give it."""
+    matrix, source = selection.request.matrix, selection.source
+    if not (matrix and matrix.row_axes and selection.has_features):
+        return ()
+    shape = np.shape(selection.named_matrix)[1:]
+    if len(shape) != len(matrix.row_axes):
+        shape = tuple(axis for axis in matrix.row_axes if isinstance(axis, int))
+    if len(shape) != len(matrix.row_axes):
+        raise SvmError(
+            f"each row of {matrix.name} is over {matrix.axes[1]}, and {source} gives no such shape",
+            help=f"give an array of {len(matrix.row_axes) + 1} dimensions, as in an .npz file; "
+            f"or for a table, declare the lengths, as in data {matrix.name}[n, 8, 8]",
+        )
+    if np.prod(shape) != width:
+        raise SvmError(
+            f"a row is {_by(shape)}, but {source} gives {width} features",
+            help="give every entry of each row's matrix, and no other column",
+        )
+    return shape
 
 
 def _refuse_empty_features(selection: Selection) -> None:
@@ -280,8 +283,9 @@ def _refuse_empty_features(selection: Selection) -> None:
 
 
 def _refuse_other_rows(dataset: Dataset) -> None:
-    """A second matrix over the features may hold points, errors or coefficients, and scaling would
-    change each in its own way. One of -1, 0 and 1 only picks features out."""
+    """Refuse to scale beside a second matrix over the features. It may hold points, errors or
+    coefficients, which scaling changes in different ways. A matrix of -1, 0 and 1 is allowed,
+    since it only picks features out."""
     first = dataset.schema.request.matrix
     for each in dataset.schema.request.others:
         alike = first and not each.is_square and each.axes[1:] == first.axes[1:]
@@ -297,36 +301,34 @@ def _by(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
 
-def prepare(
-    loaded: Loaded, request: Request, options: DataOptions = DEFAULTS, *, spare: bool = False
-) -> Dataset:
-    """Bind training data to a model. With `spare`, arrays that it does not declare are allowed."""
-    return scaled(unscaled(loaded, request, options, spare=spare))
+def prepare(source: Any, request: Request, options: DataOptions = DEFAULTS) -> Dataset:
+    """Bind training data, which is any source that `read` takes, to a model."""
+    return scaled(unscaled(source, request, options, spare=False))
 
 
-def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: bool) -> Dataset:
-    """The data prepared but for its filling and scaling, which each fold must learn for itself."""
-    loaded = read(loaded, options)
+def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool) -> Dataset:
+    """Prepare data but for its filling and scaling, which each fold must learn for itself. With
+    `spare`, arrays that the model does not declare are allowed."""
+    loaded = read(source, options)
     progress.report("preparing the data")
-    selection, origin = bind_training(loaded, request, options, spare)
-    schema = Schema.fit(selection, origin, options)
-    notes = []
+    selection = bind_training(loaded, request, options, spare)
+    schema = Schema.fit(selection, options)
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in schema.columns if f.categories]:
-        notes.append(Note(f"made a 0/1 feature for each category of {listing(one_hot)}"))
+        selection.notes += (f"made a 0/1 feature for each category of {listing(one_hot)}",)
     warnings = hints(selection, bool(options.scaling))
     if options.positive is not None and not (schema.coding and schema.coding.binary):
         warnings.append("--positive has no effect: the model reads no labels of two classes")
     if options.scaling and not selection.has_features:
         flag = "--standardize" if options.standardize else "--scale"
         warnings.append(f"{flag} has no effect: no features were read")
-    notes += [Note(each, warning=True) for each in warnings]
-    dataset = schema.build(selection.noting(*notes))
+    selection.warnings += tuple(warnings)
+    dataset = schema.build(selection)
     if options.scaling:
         _refuse_other_rows(dataset)
     for name in (w.name for w in request.arrays if w.is_square and w.name in dataset.arrays):
         if found := unrounded(name, dataset.arrays[name]):
             arrays = {**dataset.arrays, name: found[0]}
-            dataset = replace(dataset, arrays=arrays, remarks=(*dataset.remarks, found[1]))
+            dataset = replace(dataset, arrays=arrays, notes=(*dataset.notes, found[1]))
     if schema.coding and (codes := dataset.arrays.get(request.target or "")) is not None:
         sizes = np.unique(codes[codes != 0], return_counts=True)[1]
         unbalanced = bool(sizes.max() >= UNBALANCED * sizes.min())
@@ -335,7 +337,7 @@ def unscaled(loaded: Loaded, request: Request, options: DataOptions, *, spare: b
 
 
 def scaled(dataset: Dataset) -> Dataset:
-    """The dataset, filled and scaled as its options ask, by what is learnt from its own rows."""
+    """Fill and scale the dataset as its options ask, by what is learnt from its own rows."""
     schema, options = dataset.schema, dataset.schema.options
     if not (options.scaling or options.fill_missing) or dataset.features is None:
         return dataset

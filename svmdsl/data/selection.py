@@ -1,47 +1,58 @@
 """The parts of a source that a model will use, and the rows that stay."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut, not_finite
-from svmdsl.data.cells import number, spelling
-from svmdsl.data.labels import distinct, in_classes
-from svmdsl.data.loaded import Column, Loaded
-from svmdsl.data.notes import Note, rows_left_out
+from svmdsl.data.labels import in_classes
+from svmdsl.data.loaded import Column, Loaded, SparseRows, Table, left_out
+from svmdsl.data.readers.libsvm import aligned
 from svmdsl.data.request import Request
+from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted
 
+_CODES = ["-1", "0", "1"]
+_Gap = tuple[str, np.ndarray]
+"""The title of a column, and the positions of its missing or infinite values."""
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class Selection:
-    """The features are either `columns` or a ready `matrix`. `rows` is None if nothing has rows.
+    """The cells that will become a `Dataset`. It is filled in step by step, and then loses rows.
 
-    `vectors` have a value for each row. `groups` are categories along any other axis.
-    When `predicting`, every column is needed, so no advice is to leave one out.
+    The features are either `columns` or a ready `matrix`, and `origin` says where they were found.
+    `vectors` have a value for each row. `groups` are categories along any other axis, and `others`
+    are arrays of numbers. `rows` is None if the rows are all there and came from no file. When
+    `predicting`, every column is needed, so no advice is to leave one out.
     """
 
     loaded: Loaded
     request: Request
+    origin: Origin = None
     columns: tuple[Column, ...] = ()
     matrix: Array | None = None
     label: Column | None = None
-    vectors: Mapping[str, Column] = field(default_factory=dict)
-    others: Mapping[str, Array] = field(default_factory=dict)
+    vectors: dict[str, Column] = field(default_factory=dict)
+    groups: dict[str, Column] = field(default_factory=dict)
+    others: dict[str, Array] = field(default_factory=dict)
     rows: np.ndarray | None = None
-    notes: tuple[Note, ...] = ()
+    rows_left_out: int = 0
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     predicting: bool = False
-    row_shape: tuple[int, ...] = ()
-    groups: Mapping[str, Column] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
         return self.loaded.name
+
+    @property
+    def named_matrix(self) -> Any:
+        """What was given under the name of the model's matrix, if anything."""
+        return self.loaded.arrays.get(self.request.matrix.name) if self.request.matrix else None
 
     @property
     def has_features(self) -> bool:
@@ -50,6 +61,11 @@ class Selection:
     @property
     def every_column(self) -> list[Column]:
         return [*self.columns, *([self.label] if self.label else []), *self.vectors.values()]
+
+    @property
+    def further(self) -> set[str]:
+        """The names of the arrays that it has beside the features and the label."""
+        return {*self.vectors, *self.groups, *self.others}
 
     @property
     def categorical(self) -> dict[str, Column]:
@@ -72,46 +88,65 @@ class Selection:
     def row_numbers(self) -> np.ndarray:
         return np.arange(1, self.size + 1) if self.rows is None else self.rows
 
-    def noting(self, *notes: Note) -> Selection:
-        return replace(self, notes=self.notes + notes)
+    def place(self, column: Column, marked: np.ndarray) -> str:
+        """Name the first marked cell of a column, for a message."""
+        return f"{self.source}: row {self.row_numbers[marked][0]}, {column.title}"
 
     def numbers(self, column: Column) -> np.ndarray:
-        """The values of one of the selection's columns, which must hold numbers."""
-        if not column.is_text:
-            return column.values.astype(np.float64, copy=False)
-        if (gaps := column.missing()).any():
-            found, rest = np.full(len(gaps), np.nan), replace(self, rows=self.row_numbers[~gaps])
-            found[~gaps] = np.nan if gaps.all() else rest.numbers(column.take(~gaps))
-            return found
-        words, where = distinct(column.values)
-        if set(words) <= {"True", "False"}:  # words, if a gap was among them
-            return (column.values == "True").astype(float)
-        numbers = np.array([number(word, column.decimal) for word in words], dtype=float)[where]
-        if (bad := ~np.isfinite(numbers)).any():
+        """Give the values of one of the selection's columns, which must hold numbers."""
+        numbers = column.numbers()
+        if column.is_text and (bad := ~np.isfinite(numbers) & ~column.missing()).any():
             drop = "" if self.predicting else f"; or leave the column out with {column.drop_option}"
             raise SvmError(
-                f"{self.source}: row {self.row_numbers[bad][0]}, {column.title}: "
-                f"{quoted(column.values[bad][0])} is not a number",
+                f"{self.place(column, bad)}: {quoted(column.values[bad][0])} is not a number",
                 help=f"write plain numbers, such as -1234{column.decimal}5, with no thousands "
                 f"marks, units or dates{drop}",
             )
         return numbers
 
-    def take(self, keep: np.ndarray, which: str) -> Selection:
-        """The selection with only the rows that `keep` marks. A note says `which` the others
-        were."""
-        axes = {wanted.name: wanted.axes for wanted in self.request.others}
-        rows = {self.request.row_axis: keep}
-        others = {name: cut(array, axes[name], rows) for name, array in self.others.items()}
-        return replace(
-            self.noting(rows_left_out(self.row_numbers[~keep], which)),
-            columns=tuple(column.take(keep) for column in self.columns),
-            matrix=None if self.matrix is None else self.matrix[keep],
-            label=self.label and self.label.take(keep),
-            vectors={name: column.take(keep) for name, column in self.vectors.items()},
-            others=others,
-            rows=self.row_numbers[keep],
+    def add_table(self, table: Table, roles: Roles) -> None:
+        """Take a table's columns. An array that was given by name goes before its column."""
+        vectors = {name: k for name, k in roles.vectors.items() if name not in self.further}
+        label = None if self.label else roles.label
+        self.notes += left_out(replace(roles, label=label, vectors=vectors).unused)
+        self.origin, self.columns = roles, tuple(table.columns[k] for k in roles.features)
+        self.label = self.label if label is None else table.columns[label]
+        self.vectors |= {name: table.columns[k] for name, k in vectors.items()}
+        self.rows, self.rows_left_out = table.rows, table.empty_rows
+
+    def add_sparse_rows(self, content: SparseRows, known: MatrixColumns) -> None:
+        """Take a LIBSVM file's labels, and its features at the indices that training has."""
+        matrix, outside = aligned(content.matrix, known.base, known.width)
+        if self.request.takes_gram and 0 in outside:
+            self.notes += ("read index 0 as a precomputed kernel's serial number",)
+            outside = outside[1:]
+        self.notes += left_out(
+            (f"x{k}" for k in outside), "that the training data lacks", "feature"
         )
+        self.origin, self.matrix = known, matrix if self.request.matrix else None
+        self.label, self.rows = self.label or content.labels, np.arange(1, matrix.shape[0] + 1)
+
+    def narrow(self, known: MatrixColumns) -> None:
+        """Keep only the columns of the matrix that training uses."""
+        self.origin = known
+        if self.matrix is not None and self.width != known.width:
+            raise known.mismatch(f"{self.source} has {count(self.width, 'feature')}")
+        if self.matrix is not None and known.kept is not None:
+            if lost := np.setdiff1d(np.arange(known.width), known.kept).tolist():
+                self.notes += left_out(known.names(lost), noun="feature")
+            self.matrix = self.matrix[:, list(known.kept)]
+
+    def keep(self, kept: np.ndarray, which: str) -> None:
+        """Keep only the marked rows, with a note of `which` the others were."""
+        axes = {wanted.name: wanted.axes for wanted in self.request.others}
+        rows, lost = {self.request.row_axis: kept}, int((~kept).sum())
+        self.notes += (f"left out {count(lost, 'row')} {which}",)
+        self.rows, self.rows_left_out = self.row_numbers[kept], self.rows_left_out + lost
+        self.columns = tuple(column.take(kept) for column in self.columns)
+        self.matrix = None if self.matrix is None else self.matrix[kept]
+        self.label = self.label and self.label.take(kept)
+        self.vectors = {name: column.take(kept) for name, column in self.vectors.items()}
+        self.others = {name: cut(array, axes[name], rows) for name, array in self.others.items()}
 
 
 def check_lengths(selection: Selection) -> None:
@@ -137,41 +172,25 @@ def check_lengths(selection: Selection) -> None:
             )
 
 
-def keep_rows(selection: Selection, options: DataOptions) -> Selection:
-    """The training or test rows that the options leave, with labels only if the model has some."""
-    selection = _keep_classes(_zeros_as_unlabelled(selection), options.classes)
-    if (label := selection.label) and selection.request.label is None:
-        text = f"left out the labels in {label.title}: the model has no target"
-        selection = replace(selection, label=None).noting(Note(text, columns=(label.name,)))
-    return keep_complete(selection, options.drop_missing, options.fill_missing)
+def keep_rows(selection: Selection, options: DataOptions) -> None:
+    """Keep the training or test rows that the options leave, and labels if the model has some."""
+    label, classes = selection.label, options.classes
+    # Labels of -1, 0 and 1 are already the model's own codes.
+    if selection.request.unlabelled and label and not label.is_text and label.words() == _CODES:
+        selection.label = replace(label, values=np.where(label.values == 0, np.nan, label.values))
+        selection.notes += (f"read 0 in {label.title} as no label",)
+    if selection.label and classes and not (kept := in_classes(selection.label, classes)).all():
+        if not kept.any():
+            names = listing(map(quoted, classes))
+            raise SvmError(f"{selection.source} has no rows of the classes {names}")
+        selection.keep(kept, f"of other classes: {listing(selection.label.take(~kept).words())}")
+    if label and selection.request.label is None:
+        selection.label = None
+        selection.notes += (f"left out the labels in {label.title}: the model has no target",)
+    keep_complete(selection, options.drop_missing, options.fill_missing)
 
 
-def _zeros_as_unlabelled(selection: Selection) -> Selection:
-    """Labels of -1, 0 and 1 are already the model's own codes."""
-    label = selection.label
-    if not (selection.request.unlabelled and label) or label.is_text:
-        return selection
-    if np.unique(label.present()).tolist() != [-1, 0, 1]:
-        return selection
-    label = replace(label, values=np.where(label.values == 0, np.nan, label.values))
-    return replace(selection, label=label).noting(Note(f"read 0 in {label.title} as no label"))
-
-
-def _keep_classes(selection: Selection, classes: Sequence[object]) -> Selection:
-    if not classes or selection.label is None:
-        return selection
-    keep = in_classes(selection.label, classes)
-    if not keep.any():
-        raise SvmError(
-            f"{selection.source} has no rows of the classes {listing(map(quoted, classes))}"
-        )
-    if keep.all():
-        return selection
-    others = map(spelling, distinct(selection.label.values[~keep])[0])
-    return selection.take(keep, f"of other classes: {listing(others)}")
-
-
-def keep_complete(selection: Selection, drop: bool, fill: bool) -> Selection:
+def keep_complete(selection: Selection, drop: bool, fill: bool) -> None:
     """Refuse missing and infinite values, or with `drop` leave out the rows that have them. With
     `fill`, a missing feature stays."""
     for name, array in selection.others.items():
@@ -184,27 +203,39 @@ def keep_complete(selection: Selection, drop: bool, fill: bool) -> Selection:
         if (absent := column.missing()).any():
             raise SvmError(f"{name}[{absent.argmax() + 1}] is missing", help="give it a category")
     fill = fill and not selection.request.takes_gram
-    gaps = _gaps(selection, fill)
-    if not gaps:
-        return _noting_gaps(selection) if fill else selection
-    keep = np.ones(selection.size, dtype=bool)
-    for _, rows in gaps:
-        keep[rows] = False
-    if drop and keep.any():
-        kept = selection.take(keep, "with missing or infinite values")
-        return _noting_gaps(kept) if fill else kept
+    if gaps := _gaps(selection, fill):
+        kept = np.ones(selection.size, dtype=bool)
+        kept[np.concatenate([rows for _, rows in gaps])] = False
+        if not (drop and kept.any()):
+            raise _gaps_error(selection, gaps, kept, fill)
+        selection.keep(kept, "with missing or infinite values")
+    if fill:
+        _note_filling(selection)
+
+
+def _note_filling(selection: Selection) -> None:
+    """Say how many missing values each feature has."""
+    sizes = {column.name: int(column.missing().sum()) for column in selection.columns}
+    if selection.matrix is not None:
+        places, counts = np.unique(not_finite(selection.matrix)[:, 1], return_counts=True)
+        sizes = {f"feature {k + 1}": int(size) for k, size in zip(places, counts, strict=True)}
+    if where := listing(f"{name} ({size})" for name, size in sizes.items() if size):
+        selection.notes += (f"filled {count(sum(sizes.values()), 'missing value')} in {where}",)
+
+
+def _gaps_error(selection: Selection, gaps: list[_Gap], kept: np.ndarray, fill: bool) -> SvmError:
     title, rows = min(gaps, key=lambda gap: gap[1][0])
     worst = max(gaps, key=lambda gap: len(gap[1]))[0]
-    if not keep.any():
+    if not kept.any():
         drop_it = "" if selection.predicting else f", or leave out {worst} with --drop"
         advice = f"every row has one; fill them in{drop_it}"
     elif selection.predicting:
         advice = "fill them in; or svmdsl predict --drop-missing gives such rows empty cells"
     else:
-        advice = f"fill them in, or leave out {count((~keep).sum(), 'row')} with --drop-missing"
+        advice = f"fill them in, or leave out {count((~kept).sum(), 'row')} with --drop-missing"
         if not (fill or selection.request.takes_gram or _gaps(selection, fill=True)):
             advice += "; --fill-missing fills them with the median, or a category of their own"
-    raise SvmError(
+    return SvmError(
         f"{selection.source} has {count(sum(len(gap[1]) for gap in gaps), 'value')} missing "
         f"(empty, NA, ? or NaN) or infinite; the first is in "
         f"row {selection.row_numbers[rows[0]]}, {title}",
@@ -212,19 +243,8 @@ def keep_complete(selection: Selection, drop: bool, fill: bool) -> Selection:
     )
 
 
-def _noting_gaps(selection: Selection) -> Selection:
-    sizes = {column.name: int(column.missing().sum()) for column in selection.columns}
-    if selection.matrix is not None:
-        places, counts = np.unique(not_finite(selection.matrix)[:, 1], return_counts=True)
-        sizes = {f"feature {k + 1}": int(size) for k, size in zip(places, counts, strict=True)}
-    if not (where := [f"{name} ({size})" for name, size in sizes.items() if size]):
-        return selection
-    total = count(sum(sizes.values()), "missing value")
-    return selection.noting(Note(f"filled {total} in {listing(where)}"))
-
-
-def _gaps(selection: Selection, fill: bool) -> list[tuple[str, np.ndarray]]:
-    """Each place that has missing or infinite values, and their positions among the rows."""
+def _gaps(selection: Selection, fill: bool) -> list[_Gap]:
+    """List the missing or infinite values that cannot stay."""
     gaps = []
     if selection.matrix is not None and len(found := not_finite(selection.matrix)):
         if fill:

@@ -1,20 +1,16 @@
 """Rows to predict. Their labels never decide which rows stay, and never stop a prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svmdsl.data.binding import MatrixColumns
-from svmdsl.data.cells import number, rounded, spelling
-from svmdsl.data.labels import Classes, distinct, in_classes
+from svmdsl.data.cells import rounded
+from svmdsl.data.labels import Classes, in_classes
 from svmdsl.data.loaded import Column
-from svmdsl.data.notes import Note
 from svmdsl.data.request import Wanted
-from svmdsl.data.roles import Roles
+from svmdsl.data.roles import MatrixColumns, Roles
 from svmdsl.data.schema import Dataset, Schema
 from svmdsl.data.selection import keep_complete
 from svmdsl.errors import SvmError
@@ -34,33 +30,30 @@ class Unseen(Dataset):
 
 
 def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) -> Unseen:
-    """`width` is the number of features that the decision takes. `options` say how to read."""
+    """Read rows to predict, for a decision that takes `width` features."""
     schema = _for_decision(trained, width)
-    selection = schema.select(source, options)
-    label, rows, scored = selection.label, selection.row_numbers, schema.request.scored
-    whole = replace(selection, label=None, predicting=True)
-    needed = replace(
-        whole,
-        vectors={name: each for name, each in whole.vectors.items() if name not in scored},
-        others={name: each for name, each in whole.others.items() if name not in scored},
-    )
-    complete = keep_complete(needed, options.drop_missing, options.fill_missing)
-    if label and complete.size < selection.size:
-        label = label.take(np.isin(rows, complete.row_numbers))
-    found, scorable = replace(schema.build(complete), rows=complete.row_numbers), None
-    if scored:
-        try:
-            scorable = schema.build(keep_complete(whole, True, options.fill_missing))
-        except SvmError as error:
-            found = replace(
-                found, remarks=(*found.remarks, Note(f"did not score: {error.message}"))
-            )
-    return Unseen(**vars(found), size=int(rows[-1]), label=label, scorable=scorable)
+    whole = schema.select(source, options)
+    label, rows, scored = whole.label, whole.row_numbers, schema.request.scored
+    whole.label, whole.predicting = None, True
+    vectors = {name: each for name, each in whole.vectors.items() if name not in scored}
+    others = {name: each for name, each in whole.others.items() if name not in scored}
+    needed = replace(whole, vectors=vectors, others=others, rows=rows)
+    keep_complete(needed, options.drop_missing, options.fill_missing)
+    if label and needed.size < len(rows):
+        label = label.take(np.isin(rows, needed.row_numbers))
+    found = Unseen(**vars(schema.build(needed)), size=int(rows[-1]), label=label)
+    if not scored:
+        return found
+    try:
+        keep_complete(whole, True, options.fill_missing)
+        return replace(found, scorable=schema.build(whole))
+    except SvmError as error:
+        return replace(found, notes=(*found.notes, f"did not score: {error.message}"))
 
 
 def _for_decision(trained: Schema, width: int) -> Schema:
-    """The schema without the arrays that only training needs. A model that read no features takes a
-    matrix."""
+    """Leave out of the schema the arrays that only training needs. A model that read no features
+    takes a matrix."""
     request, origin = trained.request, trained.origin
     matrix = request.matrix or Wanted("X", ("n", "d"))
     further = [w for w in request.others if w.name in (*request.arguments, *request.scored)]
@@ -76,31 +69,18 @@ def _for_decision(trained: Schema, width: int) -> Schema:
 def label_codes(
     label: Column, coding: Classes | None, only: Sequence[object]
 ) -> tuple[np.ndarray, list[str]]:
-    """Each row's code, or its value with no `coding`; NaN where there is none; and the reasons.
-
-    `only` are the classes that training kept, if it did not keep all.
-    """
-    codes, there, notes = np.full(len(label.values), np.nan), ~label.missing(), []
-    if not there.all():
-        notes.append(f"did not score {count((~there).sum(), 'row')} with no label")
-    if not there.any():
-        return codes, notes
-    present = label.take(there)
-    if coding is None and not label.is_text:
-        codes[there] = present.values
-    else:
-        values, where = distinct(present.values)
-        words = map(spelling, values)
-        found = coding.codes(words) if coding else [number(w, label.decimal) for w in words]
-        codes[there] = np.array(found, dtype=float)[where]
-    if coding and rounded(present.values):  # so one class may pass for another
-        codes[:] = np.nan
+    """Give each row's code, or its value with no `coding`. A row that cannot be scored gets NaN,
+    and a note says why. `only` are the classes that training kept, if it did not keep all."""
+    codes = label.mapped(coding.code) if coding else label.numbers()
+    known, gaps, notes = np.isfinite(codes), label.missing(), []
+    if gaps.any():
+        notes.append(f"did not score {count(gaps.sum(), 'row')} with no label")
+    if coding and rounded(label.values):  # One class may then pass for another.
+        known[:] = False
     if coding and only:
-        codes[~in_classes(label, only)] = np.nan
-    odd = there & ~np.isfinite(codes)
-    if odd.any():
-        codes[odd] = np.nan
-        names = listing(quoted(spelling(value)) for value in distinct(label.values[odd])[0])
+        known &= in_classes(label, only)
+    if (odd := ~known & ~gaps).any():
+        names = listing(map(quoted, label.take(odd).words()))
         kind = "one of the fit's classes" if coding else "a number"
         notes.append(f"did not score {count(odd.sum(), 'row')} whose label is not {kind}: {names}")
-    return codes, notes
+    return np.where(known, codes, np.nan), notes

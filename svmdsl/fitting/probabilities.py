@@ -59,7 +59,7 @@ def with_probabilities(
         progress.report(f"probabilities: fold {number} of {len(folds)}", (number - 1) / len(folds))
         kept = ~np.isin(np.arange(len(codes)), held)
         with progress.listening(None):
-            fold = solve(replace(only_rows(data, kept), remarks=()), number)
+            fold = solve(replace(only_rows(data, kept), notes=(), warnings=()), number)
         seconds = {step: each + fold.seconds[step] for step, each in seconds.items()}
         if not (fold.solved and fold.predictor):
             why = fold.reason or "; ".join(fold.warnings)

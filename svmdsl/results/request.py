@@ -22,7 +22,8 @@ def request_of(program: Program) -> Request:
             domain = data.domain or tree.Domain(span=data.span)
             binary, unlabelled = domain.members == (-1, 1), domain.missing
             labels = "classes" if domain.classes else "binary" if binary else "values"
-        each = Wanted.of(data.name, data.axes, data.value is not None, axes.get(data.name))
+        lengths = tuple(a if isinstance(a, int) else str(a) for a in data.axes)
+        each = Wanted(data.name, lengths, data.value is not None, axes.get(data.name))
         wanted.append(each.flattened() if data is matrix else each)
     further = program.decision.further if program.decision else ()
     arguments = tuple(each.name for each in further)

@@ -1,5 +1,7 @@
 """Whatever is left out of training, test or new data, each command says so."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,8 +29,10 @@ def table(seed, flaws):
 
 
 def told(dataset):
-    rows = sorted(row for note in dataset.remarks for row in note.rows)
-    return rows, {name for note in dataset.remarks for name in note.columns}
+    """The number of rows, and the names of the columns, that the notes say were left out."""
+    notes = "\n".join(dataset.notes)
+    names = ", ".join(re.findall(r"left out \d+ columns?: (.*)", notes))
+    return sum(map(int, re.findall(r"left out (\d+) row", notes))), {*names.split(", ")}
 
 
 @settings(max_examples=12)
@@ -44,7 +48,7 @@ def test_every_command_tells_what_is_left_out(run, tmp_path, seed, first, second
     tested = data.schema.transform("test.csv")
     for dataset, frame, rows in (data, train, lost), (tested, test, test_lost):
         gone = sorted(row + 1 for each in rows.values() for row in each)
-        assert told(dataset) == (gone, {*frame} - {"a", "b", "y"})
+        assert told(dataset) == (len(gone), {*frame} - {"a", "b", "y"})
         assert sorted([*gone, *dataset.rows]) == list(range(1, 15))
 
     flags = "--data train.csv --test test.csv --classes no,yes --drop junk --drop-missing"

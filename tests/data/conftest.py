@@ -1,19 +1,19 @@
 import pytest
 
-from svmdsl.data import DataOptions, Request, Wanted, prepare, read
+from svmdsl.data import DataOptions, Request, Wanted, prepare
 
 
 @pytest.fixture
 def load():
     """Read and prepare a source for a model of X[n, d], y[n] and any `more` arrays."""
 
-    def load(source, labels="binary", more=(), spare=False, **given):
+    def load(source, labels="binary", more=(), **given):
         target = (Wanted("y", ("n",)),) if labels else ()
         request = Request(
             (Wanted("X", ("n", "d")), *target, *more), "y" if labels else None, labels
         )
         options = DataOptions(**given)
-        return prepare(read(source, options), request, options, spare=spare)
+        return prepare(source, request, options)
 
     return load
 

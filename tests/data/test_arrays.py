@@ -93,10 +93,6 @@ def test_bad_arrays_are_refused(load, source, message):
         load(source)
 
 
-def test_spare_arrays_are_allowed_on_request(load):
-    assert set(load({"X": X, "y": Y, "cost": 1}, spare=True).arrays) == {"X", "y"}
-
-
 def test_dropping_rows_drops_them_from_every_array_over_the_rows(load):
     source = {"X": [0, np.nan, 3, 4], "y": Y, "s": [5, 6, 7, 8], "c": [9]}
     data = load(source, more=(Wanted("s", ("n",)), Wanted("c", ("d",))), drop_missing=True)

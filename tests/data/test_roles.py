@@ -17,7 +17,7 @@ FRAME = pd.DataFrame({"a": np.sin(ROWS), "y": ROWS // 30})
 def test_an_identifier_is_left_out_unless_asked_for(load, name, values):
     data = load(FRAME.assign(**{name: values}))
     assert data.schema.feature_names == ("a",)
-    assert [note.columns for note in data.remarks] == [(name,)]
+    assert data.notes == (f"left out 1 column: {name}",)
     assert load(FRAME.assign(**{name: ROWS}), features=[name]).schema.feature_names == (name,)
 
 

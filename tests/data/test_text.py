@@ -2,12 +2,13 @@ import gzip
 import io
 import os
 import sys
+import tempfile
 import threading
 
 import pytest
 
 from svmdsl import progress
-from svmdsl.data.readers.text import STANDARD_INPUT, TextFile
+from svmdsl.data import read
 from svmdsl.errors import SvmError
 
 TEXTS = {
@@ -40,15 +41,13 @@ def test_text_arrives_in_any_way(load, tmp_path, monkeypatch, way, text, pack):
     assert arrays["y"].tolist() == [-1, 1]
 
 
-def test_a_pipes_copy_is_removed_and_it_is_read_once(monkeypatch):
+def test_a_pipes_copy_is_removed_and_it_is_read_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     pipe_in(monkeypatch, b"1,2\n")
-    file = TextFile(STANDARD_INPUT, "standard input")
-    assert file.head() == file.head() == ["1,2\n"]
-    copy = file.stored
-    del file
-    assert not copy.exists()
+    assert [column.values.tolist() for column in read("-").content.columns] == [[1], [2]]
+    assert not list(tmp_path.iterdir())
     with pytest.raises(SvmError, match="only once"):
-        TextFile(STANDARD_INPUT, "standard input").head()
+        read("-")
 
 
 @pytest.mark.parametrize("rows", [1, 50_000])

@@ -1,43 +1,40 @@
 """NumPy's .npy and .npz files, which are never unpickled."""
 
-from __future__ import annotations
-
 import math
 import zipfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from scipy.sparse import load_npz
 
-from svmdsl.data.guards import check_packing, check_sparse_shape, check_values, damaged, reading_as
+from svmdsl.data.guards import check_sparse_shape, check_values
 from svmdsl.data.loaded import Loaded
+from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
-_SPARSE_KEYS = {"format", "shape", "data"}
+
+def read_npy(file: DataFile) -> Loaded:
+    with file.binary(".npy") as stream:
+        array = _array(stream, file.path.stat().st_size, file.name)
+    return Loaded(file.name, arrays={Path(file.name).stem: array})
 
 
-def read_npy(path: Path, name: str) -> Loaded:
-    with reading_as(".npy", name), path.open("rb") as stream:
-        arrays = {Path(name).stem: _array(stream, path.stat().st_size, name)}
-    return Loaded(name, arrays=arrays, spare=frozenset(arrays))
-
-
-def read_npz(path: Path, name: str) -> Loaded:
+def read_npz(file: DataFile) -> Loaded:
     arrays = {}
-    with reading_as(".npz", name), zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        fix = "save it with numpy.savez, which does not compress, or in LIBSVM format"
-        check_packing(unpacked, path.stat().st_size, name, fix)
+    with file.binary(".npz") as packed, zipfile.ZipFile(packed) as archive:
         for member in archive.infolist():
             key = member.filename.removesuffix(".npy")
             with archive.open(member) as stream:
-                arrays[key] = _array(stream, member.file_size, f"{name}: {quoted(key)}")
-        if arrays.keys() >= _SPARSE_KEYS:
-            check_sparse_shape(tuple(arrays["shape"].tolist()), name)
-            arrays = {Path(name).stem: _sparse(path)}
-    return Loaded(name, arrays=arrays, spare=frozenset(arrays))
+                arrays[key] = _array(stream, member.file_size, f"{file.name}: {quoted(key)}")
+        if arrays.keys() >= {"format", "shape", "data"}:  # as `scipy.sparse.save_npz` writes
+            check_sparse_shape(tuple(arrays["shape"].tolist()), file.name)
+            matrix = load_npz(file.path)
+            if hasattr(matrix, "check_format"):
+                matrix.check_format(full_check=True)
+            arrays = {Path(file.name).stem: matrix}
+    return Loaded(file.name, arrays=arrays)
 
 
 def _array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
@@ -53,14 +50,6 @@ def _array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
         )
     check_values(math.prod(shape), place)
     if stream.tell() + math.prod(shape) * dtype.itemsize != size:
-        raise damaged(".npy", place)
+        raise EOFError("the array is not as long as its header says")
     stream.seek(0)
     return npy.read_array(stream, allow_pickle=False)
-
-
-def _sparse(path: Path) -> Any:
-    """The matrix that `scipy.sparse.save_npz` wrote."""
-    matrix = load_npz(path)
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)
-    return matrix

@@ -4,17 +4,15 @@ They are split into words as Weka splits them: commas and white space both separ
 comment, and either kind of quotation mark holds any text.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from svmdsl.data.cells import QUOTED, as_integers, column_of, number, tidy, unquoted
+from svmdsl.data.cells import QUOTED, as_integers, interpreted, number, tidy, unquoted
 from svmdsl.data.loaded import Column, Loaded, Table
-from svmdsl.data.readers.text import TextFile
+from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
@@ -26,10 +24,6 @@ _NUMERIC = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)
 _GAPS = ("?", "<null>")
 """Weka's and KEEL's words for a missing value. No other word is one, not even NA."""
 _QUOTE_IT = "a value with a space, a comma or a % needs quotation marks"
-
-
-class _BadLine(Exception):
-    """What is wrong with the line being read, and the advice."""
 
 
 @dataclass
@@ -45,21 +39,18 @@ class _Attribute:
             return np.nan if self.is_numeric else ""
         text = unquoted(word)
         if self.categories and text not in self.categories:
-            declared = listing(map(quoted, self.categories))
-            raise _BadLine(
-                f"{quoted(text)} is not one of {self.name}'s values: {declared}", _QUOTE_IT
-            )
+            cause = f"{quoted(text)} is not one of {self.name}'s values"
+            raise SvmError(f"{cause}: {listing(map(quoted, self.categories))}", help=_QUOTE_IT)
         try:
             return float(text) if self.is_numeric else text
         except ValueError:
-            fix = "write ? for a missing value"
-            raise _BadLine(f"{quoted(text)} is not a number, as {self.name} must be", fix) from None
+            cause = f"{quoted(text)} is not a number, as {self.name} must be"
+            raise SvmError(cause, help="write ? for a missing value") from None
 
     def column(self, place: int, values: np.ndarray, is_output: bool) -> Column:
-        values = values.astype(float) if self.is_numeric else values
-        found = column_of(tidy(self.name), place, values, missing=("",))
-        whole, nominal = as_integers(found.values), bool(self.categories)
-        return replace(found, values=whole, categorical=nominal, is_output=is_output)
+        values = values.astype(float) if self.is_numeric else interpreted(values, missing=("",))
+        name, nominal = tidy(self.name) or f"column {place + 1}", bool(self.categories)
+        return Column(name, as_integers(values), categorical=nominal, is_output=is_output)
 
 
 def is_arff(head: Sequence[str]) -> bool:
@@ -70,9 +61,8 @@ def is_arff(head: Sequence[str]) -> bool:
     return bool(lines) and first.lower().startswith("@relation")
 
 
-def read_arff(file: TextFile) -> Loaded:
-    with file.open() as stream:
-        lines = [line.strip() for line in stream]
+def read_arff(file: DataFile) -> Loaded:
+    lines = [line.strip() for line in file.lines()]
     width = sum(line[:10].lower() == "@attribute" for line in lines)
     if (size := width * sum(line.startswith("{") for line in lines)) > MAX_SPARSE_CELLS:
         raise SvmError(
@@ -94,39 +84,37 @@ def read_arff(file: TextFile) -> Loaded:
                 unstated = [next(iter(each.categories), "0") for each in attributes]
             elif keyword not in ("@relation", "@input", "@inputs"):
                 fix = "the attributes come first, then a line @data, and then the rows"
-                raise _BadLine(f"{quoted(line)} is not a line of an ARFF header", fix)
-        except _BadLine as bad:
-            raise SvmError(f"{file.name}: line {place}: {bad.args[0]}", help=bad.args[1]) from None
+                raise SvmError(f"{quoted(line)} is not a line of an ARFF header", help=fix)
+        except SvmError as bad:
+            raise SvmError(f"{file.name}: line {place}: {bad.message}", help=bad.help) from None
     if unstated is None:
         message = f"{file.name} ends at line {len(lines)}, with no line @data above its rows"
         raise SvmError(message, help="download, copy or save it again")
     cells = np.array(rows, object).reshape(len(rows), len(attributes))
-    columns = (
-        each.column(k, cells[:, k], each.name in outputs) for k, each in enumerate(attributes)
-    )
-    return Loaded(file.name, Table(tuple(columns), np.arange(1, len(rows) + 1)))
+    columns = (a.column(k, cells[:, k], a.name in outputs) for k, a in enumerate(attributes))
+    return Loaded(file.name, Table.of(columns, len(rows)))
 
 
 def _attribute(words: list[str]) -> _Attribute:
-    """The attribute that a line declares. A date's format and KEEL's range are passed over."""
+    """Read the attribute that a line declares. A date's format and KEEL's range are passed over."""
     match words:
         case [_, name, "{", *values, "}"] if values:
             return _Attribute(unquoted(name), categories=dict.fromkeys(map(unquoted, values)))
         case [_, name, kind, *_] if _NUMERIC.match(kind) or kind.lower() in ("string", "date"):
             return _Attribute(unquoted(name), bool(_NUMERIC.match(kind)))
-    raise _BadLine(
+    raise SvmError(
         f"{quoted(' '.join(words[1:]))} is not a name and a type that svmdsl reads",
-        f"the types are numeric, string, date and a list such as {{a, b}}; {_QUOTE_IT}",
+        help=f"the types are numeric, string, date and a list such as {{a, b}}; {_QUOTE_IT}",
     )
 
 
 def _row(words: list[str], attributes: list[_Attribute], unstated: list[str]) -> list[float | str]:
-    """The values of a dense row or of a sparse one, where the others are `unstated`."""
+    """Read a dense row or a sparse one. The values that a sparse row omits are `unstated`."""
     if len(words) > 3 and words[-3] == "{":
         if number(words[-2]) != 1:
-            raise _BadLine(
+            raise SvmError(
                 f"the row has the weight {{{words[-2]}}}, and svmdsl reads no ARFF row weights",
-                "delete the weights; or make them an attribute, and declare it in the model, "
+                help="delete the weights; or make them an attribute, and declare it in the model, "
                 "as in data weight[n]",
             )
         words = words[:-3]
@@ -136,11 +124,11 @@ def _row(words: list[str], attributes: list[_Attribute], unstated: list[str]) ->
         whole = words[-1] == "}" and len(set(places)) == len(values) == len(places)
         if not (whole and all(each.isdecimal() and float(each) < len(row) for each in places)):
             fix = f"it has pairs of an index from 0 to {len(row) - 1} and a value: {{0 1.5, 2 yes}}"
-            raise _BadLine("this is not a sparse row", fix)
+            raise SvmError("this is not a sparse row", help=fix)
         for index, word in zip(map(int, places), values, strict=True):
             row[index] = attributes[index].value(word)
         return row
     if len(words) != len(attributes):
         found = f"{count(len(words), 'value')}, and there are {count(len(attributes), 'attribute')}"
-        raise _BadLine(f"the row has {found}", f"write ? for a missing value; {_QUOTE_IT}")
+        raise SvmError(f"the row has {found}", help=f"write ? for a missing value; {_QUOTE_IT}")
     return [each.value(word) for each, word in zip(attributes, words, strict=True)]

@@ -1,45 +1,38 @@
 """Delimited text to a table, through pandas' reader."""
 
-from __future__ import annotations
-
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import numpy as np
 
-from svmdsl.data.cells import MISSING, as_integers, column_of
+from svmdsl.data.cells import MISSING, as_integers, interpreted
 from svmdsl.data.loaded import Column, Loaded, Table
-from svmdsl.data.notes import Note, rows_left_out
-from svmdsl.data.readers.footers import count_footnotes, refuse_summary_row
-from svmdsl.data.readers.layout import (
-    BLANKS,
-    Layout,
-    above_footnotes,
-    check_widths,
-    find_layout,
-    is_comment,
-    records,
-    requoted,
-    unclosed_quote,
-)
-from svmdsl.data.readers.text import TextFile
+from svmdsl.data.readers.file import DataFile
+from svmdsl.data.readers.layout import BLANKS, Layout, is_comment, is_footnote, requoted
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
+
+_SUMMARY = re.compile(
+    r"((grand |sub-?)?totals?|sum|mean|average|avg|median)(:| \(.*\))?", re.IGNORECASE
+)
+_LAST_ROWS = 5
+_BLOCK_BYTES = 1 << 18
+_BLOCK_LINES = 1000
 
 
 class _Body(io.TextIOBase):
     """The text below the header, without its comment lines."""
 
-    def __init__(self, blocks: Iterator[list[str]], separator: str) -> None:
-        self.blocks, self.separator, self.comments = blocks, separator, 0
+    def __init__(self, lines: Iterator[str], separator: str) -> None:
+        self.lines, self.separator, self.comments = lines, separator, 0
 
     def read(self, size: int | None = -1) -> str:
-        """The next block, whatever its size, which is all that pandas asks."""
-        for lines in self.blocks:
+        """Give the next block, whatever its size, which is all that pandas asks."""
+        while lines := list(islice(self.lines, _BLOCK_LINES)):
             kept = [line for line in lines if not is_comment(line, self.separator)]
             self.comments += len(lines) - len(kept)
             if kept:
@@ -47,39 +40,92 @@ class _Body(io.TextIOBase):
         return ""
 
 
-def read_delimited(file: TextFile, head: Sequence[str], header: bool | None) -> Loaded:
-    layout = find_layout(head, file.name, header)
-    with closing(file.blocks(layout.skip)) as blocks:
-        body = _Body(blocks, layout.separator)
-        marks = file.marks_below(layout.skip, b"#' ") if layout.skip <= 1 else None
-        by_path = marks is not None and marks <= {ord(" ")}  # pandas reads a path in parallel
-        padded = marks is None or ord(" ") in marks  # looking for padding slows it by a quarter
-        columns = _parse(file, layout, None if by_path else body, padded)
-    notes = []
+def read_delimited(file: DataFile) -> Loaded:
+    layout = Layout(file)
+    body = _Body(islice(file.lines(), layout.skip, None), layout.separator)
+    columns, notes = _parse(file, layout, body), []
     if layout.above:
-        notes.append(Note(f"left out {count(layout.above, 'line')} above the table"))
+        notes.append(f"left out {count(layout.above, 'line')} above the table")
     if body.comments:
-        notes.append(Note(f"left out {count(body.comments, 'comment line')}"))
+        notes.append(f"left out {count(body.comments, 'comment line')}")
     while columns and not columns[-1].named and columns[-1].missing().all():
         columns.pop()
     empty = _empty_rows(columns)
     if empty.all():
-        raise SvmError(f"{file.name} has no rows of data", help="it needs a row for each example")
+        raise file.lacks_rows()
     if (columns[-1].missing() & ~empty).any():  # pandas pads a short row without a word
-        _check_every_row(file, layout)
-    rows = np.arange(1, len(empty) + 1)
-    if empty.any() and len(columns) > 1:
-        notes.append(rows_left_out(rows[empty], "with no values"))
+        layout.check_every_row()
+    rows, lost = np.arange(1, len(empty) + 1), int(empty.sum()) if len(columns) > 1 else 0
+    if lost:
+        notes.append(f"left out {count(lost, 'row')} with no values")
         columns, rows = [column.take(~empty) for column in columns], rows[~empty]
-    if size := count_footnotes(columns):
+    if size := _count_footnotes(columns):
         remark = quoted(columns[0].values[-size])
-        notes.append(Note(f"left out {count(size, 'line')} below the table, from {remark} on"))
-        first, *rest = (replace(column, values=column.values[:-size]) for column in columns)
-        reread = column_of(None, 0, first.values, first.decimal)
-        columns, rows = [replace(first, values=reread.values), *rest], rows[:-size]
-    refuse_summary_row(columns, rows, file.name)
+        notes.append(f"left out {count(size, 'line')} below the table, from {remark} on")
+        columns, rows = [column.take(slice(-size)) for column in columns], rows[:-size]
+        columns[0] = replace(columns[0], values=interpreted(columns[0].values, layout.decimal))
+    _refuse_summary_row(columns, rows, file.name)
     whole = tuple(replace(column, values=as_integers(column.values)) for column in columns)
-    return Loaded(file.name, Table(whole, rows), notes=tuple(notes))
+    return Loaded(file.name, Table(whole, rows, lost), notes=tuple(notes))
+
+
+def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
+    """Read the rows. pandas reads a path in parallel, so it gets one if the text is plain."""
+    import pandas as pd
+
+    marks = _special_bytes(file, layout.skip)
+    by_path = marks is not None and marks <= {ord(" ")}
+    try:
+        with file.text(), warnings.catch_warnings():  # the open file words a decoding error
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            frame = pd.read_csv(
+                file.path if by_path else body,
+                skiprows=layout.skip if by_path else 0,
+                compression=None,
+                sep=r"\s+" if layout.separator == BLANKS else layout.separator,
+                decimal=layout.decimal,
+                header=None,
+                names=range(layout.fields),
+                index_col=False,
+                skipinitialspace=marks != set(),  # looking for padding slows it by a quarter
+                keep_default_na=False,
+                na_values=sorted(MISSING),
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        if "inside string" in str(error):
+            raise layout.unclosed_quote() from None
+        layout.check_every_row()
+        raise SvmError(
+            f"{file.name} has rows of different lengths: {str(error).split(': ')[-1].strip()}",
+            help="give every row the same number of fields",
+        ) from None
+    names = zip_longest(range(layout.fields), layout.names)
+    return [Column.at(k, name, frame[k].to_numpy(), layout.decimal) for k, name in names]
+
+
+def _special_bytes(file: DataFile, skip: int) -> set[int] | None:
+    """Find which of #, ', NUL and space the rows have. Give None unless the file is UTF-8 with at
+    most a header above the rows, and no line ends in a bare CR."""
+    if skip > 1 or file.options.encoding or file.is_gzipped:
+        return None
+    found: set[int] = set()
+    with file.path.open("rb") as stream:
+        if skip and _has_bare_return(stream.readline()):
+            return None
+        while block := stream.read(_BLOCK_BYTES) + stream.readline():
+            if _has_bare_return(block):
+                return None
+            found.update(mark for mark in b"#'\0 " if mark in block)
+    return found
+
+
+def _has_bare_return(block: bytes) -> bool:
+    if b"\r" not in block:
+        return False
+    codes = np.frombuffer(block, np.uint8)
+    after = codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip")
+    return bool((after != ord("\n")).any())
 
 
 def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
@@ -91,41 +137,60 @@ def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
     return empty
 
 
-def _parse(file: TextFile, layout: Layout, body: _Body | None, padded: bool) -> list[Column]:
-    import pandas as pd
+def _count_footnotes(columns: Sequence[Column]) -> int:
+    """Count the last rows that hold words in their first cell, and nothing else."""
+    if len(columns) <= 2 or not columns[0].is_text:
+        return 0
+    alone = np.logical_and.reduce([column.missing() for column in columns[1:]])
+    size = 0
+    while size < len(alone) - 1 and alone[-1 - size] and is_footnote(columns[0].values[-1 - size]):
+        size += 1
+    return size
 
-    try:
-        with file.open(), warnings.catch_warnings():  # the open file words a decoding error
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            frame = pd.read_csv(
-                file.stored if body is None else body,
-                skiprows=layout.skip if body is None else 0,
-                compression=None,
-                sep=r"\s+" if layout.separator == BLANKS else layout.separator,
-                decimal=layout.decimal,
-                header=None,
-                names=range(layout.fields),
-                index_col=False,
-                skipinitialspace=padded,
-                keep_default_na=False,
-                na_values=sorted(MISSING),
+
+def _refuse_summary_row(columns: Sequence[Column], rows: np.ndarray, name: str) -> None:
+    """Refuse a row that is called a total or a mean, or that adds up the rows above it."""
+    for column in columns:
+        if column.is_text and (k := _named_summary(column, column is columns[0])) is not None:
+            raise SvmError(
+                f"{name}: row {rows[k]} has {quoted(column.values[k])} in {column.title}, "
+                "so it is a summary, not an example",
+                help="delete that row",
             )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        if "inside string" in str(error):
-            raise unclosed_quote(file.name) from None
-        _check_every_row(file, layout)
+    if _last_row_adds_up(columns):
         raise SvmError(
-            f"{file.name} has rows of different lengths: {str(error).split(': ')[-1].strip()}",
-            help="give every row the same number of fields",
-        ) from None
-    return [
-        column_of(name, k, frame[k].to_numpy(), layout.decimal)
-        for k, name in zip_longest(range(layout.fields), layout.names)
-    ]
+            f"{name}: the last row adds up the rows above it, so it is a summary, not an example",
+            help="delete that row",
+        )
 
 
-def _check_every_row(file: TextFile, layout: Layout) -> None:
-    with file.open() as stream:
-        rows = (r for r in records(stream, layout.separator, file.name) if r.line > layout.skip)
-        check_widths(above_footnotes(rows, layout.width), layout.width, layout.fields, file.name)
+def _named_summary(column: Column, leading: bool) -> int | None:
+    """Find a row near the end that is called a summary. A word that other rows have too is a
+    category, as `average` is beside `good` and `poor`."""
+    size = len(column.values)
+    for k in range(max(1, size - (_LAST_ROWS if leading else 1)), size):
+        cell = column.values[k]
+        if isinstance(cell, str) and _SUMMARY.fullmatch(cell):
+            sure = "total" in cell.casefold() or (leading and not _repeats(column.values[:k]))
+            if sure and np.count_nonzero(column.values == cell) == 1:
+                return k
+    return None
+
+
+def _repeats(values: np.ndarray) -> bool:
+    words = [cell for cell in values.tolist() if isinstance(cell, str) and cell.isalpha()]
+    return len(set(words)) < len(words)
+
+
+def _last_row_adds_up(columns: Sequence[Column]) -> bool:
+    """Whether every number in the last row is its column's sum, and two are unlike any above."""
+    unlike = 0
+    for column in columns:
+        if column.values.dtype.kind not in "iuf" or not np.isfinite(column.values[-1]):
+            continue
+        above, last = column.values[:-1], column.values[-1]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if len(above) < 4 or not np.isclose(np.nansum(above), last, rtol=1e-4, atol=0):
+                return False
+        unlike += last not in above
+    return unlike >= 2

@@ -1,17 +1,15 @@
 """Where the table lies in a delimited file: its separator, title, header and width."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
 from svmdsl.data.cells import COUNT_WORDS, MISSING, QUOTED, SENTENCE, number, tidy, unquoted
+from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
@@ -27,8 +25,7 @@ _ORANGE_TYPES = {"d", "c", "s", "discrete", "continuous", "string", "time"}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """One row's cells, and the line on which it ends."""
 
     line: int
@@ -40,30 +37,166 @@ class Record:
         return max((k + 1 for k, cell in enumerate(self.cells) if cell), default=0)
 
 
-@dataclass(frozen=True)
 class Layout:
-    """`skip` lines come before the data. A row has `width` fields, and perhaps empty ones after."""
+    """The layout of a delimited file, as judged from its first lines.
 
-    separator: str
-    decimal: str
-    names: tuple[str, ...]
-    skip: int
-    width: int
-    fields: int
-    above: int
-    """How many titles and comments there are above the table."""
+    `skip` lines come before the data, and `above` of them are titles and comments. A row has
+    `width` fields, and perhaps empty ones after them, up to `fields`.
+    """
+
+    def __init__(self, file: DataFile) -> None:
+        self.file, self.name, header = file, file.name, file.options.header
+        declared = _DECLARED.fullmatch(file.head[0]) if file.head else None  # Excel's line sep=;
+        self.head = ["\n", *file.head[1:]] if declared else file.head
+        self.separator = declared[1] if declared else _separator(self.head)
+        rows = list(self._records(self.head))
+        self._refuse_non_table(rows)
+        usual = [row for row in rows if _has_number(row)] or rows
+        self.fields = Counter(len(row.cells) for row in reversed(usual)).most_common(1)[0][0]
+        self.width = max(row.reach for row in rows if len(row.cells) == self.fields)
+        start = next((k for k, row in enumerate(rows) if not self._is_title(row)), 0)
+        titles, table = rows[:start], list(self._above_footnotes(rows[start:])) or rows[start:]
+        self._check_widths(table[:-1] or table)  # The head may end within the last row.
+        self.decimal = _decimal_mark(cell for row in table for cell in row.cells)
+        if header is not False and (found := self._odd_header(titles, table)):
+            titles = [title for title in titles if title.line < found.line]
+            table, header = [found, *table], True
+        first, *body = table
+        if header is None:
+            header = self._is_header(first, body)
+        if header:
+            self._refuse_second_header(first, body)
+            self.names, self.skip = first.cells, first.line
+        else:  # A line of several cells above the table is then a row that does not fit.
+            self._check_widths(t for t in titles if t.reach > 1 and t.cells[0][:1] != "#")
+            self.names, self.skip = (), titles[-1].line if titles else int(bool(declared))
+        comments = sum(is_comment(line, self.separator) for line in self.head[: self.skip - header])
+        self.above, self.fields = len(titles) + comments, max(len(row.cells) for row in table)
+
+    def check_every_row(self) -> None:
+        """Refuse the first row of the whole file that has the wrong number of fields."""
+        rows = (row for row in self._records(self.file.lines()) if row.line > self.skip)
+        self._check_widths(self._above_footnotes(rows))
+
+    def unclosed_quote(self) -> SvmError:
+        fix = 'look for a quotation mark (") that is opened and not closed'
+        return SvmError(f"{self.name} has a field that never ends", help=fix)
+
+    def _records(self, lines: Iterable[str]) -> Iterator[Record]:
+        """Split the lines that are neither blank nor comments."""
+        mark = self.separator
+        lines = ("\n" if is_comment(line, mark) else requoted(line, mark) for line in lines)
+        if mark == BLANKS:
+            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
+        try:
+            records = (Record(reader.line_num, tuple(map(tidy, cells))) for cells in reader)
+            yield from (record for record in records if any(record.cells))
+        except csv.Error:
+            raise self.unclosed_quote() from None
+
+    def _check_widths(self, rows: Iterable[Record]) -> None:
+        for row in rows:
+            size = len(row.cells)
+            if size < self.width or (size > self.fields and row.reach > self.fields):
+                raise SvmError(
+                    f"{self.name}: line {row.line} has {count(size, 'field')}, "
+                    f"but the other rows have {self.width}",
+                    help=f"mend or delete that line, which begins {quoted(row.cells[0])}; "
+                    "a value that holds the separator needs quotation marks",
+                )
+
+    def _above_footnotes(self, rows: Iterable[Record]) -> Iterator[Record]:
+        held: list[Record] = []
+        for row in rows:
+            held.append(row)
+            if not (self.width > 2 and not any(row.cells[1:]) and is_footnote(row.cells[0])):
+                yield from held
+                held.clear()
+
+    def _is_title(self, row: Record) -> bool:
+        misfit = len(row.cells) < self.width or row.reach > self.fields
+        alone = row.reach == 1 and self.width > 2
+        return (misfit or alone) and number(next(filter(None, row.cells))) is None
+
+    def _refuse_non_table(self, rows: Sequence[Record]) -> None:
+        """Refuse an empty file, running text, and Orange's format. Orange writes each column's
+        type below its name, and then a line of roles, or a blank one."""
+        if not rows:
+            raise self.file.lacks_rows("is empty")
+        if len(rows) > 2 and 2 * sum(c in _ORANGE_TYPES for c in rows[1].cells) >= rows[1].reach:
+            types, roles = rows[1:3]
+            blank = roles.line > types.line + 1 and {*types.cells} <= _ORANGE_TYPES - {"c", "s"}
+            if blank or {*roles.cells} <= {"", "class", "meta", "ignore", "weight"}:
+                cause = f"line {types.line} is a second header, with Orange's column types"
+                fix = "delete it and the line below, and choose columns with --label and --drop"
+                raise SvmError(f"{self.name}: {cause}", help=fix)
+        wordy = sum(bool(SENTENCE.search(" ".join(row.cells))) for row in rows)
+        alike = max(Counter(len(row.cells) for row in rows).values())
+        if self.separator == BLANKS and 2 * wordy > len(rows) >= 2 * alike:
+            raise SvmError(f"{self.name} holds sentences, not a table", help=COUNT_WORDS)
+
+    def _odd_header(self, titles: Sequence[Record], table: Sequence[Record]) -> Record | None:
+        """Find NumPy's header, in a comment, or R's, which is a name short, above the rows."""
+        first, *body = table
+        line = first.line - 1
+        if not line or not body or _compare(first, body, self.decimal).over_numbers:
+            return None
+        above, below = self.head[line - 1 : line + 1]
+        if is_comment(above, self.separator):
+            for row in self._records([above.lstrip("# ")]):
+                if len(row.cells) == len(first.cells) and not _has_number(row):
+                    return Record(line, row.cells)
+        elif titles and titles[-1].line == line:
+            cells, in_quotes = titles[-1].cells, above[0] == below[0] == '"'
+            fits = all(cells) and len(cells) == len(first.cells) - 1
+            if fits and (in_quotes or len(cells) > 1) and _has_row_names(table, in_quotes):
+                return Record(line, ("", *cells))
+        return None
+
+    def _is_header(self, first: Record, body: Sequence[Record]) -> bool:
+        """Whether the first row names the columns. Where it could be either, the user must say."""
+        numbers, over_numbers, new_words, repeated_words = _compare(first, body, self.decimal)
+        if not numbers and not (over_numbers and repeated_words):
+            return bool(over_numbers) or not repeated_words
+        size = len(numbers)
+        counting = size > 1 and numbers in (list(range(size)), list(range(1, size + 1)))
+        surely = over_numbers > size or (counting and (over_numbers or not first.cells[0]))
+        if surely and not repeated_words:
+            return True
+        if over_numbers or (counting and not repeated_words and body and size + new_words > 2):
+            raise unsure_header(self.name, f"line {first.line}", first.cells)
+        return False
+
+    def _refuse_second_header(self, header: Record, body: Sequence[Record]) -> None:
+        """Refuse a row of units or of further names, between the header and the examples."""
+        if len(body) < 3:
+            return
+        line, contrast = body[0].line, _compare(body[0], body[1:], self.decimal)
+        if contrast.over_numbers > len(contrast.numbers) and not contrast.repeated_words:
+            raise SvmError(
+                f"{self.name}: line {line} looks like units or a second header, not an example: "
+                f"{listing(map(quoted, body[0].cells))}",
+                help=f"keep one row of column names: delete line {header.line} or line {line}",
+            )
+
+
+def unsure_header(name: str, row: str, cells: Iterable[str]) -> SvmError:
+    return SvmError(
+        f"{name}: cannot tell whether {row} is a header or data: {listing(map(quoted, cells))}",
+        help="say which with --header or --no-header",
+    )
 
 
 def is_comment(line: str, separator: str) -> bool:
-    """A first cell such as #N/A, #12 or #ff0000 does not make its row a comment."""
+    """Whether a line is a comment. A row that begins with #N/A, #12 or #ff0000 is not."""
     if not line.startswith("#"):
         return False
     return bool(_COMMENT.match(line)) or (separator != BLANKS and separator not in line)
 
 
 def requoted(line: str, separator: str) -> str:
-    """The line with double quotation marks round each field that has Weka's single ones."""
-
+    """Put double quotation marks round each field that has Weka's single ones."""
     if separator == BLANKS or "'" not in line:
         return line
 
@@ -79,95 +212,9 @@ def is_footnote(first_cell: object) -> bool:
     return isinstance(first_cell, str) and bool(_WORD.search(first_cell))
 
 
-def records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
-    """The rows that are not blank and not comments."""
-    lines = ("\n" if is_comment(line, separator) else requoted(line, separator) for line in lines)
-    if separator == BLANKS:
-        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            record = Record(reader.line_num, tuple(map(tidy, cells)))
-            if any(record.cells):
-                yield record
-    except csv.Error:
-        raise unclosed_quote(name) from None
-
-
-def unclosed_quote(name: str) -> SvmError:
-    return SvmError(
-        f"{name} has a field that never ends",
-        help='look for a quotation mark (") that is opened and not closed',
-    )
-
-
-def check_widths(rows: Iterable[Record], width: int, fields: int, name: str) -> None:
-    for row in rows:
-        if len(row.cells) < width or (len(row.cells) > fields and row.reach > fields):
-            raise SvmError(
-                f"{name}: line {row.line} has {count(len(row.cells), 'field')}, "
-                f"but the other rows have {width}",
-                help=f"mend or delete that line, which begins {quoted(row.cells[0])}; "
-                "a value that holds the separator needs quotation marks",
-            )
-
-
-def above_footnotes(rows: Iterable[Record], width: int) -> Iterator[Record]:
-    held: list[Record] = []
-    for row in rows:
-        held.append(row)
-        if not (width > 2 and not any(row.cells[1:]) and is_footnote(row.cells[0])):
-            yield from held
-            held.clear()
-
-
-def find_layout(head: Sequence[str], name: str, header: bool | None) -> Layout:
-    declared = _DECLARED.fullmatch(head[0]) if head else None  # Excel's first line, sep=;
-    head = ["\n", *head[1:]] if declared else head
-    separator = declared[1] if declared else _separator(head)
-    rows = list(records(head, separator, name))
-    if not rows:
-        raise SvmError(f"{name} is empty", help="it needs a row for each example")
-    _refuse_orange_header(rows, name)
-    sizes = [len(row.cells) for row in reversed(rows)]
-    wordy = sum(bool(SENTENCE.search(" ".join(row.cells))) for row in rows)
-    if separator == BLANKS and 2 * wordy > len(rows) > 2 * max(Counter(sizes).values()) - 1:
-        raise SvmError(f"{name} holds sentences, not a table", help=COUNT_WORDS)
-    with_numbers = [len(row.cells) for row in reversed(rows) if _has_number(row)]
-    fields = Counter(with_numbers or sizes).most_common(1)[0][0]
-    width = max(row.reach for row in rows if len(row.cells) == fields)
-    start = next((k for k, row in enumerate(rows) if not _is_title(row, width, fields)), 0)
-    titles, table = rows[:start], list(above_footnotes(rows[start:], width)) or rows[start:]
-    check_widths(table[:-1] or table, width, fields, name)  # the head may end within the last
-    decimal = _decimal_mark(cell for row in table for cell in row.cells)
-    if header is not False and (found := _odd_header(head, titles, table, separator, decimal)):
-        titles = [title for title in titles if title.line < found.line]
-        table, header = [found, *table], True
-    first, *body = table
-    if header is None:
-        header = _is_header(first, body, decimal, name)
-    if header:
-        refuse_second_header(first, body, decimal, name)
-    else:  # then a line of several cells is a header or a row that does not fit
-        check_widths(
-            (t for t in titles if t.reach > 1 and t.cells[0][:1] != "#"), width, fields, name
-        )
-    above = titles[-1].line if titles else int(bool(declared))
-    skip = first.line if header else above
-    comments = sum(is_comment(line, separator) for line in head[: skip - header])
-    return Layout(
-        separator,
-        decimal,
-        first.cells if header else (),
-        skip=skip,
-        width=width,
-        fields=max(len(row.cells) for row in table),
-        above=len(titles) + comments,
-    )
-
-
 def _separator(head: Sequence[str]) -> str:
-    """Ask the csv module about the last lines, clear of any title; else about some, one by one."""
+    """Find the separator. The csv module is asked about the last lines, which are clear of any
+    title. If it cannot tell, single lines vote."""
     lines = [line for line in head if line.strip() and not _COMMENT.match(line)]
     last = lines[1:][-20:]
     if any("," in line for line in last) and all(map(_has_only_decimal_commas, last)):
@@ -189,17 +236,6 @@ def _spaces_separate_too(lines: Sequence[str]) -> bool:
     return all(any(several(cell.strip()) for cell in line.split("\t")) for line in lines)
 
 
-def _refuse_orange_header(rows: Sequence[Record], name: str) -> None:
-    """Orange writes each column's type below its name, and then a line of roles, or a blank one."""
-    if len(rows) > 2 and 2 * sum(c in _ORANGE_TYPES for c in rows[1].cells) >= rows[1].reach:
-        blank = rows[2].line > rows[1].line + 1 and {*rows[1].cells} <= _ORANGE_TYPES - {"c", "s"}
-        if blank or {*rows[2].cells} <= {"", "class", "meta", "ignore", "weight"}:
-            raise SvmError(
-                f"{name}: line {rows[1].line} is a second header, with Orange's column types",
-                help="delete it and the line below, and choose columns with --label and --drop",
-            )
-
-
 def _has_only_decimal_commas(line: str) -> bool:
     """Whether blanks separate the line's cells and every comma is a decimal mark: 1,5 2,25 yes."""
     words = line.split()
@@ -219,31 +255,6 @@ def _has_number(row: Record) -> bool:
     return any(number(cell) is not None or number(cell, ",") is not None for cell in row.cells)
 
 
-def _odd_header(
-    head: Sequence[str],
-    titles: Sequence[Record],
-    table: Sequence[Record],
-    separator: str,
-    decimal: str,
-) -> Record | None:
-    """A header on the line above the rows: NumPy's, in a comment, or R's, which is a name short."""
-    first, *body = table
-    line = first.line - 1
-    if not line or not body or _compare(first, body, decimal).over_numbers:
-        return None
-    if is_comment(head[line - 1], separator):
-        for row in records([head[line - 1].lstrip("# ")], separator, "the header"):
-            if len(row.cells) == len(first.cells) and not _has_number(row):
-                return Record(line, row.cells)
-    elif titles and titles[-1].line == line:
-        cells = titles[-1].cells
-        in_quotes = head[line - 1].startswith('"') and head[line].startswith('"')
-        fits = all(cells) and len(cells) == len(first.cells) - 1
-        if fits and (in_quotes or len(cells) > 1) and _has_row_names(table, in_quotes):
-            return Record(line, ("", *cells))
-    return None
-
-
 def _has_row_names(table: Sequence[Record], in_quotes: bool) -> bool:
     cells = [row.cells[0] for row in table]
     counting = cells == [str(k + 1) for k in range(len(cells))]
@@ -252,15 +263,8 @@ def _has_row_names(table: Sequence[Record], in_quotes: bool) -> bool:
     return len(set(cells)) == len(cells) > 2 and (counting or words or (in_quotes and whole))
 
 
-def _is_title(row: Record, width: int, fields: int) -> bool:
-    filled = [cell for cell in row.cells if cell]
-    if number(filled[0]) is not None:
-        return False
-    return len(row.cells) < width or row.reach > fields or (row.reach == 1 and width > 2)
-
-
 def _decimal_mark(cells: Iterable[str]) -> str:
-    """A comma where the cells show it to be one. By itself, 1,234 does not."""
+    """Find the decimal mark. It is a comma only if the cells show that, which 1,234 does not."""
     commas = points = 0
     for cell in cells:
         if "," in cell and number(cell, ",") is not None:
@@ -297,37 +301,3 @@ def _compare(first: Record, body: Sequence[Record], decimal: str) -> _Contrast:
         else:
             new_words += 1
     return _Contrast(numbers, over_numbers, new_words, repeated_words)
-
-
-def refuse_second_header(header: Record, body: Sequence[Record], decimal: str, name: str) -> None:
-    """Refuse a row of units or of further names, between the header and the examples."""
-    if len(body) < 3:
-        return
-    second = body[0]
-    contrast = _compare(second, body[1:], decimal)
-    if contrast.over_numbers > len(contrast.numbers) and not contrast.repeated_words:
-        raise SvmError(
-            f"{name}: line {second.line} looks like units or a second header, not an example: "
-            f"{listing(map(quoted, second.cells))}",
-            help=f"keep one row of column names: delete line {header.line} or line {second.line}",
-        )
-
-
-def _is_header(first: Record, body: Sequence[Record], decimal: str, name: str) -> bool:
-    """Whether the first row names the columns. Where it could be either, the user must say."""
-    numbers, over_numbers, new_words, repeated_words = _compare(first, body, decimal)
-    if not numbers and not (over_numbers and repeated_words):
-        return bool(over_numbers) or not repeated_words
-    size = len(numbers)
-    counting = numbers in (list(range(size)), list(range(1, size + 1))) and not repeated_words
-    if over_numbers > size and not repeated_words:
-        return True
-    if counting and size > 1 and (over_numbers or not first.cells[0]):
-        return True
-    if over_numbers or (counting and body and size + new_words > 2 and size > 1):
-        raise SvmError(
-            f"{name}: cannot tell whether line {first.line} is a header or data: "
-            f"{listing(map(quoted, first.cells))}",
-            help="say which with --header or --no-header",
-        )
-    return False

@@ -1,7 +1,5 @@
 """LIBSVM files, through scikit-learn's reader."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Sequence
@@ -9,15 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.data.cells import as_integers, column_of, rounded
+from svmdsl.data.cells import as_integers, interpreted, rounded
 from svmdsl.data.guards import MAX_SPARSE_WIDTH
 from svmdsl.data.loaded import Column, Loaded, SparseRows
-from svmdsl.data.readers.text import TextFile
+from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
-
-QUERY = "qid"
-"""The name of the array that holds each row's query, in a ranking file."""
 
 _QUERY = re.compile(r"^[^\S\n]*[^\s#]+(?:[^\S\n]+qid:([^\s#]*))?", re.MULTILINE)
 _ROUNDING = 1e-3
@@ -33,38 +28,35 @@ def is_libsvm(head: Sequence[str]) -> bool:
     return bool(rows) and 2 * sum(bool(_ROW.match(row)) for row in rows) >= len(rows)
 
 
-def read_libsvm(file: TextFile) -> Loaded:
-    with file.open() as stream:
+def read_libsvm(file: DataFile) -> Loaded:
+    with file.text() as stream:
         text = stream.read()
-    rows = _parse(text)
-    if rows is None:
-        lines = text.split("\n")
-        bad = _first_bad_line(lines)
-        _check_indices(lines[bad], bad + 1, file.name)
-        if re.fullmatch(rf"{_LABELS}\s[^,]*", lines[bad].partition("#")[0]):
-            raise SvmError(
-                f"{file.name} is a multi-label LIBSVM file: line {bad + 1} has several labels",
-                help="svmdsl reads one label a row; save a file for each label",
-            )
-        raise SvmError(
-            f"{file.name}: line {bad + 1} is not a LIBSVM row: {quoted(lines[bad].strip())}",
-            help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
-            "the indices rise and do not repeat",
-        )
+    if (rows := _parse(text)) is None:
+        raise _bad_line(text.split("\n"), file.name)
     if "qid:" not in text or not any(queries := _QUERY.findall(text)):
         return Loaded(file.name, rows)
-    column = as_integers(column_of(None, 0, np.array(queries, dtype=object)).values)
-    return Loaded(file.name, rows, {QUERY: column}, spare=frozenset([QUERY]))
+    return Loaded(file.name, rows, {"qid": as_integers(interpreted(np.array(queries, object)))})
 
 
-def _check_indices(line: str, place: int, name: str) -> None:
-    for index in _LONG_INDEX.findall(line.partition("#")[0]):
-        if float(index) > MAX_SPARSE_WIDTH:
-            raise SvmError(
-                f"{name}: line {place} has the index {quoted(index)}, "
-                f"and the limit is {MAX_SPARSE_WIDTH:,}",
-                help="number the features from 1, without the indices that are never used",
-            )
+def _bad_line(lines: Sequence[str], name: str) -> SvmError:
+    bad = _first_bad_line(lines)
+    row, place = lines[bad].partition("#")[0], f"line {bad + 1}"
+    if high := [index for index in _LONG_INDEX.findall(row) if float(index) > MAX_SPARSE_WIDTH]:
+        return SvmError(
+            f"{name}: {place} has the index {quoted(high[0])}, "
+            f"and the limit is {MAX_SPARSE_WIDTH:,}",
+            help="number the features from 1, without the indices that are never used",
+        )
+    if re.fullmatch(rf"{_LABELS}\s[^,]*", row):
+        return SvmError(
+            f"{name} is a multi-label LIBSVM file: {place} has several labels",
+            help="svmdsl reads one label a row; save a file for each label",
+        )
+    return SvmError(
+        f"{name}: {place} is not a LIBSVM row: {quoted(lines[bad].strip())}",
+        help="a row is a numeric label and then index:value pairs, such as 1 3:0.5 7:2; "
+        "the indices rise and do not repeat",
+    )
 
 
 def _parse(text: str) -> SparseRows | None:
@@ -78,12 +70,12 @@ def _parse(text: str) -> SparseRows | None:
         return None
     if rounded(labels):
         written = np.array(re.findall(r"^[ \t]*([^\s#]+)", text, re.MULTILINE), dtype=object)
-        labels = column_of(None, 0, written).values
+        labels = interpreted(written)
     return SparseRows(csr_array(matrix), Column("label", as_integers(labels)))
 
 
 def _first_bad_line(lines: Sequence[str]) -> int:
-    """The reader names no line, so halve the text until one is left."""
+    """Find the first line that the reader refuses, by bisection, since it names no line."""
     if not (half := len(lines) // 2):
         return 0
     if _parse("\n".join(lines[:half])) is None:
@@ -106,7 +98,7 @@ def check_base(matrix: csr_array, base: int, width: int, name: str) -> None:
 
 
 def serial_numbers(matrix: csr_array) -> np.ndarray | None:
-    """The values at index 0, if they pick out a symmetric matrix, as in a precomputed kernel."""
+    """Give the values at index 0, if they pick out a symmetric matrix, as a kernel's do."""
     size, width = matrix.shape
     if not 1 < size < width or index_base(matrix):
         return None
@@ -118,7 +110,7 @@ def serial_numbers(matrix: csr_array) -> np.ndarray | None:
 
 
 def aligned(matrix: csr_array, base: int, width: int) -> tuple[csr_array, np.ndarray]:
-    """The `width` columns from index `base` on, and the indices in use outside them."""
+    """Cut out `width` columns from index `base` on, and list the indices in use outside them."""
     indices = matrix.indices
     outside = np.unique(indices[(indices < base) | (indices >= base + width)])
     inside = matrix[:, base : base + width]

@@ -3,8 +3,6 @@
 One wrong byte in a file can make that reader end its process, so it gets a process of its own.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import pickle
@@ -13,15 +11,14 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from scipy.sparse import issparse
 
-from svmdsl.data.guards import check_packing, check_values, damaged, reading_as
-from svmdsl.data.loaded import Loaded
-from svmdsl.data.notes import columns_left_out
+from svmdsl.data.guards import check_packing, check_values
+from svmdsl.data.loaded import Loaded, left_out
+from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 
 _CHILD = f"import {__name__} as matlab; matlab.serve()"
@@ -29,24 +26,13 @@ _COMPRESSED = 15
 _PLAIN = "in MATLAB, save numbers, or text as cellstr(y); write a table with writetable"
 
 
-def read_matlab(path: Path, name: str) -> Loaded:
-    with reading_as("MATLAB", name), path.open("rb") as stream:
-        header = stream.read(128)
-        if header.startswith(b"MATLAB 7.3"):
-            raise SvmError(
-                f"{name} is in MATLAB's version 7.3 format, which svmdsl does not read",
-                help="save it again with save('data.mat', 'X', 'y', '-v7')",
-            )
-        if header.startswith(b"MATLAB"):
-            _check_unpacking(stream, "little" if header.endswith(b"IM") else "big", name)
-    child = subprocess.run(
-        [sys.executable, "-P", "-c", _CHILD, path, name],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-    )
-    if child.returncode:
-        raise damaged("MATLAB", name)
+def read_matlab(file: DataFile) -> Loaded:
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    with file.binary("MATLAB") as stream:
+        if (header := stream.read(128)).startswith(b"MATLAB"):
+            _check_unpacking(stream, "little" if header.endswith(b"IM") else "big", file.name)
+        command = [sys.executable, "-P", "-c", _CHILD, str(file.path), file.name]
+        child = subprocess.run(command, input=b"", capture_output=True, env=env, check=True)
     answer = pickle.loads(child.stdout)  # written by `serve`, and never by the file
     if isinstance(answer, Exception):
         raise answer
@@ -54,14 +40,13 @@ def read_matlab(path: Path, name: str) -> Loaded:
 
 
 def serve() -> None:
-    """The child's side: send back what was read, or why it could not be."""
+    """In the child, send back what was read, or why it could not be. Any other failure ends the
+    child, and is reported as a damaged file."""
     answer: Loaded | Exception
     try:
         answer = _load(*sys.argv[1:])
-    except SvmError as error:
+    except (SvmError, MemoryError) as error:
         answer = error
-    except MemoryError:
-        answer = MemoryError()
     pickle.dump(answer, sys.stdout.buffer, protocol=5)
 
 
@@ -82,7 +67,7 @@ def _check_unpacking(stream: BinaryIO, order: Literal["little", "big"], name: st
 def _load(path: str, name: str) -> Loaded:
     from scipy.io import loadmat, whosmat
 
-    with reading_as("MATLAB", name), open(path, "rb") as stream:
+    with open(path, "rb") as stream:
         with suppress(TypeError):  # a table, string or categorical has no shape to list
             shapes = [s for _, s, kind in whosmat(stream) if kind not in ("sparse", "logical")]
             check_values(sum(map(math.prod, shapes)), name)
@@ -92,12 +77,11 @@ def _load(path: str, name: str) -> Loaded:
     if not arrays:
         raise SvmError(f"{name} holds no arrays of numbers or text", help=_PLAIN)
     unread = [key for key in found if key not in arrays]
-    notes = (columns_left_out(unread, "of an unknown kind", "variable"),) if unread else ()
-    return Loaded(name, arrays=arrays, notes=notes, spare=frozenset(arrays))
+    return Loaded(name, arrays=arrays, notes=left_out(unread, "of an unknown kind", "variable"))
 
 
 def _variables(stored: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The variables. A struct's fields count as variables, under their own names where free."""
+    """List the variables. A struct's fields count too, under their own names where free."""
     taken = set(stored)
     for key, value in stored.items():
         if type(value) is np.ndarray and value.dtype.names and value.size == 1:
@@ -109,7 +93,7 @@ def _variables(stored: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """Numbers or text, or None for any other kind of value."""
+    """Give a variable as numbers or text, or None if it is of any other kind."""
     if issparse(value):
         if value.format == "csc":
             value.check_format(full_check=True)

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from svmdsl.data import DataOptions, Request, Schema, Wanted
-from svmdsl.data.binding import MatrixColumns, Origin
 from svmdsl.data.cells import spelling
 from svmdsl.data.features import Encoding
 from svmdsl.data.labels import Classes
-from svmdsl.data.roles import Roles
+from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.data.scaling import Scaler
 from svmdsl.language import Program
 from svmdsl.options import SCALES
