@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass, field
+from operator import add, eq, ge, gt, le, lt, ne, sub
 
 from svmdsl.language import Program
 from svmdsl.language import tree as t
@@ -12,16 +12,7 @@ from svmdsl.language.walk import children, literal, unindexed
 BOTH = 0
 """As a side, which is otherwise the label +1 or -1: rows of either class."""
 
-_OPERATORS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "+": operator.add,
-    "-": operator.sub,
-}
+_OPERATORS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge, "+": add, "-": sub}
 
 
 def class_parameters(program: Program) -> dict[str, int]:
@@ -44,9 +35,8 @@ class _Reader:
         match node:
             case t.Name(name, symbol=t.Symbol(kind="param")):
                 self.sides.setdefault(name, set()).add(side)
-                self.visit(
-                    next(p.default for p in self.program.all(t.Param) if p.name == name), side
-                )
+                default = next(p.default for p in self.program.all(t.Param) if p.name == name)
+                self.visit(default, side)
             case t.Name(symbol=symbol) | t.Apply(symbol=symbol) if symbol.body:
                 self.visit(symbol.body, side)
             case t.Conditional(then, condition, otherwise) if chosen := self.side(condition):
@@ -87,8 +77,5 @@ class _Reader:
 
     def _value(self, node: t.Expr, label: int) -> float | None:
         name = unindexed(node)
-        return (
-            label
-            if isinstance(name, t.Name) and name.name == self.program.target
-            else literal(node)
-        )
+        is_label = isinstance(name, t.Name) and name.name == self.program.target
+        return label if is_label else literal(node)

@@ -19,16 +19,13 @@ from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
-from svmdsl.fitting.answers import named_duals, named_variables
-from svmdsl.fitting.conflicts import explain_conflict
+from svmdsl.fitting.answers import named_duals, named_variables, with_outer
 from svmdsl.fitting.in_risk_form import KernelSolution, Reading, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
-from svmdsl.fitting.objective import with_outer
 from svmdsl.fitting.row_weights import margins_of_weights, with_middle_multipliers
 from svmdsl.problem import Answer, Problem
-from svmdsl.results.conflict import Conflict
-from svmdsl.results.solution import entries
-from svmdsl.results.values import Values, plain
+from svmdsl.results.conflict import Conflict, explain_conflict
+from svmdsl.results.solution import Values, entries, plain
 from svmdsl.risk import ties
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
@@ -53,7 +50,8 @@ def solve_compiled(
     start: object,
     spent: Mapping[str, float],
 ) -> CompiledSolution:
-    """`spent` is the time that each step has taken already."""
+    """Compile and solve. `start` is used if it is an answer to a problem of the same sizes. `spent`
+    is the time that each step has taken already."""
     started = time.perf_counter()
     problem = compile_problem(inputs)
     seconds = {"compile": time.perf_counter() - started}
@@ -122,46 +120,33 @@ class CompiledSolution(KernelSolution):
             return _Told(self._given.variables, named_duals(answer, problem, program), margins)
 
     def _by_risk_form(self, reading: Reading) -> _Told:
-        told, model, instance = self._given, reading.model, reading.instance
+        (variables, duals, *_), model = self._given, reading.model
         x, found = reading.solver.middle(self.as_optimum.x)
         optimum = replace(self.as_optimum, x=x)
-        if found and instance.is_dual:
-            told = told._replace(
-                duals={name: plain(value) for name, value in model.duals(optimum).items()}
-            )
+        if found and reading.instance.is_dual:
+            duals = {name: plain(value) for name, value in model.duals(optimum).items()}
         elif found:
             with suppress(NotRisk):
-                told = told._replace(variables=dict(model.variables(optimum)))
+                variables = model.variables(optimum)
         margins = reading.solver.margins(x)
-        scale, is_exact = (
-            max((e.constant for e in margins), default=0),
-            not model.form.is_reformulated,
-        )
-        return told._replace(
-            margins=margins, ties=tie_warnings(instance, x, found, scale, is_exact)
-        )
+        scale = max((each.constant for each in margins), default=0)
+        warnings = tie_warnings(reading.instance, x, found, scale, not model.form.is_reformulated)
+        return _Told(variables, duals, margins, warnings)
 
     def _by_part_of_form(self) -> _Told:
-        told = self._given
-        if (
-            not (self.form and self.form.partial and self.form.has_objective)
-            or self.status == "unbounded"
-        ):
-            return told
-        instance = self.form.partial.bind(self.inputs, told.variables)
-        x, found = instance.layout.joined(told.variables), list[ties.Tie]()
+        (variables, duals, *_), form = self._given, self.form
+        if not (form and form.partial and form.has_objective) or self.status == "unbounded":
+            return self._given
+        instance = form.partial.bind(self.inputs, variables)
+        x, found = instance.layout.joined(variables), list[ties.Tie]()
         if self.status == "optimal" and self.bound_source == "checked":
             with suppress(NotRisk):
                 moved, middle = ties.middle([instance.risk, *instance.limits], x)
                 if middle:
-                    told = told._replace(
-                        variables=dict(instance.variables(Optimum(moved, None, 0, 0)))
-                    )
+                    variables = instance.variables(Optimum(moved, None, 0, 0))
                     x, found = moved, middle
-        return told._replace(
-            margins=instance.margins(x, None, lambda cost: cost),
-            ties=tie_warnings(instance, x, found, 1, True),
-        )
+        margins = instance.margins(x, None, lambda cost: cost)
+        return _Told(variables, duals, margins, tie_warnings(instance, x, found, 1, True))
 
     @cached_property
     def variables(self) -> Mapping[str, Any]:
@@ -184,11 +169,9 @@ class CompiledSolution(KernelSolution):
 
     def conflict(self, cause: str | None) -> Conflict:
         if (farkas := self.answer.farkas) is None:
-            return super().conflict(cause)
-        blocks = self.problem.rows.items()
-        proof = (
-            (rows.constraint, rows.grid, farkas[name]) for name, rows in blocks if name in farkas
-        )
+            return Conflict(None, None, self.reason or "no point meets all the constraints")
+        blocks = (rows for rows in self.problem.rows.values() if rows.name in farkas)
+        proof = ((rows.constraint, rows.grid, farkas[rows.name]) for rows in blocks)
         return explain_conflict(proof, self.inputs, self.data, cause, self.answer.reason)
 
     def warnings(self) -> list[str]:

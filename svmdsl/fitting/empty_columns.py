@@ -22,7 +22,7 @@ from svmdsl.normal.problem import Expanded
 from svmdsl.normal.terms import Entry
 from svmdsl.normal.trees import Ix
 from svmdsl.problem import Array
-from svmdsl.results.values import Values
+from svmdsl.results.solution import Values
 from svmdsl.risk.losses import Largest
 
 SPARE = 10
@@ -44,9 +44,8 @@ class UsedColumns:
         """None unless nearly all columns are empty, and the model treats them all alike."""
         program, name = inputs.program, data.features or ""
         matrix: Any = inputs.arrays.get(name)
-        if not (sparse.issparse(matrix) and matrix.ndim == 2) or matrix.shape[1] < SPARE * (
-            matrix.nnz + 10
-        ):
+        is_sparse = sparse.issparse(matrix) and matrix.ndim == 2
+        if not is_sparse or matrix.shape[1] < SPARE * (matrix.nnz + 10):
             return None
         axis = program.shapes[name][1]
         is_alone = [*program.shapes[name], *(a for e in inputs.arrays for a in program.shapes[e])]

@@ -19,10 +19,10 @@ from svmdsl.fitting.stage import Stage, solve_stage
 from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
-from svmdsl.results import Result, Solution, build_result
-from svmdsl.results.model_warnings import told
+from svmdsl.results import Result
+from svmdsl.results.findings import Findings
 from svmdsl.results.named_metrics import needs_probabilities
-from svmdsl.results.solution import entries
+from svmdsl.results.solution import Solution, entries
 
 Place: TypeAlias = tuple[Hashable, ...]
 """Which solve of a fit: any fold of its probabilities, any pair of classes, and the stage."""
@@ -101,7 +101,7 @@ class Fitter:
         result = self._fit(data, test, known)
         if probability:
             result = with_probabilities(result, self._fit_fold, folds, weights, metrics)
-        return result.with_parts(model_warnings=told(model.doubts, model.program, data))
+        return result.with_parts(model_warnings=model.warnings_on(data))
 
     def to_keep(self, result: Result) -> Result:
         """The result, worked out now if its solutions are too large to keep until it is read, or
@@ -131,7 +131,7 @@ class Fitter:
         if data.schema.is_split:
             return solve_in_parts(fit_part, data, test, self.options.multiclass, metrics)
         solutions = self.solve_stages(data, len(model.program.stages), place)
-        return build_result(solutions, test, model.name, model.kernel, metrics, model.doubts)
+        return Findings(solutions, test, model.name, model.kernel, metrics, model.doubts).result()
 
     def _fit_fold(self, data: Dataset, number: int) -> Result:
         """A fold's solutions are soon dropped, so they count apart from the result's own."""

@@ -12,14 +12,12 @@ from typing import Any, Self
 import numpy as np
 
 from svmdsl.compiler.solved import points_of
-from svmdsl.fitting.conflicts import explain_conflict
 from svmdsl.fitting.kernel_warnings import width_warnings
 from svmdsl.problem import Array
 from svmdsl.problem.operators import Gram, sharing_grams
-from svmdsl.results.conflict import Conflict
+from svmdsl.results.conflict import Conflict, explain_conflict
 from svmdsl.results.decisions import Formula
-from svmdsl.results.solution import Solution
-from svmdsl.results.values import Values, plain
+from svmdsl.results.solution import Solution, Values, plain
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.reading.model import Reformulated

@@ -23,11 +23,11 @@ from svmdsl.fitting.compiled import CompiledSolution
 from svmdsl.fitting.in_risk_form import KernelSolution, Reading, RiskSolution
 from svmdsl.normal import terms
 from svmdsl.normal.problem import Expanded
-from svmdsl.problem import Array, Expression, Point, Problem
+from svmdsl.problem import Array, Expression, Flat, Point, Problem, flatten
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.values import Values, solved_lets
+from svmdsl.results.solution import Values
 from svmdsl.risk.features import Features
 from svmdsl.shifted import Shifted
 
@@ -73,35 +73,27 @@ class Origin:
         matrix = centred.less(-share * self.shift).matrix
         return replace(self.given, arrays={**self.given.arrays, self.name: matrix})
 
-    def _matrix(self, problem: Problem) -> tuple[Array, list[str]]:
-        """The coefficients of the equations over all the variables, and the names of their rows."""
-        own = [rows for rows in problem.rows.values() if rows.constraint in self.equations]
-        if not 0 < sum(rows.size for rows in own) <= MOST_EQUATIONS:
-            raise SvmError("there are too many equations to move the origin")
-        blocks = [
-            [
-                rows.body.linear[name].dense()
-                if name in rows.body.linear
-                else np.zeros((rows.size, block.size))
-                for name, block in problem.variables.items()
-            ]
-            for rows in own
-        ]
-        return np.block(blocks), [rows.name for rows in own]
+    def _flat_equations(self, problem: Problem) -> Flat:
+        """The equations alone, as one matrix over all the problem's variables."""
+        own = {n: rows for n, rows in problem.rows.items() if rows.constraint in self.equations}
+        return flatten(replace(problem, rows=own, cones={}, objective=None))
 
     def _changes_nothing(self) -> bool:
-        """Polynomials that agree at a random point of the equations agree at all their points."""
+        """Whether the centred problem is the given one wherever the equations hold. Polynomials
+        that agree at a random point of the equations agree at all their points."""
         given, centred = compile_problem(self.given), compile_problem(self.inputs())
         if _layout(given) != _layout(centred) or not all(each.is_linear for each in given.grams):
             return False
-        (matrix, names), random = self._matrix(centred), np.random.default_rng(0)
-        free = {name: random.uniform(size=block.size) for name, block in centred.variables.items()}
-        missed = np.concatenate([centred.rows[name].body.value(free) for name in names])
-        x = _added(free, -np.linalg.lstsq(matrix, missed)[0])
-        return all(_agree(given.rows[e].body, centred.rows[e].body, free) for e in names) and all(
-            _agree(one, other, x) and _agree(one.affine_part, other.affine_part, x)
-            for one, other in zip(given.expressions(), centred.expressions(), strict=True)
-        )
+        flat = self._flat_equations(centred)
+        if not 0 < len(flat.constant) <= MOST_EQUATIONS:
+            return False
+        random = np.random.default_rng(0).uniform(size=len(flat.lower))
+        step = np.linalg.lstsq(flat.matrix.sparse().toarray(), flat.slacks(random))[0]
+        free, x = flat.point(random), flat.point(random - step)
+        if not all(_agree(given.rows[e].body, centred.rows[e].body, free) for e in flat.rows):
+            return False
+        pairs = zip(given.expressions(), centred.expressions(), strict=True)
+        return all(_agree(a, b, x) and _agree(a.affine_part, b.affine_part, x) for a, b in pairs)
 
     def _duals(self, found: KernelSolution, reading: Reading | None, step: float) -> Mapping:
         """The duals for the data as given. Those of the equations take up what the shift adds to
@@ -114,17 +106,13 @@ class Origin:
         problem, x, duals = found.problem, found.answer.x, found.answer.duals or {}
         if x is None or not duals.keys() >= {*problem.rows, *problem.cones}:
             return {}
-        before, after = (
-            np.concatenate(list(reduced_costs(each, x, duals).values()))
-            for each in (problem, compile_problem(self.inputs(step)))
+        flat, near = self._flat_equations(problem), compile_problem(self.inputs(step))
+        before, after = (flat.join_point(reduced_costs(each, x, duals)) for each in (problem, near))
+        change = np.linalg.lstsq(flat.matrix.sparse().toarray().T, (after - before) / step)[0]
+        moved = replace(
+            found.answer, duals={**duals, **flat.duals(flat.join_duals(duals) + change)}
         )
-        matrix, names = self._matrix(problem)
-        change = np.linalg.lstsq(matrix.T, (after - before) / step)[0]
-        moved = {**duals, **_added({name: duals[name] for name in names}, change)}
-        old, new = (
-            named_duals(replace(found.answer, duals=each), problem, self.given.program)
-            for each in (duals, moved)
-        )
+        old, new = (named_duals(e, problem, self.given.program) for e in (found.answer, moved))
         return {name: value + (new[name] - old[name]) for name, value in found.duals.items()}
 
     def moved_back(self, found: KernelSolution, reading: Reading | None) -> KernelSolution:
@@ -138,11 +126,14 @@ class Origin:
             return found
         centred, known = found.values, dict(found.variables)
         step = (abs(found.inputs.arrays[self.name]).max() or 1.0) / np.abs(self.shift).max()
-        duals, plane = self._duals(found, reading, step), centred.plane
+        duals, plane = self._duals(found, reading, step), None
+        with suppress(SvmError):
+            if self.given.program.decision and isinstance(centred.decision, Hyperplane):
+                plane = centred.decision
         between = {n: found.duals[n] + step * (duals[n] - found.duals[n]) for n in duals}
         near = Values(self.inputs(step), found.variables, between).variables
         change: Any = plane.weights @ self.shift if plane else 0.0
-        for let in {*solved_lets(self.given.program)} & centred.variables.keys() & near.keys():
+        for let in (centred.variables.keys() & near.keys()) - found.variables.keys():
             first = centred.variables[let]
             doubt = 1e-7 * (np.abs(first).max() + step * np.abs(change).max())
             for times in (0, -1, 1) if np.shape(first) == np.shape(change) else (0,):
@@ -152,12 +143,6 @@ class Origin:
                     break
         plane = plane and Hyperplane(plane.weights, plane.offset - change)
         return found.restated(Values(self.given, known, duals, known_plane=plane))
-
-
-def _added(point: Point, change: Array) -> dict[str, Array]:
-    """The point plus a vector that runs over all its blocks."""
-    parts = np.split(change, np.cumsum([len(each) for each in point.values()]))
-    return {name: point[name] + part for name, part in zip(point, parts, strict=False)}
 
 
 def _layout(problem: Problem) -> list[object]:

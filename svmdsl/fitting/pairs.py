@@ -14,11 +14,11 @@ from svmdsl.data.parts import as_view, in_part, part, sides_of
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.problem import Array, Status
 from svmdsl.results.decisions import DecisionFunction, Hyperplane, sample
-from svmdsl.results.fit import Fit, scored
+from svmdsl.results.fit import Fit
 from svmdsl.results.named_metrics import COUNTED, with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
-from svmdsl.results.stacking import Stacked, side_by_side
+from svmdsl.results.stacking import side_by_side
 from svmdsl.results.voting import Vote, membership
 from svmdsl.wording import listing, quoted
 
@@ -29,13 +29,9 @@ _WORST_FIRST: tuple[Status, ...] = ("infeasible", "unbounded", "unsolved", "feas
 
 
 def solve_in_parts(
-    solve: SolvePart,
-    data: Dataset,
-    test: Dataset | None,
-    scheme: str,
-    metrics: tuple[str, ...],
+    solve: SolvePart, data: Dataset, test: Dataset | None, scheme: str, metrics: tuple[str, ...]
 ) -> Result:
-    """The objective and the bound are the sums of the parts', as if they were one problem."""
+    """Fit every part. The objective and the bound are the parts' sums, as if of one problem."""
     sides = sides_of(data, scheme)
     parts = tuple(_solved(solve, data, sides))
     worst = min(parts, key=lambda each: _WORST_FIRST.index(each.status))
@@ -56,7 +52,7 @@ def solve_in_parts(
         params={n: v for n, v in first.items() if all(each.params[n] == v for each in parts)},
         data=data,
         status=worst.status,
-        reason=None if worst.solved else f"on {title(worst)}: {worst.reason or worst.status}",
+        reason=None if worst.solved else f"on {title(worst.data)}: {worst.reason or worst.status}",
         test=test,
         fit_warnings=lambda: _warnings(parts, "fit_warnings"),
         let_warnings=lambda: _warnings(parts, "let_warnings"),
@@ -73,18 +69,12 @@ def solve_in_parts(
     )
 
 
-def title(of_part: Result) -> str:
-    return _title(of_part.data)
-
-
-def _title(data: Dataset) -> str:
+def title(data: Dataset) -> str:
+    """The classes of a part's data, in words."""
     negative, positive = map(quoted, data.schema.classes)
-    is_rest = data.schema.coding and data.schema.coding.rest
-    return (
-        f"the class {positive} and the rest"
-        if is_rest
-        else f"the classes {negative} and {positive}"
-    )
+    if data.schema.coding and data.schema.coding.rest:
+        return f"the class {positive} and the rest"
+    return f"the classes {negative} and {positive}"
 
 
 def _solved(solve: SolvePart, data: Dataset, sides: Array) -> Iterator[Result]:
@@ -98,7 +88,7 @@ def _solved(solve: SolvePart, data: Dataset, sides: Array) -> Iterator[Result]:
         except SvmError as error:
             if not done or isinstance(error, Refusal):
                 raise
-            message = f"on {_title(own)}: {error.message}"
+            message = f"on {title(own)}: {error.message}"
             raise SvmError(message, error.span, help=error.help) from None
         yield result.with_parts(data=as_view(own, data))
         if result.status == "unsolved":
@@ -117,7 +107,7 @@ def _warnings(parts: Sequence[Result], kind: str) -> tuple[str, ...]:
     found: dict[str, list[str]] = {}
     for each in parts:
         for warning in getattr(each, kind):
-            found.setdefault(warning, []).append(title(each))
+            found.setdefault(warning, []).append(title(each.data))
     return tuple(
         warning if len(where) == len(parts) else f"on {listing(where, 2)}: {warning}"
         for warning, where in found.items()
@@ -128,20 +118,15 @@ def _predictor(
     parts: Sequence[Result], sides: Array, data: Dataset, metrics: tuple[str, ...]
 ) -> Predictor:
     first, classes = parts[0].fitted(), len(data.schema.classes)
-    points, lengths = first.points(data.arrays), dict(first.lengths)
-    decisions = [each.fitted().decision for each in parts]
+    decisions, lengths = [each.fitted().decision for each in parts], dict(first.lengths)
     if data.schema.request.takes_gram:
         codes = data.arrays[data.schema.request.target or ""]
         decisions = [*map(partial(_on_all_columns, codes), decisions, sides)]
         lengths[data.row_axis or ""] = len(codes)
-    joined = side_by_side(decisions, np.abs(membership(sides, classes)), sample(points))
+    kinds, probes = np.abs(membership(sides, classes)), sample(first.points(data.arrays))
+    vote = Vote(side_by_side(decisions, kinds, probes), sides, classes)
     return replace(
-        first,
-        lengths=joined.formula.inputs.lengths if isinstance(joined, Stacked) else lengths,
-        schema=data.schema,
-        decision=Vote(joined, sides, classes),
-        scorer=None,
-        metrics=metrics,
+        first, lengths=lengths, schema=data.schema, decision=vote, scorer=None, metrics=metrics
     )
 
 
@@ -150,10 +135,8 @@ def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> D
     if (own := in_part(codes, *sides)).all():
         return decision
     if not isinstance(decision, Hyperplane):
-        raise SvmError(
-            "pairs of classes need a decision that is linear in the Gram matrix's row",
-            help="use --multiclass ovr",
-        )
+        message = "pairs of classes need a decision that is linear in the Gram matrix's row"
+        raise SvmError(message, help="use --multiclass ovr")
     weights = np.zeros(len(own))
     weights[own] = decision.weights
     return Hyperplane(weights, decision.offset)
@@ -161,17 +144,14 @@ def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> D
 
 def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
     fits = [each.fit for each in parts if each.fit]
-    planes = predictor.vote.parts if predictor.vote else None
-    w, b = (planes.weights, planes.offset) if isinstance(planes, Hyperplane) else (None, None)
-    fit = Fit(
-        w,
-        b,
-        constant=lambda: all(fit.constant for fit in fits),
-        support=partial(_support, fits),
+    fit = Fit.of(predictor).with_parts(
         schema=data.schema,
+        constant=lambda: all(each.constant for each in fits),
+        support=partial(_support, fits),
     )
-    winners = partial(_training_winners, fits, predictor, data)
-    return scored(fit, predictor, data.arrays, test, winners)
+    return fit.scored(
+        predictor, data.arrays, test, partial(_training_winners, fits, predictor, data)
+    )
 
 
 def _support(fits: Sequence[Fit]) -> Array | None:

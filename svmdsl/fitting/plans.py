@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from svmdsl.problem.choices import decided
 from svmdsl.rewrites import Chain, Step, scale
 from svmdsl.risk.solving import METHODS, Method
 from svmdsl.solving import Route
-from svmdsl.wording import count
+from svmdsl.wording import count, joined
 
 MONOTONE = "take a monotone function off the objective, and put it back on the optimum"
 
@@ -43,7 +43,7 @@ class Size:
             *([count(self.cones, "cone")] if self.cones else []),
             count(self.coefficients, "coefficient"),
         ]
-        return f"{self.kind} with {', '.join(parts[:-1])} and {parts[-1]}"
+        return f"{self.kind} with {joined(parts)}"
 
 
 @dataclass(frozen=True)
@@ -149,26 +149,31 @@ def explained(
     data: Dataset,
     stages: Sequence[Stage | None],
 ) -> Explanation:
-    """`stages` has a place for each problem, which is None if it depends on an earlier solve."""
+    """The plan for each problem. Its stage is None if it depends on an earlier solve."""
     pairs = zip(_outlines(name, program), stages, strict=True)
     first, *later = (_planned(outline, stage) if stage else outline for outline, stage in pairs)
     return replace(first, params=params, data=data, then=tuple(later))
 
 
 def _planned(outline: Explanation, stage: Stage) -> Explanation:
+    """The outline, with the problem's size and what a solve would do with it."""
+    problem = compile_problem(stage.inputs)
+    written = replace(
+        _size(problem, features(problem)),
+        variables=sum(block.size for block in problem.variables.values() if not block.helper),
+        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
+        cones=0,
+    )
     if stage.reading and (methods := stage.methods()):
-        return _in_risk_form(outline, stage, stage.reading, methods)
-    plan = solving.plan(compile_problem(stage.inputs), stage.solver)
-    problem, route = plan.problem, plan.first
+        return _in_risk_form(outline, written, stage, stage.reading, methods)
+    plan = solving.plan(problem, stage.solver)
+    route = plan.first
     solvers, final = [backend.name for backend, _ in route.candidates], route.centred.then(scale)
-    written = _as_written(problem)
+    steps = [Rewritten(step.name, step.summary) for step in final.steps]
     return replace(
         outline,
         written=written,
-        rewrites=(
-            *([Rewritten("monotone", MONOTONE)] if problem.outer else []),
-            *(Rewritten(step.name, step.summary) for step in final.steps),
-        ),
+        rewrites=(Rewritten("monotone", MONOTONE), *steps) if problem.outer else tuple(steps),
         solved=_size(final.problem, route.features),
         solver=solvers[0] if solvers else None,
         why=route.why,
@@ -177,23 +182,12 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
     )
 
 
-def _as_written(problem: Problem) -> Size:
-    return replace(
-        _size(problem, frozenset(features(problem))),
-        variables=sum(block.size for block in problem.variables.values() if not block.helper),
-        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
-        cones=0,
-    )
-
-
 def _in_risk_form(
-    outline: Explanation, stage: Stage, reading: Reading, methods: list[Method]
+    outline: Explanation, written: Size, stage: Stage, reading: Reading, methods: list[Method]
 ) -> Explanation:
     form, risk, is_named = stage.form, reading.solver.whole, stage.solver.lower() != "auto"
-    written = _as_written(compile_problem(stage.inputs))
     is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
     kind = written.kind if not risk.is_piecewise_quadratic else "LP" if is_linear else "QP"
-    stored = sum(cost.design.stored for cost in risk.costs)
     scores = sum(len(cost.offset) for cost in risk.costs if not risk.is_penalty(cost))
     steps = {
         "unit norm": form.divided
@@ -213,7 +207,7 @@ def _in_risk_form(
         outline,
         written=written,
         rewrites=tuple(Rewritten(name, said) for name, said in steps.items() if said),
-        solved=Size(kind, risk.width, 0, 0, 0, stored),
+        solved=Size(kind, risk.width, 0, 0, 0, sum(cost.design.stored for cost in risk.costs)),
         solver=methods[0].name,
         why="it was asked for" if is_named else methods[0].why,
         fallbacks=() if is_named else (*(each.name for each in methods[1:]), "a general solver"),
@@ -238,16 +232,15 @@ def _other_route(route: Route, first: Route) -> str:
 
 
 def export_notes(name: str, params: Mapping[str, float], chain: Chain) -> tuple[str, ...]:
-    size = _size(chain.problem, frozenset(features(chain.problem)))
+    size = _size(chain.problem, features(chain.problem))
     given = f" ({_assignments(params)})" if params else ""
     notes = [f"This is {name}{given} as a solver takes it: {size}."]
     notes += [f"Rewritten ({step.name}): {step.summary}." for step in chain.steps]
     if chain.original.outer or any(step.changes_objective for step in chain.steps):
         notes.append("The objective is a rewritten one: its value is not the model's.")
     if any(_changes_variables(chain.original, step) for step in chain.steps):
-        notes.append(
-            "The variables are rewritten ones: scale them back as above to get the model's."
-        )
+        fix = "scale them back as above to get the model's"
+        notes.append(f"The variables are rewritten ones: {fix}.")
     return tuple(notes)
 
 
@@ -263,9 +256,9 @@ def _changes_variables(start: Problem, step: Step) -> bool:
     )
 
 
-def _size(problem: Problem, found: frozenset[Feature]) -> Size:
+def _size(problem: Problem, found: Iterable[Feature]) -> Size:
     return Size(
-        kind=class_name(found),
+        kind=class_name(frozenset(found)),
         variables=problem.width,
         integers=sum(block.size for block in problem.variables.values() if block.integer),
         constraints=problem.height,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.results.calibration import Calibration
 from svmdsl.results.decisions import sample
-from svmdsl.results.fit import scored
+from svmdsl.results.metrics import places
 from svmdsl.results.named_metrics import needs_probabilities, with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
@@ -25,10 +26,8 @@ from svmdsl.results.result import Result
 def check_probabilities(task: Task | None, data: Dataset) -> None:
     """Refuse, before the solve, a model or data that could have no probabilities."""
     if task not in ("binary", "multiclass"):
-        raise SvmError(
-            "probabilities are for a model whose decision picks one class for each row",
-            help="leave out --probability",
-        )
+        message = "probabilities are for a model whose decision picks one class for each row"
+        raise SvmError(message, help="leave out --probability")
     request = data.schema.request
     if not (data.features and request.label and data.schema.classes):
         raise SvmError("probabilities need rows and labels to fold", help="give them with --data")
@@ -43,17 +42,20 @@ def with_probabilities(
     weights: Array | None,
     metrics: tuple[str, ...],
 ) -> Result:
-    """`solve` fits the same model to the rows that a fold, of this number, does not hold out. The
-    result is scored by `metrics` from here on."""
+    """The result with a calibration, and scored by `metrics`. `solve` fits the same model to the
+    rows that a fold, of this number, does not hold out."""
+    result, data = result.with_parts(metrics=metrics), result.data
     if not (result.solved and result.predictor and result.fit):
-        return result.with_parts(metrics=metrics)
-    data, predictor, codes = result.data, result.predictor, _codes(result.data)
+        return result
+    predictor, labels = result.predictor, data.arrays[data.schema.request.target or ""]
+    codes = np.where(labels == 0, 0, places(labels, predictor.task) + 1)
     if predictor.vote:
         sides = predictor.vote.sides
     else:
         sides = np.array([[1, 2]]) if predictor.task == "binary" else sides_of(data, "ovo")
     points, seconds = predictor.points(data.arrays), dict(result.seconds)
-    probes = sample(np.concatenate(folds))
+    order = np.concatenate(folds)
+    probes = sample(order)
     at_probes, decisions, shifts = predictor.between(points[probes], sides), [], []
     for number, held in enumerate(folds, 1):
         progress.report(f"probabilities: fold {number} of {len(folds)}", (number - 1) / len(folds))
@@ -65,29 +67,22 @@ def with_probabilities(
             why = fold.reason or "; ".join(fold.warnings)
             reason = f"it is {result.status}, but fold {number} of its probabilities is "
             reason += fold.status + f": {why}" * bool(why)
-            return result.with_parts(status="unsolved", reason=reason, metrics=metrics)
+            return result.with_parts(status="unsolved", reason=reason)
         rows = points[np.concatenate([held, probes])]
-        found = fold.predictor.between(
-            rows[:, kept] if data.schema.request.takes_gram else rows, sides
-        )
+        rows = rows[:, kept] if data.schema.request.takes_gram else rows
+        found = fold.predictor.between(rows, sides)
         decisions.append(found[: len(held)])
         shifts.append(np.mean(found[len(held) :] - at_probes, axis=0))
-    order = np.concatenate(folds)
-    pooled = _pooled(decisions, np.array(shifts))
+    weights = None if weights is None else weights[order]
     calibration = Calibration.fit(
-        sides, pooled, codes[order], None if weights is None else weights[order]
+        sides, _pooled(decisions, np.array(shifts)), codes[order], weights
     )
     names = with_unasked(metrics, data.schema)
     predictor, fit = replace(predictor, calibration=calibration, metrics=names), result.fit
     if needs_probabilities(metrics):
-        fit = scored(fit, predictor, data.arrays, result.test)
-    return result.with_parts(
-        predictor=predictor,
-        fit=fit,
-        seconds=seconds,
-        metrics=metrics,
-        fit_notes=lambda: _notes(predictor, data, result.test),
-    )
+        fit = fit.scored(predictor, data.arrays, result.test)
+    notes = partial(_notes, predictor, data, result.test)
+    return result.with_parts(predictor=predictor, fit=fit, seconds=seconds, fit_notes=notes)
 
 
 def _pooled(decisions: Sequence[Array], shifts: Array) -> Array:
@@ -108,14 +103,6 @@ def _notes(predictor: Predictor, data: Dataset, test: Dataset | None) -> tuple[s
         with suppress(SvmError):  # The scores say why a row has no decision.
             if rows is not None:
                 points = predictor.points(rows.arrays)
-                notes += predictor.unlikely(
-                    predictor.on(points), predictor.probabilities(points), noun
-                )
+                chances = predictor.probabilities(points)
+                notes += predictor.unlikely(predictor.on(points), chances, noun)
     return tuple(notes)
-
-
-def _codes(data: Dataset) -> Array:
-    """Each row's class from 1, also for two classes. A row with no label has 0."""
-    codes = data.arrays[data.schema.request.target or ""].astype(np.intp)
-    is_binary = data.schema.coding and data.schema.coding.binary
-    return np.where(codes == 0, 0, 1 + (codes > 0)) if is_binary else codes

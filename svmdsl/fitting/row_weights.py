@@ -16,7 +16,7 @@ from svmdsl.language.uses import uses
 from svmdsl.problem import Answer, Problem, Rows, flatten
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE
-from svmdsl.results.feature_space import NEGLIGIBLE
+from svmdsl.results.decisions import NEGLIGIBLE
 from svmdsl.risk.margins import Margin
 
 DUST = 1e-5
@@ -46,7 +46,7 @@ def with_middle_multipliers(problem: Problem, answer: Answer, program: Program) 
     linear = {name: rows for name, rows in problem.rows.items() if rows.body.degree == 1}
     flat = flatten(replace(problem, rows=linear, cones={}, objective=None))
     point, costs = flat.join_point(x), flat.join_point(reduced_costs(problem, x, duals))
-    y, matrix = np.concatenate([duals[name] for name in linear]), flat.matrix.sparse()
+    y, matrix = flat.join_duals(duals), flat.matrix.sparse()
     near = DUST * np.abs(point).max()
     is_low, is_high = point - flat.lower <= near, flat.upper - point <= near
     is_tight = flat.equal | (matrix @ point + flat.constant <= near * abs(matrix).max())
@@ -58,15 +58,11 @@ def with_middle_multipliers(problem: Problem, answer: Answer, program: Program) 
     for place in np.concatenate([np.arange(len(y))[flat.rows[rows.name]] for rows in sums]):
         unit = np.eye(1, len(y), place)[0]
         ends = [linprog(way * unit, sides, room, bounds=bounds) for way in (1, -1)]
-        if (
-            all(each.status == 0 for each in ends)
-            and -ends[1].fun - ends[0].fun > DUST * room.max()
-        ):
+        is_bounded = all(each.status == 0 for each in ends)
+        if is_bounded and -ends[1].fun - ends[0].fun > DUST * room.max():
             change = (ends[0].x + ends[1].x) / 2
             bounds[place] = change[place]
-    return replace(
-        answer, duals={**duals, **{name: (y + change)[flat.rows[name]] for name in linear}}
-    )
+    return replace(answer, duals={**duals, **flat.duals(y + change)})
 
 
 def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> list[Margin]:
@@ -74,11 +70,8 @@ def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> li
     axis, x, duals, margins = program.row_axis, answer.x or {}, answer.duals or {}, []
     needed = uses(program, program.decision) if program.decision else set()
     needed |= {name for rows in _intercepts(problem, program) for name in rows.body.names}
-    shared = {
-        n: y
-        for n, y in duals.items()
-        if n not in problem.rows or axis not in problem.rows[n].grid.axes
-    }
+    by_row = {name for name, rows in problem.rows.items() if axis in rows.grid.axes}
+    shared = {name: each for name, each in duals.items() if name not in by_row}
     for name, block in problem.variables.items():
         if name in needed and axis in block.grid.axes and not block.helper:
             sizes, z = np.abs(x[name]), -reduced_costs(problem, x, shared)[name]
@@ -86,10 +79,8 @@ def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> li
             constant = float(np.abs(prices.dense() if prices else z).max())
             supports = sizes > NEGLIGIBLE * sizes.max()
             if duals and not block.lower.any():
-                is_beyond = z > -RELATIVE * constant
-                supports = is_beyond & (supports | (z < RELATIVE * constant)) | (
-                    sizes > DUST * sizes.max()
-                )
+                is_beyond, is_on_edge = z > -RELATIVE * constant, abs(z) < RELATIVE * constant
+                supports = (supports & is_beyond) | is_on_edge | (sizes > DUST * sizes.max())
             places = np.unravel_index(block.grid.positions, block.grid.shape)
             rows = [own for own, each in zip(places, block.grid.axes, strict=True) if each == axis]
             margins.append(Margin(z, supports, bool(duals), False, constant, rows))

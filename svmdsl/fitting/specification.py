@@ -14,7 +14,7 @@ from svmdsl import kernels
 from svmdsl.compiler import Inputs, bind
 from svmdsl.data import Dataset, Request
 from svmdsl.data.parts import REST, part
-from svmdsl.diagnostics import ModelWarning, warnings_for
+from svmdsl.diagnostics import ModelWarning, UndeclaredClasses, warnings_for
 from svmdsl.errors import SvmError
 from svmdsl.fitting.class_parameters import class_parameters
 from svmdsl.fitting.weights import weight_names
@@ -60,6 +60,20 @@ class Specification:
     def doubts(self) -> list[ModelWarning]:
         """What is valid in the model, but surely not meant."""
         return warnings_for(self.program)
+
+    def warnings_on(self, dataset: Dataset) -> tuple[str, ...]:
+        """The warnings that `check` gives, and the one that only the data can."""
+        program, name = self.program, self.program.target or ""
+        warnings, labels = [each.brief for each in self.doubts], dataset.arrays.get(name, ())
+        # A model with a score of its own, such as a ranking, may well have two grades.
+        if program.task == "regression" and not self.scores:
+            is_told = any(isinstance(each, UndeclaredClasses) for each in self.doubts)
+            if not is_told and len(labels) > 2 and len(np.unique(labels)) == 2:
+                warnings.append(
+                    f"`{name}` has only two values, but the model is a regression; if they are "
+                    f"classes, declare data {name}[{program.symbols[name].axes[0]}] in {{-1, 1}}"
+                )
+        return tuple(warnings)
 
     @cached_property
     def plain(self) -> Program:

@@ -63,12 +63,9 @@ class _Reader:
             case t.Conditional(then, _, otherwise):
                 branches = [self.factors(each) or frozenset() for each in (then, otherwise)]
                 return _common(branches) if self._has_rows(node) else None
-            case (
-                t.Binary("/", inner)
-                | t.Negate(inner)
-                | t.Reduce("sum" | "mean", inner)
-                | t.Call("sum" | "mean", (inner,))
-            ):
+            case t.Binary("/", inner) | t.Negate(inner):
+                return self.factors(inner)
+            case t.Reduce("sum" | "mean", inner) | t.Call("sum" | "mean", (inner,)):
                 return self.factors(inner)
         return frozenset() if self._has_rows(node) else None
 

@@ -1,12 +1,10 @@
 """`Result`: values by name, the predictor and its metrics; and saved fits."""
 
-from svmdsl.results.assembly import build_result
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.metrics import Scores
 from svmdsl.results.predictor import Predictions, Predictor
 from svmdsl.results.result import Result
-from svmdsl.results.solution import Solution
 from svmdsl.results.validation import Fold, Spread, Validation
 
 __all__ = [
@@ -17,8 +15,6 @@ __all__ = [
     "Predictor",
     "Result",
     "Scores",
-    "Solution",
     "Spread",
     "Validation",
-    "build_result",
 ]

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from svmdsl.problem import Array
+import numpy as np
+
+from svmdsl.compiler import Inputs
+from svmdsl.data import Dataset
+from svmdsl.problem import Array, Grid
+from svmdsl.shifted import as_dense
+from svmdsl.wording import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,3 +34,66 @@ class Conflict:
     """For each constraint that takes part: its data rows, or else its entries, from 1."""
     overlap: Overlap | None
     reason: str
+
+
+def explain_conflict(
+    proof: Iterable[tuple[str | None, Grid, Array]],
+    inputs: Inputs,
+    dataset: Dataset,
+    cause: str | None,
+    detail: str | None = None,
+) -> Conflict:
+    """The proof has the multipliers of each block of rows, with its constraint's name and its grid.
+    `cause` is a fault in the model, which is then to blame and not the data."""
+    axis = dataset.row_axis
+    found: dict[str, set[int]] = {}
+    shares = np.zeros(inputs.lengths[axis] if axis else 0)
+    for constraint, grid, multipliers in proof:
+        entries = np.flatnonzero(multipliers)
+        places = grid.along(axis)
+        if places is not None and len(entries):
+            np.add.at(shares, places[entries], np.abs(multipliers[entries]))
+            numbers = dataset.numbered(places[entries])
+        elif len(grid.shape) == 1:
+            numbers = grid.indices()[entries, 0]
+        else:
+            numbers = grid.positions[entries] + 1 if grid.shape else entries[:0]
+        if constraint and len(entries):
+            found.setdefault(constraint, set()).update(numbers.tolist())
+    overlap = _overlap(shares, inputs, dataset)
+    reason = "no point meets all the constraints"
+    if found:
+        reason = f"{joined(found)} cannot hold{' together' if len(found) > 1 else ''}"
+    if overlap and not cause:
+        where = " even in the kernel's feature space" if inputs.program.written else ""
+        has_slack = any(axis in each.axes for each in inputs.program.stages[inputs.stage].variables)
+        clash = f", and {reason} with so little slack" if has_slack else ""
+        reason = (
+            f"the classes are not linearly separable{where}{clash}; "
+            "try soft_margin, which lets rows cross the margin at a price"
+        )
+    elif cause or detail:
+        reason += f": {cause or detail}"
+    return Conflict({name: sorted(numbers) for name, numbers in found.items()}, overlap, reason)
+
+
+def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
+    """The rows' multipliers give each class a weighted mean. If the two agree, the hulls meet."""
+    matrix, target = dataset.schema.request.matrix, inputs.program.target
+    places = np.flatnonzero(shares)
+    if matrix is None or target is None or not len(places):
+        return None
+    labels = inputs.arrays[target]
+    if labels.shape != shares.shape or set(labels[places]) != {-1, 1}:
+        return None
+    points = as_dense(inputs.arrays[matrix.name][places]).reshape(len(places), -1)
+    weights, positive = shares[places], labels[places] > 0
+    weights /= np.where(positive, weights[positive].sum(), weights[~positive].sum())
+    centred = points - points.mean(axis=0)
+    apart = np.abs(np.where(positive, weights, -weights) @ centred)
+    if np.any(apart > 1e-9 * np.abs(centred).max(axis=0) + 1e-14 * np.abs(points).max(axis=0)):
+        return None
+    point = weights @ points / 2
+    if scaling := dataset.schema.scaling:
+        point = point * scaling.scale + scaling.mean
+    return Overlap(point, dataset.numbered(places), weights, positive)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -11,22 +12,30 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler import Inputs
-from svmdsl.compiler.solved import affine_form, decide, is_kernel, solved_evaluator, value_of
+from svmdsl.compiler.evaluator import Evaluator
+from svmdsl.compiler.solved import affine_form, decide, is_kernel, value_of
 from svmdsl.data.arrays import cut
 from svmdsl.errors import SvmError
-from svmdsl.language import tree
+from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.tolerances import RELATIVE
 
 PROBES = 50
 """How many training rows a decision is tried on, where a few will do."""
+
+NEGLIGIBLE = 1e-8
+"""A weight that is this share of the largest is 0."""
 
 
 def sample(points: Any, most: int = PROBES) -> Any:
     """At most so many of these rows, evenly spaced."""
     return points[:: 1 + points.shape[0] // most]
+
+
+def alike(first: Array, second: Array) -> bool:
+    """Whether two arrays of decisions differ only by rounding."""
+    return first.shape == second.shape and abs(first - second).max() <= 1e-9 * abs(first).max()
 
 
 class DecisionFunction(Protocol):
@@ -44,83 +53,122 @@ class Hyperplane:
     def on(self, points: Any) -> Array:
         return points @ self.weights.T + self.offset
 
-    def size_of_terms(self, point: Any) -> float:
-        return float(np.abs(self.offset).max())
-
 
 @dataclass(frozen=True, eq=False)
 class Formula:
     """The decision as the model writes it, with the data, values and duals that it names."""
 
     inputs: Inputs
-    values: Mapping[str, Any]
-    duals: Mapping[str, Array]
 
     @staticmethod
-    def of(inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]) -> Formula:
+    def of(known: Inputs) -> Formula:
         """Keep only what the decision needs, with each `let` but a kernel worked out."""
-        program = inputs.program
-        assert program.decision is not None
-        evaluator = solved_evaluator(inputs, values, duals)
-        lets = {let.name for let in program.all(tree.Let)}
-        while True:
-            needed = uses(program, program.decision, given=lets)
-            if not (kernels := {name for name in needed & lets if is_kernel(evaluator, name)}):
-                break
-            lets -= kernels
-        arrays = {name: array for name, array in inputs.arrays.items() if name in needed}
-        return Formula(
-            Inputs(program, arrays, inputs.params, inputs.lengths),
-            {name: value_of(evaluator, name) for name in sorted(needed & (lets | values.keys()))},
-            {name: _storable(dual) for name, dual in duals.items() if f"dual({name})" in needed},
-        )
-
-    @property
-    def _statement(self) -> tree.Decision:
-        assert self.inputs.program.decision is not None
-        return self.inputs.program.decision
+        program, evaluator = known.program, known.evaluator()
+        lets = {let.name for let in program.all(tree.Let)} & uses(program, decision_of(program))
+        kernels = {name for name in lets if is_kernel(evaluator, name)}
+        return Formula(narrowed(known, decision_needs(program, kernels), evaluator))
 
     def on(self, points: Any, whole: bool = False) -> Array:
-        evaluator = solved_evaluator(self.inputs, self.values, self.duals)
-        return decide(evaluator, self._statement, points, whole)
+        return decide(self.inputs.evaluator(), decision_of(self.inputs.program), points, whole)
 
     def hyperplane(self) -> Hyperplane | None:
         """The same decision, if it is affine in its argument."""
-        form = affine_form(solved_evaluator(self.inputs, self.values, self.duals), self._statement)
+        form = affine_form(self.inputs.evaluator(), decision_of(self.inputs.program))
         return Hyperplane(*form) if form else None
 
-    def size_of_terms(self, point: Any) -> float:
-        """The size of the terms that cancel, from the slope along solved scalars such as rho."""
+    @property
+    def named(self) -> dict[str, Any]:
+        """All the formula's arrays by name. A constraint's dual is named `dual(NAME)`."""
+        duals = {f"dual({name})": each for name, each in self.inputs.duals.items()}
+        return {**self.inputs.arrays, **self.inputs.solved, **duals}
 
-        def nudged(named: Mapping[str, Any]) -> dict[str, Any]:
-            return {n: v if np.ndim(v) else (1 + RELATIVE) * v for n, v in named.items()}
+    def changed(self, arrays: Mapping[str, Any], lengths: Mapping[str, int] = {}) -> Formula:
+        """The formula with other values for some of its `named` arrays and its axes' lengths."""
+        known, named = self.inputs, {**self.named, **arrays}
+        data = {name: named[name] for name in known.arrays}
+        solved = {name: named[name] for name in known.solved}
+        duals = {name: named[f"dual({name})"] for name in known.duals}
+        lengths = {**known.lengths, **lengths}
+        return Formula(replace(known, arrays=data, solved=solved, duals=duals, lengths=lengths))
 
-        moved = Formula(self.inputs, nudged(self.values), nudged(self.duals))
-        return float(np.abs(moved.on(point) - self.on(point)).max() / RELATIVE)
+    def pruned(self, variables: Mapping[str, Any], probes: Any) -> Formula:
+        """The formula without the mapped points that have no weight in it, and the training rows
+        that have none in the `variables` that it is made from."""
+        program, formula = self.inputs.program, self
+        for space in feature_spaces(program):
+            formula = formula._pruned_along(space, formula.inputs.solved, probes)
+        needed = uses(program, decision_of(program))
+        weights = {e.name: variables[e.name] for e in program.all(tree.Var) if e.name in needed}
+        return formula._pruned_along(str(program.row_axis), weights, probes)
 
-    def on_rows(self, axis: str, places: Array, probes: Any | None) -> Formula:
-        """The formula with only these places on the axis, if that changes nothing at any probes."""
-        program, kept = self.inputs.program, {axis: places}
-        arrays = {n: cut(a, program.shapes[n], kept) for n, a in self.inputs.arrays.items()}
-        smaller = Formula(
-            replace(self.inputs, arrays=arrays, lengths={**self.inputs.lengths, axis: len(places)}),
-            {n: cut(v, program.shapes[n], kept) for n, v in self.values.items()},
-            {n: cut(d, program.constraints[n].axes or (), kept) for n, d in self.duals.items()},
-        )
-        if probes is None:
-            return smaller
-        try:
-            whole, part = self.on(probes), smaller.on(probes)
-        except SvmError:
+    def _pruned_along(self, axis: str, weights: Mapping[str, Any], probes: Any) -> Formula:
+        """The formula with only the places on this axis that have a weight. That must change
+        nothing at the probes, as it would in a mean over the rows."""
+        program, named, shapes = self.inputs.program, self.named, shapes_of(self.inputs.program)
+
+        def weighted(share: float) -> Array:
+            found = np.zeros(self.inputs.lengths.get(axis, 0), dtype=bool)
+            for name in (name for name in weights if axis in shapes[name]):
+                sizes = abs(weights[name])
+                places = np.array((sizes > share * sizes.max()).nonzero())
+                found[places[[each == axis for each in shapes[name]]]] = True
+            return np.flatnonzero(found)
+
+        kept = weighted(NEGLIGIBLE)
+        if not len(kept) or axis in decision_of(program).parameter.axes:
             return self
-        same = (
-            whole.shape == part.shape and np.abs(whole - part).max() <= 1e-9 * np.abs(whole).max()
-        )
-        return smaller if same else self
+        arrays = {name: cut(each, shapes[name], {axis: kept}) for name, each in named.items()}
+        smaller = self.changed(arrays, {axis: len(kept)})
+        # Mapped points appear only in weighted sums, unless the decision takes one by its position.
+        only_summed = axis != program.row_axis and all(shapes[n].count(axis) < 2 for n in named)
+        if only_summed and len(weighted(0)) == len(kept):
+            return smaller
+        with suppress(SvmError):
+            return smaller if alike(self.on(probes), smaller.on(probes)) else self
+        return self
+
+
+def decision_of(program: Program) -> tree.Decision:
+    """The `decision` statement of a program that is known to have one."""
+    assert program.decision is not None
+    return program.decision
+
+
+def decision_needs(program: Program, kernels: set[str]) -> set[str]:
+    """The names that a `Formula` holds. It stores each `let`, except that these `kernels` are
+    worked out again from the rows."""
+    stored = {let.name for let in program.all(tree.Let)} - kernels
+    return uses(program, decision_of(program), given=stored) - kernels
+
+
+def feature_spaces(program: Program) -> list[str]:
+    """The names of the model's kernels, each of which is an axis of mapped points."""
+    return [kernel.name for kernel in (program.written or program).all(tree.Kernel)]
+
+
+def shapes_of(program: Program) -> dict[str, tuple[tree.Axis, ...]]:
+    """The axes of each name that a `Formula` may hold."""
+    duals = {f"dual({name})": each.axes or () for name, each in program.constraints.items()}
+    return {**program.shapes, **duals}
+
+
+def value_names(program: Program) -> set[str]:
+    """The names of the variables and the `let`s."""
+    return {name for name, each in program.symbols.items() if each.kind in ("var", "let")}
+
+
+def narrowed(known: Inputs, needed: set[str], evaluator: Evaluator) -> Inputs:
+    """The inputs with only the data, variables, `let`s and duals that are needed."""
+    arrays = {name: each for name, each in known.arrays.items() if name in needed}
+    solved = {
+        name: value_of(evaluator, name) for name in sorted(needed & value_names(known.program))
+    }
+    duals = {n: _storable(each) for n, each in known.duals.items() if f"dual({n})" in needed}
+    return replace(known, arrays=arrays, solved=solved, duals=duals)
 
 
 def _storable(array: Any) -> Any:
-    """Only a matrix can be cut and saved while it is sparse."""
+    """Make a sparse array dense unless it is a matrix, since no other can be cut and saved."""
     if not sparse.issparse(array) or array.ndim == 2:
         return array
     reserve(math.prod(array.shape))

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.kernels import squared_norm
-from svmdsl.language import Program, tree
+from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import walk
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
-from svmdsl.results.decisions import PROBES, Formula, Hyperplane, sample
+from svmdsl.results.decisions import PROBES, Formula, Hyperplane, decision_of, sample
 from svmdsl.results.solution import Solution
-from svmdsl.results.values import Values
 from svmdsl.wording import joined
 
 NOISE = 1e-10
@@ -29,16 +31,19 @@ DIGITS = 2e-15
 """A few units in the last place of a feature."""
 
 
-def rounding_on_boundary(decision: Hyperplane | Formula, points: Any, program: Program) -> float:
+def rounding_on_boundary(decision: Hyperplane | Formula, solution: Solution, points: Any) -> float:
     """How near 0 a decision must be to count as 0. In a model that finds outliers, many rows lie
     exactly on the boundary, and come out to either side of it."""
-    largest = float(abs(decision.on(sample(points, 20 * PROBES))).max())
-    rounding = ACCURACY * largest + CANCELLATION * decision.size_of_terms(points[:1])
-    if program.decision and program.decision.further:
-        return rounding
-    # Far from 0, a centre is known to no more places than a row is.
-    probes = sample(points)
-    return rounding + float(abs(decision.on(probes * (1 + DIGITS)) - decision.on(probes)).max())
+    if isinstance(decision, Hyperplane):
+        terms = abs(decision.offset).max()
+    else:  # The size of the terms that cancel shows in the slope along scalars such as rho.
+        moved = Formula(_perturbed(decision.inputs, lambda shape: 0.0 if shape else 1.0))
+        terms = abs(moved.on(points[:1]) - decision.on(points[:1])).max() / RELATIVE
+    rounding = ACCURACY * abs(decision.on(sample(points, 20 * PROBES))).max() + CANCELLATION * terms
+    if not decision_of(solution.inputs.program).further:
+        probes = sample(points)  # Far from 0, a centre is known to no more places than a row is.
+        rounding += abs(decision.on(probes * (1 + DIGITS)) - decision.on(probes)).max()
+    return float(rounding + max((each.accuracy for each in solution.margins), default=0.0))
 
 
 def constant_for_noise(
@@ -49,7 +54,13 @@ def constant_for_noise(
     if solution.data.schema.request.arguments:
         return None
     noise = CANCELLATION * solution.decision_scale()
-    noise = noise or NOISE * _size_of_terms(solution.values, sample(points), probed)
+    if not (noise or solution.values.known_plane):
+        # A model with no constant in its margin, such as a ν-SVM, has no scale but the size of its
+        # terms. Changing each solved number by its own small share undoes their cancellation.
+        random = np.random.default_rng(0)
+        with suppress(SvmError):
+            moved = Formula.of(_perturbed(solution.values.known, random.standard_normal))
+            noise = NOISE * np.ptp(moved.on(sample(points)) - probed, axis=0).max() / RELATIVE
     if np.ptp(probed, axis=0).max() > noise:
         return None
     if not 0 < np.ptp(found := decision.on(points), axis=0).max() <= noise:
@@ -59,34 +70,21 @@ def constant_for_noise(
     return Hyperplane(np.zeros((*offset.shape, points.shape[1])), offset)
 
 
-def _size_of_terms(values: Values, probes: Any, probed: Array) -> float:
-    """How much the decision would vary if its terms did not cancel.
-
-    A model with no constant in its margin, such as a ν-SVM, has no other scale. Changing each
-    solved number by a different small share undoes the cancellation by about that share.
-    """
-    random = np.random.default_rng(0)
-
-    def changed(named: Mapping[str, Any]) -> dict[str, Any]:
-        return {n: v * (1 + RELATIVE * random.normal(size=np.shape(v))) for n, v in named.items()}
-
-    if values.known_plane:
-        return 0.0
-    solved = changed({**values.inputs.solved, **values.solved})
-    try:
-        moved = Formula.of(values.inputs, solved, changed(values.duals)).on(probes)
-    except SvmError:
-        return 0.0
-    return float(np.ptp(moved - probed, axis=0).max() / RELATIVE)
+def _perturbed(known: Inputs, steps: Callable[[tuple[int, ...]], Any]) -> Inputs:
+    """The inputs with each solved number changed by some steps of a small share of itself. `steps`
+    gives those for an array of some shape."""
+    solved, duals = (
+        {name: value * (1 + RELATIVE * steps(np.shape(value))) for name, value in named.items()}
+        for named in (known.solved, known.duals)
+    )
+    return replace(known, solved=solved, duals=duals)
 
 
 def check_planes(solution: Solution, points: Any) -> None:
     """Refuse a decision that divides by the length of a plane's normal, if that is 0."""
-    program, probes = solution.inputs.program, sample(points)
-    written = program.written or program
-    assert written.decision is not None
-    bodies = (written.symbols.get(name) for name in uses(written, written.decision))
-    nodes = walk(written.decision, *(each.body for each in bodies if each and each.body))
+    written = solution.inputs.program.written or solution.inputs.program
+    bodies = (written.symbols.get(name) for name in uses(written, decision_of(written)))
+    nodes = walk(decision_of(written), *(each.body for each in bodies if each and each.body))
     divisors = [n.right for n in nodes if isinstance(n, tree.Binary) and n.operator == "/"]
     collapsed = []
     for name in sorted({name for each in divisors for name in uses(written, each)}):
@@ -94,7 +92,7 @@ def check_planes(solution: Solution, points: Any) -> None:
         if squared_norm(name) in values:
             size = np.sqrt(np.abs(values[squared_norm(name)]).max())
         elif symbol and not symbol.is_known and np.shape(values.get(name, 0)) == points.shape[1:]:
-            size = np.abs(probes @ values[name]).max()
+            size = np.abs(sample(points) @ values[name]).max()
         else:
             continue
         if size <= RELATIVE / 100 * solution.decision_scale():

@@ -1,161 +1,217 @@
-"""The parts of a result that follow from its variables, each worked out when it is asked for."""
+"""From the solutions of a model's problems to a `Result`, whose parts are worked out when read."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmdsl.compiler.solved import points_of
 from svmdsl.data import Dataset
-from svmdsl.diagnostics import ModelWarning
+from svmdsl.diagnostics import ModelWarning, RootCause
 from svmdsl.errors import SvmError
-from svmdsl.kernels import NORMAL
+from svmdsl.kernels import NORMAL, squared_norm
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.band import Edges, edges_of
-from svmdsl.results.decisions import Formula, Hyperplane, sample
+from svmdsl.results.decisions import Formula, Hyperplane, decision_of, sample
 from svmdsl.results.degenerate import check_planes, constant_for_noise, rounding_on_boundary
-from svmdsl.results.feature_space import as_written, without_idle_points
-from svmdsl.results.fit import Fit, scored
-from svmdsl.results.model_warnings import constant_decision, no_value
+from svmdsl.results.fit import Fit, no_value
 from svmdsl.results.named_metrics import with_unasked
 from svmdsl.results.predictor import Predictor
+from svmdsl.results.result import Result, StageResult
 from svmdsl.results.scoring import Scorer
-from svmdsl.results.solution import Solution
-from svmdsl.results.values import plain
+from svmdsl.results.solution import Solution, plain
 from svmdsl.risk.margins import support
 
+ZERO = 1e-9
+"""An objective this small is 0, beside the margin of 1 that such models ask for."""
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class Findings:
-    last: Solution
+    """What follows from the solutions of the problems that were run, of which all but the last are
+    solved."""
+
     solutions: Sequence[Solution]
-    """The solution of each of the model's problems that was run."""
+    test: Dataset | None
     model: str
     kernel: str | None
     metrics: tuple[str, ...]
+    doubts: Sequence[ModelWarning]
+    """The warnings about the model, which may explain its result."""
+
+    def __post_init__(self) -> None:
+        self.last = last = self.solutions[-1]
+        self.program, self.schema = last.inputs.program, last.data.schema
+        self.task, self.truth = self.program.task, last.inputs.arrays.get(self.program.target or "")
+        self.cause = next((e.message for e in self.doubts if isinstance(e, RootCause)), None)
+
+    def result(self) -> Result:
+        solutions, last, total = self.solutions, self.last, len(self.program.stages)
+        conflict = last.conflict(self.cause) if last.status == "infeasible" else None
+        reason = conflict.reason if conflict else last.reason
+        if total > 1 and not last.solved:
+            reason = f"problem {len(solutions)} of {total}: {reason or f'it is {last.status}'}"
+        violations = [each.violation for each in solutions if each.violation is not None]
+        stages = (StageResult(s.status, s.objective, s.bound, s.solver) for s in solutions)
+        result = Result(
+            model=self.model,
+            kernel=self.kernel,
+            program=self.program.written or self.program,
+            solver=last.solver,
+            params=last.inputs.params,
+            data=last.data,
+            status=last.status,
+            reason=reason,
+            test=self.test,
+            fit_warnings=lambda: tuple(last.warnings()),
+            objective=last.objective,
+            bound=last.bound,
+            bound_source=last.bound_source,
+            violation=None if last.violation is None else max(violations),
+            conflict=conflict.rows if conflict else None,
+            overlap=conflict.overlap if conflict else None,
+            metrics=self.metrics,
+            seconds={step: sum(each.seconds[step] for each in solutions) for step in last.seconds},
+            stages=tuple(stages) if total > 1 else None,
+        )
+        if not last.has_point:
+            return result
+        if last.status == "unbounded":
+            return result.with_parts(variables=self._as_written(last.variables), ray=last.ray())
+        return result.with_parts(
+            variables=lambda: self._as_written(self._variables),
+            norms=self._norms,
+            duals=lambda: last.values.duals,
+            predictor=lambda: self._predictor,
+            fit=self._fit,
+            fit_warnings=self._fit_warnings,
+            let_warnings=self._let_warnings,
+        )
 
     @cached_property
-    def variables(self) -> Mapping[str, Any]:
+    def _variables(self) -> Mapping[str, Any]:
         with self.last.reading():
             return self.last.values.variables
 
-    @property
-    def predictor(self) -> Predictor | None:
-        return self._predictor if isinstance(self._predictor, Predictor) else None
+    def _as_written(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        """The values without those that a kernel's form in coefficients adds."""
+        written = self.program.written or self.program
+        return {name: value for name, value in named.items() if name in written.symbols}
 
-    def fit(self, test: Dataset | None) -> Fit | None:
-        if (predictor := self.predictor) is None:
+    def _norms(self) -> dict[str, Any]:
+        squares = {name: self._variables.get(squared_norm(name)) for name in self._variables}
+        return {name: plain(np.sqrt(each)) for name, each in squares.items() if each is not None}
+
+    def _let_warnings(self) -> tuple[str, ...]:
+        failures = self.last.values.failures if self.last.solved and self._variables else {}
+        return tuple(no_value(name, error) for name, error in self._as_written(failures).items())
+
+    def _fit_warnings(self) -> tuple[str, ...]:
+        warnings = self.last.warnings()
+        if self.last.solved and isinstance(error := self._predictor_or_error, SvmError):
+            warnings.append(no_value("decision", error) + "; nothing can be predicted")
+        if self._predictor and self._points is not None and self._constant:
+            same = "the decision is the same for every row, so there is no hyperplane and no margin"
+            warnings.append(f"{same}: {why}" if (why := self._why_constant()) else same)
+        return tuple(warnings)
+
+    def _why_constant(self) -> str | None:
+        if self.cause:
+            return self.cause
+        if abs(self.last.objective or 0) <= ZERO:
+            return "the model is met at no cost without the features"
+        if self.last.status == "optimal":
+            return "at these parameters, using the features costs more than it gains"
+        return None
+
+    def _fit(self) -> Fit | None:
+        if self._predictor is None:
             return None
-        plane = predictor.affine
-        w, b = (plane.weights, plain(plane.offset)) if plane else (None, None)
+        fit, data = Fit.of(self._predictor), self.last.data
         if self._points is None:
-            return Fit(w, b)
-        fit = Fit(
-            w,
-            b,
+            return fit
+        return fit.with_parts(
+            schema=self.schema,
             margin=self._margin,
             inverse_norm=lambda: self._inverse_norm,
             constant=lambda: self._constant,
-            support=lambda: self._numbered(self._support),
-            schema=self.last.data.schema,
+            support=lambda: None if (rows := self._support()) is None else data.numbered(rows),
             edges=self._edges,
-            doubtful=lambda: self._numbered(self._doubtful()),
-        )
-        return scored(fit, predictor, self.last.inputs.arrays, test, lambda: self._decisions)
-
-    def let_warnings(self) -> tuple[str, ...]:
-        if not (self.last.solved and self.variables):
-            return ()
-        failures = as_written(self.last.values.failures, self.last.inputs.program)
-        return tuple(no_value(name, error) for name, error in failures.items())
-
-    def fit_warnings(self, doubts: Sequence[ModelWarning]) -> tuple[str, ...]:
-        """`doubts` about the model may explain a constant decision."""
-        last, warnings = self.last, self.last.warnings()
-        if last.solved and isinstance(self._predictor, SvmError):
-            warnings.append(no_value("decision", self._predictor) + "; nothing can be predicted")
-        if self.predictor and self._points is not None and self._constant:
-            warnings.append(constant_decision(doubts, last.objective, last.status))
-        return tuple(warnings)
+            doubtful=self._doubtful,
+        ).scored(self._predictor, self.last.inputs.arrays, self.test, lambda: self._decisions)
 
     @cached_property
     def _points(self) -> Any:
         """The training rows as the decision takes them, or None if the model has no such rows."""
-        data, inputs = self.last.data, self.last.inputs
-        has_rows = data.row_axis and data.schema.request.matrix
-        return points_of(inputs.program, inputs.arrays) if has_rows else None
+        has_rows = self.last.data.row_axis and self.schema.request.matrix
+        return points_of(self.program, self.last.inputs.arrays) if has_rows else None
 
     @cached_property
     def _shaping(self) -> Sequence[Solution]:
-        """The solutions that the decision is made from."""
-        several = self.solutions if len(self.solutions) > 1 else []
-        return [*filter(_shapes_decision, several)] or [self.last]
+        """The solutions whose variables or duals the decision names."""
+        if len(self.solutions) == 1:
+            return self.solutions
+        needed, found = uses(self.program, decision_of(self.program)), []
+        for solution, stage in zip(self.solutions, self.program.stages, strict=True):
+            own = {var.name for var in stage.variables} | {f"dual({c})" for c in stage.constraints}
+            if own & needed:
+                found.append(solution)
+        return found or [self.last]
+
+    @property
+    def _predictor(self) -> Predictor | None:
+        found = self._predictor_or_error
+        return found if isinstance(found, Predictor) else None
 
     @cached_property
-    def _predictor(self) -> Predictor | SvmError | None:
+    def _predictor_or_error(self) -> Predictor | SvmError | None:
         """The predictor, or why the decision has no value. None if there is no decision yet."""
-        inputs, data, program = self.last.inputs, self.last.data, self.last.inputs.program
-        if program.decision is None or inputs.stage + 1 < len(program.stages):
+        last, program, inputs = self.last, self.program, self.last.inputs
+        if program.decision is None or len(self.solutions) < len(program.stages):
             return None
         try:
-            with self.last.reading():
-                decision, values = self._decision, self.last.values
-                lengths = (
-                    decision.inputs.lengths if isinstance(decision, Formula) else inputs.lengths
-                )
-                rounding, scorer = 0.0, None
-                if self._points is not None and program.task == "outlier":
-                    rounding = rounding_on_boundary(decision, self._points, program)
-                    rounding += max((each.accuracy for each in self.last.margins), default=0.0)
-                elif self._points is not None and program.task != "regression":
-                    flat = constant_for_noise(decision, self._probed, self.last, self._points)
+            with last.reading():
+                decision, rounding, scorer = self._decision, 0.0, None
+                if self._points is not None and self.task == "outlier":
+                    rounding = rounding_on_boundary(decision, last, self._points)
+                elif self._points is not None and self.task != "regression":
+                    flat = constant_for_noise(decision, self._probed, last, self._points)
                     decision = flat or decision
                 if program.all(tree.Score):
-                    scorer = Scorer.of(inputs, values.variables, values.duals, data.arrays)
+                    scorer = Scorer.of(last.values, last.data.arrays)
         except SvmError as error:
             return error.with_traceback(None)
-        known = self.model, program, inputs.params, lengths, data.schema, decision, rounding, scorer
-        return Predictor(*known, with_unasked(self.metrics, data.schema), kernel=self.kernel)
+        known = self.model, program, inputs.params, inputs.lengths, self.schema, decision, rounding
+        metrics = with_unasked(self.metrics, self.schema)
+        return Predictor(*known, scorer, metrics, kernel=self.kernel)
 
     @cached_property
     def _decision(self) -> Hyperplane | Formula:
         """The decision, which keeps no training row that has no weight in it."""
-        if self._points is not None:
-            check_planes(self.last, self._points)
-        decision = self.last.values.decision
-        assert decision is not None
-        if self._points is None or not isinstance(decision, Formula):
-            return decision
-        decision = without_idle_points(decision, probes := sample(self._points))
-        places = reduce(np.union1d, (each.weighted_rows() for each in self._shaping))
-        axis = self.last.data.row_axis or ""
-        return decision.on_rows(axis, places, probes) if len(places) else decision
+        values, points = self.last.values, self._points
+        if points is not None:
+            check_planes(self.last, points)
+            if isinstance(values.decision, Formula):
+                return values.decision.pruned(values.known.solved, sample(points))
+        return values.decision
 
     @cached_property
     def _probed(self) -> Array:
         """The decision on a few training rows, which is nearly always enough to show it varies."""
         return self._decision.on(sample(self._points))
 
-    @property
-    def _truth(self) -> Array | None:
-        return self.last.inputs.arrays.get(self.last.inputs.program.target or "")
-
-    @property
-    def _task(self) -> str:
-        return self.last.inputs.program.task or ""
-
     @cached_property
     def _decisions(self) -> Array | None:
         """The decision for each training row. None if some row has none, which its score tells."""
-        predictor = self.predictor
+        predictor = self._predictor
         assert predictor is not None
         with suppress(SvmError), self.last.reading():
             known = None if predictor.affine else self.last.training_decisions()
@@ -164,55 +220,46 @@ class Findings:
 
     @cached_property
     def _constant(self) -> bool:
-        predictor = self.predictor
+        predictor = self._predictor
         assert predictor is not None
         with suppress(SvmError):
-            if predictor.decision is self._decision and not self._is_level(
-                predictor.rounded(self._probed)
-            ):
+            is_kept = predictor.decision is self._decision
+            if is_kept and not self._is_level(predictor.rounded(self._probed)):
                 return False
         return self._decisions is not None and self._is_level(self._decisions)
 
     def _is_level(self, decisions: Array) -> bool:
-        """Whether these are equal, beside their size and what the model compares them with."""
+        """Whether the decisions are equal, beside their size and what they are compared with."""
         spread = np.ptp(decisions, axis=0).max()
-        if self._task == "regression":
+        if self.task == "regression":
             return bool(spread == 0)
         size = max(np.abs(decisions).max(), self._shaping[-1].decision_scale())
         return bool(spread <= RELATIVE / 100 * size)
 
     @cached_property
     def _inverse_norm(self) -> float | None:
-        """With a kernel, the normal's length is that in its feature space."""
-        # Rows of kernel values are no points, so nothing is a distance among them.
-        if (
-            self._task != "binary"
-            or self._truth is None
-            or self.last.data.schema.request.takes_gram
-        ):
+        """1/‖w‖. With a kernel, that norm is taken in its feature space. Rows of a Gram matrix are
+        no points, so nothing is a distance among them."""
+        if self.task != "binary" or self.truth is None or self.schema.request.takes_gram:
             return None
-        length = (
-            np.linalg.norm(self._decision.weights)
-            if isinstance(self._decision, Hyperplane)
-            else None
-        )
-        if NORMAL in self.last.inputs.program.symbols:
-            length = max(self.variables.get(NORMAL, 0.0), 0.0) ** 0.5
-        return 1 / float(length) if length and not self._constant else None
+        length = 0.0
+        if NORMAL in self.program.symbols:
+            length = max(self._variables.get(NORMAL, 0.0), 0.0) ** 0.5
+        elif isinstance(self._decision, Hyperplane):
+            length = float(np.linalg.norm(self._decision.weights))
+        return 1 / length if length and not self._constant else None
 
     def _margin(self) -> float | None:
-        decisions, truth = self._decisions, self._truth
+        decisions, truth = self._decisions, self.truth
         if decisions is None or truth is None or self._inverse_norm is None:
             return None
         return float(np.min((truth * decisions)[truth != 0])) * self._inverse_norm
 
-    @cached_property
     def _support(self) -> Array | None:
-        found = [places for each in self._shaping if (places := support(each.margins)) is not None]
-        return reduce(np.union1d, found) if found else None
+        return support([margin for each in self._shaping for margin in each.margins])
 
     def _edges(self) -> Edges | None:
-        task, decisions, truth = self._task, self._decisions, self._truth
+        task, decisions, truth = self.task or "", self._decisions, self.truth
         if decisions is None or truth is None or truth.shape != decisions.shape[:1]:
             return None
         is_position = task == "multiclass" and decisions.ndim == 1
@@ -222,19 +269,8 @@ class Findings:
             return edges_of(self._shaping[0].margins, task, decisions, truth)
 
     def _doubtful(self) -> Array | None:
-        decisions, truth = self._decisions, self._truth
+        decisions, truth = self._decisions, self.truth
         if decisions is None or truth is None or truth.shape != decisions.shape:
             return None
         unclear = (truth * decisions <= RELATIVE * np.abs(decisions).max()) & (truth != 0)
-        return np.flatnonzero(unclear) if self._task == "binary" else None
-
-    def _numbered(self, places: Array | None) -> Array | None:
-        return None if places is None else self.last.data.numbered(places)
-
-
-def _shapes_decision(solution: Solution) -> bool:
-    """Whether the decision names one of this problem's variables or duals."""
-    program = solution.inputs.program
-    stage = program.stages[solution.inputs.stage]
-    own = {var.name for var in stage.variables} | {f"dual({c})" for c in stage.constraints}
-    return program.decision is not None and not own.isdisjoint(uses(program, program.decision))
+        return self.last.data.numbered(np.flatnonzero(unclear)) if self.task == "binary" else None

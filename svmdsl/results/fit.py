@@ -12,10 +12,11 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.band import Edges
+from svmdsl.results.decisions import Hyperplane
 from svmdsl.results.lazy import Lazy, LazyParts
 from svmdsl.results.metrics import Scores
-from svmdsl.results.model_warnings import no_value
 from svmdsl.results.predictor import Predictor
+from svmdsl.results.solution import plain
 
 SAME_WIDTH = 1e-4
 """A solver's accuracy in the objective leaves a width this uncertain."""
@@ -45,6 +46,12 @@ class Fit(LazyParts):
     """Why any metric has no value on the test rows."""
     doubtful: Lazy[Array | None] = Lazy(None)
     """For two classes: the numbers of the training rows that are not clearly on their own side."""
+
+    @staticmethod
+    def of(predictor: Predictor) -> Fit:
+        """The fit with only its hyperplane, or those of its pairs of classes, if it has any."""
+        plane = predictor.vote.parts if predictor.vote else predictor.decision
+        return Fit(plane.weights, plain(plane.offset)) if isinstance(plane, Hyperplane) else Fit()
 
     def __repr__(self) -> str:
         shown = ("w", "b", "margin", "inverse_norm", "constant", "train", "test")
@@ -95,23 +102,27 @@ class Fit(LazyParts):
     def test_accuracy(self) -> float | None:
         return self.test.accuracy if self.test else None
 
+    def scored(
+        self,
+        predictor: Predictor,
+        train: Mapping[str, Any],
+        test: Dataset | None,
+        decisions: Callable[[], Array | None] = lambda: None,
+    ) -> Fit:
+        """The fit with the predictor's scores. `decisions` may give those for the training rows."""
+        trained = cache(lambda: _scores(predictor, train, decisions()))
+        tested = cache(lambda: _scores(predictor, test.arrays, None) if test else (None, ()))
+        return self.with_parts(
+            train=lambda: trained()[0],
+            unscored=lambda: trained()[1],
+            test=lambda: tested()[0],
+            untested=lambda: tuple(f"on the test rows, {each}" for each in tested()[1]),
+        )
 
-def scored(
-    fit: Fit,
-    predictor: Predictor,
-    train: Mapping[str, Any],
-    test: Dataset | None,
-    decisions: Callable[[], Array | None] = lambda: None,
-) -> Fit:
-    """The fit with the predictor's scores. `decisions` may give those for the training arrays."""
-    trained = cache(lambda: _scores(predictor, train, decisions()))
-    tested = cache(lambda: _scores(predictor, test.arrays, None) if test else (None, ()))
-    return fit.with_parts(
-        train=lambda: trained()[0],
-        unscored=lambda: trained()[1],
-        test=lambda: tested()[0],
-        untested=lambda: tuple(f"on the test rows, {each}" for each in tested()[1]),
-    )
+
+def no_value(name: str, error: SvmError) -> str:
+    """The warning that a `let` or the decision could not be worked out."""
+    return f"{name} has no value: {error.message}" + (f" ({error.span})" if error.span else "")
 
 
 def _scores(

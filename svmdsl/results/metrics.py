@@ -41,19 +41,19 @@ def score(
         return Scores(rows, float(np.average((predicted == truth).all(axis=1), weights=weights)))
     if task == "regression":
         error = float(np.average((predicted - truth) ** 2, weights=weights))
-        spread = float(
-            np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
-        )
+        centred = truth - np.average(truth, weights=weights)
+        spread = float(np.average(centred**2, weights=weights))
         return Scores(rows, rmse=error**0.5, r2=1 - error / spread if spread else None)
     weights = None if weights is None else weights[truth != 0]
     predicted, truth = predicted[truth != 0], truth[truth != 0]
     if not len(truth):
         return Scores(rows)
-    rows = len(truth)
-    if task == "binary":
-        cells = 2 * (truth > 0) + (predicted > 0)
-    else:
-        cells = ((truth - 1) * classes + predicted - 1).astype(int)
+    cells = places(truth, task) * classes + places(predicted, task)
     table = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
     accuracy = float(np.average(predicted == truth, weights=weights))
-    return Scores(rows, accuracy, tuple(map(tuple, table.tolist())))
+    return Scores(len(truth), accuracy, tuple(map(tuple, table.tolist())))
+
+
+def places(codes: Array, task: Task) -> Array:
+    """The position of each code among the classes, from 0."""
+    return (codes > 0 if task == "binary" else codes - 1).astype(np.intp)

@@ -13,7 +13,7 @@ from svmdsl.data.cells import number
 from svmdsl.errors import SvmError
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
-from svmdsl.results.metrics import Scores
+from svmdsl.results.metrics import Scores, places
 from svmdsl.wording import closest, listing
 
 BALANCED = "balanced_accuracy"
@@ -50,10 +50,9 @@ def check_metric(name: str, task: Task | None, classes: int, own: Collection[str
     if name not in NAMES:
         near = closest(name, [*own, *NAMES]) or closest(f"neg_{name}", NAMES)
         known = f"use one of scikit-learn's scorers or the model's: {listing([*own, *_COMMON], 12)}"
-        raise SvmError(
-            f"there is no metric {name}", help=f"did you mean {near}?" if near else known
-        )
-    if task in (None, "outlier"):
+        fix = f"did you mean {near}?" if near else known
+        raise SvmError(f"there is no metric {name}", help=fix)
+    if task is None or task == "outlier":
         lacks = "no labels to be scored on" if task else "no decision"
         raise SvmError(f"{name} scores predictions of labels, and the model has {lacks}")
     if _OF_VALUES.fullmatch(name):
@@ -63,7 +62,6 @@ def check_metric(name: str, task: Task | None, classes: int, own: Collection[str
     if task == "regression":
         fix = "try r2 or neg_mean_absolute_error"
         raise SvmError(f"{name} is for classes, and the model is a regression", help=fix)
-    assert task is not None
     try:
         _example(task, classes).value(name)
     except SvmError:
@@ -104,7 +102,7 @@ class Outputs:
             answers = Answers(self.predicted, self.decisions, None, self.truth.shape[-1])
             return answers.value(name, self.truth, self.weights)
         kept, size = self.truth != 0, len(self.classes)
-        truth, predicted = self._places(self.truth[kept]), self._places(self.predicted[kept])
+        truth, predicted = (places(each[kept], self.task) for each in (self.truth, self.predicted))
         weights = None if self.weights is None else self.weights[kept]
         if _OF_VALUES.fullmatch(name):
             values = np.array([*map(number, self.classes)], dtype=float)
@@ -115,9 +113,6 @@ class Outputs:
             decisions = decisions[:, 1] - decisions[:, 0]
         probabilities = None if self.probabilities is None else self.probabilities[kept]
         return Answers(predicted, decisions, probabilities, size).value(name, truth, weights)
-
-    def _places(self, codes: Array) -> Array:
-        return (codes > 0 if self.task == "binary" else codes - 1).astype(np.intp)
 
 
 def _counted(name: str, scores: Scores) -> float | None:

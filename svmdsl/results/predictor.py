@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from svmdsl.compiler.solved import points_of
-from svmdsl.data import DataOptions, Schema
+from svmdsl.data import Schema
 from svmdsl.data.cells import spelling
 from svmdsl.data.labels import Classes
 from svmdsl.data.unseen import Unseen, label_codes, read_unseen
@@ -21,8 +21,8 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.results.calibration import Calibration
-from svmdsl.results.decisions import DecisionFunction, Hyperplane
-from svmdsl.results.metrics import Scores, score
+from svmdsl.results.decisions import DecisionFunction, Hyperplane, decision_of
+from svmdsl.results.metrics import Scores, places, score
 from svmdsl.results.named_metrics import Outputs, needs_probabilities
 from svmdsl.results.scoring import Scorer
 from svmdsl.results.voting import DECISIONS, Vote
@@ -104,8 +104,7 @@ class Predictor:
     @property
     def width(self) -> int:
         """The number of features that the decision takes."""
-        assert self.program.decision is not None
-        axes = self.program.decision.parameter.axes
+        axes = decision_of(self.program).parameter.axes
         return math.prod(a if isinstance(a, int) else self.lengths[str(a)] for a in axes)
 
     @property
@@ -175,9 +174,7 @@ class Predictor:
 
     def unlikely(self, decisions: Array, probabilities: Array, noun: str = "row") -> list[str]:
         """A note on how many rows are predicted as other than their likeliest class, if any are."""
-        codes = self.codes(decisions)
-        places = (codes > 0 if self.task == "binary" else codes - 1).astype(np.intp)
-        own = probabilities[np.arange(len(places)), places]
+        own = probabilities[np.arange(len(decisions)), places(self.codes(decisions), self.task)]
         if not (rows := int(np.sum(own < probabilities.max(axis=1) - TIE))):
             return []
         why = "probabilities follow how often each class occurs in held-out rows"
@@ -203,29 +200,20 @@ class Predictor:
         found, reasons = score(self.task, codes, truth, len(self.classes), weights), list[str]()
         if self.task == "outlier" and not self.finds_outliers:
             found = replace(found, outlier_share=None)
-        labelled = found.accuracy is not None or found.rmse is not None
         if self.scorer:
-            own, reasons = self._own_scores(self.scorer, decisions, rows, truth)
-            r2 = found.r2 if "r2" in self.metrics else None
-            found = replace(found, r2=r2, metrics=own)
-        if not (self.metrics and labelled):
+            scored = decisions, rows
+            if self.schema.request.unlabelled and truth is not None:
+                scored = decisions[truth != 0], self._of_rows(rows, truth != 0)
+            own, reasons = self.scorer.on(*scored, self.on)
+            found = replace(found, r2=found.r2 if "r2" in self.metrics else None, metrics=own)
+        if not self.metrics or truth is None or (found.accuracy is None and found.rmse is None):
             return found, reasons
-        assert truth is not None
-        names = [*map(spelling, self.classes)]
+        names, graded = [*map(spelling, self.classes)], self.by_class(decisions)
         wanted = self.calibration and needs_probabilities(self.metrics)
         chances = self.probabilities(self.points(rows)) if wanted else None
-        outputs = Outputs(
-            self.task, names, truth, codes, self.by_class(decisions), chances, weights
-        )
+        outputs = Outputs(self.task, names, truth, codes, graded, chances, weights)
         found, more = outputs.added_to(found, self.metrics)
         return found, reasons + more
-
-    def _own_scores(
-        self, scorer: Scorer, decisions: Array, rows: Mapping[str, Any], truth: Array | None
-    ) -> tuple[dict[str, float | None], list[str]]:
-        if self.schema.request.unlabelled and truth is not None:
-            decisions, rows = decisions[truth != 0], self._of_rows(rows, truth != 0)
-        return scorer.on(rows, decisions, self.on)
 
     def _of_rows(self, arrays: Mapping[str, Any], kept: Array) -> dict[str, Any]:
         shapes, axis = self.program.shapes, self.program.row_axis
@@ -240,7 +228,7 @@ class Predictor:
         return self.probabilities(self.points(self._every_row(data, options)[0].arrays))
 
     def _every_row(self, data: Any, options: dict[str, Any]) -> tuple[Unseen, Array]:
-        rows, decisions = self._read(data, self._options(options))
+        rows, decisions = self._read(data, options)
         if len(rows.rows) < rows.size:  # An array cannot show that a row was left out.
             gap = np.argmax(rows.rows != np.arange(len(rows.rows)) + 1) + 1
             raise SvmError(
@@ -257,34 +245,24 @@ class Predictor:
 
     def apply(self, data: Any, **options: Any) -> Predictions:
         """Predict, and score where there are labels. It also takes `label` and `drop_missing`."""
-        rows, decisions = self._read(data, self._options(options, "label", "drop_missing"))
+        rows, decisions = self._read(data, options, "label", "drop_missing")
         scores, notes = self._labelled_scores(rows, decisions)
         chances = self.probabilities(self.points(rows.arrays)) if self.calibration else None
         notes += [] if chances is None else self.unlikely(decisions, chances)
+        found = rows.rows, self.labels(decisions), decisions, scores
         return Predictions(
-            rows.name,
-            rows.size,
-            rows.rows,
-            self.labels(decisions),
-            decisions,
-            scores,
-            (*rows.notes, *notes),
-            rows.warnings,
-            chances,
+            rows.name, rows.size, *found, (*rows.notes, *notes), rows.warnings, chances
         )
 
-    def _options(self, given: dict[str, Any], *further: str) -> DataOptions:
+    def _read(self, data: Any, given: dict[str, Any], *further: str) -> tuple[Unseen, Array]:
+        """The rows as they are read with the `given` options, and the decision for each. `further`
+        options are allowed beside those that say how to read a file."""
         known, trained = (*_READING, *further), self.schema.options
-        for name in given:
-            if name not in known:
-                help = suggest(name, known, "options")
-                raise SvmError(f"there is no option {name} here", help=help)
+        if name := next((name for name in given if name not in known), None):
+            raise SvmError(f"there is no option {name} here", help=suggest(name, known, "options"))
         columns = {**trained.columns, **(given.get("columns") or {})}
-        plain = replace(trained, label=None, drop_missing=False, arrays={})
-        return replace(plain, **{**given, "columns": columns})
-
-    def _read(self, data: Any, options: DataOptions) -> tuple[Unseen, Array]:
-        """The rows as they were read with these options, and the decision for each."""
+        options = replace(trained, label=None, drop_missing=False, arrays={})
+        options = replace(options, **{**given, "columns": columns})
         rows = read_unseen(self.schema, self.width, data, options)
         with np.errstate(over="ignore", invalid="ignore"):
             decisions = self.on(self.points(rows.arrays))
@@ -298,13 +276,12 @@ class Predictor:
 
     @property
     def _coding(self) -> Classes | None:
-        """Labels that were written in the model are their own codes."""
+        """The classes, if there are any. Labels that are written in the model are their codes."""
         if self.schema.coding or self.task in ("regression", "outlier", "multilabel"):
             return self.schema.coding
         if self.program.class_axis is None:
             return Classes((-1.0, 1.0), "float64", binary=True)
-        places = np.arange(self.lengths[self.program.class_axis]) + 1.0
-        return Classes(tuple(places.tolist()), "float64", binary=False)
+        return Classes.of(np.arange(self.lengths[self.program.class_axis]) + 1.0, binary=False)
 
     def _labelled_scores(self, rows: Unseen, decisions: Array) -> tuple[Scores | None, list[str]]:
         request, scorable = self.schema.request, rows.scorable or rows
@@ -322,6 +299,5 @@ class Predictor:
             return None, notes
         with np.errstate(over="ignore", invalid="ignore"):
             found, reasons = self.scores(decisions[kept], arrays)
-        return None if found == Scores(
-            found.rows, metrics=dict.fromkeys(found.metrics)
-        ) else found, notes + reasons
+        is_empty = found == Scores(found.rows, metrics=dict.fromkeys(found.metrics))
+        return None if is_empty else found, notes + reasons

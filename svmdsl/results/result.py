@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from svmdsl import views
@@ -18,7 +18,7 @@ from svmdsl.results.fit import Fit
 from svmdsl.results.lazy import Lazy, LazyParts
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.request import task_on
-from svmdsl.results.solution import StageResult
+from svmdsl.results.solution import Outcome
 from svmdsl.results.validation import Validation
 from svmdsl.wording import suggest, titled
 
@@ -27,8 +27,18 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@dataclass(frozen=True)
+class StageResult:
+    """How one of several problems ended."""
+
+    status: Status
+    objective: float | None
+    bound: float | None
+    solver: str
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(LazyParts):
+class Result(Outcome, LazyParts):
     """A part is None where it does not apply. A value is a float or an array in its own shape.
 
     The values, the predictor and the figures of the fit are worked out when they are first read.
@@ -36,11 +46,7 @@ class Result(LazyParts):
 
     model: str
     program: Program
-    solver: str
     params: Mapping[str, float]
-    data: Dataset
-    status: Status
-    reason: str | None = None
     kernel: str | None = None
     """The name of the kernel that the model was given, if it was given one."""
     test: Dataset | None = None
@@ -52,10 +58,6 @@ class Result(LazyParts):
     """What a reader of its predictions should know, though nothing is wrong."""
     let_warnings: Lazy[tuple[str, ...]] = Lazy(())
     """Why any `let` has no value."""
-    objective: float | None = None
-    bound: float | None = None
-    bound_source: str | None = None
-    violation: float | None = None
     variables: Lazy[Mapping[str, Any]] = Lazy(dict)
     """The variables, then each `let` that depends on the solve."""
     norms: Lazy[Mapping[str, Any]] = Lazy(dict)
@@ -67,7 +69,6 @@ class Result(LazyParts):
     """For `unbounded`: a direction from `variables` in which the objective improves for ever."""
     fit: Lazy[Fit | None] = Lazy(None)
     predictor: Lazy[Predictor | None] = Lazy(None)
-    seconds: Mapping[str, float] = field(default_factory=dict)
     stages: tuple[StageResult, ...] | None = None
     """With `then`: each problem that was run. The status and the objective are the last one's."""
     cv: Validation | None = None
@@ -92,10 +93,6 @@ class Result(LazyParts):
     def classes(self) -> tuple[str, ...]:
         """The classes' names, in the order of the scores. Of two, the last is +1."""
         return self.data.schema.classes
-
-    @property
-    def solved(self) -> bool:
-        return self.status in ("optimal", "feasible")
 
     @property
     def cannot_predict(self) -> bool:
@@ -127,12 +124,10 @@ class Result(LazyParts):
             message = f"there is a value of {name} for each of {len(self.pairs)} two-class fits"
             raise SvmError(message, help=f'take one, as in result.pairs[0]["{name}"]')
         if not self.variables:
-            raise SvmError(
-                f"there is no value for {name}: the result is {self.status}", help=self.reason
-            )
-        raise SvmError(
-            f"the result has no value named {name}", help=suggest(name, self.variables, "values")
-        )
+            message = f"there is no value for {name}: the result is {self.status}"
+            raise SvmError(message, help=self.reason)
+        fix = suggest(name, self.variables, "values")
+        raise SvmError(f"the result has no value named {name}", help=fix)
 
     def __contains__(self, name: object) -> bool:
         return name in self.variables
@@ -171,11 +166,10 @@ class Result(LazyParts):
         saving.save(self, path)
 
     def fitted(self) -> Predictor:
+        """The predictor, or an error that says why there is none."""
         if self.program.decision is None:
-            raise SvmError(
-                f"{self.model} has no decision, so it predicts nothing",
-                help="add a line such as decision(x[d]) = w @ x + b",
-            )
+            fix = "add a line such as decision(x[d]) = w @ x + b"
+            raise SvmError(f"{self.model} has no decision, so it predicts nothing", help=fix)
         if self.predictor is None:
             why = self.reason or "; ".join(self.fit_warnings)
             if self.solved:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,17 @@ from svmdsl.problem import Array
 NAMES = tuple(get_scorer_names())
 
 
+@dataclass(eq=False, repr=False)
 class Answers(ClassifierMixin, BaseEstimator):
     """What a scorer asks an estimator for, whatever rows it gives. Classes count from 0."""
 
-    def __init__(
-        self,
-        predicted: Array,
-        decisions: Array | None = None,
-        probabilities: Array | None = None,
-        classes: int = 2,
-    ) -> None:
-        self.predicted, self.decisions, self.probabilities = predicted, decisions, probabilities
-        self.classes, self.classes_ = classes, np.arange(classes)
+    predicted: Array
+    decisions: Array | None = None
+    probabilities: Array | None = None
+    classes: int = 2
+
+    def __post_init__(self) -> None:
+        self.classes_ = np.arange(self.classes)
 
     def predict(self, _: Any) -> Array:
         return self.predicted

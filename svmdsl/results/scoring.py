@@ -11,11 +11,12 @@ import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.scores import ScoreEvaluator
-from svmdsl.compiler.solved import solved_evaluator, value_of
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.checking.scores import score_needs
 from svmdsl.problem import Array
+from svmdsl.results.decisions import decision_of, narrowed
+from svmdsl.results.solution import Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +28,15 @@ class Scorer:
     read: tuple[str, ...]
 
     @staticmethod
-    def of(
-        inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array], given: Iterable[str]
-    ) -> Scorer:
-        program, (by_row, needed) = inputs.program, score_needs(inputs.program)
-        evaluator = solved_evaluator(inputs, values, duals)
-        solved = (name for name in sorted(needed) if name in program.shapes)
-        return Scorer(
-            replace(
-                inputs,
-                arrays={name: each for name, each in inputs.arrays.items() if name in needed},
-                solved={
-                    name: value_of(evaluator, name)
-                    for name in solved
-                    if program.symbols[name].kind in ("var", "let")
-                },
-                duals={name: each for name, each in duals.items() if f"dual({name})" in needed},
-            ),
-            tuple(sorted(by_row.intersection(given))),
-        )
+    def of(values: Values, given: Iterable[str]) -> Scorer:
+        """The scorer for a solve's values. `given` are the names of the data that it was given."""
+        known = replace(values.known, solved=values.variables)
+        by_row, needed = score_needs(known.program)
+        fixed = narrowed(known, needed, known.evaluator())
+        return Scorer(fixed, tuple(sorted(by_row.intersection(given))))
 
     def on(
-        self, rows: Mapping[str, Any], decisions: Array, decide: Callable[[Any], Array]
+        self, decisions: Array, rows: Mapping[str, Any], decide: Callable[[Any], Array]
     ) -> tuple[dict[str, float | None], list[str]]:
         """Each score on these arrays over the rows, and a sentence for each that has no value."""
         evaluator = ScoreEvaluator(self._with(rows, len(decisions)), decisions, decide, self.read)
@@ -66,16 +54,15 @@ class Scorer:
         return found, reasons
 
     def _with(self, rows: Mapping[str, Any], count: int) -> Inputs:
-        """An axis of categories that nothing fixed lies on, such as queries, has just those of
-        these rows."""
+        """The fixed inputs with these rows. An axis of categories that nothing fixed lies on, such
+        as queries, has just the categories of these rows."""
         fixed, program = self.fixed, self.fixed.program
         by_row, _ = score_needs(program)
         arrays = {name: each for name, each in rows.items() if name in by_row}
         lengths = {**fixed.lengths, str(program.row_axis): count}
         taken = {a for name in (*fixed.arrays, *fixed.solved) for a in program.shapes[name]}
         taken |= {a for name in fixed.duals for a in program.constraints[name].axes or ()}
-        assert program.decision is not None
-        taken |= {each.symbol.positions or "" for each in program.decision.further}
+        taken |= {each.symbol.positions or "" for each in decision_of(program).further}
         for axis in set(program.category_axes.values()) - taken:
             if names := [n for n in arrays if program.category_axes.get(n) == axis]:
                 present = np.unique([arrays[name] for name in names])

@@ -5,43 +5,34 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.compiler import Inputs
+from svmdsl.compiler.solved import value_of
 from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array, Status
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Conflict
-from svmdsl.results.feature_space import NEGLIGIBLE
-from svmdsl.results.values import Values
+from svmdsl.results.decisions import Formula, Hyperplane
 from svmdsl.risk.margins import Margin
 
 
-@dataclass(frozen=True)
-class StageResult:
-    """How one of several problems ended."""
-
-    status: Status
-    objective: float | None
-    bound: float | None
-    solver: str
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution(ABC):
-    """The fields are known when the solve ends, and are in the terms of the model as written. All
-    else is worked out only if it is asked for. Rows are given by their positions, from 0."""
+class Outcome:
+    """How a solve ended, in the terms of the model as written."""
 
-    inputs: Inputs
     data: Dataset
     status: Status
     solver: str
-    seconds: Mapping[str, float]
+    seconds: Mapping[str, float] = field(default_factory=dict)
     """The time taken to "compile", "solve" and "certify"."""
     reason: str | None = None
     objective: float | None = None
@@ -53,11 +44,19 @@ class Solution(ABC):
     def solved(self) -> bool:
         return self.status in ("optimal", "feasible")
 
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution(Outcome, ABC):
+    """The fields are known when the solve ends. All else is worked out only if it is asked for.
+    Rows are given by their positions, from 0."""
+
+    inputs: Inputs
+
     @property
+    @abstractmethod
     def has_point(self) -> bool:
         """Whether the variables have values. Without them, only `conflict`, `warnings` and `start`
         are asked for."""
-        return self.solved
 
     @property
     @abstractmethod
@@ -69,61 +68,122 @@ class Solution(ABC):
     def duals(self) -> Mapping[str, Any]:
         """For each named constraint, the rate of change of the objective with its right side."""
 
-    @cached_property
+    @property
+    @abstractmethod
     def values(self) -> Values:
         """The variables and duals, with the `let`s and the decision that follow from them."""
-        return Values(self.inputs, self.variables, self.duals)
 
     @property
     @abstractmethod
     def margins(self) -> Sequence[Margin]:
         """How the data's rows stand to the edges of the model's losses."""
 
-    def weighted_rows(self) -> Array:
-        """The rows that have a weight in the decision, as in a dual. A primal has none."""
-        program, axis = self.inputs.program, self.data.row_axis
-        needed = uses(program, program.decision) if program.decision else set()
-        found = np.zeros(self.inputs.lengths.get(axis or "", 0), dtype=bool)
-        for each in program.stages[self.inputs.stage].variables:
-            if each.name in needed and axis in each.axes:
-                sizes = abs(self.variables[each.name])
-                places = (sizes > NEGLIGIBLE * sizes.max()).nonzero()
-                for own, name in zip(places, each.axes, strict=True):
-                    found[own] |= name == axis
-        return np.flatnonzero(found)
+    @abstractmethod
+    def training_decisions(self) -> Array | None:
+        """The decision for each training row, if there is a quicker way than to predict it."""
+
+    @abstractmethod
+    def ray(self) -> Mapping[str, Any] | None:
+        """For `unbounded`: a direction in which the objective improves for ever."""
+
+    @abstractmethod
+    def conflict(self, cause: str | None) -> Conflict:
+        """For `infeasible`: why. `cause` is a fault in the model, which is then to blame."""
+
+    @abstractmethod
+    def warnings(self) -> list[str]:
+        """What makes this solution's predictions doubtful."""
+
+    @abstractmethod
+    def start(self) -> object:
+        """What a later solve of the same stage, with other parameters, may begin from. It is small
+        and can be pickled. None if there is nothing worth passing on."""
 
     def decision_scale(self) -> float:
         """The size of what the model compares a decision with, such as the 1 in a hinge loss."""
         return max((each.constant for each in self.margins), default=0.0)
 
-    def training_decisions(self) -> Array | None:
-        """The decision for each training row, if there is a quicker way than to predict it."""
-        return None
-
-    def ray(self) -> Mapping[str, Any] | None:
-        """For `unbounded`: a direction in which the objective improves for ever."""
-        return None
-
-    def conflict(self, cause: str | None) -> Conflict:
-        """For `infeasible`: why. `cause` is a fault in the model, which is then to blame."""
-        return Conflict(None, None, self.reason or "no point meets all the constraints")
-
-    def warnings(self) -> list[str]:
-        return []
-
-    def start(self) -> object:
-        """What a later solve of the same stage, with other parameters, may begin from. It is small
-        and can be pickled. None if there is nothing worth passing on."""
-        return None
-
     @property
     def size(self) -> int:
-        """About how many numbers this keeps in memory."""
+        """About how many numbers this solution keeps in memory."""
         return entries(self.data)
 
     def reading(self) -> AbstractContextManager[Any]:
         """The context in which to evaluate the model's expressions at this solution."""
         return threads_for(self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """The `let`s and the decision, from the values of a problem's variables and duals."""
+
+    inputs: Inputs
+    solved: Mapping[str, Any]
+    """The variables of the problem that was solved. A `let` that is among them keeps its value."""
+    multipliers: Mapping[str, Any]
+    """The duals of that problem."""
+    squared: Sequence[tuple[Array, Array]] = ()
+    """Accurate values of squared expressions, each with the rounding error in working it out from
+    the variables. A `let` that is within that error of one takes its value."""
+    known_plane: Hyperplane | None = None
+    """The decision, where the solve has already found it as a hyperplane."""
+
+    @cached_property
+    def duals(self) -> Mapping[str, Any]:
+        """The duals of all the problems so far."""
+        return {name: plain(v) for name, v in {**self.inputs.duals, **self.multipliers}.items()}
+
+    @cached_property
+    def known(self) -> Inputs:
+        """The inputs, with the variables and duals of all the problems so far."""
+        return replace(self.inputs, solved={**self.inputs.solved, **self.solved}, duals=self.duals)
+
+    @property
+    def variables(self) -> Mapping[str, Any]:
+        """The variables of all the problems so far, then each `let` that depends on them."""
+        return self._with_lets[0]
+
+    @property
+    def failures(self) -> Mapping[str, SvmError]:
+        """Why any `let` has no value."""
+        return self._with_lets[1]
+
+    @cached_property
+    def decision(self) -> Hyperplane | Formula:
+        """The decision of a model whose problems are all solved. It raises an error if that has no
+        value."""
+        if self.known_plane:
+            return self.known_plane
+        known = replace(self.known, solved=self.variables) if self.squared else self.known
+        formula = Formula.of(known)
+        return formula.hyperplane() or formula
+
+    @cached_property
+    def _with_lets(self) -> tuple[dict[str, Any], dict[str, SvmError]]:
+        known, program = self.known, self.inputs.program
+        evaluator, values, failures = known.evaluator(), dict(known.solved), {}
+        variables = {var.name for var in program.all(tree.Var)}
+        for let in program.all(tree.Let):
+            unknowns = {n for n in uses(program, let) if n in variables or n.startswith("dual(")}
+            if not unknowns or (unknowns & variables) - values.keys():
+                continue
+            try:
+                value = values[let.name] = plain(value_of(evaluator, let.name))
+            except SvmError as error:
+                failures[let.name] = error.with_traceback(None)
+                continue
+            for exact, doubt in () if sparse.issparse(value) else self.squared:
+                if exact.size == np.size(value) and np.all(abs(np.ravel(value) - exact) <= doubt):
+                    values[let.name] = plain(exact.reshape(np.shape(value)))
+                    evaluator = known.evaluator(values)
+        return values, failures
+
+
+def plain(array: Array) -> Any:
+    """The value as a float or an array, with no negative zero."""
+    if sparse.issparse(array):
+        return array
+    return array + 0.0 if np.ndim(array) else float(array) + 0.0
 
 
 def entries(data: Dataset) -> int:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,21 @@ from scipy import sparse
 
 from svmdsl.compiler.known import Leaf
 from svmdsl.compiler.labels import Label
-from svmdsl.compiler.solved import decide, solved_evaluator
+from svmdsl.compiler.solved import decide
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
-from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
-from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane
+from svmdsl.results.decisions import (
+    DecisionFunction,
+    Formula,
+    Hyperplane,
+    alike,
+    decision_of,
+    feature_spaces,
+    shapes_of,
+)
 from svmdsl.shifted import stack_rows, unshifted
 
 WEIGHTS = 1 << 23
@@ -55,113 +62,70 @@ class Stacked:
         return np.hstack([self.of_fits(fits, points) for fits in chunks(self.count, rows, WEIGHTS)])
 
     def of_fits(self, fits: slice, points: Any) -> Array:
-        """The compiler takes the fit as one more loop, so each kernel value is worked out once."""
-        arrays, program = named_arrays(self.formula), self.formula.inputs.program
-        own, lengths = {name: arrays[name][fits] for name in self.own}, self.formula.inputs.lengths
-        if self.axis and (by_row := [each for each in own.values() if sparse.issparse(each)]):
-            used = np.unique(np.concatenate([each.indices for each in by_row]))
-            if 0 < len(used) < lengths[self.axis]:
-                shapes, lengths = _shapes(program), {**lengths, self.axis: len(used)}
-                pooled = (n for n in arrays.keys() - own if shapes[n][:1] == (self.axis,))
-                arrays |= {name: arrays[name][used] for name in pooled}
-                own |= {name: a[:, used] for name, a in own.items() if sparse.issparse(a)}
+        """The decisions of some fits. The compiler takes the fit as one more loop, so each kernel
+        value is worked out once."""
+        own = {name: each[fits] for name, each in self.formula.named.items() if name in self.own}
         own = {name: a.toarray("F") if sparse.issparse(a) else a for name, a in own.items()}
-        first = _with(self.formula, arrays | {name: a[0] for name, a in own.items()}, lengths)
-        evaluator = solved_evaluator(first.inputs, first.values, first.duals)
-        fit = Label(fits.stop - fits.start)
-        constraints = {_dual(name): name for name in first.duals}
+        first = self.formula.changed({name: each[0] for name, each in own.items()}).inputs
+        evaluator, fit = first.evaluator(), Label(fits.stop - fits.start)
+        constraints = {f"dual({name})": name for name in first.duals}
         for name, array in own.items():
             known = evaluator.duals if name in constraints else evaluator.values
             key = constraints.get(name, name)
             known[key] = Value.of(Leaf(array, (fit, *known[key].axes)), known[key].axes)
-        assert program.decision is not None
-        return decide(evaluator, program.decision, points, whole=True, also=(fit,))
+        return decide(evaluator, decision_of(first.program), points, whole=True, also=(fit,))
 
 
 def side_by_side(
     decisions: Sequence[DecisionFunction], kinds: Array, probes: Any
-) -> Hyperplane | Stacked | Separate:
-    """`kinds` has a row for each fit, which marks the classes in it. Rows are shared only if that
-    changes nothing at the probes, as it would in a mean over the rows."""
+) -> DecisionFunction:
+    """The fits' decisions as one. `kinds` has a row for each fit, which marks the classes in it.
+    Rows are shared only if that changes nothing at the probes, as it would in a mean over them."""
     planes = [each for each in decisions if isinstance(each, Hyperplane)]
     if len(planes) == len(decisions):
-        return Hyperplane(
-            np.array([p.weights for p in planes]), np.array([p.offset for p in planes])
-        )
+        weights, offsets = [each.weights for each in planes], [each.offset for each in planes]
+        return Hyperplane(np.array(weights), np.array(offsets))
     formulas = [each for each in decisions if isinstance(each, Formula)]
     if len(formulas) == len(decisions) and (stacked := _stacked(formulas, kinds)):
         with suppress(SvmError):
             together = stacked.on(probes)
             sizes = [each.inputs.lengths.get(stacked.axis or "", 0) for each in formulas]
             tried = {0, len(formulas) - 1, int(np.argmin(sizes))}
-            if all(_alike(together[:, k], formulas[k].on(probes)) for k in tried):
+            if all(alike(formulas[k].on(probes), together[:, k]) for k in tried):
                 return stacked
     return Separate(tuple(decisions))
 
 
-def _dual(constraint: str) -> str:
-    """The name of a constraint's dual among a formula's arrays, which no variable can have."""
-    return f"dual({constraint})"
-
-
-def named_arrays(formula: Formula) -> dict[str, Any]:
-    duals = {_dual(name): each for name, each in formula.duals.items()}
-    return {**formula.inputs.arrays, **formula.values, **duals}
-
-
-def _with(formula: Formula, arrays: Mapping[str, Any], lengths: Mapping[str, int]) -> Formula:
-    data = {name: arrays[name] for name in formula.inputs.arrays}
-    return Formula(
-        replace(formula.inputs, arrays=data, lengths=lengths),
-        {name: arrays[name] for name in formula.values},
-        {name: arrays[_dual(name)] for name in formula.duals},
-    )
-
-
-def _shapes(program: Program) -> dict[str, tuple[tree.Axis, ...]]:
-    duals = {_dual(name): each.axes or () for name, each in program.constraints.items()}
-    return {**program.shapes, **duals}
-
-
-def _alike(first: Array, second: Array) -> bool:
-    return bool(np.abs(first - second).max() <= 1e-9 * np.abs(second).max())
-
-
 def _stacked(formulas: Sequence[Formula], kinds: Array) -> Stacked | None:
-    first, each = formulas[0], [named_arrays(formula) for formula in formulas]
-    program, lengths = first.inputs.program, dict(first.inputs.lengths)
-    assert program.decision is not None
-    shapes = {name: axes for name, axes in _shapes(program).items() if name in each[0]}
-    spaces = {kernel.name for kernel in (program.written or program).all(tree.Kernel)}
-    axis, *more = {a for s in shapes.values() for a in s} & {program.row_axis, *spaces} or [None]
-    params = uses(program, program.decision, given=first.values) & first.inputs.params.keys()
+    """The formulas as one. None unless they have the same parameters, and their arrays differ in
+    shape only along one axis of rows, which comes first."""
+    first, each = formulas[0].inputs, [formula.named for formula in formulas]
+    program, lengths = first.program, {}
+    shapes = {name: axes for name, axes in shapes_of(program).items() if name in each[0]}
+    of_rows = {program.row_axis, *feature_spaces(program)}
+    axis, *more = {str(a) for axes in shapes.values() for a in axes if a in of_rows} or [None]
+    params = uses(program, decision_of(program), given=first.solved) & first.params.keys()
     if more or any(axis in axes[1:] for axes in shapes.values()):
         return None
-    if any(f.inputs.params[name] != first.inputs.params[name] for f in formulas for name in params):
+    if any(f.inputs.params[name] != first.params[name] for f in formulas for name in params):
         return None
-    arrays, own = {}, set()
-    for name in (name for name, axes in shapes.items() if axis not in axes):
-        found = [fit[name] for fit in each]
-        if all(array is found[0] for array in found):
-            arrays[name] = found[0]
-        elif any(sparse.issparse(a) or np.shape(a) != np.shape(found[0]) for a in found):
-            return None
-        else:
-            arrays[name] = np.array(found)
-            own.add(name)
-    if isinstance(axis, str):
-        matrices = [name for name, axes in shapes.items() if axis in axes and axes[1:]]
+    found = {name: [fit[name] for fit in each] for name in shapes}
+    own: dict[str, Any] = {}
+    for name, arrays in found.items():
+        if axis not in shapes[name] and any(array is not arrays[0] for array in arrays):
+            if any(sparse.issparse(a) or np.shape(a) != np.shape(arrays[0]) for a in arrays):
+                return None
+            own[name] = np.array(arrays)
+    pooled = {n: stack_rows(found[n]) for n, axes in shapes.items() if axis in axes and axes[1:]}
+    if axis:
         sizes = [formula.inputs.lengths[axis] for formula in formulas]
-        pooled = {name: stack_rows([fit[name] for fit in each]) for name in matrices}
         places, firsts = _pool(list(pooled.values()), sizes, kinds)
-        arrays |= {name: rows[firsts] for name, rows in pooled.items()}
+        pooled = {name: rows[firsts] for name, rows in pooled.items()}
         lengths[axis], starts = len(firsts), np.cumsum([0, *sizes])
         for name in (name for name, axes in shapes.items() if axes == (axis,)):
-            entries = np.concatenate([fit[name] for fit in each]), places.copy(), starts
-            arrays[name] = sparse.csr_array(entries, shape=(len(each), len(firsts)))
-            own.add(name)
-    name_of_axis = axis if isinstance(axis, str) else None
-    return Stacked(_with(first, arrays, lengths), name_of_axis, frozenset(own), len(each))
+            entries = np.concatenate(found[name]), places.copy(), starts
+            own[name] = sparse.csr_array(entries, shape=(len(each), len(firsts)))
+    return Stacked(formulas[0].changed(pooled | own, lengths), axis, frozenset(own), len(each))
 
 
 def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[Array, Array]:

@@ -12,8 +12,7 @@ from svmdsl.data.parts import REST
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.stacking import Separate, Stacked
+from svmdsl.results.decisions import DecisionFunction
 
 DECISIONS = 1 << 22
 """Rows are taken in chunks that have about this many, over all the parts."""
@@ -23,7 +22,7 @@ DECISIONS = 1 << 22
 class Vote:
     """`parts` has a column for each of `sides`: the codes of a negative and a positive class."""
 
-    parts: Hyperplane | Stacked | Separate
+    parts: DecisionFunction
     sides: Array
     classes: int
 

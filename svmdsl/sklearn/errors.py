@@ -25,7 +25,7 @@ def check_fitted(result: Result) -> None:
     """Raise an error unless the result can predict."""
     if not result.solved:
         failed = next((p for p in result.pairs or () if p.status == result.status), None)
-        where, result = (f"on {title(failed)}", failed) if failed else ("on this data", result)
+        where, result = (f"on {title(failed.data)}", failed) if failed else ("on this data", result)
         message = f"{result.model} is {result.status} {where}, so nothing was fitted"
         error = FitError(message, help=result.reason)
         error.result = result

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 import svmdsl
 from svmdsl.fitting import fitter
 from svmdsl.results.findings import Findings
-from svmdsl.results.values import Values
+from svmdsl.results.solution import Values
 from svmdsl.sklearn import SvmClassifier
 from tests.samples import clouds
 

@@ -5,15 +5,12 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import math
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from svmdsl.data.guards import check_packing
 from svmdsl.errors import SvmError
@@ -24,9 +21,8 @@ VERSION = 2
 MANIFEST = "fit.json"
 SOURCE = "model.svm"
 CHECKSUMS = "SHA256SUMS"
-REAL = np.dtype("<f8")
-WHOLE = np.dtype("<i8")
 
+_HOW_TO_MAKE = "a fit is the file that svmdsl solve MODEL --data FILE --save FIT writes"
 _FIRST_NAME = 30
 """Where a zip archive has the name of its first member."""
 
@@ -70,11 +66,8 @@ def unpack(path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     unpacked = sum(member.file_size for member in archive.infolist())
     check_packing(unpacked, len(content), path, "it is damaged or repacked: save the fit again")
     with as_damage("some of its bytes have changed"):
-        members = {
-            each.filename: archive.open(each).read(each.file_size + 1)
-            for each in archive.infolist()
-            if not each.is_dir()
-        }
+        files = (each for each in archive.infolist() if not each.is_dir())
+        members = {each.filename: archive.open(each).read(each.file_size + 1) for each in files}
     with as_damage(f"{MANIFEST} cannot be read"):
         manifest = json.loads(members[MANIFEST])
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
@@ -92,13 +85,8 @@ def _content(path: str) -> bytes:
             zipped = start.startswith(b"PK") or start.endswith(MANIFEST.encode())
             return start + stream.read() if zipped else start
     except OSError as error:
-        raise SvmError(
-            f"cannot read the fit {path}: {error.strerror or error}",
-            help=None if os.path.exists(path) else _HOW_TO_MAKE,
-        ) from None
-
-
-_HOW_TO_MAKE = "a fit is the file that svmdsl solve MODEL --data FILE --save FIT writes"
+        fix = None if os.path.exists(path) else _HOW_TO_MAKE
+        raise SvmError(f"cannot read the fit {path}: {error.strerror or error}", help=fix) from None
 
 
 def _foreign(path: str) -> SvmError:
@@ -121,23 +109,3 @@ def _checksums(members: Mapping[str, bytes]) -> bytes:
     """The members' checksums, as the program sha256sum prints them."""
     lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
     return "".join(lines).encode()
-
-
-def to_npy(array: Any, dtype: np.dtype) -> bytes:
-    stream = io.BytesIO()
-    np.lib.format.write_array(stream, np.asarray(array, dtype), (1, 0), allow_pickle=False)
-    return stream.getvalue()
-
-
-def from_npy(content: bytes, dtype: np.dtype, name: str) -> np.ndarray:
-    """NumPy sets aside what the header claims, so the claim is checked first."""
-    stream = io.BytesIO(content)
-    with as_damage(f"{name} cannot be read"):
-        np.lib.format.read_magic(stream)
-        shape, _, found = np.lib.format.read_array_header_1_0(stream)
-        if found != dtype:
-            raise Damage(f"{name} does not hold numbers of the type {dtype}")
-        if stream.tell() + math.prod(shape) * dtype.itemsize != len(content):
-            raise Damage(f"{name} does not have the size that it claims")
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)

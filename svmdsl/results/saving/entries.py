@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,12 +12,14 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from svmdsl.data.guards import MAX_VALUES
-from svmdsl.results.saving.archive import MANIFEST, REAL, WHOLE, Damage, as_damage, from_npy, to_npy
+from svmdsl.results.saving.archive import MANIFEST, Damage, as_damage
 from svmdsl.shifted import Shifted
 from svmdsl.wording import quoted
 
 T = TypeVar("T")
 
+REAL = np.dtype("<f8")
+WHOLE = np.dtype("<i8")
 _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
 
 
@@ -32,8 +36,9 @@ class Members(dict[str, bytes]):
                 "indices": self.add(rows.indices, WHOLE),
                 "indptr": self.add(rows.indptr, WHOLE),
             }
-        name = f"{len(self)}.npy"
-        self[name] = to_npy(array, dtype)
+        name, stream = f"{len(self)}.npy", io.BytesIO()
+        np.lib.format.write_array(stream, np.asarray(array, dtype), (1, 0), allow_pickle=False)
+        self[name] = stream.getvalue()
         return name
 
     def add_each(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,7 +98,16 @@ class Entry:
         """The array that this entry names. In `shape`, None stands for any length, or for any
         shape."""
         self.require(self.of(str) in self.members, "names a member that is not there")
-        array = from_npy(self.members[self.value], dtype, quoted(self.value))
+        content, name = self.members[self.value], quoted(self.value)
+        with as_damage(f"{name} cannot be read"), io.BytesIO(content) as stream:
+            # NumPy sets aside what the header claims, so the claim is checked first.
+            np.lib.format.read_magic(stream)
+            claimed, _, kind = np.lib.format.read_array_header_1_0(stream)
+            if kind != dtype:
+                raise Damage(f"{name} does not hold numbers of the type {dtype}")
+            if stream.tell() + math.prod(claimed) * dtype.itemsize != len(content):
+                raise Damage(f"{name} does not have the size that it claims")
+            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
         self._check_shape(array.shape, shape)
         self.require(not np.isnan(array).any(), "holds NaN")
         return array
@@ -123,7 +137,6 @@ class Entry:
 
     def _check_shape(self, found: tuple[int, ...], shape: Sequence[int | None] | None) -> None:
         if shape is not None:
-            fits = len(found) == len(shape) and all(
-                wanted in (None, length) for wanted, length in zip(shape, found, strict=True)
-            )
+            pairs = zip(shape, found, strict=False)
+            fits = len(found) == len(shape) and all(wanted in (None, n) for wanted, n in pairs)
             self.require(fits, f"has the shape {found}, which does not fit the rest")

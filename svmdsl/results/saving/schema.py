@@ -1,6 +1,6 @@
 """A `Schema` to its part of the manifest, and back.
 
-Whatever a schema learns must be written here, and have a default in `versions.py` for older fits.
+Whatever a schema learns must be written here, and have a default in `reading.py` for older fits.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ from svmdsl.data.scaling import Scaler
 from svmdsl.language import Program
 from svmdsl.options import SCALES
 from svmdsl.results.request import request_of
-from svmdsl.results.saving.archive import WHOLE, as_damage
-from svmdsl.results.saving.entries import Entry, Members
+from svmdsl.results.saving.archive import as_damage
+from svmdsl.results.saving.entries import WHOLE, Entry, Members
 
 _LABEL_TYPES = [
     *("object", "str", "bool", "float16", "float32", "float64"),
@@ -30,11 +30,8 @@ _LABEL_TYPES = [
 
 
 def to_record(schema: Schema, members: Members) -> dict[str, Any]:
-    return {
-        "features": _features(schema, members),
-        "target": _target(schema),
-        "vectors": {each.name: _vector(schema, each) for each in _further(schema.request)},
-    }
+    vectors = {each.name: _vector(schema, each) for each in _further(schema.request)}
+    return {"features": _features(schema, members), "target": _target(schema), "vectors": vectors}
 
 
 def _further(request: Request) -> list[Wanted]:
@@ -54,10 +51,9 @@ def _vector(schema: Schema, wanted: Wanted) -> dict[str, Any]:
 
 def _labels(classes: Classes) -> dict[str, Any]:
     dtype = np.dtype(classes.dtype)
-    return {
-        "labels": [float(v) if isinstance(v, np.floating) else v for v in classes.values],
-        "type": "str" if dtype.kind == "U" else "float64" if dtype.itemsize > 8 else dtype.name,
-    }
+    labels = [float(each) if isinstance(each, np.floating) else each for each in classes.values]
+    kind = "str" if dtype.kind == "U" else "float64" if dtype.itemsize > 8 else dtype.name
+    return {"labels": labels, "type": kind}
 
 
 def _features(schema: Schema, members: Members) -> dict[str, Any]:
@@ -80,11 +76,15 @@ def _features(schema: Schema, members: Members) -> dict[str, Any]:
         "table": table,
         "matrix": grid,
         "filling": None if schema.filling is None else members.add(schema.filling),
-        "scaling": scaling
-        and {
-            "kind": scaling.kind,
-            **members.add_each({"mean": scaling.mean, "scale": scaling.scale}),
-        },
+        "scaling": scaling and _scaling(scaling, members),
+    }
+
+
+def _scaling(scaler: Scaler, members: Members) -> dict[str, Any]:
+    return {
+        "kind": scaler.kind,
+        "mean": members.add(scaler.mean),
+        "scale": members.add(scaler.scale),
     }
 
 
@@ -97,14 +97,12 @@ def _target(schema: Schema) -> dict[str, Any] | None:
     label, coding = schema.request.label, schema.coding
     if label is None:
         return None
-    classes = None
-    if coding:
-        classes = {
-            **_labels(coding),
-            "rest": coding.rest,
-            "only": [spelling(each) for each in schema.options.classes],
-            "others": list(coding.others),
-        }
+    only = [spelling(each) for each in schema.options.classes]
+    classes = coding and _labels(coding) | {
+        "rest": coding.rest,
+        "only": only,
+        "others": coding.others,
+    }
     return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
 
@@ -118,9 +116,8 @@ def from_record(
     declared = {each.name: replace(each, optional=False) for each in whole.arrays}
     named = {}
     if features["name"]:
-        named[features["name"].among([n for n in declared if len(declared[n].axes) == 2])] = (
-            features
-        )
+        matrices = [name for name, each in declared.items() if len(each.axes) == 2]
+        named[features["name"].among(matrices)] = features
     if program.target:
         named[target["name"].among([program.target])] = target
     further = [each.name for each in _further(whole)]
@@ -168,9 +165,8 @@ def _table(entry: Entry) -> tuple[Roles, tuple[Encoding, ...]]:
     places = tuple(each["column"].whole(1, len(names)) - 1 for each in used)
     label = entry["label"].whole(1, len(names)) - 1 if entry["label"] else None
     entry.require(len({*places, label}) == len(places) + 1, "uses a column twice")
-    columns = (
-        Encoding(names[k], e["categories"].texts()) for k, e in zip(places, used, strict=True)
-    )
+    categories = [each["categories"].texts() for each in used]
+    columns = map(Encoding, [names[place] for place in places], categories)
     return Roles(names, entry["header"].of(bool), places, label), tuple(columns)
 
 

@@ -5,19 +5,17 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.files import replacing
 from svmdsl.language import Program
-from svmdsl.results import Result
-from svmdsl.results.calibration import Calibration
 from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane
-from svmdsl.results.saving import archive
-from svmdsl.results.saving.archive import WHOLE, Damage
-from svmdsl.results.saving.entries import Members
+from svmdsl.results.predictor import Predictor
+from svmdsl.results.result import Result
+from svmdsl.results.saving.archive import SOURCE, Damage, pack, unpack
+from svmdsl.results.saving.entries import WHOLE, Entry, Members
 from svmdsl.results.saving.reading import interpreted
 from svmdsl.results.saving.schema import to_record
 from svmdsl.results.stacking import Separate, Stacked
@@ -37,42 +35,44 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write what predicting needs, whole or not at all."""
     check_savable(result.program)
     if not result.solved:
-        raise SvmError(
-            f"there is no fit to save: the result is {result.status}", help=result.reason
-        )
-    predictor = result.fitted()
-    members = Members({archive.SOURCE: result.program.source.text.encode()})
-    manifest = {
-        "model": result.model,
-        "kernel": result.kernel,
-        "task": predictor.task,
-        "params": _numbers(predictor.params),
-        **to_record(predictor.schema, members),
-        "decision": {
-            "axes": _whole(predictor.lengths),
-            "zero": predictor.rounding,
-            **_function(predictor.vote.parts if predictor.vote else predictor.decision, members),
-        },
-        "parts": predictor.vote and _parts(predictor.vote, members),
-        "probability": predictor.calibration and _probability(predictor.calibration, members),
-        "scores": predictor.scorer
-        and _known(predictor.scorer.fixed, members) | {"read": list(predictor.scorer.read)},
-        "metrics": list(predictor.metrics),
-    }
+        message = f"there is no fit to save: the result is {result.status}"
+        raise SvmError(message, help=result.reason)
+    members = Members({SOURCE: result.program.source.text.encode()})
+    manifest = _manifest(result.fitted(), members)
     with replacing(path, result.input_files) as scratch:
-        archive.pack(scratch, manifest, members)
+        pack(scratch, manifest, members)
         try:  # so that a file is never found unusable after its data has gone
-            interpreted(*archive.unpack(os.fspath(scratch)))
+            interpreted(Entry(*unpack(os.fspath(scratch))))
         except Damage as damage:
             raise SvmError(f"cannot save this fit, as it would not open again: {damage}") from None
 
 
-def _known(inputs: Inputs, members: Members) -> dict[str, Any]:
+def _manifest(predictor: Predictor, members: Members) -> dict[str, Any]:
+    vote, known, scorer = predictor.vote, predictor.calibration, predictor.scorer
+    function = vote.parts if vote else predictor.decision
+    function = function.formula if isinstance(function, Stacked) else function
+    lengths = function.inputs.lengths if isinstance(function, Formula) else predictor.lengths
+    record = to_record(predictor.schema, members)
+    decision = {"axes": _whole(lengths), "zero": predictor.rounding, **_function(function, members)}
+    parts = vote and _parts(vote, members)
+    lines = members.add_each({"slopes": known.slopes, "offsets": known.offsets}) if known else {}
     return {
-        "data": members.add_each(inputs.arrays),
-        "values": members.add_each(inputs.solved),
-        "duals": members.add_each(inputs.duals),
+        "model": predictor.model,
+        "kernel": predictor.kernel,
+        "task": predictor.task,
+        "params": _numbers(predictor.params),
+        **record,
+        "decision": decision,
+        "parts": parts,
+        "probability": known and {"sides": members.add(known.sides, WHOLE), **lines},
+        "scores": scorer and _arrays(scorer.fixed, members) | {"read": list(scorer.read)},
+        "metrics": list(predictor.metrics),
     }
+
+
+def _arrays(inputs: Inputs, members: Members) -> dict[str, Any]:
+    parts = {"data": inputs.arrays, "values": inputs.solved, "duals": inputs.duals}
+    return {part: members.add_each(arrays) for part, arrays in parts.items()}
 
 
 def _numbers(params: Mapping[str, float]) -> dict[str, float | str]:
@@ -86,13 +86,8 @@ def _whole(lengths: Mapping[str, int]) -> dict[str, int]:
 def _function(function: DecisionFunction, members: Members) -> dict[str, Any]:
     """The manifest's entry for a decision. A hyperplane is kept as its weights, however the model
     writes it, so it holds no training rows."""
-    affine = expression = None
-    function = function.formula if isinstance(function, Stacked) else function
-    if isinstance(function, Hyperplane):
-        affine = members.add_each({"weights": function.weights, "offset": function.offset})
-    elif isinstance(function, Formula):
-        known = replace(function.inputs, solved=function.values, duals=function.duals)
-        expression = _known(known, members)
+    affine = members.add_each(vars(function)) if isinstance(function, Hyperplane) else None
+    expression = _arrays(function.inputs, members) if isinstance(function, Formula) else None
     return {"affine": affine, "expression": expression}
 
 
@@ -107,13 +102,8 @@ def _parts(vote: Vote, members: Members) -> dict[str, Any]:
 
 def _separate(function: DecisionFunction, members: Members) -> dict[str, Any]:
     inputs = function.inputs if isinstance(function, Formula) else None
-    return {
+    known = {
         "params": inputs and _numbers(inputs.params),
         "axes": inputs and _whole(inputs.lengths),
-        **_function(function, members),
     }
-
-
-def _probability(known: Calibration, members: Members) -> dict[str, Any]:
-    lines = members.add_each({"slopes": known.slopes, "offsets": known.offsets})
-    return {"sides": members.add(known.sides, WHOLE), **lines}
+    return known | _function(function, members)
