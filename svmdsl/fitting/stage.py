@@ -37,7 +37,7 @@ from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 from svmdsl.risk.risk import Cost, Risk
-from svmdsl.risk.solving import METHODS, Method, Start
+from svmdsl.risk.solving import METHODS, SHARP, Method, Start
 from svmdsl.solving.attempt import NO_OPTIMUM
 
 FEW_ROWS, FEW_ENTRIES = 200, 10_000
@@ -180,7 +180,8 @@ def _solved(
     general = replace(general, form=stage.form, is_one_of_many=stage.many)
     # A norm or a margin of 0 is beyond the risk form's reformulations.
     is_mapped = not stage.form.is_reformulated or (general.objective or 0) > 0 or stage.form.squared
-    if general.status == "optimal" and general.answer.duals and is_mapped and stage.reading:
+    has_duals = general.answer.duals or not general.problem.rows
+    if general.status == "optimal" and has_duals and is_mapped and stage.reading:
         return _finished(stage, replace(general, in_risk_form=stage.reading), deadline)
     return general
 
@@ -256,7 +257,7 @@ def _finished(
     if is_close or reading.instance.limits or not (risk.costs and risk.ridge.any()):
         return general
     start = reading.solver.start(optimum)
-    start = replace(start, iterate=replace(start.iterate, sharpness=1e3))
+    start = replace(start, iterate=replace(start.iterate, sharpness=SHARP))
     quiet = replace(stage, settings=Settings())
     finished = _by_method(quiet, METHODS["newton"], start, deadline, dict(general.seconds))
     return replace(finished, solver=general.solver) if finished.solved else general

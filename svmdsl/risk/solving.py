@@ -13,6 +13,7 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_ENTRIES
+from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk import ties
 from svmdsl.risk.centring import Centring
 from svmdsl.risk.gap import Certificate, score_size
@@ -21,6 +22,9 @@ from svmdsl.risk.methods import descent, price, rows, smo
 from svmdsl.risk.methods.job import Job, Minimiser
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.risk import Iterate, Risk
+
+SHARP = 1e3
+"""How little Newton's method rounds the kinks when it finishes another's answer."""
 
 FEW_POINTS, WIDE = 300, 1000
 """Below so many points of a kernel, or so many weights on sparse data, Newton's method is done
@@ -44,6 +48,17 @@ class Method:
         with suppress(ImportError):
             return bool(import_module(self.loops or __name__))
         return False
+
+    def finished(self, risk: Risk, start: Iterate | None, job: Job) -> Certificate:
+        """The method's answer, or Newton's from there if it proves the objective but not the fit.
+
+        At a large C, weights that are added up from the multipliers lose their digits.
+        """
+        found = self.minimise(risk, start, job)
+        is_near = found.is_balanced and found.gap <= RELATIVE * abs(found.objective)
+        if self is NEWTON or found.meets() or not (is_near and NEWTON.takes(risk)):
+            return found
+        return rows.minimise(risk, Iterate(found.x, found.multipliers, SHARP), job)
 
 
 NEWTON = Method(
@@ -114,10 +129,10 @@ class Solver:
         risk, *limits = self.risks
         first, cost = (self._warm(start), start.price) if start else (None, 0.0)
         if limits:
-            priced = price.minimise(method.minimise, risk, limits[0], first, cost or 1.0, job)
+            priced = price.minimise(method.finished, risk, limits[0], first, cost or 1.0, job)
             found, cost = priced.certificate(limits[0]), priced.price
         else:
-            found = method.minimise(risk, first, job)
+            found = method.finished(risk, first, job)
         bound = found.objective - found.gap if found.is_balanced else -np.inf
         x = self.carried(found.x, -1)
         return Optimum(x, found.multipliers, found.objective, bound, cost), found

@@ -101,13 +101,14 @@ def test_a_hinge_on_only_the_worst_rows_rests_on_those():
     text = HEADER + "var w[d]\nvar b\nvar level\nvar t[n] >= 0\nvar s[n] >= 0\n"
     text += "minimize w @ w / 2 + 12 * level + sum(s)\n"
     text += "subject to\n  y * (X @ w + b) >= 1 - t\n  s >= t - level" + DECISION
-    data = clouds(2, 80, 3, apart=4)
+    data = clouds(2, 80, 3, apart=3)
     for solver in ("auto", "newton"):
         result = svmdsl.parse(text).solve(data, solver=solver)
         hinges = 1 - data["y"] * result.decision_function(data["X"])
-        assert (result.fit.support - 1).tolist() == np.flatnonzero(
-            hinges >= np.sort(hinges)[-12] - 1e-7
-        ).tolist()
+        twelfth = np.sort(hinges)[-12]
+        assert twelfth > 0.1
+        worst = np.flatnonzero(hinges >= twelfth - 1e-7)
+        assert (result.fit.support - 1).tolist() == worst.tolist()
 
 
 @pytest.mark.parametrize("solver", ["auto", "newton", "clarabel"])
