@@ -1,8 +1,8 @@
-"""Named values as text. Long arrays are abridged, and the text says so."""
+"""A report's paragraphs, and arrays as text. Long arrays are abridged, and the text says so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from svmdsl.problem import Array
 from svmdsl.report import text
 from svmdsl.wording import listing
 
+TERM_WIDTH = 10
+"""The least room for the terms of a paragraph that has no title."""
 NEGLIGIBLE = 1e-12
 """Beside an array's largest entry, one this small is rounding, and is shown as 0."""
 
@@ -18,33 +20,27 @@ Labels = Sequence[Any] | Array | None
 """What the places on one axis are called, if not 1, 2, 3 and so on."""
 
 
-@dataclass(frozen=True)
-class Named:
-    """Values by name, with at most `most` entries shown of each array. `labels` go by axis."""
+class Matrix(NamedTuple):
+    """A small matrix, as its cells, and in words for where they do not fit."""
 
-    values: Mapping[str, Any]
-    most: int
-    labels: Mapping[str, Sequence[Labels]]
+    cells: list[list[str]]
+    abridged: str
 
-    def as_text(self, width: int) -> str:
-        room = max(map(len, self.values)) + 2
-        entries = []
-        for name, value in self.values.items():
-            first, *rest = _lines(value, self.labels.get(name, ()), width - room - 2, self.most)
-            entries += [(f"  {name}", first), *(("", line) for line in rest)]
-        return text.definitions(entries, width, room)
+    def lines(self, width: int) -> list[str]:
+        laid = text.grid([["", *row] for row in self.cells], 10**6).split("\n")
+        return [line[2:] for line in laid] if max(map(len, laid)) <= width else [self.abridged]
 
 
 @dataclass(frozen=True)
 class Part:
-    """One paragraph of a report: a title over terms and their texts, a grid, or named values."""
+    """One paragraph of a report: a title over terms and their values, or over a grid. An entry with
+    no term goes on with the one above."""
 
     title: str = ""
-    entries: Sequence[tuple[str, str]] = ()
+    entries: Sequence[tuple[str, str | Matrix]] = ()
     rows: Sequence[Sequence[str]] = ()
     heading: Sequence[str] = ()
     """The headings over `rows`, if their columns need any."""
-    named: Named | None = None
     abridged: str = ""
     """What is left out, if anything is."""
 
@@ -52,30 +48,34 @@ class Part:
         """Give the title, and what is left out. `where` says how to see all of it."""
         return f"{self.title} ({self.abridged}{where})" if self.abridged else self.title
 
-    def as_text(self, width: int, room: int) -> str:
-        """Write the paragraph. If it has no title, its terms take at least `room` columns."""
-        if self.named:
-            return f"{self.title}\n{self.named.as_text(width)}"
+    def as_text(self, width: int) -> str:
         indent = "  " if self.title else ""
         if rows := [[indent + first, *rest] for first, *rest in self.rows]:
             body = text.grid([self.heading, *rows] if self.heading else rows, width)
         else:
-            entries = ((indent + term, words) for term, words in self.entries)
-            body = text.definitions(entries, width, 0 if self.title else room)
+            room = max((len(indent + term) for term, _ in self.entries), default=0)
+            entries = []
+            for term, value in self.entries:
+                first, *rest = [value] if isinstance(value, str) else value.lines(width - room)
+                entries += [(indent + term, first), *(("", line) for line in rest)]
+            body = text.definitions(entries, width, 0 if self.title else TERM_WIDTH)
         return "\n".join(filter(None, (self.caption("; --json has all"), body)))
 
 
-def shown(value: Any, labels: Sequence[Labels], most: int) -> str | list[list[str]]:
-    """Write one value in words, or give the cells of a small matrix."""
+def shown(value: Any, labels: Sequence[Labels], most: int) -> str | Matrix:
+    """Write one value, with at most so many of its entries. `labels` has an entry for each axis, or
+    is empty."""
     array = value if is_sparse(value) else _tidy(value)
+    labels = labels or [None] * array.ndim
     if not is_sparse(array) and array.size <= most:
-        named = [axis is not None for axis in labels or [None] * array.ndim]
+        named = [axis is not None for axis in labels]
         if array.size == 0 or named in ([], [False]):
             return ", ".join(map(text.number, array.flat)) or "no entries"
         if named in ([False, False], [True, False]):
-            names = [[f"{_label(labels[0], k)}:"] if named[0] else [] for k in range(len(array))]
-            return [[*name, *map(text.number, row)] for name, row in zip(names, array, strict=True)]
-    return _abridged(array, labels or [None] * array.ndim, most)
+            names = [[f"{_label(labels[0], k)}:"] * named[0] for k in range(len(array))]
+            cells = [[*names[k], *map(text.number, row)] for k, row in enumerate(array)]
+            return Matrix(cells, _abridged(array, labels, most))
+    return _abridged(array, labels, most)
 
 
 def by_feature(names: Sequence[str], sizes: Array, most: int, *columns: Array) -> list[list[str]]:
@@ -93,15 +93,6 @@ def _tidy(value: Any) -> Array:
     array = np.asarray(value, dtype=float)
     sizes = np.abs(array)
     return np.where(sizes < NEGLIGIBLE * sizes.max(initial=0, where=np.isfinite(sizes)), 0, array)
-
-
-def _lines(value: Any, labels: Sequence[Labels], width: int, most: int) -> list[str]:
-    form = shown(value, labels, most)
-    if isinstance(form, str):
-        return [form]
-    laid = [line[2:] for line in text.grid([["", *row] for row in form], 10**6).split("\n")]
-    fits = max(map(len, laid)) <= width
-    return laid if fits else [_abridged(_tidy(value), labels or [None, None], most)]
 
 
 def _abridged(array: Any, labels: Sequence[Labels], most: int) -> str:

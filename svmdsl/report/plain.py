@@ -25,3 +25,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def parts_of(holder: object, *names: str) -> dict[str, Any]:
+    """Give some attributes by name, with None for any that the holder lacks."""
+    return {name: getattr(holder, name, None) for name in names}

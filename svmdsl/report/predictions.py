@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from svmdsl.data.cells import spelling
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import Part
-from svmdsl.report.plain import plain
-from svmdsl.report.result import TERM_WIDTH
+from svmdsl.report.plain import parts_of, plain
 from svmdsl.report.spreadsheet import csv_text, inert
 from svmdsl.results import Predictions, Predictor
 from svmdsl.wording import count, listing, quoted
@@ -47,31 +48,22 @@ def as_csv(saved: Predictor, found: Predictions) -> str:
 
 def _numbers(values: Any) -> list[Iterable[str]]:
     """Give the cells of a vector, or of each column of a matrix."""
-    return [
-        map(repr, column) for column in (values.T if values.ndim > 1 else values[None]).tolist()
-    ]
+    return [map(repr, column) for column in np.atleast_2d(values.T).tolist()]
 
 
 def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
-    predictions = found.predictions.tolist()
+    predictions, chances = found.predictions.tolist(), found.probabilities
     names = {each: spelling(each) for each in saved.classes}
     if names:
         predictions = list(map(names.__getitem__, predictions))
     return {
-        "model": saved.model,
-        "kernel": saved.kernel,
-        "params": plain(saved.params),
-        "task": saved.task,
+        **plain(parts_of(saved, "model", "kernel", "params", "task")),
         "classes": list(names.values()) or None,
         "rows": found.size,
-        "notes": found.notes,
-        "warnings": found.warnings,
-        "scores": plain(found.scores),
+        **plain(parts_of(found, "notes", "warnings", "scores")),
         "prediction": _aligned(found, predictions, None),
         "decision": _aligned(found, found.decisions.tolist(), None),
-        "probability": None
-        if found.probabilities is None
-        else _aligned(found, found.probabilities.tolist(), None),
+        "probability": None if chances is None else _aligned(found, chances.tolist(), None),
     }
 
 
@@ -84,7 +76,7 @@ def summary(saved: Predictor, found: Predictions, output: str | None, width: int
         entries += scores.entries(found.scores, "row", scores.scored_classes(saved.program, names))
     entries += [("wrote", output)] if output else []
     parts = Part(entries=entries), scores.confusion(found.scores, names, "row")
-    return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts if part))
+    return text.paragraphs(*(part.as_text(width) for part in parts if part))
 
 
 def _given(saved: Predictor, found: Predictions, names: list[str]) -> Iterator[tuple[str, str]]:

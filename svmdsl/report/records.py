@@ -1,29 +1,126 @@
 """Results as the plain values that JSON holds. Every key is always there, as None if need be."""
 
+from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import PurePath
 from typing import Any
 
+from svmdsl.data import Dataset
+from svmdsl.data.reading import IN_MEMORY
 from svmdsl.fitting.plans import Explanation
-from svmdsl.report.columns import columns
-from svmdsl.report.details import of_dataset
-from svmdsl.report.plain import plain
+from svmdsl.report.plain import parts_of, plain
 from svmdsl.results import Result
-from svmdsl.study import Study
+from svmdsl.study import Row, Run, Study
+from svmdsl.study.ranks import Ranking
+from svmdsl.study.runs import result_of
+
+ANGLES = 100
+"""A run's angles are to this many of the first hyperplanes."""
+
+_OF_FIT = ("w", "b", "weights", "intercept", "margin", "inverse_norm", "half_width", "support")
+_OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "metrics", "failed", "folds")
+_OF_PAIR = ("classes", "status", "objective", "bound", "solver", "params")
+_OF_MATCH = ("target", "parameter", "found", "distance")
+
+Record = dict[str, Any]
 
 
-def of_result(result: Result) -> dict[str, Any]:
+def of_result(result: Result) -> Record:
     return of_study(Study.of(result), alone=True)[0]
 
 
-def of_study(study: Study, alone: bool = False) -> list[dict[str, Any]]:
-    """A record a row. `alone` leaves out how it stands to the others."""
-    chosen = [each for each in columns(study) if each.json and not (alone and each.relative)]
-    return [plain({each.name: each.value(row, study) for each in chosen}) for row in study.rows]
+def of_study(study: Study, alone: bool = False) -> list[Record]:
+    """Give a record for each row. `alone` leaves out how it stands to the others."""
+    return [plain(_of_row(row, study, alone)) for row in study.rows]
 
 
-def of_explanation(found: Explanation) -> dict[str, Any]:
-    record = {field.name: getattr(found, field.name) for field in fields(found)}
+def of_explanation(found: Explanation) -> Record:
+    record = parts_of(found, *(field.name for field in fields(found)))
     record["then"] = [of_explanation(each) for each in found.then] or None
     if found.needs:
         return plain(record | dict.fromkeys(("params", "rewrites", "fallbacks", "otherwise")))
-    return plain(record | {"data": found.data and of_dataset(found.data, found.data.notes)})
+    return plain(record | {"data": found.data and _of_data(found.data, found.data.notes)})
+
+
+def _of_row(row: Row, study: Study, alone: bool) -> Record:
+    """Write a run or a baseline, which has only some of a result's parts."""
+    result, timed = result_of(row), {"compile": None, "solve": row.fit_seconds, "certify": None}
+    file = None if result.data.name == IN_MEMORY else PurePath(result.data.name).stem
+    return {
+        "dataset": row.dataset or file,
+        **parts_of(result, "model", "kernel", "solver", "params"),
+        "data": _of_data(result.data, result.notes + (study.notes if row.cv else ())),
+        "status": result.status if isinstance(row, Run) else None,
+        "objective": getattr(result, "objective", None),
+        "warnings": getattr(result, "warnings", ()),
+        **parts_of(result, "bound", "bound_source", "violation"),
+        **parts_of(result, "conflict", "overlap", "ray", "stages"),
+        **{name: getattr(result, name, None) or None for name in ("variables", "norms", "duals")},
+        "pairs": [parts_of(each, *_OF_PAIR) for each in getattr(result, "pairs", ()) or ()] or None,
+        "fit": _of_fit(row),
+        "cv": row.cv and parts_of(row.cv, *_OF_FOLDS),
+        "seconds": getattr(result, "seconds", timed),
+        **({} if alone else _relations(row, study)),
+        **parts_of(row, "fit_seconds", "predict_seconds"),
+        "reason": result.reason,
+    }
+
+
+def _of_data(data: Dataset, notes: Sequence[str]) -> Record:
+    schema = data.schema
+    rows = None if data.rows is None else len(data.rows)
+    return {
+        "rows": data.arrays[data.features].shape[0] if data.features else rows,
+        "row_numbers": data.rows,
+        "features": schema.feature_names or None,
+        "label": schema.label,
+        "classes": schema.classes or None,
+        "categories": {axis: each.names for axis, each in schema.categories.items()} or None,
+        "standardized": bool(schema.scaling and schema.scaling.kind == "standard"),
+        "scale": schema.scaling and schema.scaling.kind,
+        "notes": notes,
+    }
+
+
+def _of_fit(row: Row) -> Record | None:
+    fit = row.result.fit if isinstance(row, Run) else None
+    if fit is None and isinstance(row, Run):
+        return None
+    return {
+        **parts_of(fit, *_OF_FIT),
+        "train_accuracy": row.train and row.train.accuracy,
+        "test_accuracy": row.test and row.test.accuracy,
+        "cv_accuracy": row.cv and row.cv.accuracy and row.cv.accuracy.mean,
+        **parts_of(row, "train", "test"),
+    }
+
+
+def _relations(row: Row, study: Study) -> Record:
+    """Say how a row stands to the others."""
+    run, planes = row if isinstance(row, Run) else None, study.hyperplanes[:ANGLES]
+    return {
+        "name": row.name,
+        "best": study.is_best(row),
+        "rank": study.rank(row),
+        "ranking": study.ranked and _of_ranking(row.label, study.ranked),
+        "tuned": run and run.tuned or None,
+        "baseline": run is None,
+        "refused": row.status == "refused",
+        "hyperplane": study.plane_of.get(row),
+        "function": next((k for k, group in enumerate(study.functions, 1) if row in group), None),
+        "match": run and run.match and parts_of(run.match, *_OF_MATCH),
+        "limit": run and run.limit,
+        "angles": [study.angle(row, each[0]) for each in planes] if row in study.plane_of else None,
+        "disagreement": run and study.disagreements.get(run.stem),
+    }
+
+
+def _of_ranking(own: str, ranking: Ranking) -> Record:
+    """Say how a column of the ranking stands over all the data sets."""
+    pairs = {b if a == own else a: p for (a, b), p in ranking.wilcoxon.items() if own in (a, b)}
+    return {
+        "column": own,
+        "mean_rank": ranking.mean_ranks.get(own),
+        "friedman_p": ranking.friedman,
+        "wilcoxon_p": pairs or None,
+    }

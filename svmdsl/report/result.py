@@ -12,7 +12,7 @@ from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.options import SCALES
 from svmdsl.report import scores, text
-from svmdsl.report.arrays import Labels, Named, Part, by_feature
+from svmdsl.report.arrays import Labels, Part, by_feature, shown
 from svmdsl.report.scores import CLASSES, by_pairs, scheme
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Result
@@ -23,68 +23,66 @@ BRIEF = 10
 FULL = 100
 """Entries shown where the variables are themselves the result."""
 FEATURES = 15
-TERM_WIDTH = 10
 
 Entries = Iterator[tuple[str, str]]
 
 
 def describe(result: Result, width: int = 80) -> str:
-    return text.paragraphs(*(part.as_text(width, TERM_WIDTH) for part in parts(result)))
+    return text.paragraphs(*(part.as_text(width) for part in parts(result)))
 
 
 def parts(result: Result) -> list[Part]:
-    """What there is to say, for the terminal and for a notebook alike."""
-    most = FULL if result.fit is None else BRIEF
-    fit, program = result.fit or Fit(), result.program
-    of_values = _labels(result, program.shapes)
-    of_duals = _labels(result, {k: c.axes or () for k, c in program.constraints.items()})
-    blocks = (
-        list(_given(result)),
-        list(_outcome(result)),
-        list(_fit(fit, program, result.data.schema.classes)),
-    )
-    weights, variables = _weights(result, fit), _variables(result, fit)
-    mapped = {name: result.variables[name] for name in result.norms}
-    variables = {name: value for name, value in variables.items() if name not in mapped}
-    of_norms = _labels(result, {name: other_axes(program.symbols[name]) for name in mapped})
-    of_weights = {name: [*of_norms[name], _mapped_rows(result, mapped[name])] for name in mapped}
-    title = "other variables" if len(variables) < len(result.variables) else "variables"
-    arrays = (
-        ("norms in the feature space", result.norms, of_norms),
-        ("weights on the mapped rows", mapped, of_weights),
-        ("feasible point" if result.ray else title, variables, of_values),
-        ("direction that improves the objective for ever", result.ray, of_values),
-        ("duals", result.duals, of_duals),
-    )
+    """List what there is to say, for the terminal and for a notebook alike."""
+    fit, classes = result.fit or Fit(), result.classes
+    blocks = list(_given(result)), list(_outcome(result)), list(_fit(fit, result.program, classes))
+    weights = _weights(result, fit)
     found = [
         *(Part(entries=block) for block in blocks if block),
         *(_overlap(result, result.overlap) if result.overlap else ()),
         _pairs(result),
-        scores.confusion(fit.train, result.data.schema.classes, "training row"),
-        scores.confusion(fit.test, result.data.schema.classes, "test row"),
+        scores.confusion(fit.train, classes, "training row"),
+        scores.confusion(fit.test, classes, "test row"),
         weights,
-        *(Part(title, named=Named(each, most, labels)) for title, each, labels in arrays if each),
+        *_values(result, _in_weights(result, fit) if weights else set()),
     ]
     return [part for part in found if part]
 
 
-def _labels(result: Result, shapes: Mapping[str, tuple[tree.Axis, ...]]) -> dict[str, list[Labels]]:
-    """Give each array's axes their labels: the rows' numbers in the file, and the names of classes
-    and categories."""
-    data, program = result.data, result.program
-    called: dict[tree.Axis | None, Labels] = {}
+def _values(result: Result, left_out: set[str]) -> Iterator[Part]:
+    """Give the paragraphs of named values, without the variables that are `left_out`."""
+    program, called = result.program, _labels(result)
+    most, rows = FULL if result.fit is None else BRIEF, called.get(result.data.row_axis)
+
+    def part(title: str, values: Mapping[str, Any], axes: Mapping[str, Any]) -> list[Part]:
+        labels = {name: [*map(called.get, axes.get(name) or ())] for name in values}
+        entries = [(name, shown(value, labels[name], most)) for name, value in values.items()]
+        return [Part(title, entries)] if entries else []
+
+    of_norms = {name: other_axes(program.symbols[name]) for name in result.norms}
+    yield from part("norms in the feature space", result.norms, of_norms)
+    mapped, of_weights = {name: result.variables[name] for name in result.norms}, {}
+    for name, weights in mapped.items():
+        on_rows = rows is not None and len(rows) == weights.shape[-1]
+        of_weights[name] = (*of_norms[name], result.data.row_axis if on_rows else "")
+    yield from part("weights on the mapped rows", mapped, of_weights)
+    variables = {k: v for k, v in result.variables.items() if k not in {*left_out, *mapped}}
+    title = "other variables" if len(variables) < len(result.variables) else "variables"
+    yield from part("feasible point" if result.ray else title, variables, program.shapes)
+    title = "direction that improves the objective for ever"
+    yield from part(title, result.ray or {}, program.shapes)
+    yield from part("duals", result.duals, {k: c.axes for k, c in program.constraints.items()})
+
+
+def _labels(result: Result) -> dict[str | None, Labels]:
+    """Give the labels of each axis that has any: the rows' numbers in the file, and the names of
+    classes and categories."""
+    data, called = result.data, dict[str | None, Labels]()
     if data.rows is not None and not np.array_equal(data.rows, np.arange(len(data.rows)) + 1):
         called[data.row_axis] = data.rows
     called.update((axis, each.names) for axis, each in data.schema.categories.items())
-    if program.class_axis:
-        called[program.class_axis] = data.schema.classes or None
-    return {name: [called.get(axis) for axis in axes] for name, axes in shapes.items()}
-
-
-def _mapped_rows(result: Result, weights: Any) -> Labels:
-    """The numbers of the training rows, if the weights are on those alone."""
-    ((rows,),) = _labels(result, {"": (result.data.row_axis or "",)}).values()
-    return rows if rows is not None and len(rows) == weights.shape[-1] else None
+    if result.program.class_axis:
+        called[result.program.class_axis] = result.classes or None
+    return called
 
 
 def _given(result: Result) -> Entries:
@@ -110,10 +108,9 @@ def _outcome(result: Result) -> Entries:
     if result.status in ("infeasible", "unbounded"):
         yield "proof", _proof(result)
     yield "solver", f"{result.solver}, {text.duration(sum(result.seconds.values()))}"
-    if result.objective is not None and result.pairs:
-        yield "objective", f"{number(result.objective, 8)} (the sum of the fits')"
-    elif result.objective is not None:
-        yield "objective", number(result.objective, 8) + ("" if result.solved else " (best found)")
+    if result.objective is not None:
+        kind = " (the sum of the fits')" if result.pairs else " (best found)" * (not result.solved)
+        yield "objective", number(result.objective, 8) + kind
     if result.bound is not None:
         source = "checked" if result.bound_source == "checked" else "the solver's word"
         yield "bound", f"{number(result.bound, 8)} ({source})"
@@ -139,10 +136,8 @@ def _shortfall(result: Result) -> Entries:
     """Say how far a result that is unsolved got."""
     if result.objective is not None and result.bound is not None:
         gap, size = abs(result.objective - result.bound), abs(result.objective)
-        yield (
-            "gap",
-            number(gap, 3) + (f" ({number(gap / size, 2)} of the objective)" if size else ""),
-        )
+        share = f" ({number(gap / size, 2)} of the objective)" if size else ""
+        yield "gap", number(gap, 3) + share
     elif result.objective is not None:
         yield "bound", "none was found"
     if not result.variables:
@@ -194,7 +189,7 @@ def _weights(result: Result, fit: Fit) -> Part | None:
 
 
 def _columns(result: Result) -> list[str]:
-    """A name for each of several hyperplanes."""
+    """Give a name to each of several hyperplanes."""
     if not result.pairs:
         return list(result.classes)
     return [each.classes[1] + f" vs {each.classes[0]}" * by_pairs(result) for each in result.pairs]
@@ -218,21 +213,14 @@ def _shortened(features: int) -> str:
     return f"the largest {FEATURES} of {features}" * (features > FEATURES)
 
 
-def _variables(result: Result, fit: Fit) -> Mapping[str, object]:
-    """Give the variables, without those of the decision that the table of weights holds just as
-    they are."""
-    decision = result.program.decision
-    converted = result.program.class_axis and result.data.schema.scaling
-    if decision is None or converted or _weights(result, fit) is None:
-        return result.variables
-    used = uses(result.program, decision)
-    return {
-        name: value
-        for name, value in result.variables.items()
-        if name not in used
-        or sparse.issparse(value)
-        or not any(np.array_equal(value, np.asarray(p)) for p in (fit.w, fit.b))
-    }
+def _in_weights(result: Result, fit: Fit) -> set[str]:
+    """Name the decision's variables that the table of weights holds just as they are."""
+    program = result.program
+    if program.decision is None or (program.class_axis and result.data.schema.scaling):
+        return set()
+    used, planes = uses(program, program.decision), (np.asarray(fit.w), np.asarray(fit.b))
+    dense = {k: v for k, v in result.variables.items() if k in used and not sparse.issparse(v)}
+    return {k for k, v in dense.items() if any(np.array_equal(v, p) for p in planes)}
 
 
 def _overlap(result: Result, overlap: Overlap) -> list[Part]:

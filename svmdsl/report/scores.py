@@ -10,7 +10,7 @@ from svmdsl.results.named_metrics import BALANCED
 from svmdsl.wording import count
 
 CLASSES = 15
-"""The most for which a table has a column a class."""
+"""The most classes for which a table has a column each."""
 
 
 _OF_ONE_CLASS = (
@@ -39,11 +39,8 @@ def entries(scores: Scores, noun: str, scored: Mapping[str, str]) -> Iterator[tu
         if value is not None and name == BALANCED:
             yield "balanced", f"{percent(value)} (balanced accuracy on {rows})"
         elif value is not None and (name, value) != ("accuracy", scores.accuracy):
-            yield (
-                "score",
-                f"{name} {number(value)} on {rows}"
-                + (f", for class {scored[name]}" if name in scored else ""),
-            )
+            whose = f", for class {scored[name]}" if name in scored else ""
+            yield "score", f"{name} {number(value)} on {rows}{whose}"
 
 
 def by_pairs(result: Result) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from textwrap import TextWrapper
 
 from rich.cells import cell_len
 
@@ -36,19 +36,16 @@ def assignments(values: Mapping[str, float], digits: int = 10) -> str:
 
 def wrapped(text: str, width: int, lead: str = "", indent: int = 2) -> str:
     """Wrap a text, keeping words and paths whole. The lines after the first are indented."""
-    lines = textwrap.wrap(
-        text,
-        width,
-        initial_indent=lead,
-        subsequent_indent=" " * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return "\n".join(lines) or lead.rstrip()
+    wrapper = TextWrapper(width, lead, " " * indent, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(text) or lead.rstrip()
+
+
+def sentences(lines: Iterable[str], width: int) -> str:
+    return "\n".join(wrapped(line, width) for line in lines)
 
 
 def definitions(entries: Iterable[tuple[str, str]], width: int, room: int = 0) -> str:
-    """Each term, with its text wrapped beside it. The terms take at least `room` columns."""
+    """Write each term, with its text wrapped beside it. The terms take at least `room` columns."""
     entries = list(entries)
     room = max([room, *(cell_len(term) for term, _ in entries)])
     return "\n".join(
@@ -65,6 +62,19 @@ class Table:
     """How many of the first columns say which row it is."""
     words: frozenset[int] = frozenset({0})
     """The columns that are set to the left. The rest hold numbers."""
+    caption: str = ""
+    best: frozenset[tuple[int, int]] = frozenset()
+    """The cells to be marked, by row and column."""
+
+    @property
+    def starred(self) -> Table:
+        """The table with a star after each of its best cells."""
+
+        def cell(text: str, row: int, column: int) -> str:
+            return text + ("*" if (row, column) in self.best else " " * bool(column and self.best))
+
+        rows = enumerate(self.rows)
+        return replace(self, rows=[[cell(t, r, c) for c, t in enumerate(x)] for r, x in rows])
 
     def columns(self, start: int, stop: int) -> Table:
         """Make a table of the key columns and those from `start` to `stop`."""

@@ -11,9 +11,9 @@ from svmdsl.data import Request
 from svmdsl.errors import SvmError
 from svmdsl.files import replacing, write_text
 from svmdsl.report import text
-from svmdsl.report.plain import plain
+from svmdsl.report.plain import parts_of, plain
 from svmdsl.report.spreadsheet import csv_text
-from svmdsl.study.equivalence import Counterexample, Verdict
+from svmdsl.study.equivalence import Instance, Verdict
 
 Files = Mapping[Verdict, str]
 """Where each counterexample was written."""
@@ -29,10 +29,7 @@ def records(verdicts: Sequence[Verdict], files: Files) -> list[dict[str, Any]]:
         return {"params": found.params, "data": found.arrays, "file": files.get(verdict)}
 
     keys = ("model", "verdict", "proved", "reason", "trials")
-    return [
-        plain({**{key: getattr(each, key) for key in keys}, "counterexample": example(each)})
-        for each in verdicts
-    ]
+    return [plain({**parts_of(each, *keys), "counterexample": example(each)}) for each in verdicts]
 
 
 def describe(
@@ -81,8 +78,8 @@ def write(
     return files
 
 
-def _table(found: Counterexample, request: Request) -> list[list[str]] | None:
-    """Headings and rows, if the data is features and vectors over the same rows."""
+def _table(found: Instance, request: Request) -> list[list[str]] | None:
+    """Give headings and rows, if the data is features and vectors over the same rows."""
     if not request.matrix or request.takes_gram or request.matrix.name not in found.arrays:
         return None
     vectors = [w.name for w in (*request.per_row, request.label) if w and w.name in found.arrays]

@@ -1,15 +1,17 @@
 """The `Views` by which results and comparisons show themselves.
 
-Each imports its own writer, since matplotlib and pandas are slow to load.
+Matplotlib, pandas and Jinja are slow to load, so each is imported by the view that needs it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from svmdsl.files import FilePath
-from svmdsl.report.comparison import tabulate
+from svmdsl.report import booktabs, findings, remarks, tables, text
+from svmdsl.report.columns import columns
+from svmdsl.report.spreadsheet import csv_text
 from svmdsl.results import Result
 from svmdsl.study import Study
 
@@ -23,37 +25,55 @@ def picture(
 ) -> Figure:
     from svmdsl.report import pictures
 
-    if isinstance(shown, Result):
-        return pictures.saved(pictures.of_result(shown), path, inputs)
-    return pictures.saved(pictures.of_study(shown, overlay), path, inputs)
-
-
-def frame(shown: Result | Study) -> DataFrame:
-    from svmdsl.report import frames
-
-    return frames.of_result(shown) if isinstance(shown, Result) else frames.of_study(shown)
-
-
-def fragment(shown: Result | Study) -> str:
-    from svmdsl.report.page import fragments
-
-    return fragments.of_result(shown) if isinstance(shown, Result) else fragments.of_study(shown)
+    study = Study.of(shown) if isinstance(shown, Result) else shown
+    return pictures.saved(pictures.of_study(study, overlay), path, inputs)
 
 
 def table(study: Study, width: int) -> str:
-    return tabulate(study, width)
+    """Write a study as text: what was read, a row for each run, and how the rows relate."""
+    summaries = (each.starred for each in tables.summaries(study))
+    others = [*tables.fitted_to(study, width), tables.angles(study)]
+    return text.paragraphs(
+        text.sentences(remarks.preamble(study), width),
+        *(f"{text.wrapped(each.caption, width)}\n{each.grid(width)}" for each in summaries),
+        *(each.grid(width) for each in others if each),
+        text.sentences(findings.of_study(study), width),
+    )
+
+
+def frame(shown: Result | Study) -> DataFrame:
+    from pandas import DataFrame, Series
+
+    found = _unrounded(shown).items()
+    return DataFrame({name: Series(cells, dtype=dtype) for name, (cells, dtype) in found})
 
 
 def csv(study: Study) -> str:
-    from svmdsl.report import frames
+    found = _unrounded(study)
+    return csv_text(list(found), zip(*(cells for cells, _ in found.values()), strict=True))
 
-    return frames.as_csv(study)
+
+def _unrounded(shown: Result | Study) -> dict[str, tuple[list[Any], Any]]:
+    """Give each column's cells and their type, by the column's name."""
+    study = Study.of(shown) if isinstance(shown, Result) else shown
+    every = list(columns(study, alone=study is not shown))
+    reserved, found = {each.name for each in every if not each.parameter}, {}
+    for each in (each for each in every if each.name):
+        cells = [*map(each.value, study.rows)]
+        if each.always or any(cell is not None for cell in cells):
+            prefix = "param " if each.parameter and each.name in reserved else ""
+            found[f"{prefix}{each.name}"] = cells, each.dtype
+    return found
 
 
 def latex(study: Study) -> str:
-    from svmdsl.report import booktabs
-
     return booktabs.of_study(study)
+
+
+def fragment(shown: Result | Study) -> str:
+    from svmdsl.report.page import for_notebook
+
+    return for_notebook(shown)
 
 
 def page(study: Study, command: str | None) -> str:

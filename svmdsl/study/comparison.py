@@ -63,7 +63,7 @@ class Comparison(Sequence[Result]):
     @property
     def ranking(self) -> Ranking | None:
         """The ranks over several data sets, by scores on rows that the fits did not see."""
-        return self.study.ranking if self.study.is_ranked else None
+        return self.study.ranked
 
     @property
     def baselines(self) -> Mapping[str, Baseline]:
@@ -76,8 +76,7 @@ class Comparison(Sequence[Result]):
 
     def angle(self, first: str | int, second: str | int) -> float | None:
         """Degrees between two runs' hyperplanes. None if one has none that could be compared."""
-        a, b = (self.study.plane_of.get(self._run(key)) for key in (first, second))
-        return None if a is None or b is None else self.study.angle(a, b)
+        return self.study.angle(self._run(first), self._run(second))
 
     @property
     def disagreements(self) -> tuple[str, ...]:

@@ -74,9 +74,17 @@ def target_range(result: Result) -> float:
     return float(np.ptp(result.data.arrays.get(result.program.target or "", 0))) or 1
 
 
-def distance(first: Array, second: Array) -> float:
-    """Give the largest difference between two signatures."""
-    return float(np.abs(first - second).max()) if first.shape == second.shape else np.inf
+def distance(first: Array | None, second: Array | None) -> float:
+    """Give the largest difference between two signatures, or infinity if they do not compare."""
+    if first is None or second is None or first.shape != second.shape:
+        return np.inf
+    return float(np.abs(first - second).max())
+
+
+def signatures(first: Result, second: Result) -> tuple[Array | None, Array | None]:
+    """Give two fits' signatures on the data of the first, and scaled as its task asks."""
+    points = probes(first.data)
+    return signature(first, points), signature(second, points, first)
 
 
 def space(result: Result) -> tuple[object, ...]:

@@ -1,6 +1,6 @@
-"""Putting things in groups, in the order in which each group is first met."""
+"""Putting things in groups, in the order in which each group is first met, and choosing a few."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,3 +19,9 @@ def tagged(items: Iterable[T], tags: Callable[[T], Iterable[K]]) -> dict[K, list
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     """Map each key to the items that have it."""
     return tagged(items, lambda item: [key(item)])
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """Take at most so many items, evenly spread from the first to the last."""
+    size = min(most, len(items))
+    return [items[round(k * (len(items) - 1) / max(1, size - 1))] for k in range(size)]

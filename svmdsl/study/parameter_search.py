@@ -1,8 +1,7 @@
 """Searches along one parameter: for a given fit, and for where the model stops giving a fit."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -11,13 +10,13 @@ import numpy as np
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.results import Result
 from svmdsl.study import functions
 from svmdsl.study.domains import ParameterRange, significant
 from svmdsl.study.runs import Limit
+from svmdsl.study.trials import ModelTrial
 
 PLACES = (0.0, 1, -1, 2, -2, 3, -3, 4.5, -4.5, 6, -6)
 """Where a search starts, on the line of `ParameterRange.at`."""
@@ -30,33 +29,29 @@ STRAIGHT, WINDING = 0.1, 4
 parameter moves tenfold. Hoping for the first homes in, and fearing the second looks everywhere."""
 
 
-@dataclass
 class Path:
-    """A model's results as one parameter moves, each solved once."""
+    """A trial's results as one parameter moves, each solved once."""
 
-    model: Model
-    data: Dataset
-    params: Mapping[str, float]
-    parameter: str
-    solving: Mapping[str, Any]
-    """The other keywords of `Model.solve`."""
-    results: dict[float, Result | None] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        (param,) = (p for p in self.model.program.all(tree.Param) if p.name == self.parameter)
-        self.range = ParameterRange.of(param, self.model.bind(self.data, self.params))
+    def __init__(self, trial: ModelTrial, data: Dataset, parameter: str) -> None:
+        self.trial, self.data, self.parameter = trial, data, parameter
+        self.fixed = {name: value for name, value in trial.given.items() if name != parameter}
+        (param,) = (p for p in trial.model.program.all(tree.Param) if p.name == parameter)
+        self.range = ParameterRange.of(param, trial.model.bind(data, self.fixed))
+        self._results: dict[float, Result | None] = {}
 
     def value(self, place: float) -> float:
         return significant(self.range.at(place), DIGITS)
 
     def solve(self, value: float) -> Result | None:
-        if value not in self.results:
-            params = {**self.params, self.parameter: value}
+        """Give the result at a value, or None if the model refuses the value."""
+        if value not in self._results:
+            trial, params = self.trial, {**self.fixed, self.parameter: value}
             try:
-                self.results[value] = self.model.solve(self.data, params, **self.solving)
+                result = trial.model.solve(self.data, params, trial.solver, **trial.solving)
             except SvmError:
-                self.results[value] = None
-        return self.results[value]
+                result = None
+            self._results[value] = result
+        return self._results[value]
 
 
 def has_fit(result: Result | None) -> bool:
@@ -64,7 +59,7 @@ def has_fit(result: Result | None) -> bool:
 
 
 def nearest(path: Path, target: Result) -> tuple[float, float] | None:
-    """The value whose fit is nearest the target's, and their distance.
+    """Find the value whose fit is nearest the target's, and their distance.
 
     A range of values may give one fit. The value that the theory pairs with the target's gives the
     rows the same multipliers too, so that is looked for first. Multipliers also move steadily along
@@ -78,8 +73,7 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
 
     def gap(value: float) -> float:
         result = path.solve(value)
-        values = function(result) if result else None
-        return math.inf if values is None or wanted is None else functions.distance(values, wanted)
+        return functions.distance(function(result) if result else None, wanted)
 
     wanted, tried, places = function(target), [], list(PLACES)
     stages = [(function, wander) for wander in (STRAIGHT, WINDING, STRAIGHT)]
@@ -90,8 +84,8 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
                     if gap(rounded) <= functions.TOLERANCE / 10:
                         return rounded, gap(rounded)
                     tried.append(rounded)
-    best = min(tried, key=gap, default=None)
-    return None if best is None or math.isinf(gap(best)) else (best, gap(best))
+    best = min((value for value in tried if gap(value) < math.inf), key=gap, default=None)
+    return None if best is None else (best, gap(best))
 
 
 def _multipliers(result: Result) -> Array | None:
@@ -147,7 +141,7 @@ def _search(
 def _split(
     a: float, b: float, first: Array | None, second: Array | None, wander: float
 ) -> tuple[float, float]:
-    """How near the target the fits between two places could come, and where to look next."""
+    """Say how near the target the fits between two places could come, and where to look next."""
     if first is None or second is None:
         known = second if first is None else first
         # A path that ends somewhere between them turns fast there.

@@ -1,68 +1,33 @@
 """The values that a parameter is given: numbers, and ranges FROM..TO:COUNT."""
 
-from __future__ import annotations
-
 import itertools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler.numerals import Power, as_number, as_power
+from svmdsl.compiler.numerals import as_number, as_power
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
 
-@dataclass(frozen=True)
-class Range:
-    """Evenly spaced numbers, with both ends. They are exponents if there is a `power` for them."""
-
-    first: float
-    last: float
-    count: int
-    power: Power | None = None
-
-    def __iter__(self) -> Iterator[float]:
-        # In decimals, so that 0.1..0.5:5 has 0.3 itself.
-        first, last = Fraction(repr(self.first)), Fraction(repr(self.last))
-        for k in range(self.count):
-            place = float(first + (last - first) * k / (self.count - 1))
-            yield self.power._replace(exponent=place).value if self.power else place
+def values_of(name: str, given: Any, most: int) -> tuple[float, ...]:
+    """Read a parameter's distinct values, in order. If there are more than `most`, as in an endless
+    iterable, only one more is read, which is enough for the caller to refuse them."""
+    items = given if np.iterable(given) and not isinstance(given, str) else [given]
+    expanded = (value for item in items for value in _expanded(name, item))
+    values = tuple(itertools.islice(expanded, most + 1))
+    if not values:
+        raise SvmError(f"{name} is given no values", help="give at least one, or leave it out")
+    return values if len(values) > most else tuple(dict.fromkeys(values))
 
 
-@dataclass(frozen=True)
-class Values:
-    """A parameter's distinct values in order, which can be counted before a range is expanded."""
-
-    parts: tuple[float | Range, ...]
-
-    @staticmethod
-    def of(name: str, given: Any, most: int) -> Values:
-        """Read what was given for a parameter. Of an endless iterable, only one more than `most`
-        are read."""
-        several = np.iterable(given) and not isinstance(given, str)
-        items = itertools.islice(given, most + 1) if several else [given]
-        parts = tuple(dict.fromkeys(_part(name, item) for item in items))
-        if not parts:
-            raise SvmError(f"{name} is given no values", help="give at least one, or leave it out")
-        return Values(parts)
-
-    @property
-    def count(self) -> int:
-        """The most values that there can be. Ranges may overlap, and then there are fewer."""
-        return sum(part.count if isinstance(part, Range) else 1 for part in self.parts)
-
-    def __iter__(self) -> Iterator[float]:
-        parts = (part if isinstance(part, Range) else [part] for part in self.parts)
-        return iter(dict.fromkeys(itertools.chain.from_iterable(parts)))
-
-
-def _part(name: str, given: Any) -> float | Range:
+def _expanded(name: str, given: Any) -> Iterable[float]:
+    """Give the values of one number or one range."""
     if not isinstance(given, str) or ".." not in given:
-        return as_number(name, given)
+        return [as_number(name, given)]
 
     def malformed(cause: str) -> SvmError:
         fix = f"write FROM..TO:COUNT, as in {name}=2^-5..2^15:11 or {name}=0.1..0.9:5"
@@ -80,5 +45,12 @@ def _part(name: str, given: Any) -> float | Range:
     size = int(min(float(count), 1e18))
     low, high = map(as_power, ends)
     if low and high and (low.sign, low.base) == (high.sign, high.base):
-        return Range(low.exponent, high.exponent, size, low)
-    return Range(first, last, size)
+        exponents = _spaced(low.exponent, high.exponent, size)
+        return (low._replace(exponent=each).value for each in exponents)
+    return _spaced(first, last, size)
+
+
+def _spaced(first: float, last: float, size: int) -> Iterable[float]:
+    """Space numbers evenly, with both ends. It works in decimals, so 0.1..0.5:5 has 0.3 itself."""
+    start, end = Fraction(repr(first)), Fraction(repr(last))
+    return (float(start + (end - start) * k / (size - 1)) for k in range(size))

@@ -1,7 +1,5 @@
 """`compare`: design a study, do its tasks, and gather what they found."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -13,18 +11,16 @@ from svmdsl.fitting.folds import cross_validation, probability_folds
 from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
 from svmdsl.results.named_metrics import listed_metrics, needs_probabilities
-from svmdsl.study import design, local, matching, tuning
-from svmdsl.study.baselines import baseline_trials
-from svmdsl.study.cluster import connected, on_cluster
+from svmdsl.study import design, matching, tuning, workers
+from svmdsl.study.baselines import baseline_trial, known_baselines
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.criterion import criterion_for
-from svmdsl.study.design import ModelRef
-from svmdsl.study.runs import Baseline, Run, on_dataset
-from svmdsl.study.sources import sources_of
-from svmdsl.study.splits import Splits, read_splits
+from svmdsl.study.design import ModelRef, listed
+from svmdsl.study.runs import Baseline, Row, Run, on_dataset
+from svmdsl.study.splits import Splits, read_splits, sources_of
 from svmdsl.study.study import Study
 from svmdsl.study.tasks import Schedule
-from svmdsl.study.trials import ModelTrial, Trial
+from svmdsl.study.trials import ModelTrial
 
 
 class Interrupted(KeyboardInterrupt):
@@ -77,43 +73,43 @@ def compare(
     has_inner_folds = tune or probability or needs_probabilities(metrics)
     method = cross_validation(cv, seed, repeats, groups if cv or not has_inner_folds else None)
     inner = cross_validation(cv or tuning.FOLDS, seed, 1, groups) if tune else None
-    loaded = design.with_kernels(design.load_all(design.listed(models)), design.listed(kernels))
-    chosen, sources = design.known_solvers(design.listed(solvers)), sources_of(data, test)
+    loaded, kernels = design.load_all(listed(models)), dict.fromkeys(listed(kernels) or [None])
+    loaded = [model.with_kernel(kernel) for model in loaded for kernel in kernels]
+    chosen, sources = design.known_solvers(listed(solvers)), sources_of(data, test)
     if not loaded or not chosen:
         raise SvmError("there is nothing to compare", help="name at least one model and one solver")
-    values = design.parameter_values(params or {}, loaded)
-    tuned = design.tuned_values(tune or {}, values, loaded)
-    folds = method.splits if method else 0
-    runs, fits = design.size(
-        loaded, len(chosen) * len(sources), values, folds, tuned, inner.folds if inner else 0
-    )
+    values, tuned = (design.parameter_values(each or {}, loaded) for each in (params, tune))
+    for name in tuned.keys() & values.keys():
+        raise SvmError(f"{name} is given to both --set and --tune", help="keep one")
+    folds, inner_folds = (each.splits if each else 0 for each in (method, inner))
+    runs = design.count_runs(loaded, len(chosen) * len(sources), values, folds, tuned, inner_folds)
     choosing = best and runs > len(sources)
     if choosing and not method:
         raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
     if match and tuned:
         raise SvmError("--match and --tune both choose parameters", help="keep one")
-    jobs = local.processes(jobs, fits)
-    others, reading = baseline_trials(design.listed(baselines), loaded, seed), data_options(options)
-    with local.workers_starting(jobs):
-        requests = [model.request for model in loaded]
-        read = [
-            read_splits(requests, each, reading, method, groups, bool(tuned)) for each in sources
-        ]
+    jobs = workers.processes(jobs, runs * (1 + folds))
+    others, reading = known_baselines(listed(baselines), loaded), data_options(options)
+    requests = [model.request for model in loaded]
+    with workers.starting(jobs):
+        read = [read_splits(requests, s, reading, method, groups, bool(tuned)) for s in sources]
     solving: dict[str, Any] = {"time_limit": time_limit, "solver_options": solver_options}
-    solving |= {"verbose": verbose}
-    solving |= {"multiclass": multiclass, "probability": probability and not choosing, "seed": seed}
+    solving |= {"verbose": verbose, "multiclass": multiclass, "seed": seed}
     trials: dict[Any, Splits] = {}
     for splits in read:
         made: dict[ModelTrial, Splits] = {}
         for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):
-            own, solving = splits[model.request], {**solving, "metrics": asked}
+            own = splits[model.request]
+            solving = {**solving, "metrics": asked, "probability": probability and not choosing}
             if probability and choosing:
                 check_probabilities(model.program.task, own.train)
                 probability_folds(own.train, seed, own.groups, model.row_weights(own.train))
             for each in design.trials(model, own.train, chosen, values, solving, bool(others)):
                 made[design.with_tuning(each, own.train, tuned, inner) if inner else each] = own
         trials |= matching.matched(made) if match else made
-        trials |= {b.scored_by(metrics, splits[b.request].train): splits[b.request] for b in others}
+        for name, model in others.items():
+            own = splits[model.request]
+            trials[baseline_trial(name, model, own.train, seed, metrics)] = own
     try:
         criterion = criterion_for(metrics, ((m, s[m.request].train) for s in read for m in loaded))
     except SvmError:
@@ -121,12 +117,12 @@ def compare(
             raise
         criterion = None
     empty = Study((), cv=method, criterion=criterion, wants_best=best, inner_cv=inner)
-    study = run(trials, empty, jobs, cluster)
-    return Comparison(_with_probabilities(study, trials) if probability and choosing else study)
+    return Comparison(_run(trials, empty, jobs, cluster, probability and choosing))
 
 
-def run(trials: Mapping[Trial, Splits], empty: Study, jobs: int, cluster: Any) -> Study:
-    """Fit each trial to its data, and to that data's folds. `empty` is the study with no rows."""
+def _run(trials: Mapping[Any, Splits], empty: Study, jobs: int, cluster: Any, refit: bool) -> Study:
+    """Fit each trial to its data, and to that data's folds. `empty` is the study with no rows. With
+    `refit`, the winners then learn probabilities, which cost too much to give to every run."""
     schedule, cv = Schedule(trials), empty.cv
     if cv and all(task.fold is None for task in schedule.waiting()):
         raise SvmError(
@@ -137,62 +133,33 @@ def run(trials: Mapping[Trial, Splits], empty: Study, jobs: int, cluster: Any) -
     notes = (on_dataset(note, each.name) for each in folded if cv for note in cv.notes(each.train))
     empty = replace(empty, notes=tuple(dict.fromkeys(notes)))
 
-    def found(interrupted: bool) -> Study:
-        rows = schedule.rows()
-        runs = tuple(row for row in rows if isinstance(row, Run))
-        return replace(
-            empty,
-            runs=runs if interrupted else matching.with_limits(runs, trials),
-            baselines=tuple(row for row in rows if isinstance(row, Baseline)),
-            unfinished=schedule.unfinished(),
-            interrupted=interrupted,
-        )
+    def filled(rows: Mapping[Any, Row]) -> Study:
+        runs = tuple(row for row in rows.values() if isinstance(row, Run))
+        baselines = tuple(row for row in rows.values() if isinstance(row, Baseline))
+        return replace(empty, runs=runs, baselines=baselines, unfinished=schedule.unfinished())
 
     try:
-        if cluster is not None:
-            with connected(cluster) as client:
-                on_cluster(schedule, client)
-        elif jobs == 1:
-            local.serially(schedule)
-        else:
-            local.in_parallel(schedule, jobs)
+        workers.perform(schedule, jobs, cluster)
+        schedule.check_some_solver_took_it()
+        rows = matching.with_limits(schedule.rows())
+        winners = filled(rows).winners if refit else ()
+        rows |= {t: _with_probabilities(t, r, trials[t]) for t, r in rows.items() if r in winners}
     except KeyboardInterrupt:
-        raise Interrupted(Comparison(found(interrupted=True))) from None
-    schedule.check_some_solver_took_it()
-    return found(interrupted=False)
+        raise Interrupted(Comparison(replace(filled(schedule.rows()), interrupted=True))) from None
+    return filled(rows)
 
 
-def _with_probabilities(study: Study, trials: Mapping[Trial, Splits]) -> Study:
-    """Probabilities cost five more fits, so only the winners are given them."""
-    by_name = {(splits.name, trial.name): trial for trial, splits in trials.items()}
-
-    def refitted(run: Run) -> Run:
-        trial, old = by_name[run.dataset, run.label], run.result
-        assert isinstance(trial, ModelTrial)
-        given, groups = (
-            {**trial.given, **{n: old.params[n] for n in run.tuned}},
-            trials[trial].groups,
-        )
-        trial = replace(trial, given=given, solving={**trial.solving, "probability": True})
-        progress.report(f"learning the probabilities of {run.name}")
-        return replace(
-            run, result=replace(trial.solve(old.data, old.test, groups), cv=old.cv).settled()
-        )
-
-    try:
-        runs = tuple(refitted(run) if run in study.winners else run for run in study.runs)
-    except KeyboardInterrupt:
-        raise Interrupted(Comparison(replace(study, interrupted=True))) from None
-    return replace(study, runs=runs)
+def _with_probabilities(trial: ModelTrial, run: Run, splits: Splits) -> Run:
+    progress.report(f"learning the probabilities of {run.name}")
+    given = {**trial.given, **{name: run.result.params[name] for name in run.tuned}}
+    result = replace(trial, given=given).with_options(probability=True).solve(splits)
+    return replace(run, result=replace(result, cv=run.cv).settled())
 
 
 def _check_workers(jobs: Any, cluster: Any) -> None:
     if not (isinstance(jobs, Integral) and (int(jobs) >= 1 or jobs == -1)):
-        raise SvmError(
-            f"--jobs is a number of processes, and it is {jobs!r}",
-            help="give 1 or more, or -1 for one a core",
-        )
+        fix = "give 1 or more, or -1 for one a core"
+        raise SvmError(f"--jobs is a number of processes, and it is {jobs!r}", help=fix)
     if cluster is not None and jobs != 1:
-        raise SvmError(
-            "--jobs is for this machine, and --cluster runs the study elsewhere", help="keep one"
-        )
+        message = "--jobs is for this machine, and --cluster runs the study elsewhere"
+        raise SvmError(message, help="keep one")

@@ -126,6 +126,11 @@ class Baseline:
     metrics: tuple[str, ...] = ()
     dataset: str | None = None
     status = "baseline"
+    solver = "scikit-learn"
+
+    @property
+    def model(self) -> str:
+        return self.label
 
     @property
     def name(self) -> str:
@@ -133,6 +138,11 @@ class Baseline:
 
 
 Row: TypeAlias = Run | Baseline
+
+
+def result_of(row: Row) -> Result | Baseline:
+    """Give what holds a row's `model`, `solver`, `params`, `data`, `notes` and `reason`."""
+    return row.result if isinstance(row, Run) else row
 
 
 def on_dataset(label: str, dataset: str | None) -> str:

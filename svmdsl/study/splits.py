@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,10 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting.folds import CrossValidation
 from svmdsl.options import ColumnRef, DataOptions
 from svmdsl.problem import Array
-from svmdsl.study.sources import Source
-from svmdsl.wording import suggest
+from svmdsl.wording import count, quoted, suggest
+
+Source = tuple[str | None, Any, Any]
+"""A data set's name, which is None if it is the only one, then its data and its test data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +40,10 @@ class Splits:
     name: str | None = None
     """The data set's name, in a study of several."""
     inner: bool = False
-    """Whether its folds are for tuning inside a fit, and so are scored with any row weights."""
+    """Whether the folds are for tuning inside a fit, and so are scored with any row weights."""
 
     def part(self, fold: int | None) -> Splits:
-        """The rows to fit and the rows to score: of one fold, or else of the whole."""
+        """Give the rows to fit and the rows to score: of one fold, or else of the whole."""
         if fold is None:
             return self
         assert self.raw is not None
@@ -58,6 +62,7 @@ def read_splits(
     groups: Any = None,
     tuned: bool = False,
 ) -> dict[Request, Splits]:
+    """Read a data set once, and prepare it for each of the models' requests."""
     name, data, test = source
     if name and options.arrays:
         raise SvmError("--data NAME=FILE adds an array to one data set, and there are several")
@@ -104,3 +109,49 @@ def _columns_of_others(
     vectors = {wanted.name for other in requests for wanted in other.per_row}
     foreign = vectors - {wanted.name for wanted in request.arrays}
     return [column for name, column in sources.items() if name in foreign]
+
+
+def sources_of(data: Any, test: Any) -> list[Source]:
+    """List the data sets. `data` is one source, or a list of sources and of pairs of a name and a
+    source."""
+    given = list(data) if _is_list(data) else [data]
+    tests = list(test) if _is_list(test) else [test] * (len(given) if test is None else 1)
+    if len(tests) != len(given):
+        raise SvmError(
+            f"--test is given {count(len(tests), 'time')} for {count(len(given), 'data set')}",
+            help="give one --test for each --data, in the same order",
+        )
+    names: Sequence[str | None] = _names(given) if len(given) > 1 else [None]
+    unnamed = (each[1] if _is_named(each) else each for each in given)
+    return list(zip(names, unnamed, tests, strict=True))
+
+
+def _is_list(given: Any) -> bool:
+    several = isinstance(given, list | tuple) and len(given) > 0
+    return several and all(is_source(each) or _is_named(each) for each in given)
+
+
+def _is_named(given: Any) -> bool:
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    return is_pair and isinstance(given[0], str) and is_source(given[1])
+
+
+def _names(given: Sequence[Any]) -> list[str]:
+    """Give each data set the shortest name that no other could have."""
+    options = [list(_possible_names(each, place)) for place, each in enumerate(given, 1)]
+    found = []
+    for own in options:
+        others = {name for each in options if each is not own for name in each}
+        found.append(next((name for name in own if name not in others), own[-1]))
+    for name in found:
+        if found.count(name) > 1:
+            raise SvmError(f"the data set {quoted(name)} is given twice", help="keep one")
+    return found
+
+
+def _possible_names(given: Any, place: int) -> Iterable[str]:
+    if _is_named(given):
+        return [given[0]]
+    if isinstance(given, str | os.PathLike):
+        return PurePath(given).stem, PurePath(given).name, str(os.fspath(given))
+    return [f"data {place}"]

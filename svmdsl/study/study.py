@@ -96,6 +96,9 @@ class Study:
         """The winners, if they are to be shown. A study that was cut short has none."""
         return self.winners if (self.wants_best or self.grids) and not self.interrupted else ()
 
+    def is_best(self, row: Row) -> bool | None:
+        return row in self.marked if self.wants_best else None
+
     @cached_property
     def grids(self) -> tuple[Grid, ...]:
         is_shown = self.criterion and None in self.datasets
@@ -119,8 +122,13 @@ class Study:
         return bool(self.grids) or len(self.datasets) > 1
 
     @property
-    def is_ranked(self) -> bool:
-        return bool(self.ranking and self.part != "train" and len(self.ranking.methods) > 1)
+    def ranked(self) -> Ranking | None:
+        """The ranking, if it has several methods, and scores on rows that they did not see."""
+        is_fair = self.ranking and self.part != "train" and len(self.ranking.methods) > 1
+        return self.ranking if is_fair else None
+
+    def rank(self, row: Row) -> float | None:
+        return self.ranked.ranks.get(row.dataset or "", {}).get(row.label) if self.ranked else None
 
     @cached_property
     def solvers_asked(self) -> frozenset[str]:
@@ -141,9 +149,9 @@ class Study:
                 yield tuple(runs[place] for place in group)
 
     @cached_property
-    def plane_of(self) -> dict[Run, int]:
-        """Each run's place in `hyperplanes`, if it has one."""
-        return {run: k for k, group in enumerate(self.hyperplanes) for run in group}
+    def plane_of(self) -> dict[Row, int]:
+        """The number of each run's hyperplane, from 1, if it has one."""
+        return {run: k for k, group in enumerate(self.hyperplanes, 1) for run in group}
 
     @cached_property
     def functions(self) -> tuple[tuple[Run, ...], ...]:
@@ -166,10 +174,12 @@ class Study:
 
         return {run: outcome(run) for run in self.runs}
 
-    def angle(self, first: int, second: int) -> float | None:
-        """Give the degrees between two of `hyperplanes`, or None if their data or classes
-        differ."""
-        a, b = (self.hyperplanes[k][0] for k in (first, second))
+    def angle(self, first: Row, second: Row) -> float | None:
+        """Give the degrees between two runs' hyperplanes. It is None if one has none, or if their
+        data or classes differ."""
+        if first not in self.plane_of or second not in self.plane_of:
+            return None
+        a, b = (self.hyperplanes[self.plane_of[run] - 1][0] for run in (first, second))
         return angle_between(a.result, b.result) if a.dataset == b.dataset else None
 
     @cached_property

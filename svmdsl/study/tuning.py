@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import Refusal, SvmError
@@ -13,11 +12,10 @@ from svmdsl.fitting import Starts
 from svmdsl.fitting.folds import CrossValidation
 from svmdsl.results import Fold, Validation
 from svmdsl.study.criterion import Criterion
-from svmdsl.study.paths import paths_of
 from svmdsl.study.runs import Run, stem_of
 from svmdsl.study.splits import Splits
-from svmdsl.study.tasks import FitTask, as_fold
-from svmdsl.study.trials import Found, ModelTrial
+from svmdsl.study.tasks import FitTask, as_fold, paths_of
+from svmdsl.study.trials import Fitted, ModelTrial
 from svmdsl.wording import short_numbers
 
 FOLDS = 5
@@ -26,39 +24,32 @@ FOLDS = 5
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TunedTrial(ModelTrial):
+    """A trial whose `params` lack those in `grid`, since each fit chooses them."""
+
     grid: Mapping[str, Sequence[float]]
     cv: CrossValidation
     criterion: Criterion
 
-    @staticmethod
-    def of(trial: ModelTrial, **tuning: Any) -> TunedTrial:
-        return TunedTrial(**vars(trial), **tuning)
-
-    def fit(self, part: Splits, starts: Starts) -> Found:
+    def fit(self, part: Splits, starts: Starts) -> Fitted:
         chosen, warnings = self._chosen(part)
-        found = chosen.fit(part, starts)
-        found["parts"]["fit_warnings"] += warnings
-        return found
+        result, seconds = chosen.fit(part, starts)
+        return replace(result, fit_warnings=result.fit_warnings + warnings), seconds
 
     def validate(self, part: Splits, starts: Starts) -> Fold:
         chosen, warnings = self._chosen(part)
         fold = chosen.validate(part, starts)
         return replace(fold, params=chosen.swept, warnings=fold.warnings + warnings)
 
-    def row(self, found: Found | SvmError, cv: Validation | None, splits: Splits) -> Run:
-        run = super().row(found, cv, splits)
-        if isinstance(found, SvmError):
-            params = {name: v for name, v in self.params.items() if name not in self.grid}
-            run = replace(run, result=replace(run.result, params=params))
-        return replace(run, tuned=self.grid)
+    def row(self, found: Fitted | SvmError, cv: Validation | None, splits: Splits) -> Run:
+        return replace(super().row(found, cv, splits), tuned=self.grid)
 
     def _chosen(self, part: Splits) -> tuple[ModelTrial, tuple[str, ...]]:
-        """The best setting, and a warning if some settings could not be scored."""
+        """Find the best setting, and give a warning if some settings could not be scored."""
         assert part.raw is not None
         held_out = self.cv.held_out(part.raw, part.groups, self.model.row_weights(part.raw))
         inner = replace(part, held_out=held_out, inner=True)
         means, lost = {}, []
-        for trial, folds in _validated(self._candidates(), inner).items():
+        for trial, folds in _validated(list(self._candidates()), inner).items():
             if spread := self.criterion.of_folds(Validation(tuple(folds))):
                 means[trial] = self.criterion.sign * spread.mean
             else:
@@ -68,18 +59,14 @@ class TunedTrial(ModelTrial):
         warning = f"--tune could not score {len(lost)} of its settings; for {lost and lost[0]}"
         return max(means, key=means.__getitem__), (warning,) * bool(lost)
 
-    def _candidates(self) -> list[ModelTrial]:
-        """The settings in the order of scikit-learn's `ParameterGrid`, so that ties agree."""
-        names = sorted(self.grid)
-        points = itertools.product(*(self.grid[name] for name in names))
-        return [self._at(dict(zip(names, point, strict=True))) for point in points]
-
-    def _at(self, point: Mapping[str, float]) -> ModelTrial:
-        texts = {name: short_numbers(self.grid[name]) for name in point}
-        name, given = stem_of(self.model.title, point, texts=texts), {**self.given, **point}
-        return ModelTrial(
-            name, self.model, self.solver, self.params, given, point, self.solving, self.timed
-        )
+    def _candidates(self) -> Iterator[ModelTrial]:
+        """Give the settings in the order of scikit-learn's `ParameterGrid`, so that ties agree."""
+        model, names = self.model, sorted(self.grid)
+        texts = {name: short_numbers(self.grid[name]) for name in names}
+        for values in itertools.product(*(self.grid[name] for name in names)):
+            point = dict(zip(names, values, strict=True))
+            name, given = stem_of(model.title, point, texts), {**self.given, **point}
+            yield ModelTrial(name, model, self.solver, {}, given, point, self.solving, self.timed)
 
 
 def _validated(trials: Sequence[ModelTrial], splits: Splits) -> dict[ModelTrial, list[Fold]]:

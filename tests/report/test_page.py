@@ -14,7 +14,6 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl.report import page
-from svmdsl.report.page import fragments, picture
 from svmdsl.study import Study
 from tests.samples import LI_HANG, overlapping
 
@@ -43,7 +42,7 @@ def terms(markup):
 @pytest.fixture
 def sections(monkeypatch):
     """A study's page by section, without the picture, which takes the longest."""
-    monkeypatch.setattr(picture, "of_study", lambda study: None)
+    monkeypatch.setattr(page.sections, "picture", lambda study: None)
 
     def of(*arguments, **keywords):
         text = page.of_study(svmdsl.compare(*arguments, **keywords).study)
@@ -124,7 +123,7 @@ def test_a_model_with_no_data_has_a_page_with_no_picture():
 
 def test_a_study_that_was_stopped_before_any_run_ended():
     study = Study((), unfinished=("slow",), interrupted=True)
-    for text in (page.of_study(study), fragments.of_study(study)):
+    for text in (page.of_study(study), page.for_notebook(study)):
         assert "1 run did not finish: slow" in text
 
 

@@ -14,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import svmdsl
-from svmdsl.report import comparison as table_of
+from svmdsl.report import tables
 from tests.samples import overlapping
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -170,7 +170,7 @@ def test_the_picture_decodes_under_the_policy(visit):
 
 def test_the_cells_are_the_comparisons(visit):
     comparison, seen, _ = visit
-    rows = [list(row) for row in table_of.table(comparison.study, comparison.study.rows).rows]
+    rows = [list(row) for row in tables.of_rows(comparison.study, comparison.study.rows).rows]
     assert seen["guarded"]["tables"][0] == seen["cells"]["tables"][0] == rows
     assert [row[:2] for row in rows[1:]] == [
         [HOSTILE["models"][0], "optimal"],

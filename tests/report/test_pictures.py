@@ -27,7 +27,7 @@ def blobs(size=40, width=2, apart=1.0):
 def panel(model, data, **options):
     model = svmdsl.load(model) if isinstance(model, str) else model
     result = model.solve(data, **options)
-    (axes,) = pictures.of_result(result).axes
+    (axes,) = result.plot().axes
     return axes, result
 
 
@@ -220,7 +220,7 @@ def test_wide_sparse_rows_are_never_made_dense(monkeypatch):
     X = sparse.random_array((40, 5000), density=0.002, random_state=0, format="csr")
     result = svmdsl.load("soft_margin").solve({"X": X, "y": np.resize([1, -1], 40)})
     monkeypatch.setattr(sparse.csr_array, "toarray", None)
-    assert len(marks(pictures.of_result(result).axes[0], "rows")) == 40
+    assert len(marks(result.plot().axes[0], "rows")) == 40
 
 
 def test_one_feature():

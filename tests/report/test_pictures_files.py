@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def picture(first="a", second="b", column="u"):
     frame = pd.DataFrame({column: [3, 4, 1], "v": [3, 3, 1], "y": [first, first, second]})
-    return pictures.of_result(svmdsl.load("hard_margin").solve(frame))
+    return svmdsl.load("hard_margin").solve(frame).plot()
 
 
 def legend(figure):

@@ -101,7 +101,7 @@ def test_a_model_with_nothing_to_draw():
     plain = svmdsl.parse("var x >= 1\nminimize x", "plain")
     blind = svmdsl.parse("data X[n, d]\nvar c[d]\nminimize sum((X[i, 1] - c[1])^2 for i in n)")
     with pytest.raises(svmdsl.SvmError, match="plain.* has no data matrix"):
-        pictures.of_result(plain.solve())
+        plain.solve().plot()
     with pytest.raises(svmdsl.SvmError, match="has no decision"):
         pictures.check_drawable([blind.program])
     with pytest.raises(svmdsl.SvmError, match="no model was run"):

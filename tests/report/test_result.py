@@ -6,7 +6,8 @@ import pandas as pd
 
 import svmdsl
 from svmdsl.report import records
-from svmdsl.report.arrays import Named
+from svmdsl.report.arrays import Part
+from svmdsl.report.arrays import shown as abridged
 from svmdsl.report.result import describe
 
 HANG = {"X": [[3, 3], [4, 3], [1, 1]], "y": ["yes", "yes", "no"]}
@@ -58,7 +59,9 @@ def test_arrays_are_laid_out_or_abridged():
     few = np.zeros((20, 20))
     few[2, 0] = 7
     named = {"m": [[1, 20], [300, 4]], "few": few, "many": np.arange(50), "flat": np.ones(50)}
-    assert Named(named, 10, {}).as_text(80).splitlines() == [
+    entries = [(name, abridged(value, (), 10)) for name, value in named.items()]
+    assert Part("values", entries).as_text(80).splitlines() == [
+        "values",
         "  m       1  20",
         "        300   4",
         "  few   20 x 20 entries, 0 except [3,1]=7",

@@ -15,7 +15,7 @@ import pytest
 import svmdsl
 from svmdsl import progress
 from svmdsl.report import records
-from svmdsl.study import Interrupted, cluster
+from svmdsl.study import Interrupted
 from tests.samples import clouds
 
 STUDY = {
@@ -123,7 +123,7 @@ def test_a_cluster_is_sent_the_data_once(workers):
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("svmdsl.study.workers.CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
@@ -133,7 +133,7 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
 
 def test_a_cluster_with_no_workers(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("svmdsl.study.workers.PATIENCE_SECONDS", 0.3)
     with (
         distributed.LocalCluster(
             n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"

@@ -13,8 +13,6 @@ from svmdsl.options import DataOptions
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.held import HeldRows
 from svmdsl.study import Interrupted, design, tasks
-from svmdsl.study.paths import paths_of
-from svmdsl.study.sources import Source
 from svmdsl.study.splits import read_splits
 from tests.samples import clouds
 
@@ -38,7 +36,7 @@ def noisy(rows, features=3):
 
 def trials_of(model, params, cv=None):
     (splits,) = read_splits(
-        [model.request], Source(None, "overlapping", None), DataOptions(), cv
+        [model.request], (None, "overlapping", None), DataOptions(), cv
     ).values()
     values = design.parameter_values(params, [model])
     return dict.fromkeys(design.trials(model, splits.train, ["auto"], values, {}, False), splits)
@@ -59,7 +57,7 @@ def starts(monkeypatch):
     "model", [svmdsl.load("kernel_rbf"), svmdsl.load("soft_margin").with_kernel("rbf")]
 )
 def test_a_path_runs_along_the_parameter_that_leaves_the_kernel_alone(model):
-    paths = paths_of(trials_of(model, {"gamma": [1, 2, 3], "C": [10, 1]}))
+    paths = tasks.paths_of(trials_of(model, {"gamma": [1, 2, 3], "C": [10, 1]}))
     found = [[(trial.given["gamma"], trial.given["C"]) for trial in path] for path in paths]
     assert found == [[(gamma, 1), (gamma, 10)] for gamma in (1, 2, 3)]
 
@@ -110,11 +108,11 @@ def test_paths_are_cut_to_keep_workers_busy_and_resumed_after_a_turn(monkeypatch
     schedule.share_among(2)
     assert [len(task.path) for task in schedule.waiting()] == [4] * 6
     while waiting := schedule.waiting():
-        rest = schedule.enter(waiting[0], waiting[0].turn(schedule.splits(waiting[0])))
+        rest = schedule.enter(waiting[0], *waiting[0].turn(schedule.splits(waiting[0])))
         assert [len(task.path) + 1 for task in rest] in ([], [len(waiting[0].path)])
         assert all(task.starts for task in rest)
     alone = svmdsl.compare(model, "overlapping", params, cv=2)
-    for row, expected in zip(schedule.rows(), alone, strict=True):
+    for row, expected in zip(schedule.rows().values(), alone, strict=True):
         assert row.result.objective == pytest.approx(expected.objective) and row.cv == expected.cv
 
 

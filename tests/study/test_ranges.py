@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import svmdsl
-from svmdsl.study.ranges import Values
+from svmdsl.study.ranges import values_of
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from svmdsl.study.ranges import Values
     ],
 )
 def test_values(given, expected):
-    assert list(Values.of("C", given, 100)) == expected
+    assert list(values_of("C", given, 100)) == expected
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_values(given, expected):
 )
 def test_a_malformed_value(given, message):
     with pytest.raises(svmdsl.SvmError, match=message):
-        Values.of("C", given, 100)
+        values_of("C", given, 100)
 
 
 @pytest.mark.parametrize(
@@ -54,8 +54,7 @@ def test_a_malformed_value(given, message):
         {"C": itertools.count(1)},
     ],
 )
-def test_the_limit_comes_before_any_range_is_expanded(params, monkeypatch):
-    monkeypatch.setattr(Values, "__iter__", None)
+def test_the_limit_comes_before_a_long_range_is_expanded_or_the_data_is_read(params):
     with pytest.raises(svmdsl.SvmError, match="limit of 10,000 runs"):
         svmdsl.compare("kernel_rbf", "no such file", params)
 

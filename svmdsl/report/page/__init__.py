@@ -1,38 +1,82 @@
-"""A study as one HTML page that needs no other file, runs no script and fetches nothing."""
+"""HTML: a study's page, and what a notebook shows.
 
+The page needs no other file, runs no script and fetches nothing. A notebook's fragment sets no
+colour and has no style sheet, so the host's theme holds. Every value is escaped, unless it is
+markup that was made here.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import PurePath
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.report import angles, comparison, remarks
-from svmdsl.report.page import data, folds, picture, sources, versions
-from svmdsl.report.page.markup import plain, render
-from svmdsl.report.summaries import summaries
-from svmdsl.study import Study
+from svmdsl.report import findings, remarks, tables
+from svmdsl.report.arrays import Part
+from svmdsl.report.page import sections
+from svmdsl.report.result import parts
+from svmdsl.report.text import Table
+from svmdsl.results import Result
+from svmdsl.study import Row, Study
 from svmdsl.wording import count, joined
 
 NAMED_IN_TITLE = 3
+_UNFIT = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What HTML or UTF-8 cannot hold, and what would reverse the text that follows a name."""
+_OPENS_MATHEMATICS = re.compile(r"[$\\]")
 
 
 def of_study(study: Study, command: str | None = None) -> str:
-    """`command` is the command line that made the study, or None for a call from Python."""
-    return render(
+    """Write the page. `command` is the command line that made the study, or None for a call from
+    Python."""
+    return _render(
         "page.html",
-        plain,
+        _escaped,
+        **_results(study, tables.listed(study) if study.grids else list(study.rows)),
         title=_title(study),
-        preamble=remarks.preamble(study),
-        summaries=summaries(study),
-        table=comparison.table(study, comparison.listed(study) if study.grids else study.rows),
-        legend=comparison.legend(study),
-        findings=remarks.findings(study),
-        angles=angles.table(study),
-        picture=picture.of_study(study),
-        folds=[] if study.grids else folds.tables(study),
-        facts=data.facts(study),
-        classes=data.class_tables(study),
-        sources=sources.of_study(study),
-        versions=versions.of_study(study),
+        legend=tables.legend(study),
+        picture=sections.picture(study),
+        folds=[] if study.grids else list(sections.folds(study)),
+        facts=sections.facts(study),
+        classes=sections.class_tables(study),
+        sources=sections.sources(study),
+        versions=sections.versions(study),
         command=command,
     )
+
+
+def for_notebook(shown: Result | Study) -> str:
+    if isinstance(shown, Study):
+        return _render("study.html", _not_typeset, **_results(shown, tables.listed(shown)))
+    found = parts(shown)
+    summary = Part(entries=[entry for part in found if not part.title for entry in part.entries])
+    titled = [part for part in found if part.title]
+    return _render("solution.html", _not_typeset, blocks=map(_block, [summary, *titled]))
+
+
+def _results(study: Study, rows: list[Row]) -> dict[str, Any]:
+    """Give what the page and a notebook both show of a study, with a table of these rows."""
+    return {
+        "preamble": remarks.preamble(study),
+        "summaries": tables.summaries(study),
+        "table": tables.of_rows(study, rows),
+        "angles": tables.angles(study),
+        "findings": findings.of_study(study),
+    }
+
+
+def _block(part: Part) -> tuple[Part, Table | None, dict[str, list[Any]]]:
+    """Give a paragraph, its grid if it has one, and the values under each of its terms."""
+    terms, last = dict[str, list[Any]](), ""
+    for term, value in part.entries:
+        last = term or last
+        terms.setdefault(last, []).append(value)
+    rows = [part.heading, *part.rows] if part.heading else part.rows
+    return part, Table(rows) if rows else None, terms
 
 
 def _title(study: Study) -> str:
@@ -43,3 +87,31 @@ def _title(study: Study) -> str:
     read = (run.result.data for run in study.runs)
     file = next((each.name for each in read if each.arrays and each.name != IN_MEMORY), None)
     return f"{who} on {PurePath(file).name}" if file else who
+
+
+def _render(template: str, written: Callable[[Any], Markup], **values: Any) -> str:
+    """Fill a template. `written` turns each value into HTML."""
+    return _environment(written).get_template(template).render(values)
+
+
+@cache
+def _environment(written: Callable[[Any], Markup]) -> Environment:
+    return Environment(
+        loader=PackageLoader("svmdsl.report.page", ""),
+        autoescape=True,
+        finalize=written,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _escaped(value: Any) -> Markup:
+    return value if isinstance(value, Markup) else escape(_UNFIT.sub("\ufffd", str(value)))
+
+
+def _not_typeset(value: Any) -> Markup:
+    """JupyterLab ignores MathJax's opt-out classes, but no formula reaches out of an element."""
+    if isinstance(value, Markup):
+        return value
+    return Markup(_OPENS_MATHEMATICS.sub(r"<span>\g<0></span>", str(_escaped(value))))

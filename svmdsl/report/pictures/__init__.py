@@ -1,18 +1,21 @@
 """Pictures of a result or a study, as matplotlib figures. None of it needs a display."""
 
 from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from svmdsl.errors import SvmError
+from svmdsl.files import FilePath, replacing
 from svmdsl.language import Program
-from svmdsl.report.pictures.layout import compose, of_grids, of_ranking, overlaid
-from svmdsl.report.pictures.output import check_format, png, saved
+from svmdsl.report.pictures.layout import Picture, compose
 from svmdsl.report.pictures.rows import undrawable
-from svmdsl.results import Result
 from svmdsl.study import Study
 
-__all__ = ["check_drawable", "check_format", "saved", "of_result", "of_study", "png"]
+FORMATS: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+"""Each format, with the metadata to leave out of it."""
+DPI = 200
 
 
 def check_drawable(programs: Iterable[Program]) -> None:
@@ -29,17 +32,30 @@ def check_drawable(programs: Iterable[Program]) -> None:
         )
 
 
-def of_result(result: Result) -> Figure:
-    return of_study(Study.of(result))
-
-
-def of_study(study: Study, overlay: bool = False) -> Figure:
-    """A panel for each run, under the charts of any sweep, or else all the fits overlaid. A large
-    grid, or several data sets, make a heat map."""
+def of_study(study: Study, overlay: bool = False) -> Picture:
+    """Draw a panel for each run, under the charts of any sweep, or else all the fits overlaid. A
+    large grid, or several data sets, make a heat map."""
     check_drawable(run.result.program for run in study.runs)
     if len(study.datasets) > 1 and (overlay or not study.ranking):
         fix = "give one --data" + ", or a --metric that every model has" * (not overlay)
         raise SvmError("fits to different data sets cannot share a picture", help=fix)
-    if study.is_summarised and not overlay:
-        return of_ranking(study) if study.ranking else of_grids(study)
-    return overlaid(study) if overlay else compose(study)
+    return compose(study, overlay)
+
+
+def check_format(path: FilePath) -> str:
+    """Give the format that a path's ending asks for."""
+    kind = PurePath(path).suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        fix = "end its name with .png, .svg or .pdf"
+        raise SvmError(f"cannot tell which kind of picture {path} should be", help=fix)
+    return kind
+
+
+def saved(figure: Figure, path: FilePath | None, inputs: Iterable[str]) -> Figure:
+    """Write the figure to the path, if there is one and it is not among the `inputs`, and give the
+    figure back."""
+    if path is not None:
+        kind = check_format(path)
+        with replacing(path, inputs) as scratch:
+            figure.savefig(scratch, format=kind, dpi=DPI, metadata=FORMATS[kind])
+    return figure

@@ -2,15 +2,13 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch, Polygon
 from scipy.spatial import ConvexHull
 
 from svmdsl.problem import Array
-from svmdsl.report.pictures.directions import centre, main_direction, unit
 from svmdsl.report.pictures.rows import TrainingRows
-from svmdsl.report.pictures.scenes import REMAINING, Scene, framed
+from svmdsl.report.pictures.scenes import REMAINING, Scene, centre, framed, main_direction, unit
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
 from svmdsl.results import Overlap, Result
 from svmdsl.study.functions import TOLERANCE
@@ -31,16 +29,14 @@ def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend)
     _draw_outlines(axes, rows, outlines, legend)
     if rows.width > 1 and rows.marked.sum() <= MOST_SEGMENTS:
         segments = [np.array([point, common]) for point in points[rows.marked]]
-        axes.add_collection(LineCollection(segments, colors=BLACK, lw=0.8, ls=":", gid="spokes"))
-        legend.line("to the rows that make it", color=BLACK, lw=0.8, ls=":")
-    axes.plot(common[0], common[1], zorder=6, gid="common point", **STAR)
-    legend.line("point in both hulls", **STAR)
+        legend.curves(axes, "to the rows that make it", segments, color=BLACK, lw=0.8, ls=":")
+    legend.plot(axes, "point in both hulls", *common, zorder=6, gid="common point", **STAR)
     units = rows.scaling.scale if rows.width == 2 else None
     return framed(points[rows.shown], labels, units, np.vstack(outlines))
 
 
 def hull_weights(result: Result, rows: TrainingRows) -> Array | None:
-    """A variable that picks a point of each class's hull, if the fit is the hyperplane between
+    """Find a variable that picks a point of each class's hull, if the fit is the hyperplane between
     those points, or they meet and there is none. It adds up to 1 in each class."""
     fit = result.fit
     if not (result.solved and fit and fit.w is not None and result.program.task == "binary"):
@@ -72,8 +68,7 @@ def draw_nearest(
     _draw_outlines(axes, rows, [_outline(scene.points[groups == k]) for k in range(2)], legend)
     ends = np.array([(weights * (groups == k)) @ scene.points for k in range(2)])
     style = {**STAR, "ls": "-", "lw": 1.2, "color": BLACK, "ms": 12}
-    axes.plot(ends[:, 0], ends[:, 1], zorder=6, gid="nearest points", **style)
-    legend.line("nearest points", **style)
+    legend.plot(axes, "nearest points", *ends.T, zorder=6, **style)
 
 
 def _draw_outlines(axes: Axes, rows: TrainingRows, outlines: list[Array], legend: Legend) -> None:
@@ -101,7 +96,7 @@ def _placed(rows: TrainingRows, point: Array) -> tuple[Array, Array, tuple[str, 
 
 
 def _outline(points: Array) -> Array:
-    """The corners of the hull, in order. Joggling lets Qhull take points that are all in line."""
+    """Give the hull's corners, in order. Joggling lets Qhull take points that are all in line."""
     if len(points) <= 3:
         return points
     spread = np.ptp(points, axis=0)

@@ -1,29 +1,33 @@
-"""The whole picture: charts, then panels, then the legend and the notes."""
+"""The whole picture: which runs get a panel, and where the charts, legend and notes go."""
 
+import io
+from collections import Counter
+from collections.abc import Mapping
 from math import ceil
 from pathlib import PurePath
 from typing import TypeVar
 
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.report.choices import left_out
-from svmdsl.report.pictures.charts import draw_charts
+from svmdsl.report.findings import left_out
+from svmdsl.report.pictures.charts import draw_charts, plan_charts
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.matrices import draw_grids, draw_ranking
-from svmdsl.report.pictures.output import Picture
 from svmdsl.report.pictures.overlay import draw_overlay
 from svmdsl.report.pictures.panel import draw_panel
-from svmdsl.report.pictures.selection import MOST_PANELS, MOST_WITH_CHARTS, choose_panels
-from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
-from svmdsl.report.pictures.sweeps import plan_charts
-from svmdsl.study import Study
-from svmdsl.wording import count
+from svmdsl.report.pictures.style import BLACK, GREY, LETTERS, Legend, Style
+from svmdsl.study import Run, Study
+from svmdsl.study.grouping import evenly, grouped
+from svmdsl.wording import count, joined
 
 T = TypeVar("T")
+Drawn = tuple[list[str], tuple[float, float]]
+"""The notes that a drawing needs, and its width and height."""
 
 # In inches.
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
@@ -35,76 +39,124 @@ SLIDE = 16 / 9
 """A picture has at most two rows, and is then at least this wide for its height."""
 ONE_ROW, MOST_CHARTS = 4, 5
 """More panels than the first, or charts than the second, take two rows."""
-MOST_MAPS = 3
+MOST_PANELS, MOST_WITH_CHARTS, MOST_MAPS = 12, 5, 3
 LONGEST_ENTRY = 40
+NOTEBOOK_DPI = 100
 LEGEND: Style = {"loc": "lower center", "frameon": False, "fontsize": 10, "labelcolor": BLACK}
 LEGEND |= {"borderaxespad": 0, "columnspacing": 1.4, "handletextpad": 0.5}
 
 
-def compose(study: Study) -> Figure:
+class Picture(Figure):
+    """A figure that shows itself in Jupyter, which a plain one does only after pyplot has run."""
+
+    def png(self, dpi: int) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=dpi)
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.png(NOTEBOOK_DPI)
+
+
+def compose(study: Study, overlay: bool) -> Picture:
+    figure, legend = Picture(facecolor="white"), Legend()
+    if overlay:
+        notes, size = draw_overlay(figure.add_subplot(), study, legend), OVERLAY
+    elif not study.is_summarised:
+        notes, size = _charts_and_panels(figure, study, legend)
+    elif study.ranking:
+        draw_ranking(figure.add_subplot(), study, study.ranking, legend)
+        notes, size = list(left_out(study.ranked)) if study.ranked else [], RANKING
+    else:
+        notes, size = _heat_maps(figure, study, legend)
+    _finish(figure, study, legend, notes, *size)
+    return figure
+
+
+def _charts_and_panels(figure: Figure, study: Study, legend: Legend) -> Drawn:
     charts, notes = plan_charts(study)
     if len(charts) > 2 * MOST_CHARTS:
         notes.append(f"It shows {2 * MOST_CHARTS} of {len(charts)} charts.")
     chart_rows = _in_rows(charts[: 2 * MOST_CHARTS], MOST_CHARTS)
-    most = (MOST_PANELS, MOST_WITH_CHARTS, 0)[len(chart_rows)]
-    panels, possible = choose_panels(study, most)
-    if 0 < len(panels) < possible:
-        notes.append(f"The panels show {len(panels)} of {possible} runs.")
+    chosen, possible = _for_panels(study, (MOST_PANELS, MOST_WITH_CHARTS, 0)[len(chart_rows)])
+    if 0 < len(chosen) < possible:
+        notes.append(f"The panels show {len(chosen)} of {possible} runs.")
+    panels = _headed(study, chosen)
     panel_rows = _in_rows(panels, MOST_WITH_CHARTS if charts else ONE_ROW)
     width = PANEL_WIDTH * max([*map(len, chart_rows), *map(len, panel_rows)])
     heights = [CHART_HEIGHT] * len(chart_rows)
     if panels:
-        heights.append((PANEL_HEIGHT + TEXT_LINE * len(panels[0].remarks)) * len(panel_rows))
+        *_, remarks = panels[0]
+        heights.append((PANEL_HEIGHT + TEXT_LINE * len(remarks)) * len(panel_rows))
     if width == PANEL_WIDTH and not charts:
         width, heights = 1.35 * width, [1.28 * heights[0]]
 
-    figure, legend = Picture(facecolor="white"), Legend()
     # Subfigures, so that a row of charts need not line up with the panels.
     parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    if panels:
-        grid = parts[-1].add_gridspec(len(panel_rows), len(panel_rows[0]))
-        for place, panel in enumerate(panels):
-            draw_panel(parts[-1].add_subplot(grid[place]), panel, legend)
+    for axes, panel in zip(_axes_for(parts[-1], panel_rows), panels, strict=True):
+        draw_panel(axes, *panel, legend)
     for part, row in zip(parts, chart_rows, strict=False):
-        draw_charts(list(part.subplots(1, len(row), squeeze=False)[0]), row, legend)
+        draw_charts(_axes_for(part, [row]), row, legend)
     if len(chart_rows) + len(panel_rows) > 1:
         width = max(width, SLIDE * (sum(heights) + 1))
-    return _finished(figure, study, legend, notes, width, sum(heights))
+    return notes, (width, sum(heights))
 
 
-def of_grids(study: Study) -> Figure:
+def _heat_maps(figure: Figure, study: Study, legend: Legend) -> Drawn:
     """Draw a heat map for each grid. Beside a lone one goes the best fit."""
     grids = study.grids[: 2 * MOST_MAPS]
     rows = _in_rows(list(grids), MOST_MAPS)
     notes = [f"It shows {len(grids)} of {len(study.grids)} grids."] * (grids != study.grids)
-    figure, legend = Picture(facecolor="white"), Legend()
     width, height = (MAP if len(grids) == 1 else SMALL_MAP)[0] * len(rows[0]), MAP[1]
     part: Figure | SubFigure = figure
     if len(grids) == 1 and study.marked:
-        halves = figure.add_gridspec(1, 2, width_ratios=[width, PANEL_WIDTH])
-        part, side = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
-        (panel,), _ = choose_panels(Study(study.marked), 1)
-        draw_panel(side.add_subplot(), panel, legend)
+        part, side = figure.subfigures(1, 2, False, width_ratios=[width, PANEL_WIDTH])[0]
+        (panel,) = _headed(Study(study.marked), [list(study.marked)])
+        draw_panel(side.add_subplot(), *panel, legend)
         width += PANEL_WIDTH
-    places = part.add_gridspec(len(rows), len(rows[0]))
-    draw_grids([part.add_subplot(places[k]) for k in range(len(grids))], study, legend)
+    draw_grids(_axes_for(part, rows), study, legend)
     if len(rows) > 1:
         height = 2 * SMALL_MAP[1]
         width = max(width, SLIDE * (height + 1))
-    return _finished(figure, study, legend, notes, width, height)
+    return notes, (width, height)
 
 
-def of_ranking(study: Study) -> Figure:
-    figure, legend = Picture(facecolor="white"), Legend()
-    draw_ranking(figure.add_subplot(), study, legend)
-    notes = list(left_out(study.ranking)) if study.ranking and study.is_ranked else []
-    return _finished(figure, study, legend, notes, *RANKING)
+def _for_panels(study: Study, most: int) -> tuple[list[list[Run]], int]:
+    """Choose the runs of each panel, and say how many panels there would be with no limit. Solvers
+    that found the same fit share one."""
+    outcomes = study.outcomes if len(study.solvers_asked) > 1 else {}
+    alike = grouped(study.runs, lambda r: (r.result.title, *r.swept.items(), outcomes.get(r)))
+    models = list(grouped(alike.values(), lambda runs: runs[0].result.title).values())
+    # Each model gets a panel before any gets another.
+    turns = sorted((k, model) for model, groups in enumerate(models) for k in range(len(groups)))
+    shares = Counter(model for _, model in turns[:most])
+    chosen = [each for model, groups in enumerate(models) for each in evenly(groups, shares[model])]
+    return chosen, len(turns)
 
 
-def overlaid(study: Study) -> Figure:
-    figure, legend = Picture(facecolor="white"), Legend()
-    notes = draw_overlay(figure.add_subplot(), study, legend)
-    return _finished(figure, study, legend, notes, *OVERLAY)
+def _headed(study: Study, groups: list[list[Run]]) -> list[tuple[Run, str, list[str]]]:
+    """Give each panel its run, its title and the remarks under that. All the parameters go in the
+    titles if they fit, and otherwise only the swept ones do."""
+
+    def title(run: Run, values: Mapping[str, float]) -> str:
+        return ", ".join(filter(None, (run.result.title, study.assignments(values))))
+
+    firsts = [group[0] for group in groups if group[0].result.params]
+    fits = all(len(title(run, run.result.params)) <= LETTERS - 10 for run in firsts)
+    panels = []
+    for group in groups:
+        run, params = group[0], group[0].result.params
+        rest = {name: value for name, value in params.items() if name not in run.swept}
+        remarks = [] if fits else [study.assignments(rest)]
+        remarks += [f"on {joined(each.solver for each in group)}"] * (len(study.solvers_asked) > 1)
+        panels.append((run, title(run, params if fits else run.swept), remarks))
+    return panels
+
+
+def _axes_for(part: Figure | SubFigure, rows: list[list[T]]) -> list[Axes]:
+    """Add a pair of axes for each item of these rows."""
+    places = range(1, sum(map(len, rows)) + 1)
+    return [part.add_subplot(len(rows), len(rows[0]), place) for place in places]
 
 
 def _in_rows(items: list[T], most: int) -> list[list[T]]:
@@ -112,16 +164,16 @@ def _in_rows(items: list[T], most: int) -> list[list[T]]:
     return [items[:half], items[half:]] if len(items) > most else [items] * bool(items)
 
 
-def _finished(
+def _finish(
     figure: Figure, study: Study, legend: Legend, notes: list[str], width: float, height: float
-) -> Figure:
+) -> None:
     """Add the legend and the notes under a drawing of this size."""
     if study.unfinished:
         notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
     data = study.runs[0].result.data
     source = f"{'data' if data.name == IN_MEMORY else PurePath(data.name).name}: {data.summary[0]}"
-    if study.ranking and study.is_ranked:
-        source = f"Ranked on {count(len(study.ranking.complete), 'data set')}"
+    if study.ranked:
+        source = f"Ranked on {count(len(study.ranked.complete), 'data set')}"
     elif len(study.datasets) > 1:
         source = count(len(study.datasets), "data set")
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
@@ -134,17 +186,14 @@ def _finished(
     figure.legends[0].set_bbox_to_anchor((0.5, under / height))
     room = (0, foot / height, 1, 1 - foot / height)
     figure.set_layout_engine(ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1, rect=room))
-    return figure
 
 
 def _legend(figure: Figure, entries: list[tuple[str, Artist]], width: float) -> float:
     """Add the legend in as few rows as fit the width, and give back its height."""
     sizes = [0.62 + LETTER * min(cell_len(name), LONGEST_ENTRY) for name, _ in entries]
-    rows = 1
-    while rows < len(sizes) and width < sum(
-        max(sizes[k : k + rows]) for k in range(0, len(sizes), rows)
-    ):
-        rows += 1
+    for rows in range(1, max(1, len(sizes)) + 1):
+        if sum(max(sizes[k : k + rows]) for k in range(0, len(sizes), rows)) <= width:
+            break
     # The names are written afterwards, as matplotlib drops one that starts with _.
     handles, columns = [handle for _, handle in entries], max(1, ceil(len(entries) / rows))
     drawn = figure.legend(handles, ["-"] * len(entries), ncols=columns, **LEGEND)

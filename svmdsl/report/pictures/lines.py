@@ -11,9 +11,12 @@ from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
 from svmdsl.results.band import Edges, lead
 
-BOUNDARY: Style = {"color": BLACK, "linewidth": 1.7}
-MARGIN: Style = {"color": BLACK, "linewidth": 1.0, "linestyle": (0, (5, 3))}
+BOUNDARY: Style = {"color": BLACK, "linewidth": 1.7, "zorder": 5}
+MARGIN: Style = {"color": BLACK, "linewidth": 1.0, "linestyle": (0, (5, 3)), "zorder": 5}
 TINT = 0.08
+
+Levels = list[tuple[float, list[Array]]]
+"""Some levels of a function, each with its curves."""
 
 
 class Contours:
@@ -54,23 +57,18 @@ def draw_fit(
     names = "boundary", "margin"
     if task == "regression":
         names = "fit" if rows.width == 1 else "predicted = true", "tube"
-    _draw(axes, found.boundary, names[0], BOUNDARY, legend)
-    _draw(axes, [curve for _, each in margins for curve in each], names[1], MARGIN, legend)
+    legend.curves(axes, names[0], found.boundary, **BOUNDARY)
+    legend.curves(axes, names[1], [curve for _, each in margins for curve in each], **MARGIN)
     if edges or task in ("regression", "outlier"):
         # With no margin, it is the boundary itself that a row falls short of.
-        _draw_slacks(axes, scene, rows, task, edges, margins or [(0.0, found.boundary)], legend)
+        ends = _slack_ends(scene, rows, task, edges, margins or [(0.0, found.boundary)])
+        _draw_slacks(axes, scene, rows, ends, legend)
 
 
-def _draw_slacks(
-    axes: Axes,
-    scene: Scene,
-    rows: TrainingRows,
-    task: Task,
-    edges: Edges | None,
-    lines: list[tuple[float, list[Array]]],
-    legend: Legend,
-) -> None:
-    """Draw a segment from each row that misses its line to the nearest point of that line."""
+def _slack_ends(
+    scene: Scene, rows: TrainingRows, task: Task, edges: Edges | None, lines: Levels
+) -> Array:
+    """Give each row that misses its line the nearest point of that line, and the other rows NaN."""
     field = scene.field
     assert field is not None
     groups, levels = rows.groups[rows.shown], np.array([level for level, _ in lines])
@@ -90,7 +88,11 @@ def _draw_slacks(
     for edge, (_, curves) in enumerate(lines):
         if curves and (bent := slack & (edge_of == edge) & np.isnan(ends[:, 0])).any():
             ends[bent] = _nearest(scene.points[bent], curves, scene.units)
-    slack &= ~np.isnan(ends[:, 0])
+    return np.where(slack[:, None], ends, np.nan)
+
+
+def _draw_slacks(axes: Axes, scene: Scene, rows: TrainingRows, ends: Array, legend: Legend) -> None:
+    groups, slack = rows.groups[rows.shown], ~np.isnan(ends[:, 0])
     if slack.any():
         # The longer they are in all, in panel widths, the lighter.
         length = np.linalg.norm((ends - scene.points)[slack] / np.ptp(scene.box, axis=0), axis=1)
@@ -102,14 +104,8 @@ def _draw_slacks(
         legend.line("slack", color=GREY, lw=1)
 
 
-def _draw(axes: Axes, curves: list[Array], name: str, style: Style, legend: Legend) -> None:
-    if curves:
-        axes.add_collection(LineCollection(curves, zorder=5, gid=name, **style), autolim=False)
-        legend.line(name, **style)
-
-
 def _nearest(points: Array, curves: list[Array], units: Array) -> Array:
-    """The nearest point of the curves to each point, as the model measures distance."""
+    """Find the nearest point of the curves to each point, as the model measures distance."""
     starts = np.vstack([curve[:-1] for curve in curves])
     moves = np.vstack([np.diff(curve, axis=0) for curve in curves])
     scaled = moves / units

@@ -6,17 +6,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FuncFormatter
 
 from svmdsl.problem import Array
 from svmdsl.report.columns import ranking_metric
+from svmdsl.report.pictures import style
 from svmdsl.report.pictures.fonts import write
-from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, Legend, label_axes, set_heading
-from svmdsl.report.pictures.sweeps import limits_of
-from svmdsl.report.summaries import compact, headings, quantity
+from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, Legend
+from svmdsl.report.tables import compact, headings, quantity
 from svmdsl.report.text import number, percent
 from svmdsl.study import Study
 from svmdsl.study.grids import Grid
+from svmdsl.study.ranks import Ranking
 
 MOST_LABELS, LONGEST_NAME = 13, 22
 """With more cells to a side, a map holds no numbers, and only some cells have a label."""
@@ -31,39 +31,35 @@ def draw_grids(every: list[Axes], study: Study, legend: Legend) -> None:
     ends = np.array([known.min(), known.max()] if len(known) else [0.0, 1.0])
     if np.ptp(ends) <= 1e-9 * abs(ends[0]):  # Matplotlib would widen it past the metric's limits.
         ends += np.array([-0.05, 0.05]) * (abs(ends[0]) or 1)
-    scale = Normalize(*np.clip(ends, *limits_of(ranking_metric(study))))
+    scale = Normalize(*np.clip(ends, *ranking_metric(study).limits))
     for axes, grid, table in zip(every, grids, tables, strict=True):
         image = _cells(axes, study, table, table, scale, small=len(every) > 1)
         _labels(axes, headings(grid.rows), headings(grid.columns), as_powers=True)
-        label_axes(axes, grid.across, grid.down)
-        set_heading(axes, grid.title, [quantity(study)])
+        style.label_axes(axes, grid.across, grid.down)
+        style.set_heading(axes, grid.title, [quantity(study)])
         for (row, column), run in grid.cells.items():
             if run in study.marked:
                 _mark(axes, grid.rows.index(row), grid.columns.index(column), legend, "best")
     bar = every[-1].figure.colorbar(image, ax=every, fraction=0.05, pad=0.02, aspect=30)
     bar.ax.tick_params(labelsize=9, labelcolor=GREY)
     if ranking_metric(study).show is percent:
-        bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
+        bar.ax.yaxis.set_major_formatter(style.as_percent)
 
 
-def draw_ranking(axes: Axes, study: Study, legend: Legend) -> None:
-    """Scores on different data sets are not comparable, so each row has its own scale."""
-    ranking = study.ranking
-    assert ranking is not None
+def draw_ranking(axes: Axes, study: Study, ranking: Ranking, legend: Legend) -> None:
+    """Draw a row for each data set. Their scores are not comparable, so each has its own scale."""
     table = np.array([list(row.values()) for row in ranking.scores.values()], dtype=float)
     low, high = (f.reduce(table, axis=1, keepdims=True) for f in (np.fmin, np.fmax))
-    shades = np.where(
-        high > low, (table - low) / np.where(high > low, high - low, 1), table * 0 + 0.5
-    )
+    shades = 0.5 + (table - (low + high) / 2) / np.where(high > low, high - low, 1)
     _cells(axes, study, table, shades, Normalize(0, 1), small=False)
     axes.invert_yaxis()
-    ranks = ranking.mean_ranks if study.is_ranked else {}
+    ranks = ranking.mean_ranks if study.ranked else {}
     names = [f"{m} (rank {ranks[m]:.2f})" if ranks else m for m in ranking.methods]
     _labels(axes, list(ranking.scores), names, as_powers=False)
-    label_axes(axes, "", "")
-    set_heading(axes, quantity(study), ["each row runs from its worst (dark) to its best"])
+    style.label_axes(axes, "", "")
+    style.set_heading(axes, quantity(study), ["each row runs from its worst (dark) to its best"])
     top = high if ranking.criterion.sign > 0 else low
-    for row, column in np.argwhere(np.isclose(table, top, 1e-12, 0)) if study.is_ranked else ():
+    for row, column in np.argwhere(np.isclose(table, top, 1e-12, 0)) if study.ranked else ():
         _mark(axes, row, column, legend, "best on that data set")
 
 

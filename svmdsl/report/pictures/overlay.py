@@ -1,7 +1,5 @@
 """Several fits on one pair of axes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -10,16 +8,15 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.report.pictures import scenes
-from svmdsl.report.pictures.directions import centre, main_direction, unit
 from svmdsl.report.pictures.lines import Contours
 from svmdsl.report.pictures.panel import draw_rows
 from svmdsl.report.pictures.rows import TrainingRows, undrawable
-from svmdsl.report.pictures.selection import evenly
+from svmdsl.report.pictures.scenes import Scene, centre, main_direction, unit
 from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, Legend, set_heading
 from svmdsl.results import Result
 from svmdsl.study import Run, Study
 from svmdsl.study.functions import space
-from svmdsl.study.grouping import grouped
+from svmdsl.study.grouping import evenly, grouped
 from svmdsl.wording import joined
 
 MOST_FITS, MOST_WITH_MARGINS = 12, 3
@@ -28,14 +25,9 @@ PALETTE = (BLACK, COLOURS[5], COLOURS[2], COLOURS[3], COLOURS[4])
 alike."""
 GRID = 120
 
-
-@dataclass(frozen=True, eq=False)
-class Plane:
-    """The prepared features at each point of the axes are `origin + point @ basis`."""
-
-    scene: scenes.Scene
-    origin: Array
-    basis: Array
+Plane = tuple[Scene, Array, Array]
+"""A scene, an origin and a basis. At a point of the scene, the prepared features are
+`origin + point @ basis`."""
 
 
 def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
@@ -65,13 +57,13 @@ def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
         notes.append(f"Thin lines are the {'tubes' if regression else 'margins'}.")
     if rows.width > 2 - regression:
         notes.append("The rows are projected. The lines are a slice through their mean.")
-    draw_rows(axes, plane.scene, rows, legend)
+    draw_rows(axes, plane[0], rows, legend)
     set_heading(axes, "fits" if regression else "boundaries", [])
     return notes
 
 
 def _distinct(study: Study) -> list[list[Run]]:
-    """The runs whose fits can share the first's axes, grouped by their function."""
+    """Group by their function the runs whose fits can share the first's axes."""
     fitted = [
         run
         for run in study.runs
@@ -91,7 +83,7 @@ def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane
     differ most."""
     if rows.width <= 2 - regression:
         basis = np.eye(2, rows.width) / rows.scaling.scale
-        return Plane(scenes.of_rows(rows, regression), rows.prepared(np.zeros(rows.width)), basis)
+        return scenes.of_rows(rows, regression), rows.prepared(np.zeros(rows.width)), basis
     sample, fits = rows.sample, (result.fit for result in results)
     normals = [unit(fit.w) for fit in fits if fit and fit.w is not None and fit.w.ndim == 1]
     first = unit(np.mean(normals, axis=0)) if normals else main_direction(sample)
@@ -100,24 +92,24 @@ def _plane(rows: TrainingRows, results: list[Result], regression: bool) -> Plane
     if regression:
         assert rows.truth is not None
         points = np.column_stack([sample @ first - origin @ first, rows.truth[rows.shown]])
-        return Plane(scenes.framed(points, (along, rows.label)), origin, np.outer([1, 0], first))
+        return scenes.framed(points, (along, rows.label)), origin, np.outer([1, 0], first)
     apart = len(normals) > 1 and np.ptp(normals, axis=0).max() > 1e-4
     second = main_direction(np.array(normals) if apart else sample, first)
     basis = np.array([second, first])
     labels = "direction in which they differ" if apart else scenes.REMAINING, along
-    return Plane(scenes.framed(sample @ basis.T - basis @ origin, labels), origin, basis)
+    return scenes.framed(sample @ basis.T - basis @ origin, labels), origin, basis
 
 
 def _contours(axes: Axes, plane: Plane, result: Result, regression: bool) -> Contours:
     """Find a fit's boundary in the plane, and unless it has several classes, its margin lines."""
-    predictor = result.fitted()
+    predictor, (scene, origin, basis) = result.fitted(), plane
 
     def decide(points: Array) -> Array:
-        parts = chunks(len(points), len(plane.origin), 1 << 22)
-        found = [predictor.surface(plane.origin + points[k] @ plane.basis) for k in parts]
+        parts = chunks(len(points), len(origin), 1 << 22)
+        found = [predictor.surface(origin + points[k] @ basis) for k in parts]
         return points[:, 1] - np.concatenate(found) if regression else np.concatenate(found)
 
     size = 2 if predictor.affine and predictor.affine.weights.ndim == 1 else GRID
-    across, up, values = scenes.sampled(plane.scene, decide, (size, size))
+    across, up, values = scenes.sampled(scene, decide, (size, size))
     edges = result.fit.edges if result.fit and values.ndim == 2 else None
     return Contours(axes, across, up, values, edges)

@@ -4,48 +4,38 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from svmdsl.report.pictures import scenes
+from svmdsl.report.findings import cause
+from svmdsl.report.pictures import scenes, style
 from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights, meeting_point
 from svmdsl.report.pictures.lines import draw_fit
 from svmdsl.report.pictures.rows import TrainingRows, undrawable
 from svmdsl.report.pictures.scenes import Scene
-from svmdsl.report.pictures.selection import Panel
-from svmdsl.report.pictures.style import (
-    BLACK,
-    GREY,
-    LETTERS,
-    Legend,
-    Style,
-    label_axes,
-    set_heading,
-    set_message,
-)
+from svmdsl.report.pictures.style import BLACK, GREY, LETTERS, Legend, Style
 from svmdsl.report.scores import scored_classes
-from svmdsl.report.searches import cause
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Result
 from svmdsl.results.named_metrics import BALANCED
+from svmdsl.study import Run
 from svmdsl.wording import count
 
 MOST_VECTORS = 600
 """Beyond this many rows, SVG and PDF files hold the rows as an image, and the rest as vectors."""
 
 
-def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
-    result, fit = panel.run.result, panel.run.result.fit
-    task, status = result.task, panel.run.status
+def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Legend) -> None:
+    result, fit, task, status = run.result, run.result.fit, run.task, run.status
     axes.set_box_aspect(scenes.ASPECT)
     if reason := undrawable(result.program):
         axes.set(xticks=[], yticks=[])
-        label_axes(axes, "", "")
-        set_message(axes, f"there is nothing to draw: the model {reason}")
-        set_heading(axes, panel.title, [*panel.remarks, status])
+        style.label_axes(axes, "", "")
+        style.set_message(axes, f"there is nothing to draw: the model {reason}")
+        style.set_heading(axes, title, [*remarks, status])
         return
     rows, faded = TrainingRows(result), False
     weights, overlap = hull_weights(result, rows), result.overlap
     if weights is not None and fit and fit.constant:
         overlap = meeting_point(rows, weights)
-    if overlap and task == "binary" and not panel.run.limit:
+    if overlap and task == "binary" and not run.limit:
         scene = draw_hulls(axes, rows, overlap, legend)
         summary = f"{status}, and the classes' hulls meet"
     elif task and result.predictor and fit and _has_boundary(rows, fit, task):
@@ -55,15 +45,14 @@ def draw_panel(axes: Axes, panel: Panel, legend: Legend) -> None:
         _mark_support(axes, scene, rows, legend)
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
-        summary = (
-            _figures(result, fit) if result.solved else f"{status}: the best point that was found"
-        )
+        unsolved = f"{status}: the best point that was found"
+        summary = _figures(result, fit) if result.solved else unsolved
     else:
         scene, faded = scenes.of_rows(rows, task == "regression"), True
         summary = f"{status}, but with no boundary" if result.solved else status
-        set_message(axes, cause(panel.run) or _why(result))
+        style.set_message(axes, cause(run) or _why(result))
     draw_rows(axes, scene, rows, legend, faded)
-    set_heading(axes, panel.title, [*panel.remarks, summary])
+    style.set_heading(axes, title, [*remarks, summary])
 
 
 def draw_rows(
@@ -75,7 +64,7 @@ def draw_rows(
     for axis, label in zip((axes.xaxis, axes.yaxis), scene.labels, strict=True):
         whole = label == "row number"
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3))
-    label_axes(axes, *scene.labels)
+    style.label_axes(axes, *scene.labels)
     if len(rows.shown) < len(rows.groups):
         words = f"{len(rows.shown):,} of {len(rows.groups):,} rows drawn"
         background = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 2}
@@ -107,13 +96,11 @@ def _figures(result: Result, fit: Fit) -> str:
     if scores := fit.train:
         if scores.accuracy is not None:
             parts.append(f"{percent(scores.accuracy)} correct")
-        own = [(name, value) for name, value in scores.metrics.items() if value is not None]
-        own = [pair for pair in own if pair[0] not in ("accuracy", BALANCED)]
-        for name, value in own[:1]:
-            parts.append(
-                f"{name} {f'({scored[name]}) ' if name in scored else ''}{number(value, 3)}"
-            )
-        if scores.rmse is not None and not own:
+        named = (k for k, value in scores.metrics.items() if value is not None)
+        if name := next((k for k in named if k not in ("accuracy", BALANCED)), None):
+            whose = f" ({scored[name]})" if name in scored else ""
+            parts.append(f"{name}{whose} {number(scores.metrics[name], 3)}")
+        elif scores.rmse is not None:
             parts.append(f"RMSE {number(scores.rmse, 3)}")
         if scores.outlier_share is not None:
             parts.append(f"{percent(scores.outlier_share)} outliers")
@@ -129,7 +116,7 @@ def _figures(result: Result, fit: Fit) -> str:
 
 
 def _size(scene: Scene) -> float:
-    """A marker's area, in square points."""
+    """Give a marker's area, in square points."""
     return float(np.clip(26 * (100 / len(scene.points)) ** 0.55, 6, 30))
 
 

@@ -77,14 +77,10 @@ def _arrays(result: Result, matrix: str) -> Mapping[str, Any]:
 def _classes(
     result: Result, arrays: Mapping[str, Any], truth: Array | None, size: int
 ) -> tuple[tuple[str, ...], Array]:
-    task, names = result.task, result.data.schema.classes
-    if (
-        result.predictor
-        and result.predictor.finds_outliers
-        and result.fit
-        and not result.fit.constant
-    ):
-        decisions = result.predictor.on(result.predictor.points(arrays))
+    """Give the names of the classes to draw, and each row's place among them."""
+    task, names, predictor = result.task, result.classes, result.predictor
+    if predictor and predictor.finds_outliers and result.fit and not result.fit.constant:
+        decisions = predictor.on(predictor.points(arrays))
         return ("inlier", "outlier"), (decisions < 0).astype(int)
     if truth is None or task == "regression":
         return ("row",), np.zeros(size, int)

@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.data.arrays import as_ndarray
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
-from svmdsl.report.pictures.directions import along, main_direction, unit
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.results import Fit, Predictor
 from svmdsl.results.band import lead
+from svmdsl.shifted import unshifted
 
 ASPECT = 0.86
 """A panel's height over its width."""
 PADDING = 0.07
 STRETCH = 3
 """An axis is lengthened up to this many times so that right angles look right."""
+BLOCK, ROUNDS = 6, 12
+"""The vectors and the rounds of the subspace iteration that finds a main direction."""
 REMAINING, MAIN = "main remaining direction (projection)", "main direction (projection)"
 
 
@@ -31,8 +35,7 @@ class Field:
     """The function on the grid of `up` by `across`. A linear function needs only the corners."""
     at_rows: Array
     step: Array
-    """The move in the panel that raises the function by 1: for all rows, or for each. It is NaN
-    where the function bends."""
+    """The move in the panel that raises the function by 1. It is NaN if the function bends."""
     sided: bool = True
     """Whether each side of the boundary belongs to a class."""
 
@@ -95,13 +98,12 @@ def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
     if labels := predictor.program.label_matrix:
         return _worst_label(rows, decisions, as_ndarray(rows.arrays[labels][rows.shown], labels))
     # With further arguments, the features alone do not place the boundary.
-    by_position = decisions.ndim == 2 and np.ndim(fit.w) == 1  # type: ignore[arg-type]
     placed = not predictor.schema.request.arguments
     try:
         if placed and regression and rows.width == 1:
             return _curve(rows, predictor, decisions)
         if placed and not regression and rows.width <= 2:
-            return _plane(rows, predictor, replace(fit, w=None) if by_position else fit, decisions)
+            return _plane(rows, predictor, fit, decisions)
     except SvmError:
         pass  # The decision has no value somewhere between the rows, as a logarithm may not.
     return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
@@ -118,7 +120,7 @@ def sampled(
 
 def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array) -> Scene:
     step, grid = np.full(2, np.nan), (600, 2)
-    if fit.w is not None and fit.w.ndim == 1:
+    if fit.w is not None and decisions.ndim == 1:
         # The shortest way to a line is along w in the model's units, not in the user's.
         direction = unit(fit.w)
         step = np.append(direction / (direction @ fit.w) * rows.scaling.scale, 0)[:2]
@@ -126,8 +128,6 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
     elif rows.width == 2:
         costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
         grid = (100, 100) if costly else (160, 160) if fit.w is None else (300, 300)
-        if fit.w is not None and fit.edges:
-            step = _steps_from_runner_up(rows, fit.w, decisions, fit.edges.upper)
     scene = of_rows(rows, False)
     values = sampled(scene, lambda p: predictor.surface(rows.prepared(p[:, : rows.width])), grid)
     at_rows = decisions if decisions.ndim == 1 else _own_lead(rows, decisions)
@@ -135,23 +135,9 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
 
 
 def _own_lead(rows: TrainingRows, scores: Array) -> Array:
-    """A row with no label counts as of the class that it is given."""
+    """Give each row's lead. A row with no label counts as of the class that it is given."""
     groups = rows.groups[rows.shown]
     return lead(scores, np.where(groups < scores.shape[1], groups, scores.argmax(axis=1)))
-
-
-def _steps_from_runner_up(rows: TrainingRows, weights: Array, scores: Array, level: float) -> Array:
-    """Give each row's step straight away from its best other class, or NaN if another class gets in
-    the way."""
-    own = rows.groups[rows.shown]
-    runner_up = np.where(np.arange(len(weights)) == own[:, None], -np.inf, scores).argmax(axis=1)
-    apart = weights[own] - weights[runner_up]
-    squares = np.sum(apart**2, axis=1, keepdims=True)
-    steps = apart / np.where(squares > 0, squares, np.nan)
-    moved = scores + (level - lead(scores, own))[:, None] * steps @ weights.T
-    return (
-        np.where(np.isclose(lead(moved, own), level)[:, None], steps, np.nan) * rows.scaling.scale
-    )
 
 
 def _linear(scene: Scene, slope: Sequence[float], step: float, sided: bool = False) -> Scene:
@@ -179,7 +165,7 @@ def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
 
 
 def _worst_label(rows: TrainingRows, decisions: Array, labels: Array) -> Scene:
-    """A row above the boundary has all its labels right."""
+    """Place rows with several labels, so that one above the boundary has them all right."""
     worst = np.min((2 * labels - 1) * decisions, axis=1)
     points = np.column_stack([along(rows.sample, main_direction(rows.sample)), worst])
     scene = framed(points, (MAIN, "score of the row's worst label"), also=np.zeros((1, 2)))
@@ -201,3 +187,40 @@ def _predicted(rows: TrainingRows, decisions: Array) -> Scene:
     labels = f"true {rows.label}", f"predicted {rows.label}"
     scene = framed(points, labels, also=points[:, ::-1])
     return _linear(scene, (1, -1), -1)
+
+
+def unit(vector: Array) -> Array:
+    """Scale a vector to length 1. A vector of zeros stays as it is."""
+    largest = np.abs(vector).max()
+    return vector / largest / np.linalg.norm(vector / largest) if largest else vector
+
+
+def centre(points: Any) -> Array:
+    return np.ones(points.shape[0]) @ points / points.shape[0]
+
+
+def main_direction(points: Any, across: Array | None = None) -> Array:
+    """Find the first principal axis, at right angles to the unit vector `across`. Subspace
+    iteration only ever multiplies by the rows, so sparse ones stay sparse."""
+    (points,), _ = unshifted(points)
+    if not sparse.issparse(points):
+        points = points - centre(points)
+    points = points / (abs(points).max() or 1.0)
+
+    def loadings(scores: Array) -> Array:
+        found = points.T @ (scores - scores.mean(axis=0))
+        return found if across is None else found - np.outer(across, across @ found)
+
+    scores = np.random.default_rng(0).standard_normal((points.shape[0], BLOCK))
+    for _ in range(ROUNDS):
+        scores = points @ loadings(scores)
+        scores = np.linalg.qr(scores - scores.mean(axis=0))[0]
+    found = loadings(scores)
+    direction = unit(found @ np.linalg.eigh(found.T @ found)[1][:, -1])
+    return direction * np.sign(direction[np.abs(direction).argmax()])
+
+
+def along(points: Any, direction: Array) -> Array:
+    """Give each row's coordinate, from their mean."""
+    coordinates = points @ direction
+    return coordinates - coordinates.mean()

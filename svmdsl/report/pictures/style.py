@@ -5,8 +5,10 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
+from svmdsl.problem import Array
 from svmdsl.report.pictures.fonts import write
 
 BLACK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
@@ -45,6 +47,17 @@ class Legend:
     def line(self, name: str, **style: Any) -> None:
         self.marks.setdefault(name, Line2D([], [], **style))
 
+    def plot(self, axes: Axes, name: str, across: Any, up: Any, **style: Any) -> None:
+        """Draw a line or some markers, and name them in the legend."""
+        axes.plot(across, up, **{"gid": name, **style})
+        self.line(name, **style)
+
+    def curves(self, axes: Axes, name: str, curves: list[Array], **style: Any) -> None:
+        """Draw some curves in one style, and name them in the legend, if there are any."""
+        if curves:
+            axes.add_collection(LineCollection(curves, gid=name, **style), autolim=False)
+            self.line(name, **style)
+
     def entries(self) -> list[tuple[str, Artist]]:
         found: list[tuple[str, Artist]] = []
         for name in list(self.classes)[:MOST_CLASSES]:
@@ -66,13 +79,16 @@ def label_axes(axes: Axes, across: str, up: str) -> None:
     write(axes.set_ylabel("", color=BLACK, fontsize=10), up, LETTERS - 10, 2)
 
 
+def as_percent(share: float, _: object) -> str:
+    """Label a tick of an axis of shares."""
+    return f"{100 * share + 0.0:g}%"
+
+
 def set_heading(axes: Axes, title: str, remarks: list[str]) -> None:
-    """A title, and a line of small text under it for each remark."""
+    """Write a title, and a line of small text under it for each remark."""
     for place, remark in enumerate(reversed(remarks)):
-        text = axes.annotate(
-            "", (0, 1), (0, 6 + 12 * place), "axes fraction", "offset points", color=GREY, size=9
-        )
-        write(text, remark, LETTERS + 6)
+        text = axes.annotate("", (0, 1), (0, 6 + 12 * place), "axes fraction", "offset points")
+        write(text, remark, LETTERS + 6).set(color=GREY, size=9)
     pad = 8 + 12 * len(remarks)
     heading = axes.set_title("", loc="left", y=1, pad=pad, color=BLACK, size=11, weight="bold")
     write(heading, title, LETTERS - 10, 2)

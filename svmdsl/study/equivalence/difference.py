@@ -8,7 +8,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.results import Result
 from svmdsl.study import functions
-from svmdsl.study.equivalence.formulation import WORSE, Formulation
+from svmdsl.study.equivalence.formulation import SECONDS, WORSE, Formulation
 from svmdsl.study.equivalence.instances import Instance
 
 APART = 2e-3
@@ -17,7 +17,7 @@ APART = 2e-3
 JITTER = 1e-3
 
 
-class NoEvidence(Exception):
+class NoEvidence(SvmError):
     """The input shows nothing either way, for the reason given."""
 
 
@@ -30,10 +30,9 @@ class Difference:
 
 
 def solved(formulation: Formulation, instance: Instance) -> Result:
-    try:
-        result = formulation.solve(instance)
-    except SvmError as error:
-        raise NoEvidence(error.brief) from None
+    """Solve an instance. Any error that this raises means that the instance is no evidence."""
+    arrays, params = formulation.own(instance.arrays), formulation.own(instance.params)
+    result = formulation.model.solve(arrays or None, params, time_limit=SECONDS)
     if result.status == "unsolved":
         raise NoEvidence(f"{result.model} is unsolved: {result.reason}")
     return result
@@ -49,8 +48,7 @@ def difference(
         return _in_status(first, second)
     if not (first.program.decision and first.data.features):
         return _in_objective(first, second)
-    points = functions.probes(first.data)
-    ours, theirs = (functions.signature(each, points, first) for each in (first, second))
+    ours, theirs = functions.signatures(first, second)
     if ours is None or theirs is None:
         raise NoEvidence("; ".join((first if ours is None else second).warnings))
     if ours.shape != theirs.shape:
@@ -58,14 +56,14 @@ def difference(
     if (size := functions.distance(ours, theirs)) <= APART:
         return None
     unit = functions.target_range(first) if first.program.task == "regression" else None
-    ratings = [reference.rates(first, points.points, theirs, unit)]
+    points = functions.probes(first.data).points
+    ratings = [reference.rates(first, points, theirs, unit)]
     if ratings == ["worse"]:
         return Difference(f"its fit is not optimal for {first.model}", size)
-    ratings.append(other.rates(second, points.points, ours, unit))
+    ratings.append(other.rates(second, points, ours, unit))
     if ratings[1] == "worse":
-        return Difference(
-            f"the fit of {first.model} is not optimal for it", size * (ratings[0] != "optimal")
-        )
+        size *= ratings[0] != "optimal"
+        return Difference(f"the fit of {first.model} is not optimal for it", size)
     if "optimal" in ratings:
         return None
     if "unable" not in ratings or not _survives(reference, other, instance, size):
@@ -98,7 +96,5 @@ def _survives(reference: Formulation, other: Formulation, instance: Instance, si
     noise = JITTER * np.ptp(rows) * np.random.default_rng(0).random(rows.shape)
     shaken = rows + (noise @ noise.T if matrix.is_square else noise)
     instance = replace(instance, arrays={**instance.arrays, matrix.name: shaken})
-    first, second = solved(reference, instance), solved(other, instance)
-    points = functions.probes(first.data)
-    ours, theirs = (functions.signature(each, points, first) for each in (first, second))
-    return ours is not None and theirs is not None and functions.distance(ours, theirs) > size / 2
+    pair = functions.signatures(solved(reference, instance), solved(other, instance))
+    return size / 2 < functions.distance(*pair) < np.inf

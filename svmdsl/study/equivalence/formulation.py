@@ -12,7 +12,6 @@ from svmdsl.model import Model, parse
 from svmdsl.normal.canonical import Canonical, canonical
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.study.equivalence.instances import Instance
 
 SECONDS = 2.0
 """The time limit for one solve. A solve that needs more is no evidence."""
@@ -44,9 +43,8 @@ class Formulation:
             if not wanted.optional and wanted.name not in names.values():
                 raise SvmError(f"it needs data for {wanted.name}, and {reference.name} has none")
         names |= _paired(reference.parameters, model.parameters)
-        if reference.program.task not in ("binary", "outlier") or not (
-            found := _signed(model.program)
-        ):
+        found = _signed(model.program) if reference.program.task in ("binary", "outlier") else None
+        if found is None:
             return Formulation(model, names)
         whole, inner = found
         before, after = model.source[: whole.span.start], model.source[whole.span.end :]
@@ -57,25 +55,17 @@ class Formulation:
     def form(self) -> Canonical | None:
         """The model's normal form, with the reference's names for its inputs. An input that the
         reference lacks gets a name that no model can have."""
-        inputs = (
-            e.name for e in self.model.program.statements if isinstance(e, tree.Data | tree.Param)
-        )
-        shared = {own: name for name, own in self.names.items()}
-        return canonical(
-            self.model.program, {name: shared.get(name, f"own {name}") for name in inputs}
-        )
+        program, shared = self.model.program, {own: name for name, own in self.names.items()}
+        inputs = (e.name for e in program.statements if isinstance(e, tree.Data | tree.Param))
+        return canonical(program, {name: shared.get(name, f"own {name}") for name in inputs})
 
     def own(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {self.names[name]: value for name, value in values.items() if name in self.names}
 
-    def solve(self, instance: Instance) -> Result:
-        arrays = self.own(instance.arrays) or None
-        return self.model.solve(arrays, self.own(instance.params), time_limit=SECONDS)
-
     def rates(
         self, result: Result, points: Any, values: Array, unit: float | None
     ) -> Literal["optimal", "worse", "unknown", "unable"]:
-        """Whether another function is one of this model's optima too, where `result` is one.
+        """Say whether another function is one of this model's optima, as `result` is.
 
         The model is solved again, with its decision at the points held to those values times
         `unit`, or with no unit to any multiple of them that is not negative. It is unable

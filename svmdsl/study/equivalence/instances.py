@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.inputs import bounds, default_of
@@ -28,7 +29,7 @@ class Instance:
 
 
 def draw(
-    model: Model, written: frozenset[str], random: np.random.Generator, aim: Aim | None = None
+    model: Model, written: frozenset[str], random: Generator, aim: Aim | None = None
 ) -> Instance:
     """Draw an instance, stretched as any aim says. The data that is named in `written` keeps the
     value that the model gives it."""
@@ -48,9 +49,8 @@ def draw(
         known = Inputs(program, arrays, params, lengths)
         if isinstance(each, tree.Param):
             moves = moving in (each.name, None)
-            params[each.name] = _value(
-                ParameterRange.of(each, known), random, aim if moves else None, size
-            )
+            allowed = ParameterRange.of(each, known)
+            params[each.name] = _value(allowed, random, aim if moves else None, size)
         elif isinstance(each, tree.Data) and each.name in written and each.value:
             arrays[each.name] = default_of(each, known.evaluator())
         elif isinstance(each, tree.Data):
@@ -61,9 +61,7 @@ def draw(
     return Instance({name: a for name, a in arrays.items() if name not in written}, params)
 
 
-def _lengths(
-    model: Model, random: np.random.Generator, aim: Aim | None, size: float
-) -> dict[str, int]:
+def _lengths(model: Model, random: Generator, aim: Aim | None, size: float) -> dict[str, int]:
     request = model.request
     rows, features = request.row_axis, request.matrix and request.matrix.axes[1]
     lengths = {axis: int(random.integers(2, 4)) for axis in model.program.axes}
@@ -84,11 +82,7 @@ def _lengths(
 
 
 def _rows(
-    model: Model,
-    lengths: Mapping[str, int],
-    random: np.random.Generator,
-    aim: Aim | None,
-    far: float,
+    model: Model, lengths: Mapping[str, int], random: Generator, aim: Aim | None, far: float
 ) -> dict[str, Array]:
     """Draw the features and the labels: clouds that may overlap, of any balance, place and scale.
     An aim sets their place and scale, in powers of `far`."""
@@ -126,7 +120,7 @@ def _rows(
     return arrays
 
 
-def _array(data: tree.Data, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+def _array(data: tree.Data, shape: tuple[int, ...], random: Generator) -> Array:
     """Draw further data, mostly as a weight, a cost or a covariance would be, though the model may
     not say that it is one."""
     if len(shape) == 2 and data.axes[0] == data.axes[1]:
@@ -135,7 +129,7 @@ def _array(data: tree.Data, shape: tuple[int, ...], random: np.random.Generator)
     return random.lognormal(0, 0.7, shape) if random.random() < 0.7 else random.normal(0, 2, shape)
 
 
-def _within(values: Array, data: tree.Data, known: Inputs, random: np.random.Generator) -> Array:
+def _within(values: Array, data: tree.Data, known: Inputs, random: Generator) -> Array:
     """Replace each entry that is outside the domain by one inside."""
     if (domain := data.domain) is None:
         return values
@@ -154,9 +148,7 @@ def _within(values: Array, data: tree.Data, known: Inputs, random: np.random.Gen
     return np.round(values) if domain.integer else values
 
 
-def _value(
-    allowed: ParameterRange, random: np.random.Generator, aim: Aim | None, size: float
-) -> float:
+def _value(allowed: ParameterRange, random: Generator, aim: Aim | None, size: float) -> float:
     """Draw a parameter: mostly within a hundredfold of its default, and at times at a closed end of
     its domain. An aim moves it from near its default, or puts it at or beside the aim's number."""
     if allowed.domain.members:

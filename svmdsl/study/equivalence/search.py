@@ -1,7 +1,7 @@
 """`same`: prove models the same as a reference, or else try them against it on random inputs."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, cycle, islice, repeat
@@ -14,7 +14,6 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.errors import SvmError
 from svmdsl.model import Model, load
-from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.study.design import ModelRef, listed
 from svmdsl.study.equivalence.aims import Aim, aims
@@ -32,15 +31,6 @@ VISIBLE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Counterexample:
-    """Data and parameters on which two models differ, by the reference's names. `params` also holds
-    any other names that the model has for them."""
-
-    arrays: Mapping[str, Array]
-    params: Mapping[str, float]
-
-
-@dataclass(frozen=True, eq=False)
 class Verdict:
     """What was found of one model. Unless it is `proved`, `same` means only that no difference was
     found. `trials` counts the trials that gave evidence."""
@@ -49,7 +39,8 @@ class Verdict:
     verdict: Literal["same", "differs", "error"]
     reason: str
     trials: int = 0
-    counterexample: Counterexample | None = field(default=None, repr=False)
+    counterexample: Instance | None = field(default=None, repr=False)
+    """Data and parameters on which the two differ. Its `params` are under both models' names."""
     proved: bool = False
     """Whether the two models have one normal form, which shows them the same for all data."""
 
@@ -91,8 +82,8 @@ class _Search:
             random = np.random.default_rng([self.seed, number, *[1] * bool(aim)])
             instance = draw(self.reference.model, written, random, aim)
             return instance, solved(self.reference, instance)
-        except (NoEvidence, SvmError) as error:
-            return error.brief if isinstance(error, SvmError) else str(error)
+        except SvmError as error:
+            return error.brief
 
     def check_reference(self) -> None:
         if all(isinstance(found := self.trial(k, frozenset(), None), str) for k in range(PATIENCE)):
@@ -103,9 +94,8 @@ class _Search:
         ours, theirs = self.reference.model.program, other.model.program
         if ours.decision and not theirs.decision:
             raise SvmError("it has no decision, so it fits no function")
-        alike = "the same fit and predictions: " * (
-            other.is_unwrapped or self.reference.is_unwrapped
-        )
+        is_unwrapped = other.is_unwrapped or self.reference.is_unwrapped
+        alike = "the same fit and predictions: " * is_unwrapped
         unmatched = []
         if (first := self.reference.form) and (second := other.form):
             # With no decision it is the optimum that counts, and a normal form loses its sign.
@@ -132,8 +122,8 @@ class _Search:
                 if isinstance(trial := self.trial(number, written, aim), str):
                     raise NoEvidence(trial)
                 found = difference(self.reference, other, *trial)
-            except NoEvidence as error:
-                why = str(error)
+            except SvmError as error:
+                why = error.brief
                 continue
             counted += 1
             if found and (found.size or not best):
@@ -142,9 +132,7 @@ class _Search:
                 break
         if best:
             instance, found = self._shrunk(other, *best)
-            example = Counterexample(
-                instance.arrays, {**instance.params, **other.own(instance.params)}
-            )
+            example = replace(instance, params={**instance.params, **other.own(instance.params)})
             return Verdict(name, "differs", found.reason, counted, example)
         if not counted:
             return Verdict(name, "error", f"no trial gave evidence: {why}")
@@ -159,7 +147,7 @@ class _Search:
         def differs(simpler: Instance) -> bool:
             try:
                 found = difference(self.reference, other, simpler)
-            except NoEvidence:
+            except SvmError:
                 return False
             if found and found.size >= min(first.size, VISIBLE):
                 seen[simpler] = found

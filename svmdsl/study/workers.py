@@ -1,0 +1,226 @@
+"""Doing a study's tasks: in this process, in joblib's worker processes, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import queue
+import signal
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
+from importlib import metadata
+from typing import Any
+
+from svmdsl import progress
+from svmdsl.errors import SvmError
+from svmdsl.study.splits import Splits
+from svmdsl.study.tasks import FitTask, Schedule
+
+CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 120
+"""How long a cluster may have no workers, as it does while it starts or replaces them."""
+_POLL_SECONDS = 0.25
+
+_ONE_AT_A_TIME = threading.Lock()
+"""A solve forks, and sets its process's BLAS threads, so a Dask worker's threads take turns."""
+
+
+def perform(schedule: Schedule, jobs: int, cluster: Any) -> None:
+    """Do all of a schedule's tasks, and record their outcomes in it."""
+    if cluster is not None:
+        quietly = warnings.catch_warnings(action="ignore", category=UserWarning)  # of a large graph
+        with _connected(cluster) as client, quietly:
+            _on_cluster(schedule, client)
+    elif jobs > 1:
+        _in_parallel(schedule, jobs)
+    else:
+        _serially(schedule)
+
+
+def _serially(schedule: Schedule) -> None:
+    for task in schedule.waiting():
+        outcomes = task.perform(schedule.splits(task))
+        for trial in task.path:
+            schedule.announce(title := schedule.title(trial, task.fold))
+            with progress.listening(partial(schedule.announce, title)):
+                schedule.record(trial, task.fold, next(outcomes))
+
+
+def processes(jobs: int, tasks: int) -> int:
+    """Say how many processes are worth starting. `jobs` is -1 for one a core."""
+    if jobs == 1:
+        return 1
+    from joblib import cpu_count
+
+    return min(cpu_count() if jobs < 0 else jobs, max(2, cpu_count()), tasks)
+
+
+@contextmanager
+def starting(jobs: int) -> Iterator[None]:
+    """Start joblib's workers, which it keeps, so they do their imports while the data is read."""
+    if jobs == 1:
+        yield
+        return
+    from joblib import delayed
+
+    with _dispatched([delayed(_nothing)()] * jobs, jobs) as outcomes:
+        yield
+        with suppress(BrokenExecutor):
+            list(outcomes)
+
+
+def _nothing() -> None:
+    """Do nothing. A worker has to import this package in order to call it."""
+
+
+def _in_parallel(schedule: Schedule, jobs: int) -> None:
+    schedule.share_among(jobs)
+    schedule.announce()
+    with tempfile.TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as scratch:
+        while tasks := schedule.waiting():
+            if _survives(schedule, tasks, jobs, scratch):
+                continue
+            # One death ends all the workers. The tasks in hand run alone, to find whose it was.
+            for task in schedule.waiting()[:jobs]:
+                if not _survives(schedule, [task], jobs, scratch):
+                    schedule.killed_by(task, "its process died, perhaps for lack of memory")
+
+
+def _survives(schedule: Schedule, tasks: Sequence[FitTask], jobs: int, scratch: str) -> bool:
+    """Do some tasks in worker processes, and say whether all the processes lived."""
+    from joblib import delayed
+
+    work = delayed(partial(_work, scratch=scratch, parent=os.getpid()))
+    calls = (work(place, task, schedule.splits(task)) for place, task in enumerate(tasks))
+    try:
+        with _dispatched(calls, jobs) as outcomes:
+            for place, found in outcomes:
+                schedule.enter(tasks[place], *found)
+    except BrokenExecutor:
+        return False
+    return True
+
+
+@contextmanager
+def _dispatched(calls: Iterable[Any], jobs: int) -> Iterator[Iterator[Any]]:
+    """Give the calls' results as they come. Leaving early ends the workers.
+
+    Joblib writes each large array once, and the workers map it into their memory. They leave
+    Ctrl-C to their parent, which ends them.
+    """
+    from joblib import Parallel
+
+    no_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    pool = Parallel(jobs, "loky", "generator_unordered", batch_size=1, mmap_mode="c", **no_ctrl_c)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
+        with closing(pool(calls)) as outcomes:
+            yield outcomes
+
+
+def _work(place: int, task: FitTask, splits: Splits, scratch: str, parent: int) -> tuple[int, Any]:
+    if os.getpid() != parent:  # where joblib cannot start workers, it calls this in the parent
+        # A worker that is killed cannot tidy up. So its files go in its parent's folder, and the
+        # lock that Pyomo makes is of the kind for forks, which has no name to be left behind.
+        tempfile.tempdir = scratch
+        if "fork" in multiprocessing.get_all_start_methods():
+            multiprocessing.set_start_method("fork", force=True)
+    return place, task.turn(splits)
+
+
+def _connected(cluster: Any) -> Any:
+    """Give a context with a client for an address or a cluster. A user's own client stays open."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise SvmError(
+            "--cluster needs Dask, which is not installed",
+            help='run pip install ".[dask]" in the clone, or use --jobs on this machine',
+        ) from None
+    if isinstance(cluster, Client):
+        return nullcontext(cluster)
+    try:
+        return Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise SvmError(
+            f"cannot reach a Dask scheduler at {cluster}: {error}",
+            help="give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786",
+        ) from None
+
+
+def _on_cluster(schedule: Schedule, client: Any) -> None:
+    schedule.announce("sending the data")
+    schedule.share_among(len(client.nthreads()))
+    tasks, version = schedule.waiting(), metadata.version("svmdsl")
+    # Scattered data dies with the workers that hold it. As a task's result, the scheduler keeps it.
+    data = dict.fromkeys(map(schedule.splits, tasks))
+    held = {each: client.submit(partial(_received, each, version), pure=False) for each in data}
+    pending: dict[Any, FitTask] = {}
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    try:
+        while tasks or pending:
+            needs = [held[schedule.splits(task)] for task in tasks]
+            futures = client.map(_take_turn, tasks, needs, pure=False) if tasks else []
+            for future, task in zip(futures, tasks, strict=True):
+                pending[future] = task
+                future.add_done_callback(finished.put)
+            if (future := _next(finished, schedule, client)) is None:
+                return
+            tasks = _enter(schedule, pending.pop(future), future)
+            future.release()
+    finally:
+        for future in (*pending, *held.values()):
+            future.release()
+
+
+def _next(finished: queue.SimpleQueue[Any], schedule: Schedule, client: Any) -> Any:
+    """Wait for a future to finish. If the cluster stays without workers, fail the tasks that are
+    left, and give None."""
+    last_seen = time.monotonic()
+    while time.monotonic() - last_seen < PATIENCE_SECONDS:
+        with suppress(queue.Empty):
+            return finished.get(timeout=_POLL_SECONDS)
+        if client.status == "running" and client.scheduler_info().get("workers"):
+            last_seen = time.monotonic()
+        else:
+            schedule.announce("waiting for a worker")
+    reason = f"the cluster had no workers for {PATIENCE_SECONDS} seconds"
+    if not schedule.has_begun:
+        raise SvmError(reason, help="start some with `dask worker ADDRESS`")
+    for task in schedule.waiting():
+        schedule.fail(task, reason)
+    return None
+
+
+def _enter(schedule: Schedule, task: FitTask, future: Any) -> list[FitTask]:
+    """Record what became of a task, and give the tasks that take its place."""
+    from distributed import KilledWorker
+
+    try:
+        outcomes, starts = future.result()
+    except KilledWorker:
+        return schedule.killed_by(task, "every worker that ran it died, perhaps for lack of memory")
+    except (CancelledError, OSError):
+        return schedule.fail(task, "the connection to the cluster was lost")
+    except (ImportError, RuntimeError) as error:
+        version = metadata.version("svmdsl")
+        raise SvmError(
+            f"the cluster cannot run svmdsl: {error.__cause__ or error}",
+            help=f"install svmdsl {version} beside its scheduler and its workers",
+        ) from None
+    return schedule.enter(task, outcomes, starts)
+
+
+def _received(splits: Splits, version: str) -> Splits:
+    if version != metadata.version("svmdsl"):
+        raise ImportError(f"it has version {metadata.version('svmdsl')}")
+    return splits
+
+
+def _take_turn(task: FitTask, splits: Splits) -> Any:
+    with _ONE_AT_A_TIME:
+        return task.turn(splits)
