@@ -1,6 +1,5 @@
 """A sweep follows paths, and finds what separate solves would."""
 
-import importlib
 import weakref
 
 import numpy as np
@@ -12,6 +11,7 @@ from svmdsl.fitting.folds import CrossValidation
 from svmdsl.options import DataOptions
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.held import HeldRows
+from svmdsl.risk.solving import Solver
 from svmdsl.study import Interrupted, design, tasks
 from svmdsl.study.splits import read_splits
 from tests.samples import clouds
@@ -44,12 +44,14 @@ def trials_of(model, params, cv=None):
 
 @pytest.fixture
 def starts(monkeypatch):
-    """Whether each solve had a start."""
-    module, found = importlib.import_module("svmdsl.solving.solve"), []
-    outcome = module._Run.outcome
-    monkeypatch.setattr(
-        module._Run, "outcome", lambda run, p: found.append(bool(run.start)) or outcome(run, p)
-    )
+    """Whether each fit by a method on the risk form had a start."""
+    solve, found = Solver.solve, []
+
+    def recorded(solver, method, start, job):
+        found.append(start is not None)
+        return solve(solver, method, start, job)
+
+    monkeypatch.setattr(Solver, "solve", recorded)
     return found
 
 

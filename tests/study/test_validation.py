@@ -163,7 +163,9 @@ def test_the_folds_with_a_constant_decision_are_named():
     dealer = StratifiedKFold(3, shuffle=True, random_state=0)
     (fold,) = (k for k, (_, held) in enumerate(dealer.split(points, labels), 1) if 0 in held)
     found = svmdsl.compare("soft_margin", {"X": points, "y": labels}, cv=3)
-    assert not found[0].warnings
+    # With w = 1, the objective on all the rows is 11.5 for every b from -1 to 0.
+    (tie,) = found[0].warnings
+    assert "b may be anywhere in [-1, 0]" in tie
     assert f"warning: in fold {fold}, the decision is the same for every row" in found.table(200)
     (record,) = records.of_study(found.study)
     assert [bool(each["warnings"]) for each in record["cv"]["folds"]] == [
