@@ -28,6 +28,9 @@ BALANCED = 1e-11
 FEASIBLE = RELATIVE / 10
 """By how much a hard constraint may be missed, as a share of its constant."""
 
+MOST_MENDED = 200
+"""A direction along which the risk may fall for ever is mended only in so few variables."""
+
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
@@ -151,6 +154,15 @@ def falls_for_ever(risk: Risk, direction: Array) -> bool:
     direction = direction * risk.free
     changes = [cost.design.dot(direction) for cost in risk.costs]
     largest = max(float(np.abs(dz).max()) for dz in changes)
+    # A direction that hardly changes many scores is mended, so that it does not change them at all.
+    still = [np.flatnonzero(np.abs(dz) < 1e-5 * largest) for dz in changes]
+    if not risk.kernel and risk.width <= min(MOST_MENDED, sum(map(len, still))):
+        parts = (
+            cost.design.take(rows).dense() for cost, rows in zip(risk.costs, still, strict=True)
+        )
+        matrix = np.vstack(list(parts)) * risk.free
+        direction = direction - np.linalg.lstsq(matrix, matrix @ direction, rcond=1e-12)[0]
+        changes = [cost.design.dot(direction) for cost in risk.costs]
     rates, noise = np.full(2, risk.linear @ direction), 0.0
     for cost, change in zip(risk.costs, changes, strict=True):
         dz = change * (np.abs(change) > 1e-9 * largest)
