@@ -1,29 +1,20 @@
-"""Adding, multiplying, summing and placing values."""
+"""Adding, multiplying and summing values, and selecting some of their entries."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.compiler.contraction import IDENTITY, total
-from svmdsl.compiler.known import (
-    Known,
-    Leaf,
-    Substitution,
-    added,
-    evaluate,
-    positions,
-    substitute,
-    times,
-)
-from svmdsl.compiler.labels import Label, Labels, minus, shape_of, volume
+from svmdsl.compiler.contraction import total
+from svmdsl.compiler.known import IDENTITY, Known, Leaf, added, evaluate, positions, times
+from svmdsl.compiler.labels import Label, Labels, grid_of, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.shifts import StandIn, without_shifts
 from svmdsl.compiler.values import Term, Value
 from svmdsl.errors import Span, SvmError
-from svmdsl.problem import Array, Sparse
+from svmdsl.problem import Array, Grid, Sparse
 from svmdsl.problem.limits import reserve
 
 
@@ -76,15 +67,6 @@ def _one_term(value: Value) -> Term:
     return value.terms[0]
 
 
-def contract(left: Value, right: Value, span: Span, stand_in: StandIn) -> Value:
-    """`left @ right`."""
-    inner = common_label((left.axes[-1], right.axes[0]))
-    before = tuple(label.fresh() for label in left.axes[:-1])
-    after = tuple(label.fresh() for label in right.axes[1:])
-    product = multiply(left.over((*before, inner)), right.over((inner, *after)), span)
-    return summed(Value(before + after, product.terms), (inner,), stand_in)
-
-
 def summed(value: Value, over: Labels, stand_in: StandIn | None = None) -> Value:
     axes = minus(value.axes, over)
     indexed = {label for t in value.terms for each in t.unknowns for label in each.index.labels}
@@ -101,23 +83,33 @@ class Selection:
     """The entries of some labels that pass a condition, collapsed to the one label `label`."""
 
     label: Label
-    changes: Substitution
+    changes: Mapping[Label, Leaf]
     """Each collapsed label, in terms of the new one."""
 
     @staticmethod
     def at(labels: Labels, places: Sequence[Array] | Array) -> Selection:
         """`places` has each entry's position on each label."""
         label = Label(len(places[0]))
-        return Selection(
-            label, {old: Leaf(at, (label,)) for old, at in zip(labels, places, strict=True)}
-        )
+        leaves = (Leaf(at, (label,)) for at in places)
+        return Selection(label, dict(zip(labels, leaves, strict=True)))
 
     @staticmethod
-    def where(condition: Known, labels: Labels) -> Selection:
+    def where(condition: Known) -> Selection:
+        labels, kept = condition.labels, np.flatnonzero(condition.flat(condition.labels))
         if not labels:
-            return Selection(Label(int(bool(evaluate(condition, ())))), {})
-        kept = np.flatnonzero(evaluate(condition, labels))
+            return Selection(Label(len(kept)), {})
         return Selection.at(labels, np.unravel_index(kept, [max(1, e.size) for e in labels]))
+
+    def rows(self, loops: Labels) -> Labels:
+        """The labels that run over the selected entries of these loops."""
+        return loops if self is EVERYTHING else (self.label,)
+
+    def grid(self, loops: Labels, axes: Labels = ()) -> Grid:
+        """The places, on the user's axes, of the selected entries of these loops and axes."""
+        whole = grid_of(loops + axes)
+        if self is EVERYTHING:
+            return whole
+        return whole.take(self.owners((self.label, *axes), loops + axes))
 
     def owners(self, rows: Labels, kept: Labels) -> Array:
         """For each entry of `rows`, its flat place among `kept`, whose labels may be collapsed."""
@@ -127,7 +119,7 @@ class Selection:
         flat = np.zeros(shape_of(rows), dtype=np.int64)
         for label in kept if flat.size else ():
             flat *= label.size
-            flat += evaluate(substitute(positions((label,)), self.changes), rows)
+            flat += evaluate(positions((label,)).substituted(self.changes), rows)
         return flat.ravel()
 
 
@@ -145,23 +137,5 @@ def gathered(value: Value, selection: Selection, onto: Labels, function: str = "
         return Value.stored(lower(value, rows).mapped_by(placing), kept, value.axes)
     reserve(volume(kept))
     result = np.full(volume(kept), IDENTITY[function])
-    getattr(np, function).at(result, owners, evaluate(value.known, rows).ravel())
+    getattr(np, function).at(result, owners, value.known.flat(rows))
     return Value.of(Leaf(result.reshape(shape_of(kept)), kept), value.axes)
-
-
-def stacked(items: list[Value]) -> Value:
-    """`[e, f, ...]`."""
-    items = aligned(*items)
-    label, axes = Label(len(items)), items[0].axes
-    if not any(item.degree for item in items):
-        labels = Value((), tuple(item.terms[0] for item in items)).labels
-        reserve(label.size * volume(labels))
-        array = np.stack([evaluate(item.known, labels) for item in items])
-        return Value.of(Leaf(array, (label, *labels)), (label, *axes))
-    terms: tuple[Term, ...] = ()
-    for place, item in enumerate(items):
-        one = Label(1)
-        terms += gathered(
-            item, Selection(one, {label: Leaf(np.array([place]), (one,))}), (label,)
-        ).terms
-    return Value((label, *axes), terms)

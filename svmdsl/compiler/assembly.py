@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from svmdsl.compiler.arithmetic import EVERYTHING, add
 from svmdsl.compiler.evaluator import TOP, Evaluator
 from svmdsl.compiler.filters import passing
-from svmdsl.compiler.helpers import grid_of
 from svmdsl.compiler.inputs import Inputs, bounds
 from svmdsl.compiler.known import located, rounding
-from svmdsl.compiler.labels import Labels, volume
+from svmdsl.compiler.labels import volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Term, Unknown, Value
@@ -22,13 +22,16 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.checking.stages import problems
 from svmdsl.language.spellings.ratios import at_unit_norm
-from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem import Cones, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.cones import SEMIDEFINITE
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 from svmdsl.problem.residue import without_residue
 
 NEAR = 1e-9
 """An integer's bound this near a whole number is that number: 0.28 * 25 is not above 7."""
+
+RELATIONS: dict[str, Any] = {"==": "==", ">=": ">=", "<=": ">=", ">": ">", "<": ">"}
+"""The relation of a row's body to 0, for each operator that a constraint may have."""
 
 
 def compile_problem(inputs: Inputs) -> Problem:
@@ -43,37 +46,31 @@ def compile_problem(inputs: Inputs) -> Problem:
     for name, constraint in stage.constraints.items():
         with located(constraint.span):
             for rows in _constrain(name, constraint, evaluator):
-                clashes = rows.name != problem.fresh(rows.name)
-                problem = problem.including(
-                    replace(rows, name=evaluator.helpers.name(name)) if clashes else rows
-                )
-                height, held = (
-                    height + rows.size,
-                    held + rows.body.coefficients * (not rows.body.grams),
-                )
+                if rows.name != problem.fresh(rows.name):
+                    rows = replace(rows, name=evaluator.helpers.name(name))
+                problem = problem.including(rows)
+                height += rows.size
+                held += 0 if rows.body.grams else rows.body.coefficients
                 reserve(height, "rows", MAX_LENGTH)
                 reserve(held, "coefficients")
     if objective := stage.objective:
         with located(objective.value.span):
-            maximize = objective.sense == "maximize"
             value = lower(evaluator.value(objective.value), ()).simplified()
-        problem = replace(
-            problem,
-            objective=-value if maximize else value,
-            maximize=maximize,
-            objective_span=objective.value.span,
-        )
+        if objective.sense == "maximize":
+            problem, value = replace(problem, maximize=True), -value
+        problem = replace(problem, objective=value, objective_span=objective.value.span)
     if unit:
         with located(unit.span):
             problem = _with_unit(problem, unit, evaluator)
     with np.errstate(all="ignore"):
         problem = evaluator.helpers.attach(problem)
-    _check_finite(problem, inputs)
+        _check_finite(problem)
     return without_residue(problem)
 
 
 def _with_unit(problem: Problem, norm: tree.Expr, evaluator: Evaluator) -> Problem:
-    """With the norm held at 1, and a variable for the gain, as the unit norm rewrite expects."""
+    """The problem with the norm held at 1 and a variable for the gain, which is the form that the
+    unit norm rewrite expects."""
     name, size = evaluator.helpers.name, lower(evaluator.value(norm), ())
     problem = problem.including(Rows(name("unit"), size + -1.0, "==", Grid.plain(), norm.span))
     if problem.objective is None or problem.objective.names <= problem.variables.keys():
@@ -92,36 +89,33 @@ def _semidefinite(block: Variables, evaluator: Evaluator) -> Iterator[Rows | Con
         body = lower_half - block.expression.take(columns * side + rows)
         body = body.take(np.flatnonzero(rows != columns))
         yield Rows(name(f"{block.name}_symmetric"), body, "==", Grid.plain(body.size), block.span)
-    head = Expression(np.zeros(1))
-    yield Cones(
-        name(f"{block.name}_psd"), head, lower_half, 0 * rows, span=block.span, kind=SEMIDEFINITE
-    )
+    cones = Cones(name(f"{block.name}_psd"), Expression(np.zeros(1)), lower_half, 0 * rows)
+    yield replace(cones, span=block.span, kind=SEMIDEFINITE)
 
 
 def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variables | Rows | Cones]:
-    """`width` is the number of unknowns before it."""
-    labels, selection = evaluator.labels(var.axes), None
+    """The blocks of a variable, which is also made known to the evaluator. `width` is the number of
+    unknowns before it."""
+    labels, selection = evaluator.labels(var.axes), EVERYTHING
     if var.condition:
         frame, labels, inside = evaluator.loops(var.loops, TOP)
         selection = passing(evaluator, var.condition, inside, frame, labels)
-    reserve(width + volume((selection.label,) if selection else labels), "unknowns", MAX_LENGTH)
-    grid = grid_of(labels)
-    grid = grid.take(selection.owners((selection.label,), labels)) if selection else grid
+    reserve(width + volume(selection.rows(labels)), "unknowns", MAX_LENGTH)
+    grid = selection.grid(labels)
     domain = var.domain or tree.Domain(span=var.span)
     low, high = (side.reshape(-1) for side in bounds(domain, labels, evaluator, selection))
     if domain.lower and domain.upper and (low > high).any():
         low = np.where(low - high <= rounding(low) + rounding(high), np.minimum(low, high), low)
     block = Variables(var.name, grid, low, high, domain.integer, var.span)
-    if selection is None:
+    if selection is EVERYTHING:
         evaluator.values[var.name] = Value.stored(block.expression, labels, labels)
     elif not block.size:
         evaluator.values[var.name] = Value.number(0).over(labels)
     else:
         mask = scattered(np.ones(block.size), grid.positions, labels)
-        unknown = Unknown(
-            block.expression, scattered(np.arange(block.size), grid.positions, labels)
-        )
-        evaluator.values[var.name] = Value(labels, (Term(mask, (unknown,)),))
+        index = scattered(np.arange(block.size), grid.positions, labels)
+        term = Term(mask, (Unknown(block.expression, index),))
+        evaluator.values[var.name] = Value(labels, (term,))
         evaluator.filtered.append((mask, grid.indices().T - 1))
     if domain.members is not None:
         yield from _members(block, domain.members, evaluator)
@@ -131,10 +125,8 @@ def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variab
     empty = (block.lower > block.upper) | (low == np.inf) | (high == -np.inf)
     if empty.any():
         at = np.argmax(empty)
-        raise SvmError(
-            f"{var.name} can take no value: its bounds are {low[at]:g} and {high[at]:g}",
-            domain.span,
-        )
+        message = f"{var.name} can take no value: its bounds are {low[at]:g} and {high[at]:g}"
+        raise SvmError(message, domain.span)
     yield block
     if domain.psd:
         yield from _semidefinite(block, evaluator)
@@ -158,63 +150,30 @@ def _members(
         count = Variables.added(evaluator.helpers.name(f"{block.name}_step"), block.size, 0, steps)
         yield replace(count, grid=block.grid, integer=True, span=block.span)
         body = block.expression - count.expression.scaled(step) + -first
-        yield Rows(
-            evaluator.helpers.name(f"{block.name}_domain"), body, "==", block.grid, block.span
-        )
+        name = evaluator.helpers.name(f"{block.name}_domain")
+        yield Rows(name, body, "==", block.grid, block.span)
 
 
 def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
     frame, loops, inside = evaluator.loops(constraint.loops, TOP)
-    passed = passing(evaluator, constraint.condition, inside, frame, loops)
-    selection = None if passed is EVERYTHING else passed
-    frame = frame.within(selection) if selection else frame
+    selection = passing(evaluator, constraint.condition, inside, frame, loops)
+    frame = frame.within(selection)
     sides = [evaluator.value(side, frame) for side in constraint.sides]
     for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):
         flipped = operator in ("<", "<=")
         difference = add(*((right, left) if flipped else (left, right)), constraint.span, True)
-        rows: Labels = ((selection.label,) if selection else loops) + difference.axes
-        grid = grid_of(loops + difference.axes)
-        if selection:
-            grid = grid.take(selection.owners(rows, loops + difference.axes))
-        body, grid = _without_vacuous(lower(difference, rows).simplified(), grid, operator)
-        yield Rows(
-            name,
-            body,
-            "==" if operator == "==" else ">=" if "=" in operator else ">",
-            grid,
-            constraint.span,
-            name,
-            flipped,
-        )
+        body = lower(difference, selection.rows(loops) + difference.axes).simplified()
+        grid = selection.grid(loops, difference.axes)
+        if operator != "==" and body.constant.max(initial=0) == np.inf:  # e <= inf always holds
+            kept = np.flatnonzero(~np.isposinf(body.constant))
+            body, grid = body.take(kept), grid.take(kept)
+        yield Rows(name, body, RELATIONS[operator], grid, constraint.span, name, flipped)
 
 
-def _without_vacuous(body: Expression, grid: Grid, operator: str) -> tuple[Expression, Grid]:
-    """`e <= inf` always holds."""
-    if operator == "==" or body.constant.max(initial=0) != np.inf:
-        return body, grid
-    kept = np.flatnonzero(~np.isposinf(body.constant))
-    return body.take(kept), grid.take(kept)
-
-
-def _check_finite(problem: Problem, inputs: Inputs) -> None:
-    # Data that was read has been checked already, and a pass over it is most of a compilation.
-    read = [inputs.arrays[d.name] for d in inputs.program.all(tree.Data) if d.value is None]
-    checked = [array for array in read if isinstance(array, np.ndarray)]
+def _check_finite(problem: Problem) -> None:
     parts = [(rows.body, rows.span) for rows in problem.rows.values()]
     parts += [(cones.tail, cones.span) for cones in problem.cones.values()]
     parts += [(problem.objective, problem.objective_span)] if problem.objective else []
     for expression, span in parts:
-        with np.errstate(all="ignore"):
-            finite = all(np.isfinite(each).all() for each in _witnesses(expression, checked))
-        if not finite:
+        if not expression.is_finite():
             raise SvmError("a coefficient here is infinite, or too large to hold in a number", span)
-
-
-def _witnesses(expression: Expression, checked: list[Array]) -> Iterator[Array]:
-    """Arrays that are all finite when every coefficient is."""
-    yield expression.constant
-    for block in (*expression.linear.values(), *(p.weights for p in expression.products)):
-        yield block.finite_witness(checked)
-    for each in expression.products:
-        for factor in {each.left, each.right}:
-            yield from _witnesses(factor, checked)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,14 @@ from svmdsl.atoms.divide import DIVIDE
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.atoms.sqrt import SQRT
-from svmdsl.compiler.arithmetic import EVERYTHING, Selection, gathered, multiply, summed
+from svmdsl.compiler.arithmetic import (
+    EVERYTHING,
+    Selection,
+    common_label,
+    gathered,
+    multiply,
+    summed,
+)
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import ONE, apply, evaluate
@@ -21,10 +29,8 @@ from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Diagonal, Expression, Sparse
-from svmdsl.problem.kind import is_sum_of_squares
-from svmdsl.problem.quadratic import layout, rows_are_convex
-from svmdsl.problem.roots import norm_form
-from svmdsl.problem.squares import square_roots
+from svmdsl.problem.kind import is_convex, is_sum_of_squares
+from svmdsl.problem.squares import norm_form
 
 
 @dataclass(frozen=True)
@@ -68,16 +74,12 @@ class Call:
     def root(self, norm: Atom, squares: Value) -> Value:
         self.helpers.allow_curved()
         inner = lower(squares, squares.labels).simplified()
-        if inner.linear or np.any(inner.constant < 0) or not is_sum_of_squares(inner):
-            if not (found := norm_form(inner)):
-                raise SvmError(
-                    "sqrt can be taken of a quadratic only if it is convex and never negative",
-                    help="in sqrt(w @ S @ w), S must be semidefinite",
-                )
-            return self._defined(norm, [found], squares.labels, squares.axes, inner)
-        ones = Expression(np.ones(inner.size))
-        inner += Expression.product(ones, ones, Diagonal(inner.constant))
-        return self._defined(norm, [square_roots(inner)], squares.labels, squares.axes)
+        if not (found := norm_form(inner)):
+            raise SvmError(
+                "sqrt can be taken of a quadratic only if it is convex and never negative",
+                help="in sqrt(w @ S @ w), S must be semidefinite",
+            )
+        return self._defined(norm, [found], squares.labels, squares.axes, inner)
 
     def of_squares(self, atom: Atom, squares: Value, other: Value) -> Value:
         self.helpers.allow_curved()
@@ -85,14 +87,11 @@ class Call:
         form = lower(squares, rows).simplified()
         sign = -1.0 if is_sum_of_squares(-form) else 1.0
         form = form.scaled(sign)
-        if form.products and not (form.linear or form.constant.any()) and is_sum_of_squares(form):
-            roots = square_roots(form)
-        else:
-            try:
-                norm = self.root(NORM, Value.stored(form, rows, squares.axes))
-            except SvmError:
-                message = f"in {atom.written}, the top must be a sum of squares"
-                raise SvmError(non_convex(False), help=message) from None
+        if not (roots := norm_form(form)):
+            message = f"in {atom.written}, the top must be a sum of squares"
+            raise SvmError(non_convex(False), help=message)
+        if form.linear or form.constant.any() or not (form.products and is_sum_of_squares(form)):
+            norm = self._defined(NORM, [roots], rows, squares.axes)
             roots = lower(norm, rows), np.arange(form.size)
         below = lower(self.affine(other), rows), np.arange(form.size)
         value = self._defined(atom, [roots, below], rows, squares.axes)
@@ -104,12 +103,8 @@ class Call:
         rows = argument.labels
         form = lower(argument, rows).simplified()
         if form.products:
-            signs = (
-                s
-                for test in (is_sum_of_squares, _is_convex)
-                for s in (1, -1)
-                if test(form.scaled(s))
-            )
+            tests = itertools.product((is_sum_of_squares, is_convex), (1, -1))
+            signs = (sign for test, sign in tests if test(form.scaled(sign)))
             if (sign := next(signs, None)) is None:
                 label = "the quadratic in this is neither convex nor concave"
                 raise SvmError(non_convex(False), self.span, label)
@@ -133,8 +128,7 @@ class Call:
     def total(self, argument: Value) -> Value:
         if self.onto:
             return gathered(summed(argument, self.over), self.selection, self.onto)
-        filtered = () if self.selection is EVERYTHING else (self.selection.label,)
-        return summed(argument, self.over + filtered, self.helpers.stand_in)
+        return summed(argument, self.over + self.selection.rows(()), self.helpers.stand_in)
 
     def mean(self, argument: Value) -> Value:
         return self.quotient(self.total(argument), self.total(Value.of(ONE)))
@@ -145,6 +139,14 @@ class Call:
         if left.degree and right.degree:
             self.helpers.allow_curved()
         return multiply(left, right, self.span)
+
+    def contraction(self, left: Value, right: Value) -> Value:
+        """`left @ right`."""
+        inner = common_label((left.axes[-1], right.axes[0]))
+        before = tuple(label.fresh() for label in left.axes[:-1])
+        after = tuple(label.fresh() for label in right.axes[1:])
+        product = self.product(left.over((*before, inner)), right.over((inner, *after)))
+        return summed(Value(before + after, product.terms), (inner,), self.helpers.stand_in)
 
     def quotient(self, above: Value, known: Value) -> Value:
         if above.degree or above.known.is_sparse:
@@ -175,7 +177,3 @@ class Call:
             squared = Expression.product(inner, inner, adding or Diagonal.identity(size))
         value = Value.stored(self.helpers.define(atom, parts, rows, self.span), rows, axes, squared)
         return value.negated() if atom.curvature == "concave" else value
-
-
-def _is_convex(form: Expression) -> bool:
-    return rows_are_convex(form, layout(form.widths))

@@ -7,36 +7,25 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from svmdsl.compiler.formulas import gram_of, is_pairwise, leaves
+from svmdsl.compiler.formulas import Deferred, is_pairwise
 from svmdsl.compiler.kernels import kernel_sum
 from svmdsl.compiler.known import (
+    ONE,
     WINDOW,
-    Deferred,
     Known,
     Leaf,
     Operation,
     apply,
     evaluate,
-    factors,
-    in_window,
     is_over_pairs,
     is_shifted,
     scalar,
-    sparse_matrix,
-    substitute,
     times,
-    windows,
 )
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
-from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.operators import as_dense
-
-MAX_WORK = 10**11
-"""Terms in any one sum."""
-
-IDENTITY = {"add": 0.0, "maximum": -np.inf, "minimum": np.inf, "logaddexp": -np.inf}
+from svmdsl.shifted import as_dense
 
 
 def total(node: Known, over: Labels) -> Known:
@@ -45,16 +34,16 @@ def total(node: Known, over: Labels) -> Known:
         return scalar(0)
     unused = minus(over, node.labels)
     over = minus(over, unused)
-    inside = [each for each in factors(node) if minus(each.labels, over) != each.labels]
-    outside = [each for each in factors(node) if each not in inside]
+    inside = [each for each in node.factors() if minus(each.labels, over) != each.labels]
+    outside = [each for each in node.factors() if each not in inside]
     if unused:
         outside.append(scalar(volume(unused)))
-    return times(*outside, _contract(inside, over)) if inside else times(*outside)
+    return times(*outside, _contract(inside, over) if inside else ONE)
 
 
 def fold(function: str, node: Known, over: Labels) -> Known:
     """The node reduced by a function of `IDENTITY`, over labels that the node uses."""
-    return _deferred(function, node, over) or _in_windows(function, node, over)
+    return _deferred(function, node, over) or node.reduced(function, over)
 
 
 def _deferred(function: str, node: Known, over: Labels) -> Known | None:
@@ -63,35 +52,15 @@ def _deferred(function: str, node: Known, over: Labels) -> Known | None:
     pair = minus(node.labels, over)
     if len(over) != 1 or len(pair) != 2 or node.is_deferred or not volume(node.labels):
         return None
-    rows = [leaf for leaf in leaves(node) if over[0] in leaf.labels and len(leaf.labels) > 1]
+    rows = [leaf for leaf in node.leaves() if over[0] in leaf.labels and len(leaf.labels) > 1]
     along = all(leaf.indices[-1] is over[0] for leaf in rows)
     if not (along and len(rows) > 1 and is_pairwise(node, *pair)):
         return None
     own = over[0].fresh()
-    waiting = Deferred(function, (substitute(node, {over[0]: own}),), own, _computed)
+    waiting = Deferred(function, (node.substituted({over[0]: own}),), None, own)
     if is_over_pairs(pair):
         return waiting
     return waiting.computed if volume(node.labels) > WINDOW else None
-
-
-def _computed(node: Deferred) -> Known:
-    if node.is_deferred and is_pairwise(node, *node.labels) and volume(node.labels):
-        return Leaf(gram_of(node, *node.labels).dense(), node.labels)
-    return _in_windows(node.function, node.operands[0], (node.over,))
-
-
-def _in_windows(function: str, node: Known, over: Labels) -> Leaf:
-    kept = minus(node.labels, over)
-    order = kept + over
-    reserve(volume(kept))
-    if volume(order) > MAX_WORK:
-        raise SvmError(f"this takes {volume(order):,} steps, and the limit is {MAX_WORK:,}")
-    ufunc, result = getattr(np, function), np.full(shape_of(kept), IDENTITY[function])
-    for window in windows(order):
-        part = ufunc.reduce(in_window(node, order, window), tuple(range(len(kept), len(order))))
-        place = tuple(window[label] for label in kept)
-        result[place] = ufunc(result[place], part)
-    return Leaf(result, kept)
 
 
 def _contract(inside: list[Known], over: Labels) -> Known:
@@ -104,10 +73,9 @@ def _contract(inside: list[Known], over: Labels) -> Known:
     for shifted in filter(is_shifted, inside):
         rest = [each for each in inside if each is not shifted]
         return apply("subtract", *(total(times(*rest, e), over) for e in shifted.without_shift()))
-    if len(over) == 1:
-        if quick := _sparse_product(inside, over[0]):
-            return quick
-    elif not kept and len(over) == 2 and any(each.is_sparse for each in inside):
+    if len(over) == 1 and (quick := _sparse_product(inside, over[0])):
+        return quick
+    if not kept and len(over) == 2 and any(each.is_sparse for each in inside):
         return total(total(times(*inside), over[1:]), over[:1])
     if all(_is_at_hand(each) for each in inside):
         numbers = {label: number for number, label in enumerate(kept + over)}
@@ -116,11 +84,11 @@ def _contract(inside: list[Known], over: Labels) -> Known:
             operands += [evaluate(each, each.labels), [numbers[label] for label in each.labels]]
         optimize = len(inside) > 1 and volume(numbers) > 4096
         return Leaf(np.asarray(np.einsum(*operands, range(len(kept)), optimize=optimize)), kept)
-    return _in_windows("add", times(*inside), over)
+    return times(*inside).reduced("add", over)
 
 
 def _unevaluated(parts: list[Known]) -> Known:
-    """Their product, with those over the fewest labels outermost, as weights are."""
+    """The parts' product, with those over the fewest labels outermost, as weights are."""
     ordered = sorted(parts, key=lambda each: -len(each.labels))
     return reduce(lambda a, b: Operation("multiply", (a, b), None), ordered)
 
@@ -133,14 +101,14 @@ def _is_at_hand(node: Known) -> bool:
 def _as_rows(node: Known, along: Label) -> tuple[Array | sparse.csr_array, Labels]:
     """The node as a matrix with `along` for columns, and the labels of its rows."""
     others = minus(node.labels, (along,))
-    if found := sparse_matrix(node):
+    if found := node.sparse_matrix():
         return (found[0] if found[2] is along else found[0].T.tocsr()), others
     return evaluate(node, (*others, along)).reshape(volume(others), along.size), others
 
 
 def _sparse_product(inside: list[Known], along: Label) -> Leaf | None:
     """A sparse matrix times the other factors, as one matrix product."""
-    first = next((each for each in inside if each.is_sparse and sparse_matrix(each)), None)
+    first = next((each for each in inside if each.sparse_matrix()), None)
     if first is None:
         return None
     rest = times(*(each for each in inside if each is not first))

@@ -12,10 +12,7 @@ from svmdsl.atoms.builders import Parts
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array, Cones, Expression, Grid, Rows, Sparse, Variables
 from svmdsl.problem.cones import CHOICE, SECOND_ORDER, Cone
-from svmdsl.problem.squares import stacked
-
-LONG, NARROW = 400, 4
-"""Fewer cones than LONG, or no more coefficients a row than NARROW, cost little to copy."""
+from svmdsl.problem.squares import by_owner
 
 
 @dataclass
@@ -26,7 +23,7 @@ class Graph:
     u: Expression
     exact: bool
     name: Callable[[str], str]
-    _floor: Callable[[Expression], Array]
+    floor: Callable[[Expression], Array]
     blocks: list[Variables | Rows | Cones] = field(default_factory=list)
 
     def above(self, part: Expression, owners: Array) -> None:
@@ -42,12 +39,7 @@ class Graph:
     def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
         if head.products or any(tail.products for tail, _ in tails):
             raise SvmError("this function of a quadratic is outside the models that solve")
-        if len(tails) > 1 and self.block.definition and self.block.definition.atom.is_smooth:
-            head, tails = self._named(head), [(self._named(t), its) for t, its in tails]
-        tail, owners = stacked([t for t, _ in tails]), np.concatenate([o for _, o in tails])
-        if np.any(np.diff(owners) < 0):
-            order = np.argsort(owners, kind="stable")
-            tail, owners = tail.take(order), owners[order]
+        tail, owners = by_owner(tails)
         about = self.exact, self.block.span, self.block.name, kind or SECOND_ORDER
         self.blocks.append(Cones(self.name(self.block.name), head, tail, owners, *about))
 
@@ -68,21 +60,9 @@ class Graph:
         grid = self._grid(self.block.size if size is None else size)
         added = Variables.added(self.name(self.block.name), grid.size)
         lower, upper = np.maximum(added.lower, lower), np.minimum(added.upper, upper)
-        self.blocks.append(
-            replace(added, grid=grid, lower=lower, upper=upper, span=self.block.span)
-        )
+        added = replace(added, grid=grid, lower=lower, upper=upper, span=self.block.span)
+        self.blocks.append(added)
         return added.expression
-
-    def floor(self, part: Expression) -> Array:
-        return self._floor(part)
-
-    def _named(self, part: Expression) -> Expression:
-        """A variable for many rows of data, which stacking them with other tails would copy."""
-        if self.block.size < LONG or part.coefficients <= NARROW * part.size:
-            return part
-        named = self.variable(part.size)
-        self._rows(named - part, self._grid(part.size), "==")
-        return named
 
     def _grid(self, size: int) -> Grid:
         return self.block.grid if size == self.block.size else Grid.plain(size)

@@ -10,12 +10,10 @@ import numpy as np
 
 from svmdsl.atoms.log_weight import NotAWeight
 from svmdsl.atoms.sum import ATOM as SUM
-from svmdsl.compiler import arithmetic
-from svmdsl.compiler.arithmetic import Selection, aligned, gathered
+from svmdsl.compiler.arithmetic import Selection, add, aligned, gathered
 from svmdsl.compiler.calls import Call
 from svmdsl.compiler.contraction import total
 from svmdsl.compiler.filters import passing
-from svmdsl.compiler.formulas import leaves
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import (
     ONE,
@@ -25,16 +23,14 @@ from svmdsl.compiler.known import (
     Leaf,
     apply,
     evaluate,
-    factors,
     is_over_pairs,
     located,
     masked,
-    settled,
     times,
 )
 from svmdsl.compiler.labels import Label, Labels, minus, volume
 from svmdsl.compiler.pieces import piecewise
-from svmdsl.compiler.rearranging import REARRANGEMENTS
+from svmdsl.compiler.rearranging import REARRANGEMENTS, listed
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
@@ -113,12 +109,13 @@ class Evaluator:
         return value
 
     def named(self, name: str) -> Value:
-        """A `let` is evaluated when first used, as some can be only after the solve."""
+        """The value of a name. A `let` is evaluated when first used, as some can be only after the
+        solve."""
         if name not in self.values and (body := self._symbols[name].body):
             value = self.value(body)
             if not (value.degree or _stays_lazy(value.known)):
                 with located(self._symbols[name].span):
-                    value = Value.of(settled(value.known), value.axes)
+                    value = Value.of(value.known.settled(), value.axes)
             self.values[name] = value
         return self.values[name] if name in self.values else Value.number(self.lengths[name])
 
@@ -136,9 +133,11 @@ class Evaluator:
             case tree.Negate(operand):
                 return self.value(operand, frame).negated()
             case tree.Binary(operator, left, right):
-                return self._binary(
-                    operator, self.value(left, frame), self.value(right, frame), node.span
-                )
+                a, b = self.value(left, frame), self.value(right, frame)
+                if operator in "+-":
+                    return add(a, b, node.span, subtract=operator == "-")
+                call = Call(self.helpers, node.span)
+                return call.contraction(a, b) if operator == "@" else call.product(*aligned(a, b))
             case tree.Transpose(operand):
                 value = self.value(operand, frame)
                 return Value(value.axes[::-1], value.terms)
@@ -179,21 +178,8 @@ class Evaluator:
                 value = self.value(body, replace(inner, skipped=inner.skipped or frame.skipped))
                 return Value(labels + value.axes, value.terms)
             case tree.ListOf(items):
-                if (numbers := _literal(node)) is not None:
-                    labels = tuple(Label(size) for size in numbers.shape)
-                    return Value.of(Leaf(numbers, labels), labels)
-                return arithmetic.stacked([self.value(item, frame) for item in items])
+                return listed(*(self.value(item, frame) for item in items))
         raise AssertionError(node)
-
-    def _binary(self, operator: str, left: Value, right: Value, span: Span) -> Value:
-        if operator in "+-":
-            return arithmetic.add(left, right, span, subtract=operator == "-")
-        if left.degree and right.degree:
-            self.helpers.allow_curved()
-        if operator == "@":
-            return arithmetic.contract(left, right, span, self.helpers.stand_in)
-        left, right = aligned(left, right)
-        return arithmetic.multiply(left, right, span)
 
     def _call(self, found: Application, frame: Frame, span: Span) -> Value:
         atom, call = found.atom, Call(self.helpers, span)
@@ -238,8 +224,9 @@ class Evaluator:
         return None
 
     def _masked(self, holds: Known, node: tree.Expr, frame: Frame) -> Value | None:
-        """`_guarded` with no list of entries, for a condition on pairs and a known node."""
-        whole = any(len(leaf.labels) == len(holds.labels) for leaf in leaves(holds))
+        """The node's value where `holds` and 0 elsewhere, with no list of the entries. None unless
+        the condition is on pairs of rows and the node is known."""
+        whole = any(len(leaf.labels) == len(holds.labels) for leaf in holds.leaves())
         if whole or frame.skipped or not is_over_pairs(holds.labels):
             return None
         with suppress(SvmError):
@@ -371,7 +358,7 @@ class Evaluator:
             return self.value(node, frame)
         if found := self._masked(holds, node, frame):
             return found
-        selection = Selection.where(holds, holds.labels)
+        selection = Selection.where(holds)
         value = self.value(node, frame.within(selection))
         if not selection.label.size:
             return Value.number(0).over(value.axes)
@@ -383,7 +370,7 @@ class Evaluator:
         if not test.axes:
             yes = self._guarded(test.known, then, frame)
             no = self._guarded(apply("logical_not", test.known), otherwise, frame)
-            return arithmetic.add(yes, no, span)
+            return add(yes, no, span)
         try:
             branches = self.value(then, frame), self.value(otherwise, frame)
         except SvmError as error:
@@ -392,9 +379,7 @@ class Evaluator:
         test, yes, no = aligned(test, *branches)
         if not (yes.degree or no.degree):
             return Value.of(apply("where", test.known, yes.known, no.known), test.axes)
-        return arithmetic.add(
-            yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span
-        )
+        return add(yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span)
 
 
 def _stays_lazy(known: Known) -> bool:
@@ -402,7 +387,7 @@ def _stays_lazy(known: Known) -> bool:
 
 
 def _has_factor(product: Known, array: object, axes: Labels) -> bool:
-    leaves = (each for each in factors(product) if isinstance(each, Leaf))
+    leaves = (each for each in product.factors() if isinstance(each, Leaf))
     return any(each.array is array and each.indices == axes for each in leaves)
 
 
@@ -418,17 +403,3 @@ def _whole(known: Known, span: Span, what: str) -> Array:
         wrong = np.extract(whole != numbers, numbers)[0]
         raise SvmError(f"{what} must be a whole number, and this is {wrong}", span)
     return whole
-
-
-def _literal(node: tree.Expr) -> Array | None:
-    """A list of plain numbers as an array, without a value for each."""
-    match node:
-        case tree.Number(number):
-            return np.array(number, dtype=float)
-        case tree.Negate(tree.Number(number)):
-            return np.array(-number, dtype=float)
-        case tree.ListOf(items):
-            parts = [part for item in items if (part := _literal(item)) is not None]
-            if len(parts) == len(items) and len({part.shape for part in parts}) == 1:
-                return np.stack(parts)
-    return None

@@ -13,22 +13,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned
-from svmdsl.compiler.joins import Equality, joined
-from svmdsl.compiler.known import (
-    Known,
-    Leaf,
-    Substitution,
-    evaluate,
-    factors,
-    substitute,
-    substitute_leaf,
-)
-from svmdsl.compiler.labels import Label, Labels, minus, union, volume
+from svmdsl.compiler.known import Known, Leaf, evaluate, positions
+from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
+from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
+from svmdsl.problem import Array
+from svmdsl.problem.limits import reserve
 
 if TYPE_CHECKING:
     from svmdsl.compiler.evaluator import Evaluator, Frame
+
+_Sides = list[Value]
+"""The two sides of an equality, over the same axes."""
 
 
 def passing(
@@ -42,17 +39,18 @@ def passing(
     if it does not use them."""
     parts, passed = list(_parts(condition)), _Survivors()
     while joins := _joins(evaluator, parts, frame):
-        first, *_ = equalities = list(joins.values())
-        step = joined(equalities)
-        parts = [part for part in parts if not (part in joins and joins[part].like(first))]
+        # Equalities between the same loops make one join.
+        first = next(iter(joins.values()))
+        alike = {part: found for part, each in joins.items() if (found := _turned(each, first))}
+        step = _joined(list(alike.values()))
+        parts = [part for part in parts if part not in alike]
         passed, frame = passed.then(step), frame.within(step)
-    for bound in factors(inside):
-        step = passed.where(bound)
+    for bound in inside.factors():
+        step = Selection.where(bound.substituted(passed.changes))
         passed, frame = passed.then(step), frame.within(step)
     for part in parts:
         if not frame.skipped:
-            test = evaluator.known(part.test, part.frame(evaluator, frame)).known
-            step = Selection.where(test, test.labels)
+            step = Selection.where(evaluator.known(part.test, part.frame(evaluator, frame)).known)
             passed, frame = passed.then(step), frame.within(step)
     return passed.selection(loops) if passed.labels else EVERYTHING
 
@@ -80,48 +78,74 @@ def _parts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterat
         yield _Part(node, calls)
 
 
-def _joins(evaluator: Evaluator, parts: list[_Part], frame: Frame) -> dict[_Part, Equality]:
-    """An equality that has a value only where earlier parts hold is left to wait its turn."""
+def _joins(evaluator: Evaluator, parts: list[_Part], frame: Frame) -> dict[_Part, _Sides]:
+    """The parts that are joins, with their sides evaluated. An equality that has a value only where
+    earlier parts hold is left to wait its turn."""
     found = {}
     for part in parts:
         if isinstance(test := part.test, tree.Compare) and test.operator == "==":
             with suppress(SvmError):
                 inner = part.frame(evaluator, frame)
-                sides = aligned(
-                    evaluator.known(test.left, inner), evaluator.known(test.right, inner)
-                )
-                if (equality := Equality(*sides)).is_join:
-                    found[part] = equality.evaluated()
+                left, right = aligned(*(evaluator.known(e, inner) for e in (test.left, test.right)))
+                if left.loops and right.loops and set(left.loops).isdisjoint(right.loops):
+                    found[part] = [Value.of(e.known.settled(), e.axes) for e in (left, right)]
     return found
+
+
+def _turned(sides: _Sides, model: _Sides) -> _Sides | None:
+    """The sides in the order that puts them on the same loops as the model's, if either does."""
+    wanted, ways = [set(each.loops) for each in model], (sides, sides[::-1])
+    return next((way for way in ways if [set(each.loops) for each in way] == wanted), None)
+
+
+def _joined(equalities: list[_Sides]) -> Selection:
+    """The entries at which all these equalities hold, found by sorting, with no other pair formed.
+    Every left side is on the same loops, and so is every right side."""
+    left, right = (side.loops for side in equalities[0])
+    keys = np.zeros(volume(left) + volume(right), dtype=np.int64)
+    for p, q in equalities:
+        for column in np.vstack([_by_entry(p, left), _by_entry(q, right)]).T:
+            codes = np.unique(column, return_inverse=True)[1]
+            keys = np.unique(keys * len(keys) + codes, return_inverse=True)[1]
+    first, second = _matches(keys[: volume(left)], keys[volume(left) :])
+    places = *np.unravel_index(first, shape_of(left)), *np.unravel_index(second, shape_of(right))
+    return Selection.at(left + right, places)
+
+
+def _by_entry(value: Value, loops: Labels) -> Array:
+    return evaluate(value.known, loops + value.axes).reshape(volume(loops), volume(value.axes))
+
+
+def _matches(left: Array, right: Array) -> tuple[Array, Array]:
+    """Each pair of places with equal keys, in order."""
+    order = np.argsort(right, kind="stable")
+    starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
+    counts = ends - starts
+    reserve(int(counts.sum()))
+    first = np.repeat(np.arange(len(left)), counts)
+    return first, order[np.arange(len(first)) + (ends - counts.cumsum())[first]]
 
 
 @dataclass(frozen=True)
 class _Survivors:
-    """What has passed so far. Loops that no part of the filter ties together are still apart."""
+    """The entries that have passed so far. Loops that no part of the filter ties together are
+    still apart."""
 
-    changes: Substitution = field(default_factory=dict)
+    changes: dict[Label, Leaf] = field(default_factory=dict)
     labels: Labels = ()
 
     def then(self, step: Selection) -> _Survivors:
-        earlier = {
-            old: substitute_leaf(at, step.changes) if isinstance(at, Leaf) else at
-            for old, at in self.changes.items()
-        }
+        earlier = {old: at.substituted(step.changes) for old, at in self.changes.items()}
         further = {old: at for old, at in step.changes.items() if old not in self.labels}
         labels = (*minus(self.labels, tuple(step.changes)), step.label)
         return _Survivors({**earlier, **further}, labels)
 
-    def where(self, condition: Known) -> Selection:
-        condition = substitute(condition, self.changes)
-        return Selection.where(condition, condition.labels)
-
     def selection(self, loops: Labels) -> Selection:
-        """All of them under one label, in the order of these loops and then of any others."""
+        """All the entries under one label, in the order of these loops and then of any others."""
         collapsed = union(loops, self.changes)
         order = self.labels + minus(loops, tuple(self.changes))
         if not collapsed:
             return Selection(Label(volume(order)), {})
-        counters = (Leaf(np.arange(each.size), (each,)) for each in collapsed)
-        places = [evaluate(substitute(each, self.changes), order).ravel() for each in counters]
+        places = [positions((each,)).substituted(self.changes).flat(order) for each in collapsed]
         ascending = np.lexsort(places[::-1])
         return Selection.at(collapsed, [each[ascending].astype(np.int64) for each in places])

@@ -2,69 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.atoms import Atom
-from svmdsl.compiler.known import (
-    GUARDED,
-    Deferred,
-    Known,
-    Leaf,
-    Operation,
-    compressed_matrix,
-    evaluate,
-    factors,
-    in_window,
-)
-from svmdsl.compiler.labels import Label, shape_of, volume
-from svmdsl.errors import Span
+from svmdsl.compiler.known import Known, Leaf, Operation, Window, evaluate
+from svmdsl.compiler.labels import Label, Labels, minus, shape_of, volume
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators import Array, Gram
 from svmdsl.problem.operators.pairwise.formula import (
+    GUARDED,
     Applied,
     Constant,
-    Guarded,
     Pairwise,
     Reduced,
     Side,
     equal,
+    guarded,
 )
 from svmdsl.problem.operators.pairwise.metrics import Distances, DotProducts, Gaussian, Manhattan
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.shifted import is_compressed, unshifted
 
 
-def leaves(node: Known) -> Iterator[Leaf]:
-    if isinstance(node, Leaf):
-        yield node
-    else:
-        for operand in node.operands:
-            yield from leaves(operand)
+@dataclass(frozen=True, eq=False)
+class Deferred(Operation):
+    """A sum or maximum of one operand over the features, for each pair of rows. It waits until its
+    use is known, as a sum against it needs no array of all the pairs."""
+
+    over: Label
+    """The label of the features. No other node has it."""
+
+    is_sparse = False
+
+    @cached_property
+    def labels(self) -> Labels:
+        return minus(self.operands[0].labels, (self.over,))
+
+    @cached_property
+    def is_deferred(self) -> bool:
+        """Once it is indexed as `K[i, i]` is, it no longer runs over pairs of rows."""
+        return len(self.labels) == 2
+
+    @cached_property
+    def computed(self) -> Known:
+        if self.is_deferred and is_pairwise(self, *self.labels) and volume(self.labels):
+            return Leaf(gram_of(self, *self.labels).dense(), self.labels)
+        return self.operands[0].reduced(str(self.function), (self.over,))
+
+    def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
+        return self.computed.in_window(order, window)
 
 
 def is_pairwise(node: Known, down: Label, across: Label) -> bool:
-    """Whether it is worked out from a row for each label, and holds no number for a pair."""
-    return not any(down in leaf.labels and across in leaf.labels for leaf in leaves(node))
+    """Whether the node is worked out from a row for each label, and holds no number for a pair."""
+    return not any(down in leaf.labels and across in leaf.labels for leaf in node.leaves())
 
 
 def gram_of(node: Known, down: Label, across: Label) -> Gram:
     """The Gram matrix of a pairwise node that has just these two labels."""
     formula = _Translator(down, across).formula(node)
-    span = next(_spans(node), None)
-    return Gram.of(formula, (down.size, across.size), span)
-
-
-def _spans(node: Known) -> Iterator[Span]:
-    if isinstance(node, Operation) and node.span:
-        yield node.span
-    for operand in () if isinstance(node, Leaf) else node.operands:
-        yield from _spans(operand)
+    spans = (each.span for each in node.walk() if isinstance(each, Operation) and each.span)
+    return Gram.of(formula, (down.size, across.size), next(spans, None))
 
 
 @dataclass(frozen=True)
@@ -80,15 +83,16 @@ class _Translator:
         if isinstance(node, Deferred):
             body = replace(self, feature=node.over).formula(node.operands[0])
             metric = _metric(body) if node.function == "add" else None
-            return metric or Reduced(node.function, body, node.over.size)
+            return metric or Reduced(str(node.function), body, node.over.size)
         assert isinstance(node, Operation)
         if node.function == GUARDED:
             holds, lenient = self.formula(node.operands[0]), replace(self, strict=False)
-            return Guarded(holds, lenient.formula(node.operands[1]), node.span)
+            both = holds, lenient.formula(node.operands[1])
+            return Applied(GUARDED, both, partial(guarded, span=node.span))
         atom = node.function if isinstance(node.function, Atom) else None
         name = str(atom.ufunc or atom.name if atom else node.function)
         function = atom.value if atom and not atom.ufunc else None
-        undefined = (atom or Atom).undefined if self.strict else None
+        undefined = node.undefined if self.strict else None
         operands = tuple(map(self.formula, node.operands))
         return _simplified(Applied(name, operands, function, node.span, undefined))
 
@@ -98,19 +102,19 @@ class _Translator:
         values = _sparse_rows(node, order)
         if values is None:
             reserve(volume(order))
-            values = np.asarray(in_window(node, order, {}, self.strict), dtype=float)
+            values = np.asarray(node.in_window(order, {}, self.strict), dtype=float)
         if not own:
             return Constant(values if values.size > 1 else values.reshape(()))
         return Side(values, int(own[0] is self.across))
 
 
 def _sparse_rows(node: Known, order: tuple[Label, ...]) -> Any:
-    """A multiple of a sparse matrix stays sparse."""
-    varying = [each for each in factors(node) if each.labels]
-    found = compressed_matrix(varying[0]) if len(varying) == 1 else None
+    """The node as sparse rows with these labels, if it is a multiple of a sparse matrix."""
+    varying = [each for each in node.factors() if each.labels]
+    found = varying[0].compressed_matrix() if len(varying) == 1 else None
     if not found or found[1:] != order or found[0].shape != shape_of(order):
         return None
-    numbers = (float(evaluate(each, ())) for each in factors(node) if not each.labels)
+    numbers = (float(evaluate(each, ())) for each in node.factors() if not each.labels)
     return reduce(lambda matrix, number: matrix * number, numbers, found[0])
 
 
@@ -126,14 +130,13 @@ def _simplified(node: Applied) -> Pairwise:
             if np.isfinite(yes).all():
                 both = (Constant(yes), holds)
                 return Applied("multiply", both) if yes.any() else Constant(no)
-        case Applied(
-            "multiply",
-            (above, Applied("divide", (Constant(one), below)) as quotient)
-            | (Applied("divide", (Constant(one), below)) as quotient, above),
-        ) if np.all(one == 1):
-            return replace(quotient, operands=(above, below))
         case Applied("multiply", (Applied("subtract") as a, b)) if a.equals(b):
             return replace(node, name="square", operands=(a,))
+        case Applied("multiply", (a, b)):
+            for above, other in ((a, b), (b, a)):
+                match other:
+                    case Applied("divide", (Constant(one), below)) if np.all(one == 1):
+                        return replace(other, operands=(above, below))
     return node
 
 
@@ -150,7 +153,7 @@ def _multiple(node: Pairwise) -> tuple[Any, Pairwise]:
 
 
 def _metric(body: Pairwise) -> Pairwise | None:
-    """The sum of this over the features, if it is a dot product or a distance, with any weights."""
+    """The body's sum over the features, if it is a dot product or a distance, with weights."""
     weight, inner = _multiple(body)
     if not np.all(np.isfinite(weight) & (weight >= 0)):
         return None
@@ -170,9 +173,7 @@ def _metric(body: Pairwise) -> Pairwise | None:
     rows = {each.axis: each.values for each in pair.children if isinstance(each, Side)}
     if len(rows) < 2 or rows[0].shape[1] != rows[1].shape[1]:
         return None
-    left, right = (
-        rows[axis] if np.all(scale == 1) else _times(rows[axis], scale) for axis in (0, 1)
-    )
+    left, right = _times(rows[0], scale), _times(rows[1], scale)
     if kind is not DotProducts:  # A distance is the same when both rows move alike.
         left, right = unshifted(left, right)[0]
     elif found := _common(left, right):
@@ -191,4 +192,6 @@ def _common(left: Any, right: Any) -> tuple[float, Array] | None:
 
 
 def _times(rows: Any, scale: Any) -> Any:
+    if np.all(scale == 1):
+        return rows
     return sparse.csr_array(rows * scale) if sparse.issparse(rows) else rows * scale

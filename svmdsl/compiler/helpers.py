@@ -20,21 +20,11 @@ from svmdsl.atoms.divide import RECIPROCAL
 from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.compiler.epigraphs import Graph
 from svmdsl.compiler.known import located
-from svmdsl.compiler.labels import Labels, shape_of
+from svmdsl.compiler.labels import Labels, grid_of
 from svmdsl.compiler.monotone import without_outer
 from svmdsl.compiler.shifts import with_stand_ins
 from svmdsl.errors import Span, SvmError
-from svmdsl.problem import (
-    Array,
-    Cones,
-    Definition,
-    Expression,
-    Grid,
-    Operator,
-    Problem,
-    Rows,
-    Variables,
-)
+from svmdsl.problem import Array, Definition, Expression, Grid, Operator, Problem, Rows, Variables
 from svmdsl.problem.expression import proportion
 from svmdsl.problem.intervals import Intervals, least
 from svmdsl.problem.kind import is_sum_of_squares
@@ -42,11 +32,6 @@ from svmdsl.problem.kind import is_sum_of_squares
 _Floor = Callable[[Expression], Array]
 _RECENT = 16
 """A new helper is compared with this many before it, so that compiling takes linear time."""
-
-
-def grid_of(labels: Labels) -> Grid:
-    axes, starts = tuple(each.axis for each in labels), tuple(each.start for each in labels)
-    return Grid(shape_of(labels), axes, starts)
 
 
 @dataclass(frozen=True)
@@ -76,7 +61,7 @@ class Helpers:
         self.stand_ins: dict[str, Expression] = {}
 
     def allow_curved(self) -> None:
-        """Called before time or memory is spent on anything that is not affine."""
+        """Refuse, if only affine values are wanted, before time or memory is spent on another."""
         if self._affine_only:
             raise SvmError("this is not affine")
 
@@ -137,17 +122,14 @@ class Helpers:
             uses.append(_Use(problem.objective, problem.objective_span))
         variables = {**problem.variables, **helpers}
         floor, intervals = partial(self._floor, variables), Intervals(variables)
-        blocks: list[Variables | Rows | Cones] = []
+        graphs: list[Graph] = []
         for name, helper in reversed(self._made.items()):
             if users := [use for use in uses if name in use.expression.names]:
                 graph, inner = self._held(helper, users, floor, intervals)
-                blocks = [graph.block, *graph.blocks, *blocks]
-                uses += (
-                    _Use(e, graph.block.span, False)
-                    for e in inner
-                    if not e.names.isdisjoint(helpers)
-                )
-        return problem.including(*blocks)
+                graphs.insert(0, graph)
+                inner = [each for each in inner if not each.names.isdisjoint(helpers)]
+                uses += [_Use(each, graph.block.span, False) for each in inner]
+        return problem.including(*(block for e in graphs for block in (e.block, *e.blocks)))
 
     def _held(
         self, helper: _Helper, users: list[_Use], floor: _Floor, intervals: Intervals

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.compiler.arithmetic import Selection, aligned
+from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned
 from svmdsl.compiler.evaluator import Evaluator
-from svmdsl.compiler.known import ONE, Leaf, evaluate, in_window, located, substitute, windows
+from svmdsl.compiler.known import ONE, Leaf, evaluate, located, windows
 from svmdsl.compiler.labels import Label, Labels, shape_of
 from svmdsl.compiler.numerals import as_number
 from svmdsl.compiler.rearranging import scattered
@@ -101,17 +101,16 @@ def bind(
 
 
 def bounds(
-    domain: tree.Domain, labels: Labels, evaluator: Evaluator, only: Selection | None = None
+    domain: tree.Domain, labels: Labels, evaluator: Evaluator, only: Selection = EVERYTHING
 ) -> tuple[Array, Array]:
     """The domain's lower and upper bound for each entry, or for each that is selected."""
 
     def side(bound: tree.Expr | None, default: float) -> Array:
-        rows = (only.label,) if only else labels
         if bound is None:
-            return np.broadcast_to(default, shape_of(rows))
+            return np.broadcast_to(default, shape_of(only.rows(labels)))
         with located(bound.span):
             value = aligned(Value.of(ONE, labels), evaluator.known(bound))[1].over(labels)
-            return evaluate(substitute(value.known, only.changes if only else {}), rows)
+            return evaluate(value.known.substituted(only.changes), only.rows(labels))
 
     return side(domain.lower, -np.inf), side(domain.upper, np.inf)
 
@@ -135,11 +134,10 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
 
 
 def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
-    """The value that the model itself gives it."""
+    """The value that the model itself gives this data."""
     if data.value is None:
-        raise SvmError(
-            f"no data was given for {data.name}", help="pass a file or sample with --data"
-        )
+        fix = "pass a file or sample with --data"
+        raise SvmError(f"no data was given for {data.name}", help=fix)
     value = evaluator.known(data.value)
     if not value.axes:
         value = value.over(evaluator.labels(data.axes))
@@ -163,32 +161,27 @@ def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator
 def _set_lengths(
     data: tree.Data, shape: tuple[int, ...], evaluator: Evaluator, setters: dict[str, str]
 ) -> None:
-    lengths = evaluator.lengths
-    if len(shape) != len(data.axes):
-        raise SvmError(
-            f"{data.name} is declared with {len(data.axes)} axes, and its data has shape {shape}"
-        )
+    name, lengths, rank = data.name, evaluator.lengths, len(data.axes)
+    if len(shape) != rank:
+        raise SvmError(f"{name} is declared with {rank} axes, and its data has shape {shape}")
     for axis, size in zip(data.axes, shape, strict=True):
         if not isinstance(axis, str):
             if (length := evaluator.length(axis)) != size:
-                raise SvmError(
-                    f"{data.name} is declared with length {length}, and its data has {size}"
-                )
-        elif lengths.setdefault(axis, size) != size:
-            raise SvmError(
-                f"{data.name} has {size} entries along {axis}, "
-                f"and {setters.get(axis, 'the data before it')} has {lengths[axis]}"
-            )
+                raise SvmError(f"{name} is declared with length {length}, and its data has {size}")
+        elif (length := lengths.setdefault(axis, size)) != size:
+            other = setters.get(axis, "the data before it")
+            raise SvmError(f"{name} has {size} entries along {axis}, and {other} has {length}")
         else:
-            setters.setdefault(axis, data.name)
+            setters.setdefault(axis, name)
 
 
 def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evaluator) -> None:
-    """A window at a time, so that a sparse matrix is never whole in dense form."""
+    """Refuse an entry outside the domain. The entries are taken a window at a time, so that a
+    sparse matrix is never whole in dense form."""
     lower, upper = bounds(domain, value.axes, evaluator)
     for window in windows(value.axes):
         box = tuple(window[label] for label in value.axes)
-        numbers = in_window(value.known, value.axes, window)
+        numbers = value.known.in_window(value.axes, window)
         inside = _inside(numbers, lower[box], upper[box], domain, evaluator.lengths)
         if not inside.all():
             place = np.unravel_index(np.argmin(inside), inside.shape)

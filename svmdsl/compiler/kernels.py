@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -12,21 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.atoms.divide import DIVIDE
-from svmdsl.compiler.formulas import gram_of, is_pairwise, leaves
-from svmdsl.compiler.known import (
-    ONE,
-    Deferred,
-    Known,
-    Leaf,
-    Operation,
-    Substitution,
-    apply,
-    evaluate,
-    factors,
-    positions,
-    substitute,
-    times,
-)
+from svmdsl.compiler.formulas import Deferred, gram_of, is_pairwise
+from svmdsl.compiler.known import ONE, Known, Leaf, Operation, Substitution, apply, positions, times
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.problem import Array, Diagonal, Operator, Sparse
 from svmdsl.problem.operators import Gram, Kernel
@@ -50,7 +37,7 @@ class _Product:
 
     @staticmethod
     def of(parts: Sequence[Known], over: Labels) -> _Product | None:
-        pair = next((each.labels for part in parts for each in _deferred(part)), ())
+        pair = _pair(parts)
         across = next((label for label in reversed(over) if label in pair), None)
         if across is None:
             return None
@@ -70,12 +57,12 @@ class _Product:
     def kernel(self, fixed: Substitution) -> Operator:
         """The kernel at these places of its family. Rows picked from a symmetric matrix keep that
         whole matrix, so that it is still known to be symmetric."""
-        node, down = substitute(self.both, fixed), self.down
+        node, down = self.both.substituted(fixed), self.down
         if picks := _picks(node, down, self.across.size):
             whole = self.across.fresh()
             gram = gram_of(_unpicked(node, down, whole), whole, self.across)
             if gram.is_symmetric:
-                return _positive(gram).take(evaluate(picks, (down,)))
+                return _positive(gram).take(picks.flat((down,)))
         return _positive(gram_of(node, down, self.across))
 
 
@@ -88,8 +75,9 @@ def _positive(gram: Gram) -> Kernel:
 
 
 def _picks(node: Known, label: Label, size: int) -> Leaf | None:
-    """The index by which the label takes rows, if it is one, from arrays of this many."""
-    users = [leaf for leaf in leaves(node) if label in leaf.labels]
+    """The index by which the label picks rows, if every array that it indexes has `size` rows and
+    is picked from by that one index."""
+    users = [leaf for leaf in node.leaves() if label in leaf.labels]
     first = users[0].indices[0]
     if not isinstance(first, Leaf) or first.indices != (label,):
         return None
@@ -101,17 +89,15 @@ def _picks(node: Known, label: Label, size: int) -> Leaf | None:
     return first
 
 
-def _deferred(node: Known) -> Iterator[Deferred]:
-    if isinstance(node, Deferred) and node.is_deferred:
-        yield node
-    elif isinstance(node, Operation):
-        for operand in node.operands:
-            yield from _deferred(operand)
+def _pair(parts: Sequence[Known]) -> Labels:
+    """The two labels of the first kernel in these factors."""
+    nodes = (each for part in parts for each in part.walk())
+    return next((e.labels for e in nodes if isinstance(e, Deferred) and e.is_deferred), ())
 
 
 def _factors(node: Known, down: Label, across: Label) -> Iterator[Known]:
     """The node's factors. The reciprocal of a divisor is one, unless it depends on the pair."""
-    for each in factors(node):
+    for each in node.factors():
         if isinstance(each, Operation) and each.function is DIVIDE:
             above, below = each.operands
             if not {down, across} <= set(below.labels):
@@ -123,7 +109,8 @@ def _factors(node: Known, down: Label, across: Label) -> Iterator[Known]:
 def _unpicked(node: Known, old: Label, new: Label) -> Known:
     if isinstance(node, Leaf):
         return Leaf(node.array, (new, *node.indices[1:])) if old in node.labels else node
-    return node.on(tuple(_unpicked(operand, old, new) for operand in node.operands))
+    assert isinstance(node, Operation)
+    return replace(node, operands=tuple(_unpicked(each, old, new) for each in node.operands))
 
 
 def _each_place(labels: Labels) -> Iterator[Substitution]:
@@ -132,24 +119,23 @@ def _each_place(labels: Labels) -> Iterator[Substitution]:
 
 
 def _flat(node: Known, fixed: Substitution, order: Labels) -> Array:
-    return evaluate(substitute(node, fixed), order).ravel()
+    return node.substituted(fixed).flat(order)
 
 
 def kernel_sum(parts: Sequence[Known], over: Labels) -> tuple[Known, Labels] | None:
     """The product of known factors, summed over some of these labels; and those that are left."""
     found = _Product.of(parts, over)
     if found is None:
-        pair = next((each.labels for part in parts for each in _deferred(part)), ())
-        if volume(over) > MOST_COPIES or not set(pair).isdisjoint(over):
+        if volume(over) > MOST_COPIES or not set(_pair(parts)).isdisjoint(over):
             return None
-        members = (substitute(times(*parts), fixed) for fixed in _each_place(over))
+        members = (times(*parts).substituted(fixed) for fixed in _each_place(over))
         return reduce(lambda a, b: apply("add", a, b), members), ()
     if volume(found.family) > MOST_COPIES:
         return None
     others = minus(found.weights.labels, (found.across, *found.family))
     products = []
     for fixed in _each_place(found.family):
-        (term,) = _positive(gram_of(substitute(found.both, fixed), found.down, found.across)).terms
+        (term,) = _positive(gram_of(found.both.substituted(fixed), found.down, found.across)).terms
         weights = _flat(found.weights, fixed, (found.across, *others))
         sums = term.gram.dot(weights.reshape(found.across.size, -1))
         products.append(term.left.diagonal()[:, None] * sums)
@@ -183,7 +169,7 @@ def kernel_coefficient(
     free, terms = minus(rows, copies), []
     single = None if found.family else found.kernel({})
     for fixed in _each_place(copies):
-        places = _flat(positions(rows), fixed, free), _flat(positions((down,)), {}, free)
+        places = _flat(positions(rows), fixed, free), positions((down,)).flat(free)
         left = _sparse(_flat(found.rest, fixed, free), places, (volume(rows), down.size))
         places = np.arange(across.size), _flat(index, fixed, (across,))
         right = _sparse(_flat(found.weights, fixed, (across,)), places, (across.size, width))
@@ -203,7 +189,7 @@ def _chosen_by_row(
             if label.size > MOST_COPIES:
                 return None
             whole = kernel_coefficient(parts, every, (*rows, label), width)
-            own = np.arange(volume(rows)) * label.size + _flat(choice, {}, rows)
+            own = np.arange(volume(rows)) * label.size + choice.flat(rows)
             return whole and whole.take(own)
     return None
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
-from scipy import sparse
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.signs import ZERO
@@ -19,42 +18,160 @@ from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.operators.pairwise.formula import guarded
-from svmdsl.shifted import Shifted, is_compressed
+from svmdsl.problem.operators.pairwise.formula import GUARDED, checked, guarded
+from svmdsl.shifted import Shifted, as_dense, is_compressed
 
 WINDOW = 1 << 18
-"""Numbers evaluated at a time. Anything smaller is evaluated at once."""
+"""The number of entries that are evaluated at a time. A smaller array is evaluated at once."""
 
-GUARDED = "guarded"
-"""An operation: its second operand where its first holds, and 0 where that need have no value."""
+MAX_WORK = 10**11
+"""The most terms in any one sum."""
+
+IDENTITY = {"add": 0.0, "maximum": -np.inf, "minimum": np.inf, "logaddexp": -np.inf}
+"""The functions that reduce an array, each with its value on no entries."""
 
 Window: TypeAlias = Mapping[Label, slice]
+Substitution: TypeAlias = "Mapping[Label, Label | Leaf]"
+
+
+class Known(ABC):
+    """An array that is known before the solve, with an axis for each of its labels."""
+
+    operands: tuple[Known, ...]
+
+    @cached_property
+    def labels(self) -> Labels:
+        return union(*(operand.labels for operand in self.operands))
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether the array is a sparse matrix, or is worked out entry by entry from one."""
+        return any(operand.is_sparse for operand in self.operands)
+
+    @cached_property
+    def is_deferred(self) -> bool:
+        """Whether the array is worked out from a kernel that has not been formed."""
+        return any(operand.is_deferred for operand in self.operands)
+
+    @abstractmethod
+    def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
+        """The entries in the window, with length 1 on each label that the array does not use.
+        An entry that has no value is an error if `strict`, and otherwise is not finite."""
+
+    @abstractmethod
+    def substituted(self, changes: Substitution) -> Known:
+        """The array with its labels renamed or indexed, all at once. No data is copied."""
+
+    def walk(self) -> Iterator[Known]:
+        yield self
+        for operand in self.operands:
+            yield from operand.walk()
+
+    def leaves(self) -> list[Leaf]:
+        return [each for each in self.walk() if isinstance(each, Leaf)]
+
+    def factors(self) -> list[Known]:
+        if isinstance(self, Operation) and self.function == "multiply":
+            return [factor for operand in self.operands for factor in operand.factors()]
+        return [] if self is ONE else [self]
+
+    def flat(self, order: Labels) -> Array:
+        return evaluate(self, order).ravel()
+
+    def settled(self) -> Leaf:
+        """The same array, evaluated."""
+        return Leaf(evaluate(self, self.labels), self.labels)
+
+    def reduced(self, function: str, over: Labels) -> Leaf:
+        """The array reduced along these labels by a function of `IDENTITY`, a window at a time."""
+        kept = minus(self.labels, over)
+        order = kept + over
+        reserve(volume(kept))
+        if volume(order) > MAX_WORK:
+            raise SvmError(f"this takes {volume(order):,} steps, and the limit is {MAX_WORK:,}")
+        ufunc, result = getattr(np, function), np.full(shape_of(kept), IDENTITY[function])
+        for window in windows(order):
+            part = ufunc.reduce(self.in_window(order, window), tuple(range(len(kept), len(order))))
+            place = tuple(window[label] for label in kept)
+            result[place] = ufunc(result[place], part)
+        return Leaf(result, kept)
+
+    def compressed_matrix(self) -> tuple[Any, Label, Label] | None:
+        """The array as a sparse or `Shifted` matrix, with row and column labels, if it is one."""
+        if not (isinstance(self, Leaf) and self.is_sparse and len(self.labels) == 2):
+            return None
+        (rows, columns), (down, across) = self.indices, self.labels
+        if columns is not across or isinstance(rows, Leaf) and rows.labels != (down,):
+            return None
+        picked = self.array if isinstance(rows, Label) else self.array[rows.flat((down,))]
+        return picked, down, across
+
+    def sparse_matrix(self) -> tuple[Any, Label, Label] | None:
+        """The array as a sparse matrix with its row and column labels, if it is one."""
+        return None if is_shifted(self) else self.compressed_matrix()
 
 
 @dataclass(frozen=True, eq=False)
-class Leaf:
+class Leaf(Known):
     """`array[indices]`. An index is a label, or positions that depend on other labels."""
 
     array: Any
     indices: tuple[Label | Leaf, ...] = ()
 
+    operands = ()
     is_deferred = False
 
     @cached_property
     def labels(self) -> Labels:
         return union(*((i,) if isinstance(i, Label) else i.labels for i in self.indices))
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        return is_compressed(self.array)
+
     @property
     def is_plain(self) -> bool:
         return self.indices == self.labels
 
-    @property
-    def is_sparse(self) -> bool:
-        return is_compressed(self.array)
-
     def without_shift(self) -> tuple[Leaf, Leaf]:
         """The sparse matrix and the shift of a leaf that `is_shifted`, indexed as it is."""
         return Leaf(self.array.matrix, self.indices), Leaf(self.array.shift, self.indices[1:])
+
+    def substituted(self, changes: Substitution) -> Leaf:
+        if not any(label in changes for label in self.labels):
+            return self
+        indices = tuple(
+            changes.get(index, index) if isinstance(index, Label) else index.substituted(changes)
+            for index in self.indices
+        )
+        return Leaf(self.array, indices)
+
+    def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
+        cuts = tuple(window.get(label, slice(None)) for label in self.labels)
+        if self.is_plain:
+            return self._aligned(self.array[cuts], order)
+        first, rest = self.indices[0], self.indices[1:]
+        if isinstance(first, Leaf) and rest and self.labels == first.labels + rest:
+            # Whole rows are picked, which is far quicker than picking entries.
+            picked, cuts = first.in_window(first.labels, window), cuts[len(first.labels) :]
+            if not self.is_sparse:
+                return self._aligned(self.array[(picked, *cuts)], order)
+            rows = self.array[picked.ravel()][:, cuts[0]].toarray()
+            return self._aligned(rows.reshape(picked.shape + rows.shape[1:]), order)
+        indices = (positions((i,)) if isinstance(i, Label) else i for i in self.indices)
+        places = tuple(index.in_window(order, window) for index in indices)
+        if not self.is_sparse:
+            return np.asarray(self.array[places])
+        rows, columns = np.broadcast_arrays(*places)
+        if not rows.size:
+            return np.zeros(rows.shape)
+        return np.asarray(self.array[rows.flatten(), columns.flatten()]).reshape(rows.shape)
+
+    def _aligned(self, part: Any, order: Labels) -> Array:
+        """A part whose axes are the leaf's labels, with an axis for each of `order` instead."""
+        own = [self.labels.index(label) for label in order if label in self.labels]
+        unused = [place for place, label in enumerate(order) if label not in self.labels]
+        return np.expand_dims(np.asarray(as_dense(part)).transpose(own), unused)
 
 
 class Counter(Leaf):
@@ -69,63 +186,32 @@ class Total(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
+class Operation(Known):
     """An atom, or a NumPy function by name, of other known arrays, entry by entry."""
 
     function: Atom | str
     operands: tuple[Known, ...]
     span: Span | None
 
-    @cached_property
-    def labels(self) -> Labels:
-        return union(*(operand.labels for operand in self.operands))
-
-    @cached_property
-    def is_sparse(self) -> bool:
-        return any(operand.is_sparse for operand in self.operands)
-
-    @cached_property
-    def is_deferred(self) -> bool:
-        return any(operand.is_deferred for operand in self.operands)
-
-    def on(self, operands: tuple[Known, ...]) -> Operation:
-        return replace(self, operands=operands)
-
-
-@dataclass(frozen=True, eq=False)
-class Deferred:
-    """A sum or maximum over the features, for each pair of rows. It waits until its use is known,
-    as a sum against it needs no array of all the pairs."""
-
-    function: str
-    operands: tuple[Known, ...]
-    """The one array that is reduced, in a tuple as an `Operation` has its operands."""
-    over: Label
-    """No other node has this label."""
-    compute: Callable[[Deferred], Known]
-
-    is_sparse = False
-
-    @cached_property
-    def labels(self) -> Labels:
-        return minus(self.operands[0].labels, (self.over,))
-
     @property
-    def is_deferred(self) -> bool:
-        """Whether it still runs over pairs of rows, which it does not once indexed as `K[i, i]`
-        is."""
-        return len(self.labels) == 2
+    def undefined(self) -> str:
+        """The message for an entry that has no value."""
+        return (self.function if isinstance(self.function, Atom) else Atom).undefined
 
-    @cached_property
-    def computed(self) -> Known:
-        return self.compute(self)
+    def substituted(self, changes: Substitution) -> Known:
+        if not any(label in changes for label in self.labels):
+            return self
+        return replace(self, operands=tuple(each.substituted(changes) for each in self.operands))
 
-    def on(self, operands: tuple[Known, ...]) -> Deferred:
-        return replace(self, operands=operands)
-
-
-Known: TypeAlias = Leaf | Operation | Deferred
-Substitution: TypeAlias = Mapping[Label, Label | Leaf]
+    def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
+        if self.function == GUARDED:
+            holds, body = self.operands
+            values = [holds.in_window(order, window), body.in_window(order, window, False)]
+            return guarded(values[0], values[1], self.span)
+        own, values = self.function, [e.in_window(order, window, strict) for e in self.operands]
+        function = own.value if isinstance(own, Atom) else getattr(np, own)
+        undefined = self.undefined if strict else None
+        return np.asarray(checked(function, values, undefined, self.span), dtype=float)
 
 
 @contextmanager
@@ -157,12 +243,14 @@ def positions(labels: Labels) -> Leaf:
 
 
 def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> Known:
+    """The function of the operands. The result stays lazy if it would otherwise make a sparse
+    matrix dense or hold a number for each pair of rows."""
     first = operands[0]
     if isinstance(first, Leaf) and first.is_sparse and len(operands) == 1 and _keeps_zero(function):
 
         def of(values: Array) -> Array:
             entries = (Label(len(values)),)
-            return in_window(Operation(function, (Leaf(values, entries),), span), entries, {})
+            return Operation(function, (Leaf(values, entries),), span).in_window(entries, {})
 
         if is_shifted(first):
             return Leaf(first.array.mapped(of), first.indices)
@@ -174,9 +262,12 @@ def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> K
         if s.indices == t.indices and np.array_equal(s.array, t.array):
             operands = p, q
     node = Operation(function, operands, span)
-    if node.is_sparse or node.is_deferred or is_over_pairs(node.labels):
-        return node
-    return settled(node)
+    is_lazy = node.is_sparse or node.is_deferred or is_over_pairs(node.labels)
+    return node if is_lazy else node.settled()
+
+
+def _keeps_zero(function: Atom | str) -> bool:
+    return function == "square" if isinstance(function, str) else function.sign([ZERO]) == ZERO
 
 
 def is_shifted(node: Known) -> TypeGuard[Leaf]:
@@ -184,7 +275,7 @@ def is_shifted(node: Known) -> TypeGuard[Leaf]:
 
 
 def masked(holds: Known, node: Known, span: Span) -> Known:
-    """The node where `holds`, and 0 elsewhere."""
+    """The node where `holds`, and 0 elsewhere, where it need have no value."""
     if isinstance(node, Leaf):
         return apply("where", holds, node, scalar(0))
     return Operation(GUARDED, (holds, node), span)
@@ -194,10 +285,6 @@ def is_over_pairs(labels: Labels) -> bool:
     """Whether an array with these labels is large, or else runs along one axis twice."""
     axes = [label.axis for label in labels if label.axis]
     return len(labels) > 1 and (volume(labels) > WINDOW or len(set(axes)) < len(axes))
-
-
-def _keeps_zero(function: Atom | str) -> bool:
-    return function == "square" if isinstance(function, str) else function.sign([ZERO]) == ZERO
 
 
 def rounding(numbers: Array) -> Array:
@@ -212,7 +299,7 @@ def cancelled(total: Array, error: Array) -> tuple[Array, Array]:
 
 
 def added(function: str, left: Known, right: Known, span: Span) -> Known:
-    """`add` or `subtract`."""
+    """The sum or difference. A single number that cancels to within its rounding is 0."""
     result = apply(function, left, right, span=span)
     if result.labels:
         return result
@@ -229,46 +316,16 @@ def times(*operands: Known, span: Span | None = None) -> Known:
     return product
 
 
-def factors(node: Known) -> list[Known]:
-    if isinstance(node, Operation) and node.function == "multiply":
-        return [factor for operand in node.operands for factor in factors(operand)]
-    return [] if node is ONE else [node]
-
-
-def settled(node: Known) -> Leaf:
-    """The node, evaluated."""
-    return Leaf(evaluate(node, node.labels), node.labels)
-
-
-def substitute(node: Known, changes: Substitution) -> Known:
-    """The node with its labels renamed or indexed, all at once. No data is copied."""
-    if isinstance(node, Leaf):
-        return substitute_leaf(node, changes)
-    if not any(label in changes for label in node.labels):
-        return node
-    return node.on(tuple(substitute(operand, changes) for operand in node.operands))
-
-
-def substitute_leaf(leaf: Leaf, changes: Substitution) -> Leaf:
-    if not any(label in changes for label in leaf.labels):
-        return leaf
-    indices = tuple(
-        changes.get(index, index) if isinstance(index, Label) else substitute_leaf(index, changes)
-        for index in leaf.indices
-    )
-    return Leaf(leaf.array, indices)
-
-
 def evaluate(node: Known, order: Labels) -> Array:
     """The whole array with its axes in this order. It may be a read-only view."""
     shape = shape_of(order)
-    reserve(math.prod(shape))
+    reserve(volume(order))
     if isinstance(node, Leaf) and node.is_plain or volume(node.labels) <= WINDOW:
-        values = in_window(node, order, {})
+        values = node.in_window(order, {})
         return values if values.shape == shape else np.broadcast_to(values, shape)
     whole = None
     for window in windows(order):
-        values = in_window(node, order, window)
+        values = node.in_window(order, window)
         whole = np.empty(shape, values.dtype) if whole is None else whole
         whole[tuple(window[label] for label in order)] = values
     return np.empty(shape) if whole is None else whole
@@ -283,79 +340,3 @@ def windows(order: Labels) -> Iterator[dict[Label, slice]]:
         cuts.append([slice(at, min(at + step, label.size)) for at in range(0, label.size, step)])
     for box in itertools.product(*reversed(cuts)):
         yield dict(zip(order, box, strict=True))
-
-
-def in_window(node: Known, order: Labels, window: Window, strict: bool = True) -> Array:
-    """The node's values in the window, with length 1 on each label that it does not use. Unless
-    `strict`, those that it lacks are not finite."""
-    if isinstance(node, Leaf):
-        return _leaf_in_window(node, order, window)
-    if isinstance(node, Deferred):
-        return in_window(node.computed, order, window)
-    if node.function == GUARDED:
-        holds, body = (in_window(e, order, window, e is node.operands[0]) for e in node.operands)
-        return guarded(holds, body, node.span)
-    operands = [in_window(operand, order, window, strict) for operand in node.operands]
-    atom = node.function if isinstance(node.function, Atom) else None
-    function = atom.value if atom else getattr(np, str(node.function))
-    try:
-        with np.errstate(all="raise" if strict else "ignore", under="ignore"):
-            return np.asarray(function(*operands), dtype=float)
-    except FloatingPointError as error:
-        if "overflow" in str(error):
-            raise SvmError("this value is too large to hold in a number", node.span) from None
-        raise SvmError((atom or Atom).undefined, node.span) from None
-
-
-def _leaf_in_window(leaf: Leaf, order: Labels, window: Window) -> Array:
-    everything = slice(None)
-    if leaf.is_plain:
-        part = leaf.array[tuple(window.get(label, everything) for label in leaf.labels)]
-        return _aligned(part.toarray() if leaf.is_sparse else np.asarray(part), leaf.labels, order)
-    first, rest = leaf.indices[0], leaf.indices[1:]
-    if isinstance(first, Leaf) and rest and leaf.labels == first.labels + rest:
-        # Whole rows are picked, which is far quicker than picking entries.
-        picked = in_window(first, first.labels, window)
-        cuts = tuple(window.get(label, everything) for label in leaf.labels[len(first.labels) :])
-        if leaf.is_sparse:
-            part = leaf.array[picked.ravel()][:, cuts[0]].toarray()
-            part = part.reshape(picked.shape + part.shape[1:])
-        else:
-            part = leaf.array[(picked, *cuts)]
-        return _aligned(part, leaf.labels, order)
-    places = [
-        in_window(positions((index,)) if isinstance(index, Label) else index, order, window)
-        for index in leaf.indices
-    ]
-    if not leaf.is_sparse:
-        return np.asarray(leaf.array[tuple(places)])
-    rows, columns = np.broadcast_arrays(*places)
-    if not rows.size:
-        return np.zeros(rows.shape)
-    return np.asarray(leaf.array[rows.flatten(), columns.flatten()]).reshape(rows.shape)
-
-
-def _aligned(values: Array, labels: Labels, order: Labels) -> Array:
-    moved = values.transpose([labels.index(label) for label in order if label in labels])
-    return np.expand_dims(
-        moved, [place for place, label in enumerate(order) if label not in labels]
-    )
-
-
-def sparse_matrix(node: Known) -> tuple[sparse.csr_array, Label, Label] | None:
-    """The node as a sparse matrix with its row and column labels, if it is one."""
-    return None if is_shifted(node) else compressed_matrix(node)
-
-
-def compressed_matrix(node: Known) -> tuple[Any, Label, Label] | None:
-    """The node as a sparse or `Shifted` matrix with its row and column labels, if it is one."""
-    if not (isinstance(node, Leaf) and node.is_sparse and len(node.labels) == 2):
-        return None
-    rows, columns = node.indices
-    if not isinstance(columns, Label) or node.labels[1] is not columns:
-        return None
-    if isinstance(rows, Label):
-        return node.array, rows, columns
-    if rows.labels != node.labels[:1]:
-        return None
-    return node.array[evaluate(rows, rows.labels)], rows.labels[0], columns

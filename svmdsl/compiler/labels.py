@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from svmdsl.problem import Grid
+
 
 @dataclass(frozen=True, eq=False)
 class Label:
@@ -34,6 +36,11 @@ def minus(labels: Iterable[Label], others: Labels) -> Labels:
 
 def shape_of(labels: Iterable[Label]) -> tuple[int, ...]:
     return tuple(label.size for label in labels)
+
+
+def grid_of(labels: Labels) -> Grid:
+    axes, starts = tuple(each.axis for each in labels), tuple(each.start for each in labels)
+    return Grid(shape_of(labels), axes, starts)
 
 
 def volume(labels: Iterable[Label]) -> int:

@@ -16,11 +16,8 @@ from svmdsl.compiler.known import (
     Operation,
     cancelled,
     evaluate,
-    factors,
     positions,
     rounding,
-    sparse_matrix,
-    substitute,
     times,
 )
 from svmdsl.compiler.labels import Label, Labels, minus, union, volume
@@ -44,13 +41,9 @@ def lower(value: Value, rows: Labels, over: Labels = ()) -> Expression:
     return whole
 
 
-def _flat(node: Known, order: Labels) -> Array:
-    return evaluate(node, order).ravel()
-
-
 def _lower_term(term: Term, rows: Labels, over: Labels) -> Expression:
     if not term.unknowns:
-        return Expression(_flat(total(term.factor, over), rows))
+        return Expression(total(term.factor, over).flat(rows))
     if len(term.unknowns) == 2:
         return _lower_product(term, rows, over)
     (unknown,) = term.unknowns
@@ -85,9 +78,9 @@ def _same_entries(a: Leaf, b: Leaf) -> bool:
 def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: int) -> Operator:
     """The matrix C with `(C @ x)[rows] = Σ_over factor · x[index]`."""
     summed = minus(index.labels, rows)
-    parts = factors(total(factor, minus(over, summed)))
+    parts = total(factor, minus(over, summed)).factors()
     outer = times(*(part for part in parts if not minus(part.labels, rows)))
-    scale = _flat(outer, rows) if outer.labels else float(evaluate(outer, ()))
+    scale = outer.flat(rows) if outer.labels else float(evaluate(outer, ()))
     inner = [part for part in parts if minus(part.labels, rows)]
     height = volume(rows)
     for place, part in enumerate(inner):
@@ -97,19 +90,18 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
                 a, b = (_coefficient(times(rest, e), index, rows, summed, width) for e in (p, q))
                 return (a + (b if part.function == "add" else b.scaled(-1.0))).scaled(scale)
     if not summed:
-        return _picking(_flat(index, rows), width).scaled(scale)
-    if block := kernel_coefficient(inner, index, rows, width):
-        return block.scaled(scale)
-    if (block := _from_sparse(inner, index, rows, summed, width)) is not None:
+        return _picking(index.flat(rows), width).scaled(scale)
+    block = kernel_coefficient(inner, index, rows, width) or _from_sparse(inner, index, rows, width)
+    if block:
         return block.scaled(scale)
     values = evaluate(times(*inner), rows + summed).reshape(height, volume(summed))
     if summed == index.labels:
-        columns = _flat(index, summed)
+        columns = index.flat(summed)
         if 2 * len(columns) >= width:
             return Dense.of(values).scaled(scale) @ _picking(columns, width)
     pointers = np.arange(height + 1) * volume(summed)
-    parts_ = (values.flatten(), evaluate(index, rows + summed).flatten(), pointers)
-    return _tidied(sparse.csr_array(parts_, shape=(height, width))).scaled(scale)
+    entries = (values.flatten(), evaluate(index, rows + summed).flatten(), pointers)
+    return _tidied(sparse.csr_array(entries, shape=(height, width))).scaled(scale)
 
 
 def _picking(columns: Array, width: int) -> Operator:
@@ -120,26 +112,24 @@ def _picking(columns: Array, width: int) -> Operator:
     return Sparse.selecting(columns, width)
 
 
-def _from_sparse(
-    inner: list[Known], index: Leaf, rows: Labels, summed: Labels, width: int
-) -> Operator | None:
+def _from_sparse(inner: list[Known], index: Leaf, rows: Labels, width: int) -> Operator | None:
     """The coefficient, if a factor is a sparse matrix. The other factors are then evaluated only at
     its entries."""
     for part in inner:
-        if found := sparse_matrix(part):
+        if found := part.sparse_matrix():
             break
     else:
         return None
     matrix, down, across = found
     if len(inner) == 1 and (rows, index.labels) == ((down,), (across,)):
-        return Sparse(matrix) @ _picking(_flat(index, summed), width)
+        return Sparse(matrix) @ _picking(index.flat((across,)), width)
     entries = matrix.tocoo()
     entry = Label(entries.nnz)
     at = {down: Leaf(entries.row, (entry,)), across: Leaf(entries.col, (entry,))}
-    order = (entry, *minus(rows + summed, (down, across)))
-    others = (substitute(each, at) for each in inner if each is not part)
-    values = _flat(times(Leaf(entries.data, (entry,)), *others), order)
-    places = _flat(substitute(positions(rows), at), order), _flat(substitute(index, at), order)
+    order = (entry, *minus(union(rows, index.labels), (down, across)))
+    others = (each.substituted(at) for each in inner if each is not part)
+    values = times(Leaf(entries.data, (entry,)), *others).flat(order)
+    places = positions(rows).substituted(at).flat(order), index.substituted(at).flat(order)
     return _tidied(sparse.csr_array((values, places), shape=(volume(rows), width)))
 
 

@@ -16,7 +16,7 @@ from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.atoms.real_power import RealPower
 from svmdsl.problem import Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.intervals import Intervals
-from svmdsl.problem.outer import Outer
+from svmdsl.problem.problem import Outer
 
 
 def without_outer(problem: Problem, helpers: Mapping[str, Variables]) -> Problem:
@@ -32,12 +32,8 @@ def without_outer(problem: Problem, helpers: Mapping[str, Variables]) -> Problem
             break
         sign, own = float(np.sign(scale) * trend), -1.0 if problem.maximize else 1.0
         outer = Outer(atom, own * scale, own * float(cost.constant[0]), sign, (least, most))
-        problem = replace(
-            problem.including(*rows),
-            objective=inner.scaled(sign),
-            maximize=False,
-            outer=(*problem.outer, outer),
-        )
+        problem = replace(problem.including(*rows), outer=(*problem.outer, outer))
+        problem = replace(problem, objective=inner.scaled(sign), maximize=False)
         is_curved = atom.curvature and not (atom.domain == "declared" and least < 0)
         if scale < 0 or not is_curved or (follows and atom is QUADRATIC):
             best = problem

@@ -1,4 +1,4 @@
-"""`diag`, `trace` and `concat` of values, and arrays that hold only some of their entries."""
+"""`diag`, `trace`, `concat` and lists of values, and arrays that leave out some entries."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.compiler.arithmetic import Selection, common_label, gathered, summed
-from svmdsl.compiler.known import Known, Leaf, apply, compressed_matrix, evaluate, positions, scalar
-from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
+from svmdsl.compiler.arithmetic import Selection, aligned, common_label, gathered, summed
+from svmdsl.compiler.known import Known, Leaf, apply, evaluate, positions, scalar
+from svmdsl.compiler.labels import Label, Labels, shape_of, union, volume
 from svmdsl.compiler.values import Term, Value
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
@@ -36,31 +36,41 @@ def trace(matrix: Value) -> Value:
 
 def concat(*parts: Value) -> Value:
     owns = [part.axes[0].fresh() if part.axes else Label(1) for part in parts]
-    parts = tuple(part.over((own,)) for part, own in zip(parts, owns, strict=True))
-    whole = Label(sum(shape_of(owns)))
+    return _joined([part.over((own,)) for part, own in zip(parts, owns, strict=True)])
+
+
+def listed(*items: Value) -> Value:
+    """`[e, f, ...]`."""
+    return _joined([Value((Label(1), *item.axes), item.terms) for item in aligned(*items)])
+
+
+def _joined(parts: Sequence[Value]) -> Value:
+    """The values end to end along their first axes. They share any others."""
+    whole, rest = Label(sum(part.axes[0].size for part in parts)), parts[0].axes[1:]
     if not any(part.degree for part in parts):
-        return Value.of(_side_by_side(parts, whole), (whole,))
+        return Value.of(_known_joined(parts, (whole, *rest)), (whole, *rest))
     terms: tuple[Term, ...] = ()
     start = 0
-    for part, own in zip(parts, owns, strict=True):
+    for part in parts:
+        own = part.axes[0]
         places = Leaf(start + np.arange(own.size), (own,))
         terms += gathered(part, Selection(own, {whole: places}), (whole,)).terms
         start += own.size
-    return Value((whole,), terms)
+    return Value((whole, *rest), terms)
 
 
-def _side_by_side(parts: Sequence[Value], whole: Label) -> Leaf:
-    loops = union(*(minus(part.labels, part.axes) for part in parts))
-    if len(loops) == 1 and any(part.known.is_sparse for part in parts):
-        blocks = [_as_sparse(part.known, loops + part.axes) for part in parts]
-        return Leaf(stack_columns(blocks), (*loops, whole))
-    reserve(volume(loops) * whole.size)
+def _known_joined(parts: Sequence[Value], axes: Labels) -> Leaf:
+    loops = union(*(part.loops for part in parts))
+    labels = loops + axes
+    if len(loops) == len(axes) == 1 and any(e.known.is_sparse and e.labels[1:] for e in parts):
+        return Leaf(stack_columns([_as_sparse(e.known, loops + e.axes) for e in parts]), labels)
+    reserve(volume(labels))
     arrays = [evaluate(part.known, loops + part.axes) for part in parts]
-    return Leaf(np.concatenate(arrays, axis=-1), (*loops, whole))
+    return Leaf(np.concatenate(arrays, axis=len(loops)), labels)
 
 
 def _as_sparse(node: Known, order: Labels) -> Any:
-    found = compressed_matrix(node)
+    found = node.compressed_matrix()
     return found[0] if found and found[1:] == order else sparse.csr_array(evaluate(node, order))
 
 
@@ -77,7 +87,8 @@ def scattered(values: Array, places: Array, labels: Labels) -> Leaf:
 
 @dataclass(frozen=True, eq=False)
 class _Lookup:
-    """Indexed as an array is, with slices or with arrays. Its last place is past the end."""
+    """A sparse array of any rank, which takes slices or arrays as indices. The last of its `places`
+    is past the end, and holds the 0 of every entry that is left out."""
 
     values: Array
     places: Array
@@ -85,9 +96,7 @@ class _Lookup:
 
     def __getitem__(self, key: tuple[Any, ...]) -> Array:
         steps = [np.arange(size) for size in self.shape]
-        given = [
-            step[at] if isinstance(at, slice) else at for step, at in zip(steps, key, strict=True)
-        ]
+        given = [steps[axis][at] if isinstance(at, slice) else at for axis, at in enumerate(key)]
         if any(isinstance(at, slice) for at in key):  # Only the first can then be an array.
             first = given[0].shape
             box = np.ix_(*map(np.ravel, given))

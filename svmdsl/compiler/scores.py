@@ -11,7 +11,7 @@ import numpy as np
 from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.inputs import Inputs, array_value, default_of
 from svmdsl.compiler.known import Leaf, evaluate, located
-from svmdsl.compiler.labels import Label, shape_of, volume
+from svmdsl.compiler.labels import shape_of, union, volume
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
@@ -60,18 +60,14 @@ class ScoreEvaluator(Evaluator):
         assert decision is not None
         first, *further = (self.value(each, frame) for each in node.arguments)
         rows = first.axes[: len(first.axes) - len(decision.parameter.axes)]
-        values = [
-            first,
-            *(e.substituted(dict(zip(e.axes, rows, strict=True)), rows) for e in further),
-        ]
-        loops = (label for each in values for label in each.known.labels if label not in first.axes)
-        batch = (*dict.fromkeys(loops), *rows)
+        values = [first, *(each.over(rows) for each in further)]
+        batch = union(*(each.loops for each in values), rows)
         own_axes = self.labels(decision.body.axes)
         if frame.skipped or not volume(batch):
             return Value.number(0).over(rows + own_axes)
         columns = (evaluate(each.known, batch + each.axes[len(rows) :]) for each in values)
         found = self._decide(np.hstack([each.reshape(volume(batch), -1) for each in columns]))
-        labels: tuple[Label, ...] = batch + own_axes
+        labels = batch + own_axes
         return Value.of(Leaf(found.reshape(shape_of(labels)), labels), rows + own_axes)
 
     def _on_own_rows(self, node: tree.Decided) -> tree.Expr | None:

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
-from svmdsl.compiler.known import Leaf, factors, is_shifted, scalar, times
+from svmdsl.compiler.known import Leaf, is_shifted, scalar, times
 from svmdsl.compiler.labels import Label, Labels, minus
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Term, Unknown, Value
@@ -26,13 +27,11 @@ def without_shifts(value: Value, over: Labels, stand_in: StandIn) -> tuple[Value
     its sum over `over`."""
     sparse, added = [], list[Term]()
     for term in value.terms:
-        parts = factors(term.factor)
+        parts = term.factor.factors()
         shifted = [each for each in parts if is_shifted(each)]
         if len(shifted) == len(term.unknowns) == term.degree == 1:
-            (matrix, shift), rest = (
-                shifted[0].without_shift(),
-                [e for e in parts if e not in shifted],
-            )
+            matrix, shift = shifted[0].without_shift()
+            rest = [each for each in parts if each not in shifted]
             added += _summed(Term(times(*rest, shift), term.unknowns), over, stand_in)
             term = Term(times(*rest, matrix), term.unknowns)
         sparse.append(term)
@@ -48,12 +47,11 @@ def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
         if isinstance(choice, Leaf) and choice.labels and set(choice.labels).isdisjoint(over):
             general[axis] = label = Label(index.array.shape[axis])
             chosen[label] = choice
-    parts = factors(term.factor)
+    parts = term.factor.factors()
     outside = [each for each in parts if set(each.labels).isdisjoint(over)]
     inside = times(*(each for each in parts if each not in outside))
-    every = Value(
-        (), (Term(inside, (Unknown(unknown.source, Leaf(index.array, tuple(general))),)),)
-    )
+    unchosen = Unknown(unknown.source, Leaf(index.array, tuple(general)))
+    every = Value((), (Term(inside, (unchosen,)),))
     rows = minus(every.labels, over)
     found = Value.stored(stand_in(lower(every, rows, over)), rows, ())
     yield from found.substituted(chosen).scaled(times(scalar(-1), *outside)).terms
@@ -63,15 +61,11 @@ def with_stand_ins(problem: Problem, stand_ins: dict[str, Expression]) -> Proble
     """The problem with each of these variables, and a row that holds it equal to its expression."""
     for name, meaning in reversed(stand_ins.items()):
         block = Variables.added(name, meaning.size)
-        objective = problem.objective and _convex_as_written(problem.objective, name, meaning)
-        problem = replace(problem, objective=objective).including(
-            *(
-                replace(r, body=_convex_as_written(r.body, name, meaning))
-                for r in problem.rows.values()
-            ),
-            block,
-            Rows(f"{name}_value", block.expression - meaning, "==", block.grid, None),
-        )
+        put_back = partial(_convex_as_written, name=name, meaning=meaning)
+        rows = [replace(each, body=put_back(each.body)) for each in problem.rows.values()]
+        rows.append(Rows(f"{name}_value", block.expression - meaning, "==", block.grid, None))
+        objective = problem.objective and put_back(problem.objective)
+        problem = replace(problem, objective=objective).including(block, *rows)
     return problem
 
 

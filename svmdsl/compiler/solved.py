@@ -13,13 +13,13 @@ from svmdsl.compiler.arithmetic import Selection
 from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.inputs import Inputs
-from svmdsl.compiler.known import Leaf, evaluate, factors, located, sparse_matrix, substitute
+from svmdsl.compiler.known import Leaf, evaluate, located
 from svmdsl.compiler.labels import Label, Labels, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Array, Expression, Grid
+from svmdsl.problem import Array, Expression
 from svmdsl.problem.operators import as_dense, chunks, sharing_grams
 from svmdsl.problem.problem import is_mostly_empty
 from svmdsl.shifted import stack_columns
@@ -45,18 +45,16 @@ def is_kernel(evaluator: Evaluator, name: str) -> bool:
 
 
 def value_of(evaluator: Evaluator, name: str) -> Any:
-    """A multiple of a large sparse matrix stays sparse."""
+    """The value of a name, as an array. A multiple of a large sparse matrix stays sparse."""
     value = evaluator.named(name)
-    for matrix, *axes in filter(None, map(sparse_matrix, factors(value.known))):
+    for matrix, *axes in filter(None, (e.sparse_matrix() for e in value.known.factors())):
         if {*axes} == {*value.axes} and is_mostly_empty(matrix.shape, matrix.nnz):
             at = Selection.at(tuple(axes), matrix.nonzero())
-            entries = evaluate(substitute(value.known, at.changes), (at.label,))
-            grid = Grid.plain(*value.shape).take(at.owners((at.label,), value.axes))
-            return grid.spread(np.array(entries))
+            entries = evaluate(value.known.substituted(at.changes), (at.label,))
+            return at.grid(value.axes).spread(np.array(entries))
     return np.array(evaluate(value.known, value.axes))
 
 
-@sharing_grams()
 def points_of(program: tree.Program, arrays: Mapping[str, Any]) -> Any:
     """A row of numbers for each example: its features, in one line even if they are a matrix, and
     then the decision's further arguments."""

@@ -5,19 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from svmdsl.compiler.known import (
-    ONE,
-    Known,
-    Leaf,
-    Substitution,
-    evaluate,
-    positions,
-    scalar,
-    substitute,
-    substitute_leaf,
-    times,
-)
-from svmdsl.compiler.labels import Labels, union
+from svmdsl.compiler.known import ONE, Known, Leaf, Substitution, evaluate, positions, scalar, times
+from svmdsl.compiler.labels import Labels, minus, union
 from svmdsl.errors import Span
 from svmdsl.problem import Expression
 
@@ -44,6 +33,10 @@ class Term:
     @property
     def labels(self) -> Labels:
         return union(*(unknown.index.labels for unknown in self.unknowns), self.factor.labels)
+
+    def substituted(self, changes: Substitution) -> Term:
+        unknowns = tuple(replace(u, index=u.index.substituted(changes)) for u in self.unknowns)
+        return Term(self.factor.substituted(changes), unknowns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +81,15 @@ class Value:
 
     @property
     def constant(self) -> float | None:
-        """The one number that this is, if it is known and the same everywhere."""
+        """The value as one number, if it is known and the same everywhere."""
         if self.degree or self.labels:
             return None
         return float(evaluate(self.known, ()))
+
+    @property
+    def loops(self) -> Labels:
+        """The labels of the enclosing loops that the value depends on."""
+        return minus(self.labels, self.axes)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -105,13 +103,7 @@ class Value:
         return self.scaled(scalar(-1))
 
     def substituted(self, changes: Substitution, axes: Labels | None = None) -> Value:
-        terms = tuple(
-            Term(
-                substitute(term.factor, changes),
-                tuple(replace(u, index=substitute_leaf(u.index, changes)) for u in term.unknowns),
-            )
-            for term in self.terms
-        )
+        terms = tuple(term.substituted(changes) for term in self.terms)
         return Value(self.axes if axes is None else axes, terms)
 
     def over(self, axes: Labels) -> Value:

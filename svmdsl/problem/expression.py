@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from svmdsl.problem.operators import Array, Dense, Diagonal, Gram, Kernel, Operator, Sparse
+from svmdsl.problem.operators import Array, Diagonal, Gram, Kernel, Operator
 
 Point: TypeAlias = Mapping[str, Array]
 """A flat vector for each named block."""
@@ -34,17 +34,6 @@ class Products:
     def with_factors(self, change: Callable[[Expression], Expression]) -> Products:
         left = change(self.left)
         return Products(self.weights, left, left if self.is_squares else change(self.right))
-
-    def trimmed(self) -> Products:
-        """The products without the factors' rows that have no weight, if those are the most."""
-        if not isinstance(self.weights, Sparse) or 2 * self.weights.stored > self.left.size:
-            return self
-        old = self.weights.matrix
-        used, places = np.unique(old.indices, return_inverse=True)
-        weights = Sparse(
-            csr_array((old.data.copy(), places, old.indptr), (old.shape[0], len(used)))
-        )
-        return replace(self.with_factors(lambda factor: factor.take(used)), weights=weights)
 
     def magnitude(self, x: Point) -> Array:
         spread = self.left.magnitude(x) * np.abs(self.right.value(x))
@@ -102,9 +91,15 @@ class Expression:
     def coefficients(self) -> int:
         """The number of coefficients that the expression holds."""
         factors = {factor for each in self.products for factor in (each.left, each.right)}
-        return sum(block.stored for block in self.linear.values()) + sum(
-            each.coefficients for each in factors
-        )
+        own = sum(block.stored for block in self.linear.values())
+        return own + sum(each.coefficients for each in factors)
+
+    def is_finite(self) -> bool:
+        """Whether every coefficient is finite."""
+        blocks = [*self.linear.values(), *(each.weights for each in self.products)]
+        factors = {factor for each in self.products for factor in (each.left, each.right)}
+        parts: list[Operator | Expression] = [*blocks, *factors]
+        return bool(np.isfinite(self.constant).all()) and all(each.is_finite() for each in parts)
 
     def term_counts(self) -> Array:
         """How many unknowns each row's linear part has."""
@@ -168,10 +163,8 @@ class Expression:
         for name in self.linear:
             if name in replacements:
                 result += replacements[name].mapped_by(self.linear[name])
-        products = tuple(
-            each.with_factors(lambda factor: factor.substituted(replacements))
-            for each in self.products
-        )
+        change = partial(Expression.substituted, replacements=replacements)
+        products = tuple(each.with_factors(change) for each in self.products)
         return Expression(result.constant, result.linear, result.products + products)
 
     def simplified(self) -> Expression:
@@ -215,7 +208,7 @@ class Expression:
     def magnitudes(self, x: Point) -> Array:
         """For each block and product, the size of what it adds to each row before cancelling."""
         sizes = [block.absolute_dot(x[name]) for name, block in self.linear.items()]
-        sizes += [each.trimmed().magnitude(x) for each in self.products]
+        sizes += [each.magnitude(x) for each in self.products]
         return np.array(sizes).reshape(len(sizes), self.size)
 
     def magnitude(self, x: Point) -> Array:
@@ -242,16 +235,6 @@ def proportion(a: Expression, b: Expression) -> Array | None:
     if a.grams or b.grams:  # a probe would cost a pass over the kernel
         rest = (a - b).simplified() if a.grams and b.grams else a
         return None if rest.linear or rest.constant.any() else np.ones(a.size)
-    for name, block in a.linear.items():
-        other = b.linear[name]
-        if isinstance(block, Dense) and isinstance(other, Dense) and block.is_rescaling(other):
-            # Two scalings of one matrix are in the proportion of their scales, and need no pass.
-            first, second = (
-                replace(e, linear={**e.linear, name: Dense.of(its.scale[:, None])})
-                for e, its in ((a, block), (b, other))
-            )
-            if (found := proportion(first, second)) is not None:
-                return found
     # Two rows that are proportional at three random points are proportional.
     random = np.random.default_rng(0)
     probes = [{name: _probe(block, random) for name, block in a.linear.items()} for _ in range(3)]

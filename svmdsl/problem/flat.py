@@ -107,5 +107,5 @@ def _flatten(problem: Problem) -> Flat:
 
 
 def end_to_end(parts: Iterable[Array]) -> Array:
-    """There may be none."""
+    """The parts as one vector, which is empty if there are none."""
     return np.concatenate([np.zeros(0), *parts])

@@ -7,7 +7,7 @@ from svmdsl.problem.expression import Expression, Products
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.flat import flatten
 from svmdsl.problem.problem import Problem
-from svmdsl.problem.quadratic import expand, rows_alike, rows_are_convex
+from svmdsl.problem.quadratic import row_hessians
 
 
 def features(problem: Problem) -> dict[Feature, Span | None]:
@@ -20,11 +20,11 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
         found.setdefault(Feature.NONCONVEX if cones.exact else cones.kind.feature, cones.span)
     quadratic_rows = [rows for rows in problem.rows.values() if rows.body.products]
     for rows in quadratic_rows:
-        convex = rows.relation != "==" and is_convex(-rows.body, problem)
+        convex = rows.relation != "==" and is_convex(-rows.body)
         found.setdefault(Feature.CONES if convex else Feature.NONCONVEX, rows.span)
     if problem.objective is not None and problem.objective.products:
         if quadratic_rows or problem.grams or is_sum_of_squares(problem.objective):
-            convex = is_convex(problem.objective, problem)
+            convex = is_convex(problem.objective)
         else:
             convex = flatten(problem).objective.hessian.is_semidefinite
         found[Feature.QUADRATIC] = problem.objective_span
@@ -58,20 +58,15 @@ def _is_plainly_convex(each: Products) -> bool:
     return each.is_squares and not each.weights.row_range()[0].any()
 
 
-def is_convex(expression: Expression, problem: Problem) -> bool:
-    if is_sum_of_squares(expression):
-        return True
-    columns = problem.columns(expression.names)
-    if not expression.grams:
-        return rows_are_convex(expression, columns)
+def is_convex(expression: Expression) -> bool:
+    """Whether every row is convex. Plain squares are left out at first, since those of `K @ a`
+    could be added to the other products only by forming the kernel."""
 
     def has_convex_rows(products: tuple[Products, ...]) -> bool:
-        form = Expression(expression.constant, {}, products)
-        firsts = (form.take(rows[:1]) for rows in rows_alike(form))
-        return all(expand(each, columns).hessian.is_semidefinite for each in firsts)
+        hessians = row_hessians(Expression(expression.constant, {}, products))
+        return all(hessian.is_semidefinite for _, hessian in hessians)
 
-    # Squares, as of K @ a, could be added to the others only by forming the kernel.
     others = tuple(each for each in expression.products if not _is_plainly_convex(each))
-    if has_convex_rows(others):
+    if not others or has_convex_rows(others):
         return True
     return len(others) < len(expression.products) and has_convex_rows(expression.products)

@@ -126,10 +126,7 @@ class Matrix:
             if last > first:
                 inside = panel.block.matrix[:, wanted[first:last] - panel.columns.start]
                 part = Dense(inside, panel.block.scale).sparse()
-                pointers = np.pad(
-                    part.indptr, (panel.rows.start, self.shape[0] - panel.rows.stop), "edge"
-                )
-                whole = whole + sparse.csr_array(
-                    (part.data, part.indices + first, pointers), whole.shape
-                )
+                margins = panel.rows.start, self.shape[0] - panel.rows.stop
+                placed = part.data, part.indices + first, np.pad(part.indptr, margins, "edge")
+                whole = whole + sparse.csr_array(placed, whole.shape)
         return whole

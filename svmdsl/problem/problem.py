@@ -14,7 +14,6 @@ from svmdsl.errors import Span
 from svmdsl.problem.cones import SECOND_ORDER, Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array, Gram
-from svmdsl.problem.outer import Outer, put_back
 from svmdsl.problem.quadratic import layout
 
 DENSE_ENTRIES = 1_000_000
@@ -71,9 +70,8 @@ class Grid:
         if self.kept is None:
             return values.reshape(self.shape)
         if is_mostly_empty(self.shape, self.size):
-            entries = sparse.coo_array(
-                (values, np.unravel_index(self.kept, self.shape)), self.shape
-            )
+            places = np.unravel_index(self.kept, self.shape)
+            entries = sparse.coo_array((values, places), self.shape)
             return entries.tocsr() if entries.ndim == 2 else entries
         whole = np.zeros(math.prod(self.shape))
         whole[self.kept] = values
@@ -86,18 +84,8 @@ Numbers: TypeAlias = Sequence[tuple[Array, Array]]
 class Convex(Protocol):
     """The side of an atom that a problem needs. A part is numbers, and the entry each goes to."""
 
-    name: str
-
     @property
     def domain(self) -> str | None: ...
-
-    @property
-    def curvature(self) -> str | None: ...
-
-    @property
-    def is_smooth(self) -> bool: ...
-
-    def trend(self, least: float, most: float) -> int: ...
 
     def helper_value(self, parts: Numbers, size: int) -> Array: ...
 
@@ -123,6 +111,18 @@ class Definition:
             numbers[first:] = [(np.maximum(e, 0.0) + 0.0, owners) for e, owners in numbers[first:]]
         with np.errstate(divide="ignore", over="ignore"):
             return self.atom.helper_value(numbers, size)
+
+
+@dataclass(frozen=True)
+class Outer:
+    """A monotone function that was taken off the objective: `scale · f(sign · cost) + offset`,
+    where f is an atom's helper, and is strictly monotone between the `ends` of its argument."""
+
+    atom: Convex
+    scale: float
+    offset: float
+    sign: float
+    ends: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -302,4 +302,12 @@ class Problem:
 
     def reported(self, cost: float) -> tuple[float, float]:
         """The user's objective where the minimised one has this value, and its slope in that."""
-        return (-cost, -1.0) if self.maximize else put_back(self.outer, cost)
+        if self.maximize:
+            return -cost, -1.0
+        slope = 1.0
+        for each in reversed(self.outer):
+            parts = [(np.clip([each.sign * cost], *each.ends) + 0.0, np.zeros(1, dtype=int))]
+            with np.errstate(all="ignore"):
+                slope *= each.scale * each.sign * float(each.atom.derivatives(parts, 1)[0][0])
+                cost = each.scale * float(each.atom.helper_value(parts, 1)[0]) + each.offset
+        return cost, slope

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csr_array
 
 from svmdsl.problem.expression import Expression
@@ -17,9 +16,6 @@ from svmdsl.problem.operators import Array, Diagonal, Operator, Sparse, chunks
 
 SAME = 1e-13
 """Rows whose weights agree to this share along a random vector are the same."""
-
-BATCH = 1 << 17
-"""Small quadratic rows are judged together, about this many terms at a time."""
 
 
 def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
@@ -47,7 +43,7 @@ class Hessian:
         whole[self.columns] += self.matrix.diagonal()
         return whole
 
-    def sparse(self) -> sparse.csr_array:
+    def sparse(self) -> csr_array:
         return self.sparse_block(np.arange(len(self.diagonal)))
 
     def sparse_block(self, columns: Array) -> csr_array:
@@ -125,97 +121,41 @@ def _expanded(expression: Expression, columns: Mapping[str, slice]) -> Quadratic
     return Quadratic(_symmetrised(halves, columns, width), linear, constant)
 
 
-def rows_alike(expression: Expression) -> list[Array]:
-    """The expression's rows, in groups that have the same quadratic part."""
-    random = np.random.default_rng(0)
-    probe = np.zeros(expression.size)
-    for each in expression.products:
-        probe += each.weights.dot(random.standard_normal(each.weights.shape[1]))
-    order = np.argsort(probe, kind="stable")
-    apart = np.abs(np.diff(probe[order])) > SAME * np.abs(probe[order][1:])
-    return np.split(order, np.flatnonzero(apart) + 1) if expression.size else []
-
-
-def rows_are_convex(expression: Expression, columns: Mapping[str, slice]) -> bool:
-    terms = sum(
-        each.weights.pattern().dot(each.left.term_counts() * each.right.term_counts())
-        for each in expression.products
-    ) + np.zeros(expression.size)
-    cuts = np.flatnonzero((np.diff(np.cumsum(terms) // BATCH) > 0) | (terms[:-1] >= BATCH)) + 1
-    for rows in np.split(np.arange(expression.size), cuts):
-        part = Expression(expression.constant, {}, expression.products).take(rows)
-        if terms[rows].max(initial=0) >= BATCH:
-            if not expand(part, columns).hessian.is_semidefinite:
-                return False
-        elif terms[rows].any() and not _side_by_side(part, columns).is_semidefinite(len(rows)):
-            return False
-    return True
-
-
-def _side_by_side(expression: Expression, columns: Mapping[str, slice]) -> Sparse:
-    """Each row's Hessian over only the unknowns that it uses, as blocks on one diagonal."""
-    width = max(place.stop for place in columns.values())
-    halves = []
-    for each in (each for each in expression.products if each.left.linear and each.right.linear):
-        weights = each.weights.sparse().tocoo()
-        offsets = weights.row.astype(np.int64) * width
-        shape = (weights.nnz, expression.size * width)
-        factors = each.left.take(weights.col).scaled(weights.data), each.right.take(weights.col)
-        halves.append([_shifted(factor, offsets, columns, shape) for factor in factors])
-    left, right = (sparse.vstack(side, format="coo") for side in zip(*halves, strict=True))
-    used = np.union1d(left.col, right.col)
-    left, right = (
-        sparse.csr_array((m.data, (m.row, np.searchsorted(used, m.col))), (m.shape[0], len(used)))
-        for m in (left, right)
-    )
-    half = left.T @ right
-    return Sparse((half + half.T).tocsr())
-
-
-def _shifted(
-    factor: Expression, offsets: Array, columns: Mapping[str, slice], shape: tuple[int, int]
-) -> sparse.coo_array:
-    """The factor's coefficients, each row moved right by its offset."""
-    parts = [(block.sparse().tocoo(), columns[name].start) for name, block in factor.linear.items()]
-    entries = [(m.data, m.row, offsets[m.row] + start + m.col) for m, start in parts]
-    data, down, across = map(np.concatenate, zip(*entries, strict=True))
-    return sparse.coo_array((data, (down, across)), shape)
-
-
 def _symmetrised(
     halves: Mapping[tuple[str, str], Operator], columns: Mapping[str, slice], width: int
 ) -> Hessian:
     """Q + Qᵀ, from the blocks of Q."""
-    diagonal = np.zeros(width)
-    coupled = {
-        name
-        for (first, second), block in halves.items()
-        if first != second or not block.is_diagonal()
-        for name in (first, second)
-    }
-    for (name, _), block in halves.items():
-        if name not in coupled:
-            diagonal[columns[name]] = 2 * block.diagonal()
-    names = [name for name in columns if name in coupled]
-    inside = np.flatnonzero(
-        np.repeat(
-            [name in coupled for name in columns], [s.stop - s.start for s in columns.values()]
-        )
-    )
-    if not names:
+    pairs = (pair for pair, half in halves.items() if pair[0] != pair[1] or not half.is_diagonal())
+    coupled = {name for pair in pairs for name in pair}
+    diagonal, is_coupled = np.zeros(width), np.zeros(width, dtype=bool)
+    for name, place in columns.items():
+        if name in coupled:
+            is_coupled[place] = True
+        elif (name, name) in halves:
+            diagonal[place] = 2 * halves[name, name].diagonal()
+    inside = np.flatnonzero(is_coupled)
+    if not coupled:
         return Hessian(diagonal, inside, Diagonal(np.zeros(0)))
-    if len(names) == 1:
-        half = halves[names[0], names[0]]
-    else:
-        places = layout({name: columns[name].stop - columns[name].start for name in names})
-        pick = {name: Diagonal.identity(len(inside)).take(places[name]) for name in names}
-        filled = sum(block.stored for block in halves.values() if block.is_dense)
-        if 4 * filled < len(inside) ** 2 or any(block.is_lazy for block in halves.values()):
-            halves = {pair: b if b.is_lazy else Sparse(b.sparse()) for pair, b in halves.items()}
-        placed = (
-            pick[first].transposed() @ (block @ pick[second])
-            for (first, second), block in halves.items()
-            if first in coupled
-        )
-        half = reduce(add, placed)
-    return Hessian(diagonal, inside, half.doubled_symmetric_part())
+    halves = {pair: half for pair, half in halves.items() if pair[0] in coupled}
+    if len(coupled) == 1:
+        return Hessian(diagonal, inside, halves.popitem()[1].doubled_symmetric_part())
+    filled = sum(half.stored for half in halves.values() if half.is_dense)
+    if 4 * filled < len(inside) ** 2 or any(half.is_lazy for half in halves.values()):
+        halves = {pair: b if b.is_lazy else Sparse(b.sparse()) for pair, b in halves.items()}
+    places = np.cumsum(is_coupled) - 1
+    pick = {name: Sparse.selecting(places[columns[name]], len(inside)) for name in coupled}
+    placed = (pick[p].transposed() @ (half @ pick[q]) for (p, q), half in halves.items())
+    return Hessian(diagonal, inside, reduce(add, placed).doubled_symmetric_part())
+
+
+def row_hessians(expression: Expression) -> Iterator[tuple[Array, Hessian]]:
+    """The groups of rows that have the same quadratic part, each with its Hessian. The columns are
+    those of `layout(expression.widths)`."""
+    random, probe = np.random.default_rng(0), np.zeros(expression.size)
+    for each in expression.products:
+        probe += each.weights.dot(random.standard_normal(each.weights.shape[1]))
+    order = np.argsort(probe, kind="stable")
+    apart = np.abs(np.diff(probe[order])) > SAME * np.abs(probe[order][1:])
+    form, columns = Expression(0 * probe, {}, expression.products), layout(expression.widths)
+    for rows in np.split(order, np.flatnonzero(apart) + 1) if expression.size else ():
+        yield rows, expand(form.take(rows[:1]), columns).hessian

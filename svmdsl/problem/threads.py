@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -83,11 +82,12 @@ def pooled_threads() -> Iterator[_Team]:
 def for_each(task: Callable[[T], None], parts: Sequence[T], coefficients: int) -> None:
     """Run short tasks on as many threads as BLAS may use, with BLAS on one in each. That puts
     NumPy's other functions on every core too. An error or Ctrl-C cancels those not yet begun."""
-    waiting = deque(parts)
+    waiting = list(parts)
+    turns = iter(waiting)
 
     def work() -> None:
         try:
-            while (part := _next(waiting)) is not None:
+            for part in turns:
                 task(part)
         finally:
             waiting.clear()
@@ -101,10 +101,3 @@ def for_each(task: Callable[[T], None], parts: Sequence[T], coefficients: int) -
             for each in helping:
                 if not each.cancel():
                     each.result()
-
-
-def _next(waiting: deque[T]) -> T | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None

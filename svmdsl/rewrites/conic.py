@@ -10,10 +10,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmdsl.problem import Array, Cones, Expression, Operator, Point, Problem, Rows, Sparse
+from svmdsl.problem import Cones, Expression, Operator, Point, Problem, Rows, Sparse
 from svmdsl.problem.kind import is_convex, is_sum_of_squares
-from svmdsl.problem.roots import norm_form
-from svmdsl.problem.squares import square_roots, stacked
+from svmdsl.problem.squares import norm_form, stacked
 from svmdsl.rewrites.step import Step, changing
 
 
@@ -21,7 +20,7 @@ def conic(problem: Problem) -> Step | None:
     blocks = [
         rows
         for rows in problem.rows.values()
-        if rows.body.products and rows.relation == ">=" and is_convex(-rows.body, problem)
+        if rows.body.products and rows.relation == ">=" and is_convex(-rows.body)
     ]
     if not blocks:
         return None
@@ -41,7 +40,9 @@ def _cones(rows: Rows) -> tuple[Cones, Operator]:
     if not is_sum_of_squares(-body):
         body = body.multiplied_out()
     room = body.affine_part
-    tail, owners = _roots(Expression(np.zeros(rows.size), {}, (-body).products))
+    found = norm_form(Expression(np.zeros(rows.size), {}, (-body).products))
+    assert found is not None
+    tail, owners = found
     if not room.linear and np.all(room.constant > 0):
         root = np.sqrt(room.constant)
         fold = Sparse.selecting(each, rows.size + tail.size).scaled(1 / (2 * root))
@@ -52,12 +53,3 @@ def _cones(rows: Rows) -> tuple[Cones, Operator]:
     is_room = np.concatenate([np.ones(rows.size), order >= len(owners) - rows.size])
     spread = Sparse.selecting(np.concatenate([each, owners[order]]), rows.size).scaled(is_room)
     return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), spread.transposed()
-
-
-def _roots(form: Expression) -> tuple[Expression, Array]:
-    """e, and the row that each of its entries belongs to, with ‖e‖² the convex form in each row."""
-    if is_sum_of_squares(form):
-        return square_roots(form)
-    found = norm_form(form)
-    assert found is not None
-    return found

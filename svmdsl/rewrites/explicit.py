@@ -16,7 +16,7 @@ import numpy as np
 
 from svmdsl.problem import Answer, Dense, Expression, Problem
 from svmdsl.problem.operators import Kernel
-from svmdsl.problem.roots import norm_form
+from svmdsl.problem.squares import norm_form
 from svmdsl.rewrites.form import formed
 from svmdsl.rewrites.step import Step
 

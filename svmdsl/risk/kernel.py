@@ -31,7 +31,7 @@ class StoredGram:
     def dense(self) -> Array:
         return self.matrix
 
-    def dot(self, x: Array, rows: None = None, deadline: Deadline = NEVER) -> Array:
+    def dot(self, x: Array, deadline: Deadline = NEVER) -> Array:
         return self.matrix @ x
 
     def entries(self, rows: Array, columns: Array) -> Array:
@@ -70,7 +70,7 @@ class KernelWeights:
     def image(self, x: Array) -> Array:
         image, coefficients = x.copy(), x[self.columns].reshape(self.outputs, -1).T
         if coefficients.any():
-            image[self.columns] = self.gram.dot(coefficients, None, self.deadline).T.ravel()
+            image[self.columns] = self.gram.dot(coefficients, self.deadline).T.ravel()
         return image
 
     def magnitudes(self, x: Array) -> Array:

@@ -143,7 +143,7 @@ def test_what_is_proved_of_a_formula_is_true(kernel, shift):
     except SvmError:
         return
     for gram in problem.grams:
-        matrix = gram._evaluated(slice(None), slice(None), float)
+        matrix = gram._evaluated(slice(None), slice(None))
         near = 1e-9 * np.abs(matrix).max()
         assert not gram.is_symmetric or np.abs(matrix - matrix.T).max() <= near
         assert not gram.is_proved or np.linalg.eigvalsh(matrix)[0] >= -near

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from svmdsl.compiler.contraction import MAX_WORK
+from svmdsl.compiler.known import MAX_WORK
 from svmdsl.errors import SvmError
 from svmdsl.language import parse, read, unparse
 from svmdsl.language.checking import limits

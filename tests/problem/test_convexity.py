@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import svmdsl
-from svmdsl.problem import Feature, Sparse, features, flatten, quadratic
+from svmdsl.problem import Feature, Sparse, features, flatten
 
 HEAD = "data X[n, d]\nvar w[d]\nvar a[n]\nvar u\nvar b\nlet Q = X @ X.T\n"
 X = np.random.default_rng(0).normal(size=(12, 3))
@@ -86,11 +86,9 @@ def test_gram_matrix_that_is_indefinite_only_by_rounding_is_convex(form):
     assert not is_convex(text, {"K": form(gram - 1e-6 * np.diag(np.diag(gram)))})
 
 
-@pytest.mark.parametrize("batch", [1, 20, quadratic.BATCH])
 @pytest.mark.parametrize("place", [0, 5, 11])
 @pytest.mark.parametrize(("weight", "convex"), [(2, True), (0, True), (-2.001, False)])
-def test_one_row_among_many_decides(monkeypatch, batch, place, weight, convex):
-    monkeypatch.setattr(quadratic, "BATCH", batch)
+def test_one_row_among_many_decides(place, weight, convex):
     c = np.linspace(-2, 2, 12)
     c[place] = weight
     row = "a[i]^2 + c[i] * a[i] * b + b^2 <= 1 for i in n"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 Array: TypeAlias = NDArray[Any]
 
@@ -23,10 +23,6 @@ def chunks(rows: int, width: int, entries: int = CACHE_ENTRIES) -> Iterator[slic
     """Consecutive slices of `rows` rows, each holding about `entries` numbers."""
     step = max(1, entries // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
-
-
-def is_one(factor: Array | float) -> bool:
-    return not np.ndim(factor) and bool(factor == 1)
 
 
 class Operator(ABC):
@@ -46,7 +42,7 @@ class Operator(ABC):
     @property
     @abstractmethod
     def stored(self) -> int:
-        """How many entries a product with it works through."""
+        """The number of entries that a product with the matrix works through."""
 
     @abstractmethod
     def dot(self, x: Array) -> Array:
@@ -61,7 +57,7 @@ class Operator(ABC):
 
     @abstractmethod
     def scaled(self, by: Array | float) -> Operator:
-        """Each row times its entry of `by`."""
+        """The matrix with each row multiplied by its entry of `by`."""
 
     @abstractmethod
     def scaled_columns(self, by: Array) -> Operator: ...
@@ -78,7 +74,7 @@ class Operator(ABC):
 
     @abstractmethod
     def dense(self) -> Array:
-        """A new array."""
+        """The entries, as a new array."""
 
     @abstractmethod
     def sparse(self) -> csr_array: ...
@@ -95,17 +91,13 @@ class Operator(ABC):
     def __add__(self, other: Operator) -> Operator:
         """The sum, which is dense only if one of its terms is."""
 
-    def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
+    def block(self, rows: Array, columns: Array) -> Array:
         """The entries in these rows and columns, as a new array."""
-        return self.take(rows).sparse()[:, columns].toarray().astype(dtype)
+        return self.take(rows).sparse()[:, columns].toarray()
 
     def after(self, left: Operator) -> Operator:
         """`left @ self`, which a lazy matrix works out for itself."""
         return left @ self
-
-    def premultiplied(self, left: Array | csr_array) -> Any:
-        """`left @ self`, which is sparse only if both are."""
-        return left @ self.sparse()
 
     def as_diagonal(self) -> Array | None:
         """The diagonal, if the matrix is held as one. No entry is looked at."""
@@ -116,7 +108,7 @@ class Operator(ABC):
         return self
 
     def pattern(self) -> Operator:
-        """1 at each non-zero entry."""
+        """The matrix that is 1 at each non-zero entry of this one."""
         return self.mapped(lambda values: (values != 0).astype(float))
 
     def row_peak(self) -> Array:
@@ -136,9 +128,8 @@ class Operator(ABC):
         """`|self| @ |x|`."""
         return self.mapped(np.abs).dot(np.abs(x))
 
-    def finite_witness(self, finite: Sequence[Array]) -> Array:
-        """An array that is finite if every entry is. The arrays `finite` are known to be."""
-        return self.dot(np.ones(self.shape[1]))
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.dot(np.ones(self.shape[1]))).all())
 
     def is_zero(self) -> bool:
         return not self.sparse().data.any()
@@ -151,15 +142,23 @@ class Operator(ABC):
         """`self + self.T`."""
         return self + self.transposed()
 
-    def is_semidefinite(self, parts: int = 1) -> bool:
-        """Whether a symmetric matrix is semidefinite. It is `parts` matrices on one diagonal."""
+    def is_semidefinite(self) -> bool:
+        """Whether a symmetric matrix is semidefinite, to within rounding."""
         diagonal = self.diagonal()
         if np.any(diagonal < 0) or not self.take(np.flatnonzero(diagonal == 0)).is_zero():
             return False
         scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        return self.is_definite(scale, INDEFINITE * np.sqrt(max(1, len(diagonal) / parts)))
+        return self._is_definite(scale, INDEFINITE * np.sqrt(max(1, len(diagonal))))
 
-    @abstractmethod
-    def is_definite(self, scale: Array, lift: float) -> bool:
-        """Whether `diag(scale) @ self @ diag(scale) + lift·I` is positive definite, for a symmetric
-        matrix."""
+    def _is_definite(self, scale: Array, lift: float) -> bool:
+        """Whether `diag(scale) @ self @ diag(scale) + lift·I` is positive definite."""
+        from scipy.sparse.linalg import splu
+
+        unit = self.scaled(scale).scaled_columns(scale).sparse()
+        lifted = (unit + lift * eye_array(len(scale))).tocsc()
+        try:
+            # With no pivoting, the signs of U's diagonal are the signs of the eigenvalues.
+            lu = splu(lifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        except RuntimeError:
+            return False
+        return bool(np.all(lu.U.diagonal() > 0) and np.all(lu.perm_r == lu.perm_c))

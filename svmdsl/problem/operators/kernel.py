@@ -6,19 +6,17 @@ semidefinite. A question about the entries forms them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.problem.operators.base import Array, Operator, is_one
-from svmdsl.problem.operators.dense import Dense
-from svmdsl.problem.operators.diagonal import Diagonal
+from svmdsl.problem.operators.base import Array, Operator
 from svmdsl.problem.operators.pairwise.gram import Gram
+from svmdsl.problem.operators.stored import Dense, Diagonal
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -38,8 +36,8 @@ class Term:
 
     @property
     def weight(self) -> float | None:
-        """c, if this is `c * right.T @ gram @ right`."""
-        return 0.0 if self.is_zero else ratio(self.right.transposed(), self.left)
+        """The number c, if this term is `c * right.T @ gram @ right`."""
+        return 0.0 if self.is_zero else _ratio(self.right.transposed(), self.left)
 
     def transposed(self) -> Term:
         return Term(self.right.transposed(), self.gram.transposed, self.left.transposed())
@@ -79,9 +77,12 @@ class Kernel(Operator):
 
     @property
     def grams(self) -> list[Gram]:
-        sides = (side for term in self.terms for side in (term.left, term.right))
-        inner = [gram for side in sides if isinstance(side, Kernel) for gram in side.grams]
+        inner = [gram for side in self._sides if isinstance(side, Kernel) for gram in side.grams]
         return [*(term.gram for term in self.terms), *inner]
+
+    @property
+    def _sides(self) -> list[Operator]:
+        return [side for term in self.terms for side in (term.left, term.right)]
 
     @property
     def _parts(self) -> list[Term | Operator]:
@@ -102,26 +103,19 @@ class Kernel(Operator):
         return reduce(add, (each.dot(x) for each in self._parts))
 
     def tdot(self, y: Array) -> Array:
-        return self._transposed.dot(y)
-
-    def block(self, rows: Array, columns: Array, dtype: Any = float) -> Array:
-        return self.take(rows).formed().block(np.arange(len(rows)), columns, dtype)
+        return self.transposed().dot(y)
 
     def take(self, rows: Array | slice) -> Kernel:
         return self._rows(lambda side: side.take(rows))
 
     def scaled(self, by: Array | float) -> Kernel:
-        return self if is_one(by) else self._rows(lambda side: side.scaled(by))
+        return self._rows(lambda side: side.scaled(by))
 
     def scaled_columns(self, by: Array) -> Kernel:
         return self._columns(lambda side: side.scaled_columns(by))
 
-    @cached_property
-    def _transposed(self) -> Kernel:
-        return self._with(Term.transposed, lambda rest: rest.transposed())
-
     def transposed(self) -> Kernel:
-        return self._transposed
+        return self._with(Term.transposed, lambda rest: rest.transposed())
 
     def after(self, left: Operator) -> Kernel:
         return self._rows(lambda side: left @ side)
@@ -147,9 +141,6 @@ class Kernel(Operator):
     def mapped(self, function: Callable[[Array], Array]) -> Operator:
         return self.formed().mapped(function)
 
-    def premultiplied(self, left: Array | csr_array) -> Any:
-        return self.formed().premultiplied(left)
-
     def diagonal(self) -> Array:
         return self.formed().diagonal()
 
@@ -163,14 +154,13 @@ class Kernel(Operator):
         """Every entry is taken not to be 0."""
         return np.full(self.shape[0], float(self.shape[1]))
 
-    def finite_witness(self, finite: Sequence[Array]) -> Array:
-        """An entry of a large Gram matrix that has no value is an error once it is reached."""
-        sides = [side for term in self.terms for side in (term.left, term.right)]
-        parts = [each.finite_witness(finite) for each in filter(None, [*sides, self.rest])]
-        grams = [g.squared for g in self.grams]
-        return np.concatenate(
-            [*parts, *(g.dense().ravel() if g.is_small else g.diagonal for g in grams)]
-        )
+    def is_finite(self) -> bool:
+        """Of a large Gram matrix only the diagonal is looked at. Any other entry that has no value
+        is an error once it is reached."""
+        grams = (gram.squared for gram in self.grams)
+        if not all(np.isfinite(g.dense() if g.is_small else g.diagonal).all() for g in grams):
+            return False
+        return all(each.is_finite() for each in filter(None, [*self._sides, self.rest]))
 
     def is_zero(self) -> bool:
         zero = all(term.is_zero for term in self.terms)
@@ -180,18 +170,16 @@ class Kernel(Operator):
         return False
 
     def is_plainly_semidefinite(self) -> bool:
-        """Whether each part of it is, with no more formed than a Gram matrix that has no proof."""
+        """Whether each term is semidefinite by itself, and the rest too. Nothing is formed but a
+        Gram matrix whose formula gives no proof."""
         weights = [term.weight for term in self.terms]
         if any(weight is None or weight < 0 for weight in weights):
             return False
         whole = all(term.gram.is_semidefinite for term in self.terms)
         return whole and (self.rest is None or self.rest.is_semidefinite())
 
-    def is_semidefinite(self, parts: int = 1) -> bool:
-        return self.is_plainly_semidefinite() or self.formed().is_semidefinite(parts)
-
-    def is_definite(self, scale: Array, lift: float) -> bool:
-        return self.formed().is_definite(scale, lift)
+    def is_semidefinite(self) -> bool:
+        return self.is_plainly_semidefinite() or self.formed().is_semidefinite()
 
 
 def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
@@ -200,9 +188,9 @@ def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
     while waiting:
         new = waiting.pop(0)
         for old in (each for each in kept if each.gram.equals(new.gram)):
-            if (c := ratio(old.right, new.right)) is not None:
+            if (c := _ratio(old.right, new.right)) is not None:
                 joined = Term(old.left + new.left.scaled(c), old.gram, old.right)
-            elif (c := ratio(old.left, new.left)) is not None:
+            elif (c := _ratio(old.left, new.left)) is not None:
                 joined = Term(old.left, old.gram, old.right + new.right.scaled(c))
             else:
                 new = Term(new.left, old.gram, new.right)
@@ -215,29 +203,17 @@ def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(term for term in kept if not term.is_zero) or (kept[0],)
 
 
-def ratio(a: Operator, b: Operator) -> float | None:
-    """c with `b = c * a`, for sparse matrices that have one."""
+def _ratio(a: Operator, b: Operator) -> float | None:
+    """The number c with `b = c * a`, for sparse matrices that have one. Matrices that are in
+    proportion at a random point are in proportion."""
     if a is b:
         return 1.0
     if a.is_dense or b.is_dense or a.shape != b.shape:
         return None
-    first, second = a.as_diagonal(), b.as_diagonal()
-    if first is None or second is None:
-        p, q = (_canonical(each.sparse()) for each in (a, b))
-        if not (np.array_equal(p.indptr, q.indptr) and np.array_equal(p.indices, q.indices)):
-            return None
-        first, second = p.data, q.data
+    probe = np.random.default_rng(0).uniform(1, 2, a.shape[1])
+    first, second = a.dot(probe), b.dot(probe)
     if not first.any():
         return None
     top = np.argmax(np.abs(first))
     c = float(second[top] / first[top])
-    return c if np.all(np.abs(second - c * first) <= ROUNDING * np.abs(second)) else None
-
-
-def _canonical(matrix: csr_array) -> csr_array:
-    if matrix.has_canonical_format and matrix.data.all():
-        return matrix
-    matrix = matrix.copy()
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return matrix
+    return c if np.all(np.abs(second - c * first) <= ROUNDING * b.absolute_dot(probe)) else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem.operators.base import Array
-from svmdsl.problem.operators.dense import Dense
+from svmdsl.problem.operators.stored import Dense
 from svmdsl.problem.tolerances import ROUNDING
 
 
@@ -27,7 +27,7 @@ class Factor:
 
     @staticmethod
     def from_rows(features: Array) -> Factor:
-        """For K = ΦΦᵀ. It is Φᵀ itself if that is short, as mixing would spoil its scales."""
+        """The factor of K = ΦΦᵀ: Φᵀ itself if that is short, as mixing would spoil its scales."""
         from scipy import linalg
 
         count, width = features.shape

@@ -16,15 +16,7 @@ from operator import and_
 import numpy as np
 
 from svmdsl.problem.operators.base import Array, chunks
-from svmdsl.problem.operators.pairwise.formula import (
-    Applied,
-    Constant,
-    Guarded,
-    Pairwise,
-    Reduced,
-    Side,
-    equal,
-)
+from svmdsl.problem.operators.pairwise.formula import Applied, Constant, Pairwise, Reduced, Side
 from svmdsl.problem.operators.pairwise.metrics import Between, DotProducts, Gaussian
 
 
@@ -39,7 +31,7 @@ class Trait(Flag):
     POSITIVE = CONDITIONALLY_POSITIVE | _PLUS
     NEGATIVE = CONDITIONALLY_NEGATIVE | _MINUS
     SEPARABLE = CONDITIONALLY_POSITIVE | CONDITIONALLY_NEGATIVE
-    """As f(p) + f(q) is."""
+    """Both conditionally positive and conditionally negative, as f(p) + f(q) is."""
 
     def negated(self) -> Trait:
         swaps = {Trait._ABOVE: Trait._BELOW, Trait._PLUS: Trait._MINUS}
@@ -52,16 +44,14 @@ def proved(node: Pairwise) -> Trait:
         case Constant(value):
             positive = Trait.POSITIVE if np.all(value >= 0) else Trait.SEPARABLE
             return Trait.SEPARABLE | positive | (Trait.NEGATIVE if np.all(value <= 0) else positive)
-        case Between(left, right) if equal(left, right):
+        case Between() if node.equals(node.transposed()):
             return Trait.POSITIVE if isinstance(node, DotProducts) else Trait.CONDITIONALLY_NEGATIVE
         case Gaussian(distances):
             return Trait.POSITIVE if proved(distances) else Trait.NOTHING
         case Reduced(name, body):
             return proved(body) if name == "add" else proved(body) & Trait.SYMMETRIC
-        case Guarded(condition, body):
-            if _only_spares_zero(condition, body):
-                return proved(body)
-            return proved(condition) & proved(body) & Trait.SYMMETRIC
+        case Applied("guarded", (condition, body)) if _only_spares_zero(condition, body):
+            return proved(body)
         case Applied():
             symmetric = all(proved(each) for each in node.operands)
             return _applied(node) | (Trait.SYMMETRIC if symmetric else Trait.NOTHING)
@@ -112,18 +102,18 @@ def _sum(terms: Sequence[tuple[int, Pairwise]]) -> Trait:
 
 
 def _product(factors: Sequence[Pairwise]) -> Trait:
-    """Schur's theorem. f(p)·f(q) is a matrix of rank one."""
+    """By Schur's theorem, a product of semidefinite matrices is semidefinite. f(p)·f(q) is one of
+    rank one. A single matrix that is multiplied by constants keeps whatever is proved of it."""
     sides = [each for each in factors if isinstance(each, Side)]
-    others = [(each, proved(each)) for each in factors if not isinstance(each, Side)]
-    if not _are_mirrored(sides) or not all(known for _, known in others):
+    constants = [proved(each) for each in factors if isinstance(each, Constant)]
+    varying = [proved(each) for each in factors if not isinstance(each, Side | Constant)]
+    if not (_are_mirrored(sides) and all(varying)):
         return Trait.NOTHING
-    varying = [known for each, known in others if not isinstance(each, Constant)]
-    result = varying[0] if len(varying) == 1 and not sides else Trait.POSITIVE
-    for each, known in others:
-        if isinstance(each, Constant) or len(varying) > 1 or sides:
-            if Trait.POSITIVE not in known and Trait.NEGATIVE not in known:
-                return Trait.SYMMETRIC
-            result = result if Trait.POSITIVE in known else result.negated()
+    result = varying.pop() if len(varying) == 1 and not sides else Trait.POSITIVE
+    for known in constants + varying:
+        if Trait.POSITIVE not in known and Trait.NEGATIVE not in known:
+            return Trait.SYMMETRIC
+        result = result if Trait.POSITIVE in known else result.negated()
     return result
 
 
@@ -143,9 +133,9 @@ def _quotient(above: Pairwise, below: Pairwise) -> Trait:
             return Trait.CONDITIONALLY_NEGATIVE
     # 1/d is the integral of exp(-t·d). A row where d is 0 must be 0 above.
     if all(np.all((d > 0) | (a == 0)) for a, d in _diagonals(above, below)):
-        return next(
-            (k for k in (Trait.POSITIVE, Trait.NEGATIVE) if k in proved(above)), Trait.NOTHING
-        )
+        for sign in (Trait.POSITIVE, Trait.NEGATIVE):
+            if sign in proved(above):
+                return sign
     return Trait.NOTHING
 
 
@@ -162,7 +152,8 @@ def _power(base: Pairwise, power: float) -> Trait:
 
 
 def _is_distance(node: Pairwise, least: float = 0) -> bool:
-    """Conditionally negative, and no entry is below `least`, as none on the diagonal is."""
+    """Whether the node is conditionally negative with no entry below `least`. Such a matrix has
+    its least entry on the diagonal."""
     return Trait.CONDITIONALLY_NEGATIVE in proved(node) and _least(node) >= least
 
 
@@ -171,7 +162,7 @@ def _is_difference(node: Pairwise) -> bool:
 
 
 def _is_rank_one(node: Pairwise) -> bool:
-    """f(p)·f(q), with f not negative."""
+    """Whether the node is f(p)·f(q), with f not negative."""
     return _is(node, "multiply") and _are_mirrored(node.children) and _least(node.children[0]) >= 0
 
 
@@ -180,7 +171,7 @@ def _is_either(node: Pairwise, side: Pairwise) -> bool:
 
 
 def _are_mirrored(nodes: Sequence[Pairwise]) -> bool:
-    """Whether they are pairs f(p), f(q)."""
+    """Whether the nodes are pairs f(p), f(q)."""
     if not all(isinstance(each, Side) for each in nodes):
         return False
     return all(
@@ -214,13 +205,10 @@ def _least(node: Pairwise, sign: int = 1) -> float:
 
 
 def _diagonals(*nodes: Pairwise) -> Iterator[list[Array]]:
-    """A few rows at a time."""
-    arrays = [
-        each.values if isinstance(each, Side) else each.left
-        for node in nodes
-        for each in node.walk()
-        if isinstance(each, Side | Between)
-    ]
+    """The diagonal of each node, a few rows at a time."""
+    parts = [each for node in nodes for each in node.walk()]
+    arrays = [each.values for each in parts if isinstance(each, Side)]
+    arrays += [each.left for each in parts if isinstance(each, Between)]
     size = min((each.shape[0] for each in arrays), default=1)
     width = max((each.shape[-1] for each in arrays if each.ndim > 1), default=1)
     return ([node.paired(at, at) for node in nodes] for at in chunks(size, width))

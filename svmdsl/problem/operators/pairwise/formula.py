@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,9 @@ does not vary along the rows or the columns has length 1 there."""
 TERMS = 1 << 15
 """The few arrays over features, rows and columns that are alive at once then stay in the cache."""
 
+GUARDED = "guarded"
+"""The name under which the function `guarded` is applied."""
+
 MOST_SQUARINGS = 64
 """A whole power up to this is taken by multiplying, which is many times quicker."""
 
@@ -34,7 +37,7 @@ class Pairwise(ABC):
 
     @abstractmethod
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
-        """What depends only on the columns is done now, once."""
+        """The tiles against these columns. Work that depends only on them is done now, once."""
 
     @abstractmethod
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
@@ -53,7 +56,7 @@ class Pairwise(ABC):
             yield from child.walk()
 
     def equals(self, other: Pairwise) -> bool:
-        """The same operations, in the same order, on equal numbers."""
+        """Whether the two do the same operations, in the same order, on equal numbers."""
         compared = (each.name for each in fields(self) if each.compare)
         return type(self) is type(other) and all(
             equal(getattr(self, name), getattr(other, name)) for name in compared
@@ -123,7 +126,7 @@ class Applied(Pairwise):
     function: Callable[..., Array] | None = field(default=None, compare=False)
     span: Span | None = field(default=None, compare=False)
     undefined: str | None = field(default=None, compare=False)
-    """What to say where it has no value. With None, that is left to a `Guarded` above it."""
+    """The message for entries with no value. With None, they are left to a guard above it."""
 
     @property
     def children(self) -> tuple[Pairwise, ...]:
@@ -149,17 +152,25 @@ class Applied(Pairwise):
 
     def _of(self, values: list[Array], dtype: Any) -> Array:
         function, power = self.function or getattr(np, self.name), self.exponent
-        try:
-            with np.errstate(all="raise" if self.undefined else "ignore", under="ignore"):
-                if power and power.is_integer() and 0 < power <= MOST_SQUARINGS:
-                    return _raised(values[0], int(power))
-                if isinstance(function, np.ufunc) and len(values) > function.nin:
-                    return reduce(function, values)
-                return np.asarray(function(*values), dtype)
-        except FloatingPointError as error:
-            large = "overflow" in str(error)
-            message = "this value is too large to hold in a number" if large else self.undefined
-            raise SvmError(str(message), self.span) from None
+        if power and power.is_integer() and 0 < power <= MOST_SQUARINGS:
+            function, values = partial(_raised, power=int(power)), values[:1]
+        elif isinstance(function, np.ufunc) and len(values) > function.nin:
+            function, values = partial(reduce, function), [values]  # type: ignore[list-item]
+        return np.asarray(checked(function, values, self.undefined, self.span), dtype)
+
+
+def checked(
+    function: Callable[..., Array], values: list[Array], undefined: str | None, span: Span | None
+) -> Array:
+    """The function of these values. Where it has none, `undefined` is the error's message. With
+    None there is no error, and those entries are not finite."""
+    try:
+        with np.errstate(all="raise" if undefined else "ignore", under="ignore"):
+            return function(*values)
+    except FloatingPointError as error:
+        large = "overflow" in str(error)
+        message = "this value is too large to hold in a number" if large else undefined
+        raise SvmError(str(message), span) from None
 
 
 def _raised(base: Array, power: int) -> Array:
@@ -172,31 +183,8 @@ def _raised(base: Array, power: int) -> Array:
     return result
 
 
-@dataclass(frozen=True, eq=False)
-class Guarded(Pairwise):
-    """The body where the condition holds, and 0 elsewhere, where it need have no value."""
-
-    condition: Pairwise
-    body: Pairwise
-    span: Span | None = field(default=None, compare=False)
-
-    @property
-    def children(self) -> tuple[Pairwise, ...]:
-        return self.condition, self.body
-
-    def against(self, columns: RowIndex, dtype: Any) -> Tiles:
-        holds, body = (each.against(columns, dtype) for each in self.children)
-        return lambda rows: guarded(holds(rows), body(rows), self.span)
-
-    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
-        holds, body = (each.paired(rows, columns) for each in self.children)
-        return guarded(holds, body, self.span)
-
-    def transposed(self) -> Guarded:
-        return Guarded(self.condition.transposed(), self.body.transposed(), self.span)
-
-
 def guarded(holds: Array, body: Array, span: Span | None) -> Array:
+    """The body where the condition holds, and 0 elsewhere, where it need have no value."""
     values = np.where(holds != 0, body, 0)
     if not np.isfinite(values).all():
         raise SvmError("this has no value on some entries where its condition holds", span)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,13 +15,13 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.limits import MAX_ENTRIES
 from svmdsl.problem.operators.base import Array, chunks
-from svmdsl.problem.operators.dense import Dense
 from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
 from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles, places
 from svmdsl.problem.operators.pairwise.held import MOST_HELD, HeldRows
 from svmdsl.problem.operators.pairwise.metrics import DotProducts
 from svmdsl.problem.operators.pairwise.polynomial import monomials
+from svmdsl.problem.operators.stored import Dense
 from svmdsl.problem.threads import for_each
 from svmdsl.problem.tolerances import ROUNDING
 
@@ -33,7 +32,7 @@ TILE_BYTES = 1 << 19
 """A tile stays in one core's cache, between the matrix product that makes it and its use."""
 
 PANEL = 512
-"""Columns in a tile."""
+"""The number of columns in a tile."""
 
 TASK = 1 << 22
 """Entries in one thread's turn, between which Ctrl-C is seen."""
@@ -48,9 +47,8 @@ HUGE = 1e7
 SAMPLE = 500
 """Rows that are looked at first, which nearly always refute a kernel that is not semidefinite."""
 
-_SHARED: ContextVar[tuple[list[Gram], Sequence[Gram], int] | None] = ContextVar(
-    "grams", default=None
-)
+_SHARED: ContextVar[tuple[list[Gram], Sequence[Gram], int]] = ContextVar("grams")
+"""The matrices in use, those of the fit before, and the room for held rows."""
 
 
 @contextmanager
@@ -60,9 +58,7 @@ def sharing_grams(
     """Within this, equal kernels on equal rows are one object, and so share what they have worked
     out. The data must not be changed meanwhile. It gives those that are used, which may be
     `earlier` for the next fit of a sweep. With `holding`, they keep their rows for it."""
-    shared = (
-        (_SHARED.get() or ([], (), 0)) if earlier is None else ([], earlier, holding * MOST_HELD)
-    )
+    shared = _SHARED.get(([], (), 0)) if earlier is None else ([], earlier, holding * MOST_HELD)
     token = _SHARED.set(shared)
     try:
         yield shared[0]
@@ -75,13 +71,14 @@ class Gram:
     formula: Pairwise
     shape: tuple[int, int]
     span: Span | None = None
-    _products: deque[tuple[Array, Array]] = field(default_factory=deque, repr=False)
+    _products: list[tuple[Array, Array]] = field(default_factory=list, repr=False)
+    """The last few x that it multiplied, newest first, each with its product."""
     _held: list[HeldRows] = field(default_factory=list, repr=False)
-    """It has one if later fits will use it, and there is room."""
+    """The store of its rows, if later fits of a sweep will use them and there is room."""
 
     @staticmethod
     def of(formula: Pairwise, shape: tuple[int, int], span: Span | None = None) -> Gram:
-        gram, shared = Gram(formula, shape, span), _SHARED.get()
+        gram, shared = Gram(formula, shape, span), _SHARED.get(None)
         if shared is None or shape[0] != shape[1]:
             return gram
         used, earlier, room = shared
@@ -100,7 +97,7 @@ class Gram:
         self._held.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What it has worked out is not sent."""
+        """A pickle holds the formula, and nothing that was worked out from it."""
         return type(self), (self.formula, self.shape, self.span)
 
     @property
@@ -130,7 +127,7 @@ class Gram:
 
     @cached_property
     def is_semidefinite(self) -> bool:
-        """From its formula, or else by factorising it."""
+        """Whether the matrix is semidefinite: by its formula, or else by factorising it."""
         if self.is_proved or self.shape[0] != self.shape[1]:
             return self.is_proved
         sample = np.arange(0, self.shape[0], 1 + self.shape[0] // SAMPLE)
@@ -176,19 +173,19 @@ class Gram:
         return self.formula.paired(rows, columns)
 
     def dense(self) -> Array:
-        """It may be the array that is kept."""
+        """The whole matrix. A small one is kept, so the array must not be changed."""
         return self._formed if self.is_small else self.tile(slice(None), slice(None))
 
     @cached_property
     def _formed(self) -> Array:
-        values = self._evaluated(slice(None), slice(None), float)
+        values = self._evaluated(slice(None), slice(None))
         return (values + values.T) / 2 if self.is_symmetric else values
 
-    def tile(self, rows: RowIndex, columns: RowIndex, dtype: Any = float) -> Array:
-        """A new array."""
+    def tile(self, rows: RowIndex, columns: RowIndex) -> Array:
+        """The entries in these rows and columns, as a new array."""
         if self.is_small:
-            return self._formed[rows][:, columns].astype(dtype)
-        return self._evaluated(rows, columns, dtype)
+            return self._formed[rows][:, columns].astype(float)
+        return self._evaluated(rows, columns)
 
     def reserve(self, count: int) -> None:
         """Refuse to hold more than the limit of its entries."""
@@ -201,47 +198,42 @@ class Gram:
                 "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
             )
 
-    def _evaluated(
-        self, rows: RowIndex, columns: RowIndex, dtype: Any, out: Array | None = None
-    ) -> Array:
+    def _evaluated(self, rows: RowIndex, columns: RowIndex, out: Array | None = None) -> Array:
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
         self.reserve(shape[0] * shape[1])
-        values = np.empty(shape, dtype) if out is None else out
+        values = np.empty(shape) if out is None else out
 
         def fill(share: slice) -> None:
-            for down, across, tile in self._tiles(rows, columns, dtype, share):
+            for down, across, tile in self._tiles(rows, columns, float, share):
                 values[down, across] = tile
 
         for_each(fill, _shares(*shape), values.size)
         return values
 
-    def dot(self, x: Array, rows: Array | None = None, deadline: Deadline = NEVER) -> Array:
-        """`self[rows] @ x`, over only the columns where x is not 0. x may have several columns."""
+    def dot(self, x: Array, deadline: Deadline = NEVER) -> Array:
+        """`self @ x`, where x may have several columns. Only those columns of the matrix are worked
+        out at which x differs from 0, or from a multiple of a recent x."""
         if self.features is not None:
-            return self.features[slice(None) if rows is None else rows] @ (self.features.T @ x)
+            return self.features @ (self.features.T @ x)
         if self.is_small:
-            return (self._formed @ x)[slice(None) if rows is None else rows]
-        wanted, base, rest = slice(None) if rows is None else rows, np.zeros(()), x
+            return self._formed @ x
+        base, rest = np.zeros(()), x
         for old, product in self._products:
-            if np.array_equal(old, x):
-                return product[wanted].copy()
             if old.shape == x.shape and rest.any():
                 top = np.argmax(np.abs(old))
-                for ratio in {1.0, x.flat[top] / old.flat[top]}:
+                for ratio in (1.0, x.flat[top] / old.flat[top]):
                     change = x - ratio * old
                     change[np.abs(change) <= ROUNDING / 4 * np.abs(x)] = 0
                     # Taking away a far larger product would leave its rounding behind.
                     alike = abs(ratio) * np.abs(old).sum() <= 4 * np.abs(x).sum()
                     if alike and np.count_nonzero(change) < np.count_nonzero(rest):
-                        base, rest = ratio * product[wanted], change
+                        base, rest = ratio * product, change
         used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
         if base.ndim and not len(used):
             return base
-        total = base + self.partial_dot(wanted, used, rest[used], float, deadline)
-        if rows is None and len(used):
-            self._products.appendleft((x.copy(), total.copy()))
-            if len(self._products) > REMEMBERED:
-                self._products.pop()
+        total = base + self.partial_dot(slice(None), used, rest[used], float, deadline)
+        if len(used):
+            self._products[:] = [(x.copy(), total.copy()), *self._products[: REMEMBERED - 1]]
         return total
 
     def partial_dot(
@@ -258,7 +250,7 @@ class Gram:
         if isinstance(self.formula, DotProducts):
             return self.formula.left[rows] @ (weights.T @ self.formula.right[columns]).T
         for held in self._held:
-            held.add(columns, lambda new, out: self._evaluated(new, slice(None), float, out))
+            held.add(columns, lambda new, out: self._evaluated(new, slice(None), out))
             return held.combined(columns, weights)[rows]
         if dtype != np.float64 and self._may_overflow:
             dtype = np.float64
@@ -280,7 +272,7 @@ class Gram:
 
     @cached_property
     def _may_overflow(self) -> bool:
-        """In single precision, as a polynomial of unscaled rows does."""
+        """Whether single precision may overflow, as it does for a polynomial of unscaled rows."""
         return bool(np.abs(self.diagonal).max(initial=0) > np.sqrt(np.finfo(np.float32).max))
 
     def _tiles(
@@ -338,8 +330,8 @@ class Root(Pairwise):
     is_transposed: bool = False
 
     def equals(self, other: Pairwise) -> bool:
-        alike = isinstance(other, Root) and self.of.equals(other.of)
-        return alike and isinstance(other, Root) and self.is_transposed == other.is_transposed
+        alike = isinstance(other, Root) and self.is_transposed == other.is_transposed
+        return alike and isinstance(other, Root) and self.of.equals(other.of)
 
     def transposed(self) -> Root:
         return Root(self.of, not self.is_transposed)

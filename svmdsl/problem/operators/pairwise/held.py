@@ -14,7 +14,8 @@ MOST_HELD = 1 << 25
 
 
 class HeldRows:
-    """In the order in which they were first needed. The rest of the array is never touched."""
+    """Rows of a matrix, stored in the order in which they were first needed, so that the memory
+    for the others is never touched."""
 
     def __init__(self, size: int) -> None:
         self._rows, self._slots, self._count = np.empty((size, size)), np.full(size, -1), 0
