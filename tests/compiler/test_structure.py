@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 import svmdsl
 from svmdsl.compiler import solved
+from svmdsl.fitting import fitter
 from svmdsl.problem import Dense, Diagonal, Feature, Sparse, features
 
 HEAD = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\n"
@@ -55,9 +56,15 @@ def within_bytes(limit):
         tracemalloc.stop()
 
 
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """A model keeps its own copy of small data, and of no other."""
+    monkeypatch.setattr(fitter, "MOST_COPIED", 0)
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("row", SPELLINGS[:4])
-def test_dense_data_is_not_copied(row, order):
+def test_dense_data_is_not_copied(row, order, as_if_large):
     data = dense_data(30, 4)
     data["X"] = np.asarray(data["X"], order=order)
     blocks = svmdsl.parse(SLACKS + row).compile(data).rows["margin"].body.linear
@@ -101,7 +108,7 @@ def test_domain_of_sparse_data_is_checked_without_a_dense_copy():
         model.compile({"X": X})
 
 
-def test_hinge_gives_the_blocks_of_explicit_slacks():
+def test_hinge_gives_the_blocks_of_explicit_slacks(as_if_large):
     data = dense_data(30, 4)
     text = "minimize 1/2 * norm(w)^2 + sum(max(0, 1 - y[i] * (w @ X[i] + b)) for i in n)"
     hinge = svmdsl.parse(HEAD + text).compile(data)
