@@ -10,9 +10,11 @@ import pytest
 
 pty = pytest.importorskip("pty")
 
-# It goes on until its input ends, which is when the test has seen the line.
+# The job waits for a line of input after each report, and the test sends one when it has seen that
+# report drawn. So nothing depends on how fast either runs.
 LONG_JOB = """
 import sys
+from functools import partial
 from svmdsl import progress
 from svmdsl.backends import child
 from svmdsl.cli import waiting
@@ -20,15 +22,18 @@ from svmdsl.cli import waiting
 waiting.DELAY, waiting.INTERVAL = 0, 0.001
 with waiting.progress_shown():
     progress.report("reading [red]a\\x1b[2J\\n" + "b" * 200, 0.25)
-    sys.stdin.read()
-    for _ in range(5):
-        child.call(lambda: progress.report("in the child"))
+    input()
+    child.call(partial(print, "printed by the child", flush=True))
+    child.call(partial(progress.report, "reported by the child"))
+    input()
 print("done")
 """
+CLOCK = r"0:\d\d:\d\d"
+CUES = b"25%", b"reported by the child"
 COMMAND = "from svmdsl.cli import main, waiting; waiting.DELAY = 0; main()"
 
 
-def on_terminal(*arguments, until=b"", term="xterm"):
+def on_terminal(*arguments, cues=(), term="xterm"):
     ours, theirs = pty.openpty()
     with subprocess.Popen(
         [sys.executable, "-c", *arguments],
@@ -38,30 +43,32 @@ def on_terminal(*arguments, until=b"", term="xterm"):
         env={**os.environ, "TERM": term},
     ) as process:
         os.close(theirs)
-        drawn = b""
+        drawn, awaited = b"", list(cues)
         with suppress(OSError):
             while block := os.read(ours, 4096):
                 drawn += block
-                if until in drawn:
-                    process.stdin.close()
+                if awaited and awaited[0] in drawn:
+                    del awaited[0]
+                    os.write(process.stdin.fileno(), b"\n")
         os.close(ours)
         return process.stdout.read().decode(), re.sub(r"\x1b\[[\d;]*m", "", drawn.decode())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="solvers are forked only on Linux")
 def test_one_line_is_drawn_by_the_parent_and_erased():
-    out, drawn = on_terminal(LONG_JOB, until=b"25%")
+    out, drawn = on_terminal(LONG_JOB, cues=CUES)
     *frames, last = drawn.split("\r\x1b[K")
     assert (out, last) == ("done\n", "")
-    assert re.fullmatch(r"0:00:\d\d .+ 25% reading \[red\]a.\[2J b+", frames[-1])
+    first = next(frame for frame in frames if "25%" in frame)
+    assert re.fullmatch(rf"{CLOCK} .+ 25% reading \[red\]a.\[2J b+", first)
+    assert re.fullmatch(f"{CLOCK} reported by the child", frames[-1])
     assert all(len(frame) < 80 and frame.isprintable() for frame in frames)
-    assert "child" not in drawn
+    assert "printed" not in drawn
 
 
 def test_a_terminal_that_cannot_tell_its_size():
     job = f"import os\nos.get_terminal_size = lambda *_: int('bad file descriptor')\n{LONG_JOB}"
-    out, drawn = on_terminal(job, until=b" ")
-    assert out == "done\n" and "0:00:" in drawn and "Traceback" not in drawn
+    out, drawn = on_terminal(job, cues=CUES)
+    assert out == "done\n" and re.search(CLOCK, drawn) and "Traceback" not in drawn
 
 
 @pytest.mark.parametrize(
