@@ -10,19 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from svmdsl.cli import (
-    comparing,
-    console,
-    dualising,
-    equivalence,
-    exits,
-    formatting,
-    inspecting,
-    listing,
-    predicting,
-    running,
-    serving,
-)
+from svmdsl.cli import console, editing, exits, inspecting, solving
 from svmdsl.cli.options import Command
 from svmdsl.errors import SvmError
 
@@ -35,18 +23,18 @@ app = typer.Typer(
     epilog="Try: svmdsl compare hard_margin soft_margin --data overlapping",
 )
 for command in (
-    running.solve,
-    comparing.compare,
-    equivalence.same,
-    predicting.predict,
-    listing.check,
-    formatting.fmt,
-    serving.lsp,
+    solving.solve,
+    solving.compare,
+    solving.same,
+    solving.predict,
+    editing.check,
+    editing.fmt,
+    editing.lsp,
     inspecting.explain,
     inspecting.export,
-    dualising.dual,
-    listing.models,
-    listing.solvers,
+    inspecting.dual,
+    inspecting.models,
+    inspecting.solvers,
 ):
     app.command(cls=Command)(command)
 

@@ -37,13 +37,10 @@ def width() -> int:
     return max(40, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 80
 
 
-def show(report: str) -> None:
-    """Print a report for people to read."""
-    _send(_dressed(report, sys.stdout), sys.stdout)
-
-
-def show_json(value: Any) -> None:
-    write(json.dumps(value, allow_nan=False))
+def show(report: str | dict[str, Any] | list[Any]) -> None:
+    """Print a report: text for people to read, or records as JSON."""
+    is_text = isinstance(report, str)
+    write(_dressed(str(report), sys.stdout) if is_text else json.dumps(report, allow_nan=False))
 
 
 def write(text: str) -> None:

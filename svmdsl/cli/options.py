@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
@@ -18,8 +18,27 @@ ModelNames = Annotated[
 Kernel = Annotated[str | None, Option(KERNEL.name, metavar=KERNEL.metavar, help=KERNEL.help)]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")]
 
-Given = Mapping[str, Any]
-"""The keywords of the flags that were given."""
+
+class Given(dict[str, Any]):
+    """The values of the shared flags that were given, by their keywords."""
+
+    @property
+    def files(self) -> list[str]:
+        """The data files that the flags name."""
+        sources = (value for value in self.values() if isinstance(value, Sources))
+        return [file for each in sources for file in (*each.files, *each.arrays.values())]
+
+    def arguments(self) -> dict[str, Any]:
+        """Give the keywords for the Python API, in which `--data NAME=FILE` is `arrays`."""
+        found = {name: v.main if isinstance(v, Sources) else v for name, v in self.items()}
+        if "data" in self:
+            found["arrays"] = self["data"].arrays
+        if "test" in self and (arrays := self["test"].arrays):
+            from svmdsl.data import read
+
+            reading = {name: self[name] for name in self.keys() & DATA.keys() - {"data"}}
+            found["test"] = read(found["test"], DataOptions(**reading, arrays=arrays))
+        return found
 
 
 class Command(TyperCommand):
@@ -42,7 +61,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**parsed: Any) -> None:
         own = {name: value for name, value in parsed.items() if name not in flags}
-        command(given=keywords(flags, parsed), **own)
+        command(given=Given(keywords(flags, parsed)), **own)
 
     shown: list[inspect.Parameter] = []
     for name, each in declared.items():
@@ -59,26 +78,3 @@ def _parameter(keyword: str, flag: Flag) -> inspect.Parameter:
     return inspect.Parameter(
         keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
-
-
-def arguments(given: Given) -> dict[str, Any]:
-    """The keywords for the Python API, which takes the files of `--data NAME=FILE` as `arrays`."""
-    found = dict(given)
-    if data := found.get("data"):
-        found["data"], found["arrays"] = data.main, data.arrays
-    if test := found.get("test"):
-        from svmdsl.data import read
-
-        reading = {name: given[name] for name in given.keys() & DATA.keys() - {"data"}}
-        found["test"] = (
-            read(test.main, DataOptions(**reading, arrays=test.arrays))
-            if test.arrays
-            else test.main
-        )
-    return found
-
-
-def data_files(given: Given) -> Iterator[str]:
-    for value in given.values():
-        if isinstance(value, Sources):
-            yield from (*value.files, *value.arrays.values())

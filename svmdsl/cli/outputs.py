@@ -1,7 +1,7 @@
 """The files that a command writes: checked before the work, and written after its report."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from svmdsl.cli import console
@@ -19,7 +19,7 @@ def check(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
     check_writable((path for path in outputs if path is not None), filter(os.path.exists, read))
 
 
-def write(files: Iterable[tuple[str | None, Callable[[str], object]]]) -> bool:
+def write(*files: tuple[str | None, Callable[[str], object]]) -> bool:
     """Write each file that was asked for, and say whether all were written. One that fails does not
     stop the others."""
     complete = True
@@ -35,9 +35,14 @@ def write(files: Iterable[tuple[str | None, Callable[[str], object]]]) -> bool:
     return complete
 
 
-def check_plot(path: str | None, models: Iterable["Model"]) -> None:
-    if path is not None:
+def check_models(models: Sequence["Model"], save: str | None, plot: str | None) -> None:
+    """Refuse a saved fit or a picture that none of the models could give."""
+    if save is not None and not any(model.program.decision for model in models):
+        from svmdsl.results import saving
+
+        saving.check_savable(models[0].program)
+    if plot is not None:
         from svmdsl.report import pictures
 
-        pictures.check_format(path)
+        pictures.check_format(plot)
         pictures.check_drawable([model.program for model in models])

@@ -3,8 +3,6 @@
 A report only stores its words, and one thread draws them.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
