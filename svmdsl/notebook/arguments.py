@@ -1,29 +1,22 @@
 """The first line of a `%%svm` cell."""
 
-from __future__ import annotations
-
 import argparse
 import keyword
+import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from svmdsl.errors import SvmError
 from svmdsl.model import Model
-from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING, Sources, given_twice, keywords
+from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING, Flag, Sources, given_twice, keywords
 
 USAGE = "%%svm [NAME] [--solve] [--result NAME] [--data D] [--set NAME=VALUE] [--solver S] ..."
-_FLAGS = {**PROBLEM, **SOLVING, **DATA}
-
-
-@dataclass(frozen=True)
-class Arguments:
-    name: str | None
-    result: str | None
-    kernel: str | None
-    solving: dict[str, Any] | None
-    """The keywords of `Model.solve`, if the cell is to be solved."""
+_OWN = {
+    "solve": Flag("--solve", None, "Solve a model that needs no other option."),
+    "result": Flag("--result", "NAME", "Keep the result in this variable."),
+}
+_FLAGS = {**_OWN, "kernel": KERNEL, **PROBLEM, **SOLVING, **DATA}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,12 +31,11 @@ class _Once(argparse.Action):
         setattr(parsed, self.dest, value)
 
 
-def _parser() -> _Parser:
+def read(line: str, variables: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """Give the model's name, if there is one, and the values of the flags by their keywords. Data
+    may be among the notebook's `variables`."""
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("name", nargs="?")
-    parser.add_argument("--solve", action="store_true")
-    parser.add_argument("--result", action=_Once)
-    parser.add_argument(KERNEL.name, action=_Once)
     for name, flag in _FLAGS.items():
         if flag.metavar is None:
             switch = flag.name.partition("/")[0]
@@ -51,41 +43,24 @@ def _parser() -> _Parser:
         else:
             action: Any = "append" if flag.read else _Once
             parser.add_argument(flag.name, dest=name, action=action, type=flag.type)
-    return parser
-
-
-def read(line: str, variables: Mapping[str, Any]) -> Arguments:
-    """Any option means that the cell is solved. Data may be among the notebook's `variables`."""
-    parsed = _parser().parse_args(_words(line))
-    given = {
+    # argparse would take the value in `--classes -1,1` for a flag.
+    words = shlex.shlex(re.sub(r"(--[a-z-]+) +(?=-\d)", r"\1=", line), posix=True)
+    words.whitespace_split, words.escape = True, ""  # a backslash belongs to a Windows path
+    try:
+        parsed = parser.parse_args(list(words))
+    except ValueError:
+        parser.error("a quotation mark is not closed")
+    for name in (parsed.name, parsed.result):
+        if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
+            parser.error(f"{name!r} cannot be the name of a Python variable")
+    return parsed.name, {
         name: _data(value, variables, _FLAGS[name].name) if isinstance(value, Sources) else value
         for name, value in keywords(_FLAGS, vars(parsed)).items()
     }
-    solved = given or parsed.solve or parsed.result or parsed.kernel
-    return Arguments(
-        _variable(parsed.name), _variable(parsed.result), parsed.kernel, given if solved else None
-    )
-
-
-def _words(line: str) -> list[str]:
-    words = shlex.shlex(line, posix=True)
-    words.whitespace_split, words.escape = True, ""  # a backslash belongs to a Windows path
-    try:
-        return list(words)
-    except ValueError:
-        raise SvmError("%%svm: a quotation mark is not closed") from None
-
-
-def _variable(name: str | None) -> str | None:
-    if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
-        raise SvmError(
-            f"%%svm: {name!r} cannot be the name of a Python variable", help=f"write {USAGE}"
-        )
-    return name
 
 
 def _data(given: Sources, variables: Mapping[str, Any], flag: str) -> Any:
-    """One variable, file or sample, or else a variable for each of the model's arrays."""
+    """Find one variable, file or sample, or else a variable for each of the model's arrays."""
     if given.main and given.arrays:
         fix = f"give one source, or a variable for each array, as in {flag} X=points"
         raise SvmError(f"{flag} names both {given.main} and single arrays", help=fix)

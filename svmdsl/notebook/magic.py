@@ -1,7 +1,5 @@
 """The `%%svm` cell magic."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from svmdsl.errors import SvmError
@@ -40,15 +38,15 @@ def register(shell: Any) -> None:
 def _run(line: str, cell: str, variables: dict[str, Any]) -> Model | Result:
     from IPython.display import display
 
-    given = arguments.read(line, variables)
+    name, given = arguments.read(line, variables)
     # The blank line stands for the magic's own, so that errors give the cell's line numbers.
-    model = parse("\n" + cell, given.name or "cell").with_kernel(given.kernel)
-    if given.name:
-        variables[given.name] = model
-    if given.solving is None:
+    model = parse("\n" + cell, name or "cell").with_kernel(given.get("kernel"))
+    if name:
+        variables[name] = model
+    if not given:
         return model
     display(model)
-    result = model.solve(**given.solving)
-    if given.result:
-        variables[given.result] = result
+    result = model.solve(**{k: given[k] for k in given if k not in ("solve", "result", "kernel")})
+    if "result" in given:
+        variables[given["result"]] = result
     return result

@@ -113,3 +113,9 @@ def test_every_data_option_is_the_magics_too(shell):
     done, shown = run(shell, "--data frame --drop b --classes up,down --result fit")
     assert done.success, shown.stdout
     assert_allclose(shell.user_ns["fit"]["w"], [-1])
+
+
+def test_a_value_may_begin_with_a_minus_sign(shell):
+    done, shown = run(shell, "--data arrays --classes -1,1 --result fit")
+    assert done.success, shown.stdout
+    assert_allclose(shell.user_ns["fit"]["w"], [0.5, 0.5])
