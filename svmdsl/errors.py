@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+
+from svmdsl.wording import closest, listing
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Edit:
     text: str
 
 
+@dataclass(eq=False, repr=False)
 class SvmError(Exception):
     """A bad model, data file or option.
 
@@ -54,20 +58,14 @@ class SvmError(Exception):
     carets, and `help` the way to mend it. Where that way is definite, `edits` carry it out.
     """
 
-    def __init__(
-        self,
-        message: str,
-        span: Span | None = None,
-        label: str | None = None,
-        help: str | None = None,
-        edits: tuple[Edit, ...] = (),
-    ) -> None:
-        super().__init__(message, span, label, help, edits)
-        self.edits = edits
-        self.message = message
-        self.span = span
-        self.label = label
-        self.help = help
+    message: str
+    span: Span | None = None
+    label: str | None = None
+    help: str | None = None
+    edits: tuple[Edit, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.args = self.message, self.span, self.label, self.help, self.edits
 
     @property
     def brief(self) -> str:
@@ -86,6 +84,16 @@ class SvmError(Exception):
 
 class Refusal(SvmError):
     """The solver that was named cannot take this class of problem."""
+
+
+def no_parameter(
+    model: str, name: str, declared: Sequence[str], keywords: Iterable[str] = ()
+) -> SvmError:
+    """Make the error for an unknown parameter, which may be a slip for one of the `keywords`."""
+    fix = f"its parameters are {listing(declared, 12)}" if declared else "it has none"
+    if meant := closest(str(name), [*keywords, *declared]):
+        fix = f"did you mean {meant}?"
+    return SvmError(f"{model} has no parameter {name}", help=fix)
 
 
 _EXCERPT_WIDTH = 120

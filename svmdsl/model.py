@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from svmdsl.data import DataOptions, Dataset
 from svmdsl.data.groups import Groups, set_aside
 from svmdsl.data.labels import choosing_two
 from svmdsl.data.parts import part
-from svmdsl.errors import SvmError
+from svmdsl.errors import SvmError, no_parameter
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
 from svmdsl.fitting.fitter import copied, next_inputs
 from svmdsl.fitting.stage import Stage
@@ -83,17 +83,13 @@ class Model(Specification):
     def with_kernel(self, kernel: str | None) -> Model:
         """The model in the feature space of "rbf", "poly" or "laplace", with their parameters.
         "linear" and None leave it as it is."""
-        if kernel is None:
-            return self
-        if kernel not in self._by_kernel:
-            self._by_kernel[kernel] = Model(
-                kernels.with_kernel(self.program, kernel), self.name, kernel
-            )
-        return self._by_kernel[kernel]
+        return self if kernel is None else self._in_feature_space(kernel)
 
     @cached_property
-    def _by_kernel(self) -> dict[str, Model]:
-        return {}
+    def _in_feature_space(self) -> Callable[[str], Model]:
+        """The function that makes the model for a kernel. It makes each only once."""
+        program, name = self.program, self.name
+        return cache(lambda kernel: Model(kernels.with_kernel(program, kernel), name, kernel))
 
     def dual(self, greek: bool = False) -> Model:
         """The Lagrangian dual, as a model that takes the same data and parameters. Its multipliers
@@ -162,11 +158,11 @@ class Model(Specification):
             if outline.needs:
                 if solver.lower() != "auto":
                     backends.find(solver)
-                self._check_declared(params or {})
+                if unknown := [name for name in params or () if name not in self.parameters]:
+                    raise no_parameter(self.name, unknown[0], self.parameters)
                 return outline
-        dataset = self.prepare(data, **options)
-        bound = dataset
-        if dataset.schema.is_split:
+        dataset = bound = self.prepare(data, **options)
+        if many := dataset.schema.is_split:
             params, bound = self.with_shared_defaults(dataset, params or {}), part(dataset, 1, 2)
             first = " and ".join(bound.schema.classes)
             note = f"each pair of classes is solved by itself; this is the plan for {first}"
@@ -175,24 +171,10 @@ class Model(Specification):
         found = [
             None
             if depends_on_earlier(self.program, stage)
-            else Stage(
-                self.risk_forms[stage],
-                replace(inputs, stage=stage),
-                bound,
-                solver,
-                many=dataset.schema.is_split,
-            )
-            for stage in range(len(self.program.stages))
+            else Stage(form, replace(inputs, stage=stage), bound, solver, many=many)
+            for stage, form in enumerate(self.risk_forms)
         ]
         return plans.explained(self.title, self.program, inputs.params, dataset, found)
-
-    def _check_declared(self, params: Mapping[str, float]) -> None:
-        for name in params:
-            if name not in self.parameters:
-                raise SvmError(
-                    f"{self.name} has no parameter {name}",
-                    help=suggest(name, self.parameters, "parameters"),
-                )
 
     def export(
         self,

@@ -16,11 +16,10 @@ from svmdsl.compiler.labels import Label, Labels, shape_of
 from svmdsl.compiler.numerals import as_number
 from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Value
-from svmdsl.errors import SvmError
+from svmdsl.errors import SvmError, no_parameter
 from svmdsl.language import tree
 from svmdsl.problem import Array
 from svmdsl.shifted import is_compressed, stack_rows
-from svmdsl.wording import closest
 
 
 @dataclass(frozen=True)
@@ -119,9 +118,7 @@ def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
     declared = [param.name for param in program.all(tree.Param)]
     for name in params:
         if name not in declared:
-            listing = f"its parameters are {', '.join(declared)}" if declared else "it has none"
-            fix = f"did you mean {meant}?" if (meant := closest(str(name), declared)) else listing
-            raise SvmError(f"the model has no parameter {name}", help=fix)
+            raise no_parameter("the model", name, declared)
 
 
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:

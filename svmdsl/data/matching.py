@@ -180,7 +180,7 @@ def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Ro
 
 
 def _positions(trained: Roles, width: int, source: str, labelled: bool) -> Sequence[int]:
-    """List the training columns in a table of this width: all, all but the label, or the features."""
+    """List the training columns in a table of this width: all, all but the label, or features."""
     every = range(len(trained.names))
     as_filed = [every, [k for k in every if k != trained.label]]
     # Where `--features` only changed the columns' order, the features fit a file's width too.

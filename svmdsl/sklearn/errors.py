@@ -1,7 +1,5 @@
 """The estimators' errors, which are also the ValueError that scikit-learn's users catch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,7 +33,7 @@ def check_fitted(result: Result) -> None:
 
 @contextmanager
 def estimator_errors() -> Iterator[None]:
-    """Any stage's error becomes one of these, and its advice names keywords and not flags."""
+    """Make any stage's error an `EstimatorError`, whose advice names keywords and not flags."""
     try:
         with in_python():
             yield

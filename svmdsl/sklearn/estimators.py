@@ -12,17 +12,19 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from svmdsl.data import Request, read
+from svmdsl.data import Request
 from svmdsl.data.arrays import as_column
+from svmdsl.data.cells import as_integers
 from svmdsl.data.groups import Groups
 from svmdsl.data.labels import in_order
+from svmdsl.data.readers.frames import is_frame, table_of
+from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions, Fitter
-from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.sklearn.arrays import dataset_of
-from svmdsl.sklearn.errors import EstimatorError, check_fitted, estimator_errors
+from svmdsl.sklearn.arrays import dataset_of, further_data
+from svmdsl.sklearn.errors import check_fitted, estimator_errors
 from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
 from svmdsl.sklearn.parameters import ModelName, loaded, with_gamma
 from svmdsl.wording import quoted
@@ -41,8 +43,13 @@ _TASKS: dict[str | None, tuple[str, str]] = {
 }
 
 
+def _task(model: Model) -> str | None:
+    """A model with a score and no target, as in survival analysis, counts as regression."""
+    return "regression" if model.program.task == "outlier" and model.scores else model.program.task
+
+
 def _arrays(request: Request) -> dict[str, Any]:
-    """The keywords that tell scikit-learn what to accept as X."""
+    """Give the keywords that tell scikit-learn what to accept as X."""
     takes_matrices = bool(request.matrix and request.matrix.row_axes)
     return {"accept_sparse": "csr", "dtype": np.float64, "allow_nd": takes_matrices}
 
@@ -60,44 +67,32 @@ class _Estimator(WithMetadata):
     def __sklearn_is_fitted__(self) -> bool:
         return "_result_" in vars(self)
 
-    def _begin(self) -> tuple[Model, dict[str, Any]]:
-        """The last fit is forgotten first, so that it cannot answer for one that fails."""
+    def _begin(self) -> Model:
+        """Load the model for a fit. The last fit is forgotten first, so that it cannot answer for
+        one that fails."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        model, arguments = self._checked()
-        kind = type(self).__name__
-        if self._task(model) not in self._tasks:
-            what, fix = _TASKS[self._task(model)]
-            raise EstimatorError(f"{kind} cannot fit {model.name}, which {what}", help=fix)
-        if model.request.matrix is None:
-            raise EstimatorError(
-                f"{kind} cannot fit {model.name}, which has no matrix of features",
-                help="declare one, as in: data X[n, d]",
-            )
-        return model, arguments
-
-    @staticmethod
-    def _task(model: Model) -> str | None:
-        """A model with a score and no target, as in survival analysis, counts as regression."""
-        is_value = model.program.task == "outlier" and model.program.all(tree.Score)
-        return "regression" if is_value else model.program.task
+        model = self._checked()
+        if _task(model) not in self._tasks:
+            what, fix = _TASKS[_task(model)]
+        elif model.request.matrix is None:
+            what, fix = "has no matrix of features", "declare one, as in: data X[n, d]"
+        else:
+            return model
+        raise SvmError(f"{type(self).__name__} cannot fit {model.name}, which {what}", help=fix)
 
     def _solve(
-        self,
-        model: Model,
-        arguments: dict[str, Any],
-        X: Any,
-        y: Any,
-        data: Mapping[str, Any],
-        classes: Array | None = None,
-        groups: Any = None,
+        self, model: Model, X: Any, y: Any, data: dict[str, Any], classes: Any = None, **how: Any
     ) -> Self:
-        """Solve, and keep the result. With `classes`, `y` holds positions among them."""
-        dataset = dataset_of(
-            model, X, y, data, tuple(vars(self).get("feature_names_in_", ())), classes
-        )
-        params, solver = with_gamma(arguments.pop("params"), model, X), arguments.pop("solver")
-        fitter = Fitter(model, params, solver, FitOptions(**arguments), many=True)
+        """Solve, and keep the result. With `classes`, `y` holds positions among them. `how` has
+        the classifier's own `FitOptions`."""
+        groups = data.get("groups")
+        if "groups" not in further_data(model) and "probability" in how:
+            data.pop("groups", None)
+        dataset = dataset_of(model, X, y, data, vars(self).get("feature_names_in_", ()), classes)
+        params = with_gamma(self._set_values(model), model, X)
+        options = FitOptions(self.time_limit, self.solver_options, **how)
+        fitter = Fitter(model, params, self.solver, options, many=True)
         together = None if groups is None else Groups.given(groups).of(dataset)
         check_fitted(result := fitter.to_keep(fitter.fit(dataset, None, together)))
         if result.fit and result.fit.support is not None:
@@ -106,39 +101,37 @@ class _Estimator(WithMetadata):
         self._result_ = result
         return self
 
-    def _new(self, X: Any, data: Mapping[str, Any]) -> Any:
-        """New rows as a predictor takes them: with any further data, as arrays by name."""
-        check_is_fitted(self)
-        request = self._result_.data.schema.request
+    def _new(self, X: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+        """Check new rows and their further data, and give them as arrays by name."""
+        request = self.result_.data.schema.request
+        assert request.matrix is not None
         X = validate_data(self, X, reset=False, **_arrays(request))
-        names = (*request.arguments, *request.scored)
-        if unknown := data.keys() - {*names}:
-            raise EstimatorError(f"the model reads no {min(unknown)} from new rows")
+        if unknown := data.keys() - {*request.arguments, *request.scored}:
+            raise SvmError(f"the model reads no {min(unknown)} from new rows")
         if missing := [name for name in request.arguments if name not in data]:
             fix = f"give it as in predict(X, {missing[0]}=...)"
-            raise EstimatorError(f"the decision takes {missing[0]} for each row", help=fix)
-        return {request.matrix.name: X, **data} if data and request.matrix else X
+            raise SvmError(f"the decision takes {missing[0]} for each row", help=fix)
+        return {request.matrix.name: X, **data}
 
-    def _own_score(self, X: Any, y: Any, weights: Any, data: Mapping[str, Any]) -> float | None:
-        """The model's first score, if it has one. Only a score that names weights can use them."""
-        check_is_fitted(self)
-        predictor = self._result_.fitted()
+    @estimator_errors()
+    def _score(self, usual: Any, X: Any, y: Any, weights: Any, data: Mapping[str, Any]) -> float:
+        """Give the model's first score, or else the `usual` metric. A model's score can use
+        weights only if it names them."""
+        predictor = self.result_.fitted()
         if predictor.scorer is None:
-            return None
+            return usual(y, self.predict(X, **data), sample_weight=weights)
         request = predictor.schema.request
         if weights is not None and "sample_weight" not in request.scored:
-            raise EstimatorError(
+            raise SvmError(
                 f"the score of {predictor.model} takes no sample_weight",
                 help=f"declare data sample_weight[{request.row_axis}], and use it in the score",
             )
         rows = self._new(X, data if weights is None else {**data, "sample_weight": weights})
-        assert request.matrix is not None
-        rows = rows if isinstance(rows, dict) else {request.matrix.name: rows}
         found = predictor.apply(rows | ({request.target: y} if request.target else {}))
         value = next(iter(found.scores.metrics.values())) if found.scores else None
         if value is None:
             fix = "give what it reads as keywords, as in score(X, y, qid=...)"
-            raise EstimatorError("; ".join(found.notes) or "the score has no value", help=fix)
+            raise SvmError("; ".join(found.notes) or "the score has no value", help=fix)
         return value
 
     @property
@@ -163,8 +156,7 @@ class _Estimator(WithMetadata):
         return self._planes()[:, -1]
 
     def _planes(self) -> Array:
-        """A row of weights and then an intercept for each decision."""
-        check_is_fitted(self)
+        """Give a row of weights and then an intercept for each decision."""
         planes = []
         for result in self.results_:
             if (plane := result.fitted().affine) is None:
@@ -218,7 +210,6 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     """
 
     _tasks = ("binary", "multiclass", "multilabel")
-    _arguments = (*_Estimator._arguments, "multiclass", "probability", "break_ties")
 
     def __init__(
         self,
@@ -245,46 +236,40 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares, and `groups`, a value
         for each row, which the folds for probabilities do not part."""
-        model, arguments = self._begin()
-        arrays, given = _arrays(model.request), y
-        groups = (
-            data.get("groups") if "groups" in self._further_names() else data.pop("groups", None)
-        )
-        arguments |= {"multiclass": self.multiclass, "probability": self.probability}
-        if model.program.task == "multilabel":
+        model = self._begin()
+        arrays, given, label = _arrays(model.request), y, model.request.label
+        how = {"multiclass": self.multiclass, "probability": self.probability}
+        if label is None:  # y is a matrix, with a column for each label.
             X, y = validate_data(self, X, y, multi_output=True, **arrays)
             self.classes_ = self._order_ = np.arange(y.shape[-1])
-            return self._solve(model, arguments, X, y, data)
+            return self._solve(model, X, y, data, **how)
         if model.request.unlabelled:
-            X = validate_data(self, X, **arrays)
-            classes, places = _partly_labelled(model, X, y)
+            X, column = validate_data(self, X, **arrays), as_column(y, label)
+            check_consistent_length(X, column.values)
+            y, labelled = column.values, ~column.missing()
         else:
             X, y = validate_data(self, X, y, **arrays)
             check_classification_targets(y)
-            classes, places = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise EstimatorError(
-                f"y has only one class, {quoted(classes[0])}",
-                help="a classifier needs rows of at least two classes",
-            )
-        order, coded = np.arange(len(classes)), places
+            labelled = np.ones(len(y), dtype=bool)
+        classes, places = np.unique(y[labelled], return_inverse=True)
+        _check_classes(model, classes)
+        order, codes = np.arange(len(classes)), np.full(len(y), np.nan)
         if model.request.ordered:
-            order = _ranks(model, given, classes)
-            coded = np.append(order, np.nan)[np.nan_to_num(places, nan=-1).astype(np.intp)]
-        self._solve(model, arguments, X, coded, data, classes[np.argsort(order)], groups)
-        self._order_ = order
-        self.classes_ = classes
+            column = as_column(table_of(given) if is_frame(given) else given, label)
+            order = np.argsort(np.searchsorted(classes, in_order(classes, column, "y")))
+        codes[labelled] = order[places]
+        self._solve(model, X, as_integers(codes), data, classes[np.argsort(order)], **how)
+        self.classes_, self._order_ = classes, order
         if "support_" in vars(self):
-            self.n_support_ = (places[self.support_, None] == np.arange(len(classes))).sum(axis=0)
+            self.n_support_ = (codes[self.support_, None] == order).sum(axis=0)
         return self
 
     @estimator_errors()
     def decision_function(self, X: Any, **data: Any) -> Array:
         """For two classes, a score that is positive for the second. For more, a score a class.
         Keywords give the decision's further arguments."""
-        X = self._new(X, data)
         predictor = self.result_.fitted()
-        scores = predictor.by_class(predictor.decision_function(X))
+        scores = predictor.by_class(predictor.decision_function(self._new(X, data)))
         if scores.ndim == 1:
             return -scores if self._order_[0] else scores
         scores = scores[:, self._order_]
@@ -310,12 +295,9 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, **data))
 
-    @estimator_errors()
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
         """The model's first `score`, or else the accuracy."""
-        if (own := self._own_score(X, y, sample_weight, data)) is not None:
-            return own
-        return accuracy_score(y, self.predict(X, **data), sample_weight=sample_weight)
+        return self._score(accuracy_score, X, y, sample_weight, data)
 
     def _planes(self) -> Array:
         planes = super()._planes()
@@ -327,28 +309,17 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         return planes[1:] - planes[:1] if of_two else planes
 
 
-def _ranks(model: Model, y: Any, classes: Array) -> Array:
-    """Each class's place in the order that a Categorical declares, or that numbers have."""
-    wanted = model.request.label
-    assert wanted is not None
-    column = as_column(read({wanted.name: y}).arrays[wanted.name], wanted)
-    return np.argsort(np.searchsorted(classes, in_order(classes, column, "y")))
-
-
-def _partly_labelled(model: Model, X: Any, y: Any) -> tuple[Array, Array]:
-    """The two classes, and each row's place among them, which is NaN if it has no label."""
-    assert model.request.label
-    column = as_column(y, model.request.label)
-    check_consistent_length(X, column.values)
-    classes, inverse = np.unique(column.present(), return_inverse=True)
-    if len(classes) > 2 or not len(classes):
-        raise EstimatorError(
+def _check_classes(model: Model, classes: Array) -> None:
+    if len(classes) == 1:
+        raise SvmError(
+            f"y has only one class, {quoted(classes[0])}",
+            help="a classifier needs rows of at least two classes",
+        )
+    if model.request.unlabelled and len(classes) != 2:
+        raise SvmError(
             f"{model.name} takes two classes and rows with no label, and y has {len(classes)}",
             help="mark a row with no label by NaN or None",
         )
-    places = np.full(len(column.values), np.nan)
-    places[~column.missing()] = inverse
-    return classes, places
 
 
 class SvmRegressor(RegressorMixin, _Estimator):
@@ -360,23 +331,19 @@ class SvmRegressor(RegressorMixin, _Estimator):
     @estimator_errors()
     def fit(self, X: Any, y: Any, **data: Any) -> Self:
         """Solve the model. Keywords give any further `data` that it declares."""
-        model, arguments = self._begin()
+        model = self._begin()
         if model.request.target:
             X, y = validate_data(self, X, y, y_numeric=True, **_arrays(model.request))
         else:
             X = validate_data(self, X, **_arrays(model.request))
             y = np.zeros(X.shape[0])
-        return self._solve(model, arguments, X, y, data)
+        return self._solve(model, X, y, data)
 
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:
         """The model's decision for each row. Keywords give its further arguments."""
-        X = self._new(X, data)
-        return self.result_.decision_function(X)
+        return self.result_.decision_function(self._new(X, data))
 
-    @estimator_errors()
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
         """The model's first `score`, or else R²."""
-        if (own := self._own_score(X, y, sample_weight, data)) is not None:
-            return own
-        return r2_score(y, self.predict(X, **data), sample_weight=sample_weight)
+        return self._score(r2_score, X, y, sample_weight, data)

@@ -1,7 +1,5 @@
 """Telling scikit-learn which further data `fit` takes, though that depends on the model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
@@ -10,6 +8,7 @@ from typing import Any, Self, TypeVar, cast
 
 from sklearn import get_config
 
+from svmdsl.sklearn.arrays import further_data
 from svmdsl.sklearn.parameters import WithParameters, loaded
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,10 +43,7 @@ class WithMetadata(WithParameters):
         return self
 
     def _further_names(self) -> set[str]:
-        model = loaded(self.model)
-        if model is None:
-            return set()
-        return {w.name for w in model.request.others if w.name != model.request.target}
+        return set(further_data(loaded(self.model)))
 
 
 def showing_sample_weight(fit: F) -> F:

@@ -8,17 +8,16 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from svmdsl import catalog
-from svmdsl.errors import Source, SvmError
+from svmdsl.errors import Source, SvmError, no_parameter
 from svmdsl.model import Model, load
-from svmdsl.sklearn.errors import EstimatorError
-from svmdsl.wording import closest, listing
+from svmdsl.sklearn.errors import estimator_errors
 
 ModelName = str | os.PathLike[str] | Model
 
@@ -33,7 +32,6 @@ _ARGUMENTS: dict[str, tuple[Any, str]] = {
     "probability": (bool | np.bool_, "True or False"),
     "break_ties": (bool | np.bool_, "True or False"),
 }
-_WHICH = "model", "kernel"
 _OF_KERNELS = {"gamma", "degree", "coef0"}
 """As in SVC, a kernel that has no use for one of these ignores it, so a grid may mix kernels."""
 _OWN = {"classes_", "feature_names_in_", "n_features_in_", "n_support_", "results_", "support_"}
@@ -47,14 +45,6 @@ class WithParameters(BaseEstimator):
     None stands for the model's default. The arguments are those that all the estimators have, with
     the regressor's default model.
     """
-
-    _arguments: ClassVar[tuple[str, ...]] = (
-        *_WHICH,
-        "params",
-        "solver",
-        "time_limit",
-        "solver_options",
-    )
 
     def __init__(
         self,
@@ -76,15 +66,22 @@ class WithParameters(BaseEstimator):
         self.solver_options = solver_options
         self._values: dict[str, Any] = values
 
+    @property
+    def _arguments(self) -> list[str]:
+        """The names of the arguments that this kind of estimator has."""
+        return [name for name in _ARGUMENTS if name in vars(self)]
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, this lists the model's parameters that are not set too."""
         unset = dict.fromkeys(self._declared()) if deep else {}
         return unset | self._values | super().get_params(deep)
 
+    @estimator_errors()
     def set_params(self, /, **params: Any) -> Self:
         """Set the estimator's arguments and the model's parameters alike."""
         values = {name: value for name, value in params.items() if name not in self._arguments}
-        if values and (model := loaded(*(params.get(n, getattr(self, n)) for n in _WHICH))):
+        which = params.get("model", self.model), params.get("kernel", self.kernel)
+        if values and (model := loaded(*which)):
             _as_declared(values, model)
         if isinstance(newer := params.get("params"), Mapping):
             self._values = {name: v for name, v in self._values.items() if name not in newer}
@@ -105,10 +102,10 @@ class WithParameters(BaseEstimator):
             super().__setattr__(name, value)
 
     def _is_parameter(self, name: str) -> bool:
-        """scikit-learn is always probing for names with a _ at one end: they load no model."""
-        if name in self._arguments or name in _OWN or hasattr(type(self), name):
-            return False
-        if "_values" not in vars(self):
+        """Whether a name is one of the model's parameters. scikit-learn is always probing for
+        names with a _ at one end, so those load no model."""
+        taken = name in _OWN or name in self._arguments or hasattr(type(self), name)
+        if taken or "_values" not in vars(self):
             return False
         return name in self._values or (name == name.strip("_") and name in self._declared())
 
@@ -116,25 +113,22 @@ class WithParameters(BaseEstimator):
         model = loaded(self.model, self.kernel)
         return model.parameters if model else ()
 
-    def _checked(self) -> tuple[Model, dict[str, Any]]:
-        """The model, and the arguments for its `solve`."""
+    def _checked(self) -> Model:
+        """Check the arguments, and load the model."""
         for name in self._arguments:
             kinds, wanted = _ARGUMENTS[name]
             if not isinstance(value := getattr(self, name), kinds):
-                raise EstimatorError(
+                raise SvmError(
                     f"{name} must be {wanted}, and it is {value!r}",
                     help=f"to set a model's own parameter of that name, write "
                     f'params={{"{name}": {value}}}'
                     if isinstance(value, Real)
                     else None,
                 )
-        model = _load(self.model, self.kernel)
-        return model, {
-            "params": _as_declared(self.params or {}, model) | _as_declared(self._values, model),
-            "solver": self.solver,
-            "time_limit": self.time_limit,
-            "solver_options": self.solver_options,
-        }
+        return _load(self.model, self.kernel)
+
+    def _set_values(self, model: Model) -> dict[str, Any]:
+        return _as_declared(self.params or {}, model) | _as_declared(self._values, model)
 
 
 def _load(model: ModelName, kernel: str | None) -> Model:
@@ -145,12 +139,12 @@ def _load(model: ModelName, kernel: str | None) -> Model:
 
 @lru_cache(64)
 def _read(name: str, source: Source) -> Model:
-    """One `Model` while its source is unchanged, so that its facts are worked out once."""
+    """Keep one `Model` while its source is unchanged, so that its facts are worked out once."""
     return load(name)
 
 
 def loaded(model: Any, kernel: Any = None) -> Model | None:
-    """The model, or None for a bad one, which scikit-learn wants only `fit` to report."""
+    """Load the model. A bad one gives None, since scikit-learn wants only `fit` to report it."""
     if isinstance(model, _ARGUMENTS["model"][0]) and isinstance(kernel, str | None):
         with suppress(SvmError):
             return _load(model, kernel)
@@ -158,25 +152,19 @@ def loaded(model: Any, kernel: Any = None) -> Model | None:
 
 
 def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
-    """The values that are set, by the names that the model gives them."""
+    """Give the values that are set, by the names that the model gives them."""
     found = {}
     for name, value in values.items():
         if value is None or (model.kernel and name in _OF_KERNELS - {*model.parameters}):
             continue
         if (declared := declared_as(name, model.parameters)) is None:
-            if meant := closest(str(name), [*_ARGUMENTS, *model.parameters]):
-                fix = f"did you mean {meant}?"
-            elif model.parameters:
-                fix = f"its parameters are {listing(model.parameters, 12)}"
-            else:
-                fix = "it has none"
-            raise EstimatorError(f"{model.name} has no parameter {name}", help=fix)
+            raise no_parameter(model.name, name, model.parameters, _ARGUMENTS)
         found[declared] = value
     return found
 
 
 def with_gamma(params: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
-    """The parameters with SVC's words for gamma as numbers, worked out from all the rows."""
+    """Replace SVC's words for gamma by numbers, which are worked out from all the rows."""
     name = "kernel_gamma" if "kernel_gamma" in model.parameters else "gamma"
     word = params.get(name, "auto" if model.kernel == "laplace" else "scale")
     if model.kernel in (None, "linear") or word not in ("scale", "auto"):
@@ -189,6 +177,6 @@ def with_gamma(params: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
 
 
 def declared_as(keyword: str, names: Iterable[str]) -> str | None:
-    """The name that a keyword stands for. Python rewrites some letters in keywords, as ϵ to ε."""
+    """Find the name that a keyword stands for. Python rewrites some letters, such as ϵ to ε."""
     alike = [name for name in names if keyword in (name, unicodedata.normalize("NFKC", name))]
     return keyword if keyword in alike else next(iter(alike), None)
