@@ -157,10 +157,8 @@ def falls_for_ever(risk: Risk, direction: Array) -> bool:
     # A direction that hardly changes many scores is mended, so that it does not change them at all.
     still = [np.flatnonzero(np.abs(dz) < 1e-5 * largest) for dz in changes]
     if not risk.kernel and risk.width <= min(MOST_MENDED, sum(map(len, still))):
-        parts = (
-            cost.design.take(rows).dense() for cost, rows in zip(risk.costs, still, strict=True)
-        )
-        matrix = np.vstack(list(parts)) * risk.free
+        parts = map(Cost.take, risk.costs, still)
+        matrix = np.vstack([part.design.dense() for part in parts]) * risk.free
         direction = direction - np.linalg.lstsq(matrix, matrix @ direction, rcond=1e-12)[0]
         changes = [cost.design.dot(direction) for cost in risk.costs]
     rates, noise = np.full(2, risk.linear @ direction), 0.0
