@@ -179,7 +179,7 @@ def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evalu
     for window in windows(value.axes):
         box = tuple(window[label] for label in value.axes)
         numbers = value.known.in_window(value.axes, window)
-        inside = _inside(numbers, lower[box], upper[box], domain, evaluator.lengths)
+        inside = in_domain(numbers, lower[box], upper[box], domain, evaluator.lengths)
         if not inside.all():
             place = np.unravel_index(np.argmin(inside), inside.shape)
             index = ", ".join(str(cut.start + at + 1) for cut, at in zip(box, place, strict=True))
@@ -191,7 +191,7 @@ def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evalu
             )
 
 
-def _inside(
+def in_domain(
     numbers: Array, lower: Array, upper: Array, domain: tree.Domain, lengths: Mapping[str, int]
 ) -> Array:
     inside = np.ones(numbers.shape, dtype=bool)

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from svmdsl.compiler import Inputs
-from svmdsl.compiler.inputs import bounds
+from svmdsl.compiler.inputs import bounds, in_domain
 from svmdsl.compiler.known import evaluate
 from svmdsl.language import tree
 
@@ -39,14 +41,8 @@ class ParameterRange:
         return lower + (upper - lower) / (1 + 10**-place / odds)
 
     def holds(self, value: float) -> bool:
-        domain = self.domain
-        return (
-            (value > self.lower if domain.lower_strict else value >= self.lower)
-            and (value < self.upper if domain.upper_strict else value <= self.upper)
-            and (not domain.integer or value == round(value))
-            and (domain.members is None or value in domain.members)
-            and math.isfinite(value)
-        )
+        number, lower, upper = map(np.array, (value, self.lower, self.upper))
+        return math.isfinite(value) and bool(in_domain(number, lower, upper, self.domain, {}))
 
 
 def significant(value: float, digits: int) -> float:

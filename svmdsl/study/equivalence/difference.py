@@ -1,4 +1,7 @@
-"""What one input shows about two formulations."""
+"""What one input shows about two formulations.
+
+An input that shows nothing either way raises an `SvmError`, which gives the reason.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -15,10 +18,7 @@ APART = 2e-3
 """Two answers whose objectives are both certified can have functions about this far apart."""
 
 JITTER = 1e-3
-
-
-class NoEvidence(SvmError):
-    """The input shows nothing either way, for the reason given."""
+"""Rows are shaken by up to this share of their range, to break a tie."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,10 @@ class Difference:
 
 
 def solved(formulation: Formulation, instance: Instance) -> Result:
-    """Solve an instance. Any error that this raises means that the instance is no evidence."""
     arrays, params = formulation.own(instance.arrays), formulation.own(instance.params)
     result = formulation.model.solve(arrays or None, params, time_limit=SECONDS)
     if result.status == "unsolved":
-        raise NoEvidence(f"{result.model} is unsolved: {result.reason}")
+        raise SvmError(f"{result.model} is unsolved: {result.reason}")
     return result
 
 
@@ -50,7 +49,7 @@ def difference(
         return _in_objective(first, second)
     ours, theirs = functions.signatures(first, second)
     if ours is None or theirs is None:
-        raise NoEvidence("; ".join((first if ours is None else second).warnings))
+        raise SvmError("; ".join((first if ours is None else second).warnings))
     if ours.shape != theirs.shape:
         return Difference("one decision gives a single number, and the other does not")
     if (size := functions.distance(ours, theirs)) <= APART:
@@ -67,7 +66,7 @@ def difference(
     if "optimal" in ratings:
         return None
     if "unable" not in ratings or not _survives(reference, other, instance, size):
-        raise NoEvidence("the two fits could be optima of one tied problem")
+        raise SvmError("the two fits could be optima of one tied problem")
     return Difference("the fitted functions differ", size)
 
 

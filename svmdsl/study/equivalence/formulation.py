@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from svmdsl.errors import SvmError
@@ -28,7 +28,7 @@ class Formulation:
     model: Model
     names: Mapping[str, str]
     """The model's own name for each of the reference's arrays and parameters that it has."""
-    is_unwrapped: bool = False
+    is_signed: bool = False
     """Whether the decision was written as a function that keeps the sign, which `model` lacks."""
 
     @staticmethod
@@ -49,7 +49,7 @@ class Formulation:
         whole, inner = found
         before, after = model.source[: whole.span.start], model.source[whole.span.end :]
         unwrapped = parse(f"{before}({inner.span.text}){after}", model.name)
-        return replace(Formulation.of(unwrapped, reference), is_unwrapped=True)
+        return replace(Formulation.of(unwrapped, reference), is_signed=True)
 
     @cached_property
     def form(self) -> Canonical | None:
@@ -73,13 +73,14 @@ class Formulation:
         """
         if unit is None and not values.any():  # a multiple of the slack alone would hold nothing
             unit = 1.0
-        if (pinned := self._pinned[unit is None]) is None:
-            return "unable"
-        more = {self._name("points"): points, self._name("values"): values}
+        stem = "pinned_"
+        while stem in self.model.source:
+            stem += "_"
+        more = {f"{stem}points": points, f"{stem}values": values}
         data = replace(result.data, arrays={**result.data.arrays, **more})
-        params = {**result.params, **({self._name("unit"): unit} if unit else {})}
+        params = {**result.params, **({f"{stem}unit": unit} if unit else {})}
         try:
-            held = pinned.solve(data, params, time_limit=SECONDS)
+            held = _pinned(self, stem, unit is None).solve(data, params, time_limit=SECONDS)
         except SvmError:
             return "unable"
         if not held.solved:
@@ -89,42 +90,32 @@ class Formulation:
         loss = abs(held.objective - result.objective)
         return "worse" if loss > WORSE * abs(result.objective) + NOISE else "optimal"
 
-    @cached_property
-    def _pinned(self) -> dict[bool, Model | None]:
-        return {free: self._with_pins(free) for free in (False, True)}
 
-    def _with_pins(self, free: bool) -> Model | None:
-        program, source = self.model.program, self.model.source
-        assert program.decision is not None
-        span, axes = program.decision.span, program.decision.parameter.axes
-        f, points, values, unit, m, i = map(self._name, ("f", "points", "values", "unit", "m", "i"))
-        scores = f"{f}({points}[{i}])"
-        if program.task == "multiclass":
-            scores += f" - mean({scores})"
-        classes = [program.class_axis] * (program.task == "multiclass")
-        lines = [
-            f"{source[: span.start]}let {f}{source[span.start :].removeprefix('decision')}",
-            f"data {points}[{', '.join(map(str, (m, *axes)))}]",
-            f"data {values}[{', '.join(map(str, (m, *classes)))}]",
-            f"var {unit} >= 0" if free else f"param {unit} = 1",
-            *["subject to"] * (not program.all(tree.Constraint)),
-            f"{unit} * ({values}[{i}] - {SLACK}) <= {scores} <= {unit} * ({values}[{i}] + {SLACK})"
-            f" for {i} in {m}",
-        ]
-        try:
-            return parse("\n".join(lines), self.model.name)
-        except SvmError:
-            return None
-
-    def _name(self, stem: str) -> str:
-        """Make a name that the model does not use."""
-        name = f"pinned_{stem}"
-        while name in self.model.source:
-            name += "_"
-        return name
+@lru_cache(maxsize=4)
+def _pinned(formulation: Formulation, stem: str, free: bool) -> Model:
+    """Add to a model the constraint that its decision at some points is a unit times some values.
+    The unit is a variable if it is `free`, or else a parameter. New names begin with `stem`."""
+    program, source = formulation.model.program, formulation.model.source
+    assert program.decision is not None
+    span, axes = program.decision.span, program.decision.parameter.axes
+    f, points, values, unit, m, i = (stem + e for e in ("f", "points", "values", "unit", "m", "i"))
+    scores, classes = f"{f}({points}[{i}])", [program.class_axis] * (program.task == "multiclass")
+    if classes:
+        scores += f" - mean({scores})"
+    lines = [
+        f"{source[: span.start]}let {f}{source[span.start :].removeprefix('decision')}",
+        f"data {points}[{', '.join(map(str, (m, *axes)))}]",
+        f"data {values}[{', '.join(map(str, (m, *classes)))}]",
+        f"var {unit} >= 0" if free else f"param {unit} = 1",
+        *["subject to"] * (not program.all(tree.Constraint)),
+        f"{unit} * ({values}[{i}] - {SLACK}) <= {scores} <= {unit} * ({values}[{i}] + {SLACK})"
+        f" for {i} in {m}",
+    ]
+    return parse("\n".join(lines), formulation.model.name)
 
 
 def _paired(given: Sequence[str], own: Sequence[str]) -> dict[str, str]:
+    """Pair the names that both lists have, and then the rest in order if both have as many."""
     shared = {name: name for name in given if name in own}
     left, right = ([name for name in side if name not in shared] for side in (given, own))
     return shared | (dict(zip(left, right, strict=True)) if len(left) == len(right) else {})

@@ -17,7 +17,7 @@ from svmdsl.model import Model, load
 from svmdsl.results import Result
 from svmdsl.study.design import ModelRef, listed
 from svmdsl.study.equivalence.aims import Aim, aims
-from svmdsl.study.equivalence.difference import Difference, NoEvidence, difference, solved
+from svmdsl.study.equivalence.difference import Difference, difference, solved
 from svmdsl.study.equivalence.formulation import Formulation
 from svmdsl.study.equivalence.instances import Instance, draw
 from svmdsl.study.equivalence.shrinking import shrink
@@ -55,9 +55,7 @@ def same(
         if not (isinstance(value, Integral) and least <= value <= most):
             raise SvmError(f"{name} is a whole number from {least} to {most:,}, and it is {value}")
     loaded = load(reference)
-    search = _Search(Formulation.of(loaded, loaded), trials, seed)
-    search.check_reference()
-    verdicts = []
+    search, verdicts = _Search(Formulation.of(loaded, loaded), trials, seed), []
     for place, given in enumerate(chosen := listed(models)):
         name = given.name if isinstance(given, Model) else os.fspath(given)
         progress.report(f"trying {PurePath(name).name}", place / len(chosen))
@@ -69,9 +67,14 @@ def same(
 
 
 class _Search:
+    """The trials of one reference, which must solve on at least one of the first."""
+
     def __init__(self, reference: Formulation, trials: int, seed: int) -> None:
         self.reference, self.trials, self.seed = reference, trials, seed
         self.trial = cache(self._trial)
+        if all(isinstance(found := self.trial(k, frozenset(), None), str) for k in range(PATIENCE)):
+            message = f"{reference.model.name} cannot be the reference: it solves on no data"
+            raise SvmError(message, help=str(found))
 
     def _trial(
         self, number: int, written: frozenset[str], aim: Aim | None
@@ -85,17 +88,11 @@ class _Search:
         except SvmError as error:
             return error.brief
 
-    def check_reference(self) -> None:
-        if all(isinstance(found := self.trial(k, frozenset(), None), str) for k in range(PATIENCE)):
-            name = self.reference.model.name
-            raise SvmError(f"{name} cannot be the reference: it solves on no data", help=str(found))
-
     def verdict(self, name: str, other: Formulation) -> Verdict:
         ours, theirs = self.reference.model.program, other.model.program
         if ours.decision and not theirs.decision:
             raise SvmError("it has no decision, so it fits no function")
-        is_unwrapped = other.is_unwrapped or self.reference.is_unwrapped
-        alike = "the same fit and predictions: " * is_unwrapped
+        alike = "the same fit and predictions: " * (other.is_signed or self.reference.is_signed)
         unmatched = []
         if (first := self.reference.form) and (second := other.form):
             # With no decision it is the optimum that counts, and a normal form loses its sign.
@@ -120,16 +117,17 @@ class _Search:
                 break
             try:
                 if isinstance(trial := self.trial(number, written, aim), str):
-                    raise NoEvidence(trial)
+                    raise SvmError(trial)
                 found = difference(self.reference, other, *trial)
             except SvmError as error:
                 why = error.brief
                 continue
             counted += 1
+            # A model that only lacks some of the optima may show a plainer difference later.
             if found and (found.size or not best):
                 best = trial[0], found
-            if found and found.size:
-                break
+                if found.size:
+                    break
         if best:
             instance, found = self._shrunk(other, *best)
             example = replace(instance, params={**instance.params, **other.own(instance.params)})
