@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 
 from svmdsl.backends import plugins, pyomo_any
-from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
+from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, NLP, QP, SDP, SOCP, Backend, Settings
 from svmdsl.backends.branch import Branch
 from svmdsl.backends.clarabel import Clarabel
-from svmdsl.backends.external import Request
+from svmdsl.backends.external import Claim, Request
 from svmdsl.backends.highs import Highs
 from svmdsl.backends.methods import Descent, Newton, Smo
 from svmdsl.backends.piqp import Piqp

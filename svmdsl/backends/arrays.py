@@ -4,14 +4,13 @@ docs/adding-a-solver.md describes."""
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.external import External, Request
+from svmdsl.backends.external import Claim, External, Request
 from svmdsl.problem import Answer, Array, Flat, Problem, Sparse, flatten
 from svmdsl.problem.cones.standard import NAMES, Standard
 from svmdsl.problem.flat import end_to_end
@@ -86,31 +85,14 @@ class StandardForm:
         P = self._flat.objective.hessian.block(np.arange(len(self._flat.lower)))
         return np.pad(P, (0, self._new.shape[1])).T, self.A.toarray()
 
-    def _read(self, claim: Claim) -> Answer:
-        """The claim's numbers in the problem's own blocks, with no status."""
-        flat = self._flat
+    def _read(self, claim: Claim) -> Claim:
+        """A claim about this form, as one about the problem."""
         x, y = _vector("x", claim.x, len(self.q)), _vector("y", claim.y, len(self.b))
-        last = Answer("unsolved", None if x is None else flat.point(x))
-        if not self.integer.any():
-            rows = np.argsort(self._order)[: self._spread.shape[0]]
-            return replace(last, duals=None if y is None else flat.duals(y[rows] @ self._spread))
-        if claim.bound is None or not np.isfinite(claim.bound):
-            return last
-        return replace(last, bound=claim.bound + flat.objective.constant, bound_source="solver")
-
-
-@dataclass(frozen=True, eq=False)
-class Claim:
-    """What a solver says, which svmdsl then checks."""
-
-    status: str
-    """"optimal", "infeasible", "unbounded", "time limit", or its own words for giving up."""
-    x: Any = None
-    """The last point; for "unbounded", a direction along which the objective falls for ever."""
-    y: Any = None
-    """The last multipliers; for "infeasible", those that add the rows up to a contradiction."""
-    bound: float | None = None
-    """With integers, a lower bound on the minimum."""
+        if self.integer.any():
+            bound = None if claim.bound is None else claim.bound + self._flat.objective.constant
+            return Claim(claim.status, x, bound=bound)
+        rows = np.argsort(self._order)[: self._spread.shape[0]]
+        return Claim(claim.status, x, None if y is None else y[rows] @ self._spread)
 
 
 class ArraySolver(External):
@@ -122,15 +104,9 @@ class ArraySolver(External):
     @abstractmethod
     def minimise(self, form: StandardForm, request: Request) -> Claim: ...
 
-    def run(self, problem: Problem, request: Request) -> Answer:
-        if problem.has_quadratic_rows:
-            reason = f"{self.title} takes a quadratic constraint only as a cone"
-            return Answer("unsolved", reason=reason)
+    def run(self, problem: Problem, request: Request) -> Claim:
         form = StandardForm(problem, request.start, not self.takes_bounds)
-        claim = self.minimise(form, request)
-        last = form._read(claim)
-        last = replace(last, farkas=last.duals, ray=last.x)
-        return self.concluded(claim.status, last, problem, request)
+        return form._read(self.minimise(form, request))
 
 
 def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
@@ -147,9 +123,6 @@ def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
 
 
 def _vector(name: str, values: Any, size: int) -> Array | None:
-    if values is None:
-        return None
-    vector = np.array(values, dtype=float)
-    if vector.shape != (size,):
-        raise ValueError(f"its {name} has the shape {vector.shape}, not {(size,)}")
-    return vector if np.isfinite(vector).all() else None
+    if values is not None and np.shape(values) != (size,):
+        raise ValueError(f"its {name} has the shape {np.shape(values)}, not {(size,)}")
+    return None if values is None else np.array(values, dtype=float)

@@ -86,26 +86,29 @@ class Emitted:
         self.rows = layout({name: len(constraints) for name, constraints in written.items()})
         self.constraints = [constraint for block in written.values() for constraint in block]
 
-    def point(self, values: Sequence[float] | Array) -> dict[str, Array]:
-        """A point by block, from one value for each of `variables`."""
-        flat = np.array(values, dtype=float)
-        return {name: flat[place] for name, place in self.columns.items()}
+    def multipliers(self, values: Sequence[float]) -> Array:
+        """Multipliers on the problem's bodies, from a weight on each of `constraints`."""
+        y = np.array(values, dtype=float)
+        for rows in (rows for rows in self.problem.rows.values() if rows.flipped):
+            y[self.rows[rows.name]] = 0.0 - y[self.rows[rows.name]]
+        return y
 
-    def loaded_point(self) -> dict[str, Array]:
+    def loaded_point(self) -> Array:
         """The values in the model. One that the solver never saw is as near 0 as it may be."""
-        return self.point([_idle(v) if v.value is None else v.value for v in self.variables])
+        value, lower, upper = np.array([(v.value, *v.bounds) for v in self.variables], float).T
+        return np.where(np.isnan(value), np.fmin(np.fmax(0, lower), upper), value)
 
-    def multipliers(self, values: Sequence[float] | Array) -> dict[str, Array]:
-        """Multipliers by block, on the problem's bodies, from a weight on each of `constraints`."""
-        found = {name: np.array(values[place], dtype=float) for name, place in self.rows.items()}
-        return found | {n: 0.0 - found[n] for n, rows in self.problem.rows.items() if rows.flipped}
-
-    def duals(self, rates: Sequence[float] | Array) -> dict[str, Array]:
-        """An answer's duals, from how fast the model's optimum grows with each right side."""
-        duals = self.multipliers(np.negative(rates) if self.problem.maximize else rates)
-        formulas = [c for c in self.problem.cones.values() if c.kind is not SECOND_ORDER]
-        x = self.loaded_point() if formulas else {}
-        return duals | {c.name: cone_duals(c, x, duals[c.name]) for c in formulas}
+    def loaded_duals(self) -> Array | None:
+        """The problem's duals, if the model is minimised and a solver has left its own in it."""
+        if not (rates := self.model.component("dual")):
+            return None
+        y = self.multipliers([rates.get(row, 0.0) for row in self.constraints])
+        point = self.loaded_point()
+        duals = {name: y[place] for name, place in self.rows.items()}
+        x = {name: point[place] for name, place in self.columns.items()}
+        for cones in (c for c in self.problem.cones.values() if c.kind is not SECOND_ORDER):
+            duals[cones.name] = cone_duals(cones, x, duals[cones.name])
+        return np.concatenate(list(duals.values()))
 
     def add(self, stem: str, component: Any) -> Any:
         """Add a component under a name that is free, and give it back."""
@@ -266,9 +269,3 @@ def _sum(affine: Any, products: list[Any]) -> Any:
     if not products:
         return affine
     return expr.SumExpression([*products, affine] if affine.nargs() else products)
-
-
-def _idle(variable: Any) -> float:
-    lower, upper = variable.bounds
-    value = min(max(0.0, -np.inf if lower is None else lower), np.inf if upper is None else upper)
-    return np.sign(value) * np.ceil(abs(value)) if variable.is_integer() else value

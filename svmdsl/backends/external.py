@@ -17,11 +17,11 @@ import numpy as np
 from svmdsl.backends import child, interrupts
 from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.options import read_options
-from svmdsl.backends.screening import bad_number, plain_answer
+from svmdsl.backends.screening import INFINITY, bad_number, plain_answer
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Point, Problem, class_name, features
+from svmdsl.problem import Answer, Expression, Point, Problem, Status, class_name, features
 from svmdsl.problem.deadline import NEVER, Deadline
-from svmdsl.problem.quadratic import expand
+from svmdsl.problem.quadratic import expand, layout
 
 SMALL = 500
 """A convex solve with at most this many variables and rows is over within a second."""
@@ -41,6 +41,22 @@ class Request:
     verbose: bool = False
     deadline: Deadline = NEVER
     start: Answer | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """What a solver says, which svmdsl then checks. Each vector has its blocks end to end."""
+
+    status: str
+    """"optimal", "infeasible", "unbounded", "time limit", or its own words for giving up."""
+    x: Any = None
+    """The last point; for "unbounded", a direction along which the objective falls for ever."""
+    y: Any = None
+    """The last multipliers; for "infeasible", those that add the rows up to a contradiction."""
+    bound: float | None = None
+    """For a search, a lower bound on the minimum."""
+    origin: Any = None
+    """For "unbounded", a feasible point. Without one, the problem may be infeasible instead."""
 
 
 class External(Backend, ABC):
@@ -66,7 +82,7 @@ class External(Backend, ABC):
         return read_options(self.title, self.defaults, options)
 
     @abstractmethod
-    def run(self, problem: Problem, request: Request) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Claim:
         """Solve a problem that has variables, sound numbers and a class that the solver takes."""
 
     def stops_by_itself(self, problem: Problem) -> bool:
@@ -98,38 +114,10 @@ class External(Backend, ABC):
         try:
             return child.call(job, deadline.extended(GRACE), settings.verbose)
         except TimeoutError:
-            return self._out_of_time()
+            return Answer("unsolved", reason=self._why_stopped("time limit"))
         except child.Died as death:
             how = f"failed: {cause(death)}" if death.args else "crashed, or ran out of memory"
             return Answer("unsolved", reason=f"{self.title} {how}")
-
-    def concluded(self, status: str, last: Answer, problem: Problem, request: Request) -> Answer:
-        """The answer, from all that the solver left and its status: "optimal", "infeasible",
-        "unbounded" (if it is feasible), "time limit", or its own words for giving up."""
-        if status == "infeasible":
-            return Answer("infeasible", last.x, last.duals, farkas=last.farkas)
-        if status == "unbounded":
-            return self._with_feasible_point(last.ray, problem, request)
-        last = replace(last, farkas=None, ray=None)
-        if status == "optimal" and last.x is not None:
-            return replace(last, status="feasible" if problem.objective is None else "optimal")
-        if status == "time limit":
-            return self._out_of_time(last)
-        return replace(last, reason=f"{self.title} stopped with no answer (its status: {status})")
-
-    def _out_of_time(self, last: Answer | None = None) -> Answer:
-        return replace(last or Answer("unsolved"), reason=f"{self.title} reached the time limit")
-
-    def _with_feasible_point(self, ray: Point | None, problem: Problem, request: Request) -> Answer:
-        """Tell unbounded from infeasible, where the solver knows only that it is one of them."""
-        if problem.objective is None:
-            return self.concluded("infeasible or unbounded", Answer("unsolved"), problem, request)
-        found = self.run(replace(problem, objective=None), request)
-        if found.status == "infeasible":
-            return found
-        if found.status == "feasible":
-            return Answer("unbounded", found.x, ray=ray)
-        return Answer("unsolved", found.x, ray=ray, reason=found.reason)
 
     def _import(self) -> None:
         with child.IMPORTING:
@@ -147,8 +135,7 @@ class External(Backend, ABC):
             self._import()
             given = request.options and self.check(request.options)
             request = replace(request, options={**self.defaults, **given})
-            answer = self._screened(problem, request) or self._magnified(problem, request)
-            return replace(answer, x=answer.x and _within_bounds(answer.x, problem))
+            return self._screened(problem, request) or self._concluded(problem, request)
         except SvmError:
             raise
         except Exception as error:
@@ -160,20 +147,46 @@ class External(Backend, ABC):
         if not self.takes(found := frozenset(features(problem))):
             reason = f"{self.title} does not solve problems of the class {class_name(found)}"
             return Answer("unsolved", reason=reason)
-        return plain_answer(problem) or (self._out_of_time() if request.deadline.passed else None)
+        return plain_answer(problem)
 
-    def _magnified(self, problem: Problem, request: Request) -> Answer:
-        """Call `run`, with a tiny objective multiplied by a power of two."""
-        if problem.objective is None:
-            return self.run(problem, request)
-        cost = expand(problem.objective, problem.columns())
+    def _concluded(self, problem: Problem, request: Request) -> Answer:
+        """The solver's claim, as an answer in the problem's blocks."""
+        claim = Claim("time limit") if request.deadline.passed else self._run(problem, request)
+        sizes = {name: rows.size for name, rows in problem.rows.items()}
+        sizes |= {name: cones.size + cones.tail.size for name, cones in problem.cones.items()}
+        x, y = _in_blocks(claim.x, problem.columns()), _in_blocks(claim.y, layout(sizes))
+        if claim.status == "unbounded" and problem.objective is not None:
+            if origin := _in_blocks(claim.origin, problem.columns()):
+                return Answer("unbounded", _within_bounds(origin, problem), ray=x)
+            found = self._concluded(replace(problem, objective=None), request)
+            status: Status = "unbounded" if found.status == "feasible" else found.status
+            return replace(found, status=status, duals=None, ray=x)
+        last = Answer("unsolved", x and _within_bounds(x, problem), y)
+        if claim.status == "infeasible":
+            return replace(last, status="infeasible", farkas=y)
+        if problem.objective and claim.bound is not None and abs(claim.bound) < INFINITY:
+            last = replace(last, bound=claim.bound, bound_source="solver")
+        if claim.status == "optimal" and x is not None:
+            return replace(last, status="feasible" if problem.objective is None else "optimal")
+        return replace(last, reason=self._why_stopped(claim.status))
+
+    def _why_stopped(self, status: str) -> str:
+        if status == "time limit":
+            return f"{self.title} reached the time limit"
+        return f"{self.title} stopped with no answer (its status: {status})"
+
+    def _run(self, problem: Problem, request: Request) -> Claim:
+        """Call `run`, with a tiny objective multiplied by a power of two. A start, whose
+        multipliers would not suit that objective, is left out."""
+        cost = expand(problem.objective or Expression(np.zeros(1)), problem.columns())
         peak = np.abs(np.append(cost.linear, cost.hessian.full_diagonal())).max()
-        if not sys.float_info.min < peak < FAINT:
+        if problem.objective is None or not sys.float_info.min < peak < FAINT:
             return self.run(problem, request)
         factor = 2.0 ** -math.frexp(peak)[1]
         problem = replace(problem, objective=problem.objective.scaled(factor))
-        request = replace(request, start=request.start and _times(request.start, factor))
-        return _times(self.run(problem, request), 1 / factor)
+        claim = self.run(problem, replace(request, start=None))
+        y = None if claim.y is None else np.divide(claim.y, factor)
+        return replace(claim, y=y, bound=claim.bound and claim.bound / factor)
 
 
 def cause(error: BaseException) -> str:
@@ -183,10 +196,12 @@ def cause(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-def _times(answer: Answer, factor: float) -> Answer:
-    """The answer if the objective were so many times as large."""
-    duals = answer.duals and {name: factor * values for name, values in answer.duals.items()}
-    return replace(answer, duals=duals, bound=answer.bound and factor * answer.bound)
+def _in_blocks(vector: Any, places: Mapping[str, slice]) -> Point | None:
+    """A solver's vector by block, or None if any of its numbers is not finite. What follows the
+    last block is dropped."""
+    if vector is None or not np.isfinite(values := np.array(vector, dtype=float)).all():
+        return None
+    return {name: values[place] for name, place in places.items()}
 
 
 def _usable(start: Answer, problem: Problem) -> Answer | None:

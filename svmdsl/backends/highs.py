@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from svmdsl.backends.base import MILP, QP
-from svmdsl.backends.external import External, Request
+from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Feature, Problem, features, flatten
-
-if TYPE_CHECKING:
-    from svmdsl.backends.emitter import Emitted
+from svmdsl.problem import Feature, Problem, features, flatten
 
 INTERFACE = "pyomo.contrib.solver.solvers.highs"
 
@@ -42,7 +36,6 @@ _METHODS = {Feature.INTEGERS: ["choose"], Feature.QUADRATIC: ["choose", "qpasm",
 
 _STATUSES = {
     "time limit reached": "time limit",
-    "primal infeasible or unbounded": "unbounded",
     "iteration limit reached": "iteration limit reached, so it may be cycling",
 }
 
@@ -83,18 +76,25 @@ class Highs(External):
 
         return read_options(self.title, known, options, put)
 
-    def run(self, problem: Problem, request: Request) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Claim:
         highs = _configured(problem, request)
         emitted = _load(highs, replace(problem, maximize=False))
         _run(highs, problem, request)
-        status, last = _status(highs), _last_point(highs, emitted, problem)
+        status, solution, info = _status(highs), highs.getSolution(), highs.getInfo()
+        x = solution.col_value if solution.value_valid or _near_miss(highs) else None
         if status == "unbounded":
             found, ray = highs.getPrimalRay()[1:]
-            return Answer("unbounded", x=last.x, ray=emitted.point(ray) if found else None)
+            return Claim(status, ray if found else None, origin=x)
         if status == "infeasible":
             found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
-            return Answer("infeasible", farkas=emitted.multipliers(ray) if found else None)
-        return self.concluded(_STATUSES.get(status, status), last, problem, request)
+            return Claim(status, y=emitted.multipliers(ray) if found else None)
+        if status == "primal infeasible or unbounded":
+            return Claim("unbounded")
+        status = _STATUSES.get(status, status)
+        if problem.has_integers:
+            return Claim(status, x, bound=info.mip_dual_bound if info.mip_node_count >= 0 else None)
+        has_duals = solution.dual_valid or _near_miss(highs)
+        return Claim(status, x, emitted.multipliers(solution.row_dual) if has_duals else None)
 
 
 def _configured(problem: Problem, request: Request) -> Any:
@@ -118,8 +118,8 @@ def _configured(problem: Problem, request: Request) -> Any:
     return highs
 
 
-def _load(highs: Any, problem: Problem) -> Emitted:
-    """Load the problem in flat order, unused variables too.
+def _load(highs: Any, problem: Problem) -> Any:
+    """Load the problem in flat order, unused variables too, and give the `Emitted` model.
 
     Pyomo's own `solve` redirects the process's descriptors, sets options only after HiGHS has
     dropped the small coefficients, ignores bad ones and gives no rays. So Pyomo only loads the
@@ -165,17 +165,3 @@ def _near_miss(highs: Any) -> bool:
     It marks the point and the duals invalid, but they are there, and worth checking.
     """
     return _status(highs) == "solve error" and any(highs.getSolution().row_dual)
-
-
-def _last_point(highs: Any, emitted: Emitted, problem: Problem) -> Answer:
-    """Whatever HiGHS has of a point, duals and a bound, with no claim made for them."""
-    solution, info = highs.getSolution(), highs.getInfo()
-    near = _near_miss(highs)
-    has_point = (solution.value_valid or near) and np.isfinite(solution.col_value).all()
-    x = emitted.point(solution.col_value) if has_point else None
-    if not problem.has_integers:
-        has_duals = (solution.dual_valid or near) and np.isfinite(solution.row_dual).all()
-        return Answer("unsolved", x, emitted.duals(solution.row_dual) if has_duals else None)
-    if info.mip_node_count >= 0 and math.isfinite(info.mip_dual_bound):
-        return Answer("unsolved", x, bound=info.mip_dual_bound, bound_source="solver")
-    return Answer("unsolved", x)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
+from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import QP
-from svmdsl.backends.external import Request
+from svmdsl.backends.external import Claim, Request
 from svmdsl.backends.options import set_attributes
 from svmdsl.backends.suitability import Shape, Suitability
 

@@ -9,22 +9,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from svmdsl.backends import child
 from svmdsl.backends.base import Backend, Unavailable, package_version
-from svmdsl.backends.external import External, Request
+from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.highs import Highs
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
 from svmdsl.backends.screening import INFINITY
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Problem, features
+from svmdsl.problem import Problem, features
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.wording import closest
-
-if TYPE_CHECKING:
-    from svmdsl.backends.emitter import Emitted
 
 PREFIX = "pyomo:"
 
@@ -78,8 +75,9 @@ class PyomoSolver(External):
                 help=f"the manual of {self.solver} lists its options and their values",
             )
 
-    def run(self, problem: Problem, request: Request) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Claim:
         from pyomo.core import Suffix
+        from pyomo.opt import SolverStatus
 
         from svmdsl.backends.emitter import emit, portable
 
@@ -93,17 +91,22 @@ class PyomoSolver(External):
                 if variable.value is None or value > 0:  # else it keeps its start inside a domain
                     variable.set_value(value, skip_validation=True)
         results, printed = self._solve(emitted.model, request)
-        last = _last_point(emitted, results)
         status = str(results.solver.termination_condition)
         for ending, pattern in self.profile.endings.items():
             status = ending if re.search(pattern, printed) else status
-        if searches and problem.objective is not None:
-            last = self._with_bound(last, results, printed)
         status = _STATUSES.get(status, status)
         # Some interfaces have no word for the time limit, which they are given in whole seconds.
         if status not in ("optimal", "infeasible", "unbounded") and request.deadline.left < 0.5:
             status = "time limit"
-        return self.concluded(status, last, problem, request)
+        bound = self._bound(results, printed) if searches else None
+        if status == "unbounded" or not len(results.solution) or not results.solution(0).variable:
+            return Claim(status, bound=bound)
+        # Pyomo loads no point from a run that it thinks went wrong.
+        results.solver.status = SolverStatus.ok
+        emitted.model.solutions.load_from(results)
+        # Pyomo gives no ray, and the duals that it loads are no proof of infeasibility.
+        y = None if status == "infeasible" else emitted.loaded_duals()
+        return Claim(status, emitted.loaded_point(), y, bound)
 
     def _solve(self, model: Any, request: Request) -> tuple[Any, str]:
         """Pyomo's results, and the solver's log if Pyomo kept it."""
@@ -128,13 +131,14 @@ class PyomoSolver(External):
         results = solver.solve(model, tee=request.verbose, load_solutions=False, **extras)
         return results, getattr(solver, "_log", None) or ""
 
-    def _with_bound(self, last: Answer, results: Any, printed: str) -> Answer:
+    def _bound(self, results: Any, printed: str) -> float | None:
+        """A search's lower bound, from wherever this interface leaves it."""
         logged = re.findall(self.profile.bound, printed)[-1:] if self.profile.bound else []
         for bound in (results.problem.lower_bound, results.solver.get("dual_bound"), *logged):
             with suppress(TypeError, ValueError):
                 if abs(float(bound)) < INFINITY:
-                    return replace(last, bound=float(bound), bound_source="solver")
-        return last
+                    return float(bound)
+        return None
 
     def _accepts(self, options: Mapping[str, Any]) -> bool:
         from pyomo.core import ConcreteModel, Constraint, Objective, Var
@@ -219,16 +223,3 @@ def _typed(value: Any) -> Any:
         with suppress(ValueError):
             return read(value)
     return {"true": True, "false": False}.get(value.lower(), value)
-
-
-def _last_point(emitted: Emitted, results: Any) -> Answer:
-    from pyomo.opt import SolverStatus
-
-    if not len(results.solution) or not results.solution(0).variable:
-        return Answer("unsolved")
-    # Pyomo loads no point from a run that it thinks went wrong.
-    results.solver.status = SolverStatus.ok
-    emitted.model.solutions.load_from(results)
-    rates = emitted.model.component("dual")
-    duals = emitted.duals([rates.get(row, 0.0) for row in emitted.constraints]) if rates else None
-    return Answer("unsolved", emitted.loaded_point(), duals)

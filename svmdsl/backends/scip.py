@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from svmdsl.backends.base import NLP, SOCP
-from svmdsl.backends.external import External, Request
+from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
-from svmdsl.problem import Answer, Feature, Problem, Products, Rows, Variables, features
+from svmdsl.problem import Feature, Problem, Products, Rows, Variables, features
 from svmdsl.problem.cones import SECOND_ORDER, PNorm
 
 INTERFACE = "pyomo.contrib.solver.solvers.scip.scip_direct"
@@ -41,7 +41,7 @@ class Scip(External):
         scip = Model()
         return read_options(self.title, scip.getParams(), options, scip.setParam)
 
-    def run(self, problem: Problem, request: Request) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Claim:
         from svmdsl.backends.emitter import emit
 
         found, written = features(problem).keys(), _with_plain_squares(problem)
@@ -58,16 +58,11 @@ class Scip(External):
             status = scip.getStatus()
         except Exception as error:  # PySCIPOpt raises nothing more exact.
             status = str(error).removeprefix("SCIP: ").rstrip("!")
-        last = Answer("unsolved")
-        if scip.getNSols():
-            best = scip.getBestSol()
-            last = replace(last, x=emitted.point([best[each] for each in variables]))
-        if problem.objective is not None and not scip.isInfinity(abs(scip.getDualbound())):
-            last = replace(last, bound=scip.getDualbound(), bound_source="solver")
-        if scip.hasPrimalRay():
-            ray = emitted.point([scip.getPrimalRayVal(each) for each in variables])
-            last = replace(last, ray={name: ray[name] for name in problem.variables})
-        return self.concluded(_STATUSES.get(status, status), last, problem, request)
+        if (status := _STATUSES.get(status, status)) == "unbounded":
+            has_ray = scip.hasPrimalRay()
+            return Claim(status, [*map(scip.getPrimalRayVal, variables)] if has_ray else None)
+        x = [scip.getVal(each) for each in variables] if scip.getNSols() else None
+        return Claim(status, x, bound=scip.getDualbound())
 
 
 def _with_convex_norms(problem: Problem) -> Problem:

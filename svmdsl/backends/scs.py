@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.arrays import ArraySolver, Claim, StandardForm
+from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import QP, SDP
-from svmdsl.backends.external import Request
+from svmdsl.backends.external import Claim, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
 from svmdsl.problem import Array

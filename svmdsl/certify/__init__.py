@@ -2,7 +2,7 @@
 
 from svmdsl.certify.attainment import loosening
 from svmdsl.certify.infeasible import prove_infeasible
-from svmdsl.certify.optimum import prove_feasible, prove_optimal
+from svmdsl.certify.optimum import prove_optimal
 from svmdsl.certify.original import confirm
 from svmdsl.certify.rows import check_point, within_domains
 from svmdsl.certify.unbounded import is_unbounded
@@ -12,7 +12,6 @@ __all__ = [
     "confirm",
     "is_unbounded",
     "loosening",
-    "prove_feasible",
     "prove_infeasible",
     "prove_optimal",
     "within_domains",

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmdsl.certify.multipliers import RESIDUAL, Dual, repair
 from svmdsl.certify.slacks import Slacks
-from svmdsl.problem import Answer, Array, Flat, Point
+from svmdsl.problem import Array, Flat
 from svmdsl.problem.cones.base import totals
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
@@ -29,11 +29,6 @@ class Gap:
     """The most by which the value can miss the optimum: the gap, plus the worth of missed rows."""
     floor: float
     """The rounding error in the value, which is all that an optimum of 0 can be held to."""
-
-    def unsolved(self, point: Point) -> Answer:
-        """The point with its checked bound, if it has one, and no claim to be optimal."""
-        bound = min(self.bound, self.value) if np.isfinite(self.bound) else None
-        return Answer("unsolved", point, None, bound, None if bound is None else "checked")
 
     def closes(self, relative: float = RELATIVE) -> bool:
         if self.error <= relative * abs(self.value):

@@ -12,10 +12,11 @@ from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
 
 SLOWNESS = 20
-"""Of the method, which adds one row at a time, against a factorisation of the same size."""
+"""The method adds one row at a time, so it is this much slower than one factorisation."""
 
 SECONDS, THIN_SECONDS = 6.0, 0.1
-"""What it is worth, as other ways follow. It is dense, so it is worth less on a sparse matrix."""
+"""The method may take this long, since other ways follow it. It works on a dense copy, so it gets
+less time on a sparse matrix."""
 
 
 def combine(
@@ -33,26 +34,19 @@ def combine(
 
     part = flat.matrix.take(rows)
     columns = np.flatnonzero((part.power_tdot(np.ones(len(rows)), 0) > 0) | (target != 0))
-    lower, upper = np.flatnonzero(lower[columns]), np.flatnonzero(upper[columns])
+    sides, bounded = np.nonzero([lower[columns], upper[columns]])
     equal = np.flatnonzero(flat.equal[rows])
-    count = len(rows) + len(equal) + len(lower) + len(upper)
+    count = len(rows) + len(equal) + len(bounded)
     work = SLOWNESS * count * len(columns) * min(count, len(columns))
     thin = 100 * part.entries < len(rows) * len(columns)
     if not len(rows) or not affordable(work, deadline.within(THIN_SECONDS if thin else SECONDS)):
         return None
+    # Each row and bound is a term: its coefficients, and then its constant if that is wanted.
     block = np.column_stack([part.dense(columns), flat.constant[rows]])
-    bounds = np.zeros((len(lower) + len(upper), len(columns) + 1))
-    signs = np.repeat([1.0, -1.0], [len(lower), len(upper)])
-    bounds[np.arange(len(bounds)), np.concatenate([lower, upper])] = signs
-    bounds[:, -1] = -signs * np.concatenate(
-        [flat.lower[columns[lower]], flat.upper[columns[upper]]]
-    )
-    terms, wanted = (
-        np.vstack([block, -block[equal], bounds]),
-        np.append(target[columns], constant or 0),
-    )
-    if constant is None:
-        terms, wanted = terms[:, :-1], wanted[:-1]
+    slopes = (1.0 - 2 * sides[:, None]) * (bounded[:, None] == np.arange(len(columns)))
+    levels = np.array([-flat.lower, flat.upper])[sides, columns[bounded]]
+    wanted = np.append(target[columns], [] if constant is None else constant)
+    terms = np.vstack([block, -block[equal], np.column_stack([slopes, levels])])[:, : len(wanted)]
     if not terms.size or not np.isfinite(terms.sum() + wanted.sum()):
         return None
     lengths = np.linalg.norm(terms, axis=1)

@@ -18,7 +18,7 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import as_dense
 
 ROUNDS = 12
-"""Of correction. One is the rule; more are needed where values run into their limits."""
+"""The most corrections. One is usual, and more are needed where values run into their limits."""
 
 NEAR = 1e-6
 """An inequality that holds by less than this share of its terms is kept in the equations."""
@@ -47,7 +47,7 @@ class Equations:
     value: Array
     signs: Array
     size: Array
-    """Of each one's terms."""
+    """The size of each equation's terms."""
     tolerance: Array
 
     @property
@@ -82,10 +82,7 @@ def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> lis
         block = sparse.vstack([sparse.csr_array(part.block) for part in parts], format="csr")
     else:
         block = np.vstack([as_dense(p.block) for p in parts])
-    down, up, size, usual = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("down", "up", "size", "usual")
-    )
+    down, up, size, usual = np.hstack([[p.down, p.up, p.size, p.usual] for p in parts])
     weights = np.minimum(np.minimum(down, up), size)
     step, held = np.zeros(len(size)), np.zeros(len(size), dtype=bool)
     left, goal = target, system.tolerance + 1e-3 * np.abs(target)

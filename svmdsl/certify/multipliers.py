@@ -35,7 +35,7 @@ class Dual:
     terms: Array
     """The size of the terms of each entry of the gradient."""
     shift: Array | None
-    """From the point to where the tangent is taken. None if there is no objective."""
+    """The step from the point to where the tangent is taken, or None if there is no objective."""
 
 
 def exposed(flat: Flat, reduced: Array) -> Array:
@@ -71,9 +71,8 @@ def repair(
         watched |= (signs != 0) & (capping == 0) & (margins <= NEAR * size)
         columns = np.flatnonzero(watched)
         # Aᵀy must not pass the gradient, so these inequalities have the opposite of their signs.
-        system = Equations(
-            -reduced[columns], -signs[columns], size[columns], RESIDUAL / 10 * size[columns]
-        )
+        tolerance = RESIDUAL / 10 * size[columns]
+        system = Equations(-reduced[columns], -signs[columns], size[columns], tolerance)
         if system.is_met or system.is_hopeless(rounds, size.max(), deadline):
             break
         mended = _corrected(flat, dual, columns, system, slacks.room(reduced, capping), deadline)
@@ -97,7 +96,7 @@ def _corrected(
     room: tuple[Array, Array],
     deadline: Deadline,
 ) -> Dual | None:
-    """After one step of least squares on these columns."""
+    """The multipliers after one step of least squares on these columns."""
     y, plain, hessian = dual.y, flat.plain, flat.objective.hessian
     cones = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
     size = np.concatenate([np.abs(y[:plain]), *(limit for _, limit in cones)])

@@ -18,7 +18,7 @@ from svmdsl.certify.systems import factorise
 from svmdsl.problem import Array
 
 REGULARISATION = 1e-12
-"""Added to the diagonal, so that a degenerate active set gives a step to a nearby solution."""
+"""This is added to the diagonal, so that a degenerate active set steps to a nearby solution."""
 
 DENSE = 400
 """A system up to this size is factorised as dense."""
@@ -45,11 +45,8 @@ def newton_step(
     narrow = size <= DENSE or coupled**2 + 2 * kept.entries > size**2 / 10
     cut = (lambda part: part.dense(columns)) if narrow else (lambda part: part.sparse(columns))
     follow = sparse.diags_array(-1 / pivots) @ cut(flat.matrix.take(paired_rows))
-    shift, curvature, ties = (
-        -s[paired_rows] / pivots,
-        hessian.diagonal[paired],
-        kept.rest[:, paired],
-    )
+    shift = -s[paired_rows] / pivots
+    curvature, ties = hessian.diagonal[paired], kept.rest[:, paired]
     A = cut(kept) + ties @ follow
     H = hessian.block(columns) if narrow else hessian.sparse_block(columns)
     if curvature.any():

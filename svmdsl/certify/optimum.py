@@ -27,48 +27,49 @@ EXACT = 1e-15
 HOPELESS = 0.1
 """A gap of this share that polishing has not closed is beyond mending."""
 
+BROKEN = Answer("unsolved", reason="its point breaks the constraints")
+
 
 def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:
     """`optimal` with a checked bound, or `unsolved` with the best feasible point and bound found.
+    With no objective, the most that can be proved is `feasible`.
 
-    Until the deadline, the point may be polished: the answer is then the optimum
-    that the claim led to.
+    Until the deadline, the point may be mended and polished: the answer is then the optimum that
+    the claim led to.
     """
     assert claim.x is not None
     flat = flatten(problem)
-    slacks = Slacks.of(flat)
     x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
     y = None if claim.duals is None else flat.join_duals(claim.duals)
-    best: Gap | None = None
     with np.errstate(all="ignore"):
+        if problem.objective is None:
+            if _is_feasible(problem, x) or _is_feasible(problem, x := restore(flat, x, deadline)):
+                return Answer("feasible", flat.point(x))
+            return BROKEN
         if y is None or not np.isfinite(y).all():
             y = recover(flat, x, deadline)
-        for tried, candidate in enumerate(_candidates(problem, slacks, x, y, deadline)):
-            if candidate and _is_feasible(problem, candidate[0]):
-                gap = measure(slacks, *candidate, deadline)
-                best = min(gap, best or gap, key=_rank)
-            if best and best.closes(RELATIVE if tried else EXACT * max(100, len(y))):
-                break
-            hopeless = best is not None and HOPELESS * (1 + abs(best.value)) < best.error < np.inf
-            if tried and (hopeless or deadline.passed):
-                break
-    if best is None:
-        return Answer("unsolved", reason="its point breaks the constraints")
-    answer = best.unsolved(flat.point(best.x))
-    if best.closes():
-        return replace(answer, status="optimal", duals=flat.duals(best.y))
-    return replace(answer, reason="its point could not be shown to be optimal")
+        if (gap := _least_gap(problem, x, y, deadline)) is None:
+            return BROKEN
+    point, bound = flat.point(gap.x), min(gap.bound, gap.value)
+    if gap.closes():
+        return Answer("optimal", point, flat.duals(gap.y), bound, "checked")
+    answer = Answer("unsolved", point, reason="its point could not be shown to be optimal")
+    return replace(answer, bound=bound, bound_source="checked") if np.isfinite(bound) else answer
 
 
-def prove_feasible(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:
-    """`feasible` if the point, or one that a solver's rounding hides, meets the constraints."""
-    assert claim.x is not None
-    flat = flatten(problem)
-    x = np.clip(flat.join_point(claim.x), flat.lower, flat.upper)
-    with np.errstate(all="ignore"):
-        if _is_feasible(problem, x) or _is_feasible(problem, x := restore(flat, x, deadline)):
-            return Answer("feasible", flat.point(x))
-    return Answer("unsolved", reason="its point breaks the constraints")
+def _least_gap(problem: Problem, x: Array, y: Array, deadline: Deadline) -> Gap | None:
+    """The best gap among the candidates that are feasible, if any is."""
+    slacks, best = Slacks.of(flatten(problem)), None
+    for tried, candidate in enumerate(_candidates(problem, slacks, x, y, deadline)):
+        if candidate and _is_feasible(problem, candidate[0]):
+            gap = measure(slacks, *candidate, deadline)
+            best = min(gap, best or gap, key=_rank)
+        if best and best.closes(RELATIVE if tried else EXACT * max(100, len(y))):
+            break
+        hopeless = best is not None and HOPELESS * (1 + abs(best.value)) < best.error < np.inf
+        if tried and (hopeless or deadline.passed):
+            break
+    return best
 
 
 def _is_feasible(problem: Problem, x: Array) -> bool:
@@ -87,20 +88,18 @@ def _candidates(
     """Points with multipliers to measure, the cheapest first. None is a polish that failed."""
     flat = slacks.flat
 
-    def polished(effort: float) -> tuple[Array, Array] | None:
-        found = polish(slacks, x, y, deadline, effort)
+    def snapped(found: tuple[Array, Array] | None) -> tuple[Array, Array] | None:
         return found and (_snapped(flat, found[0], 1e-15), found[1])
 
     yield x, y
     if flat.cones:
-        found = polish_cones(problem, x, y, deadline)
-        yield found and (_snapped(flat, found[0], 1e-15), found[1])
+        yield snapped(polish_cones(problem, x, y, deadline))
     else:
-        yield polished(1 if len(y) < 500 else 0.25)
+        yield snapped(polish(slacks, x, y, deadline, 1 if len(y) < 500 else 0.25))
     yield restore(flat, x, deadline), y
     # An optimum of 0 has no relative gap: it must be met exactly.
     yield _snapped(flat, x, 1e-9), np.zeros(len(y))
-    yield polished(3)
+    yield snapped(polish(slacks, x, y, deadline, 3))
 
 
 def _snapped(flat: Flat, x: Array, near: float) -> Array:

@@ -18,7 +18,7 @@ NOISE = 1e-13
 MAX_STEPS = 25
 
 MAX_WORK = 3e10
-"""Arithmetic that a polish may spend on factorising."""
+"""The most arithmetic that a polish may spend on factorising."""
 
 
 def polish(
@@ -61,12 +61,9 @@ def active_set(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
     active = flat.equal | (flat.slacks(x) < y / heaviest)
     gradient = flat.objective.gradient(x)
     size = np.abs(gradient) + np.abs(flat.objective.linear) + flat.matrix.power_tdot(np.abs(y))
-    pull = (gradient - flat.matrix.tdot(y)) / np.where(size > 0, size, 1)
-    scale = np.minimum(flat.upper - flat.lower, 1)
-    side = np.where(
-        x - flat.lower <= pull * scale, -1, np.where(flat.upper - x <= -pull * scale, 1, 0)
-    )
-    return active, side
+    reduced = (gradient - flat.matrix.tdot(y)) / np.where(size > 0, size, 1)
+    reach = reduced * np.minimum(flat.upper - flat.lower, 1)
+    return active, np.select([x - flat.lower <= reach, flat.upper - x <= -reach], [-1, 1])
 
 
 def _blocking(
@@ -82,8 +79,7 @@ def _blocking(
         NOISE * np.where(active, heaviest, largest),
     )
     rows[flat.equal] = np.inf
-    gradient = flat.objective.gradient(x)
-    reduced = gradient - flat.matrix.tdot(y)
+    reduced = flat.objective.gradient(x) - flat.matrix.tdot(y)
     change = flat.objective.hessian.dot(dx) - flat.matrix.tdot(dy)
     columns = _shares(
         np.where(side == 0, np.where(dx < 0, x - flat.lower, flat.upper - x), -side * reduced),

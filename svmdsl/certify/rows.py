@@ -11,6 +11,7 @@ from svmdsl.problem.cones.base import tail_norms, totals
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 LOOSEST = 1e-3
+"""No row may be missed by more than this share of the largest constant in its block."""
 
 NEGLIGIBLE = 1e-12
 """A term this small beside the point's largest entry is what a solver writes for zero."""
@@ -40,11 +41,9 @@ def check_point(problem: Problem, x: Point) -> Check:
 
 def within_domains(problem: Problem, x: Point) -> dict[str, Array]:
     """The point clipped to its bounds, with its integers rounded."""
-    return {
-        name: np.clip(np.round(x[name]) if block.integer else x[name], block.lower, block.upper)
-        + 0.0
-        for name, block in problem.variables.items()
-    }
+    blocks = problem.variables.items()
+    whole = {name: np.round(x[name]) if block.integer else x[name] for name, block in blocks}
+    return {name: np.clip(whole[name], block.lower, block.upper) + 0.0 for name, block in blocks}
 
 
 def allowance(body: Expression, x: Point) -> Array:
@@ -57,9 +56,7 @@ def allowance(body: Expression, x: Point) -> Array:
     sizes = body.magnitudes(x)
     total, constant = sizes.sum(axis=0), np.abs(body.constant)
     overall = max((float(np.abs(values).max(initial=0)) for values in x.values()), default=0.0)
-    peak = np.max(
-        [block.row_peak() for block in body.linear.values()] + [np.zeros(body.size)], axis=0
-    )
+    peak = np.max([np.zeros(body.size), *(b.row_peak() for b in body.linear.values())], axis=0)
     smallest = np.min(sizes, axis=0, where=sizes > NEGLIGIBLE * total, initial=np.inf)
     own = np.where(np.isfinite(smallest), smallest, 0) * RELATIVE / 10
     noise = np.where(total <= NEGLIGIBLE * peak * overall, total, 0)

@@ -40,9 +40,11 @@ def polish_cones(
     """The last step's point and multipliers, if one was taken."""
     from scipy.sparse.linalg import spsolve
 
-    whole, helpers, found = flatten(problem), _helper_columns(problem), None
+    whole, found, held = flatten(problem), None, {c.defines for c in problem.cones.values()}
     # A helper's cone implies its bound. Where a loss is tiny, both would seem to be active.
-    flat, plain = replace(whole, lower=np.where(helpers, -np.inf, whole.lower)), whole.plain
+    flat, plain = replace(whole, lower=whole.lower.copy()), whole.plain
+    for name in whole.columns.keys() & held:
+        flat.lower[whole.columns[name]] = -np.inf
     in_cones = flat.matrix.take(np.arange(plain, len(y)))
     if not _is_worthwhile(ENTRY * in_cones.entries, deadline):
         return None
@@ -65,9 +67,8 @@ def polish_cones(
         x, y = exact[0], np.append(exact[1][:plain], spread @ exact[1][plain:] - turn)
         found = np.clip(x, whole.lower, whole.upper), y
         gain = abs(step @ local.objective.hessian.dot(step))
-        if gain <= SETTLED**2 * abs(flat.objective.value(x)):
-            break
-        if np.abs(step).max() <= SETTLED * np.abs(x).max():
+        is_short = np.abs(step).max() <= SETTLED * np.abs(x).max()
+        if is_short or gain <= SETTLED**2 * abs(flat.objective.value(x)):
             break
     return found
 
@@ -90,13 +91,6 @@ def _hessian(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
 
 def _is_worthwhile(work: float, deadline: Deadline) -> bool:
     return work <= MAX_WORK / 3 and affordable(work, deadline)
-
-
-def _helper_columns(problem: Problem) -> Array:
-    flat, marked = flatten(problem), np.zeros(problem.width, dtype=bool)
-    for name in flat.columns.keys() & {cones.defines for cones in problem.cones.values()}:
-        marked[flat.columns[name]] = True
-    return marked
 
 
 def _with_curvature(objective: Quadratic, bend: Any, x: Array) -> Quadratic:

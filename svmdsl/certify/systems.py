@@ -14,19 +14,19 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.matrix import Matrix
 
 RATE = 1e10
-"""Work done in a second, at the least, where factorising a dense system of size n is n³."""
+"""The least work that is done in a second, where factorising a dense system of size n is n³."""
 
 CHEAP = 1e7
 """A millisecond's work, which is done even when the time is up."""
 
 MAX_WORK = 2e11
-"""For one system, whatever the time limit."""
+"""The most work on one system, whatever the time limit."""
 
 ENTRY = 5000
 """The work of ordering, copying and solving with one entry of a sparse system."""
 
 DAMPING = 1e-13
-"""On the diagonal, so that equations that repeat one another still give pivots."""
+"""This is added to the diagonal, so that equations that repeat one another still give pivots."""
 
 SMALL = 20_000
 """A block with no more entries than this is quicker as dense, however many of them are zero."""
@@ -76,7 +76,8 @@ def _dense_shortest(rows: Array, target: Array, deadline: Deadline) -> Array | N
 
 
 def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | None:
-    """By the augmented system, which a dense column does not fill as it does `rows @ rows.T`."""
+    """The shortest step that meets the rows. It comes from the augmented system, which a dense
+    column does not fill as it does `rows @ rows.T`."""
     height, width = rows.shape
     if not affordable(ENTRY * rows.nnz, deadline):
         return None
@@ -97,7 +98,8 @@ def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | No
 
 
 def _sparse_work(system: Any) -> float:
-    """As for a band matrix, with the fullest rows last. Minimum degree seldom does worse."""
+    """The work of factorising the system as a band matrix, with the fullest rows last. Ordering it
+    by minimum degree seldom does worse."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     size = system.shape[0]
@@ -129,11 +131,9 @@ def factorise(system: Any, shift: Array, pivoting: float = 1e-4) -> Callable[[Ar
     order = np.argsort(counts, kind="stable")
     # Minimum degree takes the square of each row's count, so very full rows are just put last.
     method = "MMD_AT_PLUS_A" if counts @ counts <= 10 * CHEAP else "NATURAL"
+    system, back = system[order][:, order].tocsc(), np.argsort(order)
     try:
-        ordered = splu(
-            system[order][:, order].tocsc(), method, pivoting, options={"SymmetricMode": True}
-        )
+        ordered = splu(system, method, pivoting, options={"SymmetricMode": True})
     except RuntimeError:
         return None
-    back = np.argsort(order)
     return lambda right: ordered.solve(right[order])[back]

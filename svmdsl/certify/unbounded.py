@@ -18,9 +18,8 @@ def is_unbounded(problem: Problem, x: Point, ray: Point) -> bool:
     if problem.objective is None or check_point(problem, x).broken:
         return False
     for name, block in problem.variables.items():
-        if np.any(
-            (ray[name] < 0) & np.isfinite(block.lower) | (ray[name] > 0) & np.isfinite(block.upper)
-        ):
+        ahead = np.where(ray[name] < 0, block.lower, block.upper)
+        if np.any((ray[name] != 0) & np.isfinite(ahead)):
             return False
     for rows in problem.rows.values():
         for trend in _trends(rows.body, x, ray):
@@ -47,7 +46,5 @@ def _trends(expression: Expression, x: Point, ray: Point) -> tuple[Array, Array]
         slope, bend = slope + each.weights.dot(first), bend + each.weights.dot(left * right)
         slope_size = slope_size + each.weights.absolute_dot(first)
         bend_size = bend_size + each.weights.absolute_dot(left * right)
-    return (
-        np.where(np.abs(slope) > RESIDUAL * slope_size, slope, 0),
-        np.where(np.abs(bend) > ROUNDING * bend_size, bend, 0),
-    )
+    slope = np.where(np.abs(slope) > RESIDUAL * slope_size, slope, 0)
+    return slope, np.where(np.abs(bend) > ROUNDING * bend_size, bend, 0)

@@ -74,10 +74,9 @@ def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expressi
     near = 0.99 if block.has_bounds else 0.5
     linear: dict[str, Operator] = {}
     for name in dict.fromkeys(name for body in bodies for name in body.linear):
-        if name not in intercepts:
-            means = _means(own, [body.linear.get(name) for body in bodies], near)
-            if means.nnz:
-                linear[name] = Sparse(-means)
+        others = [body.linear.get(name) for body in bodies]
+        if name not in intercepts and (means := _means(own, others, near)).nnz:
+            linear[name] = Sparse(-means)
     constants: list[Operator | None] = [Dense.of(body.constant[:, None]) for body in bodies]
     constant = -_means(own, constants, 0.999).toarray()[:, 0]
     return Expression(constant, linear) if linear or constant.any() else None
@@ -125,16 +124,11 @@ def _centred(body: Expression, name: str, shift: Expression) -> Expression:
         return body
     own, linear = body.linear[name], dict(body.linear)
     for other, means in shift.linear.items():
-        before = linear.get(other)
-        if before is not None and before.is_dense:
-            after = before.dense()
-            after += own.dense() @ means.dense()
-            linear[other] = Dense.of(after)
+        if (before := linear.get(other)) is None:
+            linear[other] = Sparse(own.sparse()) @ means
         else:
-            change = Sparse(own.sparse()) @ means
-            linear[other] = change if before is None else before + change
-        if before is not None:
-            linear[other] = _without_rounding(linear[other], before)
+            change = (own if before.is_dense else Sparse(own.sparse())) @ means
+            linear[other] = _without_rounding(before + change, before)
     return Expression(body.constant + own.dot(shift.constant), linear, body.products)
 
 

@@ -20,7 +20,7 @@ FAR = 1e15
 class Scales:
     columns: Point
     rows: Point
-    """For a block of cones, its heads and then its tails."""
+    """A block of cones has the scales of its heads and then those of its tails."""
     objective: float
     costs: tuple[float, float]
     """What a step of 1 costs in the cheapest and in the dearest block of scaled variables."""
@@ -45,15 +45,10 @@ def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1
     levels = [level for level in form.levels(columns).values() if level] or [1.0]
     least, most = min(levels), max(levels)
     objective = float(power_of_two(value or np.sqrt(least) * np.sqrt(most)))
-    return Scales(columns, rows, objective, (least, most), _least_far_bound(problem, columns))
-
-
-def _least_far_bound(problem: Problem, columns: Point) -> float:
-    least = np.inf
-    for name, block in problem.variables.items():
-        for reach in (block.upper / columns[name], -block.lower / columns[name]):
-            least = reach.min(where=reach >= FAR, initial=least)
-    return float(least)
+    blocks = problem.variables.values()
+    reach = end_to_end(side / columns[v.name] for v in blocks for side in (v.upper, -v.lower))
+    far = float(reach.min(where=reach >= FAR, initial=np.inf))
+    return Scales(columns, rows, objective, (least, most), far)
 
 
 class Costs:

@@ -94,7 +94,7 @@ class _Factored:
         return self.block.name in expression.linear and not self._terms(expression)
 
     def _is_form(self, each: Products) -> bool:
-        """Whether it is a·(K·a), either way round."""
+        """Whether the products are a·(K·a), either way round."""
         sides = (each.left, each.right)
         return any(map(self._is_bare, sides)) and any(map(self._terms, sides))
 
@@ -231,7 +231,7 @@ def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:
 
 
 def _product(left: Operator, middle: Operator, right: Operator) -> Operator:
-    """A dense middle is not spread over rows and columns that are mostly empty."""
+    """The product of the three. A dense middle is not spread over lines that are mostly empty."""
     if middle.is_dense and isinstance(left, Sparse) and right.shape[1] > 2 * right.shape[0]:
         middle = Sparse(middle.sparse())
     return (left @ middle @ right).formed()

@@ -35,10 +35,8 @@ def spheres(problem: Problem) -> Iterator[Sphere]:
 
 def sole_norm(expression: Expression, problem: Problem) -> tuple[str, float, Cones] | None:
     """u, k and u's cone, where the expression is k·u + constant for a norm u with no other use."""
-    if (term := sole_term(expression)) is None:
-        return None
-    name, slope = term
-    if sum(name in each.names for each in problem.expressions()) == 2:
+    name, slope = sole_term(expression) or ("", 0.0)
+    if name and sum(name in each.names for each in problem.expressions()) == 2:
         for cone in problem.cones.values():
             is_norm = cone.kind is SECOND_ORDER and cone.defines == name
             if is_norm and sole_term(cone.head) == (name, 1.0):

@@ -13,8 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Expression, Problem, Products, Sparse, Variables
-from svmdsl.rewrites.step import Step, redefined
+from svmdsl.problem import Expression, Point, Problem, Products, Sparse, Variables
+from svmdsl.rewrites.step import Step, changing, redefined
 
 
 def squared_variable(problem: Problem) -> Step | None:
@@ -62,17 +62,11 @@ def _step(block: Variables, problem: Problem) -> Step:
                 whole += square.expression.mapped_by(each.weights @ Sparse(both.tocsr()))
         return whole
 
-    def back(answer: Answer) -> Answer:
-        if answer.x is None:
-            return answer
-        root = np.sqrt(np.clip(answer.x[square.name], lower, upper))
-        fits = np.clip(root, low, high) ** 2, np.clip(-root, low, high) ** 2
-        misses = [abs(each - root**2) for each in fits]
-        x = {**answer.x, name: np.clip(np.where(misses[0] <= misses[1], root, -root), low, high)}
-        if answer.ray is None:
-            return replace(answer, x=x)
-        return replace(answer, x=x, ray={**answer.ray, name: np.sqrt(abs(answer.ray[square.name]))})
+    def rooted(x: Point) -> Point:
+        root = np.sqrt(np.clip(x[square.name], lower, upper))
+        return {name: np.clip(np.where(root <= high, root, -root), low, high)}
 
     summary = f"solve for the square of {name}, which appears only squared"
     after = redefined(problem, changed).without([name]).including(square)
+    back = changing(x=rooted, ray=lambda ray: {name: np.sqrt(abs(ray[square.name]))})
     return Step("squared variable", summary, after, back)

@@ -58,9 +58,8 @@ def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> 
     for helper in problem.variables.values():
         if definition := helper.definition:
             parts = tuple((changed(part), owners) for part, owners in definition.parts)
-            problem = problem.including(
-                replace(helper, definition=replace(definition, parts=parts))
-            )
+            helper = replace(helper, definition=replace(definition, parts=parts))
+            problem = problem.including(helper)
     return rewritten(problem, changed)
 
 

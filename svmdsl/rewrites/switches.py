@@ -18,7 +18,8 @@ from svmdsl.problem.intervals import Intervals
 from svmdsl.rewrites.step import Step
 
 LARGEST = 1e5
-"""Of L, over the row's largest coefficient. Beyond it, a z that is nearly whole opens the row."""
+"""The most that L may be, over the row's largest coefficient. Beyond this, a z that is nearly whole
+would open the row."""
 
 
 def switches(problem: Problem) -> Step | None:

@@ -55,10 +55,9 @@ def unit_norm(problem: Problem) -> Step | None:
 
 
 def find_margin(problem: Problem) -> MarginProblem | None:
-    term = sole_term(problem.objective)
-    if term is None or term[1] >= 0 or problem.variables[term[0]].upper[0] <= 0:
+    margin, slope = sole_term(problem.objective) or ("", 0.0)
+    if slope >= 0 or problem.variables[margin].upper[0] <= 0:
         return None
-    margin = term[0]
     signs = [rows for rows in problem.rows.values() if _says_positive(rows, margin)]
     for sphere in spheres(problem):
         rest = problem.without([*sphere.blocks, *(rows.name for rows in signs)])
@@ -69,15 +68,13 @@ def find_margin(problem: Problem) -> MarginProblem | None:
         if weights and not any(rows.relation == ">" for rows in rest.rows.values()):
             fixed = substituted(replace(rest, objective=None), {margin: Expression(np.ones(1))})
             fixed, positive = fixed.without([margin]), any(r.relation == ">" for r in signs)
-            return MarginProblem(margin, -term[1], sphere, weights, fixed, positive)
+            return MarginProblem(margin, -slope, sphere, weights, fixed, positive)
     return None
 
 
 def _says_positive(rows: Rows, margin: str) -> bool:
-    term = sole_term(rows.body)
-    if term is None or rows.relation == "==":
-        return False
-    return term[0] == margin and term[1] > 0 and not rows.body.constant.any()
+    name, slope = sole_term(rows.body) or (None, 0.0)
+    return name == margin and slope > 0 and rows.relation != "==" and not rows.body.constant.any()
 
 
 def _weights(problem: Problem, scaled: set[str]) -> dict[str, int] | None:

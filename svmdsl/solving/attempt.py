@@ -55,6 +55,13 @@ class Attempt:
         """The attempt with Clarabel, for a problem that this solver may not take, or be slow on."""
         return replace(self, backend=Clarabel(), settings=Settings())
 
+    def loaded(self, problem: Problem) -> Attempt:
+        """Load the solver, and put off the deadlines by the time that this takes."""
+        started = time.perf_counter()
+        self.backend.load(problem, replace(self.settings, time_limit=self.deadline.limit))
+        self.clock.loading += (took := time.perf_counter() - started)
+        return replace(self, deadline=self.deadline.extended(took), last=self.last.extended(took))
+
     def claim(self, problem: Problem, start: Answer | None = None) -> Answer:
         if not self.has_time:
             return Answer("unsolved", reason="the time limit was reached")
@@ -65,10 +72,7 @@ class Attempt:
         self, problem: Problem, features: frozenset[Feature], start: Answer | None = None
     ) -> Answer:
         """The checked answer. Its status is definite only if proved, or claimed by a search."""
-        claim = self.claim(problem, start)
-        started = time.perf_counter()
-        if claim.x is not None and not all(np.isfinite(part).all() for part in claim.x.values()):
-            claim = replace(claim, x=None)
+        claim, started = self.claim(problem, start), time.perf_counter()
         if features & SEARCHED:
             answer = self._searched(problem, claim, Feature.NONCONVEX not in features)
         else:
@@ -124,16 +128,14 @@ class Attempt:
         deadline = self.deadline
         if claim.status in ("optimal", "feasible"):
             deadline = max(deadline, self.last.within(self.last.left / 2))
-        prove = certify.prove_feasible if problem.objective is None else certify.prove_optimal
-        return prove(problem, claim, deadline)
+        return certify.prove_optimal(problem, claim, deadline)
 
     def _infeasible(self, problem: Problem) -> Answer | None:
         """A proof of infeasibility from the least that the rows must be loosened by."""
         loose = elastic(problem)
         found = self.claim(loose)
-        checked = self._point(loose, found)
-        farkas = farkas_from(problem, found if checked.duals is None else checked)
-        return None if farkas is None else self._refuted(problem, farkas)
+        duals = self._point(loose, found).duals or found.duals
+        return self._refuted(problem, farkas_from(problem, duals)) if duals else None
 
     def _refuted(self, problem: Problem, farkas: Point | None) -> Answer | None:
         return certify.prove_infeasible(problem, farkas, self.deadline)
@@ -147,8 +149,6 @@ class Attempt:
 
     def _unbounded(self, problem: Problem, claim: Answer) -> Answer | None:
         """A feasible point and a ray that prove the problem unbounded, if they are found."""
-        if problem.objective is None:
-            return None
         directions = recession(problem)
         if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):
             return None
@@ -165,21 +165,15 @@ class Attempt:
         """Check what can be checked after branch and bound, which is all but the bound. `convex`
         says whether the problem is convex but for its integers and choices."""
         if claim.status == "infeasible":
-            if convex and (proof := self._refuted(continuous(problem), None)):
-                return proof
-            bare = replace(problem, objective=None)
-            if claim.reason is None or self.claim(bare).status == "infeasible":
-                return Answer("infeasible", bound_source="solver")
-        if claim.status in ("infeasible", "unbounded") and choices(problem):
-            if not (convex and claim.x and claim.ray):
-                return Answer("unsolved")
-            leaf = continuous(problem, certify.within_domains(problem, claim.x), claim.ray)
-            return self.general._unbounded(leaf, claim) or Answer("unsolved")
-        if claim.status in ("infeasible", "unbounded"):
-            return (self._unbounded(problem, claim) if convex else None) or Answer("unsolved")
-        if claim.x is None:
+            proof = self._refuted(continuous(problem), None) if convex else None
+            return proof or Answer("infeasible", bound_source="solver")
+        if claim.x is None or (claim.status == "unbounded" and not convex):
             return Answer("unsolved")
         x: Point = certify.within_domains(problem, claim.x)
+        if claim.status == "unbounded":
+            leaf = continuous(problem, x, claim.ray) if choices(problem) else problem
+            attempt = self if leaf is problem else self.general
+            return attempt._unbounded(leaf, claim) or Answer("unsolved")
         if convex and (self.has_time or certify.check_point(problem, x).broken):
             rest = continuous(problem, x)
             best = self._point(rest, Answer("unsolved", x))

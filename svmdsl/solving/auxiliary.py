@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.attainment import constant_rows
-from svmdsl.problem import Answer, Expression, Grid, Point, Problem, Rows, Variables, flatten
+from svmdsl.problem import Expression, Grid, Point, Problem, Rows, Variables, flatten
 from svmdsl.problem.choices import decided
 from svmdsl.problem.cones.base import heads_and_tails
 from svmdsl.problem.operators import Array, Dense, Sparse
@@ -35,14 +35,12 @@ def elastic(problem: Problem) -> Problem:
     return after
 
 
-def farkas_from(problem: Problem, answer: Answer) -> Point | None:
-    """The multipliers for a problem's rows, from an answer to its elastic form."""
-    if answer.duals is None:
-        return None
-    farkas = {name: answer.duals[name] for name in (*problem.rows, *problem.cones)}
+def farkas_from(problem: Problem, duals: Point) -> Point:
+    """The multipliers for a problem's rows, from the duals of its elastic form."""
+    farkas = {name: duals[name] for name in (*problem.rows, *problem.cones)}
     for name, rows in problem.rows.items():
         if rows.relation == "==":
-            farkas[name] = farkas[name] - answer.duals[_opposite(problem, rows)]
+            farkas[name] = farkas[name] - duals[_opposite(problem, rows)]
     return farkas
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl import progress
-from svmdsl.backends import Backend, Settings
+from svmdsl.backends import Settings
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Problem, Status
@@ -98,11 +98,11 @@ class _Run:
             deadline = Deadline.after(SEARCH_SECONDS)
         failures: list[Outcome] = []
         for backend, suits in route.candidates:
-            last = own = deadline.extended(self.clock.loading)
             # A search that is cut short loses its tree, and the next has to begin again.
-            if backend is not route.candidates[-1][0] and not searching:
-                own = last.within(min(suits.patience, SHARE * last.left))
-            attempt, name = self._attempt(backend, chain.problem, own, last), backend.name
+            gives_way = backend is not route.candidates[-1][0] and not searching
+            last, name = deadline.extended(self.clock.loading), backend.name
+            own = last.within(min(suits.patience, SHARE * last.left)) if gives_way else last
+            attempt = Attempt(backend, self.settings, self.clock, own, last).loaded(chain.problem)
             progress.report(f"solving with {name}")
             for inner in answers(chain.problem, route.features, attempt, self.start):
                 answer = chain.back(inner)
@@ -120,16 +120,6 @@ class _Run:
                 break
         return _best(failures, chain.original), "unsolved"
 
-    def _attempt(self, backend: Backend, problem: Problem, *deadlines: Deadline) -> Attempt:
-        """Load the solver, and put off its deadlines by the time that this takes."""
-        started = time.perf_counter()
-        backend.load(problem, replace(self.settings, time_limit=deadlines[0].limit))
-        loading = time.perf_counter() - started
-        self.clock.loading += loading
-        return Attempt(
-            backend, self.settings, self.clock, *(d.extended(loading) for d in deadlines)
-        )
-
 
 def _best(failures: list[Outcome], problem: Problem) -> Outcome:
     """The best feasible point and the best bound, with each solver's first reason for failing."""
@@ -138,6 +128,5 @@ def _best(failures: list[Outcome], problem: Problem) -> Outcome:
     bound, source = bounded.answer.bound, bounded.answer.bound_source
     reasons = {each.solver: each.answer.reason for each in reversed(failures)}
     reason = "; ".join(dict.fromkeys(filter(None, reversed(reasons.values()))))
-    return replace(
-        best, answer=replace(best.answer, bound=bound, bound_source=source, reason=reason)
-    )
+    answer = replace(best.answer, bound=bound, bound_source=source, reason=reason)
+    return replace(best, answer=answer)

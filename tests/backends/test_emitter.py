@@ -7,7 +7,7 @@ from pyomo.repn import generate_standard_repn
 from pytest import approx
 from scipy import sparse
 
-from svmdsl.backends.emitter import emit
+from svmdsl.backends.emitter import emit, portable
 from svmdsl.problem import Cones, Dense, Expression, Grid, Rows, Sparse
 from tests.backends.problems import affine, maximize, minimize, rows, svm, var
 
@@ -136,7 +136,7 @@ def test_scip_finds_the_far_side_of_a_circle():
     circle = Cones("circle", affine(5), x.expression, np.zeros(2, int), exact=True)
     emitted = emit(maximize(affine(0, x=[3, 4]), x, circle))
     pyo.SolverFactory("scip_direct").solve(emitted.model, options={"display/verblevel": 0})
-    assert emitted.loaded_point()["x"] == approx([3, 4], abs=1e-2)
+    assert emitted.loaded_point() == approx([3, 4], abs=1e-2)
 
 
 @pytest.mark.parametrize("sense, sign", [(maximize, 1), (minimize, -1)])
@@ -146,14 +146,13 @@ def test_pyomos_duals_come_back_in_the_answers_signs(sense, sign, relation, side
     plants = affine([-4, -12, -18], x=[[1, 0], [0, 2], [3, 2]]).scaled(side)
     profit = affine(0, x=[3, 5]).scaled(sign)
     idle = var("idle", 2, lower=[1.5, -9], upper=[9, -2.5], integer=True)
-    emitted = emit(sense(profit, var("x", 2, lower=0), idle, rows("plant", plants, relation)))
+    problem = sense(profit, var("x", 2, lower=0), idle, rows("plant", plants, relation))
+    emitted = emit(replace(portable(problem), maximize=False))
     m = emitted.model
     m.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     pyo.SolverFactory("highs").solve(m)
-    assert emitted.loaded_point()["x"] == approx([2, 6])
-    assert emitted.loaded_point()["idle"] == approx([2, -3])
-    duals = emitted.duals([m.dual[row] for row in emitted.constraints])
-    assert duals["plant"] == approx([0, 1.5, 1])
+    assert emitted.loaded_point() == approx([2, 6, 2, -3])
+    assert emitted.loaded_duals() == approx([0, 1.5, 1])
 
 
 def test_empty_blocks_and_constant_rows():

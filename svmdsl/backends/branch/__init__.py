@@ -4,15 +4,14 @@ a choice that is not yet made is simply left out."""
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from svmdsl.backends.base import SDP
 from svmdsl.backends.branch.search import Search
-from svmdsl.backends.external import External, Request
+from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import Shape, Suitability
-from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.problem import Feature, Problem
 from svmdsl.problem.choices import choices
 
 FEW = 25
@@ -37,8 +36,5 @@ class Branch(External):
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         return read_options(self.name, {}, options)
 
-    def run(self, problem: Problem, request: Request) -> Answer:
-        status, last = Search(problem, request.deadline).run()
-        if status == "unbounded":
-            return replace(last, status="unbounded")
-        return self.concluded(status, last, problem, request)
+    def run(self, problem: Problem, request: Request) -> Claim:
+        return Search(problem, request.deadline).run()

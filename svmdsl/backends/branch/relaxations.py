@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from svmdsl.backends.arrays import Claim, StandardForm
+from svmdsl.backends.arrays import StandardForm
 from svmdsl.backends.clarabel import Clarabel
-from svmdsl.backends.external import Request
+from svmdsl.backends.external import Claim, Request
 from svmdsl.backends.highs import DEFAULTS
 from svmdsl.problem import Array, Problem, flatten
 from svmdsl.problem.deadline import Deadline

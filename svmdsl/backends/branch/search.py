@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from svmdsl.backends.arrays import Claim
 from svmdsl.backends.branch.relaxations import relaxation
-from svmdsl.problem import Answer, Array, Problem, flatten
+from svmdsl.backends.external import Claim
+from svmdsl.problem import Array, Problem, flatten
 from svmdsl.problem.choices import choices, decided, options
 from svmdsl.problem.cones.choice import smallest
 from svmdsl.problem.deadline import Deadline
@@ -52,10 +52,10 @@ class Search:
         self._rows = self._flat.matrix.sparse()[: self._flat.plain]
         self._touched = abs(self._rows @ self._steps).sign().T.tocsr()
         self._relaxed = relaxation(self._convex, self._matrix, self._constant, deadline)
-        self._best, self._least, self._tried = math.inf, np.zeros(0), set[bytes]()
+        self._best, self._tried = math.inf, set[bytes]()
+        self._least: Array | None = None
 
-    def run(self) -> tuple[str, Answer]:
-        """The status, in the words of `External.concluded`, and the best point and bound."""
+    def run(self) -> Claim:
         waiting, closed, count = [_Node(-math.inf, 0)], math.inf, 0
         while waiting and not self._is_closed(waiting[0].bound) and not self._deadline.passed:
             node = heapq.heappop(waiting)
@@ -78,24 +78,17 @@ class Search:
                 if start.status == "infeasible":
                     continue
                 if start.status == "optimal":
-                    point, ray = self._flat.point(np.array(start.x)), self._flat.point(x)
-                    return "unbounded", Answer("unsolved", point, ray=ray)
+                    return Claim("unbounded", x, origin=start.x)
             if not children and claim.status == "optimal":
                 self._round(x)
             closed = closed if children else min(closed, node.bound)
             for child in children:
                 heapq.heappush(waiting, child)
-        return self._ended(min(closed, self._best, *(each.bound for each in waiting[:1])))
-
-    def _ended(self, bound: float) -> tuple[str, Answer]:
+        bound = min(closed, self._best, *(each.bound for each in waiting[:1]))
         if bound == math.inf:
-            return "infeasible", Answer("unsolved")
-        last = Answer("unsolved", self._flat.point(self._least) if self._best < math.inf else None)
-        if bound > -math.inf:
-            last = replace(last, bound=bound, bound_source="solver")
-        if self._is_closed(bound):
-            return "optimal", last
-        return "time limit" if self._deadline.passed else "a node could not be solved", last
+            return Claim("infeasible")
+        failure = "time limit" if self._deadline.passed else "a node could not be solved"
+        return Claim("optimal" if self._is_closed(bound) else failure, self._least, bound=bound)
 
     def _is_closed(self, bound: float) -> bool:
         best = self._best
@@ -123,8 +116,8 @@ class Search:
         below = replace(node, height=node.height - 1)
         if apart.max(initial=0) > WHOLE:
             column = int(self._integers[apart.argmax()])
-            ends = (-math.inf, math.floor(x[column])), (math.ceil(x[column]), math.inf)
-            return [replace(below, limits=(*node.limits, (column, *each))) for each in ends]
+            ends = (column, -np.inf, np.floor(x[column])), (column, np.ceil(x[column]), np.inf)
+            return [replace(below, limits=(*node.limits, each)) for each in ends]
         if len(node.rows) == len(penalties):
             return []
         penalties[self._groups[list(node.rows)]] = -1

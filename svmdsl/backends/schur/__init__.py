@@ -7,15 +7,16 @@ and one small Cholesky factorisation, wherever `problem/arrow.py` finds a small 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from svmdsl.backends.base import QP
-from svmdsl.backends.external import External, Request
+from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
-from svmdsl.problem import Answer, Problem, flatten
+from svmdsl.problem import Problem, flatten
 from svmdsl.problem.arrow import arrow
 
 MAX_CORE = 32_000
@@ -45,25 +46,15 @@ class Schur(External):
         return read_options(self.title, self.defaults, options, lambda _, value: value > 0)
 
     def stops_by_itself(self, problem: Problem) -> bool:
-        if problem.cones or problem.has_quadratic_rows:
-            return True
         with np.errstate(all="ignore"):
             return arrow(flatten(problem)).work <= QUICK_STEP
 
-    def run(self, problem: Problem, request: Request) -> Answer:
+    def run(self, problem: Problem, request: Request) -> Claim:
         from svmdsl.backends.schur.interior import minimise
 
         flat = flatten(problem)
         if (core := arrow(flat).core) > MAX_CORE:
-            needs = f"schur would need a dense system of {core:,} rows"
-            return Answer("unsolved", reason=f"{needs}, and its limit is {MAX_CORE:,}")
-        try:
-            with np.errstate(all="ignore"):
-                ending, x, y = minimise(flat, request.deadline, request.verbose, **request.options)
-        except np.linalg.LinAlgError:
-            return self.concluded("singular", Answer("unsolved"), problem, request)
-        if ending == "infeasible":
-            return Answer("infeasible", farkas=flat.duals(y / np.abs(y).max()))
-        ray = flat.point(x / np.abs(x).max()) if ending == "unbounded" else None
-        last = Answer("unsolved", flat.point(x), flat.duals(y), ray=ray)
-        return self.concluded(ending, last, problem, request)
+            return Claim(f"it needs a dense system of {core:,} rows, and its limit is {MAX_CORE:,}")
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+            return minimise(flat, request.deadline, request.verbose, **request.options)
+        return Claim("singular")

@@ -8,17 +8,15 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from svmdsl import progress
+from svmdsl.backends.external import Claim
 from svmdsl.backends.schur.kkt import KKT
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.tolerances import RELATIVE
-
-Ending = Literal["optimal", "infeasible", "unbounded", "stalled", "time limit"]
 
 FIXING = 1e30
 """The curvature that keeps a variable with equal bounds where it is."""
@@ -67,8 +65,8 @@ class Residuals:
 
 def minimise(
     flat: Flat, deadline: Deadline, verbose: bool, tolerance: float, max_iterations: int
-) -> tuple[Ending, Array, Array]:
-    """How it ended, then the point and the rows' multipliers: the best seen, or a certificate.
+) -> Claim:
+    """The best point and multipliers that were seen, or a certificate that there is no optimum.
     `tolerance` is for the relative gap and residuals."""
     method = _Method(flat)
     at = method.start()
@@ -84,11 +82,11 @@ def minimise(
         if r.error < least:
             best, least = at, r.error
         if r.error <= tolerance:
-            return "optimal", at.x, at.y
-        if ending := method.divergence(at, r):
-            return ending, at.x, at.y
+            return Claim("optimal", at.x, at.y)
+        if certificate := method.divergence(at, r):
+            return certificate
         if deadline.passed:
-            return "time limit", best.x, best.y
+            return Claim("time limit", best.x, best.y)
         if not np.isfinite(r.error) or patience > next(n for e, n in PATIENCE if least <= e):
             break
 
@@ -116,7 +114,7 @@ def minimise(
         if method.curved:  # which ties x to the dual residual, so both must take one length
             primal = dual = min(primal, dual)
         at = at.plus(step, primal, dual)
-    return "optimal" if least <= GOOD_ENOUGH else "stalled", best.x, best.y
+    return Claim("optimal" if least <= GOOD_ENOUGH else "stalled", best.x, best.y)
 
 
 def _longest(values: Array, change: Array) -> float:
@@ -130,11 +128,12 @@ class _Method:
         self.flat, self.kkt = flat, KKT(flat)
         self.fixed = flat.lower == flat.upper
         self.unequal = np.flatnonzero(~flat.equal) if flat.equal.any() else slice(None)
-        self.lower = np.flatnonzero(np.isfinite(flat.lower) & ~self.fixed)
-        self.upper = np.flatnonzero(np.isfinite(flat.upper) & ~self.fixed)
-        rows = flat.constant[self.unequal]
-        self.h = np.concatenate([rows, -flat.lower[self.lower], flat.upper[self.upper]])
-        self.cuts = len(rows), len(rows) + len(self.lower)
+        # Each finite bound has a column, and a sign that is 1 for a lower and -1 for an upper one.
+        # In G, the inequality rows come before `cut`, and the bounds after it.
+        bounds = np.array([-flat.lower, flat.upper])
+        sides, self.columns = np.nonzero(np.isfinite(bounds) & ~self.fixed)
+        self.signs, self.cut = 1.0 - 2 * sides, np.count_nonzero(~flat.equal)
+        self.h = np.append(flat.constant[self.unequal], bounds[sides, self.columns])
         hessian = flat.objective.hessian
         self.curved = bool(hessian.diagonal.any() or len(hessian.columns))
         self.no_objective = not (self.curved or flat.objective.linear.any())
@@ -142,14 +141,11 @@ class _Method:
 
     def _stack(self, rows: Array, x: Array) -> Array:
         """G x, given A x."""
-        return np.concatenate([rows[self.unequal], x[self.lower], -x[self.upper]])
+        return np.concatenate([rows[self.unequal], self.signs * x[self.columns]])
 
-    def _on_columns(self, values: Array, sign: float = -1.0) -> Array:
+    def _on_columns(self, values: Array) -> Array:
         """The bounds' share of Gᵀ values."""
-        total = np.zeros(len(self.fixed))
-        total[self.lower] = values[self.cuts[0] : self.cuts[1]]
-        total[self.upper] += sign * values[self.cuts[1] :]
-        return total
+        return np.bincount(self.columns, self.signs * values[self.cut :], len(self.fixed))
 
     def start(self) -> Iterate:
         """One Newton step from the origin, then shifted well inside, with Mehrotra's constants."""
@@ -157,14 +153,14 @@ class _Method:
         x = np.clip(0, flat.lower, flat.upper)
         slack = np.maximum(self._stack(flat.matrix.dot(x), x) + self.h, 1)
         at = Iterate(x, (~flat.equal) * 1.0, slack, ones / slack)
-        at.y[self.unequal] = at.z[: self.cuts[0]]
+        at.y[self.unequal] = at.z[: self.cut]
         self.factorise(at)
         at = at.plus(self.direction(at, self.residuals(at), -ones, np.inf), 1, 1)
         s, z = (v + max(-1.5 * v.min(initial=0), 0) + 1e-2 for v in (at.s, at.z))
         if len(s):
             usual = np.minimum(s, 1e3 * np.median(s))  # a far bound must not set the scale
             s, z = s + usual @ z / 2 / z.sum(), z + usual @ z / 2 / usual.sum()
-        at.y[self.unequal] = z[: self.cuts[0]]
+        at.y[self.unequal] = z[: self.cut]
         return Iterate(at.x, at.y, s, z)
 
     def residuals(self, at: Iterate) -> Residuals:
@@ -185,31 +181,31 @@ class _Method:
 
     def factorise(self, at: Iterate) -> None:
         D = np.zeros(len(at.y))
-        D[self.unequal] = at.s[: self.cuts[0]] / at.z[: self.cuts[0]]
-        self.kkt.factorise(self._on_columns(at.z / at.s, 1.0) + FIXING * self.fixed, D)
+        D[self.unequal] = at.s[: self.cut] / at.z[: self.cut]
+        Z = np.bincount(self.columns, (at.z / at.s)[self.cut :], len(self.fixed))
+        self.kkt.factorise(Z + FIXING * self.fixed, D)
 
     def direction(self, at: Iterate, r: Residuals, target: Array, accuracy: float) -> Iterate:
         """The Newton step that clears the residuals and changes s·z by `target`."""
-        rows = self.cuts[0]
+        rows = self.cut
         spare = target - at.z * r.primal
         r2 = -r.rows
         r2[self.unequal] = spare[:rows] / at.z[:rows]
         dx, dy = self.kkt.solve(self._on_columns(spare / at.s) - r.dual, r2, accuracy)
         dx[self.fixed] = 0
         from_rows = (target[:rows] - at.s[:rows] * dy[self.unequal]) / at.z[:rows]
-        ds = np.concatenate([from_rows, dx[self.lower], -dx[self.upper]])
-        ds[rows:] += r.primal[rows:]
+        ds = np.concatenate([from_rows, self.signs * dx[self.columns] + r.primal[rows:]])
         dz = (target - at.z * ds) / at.s
         dz[:rows] = dy[self.unequal]
         return Iterate(dx, dy, ds, dz)
 
-    def divergence(self, at: Iterate, r: Residuals) -> Ending | None:
+    def divergence(self, at: Iterate, r: Residuals) -> Claim | None:
         """With no optimum the iterates run off along a certificate."""
         flat = self.flat
         height = at.z @ self.h + at.y[flat.equal] @ flat.constant[flat.equal]
         height += r.combination[self.fixed] @ at.x[self.fixed]
         if height < 0 and np.abs(r.combination[~self.fixed]).max(initial=0) <= -height / ENDLESS:
-            return "infeasible"
+            return Claim("infeasible", y=at.y / np.abs(at.y).max())
         size, slope = np.abs(at.x).max(initial=0), flat.objective.linear @ at.x
         if size <= ENDLESS * self.row_size or slope >= 0 or r.objective > 0.9 * slope:
             return None
@@ -217,4 +213,4 @@ class _Method:
         rows = r.rows - flat.constant
         missed = np.append(-self._stack(rows, at.x), np.abs(rows[flat.equal])).max(initial=0)
         is_ray = -slope > missed / RELATIVE * np.abs(flat.objective.linear).max()
-        return "unbounded" if is_ray else None
+        return Claim("unbounded", at.x / size) if is_ray else None
