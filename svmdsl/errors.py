@@ -38,6 +38,15 @@ class Span:
     def column(self) -> int:
         return self.start - self.source.text.rfind("\n", 0, self.start)
 
+    @property
+    def after(self) -> Span:
+        """The empty span at this one's end."""
+        return Span(self.source, self.end, self.end)
+
+    def part(self, start: int, end: int) -> Span:
+        """Give the span of `text[start:end]`."""
+        return Span(self.source, self.start + start, self.start + end)
+
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
 
@@ -58,6 +67,8 @@ class SvmError(Exception):
     carets, and `help` the way to mend it. Where that way is definite, `edits` carry it out.
     """
 
+    severity = "error"
+
     message: str
     span: Span | None = None
     label: str | None = None
@@ -66,6 +77,11 @@ class SvmError(Exception):
 
     def __post_init__(self) -> None:
         self.args = self.message, self.span, self.label, self.help, self.edits
+
+    @property
+    def start(self) -> int:
+        """Where the error's place starts in the text, by which errors are put in order."""
+        return self.span.start if self.span else 0
 
     @property
     def brief(self) -> str:

@@ -25,26 +25,26 @@ def _checked(model: str, quiet: bool) -> dict[str, Any]:
     """Print what is wrong with one model, unless `quiet`, and give its JSON record. The first error
     stands at the record's top level too."""
     from svmdsl import catalog
-    from svmdsl.diagnostics import Diagnostic, analyse
+    from svmdsl.diagnostics import analyse
 
     try:
         found = analyse(catalog.source(model)).diagnostics
     except SvmError as error:
-        found = [Diagnostic("error", error)]
+        found = [error]
     records = [
         {
             "severity": each.severity,
-            "line": each.report.span and each.report.span.line,
-            "column": each.report.span and each.report.span.column,
-            "message": each.report.message,
-            "help": each.report.help,
+            "line": each.span and each.span.line,
+            "column": each.span and each.span.column,
+            "message": each.message,
+            "help": each.help,
         }
         for each in found
     ]
     first = next((each for each in records if each["severity"] == "error"), {})
     if not quiet:
         for each in found:
-            console.complain(each.report, each.severity, spaced=len(found) > 1)
+            console.complain(each, each.severity, spaced=len(found) > 1)
         if not first:
             warned = f", with {count(len(found), 'warning')}" if found else ""
             console.show(f"{model}: ok{warned}")

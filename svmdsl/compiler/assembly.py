@@ -20,7 +20,6 @@ from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.checking.stages import problems
 from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.problem import Cones, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.cones import SEMIDEFINITE
@@ -36,7 +35,7 @@ RELATIONS: dict[str, Any] = {"==": "==", ">=": ">=", "<=": ">=", ">": ">", "<": 
 
 def compile_problem(inputs: Inputs) -> Problem:
     program, evaluator, problem = inputs.program, inputs.evaluator(), Problem({}, {}, {}, None)
-    parts = problems(program.statements)
+    parts = tree.problems(program.statements)
     parts[inputs.stage], unit = at_unit_norm(parts[inputs.stage])
     stage = replace(program, statements=tuple(chain(*parts))).stages[inputs.stage]
     for var in stage.variables:

@@ -1,7 +1,5 @@
 """Finding with no data what the compiler will refuse as not convex. What is in doubt is passed."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from functools import partial
 
@@ -10,8 +8,8 @@ from svmdsl.atoms.quadratic import PRODUCT, QUADRATIC, SQUARE
 from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.signs import ANY, NEGATIVE
 from svmdsl.diagnostics.sketch import Sketch
-from svmdsl.errors import SvmError
-from svmdsl.language import Program
+from svmdsl.errors import Span, SvmError
+from svmdsl.language.tree import Objective, Program
 from svmdsl.normal.directions import Use, is_free, uses_in
 from svmdsl.normal.pieces import Unreadable
 from svmdsl.normal.problem import Expanded
@@ -19,29 +17,25 @@ from svmdsl.normal.terms import Sum, scaled, unknowns
 
 
 def convexity_errors(program: Program) -> Iterator[SvmError]:
-    """The first error in each objective and constraint, at the defaults of the params."""
-    sketch = Sketch(program)
-    for problem in map(sketch.problem, range(len(program.stages))):
+    """Yield the first error in each objective and constraint, at the defaults of the params."""
+    for problem, demands in Sketch(program).problems():
         yield from (e.error for e in problem.unread if not isinstance(e.error, Unreadable))
-        costs = {"": [problem.objective]}
-        for row in problem.relations:
-            sides = [scaled(row.body, -1), row.body][: 1 + (row.operator == "==")]
-            costs.setdefault(row.name, []).extend(sides)
-        for name, sides in costs.items():
-            context = partial(_context, problem)
-            uses = (use for each in sides for use in uses_in(problem, each[::-1], context))
-            errors = filter(None, (_fault(problem, use, is_objective=not name) for use in uses))
-            yield from list(errors)[:1]
+        first: dict[Span, SvmError] = {}
+        for each in demands:
+            for use in uses_in(problem, scaled(each.value[::-1], -1), partial(_context, problem)):
+                if error := _fault(problem, use, isinstance(each.statement, Objective)):
+                    first.setdefault(each.statement.span, error)
+        yield from first.values()
 
 
 def _context(problem: Expanded, use: Use) -> Hashable:
-    """All that `_fault` reads from the pieces round a use."""
+    """Give all that `_fault` reads from the pieces round a use."""
     in_norm = any(_may_be_norm(problem, each) for each in use.path)
     return use.slope(problem.signs.of), in_norm, all(map(_is_whole, use.path))
 
 
 def _fault(problem: Expanded, use: Use, is_objective: bool) -> SvmError | None:
-    """What is wrong with this use of a piece, in a sum that the model wants small."""
+    """Say what is wrong with this use of a piece, in a sum that the model wants small."""
     piece, around = use.piece, use.outer and use.outer.piece
     if piece is None or any(_may_be_norm(problem, each) for each in use.path):
         return None
@@ -70,10 +64,8 @@ def _curved(problem: Expanded, value: Sum) -> set[str]:
 def _is_whole(use: Use) -> bool:
     """Whether the piece is a function of one number, and all that is unknown in its place. Such a
     function can be taken off an objective, if it is monotone."""
-    is_simple = use.piece and not use.piece.over and not use.piece.other
-    return (
-        bool(is_simple) and len(unknowns(use.within)) == 1 and not any(e.summed for e in use.weight)
-    )
+    is_simple = use.piece is not None and not use.piece.over and not use.piece.other
+    return is_simple and len(unknowns(use.within)) == 1 and not any(e.summed for e in use.weight)
 
 
 def _may_be_norm(problem: Expanded, use: Use) -> bool:

@@ -1,15 +1,13 @@
 """A model's normal form at the defaults of its params, for judging which way things move."""
 
-from __future__ import annotations
-
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from svmdsl.atoms.sqrt import SQUARED_ROOT
 from svmdsl.errors import Span
 from svmdsl.language import Program, unparse
 from svmdsl.language import tree as t
-from svmdsl.language.checking.stages import problems
 from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.language.uses import is_known
 from svmdsl.normal import expanded, terms, trees
@@ -21,6 +19,15 @@ from svmdsl.normal.terms import Sum
 from svmdsl.normal.trees import Ix
 
 
+@dataclass(frozen=True, eq=False)
+class Demand:
+    """What a model wants to be large: an objective, or the room in one inequality."""
+
+    statement: t.Statement
+    value: Sum
+    at: tuple[Ix, ...] = ()
+
+
 class Sketch(Expander):
     """An expander that also takes slices, ranges and `concat`. It keeps the signs and directions
     of their terms, but not which entries those are. Each let is expanded once, however often it
@@ -30,12 +37,19 @@ class Sketch(Expander):
 
     def __init__(self, program: Program) -> None:
         super().__init__(program, SharedPieces(Signs(program, at_defaults=True)))
-        statements = chain(*(at_unit_norm(each)[0] for each in problems(program.statements)))
+        statements = chain(*(at_unit_norm(each)[0] for each in t.problems(program.statements)))
         self.program = replace(program, statements=tuple(statements))
         self._expansions: dict[object, tuple[tuple[Ix, ...], Sum]] = {}
 
-    def problem(self, stage: int) -> Expanded:
-        return expanded(self.program, stage, self)
+    def problems(self) -> Iterator[tuple[Expanded, list[Demand]]]:
+        """Yield each problem of the model with its demands, of which an equality makes two."""
+        for place, stage in enumerate(self.program.stages):
+            problem, goal = expanded(self.program, place, self), stage.objective
+            demands = [Demand(goal, terms.scaled(problem.objective, -1))] if goal else []
+            for row in problem.relations:
+                sides = (row.body, terms.scaled(row.body, -1))[: 1 + (row.operator == "==")]
+                demands += [Demand(stage.constraints[row.name], e, row.at) for e in sides]
+            yield problem, demands
 
     def constant(self, node: t.Expr) -> float | None:
         low, high = self.pieces.signs.of_node(node)

@@ -1,7 +1,5 @@
 """What is valid but surely not meant. Each rule reads structure, and is silent when in doubt."""
 
-from __future__ import annotations
-
 from svmdsl.diagnostics.finding import ModelWarning
 from svmdsl.diagnostics.influence import Influence
 from svmdsl.diagnostics.labels import WrongSide, margin_warnings, product_warnings, target_warnings
@@ -18,14 +16,12 @@ def warnings_for(program: t.Program) -> list[ModelWarning]:
     for statement in program.statements:
         if error := raised_to_index(statement, program.symbols.get):
             found.append(ModelWarning(*error.args))
-    sketch = Sketch(program)
-    for place, stage in enumerate(program.stages if program.matrix else ()):
-        influence = Influence(sketch, place)
-        demands = list(influence.demands())
-        margins = list(margin_warnings(program, demands, influence))
-        found += [*margins, *product_warnings(program, demands)]
-        # A constraint that is the wrong way round has its slack the wrong way round too.
-        if not any(isinstance(each, WrongSide) for each in margins):
-            for var in stage.variables:
-                found += slack_warnings(program, var, demands, influence)
-    return sorted(found, key=lambda each: each.span.start if each.span else 0)
+    if matrix := program.matrix:
+        for problem, demands in (sketch := Sketch(program)).problems():
+            influence = Influence(sketch.program, problem, demands)
+            margins = list(margin_warnings(sketch, influence))
+            found += [*margins, *product_warnings(influence, matrix)]
+            # A constraint that is the wrong way round has its slack the wrong way round too.
+            if not any(isinstance(each, WrongSide) for each in margins):
+                found += (e for var in program.all(t.Var) for e in slack_warnings(influence, var))
+    return sorted(found, key=lambda each: each.start)

@@ -1,9 +1,8 @@
 """What may be typed at a place."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lsprotocol import types as lsp
 from lsprotocol.types import CompletionItemKind as Kind
@@ -13,6 +12,7 @@ from svmdsl.editor.meanings import BUILT_IN, OPENERS, Meaning, meaning_of
 from svmdsl.editor.names import locals_of
 from svmdsl.errors import Edit, Source, Span
 from svmdsl.language import tree as t
+from svmdsl.language.printing.latex_names import LETTERS_BY_NAME
 from svmdsl.language.syntax.layout import ENDS_VALUE, lay_out
 from svmdsl.language.syntax.parser import lex
 from svmdsl.language.syntax.tokens import Token
@@ -24,19 +24,13 @@ _KINDS = {
     "axis": Kind.TypeParameter,
     "constraint": Kind.Reference,
 }
-_GREEK = {chr(code): unicodedata.name(chr(code), "").split() for code in range(0x391, 0x3CA)}
-_SIGNS = {
-    (name[3].title() if letter.isupper() else name[3].lower()).replace("amd", "ambd"): letter
-    for letter, name in _GREEK.items()
-    if len(name) == 4
-}
+_SIGNS = LETTERS_BY_NAME | {"phi": "φ"}
 """What LaTeX's commands are completed to: the Greek letters, and then these."""
 _SIGNS |= {"le": "≤", "ge": "≥", "ne": "≠", "in": "∈", "forall": "∀", "infty": "∞"}
 _SIGNS |= {"cdot": "·", "Vert": "‖", "top": "ᵀ", "langle": "⟨", "rangle": "⟩"}
 
 
-@dataclass(frozen=True)
-class _Offer:
+class _Offer(NamedTuple):
     label: str
     kind: Kind
     meaning: Meaning | None = None
@@ -100,9 +94,7 @@ def _values(document: Document, typed: Span, above: list[t.Symbol]) -> Iterator[
     for each in (*(locals_of(begun[-1]) if is_within else ()), *reversed(above)):
         visible.setdefault(each.name, each)
     yield from _named(document, visible.values())
-    yield from (
-        _Offer(name, Kind.Function, e) for name, e in BUILT_IN.items() if name not in visible
-    )
+    yield from (_Offer(e, Kind.Function, BUILT_IN[e]) for e in BUILT_IN if e not in visible)
     yield from (_Offer(each, Kind.Keyword) for each in ("inf", "not"))
 
 

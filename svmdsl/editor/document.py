@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from svmdsl.diagnostics import Analysis, Diagnostic, analyse
+from svmdsl.diagnostics import Analysis, analyse
 from svmdsl.editor.names import Names
 from svmdsl.editor.positions import Positions
 from svmdsl.errors import Source, SvmError
@@ -19,7 +19,7 @@ class Document:
         try:
             source = source_of(self.text, self.name)
         except SvmError as error:  # It is too long to be a model.
-            return Analysis(Source(self.name, ""), [], [], {}, None, [Diagnostic("error", error)])
+            return Analysis(Source(self.name, ""), [], [], {}, None, [error])
         return analyse(source)
 
     @cached_property

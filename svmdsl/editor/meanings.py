@@ -28,9 +28,8 @@ class Meaning:
             return lsp.MarkupContent(lsp.MarkupKind.PlainText, f"{self.code}\n\n{self.prose}")
         fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", self.code))])
         prose = re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", self.prose)
-        return lsp.MarkupContent(
-            lsp.MarkupKind.Markdown, f"{fence}svm\n{self.code}\n{fence}\n\n{prose}"
-        )
+        block = f"{fence}svm\n{self.code}\n{fence}"
+        return lsp.MarkupContent(lsp.MarkupKind.Markdown, f"{block}\n\n{prose}")
 
 
 _CURVATURES = {

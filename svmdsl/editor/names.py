@@ -28,11 +28,8 @@ class Names:
         checked = {each.span for each in analysis.checked}
         unchecked = [each for each in analysis.parsed if each.span not in checked]
         self.declared = dict(analysis.symbols)
-        self.constraints = {
-            each.name: each.symbol
-            for each in analysis.checked
-            if isinstance(each, t.Constraint) and each.name
-        }
+        rows = (each for each in analysis.checked if isinstance(each, t.Constraint))
+        self.constraints = {each.name: each.symbol for each in rows if each.name}
         for symbol in filter(None, map(_seems_to_declare, unchecked)):
             home = self.constraints if symbol.kind == "constraint" else self.declared
             home.setdefault(symbol.name, symbol)
@@ -41,12 +38,8 @@ class Names:
         for each in unchecked:
             places.update(self._guessed(each))
         # In `decision(x[d], task)`, the parameter is a row's entry in the data of that name.
-        entries = {
-            parameter.symbol: self.declared.get(parameter.name, parameter.symbol)
-            for each in analysis.checked
-            if isinstance(each, t.Decision)
-            for parameter in each.further
-        }
+        further = (p for e in analysis.checked if isinstance(e, t.Decision) for p in e.further)
+        entries = {each.symbol: self.declared.get(each.name, each.symbol) for each in further}
         in_order = sorted(places.items(), key=lambda each: each[0].start)
         self.places = {span: entries.get(symbol, symbol) for span, symbol in in_order}
 
@@ -55,11 +48,13 @@ class Names:
         touched = [each for each in self.places if each.start <= offset <= each.end]
         return touched[-1] if touched else None
 
-    def uses(self, symbol: t.Symbol) -> list[Span]:
-        return [span for span, each in self.places.items() if each is symbol]
-
-    def declaration(self, symbol: t.Symbol) -> Span:
-        return next((e for e in self.uses(symbol) if e.start >= symbol.span.start), symbol.span)
+    def occurrences(self, offset: int) -> tuple[Span | None, list[Span]]:
+        """Find where the name at the cursor is declared, and every place where it is written."""
+        if (span := self.at(offset)) is None:
+            return None, []
+        symbol = self.places[span]
+        uses = [place for place, each in self.places.items() if each is symbol]
+        return next((e for e in uses if e.start >= symbol.span.start), symbol.span), uses
 
     def _guessed(self, statement: Parsed) -> Iterator[tuple[Span, t.Symbol]]:
         tokens, known = statement.tokens, self.declared | {e.name: e for e in locals_of(statement)}

@@ -5,11 +5,9 @@ from textwrap import shorten
 
 from lsprotocol import types as lsp
 
-from svmdsl.diagnostics import Diagnostic
 from svmdsl.editor.document import Document
-from svmdsl.errors import Edit
+from svmdsl.errors import Edit, SvmError
 
-_SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
 _TOP = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 0))
 
 
@@ -20,7 +18,7 @@ def diagnostics(document: Document) -> list[lsp.Diagnostic]:
 def quick_fixes(document: Document, uri: str, asked: lsp.Range) -> Iterator[lsp.CodeAction]:
     """Offer the fixes for the mistakes on the lines that are asked about."""
     for each in document.analysis.diagnostics:
-        shown, edits = _shown(document, each), each.report.edits
+        shown, edits = _shown(document, each), each.edits
         first, last = shown.range.start.line, shown.range.end.line
         if edits and first <= asked.end.line and asked.start.line <= last:
             change = lsp.WorkspaceEdit({uri: [document.positions.edit(edit) for edit in edits]})
@@ -28,15 +26,11 @@ def quick_fixes(document: Document, uri: str, asked: lsp.Range) -> Iterator[lsp.
             yield lsp.CodeAction(_title(edits[0]), kind, [shown], is_preferred=True, edit=change)
 
 
-def _shown(document: Document, diagnostic: Diagnostic) -> lsp.Diagnostic:
-    report = diagnostic.report
+def _shown(document: Document, report: SvmError) -> lsp.Diagnostic:
     lines = report.message, report.label, report.help and f"help: {report.help}"
-    return lsp.Diagnostic(
-        document.positions.range(report.span) if report.span else _TOP,
-        "\n".join(filter(None, lines)),
-        _SEVERITIES[diagnostic.severity],
-        source="svmdsl",
-    )
+    place = document.positions.range(report.span) if report.span else _TOP
+    severity = lsp.DiagnosticSeverity[report.severity.title()]
+    return lsp.Diagnostic(place, "\n".join(filter(None, lines)), severity, source="svmdsl")
 
 
 def _title(edit: Edit) -> str:

@@ -20,14 +20,14 @@ def renamed(document: Document, offset: int, name: str) -> list[Edit]:
     tokens = list(lex(Source("", tidy(name))))
     if tokens != [tidy(name)] or tokens[0].type != "NAME":
         raise SvmError(f"`{name}` cannot be a name")
-    edits = [Edit(span, name) for span in document.names.uses(symbol)]
+    edits = [Edit(span, name) for span in document.names.occurrences(offset)[1]]
     text = document.analysis.source.text
     for edit in reversed(edits):
         text = text[: edit.span.start] + edit.text + text[edit.span.end :]
     after, refusal = Document(text, document.name), f"`{symbol.name}` cannot become `{name}`"
     old, new = document.analysis.program, after.analysis.program
     if not (old and new):
-        raise SvmError(f"{refusal}: {after.analysis.diagnostics[0].report.message}")
+        raise SvmError(f"{refusal}: {after.analysis.diagnostics[0].message}")
     if _structure(after) != _structure(document):
         raise SvmError(f"{refusal}: one name would hide another")
     is_target = old.symbols.get(old.target or "") is symbol

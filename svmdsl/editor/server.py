@@ -16,7 +16,7 @@ from svmdsl.editor import problems, renaming
 from svmdsl.editor.completion import completions
 from svmdsl.editor.document import Document
 from svmdsl.editor.meanings import meaning_at
-from svmdsl.errors import Span, SvmError
+from svmdsl.errors import SvmError
 from svmdsl.language.printing.formatting import formatted
 
 PAUSE = 0.003
@@ -41,13 +41,12 @@ def serve() -> None:
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
-def _opened(params: lsp.DidOpenTextDocumentParams) -> None:
-    _take(params.text_document.uri)
-
-
 @server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
-def _changed(params: lsp.DidChangeTextDocumentParams) -> None:
-    _take(params.text_document.uri)
+def _changed(params: lsp.DidOpenTextDocumentParams | lsp.DidChangeTextDocumentParams) -> None:
+    held = server.workspace.get_text_document(uri := params.text_document.uri)
+    encoding = lsp.PositionEncodingKind(server.workspace.position_encoding).value
+    document = _documents[uri] = Document(held.source, held.filename or "<model>", encoding)
+    asyncio.get_running_loop().call_later(PAUSE, _publish, uri, document, held.version)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
@@ -55,13 +54,6 @@ def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
     uri = params.text_document.uri
     _documents.pop(uri, None)
     server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, []))
-
-
-def _take(uri: str) -> None:
-    held, encoding = server.workspace.get_text_document(uri), server.workspace.position_encoding
-    encoding = lsp.PositionEncodingKind(encoding).value
-    document = _documents[uri] = Document(held.source, held.filename or "<model>", encoding)
-    asyncio.get_running_loop().call_later(PAUSE, _publish, uri, document, held.version)
 
 
 def _publish(uri: str, document: Document, version: int | None) -> None:
@@ -114,26 +106,17 @@ def _completion(document: Document, params: lsp.CompletionParams) -> list[lsp.Co
     return list(completions(document, document.positions.offset(params.position), markdown))
 
 
-def _name(document: Document, position: lsp.Position) -> Span | None:
-    return document.names.at(document.positions.offset(position))
-
-
 @_answers(lsp.TEXT_DOCUMENT_DEFINITION)
 def _definition(document: Document, params: lsp.DefinitionParams) -> lsp.Location | None:
-    if (span := _name(document, params.position)) is None:
-        return None
-    declaration = document.names.declaration(document.names.places[span])
-    return lsp.Location(params.text_document.uri, document.positions.range(declaration))
+    span, _ = document.names.occurrences(document.positions.offset(params.position))
+    return lsp.Location(params.text_document.uri, document.positions.range(span)) if span else None
 
 
 @_answers(lsp.TEXT_DOCUMENT_REFERENCES)
 def _references(document: Document, params: lsp.ReferenceParams) -> list[lsp.Location]:
-    if (span := _name(document, params.position)) is None:
-        return []
-    names, uri = document.names, params.text_document.uri
-    left_out = None if params.context.include_declaration else names.declaration(names.places[span])
-    uses = (each for each in names.uses(names.places[span]) if each != left_out)
-    return [lsp.Location(uri, document.positions.range(each)) for each in uses]
+    declaration, uses = document.names.occurrences(document.positions.offset(params.position))
+    wanted = (each for each in uses if params.context.include_declaration or each != declaration)
+    return [lsp.Location(params.text_document.uri, document.positions.range(e)) for e in wanted]
 
 
 @_answers(lsp.TEXT_DOCUMENT_PREPARE_RENAME)

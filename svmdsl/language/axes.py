@@ -1,7 +1,5 @@
 """Axes as types: which of them fit together, and what to call them in a message."""
 
-from __future__ import annotations
-
 from svmdsl.language.lengths import differ
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.tree import Axis, Expr, Length, Loop, Name, Range
@@ -29,11 +27,6 @@ def common(first: Axes, second: Axes) -> Axes | None:
     if len(first) != len(second) or not all(map(fits, first, second)):
         return None
     return tuple(a if isinstance(a, str) else b for a, b in zip(first, second, strict=True))
-
-
-def combined(first: Axes, second: Axes) -> Axes | None:
-    """As `common`, but a scalar combines with anything."""
-    return common(first, second) if first and second else first or second
 
 
 def axis_of(loop: Loop) -> Axis:

@@ -1,7 +1,5 @@
 """One entry of an array expression: `a[i] * y[i]` for `a * y`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

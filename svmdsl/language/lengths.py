@@ -1,7 +1,5 @@
 """Arithmetic on lengths with no data: `d + 1` is not `d`, and `s..s + 2` has 3 entries."""
 
-from __future__ import annotations
-
 from svmdsl.language import tree as t
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.walk import literal

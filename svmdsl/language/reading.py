@@ -1,7 +1,5 @@
 """A file or a string to a checked `Program`."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Building `a + b - c + ...` so that a sum of thousands of terms is still a shallow tree."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from svmdsl.language.tree import Binary, Expr

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, TypeVar, dataclass_transform
 
 from svmdsl.atoms import Atom
 from svmdsl.errors import Source, Span
@@ -63,19 +63,24 @@ class Symbol:
 UNRESOLVED = Symbol("", "name", NOWHERE)
 
 
-@dataclass(frozen=True)
-class Node:
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class _Frozen:
+    """Every subclass of this class is a frozen dataclass, and needs no decorator."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+
+
+class Node(_Frozen):
     span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True)
 class Named(Node):
     """A node that uses a symbol, or declares one that is not in `Program.symbols`."""
 
     symbol: Symbol = field(default=UNRESOLVED, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True)
 class Expr(Node):
     """Any expression. A condition is an expression too."""
 
@@ -83,31 +88,26 @@ class Expr(Node):
     """The axes of its value, which the checker fills in. Enclosing loops add none."""
 
 
-@dataclass(frozen=True)
 class Number(Expr):
     value: float
 
 
-@dataclass(frozen=True)
 class Name(Expr, Named):
     """A declared name, a loop's index, a function's parameter, or an axis used as its length."""
 
     name: str
 
 
-@dataclass(frozen=True)
 class Word(Expr):
     """A built-in function's last argument that names a kind of it, as in `norm(W, nuc)`."""
 
     word: str
 
 
-@dataclass(frozen=True)
 class Negate(Expr):
     operand: Expr
 
 
-@dataclass(frozen=True)
 class Binary(Expr):
     """`+ - * / ^ @`. The checker turns a pasted `·` or `⟨` into these."""
 
@@ -116,13 +116,11 @@ class Binary(Expr):
     right: Expr
 
 
-@dataclass(frozen=True)
 class Transpose(Expr):
     operand: Expr
     pasted: bool = field(default=False, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
 class Index(Expr):
     """`base[i, :]`, with None for a colon. Each index is a known scalar, counted from 1."""
 
@@ -130,7 +128,6 @@ class Index(Expr):
     indices: tuple[Expr | None, ...]
 
 
-@dataclass(frozen=True)
 class Slice(Expr):
     """`base[:, first..last]`, on the axis at `place`, counted from 0."""
 
@@ -139,7 +136,6 @@ class Slice(Expr):
     over: Range
 
 
-@dataclass(frozen=True)
 class Rearranged(Expr):
     """`diag`, `trace` or `concat`: linear in its arguments, but not taken element by element."""
 
@@ -147,7 +143,6 @@ class Rearranged(Expr):
     arguments: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
 class Call(Expr):
     """A built-in function. `‖w‖₁` is a call of `norm`."""
 
@@ -159,7 +154,6 @@ class Call(Expr):
     """The function itself, in a call that a pass has built. No name need stand for it."""
 
 
-@dataclass(frozen=True)
 class Apply(Expr, Named):
     """A function that the model defines."""
 
@@ -167,7 +161,6 @@ class Apply(Expr, Named):
     arguments: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
 class Mapped(Expr, Named):
     """`φ(p)`: a point, or each row of an array, in a kernel's feature space."""
 
@@ -175,19 +168,16 @@ class Mapped(Expr, Named):
     argument: Expr
 
 
-@dataclass(frozen=True)
 class Decided(Expr):
     """`decision(X[i])` in a score, or `decision(X)` for every row."""
 
     arguments: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
 class Dual(Expr, Named):
     constraint: str
 
 
-@dataclass(frozen=True)
 class Compare(Expr):
     """One of `== != < <= > >=`. A chain in a condition becomes an `and` of these."""
 
@@ -201,7 +191,6 @@ class Compare(Expr):
         return bool(self.left.axes and self.right.axes and not self.axes)
 
 
-@dataclass(frozen=True)
 class Logical(Expr):
     """`and` or `or`. The right side is evaluated only where the left does not settle it."""
 
@@ -210,19 +199,16 @@ class Logical(Expr):
     right: Expr
 
 
-@dataclass(frozen=True)
 class Not(Expr):
     operand: Expr
 
 
-@dataclass(frozen=True)
 class Conditional(Expr):
     then: Expr
     condition: Expr
     otherwise: Expr
 
 
-@dataclass(frozen=True)
 class Range(Node):
     """`first..last`, both included. The ends are known scalars and may use enclosing indices."""
 
@@ -230,7 +216,6 @@ class Range(Node):
     last: Expr
 
 
-@dataclass(frozen=True)
 class Loop(Named):
     """`name in over`, where `over` is an axis's name or a range."""
 
@@ -238,7 +223,6 @@ class Loop(Named):
     over: str | Range
 
 
-@dataclass(frozen=True)
 class Reduce(Expr):
     """`sum`, `mean`, `min`, `max` or `norm` of `body for loops if condition`."""
 
@@ -250,7 +234,6 @@ class Reduce(Expr):
     """The function itself, as in a `Call`."""
 
 
-@dataclass(frozen=True)
 class Comprehension(Expr):
     """`[body for loops]`. It takes no filter, and its ranges use no enclosing index."""
 
@@ -258,12 +241,10 @@ class Comprehension(Expr):
     loops: tuple[Loop, ...]
 
 
-@dataclass(frozen=True)
 class ListOf(Expr):
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
 class Domain(Node):
     """What a name may hold. Every part is optional; an open end is `strict`."""
 
@@ -282,12 +263,10 @@ class Domain(Node):
     """`or missing`: a row may have no label, and then holds 0."""
 
 
-@dataclass(frozen=True)
 class Statement(Node):
     pass
 
 
-@dataclass(frozen=True)
 class Data(Statement):
     name: str
     axes: tuple[Axis, ...]
@@ -295,26 +274,22 @@ class Data(Statement):
     value: Expr | None
 
 
-@dataclass(frozen=True)
 class Points(Data):
     """The rows of these arrays, one under another. No text spells it: see `kernels.representer`."""
 
     blocks: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
 class Identity(Data):
     """A sparse identity matrix. No text spells it either."""
 
 
-@dataclass(frozen=True)
 class Param(Statement):
     name: str
     default: Expr
     domain: Domain | None
 
 
-@dataclass(frozen=True)
 class Var(Statement):
     name: str
     axes: tuple[Axis, ...]
@@ -325,26 +300,22 @@ class Var(Statement):
     """Only the entries that pass this filter are unknowns. The others are 0."""
 
 
-@dataclass(frozen=True)
 class Let(Statement):
     name: str
     value: Expr
 
 
-@dataclass(frozen=True)
 class Parameter(Named):
     name: str
     axes: tuple[Axis, ...]
 
 
-@dataclass(frozen=True)
 class Function(Statement):
     name: str
     parameters: tuple[Parameter, ...]
     body: Expr
 
 
-@dataclass(frozen=True)
 class Kernel(Statement):
     """`kernel φ(p[d]) @ φ(q[d]) = body`."""
 
@@ -353,13 +324,11 @@ class Kernel(Statement):
     body: Expr
 
 
-@dataclass(frozen=True)
 class Objective(Statement):
     sense: Literal["minimize", "maximize"]
     value: Expr
 
 
-@dataclass(frozen=True)
 class Constraint(Statement, Named):
     """`sides[0] operators[0] sides[1] ...`, each operator one of `>= <= == > <`."""
 
@@ -372,7 +341,6 @@ class Constraint(Statement, Named):
     """The axes of its loops, then of its sides. None if a range depends on an earlier index."""
 
 
-@dataclass(frozen=True)
 class Decision(Statement):
     parameter: Parameter
     body: Expr
@@ -384,12 +352,10 @@ class Decision(Statement):
         return self.parameter, *self.further
 
 
-@dataclass(frozen=True)
 class Then(Statement):
     """The line that ends one problem, and begins the next."""
 
 
-@dataclass(frozen=True)
 class Score(Statement):
     name: str
     value: Expr
@@ -405,7 +371,18 @@ class Stage:
 
 
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "regression", "outlier"]
+Declaration: TypeAlias = Data | Param | Var | Let | Function | Kernel
 S = TypeVar("S", bound=Statement)
+
+
+def problems(statements: Sequence[Statement]) -> list[list[Statement]]:
+    """Split the statements by problem. All but the first begin with their `then`."""
+    found: list[list[Statement]] = [[]]
+    for each in statements:
+        if isinstance(each, Then):
+            found.append([])
+        found[-1].append(each)
+    return found
 
 
 @dataclass(frozen=True)
@@ -417,9 +394,9 @@ class Program:
     statements: tuple[Statement, ...]
     symbols: Mapping[str, Symbol] = field(compare=False, repr=False)
     """The model's axes, values and functions. Constraints have names of their own."""
-    target: str | None
+    target: str | None = None
     """The data named `y`, else the only data with a class domain."""
-    task: Task | None
+    task: Task | None = None
     """What `decision` predicts. None when there is no `decision`."""
     written: Program | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The user's own model, if this is its form in coefficients."""
@@ -468,17 +445,12 @@ class Program:
     @property
     def stages(self) -> tuple[Stage, ...]:
         """The model's problems, in the order in which they are solved."""
-        found, names = [Stage((), None, {})], iter(self.constraints)
-        for each in self.statements:
-            last = found[-1]
-            if isinstance(each, Then):
-                found.append(Stage((), None, {}))
-            elif isinstance(each, Var):
-                found[-1] = replace(last, variables=(*last.variables, each))
-            elif isinstance(each, Objective):
-                found[-1] = replace(last, objective=each)
-            elif isinstance(each, Constraint):
-                found[-1] = replace(last, constraints={**last.constraints, next(names): each})
+        found, names = [], iter(self.constraints)
+        for own in problems(self.statements):
+            variables = tuple(each for each in own if isinstance(each, Var))
+            objective = next((each for each in own if isinstance(each, Objective)), None)
+            rows = {next(names): each for each in own if isinstance(each, Constraint)}
+            found.append(Stage(variables, objective, rows))
         return tuple(found)
 
     @property

@@ -1,10 +1,9 @@
 """Which symbols a part of a model depends on, and where each is written."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
@@ -22,6 +21,13 @@ def free_locals(node: t.Node) -> list[t.Symbol]:
     own = {each.symbol for each in nodes if isinstance(each, t.Loop)}
     used = (each.symbol for each in nodes if isinstance(each, t.Name) and each.symbol.is_local)
     return [symbol for symbol in dict.fromkeys(used) if symbol not in own]
+
+
+def substituted(node: Any, values: Mapping[t.Symbol, t.Expr]) -> Any:
+    """Put these values in place of the names of their symbols."""
+    if isinstance(node, t.Name):
+        return values.get(node.symbol, node)
+    return mapped(node, lambda child: substituted(child, values))
 
 
 def alike(first: t.Node, second: t.Node, own: Mapping[t.Symbol, t.Symbol] = {}) -> bool:
@@ -59,6 +65,15 @@ def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[st
                 case t.Dual(constraint):
                     found.add(f"dual({constraint})")
     return found
+
+
+def axes_named(*statements: t.Statement) -> set[str]:
+    """Find the names that stand for an axis of a var, a parameter or a loop."""
+    axes: list[object] = []
+    for node in walk(*statements):
+        axes += node.axes if isinstance(node, t.Var | t.Parameter) else ()
+        axes += [node.over] if isinstance(node, t.Loop) else ()
+    return {str(each) for each in axes if isinstance(each, str)}
 
 
 def resolved(

@@ -1,7 +1,5 @@
 """Visiting and rewriting a tree, and reading the numbers that it spells out."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -9,16 +7,7 @@ from dataclasses import fields
 from functools import cache
 from typing import Any, TypeVar
 
-from svmdsl.language.tree import (
-    Binary,
-    Expr,
-    Index,
-    Length,
-    Negate,
-    Node,
-    Number,
-    Transpose,
-)
+from svmdsl.language.tree import Binary, Expr, Index, Length, Negate, Node, Number, Transpose
 
 N = TypeVar("N", bound=Node)
 _ARITHMETIC = {

@@ -17,7 +17,6 @@ from svmdsl.normal import trees
 from svmdsl.normal.trees import Ix, fresh, indices_in, substituted
 
 
-@dataclass(frozen=True)
 class Entry(t.Expr):
     """One entry of a named array, or a named number."""
 

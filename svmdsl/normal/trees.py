@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -18,7 +18,6 @@ from svmdsl.language.walk import mapped
 _serials = itertools.count()
 
 
-@dataclass(frozen=True)
 class Ix(t.Name):
     """An index, with a name that no model can spell."""
 

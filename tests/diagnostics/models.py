@@ -34,7 +34,7 @@ def changed(*pairs, text=SOFT):
 
 
 def reports(text):
-    return [each.report for each in analyse(source_of(text, "mine.svm")).diagnostics]
+    return analyse(source_of(text, "mine.svm")).diagnostics
 
 
 def mended(report):

@@ -26,7 +26,7 @@ DATA = {"X": np.array([[1.0, 2], [3, -1], [0, 1]]), "c": np.array([1.0, -1, 2])}
 
 def errors(text):
     found = analyse(Source("<model>", text)).diagnostics
-    return [each.report for each in found if each.severity == "error"]
+    return [each for each in found if each.severity == "error"]
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,6 @@ def test_check_agrees_with_the_strict_reader_on_half_typed_models(text):
     else:
         assert found.program and all(each.severity == "warning" for each in found.diagnostics)
     for each in found.diagnostics:
-        assert str(each.report)
-        for span in filter(None, [each.report.span, *(edit.span for edit in each.report.edits)]):
+        assert str(each)
+        for span in filter(None, [each.span, *(edit.span for edit in each.edits)]):
             assert 0 <= span.start <= span.end <= len(found.source.text)

@@ -56,6 +56,13 @@ def test_a_warning(old, new, line, words):
     assert report.span.line == line and words in report.message
 
 
+@pytest.mark.parametrize("product", ["X[i] * w", "w * (2 * X[i]) / 2", "r[i]", "f(X[i])"])
+def test_a_product_entry_by_entry_is_seen_in_any_spelling(product):
+    lets = "let r = [w * X[i] for i in n]\nlet f(p[d]) = w * p\nminimize"
+    found = reports(changed("w @ X[i]", product, "minimize", lets))
+    assert sum("element by element" in each.message for each in found) == 1
+
+
 def test_a_loss_with_the_wrong_sign():
     (report,) = reports(changed("exp(-y", "exp(y", text=SHIPPED["logistic"]))
     assert "wrong side" in report.message

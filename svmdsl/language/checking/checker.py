@@ -1,96 +1,65 @@
 """Checking a model's statements in order, with no data at hand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 
 from svmdsl.atoms.atom import not_known
-from svmdsl.errors import Edit, Source, Span, SvmError
+from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
+from svmdsl.language.checking import expressions
 from svmdsl.language.checking.domains import check_domain, fitted, require_within
-from svmdsl.language.checking.expressions import (
-    COMPARE,
-    elementwise,
-    enter,
-    loop_axes,
-    numeric,
-    positions,
-    resolve,
-    row_filter,
-    scalar,
-)
+from svmdsl.language.checking.expressions import enter, numeric, row_filter, scalar
 from svmdsl.language.checking.feature_space import check_feature_space
 from svmdsl.language.checking.limits import SizeLimit, check_as_written
 from svmdsl.language.checking.scope import Scope, taken
 from svmdsl.language.checking.scores import check_scores
-from svmdsl.language.checking.stages import after_solve, problems, require_given, require_unknowns
-from svmdsl.language.checking.strict import check_strictness
+from svmdsl.language.checking.stages import after_solve, require_given, require_unknowns
+from svmdsl.language.checking.strict import strictness_errors
 from svmdsl.language.checking.superscripts import raised_to_index
-from svmdsl.language.checking.task import find_target, find_task, require_labels_if_missing
+from svmdsl.language.checking.task import no_row, with_task
 from svmdsl.language.checking.unknowns import Degrees
 from svmdsl.language.uses import is_known
 
 
 def check(source: Source, description: str, written: Sequence[t.Statement]) -> t.Program:
-    """The program with its names resolved, or an error at its first fault."""
+    """Give the program with its names resolved, or raise the error for its first fault."""
     for error in surplus(written):
         raise error
-    require_unknowns(written)
     checker = Checker(written)
     statements = [checker.add(each) for each in written]
-    for problem in problems(statements):
-        check_strictness(problem)
-    return assemble(source, description, statements, checker.scope)
+    for error in strictness_errors(statements):
+        raise error
+    return assemble(t.Program(source, description, tuple(statements), checker.scope.declared))
 
 
-def assemble(
-    source: Source, description: str, statements: Sequence[t.Statement], scope: Scope
-) -> t.Program:
-    """Checked statements as a program, with its target and its task."""
-    if not any(isinstance(each, t.Var) for each in statements):
-        fix = "declare what the solver should find, as in var w[d]"
-        raise SvmError(f"the model {source.name} has no unknowns", help=fix)
-    data = [each for each in statements if isinstance(each, t.Data)]
-    target = find_target(data, scope.decision)
-    require_labels_if_missing(data, target)
-    target_name = target.name if target else None
-    program = t.Program(source, description, tuple(statements), scope.declared, target_name, None)
-    program = replace(program, task=find_task(program, target))
+def assemble(program: t.Program) -> t.Program:
+    """Check what only the whole of a program shows, and give the program its target and task."""
+    require_unknowns(program.source, program.statements)
+    program = with_task(program)
     check_scores(program)
     return program
 
 
 def surplus(written: Sequence[t.Statement]) -> Iterator[SvmError]:
-    """An error for each objective or decision that is one too many."""
-    for problem in problems(written):
-        fix = "add the two into one, with a weight; or put a line `then` between two problems"
-        yield from _after_first(problem, t.Objective, "objective", fix)
-    yield from _after_first(written, t.Decision, "decision", "remove one, or make it a let")
+    """Yield an error for each objective or decision that is one too many."""
+    two = "add the two into one, with a weight; or put a line `then` between two problems"
+    groups = [(problem, t.Objective, two) for problem in t.problems(written)]
+    for group, kind, fix in [*groups, (written, t.Decision, "remove one, or make it a let")]:
+        spans = [each.span for each in group if type(each) is kind]
+        for span in spans[1:]:
+            label = f"the first is on line {spans[0].line}"
+            yield SvmError(f"a model has at most one {kind.__name__.lower()}", span, label, fix)
 
 
-def _after_first(
-    written: Sequence[t.Statement], kind: type, what: str, fix: str
-) -> Iterator[SvmError]:
-    found = [each for each in written if isinstance(each, kind)]
-    for each in found[1:]:
-        label = f"the first is on line {found[0].span.line}"
-        yield SvmError(f"a model has at most one {what}", each.span, label, fix)
+def names_given(statement: t.Statement) -> list[str]:
+    """List the names that a statement declares, with the axes that it may be the first to name."""
+    return [*axes_given(statement), statement.name] if isinstance(statement, t.Declaration) else []
 
 
-def _all_names(written: Sequence[t.Statement]) -> dict[str, Span]:
-    names: dict[str, Span] = {}
-    for statement in written:
-        if isinstance(statement, t.Data):
-            for axis in axes_given(statement):
-                names.setdefault(axis, statement.span)
-        if isinstance(statement, t.Data | t.Param | t.Var | t.Let | t.Function | t.Kernel):
-            names.setdefault(statement.name, statement.span)
-    return names
-
-
-def axes_given(data: t.Data) -> list[str]:
+def axes_given(data: t.Statement) -> list[str]:
+    """List the axes that a `data` statement names. No other statement brings in an axis."""
+    if not isinstance(data, t.Data):
+        return []
     classes = data.domain.classes if data.domain else None
     return [axis for axis in (*data.axes, classes) if isinstance(axis, str)]
 
@@ -99,7 +68,7 @@ class Checker:
     """Checks a model's statements one at a time, and can go on after an error."""
 
     def __init__(self, written: Sequence[t.Statement]) -> None:
-        self.scope = Scope(_all_names(written))
+        self.scope = Scope({name: e.span for e in reversed(written) for name in names_given(e)})
         self._size, self._degrees = SizeLimit(), Degrees()
         self._written_lengths: dict[str, tuple[int, str]] = {}
 
@@ -124,13 +93,10 @@ class Checker:
             case t.Var():
                 return self._var(statement)
             case t.Let():
-                return replace(statement, value=self._define(statement, statement.value, ()))
-            case t.Function():
-                parameters = tuple(map(self._parameter, statement.parameters))
-                body = self._define(statement, statement.body, parameters)
+                return replace(statement, value=self._define(statement, statement.value)[1])
+            case t.Function() | t.Kernel():
+                parameters, body = self._define(statement, statement.body)
                 return replace(statement, parameters=parameters, body=body)
-            case t.Kernel():
-                return self._kernel(statement)
             case t.Objective():
                 fix = "add its entries up with sum(...), or take norm(...)"
                 value = scalar(numeric(statement.value, self.scope), "the objective", fix)
@@ -148,25 +114,13 @@ class Checker:
         return self._decision(statement)
 
     def _decision(self, decision: t.Decision) -> t.Decision:
-        parameter, further = self._parameter(decision.parameter), []
-        if not parameter.axes:
-            raise self._no_row(parameter)
-        for each in map(self._parameter, decision.further):
-            vector = self.scope.get(each.name) or t.UNRESOLVED
-            further.append(replace(each, symbol=replace(each.symbol, positions=vector.positions)))
-        decision = replace(decision, parameter=parameter, further=tuple(further))
-        inside = reduce(Scope.with_local, (p.symbol for p in decision.parameters), self.scope)
-        decision = replace(decision, body=numeric(decision.body, inside))
+        row, *further = self._parameters(decision.parameters, are_entries=True)
+        if not row.axes:
+            raise no_row(row, self.scope.declared)
+        body = numeric(decision.body, self.scope.with_locals(row, *further))
+        decision = replace(decision, parameter=row, further=tuple(further), body=body)
         self.scope = replace(self.scope, decision=decision)
         return decision
-
-    def _no_row(self, parameter: t.Parameter) -> SvmError:
-        data = (each for each in self.scope.declared.values() if each.kind == "data")
-        columns = next((each.axes[1:] for each in data if each.axes[1:]), ())
-        meant = f"{parameter.name}[{', '.join(map(str, columns)) or 'd'}]"
-        edits = (Edit(parameter.span, meant),) if columns else ()
-        message = "`decision` takes one row of features"
-        return SvmError(message, parameter.span, None, f"write decision({meant})", edits)
 
     def _data(self, data: t.Data) -> t.Data:
         data = replace(data, axes=tuple(map(self._length, data.axes)))
@@ -237,40 +191,43 @@ class Checker:
             return self._length(axis)
         if (symbol := self.scope.get(axis)) and symbol.kind == "kernel":
             return t.FeatureAxis(axis)
-        self.scope.require_axis(axis, span)
-        return axis
+        return self.scope.require_axis(axis, span)
 
-    def _parameter(self, node: t.Parameter) -> t.Parameter:
-        node = replace(node, axes=self._axes(node))
-        return replace(node, symbol=t.Symbol(node.name, "parameter", node.span, node.axes))
+    def _parameters(
+        self, written: Sequence[t.Parameter], are_entries: bool = False
+    ) -> Iterator[t.Parameter]:
+        """Give each parameter its symbol. With `are_entries`, each after the first is an entry of
+        the data of its name, and so holds positions if that does."""
+        for place, node in enumerate(written):
+            data = self.scope.get(node.name) if are_entries and place else None
+            about = (axes := self._axes(node)), data.positions if data else None
+            yield replace(
+                node, axes=axes, symbol=t.Symbol(node.name, "parameter", node.span, *about)
+            )
 
     def _define(
-        self, owner: t.Let | t.Function, body: t.Expr, parameters: tuple[t.Parameter, ...]
-    ) -> t.Expr:
-        body = resolve(body, reduce(Scope.with_local, (p.symbol for p in parameters), self.scope))
-        kind = "function" if parameters else "let"
-        about = body.axes, positions(body), is_known(body), body, parameters
-        self.scope.declare(t.Symbol(owner.name, kind, owner.span, *about))
-        return body
-
-    def _kernel(self, kernel: t.Kernel) -> t.Kernel:
-        parameters = tuple(map(self._parameter, kernel.parameters))
-        inside = reduce(Scope.with_local, (each.symbol for each in parameters), self.scope)
-        fix = "reduce the two rows to one number, as in exp(-norm(p - q)^2)"
-        body = scalar(numeric(kernel.body, inside), "a dot product", fix)
-        if not is_known(body):
-            raise not_known("a kernel", body.span, "make it of params and data")
-        about = (), None, True, body, parameters
-        self.scope.declare(t.Symbol(kernel.name, "kernel", kernel.span, *about))
-        return replace(kernel, parameters=parameters, body=body)
+        self, owner: t.Let | t.Function | t.Kernel, body: t.Expr
+    ) -> tuple[tuple[t.Parameter, ...], t.Expr]:
+        """Check the parameters and the body of a definition, and declare its name."""
+        parameters = tuple(self._parameters(getattr(owner, "parameters", ())))
+        inside = self.scope.with_locals(*parameters)
+        if isinstance(owner, t.Kernel):
+            fix = "reduce the two rows to one number, as in exp(-norm(p - q)^2)"
+            if not is_known(body := scalar(numeric(body, inside), "a dot product", fix)):
+                raise not_known("a kernel", body.span, "make it of params and data")
+        else:
+            body = expressions.resolve(body, inside)
+        about = body.axes, expressions.positions(body), is_known(body), body, parameters
+        self.scope.declare(t.Symbol(owner.name, type(owner).__name__.lower(), owner.span, *about))
+        return parameters, body
 
     def _constraint(self, constraint: t.Constraint) -> t.Constraint:
         _check_operators(constraint)
         loops, inside = enter(constraint.loops, self.scope)
         sides = tuple(numeric(side, inside) for side in constraint.sides)
         compared = replace(sides[0].span, end=sides[-1].span.end)
-        side_axes = elementwise(sides, compared, COMPARE, inside)
-        row_axes = loop_axes(loops, inside)
+        side_axes = expressions.elementwise(sides, compared, inside)
+        row_axes = expressions.loop_axes(loops, inside)
         test = row_filter(constraint.condition, inside)
         axes = None if row_axes is None else row_axes + side_axes
         constraint = replace(constraint, sides=sides, loops=loops, condition=test, axes=axes)

@@ -1,7 +1,5 @@
 """Checking the domain of a data, param or var."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from itertools import pairwise
@@ -20,8 +18,7 @@ _ROUNDING = 1e-12
 
 def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain | None:
     """The owner's domain with its bounds resolved. A var's infinite bounds are dropped."""
-    domain = owner.domain
-    if domain is None:
+    if (domain := owner.domain) is None:
         return None
     if domain.psd and not (isinstance(owner, Var) and len(axes) == 2 and axes[0] == axes[1]):
         message = "only a var that is a square matrix can be psd"
@@ -36,20 +33,20 @@ def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain 
         fix = "for a range of values, write in [0, 1]; a name with no domain is any real number"
         message = f"`in {domain.classes}` declares class labels, which only a data vector holds"
         raise SvmError(message, domain.span, help=fix)
-    domain = replace(
-        domain,
-        lower=domain.lower and fitted(domain.lower, "a bound on", owner.name, axes, scope),
-        upper=domain.upper and fitted(domain.upper, "a bound on", owner.name, axes, scope),
-    )
-    _require_room(domain)
+    ends = domain.lower, domain.upper
+    lower, upper = (end and fitted(end, "a bound on", owner.name, axes, scope) for end in ends)
+    _require_room(domain := replace(domain, lower=lower, upper=upper))
     if not isinstance(owner, Var):
         return domain
-    _require_even_steps(domain)
-    if literal(domain.lower) == -math.inf:
+    steps = [after - before for before, after in pairwise(domain.members or ())]
+    if not all(math.isclose(step, steps[0], rel_tol=_ROUNDING) for step in steps):
+        fix = "choose among other values with var z[3] in {0, 1} and the constraint sum(z) == 1"
+        raise SvmError("the members of a var's set must be evenly spaced", domain.span, help=fix)
+    if literal(lower) == -math.inf:
         domain = replace(domain, lower=None, lower_strict=False)
-    if literal(domain.upper) == math.inf:
+    if literal(upper) == math.inf:
         domain = replace(domain, upper=None, upper_strict=False)
-    return None if domain == Domain(span=domain.span) else domain
+    return None if domain == Domain() else domain
 
 
 def fitted(node: Expr, role: str, name: str, axes: Axes, scope: Scope) -> Expr:
@@ -66,12 +63,10 @@ def fitted(node: Expr, role: str, name: str, axes: Axes, scope: Scope) -> Expr:
 
 def require_within(node: Expr, name: str, domain: Domain | None) -> None:
     """Refuse written numbers that lie outside a domain of written numbers."""
-    if domain is None:
-        return
     if isinstance(node, ListOf):
         for item in node.items:
             require_within(item, name, domain)
-    elif (value := literal(node)) is not None and not _admits(domain, value):
+    elif domain and (value := literal(node)) is not None and not _admits(domain, value):
         label = f"`{name}` is declared {unparse(domain)}"
         fix = "change the value or the domain"
         raise SvmError(f"{value:g} is outside the domain of `{name}`", node.span, label, fix)
@@ -96,10 +91,3 @@ def _require_room(domain: Domain) -> None:
     if crossed or lower == math.inf or upper == -math.inf:
         fix = "the lower bound comes first, and must lie below the upper"
         raise SvmError("no number lies in this domain", domain.span, help=fix)
-
-
-def _require_even_steps(domain: Domain) -> None:
-    steps = [after - before for before, after in pairwise(domain.members or ())]
-    if not all(math.isclose(step, steps[0], rel_tol=_ROUNDING) for step in steps):
-        fix = "choose among other values with var z[3] in {0, 1} and the constraint sum(z) == 1"
-        raise SvmError("the members of a var's set must be evenly spaced", domain.span, help=fix)

@@ -1,32 +1,21 @@
 """Checking an expression: resolve its names, and give every node its axes."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
-from svmdsl.language.axes import (
-    Axes,
-    axis_of,
-    combined,
-    common,
-    describe,
-    fits,
-    is_named,
-    quote,
-    remark,
-)
+from svmdsl.language.axes import Axes, axis_of, common, describe, fits, is_named, quote, remark
 from svmdsl.language.checking.feature_space import single_entries, space_of
-from svmdsl.language.checking.guesses import name_in, written_out
+from svmdsl.language.checking.guesses import BUILT_IN, name_in, written_out
 from svmdsl.language.checking.rearranging import USAGE, rearranged_axes, sliced_axes
 from svmdsl.language.checking.scope import Scope
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, unindexed, walk
-from svmdsl.wording import closest
+from svmdsl.wording import closest, count
 
 _MISMATCH = {
     "+": "cannot add {0} to {1}",
@@ -35,53 +24,12 @@ _MISMATCH = {
     "/": "cannot divide {0} by {1}",
     "^": "cannot raise {0} to {1}",
 }
-COMPARE = "cannot compare {0} with {1}"
+_COMPARE = "cannot compare {0} with {1}"
 
 
 def resolve(node: t.Expr, scope: Scope) -> t.Expr:
-    """A number, an array or a condition."""
-    match node:
-        case t.Name():
-            return _name(node, scope)
-        case t.Negate():
-            operand = numeric(node.operand, scope)
-            return replace(node, operand=operand, axes=operand.axes)
-        case t.Binary():
-            return _binary(node, numeric(node.left, scope), numeric(node.right, scope), scope)
-        case t.Transpose():
-            return _transpose(node, resolve(node.operand, scope))
-        case t.Index():
-            return _index(node, scope)
-        case t.Slice(base, place, over):
-            base, over = resolve(base, scope), _range(over, scope)
-            return replace(node, base=base, over=over, axes=sliced_axes(base, place, over))
-        case t.Rearranged():
-            return _rearranged(node, scope)
-        case t.Call():
-            return _builtin(node, scope)
-        case t.Apply():
-            return _apply(node, scope)
-        case t.Decided():
-            return _decided(node, scope)
-        case t.Compare() | t.Logical():
-            side = numeric if isinstance(node, t.Compare) else condition
-            left, right = side(node.left, scope), side(node.right, scope)
-            axes = elementwise([left, right], node.span, COMPARE, scope)
-            test = replace(node, left=left, right=right, axes=axes)
-            is_sliced = isinstance(left, t.Slice) or isinstance(right, t.Slice)
-            return _as_wholes(test) if is_sliced and isinstance(test, t.Compare) else test
-        case t.Not():
-            operand = condition(node.operand, scope)
-            return replace(node, operand=operand, axes=operand.axes)
-        case t.Conditional():
-            return _conditional(node, scope)
-        case t.Reduce():
-            return _reduce(node, scope)
-        case t.Comprehension():
-            return _comprehension(node, scope)
-        case t.ListOf():
-            return _list(node, scope)
-    return node
+    """Check an expression that may be a number, an array or a condition."""
+    return _CHECKS[type(node)](node, scope) if type(node) in _CHECKS else node
 
 
 def numeric(node: t.Expr, scope: Scope) -> t.Expr:
@@ -121,12 +69,12 @@ def positions(node: t.Expr) -> str | None:
     return whole.symbol.positions if isinstance(whole := unindexed(node), t.Named) else None
 
 
-def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope) -> Axes:
-    """The axes of an element-by-element operation on these nodes."""
+def elementwise(nodes: Sequence[t.Expr], span: Span, scope: Scope, message: str = _COMPARE) -> Axes:
+    """Find the axes of an element-by-element operation on these nodes."""
     axes: Axes = ()
     witness = nodes[0]
     for node in nodes:
-        joined = combined(axes, node.axes)
+        joined = common(axes, node.axes) if axes and node.axes else axes or node.axes
         if joined is None:
             cause = message.format(describe(axes), describe(node.axes))
             raise SvmError(cause, span, remark(witness, node), _mismatch_help(witness, node, scope))
@@ -138,9 +86,8 @@ def elementwise(nodes: Sequence[t.Expr], span: Span, message: str, scope: Scope)
 def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
     """A likely way to make two mismatched operands fit."""
     for mapped, other in ((left, right), (right, left)):
-        if (axis := space_of(mapped)) and other.axes[-1:] == scope.declared[axis].parameters[
-            0
-        ].axes:
+        axis = space_of(mapped)
+        if axis and other.axes[-1:] == scope.declared[axis].parameters[0].axes:
             return f"map it to the feature space, as in {axis}({quote(other)})"
     if len(left.axes) == len(right.axes) == 1:
         for name, symbol in scope.declared.items():
@@ -165,15 +112,30 @@ def _name(node: t.Name, scope: Scope) -> t.Expr:
         fix = f"it maps a row, as in {node.name}(X[i])"
         raise SvmError(f"the feature space {node.name} has no length", node.span, help=fix)
     if symbol.kind == "function":
-        fix = f"write {_signature(symbol)}"
+        fix = f"write {_signature(node.name, symbol.parameters)}"
         raise SvmError(f"the function `{node.name}` needs its arguments", node.span, help=fix)
     return replace(node, axes=symbol.axes, symbol=symbol)
 
 
-def _binary(node: t.Binary, left: t.Expr, right: t.Expr, scope: Scope) -> t.Expr:
-    operator = node.operator
+def _negation(node: t.Negate | t.Not, scope: Scope) -> t.Expr:
+    operand = (numeric if isinstance(node, t.Negate) else condition)(node.operand, scope)
+    return replace(node, operand=operand, axes=operand.axes)
+
+
+def _comparison(node: t.Compare | t.Logical, scope: Scope) -> t.Expr:
+    side = numeric if isinstance(node, t.Compare) else condition
+    left, right = side(node.left, scope), side(node.right, scope)
+    test = replace(node, left=left, right=right, axes=elementwise([left, right], node.span, scope))
+    is_sliced = isinstance(left, t.Slice) or isinstance(right, t.Slice)
+    return _as_wholes(test) if is_sliced and isinstance(test, t.Compare) else test
+
+
+def _binary(node: t.Binary, scope: Scope) -> t.Expr:
+    operator, left, right = node.operator, numeric(node.left, scope), numeric(node.right, scope)
     if operator == "⟨" and len(left.axes) > 1 and common(left.axes, right.axes):
-        product = _binary(replace(node, operator="*"), left, right, scope)
+        product = t.Binary(
+            "*", left, right, span=node.span, axes=common(left.axes, right.axes) or ()
+        )
         return t.Call("sum", (product,), bars=True, span=node.span)
     if operator == "⟨" and not len(left.axes) == len(right.axes) == 1:
         message = "an inner product takes two arrays over the same axes"
@@ -186,7 +148,7 @@ def _binary(node: t.Binary, left: t.Expr, right: t.Expr, scope: Scope) -> t.Expr
     if operator == "@":
         axes = _contract(node.span, left, right, scope)
     else:
-        axes = elementwise([left, right], node.span, _MISMATCH[operator], scope)
+        axes = elementwise([left, right], node.span, scope, _MISMATCH[operator])
     return t.Binary(operator, left, right, span=node.span, axes=axes)
 
 
@@ -234,8 +196,8 @@ def _row_meant(left: t.Expr, matrix: t.Expr, scope: Scope) -> str | None:
     return None
 
 
-def _transpose(node: t.Transpose, operand: t.Expr) -> t.Expr:
-    if len(operand.axes) == 1:
+def _transpose(node: t.Transpose, scope: Scope) -> t.Expr:
+    if len((operand := resolve(node.operand, scope)).axes) == 1:
         return replace(operand, span=node.span)
     if len(operand.axes) != 2:
         raise SvmError(f"cannot transpose {describe(operand.axes)}", node.span, remark(operand))
@@ -248,19 +210,21 @@ def _index(node: t.Index, scope: Scope) -> t.Expr:
         message = f"too many indices for {describe(base.axes)}"
         fix = None if base.axes else "declare its axes, as in var t[n]; to multiply, write *"
         raise SvmError(message, node.span, remark(base), fix)
-    indices: list[t.Expr | None] = []
-    kept: list[t.Axis] = []
-    for index, axis in zip(node.indices, base.axes, strict=False):
-        if index is None:
-            kept.append(axis)
-        elif isinstance(axis, t.FeatureAxis):
-            raise single_entries("an index", axis, node.span)
-        indices.append(index and _position(index, axis, base, scope))
-    axes = (*kept, *base.axes[len(indices) :])
-    return replace(node, base=base, indices=tuple(indices), axes=axes)
+    pairs = list(zip(node.indices, base.axes, strict=False))
+    indices = tuple([index and _position(index, axis, base, scope) for index, axis in pairs])
+    kept = (*(axis for index, axis in pairs if index is None), *base.axes[len(pairs) :])
+    return replace(node, base=base, indices=indices, axes=kept)
+
+
+def _slice(node: t.Slice, scope: Scope) -> t.Expr:
+    base, over = resolve(node.base, scope), _range(node.over, scope)
+    return replace(node, base=base, over=over, axes=sliced_axes(base, node.place, over))
 
 
 def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr:
+    """Check one index of `base`, which picks an entry on this axis."""
+    if isinstance(axis, t.FeatureAxis):
+        raise single_entries("an index", axis, replace(base.span, end=index.span.end + 1))
     if isinstance(index, t.Name) and scope.get(index.name) is None:
         over = axis if isinstance(axis, str) else f"1..{axis}"
         raise scope.undeclared(index.name, index.span, (f"add `for {index.name} in {over}`", ()))
@@ -294,7 +258,7 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
         if name == "dual":
             return _dual(node, scope)
         if name in USAGE:
-            return _rearranged(t.Rearranged(name, node.arguments, span=node.span), scope)
+            return _rearranged(node, scope)
         if name in FUNCTIONS:
             return _builtin(t.Call(name, node.arguments, span=node.span), scope)
         raise scope.undeclared(name, name_in(node.span, name), written_out(node))
@@ -302,20 +266,25 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
         return _mapped(node, symbol, scope)
     if symbol.kind != "function":
         raise _not_a_function(name, symbol, node.span)
-    if len(node.arguments) != len(symbol.parameters):
-        raise _miscounted(name, len(node.arguments), node.span, _signature(symbol))
-    arguments = []
-    for parameter, written in zip(symbol.parameters, node.arguments, strict=True):
-        argument = numeric(written, scope)
-        if common(parameter.axes, argument.axes) is None:
-            message = f"`{name}` takes {describe(parameter.axes)} as `{parameter.name}`"
-            fix = f"it is declared as {_signature(symbol)}"
-            if not parameter.axes:
+    arguments = tuple([numeric(each, scope) for each in node.arguments])
+    _require_fit(name, symbol.parameters, arguments, node.span)
+    return replace(node, arguments=arguments, axes=symbol.axes, symbol=symbol)
+
+
+def _require_fit(
+    name: str, wanted: Sequence[t.Parameter], given: Sequence[t.Expr], span: Span, rows: Axes = ()
+) -> None:
+    """Check the arguments of a call, each of which has the axes `rows` before its parameter's."""
+    if len(given) != len(wanted):
+        raise _miscounted(name, len(given), span, _signature(name, wanted))
+    for parameter, argument in zip(wanted, given, strict=True):
+        if common(rows + parameter.axes, argument.axes) is None:
+            message = f"`{name}` takes {describe(rows + parameter.axes)} as `{parameter.name}`"
+            fix = f"it is declared as {_signature(name, wanted)}"
+            if not parameter.axes and name != "decision":
                 axes = ", ".join(map(str, argument.axes))
                 fix += f"; for an array, write {parameter.name}[{axes}] there"
             raise SvmError(message, argument.span, remark(argument), fix)
-        arguments.append(argument)
-    return replace(node, arguments=tuple(arguments), axes=symbol.axes, symbol=symbol)
 
 
 def _mapped(node: t.Apply, kernel: t.Symbol, scope: Scope) -> t.Expr:
@@ -336,30 +305,25 @@ def _decided(node: t.Decided, scope: Scope) -> t.Expr:
     if (decision := scope.decision) is None:
         fix = "write decision(x[d]) = ... above the scores"
         raise SvmError("`decision` is used before it is declared", node.span, help=fix)
-    usage = f"decision({', '.join(each.span.text for each in decision.parameters)})"
-    if len(node.arguments) != len(decision.parameters):
-        raise _miscounted("decision", len(node.arguments), node.span, usage)
-    arguments = tuple(numeric(each, scope) for each in node.arguments)
+    arguments = tuple([numeric(each, scope) for each in node.arguments])
     rows = arguments[0].axes[: len(arguments[0].axes) > len(decision.parameter.axes)]
-    for parameter, argument in zip(decision.parameters, arguments, strict=True):
-        if common(rows + parameter.axes, argument.axes) is None:
-            message = f"`decision` takes {describe(rows + parameter.axes)} as `{parameter.name}`"
-            raise SvmError(message, argument.span, remark(argument), f"it is declared as {usage}")
+    _require_fit("decision", decision.parameters, arguments, node.span, rows)
     return replace(node, arguments=arguments, axes=rows + decision.body.axes)
 
 
-def _signature(symbol: t.Symbol) -> str:
-    return f"{symbol.name}({', '.join(each.span.text for each in symbol.parameters)})"
+def _signature(name: str, parameters: Sequence[t.Parameter]) -> str:
+    return f"{name}({', '.join(each.span.text for each in parameters)})"
 
 
-def _miscounted(name: str, count: int, span: Span, usage: str) -> SvmError:
-    message = f"`{name}` does not take {count} argument{'s' * (count != 1)}"
-    return SvmError(message, span, help=f"write {usage}")
+def _miscounted(name: str, given: int, span: Span, usage: str) -> SvmError:
+    return SvmError(
+        f"`{name}` does not take {count(given, 'argument')}", span, help=f"write {usage}"
+    )
 
 
 def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
     fix = f"to multiply, write {name} * (...)"
-    if name in (*FUNCTIONS, *USAGE, "dual"):
+    if name in BUILT_IN:
         fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
     elif symbol.axes:
         fix = f"to index it, write {name}[...]; {fix}"
@@ -367,40 +331,34 @@ def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
 
 
 def _builtin(node: t.Call, scope: Scope) -> t.Expr:
-    atom, count = FUNCTIONS[node.function], len(node.arguments)
-    if not atom.arity[0] <= count <= (atom.arity[1] or count):
-        is_along = atom.reduces and node.arguments[-1].span.text.startswith("axis")
+    atom, given, last = FUNCTIONS[node.function], len(node.arguments), node.arguments[-1]
+    if not atom.arity[0] <= given <= (atom.arity[1] or given):
+        is_along = atom.reduces and last.span.text.startswith("axis")
         usage = f"{node.function}(X[i] for i in n), with an index for the axis"
-        raise _miscounted(node.function, count, node.span, usage if is_along else atom.usage)
-    last = node.arguments[-1]
-    word = last.name if count == 2 and isinstance(last, t.Name) else ""
-    if word in atom.variants and scope.get(word) is None:
-        return _variant(node, t.Word(word, span=last.span), scope)
-    arguments = []
-    for place, written in enumerate(node.arguments):
-        arguments.append(argument := numeric(written, scope))
+        raise _miscounted(node.function, given, node.span, usage if is_along else atom.usage)
+    word = last.name if given == 2 and isinstance(last, t.Name) else ""
+    if (variant := atom.variants.get(word)) and scope.get(word) is None:
+        if len((matrix := numeric(node.arguments[0], scope)).axes) != variant.rank:
+            message = f"{variant.written} takes a matrix, not {describe(matrix.axes)}"
+            raise SvmError(message, matrix.span, remark(matrix))
+        return replace(node, arguments=(matrix, t.Word(word, span=last.span)))
+    arguments = tuple([numeric(each, scope) for each in node.arguments])
+    for place, argument in enumerate(arguments):
         if setting := atom.settings.get(place):
             number = literal(scalar(argument, setting.what))
             if number is not None and not setting.admits(number):
                 message = f"{setting.what} must be {setting.rule}"
                 raise SvmError(message, argument.span, help=f"write {atom.usage}")
-    axes = () if atom.is_reduction(count) else elementwise(arguments, node.span, COMPARE, scope)
-    return replace(node, arguments=tuple(arguments), axes=axes)
+    axes = () if atom.is_reduction(given) else elementwise(arguments, node.span, scope)
+    return replace(node, arguments=arguments, axes=axes)
 
 
-def _variant(node: t.Call, word: t.Word, scope: Scope) -> t.Expr:
-    atom, argument = FUNCTIONS[node.function].variants[word.word], numeric(node.arguments[0], scope)
-    if len(argument.axes) != atom.rank:
-        message = f"{atom.written} takes a matrix, not {describe(argument.axes)}"
-        raise SvmError(message, argument.span, remark(argument))
-    return replace(node, arguments=(argument, word))
-
-
-def _rearranged(node: t.Rearranged, scope: Scope) -> t.Expr:
+def _rearranged(node: t.Apply, scope: Scope) -> t.Expr:
     name, arguments = node.function, tuple(numeric(each, scope) for each in node.arguments)
     if name != "concat" and len(arguments) > 1:
         raise _miscounted(name, len(arguments), node.span, USAGE[name])
-    return replace(node, arguments=arguments, axes=rearranged_axes(name, arguments, node.span))
+    axes = rearranged_axes(name, arguments, node.span)
+    return t.Rearranged(name, arguments, span=node.span, axes=axes)
 
 
 def _dual(node: t.Apply, scope: Scope) -> t.Expr:
@@ -408,9 +366,7 @@ def _dual(node: t.Apply, scope: Scope) -> t.Expr:
     if len(node.arguments) > 1 or not isinstance(argument, t.Name):
         fix = "write dual(margin), or dual(margin)[i] for one row"
         raise SvmError("`dual` takes the name of one constraint", node.span, help=fix)
-    name = argument.name
-    constraint = scope.constraints.get(name)
-    if constraint is None:
+    if (constraint := scope.constraints.get(name := argument.name)) is None:
         meant = closest(name, scope.constraints)
         fix = f"did you mean `{meant}`?" if meant else f"name one as in {name}: lhs >= rhs"
         raise SvmError(f"no constraint above this is named `{name}`", argument.span, help=fix)
@@ -429,7 +385,7 @@ def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:
     then, test = numeric(node.then, scope), condition(node.condition, scope)
     otherwise = numeric(node.otherwise, scope)
     message = "a conditional cannot mix {0} with {1}"
-    axes = elementwise([then, otherwise, test], node.span, message, scope)
+    axes = elementwise([then, otherwise, test], node.span, scope, message)
     return t.Conditional(then, test, otherwise, span=node.span, axes=axes)
 
 
@@ -437,16 +393,11 @@ def enter(loops: tuple[t.Loop, ...], scope: Scope) -> tuple[tuple[t.Loop, ...], 
     """The loops resolved, and the scope inside them."""
     resolved = []
     for loop in loops:
-        over = loop.over
-        if isinstance(over, str):
-            scope.require_axis(over, loop.span)
-        else:
-            loop = replace(loop, over=_range(over, scope))
-        symbol = t.Symbol(
-            loop.name, "index", loop.span, (), over if isinstance(over, str) else None
-        )
-        scope = scope.with_local(symbol)
-        resolved.append(replace(loop, symbol=symbol))
+        over = loop.over if isinstance(loop.over, str) else _range(loop.over, scope)
+        axis = scope.require_axis(over, loop.span) if isinstance(over, str) else None
+        symbol = t.Symbol(loop.name, "index", loop.span, positions=axis)
+        resolved.append(replace(loop, over=over, symbol=symbol))
+        scope = scope.with_locals(resolved[-1])
     return tuple(resolved), scope
 
 
@@ -498,8 +449,7 @@ def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
 
 def _comprehension(node: t.Comprehension, scope: Scope) -> t.Expr:
     loops, inside = enter(node.loops, scope)
-    axes = loop_axes(loops, inside)
-    if axes is None:
+    if (axes := loop_axes(loops, inside)) is None:
         message = "an array's ranges cannot depend on an index or a function's parameter"
         fix = "run over the whole axis, as in [e if j <= i else 0 for j in n]"
         raise SvmError(message, node.span, help=fix)
@@ -508,15 +458,33 @@ def _comprehension(node: t.Comprehension, scope: Scope) -> t.Expr:
 
 
 def _list(node: t.ListOf, scope: Scope) -> t.Expr:
-    items: list[t.Expr] = []
-    axes: Axes = ()
-    for written in node.items:
-        item = numeric(written, scope)
-        joined = common(axes, item.axes) if items else item.axes
-        if joined is None:
+    items = tuple([numeric(each, scope) for each in node.items])
+    axes = items[0].axes
+    for item in items:
+        if (joined := common(axes, item.axes)) is None:
             message = f"this entry is {describe(item.axes)}, but those before it are each"
             fix = "all the entries of a list must have the same axes"
             raise SvmError(f"{message} {describe(axes)}", item.span, help=fix)
-        items.append(item)
         axes = joined
-    return replace(node, items=tuple(items), axes=(len(items), *axes))
+    return replace(node, items=items, axes=(len(items), *axes))
+
+
+_CHECKS: dict[type, Callable[[Any, Scope], t.Expr]] = {
+    t.Name: _name,
+    t.Negate: _negation,
+    t.Not: _negation,
+    t.Binary: _binary,
+    t.Compare: _comparison,
+    t.Logical: _comparison,
+    t.Conditional: _conditional,
+    t.Transpose: _transpose,
+    t.Index: _index,
+    t.Slice: _slice,
+    t.Call: _builtin,
+    t.Apply: _apply,
+    t.Decided: _decided,
+    t.Reduce: _reduce,
+    t.Comprehension: _comprehension,
+    t.ListOf: _list,
+}
+"""The check for each kind of node that the parser makes. A number needs none."""

@@ -4,8 +4,6 @@ They may be added, scaled, summed over other indices, equated, dotted and put in
 that does no more sees them only through dot products, and the kernel gives those.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -32,12 +30,11 @@ def single_entries(what: str, axis: str, span: Span) -> SvmError:
 
 def summed_product(node: t.Node) -> tuple[t.Expr, t.Expr] | None:
     """u and v, where the node spells their dot product as `sum(u * v)` or `sum(u^2)`."""
-    return (
-        _factors(node.arguments[0]) if isinstance(node, t.Call) and node.function == "sum" else None
-    )
+    is_sum = isinstance(node, t.Call) and node.function == "sum"
+    return _factors(children(node)[0]) if is_sum else None
 
 
-def _factors(node: t.Expr) -> tuple[t.Expr, t.Expr] | None:
+def _factors(node: t.Node) -> tuple[t.Expr, t.Expr] | None:
     """The two vectors that the node multiplies element by element, with any number in the first."""
     match node:
         case t.Binary("^", t.Call("abs", (base,)) | base, exponent) if literal(exponent) == 2:
@@ -96,18 +93,13 @@ def _fault(node: t.Node) -> str | None:
 
 def _binary_fault(node: t.Binary) -> str | None:
     left, right = node.left, node.right
-    match node.operator:
-        case "+" | "-":
-            allowed = bool(space_of(left) and space_of(right))
-        case "*":
-            allowed = not (left.axes and right.axes)
-        case "/":
-            allowed = not right.axes
-        case "@":
-            allowed = feature_axis(left.axes[-1:]) == feature_axis(right.axes[:1])
-        case _:
-            allowed = False
-    return None if allowed else f"this `{node.operator}`"
+    is_allowed = {
+        **dict.fromkeys("+-", space_of(left) and space_of(right)),
+        "*": not (left.axes and right.axes),
+        "/": not right.axes,
+        "@": feature_axis(left.axes[-1:]) == feature_axis(right.axes[:1]),
+    }
+    return None if is_allowed.get(node.operator) else f"this `{node.operator}`"
 
 
 def _are_vectors(*nodes: t.Expr) -> bool:

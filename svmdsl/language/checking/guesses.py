@@ -114,7 +114,7 @@ def written_out(call: t.Apply) -> Guess | None:
 
 
 def name_in(span: Span, name: str) -> Span:
-    """The place of a name that begins a node, whose span may take in brackets."""
+    """Find the place of a name that begins a node, whose span may take in brackets."""
     start = span.start + max(0, span.text.find(name))
     return replace(span, start=start, end=min(span.end, start + len(name)))
 

@@ -1,7 +1,5 @@
 """Whether a model depends on which of its classes comes before which."""
 
-from __future__ import annotations
-
 from svmdsl.language import tree as t
 from svmdsl.language.walk import children, unindexed, walk
 

@@ -1,7 +1,5 @@
 """The axes of what picks or places the entries of arrays: a slice, `diag`, `trace` and `concat`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

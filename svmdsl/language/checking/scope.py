@@ -10,7 +10,7 @@ from svmdsl.errors import Edit, Span, SvmError
 from svmdsl.language.checking.feature_space import single_entries
 from svmdsl.language.checking.guesses import Guess, guess
 from svmdsl.language.checking.limits import MAX_LOCALS
-from svmdsl.language.tree import Constraint, Decision, Symbol
+from svmdsl.language.tree import Constraint, Decision, Named, Symbol
 from svmdsl.wording import closest
 
 
@@ -39,6 +39,10 @@ class Scope:
         symbol = self.local.get(name) or self.declared.get(name)
         return symbol and self.solved.get(symbol, symbol)
 
+    @property
+    def axes(self) -> list[str]:
+        return [name for name, each in self.declared.items() if each.kind == "axis"]
+
     def is_axis(self, name: str) -> bool:
         return name in self.declared and self.declared[name].kind == "axis"
 
@@ -47,23 +51,28 @@ class Scope:
             raise taken(other, symbol.span)
         self.declared[symbol.name] = symbol
 
-    def with_local(self, symbol: Symbol) -> Scope:
-        """The scope inside a loop or function. Its name may hide any but an axis or a local."""
-        if (other := self.get(symbol.name)) and (other.is_local or other.kind == "axis"):
-            raise taken(other, symbol.span)
-        if len(self.local) == MAX_LOCALS:
-            message = f"more than {MAX_LOCALS} indices and parameters are in use here"
-            raise SvmError(message, symbol.span, help="gather some of them into an array")
-        return replace(self, local={**self.local, symbol.name: symbol})
+    def with_locals(self, *nodes: Named) -> Scope:
+        """Give the scope inside the loops or parameters that these nodes declare. The name of one
+        may hide any other but that of an axis or a local."""
+        local = dict(self.local)
+        for symbol in (each.symbol for each in nodes):
+            if self.is_axis(symbol.name) or symbol.name in local:
+                raise taken({**self.declared, **local}[symbol.name], symbol.span)
+            if len(local) == MAX_LOCALS:
+                message = f"more than {MAX_LOCALS} indices and parameters are in use here"
+                raise SvmError(message, symbol.span, help="gather some of them into an array")
+            local[symbol.name] = symbol
+        return replace(self, local=local)
 
-    def require_axis(self, name: str, span: Span) -> None:
+    def require_axis(self, name: str, span: Span) -> str:
+        """Give the name back if it is an axis, and otherwise raise the error that says why not."""
         if self.is_axis(name):
-            return
+            return name
         if (symbol := self.get(name)) and symbol.kind == "kernel":
             raise single_entries("this", name, span)
-        known = [each for each in self.declared if self.is_axis(each)]
+        known = self.axes
         fix = f"an axis first appears in the brackets of data, as in data X[n, {name}]"
-        if symbol := self.get(name):
+        if symbol:
             fix = f"use an axis ({', '.join(known)})" if known else "use an axis of the data"
             fix += f", a length written as a number, or after `for` a range such as 1..{name}"
             raise SvmError(f"`{name}` is {symbol.title}, not an axis", span, help=fix)
@@ -74,10 +83,8 @@ class Scope:
             fix = f"name an axis here, such as {known[0]}, and not an index"
         elif meant := closest(name, known):
             fix = f"did you mean `{meant}`?"
-            places = (each.span() for each in re.finditer(rf"\b{re.escape(name)}\b", span.text))
-            edits = tuple(
-                Edit(Span(span.source, span.start + a, span.start + b), meant) for a, b in places
-            )
+            places = re.finditer(rf"\b{re.escape(name)}\b", span.text)
+            edits = tuple(Edit(span.part(*each.span()), meant) for each in places)
         label = f"the axes so far are {', '.join(known)}" if known else None
         raise Undeclared(f"no data gives the axis `{name}`", span, label, fix, edits).of(name)
 

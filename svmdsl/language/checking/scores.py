@@ -1,7 +1,5 @@
 """Which names in a `score` follow the rows that are being scored, and which keep their values."""
 
-from __future__ import annotations
-
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.uses import uses

@@ -1,35 +1,28 @@
 """Checking a model of several problems, where each knows what those before it found."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.errors import SvmError
+from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.checking.scope import Scope
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import mapped, walk
 
 
-def problems(statements: Sequence[t.Statement]) -> list[list[t.Statement]]:
-    """The statements of each problem. All but the first begin with their `then`."""
-    found: list[list[t.Statement]] = [[]]
-    for each in statements:
-        if isinstance(each, t.Then):
-            found.append([])
-        found[-1].append(each)
-    return found
-
-
-def require_unknowns(written: Sequence[t.Statement]) -> None:
-    thens = [each for each in written if isinstance(each, t.Then)]
-    for place, statements in enumerate(problems(written) if thens else ()):
-        if not any(isinstance(each, t.Var) for each in statements):
-            message = f"the problem {'after' if place else 'before'} this `then` has no unknowns"
-            fix = "declare its variables, or remove the line: a let needs no `then`"
-            raise SvmError(message, thens[max(0, place - 1)].span, help=fix)
+def require_unknowns(source: Source, statements: Sequence[t.Statement]) -> None:
+    """Refuse a model that has a problem with nothing to solve for."""
+    thens = [each for each in statements if isinstance(each, t.Then)]
+    for place, problem in enumerate(t.problems(statements)):
+        if any(isinstance(each, t.Var) for each in problem):
+            continue
+        if not thens:
+            fix = "declare what the solver should find, as in var w[d]"
+            raise SvmError(f"the model {source.name} has no unknowns", help=fix)
+        message = f"the problem {'after' if place else 'before'} this `then` has no unknowns"
+        fix = "declare its variables, or remove the line: a let needs no `then`"
+        raise SvmError(message, thens[max(0, place - 1)].span, help=fix)
 
 
 def after_solve(scope: Scope) -> Scope:

@@ -10,12 +10,12 @@ from svmdsl.language.walk import walk
 def raised_to_index(
     statement: t.Statement, symbol_of: Callable[[str], t.Symbol | None]
 ) -> SvmError | None:
-    """Where an array is raised to an index that runs over its first axis."""
+    """Make the error for a statement that raises an array to an index over its first axis."""
     nodes = list(walk(statement))
-    loops = [each for each in nodes if isinstance(each, t.Loop)]
-    axes = {each.name: _axis(each) for each in loops}
+    loops = (each for each in nodes if isinstance(each, t.Loop))
+    axes = {e.name: e.over if isinstance(e.over, str) else e.over.last.span.text for e in loops}
     edits = []
-    for node in nodes if loops else ():
+    for node in nodes:
         match node:
             case t.Binary("^", t.Name(name) as base, t.Name(index) as raised) if index in axes:
                 symbol = symbol_of(name) or symbol_of(name.upper())
@@ -27,9 +27,3 @@ def raised_to_index(
     span, meant = edits[0].span, edits[0].text
     message = f"`{span.text}` raises every entry to a power"
     return SvmError(message, span, help=f"an index is written {meant}", edits=tuple(edits))
-
-
-def _axis(loop: t.Loop) -> str | None:
-    if isinstance(loop.over, str):
-        return loop.over
-    return loop.over.last.name if isinstance(loop.over.last, t.Name) else None

@@ -1,7 +1,5 @@
 """What must be known before the solve, and how far unknowns may be multiplied together."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from svmdsl.atoms.atom import CLASSES, Argument, at_most_quadratic, not_known

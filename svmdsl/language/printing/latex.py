@@ -1,7 +1,5 @@
 """A model typeset as in a paper. It needs only amsmath and amssymb, or MathJax or KaTeX."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator
@@ -9,7 +7,6 @@ from dataclasses import replace
 
 from svmdsl.language import tree as t
 from svmdsl.language.checking.feature_space import space_of
-from svmdsl.language.checking.stages import problems
 from svmdsl.language.entries import entry, is_entrywise
 from svmdsl.language.printing.latex_expressions import RELATIONS, Writer
 from svmdsl.language.printing.latex_names import Letters, is_letter, names_in
@@ -27,8 +24,8 @@ _UNSEEN = {*"{}_^ ", r"\mathrm", r"\mathbb", r"\text", r"\left", r"\right", r"\f
 
 
 def for_paper(program: t.Program, given: bool = True) -> str:
-    """One display, for pdflatex. Comments above it say what each stand-in name is for. Without
-    `given`, the data and parameters are left out."""
+    """Write the model as one display, for pdflatex. Comments above it say what each stand-in name
+    is for. Without `given`, the data and parameters are left out."""
     letters = Letters(program, unicode=False)
     display = _aligned(program, Writer(letters), given)
     notes = [f"% {symbol} stands for {name}\n" for name, symbol in letters.stand_ins.items()]
@@ -40,7 +37,7 @@ def for_notebook(program: t.Program) -> str:
 
 
 def display(rows: list[str]) -> str:
-    """Rows of mathematics, one under another."""
+    """Display rows of mathematics, one under another."""
     body = " \\\\[0.5ex]\n".join("& " + " \\\\\n& ".join(_wrapped(row)) for row in rows)
     return f"\\[\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n\\]"
 
@@ -48,19 +45,16 @@ def display(rows: list[str]) -> str:
 def _aligned(program: t.Program, writer: Writer, given: bool = True) -> str:
     cited = {n.constraint for n in walk(*program.statements) if isinstance(n, t.Dual)}
     blocks: list[tuple[str, list[str]]] = []
-    for stage, statements in zip(program.stages, problems(program.statements), strict=True):
+    for stage, statements in zip(program.stages, t.problems(program.statements), strict=True):
         variables, then = stage.variables, r"\text{then }" * bool(blocks)
         limits = [relation(e, writer, e.name in cited) for e in stage.constraints.values()]
         limits += [row for each in variables for row in _domain(each, writer)]
         defined = [_kernel(each, writer) for each in statements if isinstance(each, t.Kernel)]
         defined += [_definition(s, writer) for s in statements if isinstance(s, t.Let | t.Function)]
-        shapes = [", \\ ".join(_shape(each, writer) for each in variables)] if variables else []
+        shapes = [", \\ ".join(_shape(each, writer) for each in variables)]
         heading, goal = _goal(stage, writer) if stage.objective else (r"\text{find}", shapes)
-        blocks += [
-            (then + heading, goal),
-            (r"\text{subject to}", limits),
-            (r"\text{where}", defined + (shapes if stage.objective else [])),
-        ]
+        where = defined + (shapes if stage.objective else [])
+        blocks += [(then + heading, goal), (r"\text{subject to}", limits), (r"\text{where}", where)]
     if decision := program.decision:
         used = set(names_in(walk(decision, *program.all(t.Score))))
         name = writer.letters.unused(["f", "g", "h"], used)
@@ -108,7 +102,7 @@ def _quantifiers(loops: tuple[t.Loop, ...], writer: Writer) -> str:
 
 
 def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
-    """The row for its bounds, if it has any."""
+    """Yield the rows for a declaration's filter and bounds, if it has any."""
     domain = node.domain or t.Domain()
     name: t.Expr = t.Name(node.name, axes=getattr(node, "axes", ()))
     lower = None if literal(domain.lower) == -math.inf else domain.lower
@@ -121,27 +115,20 @@ def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
     if test:
         zero = t.Constraint(None, (name, t.Number(0)), ("==",), (), None)
         yield relation(zero, writer) + rf" \ \text{{ unless }} {writer.inside(loops).text(test)}"
-    sides: tuple[t.Expr, ...]
-    operators: tuple[str, ...]
     if lower and upper:
-        sides, operators = (lower, name, upper), (below, above)
-    elif lower:
-        sides, operators = (name, lower), (below.replace("<", ">"),)
-    elif upper:
-        sides, operators = (name, upper), (above,)
-    else:
-        return
-    yield relation(t.Constraint(None, sides, operators, loops, test), writer)
+        chain = t.Constraint(None, (lower, name, upper), (below, above), loops, test)
+        yield relation(chain, writer)
+    elif bound := lower or upper:
+        sign = below.replace("<", ">") if lower else above
+        yield relation(t.Constraint(None, (name, bound), (sign,), loops, test), writer)
 
 
 def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
     domain = node.domain or t.Domain()
     values = r"\mathbb{Z}" if domain.integer else r"\mathbb{R}"
     if domain.members:
-        members = (
-            writer.text(t.Number(each)) for each in sorted(domain.members + (0,) * domain.missing)
-        )
-        values = r"\{" + ", ".join(members) + r"\}"
+        members = sorted(domain.members + (0,) * domain.missing)
+        values = r"\{" + ", ".join(writer.text(t.Number(each)) for each in members) + r"\}"
     elif domain.classes:
         classes = writer.letters[domain.classes]
         values = rf"\{{1, \dots, {classes}\}}" if is_letter(domain.classes) else classes
@@ -151,29 +138,22 @@ def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
         axes = [axis for axis in axes if axis != space]
     if isinstance(node, t.Var) and domain.psd:
         return rf"{writer.letters[node.name]} \in \mathbb{{S}}_+^{{{writer.length(node.axes[0])}}}"
-    size = r" \times ".join(
-        f"({writer.length(each)})"
-        if isinstance(each, t.Length) and axes[1:]
-        else writer.length(each)
-        for each in axes
-    )
+    forms = ("({})" if isinstance(each, t.Length) and axes[1:] else "{}" for each in axes)
+    size = r" \times ".join(forms).format(*map(writer.length, axes))
     return rf"{writer.letters[node.name]} \in {values}" + (f"^{{{size}}}" if size else "")
 
 
 def _definition(node: t.Let | t.Function, writer: Writer) -> str:
     if isinstance(node, t.Function):
         return _function(node.name, node.parameters, node.body, writer)
-    value = node.value
-    name: t.Expr = t.Name(node.name)
-    loops: tuple[t.Loop, ...] = ()
+    value, loops = node.value, tuple[t.Loop, ...]()
     if isinstance(value, t.Comprehension) and all(isinstance(x.over, str) for x in value.loops):
-        loops = value.loops
-        value = value.body
+        loops, value = value.loops, value.body
     elif is_entrywise(value) and not space_of(value):
         loops, at = writer.spread(value.axes, node)
         value = entry(value, at) if loops else value
-    if loops:
-        name = t.Index(name, tuple(t.Name(x.name) for x in loops))
+    indices = tuple(t.Name(each.name) for each in loops)
+    name = t.Index(t.Name(node.name), indices) if loops else t.Name(node.name)
     return f"{writer.text(name)} = {writer.inside(loops).text(value)}{_quantifiers(loops, writer)}"
 
 
@@ -193,23 +173,20 @@ def _given(program: t.Program, writer: Writer) -> list[str]:
     rows = [", \\ ".join(_shape(each, writer) for each in data)] if data else []
     for each in data:
         rows += _domain(each, writer)
-        if (
-            each.value
-            and math.prod(a for a in each.value.axes if isinstance(a, int)) <= _MOST_WRITTEN
-        ):
+        lengths = [a for a in each.value.axes if isinstance(a, int)] if each.value else []
+        if each.value and math.prod(lengths) <= _MOST_WRITTEN:
             rows.append(_definition(t.Let(each.name, each.value), writer))
     for param in program.all(t.Param):
         parts = list(_domain(param, writer))
         if not parts or (param.domain and (param.domain.integer or param.domain.members)):
             parts.insert(0, _shape(param, writer))
-        rows.append(
-            ", \\ ".join(parts) + rf", \quad \text{{by default }} {writer.text(param.default)}"
-        )
+        default = rf", \quad \text{{by default }} {writer.text(param.default)}"
+        rows.append(", \\ ".join(parts) + default)
     return rows
 
 
 def _wrapped(row: str) -> Iterator[str]:
-    """Lines of the row, broken outside all brackets, at a sign or at a comma with a space."""
+    """Break a row into lines, outside all brackets, at a sign or at a comma with a space."""
     parts = [""]
     depth = 0
     for token in _TOKEN.findall(re.sub("^-", "{-}", row)):
@@ -228,6 +205,6 @@ def _wrapped(row: str) -> Iterator[str]:
 
 
 def _width(text: str) -> int:
-    """Roughly, in symbols. Small scripts count for nothing, and stacked lines for the longest."""
+    """Estimate a width in symbols. Scripts count for nothing, and a stack for its longest line."""
     lines = _SMALL.sub("", text).split(r"\\")
     return max(sum(token not in _UNSEEN for token in _TOKEN.findall(line)) for line in lines)

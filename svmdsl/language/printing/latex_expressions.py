@@ -15,7 +15,7 @@ from svmdsl.language.checking.feature_space import summed_product
 from svmdsl.language.entries import entry
 from svmdsl.language.lengths import size_of
 from svmdsl.language.printing.latex_names import Letters, is_letter, names_in
-from svmdsl.language.walk import literal, walk
+from svmdsl.language.walk import children, literal, walk
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
 
@@ -35,7 +35,7 @@ class Writer:
         return self._set(node).text
 
     def side(self, node: t.Expr) -> str:
-        """As one side of a relation."""
+        """Write the node as one side of a relation."""
         return self._set(node).within(ts.SUM).text
 
     def length(self, axis: t.Axis) -> str:
@@ -57,19 +57,12 @@ class Writer:
     def spread(
         self, axes: tuple[t.Axis, ...], around: t.Node
     ) -> tuple[tuple[t.Loop, ...], tuple[t.Expr, ...]]:
-        """New loops over the axes, and their indices. None if an axis is a range."""
-        used = {*self.bound, *names_in(walk(around))}
-        loops = []
-        for axis in axes:
-            if ".." in str(axis):
-                return (), ()
-            name = self.letters.index_for(axis, used)
-            used.add(name)
-            if isinstance(axis, str):
-                loops.append(t.Loop(name, axis))
-            else:
-                ends = t.Number(1), size_of(axis)
-                loops.append(t.Loop(name, t.Range(*ends)))
+        """Make new loops over the axes, and their indices. There are none if an axis is a range."""
+        used, loops = {*self.bound, *names_in(walk(around))}, []
+        for axis in () if any(".." in str(each) for each in axes) else axes:
+            used.add(name := self.letters.index_for(axis, used))
+            over = axis if isinstance(axis, str) else t.Range(t.Number(1), size_of(axis))
+            loops.append(t.Loop(name, over))
         return tuple(loops), tuple(t.Name(loop.name) for loop in loops)
 
     def _ends(self, loop: t.Loop) -> tuple[str, str] | None:
@@ -77,7 +70,7 @@ class Writer:
             return self.side(loop.over.first), self.side(loop.over.last)
         return ("1", self.letters[loop.over]) if is_letter(loop.over) else None
 
-    def _set(self, node: t.Expr) -> Typeset:
+    def _set(self, node: t.Node) -> Typeset:
         match node:
             case t.Word(word):
                 return Typeset(ts.word(word))
@@ -95,28 +88,20 @@ class Writer:
             case t.Index(base, indices):
                 places = [":" if each is None else self.side(each) for each in indices]
                 tight = all(re.fullmatch("[a-z]", place) for place in places)
-                below = ("" if tight else ",").join(places)
-                return Typeset(
-                    f"{self._set(base).within(ts.CLOSED).text}_{{{below}}}", ts.SUBSCRIPT
-                )
+                return _lowered(self._set(base), ("" if tight else ",").join(places))
             case t.Slice(base, place, t.Range(first, last)):
                 below = ":," * place + f"{self.side(first)}:{self.side(last)}"
-                return Typeset(
-                    f"{self._set(base).within(ts.CLOSED).text}_{{{below}}}", ts.SUBSCRIPT
-                )
+                return _lowered(self._set(base), below)
             case t.Rearranged("concat", parts):
                 return Typeset(fenced("; ".join(map(self.side, parts))))
-            case t.Rearranged(function, arguments):
-                name = rf"\operatorname{{{'tr' if function == 'trace' else function}}}"
-                return applied(name, [self._set(each) for each in arguments])
+            case t.Rearranged(function, (argument,)):
+                name = "tr" if function == "trace" else function
+                return applied(rf"\operatorname{{{name}}}", [self._set(argument)])
             case t.Call():
                 return self._call(node)
-            case t.Apply(function, arguments):
-                return applied(self.letters[function], [self._set(each) for each in arguments])
-            case t.Mapped(function, argument):
-                return applied(self.letters[function], [self._set(argument)])
-            case t.Decided(arguments):
-                return applied(self.letters[self.decision], [self._set(e) for e in arguments])
+            case t.Apply() | t.Mapped() | t.Decided():
+                name = self.letters[getattr(node, "function", self.decision)]
+                return applied(name, [self._set(each) for each in children(node)])
             case t.Dual(constraint):
                 return Typeset(rf"\operatorname{{dual}}({self.letters[constraint]})")
             case t.Reduce():
@@ -127,17 +112,13 @@ class Writer:
                 return self._list(node)
             case t.Conditional():
                 return self._conditional(node)
-        return self._condition(node)
-
-    def _condition(self, node: t.Expr) -> Typeset:
-        match node:
             case t.Compare(operator, left, right):
                 text = f"{self.side(left)} {RELATIONS[operator]} {self.side(right)}"
                 return Typeset(text, ts.COMPARE)
             case t.Logical(operator, left, right):
-                parts = [self._set(each) for each in (left, right)]
+                sides = [self._set(each) for each in (left, right)]
                 binding = ts.AND if operator == "and" else ts.OR
-                texts = [(p if p.binding == binding else p.within(ts.COMPARE)).text for p in parts]
+                texts = [(p if p.binding == binding else p.within(ts.COMPARE)).text for p in sides]
                 return Typeset(rf" \text{{ {operator} }} ".join(texts), binding)
         assert isinstance(node, t.Not)
         return Typeset(rf"\neg {self._set(node.operand).within(ts.SUBSCRIPT).text}", ts.COMPARE)
@@ -152,9 +133,8 @@ class Writer:
                 right = right.within(ts.SUM if bare else ts.ENTRYWISE)
                 return Typeset(f"{left.within(ts.SUM).text} {node.operator} {right.text}", ts.SUM)
             case "^":
-                return _raised(
-                    left, r"\circ " + right.within(ts.PRODUCT).text if node.axes else right.text
-                )
+                above = r"\circ " + right.within(ts.PRODUCT).text if node.axes else right.text
+                return _raised(left, above)
             case "*" if not (node.left.axes and node.right.axes):
                 inner = isinstance(node.left, t.Binary) and node.left.operator == "@"
                 return _product(left.within(ts.POWER) if inner else left, right)
@@ -162,10 +142,7 @@ class Writer:
                 if left.is_open:
                     return _product(fraction("1", right.text), left)
                 return fraction(left.text, right.text)
-        sign = r"\odot" if node.operator == "*" else r"\oslash"
-        return Typeset(
-            f"{left.within(ts.POWER).text} {sign} {right.within(ts.POWER).text}", ts.ENTRYWISE
-        )
+        return _joined(left, r"\odot" if node.operator == "*" else r"\oslash", right)
 
     def _contraction(self, left: t.Expr, right: t.Expr) -> Typeset:
         second = self._set(right)
@@ -176,8 +153,7 @@ class Writer:
                 return _product(_raised(second, r"\top"), self._set(left).within(ts.POWER))
             case 2, 1 | 2:
                 return _product(self._set(left), second.within(ts.POWER))
-        first = self._set(left).within(ts.POWER)
-        return Typeset(rf"{first.text} \bullet {second.within(ts.POWER).text}", ts.ENTRYWISE)
+        return _joined(self._set(left), r"\bullet", second)
 
     def _row(self, vector: t.Expr) -> Typeset:
         """The transpose of a vector."""
@@ -205,27 +181,23 @@ class Writer:
         return atom.latex([self._set(each) for each in node.arguments], len(first.axes))
 
     def _reduce(self, node: t.Reduce) -> Typeset:
-        body = self._set(node.body).within(ts.PRODUCT).text
-        test = [self.text(node.condition)] if node.condition else []
-        if ATOMS[node.function].fences:
-            if node.axes and (family := self._by_entries(node)):
-                return family
-            below = r",\, ".join([*map(self.quantifier, node.loops), *test])
-            entries = Typeset(f"{fenced(self.text(node.body))}_{{{below}}}")
-            return ATOMS[node.function].latex([entries], 1)
+        atom, test = ATOMS[node.function], [self.text(node.condition)] if node.condition else []
+        below = [*map(self.quantifier, node.loops), *test]
+        if atom.fences and node.axes and (family := self._by_entries(node)):
+            return family
+        if atom.fences:
+            entries = fenced(self.text(node.body)) + "_{" + r",\, ".join(below) + "}"
+            return atom.latex([Typeset(entries)], 1)
         axes = [loop.over for loop in node.loops if isinstance(loop.over, str)]
-        loops = Loops(
-            _stacked([*map(self.quantifier, node.loops), *test]),
-            [self._limits(loop, test if loop is node.loops[-1] else []) for loop in node.loops],
-            " ".join(map(self.length, axes)) if not test and len(axes) == len(node.loops) else None,
-        )
-        return Typeset(f"{ATOMS[node.function].latex_over(loops)} {body}", ts.PRODUCT, True)
+        limits = [self._limits(e, test if e is node.loops[-1] else []) for e in node.loops]
+        count = " ".join(map(self.length, axes)) if len(axes) == len(below) else None
+        sign = atom.latex_over(Loops(_stacked(below), limits, count))
+        return Typeset(f"{sign} {self._set(node.body).within(ts.PRODUCT).text}", ts.PRODUCT, True)
 
     def _limits(self, loop: t.Loop, tests: list[str]) -> str:
         if ends := self._ends(loop):
-            return (
-                f"_{{{_stacked([f'{self.letters[loop.name]}={ends[0]}', *tests])}}}^{{{ends[1]}}}"
-            )
+            start = f"{self.letters[loop.name]}={ends[0]}"
+            return f"_{{{_stacked([start, *tests])}}}^{{{ends[1]}}}"
         return f"_{{{_stacked([self.quantifier(loop), *tests])}}}"
 
     def _family(self, body: t.Expr, loops: tuple[t.Loop, ...]) -> Typeset:
@@ -246,9 +218,8 @@ class Writer:
         else:
             rows = [[self._row(each).text] for each in node.items]
         cells = r" \\ ".join(" & ".join(row) for row in rows)
-        return Typeset(
-            rf"\left[\begin{{array}}{{{'c' * len(rows[0])}}} {cells} \end{{array}}\right]"
-        )
+        columns = "c" * len(rows[0])
+        return Typeset(rf"\left[\begin{{array}}{{{columns}}} {cells} \end{{array}}\right]")
 
     def _conditional(self, node: t.Conditional) -> Typeset:
         if node.condition.axes and (family := self._by_entries(node)):
@@ -275,12 +246,8 @@ def _number(node: t.Number) -> Typeset:
     digits, _, exponent = repr(float(node.value)).removesuffix(".0").partition("e")
     if not exponent:
         return Typeset(digits)
-    power = f"10^{{{int(exponent)}}}"
-    return (
-        Typeset(power, ts.POWER)
-        if digits == "1"
-        else Typeset(rf"{digits} \cdot {power}", ts.PRODUCT)
-    )
+    power = Typeset(f"10^{{{int(exponent)}}}", ts.POWER)
+    return power if digits == "1" else _product(Typeset(digits), power)
 
 
 def _negated(piece: Typeset) -> Typeset:
@@ -288,8 +255,17 @@ def _negated(piece: Typeset) -> Typeset:
     return Typeset(f"-{piece.text}", ts.SIGN, piece.is_open)
 
 
+def _lowered(base: Typeset, below: str) -> Typeset:
+    return Typeset(f"{base.within(ts.CLOSED).text}_{{{below}}}", ts.SUBSCRIPT)
+
+
 def _raised(base: Typeset, exponent: str) -> Typeset:
     return Typeset(f"{base.within(ts.SUBSCRIPT).text}^{{{exponent}}}", ts.POWER)
+
+
+def _joined(left: Typeset, sign: str, right: Typeset) -> Typeset:
+    """Write a product for which linear algebra has no notation but a sign of its own."""
+    return Typeset(f" {sign} ".join(e.within(ts.POWER).text for e in (left, right)), ts.ENTRYWISE)
 
 
 def _product(left: Typeset, right: Typeset) -> Typeset:

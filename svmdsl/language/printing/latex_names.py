@@ -1,7 +1,5 @@
 """A symbol for each of a model's names. Different names never look the same."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -15,19 +13,23 @@ _WORDS = (
     "sigma tau upsilon phi chi psi omega epsilon varphi vartheta ell "
     "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
-_LETTERS = dict(zip("αβγδεζηθικλμνξπρςστυϕχψωϵφϑℓΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))  # noqa: RUF001
-LETTERS_BY_NAME = {word: letter for letter, word in _LETTERS.items()} | {"epsilon": "ε"}
-_ACCENTS = {
-    "\u0300": "grave",
-    "\u0301": "acute",
-    "\u0302": "hat",
-    "\u0303": "tilde",
-    "\u0304": "bar",
-    "\u0306": "breve",
-    "\u0307": "dot",
-    "\u0308": "ddot",
-    "\u030c": "check",
+GREEK = dict(zip("αβγδεζηθικλμνξπρςστυϕχψωϵφϑℓΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))  # noqa: RUF001
+LETTERS_BY_NAME = {word: letter for letter, word in GREEK.items()} | {"epsilon": "ε"}
+ACCENTS = {
+    "\u0300": ("`", "grave"),
+    "\u0301": ("'", "acute"),
+    "\u0302": ("^", "hat"),
+    "\u0303": ("~", "tilde"),
+    "\u0304": ("=", "bar"),
+    "\u0306": ("u", "breve"),
+    "\u0307": (".", "dot"),
+    "\u0308": ('"', "ddot"),
+    "\u030a": ("r", "mathring"),
+    "\u030b": ("H", ""),
+    "\u030c": ("v", "check"),
+    "\u0327": ("c", ""),
 }
+"""The command for each combining mark in text, and that in mathematics if there is one."""
 _SUBSCRIPTED = re.compile(r"(.+?)(?:_([^_]+)|([\u2080-\u209c\u1d62-\u1d6a\u2c7c]+))")
 
 
@@ -45,9 +47,7 @@ class Letters:
         self._taken: set[str] = set()
         self._numbers = count(1)
         # A name that spells a letter out gives way to the letter itself.
-        for name in sorted(
-            [*self.axes, *names_in(nodes)], key=lambda name: name in LETTERS_BY_NAME
-        ):
+        for name in sorted([*self.axes, *names_in(nodes)], key=LETTERS_BY_NAME.__contains__):
             self[name]
 
     def __getitem__(self, name: str) -> str:
@@ -69,7 +69,7 @@ class Letters:
             yield rf"\mathrm{{name{number}}}"
 
     def _subscripted(self, name: str) -> str | None:
-        """`w_max` and `β₀`, unless that would read as an entry of an array."""
+        """Give a subscript to a name such as `w_max` or `β₀`, unless it would read as an entry."""
         parts = _SUBSCRIPTED.fullmatch(name)
         if not parts or not (stem := _letter(parts[1])):
             return None
@@ -93,11 +93,6 @@ def names_in(nodes: Iterable[t.Node]) -> list[str]:
     return [name for node in nodes if (name := getattr(node, "name", None))]
 
 
-def greek(sign: str) -> str | None:
-    """The name of its command, if it is a Greek letter."""
-    return _LETTERS.get(sign)
-
-
 def is_letter(name: str) -> bool:
     return _letter(name) is not None
 
@@ -108,21 +103,21 @@ def _letter(name: str) -> str | None:
 
 
 def _word(name: str) -> str | None:
-    """Upright. A lone Greek letter has no upright form."""
-    letters = [] if name in _LETTERS else _letters(name)
+    """Write a name upright. A lone Greek letter has no upright form."""
+    letters = [] if name in GREEK else _letters(name)
     spaced = (re.sub(r"^(\\[A-Za-z]+)$", r"{\1}", letter) for letter in letters)
     return rf"\mathrm{{{''.join(spaced)}}}" if letters else None
 
 
 def _letters(name: str) -> list[str]:
-    """Each letter in ASCII. Empty if one has no such spelling."""
+    """Spell each letter in ASCII, or give no letters if one has no such spelling."""
     letters: list[str] = []
     for written in name:
-        for each in written if written in _LETTERS else unicodedata.normalize("NFKD", written):
-            if each in _LETTERS:
-                letters.append("\\" + _LETTERS[each])
-            elif each in _ACCENTS and letters:
-                letters[-1] = rf"\{_ACCENTS[each]}{{{letters[-1]}}}"
+        for each in written if written in GREEK else unicodedata.normalize("NFKD", written):
+            if each in GREEK:
+                letters.append("\\" + GREEK[each])
+            elif each in ACCENTS and ACCENTS[each][1] and letters:
+                letters[-1] = rf"\{ACCENTS[each][1]}{{{letters[-1]}}}"
             elif re.fullmatch(r"\w", each, re.ASCII):
                 letters.append(each.replace("_", r"\_"))
             else:

@@ -1,85 +1,78 @@
 """A tree back to text, with no more parentheses than it needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from svmdsl.language import tree as t
+from svmdsl.language.walk import children
 
 _CONDITIONAL, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(10)
 _BINDING = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM, "^": _POWER}
 
 
 def unparse(node: t.Program | t.Node) -> str:
-    """Text that parses to the same tree. Comments other than the description are not kept."""
-    match node:
-        case t.Program():
-            return _program(node)
-        case t.Statement():
-            return _statement(node)
-        case t.Domain():
-            return _domain(node)
-        case t.Parameter(name, axes):
-            return _declared(name, axes)
-        case t.Loop(name, over):
-            return f"{name} in {over if isinstance(over, str) else unparse(over)}"
-        case t.Range(first, last):
-            return f"{_text(first, _SUM)}..{_text(last, _SUM)}"
-    assert isinstance(node, t.Expr)
-    return _text(node)
+    """Give text that parses to the same tree. Comments other than the description are not kept."""
+    return _program(node) if isinstance(node, t.Program) else _text(node)
 
 
 def _program(program: t.Program) -> str:
     lines = [f"# {line}".rstrip() for line in program.description.split("\n")]
     lines = [*lines, ""] if program.description else []
-    opened = False
-    for statement in program.statements:
-        is_constraint = isinstance(statement, t.Constraint)
-        opened = opened and not isinstance(statement, t.Then)
-        if is_constraint and not opened:
-            lines.append("subject to")
-            opened = True
-        lines.append("  " * is_constraint + _statement(statement))
+    for problem in t.problems(program.statements):
+        heading = "subject to\n"
+        for each in problem:
+            if isinstance(each, t.Constraint):
+                lines.append(f"{heading}  {_text(each)}")
+                heading = ""
+            else:
+                lines.append(_text(each))
     return "\n".join(lines) + "\n"
 
 
-def _statement(node: t.Statement) -> str:
+def _text(node: t.Node, at_least: int = _CONDITIONAL) -> str:
+    """Give the node's text, in parentheses if it binds more loosely than its place demands."""
+    if not isinstance(node, t.Expr):
+        return _statement(node)
+    text, binding = _expression(node)
+    return text if binding >= at_least else f"({text})"
+
+
+def _statement(node: t.Node) -> str:
+    """Write a statement, or a part of one that is no expression."""
     match node:
         case t.Data(name, axes, domain, value):
             given = f"= {_text(value, _SUM)}" if value else None
             return _words("data", _declared(name, axes), given, _domain(domain))
         case t.Param(name, default, domain):
             return _words(f"param {name} =", _text(default, _SUM), _domain(domain))
-        case t.Var(name, _, domain, loops=loops, condition=test) if loops:
-            entries = _rows(loops, test).removeprefix("for ")
-            return _words("var", f"{name}[{entries}]", _domain(domain))
         case t.Var(name, axes, domain):
-            return _words("var", _declared(name, axes), _domain(domain))
-        case t.Let(name, value):
-            return f"let {name} = {_text(value)}"
+            entries = _rows(node.loops, node.condition).removeprefix("for ")
+            head = _declared(name, (entries,) if entries else axes)
+            return _words("var", head, _domain(domain))
+        case t.Let(name, value) | t.Score(name, value):
+            return f"{type(node).__name__.lower()} {name} = {_text(value)}"
         case t.Function(name, parameters, body):
             return f"let {name}({_listed(parameters)}) = {_text(body)}"
         case t.Kernel(name, (p, q), body):
-            return f"kernel {name}({unparse(p)}) @ {name}({unparse(q)}) = {_text(body)}"
+            return f"kernel {name}({_text(p)}) @ {name}({_text(q)}) = {_text(body)}"
         case t.Objective(sense, value):
             return f"{sense} {_text(value)}"
-        case t.Constraint(name, sides, operators, loops, condition):
-            relation = _text(sides[0], _SUM)
-            for operator, side in zip(operators, sides[1:], strict=True):
-                relation += f" {operator} {_text(side, _SUM)}"
+        case t.Constraint(name, (first, *rest), operators, loops, condition):
+            links = (f"{sign} {_text(e, _SUM)}" for sign, e in zip(operators, rest, strict=True))
             rows = _rows(loops, condition)
-            return _words(name and f"{name}:", relation, rows and f" {rows}")
-        case t.Then():
-            return "then"
-        case t.Score(name, value):
-            return f"score {name} = {_text(value)}"
-    assert isinstance(node, t.Decision)
-    return f"decision({_listed(node.parameters)}) = {_text(node.body)}"
+            return _words(name and f"{name}:", _text(first, _SUM), *links, rows and f" {rows}")
+        case t.Decision():
+            return f"decision({_listed(node.parameters)}) = {_text(node.body)}"
+        case t.Parameter(name, axes):
+            return _declared(name, axes)
+        case t.Loop(name, over):
+            return f"{name} in {over if isinstance(over, str) else _text(over)}"
+        case t.Range(first, last):
+            return f"{_text(first, _SUM)}..{_text(last, _SUM)}"
+    return _domain(node) if isinstance(node, t.Domain) else "then"
 
 
 def _domain(domain: t.Domain | None) -> str:
-    if domain is None:
-        return ""
+    domain = domain or t.Domain()
     if domain.classes:
         return f"in {domain.classes}"
     if domain.members:
@@ -96,20 +89,13 @@ def _domain(domain: t.Domain | None) -> str:
     return _words("psd" if domain.psd else None, "integer" if domain.integer else None, bounds)
 
 
-def _text(node: t.Expr, at_least: int = _CONDITIONAL) -> str:
-    """The node's text, in parentheses if it binds more loosely than its place demands."""
-    text, binding = _bare(node)
-    return text if binding >= at_least else f"({text})"
-
-
-def _bare(node: t.Expr) -> tuple[str, int]:
+def _expression(node: t.Expr) -> tuple[str, int]:
+    """Give an expression's text with no parentheses round it, and how tightly that binds."""
     match node:
-        case t.Word(word):
+        case t.Name(word) | t.Word(word):
             return word, _ATOM
         case t.Number(value):
             return _number(value), _SIGN if value < 0 else _ATOM
-        case t.Name(name):
-            return name, _ATOM
         case t.Negate(operand):
             return f"-{_text(operand, _SIGN)}", _SIGN
         case t.Not(operand):
@@ -130,7 +116,7 @@ def _bare(node: t.Expr) -> tuple[str, int]:
 
 
 def _closed(node: t.Expr) -> str:
-    """An expression that never needs parentheses."""
+    """Write an expression that never needs parentheses."""
     match node:
         case t.Transpose(operand):
             return f"{_text(operand, _ATOM)}.T"
@@ -141,14 +127,8 @@ def _closed(node: t.Expr) -> str:
             return f"{_text(base, _ATOM)}[{':, ' * place}{unparse(over)}]"
         case t.Call("norm", (inner, *order), bars=True):
             return f"‖{_text(inner)}‖" + "".join(f"_{_text(each)}" for each in order)
-        case (
-            t.Call(function, arguments)
-            | t.Apply(function, arguments)
-            | t.Rearranged(function, arguments)
-        ):
-            return f"{function}({', '.join([_text(each) for each in arguments])})"
-        case t.Mapped(function, argument):
-            return f"{function}({_text(argument)})"
+        case t.Call(function) | t.Apply(function) | t.Rearranged(function) | t.Mapped(function):
+            return f"{function}({_listed(children(node))})"
         case t.Decided(arguments):
             return f"decision({_listed(arguments)})"
         case t.Dual(constraint):
@@ -158,7 +138,7 @@ def _closed(node: t.Expr) -> str:
         case t.Comprehension(body, loops):
             return f"[{_text(body)} {_rows(loops, None)}]"
     assert isinstance(node, t.ListOf)
-    return f"[{', '.join([_text(each) for each in node.items])}]"
+    return f"[{_listed(node.items)}]"
 
 
 def _rows(loops: tuple[t.Loop, ...], condition: t.Expr | None) -> str:
@@ -175,7 +155,7 @@ def _number(value: float) -> str:
 
 
 def _listed(nodes: Iterable[t.Node]) -> str:
-    return ", ".join(map(unparse, nodes))
+    return ", ".join([_text(each) for each in nodes])
 
 
 def _words(*words: str | None) -> str:

@@ -1,7 +1,5 @@
 """Which atom a node applies."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from typing import Any

@@ -4,13 +4,10 @@
 overflows. Each such composition is regrouped into an equal expression that calls its atom.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from svmdsl.atoms.sqrt import SQUARED_ROOT
@@ -18,22 +15,22 @@ from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry
 from svmdsl.language.spellings.double_sums import as_squared_norm
-from svmdsl.language.uses import alike, is_known
-from svmdsl.language.walk import literal, mapped, walk
+from svmdsl.language.uses import alike, is_known, substituted
+from svmdsl.language.walk import literal, walk
 
 _LOGS = {"log", "softplus"}
 _CALLED: WeakKeyDictionary[t.Symbol, frozenset[str]] = WeakKeyDictionary()
 
 
 def opened(node: t.Expr, given: Container[str] = ()) -> t.Expr:
-    """What a let, a call of a user's function, or an entry of either stands for. The lets that are
-    `given` have a value already, and perhaps not the data that it came from."""
+    """Give what a let, a call of a user's function, or an entry of either stands for. A let that is
+    `given` has a value already, and perhaps not the data that it came from."""
     match node:
         case t.Name(name, symbol=symbol) if symbol.body and name not in given:
             return opened(symbol.body, given)
         case t.Apply(_, arguments, symbol=symbol) if symbol.body:
             values = zip((each.symbol for each in symbol.parameters), arguments, strict=True)
-            return opened(_bound(symbol.body, dict(values)), given)
+            return opened(substituted(symbol.body, dict(values)), given)
         case t.Index(base, indices) if not node.axes:
             whole, at = opened(base, given), tuple(filter(None, indices))
             if isinstance(whole, t.Call | t.Negate | t.Binary) and len(at) == len(whole.axes):
@@ -41,18 +38,13 @@ def opened(node: t.Expr, given: Container[str] = ()) -> t.Expr:
             if isinstance(whole, t.Comprehension) and not whole.body.axes:
                 symbols = [loop.symbol for loop in whole.loops if isinstance(loop.over, str)]
                 if len(symbols) == len(at):
-                    return opened(_bound(whole.body, dict(zip(symbols, at, strict=True))), given)
+                    values = zip(symbols, at, strict=True)
+                    return opened(substituted(whole.body, dict(values)), given)
     return node
 
 
-def _bound(node: Any, values: Mapping[t.Symbol, t.Expr]) -> Any:
-    if isinstance(node, t.Name):
-        return values.get(node.symbol, node)
-    return mapped(node, lambda child: _bound(child, values))
-
-
 def called(node: t.Node) -> frozenset[str]:
-    """The built-in functions in the node, and in its lets and functions."""
+    """Name the built-in functions in the node, and in its lets and functions."""
     found: set[str] = set()
     for each in walk(node):
         if isinstance(each, t.Call):
@@ -65,25 +57,24 @@ def called(node: t.Node) -> frozenset[str]:
 
 
 def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight") -> t.Expr | None:
-    """An equal expression, provided that each weight of an exponential is known and not negative.
-    It takes their logarithms with the function `weigh`, which can check that."""
-    if isinstance(node, t.Reduce):
-        return as_squared_norm(node)
-    if isinstance(node, t.Call) and node.function == "log":
-        return _Regrouping(given, weigh, node.span).logarithm(node.arguments[0])
-    if isinstance(node, t.Binary) and node.operator in "+-" and called(node) & _LOGS:
-        return _Regrouping(given, weigh, node.span).softplus(node)
-    if isinstance(node, t.Binary) and literal(node.right) == 2 and node.operator == "^":
-        root = opened(node.left, given) if "sqrt" in called(node) else None
-        if isinstance(root, t.Call) and root.function == "sqrt":
-            return replace(root, atom=SQUARED_ROOT, function=SQUARED_ROOT.name)
-    if isinstance(node, t.Binary) and node.operator in ("*", "/", "@"):
-        regrouping, functions = _Regrouping(given, weigh, node.span), called(node)
-        return (
-            (regrouping.entropy(node) if "log" in functions else None)
-            or (regrouping.share(node) if "exp" in functions else None)
-            or regrouping.square_over(node)
-        )
+    """Give an expression that calls the atom which the node spells, or None if it spells none.
+
+    The two are equal if each weight of an exponential is known and not negative. The new one
+    takes their logarithms with the function `weigh`, which can check that."""
+    regrouping = _Regrouping(given, weigh, node.span)
+    match node:
+        case t.Reduce():
+            return as_squared_norm(node)
+        case t.Call("log", (inner,)):
+            return regrouping.logarithm(inner)
+        case t.Binary("+" | "-") if called(node) & _LOGS:
+            return regrouping.softplus(node)
+        case t.Binary("^", base, exponent) if literal(exponent) == 2 and "sqrt" in called(base):
+            if isinstance(root := opened(base, given), t.Call) and root.function == "sqrt":
+                return replace(root, atom=SQUARED_ROOT, function=SQUARED_ROOT.name)
+        case t.Binary("*" | "/" | "@"):
+            found = regrouping.entropy(node) if "log" in called(node) else None
+            return found or regrouping.share(node) or regrouping.square_over(node)
     return None
 
 
@@ -94,7 +85,7 @@ class _Regrouping:
     span: Span
 
     def logarithm(self, node: t.Expr) -> t.Expr | None:
-        """The node's log, if it is built from exponentials by sums, products and quotients."""
+        """Give the node's log, if it is built from exponentials by sums, products and quotients."""
         if "exp" not in called(node):
             return None
         match node := opened(node, self.given):
@@ -102,18 +93,16 @@ class _Regrouping:
                 return inner
             case t.Binary("+"):
                 terms = list(self._terms(node))
-                if len(terms) == 2 and any(literal(each) == 1 for each in terms):
-                    for each in terms:
-                        if isinstance(each, t.Call) and each.function == "exp":
-                            return self._call("softplus", *each.arguments)
+                match sorted(terms, key=lambda each: literal(each) == 1):
+                    case [t.Call("exp", (inner,)), one] if literal(one) == 1:
+                        return self._call("softplus", inner)
                 logs = self._logarithms(terms)
                 return self._call("logsumexp", *logs) if logs else None
             case t.Binary("-", left, right) if literal(left) == 1:
                 rest = self._complement(opened(right, self.given))
                 return rest and self.logarithm(rest)
             case t.Binary("/", left, right) if literal(left) == 1:
-                log = self.logarithm(right)
-                return log and t.Negate(log, span=self.span, axes=log.axes)
+                return (log := self.logarithm(right)) and self._negated(log)
             case t.Binary("*" | "/" as operator, left, right):
                 logs = self._logarithms([left, right])
                 return self._join("+" if operator == "*" else "-", *logs) if logs else None
@@ -161,11 +150,8 @@ class _Regrouping:
         above, below = self._factors(node, signs=True)
         numbers = [math.prod(filter(None, map(literal, each))) for each in (above, below)]
         above, below = ([e for e in each if not literal(e)] for each in (above, below))
-        counts = (
-            sum(alike(each, e) for e in above) - sum(alike(each, e) for e in below)
-            for each in above + below
-        )
-        return numbers[0] == numbers[1] and not any(counts)
+        counts = [[sum(alike(a, b) for b in own) for a in above + below] for own in (above, below)]
+        return numbers[0] == numbers[1] and counts[0] == counts[1]
 
     def _over(self, log: t.Expr, count: t.Expr) -> t.Expr:
         return self._join("-", log, self._call("log", count))
@@ -177,16 +163,15 @@ class _Regrouping:
         return [log or self._call(self.weigh, each) for log, each in zip(logs, parts, strict=True)]
 
     def share(self, node: t.Binary) -> t.Expr | None:
-        """A quotient by a sum of exponentials, as in `1 / (1 + exp(-e))`."""
+        """Regroup a quotient by a sum of exponentials, as in `1 / (1 + exp(-e))`."""
         if node.operator != "/" or not (below := self.logarithm(node.right)):
             return None
         if above := self.logarithm(node.left):
             return self._call("exp", self._join("-", above, below))
-        falling = t.Negate(below, span=self.span, axes=below.axes)
-        return self._join("*", node.left, self._call("exp", falling))
+        return self._join("*", node.left, self._call("exp", self._negated(below)))
 
     def entropy(self, node: t.Binary) -> t.Expr | None:
-        """A product with the factors e and `log(e)`, or `log(e / f)`."""
+        """Regroup a product with the factors e and `log(e)`, or `log(e / f)`."""
         if node.operator == "@":
             if not len(node.left.axes) == len(node.right.axes) == 1:
                 return None
@@ -211,11 +196,8 @@ class _Regrouping:
             rest = [each for each in above if each is not mine]
             if place is not None and all(map(is_known, rest)):
                 divisor = [self._product(below, rest)] if below or rest else []
-                return [
-                    *others[:place],
-                    self._call("entropy", mine, *divisor),
-                    *others[place + 1 :],
-                ]
+                entropy = self._call("entropy", mine, *divisor)
+                return [*others[:place], entropy, *others[place + 1 :]]
         return None
 
     def square_over(self, node: t.Binary) -> t.Expr | None:
@@ -223,14 +205,9 @@ class _Regrouping:
         if node.operator != "*" or is_known(node.left) or is_known(node.right):
             return None
         above, below = self._factors(node, signs=True)
-        is_square = (
-            isinstance(e, t.Binary) and e.operator == "^" for e in above if not is_known(e)
-        )
-        return (
-            self._product(above, below)
-            if any(is_square) and not all(map(is_known, below))
-            else None
-        )
+        unknown = (each for each in above if not is_known(each))
+        is_square = any(isinstance(each, t.Binary) and each.operator == "^" for each in unknown)
+        return self._product(above, below) if is_square and not all(map(is_known, below)) else None
 
     def _terms(self, node: t.Expr) -> Iterator[t.Expr]:
         found = opened(node, self.given) if "exp" in called(node) else node
@@ -240,7 +217,7 @@ class _Regrouping:
             yield found
 
     def _factors(self, node: t.Expr, signs: bool) -> tuple[list[t.Expr], list[t.Expr]]:
-        """The factors above the line and below it. With `signs`, a minus sign is a factor."""
+        """List the factors above the line and below it. With `signs`, a minus sign is one."""
         match node := opened(node, self.given):
             case t.Binary("*" | "/" as operator, left, right):
                 first, second = self._factors(left, signs), self._factors(right, signs)
@@ -259,6 +236,9 @@ class _Regrouping:
 
     def _join(self, operator: str, left: t.Expr, right: t.Expr) -> t.Binary:
         return t.Binary(operator, left, right, span=self.span, axes=left.axes or right.axes)
+
+    def _negated(self, node: t.Expr) -> t.Expr:
+        return t.Negate(node, span=self.span, axes=node.axes)
 
     def _call(self, function: str, *arguments: t.Expr) -> t.Call:
         axes = max((each.axes for each in arguments), key=len)

@@ -1,39 +1,33 @@
 """`sum(a[i] * a[j] * (X[i] @ X[j]) for i in n, j in n)` is `norm(sum(a[i] * X[i] for i in n))^2`,
 which needs no number for each pair of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 from svmdsl.language import tree as t
-from svmdsl.language.uses import is_known
-from svmdsl.language.walk import mapped, walk
+from svmdsl.language.uses import is_known, substituted
+from svmdsl.language.walk import walk
 
 
 def as_squared_norm(node: t.Reduce) -> t.Expr | None:
-    """None unless the sum is of unknowns, and says of one index just what it says of the other."""
+    """Write a double sum of unknowns as a squared norm, if it says of one index just what it says
+    of the other."""
     if node.function != "sum" or len(node.loops) != 2 or node.axes or is_known(node):
         return None
     first, second = node.loops
     if not isinstance(first.over, str) or first.over != second.over:
         return None
 
+    turn = {second.symbol: t.Name(first.name, symbol=first.symbol)}
+
     def indices(part: t.Expr) -> tuple[bool, ...]:
         used = {each.symbol for each in walk(part) if isinstance(each, t.Name)}
         return first.symbol in used, second.symbol in used
 
-    def turned(part: Any) -> Any:
-        if isinstance(part, t.Name) and part.symbol is second.symbol:
-            return replace(part, name=first.name, symbol=first.symbol)
-        return mapped(part, turned)
-
     def half(parts: list[t.Expr]) -> list[t.Expr] | None:
-        """Those on the first index, if the rest are the same on the second."""
+        """Give the parts on the first index, if the rest are the same on the second."""
         own = [each for each in parts if indices(each) == (True, False)]
-        others = [turned(each) for each in parts if indices(each) == (False, True)]
+        others = [substituted(each, turn) for each in parts if indices(each) == (False, True)]
         same = all(own.count(each) == others.count(each) for each in own)
         return own if same and 2 * len(own) == 2 * len(others) == len(parts) else None
 
@@ -49,13 +43,12 @@ def as_squared_norm(node: t.Reduce) -> t.Expr | None:
     body = reduce(times, sorted(own, key=lambda each: len(each.axes)))
     test = reduce(lambda a, b: t.Logical("and", a, b, span=node.span), tests) if tests else None
     vector = t.Reduce("sum", body, (first,), test, span=node.span, axes=body.axes)
-    norm = t.Call("norm", (vector,), span=node.span)
-    square: t.Expr = t.Binary("^", norm, t.Number(2.0), span=node.span)
+    square = t.Binary("^", t.Call("norm", (vector,), span=node.span), t.Number(2.0), span=node.span)
     return reduce(times, [*outside, square])
 
 
 def _factors(node: t.Expr) -> Iterator[t.Expr]:
-    """Numbers, and the two vectors of each dot product."""
+    """Yield the numbers, and the two vectors of each dot product."""
     if isinstance(node, t.Binary) and (
         (node.operator == "*" and not (node.left.axes and node.right.axes))
         or (node.operator == "@" and len(node.left.axes) == len(node.right.axes) == 1)

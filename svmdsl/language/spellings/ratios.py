@@ -4,8 +4,6 @@ In `min(y * (X @ w + b)) / norm(w)`, multiplying w and b by such a number change
 norm may be fixed at 1, and what is left is the usual model of the widest margin.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import compress, product
@@ -22,22 +20,22 @@ _KEEP_SCALE = ("sum", "mean", "min", "max", "abs")
 
 
 def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[list[t.Statement], t.Expr | None]:
-    """The statements with the norm that they divide by put to 1, and that norm. If they are not
-    the same at every scale, the statements as they were, and None."""
-    if not any(_divisors(*statements)):
-        return list(statements), None
-    written = [
-        written_out(e) if isinstance(e, t.Objective | t.Constraint) else e for e in statements
-    ]
-    model = [each for each in written if isinstance(each, t.Objective | t.Constraint)]
-    norms = (e for e in walk(*_divisors(*model)) if _is_norm(e) and not is_known(e))
+    """Give the statements with the norm that they divide by put to 1, and that norm. If they are
+    not the same at every scale, give them as they were, and None."""
+    as_written = list(statements), None
+    named = (each.symbol for each in _in_divisors(*statements) if isinstance(each, t.Named))
+    if all(each.is_known and each.kind != "parameter" for each in named):
+        return as_written
+    model = {id(e): written_out(e) for e in statements if isinstance(e, t.Objective | t.Constraint)}
+    norms = (e for e in _in_divisors(*model.values()) if _is_norm(e) and not is_known(e))
     if not isinstance(norm := next(norms, None), t.Expr) or free_locals(norm):
-        return list(statements), None
-    goals = [each.value for each in model if isinstance(each, t.Objective)]
+        return as_written
+    written = [model.get(id(each), each) for each in statements]
+    goals = [each.value for each in written if isinstance(each, t.Objective)]
     choices = (each for each in scalings(written, norm) if degree(norm, each) == 1)
     if not any(common_degree(goals, each) == 0 for each in choices):
-        return list(statements), None
-    return [at_one(each, norm) if each in model else each for each in written], norm
+        return as_written
+    return [at_one(model[id(e)], norm) if id(e) in model else e for e in statements], norm
 
 
 def at_one(node: Any, part: t.Expr) -> Any:
@@ -70,16 +68,9 @@ def written_out(node: Any) -> Any:
     return mapped(opened(node) if hides else node, written_out)
 
 
-def _divisors(*nodes: t.Node) -> list[t.Expr]:
-    divisors = (e.right for e in walk(*nodes) if isinstance(e, t.Binary) and e.operator == "/")
-    return [
-        each
-        for each in divisors
-        if any(
-            isinstance(e, t.Named) and (e.symbol.kind == "parameter" or not e.symbol.is_known)
-            for e in walk(each)
-        )
-    ]
+def _in_divisors(*nodes: t.Node) -> Iterator[t.Node]:
+    """Yield every node that is a divisor, or a part of one."""
+    return walk(*(e.right for e in walk(*nodes) if isinstance(e, t.Binary) and e.operator == "/"))
 
 
 def _is_norm(node: t.Node) -> bool:

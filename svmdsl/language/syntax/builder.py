@@ -4,8 +4,6 @@ A rule of the grammar is built by its entry in `_NODES` or by its method of `_Bu
 has neither gives the tuple of its parts. A part that is a token comes as its plain text.
 """
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections.abc import Callable
@@ -42,8 +40,14 @@ _NODES: dict[str, Callable[..., t.Node]] = {
     "call": t.Apply,
     "decided": t.Decided,
     "reduction": t.Reduce,
+    "group": replace,
+    "list_of": lambda *items, span: t.ListOf(items, span=span),
+    "norm": lambda inner, order, span: t.Call("norm", (inner, *order), bars=True, span=span),
+    "classes": lambda axis, span: t.Domain(classes=axis, span=span),
+    "parameter": lambda name, axes, span: t.Parameter(name, axes or (), span=span),
+    "decision": lambda given, body, span: t.Decision(given[0], body, further=given[1:], span=span),
 }
-"""The rules whose parts are a node's fields, in order."""
+"""The rules that make one node from their parts, and can have no fault."""
 
 
 def build(source: Source, root: Tree[Any]) -> t.Statement | None:
@@ -109,12 +113,6 @@ class _Builder:
         relation, loops, test = parts
         return t.Constraint(name, relation[::2], relation[1::2], loops or (), test, span=span)
 
-    def decision(self, span: Span, parameters: Any, body: t.Expr) -> t.Decision:
-        return t.Decision(parameters[0], body, further=parameters[1:], span=span)
-
-    def parameter(self, span: Span, name: str, axes: tuple[t.Axis, ...] | None) -> t.Parameter:
-        return t.Parameter(name, axes or (), span=span)
-
     def axes(self, _: Span, *written: t.Expr) -> tuple[t.Axis, ...]:
         return tuple(map(_axis, written))
 
@@ -155,9 +153,6 @@ class _Builder:
             raise SvmError("a domain has no alternatives", span, help=fix)
         return t.Domain(missing=True, span=span)
 
-    def classes(self, span: Span, axis: str) -> t.Domain:
-        return t.Domain(classes=axis, span=span)
-
     # Expressions
 
     def binary(self, span: Span, left: t.Expr, operator: str, right: t.Expr) -> t.Expr:
@@ -196,20 +191,11 @@ class _Builder:
             raise SvmError("this number is too large", span, help="the largest is about 1.8e308")
         return t.Number(value, span=span)
 
-    def group(self, span: Span, inner: t.Expr) -> t.Expr:
-        return replace(inner, span=span)
-
     def order(self, span: Span, bars: str) -> tuple[t.Expr, ...]:
         """The number that follows a norm's closing bars, if one does."""
         subscript = unicodedata.normalize("NFKC", bars).strip("|‖∥_{}")
         digits = subscript if subscript == "inf" else subscript.replace("inf", "0")
         return (t.Number(float(digits), span=span),) if digits else ()
-
-    def norm(self, span: Span, inner: t.Expr, order: tuple[t.Expr, ...]) -> t.Expr:
-        return t.Call("norm", (inner, *order), bars=True, span=span)
-
-    def list_of(self, span: Span, *items: t.Expr) -> t.Expr:
-        return t.ListOf(items, span=span)
 
     def comprehension(self, span: Span, body: t.Expr, loops: Any, test: t.Expr | None) -> t.Expr:
         if test is not None:

@@ -8,9 +8,9 @@ more, such as a further option of a CVXPY variable, gets an example and no edit.
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import replace
 
 from svmdsl.errors import Edit, Span, SvmError
+from svmdsl.language.printing.latex_names import LETTERS_BY_NAME
 
 LONGEST = 1000
 """Only this many characters of a statement are searched, as some patterns cost their square."""
@@ -78,17 +78,15 @@ def habit(statement: Span) -> SvmError | None:
             if not (match := re.search(pattern, text)):
                 continue
             # A pattern that must look at the start of the statement marks its place with `at`.
-            start, end = match.span("at" if "at" in match.re.groupindex else 0)
-            span = replace(statement, start=statement.start + start, end=statement.start + end)
+            span = statement.part(*match.span("at" if "at" in match.re.groupindex else 0))
             message = match.expand(template).replace("{}", span.text)
+            new = meant(match, span) if callable(meant) else match.expand(meant)
             if isinstance(meant, _Advice):
-                found.append((start, SvmError(message, span, help=str(meant))))
-            elif (
-                new := meant(match, span) if callable(meant) else match.expand(meant)
-            ) is not None:
+                found.append(SvmError(message, span, help=str(meant)))
+            elif new is not None:
                 fix = f"write {new.strip()}" if new.strip() else "remove it"
-                found.append((start, SvmError(message, span, None, fix, (Edit(span, new),))))
-    return min(found, key=lambda pair: pair[0])[1] if found else None
+                found.append(SvmError(message, span, None, fix, (Edit(span, new),)))
+    return min(found, key=lambda each: each.start, default=None)
 
 
 class _Advice(str):
@@ -138,12 +136,7 @@ def _declaration(match: _Match, _: Span) -> str:
 
 def _command(match: _Match, _: Span) -> str | None:
     """Write a LaTeX command as a model does. A Greek letter keeps its name."""
-    word = match[1]
-    try:
-        unicodedata.lookup(f"GREEK SMALL LETTER {word.replace('mbd', 'md').removeprefix('var')}")
-    except KeyError:
-        return _COMMANDS.get(word)
-    return word
+    return match[1] if match[1] in LETTERS_BY_NAME else _COMMANDS.get(match[1])
 
 
 def _subscript(match: _Match, _: Span) -> str:
@@ -160,6 +153,10 @@ def _comment(match: _Match, span: Span) -> str | None:
     word = re.match(r" *([^\W\d]\w*)", match.string[match.end() :])
     is_prose = word and not re.search(rf"\b{word[1]}\b", span.source.text[: span.start])
     return "#" if is_prose or not match.start() else None
+
+
+def _fraction(match: _Match, _: Span) -> str:
+    return f"{_factor(match[1])}/{_factor(match[2])}"
 
 
 def _factor(text: str) -> str:
@@ -185,9 +182,7 @@ _HABITS: dict[str, dict[str, _Replacement]] = {
     },
     "`{}` has no meaning here": {r"[⪰≽≻⪯≼≺]|\\succ|\\prec|>>|<<": _PSD_HELP},
     "LaTeX is not read": {
-        r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}(?!\^)": lambda m, _: "/".join(
-            map(_factor, m.groups())
-        ),
+        r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}(?!\^)": _fraction,
         r"\\(?:\||lVert)(.*?)\\(?:\||rVert)": r"||\1||",
         r"\\sqrt\{([^{}]*)\}": r"sqrt(\1)",
         r"\\(?:math[bir][ftm]|boldsymbol|bm|text|vec)\{([^{}]*)\}": r"\1",

@@ -1,7 +1,5 @@
 """What the grammar leaves to context: where statements end, and which way brackets face."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby

@@ -1,7 +1,5 @@
 """Text to statements, by the grammar in `grammars/svm.lark`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
