@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
 
-from svmdsl.atoms import signs, typeset
-from svmdsl.atoms.atom import (
-    Atom,
-    Conjugate,
-)
+from svmdsl.atoms import typeset
+from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Epigraph, Parts
-from svmdsl.atoms.signs import Possible
 from svmdsl.atoms.typeset import Typeset
 
 
@@ -19,15 +14,10 @@ class Abs(Atom):
     name, usage = "abs", "abs(e)"
     meaning = "The absolute value, element by element."
     curvature, monotonicity = "convex", ("with size",)
+    value_sign, square_is = "of size", "squares"
     conjugate = Conjugate("slope", -1, 1)
     ufunc, helper = "abs", "max"
     is_piecewise_linear = takes_quadratics = True
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.raised(arguments[0], 2)
-
-    def root_of(self, settings: Sequence[float | None]) -> Literal["squares"] | None:
-        return "squares"
 
     def pieces(self, parts: Parts) -> Parts:
         ((part, owners),) = parts

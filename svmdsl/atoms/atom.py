@@ -14,11 +14,12 @@ from typing import Literal
 
 from svmdsl.atoms import typeset
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
-from svmdsl.atoms.signs import ANY, Possible
+from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE, Possible
 from svmdsl.atoms.typeset import Loops, Typeset
 from svmdsl.errors import Span, SvmError
 
 CLASSES = "a model is quadratic, or built from convex functions; a let or decision may be anything"
+_GAINS = {"convex": ("larger", "minimised", "above"), "concave": ("smaller", "maximised", "below")}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Setting:
 
     what: str
     rule: str = ""
-    """What it must be, which `admits` tests when it is written as a number."""
+    """What the argument must be, which `admits` tests when it is written as a number."""
     admits: Callable[[float], bool] = lambda _: True
 
 
@@ -55,7 +56,8 @@ class Conjugate:
     dual_norm: str | None = None
     """An expression in the array u that must be at most 1, if f is a norm."""
     perspective: str | None = None
-    """`c * cost(u / c)` in a form that is seen to be convex in c too, for f in a constraint."""
+    """`c * cost(u / c)` in a form that is seen to be convex in c too, for f in a constraint.
+    A cost that has a `softness` needs none."""
 
     @property
     def softness(self) -> float | None:
@@ -83,7 +85,7 @@ class Atom:
     variants: Mapping[str, Atom] = {}
     """The atoms that a word for the last argument picks, as in `norm(W, nuc)`."""
     rank: int | None = None
-    """How many axes its argument must have."""
+    """How many axes the argument must have."""
     arity: tuple[int, int | None] = (1, 1)
     settings: Mapping[int, Setting] = {}
     """The arguments that must be known, by their place from 0."""
@@ -102,6 +104,10 @@ class Atom:
     """A function with no curvature takes unknowns only as the monotone whole of an objective."""
     monotonicity: tuple[Literal["increasing", "decreasing", "with size"] | None, ...] = (None,)
     """The direction in each argument; the last holds for any more. A norm grows with size."""
+    value_sign: Literal["any", "positive", "not negative", "of argument", "of size"] = "any"
+    """The sign of the value. One that is `of size` is 0 at 0, and positive elsewhere."""
+    square_is: Literal["argument", "squares"] | None = None
+    """Set if the function's square is its argument, or the sum of its entries' squares."""
     conjugate: Conjugate | None = None
     """The conjugate of f, or of -f if f is concave. With None, no dual is derived."""
     has_exact_form = False
@@ -117,11 +123,11 @@ class Atom:
     """Whether the helper's value has a continuous slope in the first part: see `derivatives`."""
 
     helper = ""
-    """What to call the variable that stands for it, or for -f if f is concave, if not its name."""
+    """The name of the helper variable, which stands for f, or for -f if f is concave."""
     ufunc = ""
-    """The NumPy function that gives its value, if one does."""
+    """The NumPy function that gives the value, if one does."""
     undefined = "this arithmetic on inf has no value"
-    """What to say of known arguments on which it has no value."""
+    """The error message for known arguments at which the function has no value."""
     symbol = ""
     """The function's LaTeX command, if there is one."""
 
@@ -130,17 +136,14 @@ class Atom:
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
         """The degree in the unknowns, when an argument has one. This may refuse the arguments."""
-        return max(each.degree for each in arguments) if self.keeps_degree else 1
-
-    @property
-    def keeps_degree(self) -> bool:
-        return self.curvature == "affine" or self.is_piecewise_linear or self.has_exact_form
+        keeps_degree = self.curvature == "affine" or self.is_piecewise_linear or self.has_exact_form
+        return max(each.degree for each in arguments) if keeps_degree else 1
 
     def way(self, place: int) -> str | None:
         return self.monotonicity[min(place, len(self.monotonicity) - 1)]
 
     def trend(self, least: float, most: float) -> int:
-        """1 or -1 if its helper rises or falls strictly between these arguments, and else 0."""
+        """1 or -1 if the helper rises or falls strictly between these arguments, and else 0."""
         if self.domain and least < 0:
             return 0
         by_size = 1 if least >= 0 else -1 if most <= 0 else 0
@@ -154,26 +157,27 @@ class Atom:
         if self.curvature is None:
             label, rule = "this is neither convex nor concave", f"{what} of an unknown may be"
             return SvmError(message, span, label, f"{rule} only the whole objective")
-        size, goal, side = (
-            ("larger", "minimised", "above")
-            if self.curvature == "convex"
-            else ("smaller", "maximised", "below")
-        )
+        size, goal, side = _GAINS["convex" if self.curvature == "convex" else "concave"]
         rule = f"{what} is {self.curvature}, so it may only be {goal} or bounded {side}"
         return SvmError(message, span, f"the model can gain from a {size} value here", rule)
 
     def unsigned(self, span: Span | None) -> SvmError:
-        """The refusal where its `domain` is not declared."""
+        """The refusal where the model's bounds do not show the function's `domain`."""
         unknown = "u" if self.arity[0] > 1 else "e"
         message = f"{self.written} is convex only where {unknown} cannot be negative"
         return SvmError(message, span, help="declare a lower bound, as in var M >= 0")
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return ANY
+        """The signs that the value can take, given those of the arguments."""
+        if self.value_sign == "of size":
+            return frozenset(map(abs, arguments[0]))
+        if self.value_sign == "of argument":
+            return arguments[0]
+        return {"any": ANY, "positive": POSITIVE, "not negative": NOT_NEGATIVE}[self.value_sign]
 
     def root_of(self, settings: Sequence[float | None]) -> Literal["argument", "squares"] | None:
-        """Whether its square is its argument, or the sum of the squares of the entries."""
-        return None
+        """`square_is` for a call with these settings. Only a norm of order 2 is such a root."""
+        return self.square_is if all(order == 2 for order in settings) else None
 
     def value(self, *arguments: Array) -> Array:
         """The function's value, element by element."""
@@ -189,7 +193,7 @@ class Atom:
         return builder.each(self, *arguments)
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        """What its helper variable stands for. A function that `reduces` must say."""
+        """The value that the helper stands for. A function that `reduces` overrides this."""
         value = self.value(*(numbers for numbers, _ in parts))
         return -value if self.curvature == "concave" else value
 
@@ -201,7 +205,7 @@ class Atom:
         return np.full(size, -np.inf if negative in self.sign([ANY] * self.arity[0]) else 0.0)
 
     def helper_range(self, lows: Numbers, highs: Numbers, size: int) -> tuple[Array, Array]:
-        """Bounds on the exact value of its helper, from bounds on the parts. nan is no bound."""
+        """Bounds on the exact value of the helper, from bounds on the parts. nan is no bound."""
         import numpy as np
 
         least, most = [], []
@@ -219,7 +223,7 @@ class Atom:
         return self.helper_value(least, size), self.helper_value(most, size)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
-        """The first and second derivatives of its helper's value, element by element."""
+        """The first and second derivatives of the helper's value, element by element."""
         raise NotImplementedError(self.name)
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
@@ -228,11 +232,11 @@ class Atom:
         return *self.slopes(parts[0][0]), None
 
     def pieces(self, parts: Parts) -> Parts:
-        """Where it is piecewise linear, the rows that it is the largest of."""
+        """The rows that a piecewise linear function is the largest of."""
         return parts
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        """Add the rows and cones that hold the variable at or above its value."""
+        """Add the rows and cones that hold the helper at or above its `helper_value`."""
         raise NotImplementedError(self.name)
 
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from svmdsl.atoms import signs
 from svmdsl.atoms.atom import Argument, Atom
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
 from svmdsl.atoms.real_power import RealPower
-from svmdsl.atoms.signs import Possible
 from svmdsl.errors import Span, SvmError
 
 _RATIOS = "an unknown may divide a known value, or a square as in norm(e)^2 / u"
@@ -21,10 +19,7 @@ class Reciprocal(RealPower):
 
     def __init__(self) -> None:
         super().__init__(-1.0)
-        self.written = "1 / e"
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.POSITIVE
+        self.written, self.value_sign = "1 / e", "positive"
 
 
 class QuadraticOverLinear(Atom):
@@ -32,10 +27,7 @@ class QuadraticOverLinear(Atom):
 
     name, written, arity = "quadratic_over_linear", "e^2 / u", (2, 2)
     curvature, monotonicity = "convex", ("with size", "decreasing")
-    domain = "declared"
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.NOT_NEGATIVE
+    domain, value_sign = "declared", "not negative"
 
     def value(self, *arguments: Array) -> Array:
         e, below = arguments
@@ -61,12 +53,8 @@ class Divide(Atom):
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
         above, below = arguments
         if above.degree == below.degree == 2:
-            raise SvmError(
-                "a ratio of two quadratics is not convex",
-                span,
-                "its optimum is an eigenvector, which no convex model gives",
-                _RATIOS,
-            )
+            label = "its optimum is an eigenvector, which no convex model gives"
+            raise SvmError("a ratio of two quadratics is not convex", span, label, _RATIOS)
         return 1 if below.degree else above.degree
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
@@ -77,9 +65,8 @@ class Divide(Atom):
             return builder.product(above, builder.each(RECIPROCAL, below))
         if above.degree == 1:
             fix = f"if the divisor is positive, multiply through by it; {_RATIOS}"
-            raise SvmError(
-                "cannot divide an unknown by an unknown: it cannot be shown to be convex", help=fix
-            )
+            message = "cannot divide an unknown by an unknown: it cannot be shown to be convex"
+            raise SvmError(message, help=fix)
         return builder.of_squares(QUADRATIC_OVER_LINEAR, above, below)
 
 

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from svmdsl.atoms import signs
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
-from svmdsl.atoms.signs import Possible
 
 
 class Exp(Atom):
@@ -15,10 +11,7 @@ class Exp(Atom):
     meaning = "The exponential, element by element."
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
     conjugate = Conjugate("slope", lower=0, cost="u * log(u) - u", perspective="u * log(u / c) - u")
-    ufunc, symbol = "exp", r"\exp"
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.POSITIVE
+    ufunc, symbol, value_sign = "exp", r"\exp", "positive"
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
         return (self.value(e),) * 2

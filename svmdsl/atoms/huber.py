@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from svmdsl.atoms import signs, typeset
+from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Argument, Atom, Conjugate, not_known
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Parts, V
-from svmdsl.atoms.signs import Possible
 from svmdsl.atoms.typeset import Typeset
 from svmdsl.errors import Span, SvmError
 
 _POSITIVE = "huber's delta must be above 0, and finite"
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Huber(Atom):
     delta: float = 1.0
     is_one_sided: bool = False
@@ -23,20 +22,13 @@ class Huber(Atom):
 
     name, usage, arity = "huber", "huber(e, delta)", (2, 2)
     meaning = "e^2 / 2 up to abs(e) = delta, and linear beyond, element by element."
-    curvature, monotonicity, is_smooth = "convex", ("with size",), True
+    curvature, is_smooth = "convex", True
 
     def __post_init__(self) -> None:
-        conjugate = Conjugate(
-            "slope", self._least, self.delta, cost="u^2 / 2", perspective="u^2 / (2 * c)"
-        )
-        object.__setattr__(self, "conjugate", conjugate)
-        if self.is_one_sided:
-            object.__setattr__(self, "monotonicity", ("increasing",))
-
-    @property
-    def _least(self) -> float:
-        """The least slope."""
-        return 0 if self.is_one_sided else -self.delta
+        self.value_sign = "not negative" if self.is_one_sided else "of size"
+        self.monotonicity = ("increasing" if self.is_one_sided else "with size",)
+        self._least_slope = 0 if self.is_one_sided else -self.delta
+        self.conjugate = Conjugate("slope", self._least_slope, self.delta, cost="u^2 / 2")
 
     def trend(self, least: float, most: float) -> int:
         return 0 if self.is_one_sided else super().trend(least, most)
@@ -45,9 +37,6 @@ class Huber(Atom):
         if arguments[1].degree:
             raise not_known("huber's delta", arguments[1].span)
         return 1
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.NOT_NEGATIVE if self.is_one_sided else signs.raised(arguments[0], 2)
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         """Where delta is not one number, it is delta² times the unit function of e / delta."""
@@ -63,11 +52,11 @@ class Huber(Atom):
         return builder.product(builder.product(delta, delta), unit)
 
     def value(self, *arguments: Array) -> Array:
-        slope = arguments[0].clip(self._least, self.delta)
+        slope = arguments[0].clip(self._least_slope, self.delta)
         return slope * (arguments[0] - slope / 2)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
-        slope = e.clip(self._least, self.delta)
+        slope = e.clip(self._least_slope, self.delta)
         return slope, 1.0 * (slope == e)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
@@ -75,7 +64,7 @@ class Huber(Atom):
         ((e, owners),) = parts
         s, r = graph.variable(), graph.variable()
         graph.cones(r + 0.5, [(s, owners), (r + -0.5, owners)])
-        for slope in (self.delta, self._least):
+        for slope in (self.delta, self._least_slope):
             graph.above(r + (e - s).scaled(slope), owners)
 
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:

@@ -1,4 +1,4 @@
-"""What the norms of a matrix's singular values share."""
+"""The norms of a matrix's singular values: `norm(W, nuc)` and `norm(W, spectral)`."""
 
 from __future__ import annotations
 
@@ -6,24 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from svmdsl.atoms import signs
-from svmdsl.atoms.atom import Atom
+from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
-from svmdsl.atoms.signs import Possible
 
 
 @dataclass(frozen=True)
 class MatrixNorm(Atom):
     shape: tuple[int, ...] = ()
 
-    reduces, curvature, rank = True, "convex", 2
-
-    def of_singular_values(self, values: Array) -> Array:
-        """They have a row for each matrix."""
-        raise NotImplementedError
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.raised(arguments[0], 2)
+    reduces, curvature, rank, value_sign = True, "convex", 2, "of size"
+    takes_largest = False
+    """Whether the norm is the largest singular value, and not the sum of them all."""
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         return builder.across(replace(self, shape=arguments[0].shape), arguments[0])
@@ -34,7 +27,8 @@ class MatrixNorm(Atom):
         matrices = parts[0][0].reshape(size, *self.shape)
         if not np.isfinite(matrices).all():
             return np.full(size, np.inf)
-        return self.of_singular_values(np.linalg.svd(matrices, compute_uv=False))
+        values = np.linalg.svd(matrices, compute_uv=False)
+        return values.max(axis=1, initial=0) if self.takes_largest else values.sum(axis=1)
 
     def semidefinite(
         self, graph: Epigraph, parts: Parts, corners: Callable[[Array, Array], Any]
@@ -60,3 +54,24 @@ class MatrixNorm(Atom):
         diagonal = np.flatnonzero(rows == columns)
         totals = Sparse.selecting(owners[diagonal], count).transposed()
         return tails.take(diagonal).mapped_by(totals)
+
+
+class Nuclear(MatrixNorm):
+    name, written = "nuclear", "the nuclear norm"
+    conjugate = Conjugate("slope", dual_norm="norm(u, spectral)")
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        """The nuclear norm is the least half trace of a semidefinite [[A, W], [Wᵀ, B]]."""
+        import numpy as np
+
+        traces = self.semidefinite(graph, parts, lambda owners, _: graph.variable(len(owners)))
+        graph.above(traces.scaled(0.5), np.arange(graph.u.size))
+
+
+class Spectral(MatrixNorm):
+    name, written, takes_largest = "spectral", "the spectral norm", True
+    conjugate = Conjugate("slope", dual_norm="norm(u, nuc)")
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        """The spectral norm is the least u that makes [[u·I, W], [Wᵀ, u·I]] semidefinite."""
+        self.semidefinite(graph, parts, lambda owners, on: graph.u.take(owners).scaled(1.0 * on))

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from svmdsl.atoms.atom import (
-    Atom,
-    Conjugate,
-)
+from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts
 from svmdsl.atoms.signs import Possible
 
@@ -45,4 +42,4 @@ class Max(Atom):
 
 ATOM = MAX = Max()
 HINGE = Conjugate("hinge", 0, 1)
-"""That of `max(0, e)`."""
+"""The conjugate of `max(0, e)`."""

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from svmdsl.atoms import typeset
-from svmdsl.atoms.atom import (
-    Atom,
-)
+from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.sum import Sum
 from svmdsl.atoms.typeset import Loops

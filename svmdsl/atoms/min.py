@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
-from svmdsl.atoms.atom import (
-    Atom,
-)
+from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.max import MAX
-from svmdsl.atoms.signs import Possible
 
 
 class Min(Atom):
@@ -20,9 +16,6 @@ class Min(Atom):
     reduces = takes_loops = needs_entries = True
     curvature, symbol = "concave", r"\min"
     is_piecewise_linear = True
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return reduce(lambda a, b: frozenset(min(x, y) for x in a for y in b), arguments)
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         return MAX.build(builder, [each.negated() for each in arguments]).negated()

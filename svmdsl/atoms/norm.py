@@ -1,39 +1,58 @@
-"""Norms over all the entries: the Euclidean one, and the way to every other."""
+"""Norms over all the entries. `norm` is the Euclidean one, and builds those of other orders."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass
 
 from svmdsl.atoms import typeset
 from svmdsl.atoms.abs import ABS, Abs
-from svmdsl.atoms.atom import (
-    Atom,
-    Conjugate,
-    Setting,
-)
+from svmdsl.atoms.atom import Atom, Conjugate, Setting, fraction
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.matrix_norm import Nuclear, Spectral
 from svmdsl.atoms.max import MAX
-from svmdsl.atoms.nuclear import Nuclear
-from svmdsl.atoms.pnorm import PNorm
-from svmdsl.atoms.signs import Possible
-from svmdsl.atoms.spectral import Spectral
 from svmdsl.atoms.typeset import Typeset
 from svmdsl.errors import SvmError
 
 _ORDER = Setting("a norm's order", "at least 1", lambda p: p >= 1)
+ANY_NORM = Conjugate("slope", dual_norm="norm(u, 1 / (1 - 1 / p) if p > 1 else inf)")
+"""The conjugate of a norm whose order p is not written as a number."""
 
 
 class LargestSize(Abs):
     """`norm(e, inf)`, which needs no variable for each `abs(e)`."""
 
-    def root_of(self, settings: Sequence[float | None]) -> None:
-        return None
+    square_is = None
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        sizes = [(abs(numbers), owners) for numbers, owners in parts]
-        return MAX.helper_value(sizes, size)
+        return MAX.helper_value([(abs(numbers), owners) for numbers, owners in parts], size)
+
+
+@dataclass(unsafe_hash=True)
+class PNorm(Atom):
+    """`norm(e, p)` for 1 < p < inf, other than 2."""
+
+    p: float
+
+    name, written, reduces = "pnorm", "a norm", True
+    curvature, monotonicity, value_sign = "convex", ("with size",), "of size"
+
+    def __post_init__(self) -> None:
+        self.conjugate = Conjugate("slope", dual_norm=f"norm(u, {fraction(self.p / (self.p - 1))})")
+
+    def helper_value(self, parts: Numbers, size: int) -> Array:
+        """The entries are taken in units of the largest, so that no power overflows."""
+        import numpy as np
+
+        ((e, owners),) = parts
+        unit = np.maximum(LARGEST_SIZE.helper_value(parts, size), np.finfo(float).tiny)
+        return unit * np.bincount(owners, (abs(e) / unit[owners]) ** self.p, size) ** (1 / self.p)
+
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        from svmdsl.problem import cones
+
+        graph.cones(graph.u, parts, cones.PNorm(self.p))
 
 
 class Norm(Atom):
@@ -44,13 +63,8 @@ class Norm(Atom):
     reduces = has_exact_form = is_smooth = True
     takes_loops = fences = skips_zeros = True
     curvature, monotonicity = "convex", ("with size",)
+    value_sign, square_is = "of size", "squares"
     conjugate = Conjugate("slope", dual_norm="norm(u)")
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return ABS.sign(arguments)
-
-    def root_of(self, settings: Sequence[float | None]) -> Literal["squares"] | None:
-        return "squares" if all(p == 2 for p in settings) else None
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         value, p = arguments[0], arguments[1].constant if arguments[1:] else 2
@@ -71,7 +85,7 @@ class Norm(Atom):
         return np.sqrt(np.bincount(owners, numbers**2, size))
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
-        """At the tip, where it has none, the slope of 0 still gives a tangent."""
+        """At 0, where the norm has no gradient, a slope of 0 still gives a tangent."""
         import numpy as np
 
         ((numbers, owners),) = parts

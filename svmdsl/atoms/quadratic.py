@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from svmdsl.atoms import signs
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
 from svmdsl.atoms.norm import NORM
-from svmdsl.atoms.signs import Possible
 
 
 class Quadratic(Atom):
@@ -34,11 +32,8 @@ class Quadratic(Atom):
 class Square(Atom):
     name, written, ufunc = "square", "e^2", "square"
     is_smooth = has_exact_form = True
-    curvature, monotonicity = "convex", ("with size",)
-    conjugate = Conjugate("slope", cost="u^2 / 4", perspective="u^2 / (4 * c)")
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.raised(arguments[0], 2)
+    curvature, monotonicity, value_sign = "convex", ("with size",), "of size"
+    conjugate = Conjugate("slope", cost="u^2 / 4")
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         base = builder.affine(*arguments)
@@ -62,11 +57,8 @@ class Root(Atom):
     """The root of a sum of squares and products, which rounding may take just below 0."""
 
     name, written = "root", "sqrt(e)"
-    curvature, monotonicity = "convex", ("increasing",)
+    curvature, monotonicity, value_sign = "convex", ("increasing",), "not negative"
     has_exact_form = takes_quadratics = True
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.NOT_NEGATIVE
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         (squares,) = arguments

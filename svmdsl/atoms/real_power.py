@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-from svmdsl.atoms import signs
 from svmdsl.atoms.atom import Atom, Conjugate, fraction
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
-from svmdsl.atoms.signs import Possible
 
 
 def _conjugate(p: float) -> Conjugate:
-    """With 1/p + 1/q = 1. Above 1, a slope below 0 is the price of holding e at 0 or more."""
+    """The conjugate of e^p, with 1/p + 1/q = 1. For p > 1, a slope below 0 is the price of
+    holding e at 0 or more."""
     size, q = fraction(abs(p)), fraction(p / (p - 1))
     if p == -1:
         return Conjugate("slope", upper=0, cost="-2 * sqrt(-u)")
@@ -22,28 +21,24 @@ def _conjugate(p: float) -> Conjugate:
     return Conjugate("slope", cost=f"{fraction(p - 1)} * {base}^{q}")
 
 
+@dataclass(unsafe_hash=True)
 class RealPower(Atom):
+    p: float
+
     name, is_smooth = "power", True
 
-    def __init__(self, p: float) -> None:
-        self.p, self.written = p, "sqrt(e)" if p == 0.5 else f"e^{p:g}"
+    def __post_init__(self) -> None:
+        p = self.p
+        self.written = "sqrt(e)" if p == 0.5 else f"e^{p:g}"
         self.curvature = "concave" if 0 < p < 1 else "convex"
         self.monotonicity = ("decreasing" if p < 0 else "increasing" if p < 1 else "with size",)
         self.is_odd = p > 0 and p % 2 == 1
+        self.value_sign = "of argument" if self.is_odd else "not negative"
         if p % 1:
             self.domain = "implied"
         elif p < 0 or self.is_odd:
             self.domain = "declared"
         self.conjugate = _conjugate(p)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, RealPower) and other.p == self.p
-
-    def __hash__(self) -> int:
-        return hash(self.p)
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.NOT_NEGATIVE if not self.is_odd else arguments[0]
 
     def value(self, *arguments: Array) -> Array:
         return arguments[0] ** self.p

@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from svmdsl.atoms import signs
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
-from svmdsl.atoms.signs import Possible
+
+_COST = "u * log(u) + (1 - u) * log(1 - u)"
+_PERSPECTIVE = "u * log(u / c) + (c - u) * log((c - u) / c)"
 
 
 class Softplus(Atom):
-    name, written = "softplus", "log(1 + exp(e))"
+    name, written, value_sign = "softplus", "log(1 + exp(e))", "positive"
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
-    conjugate = Conjugate(
-        "slope",
-        0,
-        1,
-        cost="u * log(u) + (1 - u) * log(1 - u)",
-        perspective="u * log(u / c) + (c - u) * log((c - u) / c)",
-    )
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.POSITIVE
+    conjugate = Conjugate("slope", 0, 1, cost=_COST, perspective=_PERSPECTIVE)
 
     def value(self, *arguments: Array) -> Array:
         import numpy as np

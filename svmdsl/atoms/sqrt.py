@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
 
 from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.real_power import RealPower
-from svmdsl.atoms.signs import Possible
 from svmdsl.atoms.typeset import Typeset
 from svmdsl.errors import SvmError
 
@@ -18,14 +16,8 @@ from svmdsl.errors import SvmError
 class Sqrt(Atom):
     name, usage = "sqrt", "sqrt(e)"
     meaning = "The square root, element by element."
-    curvature = "concave"
+    curvature, value_sign, square_is = "concave", "of size", "argument"
     ufunc, undefined = "sqrt", "sqrt needs a value of at least 0"
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return NORM.sign(arguments)
-
-    def root_of(self, settings: Sequence[float | None]) -> Literal["argument"]:
-        return "argument"
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         (value,) = arguments

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from svmdsl.atoms import signs
-from svmdsl.atoms.atom import (
-    Atom,
-)
+from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
-from svmdsl.atoms.signs import Possible
 from svmdsl.atoms.typeset import Loops
 
 
@@ -18,9 +14,6 @@ class Sum(Atom):
     meaning = "The sum of all the entries, or over the indices."
     reduces = takes_loops = skips_zeros = True
     curvature = "affine"
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return signs.added([*arguments] * 2)
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
         return builder.total(*arguments)

@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from svmdsl.atoms.atom import (
-    Atom,
-)
+from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Array
-from svmdsl.atoms.signs import Possible
 
 
 class Tanh(Atom):
     name, usage = "tanh", "tanh(e)"
     meaning = "The hyperbolic tangent, element by element."
     ufunc, symbol = "tanh", r"\tanh"
-    monotonicity = ("increasing",)
-
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
-        return arguments[0]
+    monotonicity, value_sign = ("increasing",), "of argument"
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
         value = self.value(e)

@@ -14,7 +14,7 @@ class Typeset:
     text: str
     binding: int = CLOSED
     is_open: bool = False
-    """It ends in a sum or the like, which would take in a factor written after it."""
+    """Whether the text ends in a sum or the like, which would take in a factor after it."""
 
     def within(self, at_least: int, closed: bool = False) -> Typeset:
         if self.binding >= at_least and not (closed and self.is_open):
@@ -27,7 +27,7 @@ class Loops:
     """A reduction's loops and filter."""
 
     below: str
-    """All of them, to stand under one sign."""
+    """The loops and the filter together, to stand under one sign."""
     limits: Sequence[str]
     """The scripts of a sign for each loop."""
     count: str | None

@@ -19,7 +19,7 @@ from svmdsl.atoms.divide import QUADRATIC_OVER_LINEAR
 from svmdsl.atoms.entropy import ATOM as ENTROPY
 from svmdsl.atoms.huber import Huber
 from svmdsl.atoms.max import HINGE
-from svmdsl.atoms.pnorm import ANY_NORM
+from svmdsl.atoms.norm import ANY_NORM
 from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, multiplied
 from svmdsl.duality import balls, forms, notation

@@ -1,17 +1,13 @@
 """Huber's loss: `e^2 / 2` up to `abs(e) = 1`, and linear beyond."""
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.signs import NOT_NEGATIVE
 
 
 class Huber(Atom):
     name, usage = "example_huber", "example_huber(e)"
-    curvature, monotonicity = "convex", ("with size",)
+    curvature, monotonicity, value_sign = "convex", ("with size",), "not negative"
     conjugate = Conjugate("slope", -1, 1, cost="u^2 / 2")
     symbol = r"\operatorname{H}"
-
-    def sign(self, arguments):
-        return NOT_NEGATIVE
 
     def value(self, e):
         clipped = abs(e).clip(max=1)
