@@ -9,7 +9,7 @@ import numpy as np
 from svmdsl.certify.active import on_bounds
 from svmdsl.certify.rows import check_point, within_domains
 from svmdsl.certify.unbounded import is_unbounded
-from svmdsl.problem import Answer, Array, Point, Problem
+from svmdsl.problem import Answer, Array, Diagonal, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 
@@ -78,8 +78,8 @@ def _floor(problem: Problem, x: Point) -> float:
     sizes = dict(x)
     for rows in problem.rows.values():  # a variable that an equation sets has that row's rounding
         for name, block in rows.body.linear.items() if rows.relation == "==" else ():
-            if (pivots := block.as_diagonal()) is not None and pivots.all():
-                sizes[name] = rows.body.magnitude(x) / np.abs(pivots)
+            if isinstance(block, Diagonal) and block.values.all():
+                sizes[name] = rows.body.magnitude(x) / np.abs(block.values)
     for each in problem.objective.products:  # factors that are 0 still have their rounding
         errors = ROUNDING**2 * each.left.magnitude(sizes) * each.right.magnitude(sizes)
         floor += float(each.weights.absolute_dot(errors)[0])

@@ -133,7 +133,7 @@ def gathered(value: Value, selection: Selection, onto: Labels, function: str = "
     rows, kept = (selection.label, *others), onto + others
     owners = selection.owners(rows, kept)
     if value.degree:
-        placing = Sparse.selecting(owners, volume(kept)).transposed()
+        placing = Sparse.adding(owners, volume(kept))
         return Value.stored(lower(value, rows).mapped_by(placing), kept, value.axes)
     reserve(volume(kept))
     result = np.full(volume(kept), IDENTITY[function])

@@ -173,7 +173,7 @@ class Call:
     ) -> Value:
         (inner, owners), size = parts[0], volume(rows)
         if squared is None and atom.root_of(()) == "squares" and not inner.products:
-            adding = Sparse.selecting(owners, size).transposed() if atom.reduces else None
+            adding = Sparse.adding(owners, size) if atom.reduces else None
             squared = Expression.product(inner, inner, adding or Diagonal.identity(size))
         value = Value.stored(self.helpers.define(atom, parts, rows, self.span), rows, axes, squared)
         return value.negated() if atom.curvature == "concave" else value

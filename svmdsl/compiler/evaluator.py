@@ -59,7 +59,7 @@ class Frame:
 
     values: Mapping[tree.Symbol, Value] = field(default_factory=dict)
     skipped: bool = False
-    """Inside a branch that no entry takes: only the axes of values matter, so all are ones."""
+    """Whether no entry takes this branch. Only the axes of values then matter, so all are ones."""
 
     def within(self, selection: Selection) -> Frame:
         values = {key: value.substituted(selection.changes) for key, value in self.values.items()}
@@ -214,7 +214,8 @@ class Evaluator:
         return self._masked(holds, found.arguments[0], frame) if len(holds.labels) > 2 else None
 
     def _tested(self, node: tree.Expr | None, frame: Frame) -> Known | None:
-        """Comparisons joined by `and` and `or`, if each has a value everywhere."""
+        """The truth of comparisons joined by `and` and `or`. None unless each has a value
+        everywhere."""
         if isinstance(node, tree.Logical):
             left, right = self._tested(node.left, frame), self._tested(node.right, frame)
             return left and right and apply(f"logical_{node.operator}", left, right)

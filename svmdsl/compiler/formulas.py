@@ -45,7 +45,7 @@ class Deferred(Operation):
 
     @cached_property
     def is_deferred(self) -> bool:
-        """Once it is indexed as `K[i, i]` is, it no longer runs over pairs of rows."""
+        """Whether the node still runs over pairs of rows, which `K[i, i]` does not."""
         return len(self.labels) == 2
 
     @cached_property

@@ -51,6 +51,7 @@ class _Helper:
     block: Variables
     expression: Expression
     places: list[Span]
+    """Each place in the model at which the same function of the same arguments is written."""
 
 
 class Helpers:
@@ -80,7 +81,8 @@ class Helpers:
         if not any(part.degree for part, _ in parts):
             return Expression(definition.value({}, grid.size))
         for made in islice(reversed(self._made.values()), _RECENT):
-            if made.atom == atom and made.block.size == grid.size and _same(made.parts, parts):
+            alike = (made.atom, made.block.size, len(made.parts)) == (atom, grid.size, len(parts))
+            if alike and all(map(_same, made.parts, parts)):
                 made.places.append(span)
                 return made.expression
         known = [(part.constant, owners) for part, owners in parts if not part.degree]
@@ -200,22 +202,18 @@ def _owned(parts: Parts, entries: Array) -> Parts:
 
 
 def _within(places: list[Span], outer: Span | None) -> Span:
-    """Of the places where one expression is written, the one in `outer`, else the first."""
+    """The place inside `outer` at which an expression is written, or else its first place."""
     return next((p for p in places if outer and outer.start <= p.start < outer.end), places[0])
 
 
-def _same(a: Parts, b: Parts) -> bool:
-    if len(a) != len(b):
+def _same(first: tuple[Expression, Array], second: tuple[Expression, Array]) -> bool:
+    """Whether two parts have the same affine rows, with the same owners."""
+    (a, owners), (b, others) = first, second
+    if a.products or b.products or not np.array_equal(owners, others):
         return False
-    for (first, first_owners), (second, second_owners) in zip(a, b, strict=True):
-        if first.products or second.products or not np.array_equal(first_owners, second_owners):
-            return False
-        if not np.array_equal(first.constant, second.constant):
-            return False
-        ratio = proportion(first, second) if first.degree or second.degree else np.ones(1)
-        if ratio is None or np.any(ratio != 1):
-            return False
-    return True
+    if not np.array_equal(a.constant, b.constant):
+        return False
+    return not (a.degree or b.degree) or bool(np.all(proportion(a, b) == 1))
 
 
 def _falls(expression: Expression, block: Variables, floor: _Floor) -> Array:

@@ -21,7 +21,7 @@ from svmdsl.problem.operators.pairwise.definite import Trait
 from svmdsl.problem.operators.pairwise.formula import Applied, Constant
 
 MOST_COPIES = 256
-"""Classes, or kernels of a family, each of which gets a term of its own."""
+"""The most classes, or kernels of a family, that get a term each. More are formed at once."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ def kernel_coefficient(
     if down in summed and down not in index.indices:
         each = kernel_coefficient(parts, index, (*rows, down), width)
         owners = np.repeat(np.arange(volume(rows)), down.size)
-        return each and Sparse.selecting(owners, volume(rows)).transposed() @ each
+        return each and Sparse.adding(owners, volume(rows)) @ each
     if down not in rows:
         return None
     if down in index.labels:

@@ -331,6 +331,14 @@ def evaluate(node: Known, order: Labels) -> Array:
     return np.empty(shape) if whole is None else whole
 
 
+def same_entries(a: Leaf, b: Leaf) -> bool:
+    """Whether two leaves have the same labels, and the same number at each place on them."""
+    if a.array is b.array and a.indices == b.indices:
+        return True
+    same_labels = set(a.labels) == set(b.labels)
+    return same_labels and np.array_equal(evaluate(a, a.labels), evaluate(b, a.labels))
+
+
 def windows(order: Labels) -> Iterator[dict[Label, slice]]:
     """Boxes of about WINDOW entries that tile these labels, the last label kept whole longest."""
     room, cuts = WINDOW, []

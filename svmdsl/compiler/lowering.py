@@ -18,6 +18,7 @@ from svmdsl.compiler.known import (
     evaluate,
     positions,
     rounding,
+    same_entries,
     times,
 )
 from svmdsl.compiler.labels import Label, Labels, minus, union, volume
@@ -53,7 +54,7 @@ def _lower_term(term: Term, rows: Labels, over: Labels) -> Expression:
 
 def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
     first, second = sorted(term.unknowns, key=lambda u: volume(minus(u.index.labels, rows)))
-    if first.source is second.source and _same_entries(first.index, second.index):
+    if first.source is second.source and same_entries(first.index, second.index):
         source = first.source
         square = first.squared or Expression.product(source, source, Diagonal.identity(source.size))
         return _lower_term(Term(term.factor, (Unknown(square, first.index),)), rows, over)
@@ -66,13 +67,6 @@ def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
     if ratio is None:
         return Expression.product(left, right, weights)
     return Expression.product(left, left, weights @ Diagonal(ratio))
-
-
-def _same_entries(a: Leaf, b: Leaf) -> bool:
-    if a.array is b.array and a.indices == b.indices:
-        return True
-    same_labels = set(a.labels) == set(b.labels)
-    return same_labels and np.array_equal(evaluate(a, a.labels), evaluate(b, a.labels))
 
 
 def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: int) -> Operator:

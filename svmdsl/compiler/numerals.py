@@ -12,7 +12,7 @@ _POWER = re.compile(rf"([+-]?)({_DECIMAL})(?:\^|\*\*)(?:([+-]?{_DECIMAL})|\(([+-
 
 
 class Power(NamedTuple):
-    """As in mathematics, -2^2 is -4."""
+    """A number written as a power. As in mathematics, -2^2 is -4."""
 
     sign: float
     base: float
@@ -20,7 +20,7 @@ class Power(NamedTuple):
 
     @property
     def value(self) -> float:
-        """NaN if a float cannot hold it."""
+        """The number, or NaN if a float cannot hold it."""
         try:
             return self.sign * math.pow(self.base, self.exponent) or math.nan
         except (OverflowError, ValueError):

@@ -19,7 +19,7 @@ from svmdsl.problem import Expression, Problem, Rows, Variables
 from svmdsl.problem.kind import is_sum_of_squares
 
 StandIn = Callable[[Expression], Expression]
-"""From an expression to a new variable that the problem holds equal to it."""
+"""A function that gives a new variable, which the problem holds equal to an expression."""
 
 
 def without_shifts(value: Value, over: Labels, stand_in: StandIn) -> tuple[Value, tuple[Term, ...]]:

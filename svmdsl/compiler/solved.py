@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from svmdsl.compiler.arithmetic import Selection
 from svmdsl.compiler.evaluator import Evaluator, Frame
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.inputs import Inputs
 from svmdsl.compiler.known import Leaf, evaluate, located
 from svmdsl.compiler.labels import Label, Labels, shape_of, volume
 from svmdsl.compiler.lowering import lower
@@ -29,12 +27,6 @@ DECISION_ENTRIES = 1 << 22
 
 LEAST_ROWS = 2048
 """A kernel needs no such array, and prepares the training rows again for each chunk."""
-
-
-def solved_evaluator(
-    inputs: Inputs, values: Mapping[str, Any], duals: Mapping[str, Array]
-) -> Evaluator:
-    return replace(inputs, duals={**inputs.duals, **duals}).evaluator(values)
 
 
 def is_kernel(evaluator: Evaluator, name: str) -> bool:

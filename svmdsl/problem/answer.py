@@ -37,5 +37,5 @@ class Answer:
 
     @property
     def is_settled(self) -> bool:
-        """Once it is checked: whether there is no use in trying again."""
+        """Whether there is no use in solving again. Only a checked answer is asked this."""
         return self.status != "unsolved" or self.ray is not None

@@ -33,7 +33,7 @@ FEW_FREE = 200
 
 @dataclass(frozen=True, eq=False)
 class Arrow:
-    """Ascending places in the flat problem."""
+    """The columns and rows of each part of the arrow, as ascending places in the flat problem."""
 
     shared: Array
     private: Array

@@ -20,8 +20,8 @@ def options(cones: Cones) -> Expression:
 
 
 def decided(problem: Problem, x: Point | None, ray: Point | None = None) -> Problem:
-    """With the row of each group that holds best at x, among those that do not fall along the
-    ray. With no x, the choices are left out."""
+    """The problem with each choice made. It keeps the row of each group that holds best at x, among
+    those that do not fall along the ray. With no x, the choices are left out."""
     found, rows = choices(problem), []
     for cones in found if x is not None else ():
         assert x is not None

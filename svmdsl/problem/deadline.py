@@ -15,12 +15,12 @@ class Deadline:
 
     @staticmethod
     def after(seconds: float | None) -> Deadline:
-        """So many seconds from now. None is no limit."""
+        """The deadline that lies this many seconds from now. None is no limit."""
         return Deadline() if seconds is None else Deadline(time.monotonic() + seconds)
 
     @property
     def left(self) -> float:
-        """Seconds: 0 once it has passed, and infinite if there is no limit."""
+        """The seconds that are left: 0 once the deadline has passed, and infinite with no limit."""
         return max(0.0, self.at - time.monotonic())
 
     @property
@@ -33,7 +33,7 @@ class Deadline:
         return time.monotonic() >= self.at
 
     def within(self, seconds: float) -> Deadline:
-        """So many seconds from now, or this deadline if that is sooner."""
+        """The sooner of this deadline and the one that lies this many seconds from now."""
         return min(self, Deadline.after(seconds))
 
     def extended(self, seconds: float) -> Deadline:

@@ -75,31 +75,32 @@ class Expression:
     @property
     def widths(self) -> dict[str, int]:
         """The size of each block of variables that appears in the expression."""
-        found = {name: block.shape[1] for name, block in self.linear.items()}
-        for each in self.products:
-            found |= each.left.widths | each.right.widths
-        return found
+        return {name: block.shape[1] for e in self._parts for name, block in e.linear.items()}
 
     @property
     def grams(self) -> list[Gram]:
         """The Gram matrix of each use of a kernel that is not formed."""
-        blocks = [*self.linear.values(), *(each.weights for each in self.products)]
-        own = [gram for block in blocks if isinstance(block, Kernel) for gram in block.grams]
-        return own + [gram for p in self.products for gram in (*p.left.grams, *p.right.grams)]
+        return [gram for each in self._matrices if isinstance(each, Kernel) for gram in each.grams]
 
     @property
     def coefficients(self) -> int:
         """The number of coefficients that the expression holds."""
-        factors = {factor for each in self.products for factor in (each.left, each.right)}
-        own = sum(block.stored for block in self.linear.values())
-        return own + sum(each.coefficients for each in factors)
+        return sum(block.stored for each in self._parts for block in each.linear.values())
+
+    @property
+    def _parts(self) -> list[Expression]:
+        """The expression itself, and then each factor of its products, once."""
+        return [self, *dict.fromkeys(e for each in self.products for e in (each.left, each.right))]
+
+    @property
+    def _matrices(self) -> list[Operator]:
+        blocks = [block for each in self._parts for block in each.linear.values()]
+        return blocks + [each.weights for each in self.products]
 
     def is_finite(self) -> bool:
         """Whether every coefficient is finite."""
-        blocks = [*self.linear.values(), *(each.weights for each in self.products)]
-        factors = {factor for each in self.products for factor in (each.left, each.right)}
-        parts: list[Operator | Expression] = [*blocks, *factors]
-        return bool(np.isfinite(self.constant).all()) and all(each.is_finite() for each in parts)
+        constants = all(np.isfinite(each.constant).all() for each in self._parts)
+        return constants and all(each.is_finite() for each in self._matrices)
 
     def term_counts(self) -> Array:
         """How many unknowns each row's linear part has."""

@@ -17,4 +17,4 @@ class Feature(Enum):
 
 
 SEARCHED = frozenset({Feature.INTEGERS, Feature.CHOICES, Feature.NONCONVEX})
-"""Those that need branch and bound."""
+"""The features that need a search by branch and bound."""

@@ -20,7 +20,7 @@ def weighted_terms(problem: Problem, duals: Point) -> list[tuple[Expression, Arr
 
 
 def reduced_costs(problem: Problem, x: Point, duals: Point) -> dict[str, Array]:
-    """For each block of variables."""
+    """The gradient of the Lagrangian at x, for each block of variables."""
     total = {name: np.zeros(block.size) for name, block in problem.variables.items()}
     for expression, weights in weighted_terms(problem, duals):
         for name, part in expression.gradient(x, weights).items():

@@ -15,7 +15,5 @@ def reserve(count: int, what: str = "numbers", limit: int = MAX_ENTRIES) -> None
     """Refuse an array that is past the limit, before any memory is asked for."""
     if count > limit:
         memory = f" ({8e-9 * count:,.0f} GB)" if limit == MAX_ENTRIES else ""
-        raise SvmError(
-            f"this needs {count:,} {what}{memory}, and the limit is {limit:,}",
-            help="use fewer rows or shorter axes",
-        )
+        message = f"this needs {count:,} {what}{memory}, and the limit is {limit:,}"
+        raise SvmError(message, help="use fewer rows or shorter axes")

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem.expression import Expression
-from svmdsl.problem.operators import Array, Dense, Sparse, chunks
+from svmdsl.problem.operators import Array, Dense, Sparse
 
 PANEL_WIDTH = 4
 """A dense block with fewer rows or columns than this is cheaper to hold as sparse."""
@@ -85,15 +85,9 @@ class Matrix:
 
     def power_tdot(self, y: Array, power: int = 1) -> Array:
         """`(|A|^power).T @ y`; a power of 0 counts the non-zero entries."""
-
-        def raised(values: Array) -> Array:
-            return np.abs(values) ** power if power else (values != 0).astype(float)
-
-        total = Sparse(self.rest).mapped(raised).tdot(y)
+        total = Sparse(self.rest).power_tdot(y, power)
         for panel in self.panels:
-            weights = y[panel.rows] * raised(panel.block.scale)
-            for rows in chunks(*panel.block.shape):
-                total[panel.columns] += weights[rows] @ raised(panel.block.matrix[rows])
+            total[panel.columns] += panel.block.power_tdot(y[panel.rows], power)
         return total
 
     def take(self, rows: Array) -> Matrix:

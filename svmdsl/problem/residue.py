@@ -15,13 +15,14 @@ from svmdsl.problem.problem import Problem
 from svmdsl.problem.tolerances import ROUNDING
 
 DIGITS = 10
-"""Binary digits of the 53. A decimal such as 1e-16 needs them all."""
+"""Residue has at most this many of a float's 53 binary digits. A decimal such as 1e-16 has all."""
 
 SHARE = 1e-12
-"""Of the largest constant: what is left when so few digits survive a difference of two like it."""
+"""Residue is at most this share of the largest constant. That is what a difference of two such
+constants leaves when only `DIGITS` digits survive."""
 
 LARGEST = 1e-9
-"""So that one huge bound does not make residue of 1 or 1/1024."""
+"""No larger number is residue, or one huge bound would make residue of 1 or 1/1024."""
 
 
 def without_residue(problem: Problem) -> Problem:

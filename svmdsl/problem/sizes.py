@@ -27,5 +27,5 @@ def typical(values: Array) -> float:
 
 
 def without_negligible(values: Array, share: float) -> Array:
-    """With 0 for each entry that is at most this share of the largest."""
+    """The values, with 0 for each that is at most this share of the largest."""
     return np.where(np.abs(values) > share * np.abs(values).max(initial=0), values, 0)

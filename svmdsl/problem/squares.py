@@ -43,7 +43,7 @@ def _placed(blocks: Sequence[Operator]) -> Iterator[Operator]:
     """Each block in its rows of the stack."""
     ends = np.cumsum([block.shape[0] for block in blocks])
     for block, end in zip(blocks, ends, strict=True):
-        place = Sparse.selecting(np.arange(end - block.shape[0], end), ends[-1]).transposed()
+        place = Sparse.adding(np.arange(end - block.shape[0], end), ends[-1])
         yield place @ (block if block.is_lazy else Sparse(block.sparse()))
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 class _Team(NamedTuple):
     size: int
     pool: ThreadPoolExecutor
-    """Every thread but the one that made the team, which works too."""
+    """The team's other threads. The thread that made the team works beside them."""
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
@@ -62,8 +62,8 @@ def threads_for(coefficients: int) -> AbstractContextManager[Any]:
 
 @contextmanager
 def pooled_threads() -> Iterator[_Team]:
-    """Within this, the threads that BLAS may use go to `for_each`, and BLAS keeps to one. Its own
-    would spin after every call, on the cores that the tasks need."""
+    """A context in which `for_each` has the threads that BLAS may use, and BLAS keeps to one. The
+    threads of BLAS would spin after every call, on the cores that the tasks need."""
     if team := _team.get():
         yield team
         return

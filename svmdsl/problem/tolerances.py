@@ -3,7 +3,10 @@
 import numpy as np
 
 RELATIVE = 1e-6
-"""For a row against its constant, and for the gap against the objective."""
+"""The share of its constant by which a row may be missed.
+
+The gap may be the same share of the objective.
+"""
 
 ROUNDING = 16 * float(np.finfo(float).eps)
 """A sum may be off by this share of the size of its terms."""

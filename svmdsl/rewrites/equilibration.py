@@ -8,7 +8,7 @@ import numpy as np
 
 from svmdsl.problem import Cones, Expression, Point, Problem, Rows
 from svmdsl.problem.flat import end_to_end
-from svmdsl.problem.operators import Array, Operator
+from svmdsl.problem.operators import Array, Diagonal, Operator
 from svmdsl.problem.quadratic import expand
 from svmdsl.problem.sizes import power_of_two, typical
 
@@ -142,17 +142,17 @@ def _sizes(block: Operator) -> Array:
     """The root mean square of each column's entries."""
     if block.is_dense:
         return np.sqrt(block.column_squares() / max(1, block.shape[0]))
-    counts = block.pattern().tdot(np.ones(block.shape[0]))
+    counts = block.power_tdot(np.ones(block.shape[0]), 0)
     return np.sqrt(block.column_squares() / np.maximum(counts, 1))
 
 
 def _peaks(body: Expression, columns: Point) -> Array:
     peaks = np.zeros(body.size)
     for name in body.linear.keys() & columns.keys():
-        peaks = np.maximum(peaks, body.linear[name].scaled_columns(columns[name]).row_peak())
+        peaks = np.maximum(peaks, (body.linear[name] @ Diagonal(columns[name])).row_peak())
     for each in body.products if _degree(body) == 2 else ():
         terms = _peaks(each.left, columns) * _peaks(each.right, columns)
-        peaks = np.maximum(peaks, each.weights.scaled_columns(terms).row_peak())
+        peaks = np.maximum(peaks, (each.weights @ Diagonal(terms)).row_peak())
     return peaks
 
 
@@ -187,7 +187,7 @@ def _restrained(
     bodies = [rows.body for rows in problem.rows.values()]
     bodies += [cones.tail for cones in problem.cones.values() if cones.kind.has_unit]
     blocks = (pair for body in bodies for pair in body.linear.items())
-    shared = {name for name, block in blocks if block.as_diagonal() is None}
+    shared = {name for name, block in blocks if not isinstance(block, Diagonal)}
     for name in shared - form.coupled:
         if not problem.variables[name].integer and form.curvatures[name].any():
             worth = value or min(level for level in levels.values() if level)

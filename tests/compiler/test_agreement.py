@@ -44,7 +44,7 @@ def check(seed, depth, window):
         for cones in problem.cones.values():
             agree(cones.norms(x), cones.head.value(x))
 
-        after = solved.solved_evaluator(inputs, point, {})
+        after = inputs.evaluator(point)
         expected = [plain.value(program.decision.body, {"x": row}) for row in data["X"].tolist()]
         agree(solved.decide(after, program.decision, arrays["X"]), expected)
         form = solved.affine_form(after, program.decision)

@@ -145,7 +145,7 @@ def test_distances_keep_their_digits_far_from_the_origin(form):
     X[:5, 1] += 1e8
     model, a = svmdsl.parse(KERNEL % RBF), np.linspace(0, 1, 40)
     inputs = model.bind(model.prepare(data | {"X": form(X)}))
-    after = solved.solved_evaluator(inputs, {"a": a}, {})
+    after = inputs.evaluator({"a": a})
     expected = np.exp(-cdist(X, X, "sqeuclidean") / 3) @ a
     for points in (X, sparse.csr_array(X)):
         np.testing.assert_allclose(solved.decide(after, model.program.decision, points), expected)
@@ -157,7 +157,7 @@ def test_asking_for_a_hyperplane_does_not_expand_a_kernel(kernel, wide):
     model = svmdsl.parse(KERNEL % kernel)
     inputs = model.bind(model.prepare({"X": X, "y": wide["y"][:1_000]}))
     with within_bytes(10e6):
-        after = solved.solved_evaluator(inputs, {"a": a}, {})
+        after = inputs.evaluator({"a": a})
         form = solved.affine_form(after, model.program.decision)
     if kernel == "p @ q":
         np.testing.assert_allclose(form[0], a @ X)

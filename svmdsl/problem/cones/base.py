@@ -106,11 +106,10 @@ def tail_norms(s: Array, owners: Array) -> Array:
     return np.sqrt(np.bincount(owners, tails**2, len(heads)))
 
 
-def by_cone(tails: Array, owners: Array, count: int) -> csr_array:
-    """A column for each cone, with these numbers at its tail's entries."""
-    kept = np.flatnonzero(tails)
-    places = count + kept, owners[kept]
-    return csr_array((tails[kept], places), shape=(count + len(owners), count))
+def by_cone(s: Array, owners: Array) -> csr_array:
+    """A column for each cone, which holds that cone's entries of s."""
+    kept, count = np.flatnonzero(s), len(s) - len(owners)
+    return csr_array((s[kept], (kept, np.append(np.arange(count), owners)[kept])), (len(s), count))
 
 
 def ratio(x: Array, y: Array) -> Array:
@@ -119,5 +118,5 @@ def ratio(x: Array, y: Array) -> Array:
 
 
 def logarithm(m: Array) -> Array:
-    """Kept finite at 0, so that `m * logarithm(m)` is 0 there."""
+    """The logarithm, kept finite at 0 so that `m * logarithm(m)` is 0 there."""
     return np.log(np.maximum(m, np.finfo(float).tiny))

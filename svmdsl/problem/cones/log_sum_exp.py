@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from svmdsl.problem.cones.base import Cone, by_cone, heads_and_tails, logarithm, ratio
-from svmdsl.problem.cones.standard import Standard, entries, non_negative, summing, triples
+from svmdsl.problem.cones.standard import Standard, entries, non_negative, triples
 from svmdsl.problem.feature import Feature
-from svmdsl.problem.operators import Array
+from svmdsl.problem.operators import Array, Sparse
 from svmdsl.problem.sizes import power_of_two
 
 
@@ -50,8 +50,7 @@ class LogSumExp(Cone):
         m, last = _softmax(s, owners)[1], _last(owners)
         inside = heads_and_tails(s, owners)[1][last] >= 0
         c = np.where(inside, np.bincount(owners, m * logarithm(m)), 1)
-        tails = by_cone(np.where(last, c[owners], -m * inside[owners]), owners, len(c))
-        return (sparse.diags_array(1.0 * inside, shape=tails.shape) + tails).tocsr()
+        return by_cone(np.append(inside, np.where(last, c[owners], -m * inside[owners])), owners)
 
     def curvature(
         self, s: Array, y: Array, owners: Array, near: float = 0.0
@@ -62,7 +61,7 @@ class LogSumExp(Cone):
         bend = np.divide(np.abs(y[:count]), scale, out=np.zeros(count), where=scale > 0)
         own = entries(count, owners)[1]
         change = own - own[np.flatnonzero(last)[owners]] * logarithm(m)[:, None]
-        means = (summing(owners, count) @ (change * m[:, None])).T * np.sqrt(bend)
+        means = (Sparse.adding(owners, count).matrix @ (change * m[:, None])).T * np.sqrt(bend)
         return (change.T @ (change * (m * bend[owners])[:, None])).tocsr(), means.tocsr()
 
     def standard(self, count: int, owners: Array) -> list[Standard]:
@@ -71,7 +70,7 @@ class LogSumExp(Cone):
         heads, tails, z = entries(count, owners, len(owners) - count)
         x, y, cones = tails[~last], tails[last], owners[~last]
         terms = triples("exponential", x - heads[cones], y[cones], z)
-        return [non_negative(y - summing(cones, count) @ z), terms]
+        return [non_negative(y - Sparse.adding(cones, count).matrix @ z), terms]
 
     def units(self, sizes: Array, owners: Array) -> Array:
         y = power_of_two(heads_and_tails(sizes, owners)[1][_last(owners)])

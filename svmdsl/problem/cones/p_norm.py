@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from svmdsl.problem.cones.base import FLATTEST, Cone, by_cone, heads_and_tails
-from svmdsl.problem.cones.standard import Standard, entries, non_negative, summing, triples
+from svmdsl.problem.cones.standard import Standard, entries, non_negative, triples
 from svmdsl.problem.feature import Feature
-from svmdsl.problem.operators import Array
+from svmdsl.problem.operators import Array, Sparse
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class PNorm(Cone):
         return self.p / (self.p - 1)
 
     def norms(self, s: Array, owners: Array, p: float) -> Array:
-        """Of the tails. Each is divided by its largest entry first, so no power overflows."""
+        """The norm of each tail. Its largest entry is divided out, so that no power overflows."""
         heads, tails = heads_and_tails(np.abs(s), owners)
         peaks = np.full(len(heads), np.finfo(float).tiny)
         np.maximum.at(peaks, owners, tails)
@@ -65,7 +65,7 @@ class PNorm(Cone):
         """`z >= |tail|^p / head^(p - 1)` for each entry, and `head >= Σ z`."""
         heads, tails, z = entries(count, owners, len(owners))
         powers = triples("power", z, heads[owners], tails, exponent=1 / self.p)
-        return [non_negative(heads - summing(owners, count) @ z), powers]
+        return [non_negative(heads - Sparse.adding(owners, count).matrix @ z), powers]
 
     def _units(self, s: Array, owners: Array, p: float, near: float) -> Array:
         """Each tail over its norm, or 0 where that is `near` 0."""
@@ -73,5 +73,6 @@ class PNorm(Cone):
         return np.divide(tails, norms, out=np.zeros(len(tails)), where=norms > near)
 
     def _gradients(self, s: Array, owners: Array, p: float, near: float) -> csr_array:
-        units = self._units(s, owners, p, near)
-        return by_cone(np.sign(units) * np.abs(units) ** (p - 1), owners, len(s) - len(owners))
+        """A column for each cone, which holds the gradient of its tail's norm."""
+        units, heads = self._units(s, owners, p, near), np.zeros(len(s) - len(owners))
+        return by_cone(np.append(heads, np.sign(units) * np.abs(units) ** (p - 1)), owners)

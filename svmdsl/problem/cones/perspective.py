@@ -52,14 +52,14 @@ class Perspective(Cone):
         m = self._slope(price, v)
         (cost, rate), zeros, ones = self.conjugate(m), 0 * price, 1 + 0 * price
         moves = (ones, -m, cost), (zeros, ones, -rate), (zeros, zeros, ones)
-        columns = sparse.hstack([_columns(a, b, d, owners) for a, b, d in moves], format="csr")
+        columns = sparse.hstack([by_cone(joined(*each), owners) for each in moves], format="csr")
         reach = np.min([np.abs(m), m - self.slopes[0], self.slopes[1] - m], axis=0)
         return columns, np.concatenate([price, price * reach, np.maximum(c - price * cost, 0)])
 
     def tangents(self, s: Array, owners: Array, near: float) -> csr_array:
         _, x, y = split(s)
         m = self.derivatives(ratio(x, y))[1] * (y >= 0)
-        return _columns(1.0 * (y >= 0), -m, np.where(y >= 0, self.conjugate(m)[0], 1), owners)
+        return by_cone(joined(y >= 0, -m, np.where(y >= 0, self.conjugate(m)[0], 1)), owners)
 
     def curvature(
         self, s: Array, y: Array, owners: Array, near: float = 0.0
@@ -68,7 +68,7 @@ class Perspective(Cone):
         r, inside = ratio(x, scale), scale > 0
         bend = np.abs(split(y)[0]) * self.derivatives(r)[2] * inside
         root = np.sqrt(bend / np.where(inside, scale, 1))
-        factor = _columns(0 * r, root, -r * root, owners)
+        factor = by_cone(joined(0 * r, root, -r * root), owners)
         return (factor @ factor.T).tocsr(), csr_array((len(s), 0))
 
     def units(self, sizes: Array, owners: Array) -> Array:
@@ -105,8 +105,3 @@ def split(s: Array) -> tuple[Array, Array, Array]:
 
 def joined(heads: Array, x: Array, y: Array) -> Array:
     return np.append(heads, np.column_stack([x, y]))
-
-
-def _columns(heads: Array, x: Array, y: Array, owners: Array) -> csr_array:
-    tails = by_cone(np.column_stack([x, y]).ravel(), owners, len(heads))
-    return (sparse.diags_array(heads, shape=tails.shape) + tails).tocsr()

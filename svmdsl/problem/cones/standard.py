@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from svmdsl.problem.operators import Array
 
 NAMES = ("zero", "nonnegative", "second-order", "semidefinite", "exponential", "power")
-"""In the order that solvers are given them. docs/adding-a-solver.md has their layouts."""
+"""The cones' names, in the order that solvers get them. docs/adding-a-solver.md has the layouts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Standard:
     sizes: Array
     """The number of rows in each cone."""
     exponent: float | None = None
-    """Of a power cone."""
+    """The exponent, if these are power cones."""
 
 
 def entries(count: int, owners: Array, new: int = 0) -> tuple[csr_array, csr_array, csr_array]:
@@ -41,9 +41,3 @@ def triples(name: str, *parts: csr_array, exponent: float | None = None) -> Stan
 
 def non_negative(rows: csr_array) -> Standard:
     return Standard("nonnegative", rows, np.array([rows.shape[0]]))
-
-
-def summing(owners: Array, count: int) -> csr_array:
-    """The matrix that adds up the entries of each cone."""
-    places = owners, np.arange(len(owners))
-    return csr_array((np.ones(len(owners)), places), shape=(count, len(owners)))

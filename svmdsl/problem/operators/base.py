@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, diags_array, eye_array
+
+from svmdsl.problem.limits import reserve
 
 Array: TypeAlias = NDArray[Any]
 
@@ -25,8 +28,14 @@ def chunks(rows: int, width: int, entries: int = CACHE_ENTRIES) -> Iterator[slic
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def raised(values: Array, power: int) -> Array:
+    """`|values|^power`, which is 0 at 0 even for a power of 0."""
+    return np.abs(values) ** power if power else (values != 0).astype(float)
+
+
 class Operator(ABC):
-    """A matrix. Only `dense`, `sparse` and `mapped` need form all of its entries."""
+    """A matrix. A question about its entries is answered from its sparse form, unless a subclass
+    knows a cheaper way."""
 
     is_dense: ClassVar[bool] = False
     """Whether a product works through every entry, so that zeros save no work."""
@@ -60,9 +69,6 @@ class Operator(ABC):
         """The matrix with each row multiplied by its entry of `by`."""
 
     @abstractmethod
-    def scaled_columns(self, by: Array) -> Operator: ...
-
-    @abstractmethod
     def transposed(self) -> Operator: ...
 
     @abstractmethod
@@ -70,18 +76,7 @@ class Operator(ABC):
         """`function`, which must keep zero at zero, applied to every entry."""
 
     @abstractmethod
-    def diagonal(self) -> Array: ...
-
-    @abstractmethod
-    def dense(self) -> Array:
-        """The entries, as a new array."""
-
-    @abstractmethod
     def sparse(self) -> csr_array: ...
-
-    @abstractmethod
-    def row_range(self) -> tuple[Array, Array]:
-        """The least and the greatest entry of each row, counting zero as an entry."""
 
     @abstractmethod
     def __matmul__(self, other: Operator) -> Operator:
@@ -91,6 +86,14 @@ class Operator(ABC):
     def __add__(self, other: Operator) -> Operator:
         """The sum, which is dense only if one of its terms is."""
 
+    def diagonal(self) -> Array:
+        return self.sparse().diagonal()
+
+    def dense(self) -> Array:
+        """The entries, as a new array."""
+        reserve(self.shape[0] * self.shape[1])
+        return self.sparse().toarray()
+
     def block(self, rows: Array, columns: Array) -> Array:
         """The entries in these rows and columns, as a new array."""
         return self.take(rows).sparse()[:, columns].toarray()
@@ -99,17 +102,17 @@ class Operator(ABC):
         """`left @ self`, which a lazy matrix works out for itself."""
         return left @ self
 
-    def as_diagonal(self) -> Array | None:
-        """The diagonal, if the matrix is held as one. No entry is looked at."""
-        return None
-
     def formed(self) -> Operator:
         """The matrix with every entry held, as those of all but a lazy matrix are already."""
         return self
 
-    def pattern(self) -> Operator:
-        """The matrix that is 1 at each non-zero entry of this one."""
-        return self.mapped(lambda values: (values != 0).astype(float))
+    def row_range(self) -> tuple[Array, Array]:
+        """The least and the greatest entry of each row, counting zero as an entry."""
+        matrix, low, high = self.sparse(), np.zeros(self.shape[0]), np.zeros(self.shape[0])
+        filled = np.diff(matrix.indptr) > 0
+        low[filled] = np.minimum.reduceat(matrix.data, matrix.indptr[:-1][filled])
+        high[filled] = np.maximum.reduceat(matrix.data, matrix.indptr[:-1][filled])
+        return np.minimum(low, 0), np.maximum(high, 0)
 
     def row_peak(self) -> Array:
         """The largest absolute entry of each row."""
@@ -118,11 +121,15 @@ class Operator(ABC):
 
     def row_counts(self) -> Array:
         """The number of non-zero entries in each row."""
-        return self.pattern().dot(np.ones(self.shape[1]))
+        return self.mapped(partial(raised, power=0)).dot(np.ones(self.shape[1]))
 
     def column_squares(self) -> Array:
         """The sum of the squares of each column."""
-        return self.mapped(np.square).tdot(np.ones(self.shape[0]))
+        return self.power_tdot(np.ones(self.shape[0]), 2)
+
+    def power_tdot(self, y: Array, power: int) -> Array:
+        """`(|self|^power).T @ y`. A power of 0 counts the non-zero entries."""
+        return self.mapped(partial(raised, power=power)).tdot(y)
 
     def absolute_dot(self, x: Array) -> Array:
         """`|self| @ |x|`."""
@@ -154,7 +161,7 @@ class Operator(ABC):
         """Whether `diag(scale) @ self @ diag(scale) + lift·I` is positive definite."""
         from scipy.sparse.linalg import splu
 
-        unit = self.scaled(scale).scaled_columns(scale).sparse()
+        unit = self.scaled(scale).sparse() @ diags_array(scale)
         lifted = (unit + lift * eye_array(len(scale))).tocsc()
         try:
             # With no pivoting, the signs of U's diagonal are the signs of the eigenvalues.

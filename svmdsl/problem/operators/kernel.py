@@ -7,7 +7,7 @@ semidefinite. A question about the entries forms them.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 
@@ -86,16 +86,13 @@ class Kernel(Operator):
 
     @property
     def _parts(self) -> list[Term | Operator]:
-        return [*self.terms] if self.rest is None else [*self.terms, self.rest]
+        return [*self.terms, self.rest] if self.rest else [*self.terms]
 
     def _with(self, change: Callable[[Term], Term], rest: Callable[[Operator], Operator]) -> Kernel:
         return Kernel(tuple(map(change, self.terms)), self.rest and rest(self.rest))
 
     def _rows(self, change: Callable[[Operator], Operator]) -> Kernel:
         return self._with(lambda term: Term(change(term.left), term.gram, term.right), change)
-
-    def _columns(self, change: Callable[[Operator], Operator]) -> Kernel:
-        return self._with(lambda term: Term(term.left, term.gram, change(term.right)), change)
 
     def dot(self, x: Array) -> Array:
         if not x.any():
@@ -111,9 +108,6 @@ class Kernel(Operator):
     def scaled(self, by: Array | float) -> Kernel:
         return self._rows(lambda side: side.scaled(by))
 
-    def scaled_columns(self, by: Array) -> Kernel:
-        return self._columns(lambda side: side.scaled_columns(by))
-
     def transposed(self) -> Kernel:
         return self._with(Term.transposed, lambda rest: rest.transposed())
 
@@ -121,7 +115,9 @@ class Kernel(Operator):
         return self._rows(lambda side: left @ side)
 
     def __matmul__(self, other: Operator) -> Operator:
-        return other.after(self) if other.is_lazy else self._columns(lambda side: side @ other)
+        if other.is_lazy:
+            return other.after(self)
+        return self._with(lambda term: replace(term, right=term.right @ other), lambda e: e @ other)
 
     def __add__(self, other: Operator) -> Operator:
         terms, rest = (other.terms, other.rest) if isinstance(other, Kernel) else ((), other)
@@ -130,7 +126,7 @@ class Kernel(Operator):
 
     def formed(self) -> Operator:
         self.terms[0].gram.reserve(self.stored)
-        return reduce(add, [*(term.formed() for term in self.terms), *filter(None, [self.rest])])
+        return reduce(add, (each.formed() for each in self._parts))
 
     def dense(self) -> Array:
         return self.formed().dense()
@@ -141,9 +137,6 @@ class Kernel(Operator):
     def mapped(self, function: Callable[[Array], Array]) -> Operator:
         return self.formed().mapped(function)
 
-    def diagonal(self) -> Array:
-        return self.formed().diagonal()
-
     def absolute_dot(self, x: Array) -> Array:
         return reduce(add, (each.absolute_dot(x) for each in self._parts))
 
@@ -151,12 +144,12 @@ class Kernel(Operator):
         return self.formed().row_range()
 
     def row_counts(self) -> Array:
-        """Every entry is taken not to be 0."""
+        """The width of each row, since a kernel is assumed to have no entry that is 0."""
         return np.full(self.shape[0], float(self.shape[1]))
 
     def is_finite(self) -> bool:
-        """Of a large Gram matrix only the diagonal is looked at. Any other entry that has no value
-        is an error once it is reached."""
+        """Whether the entries are finite. A large Gram matrix is judged by its diagonal, and any
+        other entry that has no value is an error once it is reached."""
         grams = (gram.squared for gram in self.grams)
         if not all(np.isfinite(g.dense() if g.is_small else g.diagonal).all() for g in grams):
             return False

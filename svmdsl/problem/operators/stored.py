@@ -9,13 +9,14 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.operators.base import Array, Operator, chunks
+from svmdsl.problem.operators.base import Array, Operator, chunks, raised
 
 ASYMMETRY = 1e-14
 """Two sums of the same products, taken in different orders, differ by this share at most."""
 
 NORMAL = 1e-40
-"""Added before factorising: a narrow kernel's entries would underflow, which is very slow."""
+"""A number that is added before factorising. A narrow kernel's entries would otherwise underflow,
+which is very slow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +62,6 @@ class Dense(Operator):
     def scaled(self, by: Array | float) -> Dense:
         return self if _is_one(by) else Dense(self.matrix, self.scale * by)
 
-    def scaled_columns(self, by: Array) -> Dense:
-        return self.scaled(by[0]) if _is_constant(by) else Dense(self.matrix * by, self.scale)
-
     def transposed(self) -> Dense:
         if _is_constant(self.scale):
             return Dense(self.matrix.T, np.full(self.shape[1], self.scale[0]))
@@ -82,8 +80,9 @@ class Dense(Operator):
         return csr_array(self.dense())
 
     def __matmul__(self, other: Operator) -> Operator:
-        if (diagonal := other.as_diagonal()) is not None:
-            return self.scaled_columns(diagonal)
+        if isinstance(other, Diagonal):
+            by = other.values
+            return self.scaled(by[0]) if _is_constant(by) else Dense(self.matrix * by, self.scale)
         if other.is_lazy:
             return other.after(self)
         reserve(self.shape[0] * other.shape[1])
@@ -109,10 +108,10 @@ class Dense(Operator):
     def row_counts(self) -> Array:
         return np.count_nonzero(self.matrix, axis=1) * (self.scale != 0)
 
-    def column_squares(self) -> Array:
-        total = np.zeros(self.shape[1])
+    def power_tdot(self, y: Array, power: int) -> Array:
+        total, weights = np.zeros(self.shape[1]), y * raised(self.scale, power)
         for rows in chunks(*self.shape):
-            total += self.scale[rows] ** 2 @ self.matrix[rows] ** 2
+            total += weights[rows] @ raised(self.matrix[rows], power)
         return total
 
     def absolute_dot(self, x: Array) -> Array:
@@ -165,6 +164,11 @@ class Sparse(Operator):
         parts = (np.ones(count), columns, np.arange(count + 1))
         return Sparse(csr_array(parts, shape=(count, width)))
 
+    @staticmethod
+    def adding(owners: Array, height: int) -> Sparse:
+        """The matrix that adds entry i of a vector into row `owners[i]`."""
+        return Sparse.selecting(owners, height).transposed()
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.matrix.shape
@@ -189,11 +193,6 @@ class Sparse(Operator):
         factors = np.repeat(by, np.diff(self.matrix.indptr)) if np.ndim(by) else by
         return self.mapped(lambda values: values * factors)
 
-    def scaled_columns(self, by: Array) -> Sparse:
-        if np.all(by == 1) and self.matrix.data.all():
-            return self
-        return Sparse(self.matrix @ diags_array(by, format="csr"))
-
     def transposed(self) -> Sparse:
         return Sparse(self.matrix.T.tocsr())
 
@@ -202,36 +201,22 @@ class Sparse(Operator):
         old.sum_duplicates()  # or SciPy would later sort the shared indices for only one of the two
         return Sparse(csr_array((function(old.data), old.indices, old.indptr), old.shape))
 
-    def diagonal(self) -> Array:
-        return self.matrix.diagonal()
-
-    def dense(self) -> Array:
-        reserve(self.shape[0] * self.shape[1])
-        return self.matrix.toarray()
-
     def sparse(self) -> csr_array:
         return self.matrix
 
     def __matmul__(self, other: Operator) -> Operator:
         if other.is_lazy:
             return other.after(self)
-        if (diagonal := other.as_diagonal()) is not None:
-            return self.scaled_columns(diagonal)
+        if isinstance(other, Diagonal):
+            same = np.all(other.values == 1) and self.matrix.data.all()
+            return self if same else Sparse(self.matrix @ diags_array(other.values, format="csr"))
         if not isinstance(other, Dense):
             return Sparse(self.matrix @ other.sparse())
         reserve(self.shape[0] * other.shape[1])
-        return Dense.of(self.scaled_columns(other.scale).matrix @ other.matrix)
+        return Dense.of((self @ Diagonal(other.scale)).sparse() @ other.matrix)
 
     def __add__(self, other: Operator) -> Operator:
         return other + self if other.is_dense else Sparse(self.matrix + other.sparse())
-
-    def row_range(self) -> tuple[Array, Array]:
-        low, high = np.zeros(self.shape[0]), np.zeros(self.shape[0])
-        filled = np.diff(self.matrix.indptr) > 0
-        starts = self.matrix.indptr[:-1][filled]
-        low[filled] = np.minimum.reduceat(self.matrix.data, starts)
-        high[filled] = np.maximum.reduceat(self.matrix.data, starts)
-        return np.minimum(low, 0), np.maximum(high, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,9 +250,6 @@ class Diagonal(Operator):
     def scaled(self, by: Array | float) -> Diagonal:
         return self if _is_one(by) else Diagonal(self.values * by)
 
-    def scaled_columns(self, by: Array) -> Diagonal:
-        return self.scaled(by)
-
     def transposed(self) -> Diagonal:
         return self
 
@@ -277,13 +259,6 @@ class Diagonal(Operator):
     def diagonal(self) -> Array:
         return self.values
 
-    def as_diagonal(self) -> Array:
-        return self.values
-
-    def dense(self) -> Array:
-        reserve(len(self.values) ** 2)
-        return np.diag(self.values)
-
     def sparse(self) -> csr_array:
         places = np.arange(len(self.values) + 1)
         return csr_array((self.values.copy(), places[:-1].copy(), places), self.shape)
@@ -292,8 +267,7 @@ class Diagonal(Operator):
         return other.scaled(self.values)
 
     def __add__(self, other: Operator) -> Operator:
-        values = other.as_diagonal()
-        return other + self if values is None else Diagonal(self.values + values)
+        return Diagonal(self.values + other.values) if isinstance(other, Diagonal) else other + self
 
     def row_range(self) -> tuple[Array, Array]:
         return np.minimum(self.values, 0), np.maximum(self.values, 0)

@@ -42,7 +42,7 @@ class Trait(Flag):
 def proved(node: Pairwise) -> Trait:
     match node:
         case Constant(value):
-            positive = Trait.POSITIVE if np.all(value >= 0) else Trait.SEPARABLE
+            positive = Trait.POSITIVE if np.all(value >= 0) else Trait.NOTHING
             return Trait.SEPARABLE | positive | (Trait.NEGATIVE if np.all(value <= 0) else positive)
         case Between() if node.equals(node.transposed()):
             return Trait.POSITIVE if isinstance(node, DotProducts) else Trait.CONDITIONALLY_NEGATIVE

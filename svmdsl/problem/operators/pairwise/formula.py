@@ -66,7 +66,7 @@ class Pairwise(ABC):
 def equal(a: Any, b: Any) -> bool:
     if a is b:
         return True
-    if isinstance(a, Pairwise):
+    if hasattr(a, "equals"):  # a formula, or the `Gram` in a root
         return a.equals(b)
     if isinstance(a, tuple):
         return len(a) == len(b) and all(map(equal, a, b))

@@ -13,7 +13,7 @@ import numpy as np
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem.deadline import NEVER, Deadline
-from svmdsl.problem.limits import MAX_ENTRIES
+from svmdsl.problem.limits import MAX_ENTRIES, reserve
 from svmdsl.problem.operators.base import Array, chunks
 from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
@@ -35,17 +35,17 @@ PANEL = 512
 """The number of columns in a tile."""
 
 TASK = 1 << 22
-"""Entries in one thread's turn, between which Ctrl-C is seen."""
+"""The number of entries in one thread's task. Ctrl-C is seen between tasks."""
 
 REMEMBERED = 4
-"""Whole products that are kept. The certificate, the last check and the training predictions all
-ask for the same one."""
+"""The number of whole products that are kept. The certificate, the last check and the training
+predictions all ask for the same one."""
 
 HUGE = 1e7
 """Rounding in entries this large is near the tolerance of a solve whose other numbers are 1."""
 
 SAMPLE = 500
-"""Rows that are looked at first, which nearly always refute a kernel that is not semidefinite."""
+"""The number of rows that are tested first. They nearly always refute an indefinite kernel."""
 
 _SHARED: ContextVar[tuple[list[Gram], Sequence[Gram], int]] = ContextVar("grams")
 """The matrices in use, those of the fit before, and the room for held rows."""
@@ -55,9 +55,12 @@ _SHARED: ContextVar[tuple[list[Gram], Sequence[Gram], int]] = ContextVar("grams"
 def sharing_grams(
     earlier: Sequence[Gram] | None = None, holding: bool = False
 ) -> Iterator[list[Gram]]:
-    """Within this, equal kernels on equal rows are one object, and so share what they have worked
-    out. The data must not be changed meanwhile. It gives those that are used, which may be
-    `earlier` for the next fit of a sweep. With `holding`, they keep their rows for it."""
+    """A context in which equal kernels on equal rows are one object, and so share what they have
+    worked out. The data must not be changed meanwhile.
+
+    The context gives the list of the matrices that are used, which the next fit of a sweep may pass
+    as `earlier`. With `holding`, the matrices keep their rows for that fit.
+    """
     shared = _SHARED.get(([], (), 0)) if earlier is None else ([], earlier, holding * MOST_HELD)
     token = _SHARED.set(shared)
     try:
@@ -72,7 +75,7 @@ class Gram:
     shape: tuple[int, int]
     span: Span | None = None
     _products: list[tuple[Array, Array]] = field(default_factory=list, repr=False)
-    """The last few x that it multiplied, newest first, each with its product."""
+    """The last few x that the matrix multiplied, newest first, each with its product."""
     _held: list[HeldRows] = field(default_factory=list, repr=False)
     """The store of its rows, if later fits of a sweep will use them and there is room."""
 
@@ -85,13 +88,10 @@ class Gram:
         if found := next((each for each in used if each.equals(gram)), None):
             return found
         used.append(found := next((each for each in earlier if each.equals(gram)), gram))
-        if sum(each.size for each in used) <= room:
-            found._hold_rows()
+        is_cheap = found._held or found.is_small or found.is_linear
+        if sum(each.size for each in used) <= room and not is_cheap and found.is_symmetric:
+            found._held.append(HeldRows(shape[0]))
         return found
-
-    def _hold_rows(self) -> None:
-        if self.is_symmetric and not (self._held or self.is_small or self.is_linear):
-            self._held.append(HeldRows(self.shape[0]))
 
     def release_rows(self) -> None:
         self._held.clear()
@@ -188,15 +188,14 @@ class Gram:
         return self._evaluated(rows, columns)
 
     def reserve(self, count: int) -> None:
-        """Refuse to hold more than the limit of its entries."""
-        if count > MAX_ENTRIES:
-            raise SvmError(
-                f"this needs {count:,} numbers ({8e-9 * count:,.0f} GB), and the limit is "
-                f"{MAX_ENTRIES:,}",
-                self.span,
-                "this model, or this solver, needs the kernel for every pair of rows at once",
-                "use fewer rows; only a QP with bounds and few equalities, or its primal, need not",
-            )
+        """Refuse to hold this many of the entries, if they are past the limit."""
+        try:
+            reserve(count)
+        except SvmError as error:
+            why = "this model, or this solver, needs the kernel for every pair of rows at once"
+            able = "a QP with bounds and few equalities, or its primal,"
+            fix = f"use fewer rows; only {able} need not"
+            raise SvmError(error.message, self.span, why, fix) from None
 
     def _evaluated(self, rows: RowIndex, columns: RowIndex, out: Array | None = None) -> Array:
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
@@ -328,10 +327,6 @@ class Root(Pairwise):
 
     of: Gram
     is_transposed: bool = False
-
-    def equals(self, other: Pairwise) -> bool:
-        alike = isinstance(other, Root) and self.is_transposed == other.is_transposed
-        return alike and isinstance(other, Root) and self.of.equals(other.of)
 
     def transposed(self) -> Root:
         return Root(self.of, not self.is_transposed)

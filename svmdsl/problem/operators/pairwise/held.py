@@ -10,7 +10,7 @@ from scipy import sparse
 from svmdsl.problem.operators.base import Array
 
 MOST_HELD = 1 << 25
-"""Entries, in all the kernels of one fit: 270 MB, or one kernel on 5,792 rows."""
+"""The most entries that the kernels of one fit may hold: 270 MB, or one kernel on 5,792 rows."""
 
 
 class HeldRows:
