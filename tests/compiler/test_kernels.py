@@ -302,7 +302,7 @@ def test_a_decision_that_names_a_kernel_keeps_only_its_support_rows(tmp_path):
     result = svmdsl.parse(text.replace("\n    ", "\n")).solve({"X": X})
     result.save(tmp_path / "ball.fit")
     fit, a = svmdsl.load_fit(tmp_path / "ball.fit"), result.variables["a"]
-    assert "K" not in fit.decision.values
+    assert "K" not in fit.decision.inputs.solved
     assert len(fit.decision.inputs.arrays["X"]) < 30
     expected = pairwise.rbf_kernel(new, X, 1) @ a - a @ pairwise.rbf_kernel(X, gamma=1) @ a
     assert np.allclose(fit.decision_function({"X": new}), expected, atol=1e-7)
