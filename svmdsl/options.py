@@ -19,7 +19,7 @@ ColumnRef = str | int
 """A column's name, or its number from 1."""
 
 SCALES = {"minmax": "scaled by range", "standard": "standardized"}
-"""What each makes of the features, in words."""
+"""For each way of scaling, the words that describe the scaled features."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ Flags: TypeAlias = Mapping[str, Flag]
 
 
 def keywords(flags: Flags, parsed: Mapping[str, Any]) -> dict[str, Any]:
-    """The keyword arguments for what a parser found, in which None is a flag that was not given."""
+    """Give the keyword arguments for what a parser found, where None is a flag not given."""
     return {
         keyword: flag.read(value, flag.name) if flag.read else value
         for keyword, flag in flags.items()
@@ -48,7 +48,7 @@ def keywords(flags: Flags, parsed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def names(given: Sequence[str], flag: str) -> list[str]:
-    """The names in comma-separated lists. A name with a comma in it goes in double quotes."""
+    """Read the names in comma-separated lists. A name with a comma in it goes in double quotes."""
     found = []
     for text in given:
         cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
@@ -110,7 +110,8 @@ def sources(given: Sequence[str], flag: str, several: bool = False) -> Sources:
     return Sources(files, arrays)
 
 
-def _parameters(given: Sequence[str], flag: str, sweeps: bool) -> dict[str, str | list[str]]:
+def _settings(given: Sequence[str], flag: str, sweeps: bool = False) -> dict[str, str | list[str]]:
+    """Read parameters' values. With `sweeps`, each may have a list of them."""
     found = pairs(given, flag, "C=10")
     return {name: _values(flag, name, text, sweeps) for name, text in found.items()}
 
@@ -218,10 +219,7 @@ DATA: Flags = {
 KERNEL = Flag("--kernel", "NAME", "Give the model a kernel: linear, rbf, poly or laplace.")
 PROBLEM: Flags = {
     "params": Flag(
-        "--set",
-        "NAME=VALUE",
-        "A parameter's value. Repeat it for more.",
-        read=partial(_parameters, sweeps=False),
+        "--set", "NAME=VALUE", "A parameter's value. Repeat it for more.", read=_settings
     ),
     "solver": Flag("--solver", "NAME", "See `svmdsl solvers`. The default is auto."),
 }
@@ -252,13 +250,13 @@ STUDY: Flags = {
         "--set",
         "NAME=VALUE,...",
         "A parameter's values, such as C=1,10 or C=2^-5..2^15:11. Repeat it for more.",
-        read=partial(_parameters, sweeps=True),
+        read=partial(_settings, sweeps=True),
     ),
     "tune": Flag(
         "--tune",
         "NAME=VALUE,...",
         "Choose among these values inside each fit, by an inner cross-validation.",
-        read=partial(_parameters, sweeps=True),
+        read=partial(_settings, sweeps=True),
     ),
     "best": Flag("--best", None, "Mark the run with the best cross-validated score."),
     "kernels": Flag(

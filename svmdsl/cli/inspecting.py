@@ -110,7 +110,7 @@ def models(
         raise SvmError(
             "--kernel needs a model", help=f"write svmdsl models soft_margin --kernel {kernel}"
         )
-    from svmdsl.data import samples
+    from svmdsl.data.catalog import samples
     from svmdsl.report.listings import shipped, summaries
 
     programs = {each: catalog.shipped(each) for each in catalog.names()}

@@ -4,21 +4,9 @@
 asks for, and learns a `Schema` that treats folds, test and new rows in the same way.
 """
 
-from svmdsl.data.catalog import samples
-from svmdsl.data.loaded import Loaded
 from svmdsl.data.reading import read
 from svmdsl.data.request import Request, Wanted
 from svmdsl.data.schema import Dataset, Schema, prepare
 from svmdsl.options import DataOptions
 
-__all__ = [
-    "DataOptions",
-    "Dataset",
-    "Loaded",
-    "Schema",
-    "Request",
-    "Wanted",
-    "prepare",
-    "read",
-    "samples",
-]
+__all__ = ["DataOptions", "Dataset", "Schema", "Request", "Wanted", "prepare", "read"]

@@ -197,7 +197,7 @@ def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
 
 def _check_complete(selection: Selection) -> None:
     """Refuse a selection that lacks data which the model needs, or that has none of the source."""
-    loaded, request, bound = selection.loaded, selection.request, selection.further
+    loaded, request, bound = selection.loaded, selection.request, set(selection.further)
     if request.label and selection.label:
         bound.add(request.label.name)
     if request.matrix:

@@ -21,7 +21,7 @@ def learn_categories(selection: Selection) -> dict[str, Classes]:
     unless a Categorical has an order."""
     found: dict[str, list[Column]] = {}
     for wanted in selection.request.categorical:
-        if wanted.categories and (column := selection.categorical.get(wanted.name)):
+        if wanted.categories and (column := selection.further.get(wanted.name)):
             found.setdefault(wanted.categories, []).append(column)
     return {axis: _learnt(axis, columns, selection) for axis, columns in found.items()}
 
@@ -36,18 +36,13 @@ def _learnt(axis: str, columns: list[Column], selection: Selection) -> Classes:
     values = as_integers(distinct(np.concatenate(parts))[0])
     if values.dtype.kind == "O":
         refuse_lookalikes(values.tolist(), place)
+    others = [(w.axes, selection.others.get(w.name)) for w in selection.request.others]
+    lengths = [a.shape[axes.index(axis)] for axes, a in others if a is not None and axis in axes]
     if (order := columns[0].order) and {*map(spelling, values)} <= {*order}:
         values = values[np.argsort([order.index(spelling(each)) for each in values])]
-    elif values.dtype.kind in "iu" and values[0] >= 1 and values[-1] == _length(axis, selection):
+    elif values.dtype.kind in "iu" and values[0] >= 1 and values[-1] in lengths[:1]:
         values = np.arange(1, values[-1] + 1)  # They are positions in another array.
     return Classes.of(values, binary=False)
-
-
-def _length(axis: str, selection: Selection) -> int | None:
-    for wanted in selection.request.others:
-        if axis in wanted.axes and wanted.name in selection.others:
-            return selection.others[wanted.name].shape[wanted.axes.index(axis)]
-    return None
 
 
 def encode_categories(known: Mapping[str, Classes], selection: Selection) -> dict[str, Array]:
@@ -55,7 +50,7 @@ def encode_categories(known: Mapping[str, Classes], selection: Selection) -> dic
     has a position past the axis's end, unless the decision would have to look it up."""
     arrays: dict[str, Array] = {}
     for wanted in selection.request.categorical:
-        if (column := selection.categorical.get(wanted.name)) is None:
+        if (column := selection.further.get(wanted.name)) is None:
             continue
         if (categories := known.get(wanted.categories or "")) is None:
             arrays[wanted.name] = selection.numbers(column)  # The model wrote the training values.

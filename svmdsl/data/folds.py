@@ -36,7 +36,7 @@ def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
         for name in axes
         if axes[name][:1] == (down,)
     }
-    rows = np.arange(1, len(held) + 1) if raw.rows is None else raw.rows
+    rows = raw.numbered(np.arange(len(held)))
     categories = without_absent(raw.schema.categories, request, fitted, tested)
     schema = replace(raw.schema, columns=columns, categories=categories)
     train = replace(raw, arrays=fitted, rows=rows[~held], schema=schema)

@@ -120,12 +120,17 @@ def learn_classes(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
             help="a classifier needs rows of at least two classes",
         )
+    splitting = binary and positive is None and splittable
     fractions = values.dtype.kind == "f" and (values != np.round(values)).any()
-    if fractions and not chosen and len(values) > max(2, len(where) / 2):
+    most = 2 if fractions else 2 * _FULL if splitting else np.inf
+    if not chosen and len(values) > max(most, len(where) / 2):
+        what = "measurements, not classes" if fractions else "no classes"
         raise SvmError(
-            f"{place} holds measurements, not classes: {len(values)} different numbers",
+            f"{place} holds {what}: it has {len(values)} different values in {len(where)} rows",
             help="name the column of classes with --label",
         )
+    if splitting and not chosen and len(values) > 2:
+        _refuse_lone_labels(values, where, place)
     if chosen:
         order = [find_class(name, values, "--classes", place) for name in chosen]
         values = values[list(dict.fromkeys(order))]
@@ -144,8 +149,6 @@ def learn_classes(
         counts = (f"{quoted(name)} ({count(sizes[name], 'row')})" for name in names)
         message = f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}"
         raise SvmError(message, help=choosing_two(names))
-    if binary and len(values) > 2 and not chosen:
-        _refuse_lone_labels(column, place)
     return Classes.of(values, binary and len(values) <= 2)
 
 
@@ -171,16 +174,9 @@ def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
     return values[np.argsort(ranks, kind="stable")]
 
 
-def _refuse_lone_labels(column: Column, place: str) -> None:
-    """A label that one row has is likelier a typo or a measurement than a class, if it stands
-    beside two full classes or among many like it."""
-    values, where = distinct(column.values)
+def _refuse_lone_labels(values: np.ndarray, where: np.ndarray, place: str) -> None:
+    """Beside two full classes, a label that one row has is likelier a typo than a third class."""
     sizes, names = np.bincount(where), np.array([*map(spelling, values)])
-    if len(values) > max(2 * _FULL, len(where) / 2):
-        raise SvmError(
-            f"{place} holds no classes: it has {len(values)} different values in {len(where)} rows",
-            help="name the column of classes with --label",
-        )
     if np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
         first, second = names[sizes > 1]
         raise SvmError(

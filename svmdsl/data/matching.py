@@ -25,19 +25,12 @@ def match(
     be there. `words` are the training data's classes and categories."""
     loaded = _lone_array_as_features(in_declared_case(loaded, request), request)
     table, label = loaded.content, options.label
-    if not isinstance(table, Table):
-        if label is not None:
-            raise not_a_table("--label chooses a table's column", loaded, request)
-        return _bind(loaded, request, origin)
-    if isinstance(origin, Roles) and options.header is None:
+    if isinstance(table, Table) and isinstance(origin, Roles) and options.header is None:
         _check_first_row(table, origin, words, loaded.name)
     if label is None:
-        selection = _bind(loaded, request, origin)
-        # Where training took its labels from an array, no column has that role yet.
-        used, target = set(selection.columns), folded(request.target or "")
-        free = (c.name for c in table.columns if c not in used and folded(c.name) == target)
-        if selection.label or (label := next(free, None)) is None:
-            return selection
+        return _bind(loaded, request, origin)
+    if not isinstance(table, Table):
+        raise not_a_table("--label chooses a table's column", loaded, request)
     k = find_chosen(label, table.names, "--label", loaded.name)
     rest = replace(table, columns=table.columns[:k] + table.columns[k + 1 :])
     try:
@@ -109,13 +102,17 @@ def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
 
 
 def _with_named_vectors(roles: Roles, request: Request, source: str) -> Roles:
-    """Add the columns named as vectors that training took from files of their own."""
-    vectors = dict(roles.vectors)
-    for name in (w.name for w in request.per_row if w.name not in vectors and roles.has_header):
-        k = find_name(name, roles.names, source)
-        if k is not None and k not in (*roles.features, roles.label):
-            vectors[name] = k
-    return replace(roles, vectors=vectors)
+    """Add the columns named as the label or the vectors that training took from other files."""
+    vectors, label = dict(roles.vectors), roles.label
+    for wanted in filter(None, (request.label, *request.per_row)):
+        k = find_name(wanted.name, roles.names, source) if roles.has_header else None
+        if k is None or k in (*roles.features, label, *vectors.values()):
+            continue
+        if wanted != request.label:
+            vectors.setdefault(wanted.name, k)
+        elif label is None:
+            label = k
+    return replace(roles, vectors=vectors, label=label)
 
 
 def _roles_for_matrix(
@@ -130,7 +127,7 @@ def _roles_for_matrix(
         if not origin or len(roles.features) > origin.width:
             roles = assign_roles(table, request, DataOptions(), source, labelled)
     if origin and len(roles.features) != origin.width:
-        others = [names[k] for k in sorted({*range(len(names))} - {*roles.features})]
+        others = [name for k, name in enumerate(names) if k not in roles.features]
         beside = f" beside {listing(map(quoted, others))}" if others else ""
         raise origin.mismatch(f"{source} has {count(len(roles.features), 'feature')}{beside}")
     if origin and origin.kept:
@@ -154,18 +151,17 @@ def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Ro
 
     Unless `labelled`, the table was given as the features alone.
     """
-    names = table.names
-    places: dict[int, int | None]
+    names, used = table.names, {*trained.features, trained.label, *trained.vectors.values()}
+    places: dict[int | None, int | None]
     if table.has_header and trained.has_header:
         exact = {name: k for k, name in enumerate(names)} if len(set(names)) == len(names) else {}
-        places = {}
-        for k in (*trained.features, trained.label, *trained.vectors.values()):
-            if k is not None:
-                name = trained.names[k]
-                places[k] = exact[name] if name in exact else find_name(name, names, source)
+        places = {
+            k: exact[name] if name in exact else find_name(name, names, source)
+            for k, name in enumerate(trained.names)
+            if k in used
+        }
     else:
-        layout = _positions(trained, len(names), source, labelled)
-        places = {k: place for place, k in enumerate(layout)}
+        places = {k: at for at, k in enumerate(_positions(trained, len(names), source, labelled))}
     features = [place for k in trained.features if (place := places[k]) is not None]
     if len(features) < len(trained.features):
         absent = [trained.names[k] for k in trained.features if places[k] is None]
@@ -174,9 +170,8 @@ def _same_roles(table: Table, trained: Roles, source: str, labelled: bool) -> Ro
             f"{listing(map(quoted, absent))}",
             help=f"its columns are {listing(names, 12)}",
         )
-    label = None if trained.label is None else places.get(trained.label)
     vectors = {name: at for name, k in trained.vectors.items() if (at := places.get(k)) is not None}
-    return Roles(names, table.has_header, tuple(features), label, vectors)
+    return Roles(names, table.has_header, tuple(features), places.get(trained.label), vectors)
 
 
 def _positions(trained: Roles, width: int, source: str, labelled: bool) -> Sequence[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from svmdsl import progress
-from svmdsl.data.arrays import Array, as_ndarray, not_finite
+from svmdsl.data.arrays import Array, as_ndarray
 from svmdsl.data.binding import bind_training
 from svmdsl.data.categories import encode_categories, learn_categories
 from svmdsl.data.features import Encoding, encode, hints
@@ -23,7 +23,7 @@ from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
 from svmdsl.data.request import Request
 from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.data.scaling import Scaler, filled, medians
-from svmdsl.data.selection import Selection, keep_rows
+from svmdsl.data.selection import Selection, keep_rows, missing_features
 from svmdsl.errors import SvmError
 from svmdsl.options import SCALES, DataOptions
 from svmdsl.shifted import as_dense
@@ -69,30 +69,24 @@ class Dataset:
     def summary(self) -> tuple[str, ...]:
         """A phrase for the features, one for the labels if there are any, and one for each axis of
         categories."""
-        axes = (
-            f"{axis}: {count(len(names), 'category')} ({listing(names)})"
-            for axis, names in ((a, each.names) for a, each in self.schema.categories.items())
-        )
-        return (*self._rows_and_labels(), *axes)
-
-    def _rows_and_labels(self) -> tuple[str, ...]:
         schema, names = self.schema, self.schema.classes
-        features = listing(self.arrays) or "written in the model"
+        phrases = [listing(self.arrays) or "written in the model"]
         if self.features is not None:
             size, width = self.arrays[self.features].shape
-            features = f"{count(size, 'row')}, {count(width, 'feature')}"
-            features += f" as {_by(schema.row_shape)}" if schema.row_shape else ""
-            features += f" ({SCALES[schema.scaling.kind]})" if schema.scaling else ""
-        if schema.request.target not in self.arrays or not schema.label:
-            return (features,)
-        labels = "labels" if schema.label == "label" else f"label {schema.label}"
-        if schema.coding and schema.coding.binary:
-            labels += f": class {names[1]} is +1, class {names[0]} is -1"
-            if unlabelled := int(np.sum(self.arrays[schema.request.target or ""] == 0)):
-                labels += f", {count(unlabelled, 'row')} with no label"
-        elif names:
-            labels += f": {count(len(names), 'class')} ({listing(names)})"
-        return features, labels
+            phrases[0] = f"{count(size, 'row')}, {count(width, 'feature')}"
+            phrases[0] += f" as {_by(schema.row_shape)}" if schema.row_shape else ""
+            phrases[0] += f" ({SCALES[schema.scaling.kind]})" if schema.scaling else ""
+        if schema.label and (codes := self.arrays.get(schema.request.target or "")) is not None:
+            phrases.append("labels" if schema.label == "label" else f"label {schema.label}")
+            if schema.coding and schema.coding.binary:
+                phrases[1] += f": class {names[1]} is +1, class {names[0]} is -1"
+                if unlabelled := int(np.sum(codes == 0)):
+                    phrases[1] += f", {count(unlabelled, 'row')} with no label"
+            elif names:
+                phrases[1] += f": {count(len(names), 'class')} ({listing(names)})"
+        for axis, each in schema.categories.items():
+            phrases.append(f"{axis}: {count(len(each.names), 'category')} ({listing(each.names)})")
+        return tuple(phrases)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +116,12 @@ class Schema:
     @classmethod
     def fit(cls, selection: Selection, options: DataOptions) -> Schema:
         request, label, coding = selection.request, selection.label, None
-        if options.fill_missing:
-            _refuse_empty_features(selection)
+        for name, size in missing_features(selection).items() if options.fill_missing else ():
+            if size == selection.size:
+                raise SvmError(
+                    f"{selection.source}: {name} is missing in every row, so nothing can fill it",
+                    help="leave it out with --drop",
+                )
         columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
         if label and request.labels in ("binary", "classes"):
             by_row = bool(request.label and request.label.axes[0] == request.row_axis)
@@ -268,18 +266,6 @@ def _row_shape(selection: Selection, width: int) -> tuple[int, ...]:
             help="give every entry of each row's matrix, and no other column",
         )
     return shape
-
-
-def _refuse_empty_features(selection: Selection) -> None:
-    empty = [column.title for column in selection.columns if column.missing().all()]
-    if selection.matrix is not None:
-        gaps = np.bincount(not_finite(selection.matrix)[:, 1])
-        empty = [f"feature {k + 1}" for k in np.flatnonzero(gaps == selection.size)]
-    if empty:
-        raise SvmError(
-            f"{selection.source}: {empty[0]} is missing in every row, so nothing can fill it",
-            help="leave it out with --drop",
-        )
 
 
 def _refuse_other_rows(dataset: Dataset) -> None:

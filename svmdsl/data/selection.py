@@ -63,15 +63,9 @@ class Selection:
         return [*self.columns, *([self.label] if self.label else []), *self.vectors.values()]
 
     @property
-    def further(self) -> set[str]:
-        """The names of the arrays that it has beside the features and the label."""
-        return {*self.vectors, *self.groups, *self.others}
-
-    @property
-    def categorical(self) -> dict[str, Column]:
-        """The vectors whose categories form an axis."""
-        names = {wanted.name for wanted in self.request.categorical}
-        return {n: column for n, column in {**self.vectors, **self.groups}.items() if n in names}
+    def further(self) -> dict[str, Any]:
+        """All that it has beside the features and the label. Categories are always a `Column`."""
+        return {**self.vectors, **self.groups, **self.others}
 
     @property
     def size(self) -> int:
@@ -209,18 +203,17 @@ def keep_complete(selection: Selection, drop: bool, fill: bool) -> None:
         if not (drop and kept.any()):
             raise _gaps_error(selection, gaps, kept, fill)
         selection.keep(kept, "with missing or infinite values")
-    if fill:
-        _note_filling(selection)
-
-
-def _note_filling(selection: Selection) -> None:
-    """Say how many missing values each feature has."""
-    sizes = {column.name: int(column.missing().sum()) for column in selection.columns}
-    if selection.matrix is not None:
-        places, counts = np.unique(not_finite(selection.matrix)[:, 1], return_counts=True)
-        sizes = {f"feature {k + 1}": int(size) for k, size in zip(places, counts, strict=True)}
-    if where := listing(f"{name} ({size})" for name, size in sizes.items() if size):
+    if fill and (sizes := missing_features(selection)):
+        where = listing(f"{name} ({size})" for name, size in sizes.items())
         selection.notes += (f"filled {count(sum(sizes.values()), 'missing value')} in {where}",)
+
+
+def missing_features(selection: Selection) -> dict[str, int]:
+    """Count the missing values of each feature that has any."""
+    if selection.matrix is None:
+        return {c.name: size for c in selection.columns if (size := int(c.missing().sum()))}
+    sizes = np.bincount(not_finite(selection.matrix)[:, 1])
+    return {f"feature {k + 1}": int(sizes[k]) for k in np.flatnonzero(sizes)}
 
 
 def _gaps_error(selection: Selection, gaps: list[_Gap], kept: np.ndarray, fill: bool) -> SvmError:

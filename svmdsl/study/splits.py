@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data import Dataset, Loaded, Request, folds, read
+from svmdsl.data import Dataset, Request, folds, read
 from svmdsl.data.groups import set_aside
-from svmdsl.data.loaded import Table
+from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.reading import IN_MEMORY, is_source
 from svmdsl.data.schema import scaled, unscaled
 from svmdsl.errors import SvmError

@@ -2,7 +2,7 @@ from importlib import metadata
 
 import svmdsl
 from svmdsl import catalog
-from svmdsl.data import samples
+from svmdsl.data.catalog import samples
 
 FILES = {"a.svm": "var x\nminimize x + zeta\n", "b.svm": "var x\nminimize (x\n"}
 

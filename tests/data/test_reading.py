@@ -6,8 +6,8 @@ import pytest
 from scipy.optimize import linprog
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
-from svmdsl.data import read, samples
-from svmdsl.data.catalog import BUNDLED, sample_path
+from svmdsl.data import read
+from svmdsl.data.catalog import BUNDLED, sample_path, samples
 from svmdsl.errors import SvmError
 
 DRAWN = [name for name in samples() if name not in BUNDLED]

@@ -12,13 +12,14 @@ import numpy as np
 from svmdsl.data.cells import MISSING, as_integers, interpreted
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.readers.file import DataFile
-from svmdsl.data.readers.layout import BLANKS, Layout, is_comment, is_footnote, requoted
+from svmdsl.data.readers.layout import BLANKS, Layout, is_comment, requoted
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
 
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|mean|average|avg|median)(:| \(.*\))?", re.IGNORECASE
 )
+_BARE_RETURN = re.compile(rb"\r(?!\n)")
 _LAST_ROWS = 5
 _BLOCK_BYTES = 1 << 18
 _BLOCK_LINES = 1000
@@ -53,18 +54,19 @@ def read_delimited(file: DataFile) -> Loaded:
     empty = _empty_rows(columns)
     if empty.all():
         raise file.lacks_rows()
-    if (columns[-1].missing() & ~empty).any():  # pandas pads a short row without a word
-        layout.check_every_row()
+    # pandas pads a short row without a word, so a gap in the last column calls for a check.
+    footnotes = layout.check_every_row() if (columns[-1].missing() & ~empty).any() else []
     rows, lost = np.arange(1, len(empty) + 1), int(empty.sum()) if len(columns) > 1 else 0
     if lost:
         notes.append(f"left out {count(lost, 'row')} with no values")
         columns, rows = [column.take(~empty) for column in columns], rows[~empty]
-    if size := _count_footnotes(columns):
-        remark = quoted(columns[0].values[-size])
+    if size := len(footnotes):
+        remark = quoted(footnotes[0].cells[0])
         notes.append(f"left out {count(size, 'line')} below the table, from {remark} on")
         columns, rows = [column.take(slice(-size)) for column in columns], rows[:-size]
         columns[0] = replace(columns[0], values=interpreted(columns[0].values, layout.decimal))
-    _refuse_summary_row(columns, rows, file.name)
+    if len(rows):
+        _refuse_summary_row(columns, rows, file.name)
     whole = tuple(replace(column, values=as_integers(column.values)) for column in columns)
     return Loaded(file.name, Table(whole, rows, lost), notes=tuple(notes))
 
@@ -76,7 +78,7 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
     marks = _special_bytes(file, layout.skip)
     by_path = marks is not None and marks <= {ord(" ")}
     try:
-        with file.text(), warnings.catch_warnings():  # the open file words a decoding error
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("error", pd.errors.ParserWarning)
             frame = pd.read_csv(
@@ -92,6 +94,8 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
                 keep_default_na=False,
                 na_values=sorted(MISSING),
             )
+    except UnicodeError:
+        raise file.not_text() from None
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         if "inside string" in str(error):
             raise layout.unclosed_quote() from None
@@ -111,21 +115,14 @@ def _special_bytes(file: DataFile, skip: int) -> set[int] | None:
         return None
     found: set[int] = set()
     with file.path.open("rb") as stream:
-        if skip and _has_bare_return(stream.readline()):
-            return None
-        while block := stream.read(_BLOCK_BYTES) + stream.readline():
-            if _has_bare_return(block):
+        block = stream.readline()
+        while block:
+            if b"\r" in block and _BARE_RETURN.search(block):
                 return None
-            found.update(mark for mark in b"#'\0 " if mark in block)
+            if not skip:
+                found.update(mark for mark in b"#'\0 " if mark in block)
+            block, skip = stream.read(_BLOCK_BYTES) + stream.readline(), 0
     return found
-
-
-def _has_bare_return(block: bytes) -> bool:
-    if b"\r" not in block:
-        return False
-    codes = np.frombuffer(block, np.uint8)
-    after = codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip")
-    return bool((after != ord("\n")).any())
 
 
 def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
@@ -137,44 +134,28 @@ def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
     return empty
 
 
-def _count_footnotes(columns: Sequence[Column]) -> int:
-    """Count the last rows that hold words in their first cell, and nothing else."""
-    if len(columns) <= 2 or not columns[0].is_text:
-        return 0
-    alone = np.logical_and.reduce([column.missing() for column in columns[1:]])
-    size = 0
-    while size < len(alone) - 1 and alone[-1 - size] and is_footnote(columns[0].values[-1 - size]):
-        size += 1
-    return size
-
-
 def _refuse_summary_row(columns: Sequence[Column], rows: np.ndarray, name: str) -> None:
     """Refuse a row that is called a total or a mean, or that adds up the rows above it."""
-    for column in columns:
-        if column.is_text and (k := _named_summary(column, column is columns[0])) is not None:
-            raise SvmError(
-                f"{name}: row {rows[k]} has {quoted(column.values[k])} in {column.title}, "
-                "so it is a summary, not an example",
-                help="delete that row",
-            )
-    if _last_row_adds_up(columns):
+    signs = [
+        f"row {rows[k]} has {quoted(column.values[k])} in {column.title}"
+        for column in columns
+        for k in range(max(1, len(rows) - (_LAST_ROWS if column is columns[0] else 1)), len(rows))
+        if _names_a_summary(column.values, k, leading=column is columns[0])
+    ]
+    if signs or _last_row_adds_up(columns):
+        sign = signs[0] if signs else "the last row adds up the rows above it"
         raise SvmError(
-            f"{name}: the last row adds up the rows above it, so it is a summary, not an example",
-            help="delete that row",
+            f"{name}: {sign}, so it is a summary, not an example", help="delete that row"
         )
 
 
-def _named_summary(column: Column, leading: bool) -> int | None:
-    """Find a row near the end that is called a summary. A word that other rows have too is a
-    category, as `average` is beside `good` and `poor`."""
-    size = len(column.values)
-    for k in range(max(1, size - (_LAST_ROWS if leading else 1)), size):
-        cell = column.values[k]
-        if isinstance(cell, str) and _SUMMARY.fullmatch(cell):
-            sure = "total" in cell.casefold() or (leading and not _repeats(column.values[:k]))
-            if sure and np.count_nonzero(column.values == cell) == 1:
-                return k
-    return None
+def _names_a_summary(cells: np.ndarray, k: int, leading: bool) -> bool:
+    """Whether cell k calls its row a summary. A word that other rows have too is a category, and so
+    is `average` in a column where `good` and `poor` repeat."""
+    if not (isinstance(cell := cells[k], str) and _SUMMARY.fullmatch(cell)):
+        return False
+    sure = "total" in cell.casefold() or (leading and not _repeats(cells[:k]))
+    return sure and np.count_nonzero(cells == cell) == 1
 
 
 def _repeats(values: np.ndarray) -> bool:

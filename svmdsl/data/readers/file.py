@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
@@ -56,39 +56,29 @@ class DataFile:
                 help="download, copy or save it again",
             ) from error
 
-    @contextmanager
-    def text(self) -> Iterator[TextIO]:
-        """Open the text, with no byte-order mark, and with every kind of line end as a newline."""
-        opener = gzip.open if self.is_gzipped else open
+    def lines(self) -> Iterator[str]:
+        """Read the lines of text, with reports of progress. They have no byte-order mark, and every
+        kind of line end is a newline."""
+        size, opener = self.path.stat().st_size, gzip.open if self.is_gzipped else open
         try:
-            stream = opener(self.path, "rt", encoding=self.options.encoding or "utf-8")
+            with opener(self.path, "rt", encoding=self.options.encoding or "utf-8") as stream:
+                for place, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
+                    if "\0" in line:
+                        raise self.not_text(f": line {place} has a NUL character")
+                    if len(line) > MAX_LINE:
+                        message = f"{self.name}: line {place} has over {MAX_LINE:,} characters"
+                        raise SvmError(message, help="put each example on a line of its own")
+                    if place % _LINES_A_REPORT == 0:
+                        done = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+                        progress.report(f"reading {self.name}", done / size)
+                    yield line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise self.not_text() from None
         except LookupError:
             raise SvmError(
                 f"unknown encoding {quoted(self.options.encoding)}",
                 help="give --encoding a name such as utf-8, cp1252 or utf-16",
             ) from None
-        try:
-            with stream:
-                if stream.read(1) != "\ufeff":
-                    stream.seek(0)
-                yield stream
-        except UnicodeError:
-            raise self._not_text() from None
-
-    def lines(self) -> Iterator[str]:
-        """Read the lines of text, with reports of progress."""
-        size = self.path.stat().st_size
-        with self.text() as stream:
-            for place, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
-                if "\0" in line:
-                    raise self._not_text(f": line {place} has a NUL character")
-                if len(line) > MAX_LINE:
-                    message = f"{self.name}: line {place} has over {MAX_LINE:,} characters"
-                    raise SvmError(message, help="put each example on a line of its own")
-                if place % _LINES_A_REPORT == 0:
-                    done = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
-                    progress.report(f"reading {self.name}", done / size)
-                yield line
 
     @cached_property
     def head(self) -> list[str]:
@@ -105,7 +95,7 @@ class DataFile:
     def lacks_rows(self, cause: str = "has no rows of data") -> SvmError:
         return SvmError(f"{self.name} {cause}", help="it needs a row for each example")
 
-    def _not_text(self, detail: str = "") -> SvmError:
+    def not_text(self, detail: str = "") -> SvmError:
         return SvmError(
             f"{self.name} is not {self.options.encoding or 'UTF-8'} text{detail}",
             help="name its encoding with --encoding (such as cp1252 or utf-16), "

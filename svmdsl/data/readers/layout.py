@@ -55,7 +55,9 @@ class Layout:
         self.fields = Counter(len(row.cells) for row in reversed(usual)).most_common(1)[0][0]
         self.width = max(row.reach for row in rows if len(row.cells) == self.fields)
         start = next((k for k, row in enumerate(rows) if not self._is_title(row)), 0)
-        titles, table = rows[:start], list(self._above_footnotes(rows[start:])) or rows[start:]
+        titles, table = rows[:start], rows[start:]
+        while len(table) > 1 and self._is_footnote(table[-1]):
+            table.pop()
         self._check_widths(table[:-1] or table)  # The head may end within the last row.
         self.decimal = _decimal_mark(cell for row in table for cell in row.cells)
         if header is not False and (found := self._odd_header(titles, table)):
@@ -73,10 +75,16 @@ class Layout:
         comments = sum(is_comment(line, self.separator) for line in self.head[: self.skip - header])
         self.above, self.fields = len(titles) + comments, max(len(row.cells) for row in table)
 
-    def check_every_row(self) -> None:
-        """Refuse the first row of the whole file that has the wrong number of fields."""
-        rows = (row for row in self._records(self.file.lines()) if row.line > self.skip)
-        self._check_widths(self._above_footnotes(rows))
+    def check_every_row(self) -> list[Record]:
+        """Refuse the first row of the whole file that has the wrong number of fields. Footnotes
+        below the table are excused, and are returned."""
+        held: list[Record] = []
+        for row in (row for row in self._records(self.file.lines()) if row.line > self.skip):
+            held.append(row)
+            if not self._is_footnote(row):
+                self._check_widths(held)
+                held.clear()
+        return held
 
     def unclosed_quote(self) -> SvmError:
         fix = 'look for a quotation mark (") that is opened and not closed'
@@ -106,13 +114,10 @@ class Layout:
                     "a value that holds the separator needs quotation marks",
                 )
 
-    def _above_footnotes(self, rows: Iterable[Record]) -> Iterator[Record]:
-        held: list[Record] = []
-        for row in rows:
-            held.append(row)
-            if not (self.width > 2 and not any(row.cells[1:]) and is_footnote(row.cells[0])):
-                yield from held
-                held.clear()
+    def _is_footnote(self, row: Record) -> bool:
+        """Whether a row would be a remark if it were below the table: words in its first cell."""
+        alone = self.width > 2 and row.reach == 1
+        return alone and row.cells[0] not in MISSING and bool(_WORD.search(row.cells[0]))
 
     def _is_title(self, row: Record) -> bool:
         misfit = len(row.cells) < self.width or row.reach > self.fields
@@ -205,11 +210,6 @@ def requoted(line: str, separator: str) -> str:
 
     mark = re.escape(separator)
     return re.sub(rf'"[^"]*"|(?<![^{mark}]) *(?!")({QUOTED}) *(?![^{mark}\n])', usual, line)
-
-
-def is_footnote(first_cell: object) -> bool:
-    """Whether a cell that is alone in a row below the table is a remark, not part of an example."""
-    return isinstance(first_cell, str) and bool(_WORD.search(first_cell))
 
 
 def _separator(head: Sequence[str]) -> str:

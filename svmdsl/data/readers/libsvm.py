@@ -29,8 +29,7 @@ def is_libsvm(head: Sequence[str]) -> bool:
 
 
 def read_libsvm(file: DataFile) -> Loaded:
-    with file.text() as stream:
-        text = stream.read()
+    text = "".join(file.lines())
     if (rows := _parse(text)) is None:
         raise _bad_line(text.split("\n"), file.name)
     if "qid:" not in text or not any(queries := _QUERY.findall(text)):
@@ -39,7 +38,11 @@ def read_libsvm(file: DataFile) -> Loaded:
 
 
 def _bad_line(lines: Sequence[str], name: str) -> SvmError:
-    bad = _first_bad_line(lines)
+    """Describe the first line that the reader refuses. It names none, so bisection finds it."""
+    bad, end = 0, len(lines)
+    while end - bad > 1:
+        middle = (bad + end) // 2
+        bad, end = (middle, end) if _parse("\n".join(lines[bad:middle])) else (bad, middle)
     row, place = lines[bad].partition("#")[0], f"line {bad + 1}"
     if high := [index for index in _LONG_INDEX.findall(row) if float(index) > MAX_SPARSE_WIDTH]:
         return SvmError(
@@ -72,15 +75,6 @@ def _parse(text: str) -> SparseRows | None:
         written = np.array(re.findall(r"^[ \t]*([^\s#]+)", text, re.MULTILINE), dtype=object)
         labels = interpreted(written)
     return SparseRows(csr_array(matrix), Column("label", as_integers(labels)))
-
-
-def _first_bad_line(lines: Sequence[str]) -> int:
-    """Find the first line that the reader refuses, by bisection, since it names no line."""
-    if not (half := len(lines) // 2):
-        return 0
-    if _parse("\n".join(lines[:half])) is None:
-        return _first_bad_line(lines[:half])
-    return half + _first_bad_line(lines[half:])
 
 
 def index_base(matrix: csr_array) -> int:
