@@ -11,7 +11,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.results import Result
 from svmdsl.study import functions
-from svmdsl.study.equivalence.formulation import SECONDS, WORSE, Formulation
+from svmdsl.study.equivalence.formulation import WORSE, Formulation
 from svmdsl.study.equivalence.instances import Instance
 
 APART = 2e-3
@@ -29,20 +29,12 @@ class Difference:
     optima, and the model only lacks some others."""
 
 
-def solved(formulation: Formulation, instance: Instance) -> Result:
-    arrays, params = formulation.own(instance.arrays), formulation.own(instance.params)
-    result = formulation.model.solve(arrays or None, params, time_limit=SECONDS)
-    if result.status == "unsolved":
-        raise SvmError(f"{result.model} is unsolved: {result.reason}")
-    return result
-
-
 def difference(
     reference: Formulation, other: Formulation, instance: Instance, first: Result | None = None
 ) -> Difference | None:
     """Say how two formulations differ on an instance, if they do. `first` is the reference's
     result, if that is known."""
-    first, second = first or solved(reference, instance), solved(other, instance)
+    first, second = first or reference.solve(instance), other.solve(instance)
     if not (first.solved and second.solved):
         return _in_status(first, second)
     if not (first.program.decision and first.data.features):
@@ -95,5 +87,5 @@ def _survives(reference: Formulation, other: Formulation, instance: Instance, si
     noise = JITTER * np.ptp(rows) * np.random.default_rng(0).random(rows.shape)
     shaken = rows + (noise @ noise.T if matrix.is_square else noise)
     instance = replace(instance, arrays={**instance.arrays, matrix.name: shaken})
-    pair = functions.signatures(solved(reference, instance), solved(other, instance))
+    pair = functions.signatures(reference.solve(instance), other.solve(instance))
     return size / 2 < functions.distance(*pair) < np.inf

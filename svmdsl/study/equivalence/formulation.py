@@ -6,12 +6,14 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from svmdsl.errors import SvmError
+from svmdsl.fitting import FitOptions, Fitter
 from svmdsl.language import tree
 from svmdsl.language.walk import literal, walk
 from svmdsl.model import Model, parse
 from svmdsl.normal.canonical import Canonical, canonical
 from svmdsl.problem import Array
 from svmdsl.results import Result
+from svmdsl.study.equivalence.instances import Instance
 
 SECONDS = 2.0
 """The time limit for one solve. A solve that needs more is no evidence."""
@@ -62,6 +64,13 @@ class Formulation:
     def own(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {self.names[name]: value for name, value in values.items() if name in self.names}
 
+    def solve(self, instance: Instance) -> Result:
+        """Solve an instance. One that is left unsolved is no evidence, and raises an error."""
+        result = _solve(self.model, self.own(instance.arrays) or None, self.own(instance.params))
+        if result.status == "unsolved":
+            raise SvmError(f"{result.model} is unsolved: {result.reason}")
+        return result
+
     def rates(
         self, result: Result, points: Any, values: Array, unit: float | None
     ) -> Literal["optimal", "worse", "unknown", "unable"]:
@@ -80,7 +89,7 @@ class Formulation:
         data = replace(result.data, arrays={**result.data.arrays, **more})
         params = {**result.params, **({f"{stem}unit": unit} if unit else {})}
         try:
-            held = _pinned(self, stem, unit is None).solve(data, params, time_limit=SECONDS)
+            held = _solve(_pinned(self, stem, unit is None), data, params)
         except SvmError:
             return "unable"
         if not held.solved:
@@ -89,6 +98,11 @@ class Formulation:
             return "optimal"
         loss = abs(held.objective - result.objective)
         return "worse" if loss > WORSE * abs(result.objective) + NOISE else "optimal"
+
+
+def _solve(model: Model, data: Any, params: Mapping[str, float]) -> Result:
+    """Solve as one fit of many, which takes svmdsl's own methods wherever they apply."""
+    return Fitter(model, params, "auto", FitOptions(SECONDS), many=True).fit(model.prepare(data))
 
 
 @lru_cache(maxsize=4)

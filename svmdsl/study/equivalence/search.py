@@ -17,7 +17,7 @@ from svmdsl.model import Model, load
 from svmdsl.results import Result
 from svmdsl.study.design import ModelRef, listed
 from svmdsl.study.equivalence.aims import Aim, aims
-from svmdsl.study.equivalence.difference import Difference, difference, solved
+from svmdsl.study.equivalence.difference import Difference, difference
 from svmdsl.study.equivalence.formulation import Formulation
 from svmdsl.study.equivalence.instances import Instance, draw
 from svmdsl.study.equivalence.shrinking import shrink
@@ -84,7 +84,7 @@ class _Search:
         try:
             random = np.random.default_rng([self.seed, number, *[1] * bool(aim)])
             instance = draw(self.reference.model, written, random, aim)
-            return instance, solved(self.reference, instance)
+            return instance, self.reference.solve(instance)
         except SvmError as error:
             return error.brief
 
