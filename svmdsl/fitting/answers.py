@@ -1,7 +1,5 @@
 """A backend's answer in the terms of the model as written: its names, shapes and objective."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

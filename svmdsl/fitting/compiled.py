@@ -22,13 +22,18 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting.answers import named_duals, named_variables, with_outer
 from svmdsl.fitting.in_risk_form import KernelSolution, Reading, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
-from svmdsl.fitting.row_weights import margins_of_weights, with_middle_multipliers
+from svmdsl.fitting.row_weights import (
+    margins_of_constraints,
+    margins_of_weights,
+    with_middle_multipliers,
+)
 from svmdsl.problem import Answer, Problem
 from svmdsl.results.conflict import Conflict, explain_conflict
 from svmdsl.results.solution import Values, entries, plain
 from svmdsl.risk import ties
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
+from svmdsl.risk.reading.form import PrimalForm
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 
@@ -117,6 +122,8 @@ class CompiledSolution(KernelSolution):
             problem, program = self.problem, self.inputs.program
             answer = with_middle_multipliers(problem, self.answer, program)
             margins = margins_of_weights(problem, answer, program)
+            if not margins and self.form and isinstance(self.form.form, PrimalForm):
+                margins = margins_of_constraints(problem, answer, program)
             return _Told(self._given.variables, named_duals(answer, problem, program), margins)
 
     def _by_risk_form(self, reading: Reading) -> _Told:

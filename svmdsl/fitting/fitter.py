@@ -1,7 +1,5 @@
 """All the solves that make one result: for its stages, pairs of classes and probabilities."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -15,7 +13,7 @@ from svmdsl.fitting.folds import probability_folds
 from svmdsl.fitting.pairs import solve_in_parts
 from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
 from svmdsl.fitting.specification import Specification
-from svmdsl.fitting.stage import Stage, solve_stage
+from svmdsl.fitting.stage import NO_TIME, Stage, solve_stage
 from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
@@ -30,9 +28,6 @@ Place: TypeAlias = tuple[Hashable, ...]
 Starts: TypeAlias = dict[Place, object]
 """What each solve of a fit leaves for the same solve of the next, which has other parameters."""
 
-NO_TIME = 1e-9
-"""The limit for a problem that those before it left no time."""
-
 MOST_HELD = 1 << 24
 """The numbers that a result may keep in memory in order to work its parts out later."""
 
@@ -42,6 +37,7 @@ the result for more is worked out at once."""
 
 
 def copied(data: Dataset) -> Dataset:
+    """The data with arrays of its own, unless they are too large to copy."""
     return replace(data, arrays=deepcopy(data.arrays)) if entries(data) <= MOST_COPIED else data
 
 
@@ -68,7 +64,7 @@ class FitOptions:
 
 @dataclass
 class Fitter:
-    """Makes one result. Its solves share the time limit."""
+    """A fitter makes one result, and all the solves for that share one time limit."""
 
     model: Specification
     params: Mapping[str, float]
@@ -98,7 +94,7 @@ class Fitter:
         if probability or data.schema.is_split:
             self.params, self.many = model.with_shared_defaults(data, self.params), True
         known = tuple(name for name in metrics if not needs_probabilities([name], model.scores))
-        result = self._fit(data, test, known)
+        result = self._fit(data, test, known, ())
         if probability:
             result = with_probabilities(result, self._fit_fold, folds, weights, metrics)
         return result.with_parts(model_warnings=model.warnings_on(data))
@@ -118,14 +114,12 @@ class Fitter:
         return solutions
 
     def _fit(
-        self,
-        data: Dataset,
-        test: Dataset | None = None,
-        metrics: tuple[str, ...] = (),
-        place: Place = (),
+        self, data: Dataset, test: Dataset | None, metrics: tuple[str, ...], place: Place
     ) -> Result:
+        """The result with no probabilities. `place` says which fold or pair the data is."""
+
         def fit_part(part: Dataset, sides: tuple[int, int]) -> Result:
-            return self.to_keep(self._fit(part, place=(*place, sides)))
+            return self.to_keep(self._fit(part, None, (), (*place, sides)))
 
         model = self.model
         if data.schema.is_split:
@@ -135,7 +129,7 @@ class Fitter:
 
     def _fit_fold(self, data: Dataset, number: int) -> Result:
         """A fold's solutions are soon dropped, so they count apart from the result's own."""
-        return replace(self, held=0)._fit(data, place=(number,))
+        return replace(self, held=0)._fit(data, None, (), (number,))
 
     def _solve(self, inputs: Inputs, data: Dataset, place: Place) -> Solution:
         options, starts = self.options, self.starts

@@ -1,7 +1,5 @@
 """Which rows each fold holds out: of a cross-validation, of tuning, or for probabilities."""
 
-from __future__ import annotations
-
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a user should know about a model's kernel, from a few of its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from weakref import WeakKeyDictionary

@@ -109,9 +109,8 @@ class Origin:
         flat, near = self._flat_equations(problem), compile_problem(self.inputs(step))
         before, after = (flat.join_point(reduced_costs(each, x, duals)) for each in (problem, near))
         change = np.linalg.lstsq(flat.matrix.sparse().toarray().T, (after - before) / step)[0]
-        moved = replace(
-            found.answer, duals={**duals, **flat.duals(flat.join_duals(duals) + change)}
-        )
+        changed = flat.duals(flat.join_duals(duals) + change)
+        moved = replace(found.answer, duals={**duals, **changed})
         old, new = (named_duals(e, problem, self.given.program) for e in (found.answer, moved))
         return {name: value + (new[name] - old[name]) for name, value in found.duals.items()}
 

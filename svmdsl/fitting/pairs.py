@@ -1,7 +1,5 @@
 """A two-class model on more classes: a solve for each part, and one result for them all."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -145,13 +143,10 @@ def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> D
 def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
     fits = [each.fit for each in parts if each.fit]
     fit = Fit.of(predictor).with_parts(
-        schema=data.schema,
-        constant=lambda: all(each.constant for each in fits),
-        support=partial(_support, fits),
+        constant=lambda: all(each.constant for each in fits), support=partial(_support, fits)
     )
-    return fit.scored(
-        predictor, data.arrays, test, partial(_training_winners, fits, predictor, data)
-    )
+    winners = partial(_training_winners, fits, predictor, data)
+    return fit.scored(predictor, data.arrays, test, winners)
 
 
 def _support(fits: Sequence[Fit]) -> Array | None:

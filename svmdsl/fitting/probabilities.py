@@ -1,7 +1,5 @@
 """Giving a result probabilities, from the decisions for rows that a fit has not seen."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -74,9 +72,8 @@ def with_probabilities(
         decisions.append(found[: len(held)])
         shifts.append(np.mean(found[len(held) :] - at_probes, axis=0))
     weights = None if weights is None else weights[order]
-    calibration = Calibration.fit(
-        sides, _pooled(decisions, np.array(shifts)), codes[order], weights
-    )
+    pooled = _pooled(decisions, np.array(shifts))
+    calibration = Calibration.fit(sides, pooled, codes[order], weights)
     names = with_unasked(metrics, data.schema)
     predictor, fit = replace(predictor, calibration=calibration, metrics=names), result.fit
     if needs_probabilities(metrics):

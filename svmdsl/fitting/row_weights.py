@@ -1,10 +1,9 @@
-"""The margin and the ties of a dual that is not in risk form, such as that of several kernels.
+"""The margin and the ties of an answer of which the risk form can say nothing.
 
-Its variables weigh the rows. The reduced cost of each says how far its row is from the margin, and
-the multipliers of the few equations are the intercepts.
+In a primal, they come from the constraints for each row. In a dual, such as that of several
+kernels, the variables weigh the rows. The reduced cost of each says how far its row is from the
+margin, and the multipliers of the few equations are the intercepts.
 """
-
-from __future__ import annotations
 
 from dataclasses import replace
 
@@ -84,4 +83,18 @@ def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> li
             places = np.unravel_index(block.grid.positions, block.grid.shape)
             rows = [own for own, each in zip(places, block.grid.axes, strict=True) if each == axis]
             margins.append(Margin(z, supports, bool(duals), False, constant, rows))
+    return margins
+
+
+def margins_of_constraints(problem: Problem, answer: Answer, program: Program) -> list[Margin]:
+    """The margins of the inequalities that tie each row to the variables that all rows share. A
+    row is support where one of them is tight, or has a price."""
+    axis, duals, margins = str(program.row_axis), answer.duals or {}, []
+    shared = {name for name, block in problem.variables.items() if axis not in block.grid.axes}
+    for name, rows in problem.rows.items():
+        is_loss = rows.relation != "==" and shared.intersection(rows.body.names)
+        if is_loss and answer.x and name in duals and (places := rows.grid.along(axis)) is not None:
+            z, prices = -rows.body.value(answer.x), np.abs(duals[name])
+            supports = (z > -RELATIVE * np.abs(z).max()) | (prices > DUST * prices.max())
+            margins.append(Margin(z, supports, False, False, 0.0, [places]))
     return margins

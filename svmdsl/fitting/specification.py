@@ -1,7 +1,5 @@
 """A checked model, and the facts about it that every fit needs. Each is worked out once."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields

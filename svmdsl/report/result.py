@@ -33,7 +33,7 @@ def describe(result: Result, width: int = 80) -> str:
 
 def parts(result: Result) -> list[Part]:
     """List what there is to say, for the terminal and for a notebook alike."""
-    fit, classes = result.fit or Fit(), result.classes
+    fit, classes = result.fit or Fit(result.data.schema), result.classes
     blocks = list(_given(result)), list(_outcome(result)), list(_fit(fit, result.program, classes))
     weights = _weights(result, fit)
     found = [
@@ -170,7 +170,7 @@ def _fit(fit: Fit, program: tree.Program, classes: Sequence[str]) -> Entries:
 def _weights(result: Result, fit: Fit) -> Part | None:
     """Tabulate the weights: of one hyperplane in both units, or of several with a column for each
     class in the original units."""
-    if fit.w is None or fit.original is None or fit.schema is None:
+    if fit.w is None or fit.original is None:
         return None
     schema, title = fit.schema, "weights"
     if fit.w.ndim == 1:

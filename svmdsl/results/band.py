@@ -1,7 +1,5 @@
 """The band between the margin lines, or the sides of a regression's tube."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Why a model is infeasible, in constraint names and data rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Telling a decision from the rounding errors of the solve that made it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace

@@ -1,12 +1,10 @@
 """From the solutions of a model's problems to a `Result`, whose parts are worked out when read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -52,6 +50,8 @@ class Findings:
         self.program, self.schema = last.inputs.program, last.data.schema
         self.task, self.truth = self.program.task, last.inputs.arrays.get(self.program.target or "")
         self.cause = next((e.message for e in self.doubts if isinstance(e, RootCause)), None)
+        self._failure: SvmError | None = None
+        """Why the decision has no value. It is set when `_predictor` is first read."""
 
     def result(self) -> Result:
         solutions, last, total = self.solutions, self.last, len(self.program.stages)
@@ -116,8 +116,8 @@ class Findings:
 
     def _fit_warnings(self) -> tuple[str, ...]:
         warnings = self.last.warnings()
-        if self.last.solved and isinstance(error := self._predictor_or_error, SvmError):
-            warnings.append(no_value("decision", error) + "; nothing can be predicted")
+        if self._predictor is None and self._failure and self.last.solved:
+            warnings.append(no_value("decision", self._failure) + "; nothing can be predicted")
         if self._predictor and self._points is not None and self._constant:
             same = "the decision is the same for every row, so there is no hyperplane and no margin"
             warnings.append(f"{same}: {why}" if (why := self._why_constant()) else same)
@@ -135,15 +135,14 @@ class Findings:
     def _fit(self) -> Fit | None:
         if self._predictor is None:
             return None
-        fit, data = Fit.of(self._predictor), self.last.data
+        fit = Fit.of(self._predictor)
         if self._points is None:
             return fit
         return fit.with_parts(
-            schema=self.schema,
             margin=self._margin,
             inverse_norm=lambda: self._inverse_norm,
             constant=lambda: self._constant,
-            support=lambda: None if (rows := self._support()) is None else data.numbered(rows),
+            support=self._support,
             edges=self._edges,
             doubtful=self._doubtful,
         ).scored(self._predictor, self.last.inputs.arrays, self.test, lambda: self._decisions)
@@ -157,8 +156,6 @@ class Findings:
     @cached_property
     def _shaping(self) -> Sequence[Solution]:
         """The solutions whose variables or duals the decision names."""
-        if len(self.solutions) == 1:
-            return self.solutions
         needed, found = uses(self.program, decision_of(self.program)), []
         for solution, stage in zip(self.solutions, self.program.stages, strict=True):
             own = {var.name for var in stage.variables} | {f"dual({c})" for c in stage.constraints}
@@ -166,14 +163,9 @@ class Findings:
                 found.append(solution)
         return found or [self.last]
 
-    @property
-    def _predictor(self) -> Predictor | None:
-        found = self._predictor_or_error
-        return found if isinstance(found, Predictor) else None
-
     @cached_property
-    def _predictor_or_error(self) -> Predictor | SvmError | None:
-        """The predictor, or why the decision has no value. None if there is no decision yet."""
+    def _predictor(self) -> Predictor | None:
+        """The predictor. None if the decision has no value, or some problem was not reached."""
         last, program, inputs = self.last, self.program, self.last.inputs
         if program.decision is None or len(self.solutions) < len(program.stages):
             return None
@@ -188,7 +180,8 @@ class Findings:
                 if program.all(tree.Score):
                     scorer = Scorer.of(last.values, last.data.arrays)
         except SvmError as error:
-            return error.with_traceback(None)
+            self._failure = error.with_traceback(None)
+            return None
         known = self.model, program, inputs.params, inputs.lengths, self.schema, decision, rounding
         metrics = with_unasked(self.metrics, self.schema)
         return Predictor(*known, scorer, metrics, kernel=self.kernel)
@@ -211,8 +204,7 @@ class Findings:
     @cached_property
     def _decisions(self) -> Array | None:
         """The decision for each training row. None if some row has none, which its score tells."""
-        predictor = self._predictor
-        assert predictor is not None
+        predictor = cast(Predictor, self._predictor)
         with suppress(SvmError), self.last.reading():
             known = None if predictor.affine else self.last.training_decisions()
             return predictor.on(self._points) if known is None else predictor.rounded(known)
@@ -220,8 +212,8 @@ class Findings:
 
     @cached_property
     def _constant(self) -> bool:
-        predictor = self._predictor
-        assert predictor is not None
+        """Whether the decision is the same for every training row. A few rows may disprove it."""
+        predictor = cast(Predictor, self._predictor)
         with suppress(SvmError):
             is_kept = predictor.decision is self._decision
             if is_kept and not self._is_level(predictor.rounded(self._probed)):
@@ -256,7 +248,8 @@ class Findings:
         return float(np.min((truth * decisions)[truth != 0])) * self._inverse_norm
 
     def _support(self) -> Array | None:
-        return support([margin for each in self._shaping for margin in each.margins])
+        rows = support([margin for each in self._shaping for margin in each.margins])
+        return None if rows is None else self.last.data.numbered(rows)
 
     def _edges(self) -> Edges | None:
         task, decisions, truth = self.task or "", self._decisions, self.truth

@@ -26,6 +26,7 @@ SAME_WIDTH = 1e-4
 class Fit(LazyParts):
     """A part is None where it does not apply, as `w` does not to a kernel model."""
 
+    schema: Schema
     w: Array | None = None
     b: Array | float | None = None
     margin: Lazy[float | None] = Lazy(None)
@@ -37,7 +38,6 @@ class Fit(LazyParts):
     """Row numbers in the file, from 1."""
     train: Lazy[Scores | None] = Lazy(None)
     test: Lazy[Scores | None] = Lazy(None)
-    schema: Schema | None = None
     edges: Lazy[Edges | None] = Lazy(None)
     """Where the model's margin lines, or the sides of its tube, lie."""
     unscored: Lazy[tuple[str, ...]] = Lazy(())
@@ -51,7 +51,9 @@ class Fit(LazyParts):
     def of(predictor: Predictor) -> Fit:
         """The fit with only its hyperplane, or those of its pairs of classes, if it has any."""
         plane = predictor.vote.parts if predictor.vote else predictor.decision
-        return Fit(plane.weights, plain(plane.offset)) if isinstance(plane, Hyperplane) else Fit()
+        if isinstance(plane, Hyperplane):
+            return Fit(predictor.schema, plane.weights, plain(plane.offset))
+        return Fit(predictor.schema)
 
     def __repr__(self) -> str:
         shown = ("w", "b", "margin", "inverse_norm", "constant", "train", "test")
@@ -73,9 +75,7 @@ class Fit(LazyParts):
     @cached_property
     def original(self) -> tuple[Array, Array | float] | None:
         """`w` and `b` for the features in their own units, as they were before standardizing."""
-        if self.w is None or self.b is None or self.schema is None:
-            return None
-        if self.w.shape[-1:] != (len(self.schema.lazy_names),):
+        if self.w is None or self.b is None or self.w.shape[-1] != len(self.schema.lazy_names):
             return None
         if self.schema.scaling is None:
             return self.w, self.b
@@ -85,7 +85,7 @@ class Fit(LazyParts):
     @cached_property
     def weights(self) -> dict[str, Any] | None:
         """Each feature's weight by name, in its own units: a float, or a list with one a class."""
-        if self.original is None or self.schema is None:
+        if self.original is None:
             return None
         return dict(zip(self.schema.feature_names, self.original[0].T.tolist(), strict=True))
 

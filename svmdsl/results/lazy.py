@@ -1,7 +1,5 @@
 """Fields of a dataclass that are worked out when they are first read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeVar

@@ -1,7 +1,5 @@
 """How well predictions match labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The metrics that users ask for by name: a model's own scores, and scikit-learn's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,18 +24,21 @@ _OF_SEVERAL = {"roc_auc": "roc_auc_ovr", **{n: f"{n}_macro" for n in ("f1", "pre
 
 
 def listed_metrics(given: str | Iterable[str] | None) -> tuple[str, ...]:
-    names = tuple(given or ()) if np.iterable(given) or given is None else (given,)
-    names = (given,) if isinstance(given, str) else names
+    """The metrics that a user gave as one name or several, each once."""
+    is_one = isinstance(given, str) or not (given is None or np.iterable(given))
+    names = (given,) if is_one else tuple(given or ())
     if not all(isinstance(name, str) for name in names):
         raise SvmError("metrics are given by their names", help='as in metrics=["f1", "roc_auc"]')
     return tuple(dict.fromkeys(map(str, names)))
 
 
 def needs_probabilities(names: Iterable[str], own: Collection[str] = ()) -> bool:
+    """Whether any of these metrics reads probabilities. `own` are the model's scores."""
     return any(_OF_PROBABILITIES.fullmatch(name) for name in names if name not in own)
 
 
 def with_unasked(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
+    """These metrics, with balanced accuracy too if the classes are of very unequal size."""
     return tuple(dict.fromkeys([*names, *[BALANCED] * schema.unbalanced]))
 
 

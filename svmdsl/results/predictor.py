@@ -1,7 +1,5 @@
 """From a user's rows to decisions, labels and scores: for a live result and a saved fit alike."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What a program asks of its data, whether it is to be solved or was saved."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from svmdsl.data import Request, Schema, Wanted
@@ -11,6 +9,7 @@ from svmdsl.language.checking.scores import score_needs
 
 
 def task_on(program: Program, schema: Schema) -> tree.Task | None:
+    """What the program predicts on this data, which may have more classes than it has itself."""
     return "multiclass" if program.task and schema.is_split else program.task
 
 

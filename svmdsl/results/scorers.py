@@ -1,7 +1,5 @@
 """Scikit-learn's scorers, on predictions that are already made. Importing this is slow."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from dataclasses import dataclass

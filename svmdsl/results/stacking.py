@@ -1,7 +1,5 @@
 """Several fits of one model as one decision, with a column for each."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress

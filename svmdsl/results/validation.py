@@ -1,7 +1,5 @@
 """How a model scored on each held-out fold of its data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

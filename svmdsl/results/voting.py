@@ -1,7 +1,5 @@
 """The decision of a two-class model on more classes, from those of its parts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -34,6 +34,7 @@ decision(x[d]) = (near - far) @ (x - (near + far) / 2)
         "C * (p * sum(t[i] for i in n if y[i] == 1) + sum(q * t[i] for i in n if not y[i] >= 0))",
         "C * (p * (1 + y) / 2 + q * (1 - y) / 2) @ t",
         "C * (p * (1 if y > 0 else 0) @ t + (0 if y > 0 else 1) @ t / q)",
+        "C * sum(t[i] * (p if y[i] > 0 and i > 1 else (1 if y[i] > 0 else q)) for i in n)",
     ],
 )
 def test_a_parameter_for_one_class_is_known_by_its_use(loss):

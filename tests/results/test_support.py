@@ -88,3 +88,20 @@ def test_dust_on_a_row_outside_the_margin_is_no_support():
         1,
         2,
     ]
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        "var t[n] >= 0\nminimize r + sum(t) / 4.5\nsubject to s <= r + t",
+        "var t[n]\nminimize r + sum(t) / 4.5\nsubject to s <= r + t\nt >= 0",
+        "minimize r + sum(max(0, s - r)) / 4.5",
+    ],
+)
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_a_ball_rests_on_the_rows_that_are_not_inside_it(cost, shift):
+    ball = "data X[n, d]\nvar c[d]\nvar r\nlet s = [norm(X[i] - c)^2 for i in n]\n"
+    model = svmdsl.parse(f"{ball}{cost}\ndecision(x[d]) = r - norm(x - c)^2")
+    result = model.solve({"X": (X := DATA["X"] + shift)})
+    outside = np.flatnonzero(np.sum((X - result["c"]) ** 2, axis=1) > result["r"] - 1e-4) + 1
+    assert 5 <= len(outside) <= 7 and result.fit.support.tolist() == outside.tolist()

@@ -1,7 +1,5 @@
 """A fit's container: a zip archive whose members are listed with their checksums."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

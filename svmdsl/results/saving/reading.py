@@ -3,8 +3,6 @@
 Files of version 1 are in users' hands, so this must read them for ever.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence

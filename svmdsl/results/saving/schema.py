@@ -3,8 +3,6 @@
 Whatever a schema learns must be written here, and have a default in `reading.py` for older fits.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A result to the current version of the format."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping
