@@ -12,7 +12,6 @@ from svmdsl import solving
 from svmdsl.compiler import compile_problem
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.fitting.in_risk_form import Reading
 from svmdsl.fitting.stage import Stage
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
@@ -75,25 +74,21 @@ class Explanation:
     then: tuple[Explanation, ...] = ()
     """The later problems. One that depends on an earlier solve has no plan yet."""
 
-    def blocks(self) -> Iterator[Iterator[tuple[str, str]]]:
-        yield self.outline()
-        for each in self.then if self.needs else ():
-            yield each._as_later()
-        yield self.plan()
-        for each in () if self.needs else self.then:
-            yield each._as_later()
-            yield each.plan()
-
-    def _as_later(self) -> Iterator[tuple[str, str]]:
-        return (("then" if term == "model" else term, said) for term, said in self.outline())
+    def blocks(self) -> list[Iterator[tuple[str, str]]]:
+        """The paragraphs of the explanation, each as terms and their texts."""
+        if self.needs:
+            later = (each._outline("then") for each in self.then)
+            return [self._outline("model"), *later, self._plan()]
+        later = (block for each in self.then for block in (each._outline("then"), each._plan()))
+        return [self._outline("model"), self._plan(), *later]
 
     def __repr__(self) -> str:
         entries = (entry for block in self.blocks() for entry in block)
         return "\n".join(f"{term:<13}{said}" for term, said in entries)
 
-    def outline(self) -> Iterator[tuple[str, str]]:
-        """Terms and their texts, on what the model says."""
-        yield "model", self.model
+    def _outline(self, heading: str) -> Iterator[tuple[str, str]]:
+        """The paragraph on what the model says."""
+        yield heading, self.model
         if self.params:
             yield "parameters", _assignments(self.params)
         if self.data is not None and self.data.arrays:
@@ -106,8 +101,8 @@ class Explanation:
         yield "objective", self.objective or "none: any point that meets the constraints will do"
         yield "constraints", ", ".join(self.constraints) or "none"
 
-    def plan(self) -> Iterator[tuple[str, str]]:
-        """Terms and their texts, on what would be done with it."""
+    def _plan(self) -> Iterator[tuple[str, str]]:
+        """The paragraph on what a solve would do."""
         if self.needs:
             yield "needs", ", ".join(self.needs)
             yield "", "--data gives the rest: the class and size, the rewrites and the solver"
@@ -164,15 +159,15 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
         constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
         cones=0,
     )
-    if stage.reading and (methods := stage.methods()):
-        return _in_risk_form(outline, written, stage, stage.reading, methods)
+    outline = replace(outline, written=written)
+    if methods := stage.methods():
+        return _in_risk_form(outline, stage, methods)
     plan = solving.plan(problem, stage.solver)
     route = plan.first
     solvers, final = [backend.name for backend, _ in route.candidates], route.centred.then(scale)
     steps = [Rewritten(step.name, step.summary) for step in final.steps]
     return replace(
         outline,
-        written=written,
         rewrites=(Rewritten("monotone", MONOTONE), *steps) if problem.outer else tuple(steps),
         solved=_size(final.problem, route.features),
         solver=solvers[0] if solvers else None,
@@ -182,12 +177,14 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
     )
 
 
-def _in_risk_form(
-    outline: Explanation, written: Size, stage: Stage, reading: Reading, methods: list[Method]
-) -> Explanation:
+def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> Explanation:
+    """The outline, with what these methods would do."""
+    reading, written = stage.reading, outline.written
+    assert reading and written
     form, risk, is_named = stage.form, reading.solver.whole, stage.solver.lower() != "auto"
     is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
-    kind = written.kind if not risk.is_piecewise_quadratic else "LP" if is_linear else "QP"
+    is_simplified = form.is_reformulated and risk.is_piecewise_quadratic
+    kind = ("LP" if is_linear else "QP") if is_simplified else written.kind
     scores = sum(len(cost.offset) for cost in risk.costs if not risk.is_penalty(cost))
     steps = {
         "unit norm": form.divided
@@ -205,7 +202,6 @@ def _in_risk_form(
     }
     return replace(
         outline,
-        written=written,
         rewrites=tuple(Rewritten(name, said) for name, said in steps.items() if said),
         solved=Size(kind, risk.width, 0, 0, 0, sum(cost.design.stored for cost in risk.costs)),
         solver=methods[0].name,

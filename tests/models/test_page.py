@@ -15,7 +15,9 @@ ROWS = [
     for line in PAGE.splitlines()
     if line.startswith("| `")
 ]
-ALL = set(re.split(", | and ", re.search(r'"All" is (.*?);', PAGE)[1]))
+ALL, METHODS = (
+    set(re.split(r",\s|\sand\s", each)) for each in re.findall(r'"all" is ([^.]*)\.', PAGE)
+)
 
 
 def takes(model, solver):
@@ -31,7 +33,7 @@ def test_every_model_has_a_row():
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0].strip("`"))
 def test_a_row_is_true(row):
-    name, _, parameters, kind, solvers = row
+    name, _, parameters, kind, solvers, methods = row
     model = svmdsl.load(name.strip("`"))
     stated = re.findall(r"`(\w+)(?: = (.*?))?`", parameters)
     for (called, default), param in zip(stated, model.program.all(tree.Param), strict=True):
@@ -41,3 +43,5 @@ def test_a_row_is_true(row):
     installed = {backend.name for backend in backends.available() if backend.version()} & ALL
     listed = ALL if solvers == "all" else set(solvers.split(", "))
     assert {solver for solver in installed if takes(model, solver)} == listed & installed
+    listed = {"all": METHODS, "none": set()}.get(methods, set(methods.split(", ")))
+    assert {method for method in METHODS if takes(model, method)} == listed
