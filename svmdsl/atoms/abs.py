@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom, Conjugate
@@ -14,7 +15,8 @@ class Abs(Atom):
     name, usage = "abs", "abs(e)"
     meaning = "The absolute value, element by element."
     curvature, monotonicity = "convex", ("with size",)
-    value_sign, square_is = "of size", "squares"
+    value_sign = "of size"
+    square_is: Literal["argument", "squares"] | None = "squares"
     conjugate = Conjugate("slope", -1, 1)
     ufunc, helper = "abs", "max"
     is_piecewise_linear = takes_quadratics = True

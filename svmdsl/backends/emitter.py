@@ -95,8 +95,9 @@ class Emitted:
 
     def loaded_point(self) -> Array:
         """The values in the model. One that the solver never saw is as near 0 as it may be."""
-        value, lower, upper = np.array([(v.value, *v.bounds) for v in self.variables], float).T
-        return np.where(np.isnan(value), np.fmin(np.fmax(0, lower), upper), value)
+        values = np.array([v.value for v in self.variables], dtype=float)
+        lower, upper = np.array([v.bounds for v in self.variables], dtype=float).T
+        return np.where(np.isnan(values), np.fmin(np.fmax(0, lower), upper), values)
 
     def loaded_duals(self) -> Array | None:
         """The problem's duals, if the model is minimised and a solver has left its own in it."""

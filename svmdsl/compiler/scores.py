@@ -59,8 +59,9 @@ class ScoreEvaluator(Evaluator):
         if frame.skipped or not volume(batch):
             return Value.number(0).over(rows + own_axes)
         # The decisions on the rows being scored are at hand, so a pair of rows costs no features.
-        pairs = zip((matrix, *decision.further), values, strict=True)
-        picked, *others = (self._rows_picked(data.name, each, len(rows)) for data, each in pairs)
+        names = matrix.name, *(each.name for each in decision.further)
+        pairs = zip(names, values, strict=True)
+        picked, *others = (self._rows_picked(name, each, len(rows)) for name, each in pairs)
         if picked and all(each and same_entries(picked, each) for each in others):
             return Value.of(Leaf(self._decisions, (picked, *own_axes)), rows + own_axes)
         columns = (evaluate(each.known, batch + each.axes[len(rows) :]) for each in values)

@@ -128,9 +128,9 @@ class Schema:
             splittable = by_row and selection.has_features
             coding = learn_classes(label, request, options, selection.source, splittable)
         shape = _row_shape(selection, sum(len(each.names) for each in columns) or selection.width)
-        name, categories = label.name if label else None, learn_categories(selection)
-        schema = cls(request, options, selection.origin, columns, name, coding)
-        return replace(schema, categories=categories, row_shape=shape)
+        label_name = label.name if label else None
+        schema = cls(request, options, selection.origin, columns, label_name, coding)
+        return replace(schema, categories=learn_categories(selection), row_shape=shape)
 
     def transform(self, source: Any) -> Dataset:
         """Prepare test data, which is any source that `read` takes, or a bare matrix."""
