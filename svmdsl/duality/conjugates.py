@@ -175,8 +175,11 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weight: Sum) -> Sum:
     """c·cost(u / c)."""
     assert conjugate.cost is not None
-    if has(weight, "dual") and conjugate.perspective:
-        return single(_filled(conjugate.perspective, {"u": scalar(own), "c": scalar(weight)}))
+    perspective = conjugate.perspective
+    if conjugate.softness:
+        perspective = f"u^2 / ({2 / conjugate.softness:g} * c)"
+    if has(weight, "dual") and perspective:
+        return single(_filled(perspective, {"u": scalar(own), "c": scalar(weight)}))
     _require_positive(found, piece, weight)
     if conjugate.softness == 1 and len(weight) == 1 and weight[0].is_plain:
         return scaled(times(times(own, own), (weight[0].inverse(),)), Fraction(1, 2))
