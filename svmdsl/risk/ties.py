@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.risk.losses import Hinge
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
@@ -108,16 +109,20 @@ def _directions(slopes: Array) -> Array:
 
 
 def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
-    """How many times the direction can be added before the risk begins to rise."""
-    lines = [
-        (cost.loss, cost.scores(start), dz, 100 / near * min(cost.loss.slope_size, 1e100))
-        for cost in risk.costs
-        if (dz := cost.design.dot(direction)).any()
-    ]
+    """Return how many times the direction can be added before the risk begins to rise.
+
+    A hard constraint can only end the move. Its slope is never set against the others', because it
+    is vast wherever rounding leaves the constraint just missed.
+    """
+    lines = [(cost.loss, cost.scores(start), cost.design.dot(direction)) for cost in risk.costs]
 
     def rises(length: float) -> bool:
-        rates = [loss.slopes(z + length * dz, step) * dz for loss, z, dz, step in lines]
-        rates.append(risk.linear * direction)
+        rates = [risk.linear * direction]
+        for loss, z, dz in (line for line in lines if line[2].any()):
+            if (missed := loss.misses(z)) is None:
+                rates.append(loss.slopes(z + length * dz, 100 / near * loss.slope_size) * dz)
+            elif np.any(loss.misses(z + length * dz) > missed + ROUNDING * length):
+                return True
         return not sum(e.sum() for e in rates) <= LEVEL * sum(np.abs(e).sum() for e in rates)
 
     low = high = NARROW * near

@@ -42,8 +42,14 @@ PENALTIES = {
     ),
     "bounds": ("w @ w / 2", lambda w: cp.sum_squares(w) / 2),
     "ball": ("0", lambda w: 0),
+    "covariance": ("w @ w / 2", lambda w: cp.sum_squares(w) / 2),
 }
-SIDES = {"bounds": "-0.1 <= w <= 0.3", "ball": "norm(w) <= 0.2"}
+SIDES = {
+    "bounds": "-0.1 <= w <= 0.3",
+    "ball": "norm(w) <= 0.2",
+    # The coefficient of b is 0, but for rounding.
+    "covariance": "abs(mean((y[i] - mean(y)) * (X[i] @ w + b) for i in n)) <= 0.1",
+}
 DESIGNS = ("tall", "wide", "sparse", "far from 0", "kernel")
 PAIRINGS = [
     each
@@ -72,8 +78,12 @@ def instance(loss, penalty, design, seed, C):
     w, b, twin = cp.Variable(features.shape[1]), cp.Variable(), LOSSES[loss][1]
     e = 1 - cp.multiply(y, features @ w + b)
     cost = PENALTIES[penalty][1](w) + C * (twin(e, y) if loss == "weighted hinge" else twin(e))
-    sides = {"bounds": [w >= -0.1, w <= 0.3], "ball": [cp.norm(w) <= 0.2]}.get(penalty, [])
-    right = cp.Problem(cp.Minimize(cost), sides).solve("CLARABEL")
+    sides = {
+        "bounds": [w >= -0.1, w <= 0.3],
+        "ball": [cp.norm(w) <= 0.2],
+        "covariance": [cp.abs((y - y.mean()) @ features @ w) <= 0.1 * rows],
+    }
+    right = cp.Problem(cp.Minimize(cost), sides.get(penalty, [])).solve("CLARABEL")
     X = sparse.csr_array(X) if design == "sparse" else X + 1e5 * (design == "far from 0")
     return model, {"X": X, "y": y}, params, right, features @ w.value
 
@@ -89,8 +99,13 @@ def check(loss, penalty, design, seed, C, against_general):
         assert result.status == "optimal", (result.solver, result.reason)
         assert result.objective == approx(right, rel=2e-6), result.solver
         assert result.bound <= right + 1e-6 * abs(right)
-        if penalty in ("squares", "elastic net", "bounds"):
-            found = result.decision_function(data["X"])
+        found, y = result.decision_function(data["X"]), data["y"]
+        if design != "kernel":
+            e, twin = cp.Constant(1 - y * found), LOSSES[loss][1]
+            paid = twin(e, y) if loss == "weighted hinge" else twin(e)
+            cost = PENALTIES[penalty][1](cp.Constant(result["w"])) + C * paid
+            assert cost.value == approx(right, rel=2e-6), result.solver
+        if penalty in ("squares", "elastic net", "bounds", "covariance"):
             assert found - found.mean() == approx(scores - scores.mean(), abs=2e-3), result.solver
 
 
