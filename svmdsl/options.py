@@ -1,18 +1,14 @@
-"""The options, each declared once: its keyword in Python, and its flag for a command or a cell.
+"""The options that Python, the commands and a notebook's cell share, by keyword and by flag."""
 
-Defaults belong to the Python functions, so a flag that is not given passes no keyword.
-"""
-
-import csv
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
-from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
+from typing import Any
 
 from svmdsl.errors import SvmError
+from svmdsl.flags import Flag, names, pairs, settings, sources
 from svmdsl.wording import suggest
 
 ColumnRef = str | int
@@ -22,175 +18,36 @@ SCALES = {"minmax": "scaled by range", "standard": "standardized"}
 """For each way of scaling, the words that describe the scaled features."""
 
 
-@dataclass(frozen=True)
-class Flag:
-    name: str
-    """The flag as typed: `--label`, or for a switch with an opposite, `--header/--no-header`."""
-    metavar: str | None
-    """What stands for its value in the help, or None for a switch."""
-    help: str
-    type: type = str
-    read: Callable[[Sequence[str], str], Any] | None = None
-    """For a flag that may be repeated: the keyword's value, from its texts and its name."""
-
-
-Flags: TypeAlias = Mapping[str, Flag]
-"""Flags by their keywords."""
-
-
-def keywords(flags: Flags, parsed: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the keyword arguments for what a parser found, where None is a flag not given."""
-    return {
-        keyword: flag.read(value, flag.name) if flag.read else value
-        for keyword, flag in flags.items()
-        if (value := parsed[keyword]) is not None
-    }
-
-
-def names(given: Sequence[str], flag: str) -> list[str]:
-    """Read the names in comma-separated lists. A name with a comma in it goes in double quotes."""
-    found = []
-    for text in given:
-        cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
-        if not (filled := [cell.strip() for cell in cells if cell.strip()]):
-            raise SvmError(f"{flag} names nothing", help="give a name, or leave the option out")
-        found += filled
-    return found
-
-
-def pairs(given: Sequence[str], flag: str, example: str) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for text in given:
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not name or not value:
-            raise SvmError(
-                f"{flag} needs a name, = and a value, and it was given {text!r}",
-                help=f"write it as in {flag} {example}",
-            )
-        if found.setdefault(name, value) != value:
-            raise SvmError(
-                f"{flag} gives {name} twice, as {found[name]} and as {value}", help="keep one"
-            )
-    return found
-
-
-def given_twice(flag: str) -> SvmError:
-    return SvmError(f"{flag} is given more than once, and it takes one value", help="keep one")
-
-
 def check_seed(seed: Any) -> None:
+    """Refuse a seed that NumPy's and scikit-learn's generators do not take."""
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
 
 
-class Sources(NamedTuple):
-    """What `--data` or `--test` names: FILEs, and any number of NAME=FILE."""
-
-    files: list[str]
-    arrays: dict[str, str]
-
-    @property
-    def main(self) -> Any:
-        """None, the one file, or the list of them."""
-        return self.files if len(self.files) > 1 else next(iter(self.files), None)
-
-
-def sources(given: Sequence[str], flag: str, several: bool = False) -> Sources:
-    def is_named(text: str) -> bool:
-        name, equals, _ = text.partition("=")
-        return bool(equals) and name.strip().isidentifier() and not os.path.exists(text)
-
-    files = [each for each in given if not is_named(each)]
-    if len(files) > 1 and (not several or len(files) < len(given)):
-        raise SvmError(
-            f"{flag} names {len(files)} files: {', '.join(files)}",
-            help=f"give one, with --test FILE for test data or {flag} NAME=FILE for an array",
-        )
-    arrays = pairs([each for each in given if is_named(each)], flag, "y=labels.csv")
-    return Sources(files, arrays)
-
-
-def _settings(given: Sequence[str], flag: str, sweeps: bool = False) -> dict[str, str | list[str]]:
-    """Read parameters' values. With `sweeps`, each may have a list of them."""
-    found = pairs(given, flag, "C=10")
-    return {name: _values(flag, name, text, sweeps) for name, text in found.items()}
-
-
-def _values(flag: str, name: str, text: str, sweeps: bool) -> str | list[str]:
-    values = [value.strip() for value in text.split(",")]
-    if len(values) == 1:
-        return text
-    if "=" in text:
-        cause, fix = "sets more than one parameter", f"give each its own {flag}"
-    elif not all(values):
-        cause, fix = "has a comma with no value beside it", "leave no spaces in the list"
-    elif not sweeps:
-        cause = "is not one number"
-        fix = "write decimals with a point; to try several values, use svmdsl compare"
-    elif any(re.match(r"0\d", value) for value in values[1:]):
-        cause = "looks like one number with a comma in it"
-        fix = "commas part the values, so write 1000 or 0.05"
-    else:
-        return values
-    raise SvmError(f"{flag} {name}={text} {cause}", help=fix)
-
-
 @dataclass(frozen=True)
 class DataOptions:
-    """How to read data. `header` is None to judge from the first row."""
+    """How to read data. `DATA` has each field's flag, with its meaning."""
 
-    label: Annotated[
-        ColumnRef | None, Flag("--label", "COLUMN", "The label column: a name, or a number from 1.")
-    ] = None
-    positive: Annotated[
-        object, Flag("--positive", "CLASS", "This class is +1, against all the rest.")
-    ] = None
-    classes: Annotated[
-        Sequence[object],
-        Flag("--classes", "A,B", "Only these classes, in this order. Of two, B is +1.", read=names),
-    ] = ()
-    features: Annotated[
-        Sequence[ColumnRef], Flag("--features", "COLUMN,...", "Only these features.", read=names)
-    ] = ()
-    drop: Annotated[
-        Sequence[ColumnRef], Flag("--drop", "COLUMN,...", "Leave these columns out.", read=names)
-    ] = ()
-    drop_missing: Annotated[
-        bool, Flag("--drop-missing", None, "Leave out the rows with a missing value.")
-    ] = False
-    standardize: Annotated[
-        bool, Flag("--standardize", None, "Give each feature mean 0 and deviation 1.")
-    ] = False
-    columns: Annotated[
-        Mapping[str, ColumnRef],
-        Flag(
-            "--column",
-            "NAME=COLUMN",
-            "The column, or the key in an .npz or .mat file, for the model's data NAME.",
-            read=partial(pairs, example="weight=cost"),
-        ),
-    ] = field(default_factory=dict)
+    label: ColumnRef | None = None
+    positive: object = None
+    classes: Sequence[object] = ()
+    features: Sequence[ColumnRef] = ()
+    drop: Sequence[ColumnRef] = ()
+    drop_missing: bool = False
+    standardize: bool = False
+    columns: Mapping[str, ColumnRef] = field(default_factory=dict)
     arrays: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
     """Files by the names of the arrays in them, as `--data NAME=FILE` gives them."""
-    header: Annotated[
-        bool | None, Flag("--header/--no-header", None, "Whether the first row holds names.")
-    ] = None
-    encoding: Annotated[
-        str | None, Flag("--encoding", "NAME", "The data's encoding, if it is not UTF-8.")
-    ] = None
-    sheet: Annotated[
-        str | int | None, Flag("--sheet", "NAME", "A workbook's sheet: a name, or a number from 1.")
-    ] = None
-    scale: Annotated[
-        str | None, Flag("--scale", "minmax", "Map each feature's range on to [-1, 1].")
-    ] = None
-    fill_missing: Annotated[
-        bool, Flag("--fill-missing", None, "Fill gaps with the median, or a category of their own.")
-    ] = False
+    header: bool | None = None
+    """With None, the first row is judged by its cells."""
+    encoding: str | None = None
+    sheet: str | int | None = None
+    scale: str | None = None
+    fill_missing: bool = False
 
     @property
     def scaling(self) -> str | None:
-        """One of `SCALES`, if the features are to be scaled."""
+        """The way of scaling, as a key of `SCALES`, or None if the features are not scaled."""
         return "standard" if self.standardize else self.scale
 
     def __post_init__(self) -> None:
@@ -207,23 +64,44 @@ class DataOptions:
             object.__setattr__(self, name, dict(getattr(self, name) or {}))
 
 
-DATA: Flags = {
+DATA = {
     "data": Flag(
         "--data",
         "FILE",
         "A file, a sample, or - for a pipe. NAME=FILE adds an array.",
         read=sources,
     ),
-    **{f.name: get_args(f.type)[1] for f in fields(DataOptions) if get_origin(f.type) is Annotated},
+    "label": Flag("--label", "COLUMN", "The label column: a name, or a number from 1."),
+    "positive": Flag("--positive", "CLASS", "This class is +1, against all the rest."),
+    "classes": Flag(
+        "--classes", "A,B", "Only these classes, in this order. Of two, B is +1.", read=names
+    ),
+    "features": Flag("--features", "COLUMN,...", "Only these features.", read=names),
+    "drop": Flag("--drop", "COLUMN,...", "Leave these columns out.", read=names),
+    "drop_missing": Flag("--drop-missing", None, "Leave out the rows with a missing value."),
+    "fill_missing": Flag(
+        "--fill-missing", None, "Fill gaps with the median, or a category of their own."
+    ),
+    "standardize": Flag("--standardize", None, "Give each feature mean 0 and deviation 1."),
+    "scale": Flag("--scale", "minmax", "Map each feature's range on to [-1, 1]."),
+    "columns": Flag(
+        "--column",
+        "NAME=COLUMN",
+        "The column, or the key in an .npz or .mat file, for the model's data NAME.",
+        read=partial(pairs, example="weight=cost"),
+    ),
+    "header": Flag("--header", None, "The first row holds names.", other="--no-header"),
+    "encoding": Flag("--encoding", "NAME", "The data's encoding, if it is not UTF-8."),
+    "sheet": Flag("--sheet", "NAME", "A workbook's sheet: a name, or a number from 1."),
 }
 KERNEL = Flag("--kernel", "NAME", "Give the model a kernel: linear, rbf, poly or laplace.")
-PROBLEM: Flags = {
+PROBLEM = {
     "params": Flag(
-        "--set", "NAME=VALUE", "A parameter's value. Repeat it for more.", read=_settings
+        "--set", "NAME=VALUE", "A parameter's value. Repeat it for more.", read=settings
     ),
     "solver": Flag("--solver", "NAME", "See `svmdsl solvers`. The default is auto."),
 }
-SOLVING: Flags = {
+SOLVING = {
     "time_limit": Flag("--time-limit", "SECONDS", "Give up a solve after this long.", float),
     "solver_options": Flag(
         "--option",
@@ -245,18 +123,18 @@ SOLVING: Flags = {
         "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
     ),
 }
-STUDY: Flags = {
+STUDY = {
     "params": Flag(
         "--set",
         "NAME=VALUE,...",
         "A parameter's values, such as C=1,10 or C=2^-5..2^15:11. Repeat it for more.",
-        read=partial(_settings, sweeps=True),
+        read=partial(settings, sweeps=True),
     ),
     "tune": Flag(
         "--tune",
         "NAME=VALUE,...",
         "Choose among these values inside each fit, by an inner cross-validation.",
-        read=partial(_settings, sweeps=True),
+        read=partial(settings, sweeps=True),
     ),
     "best": Flag("--best", None, "Mark the run with the best cross-validated score."),
     "kernels": Flag(
@@ -270,7 +148,7 @@ STUDY: Flags = {
     "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
     "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),
 }
-DATASETS: Flags = {
+DATASETS = {
     keyword: replace(flag, help=f"{flag.help} {more}", read=partial(sources, several=True))
     for keyword, flag, more in (
         ("data", DATA["data"], "Repeat it for more data sets."),

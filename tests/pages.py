@@ -1,12 +1,12 @@
 """The examples in the README and the docs."""
 
+import io
 import re
 import shlex
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
-from typer.testing import CliRunner
-
-from svmdsl.cli.app import app
+from svmdsl.cli.app import run
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,5 +23,6 @@ def sessions(text):
 def output_of(command):
     program, *arguments = shlex.split(command)
     assert program == "svmdsl"
-    done = CliRunner().invoke(app, arguments, env={"COLUMNS": "80"}, catch_exceptions=False)
-    return done.output
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+        run(arguments)
+    return printed.getvalue()

@@ -6,59 +6,57 @@ import gc
 import signal
 import sys
 import threading
-from typing import Annotated, Any
-
-import typer
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from typing import Any
 
 from svmdsl.cli import console, editing, exits, inspecting, solving
 from svmdsl.cli.options import Command
 from svmdsl.errors import SvmError
+from svmdsl.flags import Flag, Parser
+from svmdsl.wording import suggest
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Try: svmdsl compare hard_margin soft_margin --data overlapping",
-)
-for command in (
-    solving.solve,
-    solving.compare,
-    solving.same,
-    solving.predict,
-    editing.check,
-    editing.fmt,
-    editing.lsp,
-    inspecting.explain,
-    inspecting.export,
-    inspecting.dual,
-    inspecting.models,
-    inspecting.solvers,
-):
-    app.command(cls=Command)(command)
+_DESCRIPTION = "Write a support vector machine as its mathematics, then solve and compare."
+_EXAMPLE = "Try: svmdsl compare hard_margin soft_margin --data overlapping"
+_COMMANDS = {
+    name: each
+    for module in (solving, editing, inspecting)
+    for name, each in vars(module).items()
+    if isinstance(each, Command)
+}
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib import metadata
+def run(words: Sequence[str]) -> int:
+    """Run the command that these words make, and give its exit code."""
+    if not words or words[0].startswith("-"):
+        return _about(words[:1])
+    name, *rest = words
+    if (command := _COMMANDS.get(name)) is None:
+        raise SvmError(f"there is no command {name}", help=suggest(name, _COMMANDS, "commands"))
+    prog = f"svmdsl {name}"
+    parser = Parser(command.flags, f"see {prog} --help", prog=prog, description=command.run.__doc__)
+    return command.run(**parser.keywords(rest)) or 0
 
-        console.write(f"svmdsl {metadata.version('svmdsl')}")
-        raise typer.Exit
 
+def _about(words: Sequence[str]) -> int:
+    """Print the version or the list of commands, for a line that names no command."""
+    flags = {"version": Flag("--version", None, "Show the version.")}
+    advice = "the command comes first; see svmdsl --help"
+    parser = Parser(flags, advice, prog="svmdsl", description=_DESCRIPTION, epilog=_EXAMPLE)
+    listed = parser.add_subparsers(title="commands", metavar="COMMAND", parser_class=ArgumentParser)
+    for name, command in _COMMANDS.items():
+        listed.add_parser(name, help=command.run.__doc__)
+    if "version" not in parser.parse_args(words):
+        console.remark(parser.format_help().rstrip())
+        return exits.BAD_INPUT
+    from importlib import metadata
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Write a support vector machine as its mathematics, then solve and compare."""
+    console.write(f"svmdsl {metadata.version('svmdsl')}")
+    return 0
 
 
 class _Terminated(BaseException):
-    """SIGTERM. A library may take a `SystemExit` for its own failure, but none catches this."""
+    """The exception that SIGTERM raises. A library may catch a `SystemExit`, but not this."""
 
 
 def _terminate(*_: object) -> None:
@@ -77,6 +75,7 @@ def _signal_again(lost: Any) -> None:
 
 
 def main() -> None:
+    """Run the program, and turn each way of failing into its message and exit code."""
     console.prepare_streams()
     # Importing SciPy and Pyomo makes many objects and no garbage. Looking for some, then and at
     # exit, would take a third of a small solve's whole time.
@@ -85,12 +84,7 @@ def main() -> None:
     usual, hook = signal.signal(signal.SIGTERM, _terminate), sys.unraisablehook
     sys.unraisablehook = _signal_again
     try:
-        app(prog_name="svmdsl")
-    except SystemExit as stop:
-        # Typer turns Ctrl-C into this exit, and says nothing.
-        if stop.code == exits.INTERRUPTED:
-            console.remark("interrupted")
-        raise
+        sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:
         console.remark("interrupted")
         sys.exit(exits.INTERRUPTED)

@@ -2,23 +2,23 @@
 
 import signal
 from importlib.util import find_spec
-from typing import Annotated, Any
-
-from typer import Argument, Exit, Option
+from typing import Any
 
 from svmdsl.cli import console, exits
-from svmdsl.cli.options import Json, ModelNames
+from svmdsl.cli.options import JSON, MODELS, command
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
+from svmdsl.flags import Argument, Flag
 from svmdsl.wording import count
 
 
-def check(models: ModelNames, as_json: Json = False) -> None:
+@command(models=MODELS, json=JSON)
+def check(models: list[str], json: bool = False) -> int:
     """Find the mistakes in model files, without any data."""
-    verdicts = [_checked(model, quiet=as_json) for model in models]
-    if as_json:
+    verdicts = [_checked(model, quiet=json) for model in models]
+    if json:
         console.show(verdicts)
-    raise Exit(exits.BAD_INPUT if any(each["error"] for each in verdicts) else 0)
+    return exits.BAD_INPUT if any(each["error"] for each in verdicts) else 0
 
 
 def _checked(model: str, quiet: bool) -> dict[str, Any]:
@@ -54,12 +54,11 @@ def _checked(model: str, quiet: bool) -> dict[str, Any]:
     return {"model": model, "error": first.get("message"), **place, "diagnostics": records}
 
 
-def fmt(
-    files: Annotated[list[str], Argument(metavar="FILE...", help=".svm files.")],
-    check: Annotated[
-        bool, Option("--check", help="Write nothing, and exit with 1 if a file would change.")
-    ] = False,
-) -> None:
+@command(
+    files=Argument("FILE", ".svm files.", "+"),
+    check=Flag("--check", None, "Write nothing, and exit with 1 if a file would change."),
+)
+def fmt(files: list[str], check: bool = False) -> int:
     """Lay model files out as the shipped models are. Only white space changes."""
     from svmdsl.language.printing.formatting import formatted
     from svmdsl.language.reading import read_text
@@ -78,10 +77,11 @@ def fmt(
         except SvmError as error:
             console.complain(error)
             code = exits.BAD_INPUT
-    raise Exit(code)
+    return code
 
 
-def lsp(_: Annotated[bool, Option("--stdio", hidden=True)] = True) -> None:
+@command(stdio=Flag("--stdio", None, "Editors pass this, and it changes nothing."))
+def lsp(stdio: bool = True) -> None:
     """Serve an editor, by the Language Server Protocol on standard input and output."""
     if not (find_spec("pygls") and find_spec("pygls.lsp.server")):
         raise SvmError(
@@ -90,7 +90,7 @@ def lsp(_: Annotated[bool, Option("--stdio", hidden=True)] = True) -> None:
         )
     from svmdsl.editor.server import serve
 
-    # It has nothing to clear up, and an orderly exit would wait for the thread that reads.
+    # The server has nothing to clear up, and an orderly exit would wait for the thread that reads.
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, signal.SIG_DFL)
     serve()

@@ -5,17 +5,25 @@ import shlex
 import sys
 from dataclasses import replace
 from functools import partial
-from typing import Annotated
-
-from typer import Argument, Exit, Option
+from typing import Any
 
 from svmdsl.cli import console, exits, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
-from svmdsl.cli.options import Given, Json, Kernel, ModelName, ModelNames, Plot, with_flags
+from svmdsl.cli.options import (
+    JSON,
+    MODEL,
+    MODELS,
+    PLOT,
+    command,
+    data_files,
+    for_python,
+    output_flag,
+)
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
-from svmdsl.options import DATA, DATASETS, PROBLEM, SOLVING, STUDY
+from svmdsl.flags import Argument, Flag
+from svmdsl.options import DATA, DATASETS, KERNEL, PROBLEM, SOLVING, STUDY
 
 _MEANINGS_IN_PREDICT = {
     "data": "The rows to predict: a file, a sample, or - for a pipe. NAME=FILE adds an array.",
@@ -29,20 +37,14 @@ _PREDICTING = {
 """The data options of `predict`. The others were settled in training."""
 
 
-@with_flags
-def solve(
-    model: ModelName,
-    *,
-    kernel: Kernel = None,
-    given: Annotated[Given, {**PROBLEM, **SOLVING, **DATA}],
-    save: Annotated[
-        str | None, Option(metavar="FIT", help="Save the fit, for `svmdsl predict`.")
-    ] = None,
-    plot: Plot = None,
-    as_json: Json = False,
-) -> None:
+_SAVE = Flag("--save", "FIT", "Save the fit, for `svmdsl predict`.")
+
+
+@command(model=MODEL, kernel=KERNEL, **PROBLEM, **SOLVING, **DATA, save=_SAVE, plot=PLOT, json=JSON)
+def solve(model: str, kernel: str | None = None, json: bool = False, **given: Any) -> int:
     """Solve a model, and check the answer."""
-    outputs.check([save, plot], [model, *given.files])
+    save, plot = given.pop("save", None), given.pop("plot", None)
+    outputs.check([save, plot], [model, *data_files(given)])
     pyomo_before_scipy()
     with progress_shown(not given.get("verbose")):
         from svmdsl.model import load
@@ -51,46 +53,39 @@ def solve(
 
         loaded = load(model).with_kernel(kernel)
         outputs.check_models([loaded], save, plot)
-        result = loaded.solve(**given.arguments())
-    console.show(records.of_result(result) if as_json else describe(result, console.width()))
+        result = loaded.solve(**for_python(given))
+    console.show(records.of_result(result) if json else describe(result, console.width()))
     if save is not None and (result.cannot_predict or not result.solved):
         why = "nothing can be predicted" if result.solved else f"the result is {result.status}"
         console.remark(f"did not write {save}: {why}")
         save = None
     written = outputs.write((save, result.save), (plot, result.plot))
     code = exits.UNSOLVED if result.cannot_predict else exits.OF_STATUS[result.status]
-    raise Exit(code if written else exits.BAD_INPUT)
+    return code if written else exits.BAD_INPUT
 
 
-@with_flags
-def compare(
-    models: ModelNames,
-    *,
-    given: Annotated[Given, {**STUDY, **SOLVING, **DATA, **DATASETS}],
-    save: Annotated[
-        str | None, Option(metavar="FIT", help="Save the best run's fit to all the rows.")
-    ] = None,
-    plot: Plot = None,
-    overlay: Annotated[
-        bool, Option("--overlay", help="In --plot, draw all the fits on one pair of axes.")
-    ] = False,
-    html: Annotated[
-        str | None, Option(metavar="FILE", help="Write one page with the table and pictures.")
-    ] = None,
-    csv: Annotated[str | None, Option(metavar="FILE", help="Write the table as CSV.")] = None,
-    latex: Annotated[
-        str | None, Option(metavar="FILE", help="Write the table for LaTeX's booktabs.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@command(
+    models=MODELS,
+    **STUDY | SOLVING | DATA | DATASETS,
+    save=Flag("--save", "FIT", "Save the best run's fit to all the rows."),
+    plot=PLOT,
+    overlay=Flag("--overlay", None, "In --plot, draw all the fits on one pair of axes."),
+    html=Flag("--html", "FILE", "Write one page with the table and pictures."),
+    csv=Flag("--csv", "FILE", "Write the table as CSV."),
+    latex=Flag("--latex", "FILE", "Write the table for LaTeX's booktabs."),
+    json=JSON,
+)
+def compare(models: list[str], overlay: bool = False, json: bool = False, **given: Any) -> int:
     """Solve models, parameter values and solvers on the same data, side by side."""
+    files = [given.pop(name, None) for name in ("save", "csv", "latex", "plot", "html")]
+    save, csv, latex, plot, html = files
     if overlay and plot is None:
         raise SvmError("--overlay says how to draw a picture", help="add --plot FILE")
     if save is not None:
         if "data" in given and len(given["data"].files) > 1:
             raise SvmError("--save keeps one fit, and each data set has its own", help="give one")
         given["best"] = True
-    outputs.check([save, csv, latex, plot, html], [*models, *given.files])
+    outputs.check(files, [*models, *data_files(given)])
     pyomo_before_scipy()
     # The table says when a connection was lost, and Dask would add a traceback.
     logging.getLogger("distributed.client").disabled = True
@@ -102,11 +97,11 @@ def compare(
         loaded = load_all(models)
         outputs.check_models(loaded, save, plot)
         try:
-            found = study.compare(loaded, **given.arguments())
+            found = study.compare(loaded, **for_python(given))
         except study.Interrupted as stop:
             if not (found := stop.comparison):
                 raise
-    console.show(records.of_study(found.study) if as_json else found.table(console.width()))
+    console.show(records.of_study(found.study) if json else found.table(console.width()))
     if unsaved := save is not None and not found.study.marked:
         console.remark(f"did not write {save}: no run is known to be best")
     written = outputs.write(
@@ -117,24 +112,24 @@ def compare(
         (html, partial(found.to_html, command=shlex.join(["svmdsl", *sys.argv[1:]]))),
     )
     if found.study.interrupted:
-        raise Exit(exits.INTERRUPTED)
+        return exits.INTERRUPTED
     if not written:
-        raise Exit(exits.BAD_INPUT)
+        return exits.BAD_INPUT
     usable = found.study.settled and not any(each.cannot_predict for each in found)
-    raise Exit(0 if usable and not unsaved else exits.UNSOLVED)
+    return 0 if usable and not unsaved else exits.UNSOLVED
 
 
+@command(
+    reference=Argument("REFERENCE", "The model that is right."),
+    models=MODELS,
+    trials=Flag("--trials", "N", "The inputs to try for each model. The default is 100.", int),
+    seed=Flag("--seed", "N", "The seed that draws them. The default is 0.", int),
+    output=output_flag("Write each counterexample's data there.", "FOLDER"),
+    json=JSON,
+)
 def same(
-    reference: Annotated[str, Argument(metavar="REFERENCE", help="The model that is right.")],
-    models: ModelNames,
-    trials: Annotated[int, Option(metavar="N", help="The inputs to try for each model.")] = 100,
-    seed: Annotated[int, Option(metavar="N", help="The seed that draws them.")] = 0,
-    output: Annotated[
-        str | None,
-        Option("-o", "--output", metavar="FOLDER", help="Write each counterexample's data there."),
-    ] = None,
-    as_json: Json = False,
-) -> None:
+    reference: str, models: list[str], output: str | None = None, json: bool = False, **search: int
+) -> int:
     """Prove models the same as a reference, or search for data on which they differ."""
     pyomo_before_scipy()
     with progress_shown():
@@ -143,7 +138,7 @@ def same(
         from svmdsl.study import equivalence
 
         loaded = load(reference)
-        verdicts = equivalence.same(loaded, models, trials, seed)
+        verdicts = equivalence.same(loaded, models, **search)
     code = exits.DIFFERENT * any(each.verdict != "same" for each in verdicts)
     files: report.Files = {}
     if output is not None:
@@ -152,38 +147,35 @@ def same(
         except SvmError as error:
             console.complain(error)
             code = exits.BAD_INPUT
-    if as_json:
+    if json:
         console.show(report.records(verdicts, files))
     else:
         console.show(report.describe(reference, loaded.request, verdicts, files, console.width()))
-    raise Exit(code)
+    return code
 
 
-@with_flags
-def predict(
-    fit: Annotated[str, Argument(metavar="FIT", help="A file that solve --save wrote.")],
-    *,
-    given: Annotated[Given, _PREDICTING],
-    output: Annotated[
-        str | None, Option("-o", "--output", metavar="FILE", help="Write the CSV to this file.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@command(
+    fit=Argument("FIT", "A file that solve --save wrote."),
+    **_PREDICTING,
+    output=output_flag("Write the CSV to this file."),
+    json=JSON,
+)
+def predict(fit: str, output: str | None = None, json: bool = False, **given: Any) -> None:
     """Predict with a saved fit, as CSV with a line for each row."""
     if "data" not in given:
         raise SvmError("there are no rows to predict", help="give them with --data FILE")
     output = None if output == "-" else output
-    outputs.check([output], [fit, *given.files])
+    outputs.check([output], [fit, *data_files(given)])
     with progress_shown():
         from svmdsl.report import predictions
         from svmdsl.results.saving import load_fit
 
         saved = load_fit(fit)
-        found = saved.apply(**given.arguments())
-        table = "" if as_json and output is None else predictions.as_csv(saved, found)
+        found = saved.apply(**for_python(given))
+        table = "" if json and output is None else predictions.as_csv(saved, found)
     if output is not None:
         write_text(output, f"{table}\n")
-    if as_json:
+    if json:
         console.show(predictions.record(saved, found))
     elif output is not None:
         console.show(predictions.summary(saved, found, output, console.width()))

@@ -1,61 +1,40 @@
 """The first line of a `%%svm` cell."""
 
-import argparse
 import keyword
-import re
 import shlex
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 from svmdsl.errors import SvmError
+from svmdsl.flags import Argument, Flag, Flags, Parser, Sources
 from svmdsl.model import Model
-from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING, Flag, Sources, given_twice, keywords
+from svmdsl.options import DATA, KERNEL, PROBLEM, SOLVING
 
 USAGE = "%%svm [NAME] [--solve] [--result NAME] [--data D] [--set NAME=VALUE] [--solver S] ..."
-_OWN = {
+_OWN: Flags = {
+    "name": Argument("NAME", "Keep the model in this variable.", "?"),
     "solve": Flag("--solve", None, "Solve a model that needs no other option."),
     "result": Flag("--result", "NAME", "Keep the result in this variable."),
 }
 _FLAGS = {**_OWN, "kernel": KERNEL, **PROBLEM, **SOLVING, **DATA}
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise SvmError(f"%%svm: {message}", help=f"write {USAGE}")
-
-
-class _Once(argparse.Action):
-    def __call__(self, _: Any, parsed: argparse.Namespace, value: Any, flag: Any = None) -> None:
-        if getattr(parsed, self.dest) is not None:
-            raise given_twice(flag)
-        setattr(parsed, self.dest, value)
-
-
-def read(line: str, variables: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
-    """Give the model's name, if there is one, and the values of the flags by their keywords. Data
-    may be among the notebook's `variables`."""
-    parser = _Parser(add_help=False, allow_abbrev=False)
-    parser.add_argument("name", nargs="?")
-    for name, flag in _FLAGS.items():
-        if flag.metavar is None:
-            switch = flag.name.partition("/")[0]
-            parser.add_argument(switch, dest=name, action=argparse.BooleanOptionalAction)
-        else:
-            action: Any = "append" if flag.read else _Once
-            parser.add_argument(flag.name, dest=name, action=action, type=flag.type)
-    # argparse would take the value in `--classes -1,1` for a flag.
-    words = shlex.shlex(re.sub(r"(--[a-z-]+) +(?=-\d)", r"\1=", line), posix=True)
+def read(line: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the values of the model's name and of the flags, by their keywords. Data may be among
+    the notebook's `variables`."""
+    parser = Parser(_FLAGS, f"write {USAGE}", prog="%%svm", add_help=False)
+    words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.escape = True, ""  # a backslash belongs to a Windows path
     try:
-        parsed = parser.parse_args(list(words))
+        given = parser.keywords(list(words))
     except ValueError:
         parser.error("a quotation mark is not closed")
-    for name in (parsed.name, parsed.result):
+    for name in map(given.get, ("name", "result")):
         if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
             parser.error(f"{name!r} cannot be the name of a Python variable")
-    return parsed.name, {
-        name: _data(value, variables, _FLAGS[name].name) if isinstance(value, Sources) else value
-        for name, value in keywords(_FLAGS, vars(parsed)).items()
+    return {
+        name: _data(value, variables, f"--{name}") if isinstance(value, Sources) else value
+        for name, value in given.items()
     }
 
 

@@ -9,7 +9,7 @@ from svmdsl.results import Result
 
 
 class CellError(SvmError):
-    """An exception, so that Run All stops, which IPython shows without a traceback."""
+    """A mistake in a cell. It stops Run All, and IPython shows it without a traceback."""
 
     def _render_traceback_(self) -> list[str]:
         return f"error: {self}".split("\n")
@@ -38,7 +38,8 @@ def register(shell: Any) -> None:
 def _run(line: str, cell: str, variables: dict[str, Any]) -> Model | Result:
     from IPython.display import display
 
-    name, given = arguments.read(line, variables)
+    given = arguments.read(line, variables)
+    name = given.pop("name", None)
     # The blank line stands for the magic's own, so that errors give the cell's line numbers.
     model = parse("\n" + cell, name or "cell").with_kernel(given.get("kernel"))
     if name:
