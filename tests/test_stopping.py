@@ -212,12 +212,12 @@ def test_a_signal_that_falls_in_a_destructor_is_not_lost(monkeypatch):
         def __del__(self):
             signal.raise_signal(signal.SIGTERM)
 
-    def work(**_):
+    def work(_):
         Litter()
         for _ in range(3000):
             time.sleep(0.01)
 
-    monkeypatch.setattr(sys.modules[cli.main.__module__], "app", work)
+    monkeypatch.setattr(sys.modules[cli.main.__module__], "run", work)
     monkeypatch.setattr(gc, "set_threshold", lambda _: None)
     with pytest.raises(SystemExit, match="143"):
         cli.main()
