@@ -19,17 +19,13 @@ from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.fitting import multipliers
 from svmdsl.fitting.answers import named_duals, named_variables, with_outer
-from svmdsl.fitting.in_risk_form import KernelSolution, Reading, tie_warnings
+from svmdsl.fitting.in_risk_form import Reading, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
-from svmdsl.fitting.row_weights import (
-    margins_of_constraints,
-    margins_of_weights,
-    with_middle_multipliers,
-)
 from svmdsl.problem import Answer, Problem
 from svmdsl.results.conflict import Conflict, explain_conflict
-from svmdsl.results.solution import Values, entries, plain
+from svmdsl.results.solution import Solution, Values, entries
 from svmdsl.risk import ties
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
@@ -38,8 +34,8 @@ from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 
 
-class _Told(NamedTuple):
-    """An answer with its ties in the middle, and what the risk form says of it."""
+class _Named(NamedTuple):
+    """An answer by name, with the margins and the warnings of ties that have been found for it."""
 
     variables: Mapping[str, Any]
     duals: Mapping[str, Any]
@@ -81,15 +77,16 @@ def solve_compiled(
         violation=outcome.violation,
         problem=problem,
         answer=answer,
-        next_start=outcome.start,
+        next_start=outcome.start if answer.status == "optimal" else None,
     )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CompiledSolution(KernelSolution):
+class CompiledSolution(Solution):
+    """A backend's answer to the compiled problem."""
+
     problem: Problem
     answer: Answer
-    next_start: Answer | None = None
     form: RiskForm | None = None
     in_risk_form: Reading | None = None
     """The problem as a risk, if it is one and the answer is optimal."""
@@ -99,9 +96,10 @@ class CompiledSolution(KernelSolution):
         return self.answer.x is not None and self.status != "infeasible"
 
     @cached_property
-    def _given(self) -> _Told:
+    def _given(self) -> _Named:
+        """The answer as the backend gave it."""
         duals = named_duals(self.answer, self.problem, self.inputs.program)
-        return _Told(named_variables(self.answer.x or {}, self.problem), duals)
+        return _Named(named_variables(self.answer.x or {}, self.problem), duals)
 
     @cached_property
     def as_optimum(self) -> Optimum:
@@ -112,35 +110,36 @@ class CompiledSolution(KernelSolution):
         return Optimum(point.x, point.multipliers, value, value)  # type: ignore[arg-type]
 
     @cached_property
-    def _told(self) -> _Told:
+    def _in_middle(self) -> _Named:
+        """The answer with its tied intercepts in the middle, from the best source that has any."""
         with self.reading():
             if self.in_risk_form:
                 return self._by_risk_form(self.in_risk_form)
             with suppress(NotRisk, SvmError):
-                if (told := self._by_part_of_form()).margins or told.ties:
-                    return told
+                if (found := self._by_part_of_form()).margins or found.ties:
+                    return found
             problem, program = self.problem, self.inputs.program
-            answer = with_middle_multipliers(problem, self.answer, program)
-            margins = margins_of_weights(problem, answer, program)
+            answer = multipliers.with_middle_multipliers(problem, self.answer, program)
+            margins = multipliers.margins_of_weights(problem, answer, program)
             if not margins and self.form and isinstance(self.form.form, PrimalForm):
-                margins = margins_of_constraints(problem, answer, program)
-            return _Told(self._given.variables, named_duals(answer, problem, program), margins)
+                margins = multipliers.margins_of_constraints(problem, answer, program)
+            return _Named(self._given.variables, named_duals(answer, problem, program), margins)
 
-    def _by_risk_form(self, reading: Reading) -> _Told:
+    def _by_risk_form(self, reading: Reading) -> _Named:
         (variables, duals, *_), model = self._given, reading.model
         x, found = reading.solver.middle(self.as_optimum.x)
         optimum = replace(self.as_optimum, x=x)
         if found and reading.instance.is_dual:
-            duals = {name: plain(value) for name, value in model.duals(optimum).items()}
+            duals = model.duals(optimum)
         elif found:
             with suppress(NotRisk):
                 variables = model.variables(optimum)
         margins = reading.solver.margins(x)
         scale = max((each.constant for each in margins), default=0)
         warnings = tie_warnings(reading.instance, x, found, scale, not model.form.is_reformulated)
-        return _Told(variables, duals, margins, warnings)
+        return _Named(variables, duals, margins, warnings)
 
-    def _by_part_of_form(self) -> _Told:
+    def _by_part_of_form(self) -> _Named:
         (variables, duals, *_), form = self._given, self.form
         if not (form and form.partial and form.has_objective) or self.status == "unbounded":
             return self._given
@@ -153,23 +152,16 @@ class CompiledSolution(KernelSolution):
                     variables = instance.variables(Optimum(moved, None, 0, 0))
                     x, found = moved, middle
         margins = instance.margins(x, None, lambda cost: cost)
-        return _Told(variables, duals, margins, tie_warnings(instance, x, found, 1, True))
-
-    @cached_property
-    def variables(self) -> Mapping[str, Any]:
-        return self._told.variables
-
-    @cached_property
-    def duals(self) -> Mapping[str, Any]:
-        return self._told.duals
+        return _Named(variables, duals, margins, tie_warnings(instance, x, found, 1, True))
 
     @property
     def margins(self) -> Sequence[Margin]:
-        return self._told.margins
+        return self._in_middle.margins
 
     @cached_property
     def values(self) -> Values:
-        return Values(self.inputs, self.variables, self.duals, self.answer.squared)
+        variables, duals, *_ = self._in_middle
+        return Values(self.inputs, variables, duals, self.answer.squared)
 
     def ray(self) -> Mapping[str, Any] | None:
         return named_variables(self.answer.ray, self.problem) if self.answer.ray else None
@@ -182,11 +174,9 @@ class CompiledSolution(KernelSolution):
         return explain_conflict(proof, self.inputs, self.data, cause, self.answer.reason)
 
     def warnings(self) -> list[str]:
-        told = self._told.ties if self.status == "optimal" and not self.is_one_of_many else ()
-        return [*kernel_warnings(self.problem, self.answer), *told]
-
-    def start(self) -> object:
-        return self.next_start if self.status == "optimal" else None
+        tells_ties = self.status == "optimal" and not self.is_one_of_many
+        warnings = kernel_warnings(self.problem, self.answer)
+        return [*warnings, *self._in_middle.ties] if tells_ties else warnings
 
     @cached_property
     def size(self) -> int:

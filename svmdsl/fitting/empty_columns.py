@@ -15,14 +15,14 @@ from scipy import sparse
 
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
-from svmdsl.fitting.in_risk_form import KernelSolution, Reading
+from svmdsl.fitting.in_risk_form import Reading
 from svmdsl.language import tree as t
 from svmdsl.language.walk import children
 from svmdsl.normal.problem import Expanded
 from svmdsl.normal.terms import Entry
 from svmdsl.normal.trees import Ix
 from svmdsl.problem import Array
-from svmdsl.results.solution import Values
+from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.losses import Largest
 
 SPARE = 10
@@ -64,7 +64,7 @@ class UsedColumns:
         arrays, lengths = {**given.arrays, self.name: matrix}, {**given.lengths, self.axis: width}
         return replace(given, arrays=arrays, lengths=lengths)
 
-    def widened(self, found: KernelSolution, *readings: Reading) -> KernelSolution | None:
+    def widened(self, found: Solution, *readings: Reading) -> Solution | None:
         """The solution with all the columns, if that is what one empty column's comes to. The
         readings are of the problem with one empty column and with two."""
         if found.status != "optimal":
@@ -83,15 +83,18 @@ class UsedColumns:
         ):
             return None
         axes = {each.name: tuple(i.axis for i in each.at) for each in self.problem.relations}
-        variables, duals = self._padded(found.variables, shapes), self._padded(found.duals, axes)
+        variables, duals = (
+            self._padded(found.variables, shapes),
+            self._padded(found.values.duals, axes),
+        )
         return found.restated(Values(self.given, variables, duals))
 
     def _padded(self, named: Mapping[str, Any], axes: Mapping[str, tuple]) -> dict[str, Any]:
         """The arrays with the last column's values in every empty column."""
         sources = np.full(self.given.lengths[self.axis], -1, np.int32)
         sources[self.used] = np.arange(len(self.used))
-        padded = dict(named)
-        for name in named:
+        padded = {name: each for name, each in named.items() if name in axes}
+        for name in padded:
             for place in (place for place, axis in enumerate(axes[name]) if axis == self.axis):
                 padded[name] = np.take(padded[name], sources, place)
         return padded

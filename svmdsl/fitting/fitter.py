@@ -139,7 +139,7 @@ class Fitter:
         form = self.model.risk_forms[inputs.stage]
         solution = solve_stage(Stage(form, inputs, data, self.solver, settings, self.many), start)
         if starts is not None:
-            starts[place] = solution.start()
+            starts[place] = solution.next_start
         if limit and not self.deadline:
             self.deadline = Deadline.after(limit - sum(solution.seconds.values()))
         self.held += solution.size
@@ -147,7 +147,5 @@ class Fitter:
 
 
 def next_inputs(solution: Solution) -> Inputs:
-    """The inputs of the problem after this one, to which its variables and duals are known."""
-    given = solution.inputs
-    solved, duals = {**given.solved, **solution.variables}, {**given.duals, **solution.duals}
-    return replace(given, stage=given.stage + 1, solved=solved, duals=duals)
+    """Return the inputs of the next problem, which knows this one's variables and duals."""
+    return replace(solution.values.known, stage=solution.inputs.stage + 1)

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler.solved import points_of
 from svmdsl.fitting.kernel_warnings import width_warnings
 from svmdsl.problem import Array
-from svmdsl.problem.operators import Gram, sharing_grams
+from svmdsl.problem.operators import Gram
 from svmdsl.results.conflict import Conflict, explain_conflict
-from svmdsl.results.decisions import Formula
-from svmdsl.results.solution import Solution, Values, plain
+from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.reading.model import Reformulated
-from svmdsl.risk.solving import Solver, Start
+from svmdsl.risk.solving import Solver
 from svmdsl.risk.ties import Tie, has_tied_weights
 
 NOTABLE = 1e-4
@@ -57,43 +53,13 @@ def tie_warnings(
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class KernelSolution(Solution):
-    """What both roads do with the kernels that a solve used, which remember their last products."""
-
-    grams: Sequence[Gram] = ()
-    is_one_of_many: bool = False
-    """Whether it is a fold, a pair or the like, of whose ties a user would not want to be told."""
-
-    def training_decisions(self) -> Array | None:
-        """A kernel's decisions, asked for in the way that finds the certificate's own product."""
-        decision = self.values.decision
-        if self.grams and self.data.features and isinstance(decision, Formula):
-            return decision.on(points_of(self.inputs.program, self.inputs.arrays), whole=True)
-        return None
-
-    def restated(self, values: Values) -> Self:
-        """This solution for other inputs, with these values. Its margins and ties stay."""
-        _ = self.margins
-        other = copy(self)
-        own = {name: values.solved[name] for name in self.variables}
-        vars(other).update(inputs=values.inputs, values=values, variables=own, duals=values.duals)
-        return other
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        with super().reading(), sharing_grams(self.grams), np.errstate(all="ignore"):
-            yield
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RiskSolution(KernelSolution):
+class RiskSolution(Solution):
     in_risk_form: Reading
     optimum: Optimum | None = None
     proof: list[Array] | None = None
     """For `infeasible`: the multipliers that add the constraints up to a contradiction."""
     direction: Array | None = None
     """For `unbounded`: the direction in the risk's variables along which it falls."""
-    next_start: Start | None = None
 
     @property
     def has_point(self) -> bool:
@@ -110,22 +76,12 @@ class RiskSolution(KernelSolution):
         return replace(self.optimum, x=x), ties
 
     @cached_property
-    def variables(self) -> Mapping[str, Any]:
-        with self.reading():
-            return self.in_risk_form.model.variables(self.middle[0])
-
-    @cached_property
-    def duals(self) -> Mapping[str, Any]:
-        if self.status != "optimal":
-            return {}
-        with self.reading():
-            found = self.in_risk_form.model.duals(self.middle[0])
-        return {name: plain(value) for name, value in found.items()}
-
-    @cached_property
     def values(self) -> Values:
-        squared = self.in_risk_form.instance.squared(self.middle[0])
-        return Values(self.inputs, self.variables, self.duals, squared)
+        optimum, model = self.middle[0], self.in_risk_form.model
+        with self.reading():
+            variables = model.variables(optimum)
+            duals = model.duals(optimum) if self.status == "optimal" else {}
+        return Values(self.inputs, variables, duals, model.instance.squared(optimum))
 
     @cached_property
     def margins(self) -> Sequence[Margin]:
@@ -158,6 +114,3 @@ class RiskSolution(KernelSolution):
             (optimum, ties), is_exact = self.middle, not form.is_reformulated
             found += tie_warnings(instance, optimum.x, ties, self.decision_scale(), is_exact)
         return found
-
-    def start(self) -> object:
-        return self.next_start

@@ -20,14 +20,14 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting.answers import named_duals
 from svmdsl.fitting.compiled import CompiledSolution
-from svmdsl.fitting.in_risk_form import KernelSolution, Reading, RiskSolution
+from svmdsl.fitting.in_risk_form import Reading, RiskSolution
 from svmdsl.normal import terms
 from svmdsl.normal.problem import Expanded
 from svmdsl.problem import Array, Expression, Flat, Point, Problem, flatten
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.results.decisions import Hyperplane
-from svmdsl.results.solution import Values
+from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.features import Features
 from svmdsl.shifted import Shifted
 
@@ -95,7 +95,7 @@ class Origin:
         pairs = zip(given.expressions(), centred.expressions(), strict=True)
         return all(_agree(a, b, x) and _agree(a.affine_part, b.affine_part, x) for a, b in pairs)
 
-    def _duals(self, found: KernelSolution, reading: Reading | None, step: float) -> Mapping:
+    def _duals(self, found: Solution, reading: Reading | None, step: float) -> Mapping:
         """The duals for the data as given. Those of the equations take up what the shift adds to
         the gradient of the Lagrangian."""
         if isinstance(found, RiskSolution):
@@ -112,9 +112,9 @@ class Origin:
         changed = flat.duals(flat.join_duals(duals) + change)
         moved = replace(found.answer, duals={**duals, **changed})
         old, new = (named_duals(e, problem, self.given.program) for e in (found.answer, moved))
-        return {name: value + (new[name] - old[name]) for name, value in found.duals.items()}
+        return {name: value + (new[name] - old[name]) for name, value in found.values.duals.items()}
 
-    def moved_back(self, found: KernelSolution, reading: Reading | None) -> KernelSolution:
+    def moved_back(self, found: Solution, reading: Reading | None) -> Solution:
         """The solution for the data as given, of which `reading` is the risk form.
 
         Each `let` is worked out on the centred data, and on that moved back by about its own range.
@@ -129,7 +129,9 @@ class Origin:
         with suppress(SvmError):
             if self.given.program.decision and isinstance(centred.decision, Hyperplane):
                 plane = centred.decision
-        between = {n: found.duals[n] + step * (duals[n] - found.duals[n]) for n in duals}
+        between = {
+            n: found.values.duals[n] + step * (duals[n] - found.values.duals[n]) for n in duals
+        }
         near = Values(self.inputs(step), found.variables, between).variables
         change: Any = plane.weights @ self.shift if plane else 0.0
         for let in (centred.variables.keys() & near.keys()) - found.variables.keys():

@@ -22,13 +22,13 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting.compiled import CompiledSolution, solve_compiled
 from svmdsl.fitting.empty_columns import UsedColumns
-from svmdsl.fitting.in_risk_form import KernelSolution, Reading, RiskSolution
+from svmdsl.fitting.in_risk_form import Reading, RiskSolution
 from svmdsl.fitting.origin import Origin
 from svmdsl.problem import Answer, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import sharing_grams
 from svmdsl.problem.threads import threads_for
-from svmdsl.results.solution import entries
+from svmdsl.results.solution import Solution, entries
 from svmdsl.risk import ties
 from svmdsl.risk.losses import Hinge, Norm
 from svmdsl.risk.methods import backend
@@ -137,9 +137,9 @@ def _is_huber(cost: Cost) -> bool:
     return isinstance(loss, Hinge) and not loss.is_kinked and bool(np.isfinite(loss.upper).any())
 
 
-def solve_stage(stage: Stage, start: object = None) -> KernelSolution:
-    """Solve the stage. `start` is from `Solution.start` of a like fit, which may have taken the
-    other road. It can save time, and it proves nothing."""
+def solve_stage(stage: Stage, start: object = None) -> Solution:
+    """Solve the stage. `start` is the `next_start` of a like fit, which may have taken the other
+    road. It can save time, and it proves nothing."""
     started, deadline = time.perf_counter(), Deadline.after(stage.settings.time_limit)
     try:
         with sharing_grams() as grams, threads_for(entries(stage.data)), np.errstate(all="ignore"):

@@ -89,7 +89,7 @@ class Findings:
         return result.with_parts(
             variables=lambda: self._as_written(self._variables),
             norms=self._norms,
-            duals=lambda: last.values.duals,
+            duals=lambda: last.values.known.duals,
             predictor=lambda: self._predictor,
             fit=self._fit,
             fit_warnings=self._fit_warnings,
@@ -206,8 +206,11 @@ class Findings:
         """The decision for each training row. None if some row has none, which its score tells."""
         predictor = cast(Predictor, self._predictor)
         with suppress(SvmError), self.last.reading():
-            known = None if predictor.affine else self.last.training_decisions()
-            return predictor.on(self._points) if known is None else predictor.rounded(known)
+            if self.last.grams and self.last.data.features and not predictor.affine:
+                # Asked for whole and unpruned, the kernel finds the certificate's own product.
+                formula = cast(Formula, self.last.values.decision)
+                return predictor.rounded(formula.on(self._points, whole=True))
+            return predictor.on(self._points)
         return None
 
     @cached_property

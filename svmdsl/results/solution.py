@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +20,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.problem import Array, Status
+from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Conflict
 from svmdsl.results.decisions import Formula, Hyperplane
@@ -47,26 +49,25 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution(Outcome, ABC):
-    """The fields are known when the solve ends. All else is worked out only if it is asked for.
-    Rows are given by their positions, from 0."""
+    """The answer to one problem, from either road.
+
+    The fields are known when the solve ends, and all else is worked out only if it is asked for.
+    Rows are given by their positions, from 0.
+    """
 
     inputs: Inputs
+    next_start: object = None
+    """What a later solve of the same stage, with other parameters, may begin from. The start is
+    small and can be pickled. None if there is nothing worth passing on."""
+    grams: Sequence[Gram] = ()
+    """The kernels that the solve used, which remember their last products."""
+    is_one_of_many: bool = False
+    """Whether this is a fold, a pair or the like, whose ties a user would not want to hear of."""
 
     @property
     @abstractmethod
     def has_point(self) -> bool:
-        """Whether the variables have values. Without them, only `conflict`, `warnings` and `start`
-        are asked for."""
-
-    @property
-    @abstractmethod
-    def variables(self) -> Mapping[str, Any]:
-        """This problem's variables by name, each a float or an array in its declared shape."""
-
-    @property
-    @abstractmethod
-    def duals(self) -> Mapping[str, Any]:
-        """For each named constraint, the rate of change of the objective with its right side."""
+        """Whether the variables have values. If not, only `conflict` and `warnings` may be used."""
 
     @property
     @abstractmethod
@@ -76,41 +77,47 @@ class Solution(Outcome, ABC):
     @property
     @abstractmethod
     def margins(self) -> Sequence[Margin]:
-        """How the data's rows stand to the edges of the model's losses."""
-
-    @abstractmethod
-    def training_decisions(self) -> Array | None:
-        """The decision for each training row, if there is a quicker way than to predict it."""
+        """Where the data's rows lie beside the edges of the model's losses."""
 
     @abstractmethod
     def ray(self) -> Mapping[str, Any] | None:
-        """For `unbounded`: a direction in which the objective improves for ever."""
+        """For `unbounded`, return a direction in which the objective improves for ever."""
 
     @abstractmethod
     def conflict(self, cause: str | None) -> Conflict:
-        """For `infeasible`: why. `cause` is a fault in the model, which is then to blame."""
+        """For `infeasible`, say why. `cause` is a fault in the model, which is then to blame."""
 
     @abstractmethod
     def warnings(self) -> list[str]:
-        """What makes this solution's predictions doubtful."""
+        """List what makes this solution's predictions doubtful."""
 
-    @abstractmethod
-    def start(self) -> object:
-        """What a later solve of the same stage, with other parameters, may begin from. It is small
-        and can be pickled. None if there is nothing worth passing on."""
-
-    def decision_scale(self) -> float:
-        """The size of what the model compares a decision with, such as the 1 in a hinge loss."""
-        return max((each.constant for each in self.margins), default=0.0)
+    @property
+    def variables(self) -> Mapping[str, Any]:
+        """This problem's variables by name, each a float or an array in its declared shape."""
+        return self.values.solved
 
     @property
     def size(self) -> int:
         """About how many numbers this solution keeps in memory."""
         return entries(self.data)
 
-    def reading(self) -> AbstractContextManager[Any]:
-        """The context in which to evaluate the model's expressions at this solution."""
-        return threads_for(self.size)
+    def decision_scale(self) -> float:
+        """Return the size of what the model compares a decision with, such as a hinge's 1."""
+        return max((each.constant for each in self.margins), default=0.0)
+
+    def restated(self, values: Values) -> Self:
+        """Return this solution with other inputs and values. The margins and ties are worked out
+        first, since they belong to the problem that was solved."""
+        _ = self.margins
+        other = copy(self)
+        vars(other).update(inputs=values.inputs, values=values)
+        return other
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Set the threads and kernels for evaluating the model's expressions at this solution."""
+        with threads_for(self.size), sharing_grams(self.grams), np.errstate(all="ignore"):
+            yield
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,48 +127,28 @@ class Values:
     inputs: Inputs
     solved: Mapping[str, Any]
     """The variables of the problem that was solved. A `let` that is among them keeps its value."""
-    multipliers: Mapping[str, Any]
-    """The duals of that problem."""
+    duals: Mapping[str, Any]
+    """For each of that problem's named constraints, the rate of change of the objective with the
+    constraint's right side."""
     squared: Sequence[tuple[Array, Array]] = ()
     """Accurate values of squared expressions, each with the rounding error in working it out from
     the variables. A `let` that is within that error of one takes its value."""
     known_plane: Hyperplane | None = None
     """The decision, where the solve has already found it as a hyperplane."""
-
-    @cached_property
-    def duals(self) -> Mapping[str, Any]:
-        """The duals of all the problems so far."""
-        return {name: plain(v) for name, v in {**self.inputs.duals, **self.multipliers}.items()}
+    failures: dict[str, SvmError] = field(default_factory=dict)
+    """Why any `let` has no value. This is filled in when `variables` is first read."""
 
     @cached_property
     def known(self) -> Inputs:
         """The inputs, with the variables and duals of all the problems so far."""
-        return replace(self.inputs, solved={**self.inputs.solved, **self.solved}, duals=self.duals)
+        duals = {name: plain(each) for name, each in {**self.inputs.duals, **self.duals}.items()}
+        return replace(self.inputs, solved={**self.inputs.solved, **self.solved}, duals=duals)
 
-    @property
+    @cached_property
     def variables(self) -> Mapping[str, Any]:
         """The variables of all the problems so far, then each `let` that depends on them."""
-        return self._with_lets[0]
-
-    @property
-    def failures(self) -> Mapping[str, SvmError]:
-        """Why any `let` has no value."""
-        return self._with_lets[1]
-
-    @cached_property
-    def decision(self) -> Hyperplane | Formula:
-        """The decision of a model whose problems are all solved. It raises an error if that has no
-        value."""
-        if self.known_plane:
-            return self.known_plane
-        known = replace(self.known, solved=self.variables) if self.squared else self.known
-        formula = Formula.of(known)
-        return formula.hyperplane() or formula
-
-    @cached_property
-    def _with_lets(self) -> tuple[dict[str, Any], dict[str, SvmError]]:
         known, program = self.known, self.inputs.program
-        evaluator, values, failures = known.evaluator(), dict(known.solved), {}
+        evaluator, values = known.evaluator(), dict(known.solved)
         variables = {var.name for var in program.all(tree.Var)}
         for let in program.all(tree.Let):
             unknowns = {n for n in uses(program, let) if n in variables or n.startswith("dual(")}
@@ -170,21 +157,32 @@ class Values:
             try:
                 value = values[let.name] = plain(value_of(evaluator, let.name))
             except SvmError as error:
-                failures[let.name] = error.with_traceback(None)
+                self.failures[let.name] = error.with_traceback(None)
                 continue
             for exact, doubt in () if sparse.issparse(value) else self.squared:
                 if exact.size == np.size(value) and np.all(abs(np.ravel(value) - exact) <= doubt):
                     values[let.name] = plain(exact.reshape(np.shape(value)))
                     evaluator = known.evaluator(values)
-        return values, failures
+        return values
+
+    @cached_property
+    def decision(self) -> Hyperplane | Formula:
+        """The decision of a model whose problems are all solved. Reading it raises an error if the
+        decision has no value."""
+        if self.known_plane:
+            return self.known_plane
+        known = replace(self.known, solved=self.variables) if self.squared else self.known
+        formula = Formula.of(known)
+        return formula.hyperplane() or formula
 
 
 def plain(array: Array) -> Any:
-    """The value as a float or an array, with no negative zero."""
+    """Return the value as a float or an array, with no negative zero."""
     if sparse.issparse(array):
         return array
     return array + 0.0 if np.ndim(array) else float(array) + 0.0
 
 
 def entries(data: Dataset) -> int:
+    """Count the numbers in the data's arrays."""
     return sum(array.size for array in data.arrays.values())

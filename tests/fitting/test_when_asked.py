@@ -68,7 +68,7 @@ def test_an_estimator_pays_for_no_training_score_and_no_let(monkeypatch):
 
     monkeypatch.setattr(Findings, "_decisions", property(refuse))
     monkeypatch.setattr(Findings, "_edges", refuse)
-    monkeypatch.setattr(Values, "_with_lets", property(refuse))
+    monkeypatch.setattr(Values, "variables", property(refuse))
     data = clouds(0, 40, 2)
     peer = SVC(tol=1e-9).fit(**data)
     found = SvmClassifier(kernel="rbf").fit(**data).decision_function(data["X"])

@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn.svm import SVC, SVR
 
 import svmdsl
-from svmdsl.fitting.row_weights import margins_of_weights
+from svmdsl.fitting.multipliers import margins_of_weights
 from svmdsl.problem import Answer
 from svmdsl.risk.margins import support
 from tests.samples import DECISION, HEADER, clouds

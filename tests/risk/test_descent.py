@@ -120,7 +120,7 @@ def test_auto_takes_it_for_text_and_agrees_with_libsvm():
 
 def test_a_start_at_the_answer_needs_no_more_work():
     model, data = svmdsl.parse(HEADER + RIDGE + LOSSES["three slopes"][0]), documents(220, 60)
-    start, brief = staged(model, data, solver="descent").start(), {"max_passes": 1}
+    start, brief = staged(model, data, solver="descent").next_start, {"max_passes": 1}
     assert staged(model, data, solver="descent", options=brief).status == "unsolved"
     assert staged(model, data, solver="descent", start=start, options=brief).status == "optimal"
 

@@ -220,7 +220,7 @@ def test_from_a_start(name, start):
     text, peer = MODELS[name]
     model = svmdsl.parse(PLANE + text + DECISION)
     other = {**DATA, "X": DATA["X"] * (1.02 if start == "a neighbour" else -0.01)}
-    solution = staged(model, DATA, start=staged(model, other).start())
+    solution = staged(model, DATA, start=staged(model, other).next_start)
     assert (solution.status, solution.solver) == ("optimal", "newton")
     assert solution.objective == approx(reference(peer), rel=1e-6)
 

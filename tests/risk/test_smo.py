@@ -256,7 +256,7 @@ def test_one_exact_pass_serves_the_certificate_and_the_result(model, monkeypatch
 def test_a_start_saves_work_and_changes_nothing(name, entries):
     key, values = ("C", (1, 1.05)) if name == "soft_margin" else ("budget", (600, 599))
     model, data = rbf(name), clouds(2, 1500, 4)
-    start, costs, work = staged(model, data, {key: values[0]}, "smo").start(), [], []
+    start, costs, work = staged(model, data, {key: values[0]}, "smo").next_start, [], []
     for each in (start, None):
         entries.clear()
         costs.append(staged(model, data, {key: values[1]}, "smo", each).objective)

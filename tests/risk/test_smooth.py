@@ -225,7 +225,7 @@ def test_but_they_have_with_a_regulariser(objective):
 
 def test_a_start_at_the_answer_needs_one_step(monkeypatch):
     model = svmdsl.parse(HEADER + RIDGE + LOGISTIC)
-    start = staged(model, clouds()).start()
+    start = staged(model, clouds()).next_start
     monkeypatch.setattr("svmdsl.risk.methods.rows.MOST_ROUNDS", 1)
     assert staged(model, clouds(), solver="newton").status == "unsolved"
     assert staged(model, clouds(), solver="newton", start=start).status == "optimal"
