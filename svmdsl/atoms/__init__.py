@@ -1,30 +1,11 @@
-"""The built-in functions, one a file. Each file names its function `ATOM`."""
+"""The built-in functions. Each is a file in this folder, which names its function `ATOM`."""
 
 from importlib import import_module
+from pkgutil import iter_modules
 
 from svmdsl.atoms.atom import Atom
 
-_FILES = (
-    "abs",
-    "divide",
-    "entropy",
-    "exp",
-    "huber",
-    "log",
-    "log_weight",
-    "logsumexp",
-    "max",
-    "mean",
-    "min",
-    "norm",
-    "power",
-    "sign",
-    "softplus",
-    "sqrt",
-    "sum",
-    "tanh",
-)
-_FOUND: list[Atom] = [import_module(f"{__name__}.{each}").ATOM for each in _FILES]
-ATOMS = {atom.name: atom for atom in _FOUND}
-FUNCTIONS = {atom.name: atom for atom in _FOUND if atom.usage}
-"""Those that a model calls by name."""
+_MODULES = [import_module(f"{__name__}.{each.name}") for each in iter_modules(__path__)]
+ATOMS: dict[str, Atom] = {e.ATOM.name: e.ATOM for e in _MODULES if hasattr(e, "ATOM")}
+FUNCTIONS = {name: atom for name, atom in ATOMS.items() if atom.usage}
+"""The atoms that a model calls by name."""

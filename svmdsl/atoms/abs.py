@@ -1,7 +1,5 @@
 """The absolute value, which is `max(e, -e)`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

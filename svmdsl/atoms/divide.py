@@ -1,7 +1,5 @@
 """`e / f`. An unknown f may divide a known value, or a sum of squares."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms.atom import Argument, Atom

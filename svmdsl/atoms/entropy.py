@@ -1,7 +1,5 @@
 """`e * log(e)`, and with a second argument `e * log(e / f)`. Both are 0 at e = 0."""
 
-from __future__ import annotations
-
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
 from svmdsl.atoms.log import Log

@@ -1,7 +1,5 @@
 """The exponential."""
 
-from __future__ import annotations
-
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 

@@ -1,7 +1,5 @@
 """`huber(e, delta)`: `e^2 / 2` up to `abs(e) = delta`, and linear beyond."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The logarithm of a weight in a sum of exponentials, where a weight of 0 gives -inf."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms.atom import Atom

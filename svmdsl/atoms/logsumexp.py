@@ -1,7 +1,5 @@
 """`log(sum(exp(e)))` of one array, or `log(exp(e) + exp(f) + ...)` element by element."""
 
-from __future__ import annotations
-
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
 from svmdsl.atoms.max import MAX

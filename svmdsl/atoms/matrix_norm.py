@@ -1,7 +1,5 @@
 """The norms of a matrix's singular values: `norm(W, nuc)` and `norm(W, spectral)`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The largest entry of one array, or the largest of several element by element."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

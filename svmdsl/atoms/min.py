@@ -1,7 +1,5 @@
 """The smallest entry: `min(e)` is `-max(-e)`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms.atom import Atom

@@ -1,7 +1,5 @@
 """Norms over all the entries. `norm` is the Euclidean one, and builds those of other orders."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

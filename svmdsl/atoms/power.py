@@ -1,7 +1,5 @@
 """`e ^ p`, for a known p."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms.atom import Argument, Atom, Setting

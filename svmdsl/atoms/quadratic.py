@@ -1,7 +1,5 @@
 """Quadratics, as the atoms that no model calls by name."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms.atom import Atom, Conjugate

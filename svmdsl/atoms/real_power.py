@@ -1,7 +1,5 @@
 """`e ^ p` for an unknown e, and any p but 0, 1 and 2."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from svmdsl.atoms.atom import Atom, Conjugate, fraction

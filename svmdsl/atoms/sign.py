@@ -1,7 +1,5 @@
 """-1, 0 or 1, as a known value is below, at or above 0."""
 
-from __future__ import annotations
-
 from svmdsl.atoms.atom import Atom
 
 

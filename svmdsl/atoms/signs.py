@@ -1,7 +1,5 @@
 """The signs that a value can take, as a subset of {-1, 0, 1}."""
 
-from __future__ import annotations
-
 Possible = frozenset[int]
 ANY, POSITIVE, NOT_NEGATIVE = frozenset({-1, 0, 1}), frozenset({1}), frozenset({0, 1})
 NEGATIVE, ZERO = frozenset({-1}), frozenset({0})

@@ -1,7 +1,5 @@
 """`log(1 + exp(e))`, the logistic loss of -e."""
 
-from __future__ import annotations
-
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 

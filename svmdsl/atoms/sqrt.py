@@ -1,7 +1,5 @@
 """The square root: a norm if its argument is a sum of squares, and otherwise concave."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms import typeset

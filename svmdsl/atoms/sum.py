@@ -1,7 +1,5 @@
 """The sum of the entries."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from svmdsl.atoms.atom import Atom

@@ -1,7 +1,5 @@
 """The hyperbolic tangent."""
 
-from __future__ import annotations
-
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Array
 

@@ -36,7 +36,7 @@ def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Val
     pieces = _Smooth(_Measured(evaluator, frame))
     at = tuple(trees.fresh(axis, whole=True) for axis in node.axes)
     found = _Tolerant(evaluator.program, pieces).expand(trees.inlined(node, local), at)
-    return evaluator.value(as_array(found, at, (), pieces).array, frame)
+    return evaluator.value(as_array(found, at, pieces), frame)
 
 
 class _Measured(Signs):
@@ -52,7 +52,7 @@ class _Measured(Signs):
         if not value or terms.has(value, "primal"):
             return super().range(value)
         at = terms.free_indices(value)
-        parts = [self._evaluator.known(as_array((e,), at).array, self._frame) for e in value]
+        parts = [self._evaluator.known(as_array((e,), at), self._frame) for e in value]
         parts = [each.over(parts[0].axes) for each in parts]
         labels = union(*(each.labels for each in parts))
         numbers = np.array([evaluate(each.known, labels) for each in parts])

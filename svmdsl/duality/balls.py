@@ -5,8 +5,6 @@ r + ‖c‖² / k can take its place, which leaves ‖c‖² the known weight s.
 the points' mean, since far from 0 their squares would lose their digits.
 """
 
-from __future__ import annotations
-
 from fractions import Fraction
 
 from svmdsl.atoms.signs import POSITIVE
@@ -61,7 +59,5 @@ def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
 def _is_free(found: Lagrangian, variable: Variable, but: Piece | None = None) -> bool:
     """Whether the variable has no domain, and is in no other piece."""
     others = (each for each in found.pieces.values() if each is not but)
-    held = terms.unknowns(
-        tuple(term for each in others for part in each.arguments for term in part)
-    )
+    held = {term.unknown for each in others for part in each.arguments for term in part}
     return not (variable.bounds or variable.guards or variable.psd or variable.entry.name in held)

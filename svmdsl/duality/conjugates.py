@@ -8,8 +8,6 @@
 so each piece brings a multiplier, and leaves terms that are affine in what it was applied to.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from fractions import Fraction
 
@@ -108,7 +106,7 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
             _add_conjugate(found, piece, weight)
         return
     if lone := _lone(piece):
-        rest = (body[0].without(lone),)
+        rest = (body[0].multiple,)
         folded = times(weight, times(rest, rest))
         if _whole_variable(found, piece):
             variable = found.variables[lone.name]
@@ -138,7 +136,7 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
         conjugate, lone = replace(conjugate, lower=0), _lone(piece)
         if isinstance(piece.atom, Huber) and lone and (inner := found.pieces[lone.name]).is_hinge:
             # A slope that is not negative does the hinge's work.
-            body = times((piece.body[0].without(lone),), inner.at(lone).body)
+            body = times((piece.body[0].multiple,), inner.at(lone).body)
             piece = replace(piece, arguments=(body,))
     new = _multiplier(found, piece, conjugate.multiplier, signed=conjugate.lower == 0)
     name, own = new.entry.name, single(new.entry)
@@ -149,18 +147,17 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     for side, operator, given in ends:
         end = None if given is None else Fraction(repr(given))
         if end and has(weight, "dual"):
-            title, limit = found.names.new(f"{name}_{side}"), scaled(weight, end)
-            found.relations.append(Relation(title, own, operator, limit, new.at, new.guards))
+            limit = scaled(weight, end)
+            found.require(Relation(f"{name}_{side}", own, operator, limit, new.at, new.guards))
         elif end is not None:
             setattr(new, side, scaled(weight, end) if end else ())
     if conjugate.sums_to_one:
-        title, shared = found.names.new(f"{name}_total"), total(own, piece.over, piece.among)
-        found.relations.append(Relation(title, shared, "==", weight, at, guards))
+        shared = total(own, piece.over, piece.among)
+        found.require(Relation(f"{name}_total", shared, "==", weight, at, guards))
     if conjugate.dual_norm:
-        values = {"u": notation.sliced(new.entry, piece.over), "p": piece.order}
-        size = single(_filled(conjugate.dual_norm, values))
-        title = found.names.new(f"{name}_norm")
-        found.relations.append(Relation(title, size, "<=", weight, at, guards))
+        u = notation.sliced(new.entry, piece.over)
+        size = _filled(conjugate.dual_norm, u=u, p=piece.order or trees.number(2))
+        found.require(Relation(f"{name}_norm", size, "<=", weight, at, guards))
     found.add_product(own, piece.body, new.at, guards + piece.among)
     if conjugate.cost:
         cost = _cost(found, piece, conjugate, own, weight)
@@ -179,14 +176,15 @@ def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weigh
     if conjugate.softness:
         perspective = f"u^2 / ({2 / conjugate.softness:g} * c)"
     if has(weight, "dual") and perspective:
-        return single(_filled(perspective, {"u": scalar(own), "c": scalar(weight)}))
-    _require_positive(found, piece, weight)
+        return _filled(perspective, u=scalar(own), c=scalar(weight))
+    if has(weight, "dual") or found.signs.of(weight) != POSITIVE:
+        fix = "move it to the objective, with a weight that is declared > 0"
+        raise refusal("this term has no known positive weight", piece.span, fix)
     if conjugate.softness == 1 and len(weight) == 1 and weight[0].is_plain:
-        return scaled(times(times(own, own), (weight[0].inverse(),)), Fraction(1, 2))
-    share = scalar(own)
-    if weight != (terms.Term(),):
-        share = trees.join("/", share, scalar(weight))
-    return times(weight, single(_filled(conjugate.cost, {"u": share})))
+        return terms.divided(times(own, own), scaled(weight, 2))
+    is_one = weight == (terms.Term(),)
+    share = scalar(own) if is_one else trees.join("/", scalar(own), scalar(weight))
+    return times(weight, _filled(conjugate.cost, u=share))
 
 
 def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
@@ -197,16 +195,11 @@ def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     below = _multiplier(found, piece, "rate", signed=True)
     at, guards, own = above.at, piece.guards, single(above.entry)
     least = _cost(found, piece, _conjugate(piece), own, terms.given(weight, guards))
-    title = found.names.new(f"{below.entry.name}_least")
-    found.relations.append(Relation(title, least, "<=", single(below.entry), at, guards))
+    found.require(
+        Relation(f"{below.entry.name}_least", least, "<=", single(below.entry), at, guards)
+    )
     found.add_product(own, piece.body, at, guards)
     found.add_product(scaled(single(below.entry), -1), piece.other, at, guards)
-
-
-def _require_positive(found: Lagrangian, piece: Piece, weight: Sum) -> None:
-    if has(weight, "dual") or found.signs.of(weight) != POSITIVE:
-        fix = "move it to the objective, with a weight that is declared > 0"
-        raise refusal("this term has no known positive weight", piece.span, fix)
 
 
 def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
@@ -215,6 +208,5 @@ def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
         raise refusal("this is convex only where its argument is not negative", piece.span, fix)
 
 
-def _filled(text: str, values: dict[str, t.Expr | None]) -> t.Expr:
-    given = {letter: value for letter, value in values.items() if value}
-    return trees.substituted(template(text), given, t.Name)
+def _filled(text: str, **values: t.Expr) -> Sum:
+    return single(trees.substituted(template(text), values, t.Name))

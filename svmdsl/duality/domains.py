@@ -1,7 +1,5 @@
 """Narrowing the domain of an input, where the dual holds only if that input is not negative."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE

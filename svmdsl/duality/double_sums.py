@@ -1,7 +1,5 @@
 """‖Σ aᵢ·Xᵢ‖² as Σ Σ aᵢ·aⱼ·(Xᵢ @ Xⱼ), which shows the dot product that a kernel replaces."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

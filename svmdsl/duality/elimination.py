@@ -9,8 +9,6 @@ Where v has the coefficient c, which is affine in the multipliers:
   comes back as what the row lacks.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import combinations
@@ -54,8 +52,6 @@ class Dual:
     late: list[Recovery] = field(default_factory=list)
     kernels: dict[str, str] = field(default_factory=dict)
     """The function for the dot product of each feature map that a double sum uses."""
-    slopes: dict[str, Sum] = field(default_factory=dict)
-    """What multiplies each variable in the Lagrangian."""
     outcomes: dict[str, list[Relation]] = field(default_factory=dict)
     """What follows from the least value over each variable."""
 
@@ -65,30 +61,21 @@ class Dual:
         return self.kernels[feature_map]
 
 
-@dataclass(frozen=True)
-class _Slack:
-    variable: Entry
-    bound: Sum
-    side: int
-    multiplier: Multiplier
-
-
 def eliminate(found: Lagrangian) -> Dual:
     multipliers = {name: replace(each) for name, each in found.multipliers.items()}
-    dual = Dual(found, multipliers, list(found.relations), tuple(found.parts[None]))
+    dual = Dual(found, multipliers, list(found.relations), tuple(found.parts[""]))
     free = [each for each in found.variables.values() if not each.bounds and not each.square]
-    slacks = {}
+    slacks: dict[str, Multiplier] = {}
     shifted: list[Recovery] = []
     for name, variable in found.variables.items():
-        slope = dual.slopes[name] = _slope(found, variable)
-        at, guards = variable.at, variable.guards
+        slope, at, guards = slope_of(found, variable), variable.at, variable.guards
         if variable.square:
             _solve_for(dual, variable, slope)
             continue
         side, bound = next(iter(variable.bounds.items()), (0, ()))
         dual.value += total(times(bound, slope), at, guards)
         if side and (multiplier := _fold(dual, variable, slope, side)):
-            slacks[name] = _Slack(variable.entry, bound, side, multiplier)
+            slacks[name] = multiplier
             continue
         title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
         before = len(dual.relations)
@@ -97,11 +84,11 @@ def eliminate(found: Lagrangian) -> Dual:
         value = _symmetric(value, at) if variable.psd else value
         value = total(bound, (), guards) + value + variable.offset
         (shifted if variable.offset else dual.late).append(Recovery(name, at, value))
-    dual.late += shifted + [_shortfall(each, slacks) for each in slacks.values()]
+    dual.late += shifted + [_shortfall(found, name, slacks) for name in slacks]
     return dual
 
 
-def _slope(found: Lagrangian, variable: Variable) -> Sum:
+def slope_of(found: Lagrangian, variable: Variable) -> Sum:
     """A symmetric matrix feels only the symmetric part of what multiplies it."""
     slope = found.slope(variable)
     if not variable.psd:
@@ -120,9 +107,8 @@ def _solve_for(dual: Dual, variable: Variable, slope: Sum) -> None:
     if len(weight) > 1 or not weight[0].is_plain:
         weight = single(scalar(weight))
     value = times(scaled(slope, Fraction(-1, 2)), (weight[0].inverse(),))
-    dual.outcomes[name] = [
-        Relation("", single(variable.entry), "==", variable.origin + value, at, variable.guards)
-    ]
+    best = variable.origin + value
+    dual.outcomes[name] = [Relation("", single(variable.entry), "==", best, at, variable.guards)]
     value = total(value, (), variable.guards)
     simple = len(value) <= 1 and all(term.is_plain and len(term.factors) <= 3 for term in value)
     own = value if simple else variable.distance("dual")
@@ -143,8 +129,7 @@ def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier |
     if entry is None or not terms.runs_over(entry, variable.at):
         return None
     multiplier = dual.multipliers[entry.name]
-    back = terms.renaming(multiplier.entry, entry)
-    guards = tuple(trees.substituted(each, back) for each in multiplier.guards)
+    guards = terms.at_entry(multiplier.guards, multiplier.entry, entry)
     rate, price = terms.given(priced, guards)[0].without(entry), found.signs.of(scaled(cost, side))
     if guards != variable.guards and (variable.guards or not price <= NOT_NEGATIVE):
         return None
@@ -158,34 +143,34 @@ def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier |
     own = [each for each in unknowns if each.name == name]
     if len(own) != 1 or any(each.name not in found.variables for each in unknowns):
         return None
-    taken = multiplier.upper if sign == NEGATIVE else multiplier.lower
-    if taken is not None or not terms.runs_over(own[0], multiplier.at) or price == NEGATIVE:
+    end, operator = ("upper", "<=") if sign == NEGATIVE else ("lower", ">=")
+    is_taken = getattr(multiplier, end) is not None
+    if is_taken or not terms.runs_over(own[0], multiplier.at) or price == NEGATIVE:
         return None
-    limit = times(scaled(cost, -1), (rate.inverse(),))
-    operator = "<=" if sign == NEGATIVE else ">="
+    limit = terms.divided(scaled(cost, -1), (rate,))
     dual.outcomes[name] = [Relation("", single(entry), operator, limit, variable.at, guards)]
-    limit = terms.placed(limit, terms.renaming(entry, multiplier.entry))
-    setattr(multiplier, "upper" if sign == NEGATIVE else "lower", limit)
+    setattr(multiplier, end, terms.placed(limit, terms.renaming(entry, multiplier.entry)))
     return multiplier
 
 
-def _shortfall(slack: _Slack, others: dict[str, _Slack]) -> Recovery:
-    """The value that just meets the slack's row, with any other slack in it at its bound."""
+def _shortfall(found: Lagrangian, name: str, slacks: dict[str, Multiplier]) -> Recovery:
+    """Return the value of a slack that just meets its row, with any other slack there at its bound.
+    `slacks` holds the multiplier of each slack's row."""
     rest: Sum = ()
-    for term in slack.multiplier.row or ():
+    for term in slacks[name].row or ():
         entry = term.entry("primal")
-        if entry is None or entry.name not in others:
+        if entry is None or entry.name not in slacks:
             rest += (term,)
             continue
-        other = others[entry.name]
-        indices = {old.name: new for old, new in zip(other.variable.indices, entry.at, strict=True)}
-        if other is slack:
-            rate, at, bound = term.without(entry), entry.indices, terms.placed(slack.bound, indices)
+        slack = found.variables[entry.name]
+        ((side, bound),) = slack.bounds.items()
+        bound = terms.placed(bound, terms.renaming(slack.entry, entry))
+        if entry.name == name:
+            rate, at, clip = term.multiple, entry.indices, ("max" if side == 1 else "min", bound)
         else:
-            rest += times((term.without(entry),), terms.placed(other.bound, indices))
-    value = terms.collected(times(scaled(rest, -1), (rate.inverse(),)))
-    clip = "max" if slack.side == 1 else "min", bound
-    return Recovery(slack.variable.name, at, value, clip, slack.multiplier.guards)
+            rest += times((term.multiple,), bound)
+    value = terms.collected(terms.divided(scaled(rest, -1), (rate,)))
+    return Recovery(name, at, value, clip, slacks[name].guards)
 
 
 def _constrain(
@@ -218,14 +203,10 @@ def _sides(slope: Sum) -> tuple[Fraction, Sum, Sum]:
     scale = 1 / first.scale if alike else Fraction(1 if first.scale > 0 else -1)
     slope = scaled(slope, scale)
     left = tuple(term for term in slope if term.entry("dual"))
-    if len(left) == len(slope) and not _is_difference(slope):
+    is_difference = len(slope) == 2 and all(term.summed for term in slope)  # sum(a - b) == 0
+    if len(left) == len(slope) and not is_difference:
         left = tuple(term for term in slope if term.scale > 0)
     return scale, left, minus(left, slope)
-
-
-def _is_difference(case: Sum) -> bool:
-    """Whether this reads best as `sum(a - b) == 0`."""
-    return len(case) == 2 and all(term.summed for term in case)
 
 
 def _cases(slope: Sum) -> list[tuple[tuple[t.Expr, ...], Sum]]:

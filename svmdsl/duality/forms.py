@@ -9,8 +9,6 @@ With q(x) = B(x, x) convex and B symmetric, a copy u of the variables gives
 None of these inverts the matrix, so it may be singular.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from fractions import Fraction
 
@@ -19,8 +17,9 @@ from svmdsl.atoms.signs import NOT_NEGATIVE
 from svmdsl.duality.lagrangian import Lagrangian, Relation
 from svmdsl.duality.notation import scalar
 from svmdsl.duality.refusals import refusal
-from svmdsl.duality.symmetry import mirrored
+from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
+from svmdsl.normal.canonical import have_one_value
 from svmdsl.normal.pieces import Piece
 from svmdsl.normal.terms import Sum, Term, scaled, single, times, total
 from svmdsl.normal.trees import Ix
@@ -30,8 +29,7 @@ _Product = tuple[Term, Sum, Sum]
 
 
 def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
-    known = tuple(term for term in uses if not term.entry("dual"))
-    if known:
+    if known := tuple(term for term in uses if not term.entry("dual")):
         gain, form = _tangent(found, piece, known, (), (Term(),))
         found.add(gain + scaled(form, -1))
     for term in uses:
@@ -52,8 +50,8 @@ def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
 def add_root(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     at, guards = piece.entry.indices, piece.guards
     gain, form = _tangent(found, piece, piece.body, at, None)
-    title, size = found.names.new("slope_norm"), single(trees.call("sqrt", scalar(form)))
-    found.relations.append(Relation(title, size, "<=", terms.given(weight, guards), at, guards))
+    size = single(trees.call("sqrt", scalar(form)))
+    found.require(Relation("slope_norm", size, "<=", terms.given(weight, guards), at, guards))
     found.add(total(scaled(gain, Fraction(1, 2)), at, guards))
 
 
@@ -62,29 +60,44 @@ def _tangent(
 ) -> tuple[Sum, Sum]:
     """2·B(u, x) and q(u), with a copy u for each value of `at`. `one` is the copy of the number 1,
     and with None that is a multiplier too."""
-    products = [_product(found, piece, term) for term in form]
-    copies: dict[str | None, str] = {}
+    copies: dict[str, str] = {}
 
     def copy(term: Term) -> Sum:
         entry = term.entry("primal")
         if entry is None and one is not None:
             return times((term,), one)
-        if (key := entry.name if entry else None) not in copies:
+        if (key := term.unknown) not in copies:
             own = found.variables[key].at if key else ()
             name = copies[key] = found.names.multiplier(f"{key}'" if key else "unit")
             found.multiplier(name, piece.quoted, at + own, signed=False)
             found.notes.append(f"{name} stands for {key or 1} in {piece.quoted}.")
         new = replace(found.multipliers[copies[key]].entry, at=at + (entry.at if entry else ()))
-        return times((term.without(entry) if entry else term,), single(new))
+        return times((term.multiple,), single(new))
 
     gain: Sum = ()
     value: Sum = ()
-    for weight, *factors in products:
+    for weight, *factors in [_product(found, piece, term) for term in form]:
         left, right = (tuple(new for term in each for new in copy(term)) for each in factors)
         gain += times((weight,), times(factors[0], right))
-        gain += tuple(mirrored(found.program, e) for e in times((weight,), times(left, factors[1])))
+        gain += tuple(_mirrored(found, e) for e in times((weight,), times(left, factors[1])))
         value += times((weight,), times(left, right))
     return terms.collected(gain), terms.collected(map(_copies_first, value))
+
+
+def _mirrored(found: Lagrangian, term: Term) -> Term:
+    """An equal term, in which a symmetric factor has the indices of the two unknowns exchanged."""
+    own, copy = term.entry("primal"), term.entry("dual")
+    if not (own and copy and own.indices and copy.indices):
+        return term
+    i, j = own.indices[-1], copy.indices[-1]
+
+    def turned(base: t.Expr) -> t.Expr:
+        other = trees.substituted(base, {i.name: j, j.name: i})
+        if base in (own, copy) or not {i, j} <= set(trees.indices_in(base)):
+            return base
+        return other if have_one_value(found.program, base, other) else base
+
+    return replace(term, factors=tuple((turned(base), power) for base, power in term.factors))
 
 
 def _copies_first(term: Term) -> Term:
@@ -93,16 +106,11 @@ def _copies_first(term: Term) -> Term:
 
 
 def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
-    entry, pieces = term.entry("primal"), found.pieces
-    piece, weight = entry and pieces[entry.name], term.without(entry) if entry else term
-    left: Sum = (Term(),)
-    right = left
-    if entry and piece:
-        renaming = terms.renaming(piece.entry, entry)
-        left, right = (terms.placed(e, renaming) for e in (piece.body, piece.other or piece.body))
+    piece, weight = found.pieces.of(term), term.multiple
+    left, right = (piece.body, piece.other or piece.body) if piece else ((Term(),), (Term(),))
     if piece and piece.atom is PRODUCT:
         _require_matrix(found, piece, times((weight,), times(left, right)))
-    elif pieces.left_out(left) != left or not found.signs.secure((weight,), strictly=False):
+    elif found.has_piece(left) or not found.signs.secure((weight,), strictly=False):
         fix = "write it as a norm"
         raise refusal("the declarations do not show that this root is convex", outer.span, fix)
     return weight, left, right

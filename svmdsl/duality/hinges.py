@@ -1,7 +1,5 @@
 """The pieces as the dual wants them, where each multiplier prices one argument."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from svmdsl.atoms.max import MAX
@@ -21,9 +19,8 @@ class Hinges(Pieces):
         best, *rest = sorted(choices, key=lambda e: (self.left_out(e) == e, not has(e, "primal")))
         if piece.atom is not MAX or any(self.left_out(each) != each for each in rest):
             index, sign = fresh(len(choices)), piece.atom.sign([*map(self.signs.of, choices)])
-            found = super().new(
-                replace(piece, arguments=(listed([*choices], index),), over=(index,))
-            )
+            array = listed([*choices], index)
+            found = super().new(replace(piece, arguments=(array,), over=(index,)))
             self.signs.declare(next(reversed(self)), sign)
             return found
         for each in rest:

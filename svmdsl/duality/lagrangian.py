@@ -5,8 +5,6 @@ that is not affine replaced by its conjugate. What is left is affine in the mode
 for the square of a whole variable, which is kept since that variable can then be solved for.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
@@ -20,7 +18,7 @@ from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Pieces
-from svmdsl.normal.terms import Entry, Sum, scaled, shape_of, single, times, total
+from svmdsl.normal.terms import Entry, Sum, scaled, single, times, total
 from svmdsl.normal.trees import Ix
 
 Guards = tuple[t.Expr, ...]
@@ -56,6 +54,11 @@ class Relation:
     right: Sum
     at: tuple[Ix, ...]
     guards: Guards = ()
+
+    def written(self, as_arrays: bool = True) -> t.Constraint:
+        """Return the relation as a constraint with no name."""
+        sides = [self.left, self.right]
+        return notation.constraint(sides, [self.operator], self.at, self.guards, as_arrays)
 
 
 @dataclass
@@ -93,8 +96,10 @@ class Lagrangian:
     """1 if the model minimises. If it maximises, -1, and this is the Lagrangian of its negative."""
     norm: t.Expr | None = None
     """The objective as written, if half its square took its place."""
-    parts: dict[str | None, list[terms.Term]] = field(default_factory=lambda: defaultdict(list))
-    """The terms that hold each unknown, and under None those that hold none."""
+    premises: list[str] = field(default_factory=list)
+    """How the model was changed first, and what the dual rests on."""
+    parts: dict[str, list[terms.Term]] = field(default_factory=lambda: defaultdict(list))
+    """The terms that hold each unknown, and under "" those that hold none."""
     written: list[terms.Term] = field(default_factory=list)
     """The whole Lagrangian as a lecture writes it, with a bracket beside each multiplier."""
     variables: dict[str, Variable] = field(default_factory=dict)
@@ -106,15 +111,7 @@ class Lagrangian:
     """The known values that the dual adds to the model's."""
     duals: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each named constraint, the sign and the multiplier that make its `dual`."""
-    premises: list[str] = field(default_factory=list)
-    """How the model was changed first, and what the dual rests on."""
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def is_conjugated(self) -> bool:
-        """Whether a piece has a multiplier."""
-        quoted = {piece.quoted for piece in self.pieces.values()}
-        return any(each.purpose in quoted for each in self.multipliers.values())
 
     def non_convex(self, span: Span, fix: str) -> SvmError:
         """The refusal of a term that curves the wrong way, which others may make up for."""
@@ -127,8 +124,7 @@ class Lagrangian:
 
     def add(self, more: Sum, written: Sum | None = None) -> None:
         for term in more:
-            entry = term.entry("primal")
-            self.parts[entry.name if entry else None].append(term)
+            self.parts[term.unknown].append(term)
         self.written += self.pieces.left_out(more) if written is None else written
 
     def slope(self, variable: Variable) -> Sum:
@@ -136,10 +132,14 @@ class Lagrangian:
         found = terms.coefficient(self.parts[variable.entry.name], variable.entry)
         return terms.given(found, variable.guards)
 
+    def require(self, relation: Relation) -> None:
+        """Add a constraint on the multipliers, under the first free name that is like its own."""
+        self.relations.append(replace(relation, name=self.names.new(relation.name)))
+
     def multiplier(
         self, name: str, purpose: str, at: tuple[Ix, ...], signed: bool, guards: Guards = ()
     ) -> Multiplier:
-        entry = Entry(name, at, shape_of(at), "dual")
+        entry = Entry(name, at, terms.shape_of(at), "dual")
         new = Multiplier(entry, purpose, () if signed else None)
         new.guards = guards if at and not any(map(trees.is_feature, at)) else ()
         self.signs.declare(name, NOT_NEGATIVE if signed else ANY)
@@ -157,8 +157,7 @@ class Lagrangian:
         new.row = body if guards == new.guards else None
         if guards != new.guards:
             left_out = (trees.opposite(trees.all_of(guards) or guards[0]),)
-            unused = self.names.new(f"{new.entry.name}_unused")
-            self.relations.append(Relation(unused, own, "==", (), at, left_out))
+            self.require(Relation(f"{new.entry.name}_unused", own, "==", (), at, left_out))
         elif all(map(_picks, guards)) and all(map(_is_safe_anywhere, body)):
             kept = ()
         self.add_product(scaled(own, -1), body, at, kept)

@@ -1,7 +1,5 @@
 """Names for the dual's multipliers, constraints and indices, none of which hides another."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
@@ -58,17 +56,13 @@ class Names:
         local = local or {}
         if isinstance(node, trees.Ix):
             return t.Name(local[node.name])
-        if (
-            isinstance(node, t.Compare)
-            and node.operator == "=="
-            and isinstance(node.left, t.Number)
-        ):
-            node = replace(node, left=node.right, right=node.left)
-        if isinstance(node, t.Loop):
-            node = replace(node, name=local[node.name])
-        if isinstance(node, t.Reduce | t.Comprehension | t.Constraint | t.Var):
-            for loop in node.loops:
-                local = {**local, loop.name: self._letter(loop, set(local.values()))}
+        match node:
+            case t.Compare("==", t.Number() as place, index):
+                node = replace(node, left=index, right=place)
+            case t.Loop(name):
+                node = replace(node, name=local[name])
+        for loop in getattr(node, "loops", ()):
+            local = {**local, loop.name: self._letter(loop, set(local.values()))}
         if isinstance(node, t.Var):  # Its bounds are whole arrays, with indices of their own.
             domain = node.domain and self.spelled(node.domain)
             inner = mapped(replace(node, domain=None), lambda child: self.spelled(child, local))

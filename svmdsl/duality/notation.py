@@ -1,7 +1,5 @@
 """Sums of monomials back to expressions, with as few indices as reads well."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -11,22 +9,25 @@ from svmdsl.language import walk
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.sums import add_up
 from svmdsl.normal import terms, trees
-from svmdsl.normal.terms import Entry, Factor, Sum, Term, length
+from svmdsl.normal.terms import Entry, Factor, Sum, Term, length, product
 from svmdsl.normal.trees import Ix, call, join, number
 
 _Axes = tuple[Ix, ...]
-_LARGEST_DENOMINATOR = 16
+_Guards = tuple[t.Expr, ...]
 
 
 class _NeedsIndices(Exception):
     """The expression cannot be written over whole arrays."""
 
 
-def scalar(value: Sum, in_order: bool = False) -> t.Expr:
-    """Like terms are brought together, and those that are added come first, unless `in_order`."""
-    if in_order and value:
-        return _signed([(term.scale > 0, _term(_counted(term), ())) for term in value])
+def scalar(value: Sum) -> t.Expr:
+    """Write a single number, with like terms together and the added terms before the subtracted."""
     return _sum(value, ())
+
+
+def in_order(value: Sum) -> t.Expr:
+    """Write a single number term by term, in the order of the sum."""
+    return trees.signed_sum([(term.scale > 0, _term(_counted(term), ())) for term in value])
 
 
 def array(value: Sum, out: _Axes) -> t.Expr | None:
@@ -65,14 +66,22 @@ def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[li
     return [scalar(value) for value in values], at
 
 
+def constraint(
+    values: Sequence[Sum], signs: Sequence[str], at: _Axes, guards: _Guards, as_arrays: bool = True
+) -> t.Constraint:
+    """Write the values with a sign between each two. A filter needs the indices to be shown, and
+    a kernel's axis needs them hidden, whatever `as_arrays` says."""
+    if (as_arrays and not guards) or any(map(trees.is_feature, at)):
+        sides, at = together(values, at)
+    else:
+        sides = [scalar(terms.collected(each)) for each in values]
+    return t.Constraint(None, tuple(sides), tuple(signs), trees.loops(at), trees.all_of(guards))
+
+
 def _adds_columns(node: t.Expr) -> bool:
     """`sum(A[:, j] for j in d)` is a poor way to say `sum(A[i])` for each i."""
     inside = (part for each in walk(node) if isinstance(each, t.Reduce) for part in walk(each))
     return any(isinstance(part, t.Index) and None in part.indices for part in inside)
-
-
-def looped(body: t.Expr, over: _Axes) -> t.Expr:
-    return t.Comprehension(body, trees.loops(over)) if over else body
 
 
 def _sum(value: Sum, out: _Axes) -> t.Expr:
@@ -80,24 +89,13 @@ def _sum(value: Sum, out: _Axes) -> t.Expr:
         entries = [terms.placed(value, {out[0].name: number(each + 1)}) for each in range(size)]
         return t.ListOf(tuple(map(scalar, entries)))
     parts = _grouped(paired(tuple(map(_counted, value))), out)
-    if not parts:
-        return number(0)
-    return _signed(sorted(parts, key=lambda part: not part[0]))
-
-
-def _signed(parts: list[tuple[bool, t.Expr]]) -> t.Expr:
-    (positive, first), *others = parts
-    rest = [("+" if sign else "-", part) for sign, part in others]
-    return add_up(first if positive else trees.negated(first), rest)
+    return trees.signed_sum(sorted(parts, key=lambda part: not part[0]))
 
 
 def picks_entries(value: Sum, index: Ix) -> bool:
     """Whether the value came from entries that were named one by one, as in `x[1] + 2 * x[2]`."""
-    guards = [guard for term in value for guard in term.guards]
-    return any(
-        isinstance(guard, t.Compare) and isinstance(guard.left, t.Number) and guard.right == index
-        for guard in guards
-    )
+    tests = (guard for term in value for guard in term.guards if isinstance(guard, t.Compare))
+    return any(isinstance(test.left, t.Number) and test.right == index for test in tests)
 
 
 def _counted(term: Term) -> Term:
@@ -194,11 +192,11 @@ def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
     inner = tuple(guard for guard in term.guards if set(trees.indices_in(guard)) & set(shown))
     if shown:
         inside = [each for each in factors if set(trees.indices_in(each[0])) & set(shown)]
-        body, test = _product(Fraction(1), inside), trees.all_of(inner)
+        body, test = product(Fraction(1), inside), trees.all_of(inner)
         factors = [each for each in factors if each not in inside]
         factors.append((t.Reduce("sum", body, trees.loops(shown), test), 1))
     numbers = [(sliced(a, ()), p) for a, p in term.factors if _is_constant(a)]
-    body = _product(abs(term.scale), [each for each in factors if each not in numbers], numbers)
+    body = product(abs(term.scale), [each for each in factors if each not in numbers], numbers)
     test = trees.all_of(tuple(guard for guard in term.guards if guard not in inner))
     return t.Conditional(body, test, number(0)) if test else body
 
@@ -217,15 +215,15 @@ def _contracted(factors: tuple[Factor, ...], out: _Axes, hidden: _Axes) -> list[
         groups.setdefault(axes, []).append((sliced(base, whole), power))
     numbers, found = groups.pop((), []), groups.pop(out, [])
     if len(out) == 2:
-        found += [(_transposed(a), power) for a, power in groups.pop(out[::-1], [])]
+        found += [(t.Transpose(a), power) for a, power in groups.pop(out[::-1], [])]
     for index in hidden if len(out) == 1 else ():
         across = [axes for axes in groups if index in axes and axes != (index,)]
         if len(across) == 1 and set(across[0]) == {index, *out}:
-            matrix = _product(Fraction(1), groups.pop(across[0]))
+            matrix = product(Fraction(1), groups.pop(across[0]))
             vector = groups.pop((index,), [])
             if len(vector) != 1 or vector[0][1] != 1:
                 raise _NeedsIndices
-            matrix = _transposed(matrix) if across[0][0] == index else matrix
+            matrix = t.Transpose(matrix) if across[0][0] == index else matrix
             found.append((join("@", matrix, vector[0][0]), 1))
     used = [index for axes in groups for index in axes]
     if len(set(used)) < len(used) or set(used) & set(out):
@@ -239,11 +237,7 @@ def _added(factors: list[Factor], rank: int) -> t.Expr:
         return join("^", call("norm", factors[0][0]), number(2))
     if powers == [1, 1] and rank == 1:
         return join("@", factors[1][0], factors[0][0])
-    return call("sum", _product(Fraction(1), factors))
-
-
-def _transposed(matrix: t.Expr) -> t.Expr:
-    return t.Transpose(matrix)
+    return call("sum", product(Fraction(1), factors))
 
 
 def sliced(base: t.Expr, whole: _Axes) -> t.Expr:
@@ -260,29 +254,3 @@ def sliced(base: t.Expr, whole: _Axes) -> t.Expr:
         return t.Index(array, tuple(indices)) if indices else array
 
     return add_up(part(base.name), [(sign, part(name)) for sign, name in base.beside])
-
-
-def _product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = ()) -> t.Expr:
-    """A product such as `C/2 * a * b / c`, where C is among the `numbers`."""
-    above, below = _powers(numbers, 1), _powers(numbers, -1)
-    top, bottom = float(scale), 1
-    is_decimal = Fraction(repr(top)) == scale
-    if scale.denominator <= _LARGEST_DENOMINATOR and scale.denominator % 5 or not is_decimal:
-        top, bottom = scale.numerator, scale.denominator
-    above = [number(top), *above] if top != 1 else above
-    below = [number(bottom), *below] if bottom != 1 else below
-    body, divisors = _powers(factors, 1), _powers(factors, -1)
-    if not above and (divisors or all(isinstance(each, t.Name | t.Index) for each in body)):
-        below, divisors = [], below + divisors
-    if below:
-        above = [join("/", join("*", *above or [number(1)]), join("*", *below))]
-    product = join("*", *above + body or [number(1)])
-    return join("/", product, join("*", *divisors)) if divisors else product
-
-
-def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
-    return [
-        base if power == sign else join("^", base, number(abs(power)))
-        for base, power in factors
-        if power * sign > 0
-    ]

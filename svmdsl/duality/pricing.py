@@ -1,7 +1,5 @@
 """Building a model's Lagrangian: a multiplier for each constraint, piece and bound."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from svmdsl.atoms.signs import NOT_NEGATIVE
@@ -32,8 +30,7 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
     for each in problem.unread:
         raise refusal(each.reason, each.span, each.error.help)
     names = Names(program, greek)
-    found = Lagrangian(program, names, signs, problem.pieces, problem.sense, norm)
-    found.premises = premises
+    found = Lagrangian(program, names, signs, problem.pieces, problem.sense, norm, premises)
     for name, own in problem.variables.items():
         if own.strict:
             raise refusal("this bound is strict", own.domain.span, "write >= or <=")
@@ -111,11 +108,7 @@ def _add_bounds(found: Lagrangian, variable: Variable) -> None:
     if from_zero and found.signs.of(scaled(found.slope(variable), -1)) <= NOT_NEGATIVE:
         bounds.clear()  # Its best value is never below 0 anyway.
     for side in list(bounds)[0 if variable.square or variable.psd else 1 :]:
-        title, purpose = bound_names(name, side)
-        own = found.names.multiplier(title)
-        new = found.multiplier(own, purpose, variable.at, True, variable.guards)
-        body = scaled(minus(single(variable.entry), bounds.pop(side)), side)
-        found.add_row(new, body, variable.guards)
+        price_bound(found, variable, side)
     if variable.psd:
         own = found.names.multiplier(f"{name}_psd")
         new = found.multiplier(own, f"{name} being semidefinite", variable.at, False)
@@ -123,7 +116,11 @@ def _add_bounds(found: Lagrangian, variable: Variable) -> None:
         found.add_row(new, single(variable.entry), ())
 
 
-def bound_names(variable: str, side: int) -> tuple[str, str]:
-    """The name and the purpose of a bound's multiplier."""
-    end = "lower" if side == 1 else "upper"
-    return f"{variable}_{end}", f"the {end} bound on {variable}"
+def price_bound(found: Lagrangian, variable: Variable, side: int) -> str:
+    """Move the lower (1) or upper (-1) bound into the Lagrangian. Return its multiplier's name."""
+    name, end = variable.entry.name, "lower" if side == 1 else "upper"
+    own = found.names.multiplier(f"{name}_{end}")
+    new = found.multiplier(own, f"the {end} bound on {name}", variable.at, True, variable.guards)
+    body = scaled(minus(single(variable.entry), variable.bounds.pop(side)), side)
+    found.add_row(new, body, variable.guards)
+    return own

@@ -1,7 +1,5 @@
 """The error for a model whose dual cannot be derived."""
 
-from __future__ import annotations
-
 from svmdsl.errors import Span, SvmError
 
 _FORMS = "a dual is derived for a convex model, built from functions whose conjugates are known"

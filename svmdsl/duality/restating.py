@@ -4,9 +4,6 @@ One of the widest margin is divided through by its margin if it can be, and othe
 becomes a ball. A variable that appears only as its square gives way to that square.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,10 +37,9 @@ def made_convex(program: Program) -> tuple[Program, list[str]]:
                 f" Where {text} then comes out below {bound}, the optimal value is only a bound on"
                 " the model's, and the solution is not the model's."
             )
-    for margin in (
-        program.all(t.Var) if found and program.all(t.Objective)[0].sense == "maximize" else ()
-    ):
-        if margin.domain and margin.domain.lower_strict:
+    is_margin_model = found and program.all(t.Objective)[0].sense == "maximize"
+    for margin in program.all(t.Var):
+        if is_margin_model and margin.domain and margin.domain.lower_strict:
             changes[id(margin)] = replace(margin, domain=replace(margin.domain, lower_strict=False))
             notes.append(f"If {margin.name} comes out at its lower bound, the model is infeasible.")
     statements = tuple(changes.get(id(each), each) for each in program.statements)
@@ -59,24 +55,18 @@ def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
             fix = "read it from the model itself"
             raise refusal(f"dividing by {margin} changes this multiplier", node.span, fix)
     new = {name: names.new(name) for name, power in divided.variables.items() if power}
-
-    rows = [
-        replace(row, name=names.new("margin") if name == divided.gain else None)
-        if " " in name
-        else row
-        for name, row in after.constraints.items()
-    ]
+    own_names = {name: row.name for name, row in program.constraints.items()}
+    own_names |= {divided.gain: names.new("margin")} if divided.gain else {}
+    rows = [replace(row, name=own_names[name]) for name, row in after.constraints.items()]
     length = _with_names(sphere.length, new)
     ratio = trees.join("/", sphere.size, length)
     width = ratio if sphere.power == 1 else trees.call("sqrt", ratio)
     lets = [t.Let(old, trees.join("*", t.Name(margin), t.Name(own))) for old, own in new.items()]
     problem = [*after.all(t.Var), t.Objective("minimize", sphere.length), *rows]
     after = _restated(program, problem, new, [t.Let(margin, width), *lets], f"divided by {margin}")
-    goal, held = (
-        unparse(program.all(t.Objective)[0].value),
-        program.constraints.get(sphere.name or ""),
-    )
-    goal += f" with {unparse(replace(held, name=None))}" if held else ""
+    goal = unparse(program.all(t.Objective)[0].value)
+    if sphere.name:
+        goal += f" with {unparse(replace(program.constraints[sphere.name], name=None))}"
     note = (
         f"The model was divided through by {margin} first:"
         f" {listing([f'{own} is {old} / {margin}' for old, own in new.items()])}. In place of"
@@ -94,30 +84,29 @@ def _in_squares(program: Program) -> tuple[Program, list[str]]:
     sizes = {old: trees.call("max", trees.number(0), t.Name(own)) for old, own in new.items()}
     lets = [t.Let(old, trees.call("sqrt", size)) for old, size in sizes.items()]
     problem = [*after.all(t.Var), *after.all(t.Objective), *after.all(t.Constraint)]
-    notes = [
-        f"{old} appears only squared, so {own} stands for {old}^2." for old, own in new.items()
-    ]
+    notes = [f"{old} appears only squared, so {new[old]} stands for {old}^2." for old in new]
     return _restated(program, problem, new, lets, "in squares"), notes
 
 
+def declarations(program: Program) -> tuple[list[t.Declaration], list[t.Declaration]]:
+    """Return the declarations that are known before the solve, and the lets that are not."""
+    own = [each for each in program.statements if isinstance(each, t.Declaration)]
+    known = [each for each in own if program.symbols[each.name].is_known]
+    return known, [each for each in own if each not in known and not isinstance(each, t.Var)]
+
+
 def _restated(
-    program: Program,
-    problem: Sequence[t.Statement],
-    new: Mapping[str, str],
-    lets: Sequence[t.Let],
-    title: str,
+    program: Program, problem: list[t.Statement], new: dict[str, str], lets: list[t.Let], title: str
 ) -> Program:
     """The model with another problem, whose variables get new names. The lets give the old back."""
-    inputs = t.Data | t.Param | t.Let | t.Function | t.Kernel
-    rest = [each for each in program.statements if isinstance(each, inputs | t.Decision | t.Score)]
-    known = [e for e in rest if isinstance(e, inputs) and program.symbols[e.name].is_known]
-    later = [each for each in rest if each not in known]
-    statements = (*known, *(_with_names(each, new) for each in problem), *lets, *later)
+    known, later = declarations(program)
+    reported = (*later, *program.all(t.Decision), *program.all(t.Score))
+    statements = (*known, *(_with_names(each, new) for each in problem), *lets, *reported)
     text = unparse(replace(program, description="", statements=statements))
     return parse(text, f"{program.source.name}, {title}")
 
 
-def _with_names(node: Any, new: Mapping[str, str]) -> Any:
+def _with_names(node: Any, new: dict[str, str]) -> Any:
     if isinstance(node, t.Var) or (isinstance(node, t.Name) and node.symbol.kind == "var"):
         return replace(node, name=new.get(node.name, node.name))
     return mapped(node, lambda child: _with_names(child, new))

@@ -1,17 +1,16 @@
 """The dual as the text of a model file."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 from svmdsl.duality import notation
 from svmdsl.duality.elimination import Dual, Recovery, eliminate
-from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
+from svmdsl.duality.lagrangian import Lagrangian, Multiplier
 from svmdsl.duality.pricing import lagrangian
 from svmdsl.duality.refusals import refusal
+from svmdsl.duality.restating import declarations
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t
@@ -19,7 +18,6 @@ from svmdsl.language.walk import mapped
 from svmdsl.normal import terms, trees
 
 WIDTH = 80
-_Input = t.Data | t.Param | t.Let | t.Function | t.Kernel
 
 
 def dual(program: Program, name: str, greek: bool = False) -> Program:
@@ -41,18 +39,14 @@ def checked(text: str, title: str) -> Program:
 
 def _text(dual: Dual, name: str) -> str:
     found, program = dual.lagrangian, dual.lagrangian.program
-    assert program.objective is not None
     if not dual.multipliers:
         fix = "with no constraint or bound to price, the dual is a constant: solve the model itself"
-        raise refusal("it would have no variables", program.objective.span, fix)
-    late = {name for name, symbol in program.symbols.items() if not symbol.is_known}
+        raise refusal("it would have no variables", program.all(t.Objective)[0].span, fix)
     reported = [
-        _reported(found, each)
-        for each in program.statements
-        if isinstance(each, t.Let | t.Function) and each.name in late - set(dual.multipliers)
+        _reported(found, e) for e in declarations(program)[1] if e.name not in dual.multipliers
     ]
     unknowns = [*map(_declared, dual.multipliers.values()), *map(_recovered, dual.early)]
-    rows = [*map(_constraint, dual.relations)]
+    rows = [replace(each.written(), name=each.name) for each in dual.relations]
     sense: Any = "maximize" if found.sense == 1 else "minimize"
     value = objective(dual, tuple(term for _, each in dual.squares for term in each))
     sections = [
@@ -60,7 +54,7 @@ def _text(dual: Dual, name: str) -> str:
         inputs(dual),
         _lines(found, unknowns),
         _lines(found, [t.Objective(sense, value)]),
-        ["subject to", *_lines(found, rows)] if rows else [],
+        ["subject to", *(f"  {line}" for line in _lines(found, rows))] if rows else [],
         _lines(found, [*map(_recovered, dual.late)]) + reported,
         [_reported(found, each) for each in (*program.all(t.Decision), *program.all(t.Score))],
     ]
@@ -101,14 +95,10 @@ def inputs(dual: Dual) -> list[str]:
         if name := dual.kernels.get(kernel.name):
             points = (t.Mapped(kernel.name, t.Name(each.name)) for each in kernel.parameters)
             added.append(t.Function(name, kernel.parameters, trees.join("@", *points)))
-    return [
-        _input(found, each)
-        for each in program.statements
-        if isinstance(each, _Input) and program.symbols[each.name].is_known
-    ] + _lines(found, added)
+    return [_input(found, each) for each in declarations(program)[0]] + _lines(found, added)
 
 
-def _input(found: Lagrangian, statement: _Input) -> str:
+def _input(found: Lagrangian, statement: t.Declaration) -> str:
     narrowed = found.signs.narrowed.get(statement.name)
     return _aligned(unparse(narrowed)) if narrowed else statement.span.text
 
@@ -125,9 +115,8 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
             return value
         return trees.join("/", value, found.names.spelled(trees.inlined(found.norm, {})))
 
-    if any(isinstance(node, t.Dual) for node in walk(statement)):
-        return _aligned(unparse(changed(statement)))
-    return statement.span.text
+    new = changed(statement)
+    return statement.span.text if new == statement else _aligned(unparse(new))
 
 
 def _declared(multiplier: Multiplier) -> t.Var:
@@ -135,7 +124,7 @@ def _declared(multiplier: Multiplier) -> t.Var:
         if value is None:
             return None
         (body,), over = notation.together([value], multiplier.at, spread=True)
-        return notation.looped(body, over)
+        return terms.looped(body, over)
 
     domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper), psd=multiplier.psd)
     entry, test = multiplier.entry, trees.all_of(multiplier.guards)
@@ -151,7 +140,7 @@ def _recovered(recovery: Recovery) -> t.Statement:
         (value, limit), over = map(notation.scalar, (constant_first, bound)), recovery.at
     body = trees.call(function, limit, value) if function else value
     body = t.Conditional(body, test, trees.number(0)) if test else body
-    return t.Let(recovery.name, notation.looped(body, over))
+    return t.Let(recovery.name, terms.looped(body, over))
 
 
 def objective(dual: Dual, squares: terms.Sum) -> t.Expr:
@@ -160,7 +149,7 @@ def objective(dual: Dual, squares: terms.Sum) -> t.Expr:
 
     sense = dual.lagrangian.sense
     ordered = sorted(
-        terms.collected(tuple(map(partial(_unfiltered, dual), dual.value)) + squares),
+        terms.collected(tuple(_unfiltered(dual, term) for term in dual.value) + squares),
         key=lambda term: (is_square(term) == (sense == 1), not term.entry("dual")),
     )
     return notation.scalar(terms.scaled(tuple(ordered), sense))
@@ -172,27 +161,12 @@ def _unfiltered(dual: Dual, term: terms.Term) -> terms.Term:
     if entry is None or any(trees.indices_in(base) for base, _ in term.without(entry).factors):
         return term
     own = dual.multipliers[entry.name]
-    renaming = terms.renaming(own.entry, entry)
-    return terms.given((term,), tuple(trees.substituted(e, renaming) for e in own.guards))[0]
-
-
-def _constraint(relation: Relation) -> t.Constraint:
-    values = [relation.left, relation.right]
-    if relation.guards:
-        sides, over = [notation.scalar(each) for each in values], relation.at
-    else:
-        sides, over = notation.together(values, relation.at)
-    loops, test = trees.loops(over), trees.all_of(relation.guards)
-    operators = (relation.operator,)
-    return t.Constraint(relation.name, tuple(sides), operators, loops, test)
+    return terms.given((term,), terms.at_entry(own.guards, own.entry, entry))[0]
 
 
 def _lines(found: Lagrangian, statements: Sequence[t.Statement]) -> list[str]:
     _require_builtins(found.program, statements)
-    return [
-        "  " * isinstance(each, t.Constraint) + _aligned(unparse(found.names.spelled(each)))
-        for each in statements
-    ]
+    return [_aligned(unparse(found.names.spelled(each))) for each in statements]
 
 
 def _require_builtins(program: Program, statements: Sequence[t.Statement]) -> None:

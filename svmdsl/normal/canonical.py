@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import reduce
 from itertools import chain, islice, permutations, product
 from typing import Any
 
@@ -97,7 +98,7 @@ class _KnownExpander(Expander):
     def expand(self, node: t.Expr, at: tuple[t.Expr, ...] = (), guards: Any = ()) -> Sum:
         found, at = application(node), at if node.axes else ()
         if isinstance(node, t.Name | t.Apply) and node.symbol.body:
-            return self.expand(_opened(node), at)
+            return self.expand(trees.definition(node), at)
         with suppress(SvmError):
             match node:
                 case t.Mapped(_, point) if at[1:]:
@@ -118,12 +119,6 @@ class _KnownExpander(Expander):
     def _factor(self, node: t.Expr, at: tuple[t.Expr, ...], guards: Any) -> Sum:
         found = terms.collected(self.expand(node, at))
         return found if len(found) ** 2 <= MOST_TERMS else terms.known(node, at)
-
-
-def _opened(node: t.Name | t.Apply) -> t.Expr:
-    parameters = (each.symbol for each in node.symbol.parameters)
-    given = dict(zip(parameters, getattr(node, "arguments", ()), strict=True))
-    return trees.inlined(node.symbol.body, given)
 
 
 def _as_known(node: Any) -> Any:
@@ -192,11 +187,9 @@ class _Writer:
                 text = f"{place} {self._relation(row)}"
                 yield Part("constraint" if row.name else "bound", text, row.span)
         if decision := program.decision:
-            given = [
-                self._names.get(each) for each in (program.target or "", program.label_matrix or "")
-            ]
-            given += [self._names[each.name] for each in decision.further]
-            given += [self._names[program.matrix.name]] if program.matrix else []
+            roles = [program.target, program.label_matrix, program.matrix and program.matrix.name]
+            roles += [each.name for each in decision.further]
+            given = [self._names.get(each or "") for each in roles]
             text = self._function(decision.parameters, decision.body)
             yield Part("decision", f"decision {program.task} {given} {text}", decision.span)
 
@@ -240,10 +233,8 @@ class _Writer:
         """The scope inside these indices, and a text for their axes and their filter."""
         scope = (*scope, *(each.name for each in indices))
         tests = sorted({text for guard in guards for text in self._tests(guard, scope)})
-        return (
-            scope,
-            f"for({', '.join(self._axis(e.axis) for e in indices)}) if({', '.join(tests)})",
-        )
+        axes = [self._axis(each.axis) for each in indices]
+        return scope, f"for({', '.join(axes)}) if({', '.join(tests)})"
 
     def _axis(self, axis: t.Axis | None) -> str:
         if isinstance(axis, t.Length):
@@ -254,7 +245,7 @@ class _Writer:
         """The conditions that must all hold."""
         match test:
             case t.Name() | t.Apply() if test.symbol.body and not test.axes:
-                return self._tests(_opened(test), scope)
+                return self._tests(trees.definition(test), scope)
             case t.Logical("and", left, right) if not test.axes:
                 return self._tests(left, scope) + self._tests(right, scope)
             case t.Compare(operator, left, right) if not (left.axes or right.axes):
@@ -282,9 +273,7 @@ class _Writer:
                 if power < 0 and len(inner) == 1 and inner[0].is_plain:
                     inner, power = (inner[0].inverse(),), -power
                 if power > 0 and len(found) * len(inner) ** power <= MOST_TERMS:
-                    own = inner
-                    for _ in range(power - 1):
-                        own = times(own, inner)
+                    own = reduce(times, [inner] * power)
             found = times(found, own)
         return found
 
@@ -330,11 +319,10 @@ class _Writer:
             case Entry() if node.symbol.body:
                 return self._array(terms.named(node), scope)
             case Entry(name, at):
-                return (
-                    f"{self._names.get(name, name)}[{', '.join(self._array(e, scope) for e in at)}]"
-                )
+                indices = ", ".join(self._array(each, scope) for each in at)
+                return f"{self._names.get(name, name)}[{indices}]"
             case t.Name() | t.Apply() if node.symbol.body:
-                return self._node(_opened(node), scope)
+                return self._node(trees.definition(node), scope)
             case t.Name(name) | t.Loop(_, str(name)):
                 return self._names.get(name, name)
             case t.Binary("+" | "-"):

@@ -59,7 +59,7 @@ def uses_in(
                 key = entry.name if entry.name in problem.pieces else place
                 groups.setdefault(key, (entry, []))[1].append(term)
         for entry, own in groups.values():
-            weight = tuple(term.without(term.entry("primal") or entry) for term in own)
+            weight = tuple(term.multiple for term in own)
             piece = problem.pieces.get(entry.name)
             yield (use := Use(entry, piece, weight, value, outer, turn))
             visit = (entry.name, context(use)) if piece and context else object()

@@ -4,8 +4,6 @@ Each monomial holds at most one unknown. A square or an atom of unknowns stands 
 a new unknown, a `Piece`.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from fractions import Fraction
@@ -27,7 +25,7 @@ from svmdsl.language.walk import literal, walk
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Call, Operand, Piece, Pieces, Unreadable, listed
 from svmdsl.normal.piecewise import piecewise
-from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, times, total
+from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, total
 from svmdsl.normal.trees import Ix, fresh
 
 _Exprs = tuple[t.Expr, ...]
@@ -92,9 +90,8 @@ class Expander:
                 return (Term(Fraction(repr(value))),) if value else ()
             case t.Name(name) if not isinstance(node, Ix):
                 role = "known" if node.symbol.is_known else "primal"
-                return single(
-                    Entry(name, at, node.symbol.axes, role, symbol=node.symbol, span=node.span)
-                )
+                entry = Entry(name, at, node.symbol.axes, role, symbol=node.symbol, span=node.span)
+                return single(entry)
             case t.Negate(operand):
                 return scaled(self.expand(operand, at, guards), -1)
             case t.Transpose(operand):
@@ -108,7 +105,10 @@ class Expander:
                 sides = self._factor(left, at, guards), self._factor(right, at, guards)
                 return self.pieces.product(*sides, guards, node.span)
             case t.Binary("/", left, right) if is_known(right):
-                return times(self._factor(left, at, guards), self._reciprocal(right, at))
+                if not (divisor := self._factor(right, at, ())):
+                    fix = "divide by something else"
+                    raise Unreadable("this divisor is 0", right.span, help=fix)
+                return terms.divided(self._factor(left, at, guards), divisor)
         if is_known(node):
             return terms.known(node, at)
         return terms.collected(self._with_unknowns(node, at, guards))
@@ -116,15 +116,7 @@ class Expander:
     def _factor(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
         """A known sum stays in its brackets, so that products do not multiply out."""
         found = terms.collected(self.expand(node, at, guards))
-        if len(found) > 1 and is_known(node):
-            return terms.known(node, at)
-        return found
-
-    def _reciprocal(self, node: t.Expr, at: _Exprs) -> Sum:
-        found = self._factor(node, at, ())
-        if not found:
-            raise Unreadable("this divisor is 0", node.span, help="divide by something else")
-        return (terms.bracketed(found).inverse(),)
+        return terms.known(node, at) if len(found) > 1 and is_known(node) else found
 
     def _with_unknowns(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
         match node:
@@ -142,12 +134,9 @@ class Expander:
                 return piecewise(node, lambda e: self.expand(e, at, guards), self.pieces, guards)
             case t.Conditional(then, condition, otherwise):
                 yes = entry_of(condition, at)
-                branches = ((then, yes), (otherwise, trees.opposite(yes)))
-                return tuple(
-                    term
-                    for branch, test in branches
-                    for term in total(self.expand(branch, at, (*guards, test)), (), (test,))
-                )
+                no = trees.opposite(yes)
+                first = total(self.expand(then, at, (*guards, yes)), (), (yes,))
+                return first + total(self.expand(otherwise, at, (*guards, no)), (), (no,))
             case t.Comprehension(body, loops):
                 values = _counted(loops, at)
                 return self.expand(trees.substituted(body, values), at[len(loops) :], guards)
@@ -158,12 +147,11 @@ class Expander:
                 return self.expand(matrix, at * 2, guards)
             case t.Slice() | t.Rearranged():
                 fix = "write its entries with indices, or give each part a variable of its own"
-                raise Unreadable(
-                    "this picks or places the entries of unknowns", node.span, help=fix
-                )
-        if not isinstance(node, t.ListOf):
-            raise Unreadable("this is not a number", node.span)
-        return listed([self.expand(each, at[1:], guards) for each in node.items], at[0])
+                cause = "this picks or places the entries of unknowns"
+                raise Unreadable(cause, node.span, help=fix)
+            case t.ListOf(items):
+                return listed([self.expand(each, at[1:], guards) for each in items], at[0])
+        raise Unreadable("this is not a number", node.span)
 
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
         atom, arguments, call = found.atom, found.arguments, Call(self.pieces, guards, span)
@@ -213,10 +201,7 @@ def _counted(loops: tuple[t.Loop, ...], at: _Exprs) -> dict[str, t.Expr]:
     """The value of each loop's index, at a turn that is counted from 1."""
     values = {}
     for loop, turn in zip(loops, at, strict=False):
-        before = (
-            0
-            if isinstance(loop.over, str)
-            else length(trees.join("-", loop.over.first, trees.number(1)))
-        )
+        first = trees.number(1) if isinstance(loop.over, str) else loop.over.first
+        before = 0 if literal(first) == 1 else length(trees.join("-", first, trees.number(1)))
         values[loop.name] = trees.join("+", turn, size_of(before)) if before else turn
     return values

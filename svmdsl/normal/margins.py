@@ -7,8 +7,6 @@ After:  minimise N = ‖w‖ with M = 1. Each variable that scales stands for it
 Then M = r / N. This is exact if the new model is feasible and N is above 0.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -17,14 +15,7 @@ from svmdsl.atoms.signs import NOT_NEGATIVE
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.spellings.ratios import (
-    at_one,
-    at_unit_norm,
-    common_degree,
-    degree,
-    scalings,
-    written_out,
-)
+from svmdsl.language.spellings import ratios
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import literal, walk
 from svmdsl.normal import terms, trees
@@ -79,8 +70,8 @@ def spheres(program: Program) -> Iterator[Sphere]:
             continue
         for (side, size), below in ((row.sides, "<="), (row.sides[::-1], ">=")):
             if row.operators[0] in ("==", below) and is_known(size):
-                length = written_out(side)
-                power = degree(length, program.symbols)
+                length = ratios.written_out(side)
+                power = ratios.degree(length, program.symbols)
                 if power in (1, 2) and _is_length(program, length):
                     yield Sphere(name, length, size, power)
 
@@ -106,18 +97,18 @@ def divided_by_margin(program: Program) -> Divided | None:
     """The model with a margin of 1, if it is one of the widest margin."""
     if program.all(t.Then) or not program.objective or program.objective.sense != "maximize":
         return None
-    statements, unit = at_unit_norm(program.statements)
+    statements, unit = ratios.at_unit_norm(program.statements)
     program = replace(program, statements=tuple(statements))
-    gain = written_out(program.all(t.Objective)[0].value)
+    gain = ratios.written_out(program.all(t.Objective)[0].value)
     for sphere in [Sphere(None, unit, trees.number(1), 1)] if unit else spheres(program):
         rows = {
-            name: written_out(replace(row, name=name))
+            name: ratios.written_out(replace(row, name=name))
             for name, row in program.constraints.items()
             if name != sphere.name
         }
         parts = [*program.all(t.Var), *rows.values()]
-        for scaled in scalings(parts, sphere.length):
-            if degree(gain, scaled) == 1 and degree(sphere.norm, scaled) == 1:
+        for scaled in ratios.scalings(parts, sphere.length):
+            if ratios.degree(gain, scaled) == 1 and ratios.degree(sphere.norm, scaled) == 1:
                 return _divided(program, sphere, gain, rows, scaled)
     return None
 
@@ -126,7 +117,7 @@ def _divided(
     program: Program, sphere: Sphere, gain: t.Expr, rows: dict[str, t.Constraint], scaled: set[str]
 ) -> Divided | None:
     symbols, one = dict(program.symbols), trees.number(1)
-    degrees = {name: common_degree(row.sides, scaled) for name, row in rows.items()}
+    degrees = {name: ratios.common_degree(row.sides, scaled) for name, row in rows.items()}
     margin = gain.name if isinstance(gain, t.Name) else None
     kept = [e for e in program.statements if not isinstance(e, t.Objective | t.Constraint)]
     if margin:
@@ -136,7 +127,7 @@ def _divided(
             return None
         kept = [t.Let(margin, one, span=var.span) if each is var else each for each in kept]
         symbols[margin] = t.Symbol(margin, "let", var.span, body=one)
-        rows = {name: at_one(row, gain) for name, row in rows.items()}
+        rows = {name: ratios.at_one(row, gain) for name, row in rows.items()}
     else:
         rows = {**rows, _GAIN: _at_least_one(gain)}
     goal = t.Objective("minimize", sphere.norm, span=sphere.length.span)

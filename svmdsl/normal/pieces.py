@@ -71,11 +71,9 @@ class Piece:
 
     def at(self, entry: Entry) -> Piece:
         """The piece at the indices of another entry of its unknown."""
+        guards = terms.at_entry(self.guards, self.entry, entry)
+        among = terms.at_entry(self.among, self.entry, entry)
         new = terms.renaming(self.entry, entry)
-        guards, among = (
-            tuple(trees.substituted(test, new) for test in tests)
-            for tests in (self.guards, self.among)
-        )
         arguments = tuple(terms.placed(each, new) for each in self.arguments)
         return replace(self, arguments=arguments, guards=guards, among=among, entry=entry)
 
@@ -97,7 +95,7 @@ class Pieces(dict[str, Piece]):
 
     def left_out(self, value: Sum) -> Sum:
         """The value without its pieces."""
-        return tuple(term for term in value if not terms.unknowns((term,)) & self.keys())
+        return tuple(term for term in value if term.unknown not in self)
 
     def degree(self, value: Sum) -> int:
         atoms = [self[name].atom for name in terms.unknowns(value) if name in self]
@@ -138,18 +136,15 @@ class SharedPieces(Pieces):
         self._entries: dict[object, Entry] = {}
 
     def new(self, piece: Piece) -> Sum:
-        for entry in filter(None, (term.entry("primal") for term in super().new(piece))):
-            own = self[entry.name]
-            order = {
-                e.name: Ix(f"at {k}", None, False) for k, e in enumerate(entry.indices + own.over)
-            }
-            sums = (*own.arguments, (Term(guards=own.among),))
-            forms = (
-                frozenset((e.form, e.scale) for e in terms.placed(each, order)) for each in sums
-            )
-            first = self._entries.setdefault((own.atom, own.order, len(entry.at), *forms), entry)
-            return single(replace(first, at=entry.at))
-        return ()
+        if not (found := super().new(piece)):
+            return ()
+        own = self[found[0].unknown]
+        indices = own.entry.indices + own.over
+        order = {e.name: Ix(f"at {place}", None, False) for place, e in enumerate(indices)}
+        sums = (terms.placed(each, order) for each in (*own.arguments, (Term(guards=own.among),)))
+        forms = (frozenset((term.form, term.scale) for term in each) for each in sums)
+        key = own.atom, own.order, len(own.entry.at), *forms
+        return single(replace(self._entries.setdefault(key, own.entry), at=own.entry.at))
 
 
 @dataclass(frozen=True)
@@ -215,12 +210,12 @@ class Call:
         """Each square is divided on its own."""
         found: Sum = ()
         for term in squares.terms:
-            entry, square = term.entry("primal"), self.pieces.of(term)
-            if entry and not (square and square.atom is SQUARE):
+            square = self.pieces.of(term)
+            if term.unknown and not (square and square.atom is SQUARE):
                 raise Unreadable("this divides more than squares by an unknown", self.span)
             arguments = square.body if square else (Term(),), other.terms
             new = self.pieces.new(Piece(atom, arguments, self.guards + term.guards, self.span))
-            found += times((term.without(entry) if entry else term,), new)
+            found += times((term.multiple,), new)
         return Operand(found)
 
     def affine(self, argument: Operand) -> Operand:
@@ -248,7 +243,7 @@ class Call:
         return Operand(self.pieces.product(left.terms, right.terms, self.guards, self.span))
 
     def quotient(self, above: Operand, known: Operand) -> Operand:
-        return Operand(times(above.terms, (terms.bracketed(known.terms).inverse(),)))
+        return Operand(terms.divided(above.terms, known.terms))
 
     def ones(self, like: Operand) -> Operand:
         return Operand((Term(),))

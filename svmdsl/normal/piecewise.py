@@ -58,20 +58,15 @@ def piecewise(
             if ends[0] <= 0 <= ends[1] and not signs.is_exact:
                 raise reader.doubt("the declarations do not show that these pieces join up")
             label = f"it jumps by {max(map(abs, ends)):.6g}" if ends[1] - ends[0] < 1e300 else None
-            raise SvmError(
-                "these pieces do not join up, so this is not convex", node.span, label, RULE
-            )
+            cause = "these pieces do not join up, so this is not convex"
+            raise SvmError(cause, node.span, label, RULE)
         jump = _slope(above, knot) + scaled(_slope(below, knot), -1)
         curves.append((jump, minus(knot, e) if at < flattest else minus(e, knot), None))
-    curves += [
-        (parts[0][2], minus(knots[0], e), SQUARE),
-        (parts[-1][2], minus(e, knots[-1]), SQUARE),
-    ]
+    curves.append((parts[0][2], minus(knots[0], e), SQUARE))
+    curves.append((parts[-1][2], minus(e, knots[-1]), SQUARE))
     for at, (low, high) in enumerate(pairwise(knots), 1):
-        width, excess = (
-            bracketed(minus(high, low)),
-            minus(high, e) if at < flattest else minus(e, low),
-        )
+        width = bracketed(minus(high, low))
+        excess = minus(high, e) if at < flattest else minus(e, low)
         weight = times(scaled(parts[at][2], 2), times((width,), (width,)))
         curves.append((weight, times((width.inverse(),), excess), Rounded()))
     ways = [signs.of(weight) for weight, _, _ in curves]
@@ -182,26 +177,26 @@ class _Reader:
         inner = self._sorted([knot for each in _operands(node) for knot in self._knots(each)])
         found = list(inner)
         if isinstance(opened(node), t.Compare | t.Call):
-            for point, low, high in zip(
-                _between(inner), [None, *inner], [*inner, None], strict=True
-            ):
+            for place, point in enumerate(_between(inner)):
                 sides = [self._near(each, point) for each in _operands(node)]
-                for pair in combinations(sides if sides[1:] else [*sides, ()], 2):
-                    for root in self._roots(_sum(*pair, -1)):
-                        pairs = ((root, low), (high, root))
-                        gaps = (minus(a, b) for a, b in pairs if a is not None and b is not None)
-                        found += [root] * all(1 in self._signs.of(gap) for gap in gaps)
+                pairs = combinations(sides if sides[1:] else [*sides, ()], 2)
+                for root in (each for pair in pairs for each in self._roots(_sum(*pair, -1))):
+                    # Keep a crossing only if it may lie between the knots on either side.
+                    gaps = [minus(root, low) for low in inner[:place][-1:]]
+                    gaps += [minus(high, root) for high in inner[place:][:1]]
+                    if all(1 in self._signs.of(gap) for gap in gaps):
+                        found.append(root)
         return self._sorted(found)
 
     def _roots(self, polynomial: _Polynomial) -> Iterator[Sum]:
         c, b, a = polynomial[:3]
         if self._signs.of(a) == ZERO:
             if self._signs.of(b) != ZERO:
-                yield collected(times(scaled(c, -1), (bracketed(b).inverse(),)))
+                yield collected(terms.divided(scaled(c, -1), b))
         elif 1 in self._signs.of(square := times(b, b) + scaled(times(a, c), -4)):
             root = single(trees.call("sqrt", terms.written(collected(square))))
             for side in (root, scaled(root, -1)):
-                yield times(minus(side, b), (bracketed(scaled(a, 2)).inverse(),))
+                yield terms.divided(minus(side, b), scaled(a, 2))
 
     def _sorted(self, knots: list[Sum]) -> list[Sum]:
         def order(first: Sum, second: Sum) -> int:

@@ -1,7 +1,5 @@
 """One of a model's problems, with its objective and constraints as sums of monomials."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -65,11 +63,11 @@ class Relation:
     operator: Literal[">=", ">", "=="]
     flipped: bool
     """Whether the user wrote `<=` or `<`, so that the body is the right side less the left."""
-    link: int
-    """The relation's place in its chain, from 0."""
-    sides: tuple[t.Expr, t.Expr]
-    """The two sides at these indices, in the model's own words and order."""
     span: Span
+    link: int = 0
+    """The relation's place in its chain, from 0."""
+    sides: tuple[t.Expr, ...] = ()
+    """The two sides at these indices, in the model's own words and order. A bound has none."""
 
 
 @dataclass(frozen=True)
@@ -117,8 +115,7 @@ def expanded(program: Program, stage: int = 0, expander: Expander | None = None)
         except SvmError as error:
             used = uses(program, statement) | {getattr(statement, "name", None)}
             own = frozenset(var.name for var in problem.variables if var.name in used)
-            span = error.span or statement.span
-            unread.append(Unread(statement, error, span, own))
+            unread.append(Unread(statement, error, error.span or statement.span, own))
 
     variables = {}
     for var in problem.variables:
@@ -165,7 +162,7 @@ def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator
         body = terms.scaled(terms.minus(left, right), -1 if flipped else 1)
         shown = entry_of(sides[0], inner), entry_of(sides[1], inner)
         at, operator = (*outer, *inner), operator.replace("<", ">")
-        yield Relation(name, at, guards, body, operator, flipped, link, shown, written.span)
+        yield Relation(name, at, guards, body, operator, flipped, written.span, link, shown)
 
 
 def _named(axes: tuple[t.Axis, ...]) -> int:

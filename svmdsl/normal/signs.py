@@ -1,7 +1,5 @@
 """The range and the signs of a value, as far as the declarations tell."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from contextlib import suppress

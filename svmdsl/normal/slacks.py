@@ -5,14 +5,12 @@ else in the problem gains from a larger t. Then t may be taken to be `max(e, 0)`
 that one equality defines is replaced by that definition.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
-from svmdsl.normal import terms, trees
+from svmdsl.normal import terms
 from svmdsl.normal.directions import Use, uses_in
 from svmdsl.normal.pieces import Piece
 from svmdsl.normal.problem import Expanded, Relation, Variable
@@ -42,10 +40,7 @@ def _bounds(variable: Variable) -> Iterator[Relation]:
     for end, side, strict in ends:
         if end is not None:
             body, at, guards = scaled(minus(own, end), side), variable.at, variable.guards
-            sides = variable.entry, terms.written(end)
-            yield Relation(
-                "", at, guards, body, ">" if strict else ">=", side < 0, 0, sides, domain.span
-            )
+            yield Relation("", at, guards, body, ">" if strict else ">=", side < 0, domain.span)
 
 
 def _line(problem: Expanded, row: Relation, variable: Variable) -> Piece | None:
@@ -56,13 +51,13 @@ def _line(problem: Expanded, row: Relation, variable: Variable) -> Piece | None:
     entry = own[0].entry("primal") if len(own) == 1 and own[0].is_plain else None
     if not entry or entry.name != name or not terms.runs_over(entry, entry.at):
         return None
-    rate = own[0].without(entry)
+    rate = (own[0].multiple,)
     signs = [POSITIVE, NEGATIVE][: {">": 0, ">=": 1, "==": 2}[row.operator]]
-    if problem.signs.of((rate,)) not in signs:
+    if problem.signs.of(rate) not in signs:
         return None
-    new = terms.renaming(entry, variable.entry)
-    line = terms.placed(times((rate.inverse(),), minus((own[0],), row.body)), new)
-    guards = tuple(trees.substituted(test, new) for test in row.guards)
+    solved = terms.divided(minus((own[0],), row.body), rate)
+    line = terms.placed(solved, terms.renaming(entry, variable.entry))
+    guards = terms.at_entry(row.guards, entry, variable.entry)
     over = tuple(index for index in row.at if index not in entry.at)
     return Piece(MAX, (line,), () if over else guards, row.span, over, guards if over else ())
 
@@ -90,10 +85,8 @@ def _best_value(
     guards, *more = {each.guards for each in lines if each.body or each.guards != own}
     if more or (guards != own and (own or not has_zero)):
         return None
-    largest = (
-        pieces.new(Piece(MAX, tuple(values), guards, rows[0].span)) if values[1:] else values[0]
-    )
-    return total(largest, (), guards)
+    largest = Piece(MAX, tuple(values), guards, rows[0].span)
+    return total(pieces.new(largest) if values[1:] else values[0], (), guards)
 
 
 def _wanted_small(problem: Expanded, use: Use) -> str | None:
@@ -116,24 +109,19 @@ def _holds(problem: Expanded, term: Term, name: str) -> bool:
 
 def _replaced(problem: Expanded, variable: Entry, by: Sum) -> Expanded:
     def changed(value: Sum) -> Sum:
-        found: Sum = ()
-        for term in value:
-            entry = term.entry("primal")
-            if entry is None or not _holds(problem, term, variable.name):
-                found += (term,)
-                continue
-            if piece := problem.pieces.of(term):
-                new = problem.pieces.new(
-                    replace(piece, arguments=tuple(map(changed, piece.arguments)))
-                )
-            else:
-                new = terms.placed(tuple(e.renewed() for e in by), terms.renaming(variable, entry))
-            found += times((term.without(entry),), new)
-        return terms.collected(found)
+        return terms.collected(new for term in value for new in changed_term(term))
 
-    return replace(
-        problem,
-        variables={name: e for name, e in problem.variables.items() if name != variable.name},
-        objective=changed(problem.objective),
-        relations=tuple(replace(row, body=changed(row.body)) for row in problem.relations),
-    )
+    def changed_term(term: Term) -> Sum:
+        entry = term.entry("primal")
+        if entry is None or not _holds(problem, term, variable.name):
+            return (term,)
+        if piece := problem.pieces.of(term):
+            new = problem.pieces.new(replace(piece, arguments=tuple(map(changed, piece.arguments))))
+        else:
+            new = terms.placed(tuple(map(Term.renewed, by)), terms.renaming(variable, entry))
+        return times((term.multiple,), new)
+
+    variables = {name: each for name, each in problem.variables.items() if name != variable.name}
+    rows = tuple(replace(row, body=changed(row.body)) for row in problem.relations)
+    objective = changed(problem.objective)
+    return replace(problem, variables=variables, objective=objective, relations=rows)

@@ -6,8 +6,6 @@ After:  R stands for R², between the least and the greatest square that its bou
 The old R is the root of the new. The constraints, and so their duals, are unchanged.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

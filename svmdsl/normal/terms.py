@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,10 +11,12 @@ from typing import TypeAlias
 
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry as entry_of
-from svmdsl.language.sums import add_up
 from svmdsl.language.walk import literal
 from svmdsl.normal import trees
-from svmdsl.normal.trees import Ix, fresh, indices_in, substituted
+from svmdsl.normal.trees import Ix, fresh, indices_in, join, number, substituted
+
+_LARGEST_DENOMINATOR = 16
+"""A scale with a larger denominator is written as a decimal, if it is one exactly."""
 
 
 class Entry(t.Expr):
@@ -138,23 +140,20 @@ def collected(terms: Iterable[Term]) -> Sum:
 
 
 def times(left: Sum, right: Sum) -> Sum:
-    return tuple(_product(a, b.renewed()) for a in left for b in right)
+    return tuple(_merged(a, b.renewed()) for a in left for b in right)
 
 
-def _product(left: Term, right: Term) -> Term:
+def _merged(left: Term, right: Term) -> Term:
     powers: dict[t.Expr, int] = {}
     for base, power in left.factors + right.factors:
         powers[base] = powers.get(base, 0) + power
-    return Term(
-        left.scale * right.scale,
-        tuple(each for each in powers.items() if each[1]),
-        left.summed + right.summed,
-        tuple(dict.fromkeys(left.guards + right.guards)),
-    )
+    factors = tuple((base, power) for base, power in powers.items() if power)
+    guards = tuple(dict.fromkeys(left.guards + right.guards))
+    return Term(left.scale * right.scale, factors, left.summed + right.summed, guards)
 
 
 def total(terms: Sum, over: tuple[Ix, ...] = (), guards: tuple[t.Expr, ...] = ()) -> Sum:
-    return tuple(_product(Term(summed=over, guards=guards), term) for term in terms)
+    return tuple(_merged(Term(summed=over, guards=guards), term) for term in terms)
 
 
 def given(terms: Sum, guards: tuple[t.Expr, ...]) -> Sum:
@@ -166,6 +165,11 @@ def given(terms: Sum, guards: tuple[t.Expr, ...]) -> Sum:
 def renaming(old: Entry, new: Entry) -> dict[str, t.Expr]:
     pairs = zip(old.at, new.at, strict=True)
     return {index.name: other for index, other in pairs if isinstance(index, Ix)}
+
+
+def at_entry(guards: tuple[t.Expr, ...], old: Entry, new: Entry) -> tuple[t.Expr, ...]:
+    """Return guards on the indices of one entry, at those of another entry of the same array."""
+    return tuple(substituted(each, renaming(old, new)) for each in guards)
 
 
 def unknowns(terms: Sum) -> set[str]:
@@ -201,8 +205,7 @@ def _verdict(guard: t.Expr) -> bool | None:
 def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
     """What multiplies the entry `of`, in terms that each hold one entry of its array."""
     found = []
-    for term in terms:
-        term = term.renewed()
+    for term in map(Term.renewed, terms):
         for place, (wanted, axis) in enumerate(zip(of.at, of.shape, strict=True)):
             entry = term.entry("primal")
             assert entry is not None
@@ -211,11 +214,8 @@ def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
                 rest = tuple(each for each in term.summed if each != index)
                 term = replace(term.at({index.name: wanted}), summed=rest)
             else:
-                match = t.Compare("==", index, wanted)
-                term = replace(term, guards=(*term.guards, match))
-        entry = term.entry("primal")
-        assert entry is not None
-        found.append(term.without(entry))
+                term = replace(term, guards=(*term.guards, t.Compare("==", index, wanted)))
+        found.append(term.multiple)
     return collected(found)
 
 
@@ -227,6 +227,12 @@ def runs_over(entry: Entry, indices: tuple[t.Expr, ...]) -> bool:
         and len(set(entry.at)) == len(entry.at)
         and set(entry.at) == set(indices)
     )
+
+
+def looped(body: t.Expr, over: tuple[Ix, ...]) -> t.Expr:
+    """Return the array that holds the body at each value of these indices."""
+    axes = (*shape_of(over), *body.axes)
+    return t.Comprehension(body, trees.loops(over), axes=axes) if over else body
 
 
 def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
@@ -246,39 +252,56 @@ def bracketed(value: Sum) -> Term:
     return value[0] if len(value) == 1 and value[0].is_plain else single(written(value))[0]
 
 
+def divided(value: Sum, by: Sum) -> Sum:
+    """Return the quotient of a sum by a known sum."""
+    return times(value, (bracketed(by).inverse(),))
+
+
 def named(entry: Entry) -> t.Expr:
-    """The entry as a model writes it."""
-    array = entry.array or t.Name(
-        entry.name, symbol=entry.symbol, axes=entry.shape, span=entry.span
-    )
+    """Return the entry as a model writes it."""
+    name = t.Name(entry.name, symbol=entry.symbol, axes=entry.shape, span=entry.span)
+    array = entry.array or name
     return t.Index(array, entry.at) if entry.at else array
 
 
 def written(value: Sum, write: Callable[[Entry], t.Expr] = named) -> t.Expr:
     """The value as a checked expression, with a loop for every summed index."""
 
-    def product(scale: int, factors: list[Factor]) -> t.Expr:
-        parts = [trees.number(scale)] if scale != 1 or not factors else []
-        for base, power in factors:
-            base = write(base) if isinstance(base, Entry) else base
-            parts.append(base if power == 1 else trees.join("^", base, trees.number(power)))
-        return trees.join("*", *parts)
-
     def size(term: Term) -> t.Expr:
-        body = product(abs(term.scale.numerator), [e for e in term.factors if e[1] > 0])
-        below = [(base, -power) for base, power in term.factors if power < 0]
-        if below or term.scale.denominator != 1:
-            body = trees.join("/", body, product(term.scale.denominator, below))
-        test = trees.all_of(term.guards)
+        factors = [(write(e) if isinstance(e, Entry) else e, power) for e, power in term.factors]
+        body, test = product(abs(term.scale), factors), trees.all_of(term.guards)
         if term.summed:
             return t.Reduce("sum", body, trees.loops(term.summed), test)
-        return t.Conditional(body, test, trees.number(0)) if test else body
+        return t.Conditional(body, test, number(0)) if test else body
 
-    if not value:
-        return trees.number(0)
-    first, *rest = sorted(value, key=lambda term: term.scale < 0)
-    start = size(first) if first.scale > 0 else t.Negate(size(first))
-    return add_up(start, [("+" if term.scale > 0 else "-", size(term)) for term in rest])
+    ordered = sorted(value, key=lambda term: term.scale < 0)
+    return trees.signed_sum([(term.scale > 0, size(term)) for term in ordered])
+
+
+def product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = ()) -> t.Expr:
+    """A product such as `C/2 * a * b / c`, where C is among the `numbers`."""
+    above, below = _powers(numbers, 1), _powers(numbers, -1)
+    top, bottom = float(scale), 1
+    is_decimal = Fraction(repr(top)) == scale
+    if scale.denominator <= _LARGEST_DENOMINATOR and scale.denominator % 5 or not is_decimal:
+        top, bottom = scale.numerator, scale.denominator
+    above = [number(top), *above] if top != 1 else above
+    below = [number(bottom), *below] if bottom != 1 else below
+    body, divisors = _powers(factors, 1), _powers(factors, -1)
+    if not above and (divisors or all(isinstance(each, t.Name | t.Index) for each in body)):
+        below, divisors = [], below + divisors
+    if below:
+        above = [join("/", join("*", *above or [number(1)]), join("*", *below))]
+    product = join("*", *above + body or [number(1)])
+    return join("/", product, join("*", *divisors)) if divisors else product
+
+
+def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
+    return [
+        base if power == sign else join("^", base, number(abs(power)))
+        for base, power in factors
+        if power * sign > 0
+    ]
 
 
 def ratio(value: Sum, base: Sum) -> Sum | None:

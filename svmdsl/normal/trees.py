@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -12,6 +12,7 @@ from svmdsl.language import tree as t
 from svmdsl.language import walk
 from svmdsl.language.lengths import size_of
 from svmdsl.language.spellings.double_sums import as_squared_norm
+from svmdsl.language.sums import add_up
 from svmdsl.language.uses import is_known
 from svmdsl.language.walk import mapped
 
@@ -68,10 +69,15 @@ def negated(node: t.Expr) -> t.Expr:
     return t.Negate(node)
 
 
+def signed_sum(parts: Sequence[tuple[bool, t.Expr]]) -> t.Expr:
+    """Add the parts that are marked True and subtract the others, from left to right."""
+    (is_added, first), *others = parts or [(True, number(0))]
+    rest = [("+" if sign else "-", part) for sign, part in others]
+    return add_up(first if is_added else negated(first), rest)
+
+
 def all_of(conditions: tuple[t.Expr, ...]) -> t.Expr | None:
-    if not conditions:
-        return None
-    return reduce(lambda left, right: t.Logical("and", left, right), conditions)
+    return reduce(lambda a, b: t.Logical("and", a, b), conditions) if conditions else None
 
 
 def opposite(condition: t.Expr) -> t.Expr:
@@ -94,20 +100,25 @@ def indices_in(node: t.Node) -> list[Ix]:
     return [each for each in nodes if isinstance(each, Ix) and each.name not in own]
 
 
+def definition(node: t.Name | t.Apply, deep: bool = True) -> t.Expr:
+    """Return the `inlined` body of a let, or of a function at the arguments of a call."""
+    parameters = (each.symbol for each in node.symbol.parameters)
+    given = dict(zip(parameters, getattr(node, "arguments", ()), strict=True))
+    return inlined(node.symbol.body, given, deep)
+
+
 def inlined(node: Any, local: Mapping[t.Symbol, t.Expr], deep: bool = True) -> Any:
     """The node with fresh indices and, if `deep`, with every let or function that hides an unknown
     written out. `local` holds what the indices and parameters around the node stand for."""
     match node:
         case t.Name(symbol=symbol) if symbol in local:
-            return (
-                local[symbol] if local[symbol].span.text else replace(local[symbol], span=node.span)
-            )
+            value = local[symbol]
+            return value if value.span.text else replace(value, span=node.span)
         case t.Name(symbol=symbol) if deep and symbol.body and not symbol.is_known:
-            return inlined(symbol.body, {})
-        case t.Apply(symbol=symbol) if deep:
+            return definition(node)
+        case t.Apply() if deep:
             call = mapped(node, lambda each: inlined(each, local))
-            given = zip((each.symbol for each in symbol.parameters), call.arguments, strict=True)
-            return call if is_known(call) else inlined(symbol.body, dict(given))
+            return call if is_known(call) else definition(call)
         case t.Reduce() if square := as_squared_norm(node):
             return inlined(square, local, deep)
         case t.Reduce() | t.Comprehension() | t.Constraint():

@@ -1,4 +1,4 @@
-"""A new function is one file and one line, here added to a copy of the package."""
+"""A new function is one file, here added to a copy of the package."""
 
 import json
 import shutil
@@ -65,9 +65,6 @@ def found(tmp_path_factory):
         shutil.copytree(package.parent / outside, home / "svmdsl" / outside)
     atoms = home / "svmdsl" / "atoms"
     shutil.copy(Path(__file__).with_name("huber.py"), atoms / "example_huber.py")
-    listing = (atoms / "__init__.py").read_text(encoding="utf-8")
-    listing = listing.replace('    "exp",\n', '    "example_huber",\n    "exp",\n')
-    (atoms / "__init__.py").write_text(listing, encoding="utf-8")
     texts = {name: MODEL.replace("LOSS", loss) for name, loss in LOSSES.items()}
     given = json.dumps([texts, {"X": X.tolist(), "y": Y.tolist()}])
     command = [sys.executable, "-c", SCRIPT]

@@ -17,6 +17,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
 from svmdsl.normal import as_array, divided_by_margin, expanded, in_squares
 from svmdsl.normal.canonical import canonical
+from svmdsl.normal.terms import total
 from tests.compiler.plain import Plain
 from tests.compiler.random_models import Writer, random_values
 
@@ -57,11 +58,12 @@ def assert_agrees(program):
         found = expanded(program, place)
         assert not found.unread
         assert len(found.relations) == sum(len(e.operators) for e in stage.constraints.values())
-        value = numbers(evaluator, as_array(found.objective, (), (), found.pieces).array)
+        value = numbers(evaluator, as_array(found.objective, (), found.pieces))
         expected = numbers(evaluator, stage.objective.value) if stage.objective else 0
         assert found.sense * value == pytest.approx(expected)
         for row in found.relations:
-            value = numbers(evaluator, as_array(row.body, row.at, row.guards, found.pieces).array)
+            body = total(row.body, (), row.guards)
+            value = numbers(evaluator, as_array(body, row.at, found.pieces))
             expected = numbers(evaluator, own_rows(stage.constraints[row.name], row.link))
             assert value == pytest.approx(-expected if row.flipped else expected)
 
@@ -110,7 +112,7 @@ def check_random(seed):
         return False
     plain = Plain(program, lengths | {k: v.tolist() for k, v in (data | point).items()})
     evaluator = bind(program, data, {}, lengths["k"]).evaluator(point)
-    value = numbers(evaluator, as_array(found.objective, (), (), found.pieces).array)
+    value = numbers(evaluator, as_array(found.objective, (), found.pieces))
     assert value == pytest.approx(plain.value(program.objective.value, {})), text
     return True
 
@@ -156,10 +158,10 @@ def test_the_widest_margin_however_it_is_spelt(text):
     evaluator = bind(divided.program, TWO_POINTS, {}).evaluator({"w": [0.24, 0.32], "b": -1})
     assert numbers(evaluator, divided.sphere.radius) == WIDEST[text]
     found = expanded(divided.program)
-    length = numbers(evaluator, as_array(found.objective, (), (), found.pieces).array)
+    length = numbers(evaluator, as_array(found.objective, (), found.pieces))
     (row,) = found.relations
     assert length == pytest.approx(0.4)
-    assert numbers(evaluator, as_array(row.body, row.at).array) == pytest.approx([0, 0])
+    assert numbers(evaluator, as_array(row.body, row.at)) == pytest.approx([0, 0])
     normal = model.dual().solve(TWO_POINTS)["w"]
     assert normal == pytest.approx(WIDEST[text] * np.array([0.6, 0.8]), abs=1e-5)
 

@@ -1,4 +1,4 @@
-"""A new loss and a new penalty are each one file and one line in a copy of the package."""
+"""A new loss and a new penalty are each one file in a copy of the package."""
 
 import json
 import shutil
@@ -34,11 +34,8 @@ print(json.dumps([[r.status, r.solver, r.objective, r["w"].tolist()] for r in re
 def test_they_run_on_dense_and_on_sparse_data(tmp_path):
     package = Path(svmdsl.__file__).parent
     atoms = Path(shutil.copytree(package, tmp_path / "svmdsl")) / "atoms"
-    listing = (atoms / "__init__.py").read_text()
     for name in ("log_cosh", "lopsided"):
         shutil.copy(Path(__file__).with_name("examples") / f"{name}.py", atoms)
-        listing = listing.replace('    "abs",\n', f'    "abs",\n    "{name}",\n')
-    (atoms / "__init__.py").write_text(listing)
     random = np.random.default_rng(0)
     X = random.normal(size=(150, 8)) * (random.random((150, 8)) < 0.4)
     y = X @ [2, -2, 0.5, -0.2, 0, 0, 0, 0] + random.standard_t(2, 150) / 3

@@ -37,7 +37,7 @@ class Known:
 
     def __init__(self, value: Sum, pieces: Pieces | None = None) -> None:
         def tree(term: Term) -> t.Expr:
-            return as_array((term,), (), (), pieces).body
+            return as_array((term,), (), pieces)
 
         self.terms: list[tuple[float, list[tuple[t.Expr | None, t.Expr, int]]]] = []
         for term in value:
