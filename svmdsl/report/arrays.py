@@ -14,7 +14,7 @@ from svmdsl.wording import listing
 TERM_WIDTH = 10
 """The least room for the terms of a paragraph that has no title."""
 NEGLIGIBLE = 1e-12
-"""Beside an array's largest entry, one this small is rounding, and is shown as 0."""
+"""An entry below this share of its array's largest is rounding, and is shown as 0."""
 
 Labels = Sequence[Any] | Array | None
 """What the places on one axis are called, if not 1, 2, 3 and so on."""

@@ -7,26 +7,27 @@ from svmdsl.report import findings, remarks, tables
 from svmdsl.report.text import NOTHING, Table
 from svmdsl.study import Study
 
-_OUR_START = re.compile(r"(scores|tuned|metrics):|(the|p-values|cross-validated|test|training) ")
 _POWER = re.compile(r"(\d+)\^(-?[\d.]+)")
 
 
 def of_study(study: Study) -> str:
     floats = [(table, bool(study.grids)) for table in tables.summaries(study)]
     floats += [(tables.of_scores(study), False)] if tables.listed(study) else []
-    notes = [*remarks.method(study), *findings.best(study), *findings.tests(study)]
+    method = (_capitalised(re.sub("^cv:", "scores:", line)) for line in remarks.method(study))
+    notes = [*method, *findings.best(study), *findings.tests(study)]
     has_ranks = bool(study.ranked and study.ranked.complete)
     return "% It needs \\usepackage{booktabs}.\n" + "\n".join(
-        _float(table, [] if place else notes, has_ranks and not place, has_powers)
-        for place, (table, has_powers) in enumerate(floats)
+        _float(table, [] if place else notes, has_ranks and not place, is_grid)
+        for place, (table, is_grid) in enumerate(floats)
     )
 
 
-def _float(table: Table, notes: list[str], has_ranks: bool, has_powers: bool) -> str:
-    """Write one table. With `has_powers`, a heading such as 2^5 is a number, and no name."""
+def _float(table: Table, notes: list[str], has_ranks: bool, is_grid: bool) -> str:
+    """Write one table. A grid's headings, such as 2^5, are numbers, and its caption begins with
+    a model's name, which keeps its case."""
 
     def cell(words: str, row: int, column: int) -> str:
-        if has_powers and (power := _POWER.fullmatch(words)):
+        if is_grid and (power := _POWER.fullmatch(words)):
             return f"${power[1]}^{{{power[2]}}}$"
         if words == NOTHING:
             return "--"
@@ -40,8 +41,9 @@ def _float(table: Table, notes: list[str], has_ranks: bool, has_powers: bool) ->
     rows.insert(1, r"\midrule")
     rows[-1:] = [r"\midrule"] * has_ranks + rows[-1:]
     sides = "".join("l" if k in table.words else "r" for k in range(len(table.rows[0])))
-    sentences = [table.caption, *["the best is in bold"] * bool(table.best), *notes]
-    title = rf"\caption{{{escaped(' '.join(map(_sentence, sentences)))}}}"
+    caption = table.caption if is_grid else _capitalised(table.caption)
+    sentences = [caption, *["The best is in bold"] * bool(table.best), *notes]
+    title = rf"\caption{{{escaped(' '.join(each.removesuffix('.') + '.' for each in sentences))}}}"
     size = r"\small\setlength{\tabcolsep}{3pt}" * (len(sides) > 4)
     tabular = _environment("tabular", f"{{{sides}}}", r"\toprule", *rows, r"\bottomrule")
     return _environment("table", "", rf"\centering{size}", title, tabular) + "\n"
@@ -51,10 +53,5 @@ def _environment(name: str, arguments: str, *lines: str) -> str:
     return "\n".join([rf"\begin{{{name}}}{arguments}", *lines, rf"\end{{{name}}}"])
 
 
-def _sentence(words: str) -> str:
-    """Make a sentence of a caption or a note. A grid's caption begins with a user's name, which
-    keeps its case."""
-    words = re.sub("^cv:", "scores:", words)
-    return (words[0].upper() + words[1:] if _OUR_START.match(words) else words).removesuffix(
-        "."
-    ) + "."
+def _capitalised(words: str) -> str:
+    return words[0].upper() + words[1:]

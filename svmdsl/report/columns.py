@@ -34,7 +34,7 @@ class Column:
     """The heading in the text and the page, which show only columns that have one."""
     value: Callable[[Row], Any]
     show: Callable[[Any], str] = str
-    """A column that is shown as it is holds words, and is set to the left."""
+    """The function that writes a value. With `str`, the column holds words and is set left."""
     meaning: str | None = None
     """The explanation in the page's legend."""
     dtype: Any = None
@@ -145,6 +145,7 @@ def one_class_metrics(run: Run) -> dict[str, str]:
 
 
 def ranking_metric(study: Study) -> MetricColumns:
+    """Find the columns of the score by which the study's runs are ranked."""
     assert study.criterion is not None
     name, is_named = study.criterion.name, study.criterion.is_named
     found = (each for each in metrics(study) if name == (is_named and each.key or each.name))
@@ -175,10 +176,8 @@ def _keys(study: Study) -> Iterator[Column]:
 
     def parameter(name: str) -> Column:
         heading = name if any(name in run.varied for run in study.runs) else None
-        value, show = (
-            _of_run(lambda run: run.result.params.get(name)),
-            study.texts[name].__getitem__,
-        )
+        value = _of_run(lambda run: run.result.params.get(name))
+        show = study.texts[name].__getitem__
         return Column(name, heading, value, show, dtype=float, key=True, parameter=True)
 
     yield Column("dataset", "data", _at("dataset"), key=True)

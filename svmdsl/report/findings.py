@@ -23,13 +23,12 @@ def of_study(study: Study) -> list[str]:
 
 
 def best(study: Study) -> Iterator[str]:
+    """Say which run is best on each data set, and how far its score can be trusted."""
     for run in study.marked:
-        score, rivals = study.score(run), [r for r in study.runs if r.dataset == run.dataset]
-        if score is None or study.criterion is None or len(rivals) < 2:
+        score, rivals = study.score(run), study.datasets[run.dataset]
+        if score is None or len(rivals) < 2:
             continue
-        merit, top = study.criterion.merit, study.criterion.merit(score)
-        scored = {r: s for r in study.rows if (s := study.score(r)) is not None}
-        tied = sum(each in scored and merit(scored[each]) == top for each in rivals) - 1
+        tied = len(study.leaders(each for each in rivals if each.result.solved)) - 1
         where = f" on {run.dataset}" if run.dataset else ""
         ties = f" It ties with {count(tied, 'later run')}." if tied else ""
         shown = ranking_metric(study).show(score)
@@ -37,8 +36,8 @@ def best(study: Study) -> Iterator[str]:
         sweep = [each.swept for each in rivals if each.result.title == run.result.title]
         tried = {name: [values[name] for values in sweep] for name in run.swept}
         yield from (f"It is on the edge of the grid: {e}." for e in _edges(study, run, tried))
-        ahead = [each for each in study.baselines if each.dataset == run.dataset and each in scored]
-        if names := [each.label for each in ahead if merit(scored[each]) > top]:
+        baselines = (each for each in study.baselines if each.dataset == run.dataset)
+        if names := [each.label for each in baselines if study.leaders([run, each]) == [each]]:
             yield f"It is beaten by the baseline{'s' * (len(names) > 1)} {joined(names)}."
     if study.marked and study.cv and len({run.label for run in study.runs}) > 1:
         honest = "--test data" if any(r.tuned for r in study.runs) else "--test data, or --tune"
@@ -68,6 +67,7 @@ def _edges(study: Study, run: Run, tried: Mapping[str, Iterable[float]]) -> list
 
 
 def tests(study: Study) -> Iterator[str]:
+    """Say what the statistical tests over several data sets show."""
     ranking = study.ranking
     if ranking is None or len(ranking.methods) < 2:
         return
@@ -145,9 +145,14 @@ def _limits(study: Study) -> Iterator[str]:
         return [(run.limit, "degenerate" if run.result.solved else run.status)] if run.limit else []
 
     for (limit, state), runs in tagged(study.runs, ending).items():
-        who = study.briefly(runs)
         closest = min(runs, key=lambda run: abs(run.result.params[limit.parameter] - limit.value))
-        yield f"{joined(who)} {'is' if len(who) == 1 else 'are'} {state}, as {cause(closest)}."
+        yield f"{_subject(study, runs)} {state}, as {cause(closest)}."
+
+
+def _subject(study: Study, runs: list[Run], singular: str = "is", plural: str = "are") -> str:
+    """Begin a sentence with the names of some runs, and the verb that agrees with them."""
+    names = study.briefly(runs)
+    return f"{some(names)} {singular if len(names) == 1 else plural}"
 
 
 def _same_fits(study: Study) -> Iterator[str]:
@@ -200,12 +205,10 @@ def _failures(study: Study) -> Iterator[str]:
             yield run.status + " on the solver's word" * hearsay + f": {found.reason}"
 
     for remark, runs in tagged(study.runs, reason).items():
-        who = study.briefly(runs)
-        yield f"{some(who)} {'is' if len(who) == 1 else 'are'} {remark.removesuffix('.')}."
+        yield f"{_subject(study, runs)} {remark.removesuffix('.')}."
     yield from (f"{each.name} failed: {each.reason}." for each in study.baselines if each.reason)
     for why, runs in tagged(study.runs, lambda run: _why_no_score(run.cv)).items():
-        who = study.briefly(runs)
-        yield f"{some(who)} {'has' if len(who) == 1 else 'have'} no cv score: {why}."
+        yield f"{_subject(study, runs, 'has', 'have')} no cv score: {why}."
     for each in study.baselines:
         yield from (f"{each.name} has no cv score: {why}." for why in _why_no_score(each.cv))
     yield from lines(study, _warnings, "warning: ")

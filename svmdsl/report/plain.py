@@ -11,7 +11,8 @@ from svmdsl.data.arrays import is_sparse
 
 
 def plain(value: Any) -> Any:
-    """JSON has no infinity and no NaN, so they become None."""
+    """Turn a value into lists, dicts and numbers. JSON has no infinity or NaN, so they become
+    None."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if np.isfinite(value).all() else plain(value.tolist())
     if is_sparse(value):

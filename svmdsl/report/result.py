@@ -19,9 +19,9 @@ from svmdsl.results import Fit, Overlap, Result
 from svmdsl.wording import count, listing
 
 BRIEF = 10
-"""Entries shown of an array that stands behind a fit."""
+"""The most entries shown of an array, where the model has a fit to show as well."""
 FULL = 100
-"""Entries shown where the variables are themselves the result."""
+"""The most entries shown of an array, where the variables are themselves the result."""
 FEATURES = 15
 
 Entries = Iterator[tuple[str, str]]

@@ -12,7 +12,8 @@ _SIGN_OR_NUMBER = re.compile(r"[+-](([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+
 
 
 def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
-    """A table as CSV. Numbers read back exactly, None is an empty cell, and text stays text."""
+    """Write a table as CSV. Numbers read back exactly, None is an empty cell, and text stays
+    text."""
     text = _Lines(newline="")
     # The writer quotes a cell that holds a character of its line ending, so it is given both.
     writer = csv.writer(text, lineterminator="\r\n")
@@ -22,13 +23,13 @@ def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 
 
 def inert(text: str) -> str:
-    """The text, behind an apostrophe if a spreadsheet would take it for a formula."""
+    """Put an apostrophe before a text that a spreadsheet would take for a formula."""
     starts = text.startswith(_STARTS_OF_FORMULAS) or text.lstrip().startswith(_STARTS_OF_FORMULAS)
     return f"'{text}" if starts and not _SIGN_OR_NUMBER.fullmatch(text) else text
 
 
 class _Lines(io.StringIO):
-    """Takes the CSV writer's lines, and ends each with a bare line feed."""
+    """A buffer that ends each of the CSV writer's lines with a bare line feed."""
 
     def write(self, line: str) -> int:
         return super().write(line[:-2] + "\n")

@@ -26,8 +26,8 @@ Shown = dict[Column, list[str]]
 
 
 def listed(study: Study) -> list[Row]:
-    """Give the rows that no summary stands for, and the best of a grid."""
-    summarised = {run for grid in study.grids for run in grid.cells.values()} - {*study.marked}
+    """Give the rows to list one by one: those that are in no summary, and the best of a grid."""
+    summarised = {run for grid in study.grids for row in grid.runs for run in row} - {*study.marked}
     return [] if study.ranking else [row for row in study.rows if row not in summarised]
 
 
@@ -80,8 +80,8 @@ def _table(shown: Shown, is_kept: Callable[[Column], bool]) -> Table:
 def summaries(study: Study) -> list[Table]:
     """Tabulate the score that ranks: over the data sets, or else over each large grid."""
     if study.ranking:
-        return [_over_datasets(study, study.ranking), *_p_values(study.ranked)]
-    return [_of_grid(study, grid) for grid in study.grids]
+        return [over_datasets(study, study.ranking), *_p_values(study.ranked)]
+    return [of_grid(study, grid) for grid in study.grids]
 
 
 def quantity(study: Study) -> str:
@@ -102,38 +102,30 @@ def headings(values: Sequence[float]) -> list[str]:
 
 
 def compact(metric: MetricColumns) -> Callable[[float], str]:
+    """Give the function that writes a metric in a grid's cell, where there is no room for %."""
     if metric.show is percent:
         return lambda share: percent(share).removesuffix("%")
     return figure
 
 
-def _of_grid(study: Study, grid: Grid) -> Table:
-    metric, rows, columns = ranking_metric(study), grid.rows, grid.columns
-
-    def cell(run: Run | None) -> str:
-        score = None if run is None else study.score(run)
-        return NOTHING if score is None else compact(metric)(score)
-
-    lines = [[f"{grid.down} \\ {grid.across}", *headings(columns)]]
-    for heading, row in zip(headings(rows), rows, strict=True):
-        lines.append([heading, *(cell(grid.cells.get((row, column))) for column in columns)])
-    best = frozenset(
-        (1 + rows.index(row), 1 + columns.index(column))
-        for (row, column), run in grid.cells.items()
-        if run in study.marked
-    )
+def of_grid(study: Study, grid: Grid) -> Table:
+    metric = ranking_metric(study)
+    lines, best = [[f"{grid.down} \\ {grid.across}", *headings(grid.columns)]], set()
+    for heading, runs in zip(headings(grid.rows), grid.runs, strict=True):
+        scores = map(study.score, runs)
+        lines.append([heading, *(NOTHING if s is None else compact(metric)(s) for s in scores)])
+        best |= {(len(lines) - 1, k) for k, run in enumerate(runs, 1) if run in study.marked}
     caption = f"{grid.title}: {quantity(study)}" + ", in %" * (metric.show is percent)
-    return Table(lines, caption=caption, best=best)
+    return Table(lines, caption=caption, best=frozenset(best))
 
 
-def _over_datasets(study: Study, ranking: Ranking) -> Table:
+def over_datasets(study: Study, ranking: Ranking) -> Table:
     rows = {(row.dataset, row.label): row for row in study.rows}
     lines, best, metric = [["data", *ranking.methods]], set(), ranking_metric(study)
     for name, scores in ranking.scores.items():
         lines.append([name, *(_score(study, metric, rows.get((name, m))) for m in scores)])
-        merits = [None if s is None else ranking.criterion.merit(s) for s in scores.values()]
-        if study.ranked and (known := [merit for merit in merits if merit is not None]):
-            best |= {(len(lines) - 1, k) for k, m in enumerate(merits, 1) if m == max(known)}
+        leaders = ranking.criterion.best(scores) if study.ranked else []
+        best |= {(len(lines) - 1, 1 + ranking.methods.index(method)) for method in leaders}
     if study.ranked and ranking.complete:
         lines.append(["mean rank", *(f"{rank:.2f}" for rank in ranking.mean_ranks.values())])
     return Table(lines, caption=quantity(study), best=frozenset(best))

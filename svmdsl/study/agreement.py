@@ -9,7 +9,7 @@ from svmdsl.study.runs import Row, Run
 from svmdsl.wording import listing
 
 OBJECTIVES = 10 * RELATIVE
-"""Each checked objective is within `RELATIVE` of the optimum, so two are well within this."""
+"""The share by which two objectives must differ. Each is checked to be within `RELATIVE`."""
 
 
 def by_stem(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -42,7 +42,8 @@ def difference(runs: Sequence[Run], plane_of: dict[Row, int]) -> str | None:
 
 
 def _objectives_differ(runs: Sequence[Run]) -> bool:
-    """An optimum of 0 is only met to rounding, which the gaps to the bounds show."""
+    """Whether the runs' objectives differ. An optimum of 0 is met only to rounding, so the gaps to
+    the bounds are allowed for too."""
     values = [run.result.objective or 0.0 for run in runs]
     gaps = [abs(v - (run.result.bound or 0.0)) for v, run in zip(values, runs, strict=True)]
     return max(values) - min(values) > OBJECTIVES * max(map(abs, values)) + 2 * max(gaps)

@@ -1,7 +1,7 @@
 """Scikit-learn's predictors, on the same rows and folds as the models."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl import progress
-from svmdsl.data import Dataset
+from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
-from svmdsl.fitting import Starts
+from svmdsl.fitting import FitOptions, Starts
 from svmdsl.fitting.folds import probability_folds
 from svmdsl.language.tree import Task
 from svmdsl.model import Model
@@ -26,9 +26,9 @@ from svmdsl.study.splits import Splits
 from svmdsl.wording import suggest
 
 NEIGHBOURS = 5
-"""Scikit-learn's default."""
+"""The number of neighbours, which is scikit-learn's default."""
 _BATCH = 4096
-"""Rows predicted between two chances for Ctrl-C."""
+"""The number of rows to predict at a time, so that Ctrl-C is noticed."""
 
 
 class _Kind(NamedTuple):
@@ -170,31 +170,33 @@ def _arrays(data: Dataset, train: Dataset) -> tuple[Any, Any]:
     return points, labels
 
 
-def known_baselines(given: Iterable[str], models: Sequence[Model]) -> dict[str, Model]:
-    """Map each baseline to the model whose data it takes, which is the first to predict labels."""
+def known_baselines(given: Iterable[str]) -> list[str]:
     names = [str(name).lower() for name in given]
     for name in names:
         if name not in BASELINES:
             fix = suggest(name, BASELINES, "baselines")
             raise SvmError(f"there is no baseline {name}", help=fix)
+    return list(dict.fromkeys(names))
+
+
+def baseline_trials(
+    names: Sequence[str], models: Sequence[Model], splits: Mapping[Request, Splits], how: FitOptions
+) -> dict[BaselineTrial, Splits]:
+    """Make the baselines' trials, on the data of the first model that predicts labels from
+    features, and with those of the metrics that apply to it."""
+    if not names:
+        return {}
     for model in models:
-        request = model.request
-        if model.program.task and request.label and request.matrix and not request.matrix.optional:
-            return dict.fromkeys(names, model)
-    if names:
+        request, own = model.request, splits[model.request]
+        task = task_on(model.program, own.train.schema)
+        if task and request.label and request.matrix and not request.matrix.optional:
+            break
+    else:
         message = "a baseline predicts labels from features, and none of the models does"
         raise SvmError(message, help="leave out --baseline")
-    return {}
-
-
-def baseline_trial(
-    name: str, model: Model, data: Dataset, seed: int, metrics: Iterable[str]
-) -> BaselineTrial:
-    """Make a baseline's trial on a model's data, with those of the metrics that apply to it."""
-    task, applying = task_on(model.program, data.schema), []
-    assert task is not None
-    for metric in metrics:
+    applying = []
+    for metric in how.metrics:
         with suppress(SvmError):
-            check_metric(metric, task, len(data.schema.classes))
+            check_metric(metric, task, len(own.train.schema.classes))
             applying.append(metric)
-    return BaselineTrial(name, task, seed, tuple(applying))
+    return {BaselineTrial(name, task, how.seed, tuple(applying)): own for name in names}

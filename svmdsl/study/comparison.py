@@ -75,7 +75,7 @@ class Comparison(Sequence[Result]):
         return tuple(tuple(run.name for run in group) for group in self.study.hyperplanes)
 
     def angle(self, first: str | int, second: str | int) -> float | None:
-        """Degrees between two runs' hyperplanes. None if one has none that could be compared."""
+        """Give the degrees between two runs' hyperplanes, or None if they cannot be compared."""
         return self.study.angle(self._run(first), self._run(second))
 
     @property
@@ -87,7 +87,7 @@ class Comparison(Sequence[Result]):
         return views.provided().table(self.study, width)
 
     def to_frame(self) -> DataFrame:
-        """A row for each run and baseline."""
+        """Give a pandas frame with a row for each run and baseline."""
         return views.provided().frame(self.study)
 
     def to_csv(self, path: FilePath) -> None:
@@ -102,8 +102,8 @@ class Comparison(Sequence[Result]):
         write_text(path, views.provided().page(self.study, command), self._input_files())
 
     def plot(self, path: FilePath | None = None, overlay: bool = False) -> Figure:
-        """A panel for each run, or with `overlay` all the fits on one pair of axes. With a path, it
-        is also written as PNG, SVG or PDF."""
+        """Draw a panel for each run, or with `overlay` all the fits on one pair of axes. With a
+        path, the picture is also written as PNG, SVG or PDF."""
         return views.provided().picture(self.study, overlay, path, self._input_files())
 
     def _repr_html_(self) -> str:

@@ -1,6 +1,6 @@
 """The one score by which runs are ranked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from svmdsl.data import Dataset
@@ -8,6 +8,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.results import Scores, Spread, Validation
+from svmdsl.study.grouping import K
 from svmdsl.study.runs import Row, Run
 from svmdsl.wording import listing
 
@@ -18,6 +19,8 @@ the order of the folds."""
 
 @dataclass(frozen=True)
 class Criterion:
+    """A score by its name, and whether larger or smaller is better."""
+
     name: str
     is_named: bool
     """Whether the score is an entry of `Scores.metrics`, and not a field of `Scores`."""
@@ -45,6 +48,12 @@ class Criterion:
     def merit(self, score: float) -> float:
         """Turn a score into a number that is larger for a better one, and equal for tied ones."""
         return self.sign * float(f"{score:.{DIGITS}g}")
+
+    def best(self, scores: Mapping[K, float | None]) -> list[K]:
+        """List the keys that tie for the best score, in their order."""
+        merits = {key: self.merit(score) for key, score in scores.items() if score is not None}
+        top = max(merits.values(), default=None)
+        return [key for key, merit in merits.items() if merit == top]
 
 
 ACCURACY, RMSE = Criterion("accuracy", False), Criterion("rmse", False, -1)

@@ -1,27 +1,26 @@
-"""From what the user asked for to a list of trials, checked before any of them starts."""
+"""The design of a study: what the user asked for, as trials that are checked before any starts."""
 
-import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from svmdsl import backends
 from svmdsl.data import Dataset, Request
 from svmdsl.errors import SvmError
+from svmdsl.fitting import FitOptions
 from svmdsl.fitting.folds import CrossValidation
 from svmdsl.model import Model, load
+from svmdsl.study.baselines import baseline_trials
 from svmdsl.study.criterion import criterion_for
+from svmdsl.study.matching import matched, searched_parameter
 from svmdsl.study.ranges import values_of
-from svmdsl.study.runs import stem_of
 from svmdsl.study.splits import Splits, check_declared
-from svmdsl.study.trials import ModelTrial
+from svmdsl.study.trials import ModelTrial, Sweep
 from svmdsl.study.tuning import TunedTrial
-from svmdsl.wording import short_numbers
 
 ModelRef = str | os.PathLike[str] | Model
-Sweep = Mapping[str, Sequence[float]]
 
 MAX_RUNS = 10_000
 MAX_SOLVES = 1_000_000
@@ -59,83 +58,101 @@ def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Swee
     return {name: values_of(name, given, MAX_RUNS) for name, given in params.items()}
 
 
-def count_runs(
-    models: Sequence[Model], each: int, values: Sweep, folds: int, tuned: Sweep, inner_folds: int
-) -> int:
-    """Count the study's runs, and refuse a study that is past the limits. A setting of a model is
-    run `each` times, for the solvers and the data sets."""
-    runs = solves = 0
-    for model in models:
-        own, grid = each * _size(_own(model, values)), _own(model, tuned)
-        runs += own
-        solves += own * (1 + folds) * (1 + bool(grid) * _size(grid) * inner_folds)
-        if _size(grid) > MAX_RUNS:
-            raise SvmError(f"--tune has more than the limit of {MAX_RUNS:,} settings", help=_FEWER)
-    for found, most, noun in ((runs, MAX_RUNS, "runs"), (solves, MAX_SOLVES, "solves")):
-        if found > most:
-            raise SvmError(f"this study has more than the limit of {most:,} {noun}", help=_FEWER)
-    return runs
+@dataclass(frozen=True)
+class Design:
+    """What a study runs on each of its data sets."""
 
+    models: Sequence[Model]
+    solvers: Sequence[str]
+    values: Sweep
+    tuned: Sweep
+    inner_cv: CrossValidation | None
+    baselines: Sequence[str]
+    match: bool
 
-def metrics_of(
-    models: Sequence[Model], splits: Mapping[Request, Splits], names: Sequence[str]
-) -> list[tuple[str, ...]]:
-    """Give each model the metrics that apply to it. A metric that applies to none is an error."""
-    found: list[list[str]] = [[] for _ in models]
-    for name in names:
-        errors = []
-        for model, own in zip(models, found, strict=True):
-            try:
-                model.check_metric(name, splits[model.request].train)
-                own.append(name)
-            except SvmError as error:
-                errors.append(error)
-        if len(errors) == len(models):
-            raise errors[0]
-    return [*map(tuple, found)]
+    def count_runs(self, datasets: int, folds: int) -> int:
+        """Count the study's runs, and refuse a study that is past the limits."""
+        runs = solves = 0
+        for model in self.models:
+            own = datasets * len(self.solvers) * _size(_own(model, self.values))
+            grid = _own(model, self.tuned)
+            if _size(grid) > MAX_RUNS:
+                raise SvmError(
+                    f"--tune has more than the limit of {MAX_RUNS:,} settings", help=_FEWER
+                )
+            inner = _size(grid) * self.inner_cv.splits if grid and self.inner_cv else 0
+            runs += own
+            solves += own * (1 + folds) * (1 + inner)
+        for found, most, noun in ((runs, MAX_RUNS, "runs"), (solves, MAX_SOLVES, "solves")):
+            if found > most:
+                raise SvmError(
+                    f"this study has more than the limit of {most:,} {noun}", help=_FEWER
+                )
+        return runs
 
+    def trials(self, splits: Mapping[Request, Splits], options: FitOptions) -> dict[Any, Splits]:
+        """Map one data set's trials to their data, in the order of the study's rows."""
+        found: dict[Any, Splits] = {}
+        for model, metrics in zip(self.models, self._metrics(splits, options.metrics), strict=True):
+            own = splits[model.request]
+            for trial in self._of_model(model, own.train, replace(options, metrics=metrics)):
+                found[self._with_tuning(trial, own.train)] = own
+        if self.match:
+            found = matched(found, self.values)
+        return found | baseline_trials(self.baselines, self.models, splits, options)
 
-def trials(
-    model: Model,
-    train: Dataset,
-    solvers: Sequence[str],
-    values: Sweep,
-    solving: Mapping[str, Any],
-    timed: bool,
-) -> Iterator[ModelTrial]:
-    """Make a trial for each combination of the model's values, on each solver."""
-    own = _own(model, values)
-    texts = {name: short_numbers(each) for name, each in own.items()}
-    is_swept = any(len(each) > 1 for each in values.values())
-    for combination in itertools.product(*own.values()):
-        given = dict(zip(own, combination, strict=True))
-        if train.schema.is_split and solving.get("multiclass") == "ovo":
-            model.check_for_pairs(train, given)
-        params = model.bind(train, given).params
-        swept = {name: value for name, value in given.items() if len(own[name]) > 1}
-        for solver in solvers:
-            name = stem_of(model.title, swept, texts=texts) + f" on {solver}" * (len(solvers) > 1)
-            yield ModelTrial(name, model, solver, params, given, swept, solving, timed, is_swept)
+    def _metrics(
+        self, splits: Mapping[Request, Splits], names: Sequence[str]
+    ) -> list[tuple[str, ...]]:
+        """Give each model the metrics that apply to it. One that applies to none is an error."""
+        found: list[tuple[str, ...]] = [()] * len(self.models)
+        for name in names:
+            errors = []
+            for place, model in enumerate(self.models):
+                try:
+                    model.check_metric(name, splits[model.request].train)
+                    found[place] += (name,)
+                except SvmError as error:
+                    errors.append(error)
+            if len(errors) == len(self.models):
+                raise errors[0]
+        return found
 
+    def _of_model(self, model: Model, train: Dataset, options: FitOptions) -> Iterator[ModelTrial]:
+        """Make a trial for each combination of the model's values, on each solver."""
+        values = _own(model, self.values)
+        if self.match and model is not self.models[0]:
+            values.pop(searched_parameter(model, self.models[0], self.values) or "", None)
+        many = self.match or _size(self.values) > 1
+        plain = ModelTrial(model.title, model, "auto", options, {}, {}, bool(self.baselines), many)
+        for trial in plain.over(values):
+            if train.schema.is_split and options.multiclass == "ovo":
+                model.check_for_pairs(train, trial.given)
+            model.bind(train, trial.given)  # This refuses a value outside its domain.
+            for solver in self.solvers:
+                name = f"{trial.name} on {solver}" if len(self.solvers) > 1 else trial.name
+                yield replace(trial, name=name, solver=solver)
 
-def with_tuning(trial: ModelTrial, train: Dataset, tuned: Sweep, cv: CrossValidation) -> ModelTrial:
-    """Give a trial those of the tuned parameters that its model has, if it has any."""
-    model, grid = trial.model, _own(trial.model, tuned)
-    if not grid:
-        return trial
-    if not (trial.predicts and train.features):
-        raise SvmError(f"--tune scores predictions for rows of data, and {model.title} makes none")
-    for name, values in grid.items():
-        for value in values:
-            model.bind(train, {**trial.given, name: value})
-    criterion = criterion_for(trial.solving["metrics"], [(model, train)])
-    fixed = {name: value for name, value in trial.params.items() if name not in grid}
-    return TunedTrial(**vars(replace(trial, params=fixed)), grid=grid, cv=cv, criterion=criterion)
+    def _with_tuning(self, trial: ModelTrial, train: Dataset) -> ModelTrial:
+        """Give a trial those of the tuned parameters that its model has, if it has any."""
+        model, grid = trial.model, _own(trial.model, self.tuned)
+        if not grid or self.inner_cv is None:
+            return trial
+        if not (trial.predicts and train.features):
+            raise SvmError(
+                f"--tune scores predictions for rows of data, and {model.title} makes none"
+            )
+        for name, values in grid.items():
+            for value in values:
+                model.bind(train, {**trial.given, name: value})
+        criterion = criterion_for(trial.options.metrics, [(model, train)])
+        return TunedTrial(**vars(trial), grid=grid, cv=self.inner_cv, criterion=criterion)
 
 
 def _size(values: Sweep) -> int:
     return math.prod(map(len, values.values()))
 
 
-def _own(model: Model, values: Sweep) -> Sweep:
+def _own(model: Model, values: Sweep) -> dict[str, Sequence[float]]:
+    """Keep the values of the parameters that the model declares."""
     return {name: each for name, each in values.items() if name in model.parameters}

@@ -13,6 +13,8 @@ from svmdsl.language import tree
 
 @dataclass(frozen=True)
 class ParameterRange:
+    """A parameter's domain, with its bounds and its default worked out for some data."""
+
     domain: tree.Domain
     lower: float
     upper: float

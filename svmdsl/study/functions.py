@@ -71,6 +71,7 @@ def signature(result: Result, at: Probes, like: Result | None = None) -> Array |
 
 
 def target_range(result: Result) -> float:
+    """Give the range of a regression's target, or 1 if it has none."""
     return float(np.ptp(result.data.arrays.get(result.program.target or "", 0))) or 1
 
 

@@ -7,26 +7,23 @@ from svmdsl.study.grouping import grouped
 from svmdsl.study.runs import Run, stem_of
 
 LARGE = 25
-"""A model with so many settings is no longer read a row at a time."""
+"""A model with at least this many settings is shown as a matrix, and not as a row for each."""
 WIDEST = 12
-"""A parameter with more values runs down, if the other has fewer."""
+"""A parameter with more values than this runs down a matrix, unless the other has as many."""
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """A model's runs over two parameters, with any further parameters fixed."""
+
     title: str
     down: str
     across: str
-    cells: Mapping[tuple[float, float], Run]
-    """The run at each value of `down` and of `across`. A cell is missing if Ctrl-C came first."""
-
-    @property
-    def rows(self) -> list[float]:
-        return sorted({row for row, _ in self.cells})
-
-    @property
-    def columns(self) -> list[float]:
-        return sorted({column for _, column in self.cells})
+    rows: list[float]
+    """The values of the parameter `down`, in order."""
+    columns: list[float]
+    runs: list[list[Run | None]]
+    """The run at each row and column, or None if Ctrl-C came before it finished."""
 
 
 def grids_of(runs: Sequence[Run], texts: Mapping[str, Mapping[float, str]]) -> Iterator[Grid]:
@@ -42,11 +39,14 @@ def grids_of(runs: Sequence[Run], texts: Mapping[str, Mapping[float, str]]) -> I
             rest = {name: v for name, v in run.swept.items() if name not in (down, across)}
             title = stem_of(model, rest, texts=texts) + f" on {solver}" * several
             layers.setdefault(title, {})[run.swept[down], run.swept[across]] = run
-        yield from (Grid(title, down, across, cells) for title, cells in layers.items())
+        for title, cells in layers.items():
+            rows, columns = (sorted(set(values)) for values in zip(*cells, strict=True))
+            matrix = [[cells.get((row, column)) for column in columns] for row in rows]
+            yield Grid(title, down, across, rows, columns, matrix)
 
 
 def _axes(runs: Sequence[Run]) -> tuple[str, str]:
-    """The two parameters with most values."""
+    """Choose the two parameters with most values, to run down and across."""
     sizes = {name: len({run.swept[name] for run in runs}) for name in runs[0].swept}
     longest = sorted(sizes, key=lambda name: -sizes[name])[:2]
     down, across = (name for name in sizes if name in longest)

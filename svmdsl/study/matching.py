@@ -16,50 +16,44 @@ from svmdsl.study.grouping import grouped
 from svmdsl.study.parameter_search import Path, has_fit, limit, nearest
 from svmdsl.study.runs import Match, Row, Run
 from svmdsl.study.splits import Splits
-from svmdsl.study.trials import ModelTrial
+from svmdsl.study.trials import ModelTrial, Sweep
 
 MOST_TARGETS = 50
 SEARCH_SECONDS = 5.0
-"""What a study may spend, unasked, on finding where its models' fits begin."""
+"""The time that a study may spend on finding the values at which its models' fits begin."""
 SOLVES_A_LIMIT = 30
 
 
-def matched(trials: Mapping[ModelTrial, Splits]) -> dict[ModelTrial, Splits]:
-    """Give the first model's trials, then each later model's at the value that comes nearest to
-    each of those."""
+def searched_parameter(model: Model, first: Model, values: Sweep) -> str | None:
+    """Choose the parameter along which to match a model to the first: its first continuous one that
+    the first model lacks and that is given no `values`, or else its first continuous one."""
+    names = list(_continuous(model))
+    own = [name for name in names if name not in first.parameters and name not in values]
+    return next(iter(own or names), None)
+
+
+def matched(trials: Mapping[ModelTrial, Splits], values: Sweep) -> dict[ModelTrial, Splits]:
+    """Give the first model's trials, then each later model's at the value of its searched parameter
+    that comes nearest to each of those."""
     first = next(iter(trials)).model
-    leading = [trial for trial in trials if trial.model is first]
-    if len(leading) == len(trials) or not first.program.decision:
+    found = {trial: splits for trial, splits in trials.items() if trial.model is first}
+    if len(found) == len(trials) or not first.program.decision:
         raise SvmError(
             "--match gives later models the fit of the first, so it needs two that have a decision",
             help="as in: svmdsl compare soft_margin nu_svm --data overlapping --match",
         )
-    targets = [each[0] for each in grouped(leading, lambda t: tuple(t.given.items())).values()]
+    targets = [each[0] for each in grouped(found, lambda t: tuple(t.given.items())).values()]
     if len(targets) > MOST_TARGETS:
         raise SvmError(f"--match takes at most {MOST_TARGETS} settings of the first model")
-    fits = {each: each.solve(trials[each]) for each in targets}
-    found = {trial: trials[trial] for trial in leading}
-    later = {}
+    fits = {
+        each.name.removesuffix(f" on {each.solver}"): each.solve(found[each]) for each in targets
+    }
     for trial in (each for each in trials if each.model is not first):
-        name = _parameter(trial, first)
-        later[trial.model.title, trial.solver, *_without(name, trial.given).items()] = trial, name
-    for trial, name in later.values():
+        name = searched_parameter(trial.model, first, values)
         for target, fit in fits.items():
-            progress.report(f"matching {trial.model.title} to {target.name}")
+            progress.report(f"matching {trial.model.title} to {target}")
             found[_nearest(trial, trials[trial], name, target, fit, len(fits) > 1)] = trials[trial]
     return found
-
-
-def _without(name: str | None, values: Mapping[str, float]) -> dict[str, float]:
-    return {key: value for key, value in values.items() if key != name}
-
-
-def _parameter(trial: ModelTrial, first: Model) -> str | None:
-    """Choose the parameter to search along: the model's first continuous one that neither the first
-    model has nor the user set, or else its first continuous one."""
-    names = list(_continuous(trial.model))
-    own = [name for name in names if name not in first.parameters and name not in trial.given]
-    return next(iter(own or names), None)
 
 
 def _continuous(model: Model) -> Iterator[str]:
@@ -69,22 +63,20 @@ def _continuous(model: Model) -> Iterator[str]:
 
 
 def _nearest(
-    trial: ModelTrial, splits: Splits, name: str | None, target: ModelTrial, fit: Result, many: bool
+    trial: ModelTrial, splits: Splits, name: str | None, target: str, fit: Result, several: bool
 ) -> ModelTrial:
-    """Give a trial the value of its parameter `name` that comes nearest to the target's fit."""
-    goal, distance = target.name.removesuffix(f" on {target.solver}"), math.inf
-    given, swept = _without(name, trial.given), _without(name, trial.swept)
+    """Give a trial the value of its parameter `name` that comes nearest to the fit of the run
+    `target`. If there are `several` targets, the trial's name says which it is for."""
+    given, distance = dict(trial.given), math.inf
     if fit.data.features and splits.train.schema.feature_names == fit.data.schema.feature_names:
         if name is None:
             distance = functions.distance(*functions.signatures(fit, trial.solve(splits)))
         elif found := nearest(Path(trial, splits.train, name), fit):
             given[name], distance = found
-    match = Match(goal, many, name, distance if distance < math.inf else None)
+    match = Match(target, several, name, distance if distance < math.inf else None)
     stem = trial.name.removesuffix(f" on {trial.solver}")
-    others = " ".join(w for w in stem.split(" ") if not w.startswith(f"{name}="))
-    title = others + f" for {goal}" * many + trial.name.removeprefix(stem)
-    params = trial.model.bind(splits.train, given).params
-    return replace(trial, name=title, params=params, given=given, swept=swept, match=match)
+    title = stem + f" for {target}" * several + trial.name.removeprefix(stem)
+    return replace(trial, name=title, given=given, match=match)
 
 
 def with_limits(rows: Mapping[Any, Row]) -> dict[Any, Any]:

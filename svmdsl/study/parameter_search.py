@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,7 @@ from svmdsl.results import Result
 from svmdsl.study import functions
 from svmdsl.study.domains import ParameterRange, significant
 from svmdsl.study.runs import Limit
+from svmdsl.study.splits import Splits
 from svmdsl.study.trials import ModelTrial
 
 PLACES = (0.0, 1, -1, 2, -2, 3, -3, 4.5, -4.5, 6, -6)
@@ -25,15 +27,17 @@ STEPS = 24
 """The most solves in each of a search's four stages."""
 EXACT = 1e-7
 STRAIGHT, WINDING = 0.1, 4
-"""How far a path may leave the line between two fits, as a multiple of that line's length, if the
-parameter moves tenfold. Hoping for the first homes in, and fearing the second looks everywhere."""
+"""Two guesses at how far a path may leave the chord between two fits, as a multiple of the chord's
+length, if the parameter moves tenfold. With the first, a search converges on the nearest fit so
+far. With the second, it explores the whole range."""
 
 
 class Path:
     """A trial's results as one parameter moves, each solved once."""
 
     def __init__(self, trial: ModelTrial, data: Dataset, parameter: str) -> None:
-        self.trial, self.data, self.parameter = trial, data, parameter
+        self.trial = replace(trial, many=True).with_options(probability=False, metrics=())
+        self.data, self.parameter = data, parameter
         self.fixed = {name: value for name, value in trial.given.items() if name != parameter}
         (param,) = (p for p in trial.model.program.all(tree.Param) if p.name == parameter)
         self.range = ParameterRange.of(param, trial.model.bind(data, self.fixed))
@@ -45,16 +49,16 @@ class Path:
     def solve(self, value: float) -> Result | None:
         """Give the result at a value, or None if the model refuses the value."""
         if value not in self._results:
-            trial, params = self.trial, {**self.fixed, self.parameter: value}
+            trial = replace(self.trial, given={**self.fixed, self.parameter: value})
             try:
-                result = trial.model.solve(self.data, params, trial.solver, **trial.solving)
+                self._results[value] = trial.solve(Splits(self.data, None))
             except SvmError:
-                result = None
-            self._results[value] = result
+                self._results[value] = None
         return self._results[value]
 
 
 def has_fit(result: Result | None) -> bool:
+    """Whether a result is solved, with a decision that is not constant."""
     return result is not None and result.solved and not (result.fit and result.fit.constant)
 
 
@@ -107,8 +111,12 @@ def _search(
     wanted: Array | None,
     wander: float,
 ) -> float | None:
-    """The descriptions of the results form a curve. The search always splits the stretch of it that
-    could pass nearest the one that is wanted, where its chord does. It adds to `places`."""
+    """Find the value whose result has the description nearest to `wanted`.
+
+    The descriptions form a curve. Each step splits the stretch of it that could pass nearest to
+    `wanted`, at the point where its chord is nearest. The places that it tries are added to
+    `places`.
+    """
     gaps: dict[float, Array | None] = {}
     sizes: dict[float, float] = {}
 
@@ -169,12 +177,9 @@ def _size(gap: Array) -> float:
 def limit(path: Path, failing: float, deadline: Deadline) -> Limit | None:
     """Find the value at which the fits begin, nearest to one that gives no fit, if any value gives
     one."""
-    for good in map(path.value, PLACES):
-        if deadline.passed:
-            return None
-        if has_fit(path.solve(good)):
-            break
-    else:
+    in_time = (path.value(place) for place in PLACES if not deadline.passed)
+    good = next((value for value in in_time if has_fit(path.solve(value))), None)
+    if good is None:
         return None
     bad = failing
     for _ in range(2 * STEPS):

@@ -24,6 +24,8 @@ MOST_PAIRED = 20
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
+    """Each method's score on each data set, with the ranks and tests that follow from them."""
+
     criterion: Criterion
     scores: Mapping[str, Mapping[str, float | None]]
     """The scores by data set, then by method. A run with no score has None."""
@@ -113,6 +115,7 @@ def exact_p_value(signed_ranks: Array) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for their number, by Holm's step-down method."""
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
     factors = np.arange(len(order), 0, -1)
     adjusted[order] = np.maximum.accumulate(factors * np.take(p_values, order))

@@ -7,15 +7,16 @@ from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
+from svmdsl.fitting import FitOptions
 from svmdsl.fitting.folds import cross_validation, probability_folds
 from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
 from svmdsl.results.named_metrics import listed_metrics, needs_probabilities
 from svmdsl.study import design, matching, tuning, workers
-from svmdsl.study.baselines import baseline_trial, known_baselines
+from svmdsl.study.baselines import known_baselines
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.criterion import criterion_for
-from svmdsl.study.design import ModelRef, listed
+from svmdsl.study.design import Design, ModelRef, listed
 from svmdsl.study.runs import Baseline, Row, Run, on_dataset
 from svmdsl.study.splits import Splits, read_splits, sources_of
 from svmdsl.study.study import Study
@@ -81,37 +82,29 @@ def compare(
     values, tuned = (design.parameter_values(each or {}, loaded) for each in (params, tune))
     for name in tuned.keys() & values.keys():
         raise SvmError(f"{name} is given to both --set and --tune", help="keep one")
-    folds, inner_folds = (each.splits if each else 0 for each in (method, inner))
-    runs = design.count_runs(loaded, len(chosen) * len(sources), values, folds, tuned, inner_folds)
+    if match and tuned:
+        raise SvmError("--match and --tune both choose parameters", help="keep one")
+    plan = Design(loaded, chosen, values, tuned, inner, known_baselines(listed(baselines)), match)
+    folds = method.splits if method else 0
+    runs = plan.count_runs(len(sources), folds)
     choosing = best and runs > len(sources)
     if choosing and not method:
         raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
-    if match and tuned:
-        raise SvmError("--match and --tune both choose parameters", help="keep one")
+    fitting = FitOptions(
+        time_limit, solver_options, verbose, metrics, multiclass, probability and not choosing, seed
+    )
     jobs = workers.processes(jobs, runs * (1 + folds))
-    others, reading = known_baselines(listed(baselines), loaded), data_options(options)
-    requests = [model.request for model in loaded]
+    requests, reading = [model.request for model in loaded], data_options(options)
     with workers.starting(jobs):
         read = [read_splits(requests, s, reading, method, groups, bool(tuned)) for s in sources]
-    solving: dict[str, Any] = {"time_limit": time_limit, "solver_options": solver_options}
-    solving |= {"verbose": verbose, "multiclass": multiclass, "seed": seed}
-    trials: dict[Any, Splits] = {}
-    for splits in read:
-        made: dict[ModelTrial, Splits] = {}
-        for model, asked in zip(loaded, design.metrics_of(loaded, splits, metrics), strict=True):
-            own = splits[model.request]
-            solving = {**solving, "metrics": asked, "probability": probability and not choosing}
-            if probability and choosing:
-                check_probabilities(model.program.task, own.train)
-                probability_folds(own.train, seed, own.groups, model.row_weights(own.train))
-            for each in design.trials(model, own.train, chosen, values, solving, bool(others)):
-                made[design.with_tuning(each, own.train, tuned, inner) if inner else each] = own
-        trials |= matching.matched(made) if match else made
-        for name, model in others.items():
-            own = splits[model.request]
-            trials[baseline_trial(name, model, own.train, seed, metrics)] = own
+    fits = [(model, splits[model.request]) for splits in read for model in loaded]
+    if probability and choosing:  # Only the winners learn them, but any run may win.
+        for model, own in fits:
+            check_probabilities(model.program.task, own.train)
+            probability_folds(own.train, seed, own.groups, model.row_weights(own.train))
+    trials = {trial: own for splits in read for trial, own in plan.trials(splits, fitting).items()}
     try:
-        criterion = criterion_for(metrics, ((m, s[m.request].train) for s in read for m in loaded))
+        criterion = criterion_for(metrics, ((model, own.train) for model, own in fits))
     except SvmError:
         if choosing:
             raise
@@ -140,7 +133,6 @@ def _run(trials: Mapping[Any, Splits], empty: Study, jobs: int, cluster: Any, re
 
     try:
         workers.perform(schedule, jobs, cluster)
-        schedule.check_some_solver_took_it()
         rows = matching.with_limits(schedule.rows())
         winners = filled(rows).winners if refit else ()
         rows |= {t: _with_probabilities(t, r, trials[t]) for t, r in rows.items() if r in winners}

@@ -146,6 +146,7 @@ def result_of(row: Row) -> Result | Baseline:
 
 
 def on_dataset(label: str, dataset: str | None) -> str:
+    """Put the name of a row's data set, if it has one, before its label."""
     return label if dataset is None else f"{dataset}: {label}"
 
 

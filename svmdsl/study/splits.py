@@ -90,6 +90,7 @@ def read_splits(
 
 
 def check_declared(given: Sequence[str], declared: Sequence[str], noun: str) -> None:
+    """Refuse a name that none of the models declares."""
     for name in given:
         if name not in declared:
             raise SvmError(
@@ -101,7 +102,8 @@ def check_declared(given: Sequence[str], declared: Sequence[str], noun: str) -> 
 def _columns_of_others(
     request: Request, requests: Sequence[Request], loaded: Loaded, options: DataOptions
 ) -> list[ColumnRef]:
-    """A column that one model reads as its own vector, such as weights, is no other's feature."""
+    """List the columns that other models read as vectors of their own, such as row weights. They
+    are not features for this request."""
     if not isinstance(loaded.content, Table) or options.features:
         return []
     columns = {c.name: c.name for c in loaded.content.columns if c.name not in loaded.arrays}

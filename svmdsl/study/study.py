@@ -1,9 +1,9 @@
-"""All that a comparison found."""
+"""`Study`: the rows that a comparison found, which the reports are written from."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,8 @@ from svmdsl.wording import short_numbers
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """The runs and baselines of a comparison, and how they relate to each other."""
+
     runs: tuple[Run, ...]
     """The runs come in the order of the models, then of the parameters' values, then of the
     solvers."""
@@ -73,8 +75,13 @@ class Study:
         """Where the scores that stand for the runs come from: "cv", "test" or "train"."""
         return "cv" if self.cv else "test" if any(row.test for row in self.rows) else "train"
 
-    def score(self, row: Row) -> float | None:
-        return self.criterion.of_row(row, self.part) if self.criterion else None
+    def score(self, row: Row | None) -> float | None:
+        """Give the score that stands for a row, if it has one."""
+        return self.criterion.of_row(row, self.part) if self.criterion and row else None
+
+    def leaders(self, rows: Iterable[Row]) -> list[Row]:
+        """List those of some rows that tie for the best score."""
+        return self.criterion.best({row: self.score(row) for row in rows}) if self.criterion else []
 
     @cached_property
     def winners(self) -> tuple[Run, ...]:
@@ -83,12 +90,11 @@ class Study:
         found = []
         for runs in self.datasets.values():
             fitted = [run for run in runs if run.result.solved]
-            scores = {run: s for run in fitted if self.cv and (s := self.score(run)) is not None}
-            if scores and self.criterion:
-                merits = [*map(self.criterion.merit, scores.values())]
-                found.append([*scores][merits.index(max(merits))])
-            elif len(runs) == 1:
+            if len(runs) == 1:
                 found += fitted
+            elif self.cv:
+                leaders = set(self.leaders(fitted))
+                found += [run for run in fitted if run in leaders][:1]
         return tuple(found)
 
     @property

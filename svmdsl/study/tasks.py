@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from svmdsl import progress
@@ -34,25 +34,29 @@ class WorkerFailure(SvmError):
 
 
 TURN_SECONDS = 3.0
-"""A worker gives back the rest of a path after so long, so that what it has found is counted, and
-is not lost to Ctrl-C."""
+"""After this many seconds, a worker returns its fits and the rest of its path, so that progress is
+shown and Ctrl-C loses little."""
 
 TASKS_A_WORKER = 2
 """With fewer tasks for each worker, paths are cut, since some take far longer than others."""
 
-
-def paths_of(trials: Iterable[ModelTrial]) -> Iterator[tuple[ModelTrial, ...]]:
-    """Arrange trials on the same data into paths. These run along the parameter with most values,
-    preferring one that no kernel depends on."""
-    for group in grouped(trials, lambda t: t if t.match else (id(t.model), t.solver)).values():
-        yield from _paths_in(group) if len(group) > 1 else [tuple(group)]
+LEAST_TO_HOLD = 3
+"""It takes so many fits with the same kernels to repay storing the kernels' rows."""
 
 
-def _paths_in(sweep: list[ModelTrial]) -> Iterator[tuple[ModelTrial, ...]]:
+def paths_of(trials: Iterable[ModelTrial]) -> Iterator[FitTask]:
+    """Arrange trials on the same data into paths, each as a task on all the rows. The paths run
+    along the parameter with most values, preferring one that no kernel depends on."""
+    for sweep in grouped(trials, lambda t: t if t.match else (id(t.model), t.solver)).values():
+        yield from _paths_in(sweep) if len(sweep) > 1 else [FitTask(tuple(sweep))]
+
+
+def _paths_in(sweep: list[ModelTrial]) -> Iterator[FitTask]:
     costly, names = _in_functions(sweep[0].model.program), sweep[0].swept
     along = max(names, key=lambda n: (n not in costly, len({trial.swept[n] for trial in sweep})))
     for path in grouped(sweep, lambda t: tuple(t.swept[n] for n in names if n != along)).values():
-        yield tuple(sorted(path, key=lambda trial: trial.swept[along]))
+        in_order = sorted(path, key=lambda trial: trial.swept[along])
+        yield FitTask(tuple(in_order), shares_kernels=along not in costly)
 
 
 def _in_functions(program: Program) -> set[str]:
@@ -68,13 +72,15 @@ class FitTask:
     """A path of trials, in order, on all the rows or on a fold."""
 
     path: tuple[Trial, ...]
-    fold: int | None
+    fold: int | None = None
+    shares_kernels: bool = False
     starts: Starts = field(default_factory=dict)
     """The starts that the last trial to be fitted left for the next."""
 
     def perform(self, splits: Splits) -> Iterator[Any]:
         """Give what each trial found, or the error that stopped it."""
-        part, holding, grams = None, self._repays_holding(), list[Gram]()
+        part, grams = None, list[Gram]()
+        holding = self.shares_kernels and len(self.path) >= LEAST_TO_HOLD
         try:
             for trial in self.path:
                 run = trial.fit if self.fold is None else trial.validate
@@ -102,39 +108,31 @@ class FitTask:
         return outcomes, {}
 
     def cut(self, pieces: int) -> list[FitTask]:
+        """Split the path into at most so many tasks."""
         size = -(-len(self.path) // pieces)
-        return [FitTask(self.path[k : k + size], self.fold) for k in range(0, len(self.path), size)]
-
-    def _repays_holding(self) -> bool:
-        """Whether enough of the path's fits have the same kernels to repay storing them."""
-        first, last = self.path[0], self.path[-1]
-        if len(self.path) < 3 or not (
-            isinstance(first, ModelTrial) and isinstance(last, ModelTrial)
-        ):
-            return False
-        varied = {name for name, value in first.swept.items() if value != last.swept[name]}
-        return varied.isdisjoint(_in_functions(first.model.program))
+        paths = (self.path[k : k + size] for k in range(0, len(self.path), size))
+        return [replace(self, path=path, starts={}) for path in paths]
 
 
 class Schedule:
-    """Hands out the tasks, and takes their outcomes in any order.
+    """The tasks that are still to be done, and the outcomes so far, which may come in any order.
 
     `data` holds each trial's data, in the order of the study's rows.
     """
 
     def __init__(self, data: Mapping[Trial, Splits]) -> None:
         self._data, self._outer = data, copy_context()
-        self._models = [trial for trial in data if isinstance(trial, ModelTrial)]
-        paths: list[tuple[Trial, ...]] = []
+        paths: list[FitTask] = []
         for trials in grouped(data, data.get).values():
             paths += paths_of(trial for trial in trials if isinstance(trial, ModelTrial))
-            paths += [(trial,) for trial in trials if isinstance(trial, BaselineTrial)]
+            paths += [FitTask((trial,)) for trial in trials if isinstance(trial, BaselineTrial)]
         # The whole fits come first, so that bad input is found before the folds are paid for.
-        tasks = [FitTask(path, None) for path in paths]
-        tasks += [FitTask(path, fold) for path in paths for fold in self._folds(path[0])]
+        tasks = [task for task in paths if not self.splits(task).inner]
+        tasks += [replace(t, fold=k, starts={}) for t in paths for k in self._folds(t.path[0])]
         self._waiting = dict.fromkeys(tasks)
-        self._fits = sum(len(task.path) for task in tasks)
-        self._outcomes: dict[tuple[Trial, int | None], Any] = {}
+        self._fits = [(trial, task.fold) for task in tasks for trial in task.path]
+        self.outcomes: dict[tuple[Trial, int | None], Any] = {}
+        """What each finished fit gave or raised, by its trial and its fold."""
 
     def splits(self, task: FitTask) -> Splits:
         return self._data[task.path[0]]
@@ -146,23 +144,20 @@ class Schedule:
     def waiting(self) -> list[FitTask]:
         return list(self._waiting)
 
-    @property
-    def has_begun(self) -> bool:
-        return bool(self._outcomes)
-
     def share_among(self, workers: int) -> None:
-        """Cut the paths, if there are too few to keep so many busy."""
+        """Cut the paths, if there are too few to keep so many workers busy."""
         pieces = -(-TASKS_A_WORKER * workers // len(self._waiting)) if workers > 1 else 1
         self._waiting = dict.fromkeys(each for task in self._waiting for each in task.cut(pieces))
 
     def announce(self, title: str = "", doing: str = "", part: float | None = None) -> None:
-        """Tell the listener that the study began with. `part` is how far the fit in hand is."""
-        done, now = len(self._outcomes), ": ".join(filter(None, (title, doing)))
-        words = f"{done} of {self._fits} done" + (f"; {now}" if now else "")
-        self._outer.run(progress.report, words, (done + (part or 0)) / self._fits)
+        """Report progress to whoever was listening when the schedule was made. `part` is the share
+        of the current fit that is done."""
+        done, now = len(self.outcomes), ": ".join(filter(None, (title, doing)))
+        words = f"{done} of {len(self._fits)} done" + (f"; {now}" if now else "")
+        self._outer.run(progress.report, words, (done + (part or 0)) / len(self._fits))
 
     def record(self, trial: Trial, fold: int | None, outcome: Any) -> None:
-        self._outcomes[trial, fold] = outcome
+        self.outcomes[trial, fold] = outcome
         if isinstance(trial, ModelTrial) and fold is None and _is_bad_input(outcome):
             self._raise_if_always(trial)
         self.announce()
@@ -172,13 +167,15 @@ class Schedule:
         for trial, outcome in zip(task.path, outcomes, strict=False):
             self.record(trial, task.fold, outcome)
         rest = task.path[len(outcomes) :]
-        return self._replace(task, [FitTask(rest, task.fold, starts)] if rest else [])
+        return self._replace(task, [replace(task, path=rest, starts=starts)] if rest else [])
 
     def fail(self, task: FitTask, reason: str) -> list[FitTask]:
+        """Record that all of a task's fits were lost."""
         return self.enter(task, [WorkerFailure(reason)] * len(task.path), {})
 
     def killed_by(self, task: FitTask, reason: str) -> list[FitTask]:
-        """Any trial of a path may be what killed its worker, so each is given a task of its own."""
+        """Record that a task's worker died. Any trial of the path may be the cause, so each gets a
+        task of its own, and fails only if it kills its worker again."""
         if len(task.path) == 1:
             return self.fail(task, reason)
         return self._replace(task, task.cut(len(task.path)))
@@ -189,38 +186,40 @@ class Schedule:
         return others
 
     def check_some_solver_took_it(self) -> None:
-        found = [self._outcomes[trial, None] for trial in self._models]
+        """Raise the first refusal, if the solvers refused every fit of every model."""
+        found = [self.outcomes[fit] for fit in self._fits if isinstance(fit[0], ModelTrial)]
         if all(isinstance(each, Refusal) for each in found):
             raise found[0]
 
     def rows(self) -> dict[Trial, Row]:
         """Make a row for each trial whose fit to all the rows has finished."""
-        return {
-            trial: trial.row(self._outcomes[trial, None], self._validation(trial), splits)
-            for trial, splits in self._data.items()
-            if (trial, None) in self._outcomes
-        }
+        rows = {}
+        for trial, splits in self._data.items():
+            if (trial, None) in self.outcomes:
+                cv = self.validation(trial)
+                rows[trial] = trial.row(
+                    self.outcomes[trial, None], cv if cv.folds else None, splits
+                )
+        return rows
+
+    def validation(self, trial: Trial) -> Validation:
+        """Gather a trial's folds. One that raised an error is a failed fold."""
+        found = (self.outcomes.get((trial, k), Fold(UNFINISHED)) for k in self._folds(trial))
+        folds = (Fold(FAILED, reason=e.brief) if isinstance(e, SvmError) else e for e in found)
+        return Validation(tuple(folds))
 
     def unfinished(self) -> tuple[str, ...]:
-        return tuple(self.title(t) for t in self._data if (t, None) not in self._outcomes)
+        return tuple(self.title(t) for t in self._data if (t, None) not in self.outcomes)
 
     def _folds(self, trial: Trial) -> range:
         return range(len(self._data[trial].held_out) if trial.predicts else 0)
 
     def _raise_if_always(self, trial: ModelTrial) -> None:
-        """An error that stops a model whatever its parameters is one in the input, not in a run."""
-        alike = [t for t in self._models if t.model is trial.model and t.solver == trial.solver]
-        if all(_is_bad_input(self._outcomes.get((each, None))) for each in alike):
-            raise self._outcomes[alike[0], None]
-
-    def _validation(self, trial: Trial) -> Validation | None:
-        found = (self._outcomes.get((trial, k), Fold(UNFINISHED)) for k in self._folds(trial))
-        folds = tuple(map(as_fold, found))
-        return Validation(folds) if folds else None
-
-
-def as_fold(outcome: Fold | SvmError) -> Fold:
-    return Fold(FAILED, reason=outcome.brief) if isinstance(outcome, SvmError) else outcome
+        """Raise an error that stops a model whatever its parameters, as the input is at fault."""
+        models = (each for each in self._data if isinstance(each, ModelTrial))
+        alike = [t for t in models if t.model is trial.model and t.solver == trial.solver]
+        if all(_is_bad_input(self.outcomes.get((each, None))) for each in alike):
+            raise self.outcomes[alike[0], None]
 
 
 def _is_bad_input(outcome: Any) -> bool:

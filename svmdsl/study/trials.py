@@ -1,9 +1,8 @@
 """A run of a study before it is solved: a fit to all the data, and one to each fold."""
 
-from __future__ import annotations
-
+import itertools
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,8 +12,12 @@ from svmdsl.fitting import FitOptions, Fitter, Starts
 from svmdsl.model import Model
 from svmdsl.results import Fold, Result, Validation
 from svmdsl.results.validation import FAILED
-from svmdsl.study.runs import Match, Run
+from svmdsl.study.runs import Match, Run, stem_of
 from svmdsl.study.splits import Splits
+from svmdsl.wording import short_numbers
+
+Sweep = Mapping[str, Sequence[float]]
+"""The values to try for each of some parameters."""
 
 Fitted = tuple[Result, float | None]
 """A result without its data, which a worker need not send back, and the seconds to predict."""
@@ -28,16 +31,15 @@ class ModelTrial:
     name: str
     model: Model
     solver: str
-    params: Mapping[str, float]
-    """Every parameter's value on all the rows. A default may be another in a fold."""
+    options: FitOptions
     given: Mapping[str, float]
+    """The parameters that are set. The others take their defaults, which may vary with the fold."""
     swept: Mapping[str, float]
-    solving: Mapping[str, Any]
-    """The other keywords of `Model.solve`."""
-    timed: bool
+    """Those of the given parameters that differ among the model's trials."""
+    timed: bool = False
     """Whether to time the predictions, for a comparison with baselines."""
-    is_in_sweep: bool = False
-    """Whether the study sweeps any parameter, of this model or of another."""
+    many: bool = False
+    """Whether the fit is one of many, as in a sweep of this model or of another."""
     match: Match | None = None
 
     @property
@@ -45,16 +47,27 @@ class ModelTrial:
         """Whether the trial can be cross-validated."""
         return self.model.program.decision is not None
 
-    def solve(self, part: Splits, starts: Starts | None = None, many: bool = False) -> Result:
-        options = FitOptions(**self.solving)
-        fitter = Fitter(self.model, self.given, self.solver, options, starts, many)
+    def over(self, values: Sweep) -> Iterator["ModelTrial"]:
+        """Make a trial for each combination of these values, named after those that vary."""
+        model, texts = self.model, {name: short_numbers(each) for name, each in values.items()}
+        for combination in itertools.product(*values.values()):
+            setting = dict(zip(values, combination, strict=True))
+            swept = {name: value for name, value in setting.items() if len(values[name]) > 1}
+            name, given = stem_of(model.title, swept, texts), {**self.given, **setting}
+            yield ModelTrial(
+                name, model, self.solver, self.options, given, swept, self.timed, self.many
+            )
+
+    def with_options(self, **options: Any) -> Self:
+        return replace(self, options=replace(self.options, **options))
+
+    def solve(self, part: Splits, starts: Starts | None = None) -> Result:
+        fitter = Fitter(self.model, self.given, self.solver, self.options, starts, self.many)
         return fitter.fit(part.train, part.test, part.groups)
 
-    def with_options(self, **solving: Any) -> Self:
-        return replace(self, solving={**self.solving, **solving})
-
     def fit(self, part: Splits, starts: Starts) -> Fitted:
-        result, seconds = self.solve(part, starts, self.is_in_sweep).settled(), None
+        """Fit all the rows."""
+        result, seconds = self.solve(part, starts).settled(), None
         if self.timed and result.predictor and part.train.features:
             started = time.perf_counter()
             points = result.predictor.points((part.test or part.train).arrays)
@@ -65,7 +78,7 @@ class ModelTrial:
 
     def validate(self, part: Splits, starts: Starts) -> Fold:
         """Fit a fold, and score its test rows. It learns probabilities only for a metric."""
-        result = self.with_options(probability=False).solve(part, starts, many=True)
+        result = replace(self, many=True).with_options(probability=False).solve(part, starts)
         if not result.solved:
             return Fold(result.status, reason=result.reason)
         predictor, fit, held = result.predictor, result.fit, part.test
@@ -87,10 +100,11 @@ class ModelTrial:
         return Run(self.name, result, self.solver, self.swept, seconds, self.match, splits.name)
 
     def _failed(self, error: SvmError, splits: Splits) -> Result:
+        """Make the unsolved result that stands for a fit which raised an error."""
         return Result(
             self.model.name,
             self.model.program,
-            self.params,
+            self.model.bind(splits.train, self.given).params,
             self.model.kernel,
             solver=self.solver,
             data=splits.train,
@@ -98,7 +112,7 @@ class ModelTrial:
             reason=error.brief,
             seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
             refused=isinstance(error, Refusal),
-            metrics=self.solving["metrics"],
+            metrics=self.options.metrics,
         )
 
 

@@ -29,7 +29,7 @@ _ONE_AT_A_TIME = threading.Lock()
 """A solve forks, and sets its process's BLAS threads, so a Dask worker's threads take turns."""
 
 
-def perform(schedule: Schedule, jobs: int, cluster: Any) -> None:
+def perform(schedule: Schedule, jobs: int = 1, cluster: Any = None) -> None:
     """Do all of a schedule's tasks, and record their outcomes in it."""
     if cluster is not None:
         quietly = warnings.catch_warnings(action="ignore", category=UserWarning)  # of a large graph
@@ -39,6 +39,7 @@ def perform(schedule: Schedule, jobs: int, cluster: Any) -> None:
         _in_parallel(schedule, jobs)
     else:
         _serially(schedule)
+    schedule.check_some_solver_took_it()
 
 
 def _serially(schedule: Schedule) -> None:
@@ -189,7 +190,7 @@ def _next(finished: queue.SimpleQueue[Any], schedule: Schedule, client: Any) -> 
         else:
             schedule.announce("waiting for a worker")
     reason = f"the cluster had no workers for {PATIENCE_SECONDS} seconds"
-    if not schedule.has_begun:
+    if not schedule.outcomes:
         raise SvmError(reason, help="start some with `dask worker ADDRESS`")
     for task in schedule.waiting():
         schedule.fail(task, reason)

@@ -97,6 +97,11 @@ def test_solvers_that_disagree_do_not():
     assert len(pictures.of_study(Study(tuple(runs))).axes) == 2
 
 
+def test_a_model_that_is_matched_to_several_fits_has_a_panel_for_each():
+    figure = drawn("soft_margin", "nu_svm", params={"C": [0.1, 1]}, match=True)
+    assert sum(title.startswith("nu_svm, nu=") for title in titled(figure)) == 2
+
+
 def test_a_model_with_nothing_to_draw():
     plain = svmdsl.parse("var x >= 1\nminimize x", "plain")
     blind = svmdsl.parse("data X[n, d]\nvar c[d]\nminimize sum((X[i, 1] - c[1])^2 for i in n)")

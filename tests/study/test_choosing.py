@@ -92,6 +92,16 @@ def test_bad_requests(options, said):
         svmdsl.compare("soft_margin", "separable", **options)
 
 
+def test_tuning_on_a_solver_that_refuses_the_model_is_a_refusal():
+    with pytest.raises(svmdsl.errors.Refusal):
+        svmdsl.compare("robust", "separable", solvers="highs", tune={"C": [1, 2]})
+
+
+def test_a_tuned_run_that_fails_shows_no_tuned_value():
+    found = svmdsl.compare("robust", "separable", solvers=["highs", "auto"], tune={"C": [1, 2]})
+    assert found[0].refused and list(found[0].params) == ["radius"] and "C" in found[1].params
+
+
 def test_a_warning_about_one_side_of_a_grid_is_given_once():
     study = svmdsl.compare(RBF, ring(20), {"C": "1..9:9", "gamma": [1e-9, 1]}, cv=2, scale="minmax")
     (warning,) = [line for line in study.table(500).splitlines() if "nearly the same" in line]

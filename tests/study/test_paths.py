@@ -7,6 +7,7 @@ import pytest
 
 import svmdsl
 from svmdsl import progress
+from svmdsl.fitting import FitOptions
 from svmdsl.fitting.folds import CrossValidation
 from svmdsl.options import DataOptions
 from svmdsl.problem.operators import Gram
@@ -39,7 +40,8 @@ def trials_of(model, params, cv=None):
         [model.request], (None, "overlapping", None), DataOptions(), cv
     ).values()
     values = design.parameter_values(params, [model])
-    return dict.fromkeys(design.trials(model, splits.train, ["auto"], values, {}, False), splits)
+    plan = design.Design([model], ["auto"], values, {}, None, [], False)
+    return plan.trials({model.request: splits}, FitOptions())
 
 
 @pytest.fixture
@@ -59,7 +61,7 @@ def starts(monkeypatch):
     "model", [svmdsl.load("kernel_rbf"), svmdsl.load("soft_margin").with_kernel("rbf")]
 )
 def test_a_path_runs_along_the_parameter_that_leaves_the_kernel_alone(model):
-    paths = tasks.paths_of(trials_of(model, {"gamma": [1, 2, 3], "C": [10, 1]}))
+    paths = [e.path for e in tasks.paths_of(trials_of(model, {"gamma": [1, 2, 3], "C": [10, 1]}))]
     found = [[(trial.given["gamma"], trial.given["C"]) for trial in path] for path in paths]
     assert found == [[(gamma, 1), (gamma, 10)] for gamma in (1, 2, 3)]
 

@@ -162,3 +162,10 @@ def test_a_parameter_named_like_a_column_keeps_its_own():
     model = svmdsl.parse("param objective = 3\nvar u >= objective\nminimize 2 * u\n")
     (row,) = model.solve().to_frame().to_dict("records")
     assert (row["param objective"], row["objective"]) == approx((3, 6))
+
+
+def test_a_sweep_may_put_the_weight_of_a_square_at_zero():
+    """At its ends, the elastic net is the soft margin and the 1-norm SVM."""
+    found = svmdsl.compare("elastic_net", "overlapping", {"l1_ratio": [0, 1]})
+    ends = [svmdsl.load(name).solve("overlapping") for name in ("soft_margin", "l1_norm")]
+    assert [result.objective for result in found] == approx([each.objective for each in ends])

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from svmdsl.data.reading import IN_MEMORY
@@ -26,16 +26,14 @@ from svmdsl.wording import count, joined
 
 NAMED_IN_TITLE = 3
 _UNFIT = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-"""What HTML or UTF-8 cannot hold, and what would reverse the text that follows a name."""
+"""The characters that HTML or UTF-8 cannot hold, or that would reverse the text after a name."""
 _OPENS_MATHEMATICS = re.compile(r"[$\\]")
 
 
 def of_study(study: Study, command: str | None = None) -> str:
     """Write the page. `command` is the command line that made the study, or None for a call from
     Python."""
-    return _render(
-        "page.html",
-        _escaped,
+    return _template("page.html", _escaped).render(
         **_results(study, tables.listed(study) if study.grids else list(study.rows)),
         title=_title(study),
         legend=tables.legend(study),
@@ -51,11 +49,11 @@ def of_study(study: Study, command: str | None = None) -> str:
 
 def for_notebook(shown: Result | Study) -> str:
     if isinstance(shown, Study):
-        return _render("study.html", _not_typeset, **_results(shown, tables.listed(shown)))
+        return _template("study.html", _not_typeset).render(_results(shown, tables.listed(shown)))
     found = parts(shown)
     summary = Part(entries=[entry for part in found if not part.title for entry in part.entries])
     titled = [part for part in found if part.title]
-    return _render("solution.html", _not_typeset, blocks=map(_block, [summary, *titled]))
+    return _template("solution.html", _not_typeset).render(blocks=map(_block, [summary, *titled]))
 
 
 def _results(study: Study, rows: list[Row]) -> dict[str, Any]:
@@ -89,13 +87,9 @@ def _title(study: Study) -> str:
     return f"{who} on {PurePath(file).name}" if file else who
 
 
-def _render(template: str, written: Callable[[Any], Markup], **values: Any) -> str:
-    """Fill a template. `written` turns each value into HTML."""
-    return _environment(written).get_template(template).render(values)
-
-
 @cache
-def _environment(written: Callable[[Any], Markup]) -> Environment:
+def _template(name: str, written: Callable[[Any], Markup]) -> Template:
+    """Load a template. `written` turns each of its values into HTML."""
     return Environment(
         loader=PackageLoader("svmdsl.report.page", ""),
         autoescape=True,
@@ -103,7 +97,7 @@ def _environment(written: Callable[[Any], Markup]) -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
+    ).get_template(name)
 
 
 def _escaped(value: Any) -> Markup:
@@ -111,7 +105,8 @@ def _escaped(value: Any) -> Markup:
 
 
 def _not_typeset(value: Any) -> Markup:
-    """JupyterLab ignores MathJax's opt-out classes, but no formula reaches out of an element."""
+    """Escape a value, and keep MathJax from typesetting it. JupyterLab ignores MathJax's opt-out
+    classes, so each `$` and backslash gets an element of its own, which no formula can span."""
     if isinstance(value, Markup):
         return value
     return Markup(_OPENS_MATHEMATICS.sub(r"<span>\g<0></span>", str(_escaped(value))))

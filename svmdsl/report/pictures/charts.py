@@ -1,8 +1,8 @@
 """The charts of a sweep: scores and margins against a parameter."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from matplotlib import colormaps
@@ -16,9 +16,8 @@ from svmdsl.report.pictures.rows import undrawable
 from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, GREY, SHAPES, Legend, Style
 from svmdsl.report.tables import PARTS
 from svmdsl.report.text import number, percent
-from svmdsl.results import Fit
 from svmdsl.study import Run, Study
-from svmdsl.study.grouping import evenly, grouped
+from svmdsl.study.grouping import grouped
 from svmdsl.wording import short_numbers
 
 MOST_LINES, MOST_TICKS, MOST_MARKERS = len(SHAPES), 7, 25
@@ -29,30 +28,12 @@ FAILED: Style = {"ls": "", "marker": "x", "ms": 7, "mew": 1.8, "color": COLOURS[
 
 Series = list[Run | None]
 """The runs of one model on one solver, at each value of the parameter on the axis."""
+Chart = Callable[[Axes], tuple[float, float]]
+"""A function that draws a chart, and returns the limits that its quantity cannot pass."""
 
 
-class Line(NamedTuple):
-    """A line with no name stays out of the legend. A value is NaN where there is none."""
-
-    name: str | None
-    style: Style
-    values: Array
-    spread: Array | None = None
-
-
-class Chart(NamedTuple):
-    sweep: "Sweep"
-    title: str
-    quantity: str
-    lines: list[Line]
-    part: str | None = None
-    """For a chart of scores, the rows on which baselines are scored: "train", "test" or "cv"."""
-    legend: Mapping[str, Style] = {}
-    """The legend's entries for lines that have no name."""
-
-
-def plan_charts(study: Study) -> tuple[list[Chart], list[str]]:
-    """Plan the charts of each parameter that a model is swept over, and give any notes on them."""
+def plan_charts(study: Study, legend: Legend) -> list[Chart]:
+    """List the charts of each parameter that a model is swept over."""
     swept = (run for run in study.runs if run.swept and not undrawable(run.result.program))
     models = grouped(swept, lambda run: run.result.title)
     topics: dict[tuple[str, MetricColumns], list[Run]] = {}
@@ -60,87 +41,83 @@ def plan_charts(study: Study) -> tuple[list[Chart], list[str]]:
         parameter = max(runs[0].swept, key=lambda name: len({run.swept[name] for run in runs}))
         metric = next(each for each in metrics(study) if each.is_chief(runs[0]))
         topics.setdefault((parameter, metric), []).extend(runs)
-    charts, notes, used = list[Chart](), [], 0
+    charts, used = list[Chart](), 0
     for (parameter, metric), runs in topics.items():
         places = np.unique([run.swept[parameter] for run in runs])
         found = list(_series(study, runs, parameter, places))
-        if len(found) > MOST_LINES:
-            notes.append(f"The charts against {parameter} show {MOST_LINES} of {len(found)} lines.")
-        series = dict(evenly(found, MOST_LINES))
+        series = dict(legend.at_most(found, MOST_LINES, f"lines against {parameter}"))
         size, alone = len(series), len(series) == len(topics) == 1
         graded = len(models) == 1 and len(study.swept) == 2 and size > 2
         styles = [_style(used + k, k / size if graded else None) for k in range(size)]
         used += size
-        sweep = Sweep(study, metric, parameter, places, series, styles, f"{found[0][0]}: " * alone)
-        charts += [*sweep.scores(), *sweep.margins()]
-    return charts, notes
+        charts += Sweep(study, legend, metric, parameter, places, series, styles, alone).charts()
+    return charts
+
+
+def draw_charts(row: list[Axes], charts: list[Chart]) -> None:
+    """Draw a row of charts. Those of one quantity share a range, which stays within its limits."""
+    limits = {axes: chart(axes) for axes, chart in zip(row, charts, strict=True)}
+    for first, *others in grouped(row, Axes.get_ylabel).values():
+        for axes in others:
+            axes.sharey(first)
+        first.autoscale(axis="y")
+        first.set_ylim(*np.clip(first.get_ylim(), *limits[first]))
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
+    """Some series of runs that are charted against one parameter, with a style for each."""
+
     study: Study
+    legend: Legend
     metric: MetricColumns
     parameter: str
     places: Array
     series: dict[str, Series]
     styles: list[Style]
-    alone: str
-    """The start of each title, which is the series' name if the picture has only one, and is
-    otherwise empty."""
+    alone: bool
+    """Whether the picture has only one series. The titles then name it, and not the legend."""
 
-    def scores(self) -> Iterator[Chart]:
-        """Chart the training, test and cross-validated scores: together for a lone series, and
-        otherwise each by itself."""
+    def charts(self) -> list[Chart]:
+        """List the charts of the training, test and cross-validated scores, which a lone series has
+        in one. Then comes the margin, or with no hyperplane the number of support vectors."""
         runs = [run for each in self.series.values() for run in each if run]
-        score, title = self.metric.criterion, self.metric.title
-        tested = any(score.of_row(run, "test") is not None for run in runs)
+        tested = any(self.metric.criterion.of_row(run, "test") is not None for run in runs)
         parts = ["train", *["test"] * tested, *["cv"] * any(run.cv for run in runs)]
+        groups = [parts] if self.alone else [[part] for part in parts]
+        charts: list[Chart] = [partial(self._scores, group) for group in groups]
+        if any(_figure("margin", run) is not None for run in runs):
+            charts.append(self._margins)
+        elif any(_figure("support", run) is not None for run in runs):
+            charts.append(self._support)
+        return charts
 
-        def line(name: str, style: Style, series: Series, part: str) -> Line:
-            spread = _along(series, lambda run: getattr(score.of_folds(run.cv), "std", None))
-            values = _along(series, lambda run: score.of_row(run, part))
-            return Line(name, style, values, spread if part == "cv" else None)
+    def _scores(self, parts: list[str], axes: Axes) -> tuple[float, float]:
+        score, title, last = self.metric.criterion, self.metric.title, parts[-1]
+        for part in parts:
+            for (name, series), style in zip(self.series.items(), self.styles, strict=True):
+                if self.alone:
+                    name, style = PARTS[part] + ENDINGS[part], _style(list(PARTS).index(part))
+                values = _along(series, partial(score.of_row, part=part))
+                self._line(axes, values, style, name)
+                self.legend.line(name, **style)
+                if part == "cv":
+                    std = _along(series, lambda run: getattr(score.of_folds(run.cv), "std", None))
+                    self._spread(axes, values - std, values + std, style["color"])
+        self._levels(axes, last, f", {PARTS[last]}" if len(parts) > 1 else "")
+        heading = title if self.alone else f"{PARTS[last]} {title}{ENDINGS[last]}"
+        self._frame(axes, heading, title, folds=last == "cv")
+        if self.metric.show is percent:
+            axes.yaxis.set_major_formatter(look.as_percent)
+        return self.metric.limits
 
-        if self.alone:
-            (only,) = self.series.values()
-            lines = [line(PARTS[p] + ENDINGS[p], _style([*PARTS].index(p)), only, p) for p in parts]
-            yield Chart(self, self.alone + title, title, lines, parts[-1])
-        for part in () if self.alone else parts:
-            pairs = zip(self.series.items(), self.styles, strict=True)
-            lines = [line(name, style, series, part) for (name, series), style in pairs]
-            yield Chart(self, f"{PARTS[part]} {title}{ENDINGS[part]}", title, lines, part)
+    def _spread(self, axes: Axes, low: Array, high: Array, colour: str) -> None:
+        if len(self.series) <= 3:
+            axes.fill_between(self.places, low, high, color=colour, alpha=0.1, lw=0)
+        axes.vlines(self.places, low, high, colors=[colour], alpha=0.45, lw=1, gid="spread")
 
-    def margins(self) -> Iterator[Chart]:
-        """Chart the margins, or where no run has a hyperplane, the number of support vectors."""
-        plain, hollow = _style(0) | {"color": GREY}, {"ls": ":", "mfc": "white"}
-
-        def lines(measure: Callable[[Fit], float | None], more: Style) -> list[Line]:
-            def value(run: Run) -> float | None:
-                return measure(run.result.fit) if run.result.solved and run.result.fit else None
-
-            pairs = zip(self.series.values(), [plain] if self.alone else self.styles, strict=True)
-            made = [Line(None, style | more, _along(series, value)) for series, style in pairs]
-            return [line for line in made if not np.isnan(line.values).all()]
-
-        if worst := lines(lambda fit: fit.margin, hollow):
-            widths = lines(lambda fit: fit.half_width, {})
-            legend = {"half-width of the band": plain} if widths else {}
-            legend["margin of the worst row"] = plain | hollow
-            title, quantity = f"{self.alone}margin", "distance from the boundary"
-            yield Chart(self, title, quantity, widths + worst, legend=legend)
-        elif counts := lines(lambda fit: None if fit.support is None else len(fit.support), {}):
-            yield Chart(self, f"{self.alone}support vectors", "rows", counts)
-
-    def failed(self, folds: bool) -> Array:
-        """Give the values of the parameter at which a run failed, or with `folds` a fold did."""
-
-        def fails(run: Run) -> bool:
-            return not run.result.solved or bool(folds and run.cv and run.cv.failed)
-
-        return self.places[np.any([_along(each, fails) == 1 for each in self.series.values()], 0)]
-
-    def levels(self, part: str) -> Iterator[tuple[str, Style, float]]:
-        """Give a level line for each baseline, and for each model with no swept parameter."""
+    def _levels(self, axes: Axes, part: str, ending: str) -> None:
+        """Draw a level line for each baseline, and for each model with no swept parameter."""
         seen, fixed = set(), tuple(run for run in self.study.runs if not run.swept)
         for place, each in enumerate(self.study.baselines + fixed):
             value = self.metric.criterion.of_row(each, part)
@@ -149,8 +126,62 @@ class Sweep:
                 seen.add((model, round(value, 9)))
                 turn, dashes = divmod(place, len(DASHES))
                 colour = PALETTE[-turn % len(PALETTE)] if turn else GREY
-                style = {"color": colour, "lw": 1.2 + turn / 4, "ls": DASHES[dashes]}
-                yield each.name, style, value
+                style: Style = {"color": colour, "lw": 1.2 + turn / 4, "ls": DASHES[dashes]}
+                axes.axhline(value, zorder=1.5, gid=each.name + ending, **style)
+                axes.update_datalim([(self.places[0], value)])
+                self.legend.line(each.name + ending, **style)
+
+    def _margins(self, axes: Axes) -> tuple[float, float]:
+        self._figures(axes, "half_width", {}, "half-width of the band")
+        self._figures(axes, "margin", {"ls": ":", "mfc": "white"}, "margin of the worst row")
+        self._frame(axes, "margin", "distance from the boundary")
+        return -np.inf, np.inf
+
+    def _support(self, axes: Axes) -> tuple[float, float]:
+        self._figures(axes, "support", {})
+        self._frame(axes, "support vectors", "rows")
+        return 0, np.inf
+
+    def _figures(self, axes: Axes, figure: str, more: Style, name: str | None = None) -> None:
+        """Draw one figure of the fits for each series that has it. The legend shows it in grey."""
+        grey = _style(0) | {"color": GREY}
+        for series, style in zip(self.series.values(), self.styles, strict=True):
+            if not np.isnan(values := _along(series, partial(_figure, figure))).all():
+                self._line(axes, values, (grey if self.alone else style) | more)
+                if name:
+                    self.legend.line(name, **grey | more)
+
+    def _line(self, axes: Axes, values: Array, style: Style, name: str | None = None) -> None:
+        small: Style = {"ms": 2.5} if len(self.places) > MOST_MARKERS else {}
+        axes.plot(self.places, values, gid=name, clip_on=False, **style | small)
+
+    def _frame(self, axes: Axes, title: str, quantity: str, folds: bool = False) -> None:
+        """Add the axes, the title, and a cross where a run failed, or with `folds` a fold did."""
+
+        def fails(run: Run) -> bool:
+            return not run.result.solved or bool(folds and run.cv and run.cv.failed)
+
+        _scale(axes, self.places)
+        failed = self.places[np.any([_along(each, fails) == 1 for each in self.series.values()], 0)]
+        if len(failed):
+            foot = axes.get_xaxis_transform()
+            axes.plot(failed, 0 * failed, transform=foot, clip_on=False, gid="failed", **FAILED)
+            self.legend.line("a run or fold with no answer", **FAILED)
+        axes.update_datalim(np.column_stack([self.places, self.places]), updatey=False)
+        axes.autoscale()
+        axes.yaxis.set_major_locator(
+            MaxNLocator(6, steps=[1, 2, 5, 10], integer=quantity == "rows")
+        )
+        look.label_axes(axes, self.parameter, quantity)
+        axes.grid(axis="y", color="#ebebeb", linewidth=0.8)
+        axes.set_axisbelow(True)
+        look.set_heading(axes, f"{next(iter(self.series))}: {title}" if self.alone else title, [])
+
+
+def _figure(name: str, run: Run) -> float | None:
+    """Give a figure of a solved run's fit. For the support rows, it is their number."""
+    value = getattr(run.result.fit, name, None) if run.result.solved else None
+    return len(value) if isinstance(value, np.ndarray) else value
 
 
 def _series(
@@ -181,55 +212,6 @@ def _style(place: int, grade: float | None = None) -> Style:
     dashes = ("-", "--", "-.")[place // len(PALETTE) % 3 * (grade is None)]
     marker = SHAPES[place % len(SHAPES)]
     return {"color": colour, "marker": marker, "ls": dashes, "ms": 5, "lw": 1.5}
-
-
-def draw_charts(row: list[Axes], charts: list[Chart], legend: Legend) -> None:
-    """Draw a row of charts. Those of one quantity share a range, which stays within its limits."""
-    first: dict[str, Axes] = {}
-    for axes, chart in zip(row, charts, strict=True):
-        if first.setdefault(chart.quantity, axes) is not axes:
-            axes.sharey(first[chart.quantity])
-        _draw(axes, chart, legend)
-    for axes, chart in zip(row, charts, strict=True):
-        if chart.part:
-            axes.set_ylim(*np.clip(axes.get_ylim(), *chart.sweep.metric.limits))
-
-
-def _draw(axes: Axes, chart: Chart, legend: Legend) -> None:
-    sweep, places = chart.sweep, chart.sweep.places
-    _scale(axes, places)
-    for name, style, values, spread in chart.lines:
-        small: Style = {"ms": 2.5} if len(places) > MOST_MARKERS else {}
-        axes.plot(places, values, gid=name, clip_on=False, **style | small)
-        if spread is not None:
-            low, high = values - spread, values + spread
-            if len(chart.lines) <= 3:
-                axes.fill_between(places, low, high, color=style["color"], alpha=0.1, lw=0)
-            axes.vlines(places, low, high, colors=[style["color"]], alpha=0.45, lw=1, gid="spread")
-        if name:
-            legend.line(name, **style)
-    if chart.part:
-        ending = f", {PARTS[chart.part]}" if sweep.alone and len(chart.lines) > 1 else ""
-        for name, style, value in sweep.levels(chart.part):
-            axes.axhline(value, zorder=1.5, gid=name + ending, **style)
-            axes.update_datalim([(places[0], value)])
-            legend.line(name + ending, **style)
-    for name, style in chart.legend.items():
-        legend.line(name, **style)
-    if len(failed := sweep.failed(folds=chart.part == "cv")):
-        foot = axes.get_xaxis_transform()
-        axes.plot(failed, 0 * failed, transform=foot, clip_on=False, gid="failed", **FAILED)
-        legend.line("a run or fold with no answer", **FAILED)
-    axes.update_datalim(np.column_stack([places, places]), updatey=False)
-    axes.autoscale()
-    whole = chart.quantity == "rows"
-    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
-    if chart.part and sweep.metric.show is percent:
-        axes.yaxis.set_major_formatter(look.as_percent)
-    look.label_axes(axes, sweep.parameter, chart.quantity)
-    axes.grid(axis="y", color="#ebebeb", linewidth=0.8)
-    axes.set_axisbelow(True)
-    look.set_heading(axes, chart.title, [])
 
 
 def _scale(axes: Axes, places: Array) -> None:

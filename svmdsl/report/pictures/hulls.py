@@ -52,6 +52,7 @@ def hull_weights(result: Result, rows: TrainingRows) -> Array | None:
 
 
 def meeting_point(rows: TrainingRows, weights: Array) -> Overlap:
+    """Give the point at which the hulls meet, from the weights that `hull_weights` found."""
     places = np.flatnonzero(weights)
     point = rows.in_own_units(weights @ rows.matrix / 2)
     return Overlap(point, rows.numbers[places], weights[places], rows.groups[places] == 1)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 from math import ceil
 from pathlib import PurePath
-from typing import TypeVar
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -14,22 +13,20 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.report.findings import left_out
 from svmdsl.report.pictures.charts import draw_charts, plan_charts
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.matrices import draw_grids, draw_ranking
 from svmdsl.report.pictures.overlay import draw_overlay
 from svmdsl.report.pictures.panel import draw_panel
-from svmdsl.report.pictures.style import BLACK, GREY, LETTERS, Legend, Style
+from svmdsl.report.pictures.style import BLACK, GREY, LETTERS, Legend, Style, T
 from svmdsl.study import Run, Study
 from svmdsl.study.grouping import evenly, grouped
 from svmdsl.wording import count, joined
 
-T = TypeVar("T")
-Drawn = tuple[list[str], tuple[float, float]]
-"""The notes that a drawing needs, and its width and height."""
+Size = tuple[float, float]
+"""The width and the height of a drawing."""
 
-# In inches.
+# These sizes are in inches.
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
 TEXT_LINE, LETTER = 0.2, 0.082
 OVERLAY = 7.0, 6.4
@@ -38,7 +35,7 @@ MAP, SMALL_MAP, RANKING = (6.4, 4.8), (4.8, 3.8), (10.0, 5.0)
 SLIDE = 16 / 9
 """A picture has at most two rows, and is then at least this wide for its height."""
 ONE_ROW, MOST_CHARTS = 4, 5
-"""More panels than the first, or charts than the second, take two rows."""
+"""The most panels, and the most charts, that go in one row."""
 MOST_PANELS, MOST_WITH_CHARTS, MOST_MAPS = 12, 5, 3
 LONGEST_ENTRY = 40
 NOTEBOOK_DPI = 100
@@ -59,28 +56,24 @@ class Picture(Figure):
 
 
 def compose(study: Study, overlay: bool) -> Picture:
+    """Draw the whole picture of a study."""
     figure, legend = Picture(facecolor="white"), Legend()
     if overlay:
-        notes, size = draw_overlay(figure.add_subplot(), study, legend), OVERLAY
-    elif not study.is_summarised:
-        notes, size = _charts_and_panels(figure, study, legend)
+        draw_overlay(figure.add_subplot(), study, legend)
+        size = OVERLAY
     elif study.ranking:
         draw_ranking(figure.add_subplot(), study, study.ranking, legend)
-        notes, size = list(left_out(study.ranked)) if study.ranked else [], RANKING
+        size = RANKING
     else:
-        notes, size = _heat_maps(figure, study, legend)
-    _finish(figure, study, legend, notes, *size)
+        size = (_heat_maps if study.grids else _charts_and_panels)(figure, study, legend)
+    _finish(figure, study, legend, *size)
     return figure
 
 
-def _charts_and_panels(figure: Figure, study: Study, legend: Legend) -> Drawn:
-    charts, notes = plan_charts(study)
-    if len(charts) > 2 * MOST_CHARTS:
-        notes.append(f"It shows {2 * MOST_CHARTS} of {len(charts)} charts.")
-    chart_rows = _in_rows(charts[: 2 * MOST_CHARTS], MOST_CHARTS)
-    chosen, possible = _for_panels(study, (MOST_PANELS, MOST_WITH_CHARTS, 0)[len(chart_rows)])
-    if 0 < len(chosen) < possible:
-        notes.append(f"The panels show {len(chosen)} of {possible} runs.")
+def _charts_and_panels(figure: Figure, study: Study, legend: Legend) -> Size:
+    charts = legend.at_most(plan_charts(study, legend), 2 * MOST_CHARTS, "charts")
+    chart_rows = _in_rows(charts, MOST_CHARTS)
+    chosen = _for_panels(study, (MOST_PANELS, MOST_WITH_CHARTS, 0)[len(chart_rows)], legend)
     panels = _headed(study, chosen)
     panel_rows = _in_rows(panels, MOST_WITH_CHARTS if charts else ONE_ROW)
     width = PANEL_WIDTH * max([*map(len, chart_rows), *map(len, panel_rows)])
@@ -96,17 +89,16 @@ def _charts_and_panels(figure: Figure, study: Study, legend: Legend) -> Drawn:
     for axes, panel in zip(_axes_for(parts[-1], panel_rows), panels, strict=True):
         draw_panel(axes, *panel, legend)
     for part, row in zip(parts, chart_rows, strict=False):
-        draw_charts(_axes_for(part, [row]), row, legend)
+        draw_charts(_axes_for(part, [row]), row)
     if len(chart_rows) + len(panel_rows) > 1:
         width = max(width, SLIDE * (sum(heights) + 1))
-    return notes, (width, sum(heights))
+    return width, sum(heights)
 
 
-def _heat_maps(figure: Figure, study: Study, legend: Legend) -> Drawn:
+def _heat_maps(figure: Figure, study: Study, legend: Legend) -> Size:
     """Draw a heat map for each grid. Beside a lone one goes the best fit."""
-    grids = study.grids[: 2 * MOST_MAPS]
-    rows = _in_rows(list(grids), MOST_MAPS)
-    notes = [f"It shows {len(grids)} of {len(study.grids)} grids."] * (grids != study.grids)
+    grids = legend.at_most(list(study.grids), 2 * MOST_MAPS, "grids")
+    rows = _in_rows(grids, MOST_MAPS)
     width, height = (MAP if len(grids) == 1 else SMALL_MAP)[0] * len(rows[0]), MAP[1]
     part: Figure | SubFigure = figure
     if len(grids) == 1 and study.marked:
@@ -114,24 +106,24 @@ def _heat_maps(figure: Figure, study: Study, legend: Legend) -> Drawn:
         (panel,) = _headed(Study(study.marked), [list(study.marked)])
         draw_panel(side.add_subplot(), *panel, legend)
         width += PANEL_WIDTH
-    draw_grids(_axes_for(part, rows), study, legend)
+    draw_grids(_axes_for(part, rows), study, grids, legend)
     if len(rows) > 1:
         height = 2 * SMALL_MAP[1]
         width = max(width, SLIDE * (height + 1))
-    return notes, (width, height)
+    return width, height
 
 
-def _for_panels(study: Study, most: int) -> tuple[list[list[Run]], int]:
-    """Choose the runs of each panel, and say how many panels there would be with no limit. Solvers
-    that found the same fit share one."""
+def _for_panels(study: Study, most: int, legend: Legend) -> list[list[Run]]:
+    """Choose the runs of at most so many panels. Solvers that found the same fit share one."""
     outcomes = study.outcomes if len(study.solvers_asked) > 1 else {}
-    alike = grouped(study.runs, lambda r: (r.result.title, *r.swept.items(), outcomes.get(r)))
+    alike = grouped(study.runs, lambda run: (run.stem, outcomes.get(run)))
     models = list(grouped(alike.values(), lambda runs: runs[0].result.title).values())
     # Each model gets a panel before any gets another.
     turns = sorted((k, model) for model, groups in enumerate(models) for k in range(len(groups)))
     shares = Counter(model for _, model in turns[:most])
-    chosen = [each for model, groups in enumerate(models) for each in evenly(groups, shares[model])]
-    return chosen, len(turns)
+    if 0 < most < len(turns):
+        legend.notes.append(f"The panels show {most} of {len(turns)} runs.")
+    return [each for model, groups in enumerate(models) for each in evenly(groups, shares[model])]
 
 
 def _headed(study: Study, groups: list[list[Run]]) -> list[tuple[Run, str, list[str]]]:
@@ -164,12 +156,11 @@ def _in_rows(items: list[T], most: int) -> list[list[T]]:
     return [items[:half], items[half:]] if len(items) > most else [items] * bool(items)
 
 
-def _finish(
-    figure: Figure, study: Study, legend: Legend, notes: list[str], width: float, height: float
-) -> None:
+def _finish(figure: Figure, study: Study, legend: Legend, width: float, height: float) -> None:
     """Add the legend and the notes under a drawing of this size."""
     if study.unfinished:
-        notes.append(f"Interrupted, with {count(len(study.unfinished), 'run')} left unfinished.")
+        left = count(len(study.unfinished), "run")
+        legend.notes.append(f"Interrupted, with {left} left unfinished.")
     data = study.runs[0].result.data
     source = f"{'data' if data.name == IN_MEMORY else PurePath(data.name).name}: {data.summary[0]}"
     if study.ranked:
@@ -177,7 +168,7 @@ def _finish(
     elif len(study.datasets) > 1:
         source = count(len(study.datasets), "data set")
     note = figure.text(0.5, 0, "", ha="center", va="bottom", size=8.5, color=GREY)
-    write(note, " ".join([f"{source}.", *notes]), int(width / LETTER * 1.1), 3)
+    write(note, " ".join([f"{source}.", *legend.notes]), int(width / LETTER * 1.1), 3)
     under = 0.12 + 0.15 * (note.get_text().count("\n") + 1)
     foot = under + _legend(figure, legend.entries(), width)
     height += foot

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from scipy.spatial import KDTree
 
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
@@ -44,6 +45,7 @@ class Contours:
 def draw_fit(
     axes: Axes, scene: Scene, rows: TrainingRows, task: Task, edges: Edges | None, legend: Legend
 ) -> None:
+    """Draw the regions, the boundary, the margin lines and the slacks of a scene's field."""
     field = scene.field
     assert field is not None
     found = Contours(axes, field.across, field.up, field.values, edges)
@@ -94,7 +96,7 @@ def _slack_ends(
 def _draw_slacks(axes: Axes, scene: Scene, rows: TrainingRows, ends: Array, legend: Legend) -> None:
     groups, slack = rows.groups[rows.shown], ~np.isnan(ends[:, 0])
     if slack.any():
-        # The longer they are in all, in panel widths, the lighter.
+        # The segments are drawn lighter the greater their total length, in panel widths.
         length = np.linalg.norm((ends - scene.points)[slack] / np.ptp(scene.box, axis=0), axis=1)
         opacity = float(np.clip((4 / max(4, np.minimum(length, 1).sum())) ** 0.25, 0.4, 1))
         colours = [legend.of_class(rows.classes[group])[0] for group in groups[slack]]
@@ -105,16 +107,8 @@ def _draw_slacks(axes: Axes, scene: Scene, rows: TrainingRows, ends: Array, lege
 
 
 def _nearest(points: Array, curves: list[Array], units: Array) -> Array:
-    """Find the nearest point of the curves to each point, as the model measures distance."""
-    starts = np.vstack([curve[:-1] for curve in curves])
-    moves = np.vstack([np.diff(curve, axis=0) for curve in curves])
-    scaled = moves / units
-    squares = np.sum(scaled**2, axis=1)
-    squares[squares == 0] = 1
-    ends = np.empty_like(points)
-    for place, point in enumerate(points):
-        offsets = (point - starts) / units
-        shares = np.clip(np.sum(offsets * scaled, axis=1) / squares, 0, 1)[:, None]
-        best = np.sum((offsets - shares * scaled) ** 2, axis=1).argmin()
-        ends[place] = starts[best] + shares[best] * moves[best]
-    return np.where(np.isinf(units), points, ends)
+    """Find the nearest vertex of the curves to each point, as the model measures distance. A curve
+    has a vertex in each cell of a fine grid, so that is its nearest point as far as can be seen."""
+    vertices = np.vstack(curves)
+    _, places = KDTree(vertices / units).query(points / units)
+    return np.where(np.isinf(units), points, vertices[places])

@@ -9,24 +9,24 @@ from matplotlib.patches import Rectangle
 
 from svmdsl.problem import Array
 from svmdsl.report.columns import ranking_metric
+from svmdsl.report.findings import left_out
 from svmdsl.report.pictures import style
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.style import BLACK, COLOURS, GREY, Legend
-from svmdsl.report.tables import compact, headings, quantity
-from svmdsl.report.text import number, percent
+from svmdsl.report.tables import compact, headings, of_grid, over_datasets, quantity
+from svmdsl.report.text import Table, number, percent
 from svmdsl.study import Study
 from svmdsl.study.grids import Grid
 from svmdsl.study.ranks import Ranking
 
 MOST_LABELS, LONGEST_NAME = 13, 22
-"""With more cells to a side, a map holds no numbers, and only some cells have a label."""
+"""A map with more than `MOST_LABELS` cells to a side shows no numbers, and only some labels."""
 BEST = COLOURS[5]
 
 
-def draw_grids(every: list[Axes], study: Study, legend: Legend) -> None:
-    """Draw the heat maps of a study's grids, with one scale of colours."""
-    grids = study.grids[: len(every)]
-    tables = [_scores(study, grid) for grid in grids]
+def draw_grids(every: list[Axes], study: Study, grids: list[Grid], legend: Legend) -> None:
+    """Draw the heat maps of some grids, with one scale of colours."""
+    tables = [np.array([[*map(study.score, runs)] for runs in g.runs], dtype=float) for g in grids]
     known = np.concatenate([table[np.isfinite(table)] for table in tables])
     ends = np.array([known.min(), known.max()] if len(known) else [0.0, 1.0])
     if np.ptp(ends) <= 1e-9 * abs(ends[0]):  # Matplotlib would widen it past the metric's limits.
@@ -37,9 +37,7 @@ def draw_grids(every: list[Axes], study: Study, legend: Legend) -> None:
         _labels(axes, headings(grid.rows), headings(grid.columns), as_powers=True)
         style.label_axes(axes, grid.across, grid.down)
         style.set_heading(axes, grid.title, [quantity(study)])
-        for (row, column), run in grid.cells.items():
-            if run in study.marked:
-                _mark(axes, grid.rows.index(row), grid.columns.index(column), legend, "best")
+        _mark(axes, of_grid(study, grid), legend, "best")
     bar = every[-1].figure.colorbar(image, ax=every, fraction=0.05, pad=0.02, aspect=30)
     bar.ax.tick_params(labelsize=9, labelcolor=GREY)
     if ranking_metric(study).show is percent:
@@ -58,15 +56,8 @@ def draw_ranking(axes: Axes, study: Study, ranking: Ranking, legend: Legend) -> 
     _labels(axes, list(ranking.scores), names, as_powers=False)
     style.label_axes(axes, "", "")
     style.set_heading(axes, quantity(study), ["each row runs from its worst (dark) to its best"])
-    top = high if ranking.criterion.sign > 0 else low
-    for row, column in np.argwhere(np.isclose(table, top, 1e-12, 0)) if study.ranked else ():
-        _mark(axes, row, column, legend, "best on that data set")
-
-
-def _scores(study: Study, grid: Grid) -> Array:
-    columns = grid.columns
-    runs = ([grid.cells.get((row, column)) for column in columns] for row in grid.rows)
-    return np.array([[run and study.score(run) for run in line] for line in runs], dtype=float)
+    _mark(axes, over_datasets(study, ranking), legend, "best on that data set")
+    legend.notes += left_out(ranking) if study.ranked else []
 
 
 def _cells(
@@ -104,7 +95,9 @@ def _labels(axes: Axes, rows: list[str], columns: list[str], as_powers: bool) ->
         axis.set_ticks(places, written, parse_math=False)
 
 
-def _mark(axes: Axes, row: int, column: int, legend: Legend, name: str) -> None:
-    corner = column - 0.5, row - 0.5
-    axes.add_patch(Rectangle(corner, 1, 1, fill=False, ec=BEST, lw=2.5, gid="best", clip_on=False))
-    legend.line(name, ls="", marker="s", ms=10, mfc="none", mec=BEST, mew=2)
+def _mark(axes: Axes, table: Table, legend: Legend, name: str) -> None:
+    """Frame the cells that the report's table marks as best. That table has headings too."""
+    for row, column in sorted(table.best):
+        frame = Rectangle((column - 1.5, row - 1.5), 1, 1, fill=False, ec=BEST, lw=2.5, gid="best")
+        axes.add_patch(frame).set_clip_on(False)
+        legend.line(name, ls="", marker="s", ms=10, mfc="none", mec=BEST, mew=2)

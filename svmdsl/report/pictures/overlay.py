@@ -16,7 +16,7 @@ from svmdsl.report.pictures.style import BLACK, COLOURS, DASHES, Legend, set_hea
 from svmdsl.results import Result
 from svmdsl.study import Run, Study
 from svmdsl.study.functions import space
-from svmdsl.study.grouping import evenly, grouped
+from svmdsl.study.grouping import grouped
 from svmdsl.wording import joined
 
 MOST_FITS, MOST_WITH_MARGINS = 12, 3
@@ -30,16 +30,13 @@ Plane = tuple[Scene, Array, Array]
 `origin + point @ basis`."""
 
 
-def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
-    """Draw the study's distinct fits, and give back the notes that the picture needs."""
-    groups = _distinct(study)
+def draw_overlay(axes: Axes, study: Study, legend: Legend) -> None:
+    """Draw the study's distinct fits."""
+    groups, notes = _distinct(study), legend.notes
     drawn = {run for group in groups for run in group}
-    notes = []
     if left := [run for run in study.runs if run not in drawn]:
         notes.append(f"Not drawn, with no fit on these axes: {joined(study.briefly(left))}.")
-    if len(groups) > MOST_FITS:
-        notes.append(f"It shows {MOST_FITS} of {len(groups)} fits.")
-    groups = evenly(groups, MOST_FITS)
+    groups = legend.at_most(groups, MOST_FITS, "fits")
     results = [group[0].result for group in groups]
     rows, regression = TrainingRows(results[0]), results[0].program.task == "regression"
     axes.set_box_aspect(scenes.ASPECT)
@@ -59,7 +56,6 @@ def draw_overlay(axes: Axes, study: Study, legend: Legend) -> list[str]:
         notes.append("The rows are projected. The lines are a slice through their mean.")
     draw_rows(axes, plane[0], rows, legend)
     set_heading(axes, "fits" if regression else "boundaries", [])
-    return notes
 
 
 def _distinct(study: Study) -> list[list[Run]]:

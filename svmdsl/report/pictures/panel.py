@@ -23,6 +23,7 @@ MOST_VECTORS = 600
 
 
 def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Legend) -> None:
+    """Draw a run's rows with its fit, with the hulls that meet, or with why it has neither."""
     result, fit, task, status = run.result, run.result.fit, run.task, run.status
     axes.set_box_aspect(scenes.ASPECT)
     if reason := undrawable(result.program):

@@ -42,6 +42,8 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """The rows as they are placed in a panel, with its frame and any fitted function."""
+
     points: Array
     """The rows that are shown."""
     labels: tuple[str, str]
@@ -93,6 +95,7 @@ def of_rows(rows: TrainingRows, regression: bool, also: Array | None = None) -> 
 
 
 def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
+    """Place the rows and their fit: in the features if they are few enough, or else projected."""
     decisions = predictor.surface(predictor.points(rows.arrays)[rows.shown])
     regression = predictor.task == "regression"
     if labels := predictor.program.label_matrix:
@@ -135,7 +138,8 @@ def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array)
 
 
 def _own_lead(rows: TrainingRows, scores: Array) -> Array:
-    """Give each row's lead. A row with no label counts as of the class that it is given."""
+    """Give the amount by which each row's own class outscores the others. A row with no label
+    counts as of its predicted class."""
     groups = rows.groups[rows.shown]
     return lead(scores, np.where(groups < scores.shape[1], groups, scores.argmax(axis=1)))
 

@@ -1,7 +1,7 @@
-"""How things look, and the one legend that says so."""
+"""The colours, shapes and labels of a picture, and its legend."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from svmdsl.problem import Array
 from svmdsl.report.pictures.fonts import write
+from svmdsl.study.grouping import evenly
 
 BLACK, GREY, FAINT = "#1a1a1a", "#595959", "#b3b3b3"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
@@ -26,16 +27,25 @@ LETTERS = 46
 
 UNLABELLED = "no label"
 
+T = TypeVar("T")
 Style = dict[str, Any]
 """Keyword arguments for a matplotlib line."""
 
 
 @dataclass
 class Legend:
-    """What the panels have used so far. A class looks the same in each of them."""
+    """What goes under a picture: the classes and marks that its panels have used so far, and any
+    notes. A class looks the same in every panel."""
 
     classes: dict[str, int] = field(default_factory=dict)
     marks: dict[str, Artist] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def at_most(self, items: list[T], most: int, noun: str) -> list[T]:
+        """Choose at most so many of the things to draw, and add a note if any are left out."""
+        if len(items) > most:
+            self.notes.append(f"It shows {most} of {len(items)} {noun}.")
+        return evenly(items, most)
 
     def of_class(self, name: str) -> tuple[str, str]:
         """Give a class's colour and shape."""
@@ -73,7 +83,7 @@ def label_axes(axes: Axes, across: str, up: str) -> None:
     axes.grid(False)
     axes.spines[:].set(color=FAINT, linewidth=0.8)
     axes.tick_params(which="both", color=FAINT, labelcolor=GREY, labelsize=9)
-    # Clear of the heading.
+    # An offset such as 1e6 is moved to the left, away from the heading.
     axes.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)
     write(axes.set_xlabel("", color=BLACK, fontsize=10), across, LETTERS - 2, 2)
     write(axes.set_ylabel("", color=BLACK, fontsize=10), up, LETTERS - 10, 2)

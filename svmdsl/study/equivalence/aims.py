@@ -7,8 +7,7 @@ until something in it is past that number. Where the number stands says which wa
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from svmdsl.errors import Span
 from svmdsl.language import tree
@@ -41,29 +40,20 @@ class Aim:
     """Whether a parameter is put at the number, or to one side of it."""
 
 
-_Ways = tuple[dict[str, Any], ...]
 # At a small cost most rows are support rows, so that any one of them matters.
-_OF_LENGTHS: _Ways = (
-    {"lengthens": "rows"},
-    {"lengthens": "columns"},
-    {"lengthens": "rows", "params": -1},
-)
+_OF_LENGTHS = (Aim(lengthens="rows"), Aim(lengthens="columns"), Aim(lengthens="rows", params=-1))
 # Features s times as large give the same fit, with weights s times as small, at a cost s² times as
 # small. So these move the weights or a parameter far, while the fit still depends on both.
-_OF_PARAMS: _Ways = (
-    {"sets_param": True},
-    {"scale": -0.5, "params": 1},
-    {"scale": 0.5, "params": -1},
+_OF_PARAMS = (Aim(sets_param=True), Aim(scale=-0.5, params=1), Aim(scale=0.5, params=-1))
+_OF_VALUES = (
+    Aim(scale=-1, params=2),
+    Aim(shift=1),
+    Aim(outlier=1, lengthens="rows"),
+    Aim(scale=1, params=-2),
+    Aim(others=1, params=1),
+    Aim(others=-1),
 )
-_OF_VALUES: _Ways = (
-    {"scale": -1, "params": 2},
-    {"shift": 1},
-    {"outlier": 1, "lengthens": "rows"},
-    {"scale": 1, "params": -2},
-    {"others": 1, "params": 1},
-    {"others": -1},
-)
-_WAYS = {
+_WAYS: dict[str, tuple[Aim, ...]] = {
     "length": _OF_LENGTHS,
     "param": _OF_PARAMS,
     "value": (*_OF_VALUES, *_OF_PARAMS[1:]),
@@ -84,12 +74,12 @@ def aims(
     )
     has_others = reference.task == "regression" or len(reference.all(tree.Data)) > 2
     return tuple(
-        Aim(number, **way)
+        replace(way, number=number)
         for number, role in (second - first) + (first - second) + further
         if not 1 / ORDINARY <= number <= ORDINARY
         for way in _WAYS[role]
-        if "lengthens" not in way or 1 < number < LONGEST
-        if "others" not in way or has_others or reference.matrix is None
+        if not way.lengthens or 1 < number < LONGEST
+        if not way.others or has_others or reference.matrix is None
     )
 
 

@@ -23,6 +23,8 @@ JITTER = 1e-3
 
 @dataclass(frozen=True)
 class Difference:
+    """How a model differs from the reference on one instance."""
+
     reason: str
     size: float = np.inf
     """How far apart the functions are. It is 0 where the model's fit is one of the reference's
@@ -72,7 +74,7 @@ def _in_status(first: Result, second: Result) -> Difference | None:
 
 
 def _in_objective(first: Result, second: Result) -> Difference | None:
-    """Without a decision, the optimal value is all that two models' own variables share."""
+    """Compare two models by their optimal values, which is all that they share with no decision."""
     ours, theirs = first.objective or 0.0, second.objective or 0.0
     if abs(ours - theirs) <= WORSE * max(abs(ours), abs(theirs), WORSE):
         return None

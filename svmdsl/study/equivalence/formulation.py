@@ -22,11 +22,14 @@ SLACK = 1e-4
 """How far a pinned function may be from its target, which is itself only a solver's answer."""
 
 WORSE, NOISE = 1e-5, 1e-10
-"""An objective is worse by this share, which is ten certified gaps, and by more than rounding."""
+"""To count as worse, an objective must differ by the share `WORSE`, which is ten times the
+certified gap, plus `NOISE` for rounding."""
 
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
+    """A model, with its inputs paired to those of the reference."""
+
     model: Model
     names: Mapping[str, str]
     """The model's own name for each of the reference's arrays and parameters that it has."""

@@ -48,7 +48,7 @@ def _rounder_data(instance: Instance, request: Request) -> Iterator[Instance]:
     for name, values in instance.arrays.items():
         is_matrix = request.matrix is not None and name == request.matrix.name
         for rounder in _rounder(values, movable=is_matrix and not request.takes_gram):
-            if _ink(rounder) < _ink(values):
+            if _complexity(rounder) < _complexity(values):
                 yield replace(instance, arrays={**instance.arrays, name: rounder + 0.0})
 
 
@@ -56,7 +56,7 @@ def _rounder_params(instance: Instance, _: Request) -> Iterator[Instance]:
     for name, value in instance.params.items():
         power = 10.0 ** round(np.log10(abs(value) or 1))
         for number in (1.0, power, significant(value, 1)):
-            if _ink(np.array(number)) < _ink(np.array(value)):
+            if _complexity(np.array(number)) < _complexity(np.array(value)):
                 yield replace(instance, params={**instance.params, name: number})
 
 
@@ -81,7 +81,7 @@ def _rounder(values: Array, movable: bool) -> Iterator[Array]:
         yield np.round(values, decimals)
 
 
-def _ink(values: Array) -> tuple[int, float]:
+def _complexity(values: Array) -> tuple[int, float]:
     """Count the characters that it takes to write the values, and then how far they are from 1."""
     written = sum(len(f"{value + 0.0:.15g}") for value in values.flat)
     return written, float(np.abs(values - 1).sum())
