@@ -10,6 +10,8 @@ from svmdsl.atoms.typeset import Typeset
 
 
 class Abs(Atom):
+    """`abs(e)`, element by element."""
+
     name, usage = "abs", "abs(e)"
     meaning = "The absolute value, element by element."
     curvature, monotonicity = "convex", ("with size",)

@@ -44,7 +44,8 @@ class Argument:
 
 @dataclass(frozen=True)
 class Conjugate:
-    """`f(e) = max of u·e - cost` over `lower <= u <= upper`. None is no bound."""
+    """A function's convex conjugate: `f(e)` is the largest `u·e - cost` over `lower <= u <= upper`.
+    None is no bound."""
 
     multiplier: str
     """What the dual calls u."""
@@ -67,13 +68,14 @@ class Conjugate:
 
 
 def fraction(value: float) -> str:
-    """A number as a conjugate's text writes it."""
+    """Write a number for a conjugate's formula, as a fraction if it is a simple one."""
     near = Fraction(value).limit_denominator(1000)
     return f"({near})" if math.isclose(near, value, rel_tol=1e-14) else f"({value!r})"
 
 
 class Atom:
-    """The defaults describe a function of one known value, taken element by element."""
+    """A built-in function. The defaults describe a function of one known value, taken element by
+    element."""
 
     name: str
     usage = ""
@@ -132,18 +134,22 @@ class Atom:
     """The function's LaTeX command, if there is one."""
 
     def is_reduction(self, arguments: int) -> bool:
+        """Whether a call with this many arguments reduces an array to one number."""
         return self.reduces and all(place in self.settings for place in range(1, arguments))
 
     def degree(self, arguments: Sequence[Argument], span: Span) -> int:
-        """The degree in the unknowns, when an argument has one. This may refuse the arguments."""
+        """Return the degree of a call that has an unknown in an argument, or refuse the
+        arguments."""
         keeps_degree = self.curvature == "affine" or self.is_piecewise_linear or self.has_exact_form
         return max(each.degree for each in arguments) if keeps_degree else 1
 
     def way(self, place: int) -> str | None:
+        """Return the `monotonicity` in the argument at this place."""
         return self.monotonicity[min(place, len(self.monotonicity) - 1)]
 
     def trend(self, least: float, most: float) -> int:
-        """1 or -1 if the helper rises or falls strictly between these arguments, and else 0."""
+        """Return 1 if the helper rises strictly between these arguments, -1 if it falls, and else
+        0."""
         if self.domain and least < 0:
             return 0
         by_size = 1 if least >= 0 else -1 if most <= 0 else 0
@@ -151,8 +157,11 @@ class Atom:
         return -way if self.curvature == "concave" else way
 
     def misuse(self, span: Span | None, is_alone: bool) -> SvmError:
-        """The refusal where the model gains from the wrong side of the function. If it `is_alone`,
-        nothing curved is beside it, inside it or round it to make up for that."""
+        """Return the error for a model that gains from the wrong side of the function.
+
+        If the function `is_alone`, nothing curved is beside it, inside it or around it to make up
+        for that.
+        """
         what, message = self.written or self.usage, non_convex(is_alone)
         if self.curvature is None:
             label, rule = "this is neither convex nor concave", f"{what} of an unknown may be"
@@ -162,13 +171,13 @@ class Atom:
         return SvmError(message, span, f"the model can gain from a {size} value here", rule)
 
     def unsigned(self, span: Span | None) -> SvmError:
-        """The refusal where the model's bounds do not show the function's `domain`."""
+        """Return the error for a model whose bounds do not keep the argument in the `domain`."""
         unknown = "u" if self.arity[0] > 1 else "e"
         message = f"{self.written} is convex only where {unknown} cannot be negative"
         return SvmError(message, span, help="declare a lower bound, as in var M >= 0")
 
     def sign(self, arguments: Sequence[Possible]) -> Possible:
-        """The signs that the value can take, given those of the arguments."""
+        """Return the signs that the value can take, given those of the arguments."""
         if self.value_sign == "of size":
             return frozenset(map(abs, arguments[0]))
         if self.value_sign == "of argument":
@@ -176,36 +185,38 @@ class Atom:
         return {"any": ANY, "positive": POSITIVE, "not negative": NOT_NEGATIVE}[self.value_sign]
 
     def root_of(self, settings: Sequence[float | None]) -> Literal["argument", "squares"] | None:
-        """`square_is` for a call with these settings. Only a norm of order 2 is such a root."""
+        """Return `square_is` for a call with these settings. Of the norms, only that of order 2 has
+        it."""
         return self.square_is if all(order == 2 for order in settings) else None
 
     def value(self, *arguments: Array) -> Array:
-        """The function's value, element by element."""
+        """Compute the function, element by element."""
         import numpy as np
 
         function = getattr(np, self.ufunc)
         return reduce(function, arguments) if len(arguments) > 1 else function(*arguments)
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
-        """The value at a place in a model, for the compiler and for the normal form."""
+        """Build the value of a call, for the compiler or for the normal form."""
         if self.is_reduction(len(arguments)):
             return builder.across(self, arguments[0])
         return builder.each(self, *arguments)
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        """The value that the helper stands for. A function that `reduces` overrides this."""
+        """Compute the value that the helper stands for. A function that `reduces` overrides
+        this."""
         value = self.value(*(numbers for numbers, _ in parts))
         return -value if self.curvature == "concave" else value
 
     def helper_floor(self, floors: Numbers, size: int) -> Array:
-        """A lower bound on the variable, from lower bounds on some of the parts."""
+        """Return a lower bound on the helper, from lower bounds on some of the parts."""
         import numpy as np
 
         negative = 1 if self.curvature == "concave" else -1
         return np.full(size, -np.inf if negative in self.sign([ANY] * self.arity[0]) else 0.0)
 
     def helper_range(self, lows: Numbers, highs: Numbers, size: int) -> tuple[Array, Array]:
-        """Bounds on the exact value of the helper, from bounds on the parts. nan is no bound."""
+        """Return bounds on the helper's exact value, from bounds on the parts. nan is no bound."""
         import numpy as np
 
         least, most = [], []
@@ -223,16 +234,16 @@ class Atom:
         return self.helper_value(least, size), self.helper_value(most, size)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
-        """The first and second derivatives of the helper's value, element by element."""
+        """Return the first and second derivatives of the helper's value, element by element."""
         raise NotImplementedError(self.name)
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
-        """The gradient g of the helper's value in the first part, and h and v, where the Hessian
-        of each entry is `diag(h) - v vᵀ`. None is a v of 0."""
+        """Return the gradient of the helper's value in the first part, and h and v, where the
+        Hessian of each entry is `diag(h) - v vᵀ`. None is a v of 0."""
         return *self.slopes(parts[0][0]), None
 
     def pieces(self, parts: Parts) -> Parts:
-        """The rows that a piecewise linear function is the largest of."""
+        """Return the rows that a piecewise linear function is the largest of."""
         return parts
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
@@ -240,11 +251,11 @@ class Atom:
         raise NotImplementedError(self.name)
 
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
-        """`rank` is how many axes the first argument has."""
+        """Typeset a call. `rank` is how many axes the first argument has."""
         return typeset.applied(self.symbol or rf"\operatorname{{{self.name}}}", arguments)
 
     def latex_over(self, loops: Loops) -> str:
-        """What stands before the body, in `f(e for i in n)`."""
+        """Typeset what stands before the body in `f(e for i in n)`."""
         return (self.symbol or rf"\operatorname*{{{self.name}}}") + f"_{{{loops.below}}}"
 
 

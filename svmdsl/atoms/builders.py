@@ -19,6 +19,8 @@ V = TypeVar("V", bound="Operand")
 
 
 class Operand(Protocol):
+    """A value as a `Builder` holds it. `constant` is set if the value is one known number."""
+
     @property
     def degree(self) -> int: ...
 
@@ -32,28 +34,31 @@ class Operand(Protocol):
 
 
 class Builder(Protocol[V]):
-    """One call. A reduction runs over its loops if it has any, and else over all the entries."""
+    """The operations from which an atom builds one call.
+
+    A reduction runs over the call's loops if it has any, and otherwise over all the entries.
+    """
 
     def each(self, atom: Atom, *arguments: V) -> V:
-        """The atom, element by element: computed if it is known, and else a new unknown."""
+        """Apply the atom element by element. An unknown argument gives a new unknown."""
 
     def across(self, atom: Atom, argument: V) -> V:
-        """A reduction by the atom: computed if it is known, and else a new unknown."""
+        """Reduce the argument by the atom. An unknown argument gives a new unknown."""
 
     def root(self, norm: Atom, squares: V) -> V:
-        """The norm of the terms that are squared in each entry."""
+        """Return the root of a sum of squares, as the norm of what is squared."""
 
     def of_squares(self, atom: Atom, squares: V, other: V) -> V:
-        """The atom of the terms that are squared in each entry, and of another argument."""
+        """Apply the atom to what is squared in a sum of squares, and to another argument."""
 
     def affine(self, argument: V) -> V:
-        """The same value, with a new unknown in its place if it is quadratic."""
+        """Return the argument, or a new unknown that stands for it if it is quadratic."""
 
     def positive(self, known: V, fault: str) -> V:
-        """The same value, which is refused if it can be seen not to be positive."""
+        """Return a known value, or refuse it with `fault` if it can be seen not to be positive."""
 
     def not_negative(self, argument: V) -> V:
-        """The same value, which the model must then keep from being negative."""
+        """Return the argument, and require the model to keep it at 0 or more."""
 
     def total(self, argument: V) -> V: ...
 
@@ -83,14 +88,14 @@ class Epigraph(Protocol):
     def variable(
         self, size: int | None = None, lower: Array = ..., upper: Array = ...
     ) -> Expression:
-        """A further unknown: by default, free and as long as u."""
+        """Add a further unknown, which by default is free and as long as u."""
 
     def floor(self, part: Expression) -> Array:
-        """A lower bound on each row, from the variables' bounds."""
+        """Return a lower bound on each row, from the variables' bounds."""
 
 
 def ones(like: Expression) -> tuple[Expression, Array]:
-    """A part that is 1 in each entry."""
+    """Return a part that is 1 in each entry."""
     import numpy as np
 
     return type(like)(np.ones(like.size)), np.arange(like.size)

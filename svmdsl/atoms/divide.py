@@ -39,12 +39,14 @@ class QuadraticOverLinear(Atom):
         return squares / np.where(squares == 0, 1.0, below)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        """u·f >= ‖e‖² is the cone u + f >= ‖(2e, u - f)‖."""
+        """Hold u·f >= ‖e‖², which is the cone u + f >= ‖(2e, u - f)‖."""
         (e, owners), (f, each) = parts
         graph.cones(graph.u + f, [(e.scaled(2), owners), (graph.u - f, each)])
 
 
 class Divide(Atom):
+    """The operator `/`, which builds the atom that suits the degrees of its two sides."""
+
     name, arity, curvature = "/", (2, 2), "convex"
     ufunc, undefined = "divide", "division by zero"
 

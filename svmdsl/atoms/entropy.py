@@ -7,6 +7,8 @@ from svmdsl.errors import SvmError
 
 
 class Entropy(Atom):
+    """The negative entropy of e, or its entropy relative to f."""
+
     name, written, arity = "entropy", "e * log(e)", (1, 2)
     curvature, monotonicity, is_smooth = "convex", (None, "decreasing"), True
     domain = "implied"
@@ -26,7 +28,7 @@ class Entropy(Atom):
         return np.log(e / parts[1][0] if parts[1:] else e) + 1, 1 / e, None
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        """u >= e·log(e / f) is f >= e·exp(-u / e)."""
+        """Hold u >= e·log(e / f), which is the cone f >= e·exp(-u / e)."""
         from svmdsl.problem.cones import EXPONENTIAL
 
         f, owners = parts[1] if parts[1:] else ones(graph.u)

@@ -5,6 +5,8 @@ from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 
 
 class Exp(Atom):
+    """`exp(e)`, element by element."""
+
     name, usage = "exp", "exp(e)"
     meaning = "The exponential, element by element."
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True

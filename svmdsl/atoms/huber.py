@@ -14,6 +14,8 @@ _POSITIVE = "huber's delta must be above 0, and finite"
 
 @dataclass(unsafe_hash=True)
 class Huber(Atom):
+    """Huber's function with one fixed delta."""
+
     delta: float = 1.0
     is_one_sided: bool = False
     """Whether the function is that of `max(0, e)`, and so is 0 below 0."""
@@ -37,7 +39,8 @@ class Huber(Atom):
         return 1
 
     def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
-        """Where delta is not one number, it is delta² times the unit function of e / delta."""
+        """Where delta is not one number, build delta² times the function of e / delta with a delta
+        of 1."""
         if len(arguments) == 1:
             return builder.each(self, *arguments)
         e, delta = arguments

@@ -5,6 +5,8 @@ from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
 
 
 class Log(Atom):
+    """`log(e)`, element by element. Its helper stands for `-log(e)`."""
+
     name, usage = "log", "log(e)"
     meaning = "The natural logarithm, element by element."
     curvature, monotonicity, is_smooth = "concave", ("increasing",), True
@@ -16,7 +18,7 @@ class Log(Atom):
         return -1 / e, 1 / e**2
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        """u >= -log(e) is e >= exp(-u)."""
+        """Hold u >= -log(e), which is the cone e >= exp(-u)."""
         from svmdsl.problem.cones import EXPONENTIAL
 
         ((e, owners),) = parts

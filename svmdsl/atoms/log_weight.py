@@ -12,6 +12,8 @@ class NotAWeight(SvmError):
 
 
 class LogWeight(Atom):
+    """The logarithm of a known weight, which raises `NotAWeight` for a negative or unknown one."""
+
     name = "log_weight"
 
     def value(self, *arguments: Array) -> Array:

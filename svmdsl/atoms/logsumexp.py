@@ -6,6 +6,8 @@ from svmdsl.atoms.max import MAX
 
 
 class LogSumExp(Atom):
+    """The logarithm of a sum of exponentials, computed so that it cannot overflow."""
+
     name, written = "logsumexp", "log(sum(exp(e)))"
     arity = (1, None)
     reduces = takes_loops = True

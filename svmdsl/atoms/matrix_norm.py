@@ -10,6 +10,8 @@ from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
 
 @dataclass(frozen=True)
 class MatrixNorm(Atom):
+    """A norm of the singular values of a matrix that has this shape."""
+
     shape: tuple[int, ...] = ()
 
     reduces, curvature, rank, value_sign = True, "convex", 2, "of size"
@@ -31,9 +33,11 @@ class MatrixNorm(Atom):
     def semidefinite(
         self, graph: Epigraph, parts: Parts, corners: Callable[[Array, Array], Any]
     ) -> Any:
-        """Hold each [[A, W], [Wᵀ, B]] semidefinite. `corners` gives the entries in the lower halves
-        of A and B, from which matrix each is in and whether it is on the diagonal. This gives the
-        traces."""
+        """Hold each [[A, W], [Wᵀ, B]] semidefinite, and return the traces.
+
+        `corners` gives the entries in the lower triangles of A and B. For each entry, it is told
+        which matrix that is in, and whether it is on the diagonal.
+        """
         import numpy as np
 
         from svmdsl.problem import Expression, Sparse
@@ -55,6 +59,8 @@ class MatrixNorm(Atom):
 
 
 class Nuclear(MatrixNorm):
+    """The sum of the singular values."""
+
     name, written = "nuclear", "the nuclear norm"
     conjugate = Conjugate("slope", dual_norm="norm(u, spectral)")
 
@@ -67,6 +73,8 @@ class Nuclear(MatrixNorm):
 
 
 class Spectral(MatrixNorm):
+    """The largest singular value."""
+
     name, written, takes_largest = "spectral", "the spectral norm", True
     conjugate = Conjugate("slope", dual_norm="norm(u, nuc)")
 

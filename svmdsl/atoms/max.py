@@ -9,6 +9,8 @@ from svmdsl.atoms.signs import Possible
 
 
 class Max(Atom):
+    """`max`, as a reduction of one array or element by element of several."""
+
     name, usage = "max", "max(t), max(e, f) or max(e for i in n)"
     meaning = "The largest entry of one array, or the largest of several element by element."
     arity = (1, None)

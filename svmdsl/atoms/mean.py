@@ -10,6 +10,8 @@ from svmdsl.atoms.typeset import Loops
 
 
 class Mean(Sum):
+    """`mean`, of an array or over loops."""
+
     name, usage = "mean", "mean(t) or mean(e for i in n)"
     meaning = "The mean of all the entries, or over the indices."
     needs_entries = True

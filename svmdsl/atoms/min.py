@@ -8,6 +8,8 @@ from svmdsl.atoms.max import MAX
 
 
 class Min(Atom):
+    """`min`, which is built from `max` and has no helper of its own."""
+
     name, usage = "min", "min(t), min(e, f) or min(e for i in n)"
     meaning = "The smallest entry of one array, or the smallest of several element by element."
     arity = (1, None)

@@ -54,6 +54,8 @@ class PNorm(Atom):
 
 
 class Norm(Atom):
+    """`norm`, which is the Euclidean norm unless a second argument gives another order."""
+
     name, usage = "norm", "norm(w), norm(w, p), norm(w, inf) or norm(W, nuc)"
     meaning = "The Euclidean, p- or largest-entry norm of all the entries, or a matrix norm."
     variants = {"nuc": Nuclear(), "spectral": Spectral()}
@@ -95,7 +97,8 @@ class Norm(Atom):
         graph.cones(graph.u, parts)
 
     def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
-        """A matrix's norm is over its entries, which a bare subscript would not say."""
+        """Typeset a norm. That of a matrix's entries gets `F` or `vec`, since a bare subscript
+        would mean an operator norm."""
         text, order = arguments[0].text, arguments[1].text if arguments[1:] else "2"
         if order == typeset.word("nuc"):
             order = "*"

@@ -12,6 +12,8 @@ from svmdsl.errors import Span, SvmError
 
 
 class Power(Atom):
+    """The operator `^`, which builds the atom that suits its exponent."""
+
     name, arity, curvature = "^", (2, 2), "convex"
     settings = {1: Setting("an exponent")}
     ufunc, undefined = "power", "this power is not defined: its base is zero or negative"

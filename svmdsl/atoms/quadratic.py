@@ -28,6 +28,8 @@ class Quadratic(Atom):
 
 
 class Square(Atom):
+    """`e^2`, which is built as a product and so needs no helper."""
+
     name, written, ufunc = "square", "e^2", "square"
     is_smooth = has_exact_form = True
     curvature, monotonicity, value_sign = "convex", ("with size",), "of size"

@@ -7,8 +7,8 @@ from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
 
 
 def _conjugate(p: float) -> Conjugate:
-    """The conjugate of e^p, with 1/p + 1/q = 1. For p > 1, a slope below 0 is the price of
-    holding e at 0 or more."""
+    """Return the conjugate of e^p, with 1/p + 1/q = 1. For p > 1, a slope below 0 is the multiplier
+    of e >= 0."""
     size, q = fraction(abs(p)), fraction(p / (p - 1))
     if p == -1:
         return Conjugate("slope", upper=0, cost="-2 * sqrt(-u)")
@@ -21,6 +21,8 @@ def _conjugate(p: float) -> Conjugate:
 
 @dataclass(unsafe_hash=True)
 class RealPower(Atom):
+    """`e^p` for one fixed p, on which its curvature, direction and domain depend."""
+
     p: float
 
     name, is_smooth = "power", True

@@ -6,4 +6,5 @@ NEGATIVE, ZERO = frozenset({-1}), frozenset({0})
 
 
 def multiplied(left: Possible, right: Possible) -> Possible:
+    """Return the signs that a product can take."""
     return frozenset(a * b for a in left for b in right)

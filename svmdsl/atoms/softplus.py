@@ -8,6 +8,8 @@ _PERSPECTIVE = "u * log(u / c) + (c - u) * log((c - u) / c)"
 
 
 class Softplus(Atom):
+    """`log(1 + exp(e))`, computed so that it cannot overflow."""
+
     name, written, value_sign = "softplus", "log(1 + exp(e))", "positive"
     curvature, monotonicity, is_smooth = "convex", ("increasing",), True
     conjugate = Conjugate("slope", 0, 1, cost=_COST, perspective=_PERSPECTIVE)
@@ -33,7 +35,7 @@ class Softplus(Atom):
 
 
 def _small(e: Array) -> Array:
-    """`exp(-|e|)`, in one new array."""
+    """Compute `exp(-|e|)` with just one new array."""
     import numpy as np
 
     small = np.copysign(e, -1.0, out=np.empty(np.shape(e)))

@@ -12,6 +12,8 @@ from svmdsl.errors import SvmError
 
 
 class Sqrt(Atom):
+    """`sqrt(e)`, which builds a norm or a power of 1/2."""
+
     name, usage = "sqrt", "sqrt(e)"
     meaning = "The square root, element by element."
     curvature, value_sign, square_is = "concave", "of size", "argument"

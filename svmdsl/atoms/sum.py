@@ -8,6 +8,8 @@ from svmdsl.atoms.typeset import Loops
 
 
 class Sum(Atom):
+    """`sum`, of an array or over loops."""
+
     name, usage = "sum", "sum(t) or sum(e for i in n)"
     meaning = "The sum of all the entries, or over the indices."
     reduces = takes_loops = skips_zeros = True

@@ -5,6 +5,8 @@ from svmdsl.atoms.builders import Array
 
 
 class Tanh(Atom):
+    """`tanh(e)`, which rises but is neither convex nor concave."""
+
     name, usage = "tanh", "tanh(e)"
     meaning = "The hyperbolic tangent, element by element."
     ufunc, symbol = "tanh", r"\tanh"

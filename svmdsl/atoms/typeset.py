@@ -11,12 +11,16 @@ CASES, OR, AND, COMPARE, SUM, SIGN, ENTRYWISE, PRODUCT, POWER, SUBSCRIPT, CLOSED
 
 @dataclass(frozen=True)
 class Typeset:
+    """LaTeX text, and how tightly its outermost operator binds."""
+
     text: str
     binding: int = CLOSED
     is_open: bool = False
     """Whether the text ends in a sum or the like, which would take in a factor after it."""
 
     def within(self, at_least: int, closed: bool = False) -> Typeset:
+        """Put the text in brackets if it binds less tightly than its place needs, or is open where
+        it must be `closed`."""
         if self.binding >= at_least and not (closed and self.is_open):
             return self
         return Typeset(fenced(self.text))
@@ -35,6 +39,7 @@ class Loops:
 
 
 def applied(name: str, arguments: Sequence[Typeset]) -> Typeset:
+    """Typeset a function's name with its arguments in brackets."""
     return Typeset(name + fenced(", ".join(each.within(SUM).text for each in arguments)), SUBSCRIPT)
 
 
@@ -47,10 +52,12 @@ def fraction(above: str, below: str) -> Typeset:
 
 
 def fenced(text: str) -> str:
+    """Put text in round brackets that are tall enough for it."""
     return rf"\left({text}\right)" if _is_tall(text) else f"({text})"
 
 
 def bars(text: str, bar: str) -> str:
+    """Put text between single (`vert`) or double (`Vert`) bars that are tall enough for it."""
     return rf"\left\l{bar} {text} \right\r{bar}" if _is_tall(text) else rf"\l{bar} {text} \r{bar}"
 
 

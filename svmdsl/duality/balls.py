@@ -17,7 +17,8 @@ from svmdsl.normal.terms import Entry, Sum, minus, scaled, single, times, total
 
 
 def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
-    """Add the square multiplied out. Gives False, with nothing added, if it is of another kind."""
+    """Multiply a squared distance out, and add it to the Lagrangian. Return False, with nothing
+    added, if the square is not a distance from a free centre that a free radius bounds."""
     unknown = [term for term in piece.body if term.entry("primal")]
     entry = unknown[0].entry("primal") if len(unknown) == 1 and not piece.guards else None
     if entry is None or unknown[0] not in (*single(entry), *scaled(single(entry), -1)):
@@ -57,7 +58,7 @@ def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
 
 
 def _is_free(found: Lagrangian, variable: Variable, but: Piece | None = None) -> bool:
-    """Whether the variable has no domain, and is in no other piece."""
+    """Whether the variable has no domain, and is in no piece other than `but`."""
     others = (each for each in found.pieces.values() if each is not but)
     held = {term.unknown for each in others for part in each.arguments for term in part}
     return not (variable.bounds or variable.guards or variable.psd or variable.entry.name in held)

@@ -32,7 +32,8 @@ from svmdsl.normal.terms import Sum, has, minus, scaled, single, times, total
 
 
 def replace_pieces(found: Lagrangian) -> None:
-    """Replace the outer pieces first, since their multipliers weigh those inside."""
+    """Replace each piece by its conjugate. The outer pieces come first, since their multipliers are
+    the weights of the pieces inside them."""
     for piece in reversed(found.pieces.values()):
         uses = tuple(found.parts.pop(piece.entry.name, ()))
         if not (weight := terms.coefficient(uses, piece.entry)):
@@ -53,7 +54,8 @@ def replace_pieces(found: Lagrangian) -> None:
 
 
 def _conjugate(piece: Piece) -> Conjugate:
-    """The conjugate of the piece's atom, or of the function whose perspective that is."""
+    """Return the conjugate of the piece's atom, or of the function whose perspective the atom
+    is."""
     atom = SQUARE if piece.atom is QUADRATIC_OVER_LINEAR else piece.atom
     name = atom.written or atom.name
     if atom.conjugate is None:
@@ -64,6 +66,8 @@ def _conjugate(piece: Piece) -> Conjugate:
 
 
 def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool) -> None:
+    """Refuse a piece whose weight may be negative, unless narrowing an input's domain prevents
+    that."""
     if found.signs.secure(weight, strictly):
         return
     if 1 not in found.signs.of(weight):
@@ -82,24 +86,31 @@ def _multiplier(found: Lagrangian, piece: Piece, wanted: str, signed: bool) -> M
 
 
 def _is_rising(found: Lagrangian, piece: Piece) -> bool:
-    """Whether the piece is applied to pieces, and to a value that is never below 0. A function
-    that grows with its argument's size then needs no negative slope, which would turn them over."""
+    """Whether the piece's argument holds other pieces and is never below 0.
+
+    A function that grows with its argument's size then needs no negative slope, which would give
+    the inner pieces a negative weight.
+    """
     return found.has_piece(piece.body) and found.signs.of(piece.body) <= NOT_NEGATIVE
 
 
 def _lone(piece: Piece) -> terms.Entry | None:
-    """The unknown, if the body is a multiple of each of its entries."""
+    """Return the unknown of a piece whose body is a multiple of each entry of one unknown."""
     body = piece.body
     lone = body[0].entry("primal") if len(body) == 1 and body[0].is_plain else None
     return lone if lone and terms.runs_over(lone, piece.entry.indices) else None
 
 
 def _whole_variable(found: Lagrangian, piece: Piece) -> bool:
+    """Whether the piece's body is a multiple of each entry of a variable that is not
+    semidefinite."""
     variable = found.variables.get(lone.name) if (lone := _lone(piece)) else None
     return variable is not None and not variable.psd
 
 
 def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    """Add a weighted square. That of a whole variable is kept, and any other gets a multiplier for
+    what is squared."""
     body, at, signed = piece.body, piece.entry.indices, _is_rising(found, piece)
     if has(weight, "dual"):
         if not balls.add_ball(found, piece, weight):
@@ -130,6 +141,7 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 
 
 def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    """Add a piece's multiplier, with the domain and the cost that its conjugate gives."""
     conjugate, at, guards = _conjugate(piece), piece.entry.indices, piece.guards
     _require_domain(found, piece, piece.body)
     if piece.atom.way(0) == "with size" and _is_rising(found, piece):
@@ -170,7 +182,7 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 
 
 def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weight: Sum) -> Sum:
-    """c·cost(u / c)."""
+    """Return c·cost(u / c), where u is `own` and c is the weight."""
     assert conjugate.cost is not None
     perspective = conjugate.perspective
     if conjugate.softness:
@@ -188,7 +200,8 @@ def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weigh
 
 
 def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
-    """For f·g(e / f), the multiplier of f is at least what that of e would cost in g alone."""
+    """Add f·g(e / f), with a multiplier for e and one for f. The second must be at least the
+    conjugate of g at the first."""
     is_square = piece.atom is QUADRATIC_OVER_LINEAR
     _require_domain(found, piece, piece.other)
     above = _multiplier(found, piece, "slope", is_square and _is_rising(found, piece))
@@ -203,10 +216,13 @@ def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 
 
 def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
+    """Refuse a piece that is convex only for an argument of 0 or more, if the argument may be
+    negative."""
     if piece.atom.domain == "declared" and not found.signs.of(argument) <= NOT_NEGATIVE:
         fix = "give its argument a variable of its own, and declare that >= 0"
         raise refusal("this is convex only where its argument is not negative", piece.span, fix)
 
 
 def _filled(text: str, **values: t.Expr) -> Sum:
+    """Return one of a conjugate's formulas, with these values for its letters."""
     return single(trees.substituted(template(text), values, t.Name))

@@ -18,6 +18,7 @@ from svmdsl.language.printing.latex_text import escaped
 
 
 def derivation(program: Program, name: str) -> Derivation:
+    """Derive the dual of the model that goes by this name, step by step."""
     found = eliminate(lagrangian(program, greek=True))
     dual = writing.written(found, name)
     between, names = steps(found)
@@ -27,7 +28,7 @@ def derivation(program: Program, name: str) -> Derivation:
 
 @dataclass(frozen=True, repr=False)
 class Derivation:
-    """From a model to its dual. `print` shows it as text."""
+    """The steps from a model to its dual. `print` shows them as text."""
 
     primal: Program
     premises: str
@@ -49,7 +50,7 @@ class Derivation:
         return "\n\n".join(filter(None, parts))
 
     def latex(self) -> str:
-        """Paragraphs and displays, which need the packages amsmath and amssymb."""
+        """Return the steps as paragraphs and displays, which need amsmath and amssymb."""
         writer = Writer(Letters(self.names, unicode=False))
         displays = [latex.display(self._rows(step, writer)) for step in self.steps]
         model, dual = (latex.for_paper(e, given=e is self.primal) for e in (self.primal, self.dual))
@@ -60,6 +61,7 @@ class Derivation:
         )
 
     def _all(self) -> list[Step]:
+        """Return the steps, with one for the model before them and one for the dual after."""
         assert self.dual.objective is not None
         sense = self.dual.objective.sense.replace("ize", "ise").capitalize()
         prose = f"{sense} that over the multipliers, subject to what was found for them."
@@ -93,7 +95,7 @@ def _equation(row: t.Constraint) -> str:
 
 
 def _broken(text: str) -> str:
-    """On several lines if it is long, each of which begins with a sign outside all brackets."""
+    """Break a long line before a sign or a `for` that is outside all brackets."""
     parts, depth = [""], 0
     for place, character in enumerate(text):
         if not depth and text.startswith((" + ", " - ", "  for "), place):

@@ -12,6 +12,8 @@ from svmdsl.normal.trees import number
 
 
 class Domains(Signs):
+    """The signs of a model's values, with the inputs that had to be declared not negative."""
+
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.narrowed: dict[str, t.Data | t.Param] = {}
@@ -19,7 +21,8 @@ class Domains(Signs):
         self._inputs = {e.name: e for e in program.statements if isinstance(e, t.Data | t.Param)}
 
     def secure(self, weight: Sum, strictly: bool) -> bool:
-        """Whether the weight is never negative, once a lone input in doubt is declared so."""
+        """Return whether the weight is never negative. If the sign of a term rests on just one
+        input, that input's domain is narrowed first."""
         for term in weight:
             doubts = [e for e, power in term.factors if power % 2 and -1 in self.of(single(e))]
             if term.scale > 0 and len(doubts) == 1 and isinstance(doubts[0], Entry):
@@ -27,6 +30,7 @@ class Domains(Signs):
         return self.of(weight) <= NOT_NEGATIVE
 
     def _narrow(self, name: str, strictly: bool) -> None:
+        """Give an input a lower bound of 0, unless its declaration shows that it is negative."""
         if (declared := self._inputs.get(name)) is None:
             return
         domain = declared.domain or t.Domain()

@@ -11,8 +11,8 @@ from svmdsl.normal.trees import Ix
 
 
 def double_sum(value: Sum, across: Ix, kernel: Callable[[str], str]) -> Sum | None:
-    """The squared length of a vector, if it is a weighted sum of rows. `kernel` gives the name of
-    the function for a feature map's dot product."""
+    """Return a vector's squared length as a double sum, if the vector is a weighted sum of rows.
+    `kernel` gives the name of the function for a feature map's dot product."""
     (term, *others) = notation.paired(value)
     rows = [each for each in term.factors if across in trees.indices_in(each[0])]
     if others or len(term.summed) != 1 or len(rows) != 1 or term.indices.count(across) != 1:

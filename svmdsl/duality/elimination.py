@@ -26,7 +26,7 @@ from svmdsl.normal.trees import Ix
 
 @dataclass(frozen=True)
 class Recovery:
-    """A variable's value, held by `max` or `min` to a bound if it has a `clip`."""
+    """How the dual gives a variable back. `clip` holds the value to a bound, by `max` or `min`."""
 
     name: str
     at: tuple[Ix, ...]
@@ -56,12 +56,14 @@ class Dual:
     """What follows from the least value over each variable."""
 
     def kernel(self, feature_map: str) -> str:
+        """Return the name of the function for this feature map's dot product."""
         if feature_map not in self.kernels:
             self.kernels[feature_map] = self.lagrangian.names.new("K")
         return self.kernels[feature_map]
 
 
 def eliminate(found: Lagrangian) -> Dual:
+    """Minimise the Lagrangian over each of the model's variables in turn."""
     multipliers = {name: replace(each) for name, each in found.multipliers.items()}
     dual = Dual(found, multipliers, list(found.relations), tuple(found.parts[""]))
     free = [each for each in found.variables.values() if not each.bounds and not each.square]
@@ -89,7 +91,8 @@ def eliminate(found: Lagrangian) -> Dual:
 
 
 def slope_of(found: Lagrangian, variable: Variable) -> Sum:
-    """A symmetric matrix feels only the symmetric part of what multiplies it."""
+    """Return a variable's coefficient in the Lagrangian. For a symmetric matrix, only the symmetric
+    part of the coefficient counts."""
     slope = found.slope(variable)
     if not variable.psd:
         return slope
@@ -98,11 +101,13 @@ def slope_of(found: Lagrangian, variable: Variable) -> Sum:
 
 
 def _symmetric(value: Sum, at: tuple[Ix, ...]) -> Sum:
+    """Return the mean of a matrix and its transpose."""
     turned = terms.placed(value, {at[0].name: at[1], at[1].name: at[0]})
     return scaled(terms.collected(value + turned), Fraction(1, 2))
 
 
 def _solve_for(dual: Dual, variable: Variable, slope: Sum) -> None:
+    """Put a squared variable at the value where its derivative is 0."""
     weight, at, name = variable.square, variable.at, variable.entry.name
     if len(weight) > 1 or not weight[0].is_plain:
         weight = single(scalar(weight))
@@ -121,7 +126,8 @@ def _solve_for(dual: Dual, variable: Variable, slope: Sum) -> None:
 
 
 def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier | None:
-    """Make `side * slope >= 0` a bound on the one multiplier in it, if it is no more than that."""
+    """Turn `side * slope >= 0` into a bound on a multiplier, if the variable is a slack of just
+    that multiplier's row. Return the multiplier, or None if nothing was done."""
     found, name = dual.lagrangian, variable.entry.name
     cost = tuple(term for term in slope if not term.entry("dual"))
     priced = tuple(term for term in slope if term.entry("dual"))
@@ -176,7 +182,8 @@ def _shortfall(found: Lagrangian, name: str, slacks: dict[str, Multiplier]) -> R
 def _constrain(
     dual: Dual, title: str, variable: Entry, slope: Sum, side: int, within: Guards = ()
 ) -> Sum:
-    """Require `side * slope >= 0`, or 0 if it has no side. Gives the distance from the bound."""
+    """Require `side * slope >= 0`, or `slope == 0` if the side is 0. Return the variable's distance
+    from its bound, which is the dual of the new constraint."""
     at, shape, found = variable.indices, variable.shape, dual.lagrangian
     distance: Sum = ()
     if len(at) == 1 and isinstance(shape[0], int) and picks_entries(slope, at[0]) and not within:
@@ -197,7 +204,8 @@ def _constrain(
 
 
 def _sides(slope: Sum) -> tuple[Fraction, Sum, Sum]:
-    """A scale, and two sides that differ by the slope times it, with the multipliers first."""
+    """Return a scale, and two sides whose difference is the slope times that scale. The multipliers
+    are on the left."""
     first = next((term for term in slope if term.entry("dual")), slope[0])
     alike = len({abs(term.scale) for term in slope}) == 1
     scale = 1 / first.scale if alike else Fraction(1 if first.scale > 0 else -1)
@@ -210,7 +218,7 @@ def _sides(slope: Sum) -> tuple[Fraction, Sum, Sum]:
 
 
 def _cases(slope: Sum) -> list[tuple[tuple[t.Expr, ...], Sum]]:
-    """The slope split by its guards, if no two of them can hold together."""
+    """Split the slope by its guards, if no two of them can hold together."""
     cases: dict[tuple[t.Expr, ...], Sum] = {}
     for term in slope:
         outer = tuple(g for g in term.guards if not set(trees.indices_in(g)) & set(term.summed))
@@ -222,6 +230,7 @@ def _cases(slope: Sum) -> list[tuple[tuple[t.Expr, ...], Sum]]:
 
 
 def _exclude(first: t.Expr, second: t.Expr) -> bool:
+    """Whether two conditions can be seen never to hold together."""
     if not isinstance(first, t.Compare) or not isinstance(second, t.Compare):
         return first == trees.opposite(second) or second == trees.opposite(first)
     if first.operator == second.operator == "==" and first.right == second.right:

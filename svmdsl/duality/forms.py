@@ -29,6 +29,8 @@ _Product = tuple[Term, Sum, Sum]
 
 
 def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
+    """Replace a product of unknowns by its tangent. `uses` are the terms of the Lagrangian that
+    hold it."""
     if known := tuple(term for term in uses if not term.entry("dual")):
         gain, form = _tangent(found, piece, known, (), (Term(),))
         found.add(gain + scaled(form, -1))
@@ -48,6 +50,7 @@ def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
 
 
 def add_root(found: Lagrangian, piece: Piece, weight: Sum) -> None:
+    """Replace the root of a quadratic form by its tangent."""
     at, guards = piece.entry.indices, piece.guards
     gain, form = _tangent(found, piece, piece.body, at, None)
     size = single(trees.call("sqrt", scalar(form)))
@@ -58,8 +61,10 @@ def add_root(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 def _tangent(
     found: Lagrangian, piece: Piece, form: Sum, at: tuple[Ix, ...], one: Sum | None
 ) -> tuple[Sum, Sum]:
-    """2·B(u, x) and q(u), with a copy u for each value of `at`. `one` is the copy of the number 1,
-    and with None that is a multiplier too."""
+    """Return 2·B(u, x) and q(u), with a copy u of the variables for each value of `at`.
+
+    `one` stands for the copy of the number 1. If it is None, that copy is a multiplier too.
+    """
     copies: dict[str, str] = {}
 
     def copy(term: Term) -> Sum:
@@ -85,7 +90,8 @@ def _tangent(
 
 
 def _mirrored(found: Lagrangian, term: Term) -> Term:
-    """An equal term, in which a symmetric factor has the indices of the two unknowns exchanged."""
+    """Return an equal term, in which a symmetric factor has the indices of the two unknowns
+    exchanged. The two halves of a kernel's gradient are then like terms."""
     own, copy = term.entry("primal"), term.entry("dual")
     if not (own and copy and own.indices and copy.indices):
         return term
@@ -101,11 +107,13 @@ def _mirrored(found: Lagrangian, term: Term) -> Term:
 
 
 def _copies_first(term: Term) -> Term:
+    """Put the multipliers before the other factors, as a textbook does."""
     order = sorted(term.factors, key=lambda each: getattr(each[0], "role", "") != "dual")
     return replace(term, factors=tuple(order))
 
 
 def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
+    """Split a term of a form into its weight and two affine factors."""
     piece, weight = found.pieces.of(term), term.multiple
     left, right = (piece.body, piece.other or piece.body) if piece else ((Term(),), (Term(),))
     if piece and piece.atom is PRODUCT:
@@ -117,7 +125,8 @@ def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
 
 
 def _require_matrix(found: Lagrangian, piece: Piece, form: Sum) -> None:
-    """Only the data can say whether the matrix is semidefinite."""
+    """Refuse a product that is no quadratic form with a matrix. Only the data can show that the
+    matrix is semidefinite, so the dual states that as a premise."""
     if terms.unknowns(piece.body) != terms.unknowns(piece.other) or found.has_piece(piece.body):
         fix = "write a quadratic as a weighted sum of squares, as in norm(A @ x)^2"
         raise refusal("this multiplies two different unknowns", piece.span, fix)

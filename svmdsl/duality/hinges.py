@@ -9,8 +9,11 @@ from svmdsl.normal.trees import fresh
 
 
 class Hinges(Pieces):
-    """A store that splits a `max` into hinges, by max(e, f) = f + max(0, e - f). Where that would
-    hide the sign of a piece in f, and for a log-sum-exp, the arguments become one array."""
+    """A store that splits a `max` into hinges, by max(e, f) = f + max(0, e - f).
+
+    Where that would hide the sign of a piece in f, and for a log-sum-exp, the arguments become one
+    array.
+    """
 
     def new(self, piece: Piece) -> Sum:
         conjugate, choices = piece.atom.conjugate, piece.arguments

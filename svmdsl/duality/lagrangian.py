@@ -82,12 +82,16 @@ class Variable:
         return self.entry.indices
 
     def distance(self, role: str) -> Sum:
+        """Return the variable less its origin. `role` says whether the model or the dual solves for
+        it."""
         own = single(replace(self.entry, role=role))
         return notation.bracketed(own + scaled(self.origin, -1), self.at)
 
 
 @dataclass
 class Lagrangian:
+    """A model's Lagrangian, with all that its dual and its derivation are written from."""
+
     program: Program
     names: Names
     signs: Domains
@@ -114,7 +118,8 @@ class Lagrangian:
     notes: list[str] = field(default_factory=list)
 
     def non_convex(self, span: Span, fix: str) -> SvmError:
-        """The refusal of a term that curves the wrong way, which others may make up for."""
+        """Return the refusal of a term that curves the wrong way. If there are other pieces, they
+        may make up for it, so the message is less sure."""
         is_alone = len(self.pieces) == 1
         what = "makes the model non-convex" if is_alone else "cannot be shown to be convex"
         return refusal(f"this term {what}", span, fix)
@@ -123,12 +128,14 @@ class Lagrangian:
         return self.pieces.left_out(value) != value
 
     def add(self, more: Sum, written: Sum | None = None) -> None:
+        """Add terms to the Lagrangian. `written` is how a derivation shows them, if that
+        differs."""
         for term in more:
             self.parts[term.unknown].append(term)
         self.written += self.pieces.left_out(more) if written is None else written
 
     def slope(self, variable: Variable) -> Sum:
-        """What multiplies each entry that the variable has."""
+        """Return the coefficient of each entry of the variable that passes its filter."""
         found = terms.coefficient(self.parts[variable.entry.name], variable.entry)
         return terms.given(found, variable.guards)
 
@@ -139,6 +146,7 @@ class Lagrangian:
     def multiplier(
         self, name: str, purpose: str, at: tuple[Ix, ...], signed: bool, guards: Guards = ()
     ) -> Multiplier:
+        """Declare a new multiplier, which is held at 0 or more if it is `signed`."""
         entry = Entry(name, at, terms.shape_of(at), "dual")
         new = Multiplier(entry, purpose, () if signed else None)
         new.guards = guards if at and not any(map(trees.is_feature, at)) else ()
@@ -147,12 +155,18 @@ class Lagrangian:
         return new
 
     def add_product(self, factor: Sum, body: Sum, at: tuple[Ix, ...], guards: Guards = ()) -> None:
+        """Add the sum of `factor * body` over `at`. A derivation shows the body in brackets."""
         as_vector = at and (at[-1].whole or trees.is_feature(at[-1]))
         affine = notation.bracketed(self.pieces.left_out(body), at if as_vector else ())
         self.add(total(times(factor, body), at, guards), total(times(factor, affine), at, guards))
 
     def add_row(self, new: Multiplier, body: Sum, guards: Guards, shown: Sum | None = None) -> None:
-        """`shown` is the body in the model's own words."""
+        """Subtract a constraint's body times its multiplier. `shown` is the body in the model's own
+        words.
+
+        A filtered multiplier is 0 where its filter fails, so the sum drops the filter if the body
+        has a value there.
+        """
         own, at, kept = single(new.entry), new.at, guards
         new.row = body if guards == new.guards else None
         if guards != new.guards:

@@ -16,6 +16,9 @@ _GREEK = "αβγδλμηθκρστζπχψω"  # noqa: RUF001
 
 
 class Names:
+    """The names that are taken. With `greek`, multipliers get letters that the model does not
+    use."""
+
     def __init__(self, program: Program, greek: bool = False) -> None:
         nodes = list(walk(*program.statements))
         self._declared = program.symbols
@@ -35,11 +38,16 @@ class Names:
         self._greek = [letter for letter in _GREEK if letter not in shown] if greek else []
 
     def multiplier(self, wanted: str, own: str | None = None) -> str:
-        """The next Greek letter, if those were asked for and one is left."""
+        """Name a multiplier: by the next Greek letter, if those were asked for and one is left, and
+        otherwise as `new` does."""
         return self.new(self._greek.pop(0)) if self._greek else self.new(wanted, own)
 
     def new(self, wanted: str, own: str | None = None, replacing: bool = False) -> str:
-        """`wanted`, primed until it is free. It may be `own`, the name of what it stands for."""
+        """Take the name `wanted`, with primes added until it is free.
+
+        It may be `own`, the name of the constraint that it stands for, or of a let that it is
+        `replacing`.
+        """
         taken = (self._declared, self._local, FUNCTIONS, {"dual"})
         wanted = wanted.replace("'", "") + "'" * wanted.count("'")
         while (
@@ -52,7 +60,7 @@ class Names:
         return wanted
 
     def spelled(self, node: Any, local: Mapping[str, str] | None = None) -> Any:
-        """The node with a letter for each index: where possible, the model's own for that axis."""
+        """Give each index in the node a letter: where possible, the model's own for that axis."""
         local = local or {}
         if isinstance(node, trees.Ix):
             return t.Name(local[node.name])

@@ -31,7 +31,7 @@ def in_order(value: Sum) -> t.Expr:
 
 
 def array(value: Sum, out: _Axes) -> t.Expr | None:
-    """The value as an array over these indices, if it can be written without them."""
+    """Write the value as an array over these indices, or return None if it needs them shown."""
     if not set(out) <= set(terms.free_indices(value)):
         return None
     try:
@@ -41,7 +41,7 @@ def array(value: Sum, out: _Axes) -> t.Expr | None:
 
 
 def bracketed(value: Sum, at: _Axes) -> Sum:
-    """The value as one factor, which is a vector over the last of `at` if it can be."""
+    """Return the value as one factor, which is a vector over the last of `at` if it can be."""
     if len(value) < 2:
         return value
     if at and (vector := array(value, at[-1:])):
@@ -50,9 +50,10 @@ def bracketed(value: Sum, at: _Axes) -> Sum:
 
 
 def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[list[t.Expr], _Axes]:
-    """The values as arrays over the last indices of `at`, and the first ones, which need a loop.
+    """Write the values as arrays over as many of the last indices of `at` as they allow.
 
-    One of the arrays has all its axes, unless `spread` lets them all be single numbers.
+    Return them with the first indices, which still need loops. One of the arrays has all its axes,
+    unless `spread` lets them all be single numbers.
     """
     used = {index for value in values for index in terms.free_indices(value)}
     for split in range(len(at)):
@@ -79,12 +80,14 @@ def constraint(
 
 
 def _adds_columns(node: t.Expr) -> bool:
-    """`sum(A[:, j] for j in d)` is a poor way to say `sum(A[i])` for each i."""
+    """Whether the node adds up columns in a loop. `sum(A[:, j] for j in d)` reads worse than
+    `sum(A[i])` for each i."""
     inside = (part for each in walk(node) if isinstance(each, t.Reduce) for part in walk(each))
     return any(isinstance(part, t.Index) and None in part.indices for part in inside)
 
 
 def _sum(value: Sum, out: _Axes) -> t.Expr:
+    """Write the value as an array over the indices `out`, or raise `_NeedsIndices`."""
     if len(out) == 1 and isinstance(size := out[0].axis, int) and picks_entries(value, out[0]):
         entries = [terms.placed(value, {out[0].name: number(each + 1)}) for each in range(size)]
         return t.ListOf(tuple(map(scalar, entries)))
@@ -99,7 +102,8 @@ def picks_entries(value: Sum, index: Ix) -> bool:
 
 
 def _counted(term: Term) -> Term:
-    """A sum that keeps one entry is that entry, and one whose index is not used is a multiple."""
+    """Simplify a term's sums. A sum that keeps one entry becomes that entry, and a sum over an
+    index that nothing uses becomes a multiple."""
     for guard in term.guards:
         match guard:
             case t.Compare("==", t.Number(value) as place, Ix(axis=int(size)) as index):
@@ -115,7 +119,8 @@ def _counted(term: Term) -> Term:
 
 
 def paired(value: Sum) -> Sum:
-    """`y @ a - y @ b` as `y @ (a - b)`."""
+    """Merge the sums that differ only in their multiplier: `y @ a - y @ b` becomes `y @ (a -
+    b)`."""
     found: dict[object, Term] = {}
     for place, term in enumerate(value):
         entry = term.entry("dual")
@@ -135,7 +140,8 @@ def _swapped(term: Term, old: Entry, new: Entry) -> Term:
 
 
 def _grouped(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
-    """Each term, and whether it is added. `y * p + y * q` becomes `y * (p + q)`."""
+    """Write each term, and say whether it is added. Terms that share a known array are grouped: `y
+    * p + y * q` becomes `y * (p + q)`."""
     groups: dict[object, list[Term]] = {}
     for place, term in enumerate(value):
         shared = (
@@ -158,7 +164,7 @@ def _grouped(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
 
 
 def _term(term: Term, out: _Axes) -> t.Expr:
-    """The term without its sign."""
+    """Write a term without its sign, with as few loops as possible."""
     pinned = {index for guard in term.guards for index in trees.indices_in(guard)}
     for base, _ in term.factors:
         pinned |= _pinned(base)
@@ -174,7 +180,8 @@ def _term(term: Term, out: _Axes) -> t.Expr:
 
 
 def _pinned(base: t.Expr) -> set[Ix]:
-    """The indices that the base must show, because no slice of an array can stand for them."""
+    """Return the indices that a factor must show, because no slice of an array can stand for
+    them."""
     if not isinstance(base, Entry):
         return set(trees.indices_in(base))
     return set(trees.indices_in(base.array) if base.array else ()) | {
@@ -186,7 +193,7 @@ def _pinned(base: t.Expr) -> set[Ix]:
 
 
 def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
-    """The term with no loop for the summed indices that are `hidden`."""
+    """Write a term with no loop for the summed indices that are `hidden`."""
     shown = tuple(index for index in term.summed if index not in hidden)
     factors = _contracted(term.factors, out, hidden)
     inner = tuple(guard for guard in term.guards if set(trees.indices_in(guard)) & set(shown))
@@ -202,12 +209,14 @@ def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
 
 
 def _is_constant(base: t.Expr) -> bool:
+    """Whether a factor is one known number, which is written at the front of its product."""
     unknown = isinstance(base, Entry) and (base.role != "known" or base.name.startswith("dual("))
     return not unknown and not trees.indices_in(base)
 
 
 def _contracted(factors: tuple[Factor, ...], out: _Axes, hidden: _Axes) -> list[Factor]:
-    """The factors as single numbers, and arrays over `out`."""
+    """Sum the factors over the `hidden` indices by `@`, `norm` and `sum`. What is left are single
+    numbers, and arrays over `out`."""
     whole = out + hidden
     groups: dict[tuple[t.Expr, ...], list[Factor]] = {}
     for base, power in sorted(factors, key=lambda each: len(trees.indices_in(each[0]))):
@@ -232,6 +241,7 @@ def _contracted(factors: tuple[Factor, ...], out: _Axes, hidden: _Axes) -> list[
 
 
 def _added(factors: list[Factor], rank: int) -> t.Expr:
+    """Write the sum of all the entries of a product of arrays that have the same axes."""
     powers = [power for _, power in factors]
     if powers == [2]:
         return join("^", call("norm", factors[0][0]), number(2))
@@ -241,6 +251,7 @@ def _added(factors: list[Factor], rank: int) -> t.Expr:
 
 
 def sliced(base: t.Expr, whole: _Axes) -> t.Expr:
+    """Write a factor with a colon, or nothing, in place of each of the indices `whole`."""
     if not isinstance(base, Entry):
         return base
     if base.array is not None and base.array.axes and not set(base.at) & set(whole):

@@ -20,7 +20,7 @@ from svmdsl.normal.terms import minus, scaled, single
 
 
 def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
-    """With `greek`, the multipliers are Greek letters."""
+    """Build the model's Lagrangian. With `greek`, the multipliers are Greek letters."""
     _require_continuous(program)
     _require_single_values(program)
     program, premises = restating.made_convex(program)
@@ -46,6 +46,7 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
 
 
 def _require_continuous(program: Program) -> None:
+    """Refuse a model that is not one continuous problem with an objective."""
     for then in program.all(t.Then):
         fix = "put one problem in a file of its own, with what it needs from the others as data"
         raise refusal("the model has several problems", then.span, fix)
@@ -60,7 +61,8 @@ def _require_continuous(program: Program) -> None:
 
 
 def _require_single_values(program: Program) -> None:
-    """The dual's text could not say that a comparison is of whole arrays."""
+    """Refuse a comparison of whole arrays, which the dual's text could not tell from one of
+    entries."""
     parts = program.all(t.Var) + program.all(t.Objective) + program.all(t.Constraint)
     for node in walk(*(trees.inlined(each, {}) for each in parts)):
         if isinstance(node, t.Compare) and node.is_whole:
@@ -69,7 +71,8 @@ def _require_single_values(program: Program) -> None:
 
 
 def _norm_squared(program: Program) -> tuple[Program, t.Expr | None]:
-    """A model that minimises a norm, with half its square in its place, and that norm."""
+    """If the model minimises a norm, put half its square in its place. Return the model, and that
+    norm."""
     (goal,) = program.all(t.Objective)
     value = trees.inlined(goal.value, {})
     outer = application(value)
@@ -82,6 +85,7 @@ def _norm_squared(program: Program) -> tuple[Program, t.Expr | None]:
 
 
 def _add_relation(found: Lagrangian, relation: Relation) -> None:
+    """Add a constraint to the Lagrangian, with a multiplier that is named after it."""
     if relation.operator == ">":
         raise refusal("this inequality is strict", relation.span, "write >= or <=")
     written, link = found.program.constraints[relation.name], relation.link
@@ -102,7 +106,8 @@ def _add_relation(found: Lagrangian, relation: Relation) -> None:
 
 
 def _add_bounds(found: Lagrangian, variable: Variable) -> None:
-    """A variable that is not squared keeps one bound, which needs no multiplier in the dual."""
+    """Add a variable's bounds to the Lagrangian. A variable that is not squared keeps one bound,
+    which needs no multiplier in the dual."""
     name, bounds = variable.entry.name, variable.bounds
     from_zero = variable.square and bounds == {1: ()}
     if from_zero and found.signs.of(scaled(found.slope(variable), -1)) <= NOT_NEGATIVE:

@@ -6,4 +6,5 @@ _FORMS = "a dual is derived for a convex model, built from functions whose conju
 
 
 def refusal(what: str, span: Span, fix: str | None = None) -> SvmError:
+    """Return the error that says why a model has no dual, and what to do about it."""
     return SvmError(f"cannot derive the dual: {what}", span, help=fix or _FORMS)

@@ -18,7 +18,7 @@ from svmdsl.wording import listing
 
 
 def made_convex(program: Program) -> tuple[Program, list[str]]:
-    """The model to take the dual of, and what to say of the change."""
+    """Return the model to take the dual of, and the sentences that tell how it was changed."""
     is_strict = any(var.domain and var.domain.lower_strict for var in program.all(t.Var))
     if divided := divided_by_margin(program):
         held = program.constraints.get(divided.sphere.name or "")
@@ -47,7 +47,8 @@ def made_convex(program: Program) -> tuple[Program, list[str]]:
 
 
 def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
-    """The divided model with new names for the variables that scale, and lets for the old ones."""
+    """Restate the divided model, with new names for the variables that scale and lets for the old
+    ones."""
     names, after, sphere = Names(program), divided.program, divided.sphere
     margin = divided.margin or names.new("M")
     for node in walk(*program.statements):
@@ -76,7 +77,7 @@ def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
 
 
 def _in_squares(program: Program) -> tuple[Program, list[str]]:
-    """The model with a new variable for the square of each that appears only squared."""
+    """Restate the model with a new variable for the square of each that appears only squared."""
     after, squared = in_squares(program)
     if not squared:
         return program, []
@@ -98,7 +99,8 @@ def declarations(program: Program) -> tuple[list[t.Declaration], list[t.Declarat
 def _restated(
     program: Program, problem: list[t.Statement], new: dict[str, str], lets: list[t.Let], title: str
 ) -> Program:
-    """The model with another problem, whose variables get new names. The lets give the old back."""
+    """Return the model with another problem, whose variables get new names. The lets give the old
+    variables back."""
     known, later = declarations(program)
     reported = (*later, *program.all(t.Decision), *program.all(t.Score))
     statements = (*known, *(_with_names(each, new) for each in problem), *lets, *reported)
@@ -107,6 +109,7 @@ def _restated(
 
 
 def _with_names(node: Any, new: dict[str, str]) -> Any:
+    """Rename the variables in a node."""
     if isinstance(node, t.Var) or (isinstance(node, t.Name) and node.symbol.kind == "var"):
         return replace(node, name=new.get(node.name, node.name))
     return mapped(node, lambda child: _with_names(child, new))

@@ -15,7 +15,7 @@ from svmdsl.wording import joined
 
 @dataclass(frozen=True)
 class Line:
-    """Sides with a relation between each two. A single side is the Lagrangian's value."""
+    """One line of a derivation. A relation with a single side gives the Lagrangian's value."""
 
     relation: t.Constraint
     is_gradient: bool = False
@@ -26,13 +26,18 @@ class Line:
 
 @dataclass(frozen=True)
 class Step:
+    """One numbered part of a derivation."""
+
     title: str
     prose: str
     lines: tuple[Line, ...] = ()
 
 
 def steps(dual: Dual) -> tuple[list[Step], Program]:
-    """The steps between the model and its dual, and a program that declares all their names."""
+    """Return the steps between the model and its dual, and a program that declares all their names.
+
+    This adds the remaining bounds to the dual's Lagrangian, so the dual must be written first.
+    """
     found = dual.lagrangian
     # The dual needs no multiplier for a variable's last bound, but a lecture shows one.
     bounded = [(each, side) for each in found.variables.values() for side in each.bounds]
@@ -114,7 +119,10 @@ def _related(relation: Relation) -> Line:
 
 
 def _checked(dual: Dual, written: list[Step]) -> tuple[list[Step], Program]:
-    """Each side goes through the checker, as a let, which gives its parts their axes."""
+    """Return the steps with checked expressions, and the program that they were checked in.
+
+    LaTeX needs the axes of each part, so each side goes through the checker as the sum in a let.
+    """
     found = dual.lagrangian
     unknowns = [each.entry for each in found.variables.values()]
     unknowns += [each.entry for each in found.multipliers.values()]

@@ -21,15 +21,17 @@ WIDTH = 80
 
 
 def dual(program: Program, name: str, greek: bool = False) -> Program:
-    """The checked dual of the model that goes by this name."""
+    """Derive the dual of the model that goes by this name."""
     return written(eliminate(lagrangian(program, greek)), name)
 
 
 def written(dual: Dual, name: str) -> Program:
+    """Write a dual as text, and return the checked program."""
     return checked(_text(dual, name), f"dual of {name}")
 
 
 def checked(text: str, title: str) -> Program:
+    """Parse text that was derived, and say so in any error."""
     try:
         return parse(text, f"<{title}>")
     except SvmError as error:
@@ -62,7 +64,8 @@ def _text(dual: Dual, name: str) -> str:
 
 
 def premises(found: Lagrangian) -> list[str]:
-    """How the model was changed first, and what the dual rests on."""
+    """Return the sentences that tell how the model was changed first, and what the dual rests
+    on."""
     notes = list(found.premises)
     if found.norm is not None:
         norm = unparse(found.norm)
@@ -88,7 +91,7 @@ def _heading(found: Lagrangian, name: str) -> list[str]:
 
 
 def inputs(dual: Dual) -> list[str]:
-    """The lines of all that is known before the solve."""
+    """Return the lines that declare all that is known before the solve."""
     found, program = dual.lagrangian, dual.lagrangian.program
     added = list(found.lets)
     for kernel in program.all(t.Kernel):
@@ -104,7 +107,8 @@ def _input(found: Lagrangian, statement: t.Declaration) -> str:
 
 
 def _reported(found: Lagrangian, statement: t.Statement) -> str:
-    """A let or the decision, with a multiplier in place of each of the model's own duals."""
+    """Write a let, the decision or a score, with a multiplier in place of each `dual(...)` in
+    it."""
 
     def changed(node: Any) -> Any:
         if not isinstance(node, t.Dual):
@@ -120,6 +124,8 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
 
 
 def _declared(multiplier: Multiplier) -> t.Var:
+    """Return the declaration of a multiplier."""
+
     def bound(value: terms.Sum | None) -> t.Expr | None:
         if value is None:
             return None
@@ -133,6 +139,7 @@ def _declared(multiplier: Multiplier) -> t.Var:
 
 
 def _recovered(recovery: Recovery) -> t.Statement:
+    """Return the let that gives one of the model's variables back."""
     function, bound = recovery.clip or ("", ())
     constant_first = tuple(sorted(recovery.value, key=lambda term: bool(term.entry("primal"))))
     (value, limit), over = notation.together([constant_first, bound], recovery.at)
@@ -144,6 +151,9 @@ def _recovered(recovery: Recovery) -> t.Statement:
 
 
 def objective(dual: Dual, squares: terms.Sum) -> t.Expr:
+    """Write the dual's objective with these squares: last if it is maximised, and first if it is
+    minimised."""
+
     def is_square(term: terms.Term) -> bool:
         return term in squares or (term.entry("dual"), 2) in term.factors
 
@@ -156,7 +166,8 @@ def objective(dual: Dual, squares: terms.Sum) -> t.Expr:
 
 
 def _unfiltered(dual: Dual, term: terms.Term) -> terms.Term:
-    """The plain sum of a multiplier need not repeat its filter."""
+    """Drop a multiplier's own filter from its plain sum, since the multiplier is 0 where that
+    fails."""
     entry = term.entry("dual")
     if entry is None or any(trees.indices_in(base) for base, _ in term.without(entry).factors):
         return term
@@ -170,6 +181,7 @@ def _lines(found: Lagrangian, statements: Sequence[t.Statement]) -> list[str]:
 
 
 def _require_builtins(program: Program, statements: Sequence[t.Statement]) -> None:
+    """Refuse a model that hides a built-in function which these statements call."""
     needed = {each.function for each in walk(*statements) if isinstance(each, t.Call | t.Reduce)}
     for name, symbol in program.symbols.items():
         if name in needed or name == "dual":
@@ -178,7 +190,7 @@ def _require_builtins(program: Program, statements: Sequence[t.Statement]) -> No
 
 
 def _aligned(line: str) -> str:
-    """The line with its keyword padded as in the shipped models."""
+    """Pad a line's keyword as in the shipped models."""
     keyword, _, rest = line.partition(" ")
     if keyword in ("minimize", "maximize"):
         return f"{keyword}  {rest}"

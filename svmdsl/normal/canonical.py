@@ -48,6 +48,8 @@ _Weights = dict[str, Fraction]
 
 @dataclass(frozen=True, order=True)
 class Part:
+    """One part of a model as canonical text, with the place where the model says it."""
+
     kind: str
     """One of data, variable, bound, objective, constraint and decision."""
     text: str
@@ -56,21 +58,24 @@ class Part:
 
 @dataclass(frozen=True)
 class Canonical:
-    """Two are equal only if their models have the same fits, for all data and parameters."""
+    """A model's description. Two are equal only if their models have the same fits, for all data
+    and parameters."""
 
     texts: tuple[str, ...]
     parts: tuple[Part, ...] = field(compare=False)
 
     def not_in(self, other: Canonical) -> list[Part]:
-        """The parts of this model that the other lacks, in the order of the text."""
+        """Return the parts of this model that the other lacks, in the order of the text."""
         lacking = (each for each in self.parts if each.text not in other.texts)
         return sorted(lacking, key=lambda each: each.span.start)
 
 
 def canonical(program: Program, names: Mapping[str, str] | None = None) -> Canonical | None:
-    """The model's description, or None if part of it cannot be expanded. Data and params go by
-    their own names, or by those that `names` gives them. Scores and defaults of params
-    are left out."""
+    """Return the model's description, or None if part of the model cannot be expanded.
+
+    Data and params go by their own names, or by those that `names` gives them. Scores and the
+    defaults of params are left out.
+    """
     problems = [expanded(program, place) for place in range(len(program.stages))]
     if any(each.unread for each in problems):
         return None
@@ -122,6 +127,7 @@ class _KnownExpander(Expander):
 
 
 def _as_known(node: Any) -> Any:
+    """Mark every name in the node as known, as it is after the solve."""
     node = mapped(node, _as_known)
     if isinstance(node, t.Named) and not node.symbol.is_known:
         return replace(node, symbol=replace(node.symbol, is_known=True))
@@ -133,14 +139,18 @@ def _text(weights: _Weights, scale: Fraction | int = 1) -> str:
 
 
 def _either_sign(weights: _Weights, scale: Fraction | int = 1) -> str:
+    """Return one text for a sum and its negative."""
     return min(_text(weights, scale), _text(weights, -scale))
 
 
 def _unit(*sums: _Weights) -> Fraction:
+    """Return the largest absolute scale in these sums."""
     return max((abs(scale) for each in sums for scale in each.values()), default=Fraction(1))
 
 
 class _Writer:
+    """Writes the parts of one model as canonical text."""
+
     def __init__(self, program: Program, names: Mapping[str, str], problems: list[Expanded]):
         self._program, self._problems = program, problems
         self._known = _KnownExpander(program, Pieces(Signs(program)))
@@ -154,7 +164,8 @@ class _Writer:
             self._names[kernel.name] = f"map{place}"
 
     def numberings(self) -> Iterator[dict[str, str]]:
-        """Each way of numbering the variables that have the same problem and the same axes."""
+        """Yield each way of labelling the variables. Only those of one problem with the same axes
+        can exchange labels."""
         groups: dict[str, list[str]] = {}
         for place, problem in enumerate(self._problems):
             for name, each in problem.variables.items():
@@ -165,6 +176,7 @@ class _Writer:
             yield dict(zip(chain(*orders), labels, strict=True))
 
     def parts(self, labels: Mapping[str, str]) -> Iterator[Part]:
+        """Yield the model's parts, with these labels for its variables."""
         program = self._program
         self._names |= labels
         for data in self._data:
@@ -207,6 +219,9 @@ class _Writer:
         return f"{self._names[variable.entry.name]} {head} {kind}"
 
     def _relation(self, row: Relation) -> str:
+        """Write a relation, divided by its largest scale, in the order of indices that gives the
+        first text."""
+
         def written(at: tuple[Ix, ...]) -> str:
             scope, head = self._entered(at, row.guards, ())
             weights = self.sum(row.body, scope)
@@ -216,7 +231,8 @@ class _Writer:
         return min(map(written, islice(permutations(row.at), MOST_ORDERS)))
 
     def _dual(self, name: str) -> str:
-        """A dual depends on its constraint's scale, sides and order of axes, and on the sense."""
+        """Write `dual(name)`, which depends on the constraint's scale, sides and order of axes, and
+        on the objective's sense."""
         outer = self._pieces
         for problem in self._problems:
             for row in (each for each in problem.relations if each.name == name):
@@ -230,7 +246,7 @@ class _Writer:
     def _entered(
         self, indices: tuple[Ix, ...], guards: tuple[t.Expr, ...], scope: _Scope
     ) -> tuple[_Scope, str]:
-        """The scope inside these indices, and a text for their axes and their filter."""
+        """Return the scope inside these indices, and a text for their axes and their filter."""
         scope = (*scope, *(each.name for each in indices))
         tests = sorted({text for guard in guards for text in self._tests(guard, scope)})
         axes = [self._axis(each.axis) for each in indices]
@@ -242,7 +258,7 @@ class _Writer:
         return self._names.get(str(axis), str(axis))
 
     def _tests(self, test: t.Expr, scope: _Scope) -> list[str]:
-        """The conditions that must all hold."""
+        """Split a condition at each `and`, and write each part."""
         match test:
             case t.Name() | t.Apply() if test.symbol.body and not test.axes:
                 return self._tests(trees.definition(test), scope)
@@ -256,6 +272,7 @@ class _Writer:
         return [self._node(test, scope)]
 
     def sum(self, value: Sum, scope: _Scope) -> _Weights:
+        """Multiply a sum out, and return the scale of each term under the term's text."""
         weights: _Weights = {}
         for term in (each for whole in value for each in self._multiplied_out(whole)):
             orders = islice(permutations(term.summed), MOST_ORDERS)
@@ -264,6 +281,7 @@ class _Writer:
         return {text: scale for text, scale in weights.items() if scale}
 
     def _multiplied_out(self, term: Term) -> Sum:
+        """Expand a term's known factors, as far as `MOST_TERMS` allows."""
         found: Sum = (replace(term, factors=()),)
         for base, power in term.factors:
             own = single(base, power)
@@ -290,7 +308,7 @@ class _Writer:
         return f"({head} {' '.join(sorted(factors))})", scale
 
     def _piece(self, piece: Piece, scope: _Scope) -> tuple[str, Fraction]:
-        """The piece's text, and a positive number that was taken out of it."""
+        """Return a piece's text, and the positive factor that was taken out of it."""
         scope, head = self._entered(piece.over, piece.among, scope)
         atom = MAX if piece.lines else piece.atom
         sums = [self.sum(each, scope) for each in piece.lines or piece.arguments]
@@ -304,13 +322,14 @@ class _Writer:
         return f"{atom.name}({settings} {order} {head} {'; '.join(texts)})", unit**degree
 
     def _array(self, node: t.Expr, scope: _Scope, by_size: bool = False) -> str:
+        """Write a known expression at new indices. With `by_size`, its sign makes no difference."""
         at = tuple(trees.fresh(axis, whole=True) for axis in node.axes)
         scope, head = self._entered(at, (), scope)
         write = _either_sign if by_size else _text
         return f"[{head} {write(self.sum(self._known.expand(node, at), scope))}]"
 
     def _node(self, node: t.Node, scope: _Scope) -> str:
-        """A known node, with each of its arguments multiplied out."""
+        """Write a known node that has no expansion, with each of its arguments multiplied out."""
         match node:
             case Ix(name):
                 return f"i{len(scope) - scope[::-1].index(name)}"

@@ -34,21 +34,23 @@ class Use:
 
     @property
     def path(self) -> list[Use]:
-        """This use, and then those of the pieces round it, from the inside out."""
+        """This use, and then the uses of the pieces that enclose it, from the inside out."""
         return [self, *self.outer.path] if self.outer else [self]
 
     def slope(self, signs: Callable[[Sum], Possible]) -> Possible:
-        """The signs of the outermost sum's slope in the entry, given those of each weight."""
+        """Return the signs of the outermost sum's slope in the entry, by the chain rule. `signs`
+        gives the signs of each weight."""
         return reduce(multiplied, (multiplied(e.turn, signs(e.weight)) for e in self.path))
 
 
 def uses_in(
     problem: Expanded, value: Sum, context: Callable[[Use], Hashable] | None = None
 ) -> Iterator[Use]:
-    """Each use, with a piece before what is inside it. The terms with one piece are one use.
+    """Yield each use in a sum, with a piece before the uses inside it.
 
-    Exponentially many paths may lead to a shared piece. `context` gives all that the caller reads
-    from a path, and a piece is then entered only once in each context.
+    All the terms with one piece are one use. Exponentially many paths may lead to a shared piece.
+    So `context` may give all that the caller reads from a path, and a piece is then entered only
+    once in each context.
     """
     entered = set()
 
@@ -72,6 +74,7 @@ def uses_in(
 
 
 def _turn(problem: Expanded, piece: Piece, place: int) -> Possible:
+    """Return the signs of a piece's slope in its argument at this place."""
     atom, argument = piece.atom, piece.arguments[place]
     if atom is PRODUCT:
         return problem.signs.of(piece.arguments[1 - place])

@@ -43,15 +43,15 @@ class Expander:
         self._let_at = {each.value.span: each.name for each in program.all(t.Let)}
 
     def whole(self, node: t.Expr, at: _Exprs = ()) -> Sum:
-        """The entry `at` of an expression that stands in no loop."""
+        """Expand the entry `at` of an expression as the model writes it, outside any loop."""
         return terms.collected(self.expand(trees.inlined(node, {}, self.writes_out_lets), at))
 
     def constant(self, node: t.Expr) -> float | None:
-        """The one number that a known expression is taken to be, if any."""
+        """Return the number that a known expression is taken to be, if any."""
         return literal(node)
 
     def axis(self, loop: t.Loop) -> t.Axis:
-        """The axis that counts the loop's turns, from 1."""
+        """Return an axis with one position for each iteration of the loop, counted from 1."""
         axis, over = axis_of(loop), loop.over
         if isinstance(over, str) or is_named(axis) or isinstance(axis, int):
             return axis
@@ -63,18 +63,20 @@ class Expander:
         return length(trees.join("+", trees.join("-", over.last, over.first), trees.number(1)))
 
     def entered(self, loops: tuple[t.Loop, ...]) -> tuple[tuple[Ix, ...], dict[str, t.Expr]]:
-        """A new index for each loop, and what the loop's own index is in terms of that."""
+        """Return a new index for each loop, and each loop's own index in terms of the new one."""
         at = tuple(fresh(self.axis(loop)) for loop in loops)
         return at, _counted(loops, at)
 
     def across(self, axes: tuple[t.Axis, ...], span: Span) -> tuple[Ix, ...]:
+        """Return a new index for each axis of an array."""
         if any(".." in str(axis) for axis in axes):
             fix = "build the array over a whole axis, as in [e if i > 1 else 0 for i in n]"
             raise Unreadable("this array runs over part of an axis", span, help=fix)
         return tuple(fresh(axis, whole=True) for axis in axes)
 
     def expand(self, node: t.Expr, at: _Exprs = (), guards: _Exprs = ()) -> Sum:
-        """The entry `at` of an inlined expression, which is used only where the guards hold."""
+        """Expand the entry `at` of an inlined expression, which is used only where the guards
+        hold."""
         at = at if node.axes else ()
         if not is_known(node) and (meant := regrouped(node, weigh="log")):
             logs = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
@@ -114,11 +116,13 @@ class Expander:
         return terms.collected(self._with_unknowns(node, at, guards))
 
     def _factor(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
-        """A known sum stays in its brackets, so that products do not multiply out."""
+        """Expand one side of a product. A known sum stays in brackets, so that it is not multiplied
+        out."""
         found = terms.collected(self.expand(node, at, guards))
         return terms.known(node, at) if len(found) > 1 and is_known(node) else found
 
     def _with_unknowns(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
+        """Expand the operations that are looked into only when they hold an unknown."""
         match node:
             case t.Binary("@", left, right):
                 axis = left.axes[-1] if isinstance(left.axes[-1], str) else right.axes[0]
@@ -154,6 +158,7 @@ class Expander:
         raise Unreadable("this is not a number", node.span)
 
     def _call(self, found: Application, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
+        """Expand the arguments of an atom, and let the atom build its value from them."""
         atom, arguments, call = found.atom, found.arguments, Call(self.pieces, guards, span)
         if found.over:
             (indices, new), test = self.entered(found.over.loops), found.over.condition
@@ -178,6 +183,7 @@ class Expander:
             raise type(error)(error.message, error.span or span, error.label, error.help) from None
 
     def _squared(self, base: t.Expr, at: _Exprs, guards: _Exprs, span: Span) -> Sum:
+        """Expand `base^2`. The square of a norm becomes the sum of its entries' squares."""
         found = application(base)
         over: tuple[Ix, ...] = ()
         if found and found.atom is ABS:
@@ -198,7 +204,7 @@ class Expander:
 
 
 def _counted(loops: tuple[t.Loop, ...], at: _Exprs) -> dict[str, t.Expr]:
-    """The value of each loop's index, at a turn that is counted from 1."""
+    """Return the value of each loop's index at the iterations `at`, which are counted from 1."""
     values = {}
     for loop, turn in zip(loops, at, strict=False):
         first = trees.number(1) if isinstance(loop.over, str) else loop.over.first

@@ -44,6 +44,7 @@ class Sphere:
         return self._root(self.size)
 
     def _root(self, node: t.Expr) -> t.Expr:
+        """Return the node's square root if the constraint holds a square, and else the node."""
         return node if self.power == 1 else t.Call("sqrt", (node,), span=node.span)
 
 
@@ -65,6 +66,7 @@ class Divided:
 
 
 def spheres(program: Program) -> Iterator[Sphere]:
+    """Yield each constraint that holds a norm, or its square, at or below a known size."""
     for name, row in program.constraints.items():
         if len(row.sides) != 2 or row.loops or row.condition or row.axes:
             continue
@@ -94,7 +96,7 @@ def _is_length(program: Program, node: t.Expr) -> bool:
 
 
 def divided_by_margin(program: Program) -> Divided | None:
-    """The model with a margin of 1, if it is one of the widest margin."""
+    """Return the model with its margin held at 1, or None if it does not maximise a margin."""
     if program.all(t.Then) or not program.objective or program.objective.sense != "maximize":
         return None
     statements, unit = ratios.at_unit_norm(program.statements)
@@ -116,6 +118,8 @@ def divided_by_margin(program: Program) -> Divided | None:
 def _divided(
     program: Program, sphere: Sphere, gain: t.Expr, rows: dict[str, t.Constraint], scaled: set[str]
 ) -> Divided | None:
+    """Build the divided model, in which the `scaled` variables stand for themselves over the
+    gain."""
     symbols, one = dict(program.symbols), trees.number(1)
     degrees = {name: ratios.common_degree(row.sides, scaled) for name, row in rows.items()}
     margin = gain.name if isinstance(gain, t.Name) else None
@@ -140,7 +144,7 @@ _GAIN = "least margin"
 
 
 def _at_least_one(gain: t.Expr) -> t.Constraint:
-    """The constraint `gain >= 1`, with a row for each entry if the gain is the least of them."""
+    """Return the constraint `gain >= 1`, with a row for each entry if the gain is a `min`."""
     row = t.Constraint(_GAIN, (gain, trees.number(1)), (">=",), (), None, span=gain.span)
     match gain:
         case t.Reduce("min", body, loops, test):

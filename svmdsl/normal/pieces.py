@@ -46,6 +46,7 @@ class Piece:
 
     @property
     def body(self) -> Sum:
+        """The first argument."""
         return self.arguments[0]
 
     @property
@@ -67,10 +68,11 @@ class Piece:
 
     @property
     def quoted(self) -> str:
+        """The piece's text in the model, on one line."""
         return " ".join(self.span.text.split())
 
     def at(self, entry: Entry) -> Piece:
-        """The piece at the indices of another entry of its unknown."""
+        """Return the piece at the indices of another entry of its unknown."""
         guards = terms.at_entry(self.guards, self.entry, entry)
         among = terms.at_entry(self.among, self.entry, entry)
         new = terms.renaming(self.entry, entry)
@@ -83,26 +85,29 @@ class Unreadable(SvmError):
 
 
 class Pieces(dict[str, Piece]):
-    """Each piece, by the name of its unknown. A piece comes after those in its arguments."""
+    """A problem's pieces, by the names of their unknowns. Each comes after the pieces in its
+    arguments."""
 
     def __init__(self, signs: Signs) -> None:
         self.signs = signs
 
     def of(self, term: Term) -> Piece | None:
-        """The piece that a term holds, at the term's own indices."""
+        """Return the piece that a term holds, if any, at the term's own indices."""
         entry = term.entry("primal")
         return self[entry.name].at(entry) if entry and entry.name in self else None
 
     def left_out(self, value: Sum) -> Sum:
-        """The value without its pieces."""
+        """Return the terms of the value that hold no piece."""
         return tuple(term for term in value if term.unknown not in self)
 
     def degree(self, value: Sum) -> int:
+        """Return the value's degree, in which any piece but a square or a product counts as 1."""
         atoms = [self[name].atom for name in terms.unknowns(value) if name in self]
         return 2 if SQUARE in atoms or PRODUCT in atoms else int(has(value, "primal"))
 
     def product(self, left: Sum, right: Sum, guards: _Exprs, span: Span) -> Sum:
-        """The product of two sums, which is a square if one is a known multiple of the other."""
+        """Multiply two sums. If both hold unknowns, the product is a new piece, which is a square
+        if one is a known multiple of the other."""
         if not (has(left, "primal") and has(right, "primal")):
             return times(left, right)
         for one, other in ((left, right), (right, left)):
@@ -111,7 +116,7 @@ class Pieces(dict[str, Piece]):
         return self.new(Piece(PRODUCT, (left, right), guards, span))
 
     def new(self, piece: Piece) -> Sum:
-        """Add the piece, and give the unknown that stands for it."""
+        """Add the piece, and return the unknown that stands for it."""
         atom, arguments = piece.atom, tuple(map(terms.collected, piece.arguments))
         if atom is MAX:
             arguments = tuple(sorted(arguments, key=lambda e: (not has(e, "primal"), not e)))
@@ -149,6 +154,8 @@ class SharedPieces(Pieces):
 
 @dataclass(frozen=True)
 class Operand:
+    """An argument or a result of a `Call`."""
+
     terms: Sum
     constant: float | None = None
     degree: int = 1
@@ -160,7 +167,10 @@ class Operand:
 
 @dataclass(frozen=True)
 class Call:
-    """The expansion's `Builder`, at one entry. A reduction runs `over` those `among` its filter."""
+    """The `Builder` by which an atom expands one entry of a call.
+
+    A reduction runs over the indices `over`, wherever the conditions `among` hold.
+    """
 
     pieces: Pieces
     guards: _Exprs
@@ -169,6 +179,8 @@ class Call:
     among: _Exprs = ()
 
     def each(self, atom: Atom, *arguments: Operand) -> Operand:
+        """Apply the atom to single numbers. With a known f, `e * log(e / f)` is split into `e *
+        log(e)` and a linear term."""
         bodies = tuple(each.terms for each in arguments)
         if atom is ENTROPY and bodies[1:] and not has(bodies[1], "primal"):
             log = single(trees.call("log", terms.written(bodies[1])))
@@ -184,7 +196,7 @@ class Call:
         return self._applied(piece)
 
     def norm(self, argument: Operand, order: t.Expr) -> Operand:
-        """A norm whose order only the data settles."""
+        """Return a norm whose order is known only once the data is."""
         piece = Piece(NORM, (argument.terms,), self.guards, self.span, self.over, order=order)
         return self._applied(piece)
 
@@ -193,7 +205,8 @@ class Call:
         return value.negated() if piece.atom.curvature == "concave" else value
 
     def root(self, norm: Atom, squares: Operand) -> Operand:
-        """The root of a plain sum of squares is the norm of what is squared."""
+        """Return the root of a quadratic form. That of a plain sum of squares is the norm of what
+        is squared."""
         value = terms.collected(squares.terms)
         pieces = [self.pieces.get(name) for name in terms.unknowns(value)]
         is_form = all(each and each.atom in (SQUARE, PRODUCT) for each in pieces)
@@ -207,7 +220,7 @@ class Call:
         return self._applied(Piece(ROOT, (value,), self.guards, self.span))
 
     def of_squares(self, atom: Atom, squares: Operand, other: Operand) -> Operand:
-        """Each square is divided on its own."""
+        """Divide a sum of squares by an unknown, with a piece for each square."""
         found: Sum = ()
         for term in squares.terms:
             square = self.pieces.of(term)
@@ -225,7 +238,8 @@ class Call:
         return known
 
     def not_negative(self, argument: Operand) -> Operand:
-        """A quadratic under a root is held to be a norm's square, as the compiler holds it."""
+        """Refuse an affine argument that may be negative. A quadratic is taken to be the square of
+        a norm, which the compiler checks."""
         if argument.degree == 1 and not self.pieces.signs.of(argument.terms) <= NOT_NEGATIVE:
             raise Unreadable("the declarations do not show that this root has a value", self.span)
         return argument
@@ -250,7 +264,7 @@ class Call:
 
 
 def listed(items: list[Sum], index: t.Expr) -> Sum:
-    """The item that the index picks."""
+    """Return the item that the index picks, as a sum with a guard on each item."""
     found: Sum = ()
     for place, item in enumerate(items, 1):
         found += total(item, (), (t.Compare("==", trees.number(place), index),))

@@ -47,6 +47,8 @@ class Rounded(Huber):
 def piecewise(
     node: t.Conditional, expand: Callable[[t.Expr], Sum], pieces: Pieces, guards: tuple[t.Expr, ...]
 ) -> Sum:
+    """Expand a choice on an unknown, or refuse it if its pieces do not join up into a convex or
+    concave function."""
     signs, (reader, knots, parts) = pieces.signs, _read(node, expand, pieces.signs)
     e = reader.base
     flattest = min(range(len(parts)), key=lambda at: (bool(parts[at][2]), bool(parts[at][1])))
@@ -86,7 +88,8 @@ def piecewise(
 def _read(
     node: t.Conditional, expand: Callable[[t.Expr], Sum], signs: Signs
 ) -> tuple[_Reader, list[Sum], list[_Polynomial]]:
-    """The knots and the polynomials, in the innermost part of the condition that serves as e."""
+    """Find the expression e that the choice is a function of, and return its reader, the knots and
+    the polynomials. The innermost part of the condition that serves as e is taken."""
     tests = (each for each in walk(opened(node.condition)) if isinstance(each, t.Compare))
     sides = (side for each in tests for side in (each.left, each.right) if not is_known(side))
     bases, errors = [next(sides)], []
@@ -102,7 +105,7 @@ def _read(
 
 
 def _operands(node: t.Expr) -> list[t.Expr]:
-    """What the node is made of, if it is arithmetic, a choice, `abs`, `max` or `min`."""
+    """Return the node's operands, if it is arithmetic, a choice, `abs`, `max` or `min`."""
     match node := opened(node):
         case t.Call("abs", parts) | t.Call("max" | "min", (_, _, *_) as parts):
             return list(parts)
@@ -125,7 +128,8 @@ def _is_affine(node: t.Expr) -> bool:
 
 
 def _value(polynomial: _Polynomial, at: Sum) -> Sum:
-    """Like terms are left apart, so that their sizes show how much is rounding."""
+    """Evaluate a polynomial. Like terms are not collected, so that their sizes show how much of the
+    result is rounding."""
     nothing: Sum = ()
     return reduce(lambda rest, own: times(rest, at) + own, polynomial[::-1], nothing)
 
@@ -145,7 +149,7 @@ def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
 
 
 def _between(knots: list[Sum]) -> list[Sum]:
-    """A point below the first knot, one between each two, and one above the last."""
+    """Return a point below the first knot, one between each two, and one above the last."""
     inner = (collected(scaled(low + high, Fraction(1, 2))) for low, high in pairwise(knots))
     return [minus(knots[0], _ONE), *inner, knots[-1] + _ONE] if knots else [()]
 
@@ -161,17 +165,18 @@ class _Reader:
         self._leaves: dict[t.Expr, _Polynomial | None] = {}
 
     def doubt(self, what: str) -> SvmError:
+        """Return the error for a choice that the data may yet show to be sound."""
         return Unreadable(what, self._node.span, help="write it with max, abs or huber")
 
     def pieces(self) -> tuple[list[Sum], list[_Polynomial]]:
-        """The knots at which the polynomial changes, and the polynomials round them."""
+        """Return the knots at which the polynomial changes, and the polynomial on each interval."""
         knots = self._knots(self._node) or [()]
         parts = [_sum(self._near(self._node, point), ()) for point in _between(knots)]
         kept = [at for at, pair in enumerate(pairwise(parts)) if any(_sum(*pair, -1))] or [0]
         return [knots[at] for at in kept], [parts[0], *(parts[at + 1] for at in kept)]
 
     def _knots(self, node: t.Expr) -> list[Sum]:
-        """Where the node may change from one polynomial to another, in ascending order."""
+        """Return the points where the node may change its polynomial, in ascending order."""
         if self._leaf(node) is not None:
             return []
         inner = self._sorted([knot for each in _operands(node) for knot in self._knots(each)])
@@ -189,6 +194,7 @@ class _Reader:
         return self._sorted(found)
 
     def _roots(self, polynomial: _Polynomial) -> Iterator[Sum]:
+        """Yield the points at which a polynomial of degree at most 2 changes its sign."""
         c, b, a = polynomial[:3]
         if self._signs.of(a) == ZERO:
             if self._signs.of(b) != ZERO:
@@ -199,6 +205,8 @@ class _Reader:
                 yield terms.divided(minus(side, b), scaled(a, 2))
 
     def _sorted(self, knots: list[Sum]) -> list[Sum]:
+        """Sort the knots, and drop those that repeat."""
+
         def order(first: Sum, second: Sum) -> int:
             return self._sign(first + scaled(second, -1))
 
@@ -206,7 +214,7 @@ class _Reader:
         return sorted(own, key=cmp_to_key(order))
 
     def _leaf(self, node: t.Expr) -> _Polynomial | None:
-        """The node as a line in the base, if it is one. A condition is the number 1 or 0."""
+        """Return the node as a line in the base, if it is one. A known condition is 1 or 0."""
         if node not in self._leaves:
             self._leaves[node] = None
             if alike(node, self._written):
@@ -219,7 +227,7 @@ class _Reader:
         return self._leaves[node]
 
     def _near(self, node: t.Expr, point: Sum) -> _Polynomial:
-        """The polynomial that the node is, near this value of the base."""
+        """Return the polynomial that equals the node near this value of the base."""
         if (leaf := self._leaf(node)) is not None:
             return leaf
         if not _operands(node):
@@ -264,7 +272,7 @@ class _Reader:
         return found[:3]
 
     def _known(self, node: t.Expr) -> Sum:
-        """A known value multiplied out, so that what cancels is seen to."""
+        """Multiply a known value out, so that terms which cancel can be seen to."""
         match node:
             case t.Negate(operand):
                 return scaled(self._known(operand), -1)
@@ -279,6 +287,7 @@ class _Reader:
         return self._expand(node)
 
     def _sign(self, value: Sum) -> int:
+        """Return the sign of a known value, or refuse the choice if it may have either sign."""
         if (possible := self._signs.of(value)) == ANY:
             if self._signs.is_exact:
                 raise self.doubt("these pieces do not come in the same order in every row")

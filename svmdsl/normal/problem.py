@@ -88,6 +88,9 @@ class Unread:
 
 @dataclass(frozen=True)
 class Expanded:
+    """One problem in normal form. What could not be expanded is left out, and listed in
+    `unread`."""
+
     variables: Mapping[str, Variable]
     objective: Sum
     """What is minimised: the negative of the model's objective, if the model maximises."""
@@ -103,8 +106,11 @@ class Expanded:
 
 
 def expanded(program: Program, stage: int = 0, expander: Expander | None = None) -> Expanded:
-    """A problem of the model, counted from 0. The variables of earlier problems are known.
-    `expander` is for a caller that reads some expressions in its own way."""
+    """Expand one of the model's problems, counted from 0.
+
+    The variables of earlier problems are known. `expander` is for a caller that reads some
+    expressions in its own way.
+    """
     problem, unread = program.stages[stage], []
     expander = expander or Expander(program, Pieces(Signs(program)))
 
@@ -150,6 +156,7 @@ def _variable(expander: Expander, var: t.Var, symbol: t.Symbol) -> Variable:
 
 
 def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator[Relation]:
+    """Yield a relation for each link of a constraint."""
     constraint = trees.inlined(written, {}, expander.writes_out_lets)
     outer, values = expander.entered(constraint.loops)
     constraint = trees.substituted(constraint, values)
@@ -166,4 +173,5 @@ def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator
 
 
 def _named(axes: tuple[t.Axis, ...]) -> int:
+    """Count the axes that have names."""
     return sum(isinstance(axis, str) for axis in axes)

@@ -23,7 +23,10 @@ _RISING = {"exp": math.exp, "log": math.log, "sqrt": math.sqrt, "tanh": math.tan
 
 
 class Signs:
-    """With `at_defaults`, each param has its default, and not any value in its domain."""
+    """Interval arithmetic on the declared domains.
+
+    With `at_defaults`, each param is taken at its default, and not at any value in its domain.
+    """
 
     is_exact = False
     """Whether the ends of each range are values that occur."""
@@ -42,12 +45,15 @@ class Signs:
                 self.named[each.name] = self.of_node(each.value)
 
     def declare(self, name: str, possible: Possible) -> None:
+        """Record the signs of a name that the model does not declare, such as a piece's."""
         self.named[name] = _interval(possible)
 
     def of(self, value: Sum) -> Possible:
+        """Return the signs that a sum can take."""
         return signs_in(self.range(value))
 
     def range(self, value: Sum) -> Interval:
+        """Return an interval that holds every value of a sum."""
         low, high = _added(map(self._of_term, collected(value) if value[1:] else value))
         if low == high and value[1:]:
             # A term that varies has cancelled exactly, so only the fixed ones were rounded.
@@ -69,6 +75,7 @@ class Signs:
         return low, math.nextafter(high, -math.inf) if domain.upper_strict else high
 
     def of_node(self, node: t.Expr) -> Interval:
+        """Return an interval that holds every entry of an expression."""
         if (value := literal(node)) is not None:
             return value, value
         match node:
@@ -117,6 +124,7 @@ def _interval(possible: Possible) -> Interval:
 
 
 def _hull(intervals: Iterable[Interval]) -> Interval:
+    """Return the smallest interval that holds all of these."""
     lows, highs = zip(*intervals, strict=True)
     return min(lows), max(highs)
 
@@ -127,17 +135,19 @@ def _added(intervals: Iterable[Interval]) -> Interval:
 
 
 def _multiplied(left: Interval, right: Interval) -> Interval:
-    """No product of numbers that are not 0 is rounded to 0."""
+    """Multiply two intervals. A product that underflows keeps its sign, and is not rounded to 0."""
     ends = [a and b and math.copysign(max(abs(a * b), _TINY), a * b) for a in left for b in right]
     return min(ends), max(ends)
 
 
 def _repeated(interval: Interval, many_times: bool, or_never: bool) -> Interval:
+    """Return the range of a sum of values from the interval, which may have many terms or none."""
     return _multiplied(interval, (0 if or_never else 1, math.inf if many_times else 1))
 
 
 def _raised(base: Interval, power: float) -> Interval:
-    """A value that is a divisor is not 0, and one that has a fractional power is not negative."""
+    """Raise an interval to a power. A divisor is taken not to be 0, and the base of a fractional
+    power not to be negative."""
     low, high = base
     if power % 2 != 1:
         low, high = max(0, low, -high), max(-low, high)
@@ -155,6 +165,7 @@ def _raised(base: Interval, power: float) -> Interval:
 
 
 def _combined(operator: str, left: Interval, right: Interval) -> Interval:
+    """Apply a binary operator to two intervals."""
     if operator in "+-":
         return _added([left, right if operator == "+" else (-right[1], -right[0])])
     if operator != "^":

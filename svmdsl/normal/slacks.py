@@ -18,7 +18,8 @@ from svmdsl.normal.terms import Entry, Sum, Term, minus, scaled, single, times, 
 
 
 def without_slacks(problem: Expanded, kept: Container[str] = ()) -> Expanded:
-    """The problem with its bounds as relations, and with no slack but those that are `kept`."""
+    """Return the problem with its bounds as relations, and with every slack replaced that is not
+    `kept`."""
     bounds = [row for each in problem.variables.values() for row in _bounds(each)]
     problem = replace(problem, relations=(*problem.relations, *bounds))
     for name, variable in problem.variables.items():
@@ -35,6 +36,7 @@ def without_slacks(problem: Expanded, kept: Container[str] = ()) -> Expanded:
 
 
 def _bounds(variable: Variable) -> Iterator[Relation]:
+    """Yield a variable's bounds as relations with no name."""
     own, domain = single(variable.entry), variable.domain
     ends = (variable.lower, 1, domain.lower_strict), (variable.upper, -1, domain.upper_strict)
     for end, side, strict in ends:
@@ -44,8 +46,11 @@ def _bounds(variable: Variable) -> Iterator[Relation]:
 
 
 def _line(problem: Expanded, row: Relation, variable: Variable) -> Piece | None:
-    """What the row holds the variable above or equal to, at the variable's own indices, as the
-    largest of a sum over the row's other indices. None if the row does anything else with it."""
+    """Solve a row for the variable, if the row only bounds it below or sets it.
+
+    The result is the largest value of that bound over the row's other indices, at the variable's
+    own indices.
+    """
     name = variable.entry.name
     own = [term for term in row.body if _holds(problem, term, name)]
     entry = own[0].entry("primal") if len(own) == 1 and own[0].is_plain else None
@@ -65,6 +70,8 @@ def _line(problem: Expanded, row: Relation, variable: Variable) -> Piece | None:
 def _best_value(
     problem: Expanded, variable: Variable, rows: list[Relation], others: list[Relation]
 ) -> Sum | None:
+    """Return the value that the variable may be given at an optimum, or None if it is no slack.
+    `rows` bound it below or set it, and `others` are all the other relations."""
     pieces, own = problem.pieces, variable.guards
     lines = [line for row in rows if (line := _line(problem, row, variable))]
     if any(row.operator == "==" for row in rows):
@@ -90,8 +97,8 @@ def _best_value(
 
 
 def _wanted_small(problem: Expanded, use: Use) -> str | None:
-    """`value` if nothing is lost by making the variable smaller, and `size` if nothing is lost by
-    making it nearer to 0."""
+    """Return `value` if this use loses nothing when the variable is made smaller, `size` if it
+    loses nothing when the variable is brought nearer to 0, and otherwise None."""
     _, *around = use.path
     atom = use.outer and use.outer.piece and use.outer.piece.atom
     is_lone = len(use.within) == 1 and not use.within[0].summed
@@ -104,10 +111,13 @@ def _wanted_small(problem: Expanded, use: Use) -> str | None:
 
 
 def _holds(problem: Expanded, term: Term, name: str) -> bool:
+    """Whether the term depends on this variable, directly or through a piece."""
     return any(use.entry.name == name for use in uses_in(problem, (term,)))
 
 
 def _replaced(problem: Expanded, variable: Entry, by: Sum) -> Expanded:
+    """Return the problem with a sum in place of the variable, inside pieces too."""
+
     def changed(value: Sum) -> Sum:
         return terms.collected(new for term in value for new in changed_term(term))
 

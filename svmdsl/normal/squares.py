@@ -18,8 +18,11 @@ from svmdsl.language.walk import literal, mapped, unindexed, walk
 
 
 def in_squares(program: Program, stage: int = 0) -> tuple[Program, tuple[str, ...]]:
-    """The model with each such variable of this problem standing for its square, and their names.
-    Lets and the decision are left as they are, so they need the roots."""
+    """Return the model in which each such variable of one problem stands for its square, and the
+    names of those variables.
+
+    Lets and the decision are left as they are, so they must be given the roots.
+    """
     names = []
     for var in program.stages[stage].variables:
         problem, domain = program.stages[stage], _domain_of_square(var.domain or t.Domain())
@@ -37,16 +40,18 @@ def in_squares(program: Program, stage: int = 0) -> tuple[Program, tuple[str, ..
 
 
 def _uses(nodes: list[t.Node], name: str) -> bool:
+    """Whether the variable of this name appears in any of the nodes."""
     return any(_is_entry(each, name) for each in walk(*nodes))
 
 
 def _is_entry(node: t.Node, name: str) -> bool:
+    """Whether the node is the variable of this name, or an entry of it."""
     node = unindexed(node)
     return isinstance(node, t.Name) and node.name == name and node.symbol.kind == "var"
 
 
 def _unsquared(node: Any, name: str, stand_in: t.Expr | None = None) -> Any:
-    """The node with the variable itself, or a stand-in, in place of each square of it."""
+    """Replace each square of the variable by the variable itself, or by the stand-in."""
     match node:
         case t.Binary("^", base, power) if literal(power) == 2 and _is_entry(base, name):
             return stand_in or base
@@ -56,7 +61,8 @@ def _unsquared(node: Any, name: str, stand_in: t.Expr | None = None) -> Any:
 
 
 def _domain_of_square(domain: t.Domain) -> t.Domain | None:
-    """The square's domain, if the bounds are numbers that allow every positive root."""
+    """Return the domain of a variable's square, if its bounds are numbers that allow every positive
+    root."""
     lower = literal(domain.lower) if domain.lower else -math.inf
     upper = literal(domain.upper) if domain.upper else math.inf
     is_plain = domain == t.Domain(domain.lower, domain.upper)

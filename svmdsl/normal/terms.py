@@ -35,7 +35,7 @@ class Entry(t.Expr):
 
     @property
     def indices(self) -> tuple[Ix, ...]:
-        """The members of `at` that are plain indices."""
+        """The members of `at` that are plain indices, and not expressions such as `y[i]`."""
         return tuple(each for each in self.at if isinstance(each, Ix))
 
 
@@ -45,7 +45,8 @@ Factor: TypeAlias = tuple[t.Expr, int]
 
 @dataclass(frozen=True)
 class Term:
-    """`scale` times the factors, added over `summed` wherever all the guards hold."""
+    """A monomial: `scale` times the factors, added over the indices `summed` wherever all the
+    guards hold."""
 
     scale: Fraction = Fraction(1)
     factors: tuple[Factor, ...] = ()
@@ -53,6 +54,7 @@ class Term:
     guards: tuple[t.Expr, ...] = ()
 
     def entry(self, role: str) -> Entry | None:
+        """Return the first factor that is an `Entry` with this role, if there is one."""
         found = (base for base, _ in self.factors if isinstance(base, Entry) and base.role == role)
         return next(found, None)
 
@@ -63,38 +65,43 @@ class Term:
 
     @property
     def multiple(self) -> Term:
-        """The term without its variable or piece."""
+        """The coefficient of the term's variable or piece, with the term's sums and guards."""
         return self.without(entry) if (entry := self.entry("primal")) else self
 
     def without(self, base: t.Expr) -> Term:
+        """Return the term with this factor left out."""
         return replace(self, factors=tuple(each for each in self.factors if each[0] != base))
 
     def at(self, values: Mapping[str, t.Expr]) -> Term:
-        """The term with other values for some indices."""
+        """Return the term with these values in place of the indices that they name."""
         factors = tuple((substituted(base, values), power) for base, power in self.factors)
         guards = tuple(substituted(guard, values) for guard in self.guards)
         return replace(self, factors=factors, guards=guards)
 
     def renewed(self) -> Term:
-        """The same term, summed over indices that nothing else uses."""
+        """Return an equal term whose summed indices are new, so that they clash with no others."""
         new = {each.name: fresh(each.axis, each.whole) for each in self.summed}
         return replace(self.at(new), summed=tuple(new.values())) if new else self
 
     def inverse(self) -> Term:
+        """Return 1 over the term, which must be plain."""
         return Term(1 / self.scale, tuple((base, -power) for base, power in self.factors))
 
     @property
     def is_plain(self) -> bool:
+        """Whether the term has no summed index and no guard."""
         return not self.summed and not self.guards
 
     @property
     def indices(self) -> list[Ix]:
+        """Each use of an index in the factors and the guards, whether it is summed or not."""
         nodes = [*(base for base, _ in self.factors), *self.guards]
         return [each for node in nodes for each in indices_in(node)]
 
     @cached_property
     def form(self) -> object:
-        """A key that ignores the scale, the order of factors and the names of summed indices."""
+        """A key that like terms share. It ignores the scale, the order of the factors and the names
+        of the summed indices."""
         if not self.summed:
             return frozenset(self.factors), frozenset(self.guards)
         blank = {each.name: Ix("", None, False) for each in self.summed}
@@ -110,11 +117,12 @@ Sum: TypeAlias = tuple[Term, ...]
 
 
 def single(base: t.Expr, power: int = 1) -> Sum:
+    """Return the sum that is just one factor."""
     return (Term(factors=((base, power),)),)
 
 
 def known(array: t.Expr, at: tuple[t.Expr, ...]) -> Sum:
-    """An entry of a known expression, which is not looked into."""
+    """Return an entry of a known expression as one factor, without expanding the expression."""
     is_vector = len(array.axes) == 1 and not isinstance(array, t.ListOf) and isinstance(at[0], Ix)
     if array.axes and (not indices_in(array) or is_vector):
         return single(Entry("", at, array.axes, array=array))
@@ -130,6 +138,7 @@ def minus(left: Sum, right: Sum) -> Sum:
 
 
 def collected(terms: Iterable[Term]) -> Sum:
+    """Add like terms together, and drop those that come to 0."""
     if not (terms := tuple(terms))[1:]:
         return tuple(term for term in terms if term.scale)
     like: dict[object, Term] = {}
@@ -140,10 +149,12 @@ def collected(terms: Iterable[Term]) -> Sum:
 
 
 def times(left: Sum, right: Sum) -> Sum:
+    """Multiply two sums out. Like terms are not collected."""
     return tuple(_merged(a, b.renewed()) for a in left for b in right)
 
 
 def _merged(left: Term, right: Term) -> Term:
+    """Return the product of two terms that share no summed index."""
     powers: dict[t.Expr, int] = {}
     for base, power in left.factors + right.factors:
         powers[base] = powers.get(base, 0) + power
@@ -153,16 +164,18 @@ def _merged(left: Term, right: Term) -> Term:
 
 
 def total(terms: Sum, over: tuple[Ix, ...] = (), guards: tuple[t.Expr, ...] = ()) -> Sum:
+    """Return the sum of the terms over these indices, wherever these guards hold."""
     return tuple(_merged(Term(summed=over, guards=guards), term) for term in terms)
 
 
 def given(terms: Sum, guards: tuple[t.Expr, ...]) -> Sum:
-    """The terms where these guards are known to hold."""
+    """Drop these guards from the terms, for a place where they are known to hold."""
     kept = (tuple(each for each in term.guards if each not in guards) for term in terms)
     return collected(replace(term, guards=own) for term, own in zip(terms, kept, strict=True))
 
 
 def renaming(old: Entry, new: Entry) -> dict[str, t.Expr]:
+    """Map the name of each index of one entry to the index at the same place in another."""
     pairs = zip(old.at, new.at, strict=True)
     return {index.name: other for index, other in pairs if isinstance(index, Ix)}
 
@@ -173,20 +186,23 @@ def at_entry(guards: tuple[t.Expr, ...], old: Entry, new: Entry) -> tuple[t.Expr
 
 
 def unknowns(terms: Sum) -> set[str]:
+    """Return the names of the variables and pieces that the terms hold."""
     return {entry.name for term in terms if (entry := term.entry("primal"))}
 
 
 def has(terms: Sum, role: str) -> bool:
+    """Whether any term has an `Entry` with this role."""
     return any(term.entry(role) for term in terms)
 
 
 def free_indices(terms: Sum) -> tuple[Ix, ...]:
+    """Return the indices that the terms use and do not sum over, in order of first use."""
     found = (each for term in terms for each in term.indices if each not in term.summed)
     return tuple(dict.fromkeys(found))
 
 
 def placed(terms: Sum, values: Mapping[str, t.Expr]) -> Sum:
-    """The terms at these indices, with the guards settled that then compare two numbers."""
+    """Substitute values for indices, and settle each guard that then compares two numbers."""
     kept = []
     for term in (each.at(values) for each in terms):
         verdicts = {guard: _verdict(guard) for guard in term.guards}
@@ -196,6 +212,7 @@ def placed(terms: Sum, values: Mapping[str, t.Expr]) -> Sum:
 
 
 def _verdict(guard: t.Expr) -> bool | None:
+    """Return the truth of a guard such as `1 == 2`, or None if it is of any other kind."""
     if not isinstance(guard, t.Compare) or guard.operator != "==":
         return None
     left, right = literal(guard.left), literal(guard.right)
@@ -203,7 +220,11 @@ def _verdict(guard: t.Expr) -> bool | None:
 
 
 def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
-    """What multiplies the entry `of`, in terms that each hold one entry of its array."""
+    """Return the coefficient of the entry `of`, in terms that each hold one entry of its array.
+
+    A sum over a whole axis collapses to the wanted index. Any other index becomes a guard that it
+    equals the wanted one.
+    """
     found = []
     for term in map(Term.renewed, terms):
         for place, (wanted, axis) in enumerate(zip(of.at, of.shape, strict=True)):
@@ -240,6 +261,7 @@ def shape_of(indices: tuple[Ix, ...]) -> tuple[t.Axis, ...]:
 
 
 def length(index: Ix) -> Term:
+    """Return the length of an index's axis."""
     if isinstance(index.axis, str):
         return single(Entry(index.axis, (), ()))[0]
     if isinstance(index.axis, t.Length):
@@ -248,7 +270,7 @@ def length(index: Ix) -> Term:
 
 
 def bracketed(value: Sum) -> Term:
-    """A known value as one term with no sum or guard, which can be inverted."""
+    """Return a known value as one plain term, which can be inverted."""
     return value[0] if len(value) == 1 and value[0].is_plain else single(written(value))[0]
 
 
@@ -265,7 +287,8 @@ def named(entry: Entry) -> t.Expr:
 
 
 def written(value: Sum, write: Callable[[Entry], t.Expr] = named) -> t.Expr:
-    """The value as a checked expression, with a loop for every summed index."""
+    """Write the value as a checked expression, with a loop for every summed index. `write` gives
+    the expression for each entry."""
 
     def size(term: Term) -> t.Expr:
         factors = [(write(e) if isinstance(e, Entry) else e, power) for e, power in term.factors]
@@ -279,7 +302,7 @@ def written(value: Sum, write: Callable[[Entry], t.Expr] = named) -> t.Expr:
 
 
 def product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = ()) -> t.Expr:
-    """A product such as `C/2 * a * b / c`, where C is among the `numbers`."""
+    """Write a product such as `C/2 * a * b / c`, where C is among the `numbers`."""
     above, below = _powers(numbers, 1), _powers(numbers, -1)
     top, bottom = float(scale), 1
     is_decimal = Fraction(repr(top)) == scale
@@ -297,6 +320,7 @@ def product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = 
 
 
 def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
+    """Write the factors that stand above the line (sign 1), or those below it (sign -1)."""
     return [
         base if power == sign else join("^", base, number(abs(power)))
         for base, power in factors
@@ -305,7 +329,7 @@ def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
 
 
 def ratio(value: Sum, base: Sum) -> Sum | None:
-    """The known term r for which `value - r * base` holds no unknown, if there is one."""
+    """Return the known term r for which `value - r * base` holds no unknown, if there is one."""
 
     def outside(term: Term) -> Term:
         own = (e for e in term.factors if not set(indices_in(e[0])) & set(term.summed))

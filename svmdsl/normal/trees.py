@@ -31,7 +31,7 @@ class Ix(t.Name):
 
 
 def fresh(axis: t.Axis | None, whole: bool = False) -> Ix:
-    """A new index over this axis."""
+    """Return a new index over this axis."""
     name = f"#{next(_serials)}"
     return Ix(name, axis, whole, symbol=t.Symbol(name, "index", t.NOWHERE))
 
@@ -42,6 +42,8 @@ def is_feature(index: Ix) -> bool:
 
 
 def loops(indices: tuple[Ix, ...]) -> tuple[t.Loop, ...]:
+    """Return a loop for each index, over its whole axis."""
+
     def over(axis: t.Axis | None) -> str | t.Range:
         assert axis is not None
         return axis if isinstance(axis, str) else t.Range(number(1), size_of(axis))
@@ -58,10 +60,12 @@ def call(function: str, *arguments: t.Expr) -> t.Expr:
 
 
 def join(operator: str, *parts: t.Expr) -> t.Expr:
+    """Join the parts from left to right with a binary operator."""
     return reduce(lambda left, right: t.Binary(operator, left, right), parts)
 
 
 def negated(node: t.Expr) -> t.Expr:
+    """Return the node's negative, with the sign on the first factor of a product."""
     if isinstance(node, t.Binary) and node.operator in "*/@":
         return replace(node, left=negated(node.left))
     if isinstance(node, t.Number):
@@ -77,10 +81,12 @@ def signed_sum(parts: Sequence[tuple[bool, t.Expr]]) -> t.Expr:
 
 
 def all_of(conditions: tuple[t.Expr, ...]) -> t.Expr | None:
+    """Join the conditions with `and`. Return None if there are none."""
     return reduce(lambda a, b: t.Logical("and", a, b), conditions) if conditions else None
 
 
 def opposite(condition: t.Expr) -> t.Expr:
+    """Return the condition that holds exactly where this one fails."""
     flips = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
     if isinstance(condition, t.Compare):
         return replace(condition, operator=flips[condition.operator])
@@ -88,13 +94,15 @@ def opposite(condition: t.Expr) -> t.Expr:
 
 
 def substituted(node: Any, values: Mapping[str, t.Expr], kind: type[t.Name] = Ix) -> Any:
+    """Put these values in place of the indices that they name, or of the names of another
+    `kind`."""
     if isinstance(node, kind):
         return values.get(node.name, node)
     return mapped(node, lambda child: substituted(child, values, kind))
 
 
 def indices_in(node: t.Node) -> list[Ix]:
-    """The indices that the node uses and does not itself run over."""
+    """Return the indices that the node uses and does not itself loop over."""
     nodes = list(walk(node))
     own = {each.name for each in nodes if isinstance(each, t.Loop)}
     return [each for each in nodes if isinstance(each, Ix) and each.name not in own]
@@ -108,8 +116,11 @@ def definition(node: t.Name | t.Apply, deep: bool = True) -> t.Expr:
 
 
 def inlined(node: Any, local: Mapping[t.Symbol, t.Expr], deep: bool = True) -> Any:
-    """The node with fresh indices and, if `deep`, with every let or function that hides an unknown
-    written out. `local` holds what the indices and parameters around the node stand for."""
+    """Return the node with a fresh index for each loop.
+
+    If `deep`, every let or function that hides an unknown is written out too. `local` holds what
+    the indices and parameters around the node stand for.
+    """
     match node:
         case t.Name(symbol=symbol) if symbol in local:
             value = local[symbol]
