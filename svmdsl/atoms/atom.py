@@ -58,7 +58,8 @@ class Conjugate:
     """An expression in the array u that must be at most 1, if f is a norm."""
     perspective: str | None = None
     """`c * cost(u / c)` in a form that is seen to be convex in c too, for f in a constraint.
-    A cost that has a `softness` needs none."""
+    A cost that has a `softness` needs none. With any other cost and no perspective, f has a dual
+    only in the objective."""
 
     @property
     def softness(self) -> float | None:

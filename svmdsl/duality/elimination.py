@@ -33,7 +33,7 @@ class Recovery:
     value: Sum
     clip: tuple[str, Sum] | None = None
     guards: Guards = ()
-    """The variable is 0 wherever one of them fails."""
+    """The variable is 0 wherever one of these conditions fails."""
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Dual:
     kernels: dict[str, str] = field(default_factory=dict)
     """The function for the dot product of each feature map that a double sum uses."""
     outcomes: dict[str, list[Relation]] = field(default_factory=dict)
-    """What follows from the least value over each variable."""
+    """For each variable, the relations that follow from minimising over it."""
 
     def kernel(self, feature_map: str) -> str:
         """Return the name of the function for this feature map's dot product."""

@@ -34,7 +34,7 @@ class Multiplier:
     lower: Sum | None = None
     upper: Sum | None = None
     guards: Guards = ()
-    """The multiplier is 0 wherever one of them fails."""
+    """The multiplier is 0 wherever one of these conditions fails."""
     row: Sum | None = None
     """The body of the multiplier's row."""
     psd: bool = False
@@ -73,9 +73,9 @@ class Variable:
     square: Sum = ()
     """The weight of the variable's square."""
     origin: Sum = ()
-    """The Lagrangian's terms are in its distance from this."""
+    """The point from which the Lagrangian's terms measure the variable."""
     offset: Sum = ()
-    """What the variable exceeds the multiplier of its equation by."""
+    """What must be added to the dual of the variable's equation to give the variable back."""
 
     @property
     def at(self) -> tuple[Ix, ...]:

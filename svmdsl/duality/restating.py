@@ -1,7 +1,8 @@
 """A model that is not convex as it is written, as a convex one that has a dual.
 
-One of the widest margin is divided through by its margin if it can be, and otherwise its sphere
-becomes a ball. A variable that appears only as its square gives way to that square.
+A model that maximises a margin is divided through by that margin if it can be. Otherwise a
+constraint such as `norm(w) == 1` is relaxed to `norm(w) <= 1`. A variable that appears only as its
+square is replaced by that square.
 """
 
 from dataclasses import replace

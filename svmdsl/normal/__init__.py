@@ -1,4 +1,4 @@
-"""A model as sums of indexed monomials, in which its spellings are one. No data is needed."""
+"""The normal form: a model as sums of indexed monomials, however it is spelt. It needs no data."""
 
 from svmdsl.normal.arrays import as_array
 from svmdsl.normal.margins import divided_by_margin

@@ -14,7 +14,8 @@ from svmdsl.normal.problem import Expanded
 from svmdsl.normal.terms import Entry, Sum, Term, unknowns
 
 BOTH = POSITIVE | NEGATIVE
-"""The signs of a slope that is sure to take both. `ANY` is one that only may."""
+"""The signs of a slope that is sure to be positive in places and negative in others. `ANY` is for
+a slope that only may be."""
 
 
 @dataclass(frozen=True)

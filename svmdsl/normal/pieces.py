@@ -40,7 +40,7 @@ class Piece:
     order: t.Expr | None = None
     """A norm's order, if that is not written as a number."""
     let: str | None = None
-    """The let that the body is the whole of."""
+    """For the square of a whole let, that let's name."""
     entry: Entry = Entry("", (), ())
     """The unknown that stands for the piece, at the indices that its arguments use."""
 

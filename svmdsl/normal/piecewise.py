@@ -1,8 +1,9 @@
 """`f if condition else g` on an unknown e, as hinges, squares and Huber functions.
 
 The choice is a polynomial in e between each two knots. So it is a tangent to its flattest piece,
-plus a hinge for each jump in the slope, plus a term for each curved piece, which is level on the
-side of the flattest and straight on the other.
+plus a hinge for each jump in the slope, plus a term for each curved piece. That term is constant on
+the side of the flattest piece, and linear on the other side: a Huber function of a hinge. For the
+first and the last piece it is the square of a hinge.
 """
 
 from __future__ import annotations

@@ -17,7 +17,7 @@ from svmdsl.normal.trees import Ix
 Interval: TypeAlias = tuple[float, float]
 """The least and the greatest value. An open end is the next number inside it."""
 ROUNDING = 1e-9
-"""A sum is 0 if it is this share of its terms, which allows for ten written digits."""
+"""A sum counts as 0 below this share of its terms' size, which allows for ten written digits."""
 _ALL, _TINY = (-math.inf, math.inf), math.ulp(0)
 _RISING = {"exp": math.exp, "log": math.log, "sqrt": math.sqrt, "tanh": math.tanh}
 

@@ -40,7 +40,7 @@ class Entry(t.Expr):
 
 
 Factor: TypeAlias = tuple[t.Expr, int]
-"""A single number and its power."""
+"""An expression for a single number, and the power to which it is raised."""
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,7 @@ def test_awkward_names_and_axes(text, optimum):
         ("minimize sum(x)\ns.t. x @ x >= 1", "x @ x", "non-convex"),
         ("data Q[d, d]\nmaximize x @ Q @ x", "x @ Q @ x", "non-convex"),
         ("param p = 3\nminimize sum(abs(x)^p)", "p", "not written as a number"),
+        ("minimize sum(x)\ns.t. sum(x^4) <= 1", "x^4", "no known positive weight"),
         ("minimize x[1] * x[2]", "x[1] * x[2]", "different unknowns"),
         ("maximize norm(x)^2", "norm(x)^2", "non-convex"),
         ("minimize sum(x)\ns.t. abs(x) >= 1", "abs(x)", "non-convex"),
