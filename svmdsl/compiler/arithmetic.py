@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.compiler.contraction import total
-from svmdsl.compiler.known import IDENTITY, Known, Leaf, added, evaluate, positions, times
+from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, positions
 from svmdsl.compiler.labels import Label, Labels, grid_of, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.operations import added, times
 from svmdsl.compiler.shifts import StandIn, without_shifts
 from svmdsl.compiler.values import Term, Value
 from svmdsl.errors import Span, SvmError

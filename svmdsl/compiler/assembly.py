@@ -13,9 +13,10 @@ from svmdsl.compiler.arithmetic import EVERYTHING, add
 from svmdsl.compiler.evaluator import TOP, Evaluator
 from svmdsl.compiler.filters import passing
 from svmdsl.compiler.inputs import Inputs, bounds
-from svmdsl.compiler.known import located, rounding
+from svmdsl.compiler.known import located
 from svmdsl.compiler.labels import volume
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.operations import rounding
 from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import SvmError

@@ -23,9 +23,10 @@ from svmdsl.compiler.arithmetic import (
 )
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.known import ONE, apply, evaluate
+from svmdsl.compiler.known import ONE, evaluate
 from svmdsl.compiler.labels import Labels, minus, union, volume
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.operations import apply
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Diagonal, Expression, Sparse

@@ -9,20 +9,9 @@ from scipy import sparse
 
 from svmdsl.compiler.formulas import Deferred, is_pairwise
 from svmdsl.compiler.kernels import kernel_sum
-from svmdsl.compiler.known import (
-    ONE,
-    WINDOW,
-    Known,
-    Leaf,
-    Operation,
-    apply,
-    evaluate,
-    is_over_pairs,
-    is_shifted,
-    scalar,
-    times,
-)
+from svmdsl.compiler.known import ONE, WINDOW, Known, Leaf, Operation, evaluate, is_shifted, scalar
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
+from svmdsl.compiler.operations import apply, is_over_pairs, times
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 from svmdsl.shifted import as_dense

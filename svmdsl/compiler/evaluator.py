@@ -15,20 +15,9 @@ from svmdsl.compiler.calls import Call
 from svmdsl.compiler.contraction import total
 from svmdsl.compiler.filters import passing
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.known import (
-    ONE,
-    WINDOW,
-    Counter,
-    Known,
-    Leaf,
-    apply,
-    evaluate,
-    is_over_pairs,
-    located,
-    masked,
-    times,
-)
+from svmdsl.compiler.known import ONE, WINDOW, Counter, Known, Leaf, evaluate, located
 from svmdsl.compiler.labels import Label, Labels, minus, volume
+from svmdsl.compiler.operations import apply, is_over_pairs, masked, times
 from svmdsl.compiler.pieces import piecewise
 from svmdsl.compiler.rearranging import REARRANGEMENTS, listed
 from svmdsl.compiler.values import Value

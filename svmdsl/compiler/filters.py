@@ -18,7 +18,7 @@ from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.problem import Array
+from svmdsl.problem import Array, Sparse
 from svmdsl.problem.limits import reserve
 
 if TYPE_CHECKING:
@@ -117,13 +117,11 @@ def _by_entry(value: Value, loops: Labels) -> Array:
 
 
 def _matches(left: Array, right: Array) -> tuple[Array, Array]:
-    """Each pair of places with equal keys, in order."""
-    order = np.argsort(right, kind="stable")
-    starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
-    counts = ends - starts
-    reserve(int(counts.sum()))
-    first = np.repeat(np.arange(len(left)), counts)
-    return first, order[np.arange(len(first)) + (ends - counts.cumsum())[first]]
+    """Return each pair of places at which the two vectors of keys are equal. The keys number the
+    distinct values from 0."""
+    kinds = len(left) + len(right)
+    reserve(int(np.bincount(left, minlength=kinds) @ np.bincount(right, minlength=kinds)))
+    return (Sparse.selecting(left, kinds) @ Sparse.adding(right, kinds)).sparse().nonzero()
 
 
 @dataclass(frozen=True)

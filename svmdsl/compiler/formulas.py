@@ -83,7 +83,7 @@ class _Translator:
         if isinstance(node, Deferred):
             body = replace(self, feature=node.over).formula(node.operands[0])
             metric = _metric(body) if node.function == "add" else None
-            return metric or Reduced(str(node.function), body, node.over.size)
+            return metric or Reduced(str(node.function), node.over.size, (body,))
         assert isinstance(node, Operation)
         if node.function == GUARDED:
             holds, lenient = self.formula(node.operands[0]), replace(self, strict=False)
@@ -125,7 +125,7 @@ def _simplified(node: Applied) -> Pairwise:
         case Applied("exp", (exponent,)):
             scale, inner = _multiple(exponent)
             if isinstance(inner, Distances) and -np.inf < scale < 0:
-                return Gaussian(inner, -scale)
+                return Gaussian(-scale, (inner,))
         case Applied("where", (holds, Constant(yes), Constant(no))) if not no.any():
             if np.isfinite(yes).all():
                 both = (Constant(yes), holds)
@@ -170,7 +170,7 @@ def _metric(body: Pairwise) -> Pairwise | None:
             scale = scale * (np.sqrt(weight) if name == "square" else weight)
         case _:
             return None
-    rows = {each.axis: each.values for each in pair.children if isinstance(each, Side)}
+    rows = {each.axis: each.values for each in pair.operands if isinstance(each, Side)}
     if len(rows) < 2 or rows[0].shape[1] != rows[1].shape[1]:
         return None
     left, right = _times(rows[0], scale), _times(rows[1], scale)

@@ -13,8 +13,9 @@ from scipy import sparse
 
 from svmdsl.atoms.divide import DIVIDE
 from svmdsl.compiler.formulas import Deferred, gram_of, is_pairwise
-from svmdsl.compiler.known import ONE, Known, Leaf, Operation, Substitution, apply, positions, times
+from svmdsl.compiler.known import ONE, Known, Leaf, Operation, Substitution, positions
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
+from svmdsl.compiler.operations import apply, times
 from svmdsl.problem import Array, Diagonal, Operator, Sparse
 from svmdsl.problem.operators import Gram, Kernel
 from svmdsl.problem.operators.pairwise.definite import Trait
@@ -155,46 +156,29 @@ def kernel_coefficient(
     if found is None or found.across not in index.labels or not volume(rows + summed):
         return None
     down, across = found.down, found.across
-    if down in summed and down not in index.indices:
-        each = kernel_coefficient(parts, index, (*rows, down), width)
-        owners = np.repeat(np.arange(volume(rows)), down.size)
-        return each and Sparse.adding(owners, volume(rows)) @ each
-    if down not in rows:
-        return None
-    if down in index.labels:
-        return _chosen_by_row(parts, index, rows, width, down)
+    # Where each row picks its own unknowns, as in A[y[i], j], every class gets a term, which is 0
+    # in the rows of the other classes.
+    index, chosen = index.unchosen((across,))
     copies = minus(union(found.family, found.weights.labels, index.labels), (across,))
-    if volume(copies) > MOST_COPIES:
+    if down in copies or volume(copies) > MOST_COPIES:
         return None
-    free, terms = minus(rows, copies), []
+    free, terms = minus(union(rows, summed), (*copies, across)), []
     single = None if found.family else found.kernel({})
     for fixed in _each_place(copies):
+        matches = (apply("equal", choice, fixed[label]) for label, choice in chosen.items())
+        scale = _flat(times(found.rest, *matches), fixed, free)
         places = _flat(positions(rows), fixed, free), positions((down,)).flat(free)
-        left = _sparse(_flat(found.rest, fixed, free), places, (volume(rows), down.size))
+        left = _sparse(scale, places, (volume(rows), down.size))
         places = np.arange(across.size), _flat(index, fixed, (across,))
         right = _sparse(_flat(found.weights, fixed, (across,)), places, (across.size, width))
         terms.append(left @ (single or found.kernel(fixed)) @ right)
     return reduce(add, terms)
 
 
-def _chosen_by_row(
-    parts: Sequence[Known], index: Leaf, rows: Labels, width: int, down: Label
-) -> Operator | None:
-    """The coefficient where each row picks its own unknowns, as in `A[y[i], j]`. Each row has a sum
-    for every class, and then takes its own. None if the index is not like that."""
-    for axis, choice in enumerate(index.indices):
-        if isinstance(choice, Leaf) and down in choice.labels and not minus(choice.labels, rows):
-            label = Label(index.array.shape[axis])
-            every = Leaf(index.array, (*index.indices[:axis], label, *index.indices[axis + 1 :]))
-            if label.size > MOST_COPIES:
-                return None
-            whole = kernel_coefficient(parts, every, (*rows, label), width)
-            own = np.arange(volume(rows)) * label.size + choice.flat(rows)
-            return whole and whole.take(own)
-    return None
-
-
 def _sparse(values: Array, places: tuple[Array, Array], shape: tuple[int, int]) -> Operator:
     if shape[0] == shape[1] and all(np.array_equal(at, np.arange(shape[0])) for at in places):
         return Diagonal(values.astype(float))
-    return Sparse(sparse.csr_array((values.astype(float), places), shape=shape))
+    used = np.flatnonzero(values)
+    return Sparse(
+        sparse.csr_array((values[used], (places[0][used], places[1][used])), shape, float)
+    )

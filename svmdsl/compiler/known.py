@@ -13,7 +13,6 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 
 from svmdsl.atoms import Atom
-from svmdsl.atoms.signs import ZERO
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
@@ -137,6 +136,17 @@ class Leaf(Known):
         """The sparse matrix and the shift of a leaf that `is_shifted`, indexed as it is."""
         return Leaf(self.array.matrix, self.indices), Leaf(self.array.shift, self.indices[1:])
 
+    def unchosen(self, over: Labels) -> tuple[Leaf, dict[Label, Leaf]]:
+        """Replace each computed index that does not vary along `over` by a label for the whole
+        axis, so that `W[y[i], j]` becomes `W[c, j]`. Return that leaf, and the index that each new
+        label replaces."""
+        indices, chosen = list(self.indices), {}
+        for axis, index in enumerate(self.indices):
+            if isinstance(index, Leaf) and index.labels and set(index.labels).isdisjoint(over):
+                indices[axis] = label = Label(self.array.shape[axis])
+                chosen[label] = index
+        return Leaf(self.array, tuple(indices)), chosen
+
     def substituted(self, changes: Substitution) -> Leaf:
         if not any(label in changes for label in self.labels):
             return self
@@ -176,13 +186,6 @@ class Leaf(Known):
 
 class Counter(Leaf):
     """The consecutive numbers of one label, from its start."""
-
-
-@dataclass(frozen=True, eq=False)
-class Total(Leaf):
-    """A single number that was added up from terms that rounding may have moved by `error`."""
-
-    error: Any = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,78 +245,8 @@ def positions(labels: Labels) -> Leaf:
     return Leaf(np.arange(volume(labels)).reshape(shape_of(labels)), labels)
 
 
-def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> Known:
-    """The function of the operands. The result stays lazy if it would otherwise make a sparse
-    matrix dense or hold a number for each pair of rows."""
-    first = operands[0]
-    if isinstance(first, Leaf) and first.is_sparse and len(operands) == 1 and _keeps_zero(function):
-
-        def of(values: Array) -> Array:
-            entries = (Label(len(values)),)
-            return Operation(function, (Leaf(values, entries),), span).in_window(entries, {})
-
-        if is_shifted(first):
-            return Leaf(first.array.mapped(of), first.indices)
-        matrix = first.array.copy()
-        matrix.data = of(matrix.data)
-        return Leaf(matrix, first.indices)
-    if function == "subtract" and is_shifted(first) and is_shifted(second := operands[1]):
-        (p, s), (q, t) = first.without_shift(), second.without_shift()
-        if s.indices == t.indices and np.array_equal(s.array, t.array):
-            operands = p, q
-    node = Operation(function, operands, span)
-    is_lazy = node.is_sparse or node.is_deferred or is_over_pairs(node.labels)
-    return node if is_lazy else node.settled()
-
-
-def _keeps_zero(function: Atom | str) -> bool:
-    return function == "square" if isinstance(function, str) else function.sign([ZERO]) == ZERO
-
-
 def is_shifted(node: Known) -> TypeGuard[Leaf]:
     return isinstance(node, Leaf) and isinstance(node.array, Shifted)
-
-
-def masked(holds: Known, node: Known, span: Span) -> Known:
-    """The node where `holds`, and 0 elsewhere, where it need have no value."""
-    if isinstance(node, Leaf):
-        return apply("where", holds, node, scalar(0))
-    return Operation(GUARDED, (holds, node), span)
-
-
-def is_over_pairs(labels: Labels) -> bool:
-    """Whether an array with these labels is large, or else runs along one axis twice."""
-    axes = [label.axis for label in labels if label.axis]
-    return len(labels) > 1 and (volume(labels) > WINDOW or len(set(axes)) < len(axes))
-
-
-def rounding(numbers: Array) -> Array:
-    """How far each may lie from the number that was meant. Whole numbers are held exactly."""
-    return np.where(numbers == np.round(numbers), 0.0, np.finfo(float).eps * abs(numbers))
-
-
-def cancelled(total: Array, error: Array) -> tuple[Array, Array]:
-    """A sum and its error, both 0 where it is within that error, as `0.3 - 0.1 - 0.2` is."""
-    stands = ~(abs(total) <= error)
-    return np.where(stands, total, 0.0), error * stands
-
-
-def added(function: str, left: Known, right: Known, span: Span) -> Known:
-    """The sum or difference. A single number that cancels to within its rounding is 0."""
-    result = apply(function, left, right, span=span)
-    if result.labels:
-        return result
-    a, b = (e.error if isinstance(e, Total) else rounding(evaluate(e, ())) for e in (left, right))
-    total, error = cancelled(evaluate(result, ()), a + b)
-    return Total(total, (), error)
-
-
-def times(*operands: Known, span: Span | None = None) -> Known:
-    product: Known = ONE
-    for operand in operands:
-        if operand is not ONE:
-            product = operand if product is ONE else apply("multiply", product, operand, span=span)
-    return product
 
 
 def evaluate(node: Known, order: Labels) -> Array:

@@ -9,19 +9,9 @@ from scipy import sparse
 
 from svmdsl.compiler.contraction import total
 from svmdsl.compiler.kernels import kernel_coefficient
-from svmdsl.compiler.known import (
-    ONE,
-    Known,
-    Leaf,
-    Operation,
-    cancelled,
-    evaluate,
-    positions,
-    rounding,
-    same_entries,
-    times,
-)
+from svmdsl.compiler.known import ONE, Known, Leaf, Operation, evaluate, positions, same_entries
 from svmdsl.compiler.labels import Label, Labels, minus, union, volume
+from svmdsl.compiler.operations import cancelled, rounding, times
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.problem import Array, Dense, Diagonal, Expression, Operator, Sparse
 from svmdsl.problem.expression import proportion

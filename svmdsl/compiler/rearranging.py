@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.arithmetic import Selection, aligned, common_label, gathered, summed
-from svmdsl.compiler.known import Known, Leaf, apply, evaluate, positions, scalar
+from svmdsl.compiler.known import Known, Leaf, evaluate, positions, scalar
 from svmdsl.compiler.labels import Label, Labels, shape_of, union, volume
+from svmdsl.compiler.operations import apply
 from svmdsl.compiler.values import Term, Value
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve

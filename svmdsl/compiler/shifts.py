@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from svmdsl.compiler.known import Leaf, is_shifted, scalar, times
-from svmdsl.compiler.labels import Label, Labels, minus
+from svmdsl.compiler.known import is_shifted, scalar
+from svmdsl.compiler.labels import Labels, minus
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.operations import times
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.problem import Expression, Problem, Rows, Variables
 from svmdsl.problem.kind import is_sum_of_squares
@@ -41,17 +42,11 @@ def without_shifts(value: Value, over: Labels, stand_in: StandIn) -> tuple[Value
 def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
     """Minus the term's sum. In `W[y[i]] @ s` that has a variable for each class, not each row."""
     (unknown,) = term.unknowns
-    index, chosen = unknown.index, dict[Label, Leaf]()
-    general = list(index.indices)
-    for axis, choice in enumerate(index.indices):
-        if isinstance(choice, Leaf) and choice.labels and set(choice.labels).isdisjoint(over):
-            general[axis] = label = Label(index.array.shape[axis])
-            chosen[label] = choice
+    index, chosen = unknown.index.unchosen(over)
     parts = term.factor.factors()
     outside = [each for each in parts if set(each.labels).isdisjoint(over)]
     inside = times(*(each for each in parts if each not in outside))
-    unchosen = Unknown(unknown.source, Leaf(index.array, tuple(general)))
-    every = Value((), (Term(inside, (unchosen,)),))
+    every = Value((), (Term(inside, (Unknown(unknown.source, index),)),))
     rows = minus(every.labels, over)
     found = Value.stored(stand_in(lower(every, rows, over)), rows, ())
     yield from found.substituted(chosen).scaled(times(scalar(-1), *outside)).terms

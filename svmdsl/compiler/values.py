@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from svmdsl.compiler.known import ONE, Known, Leaf, Substitution, evaluate, positions, scalar, times
+from svmdsl.compiler.known import ONE, Known, Leaf, Substitution, evaluate, positions, scalar
 from svmdsl.compiler.labels import Labels, minus, union
+from svmdsl.compiler.operations import times
 from svmdsl.errors import Span
 from svmdsl.problem import Expression
 

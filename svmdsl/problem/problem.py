@@ -247,10 +247,6 @@ class Problem:
         return set().union(*parts, *(c.head.names | c.tail.names for c in self.cones.values()))
 
     @property
-    def has_quadratic_rows(self) -> bool:
-        return any(rows.body.products for rows in self.rows.values())
-
-    @property
     def has_integers(self) -> bool:
         return any(block.integer for block in self.variables.values())
 

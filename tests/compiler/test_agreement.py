@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from svmdsl import SvmError, language
 from svmdsl.atoms.atom import non_convex
-from svmdsl.compiler import bind, compile_problem, contraction, known, solved
+from svmdsl.compiler import bind, compile_problem, contraction, known, operations, solved
 from svmdsl.problem.cones import CHOICE
 from tests.compiler.plain import Plain
 from tests.compiler.random_models import Writer, partly_sparse, random_values
@@ -32,6 +32,7 @@ def check(seed, depth, window):
 
     with (
         patch.object(known, "WINDOW", window),
+        patch.object(operations, "WINDOW", window),
         patch.object(contraction, "WINDOW", window),
         patch.object(solved, "DECISION_ENTRIES", 2 * window),
     ):

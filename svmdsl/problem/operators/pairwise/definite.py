@@ -43,12 +43,13 @@ def proved(node: Pairwise) -> Trait:
     match node:
         case Constant(value):
             positive = Trait.POSITIVE if np.all(value >= 0) else Trait.NOTHING
-            return Trait.SEPARABLE | positive | (Trait.NEGATIVE if np.all(value <= 0) else positive)
+            negative = Trait.NEGATIVE if np.all(value <= 0) else Trait.NOTHING
+            return Trait.SEPARABLE | positive | negative
         case Between() if node.equals(node.transposed()):
             return Trait.POSITIVE if isinstance(node, DotProducts) else Trait.CONDITIONALLY_NEGATIVE
-        case Gaussian(distances):
+        case Gaussian(_, (distances,)):
             return Trait.POSITIVE if proved(distances) else Trait.NOTHING
-        case Reduced(name, body):
+        case Reduced(name, _, (body,)):
             return proved(body) if name == "add" else proved(body) & Trait.SYMMETRIC
         case Applied("guarded", (condition, body)) if _only_spares_zero(condition, body):
             return proved(body)
@@ -62,7 +63,7 @@ def _only_spares_zero(condition: Pairwise, body: Pairwise) -> bool:
     """Whether a guard only gives 0/0 the value 0, which the rules for a quotient allow."""
     match condition:
         case Applied("greater" | "not_equal", (test, Constant(zero))) if not zero.any():
-            divisors = (e.children[1] for e in _flat(body, "multiply") if _is(e, "divide"))
+            divisors = (e.operands[1] for e in _flat(body, "multiply") if _is(e, "divide"))
             return any(_is_either(test, each) for each in divisors) and _is_distance(test)
     return False
 
@@ -119,16 +120,16 @@ def _product(factors: Sequence[Pairwise]) -> Trait:
 
 def _quotient(above: Pairwise, below: Pairwise) -> Trait:
     divisors = list(_flat(below, "multiply"))
-    if _is(below, "sqrt") and _is_rank_one(below.children[0]):
-        divisors = list(_flat(below.children[0], "multiply"))
+    if _is(below, "sqrt") and _is_rank_one(below.operands[0]):
+        divisors = list(_flat(below.operands[0], "multiply"))
     if all(isinstance(each, Side | Constant) for each in divisors):
         return _product([above, *divisors])  # x and 1/x have the same sign
     if not _is_distance(below):
         return Trait.NOTHING
-    if _is(above, "square") and _is_difference(above.children[0]):
+    if _is(above, "square") and _is_difference(above.operands[0]):
         # Chi-squared: (p - q)²/(p + q) is p + q - 4pq/(p + q), and a constant shifts p and q.
         varying = [(s, each) for s, each in _terms(below) if not isinstance(each, Constant)]
-        p = above.children[0].children[0]
+        p = above.operands[0].operands[0]
         if len(varying) == 2 and all(s > 0 and _is_either(each, p) for s, each in varying):
             return Trait.CONDITIONALLY_NEGATIVE
     # 1/d is the integral of exp(-t·d). A row where d is 0 must be 0 above.
@@ -158,12 +159,12 @@ def _is_distance(node: Pairwise, least: float = 0) -> bool:
 
 
 def _is_difference(node: Pairwise) -> bool:
-    return _is(node, "subtract") and _are_mirrored(node.children)
+    return _is(node, "subtract") and _are_mirrored(node.operands)
 
 
 def _is_rank_one(node: Pairwise) -> bool:
     """Whether the node is f(p)·f(q), with f not negative."""
-    return _is(node, "multiply") and _are_mirrored(node.children) and _least(node.children[0]) >= 0
+    return _is(node, "multiply") and _are_mirrored(node.operands) and _least(node.operands[0]) >= 0
 
 
 def _is_either(node: Pairwise, side: Pairwise) -> bool:
@@ -185,7 +186,7 @@ def _is(node: Pairwise, name: str) -> bool:
 
 def _flat(node: Pairwise, name: str) -> Iterator[Pairwise]:
     if _is(node, name):
-        for each in node.children:
+        for each in node.operands:
             yield from _flat(each, name)
     else:
         yield node
@@ -193,8 +194,8 @@ def _flat(node: Pairwise, name: str) -> Iterator[Pairwise]:
 
 def _terms(node: Pairwise, sign: int = 1) -> Iterator[tuple[int, Pairwise]]:
     if _is(node, "add") or _is(node, "subtract"):
-        yield from _terms(node.children[0], sign)
-        yield from _terms(node.children[1], sign if _is(node, "add") else -sign)
+        yield from _terms(node.operands[0], sign)
+        yield from _terms(node.operands[1], sign if _is(node, "add") else -sign)
     else:
         yield sign, node
 

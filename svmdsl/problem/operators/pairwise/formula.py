@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -30,10 +30,12 @@ MOST_SQUARINGS = 64
 """A whole power up to this is taken by multiplying, which is many times quicker."""
 
 
-@dataclass(frozen=True, eq=False)
 class Pairwise(ABC):
     """f(i, j), for row i of one set and row j of another. Under a `Reduced`, there is a value for
     each feature: along the first axis of a tile, and the last of `paired`."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    operands: tuple[Pairwise, ...] = ()
 
     @abstractmethod
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
@@ -43,17 +45,15 @@ class Pairwise(ABC):
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         """f(rows[k], columns[k]) for each k."""
 
-    @abstractmethod
-    def transposed(self) -> Pairwise: ...
-
-    @property
-    def children(self) -> tuple[Pairwise, ...]:
-        return ()
+    def transposed(self) -> Pairwise:
+        """Return the function f(j, i). A node that holds rows overrides this."""
+        operands = tuple(each.transposed() for each in self.operands)
+        return replace(self, operands=operands) if operands else self
 
     def walk(self) -> Iterator[Pairwise]:
         yield self
-        for child in self.children:
-            yield from child.walk()
+        for operand in self.operands:
+            yield from operand.walk()
 
     def equals(self, other: Pairwise) -> bool:
         """Whether the two do the same operations, in the same order, on equal numbers."""
@@ -90,9 +90,6 @@ class Constant(Pairwise):
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return self.value
 
-    def transposed(self) -> Constant:
-        return self
-
 
 @dataclass(frozen=True, eq=False)
 class Side(Pairwise):
@@ -128,19 +125,12 @@ class Applied(Pairwise):
     undefined: str | None = field(default=None, compare=False)
     """The message for entries with no value. With None, they are left to a guard above it."""
 
-    @property
-    def children(self) -> tuple[Pairwise, ...]:
-        return self.operands
-
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         parts = [each.against(columns, dtype) for each in self.operands]
         return lambda rows: self._of([part(rows) for part in parts], dtype)
 
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return self._of([each.paired(rows, columns) for each in self.operands], float)
-
-    def transposed(self) -> Applied:
-        return replace(self, operands=tuple(each.transposed() for each in self.operands))
 
     @cached_property
     def exponent(self) -> float | None:
@@ -196,12 +186,8 @@ class Reduced(Pairwise):
     """`add` or `maximum` over the features of a function of each."""
 
     name: str
-    body: Pairwise
     width: int
-
-    @property
-    def children(self) -> tuple[Pairwise, ...]:
-        return (self.body,)
+    operands: tuple[Pairwise]
 
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         across = self._places(columns, 1)
@@ -211,7 +197,7 @@ class Reduced(Pairwise):
             down = self._places(rows, 0)
             values = np.empty((len(down), len(across)), dtype)
             for strip in strips:
-                body = self.body.against(across[strip], dtype)
+                body = self.operands[0].against(across[strip], dtype)
                 for part in chunks(len(down), (strip.stop - strip.start) * self.width, TERMS):
                     values[part, strip] = getattr(np, self.name).reduce(body(down[part]), axis=0)
             return values
@@ -222,12 +208,9 @@ class Reduced(Pairwise):
         down, across = self._places(rows, 0), self._places(columns, 1)
         values = np.empty(len(down))
         for part in chunks(len(down), self.width):
-            terms = self.body.paired(down[part], across[part])
+            terms = self.operands[0].paired(down[part], across[part])
             values[part] = getattr(np, self.name).reduce(terms, axis=-1)
         return values
-
-    def transposed(self) -> Reduced:
-        return replace(self, body=self.body.transposed())
 
     def _places(self, rows: RowIndex, axis: int) -> Array:
         side = next(each for each in self.walk() if isinstance(each, Side) and each.axis == axis)

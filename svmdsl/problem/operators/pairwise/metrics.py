@@ -179,15 +179,11 @@ class Distances(Between):
 class Gaussian(Pairwise):
     """`exp(-gamma * distances)` for a positive gamma: one matrix product and one `exp`."""
 
-    distances: Distances
     gamma: float
-
-    @property
-    def children(self) -> tuple[Pairwise, ...]:
-        return (self.distances,)
+    operands: tuple[Distances]
 
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
-        spread, exponents = self.gamma * self.distances.reach, self._exponents(columns, dtype)
+        spread, exponents = self.gamma * self.operands[0].reach, self._exponents(columns, dtype)
         # Below this, exp and all later arithmetic meet subnormal numbers, which are very slow.
         floor = np.log(np.finfo(dtype).tiny) / 2
 
@@ -205,22 +201,17 @@ class Gaussian(Pairwise):
 
     def _exponents(self, columns: RowIndex, dtype: Any) -> Tiles:
         """The exponents, worked out in the cheapest way that is as accurate as `dtype` asks."""
-        distances, reach = self.distances, self.distances.reach
+        (distances,) = self.operands
         for working in (np.finfo(dtype), np.finfo(float)):
-            roundings = self.gamma * reach * float(working.eps / np.finfo(dtype).eps)
-            if roundings <= MILD and reach <= np.sqrt(working.max):
+            roundings = self.gamma * distances.reach * float(working.eps / np.finfo(dtype).eps)
+            if roundings <= MILD and distances.reach <= np.sqrt(working.max):
                 expanded = distances.expanded(columns, working.dtype, -self.gamma)
                 return lambda rows: expanded(rows).astype(dtype, copy=False)
         exact = distances.against(columns, float)
         return lambda rows: np.multiply(values := exact(rows), -self.gamma, out=values)
 
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
-        return np.exp(-self.gamma * self.distances.paired(rows, columns))
-
-    def transposed(self) -> Gaussian:
-        distances = self.distances.transposed()
-        assert isinstance(distances, Distances)
-        return Gaussian(distances, self.gamma)
+        return np.exp(-self.gamma * self.operands[0].paired(rows, columns))
 
 
 @dataclass(frozen=True, eq=False)
