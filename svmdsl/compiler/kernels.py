@@ -114,7 +114,7 @@ def _unpicked(node: Known, old: Label, new: Label) -> Known:
     return replace(node, operands=tuple(_unpicked(each, old, new) for each in node.operands))
 
 
-def _each_place(labels: Labels) -> Iterator[Substitution]:
+def _each_place(labels: Labels) -> Iterator[dict[Label, Leaf]]:
     for place in itertools.product(*map(range, shape_of(labels))):
         yield {label: Leaf(np.array(at)) for label, at in zip(labels, place, strict=True)}
 

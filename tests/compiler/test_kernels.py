@@ -211,6 +211,7 @@ USES = {
     "sum(A[class[i], j] * K[i, j] for i in n, j in n)": lambda K, y, a, c, A: np.sum(
         A[(y > 0) * 1] * K
     ),
+    "(K @ A[1])[1] + (K @ A[2])[2]": lambda K, y, a, c, A: K[0] @ A[0] + K[1] @ A[1],
     "sum((K[i] @ a)^2 for i in n if y[i] > 0)": lambda K, y, a, c, A: np.sum((K[y > 0] @ a) ** 2),
     "sqrt((a - c) @ K @ (a - c) + 4 * sum(c^2))": lambda K, y, a, c, A: np.sqrt(
         (a - c) @ K @ (a - c) + 4 * c @ c

@@ -203,10 +203,11 @@ def _ratio(a: Operator, b: Operator) -> float | None:
         return 1.0
     if a.is_dense or b.is_dense or a.shape != b.shape:
         return None
-    probe = np.random.default_rng(0).uniform(1, 2, a.shape[1])
-    first, second = a.dot(probe), b.dot(probe)
+    probes = np.random.default_rng(0).uniform(1, 2, (2, a.shape[1]))
+    first, second = (np.concatenate([each.dot(x) for x in probes]) for each in (a, b))
+    size = np.concatenate([b.absolute_dot(x) for x in probes])
     if not first.any():
         return None
     top = np.argmax(np.abs(first))
     c = float(second[top] / first[top])
-    return c if np.all(np.abs(second - c * first) <= ROUNDING * b.absolute_dot(probe)) else None
+    return c if np.all(np.abs(second - c * first) <= ROUNDING * size) else None
