@@ -1,4 +1,5 @@
-"""A `Program` and data to a `Problem`; evaluating expressions at a point."""
+"""The compiler, which turns a `Program` and its data into a `Problem`. It also evaluates a model's
+expressions once the unknowns have values."""
 
 from svmdsl.compiler.assembly import compile_problem
 from svmdsl.compiler.inputs import Inputs, bind

@@ -20,13 +20,15 @@ from svmdsl.problem.limits import reserve
 
 
 def aligned(*values: Value) -> list[Value]:
-    """The values over one set of labels. The checker matches names, and this matches lengths."""
+    """Return the values with the same labels for their axes. A scalar is repeated along them. The
+    checker has matched the axes' names, and their lengths are checked here."""
     arrays = [value for value in values if value.axes]
     axes = tuple(common_label(labels) for labels in zip(*(v.axes for v in arrays), strict=True))
     return [value.over(axes) for value in values]
 
 
 def common_label(labels: Labels) -> Label:
+    """Return a new label to stand for all of these, or raise an error if their lengths differ."""
     sizes = list(dict.fromkeys(shape_of(labels)))
     if len(sizes) > 1:
         named = [f"{each.axis} is {each.size}" for each in labels if each.axis]
@@ -37,6 +39,7 @@ def common_label(labels: Labels) -> Label:
 
 
 def add(left: Value, right: Value, span: Span, subtract: bool = False) -> Value:
+    """Return the sum of two values, or with `subtract` their difference."""
     left, right = aligned(left, right)
     if not (left.degree or right.degree):
         function = "subtract" if subtract else "add"
@@ -45,7 +48,8 @@ def add(left: Value, right: Value, span: Span, subtract: bool = False) -> Value:
 
 
 def multiply(left: Value, right: Value, span: Span) -> Value:
-    """The product of values whose shared axes have the same labels, with the axes of the left."""
+    """Multiply two values entry by entry. Their shared axes must have the same labels, and the
+    result has the axes of `left`."""
     if not right.degree:
         return left.scaled(right.known, span)
     if not left.degree:
@@ -62,13 +66,16 @@ def multiply(left: Value, right: Value, span: Span) -> Value:
 
 
 def _one_term(value: Value) -> Term:
-    """A sum is lowered whole before it is multiplied, so a square of a sum stays a square."""
+    """Return the value as a single term. A sum is lowered to one expression first, so that the
+    square of a sum stays a square and is not multiplied out."""
     if len(value.terms) > 1:
         value = Value.stored(lower(value, value.labels), value.labels, value.axes)
     return value.terms[0]
 
 
 def summed(value: Value, over: Labels, stand_in: StandIn | None = None) -> Value:
+    """Return the value summed over these labels. With `stand_in`, a sum against `Shifted` data
+    stays sparse."""
     axes = minus(value.axes, over)
     indexed = {label for t in value.terms for each in t.unknowns for label in each.index.labels}
     if indexed.isdisjoint(over):
@@ -81,39 +88,44 @@ def summed(value: Value, over: Labels, stand_in: StandIn | None = None) -> Value
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The entries of some labels that pass a condition, collapsed to the one label `label`."""
+    """The entries of some labels that pass a condition. The one label `label` runs over those
+    entries, in place of the labels that it collapses."""
 
     label: Label
     changes: Mapping[Label, Leaf]
-    """Each collapsed label, in terms of the new one."""
+    """For each collapsed label, the position on it of each selected entry."""
 
     @staticmethod
     def at(labels: Labels, places: Sequence[Array] | Array) -> Selection:
-        """`places` has each entry's position on each label."""
+        """Select some entries. `places` has a vector for each label, with each entry's position on
+        it."""
         label = Label(len(places[0]))
         leaves = (Leaf(at, (label,)) for at in places)
         return Selection(label, dict(zip(labels, leaves, strict=True)))
 
     @staticmethod
     def where(condition: Known) -> Selection:
+        """Select the entries at which the condition is true."""
         labels, kept = condition.labels, np.flatnonzero(condition.flat(condition.labels))
         if not labels:
             return Selection(Label(len(kept)), {})
         return Selection.at(labels, np.unravel_index(kept, [max(1, e.size) for e in labels]))
 
     def rows(self, loops: Labels) -> Labels:
-        """The labels that run over the selected entries of these loops."""
+        """Return the labels that run over the selected entries of these loops."""
         return loops if self is EVERYTHING else (self.label,)
 
     def grid(self, loops: Labels, axes: Labels = ()) -> Grid:
-        """The places, on the user's axes, of the selected entries of these loops and axes."""
+        """Return the places, on the user's axes, of the selected entries of these loops and
+        axes."""
         whole = grid_of(loops + axes)
         if self is EVERYTHING:
             return whole
         return whole.take(self.owners((self.label, *axes), loops + axes))
 
     def owners(self, rows: Labels, kept: Labels) -> Array:
-        """For each entry of `rows`, its flat place among `kept`, whose labels may be collapsed."""
+        """Return the flat position among the labels `kept` of each entry of `rows`. `kept` may
+        include collapsed labels."""
         reserve(volume(rows))
         if volume(kept) > np.iinfo(np.int64).max:
             raise SvmError(f"this runs over {volume(kept):.3g} entries, too many to number")
@@ -125,11 +137,12 @@ class Selection:
 
 
 EVERYTHING = Selection(Label(1), {})
+"""The selection of a loop that has no filter."""
 
 
 def gathered(value: Value, selection: Selection, onto: Labels, function: str = "add") -> Value:
-    """Each selected entry put back at its place among the collapsed labels `onto`, and combined
-    with any others there. Only known values combine by a function other than `add`."""
+    """Put each selected entry back at its place among the collapsed labels `onto`, and combine the
+    entries that land on one place by `function`. A value with unknowns can only be added."""
     others = minus(value.labels, (selection.label,))
     rows, kept = (selection.label, *others), onto + others
     owners = selection.owners(rows, kept)

@@ -1,4 +1,4 @@
-"""A program and its inputs to a `Problem`."""
+"""Assembling a `Problem` from a program's variables, constraints and objective."""
 
 from __future__ import annotations
 
@@ -28,13 +28,15 @@ from svmdsl.problem.limits import MAX_LENGTH, reserve
 from svmdsl.problem.residue import without_residue
 
 NEAR = 1e-9
-"""An integer's bound this near a whole number is that number: 0.28 * 25 is not above 7."""
+"""A bound on an integer that is this near a whole number is taken as that number, so that 0.28 * 25
+is not above 7."""
 
 RELATIONS: dict[str, Any] = {"==": "==", ">=": ">=", "<=": ">=", ">": ">", "<": ">"}
 """The relation of a row's body to 0, for each operator that a constraint may have."""
 
 
 def compile_problem(inputs: Inputs) -> Problem:
+    """Compile the problem `inputs.stage` of the program, with these data and parameters."""
     program, evaluator, problem = inputs.program, inputs.evaluator(), Problem({}, {}, {}, None)
     parts = tree.problems(program.statements)
     parts[inputs.stage], unit = at_unit_norm(parts[inputs.stage])
@@ -69,8 +71,8 @@ def compile_problem(inputs: Inputs) -> Problem:
 
 
 def _with_unit(problem: Problem, norm: tree.Expr, evaluator: Evaluator) -> Problem:
-    """The problem with the norm held at 1 and a variable for the gain, which is the form that the
-    unit norm rewrite expects."""
+    """Return the problem with this norm held at 1. An objective that has helpers is replaced by a
+    variable below it, which is the form that the unit norm rewrite expects."""
     name, size = evaluator.helpers.name, lower(evaluator.value(norm), ())
     problem = problem.including(Rows(name("unit"), size + -1.0, "==", Grid.plain(), norm.span))
     if problem.objective is None or problem.objective.names <= problem.variables.keys():
@@ -82,6 +84,8 @@ def _with_unit(problem: Problem, norm: tree.Expr, evaluator: Evaluator) -> Probl
 
 
 def _semidefinite(block: Variables, evaluator: Evaluator) -> Iterator[Rows | Cones]:
+    """Yield the rows that make a square variable symmetric, and the cone that makes it
+    semidefinite."""
     side, name = block.grid.shape[0], evaluator.helpers.name
     rows, columns = np.tril_indices(side)
     lower_half = block.expression.take(rows * side + columns)
@@ -94,8 +98,8 @@ def _semidefinite(block: Variables, evaluator: Evaluator) -> Iterator[Rows | Con
 
 
 def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variables | Rows | Cones]:
-    """The blocks of a variable, which is also made known to the evaluator. `width` is the number of
-    unknowns before it."""
+    """Yield the blocks of one variable and of its domain, and give the evaluator its value. `width`
+    is the number of unknowns before it."""
     labels, selection = evaluator.labels(var.axes), EVERYTHING
     if var.condition:
         frame, labels, inside = evaluator.loops(var.loops, TOP)
@@ -140,7 +144,8 @@ def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variab
 def _members(
     block: Variables, members: tuple[float, ...], evaluator: Evaluator
 ) -> Iterator[Variables | Rows]:
-    """An evenly spaced set is its first member plus a whole number of steps."""
+    """Yield the blocks of a variable whose domain is an evenly spaced set. The variable is the
+    first member plus a whole number of steps."""
     first, steps = members[0], len(members) - 1
     step = (members[-1] - first) / max(1, steps)
     whole = step == 1 and first == round(first)
@@ -155,6 +160,7 @@ def _members(
 
 
 def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
+    """Yield a block of rows for each comparison in the constraint's chain."""
     frame, loops, inside = evaluator.loops(constraint.loops, TOP)
     selection = passing(evaluator, constraint.condition, inside, frame, loops)
     frame = frame.within(selection)

@@ -1,4 +1,5 @@
-"""A call of an atom: computed on known values, and given a helper variable on unknown ones."""
+"""Calls of atoms. A call on known values is computed, and one on unknowns gets a helper
+variable."""
 
 from __future__ import annotations
 
@@ -36,8 +37,11 @@ from svmdsl.problem.squares import norm_form
 
 @dataclass(frozen=True)
 class Call:
-    """The compiler's `Builder`. A reduction runs over the labels `over`, and over the selected
-    entries at each place of `onto`."""
+    """One call of an atom. It implements `atoms.builders.Builder`, which describes its methods.
+
+    A reduction runs over the labels `over` and over the entries of `selection`. `onto` holds the
+    labels of enclosing loops that the selection collapsed, which the result gets back.
+    """
 
     helpers: Helpers
     span: Span
@@ -142,7 +146,7 @@ class Call:
         return multiply(left, right, self.span)
 
     def contraction(self, left: Value, right: Value) -> Value:
-        """`left @ right`."""
+        """Return `left @ right`."""
         inner = common_label((left.axes[-1], right.axes[0]))
         before = tuple(label.fresh() for label in left.axes[:-1])
         after = tuple(label.fresh() for label in right.axes[1:])
@@ -158,6 +162,8 @@ class Call:
         return Value.of(ONE, like.axes)
 
     def has_entries(self) -> bool:
+        """Return whether the reduction has at least one entry, for every value of the enclosing
+        loops."""
         count = self.total(Value.of(ONE))
         return bool(evaluate(count.known, count.labels).all())
 
@@ -172,6 +178,8 @@ class Call:
         axes: Labels,
         squared: Expression | None = None,
     ) -> Value:
+        """Return the value of a helper variable that stands for the atom of these parts. `squared`
+        is the helper's square, where the caller has it already."""
         (inner, owners), size = parts[0], volume(rows)
         if squared is None and atom.root_of(()) == "squares" and not inner.products:
             adding = Sparse.adding(owners, size) if atom.reduces else None

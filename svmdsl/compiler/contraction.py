@@ -18,7 +18,8 @@ from svmdsl.shifted import as_dense
 
 
 def total(node: Known, over: Labels) -> Known:
-    """The sum over these labels. Factors that do not use them stay outside, unevaluated."""
+    """Return the node summed over these labels. Factors that use none of them are left outside the
+    sum, and are not evaluated."""
     if not volume(over):
         return scalar(0)
     unused = minus(over, node.labels)
@@ -31,13 +32,13 @@ def total(node: Known, over: Labels) -> Known:
 
 
 def fold(function: str, node: Known, over: Labels) -> Known:
-    """The node reduced by a function of `IDENTITY`, over labels that the node uses."""
+    """Reduce the node by a function of `IDENTITY`, over labels that the node uses."""
     return _deferred(function, node, over) or node.reduced(function, over)
 
 
 def _deferred(function: str, node: Known, over: Labels) -> Known | None:
-    """The reduction, put off if the node is a function of two rows and runs along their features.
-    Otherwise None."""
+    """Return the reduction as a `Deferred` node, if it runs along the features of a function of two
+    rows. Otherwise return None."""
     pair = minus(node.labels, over)
     if len(over) != 1 or len(pair) != 2 or node.is_deferred or not volume(node.labels):
         return None
@@ -53,6 +54,8 @@ def _deferred(function: str, node: Known, over: Labels) -> Known | None:
 
 
 def _contract(inside: list[Known], over: Labels) -> Known:
+    """Return the product of these factors summed over the labels, by the cheapest method that their
+    storage allows."""
     kept = minus(union(*(each.labels for each in inside)), over)
     if any(each.is_deferred for each in inside) and (found := kernel_sum(inside, over)):
         return total(*found)
@@ -77,18 +80,21 @@ def _contract(inside: list[Known], over: Labels) -> Known:
 
 
 def _unevaluated(parts: list[Known]) -> Known:
-    """The parts' product, with those over the fewest labels outermost, as weights are."""
+    """Return the lazy product of the parts. Those with the fewest labels, such as weights, are
+    multiplied in last."""
     ordered = sorted(parts, key=lambda each: -len(each.labels))
     return reduce(lambda a, b: Operation("multiply", (a, b), None), ordered)
 
 
 def _is_at_hand(node: Known) -> bool:
+    """Return whether the node's entries are stored densely already, or are few enough to evaluate
+    at once."""
     plain = isinstance(node, Leaf) and node.is_plain and not node.is_sparse
     return plain or volume(node.labels) <= WINDOW
 
 
 def _as_rows(node: Known, along: Label) -> tuple[Array | sparse.csr_array, Labels]:
-    """The node as a matrix with `along` for columns, and the labels of its rows."""
+    """Return the node as a matrix with `along` for columns, and the labels of its rows."""
     others = minus(node.labels, (along,))
     if found := node.sparse_matrix():
         return (found[0] if found[2] is along else found[0].T.tocsr()), others
@@ -96,7 +102,8 @@ def _as_rows(node: Known, along: Label) -> tuple[Array | sparse.csr_array, Label
 
 
 def _sparse_product(inside: list[Known], along: Label) -> Leaf | None:
-    """A sparse matrix times the other factors, as one matrix product."""
+    """Sum the factors along a label as one matrix product, if one of them is a sparse matrix.
+    Otherwise return None."""
     first = next((each for each in inside if each.sparse_matrix()), None)
     if first is None:
         return None

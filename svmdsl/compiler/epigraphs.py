@@ -1,4 +1,4 @@
-"""The blocks that tie one helper variable to what it stands for."""
+"""The rows and cones that tie one helper variable to the function that it stands for."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from svmdsl.problem.squares import by_owner
 
 @dataclass
 class Graph:
-    """The compiler's `Epigraph`, which gathers the blocks that an atom asks for."""
+    """The blocks that an atom asks for, to hold its helper variable `u` above its value. It
+    implements `atoms.builders.Epigraph`, which describes its methods."""
 
     block: Variables
     u: Expression
     exact: bool
+    """Whether the cones must hold with equality, because the model gains from a larger `u`."""
     name: Callable[[str], str]
     floor: Callable[[Expression], Array]
     blocks: list[Variables | Rows | Cones] = field(default_factory=list)
@@ -44,7 +46,8 @@ class Graph:
         self.blocks.append(Cones(self.name(self.block.name), head, tail, owners, *about))
 
     def below_one(self, pieces: Parts) -> None:
-        """Hold u at or below at least one of the pieces that it owns, where it owns any."""
+        """Hold each entry of u at or below at least one of its pieces. An entry with no pieces is
+        left free."""
         entries, tails = np.unique(np.concatenate([owners for _, owners in pieces])), []
         for piece, owners in pieces:
             if piece.products:

@@ -1,4 +1,7 @@
-"""Expressions to values. A loop is a label on whole arrays, never a Python loop."""
+"""Evaluating a program's expressions.
+
+A loop becomes a label on whole arrays, and is never run as a Python loop.
+"""
 
 from __future__ import annotations
 
@@ -39,18 +42,20 @@ COMPARISONS = {
 
 
 class NotKnown(SvmError):
-    """A value that must be known depends on an unknown."""
+    """The error for a value that must be known before the solve, and depends on an unknown."""
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Loop indices and function parameters."""
+    """The values of the loop indices and function parameters that are in scope."""
 
     values: Mapping[tree.Symbol, Value] = field(default_factory=dict)
     skipped: bool = False
-    """Whether no entry takes this branch. Only the axes of values then matter, so all are ones."""
+    """Whether no entry takes this branch. Then only the axes of a value matter, so every value is
+    an array of ones."""
 
     def within(self, selection: Selection) -> Frame:
+        """Return the frame for just the selected entries of its loops."""
         values = {key: value.substituted(selection.changes) for key, value in self.values.items()}
         return Frame(values, self.skipped or not selection.label.size)
 
@@ -74,6 +79,7 @@ class Evaluator:
         self.program, self._symbols = program, program.symbols
 
     def labels(self, axes: tuple[tree.Axis, ...]) -> Labels:
+        """Return a new label for each of these axes."""
         return tuple(Label(self.length(a), a if isinstance(a, str) else None) for a in axes)
 
     def length(self, axis: tree.Axis) -> int:
@@ -85,6 +91,7 @@ class Evaluator:
         return size
 
     def value(self, node: tree.Expr, frame: Frame = TOP) -> Value:
+        """Evaluate a node, which may depend on unknowns."""
         if frame.skipped and not node.axes:
             return Value.of(ONE)
         with located(node.span):
@@ -92,14 +99,15 @@ class Evaluator:
         return Value.of(ONE, result.axes) if frame.skipped else result
 
     def known(self, node: tree.Expr, frame: Frame = TOP) -> Value:
+        """Evaluate a node that must not depend on unknowns."""
         value = self.value(node, frame)
         if value.degree:
             raise NotKnown("this must be known before the solve", node.span)
         return value
 
     def named(self, name: str) -> Value:
-        """The value of a name. A `let` is evaluated when first used, as some can be only after the
-        solve."""
+        """Return the value of a name. A `let` is evaluated when first used, as some can be only
+        after the solve."""
         if name not in self.values and (body := self._symbols[name].body):
             value = self.value(body)
             if not (value.degree or _stays_lazy(value.known)):
@@ -171,6 +179,7 @@ class Evaluator:
         raise AssertionError(node)
 
     def _call(self, found: Application, frame: Frame, span: Span) -> Value:
+        """Evaluate a call of an atom, which may have loops and a filter."""
         atom, call = found.atom, Call(self.helpers, span)
         if found.over:
             inner, own, inside = self.loops(found.over.loops, frame, sliding=True)
@@ -194,8 +203,9 @@ class Evaluator:
         return atom.build(call, values)
 
     def _filtered_terms(self, found: Application, frame: Frame) -> Value | None:
-        """The terms of a filtered sum over the features of each pair of rows, as 0 where they are
-        filtered out. To list those that pass would take n×n×d numbers."""
+        """Return the terms of a filtered sum over the features of each pair of rows, with 0 for
+        those that the filter leaves out. Listing the terms that pass would take n×n×d numbers.
+        Return None for any other sum."""
         assert found.over is not None
         labels = {label for value in frame.values.values() for label in value.labels}
         if len(labels) < 3 or (holds := self._tested(found.over.condition, frame)) is None:
@@ -203,8 +213,8 @@ class Evaluator:
         return self._masked(holds, found.arguments[0], frame) if len(holds.labels) > 2 else None
 
     def _tested(self, node: tree.Expr | None, frame: Frame) -> Known | None:
-        """The truth of comparisons joined by `and` and `or`. None unless each has a value
-        everywhere."""
+        """Return the truth of comparisons that are joined by `and` and `or`, or None unless each of
+        them has a value everywhere."""
         if isinstance(node, tree.Logical):
             left, right = self._tested(node.left, frame), self._tested(node.right, frame)
             return left and right and apply(f"logical_{node.operator}", left, right)
@@ -214,8 +224,8 @@ class Evaluator:
         return None
 
     def _masked(self, holds: Known, node: tree.Expr, frame: Frame) -> Value | None:
-        """The node's value where `holds` and 0 elsewhere, with no list of the entries. None unless
-        the condition is on pairs of rows and the node is known."""
+        """Return the node's value where `holds` is true and 0 elsewhere, without listing the
+        entries. Return None unless the condition is on pairs of rows and the node is known."""
         whole = any(len(leaf.labels) == len(holds.labels) for leaf in holds.leaves())
         if whole or frame.skipped or not is_over_pairs(holds.labels):
             return None
@@ -226,7 +236,8 @@ class Evaluator:
         return None
 
     def _without_zeros(self, value: Value) -> Value:
-        """An array that is a multiple of a filtered variable, as a vector over its unknowns."""
+        """Return a multiple of a filtered variable as a vector over just its unknowns. Return any
+        other value as it is."""
         for mask, places in self.filtered:
             for axes in (value.axes, value.axes[::-1]):
                 if all(_has_factor(term.factor, mask.array, axes) for term in value.terms):
@@ -235,7 +246,7 @@ class Evaluator:
         return value
 
     def inside(self, node: tree.Apply, frame: Frame) -> Frame:
-        """The frame of the function's body."""
+        """Return the frame in which the body of this call of a user's function is evaluated."""
         function, values = node.symbol, {}
         for parameter, argument in zip(function.parameters, node.arguments, strict=True):
             value = self.value(argument, frame)
@@ -274,7 +285,8 @@ class Evaluator:
         return base.substituted({old: self._place(known, over, old, node.base)}, tuple(axes))
 
     def _place(self, known: Known, index: tree.Node, label: Label, base: tree.Expr) -> Label | Leaf:
-        """An index as positions from 0; or as a label, where it runs along the whole axis."""
+        """Check an index into the axis `label`, and return it as positions from 0. An index that
+        runs along the whole axis is returned as its own label, so that no data is copied."""
         if isinstance(known, Counter):
             (own,) = known.labels
             if (own.start, own.size) == (1, label.size):
@@ -294,7 +306,8 @@ class Evaluator:
     def loops(
         self, loops: tuple[tree.Loop, ...], frame: Frame, sliding: bool = False
     ) -> tuple[Frame, Labels, Known]:
-        """The frame inside the loops, their labels, and which entries lie within their ranges.
+        """Return the frame inside the loops, their labels, and which entries lie within their
+        ranges.
 
         With `sliding`, a label counts from its range's own start, so `i - 1..i + 1` has 3 entries.
         """
@@ -314,6 +327,8 @@ class Evaluator:
     def _range(
         self, over: tree.Range, inside: Known, frame: Frame, sliding: bool
     ) -> tuple[Label, Known, Known]:
+        """Return the label of a loop over a range, the values of its index, and which entries lie
+        within this range and the earlier ones."""
         first, last = (self._end(end, inside, frame) for end in (over.first, over.last))
         low, high = int(first.array.min()), int(last.array.max())
         if sliding and first.labels:
@@ -334,7 +349,7 @@ class Evaluator:
         return label, counter, inside
 
     def _end(self, end: tree.Expr, inside: Known, frame: Frame) -> Leaf:
-        """A range's end, which need have no value outside the ranges before it."""
+        """Evaluate one end of a range. It need have no value outside the earlier ranges."""
         try:
             known = self.known(end, frame).known
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
@@ -343,7 +358,8 @@ class Evaluator:
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
 
     def _guarded(self, holds: Known, node: tree.Expr, frame: Frame) -> Value:
-        """The node's value where `holds`, and 0 elsewhere, where it is not evaluated."""
+        """Return the node's value where `holds` is true and 0 elsewhere. The node is not evaluated
+        at those other entries."""
         if holds is ONE:
             return self.value(node, frame)
         if found := self._masked(holds, node, frame):
@@ -357,6 +373,7 @@ class Evaluator:
     def _choose(
         self, test: Value, then: tree.Expr, otherwise: tree.Expr, frame: Frame, span: Span
     ) -> Value:
+        """Evaluate `then if test else otherwise`, for a known test."""
         if not test.axes:
             yes = self._guarded(test.known, then, frame)
             no = self._guarded(apply("logical_not", test.known), otherwise, frame)
@@ -373,10 +390,12 @@ class Evaluator:
 
 
 def _stays_lazy(known: Known) -> bool:
+    """Return whether a `let` with this value is kept as it is, rather than evaluated."""
     return isinstance(known, Leaf) or known.is_sparse or known.is_deferred
 
 
 def _has_factor(product: Known, array: object, axes: Labels) -> bool:
+    """Return whether this stored array, on these axes, is a factor of the product."""
     leaves = (each for each in product.factors() if isinstance(each, Leaf))
     return any(each.array is array and each.indices == axes for each in leaves)
 
@@ -387,6 +406,7 @@ def _counter(label: Label) -> Known:
 
 
 def _whole(known: Known, span: Span, what: str) -> Array:
+    """Evaluate an array as integers, or raise an error if any entry is not whole."""
     numbers = evaluate(known, known.labels)
     whole = np.clip(numbers, -(2.0**62), 2.0**62).astype(np.int64)
     if not np.array_equal(whole, numbers):

@@ -1,4 +1,5 @@
-"""Filters, applied one part at a time, so that a filter costs what passes it.
+"""The filters of loops. Their conditions are applied one at a time, so that the cost follows the
+number of entries that pass.
 
 An equality between values that share no loop, as in `qid[i] == qid[j]`, is a join, and goes first.
 """
@@ -35,8 +36,8 @@ def passing(
     frame: Frame,
     loops: Labels = (),
 ) -> Selection:
-    """The entries that are `inside` their ranges and pass the filter, with `loops` collapsed even
-    if it does not use them."""
+    """Select the entries that lie `inside` their ranges and pass the condition. The labels `loops`
+    are collapsed even if the condition does not use them."""
     parts, passed = list(_parts(condition)), _Survivors()
     while joins := _joins(evaluator, parts, frame):
         # Equalities between the same loops make one join.
@@ -57,18 +58,21 @@ def passing(
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """One of the conditions that a filter joins with `and`, and the calls that lead to it."""
+    """One of the conditions that a filter joins with `and`. `calls` are the calls of the user's
+    functions that it lies inside."""
 
     test: tree.Expr
     calls: tuple[tree.Apply, ...]
 
     def frame(self, evaluator: Evaluator, outer: Frame) -> Frame:
+        """Return the frame in which the condition is evaluated."""
         for call in self.calls:
             outer = evaluator.inside(call, outer)
         return outer
 
 
 def _parts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterator[_Part]:
+    """Yield the conditions that are joined by `and`, looking inside the user's functions."""
     if isinstance(node, tree.Logical) and node.operator == "and":
         yield from _parts(node.left, calls)
         yield from _parts(node.right, calls)
@@ -79,8 +83,8 @@ def _parts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterat
 
 
 def _joins(evaluator: Evaluator, parts: list[_Part], frame: Frame) -> dict[_Part, _Sides]:
-    """The parts that are joins, with their sides evaluated. An equality that has a value only where
-    earlier parts hold is left to wait its turn."""
+    """Return the parts that are joins, each with its sides evaluated. An equality that has a value
+    only where earlier parts hold is not taken as a join."""
     found = {}
     for part in parts:
         if isinstance(test := part.test, tree.Compare) and test.operator == "==":
@@ -93,14 +97,15 @@ def _joins(evaluator: Evaluator, parts: list[_Part], frame: Frame) -> dict[_Part
 
 
 def _turned(sides: _Sides, model: _Sides) -> _Sides | None:
-    """The sides in the order that puts them on the same loops as the model's, if either does."""
+    """Return the sides, swapped if need be so that each is on the same loops as that side of
+    `model`. Return None if neither order fits."""
     wanted, ways = [set(each.loops) for each in model], (sides, sides[::-1])
     return next((way for way in ways if [set(each.loops) for each in way] == wanted), None)
 
 
 def _joined(equalities: list[_Sides]) -> Selection:
-    """The entries at which all these equalities hold, found by sorting, with no other pair formed.
-    Every left side is on the same loops, and so is every right side."""
+    """Select the entries at which all these equalities hold, without forming any other pair. Every
+    left side is on the same loops, and so is every right side."""
     left, right = (side.loops for side in equalities[0])
     keys = np.zeros(volume(left) + volume(right), dtype=np.int64)
     for p, q in equalities:
@@ -113,6 +118,7 @@ def _joined(equalities: list[_Sides]) -> Selection:
 
 
 def _by_entry(value: Value, loops: Labels) -> Array:
+    """Return the value as a matrix with a row for each entry of the loops."""
     return evaluate(value.known, loops + value.axes).reshape(volume(loops), volume(value.axes))
 
 
@@ -126,20 +132,21 @@ def _matches(left: Array, right: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class _Survivors:
-    """The entries that have passed so far. Loops that no part of the filter ties together are
-    still apart."""
+    """The entries that have passed the conditions so far. Loops that no condition has tied together
+    still have separate labels."""
 
     changes: dict[Label, Leaf] = field(default_factory=dict)
     labels: Labels = ()
 
     def then(self, step: Selection) -> _Survivors:
+        """Return the entries that also pass this further selection."""
         earlier = {old: at.substituted(step.changes) for old, at in self.changes.items()}
         further = {old: at for old, at in step.changes.items() if old not in self.labels}
         labels = (*minus(self.labels, tuple(step.changes)), step.label)
         return _Survivors({**earlier, **further}, labels)
 
     def selection(self, loops: Labels) -> Selection:
-        """All the entries under one label, in the order of these loops and then of any others."""
+        """Return all the entries under one label, sorted by these loops and then by any others."""
         collapsed = union(loops, self.changes)
         order = self.labels + minus(loops, tuple(self.changes))
         if not collapsed:

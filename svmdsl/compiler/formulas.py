@@ -1,4 +1,8 @@
-"""A known array over two labels, as a formula in a row of each."""
+"""Translating a known array over two labels into a `Pairwise` formula in two rows of data.
+
+Dot products, distances and the Gaussian kernel are recognised here, so that each tile of them takes
+one library call.
+"""
 
 from __future__ import annotations
 
@@ -31,8 +35,8 @@ from svmdsl.shifted import is_compressed, unshifted
 
 @dataclass(frozen=True, eq=False)
 class Deferred(Operation):
-    """A sum or maximum of one operand over the features, for each pair of rows. It waits until its
-    use is known, as a sum against it needs no array of all the pairs."""
+    """A sum or maximum of one operand over the features, for each pair of rows. It is not evaluated
+    until its use is known, since a sum against it needs no array of all the pairs."""
 
     over: Label
     """The label of the features. No other node has it."""
@@ -50,6 +54,7 @@ class Deferred(Operation):
 
     @cached_property
     def computed(self) -> Known:
+        """The node's entries, all evaluated."""
         if self.is_deferred and is_pairwise(self, *self.labels) and volume(self.labels):
             return Leaf(gram_of(self, *self.labels).dense(), self.labels)
         return self.operands[0].reduced(str(self.function), (self.over,))
@@ -59,12 +64,13 @@ class Deferred(Operation):
 
 
 def is_pairwise(node: Known, down: Label, across: Label) -> bool:
-    """Whether the node is worked out from a row for each label, and holds no number for a pair."""
+    """Return whether the node is worked out from a row for each label, and holds no number for a
+    pair."""
     return not any(down in leaf.labels and across in leaf.labels for leaf in node.leaves())
 
 
 def gram_of(node: Known, down: Label, across: Label) -> Gram:
-    """The Gram matrix of a pairwise node that has just these two labels."""
+    """Return the Gram matrix of a pairwise node that has just these two labels."""
     formula = _Translator(down, across).formula(node)
     spans = (each.span for each in node.walk() if isinstance(each, Operation) and each.span)
     return Gram.of(formula, (down.size, across.size), next(spans, None))
@@ -72,6 +78,10 @@ def gram_of(node: Known, down: Label, across: Label) -> Gram:
 
 @dataclass(frozen=True)
 class _Translator:
+    """The translation of nodes whose labels `down` and `across` run over the two rows. Inside a
+    reduction, `feature` runs over their features. An entry with no value is an error only if
+    `strict`."""
+
     down: Label
     across: Label
     feature: Label | None = None
@@ -97,6 +107,7 @@ class _Translator:
         return _simplified(Applied(name, operands, function, node.span, undefined))
 
     def _one_sided(self, node: Known) -> Pairwise:
+        """Translate a node that depends on at most one of the two rows."""
         own = [label for label in (self.down, self.across) if label in node.labels]
         order = (*own, *([self.feature] if self.feature else []))
         values = _sparse_rows(node, order)
@@ -109,7 +120,8 @@ class _Translator:
 
 
 def _sparse_rows(node: Known, order: tuple[Label, ...]) -> Any:
-    """The node as sparse rows with these labels, if it is a multiple of a sparse matrix."""
+    """Return the node as sparse rows with these labels, if it is a multiple of a sparse matrix.
+    Otherwise return None."""
     varying = [each for each in node.factors() if each.labels]
     found = varying[0].compressed_matrix() if len(varying) == 1 else None
     if not found or found[1:] != order or found[0].shape != shape_of(order):
@@ -119,6 +131,8 @@ def _sparse_rows(node: Known, order: tuple[Label, ...]) -> Any:
 
 
 def _simplified(node: Applied) -> Pairwise:
+    """Return an equal formula in the form that the metrics and the proofs of definiteness
+    expect."""
     match node:
         case Applied("square", (Applied("sqrt", (Distances() as distances,)),)):
             return distances
@@ -141,7 +155,7 @@ def _simplified(node: Applied) -> Pairwise:
 
 
 def _multiple(node: Pairwise) -> tuple[Any, Pairwise]:
-    """c and f, where the node is c·f. There may be a c for each feature."""
+    """Return c and f, where the node is c·f for a constant c. There may be a c for each feature."""
     match node:
         case Applied("multiply", (Constant(c), inner) | (inner, Constant(c))):
             scale, rest = _multiple(inner)
@@ -153,7 +167,8 @@ def _multiple(node: Pairwise) -> tuple[Any, Pairwise]:
 
 
 def _metric(body: Pairwise) -> Pairwise | None:
-    """The body's sum over the features, if it is a dot product or a distance, with weights."""
+    """Return the body's sum over the features as a dot product or a distance, which may have
+    weights. Return None if it is neither."""
     weight, inner = _multiple(body)
     if not np.all(np.isfinite(weight) & (weight >= 0)):
         return None
@@ -182,7 +197,8 @@ def _metric(body: Pairwise) -> Pairwise | None:
 
 
 def _common(left: Any, right: Any) -> tuple[float, Array] | None:
-    """c and the larger, if one is c times the other and c is not 1, as in `gamma * p @ q`."""
+    """Return c and the larger of two matrices, if the smaller is c times it and c is not 1, as in
+    `gamma * p @ q`. Otherwise return None."""
     if is_compressed(left) or is_compressed(right) or left.shape != right.shape:
         return None
     top = np.unravel_index(np.argmax(np.abs(left)), left.shape)
@@ -192,6 +208,7 @@ def _common(left: Any, right: Any) -> tuple[float, Array] | None:
 
 
 def _times(rows: Any, scale: Any) -> Any:
+    """Return the rows with each column scaled, in the same storage."""
     if np.all(scale == 1):
         return rows
     return sparse.csr_array(rows * scale) if sparse.issparse(rows) else rows * scale

@@ -30,13 +30,16 @@ from svmdsl.problem.intervals import Intervals, least
 from svmdsl.problem.kind import is_sum_of_squares
 
 _Floor = Callable[[Expression], Array]
+"""A function that gives a lower bound on each row of an expression."""
 _RECENT = 16
-"""A new helper is compared with this many before it, so that compiling takes linear time."""
+"""A new helper is compared with only this many earlier ones, so that compiling takes linear
+time."""
 
 
 @dataclass(frozen=True)
 class _Use:
-    """An expression that the model wants small."""
+    """An expression that the model gains from making smaller: the objective, the amount by which a
+    constraint is broken, or the argument of an increasing function."""
 
     expression: Expression
     span: Span | None
@@ -46,6 +49,8 @@ class _Use:
 
 @dataclass(frozen=True)
 class _Helper:
+    """A helper variable, with the atom and the arguments that it stands for."""
+
     atom: Atom
     parts: Parts
     block: Variables
@@ -55,6 +60,12 @@ class _Helper:
 
 
 class Helpers:
+    """The helper variables of one problem, gathered while its expressions are evaluated.
+
+    `taken` are the names that the model uses. With `affine_only`, any function of unknowns that is
+    not affine raises an error.
+    """
+
     def __init__(self, taken: Iterable[str], affine_only: bool = False) -> None:
         self._taken, self._affine_only = set(taken), affine_only
         self._made: dict[str, _Helper] = {}
@@ -62,11 +73,13 @@ class Helpers:
         self.stand_ins: dict[str, Expression] = {}
 
     def allow_curved(self) -> None:
-        """Refuse, if only affine values are wanted, before time or memory is spent on another."""
+        """Raise an error if only affine values are wanted. Callers ask before they spend time or
+        memory on a value that is not affine."""
         if self._affine_only:
             raise SvmError("this is not affine")
 
     def name(self, stem: str) -> str:
+        """Return a new name that begins with this stem."""
         number = 1
         while f"{stem}_{number}" in self._taken:
             number += 1
@@ -74,7 +87,8 @@ class Helpers:
         return f"{stem}_{number}"
 
     def define(self, atom: Atom, parts: Parts, rows: Labels, span: Span) -> Expression:
-        """A helper for the atom of these parts: the same one as before, if it has been met."""
+        """Return a helper variable for the atom of these parts. An equal call that was made
+        recently shares its helper, and a call with no unknowns is simply evaluated."""
         grid = grid_of(rows)
         definition = Definition(atom, tuple((part.simplified(), owners) for part, owners in parts))
         parts = definition.parts
@@ -100,13 +114,14 @@ class Helpers:
         self._domains.append((body, span))
 
     def stand_in(self, expression: Expression) -> Expression:
-        """A new variable, held equal to an affine expression that many rows share."""
+        """Return a new variable, held equal to an affine expression that many rows share."""
         name = self.name("shift")
         self.stand_ins[name] = expression
         return Expression.of(name, expression.size)
 
     def attach(self, problem: Problem) -> Problem:
-        """The problem with the helpers that it uses, and the rows and cones that hold them."""
+        """Return the problem with the helpers that it uses, and the rows and cones that hold
+        them."""
         problem = with_stand_ins(problem, self.stand_ins)
         helpers = {name: helper.block for name, helper in self._made.items()}
         for body, span in self._domains:
@@ -136,7 +151,9 @@ class Helpers:
     def _held(
         self, helper: _Helper, users: list[_Use], floor: _Floor, intervals: Intervals
     ) -> tuple[Graph, list[Expression]]:
-        """The helper's blocks, and what must not grow with the helpers inside it."""
+        """Return the blocks that hold one helper, and the expressions in its arguments that the
+        model gains from making smaller. Raise an error if the model gains from a larger helper and
+        the atom has no exact form."""
         atom, block, parts = helper.atom, helper.block, helper.parts
         gains = [_falls(use.expression, block, floor) for use in users]
         if wrong := next((u for u, gain in zip(users, gains, strict=True) if gain.any()), None):
@@ -170,6 +187,8 @@ class Helpers:
         return graph, list(self._wanted_small(atom, parts, floor))
 
     def _wanted_small(self, atom: Atom, parts: Parts, floor: _Floor) -> Iterator[Expression]:
+        """Yield the expressions in the atom's arguments that lower its helper when they fall. Only
+        arguments that hold other helpers matter."""
         for place, (part, _) in enumerate(parts):
             if part.names.isdisjoint(self._made):
                 continue
@@ -182,7 +201,8 @@ class Helpers:
                 yield side.scaled(1.0 * (floor(-side) < 0)) if way and not concave else side
 
     def _floor(self, variables: Mapping[str, Variables], expression: Expression) -> Array:
-        """A lower bound that holds however far the helpers lie above their values."""
+        """Return a lower bound on each row, which holds however far the helpers lie above their
+        values."""
         floor = expression.constant + (0 if is_sum_of_squares(expression) else -np.inf)
         for name, coefficient in expression.linear.items():
             lower, upper = variables[name].lower, variables[name].upper
@@ -194,7 +214,7 @@ class Helpers:
 
 
 def _owned(parts: Parts, entries: Array) -> Parts:
-    """The rows of each part that belong to these entries, and are not -inf."""
+    """Return the rows of each part that belong to these entries, and are not -inf."""
     kept = [np.flatnonzero(entries[owners] & (part.constant > -np.inf)) for part, owners in parts]
     return [
         (e.take(at), owners[at]) for (e, owners), at in zip(parts, kept, strict=True) if len(at)
@@ -202,12 +222,13 @@ def _owned(parts: Parts, entries: Array) -> Parts:
 
 
 def _within(places: list[Span], outer: Span | None) -> Span:
-    """The place inside `outer` at which an expression is written, or else its first place."""
+    """Return the place inside `outer` at which an expression is written, or else its first
+    place."""
     return next((p for p in places if outer and outer.start <= p.start < outer.end), places[0])
 
 
 def _same(first: tuple[Expression, Array], second: tuple[Expression, Array]) -> bool:
-    """Whether two parts have the same affine rows, with the same owners."""
+    """Return whether two parts have the same affine rows, with the same owners."""
     (a, owners), (b, others) = first, second
     if a.products or b.products or not np.array_equal(owners, others):
         return False
@@ -217,10 +238,11 @@ def _same(first: tuple[Expression, Array], second: tuple[Expression, Array]) -> 
 
 
 def _falls(expression: Expression, block: Variables, floor: _Floor) -> Array:
-    """For each entry of a helper, whether some row of the expression can fall as it grows."""
+    """Return, for each entry of a helper, whether some row of the expression can fall as that entry
+    grows."""
 
     def having(matrix: Operator, sign: float, rows: Array) -> Array:
-        """The columns with an entry of this sign in one of these rows."""
+        """Return the columns with an entry of this sign in one of these rows."""
         return matrix.mapped(lambda v: np.maximum(sign * v, 0)).tdot(1.0 * rows) > 0
 
     name, falls, every = block.name, np.zeros(block.size, dtype=bool), np.ones(expression.size)

@@ -33,16 +33,18 @@ class Inputs:
     stage: int = 0
     """Which of the model's problems is to be solved, from 0."""
     solved: Mapping[str, Any] = field(default_factory=dict)
+    """The variables of the earlier problems, by name."""
     duals: Mapping[str, Any] = field(default_factory=dict)
-    """`solved` and `duals` hold what the problems before this one found."""
+    """The duals of the earlier problems, by the names of their constraints."""
 
     def evaluator(self, solved: Mapping[str, Any] | None = None) -> Evaluator:
-        """An evaluator that knows these inputs, and any further arrays by name."""
+        """Return an evaluator that knows these inputs, and any further arrays by name."""
         evaluator = Evaluator(self.program)
         replace(self, solved={**self.solved, **(solved or {})}).supply(evaluator)
         return evaluator
 
     def supply(self, evaluator: Evaluator) -> None:
+        """Give the evaluator these inputs' lengths and values."""
         evaluator.lengths.update(self.lengths)
         evaluator.given = frozenset(self.solved)
         for name, array in {**self.arrays, **self.params, **self.solved}.items():
@@ -52,6 +54,7 @@ class Inputs:
 
 
 def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
+    """Return a dense, sparse or `Shifted` array as a known value on these axes."""
     array = array if is_compressed(array) else np.asarray(array, dtype=float)
     labels = tuple(
         Label(size, axis if isinstance(axis, str) else None)
@@ -70,8 +73,12 @@ def bind(
     classes: int | None = None,
     categories: Mapping[str, int] | None = None,
 ) -> Inputs:
-    """`classes` is the number of classes of the target, where the data may not show them all.
-    `categories` is the same for other vectors, by their axis."""
+    """Give the program its arrays and parameters, fill in the defaults, and check each against its
+    declaration.
+
+    `classes` is the number of classes of the target, since the data may not show them all.
+    `categories` gives the same count for other vectors, by the name of their axis.
+    """
     _check_names(program, params)
     evaluator = Evaluator(program)
     bound: dict[str, Any] = {}
@@ -102,7 +109,7 @@ def bind(
 def bounds(
     domain: tree.Domain, labels: Labels, evaluator: Evaluator, only: Selection = EVERYTHING
 ) -> tuple[Array, Array]:
-    """The domain's lower and upper bound for each entry, or for each that is selected."""
+    """Return the domain's lower and upper bound for each entry, or for each that is selected."""
 
     def side(bound: tree.Expr | None, default: float) -> Array:
         if bound is None:
@@ -122,6 +129,7 @@ def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
 
 
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:
+    """Return the array for one `data` statement."""
     if isinstance(data, tree.Points):
         blocks = [_rows(evaluator.known(block)) for block in data.blocks]
         return stack_rows(blocks) if len(blocks) > 1 else blocks[0]
@@ -131,7 +139,7 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
 
 
 def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
-    """The value that the model itself gives this data."""
+    """Return the value that the model itself gives this data."""
     if data.value is None:
         fix = "pass a file or sample with --data"
         raise SvmError(f"no data was given for {data.name}", help=fix)
@@ -142,7 +150,7 @@ def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
 
 
 def _rows(points: Value) -> Any:
-    """The points as a matrix. A matrix that is held already is not copied."""
+    """Return the points as a matrix. A matrix that is held already is not copied."""
     known = points.known
     if isinstance(known, Leaf) and known.indices == points.axes and len(points.axes) == 2:
         return known.array
@@ -158,6 +166,8 @@ def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator
 def _set_lengths(
     data: tree.Data, shape: tuple[int, ...], evaluator: Evaluator, setters: dict[str, str]
 ) -> None:
+    """Check an array's shape against the lengths that are known, and record the new ones. `setters`
+    names the data that set each length, for the error message."""
     name, lengths, rank = data.name, evaluator.lengths, len(data.axes)
     if len(shape) != rank:
         raise SvmError(f"{name} is declared with {rank} axes, and its data has shape {shape}")
@@ -194,6 +204,7 @@ def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evalu
 def in_domain(
     numbers: Array, lower: Array, upper: Array, domain: tree.Domain, lengths: Mapping[str, int]
 ) -> Array:
+    """Return whether each number lies in the domain, whose bounds are already evaluated."""
     inside = np.ones(numbers.shape, dtype=bool)
     if domain.lower is not None:
         inside &= numbers > lower if domain.lower_strict else numbers >= lower

@@ -1,4 +1,4 @@
-"""Sums against a kernel, which become products with its Gram matrix and never form it."""
+"""Sums against a kernel. They become products with its Gram matrix, which is not formed."""
 
 from __future__ import annotations
 
@@ -22,22 +22,27 @@ from svmdsl.problem.operators.pairwise.definite import Trait
 from svmdsl.problem.operators.pairwise.formula import Applied, Constant
 
 MOST_COPIES = 256
-"""The most classes, or kernels of a family, that get a term each. More are formed at once."""
+"""The most classes, or kernels of a family, that get a term each. Beyond that the kernel is
+formed."""
 
 
 @dataclass(frozen=True)
 class _Product:
-    """Factors, sorted by which of a kernel's two labels they use. `across` is summed over."""
+    """A product that has a kernel among its factors, which are grouped by the labels that they use.
+    `down` runs along the kernel's rows, and `across`, which is summed over, along its columns."""
 
     down: Label
     across: Label
     both: Known
+    """The product of the factors that use both labels, which is the kernel."""
     weights: Known
     """The product of the factors that use `across` and not `down`."""
     rest: Known
+    """The product of the factors that do not use `across`."""
 
     @staticmethod
     def of(parts: Sequence[Known], over: Labels) -> _Product | None:
+        """Group the factors. Return None unless one of a kernel's two labels is in `over`."""
         pair = _pair(parts)
         across = next((label for label in reversed(over) if label in pair), None)
         if across is None:
@@ -52,12 +57,13 @@ class _Product:
 
     @property
     def family(self) -> Labels:
-        """The labels along which the kernel itself changes."""
+        """The further labels along which the kernel changes, as one does for each of several
+        widths."""
         return minus(self.both.labels, (self.down, self.across))
 
     def kernel(self, fixed: Substitution) -> Operator:
-        """The kernel at these places of its family. Rows picked from a symmetric matrix keep that
-        whole matrix, so that it is still known to be symmetric."""
+        """Return the kernel at these places of its family. If its rows are picked from a symmetric
+        matrix, that whole matrix is kept, so that it is still known to be symmetric."""
         node, down = self.both.substituted(fixed), self.down
         if picks := _picks(node, down, self.across.size):
             whole = self.across.fresh()
@@ -68,7 +74,8 @@ class _Product:
 
 
 def _positive(gram: Gram) -> Kernel:
-    """The kernel with its sign outside, since `min` is `-max` and a sum takes that sign out."""
+    """Return the matrix as an operator. A negative semidefinite one becomes -1 times a positive
+    one. That arises because `min` is compiled as `-max`, and a sum takes the sign outside."""
     if Trait.NEGATIVE not in gram.traits or gram.is_proved:
         return Kernel.of(gram)
     negated = Applied("multiply", (Constant(np.array(-1.0)), gram.formula))
@@ -76,8 +83,8 @@ def _positive(gram: Gram) -> Kernel:
 
 
 def _picks(node: Known, label: Label, size: int) -> Leaf | None:
-    """The index by which the label picks rows, if every array that it indexes has `size` rows and
-    is picked from by that one index."""
+    """Return the index by which the label picks rows, if every array that it indexes has `size`
+    rows and is picked from by that one index."""
     users = [leaf for leaf in node.leaves() if label in leaf.labels]
     first = users[0].indices[0]
     if not isinstance(first, Leaf) or first.indices != (label,):
@@ -91,13 +98,14 @@ def _picks(node: Known, label: Label, size: int) -> Leaf | None:
 
 
 def _pair(parts: Sequence[Known]) -> Labels:
-    """The two labels of the first kernel in these factors."""
+    """Return the two labels of the first kernel in these factors."""
     nodes = (each for part in parts for each in part.walk())
     return next((e.labels for e in nodes if isinstance(e, Deferred) and e.is_deferred), ())
 
 
 def _factors(node: Known, down: Label, across: Label) -> Iterator[Known]:
-    """The node's factors. The reciprocal of a divisor is one, unless it depends on the pair."""
+    """Yield the node's factors. A divisor becomes a factor of its reciprocal, unless it depends on
+    both labels."""
     for each in node.factors():
         if isinstance(each, Operation) and each.function is DIVIDE:
             above, below = each.operands
@@ -108,6 +116,8 @@ def _factors(node: Known, down: Label, across: Label) -> Iterator[Known]:
 
 
 def _unpicked(node: Known, old: Label, new: Label) -> Known:
+    """Return the node with the label `new` running over all the rows from which `old` picked
+    some."""
     if isinstance(node, Leaf):
         return Leaf(node.array, (new, *node.indices[1:])) if old in node.labels else node
     assert isinstance(node, Operation)
@@ -115,6 +125,7 @@ def _unpicked(node: Known, old: Label, new: Label) -> Known:
 
 
 def _each_place(labels: Labels) -> Iterator[dict[Label, Leaf]]:
+    """Yield a substitution that fixes these labels, for each of their combinations."""
     for place in itertools.product(*map(range, shape_of(labels))):
         yield {label: Leaf(np.array(at)) for label, at in zip(labels, place, strict=True)}
 
@@ -124,7 +135,9 @@ def _flat(node: Known, fixed: Substitution, order: Labels) -> Array:
 
 
 def kernel_sum(parts: Sequence[Known], over: Labels) -> tuple[Known, Labels] | None:
-    """The product of known factors, summed over some of these labels; and those that are left."""
+    """Sum a product of known factors, one of which is a kernel, over some of these labels. Return
+    the result and the labels that remain to be summed over, or None if the kernel must be
+    formed."""
     found = _Product.of(parts, over)
     if found is None:
         if volume(over) > MOST_COPIES or not set(_pair(parts)).isdisjoint(over):
@@ -148,7 +161,8 @@ def kernel_sum(parts: Sequence[Known], over: Labels) -> tuple[Known, Labels] | N
 def kernel_coefficient(
     parts: Sequence[Known], index: Leaf, rows: Labels, width: int
 ) -> Operator | None:
-    """The matrix C with `(C @ x)[rows] = Σ parts · x[index]`, if that sums against a kernel."""
+    """Return the matrix C with `(C @ x)[rows] = Σ parts · x[index]`, if that sum is against a
+    kernel that need not be formed. Otherwise return None."""
     if not any(part.is_deferred for part in parts):
         return None
     summed = minus(index.labels, rows)
@@ -176,6 +190,8 @@ def kernel_coefficient(
 
 
 def _sparse(values: Array, places: tuple[Array, Array], shape: tuple[int, int]) -> Operator:
+    """Return the matrix with these values at these rows and columns, as a `Diagonal` if it is
+    one."""
     if shape[0] == shape[1] and all(np.array_equal(at, np.arange(shape[0])) for at in places):
         return Diagonal(values.astype(float))
     used = np.flatnonzero(values)

@@ -1,4 +1,8 @@
-"""Known arrays with labelled axes. Large ones are lazy, and evaluated a window at a time."""
+"""Arrays that are known before the solve, with a label on each axis.
+
+A large array is lazy: it is a tree of operations, which is evaluated one window of entries at a
+time.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,9 @@ IDENTITY = {"add": 0.0, "maximum": -np.inf, "minimum": np.inf, "logaddexp": -np.
 """The functions that reduce an array, each with its value on no entries."""
 
 Window: TypeAlias = Mapping[Label, slice]
+"""A box of entries, as a slice of each label."""
 Substitution: TypeAlias = "Mapping[Label, Label | Leaf]"
+"""For each label, a new label to replace it, or the positions at which to index it."""
 
 
 class Known(ABC):
@@ -54,14 +60,15 @@ class Known(ABC):
 
     @abstractmethod
     def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
-        """The entries in the window, with length 1 on each label that the array does not use.
-        An entry that has no value is an error if `strict`, and otherwise is not finite."""
+        """Return the entries in the window, with length 1 on each label that the array does not
+        use. An entry that has no value is an error if `strict`, and otherwise is not finite."""
 
     @abstractmethod
     def substituted(self, changes: Substitution) -> Known:
-        """The array with its labels renamed or indexed, all at once. No data is copied."""
+        """Return the array with its labels renamed or indexed, all at once. No data is copied."""
 
     def walk(self) -> Iterator[Known]:
+        """Yield this node and every node below it."""
         yield self
         for operand in self.operands:
             yield from operand.walk()
@@ -70,19 +77,21 @@ class Known(ABC):
         return [each for each in self.walk() if isinstance(each, Leaf)]
 
     def factors(self) -> list[Known]:
+        """Return the arrays whose product this array is, leaving out the constant 1."""
         if isinstance(self, Operation) and self.function == "multiply":
             return [factor for operand in self.operands for factor in operand.factors()]
         return [] if self is ONE else [self]
 
     def flat(self, order: Labels) -> Array:
+        """Return all the entries as one vector, with the labels running in this order."""
         return evaluate(self, order).ravel()
 
     def settled(self) -> Leaf:
-        """The same array, evaluated."""
+        """Evaluate the array, and return it as a leaf."""
         return Leaf(evaluate(self, self.labels), self.labels)
 
     def reduced(self, function: str, over: Labels) -> Leaf:
-        """The array reduced along these labels by a function of `IDENTITY`, a window at a time."""
+        """Reduce the array along these labels by a function of `IDENTITY`, a window at a time."""
         kept = minus(self.labels, over)
         order = kept + over
         reserve(volume(kept))
@@ -96,7 +105,8 @@ class Known(ABC):
         return Leaf(result, kept)
 
     def compressed_matrix(self) -> tuple[Any, Label, Label] | None:
-        """The array as a sparse or `Shifted` matrix, with row and column labels, if it is one."""
+        """Return the array as a sparse or `Shifted` matrix, with the labels of its rows and
+        columns. Return None if it is no such matrix."""
         if not (isinstance(self, Leaf) and self.is_sparse and len(self.labels) == 2):
             return None
         (rows, columns), (down, across) = self.indices, self.labels
@@ -106,13 +116,15 @@ class Known(ABC):
         return picked, down, across
 
     def sparse_matrix(self) -> tuple[Any, Label, Label] | None:
-        """The array as a sparse matrix with its row and column labels, if it is one."""
+        """Return the array as a sparse matrix, with the labels of its rows and columns. Return None
+        if it is no such matrix."""
         return None if is_shifted(self) else self.compressed_matrix()
 
 
 @dataclass(frozen=True, eq=False)
 class Leaf(Known):
-    """`array[indices]`. An index is a label, or positions that depend on other labels."""
+    """A stored array with an index for each of its axes, which stands for `array[indices]`. An
+    index is a label, or a leaf of positions that depend on other labels."""
 
     array: Any
     indices: tuple[Label | Leaf, ...] = ()
@@ -130,10 +142,11 @@ class Leaf(Known):
 
     @property
     def is_plain(self) -> bool:
+        """Whether each axis of the stored array has a label of its own as its index."""
         return self.indices == self.labels
 
     def without_shift(self) -> tuple[Leaf, Leaf]:
-        """The sparse matrix and the shift of a leaf that `is_shifted`, indexed as it is."""
+        """Return the sparse matrix and the shift of a leaf that `is_shifted`, indexed as it is."""
         return Leaf(self.array.matrix, self.indices), Leaf(self.array.shift, self.indices[1:])
 
     def unchosen(self, over: Labels) -> tuple[Leaf, dict[Label, Leaf]]:
@@ -178,19 +191,21 @@ class Leaf(Known):
         return np.asarray(self.array[rows.flatten(), columns.flatten()]).reshape(rows.shape)
 
     def _aligned(self, part: Any, order: Labels) -> Array:
-        """A part whose axes are the leaf's labels, with an axis for each of `order` instead."""
+        """Transpose a part of the array from the order of the leaf's labels to `order`, with length
+        1 on each label that the leaf does not use."""
         own = [self.labels.index(label) for label in order if label in self.labels]
         unused = [place for place, label in enumerate(order) if label not in self.labels]
         return np.expand_dims(np.asarray(as_dense(part)).transpose(own), unused)
 
 
 class Counter(Leaf):
-    """The consecutive numbers of one label, from its start."""
+    """The values of a loop's index, which count up from the start of its label."""
 
 
 @dataclass(frozen=True, eq=False)
 class Operation(Known):
-    """An atom, or a NumPy function by name, of other known arrays, entry by entry."""
+    """A function of other known arrays, entry by entry, which has not been evaluated yet. The
+    function is an atom, or the name of a NumPy function."""
 
     function: Atom | str
     operands: tuple[Known, ...]
@@ -240,17 +255,19 @@ ONE = scalar(1)
 
 
 def positions(labels: Labels) -> Leaf:
-    """Each entry's place when these labels are laid out flat."""
+    """Return the array that numbers the entries of these labels from 0, in row-major order."""
     reserve(volume(labels))
     return Leaf(np.arange(volume(labels)).reshape(shape_of(labels)), labels)
 
 
 def is_shifted(node: Known) -> TypeGuard[Leaf]:
+    """Return whether the node is a leaf of a `Shifted` matrix."""
     return isinstance(node, Leaf) and isinstance(node.array, Shifted)
 
 
 def evaluate(node: Known, order: Labels) -> Array:
-    """The whole array with its axes in this order. It may be a read-only view."""
+    """Return all the node's entries, with the axes in this order. The result may be a read-only
+    view."""
     shape = shape_of(order)
     reserve(volume(order))
     if isinstance(node, Leaf) and node.is_plain or volume(node.labels) <= WINDOW:
@@ -265,7 +282,7 @@ def evaluate(node: Known, order: Labels) -> Array:
 
 
 def same_entries(a: Leaf, b: Leaf) -> bool:
-    """Whether two leaves have the same labels, and the same number at each place on them."""
+    """Return whether two leaves have the same labels, and the same number at each place on them."""
     if a.array is b.array and a.indices == b.indices:
         return True
     same_labels = set(a.labels) == set(b.labels)
@@ -273,7 +290,8 @@ def same_entries(a: Leaf, b: Leaf) -> bool:
 
 
 def windows(order: Labels) -> Iterator[dict[Label, slice]]:
-    """Boxes of about WINDOW entries that tile these labels, the last label kept whole longest."""
+    """Yield boxes of about `WINDOW` entries that tile these labels. Earlier labels are cut first,
+    so that a box is contiguous where it can be."""
     room, cuts = WINDOW, []
     for label in reversed(order):
         step = max(1, min(label.size, room))

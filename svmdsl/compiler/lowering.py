@@ -1,4 +1,5 @@
-"""From labelled terms to rows of coefficients, by one contraction a term."""
+"""Lowering, which turns a value's labelled terms into an `Expression` with matrices of
+coefficients."""
 
 from __future__ import annotations
 
@@ -19,7 +20,8 @@ from svmdsl.problem.limits import MAX_LENGTH, reserve
 
 
 def lower(value: Value, rows: Labels, over: Labels = ()) -> Expression:
-    """The value summed over `over`, with a row for each entry of `rows`."""
+    """Return the value summed over `over`, as an expression with a row for each entry of `rows`. A
+    constant that cancels to within its rounding error becomes 0."""
     reserve(volume(rows), "rows", MAX_LENGTH)
     whole, error = _lower_term(value.terms[0], rows, over), None
     for term in value.terms[1:]:
@@ -43,6 +45,8 @@ def _lower_term(term: Term, rows: Labels, over: Labels) -> Expression:
 
 
 def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
+    """Lower a term that has two unknowns. It becomes a sum of squares if its factors are
+    proportional."""
     first, second = sorted(term.unknowns, key=lambda u: volume(minus(u.index.labels, rows)))
     if first.source is second.source and same_entries(first.index, second.index):
         source = first.source
@@ -60,7 +64,7 @@ def _lower_product(term: Term, rows: Labels, over: Labels) -> Expression:
 
 
 def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: int) -> Operator:
-    """The matrix C with `(C @ x)[rows] = Σ_over factor · x[index]`."""
+    """Return the matrix C with `(C @ x)[rows] = Σ_over factor · x[index]`."""
     summed = minus(index.labels, rows)
     parts = total(factor, minus(over, summed)).factors()
     outer = times(*(part for part in parts if not minus(part.labels, rows)))
@@ -89,6 +93,8 @@ def _coefficient(factor: Known, index: Leaf, rows: Labels, over: Labels, width: 
 
 
 def _picking(columns: Array, width: int) -> Operator:
+    """Return the matrix whose row i picks entry `columns[i]` of a vector, in the cheapest
+    storage."""
     if len(columns) == width and np.all(columns[1:] > columns[:-1]):
         return Diagonal.identity(width)
     if width == 1:
@@ -97,8 +103,8 @@ def _picking(columns: Array, width: int) -> Operator:
 
 
 def _from_sparse(inner: list[Known], index: Leaf, rows: Labels, width: int) -> Operator | None:
-    """The coefficient, if a factor is a sparse matrix. The other factors are then evaluated only at
-    its entries."""
+    """Return the coefficient matrix if one factor is a sparse matrix, and otherwise None. The other
+    factors are evaluated only at its stored entries."""
     for part in inner:
         if found := part.sparse_matrix():
             break

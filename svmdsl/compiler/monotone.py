@@ -20,6 +20,7 @@ from svmdsl.problem.problem import Outer
 
 
 def without_outer(problem: Problem, helpers: Mapping[str, Variables]) -> Problem:
+    """Return the problem with such functions moved from its objective to its `outer` field."""
     intervals, best = Intervals({**problem.variables, **helpers}), problem
     while (cost := problem.objective) and (found := _outermost(cost, helpers)):
         atom, scale, inner = found
@@ -43,7 +44,8 @@ def without_outer(problem: Problem, helpers: Mapping[str, Variables]) -> Problem
 def _outermost(
     cost: Expression, helpers: Mapping[str, Variables]
 ) -> tuple[Atom, float, Expression] | None:
-    """f, k and e, where the cost is k·f(e) + constant for one number e."""
+    """Return f, k and e, if the cost is k·f(e) plus a constant, where e is a single number.
+    Otherwise return None."""
     if len(cost.linear) + len(cost.products) != 1:
         return None
     for each in cost.products:

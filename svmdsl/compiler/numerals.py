@@ -28,11 +28,14 @@ class Power(NamedTuple):
 
 
 def as_power(given: Any) -> Power | None:
+    """Return the power that a text such as 2^-5 spells, or None for any other value."""
     found = _POWER.fullmatch("".join(given.split())) if isinstance(given, str) else None
     return found and Power(float(found[1] + "1"), float(found[2]), float(found[3] or found[4]))
 
 
 def as_number(name: str, given: Any) -> float:
+    """Return the number that was given for the parameter `name`, or raise an error if it is
+    none."""
     try:
         number = power.value if (power := as_power(given)) else float(given)
     except (TypeError, ValueError, OverflowError):

@@ -16,14 +16,14 @@ from svmdsl.problem.operators.pairwise.formula import GUARDED
 
 @dataclass(frozen=True, eq=False)
 class Total(Leaf):
-    """A single number that was added up from terms that rounding may have moved by `error`."""
+    """A single number that is a sum of terms. `error` bounds the rounding error in those terms."""
 
     error: Any = 0.0
 
 
 def apply(function: Atom | str, *operands: Known, span: Span | None = None) -> Known:
-    """The function of the operands. The result stays lazy if it would otherwise make a sparse
-    matrix dense or hold a number for each pair of rows."""
+    """Apply a function to the operands, entry by entry. The result stays lazy if evaluating it
+    would make a sparse matrix dense or hold a number for each pair of rows."""
     first = operands[0]
     if isinstance(first, Leaf) and first.is_sparse and len(operands) == 1 and _keeps_zero(function):
 
@@ -50,31 +50,35 @@ def _keeps_zero(function: Atom | str) -> bool:
 
 
 def masked(holds: Known, node: Known, span: Span) -> Known:
-    """The node where `holds`, and 0 elsewhere, where it need have no value."""
+    """Return an array that equals the node where `holds` is true, and is 0 elsewhere. The node need
+    have no value at those other entries."""
     if isinstance(node, Leaf):
         return apply("where", holds, node, scalar(0))
     return Operation(GUARDED, (holds, node), span)
 
 
 def is_over_pairs(labels: Labels) -> bool:
-    """Whether an array with these labels is large, or else runs along one axis twice."""
+    """Return whether an array with these labels is large, or else runs along one axis twice."""
     axes = [label.axis for label in labels if label.axis]
     return len(labels) > 1 and (volume(labels) > WINDOW or len(set(axes)) < len(axes))
 
 
 def rounding(numbers: Array) -> Array:
-    """How far each may lie from the number that was meant. Whole numbers are held exactly."""
+    """Return how far each float may lie from the number that the user meant. Whole numbers are
+    exact."""
     return np.where(numbers == np.round(numbers), 0.0, np.finfo(float).eps * abs(numbers))
 
 
 def cancelled(total: Array, error: Array) -> tuple[Array, Array]:
-    """A sum and its error, both 0 where it is within that error, as `0.3 - 0.1 - 0.2` is."""
+    """Return a sum and its rounding error, with both set to 0 wherever the sum is smaller than that
+    error, as `0.3 - 0.1 - 0.2` is."""
     stands = ~(abs(total) <= error)
     return np.where(stands, total, 0.0), error * stands
 
 
 def added(function: str, left: Known, right: Known, span: Span) -> Known:
-    """The sum or difference. A single number that cancels to within its rounding is 0."""
+    """Add or subtract two arrays. A single number that cancels to within its rounding error becomes
+    0."""
     result = apply(function, left, right, span=span)
     if result.labels:
         return result
@@ -84,6 +88,7 @@ def added(function: str, left: Known, right: Known, span: Span) -> Known:
 
 
 def times(*operands: Known, span: Span | None = None) -> Known:
+    """Return the product of the operands, entry by entry."""
     product: Known = ONE
     for operand in operands:
         if operand is not ONE:

@@ -1,4 +1,4 @@
-"""`f if condition else g`, where the condition is on an unknown.
+"""Compiling `f if condition else g`, where the condition is on an unknown.
 
 The normal form writes it as hinges, squares and Huber functions. Here the data settles what the
 declarations alone may not: the order of the knots, and whether the pieces join up.
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Value:
+    """Return the value of the choice, by expanding it in the normal form and evaluating the
+    result."""
     evaluator.helpers.allow_curved()
     local, values = {}, {}
     for place, (symbol, value) in enumerate(frame.values.items()):
@@ -40,7 +42,8 @@ def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Val
 
 
 class _Measured(Signs):
-    """The ranges that known values take in the data."""
+    """Ranges of known values that are measured in the data, rather than read from the
+    declarations."""
 
     is_exact = True
 
@@ -61,7 +64,8 @@ class _Measured(Signs):
 
 
 class _Smooth(SharedPieces):
-    """A store that makes one smooth function of a Huber function and the hinge inside it."""
+    """A store of pieces that merges a Huber function and the hinge inside it into one smooth
+    function."""
 
     def new(self, piece: Piece) -> Sum:
         if isinstance(piece.atom, Rounded) and piece.body and (hinge := self.of(piece.body[0])):
@@ -70,7 +74,7 @@ class _Smooth(SharedPieces):
 
 
 class _Tolerant(Expander):
-    """An expander that takes a part which has no expansion, such as a slice, as an unknown."""
+    """An expander that treats any part which has no expansion, such as a slice, as an unknown."""
 
     def expand(
         self, node: tree.Expr, at: tuple[tree.Expr, ...] = (), guards: tuple[tree.Expr, ...] = ()

@@ -20,6 +20,7 @@ from svmdsl.shifted import stack_columns
 
 
 def diag(value: Value) -> Value:
+    """Return the diagonal of a matrix, or the matrix that has a vector on its diagonal."""
     if len(value.axes) == 2:
         along = common_label(value.axes)
         return value.substituted(dict.fromkeys(value.axes, along), (along,))
@@ -36,17 +37,18 @@ def trace(matrix: Value) -> Value:
 
 
 def concat(*parts: Value) -> Value:
+    """Return vectors and numbers end to end, as one vector."""
     owns = [part.axes[0].fresh() if part.axes else Label(1) for part in parts]
     return _joined([part.over((own,)) for part, own in zip(parts, owns, strict=True)])
 
 
 def listed(*items: Value) -> Value:
-    """`[e, f, ...]`."""
+    """Return the value of the list `[e, f, ...]`."""
     return _joined([Value((Label(1), *item.axes), item.terms) for item in aligned(*items)])
 
 
 def _joined(parts: Sequence[Value]) -> Value:
-    """The values end to end along their first axes. They share any others."""
+    """Return the values end to end along their first axes. They share any others."""
     whole, rest = Label(sum(part.axes[0].size for part in parts)), parts[0].axes[1:]
     if not any(part.degree for part in parts):
         return Value.of(_known_joined(parts, (whole, *rest)), (whole, *rest))
@@ -61,6 +63,7 @@ def _joined(parts: Sequence[Value]) -> Value:
 
 
 def _known_joined(parts: Sequence[Value], axes: Labels) -> Leaf:
+    """Join known values along their first axes. Rows of a sparse matrix stay sparse."""
     loops = union(*(part.loops for part in parts))
     labels = loops + axes
     if len(loops) == len(axes) == 1 and any(e.known.is_sparse and e.labels[1:] for e in parts):
@@ -79,7 +82,7 @@ REARRANGEMENTS: dict[str, Any] = {"diag": diag, "trace": trace, "concat": concat
 
 
 def scattered(values: Array, places: Array, labels: Labels) -> Leaf:
-    """The array with these values at these flat places, which ascend, and 0 elsewhere."""
+    """Return the array with these values at these flat places, which ascend, and 0 elsewhere."""
     shape = shape_of(labels)
     if len(shape) == 2:
         return Leaf(sparse.csr_array((values, np.unravel_index(places, shape)), shape), labels)

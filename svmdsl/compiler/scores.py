@@ -1,4 +1,4 @@
-"""A model's scores, on whichever rows are being scored."""
+"""Evaluating a model's `score` statements, on whichever rows are being scored."""
 
 from __future__ import annotations
 
@@ -18,9 +18,12 @@ from svmdsl.problem import Array
 
 
 class ScoreEvaluator(Evaluator):
-    """`inputs` hold the rows being scored. The decision may rest on the training rows, which go by
-    the same names, so it is not evaluated here: `decisions` are its values on these rows, and
-    `decide` gives it at any other points. The `required` data takes no default."""
+    """An evaluator for scores, whose `inputs` hold the rows being scored.
+
+    The decision may depend on the training rows, which go by the same names, so it is not evaluated
+    here. `decisions` are its values on the rows being scored, and `decide` gives it at any other
+    points. Data that is named in `required` never takes its default.
+    """
 
     def __init__(
         self,
@@ -70,8 +73,8 @@ class ScoreEvaluator(Evaluator):
         return Value.of(Leaf(found.reshape(shape_of(labels)), labels), rows + own_axes)
 
     def _rows_picked(self, name: str, value: Value, leading: int) -> Leaf | None:
-        """The rows that the value picks, if it is whole rows of the data of this name. Its first
-        `leading` axes run over those rows."""
+        """Return the rows that the value picks, if it is whole rows of the data of this name. Its
+        first `leading` axes run over those rows."""
         known, data = value.known, self.values.get(name)
         if not (data and isinstance(known, Leaf) and known.array is data.known.leaves()[0].array):
             return None

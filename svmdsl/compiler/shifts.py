@@ -24,8 +24,8 @@ StandIn = Callable[[Expression], Expression]
 
 
 def without_shifts(value: Value, over: Labels, stand_in: StandIn) -> tuple[Value, tuple[Term, ...]]:
-    """The value with its `Shifted` factors made sparse, and the terms that must then be added to
-    its sum over `over`."""
+    """Return the value with its `Shifted` factors made sparse, and the terms that must then be
+    added to its sum over `over`."""
     sparse, added = [], list[Term]()
     for term in value.terms:
         parts = term.factor.factors()
@@ -40,7 +40,8 @@ def without_shifts(value: Value, over: Labels, stand_in: StandIn) -> tuple[Value
 
 
 def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
-    """Minus the term's sum. In `W[y[i]] @ s` that has a variable for each class, not each row."""
+    """Yield terms that add up to minus this term's sum, with the sum held in new variables. For
+    `W[y[i]] @ s` there is a variable for each class, rather than for each row."""
     (unknown,) = term.unknowns
     index, chosen = unknown.index.unchosen(over)
     parts = term.factor.factors()
@@ -53,7 +54,8 @@ def _summed(term: Term, over: Labels, stand_in: StandIn) -> Iterator[Term]:
 
 
 def with_stand_ins(problem: Problem, stand_ins: dict[str, Expression]) -> Problem:
-    """The problem with each of these variables, and a row that holds it equal to its expression."""
+    """Return the problem with a variable for each stand-in, and a row that holds it equal to its
+    expression."""
     for name, meaning in reversed(stand_ins.items()):
         block = Variables.added(name, meaning.size)
         put_back = partial(_convex_as_written, name=name, meaning=meaning)
@@ -65,8 +67,8 @@ def with_stand_ins(problem: Problem, stand_ins: dict[str, Expression]) -> Proble
 
 
 def _convex_as_written(quadratic: Expression, name: str, meaning: Expression) -> Expression:
-    """A difference of squares, such as a variance, may be convex only where the variable equals its
-    expression. There the expression is put back."""
+    """Put the stand-in's expression back into a difference of squares, such as a variance, which
+    may be convex only where the two are equal. Return any other quadratic as it is."""
     if not any(name in each.names for each in quadratic.products):
         return quadratic
     plain = is_sum_of_squares(quadratic) or is_sum_of_squares(-quadratic)

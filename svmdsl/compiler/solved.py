@@ -1,4 +1,4 @@
-"""A model's expressions after the solve, when every unknown is known."""
+"""Evaluating a model's expressions after the solve, when every unknown has a value."""
 
 from __future__ import annotations
 
@@ -23,21 +23,23 @@ from svmdsl.problem.problem import is_mostly_empty
 from svmdsl.shifted import stack_columns
 
 DECISION_ENTRIES = 1 << 22
-"""New rows are taken in chunks that keep an array over them and the longest axis to this size."""
+"""New rows are taken in chunks, so that an array over a chunk and the longest axis has about this
+many entries."""
 
 LEAST_ROWS = 2048
-"""A kernel needs no such array, and prepares the training rows again for each chunk."""
+"""The fewest rows in a chunk. A kernel prepares the training rows again for each chunk, so small
+chunks would be slow."""
 
 
 def is_kernel(evaluator: Evaluator, name: str) -> bool:
-    """Whether a `let` is a function of two rows, on every pair from one axis."""
+    """Return whether a `let` is a function of two rows, on every pair from one axis."""
     value = evaluator.named(name)
     axes = [label.axis for label in value.axes if label.axis]
     return len(set(axes)) < len(axes) and value.known.is_deferred
 
 
 def value_of(evaluator: Evaluator, name: str) -> Any:
-    """The value of a name, as an array. A multiple of a large sparse matrix stays sparse."""
+    """Return the value of a name, as an array. A multiple of a large sparse matrix stays sparse."""
     value = evaluator.named(name)
     for matrix, *axes in filter(None, (e.sparse_matrix() for e in value.known.factors())):
         if {*axes} == {*value.axes} and is_mostly_empty(matrix.shape, matrix.nnz):
@@ -48,8 +50,8 @@ def value_of(evaluator: Evaluator, name: str) -> Any:
 
 
 def points_of(program: tree.Program, arrays: Mapping[str, Any]) -> Any:
-    """A row of numbers for each example: its features, in one line even if they are a matrix, and
-    then the decision's further arguments."""
+    """Return a row of numbers for each example: its features, in one line even if they are a
+    matrix, and then the decision's further arguments."""
     matrix, further = program.matrix, program.decision.further if program.decision else ()
     points = arrays[matrix.name if matrix else "X"]
     points = points if points.ndim == 2 else points.reshape(len(points), -1)
@@ -69,8 +71,9 @@ def decide(
     whole: bool = False,
     also: Labels = (),
 ) -> Array:
-    """The decision for each of these points, which are as `points_of` gives them. With `whole`,
-    they are not taken in chunks. `also` are labels that solved values have beside their axes."""
+    """Return the decision for each of these points, which are laid out as `points_of` gives them.
+    With `whole`, the points are not taken in chunks. `also` are further labels that the solved
+    values have, such as one for each of several fits."""
     count, parts = points.shape[0], []
     longest = max(evaluator.lengths.values(), default=1)
     step = count if whole else max(LEAST_ROWS, DECISION_ENTRIES // max(1, longest))
@@ -91,7 +94,8 @@ def decide(
 
 
 def affine_form(evaluator: Evaluator, decision: tree.Decision) -> tuple[Array, Array] | None:
-    """The decision as weights and an offset, found by compiling it with its argument unknown."""
+    """Return the decision's weights and offset, or None if it is not affine in its argument. They
+    are found by compiling the decision with its argument as an unknown."""
     if decision.further:
         return None
     axes, name = evaluator.labels(decision.parameter.axes), decision.parameter.name

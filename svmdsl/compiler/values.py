@@ -14,7 +14,7 @@ from svmdsl.problem import Expression
 
 @dataclass(frozen=True, eq=False)
 class Unknown:
-    """The rows `index` of an expression that is already in array form."""
+    """An array of unknowns, made of the rows `index` of the compiled expression `source`."""
 
     source: Expression
     index: Leaf
@@ -24,6 +24,8 @@ class Unknown:
 
 @dataclass(frozen=True, eq=False)
 class Term:
+    """A known array times none, one or two arrays of unknowns, entry by entry."""
+
     factor: Known
     unknowns: tuple[Unknown, ...] = ()
 
@@ -42,9 +44,11 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """`axes` are the value's own. Any other label in its terms is an enclosing loop's.
+    """The value of an expression, as a sum of terms.
 
-    A term need not use every label: it is constant along the others. A known value is one term.
+    `axes` are the labels of the value's own dimensions. Any other label in a term belongs to an
+    enclosing loop. A term is constant along each label that it does not use. A known value has
+    exactly one term.
     """
 
     axes: Labels
@@ -52,6 +56,7 @@ class Value:
 
     @staticmethod
     def of(known: Known, axes: Labels = ()) -> Value:
+        """Return a known array as a value with these axes."""
         return Value(axes, (Term(known),))
 
     @staticmethod
@@ -62,7 +67,8 @@ class Value:
     def stored(
         source: Expression, rows: Labels, axes: Labels, squared: Expression | None = None
     ) -> Value:
-        """An expression with one row for each entry of the labels `rows`."""
+        """Return the value of a compiled expression that has one row for each entry of the labels
+        `rows`."""
         if not source.degree:
             return Value.of(Leaf(source.constant.reshape([r.size for r in rows]), rows), axes)
         return Value(axes, (Term(ONE, (Unknown(source, positions(rows), squared),)),))
@@ -77,12 +83,13 @@ class Value:
 
     @property
     def known(self) -> Known:
+        """The array of a value that has no unknowns."""
         assert not self.degree
         return self.terms[0].factor
 
     @property
     def constant(self) -> float | None:
-        """The value as one number, if it is known and the same everywhere."""
+        """The value as one number if it is known and the same everywhere, and otherwise None."""
         if self.degree or self.labels:
             return None
         return float(evaluate(self.known, ()))
@@ -108,5 +115,6 @@ class Value:
         return Value(self.axes if axes is None else axes, terms)
 
     def over(self, axes: Labels) -> Value:
-        """The same value with these labels for its own axes. A scalar is repeated along them."""
+        """Return the same value with these labels for its own axes. A scalar is repeated along
+        them."""
         return self.substituted(dict(zip(self.axes, axes, strict=False)), axes)

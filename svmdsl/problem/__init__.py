@@ -1,4 +1,5 @@
-"""The array form of a problem and of an answer; its class and convexity."""
+"""The array form of a problem and of an answer, and the tests of a problem's class and
+convexity."""
 
 from svmdsl.problem.answer import Answer, Status
 from svmdsl.problem.expression import Expression, Point, Products

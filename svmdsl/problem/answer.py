@@ -1,4 +1,4 @@
-"""What a backend claims about a problem, and what is left of the claim once it is checked."""
+"""A backend's answer to a problem, before or after it is checked."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unbounded", "u
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """Everything is in terms of the minimised objective f and the Lagrangian f - Σ duals·body.
+    """A status, with the point, multipliers and bound that support it.
 
-    So the dual of an inequality is never negative. A block of cones has the duals of its heads,
-    followed by those of its tails.
+    Everything is in terms of the minimised objective f and the Lagrangian f - Σ duals·body. So the
+    dual of an inequality is never negative. A block of cones has the duals of its heads, followed
+    by those of its tails.
     """
 
     status: Status
@@ -25,11 +26,14 @@ class Answer:
     bound: float | None = None
     """A lower bound on the minimum."""
     bound_source: Literal["checked", "solver"] | None = None
+    """Whether svmdsl checked the bound, or only the solver reports it."""
     farkas: Point | None = None
-    """For `infeasible`: multipliers, signed as duals, that add the rows up to a contradiction."""
+    """The proof of `infeasible`: multipliers, signed as duals, that add the rows up to a
+    contradiction."""
     ray: Point | None = None
-    """For `unbounded`: a direction that stays feasible while the objective falls. For `unsolved`:
-    one along which every point can be bettered, so that there is no optimum."""
+    """The proof of `unbounded`: a direction that stays feasible while the objective falls. With
+    `unsolved`, it is a direction along which every point can be improved, so that there is no
+    optimum."""
     reason: str | None = None
     squared: tuple[tuple[Array, Array], ...] = ()
     """Each squared expression's value, and the rounding error in working it out from x. Where its
@@ -37,5 +41,6 @@ class Answer:
 
     @property
     def is_settled(self) -> bool:
-        """Whether there is no use in solving again. Only a checked answer is asked this."""
+        """Whether solving again would be of no use. This has a meaning only for a checked
+        answer."""
         return self.status != "unsolved" or self.ray is not None

@@ -22,7 +22,8 @@ MAX_GROUP = 64
 """The most rows that private variables may tie together. A group is inverted as a dense matrix."""
 
 LONG_ROW = 16
-"""A row with more entries may be a sum over a block, which would tie all of it together."""
+"""A row with more entries than this may be a sum over a block, which would tie all its variables
+into one group."""
 
 FEW = 8
 """Up to this many rows or variables cost nothing to treat as dense."""
@@ -40,7 +41,7 @@ class Arrow:
     local: Array
     coupling: Array
     groups: Array
-    """For each local row, a number that it shares with the rows that its slacks tie it to."""
+    """The group of each local row. Rows that share a private variable are in the same group."""
 
     @property
     def core(self) -> int:
@@ -49,7 +50,7 @@ class Arrow:
 
     @property
     def work(self) -> float:
-        """About the arithmetic in one factorisation."""
+        """The rough number of operations in one factorisation."""
         return float(self.core) ** 2 * (self.core / 3 + len(self.local))
 
 
@@ -57,7 +58,8 @@ _FOUND: WeakKeyDictionary[Flat, Arrow] = WeakKeyDictionary()
 
 
 def arrow(flat: Flat) -> Arrow:
-    """The split with the smallest core, of the few that suggest themselves."""
+    """Return the problem's arrow shape. A few choices of coupling rows are tried, and the one with
+    the smallest core is kept."""
     if flat not in _FOUND:
         long = _long_rows(flat)
         options = [long]
@@ -71,7 +73,8 @@ def arrow(flat: Flat) -> Arrow:
 
 
 def _long_rows(flat: Flat) -> Array:
-    """Rows with many entries in columns that are no longer than the row itself."""
+    """Mark the rows that have many entries in columns no longer than the row itself. These are the
+    likely coupling rows."""
     rest = flat.matrix.rest
     across, down = np.diff(rest.indptr), np.bincount(rest.indices, minlength=rest.shape[1])
     long = np.zeros(len(across), dtype=bool)
@@ -85,6 +88,7 @@ def _long_rows(flat: Flat) -> Array:
 
 
 def _split(flat: Flat, coupling: Array) -> Arrow:
+    """Return the arrow in which at least the marked rows are coupling rows."""
     height, width = flat.matrix.shape
     rest, hessian = flat.matrix.rest, flat.objective.hessian
     rows = np.repeat(np.arange(height), np.diff(rest.indptr))
@@ -118,7 +122,8 @@ def _split(flat: Flat, coupling: Array) -> Arrow:
 
 
 def _groups(rows: Array, columns: Array, ties: Array, height: int) -> Array:
-    """The connected components of the rows, joined by the columns `ties`."""
+    """Number the connected components of the rows, where two rows are joined if they share a column
+    that is marked in `ties`."""
     if not ties.any():
         return np.arange(height)
     from scipy.sparse import coo_array

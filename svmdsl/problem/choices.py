@@ -11,17 +11,20 @@ from svmdsl.problem.tolerances import RELATIVE
 
 
 def choices(problem: Problem) -> list[Cones]:
+    """Return the problem's blocks of choices."""
     return [cones for cones in problem.cones.values() if cones.kind is CHOICE]
 
 
 def options(cones: Cones) -> Expression:
-    """The body of each row. `cones.owners` gives its group."""
+    """Return the body of each row that a block of choices offers. `cones.owners` gives each row's
+    group."""
     return cones.head.take(cones.owners) - cones.tail
 
 
 def decided(problem: Problem, x: Point | None, ray: Point | None = None) -> Problem:
-    """The problem with each choice made. It keeps the row of each group that holds best at x, among
-    those that do not fall along the ray. With no x, the choices are left out."""
+    """Return the problem with each choice replaced by one of its rows. The row that is kept is the
+    one that holds best at x, among those that do not fall along the ray. With no x, the choices are
+    left out."""
     found, rows = choices(problem), []
     for cones in found if x is not None else ():
         assert x is not None

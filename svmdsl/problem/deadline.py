@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, order=True)
 class Deadline:
-    """A reading of the monotonic clock, so it holds in a child process too."""
+    """A moment on the monotonic clock, which means the same in a child process."""
 
     at: float = math.inf
 
     @staticmethod
     def after(seconds: float | None) -> Deadline:
-        """The deadline that lies this many seconds from now. None is no limit."""
+        """Return the deadline that lies this many seconds from now. None is no limit."""
         return Deadline() if seconds is None else Deadline(time.monotonic() + seconds)
 
     @property
@@ -25,7 +25,8 @@ class Deadline:
 
     @property
     def limit(self) -> float | None:
-        """The seconds left as a solver's options want them: None if there is no limit."""
+        """The seconds that are left, or None if there is no limit, which is what solvers' options
+        expect."""
         return None if math.isinf(self.at) else self.left
 
     @property
@@ -33,7 +34,7 @@ class Deadline:
         return time.monotonic() >= self.at
 
     def within(self, seconds: float) -> Deadline:
-        """The sooner of this deadline and the one that lies this many seconds from now."""
+        """Return the sooner of this deadline and the one that lies this many seconds from now."""
         return min(self, Deadline.after(seconds))
 
     def extended(self, seconds: float) -> Deadline:

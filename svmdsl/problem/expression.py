@@ -17,7 +17,8 @@ Point: TypeAlias = Mapping[str, Array]
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """`weights @ (left * right)` for affine factors. In a sum of squares they are one object."""
+    """The quadratic part `weights @ (left * right)` of an expression, where both factors are
+    affine. In a sum of squares the two factors are the same object."""
 
     weights: Operator
     left: Expression
@@ -32,10 +33,12 @@ class Products:
         return self.left.names | self.right.names
 
     def with_factors(self, change: Callable[[Expression], Expression]) -> Products:
+        """Return the products with this change made to each factor. Squares stay squares."""
         left = change(self.left)
         return Products(self.weights, left, left if self.is_squares else change(self.right))
 
     def magnitude(self, x: Point) -> Array:
+        """Return the size of the terms in each row at x, for an estimate of the rounding error."""
         spread = self.left.magnitude(x) * np.abs(self.right.value(x))
         if not self.is_squares:
             spread = (spread + self.right.magnitude(x) * np.abs(self.left.value(x))) / 2
@@ -44,7 +47,7 @@ class Products:
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """`constant + Σ linear[name] @ x[name] + Σ products`, one entry a row."""
+    """A vector whose entries, or rows, are `constant + Σ linear[name] @ x[name] + Σ products`."""
 
     constant: Array
     linear: Mapping[str, Operator] = field(default_factory=dict)
@@ -52,7 +55,7 @@ class Expression:
 
     @staticmethod
     def of(name: str, size: int) -> Expression:
-        """A block of variables itself."""
+        """Return the expression that equals this block of variables."""
         return Expression(np.zeros(size), {name: Diagonal.identity(size)})
 
     @staticmethod
@@ -98,12 +101,12 @@ class Expression:
         return blocks + [each.weights for each in self.products]
 
     def is_finite(self) -> bool:
-        """Whether every coefficient is finite."""
+        """Return whether every coefficient is finite."""
         constants = all(np.isfinite(each.constant).all() for each in self._parts)
         return constants and all(each.is_finite() for each in self._matrices)
 
     def term_counts(self) -> Array:
-        """How many unknowns each row's linear part has."""
+        """Return the number of unknowns in the linear part of each row."""
         return sum((block.row_counts() for block in self.linear.values()), np.zeros(self.size))
 
     @property
@@ -114,7 +117,7 @@ class Expression:
         return self + -self.constant
 
     def dense(self, columns: Mapping[str, slice]) -> Array:
-        """The linear part as one array, with each block at these columns."""
+        """Return the linear part as one array, with each block at these columns."""
         whole = np.zeros((self.size, max(place.stop for place in columns.values())))
         for name, block in self.linear.items():
             whole[:, columns[name]] = block.dense()
@@ -135,11 +138,11 @@ class Expression:
         return self.scaled(-1.0)
 
     def scaled(self, by: Array | float) -> Expression:
-        """The expression with each row multiplied by its entry of `by`."""
+        """Return the expression with each row multiplied by its entry of `by`."""
         return self._rows(self.constant * by, lambda block: block.scaled(by))
 
     def without(self, name: str) -> Expression:
-        """The expression less every term that has this block in it."""
+        """Return the expression less every term that has this block in it."""
         linear = {other: block for other, block in self.linear.items() if other != name}
         kept = tuple(p for p in self.products if name not in p.names)
         return Expression(self.constant, linear, kept)
@@ -148,17 +151,20 @@ class Expression:
         return self._rows(self.constant[rows], lambda block: block.take(rows))
 
     def mapped_by(self, matrix: Operator) -> Expression:
-        """`matrix @ self`."""
+        """Return `matrix @ self`."""
         constant = matrix.dot(self.constant) if self.constant.any() else np.zeros(matrix.shape[0])
         return self._rows(constant, lambda block: matrix @ block)
 
     def _rows(self, constant: Array, change: Callable[[Operator], Operator]) -> Expression:
+        """Return the expression with this constant, and with the same change made to the rows of
+        every matrix."""
         linear = {name: change(block) for name, block in self.linear.items()}
         products = tuple(Products(change(p.weights), p.left, p.right) for p in self.products)
         return Expression(constant, linear, products)
 
     def substituted(self, replacements: Mapping[str, Expression]) -> Expression:
-        """The expression with each named block replaced by an expression of the same size."""
+        """Return the expression with each named block replaced by an expression of the same
+        size."""
         kept = {name: block for name, block in self.linear.items() if name not in replacements}
         result = Expression(self.constant, kept)
         for name in self.linear:
@@ -169,7 +175,8 @@ class Expression:
         return Expression(result.constant, result.linear, result.products + products)
 
     def simplified(self) -> Expression:
-        """The expression with no blocks of zeros, and no products that have a constant factor."""
+        """Return the expression with no blocks of zeros, and no products that have a constant
+        factor."""
         linear = {name: block for name, block in self.linear.items() if not block.is_zero()}
         result = Expression(self.constant, linear)
         for each in self.products:
@@ -184,7 +191,7 @@ class Expression:
         return result
 
     def multiplied_out(self) -> Expression:
-        """The same expression, with no constant inside any product."""
+        """Return the same expression, with no constant inside any product."""
         result = self.affine_part
         for each in self.products:
             bare = each.with_factors(Expression.without_constant)
@@ -202,22 +209,23 @@ class Expression:
         return total
 
     def change(self, direction: Point) -> Array:
-        """How the linear part changes along a direction."""
+        """Return the change in the linear part along a direction."""
         changes = (block.dot(direction[name]) for name, block in self.linear.items())
         return sum(changes, np.zeros(self.size))
 
     def magnitudes(self, x: Point) -> Array:
-        """For each block and product, the size of what it adds to each row before cancelling."""
+        """Return the size of what each linear block and each product adds to each row, before any
+        terms cancel. The result has a row for each block or product."""
         sizes = [block.absolute_dot(x[name]) for name, block in self.linear.items()]
         sizes += [each.magnitude(x) for each in self.products]
         return np.array(sizes).reshape(len(sizes), self.size)
 
     def magnitude(self, x: Point) -> Array:
-        """`|constant| + |A| |x|`: rounding errs by a few ε of this."""
+        """Return `|constant| + |A| |x|`. The rounding error of the value is a few ε times this."""
         return self.magnitudes(x).sum(axis=0) + np.abs(self.constant)
 
     def gradient(self, x: Point, weights: Array) -> dict[str, Array]:
-        """The gradient of `weights @ self` at x."""
+        """Return the gradient of `weights @ self` at x."""
         parts = {name: block.tdot(weights) for name, block in self.linear.items()}
         for each in self.products:
             inner = each.weights.tdot(weights)
@@ -228,7 +236,8 @@ class Expression:
 
 
 def proportion(a: Expression, b: Expression) -> Array | None:
-    """The vector r with `b = r * a`, row by row, if the two affine expressions have one."""
+    """Return the vector r with `b = r * a`, row by row, for two affine expressions. Return None if
+    there is none."""
     if a is b:
         return np.ones(a.size)
     if a.size != b.size or a.linear.keys() != b.linear.keys():
@@ -249,6 +258,6 @@ def proportion(a: Expression, b: Expression) -> Array | None:
 
 
 def _probe(block: Operator, random: np.random.Generator) -> Array:
-    """A random point, scaled so that no column of the block drowns another."""
+    """Return a random point, scaled so that no column of the block drowns another."""
     size = np.abs(block.tdot(random.standard_normal(block.shape[0])))
     return random.standard_normal(block.shape[1]) / np.where(size > 0, size, 1)

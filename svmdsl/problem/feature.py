@@ -4,7 +4,8 @@ from enum import Enum
 
 
 class Feature(Enum):
-    """What a problem may have beyond a linear programme."""
+    """Something that a problem may have beyond a linear programme. Each value is its name in a
+    message."""
 
     QUADRATIC = "a quadratic objective"
     CONES = "a norm or a quadratic constraint"

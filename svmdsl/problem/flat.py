@@ -31,10 +31,11 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """Minimise `objective` with `lower <= x <= upper`, subject to `s = matrix @ x + constant` and:
+    """A problem over one vector x: minimise `objective` with `lower <= x <= upper`, subject to
+    conditions on the slacks `s = matrix @ x + constant`.
 
-    `s[i] == 0` where `equal`; `s[batch.place]` lies in its cones, for each batch; and
-    `s[i] >= 0` on every other row. Cones come after the rows.
+    `s[i] == 0` where `equal[i]`. For each batch, `s[batch.place]` lies in its cones. Every other
+    slack is at least 0. The cones come after the plain rows.
     """
 
     objective: Quadratic
@@ -45,7 +46,9 @@ class Flat:
     upper: Array
     cones: tuple[Batch, ...]
     columns: Mapping[str, slice]
+    """The place in x of each block of variables."""
     rows: Mapping[str, slice]
+    """The place in s of each block of rows or cones."""
 
     @property
     def plain(self) -> int:
@@ -56,14 +59,16 @@ class Flat:
         return self.matrix.dot(x) + self.constant
 
     def into_dual(self, y: Array) -> Array:
-        """Multipliers near y with the signs, and within the cones, that the rows call for."""
+        """Return multipliers near y that have the right signs and lie in the dual cones."""
         parts = [batch.kind.into_dual(y[batch.place], batch.owners) for batch in self.cones]
         return end_to_end([np.where(self.equal, y, np.maximum(y, 0))[: self.plain], *parts])
 
     def point(self, x: Array) -> dict[str, Array]:
+        """Split a vector over the columns into its named blocks."""
         return {name: x[place] for name, place in self.columns.items()}
 
     def duals(self, y: Array) -> dict[str, Array]:
+        """Split a vector over the rows into its named blocks."""
         return {name: y[place] for name, place in self.rows.items()}
 
     def join_point(self, x: Point) -> Array:
@@ -77,7 +82,7 @@ _FLATTENED: WeakKeyDictionary[Problem, Flat] = WeakKeyDictionary()
 
 
 def flatten(problem: Problem) -> Flat:
-    """The flat form, built once for each problem. The rows must be linear."""
+    """Return the problem's flat form, which is built only once. The rows must be linear."""
     if problem not in _FLATTENED:
         _FLATTENED[problem] = _flatten(problem)
     return _FLATTENED[problem]
@@ -107,5 +112,5 @@ def _flatten(problem: Problem) -> Flat:
 
 
 def end_to_end(parts: Iterable[Array]) -> Array:
-    """The parts as one vector, which is empty if there are none."""
+    """Return the parts as one vector, which is empty if there are none."""
     return np.concatenate([np.zeros(0), *parts])

@@ -1,4 +1,4 @@
-"""Bounds on expressions, from those of the variables, with each helper at its exact value."""
+"""Interval arithmetic, which bounds expressions by the bounds of their variables."""
 
 from __future__ import annotations
 
@@ -15,11 +15,15 @@ Interval: TypeAlias = tuple[Array, Array]
 
 
 class Intervals:
+    """Bounds on expressions in these variables. Each helper is taken at the exact value of the
+    function that it stands for."""
+
     def __init__(self, variables: Mapping[str, Variables]) -> None:
         self._variables = variables
         self._found: dict[str, Interval] = {}
 
     def of(self, expression: Expression) -> Interval:
+        """Return a lower and an upper bound on each row."""
         terms = [(matrix, self._block(name)) for name, matrix in expression.linear.items()]
         for each in expression.products:
             left, right = self.of(each.left), self.of(each.right)
@@ -32,6 +36,8 @@ class Intervals:
         return low, high
 
     def _block(self, name: str) -> Interval:
+        """Return the bounds of one block of variables, tightened by its definition if it is a
+        helper."""
         if name not in self._found:
             block = self._variables[name]
             lower, upper = block.lower, block.upper
@@ -48,7 +54,7 @@ class Intervals:
 
 
 def least(matrix: Operator, lower: Array, upper: Array) -> Array:
-    """The least that each row of `matrix @ x` can be, for x between these bounds."""
+    """Return the least that each row of `matrix @ x` can be, for x between these bounds."""
     total = np.zeros(matrix.shape[0])
     for sign, bound in ((1.0, lower), (-1.0, -upper)):
         side = matrix.scaled(sign).mapped(lambda v: np.maximum(v, 0))

@@ -11,7 +11,7 @@ from svmdsl.problem.quadratic import row_hessians
 
 
 def features(problem: Problem) -> dict[Feature, Span | None]:
-    """The problem's features, each with the first place in the model that brings it in."""
+    """Return the problem's features, each with the first place in the model that brings it in."""
     found: dict[Feature, Span | None] = {}
     for variables in problem.variables.values():
         if variables.integer:
@@ -34,7 +34,7 @@ def features(problem: Problem) -> dict[Feature, Span | None]:
 
 
 def class_name(found: frozenset[Feature]) -> str:
-    """The usual name of a class: LP, QP, SOCP, NLP or SDP; with integers, MILP and so on."""
+    """Return the usual name of a class: LP, QP, SOCP, NLP or SDP; with integers, MILP and so on."""
     if Feature.CHOICES in found:
         found = found - {Feature.CHOICES} | {Feature.INTEGERS}
     prefix = "MI" if Feature.INTEGERS in found else ""
@@ -50,7 +50,7 @@ def class_name(found: frozenset[Feature]) -> str:
 
 
 def is_sum_of_squares(expression: Expression) -> bool:
-    """Whether the quadratic part is plainly squares with weights that are not negative."""
+    """Return whether the quadratic part is plainly squares with weights that are not negative."""
     return all(map(_is_plainly_convex, expression.products))
 
 
@@ -59,8 +59,8 @@ def _is_plainly_convex(each: Products) -> bool:
 
 
 def is_convex(expression: Expression) -> bool:
-    """Whether every row is convex. Plain squares are left out at first, since those of `K @ a`
-    could be added to the other products only by forming the kernel."""
+    """Return whether every row is convex. The test is first tried without the plain squares, since
+    adding those of `K @ a` to the other products would form the kernel."""
 
     def has_convex_rows(products: tuple[Products, ...]) -> bool:
         hessians = row_hessians(Expression(expression.constant, {}, products))

@@ -10,7 +10,8 @@ from svmdsl.problem.problem import Problem
 
 
 def weighted_terms(problem: Problem, duals: Point) -> list[tuple[Expression, Array]]:
-    """Each expression with its weights. A constraint that has no duals here is left out."""
+    """Return each expression in the Lagrangian, with the weights of its rows. A constraint that is
+    not in `duals` is left out."""
     terms = [(problem.objective, np.ones(1))] if problem.objective else []
     terms += [(rows.body, -duals[name]) for name, rows in problem.rows.items() if name in duals]
     for cones in (cones for name, cones in problem.cones.items() if name in duals):
@@ -20,7 +21,7 @@ def weighted_terms(problem: Problem, duals: Point) -> list[tuple[Expression, Arr
 
 
 def reduced_costs(problem: Problem, x: Point, duals: Point) -> dict[str, Array]:
-    """The gradient of the Lagrangian at x, for each block of variables."""
+    """Return the gradient of the Lagrangian at x, for each block of variables."""
     total = {name: np.zeros(block.size) for name, block in problem.variables.items()}
     for expression, weights in weighted_terms(problem, duals):
         for name, part in expression.gradient(x, weights).items():

@@ -1,14 +1,14 @@
-"""How large a compiled model may be."""
+"""The limits on the size of a compiled model."""
 
 from __future__ import annotations
 
 from svmdsl.errors import SvmError
 
 MAX_ENTRIES = 1_000_000_000
-"""Numbers in any one array, and coefficients in a model: 8 GB."""
+"""The most numbers in any one array, and the most coefficients in a model. That many take 8 GB."""
 
 MAX_LENGTH = 20_000_000
-"""Unknowns in a model, rows in a model, or steps in a range."""
+"""The most unknowns in a model, rows in a model, or steps in a range."""
 
 
 def reserve(count: int, what: str = "numbers", limit: int = MAX_ENTRIES) -> None:

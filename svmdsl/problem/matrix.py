@@ -19,7 +19,7 @@ PANEL_WIDTH = 4
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A dense block, not copied, and the rows and columns that it covers."""
+    """A dense block of the matrix, which is not copied, and the rows and columns that it covers."""
 
     rows: slice
     columns: slice
@@ -35,7 +35,7 @@ class Matrix:
 
     @staticmethod
     def stacking(bodies: Sequence[Expression], columns: Mapping[str, slice]) -> Matrix:
-        """The linear parts of these expressions, one below the other."""
+        """Return the linear parts of these expressions, one below the other."""
         width = max((place.stop for place in columns.values()), default=0)
         strips, panels, top = [sparse.csr_array((0, width))], [], 0
         for body in bodies:
@@ -58,6 +58,7 @@ class Matrix:
 
     @property
     def entries(self) -> int:
+        """The number of stored entries."""
         return self.rest.nnz + sum(panel.block.matrix.size for panel in self.panels)
 
     @cached_property
@@ -77,21 +78,21 @@ class Matrix:
         return total
 
     def absolute_dot(self, x: Array) -> Array:
-        """`|A| @ |x|`."""
+        """Return `|A| @ |x|`."""
         total = Sparse(self.rest).absolute_dot(x)
         for panel in self.panels:
             total[panel.rows] += panel.block.absolute_dot(x[panel.columns])
         return total
 
     def power_tdot(self, y: Array, power: int = 1) -> Array:
-        """`(|A|^power).T @ y`; a power of 0 counts the non-zero entries."""
+        """Return `(|A|^power).T @ y`; a power of 0 counts the non-zero entries."""
         total = Sparse(self.rest).power_tdot(y, power)
         for panel in self.panels:
             total[panel.columns] += panel.block.power_tdot(y[panel.rows], power)
         return total
 
     def take(self, rows: Array) -> Matrix:
-        """The matrix of these rows, which must ascend."""
+        """Return the matrix of these rows, which must ascend."""
         panels = []
         for panel in self.panels:
             first, last = np.searchsorted(rows, (panel.rows.start, panel.rows.stop))
@@ -101,7 +102,7 @@ class Matrix:
         return Matrix(self.rest[rows], tuple(panels))
 
     def dense(self, columns: Array) -> Array:
-        """A dense array of these columns, which must ascend."""
+        """Return a dense array of these columns, which must ascend."""
         part = Sparse(self.rest[:, columns]).dense()
         for panel in self.panels:
             first, last = np.searchsorted(columns, (panel.columns.start, panel.columns.stop))
@@ -112,7 +113,7 @@ class Matrix:
         return part
 
     def sparse(self, columns: Array | None = None) -> sparse.csr_array:
-        """A sparse array of these columns, which must ascend, or else of all of them."""
+        """Return a sparse array of these columns, which must ascend, or else of all of them."""
         wanted = np.arange(self.shape[1]) if columns is None else columns
         whole = self.rest if columns is None else self.rest[:, columns]
         for panel in self.panels:

@@ -21,6 +21,8 @@ DENSE_ENTRIES = 1_000_000
 
 
 def is_mostly_empty(shape: tuple[int, ...], filled: int) -> bool:
+    """Return whether a result of this shape, with so many entries in use, should be a sparse
+    array."""
     return len(shape) > 1 and math.prod(shape) > max(DENSE_ENTRIES, 10 * filled)
 
 
@@ -38,6 +40,7 @@ class Grid:
 
     @staticmethod
     def plain(*shape: int) -> Grid:
+        """Return a grid of this shape whose axes have no names."""
         return Grid(shape, (None,) * len(shape), (1,) * len(shape))
 
     @property
@@ -46,27 +49,30 @@ class Grid:
 
     @property
     def positions(self) -> Array:
+        """The flat position of each entry in an array of the whole shape."""
         return np.arange(self.size) if self.kept is None else self.kept
 
     def take(self, entries: Array) -> Grid:
+        """Return the grid of just these entries."""
         return replace(self, kept=entries if self.kept is None else self.kept[entries])
 
     def indices(self) -> Array:
-        """The user's indices, one row an entry."""
+        """Return the user's indices, with a row for each entry and a column for each axis."""
         if not self.shape:
             return np.zeros((self.size, 0), dtype=int)
         return np.stack(np.unravel_index(self.positions, self.shape), axis=1) + self.starts
 
     def along(self, axis: str | None) -> Array | None:
-        """Each entry's position on the first axis of that name, from 0."""
+        """Return each entry's position, from 0, on the first axis of this name. Return None if
+        there is no such axis."""
         if axis is None or axis not in self.axes:
             return None
         place = self.axes.index(axis)
         return self.positions // math.prod(self.shape[place + 1 :]) % self.shape[place]
 
     def spread(self, values: Array) -> Any:
-        """The values in the user's shape, with 0 where the filter left an entry out. A large array
-        that is nearly all such entries is sparse."""
+        """Return the values in the user's shape, with 0 where the filter left an entry out. A large
+        array that is nearly all such entries is sparse."""
         if self.kept is None:
             return values.reshape(self.shape)
         if is_mostly_empty(self.shape, self.size):
@@ -82,7 +88,8 @@ Numbers: TypeAlias = Sequence[tuple[Array, Array]]
 
 
 class Convex(Protocol):
-    """The side of an atom that a problem needs. A part is numbers, and the entry each goes to."""
+    """The methods of an atom that a problem needs, which `atoms.Atom` describes. Each part is the
+    value of an argument, with the entry of the result that each of its rows belongs to."""
 
     @property
     def domain(self) -> str | None: ...
@@ -96,7 +103,8 @@ class Convex(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Definition:
-    """The convex function that a helper variable u stands for. u is only held at or above it.
+    """The convex function that a helper variable u stands for. The problem only holds u at or above
+    it.
 
     A part is an argument, with the entry of u that each of its rows belongs to.
     """
@@ -105,6 +113,7 @@ class Definition:
     parts: tuple[tuple[Expression, Array], ...]
 
     def value(self, x: Point, size: int) -> Array:
+        """Return the function's exact value at x."""
         numbers = [(part.value(x), owners) for part, owners in self.parts]
         if self.atom.domain:  # which rounding may have crossed
             first = 0 if self.atom.domain == "implied" else -1
@@ -127,6 +136,8 @@ class Outer:
 
 @dataclass(frozen=True, eq=False)
 class Variables:
+    """A named block of unknowns, with their bounds and their place in the model."""
+
     name: str
     grid: Grid
     lower: Array
@@ -141,6 +152,7 @@ class Variables:
 
     @staticmethod
     def added(name: str, size: int, lower: float = -np.inf, upper: float = np.inf) -> Variables:
+        """Return a block of helper variables, all with the same bounds."""
         grid = Grid.plain(size) if size != 1 else Grid.plain()
         return Variables(name, grid, np.full(size, lower), np.full(size, upper), helper=True)
 
@@ -159,7 +171,7 @@ class Variables:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`body >= 0`, `body > 0` or `body == 0`."""
+    """A named block of constraints: `body >= 0`, `body > 0` or `body == 0`."""
 
     name: str
     body: Expression
@@ -169,9 +181,9 @@ class Rows:
     constraint: str | None = None
     """The user's constraint that these rows come from, if they do."""
     flipped: bool = False
-    """The user wrote `<=` or `<`, so the body is the right side less the left."""
+    """Whether the user wrote `<=` or `<`, so that the body is the right side less the left."""
     defines: str | None = None
-    """The helper variable that these rows hold up."""
+    """The helper variable that these rows hold above its function, if they do."""
 
     @property
     def size(self) -> int:
@@ -180,9 +192,10 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Cones:
-    """`head[i]` and `tail[owners == i]`, both affine, lie in a cone: by default `head >= ‖tail‖`.
+    """A named block of conic constraints. For each i, the affine `head[i]` and `tail[owners == i]`
+    lie in a cone of this kind, which by default means `head >= ‖tail‖`.
 
-    `owners` ascends. `exact` holds them on the cone's boundary.
+    `owners` ascends. With `exact`, the points must lie on the cone's boundary.
     """
 
     name: str
@@ -199,10 +212,11 @@ class Cones:
         return self.head.size
 
     def value(self, x: Point) -> Array:
-        """The heads, then the tails."""
+        """Return the values at x of the heads, followed by those of the tails."""
         return np.append(self.head.value(x), self.tail.value(x))
 
     def norms(self, x: Point) -> Array:
+        """Return the Euclidean norm of each cone's tail at x."""
         return np.sqrt(np.bincount(self.owners, self.tail.value(x) ** 2, self.size))
 
 
@@ -225,10 +239,12 @@ class Problem:
 
     @property
     def width(self) -> int:
+        """The number of unknowns."""
         return sum(block.size for block in self.variables.values())
 
     @property
     def height(self) -> int:
+        """The number of rows, not counting those of cones."""
         return sum(block.size for block in self.rows.values())
 
     @property
@@ -251,23 +267,27 @@ class Problem:
         return any(block.integer for block in self.variables.values())
 
     def columns(self, names: Container[str] | None = None) -> dict[str, slice]:
-        """The place of each block of variables when all, or just these, are put end to end."""
+        """Return the place of each block of variables when they are put end to end. With `names`,
+        only those blocks are included."""
         blocks = self.variables.items()
         return layout({name: b.size for name, b in blocks if names is None or name in names})
 
     def expressions(self) -> list[Expression]:
+        """Return the objective, the body of each block of rows, and the head and tail of each block
+        of cones."""
         found = [block.body for block in self.rows.values()]
         found += [part for block in self.cones.values() for part in (block.head, block.tail)]
         return found if self.objective is None else [self.objective, *found]
 
     def fresh(self, stem: str) -> str:
-        """A name that no block has."""
+        """Return a name that no block has."""
         while stem in self.variables or stem in self.rows or stem in self.cones:
             stem += "_"
         return stem
 
     def including(self, *blocks: Variables | Rows | Cones) -> Problem:
-        """The problem with these blocks added, or put in the place of those with their names."""
+        """Return the problem with these blocks added, or put in the place of those with their
+        names."""
         return replace(
             self,
             variables={**self.variables, **{b.name: b for b in blocks if isinstance(b, Variables)}},
@@ -276,6 +296,7 @@ class Problem:
         )
 
     def without(self, names: Iterable[str]) -> Problem:
+        """Return the problem without the blocks of these names."""
         gone = set(names)
         return replace(
             self,
@@ -285,7 +306,7 @@ class Problem:
         )
 
     def completed(self, x: Point) -> dict[str, Array]:
-        """The point with each helper variable set to exactly what it stands for."""
+        """Return the point with each helper variable set to exactly what it stands for."""
         point = dict(x)
         for name, block in self.variables.items():
             if block.definition is not None:
@@ -293,11 +314,12 @@ class Problem:
         return point
 
     def cost(self, x: Point) -> float:
-        """The minimised objective at x."""
+        """Return the minimised objective at x."""
         return 0.0 if self.objective is None else float(self.objective.value(x)[0])
 
     def reported(self, cost: float) -> tuple[float, float]:
-        """The user's objective where the minimised one has this value, and its slope in that."""
+        """Return the user's objective where the minimised objective equals `cost`, and its
+        derivative with respect to `cost`."""
         if self.maximize:
             return -cost, -1.0
         slope = 1.0

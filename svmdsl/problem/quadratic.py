@@ -1,4 +1,4 @@
-"""A quadratic expression multiplied out, and whether it is convex."""
+"""Multiplying out a quadratic expression, to find its Hessian."""
 
 from __future__ import annotations
 
@@ -15,18 +15,20 @@ from svmdsl.problem.expression import Expression
 from svmdsl.problem.operators import Array, Diagonal, Operator, Sparse, chunks
 
 SAME = 1e-13
-"""Rows whose weights agree to this share along a random vector are the same."""
+"""Two rows are taken to have the same weights if their products with a random vector agree to this
+share."""
 
 
 def layout(sizes: Mapping[str, int]) -> dict[str, slice]:
-    """The place of each block when they are put end to end."""
+    """Return the place of each block when they are put end to end."""
     ends = np.cumsum([0, *sizes.values()]).tolist()
     return {name: slice(ends[place], ends[place + 1]) for place, name in enumerate(sizes)}
 
 
 @dataclass(frozen=True, eq=False)
 class Hessian:
-    """`diag(diagonal)`, plus the symmetric `matrix` on `columns`. There `diagonal` is zero."""
+    """The matrix `diag(diagonal)`, plus the symmetric `matrix` in the rows and columns `columns`.
+    On those columns `diagonal` is zero."""
 
     diagonal: Array
     columns: Array
@@ -47,14 +49,14 @@ class Hessian:
         return self.sparse_block(np.arange(len(self.diagonal)))
 
     def sparse_block(self, columns: Array) -> csr_array:
-        """The square part on these columns."""
+        """Return the entries in these rows and columns, as a sparse array."""
         inside, picked = self._within(columns)
         pick = Sparse.selecting(inside, len(columns)).matrix
         part = pick.T @ self.matrix.take(picked).sparse()[:, picked] @ pick
         return (Diagonal(self.diagonal[columns]).sparse() + part).tocsr()
 
     def block(self, columns: Array) -> Array:
-        """The dense square part on these columns."""
+        """Return the entries in these rows and columns, as a dense array."""
         inside, picked = self._within(columns)
         if np.array_equal(columns, self.columns):
             return self.matrix.dense()
@@ -65,7 +67,7 @@ class Hessian:
         return part
 
     def _within(self, columns: Array) -> tuple[Array, Array]:
-        """Which of these columns the matrix covers, and their places in it."""
+        """Return which of these columns `matrix` covers, and their places in it."""
         inside = np.flatnonzero(np.isin(columns, self.columns))
         return inside, np.searchsorted(self.columns, columns[inside])
 
@@ -78,7 +80,8 @@ class Hessian:
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """`½ xᵀ hessian x + linear·x + constant` over the flat vector of all variables."""
+    """The function `½ xᵀ hessian x + linear·x + constant` of the flat vector of all the
+    variables."""
 
     hessian: Hessian
     linear: Array
@@ -96,7 +99,8 @@ _EXPANDED = WeakKeyDictionary()
 
 
 def expand(expression: Expression, columns: Mapping[str, slice]) -> Quadratic:
-    """An expression of one row, multiplied out, once. Diagonal and dense blocks stay so."""
+    """Multiply out an expression of one row, with each block at these columns. Diagonal and dense
+    blocks keep their storage, and the result is remembered."""
     known = _EXPANDED.get(expression)
     if known is None or known[0] != columns:
         known = _EXPANDED[expression] = dict(columns), _expanded(expression, columns)
@@ -124,7 +128,7 @@ def _expanded(expression: Expression, columns: Mapping[str, slice]) -> Quadratic
 def _symmetrised(
     halves: Mapping[tuple[str, str], Operator], columns: Mapping[str, slice], width: int
 ) -> Hessian:
-    """Q + Qᵀ, from the blocks of Q."""
+    """Return the Hessian Q + Qᵀ, from the blocks of Q for each pair of names."""
     pairs = (pair for pair, half in halves.items() if pair[0] != pair[1] or not half.is_diagonal())
     coupled = {name for pair in pairs for name in pair}
     diagonal, is_coupled = np.zeros(width), np.zeros(width, dtype=bool)
@@ -149,8 +153,8 @@ def _symmetrised(
 
 
 def row_hessians(expression: Expression) -> Iterator[tuple[Array, Hessian]]:
-    """The groups of rows that have the same quadratic part, each with its Hessian. The columns are
-    those of `layout(expression.widths)`."""
+    """Yield the groups of rows that have the same quadratic part, each with its Hessian. The
+    columns are those of `layout(expression.widths)`."""
     random, probe = np.random.default_rng(0), np.zeros(expression.size)
     for each in expression.products:
         probe += each.weights.dot(random.standard_normal(each.weights.shape[1]))

@@ -1,8 +1,8 @@
-"""Constants that are what rounding left of a difference that should be zero.
+"""Rounding residue: a constant that rounding left of a difference that should be zero.
 
-`0.3 - 0.1 - 0.2` is -2⁻⁵⁵, and files of data hold such numbers too. Taken at its word, one can make
-a feasible problem infeasible. It is told from a small number that is meant by two marks together:
-the problem's other constants dwarf it, and the subtraction has cancelled nearly all of its digits.
+`0.3 - 0.1 - 0.2` is -2⁻⁵⁵, and files of data hold such numbers too. If it is taken as exact, such a
+constant can make a feasible problem infeasible. A constant is taken for residue if the problem's
+other constants are far larger, and it also has very few significant digits.
 """
 
 from __future__ import annotations
@@ -22,11 +22,12 @@ SHARE = 1e-12
 constants leaves when only `DIGITS` digits survive."""
 
 LARGEST = 1e-9
-"""No larger number is residue, or one huge bound would make residue of 1 or 1/1024."""
+"""No larger number is residue. Without this limit, one huge bound would make 1 or 1/1024 look like
+residue."""
 
 
 def without_residue(problem: Problem) -> Problem:
-    """The problem with residue in its rows' constants read as zero."""
+    """Return the problem with residue in its rows' constants read as zero."""
     for rows in problem.rows.values():
         constant = rows.body.constant
         small = np.flatnonzero((np.abs(constant) <= LARGEST) & (constant != 0))

@@ -18,11 +18,12 @@ FLAT = 1e-14
 """An eigenvalue below this share of the largest is rounding."""
 
 LEFT_OVER = 1e-7
-"""Completing the square may miss by this share. It divides by the root of a small eigenvalue."""
+"""The share of the linear part that completing the square may miss. It is loose, since the step
+divides by the root of a small eigenvalue."""
 
 
 def stacked(parts: Sequence[Expression]) -> Expression:
-    """Affine expressions, one below the other."""
+    """Return these affine expressions as one, each below the one before."""
     if len(parts) == 1:
         return parts[0]
     widths = {name: block.shape[1] for part in parts for name, block in part.linear.items()}
@@ -40,7 +41,7 @@ def stacked(parts: Sequence[Expression]) -> Expression:
 
 
 def _placed(blocks: Sequence[Operator]) -> Iterator[Operator]:
-    """Each block in its rows of the stack."""
+    """Yield each block at its own rows of the stack, with 0 in the other rows."""
     ends = np.cumsum([block.shape[0] for block in blocks])
     for block, end in zip(blocks, ends, strict=True):
         place = Sparse.adding(np.arange(end - block.shape[0], end), ends[-1])
@@ -48,7 +49,8 @@ def _placed(blocks: Sequence[Operator]) -> Iterator[Operator]:
 
 
 def by_owner(parts: Sequence[tuple[Expression, Array]]) -> tuple[Expression, Array]:
-    """The rows of these expressions and their owners, stacked so that the owners ascend."""
+    """Stack these expressions, and sort the rows by their owners. Return the rows and the
+    owners."""
     rows, owners = stacked([e for e, _ in parts]), np.concatenate([own for _, own in parts])
     if np.all(np.diff(owners) >= 0):
         return rows, owners
@@ -57,8 +59,9 @@ def by_owner(parts: Sequence[tuple[Expression, Array]]) -> tuple[Expression, Arr
 
 
 def norm_form(form: Expression) -> tuple[Expression, Array] | None:
-    """An affine e and ascending owners, with `‖e[owners == i]‖²` equal to row i. None if a row is
-    not convex or can be negative. A kernel's root is worked out only to complete a square."""
+    """Return an affine e and ascending owners, such that `‖e[owners == i]‖²` equals row i of the
+    form. Return None if a row is not convex or can be negative. A kernel's root is evaluated only
+    if a square must be completed."""
     if form.linear or np.any(form.constant < 0) or not is_sum_of_squares(form):
         return _from_hessians(form.multiplied_out())
     if form.constant.any() or not form.products:
@@ -71,7 +74,7 @@ def norm_form(form: Expression) -> tuple[Expression, Array] | None:
 
 
 def _from_hessians(form: Expression) -> tuple[Expression, Array] | None:
-    """`norm_form` by factorising each row's Hessian and completing the square."""
+    """Find the `norm_form` by factorising each row's Hessian and completing the square."""
     columns, parts = layout(form.widths), []
     for rows, hessian in row_hessians(form):
         if not hessian.is_semidefinite:
@@ -88,13 +91,14 @@ def _from_hessians(form: Expression) -> tuple[Expression, Array] | None:
 
 
 def _by_name(matrix: Operator, columns: Mapping[str, slice]) -> Expression:
+    """Return `matrix @ x` as an expression, where x holds the named blocks at these columns."""
     whole = Diagonal.identity(matrix.shape[1])
     blocks = {name: matrix @ whole.take(place).transposed() for name, place in columns.items()}
     return Expression(np.zeros(matrix.shape[0]), blocks).simplified()
 
 
 def _roots(matrix: Operator) -> Iterator[Operator]:
-    """Matrices F whose F'F add up to this semidefinite one."""
+    """Yield matrices F whose products F'F add up to this semidefinite matrix."""
     if isinstance(matrix, Kernel) and matrix.is_plainly_semidefinite():
         for term in matrix.terms:
             yield Kernel.of(term.gram.root).scaled(np.sqrt(term.weight or 0)) @ term.right
@@ -113,7 +117,8 @@ def _roots(matrix: Operator) -> Iterator[Operator]:
 def _completed(
     root: Expression, rest: Expression, columns: Mapping[str, slice]
 ) -> Expression | None:
-    """For each row of `rest`, in turn, the vector whose squared norm is `‖root‖² + rest`."""
+    """Return a vector for each row of `rest`, whose squared norm is `‖root‖²` plus that row. The
+    vectors are stacked. Return None if some row has no such vector."""
     shifts: Array = np.zeros((rest.size, root.size))
     spare = rest.constant
     if rest.linear:

@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class _Team(NamedTuple):
+    """The threads among which `for_each` shares its tasks."""
+
     size: int
     pool: ThreadPoolExecutor
     """The team's other threads. The thread that made the team works beside them."""
@@ -43,8 +45,9 @@ def _controller() -> Any:
 
 
 def _cores() -> int:
-    """The threads to use where no BLAS can be asked, as Apple's Accelerate cannot: every core,
-    unless Accelerate's own variable sets a limit, as it does in the workers of a parallel study."""
+    """Return the number of threads to use where no BLAS can be asked, as Apple's Accelerate cannot.
+    That is every core, unless Accelerate's own variable sets a limit, as it does in the workers of
+    a parallel study."""
     limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
     return (int(limit) if limit.isdecimal() else os.cpu_count()) or 1
 
@@ -62,8 +65,9 @@ def threads_for(coefficients: int) -> AbstractContextManager[Any]:
 
 @contextmanager
 def pooled_threads() -> Iterator[_Team]:
-    """A context in which `for_each` has the threads that BLAS may use, and BLAS keeps to one. The
-    threads of BLAS would spin after every call, on the cores that the tasks need."""
+    """Open a context in which `for_each` has as many threads as BLAS may use, and BLAS keeps to
+    one. Otherwise the threads of BLAS would spin after every call, on the cores that the tasks
+    need."""
     if team := _team.get():
         yield team
         return
@@ -80,8 +84,9 @@ def pooled_threads() -> Iterator[_Team]:
 
 
 def for_each(task: Callable[[T], None], parts: Sequence[T], coefficients: int) -> None:
-    """Run short tasks on as many threads as BLAS may use, with BLAS on one in each. That puts
-    NumPy's other functions on every core too. An error or Ctrl-C cancels those not yet begun."""
+    """Run the task on each part, on as many threads as BLAS may use. Unlike the threads of BLAS,
+    these also share out NumPy's other functions. `coefficients` is the size of the whole job. An
+    error or Ctrl-C cancels the parts that have not begun."""
     waiting = list(parts)
     turns = iter(waiting)
 

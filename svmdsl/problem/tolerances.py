@@ -1,4 +1,4 @@
-"""How near is near enough."""
+"""The tolerances that are shared by the compiler, the backends and the certifier."""
 
 import numpy as np
 
@@ -9,7 +9,8 @@ The gap may be the same share of the objective.
 """
 
 ROUNDING = 16 * float(np.finfo(float).eps)
-"""A sum may be off by this share of the size of its terms."""
+"""The rounding error of a sum, as a share of the size of its terms."""
 
 SOLVER_NOISE = 1e-7
-"""What a branch-and-bound solver, whose bound cannot be checked, does not tell from zero."""
+"""The size below which a branch-and-bound solver, whose bound cannot be checked, does not tell a
+number from zero."""

@@ -1,4 +1,5 @@
-"""The kinds of cone, one a file. A new one also needs a `Feature`, for solvers to declare."""
+"""The kinds of cone, one in each file. A new kind also needs a `Feature`, for solvers to
+declare."""
 
 from svmdsl.problem.cones.base import Cone
 from svmdsl.problem.cones.choice import CHOICE

@@ -1,4 +1,4 @@
-"""`head >= min(tail)`: at least one of several rows holds. It is not convex, so it is searched."""
+"""The set `head >= min(tail)`, which says that at least one of several rows holds."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ from svmdsl.problem.operators import Array
 
 
 class Choice(Cone):
+    """A choice among rows. The set is not convex, so a search makes each choice before any method
+    but `excess` is called."""
+
     feature = Feature.CHOICES
     constant = "CHOICE"
 
@@ -26,7 +29,7 @@ class Choice(Cone):
 
 
 def smallest(tails: Array, owners: Array) -> Array:
-    """The place of each cone's least tail."""
+    """Return the place of each cone's least tail."""
     return np.lexsort((tails, owners))[np.unique(owners, return_index=True)[1]]
 
 

@@ -11,10 +11,13 @@ from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array
 
 LARGEST = 600
-"""A larger exponent is taken as this, which is far outside and leaves room to multiply."""
+"""The largest exponent that is evaluated. Its exponential is huge, and can still be multiplied
+without overflow."""
 
 
 class Exponential(Perspective):
+    """The perspective cone of `exp(r)`."""
+
     feature = Feature.EXPONENTIAL
     constant = "EXPONENTIAL"
     slopes = (0.0, np.inf)

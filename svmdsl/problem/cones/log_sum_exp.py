@@ -1,4 +1,4 @@
-"""`head >= y·log Σ exp(x/y)`, with the tail (x, ..., y).
+"""The cone `head >= y·log Σ exp(x/y)`, with the tail (x, ..., y).
 
 The dual cone is the (λ, -λ·m, c) with m a vector of probabilities and `c >= λ·Σ m log m`.
 """
@@ -17,6 +17,8 @@ from svmdsl.problem.sizes import power_of_two
 
 
 class LogSumExp(Cone):
+    """The cone that holds its head above a log of a sum of exponentials."""
+
     feature = Feature.EXPONENTIAL
     constant = "LOG_SUM_EXP"
     has_unit = True
@@ -36,7 +38,8 @@ class LogSumExp(Cone):
         )
 
     def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
-        """Each of -λ·m moves, and λ and c follow; c moves alone within its spare part."""
+        """Move each entry of -λ·m, with λ and c following it. Also move c alone, as far as it lies
+        above its bound."""
         last, (price, m) = _last(owners), _shares(y, owners)
         count, tails = len(price), heads_and_tails(y, owners)[1]
         heads, own, _ = entries(count, owners)
@@ -55,7 +58,7 @@ class LogSumExp(Cone):
     def curvature(
         self, s: Array, y: Array, owners: Array, near: float = 0.0
     ) -> tuple[csr_array, csr_array]:
-        """The variance, under m, of the change in x/y."""
+        """Return the curvature, which is the variance under m of the change in x/y."""
         (heads, tails), m, last = heads_and_tails(s, owners), _softmax(s, owners)[1], _last(owners)
         count, scale = len(heads), tails[last]
         bend = np.divide(np.abs(y[:count]), scale, out=np.zeros(count), where=scale > 0)
@@ -65,7 +68,7 @@ class LogSumExp(Cone):
         return (change.T @ (change * (m * bend[owners])[:, None])).tocsr(), means.tocsr()
 
     def standard(self, count: int, owners: Array) -> list[Standard]:
-        """`y·exp((x - head)/y) <= z` for each entry, and `Σ z <= y`."""
+        """Write the cone as `y·exp((x - head)/y) <= z` for each entry, and `Σ z <= y`."""
         last = _last(owners)
         heads, tails, z = entries(count, owners, len(owners) - count)
         x, y, cones = tails[~last], tails[last], owners[~last]
@@ -89,12 +92,13 @@ class LogSumExp(Cone):
 
 
 def _last(owners: Array) -> Array:
-    """Which entries of the tails are a y."""
+    """Mark the last entry of each tail, which is its y."""
     return np.diff(owners, append=np.inf) > 0
 
 
 def _softmax(s: Array, owners: Array) -> tuple[Array, Array]:
-    """The function, and its slope in each entry of the tails, which is given as 0 for a y."""
+    """Return the function's value for each cone, and its slope in each entry of the tails. The
+    slope in y is given as 0."""
     (heads, tails), last = heads_and_tails(s, owners), _last(owners)
     peaks, y = np.full(len(heads), -np.inf), np.maximum(tails[last], 0)
     np.maximum.at(peaks, owners[~last], tails[~last])
@@ -104,7 +108,7 @@ def _softmax(s: Array, owners: Array) -> tuple[Array, Array]:
 
 
 def _shares(y: Array, owners: Array) -> tuple[Array, Array]:
-    """λ and m, from the multipliers of the x."""
+    """Return λ and m, from the multipliers of the entries x."""
     weights = np.maximum(-heads_and_tails(y, owners)[1], 0) * ~_last(owners)
     price = np.bincount(owners, weights)
     return price, ratio(weights, price[owners])

@@ -1,4 +1,4 @@
-"""`head >= ‖tail‖_p`, for 1 < p < ∞. Its dual is the same with q, where 1/p + 1/q = 1."""
+"""The cone `head >= ‖tail‖_p`, for 1 < p < ∞."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from svmdsl.problem.operators import Array, Sparse
 
 @dataclass(frozen=True)
 class PNorm(Cone):
+    """The cone of a p-norm. Its dual is the cone of the q-norm, where 1/p + 1/q = 1."""
+
     p: float
     feature = Feature.POWER
 
@@ -24,7 +26,8 @@ class PNorm(Cone):
         return self.p / (self.p - 1)
 
     def norms(self, s: Array, owners: Array, p: float) -> Array:
-        """The norm of each tail. Its largest entry is divided out, so that no power overflows."""
+        """Return the p-norm of each tail. The tail's largest entry is divided out first, so that no
+        power overflows."""
         heads, tails = heads_and_tails(np.abs(s), owners)
         peaks = np.full(len(heads), np.finfo(float).tiny)
         np.maximum.at(peaks, owners, tails)
@@ -38,7 +41,8 @@ class PNorm(Cone):
         return np.append(np.maximum(heads, self.norms(y, owners, self.q)), tails)
 
     def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
-        """A head moves alone within its spare part, and follows the norm when a tail moves."""
+        """Move each entry of a tail, with the head following its norm. Also move each head alone,
+        as far as it lies above that norm."""
         heads = heads_and_tails(y, owners)[0]
         following = self._gradients(y, owners, self.q, 0.0).T
         following.resize(len(y), len(y))
@@ -62,17 +66,17 @@ class PNorm(Cone):
         return sparse.diags_array(across, format="csr"), along.tocsr()
 
     def standard(self, count: int, owners: Array) -> list[Standard]:
-        """`z >= |tail|^p / head^(p - 1)` for each entry, and `head >= Σ z`."""
+        """Write the cone as `z >= |tail|^p / head^(p - 1)` for each entry, and `head >= Σ z`."""
         heads, tails, z = entries(count, owners, len(owners))
         powers = triples("power", z, heads[owners], tails, exponent=1 / self.p)
         return [non_negative(heads - Sparse.adding(owners, count).matrix @ z), powers]
 
     def _units(self, s: Array, owners: Array, p: float, near: float) -> Array:
-        """Each tail over its norm, or 0 where that is `near` 0."""
+        """Return each tail divided by its norm, or 0 where the norm is at most `near`."""
         tails, norms = heads_and_tails(s, owners)[1], self.norms(s, owners, p)[owners]
         return np.divide(tails, norms, out=np.zeros(len(tails)), where=norms > near)
 
     def _gradients(self, s: Array, owners: Array, p: float, near: float) -> csr_array:
-        """A column for each cone, which holds the gradient of its tail's norm."""
+        """Return a column for each cone, which holds the gradient of its tail's norm."""
         units, heads = self._units(s, owners, p, near), np.zeros(len(s) - len(owners))
         return by_cone(np.append(heads, np.sign(units) * np.abs(units) ** (p - 1)), owners)

@@ -19,20 +19,23 @@ from svmdsl.problem.sizes import power_of_two
 
 
 class Perspective(Cone):
+    """The cone of a smooth convex function φ of one number. A subclass gives φ and its
+    conjugate."""
+
     has_unit = True
     slopes: tuple[float, float]
     """The limits of φ′, far to the left and to the right."""
 
     @abstractmethod
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
-        """φ, φ′ and φ″."""
+        """Return φ, φ′ and φ″ at r."""
 
     @abstractmethod
     def conjugate(self, m: Array) -> tuple[Array, Array]:
-        """φ* and its derivative, at slopes within the limits."""
+        """Return φ* and its derivative, at slopes m that lie within the limits."""
 
     def excess(self, s: Array, owners: Array) -> Array:
-        """The lesser of the head's shortfall and the distance from the face where y is 0."""
+        """Return the lesser of the head's shortfall and the distance from the face where y is 0."""
         t, x, y = split(s)
         face = np.max([np.abs(y), *(-a * t - b * x for a, b in self._face())], axis=0)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -47,7 +50,8 @@ class Perspective(Cone):
         return joined(price, v, np.maximum(c, price * self.conjugate(self._slope(price, v))[0]))
 
     def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
-        """All three grow together; v moves, and c follows; c moves alone within its spare part."""
+        """Return three moves for each cone. The first scales all its multipliers. The second moves
+        v, with c following it. The third moves c alone, as far as it lies above its bound."""
         price, v, c = split(y)
         m = self._slope(price, v)
         (cost, rate), zeros, ones = self.conjugate(m), 0 * price, 1 + 0 * price
@@ -90,7 +94,8 @@ class Perspective(Cone):
         return joined(zeros + 1, -self.derivatives(zeros)[1], zeros + 1)
 
     def _face(self) -> list[tuple[float, float]]:
-        """Where y is 0, the cone is `a·head + b·x >= 0` for each of these."""
+        """Return pairs (a, b) such that, where y is 0, the cone is `a·head + b·x >= 0` for all of
+        them."""
         sides = [(1.0, -m) if np.isfinite(m) else (0.0, -np.sign(m)) for m in self.slopes]
         return list(dict.fromkeys([(1.0, 0.0), *sides]))
 
@@ -99,9 +104,11 @@ class Perspective(Cone):
 
 
 def split(s: Array) -> tuple[Array, Array, Array]:
+    """Split a batch's entries into the heads, the x and the y."""
     count = len(s) // 3
     return s[:count], s[count::2], s[count + 1 :: 2]
 
 
 def joined(heads: Array, x: Array, y: Array) -> Array:
+    """Lay out the heads, the x and the y as a batch's entries."""
     return np.append(heads, np.column_stack([x, y]))

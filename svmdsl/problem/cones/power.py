@@ -16,6 +16,8 @@ from svmdsl.problem.sizes import power_of_two, typical
 
 @dataclass(frozen=True)
 class Power(Perspective):
+    """The perspective cone of `|r|^p`."""
+
     p: float
     feature = Feature.POWER
     slopes = (-np.inf, np.inf)
@@ -31,7 +33,8 @@ class Power(Perspective):
             return (1 - 1 / self.p) * m * r, r
 
     def units(self, sizes: Array, owners: Array) -> Array:
-        """x and y may each have their own, and the head's follows."""
+        """Return the divisors. x and y may each have their own, and the head's follows from
+        those."""
         head, x, y = map(typical, split(sizes))
         y = y or x or 1.0
         x, y = power_of_two(np.array([x or y * ((head or y) / y) ** (1 / self.p), y]))

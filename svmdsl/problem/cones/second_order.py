@@ -12,6 +12,8 @@ from svmdsl.problem.operators import Array
 
 
 class SecondOrder(PNorm):
+    """The cone of the Euclidean norm, which solvers take as it is."""
+
     feature = Feature.CONES
     constant = "SECOND_ORDER"
 

@@ -23,6 +23,8 @@ from svmdsl.problem.tolerances import ROUNDING
 
 
 class Semidefinite(Cone):
+    """The cone of symmetric matrices with no negative eigenvalue."""
+
     feature = Feature.SEMIDEFINITE
     constant = "SEMIDEFINITE"
 
@@ -40,7 +42,8 @@ class Semidefinite(Cone):
         return y
 
     def dual_moves(self, y: Array, owners: Array) -> tuple[csr_array, Array]:
-        """A move for each entry of Y on its eigenvectors, as far as the larger eigenvalue."""
+        """Return a move for each entry of Y in the basis of its eigenvectors. Each may go as far as
+        the larger of its two eigenvalues."""
         blocks, rooms = [], []
         for at in _places(y, owners):
             values, Q = np.linalg.eigh(_dual(y[at]))
@@ -50,7 +53,8 @@ class Semidefinite(Cone):
         return _assembled(blocks, y, owners), np.concatenate(rooms)
 
     def tangents(self, s: Array, owners: Array, near: float) -> csr_array:
-        """On the eigenvectors whose eigenvalues are `near` 0, the matrix is held at 0."""
+        """Return the normals. They hold the matrix at 0 on the eigenvectors whose eigenvalues are
+        at most `near`."""
         planes, held = [], []
         for at in _places(s, owners):
             values, Q = np.linalg.eigh(_primal(s[at]))
@@ -63,7 +67,8 @@ class Semidefinite(Cone):
     def curvature(
         self, s: Array, y: Array, owners: Array, near: float = 0.0
     ) -> tuple[csr_array, csr_array]:
-        """`2·trace(Y dS S⁺ dS)`, where S⁺ inverts S away from the eigenvalues that are held."""
+        """Return the curvature `2·trace(Y dS S⁺ dS)`, where S⁺ inverts S on the eigenvectors that
+        are not held at 0."""
         blocks = []
         for at in _places(s, owners):
             values, Q = np.linalg.eigh(_primal(s[at]))
@@ -85,7 +90,8 @@ class Semidefinite(Cone):
         return [Standard("semidefinite", (rows + heads[owners] * diagonal[:, None]).tocsr(), sizes)]
 
     def units(self, sizes: Array, owners: Array) -> Array:
-        """The units, which with a head of 0 may differ from one row and column to the next."""
+        """Return the divisors. Where the head is 0, each row and column of the matrix may have its
+        own scale."""
         units = super().units(sizes, owners)
         for at in _places(sizes, owners):
             if not sizes[at[0]]:
@@ -103,18 +109,19 @@ class Semidefinite(Cone):
 
 
 def order(size: int) -> int:
-    """The number of rows of the matrix whose triangle has so many entries."""
+    """Return the number of rows of the matrix whose triangle has so many entries."""
     return math.isqrt(2 * size)
 
 
 def _places(s: Array, owners: Array) -> Iterator[Array]:
-    """The places of each cone's head and tail."""
+    """Yield the places of each cone's head and tail."""
     count = len(s) - len(owners)
     for head, ends in enumerate(pairwise(count + np.searchsorted(owners, np.arange(count + 1)))):
         yield np.append(head, np.arange(*ends))
 
 
 def _lower(triangle: Array) -> Array:
+    """Return the lower triangular matrix with these entries."""
     matrix = np.zeros((order(len(triangle)),) * 2)
     # LAPACK raises on a number that is not finite. Such a point fails the other checks.
     matrix[np.tril_indices(len(matrix))] = np.nan_to_num(triangle, posinf=0, neginf=0)
@@ -122,29 +129,32 @@ def _lower(triangle: Array) -> Array:
 
 
 def _primal(s: Array) -> Array:
+    """Return the matrix `head·I + T` of one cone's values."""
     lower = _lower(s[1:])
     return lower + np.tril(lower, -1).T + np.nan_to_num(s[0]) * np.eye(len(lower))
 
 
 def _dual(y: Array) -> Array:
+    """Return the matrix Y of one cone's multipliers."""
     lower = _lower(y[1:])
     return (lower + lower.T) / 2
 
 
 def _nullity(values: Array, near: float) -> int:
-    """How many of the ascending eigenvalues are taken for 0: at least the first."""
+    """Return how many of the ascending eigenvalues are taken for 0, which is at least one."""
     return max(1, int(np.sum(values <= max(near, ROUNDING * values[-1]))))
 
 
 def _products(left: Array, right: Array) -> Array:
-    """For each pair of columns a and b, the multipliers whose product with s is `a @ S @ b`."""
+    """Return, for each pair of columns a and b, the multipliers whose product with s is
+    `a @ S @ b`."""
     i, j = np.tril_indices(len(left))
     tails = (left[i] * right[j] + left[j] * right[i]) * np.where(i == j, 0.5, 1)[:, None]
     return np.vstack([np.sum(left * right, axis=0), tails])
 
 
 def _assembled(blocks: list[Array], s: Array, owners: Array) -> csr_array:
-    """Each cone's columns, with the rows in the batch's order."""
+    """Put each cone's block of columns on a diagonal, with the rows in the batch's order."""
     rows = np.argsort(np.concatenate([*_places(s, owners)]))
     return sparse.block_diag([csr_array(block) for block in blocks], format="csr")[rows]
 

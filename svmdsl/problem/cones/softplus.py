@@ -12,6 +12,8 @@ from svmdsl.problem.operators import Array
 
 
 class Softplus(Perspective):
+    """The perspective cone of `log(1 + exp(r))`."""
+
     feature = Feature.EXPONENTIAL
     constant = "SOFTPLUS"
     slopes = (0.0, 1.0)
@@ -26,7 +28,7 @@ class Softplus(Perspective):
         return m * logarithm(m) + (1 - m) * rest, logarithm(m) - rest
 
     def standard(self, count: int, owners: Array) -> list[Standard]:
-        """`y·exp((x - head)/y) <= z` and `y·exp(-head/y) <= y - z`."""
+        """Write the cone as `y·exp((x - head)/y) <= z` and `y·exp(-head/y) <= y - z`."""
         heads, tails, z = entries(count, owners, count)
         x, y = tails[::2], tails[1::2]
         return [triples("exponential", x - heads, y, z), triples("exponential", -heads, y, y - z)]

@@ -1,4 +1,4 @@
-"""The cones that solvers take, in which each kind of ours is written."""
+"""The standard cones that solvers take. Each of svmdsl's kinds of cone can be written in them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ NAMES = ("zero", "nonnegative", "second-order", "semidefinite", "exponential", "
 
 @dataclass(frozen=True, eq=False)
 class Standard:
-    """`rows @ (s, z)` lies in these cones, where s is a batch's values and z is new variables."""
+    """The constraint that `rows @ (s, z)` lies in standard cones of one name, where s is a batch's
+    values and z is new variables."""
 
     name: str
     rows: csr_array
@@ -27,17 +28,18 @@ class Standard:
 
 
 def entries(count: int, owners: Array, new: int = 0) -> tuple[csr_array, csr_array, csr_array]:
-    """The rows that pick the heads, the tails and the new variables."""
+    """Return the rows that pick the heads, the tails and the new variables."""
     every, end = sparse.eye_array(count + len(owners) + new, format="csr"), count + len(owners)
     return every[:count], every[count:end], every[end:]
 
 
 def triples(name: str, *parts: csr_array, exponent: float | None = None) -> Standard:
-    """A cone for each row of three parts."""
+    """Return cones of three entries, where cone i has row i of each of the three parts."""
     count = parts[0].shape[0]
     order = np.arange(3 * count).reshape(3, count).T.ravel()
     return Standard(name, sparse.vstack(parts, format="csr")[order], np.full(count, 3), exponent)
 
 
 def non_negative(rows: csr_array) -> Standard:
+    """Return the constraint that these rows are not negative."""
     return Standard("nonnegative", rows, np.array([rows.shape[0]]))

@@ -1,4 +1,5 @@
-"""Matrices that stay as they came, dense, sparse, diagonal or unformed, behind one interface."""
+"""One interface for matrices that are dense, sparse, diagonal, or made from a kernel that is not
+formed."""
 
 from svmdsl.problem.operators.base import Array, Operator, chunks
 from svmdsl.problem.operators.kernel import Kernel

@@ -1,4 +1,4 @@
-"""What every matrix can do, however it is held."""
+"""The interface of a matrix, however it is stored."""
 
 from __future__ import annotations
 
@@ -16,26 +16,28 @@ from svmdsl.problem.limits import reserve
 Array: TypeAlias = NDArray[Any]
 
 INDEFINITE = 1e-10
-"""With its diagonal scaled to 1, a matrix with no eigenvalue below -this·√size is semidefinite."""
+"""A matrix counts as semidefinite if, with its diagonal scaled to 1, it has no eigenvalue below
+minus this times √size."""
 
 CACHE_ENTRIES = 1 << 17
 """A chunk of this many numbers stays in the processor's cache."""
 
 
 def chunks(rows: int, width: int, entries: int = CACHE_ENTRIES) -> Iterator[slice]:
-    """Consecutive slices of `rows` rows, each holding about `entries` numbers."""
+    """Return consecutive slices that cover `rows` rows of this width, each with about `entries`
+    numbers."""
     step = max(1, entries // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def raised(values: Array, power: int) -> Array:
-    """`|values|^power`, which is 0 at 0 even for a power of 0."""
+    """Return `|values|^power`, which is 0 at 0 even for a power of 0."""
     return np.abs(values) ** power if power else (values != 0).astype(float)
 
 
 class Operator(ABC):
-    """A matrix. A question about its entries is answered from its sparse form, unless a subclass
-    knows a cheaper way."""
+    """A matrix. The default methods work on its sparse form, and a subclass overrides those for
+    which it has a cheaper way."""
 
     is_dense: ClassVar[bool] = False
     """Whether a product works through every entry, so that zeros save no work."""
@@ -55,59 +57,61 @@ class Operator(ABC):
 
     @abstractmethod
     def dot(self, x: Array) -> Array:
-        """`self @ x`."""
+        """Return `self @ x`."""
 
     @abstractmethod
     def tdot(self, y: Array) -> Array:
-        """`self.T @ y`."""
+        """Return `self.T @ y`."""
 
     @abstractmethod
-    def take(self, rows: Array | slice) -> Operator: ...
+    def take(self, rows: Array | slice) -> Operator:
+        """Return the matrix of these rows."""
 
     @abstractmethod
     def scaled(self, by: Array | float) -> Operator:
-        """The matrix with each row multiplied by its entry of `by`."""
+        """Return the matrix with each row multiplied by its entry of `by`."""
 
     @abstractmethod
     def transposed(self) -> Operator: ...
 
     @abstractmethod
     def mapped(self, function: Callable[[Array], Array]) -> Operator:
-        """`function`, which must keep zero at zero, applied to every entry."""
+        """Return the matrix with the function applied to every entry. The function must map 0 to
+        0."""
 
     @abstractmethod
     def sparse(self) -> csr_array: ...
 
     @abstractmethod
     def __matmul__(self, other: Operator) -> Operator:
-        """The matrix product, which is dense only if one of its factors is."""
+        """Return the matrix product, which is dense only if one of its factors is."""
 
     @abstractmethod
     def __add__(self, other: Operator) -> Operator:
-        """The sum, which is dense only if one of its terms is."""
+        """Return the sum, which is dense only if one of its terms is."""
 
     def diagonal(self) -> Array:
         return self.sparse().diagonal()
 
     def dense(self) -> Array:
-        """The entries, as a new array."""
+        """Return the entries, as a new array."""
         reserve(self.shape[0] * self.shape[1])
         return self.sparse().toarray()
 
     def block(self, rows: Array, columns: Array) -> Array:
-        """The entries in these rows and columns, as a new array."""
+        """Return the entries in these rows and columns, as a new array."""
         return self.take(rows).sparse()[:, columns].toarray()
 
     def after(self, left: Operator) -> Operator:
-        """`left @ self`, which a lazy matrix works out for itself."""
+        """Return `left @ self`. A stored matrix calls this on a lazy one, which overrides it."""
         return left @ self
 
     def formed(self) -> Operator:
-        """The matrix with every entry held, as those of all but a lazy matrix are already."""
+        """Return the same matrix with every entry stored. Only a lazy matrix has anything to do."""
         return self
 
     def row_range(self) -> tuple[Array, Array]:
-        """The least and the greatest entry of each row, counting zero as an entry."""
+        """Return the least and the greatest entry of each row, counting zero as an entry."""
         matrix, low, high = self.sparse(), np.zeros(self.shape[0]), np.zeros(self.shape[0])
         filled = np.diff(matrix.indptr) > 0
         low[filled] = np.minimum.reduceat(matrix.data, matrix.indptr[:-1][filled])
@@ -115,24 +119,24 @@ class Operator(ABC):
         return np.minimum(low, 0), np.maximum(high, 0)
 
     def row_peak(self) -> Array:
-        """The largest absolute entry of each row."""
+        """Return the largest absolute entry of each row."""
         low, high = self.row_range()
         return np.maximum(-low, high)
 
     def row_counts(self) -> Array:
-        """The number of non-zero entries in each row."""
+        """Return the number of non-zero entries in each row."""
         return self.mapped(partial(raised, power=0)).dot(np.ones(self.shape[1]))
 
     def column_squares(self) -> Array:
-        """The sum of the squares of each column."""
+        """Return the sum of the squares of each column."""
         return self.power_tdot(np.ones(self.shape[0]), 2)
 
     def power_tdot(self, y: Array, power: int) -> Array:
-        """`(|self|^power).T @ y`. A power of 0 counts the non-zero entries."""
+        """Return `(|self|^power).T @ y`. A power of 0 counts the non-zero entries."""
         return self.mapped(partial(raised, power=power)).tdot(y)
 
     def absolute_dot(self, x: Array) -> Array:
-        """`|self| @ |x|`."""
+        """Return `|self| @ |x|`."""
         return self.mapped(np.abs).dot(np.abs(x))
 
     def is_finite(self) -> bool:
@@ -142,15 +146,15 @@ class Operator(ABC):
         return not self.sparse().data.any()
 
     def is_diagonal(self) -> bool:
-        """Whether a square matrix is zero off its diagonal."""
+        """Return whether a square matrix is zero off its diagonal."""
         return bool(self.row_counts().sum() == np.count_nonzero(self.diagonal()))
 
     def doubled_symmetric_part(self) -> Operator:
-        """`self + self.T`."""
+        """Return `self + self.T`."""
         return self + self.transposed()
 
     def is_semidefinite(self) -> bool:
-        """Whether a symmetric matrix is semidefinite, to within rounding."""
+        """Return whether a symmetric matrix is semidefinite, to within rounding."""
         diagonal = self.diagonal()
         if np.any(diagonal < 0) or not self.take(np.flatnonzero(diagonal == 0)).is_zero():
             return False
@@ -158,7 +162,7 @@ class Operator(ABC):
         return self._is_definite(scale, INDEFINITE * np.sqrt(max(1, len(diagonal))))
 
     def _is_definite(self, scale: Array, lift: float) -> bool:
-        """Whether `diag(scale) @ self @ diag(scale) + lift·I` is positive definite."""
+        """Return whether `diag(scale) @ self @ diag(scale) + lift·I` is positive definite."""
         from scipy.sparse.linalg import splu
 
         unit = self.scaled(scale).sparse() @ diags_array(scale)

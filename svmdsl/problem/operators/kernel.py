@@ -1,7 +1,8 @@
-"""A matrix made from kernel values, held as products with Gram matrices until it is formed.
+"""A matrix that is made from kernel values, and held as products with Gram matrices until it is
+formed.
 
-The compiler and the first rewrites read that structure: which kernel it is, and whether it is
-semidefinite. A question about the entries forms them.
+The compiler and the first rewrites read that structure, to tell which kernel it is and whether it
+is semidefinite. A method that needs the entries forms them.
 """
 
 from __future__ import annotations
@@ -22,8 +23,8 @@ from svmdsl.problem.tolerances import ROUNDING
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`left @ gram @ right`. The sides are nearly always diagonal or sparse: they scale by the
-    labels, pick a class's coefficients, or subtract two blocks as regression does."""
+    """The matrix `left @ gram @ right`. The sides are nearly always diagonal or sparse: they scale
+    by the labels, pick a class's coefficients, or subtract two blocks as regression does."""
 
     left: Operator
     gram: Gram
@@ -36,7 +37,7 @@ class Term:
 
     @property
     def weight(self) -> float | None:
-        """The number c, if this term is `c * right.T @ gram @ right`."""
+        """The number c, if this term is `c * right.T @ gram @ right`, and otherwise None."""
         return 0.0 if self.is_zero else _ratio(self.right.transposed(), self.left)
 
     def transposed(self) -> Term:
@@ -55,7 +56,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Operator):
-    """The sum of some terms and a sparse `rest`, such as a ridge."""
+    """A lazy matrix: the sum of some kernel terms and a stored matrix `rest`, such as a ridge."""
 
     terms: tuple[Term, ...]
     rest: Operator | None = None
@@ -92,6 +93,7 @@ class Kernel(Operator):
         return Kernel(tuple(map(change, self.terms)), self.rest and rest(self.rest))
 
     def _rows(self, change: Callable[[Operator], Operator]) -> Kernel:
+        """Return the matrix with the same change made to the rows of each of its parts."""
         return self._with(lambda term: Term(change(term.left), term.gram, term.right), change)
 
     def dot(self, x: Array) -> Array:
@@ -144,12 +146,12 @@ class Kernel(Operator):
         return self.formed().row_range()
 
     def row_counts(self) -> Array:
-        """The width of each row, since a kernel is assumed to have no entry that is 0."""
+        """Return the width of each row, since a kernel is assumed to have no entry that is 0."""
         return np.full(self.shape[0], float(self.shape[1]))
 
     def is_finite(self) -> bool:
-        """Whether the entries are finite. A large Gram matrix is judged by its diagonal, and any
-        other entry that has no value is an error once it is reached."""
+        """Return whether the entries are finite. A large Gram matrix is judged by its diagonal, and
+        any other entry that has no value is an error once it is reached."""
         grams = (gram.squared for gram in self.grams)
         if not all(np.isfinite(g.dense() if g.is_small else g.diagonal).all() for g in grams):
             return False
@@ -163,8 +165,8 @@ class Kernel(Operator):
         return False
 
     def is_plainly_semidefinite(self) -> bool:
-        """Whether each term is semidefinite by itself, and the rest too. Nothing is formed but a
-        Gram matrix whose formula gives no proof."""
+        """Return whether each term is semidefinite by itself, and the rest too. Nothing is formed
+        but a Gram matrix whose formula gives no proof."""
         weights = [term.weight for term in self.terms]
         if any(weight is None or weight < 0 for weight in weights):
             return False
@@ -176,7 +178,8 @@ class Kernel(Operator):
 
 
 def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
-    """Two terms on one Gram matrix become one, if they have a side in common."""
+    """Return the terms of both sums. Two terms on one Gram matrix become one if they have a side in
+    common, up to a factor."""
     kept, waiting = list(terms), list(more)
     while waiting:
         new = waiting.pop(0)
@@ -197,8 +200,9 @@ def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
 
 
 def _ratio(a: Operator, b: Operator) -> float | None:
-    """The number c with `b = c * a`, for sparse matrices that have one. Matrices that are in
-    proportion at a random point are in proportion."""
+    """Return the number c with `b = c * a`, or None if there is none or a matrix is dense. The
+    matrices are compared at two random points. One would not do, since any two matrices of one row
+    are in proportion at it."""
     if a is b:
         return 1.0
     if a.is_dense or b.is_dense or a.shape != b.shape:

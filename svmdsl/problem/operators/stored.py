@@ -12,17 +12,19 @@ from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators.base import Array, Operator, chunks, raised
 
 ASYMMETRY = 1e-14
-"""Two sums of the same products, taken in different orders, differ by this share at most."""
+"""The largest share by which two sums of the same products, taken in different orders, may
+differ."""
 
 NORMAL = 1e-40
-"""A number that is added before factorising. A narrow kernel's entries would otherwise underflow,
-which is very slow."""
+"""A number that is added to every entry before factorising. A narrow kernel's entries would
+otherwise become subnormal, which is very slow."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dense(Operator):
-    """`diag(scale) @ matrix`. The scale is kept apart so that `y * X` needs no copy of X, and no
-    question about the entries makes a full-size copy either."""
+    """The dense matrix `diag(scale) @ matrix`. The scale is kept apart so that `y * X` needs no
+    copy of X. The methods that scan the entries work in chunks, and make no full-size copy
+    either."""
 
     matrix: Array
     scale: Array
@@ -126,7 +128,7 @@ class Dense(Operator):
         return not self.scale.any() or not any(self.take(rows).dense().any() for rows in parts)
 
     def doubled_symmetric_part(self) -> Operator:
-        """`self + self.T`. A matrix that is symmetric to rounding, as a kernel is, is not
+        """Return `self + self.T`. A matrix that is symmetric to rounding, as a kernel is, is not
         copied."""
         root = np.sqrt(np.abs(self.diagonal()))
         for rows in chunks(*self.shape):
@@ -143,7 +145,8 @@ class Dense(Operator):
         return lapack.dpotrf(unit.T, lower=1, overwrite_a=1, clean=0)[1] == 0
 
     def unit(self, scale: Array) -> Array:
-        """A copy to factorise, with each column scaled."""
+        """Return a copy of the entries with each column scaled, for LAPACK to factorise in
+        place."""
         reserve(self.stored)
         unit = self.dense()
         unit *= scale
@@ -153,20 +156,20 @@ class Dense(Operator):
 
 @dataclass(frozen=True, eq=False)
 class Sparse(Operator):
-    """A matrix of compressed rows."""
+    """A sparse matrix, stored as compressed rows."""
 
     matrix: csr_array
 
     @staticmethod
     def selecting(columns: Array, width: int) -> Sparse:
-        """The matrix whose row i picks entry `columns[i]` of a vector."""
+        """Return the matrix whose row i picks entry `columns[i]` of a vector."""
         count = len(columns)
         parts = (np.ones(count), columns, np.arange(count + 1))
         return Sparse(csr_array(parts, shape=(count, width)))
 
     @staticmethod
     def adding(owners: Array, height: int) -> Sparse:
-        """The matrix that adds entry i of a vector into row `owners[i]`."""
+        """Return the matrix that adds entry i of a vector into row `owners[i]`."""
         return Sparse.selecting(owners, height).transposed()
 
     @property

@@ -13,21 +13,23 @@ from svmdsl.problem.tolerances import ROUNDING
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """R with RᵀR = K, and as many rows as K has numerical rank.
+    """A matrix R with RᵀR = K, which has as many rows as K has numerical rank.
 
-    The rows of a pivoted Cholesky factor dwindle to rounding, and an active-set method cycles on
-    such a matrix. So R is that factor with its rows mixed by a cosine transform, which is
-    orthogonal and leaves them all of one size.
+    The later rows of a pivoted Cholesky factor are as small as rounding errors, and an active-set
+    method cycles on such a matrix. So R is that factor with its rows mixed by a cosine transform,
+    which is orthogonal and leaves them all of one size.
     """
 
     matrix: Array
     pivots: Array
+    """The columns of R that make an invertible square."""
     triangle: Array | None
-    """The columns `pivots`, before they were mixed. None where R was not found from K."""
+    """The columns `pivots` before the rows were mixed, or None if R was found from features."""
 
     @staticmethod
     def from_rows(features: Array) -> Factor:
-        """The factor of K = ΦΦᵀ: Φᵀ itself if that is short, as mixing would spoil its scales."""
+        """Return the factor of K = ΦΦᵀ, given the features Φ. That is Φᵀ itself if there are few
+        features. Its rows are not mixed, since they have very different scales."""
         from scipy import linalg
 
         count, width = features.shape
@@ -37,6 +39,7 @@ class Factor:
 
     @staticmethod
     def of(whole: Array) -> Factor:
+        """Factorise a semidefinite matrix."""
         from scipy import fft
         from scipy.linalg import lapack
 
@@ -51,7 +54,8 @@ class Factor:
         return Factor(mixed, pivots, factor[:, pivots])
 
     def solve(self, v: Array) -> Array:
-        """An x with `matrix @ x == v`, which is 0 but on the pivots. v has a column for each x."""
+        """Return an x with `matrix @ x == v` that is 0 except on the pivots. Each column of v gives
+        a column of x."""
         from scipy import fft, linalg
 
         x = np.zeros((self.matrix.shape[1], *v.shape[1:]))

@@ -21,7 +21,8 @@ from svmdsl.problem.operators.pairwise.metrics import Between, DotProducts, Gaus
 
 
 class Trait(Flag):
-    """What is proved of a matrix."""
+    """The properties that have been proved of a matrix. `POSITIVE` and `NEGATIVE` mean
+    semidefinite."""
 
     NOTHING = 0
     SYMMETRIC = auto()
@@ -31,15 +32,18 @@ class Trait(Flag):
     POSITIVE = CONDITIONALLY_POSITIVE | _PLUS
     NEGATIVE = CONDITIONALLY_NEGATIVE | _MINUS
     SEPARABLE = CONDITIONALLY_POSITIVE | CONDITIONALLY_NEGATIVE
-    """Both conditionally positive and conditionally negative, as f(p) + f(q) is."""
+    """A matrix such as f(p) + f(q), which is both conditionally positive and conditionally
+    negative."""
 
     def negated(self) -> Trait:
+        """Return the properties of minus the matrix."""
         swaps = {Trait._ABOVE: Trait._BELOW, Trait._PLUS: Trait._MINUS}
         swaps |= {new: old for old, new in swaps.items()}
         return reduce(Trait.__or__, (swaps.get(each, each) for each in self), Trait.NOTHING)
 
 
 def proved(node: Pairwise) -> Trait:
+    """Return the properties that the rules prove of the formula's matrix."""
     match node:
         case Constant(value):
             positive = Trait.POSITIVE if np.all(value >= 0) else Trait.NOTHING
@@ -60,7 +64,7 @@ def proved(node: Pairwise) -> Trait:
 
 
 def _only_spares_zero(condition: Pairwise, body: Pairwise) -> bool:
-    """Whether a guard only gives 0/0 the value 0, which the rules for a quotient allow."""
+    """Return whether a guard only gives 0/0 the value 0, which the rules for a quotient allow."""
     match condition:
         case Applied("greater" | "not_equal", (test, Constant(zero))) if not zero.any():
             divisors = (e.operands[1] for e in _flat(body, "multiply") if _is(e, "divide"))
@@ -95,6 +99,8 @@ def _applied(node: Applied) -> Trait:
 
 
 def _sum(terms: Sequence[tuple[int, Pairwise]]) -> Trait:
+    """Return the properties of a sum of signed terms. Its terms in one row must come in pairs f(p)
+    + f(q)."""
     for sign in (1, -1):
         if not _are_mirrored([each for s, each in terms if s == sign and isinstance(each, Side)]):
             return Trait.NOTHING
@@ -103,8 +109,9 @@ def _sum(terms: Sequence[tuple[int, Pairwise]]) -> Trait:
 
 
 def _product(factors: Sequence[Pairwise]) -> Trait:
-    """By Schur's theorem, a product of semidefinite matrices is semidefinite. f(p)·f(q) is one of
-    rank one. A single matrix that is multiplied by constants keeps whatever is proved of it."""
+    """Return the properties of a product. By Schur's theorem, a product of semidefinite matrices is
+    semidefinite, and f(p)·f(q) is one of rank one. A single matrix that is multiplied by constants
+    keeps whatever is proved of it."""
     sides = [each for each in factors if isinstance(each, Side)]
     constants = [proved(each) for each in factors if isinstance(each, Constant)]
     varying = [proved(each) for each in factors if not isinstance(each, Side | Constant)]
@@ -153,26 +160,28 @@ def _power(base: Pairwise, power: float) -> Trait:
 
 
 def _is_distance(node: Pairwise, least: float = 0) -> bool:
-    """Whether the node is conditionally negative with no entry below `least`. Such a matrix has
-    its least entry on the diagonal."""
+    """Return whether the node is conditionally negative with no entry below `least`. Such a matrix
+    has its least entry on the diagonal."""
     return Trait.CONDITIONALLY_NEGATIVE in proved(node) and _least(node) >= least
 
 
 def _is_difference(node: Pairwise) -> bool:
+    """Return whether the node is f(p) - f(q)."""
     return _is(node, "subtract") and _are_mirrored(node.operands)
 
 
 def _is_rank_one(node: Pairwise) -> bool:
-    """Whether the node is f(p)·f(q), with f not negative."""
+    """Return whether the node is f(p)·f(q), with f not negative."""
     return _is(node, "multiply") and _are_mirrored(node.operands) and _least(node.operands[0]) >= 0
 
 
 def _is_either(node: Pairwise, side: Pairwise) -> bool:
+    """Return whether the node is this function of one row, taken on either of the two rows."""
     return node.equals(side) or node.equals(side.transposed())
 
 
 def _are_mirrored(nodes: Sequence[Pairwise]) -> bool:
-    """Whether the nodes are pairs f(p), f(q)."""
+    """Return whether the nodes are pairs f(p), f(q)."""
     if not all(isinstance(each, Side) for each in nodes):
         return False
     return all(
@@ -185,6 +194,7 @@ def _is(node: Pairwise, name: str) -> bool:
 
 
 def _flat(node: Pairwise, name: str) -> Iterator[Pairwise]:
+    """Yield the operands of nested applications of this function."""
     if _is(node, name):
         for each in node.operands:
             yield from _flat(each, name)
@@ -193,6 +203,7 @@ def _flat(node: Pairwise, name: str) -> Iterator[Pairwise]:
 
 
 def _terms(node: Pairwise, sign: int = 1) -> Iterator[tuple[int, Pairwise]]:
+    """Yield the terms of nested sums and differences, each with its sign."""
     if _is(node, "add") or _is(node, "subtract"):
         yield from _terms(node.operands[0], sign)
         yield from _terms(node.operands[1], sign if _is(node, "add") else -sign)
@@ -201,12 +212,12 @@ def _terms(node: Pairwise, sign: int = 1) -> Iterator[tuple[int, Pairwise]]:
 
 
 def _least(node: Pairwise, sign: int = 1) -> float:
-    """The least entry on the diagonal of `sign * node`."""
+    """Return the least entry on the diagonal of `sign * node`."""
     return min((float(np.min(sign * values)) for (values,) in _diagonals(node)), default=0.0)
 
 
 def _diagonals(*nodes: Pairwise) -> Iterator[list[Array]]:
-    """The diagonal of each node, a few rows at a time."""
+    """Return the diagonals of the nodes, a few rows at a time."""
     parts = [each for node in nodes for each in node.walk()]
     arrays = [each.values for each in parts if isinstance(each, Side)]
     arrays += [each.left for each in parts if isinstance(each, Between)]

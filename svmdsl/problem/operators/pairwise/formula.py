@@ -21,29 +21,35 @@ Tiles: TypeAlias = Callable[[RowIndex], Any]
 does not vary along the rows or the columns has length 1 there."""
 
 TERMS = 1 << 15
-"""The few arrays over features, rows and columns that are alive at once then stay in the cache."""
+"""The size of an array over features, rows and columns. The few such arrays that exist at once then
+stay in the cache."""
 
 GUARDED = "guarded"
 """The name under which the function `guarded` is applied."""
 
 MOST_SQUARINGS = 64
-"""A whole power up to this is taken by multiplying, which is many times quicker."""
+"""The largest whole power that is taken by multiplying, which is many times quicker than
+`np.power`."""
 
 
 class Pairwise(ABC):
-    """f(i, j), for row i of one set and row j of another. Under a `Reduced`, there is a value for
-    each feature: along the first axis of a tile, and the last of `paired`."""
+    """A function f(i, j) of row i of one set and row j of another. Each kind is a frozen dataclass.
+
+    Inside a `Reduced` node, the function has a value for each feature. The features run along the
+    first axis of a tile, and along the last axis of the result of `paired`.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     operands: tuple[Pairwise, ...] = ()
 
     @abstractmethod
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
-        """The tiles against these columns. Work that depends only on them is done now, once."""
+        """Return the function that gives tiles against these columns. Work that depends only on the
+        columns is done now, once."""
 
     @abstractmethod
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
-        """f(rows[k], columns[k]) for each k."""
+        """Return f(rows[k], columns[k]) for each k."""
 
     def transposed(self) -> Pairwise:
         """Return the function f(j, i). A node that holds rows overrides this."""
@@ -51,12 +57,13 @@ class Pairwise(ABC):
         return replace(self, operands=operands) if operands else self
 
     def walk(self) -> Iterator[Pairwise]:
+        """Yield this node and every node below it."""
         yield self
         for operand in self.operands:
             yield from operand.walk()
 
     def equals(self, other: Pairwise) -> bool:
-        """Whether the two do the same operations, in the same order, on equal numbers."""
+        """Return whether the two do the same operations, in the same order, on equal numbers."""
         compared = (each.name for each in fields(self) if each.compare)
         return type(self) is type(other) and all(
             equal(getattr(self, name), getattr(other, name)) for name in compared
@@ -64,6 +71,8 @@ class Pairwise(ABC):
 
 
 def equal(a: Any, b: Any) -> bool:
+    """Return whether two fields of formulas are equal. They may be formulas, tuples or arrays of
+    any storage."""
     if a is b:
         return True
     if hasattr(a, "equals"):  # a formula, or the `Gram` in a root
@@ -79,7 +88,7 @@ def equal(a: Any, b: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Constant(Pairwise):
-    """A number, or one for each feature."""
+    """A value that depends on neither row: one number, or a number for each feature."""
 
     value: Array
 
@@ -93,7 +102,8 @@ class Constant(Pairwise):
 
 @dataclass(frozen=True, eq=False)
 class Side(Pairwise):
-    """`values[i]` on axis 0, and `values[j]` on axis 1. They may be sparse rows."""
+    """A value that depends on one row: `values[i]` if `axis` is 0, and `values[j]` if it is 1. The
+    values may be sparse rows."""
 
     values: Any
     axis: int
@@ -123,7 +133,8 @@ class Applied(Pairwise):
     function: Callable[..., Array] | None = field(default=None, compare=False)
     span: Span | None = field(default=None, compare=False)
     undefined: str | None = field(default=None, compare=False)
-    """The message for entries with no value. With None, they are left to a guard above it."""
+    """The error message for an entry that has no value. With None, such entries are left for an
+    enclosing guard to discard."""
 
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         parts = [each.against(columns, dtype) for each in self.operands]
@@ -134,7 +145,8 @@ class Applied(Pairwise):
 
     @cached_property
     def exponent(self) -> float | None:
-        """The fixed power to which this raises its first operand, if it does."""
+        """The constant power to which the node raises its first operand, or None if it is no such
+        power."""
         last = self.operands[-1]
         if self.name == "power" and isinstance(last, Constant) and not last.value.ndim:
             return float(last.value)
@@ -152,8 +164,8 @@ class Applied(Pairwise):
 def checked(
     function: Callable[..., Array], values: list[Array], undefined: str | None, span: Span | None
 ) -> Array:
-    """The function of these values. Where it has none, `undefined` is the error's message. With
-    None there is no error, and those entries are not finite."""
+    """Apply the function to these values. If an entry has no value, raise an error with the message
+    `undefined`. If that is None, leave such entries infinite or NaN."""
     try:
         with np.errstate(all="raise" if undefined else "ignore", under="ignore"):
             return function(*values)
@@ -164,6 +176,7 @@ def checked(
 
 
 def _raised(base: Array, power: int) -> Array:
+    """Raise an array to a positive whole power, by repeated squaring."""
     if power == 1:
         return base
     half = _raised(base, power // 2)
@@ -174,7 +187,8 @@ def _raised(base: Array, power: int) -> Array:
 
 
 def guarded(holds: Array, body: Array, span: Span | None) -> Array:
-    """The body where the condition holds, and 0 elsewhere, where it need have no value."""
+    """Return the body where the condition holds, and 0 elsewhere. The body need have no value at
+    those other entries."""
     values = np.where(holds != 0, body, 0)
     if not np.isfinite(values).all():
         raise SvmError("this has no value on some entries where its condition holds", span)
@@ -183,7 +197,7 @@ def guarded(holds: Array, body: Array, span: Span | None) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Reduced(Pairwise):
-    """`add` or `maximum` over the features of a function of each."""
+    """The sum or the maximum of one operand over `width` features. `name` is "add" or "maximum"."""
 
     name: str
     width: int
@@ -218,4 +232,5 @@ class Reduced(Pairwise):
 
 
 def places(rows: RowIndex, size: int) -> Array:
+    """Return a slice or an array of rows as an array of positions, on an axis of this size."""
     return np.arange(*rows.indices(size)) if isinstance(rows, slice) else rows

@@ -1,4 +1,5 @@
-"""The matrix of a pairwise function on every pair of rows, which is never held whole if large."""
+"""The matrix of a pairwise function on every pair of rows. A large one is worked out in tiles, and
+is not held whole."""
 
 from __future__ import annotations
 
@@ -29,7 +30,8 @@ SMALL = 1 << 18
 """A matrix with no more entries than this is formed once, and kept."""
 
 TILE_BYTES = 1 << 19
-"""A tile stays in one core's cache, between the matrix product that makes it and its use."""
+"""The size of a tile. It stays in one core's cache between the matrix product that makes it and its
+use."""
 
 PANEL = 512
 """The number of columns in a tile."""
@@ -42,21 +44,24 @@ REMEMBERED = 4
 predictions all ask for the same one."""
 
 HUGE = 1e7
-"""Rounding in entries this large is near the tolerance of a solve whose other numbers are 1."""
+"""The size of entry whose rounding error comes near the tolerance of a solve whose other numbers
+are 1."""
 
 SAMPLE = 500
-"""The number of rows that are tested first. They nearly always refute an indefinite kernel."""
+"""The number of rows that are tested first. They are nearly always enough to show that a kernel is
+indefinite."""
 
 _SHARED: ContextVar[tuple[list[Gram], Sequence[Gram], int]] = ContextVar("grams")
-"""The matrices in use, those of the fit before, and the room for held rows."""
+"""The matrices that are in use, those of the fit before, and how many entries their held rows may
+take."""
 
 
 @contextmanager
 def sharing_grams(
     earlier: Sequence[Gram] | None = None, holding: bool = False
 ) -> Iterator[list[Gram]]:
-    """A context in which equal kernels on equal rows are one object, and so share what they have
-    worked out. The data must not be changed meanwhile.
+    """Open a context in which equal kernels on equal rows are one object, and so share what they
+    have worked out. The data must not be changed meanwhile.
 
     The context gives the list of the matrices that are used, which the next fit of a sweep may pass
     as `earlier`. With `holding`, the matrices keep their rows for that fit.
@@ -71,6 +76,9 @@ def sharing_grams(
 
 @dataclass(frozen=True, eq=False)
 class Gram:
+    """The matrix whose entry (i, j) is the formula's value on rows i and j. `span` is the kernel's
+    place in the model."""
+
     formula: Pairwise
     shape: tuple[int, int]
     span: Span | None = None
@@ -81,6 +89,8 @@ class Gram:
 
     @staticmethod
     def of(formula: Pairwise, shape: tuple[int, int], span: Span | None = None) -> Gram:
+        """Return the formula's matrix. Within `sharing_grams`, an equal matrix that exists already
+        is returned instead."""
         gram, shared = Gram(formula, shape, span), _SHARED.get(None)
         if shared is None or shape[0] != shape[1]:
             return gram
@@ -94,10 +104,11 @@ class Gram:
         return found
 
     def release_rows(self) -> None:
+        """Free the rows that were held for later fits."""
         self._held.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the formula, and nothing that was worked out from it."""
+        """Pickle the formula, and nothing that was worked out from it."""
         return type(self), (self.formula, self.shape, self.span)
 
     @property
@@ -114,6 +125,7 @@ class Gram:
 
     @cached_property
     def traits(self) -> Trait:
+        """The properties that the formula proves of the matrix."""
         return proved(self.formula) if self.shape[0] == self.shape[1] else Trait.NOTHING
 
     @property
@@ -122,7 +134,7 @@ class Gram:
 
     @property
     def is_proved(self) -> bool:
-        """Whether its formula alone shows it to be semidefinite."""
+        """Whether the formula alone shows the matrix to be semidefinite."""
         return Trait.POSITIVE in self.traits
 
     @cached_property
@@ -162,18 +174,19 @@ class Gram:
 
     @cached_property
     def features(self) -> Array | None:
-        """Φ with ΦΦᵀ this matrix, if its entries are huge and it is a short polynomial."""
+        """Features Φ such that ΦΦᵀ is this matrix, if its entries are huge and its formula is a
+        short polynomial. Otherwise None."""
         huge = self.is_proved and self.diagonal.max(initial=0) > HUGE
         return monomials(self.formula) if huge else None
 
     def entries(self, rows: Array, columns: Array) -> Array:
-        """`self[rows[k], columns[k]]` for each k."""
+        """Return `self[rows[k], columns[k]]` for each k."""
         if np.array_equal(rows, columns):
             return self.diagonal[rows]
         return self.formula.paired(rows, columns)
 
     def dense(self) -> Array:
-        """The whole matrix. A small one is kept, so the array must not be changed."""
+        """Return the whole matrix. A small one is kept, so the array must not be changed."""
         return self._formed if self.is_small else self.tile(slice(None), slice(None))
 
     @cached_property
@@ -182,13 +195,13 @@ class Gram:
         return (values + values.T) / 2 if self.is_symmetric else values
 
     def tile(self, rows: RowIndex, columns: RowIndex) -> Array:
-        """The entries in these rows and columns, as a new array."""
+        """Return the entries in these rows and columns, as a new array."""
         if self.is_small:
             return self._formed[rows][:, columns].astype(float)
         return self._evaluated(rows, columns)
 
     def reserve(self, count: int) -> None:
-        """Refuse to hold this many of the entries, if they are past the limit."""
+        """Raise an error at the kernel if holding this many of its entries is past the limit."""
         try:
             reserve(count)
         except SvmError as error:
@@ -198,6 +211,7 @@ class Gram:
             raise SvmError(error.message, self.span, why, fix) from None
 
     def _evaluated(self, rows: RowIndex, columns: RowIndex, out: Array | None = None) -> Array:
+        """Work out the entries in these rows and columns, into `out` if it is given."""
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
         self.reserve(shape[0] * shape[1])
         values = np.empty(shape) if out is None else out
@@ -210,8 +224,8 @@ class Gram:
         return values
 
     def dot(self, x: Array, deadline: Deadline = NEVER) -> Array:
-        """`self @ x`, where x may have several columns. Only those columns of the matrix are worked
-        out at which x differs from 0, or from a multiple of a recent x."""
+        """Return `self @ x`, where x may have several columns. The matrix is worked out only in the
+        columns at which x differs from 0, or from a multiple of a recent x."""
         if self.features is not None:
             return self.features @ (self.features.T @ x)
         if self.is_small:
@@ -243,7 +257,8 @@ class Gram:
         dtype: Any = float,
         deadline: Deadline = NEVER,
     ) -> Array:
-        """`self[rows, columns] @ weights`, with the tiles in `dtype` and the sums in float64."""
+        """Return `self[rows, columns] @ weights`, with the tiles in `dtype` and the sums in
+        float64."""
         if self.is_small:
             return self._formed[rows][:, columns] @ weights
         if isinstance(self.formula, DotProducts):
@@ -277,7 +292,8 @@ class Gram:
     def _tiles(
         self, rows: RowIndex, columns: RowIndex, dtype: Any, share: slice
     ) -> Iterator[tuple[slice, slice, Array]]:
-        """The tiles of this share of the rows, each with its place among the rows and columns."""
+        """Yield the tiles of this share of the rows, each with its place among the rows and
+        columns."""
         across = places(columns, self.shape[1])
         whole = isinstance(rows, slice) and rows == slice(None)
         down = None if whole else places(rows, self.shape[0])
@@ -290,11 +306,13 @@ class Gram:
 
     @cached_property
     def root(self) -> Gram:
+        """A square matrix R with R'R equal to this one. It is not factorised until an entry is
+        needed."""
         return Gram(Root(self), self.shape, self.span)
 
     @property
     def squared(self) -> Gram:
-        """The matrix that this is the root of, if it is one, and else itself."""
+        """The matrix whose `root` this is, or this matrix itself if it is no root."""
         return self.formula.of if isinstance(self.formula, Root) else self
 
     @cached_property
@@ -303,19 +321,22 @@ class Gram:
 
 
 def _with_weight(weights: Array) -> tuple[tuple[Array, ...], Array]:
-    """The columns that are not all 0. Of a fit for each pair of classes, few are in one panel."""
+    """Return an index of the columns of the weights that are not all 0, and those columns. With a
+    fit for each pair of classes, few of the fits have any weight in one panel."""
     if weights.ndim == 1 or (used := weights.any(axis=0)).all():
         return (), weights
     return (np.flatnonzero(used),), weights[:, used]
 
 
 def _shares(height: int, width: int) -> list[slice]:
-    """Rows for each task: enough to repay preparing the columns, and at least two tasks."""
+    """Return the rows of each thread's task. A task is large enough to repay preparing the columns,
+    and a tall matrix gets at least two."""
     step = min(max(TASK // max(1, width), 2 * PANEL), max(PANEL // 2, -(-height // 2)))
     return list(chunks(height, 1, step))
 
 
 def is_semidefinite_matrix(matrix: Array) -> bool:
+    """Return whether a dense matrix is symmetric and semidefinite, to within rounding."""
     whole = Dense.of(matrix)
     doubled = whole.doubled_symmetric_part()
     return isinstance(doubled, Dense) and doubled.matrix is matrix and whole.is_semidefinite()
@@ -323,7 +344,8 @@ def is_semidefinite_matrix(matrix: Array) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Root(Pairwise):
-    """A square R with R'R = K, which is worked out when one of its entries is first needed."""
+    """The entries of a square R with R'R = K, which are worked out when one of them is first
+    needed."""
 
     of: Gram
     is_transposed: bool = False

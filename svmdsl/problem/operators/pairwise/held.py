@@ -21,14 +21,15 @@ class HeldRows:
         self._rows, self._slots, self._count = np.empty((size, size)), np.full(size, -1), 0
 
     def add(self, rows: Array, fill: Callable[[Array, Array], object]) -> None:
-        """`fill` writes the rows that are its first argument into its second."""
+        """Store those of these rows that are not held yet. `fill(new, out)` must write the rows
+        `new` into the array `out`."""
         if len(new := np.unique(rows[self._slots[rows] < 0])):
             end = self._count + len(new)
             fill(new, self._rows[self._count : end])
             self._slots[new], self._count = np.arange(self._count, end), end
 
     def combined(self, rows: Array, weights: Array) -> Array:
-        """`self[rows].T @ weights`, with no copy of the rows."""
+        """Return `self[rows].T @ weights`, with no copy of the rows."""
         if weights.ndim > 1:
             return np.column_stack([self.combined(rows, each) for each in weights.T])
         parts = weights, self._slots[rows], [0, len(rows)]

@@ -1,4 +1,4 @@
-"""Dot products and distances between rows, each a tile at a time by one library call."""
+"""Dot products and distances between rows. Each tile of them takes one library call."""
 
 from __future__ import annotations
 
@@ -14,28 +14,30 @@ from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles,
 from svmdsl.shifted import as_dense, stack_columns, unshifted
 
 FILLED = 1 / 32
-"""A sparse column with this share of its entries set is quicker to multiply as a dense one."""
+"""The share of a sparse column's entries from which it is quicker to multiply as a dense column."""
 
 FEW_COLUMNS = 128
-"""Up to this many more dense columns cost less than a second, sparse product."""
+"""Up to this many sparse columns are made dense too, since they cost less than a second, sparse
+product."""
 
 CANCELLED = 1e-3
 """A squared distance below this share of a row's squared norm has lost too many digits."""
 
 MILD = 1e3
-"""While gamma·‖p‖² is below this, expanding ‖p - q‖² moves exp(-gamma·‖p - q‖²) by no more than
-about this many roundings."""
+"""The largest gamma·‖p‖² for which ‖p - q‖² is simply expanded. That moves exp(-gamma·‖p - q‖²) by
+no more than about this many roundings."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Split:
-    """Rows, as their well-filled columns and the rest."""
+    """A matrix of rows, split into its well-filled columns, which are held dense, and the sparse
+    rest."""
 
     dense: Array
     rest: sparse.csr_array | None
 
     def products(self, columns: Array, rest: Any, rows: RowIndex) -> Array:
-        """The dot products of these rows with others, given as their dense `columns` and the
+        """Return the dot products of these rows with others, given as their dense `columns` and the
         `rest`, which is already transposed."""
         tile = self.dense[rows].astype(columns.dtype, copy=False) @ columns.T
         if self.rest is not None:
@@ -43,6 +45,7 @@ class _Split:
         return tile
 
     def rest_of(self, rows: RowIndex) -> Any:
+        """Return the sparse part of these rows, transposed, or None if there is no sparse part."""
         return None if self.rest is None else self.rest[rows].T.tocsr()
 
 
@@ -67,9 +70,11 @@ class Between(Pairwise):
         return values
 
     def _terms(self, p: Any, q: Any) -> Any:
+        """Return the terms that are added up over the features, for matching rows of p and q."""
         raise NotImplementedError
 
     def _split(self) -> tuple[_Split, _Split]:
+        """Split the left and the right rows by the same choice of dense columns."""
         left, right = self.left, self.right
         if not (sparse.issparse(left) or sparse.issparse(right)):
             return _Split(left, None), _Split(right, None)
@@ -85,12 +90,13 @@ class Between(Pairwise):
 
 @dataclass(frozen=True, eq=False)
 class DotProducts(Between):
-    """`left[i] @ right[j]`, where the rows may also be `Shifted`."""
+    """The dot products `left[i] @ right[j]`. The rows may also be `Shifted`."""
 
     @cached_property
     def _plain(self) -> DotProducts | None:
-        """For `Shifted` rows, the same products of sparse rows with two more columns:
-        (p - s)·(q - s) = p·q + h(p) + h(q), where h(p) = s·s/2 - p·s."""
+        """The same products between sparse rows, if the rows are `Shifted`, and otherwise None. The
+        rows get two more columns, since (p - s)·(q - s) = p·q + h(p) + h(q), where h(p) = s·s/2 -
+        p·s."""
         (left, right), shift = unshifted(self.left, self.right)
         if shift is None:
             return None
@@ -118,12 +124,16 @@ class DotProducts(Between):
 
 @dataclass(frozen=True, eq=False)
 class Distances(Between):
-    """`‖left[i] - right[j]‖²`, as ‖p‖² + ‖q‖² - 2 p·q. That loses the digits of rows far from 0,
-    so they are centred, and the pairs where it still cancels are subtracted one by one."""
+    """The squared distances `‖left[i] - right[j]‖²`, worked out as ‖p‖² + ‖q‖² - 2 p·q.
+
+    That loses the digits of rows far from 0. So the rows are centred, and the pairs for which the
+    sum still cancels are subtracted one by one.
+    """
 
     @cached_property
     def _sides(self) -> tuple[_Split, _Split]:
-        """Each dense row, centred, is followed by its squared norm and 1."""
+        """The left and right rows. Each dense row is centred, and followed by its squared norm and
+        1."""
         left, right = self._split()
         centre = right.dense.mean(axis=0) if len(right.dense) else 0.0
 
@@ -140,6 +150,7 @@ class Distances(Between):
 
     @cached_property
     def _single(self) -> _Split:
+        """The left rows in single precision."""
         return replace(self._sides[0], dense=self._sides[0].dense.astype(np.float32))
 
     @cached_property
@@ -148,7 +159,7 @@ class Distances(Between):
         return max(float(side.dense[:, -2].max(initial=0)) for side in self._sides)
 
     def expanded(self, columns: RowIndex, dtype: Any, scale: float) -> Tiles:
-        """The distances times `scale`, to within a few roundings of `scale * reach`."""
+        """Return the distances times `scale`, to within a few roundings of `scale * reach`."""
         left, right = self._single if dtype == np.float32 else self._sides[0], self._sides[1]
         picked, rest = right.dense[columns], right.rest_of(columns)
         fixed = (picked * (-2 * scale)).astype(dtype, copy=False)
@@ -177,7 +188,8 @@ class Distances(Between):
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Pairwise):
-    """`exp(-gamma * distances)` for a positive gamma: one matrix product and one `exp`."""
+    """The kernel `exp(-gamma * distances)` for a positive gamma, whose one operand is the squared
+    distances. A tile takes one matrix product and one `exp`."""
 
     gamma: float
     operands: tuple[Distances]
@@ -200,7 +212,8 @@ class Gaussian(Pairwise):
         return tile
 
     def _exponents(self, columns: RowIndex, dtype: Any) -> Tiles:
-        """The exponents, worked out in the cheapest way that is as accurate as `dtype` asks."""
+        """Return the exponents, worked out in the cheapest way that is as accurate as `dtype`
+        asks."""
         (distances,) = self.operands
         for working in (np.finfo(dtype), np.finfo(float)):
             roundings = self.gamma * distances.reach * float(working.eps / np.finfo(dtype).eps)
@@ -216,7 +229,7 @@ class Gaussian(Pairwise):
 
 @dataclass(frozen=True, eq=False)
 class Manhattan(Between):
-    """`‖left[i] - right[j]‖₁`."""
+    """The distances `‖left[i] - right[j]‖₁`."""
 
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
         from scipy.spatial.distance import cdist

@@ -19,8 +19,8 @@ MOST_FEATURES = 20_000
 
 
 def monomials(formula: Pairwise) -> Array | None:
-    """Φ with ΦΦᵀ the formula's matrix, if it is a polynomial in one dot product, with no negative
-    coefficient and few enough terms."""
+    """Return features Φ such that ΦΦᵀ is the formula's matrix. Return None unless the formula is a
+    polynomial in one dot product, with no negative coefficient and few enough terms."""
     products = [each for each in formula.walk() if isinstance(each, DotProducts)]
     if not products or not all(each.equals(products[0].transposed()) for each in products):
         return None
@@ -39,6 +39,7 @@ def monomials(formula: Pairwise) -> Array | None:
 
 
 def _polynomial(node: Pairwise) -> Polynomial | None:
+    """Return the node as a polynomial in the dot product, or None if it is not one."""
     if isinstance(node, DotProducts):
         return Polynomial([0.0, 1.0])
     if isinstance(node, Constant):
