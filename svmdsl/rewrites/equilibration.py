@@ -125,12 +125,15 @@ def _in_order(problem: Problem) -> list[Rows | Cones]:
     rows, cones = problem.rows.values(), problem.cones.values()
     norms = {each.defines for each in cones} - {None}
     late = [r for r in rows if r.defines in norms or (r.body.linear and r.body.names <= norms)]
-    early: dict[Rows | Cones, int] = {
+    sizes: dict[Rows | Cones, int] = {
         **{r: r.body.affine_part.coefficients for r in rows if r not in late},
-        **{c: c.head.coefficients + c.tail.coefficients for c in cones if c.kind.has_unit},
+        **{c: c.head.coefficients + c.tail.coefficients for c in cones},
     }
-    first = sorted(early, key=lambda each: -early[each])
-    return [*first, *(each for each in cones if each not in early), *late]
+    # A norm follows the rows too, unless it is the block that holds the most data.
+    most = max(sizes.values(), default=0)
+    after = [each for each in cones if not each.kind.has_unit and sizes[each] < most]
+    first = sorted((each for each in sizes if each not in after), key=lambda each: -sizes[each])
+    return [*first, *after, *late]
 
 
 def _degree(body: Expression) -> int:

@@ -119,9 +119,10 @@ def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
     def rises(length: float) -> bool:
         rates = [risk.linear * direction]
         for loss, z, dz in (line for line in lines if line[2].any()):
-            if (missed := loss.misses(z)) is None:
+            before, after = loss.misses(z), loss.misses(z + length * dz)
+            if before is None or after is None:
                 rates.append(loss.slopes(z + length * dz, 100 / near * loss.slope_size) * dz)
-            elif np.any(loss.misses(z + length * dz) > missed + ROUNDING * length):
+            elif np.any(after > before + ROUNDING * length):
                 return True
         return not sum(e.sum() for e in rates) <= LEVEL * sum(np.abs(e).sum() for e in rates)
 

@@ -188,3 +188,7 @@ def test_what_is_no_convex_risk_is_refused(name):
     text = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\nlet e = 1 - y * (X @ w + b)\n"
     with pytest.raises(svmdsl.SvmError):
         svmdsl.parse(text + NOT_CONVEX[name]).solve("overlapping", solver="newton")
+
+
+def test_descent_does_not_shift_its_intercept_back_and_forth_for_ever():
+    check("three slopes", "ball", "tall", 1000, 0.3, against_general=False)

@@ -12,6 +12,7 @@ import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import NEVER
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.risk.features import ShiftedFeatures, SparseFeatures
 from svmdsl.risk.gap import Certificate, certify
 from svmdsl.risk.losses import Largest
@@ -48,18 +49,21 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """The method that `--solver descent` names."""
     descent, due = _Descent(risk, start), np.inf
     left = job.max_passes * descent.sweep or max(MOST_PASSES * descent.sweep, 10 * BATCH)
+    noise = ROUNDING * np.abs(descent.offset).max()
     while True:
         active, worst = descent.survey()
         is_over = left <= 0 or job.deadline.passed or not worst < np.inf
-        if worst <= due or is_over:
+        if worst <= max(due, noise) or is_over:
             job.report("descent", found := descent.answer())
-            if is_over or found.meets(job.tolerance):
+            if is_over or found.meets(job.tolerance) or (worst <= noise and found.meets()):
                 return found
             # The gap of a kink falls with the violation, and that of a square with its square.
-            share = found.allowance(job.tolerance) / max(found.gap, 1e-300)
+            # Weights of 0 have no penalty yet, and so allow no gap at all.
+            share = max(found.allowance(job.tolerance) / max(found.gap, 1e-300), job.tolerance)
             due = worst * min(np.sqrt(share) if descent.softness.all() else 10 * share, 0.5)
         descent.shift_intercepts()
-        left -= descent.run(active, TIGHTENING * worst, int(min(BATCH, left + 1))) + descent.sweep
+        aim = max(TIGHTENING * worst, noise / 2)
+        left -= descent.run(active, aim, int(min(BATCH, left + 1))) + descent.sweep
 
 
 class _Descent:
@@ -94,6 +98,7 @@ class _Descent:
         b = start.x[self.intercepts] / self.level_units if start else 0 * self.level_units
         self.x = np.append(-risk.linear * self.units - (first @ matrix if first.any() else 0), b)
         self.lacking, self.step = np.inf, 1 / (lengths.mean() or 1.0)
+        self.shift, self.share = 0 * b, 1.0
         self.centre = b - self._lacking() * self.level_units
 
     def _lacking(self) -> Array:
@@ -102,7 +107,7 @@ class _Descent:
     def shift_intercepts(self) -> None:
         """If the balance has hardly improved, move the intercepts to where one step in every
         multiplier would restore it. The method of multipliers moves them by only about C a
-        sweep."""
+        sweep. A shift that turns back halves all later ones, or they could go round in a cycle."""
         last, self.lacking = self.lacking, float(np.abs(self._lacking()).sum())
         if last / 2 < self.lacking > 1e-3 * np.abs(self.u).max():
             risk, point = self.risk, self._point()
@@ -111,8 +116,10 @@ class _Descent:
             start = Iterate(np.zeros(part.width), self.dual.split(self.u))
             newton = Newton(part, scales, start, NEVER)
             newton.round(exactly=True)
-            self.x[risk.width :] += newton.x / self.level_units
-            self.centre += newton.x / self.level_units
+            self.share /= 2 if newton.x @ self.shift < 0 else 1
+            self.shift = self.share * newton.x
+            self.x[risk.width :] += self.shift / self.level_units
+            self.centre += self.shift / self.level_units
 
     def _point(self) -> Array:
         w, b = np.split(self.x, [self.risk.width])
