@@ -79,10 +79,9 @@ class Sketch(Expander):
         return super().expand(node, at, guards)
 
     def _defined(self, node: t.Expr, symbol: t.Symbol, at: tuple[t.Expr, ...]) -> Sum:
-        """The entry `at` of a let, or of a call of the model's own function."""
+        """Expand the entry `at` of a let, or of a call of the model's own function."""
         if (symbol, node) not in self._expansions:
-            parameters = (each.symbol for each in symbol.parameters)
-            given = dict(zip(parameters, getattr(node, "arguments", ()), strict=True))
+            given = symbol.bound(getattr(node, "arguments", ()))
             own = self.across(node.axes, node.span)
             value = self.expand(trees.inlined(symbol.body, given, deep=False), own)
             self._expansions[symbol, node] = own, terms.collected(value)

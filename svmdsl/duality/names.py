@@ -8,8 +8,8 @@ from typing import Any
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
-from svmdsl.language.printing.latex_names import LETTERS_BY_NAME, names_in
-from svmdsl.language.walk import mapped
+from svmdsl.language.printing.latex_names import LETTERS_BY_NAME
+from svmdsl.language.walk import mapped, names_in
 from svmdsl.normal import trees
 
 _GREEK = "αβγδλμηθκρστζπχψω"  # noqa: RUF001
@@ -34,7 +34,7 @@ class Names:
         self._local = {node.name for node in nodes if isinstance(node, t.Loop | t.Parameter)}
         self._constraints = set(program.constraints)
         self._given: set[str] = set()
-        shown = {LETTERS_BY_NAME.get(name, name) for name in names_in(nodes)}
+        shown = {LETTERS_BY_NAME.get(name, name) for name in names_in(*program.statements)}
         self._greek = [letter for letter in _GREEK if letter not in shown] if greek else []
 
     def multiplier(self, wanted: str, own: str | None = None) -> str:

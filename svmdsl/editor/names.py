@@ -1,10 +1,11 @@
 """What each written name stands for, in a text that may be half typed.
 
-In a statement that was checked, the checker has said. In any other, the tokens are read for what
-they seem to declare.
+A name in a statement that was checked has the symbol that the checker gave it. In any other
+statement, the tokens are read for what they seem to declare.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -13,7 +14,7 @@ from svmdsl.diagnostics import Analysis
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.syntax.layout import Parsed
-from svmdsl.language.uses import resolved
+from svmdsl.language.walk import walk
 
 _AXES = re.compile(r" *\[[^]\n]*\]")
 _DECLARES = ("KIND", "_LET", "_KERNEL")
@@ -24,8 +25,10 @@ class GuessedSymbol(t.Symbol):
 
 
 class Names:
+    """The symbols of a text, and the places where each is written."""
+
     def __init__(self, analysis: Analysis) -> None:
-        checked = {each.span for each in analysis.checked}
+        checked = {each.span: each for each in analysis.checked}
         unchecked = [each for each in analysis.parsed if each.span not in checked]
         self.declared = dict(analysis.symbols)
         rows = (each for each in analysis.checked if isinstance(each, t.Constraint))
@@ -33,18 +36,15 @@ class Names:
         for symbol in filter(None, map(_seems_to_declare, unchecked)):
             home = self.constraints if symbol.kind == "constraint" else self.declared
             home.setdefault(symbol.name, symbol)
-        names = (name for each in analysis.parsed if each.span in checked for name in each.names)
-        places = resolved([(e.span, e.plain) for e in names], analysis.checked, self.declared)
-        for each in unchecked:
-            places.update(self._guessed(each))
-        # In `decision(x[d], task)`, the parameter is a row's entry in the data of that name.
-        further = (p for e in analysis.checked if isinstance(e, t.Decision) for p in e.further)
-        entries = {each.symbol: self.declared.get(each.name, each.symbol) for each in further}
-        in_order = sorted(places.items(), key=lambda each: each[0].start)
-        self.places = {span: entries.get(symbol, symbol) for span, symbol in in_order}
+        self.places: dict[Span, t.Symbol] = {}
+        """The symbol of each written name that has one, in the order of the text."""
+        for each in analysis.parsed:
+            statement = checked.get(each.span)
+            found = self._resolved(each, statement) if statement else self._guessed(each)
+            self.places |= {n.span: e for n, e in zip(each.names, found, strict=True) if e}
 
     def at(self, offset: int) -> Span | None:
-        """The name that the cursor is in, or else just after."""
+        """Find the name that the cursor is in, or else the one that it is just after."""
         touched = [each for each in self.places if each.start <= offset <= each.end]
         return touched[-1] if touched else None
 
@@ -56,14 +56,34 @@ class Names:
         uses = [place for place, each in self.places.items() if each is symbol]
         return next((e for e in uses if e.start >= symbol.span.start), symbol.span), uses
 
-    def _guessed(self, statement: Parsed) -> Iterator[tuple[Span, t.Symbol]]:
+    def _resolved(self, parsed: Parsed, statement: t.Statement) -> list[t.Symbol | None]:
+        """List the symbol that the checker found for each name in a statement."""
+        starts = [each.span.start for each in parsed.names]
+        # A name that no node claims is a declaration's own, or an axis, which nothing can hide.
+        found = [self.declared.get(each.plain) for each in parsed.names]
+        # In `decision(x[d], task)`, the parameter is a row's entry in the data of that name.
+        entries = [each.symbol for each in getattr(statement, "further", ())]
+        for node in walk(statement):
+            first = bisect_left(starts, node.span.start)
+            match node:
+                case t.Dual(constraint):
+                    found[first : first + 2] = None, self.constraints[constraint]
+                case t.Domain(missing=True):
+                    found[bisect_left(starts, node.span.end) - 1] = None
+                case t.Score() | t.Call(bars=False) | t.Reduce() | t.Rearranged():
+                    found[first] = None
+                case t.Named(symbol=symbol) if symbol.is_local or symbol.kind == "constraint":
+                    found[first] = self.declared.get(symbol.name) if symbol in entries else symbol
+        return found
+
+    def _guessed(self, statement: Parsed) -> Iterator[t.Symbol | None]:
+        """Yield the symbol that each name seems to have, in a statement that was not checked."""
         tokens, known = statement.tokens, self.declared | {e.name: e for e in locals_of(statement)}
         for place, token in enumerate(tokens):
             is_label = place == 0 and tokens[1:2] == [":"]
             is_dual = place > 1 and tokens[place - 2 : place] == ["dual", "("]
-            symbol = (self.constraints if is_label or is_dual else known).get(token.plain)
-            if symbol and token.type == "NAME":
-                yield token.span, symbol
+            if token.type == "NAME":
+                yield (self.constraints if is_label or is_dual else known).get(token.plain)
 
 
 def locals_of(statement: Parsed) -> Iterator[t.Symbol]:
@@ -85,6 +105,7 @@ def locals_of(statement: Parsed) -> Iterator[t.Symbol]:
 
 
 def _seems_to_declare(statement: Parsed) -> t.Symbol | None:
+    """Guess from its first tokens what a statement that was not checked declares."""
     first, *rest = statement.tokens
     if first.type == "NAME" and rest[:1] == [":"]:
         return GuessedSymbol(first.plain, "constraint", statement.span)

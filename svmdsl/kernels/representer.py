@@ -10,56 +10,42 @@ where Z holds the points and K their dot products. The names that this adds are 
 could write. Saved fits hold some of them, so they must not change.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.kernels.basis import Basis
-from svmdsl.kernels.indices import (
-    Indices,
-    array,
-    indexed,
-    plus,
-    total,
-)
+from svmdsl.kernels.basis import place_among
+from svmdsl.kernels.indices import array, indexed, loops_over, plus, total
 from svmdsl.kernels.vectors import has_points, is_kept, linearly, normal, other_axes, vector_at
 from svmdsl.language import tree as t
-from svmdsl.language.checking.feature_space import feature_axis, space_of, summed_product
+from svmdsl.language.checking.feature_space import as_inner_products, space_of
 from svmdsl.language.entries import entry
-from svmdsl.language.uses import alike, free_locals, is_known, uses
+from svmdsl.language.uses import alike, free_locals, inlined, is_known, substituted, uses
 from svmdsl.language.walk import literal, mapped, walk
 
 NORMAL = "squared norm of the decision's normal"
-"""The let that holds ‖u‖², if the decision is `u @ φ(x) + b`."""
+"""The name of the let that holds ‖u‖², if the decision is `u @ φ(x) + b`."""
 
 
 def squared_norm(name: str) -> str:
-    """The let that holds the squared norm of each vector of a variable or a let."""
+    """Name the let that holds the squared norm of each vector of a variable or a let."""
     return f"squared norm of {name}"
 
 
 def representer_form(program: t.Program) -> t.Program:
+    """Write a model in coefficients. A model with no kernel is returned as it is."""
     return _Writer(program).program() if program.all(t.Kernel) else program
 
 
-@dataclass
-class _Space:
-    """One kernel's feature space."""
-
-    kernel: t.Kernel
-    function: t.Symbol
-    basis: Basis
-
-
 class _Writer:
+    """One pass over a model with kernels. A feature space goes by its axis, the name of its map."""
+
     def __init__(self, written: t.Program) -> None:
-        self.written, self.indices = written, Indices(written)
-        self.symbols = dict(written.symbols)
-        self.spaces: dict[str, _Space] = {}
+        self.written, self.symbols = written, dict(written.symbols)
+        self.blocks: dict[str, list[t.Expr]] = defaultdict(list)
+        """For each space, the arrays whose rows are its points."""
         self.added: dict[str, t.Statement] = {}
         self.solving = False
         """Whether the problem holds what is being written. Only then do points join a space."""
@@ -73,67 +59,59 @@ class _Writer:
             self.solving = named or isinstance(each, t.Objective | t.Constraint)
             statements += self._statement(each)
         self.solving = False
+        axes = [each.name for each in written.all(t.Kernel)]
         if written.decision and written.task == "binary":
-            parts = [
-                u for axis in self.spaces if (u := normal(written.decision, axis, self.indices))
-            ]
+            parts = [u for axis in axes if (u := normal(written.decision, axis))]
             if parts and not any(map(free_locals, parts)):
-                self._let(NORMAL, reduce(plus, (self._total_product(u, u, u.span) for u in parts)))
-        statements += [self._points(s) for s in self.spaces.values() if self._is_spanned(s)]
+                self._let(NORMAL, reduce(plus, (self._inner(u, u, u.span) for u in parts)))
+        statements += [self._points(axis) for axis in axes if f"points of {axis}" in self.symbols]
         statements += self.added.values()
         return replace(written, statements=tuple(statements), symbols=self.symbols, written=written)
 
     # Statements
 
     def _statement(self, node: t.Statement) -> list[t.Statement]:
+        """Write one statement in coefficients. A definition that is written out gives none."""
         match node:
             case t.Kernel(name, parameters, body):
-                body = self.plain(body)
-                function = replace(self.symbols[name], name=f"{name} @ {name}", kind="function")
-                self.symbols[function.name] = function = replace(function, body=body)
+                kernel, dot, body = self.symbols[name], f"{name} @ {name}", self.plain(body)
+                self.symbols[dot] = replace(kernel, name=dot, kind="function", body=body)
                 self.symbols[name] = t.Symbol(name, "axis", node.span)
-                self.spaces[name] = _Space(node, function, Basis(self.indices))
-                return [t.Function(function.name, parameters, body, span=node.span)]
-            case t.Function(name) if _maps(self.symbols[name]):
+                return [t.Function(dot, parameters, body, span=node.span)]
+            case t.Let(name) | t.Function(name) if _is_written_out(self.symbols[name]):
                 del self.symbols[name]
                 return []
-            case t.Let(name, value) if space_of(value):
-                if not is_kept(self.symbols[name], self.indices):
-                    del self.symbols[name]
-                    return []
-                weights = self._each(value, self._weights)
-                self._declare_vectors(name, weights)
+            case t.Let(name, value) if axis := space_of(value):
+                loops, at = loops_over(other_axes(value))
+                weights = array(self._weights(vector_at(value, at)), loops)
+                self._declare_vectors(name, axis, weights)
                 return [replace(node, value=weights)]
             case t.Let(name, body) | t.Function(name, _, body):
                 body = self.plain(body)
                 self.symbols[name] = replace(self.symbols[name], body=body)
                 return [mapped(node, lambda part: body if isinstance(part, t.Expr) else part)]
-            case t.Var(name) if space_of(node):
-                return [replace(node, axes=self._declare_vectors(name, None))]
-            case t.Constraint(_, sides) if axis := space_of(node) or _space_among(sides):
+            case t.Var(name) if axis := space_of(node):
+                self._declare_vectors(name, axis, None)
+                return [replace(node, axes=self.symbols[name].axes)]
+            case t.Constraint(_, sides) if axis := space_of(*sides):
                 # Two vectors of the span are equal if each point has one dot product with both.
-                def products(vector: t.Expr) -> t.Expr:
-                    return _at(self._weights(vector), self._matrix(axis), vector.span)
-
-                sides = tuple(self._each(e, products) if space_of(e) else e for e in sides)
+                sides = tuple(self._with_points(e, axis) if space_of(e) else e for e in sides)
                 axes = node.axes and (*(each for each in node.axes if each != axis), axis)
                 return [replace(self.plain(replace(node, sides=())), sides=sides, axes=axes)]
         return [self.plain(node)]
 
-    def _declare_vectors(self, name: str, weights: t.Expr | None) -> tuple[t.Axis, ...]:
-        """The kernel's axis goes last."""
+    def _declare_vectors(self, name: str, axis: str, weights: t.Expr | None) -> None:
+        """Make a name hold weights, with the kernel's axis last, and add the let of its norms."""
         old = self.symbols[name]
-        axis = feature_axis(old.axes)
-        assert axis is not None
         self.symbols[name] = replace(old, axes=(*other_axes(old), axis), body=weights)
-        loops, at = self.indices.over(other_axes(old))
+        loops, at = loops_over(other_axes(old))
         vector = indexed(self._name(name), at)
         # Before the solve, the max is one helper variable that many rows can share.
         square = array(self._quadratic(vector, vector, axis, old.span), loops)
         self._let(squared_norm(name), _at_least_zero(square))
-        return self.symbols[name].axes
 
     def _let(self, name: str, value: t.Expr) -> t.Expr:
+        """Add a let to the program, and return its name as an expression."""
         self.added[name] = t.Let(name, value, span=value.span)
         about = value.span, value.axes, None, is_known(value), value
         self.symbols[name] = t.Symbol(name, "let", *about)
@@ -146,41 +124,41 @@ class _Writer:
     # Numbers
 
     def plain(self, node: Any) -> Any:
-        """A node that is not itself over a kernel's axis, with its dot products written out."""
-        if pair := summed_product(node):
-            return self._total_product(*pair, node.span)
-        match node:
-            case t.Name(name) | t.Apply(name) if node.symbol.body and not _maps(node.symbol):
+        """Write out the dot products in a node that is not itself over a kernel's axis."""
+        match node := as_inner_products(node) or node:
+            case t.Apply() if _is_written_out(node.symbol):
+                return self.plain(inlined(node))
+            case t.Name(name) | t.Apply(name) if node.symbol.body:
                 return replace(mapped(node, self.plain), symbol=self.symbols[name])
-            case t.Apply():
-                return self.plain(self.indices.inlined(node))
+            case t.Binary("⟨", left, right):
+                return self._inner(left, right, node.span)
             case t.Binary("@", left, right) if space_of(left):
-                (rows, i), (columns, j) = (self.indices.over(other_axes(e)) for e in (left, right))
-                u, v = vector_at(left, i, self.indices), vector_at(right, j, self.indices)
-                return array(self._dot(u, v, node.span), rows + columns)
-            case t.Binary("^", t.Call("norm", (u, *_)), power) if space_of(u):
-                if literal(power) == 2:
-                    return self._total_product(u, u, node.span)
-            case t.Call("norm", (u, *_)) if space_of(u):
-                return t.Call("sqrt", (self._under_root(u, node.span),), span=node.span)
+                (rows, i), (columns, j) = (loops_over(other_axes(e)) for e in (left, right))
+                product = self._dot(vector_at(left, i), vector_at(right, j), node.span)
+                return array(product, rows + columns)
+            case t.Binary("^", t.Call("norm", (u, *_)), p) if space_of(u) and literal(p) == 2:
+                return self._inner(u, u, node.span)
+            case t.Call("norm", (u, *_)) if axis := space_of(u):
+                return t.Call("sqrt", (self._under_root(u, axis, node.span),), span=node.span)
         return mapped(node, self.plain)
 
-    def _total_product(self, left: t.Expr, right: t.Expr, span: Span) -> t.Expr:
-        loops, at = self.indices.over(other_axes(left))
-        u = vector_at(left, at, self.indices)
-        v = u if left is right else vector_at(right, at, self.indices)
-        return total(self._dot(u, v, span), loops)
+    def _inner(self, left: t.Expr, right: t.Expr, span: Span) -> t.Expr:
+        """Write the sum of the dot products of two arrays' vectors, each with its counterpart."""
+        loops, at = loops_over(other_axes(left))
+        u = vector_at(left, at)
+        return total(self._dot(u, u if left is right else vector_at(right, at), span), loops)
 
-    def _under_root(self, node: t.Expr, span: Span) -> t.Expr:
-        """The compiler knows a norm by one quadratic form. Numbers may round to below 0."""
+    def _under_root(self, node: t.Expr, axis: str, span: Span) -> t.Expr:
+        """Write the squared norm that goes under a root. In the problem it is one quadratic form,
+        whose root the compiler knows as a norm. Elsewhere it is kept from rounding to below 0."""
         if not self.solving or is_known(node):
-            return _at_least_zero(self._total_product(node, node, span))
-        loops, at = self.indices.over(other_axes(node))
-        weights = self._weights(vector_at(node, at, self.indices))
-        return total(self._quadratic(weights, weights, space_of(node), span), loops)
+            return _at_least_zero(self._inner(node, node, span))
+        loops, at = loops_over(other_axes(node))
+        weights = self._weights(vector_at(node, at))
+        return total(self._quadratic(weights, weights, axis, span), loops)
 
     def _dot(self, u: t.Expr, v: t.Expr, span: Span) -> t.Expr:
-        """Multiplied out, down to mapped points and the vectors that have weights."""
+        """Multiply a dot product out, down to mapped points and vectors that have weights."""
         axis = space_of(u)
         assert axis is not None
         joining = self.solving and not (is_known(u) and is_known(v))
@@ -190,7 +168,7 @@ class _Writer:
 
         def product(a: t.Expr, b: t.Expr) -> t.Expr:
             if not is_leaf(a):
-                b = self.indices.substituted(b, {})
+                b = substituted(b, {})
                 return linearly(a, lambda part: product(part, b), self.plain)
             if not is_leaf(b):
                 return linearly(b, lambda part: product(a, part), self.plain)
@@ -210,45 +188,48 @@ class _Writer:
         return square(u) if alike(u, v) else product(u, v)
 
     def _leaf_product(self, u: t.Expr, v: t.Expr, axis: str, joining: bool, span: Span) -> t.Expr:
+        """Write the dot product of two vectors, each a mapped point or one that has weights. With
+        `joining`, a point that meets weights becomes one of the space's own."""
         if isinstance(u, t.Mapped) and isinstance(v, t.Mapped):
             return self._kernel(axis, self.plain(u.argument), self.plain(v.argument), span)
         u, v = (v, u) if isinstance(u, t.Mapped) else (u, v)
         weights = self._weights(u)
         if not isinstance(v, t.Mapped):
             form = self._quadratic(weights, weights if u is v else self._weights(v), axis, span)
-            return form if joining else self._worked_out(form)
+            return form if joining else self._without_matrix(form)
         if joining:
             return _at(weights, indexed(self._matrix(axis), (self._place(v),)), span)
-        loops, j = self.indices.over([axis])
+        loops, j = loops_over([axis])
         value = self._kernel(axis, indexed(self._rows(axis), j), self.plain(v.argument), span)
         return total(t.Binary("*", entry(weights, j), value, span=span), loops)
 
-    def _worked_out(self, form: t.Expr) -> t.Expr:
-        """As a let if it can be one, and in any case without K, which a decision must not hold."""
+    def _without_matrix(self, form: t.Expr) -> t.Expr:
+        """Keep the matrix K out of a quadratic form, since a decision must not hold it. A form with
+        no free index becomes a let, and any other has K's formula in place of its name."""
         if not free_locals(form):
             return self._let(f"dot product {len(self.added)}", form)
+        lets = (self.symbols[name] for name in self.added)
+        return substituted(form, {each: each.body for each in lets if each.body})
 
-        def without_matrix(node: Any) -> Any:
-            is_matrix = isinstance(node, t.Name) and node.name in self.added
-            return node.symbol.body if is_matrix else mapped(node, without_matrix)
-
-        return without_matrix(form)
-
-    def _quadratic(self, left: t.Expr, right: t.Expr, axis: Any, span: Span) -> t.Expr:
+    def _quadratic(self, left: t.Expr, right: t.Expr, axis: str, span: Span) -> t.Expr:
+        """Write `left @ K @ right`, for two vectors of weights."""
         return _at(_at(left, self._matrix(axis), span), right, span)
 
     def _kernel(self, axis: str, p: t.Expr, q: t.Expr, span: Span) -> t.Expr:
-        function = self.spaces[axis].function
+        """Write `k(p, q)`, for two points."""
+        function = self.symbols[f"{axis} @ {axis}"]
         return t.Apply(function.name, (p, q), symbol=function, span=span)
 
     # Weights
 
-    def _each(self, node: t.Expr, change: Callable[[t.Expr], t.Expr]) -> t.Expr:
-        loops, at = self.indices.over(other_axes(node))
-        return array(change(vector_at(node, at, self.indices)), loops)
+    def _with_points(self, vectors: t.Expr, axis: str) -> t.Expr:
+        """Write the dot product of each vector of an array with each point of its space."""
+        loops, at = loops_over(other_axes(vectors))
+        weights = self._weights(vector_at(vectors, at))
+        return array(_at(weights, self._matrix(axis), vectors.span), loops)
 
     def _weights(self, vector: t.Expr) -> t.Expr:
-        """Its weight on each point."""
+        """Write a vector's weight on each point of its space."""
         match vector:
             case t.Mapped(axis):
                 return indexed(self._identity(axis), (self._place(vector),))
@@ -261,52 +242,49 @@ class _Writer:
         return linearly(vector, self._weights, self.plain)
 
     def _place(self, point: t.Mapped) -> t.Expr:
-        return self.spaces[point.function].basis.place(self.plain(point.argument))
+        return place_among(self.blocks[point.function], self.plain(point.argument))
 
-    # The arrays of a space
+    # The arrays of a space, each declared when it is first used
 
     def _rows(self, axis: str) -> t.Expr:
-        name, kernel = f"points of {axis}", self.spaces[axis].kernel
+        """Name Z, the matrix of the space's points."""
+        name, kernel = f"points of {axis}", self.written.symbols[axis]
         axes = (axis, *kernel.parameters[0].axes)
         self.symbols.setdefault(name, t.Symbol(name, "data", kernel.span, axes))
         return self._name(name)
 
     def _matrix(self, axis: str) -> t.Expr:
+        """Name K, the matrix of the points' dot products."""
         if (name := f"dot products of {axis}") not in self.added:
-            loops, at = self.indices.over([axis, axis])
+            loops, at = loops_over([axis, axis])
             p, q = (indexed(self._rows(axis), (index,)) for index in at)
-            self._let(name, array(self._kernel(axis, p, q, self.spaces[axis].kernel.span), loops))
+            self._let(name, array(self._kernel(axis, p, q, self.symbols[axis].span), loops))
         return self._name(name)
 
     def _identity(self, axis: str) -> t.Expr:
-        name, span = f"identity of {axis}", self.spaces[axis].kernel.span
+        """Name the identity matrix, whose rows are the weights of the points themselves."""
+        name, span = f"identity of {axis}", self.symbols[axis].span
         self.symbols.setdefault(name, t.Symbol(name, "data", span, (axis, axis)))
         self.added[name] = t.Identity(name, (axis, axis), None, None, span=span)
         return self._name(name)
 
-    def _is_spanned(self, space: _Space) -> bool:
-        return f"points of {space.kernel.name}" in self.symbols
-
-    def _points(self, space: _Space) -> t.Statement:
-        axis, span = space.kernel.name, space.kernel.span
-        if not space.basis.blocks:
+    def _points(self, axis: str) -> t.Statement:
+        """Write the statement that gives Z its rows."""
+        rows, blocks = self.symbols[f"points of {axis}"], tuple(self.blocks[axis])
+        if not blocks:
             message = f"the model dots no unknown over {axis} with a point of its data"
-            raise SvmError(message, span, help=f"map the rows, as in w @ {axis}(X[i])")
-        rows = self._rows(axis)
-        assert isinstance(rows, t.Name)
-        return t.Points(rows.name, rows.axes, None, None, tuple(space.basis.blocks), span=span)
+            raise SvmError(message, rows.span, help=f"map the rows, as in w @ {axis}(X[i])")
+        return t.Points(rows.name, rows.axes, None, None, blocks, span=rows.span)
 
 
-def _maps(symbol: t.Symbol) -> bool:
-    """Whether it is a function whose calls have to be written out, to see what they map."""
-    if symbol.kind != "function" or symbol.body is None:
-        return False
-    nodes = walk(*symbol.parameters, symbol.body)
-    return any(space_of(e) or (isinstance(e, t.Apply) and _maps(e.symbol)) for e in nodes)
-
-
-def _space_among(nodes: tuple[t.Expr, ...]) -> t.FeatureAxis | None:
-    return next(filter(None, map(space_of, nodes)), None)
+def _is_written_out(symbol: t.Symbol) -> bool:
+    """Say whether each use of a let or a function is replaced by its body. That is so for a let of
+    vectors that is not kept, and for a function of vectors, to see which points its calls map."""
+    if symbol.kind == "let" or symbol.body is None:
+        return bool(symbol.body and space_of(symbol)) and not is_kept(symbol)
+    nodes = list(walk(*symbol.parameters, symbol.body))
+    calls = (each.symbol for each in nodes if isinstance(each, t.Apply))
+    return bool(space_of(*nodes)) or any(map(_is_written_out, calls))
 
 
 def _at(left: t.Expr, right: t.Expr, span: Span) -> t.Expr:

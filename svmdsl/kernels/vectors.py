@@ -4,91 +4,88 @@ A *vector* here is an expression over the kernel's axis alone, made by `-`, `+`,
 and sums from two kinds of leaf: a mapped point, and one vector of a named array.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.kernels.indices import ONE, Indices, indexed, total
+from svmdsl.kernels.indices import indexed, loops_over, total
 from svmdsl.language import tree as t
-from svmdsl.language.checking.feature_space import space_of, summed_product
+from svmdsl.language.checking.feature_space import as_inner_products, space_of
 from svmdsl.language.entries import entry, filled
-from svmdsl.language.uses import alike, free_locals
+from svmdsl.language.uses import alike, free_locals, inlined, substituted
 from svmdsl.language.walk import children, mapped, walk
 
 Change = Callable[[t.Expr], t.Expr]
 
 
 def other_axes(node: t.Expr | t.Symbol | t.Var) -> tuple[t.Axis, ...]:
+    """Return the node's axes without that of a kernel."""
     return tuple(axis for axis in node.axes if not isinstance(axis, t.FeatureAxis))
 
 
-def vector_at(node: t.Expr, at: tuple[t.Expr, ...], indices: Indices) -> t.Expr:
-    """The vector at these places on the array's other axes."""
+def vector_at(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
+    """Return the one vector of an array that lies at these places on the array's other axes."""
     if not (axis := space_of(node)):
         return node
-
-    def inner(part: t.Expr, places: tuple[t.Expr, ...] = at) -> t.Expr:
-        return vector_at(part, places, indices)
-
     match node:
-        case t.Name() if (body := node.symbol.body) and not is_kept(node.symbol, indices):
-            return inner(indices.substituted(body, {}))
+        case t.Name() if node.symbol.body and not is_kept(node.symbol):
+            return vector_at(substituted(node.symbol.body, {}), at)
         case t.Name() | t.Dual():
             return indexed(replace(node, axes=(*other_axes(node), axis)), at)
         case t.Mapped(_, argument):
             return replace(node, argument=indexed(argument, at), axes=(axis,))
         case t.Apply():
-            return inner(indices.inlined(node))
+            return vector_at(inlined(node), at)
         case t.Transpose(operand):
-            return inner(operand)
+            return vector_at(operand, at)
         case t.Index(base, given):
             places = zip(given, base.axes, strict=False)
-            return inner(base, filled(tuple(index for index, own in places if own != axis), at))
+            return vector_at(base, filled(tuple(index for index, own in places if own != axis), at))
         case t.Binary("@", left, right):
-            split, (loops, shared) = len(other_axes(left)) - 1, indices.over(left.axes[-1:])
+            split, (loops, shared) = len(other_axes(left)) - 1, loops_over(left.axes[-1:])
             first, second = (*at[:split], *shared), (*shared, *at[split:])
             if space_of(left):
-                scale, vector = entry(right, second), inner(left, first)
+                scale, vector = entry(right, second), vector_at(left, first)
             else:
-                scale, vector = entry(left, first), inner(right, second)
+                scale, vector = entry(left, first), vector_at(right, second)
             return total(t.Binary("*", scale, vector, span=node.span, axes=(axis,)), loops)
         case t.Comprehension(body, loops):
             values = {e.symbol: _counted(e, place) for e, place in zip(loops, at, strict=False)}
-            return inner(indices.substituted(body, values), at[len(loops) :])
+            return vector_at(substituted(body, values), at[len(loops) :])
         case t.ListOf(items):
-            chosen = inner(items[-1], at[1:])
-            for number, item in enumerate(items[:-1], 1):
+            *others, chosen = (vector_at(each, at[1:]) for each in items)
+            for number, item in enumerate(others, 1):
                 test = t.Compare("==", at[0], t.Number(number))
-                chosen = t.Conditional(inner(item, at[1:]), test, chosen, axes=(axis,))
+                chosen = t.Conditional(item, test, chosen, axes=(axis,))
             return replace(chosen, span=node.span)
-    return replace(linearly(node, inner, lambda scalar: scalar), axes=(axis,))
+    combined = linearly(node, lambda part: vector_at(part, at), lambda scalar: scalar)
+    return replace(combined, axes=(axis,))
 
 
 def _counted(loop: t.Loop, place: t.Expr) -> t.Expr:
-    """The index's value at this place of its loop."""
+    """Return the value of a loop's index at this turn of the loop, counted from 1."""
     if isinstance(loop.over, str):
         return place
-    return t.Binary("+", place, t.Binary("-", loop.over.first, ONE))
+    return t.Binary("+", place, t.Binary("-", loop.over.first, t.Number(1)))
 
 
-def is_kept(let: t.Symbol, indices: Indices) -> bool:
-    """Whether a let over a kernel's axis keeps its name, and holds weights as a variable does.
-    One such as `[φ(X[i]) - c for i in n]` would hold n² of them, so it is written out instead."""
+def is_kept(let: t.Symbol) -> bool:
+    """Say whether a let over a kernel's axis keeps its name, and holds weights as a variable does.
+    A let such as `[φ(X[i]) - c for i in n]` would hold n² weights, so it is written out instead."""
     assert let.body is not None
-    _, at = indices.over(other_axes(let))
-    return _is_solved(let) and not (at and has_points(vector_at(let.body, at, indices), False))
+    _, at = loops_over(other_axes(let))
+    return _is_solved(let) and not (at and has_points(vector_at(let.body, at), False))
 
 
 def _is_solved(symbol: t.Symbol) -> bool:
-    """Whether any of the model's problems has a part in it."""
+    """Say whether the symbol's value depends on the solve of any of the model's problems."""
     if symbol.body is None:
         return symbol.kind in ("var", "constraint")
     return any(_is_solved(each.symbol) for each in walk(symbol.body) if isinstance(each, t.Named))
 
 
 def has_points(vector: t.Expr, in_sums: bool) -> bool:
+    """Say whether a vector has a mapped point in it. One inside a sum counts only if `in_sums`."""
     if isinstance(vector, t.Mapped):
         return True
     parts = () if isinstance(vector, t.Reduce) and not in_sums else children(vector)
@@ -96,7 +93,8 @@ def has_points(vector: t.Expr, in_sums: bool) -> bool:
 
 
 def linearly(vector: t.Expr, of_part: Change, of_scalar: Callable[..., t.Node]) -> t.Expr:
-    """The same combination of whatever `of_part` makes of its parts."""
+    """Apply `of_part` to each vector that this vector combines, and `of_scalar` to its other
+    parts, such as a factor or a loop."""
     made: list[t.Expr] = []
 
     def changed(part: t.Node) -> t.Node:
@@ -109,11 +107,12 @@ def linearly(vector: t.Expr, of_part: Change, of_scalar: Callable[..., t.Node]) 
 
 
 class _Curved(Exception):
-    pass
+    """The decision is not affine in one mapped point."""
 
 
-def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
-    """The part over this axis of the u for which the decision is `u @ φ(x) + b`, if it is that."""
+def normal(decision: t.Decision, axis: str) -> t.Expr | None:
+    """Return the vector u over this axis, if the decision is `u @ φ(x) + b`. The b may hold such
+    terms for other kernels."""
     x = decision.parameter.symbol
     points: list[t.Expr] = []
 
@@ -121,7 +120,8 @@ def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
         return node is not None and x in free_locals(node)
 
     def slope(node: t.Expr, partner: t.Expr | None) -> t.Expr | None:
-        """None is 0. A vector is being dotted with `partner`."""
+        """Return the node's gradient in φ(x), with None for 0. If the node is a vector, the
+        gradient is that of its dot product with `partner`."""
         if not varies(node):
             return None
         over: dict[str, Any] = {"axes": (t.FeatureAxis(axis),), "span": node.span}
@@ -132,10 +132,10 @@ def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
                 points.append(point)
                 if alike(point, points[0]):
                     return partner
-            case t.Call() if pair := summed_product(node):
-                return slope(t.Binary("@", *pair), partner)
+            case t.Call() if products := as_inner_products(node):
+                return slope(products, partner)
             case t.Apply():
-                return slope(indices.inlined(node), partner)
+                return slope(inlined(node), partner)
             case t.Negate(operand):
                 return (part := slope(operand, partner)) and t.Negate(part, **over)
             case t.Binary("+" | "-" as sign, left, right):
@@ -143,9 +143,9 @@ def normal(decision: t.Decision, axis: str, indices: Indices) -> t.Expr | None:
                 if first and second:
                     return t.Binary(sign, first, second, **over)
                 return first or (second and (t.Negate(second, **over) if sign == "-" else second))
-            case t.Binary("*" | "@", left, right) if varies(right) and not varies(left):
+            case t.Binary("*" | "@" | "⟨", left, right) if varies(right) and not varies(left):
                 return slope(replace(node, left=right, right=left), partner)
-            case t.Binary("@", left, right) if not varies(right) and space_of(right):
+            case t.Binary("@" | "⟨", left, right) if not varies(right) and space_of(right):
                 if left.axes == right.axes == (space_of(right),):
                     return slope(left, right)
             case t.Binary("*" | "/" as sign, left, right) if not (varies(right) or right.axes):

@@ -1,17 +1,19 @@
-"""One entry of an array expression: `a[i] * y[i]` for `a * y`."""
+"""Between an array expression and its entries: `a[i] * y[i]` for `a * y`, and back."""
 
 from dataclasses import replace
 from typing import Any
 
 from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
-from svmdsl.language.walk import children, mapped, walk
+from svmdsl.language.uses import free_locals
+from svmdsl.language.walk import children, mapped
 
 _Indices = tuple[t.Expr | None, ...]
 
 
 def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
-    """`node[at]`, with an index for every axis, moved as far inwards as it goes."""
+    """Write `node[at]`, where `at` has an index for every axis, with the indices moved as far
+    inwards as they go."""
     if not node.axes:
         return node
     match node:
@@ -27,20 +29,19 @@ def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
             return entry(items[int(at[0].value) - 1], at[1:])
         case t.Reduce(_, body):
             return replace(node, body=entry(body, at), axes=())
-        case t.Decided():
-            return _index(node, at)
-        case t.Named() | t.Comprehension() | t.ListOf() | t.Slice() | t.Rearranged():
+        case t.Named() | t.Decided() | t.Comprehension() | t.ListOf() | t.Slice() | t.Rearranged():
             return _index(node, at)
     return replace(mapped(node, lambda child: entry(child, at)), axes=())
 
 
 def filled(indices: _Indices, at: _Indices) -> tuple[Any, ...]:
-    """The indices with `at` in place of each colon, and after the last."""
+    """Replace each colon among the indices by the next of `at`, and append the rest of `at`."""
     rest = iter(at)
     return (*[each or next(rest) for each in indices], *rest)
 
 
 def _index(node: t.Expr, at: _Indices) -> t.Expr:
+    """Write `node[at]` with one pair of brackets and no transpose. None is a colon."""
     axes = tuple(axis for axis, index in zip(node.axes, at, strict=True) if index is None)
     match node:
         case _ if axes == node.axes:
@@ -54,30 +55,26 @@ def _index(node: t.Expr, at: _Indices) -> t.Expr:
     return t.Index(node, at, span=node.span, axes=axes)
 
 
-def is_entrywise(node: t.Expr) -> bool:
-    """Whether this array is built by an operation that linear algebra has no notation for."""
+def is_entrywise(node: t.Node) -> bool:
+    """Say whether this array is built by an operation that linear algebra has no notation for."""
     match node:
-        case _ if not node.axes:
-            return False
-        case t.Binary("@") | t.Apply() | t.Index() | t.Comprehension() | t.ListOf():
-            return False
-        case t.Slice() | t.Rearranged() | t.Decided():
-            return False
         case t.Binary("^") | t.Call() | t.Compare():
+            return bool(node.axes)
+        case t.Binary("+" | "-", left, right) if bool(left.axes) != bool(right.axes):
             return True
-        case t.Conditional(_, test) if test.axes:
+        case t.Binary("*", left, right) if left.axes and right.axes:
             return True
-        case t.Binary("*" | "/" as operator, left, right) if right.axes:
-            if left.axes or operator == "/":
-                return True
-        case t.Binary("+" | "-", left, right) if not (left.axes and right.axes):
+        case t.Binary("/", _, part) | t.Conditional(_, part) if part.axes:
             return True
-    return any(is_entrywise(each) for each in children(node) if isinstance(each, t.Expr))
+        case t.Binary("+" | "-" | "*" | "/") | t.Negate() | t.Transpose() | t.Conditional():
+            return any(map(is_entrywise, children(node)))
+    return isinstance(node, t.Reduce) and is_entrywise(node.body)
 
 
 def over_whole(node: t.Node, axis: t.Axis) -> t.Expr | None:
-    """A sum, a norm or an array with no loop over this axis: `sum(w * X[i])` for
-    `sum(w[j] * X[i, j] for j in d)`. None if the node is no such thing, or needs its index."""
+    """Write a sum, a norm or an array without its loop over this axis, as `sum(w * X[i])` for
+    `sum(w[j] * X[i, j] for j in d)`. Return None if the node has no such loop, or if the loop's
+    index does more than pick each array's entries on the last axis."""
     if not isinstance(node, t.Reduce | t.Comprehension) or node.body.axes:
         return None
     loop = next((each for each in reversed(node.loops) if axis_of(each) == axis), None)
@@ -85,8 +82,7 @@ def over_whole(node: t.Node, axis: t.Axis) -> t.Expr | None:
         return None
 
     def uses_index(*parts: t.Node | None) -> bool:
-        names = (each for each in walk(*filter(None, parts)) if isinstance(each, t.Name))
-        return any(each.symbol is loop.symbol for each in names)
+        return any(loop.symbol in free_locals(each) for each in parts if each)
 
     def whole(part: Any) -> Any:
         match part:

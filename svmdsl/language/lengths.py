@@ -1,23 +1,28 @@
 """Arithmetic on lengths with no data: `d + 1` is not `d`, and `s..s + 2` has 3 entries."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from svmdsl.language import tree as t
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.walk import literal
 
-_ONE = t.Number(1)
+ONE: t.Expr = t.Number(1)
 
 
 def length(value: t.Expr) -> int | t.Length:
-    """The axis that is this long, with like terms gathered."""
-    terms = _terms(value)
-    constant = terms.pop(_ONE, 0.0)
-    if not terms and constant.is_integer():
+    """Return the axis that is this long, with like terms gathered and the positive ones first."""
+    weights: dict[t.Expr, float] = defaultdict(float)
+    for term, weight in _terms(value, 1.0):
+        weights[term] += weight
+    constant = weights.pop(ONE, 0.0)
+    if not any(weights.values()) and constant.is_integer():
         return int(constant)
     whole: t.Expr | None = None
-    for term, weight in sorted([*terms.items(), (_ONE, constant)], key=lambda pair: pair[1] <= 0):
+    for term, weight in sorted([*weights.items(), (ONE, constant)], key=lambda pair: pair[1] <= 0):
         if abs(weight) != 1:
             size = t.Number(abs(weight))
-            term = size if term is _ONE else t.Binary("*", size, term)
+            term = size if term is ONE else t.Binary("*", size, term)
         if weight and whole:
             whole = t.Binary("+" if weight > 0 else "-", whole, term)
         elif weight:
@@ -26,35 +31,29 @@ def length(value: t.Expr) -> int | t.Length:
     return t.Length(whole, unparse(whole))
 
 
+def range_length(over: t.Range) -> int | t.Length:
+    """Return the number of entries in a range."""
+    return length(t.Binary("+", t.Binary("-", over.last, over.first), ONE))
+
+
 def size_of(axis: t.Axis) -> t.Expr:
-    if isinstance(axis, t.Length):
+    """Return an expression for the length of an axis."""
+    if isinstance(axis, t.Length | t.RangeAxis):
         return axis.value
     return t.Name(axis) if isinstance(axis, str) else t.Number(axis)
 
 
-def differ(first: t.Axis, second: t.Axis) -> bool:
-    """Whether two axes have different lengths on any data."""
-    gap = length(t.Binary("-", size_of(first), size_of(second)))
-    return isinstance(gap, int) and gap != 0
-
-
-def _terms(node: t.Expr) -> dict[t.Expr, float]:
-    """The weight of each term that is not a sum or a multiple."""
-    if (number := literal(node)) is not None:
-        return {_ONE: float(number)}
+def _terms(node: t.Expr, weight: float) -> Iterator[tuple[t.Expr, float]]:
+    """Yield each term of `weight * node` that is not a sum or a multiple, with its weight."""
     match node:
+        case _ if (number := literal(node)) is not None:
+            yield ONE, weight * number
         case t.Binary("+" | "-" as operator, left, right):
-            parts = [(1.0, left), (1.0 if operator == "+" else -1.0, right)]
-        case t.Binary("*", left, right) if factor := literal(left):
-            parts = [(factor, right)]
-        case t.Binary("*", left, right) if factor := literal(right):
-            parts = [(factor, left)]
+            yield from _terms(left, weight)
+            yield from _terms(right, weight if operator == "+" else -weight)
+        case t.Binary("*", left, right) if factor := literal(left) or literal(right):
+            yield from _terms(right if literal(left) else left, weight * factor)
         case t.Negate(operand):
-            parts = [(-1.0, operand)]
+            yield from _terms(operand, -weight)
         case _:
-            return {node: 1.0}
-    terms: dict[t.Expr, float] = {}
-    for scale, part in parts:
-        for term, weight in _terms(part).items():
-            terms[term] = terms.get(term, 0.0) + scale * weight
-    return {term: weight for term, weight in terms.items() if weight}
+            yield node, weight

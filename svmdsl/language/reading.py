@@ -1,6 +1,5 @@
 """A file or a string to a checked `Program`."""
 
-import os
 import re
 import unicodedata
 from itertools import takewhile
@@ -22,10 +21,12 @@ def parse(text: str, name: str = "<model>", path: str | None = None) -> Program:
 
 
 def program_of(source: Source) -> Program:
+    """Parse and check a text that `source_of` has tidied."""
     return check(source, _description(source.text), parse_statements(source))
 
 
 def source_of(text: str, name: str, path: str | None = None) -> Source:
+    """Tidy a model's text, or refuse it if it is too long."""
     if len(text) > MAX_CHARACTERS:
         raise SvmError(
             f"{name} is longer than the {MAX_CHARACTERS:,} characters that a model may have",
@@ -34,15 +35,9 @@ def source_of(text: str, name: str, path: str | None = None) -> Source:
     return Source(name, tidy(text), path)
 
 
-def read(path: str | os.PathLike[str]) -> Program:
-    """Parse and check the model in a UTF-8 file."""
-    name = os.fspath(path)
-    return parse(read_text(name), name, os.path.abspath(name))
-
-
 def read_text(name: str) -> str:
-    """A model file's text as it was saved. Of one that is too long, a little over the limit is
-    read."""
+    """Read a model file's text as it was saved. A file that is too long is read to just past the
+    limit, which is enough to refuse it."""
     try:
         refuse_other_kind(name, name, "a model")
         with open(name, encoding="utf-8", newline="") as file:
@@ -56,13 +51,14 @@ def read_text(name: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """The text with one kind of line end, one form of each accented letter, and no character that a
-    terminal would obey."""
+    """Give the text one kind of line end and one form of each accented letter, and replace each
+    character that a terminal would obey."""
     text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
     return unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", text))
 
 
 def _description(text: str) -> str:
+    """Return the comment at the top of a model."""
     lines = (line.strip() for line in text.lstrip().split("\n"))
     comment = takewhile(lambda line: line.startswith("#"), lines)
     return "\n".join(" ".join(line[1:].split()) for line in comment).strip()

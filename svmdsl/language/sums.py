@@ -11,9 +11,9 @@ _Term = tuple[str, Expr]
 
 
 def add_up(first: Expr, rest: list[_Term]) -> Expr:
-    """The sum from left to right, with terms bracketed in groups where there are many.
+    """Build a sum from left to right, with terms bracketed in groups where there are many.
 
-    A first term that is itself a sum joins the run, so no tree has a longer run than the longest.
+    A first term that is itself a sum joins the run, so no tree has a run above `_LONGEST_RUN`.
     Printing such a tree and parsing it again therefore gives the same tree.
     """
     while isinstance(first, Binary) and first.operator in "+-":
@@ -27,6 +27,6 @@ def add_up(first: Expr, rest: list[_Term]) -> Expr:
 
 
 def _bracket(terms: list[_Term]) -> _Term:
-    """`- a + b - c` as `- (a - b + c)`."""
+    """Write `- a + b - c` as `- (a - b + c)`."""
     (outer, first), *rest = terms
     return outer, add_up(first, [("+" if sign == outer else "-", term) for sign, term in rest])

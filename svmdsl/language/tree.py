@@ -25,8 +25,16 @@ class FeatureAxis(str):
     """The name of a kernel's map, as the axis of its values. It has no length and no entries."""
 
 
+class RangeAxis(str):
+    """The text of a range such as `2..d`, as the axis of an array that is built over the range."""
+
+    value: Expr
+    """The number of entries in the range."""
+
+
 Axis: TypeAlias = str | int | Length
 """A named axis, or a length."""
+V = TypeVar("V")
 
 
 NOWHERE = Span(Source("", ""), 0, 0)
@@ -49,6 +57,12 @@ class Symbol:
     body: Expr | None = None
     """What a let or a function stands for."""
     parameters: tuple[Parameter, ...] = ()
+    over: str | Range = ""
+    """The axis or the range that an index runs over."""
+
+    def bound(self, arguments: Sequence[V]) -> dict[Symbol, V]:
+        """Pair the symbols of a function's parameters with these arguments. A let has none."""
+        return {each.symbol: value for each, value in zip(self.parameters, arguments, strict=True)}
 
     @property
     def is_local(self) -> bool:
@@ -56,6 +70,7 @@ class Symbol:
 
     @property
     def title(self) -> str:
+        """The symbol's kind with its article, as in "an axis"."""
         article = {"data": "", "axis": "an ", "index": "an "}.get(self.kind, "a ")
         return f"{article}{self.kind}"
 
@@ -72,6 +87,8 @@ class _Frozen:
 
 
 class Node(_Frozen):
+    """A part of a model, with its place in the text."""
+
     span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
 
@@ -89,6 +106,8 @@ class Expr(Node):
 
 
 class Number(Expr):
+    """A written number."""
+
     value: float
 
 
@@ -105,6 +124,8 @@ class Word(Expr):
 
 
 class Negate(Expr):
+    """`-operand`."""
+
     operand: Expr
 
 
@@ -117,6 +138,8 @@ class Binary(Expr):
 
 
 class Transpose(Expr):
+    """`operand.T`. It is `pasted` if it was written as a paper has it, as in `wᵀ`."""
+
     operand: Expr
     pasted: bool = field(default=False, compare=False, repr=False)
 
@@ -175,6 +198,8 @@ class Decided(Expr):
 
 
 class Dual(Expr, Named):
+    """`dual(constraint)`."""
+
     constraint: str
 
 
@@ -200,10 +225,14 @@ class Logical(Expr):
 
 
 class Not(Expr):
+    """`not operand`."""
+
     operand: Expr
 
 
 class Conditional(Expr):
+    """`then if condition else otherwise`."""
+
     then: Expr
     condition: Expr
     otherwise: Expr
@@ -242,6 +271,8 @@ class Comprehension(Expr):
 
 
 class ListOf(Expr):
+    """`[a, b, c]`."""
+
     items: tuple[Expr, ...]
 
 
@@ -264,10 +295,12 @@ class Domain(Node):
 
 
 class Statement(Node):
-    pass
+    """One line of a model, with the lines that carry it on."""
 
 
 class Data(Statement):
+    """`data name[axes] = value in domain`."""
+
     name: str
     axes: tuple[Axis, ...]
     domain: Domain | None
@@ -275,22 +308,26 @@ class Data(Statement):
 
 
 class Points(Data):
-    """The rows of these arrays, one under another. No text spells it: see `kernels.representer`."""
+    """Data that holds the rows of some arrays in turn. Only `kernels.representer` makes it."""
 
     blocks: tuple[Expr, ...]
 
 
 class Identity(Data):
-    """A sparse identity matrix. No text spells it either."""
+    """Data that is a sparse identity matrix. Only `kernels.representer` makes it."""
 
 
 class Param(Statement):
+    """`param name = default in domain`."""
+
     name: str
     default: Expr
     domain: Domain | None
 
 
 class Var(Statement):
+    """`var name[axes] in domain`."""
+
     name: str
     axes: tuple[Axis, ...]
     domain: Domain | None
@@ -301,16 +338,22 @@ class Var(Statement):
 
 
 class Let(Statement):
+    """`let name = value`."""
+
     name: str
     value: Expr
 
 
 class Parameter(Named):
+    """`name[axes]`, in the head of a function, a kernel or a decision."""
+
     name: str
     axes: tuple[Axis, ...]
 
 
 class Function(Statement):
+    """`let name(parameters) = body`."""
+
     name: str
     parameters: tuple[Parameter, ...]
     body: Expr
@@ -325,6 +368,8 @@ class Kernel(Statement):
 
 
 class Objective(Statement):
+    """`minimize value` or `maximize value`."""
+
     sense: Literal["minimize", "maximize"]
     value: Expr
 
@@ -342,6 +387,8 @@ class Constraint(Statement, Named):
 
 
 class Decision(Statement):
+    """`decision(parameter) = body`, where the parameter is one row of features."""
+
     parameter: Parameter
     body: Expr
     further: tuple[Parameter, ...] = field(default=(), kw_only=True)
@@ -357,6 +404,8 @@ class Then(Statement):
 
 
 class Score(Statement):
+    """`score name = value`."""
+
     name: str
     value: Expr
 
@@ -413,7 +462,7 @@ class Program:
 
     @property
     def axes(self) -> tuple[str, ...]:
-        """The axes that its data names: those of the arrays, then those of classes."""
+        """The axes that the model's data names: those of the arrays, then those of classes."""
         data = self.all(Data)
         named = [axis for each in data for axis in each.axes if isinstance(axis, str)]
         named += [each.domain.classes for each in data if each.domain and each.domain.classes]
@@ -426,8 +475,8 @@ class Program:
 
     @property
     def category_axes(self) -> dict[str, str]:
-        """For each vector but the target that is declared `in T`, that axis, if no array had it
-        before. On any other axis, its values are positions."""
+        """The axis T of each data vector, other than the target, that holds categories `in T`. If
+        an earlier array has the axis T, the vector holds plain positions, and is left out."""
         taken = {self.class_axis}
         found: dict[str, str] = {}
         for each in self.all(Data):
@@ -455,7 +504,8 @@ class Program:
 
     @property
     def label_matrix(self) -> str | None:
-        """With no target, the `Y[n, L] in {0, 1}` of a decision that is a vector over L."""
+        """The name of the data `Y[n, L] in {0, 1}`, if the model has no target and its decision is
+        a vector over L."""
         axes = self.decision.body.axes if self.decision and self.target is None else ()
         for each in self.all(Data) if len(axes) == 1 else ():
             is_own = self.decision is not None and self.decision.parameter.axes != axes

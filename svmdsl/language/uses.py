@@ -1,38 +1,51 @@
-"""Which symbols a part of a model depends on, and where each is written."""
+"""Which symbols a part of a model depends on, and putting other things in their place."""
 
-from bisect import bisect_left
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.walk import children, mapped, walk
 
 
 def is_known(node: t.Node) -> bool:
-    """Whether the node has a value before the solve, given that any parameters in it have."""
+    """Say whether the node has a value before the solve, given that any parameters in it have."""
     return all(each.symbol.is_known for each in walk(node) if isinstance(each, t.Named))
 
 
 def free_locals(node: t.Node) -> list[t.Symbol]:
-    """The indices and parameters that the node takes from around it."""
+    """List the indices and parameters that the node uses, but does not itself declare."""
     nodes = list(walk(node))
     own = {each.symbol for each in nodes if isinstance(each, t.Loop)}
     used = (each.symbol for each in nodes if isinstance(each, t.Name) and each.symbol.is_local)
     return [symbol for symbol in dict.fromkeys(used) if symbol not in own]
 
 
-def substituted(node: Any, values: Mapping[t.Symbol, t.Expr]) -> Any:
-    """Put these values in place of the names of their symbols."""
+def substituted(node: Any, values: Mapping[t.Symbol, t.Expr | t.Symbol]) -> Any:
+    """Put these values in place of the names of their symbols. Each loop gets a new symbol for its
+    index, so that the result may be nested in another copy of the node."""
     if isinstance(node, t.Name):
-        return values.get(node.symbol, node)
-    return mapped(node, lambda child: substituted(child, values))
+        value = values.get(node.symbol, node)
+        return replace(node, symbol=value) if isinstance(value, t.Symbol) else value
+    if not isinstance(node, t.Reduce | t.Comprehension):
+        return mapped(node, lambda child: substituted(child, values))
+    loops = []
+    for loop in node.loops:
+        new = substituted(loop, values)
+        loops.append(replace(new, symbol=replace(loop.symbol, over=new.over)))
+        values = {**values, loop.symbol: loops[-1].symbol}
+    inside = mapped(replace(node, loops=()), lambda child: substituted(child, values))
+    return replace(inside, loops=tuple(loops))
+
+
+def inlined(call: t.Apply) -> t.Expr:
+    """Return the body of the function that is called, with the call's arguments in it."""
+    return substituted(call.symbol.body, call.symbol.bound(call.arguments))
 
 
 def alike(first: t.Node, second: t.Node, own: Mapping[t.Symbol, t.Symbol] = {}) -> bool:
-    """Whether two nodes are written alike but for the names of their own indices, with no name in
-    one hidden in the other. `own` pairs the indices of the loops round them."""
+    """Say whether two nodes are written alike, but for the names of their own indices, and each
+    other name has one symbol in both. `own` pairs the indices of the loops round them."""
     if type(first) is not type(second):
         return False
     if isinstance(first, t.Name | t.Loop) and isinstance(second, t.Name | t.Loop):
@@ -47,7 +60,8 @@ def alike(first: t.Node, second: t.Node, own: Mapping[t.Symbol, t.Symbol] = {}) 
 
 
 def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[str]:
-    """The declared names that the node needs, through any lets and functions that are not `given`.
+    """Find the declared names that a node needs, also through its lets and functions, unless those
+    are `given`.
 
     A dual appears as `dual(name)`.
     """
@@ -69,36 +83,7 @@ def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[st
 
 def axes_named(*statements: t.Statement) -> set[str]:
     """Find the names that stand for an axis of a var, a parameter or a loop."""
-    axes: list[object] = []
-    for node in walk(*statements):
-        axes += node.axes if isinstance(node, t.Var | t.Parameter) else ()
-        axes += [node.over] if isinstance(node, t.Loop) else ()
-    return {str(each) for each in axes if isinstance(each, str)}
-
-
-def resolved(
-    written: Sequence[tuple[Span, str]],
-    statements: Sequence[t.Statement],
-    symbols: Mapping[str, t.Symbol],
-) -> dict[Span, t.Symbol]:
-    """The symbols of the names that are written in some checked statements."""
-    starts = [span.start for span, _ in written]
-    constraints = {each.name: each.symbol for each in statements if isinstance(each, t.Constraint)}
-    # A name that no node claims is a declaration's own, or an axis, which nothing can hide.
-    meanings = [symbols.get(name) for _, name in written]
-    for node in walk(*statements):
-        first = bisect_left(starts, node.span.start)
-        match node:
-            case t.Dual():
-                meanings[first : first + 2] = None, constraints.get(node.constraint)
-            case t.Score():
-                meanings[first] = None
-            case t.Domain(missing=True):
-                meanings[bisect_left(starts, node.span.end) - 1] = None
-            case t.Call(bars=False) | t.Reduce() | t.Rearranged():
-                meanings[first] = None
-            case t.Named(symbol=symbol) if symbol.name:
-                # Below a `then`, a solved name has a second symbol.
-                is_global = not symbol.is_local and symbol.kind != "constraint"
-                meanings[first] = symbols[symbol.name] if is_global else symbol
-    return {span: each for (span, _), each in zip(written, meanings, strict=True) if each}
+    nodes = list(walk(*statements))
+    axes = [axis for each in nodes if isinstance(each, t.Var | t.Parameter) for axis in each.axes]
+    overs = [each.over for each in nodes if isinstance(each, t.Loop)]
+    return {str(each) for each in (*axes, *overs) if isinstance(each, str)}

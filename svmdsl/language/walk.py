@@ -20,7 +20,7 @@ _ARITHMETIC = {
 
 
 def children(node: Node) -> list[Node]:
-    """The nodes directly below this one."""
+    """List the nodes directly below this one."""
     found: list[Node] = []
     kind: type = type(node)
     for name in _branches(kind):
@@ -35,12 +35,12 @@ def children(node: Node) -> list[Node]:
 
 @cache
 def _branches(kind: type) -> tuple[str, ...]:
-    """The fields that were written and may hold nodes. What the checker adds is not compared."""
+    """Name the fields of a node that may hold nodes, without those that the checker fills in."""
     return tuple(e.name for e in fields(kind) if e.compare and e.type not in ("str", "float"))
 
 
 def mapped(node: N, change: Callable[[Any], Node]) -> N:
-    """The node with `change` applied to each of its children."""
+    """Copy the node, with `change` applied to each of its children."""
 
     kind: type = type(node)
     new: N = object.__new__(kind)
@@ -56,7 +56,7 @@ def mapped(node: N, change: Callable[[Any], Node]) -> N:
 
 
 def walk(*nodes: Node) -> Iterator[Node]:
-    """These nodes and all below them, parents first."""
+    """Yield these nodes and all below them, parents first."""
     pending = list(reversed(nodes))
     while pending:
         node = pending.pop()
@@ -64,15 +64,20 @@ def walk(*nodes: Node) -> Iterator[Node]:
         pending += reversed(children(node))
 
 
+def names_in(*nodes: Node) -> list[str]:
+    """List every name that these nodes declare or use as a value, in the order of the text."""
+    return [name for node in walk(*nodes) if (name := getattr(node, "name", None))]
+
+
 def unindexed(node: Node) -> Node:
-    """The expression whose values this node passes on unchanged."""
+    """Take any indices and transposes off a node."""
     while isinstance(node, Index | Transpose):
         node = node.base if isinstance(node, Index) else node.operand
     return node
 
 
 def literal(node: Expr | None) -> float | None:
-    """The value of arithmetic on written numbers, such as `-1/2`. None for anything else."""
+    """Work out arithmetic on written numbers, such as `-1/2`. Return None for anything else."""
     match node:
         case Number(value):
             return value

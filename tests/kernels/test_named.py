@@ -58,6 +58,8 @@ def test_other_refusals():
         svmdsl.parse("var x").with_kernel("rbf")
     with pytest.raises(SvmError, match="`cost` is about single features"):
         svmdsl.parse("data X[n, d]\ndata cost[d]\nvar w[d]\nminimize cost @ w").with_kernel("rbf")
+    with pytest.raises(SvmError, match="cannot take the rbf kernel: a filter looks at single"):
+        svmdsl.parse("data X[n, d]\nvar w[j in d if j > 1]\nminimize X[1] @ w").with_kernel("rbf")
     with pytest.raises(SvmError, match="has a kernel already"):
         svmdsl.load("svr").with_kernel("rbf").with_kernel("poly")
 
@@ -78,3 +80,22 @@ def test_a_kernel_is_taken_however_the_products_are_spelt(row, decision):
     result = model.solve({"X": [[0.0], [1.0]], "y": [-1, 1]}, {"gamma": 1})
     expected = (exp(-1) - exp(-4)) / (1 - exp(-1))
     assert result.decision_function([[2.0]]) == pytest.approx([expected], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("unknown", "square"),
+    [
+        *(("w[d]", each) for each in ("norm(w)^2", "w @ w", "sum(w^2)", "-sum(-w * w)")),
+        ("w[d]", "sum(w[j]^2 for j in d)"),
+        ("w[d]", "sum(3 * w[j]^2 / 2 - w[j] * w[j] / 2 for j in 1..d)"),
+        ("w[d]\nlet u = [w[j] for j in d]\nlet s = u @ w", "s"),
+        ("w[d]\nlet square(v[d]) = sum(v^2)", "square(w)"),
+        ("w[j in d]", "norm(w[j] for j in d)^2"),
+    ],
+)
+def test_a_kernel_is_taken_however_the_square_is_spelt(unknown, square):
+    """The margin is half the distance between two mapped rows, whose square is 2 - 2k."""
+    text = f"data X[n, d]\ndata y[n] in {{-1, 1}}\nvar b\nvar {unknown}\nminimize {square}\n"
+    model = svmdsl.parse(text + "s.t. y * (X @ w + b) >= 1").with_kernel("rbf")
+    result = model.solve({"X": [[0.0], [1.0]], "y": [-1, 1]}, {"gamma": 1})
+    assert result.objective == pytest.approx(4 / (2 - 2 * exp(-1)), rel=1e-6)

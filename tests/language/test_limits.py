@@ -4,8 +4,9 @@ import random
 
 import pytest
 
+from svmdsl.catalog import find
 from svmdsl.errors import SvmError
-from svmdsl.language import parse, read, unparse
+from svmdsl.language import parse, unparse
 from svmdsl.language.checking.limits import MAX_CHARACTERS, MAX_DEPTH
 from svmdsl.language.walk import literal
 
@@ -100,7 +101,7 @@ def test_a_long_chain_of_lets_within_the_limit_works():
 def test_the_length_of_a_file(tmp_path):
     path = tmp_path / "long.svm"
     path.write_text("var b\n".ljust(MAX_CHARACTERS, "#"))
-    assert read(path).shapes == {"b": ()}
+    assert find(path).shapes == {"b": ()}
     path.write_text("var b\n".ljust(MAX_CHARACTERS + 1, "#"))
     with pytest.raises(SvmError, match="longer than"):
-        read(path)
+        find(path)

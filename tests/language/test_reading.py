@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from svmdsl.catalog import find
 from svmdsl.compiler.known import MAX_WORK
 from svmdsl.errors import SvmError
-from svmdsl.language import parse, read, unparse
+from svmdsl.language import parse, unparse
 from svmdsl.language.checking import limits
+from svmdsl.language.reading import read_text
 from svmdsl.problem.limits import MAX_ENTRIES, MAX_LENGTH
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -33,7 +35,7 @@ SAVED = {
 def test_a_file_reads_alike_however_it_was_saved(save, tmp_path):
     path = tmp_path / "model.svm"
     path.write_bytes(save(TEXT).encode())
-    assert read(path) == parse(save(TEXT)) == parse(TEXT)
+    assert find(path) == parse(save(TEXT)) == parse(TEXT)
     with pytest.raises(SvmError, match="<model>:7:12"):
         parse(save(TEXT.replace("2", "q").replace("  low", "\t\tlow")))
 
@@ -43,18 +45,18 @@ def test_another_encoding_is_named_as_the_cause(encoding, tmp_path):
     path = tmp_path / "model.svm"
     path.write_text("var b\nminimize b²", encoding=encoding)
     with pytest.raises(SvmError, match="not UTF-8"):
-        read(path)
+        find(path)
 
 
 @pytest.mark.parametrize("name", ["missing.svm", "."])
 def test_a_path_that_is_no_file(name, tmp_path):
     with pytest.raises(SvmError, match="cannot read the model"):
-        read(tmp_path / name)
+        read_text(str(tmp_path / name))
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_a_shipped_model_opens_with_a_summary_and_prints_back(path):
-    program = read(path)
+    program = find(path)
     summary = program.description.split("\n")[0]
     assert 0 < len(summary) <= 70
     assert path.stem not in summary

@@ -8,9 +8,10 @@ import pytest
 
 import svmdsl
 from svmdsl import catalog
+from svmdsl.diagnostics import analyse
+from svmdsl.editor.names import Names
 from svmdsl.language import parse
-from svmdsl.language.syntax.parser import written_names
-from svmdsl.language.uses import resolved, uses
+from svmdsl.language.uses import uses
 from tests.samples import clouds
 
 HIDING = """data X[n, d]
@@ -25,23 +26,19 @@ SUGGESTIVE = "w b t a M C X x i n d xi alpha margin balance slack rho max_1 norm
 """What a stage might take for a slack, a normal or an intercept, or give to a block of its own."""
 
 
-def occurrences(program):
-    return resolved(written_names(program.source), program.statements, program.symbols)
-
-
-def renamed(program, names):
+def renamed(analysis, names):
     """The text with a new name for each symbol in `names`."""
-    text = program.source.text
-    for span, symbol in reversed(occurrences(program).items()):
+    text = analysis.source.text
+    for span, symbol in reversed(Names(analysis).places.items()):
         text = text[: span.start] + names.get(symbol, symbol.name) + text[span.end :]
     return text
 
 
 def test_every_written_name_leads_to_its_own_symbol():
-    program = parse(HIDING)
-    symbols = dict.fromkeys(occurrences(program).values())
+    analysis = analyse(parse(HIDING).source)
+    symbols = dict.fromkeys(Names(analysis).places.values())
     names = {each: f"{each.name}{each.span.line}{each.kind[0]}" for each in symbols}
-    assert renamed(program, names) == (
+    assert renamed(analysis, names) == (
         "data X1d[n1a, d1a]\n"
         "var x2v[d1a] >= 0\n"
         "let f3f(x3p[d1a]) = sum((x3p[i3i]) for i3i in d1a)\n"
@@ -84,20 +81,20 @@ def figures(text, names, program):
 
 @cache
 def as_shipped(model):
-    program = catalog.shipped(model)
-    return program, figures(program.source.text, {}, program)
+    analysis = analyse(catalog.source(model))
+    return analysis, figures(analysis.source.text, {}, analysis.program)
 
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("model", catalog.names())
 def test_renaming_everything_changes_no_figure(model, seed):
-    program, expected = as_shipped(model)
-    symbols = list(dict.fromkeys(occurrences(program).values()))
+    analysis, expected = as_shipped(model)
+    program, symbols = analysis.program, list(dict.fromkeys(Names(analysis).places.values()))
     if program.task == "regression":  # nothing but the name `y` marks a target with no classes
         symbols.remove(program.symbols["y"])
     pool = SUGGESTIVE.split() + [f"name{each}" for each in range(len(symbols) // 2)]
     names = dict(zip(symbols, Random(f"{model} {seed}").sample(pool, len(symbols)), strict=True))
-    text = renamed(program, names)
+    text = renamed(analysis, names)
     for figure, value in figures(text, names, program).items():
         wanted = expected[figure]
         wanted = None if wanted is None else pytest.approx(wanted, rel=1e-6, abs=1e-7)

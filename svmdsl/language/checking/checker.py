@@ -73,6 +73,7 @@ class Checker:
         self._written_lengths: dict[str, tuple[int, str]] = {}
 
     def add(self, written: t.Statement) -> t.Statement:
+        """Check the next statement, declare its names, and return it with its names resolved."""
         check_as_written(written)
         try:
             statement = self._resolve(written)
@@ -141,6 +142,7 @@ class Checker:
         return replace(data, domain=domain, value=value)
 
     def _agree_on_lengths(self, data: t.Data, value: t.Expr) -> None:
+        """Refuse written values that give one axis two lengths."""
         for axis, length in zip(data.axes, value.axes, strict=False):
             if isinstance(axis, str) and isinstance(length, int):
                 first, giver = self._written_lengths.setdefault(axis, (length, data.name))
@@ -158,30 +160,21 @@ class Checker:
 
     def _var(self, var: t.Var) -> t.Var:
         loops, inside = enter(var.loops, self.scope)
-        if loops:  # A range may end at any known number, which is then a length.
-            ends = [each.over.last if isinstance(each.over, t.Range) else None for each in loops]
-            axes = [
-                t.Length(end, axis)
-                if end and isinstance(axis, str) and not inside.is_axis(axis)
-                else axis
-                for axis, end in zip(var.axes, ends, strict=True)
-            ]
-            var = replace(var, axes=tuple(axes))
         test = row_filter(var.condition, inside)
         var = replace(var, axes=self._axes(var), loops=loops, condition=test)
         domain = check_domain(var, var.axes, self.scope)
-        if other := self.scope.constraints.get(var.name):
-            raise taken(other.symbol, var.span)
+        self._require_own_name(var.name, var.span)
         self.scope.declare(t.Symbol(var.name, "var", var.span, var.axes, is_known=False))
         return replace(var, domain=domain)
 
     def _length(self, axis: t.Axis) -> t.Axis:
+        """Check an axis if it is a computed length. The length of a named axis is that axis."""
         if not isinstance(axis, t.Length):
             return axis
         value = scalar(numeric(axis.value, self.scope), "a length")
         if not is_known(value):
             raise not_known("a length", value.span, "compute it from axes, params and data")
-        return replace(axis, value=value)
+        return axis.text if self.scope.is_axis(axis.text) else replace(axis, value=value)
 
     def _axes(self, owner: t.Var | t.Parameter) -> tuple[t.Axis, ...]:
         return tuple(self._axis(axis, owner.span) for axis in owner.axes)
@@ -200,10 +193,9 @@ class Checker:
         the data of its name, and so holds positions if that does."""
         for place, node in enumerate(written):
             data = self.scope.get(node.name) if are_entries and place else None
-            about = (axes := self._axes(node)), data.positions if data else None
-            yield replace(
-                node, axes=axes, symbol=t.Symbol(node.name, "parameter", node.span, *about)
-            )
+            axes, positions = self._axes(node), data.positions if data else None
+            symbol = t.Symbol(node.name, "parameter", node.span, axes, positions)
+            yield replace(node, axes=axes, symbol=symbol)
 
     def _define(
         self, owner: t.Let | t.Function | t.Kernel, body: t.Expr
@@ -233,13 +225,17 @@ class Checker:
         constraint = replace(constraint, sides=sides, loops=loops, condition=test, axes=axes)
         if (name := constraint.name) is None:
             return constraint
-        if other := self.scope.constraints.get(name):
-            raise taken(other.symbol, constraint.span)
-        if (symbol := self.scope.get(name)) and symbol.kind == "var":
-            raise taken(symbol, constraint.span)
+        self._require_own_name(name, constraint.span)
         symbol = t.Symbol(name, "constraint", constraint.span, axes or (), is_known=False)
         self.scope.constraints[name] = replace(constraint, symbol=symbol)
         return self.scope.constraints[name]
+
+    def _require_own_name(self, name: str, span: Span) -> None:
+        """Refuse a var or a constraint that has the name of another var or constraint."""
+        if other := self.scope.constraints.get(name):
+            raise taken(other.symbol, span)
+        if (symbol := self.scope.get(name)) and symbol.kind == "var":
+            raise taken(symbol, span)
 
 
 def _check_operators(constraint: t.Constraint) -> None:

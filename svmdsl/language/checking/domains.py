@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 
 def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain | None:
-    """The owner's domain with its bounds resolved. A var's infinite bounds are dropped."""
+    """Check a declaration's domain, and resolve its bounds. A var's infinite bounds are dropped."""
     if (domain := owner.domain) is None:
         return None
     if domain.psd and not (isinstance(owner, Var) and len(axes) == 2 and axes[0] == axes[1]):
@@ -50,7 +50,7 @@ def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain 
 
 
 def fitted(node: Expr, role: str, name: str, axes: Axes, scope: Scope) -> Expr:
-    """A value for every entry of `name`: one number, or an array over the same axes."""
+    """Check a value for every entry of `name`. It is one number, or an array over the same axes."""
     node = numeric(node, scope)
     if node.axes and common(axes, node.axes) is None:
         message = f"{describe(node.axes)} cannot be {role} `{name}`, which is {describe(axes)}"
@@ -83,6 +83,7 @@ def _admits(domain: Domain, value: float) -> bool:
 
 
 def _require_room(domain: Domain) -> None:
+    """Refuse written bounds that have no number between them."""
     lower, upper = literal(domain.lower), literal(domain.upper)
     strict = domain.lower_strict or domain.upper_strict
     crossed = False

@@ -1,8 +1,8 @@
 """Checking an expression: resolve its names, and give every node its axes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import singledispatch
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.atoms.atom import not_known
@@ -11,10 +11,11 @@ from svmdsl.language import tree as t
 from svmdsl.language.axes import Axes, axis_of, common, describe, fits, is_named, quote, remark
 from svmdsl.language.checking.feature_space import single_entries, space_of
 from svmdsl.language.checking.guesses import BUILT_IN, name_in, written_out
-from svmdsl.language.checking.rearranging import USAGE, rearranged_axes, sliced_axes
+from svmdsl.language.checking.rearranging import USAGE, rearranged_axes
 from svmdsl.language.checking.scope import Scope
-from svmdsl.language.uses import is_known
-from svmdsl.language.walk import literal, unindexed, walk
+from svmdsl.language.lengths import range_length, size_of
+from svmdsl.language.uses import free_locals, is_known
+from svmdsl.language.walk import literal, mapped, unindexed, walk
 from svmdsl.wording import closest, count
 
 _MISMATCH = {
@@ -27,12 +28,15 @@ _MISMATCH = {
 _COMPARE = "cannot compare {0} with {1}"
 
 
+@singledispatch
 def resolve(node: t.Expr, scope: Scope) -> t.Expr:
-    """Check an expression that may be a number, an array or a condition."""
-    return _CHECKS[type(node)](node, scope) if type(node) in _CHECKS else node
+    """Check an expression that may be a number, an array or a condition. Each kind of node that the
+    parser makes has its check registered below, but for a number, which needs none."""
+    return node
 
 
 def numeric(node: t.Expr, scope: Scope) -> t.Expr:
+    """Check an expression that must be a number or an array of numbers."""
     node = resolve(node, scope)
     if is_condition(node):
         fix = f"to count it as 1 or 0, write (1 if {quote(node)} else 0)"
@@ -41,6 +45,7 @@ def numeric(node: t.Expr, scope: Scope) -> t.Expr:
 
 
 def condition(node: t.Expr, scope: Scope) -> t.Expr:
+    """Check an expression that must be a condition or an array of conditions."""
     node = resolve(node, scope)
     if not is_condition(node):
         fix = f"compare it with something, as in {quote(node)} != 0"
@@ -49,6 +54,7 @@ def condition(node: t.Expr, scope: Scope) -> t.Expr:
 
 
 def scalar(node: t.Expr, what: str, fix: str | None = None) -> t.Expr:
+    """Return a checked node if it has no axes. Otherwise refuse it, calling it `what`."""
     if node.axes:
         message = f"{what} must be a single value, not {describe(node.axes)}"
         raise SvmError(message, node.span, remark(node), fix)
@@ -65,7 +71,7 @@ def is_condition(node: t.Expr) -> bool:
 
 
 def positions(node: t.Expr) -> str | None:
-    """The axis on which the node's values are positions, if they are."""
+    """Return the axis on which the node's values are positions, if they are."""
     return whole.symbol.positions if isinstance(whole := unindexed(node), t.Named) else None
 
 
@@ -84,9 +90,9 @@ def elementwise(nodes: Sequence[t.Expr], span: Span, scope: Scope, message: str 
 
 
 def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
-    """A likely way to make two mismatched operands fit."""
-    for mapped, other in ((left, right), (right, left)):
-        axis = space_of(mapped)
+    """Advise on a likely way to make two mismatched operands fit."""
+    for vector, other in ((left, right), (right, left)):
+        axis = space_of(vector)
         if axis and other.axes[-1:] == scope.declared[axis].parameters[0].axes:
             return f"map it to the feature space, as in {axis}({quote(other)})"
     if len(left.axes) == len(right.axes) == 1:
@@ -101,6 +107,7 @@ def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
     return "both must be over the same axes"
 
 
+@resolve.register
 def _name(node: t.Name, scope: Scope) -> t.Expr:
     symbol = scope.get(node.name)
     if symbol is None and node.name in FUNCTIONS and node.name not in scope.all_names:
@@ -117,11 +124,13 @@ def _name(node: t.Name, scope: Scope) -> t.Expr:
     return replace(node, axes=symbol.axes, symbol=symbol)
 
 
+@resolve.register
 def _negation(node: t.Negate | t.Not, scope: Scope) -> t.Expr:
     operand = (numeric if isinstance(node, t.Negate) else condition)(node.operand, scope)
     return replace(node, operand=operand, axes=operand.axes)
 
 
+@resolve.register
 def _comparison(node: t.Compare | t.Logical, scope: Scope) -> t.Expr:
     side = numeric if isinstance(node, t.Compare) else condition
     left, right = side(node.left, scope), side(node.right, scope)
@@ -130,21 +139,23 @@ def _comparison(node: t.Compare | t.Logical, scope: Scope) -> t.Expr:
     return _as_wholes(test) if is_sliced and isinstance(test, t.Compare) else test
 
 
+@resolve.register
 def _binary(node: t.Binary, scope: Scope) -> t.Expr:
     operator, left, right = node.operator, numeric(node.left, scope), numeric(node.right, scope)
-    if operator == "⟨" and len(left.axes) > 1 and common(left.axes, right.axes):
-        product = t.Binary(
-            "*", left, right, span=node.span, axes=common(left.axes, right.axes) or ()
-        )
-        return t.Call("sum", (product,), bars=True, span=node.span)
-    if operator == "⟨" and not len(left.axes) == len(right.axes) == 1:
-        message = "an inner product takes two arrays over the same axes"
-        raise SvmError(message, node.span, remark(left, right))
-    operator = operator.replace("⟨", "@")
-    if operator == "·":
+    if operator == "⟨":
+        if len(left.axes) > 1 and (shared := common(left.axes, right.axes)):
+            product = t.Binary("*", left, right, span=node.span, axes=shared)
+            return t.Call("sum", (product,), bars=True, span=node.span)
+        if not len(left.axes) == len(right.axes) == 1:
+            message = "an inner product takes two arrays over the same axes"
+            raise SvmError(message, node.span, remark(left, right))
+    if operator in "⟨·":
         operator = "@" if left.axes and right.axes else "*"
-    if left.axes and right.axes:
-        _require_no_row_vector(node, left, right, operator)
+    # A vector has no orientation, so `wᵀ * x` and `x @ xᵀ` would not mean what a paper means.
+    first, second = _is_row(node.left, left), _is_row(node.right, right)
+    if left.axes and right.axes and ((first and operator == "*") or (second and operator in "*@")):
+        fix = "write wᵀx for an inner product; an outer one is [w[p] * x[q] for p in d, q in d]"
+        raise SvmError("a transposed vector comes first in a matrix product", node.span, help=fix)
     if operator == "@":
         axes = _contract(node.span, left, right, scope)
     else:
@@ -152,18 +163,13 @@ def _binary(node: t.Binary, scope: Scope) -> t.Expr:
     return t.Binary(operator, left, right, span=node.span, axes=axes)
 
 
-def _require_no_row_vector(node: t.Binary, left: t.Expr, right: t.Expr, operator: str) -> None:
-    """A vector has no orientation, so `wᵀ * x` and `x @ xᵀ` would not mean what a paper means."""
-    first, second = (
-        isinstance(written, t.Transpose) and written.pasted and len(side.axes) == 1
-        for written, side in ((node.left, left), (node.right, right))
-    )
-    if (operator == "*" and (first or second)) or (operator == "@" and second):
-        fix = "write wᵀx for an inner product; an outer one is [w[p] * x[q] for p in d, q in d]"
-        raise SvmError("a transposed vector comes first in a matrix product", node.span, help=fix)
+def _is_row(written: t.Expr, checked: t.Expr) -> bool:
+    """Say whether an operand is a vector that is transposed as a paper writes it, as in `wᵀ`."""
+    return isinstance(written, t.Transpose) and written.pasted and len(checked.axes) == 1
 
 
 def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
+    """Find the axes of `left @ right`."""
     if not left.axes or not right.axes:
         fix = "multiply by a single number with *"
         for side, axes in ((left, right.axes[:1]), (right, left.axes[-1:])):
@@ -186,7 +192,7 @@ def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
 
 
 def _row_meant(left: t.Expr, matrix: t.Expr, scope: Scope) -> str | None:
-    """The row that is at hand, where a whole matrix was written."""
+    """Find an index or a parameter that gives one row, where a whole matrix was written."""
     if isinstance(matrix, t.Name) and left.axes == matrix.axes[1:]:
         for each in scope.local.values():
             if each.positions == matrix.axes[0]:
@@ -196,6 +202,7 @@ def _row_meant(left: t.Expr, matrix: t.Expr, scope: Scope) -> str | None:
     return None
 
 
+@resolve.register
 def _transpose(node: t.Transpose, scope: Scope) -> t.Expr:
     if len((operand := resolve(node.operand, scope)).axes) == 1:
         return replace(operand, span=node.span)
@@ -204,21 +211,45 @@ def _transpose(node: t.Transpose, scope: Scope) -> t.Expr:
     return replace(node, operand=operand, axes=operand.axes[::-1])
 
 
+@resolve.register
 def _index(node: t.Index, scope: Scope) -> t.Expr:
     base = resolve(node.base, scope)
-    if len(node.indices) > len(base.axes):
-        message = f"too many indices for {describe(base.axes)}"
-        fix = None if base.axes else "declare its axes, as in var t[n]; to multiply, write *"
-        raise SvmError(message, node.span, remark(base), fix)
+    _require_axes(base, len(node.indices), node.span)
     pairs = list(zip(node.indices, base.axes, strict=False))
     indices = tuple([index and _position(index, axis, base, scope) for index, axis in pairs])
     kept = (*(axis for index, axis in pairs if index is None), *base.axes[len(pairs) :])
     return replace(node, base=base, indices=indices, axes=kept)
 
 
+@resolve.register
 def _slice(node: t.Slice, scope: Scope) -> t.Expr:
     base, over = resolve(node.base, scope), _range(node.over, scope)
-    return replace(node, base=base, over=over, axes=sliced_axes(base, node.place, over))
+    _require_axes(base, node.place + 1, over.span)
+    if isinstance(width := range_length(over), int) and width < 1:
+        raise SvmError("this slice has no entries", over.span, help="the first index comes first")
+    if any(each.kind == "index" for each in free_locals(size_of(width))):
+        fix = "run over the entries instead, as in sum(w[j] for j in 1..i)"
+        raise SvmError("a slice's length cannot depend on an index", over.span, help=fix)
+    for end in (over.first, over.last):
+        _require_in_range(end, base.axes[node.place], base)
+    axes = (*base.axes[: node.place], width, *base.axes[node.place + 1 :])
+    return replace(node, base=base, over=over, axes=axes)
+
+
+def _require_axes(base: t.Expr, indices: int, span: Span) -> None:
+    """Refuse more indices than an array has axes."""
+    if indices > len(base.axes):
+        fix = None if base.axes else "declare its axes, as in var t[n]; to multiply, write *"
+        raise SvmError(f"too many indices for {describe(base.axes)}", span, remark(base), fix)
+
+
+def _require_in_range(index: t.Expr, axis: t.Axis, base: t.Expr) -> None:
+    """Refuse a written number that is no place on this axis of `base`."""
+    if (value := literal(index)) is not None and value < 1:
+        fix = f"the first entry is [1] and the last is [{str(axis) if is_named(axis) else '...'}]"
+        raise SvmError(f"index {value:g} is out of range: indices start at 1", index.span, help=fix)
+    if value is not None and isinstance(axis, int) and value > axis:
+        raise SvmError(f"index {value:g} is out of range", index.span, remark(base))
 
 
 def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr:
@@ -228,7 +259,7 @@ def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr
     if isinstance(index, t.Name) and scope.get(index.name) is None:
         over = axis if isinstance(axis, str) else f"1..{axis}"
         raise scope.undeclared(index.name, index.span, (f"add `for {index.name} in {over}`", ()))
-    index = scalar(numeric(index, scope), "an index", "take one entry at a time, with `for`")
+    index = _whole_number(index, scope, "an index", "take one entry at a time, with `for`")
     own = positions(index)
     if own is not None and is_named(axis) and own != axis:
         message = f"`{quote(index)}` runs over {own}, but it indexes the axis {axis}"
@@ -236,22 +267,19 @@ def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr
         if base.axes == (axis, own):
             fix += f"; for a column, write {quote(base)}[:, {quote(index)}]"
         raise SvmError(message, index.span, remark(base), fix)
-    value = _whole_number(index, "an index")
-    if value is not None and value < 1:
-        fix = f"the first entry is [1] and the last is [{str(axis) if is_named(axis) else '...'}]"
-        raise SvmError(f"index {value:g} is out of range: indices start at 1", index.span, help=fix)
-    if value is not None and isinstance(axis, int) and value > axis:
-        raise SvmError(f"index {value:g} is out of range", index.span, remark(base))
+    _require_in_range(index, axis, base)
     return index
 
 
-def _whole_number(node: t.Expr, what: str) -> float | None:
-    value = literal(node)
-    if value is not None and not value.is_integer():
+def _whole_number(node: t.Expr, scope: Scope, what: str, fix: str | None = None) -> t.Expr:
+    """Check one number, which must be whole if it is written out."""
+    node = scalar(numeric(node, scope), what, fix)
+    if (value := literal(node)) is not None and not value.is_integer():
         raise SvmError(f"{what} must be a whole number, not {value:g}", node.span)
-    return value
+    return node
 
 
+@resolve.register
 def _apply(node: t.Apply, scope: Scope) -> t.Expr:
     name, symbol = node.function, scope.get(node.function)
     if symbol is None:
@@ -301,6 +329,7 @@ def _mapped(node: t.Apply, kernel: t.Symbol, scope: Scope) -> t.Expr:
     return t.Mapped(name, points, span=node.span, axes=axes, symbol=kernel)
 
 
+@resolve.register
 def _decided(node: t.Decided, scope: Scope) -> t.Expr:
     if (decision := scope.decision) is None:
         fix = "write decision(x[d]) = ... above the scores"
@@ -316,9 +345,8 @@ def _signature(name: str, parameters: Sequence[t.Parameter]) -> str:
 
 
 def _miscounted(name: str, given: int, span: Span, usage: str) -> SvmError:
-    return SvmError(
-        f"`{name}` does not take {count(given, 'argument')}", span, help=f"write {usage}"
-    )
+    message = f"`{name}` does not take {count(given, 'argument')}"
+    return SvmError(message, span, help=f"write {usage}")
 
 
 def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
@@ -330,6 +358,7 @@ def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
     return SvmError(f"`{name}` is {symbol.title}, not a function", span, help=fix)
 
 
+@resolve.register
 def _builtin(node: t.Call, scope: Scope) -> t.Expr:
     atom, given, last = FUNCTIONS[node.function], len(node.arguments), node.arguments[-1]
     if not atom.arity[0] <= given <= (atom.arity[1] or given):
@@ -381,6 +410,7 @@ def _dual(node: t.Apply, scope: Scope) -> t.Expr:
     return t.Dual(name, span=node.span, axes=constraint.axes, symbol=symbol)
 
 
+@resolve.register
 def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:
     then, test = numeric(node.then, scope), condition(node.condition, scope)
     otherwise = numeric(node.otherwise, scope)
@@ -390,37 +420,35 @@ def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:
 
 
 def enter(loops: tuple[t.Loop, ...], scope: Scope) -> tuple[tuple[t.Loop, ...], Scope]:
-    """The loops resolved, and the scope inside them."""
+    """Check some loops. Return them with their symbols, and the scope inside them."""
     resolved = []
     for loop in loops:
         over = loop.over if isinstance(loop.over, str) else _range(loop.over, scope)
         axis = scope.require_axis(over, loop.span) if isinstance(over, str) else None
-        symbol = t.Symbol(loop.name, "index", loop.span, positions=axis)
+        symbol = t.Symbol(loop.name, "index", loop.span, positions=axis, over=over)
         resolved.append(replace(loop, over=over, symbol=symbol))
         scope = scope.with_locals(resolved[-1])
     return tuple(resolved), scope
 
 
 def _range(over: t.Range, scope: Scope) -> t.Range:
-    first, last = numeric(over.first, scope), numeric(over.last, scope)
-    for end in (first, last):
-        _whole_number(scalar(end, "the end of a range"), "the end of a range")
-    return replace(over, first=first, last=last)
+    return mapped(over, lambda end: _whole_number(end, scope, "the end of a range"))
 
 
 def loop_axes(loops: tuple[t.Loop, ...], inside: Scope) -> Axes | None:
-    """The axes that the loops span. None if a range varies with an index or a parameter."""
+    """Return the loops' axes, or None if a range varies with an index or a parameter."""
     used = {each.symbol for each in walk(*loops) if isinstance(each, t.Name)}
     return tuple(map(axis_of, loops)) if used.isdisjoint(inside.local.values()) else None
 
 
 def row_filter(node: t.Expr | None, scope: Scope) -> t.Expr | None:
+    """Check the condition after the `if` of a loop, if there is one."""
     fix = "test one entry at a time, as in y[i] > 0"
     return node and scalar(_as_wholes(condition(node, scope)), "a filter", fix)
 
 
 def _as_wholes(test: t.Expr) -> t.Expr:
-    """The condition with `==` and `!=` between two arrays asking about all their entries."""
+    """Make each `==` and `!=` between two arrays in a condition one test of all their entries."""
     match test:
         case t.Compare("==" | "!=", left, right) if left.axes and right.axes:
             return replace(test, axes=())
@@ -433,6 +461,7 @@ def _as_wholes(test: t.Expr) -> t.Expr:
     return test
 
 
+@resolve.register
 def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
     name, symbol = node.function, scope.get(node.function)
     if symbol is not None and symbol.kind != "function":
@@ -447,6 +476,7 @@ def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
     return t.Reduce(name, body, loops, test, span=node.span, axes=body.axes)
 
 
+@resolve.register
 def _comprehension(node: t.Comprehension, scope: Scope) -> t.Expr:
     loops, inside = enter(node.loops, scope)
     if (axes := loop_axes(loops, inside)) is None:
@@ -457,6 +487,7 @@ def _comprehension(node: t.Comprehension, scope: Scope) -> t.Expr:
     return t.Comprehension(body, loops, span=node.span, axes=axes + body.axes)
 
 
+@resolve.register
 def _list(node: t.ListOf, scope: Scope) -> t.Expr:
     items = tuple([numeric(each, scope) for each in node.items])
     axes = items[0].axes
@@ -467,24 +498,3 @@ def _list(node: t.ListOf, scope: Scope) -> t.Expr:
             raise SvmError(f"{message} {describe(axes)}", item.span, help=fix)
         axes = joined
     return replace(node, items=items, axes=(len(items), *axes))
-
-
-_CHECKS: dict[type, Callable[[Any, Scope], t.Expr]] = {
-    t.Name: _name,
-    t.Negate: _negation,
-    t.Not: _negation,
-    t.Binary: _binary,
-    t.Compare: _comparison,
-    t.Logical: _comparison,
-    t.Conditional: _conditional,
-    t.Transpose: _transpose,
-    t.Index: _index,
-    t.Slice: _slice,
-    t.Call: _builtin,
-    t.Apply: _apply,
-    t.Decided: _decided,
-    t.Reduce: _reduce,
-    t.Comprehension: _comprehension,
-    t.ListOf: _list,
-}
-"""The check for each kind of node that the parser makes. A number needs none."""

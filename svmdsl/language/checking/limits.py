@@ -43,7 +43,7 @@ class SizeLimit:
         _require_within(size - 1, depth - 1, statement.span)
 
     def _measure(self, node: Node, given: Mapping[Symbol, _Extent]) -> _Extent:
-        """`given` has the extents of the enclosing function's arguments."""
+        """Measure a node. `given` has the extents of the enclosing function's arguments."""
         if len(getattr(node, "axes", None) or ()) > MAX_AXES:
             raise SvmError(f"this array has more than {MAX_AXES} axes", node.span)
         if isinstance(node, Name) and node.symbol in given:
@@ -55,8 +55,7 @@ class SizeLimit:
         return size + 1, depth + 1
 
     def _measure_body(self, symbol: Symbol, *arguments: _Extent) -> _Extent:
-        given = dict(zip((each.symbol for each in symbol.parameters), arguments, strict=True))
-        return self._measure(symbol.body or Node(), given)
+        return self._measure(symbol.body or Node(), symbol.bound(arguments))
 
 
 def _require_within(size: int, depth: int, span: Span) -> None:

@@ -1,61 +1,63 @@
 """Whether a model depends on which of its classes comes before which."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+
 from svmdsl.language import tree as t
+from svmdsl.language.uses import inlined
 from svmdsl.language.walk import children, unindexed, walk
 
 
 def orders_classes(program: t.Program) -> bool:
-    """Whether a class is used for more than an index and a test of equality.
+    """Say whether a class is used for more than an index and a test of equality.
 
-    `p < q` between two indices only lists each pair once, unless just one stands for a row's label.
+    A class is a row's label, or an index that runs over the classes. An index is *tied* if it is
+    tested for equality with a label. `p < q` between two indices only lists each pair once, unless
+    just one of them is tied.
     """
-    if program.class_axis is None:
+    if (axis := program.class_axis) is None:
         return False
-    nodes = list(walk(*program.statements))
-    labels, indices = _classes(nodes, program.symbols[program.class_axis])
-    equal = (n for n in nodes if isinstance(n, t.Compare) and n.operator in ("==", "!="))
+    nodes = list(_with_calls(*program.statements))
+    symbols = (each.symbol for each in nodes if isinstance(each, t.Named))
+    classes = {each for each in symbols if _is_class(each, axis)}
+    labels = {each for each in classes if each.kind != "index"}
+    equal = (e for e in nodes if isinstance(e, t.Compare) and e.operator in ("==", "!="))
     pairs = [{_symbol(each.left), _symbol(each.right)} for each in equal]
     tied = {symbol for pair in pairs if pair & labels for symbol in pair}
-    if tied - labels - indices:
-        return True
-    ranges = {id(part) for node in nodes if isinstance(node, t.Range) for part in walk(node)}
-    for node in nodes:
+    in_ranges = {id(part) for node in nodes if isinstance(node, t.Range) for part in walk(node)}
+
+    def orders(node: t.Node) -> bool:
         used = set(map(_symbol, children(node)))
         match node:
             case t.Index() | t.Transpose() | t.Let() | t.Apply() | t.Compare("==" | "!="):
-                continue
-            case t.Loop(over=t.Range() as ends):
-                used = {*map(_symbol, walk(ends))} & (labels | indices)
+                return False
+            case t.Loop():  # A range compares its index with each class in its ends.
+                used = {*map(_symbol, walk(node))} & classes
                 used |= {node.symbol} if used else set()
-            case t.Compare():
-                pass
-            case _ if id(node) not in ranges and used & (labels | indices):
-                return True
-            case _:
-                continue
-        if used & labels or (used & tied and used - tied):
-            return True
-    return False
+            case _ if not isinstance(node, t.Compare):
+                return id(node) not in in_ranges and bool(used & classes)
+        return bool(used & labels or (used & tied and used - tied))
+
+    return bool(tied - classes) or any(map(orders, nodes))
 
 
-def _classes(nodes: list[t.Node], axis: t.Symbol) -> tuple[set[t.Symbol], set[t.Symbol]]:
-    """The symbols that hold rows' labels, and the indices that run over the classes."""
-    held = {n.symbol for n in nodes if isinstance(n, t.Named) and n.symbol.positions == axis.name}
-    indices = {symbol for symbol in held if symbol.kind == "index"}
-    labels, size = held - indices, 0
-    while size < (size := len(labels) + len(indices)):
-        for node in nodes:
-            if isinstance(node, t.Loop) and isinstance(node.over, t.Range):
-                if {*map(_symbol, walk(node.over))} & {axis, *labels, *indices}:
-                    indices.add(node.symbol)
-            elif isinstance(node, t.Apply):
-                for parameter, given in zip(node.symbol.parameters, node.arguments, strict=True):
-                    for kind in (labels, indices):
-                        kind.update([parameter.symbol] if _symbol(given) in kind else [])
-    return labels, indices
+def _with_calls(*nodes: t.Node) -> Iterator[t.Node]:
+    """Yield every node, and those of each function's body with the arguments of each call."""
+    for node in walk(*nodes):
+        yield node
+        if isinstance(node, t.Apply):
+            yield from _with_calls(inlined(node))
+
+
+@lru_cache
+def _is_class(symbol: t.Symbol, axis: str) -> bool:
+    """Say whether a symbol holds classes. An index over a range does if an end names a class, or
+    the axis of the classes."""
+    ends = map(_symbol, walk(symbol.over)) if isinstance(symbol.over, t.Range) else ()
+    return symbol.positions == axis or any(e.name == axis or _is_class(e, axis) for e in ends)
 
 
 def _symbol(node: t.Node) -> t.Symbol:
-    """The symbol whose values the node passes on unchanged, if there is one."""
+    """Return the symbol whose values the node passes on unchanged, if there is one."""
     node = unindexed(node)
     return node.symbol if isinstance(node, t.Name) else t.UNRESOLVED

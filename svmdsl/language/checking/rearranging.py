@@ -1,4 +1,4 @@
-"""The axes of what picks or places the entries of arrays: a slice, `diag`, `trace` and `concat`."""
+"""The axes of `diag`, `trace` and `concat`, which pick or place the entries of arrays."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -7,12 +7,12 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.axes import Axes, common, describe, remark
 from svmdsl.language.lengths import length, size_of
-from svmdsl.language.walk import literal, walk
 
 USAGE = {"diag": "diag(v) or diag(A)", "trace": "trace(A)", "concat": "concat(x, 1)"}
 
 
 def rearranged_axes(function: str, arguments: Sequence[t.Expr], span: Span) -> Axes:
+    """Find the axes of a call of one of the functions in `USAGE`, or refuse its arguments."""
     if function == "concat":
         return (_joined(arguments),)
     axes = arguments[0].axes
@@ -34,20 +34,3 @@ def _joined(parts: Sequence[t.Expr]) -> t.Axis:
             raise SvmError(message, part.span, remark(part), fix)
     sizes = [size_of(part.axes[0] if part.axes else 1) for part in parts]
     return length(reduce(lambda left, right: t.Binary("+", left, right), sizes))
-
-
-def sliced_axes(base: t.Expr, place: int, over: t.Range) -> Axes:
-    if place >= len(base.axes):
-        raise SvmError(f"too many indices for {describe(base.axes)}", over.span, remark(base))
-    axis, first, last = base.axes[place], literal(over.first), literal(over.last)
-    if first is not None and first < 1:
-        raise SvmError(f"index {first:g} is out of range: indices start at 1", over.first.span)
-    if last is not None and isinstance(axis, int) and last > axis:
-        raise SvmError(f"index {last:g} is out of range", over.last.span, remark(base))
-    width = length(t.Binary("+", t.Binary("-", over.last, over.first), t.Number(1)))
-    if isinstance(width, int) and width < 1:
-        raise SvmError("this slice has no entries", over.span, help="the first index comes first")
-    if any(isinstance(e, t.Name) and e.symbol.kind == "index" for e in walk(size_of(width))):
-        fix = "run over the entries instead, as in sum(w[j] for j in 1..i)"
-        raise SvmError("a slice's length cannot depend on an index", over.span, help=fix)
-    return (*base.axes[:place], width, *base.axes[place + 1 :])

@@ -14,18 +14,17 @@ from svmdsl.language.tree import Constraint, Decision, Named, Symbol
 from svmdsl.wording import closest
 
 
+@dataclass(eq=False, repr=False)
 class Undeclared(SvmError):
-    """Nothing above declares a name."""
+    """The error for a name that nothing above declares."""
 
-    name = ""
-
-    def of(self, name: str) -> Undeclared:
-        self.name = name
-        return self
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The names that may be used at one place in a model."""
+
     all_names: Mapping[str, Span]
     """Where each name in the whole model is declared, above this place or below it."""
     declared: dict[str, Symbol] = field(default_factory=dict)
@@ -52,8 +51,8 @@ class Scope:
         self.declared[symbol.name] = symbol
 
     def with_locals(self, *nodes: Named) -> Scope:
-        """Give the scope inside the loops or parameters that these nodes declare. The name of one
-        may hide any other but that of an axis or a local."""
+        """Give the scope inside the loops or parameters that these nodes declare. A new name may
+        hide any other, except that of an axis, an index or a parameter."""
         local = dict(self.local)
         for symbol in (each.symbol for each in nodes):
             if self.is_axis(symbol.name) or symbol.name in local:
@@ -86,9 +85,11 @@ class Scope:
             places = re.finditer(rf"\b{re.escape(name)}\b", span.text)
             edits = tuple(Edit(span.part(*each.span()), meant) for each in places)
         label = f"the axes so far are {', '.join(known)}" if known else None
-        raise Undeclared(f"no data gives the axis `{name}`", span, label, fix, edits).of(name)
+        raise Undeclared(f"no data gives the axis `{name}`", span, label, fix, edits, name)
 
     def undeclared(self, name: str, span: Span, meant: Guess | None = None) -> SvmError:
+        """Make the error for a name that has no symbol here. `meant` is advice that the caller
+        already has."""
         if name in self.constraints:
             fix = f"after the solve, its multipliers are dual({name})"
             return SvmError(f"`{name}` is a constraint, not a value", span, help=fix)
@@ -98,11 +99,12 @@ class Scope:
                 fix = "a definition may use only earlier names; there is no recursion"
                 return SvmError(f"`{name}` is used in its own definition", span, help=fix)
             fix = f"move its declaration, on line {place.line}, above this line"
-            return Undeclared(f"`{name}` is used before it is declared", span, help=fix).of(name)
+            return Undeclared(f"`{name}` is used before it is declared", span, help=fix, name=name)
         fix, edits = meant or guess(name, span, {**self.declared, **self.local})
-        return Undeclared(f"`{name}` is not declared", span, None, fix, edits).of(name)
+        return Undeclared(f"`{name}` is not declared", span, None, fix, edits, name)
 
 
 def taken(first: Symbol, again: Span) -> SvmError:
+    """Make the error for a name that is declared a second time."""
     message = f"`{first.name}` is already {first.title}, declared on line {first.span.line}"
     return SvmError(message, again, help="give one of them another name")

@@ -7,8 +7,9 @@ from svmdsl.language.walk import walk
 
 
 def fixed_lets(program: t.Program) -> set[str]:
-    """A let is worked out again for the rows being scored, unless it has nothing to do with rows,
-    or is made of what only the training rows have, as `w` is in a dual."""
+    """Name the lets that keep their fitted values in a score. Those have nothing to do with rows,
+    or are made of what only the training rows have, as `w` is in a dual. Any other let is worked
+    out again for the rows being scored."""
     written, rows = program.written or program, program.row_axis
     fixed = {let.name for let in program.all(t.Let)} - written.symbols.keys()
     for let in written.all(t.Let):
@@ -22,7 +23,7 @@ def fixed_lets(program: t.Program) -> set[str]:
 
 
 def score_needs(program: t.Program) -> tuple[set[str], set[str]]:
-    """The data that the scores read from the rows being scored, and all else that they name."""
+    """Name the data that the scores read from the rows being scored, and all else that they use."""
     fixed = fixed_lets(program)
     names = {name for each in program.all(t.Score) for name in uses(program, each, fixed)}
     by_row = set()
@@ -34,6 +35,7 @@ def score_needs(program: t.Program) -> tuple[set[str], set[str]]:
 
 
 def check_scores(program: t.Program) -> None:
+    """Refuse a score that has another's name, or that could not be taken on new rows."""
     scores = program.all(t.Score)
     fixed, seen = fixed_lets(program) if scores else set(), dict[str, t.Score]()
     for score in scores:
@@ -57,6 +59,7 @@ def _axes(program: t.Program, name: str) -> tuple[t.Axis, ...]:
 
 
 def _of_training(program: t.Program, name: str, fixed: set[str]) -> bool:
+    """Say whether a name has a value only for the training rows."""
     symbol, axes = program.symbols.get(name), _axes(program, name)
     if symbol is None or symbol.kind == "var" or name in fixed:
         return program.row_axis in axes

@@ -26,8 +26,8 @@ def require_unknowns(source: Source, statements: Sequence[t.Statement]) -> None:
 
 
 def after_solve(scope: Scope) -> Scope:
-    """The scope below a `then`. Each unknown above it, and each let that is made of those, has a
-    second symbol that is known, so no later check need ask which problem it is in."""
+    """Make the scope below a `then`. Each unknown above it, and each let that is made of those,
+    gets a second symbol that is known, so no later check need ask which problem it is in."""
     solved = dict(scope.solved)
 
     def known(node: Any) -> Any:
@@ -43,7 +43,7 @@ def after_solve(scope: Scope) -> Scope:
 
 
 def require_given(statement: t.Statement, scope: Scope) -> None:
-    """Data, params and the points of a feature space are fixed before the first solve."""
+    """Refuse data, a param or a mapped point that uses what an earlier problem solved for."""
     solved = set(scope.solved.values())
     for part in walk(statement) if solved else ():
         for node in walk(part) if isinstance(part, t.Data | t.Param | t.Mapped) else ():
@@ -54,7 +54,7 @@ def require_given(statement: t.Statement, scope: Scope) -> None:
 
 
 def depends_on_earlier(program: t.Program, place: int) -> bool:
-    """Whether a problem, counted from 0, names anything that those before it solve for."""
+    """Say whether a problem, counted from 0, names anything that those before it solve for."""
     *earlier, own = program.stages[: place + 1]
     solved = {var.name for stage in earlier for var in stage.variables}
     solved |= {f"dual({name})" for stage in earlier for name in stage.constraints}

@@ -1,4 +1,4 @@
-"""Papers write row i as `X^i`, which a model reads as a power."""
+"""The error for `X^i`, which is row i in many papers, but a power in a model."""
 
 from collections.abc import Callable
 

@@ -1,6 +1,7 @@
 """What must be known before the solve, and how far unknowns may be multiplied together."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from svmdsl.atoms.atom import CLASSES, Argument, at_most_quadratic, not_known
 from svmdsl.errors import SvmError
@@ -11,6 +12,12 @@ from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.language.walk import children, literal
 
 _Locals = Mapping[t.Symbol, int]
+_OF_KNOWN_PARTS = {
+    t.Compare: ("a condition", "use max, min or abs, or switch with a var in {0, 1}"),
+    t.Range: ("the end of a range", "use a param or an axis"),
+    t.Domain: ("a bound", "write it as a constraint instead"),
+}
+"""For each kind of node whose parts must be known, what such a part is called, and the advice."""
 
 
 class Degrees:
@@ -22,30 +29,25 @@ class Degrees:
     """
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[t.Symbol, tuple[int, ...]], int] = {}
+        self._of_symbol = cache(self._measure)
 
     def check(self, statement: t.Statement) -> None:
-        if isinstance(statement, t.Data | t.Param | t.Var):
-            for part in children(statement):
-                if isinstance(part, t.Domain):
-                    for bound in children(part):
-                        self._known(bound, {}, "a bound", "write it as a constraint instead")
-                elif isinstance(statement, t.Var):
-                    self.of(part, {})
-                else:
-                    self._known(part, {}, "a default", "name an expression in unknowns with let")
-        elif isinstance(statement, t.Objective | t.Constraint):
+        """Refuse a statement that needs an unknown too early, or has a degree above 2."""
+        if isinstance(statement, t.Objective | t.Constraint | t.Var):
             self.of(statement, {})
+        elif isinstance(statement, t.Data | t.Param):
+            for part in children(statement):
+                self._known(part, {}, "a default", "name an expression in unknowns with let")
 
     def of(self, node: t.Node, local: _Locals) -> int:
-        """`local` has the degrees of the enclosing function's arguments."""
+        """Find a node's degree. `local` has the degrees of the enclosing function's arguments."""
         if found := application(node):
             return self._applied(found, node, local)
         match node:
             case t.Name(symbol=symbol):
-                return local[symbol] if symbol in local else self._defined(symbol, ())
+                return local[symbol] if symbol in local else self._of_symbol(symbol)
             case t.Apply(_, arguments):
-                return self._defined(node.symbol, tuple([self.of(e, local) for e in arguments]))
+                return self._of_symbol(node.symbol, *[self.of(e, local) for e in arguments])
             case t.Mapped(name, argument):
                 self._known(argument, local, f"the argument of `{name}`", "map rows of data")
                 return 0
@@ -64,14 +66,9 @@ class Degrees:
                 for index in filter(None, indices):
                     self._known(index, local, "an index", "choose entries with a var in {0, 1}")
                 return self.of(base, local)
-            case t.Compare(_, left, right):
-                fix = "use max, min or abs, or switch with a var in {0, 1}"
-                self._known(left, local, "a condition", fix)
-                self._known(right, local, "a condition", fix)
-                return 0
-            case t.Range():
-                for end in children(node):
-                    self._known(end, local, "the end of a range", "use a param or an axis")
+            case t.Compare() | t.Range() | t.Domain():
+                for part in children(node):
+                    self._known(part, local, *_OF_KNOWN_PARTS[type(node)])
                 return 0
         return max([self.of(child, local) for child in children(node)], default=0)
 
@@ -80,23 +77,21 @@ class Degrees:
             return any(self._tests_unknown(each, local) for each in children(test))
         return isinstance(test, t.Compare) and any(self.of(each, local) for each in children(test))
 
-    def _defined(self, symbol: t.Symbol, arguments: tuple[int, ...]) -> int:
+    def _measure(self, symbol: t.Symbol, *arguments: int) -> int:
+        """Find the degree of a declared name, or of a call whose arguments have these degrees."""
         if symbol.body is None:
             return 0 if symbol.is_known else 1
-        if (symbol, arguments) not in self._seen:
-            local = dict(zip((each.symbol for each in symbol.parameters), arguments, strict=True))
-            self._seen[symbol, arguments] = self.of(symbol.body, local)
-        return self._seen[symbol, arguments]
+        return self.of(symbol.body, symbol.bound(arguments))
 
     def _known(self, node: t.Node, local: _Locals, what: str, fix: str) -> None:
         if self.of(node, local):
             raise not_known(what, node.span, fix)
 
     def _applied(self, found: Application, node: t.Node, local: _Locals) -> int:
+        """Find the degree of an atom's value, as the atom gives it from those of its arguments."""
         atom, arguments = found.atom, []
-        for part in (*found.over.loops, found.over.condition) if found.over else ():
-            if part:
-                self.of(part, local)
+        for part in children(found.over)[1:] if found.over else ():  # Its loops and its filter.
+            self.of(part, local)
         for place, each in enumerate(found.arguments):
             if setting := atom.settings.get(place):
                 fix = "write a number or a param" if setting.rule else CLASSES

@@ -9,8 +9,8 @@ from svmdsl.language import tree as t
 from svmdsl.language.checking.feature_space import space_of
 from svmdsl.language.entries import entry, is_entrywise
 from svmdsl.language.printing.latex_expressions import RELATIONS, Writer
-from svmdsl.language.printing.latex_names import Letters, is_letter, names_in
-from svmdsl.language.walk import literal, walk
+from svmdsl.language.printing.latex_names import Letters, is_letter
+from svmdsl.language.walk import literal, names_in, walk
 
 _LINE = 46
 """About the number of symbols after which a row goes on to another line."""
@@ -56,7 +56,7 @@ def _aligned(program: t.Program, writer: Writer, given: bool = True) -> str:
         where = defined + (shapes if stage.objective else [])
         blocks += [(then + heading, goal), (r"\text{subject to}", limits), (r"\text{where}", where)]
     if decision := program.decision:
-        used = set(names_in(walk(decision, *program.all(t.Score))))
+        used = set(names_in(decision, *program.all(t.Score)))
         name = writer.letters.unused(["f", "g", "h"], used)
         writer = replace(writer, decision=name)
         row = _function(name, decision.parameters, decision.body, writer)

@@ -11,17 +11,19 @@ from svmdsl.atoms import ATOMS
 from svmdsl.atoms import typeset as ts
 from svmdsl.atoms.typeset import Loops, Typeset, applied, bars, fenced, fraction
 from svmdsl.language import tree as t
-from svmdsl.language.checking.feature_space import summed_product
+from svmdsl.language.checking.feature_space import as_inner_products
 from svmdsl.language.entries import entry
 from svmdsl.language.lengths import size_of
-from svmdsl.language.printing.latex_names import Letters, is_letter, names_in
-from svmdsl.language.walk import children, literal, walk
+from svmdsl.language.printing.latex_names import Letters, is_letter
+from svmdsl.language.walk import children, literal, names_in
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
 
 
 @dataclass(frozen=True)
 class Writer:
+    """Typesets the expressions at one place in a model."""
+
     letters: Letters
     bound: frozenset[str] = frozenset()
     """The indices and parameters in use here."""
@@ -39,7 +41,7 @@ class Writer:
         return self._set(node).within(ts.SUM).text
 
     def length(self, axis: t.Axis) -> str:
-        """An axis named by a letter is a count, and one named by a word is a set."""
+        """Write the length of an axis. One that is named by a word is a set, so it gets bars."""
         if isinstance(axis, int):
             return str(axis)
         if isinstance(axis, t.Length):
@@ -58,7 +60,7 @@ class Writer:
         self, axes: tuple[t.Axis, ...], around: t.Node
     ) -> tuple[tuple[t.Loop, ...], tuple[t.Expr, ...]]:
         """Make new loops over the axes, and their indices. There are none if an axis is a range."""
-        used, loops = {*self.bound, *names_in(walk(around))}, []
+        used, loops = {*self.bound, *names_in(around)}, []
         for axis in () if any(".." in str(each) for each in axes) else axes:
             used.add(name := self.letters.index_for(axis, used))
             over = axis if isinstance(axis, str) else t.Range(t.Number(1), size_of(axis))
@@ -124,7 +126,7 @@ class Writer:
         return Typeset(rf"\neg {self._set(node.operand).within(ts.SUBSCRIPT).text}", ts.COMPARE)
 
     def _binary(self, node: t.Binary) -> Typeset:
-        if node.operator == "@":
+        if node.operator in "@⟨":
             return self._contraction(node.left, node.right)
         left, right = self._set(node.left), self._set(node.right)
         match node.operator:
@@ -156,7 +158,7 @@ class Writer:
         return _joined(self._set(left), r"\bullet", second)
 
     def _row(self, vector: t.Expr) -> Typeset:
-        """The transpose of a vector."""
+        """Write the transpose of a vector."""
         match vector:
             case t.Negate(operand):
                 return _negated(self._row(operand))
@@ -168,8 +170,8 @@ class Writer:
 
     def _call(self, node: t.Call) -> Typeset:
         atom, (first, *rest) = ATOMS[node.function], node.arguments
-        if (pair := summed_product(node)) and len(first.axes) == 1:
-            return self._contraction(*pair)
+        if len(first.axes) == 1 and (products := as_inner_products(node)):
+            return self._set(products)
         if atom.takes_loops and not (rest or atom.fences):
             loops, at = self.spread(first.axes, first)
             if loops:

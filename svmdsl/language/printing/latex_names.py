@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count
 
 from svmdsl.language import tree as t
-from svmdsl.language.walk import walk
+from svmdsl.language.walk import names_in, walk
 
 _WORDS = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho varsigma "
@@ -34,20 +34,24 @@ _SUBSCRIPTED = re.compile(r"(.+?)(?:_([^_]+)|([\u2080-\u209c\u1d62-\u1d6a\u2c7c]
 
 
 class Letters:
-    """With `unicode`, a name that pdflatex has no letters for is text. Else it has a stand-in."""
+    """The LaTeX symbol of each name in a model, as `letters[name]`.
+
+    A name that pdflatex has no letters for is set as text if `unicode` is true, and otherwise gets
+    a stand-in such as `name1`.
+    """
 
     def __init__(self, program: t.Program, unicode: bool) -> None:
-        nodes = list(walk(*program.statements))
         self.axes, self.declared = program.axes, program.symbols
         self.stand_ins: dict[str, str] = {}
         self._arrays = {name for name, shape in program.shapes.items() if shape}
         self._unicode = unicode
-        self._loops = [node for node in nodes if isinstance(node, t.Loop)]
+        self._loops = [node for node in walk(*program.statements) if isinstance(node, t.Loop)]
         self._letters: dict[str, str] = {}
         self._taken: set[str] = set()
         self._numbers = count(1)
         # A name that spells a letter out gives way to the letter itself.
-        for name in sorted([*self.axes, *names_in(nodes)], key=LETTERS_BY_NAME.__contains__):
+        names = [*self.axes, *names_in(*program.statements)]
+        for name in sorted(names, key=LETTERS_BY_NAME.__contains__):
             self[name]
 
     def __getitem__(self, name: str) -> str:
@@ -58,6 +62,7 @@ class Letters:
         return self._letters[name]
 
     def _choices(self, name: str) -> Iterator[str]:
+        """Yield the symbols that a name could have, from the best on."""
         stem = name.rstrip("'")
         for symbol in (self._subscripted(stem), _letter(stem), _word(stem)):
             if symbol:
@@ -79,21 +84,19 @@ class Letters:
         return f"{stem}_{{{script}}}" if script and not like_entry else None
 
     def index_for(self, axis: t.Axis, used: set[str]) -> str:
-        """A free name for an index over the axis: the model's own, where it has one."""
+        """Choose a free name for an index over the axis, preferring one that the model uses."""
         own = [loop.name for loop in self._loops if loop.over == axis]
         place = self.axes.index(axis) if axis in self.axes else 0
         return self.unused([*own, *"ijklmpqrs"[place:], "i"], used)
 
     def unused(self, wishes: list[str], used: set[str]) -> str:
+        """Return the first wish that is free, adding primes until one is."""
         choices = (wish + "'" * primes for primes in count() for wish in wishes)
         return next(each for each in choices if each not in used and each not in self.declared)
 
 
-def names_in(nodes: Iterable[t.Node]) -> list[str]:
-    return [name for node in nodes if (name := getattr(node, "name", None))]
-
-
 def is_letter(name: str) -> bool:
+    """Say whether a name is set as one letter, as `n` and `gamma` are."""
     return _letter(name) is not None
 
 

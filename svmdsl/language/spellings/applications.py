@@ -13,6 +13,8 @@ from svmdsl.language.walk import literal, mapped
 
 @dataclass(frozen=True)
 class Application:
+    """An atom with the expressions that it is applied to."""
+
     atom: Atom
     arguments: tuple[t.Expr, ...]
     over: t.Reduce | None = None
@@ -20,6 +22,7 @@ class Application:
 
     @property
     def root_of(self) -> str | None:
+        """What the value is the square root of: "argument", "squares" or None."""
         return self.atom.root_of([literal(each) for each in self.arguments[1:]])
 
     @property
@@ -29,6 +32,7 @@ class Application:
 
 
 def application(node: t.Node) -> Application | None:
+    """Find the atom that a call, a reduction or an operator applies, if it applies one."""
     if not isinstance(node, t.Call | t.Binary | t.Reduce):
         return None
     if isinstance(node, t.Call):
@@ -43,7 +47,7 @@ def application(node: t.Node) -> Application | None:
 
 @cache
 def template(text: str) -> t.Expr:
-    """An expression that an atom gives as text. Every function in it is a built-in."""
+    """Parse an expression that an atom gives as text. Every function in it is a built-in."""
 
     def resolved(node: Any) -> Any:
         node = mapped(node, resolved)

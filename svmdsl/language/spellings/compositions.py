@@ -15,7 +15,7 @@ from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry
 from svmdsl.language.spellings.double_sums import as_squared_norm
-from svmdsl.language.uses import alike, is_known, substituted
+from svmdsl.language.uses import alike, inlined, is_known, substituted
 from svmdsl.language.walk import literal, walk
 
 _LOGS = {"log", "softplus"}
@@ -28,9 +28,8 @@ def opened(node: t.Expr, given: Container[str] = ()) -> t.Expr:
     match node:
         case t.Name(name, symbol=symbol) if symbol.body and name not in given:
             return opened(symbol.body, given)
-        case t.Apply(_, arguments, symbol=symbol) if symbol.body:
-            values = zip((each.symbol for each in symbol.parameters), arguments, strict=True)
-            return opened(substituted(symbol.body, dict(values)), given)
+        case t.Apply() if node.symbol.body:
+            return opened(inlined(node), given)
         case t.Index(base, indices) if not node.axes:
             whole, at = opened(base, given), tuple(filter(None, indices))
             if isinstance(whole, t.Call | t.Negate | t.Binary) and len(at) == len(whole.axes):
@@ -38,8 +37,8 @@ def opened(node: t.Expr, given: Container[str] = ()) -> t.Expr:
             if isinstance(whole, t.Comprehension) and not whole.body.axes:
                 symbols = [loop.symbol for loop in whole.loops if isinstance(loop.over, str)]
                 if len(symbols) == len(at):
-                    values = zip(symbols, at, strict=True)
-                    return opened(substituted(whole.body, dict(values)), given)
+                    values = dict(zip(symbols, at, strict=True))
+                    return opened(substituted(whole.body, values), given)
     return node
 
 
@@ -80,6 +79,8 @@ def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight
 
 @dataclass(frozen=True)
 class _Regrouping:
+    """The rules of `regrouped`, with its arguments. Each new node gets the place `span`."""
+
     given: Container[str]
     weigh: str
     span: Span
@@ -120,7 +121,7 @@ class _Regrouping:
         return None
 
     def _complement(self, share: t.Expr) -> t.Expr | None:
-        """`1 - a / (a + b)` is `b / (a + b)`."""
+        """Write `b / (a + b)`, which is 1 less the share `a / (a + b)`."""
         if not (isinstance(share, t.Binary) and share.operator == "/"):
             return None
         own = opened(share.left, self.given)
@@ -131,7 +132,8 @@ class _Regrouping:
         return replace(share, left=reduce(lambda a, b: self._join("+", a, b), rest))
 
     def softplus(self, node: t.Binary) -> t.Expr | None:
-        """`e + c * log(1 + exp(-e / c))` is `c * log(1 + exp(e / c))`, which has a known sign."""
+        """Write `e + c * log(1 + exp(-e / c))` as `c * log(1 + exp(e / c))`, whose sign is
+        known."""
         right = node.right if node.operator == "+" else t.Negate(node.right)
         for line, curve in ((node.left, right), (right, node.left)):
             above, below = self._factors(curve, signs=True)
@@ -146,7 +148,7 @@ class _Regrouping:
         return None
 
     def _is_one(self, node: t.Expr) -> bool:
-        """Whether all the factors of a quotient cancel."""
+        """Say whether all the factors of a quotient cancel."""
         above, below = self._factors(node, signs=True)
         numbers = [math.prod(filter(None, map(literal, each))) for each in (above, below)]
         above, below = ([e for e in each if not literal(e)] for each in (above, below))
@@ -154,9 +156,11 @@ class _Regrouping:
         return numbers[0] == numbers[1] and counts[0] == counts[1]
 
     def _over(self, log: t.Expr, count: t.Expr) -> t.Expr:
+        """Write the log of a mean, from the log of the sum and the count."""
         return self._join("-", log, self._call("log", count))
 
     def _logarithms(self, parts: Sequence[t.Expr]) -> list[t.Expr]:
+        """List the log of each part, or nothing if no part is built from exponentials."""
         logs = [self.logarithm(each) for each in parts]
         if not any(logs):
             return []
@@ -190,6 +194,8 @@ class _Regrouping:
         return None
 
     def _with_log(self, inner: t.Expr, others: list[t.Expr]) -> list[t.Expr] | None:
+        """List the factors of `log(inner)` times the others, with one of those and the log joined
+        into an entropy. Return None if no other factor is a factor of `inner`."""
         above, below = self._factors(inner, signs=False)
         for mine in sorted((each for each in above if literal(each) is None), key=is_known):
             place = next((at for at, each in enumerate(others) if alike(each, mine)), None)
@@ -201,7 +207,7 @@ class _Regrouping:
         return None
 
     def square_over(self, node: t.Binary) -> t.Expr | None:
-        """`1 / u * e^2` is `e^2 / u`."""
+        """Write `1 / u * e^2` as `e^2 / u`, which is convex."""
         if node.operator != "*" or is_known(node.left) or is_known(node.right):
             return None
         above, below = self._factors(node, signs=True)
@@ -210,6 +216,7 @@ class _Regrouping:
         return self._product(above, below) if is_square and not all(map(is_known, below)) else None
 
     def _terms(self, node: t.Expr) -> Iterator[t.Expr]:
+        """Yield the terms of a sum. A part with no exponential in it stays one term."""
         found = opened(node, self.given) if "exp" in called(node) else node
         if isinstance(found, t.Binary) and found.operator == "+" and "exp" in called(found):
             yield from (*self._terms(found.left), *self._terms(found.right))

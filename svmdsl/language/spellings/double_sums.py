@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from svmdsl.language import tree as t
-from svmdsl.language.uses import is_known, substituted
-from svmdsl.language.walk import walk
+from svmdsl.language.uses import free_locals, is_known, substituted
 
 
 def as_squared_norm(node: t.Reduce) -> t.Expr | None:
@@ -21,7 +20,8 @@ def as_squared_norm(node: t.Reduce) -> t.Expr | None:
     turn = {second.symbol: t.Name(first.name, symbol=first.symbol)}
 
     def indices(part: t.Expr) -> tuple[bool, ...]:
-        used = {each.symbol for each in walk(part) if isinstance(each, t.Name)}
+        """Say whether the part uses the first index, and whether it uses the second."""
+        used = free_locals(part)
         return first.symbol in used, second.symbol in used
 
     def half(parts: list[t.Expr]) -> list[t.Expr] | None:

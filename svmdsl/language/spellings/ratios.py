@@ -39,7 +39,7 @@ def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[list[t.Statement], 
 
 
 def at_one(node: Any, part: t.Expr) -> Any:
-    """The node with 1 in place of a part of it, and with no factor of 1 left over."""
+    """Put 1 in place of a part of the node, and take out the factors of 1 that are left."""
     if alike(node, part):
         return t.Number(1.0, span=node.span)
     match node := mapped(node, lambda child: at_one(child, part)):
@@ -49,8 +49,8 @@ def at_one(node: Any, part: t.Expr) -> Any:
 
 
 def scalings(statements: Sequence[t.Statement], *parts: t.Expr) -> Iterator[set[str]]:
-    """Each set of variables that can be scaled with no change to any domain or constraint, and
-    that holds all the variables of these parts. The constraints must be `written_out`."""
+    """Yield each set of variables that can be scaled with no change to any domain or constraint,
+    and that holds all the variables of these parts. The constraints must be `written_out`."""
     needed = {e.name for e in walk(*parts) if isinstance(e, t.Name) and not e.symbol.is_known}
     free = {each.name for each in statements if isinstance(each, t.Var) and _can_scale(each)}
     others = sorted(free - needed)
@@ -63,7 +63,7 @@ def scalings(statements: Sequence[t.Statement], *parts: t.Expr) -> Iterator[set[
 
 
 def written_out(node: Any) -> Any:
-    """The node with no let or function that hides an unknown."""
+    """Replace each let and call that hides an unknown by what it stands for."""
     hides = isinstance(node, t.Name | t.Apply) and not is_known(node)
     return mapped(opened(node) if hides else node, written_out)
 
@@ -74,11 +74,12 @@ def _in_divisors(*nodes: t.Node) -> Iterator[t.Node]:
 
 
 def _is_norm(node: t.Node) -> bool:
-    """Whether the node is a norm, or a root, which serves if it grows in step with the scale."""
+    """Say whether the node is a norm or a square root. The caller checks a root's degree."""
     return isinstance(node, t.Call | t.Reduce) and node.function in ("norm", "sqrt")
 
 
 def _can_scale(var: t.Var) -> bool:
+    """Say whether every positive multiple of a value in the variable's domain is in it too."""
     domain = var.domain or t.Domain()
     ends = (literal(each) for each in (domain.lower, domain.upper) if each)
     whole = domain.integer or domain.members
@@ -86,13 +87,14 @@ def _can_scale(var: t.Var) -> bool:
 
 
 def common_degree(nodes: Iterable[t.Expr], scaled: Container[str]) -> float:
-    """The `degree` that all these nodes have, but for any that is 0. It is nan if they differ."""
+    """Return the `degree` that these nodes share, or nan. The number 0 has any degree."""
     degrees = {degree(each, scaled) for each in nodes if literal(each) != 0} or {0}
     return degrees.pop() if len(degrees) == 1 else math.nan
 
 
 def degree(node: t.Expr, scaled: Container[str]) -> float:
-    """The power of s by which the node grows when these variables grow by s > 0, or nan."""
+    """Return the power of s by which the node is multiplied when these variables are multiplied by
+    s > 0, or nan if there is no such power."""
     if is_known(node):
         return 0
     match node:

@@ -67,6 +67,8 @@ def build(source: Source, root: Tree[Any]) -> t.Statement | None:
 
 
 class _Builder:
+    """The rules that take more than one call, each a method with the name of its rule."""
+
     # Statements
 
     def declaration(self, span: Span, kind: str, name: str, axes: Any, *rest: Any) -> t.Statement:
@@ -95,7 +97,7 @@ class _Builder:
         return t.Param(name, value, domain, span=span)
 
     def entries(self, span: Span, *parts: Any) -> t.Var:
-        """`[i in n, j in n if condition]`, as a var that has no name or axes yet."""
+        """Build `[i in n, j in n if condition]` as a var that has no name or axes yet."""
         return t.Var("", (), None, loops=parts[:-1], condition=parts[-1], span=span)
 
     def kernel(self, span: Span, left: Any, dot: str, right: Any, body: t.Expr) -> t.Kernel:
@@ -173,7 +175,8 @@ class _Builder:
         return replace(operand, span=span) if symbol == "+" else t.Negate(operand, span=span)
 
     def indexed(self, span: Span, base: t.Expr, *indices: Any) -> t.Expr:
-        """The single indices are taken first, and then each range. A colon is an empty tuple."""
+        """Build `base[indices]` as one `Index` for the single indices, and then a `Slice` for each
+        range. A colon comes as an empty tuple."""
         single = [each if isinstance(each, t.Expr) else None for each in indices]
         kept = [each for each in indices if not isinstance(each, t.Expr)]
         while single and isinstance(indices[len(single) - 1], t.Range):
@@ -192,7 +195,7 @@ class _Builder:
         return t.Number(value, span=span)
 
     def order(self, span: Span, bars: str) -> tuple[t.Expr, ...]:
-        """The number that follows a norm's closing bars, if one does."""
+        """Read the number that follows a norm's closing bars, if one does."""
         subscript = unicodedata.normalize("NFKC", bars).strip("|‖∥_{}")
         digits = subscript if subscript == "inf" else subscript.replace("inf", "0")
         return (t.Number(float(digits), span=span),) if digits else ()
@@ -217,16 +220,18 @@ def _axis(written: t.Expr) -> t.Axis:
 
 
 def _whole_axis(loop: t.Loop) -> t.Axis:
+    """Return the axis that a loop in a var's brackets runs over."""
     if isinstance(loop.over, str):
         return loop.over
     if literal(loop.over.first) != 1:
         fix = "run over the whole axis with a filter, as in var t[i in n, j in n if i < j]"
         raise SvmError("a var's entries are counted from 1", loop.over.span, help=fix)
-    return _axis(loop.over.last)
+    axis = _axis(loop.over.last)
+    return t.Length(loop.over.last, axis) if isinstance(axis, str) else axis
 
 
 def _merged(whole: t.Domain, part: t.Domain) -> t.Domain:
-    """One domain from two of the parts of `integer >= 0 <= 9`."""
+    """Join two parts of a domain, such as those of `integer >= 0 <= 9`."""
     if not part.missing and any(each.members or each.classes for each in (whole, part)):
         fix = "keep the set or the classes, and drop the rest"
         raise SvmError("a set or a class axis is a whole domain by itself", part.span, help=fix)

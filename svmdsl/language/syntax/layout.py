@@ -62,6 +62,8 @@ def lay_out(tokens: Iterable[Token]) -> list[Parsed]:
 
 
 class _Layout:
+    """The statements so far, and the tokens and open brackets of the one that is being read."""
+
     def __init__(self) -> None:
         self.statements: list[Parsed] = []
         self.tokens: list[Token] = []
@@ -121,6 +123,7 @@ class _Layout:
         return bool(self.tokens) and self.tokens[0].type == "_SCORE"
 
     def _continues(self, line: list[Token]) -> bool:
+        """Say whether a line carries on the statement above it."""
         first = line[0]
         wants_more = self.last in _WANTS_MORE or self.tokens[-1:] == ["\\"]
         if first.type == "_DECISION" and self._in_score:
@@ -133,7 +136,7 @@ class _Layout:
         return first.type in _INFIX and not (starts_with_minus and self.in_constraints)
 
     def _cannot_continue(self, line: list[Token]) -> bool:
-        """Whether the line begins a statement, even though the one above is unfinished."""
+        """Say whether the line begins a statement, even though the one above is unfinished."""
         kinds = [each.type for each in line]
         if kinds[:2] == ["NAME", "_COLON"]:
             return self.last != "SENSE"
@@ -147,7 +150,7 @@ class _Layout:
         return is_whole and kinds[0] in ("NAME", "NUMBER", "_LPAR") and not is_call
 
     def _bars_open(self) -> bool:
-        """Bars open a norm where a value is due, and close one after a value."""
+        """Say whether bars here open a norm. They do where a value is due, or no norm is open."""
         bars = [self.tokens[place].type == "_OPENING_BARS" for place in self.open]
         return self.last not in ENDS_VALUE or not any(bars)
 

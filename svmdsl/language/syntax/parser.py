@@ -25,18 +25,13 @@ def _lark() -> Lark:
 
 
 def lex(source: Source) -> Iterator[Token]:
-    """The tokens of any text. A character that the grammar lacks is a token of the type STRAY."""
+    """Split any text into tokens. A character that the grammar lacks has the type STRAY."""
     for each in _lark().parse_interactive(source.text).lexer_thread.lex(None):
         yield token_at(Span(source, each.start_pos, each.end_pos), each.type, each.value)
 
 
-def written_names(source: Source) -> list[tuple[Span, str]]:
-    """Each name in a text that parses, with its place."""
-    return [(name.span, name.plain) for each in lay_out(lex(source)) for name in each.names]
-
-
 def parse_statements(source: Source) -> list[t.Statement]:
-    """The statements as written: names are not yet resolved, nor axes checked."""
+    """Parse a text, or raise its first syntax error. No name is resolved yet, nor axis checked."""
     parsed = parse_each(source, most_errors=1)
     for error in filter(None, (each.error for each in parsed)):
         raise error
@@ -44,21 +39,22 @@ def parse_statements(source: Source) -> list[t.Statement]:
 
 
 def parse_each(source: Source, most_errors: int) -> list[Parsed]:
-    """Every statement, up to that which has the last of the errors."""
+    """Parse each statement by itself, and stop after `most_errors` of them have failed."""
     found: list[Parsed] = []
-    in_constraints = may_be = False
+    # A missing `subject to` is reported once, and not at all below a line that may be it, misspelt.
+    in_constraints = is_excused = False
     for each in map(_with_tree, lay_out(lex(source))):
         first = each.tokens[0]
         if isinstance(each.statement, t.Constraint) and not in_constraints:
             if error := _no_let(each.statement):
                 each.statement, each.error = None, habit(each.span) or error
-            elif not may_be:
-                each.statement, each.error, may_be = None, _no_section(each.span), True
+            elif not is_excused:
+                each.statement, each.error, is_excused = None, _no_section(each.span), True
         elif first.type in ("_SUBJECT_TO", "_THEN"):
-            in_constraints, may_be = first.type == "_SUBJECT_TO", False
+            in_constraints, is_excused = first.type == "_SUBJECT_TO", False
         elif each.error and {"COMPARE", "_EQUALS"}.isdisjoint(each.kinds):
             is_bare = first.type not in STARTS_STATEMENT
-            may_be = may_be or is_bare  # It may be `subject to`, misspelt.
+            is_excused |= is_bare
             if is_bare and found and _is_remainder(found[-1], each):
                 if found[-1].error:
                     found[-1].span = replace(found[-1].span, end=each.span.end)
@@ -72,7 +68,7 @@ def parse_each(source: Source, most_errors: int) -> list[Parsed]:
 
 
 def parse_tokens(tokens: list[Token]) -> t.Statement | None:
-    """One statement, or None for `subject to`."""
+    """Parse the tokens of one statement. `subject to` gives None."""
     parser, last = _lark().parse_interactive(""), tokens[-1].span
     tokens = [*tokens, token_at(replace(last, start=last.end), "_NEWLINE", "")]
     for place, token in enumerate(tokens):
@@ -84,7 +80,7 @@ def parse_tokens(tokens: list[Token]) -> t.Statement | None:
 
 
 def _with_tree(each: Parsed) -> Parsed:
-    """The statement with its tree, or else with the error that best explains why it has none."""
+    """Give a statement its tree, or else the error that best explains why it has none."""
     strays = (stray_character(token.span) for token in each.tokens if token.type == "STRAY")
     try:
         if error := next(strays, each.error):
@@ -95,7 +91,7 @@ def _with_tree(each: Parsed) -> Parsed:
 
 
 def _is_remainder(above: Parsed, each: Parsed) -> bool:
-    """Whether a line that is no statement was meant as the end of the one above."""
+    """Say whether a line that is no statement was meant as the end of the one above."""
     first = each.tokens[0]
     if above.error:
         return first in (")", "]") or each.span.column > above.span.column
@@ -103,7 +99,7 @@ def _is_remainder(above: Parsed, each: Parsed) -> bool:
 
 
 def _no_let(constraint: t.Constraint) -> SvmError | None:
-    """The error for `r = e` or `f(x) = e`, which would define a name in another language."""
+    """Make the error for `r = e` or `f(x) = e`, which would define a name in another language."""
     span, (left, right, *_) = constraint.span, constraint.sides
     is_plain = constraint.operators == ("==",) and not (constraint.name or constraint.loops)
     if not is_plain or "==" in span.text or not isinstance(left, t.Name | t.Apply):

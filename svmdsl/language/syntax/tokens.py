@@ -33,7 +33,8 @@ def token_at(span: Span, kind: str, text: str) -> Token:
 
 
 def with_transposes(written: Iterable[Token]) -> Iterator[Token]:
-    """The tokens with `^T` as a transpose, and a mark between the factors that follow one."""
+    """Read `^T` as a transpose, and put an `_ADJACENT` token between the factors that stand side by
+    side after a transpose."""
     in_product, last = [False], Token("_NEWLINE", "")
     for token in _raised_letters(list(written)):
         is_call = last.type == "NAME" and token.type == "_LPAR" and last.end_pos == token.start_pos
@@ -51,7 +52,8 @@ def with_transposes(written: Iterable[Token]) -> Iterator[Token]:
 
 
 def _raised_letters(tokens: list[Token]) -> list[Token]:
-    """A name that stands only after `^` is declared nowhere, so `^T` is then no power."""
+    """Turn each `^T` into a transpose, unless the model has a name T. A name that stands only after
+    `^` is declared nowhere, so it does not count. `w^Tx` is split if x is a name."""
     raised = {place + 1 for place, each in enumerate(tokens) if each == "^"}
     names = {str(e) for place, e in enumerate(tokens) if e.type == "NAME" and place not in raised}
     found: list[Token] = []
