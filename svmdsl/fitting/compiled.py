@@ -144,7 +144,7 @@ class CompiledSolution(Solution):
         if not (form and form.partial and form.has_objective) or self.status == "unbounded":
             return self._given
         instance = form.partial.bind(self.inputs, variables)
-        x, found = instance.layout.joined(variables), list[ties.Tie]()
+        x, found = instance.point(variables, {}).x, list[ties.Tie]()
         if self.status == "optimal" and self.bound_source == "checked":
             with suppress(NotRisk):
                 moved, middle = ties.middle([instance.risk, *instance.limits], x)

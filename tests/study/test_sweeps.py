@@ -165,7 +165,13 @@ def test_a_parameter_named_like_a_column_keeps_its_own():
 
 
 def test_a_sweep_may_put_the_weight_of_a_square_at_zero():
-    """At its ends, the elastic net is the soft margin and the 1-norm SVM."""
-    found = svmdsl.compare("elastic_net", "overlapping", {"l1_ratio": [0, 1]})
-    ends = [svmdsl.load(name).solve("overlapping") for name in ("soft_margin", "l1_norm")]
-    assert [result.objective for result in found] == approx([each.objective for each in ends])
+    """On the rows -1 and 1 the fit is w = 1, which costs w² / 2 at one end and |w| at the other."""
+    found = svmdsl.compare("elastic_net", {"X": [[-1], [1]], "y": [-1, 1]}, {"l1_ratio": [0, 1]})
+    assert [result.objective for result in found] == approx([0.5, 1])
+
+
+def test_a_slack_that_is_capped_at_zero_still_has_a_fit():
+    """On the rows -1 and 1, the objective is w / 2 + w² / 4 + 2 - 2w, which is least at w = 3."""
+    capped = svmdsl.parse(svmdsl.load("elastic_net").source.replace("t[n] >= 0", "t[n] <= 0"))
+    (found,) = svmdsl.compare(capped, {"X": [[-1], [1]], "y": [-1, 1]})
+    assert (found.objective, *found.fit.w) == approx((-0.25, 3))

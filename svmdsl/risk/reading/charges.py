@@ -150,9 +150,8 @@ class HingeCharge(Charge):
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
         def weighted(own: Array) -> Hinge:
             unit, factor = self.hinge, _plain(own)
-            if unit.softness and not np.any(factor):
-                raise NotRisk("a square or a Huber function has a weight of 0")
-            softness = unit.softness / factor if unit.softness else 0.0
+            with np.errstate(divide="ignore"):  # Scores of weight 0 are left out of the risk.
+                softness = np.divide(unit.softness, factor) if unit.softness else 0.0
             return Hinge(_times(factor, unit.lower), _times(factor, unit.upper), softness)  # type: ignore[arg-type]
 
         if self.slack_price:
