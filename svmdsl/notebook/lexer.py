@@ -3,8 +3,6 @@
 Pygments loads every plug-in to look for any language, so the grammar is read only when used.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -29,28 +27,26 @@ _KINDS = {
 _TOKENS = {terminal: token for token, names in _KINDS.items() for terminal in names.split()}
 """Any other terminal is an operator."""
 
-_MAP = re.compile(r"[^\S\n]+(?!(?:if|else|and|or|in)\b)[^\W\d][^\s(]*[^\S\n]*\(")
-"""What follows `kernel` where that opens a statement, and is no name."""
-_STATEMENT = re.compile(r"[^\S\n]*(then[^\S\n]*(#.*)?|score[^\S\n]+\w+['′’]*[^\S\n]*=.*)$", re.M)
-"""A line on which `then` or `score` is no name."""
-_NEXT = re.compile(r"[^\S\n]*(.?)")
+_BY_CONTEXT = {
+    "kernel": (Keyword.Declaration, r".*", r"\s+(?!(if|else|and|or|in)\b)[^\W\d][^\s(]*\s*\("),
+    "then": (Keyword, r"\s*", r"\s*(#|$)"),
+    "score": (Keyword.Declaration, r"\s*", r"\s+\w+['′’]*\s*="),
+    "missing": (Keyword.Constant, r".* or\s+", r"\s*(#|$)"),
+}
+"""The words that are keywords in some places and names in others. For each, its token as a
+keyword, and the patterns of what then comes before and after it on its line."""
 
 
 @cache
-def _terminals() -> re.Pattern[str]:
-    """A named group for each terminal, in the order in which the parser's own lexer tries them."""
+def _grammar() -> Any:
     from lark import Lark
 
     grammar = files("svmdsl.grammars").joinpath("svm.lark").read_text(encoding="utf-8")
-    terminals = sorted(
-        Lark(grammar, parser="earley", lexer="basic").terminals,
-        key=lambda each: (-each.priority, -each.pattern.max_width, -len(each.pattern.value)),
-    )
-    return re.compile("|".join(f"(?P<{e.name}>{e.pattern.to_regexp()})" for e in terminals))
+    return Lark(grammar, parser="earley", lexer="basic")
 
 
 class SvmLexer(Lexer):
-    """For svmdsl's models."""
+    """The Pygments lexer for svmdsl's models."""
 
     name = "svmdsl"
     aliases = ["svm", "svmdsl"]
@@ -58,28 +54,26 @@ class SvmLexer(Lexer):
     mimetypes = ["text/x-svm"]
 
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
-        for match in _terminals().finditer(text):
-            yield match.start(), _token(match), match[0]
+        lines = text.split("\n")
+        for word in _grammar().lex(text, dont_ignore=True):
+            line, column = lines[word.line - 1], word.column - 1
+            token = _TOKENS.get(word.type, Operator)
+            if word.type.startswith("__IGNORE"):
+                token = Comment.Single if word.startswith("#") else Whitespace
+            elif token is Name:
+                token = _name_token(line[:column], word.value, line[column + len(word) :])
+            yield word.start_pos, token, word.value
 
 
-def _token(match: re.Match[str]) -> Any:
+def _name_token(before: str, word: str, after: str) -> Any:
+    """Give the token of a name, from what stands before and after it on its line."""
     from svmdsl.atoms import FUNCTIONS
     from svmdsl.language.checking.rearranging import USAGE
 
-    terminal, word = match.lastgroup or "", match[0]
-    if terminal.startswith("__IGNORE"):
-        return Comment.Single if word.startswith("#") else Whitespace
-    if word == "kernel" and _MAP.match(match.string, match.end()):
-        return Keyword.Declaration
-    if word in ("then", "score"):
-        line = _STATEMENT.match(match.string, match.string.rfind("\n", 0, match.start()) + 1)
-        if line and line.start(1) == match.start():
-            return Keyword if word == "then" else Keyword.Declaration
-    if terminal == "NAME" and (following := _NEXT.match(match.string, match.end())):
-        if following[1] == "(":
-            return Name.Builtin if word in (*FUNCTIONS, *USAGE, "dual", "∑") else Name.Function
-        if word == "missing" and match.string[: match.start()].rstrip().endswith(" or"):
-            return Keyword.Constant if following[1] in ("", "#") else Name
-        if following[1] == ":":
-            return Name.Label
-    return _TOKENS.get(terminal, Operator)
+    if word in _BY_CONTEXT:
+        token, preceding, following = _BY_CONTEXT[word]
+        if re.fullmatch(preceding, before) and re.match(following, after):
+            return token
+    if after.lstrip().startswith("("):
+        return Name.Builtin if word in (*FUNCTIONS, *USAGE, "dual", "∑") else Name.Function
+    return Name.Label if after.lstrip().startswith(":") else Name

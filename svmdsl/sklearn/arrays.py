@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from svmdsl.data import DataOptions, Dataset, Wanted
-from svmdsl.data.arrays import as_column, as_numbers
 from svmdsl.errors import SvmError
 from svmdsl.model import Model
 from svmdsl.sklearn.parameters import declared_as
@@ -32,12 +31,7 @@ def dataset_of(
         if (name := declared_as(keyword, further)) is None:
             message = f"{model.name} declares no further data named {keyword}"
             raise SvmError(message, help=_advice(keyword, [*further], model))
-        wanted = further[name]
-        array = as_column(value, wanted).values if wanted.categories else as_numbers(value, wanted)
-        for axis, size in zip(wanted.axes, array.shape, strict=False):
-            if axis == request.row_axis and size != len(y):
-                raise SvmError(f"{name} has {size} entries along {axis}, and X has {len(y)} rows")
-        arrays[name] = array
+        arrays[name] = value
     if absent := [name for name in further if name not in arrays and not further[name].optional]:
         fix = f"give it as in fit(X, y, {absent[0]}=...)"
         raise SvmError(f"{model.name} needs data for {absent[0]}", help=fix)

@@ -11,7 +11,7 @@ from svmdsl.data import folds
 from svmdsl.errors import SvmError
 from svmdsl.report import records
 from svmdsl.report.result import describe
-from svmdsl.sklearn import SvmClassifier
+from svmdsl.sklearn import SvmClassifier, SvmRegressor
 
 RANDOM = np.random.default_rng(5)
 X = RANDOM.normal(size=(40, 4))
@@ -81,6 +81,17 @@ def test_an_ordered_categorical_keeps_its_order():
     np.testing.assert_allclose(
         MEANS.solve(table(y=1.0 * KNOWN, site=sites))["m"], [0, 1], atol=1e-7
     )
+
+
+def test_an_estimator_keeps_the_order_of_a_categorical():
+    """The rows of each site are those of one offset, and `shift` follows the sites' order."""
+    model = svmdsl.parse(
+        "data X[n, d]\ndata y[n]\ndata site[n] in S\ndata shift[S]\nvar b\n"
+        "minimize sum((b + shift[site[i]] - y[i])^2 for i in n)\ndecision(x[d]) = b"
+    )
+    sites = pd.Categorical(np.where(KNOWN, "high", "low"), ["low", "high"], ordered=True)
+    fitted = SvmRegressor(model).fit(X, 3 + 10.0 * KNOWN, site=sites, shift=[0, 10])
+    assert fitted.predict(X[:1]) == pytest.approx([3])
 
 
 def test_positions_in_another_array_stay_positions():

@@ -150,7 +150,7 @@ def test_further_data_reaches_each_fold_of_a_pipeline():
     [
         (WEIGHTED, {}, r"needs data for cost\nhelp: give it as in fit\(X, y, cost="),
         (WEIGHTED, {"costs": 1}, "did you mean cost"),
-        (WEIGHTED, {"cost": np.ones(49)}, "cost has 49 entries along n, and X has 48 rows"),
+        (WEIGHTED, {"cost": np.ones(49)}, "X has 48 rows, but cost has 49"),
         (WEIGHTED, {"cost": -np.ones(48)}, "outside its domain"),
         ("soft_margin", {"sample_weight": np.ones(48)}, r"data sample_weight\[n\]"),
         ("soft_margin", {"C": 1}, "give it to the estimator"),
