@@ -27,7 +27,7 @@ __all__ = [
     "same",
 ]
 
-# Each is imported when first used, so that `svmdsl check` does not wait for NumPy and SciPy.
+# Each name is imported when first used, so that `svmdsl check` does not wait for NumPy and SciPy.
 _HOMES = {
     "Comparison": "svmdsl.study",
     "Model": "svmdsl.model",
@@ -60,7 +60,7 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """What `%load_ext svmdsl` calls. It adds the `%%svm` cell magic."""
+    """Add the `%%svm` cell magic. IPython calls this for `%load_ext svmdsl`."""
     from svmdsl.notebook import magic
 
     magic.register(shell)

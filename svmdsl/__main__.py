@@ -1,3 +1,5 @@
+"""Runs the command for `python -m svmdsl`."""
+
 from svmdsl.cli import main
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """The shipped models, and finding a model by its name or path."""
 
-from __future__ import annotations
-
 import os
 from functools import cache
 from importlib import resources
@@ -24,7 +22,8 @@ def shipped(name: str) -> language.Program:
 
 @cache
 def _shipped_texts() -> dict[str, str]:
-    """The text of each shipped model, by its name. An estimator asks for it at every fit."""
+    """Read each shipped model's text, by its name. An estimator asks for one at every fit, so they
+    are cached."""
     files = (
         each for each in resources.files("svmdsl.models").iterdir() if each.name.endswith(SUFFIX)
     )
@@ -32,11 +31,12 @@ def _shipped_texts() -> dict[str, str]:
 
 
 def find(model: str | os.PathLike[str]) -> language.Program:
-    """The model in the file of that name, else the shipped model of that name."""
+    """Parse the model in the file of that name, or else the shipped model of that name."""
     return program_of(source(model))
 
 
 def source(model: str | os.PathLike[str]) -> Source:
+    """Read the text of the file of that name, or else of the shipped model of that name."""
     name = os.fspath(model)
     if name in names() and not os.path.isfile(name):
         return source_of(_shipped_texts()[name], name + SUFFIX)

@@ -20,7 +20,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Span:
-    """The characters `start` up to `end` of a source."""
+    """A place in a model: the characters of its source from `start` up to `end`."""
 
     source: Source
     start: int
@@ -80,7 +80,7 @@ class SvmError(Exception):
 
     @property
     def start(self) -> int:
-        """Where the error's place starts in the text, by which errors are put in order."""
+        """The position in the text at which the error starts, by which errors are sorted."""
         return self.span.start if self.span else 0
 
     @property
@@ -116,7 +116,7 @@ _EXCERPT_WIDTH = 120
 
 
 def _excerpt(span: Span, label: str | None) -> list[str]:
-    """The span's first line with carets under it, cut to the part near the span if it is long."""
+    """Show the span's first line with carets under it. A long line is cut to the span's area."""
     text = span.source.text.split("\n")[span.line - 1].replace("\t", " ").rstrip()
     column = span.column - 1
     if len(text) > _EXCERPT_WIDTH:

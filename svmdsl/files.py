@@ -1,7 +1,8 @@
-"""Writing a file whole or not at all, and never in place of one that the work read; and telling
-when a file of one kind was given in the place of another."""
+"""Checks on the files that a user names.
 
-from __future__ import annotations
+An output is written whole or not at all, and never replaces an input. An input of the wrong kind,
+such as data given for a model, is refused with advice.
+"""
 
 import os
 import re
@@ -43,8 +44,8 @@ _START = 4096
 
 
 def refuse_other_kind(path: FilePath, name: str, wanted: str) -> None:
-    """Refuse a file that is plainly of another kind than the one of `_KINDS` that is wanted."""
-    if not os.path.isfile(path):  # What is read from a pipe is gone.
+    """Refuse a file whose first bytes show that it is not of the `wanted` one of `_KINDS`."""
+    if not os.path.isfile(path):  # Looking into a pipe would use up its first bytes.
         return
     with open(path, "rb") as file:
         start = file.read(_START)
@@ -64,13 +65,13 @@ def check_writable(outputs: Iterable[FilePath], inputs: Iterable[FilePath] = ())
 
 @contextmanager
 def replacing(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
-    """An empty file beside `path` to write to, which takes its place on success."""
+    """Give an empty file beside `path` to write to, which replaces `path` on success."""
     check_writable([path], inputs)
     target = Path(os.path.realpath(path))
     scratch = target.with_name(f".svmdsl-{os.urandom(8).hex()}")
     try:
         try:
-            # What replaces a private file is private from the start.
+            # The file that is replaced may be private, so its replacement starts out private.
             scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
             yield scratch
             if target.exists():
@@ -90,6 +91,7 @@ def write_text(path: FilePath, text: str, inputs: Iterable[FilePath] = ()) -> No
 
 
 def _obstacle(path: str) -> str | None:
+    """Say why a file cannot be written at this path, or give None if it can."""
     folder = os.path.dirname(os.path.realpath(path))
     if not path or os.path.isdir(path):
         return "it is a folder"
@@ -101,6 +103,7 @@ def _obstacle(path: str) -> str | None:
 
 
 def _identity(path: FilePath) -> object:
+    """Give a key that is the same for all the names and links of one file."""
     if not os.path.exists(path):
         return os.path.realpath(path)
     found = os.stat(path)

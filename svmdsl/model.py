@@ -34,19 +34,19 @@ if TYPE_CHECKING:
 
 
 def load(model: str | os.PathLike[str] | Model) -> Model:
-    """The model in a file, or the shipped model of that name."""
+    """Load the model in a file, or the shipped model of that name."""
     if isinstance(model, Model):
         return model
     return Model(catalog.find(model), PurePath(model).name.removesuffix(catalog.SUFFIX))
 
 
 def parse(text: str, name: str = "model") -> Model:
-    """The model in a string."""
+    """Parse the model in a string. Messages call it by `name`."""
     return Model(language.parse(text, f"<{name}>"), name)
 
 
 def data_options(given: Mapping[str, Any]) -> DataOptions:
-    """The keyword arguments that say how to read data."""
+    """Make `DataOptions` of keyword arguments, and refuse an unknown one with a suggestion."""
     known = [field.name for field in fields(DataOptions)]
     for name in given:
         if name not in known:
@@ -67,7 +67,7 @@ class Model(Specification):
         return latex.for_notebook(self.program)
 
     def latex(self) -> str:
-        """The model as a LaTeX display, which needs the packages amsmath and amssymb."""
+        """Typeset the model as a LaTeX display, which needs the packages amsmath and amssymb."""
         from svmdsl.language.printing import latex
 
         return latex.for_paper(self.program)
@@ -81,8 +81,8 @@ class Model(Specification):
         return self.program.description
 
     def with_kernel(self, kernel: str | None) -> Model:
-        """The model in the feature space of "rbf", "poly" or "laplace", with their parameters.
-        "linear" and None leave it as it is."""
+        """Return the model with the kernel "rbf", "poly" or "laplace", and that kernel's
+        parameters. "linear" and None leave the model as it is."""
         return self if kernel is None else self._in_feature_space(kernel)
 
     @cached_property
@@ -92,21 +92,21 @@ class Model(Specification):
         return cache(lambda kernel: Model(kernels.with_kernel(program, kernel), name, kernel))
 
     def dual(self, greek: bool = False) -> Model:
-        """The Lagrangian dual, as a model that takes the same data and parameters. Its multipliers
-        are named after their constraints, or with `greek` by the letters of `derivation`."""
+        """Derive the Lagrangian dual, as a model that takes the same data and parameters. Its
+        multipliers are named after their constraints, or with `greek` as in `derivation`."""
         from svmdsl import duality
 
         program = duality.dual(self.program, self.title, greek)
         return Model(program, f"dual of {self.name}", self.kernel)
 
     def derivation(self) -> Derivation:
-        """The steps from the model to its dual. `print` it, or take its `latex()`."""
+        """Return the steps from the model to its dual. `print` them, or take their `latex()`."""
         from svmdsl import duality
 
         return duality.derivation(self.program, self.title)
 
     def prepare(self, data: Any = None, **options: Any) -> Dataset:
-        """The data as this model takes it. Data that is already prepared is left as it is."""
+        """Read the data and bind it to this model. A `Dataset` is returned as it is."""
         if isinstance(data, Dataset):
             return data
         return copied(datasets.prepare(data, self.request, data_options(options)))
@@ -119,8 +119,8 @@ class Model(Specification):
         stage: int | None = None,
         **options: Any,
     ) -> Problem:
-        """The model and data in array form, before any rewrite. Of several problems, `stage` says
-        which, from 1."""
+        """Compile the model and data to array form, before any rewrite. If the model has several
+        problems, `stage` says which, from 1."""
         total = len(self.program.stages)
         if stage not in (*range(1, total + 1), *[None] * (total == 1)):
             raise SvmError(
@@ -138,7 +138,8 @@ class Model(Specification):
         stage: int | None = None,
         **options: Any,
     ) -> ConcreteModel:
-        """A Pyomo model with the user's names. Only strict rows, which it lacks, are rewritten."""
+        """Build a Pyomo model with the user's names. Only strict inequalities are rewritten, since
+        Pyomo has none."""
         from svmdsl.backends.emitter import emit
 
         problem = self.compile(data, params, stage=stage, **options)
@@ -152,7 +153,8 @@ class Model(Specification):
         solver: str = "auto",
         **options: Any,
     ) -> plans.Explanation:
-        """How a solve would start. Without the data that it needs, what the text alone says."""
+        """Describe how a solve would start. Without the data that the model needs, describe only
+        what its text says."""
         if data is None and not data_options(options).arrays:
             outline = plans.without_data(self.title, self.program)
             if outline.needs:
@@ -238,7 +240,7 @@ class Model(Specification):
         return fitter.to_keep(fitter.fit(dataset, test, groups))
 
     def _grouped(self, data: Any, groups: Any, options: Mapping[str, Any]) -> tuple[Dataset, Any]:
-        """The prepared data, of which `groups` is no feature, and a number for each row's group."""
+        """Prepare the data with any column of `groups` left out, and number each row's group."""
         if groups is None:
             return self.prepare(data, **options), None
         if isinstance(data, Dataset):
@@ -251,7 +253,7 @@ class Model(Specification):
     def _inputs(
         self, dataset: Dataset, params: Mapping[str, float] | None, stage: int, solver: str = "auto"
     ) -> Inputs:
-        """The inputs of one problem, from 0. Earlier ones are solved only if it depends on them."""
+        """Bind the problem at `stage`, from 0. Any earlier problems that it needs are solved."""
         if dataset.schema.is_split:
             names = dataset.schema.classes
             message = f"{dataset.name} has {len(names)} classes, which make a problem for each pair"

@@ -1,6 +1,4 @@
-"""How far a long job has got, for whoever listens. With no listener, nothing is printed."""
-
-from __future__ import annotations
+"""Reports of how far a long job has got. They go to a listener, and are dropped with none."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,18 +6,20 @@ from contextvars import ContextVar
 from typing import TypeAlias
 
 Listener: TypeAlias = Callable[[str, float | None], None]
-"""Takes what is being done, and the share of it that is done if that is known."""
+"""A function of what is being done, and of the share that is done if that is known."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(doing: str, share: float | None = None) -> None:
+    """Tell the listener what is being done, and what share of it is done."""
     if listener := _listener.get():
         listener(doing, share)
 
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
+    """Send the reports that are made inside the block to this listener."""
     token = _listener.set(listener)
     try:
         yield

@@ -34,7 +34,7 @@ class Shifted:
         return self.matrix.size
 
     def __getitem__(self, key: Any) -> Any:
-        """Some rows and columns, as a `Shifted`. One row, or entries picked in pairs, are dense."""
+        """Pick rows and columns, as a `Shifted`. One row, or entries picked in pairs, are dense."""
         part = self.matrix[key]
         shift = self.shift[key[1]] if isinstance(key, tuple) and key[1:] else self.shift
         if np.ndim(part) == 2:
@@ -42,7 +42,7 @@ class Shifted:
         return as_dense(part) - shift
 
     def __mul__(self, by: Any) -> Shifted:
-        """The product with one number, or with a number for each column."""
+        """Multiply by one number, or by a number for each column."""
         matrix = self.matrix.copy()
         matrix.data *= np.broadcast_to(by, self.shift.shape)[matrix.indices]
         return Shifted(matrix, self.shift * by)
@@ -54,7 +54,7 @@ class Shifted:
         return left @ self.matrix - np.multiply.outer(left.sum(axis=-1), self.shift)
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> Shifted:
-        """The function of each entry. It is worked out once for all the zeros of a column."""
+        """Apply a function to each entry. It is worked out once for all the zeros of a column."""
         matrix, at_zero = self.matrix.copy(), function(-self.shift)
         matrix.data = function(matrix.data - self.shift[matrix.indices]) - at_zero[matrix.indices]
         return Shifted(matrix, -at_zero)
@@ -76,8 +76,8 @@ def as_dense(array: Any) -> np.ndarray:
 
 
 def unshifted(*blocks: Any) -> tuple[list[Any], np.ndarray | None]:
-    """Blocks of rows with one shift added back to them all, and that shift, which is that of the
-    first `Shifted` block. They are then all sparse. With no such block, they are as they came."""
+    """Add the first `Shifted` block's shift back to every block of rows. Return the blocks, now all
+    sparse, and that shift. If no block is `Shifted`, return them unchanged, and None."""
     shift = next((each.shift for each in blocks if isinstance(each, Shifted)), None)
     if shift is None:
         return list(blocks), None
@@ -90,7 +90,7 @@ def unshifted(*blocks: Any) -> tuple[list[Any], np.ndarray | None]:
 
 
 def stack_rows(blocks: Sequence[Any]) -> Any:
-    """As `np.concatenate`, for blocks that are dense, sparse or `Shifted`."""
+    """Do as `np.concatenate` does, for blocks that are dense, sparse or `Shifted`."""
     if not any(map(is_compressed, blocks)):
         return np.concatenate(blocks)
     plain, shift = unshifted(*blocks)
@@ -99,7 +99,7 @@ def stack_rows(blocks: Sequence[Any]) -> Any:
 
 
 def stack_columns(blocks: Sequence[Any]) -> Any:
-    """As `np.hstack`, for blocks that are dense, sparse or `Shifted`."""
+    """Do as `np.hstack` does, for blocks that are dense, sparse or `Shifted`."""
     if not any(map(is_compressed, blocks)):
         return np.hstack(blocks)
     parts = [

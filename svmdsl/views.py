@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 
 
 class Views(Protocol):
-    """`shown` is a `Result` or a `Study`."""
+    """The ways to show a study, and where the argument is `shown`, a `Result` too."""
 
     def picture(
         self, shown: Any, overlay: bool, path: FilePath | None, inputs: Iterable[str]
     ) -> Figure:
-        """A figure, which is also written to any path that is none of the input files."""
+        """Draw a figure, and write it to any `path`, which may not be one of the `inputs`."""
 
     def frame(self, shown: Any) -> DataFrame: ...
 
     def fragment(self, shown: Any) -> str:
-        """HTML for a notebook's cell."""
+        """Write the HTML for a notebook's cell."""
 
     def table(self, study: Any, width: int) -> str: ...
 
@@ -39,4 +39,4 @@ class Views(Protocol):
 
 
 provided: Callable[[], Views]
-"""Gives the views, and loads them on its first call."""
+"""The function that gives the views. Its first call imports `report`."""

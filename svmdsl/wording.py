@@ -13,6 +13,7 @@ _as_keywords = ContextVar("as_keywords", default=False)
 
 
 def count(number: int, noun: str) -> str:
+    """Write a number with its noun, as in 1 row or 3 classes."""
     if number != 1 and noun.endswith("ry"):
         return f"{number} {noun[:-1]}ies"
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
@@ -20,12 +21,14 @@ def count(number: int, noun: str) -> str:
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
+    """List the first `most` items with commas, and count the rest."""
     words = [str(item) for item in items]
     more = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + more
 
 
 def joined(words: Iterable[str]) -> str:
+    """List all the words, as in a, b and c."""
     *first, last = words
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -46,20 +49,20 @@ def short_numbers(values: Iterable[float]) -> dict[float, str]:
 
 
 def quoted(value: object) -> str:
-    """A user's text in quotes, cut short and with control characters spelt out."""
+    """Quote a user's text, cut short and with its control characters spelt out."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def closest(word: str, candidates: Iterable[str]) -> str | None:
-    """The candidate most like `word`, ignoring case, if any is much like it."""
+    """Find the candidate most like `word`, ignoring case, or None if none is close."""
     folded = {_folded(each): each for each in candidates}
     matches = get_close_matches(_folded(word), folded, n=1, cutoff=0.65)
     return folded[matches[0]] if matches else None
 
 
 def suggest(word: object, known: Iterable[str], noun: str) -> str:
-    """The known name nearest to `word`, or else the list of them."""
+    """Write the help for an unknown name: the nearest known one, or else a list of them."""
     names = list(known)
     if near := closest(str(word), names):
         return f"did you mean {quoted(near)}?"
@@ -67,12 +70,13 @@ def suggest(word: object, known: Iterable[str], noun: str) -> str:
 
 
 def advice(command_line: str, python: str) -> str:
-    """Advice that names a flag or a command, or inside `in_python` the same for keywords."""
+    """Choose the advice that names flags, or inside `in_python` the advice that names keywords."""
     return python if _as_keywords.get() else command_line
 
 
 @contextmanager
 def in_python() -> Iterator[None]:
+    """Make `advice` speak of Python's keywords inside the block."""
     token = _as_keywords.set(True)
     try:
         yield
@@ -85,5 +89,5 @@ def _folded(word: str) -> str:
 
 
 def titled(model: str, kernel: str | None) -> str:
-    """A model's name, with that of any kernel that it was given."""
+    """Write a model's name, followed by the name of any kernel that it was given."""
     return f"{model} ({kernel})" if kernel else model

@@ -33,14 +33,14 @@ def prepare_streams() -> None:
 
 
 def width() -> int:
-    """The columns to fill. Piped output does not depend on the window."""
+    """Give the number of columns to fill. Piped output does not depend on the window."""
     return max(40, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 80
 
 
 def show(report: str | dict[str, Any] | list[Any]) -> None:
     """Print a report: text for people to read, or records as JSON."""
     is_text = isinstance(report, str)
-    write(_dressed(str(report), sys.stdout) if is_text else json.dumps(report, allow_nan=False))
+    write(_coloured(str(report), sys.stdout) if is_text else json.dumps(report, allow_nan=False))
 
 
 def write(text: str) -> None:
@@ -49,18 +49,21 @@ def write(text: str) -> None:
 
 
 def complain(error: SvmError, severity: str = "error", spaced: bool = False) -> None:
-    _send(_dressed(f"{severity}: {error}" + "\n" * spaced, sys.stderr), sys.stderr)
+    """Print an error or a warning on standard error, with a blank line after it if `spaced`."""
+    _send(_coloured(f"{severity}: {error}" + "\n" * spaced, sys.stderr), sys.stderr)
 
 
 def remark(text: str) -> None:
+    """Print a line on standard error."""
     _send(harmless(text), sys.stderr)
 
 
 def harmless(text: str) -> str:
+    """Replace the control characters that a terminal would obey."""
     return _CONTROL.sub("\ufffd", text)
 
 
-def _dressed(text: str, stream: TextIO) -> str:
+def _coloured(text: str, stream: TextIO) -> str:
     """Remove all that a terminal would obey from the text, and then add our own colours."""
     text = harmless(text)
     if not stream.isatty():

@@ -7,9 +7,12 @@ from importlib.util import module_from_spec
 
 
 def pyomo_before_scipy() -> None:
-    """Pyomo imports `scipy.stats` when it finds SciPy loaded, or sees it being imported. No solve
-    needs that, and it takes half as long as all the rest of a small one. So Pyomo's base comes
-    first, and SciPy is loaded straight from its file."""
+    """Import Pyomo's base and then SciPy, in such a way that `scipy.stats` is not imported.
+
+    Pyomo imports `scipy.stats` when it finds SciPy loaded, or sees it being imported. No solve
+    needs that module, and it adds half to the time of a small one. So SciPy is loaded straight
+    from its file, which Pyomo does not see.
+    """
     if "scipy" in sys.modules or not (spec := PathFinder.find_spec("scipy")) or not spec.loader:
         return
     import_module("pyomo.common")

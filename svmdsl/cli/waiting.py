@@ -1,4 +1,4 @@
-"""One passing line on a terminal that says what a long command is doing.
+"""A line of progress on a terminal, which says what a long command is doing and is then erased.
 
 A report only stores its words, and one thread draws them.
 """
@@ -39,6 +39,8 @@ def progress_shown(wanted: bool = True) -> Iterator[None]:
 
 
 class _Line(threading.Thread):
+    """The thread that draws the latest report, from `DELAY` seconds on until it is `finished`."""
+
     def __init__(self, terminal: int) -> None:
         super().__init__(daemon=True)
         self.terminal = terminal

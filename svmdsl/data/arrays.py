@@ -1,4 +1,4 @@
-"""A user's array to float64, without a copy where it already is."""
+"""Converting a user's arrays to float64 or to columns. A float64 array is not copied."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,6 @@ from svmdsl.data.readers.frames import declared_categories
 from svmdsl.data.request import Wanted
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
-
-is_sparse = issparse
 
 Array: TypeAlias = np.ndarray | csr_array
 
@@ -61,6 +59,7 @@ def as_column(value: Any, wanted: Wanted) -> Column:
 
 
 def as_ndarray(value: Any, name: str) -> np.ndarray:
+    """Convert a table, a sparse matrix or a list to a dense array. Masked entries become None."""
     if isinstance(value, Table) and value.columns:
         return np.column_stack([column.values for column in value.columns])
     if issparse(value):
@@ -77,7 +76,7 @@ def as_ndarray(value: Any, name: str) -> np.ndarray:
 
 
 def not_finite(array: Array) -> np.ndarray:
-    """The indices of NaNs and infinities, a row each. When there are none it costs one pass."""
+    """List the indices of NaNs and infinities, a row each. Finding none costs only one sum."""
     values = array if isinstance(array, np.ndarray) else array.data
     with np.errstate(over="ignore", invalid="ignore"):
         by_blas = values.ndim == 2 and values.dtype == np.float64 and values.flags.forc
@@ -120,6 +119,7 @@ def _as_floats(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def _shaped(values: np.ndarray, wanted: Wanted) -> np.ndarray:
+    """Give the values as many axes as the model declares, by adding or dropping one of length 1."""
     rank = len(wanted.axes)
     if values.size == 0:
         raise SvmError(f"{wanted.name} is empty", help="give it at least one value")

@@ -151,7 +151,7 @@ def _identifiers(table: Table) -> list[Column]:
 
 
 def _check_same_order(table: Table, name: str, features: object) -> None:
-    """Rows are matched by position, so two files must not list the same rows differently."""
+    """Refuse two tables with the same identifiers in different orders. Rows go by position."""
     if isinstance(features, Table):
         for ours, theirs in product(_identifiers(table), _identifiers(features)):
             first, second = ours.values.tolist(), theirs.values.tolist()
@@ -187,6 +187,7 @@ def _check_names(loaded: Loaded, request: Request, options: DataOptions) -> None
 
 
 def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
+    """Make the error for an option that chooses columns, given with a source that has none."""
     return SvmError(
         f"{option}, but {loaded.name} is not a table",
         help=f"name its array of labels with --column {request.target}=KEY"

@@ -18,7 +18,7 @@ BUNDLED = {
 
 
 def samples() -> dict[str, str]:
-    """Each sample's name and description."""
+    """Give each sample's description, by its name."""
     return _DRAWN | {name: f"{about}, from scikit-learn" for name, (_, about) in BUNDLED.items()}
 
 

@@ -27,6 +27,7 @@ def learn_categories(selection: Selection) -> dict[str, Classes]:
 
 
 def _learnt(axis: str, columns: list[Column], selection: Selection) -> Classes:
+    """Find the categories of one axis, from all the columns that are `in` it."""
     place = f"{selection.source}: {columns[0].title}"
     parts = [distinct(column.values)[0] for column in columns]
     for part in parts:
@@ -75,8 +76,9 @@ def without_absent(
     fitted: dict[str, Array],
     tested: dict[str, Array],
 ) -> dict[str, Classes]:
-    """Keep the categories that a fold's training rows have, and change its arrays to match. Those
-    that the decision looks up all stay, so that every held-out row can be scored."""
+    """Return the categories that a fold's training rows have, and renumber the `fitted` and
+    `tested` arrays in place to match. An axis that the decision looks up keeps all its categories,
+    so that every held-out row can be scored."""
     remaining = dict(known)
     for axis, categories in known.items():
         names = [w.name for w in request.categorical if w.categories == axis and w.name in fitted]

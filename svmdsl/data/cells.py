@@ -37,17 +37,19 @@ _NESTED = (np.ndarray, list, dict)
 
 
 def tidy(text: str) -> str:
+    """Strip a cell's padding, and give each accented letter one form."""
     return unicodedata.normalize("NFC", text).strip()
 
 
 def unquoted(word: str) -> str:
-    """The text that a `QUOTED` word holds. Any other word is itself."""
+    """Give the text inside a `QUOTED` word. Any other word is returned as it is."""
     if len(word) < 2 or not word[0] == word[-1] in "'\"":
         return word
     return re.sub(r"\\(.)", lambda found: " " if found[1] in "nrt" else found[1], word[1:-1])
 
 
 def number(text: str, decimal: str = ".") -> float | None:
+    """Read a plain number with this decimal mark, or give None if the text is not one."""
     text = text.strip() if text.isascii() else text.strip().translate(_PLAIN_DIGITS)
     if decimal == ",":
         text = text.translate(_SWAP_MARKS)
@@ -147,6 +149,7 @@ def rounded(values: np.ndarray) -> bool:
 
 
 def refuse_rounded(values: np.ndarray, place: str, kinds: str) -> None:
+    """Refuse floating-point values that are too large to tell classes or categories apart."""
     if rounded(values):
         raise SvmError(
             f"{place} has numbers of over 15 digits in floating point, where {kinds} can merge",

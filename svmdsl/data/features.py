@@ -32,6 +32,7 @@ class Encoding:
 
     @classmethod
     def fit(cls, column: Column, selection: Selection) -> Encoding:
+        """Learn whether a training column holds numbers or categories, and refuse free text."""
         if not column.categorical and (not column.is_text or is_mostly_numeric(column)):
             if column.is_text:
                 selection.numbers(column)  # This passes if the rows with words were left out.

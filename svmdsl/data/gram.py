@@ -1,4 +1,4 @@
-"""A Gram or covariance matrix that was rounded when it was saved, and so is not semidefinite."""
+"""Repairing a Gram or covariance matrix that was rounded when saved, and so is not semidefinite."""
 
 import numpy as np
 from scipy.sparse import issparse
@@ -7,7 +7,8 @@ from svmdsl.data.arrays import Array
 from svmdsl.shifted import as_dense
 
 DIGITS = range(4, 10)
-"""Fewer significant digits were typed, and are exact. More lose too little to matter."""
+"""The numbers of significant digits that count as rounding. Entries with fewer were typed, and are
+exact. Rounding to more changes too little to matter."""
 
 SINGLE = 4 * float(np.finfo(np.float32).eps)
 """A short sum in single precision errs by about this share of its largest term."""
@@ -17,10 +18,10 @@ LEAST_SIZE = 8
 
 
 def unrounded(name: str, matrix: Array) -> tuple[Array, str] | None:
-    """The semidefinite matrix that this one was rounded from, if that explains all that it lacks.
+    """Return the repaired matrix and a note, if rounding explains why it is not semidefinite.
 
-    Errors of up to u in the entries move an eigenvalue by about u·√n. So the eigenvalues no larger
-    than the most negative one is deep are noise, and become 0.
+    Errors of up to u in the entries move an eigenvalue by about u·√n, up or down. So an eigenvalue
+    that is no larger than the size of the most negative one is noise, and becomes 0.
     """
     size = matrix.shape[0] if matrix.ndim else 0
     full = matrix.shape == (size, size) and 2 * matrix.size > size**2
@@ -46,7 +47,7 @@ def unrounded(name: str, matrix: Array) -> tuple[Array, str] | None:
 
 
 def _precision(rows: Array) -> tuple[float, str] | None:
-    """The error in each entry and its cause, read from the largest entries of these rows."""
+    """Find the rounding error of an entry and its cause, from the largest entries of the rows."""
     largest = np.unique(np.abs(rows.data if issparse(rows) else rows))[-(LEAST_SIZE**2) :]
     if not len(largest) or np.all(largest == largest.round()):
         return None

@@ -20,6 +20,8 @@ from svmdsl.wording import count, quoted
 
 @dataclass(frozen=True, eq=False)
 class Groups:
+    """The group of each row of a source, before any rows are left out."""
+
     column: Column
     rows: np.ndarray
     """The number of each entry's row in the source."""

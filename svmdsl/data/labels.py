@@ -1,4 +1,4 @@
-"""A label column to -1 and +1 or to 1..k, and back."""
+"""Coding a label column as -1 and +1 or as 1..k, and decoding it again."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from svmdsl.options import DataOptions
 from svmdsl.wording import advice, count, listing, quoted, suggest
 
 _FULL = 5
-"""A class with this many rows is surely no typo."""
+"""The number of rows from which a class is surely no typo."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,13 @@ class Classes:
         return codes
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
+        """Give the user's label for each code."""
         positions = codes >= 0 if self.binary else np.rint(codes) - 1
         return np.array(self.values, dtype=self.dtype)[positions.astype(np.intp)]
 
 
 def find_class(wanted: object, values: Sequence[str] | np.ndarray, option: str, place: str) -> int:
+    """Find the position among the values of the class that an option names."""
     names = [spelling(value) for value in values]
     keys = [folded(name) for name in names]
     if (key := folded(spelling(wanted))) not in keys:
@@ -175,7 +177,7 @@ def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
 
 
 def _refuse_lone_labels(values: np.ndarray, where: np.ndarray, place: str) -> None:
-    """Beside two full classes, a label that one row has is likelier a typo than a third class."""
+    """Refuse labels that one row each has, beside two large classes. They are likely typos."""
     sizes, names = np.bincount(where), np.array([*map(spelling, values)])
     if np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
         first, second = names[sizes > 1]
@@ -187,6 +189,7 @@ def _refuse_lone_labels(values: np.ndarray, where: np.ndarray, place: str) -> No
 
 
 def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:
+    """Refuse labels such as 1* beside 1."""
     if marked := marked_numbers(words):
         raise SvmError(
             f"{place} has {listing(map(quoted, marked))}, nearly numbers, "
@@ -197,7 +200,7 @@ def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:
 
 
 def _refuse_lone_word(words: np.ndarray, where: np.ndarray, positive: object, place: str) -> None:
-    """Among numbered classes, a word in a single row is a typo, which must not join the rest."""
+    """Refuse a word in a single row among numbered classes, since it is likely a typo."""
     odd = [k for k, word in enumerate(words) if number(word) is None]
     if len(words) > 2 and len(odd) == 1 and np.count_nonzero(where == odd[0]) == 1:
         word = words[odd[0]]

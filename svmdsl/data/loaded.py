@@ -15,7 +15,7 @@ from svmdsl.wording import count, listing, quoted
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, with NaN for a missing one; or text, with None for a missing one.
+    """One column's cells: numbers, with NaN for a missing one, or text, with None.
 
     A `categorical` column was declared to hold categories, though they may be numbers. `order` has
     their spellings, lowest first, if they were declared to have one.
@@ -28,11 +28,11 @@ class Column:
     categorical: bool = False
     order: tuple[str, ...] = ()
     is_output: bool = False
-    """Whether its file says that it is the label."""
+    """Whether the file declares this column to be the label, as KEEL's `@outputs` does."""
 
     @classmethod
     def at(cls, position: int, name: str | None, cells: np.ndarray, decimal: str = ".") -> Column:
-        """Read the cells at a position of a table, from 0. One with no name goes by its number."""
+        """Make the column at a table's position, from 0. With no name, it goes by its number."""
         name, named = name or f"column {position + 1}", bool(name)
         return cls(name, interpreted(cells, decimal), named, decimal)
 

@@ -64,12 +64,15 @@ def _check_first_row(table: Table, trained: Roles, words: Sequence[str], source:
 
 
 def _bind(loaded: Loaded, request: Request, origin: Origin) -> Selection:
+    """Select the features as `origin` says that training found them, and any label and vectors."""
     selection, source = by_name(loaded, request), loaded.name
     labelled = selection.named_matrix is None
     content = loaded.content if labelled else selection.named_matrix
     if request.matrix is None or content is None:
         name = request.matrix.name if request.matrix else "a data matrix"
         raise SvmError(f"{source} has no features", help=f"give them as {name}")
+    if not labelled and isinstance(loaded.content, Table):
+        selection.add_table(loaded.content, _roles_beside_features(loaded.content, request, source))
     if isinstance(content, Table):
         if isinstance(origin, Roles):
             roles = _same_roles(content, origin, source, labelled)
@@ -113,6 +116,15 @@ def _with_named_vectors(roles: Roles, request: Request, source: str) -> Roles:
         elif label is None:
             label = k
     return replace(roles, vectors=vectors, label=label)
+
+
+def _roles_beside_features(table: Table, request: Request, source: str) -> Roles:
+    """Find the label and the vectors in a table, when the features were given by name. If only one
+    column is left over, that is the label."""
+    found = _roles_by_name(table, request.target)
+    roles = _with_named_vectors(replace(found, features=()), request, source)
+    rest = [k for k in found.features if k not in roles.vectors.values()]
+    return replace(roles, label=rest[0]) if roles.label is None and len(rest) == 1 else roles
 
 
 def _roles_for_matrix(

@@ -14,7 +14,7 @@ from svmdsl.errors import SvmError
 from svmdsl.wording import advice, count
 
 REST = 0
-"""The code for a part's negative class that stands for all but its positive one."""
+"""The code of a negative class that stands for all the classes but the positive one."""
 MAX_PAIRS = 20_000
 
 
@@ -37,7 +37,7 @@ def sides_of(data: Dataset, scheme: str) -> np.ndarray:
 
 
 def in_part(codes: np.ndarray, negative: int, positive: int) -> np.ndarray:
-    """Mark the rows of a part. Those with no label are in every part."""
+    """Mark the rows of a part. A row with no label is in every part."""
     return (codes == negative) | (codes == positive) | (codes == 0) | (negative == REST)
 
 
@@ -59,7 +59,7 @@ def part(data: Dataset, negative: int, positive: int) -> Dataset:
 
 
 def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
-    """Keep the marked rows, and learn nothing again."""
+    """Keep the marked rows, with the scaling and the features that were learnt from all rows."""
     request, places = data.schema.request, np.flatnonzero(kept)
     given = (each for each in request.arrays if each.name in data.arrays)
     arrays = {w.name: cut(data.arrays[w.name], w.axes, {request.row_axis: places}) for w in given}
@@ -79,6 +79,8 @@ def as_view(data: Dataset, whole: Dataset) -> Dataset:
 
 @dataclass(frozen=True, eq=False)
 class _View(Mapping[str, Array]):
+    """The arrays of a part, which are cut from the whole each time that one is read."""
+
     whole: Dataset
     negative: int
     positive: int

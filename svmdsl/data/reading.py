@@ -1,4 +1,4 @@
-"""Any source to a `Loaded`. A file's reader is chosen by its first bytes, never by its name."""
+"""Reading any source as a `Loaded`. A file's first bytes choose its reader, never its name."""
 
 import gzip
 import re
@@ -83,6 +83,7 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
 
 
 def is_source(value: Any) -> bool:
+    """Whether `read` takes this value, as it does not take a bare matrix."""
     return isinstance(value, Loaded | str | PathLike | Mapping) or is_frame(value)
 
 
@@ -227,6 +228,7 @@ def _renamed(loaded: Loaded, options: DataOptions) -> Loaded:
 
 
 def _only_array(loaded: Loaded, name: str) -> Any:
+    """Give the table or the array that `--data NAME=FILE` means."""
     if isinstance(loaded.content, Table):
         return loaded.content
     if name in loaded.arrays:

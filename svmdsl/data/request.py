@@ -22,6 +22,7 @@ class Wanted:
     """The axes of one example, if that is itself a matrix. It is held as one row of features."""
 
     def flattened(self) -> Wanted:
+        """Join the axes of one example into one axis of features."""
         if len(self.axes) <= 2:
             return self
         rows, *rest = self.axes

@@ -116,6 +116,8 @@ def _vector_columns(
 
 
 def _label_candidates(free: Mapping[int, Column], request: Request) -> list[int]:
+    """List the columns that could be the label: by the file's own word, then by their names, and
+    last by their values."""
     if len(outputs := [k for k, column in free.items() if column.is_output]) == 1:
         return outputs
     target = folded(request.target or "y")

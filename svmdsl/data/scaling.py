@@ -24,7 +24,7 @@ by entry, which costs no memory and loses no digits."""
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Each feature becomes (x - mean) / scale, however the rows are stored."""
+    """The map from each feature x to (x - mean) / scale, however the rows are stored."""
 
     mean: np.ndarray
     scale: np.ndarray
@@ -32,7 +32,7 @@ class Scaler:
 
     @classmethod
     def minmax(cls, matrix: Array) -> Scaler:
-        """The scaler that maps each range on to [-1, 1], and a constant to -1."""
+        """Learn the scaler that maps each range on to [-1, 1], and a constant to -1."""
         low, high = (as_dense(each).ravel() for each in (matrix.min(axis=0), matrix.max(axis=0)))
         half = high / 2 - low / 2
         half = np.where(half <= 4 * np.finfo(float).eps * np.abs(high), 0.5, half)
@@ -40,7 +40,7 @@ class Scaler:
 
     @classmethod
     def standard(cls, matrix: Array) -> Scaler:
-        """The scaler that gives each feature mean 0 and, unless it is constant, variance 1."""
+        """Learn the scaler that gives each feature mean 0 and, unless constant, variance 1."""
         size, width = matrix.shape
         mean = matrix.sum(axis=0) / size
         if isinstance(matrix, np.ndarray):
@@ -54,7 +54,7 @@ class Scaler:
         return cls(mean, np.where(constant, 1.0, spread))
 
     def apply(self, matrix: Array) -> Any:
-        """The scaled rows. Sparse ones become `Shifted`, unless they cost little when dense."""
+        """Scale the rows. Sparse ones become `Shifted`, unless they cost little when dense."""
         if isinstance(matrix, np.ndarray) or (
             self.mean.any() and math.prod(matrix.shape) <= max(SMALL, matrix.nnz / FILLED)
         ):
@@ -69,13 +69,13 @@ class Scaler:
         return Shifted(scaled, shift) if shift.any() else scaled
 
     def undo(self, w: np.ndarray, b: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and intercept that give, on raw features, what w and b give on scaled."""
+        """Convert weights and an intercept on the scaled features to ones on the raw features."""
         weights = w / self.scale
         return weights, b - weights @ self.mean
 
 
 def medians(matrix: Array) -> np.ndarray:
-    """Each feature's median over the rows that have a value for it, or 0 if none has."""
+    """Give each feature's median over the rows that have a value for it, or 0 if none has."""
     found, busy = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1], dtype=bool)
     if not isinstance(matrix, np.ndarray):
         busy = 2 * np.bincount(matrix.indices, minlength=len(busy)) >= matrix.shape[0]
@@ -86,7 +86,7 @@ def medians(matrix: Array) -> np.ndarray:
 
 
 def filled(matrix: Array, values: np.ndarray) -> Array:
-    """The matrix with each NaN replaced by its feature's entry in `values`."""
+    """Return the matrix with each NaN replaced by its feature's entry in `values`."""
     if not len(not_finite(matrix)):
         return matrix
     if isinstance(matrix, np.ndarray):

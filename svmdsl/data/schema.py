@@ -30,7 +30,7 @@ from svmdsl.shifted import as_dense
 from svmdsl.wording import count, listing
 
 UNBALANCED = 1.5
-"""The largest class over the smallest, from which accuracy alone can mislead."""
+"""The ratio of the largest class to the smallest from which accuracy alone can mislead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +58,11 @@ class Dataset:
         return axis if isinstance(axis, str) else None
 
     def numbered(self, places: np.ndarray) -> np.ndarray:
-        """The source's number, from 1, for each place on that axis, from 0."""
+        """Give the row numbers in the source, from 1, of these positions, from 0."""
         return places + 1 if self.rows is None else self.rows[places]
 
     def describe(self) -> str:
-        """What was read, in one line. What was left out is in `notes`."""
+        """Say in one line what was read. What was left out is in `notes`."""
         return f"{'data' if self.name == IN_MEMORY else self.name}: {'; '.join(self.summary)}"
 
     @property
@@ -115,6 +115,7 @@ class Schema:
 
     @classmethod
     def fit(cls, selection: Selection, options: DataOptions) -> Schema:
+        """Learn the categories, classes and shape of the selected training data."""
         request, label, coding = selection.request, selection.label, None
         for name, size in missing_features(selection).items() if options.fill_missing else ():
             if size == selection.size:
@@ -152,7 +153,7 @@ class Schema:
         return match(loaded, self.request, self.origin, options, words)
 
     def shaped(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
-        """The arrays, with each row of features in the shape that the model declares."""
+        """Return the arrays with each row of features in the shape that the model declares."""
         if not (self.row_shape and (matrix := self.request.matrix)):
             return arrays
         rows = as_ndarray(arrays[matrix.name], matrix.name).reshape(-1, *self.row_shape)
@@ -178,7 +179,7 @@ class Schema:
         return replace(data, warnings=warnings, paths=paths, rows_left_out=lost)
 
     def scale(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        """The arrays, with the features filled and scaled as the training data's were."""
+        """Return the arrays with the features filled and scaled as the training data's were."""
         found, matrix = dict(arrays), self.request.matrix
         if matrix and self.filling is not None:
             found[matrix.name] = filled(found[matrix.name], self.filling)
@@ -192,7 +193,7 @@ class Schema:
 
     @property
     def lazy_names(self) -> Sequence[str]:
-        """The `feature_names`, for looking a few up. A wide matrix's are not all spelt."""
+        """The features' names. Those of a matrix are made only when they are looked up."""
         if self.row_shape and not self.columns:
             places = np.ndindex(self.row_shape)
             return tuple(f"x[{', '.join(str(k + 1) for k in place)}]" for place in places)
@@ -216,12 +217,12 @@ class Schema:
         return {axis: len(each.values) for axis, each in self.categories.items()}
 
     def decode(self, codes: Any) -> np.ndarray:
-        """The user's own label values for codes of -1 and +1, or of 1..k."""
+        """Give the user's own labels for codes of -1 and +1, or of 1..k."""
         return self.coding.decode(np.asarray(codes)) if self.coding else np.asarray(codes)
 
     def named(self, features: Sequence[str], classes: np.ndarray | None) -> Schema:
-        """The schema of a fit to a bare matrix and to positions among `classes`, with the user's
-        own names for the features and the classes."""
+        """Put the user's names for the features and classes into a schema that was learnt from a
+        bare matrix, with positions among the `classes` for labels."""
         schema, names = self, tuple(features)
         if classes is not None and self.coding:
             present = classes[np.array(self.coding.values, dtype=np.intp)]
@@ -232,6 +233,7 @@ class Schema:
         return replace(schema, origin=origin, columns=tuple(map(Encoding, names)))
 
     def _bare(self, matrix: Any) -> Loaded:
+        """Take a matrix, or a single row, that was given with no name as the features."""
         if self.request.matrix is None:
             raise SvmError("the model has no data matrix, so it takes no new rows")
         name, origin = self.request.matrix.name, self.origin

@@ -64,7 +64,7 @@ class Selection:
 
     @property
     def further(self) -> dict[str, Any]:
-        """All that it has beside the features and the label. Categories are always a `Column`."""
+        """All the arrays beside the features and the label. Categories are always a `Column`."""
         return {**self.vectors, **self.groups, **self.others}
 
     @property
@@ -144,6 +144,7 @@ class Selection:
 
 
 def check_lengths(selection: Selection) -> None:
+    """Refuse a selection with no rows, or whose arrays differ in their number of rows."""
     request, size = selection.request, selection.size
     if selection.matrix is None and not selection.every_column:
         return
@@ -217,6 +218,7 @@ def missing_features(selection: Selection) -> dict[str, int]:
 
 
 def _gaps_error(selection: Selection, gaps: list[_Gap], kept: np.ndarray, fill: bool) -> SvmError:
+    """Describe the first missing value, and advise the options that would deal with them all."""
     title, rows = min(gaps, key=lambda gap: gap[1][0])
     worst = max(gaps, key=lambda gap: len(gap[1]))[0]
     if not kept.any():

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
-from svmdsl.data.arrays import is_sparse
 from svmdsl.problem import Array
 from svmdsl.report import text
 from svmdsl.wording import listing
@@ -65,9 +65,9 @@ class Part:
 def shown(value: Any, labels: Sequence[Labels], most: int) -> str | Matrix:
     """Write one value, with at most so many of its entries. `labels` has an entry for each axis, or
     is empty."""
-    array = value if is_sparse(value) else _tidy(value)
+    array = value if issparse(value) else _tidy(value)
     labels = labels or [None] * array.ndim
-    if not is_sparse(array) and array.size <= most:
+    if not issparse(array) and array.size <= most:
         named = [axis is not None for axis in labels]
         if array.size == 0 or named in ([], [False]):
             return ", ".join(map(text.number, array.flat)) or "no entries"
@@ -97,7 +97,7 @@ def _tidy(value: Any) -> Array:
 
 def _abridged(array: Any, labels: Sequence[Labels], most: int) -> str:
     size = " x ".join(map(str, array.shape))
-    if is_sparse(array):
+    if issparse(array):
         stored = array.tocoo()
         numbers = _tidy(np.append(stored.data, 0))
         coordinates = [each[numbers[:-1] != 0] for each in stored.coords]

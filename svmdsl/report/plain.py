@@ -6,8 +6,7 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 import numpy as np
-
-from svmdsl.data.arrays import is_sparse
+from scipy.sparse import issparse
 
 
 def plain(value: Any) -> Any:
@@ -15,7 +14,7 @@ def plain(value: Any) -> Any:
     None."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if np.isfinite(value).all() else plain(value.tolist())
-    if is_sparse(value):
+    if issparse(value):
         entries = value.tocoo()
         indices = np.transpose(entries.coords) + 1
         return plain({"shape": value.shape, "indices": indices, "values": entries.data})

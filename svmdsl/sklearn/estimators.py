@@ -44,7 +44,7 @@ _TASKS: dict[str | None, tuple[str, str]] = {
 
 
 def _task(model: Model) -> str | None:
-    """A model with a score and no target, as in survival analysis, counts as regression."""
+    """Give the model's task. One with a score and no target, as in survival, is a regression."""
     return "regression" if model.program.task == "outlier" and model.scores else model.program.task
 
 
@@ -174,7 +174,7 @@ def _has_probabilities(estimator: SvmClassifier) -> bool:
 
 
 class SvmClassifier(ClassifierMixin, _Estimator):
-    """A classifier that solves a model. One of two classes takes more by a vote among pairs.
+    """A classifier that solves a model. A two-class model takes more classes by a vote of pairs.
 
     Parameters
     ----------
@@ -266,8 +266,8 @@ class SvmClassifier(ClassifierMixin, _Estimator):
 
     @estimator_errors()
     def decision_function(self, X: Any, **data: Any) -> Array:
-        """For two classes, a score that is positive for the second. For more, a score a class.
-        Keywords give the decision's further arguments."""
+        """Return each row's score for each class, or with two classes one score, which is positive
+        for the second. Keywords give the decision's further arguments."""
         predictor = self.result_.fitted()
         scores = predictor.by_class(predictor.decision_function(self._new(X, data)))
         if scores.ndim == 1:
@@ -278,7 +278,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
 
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:
-        """The class of each row."""
+        """Return the class of each row."""
         if self.result_.pairs and self.break_ties:
             return self.classes_[self.decision_function(X, **data).argmax(axis=1)]
         return self.result_.predict(self._new(X, data))
@@ -286,17 +286,17 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     @available_if(_has_probabilities)
     @estimator_errors()
     def predict_proba(self, X: Any, **data: Any) -> Array:
-        """For each row, the probability of each of `classes_`."""
+        """Return each row's probability of each of `classes_`."""
         return self.result_.predict_proba(self._new(X, data))[:, self._order_]
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any, **data: Any) -> Array:
-        """The logarithms of `predict_proba`."""
+        """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, **data))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
-        """The model's first `score`, or else the accuracy."""
+        """Return the model's first `score`, or else the accuracy."""
         return self._score(accuracy_score, X, y, sample_weight, data)
 
     def _planes(self) -> Array:
@@ -341,9 +341,9 @@ class SvmRegressor(RegressorMixin, _Estimator):
 
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:
-        """The model's decision for each row. Keywords give its further arguments."""
+        """Return the model's decision for each row. Keywords give its further arguments."""
         return self.result_.decision_function(self._new(X, data))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
-        """The model's first `score`, or else R²."""
+        """Return the model's first `score`, or else R²."""
         return self._score(r2_score, X, y, sample_weight, data)

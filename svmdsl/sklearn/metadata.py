@@ -16,8 +16,10 @@ _OF_NEW_ROWS = ("predict", "predict_proba", "predict_log_proba", "decision_funct
 
 
 class WithMetadata(WithParameters):
+    """An estimator whose metadata routing follows the `data` statements of its model."""
+
     def get_metadata_routing(self) -> Any:
-        """Where routing is enabled, each method asks for the further data that it reads."""
+        """Request for each method the further data that it reads."""
         routing = super().get_metadata_routing()
         groups = {"groups"} if vars(self).get("probability") else set()
         for name in (self._further_names() | groups) - routing.fit.requests.keys():
@@ -47,8 +49,8 @@ class WithMetadata(WithParameters):
 
 
 def showing_sample_weight(fit: F) -> F:
-    """Meta-estimators pass weights only if the signature of `fit` names them. So an estimator's
-    does, just when its model declares them."""
+    """Put `sample_weight` in the signature of `fit`, for an estimator whose model declares it.
+    Meta-estimators pass weights only if the signature names them."""
     *arrays, further = signature(fit).parameters.values()
     weight = Parameter("sample_weight", Parameter.POSITIONAL_OR_KEYWORD, default=None)
 

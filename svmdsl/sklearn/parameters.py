@@ -1,7 +1,5 @@
 """A model's parameters as an estimator's, though no signature can name them in advance."""
 
-from __future__ import annotations
-
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -40,10 +38,11 @@ _OWN |= {"support_vectors_", "_values", "_order_", "_result_"}
 
 
 class WithParameters(BaseEstimator):
-    """The model's parameters stay in `_values`, so that one named `fit` or `score` hides nothing.
+    """An estimator that takes its model's parameters as its own.
 
-    None stands for the model's default. The arguments are those that all the estimators have, with
-    the regressor's default model.
+    Their values stay in `_values`, so that one named `fit` or `score` hides no method. None stands
+    for the model's default. The arguments are those that all the estimators have, with the
+    regressor's default model.
     """
 
     def __init__(
@@ -72,7 +71,7 @@ class WithParameters(BaseEstimator):
         return [name for name in _ARGUMENTS if name in vars(self)]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `deep`, this lists the model's parameters that are not set too."""
+        """Return the arguments, and the model's parameters: with `deep`, even those not set."""
         unset = dict.fromkeys(self._declared()) if deep else {}
         return unset | self._values | super().get_params(deep)
 

@@ -247,3 +247,16 @@ def test_a_column_of_probabilities_for_each_class(run):
     assert heading == ["prediction", "decision", "p(=a)", "p(b, c)", "p(d)"] and gap == [""] * 5
     assert float(first[2]) > 0.5 and float(last[4]) > 0.5 and last[0] == "d"
     assert sum(map(float, first[2:])) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("features", ["X.csv", "X.npy"])
+@pytest.mark.parametrize("header", ["y\n", "kind\n", ""])
+def test_a_table_of_labels_beside_features_that_are_given_by_name(run, tmp_path, features, header):
+    """The second test row is labelled against the decision."""
+    np.save(tmp_path / "X.npy", [[3, 3], [4, 3], [1, 1]])
+    files = {"X.csv": "a,b\n3,3\n4,3\n1,1\n", "y.csv": header + "1\n1\n-1\n"}
+    files["t.csv"] = header + "1\n-1\n-1\n"
+    sources = f"--data y.csv --data X={features} --test t.csv --test X={features}"
+    solved = run(f"solve hard_margin {sources} --save fit --json", files)
+    assert solved.json["fit"]["test_accuracy"] == approx(2 / 3)
+    assert "(2 of 3 rows)" in run(f"predict fit --data t.csv --data X={features}").err

@@ -1,4 +1,4 @@
-"""Delimited text to a table, through pandas' reader."""
+"""Reading delimited text as a table, with pandas."""
 
 import io
 import re

@@ -1,4 +1,4 @@
-"""pandas and Polars frames, and Parquet files, to a table."""
+"""Reading pandas and Polars frames, and Parquet files, as a table."""
 
 from dataclasses import replace
 from typing import Any

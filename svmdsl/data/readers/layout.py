@@ -120,6 +120,8 @@ class Layout:
         return alone and row.cells[0] not in MISSING and bool(_WORD.search(row.cells[0]))
 
     def _is_title(self, row: Record) -> bool:
+        """Whether a row would be a title above the table: it begins with words, and has the wrong
+        number of cells or just one."""
         misfit = len(row.cells) < self.width or row.reach > self.fields
         alone = row.reach == 1 and self.width > 2
         return (misfit or alone) and number(next(filter(None, row.cells))) is None
@@ -275,7 +277,11 @@ def _decimal_mark(cells: Iterable[str]) -> str:
 
 
 class _Contrast(NamedTuple):
-    """A row beside those below it: its numbers, and its words counted by what lies under them."""
+    """How a row compares with the rows below it.
+
+    It has these `numbers`. Of its words, `over_numbers` head a column of numbers, `repeated_words`
+    come again in their columns, and `new_words` do not.
+    """
 
     numbers: list[float]
     over_numbers: int
@@ -284,6 +290,7 @@ class _Contrast(NamedTuple):
 
 
 def _compare(first: Record, body: Sequence[Record], decimal: str) -> _Contrast:
+    """Compare a row with the rows below it, to judge whether it is a header."""
     numbers: list[float] = []
     over_numbers = new_words = repeated_words = 0
     below = zip_longest(*(row.cells for row in body), fillvalue="")

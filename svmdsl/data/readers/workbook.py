@@ -1,4 +1,4 @@
-"""An .xlsx sheet to a table. Its cells are written out as text, so the rules for text hold.
+"""Reading an .xlsx sheet. Its cells are written out as text, so the rules for text hold.
 
 The reader, calamine, sets aside the whole rectangle round a sheet's cells, and ends the process if
 it cannot. So each sheet's extent is found first. The size that a sheet states for itself is often
