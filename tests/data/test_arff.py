@@ -22,6 +22,7 @@ FORMS = {
     "tabs and spaces": HEADER + "1.5\t2\tthé\n3 1 'red wine'\n4 ,2 ,'red wine'\n",
     "spaced list": ARFF.replace("kind {'red wine', thé}", "'kind' { 'red wine', 'thé' }"),
     "weights of 1": ARFF.replace(",thé", ",thé,{1}"),
+    "no relation": ARFF.replace("@RELATION shop list", ""),
     "keel": ARFF.replace("integer", "real[0.0, 4.0]")
     .replace("kind {", "kind{")
     .replace("@data", "@inputs size, ward\n@outputs kind\n@data"),
@@ -78,6 +79,7 @@ def test_keel_names_the_label(load, save):
         (ARFF + "{0 1, 0 2}\n", "line 11: this is not a sparse row"),
         (ARFF + "1,2,red wine\n", "line 11: the row has 4 values"),
         (ARFF.replace("integer", "relational"), "line 3"),
+        ("Our shop\n" + ARFF, "line 1: 'Our shop' is not a line of an ARFF header"),
         (HEADER, "no rows"),
         (HEADER.replace("@data", ""), "line 6"),
         (ARFF.replace("@data", ""), "line 7"),

@@ -104,6 +104,7 @@ REFUSED = {
     "Orange": ("a\ty\nd\td\n\tclass\nu\tno\nv\tyes\n", "line 2 is a second header"),
     "Orange, no roles": ("a\ty\nd\td\n\t\nu\tno\nv\tyes\n", "line 2 is a second header"),
     "thousands spaces": ("a\ty\n1 200\t0\n3 400\t1\n", "'1 200' is not a number"),
+    "two files joined": (CLEAN + CLEAN, "row 5, column 'a': 'a' is not a number"),
     "two headers": ("Size,,Result\n" + CLEAN, "delete line 1 or line 2"),
     "remark among the rows": (CLEAN + "Second batch\n" + BODY, "line 6 has 1 field"),
     "error cell is no comment": (CLEAN.replace("0.25", "#DIV/0!"), "'#DIV/0!' is not a number"),

@@ -20,6 +20,7 @@ MAX_SPARSE_CELLS = 25_000_000
 """Sparse rows are filled out, so a small file could take all the memory."""
 
 _WORD = re.compile(rf"%.*|{QUOTED}|[{{}}]|[^\s,{{}}%]+")
+_DECLARATION = re.compile(r"@(relation|attribute)\s", re.IGNORECASE)
 _NUMERIC = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)
 _GAPS = ("?", "<null>")
 """Weka's and KEEL's words for a missing value. No other word is one, not even NA."""
@@ -54,11 +55,11 @@ class _Attribute:
 
 
 def is_arff(head: Sequence[str]) -> bool:
-    """Whether these first lines are an ARFF file's. They are if they are all comments, since a long
-    description may come first."""
+    """Whether these first lines are an ARFF file's: one of them is a declaration, or they are all
+    comments, since a long description may come first."""
     lines = [line.strip() for line in head if line.strip()]
-    first = next((line for line in lines if line[0] != "%"), "@relation")
-    return bool(lines) and first.lower().startswith("@relation")
+    described = bool(lines) and all(line.startswith("%") for line in lines)
+    return described or any(map(_DECLARATION.match, lines))
 
 
 def read_arff(file: DataFile) -> Loaded:

@@ -164,6 +164,8 @@ class Layout:
     def _is_header(self, first: Record, body: Sequence[Record]) -> bool:
         """Whether the first row names the columns. Where it could be either, the user must say."""
         numbers, over_numbers, new_words, repeated_words = _compare(first, body, self.decimal)
+        if over_numbers and any(row.cells == first.cells for row in body):
+            return True  # Files were joined with their headers. The second is refused as a row.
         if not numbers and not (over_numbers and repeated_words):
             return bool(over_numbers) or not repeated_words
         size = len(numbers)
