@@ -19,6 +19,8 @@ MOST_ERRORS = 100
 
 @dataclass(frozen=True)
 class Analysis:
+    """What was found in one text, whether or not it is a valid model."""
+
     source: Source
     parsed: Sequence[Parsed]
     checked: Sequence[t.Statement]

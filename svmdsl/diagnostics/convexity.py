@@ -62,14 +62,14 @@ def _curved(problem: Expanded, value: Sum) -> set[str]:
 
 
 def _is_whole(use: Use) -> bool:
-    """Whether the piece is a function of one number, and all that is unknown in its place. Such a
+    """Say whether the piece is a function of one number, and is the only unknown in its sum. Such a
     function can be taken off an objective, if it is monotone."""
     is_simple = use.piece is not None and not use.piece.over and not use.piece.other
     return is_simple and len(unknowns(use.within)) == 1 and not any(e.summed for e in use.weight)
 
 
 def _may_be_norm(problem: Expanded, use: Use) -> bool:
-    """Whether the piece is the root of a quadratic whose square the compiler may complete."""
+    """Say whether the piece is the root of a quadratic whose square the compiler may complete."""
     piece = use.piece
     if not piece or piece.atom != RealPower(0.5):
         return False

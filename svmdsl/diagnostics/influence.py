@@ -41,10 +41,12 @@ class Influence:
         self.mentions = [] if problem.unread else [e for d in demands for e in self.within(d)]
 
     def within(self, demand: Demand) -> list[Mention]:
+        """List the mentions of variables in one demand."""
         mention = partial(self._mention, demand)
         return [mention(e) for e in uses_in(self._problem, demand.value, mention) if not e.piece]
 
     def of(self, name: str) -> list[Mention]:
+        """List the mentions of one variable."""
         return [each for each in self.mentions if each.entry.name == name]
 
     def beside(self, own: Mention) -> list[Mention]:
@@ -73,6 +75,7 @@ class Influence:
         return self._problem.signs.of(tuple(plain))
 
     def _role(self, base: t.Node) -> str | None:
+        """Say whether a known factor is the "labels" or the "features". Any other gives None."""
         node = unindexed(base.array) if isinstance(base, Entry) and base.array else base
         if isinstance(node, t.Mapped):
             return self._role(unindexed(node.argument))

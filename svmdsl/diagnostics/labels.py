@@ -23,6 +23,7 @@ class UndeclaredClasses(ModelWarning):
 
 
 def target_warnings(program: t.Program) -> Iterator[ModelWarning]:
+    """Warn about labels that the problem never reads, or that no decision predicts."""
     if program.matrix is None or not (name := program.target or program.label_matrix):
         return
     span = program.symbols[name].span
@@ -72,6 +73,7 @@ def margin_warnings(sketch: Sketch, influence: Influence) -> Iterator[ModelWarni
 
 
 def _outside(mention: Mention, target: str) -> ModelWarning:
+    """Make the warning for an intercept that the labels do not multiply."""
     where, name = title(mention.demand.statement), mention.entry.name
     message = f"in {where}, the label `{target}` multiplies only part of the decision"
     fix = f"put the whole decision in brackets, as in {_MARGIN}"
@@ -79,6 +81,7 @@ def _outside(mention: Mention, target: str) -> ModelWarning:
 
 
 def _reversed(statement: t.Statement) -> ModelWarning:
+    """Make the warning for an objective or a constraint that is the wrong way round."""
     message = f"{title(statement)} favours rows on the wrong side of the decision"
     if isinstance(statement, t.Objective):
         fix = "a loss should fall as label times decision rises, as max(0, 1 - y * f) does"

@@ -63,6 +63,7 @@ class Recovery:
         return False
 
     def _require_declared(self, statement: t.Statement) -> None:
+        """Raise the error for the first name in a statement that is neither declared nor lost."""
         scope = self.checker.scope
         known = {*self._lost, *scope.declared, *scope.constraints, *BUILT_IN, "nuc", "decision"}
         missing = _needs(statement) - known
@@ -134,6 +135,7 @@ def _places(errors: Sequence[SvmError]) -> set[object]:
 
 
 def _misdeclared(written: t.Data | t.Var, axes: tuple[str, ...], first: SvmError) -> SvmError:
+    """Make the one error for a declaration whose uses would all fit these other axes."""
     name, span = written.name, written.span
     meant = name + f"[{', '.join(axes)}]" * bool(axes)
     start = span.text.index(name, len("var "))
@@ -155,12 +157,14 @@ def _head(broken: Parsed) -> t.Statement | None:
 
 
 def _gives(statement: t.Statement) -> set[str]:
+    """Name what a statement declares, for later statements to use."""
     if isinstance(statement, t.Constraint):
         return {statement.name} if statement.name else set()
     return {"decision"} if isinstance(statement, t.Decision) else set(names_given(statement))
 
 
 def _needs(statement: t.Statement) -> set[str]:
+    """Name what an unchecked statement needs from the statements above it."""
     nodes = list(walk(statement))
     bound = {each.name for each in nodes if isinstance(each, t.Loop | t.Parameter)}
     return {*map(_name, nodes), *axes_named(statement)} - {*bound, ""}
@@ -175,5 +179,6 @@ def _name(node: t.Node) -> str:
 
 
 def _is_index(name: str, statement: t.Statement) -> bool:
-    """Each statement needs its own `for`, so each that lacks one is a mistake of its own."""
+    """Say whether the name stands as an index. An undeclared index is not lost, because each
+    statement needs a `for` of its own."""
     return any(isinstance(e, t.Index) and t.Name(name) in e.indices for e in walk(statement))

@@ -16,7 +16,8 @@ _NO_FLOOR = {"norm", "pnorm", "square", "power"}
 
 
 def slack_warnings(influence: Influence, var: t.Var) -> Iterator[ModelWarning]:
-    """A slack has an entry for each row, and stands by itself in constraints on the data."""
+    """Warn about a variable if it is a slack that cannot do its job. A slack has an entry for each
+    row, and stands by itself in constraints on the data."""
     program, own, domain = influence.program, influence.of(var.name), var.domain or t.Domain()
     tables = {e.name for e in program.all(t.Data) if e.axes[1:] and e.axes[0] in var.axes}
     held = (each for each in own if isinstance(each.demand.statement, t.Constraint))

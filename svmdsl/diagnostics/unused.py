@@ -11,6 +11,7 @@ from svmdsl.language.uses import axes_named, uses
 
 
 def unused_warnings(program: t.Program) -> Iterator[ModelWarning]:
+    """Warn about each name that is never used, and each var that the problem does not mention."""
     named = axes_named(*program.statements)
     named |= {e for each in program.statements for e in uses(program, each, program.symbols)}
     named |= {each.name for each in program.decision.further} if program.decision else set()

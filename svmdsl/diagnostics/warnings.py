@@ -11,7 +11,7 @@ from svmdsl.language.checking.superscripts import raised_to_index
 
 
 def warnings_for(program: t.Program) -> list[ModelWarning]:
-    """The model's warnings, in the order of the text."""
+    """List a model's warnings, in the order of the text."""
     found = [*target_warnings(program), *unused_warnings(program)]
     for statement in program.statements:
         if error := raised_to_index(statement, program.symbols.get):

@@ -60,6 +60,7 @@ def completions(document: Document, offset: int, markdown: bool) -> Iterator[lsp
 
 
 def _offers(document: Document, typed: Span) -> Iterator[_Offer]:
+    """Choose what to offer from the tokens before the cursor."""
     if typed.text.startswith("\\"):
         yield from (_Offer(f"\\{name}", Kind.Text, text=sign) for name, sign in _SIGNS.items())
         return
@@ -87,6 +88,7 @@ def _offers(document: Document, typed: Span) -> Iterator[_Offer]:
 
 
 def _values(document: Document, typed: Span, above: list[t.Symbol]) -> Iterator[_Offer]:
+    """Offer all that may start a value: local names, those declared above, and built-ins."""
     line_end = (typed.source.text + "\n").index("\n", typed.end)
     begun = [each for each in document.analysis.parsed if each.span.start <= line_end]
     is_within = begun and begun[-1].span.end > typed.start - typed.column
@@ -104,7 +106,7 @@ def _named(document: Document, symbols: Iterable[t.Symbol]) -> Iterator[_Offer]:
 
 
 def _before(document: Document, typed: Span) -> list[Token]:
-    """The tokens of the statement that a name typed here would go on from."""
+    """List the tokens of the statement that a name typed here would carry on."""
     starts = (each.span.start for each in document.analysis.parsed)
     start = max((each for each in starts if each < typed.start), default=typed.start)
     text = " " * start + typed.source.text[start : typed.start] + "x"
@@ -112,7 +114,7 @@ def _before(document: Document, typed: Span) -> list[Token]:
 
 
 def _in_axes(kinds: list[str]) -> bool:
-    """Whether an axis is due, in the brackets of a declaration or a parameter."""
+    """Say whether an axis is due, in the brackets of a declaration or a parameter."""
     is_head = kinds[:1] in (["KIND"], ["_LET"], ["_KERNEL"], ["_DECISION"])
     is_open = kinds.count("_LSQB") > kinds.count("_RSQB") and kinds[-1] in ("_LSQB", "_COMMA")
     return is_head and is_open and {"_EQUALS", "_IN", "COMPARE"}.isdisjoint(kinds)

@@ -10,6 +10,8 @@ from svmdsl.language.reading import source_of
 
 
 class Document:
+    """A text as it was typed, with its analysis, its names and the editor's places in it."""
+
     def __init__(self, text: str, name: str, encoding: str = "utf-16") -> None:
         self.text, self.name = text, name
         self.positions = Positions(text, encoding)

@@ -20,6 +20,8 @@ MOST_CODE = 400
 
 @dataclass(frozen=True)
 class Meaning:
+    """What a hover or a completion shows: a piece of model text, and a sentence about it."""
+
     code: str
     prose: str
 
@@ -76,6 +78,7 @@ _SPELLINGS = {
 
 
 def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
+    """Find the name, built-in function or keyword at the cursor, and say what it means."""
     names = document.names
     if (span := names.at(offset)) and offset < span.end:
         return span, meaning_of(document, names.places[span])

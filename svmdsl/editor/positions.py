@@ -28,9 +28,11 @@ class Positions:
         self._origin = cache(self._find_origin)
 
     def range(self, span: Span) -> lsp.Range:
+        """Give a span of the tidy text as the editor counts it."""
         return lsp.Range(*(self._position(self._origin(each)) for each in (span.start, span.end)))
 
     def edit(self, edit: Edit) -> lsp.TextEdit:
+        """Give an edit as the editor takes it, with the line ends that the text has."""
         line_end = _LINE_END.search(self._typed)
         text = edit.text.replace("\n", line_end[0] if line_end else "\n")
         return lsp.TextEdit(self.range(edit.span), text)

@@ -12,6 +12,7 @@ _TOP = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 0))
 
 
 def diagnostics(document: Document) -> list[lsp.Diagnostic]:
+    """List a document's errors and warnings in the protocol's form."""
     return [_shown(document, each) for each in document.analysis.diagnostics]
 
 

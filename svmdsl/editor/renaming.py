@@ -7,6 +7,7 @@ from svmdsl.language.syntax.parser import lex
 
 
 def name_to_change(document: Document, offset: int) -> Span:
+    """Find the name at the cursor, or say why it cannot be renamed."""
     if (span := document.names.at(offset)) is None:
         raise SvmError("only a name that the model declares can be renamed")
     if document.analysis.program is None:
@@ -15,7 +16,8 @@ def name_to_change(document: Document, offset: int) -> Span:
 
 
 def renamed(document: Document, offset: int, name: str) -> list[Edit]:
-    """The new text is checked too, and must be the same model."""
+    """List the edits that rename the symbol at the cursor. The new text is checked, and refused
+    unless it is the same model."""
     symbol = document.names.places[name_to_change(document, offset)]
     tokens = list(lex(Source("", tidy(name))))
     if tokens != [tidy(name)] or tokens[0].type != "NAME":
@@ -37,7 +39,8 @@ def renamed(document: Document, offset: int, name: str) -> list[Edit]:
 
 
 def _structure(document: Document) -> tuple[list[str], list[int]]:
-    """The kind of each token, and which of the names are one symbol."""
+    """Describe a text without its spellings: the kind of each token, and a number for each name's
+    symbol."""
     symbols = document.names.places.values()
     numbers = {each: place for place, each in enumerate(dict.fromkeys(symbols))}
     kinds = [kind for each in document.analysis.parsed for kind in each.kinds]

@@ -34,6 +34,7 @@ class _Refused(JsonRpcException):
 
 
 def serve() -> None:
+    """Answer an editor on standard input and output. A refused request is not logged."""
     log = logging.StreamHandler()
     log.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is _Refused))
     logging.basicConfig(level=logging.ERROR, handlers=[log])
@@ -63,7 +64,8 @@ def _publish(uri: str, document: Document, version: int | None) -> None:
 
 
 def _answers(method: str, options: object = None) -> Callable[[_Handler], _Handler]:
-    """A file that the editor has not opened is not read, and gets no answer."""
+    """Register a handler that takes the open document. A request about a file that the editor has
+    not opened gets no answer, and the file is not read."""
 
     def register(handler: _Handler) -> _Handler:
         @server.feature(method, options)
@@ -134,7 +136,7 @@ def _rename(document: Document, params: lsp.RenameParams) -> lsp.WorkspaceEdit:
 
 @_answers(lsp.TEXT_DOCUMENT_FORMATTING)
 def _formatting(document: Document, _: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
-    """A text that does not parse is left alone. Its diagnostics say why."""
+    """Lay the text out. If it does not parse it is left alone, and its diagnostics say why."""
     with suppress(SvmError):
         if (text := formatted(document.text, document.name)) != document.text:
             return [lsp.TextEdit(document.positions.whole, text)]

@@ -27,6 +27,8 @@ EDITS = {
         "||w||^2": [r"\|w\|^2"],
         "(w @ w)": ["w.dot(w)", "<w, w>", "dot(w, w)"],
         "norm(w, 1)": ["norm1(w)"],
+        "norm(w, inf)": ["norm(w, 'inf')"],
+        "sqrt(2) * norm(w)": [r"\sqrt{2} * norm(w)", r"sqrt(2) * norm(\mathbf{w})"],
     },
     "1/2 *": {"1/2 *": [r"\frac{1}{2} *", "1/2", "1÷2 *"], "0.5 *": ["0,5 *"]},
     "C * sum": {"C * sum": ["C sum", "c * sum", "Csum", r"C \times sum"]},
@@ -70,11 +72,25 @@ EDITS = {
         ]
     },
     "decision(x[d])": {"decision(x[d])": ["decision(x)"]},
+    "var b": {"var b": ["b = cp.Variable()", "import cvxpy as cp\nvar b"]},
+    "1 - t[i]  for i in n": {
+        "1 - t[i] for i in n if i != 1": ["1 - t[i] for i in n if i <> 1"],
+        "1 - t[i] for i in n if 1 < 2 <= i": ["1 - t[i] for i in n if 1 < 2 =< i"],
+    },
+    "x[d]) =": {"x[d]) =": ["x[d]) :="]},
+    "minimize 1/2 * norm(w)^2 + C * sum(t)": {
+        "minimize norm(w) + C * sum(t)": ["goal = cp.Minimize(norm(w) + C * sum(t))"]
+    },
 }
 
 OTHER_FUNCTIONS = ("sin", "tan", "log2", "logdet", "median", "cumsum", "sqrtm", "argmin")
 ADVICE = [
     ("sum(t)", "Σt[i]", "sum(e for i in n)"),
+    ("sum(t)", "∑t", "sum(e for i in n)"),
+    ("sum(t)", r"\sum_i \sum_j t_j", "with two indices"),
+    ("sum(t)", "sum(t.value)", "w @ x or X.T"),
+    ("var w[d]", "var w in R^{k x d}", "var W[k, d]"),
+    ("param C = 1 in (0, inf)", "C = cp.Parameter()", "param C = 1"),
     ("sum(t)", "sum(t, axis=0)", "an index for the axis"),
     ("sum(t)", "sum(t[i] for i in range(1, n))", "both ends"),
     ("sum(t)", "sum(t) / X.shape[0]", "sum(t) / n"),

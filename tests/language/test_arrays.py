@@ -2,6 +2,7 @@
 
 import pytest
 
+import svmdsl
 from svmdsl.errors import SvmError
 from svmdsl.language import parse
 from svmdsl.language.printing import latex
@@ -96,3 +97,11 @@ def test_refusals(text, message):
     with pytest.raises(SvmError) as caught:
         parse(HEAD + text)
     assert message in caught.value.message
+
+
+def test_an_array_over_a_range_has_the_length_of_the_range():
+    """The array is [2, 3, 1], whose squares about its mean add up to 2."""
+    text = "data v[d] = [1, 2, 3]\nvar b\nminimize sum((concat([v[j] for j in 2..d], 1) - b)^2)"
+    model = svmdsl.parse(text)
+    assert model.solve().objective == pytest.approx(2)
+    assert model.dual().solve().objective == pytest.approx(2)

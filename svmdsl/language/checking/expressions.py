@@ -62,6 +62,7 @@ def scalar(node: t.Expr, what: str, fix: str | None = None) -> t.Expr:
 
 
 def is_condition(node: t.Expr) -> bool:
+    """Say whether a checked node is true or false, and so is no number."""
     whole = unindexed(node)
     if isinstance(whole, t.Slice):
         return is_condition(whole.base)

@@ -39,6 +39,7 @@ class SizeLimit:
         self._of_body = cache(self._measure_body)
 
     def check(self, statement: Statement) -> None:
+        """Refuse a checked statement that is past the limits."""
         size, depth = self._measure(statement, {})
         _require_within(size - 1, depth - 1, statement.span)
 

@@ -35,6 +35,7 @@ class Scope:
     decision: Decision | None = None
 
     def get(self, name: str) -> Symbol | None:
+        """Find the symbol that a name has here, if it has one."""
         symbol = self.local.get(name) or self.declared.get(name)
         return symbol and self.solved.get(symbol, symbol)
 

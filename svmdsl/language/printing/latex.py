@@ -33,6 +33,7 @@ def for_paper(program: t.Program, given: bool = True) -> str:
 
 
 def for_notebook(program: t.Program) -> str:
+    """Write the model as one display, for MathJax or KaTeX."""
     return f"$$\n{_aligned(program, Writer(Letters(program, unicode=True)))}\n$$"
 
 
@@ -71,6 +72,7 @@ def _aligned(program: t.Program, writer: Writer, given: bool = True) -> str:
 
 
 def _goal(stage: t.Stage, writer: Writer) -> tuple[str, list[str]]:
+    """Write an objective: its heading, with the variables under it, and its one row."""
     assert stage.objective
     names = [writer.letters[each.name] for each in stage.variables]
     below = r",\, ".join(names if len(names) <= 6 else [*names[:3], r"\dots", names[-1]])
@@ -79,6 +81,8 @@ def _goal(stage: t.Stage, writer: Writer) -> tuple[str, list[str]]:
 
 
 def relation(node: t.Constraint, writer: Writer, named: bool = False) -> str:
+    """Write a constraint as one row. An inequality between arrays is written for each entry, and so
+    is an equality that matrix notation cannot say. If `named`, the constraint's name follows."""
     sides, loops = node.sides, node.loops
     nonzero = [side for side in sides if literal(side) != 0]
     if set(node.operators) != {"=="} or any(not s.axes or is_entrywise(s) for s in nonzero):
@@ -124,6 +128,7 @@ def _domain(node: t.Var | t.Data | t.Param, writer: Writer) -> Iterator[str]:
 
 
 def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
+    """Write the set that a declaration's value lies in, such as the real n × d matrices."""
     domain = node.domain or t.Domain()
     values = r"\mathbb{Z}" if domain.integer else r"\mathbb{R}"
     if domain.members:
@@ -169,6 +174,7 @@ def _function(name: str, parameters: tuple[t.Parameter, ...], body: t.Expr, writ
 
 
 def _given(program: t.Program, writer: Writer) -> list[str]:
+    """Write the rows that describe the data and the params."""
     data = program.all(t.Data)
     rows = [", \\ ".join(_shape(each, writer) for each in data)] if data else []
     for each in data:

@@ -49,6 +49,7 @@ class Writer:
         return self.letters[axis] if is_letter(axis) else bars(self.letters[axis], "vert")
 
     def quantifier(self, loop: t.Loop) -> str:
+        """Write the values that a loop's index takes, as in `i = 1, ..., n`."""
         index, ends = self.letters[loop.name], self._ends(loop)
         if ends is None:
             return rf"{index} \in {self.letters[str(loop.over)]}"
@@ -197,17 +198,20 @@ class Writer:
         return Typeset(f"{sign} {self._set(node.body).within(ts.PRODUCT).text}", ts.PRODUCT, True)
 
     def _limits(self, loop: t.Loop, tests: list[str]) -> str:
+        """Write a loop as the scripts of a sum, with these tests under it."""
         if ends := self._ends(loop):
             start = f"{self.letters[loop.name]}={ends[0]}"
             return f"_{{{_stacked([start, *tests])}}}^{{{ends[1]}}}"
         return f"_{{{_stacked([self.quantifier(loop), *tests])}}}"
 
     def _family(self, body: t.Expr, loops: tuple[t.Loop, ...]) -> Typeset:
+        """Write `[body for loops]` as its entry in brackets, with the loops as scripts."""
         below = "_{" + r";\, ".join(map(self.quantifier, loops)) + "}"
         limits = self._limits(loops[0], []) if len(loops) == 1 else below
         return Typeset(fenced(self.text(body)) + limits, ts.ENTRYWISE)
 
     def _by_entries(self, node: t.Expr) -> Typeset | None:
+        """Write an array as a family of its entries. Return None if one of its axes is a range."""
         loops, at = self.spread(node.axes, node)
         return self.inside(loops)._family(entry(node, at), loops) if loops else None
 

@@ -30,6 +30,7 @@ _SIGNS = {
 
 
 def escaped(words: str) -> str:
+    """Write any words so that LaTeX prints them as they are."""
     text = "".join(map(_character, unicodedata.normalize("NFC", words)))
     return re.sub(r"(?<=[-'!?])\{\}(?=[A-Za-z ])", "", text)
 

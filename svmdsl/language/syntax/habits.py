@@ -120,16 +120,19 @@ def _loops(written: str, body: str, span: Span) -> str | None:
 
 
 def _with_axis(match: _Match, span: Span) -> str | None:
+    """Write `for i in n` for `for all i`."""
     loops = _loops(match[1], match.string, span)
     return loops and f"for {loops}"
 
 
 def _loops_last(match: _Match, span: Span) -> str | None:
+    """Write `name: e  for i in n` for AMPL's `name{i in 1..n}: e`."""
     loops = _loops(match[2], match[3], span)
     return loops and f"{match[1]}:{match[3]}  for {loops}"
 
 
 def _declaration(match: _Match, _: Span) -> str:
+    """Write `var w[d]` for `var w{1..d}`, and `data X[n, d]` for `param X{1..n, 1..d}`."""
     axes = re.findall(r"(\w+)(?=,|\]|$)", match[3])
     return f"{'var' if match[1] == 'var' else 'data'} {match[2]}[{', '.join(axes)}]"
 
@@ -140,16 +143,19 @@ def _command(match: _Match, _: Span) -> str | None:
 
 
 def _subscript(match: _Match, _: Span) -> str:
+    """Write `X[i, j]` for `X_{ij}`."""
     indices = re.findall(r"[^,\s]+" if re.search(r"\W", match[2]) else r"\d+|\w", match[2])
     return f"{match[1]}[{', '.join(indices)}]"
 
 
 def _call(match: _Match, _: Span) -> str:
+    """Write `norm(w)` for `np.linalg.norm(w)`."""
     return OTHER_SPELLINGS.get(match[1], match[1]) + re.sub(_MODULE, "", match[2] or "")
 
 
 def _comment(match: _Match, span: Span) -> str | None:
-    """After a value, `%` or `//` before a number or a name of the model may be arithmetic."""
+    """Write `#` for a `%` or `//` that starts a comment. Before a number or a name of the model it
+    may be arithmetic, so it is left."""
     word = re.match(r" *([^\W\d]\w*)", match.string[match.end() :])
     is_prose = word and not re.search(rf"\b{word[1]}\b", span.source.text[: span.start])
     return "#" if is_prose or not match.start() else None

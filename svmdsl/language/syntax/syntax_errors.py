@@ -107,6 +107,7 @@ class _Stop:
 
 
 def _reserved(stop: _Stop) -> SvmError | None:
+    """Explain a keyword that stands where a name should."""
     opening = [*stop.before, stop.token, *stop.after][:2]
     if len(stop.before) < 2 and opening[-1].type == "_COLON" and stop.first.type != "SENSE":
         word = stop.first
@@ -121,6 +122,7 @@ def _reserved(stop: _Stop) -> SvmError | None:
 
 
 def _misspelt_opener(stop: _Stop) -> SvmError | None:
+    """Explain a first word that is like one of the keywords that open a statement."""
     word = stop.first
     if word.type != "NAME" or len(stop.before) != 1:
         return None
@@ -134,6 +136,7 @@ def _misspelt_opener(stop: _Stop) -> SvmError | None:
 
 
 def _bad_loop(stop: _Stop) -> SvmError | None:
+    """Explain a slip in a loop or a filter."""
     if stop.first.type == "KIND":
         if stop.token.type == "_IF" and stop.before[2:3] == ["["] and "]" not in stop.before:
             fix = "write var t[i in n, j in n if condition]"
@@ -165,6 +168,7 @@ def _bad_loop(stop: _Stop) -> SvmError | None:
 
 
 def _misplaced(stop: _Stop) -> SvmError | None:
+    """Explain a token that belongs in another place."""
     kind, declares = stop.token.type, stop.first.type == "KIND"
     after_value = stop.previous.type in ENDS_VALUE
     if after_value and (kind == "_ELSE" or (kind == "_IF" and declares)):
@@ -197,6 +201,7 @@ def _misplaced(stop: _Stop) -> SvmError | None:
 
 
 def _implied_product(stop: _Stop) -> SvmError | None:
+    """Explain two values that stand side by side."""
     starts_value = stop.token.type in STARTS_VALUE | {"COEFFICIENT"}
     if not (starts_value and stop.previous.type in ENDS_VALUE and "MULTIPLY" in stop.expected):
         return None
@@ -221,6 +226,7 @@ def _implied_product(stop: _Stop) -> SvmError | None:
 
 
 def _unfinished(stop: _Stop) -> SvmError:
+    """Explain a statement that ends too soon."""
     if stop.first.type not in STARTS_STATEMENT and stop.previous.type in ENDS_VALUE:
         fix = "a constraint needs >=, <= or =="
         if stop.first.type == "ADD":
@@ -243,6 +249,7 @@ def _unexpected(stop: _Stop) -> SvmError:
 
 
 def _wanted(stop: _Stop) -> str:
+    """Word what the parser was ready for, as the end of a message."""
     if "INF" in stop.expected:
         return ": expected a value"
     if any(each.type == "_IF" for each in stop.before) and "_ELSE" in stop.expected:
