@@ -11,12 +11,13 @@ from svmdsl.results.solution import plain
 
 
 def named_variables(x: Point, problem: Problem) -> dict[str, Any]:
+    """Return the model's own variables, each in its declared shape."""
     blocks = problem.variables.values()
     return {b.name: plain(b.grid.spread(x[b.name])) for b in blocks if not b.helper}
 
 
 def named_duals(answer: Answer, problem: Problem, program: Program) -> dict[str, Any]:
-    """Each dual is the rate of change of the objective with its right side, both as written."""
+    """Return for each constraint the rate of change of the objective with its right side."""
     if answer.duals is None or answer.status != "optimal" or problem.objective is None:
         return {}
     slope = problem.reported(problem.cost(answer.x) if problem.outer and answer.x else 0.0)[1]
@@ -29,7 +30,7 @@ def named_duals(answer: Answer, problem: Problem, program: Program) -> dict[str,
 
 
 def with_outer(answer: Answer, problem: Problem) -> Answer:
-    """The answer, judged again if a monotone function was taken off the objective. That function
+    """Judge the answer again, if a monotone function was taken off the objective. That function
     may have no value at the optimum, or level off where its argument does not."""
     if not problem.outer:
         return answer

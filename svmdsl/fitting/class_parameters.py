@@ -16,15 +16,15 @@ _OPERATORS: dict[str, Any] = {**_COMPARISONS, "+": add, "-": sub, "*": mul, "and
 
 
 def class_parameters(program: Program) -> dict[str, int]:
-    """The label, +1 or -1, of each parameter that bears only on rows with that label."""
+    """Map each parameter that applies only to the rows of one class to that label, +1 or -1."""
     parts = [e for e in program.statements if isinstance(e, t.Objective | t.Constraint | t.Var)]
     positive, negative = (_names([_folded(e, program, label) for e in parts]) for label in (1, -1))
     return {name: 1 if name in positive else -1 for name in sorted(positive ^ negative)}
 
 
 def _folded(node: t.Node, program: Program, label: int) -> float | set[str]:
-    """The number that a node comes to if all the labels are this one, or else the parameters that
-    still bear on it. A condition comes to 0 or 1, and what a filter leaves out comes to 0."""
+    """Fold a node to a number, as if every row had this label, or else name the parameters that it
+    still depends on. A condition comes to 0 or 1, and what a filter leaves out comes to 0."""
     match node := unindexed(node):
         case t.Number(value):
             return float(value)

@@ -126,6 +126,7 @@ class CompiledSolution(Solution):
             return _Named(self._given.variables, named_duals(answer, problem, program), margins)
 
     def _by_risk_form(self, reading: Reading) -> _Named:
+        """Find the margins and ties of a problem that is wholly a risk."""
         (variables, duals, *_), model = self._given, reading.model
         x, found = reading.solver.middle(self.as_optimum.x)
         optimum = replace(self.as_optimum, x=x)
@@ -140,6 +141,7 @@ class CompiledSolution(Solution):
         return _Named(variables, duals, margins, warnings)
 
     def _by_part_of_form(self) -> _Named:
+        """Find the margins and ties from as much of the problem as can be read as a risk."""
         (variables, duals, *_), form = self._given, self.form
         if not (form and form.partial and form.has_objective) or self.status == "unbounded":
             return self._given

@@ -26,7 +26,7 @@ from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.losses import Largest
 
 SPARE = 10
-"""Columns are left out if there are so many times as many as the matrix has entries."""
+"""Empty columns are left out if the matrix has this many times more columns than entries."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class UsedColumns:
 
     @staticmethod
     def of(problem: Expanded, inputs: Inputs, data: Dataset) -> UsedColumns | None:
-        """None unless nearly all columns are empty, and the model treats them all alike."""
+        """Find the used columns, if nearly all are empty and the model treats them all alike."""
         program, name = inputs.program, data.features or ""
         matrix: Any = inputs.arrays.get(name)
         is_sparse = sparse.issparse(matrix) and matrix.ndim == 2
@@ -56,7 +56,7 @@ class UsedColumns:
         return None
 
     def inputs(self, empty: int) -> Inputs:
-        """The inputs with these columns, and then so many empty ones."""
+        """Return the inputs with only the used columns, followed by this many empty ones."""
         given, width = self.given, len(self.used) + empty
         matrix = given.arrays[self.name].tocsr()
         places = np.searchsorted(self.used, matrix.indices).astype(matrix.indptr.dtype)
@@ -65,22 +65,20 @@ class UsedColumns:
         return replace(given, arrays=arrays, lengths=lengths)
 
     def widened(self, found: Solution, *readings: Reading) -> Solution | None:
-        """The solution with all the columns, if that is what one empty column's comes to. The
-        readings are of the problem with one empty column and with two."""
+        """Give all the columns to a solution that was found with one empty column.
+
+        The readings are of the problem with one empty column and with two. None if the other empty
+        columns might change the answer: that one has a weight or a cost, or is in a `max`.
+        """
         if found.status != "optimal":
             return None
         one, two = (each.solver.whole for each in readings)
         shapes = {name: each.entry.shape for name, each in self.problem.variables.items()}
-        last = (
-            np.take(found.variables[name], -1, shape.index(self.axis))
-            for name, shape in shapes.items()
-            if self.axis in shape
-        )
-        if (
-            any(isinstance(cost.loss, Largest) and not cost.design.products for cost in one.costs)
-            or any(map(np.any, last))
-            or not np.isclose(one.at(np.zeros(one.width)), two.at(np.zeros(two.width)), 1e-14, 0)
-        ):
+        places = {name: axes.index(self.axis) for name, axes in shapes.items() if self.axis in axes}
+        has_weight = any(np.take(found.variables[n], -1, at).any() for n, at in places.items())
+        has_max = any(isinstance(c.loss, Largest) and not c.design.products for c in one.costs)
+        is_free = np.isclose(one.at(np.zeros(one.width)), two.at(np.zeros(two.width)), 1e-14, 0)
+        if has_weight or has_max or not is_free:
             return None
         axes = {each.name: tuple(i.axis for i in each.at) for each in self.problem.relations}
         variables, duals = (
@@ -90,7 +88,7 @@ class UsedColumns:
         return found.restated(Values(self.given, variables, duals))
 
     def _padded(self, named: Mapping[str, Any], axes: Mapping[str, tuple]) -> dict[str, Any]:
-        """The arrays with the last column's values in every empty column."""
+        """Widen the arrays that `axes` names, with the last column's values in each empty one."""
         sources = np.full(self.given.lengths[self.axis], -1, np.int32)
         sources[self.used] = np.arange(len(self.used))
         padded = {name: each for name, each in named.items() if name in axes}
@@ -101,7 +99,7 @@ class UsedColumns:
 
 
 def _nodes(problem: Expanded) -> Iterator[t.Node]:
-    """Every factor and filter of the problem."""
+    """Yield every factor and filter of the problem."""
     pieces, variables = problem.pieces.values(), problem.variables.values()
     sums = [problem.objective, *(each.body for each in problem.relations)]
     sums += [*(a for e in pieces for a in e.arguments), *(e.lower or () for e in variables)]

@@ -29,7 +29,7 @@ Starts: TypeAlias = dict[Place, object]
 """What each solve of a fit leaves for the same solve of the next, which has other parameters."""
 
 MOST_HELD = 1 << 24
-"""The numbers that a result may keep in memory in order to work its parts out later."""
+"""How many numbers a result may keep in memory in order to work its parts out later."""
 
 MOST_COPIED = 1 << 21
 """A caller may change its arrays after a solve. So data of up to this many numbers is copied, and
@@ -37,7 +37,7 @@ the result for more is worked out at once."""
 
 
 def copied(data: Dataset) -> Dataset:
-    """The data with arrays of its own, unless they are too large to copy."""
+    """Give the data arrays of its own, unless they are too large to copy."""
     return replace(data, arrays=deepcopy(data.arrays)) if entries(data) <= MOST_COPIED else data
 
 
@@ -73,17 +73,17 @@ class Fitter:
     starts: Starts | None = None
     """Each solve begins from its entry, and then puts its own start in that place."""
     many: bool = False
-    """Whether its solves are among many, so that the cost of setting each one up matters."""
+    """Whether the solves are among many, so that the cost of setting each one up matters."""
     deadline: Deadline | None = None
-    """Set by the first solve, which may have had to load a solver."""
+    """The end of the time limit. It is set after the first solve, so as to leave out loading."""
     held: int = 0
     """The size of the solutions so far."""
 
     def fit(
         self, data: Dataset, test: Dataset | None = None, groups: Array | None = None
     ) -> Result:
-        """The result, whose parts are worked out when they are read. `groups` has a number for each
-        row, and no fold for probabilities parts the rows that share one."""
+        """Fit the model. The result's parts are worked out when they are read. `groups` has a
+        number for each row, and the folds for probabilities keep each group's rows together."""
         model, options, metrics = self.model, self.options, self.options.metrics
         if data.schema.is_split and options.multiclass == "ovo":
             model.check_for_pairs(data, self.params)
@@ -100,7 +100,7 @@ class Fitter:
         return result.with_parts(model_warnings=model.warnings_on(data))
 
     def to_keep(self, result: Result) -> Result:
-        """The result, worked out now if its solutions are too large to keep until it is read, or
+        """Work the result out now if its solutions are too large to keep until it is read, or if
         its data was too large to copy."""
         is_copied = all(entries(each) <= MOST_COPIED for each in (result.data, result.test) if each)
         return result if is_copied and self.held <= MOST_HELD else result.settled()
@@ -116,7 +116,7 @@ class Fitter:
     def _fit(
         self, data: Dataset, test: Dataset | None, metrics: tuple[str, ...], place: Place
     ) -> Result:
-        """The result with no probabilities. `place` says which fold or pair the data is."""
+        """Fit the model with no probabilities. `place` says which fold or pair the data is."""
 
         def fit_part(part: Dataset, sides: tuple[int, int]) -> Result:
             return self.to_keep(self._fit(part, None, (), (*place, sides)))
@@ -128,10 +128,11 @@ class Fitter:
         return Findings(solutions, test, model.name, model.kernel, metrics, model.doubts).result()
 
     def _fit_fold(self, data: Dataset, number: int) -> Result:
-        """A fold's solutions are soon dropped, so they count apart from the result's own."""
+        """Fit a fold of the probabilities. Its solutions are soon dropped, so are not `held`."""
         return replace(self, held=0)._fit(data, None, (), (number,))
 
     def _solve(self, inputs: Inputs, data: Dataset, place: Place) -> Solution:
+        """Solve one problem in the time that is left, from the start at `place` if there is one."""
         options, starts = self.options, self.starts
         limit = max(self.deadline.left, NO_TIME) if self.deadline else options.time_limit
         settings = Settings(limit, options.solver_options or {}, options.verbose)

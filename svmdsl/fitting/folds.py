@@ -34,9 +34,9 @@ class CrossValidation:
     def held_out(
         self, data: Dataset, groups: Array | None = None, weights: Array | None = None
     ) -> tuple[Array, ...]:
-        """For each fold of each repeat, the positions of its rows.
+        """Return the positions of the rows in each fold of each repeat.
 
-        `groups` and `weights` have an entry for each row. No group is parted, and a row of weight 0
+        `groups` and `weights` have an entry for each row. No group is split, and a row of weight 0
         is never held out, so the other rows have the folds that they would have without it.
         """
         from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
@@ -66,6 +66,7 @@ class CrossValidation:
             )
 
     def notes(self, data: Dataset) -> tuple[str, ...]:
+        """Note each class that has too few rows to be in every fold."""
         return tuple(
             f"class {quoted(name)} has only {count(size, 'row')}, "
             f"so some of the {self.folds} folds have none"
@@ -77,7 +78,7 @@ class CrossValidation:
 def probability_folds(
     data: Dataset, seed: int, groups: Array | None = None, weights: Array | None = None
 ) -> tuple[Array, ...]:
-    """Folds of the rows that have a label and a weight. Each leaves rows of every class to fit."""
+    """Split the rows that have a label and a weight, so that every fit has rows of each class."""
     labels = _strata(data)
     used = (labels != 0) if weights is None else (labels != 0) & (weights > 0)
     units, noun = (np.arange(len(labels)), "row") if groups is None else (groups, "group")
@@ -108,7 +109,7 @@ def probability_folds(
 def cross_validation(
     folds: Any, seed: Any, repeats: Any = 1, groups: Any = None
 ) -> CrossValidation | None:
-    """The cross-validation that the options ask for, if any."""
+    """Check the options, and return the cross-validation that they ask for, if any."""
     if folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
         raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5")
     check_seed(seed)
@@ -122,12 +123,12 @@ def cross_validation(
 
 
 def _strata(data: Dataset) -> Array:
-    """Each row's class. With no classes, the rows are all of one."""
+    """Return each row's class. If the data has no classes, all rows get 0."""
     if data.schema.classes:
         return data.arrays[data.schema.request.target or ""]
     return np.zeros(data.arrays[data.features or ""].shape[0])
 
 
 def _sizes(labels: Array, stratified: bool) -> Array:
-    """The number of rows in each class. Rows with no label are in none."""
+    """Count the rows in each class. Rows with no label are in none."""
     return np.unique(labels[labels != 0] if stratified else labels, return_counts=True)[1]

@@ -11,13 +11,13 @@ from svmdsl.problem import Answer, Problem
 from svmdsl.problem.operators import Gram
 
 SAMPLE = 32
-"""Rows that are compared with all the others."""
+"""How many rows are compared with all the others."""
 
 FAINT = 1e-3
-"""Of the diagonal: a likeness, or a difference in likeness, that a fit can hardly use."""
+"""A fit can hardly use kernel values, or differences of them, below this share of the diagonal."""
 
 LEAST_ROWS = 10
-"""Fewer say nothing about a kernel's width."""
+"""Fewer rows than this say nothing about a kernel's width."""
 
 NARROW = (
     "the kernel is nearly the identity matrix, so the fit memorises its rows and says little of "
@@ -29,17 +29,18 @@ WIDE = (
 )
 
 _WIDTHS: WeakKeyDictionary[Gram, str | None] = WeakKeyDictionary()
-"""The fits of a sweep share their kernel."""
+"""The warning for each kernel, which is kept since the fits of a sweep share their kernel."""
 
 
 def width_warnings(grams: Sequence[Gram]) -> list[str]:
-    """A warning if all the kernels are too narrow or too wide. In a family, some should be."""
+    """Warn if all the kernels are too narrow, or all too wide. In a mix of widths, some may be."""
     _WIDTHS.update({g: _width(g) for g in set(grams) if not (g.is_linear or g in _WIDTHS)})
     widths = {_WIDTHS[gram] for gram in grams if not gram.is_linear}
     return list(filter(None, widths)) if len(widths) == 1 else []
 
 
 def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:
+    """Warn of a compiled problem's kernels: their width, and any that is not semidefinite."""
     grams = [gram.squared for gram in problem.grams if gram.shape[0] == gram.shape[1]]
     warnings = width_warnings(grams)
     if answer.bound_source != "checked":
@@ -55,6 +56,7 @@ def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:
 
 
 def _width(gram: Gram) -> str | None:
+    """Return `WIDE` or `NARROW` if either is true of the kernel."""
     if gram.shape[0] < LEAST_ROWS or not gram.is_symmetric or not np.all(gram.diagonal > 0):
         return None
     rows = np.arange(0, gram.shape[0], 1 + gram.shape[0] // SAMPLE)

@@ -1,4 +1,4 @@
-"""The margin and the ties of an answer of which the risk form can say nothing.
+"""The margin and the ties from an answer's multipliers, where the risk form says nothing of them.
 
 In a primal, they come from the constraints for each row. In a dual, such as that of several
 kernels, the variables weigh the rows. The reduced cost of each says how far its row is from the
@@ -25,16 +25,16 @@ MOST_INTERCEPTS = 8
 
 
 def _intercepts(problem: Problem, program: Program) -> list[Rows]:
-    """The constraints that are not for each row, and whose duals the decision uses."""
+    """List the constraints that are not for each row, and whose duals the decision uses."""
     needed = uses(program, program.decision) if program.decision else set()
     named = (rows for rows in problem.rows.values() if f"dual({rows.constraint})" in needed)
     return [rows for rows in named if program.row_axis not in rows.grid.axes]
 
 
 def with_middle_multipliers(problem: Problem, answer: Answer, program: Program) -> Answer:
-    """The answer with each intercept midway between the least and the greatest that are optimal.
+    """Move each intercept of a dual midway between the least and the greatest that are optimal.
 
-    Each of those is a linear programme in the change of the linear rows' multipliers.
+    Each of those two is found by a linear programme in the changes of the multipliers.
     """
     from scipy.optimize import linprog
 
@@ -65,7 +65,7 @@ def with_middle_multipliers(problem: Problem, answer: Answer, program: Program) 
 
 
 def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> list[Margin]:
-    """The margins of the variables with an entry for each row that the decision is made of."""
+    """Find a dual's margins, from the variables that weigh the rows in its decision."""
     axis, x, duals, margins = program.row_axis, answer.x or {}, answer.duals or {}, []
     needed = uses(program, program.decision) if program.decision else set()
     needed |= {name for rows in _intercepts(problem, program) for name in rows.body.names}
@@ -87,8 +87,8 @@ def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> li
 
 
 def margins_of_constraints(problem: Problem, answer: Answer, program: Program) -> list[Margin]:
-    """The margins of the inequalities that tie each row to the variables that all rows share. A
-    row is support where one of them is tight, or has a price."""
+    """Find a primal's margins, from the inequalities that tie each row to the variables that all
+    rows share. A row is support where one of those is tight, or has a multiplier."""
     axis, duals, margins = str(program.row_axis), answer.duals or {}, []
     shared = {name for name, block in problem.variables.items() if axis not in block.grid.axes}
     for name, rows in problem.rows.items():

@@ -4,6 +4,9 @@ A dual holds its rows in sums such as w = Σ aᵢyᵢXᵢ. Adding s to every row
 equation of the model holds at 0. In floating point that term is ε·s, and a decision multiplies it
 by s again, so at s = 1e9 no digit is left. So s is taken off the data first, if that leaves the
 problem as it was wherever the equations hold.
+
+`risk.centring` keeps the digits of a solve, in the risk form alone. This module serves both roads,
+and keeps the digits of the `let`s and the decision, which are worked out from the model's text.
 """
 
 from __future__ import annotations
@@ -32,7 +35,7 @@ from svmdsl.risk.features import Features
 from svmdsl.shifted import Shifted
 
 MOST_EQUATIONS = 200
-"""As for one intercept a class."""
+"""A dual with more equations is not centred. This allows an intercept for each of 200 classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Origin:
 
     @staticmethod
     def of(problem: Expanded, inputs: Inputs, data: Dataset) -> Origin | None:
-        """None unless the data is far from 0, and the model is a dual that ignores the origin."""
+        """Choose an origin, if the data is far from 0 and the model is a dual that allows one."""
         program, name, axis = inputs.program, data.features, data.row_axis
         by_row = {name for name, each in problem.variables.items() if axis in each.entry.shape}
         equations = [
@@ -68,13 +71,13 @@ class Origin:
         return None
 
     def inputs(self, share: float = 0.0) -> Inputs:
-        """The inputs with the features centred, and then moved this share of the way back."""
+        """Return the inputs with the features centred, then moved this share of the way back."""
         centred = Features.of(self.given.arrays[self.name]).less(self.shift)
         matrix = centred.less(-share * self.shift).matrix
         return replace(self.given, arrays={**self.given.arrays, self.name: matrix})
 
     def _flat_equations(self, problem: Problem) -> Flat:
-        """The equations alone, as one matrix over all the problem's variables."""
+        """Return the equations alone, as one matrix over all the problem's variables."""
         own = {n: rows for n, rows in problem.rows.items() if rows.constraint in self.equations}
         return flatten(replace(problem, rows=own, cones={}, objective=None))
 
@@ -96,8 +99,8 @@ class Origin:
         return all(_agree(a, b, x) and _agree(a.affine_part, b.affine_part, x) for a, b in pairs)
 
     def _duals(self, found: Solution, reading: Reading | None, step: float) -> Mapping:
-        """The duals for the data as given. Those of the equations take up what the shift adds to
-        the gradient of the Lagrangian."""
+        """Return the duals for the data as given. The equations' duals absorb what the shift adds
+        to the gradient of the Lagrangian."""
         if isinstance(found, RiskSolution):
             assert reading is not None
             optimum = found.middle[0]
@@ -115,7 +118,7 @@ class Origin:
         return {name: value + (new[name] - old[name]) for name, value in found.values.duals.items()}
 
     def moved_back(self, found: Solution, reading: Reading | None) -> Solution:
-        """The solution for the data as given, of which `reading` is the risk form.
+        """State the solution for the data as given. `reading` is the risk form on that data.
 
         Each `let` is worked out on the centred data, and on that moved back by about its own range.
         One that stays the same is kept. One that changes as an intercept does is moved the rest of
@@ -147,10 +150,11 @@ class Origin:
 
 
 def _layout(problem: Problem) -> list[object]:
-    """All of a problem but its coefficients."""
+    """List all of a problem but its coefficients: its variables, bounds, rows and sizes."""
     bounds = [(n, b.lower.tobytes(), b.upper.tobytes()) for n, b in problem.variables.items()]
     return [*bounds, *problem.rows, *problem.cones, *(each.size for each in problem.expressions())]
 
 
 def _agree(given: Expression, centred: Expression, x: Point) -> bool:
+    """Whether two expressions have the same value at x, but for rounding."""
     return bool(np.all(np.abs(given.value(x) - centred.value(x)) <= ROUNDING * given.magnitude(x)))

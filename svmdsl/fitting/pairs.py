@@ -16,6 +16,7 @@ from svmdsl.results.fit import Fit
 from svmdsl.results.named_metrics import COUNTED, with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
+from svmdsl.results.solution import total_seconds
 from svmdsl.results.stacking import side_by_side
 from svmdsl.results.voting import Vote, membership
 from svmdsl.wording import listing, quoted
@@ -61,14 +62,14 @@ def solve_in_parts(
         conflict=worst.conflict,
         fit=lambda: _fit(parts, found, data, test) if (found := predictor()) else None,
         predictor=predictor,
-        seconds={step: sum(each.seconds[step] for each in parts) for step in worst.seconds},
+        seconds=total_seconds(parts),
         metrics=metrics,
         pairs=parts,
     )
 
 
 def title(data: Dataset) -> str:
-    """The classes of a part's data, in words."""
+    """Name the two classes of a part's data."""
     negative, positive = map(quoted, data.schema.classes)
     if data.schema.coding and data.schema.coding.rest:
         return f"the class {positive} and the rest"
@@ -76,7 +77,7 @@ def title(data: Dataset) -> str:
 
 
 def _solved(solve: SolvePart, data: Dataset, sides: Array) -> Iterator[Result]:
-    """Each part's result, up to one that is unsolved and so has taken all the time."""
+    """Yield each part's result. Stop after an unsolved one, which may have taken all the time."""
     for done, (negative, positive) in enumerate(sides.tolist()):
         progress.report(f"solving part {done + 1} of {len(sides)}", done / len(sides))
         own = part(data, negative, positive)
@@ -96,12 +97,13 @@ def _solved(solve: SolvePart, data: Dataset, sides: Array) -> Iterator[Result]:
 def _combined(
     combine: Callable[[list[float]], float], parts: Sequence[Result], name: str
 ) -> float | None:
+    """Combine the parts' values of one field. None unless every part has a value."""
     values = [getattr(each, name) for each in parts]
     return None if None in values else combine(values)
 
 
 def _warnings(parts: Sequence[Result], kind: str) -> tuple[str, ...]:
-    """Each warning of this kind once, with the parts that have it unless they all do."""
+    """List each warning of this kind once, and name the parts that have it unless all do."""
     found: dict[str, list[str]] = {}
     for each in parts:
         for warning in getattr(each, kind):
@@ -115,6 +117,7 @@ def _warnings(parts: Sequence[Result], kind: str) -> tuple[str, ...]:
 def _predictor(
     parts: Sequence[Result], sides: Array, data: Dataset, metrics: tuple[str, ...]
 ) -> Predictor:
+    """Make the predictor in which the parts vote."""
     first, classes = parts[0].fitted(), len(data.schema.classes)
     decisions, lengths = [each.fitted().decision for each in parts], dict(first.lengths)
     if data.schema.request.takes_gram:
@@ -129,7 +132,7 @@ def _predictor(
 
 
 def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> DecisionFunction:
-    """A part of a Gram matrix has only the columns of its own rows."""
+    """Widen a part's decision to the whole Gram matrix, from the columns of its own rows."""
     if (own := in_part(codes, *sides)).all():
         return decision
     if not isinstance(decision, Hyperplane):
@@ -141,22 +144,26 @@ def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> D
 
 
 def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
+    """Make the vote's fit. A row is support if it supports any part."""
     fits = [each.fit for each in parts if each.fit]
-    fit = Fit.of(predictor).with_parts(
-        constant=lambda: all(each.constant for each in fits), support=partial(_support, fits)
-    )
-    winners = partial(_training_winners, fits, predictor, data)
-    return fit.scored(predictor, data.arrays, test, winners)
+    fit = Fit.of(predictor).with_parts(support=lambda: _union([each.support for each in fits]))
+    fit = fit.with_parts(constant=lambda: all(each.constant for each in fits))
+    return fit.scored(predictor, data.arrays, test, lambda: _winners(fits, predictor, data))
 
 
-def _support(fits: Sequence[Fit]) -> Array | None:
-    supports = [fit.support for fit in fits if fit.support is not None]
-    return np.unique(np.concatenate(supports)) if supports else None
+def _union(numbers: Sequence[Array | None]) -> Array | None:
+    """Return the row numbers that are in any of these arrays. None if there is no array."""
+    found = [each for each in numbers if each is not None]
+    return np.unique(np.concatenate(found)) if found else None
 
 
-def _training_winners(fits: Sequence[Fit], predictor: Predictor, data: Dataset) -> Array | None:
-    """Scores that have the right winners, where no metric reads more of them. A row that all its
-    own fits get right wins whatever the others say, so only the rest are put to every fit."""
+def _winners(fits: Sequence[Fit], predictor: Predictor, data: Dataset) -> Array | None:
+    """Return scores for the training rows that are right only in which class wins. None if a metric
+    needs more than that.
+
+    A row that all its own class's fits get right wins whatever the others say. So only the
+    remaining rows are put to every fit.
+    """
     doubtful = [fit.doubtful for fit in fits if fit.doubtful is not None]
     if len(doubtful) < len(fits) or not set(predictor.metrics) <= set(COUNTED):
         return None

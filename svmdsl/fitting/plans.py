@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from svmdsl import solving
 from svmdsl.compiler import compile_problem
 from svmdsl.data import Dataset
@@ -16,7 +14,7 @@ from svmdsl.fitting.stage import Stage
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
-from svmdsl.rewrites import Chain, Step, scale
+from svmdsl.rewrites import Chain, scale
 from svmdsl.risk.solving import METHODS, Method
 from svmdsl.solving import Route
 from svmdsl.wording import count, joined
@@ -47,6 +45,8 @@ class Size:
 
 @dataclass(frozen=True)
 class Rewritten:
+    """A rewrite that a solve would apply, and what it does in plain words."""
+
     name: str
     summary: str
 
@@ -75,7 +75,7 @@ class Explanation:
     """The later problems. One that depends on an earlier solve has no plan yet."""
 
     def blocks(self) -> list[Iterator[tuple[str, str]]]:
-        """The paragraphs of the explanation, each as terms and their texts."""
+        """Return the paragraphs of the explanation, each as terms and their texts."""
         if self.needs:
             later = (each._outline("then") for each in self.then)
             return [self._outline("model"), *later, self._plan()]
@@ -87,7 +87,7 @@ class Explanation:
         return "\n".join(f"{term:<13}{said}" for term, said in entries)
 
     def _outline(self, heading: str) -> Iterator[tuple[str, str]]:
-        """The paragraph on what the model says."""
+        """Yield the paragraph on what the model says."""
         yield heading, self.model
         if self.params:
             yield "parameters", _assignments(self.params)
@@ -102,7 +102,7 @@ class Explanation:
         yield "constraints", ", ".join(self.constraints) or "none"
 
     def _plan(self) -> Iterator[tuple[str, str]]:
-        """The paragraph on what a solve would do."""
+        """Yield the paragraph on what a solve would do."""
         if self.needs:
             yield "needs", ", ".join(self.needs)
             yield "", "--data gives the rest: the class and size, the rewrites and the solver"
@@ -124,6 +124,8 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Export:
+    """The files that `Model.export` wrote, and the data that went into them."""
+
     files: tuple[Path, ...]
     data: Dataset = field(repr=False)
     notes: tuple[str, ...]
@@ -131,7 +133,7 @@ class Export:
 
 
 def without_data(name: str, program: Program) -> Explanation:
-    """What the text alone says."""
+    """Explain a model from its text alone."""
     wanted = (data for data in program.all(tree.Data) if data.value is None)
     first, *later = _outlines(name, program)
     return replace(first, needs=tuple(map(_declared, wanted)), then=tuple(later))
@@ -144,14 +146,14 @@ def explained(
     data: Dataset,
     stages: Sequence[Stage | None],
 ) -> Explanation:
-    """The plan for each problem. Its stage is None if it depends on an earlier solve."""
+    """Explain how each problem would be solved. A stage is None if it needs an earlier solve."""
     pairs = zip(_outlines(name, program), stages, strict=True)
     first, *later = (_planned(outline, stage) if stage else outline for outline, stage in pairs)
     return replace(first, params=params, data=data, then=tuple(later))
 
 
 def _planned(outline: Explanation, stage: Stage) -> Explanation:
-    """The outline, with the problem's size and what a solve would do with it."""
+    """Add to the outline the problem's size, and what a solve would do with the problem."""
     problem = compile_problem(stage.inputs)
     written = replace(
         _size(problem, features(problem)),
@@ -178,7 +180,7 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
 
 
 def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> Explanation:
-    """The outline, with what these methods would do."""
+    """Add to the outline what these methods would do with the problem's risk form."""
     reading, written = stage.reading, outline.written
     assert reading and written
     form, risk, is_named = stage.form, reading.solver.whole, stage.solver.lower() != "auto"
@@ -211,6 +213,7 @@ def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> 
 
 
 def _outlines(name: str, program: Program) -> Iterator[Explanation]:
+    """Yield what the text says of each problem."""
     for place, stage in enumerate(program.stages):
         goal = stage.objective
         yield Explanation(
@@ -222,34 +225,31 @@ def _outlines(name: str, program: Program) -> Iterator[Explanation]:
 
 
 def _other_route(route: Route, first: Route) -> str:
+    """Describe a route that is tried if the `first` settles nothing."""
     if route.opening.steps:
         return route.opening.steps[0].summary
     return f"solve without the {first.opening.steps[0].name} rewrite"
 
 
 def export_notes(name: str, params: Mapping[str, float], chain: Chain) -> tuple[str, ...]:
+    """Say what an exported problem is, and how the rewrites part it from the model."""
     size = _size(chain.problem, features(chain.problem))
     given = f" ({_assignments(params)})" if params else ""
     notes = [f"This is {name}{given} as a solver takes it: {size}."]
     notes += [f"Rewritten ({step.name}): {step.summary}." for step in chain.steps]
     if chain.original.outer or any(step.changes_objective for step in chain.steps):
         notes.append("The objective is a rewritten one: its value is not the model's.")
-    if any(_changes_variables(chain.original, step) for step in chain.steps):
+    if not _own_bounds(chain.original) <= _own_bounds(chain.problem):
         fix = "scale them back as above to get the model's"
         notes.append(f"The variables are rewritten ones: {fix}.")
     return tuple(notes)
 
 
-def _changes_variables(start: Problem, step: Step) -> bool:
-    """A rewrite that keeps the variables' meaning keeps them all, with their bounds."""
-    after = step.problem.variables
-    return not all(
-        name in after
-        and np.array_equal(block.lower, after[name].lower)
-        and np.array_equal(block.upper, after[name].upper)
-        for name, block in start.variables.items()
-        if not block.helper
-    )
+def _own_bounds(problem: Problem) -> set[tuple[str, bytes, bytes]]:
+    """List the model's own variables with their bounds. A rewrite that keeps the meaning of the
+    variables keeps all of these."""
+    own = (block for block in problem.variables.values() if not block.helper)
+    return {(block.name, block.lower.tobytes(), block.upper.tobytes()) for block in own}
 
 
 def _size(problem: Problem, found: Iterable[Feature]) -> Size:

@@ -40,8 +40,8 @@ def with_probabilities(
     weights: Array | None,
     metrics: tuple[str, ...],
 ) -> Result:
-    """The result with a calibration, and scored by `metrics`. `solve` fits the same model to the
-    rows that a fold, of this number, does not hold out."""
+    """Give the result probabilities, and score it by `metrics`. `solve` takes the rows that a fold
+    does not hold out, and the fold's number, and fits the same model to them."""
     result, data = result.with_parts(metrics=metrics), result.data
     if not (result.solved and result.predictor and result.fit):
         return result
@@ -83,11 +83,12 @@ def with_probabilities(
 
 
 def _pooled(decisions: Sequence[Array], shifts: Array) -> Array:
-    """The folds' held-out decisions end to end, with a column for each part.
+    """Join the folds' held-out decisions end to end, with a column for each part.
 
     `shifts` are how far each fold's decisions lie above those of the fit to all the rows. Under a
     strong penalty, one row more of a class moves the intercept by more than the decision varies.
-    The pooled decisions would then tell the folds apart and not the classes, so it is taken off.
+    The pooled decisions would then tell the folds apart and not the classes, so the shifts are
+    taken off.
     """
     within = np.mean([each.var(axis=0) for each in decisions], axis=0)
     shifts = np.where(np.mean(shifts**2, axis=0) > within, shifts, 0)
@@ -95,6 +96,7 @@ def _pooled(decisions: Sequence[Array], shifts: Array) -> Array:
 
 
 def _notes(predictor: Predictor, data: Dataset, test: Dataset | None) -> tuple[str, ...]:
+    """Note how many training and test rows are predicted as other than their likeliest class."""
     notes: list[str] = []
     for rows, noun in ((data, "training row"), (test, "test row")):
         with suppress(SvmError):  # The scores say why a row has no decision.

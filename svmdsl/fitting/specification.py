@@ -27,13 +27,15 @@ from svmdsl.wording import titled
 
 @dataclass(frozen=True, repr=False)
 class Specification:
+    """The base of `Model`: a program with its name, and what fitting needs to know of it."""
+
     program: Program
     name: str
     kernel: str | None = None
     """The name of the kernel that the model was given, if it was given one."""
 
     def __getstate__(self) -> dict[str, Any]:
-        """The fields alone, so that a solve does not change a model's pickle."""
+        """Pickle the fields alone, so that a solve does not change a model's pickle."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
@@ -60,7 +62,7 @@ class Specification:
         return warnings_for(self.program)
 
     def warnings_on(self, dataset: Dataset) -> tuple[str, ...]:
-        """The warnings that `check` gives, and the one that only the data can."""
+        """List the warnings that `check` gives, and one for a regression on just two values."""
         program, name = self.program, self.program.target or ""
         warnings, labels = [each.brief for each in self.doubts], dataset.arrays.get(name, ())
         # A model with a score of its own, such as a ranking, may well have two grades.
@@ -79,11 +81,12 @@ class Specification:
         return kernels.representer_form(self.program)
 
     @cached_property
-    def _weight_names(self) -> frozenset[str]:
-        return weight_names(self.program) if self.request.per_row else frozenset()
+    def _weight_names(self) -> set[str]:
+        forms = self.risk_forms if self.request.per_row else ()
+        return {name for form in forms for name in weight_names(form.as_written, self.plain)}
 
     def row_weights(self, dataset: Dataset) -> Array | None:
-        """The weight that the model gives each row's loss, if the data holds such weights."""
+        """Return the weight that the model gives each row's loss, if the data holds any."""
         given = [dataset.arrays[name] for name in sorted(self._weight_names & {*dataset.arrays})]
         weights = np.prod(given, axis=0)
         return weights if given and weights.min() >= 0 else None
@@ -106,11 +109,12 @@ class Specification:
 
     @cached_property
     def risk_forms(self) -> tuple[RiskForm, ...]:
-        """Each of its problems as a penalty plus a loss, as far as it is one."""
+        """Each of the model's problems as a penalty plus a loss, as far as it is one."""
         return tuple(RiskForm(self.plain, stage) for stage in range(len(self.plain.stages)))
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
-        """Data that is solved in parts is bound as its first class against the rest."""
+        """Give the model its data and parameters. Data that is solved in parts is bound as its
+        first class against the rest."""
         dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
         schema = dataset.schema
         arrays = schema.shaped(dataset.arrays)
@@ -129,7 +133,7 @@ class Specification:
     def with_shared_defaults(
         self, dataset: Dataset, params: Mapping[str, float]
     ) -> Mapping[str, float]:
-        """The parameters for several solves on parts of this data, which must have one kernel."""
+        """Add to the parameters the defaults that all solves on parts of this data must share."""
         if not (names := self._shared_parameters - params.keys()):
             return params
         found = self.bind(dataset, params).params

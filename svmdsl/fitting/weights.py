@@ -1,67 +1,48 @@
-"""Which of a model's data are row weights. That is read from how the model uses them."""
-
-from collections.abc import Iterable
-from functools import partial
+"""Which of a model's data are row weights, as its normal form shows."""
 
 from svmdsl.language import Program
 from svmdsl.language import tree as t
-from svmdsl.language.uses import is_known, uses
-from svmdsl.language.walk import children, unindexed
-
-Factors = frozenset[str] | None
-"""The vectors that multiply every row's term in an expression. None if it has no such terms."""
+from svmdsl.language.walk import unindexed
+from svmdsl.normal.problem import Expanded
+from svmdsl.normal.terms import Entry, Sum
 
 
-def weight_names(program: Program) -> frozenset[str]:
-    """The vectors over the rows that multiply each row's whole loss: in the objective, in a budget
-    on the sum of the losses, or, as in a dual, in the upper bound of each row's variable."""
-    factors, axis = partial(_factors, program), program.row_axis
-    objectives = _common(factors(each.value) for each in program.all(t.Objective))
-    bounds = [v.domain.upper for v in program.all(t.Var) if v.domain and axis in v.axes]
-    budgets = []
-    for constraint in program.all(t.Constraint):
-        sides = constraint.sides
-        for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):
-            lower, upper = (right, left) if ">" in operator else (left, right)
-            if operator != "==" and axis not in (constraint.axes or ()):
-                budgets.append(lower)
-            elif operator != "==" and _is_variable(lower) and is_known(upper):
-                bounds.append(upper)
-    limits = (factors(each) or () for each in [*bounds, *budgets] if each)
-    return objectives or frozenset().union(*limits)
+def weight_names(problem: Expanded, program: Program) -> set[str]:
+    """Name the vectors over the rows that multiply each row's whole loss: in the objective, in a
+    budget on the sum of the losses, or, as in a dual, in the upper bound of each row's variable."""
+    axis = program.row_axis
+
+    def common(terms: Sum) -> set[str]:
+        """Name the vectors that multiply every one of these terms."""
+        found = [
+            {name for base, power in term.factors if power > 0 for name in _vectors(base, program)}
+            for term in terms
+        ]
+        return set.intersection(*found) if found else set()
+
+    def losses(terms: Sum) -> Sum:
+        return tuple(e for e in terms if e.unknown and any(i.axis == axis for i in e.summed))
+
+    limits = [variable.upper or () for variable in problem.variables.values()]
+    for body in (each.body for each in problem.relations if each.operator != "=="):
+        unknown, *others = [term for term in body if term.unknown] or [None]
+        is_bound = unknown and not others and unknown.scale < 0 and not unknown.summed
+        limits.append(tuple(e for e in body if not e.unknown) if is_bound else losses(body))
+    return common(losses(problem.objective)) or set().union(*map(common, limits))
 
 
-def _common(terms: Iterable[Factors]) -> Factors:
-    found = [each for each in terms if each is not None]
-    return frozenset.intersection(*found) if found else None
-
-
-def _factors(program: Program, node: t.Node) -> Factors:
-    """The vectors of data that multiply every row's term in the expression."""
-    axis, factors = program.row_axis, partial(_factors, program)
-    match node := unindexed(node):
-        case t.Name(symbol=symbol) | t.Apply(symbol=symbol) if symbol.body:
-            if found := factors(symbol.body):
-                return found
-        case t.Name(name, symbol=t.Symbol(kind="data", positions=None, axes=axes)):
-            if axes == (axis,) and name != program.target:
-                return frozenset([name])
-        case t.Reduce() | t.Call("sum" | "mean") | t.Binary("@") if is_known(node):
-            return None
-        case t.Binary("*" | "@", left, right):
-            sides = [each for each in map(factors, (left, right)) if each is not None]
-            return frozenset().union(*sides) if sides else None
-        case t.Binary("+" | "-") if not is_known(node):
-            return _common(map(factors, children(node)))
-        case t.Conditional(then, _, otherwise) if factors(then) and factors(otherwise):
-            return _common(map(factors, (then, otherwise)))
-        case t.Binary("/", inner) | t.Negate(inner):
-            return factors(inner)
-        case t.Reduce("sum" | "mean", inner) | t.Call("sum" | "mean", (inner,)):
-            return factors(inner)
-    has_rows = any(axis in program.shapes.get(name, ()) for name in uses(program, node))
-    return frozenset() if has_rows else None
-
-
-def _is_variable(node: t.Node) -> bool:
-    return isinstance(node := unindexed(node), t.Name) and node.symbol.kind == "var"
+def _vectors(node: t.Node, program: Program) -> set[str]:
+    """Name the vectors of data that are factors of a known expression, other than the labels."""
+    match unindexed(node):
+        case Entry(array=t.Expr() as inner) | t.Binary("/", inner):
+            return _vectors(inner, program)
+        case Entry(symbol=symbol) | t.Name(symbol=symbol) if symbol.body:
+            return _vectors(symbol.body, program)
+        case Entry(symbol=symbol) | t.Name(symbol=symbol) if symbol.kind == "data":
+            is_vector = symbol.axes == (program.row_axis,) and not symbol.positions
+            return {symbol.name} - {program.target} if is_vector else set()
+        case t.Binary("*", left, right):
+            return _vectors(left, program) | _vectors(right, program)
+        case t.Conditional(then, _, otherwise):
+            return _vectors(then, program) & _vectors(otherwise, program)
+    return set()

@@ -18,17 +18,17 @@ class Edges:
     lower: float
     upper: float
     pinned: bool = False
-    """A row should lie on its edge, and errs on either side of it."""
+    """Whether the loss grows on both sides of the edge, as a square does."""
 
 
 def lead(scores: Array, own: Array | int) -> Array:
-    """By how much a class outscores the best of the others. The classes are the last axis."""
+    """Return how far class `own` outscores the best other class. Classes are the last axis."""
     is_own = np.arange(scores.shape[-1]) == np.expand_dims(own, -1)
     return np.where(is_own, scores, 0).sum(axis=-1) - np.where(is_own, -np.inf, scores).max(axis=-1)
 
 
 def edges_of(margins: Sequence[Margin], task: str, decisions: Array, truth: Array) -> Edges | None:
-    """The levels at which the model's losses begin. None unless all rows share a margin."""
+    """Find the levels at which the model's losses begin. None unless all rows share a margin."""
     every = np.ones(len(truth), dtype=bool)
     if task == "regression":
         outward = truth - decisions

@@ -11,12 +11,13 @@ from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 
 FLOOR = 1e-7
-"""No class is surer than this to lose against another, so that the coupling has one answer."""
+"""The least chance of one class against another. Above 0, the coupling has one answer."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """For each of `sides`, the positive class's log odds are `slope * decision + offset`."""
+    """A sigmoid for each row of `sides`, which holds the codes of a negative and a positive class.
+    The positive class's log odds are `slope * decision + offset`."""
 
     sides: Array
     slopes: Array
@@ -26,7 +27,8 @@ class Calibration:
     def fit(
         sides: Array, decisions: Array, codes: Array, weights: Array | None = None
     ) -> Calibration:
-        """`decisions` are held out, with a row for each of `codes` and a column for each part."""
+        """Fit the sigmoids to held-out decisions, which have a row for each of `codes` and a column
+        for each pair of `sides`."""
         weights, lines = np.ones(len(codes)) if weights is None else weights, []
         for column, (negative, positive) in zip(decisions.T, sides, strict=True):
             own = in_part(codes, negative, positive)
@@ -34,7 +36,7 @@ class Calibration:
         return Calibration(sides, *np.transpose(lines))
 
     def on(self, decisions: Array, classes: int) -> Array:
-        """The probability of each class, from a column of decisions for each part."""
+        """Return the probability of each class, from a column of decisions for each sigmoid."""
         odds, found = decisions * self.slopes + self.offsets, np.zeros((len(decisions), classes))
         present = np.setdiff1d(self.sides, [REST])
         if self.sides[0, 0] == REST:
@@ -53,10 +55,10 @@ def _logistic(odds: Array) -> Array:
 
 
 def _sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, float]:
-    """The likeliest slope and offset, with a slope that is not negative.
+    """Find the likeliest slope and offset, with a slope that is not negative.
 
     The targets are a little inside 0 and 1, as if each class had one more row of the other, so the
-    slope is finite though the decisions part the classes. For that the weights are scaled to add up
+    slope is finite even if the decisions separate the classes. The weights are scaled to add up
     to the effective number of rows, so their own scale does not matter.
     """
     from scipy.optimize import minimize
@@ -83,8 +85,10 @@ def _sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, 
 
 
 def _coupled(wins: Array, sides: Array, classes: int) -> Array:
-    """The p that adds up to 1 and minimises the sum of (r[j, i] p[i] - r[i, j] p[j])², up to a
-    factor. r[i, j] is the chance of i against j. The sum is p'Qp, so (Q + 1)p is a constant."""
+    """Return a multiple of the p that adds up to 1 and minimises Σ (r[j, i] p[i] - r[i, j] p[j])².
+
+    r[i, j] is the chance of class i against j. The sum is p'Qp, so (Q + 1)p is a constant.
+    """
     chances = np.zeros((len(wins), classes, classes))
     wins = np.clip(wins, FLOOR, 1 - FLOOR)
     chances[:, sides[:, 1], sides[:, 0]], chances[:, sides[:, 0], sides[:, 1]] = wins, 1 - wins

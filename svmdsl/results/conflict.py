@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,17 +18,18 @@ class Overlap:
     """A point in the convex hulls of both classes, which no hyperplane can then separate."""
 
     point: Array
-    """In the units of the user's data."""
+    """The point, in the units of the user's data."""
     rows: Array
-    """The rows of the file that make it."""
+    """The numbers of the rows of which the point is a weighted mean."""
     weights: Array
     """Each row's share in the point. They add up to 1 within each class."""
     positive: Array
     """Whether each row is of the +1 class."""
 
 
-@dataclass(frozen=True, eq=False)
-class Conflict:
+class Conflict(NamedTuple):
+    """The evidence that a problem is infeasible, and the reason in words."""
+
     rows: Mapping[str, list[int]] | None
     """For each constraint that takes part: its data rows, or else its entries, from 1."""
     overlap: Overlap | None
@@ -41,8 +43,11 @@ def explain_conflict(
     cause: str | None,
     detail: str | None = None,
 ) -> Conflict:
-    """The proof has the multipliers of each block of rows, with its constraint's name and its grid.
-    `cause` is a fault in the model, which is then to blame and not the data."""
+    """Put a proof of infeasibility into the model's own names and the data's row numbers.
+
+    The proof has the multipliers of each block of rows, with its constraint's name and its grid.
+    `cause` is a fault in the model, which is then to blame and not the data.
+    """
     axis = dataset.row_axis
     found: dict[str, set[int]] = {}
     shares = np.zeros(inputs.lengths[axis] if axis else 0)
@@ -76,7 +81,7 @@ def explain_conflict(
 
 
 def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:
-    """The rows' multipliers give each class a weighted mean. If the two agree, the hulls meet."""
+    """Find the point in both hulls, if the classes' means, weighted by `shares`, are the same."""
     matrix, target = dataset.schema.request.matrix, inputs.program.target
     places = np.flatnonzero(shares)
     if matrix is None or target is None or not len(places):

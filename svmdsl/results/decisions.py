@@ -25,11 +25,11 @@ PROBES = 50
 """How many training rows a decision is tried on, where a few will do."""
 
 NEGLIGIBLE = 1e-8
-"""A weight that is this share of the largest is 0."""
+"""A weight counts as 0 if it is at most this share of the largest."""
 
 
 def sample(points: Any, most: int = PROBES) -> Any:
-    """At most so many of these rows, evenly spaced."""
+    """Pick at most `most` of these rows, evenly spaced."""
     return points[:: 1 + points.shape[0] // most]
 
 
@@ -39,13 +39,15 @@ def alike(first: Array, second: Array) -> bool:
 
 
 class DecisionFunction(Protocol):
+    """What every form of a solved decision can do."""
+
     def on(self, points: Any) -> Array:
-        """For each row of prepared features, a number, or a score for each class."""
+        """Return a number, or a score for each class, for each row of prepared features."""
 
 
 @dataclass(frozen=True, eq=False)
 class Hyperplane:
-    """`weights @ x + offset`. For a decision over classes, there is a row of weights a class."""
+    """The decision `weights @ x + offset`. Among classes, each has its own row of weights."""
 
     weights: Array
     offset: Array
@@ -72,7 +74,7 @@ class Formula:
         return decide(self.inputs.evaluator(), decision_of(self.inputs.program), points, whole)
 
     def hyperplane(self) -> Hyperplane | None:
-        """The same decision, if it is affine in its argument."""
+        """Return the same decision as a hyperplane, if it is affine in its argument."""
         form = affine_form(self.inputs.evaluator(), decision_of(self.inputs.program))
         return Hyperplane(*form) if form else None
 
@@ -83,7 +85,7 @@ class Formula:
         return {**self.inputs.arrays, **self.inputs.solved, **duals}
 
     def changed(self, arrays: Mapping[str, Any], lengths: Mapping[str, int] = {}) -> Formula:
-        """The formula with other values for some of its `named` arrays and its axes' lengths."""
+        """Return the formula with other values for some `named` arrays and axes' lengths."""
         known, named = self.inputs, {**self.named, **arrays}
         data = {name: named[name] for name in known.arrays}
         solved = {name: named[name] for name in known.solved}
@@ -92,8 +94,8 @@ class Formula:
         return Formula(replace(known, arrays=data, solved=solved, duals=duals, lengths=lengths))
 
     def pruned(self, variables: Mapping[str, Any], probes: Any) -> Formula:
-        """The formula without the mapped points that have no weight in it, and the training rows
-        that have none in the `variables` that it is made from."""
+        """Drop from the formula each point of a kernel that has no weight, and each training row
+        that has no weight in the `variables` that the formula is made from."""
         program, formula = self.inputs.program, self
         for space in feature_spaces(program):
             formula = formula._pruned_along(space, formula.inputs.solved, probes)
@@ -102,8 +104,8 @@ class Formula:
         return formula._pruned_along(str(program.row_axis), weights, probes)
 
     def _pruned_along(self, axis: str, weights: Mapping[str, Any], probes: Any) -> Formula:
-        """The formula with only the places on this axis that have a weight. That must change
-        nothing at the probes, as it would in a mean over the rows."""
+        """Keep only the places on this axis that have a weight. All are kept if the decision at the
+        probes would change, as it does if it takes a mean over the rows."""
         program, named, shapes = self.inputs.program, self.named, shapes_of(self.inputs.program)
 
         def weighted(share: float) -> Array:
@@ -129,36 +131,36 @@ class Formula:
 
 
 def decision_of(program: Program) -> tree.Decision:
-    """The `decision` statement of a program that is known to have one."""
+    """Return the `decision` statement of a program that is known to have one."""
     assert program.decision is not None
     return program.decision
 
 
 def decision_needs(program: Program, kernels: set[str]) -> set[str]:
-    """The names that a `Formula` holds. It stores each `let`, except that these `kernels` are
+    """Name the arrays that a `Formula` holds. Each `let` is stored, except that these `kernels` are
     worked out again from the rows."""
     stored = {let.name for let in program.all(tree.Let)} - kernels
     return uses(program, decision_of(program), given=stored) - kernels
 
 
 def feature_spaces(program: Program) -> list[str]:
-    """The names of the model's kernels, each of which is an axis of mapped points."""
+    """Name the model's kernels. Each name is also the axis of that kernel's points."""
     return [kernel.name for kernel in (program.written or program).all(tree.Kernel)]
 
 
 def shapes_of(program: Program) -> dict[str, tuple[tree.Axis, ...]]:
-    """The axes of each name that a `Formula` may hold."""
+    """Return the axes of each name that a `Formula` may hold."""
     duals = {f"dual({name})": each.axes or () for name, each in program.constraints.items()}
     return {**program.shapes, **duals}
 
 
 def value_names(program: Program) -> set[str]:
-    """The names of the variables and the `let`s."""
+    """Name the variables and the `let`s."""
     return {name for name, each in program.symbols.items() if each.kind in ("var", "let")}
 
 
 def narrowed(known: Inputs, needed: set[str], evaluator: Evaluator) -> Inputs:
-    """The inputs with only the data, variables, `let`s and duals that are needed."""
+    """Keep of the inputs only the data, variables, `let`s and duals that are needed."""
     arrays = {name: each for name, each in known.arrays.items() if name in needed}
     solved = {
         name: value_of(evaluator, name) for name in sorted(needed & value_names(known.program))

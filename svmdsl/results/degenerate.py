@@ -20,18 +20,18 @@ from svmdsl.results.solution import Solution
 from svmdsl.wording import joined
 
 NOISE = 1e-10
-"""What a solve may leave of terms that cancel at the optimum, as a share of their size."""
+"""The error that a solve may leave in terms that cancel at the optimum, as a share of them."""
 ACCURACY = 1e-8
 """The accuracy of a solved decision, as a share of the largest."""
 CANCELLATION = 1e-13
-"""What rounding may leave of a long sum that should be 0, as a share of the size of its terms."""
+"""The rounding error in a long sum that should be 0, as a share of the size of its terms."""
 DIGITS = 2e-15
 """A few units in the last place of a feature."""
 
 
 def rounding_on_boundary(decision: Hyperplane | Formula, solution: Solution, points: Any) -> float:
-    """How near 0 a decision must be to count as 0. In a model that finds outliers, many rows lie
-    exactly on the boundary, and come out to either side of it."""
+    """Estimate how near 0 a decision must be to count as 0. In a model that finds outliers, many
+    rows lie exactly on the boundary, and rounding puts them on either side of it."""
     if isinstance(decision, Hyperplane):
         terms = abs(decision.offset).max()
     else:  # The size of the terms that cancel shows in the slope along scalars such as rho.
@@ -47,8 +47,8 @@ def rounding_on_boundary(decision: Hyperplane | Formula, solution: Solution, poi
 def constant_for_noise(
     decision: Hyperplane | Formula, probed: Array, solution: Solution, points: Any
 ) -> Hyperplane | None:
-    """A constant to take the decision's place, if it varies over these rows only by noise.
-    `probed` are its values on their `sample`."""
+    """Return a constant to take the decision's place, if only noise varies it over these points.
+    `probed` are the decision's values on `sample(points)`."""
     if solution.data.schema.request.arguments:
         return None
     noise = CANCELLATION * solution.decision_scale()
@@ -69,8 +69,8 @@ def constant_for_noise(
 
 
 def _perturbed(known: Inputs, steps: Callable[[tuple[int, ...]], Any]) -> Inputs:
-    """The inputs with each solved number changed by some steps of a small share of itself. `steps`
-    gives those for an array of some shape."""
+    """Multiply each solved number by 1 + 1e-6 * step. `steps` gives the steps for an array, from
+    the array's shape."""
     solved, duals = (
         {name: value * (1 + RELATIVE * steps(np.shape(value))) for name, value in named.items()}
         for named in (known.solved, known.duals)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, cast
 
@@ -25,7 +25,7 @@ from svmdsl.results.named_metrics import with_unasked
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result, StageResult
 from svmdsl.results.scoring import Scorer
-from svmdsl.results.solution import Solution, plain
+from svmdsl.results.solution import Outcome, Solution, plain, total_seconds
 from svmdsl.risk.margins import support
 
 ZERO = 1e-9
@@ -34,8 +34,8 @@ ZERO = 1e-9
 
 @dataclass(eq=False)
 class Findings:
-    """What follows from the solutions of the problems that were run, of which all but the last are
-    solved."""
+    """The parts of a result, from the solution of each problem that was run. All but the last of
+    those are solved."""
 
     solutions: Sequence[Solution]
     test: Dataset | None
@@ -54,34 +54,16 @@ class Findings:
         """Why the decision has no value. It is set when `_predictor` is first read."""
 
     def result(self) -> Result:
-        solutions, last, total = self.solutions, self.last, len(self.program.stages)
-        conflict = last.conflict(self.cause) if last.status == "infeasible" else None
-        reason = conflict.reason if conflict else last.reason
-        if total > 1 and not last.solved:
-            reason = f"problem {len(solutions)} of {total}: {reason or f'it is {last.status}'}"
-        violations = [each.violation for each in solutions if each.violation is not None]
-        stages = (StageResult(s.status, s.objective, s.bound, s.solver) for s in solutions)
-        result = Result(
-            model=self.model,
-            kernel=self.kernel,
-            program=self.program.written or self.program,
-            solver=last.solver,
-            params=last.inputs.params,
-            data=last.data,
-            status=last.status,
-            reason=reason,
-            test=self.test,
-            fit_warnings=lambda: tuple(last.warnings()),
-            objective=last.objective,
-            bound=last.bound,
-            bound_source=last.bound_source,
-            violation=None if last.violation is None else max(violations),
-            conflict=conflict.rows if conflict else None,
-            overlap=conflict.overlap if conflict else None,
-            metrics=self.metrics,
-            seconds={step: sum(each.seconds[step] for each in solutions) for step in last.seconds},
-            stages=tuple(stages) if total > 1 else None,
-        )
+        """Return the result, whose lazy parts call back to these findings."""
+        last, written = self.last, self.program.written or self.program
+        outcome = {each.name: getattr(last, each.name) for each in fields(Outcome)}
+        result = Result(self.model, written, last.inputs.params, self.kernel, self.test, **outcome)
+        result = result.with_parts(metrics=self.metrics, fit_warnings=lambda: (*last.warnings(),))
+        if last.status == "infeasible":
+            rows, overlap, reason = last.conflict(self.cause)
+            result = result.with_parts(conflict=rows, overlap=overlap, reason=reason)
+        if len(self.program.stages) > 1:
+            result = self._with_stages(result)
         if not last.has_point:
             return result
         if last.status == "unbounded":
@@ -96,13 +78,27 @@ class Findings:
             let_warnings=self._let_warnings,
         )
 
+    def _with_stages(self, result: Result) -> Result:
+        """Add to the last problem's result how each problem ended, and the time that all took."""
+        solutions, reason = self.solutions, result.reason
+        if not result.solved:
+            place = f"problem {len(solutions)} of {len(self.program.stages)}"
+            reason = f"{place}: {reason or f'it is {result.status}'}"
+        worst = max(each.violation or 0.0 for each in solutions)
+        return result.with_parts(
+            reason=reason,
+            violation=None if result.violation is None else worst,
+            seconds=total_seconds(solutions),
+            stages=tuple(StageResult(s.status, s.objective, s.bound, s.solver) for s in solutions),
+        )
+
     @cached_property
     def _variables(self) -> Mapping[str, Any]:
         with self.last.reading():
             return self.last.values.variables
 
     def _as_written(self, named: Mapping[str, Any]) -> dict[str, Any]:
-        """The values without those that a kernel's form in coefficients adds."""
+        """Leave out the values that a kernel's form in coefficients adds."""
         written = self.program.written or self.program
         return {name: value for name, value in named.items() if name in written.symbols}
 
@@ -124,6 +120,7 @@ class Findings:
         return tuple(warnings)
 
     def _why_constant(self) -> str | None:
+        """Give the likely cause of a decision that is the same for every row."""
         if self.cause:
             return self.cause
         if abs(self.last.objective or 0) <= ZERO:
@@ -198,12 +195,12 @@ class Findings:
 
     @cached_property
     def _probed(self) -> Array:
-        """The decision on a few training rows, which is nearly always enough to show it varies."""
+        """The decision on a few training rows, which nearly always show that it varies."""
         return self._decision.on(sample(self._points))
 
     @cached_property
     def _decisions(self) -> Array | None:
-        """The decision for each training row. None if some row has none, which its score tells."""
+        """The decision for each training row. None if some row has none; the scores say why."""
         predictor = cast(Predictor, self._predictor)
         with suppress(SvmError), self.last.reading():
             if self.last.grams and self.last.data.features and not predictor.affine:
@@ -233,8 +230,8 @@ class Findings:
 
     @cached_property
     def _inverse_norm(self) -> float | None:
-        """1/‖w‖. With a kernel, that norm is taken in its feature space. Rows of a Gram matrix are
-        no points, so nothing is a distance among them."""
+        """1/‖w‖, with the norm taken in the kernel's feature space if there is one. A model that
+        is given a Gram matrix has none, since that matrix's rows are not points."""
         if self.task != "binary" or self.truth is None or self.schema.request.takes_gram:
             return None
         length = 0.0
@@ -245,6 +242,7 @@ class Findings:
         return 1 / length if length and not self._constant else None
 
     def _margin(self) -> float | None:
+        """Return the worst signed distance of a labelled training row from the boundary."""
         decisions, truth = self._decisions, self.truth
         if decisions is None or truth is None or self._inverse_norm is None:
             return None
@@ -255,6 +253,7 @@ class Findings:
         return None if rows is None else self.last.data.numbered(rows)
 
     def _edges(self) -> Edges | None:
+        """Find the margin lines, if a single problem shapes a decision that varies."""
         task, decisions, truth = self.task or "", self._decisions, self.truth
         if decisions is None or truth is None or truth.shape != decisions.shape[:1]:
             return None
@@ -265,6 +264,7 @@ class Findings:
             return edges_of(self._shaping[0].margins, task, decisions, truth)
 
     def _doubtful(self) -> Array | None:
+        """Number the training rows that are not clearly on their own class's side."""
         decisions, truth = self._decisions, self.truth
         if decisions is None or truth is None or truth.shape != decisions.shape:
             return None

@@ -19,12 +19,12 @@ from svmdsl.results.predictor import Predictor
 from svmdsl.results.solution import plain
 
 SAME_WIDTH = 1e-4
-"""A solver's accuracy in the objective leaves a width this uncertain."""
+"""Two widths that differ by less than this share are the same, to a solver's accuracy."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(LazyParts):
-    """A part is None where it does not apply, as `w` does not to a kernel model."""
+    """The figures of a fitted function. A part is None where it does not apply."""
 
     schema: Schema
     w: Array | None = None
@@ -35,7 +35,7 @@ class Fit(LazyParts):
     constant: Lazy[bool] = Lazy(False)
     """Whether the decision is the same for every training row, to tolerance."""
     support: Lazy[Array | None] = Lazy(None)
-    """Row numbers in the file, from 1."""
+    """The numbers of the support rows in the file, from 1."""
     train: Lazy[Scores | None] = Lazy(None)
     test: Lazy[Scores | None] = Lazy(None)
     edges: Lazy[Edges | None] = Lazy(None)
@@ -49,7 +49,7 @@ class Fit(LazyParts):
 
     @staticmethod
     def of(predictor: Predictor) -> Fit:
-        """The fit with only its hyperplane, or those of its pairs of classes, if it has any."""
+        """Make a fit that has only the predictor's hyperplane, or its pairs', if there is any."""
         plane = predictor.vote.parts if predictor.vote else predictor.decision
         if isinstance(plane, Hyperplane):
             return Fit(predictor.schema, plane.weights, plain(plane.offset))
@@ -68,7 +68,7 @@ class Fit(LazyParts):
 
     @property
     def has_own_band(self) -> bool:
-        """Whether its margin lines are not at ±1, so that 1/‖w‖ is not their distance."""
+        """Whether the margin lines are not at ±1, so that 1/‖w‖ is not their distance."""
         band, textbook = self.half_width, self.inverse_norm
         return bool(band and textbook and abs(band - textbook) > SAME_WIDTH * textbook)
 
@@ -109,7 +109,7 @@ class Fit(LazyParts):
         test: Dataset | None,
         decisions: Callable[[], Array | None] = lambda: None,
     ) -> Fit:
-        """The fit with the predictor's scores. `decisions` may give those for the training rows."""
+        """Add the predictor's scores. `decisions` may supply the training rows' decisions."""
         trained = cache(lambda: _scores(predictor, train, decisions()))
         tested = cache(lambda: _scores(predictor, test.arrays, None) if test else (None, ()))
         return self.with_parts(
@@ -121,14 +121,14 @@ class Fit(LazyParts):
 
 
 def no_value(name: str, error: SvmError) -> str:
-    """The warning that a `let` or the decision could not be worked out."""
+    """Word the warning that a `let` or the decision could not be worked out."""
     return f"{name} has no value: {error.message}" + (f" ({error.span})" if error.span else "")
 
 
 def _scores(
     predictor: Predictor, rows: Mapping[str, Any], decisions: Array | None
 ) -> tuple[Scores | None, tuple[str, ...]]:
-    """The scores on these rows, and why any has no value."""
+    """Return the scores on these rows, and a sentence for each score that has no value."""
     try:
         with threads_for(sum(array.size for array in rows.values())):
             decisions = predictor.on(predictor.points(rows)) if decisions is None else decisions

@@ -34,11 +34,11 @@ class LazyParts:
     """The base of a dataclass that has `Lazy` fields."""
 
     def with_parts(self, **changes: Any) -> Self:
-        """A changed copy, as from `dataclasses.replace`, but with no field worked out for it."""
+        """Return a changed copy, as `dataclasses.replace` does, but work out no lazy field."""
         return type(self)(**{each.name: vars(self)[each.name] for each in fields(self)} | changes)
 
     def settled(self) -> Self:
-        """This object, with every field worked out, so that it holds nothing but their values."""
+        """Work out every field, so that this object holds nothing but their values. Return it."""
         for each in fields(self):
             value = getattr(self, each.name)
             for part in value if isinstance(value, tuple) else [value]:

@@ -11,7 +11,7 @@ from svmdsl.problem import Array
 
 @dataclass(frozen=True)
 class Scores:
-    """Each score is None where the task has no such thing."""
+    """How well a fit predicts some rows. A score that does not apply to the task is None."""
 
     rows: int
     accuracy: float | None = None
@@ -27,9 +27,12 @@ class Scores:
 def score(
     task: Task, predicted: Array, truth: Array | None, classes: int, weights: Array | None = None
 ) -> Scores:
-    """`predicted` and `truth` are codes: -1 or +1, a class from 1, a value, or a row of 0s and 1s,
+    """Work out the task's own scores.
+
+    `predicted` and `truth` are codes: -1 or +1, a class from 1, a value, or a row of 0s and 1s,
     which is right only as a whole. A row whose class is 0 is not scored. The `weights` count in
-    all but the confusion matrix."""
+    all but the confusion matrix.
+    """
     rows = len(predicted)
     if task == "outlier":
         return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
@@ -53,5 +56,5 @@ def score(
 
 
 def places(codes: Array, task: Task) -> Array:
-    """The position of each code among the classes, from 0."""
+    """Return the position of each code among the classes, from 0."""
     return (codes > 0 if task == "binary" else codes - 1).astype(np.intp)

@@ -24,7 +24,7 @@ _OF_SEVERAL = {"roc_auc": "roc_auc_ovr", **{n: f"{n}_macro" for n in ("f1", "pre
 
 
 def listed_metrics(given: str | Iterable[str] | None) -> tuple[str, ...]:
-    """The metrics that a user gave as one name or several, each once."""
+    """List the metrics that a user gave as one name or several, each once."""
     is_one = isinstance(given, str) or not (given is None or np.iterable(given))
     names = (given,) if is_one else tuple(given or ())
     if not all(isinstance(name, str) for name in names):
@@ -38,7 +38,7 @@ def needs_probabilities(names: Iterable[str], own: Collection[str] = ()) -> bool
 
 
 def with_unasked(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
-    """These metrics, with balanced accuracy too if the classes are of very unequal size."""
+    """Add balanced accuracy to these metrics, if the classes are of very unequal size."""
     return tuple(dict.fromkeys([*names, *[BALANCED] * schema.unbalanced]))
 
 
@@ -80,12 +80,12 @@ class Outputs:
     truth: Array
     predicted: Array
     decisions: Array
-    """For several classes, a score for each."""
+    """The decision for each row. Among several classes, that is a score for each class."""
     probabilities: Array | None = None
     weights: Array | None = None
 
     def added_to(self, scores: Scores, names: Iterable[str]) -> tuple[Scores, list[str]]:
-        """The scores with these metrics too, and a sentence for each that has no value."""
+        """Add these metrics to the scores. Also return a sentence for each that has no value."""
         found, reasons = dict(scores.metrics), []
         for name in (name for name in names if name not in found):
             try:
@@ -97,6 +97,7 @@ class Outputs:
         return replace(scores, metrics=found), reasons
 
     def value(self, name: str) -> float:
+        """Work out a metric with scikit-learn. One for values takes the classes as numbers."""
         from svmdsl.results.scorers import Answers
 
         if self.task in ("regression", "multilabel"):
@@ -117,6 +118,7 @@ class Outputs:
 
 
 def _counted(name: str, scores: Scores) -> float | None:
+    """Work out accuracy or balanced accuracy from the confusion matrix."""
     if name != BALANCED:
         return scores.accuracy
     table = np.array(scores.confusion)
@@ -125,7 +127,7 @@ def _counted(name: str, scores: Scores) -> float | None:
 
 
 def _example(task: Task, classes: int) -> Outputs:
-    """A fit with right and wrong rows of every class, to try a metric on."""
+    """Make up a fit with right and wrong rows of every class, to try a metric on."""
     size = 3 if task == "multilabel" else max(2, min(classes, 3))
     truth = np.tile(np.arange(size), 3)
     predicted = np.concatenate([truth[size:], np.roll(truth[:size], 1)])

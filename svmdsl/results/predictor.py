@@ -34,7 +34,8 @@ _READING = ("header", "encoding", "sheet", "columns", "arrays")
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """`rows` are the numbers, from 1, of the rows that were predicted, among the data's `size`."""
+    """What `Predictor.apply` finds. Of the data's `size` rows, those that were predicted have their
+    numbers, from 1, in `rows`."""
 
     data: str
     size: int
@@ -50,8 +51,11 @@ class Predictions:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
-    """`data` is a matrix, a data frame, arrays by name or a file. Further keyword arguments say how
-    to read a file: `header`, `encoding`, `sheet`, `columns` and `arrays`."""
+    """A fitted function, with the schema that turns new rows into its features.
+
+    A method's `data` is a matrix, a data frame, arrays by name or a file. Further keyword arguments
+    say how to read a file: `header`, `encoding`, `sheet`, `columns` and `arrays`.
+    """
 
     model: str
     """The model's name."""
@@ -66,7 +70,7 @@ class Predictor:
     """The name of the kernel that the model was given, if it was given one."""
     scorer: Scorer | None = None
     metrics: tuple[str, ...] = ()
-    """The names of the metrics that it is scored by, beside its task's and the model's own."""
+    """The metrics to report, beside the task's own and the model's scores."""
     calibration: Calibration | None = None
 
     def __repr__(self) -> str:
@@ -115,22 +119,22 @@ class Predictor:
         return self.decision if isinstance(self.decision, Vote) else None
 
     def points(self, arrays: Mapping[str, Any]) -> Any:
-        """What `on` takes, from a dataset's arrays."""
+        """Make the points that `on` takes from a dataset's arrays."""
         return points_of(self.program, arrays)
 
     def on(self, points: Any) -> Array:
-        """The decision at points that are already prepared, one a row."""
+        """Return the decision at points that are already prepared, one a row."""
         if (width := points.shape[1] - len(self.schema.request.arguments)) != self.width:
             raise SvmError(f"decision takes {self.width} features, and a row has {width}")
         return self.rounded(self.decision.on(points))
 
     def rounded(self, values: Array) -> Array:
-        """Decisions, with those that are 0 but for rounding made 0."""
+        """Set to 0 each decision that only rounding keeps from it."""
         return np.where(np.abs(values) <= self.rounding, 0, values) if self.rounding else values
 
     def codes(self, decisions: Array) -> Array:
-        """What each decision predicts: -1 or +1, a class from 1, the value itself, or 0 or 1 for
-        each label."""
+        """Return what each decision predicts: -1 or +1, a class from 1, the value itself, or 0 or 1
+        for each label."""
         if self.vote:
             return self.vote.winners(decisions) + 1.0
         if self.task == "multilabel":
@@ -143,17 +147,17 @@ class Predictor:
         return decisions if self.task == "regression" else np.where(decisions >= 0, 1.0, -1.0)
 
     def by_class(self, decisions: Array) -> Array:
-        """A decision that is a class's position, as a score for each class: the nearest leads."""
+        """Turn a decision that is a position into a score for each class. The nearest leads."""
         if self.task != "multiclass" or decisions.ndim > 1:
             return decisions
         return -np.abs(decisions[:, None] - np.arange(1, len(self.classes) + 1))
 
     def surface(self, points: Any) -> Array:
-        """Decisions to draw: for several classes, scores that cross at the boundary."""
+        """Return decisions to draw. Those of several classes cross at the boundary."""
         return self.vote.leads(points) if self.vote else self.by_class(self.on(points))
 
     def between(self, points: Any, sides: Array) -> Array:
-        """For each negative and positive class, a decision that grows with the second."""
+        """Return a column for each pair in `sides`, which grows in favour of its second class."""
         if self.vote:
             return self.vote.parts.on(points)
         found = self.on(points)
@@ -162,7 +166,7 @@ class Predictor:
         return found[:, sides[:, 1] - 1] - found[:, sides[:, 0] - 1]
 
     def probabilities(self, points: Any) -> Array:
-        """The probability of each class, at points that are already prepared."""
+        """Return the probability of each class, at points that are already prepared."""
         if (known := self.calibration) is None:
             fix = advice("solve with --probability", "solve with probability=True")
             raise SvmError("this fit has no probabilities", help=fix)
@@ -171,7 +175,7 @@ class Predictor:
         return np.vstack([known.on(self.between(points[k], known.sides), size) for k in parts])
 
     def unlikely(self, decisions: Array, probabilities: Array, noun: str = "row") -> list[str]:
-        """A note on how many rows are predicted as other than their likeliest class, if any are."""
+        """Note how many rows are predicted as other than their likeliest class, if any are."""
         own = probabilities[np.arange(len(decisions)), places(self.codes(decisions), self.task)]
         if not (rows := int(np.sum(own < probabilities.max(axis=1) - TIE))):
             return []
@@ -184,7 +188,7 @@ class Predictor:
         ]
 
     def labels(self, decisions: Array) -> Array:
-        """The predictions as the user's own labels. With no target, -1 marks an outlier."""
+        """Return the predictions as the user's own labels. With no target, -1 marks an outlier."""
         codes = self.codes(decisions)
         is_own = self.task in ("outlier", "multilabel")
         return codes.astype(int) if is_own else self.schema.decode(codes)
@@ -192,8 +196,11 @@ class Predictor:
     def scores(
         self, decisions: Array, rows: Mapping[str, Any], weights: Array | None = None
     ) -> tuple[Scores, list[str]]:
-        """The scores on the rows that have these arrays, with the labels as codes, and why any
-        metric has no value. The model's own scores take no `weights` but those that they name."""
+        """Score the decisions, and give a sentence for each metric that has no value.
+
+        `rows` holds the arrays by name, with the labels as codes. The model's own scores ignore
+        `weights`, and take only those that they name.
+        """
         truth, codes = rows.get(self.schema.request.target or ""), self.codes(decisions)
         found, reasons = score(self.task, codes, truth, len(self.classes), weights), list[str]()
         if self.task == "outlier" and not self.finds_outliers:
@@ -214,18 +221,20 @@ class Predictor:
         return found, reasons + more
 
     def _of_rows(self, arrays: Mapping[str, Any], kept: Array) -> dict[str, Any]:
+        """Keep the marked rows of each array over the rows, and drop the other arrays."""
         shapes, axis = self.program.shapes, self.program.row_axis
         return {n: each[kept] for n, each in arrays.items() if shapes.get(n, ())[:1] == (axis,)}
 
     def decision_function(self, data: Any, **options: Any) -> Array:
-        """The model's `decision` for each row: a number, or for several classes a score a class."""
+        """Return the model's `decision` for each row: a number, or a score for each class."""
         return self._every_row(data, options)[1]
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
-        """For each row, the probability of each of `classes`."""
+        """Return each row's probability of each of `classes`."""
         return self.probabilities(self.points(self._every_row(data, options)[0].arrays))
 
     def _every_row(self, data: Any, options: dict[str, Any]) -> tuple[Unseen, Array]:
+        """Read and decide the rows for a method that returns an array, so none may be left out."""
         rows, decisions = self._read(data, options)
         if len(rows.rows) < rows.size:  # An array cannot show that a row was left out.
             gap = np.argmax(rows.rows != np.arange(len(rows.rows)) + 1) + 1
@@ -238,11 +247,11 @@ class Predictor:
         return rows, decisions
 
     def predict(self, data: Any, **options: Any) -> Array:
-        """The prediction for each row, in the training data's own labels."""
+        """Return the prediction for each row, in the training data's own labels."""
         return self.labels(self.decision_function(data, **options))
 
     def apply(self, data: Any, **options: Any) -> Predictions:
-        """Predict, and score where there are labels. It also takes `label` and `drop_missing`."""
+        """Predict, and score the rows with labels. `label` and `drop_missing` are options too."""
         rows, decisions = self._read(data, options, "label", "drop_missing")
         scores, notes = self._labelled_scores(rows, decisions)
         chances = self.probabilities(self.points(rows.arrays)) if self.calibration else None
@@ -253,8 +262,8 @@ class Predictor:
         )
 
     def _read(self, data: Any, given: dict[str, Any], *further: str) -> tuple[Unseen, Array]:
-        """The rows as they are read with the `given` options, and the decision for each. `further`
-        options are allowed beside those that say how to read a file."""
+        """Read the rows with the `given` options, and work out the decision for each. `further`
+        names options that are allowed beside those that say how to read a file."""
         known, trained = (*_READING, *further), self.schema.options
         if name := next((name for name in given if name not in known), None):
             raise SvmError(f"there is no option {name} here", help=suggest(name, known, "options"))
@@ -282,6 +291,8 @@ class Predictor:
         return Classes.of(np.arange(self.lengths[self.program.class_axis]) + 1.0, binary=False)
 
     def _labelled_scores(self, rows: Unseen, decisions: Array) -> tuple[Scores | None, list[str]]:
+        """Score those of the rows that have a known label and all that the scores read. Also
+        return notes on the rest."""
         request, scorable = self.schema.request, rows.scorable or rows
         arrays, notes = dict(scorable.arrays), []
         kept = np.isin(rows.rows, rows.rows if scorable.rows is None else scorable.rows)

@@ -9,11 +9,12 @@ from svmdsl.language.checking.scores import score_needs
 
 
 def task_on(program: Program, schema: Schema) -> tree.Task | None:
-    """What the program predicts on this data, which may have more classes than it has itself."""
+    """Say what the program predicts on this data, which may have more classes than it declares."""
     return "multiclass" if program.task and schema.is_split else program.task
 
 
 def request_of(program: Program) -> Request:
+    """List the arrays that the program takes, and say which are labels or are read to predict."""
     labels: Literal["binary", "classes", "values"] | None = None
     axes, matrix, unlabelled, wanted = program.category_axes, program.matrix, False, []
     for data in program.all(tree.Data):

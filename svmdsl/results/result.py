@@ -39,8 +39,9 @@ class StageResult:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Outcome, LazyParts):
-    """A part is None where it does not apply. A value is a float or an array in its own shape.
+    """What `Model.solve` returns.
 
+    A part is None where it does not apply. A value is a float, or an array in its declared shape.
     The values, the predictor and the figures of the fit are worked out when they are first read.
     """
 
@@ -55,7 +56,7 @@ class Result(Outcome, LazyParts):
     fit_warnings: Lazy[tuple[str, ...]] = Lazy(())
     """What makes the predictions of this fit doubtful."""
     fit_notes: Lazy[tuple[str, ...]] = Lazy(())
-    """What a reader of its predictions should know, though nothing is wrong."""
+    """What a reader of the predictions should know, though nothing is wrong."""
     let_warnings: Lazy[tuple[str, ...]] = Lazy(())
     """Why any `let` has no value."""
     variables: Lazy[Mapping[str, Any]] = Lazy(dict)
@@ -73,9 +74,9 @@ class Result(Outcome, LazyParts):
     """With `then`: each problem that was run. The status and the objective are the last one's."""
     cv: Validation | None = None
     refused: bool = False
-    """In a comparison: it is `unsolved` because its solver does not take the model."""
+    """Whether this run of a comparison is `unsolved` because its solver does not take the model."""
     metrics: tuple[str, ...] = ()
-    """The names that were asked for. Their values are in the scores of `fit` and `cv`."""
+    """The metrics that were asked for. Their values are in the scores of `fit` and `cv`."""
     pairs: tuple[Result, ...] | None = None
     """For a two-class model on more classes: the result for each pair of them, or for each against
     the rest, up to one that is unsolved. These have the variables."""
@@ -86,7 +87,7 @@ class Result(Outcome, LazyParts):
 
     @property
     def task(self) -> Task | None:
-        """What it predicts, which for a two-class model depends on the data."""
+        """What the model predicts, which for a two-class model depends on the data."""
         return task_on(self.program, self.data.schema)
 
     @property
@@ -96,7 +97,7 @@ class Result(Outcome, LazyParts):
 
     @property
     def cannot_predict(self) -> bool:
-        """Whether it is solved and has a `decision`, and yet that has no value."""
+        """Whether the model is solved and has a `decision`, and yet that has no value."""
         return self.solved and self.program.decision is not None and self.predictor is None
 
     @property
@@ -113,7 +114,7 @@ class Result(Outcome, LazyParts):
 
     @property
     def input_files(self) -> tuple[str, ...]:
-        """The model's file and the data's, which nothing that is written from it may replace."""
+        """The paths of the model and the data, which a saved fit or a picture may not replace."""
         tests = self.test.paths if self.test else ()
         return tuple(filter(None, (self.program.source.path, *self.data.paths, *tests)))
 
@@ -137,23 +138,23 @@ class Result(Outcome, LazyParts):
         return f"<Result of {self.title} on {self.solver}: {self.status}{objective}>"
 
     def decision_function(self, data: Any) -> Array:
-        """The model's `decision` for each row of a matrix, a data frame or a file."""
+        """Return the model's `decision` for each row of a matrix, a data frame or a file."""
         return self.fitted().decision_function(data)
 
     def predict(self, data: Any) -> Array:
-        """The prediction for each row, in the training data's own labels."""
+        """Return the prediction for each row, in the training data's own labels."""
         return self.fitted().predict(data)
 
     def predict_proba(self, data: Any) -> Array:
-        """For each row, the probability of each class. It needs `probability=True` in the solve."""
+        """Return each row's probability of each class. The solve must have `probability=True`."""
         return self.fitted().predict_proba(data)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
-        """A picture of the fit. With a path, it is also written as PNG, SVG or PDF."""
+        """Draw the fit. With a path, the picture is also written as PNG, SVG or PDF."""
         return views.provided().picture(self, False, path, self.input_files)
 
     def to_frame(self) -> DataFrame:
-        """One row, with the columns of a comparison's frame."""
+        """Return a frame of one row, with the columns of a comparison's frame."""
         return views.provided().frame(self)
 
     def _repr_html_(self) -> str:
@@ -166,7 +167,7 @@ class Result(Outcome, LazyParts):
         saving.save(self, path)
 
     def fitted(self) -> Predictor:
-        """The predictor, or an error that says why there is none."""
+        """Return the predictor, or raise an error that says why there is none."""
         if self.program.decision is None:
             fix = "add a line such as decision(x[d]) = w @ x + b"
             raise SvmError(f"{self.model} has no decision, so it predicts nothing", help=fix)

@@ -17,7 +17,7 @@ NAMES = tuple(get_scorer_names())
 
 @dataclass(eq=False, repr=False)
 class Answers(ClassifierMixin, BaseEstimator):
-    """What a scorer asks an estimator for, whatever rows it gives. Classes count from 0."""
+    """An estimator that gives a scorer these predictions, for any rows. Classes count from 0."""
 
     predicted: Array
     decisions: Array | None = None
@@ -37,6 +37,7 @@ class Answers(ClassifierMixin, BaseEstimator):
         return self.probabilities
 
     def value(self, name: str, truth: Array, weights: Array | None) -> float:
+        """Apply the scorer of this name. Raise an error if that gives no finite value."""
         with warnings.catch_warnings(record=True, action="always") as told:
             try:
                 value = float(get_scorer(name)(self, None, truth, sample_weight=weights))

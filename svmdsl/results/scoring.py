@@ -21,15 +21,17 @@ from svmdsl.results.solution import Values
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """`fixed` holds all that the scores name but the rows. `read` is the data that training was
-    given: a default stands in for none of it, or rows with no queries would pass for one query."""
+    """Works out a model's `score` statements on any rows."""
 
     fixed: Inputs
+    """All that the scores name, except for the arrays over the rows."""
     read: tuple[str, ...]
+    """The arrays over the rows that training was given. New rows must have them too: if a default
+    stood in, rows with no queries would pass for one query."""
 
     @staticmethod
     def of(values: Values, given: Iterable[str]) -> Scorer:
-        """The scorer for a solve's values. `given` are the names of the data that it was given."""
+        """Make the scorer for a solve's values. `given` names the data that the solve had."""
         known = replace(values.known, solved=values.variables)
         by_row, needed = score_needs(known.program)
         fixed = narrowed(known, needed, known.evaluator())
@@ -38,7 +40,7 @@ class Scorer:
     def on(
         self, decisions: Array, rows: Mapping[str, Any], decide: Callable[[Any], Array]
     ) -> tuple[dict[str, float | None], list[str]]:
-        """Each score on these arrays over the rows, and a sentence for each that has no value."""
+        """Return each score on these rows, and a sentence for each that has no value."""
         evaluator = ScoreEvaluator(self._with(rows, len(decisions)), decisions, decide, self.read)
         found: dict[str, float | None] = {}
         reasons = []
@@ -54,8 +56,8 @@ class Scorer:
         return found, reasons
 
     def _with(self, rows: Mapping[str, Any], count: int) -> Inputs:
-        """The fixed inputs with these rows. An axis of categories that nothing fixed lies on, such
-        as queries, has just the categories of these rows."""
+        """Add these rows to the fixed inputs. An axis of categories that no fixed array lies on,
+        such as that of queries, gets just the categories of these rows."""
         fixed, program = self.fixed, self.fixed.program
         by_row, _ = score_needs(program)
         arrays = {name: each for name, each in rows.items() if name in by_row}

@@ -183,6 +183,11 @@ def plain(array: Array) -> Any:
     return array + 0.0 if np.ndim(array) else float(array) + 0.0
 
 
+def total_seconds(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    """Add up the time that these solves took for each step."""
+    return {step: sum(each.seconds[step] for each in outcomes) for step in outcomes[0].seconds}
+
+
 def entries(data: Dataset) -> int:
     """Count the numbers in the data's arrays."""
     return sum(array.size for array in data.arrays.values())

@@ -60,7 +60,7 @@ class Stacked:
         return np.hstack([self.of_fits(fits, points) for fits in chunks(self.count, rows, WEIGHTS)])
 
     def of_fits(self, fits: slice, points: Any) -> Array:
-        """The decisions of some fits. The compiler takes the fit as one more loop, so each kernel
+        """Return some fits' decisions. The compiler takes the fit as one more loop, so each kernel
         value is worked out once."""
         own = {name: each[fits] for name, each in self.formula.named.items() if name in self.own}
         own = {name: a.toarray("F") if sparse.issparse(a) else a for name, a in own.items()}
@@ -77,8 +77,11 @@ class Stacked:
 def side_by_side(
     decisions: Sequence[DecisionFunction], kinds: Array, probes: Any
 ) -> DecisionFunction:
-    """The fits' decisions as one. `kinds` has a row for each fit, which marks the classes in it.
-    Rows are shared only if that changes nothing at the probes, as it would in a mean over them."""
+    """Join the fits' decisions into one that has a column for each.
+
+    `kinds` has a row for each fit, which marks that fit's classes. The fits do not share their
+    training rows if that changes a decision at the probes, as it does in a mean over the rows.
+    """
     planes = [each for each in decisions if isinstance(each, Hyperplane)]
     if len(planes) == len(decisions):
         weights, offsets = [each.weights for each in planes], [each.offset for each in planes]
@@ -95,7 +98,7 @@ def side_by_side(
 
 
 def _stacked(formulas: Sequence[Formula], kinds: Array) -> Stacked | None:
-    """The formulas as one. None unless they have the same parameters, and their arrays differ in
+    """Stack the formulas. None unless they have the same parameters, and their arrays differ in
     shape only along one axis of rows, which comes first."""
     first, each = formulas[0].inputs, [formula.named for formula in formulas]
     program, lengths = first.program, {}
@@ -127,10 +130,12 @@ def _stacked(formulas: Sequence[Formula], kinds: Array) -> Stacked | None:
 
 
 def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[Array, Array]:
-    """Pool the fits' rows, end to end. It gives each row's place, and a row for each place.
+    """Pool the fits' rows, which lie end to end in each matrix.
 
-    Equal rows of different fits are one. Rows of a class come together, so that a block of them has
-    weight in few fits."""
+    Return each row's place in the pool, and the first row at each place. Equal rows of different
+    fits share a place. The rows of a class are put together, so that a block of the pool has
+    weight in few fits.
+    """
     fits = np.repeat(np.arange(len(sizes)), sizes)
     seen: Counter[tuple[Any, ...]] = Counter()
     known: dict[tuple[Any, ...], int] = {}
@@ -145,6 +150,7 @@ def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[
 
 
 def _contents(rows: Any) -> list[bytes]:
+    """Return a key for each row, which equal rows share."""
     (rows,), _ = unshifted(rows)
     if not sparse.issparse(rows):
         return [row.tobytes() for row in rows]

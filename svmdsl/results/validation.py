@@ -14,19 +14,21 @@ UNFINISHED = "unfinished"
 
 @dataclass(frozen=True)
 class Fold:
-    """A fit to the other folds. It has scores only if it was solved."""
+    """How a fit to the other folds did on this one. There are scores only if it was solved."""
 
     status: str | None
     scores: Scores | None = None
     reason: str | None = None
     warnings: tuple[str, ...] = ()
-    """Those of its own fit, and not of the data."""
+    """The warnings about the fold's own fit, and not those about the data."""
     params: Mapping[str, float] | None = None
-    """Those that were tuned on its training rows."""
+    """The parameters that were tuned on the fold's training rows."""
 
 
 @dataclass(frozen=True)
 class Spread:
+    """A score's mean and standard deviation over the folds."""
+
     mean: float
     std: float
     """The standard deviation over the folds, as `numpy.std` gives it."""
@@ -34,7 +36,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Validation:
-    """A score is None unless every fold has it: a failed fold is never averaged away."""
+    """A cross-validation. A score is None unless every fold has it, so no failure is hidden."""
 
     folds: tuple[Fold, ...]
 
@@ -61,7 +63,7 @@ class Validation:
 
     @property
     def metrics(self) -> dict[str, Spread | None]:
-        """For each of the folds' named metrics."""
+        """The spread of each metric that the folds have by name."""
         found = [fold.scores.metrics if fold.scores else {} for fold in self.folds]
         names = dict.fromkeys(name for each in found for name in each)
         return {name: _spread([each.get(name) for each in found]) for name in names}

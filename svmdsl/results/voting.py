@@ -13,12 +13,13 @@ from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.results.decisions import DecisionFunction
 
 DECISIONS = 1 << 22
-"""Rows are taken in chunks that have about this many, over all the parts."""
+"""Rows are taken in chunks that have about this many decisions, over all the parts."""
 
 
 @dataclass(frozen=True, eq=False)
 class Vote:
-    """`parts` has a column for each of `sides`: the codes of a negative and a positive class."""
+    """A vote among two-class fits. Each row of `sides` holds the codes of a fit's negative and
+    positive class, and `parts` gives a column of decisions for each fit."""
 
     parts: DecisionFunction
     sides: Array
@@ -29,17 +30,18 @@ class Vote:
         return bool(self.sides[0, 0] != REST)
 
     def on(self, points: Any) -> Array:
-        """A score for each class. By pairs it is that of SVC: the class's votes, plus less than a
+        """Return a score for each class. By pairs it is SVC's: the class's votes, plus less than a
         third of a vote that grows with the sum of its decisions."""
         return np.vstack([self._scores(each) for each in self._decided(points)])
 
     def winners(self, scores: Array) -> Array:
-        """From 0. Of classes with equal votes, it is the first."""
+        """Return each row's winning class, from 0. Of classes with equal votes, the first wins."""
         return np.argmax(np.rint(scores) if self.by_pairs else scores, axis=1)
 
     def leads(self, points: Any) -> Array:
-        """Scores that have no steps where one class beats all others, so that they can be drawn:
-        half of each class's least decision against another. The winner's is the highest."""
+        """Return scores that can be drawn, since they have no steps where one class beats all
+        others. Each is half the class's least decision against another, and the winner's is the
+        highest."""
         if not self.by_pairs:
             return self.on(points)
         found, signs = [], membership(self.sides, self.classes)
@@ -65,6 +67,6 @@ class Vote:
 
 
 def membership(sides: Array, classes: int) -> Array:
-    """For each part and each class: +1 or -1 if it is the part's positive or its negative one."""
+    """Return a row for each part, with +1 at its positive class and -1 at its negative one."""
     codes = np.arange(classes) + 1
     return (sides[:, 1:] == codes).astype(float) - (sides[:, :1] == codes)

@@ -15,7 +15,6 @@ from sklearn.svm import SVC
 import svmdsl
 from svmdsl import SvmError
 from svmdsl.fitting import fitter
-from svmdsl.fitting.weights import weight_names
 from svmdsl.sklearn import SvmClassifier
 from tests.samples import DECISION, HEADER
 
@@ -164,8 +163,10 @@ SLACK = "\nsubject to f >= 1 - t"
     ],
 )
 def test_weights_are_known_by_their_use(text, is_weight):
-    program = svmdsl.parse(PLANE + "var t[n] >= 0\n" + text + DECISION).program
-    assert weight_names(program) == ({"cost"} if is_weight else set())
+    model = svmdsl.parse(PLANE + "var t[n] >= 0\n" + text + DECISION)
+    data = model.prepare({"X": [[0], [1], [2]], "y": [-1, 1, 1], "cost": [1, 2, 3]})
+    weights = model.row_weights(data)
+    assert weights.tolist() == [1, 2, 3] if is_weight else weights is None
 
 
 @pytest.mark.parametrize("C", [1e-3, 1e-2, 1])

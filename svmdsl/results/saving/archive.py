@@ -21,8 +21,6 @@ SOURCE = "model.svm"
 CHECKSUMS = "SHA256SUMS"
 
 _HOW_TO_MAKE = "a fit is the file that svmdsl solve MODEL --data FILE --save FIT writes"
-_FIRST_NAME = 30
-"""Where a zip archive has the name of its first member."""
 
 
 class Damage(Exception):
@@ -52,14 +50,11 @@ def pack(path: Path, manifest: Mapping[str, Any], members: Mapping[str, bytes]) 
 
 
 def unpack(path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The manifest and every member, of a file that is a fit of a known version and is whole."""
+    """Return a fit's manifest and members. Refuse a file that is not a whole fit, or too new."""
     content = _content(path)
-    ours = content.startswith(MANIFEST.encode(), _FIRST_NAME)
-    if not ours and not content.startswith(b"PK"):
-        raise _foreign(path)
     with as_damage("it is cut short, or its bytes have changed"):
         archive = zipfile.ZipFile(io.BytesIO(content))
-    if not ours and MANIFEST not in archive.namelist():
+    if MANIFEST not in archive.namelist():
         raise _foreign(path)
     unpacked = sum(member.file_size for member in archive.infolist())
     check_packing(unpacked, len(content), path, "it is damaged or repacked: save the fit again")
@@ -77,17 +72,19 @@ def unpack(path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 
 def _content(path: str) -> bytes:
+    """Read the file, unless its first bytes show that it is no zip archive."""
     try:
         with open(path, "rb") as stream:
-            start = stream.read(_FIRST_NAME + len(MANIFEST))
-            zipped = start.startswith(b"PK") or start.endswith(MANIFEST.encode())
-            return start + stream.read() if zipped else start
+            if stream.read(2) != b"PK":
+                raise _foreign(path)
+            return b"PK" + stream.read()
     except OSError as error:
         fix = None if os.path.exists(path) else _HOW_TO_MAKE
         raise SvmError(f"cannot read the fit {path}: {error.strerror or error}", help=fix) from None
 
 
 def _foreign(path: str) -> SvmError:
+    """Make the error for a file that is not a fit. One of a known kind is refused as that."""
     refuse_other_kind(path, path, "a saved fit")
     return SvmError(f"{path} is not a saved fit", help=_HOW_TO_MAKE)
 
@@ -104,6 +101,6 @@ def _check_version(version: object, path: str) -> None:
 
 
 def _checksums(members: Mapping[str, bytes]) -> bytes:
-    """The members' checksums, as the program sha256sum prints them."""
+    """List the members' checksums, as the program sha256sum prints them."""
     lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
     return "".join(lines).encode()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -24,6 +24,8 @@ _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a li
 
 
 class Members(dict[str, bytes]):
+    """The files of an archive that is being written, by name."""
+
     def add(self, array: Any, dtype: np.dtype = REAL) -> Any:
         """Keep an array, and give what stands for it in the manifest."""
         if isinstance(array, Shifted):
@@ -47,7 +49,10 @@ class Members(dict[str, bytes]):
 
 @dataclass(frozen=True)
 class Entry:
-    """A value in the manifest, the way to it, and the members that it may name. Null is false."""
+    """A value in the manifest, with its `place` there and the archive's members, which it may name.
+
+    Each method returns the value as one kind of thing, or raises `Damage`. A null entry is false.
+    """
 
     value: Any
     members: Mapping[str, bytes]
@@ -88,15 +93,14 @@ class Entry:
     def texts(self) -> tuple[str, ...]:
         return tuple(entry.of(str) for entry in self.each())
 
-    def named(self, names: Collection[str], spare: Collection[str] = ()) -> dict[str, Entry]:
-        """The entries of a map that must have these names, and may have those that are `spare`."""
-        found = self.of(dict).keys()
-        self.require(set(names) <= found <= {*names, *spare}, "does not have the model's names")
+    def named(self, names: Iterable[str]) -> dict[str, Entry]:
+        """Return these entries of a map. Any others are ignored: version 1 stored a few more."""
+        self.of(dict)
         return {key: self[key] for key in names}
 
     def array(self, shape: Sequence[int | None] | None, dtype: np.dtype = REAL) -> np.ndarray:
-        """The array that this entry names. In `shape`, None stands for any length, or for any
-        shape."""
+        """Read the array that this entry names. A length of None in `shape` allows any length, and
+        a `shape` of None allows any shape."""
         self.require(self.of(str) in self.members, "names a member that is not there")
         content, name = self.members[self.value], quoted(self.value)
         with as_damage(f"{name} cannot be read"), io.BytesIO(content) as stream:

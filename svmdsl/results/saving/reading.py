@@ -19,7 +19,7 @@ from svmdsl.compiler import Inputs
 from svmdsl.data.parts import REST
 from svmdsl.errors import SvmError
 from svmdsl.kernels import KERNELS, representer_form
-from svmdsl.language import Program, tree, walk
+from svmdsl.language import Program, tree
 from svmdsl.language.checking.scores import score_needs
 from svmdsl.problem import Array
 from svmdsl.results import decisions
@@ -36,7 +36,7 @@ from svmdsl.results.voting import Vote
 
 
 def load_fit(path: str | os.PathLike[str]) -> Predictor:
-    """The fit that `svmdsl solve --save` or `Result.save` wrote."""
+    """Open the fit that `svmdsl solve --save` or `Result.save` wrote."""
     if not isinstance(path, str | os.PathLike):
         raise SvmError(f"load_fit takes a file's path, and it was given a {type(path).__name__}")
     try:
@@ -47,7 +47,7 @@ def load_fit(path: str | os.PathLike[str]) -> Predictor:
 
 
 def interpreted(top: Entry) -> Predictor:
-    """The predictor that a whole manifest describes."""
+    """Make the predictor that a whole manifest describes."""
     if top["version"].of(int) == 1:
         _upgrade(top)
     name, parts, decision = top["model"].of(str), top["parts"], top["decision"]
@@ -90,7 +90,7 @@ def interpreted(top: Entry) -> Predictor:
 
 
 def _upgrade(top: Entry) -> None:
-    """Add the keys that version 2 did, with what version 1 meant by their absence."""
+    """Give a manifest of version 1 the keys that are new in version 2, with their defaults."""
     top.of(dict).update(kernel=None, scores=None, parts=None, probability=None)
     top.of(dict).update(vectors={}, metrics=[])
     top["features"].of(dict).update(filling=None)
@@ -101,7 +101,7 @@ def _upgrade(top: Entry) -> None:
 
 
 def _inputs(program: Program, params: Entry, axes: Entry) -> Inputs:
-    """The parameters and the lengths of the axes, with no arrays yet."""
+    """Read the parameters and the lengths of the axes, with no arrays yet."""
     declared = [param.name for param in program.all(tree.Param)]
     numbers = {name: each.number() for name, each in params.named(declared).items()}
     lengths = {axis: each.whole(1) for axis, each in axes.named(program.axes).items()}
@@ -109,13 +109,14 @@ def _inputs(program: Program, params: Entry, axes: Entry) -> Inputs:
 
 
 def _shape(axes: tuple[tree.Axis, ...], lengths: Mapping[str, int]) -> list[int | None]:
+    """List the lengths of these axes, with None for one that is not known."""
     return [axis if isinstance(axis, int) else lengths.get(str(axis)) for axis in axes]
 
 
 def _function(
     entry: Entry, inputs: Inputs, width: int, scores: Sequence[int | None] = ()
 ) -> Hyperplane | Formula:
-    """A decision in either of its forms. `scores` is the shape of one row's decision."""
+    """Read a decision that is a hyperplane or a formula. `scores` is the shape of its value."""
     entry.require(not (entry["affine"] and entry["expression"]), "is of two kinds")
     if plane := entry["affine"]:
         return Hyperplane(plane["weights"].finite((*scores, width)), plane["offset"].finite(scores))
@@ -125,6 +126,7 @@ def _function(
 
 
 def _vote(entry: Entry, decision: Entry, inputs: Inputs, width: int, classes: int) -> Vote:
+    """Read the parts of a two-class model on more classes, in any of their three forms."""
     sides, program = _sides(entry["sides"], classes), inputs.program
     forms = decision["affine"], entry["stacked"], entry["separate"]
     alone = sum(map(bool, forms)) == 1 and bool(entry["stacked"]) == bool(decision["expression"])
@@ -148,7 +150,7 @@ def _vote(entry: Entry, decision: Entry, inputs: Inputs, width: int, classes: in
 
 
 def _sides(entry: Entry, classes: int) -> Array:
-    """The two classes of each part. They must be every pair of some classes, or each of them
+    """Read the two classes of each part. They must be every pair of some classes, or each class
     against the rest, in order."""
     sides = entry.array([None, 2], WHOLE)
     codes = np.intersect1d(sides, np.arange(classes) + 1).tolist()
@@ -159,7 +161,7 @@ def _sides(entry: Entry, classes: int) -> Array:
 
 
 def _formula(entry: Entry, inputs: Inputs, first: Mapping[str, list[int]]) -> Formula:
-    """A kernel on every pair of rows need not be stored, and is then worked out from them."""
+    """Read a formula. A kernel on every pair of rows need not be stored, if those rows are."""
     lets = (inputs.program.symbols[let.name] for let in inputs.program.all(tree.Let))
     paired = {let.name for let in lets if len(set(let.axes)) < len(let.axes)}
     needed = decisions.decision_needs(inputs.program, paired - entry["values"].of(dict).keys())
@@ -167,8 +169,8 @@ def _formula(entry: Entry, inputs: Inputs, first: Mapping[str, list[int]]) -> Fo
 
 
 def _try(function: DecisionFunction, inputs: Inputs, width: int) -> None:
-    """Evaluate the decision once, since only that shows the lengths of axes that are ranges. It
-    need have no value at 0."""
+    """Evaluate the decision at 0, which alone checks the lengths of axes that are ranges. A
+    decision that has no value at 0 passes."""
     is_dense = all(isinstance(each, np.ndarray) for each in inputs.arrays.values())
     shape = 1, width + len(decision_of(inputs.program).further)
     with as_damage("its arrays do not fit its decision"), suppress(SvmError):
@@ -182,18 +184,15 @@ def _with_arrays(
     lengths: Mapping[str, int],
     first: Mapping[str, list[int]],
 ) -> Inputs:
-    """The inputs with the data, solved values and duals that are needed. Their shapes must agree
+    """Add to the inputs the data, solved values and duals that are needed. Their shapes must agree
     with `lengths`, after any axes that `first` puts before an array's own."""
     program, shapes = inputs.program, decisions.shapes_of(inputs.program)
-    # Version 1 also stored any value whose name an index or a parameter hides.
-    nodes = walk(*program.statements)
-    hidden = {each.name for each in nodes if isinstance(each, tree.Loop | tree.Parameter)}
 
     def read(part: str, keys: Iterable[str], spelling: str = "{}") -> dict[str, Any]:
-        """The arrays of one part. `spelling` makes a key into the name that `needed` has for it."""
+        """Read the arrays of one part. `spelling` turns a key into its name in `needed`."""
         names = {key: spelling.format(key) for key in keys if spelling.format(key) in needed}
         found = {}
-        for key, each in entry[part].named(names, hidden).items():
+        for key, each in entry[part].named(names).items():
             shape = [*first.get(names[key], ()), *_shape(shapes[names[key]], lengths)]
             is_known = part != "duals" or program.constraints[key].axes is not None
             found[key] = each.dense_or_sparse(shape if is_known else None)
@@ -206,13 +205,15 @@ def _with_arrays(
 
 
 def _scorer(entry: Entry, inputs: Inputs) -> Scorer:
-    """The decision may have dropped points of a feature space, and the scores have not."""
+    """Read what the model's scores need. A feature space's length is not checked, since the
+    manifest has the decision's, which lacks the points that have no weight."""
     spaces, needed = decisions.feature_spaces(inputs.program), score_needs(inputs.program)[1]
     sure = {axis: length for axis, length in inputs.lengths.items() if axis not in spaces}
     return Scorer(_with_arrays(entry, inputs, needed, sure, {}), entry["read"].texts())
 
 
 def _calibrated(predictor: Predictor, entry: Entry) -> Predictor:
+    """Give the predictor the sigmoids that this entry holds."""
     entry.require(predictor.classes, "is only for classes")
     sides, vote = _sides(entry["sides"], len(predictor.classes)), predictor.vote
     fits = np.array_equal(sides, vote.sides) if vote else sides.all()

@@ -28,12 +28,13 @@ _LABEL_TYPES = [
 
 
 def to_record(schema: Schema, members: Members) -> dict[str, Any]:
+    """Write the manifest's `features`, `target` and `vectors`, and add their arrays."""
     vectors = {each.name: _vector(schema, each) for each in _further(schema.request)}
     return {"features": _features(schema, members), "target": _target(schema), "vectors": vectors}
 
 
 def _further(request: Request) -> list[Wanted]:
-    """What the decision and the scores read from new rows, beside features and labels."""
+    """List what the decision and the scores read from new rows, beside features and labels."""
     return [each for each in request.others if each.name in (*request.arguments, *request.scored)]
 
 
@@ -57,6 +58,7 @@ def _labels(classes: Classes) -> dict[str, Any]:
 def _features(schema: Schema, members: Members) -> dict[str, Any]:
     matrix, origin, scaling = schema.request.matrix, schema.origin, schema.scaling
     table = grid = None
+    scales = {"mean": scaling.mean, "scale": scaling.scale} if scaling else {}
     if isinstance(origin, Roles) and origin.features:
         used = zip(origin.features, schema.columns, strict=True)
         table = {
@@ -74,19 +76,12 @@ def _features(schema: Schema, members: Members) -> dict[str, Any]:
         "table": table,
         "matrix": grid,
         "filling": None if schema.filling is None else members.add(schema.filling),
-        "scaling": scaling and _scaling(scaling, members),
-    }
-
-
-def _scaling(scaler: Scaler, members: Members) -> dict[str, Any]:
-    return {
-        "kind": scaler.kind,
-        "mean": members.add(scaler.mean),
-        "scale": members.add(scaler.scale),
+        "scaling": scaling and {"kind": scaling.kind, **members.add_each(scales)},
     }
 
 
 def _key(schema: Schema, name: str) -> str | None:
+    """Return the column or key that `--column` gave this array, if any."""
     key = schema.options.columns.get(name)
     return None if key is None else str(key)
 
@@ -96,18 +91,15 @@ def _target(schema: Schema) -> dict[str, Any] | None:
     if label is None:
         return None
     only = [spelling(each) for each in schema.options.classes]
-    classes = coding and _labels(coding) | {
-        "rest": coding.rest,
-        "only": only,
-        "others": coding.others,
-    }
+    classes = coding and dict(_labels(coding), rest=coding.rest, only=only, others=coding.others)
     return {"name": label.name, "key": _key(schema, label.name), "classes": classes}
 
 
 def from_record(
     record: Entry, program: Program, shape: tuple[int, ...], scores: tuple[int, ...]
 ) -> Schema:
-    """`shape` is that of one row's features, and `scores` has the number of classes, if not 2."""
+    """Read the schema. `shape` is that of one row's features. `scores` holds the number of classes,
+    and is empty for a fit with one decision for two classes."""
     width, row_shape = math.prod(shape), shape if len(shape) > 1 else ()
     features, target = record["features"], record["target"]
     whole = request_of(program.written or program)
@@ -178,6 +170,7 @@ def _matrix(entry: Entry) -> MatrixColumns:
 
 
 def _values(entry: Entry) -> tuple[tuple[Any, ...], str]:
+    """Read some labels, and the name of their NumPy type."""
     labels, dtype = entry["labels"].of(list), entry["type"].among(_LABEL_TYPES)
     with as_damage("its classes are not of their type"), np.errstate(all="raise"):
         plain = all(type(label) in (str, int, float, bool) for label in labels)

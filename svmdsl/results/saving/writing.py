@@ -46,6 +46,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 
 
 def _manifest(predictor: Predictor, members: Members) -> dict[str, Any]:
+    """Write the manifest, and add to `members` each array that it names."""
     vote, known, scorer = predictor.vote, predictor.calibration, predictor.scorer
     function = vote.parts if vote else predictor.decision
     function = function.formula if isinstance(function, Stacked) else function
@@ -74,6 +75,7 @@ def _arrays(inputs: Inputs, members: Members) -> dict[str, Any]:
 
 
 def _numbers(params: Mapping[str, float]) -> dict[str, float | str]:
+    """Spell out each infinite value, since JSON has none."""
     return {name: each if math.isfinite(each) else str(each) for name, each in params.items()}
 
 
@@ -82,8 +84,8 @@ def _whole(lengths: Mapping[str, int]) -> dict[str, int]:
 
 
 def _function(function: DecisionFunction, members: Members) -> dict[str, Any]:
-    """The manifest's entry for a decision. A hyperplane is kept as its weights, however the model
-    writes it, so it holds no training rows."""
+    """Write a decision's entry. A hyperplane is kept as its weights, however the model writes it,
+    so that the file holds no training rows."""
     affine = members.add_each(vars(function)) if isinstance(function, Hyperplane) else None
     expression = _arrays(function.inputs, members) if isinstance(function, Formula) else None
     return {"affine": affine, "expression": expression}
@@ -99,9 +101,11 @@ def _parts(vote: Vote, members: Members) -> dict[str, Any]:
 
 
 def _separate(function: DecisionFunction, members: Members) -> dict[str, Any]:
-    inputs = function.inputs if isinstance(function, Formula) else None
-    known = {
-        "params": inputs and _numbers(inputs.params),
-        "axes": inputs and _whole(inputs.lengths),
-    }
+    """Write one of the fits that share nothing. A formula has its own parameters and axes."""
+    known: dict[str, Any] = {"params": None, "axes": None}
+    if isinstance(function, Formula):
+        known = {
+            "params": _numbers(function.inputs.params),
+            "axes": _whole(function.inputs.lengths),
+        }
     return known | _function(function, members)
