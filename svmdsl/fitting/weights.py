@@ -25,8 +25,8 @@ def weight_names(problem: Expanded, program: Program) -> set[str]:
 
     limits = [variable.upper or () for variable in problem.variables.values()]
     for body in (each.body for each in problem.relations if each.operator != "=="):
-        unknown, *others = [term for term in body if term.unknown] or [None]
-        is_bound = unknown and not others and unknown.scale < 0 and not unknown.summed
+        unknowns = [term for term in body if term.unknown]
+        is_bound = len(unknowns) == 1 and unknowns[0].scale < 0 and not unknowns[0].summed
         limits.append(tuple(e for e in body if not e.unknown) if is_bound else losses(body))
     return common(losses(problem.objective)) or set().union(*map(common, limits))
 
