@@ -146,7 +146,7 @@ class Evaluator:
                 return REARRANGEMENTS[function](*(self.value(each, frame) for each in arguments))
             case tree.Apply():
                 assert node.symbol.body is not None
-                return self.value(node.symbol.body, self.inside(node, frame))
+                return self.value(node.symbol.body, self._inside(node, frame))
             case tree.Dual(constraint):
                 if constraint not in self.duals:
                     raise SvmError(f"the solve gave no dual for {constraint}")
@@ -245,7 +245,7 @@ class Evaluator:
                     return value.substituted(selection.changes, (selection.label,))
         return value
 
-    def inside(self, node: tree.Apply, frame: Frame) -> Frame:
+    def _inside(self, node: tree.Apply, frame: Frame) -> Frame:
         """Return the frame in which the body of this call of a user's function is evaluated."""
         function, values = node.symbol, {}
         for parameter, argument in zip(function.parameters, node.arguments, strict=True):

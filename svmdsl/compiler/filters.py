@@ -19,6 +19,7 @@ from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
+from svmdsl.language.uses import substituted
 from svmdsl.problem import Array, Sparse
 from svmdsl.problem.limits import reserve
 
@@ -42,57 +43,43 @@ def passing(
     while joins := _joins(evaluator, parts, frame):
         # Equalities between the same loops make one join.
         first = next(iter(joins.values()))
-        alike = {part: found for part, each in joins.items() if (found := _turned(each, first))}
+        alike = {place: found for place, each in joins.items() if (found := _turned(each, first))}
         step = _joined(list(alike.values()))
-        parts = [part for part in parts if part not in alike]
+        parts = [part for place, part in enumerate(parts) if place not in alike]
         passed, frame = passed.then(step), frame.within(step)
     for bound in inside.factors():
         step = Selection.where(bound.substituted(passed.changes))
         passed, frame = passed.then(step), frame.within(step)
     for part in parts:
         if not frame.skipped:
-            step = Selection.where(evaluator.known(part.test, part.frame(evaluator, frame)).known)
+            step = Selection.where(evaluator.known(part, frame).known)
             passed, frame = passed.then(step), frame.within(step)
     return passed.selection(loops) if passed.labels else EVERYTHING
 
 
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """One of the conditions that a filter joins with `and`. `calls` are the calls of the user's
-    functions that it lies inside."""
-
-    test: tree.Expr
-    calls: tuple[tree.Apply, ...]
-
-    def frame(self, evaluator: Evaluator, outer: Frame) -> Frame:
-        """Return the frame in which the condition is evaluated."""
-        for call in self.calls:
-            outer = evaluator.inside(call, outer)
-        return outer
-
-
-def _parts(node: tree.Expr | None, calls: tuple[tree.Apply, ...] = ()) -> Iterator[_Part]:
+def _parts(node: tree.Expr | None) -> Iterator[tree.Expr]:
     """Yield the conditions that are joined by `and`, looking inside the user's functions."""
     if isinstance(node, tree.Logical) and node.operator == "and":
-        yield from _parts(node.left, calls)
-        yield from _parts(node.right, calls)
+        yield from _parts(node.left)
+        yield from _parts(node.right)
     elif isinstance(node, tree.Apply):
-        yield from _parts(node.symbol.body, (*calls, node))
+        parameters = (each.symbol for each in node.symbol.parameters)
+        arguments = dict(zip(parameters, node.arguments, strict=True))
+        yield from _parts(substituted(node.symbol.body, arguments))
     elif node is not None:
-        yield _Part(node, calls)
+        yield node
 
 
-def _joins(evaluator: Evaluator, parts: list[_Part], frame: Frame) -> dict[_Part, _Sides]:
-    """Return the parts that are joins, each with its sides evaluated. An equality that has a value
-    only where earlier parts hold is not taken as a join."""
+def _joins(evaluator: Evaluator, parts: list[tree.Expr], frame: Frame) -> dict[int, _Sides]:
+    """Return the evaluated sides of each part that is a join, by its place in the list. An equality
+    that has a value only where earlier parts hold is not taken as a join."""
     found = {}
-    for part in parts:
-        if isinstance(test := part.test, tree.Compare) and test.operator == "==":
+    for place, part in enumerate(parts):
+        if isinstance(part, tree.Compare) and part.operator == "==":
             with suppress(SvmError):
-                inner = part.frame(evaluator, frame)
-                left, right = aligned(*(evaluator.known(e, inner) for e in (test.left, test.right)))
+                left, right = aligned(*(evaluator.known(e, frame) for e in (part.left, part.right)))
                 if left.loops and right.loops and set(left.loops).isdisjoint(right.loops):
-                    found[part] = [Value.of(e.known.settled(), e.axes) for e in (left, right)]
+                    found[place] = [Value.of(e.known.settled(), e.axes) for e in (left, right)]
     return found
 
 
