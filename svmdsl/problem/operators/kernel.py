@@ -200,18 +200,18 @@ def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
 
 
 def _ratio(a: Operator, b: Operator) -> float | None:
-    """Return the number c with `b = c * a`, or None if there is none or a matrix is dense. The
-    matrices are compared at two random points. One would not do, since any two matrices of one row
-    are in proportion at it."""
+    """Return the number c with `b = c * a`, or None if there is none or a matrix is dense. c is
+    read at one random point and tested at another. The same point would not do, since any two
+    matrices of one row are in proportion there."""
     if a is b:
         return 1.0
     if a.is_dense or b.is_dense or a.shape != b.shape:
         return None
-    probes = np.random.default_rng(0).uniform(1, 2, (2, a.shape[1]))
-    first, second = (np.concatenate([each.dot(x) for x in probes]) for each in (a, b))
-    size = np.concatenate([b.absolute_dot(x) for x in probes])
+    point, other = np.random.default_rng(0).uniform(1, 2, (2, a.shape[1]))
+    first, second = a.dot(point), b.dot(point)
     if not first.any():
         return None
     top = np.argmax(np.abs(first))
     c = float(second[top] / first[top])
-    return c if np.all(np.abs(second - c * first) <= ROUNDING * size) else None
+    misses = np.abs(b.dot(other) - c * a.dot(other))
+    return c if np.all(misses <= ROUNDING * b.absolute_dot(other)) else None
