@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
-
-import numpy as np
-from scipy import sparse
 
 from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import SDP
 from svmdsl.backends.external import Claim, Request
-from svmdsl.backends.options import set_attributes
+from svmdsl.backends.options import attributes, read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem.cones.semidefinite import order
 
@@ -49,20 +45,17 @@ class Clarabel(ArraySolver):
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         import clarabel
 
-        chosen = _settings(self.defaults)
-
-        def valid() -> bool:
-            one = sparse.csc_matrix(np.ones((1, 1)))
-            with _panics_as_errors():
-                clarabel.DefaultSolver(one, [0.0], one, [0.0], [clarabel.ZeroConeT(1)], chosen)
-            return chosen.time_limit >= 0
-
-        return set_attributes(self.title, chosen, options, valid)
+        known = attributes(clarabel.DefaultSettings())
+        return read_options(self.title, known, options, self.try_option)
 
     def minimise(self, form: StandardForm, request: Request) -> Claim:
         import clarabel
 
-        chosen = _settings(request.options)
+        chosen = clarabel.DefaultSettings()
+        for key, value in request.options.items():
+            setattr(chosen, key, value)
+        if chosen.time_limit < 0:
+            raise ValueError("its time limit is negative")
         chosen.verbose |= request.verbose
         chosen.time_limit = min(chosen.time_limit, request.deadline.left)
         exponents = iter(form.exponents)
@@ -75,27 +68,12 @@ class Clarabel(ArraySolver):
             "power": lambda _: clarabel.PowerConeT(next(exponents)),
         }
         cones = [made[name](size) for name, size in form.cones]
-        with _panics_as_errors():
+        try:
             found = clarabel.DefaultSolver(form.P, form.q, form.A, form.b, cones, chosen).solve()
+        except BaseException as error:
+            # The class of a panic in Rust is no `Exception`, and cannot be imported.
+            if type(error).__name__ == "PanicException":
+                raise RuntimeError(str(error)) from None
+            raise
         status = str(found.status)
         return Claim(_STATUSES.get(status.removeprefix("Almost"), status), found.x, found.z)
-
-
-@contextmanager
-def _panics_as_errors() -> Iterator[None]:
-    """Turn a panic in Rust, whose class is no `Exception` and cannot be imported, into one."""
-    try:
-        yield
-    except BaseException as error:
-        if type(error).__name__ == "PanicException":
-            raise RuntimeError(str(error)) from None
-        raise
-
-
-def _settings(options: Mapping[str, Any]) -> Any:
-    import clarabel
-
-    chosen = clarabel.DefaultSettings()
-    for key, value in options.items():
-        setattr(chosen, key, value)
-    return chosen

@@ -19,7 +19,7 @@ from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.options import read_options
 from svmdsl.backends.screening import INFINITY, bad_number, plain_answer
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Expression, Point, Problem, Status, class_name, features
+from svmdsl.problem import Answer, Expression, Grid, Point, Problem, Rows, Status, Variables
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.quadratic import expand, layout
 
@@ -28,6 +28,11 @@ SMALL = 500
 
 GRACE = 0.8
 """The seconds past the time limit that a solver has to hand over its last point."""
+
+SMALLEST = Problem({}, {}, {}, Expression.of("x", 1)).including(
+    Variables.added("x", 1), Rows("row", Expression.of("x", 1), ">=", Grid.plain())
+)
+"""The problem on which an option is tried: minimise x subject to x >= 0."""
 
 FAINT = 1e-3
 """An objective with no coefficient this large comes near the solvers' absolute tolerances."""
@@ -81,6 +86,10 @@ class External(Backend, ABC):
         """The user's options, which may be text, in the solver's types. A bad one is an error."""
         return read_options(self.title, self.defaults, options)
 
+    def try_option(self, key: str, value: Any) -> None:
+        """Solve the smallest of problems with one option. The solver raises if it refuses that."""
+        self.run(SMALLEST, Request({**self.defaults, key: value}))
+
     @abstractmethod
     def run(self, problem: Problem, request: Request) -> Claim:
         """Solve a problem that has variables, sound numbers and a class that the solver takes."""
@@ -103,8 +112,9 @@ class External(Backend, ABC):
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
         self.load(problem, settings)
         deadline = Deadline.after(settings.time_limit)
-        start = _usable(start, problem) if start and start.x and self.takes_start else None
-        request = Request(settings.options, settings.verbose, deadline, start)
+        request = Request(settings.options, settings.verbose, deadline)
+        if start and start.x and self.takes_start:
+            request = replace(request, start=replace(start, x=_within_bounds(start.x, problem)))
         job = partial(self._answer, problem, request)
         if self.stops_by_itself(problem):
             return job()
@@ -135,19 +145,13 @@ class External(Backend, ABC):
             self._import()
             given = request.options and self.check(request.options)
             request = replace(request, options={**self.defaults, **given})
-            return self._screened(problem, request) or self._concluded(problem, request)
+            if reason := bad_number(problem, self.title, self.too_large, self.too_small):
+                return Answer("unsolved", reason=reason)
+            return plain_answer(problem) or self._concluded(problem, request)
         except SvmError:
             raise
         except Exception as error:
             return Answer("unsolved", reason=f"{self.title} failed: {cause(error)}")
-
-    def _screened(self, problem: Problem, request: Request) -> Answer | None:
-        if reason := bad_number(problem, self.title, self.too_large, self.too_small):
-            return Answer("unsolved", reason=reason)
-        if not self.takes(found := frozenset(features(problem))):
-            reason = f"{self.title} does not solve problems of the class {class_name(found)}"
-            return Answer("unsolved", reason=reason)
-        return plain_answer(problem)
 
     def _concluded(self, problem: Problem, request: Request) -> Answer:
         """The solver's claim, as an answer in the problem's blocks."""
@@ -202,14 +206,6 @@ def _in_blocks(vector: Any, places: Mapping[str, slice]) -> Point | None:
     if vector is None or not np.isfinite(values := np.array(vector, dtype=float)).all():
         return None
     return {name: values[place] for name, place in places.items()}
-
-
-def _usable(start: Answer, problem: Problem) -> Answer | None:
-    """The start within the problem's bounds, or None if any of its numbers is not finite."""
-    x, duals = start.x or {}, start.duals or {}
-    if not all(np.isfinite(each).all() for each in (*x.values(), *duals.values())):
-        return None
-    return replace(start, x=_within_bounds(x, problem))
 
 
 def _within_bounds(x: Point, problem: Problem) -> Point:

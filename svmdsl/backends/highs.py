@@ -84,7 +84,7 @@ class Highs(External):
         x = solution.col_value if solution.value_valid or _near_miss(highs) else None
         if status == "unbounded":
             found, ray = highs.getPrimalRay()[1:]
-            return Claim(status, ray if found else None, origin=x)
+            return Claim(status, ray if found else None)
         if status == "infeasible":
             found, ray = (False, []) if problem.has_integers else highs.getDualRay()[1:]
             return Claim(status, y=emitted.multipliers(ray) if found else None)

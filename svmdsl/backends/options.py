@@ -67,14 +67,7 @@ def read_options(
     return found
 
 
-def set_attributes(
-    solver: str, target: Any, options: Mapping[str, Any], valid: Callable[[], bool]
-) -> dict[str, Any]:
-    """`read_options` for an object's attributes. `valid` asks what the solver thinks of them."""
-
-    def put(key: str, value: Any) -> bool:
-        setattr(target, key, value)
-        return valid()
-
-    names = [n for n in dir(target) if n[0] != "_" and not callable(getattr(target, n))]
-    return read_options(solver, {name: getattr(target, name) for name in names}, options, put)
+def attributes(settings: object) -> dict[str, Any]:
+    """Return the public attributes of a solver's object of settings, by name."""
+    found = {name: getattr(settings, name) for name in dir(settings) if name[0] != "_"}
+    return {name: value for name, value in found.items() if not callable(value)}

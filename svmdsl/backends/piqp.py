@@ -11,7 +11,7 @@ from scipy import sparse
 from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import QP
 from svmdsl.backends.external import Claim, Request
-from svmdsl.backends.options import set_attributes
+from svmdsl.backends.options import attributes, read_options
 from svmdsl.backends.suitability import Shape, Suitability
 
 DENSE = 0.2
@@ -39,19 +39,14 @@ class Piqp(ArraySolver):
         return Suitability(0.6, shape.description)
 
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        dense = options.get("kkt_solver") == "dense_cholesky"
-        solver = _solver(dense, self.defaults)
+        import piqp
 
-        def valid() -> bool:
-            keys = options.keys() & dir(solver.settings)
-            trial = _solver(dense, {key: getattr(solver.settings, key) for key in keys})
-            trial.settings.verbose = False
-            trial.setup(np.eye(1) if dense else sparse.csc_matrix(np.eye(1)), np.zeros(1))
-            return trial.solve().name not in ("PIQP_INVALID_SETTINGS", "PIQP_UNSOLVED")
-
-        return set_attributes(self.title, solver.settings, options, valid)
+        known = attributes(piqp.SparseSolver().settings)
+        return read_options(self.title, known, options, self.try_option)
 
     def minimise(self, form: StandardForm, request: Request) -> Claim:
+        import piqp
+
         method = request.options.get("kkt_solver")
         dense = form.density >= DENSE if method is None else method.name == "dense_cholesky"
         P, A = form.dense() if dense else (form.P, form.A)
@@ -63,10 +58,14 @@ class Piqp(ArraySolver):
             arrays |= {"G": stored(A[split:] if split else A), "h_u": form.b[split:]}
 
         def claim(P: Any, q: Any) -> Claim:
-            solver = _solver(dense, request.options)
+            solver: Any = piqp.DenseSolver() if dense else piqp.SparseSolver()
+            for key, value in request.options.items():
+                setattr(solver.settings, key, value)
             solver.settings.verbose |= request.verbose
             solver.setup(P=stored(P), c=q, **arrays)
             status = solver.solve().name.removeprefix("PIQP_").lower().replace("_", " ")
+            if status in ("invalid settings", "unsolved"):
+                raise ValueError(f"its status is {status}")
             x, y = np.array(solver.result.x), np.append(solver.result.y, solver.result.z_u)
             return Claim(_STATUSES.get(status, status), x, y)
 
@@ -77,12 +76,3 @@ class Piqp(ArraySolver):
         if (again := claim(0 * P, 0 * form.q)).status == "infeasible":
             return again
         return Claim("infeasible, but not when asked with no objective", first.x, first.y)
-
-
-def _solver(dense: bool, options: Mapping[str, Any]) -> Any:
-    import piqp
-
-    solver = piqp.DenseSolver() if dense else piqp.SparseSolver()
-    for key, value in options.items():
-        setattr(solver.settings, key, value)
-    return solver

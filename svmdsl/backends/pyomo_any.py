@@ -13,7 +13,7 @@ from typing import Any
 
 from svmdsl.backends import child
 from svmdsl.backends.base import Backend, Unavailable, package_version
-from svmdsl.backends.external import Claim, External, Request
+from svmdsl.backends.external import SMALLEST, Claim, External, Request
 from svmdsl.backends.highs import Highs
 from svmdsl.backends.options import unknown
 from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
@@ -59,21 +59,18 @@ class PyomoSolver(External):
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         if "highs" in self.solver:  # whose interfaces ignore a bad option in silence
             return Highs().check(options)
-        named(self.profile.checked_as or self.solver)._try_each(options)
-        return {key: _typed(value) for key, value in options.items()}
-
-    def _try_each(self, options: Mapping[str, Any]) -> None:
-        """Try each option on the smallest of problems, since Pyomo passes them on unread."""
-        for key, value in options.items():
-            if self._accepts({key: _typed(value)}) or not self._accepts({}):
+        # Pyomo passes options on unread, so each is tried. A solver that fails with none is
+        # reported by the solve itself.
+        checker = named(self.profile.checked_as or self.solver)
+        typed = {key: _typed(value) for key, value in options.items()}
+        for key, value in typed.items():
+            if checker._accepts({key: value}) or not checker._accepts({}):
                 continue
-            known = self._option_names()
-            if known and key not in known:
-                raise unknown(self.title, key, known)
-            raise SvmError(
-                f"{self.title} does not accept {key}={value}",
-                help=f"the manual of {self.solver} lists its options and their values",
-            )
+            if (known := checker._option_names()) and key not in known:
+                raise unknown(checker.title, key, known)
+            help = f"the manual of {checker.solver} lists its options and their values"
+            raise SvmError(f"{checker.title} does not accept {key}={options[key]}", help=help)
+        return typed
 
     def run(self, problem: Problem, request: Request) -> Claim:
         from pyomo.core import Suffix
@@ -141,13 +138,10 @@ class PyomoSolver(External):
         return None
 
     def _accepts(self, options: Mapping[str, Any]) -> bool:
-        from pyomo.core import ConcreteModel, Constraint, Objective, Var
+        from svmdsl.backends.emitter import emit
 
-        model = ConcreteModel()
-        model.x = Var(bounds=(0, 2))
-        model.row, model.cost = Constraint(expr=model.x >= 1), Objective(expr=model.x)
         try:
-            printed = self._solve(model, Request({**self.defaults, **options}))[1]
+            printed = self._solve(emit(SMALLEST).model, Request({**self.defaults, **options}))[1]
         except Exception:  # Each interface fails in its own way.
             return False
         return not (self.profile.complaint and re.search(self.profile.complaint, printed))

@@ -47,21 +47,11 @@ def plain_answer(problem: Problem) -> Answer | None:
         broken = constant != 0 if rows.relation == "==" else constant < 0
         if broken.any() and (broken := broken & _is_constant(rows.body)).any():
             return Answer("infeasible", farkas=zeros | {name: -np.sign(constant) * broken})
-    if not all(_is_constant(each).all() for each in problem.expressions()):
+    if problem.cones or not all(_is_constant(each).all() for each in problem.expressions()):
         return None
-    for name, cones in problem.cones.items():
-        values = cones.value(x)
-        excess = cones.kind.excess(values, cones.owners)
-        if (broken := excess > 0).any():
-            normals = cones.kind.tangents(values, cones.owners, 0.0)[:, : cones.size]
-            return Answer("infeasible", farkas=zeros | {name: normals @ broken.astype(float)})
-        if cones.exact and excess.any():
-            return Answer("infeasible")
     if problem.objective is None:
         return Answer("feasible", x, zeros)
-    if problem.has_integers:
-        return Answer("optimal", x, bound=problem.cost(x), bound_source="solver")
-    return Answer("optimal", x, zeros)
+    return Answer("optimal", x, zeros, problem.cost(x), "solver")
 
 
 def _loses_a_line(problem: Problem, dropped: float) -> bool:

@@ -50,13 +50,8 @@ class Scs(ArraySolver):
         return ON_REQUEST if shape.features <= QP else Suitability(0.3, shape.description)
 
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        import scs
-
-        def put(key: str, value: Any) -> None:
-            data = {"A": sparse.csc_matrix(np.ones((1, 1))), "b": np.ones(1), "c": np.ones(1)}
-            scs.SCS(data, {"z": 1}, **{key: value, "verbose": False})
-
-        return read_options(self.title, {**self.defaults, **_OTHER_OPTIONS}, options, put)
+        known = {**self.defaults, **_OTHER_OPTIONS}
+        return read_options(self.title, known, options, self.try_option)
 
     def minimise(self, form: StandardForm, request: Request) -> Claim:
         import scs

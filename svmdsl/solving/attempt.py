@@ -117,7 +117,7 @@ class Attempt:
         costs = flat.objective.linear * flat.join_point(ray)
         if costs.sum() > RELATIVE * np.abs(costs).sum():
             return None
-        x = best.x or self.general._any_point(problem)
+        x = best.x or self._feasible(problem, self.general.claim(replace(problem, objective=None)))
         if x is None or directions.cost(ray) > -LEAST_GAIN:
             return None
         return replace(best, status="unsolved", x=x, duals=None, ray=ray, reason=NO_OPTIMUM)
@@ -140,24 +140,18 @@ class Attempt:
     def _refuted(self, problem: Problem, farkas: Point | None) -> Answer | None:
         return certify.prove_infeasible(problem, farkas, self.deadline)
 
-    def _any_point(self, problem: Problem) -> Point | None:
-        bare = replace(problem, objective=None)
-        claim = self.claim(bare)
-        if claim.x is not None and problem.has_integers:
-            return certify.within_domains(problem, claim.x)
-        return self._point(bare, claim).x
+    def _feasible(self, problem: Problem, claim: Answer) -> Point | None:
+        """Return the claim's point, moved on to the constraints, or None if that fails."""
+        return self._point(replace(problem, objective=None), claim).x
 
     def _unbounded(self, problem: Problem, claim: Answer) -> Answer | None:
-        """A feasible point and a ray that prove the problem unbounded, if they are found."""
-        directions = recession(problem)
-        if not any(v.lower.any() or v.upper.any() for v in directions.variables.values()):
+        """Return a feasible point and a ray that prove the problem unbounded, if they are found."""
+        if (x := self._feasible(problem, claim)) is None:
             return None
+        directions = recession(problem)
         found = self._point(directions, self.claim(directions)).x
-        rays = [_cleaned(ray) for ray in (found, claim.ray) if ray and directions.cost(ray) < 0]
-        # A solver's last point on the way to infinity is no good start for the ray.
-        x = self._any_point(problem) if rays else None
-        for ray in rays:
-            if x is not None and certify.is_unbounded(problem, x, ray):
+        for ray in map(_cleaned, filter(None, (found, claim.ray))):
+            if certify.is_unbounded(problem, x, ray):
                 return Answer("unbounded", x, ray=ray, bound_source="checked")
         return None
 
@@ -173,7 +167,7 @@ class Attempt:
         if claim.status == "unbounded":
             leaf = continuous(problem, x, claim.ray) if choices(problem) else problem
             attempt = self if leaf is problem else self.general
-            return attempt._unbounded(leaf, claim) or Answer("unsolved")
+            return attempt._unbounded(leaf, replace(claim, x=x)) or Answer("unsolved")
         if convex and (self.has_time or certify.check_point(problem, x).broken):
             rest = continuous(problem, x)
             best = self._point(rest, Answer("unsolved", x))

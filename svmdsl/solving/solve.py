@@ -53,8 +53,6 @@ def solve(
             planned = plan(problem, solver)
             hint = start if _is_curved(planned) else None
             outcome = _Run(settings, hint, deadline, clock).outcome(planned)
-            if hint and outcome.answer.status == "unsolved" and not deadline.passed:
-                outcome = _Run(settings, None, deadline, clock).outcome(planned)
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
     seconds = time.perf_counter() - started - clock.loading - clock.checking

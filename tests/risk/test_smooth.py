@@ -235,3 +235,14 @@ def test_the_cones_take_over_where_newton_cannot_start():
     text = "data X[n, d]\nvar w[d]\nminimize n * sum(w) - sum(log(X @ w))"
     result = svmdsl.parse(text).solve({"X": np.linspace(1, 2, 400)[:, None]})
     assert (result.solver, result["w"]) == ("clarabel", approx([1], abs=1e-5))
+
+
+@pytest.mark.parametrize("shape", [(62, 2000), (300, 600)])
+def test_least_squares_that_fits_every_row(shape):
+    """Newton's steps shrink towards an optimum of 0 until they underflow."""
+    random = np.random.default_rng(0)
+    for _ in range(4):
+        X, y = random.standard_normal(shape), np.sign(random.standard_normal(shape[0]))
+        result = svmdsl.load("least_squares").solve({"X": X, "y": y})
+        assert result.status == "optimal"
+        assert result.predict(X) == approx(y, abs=1e-8)

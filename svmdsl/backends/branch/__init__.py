@@ -3,13 +3,9 @@ a choice that is not yet made is simply left out."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from svmdsl.backends.base import SDP
 from svmdsl.backends.branch.search import Search
 from svmdsl.backends.external import Claim, External, Request
-from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Feature, Problem
 from svmdsl.problem.choices import choices
@@ -19,8 +15,7 @@ FEW = 25
 
 
 class Branch(External):
-    name = "branch"
-    title = "the search"
+    name = title = "branch"
     package = "svmdsl"
     classes = (SDP | {Feature.INTEGERS, Feature.CHOICES},)
     gives_duals = False
@@ -32,9 +27,6 @@ class Branch(External):
     def suitability(self, shape: Shape) -> Suitability:
         few = sum(each.size for each in choices(shape.problem)) <= FEW
         return Suitability(0.5 if few else 0.1, "it branches on the pieces, and needs no bounds")
-
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        return read_options(self.name, {}, options)
 
     def run(self, problem: Problem, request: Request) -> Claim:
         return Search(problem, request.deadline).run()

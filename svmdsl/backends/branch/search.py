@@ -47,10 +47,6 @@ class Search:
         blocks = problem.variables.values()
         integer = np.repeat([b.integer for b in blocks], [b.size for b in blocks])
         self._integers = np.flatnonzero(integer)
-        heads = Matrix.stacking([each.head for each in found], columns).sparse()
-        self._steps = heads.T / np.maximum((heads * heads).sum(axis=1), np.finfo(float).tiny)
-        self._rows = self._flat.matrix.sparse()[: self._flat.plain]
-        self._touched = abs(self._rows @ self._steps).sign().T.tocsr()
         self._relaxed = relaxation(self._convex, self._matrix, self._constant, deadline)
         self._best, self._tried = math.inf, set[bytes]()
         self._least: Array | None = None
@@ -64,15 +60,14 @@ class Search:
                 continue
             x, is_ray = np.nan_to_num(claim.x), claim.status == "unbounded"
             misses = -self._matrix @ x - (0 if is_ray else self._constant)
-            penalties = np.maximum(misses[smallest(misses, self._groups)], 0)
+            gaps = np.maximum(misses[smallest(misses, self._groups)], 0)
             if claim.status == "optimal":
-                penalties = self._penalties(x, penalties)
                 node = replace(node, bound=max(node.bound, self._flat.objective.value(x)))
                 if not self._is_closed(node.bound):
-                    if count % ROUNDING_EVERY == 0 or penalties.max() <= WHOLE:
+                    if count % ROUNDING_EVERY == 0 or gaps.max() <= WHOLE:
                         self._round(x)
                     count += 1
-            children = self._children(node, x, penalties, is_ray)
+            children = self._children(node, x, gaps, is_ray)
             if not children and is_ray:
                 start = self._any_point(node)
                 if start.status == "infeasible":
@@ -100,16 +95,7 @@ class Search:
             lower[column], upper[column] = max(lower[column], low), min(upper[column], high)
         return lower, upper
 
-    def _penalties(self, x: Array, gaps: Array) -> Array:
-        """What each group costs, in the objective and in broken rows, once its helper is brought
-        down to its true value. A helper that is merely larger than it need be costs nothing."""
-        flat = self._flat
-        slacks = self._rows @ (x + self._steps @ gaps) + flat.constant[: flat.plain]
-        broken = np.where(flat.equal[: flat.plain], abs(slacks), np.maximum(-slacks, 0))
-        costs = abs(self._steps.T @ (flat.objective.linear + flat.objective.hessian.dot(x))) * gaps
-        return costs + (gaps > 0) * (self._touched @ broken) + WHOLE * gaps / (1 + gaps)
-
-    def _children(self, node: _Node, x: Array, penalties: Array, is_ray: bool) -> list[_Node]:
+    def _children(self, node: _Node, x: Array, gaps: Array, is_ray: bool) -> list[_Node]:
         if self._is_closed(node.bound):
             return []
         apart = abs(x - x.round())[self._integers] * (not is_ray)
@@ -118,10 +104,10 @@ class Search:
             column = int(self._integers[apart.argmax()])
             ends = (column, -np.inf, np.floor(x[column])), (column, np.ceil(x[column]), np.inf)
             return [replace(below, limits=(*node.limits, each)) for each in ends]
-        if len(node.rows) == len(penalties):
+        if len(node.rows) == len(gaps):
             return []
-        penalties[self._groups[list(node.rows)]] = -1
-        rows = np.flatnonzero(self._groups == penalties.argmax()).tolist()
+        gaps[self._groups[list(node.rows)]] = -1
+        rows = np.flatnonzero(self._groups == gaps.argmax()).tolist()
         return [replace(below, rows=(*node.rows, row)) for row in rows]
 
     def _round(self, x: Array) -> None:

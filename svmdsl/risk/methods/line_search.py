@@ -47,7 +47,7 @@ class Line:
             else:
                 high, at_high = length, rate
             if high == np.inf:
-                growth = first / min(first - rate, first / 1e3)
+                growth = 1 / max(1 - rate / first, 1e-3)
                 length = min(longest, length * np.clip(growth, 2, 1e3))
             elif all(isinstance(loss, Hinge) for loss in self.losses):
                 low = self._exactly(low, at_low, high)

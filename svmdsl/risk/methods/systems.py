@@ -195,7 +195,9 @@ class Hessian:
                     break
                 direction, along = guess + size / last * direction, image + size / last * along
                 product = sum((part.times(along) for part in self.parts), diagonal * direction)
-                length = size / float(product @ along)
+                if not (curvature := float(product @ along)) > 0:  # It has underflowed.
+                    break
+                length = size / curvature
                 step += length * direction
                 residual -= length * product
             return step
