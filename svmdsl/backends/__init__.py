@@ -30,12 +30,13 @@ _BACKENDS: dict[str, Backend] = {each.name: each() for each in _CLASSES}
 
 
 def available() -> tuple[Backend, ...]:
-    """Our solvers and the plug-ins, installed or not, then the common Pyomo ones that are."""
+    """Return our solvers and the plug-ins, installed or not, and then the common Pyomo solvers that
+    are installed."""
     return (*_BACKENDS.values(), *_plugins().values(), *pyomo_any.present())
 
 
 def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
-    """The installed backends that `auto` may use on a problem, the best suited first."""
+    """Return the installed backends that `auto` may use on a problem, the best suited first."""
 
     def judged(each: Backend) -> list[tuple[Backend, Suitability]]:
         if not each.takes(shape.features):
@@ -51,7 +52,7 @@ def ranked(shape: Shape) -> list[tuple[Backend, Suitability]]:
 
 
 def find(name: str) -> Backend:
-    """The installed backend of that name, in any case."""
+    """Return the installed backend of that name, in any case."""
     wanted = name.lower()
     backend: Backend | None
     if wanted.startswith(pyomo_any.PREFIX):

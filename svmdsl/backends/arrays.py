@@ -81,12 +81,12 @@ class StandardForm:
         return entries / (len(self.q) * (len(self.b) + len(self.q)))
 
     def dense(self) -> tuple[Array, Array]:
-        """The whole of P, and A."""
+        """Return both triangles of P, and A, as dense arrays."""
         P = self._flat.objective.hessian.block(np.arange(len(self._flat.lower)))
         return np.pad(P, (0, self._new.shape[1])).T, self.A.toarray()
 
     def _read(self, claim: Claim) -> Claim:
-        """A claim about this form, as one about the problem."""
+        """Convert a claim about this form to a claim about the problem."""
         x, y = _vector("x", claim.x, len(self.q)), _vector("y", claim.y, len(self.b))
         if self.integer.any():
             bound = None if claim.bound is None else claim.bound + self._flat.objective.constant
@@ -96,7 +96,8 @@ class StandardForm:
 
 
 class ArraySolver(External):
-    """A subclass names its `package` and its `classes`, and writes `minimise`."""
+    """A solver that takes a `StandardForm`. A subclass names its `package` and its `classes`, and
+    writes `minimise`."""
 
     takes_bounds = True
     """Whether the solver takes bounds. If not, the variables' bounds are given as rows."""
@@ -110,8 +111,9 @@ class ArraySolver(External):
 
 
 def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
-    """The standard cones, and all the rows but the bounds: as a matrix on the flat rows, and one on
-    the new variables."""
+    """Return the problem's cones as standard cones, and two matrices that make the form's rows,
+    bounds aside. The first acts on the problem's rows, and the second on the variables that the
+    standard cones add."""
     parts: list[Standard] = []
     old, new = [sparse.eye_array(flat.plain, format="csr")], [sparse.csr_array((flat.plain, 0))]
     for batch in flat.cones:
@@ -123,6 +125,7 @@ def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
 
 
 def _vector(name: str, values: Any, size: int) -> Array | None:
+    """Return a solver's vector as an array, or raise an error if it has the wrong size."""
     if values is not None and np.shape(values) != (size,):
         raise ValueError(f"its {name} has the shape {np.shape(values)}, not {(size,)}")
     return None if values is None else np.array(values, dtype=float)

@@ -21,6 +21,8 @@ MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
 
 @dataclass(frozen=True)
 class Settings:
+    """The time limit, options and verbosity that the user asked for."""
+
     time_limit: float | None = None
     """The seconds that this call may take, building the solver's model included."""
     options: Mapping[str, str | float | bool] = field(default_factory=dict)
@@ -30,7 +32,7 @@ class Settings:
 
 
 class Backend:
-    """A solver. Making one imports nothing heavy."""
+    """A solver, as it is listed and chosen. Making one imports nothing heavy."""
 
     name: str
     classes: tuple[frozenset[Feature], ...]
@@ -49,27 +51,28 @@ class Backend:
     anything works on the model itself, and takes no `Problem`."""
 
     def version(self) -> str | None:
-        """The installed version, or None."""
+        """Return the installed version, or None."""
         return package_version(self.package)
 
     def load(self, problem: Problem, settings: Settings) -> None:
-        """Import or start what such a solve needs, so that its clock need not count that."""
+        """Import or start what this solve needs, so that the time limit need not count that."""
 
     def suitability(self, shape: Shape) -> Suitability:
-        """How well the solver suits a problem that it takes."""
+        """Return how well the solver suits a problem that it takes."""
         return ON_REQUEST
 
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
-        """The solver's claim, unchecked. The problem has no strict rows.
+        """Return the solver's claim, unchecked. The problem has no strict rows.
 
         The point and the duals of `start` are only a hint.
 
-        A solver that fails, raises or runs out of time gives `unsolved` with a reason, and with
-        its last point and duals if it has them. Only a bad option raises, and Ctrl-C.
+        A solver that fails, raises or runs out of time gives `unsolved` with a reason, and with its
+        last point and duals if it has them. Only a bad option raises, and Ctrl-C.
         """
         raise NotImplementedError
 
     def takes(self, features: frozenset[Feature]) -> bool:
+        """Return whether the solver takes a problem with these features."""
         return any(features <= each for each in self.classes)
 
 

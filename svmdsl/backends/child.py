@@ -54,15 +54,16 @@ class Died(Exception):
 
 
 def can_fork() -> bool:
-    """Whether a fork is safe now. On macOS the system's libraries never survive one."""
+    """Return whether a fork is safe now. On macOS the system's libraries never survive one."""
     return sys.platform == "linux" and len(sys._current_frames()) == 1
 
 
 def call(job: Callable[[], T], deadline: Deadline = NEVER, verbose: bool = False) -> T:
-    """Give what the job returns, or raise what it raises, or TimeoutError at the deadline.
+    """Run the job in a child process, and return its result or raise its error. Raise
+    `TimeoutError` at the deadline.
 
-    The job is never left running. Its reports of progress are passed on, and with `verbose`, so
-    is what it prints.
+    The job is never left running. Its reports of progress are passed on, and with `verbose`, so is
+    what it prints.
     """
     with (
         interrupts.held() as deliver_signals,
@@ -137,6 +138,7 @@ def _die_with_parent(pipe: int) -> None:
 
 
 def _hung_up(pipe: int, seconds: float) -> bool:
+    """Wait up to so many seconds, and return whether the pipe's other end was closed."""
     poll = select.poll()
     poll.register(pipe, select.POLLIN)
     return bool(poll.poll(1000 * seconds))
@@ -172,6 +174,7 @@ def _spawned(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
 
 
 def _interpreter() -> subprocess.Popen[bytes]:
+    """Return an idle interpreter that is still alive, or else start one."""
     with suppress(IndexError):
         while (process := _IDLE.pop()).poll() is not None:
             with process:  # It has died, or this is a fork of the process that it serves.
@@ -196,6 +199,7 @@ def _end_idle_interpreters() -> None:
 
 
 def _kill_family(pid: int) -> None:
+    """Kill a process and all that it has started."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
     else:
@@ -229,6 +233,7 @@ def _serve() -> None:
 
 
 def _saved_job(folder: Path) -> Any:
+    """Run the job that the parent process pickled into this temporary folder."""
     with open(folder / "job", "rb") as file:
         sys.path[:], environment = pickle.load(file)
         os.environ.update(environment)
@@ -266,6 +271,7 @@ def _work(job: Callable[[], Any], folder: Path) -> None:
 
 
 def _print_to(path: Path | str) -> None:
+    """Send this process's standard output and error to a file."""
     with open(path, "ab") as file:
         for descriptor in (1, 2):
             os.dup2(file.fileno(), descriptor)

@@ -21,6 +21,8 @@ _STATUSES = {
 
 
 class Clarabel(ArraySolver):
+    """The Clarabel solver, which takes every convex class."""
+
     name = package = "clarabel"
     title = "Clarabel"
     classes = (SDP,)

@@ -27,7 +27,8 @@ from svmdsl.problem.quadratic import expand, layout
 
 
 def emit(problem: Problem, spell: Callable[[str], str] = identifier) -> Emitted:
-    """The problem, which has no strict rows, as a Pyomo model. `spell` makes a name legal."""
+    """Return the problem, which has no strict rows, as a Pyomo model. `spell` makes a name
+    legal."""
     assert all(rows.relation != ">" for rows in problem.rows.values())
     for cones in problem.cones.values():
         if cones.kind is SEMIDEFINITE:
@@ -39,7 +40,7 @@ def emit(problem: Problem, spell: Callable[[str], str] = identifier) -> Emitted:
 
 
 def portable(problem: Problem) -> Problem:
-    """The problem as any solver takes it. GLPK refuses an integer variable whose bound is a
+    """Return the problem as any solver takes it. GLPK refuses an integer variable whose bound is a
     fraction, and Pyomo's writers need an objective."""
     blocks = [block for block in problem.variables.values() if block.integer]
     whole = [replace(b, lower=np.ceil(b.lower), upper=np.floor(b.upper)) for b in blocks]
@@ -87,20 +88,23 @@ class Emitted:
         self.constraints = [constraint for block in written.values() for constraint in block]
 
     def multipliers(self, values: Sequence[float]) -> Array:
-        """Multipliers on the problem's bodies, from a weight on each of `constraints`."""
+        """Convert a solver's multiplier for each of `constraints` to those of the problem's rows.
+        The sign changes for a row that the user wrote with `<=`."""
         y = np.array(values, dtype=float)
         for rows in (rows for rows in self.problem.rows.values() if rows.flipped):
             y[self.rows[rows.name]] = 0.0 - y[self.rows[rows.name]]
         return y
 
     def loaded_point(self) -> Array:
-        """The values in the model. One that the solver never saw is as near 0 as it may be."""
+        """Return the variables' values in the model. A variable that the solver never saw is as
+        near 0 as its bounds allow."""
         values = np.array([v.value for v in self.variables], dtype=float)
         lower, upper = np.array([v.bounds for v in self.variables], dtype=float).T
         return np.where(np.isnan(values), np.fmin(np.fmax(0, lower), upper), values)
 
     def loaded_duals(self) -> Array | None:
-        """The problem's duals, if the model is minimised and a solver has left its own in it."""
+        """Return the problem's duals, if the model is minimised and a solver has left its own in
+        it."""
         if not (rates := self.model.component("dual")):
             return None
         y = self.multipliers([rates.get(row, 0.0) for row in self.constraints])
@@ -143,7 +147,8 @@ class Emitted:
         return self.add("objective", pyo.Objective(expr=_sum(affine, products), sense=sense))
 
     def add_rows(self, rows: Rows) -> list[Any]:
-        """The unknowns go left and a number right, so Pyomo has no cause to turn a row round."""
+        """Add a block of rows. The unknowns go left and a number right, so that Pyomo does not turn
+        a row round and change the sign of its dual."""
         body = -rows.body if rows.flipped else rows.body
         lefts, rights = self.expressions(body.without_constant()), (0.0 - body.constant).tolist()
         sides = list(zip(lefts, rights, strict=True))
@@ -155,9 +160,10 @@ class Emitted:
         return self.add_constraints(self.names[rows.name], rows.grid, relations)
 
     def add_cones(self, cones: Cones) -> list[Any]:
-        """Σ v² <= u² and u >= 0 over plain variables, which is the form that solvers recognise.
+        """Add a block of cones, and return the constraints whose duals are the cones' duals.
 
-        Rows tie u to the heads and v to the tails. Their duals are the cones' duals.
+        A second-order cone becomes Σ v² <= u² and u >= 0 over plain variables, which is the form
+        that solvers recognise. Rows make u equal to the heads and v to the tails.
         """
         if cones.kind is CHOICE:
             return self.add_choices(cones)
@@ -174,8 +180,9 @@ class Emitted:
         return head_ties + tail_ties
 
     def add_choices(self, cones: Cones) -> list[Any]:
-        """Each row may fall short by a slack, but not the one that a binary picks: the two are a
-        special ordered set, of which only one is not 0."""
+        """Add groups of rows of which at least one must hold. Each row may fall short by a slack,
+        except the row that a binary variable picks: the slack and the binary are a special ordered
+        set, so only one of them can be non-zero."""
         name, body = self.names[cones.name], options(cones)
         block = Variables.added(name, body.size, 0)
         slacks = self.add_variables(self.free.claim(f"{name}_short"), block)
@@ -189,6 +196,7 @@ class Emitted:
         return self.add_constraints(name, block.grid, rows)
 
     def add_formulas(self, cones: Cones) -> list[Any]:
+        """Add a block of smooth cones, with a nonlinear formula for each."""
         name = self.names[cones.name]
         heads, tails = ([*map(_plain, self.expressions(e))] for e in (cones.head, cones.tail))
         formulas = Formulas(cones, lambda suffix, each: self.add(f"{name}_{suffix}", each))
@@ -199,7 +207,7 @@ class Emitted:
         return self.add_constraints(name, grid, relations)
 
     def add_copy(self, stem: str, affine: Expression, lower: float) -> tuple[list[Any], list[Any]]:
-        """New variables, and the rows that make them equal to the expression."""
+        """Add variables, and the rows that make them equal to the expression. Return both."""
         block = Variables.added(stem, affine.size, lower)
         copies = self.add_variables(self.free.claim(stem), block)
         parts = zip(self.expressions(affine), copies, strict=True)
@@ -216,7 +224,8 @@ class Emitted:
         return list(component.values())
 
     def expressions(self, expression: Expression) -> list[Any]:
-        """One Pyomo expression a row. Products stay as they are, so a square is seen as one."""
+        """Return a Pyomo expression for each row. Products are not multiplied out, so that a solver
+        can recognise a square."""
         matrix = Matrix.stacking([expression], self.columns).sparse()
         affine = self.linear(matrix, expression.constant)
         if not expression.products:
@@ -235,7 +244,7 @@ class Emitted:
         return [_sum(*parts) for parts in zip(affine, terms, strict=True)]
 
     def linear(self, matrix: sparse.csr_array, constant: Array) -> list[Any]:
-        """The rows of `matrix @ x + constant`."""
+        """Return the rows of `matrix @ x + constant`."""
         variables = map(self.variables.__getitem__, matrix.indices.tolist())
         pairs = zip(matrix.data.tolist(), variables, strict=True)
         terms = list(map(expr.MonomialTermExpression, pairs))
@@ -245,13 +254,13 @@ class Emitted:
 
 
 def _by_cone(entries: list[Any], cones: Cones) -> list[list[Any]]:
-    """One item for each entry of the tails, as a list for each cone."""
+    """Split a list with an item for each entry of the tails into a list for each cone."""
     ends = np.searchsorted(cones.owners, np.arange(cones.size + 1)).tolist()
     return [entries[start:stop] for start, stop in pairwise(ends)]
 
 
 def _plain(affine: Any) -> Any:
-    """A number or a variable, if the expression is only that."""
+    """Return a number or a variable, if the expression is only that."""
     if not affine.linear_vars:
         return float(affine.constant)
     alone = [*affine.linear_coefs] == [1] and not affine.constant

@@ -42,6 +42,7 @@ _INDEX = str.maketrans("[]-", "()m")
 
 
 def check_format(path: str | os.PathLike[str]) -> None:
+    """Raise an error unless the file's name ends in a format that can be written."""
     if Path(path).suffix.lower() not in _WRITERS:
         message = f"cannot tell which format to write from the name {os.fspath(path)}"
         raise SvmError(message, help="end it in .lp, .mps or .nl")
@@ -52,8 +53,12 @@ def write_each(
     path: str | os.PathLike[str],
     inputs: Sequence[Any] = (),
 ) -> tuple[tuple[Path, ...], tuple[str, ...]]:
-    """Write all the problems, which have no strict rows, or none, and over none of the `inputs`.
-    The second goes to NAME-2, and so on. Gives the files, and the notes that they hold."""
+    """Write each problem to a file, and return the files and the notes that they hold. The second
+    problem goes to NAME-2, and so on.
+
+    Either all the files are written or none is, and none may replace one of the `inputs`. The
+    problems have no strict rows.
+    """
     check_format(path)
     path = Path(path)
     writer, beside = _WRITERS[path.suffix.lower()]
@@ -84,7 +89,7 @@ def _refuse_formulas(problem: Problem, suffix: str) -> None:
 
 
 def _legal(name: str) -> str:
-    """The name in ASCII, in a form that no reader mistakes for anything else."""
+    """Return the name in ASCII, in a form that no reader mistakes for anything else."""
     text = "".join(map(_spelt, unicodedata.normalize("NFKD", identifier(name))))[:LONGEST_NAME]
     return f"_{text}" if _MISREAD.fullmatch(text) else text
 
@@ -101,7 +106,7 @@ def _spelt(letter: str) -> str:
 
 
 def _printable(note: str) -> str:
-    """The note as one line of ASCII, so that no part of it can leave its comment."""
+    """Return the note as one line of ASCII, so that no part of it can leave its comment."""
     return note.encode("unicode_escape").decode("ascii")
 
 
@@ -114,7 +119,8 @@ def _label(entry: Any) -> str:
 
 
 def _row_label(entry: Any) -> str:
-    """Pyomo wraps a row's label in c_l_ and _. Braces, which no name has, show where."""
+    """Return the label of a variable or a row. Pyomo wraps a row's label in `c_l_` and `_`, so it
+    is put in braces, which let `_unwrapped` find it."""
     return f"{{{_label(entry)}}}" if entry.ctype.__name__ == "Constraint" else _label(entry)
 
 

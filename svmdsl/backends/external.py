@@ -50,7 +50,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """What a solver says, which svmdsl then checks. Each vector has its blocks end to end."""
+    """A solver's unchecked answer. Each vector has the problem's blocks end to end."""
 
     status: str
     """"optimal", "infeasible", "unbounded", "time limit", or its own words for giving up."""
@@ -83,7 +83,8 @@ class External(Backend, ABC):
     unless it is asked to. Such a solve needs no child process."""
 
     def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The user's options, which may be text, in the solver's types. A bad one is an error."""
+        """Return the user's options, which may be text, in the solver's types. A bad option raises
+        an error."""
         return read_options(self.title, self.defaults, options)
 
     def try_option(self, key: str, value: Any) -> None:
@@ -95,7 +96,7 @@ class External(Backend, ABC):
         """Solve a problem that has variables, sound numbers and a class that the solver takes."""
 
     def stops_by_itself(self, problem: Problem) -> bool:
-        """Whether `run` is Python that sees Ctrl-C and the clock in good time."""
+        """Return whether `run` is Python that sees Ctrl-C and the clock in good time."""
         return False
 
     def load(self, problem: Problem, settings: Settings) -> None:
@@ -135,12 +136,15 @@ class External(Backend, ABC):
                 import_module(module)
 
     def _is_brief(self, problem: Problem, settings: Settings) -> bool:
+        """Return whether the solve is so sure to end soon that it needs no child process."""
         if not self.ends_soon or settings.options or settings.verbose or problem.has_integers:
             return False
         in_cones = sum(cones.size + cones.tail.size for cones in problem.cones.values())
         return problem.width + problem.height + in_cones <= SMALL
 
     def _answer(self, problem: Problem, request: Request) -> Answer:
+        """Check the options, screen the problem and solve it. A solver's exception becomes
+        `unsolved`."""
         try:
             self._import()
             given = request.options and self.check(request.options)
@@ -154,7 +158,11 @@ class External(Backend, ABC):
             return Answer("unsolved", reason=f"{self.title} failed: {cause(error)}")
 
     def _concluded(self, problem: Problem, request: Request) -> Answer:
-        """The solver's claim, as an answer in the problem's blocks."""
+        """Run the solver, and return its claim as an answer in the problem's blocks.
+
+        A ray shows that a problem is unbounded only if some point is feasible. So if the claim has
+        no such point, the problem is solved again without its objective.
+        """
         claim = Claim("time limit") if request.deadline.passed else self._run(problem, request)
         sizes = {name: rows.size for name, rows in problem.rows.items()}
         sizes |= {name: cones.size + cones.tail.size for name, cones in problem.cones.items()}
@@ -194,21 +202,21 @@ class External(Backend, ABC):
 
 
 def cause(error: BaseException) -> str:
-    """The cause of an error in a library's code, on one line."""
+    """Return the cause of an error in a library's code, on one line."""
     if isinstance(error, MemoryError):
         return "it ran out of memory"
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _in_blocks(vector: Any, places: Mapping[str, slice]) -> Point | None:
-    """A solver's vector by block, or None if any of its numbers is not finite. What follows the
-    last block is dropped."""
+    """Return a solver's vector by block, or None if any of its numbers is not finite. What follows
+    the last block is dropped."""
     if vector is None or not np.isfinite(values := np.array(vector, dtype=float)).all():
         return None
     return {name: values[place] for name, place in places.items()}
 
 
 def _within_bounds(x: Point, problem: Problem) -> Point:
-    """The point clipped to its bounds. A slack of -1e-9 is within a solver's tolerance, but a large
-    cost on it is not."""
+    """Return the point clipped to its bounds. A slack of -1e-9 is within a solver's tolerance, but
+    a large cost on it is not."""
     return {name: x[name].clip(b.lower, b.upper) for name, b in problem.variables.items()}

@@ -18,14 +18,14 @@ from svmdsl.problem.cones import EXPONENTIAL, LOG_SUM_EXP, SOFTPLUS, PNorm, Powe
 
 
 class Formulas:
-    """Writes one block of cones. `add` puts a component in the model, given a suffix for its name.
-    Every entry here is a number or a Pyomo expression."""
+    """The writer of one block of cones. `add` puts a component in the model, given a suffix for its
+    name. Every entry here is a number or a Pyomo expression."""
 
     def __init__(self, cones: Cones, add: Callable[[str, Any], Any]) -> None:
         self.kind, self.is_inverse, self.add = cones.kind, _is_inverse(cones), add
 
     def spare(self, head: Any, tail: Sequence[Any]) -> Any:
-        """The expression in one cone's head and tail that must not be negative."""
+        """Return the expression in one cone's head and tail that must not be negative."""
         kind = self.kind
         if isinstance(kind, PNorm):
             return head - sum(self.above_size(x) ** kind.p for x in tail) ** (1 / kind.p)
@@ -46,7 +46,8 @@ class Formulas:
         return head - size**kind.p * y ** (1 - kind.p)
 
     def positive(self, entry: Any) -> Any:
-        """Something equal to the entry, which a solver never makes negative."""
+        """Return a number or a variable that equals the entry, and that a solver never makes
+        negative."""
         if isinstance(entry, float) and entry > 0:
             return entry
         if _has_positive_range(entry):
@@ -56,7 +57,7 @@ class Formulas:
         return copy
 
     def above_size(self, entry: Any) -> Any:
-        """Something that is held at or above the entry's absolute value."""
+        """Return a number or a variable that is at least the entry's absolute value."""
         if isinstance(entry, float):
             return abs(entry)
         if _has_positive_range(entry):
@@ -76,7 +77,7 @@ class Formulas:
 
 
 def _has_positive_range(entry: Any) -> bool:
-    """Whether the entry is a variable that cannot be negative, and is not fixed at 0."""
+    """Return whether the entry is a variable that cannot be negative, and is not fixed at 0."""
     if isinstance(entry, float) or not entry.is_variable_type():
         return False
     return entry.lb is not None and entry.lb >= 0 and entry.ub != 0
@@ -90,7 +91,7 @@ def _started_inside(variable: Any) -> Any:
 
 
 def cone_duals(cones: Cones, x: Point, prices: Array) -> Array:
-    """The cones' multipliers, from those of their formulas."""
+    """Return the cones' multipliers, from those of their formulas."""
     normals = cones.kind.tangents(cones.value(x), cones.owners, 0.0)[:, : cones.size]
     if _is_inverse(cones):
         slopes = np.abs(normals @ np.ones(cones.size))[cones.size :: 2]
@@ -99,6 +100,6 @@ def cone_duals(cones: Cones, x: Point, prices: Array) -> Array:
 
 
 def _is_inverse(cones: Cones) -> bool:
-    """Whether the function's value is in the tail, as with a logarithm or a root."""
+    """Return whether the function's value is in the tail, as with a logarithm or a root."""
     invertible = cones.kind is EXPONENTIAL or isinstance(cones.kind, Power)
     return invertible and cones.defines in cones.tail.names - cones.head.names

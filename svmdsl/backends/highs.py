@@ -43,6 +43,8 @@ _LARGEST_INT = 2**31 - 1
 
 
 class Highs(External):
+    """The HiGHS solver, which `auto` prefers for small problems and for integers."""
+
     name = "highs"
     title = "HiGHS"
     package = "highspy"
@@ -98,6 +100,7 @@ class Highs(External):
 
 
 def _configured(problem: Problem, request: Request) -> Any:
+    """Return a HiGHS instance with the request's options and with limits on its iterations."""
     import highspy
 
     highs, options = highspy.Highs(), request.options
@@ -160,7 +163,7 @@ def _status(highs: Any) -> str:
 
 
 def _near_miss(highs: Any) -> bool:
-    """Whether HiGHS reached an optimum and then disowned it, as just outside its tolerances.
+    """Return whether HiGHS reached an optimum and then rejected it as just outside its tolerances.
 
     It marks the point and the duals invalid, but they are there, and worth checking.
     """

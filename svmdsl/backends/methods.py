@@ -9,12 +9,16 @@ from svmdsl.backends.base import NLP, QP, Backend
 
 
 class Newton(Backend):
+    """The listing of Newton's method, which takes any penalty plus a loss."""
+
     name, package, classes = "newton", "svmdsl", (NLP,)
     speciality = "a penalty plus a loss for each row"
     needs = f"a convex model that is {speciality}, with at most one budget or ball"
 
 
 class _Compiled(Backend):
+    """The listing of a method whose inner loops need Numba."""
+
     package, classes, install = "svmdsl", (QP,), "pip install numba"
 
     def version(self) -> str | None:
@@ -22,6 +26,8 @@ class _Compiled(Backend):
 
 
 class Descent(_Compiled):
+    """The listing of dual coordinate descent, for wide sparse data."""
+
     name = "descent"
     speciality = "QP of squared weights and a loss for each row"
     needs = (
@@ -31,6 +37,8 @@ class Descent(_Compiled):
 
 
 class Smo(_Compiled):
+    """The listing of sequential minimal optimisation, for kernels."""
+
     name = "smo"
     speciality = "QP with a kernel"
     needs = (

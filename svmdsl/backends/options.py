@@ -37,6 +37,7 @@ _READERS: dict[type, tuple[Callable[[Any], Any], str]] = {
 
 
 def unknown(solver: str, key: str, known: Iterable[str]) -> SvmError:
+    """Return the error for an option that the solver does not have."""
     close = closest(key, known)
     help = f"did you mean {close}?" if close else f"the {solver} manual lists its options"
     return SvmError(f"{solver} has no option {key!r}", help=help)
@@ -48,8 +49,8 @@ def read_options(
     options: Mapping[str, Any],
     put: Callable[[str, Any], object] = lambda key, value: True,
 ) -> dict[str, Any]:
-    """Each option, read as the type of its `known` value. `put` hands it to the solver, which
-    refuses it by raising or by returning False."""
+    """Return each option, read as the type of its `known` value. `put` hands an option to the
+    solver, which refuses it by raising or by returning False."""
     found = {}
     for key, value in options.items():
         if key not in known:

@@ -22,6 +22,8 @@ _STATUSES = {"solved": "optimal", "primal infeasible": "infeasible", "dual infea
 
 
 class Piqp(ArraySolver):
+    """The PIQP solver, in its dense or its sparse form as the problem suits."""
+
     name = package = "piqp"
     title = "PIQP"
     classes = (QP,)

@@ -15,7 +15,7 @@ GROUP = "svmdsl.backends"
 
 @cache
 def installed(taken: frozenset[str]) -> dict[str, Backend]:
-    """The plug-ins, each under its entry point's name, unless that name is taken."""
+    """Return the plug-ins, each under its entry point's name, unless that name is taken."""
     try:
         entries = {entry.name.lower(): entry for entry in metadata.entry_points(group=GROUP)}
     except (TypeError, ValueError):  # Some package's list of entry points cannot be read.
@@ -25,6 +25,7 @@ def installed(taken: frozenset[str]) -> dict[str, Backend]:
 
 
 def _loaded(name: str, entry: metadata.EntryPoint) -> Backend:
+    """Return the plug-in's solver, or an entry that says why it cannot be used."""
     try:
         solver = entry.load()()
         if not isinstance(solver, ArraySolver):

@@ -34,6 +34,8 @@ _STATUSES = {
 
 
 class PyomoSolver(External):
+    """A solver that is run by Pyomo's own `solve`, as its `Profile` describes."""
+
     modules = ("pyomo.environ", "svmdsl.backends.emitter")
     takes_start = True
 
@@ -106,7 +108,7 @@ class PyomoSolver(External):
         return Claim(status, emitted.loaded_point(), y, bound)
 
     def _solve(self, model: Any, request: Request) -> tuple[Any, str]:
-        """Pyomo's results, and the solver's log if Pyomo kept it."""
+        """Solve the model, and return Pyomo's results and the solver's log if Pyomo kept it."""
         from pyomo.opt import SolverFactory
         from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
@@ -129,7 +131,7 @@ class PyomoSolver(External):
         return results, getattr(solver, "_log", None) or ""
 
     def _bound(self, results: Any, printed: str) -> float | None:
-        """A search's lower bound, from wherever this interface leaves it."""
+        """Return a search's lower bound, from wherever this interface leaves it."""
         logged = re.findall(self.profile.bound, printed)[-1:] if self.profile.bound else []
         for bound in (results.problem.lower_bound, results.solver.get("dual_bound"), *logged):
             with suppress(TypeError, ValueError):
@@ -138,6 +140,8 @@ class PyomoSolver(External):
         return None
 
     def _accepts(self, options: Mapping[str, Any]) -> bool:
+        """Return whether the solver solves the smallest of problems with these options, and does
+        not complain of them."""
         from svmdsl.backends.emitter import emit
 
         try:
@@ -147,6 +151,7 @@ class PyomoSolver(External):
         return not (self.profile.complaint and re.search(self.profile.complaint, printed))
 
     def _option_names(self) -> list[str]:
+        """Return the options that the solver's program lists, if it can list them."""
         if self.profile.listing is None:
             return []
         argument, pattern = self.profile.listing
@@ -155,7 +160,8 @@ class PyomoSolver(External):
 
 
 def present() -> list[Backend]:
-    """The common solvers that are on this machine, or else one line that stands for them all."""
+    """Return the common solvers that are on this machine, or else one line that stands for them
+    all."""
     found: list[Backend] = [named(name) for name, known in PROFILES.items() if known.is_present]
     about = "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi"
     return found or [Unavailable(f"{PREFIX}NAME", Profile().classes, about)]
@@ -167,7 +173,7 @@ def named(solver: str) -> PyomoSolver:
 
 
 def find(solver: str) -> PyomoSolver:
-    """The solver of that name, installed or not, if Pyomo knows it."""
+    """Return the solver of that name, installed or not, if Pyomo knows it."""
     if named(solver).version() is None and solver not in (known := _known_names()):
         close = closest(solver, known)
         help = f"did you mean {PREFIX}{close}?" if close else "`pyomo help --solvers` lists them"
@@ -201,6 +207,7 @@ def _ask_for_version(name: str) -> str | None:
 
 @cache
 def _output(*command: str) -> str:
+    """Return what a command prints, or nothing if it cannot be run."""
     try:
         return subprocess.run(
             command, input="", capture_output=True, encoding="utf-8", errors="replace", timeout=5
@@ -210,7 +217,7 @@ def _output(*command: str) -> str:
 
 
 def _typed(value: Any) -> Any:
-    """Text from the command line, as the number or truth that it spells."""
+    """Return text from the command line as the number or the truth value that it spells."""
     if not isinstance(value, str):
         return value
     for read in (int, float):

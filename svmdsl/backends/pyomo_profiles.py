@@ -1,4 +1,4 @@
-"""What is known of the common Pyomo solvers, so that they can be listed without importing Pyomo."""
+"""The facts about the common Pyomo solvers, so that they can be listed without importing Pyomo."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ALL = NLP | {Feature.INTEGERS, Feature.NONCONVEX}
 
 @dataclass(frozen=True)
 class Profile:
-    """How one solver is found, called and read."""
+    """The way in which one solver is found, called and read."""
 
     classes: tuple[frozenset[Feature], ...] = (NLP, MILP)
     install: str = "install it as the Pyomo manual says, with its program on the PATH"
@@ -142,8 +142,8 @@ PROFILES = {
 
 
 def profile(name: str) -> Profile:
-    """The profile of a solver. Another interface to a known one, such as `appsi_ipopt`, shares its
-    profile, but is found only by asking Pyomo."""
+    """Return the profile of a solver. Another interface to a known one, such as `appsi_ipopt`,
+    shares its profile, but is found only by asking Pyomo."""
     if name in PROFILES:
         return PROFILES[name]
     families = [each for each in PROFILES if each in name and not name.startswith("scipy")]

@@ -21,6 +21,8 @@ _STATUSES = {"gaplimit": "optimal", "inforunbd": "unbounded", "timelimit": "time
 
 
 class Scip(External):
+    """The SCIP solver. It gives no multipliers, so the certifier recovers them."""
+
     name = "scip"
     title = "SCIP"
     package = "pyscipopt"
@@ -66,13 +68,14 @@ class Scip(External):
 
 
 def _with_convex_norms(problem: Problem) -> Problem:
-    """The problem with each second-order cone as a root: a difference of squares is not convex."""
+    """Return the problem with each second-order cone as a root: a difference of squares is not
+    convex."""
     norms = (cones for cones in problem.cones.values() if cones.kind is SECOND_ORDER)
     return problem.including(*(replace(cones, kind=PNorm(2.0)) for cones in norms))
 
 
 def _with_plain_squares(problem: Problem) -> Problem:
-    """The problem with a variable for each sum that the objective squares.
+    """Return the problem with a variable for each sum that the objective squares.
 
     Multiplied out, a singular form is indefinite by rounding, and SCIP finds it unbounded.
     """
@@ -92,11 +95,11 @@ def _with_plain_squares(problem: Problem) -> Problem:
 
 
 def _load(emitted: Any) -> tuple[Any, list[Any]]:
-    """SCIP's model and its variables in flat order, unused ones too.
+    """Load the model into SCIP, and return SCIP's model and all its variables in flat order.
 
-    Pyomo's own `solve` reads SCIP's log through a pipe, which deadlocks when it fills, and gives
-    no ray. So Pyomo loads the model, and SCIP is run and read directly. That takes private
-    attributes, which is why pyproject.toml caps Pyomo's version.
+    Pyomo's own `solve` reads SCIP's log through a pipe, which deadlocks when it fills, and gives no
+    ray. So Pyomo loads the model, and SCIP is run and read directly. That takes private attributes,
+    which is why pyproject.toml caps Pyomo's version.
     """
     from pyomo.common.timing import HierarchicalTimer
     from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect

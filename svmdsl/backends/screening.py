@@ -1,4 +1,5 @@
-"""Problems that no solver is asked about: broken numbers, and answers that need no solving."""
+"""Screening a problem before a solver sees it, for numbers that the solver would misread and for
+answers that need no solving."""
 
 from __future__ import annotations
 
@@ -16,7 +17,8 @@ INFINITY = 1e20
 
 
 def bad_number(problem: Problem, solver: str, too_large: float, too_small: float) -> str | None:
-    """Why the solver must not see these numbers. It would answer, and wrongly."""
+    """Return the reason why the solver must not see the problem's numbers, if there is one. Given
+    such a number, a solver does not fail but answers wrongly."""
     with np.errstate(invalid="ignore", over="ignore"):
         for what, values, limit in _numbers(problem, too_large):
             peak = np.abs(values).max(initial=0)
@@ -31,7 +33,8 @@ def bad_number(problem: Problem, solver: str, too_large: float, too_small: float
 
 
 def plain_answer(problem: Problem) -> Answer | None:
-    """The answer if bounds cross, a constant row is false, or nothing depends on a variable."""
+    """Return the answer if bounds cross, a constant row is false, or nothing depends on a variable.
+    Some solvers fail on such problems."""
     zeros = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
     zeros |= {name: np.zeros(c.size + c.tail.size) for name, c in problem.cones.items()}
     x = {}
@@ -55,7 +58,7 @@ def plain_answer(problem: Problem) -> Answer | None:
 
 
 def _loses_a_line(problem: Problem, dropped: float) -> bool:
-    """Whether some row or column has entries, and all of them would be dropped."""
+    """Return whether some row or column has entries, and all of them would be dropped."""
     bodies = [body for body in replace(problem, objective=None).expressions() if not body.products]
     matrix = abs(Matrix.stacking(bodies, problem.columns()).sparse())
     if not matrix.nnz:
@@ -65,7 +68,7 @@ def _loses_a_line(problem: Problem, dropped: float) -> bool:
 
 
 def _numbers(problem: Problem, too_large: float) -> Iterator[tuple[str, Array, float]]:
-    """Each kind of number in the problem, with the size from which it is misread."""
+    """Yield each kind of number in the problem, with the size from which it is misread."""
     for block in problem.variables.values():
         bounds = np.append(block.lower[block.lower != -np.inf], block.upper[block.upper != np.inf])
         yield "a variable has a bound", bounds, INFINITY
@@ -82,6 +85,7 @@ def _numbers(problem: Problem, too_large: float) -> Iterator[tuple[str, Array, f
 
 
 def _peaks(expression: Expression) -> Iterator[Array]:
+    """Yield arrays that hold the largest coefficients of the expression, and of its products."""
     yield from map(_peak, expression.linear.values())
     for each in expression.products:
         yield _peak(each.weights)
@@ -95,5 +99,6 @@ def _peak(block: Operator) -> Array:
 
 
 def _is_constant(body: Expression) -> Array:
+    """Return, for each row, whether it depends on no variable."""
     blocks = [*body.linear.values(), *(each.weights for each in body.products)]
     return sum((block.row_peak() for block in blocks), np.zeros(body.size)) == 0

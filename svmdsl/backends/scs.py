@@ -32,6 +32,8 @@ _OTHER_OPTIONS = {
 
 
 class Scs(ArraySolver):
+    """The SCS solver, which `auto` keeps in reserve for problems with cones."""
+
     name = package = "scs"
     title = "SCS"
     classes = (SDP,)
@@ -83,7 +85,7 @@ class Scs(ArraySolver):
 
 
 def _rows(form: StandardForm) -> Array:
-    """The form's rows in SCS's order, which has a lower triangle column by column."""
+    """Return the form's rows in SCS's order, which has a lower triangle column by column."""
     rows, first = np.arange(len(form.b)), 0
     for name, size in form.cones:
         if name == "semidefinite":

@@ -1,4 +1,5 @@
-"""How well a solver suits a problem, which is what `auto` chooses by."""
+"""The scores by which `auto` chooses a solver, and the facts about a problem that they depend
+on."""
 
 from __future__ import annotations
 
@@ -22,6 +23,8 @@ MOST_FILL = 200
 
 @dataclass(frozen=True)
 class Suitability:
+    """A solver's judgement of how well it suits a problem."""
+
     score: float
     """A score of up to 1. `auto` tries the highest first, and never a solver that scores 0."""
     reason: str

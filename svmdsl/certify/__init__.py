@@ -1,4 +1,4 @@
-"""Whether an answer is what it claims to be."""
+"""The checks that a solver's answer is what it claims to be."""
 
 from svmdsl.certify.attainment import loosening
 from svmdsl.certify.infeasible import prove_infeasible

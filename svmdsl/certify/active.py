@@ -22,10 +22,10 @@ SAME_SLOPE = 1e-4
 
 
 def on_bounds(problem: Problem, x: Point, duals: Point | None) -> Point | None:
-    """The point with such variables moved on to their bounds, or None if there are none.
+    """Return the point with such variables moved on to their bounds, or None if there are none.
 
-    At an optimum, either a variable's distance from a bound or its reduced cost is 0. The one that
-    is the smaller, each against its own scale, is taken to be that one.
+    At an optimum, either a variable's distance from a bound or its reduced cost is 0. Each is
+    measured on its own scale, and the smaller is taken to be 0.
     """
     largest = max((np.abs(values).max(initial=0) for values in x.values()), default=0.0)
     nearest = {

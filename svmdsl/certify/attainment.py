@@ -1,9 +1,9 @@
-"""Whether an infimum may be only approached, as that of exp(x) is. No gap can show that.
+"""Testing whether an infimum is only approached, as that of exp(x) is. No gap can show that.
 
-Suppose that a cone has a constant entry, and a price, and that some direction keeps every
-constraint, does not raise the objective, and moves the cone's other entries. It leads from any
-feasible point to the inside of that cone, from where the objective can be lowered. So no point is
-optimal. Finding such a direction takes a solve, whose objective is made here.
+Suppose that a cone has a constant entry and a non-zero multiplier, and that some direction keeps
+every constraint, does not raise the objective, and moves the cone's other entries. It leads from
+any feasible point to the inside of that cone, from where the objective can be lowered. So no point
+is optimal. Finding such a direction takes a solve, whose objective is made here.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ def constant_rows(flat: Flat) -> Array:
 
 
 def loosening(problem: Problem, answer: Answer) -> Point | None:
-    """Weights on the cones' entries, whose sum grows along just such directions. None if there can
-    be no such direction."""
+    """Return weights on the cones' entries, whose weighted sum grows along exactly such directions.
+    Return None if there can be no such direction."""
     if not problem.cones or problem.objective is None:
         return None
     flat = flatten(problem)
@@ -61,7 +61,7 @@ def loosening(problem: Problem, answer: Answer) -> Point | None:
 
 
 def _for_each_entry(flat: Flat, values: Array) -> Array:
-    """For each entry of a cone, the total of the values over that cone."""
+    """Return, for each entry of a cone, the total of the values over that cone."""
     spread = np.zeros(len(values))
     for batch in flat.cones:
         total = totals(values[batch.place], batch.owners)

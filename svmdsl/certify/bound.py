@@ -31,6 +31,7 @@ class Gap:
     """The rounding error in the value, which is all that an optimum of 0 can be held to."""
 
     def closes(self, relative: float = RELATIVE) -> bool:
+        """Return whether the gap is within this share of the value, or both are only rounding."""
         if self.error <= relative * abs(self.value):
             return True
         # Far out along a ray, everything is rounding. That is no optimum of 0.
@@ -39,7 +40,7 @@ class Gap:
 
 
 def measure(slacks: Slacks, x: Array, y: Array, deadline: Deadline) -> Gap:
-    """The gap at x, from multipliers near y."""
+    """Return the gap at x, from multipliers near y."""
     flat = slacks.flat
     hessian = flat.objective.hessian
     terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
@@ -77,7 +78,7 @@ def _gap(flat: Flat, x: Array, dual: Dual, size: Array) -> tuple[Gap, Array]:
 
 
 def _column_drops(flat: Flat, x: Array, reduced: Array, size: Array) -> Array:
-    """How far the Lagrangian can fall along each variable.
+    """Return how far the Lagrangian can fall along each variable.
 
     Where the Hessian is not diagonal its tangent stands in for it, which can only lower the bound.
     """

@@ -28,8 +28,8 @@ def combine(
     deadline: Deadline,
     constant: float | None = None,
 ) -> Array | None:
-    """Multipliers for these rows that, with the bounds marked, add up as nearly as they can to
-    `target @ x`, plus `constant` if one is given. None if that is too large a job."""
+    """Return multipliers for these rows that, with the bounds marked, add up as nearly as they can
+    to `target @ x`, plus `constant` if one is given. Return None if that would take too long."""
     from scipy.optimize import nnls
 
     part = flat.matrix.take(rows)

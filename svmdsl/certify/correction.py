@@ -1,7 +1,8 @@
-"""A small step that takes out the residuals of some equations, and keeps each value in its range.
+"""A small step that removes the residuals of some equations, and keeps each value in its range.
 
-It mends a point and multipliers alike. Each value moves in proportion to its room, so zeros stay
-exact and an equation among tiny terms is met as closely, for its size, as one among large terms.
+It corrects points and multipliers alike. Each value moves in proportion to its distance from its
+limits. So zeros stay exact, and an equation among tiny terms is met as closely, for its size, as
+one among large terms.
 """
 
 from __future__ import annotations
@@ -29,7 +30,8 @@ RELUCTANCE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Moves:
-    """Values that may change: what a unit of each adds to the equations, one row a value."""
+    """Values that a correction may change. `block` has a row for each value, which is what a unit
+    of it adds to the equations. `down` and `up` are how far each may move."""
 
     block: Any
     down: Array
@@ -42,7 +44,7 @@ class Moves:
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """`value == 0`, or where a sign is given, `sign * value >= 0`."""
+    """The conditions `value == 0`, or where a sign is given, `sign * value >= 0`."""
 
     value: Array
     signs: Array
@@ -59,12 +61,12 @@ class Equations:
         return bool(np.all(np.abs(self.residual) <= self.tolerance))
 
     def is_hopeless(self, rounds: int, largest: float, deadline: Deadline) -> bool:
-        """After two rounds, what can be mended is tiny beside the largest terms, and the later
-        rounds only settle equations among small ones."""
+        """Return whether to give up. After two rounds, any residual that can be removed is tiny
+        beside the largest terms, since later rounds only settle equations among small ones."""
         return rounds >= 2 and (deadline.passed or np.abs(self.residual).max() > NEAR * largest)
 
     def margins(self) -> Moves:
-        """What the inequalities have to spare."""
+        """Return the slack of each inequality, as a value that a correction may change."""
         places = np.flatnonzero(self.signs)
         signs, size = self.signs[places], self.size[places]
         spare, shape = np.maximum(signs * self.value[places], 0), (len(places), len(self.signs))
@@ -74,8 +76,8 @@ class Equations:
 
 
 def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> list[Array] | None:
-    """Steps for each part that meet the equations, as nearly as their ranges allow. None if that
-    gains nothing, or there is no time."""
+    """Return a step for each part, so that together they meet the equations as nearly as their
+    ranges allow. Return None if that gains nothing, or there is no time."""
     parts, target = [*parts, system.margins()], -system.residual
     first, *others = (len(part.size) for part in parts)
     if sparse.issparse(parts[0].block) or sum(others) > first + np.sqrt(SMALL):
@@ -107,7 +109,7 @@ def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> lis
 
 
 def moved(values: Array, step: Array) -> Array:
-    """The sum, with exact zeros where it is only what rounding left of a cancellation."""
+    """Return the sum, with exact zeros where it is only what rounding left of a cancellation."""
     total = values + step
     noise = np.maximum(1e-6 * np.abs(values), 1e-16 * np.abs(total).max(initial=0))
     return np.where(np.abs(total) > noise, total, 0)

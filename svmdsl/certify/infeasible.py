@@ -18,7 +18,8 @@ from svmdsl.problem.tolerances import ROUNDING
 def prove_infeasible(
     problem: Problem, farkas: Point | None, deadline: Deadline = NEVER
 ) -> Answer | None:
-    """`infeasible` with a checked certificate, from the one claimed or else a search of its own."""
+    """Return `infeasible` with a checked certificate, or None. The certificate is the solver's
+    `farkas` repaired, or else one that is found here."""
     flat = flatten(problem)
     slacks, zeros = Slacks.of(flat), np.zeros(len(flat.lower))
     with np.errstate(all="ignore"):
@@ -34,7 +35,8 @@ def prove_infeasible(
 
 
 def is_contradiction(flat: Flat, y: Array) -> bool:
-    """Whether `y @ (A x + c)`, which no feasible point makes negative, is so all over the box.
+    """Return whether `y @ (A x + c)` is negative for every x within the bounds. No feasible point
+    makes it negative, so then there is none.
 
     What is left on an unbounded variable must be rounding, column by column: at 1e-7, separable
     data with a thin margin passes for infeasible.
@@ -51,7 +53,7 @@ def is_contradiction(flat: Flat, y: Array) -> bool:
 
 
 def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterator[Array | None]:
-    """Multipliers to try. Those on few rows come first, as they explain the most clearly."""
+    """Yield multipliers to try. Those on few rows come first, as they explain the most clearly."""
     if claimed is not None and np.isfinite(claimed).all():
         claimed = flat.into_dual(claimed)
         support = np.flatnonzero(claimed[: flat.plain])
@@ -64,6 +66,7 @@ def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterat
 
 
 def _fewest(flat: Flat, rows: Array, deadline: Deadline) -> Array | None:
+    """Return multipliers on as few of these rows as will add up to `-1 >= 0`, or nearly so."""
     lower, upper = np.isfinite(flat.lower), np.isfinite(flat.upper)
     y = combine(flat, rows, lower, upper, np.zeros(len(lower)), deadline, -1.0)
     return None if y is None else _sparser(flat, y, 1e-13)

@@ -39,15 +39,15 @@ class Dual:
 
 
 def exposed(flat: Flat, reduced: Array) -> Array:
-    """The columns with no bound on the side to which their reduced cost pulls."""
+    """Return which columns have no bound in the direction in which the Lagrangian falls."""
     return (reduced > 0) & np.isinf(flat.lower) | (reduced < 0) & np.isinf(flat.upper)
 
 
 def repair(
     slacks: Slacks, dual: Dual, deadline: Deadline, pinned: Array | None = None
 ) -> tuple[Dual, Array]:
-    """Multipliers nearby that leave no reduced cost on exposed columns without curvature, nor on
-    those `pinned`; and the size of each column's terms."""
+    """Return nearby multipliers that leave no reduced cost on the exposed columns without
+    curvature, nor on those `pinned`. Also return the size of each column's terms."""
     flat = slacks.flat
     straight = (flat.objective.hessian.diagonal == 0) | (dual.shift is None)
     signs = straight * (np.isinf(flat.upper).astype(float) - np.isinf(flat.lower))
@@ -96,7 +96,7 @@ def _corrected(
     room: tuple[Array, Array],
     deadline: Deadline,
 ) -> Dual | None:
-    """The multipliers after one step of least squares on these columns."""
+    """Return the multipliers after one step of least squares on these columns."""
     y, plain, hessian = dual.y, flat.plain, flat.objective.hessian
     cones = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
     size = np.concatenate([np.abs(y[:plain]), *(limit for _, limit in cones)])

@@ -27,7 +27,8 @@ DENSE = 400
 def newton_step(
     slacks: Slacks, x: Array, y: Array, active: Array, free: Array, budget: float
 ) -> tuple[Array, Array, float] | None:
-    """dx, dy and the work spent, on these active rows and free columns. None if over budget."""
+    """Return dx, dy and the work spent, for these active rows and free columns. Return None if the
+    work would be over the budget."""
     flat = slacks.flat
     hessian = flat.objective.hessian
     paired_rows, paired, pivots = _pairs(slacks, active, free)
@@ -64,7 +65,8 @@ def newton_step(
 
 
 def _pairs(slacks: Slacks, active: Array, free: Array) -> tuple[Array, Array, Array]:
-    """Active rows, the free slack of each, and its coefficient. No slack is in two of the rows."""
+    """Return active rows, the free slack of each, and its coefficient. No slack is in two of the
+    rows."""
     flat = slacks.flat
     found = np.flatnonzero(active[slacks.rows] & free[slacks.columns])
     for key in (slacks.columns, slacks.rows):
@@ -78,6 +80,7 @@ def _pairs(slacks: Slacks, active: Array, free: Array) -> tuple[Array, Array, Ar
 
 
 def _solve(H: Any, A: Any, top: Array, bottom: Array) -> tuple[Array, Array] | None:
+    """Solve the Newton system, equilibrated and regularised, with iterative refinement."""
     width, height = len(top), len(bottom)
     if not width + height:
         return top, bottom

@@ -31,10 +31,10 @@ BROKEN = Answer("unsolved", reason="its point breaks the constraints")
 
 
 def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -> Answer:
-    """`optimal` with a checked bound, or `unsolved` with the best feasible point and bound found.
-    With no objective, the most that can be proved is `feasible`.
+    """Return `optimal` with a checked bound, or `unsolved` with the best feasible point and bound
+    found. With no objective, the most that can be proved is `feasible`.
 
-    Until the deadline, the point may be mended and polished: the answer is then the optimum that
+    Until the deadline, the point may be corrected and polished: the answer is then the optimum that
     the claim led to.
     """
     assert claim.x is not None
@@ -58,7 +58,7 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
 
 
 def _least_gap(problem: Problem, x: Array, y: Array, deadline: Deadline) -> Gap | None:
-    """The best gap among the candidates that are feasible, if any is."""
+    """Return the best gap among the candidates that are feasible, if any is."""
     slacks, best = Slacks.of(flatten(problem)), None
     for tried, candidate in enumerate(_candidates(problem, slacks, x, y, deadline)):
         if candidate and _is_feasible(problem, candidate[0]):
@@ -85,7 +85,8 @@ def _rank(gap: Gap) -> tuple[bool, float, float]:
 def _candidates(
     problem: Problem, slacks: Slacks, x: Array, y: Array, deadline: Deadline
 ) -> Iterator[tuple[Array, Array] | None]:
-    """Points with multipliers to measure, the cheapest first. None is a polish that failed."""
+    """Yield points with multipliers to measure, the cheapest first. A polish that fails yields
+    None."""
     flat = slacks.flat
 
     def snapped(found: tuple[Array, Array] | None) -> tuple[Array, Array] | None:
@@ -103,7 +104,7 @@ def _candidates(
 
 
 def _snapped(flat: Flat, x: Array, near: float) -> Array:
-    """The point with entries that are nearly 0, or nearly on a bound, put there."""
+    """Return the point with entries that are nearly 0, or nearly on a bound, put there."""
     reach = near * max(1.0, np.abs(x).max(initial=0))
     for level in (0.0, flat.lower, flat.upper):
         x = np.where(np.abs(x - level) <= reach, level, x)

@@ -14,7 +14,8 @@ from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 
 def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
-    """The answer if it holds up, else `unsolved`; and by how much its point misses any row."""
+    """Return the answer if it holds in the problem as written, and otherwise `unsolved`. Also
+    return the most by which its point misses a row."""
     if answer.x is None:
         return answer, None
     solved = within_domains(problem, answer.x)
@@ -42,7 +43,8 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
 
 
 def _superseded(problem: Problem) -> list[str]:
-    """Blocks that hold a helper up through other unknowns, which its exact value outdates."""
+    """Return the blocks that bound a helper variable through further helpers. Once the first is set
+    to its exact value, the further ones are out of date, so those blocks are not checked."""
     inner = {name for name, v in problem.variables.items() if v.helper and v.definition is None}
     names = {rows.name: (rows.defines, rows.body.names) for rows in problem.rows.values()}
     names |= {c.name: (c.defines, c.head.names | c.tail.names) for c in problem.cones.values()}
@@ -52,6 +54,7 @@ def _superseded(problem: Problem) -> list[str]:
 
 
 def _is_near(problem: Problem, x: Point, bound: float | None) -> bool:
+    """Return whether the objective at x is within the tolerance of the bound."""
     if bound is None:
         return False
     cost = problem.cost(x)
@@ -60,7 +63,7 @@ def _is_near(problem: Problem, x: Point, bound: float | None) -> bool:
 
 
 def _helper_rounding(problem: Problem, x: Point) -> Point:
-    """The rounding error of each helper, which includes that of the helpers inside it."""
+    """Return the rounding error of each helper, which includes that of the helpers inside it."""
     rounding: dict[str, Array] = {}
     for name, block in problem.variables.items():
         for part, owners in block.definition.parts if block.definition else ():
@@ -71,7 +74,7 @@ def _helper_rounding(problem: Problem, x: Point) -> Point:
 
 
 def _floor(problem: Problem, x: Point) -> float:
-    """The rounding in the objective, if the objective is itself no more than rounding."""
+    """Return the rounding in the objective, if the objective is itself no more than rounding."""
     assert problem.objective is not None
     slopes = problem.objective.gradient(x, np.ones(1))
     floor = ROUNDING * float(problem.objective.magnitude(x)[0])

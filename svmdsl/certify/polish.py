@@ -24,7 +24,7 @@ MAX_WORK = 3e10
 def polish(
     slacks: Slacks, x: Array, y: Array, deadline: Deadline, effort: float = 1.0
 ) -> tuple[Array, Array] | None:
-    """The exact optimum and its multipliers, or None if they are not reached."""
+    """Return the exact optimum and its multipliers, or None if they are not reached."""
     flat = slacks.flat
     if flat.cones or deadline.passed:
         return None
@@ -51,7 +51,8 @@ def polish(
 
 
 def active_set(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
-    """The active rows, and for each variable the bound that it is on: -1, +1 or 0 for neither.
+    """Return the active rows, and for each variable the bound that it is on: -1, +1 or 0 for
+    neither.
 
     Of a slack and its multiplier, each against its own scale, the smaller is taken to be zero.
     """
@@ -69,8 +70,8 @@ def active_set(flat: Flat, x: Array, y: Array) -> tuple[Array, Array]:
 def _blocking(
     flat: Flat, x: Array, y: Array, dx: Array, dy: Array, active: Array, side: Array
 ) -> tuple[float, Array, Array, int]:
-    """The share of the step that can be taken, the rows and variables that stop it there, and how
-    many the whole step would break."""
+    """Return the share of the step that can be taken, the rows and variables that stop it there,
+    and how many the whole step would break."""
     largest = max(np.abs(x).max(initial=0), 1.0)
     heaviest = np.abs(y).max(initial=0)
     rows = _shares(

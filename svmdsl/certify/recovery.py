@@ -17,7 +17,8 @@ NEAR = 1e-7
 
 
 def recover(flat: Flat, x: Array, deadline: Deadline) -> Array:
-    """Multipliers that best balance the gradient, on the rows and bounds that are active."""
+    """Return the multipliers that best balance the gradient, on the rows and bounds that are
+    active."""
     s = flat.slacks(x)
     tangent, spread = tangents(flat, s, NEAR)
     s = spread.T @ s
@@ -33,8 +34,8 @@ def recover(flat: Flat, x: Array, deadline: Deadline) -> Array:
 
 
 def tangents(flat: Flat, s: Array, near: float) -> tuple[Flat, sparse.csr_array]:
-    """The problem with each cone replaced by its tangent plane, and the matrix that spreads the
-    planes' multipliers over the cones."""
+    """Return the problem with each cone replaced by its tangent plane, and the matrix that spreads
+    the planes' multipliers over the cones."""
     normals = [batch.kind.tangents(s[batch.place], batch.owners, near) for batch in flat.cones]
     spread = sparse.block_diag([sparse.eye_array(flat.plain), *normals], format="csr")
     if not flat.cones:

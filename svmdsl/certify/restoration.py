@@ -16,7 +16,8 @@ REACH = 1000
 
 
 def restore(whole: Flat, x: Array, deadline: Deadline) -> Array:
-    """A point near x that meets each row to rounding, or the nearest to that which was reached."""
+    """Return a point near x that meets each row to rounding, or the nearest to that which was
+    reached."""
     columns = np.flatnonzero(whole.lower < whole.upper)
     for rounds in range(ROUNDS):
         flat = tangents(whole, whole.slacks(x), 0.0)[0]

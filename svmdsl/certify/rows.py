@@ -1,4 +1,4 @@
-"""Whether a point meets a problem's constraints."""
+"""The check that a point meets a problem's constraints."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ NEGLIGIBLE = 1e-12
 
 @dataclass(frozen=True)
 class Check:
+    """The result of checking a point."""
+
     violation: float
     """The largest amount by which any row is missed."""
     broken: str | None
@@ -26,6 +28,7 @@ class Check:
 
 
 def check_point(problem: Problem, x: Point) -> Check:
+    """Check the point against every bound, row and cone."""
     violation, broken = 0.0, None
     for block in problem.variables.values():
         values = x[block.name]
@@ -40,14 +43,14 @@ def check_point(problem: Problem, x: Point) -> Check:
 
 
 def within_domains(problem: Problem, x: Point) -> dict[str, Array]:
-    """The point clipped to its bounds, with its integers rounded."""
+    """Return the point clipped to its bounds, with its integers rounded."""
     blocks = problem.variables.items()
     whole = {name: np.round(x[name]) if block.integer else x[name] for name, block in blocks}
     return {name: np.clip(whole[name], block.lower, block.upper) + 0.0 for name, block in blocks}
 
 
 def allowance(body: Expression, x: Point) -> Array:
-    """How far each row may be missed.
+    """Return the amount by which each row may be missed.
 
     A row is measured against its constant. Against the size of its terms, data far from the origin
     would hide a large miss, as two huge terms cancel. A row with no constant is measured, more

@@ -37,7 +37,7 @@ PRODUCT = 50
 def polish_cones(
     problem: Problem, x: Array, y: Array, deadline: Deadline
 ) -> tuple[Array, Array] | None:
-    """The last step's point and multipliers, if one was taken."""
+    """Return the last step's point and multipliers, if one was taken."""
     from scipy.sparse.linalg import spsolve
 
     whole, found, held = flatten(problem), None, {c.defines for c in problem.cones.values()}
@@ -74,14 +74,15 @@ def polish_cones(
 
 
 def _curvature(flat: Flat, s: Array, y: Array) -> tuple[Any, Any]:
-    """The result of `Cone.curvature`, for all the cones together."""
+    """Return `Cone.curvature` for all the cones together."""
     parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, TIP) for b in flat.cones]
     across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
     return across, along
 
 
 def _hessian(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
-    """The cones' curvature in the variables, given their rows. None if that is too large a job."""
+    """Return the cones' curvature in the variables, given their rows. Return None if that is too
+    large a job."""
     factor, counts = (along.T @ rows).tocsr(), np.diff(rows.indptr).astype(float)
     work = counts @ counts + np.sum(np.diff(factor.indptr) ** 2.0) + across.nnz
     if not _is_worthwhile(PRODUCT * work, deadline):
@@ -94,7 +95,7 @@ def _is_worthwhile(work: float, deadline: Deadline) -> bool:
 
 
 def _with_curvature(objective: Quadratic, bend: Any, x: Array) -> Quadratic:
-    """The objective plus `½ (· - x)ᵀ bend (· - x)`, but for a constant."""
+    """Return the objective plus `½ (· - x)ᵀ bend (· - x)`, but for a constant."""
     columns = np.union1d(objective.hessian.columns, bend.indices).astype(int)
     matrix = objective.hessian.sparse_block(columns) + bend[columns][:, columns]
     diagonal = objective.hessian.diagonal.copy()

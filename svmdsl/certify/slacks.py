@@ -1,4 +1,4 @@
-"""Private slacks: columns that absorb what a few rows lack, and cap those rows' multipliers."""
+"""Finding the slack variables, each of which is in a few rows and caps those rows' multipliers."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ class Slacks:
         return Slacks(flat, entries.row[kept], entries.col[kept], entries.data[kept])
 
     def capped(self, y: Array, reduced: Array, over: Array) -> Array:
-        """The multipliers, cut back to zero the reduced costs of the slacks `over`."""
+        """Return the multipliers, scaled down until the slacks marked `over` have no reduced
+        cost."""
         own = np.bincount(self.columns, self.values * y[self.rows], len(reduced))
         share = np.divide(own + reduced, own, out=np.ones(len(own)), where=over & (own != 0))
         factor = np.ones(len(y))
@@ -44,8 +45,9 @@ class Slacks:
         return y * factor
 
     def room(self, reduced: Array, capping: Array) -> tuple[Array, Array]:
-        """How far each multiplier can fall and rise before the reduced cost of a capping column
-        changes sign. `capping` is +1 for a column with no upper bound, -1 with no lower, else 0."""
+        """Return how far each multiplier can fall and rise before the reduced cost of a capping
+        column changes sign. `capping` is +1 for a column with no upper bound, -1 for one with no
+        lower bound, and otherwise 0."""
         down, up = (np.full(len(self.flat.constant), np.inf) for _ in range(2))
         pull = capping[self.columns] * self.values
         distance = np.maximum(capping * reduced, 0)[self.columns] / np.abs(self.values)

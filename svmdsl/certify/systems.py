@@ -1,4 +1,5 @@
-"""The linear systems of a proof. None can be interrupted, so each is costed before it starts."""
+"""The linear systems that the certifier solves. None can be interrupted, so the work of each is
+estimated before it starts."""
 
 from __future__ import annotations
 
@@ -33,11 +34,13 @@ SMALL = 20_000
 
 
 def affordable(work: float, deadline: Deadline) -> bool:
+    """Return whether this much work is worth doing, and can be done by the deadline."""
     return work <= max(CHEAP, min(MAX_WORK, RATE * deadline.left))
 
 
 def block_of(matrix: Matrix, rows: Array, columns: Array) -> Any:
-    """That part of the matrix, dense only if it is small or a tenth of it is filled."""
+    """Return these rows and columns of the matrix. They are dense only if they are few, or if a
+    tenth of their entries are filled."""
     part = matrix.take(rows)
     if len(rows) * len(columns) <= SMALL:
         return part.dense(columns)
@@ -46,8 +49,9 @@ def block_of(matrix: Matrix, rows: Array, columns: Array) -> Any:
 
 
 def least_change(block: Any, weights: Array, target: Array, deadline: Deadline) -> Array | None:
-    """The step with the least Σ step² / weights among those that bring `step @ block` nearest to
-    the target, each equation on its own scale. None if there is no time to find it."""
+    """Return the step with the least Σ step² / weights among those that bring `step @ block`
+    nearest to the target, each equation on its own scale. Return None if there is no time to find
+    it."""
     if not affordable(ENTRY / 50 * block.size, deadline):  # not even to copy it
         return None
     step, moving = np.zeros(len(weights)), np.flatnonzero(weights > 0)
@@ -76,8 +80,8 @@ def _dense_shortest(rows: Array, target: Array, deadline: Deadline) -> Array | N
 
 
 def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | None:
-    """The shortest step that meets the rows. It comes from the augmented system, which a dense
-    column does not fill as it does `rows @ rows.T`."""
+    """Return the shortest step that meets the rows. It comes from the augmented system, which a
+    dense column does not fill as it does `rows @ rows.T`."""
     height, width = rows.shape
     if not affordable(ENTRY * rows.nnz, deadline):
         return None
@@ -98,8 +102,8 @@ def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | No
 
 
 def _sparse_work(system: Any) -> float:
-    """The work of factorising the system as a band matrix, with the fullest rows last. Ordering it
-    by minimum degree seldom does worse."""
+    """Return the work of factorising the system as a band matrix, with the fullest rows last.
+    Ordering it by minimum degree seldom does worse."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     size = system.shape[0]
@@ -115,8 +119,8 @@ def _sparse_work(system: Any) -> float:
 
 
 def factorise(system: Any, shift: Array, pivoting: float = 1e-4) -> Callable[[Array], Array] | None:
-    """The inverse of a symmetric system plus `diag(shift)`, or None if it is singular. A dense
-    system is overwritten."""
+    """Return the inverse of a symmetric system plus `diag(shift)`, or None if it is singular. A
+    dense system is overwritten."""
     from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
 
     if not sparse.issparse(system):

@@ -13,7 +13,8 @@ from svmdsl.problem.tolerances import ROUNDING
 
 
 def is_unbounded(problem: Problem, x: Point, ray: Point) -> bool:
-    """Whether x + s·ray is feasible for every s >= 0, while the objective falls without end."""
+    """Return whether x + s·ray is feasible for every s >= 0, while the objective falls without
+    end."""
     problem = decided(problem, x, ray)
     if problem.objective is None or check_point(problem, x).broken:
         return False
@@ -36,7 +37,8 @@ def is_unbounded(problem: Problem, x: Point, ray: Point) -> bool:
 
 
 def _trends(expression: Expression, x: Point, ray: Point) -> tuple[Array, Array]:
-    """The coefficients of s and s² in the expression at x + s·ray, with rounding put to 0."""
+    """Return the coefficients of s and s² in the expression at x + s·ray, with rounding put to
+    0."""
     linear = Expression(np.zeros(expression.size), expression.linear)
     slope, slope_size = linear.value(ray), linear.magnitude(ray)
     bend, bend_size = np.zeros(expression.size), np.zeros(expression.size)

@@ -1,5 +1,5 @@
-"""What every solver must do: small models with known answers, which cases.toml holds. Each goes
-to the solver as it is compiled, with no rewrite, scaling or check to cover for a fault."""
+"""The suite that every solver must pass: small models with known answers, which cases.toml holds.
+Each goes to the solver as it is compiled, with no rewrite, scaling or check to hide a fault."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ SECONDS = 30
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Calling it raises AssertionError if the solver falls short."""
+    """One model for one solver. Calling a case raises AssertionError if the solver falls short."""
 
     backend: Backend
     name: str
@@ -83,7 +83,8 @@ class Case:
             self._check_multipliers(flat.join_duals(answer.duals) / scale, gradient)
 
     def _check_multipliers(self, y: Array, gradient: Array) -> None:
-        """They have the right signs, and balance the gradient on every variable with no bound."""
+        """Check that the multipliers have the right signs, and balance the gradient on every
+        variable with no bound."""
         flat = flatten(self.problem)
         free = np.isinf(flat.lower) & np.isinf(flat.upper)
         _close(y, flat.into_dual(y), "the signs of the multipliers")
@@ -93,7 +94,7 @@ class Case:
 
 
 def cases(solver: str) -> list[Case]:
-    """Those of the classes, and the structure, that the installed solver of that name takes."""
+    """Return the cases of the classes that the installed solver of that name takes."""
     backend = find(solver)
     table = tomllib.loads(resources.files(__name__).joinpath("cases.toml").read_text("utf-8"))
     every = [Case(backend, name, parse(row["model"]).compile(), row) for name, row in table.items()]

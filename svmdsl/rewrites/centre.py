@@ -1,8 +1,8 @@
-"""Centring the data on the intercept, by an exact change of variables or of rows.
+"""Centring the data on the intercept, by an exact change of variables.
 
-An intercept b is a continuous column a with no curvature that many rows share. For any other
-column A of variable w, put b = b′ - m·w with m = aᵀA / aᵀa. That leaves A - m·a in the rows, and
-the multipliers as they were. Only columns with cos² to a above ½ are moved, so sparse data stays
+An intercept b is a continuous column a with no curvature that many rows share. For any other column
+A of a variable w, put b = b′ - m·w with m = aᵀA / aᵀa. That leaves A - m·a in the rows, and the
+multipliers as they were. Only columns with cos² to a above ½ are moved, so sparse data stays
 sparse. The rows' constants are centred in the same way.
 """
 
@@ -37,8 +37,8 @@ def centre(problem: Problem) -> Step | None:
 
 
 def _intercepts(problem: Problem) -> list[Variables]:
-    """The blocks that shift many rows, or many arguments of a smooth loss, by one amount. Those
-    with no bounds come first."""
+    """Return the blocks that shift many rows, or many arguments of a smooth loss, by one amount.
+    Those with no bounds come first."""
     losses = [cones for cones in problem.cones.values() if cones.kind.has_unit]
     bodies = [*(rows.body for rows in problem.rows.values()), *(cones.tail for cones in losses)]
     curved = problem.without(cones.name for cones in losses).curved
@@ -56,8 +56,8 @@ def _intercepts(problem: Problem) -> list[Variables]:
 
 
 def _is_level(columns: Operator, block: Variables) -> bool:
-    """Whether the block is a scalar, or its entries are all of one size, as no measured feature's
-    are."""
+    """Return whether the block is a scalar, or all its coefficients have the same size. Those of an
+    intercept for each class do, and those of a measured feature do not."""
     if not block.grid.shape or (columns.is_dense and block.size > 1):
         return not block.grid.shape
     sizes = np.abs(columns.sparse().data)
@@ -65,7 +65,7 @@ def _is_level(columns: Operator, block: Variables) -> bool:
 
 
 def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expression | None:
-    """The expression -m·w, over the columns that lie near this intercept's."""
+    """Return the expression -m·w, over the columns that lie near this intercept's."""
     bodies = [rows.body for rows in problem.rows.values()]
     bodies += [cones.tail for cones in problem.cones.values()]
     bodies = [body for body in bodies if block.name in body.linear]
@@ -83,7 +83,8 @@ def _shift(problem: Problem, block: Variables, intercepts: set[str]) -> Expressi
 
 
 def _means(own: list[Operator], others: list[Operator | None], near: float) -> sparse.csr_array:
-    """The m of each other column whose cos² to one of the intercept's own is above `near`."""
+    """Return m for each other column whose cos² to one of the intercept's columns is above `near`.
+    The two lists have the intercept's columns and the other columns in each block of rows."""
     pairs = [(a, A) for a, A in zip(own, others, strict=True) if A is not None]
     cross = sum(_cross(a, A) for a, A in pairs)
     lengths = np.maximum(sum(a.column_squares() for a in own), 1e-300)[:, None]
@@ -106,6 +107,8 @@ def _cross(a: Operator, A: Operator) -> Array:
 
 
 def _shifted(problem: Problem, block: Variables, shift: Expression) -> Problem:
+    """Return the problem with the intercept replaced by itself plus the shift. Its bounds become
+    rows."""
     moved = block.expression + shift
     bounds = []
     for sign, bound, side in ((1.0, block.lower, "lower"), (-1.0, block.upper, "upper")):

@@ -35,7 +35,7 @@ def conic(problem: Problem) -> Step | None:
 
 
 def _cones(rows: Rows) -> tuple[Cones, Operator]:
-    """The cones, and the matrix that takes their multipliers to the rows'."""
+    """Return the cones, and the matrix that takes their multipliers to the rows'."""
     body, each = rows.body, np.arange(rows.size)
     if not is_sum_of_squares(-body):
         body = body.multiplied_out()

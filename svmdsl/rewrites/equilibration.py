@@ -18,6 +18,8 @@ FAR = 1e15
 
 @dataclass(frozen=True, eq=False)
 class Scales:
+    """The factors for a problem's variables, rows and objective."""
+
     columns: Point
     rows: Point
     """A block of cones has the scales of its heads and then those of its tails."""
@@ -29,8 +31,9 @@ class Scales:
 
 
 def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1.0) -> Scales:
-    """`value` is the size of the optimum, if known. Otherwise it is guessed from the costs.
-    `stretch` is how many times larger the variables are than the problem's numbers suggest."""
+    """Return the scales that bring the problem's numbers near 1. `value` is the size of the
+    optimum, which is guessed from the costs if it is not known. `stretch` is how many times larger
+    the variables are than the problem's numbers suggest."""
     form = Costs(problem)
     columns, rows = _balanced(problem, form.coupled)
     size = 1.0
@@ -63,16 +66,17 @@ class Costs:
         self.coupled = {name for name, at in places.items() if at.start in form.hessian.columns}
 
     def levels(self, columns: Point) -> dict[str, float]:
-        """What a step of 1 in each block costs, once it is scaled."""
+        """Return the cost of a step of 1 in each block of scaled variables."""
         return {
             name: max(typical(self.slopes[name] * s), typical(self.curvatures[name] * s * s))
             for name, s in columns.items()
         }
 
     def rewarded_size(self, columns: Point) -> float:
-        """How far the slope pushes scaled variables against their curvature, or 0 with none.
+        """Return the size of the scaled variables at which the objective's curvature balances its
+        slope, or 0 if it has no curvature.
 
-        Variables that are curved one by one let the least curved take the steepest slope.
+        With a diagonal Hessian, the steepest slope is set against the least curvature.
         """
         slopes = np.abs(end_to_end(self.slopes[name] * s for name, s in columns.items()))
         curvatures = end_to_end(self.curvatures[name] * s * s for name, s in columns.items())
@@ -86,9 +90,12 @@ class Costs:
 def _balanced(
     problem: Problem, coupled: set[str], size: float = 1.0
 ) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The block that holds the most data sets the scale of its variables. Each later block is
-    scaled to suit the variables that it shares with those before, and sets the rest's scale.
-    `size` is how large the balanced variables will be."""
+    """Return scales for the columns and the rows that bring the coefficients near 1.
+
+    The block of rows that holds the most data sets the scale of its variables. Each later block is
+    scaled to suit the variables that it shares with those before, and sets the scale of its other
+    variables. `size` is how large the balanced variables will be.
+    """
     columns = {name: np.ones(v.size) for name, v in problem.variables.items() if v.integer}
     rows: dict[str, Array] = {}
 
@@ -121,7 +128,8 @@ def _balanced(
 
 
 def _in_order(problem: Problem) -> list[Rows | Cones]:
-    """A row on a norm alone waits for the norm's cone, which says how large the norm is."""
+    """Return the rows and cones in the order in which they are scaled, with the most data first. A
+    row on a norm alone comes after the norm's cone, which says how large the norm is."""
     rows, cones = problem.rows.values(), problem.cones.values()
     norms = {each.defines for each in cones} - {None}
     late = [r for r in rows if r.defines in norms or (r.body.linear and r.body.names <= norms)]
@@ -137,12 +145,13 @@ def _in_order(problem: Problem) -> list[Rows | Cones]:
 
 
 def _degree(body: Expression) -> int:
-    """2 for a row such as `w @ w == 1`, which grows as the square of its variables."""
+    """Return 2 for a row such as `w @ w == 1`, which grows as the square of its variables, and 1
+    for any other."""
     return 2 if body.products and not body.linear else 1
 
 
 def _sizes(block: Operator) -> Array:
-    """The root mean square of each column's entries."""
+    """Return the root mean square of each column's entries."""
     if block.is_dense:
         return np.sqrt(block.column_squares() / max(1, block.shape[0]))
     counts = block.power_tdot(np.ones(block.shape[0]), 0)
@@ -150,6 +159,7 @@ def _sizes(block: Operator) -> Array:
 
 
 def _peaks(body: Expression, columns: Point) -> Array:
+    """Return each row's largest coefficient on the variables that have a scale already."""
     peaks = np.zeros(body.size)
     for name in body.linear.keys() & columns.keys():
         peaks = np.maximum(peaks, (body.linear[name] @ Diagonal(columns[name])).row_peak())
@@ -160,8 +170,9 @@ def _peaks(body: Expression, columns: Point) -> Array:
 
 
 def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) -> float:
-    """How large the balanced variables will be: as the constants are, or else as far as their
-    bounds allow and their curvature rewards. Nothing that they must reach is left beyond `FAR`."""
+    """Estimate how large the balanced variables will be at the optimum. That is the size of the
+    constants, or with none, of the bounds or of `rewarded_size`. It is raised if a constant would
+    otherwise lie beyond `FAR`."""
     bodies = {name: r.body for name, r in problem.rows.items()}
     norms = [cones for cones in problem.cones.values() if not cones.kind.has_unit]
     bodies |= {cones.name: cones.head for cones in norms}
@@ -182,9 +193,10 @@ def _natural_size(problem: Problem, columns: Point, rows: Point, form: Costs) ->
 def _restrained(
     problem: Problem, columns: Point, form: Costs, value: float | None
 ) -> dict[str, Array]:
-    """Smaller scales for shared variables whose curvature will not let them move a row by 1.
+    """Return smaller scales for the variables that many rows share, where their curvature keeps
+    them too small to move a row by 1.
 
-    A feature with next to no spread would otherwise be blown up, and its curvature with it.
+    A feature with next to no spread would otherwise be magnified, and its curvature with it.
     """
     levels, smaller = form.levels(columns), {}
     bodies = [rows.body for rows in problem.rows.values()]

@@ -54,8 +54,8 @@ def explicit(problem: Problem) -> Step | None:
 
 
 def _rounding(quadratic: Expression, answer: Answer) -> float:
-    """The errors in the terms of K·z are independent, so they add as a norm. Each is about a
-    quarter of ε, as rounding is to the nearest."""
+    """Estimate the rounding error in K·z. The errors of its terms are independent, so they add as a
+    norm. Each is about a quarter of ε, as rounding is to the nearest."""
     assert answer.x is not None
     sizes = [
         term.gram.diagonal.max() * np.linalg.norm(term.right.dot(answer.x[name]))

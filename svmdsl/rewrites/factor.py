@@ -59,11 +59,15 @@ def factor(problem: Problem) -> Step | None:
 
 @dataclass(frozen=True, eq=False)
 class _Factored:
+    """An attempt to rewrite one block of coefficients through one kernel."""
+
     problem: Problem
     block: Variables
     gram: Gram
 
     def step(self) -> Step | None:
+        """Return the rewrite, or None if it does not apply. As a safeguard, the two problems are
+        compared at a random point."""
         name, expressions = self.block.name, self.problem.expressions()
         uses = [each for each in expressions if name in each.names]
         if not (all(map(self._is_through_kernel, uses)) and any(map(self._has_norm, uses))):
@@ -84,17 +88,18 @@ class _Factored:
         return Step("factor", summary, after, self._back)
 
     def _terms(self, expression: Expression) -> tuple[Term, ...]:
-        """The kernel's terms on the block, if the block is seen through nothing else."""
+        """Return the kernel's terms on the block, if the block is seen through nothing else."""
         block = expression.linear.get(self.block.name)
         if not isinstance(block, Kernel) or not (block.rest is None or block.rest.is_zero()):
             return ()
         return block.terms if all(self.gram.equals(t.gram.squared) for t in block.terms) else ()
 
     def _is_bare(self, expression: Expression) -> bool:
+        """Return whether the expression uses the block other than through the kernel."""
         return self.block.name in expression.linear and not self._terms(expression)
 
     def _is_form(self, each: Products) -> bool:
-        """Whether the products are a·(K·a), either way round."""
+        """Return whether the products are a·(K·a), either way round."""
         sides = (each.left, each.right)
         return any(map(self._is_bare, sides)) and any(map(self._terms, sides))
 
@@ -103,6 +108,7 @@ class _Factored:
         return not any(map(self._is_bare, (expression, *others)))
 
     def _has_norm(self, expression: Expression) -> bool:
+        """Return whether the expression has aᵀK·a or its root."""
         factors = (e for p in expression.products for e in (p.left, p.right))
         terms = (term for each in (expression, *factors) for term in self._terms(each))
         rooted = any(isinstance(term.gram.formula, Root) for term in terms)
@@ -134,7 +140,8 @@ class _Factored:
         return as_squares(Products(weights, left.take(used), right.take(used)))
 
     def _affine(self, expression: Expression, in_form: bool = False) -> Expression:
-        """The affine part in v. In a form or under a root K is the identity, and else Rᵀ."""
+        """Return the expression's affine part in v. K becomes the identity in a quadratic form or
+        under a root, and Rᵀ anywhere else."""
         if (block := expression.linear.get(self.block.name)) is None:
             return expression.affine_part
         size, rank, parts = self.gram.shape[0], len(self._R), []
@@ -150,6 +157,9 @@ class _Factored:
         return a.reshape(-1, self.gram.shape[1])
 
     def _back(self, answer: Answer) -> Answer:
+        """Convert v to a. The sparse combination that the multipliers give is preferred, if it is
+        as good a point."""
+
         def restored(point: Point) -> Point:
             V = point[self.block.name].reshape(-1, len(self._R))
             return {**point, self.block.name: self.gram.factor.solve(V.T).T.ravel()}
@@ -165,7 +175,8 @@ class _Factored:
         return replace(answer, x=x, ray=answer.ray and restored(answer.ray))
 
     def _slope_parts(self, x: Point, duals: Point) -> Iterator[Array]:
-        """Parts of u, where the Lagrangian's slope in v is R·u but for the norms."""
+        """Yield vectors that add up to u, where R·u is the Lagrangian's gradient in v without the
+        terms from the norms."""
         weighted = weighted_terms(self.problem, duals)
         for expression, weights in list(weighted):
             for each in (p for p in expression.products if not self._is_form(p)):
@@ -178,8 +189,8 @@ class _Factored:
                     yield term.right.tdot(term.left.tdot(weights))
 
     def _combined(self, V: Array, U: Array) -> Array:
-        """A with `A @ R.T` nearest to V: combinations of the vectors U, then corrected on the rows
-        that those use."""
+        """Return a matrix A with `A @ R.T` near V. Its rows are combinations of those of U,
+        corrected by least squares on their non-zero entries."""
         from scipy import linalg
 
         R, size = self._R, np.linalg.norm(V)
@@ -198,7 +209,7 @@ class _Factored:
 
 
 def _with_exact_copies(R: Array, pivots: Array) -> Array:
-    """The factor, with one and the same column for all copies of a row of the data.
+    """Return the factor, with one and the same column for all copies of a row of the data.
 
     Small pivots magnify rounding, which leaves the copies about 1e-9 apart. A huge v could then
     separate two copies that have different labels, and a hard margin would seem feasible.
@@ -212,6 +223,8 @@ def _with_exact_copies(R: Array, pivots: Array) -> Array:
 
 
 def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:
+    """Return whether the new point is, but for a tolerance, as cheap and as feasible as the old."""
+
     def is_kept(before: Array, after: Array, size: Array) -> bool:
         return bool(np.all(after <= np.maximum(before, 0) + AS_GOOD * np.abs(size).max(initial=0)))
 
@@ -231,7 +244,8 @@ def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:
 
 
 def _product(left: Operator, middle: Operator, right: Operator) -> Operator:
-    """The product of the three. A dense middle is not spread over lines that are mostly empty."""
+    """Return the product of the three. A dense middle is not spread over lines that are mostly
+    empty."""
     if middle.is_dense and isinstance(left, Sparse) and right.shape[1] > 2 * right.shape[0]:
         middle = Sparse(middle.sparse())
     return (left @ middle @ right).formed()

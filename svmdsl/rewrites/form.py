@@ -29,7 +29,7 @@ def formed(expression: Expression) -> Expression:
 
 
 def as_squares(each: Products) -> Products:
-    """The products, as a sum of squares if their factors are proportional."""
+    """Return the products, as a sum of squares if their factors are proportional."""
     if each.is_squares or (ratio := proportion(each.left, each.right)) is None:
         return each
     return Products(each.weights @ Diagonal(ratio), each.left, each.left)

@@ -46,7 +46,7 @@ def lift(problem: Problem) -> Step | None:
 
 
 def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
-    """The squared value, and its rounding error. The value is also the multiplier of its row
+    """Return the squared value, and its rounding error. The value is also the multiplier of its row
     over 2c, which is the more accurate, and is used where the two agree but for rounding."""
     direct, error = squares.left.value(x), ROUNDING * squares.left.magnitude(x)
     curvature = 2 * squares.weights.tdot(np.ones(1))
@@ -55,7 +55,7 @@ def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
 
 
 def _is_plain(inner: Expression) -> bool:
-    """Whether each entry is a multiple of one variable."""
+    """Return whether each entry is a multiple of one variable."""
     if len(inner.linear) != 1 or inner.constant.any():
         return False
     (block,) = inner.linear.values()

@@ -36,7 +36,7 @@ def narrow(problem: Problem) -> Step | None:
 
 
 def _basis(A: Array) -> Array | None:
-    """The matrix B, or None if the range of A is in doubt."""
+    """Return the matrix B, or None if the range of A is in doubt."""
     columns = _lengths(A, axis=0)
     A = A / columns
     A /= _lengths(A, axis=1)[:, None]

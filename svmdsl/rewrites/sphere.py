@@ -14,7 +14,7 @@ from svmdsl.rewrites.step import sole_term
 
 @dataclass(frozen=True, eq=False)
 class Sphere:
-    """`‖vector‖ == radius`, or `<=` where the rows are an inequality."""
+    """A constraint `‖vector‖ == radius`, or `<=` where the rows are an inequality."""
 
     rows: Rows
     vector: Expression
@@ -26,6 +26,7 @@ class Sphere:
 
 
 def spheres(problem: Problem) -> Iterator[Sphere]:
+    """Yield each constraint that fixes or caps a norm."""
     for rows in problem.rows.values():
         if rows.size == 1 and rows.relation != ">":
             sphere = _from_norm(rows, problem) or _from_squares(rows)
@@ -34,7 +35,8 @@ def spheres(problem: Problem) -> Iterator[Sphere]:
 
 
 def sole_norm(expression: Expression, problem: Problem) -> tuple[str, float, Cones] | None:
-    """u, k and u's cone, where the expression is k·u + constant for a norm u with no other use."""
+    """Return u, k and u's cone, if the expression is k·u + constant for a norm u with no other
+    use."""
     name, slope = sole_term(expression) or ("", 0.0)
     if name and sum(name in each.names for each in problem.expressions()) == 2:
         for cone in problem.cones.values():

@@ -30,7 +30,7 @@ def squared_variable(problem: Problem) -> Step | None:
 
 
 def _squared(product: Products) -> str | None:
-    """The block, if each product is a multiple of the square of one of its entries."""
+    """Return the block, if each product is a multiple of the square of one of its entries."""
     left, right = product.left, product.right
     if len(left.linear) != 1 or left.linear.keys() != right.linear.keys():
         return None

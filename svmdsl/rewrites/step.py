@@ -34,7 +34,7 @@ Rewrite: TypeAlias = Callable[[Problem], Step | None]
 
 
 def substituted(problem: Problem, replacements: Mapping[str, Expression]) -> Problem:
-    """The problem with blocks of variables replaced in every row, cone and the objective."""
+    """Return the problem with blocks of variables replaced in every row, cone and the objective."""
 
     def changed(expression: Expression) -> Expression:
         if expression.names.isdisjoint(replacements):
@@ -45,7 +45,7 @@ def substituted(problem: Problem, replacements: Mapping[str, Expression]) -> Pro
 
 
 def rewritten(problem: Problem, changed: Callable[[Expression], Expression]) -> Problem:
-    """The problem with a change made to every row, cone and the objective."""
+    """Return the problem with a change made to every row, every cone and the objective."""
     objective = None if problem.objective is None else changed(problem.objective)
     return replace(problem, objective=objective).including(
         *(replace(rows, body=changed(rows.body)) for rows in problem.rows.values()),
@@ -54,7 +54,8 @@ def rewritten(problem: Problem, changed: Callable[[Expression], Expression]) -> 
 
 
 def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> Problem:
-    """`rewritten`, with the change also made to the function that each helper stands for."""
+    """Return the problem as `rewritten` does, with the change also made to the function that each
+    helper variable stands for."""
     for helper in problem.variables.values():
         if definition := helper.definition:
             parts = tuple((changed(part), owners) for part, owners in definition.parts)
@@ -64,7 +65,8 @@ def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> 
 
 
 def changing(**maps: Callable[[Point], Point]) -> Back:
-    """A map back. Each keyword names a part of an answer, and gives its new or changed blocks."""
+    """Return a map back for answers. Each keyword names a part of an answer, and gives a function
+    that returns its new or changed blocks."""
 
     def back(answer: Answer) -> Answer:
         parts = {key: part for key in maps if (part := getattr(answer, key)) is not None}
@@ -75,7 +77,8 @@ def changing(**maps: Callable[[Point], Point]) -> Back:
 
 
 def restoring(old: Mapping[str, Expression], **maps: Callable[[Point], Point]) -> Back:
-    """`changing`, where each of these old blocks is an affine function of the new variables."""
+    """Return a map back as `changing` does, which also restores these old blocks of variables. Each
+    is an affine function of the new variables."""
     return changing(
         x=lambda x: {name: each.value(x) for name, each in old.items()},
         ray=lambda ray: {name: each.change(ray) for name, each in old.items()},
@@ -84,7 +87,7 @@ def restoring(old: Mapping[str, Expression], **maps: Callable[[Point], Point]) -
 
 
 def sole_term(expression: Expression | None) -> tuple[str, float] | None:
-    """The name u and number k, where the expression is k·u + constant for a scalar u."""
+    """Return the name u and number k, where the expression is k·u + constant for a scalar u."""
     if expression is None or expression.products or len(expression.linear) != 1:
         return None
     ((name, block),) = expression.linear.items()

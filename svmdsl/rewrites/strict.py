@@ -34,7 +34,8 @@ def strict(problem: Problem) -> Step | None:
 
 
 def _judged(answer: Answer, blocks: list[Rows]) -> Answer:
-    """An optimum has the most room that the strict rows can have: they hold there or nowhere."""
+    """Return the answer, or `infeasible` if its optimum only touches a strict row. An optimum gives
+    those rows the most room that they can have, so they hold there or nowhere."""
     if answer.status != "optimal" or answer.x is None:
         return answer
     noise = SOLVER_NOISE if answer.bound_source == "solver" else 0.0
@@ -76,7 +77,7 @@ def _scaled(problem: Problem, blocks: list[Rows]) -> Step:
 
 
 def _overshoot(block: Variables, x: Point) -> float:
-    """The largest ratio of a value to its bound on the same side."""
+    """Return the largest ratio of a value to its bound on the same side."""
     bound = np.where(x[block.name] > 0, block.upper, block.lower)
     return float(np.max(x[block.name][bound != 0] / bound[bound != 0], initial=0))
 

@@ -55,6 +55,7 @@ def unit_norm(problem: Problem) -> Step | None:
 
 
 def find_margin(problem: Problem) -> MarginProblem | None:
+    """Return the parts of a problem of the widest margin, or None if it is not one."""
     margin, slope = sole_term(problem.objective) or ("", 0.0)
     if slope >= 0 or problem.variables[margin].upper[0] <= 0:
         return None
@@ -78,6 +79,8 @@ def _says_positive(rows: Rows, margin: str) -> bool:
 
 
 def _weights(problem: Problem, scaled: set[str]) -> dict[str, int] | None:
+    """Return a weight of 0 or 1 for each block of variables such that the terms of each constraint
+    have one total weight, and those totals. The blocks `scaled` have the weight 1."""
     free = {name for name, block in problem.variables.items() if _can_scale(block)}
     open_ = sorted(free - scaled)
     if not scaled <= free or len(open_) > MAX_OPEN_BLOCKS:
@@ -102,6 +105,7 @@ def _can_scale(block: Variables) -> bool:
 
 
 def _monomials(expression: Expression) -> set[tuple[str, ...]]:
+    """Return the names of the blocks that are multiplied together in each term."""
     found: set[tuple[str, ...]] = {(name,) for name in expression.linear}
     if expression.constant.any():
         found.add(())

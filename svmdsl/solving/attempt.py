@@ -38,6 +38,8 @@ class Clock:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One solver's turn at a problem, with the checks of what it claims."""
+
     backend: Backend
     settings: Settings
     clock: Clock
@@ -52,7 +54,8 @@ class Attempt:
 
     @property
     def general(self) -> Attempt:
-        """The attempt with Clarabel, for a problem that this solver may not take, or be slow on."""
+        """This attempt with Clarabel as its solver, for an auxiliary problem that the first solver
+        may not take, or may be slow on."""
         return replace(self, backend=Clarabel(), settings=Settings())
 
     def loaded(self, problem: Problem) -> Attempt:
@@ -63,6 +66,7 @@ class Attempt:
         return replace(self, deadline=self.deadline.extended(took), last=self.last.extended(took))
 
     def claim(self, problem: Problem, start: Answer | None = None) -> Answer:
+        """Return the solver's unchecked answer."""
         if not self.has_time:
             return Answer("unsolved", reason="the time limit was reached")
         settings = replace(self.settings, time_limit=self.deadline.limit)
@@ -71,7 +75,8 @@ class Attempt:
     def answer(
         self, problem: Problem, features: frozenset[Feature], start: Answer | None = None
     ) -> Answer:
-        """The checked answer. Its status is definite only if proved, or claimed by a search."""
+        """Solve, and return the checked answer. Its status is definite only if it is proved, or if
+        a search by branch and bound claims it."""
         claim, started = self.claim(problem, start), time.perf_counter()
         if features & SEARCHED:
             answer = self._searched(problem, claim, Feature.NONCONVEX not in features)
@@ -86,6 +91,7 @@ class Attempt:
         return replace(answer, reason=f"{self.backend.name} said {claim.status}, but {why}")
 
     def _convex(self, problem: Problem, claim: Answer) -> Answer:
+        """Return the most that can be proved from a claim about a convex problem."""
         if claim.status == "infeasible" and (proof := self._refuted(problem, claim.farkas)):
             return proof
         if claim.status == "unbounded" and (proof := self._unbounded(problem, claim)):
@@ -100,8 +106,8 @@ class Attempt:
         return self._unattained(problem, best, claim) or best
 
     def _unattained(self, problem: Problem, best: Answer, last: Answer) -> Answer | None:
-        """An `unsolved` answer, if the infimum is only approached or that cannot be ruled out.
-        `last` has the point and multipliers to judge by."""
+        """Return an `unsolved` answer, if the infimum is only approached or that cannot be ruled
+        out. `last` has the point and multipliers to judge by."""
         if (weights := certify.loosening(problem, last)) is None:
             return None
         directions = asymptote(problem, weights)
@@ -123,6 +129,8 @@ class Attempt:
         return replace(best, status="unsolved", x=x, duals=None, ray=ray, reason=NO_OPTIMUM)
 
     def _point(self, problem: Problem, claim: Answer) -> Answer:
+        """Check the claim's point. A claim of success may use half of the time that is left for the
+        whole solve."""
         if claim.x is None:
             return Answer("unsolved")
         deadline = self.deadline
@@ -131,7 +139,8 @@ class Attempt:
         return certify.prove_optimal(problem, claim, deadline)
 
     def _infeasible(self, problem: Problem) -> Answer | None:
-        """A proof of infeasibility from the least that the rows must be loosened by."""
+        """Return a proof of infeasibility, from the least amount by which the rows must be
+        loosened."""
         loose = elastic(problem)
         found = self.claim(loose)
         duals = self._point(loose, found).duals or found.duals
@@ -192,6 +201,7 @@ class Attempt:
 
 
 def _cleaned(ray: Point) -> Point:
-    """The ray without the noise that a solver leaves for zero, which would in time break a row."""
+    """Return the ray without the noise that a solver leaves for zero, which would in time break a
+    row."""
     noise = 1e-11 * max(np.abs(part).max(initial=0) for part in ray.values())
     return {name: np.where(np.abs(part) > noise, part, 0) for name, part in ray.items()}

@@ -15,8 +15,8 @@ from svmdsl.problem.operators import Array, Dense, Sparse
 
 
 def elastic(problem: Problem) -> Problem:
-    """Minimise the amount by which every row is loosened. At a positive optimum, the duals add the
-    rows up to a contradiction."""
+    """Return the problem of minimising the amount by which every row is loosened. At a positive
+    optimum, its duals add the rows up to a contradiction."""
     give = Variables.added(problem.fresh("give"), 1, lower=0)
 
     def loosened(body: Expression, rates: Array | float = 1.0) -> Expression:
@@ -36,7 +36,7 @@ def elastic(problem: Problem) -> Problem:
 
 
 def farkas_from(problem: Problem, duals: Point) -> Point:
-    """The multipliers for a problem's rows, from the duals of its elastic form."""
+    """Return the multipliers for a problem's rows, from the duals of its elastic form."""
     farkas = {name: duals[name] for name in (*problem.rows, *problem.cones)}
     for name, rows in problem.rows.items():
         if rows.relation == "==":
@@ -49,8 +49,8 @@ def _opposite(problem: Problem, rows: Rows) -> str:
 
 
 def recession(problem: Problem) -> Problem:
-    """Minimise the objective's slope over directions, in a unit box, that keep every constraint
-    and meet no curvature. A negative optimum is a ray."""
+    """Return the problem of minimising the objective's slope over the directions, in a unit box,
+    that keep every constraint and meet no curvature. A negative optimum is a ray."""
     flat = flatten(problem)
     hessian = flat.objective.hessian
     lower = flat.point(np.where(np.isinf(flat.lower) & (hessian.diagonal == 0), -1.0, 0.0))
@@ -79,8 +79,8 @@ def recession(problem: Problem) -> Problem:
 
 
 def asymptote(problem: Problem, weights: Point) -> Problem:
-    """Among those directions that do not raise the objective, maximise a weighted sum of the
-    changes in the cones' entries."""
+    """Return the problem of maximising a weighted sum of the changes in the cones' entries, over
+    the directions that keep every constraint and do not raise the objective."""
     directions = recession(problem)
     flat = flatten(directions)
     costs = flat.objective.linear
@@ -104,7 +104,8 @@ def _combined(matrix: sparse.csr_array, head: Expression, tail: Expression) -> E
 
 
 def continuous(problem: Problem, fixed: Point | None = None, ray: Point | None = None) -> Problem:
-    """The problem with its integers and choices relaxed, or held as they are at this point."""
+    """Return the problem with its integers and choices relaxed, or held as they are at this
+    point."""
     problem = decided(problem, fixed, ray)
     blocks = [replace(v, integer=False) for v in problem.variables.values() if v.integer]
     if fixed is not None:

@@ -25,7 +25,7 @@ FAINT = 1e-4
 def answers(
     problem: Problem, features: frozenset[Feature], attempt: Attempt, start: Answer | None = None
 ) -> Iterator[Answer]:
-    """Checked answers from one solver, each from a new scaling, while more are asked for."""
+    """Yield checked answers from one solver, each from a new scaling, while more are asked for."""
     first = scales = equilibrate(problem)
     start = start and _scaled_start(start, first)
     tried: list[float] = []
@@ -54,7 +54,8 @@ def answers(
 
 
 def _scaled_start(start: Answer, scales: Scales) -> Answer | None:
-    """The start in the units of the scaled problem, or None if its blocks are not the problem's."""
+    """Return the start in the units of the scaled problem, or None if its blocks are not the
+    problem's."""
     x, duals = start.x or {}, start.duals or {}
     if _sizes(x) != _sizes(scales.columns) or _sizes(duals) != _sizes(scales.rows):
         return None
@@ -72,7 +73,8 @@ def _is_new(guess: float, tried: list[float]) -> bool:
 
 
 def lost_to_rounding(problem: Problem) -> str | None:
-    """Why no scaling can help, if within the bounds a dense Hessian's rounding hides the slope."""
+    """Return the reason why no scaling can help, if the rounding error of a dense Hessian hides the
+    objective's linear terms."""
     costs = Costs(problem)
     for name, block in problem.variables.items():
         slope, curvature = typical(costs.slopes[name]), typical(costs.curvatures[name])

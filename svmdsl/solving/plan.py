@@ -1,4 +1,4 @@
-"""What a solve will do: the rewrites and solvers that `solve` runs and `explain` prints."""
+"""The plan of a solve: the rewrites and solvers that `solve` runs and `explain` prints."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Route:
 
     @property
     def why(self) -> str:
-        """Why the first solver is first, or why there is none."""
+        """The reason why the first solver is first, or why there is none."""
         if self.candidates:
             return self.candidates[0][1].reason
         kind, remedy = class_name(self.features), _who_can(self.features)
@@ -69,13 +69,16 @@ class Route:
 
 @dataclass(frozen=True)
 class Plan:
+    """The routes for a problem, in the order in which they are tried."""
+
     problem: Problem
     first: Route
     later: tuple[Route, ...] = ()
 
 
 def plan(problem: Problem, solver: str) -> Plan:
-    """The routes for a problem. A named solver that cannot take the first route is refused."""
+    """Return the routes for a problem. A named solver that cannot take the first route is
+    refused."""
     written = Chain(problem).exhausting(rewrites.KERNELS)
     found = Plan(problem, Route(written, solver))
     for tentative, sequels in rewrites.TENTATIVE.items():
@@ -103,6 +106,7 @@ def _check_taken(backend: Backend, route: Route) -> None:
 
 
 def _who_can(found: frozenset[Feature]) -> str:
+    """Return advice that names the solvers which take a problem with these features."""
     able = [each for each in backends.available() if each.takes(found) and not each.needs]
     if names := " or ".join(each.name for each in able if each.version()):
         return advice(f"use --solver {names}", f"set solver to {names}")

@@ -30,6 +30,8 @@ SHARE = 0.5
 
 @dataclass(frozen=True)
 class Outcome:
+    """A checked answer, with the solver that gave it and the time that it took."""
+
     answer: Answer
     solver: str
     violation: float | None = None
@@ -60,13 +62,16 @@ def solve(
 
 
 def _is_curved(planned: Plan) -> bool:
-    """A linear programme or a search often has many answers, and a start would pick one."""
+    """Return whether a start is safe to use. A linear programme or a search often has many optima,
+    and a start would pick one."""
     features = planned.first.features
     return bool(planned.problem.objective and features and not features & SEARCHED)
 
 
 @dataclass(frozen=True)
 class _Run:
+    """One run of a plan."""
+
     settings: Settings
     start: Answer | None
     deadline: Deadline
@@ -74,6 +79,7 @@ class _Run:
     clock: Clock
 
     def outcome(self, plan: Plan) -> Outcome:
+        """Follow the plan's routes until one settles the problem."""
         outcome, status = self._followed(plan.first, plan.first.solver)
         reasons = [outcome.answer.reason]
         for route in plan.later:
@@ -88,7 +94,8 @@ class _Run:
         return replace(outcome, answer=replace(outcome.answer, reason=reason))
 
     def _followed(self, route: Route, last_solver: str) -> tuple[Outcome, Status]:
-        """The first answer that holds up, and the status of the rewritten problem."""
+        """Try the route's solvers in turn. Return the first answer that passes its checks, and the
+        status of the rewritten problem."""
         if not route.candidates:
             return Outcome(Answer("unsolved", reason=route.why), last_solver), "unsolved"
         chain, deadline, searching = route.centred, self.deadline, route.features & SEARCHED
@@ -120,7 +127,8 @@ class _Run:
 
 
 def _best(failures: list[Outcome], problem: Problem) -> Outcome:
-    """The best feasible point and the best bound, with each solver's first reason for failing."""
+    """Return the best feasible point and the best bound, with each solver's first reason for
+    failing."""
     best = min(failures, key=lambda f: math.inf if f.answer.x is None else problem.cost(f.answer.x))
     bounded = max(failures, key=lambda f: -math.inf if f.answer.bound is None else f.answer.bound)
     bound, source = bounded.answer.bound, bounded.answer.bound_source

@@ -15,6 +15,8 @@ FEW = 25
 
 
 class Branch(External):
+    """The solver for problems with choices, which runs a `Search`."""
+
     name = title = "branch"
     package = "svmdsl"
     classes = (SDP | {Feature.INTEGERS, Feature.CHOICES},)

@@ -21,13 +21,14 @@ bound on each variable."""
 
 
 def relaxation(problem: Problem, matrix: Any, constant: Array, deadline: Deadline) -> Relaxation:
-    """A solver of the problem, whose optional rows are `matrix @ x + constant >= 0`."""
+    """Return a solver of the problem, whose optional rows are `matrix @ x + constant >= 0`."""
     is_linear = not (problem.cones or (problem.objective and problem.objective.products))
     return (_by_simplex if is_linear else _by_clarabel)(problem, matrix, constant, deadline)
 
 
 def _by_simplex(problem: Problem, matrix: Any, constant: Array, deadline: Deadline) -> Relaxation:
-    """HiGHS keeps its basis, so a node takes only a few steps."""
+    """Return a solver of an LP by HiGHS, which keeps its basis, so that a node takes only a few
+    steps."""
     import highspy
 
     highs: Any = highspy.Highs()
@@ -58,6 +59,7 @@ def _by_simplex(problem: Problem, matrix: Any, constant: Array, deadline: Deadli
 
 
 def _by_clarabel(problem: Problem, matrix: Any, constant: Array, deadline: Deadline) -> Relaxation:
+    """Return a solver of any convex problem by Clarabel, which starts afresh at each node."""
     flat, form = flatten(problem), StandardForm(problem, None, True)
     identity = sparse.eye_array(problem.width, format="csr")
     extra = sparse.vstack([-matrix, -identity, identity], "csr")

@@ -1,4 +1,9 @@
-"""Best-first branch and bound. A node holds one row of some groups, and may bound some integers."""
+"""Best-first branch and bound.
+
+A choice is a group of rows of which at least one must hold. A node enforces one row from some of
+the groups, and may bound some integers. Its children split on a fractional integer, or else on the
+group that the node's point misses by the most.
+"""
 
 from __future__ import annotations
 
@@ -36,6 +41,8 @@ class _Node:
 
 
 class Search:
+    """One search for the optimum of a problem with choices."""
+
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         found, self._convex = choices(problem), decided(problem, None)
         self._flat, self._deadline = flatten(self._convex), deadline
@@ -52,6 +59,7 @@ class Search:
         self._least: Array | None = None
 
     def run(self) -> Claim:
+        """Search until the gap closes or the time is up, and return the best point and bound."""
         waiting, closed, count = [_Node(-math.inf, 0)], math.inf, 0
         while waiting and not self._is_closed(waiting[0].bound) and not self._deadline.passed:
             node = heapq.heappop(waiting)
@@ -86,6 +94,7 @@ class Search:
         return Claim("optimal" if self._is_closed(bound) else failure, self._least, bound=bound)
 
     def _is_closed(self, bound: float) -> bool:
+        """Return whether a node with this bound cannot improve on the best point."""
         best = self._best
         return best < math.inf and bound >= best - GAP * max(abs(best), 1e-3)
 
@@ -96,6 +105,8 @@ class Search:
         return lower, upper
 
     def _children(self, node: _Node, x: Array, gaps: Array, is_ray: bool) -> list[_Node]:
+        """Return the nodes into which this node splits. `gaps` has the amount by which x misses
+        each group."""
         if self._is_closed(node.bound):
             return []
         apart = abs(x - x.round())[self._integers] * (not is_ray)
@@ -111,7 +122,8 @@ class Search:
         return [replace(below, rows=(*node.rows, row)) for row in rows]
 
     def _round(self, x: Array) -> None:
-        """Make every choice as x would, solve, and go on while that changes the choices."""
+        """Look for a better feasible point: make every choice as x would, solve, and repeat while
+        that changes the choices."""
         while not self._deadline.passed:
             rows = smallest(-self._matrix @ x - self._constant, self._groups)
             lower, upper = self._flat.lower.copy(), self._flat.upper.copy()
@@ -127,6 +139,7 @@ class Search:
                 self._best, self._least = value, x
 
     def _any_point(self, leaf: _Node) -> Claim:
+        """Look for any feasible point of a node, whatever its objective."""
         bare = replace(self._convex, objective=None)
         finder = relaxation(bare, self._matrix, self._constant, self._deadline)
         return finder(np.array(leaf.rows, dtype=int), *self._bounds(leaf))

@@ -27,6 +27,8 @@ QUICK_STEP = 1e10
 
 
 class Schur(External):
+    """The interior-point solver, as it is listed, chosen and called."""
+
     name = "schur"
     title = "schur"
     package = "svmdsl"

@@ -19,7 +19,7 @@ FLOOR = 1e-40
 
 
 def factorise(S: Array, G: Array, K: Array) -> Solve:
-    """A function that solves the system. S and K are overwritten."""
+    """Return a function that solves the system. S and K are overwritten."""
     if len(S) >= len(K):
         return _bordered(_cholesky(S), G, K)
     swapped = _bordered(_cholesky(K), -G.T, S)
@@ -39,7 +39,7 @@ def _bordered(first: Callable[[Array], Array], G: Array, K: Array) -> Solve:
 
 
 def _cholesky(S: Array) -> Callable[[Array], Array]:
-    """A function that solves with S, which is overwritten."""
+    """Return a function that solves with S, which is overwritten."""
     if not len(S):
         return lambda right: right
     diagonal = S.diagonal().copy()

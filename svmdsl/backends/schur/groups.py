@@ -19,7 +19,8 @@ CHUNK_WIDTH = 256
 
 
 class Groups:
-    """`groups` gives each row of B a number, which it shares with the rows that it is tied to."""
+    """The solver of that system. `groups` gives each row of B a number, which the row shares with
+    the rows that it is tied to."""
 
     def __init__(self, B: sparse.csr_array, groups: Array) -> None:
         self.alone = np.bincount(groups, minlength=1)[groups] == 1
@@ -33,7 +34,7 @@ class Groups:
             batch.factorise(Theta, D)
 
     def solve(self, a: Array, b: Array) -> tuple[Array, Array]:
-        """p and y, for vectors or for matrices of right sides."""
+        """Return p and y, for vectors or for matrices of right sides."""
         p = (a.T * self.theta).T
         y = ((b - self.B @ p).T * self.weights).T
         p += ((self.Bt @ y).T * self.theta).T
@@ -44,7 +45,7 @@ class Groups:
         return p, y
 
     def add_gram(self, S: Array, A: Any) -> None:
-        """S += Aᵀ M⁻¹ A, where M⁻¹ takes b to y."""
+        """Add Aᵀ M⁻¹ A to S, where M⁻¹ takes b to y."""
         for batch in self.batches:
             batch.add_gram(S, A[batch.rows.ravel()])
         add_weighted_gram(S, A, self.weights)
@@ -70,7 +71,7 @@ class _Batch:
 
 
 def add_weighted_gram(S: Array, A: Any, weights: Array) -> None:
-    """S += Aᵀ diag(weights) A, a cache-sized chunk of rows at a time."""
+    """Add Aᵀ diag(weights) A to S, a cache-sized chunk of rows at a time."""
     if not A.shape[0] or not A.shape[1]:
         return
     if sparse.issparse(A):
@@ -84,7 +85,7 @@ def add_weighted_gram(S: Array, A: Any, weights: Array) -> None:
 
 
 def _batches(B: sparse.csr_array, groups: Array, tied: Array) -> list[_Batch]:
-    """The groups of the rows `tied`, sorted into batches by their shapes."""
+    """Return the groups of the rows `tied`, sorted into batches by their shapes."""
     entries, rows = B[tied].tocoo(), tied[np.argsort(groups[tied], kind="stable")]
     owners = np.full(B.shape[1], -1)
     owners[entries.col] = groups[tied[entries.row]]

@@ -50,6 +50,8 @@ class Iterate:
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
+    """The amounts by which an iterate misses the optimality conditions."""
+
     dual: Array
     """H x + q - Aᵀy, less the bounds' multipliers."""
     rows: Array
@@ -66,8 +68,8 @@ class Residuals:
 def minimise(
     flat: Flat, deadline: Deadline, verbose: bool, tolerance: float, max_iterations: int
 ) -> Claim:
-    """The best point and multipliers that were seen, or a certificate that there is no optimum.
-    `tolerance` is for the relative gap and residuals."""
+    """Return the best point and multipliers that were seen, or a certificate that there is no
+    optimum. `tolerance` is for the relative gap and residuals."""
     method = _Method(flat)
     at = method.start()
     best, least, patience = at, np.inf, 0
@@ -118,12 +120,14 @@ def minimise(
 
 
 def _longest(values: Array, change: Array) -> float:
-    """The longest step that keeps the values positive."""
+    """Return the longest step that keeps the values positive."""
     fastest = np.min(change / values, initial=0)
     return -1 / fastest if fastest < 0 else np.inf
 
 
 class _Method:
+    """The steps of the method on one problem."""
+
     def __init__(self, flat: Flat) -> None:
         self.flat, self.kkt = flat, KKT(flat)
         self.fixed = flat.lower == flat.upper
@@ -140,15 +144,16 @@ class _Method:
         self.row_size = np.abs(flat.constant).max(initial=0) or 1.0
 
     def _stack(self, rows: Array, x: Array) -> Array:
-        """G x, given A x."""
+        """Return G x, given A x."""
         return np.concatenate([rows[self.unequal], self.signs * x[self.columns]])
 
     def _on_columns(self, values: Array) -> Array:
-        """The bounds' share of Gᵀ values."""
+        """Return the bounds' share of Gᵀ values."""
         return np.bincount(self.columns, self.signs * values[self.cut :], len(self.fixed))
 
     def start(self) -> Iterate:
-        """One Newton step from the origin, then shifted well inside, with Mehrotra's constants."""
+        """Return the first iterate: one Newton step from the origin, shifted well inside the bounds
+        with Mehrotra's constants."""
         flat, ones = self.flat, np.ones(len(self.h))
         x = np.clip(0, flat.lower, flat.upper)
         slack = np.maximum(self._stack(flat.matrix.dot(x), x) + self.h, 1)
@@ -186,7 +191,7 @@ class _Method:
         self.kkt.factorise(Z + FIXING * self.fixed, D)
 
     def direction(self, at: Iterate, r: Residuals, target: Array, accuracy: float) -> Iterate:
-        """The Newton step that clears the residuals and changes s·z by `target`."""
+        """Return the Newton step that clears the residuals and changes s·z by `target`."""
         rows = self.cut
         spare = target - at.z * r.primal
         r2 = -r.rows
@@ -200,7 +205,8 @@ class _Method:
         return Iterate(dx, dy, ds, dz)
 
     def divergence(self, at: Iterate, r: Residuals) -> Claim | None:
-        """With no optimum the iterates run off along a certificate."""
+        """Return a claim of infeasibility or unboundedness, if the iterates are running off to
+        infinity along a certificate of that."""
         flat = self.flat
         height = at.z @ self.h + at.y[flat.equal] @ flat.constant[flat.equal]
         height += r.combination[self.fixed] @ at.x[self.fixed]

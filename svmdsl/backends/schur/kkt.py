@@ -31,6 +31,8 @@ TINY = 1e-13
 
 
 class KKT:
+    """The Newton system of one problem, which is factorised again at each step."""
+
     def __init__(self, flat: Flat) -> None:
         found = arrow(flat)
         self.flat, self.shared, self.private = flat, found.shared, found.private
@@ -63,7 +65,7 @@ class KKT:
         self.core = core.factorise(S, G, K)
 
     def solve(self, r1: Array, r2: Array, accuracy: float) -> tuple[Array, Array]:
-        """dx and dy, refined until the residual is below `accuracy`, or stops falling."""
+        """Return dx and dy, refined until the residual is below `accuracy` or stops falling."""
         dx, dy = self._solve(r1, r2)
         best, error = (dx, dy), np.inf
         for _ in range(REFINEMENTS if np.isfinite(accuracy) else 0):
@@ -90,7 +92,7 @@ class KKT:
 
 
 def _part(matrix: Matrix, columns: Array) -> Any:
-    """The matrix's part in these columns, dense or sparse as suits it."""
+    """Return the matrix's part in these columns, dense or sparse as suits it."""
     size = matrix.shape[0] * len(columns)
     if not matrix.panels or matrix.entries < FILLED * size:
         part = matrix.sparse(columns)
