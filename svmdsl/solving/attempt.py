@@ -58,13 +58,6 @@ class Attempt:
         may not take, or may be slow on."""
         return replace(self, backend=Clarabel(), settings=Settings())
 
-    def loaded(self, problem: Problem) -> Attempt:
-        """Load the solver, and put off the deadlines by the time that this takes."""
-        started = time.perf_counter()
-        self.backend.load(problem, replace(self.settings, time_limit=self.deadline.limit))
-        self.clock.loading += (took := time.perf_counter() - started)
-        return replace(self, deadline=self.deadline.extended(took), last=self.last.extended(took))
-
     def claim(self, problem: Problem, start: Answer | None = None) -> Answer:
         """Return the solver's unchecked answer."""
         if not self.has_time:

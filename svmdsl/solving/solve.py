@@ -103,11 +103,14 @@ class _Run:
             deadline = Deadline.after(SEARCH_SECONDS)
         failures: list[Outcome] = []
         for backend, suits in route.candidates:
+            started, name = time.perf_counter(), backend.name
+            backend.load(chain.problem, replace(self.settings, time_limit=deadline.limit))
+            self.clock.loading += time.perf_counter() - started
+            last = deadline.extended(self.clock.loading)
             # A search that is cut short loses its tree, and the next has to begin again.
             gives_way = backend is not route.candidates[-1][0] and not searching
-            last, name = deadline.extended(self.clock.loading), backend.name
             own = last.within(min(suits.patience, SHARE * last.left)) if gives_way else last
-            attempt = Attempt(backend, self.settings, self.clock, own, last).loaded(chain.problem)
+            attempt = Attempt(backend, self.settings, self.clock, own, last)
             progress.report(f"solving with {name}")
             for inner in answers(chain.problem, route.features, attempt, self.start):
                 answer = chain.back(inner)
@@ -121,7 +124,7 @@ class _Run:
                 if inner.status == "unsolved" and inner.is_settled:
                     return Outcome(replace(answer, reason=inner.reason), name), inner.status
                 failures.append(Outcome(answer, name, violation))
-            if attempt.last.passed:
+            if last.passed:
                 break
         return _best(failures, chain.original), "unsolved"
 

@@ -32,6 +32,8 @@ ROUNDING_EVERY = 20
 
 @dataclass(frozen=True, order=True)
 class _Node:
+    """A subproblem that waits to be solved, with the bound that its parent proved."""
+
     bound: float
     height: int
     """The depth, negated, so that of two nodes with one bound the deeper comes first."""
