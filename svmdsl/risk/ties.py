@@ -17,7 +17,7 @@ from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.risk.losses import Hinge
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
-from svmdsl.risk.risk import Risk
+from svmdsl.risk.risk import Cost, Risk
 
 LEVEL = 1e-9
 """A slope that is this share of the size of its terms is 0."""
@@ -44,18 +44,19 @@ def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
     moving = np.all([each.free & ~each.weights for each in risks], axis=0)
     if not 0 < np.count_nonzero(moving) <= MOST_INTERCEPTS:
         return x, []
-    image, x, ties, parts, near = first.image(x), x.copy(), [], [], 0.0
+    image, x, ties, parts = first.image(x), x.copy(), [], []
+    tolerances: dict[Cost, float] = {}
     for risk in risks:
         parts.append(risk.in_intercepts(moving, x, [cost.scores(image) for cost in risk.costs]))
         for cost, own in zip(risk.costs, parts[-1].costs, strict=True):
             if own.design.picks:
-                near = max(near, tolerance(first, cost, x, image, own.offset))
-    slopes, shift, near = _slopes(parts), np.zeros(moving.sum()), near or 1e-12
+                tolerances[own] = tolerance(first, cost, x, image, own.offset)
+    slopes, shift = _slopes(parts), np.zeros(moving.sum())
     for direction in _directions(slopes) if slopes.any() else ():
         if size := np.abs(slopes @ direction).max():
             way = direction / size
-            up = min(_reach(part, shift, way, near) for part in parts)
-            down = min(_reach(part, shift, -way, near) for part in parts)
+            up = min(_reach(part, shift, way, tolerances) for part in parts)
+            down = min(_reach(part, shift, -way, tolerances) for part in parts)
             if 0 < up + down < np.inf:
                 shift += way * (up - down) / 2
                 ties.append(Tie(np.zeros(len(x)), (up + down) / 2))
@@ -108,21 +109,24 @@ def _directions(slopes: Array) -> Array:
     return alone
 
 
-def _reach(risk: Risk, start: Array, direction: Array, near: float) -> float:
+def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, float]) -> float:
     """Return how many times the direction can be added before the risk begins to rise.
 
     A hard constraint can only end the move. Its slope is never set against the others', because it
-    is vast wherever rounding leaves the constraint just missed.
+    is vast wherever rounding leaves the constraint just missed. A coefficient that may be only
+    rounding does not end the move, until it breaks the constraint by more than its tolerance.
     """
-    lines = [(cost.loss, cost.scores(start), cost.design.dot(direction)) for cost in risk.costs]
+    lines = [(cost, cost.scores(start), cost.design.dot(direction)) for cost in risk.costs]
+    near = max(tolerances.values()) or 1e-12
 
     def rises(length: float) -> bool:
         rates = [risk.linear * direction]
-        for loss, z, dz in (line for line in lines if line[2].any()):
+        for cost, z, dz in (line for line in lines if line[2].any()):
+            loss = cost.loss
             before, after = loss.misses(z), loss.misses(z + length * dz)
             if before is None or after is None:
                 rates.append(loss.slopes(z + length * dz, 100 / near * loss.slope_size) * dz)
-            elif np.any(after > before + ROUNDING * length):
+            elif np.any(after > before + min(ROUNDING * length, tolerances[cost])):
                 return True
         return not sum(e.sum() for e in rates) <= LEVEL * sum(np.abs(e).sum() for e in rates)
 
