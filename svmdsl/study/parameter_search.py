@@ -1,9 +1,10 @@
 """Searches along one parameter: for a given fit, and for where the model stops giving a fit."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ PLACES = (0.0, 1, -1, 2, -2, 3, -3, 4.5, -4.5, 6, -6)
 """Where a search starts, on the line of `ParameterRange.at`."""
 DIGITS = 10
 STEPS = 24
-"""The most solves in each of a search's four stages."""
+"""The most solves in each stage of a search."""
+HALVINGS = 8
+"""The most solves between two places, in search of any value that gives a fit."""
 EXACT = 1e-7
 STRAIGHT, WINDING = 0.1, 4
 """Two guesses at how far a path may leave the chord between two fits, as a multiple of the chord's
@@ -56,6 +59,26 @@ class Path:
                 self._results[value] = None
         return self._results[value]
 
+    def places(self) -> Iterator[float]:
+        """Give the places at which to look for a fit. All the fits may lie between two of `PLACES`,
+        as between too small a budget and too large a one. So those are followed by a bisection of
+        each interval whose ends differ in status."""
+
+        def status(place: float) -> str | None:
+            return getattr(self.solve(self.value(place)), "status", None)
+
+        yield from PLACES
+        for low, high in pairwise(sorted(PLACES)):
+            for _ in range(HALVINGS if status(low) != status(high) else 0):
+                middle = (low + high) / 2
+                yield middle
+                low, high = (middle, high) if status(middle) == status(low) else (low, middle)
+
+    def first_fit(self, deadline: Deadline | None = None) -> float | None:
+        """Find a place that gives a fit, unless there is none or the time runs out."""
+        in_time = takewhile(lambda _: not (deadline and deadline.passed), self.places())
+        return next((place for place in in_time if has_fit(self.solve(self.value(place)))), None)
+
 
 def has_fit(result: Result | None) -> bool:
     """Whether a result is solved, with a decision that is not constant."""
@@ -66,8 +89,8 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
     """Find the value whose fit is nearest the target's, and their distance.
 
     A range of values may give one fit. The value that the theory pairs with the target's gives the
-    rows the same multipliers too, so that is looked for first. Multipliers also move steadily along
-    a path, where a fit may double back.
+    same multipliers and the same band too, so that is looked for first. Together those also move
+    steadily along a path, where a fit may stand still or double back.
     """
     points = functions.probes(target.data)
 
@@ -79,9 +102,9 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
         result = path.solve(value)
         return functions.distance(function(result) if result else None, wanted)
 
-    wanted, tried, places = function(target), [], list(PLACES)
+    wanted, tried, places = function(target), [], [*PLACES, path.first_fit() or 0.0]
     stages = [(function, wander) for wander in (STRAIGHT, WINDING, STRAIGHT)]
-    for describe, wander in [(_multipliers, STRAIGHT), *stages]:
+    for describe, wander in [(partial(_pairing, target), STRAIGHT), *stages]:
         if (value := _search(path, places, describe, describe(target), wander)) is not None:
             for rounded in (significant(value, digits) for digits in (3, 6, DIGITS)):
                 if abs(rounded - value) <= 1e-5 * abs(value):
@@ -92,15 +115,18 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
     return None if best is None else (best, gap(best))
 
 
-def _multipliers(result: Result) -> Array | None:
-    """Give the rows' multipliers at unit size: a constraint's duals, or else in a dual model a
-    variable."""
+def _pairing(target: Result, result: Result) -> Array | None:
+    """Describe a result by its rows' multipliers at unit size, which are a constraint's duals or
+    else a dual model's variable. If it and the target have bands, the logarithm of their ratio is
+    added, with as much weight as all the rows."""
     if not has_fit(result):
         return None
     size = result.data.arrays[result.data.features or ""].shape[0]
+    own, wanted = (each.fit and each.fit.half_width for each in (result, target))
+    wider = math.log(own / wanted) if own and wanted else 0.0
     for values in (*result.duals.values(), *result.variables.values()):
         if np.shape(values) == (size,) and (scale := _size(values)):
-            return np.abs(values) / scale
+            return np.append(np.abs(values) / scale, wider * math.sqrt(size))
     return None
 
 
@@ -177,11 +203,9 @@ def _size(gap: Array) -> float:
 def limit(path: Path, failing: float, deadline: Deadline) -> Limit | None:
     """Find the value at which the fits begin, nearest to one that gives no fit, if any value gives
     one."""
-    in_time = (path.value(place) for place in PLACES if not deadline.passed)
-    good = next((value for value in in_time if has_fit(path.solve(value))), None)
-    if good is None:
+    if (place := path.first_fit(deadline)) is None:
         return None
-    bad = failing
+    good, bad = path.value(place), failing
     for _ in range(2 * STEPS):
         if deadline.passed or abs(good - bad) <= 1e-5 * abs(good):
             break

@@ -56,6 +56,21 @@ def test_a_model_that_never_gives_the_fit_says_how_near_it_came():
     assert "hard_margin gives no fit" in words(found)
 
 
+@pytest.mark.parametrize(("rows", "width", "apart", "seed"), [(30, 3, 0.5, 1), (60, 5, 0.3, 2)])
+def test_the_value_is_the_theorys_where_the_fit_stands_still_or_few_values_give_one(
+    rows, width, apart, seed
+):
+    """In the first data nearly every multiplier is at its cap. In the second, the default budget
+    is too small for any fit, and ten times that gives a constant one."""
+    labels = np.resize([-1.0, 1.0], rows)
+    points = np.random.default_rng(seed).normal(size=(rows, width)) + apart * labels[:, None]
+    peer = SVC(kernel="linear", C=0.02, tol=1e-12).fit(points, labels)
+    slack = np.maximum(0, 1 - labels * peer.decision_function(points)).sum()
+    models = ["soft_margin", "soft_margin_dual", "soft_margin_budget"]
+    found = svmdsl.compare(models, {"X": points, "y": labels}, {"C": 0.02}, match=True)
+    assert (found[1].params["C"], found[2].params["budget"]) == approx((0.02, slack), rel=1e-4)
+
+
 def test_one_model_has_nothing_to_match():
     with pytest.raises(svmdsl.SvmError, match="needs two"):
         svmdsl.compare("soft_margin", "overlapping", match=True)
