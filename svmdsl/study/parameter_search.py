@@ -34,6 +34,9 @@ STRAIGHT, WINDING = 0.1, 4
 length, if the parameter moves tenfold. With the first, a search converges on the nearest fit so
 far. With the second, it explores the whole range."""
 
+Describe = Callable[[Result], Array | None]
+"""A function that gives the numbers by which results are compared, if a result has them."""
+
 
 class Path:
     """A trial's results as one parameter moves, each solved once."""
@@ -103,8 +106,9 @@ def nearest(path: Path, target: Result) -> tuple[float, float] | None:
         return functions.distance(function(result) if result else None, wanted)
 
     wanted, tried, places = function(target), [], [*PLACES, path.first_fit() or 0.0]
-    stages = [(function, wander) for wander in (STRAIGHT, WINDING, STRAIGHT)]
-    for describe, wander in [(partial(_pairing, target), STRAIGHT), *stages]:
+    stages: list[tuple[Describe, float]] = [(partial(_pairing, target), STRAIGHT)]
+    stages += [(function, wander) for wander in (STRAIGHT, WINDING, STRAIGHT)]
+    for describe, wander in stages:
         if (value := _search(path, places, describe, describe(target), wander)) is not None:
             for rounded in (significant(value, digits) for digits in (3, 6, DIGITS)):
                 if abs(rounded - value) <= 1e-5 * abs(value):
@@ -131,11 +135,7 @@ def _pairing(target: Result, result: Result) -> Array | None:
 
 
 def _search(
-    path: Path,
-    places: list[float],
-    describe: Callable[[Result], Array | None],
-    wanted: Array | None,
-    wander: float,
+    path: Path, places: list[float], describe: Describe, wanted: Array | None, wander: float
 ) -> float | None:
     """Find the value whose result has the description nearest to `wanted`.
 
