@@ -1,5 +1,7 @@
 """Degenerate sparse programmes, whose optimum is planted, from answers with a solver's noise."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -69,3 +71,17 @@ def test_no_large_system_is_started_once_the_time_is_up(monkeypatch):
     monkeypatch.setattr("scipy.optimize.nnls", None)
     assert certify.prove_optimal(problem, claim, Deadline(0)).status == "unsolved"
     assert certify.prove_infeasible(problem, claim.duals, Deadline(0)) is None
+
+
+def test_a_large_sparse_hessian_is_never_made_dense():
+    """Half of Σ x² is least, with Σ x = n, where every x is 1."""
+    n = 6000
+    data = {"P": sparse.eye_array(n, format="csr"), "A": np.ones((1, n)), "a": [n], "c": [0] * n}
+    tracemalloc.start()
+    try:
+        result = MODEL.solve(data, solver="schur")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.objective == approx(n / 2)
+    assert peak < 8 * n * n / 4

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
+
+from scipy import sparse
 
 from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.compiler.formulas import gram_of, is_pairwise
@@ -11,10 +14,11 @@ from svmdsl.compiler.known import evaluate
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Pieces
-from svmdsl.normal.terms import Sum, Term, times
+from svmdsl.normal.terms import Entry, Sum, Term, times
 from svmdsl.normal.trees import Ix
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
+from svmdsl.problem.problem import is_mostly_empty
 from svmdsl.risk.kernel import StoredGram
 from svmdsl.risk.reading.cells import NotRisk, Numbers
 
@@ -31,7 +35,12 @@ class Matrix:
         return trees.substituted(self.factor, {self.down.name: down, self.across.name: across})
 
     def gram(self, numbers: Numbers) -> Gram | StoredGram:
-        """The matrix as a kernel, which must be semidefinite."""
+        """Return the matrix as a kernel, which must be semidefinite. The methods hold a stored
+        kernel dense, so a large sparse matrix is left to the general road."""
+        if isinstance(self.factor, Entry):
+            given: Any = numbers.arrays.get(self.factor.name)
+            if sparse.issparse(given) and is_mostly_empty(given.shape, given.nnz):
+                raise NotRisk("the matrix of its quadratic form is sparse")
         frame, (down, across) = numbers.cells((self.down, self.across)).frame
         node = numbers.evaluator.known(terms.written(terms.single(self.factor)), frame).known
         if {*node.labels} == {down, across} and is_pairwise(node, down, across):
