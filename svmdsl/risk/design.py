@@ -104,6 +104,12 @@ class Design:
     picks: tuple[Pick, ...] = ()
     products: tuple[Product, ...] = ()
 
+    @staticmethod
+    def of(matrix: Array) -> Design:
+        """Return the design that is this matrix."""
+        whole = Pick(np.ones(len(matrix)), slice(0, len(matrix)))
+        return Design(matrix.shape, (), (Product(Features(matrix), 0, 1, (whole,)),))
+
     @property
     def is_diagonal(self) -> bool:
         """Whether each score is a multiple of one variable, as the scores of a penalty are."""
@@ -163,6 +169,12 @@ class Design:
         picks = tuple(pick.take(rows) for pick in self.picks)
         products = tuple(each.take(rows) for each in self.products)
         return Design((len(rows), self.shape[1]), picks, products)
+
+    def pruned(self, rows: Array) -> Design:
+        """Return the design of these scores, without the picks and products that are 0 in all."""
+        picks = tuple(pick for pick in self.picks if pick.scale[rows].any())
+        used = (each for each in self.products if any(e.scale[rows].any() for e in each.picks))
+        return Design(self.shape, picks, tuple(used)).take(rows)
 
     def columns(self, variables: Array) -> Array:
         """The columns for these few variables, which multiply no features."""

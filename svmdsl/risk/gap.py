@@ -116,7 +116,7 @@ def assess(
     moves = np.divide(slopes, risk.ridge, out=np.zeros(risk.width), where=~risk.free)
     left = np.abs(slopes[risk.free])
     gap += abs(float(slopes @ risk.image(moves))) / 2 + float(left @ sizes[risk.free])
-    is_balanced = bool(np.all(left <= BALANCED * terms[risk.free]))
+    is_balanced = bool(np.all(left <= BALANCED * (terms + risk.cancelled)[risk.free]))
     penalty = None if risk.free.all() else max(float(risk.ridge * x @ image) / 2, 0.0)
     objective = risk.value(x, image, scores)
     gap = gap if np.isfinite(objective + gap) else np.inf

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.design import Design
+from svmdsl.risk.design import SAMPLE, Design
 from svmdsl.risk.kernel import KernelWeights
-from svmdsl.risk.losses import Hinge, Largest, Loss
+from svmdsl.risk.losses import Composed, Hinge, Largest, Loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,11 @@ class Cost:
     loss: Loss
     design: Design
     offset: Array
+
+    @property
+    def size(self) -> int:
+        """The number of scores, without those of any function inside the loss, which come last."""
+        return len(self.loss.links if isinstance(self.loss, Composed) else self.offset)
 
     def scores(self, image: Array) -> Array:
         scores = self.design.dot(image)
@@ -43,6 +48,8 @@ class Risk:
     linear: Array
     constant: float = 0.0
     kernel: KernelWeights | None = None
+    cancelled: Array | float = 0.0
+    """The size of the terms that were added up into `linear`, which is what its rounding follows."""
 
     @property
     def width(self) -> int:
@@ -70,6 +77,21 @@ class Risk:
     def image(self, x: Array) -> Array:
         """The vector that the designs multiply, which is x itself unless there is a kernel."""
         return self.kernel.image(x) if self.kernel else x
+
+    def main_scores(self, scores: Sequence[Array]) -> Array:
+        """Return the scores of the loss that has the most, by which movement is measured."""
+        cost, z = max(zip(self.costs, scores, strict=True), key=lambda pair: pair[0].size)
+        return z[: cost.size]
+
+    def distance(self, scores: Sequence[Array], others: Sequence[Array]) -> float:
+        """Return the root mean square of the differences in the main scores."""
+        change = self.main_scores(scores) - self.main_scores(others)
+        return float(np.linalg.norm(change) / np.sqrt(len(change)))
+
+    def spread(self, scores: Sequence[Array]) -> float:
+        """Return the typical size of the main scores, which is their distance from a kink."""
+        z = self.main_scores(scores)
+        return float(np.median(np.abs(z[:: len(z) // SAMPLE | 1])))
 
     def is_penalty(self, cost: Cost) -> bool:
         """Whether each of the cost's scores is a multiple of one variable, plus a constant."""

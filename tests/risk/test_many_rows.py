@@ -98,7 +98,7 @@ def reference(peer, data=DATA):
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
     """So that these few rows are sampled, and have working sets within working sets."""
-    monkeypatch.setattr("svmdsl.risk.methods.rows.LEAST_ROWS", 30)
+    monkeypatch.setattr("svmdsl.risk.methods.parts.LEAST_ROWS", 30)
 
 
 def assert_stationary(model, data, result):

@@ -24,6 +24,14 @@ class Curvature:
     diagonal: Array
     low_rank: tuple[tuple[sparse.csr_array, Array], ...] = ()
 
+    def sampled(self, count: int) -> Curvature:
+        """Return an estimate of a diagonal Hessian from at least so many of its scores."""
+        if self.low_rank or (stride := len(self.diagonal) // count) < 2:
+            return self
+        diagonal = np.zeros(len(self.diagonal))
+        diagonal[::stride] = stride * self.diagonal[::stride]
+        return Curvature(diagonal)
+
     @staticmethod
     def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
         """A diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""
@@ -91,6 +99,16 @@ class Loss(ABC):
     def room(self, v: Array, step: Step) -> Array:
         """How far each score can move with no change in any slope."""
         return np.zeros(len(v))
+
+    def completed(self, rows: Array, size: int) -> Array:
+        """Return these of `size` scores, with any others that their loss cannot do without."""
+        return rows
+
+    def held(self, z: Array, u: Array, kept: Array) -> tuple[Array, Curvature]:
+        """Return the slopes and the curvature of the part of the loss that is not in the kept
+        scores, where that part lies far from any kink and has the multipliers u."""
+        (slopes := u.copy())[kept] = 0
+        return slopes, Curvature(np.zeros(0))
 
     def on_kink(self, u: Array) -> Array | None:
         """The scores that must be exactly 0 for these multipliers to be slopes."""

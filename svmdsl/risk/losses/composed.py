@@ -67,21 +67,31 @@ class Composed(Loss):
     def slopes(self, v: Array, step: Step) -> Array:
         return self._with_inner(self.outer.slopes(self.arguments(v), step), v)
 
+    def _inner_curvature(self, u: Array, z: Array) -> Curvature:
+        """Return the curvature of the inner functions, where the outer loss has the slopes u."""
+        count, inner = self._count, self._weighted(u).curvature(z[self._count :], 0.0)
+        low_rank = tuple(
+            (sparse.csr_array((e.data, e.indices + count, e.indptr), (len(s), len(z))), s)
+            for e, s in inner.low_rank
+        )
+        return Curvature(np.concatenate([np.zeros(count), inner.diagonal]), low_rank)
+
     def curvature(self, v: Array, step: Step) -> Curvature:
         count, arguments, rest = self._count, self.arguments(v), v[self._count :]
         outer = self.outer.curvature(arguments, step)
-        inner = self._weighted(self.outer.slopes(arguments, step)).curvature(rest, step)
         places = self._owners(len(v)), count + np.arange(len(rest))
         shape = len(self.inner.weights), len(v)
         gradients = sparse.csr_array((self.inner.derivatives(rest)[0], places), shape)
         rows = np.flatnonzero(outer.diagonal)
-        own = sparse.eye_array(len(v), format="csr")[rows]
+        own = sparse.eye_array(count, len(v), format="csr")[rows]
         jacobian = own + sparse.diags_array(self.factors[rows]) @ gradients[self.links[rows]]
-        low_rank = [(jacobian, outer.diagonal[rows])]
-        for matrix, weights in inner.low_rank:
-            moved = matrix.data, matrix.indices + count, matrix.indptr
-            low_rank.append((sparse.csr_array(moved, (len(weights), len(v))), weights))
-        return Curvature(np.concatenate([np.zeros(count), inner.diagonal]), tuple(low_rank))
+        inner = self._inner_curvature(self.outer.slopes(arguments, step), v)
+        return replace(inner, low_rank=((jacobian, outer.diagonal[rows]), *inner.low_rank))
+
+    def held(self, z: Array, u: Array, kept: Array) -> tuple[Array, Curvature]:
+        own, _ = super().held(z, u, kept)
+        own = own[: self._count]
+        return self._with_inner(own, z), self._inner_curvature(own, z)
 
     def gap(self, z: Array, u: Array) -> tuple[Array, float]:
         own, gap = self.outer.gap(self.arguments(z), u[: self._count])
@@ -102,17 +112,16 @@ class Composed(Loss):
         own = self.outer.misses(self.arguments(z))
         return None if own is None else np.append(own, np.zeros(len(z) - self._count))
 
-    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        own = choose(self._count)
+    def completed(self, rows: Array, size: int) -> Array:
+        own = rows[rows < self._count]
         return np.concatenate([own, self._count + members(self._owners(size), self.links[own])])
 
+    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
+        return self.completed(choose(self._count), size)
+
     def room(self, v: Array, step: Step) -> Array:
-        """Only an argument with no slope has room, since the inner function is curved."""
-        arguments = self.arguments(v)
-        own = self.outer.room(arguments, step) * (self.outer.slopes(arguments, step) == 0)
-        least = np.full(len(self.inner.weights), np.inf)
-        np.minimum.at(least, self.links, own)
-        return np.concatenate([own, least[self._owners(len(v))]])
+        own = self.outer.room(self.arguments(v), step)
+        return np.append(own, np.full(len(v) - self._count, np.inf))
 
     def beyond(self, z: Array) -> Array | None:
         own = self.outer.beyond(self.arguments(z))

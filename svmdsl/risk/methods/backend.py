@@ -19,6 +19,7 @@ from svmdsl.risk.losses import Hinge, Largest
 from svmdsl.risk.methods import rows as working
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.methods.newton import Newton
+from svmdsl.risk.methods.parts import Part
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
 
@@ -40,13 +41,13 @@ def minimise(
     """`solve` gives the solver's checked answer. `TimeoutError` is raised if it gives none."""
     near = working.minimise(risk, start, replace(job, tolerance=NEAR, verbose=False))
     start = Iterate(near.x, near.multipliers, 1e3)
-    at = Newton(risk, Scales.of(risk), start, job.deadline, near.scores)
+    at = Newton(risk, Scales.of(risk), start, job.deadline)
     points, steps, slopes = at.rounded()
     rooms = [f.room(v, step) for f, v, step in zip(at.losses, points, steps, strict=True)]
     count = ROWS_PER_VARIABLE * risk.width + 20
     while True:
         kept = [np.flatnonzero(r <= np.sort(r)[min(count, len(r) - 1)]) for r in rooms]
-        part = working.Part.of(at, kept, slopes)
+        part = Part.of(at, kept, slopes)
         answer, found = solve(as_problem(part.risk), job.deadline), None
         if answer.status == "optimal" and answer.x:
             found = certify(risk, answer.x["x"], near.multipliers)

@@ -96,7 +96,8 @@ def rebalanced(
     u: Array, lower: Array, upper: Array, rows: Array, lacking: Array, group: Array
 ) -> Array:
     """Multipliers near u for which `u @ rows` is greater by `lacking`, and each group's sum is the
-    same. Each moves in proportion to its room, so those on a bound stay there."""
+    same. Each moves in proportion to its room, so those on a bound stay there. If the room is too
+    little, only a part of what is lacking is made up."""
     room = np.minimum(np.minimum(u - lower, upper - u), np.abs(u).max())
     free = np.flatnonzero(room > 0)
     room, rows = room[free], rows[free]
@@ -106,6 +107,6 @@ def rebalanced(
         own = np.unique(group[free], return_inverse=True)[1]
         means = [np.bincount(own, room * column) / np.bincount(own, room) for column in rows.T]
         rows = rows - np.transpose(means)[own] * (group[free, None] >= 0)
-    moves, u = room[:, None] * rows, u.copy()
-    u[free] += moves @ np.linalg.lstsq(rows.T @ moves, lacking)[0]
+    shares, u = rows @ np.linalg.lstsq(rows.T @ (room[:, None] * rows), lacking)[0], u.copy()
+    u[free] += room * shares / max(np.abs(shares).max(), 1)
     return np.clip(u, lower, upper)

@@ -22,6 +22,8 @@ class Job:
     verbose: bool = False
     max_passes: int = 0
     """The most work of coordinate descent, in passes over the data. 0 leaves that to it."""
+    error: float = 0.0
+    """If this is above 0, a rough answer will do, whose scores are off by about this share."""
 
     def report(self, method: str, found: Certificate) -> None:
         """Tell whoever is waiting how far the method has got."""

@@ -35,27 +35,21 @@ SHARPEST = 1e13
 PROXIMAL = 1e-4
 """At first, the pull to where the round began is this share of one rounded score's curvature."""
 
-REUSE = 1e-2
-"""A smooth risk keeps its Hessian while each step leaves less than this share of the decrement."""
+REUSE, ROWS_PER_VARIABLE = 3e-2, 200
+"""A smooth risk keeps its Hessian while each step leaves less than this share of the decrement.
+Its first Hessian comes from a sample, with about so many rows for each variable."""
 
 
 class Newton:
     """The state of the method, which each `round` moves on."""
 
-    def __init__(
-        self,
-        risk: Risk,
-        scales: Scales,
-        start: Iterate,
-        deadline: Deadline,
-        scores: list[Array] | None = None,
-    ) -> None:
+    def __init__(self, risk: Risk, scales: Scales, start: Iterate, deadline: Deadline) -> None:
         self.risk, self.scales, self.deadline = risk, scales, deadline
         self.losses = [cost.loss for cost in risk.costs]
         self.is_smooth = not any(loss.is_kinked for loss in self.losses)
         self.x, self.sharpness, self.movement = start.x, start.sharpness, start.movement
         self.image = risk.image(self.x)
-        self.scores = scores or [cost.scores(self.image) for cost in risk.costs]
+        self.scores = [cost.scores(self.image) for cost in risk.costs]
         given = start.multipliers or [None] * len(risk.costs)
         self.multipliers = [
             u if u is not None else loss.neutral(len(z)) * self.x.any()
@@ -65,7 +59,7 @@ class Newton:
         """The most that the last step moved a score."""
         self.direction = self.x
         """The direction of the last step."""
-        self._rounding = 0.0
+        self._rounding, self._is_first = 0.0, True
         self._solver: Solver | None = None
 
     def rounded(self) -> tuple[list[Array], list[Step], list[Array]]:
@@ -94,7 +88,7 @@ class Newton:
                 break
         growth = next(factor for most, factor in GROWTH if taken <= most)
         self.sharpness = min(self.sharpness * growth, SHARPEST)
-        self.movement = distance(self.scores, before)
+        self.movement = risk.distance(self.scores, before)
         found = assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
         self._rounding = found.rounding
         return found
@@ -105,8 +99,11 @@ class Newton:
         risk, drawn = self.risk, self._pull * (self.x - self._centre)
         if (solver := self._solver) is None:
             parts = zip(self.losses, self._points, self._steps, strict=True)
-            hessian = Hessian(risk, [loss.curvature(v, step) for loss, v, step in parts])
-            solver = hessian.solver(self._pull, self.deadline)
+            curvatures = [loss.curvature(v, step) for loss, v, step in parts]
+            if self.is_smooth and self._is_first:
+                curvatures = [each.sampled(ROWS_PER_VARIABLE * risk.width) for each in curvatures]
+            solver = Hessian(risk, curvatures).solver(self._pull, self.deadline)
+            self._is_first = False
         direction = solver.divide(-self._gradient - drawn)
         along, self._solver, self.stride = risk.image(direction), None, 0.0
         if not 0 < (decrement := -float((self._gradient + drawn) @ along)) < np.inf:
@@ -128,9 +125,3 @@ class Newton:
         if self.is_smooth and solver.is_exact and left < REUSE * decrement:
             self._solver = solver
         return decrement, left
-
-
-def distance(scores: list[Array], others: list[Array]) -> float:
-    """The root mean square of the differences in the scores of the loss that has the most."""
-    place = int(np.argmax([len(z) for z in scores]))
-    return float(np.linalg.norm(scores[place] - others[place]) / np.sqrt(len(scores[place])))

@@ -7,6 +7,7 @@ side of it mix into one that meets the limit, since the limit is convex.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +15,8 @@ import numpy as np
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import FEASIBLE, Certificate, certify
 from svmdsl.risk.methods import rows
-from svmdsl.risk.methods.job import Job, Minimiser
-from svmdsl.risk.methods.newton import distance
+from svmdsl.risk.methods.job import Infeasible, Job, Minimiser
+from svmdsl.risk.methods.parts import sample
 from svmdsl.risk.risk import Iterate, Risk
 
 MOST_PRICES, LONGEST_STRIDE = 40, np.log(30)
@@ -52,9 +53,17 @@ class Priced:
 def minimise(
     method: Minimiser, risk: Risk, limit: Risk, start: Iterate | None, price: float, job: Job
 ) -> Priced:
-    """Search from this price, by secants in its logarithm."""
+    """Search from this price, by secants in its logarithm. With many rows and no start, a rough
+    search on a sample of them comes first."""
     sides: dict[bool, Priced] = {}
-    first, last, stride, inner = price, None, np.log(3), replace(job, tolerance=job.tolerance / 4)
+    stride, whole = np.log(3), risk.plus(limit, 1.0)
+    if start is None and (error := rows.sampling_error(whole)):
+        with suppress(Infeasible):
+            parts, rough = (sample(each).risk for each in (risk, limit)), replace(job, error=error)
+            near = minimise(rows.minimise, *parts, None, price, rough)
+            if near.price and abs(np.log(near.price / price)) < FARTHEST / 2:
+                price, start, stride = near.price, rows.after_sample(whole, near.found), error / 4
+    first, last, inner = price, None, replace(job, tolerance=job.tolerance / 4)
     for tried in range(1, MOST_PRICES + 1):
         found = method(risk.plus(limit, price), start, inner)
         best = now = _priced(price, found, limit)
@@ -63,8 +72,8 @@ def minimise(
             best = _mixed(risk, limit, sides[True], sides[False])
         if best.certificate(limit).meets(max(job.tolerance, RELATIVE / 100 * (best is not now))):
             return best
-        is_lost = not found.meets(RELATIVE**0.5) or abs(np.log(price / first)) > FARTHEST
-        if is_lost or job.deadline.passed:
+        is_lost = not (job.error or found.meets(RELATIVE**0.5))
+        if is_lost or abs(np.log(price / first)) > FARTHEST or job.deadline.passed:
             break
         is_loose = tried == LOOSE and True not in sides
         if is_loose and (free := _unlimited(risk, limit, job)):
@@ -76,17 +85,19 @@ def minimise(
         price *= np.exp(stride if now.excess > 0 else -stride)
         if len(sides) == 2 and not sides[True].price < price < sides[False].price:
             price = np.sqrt(sides[True].price * sides[False].price)
-        start, last = _start_at(price, now, last, len(risk.costs)), now
+        if abs(np.log(price / now.price)) < job.error / 4:
+            return now
+        start, last = _start_at(price, now, last, len(risk.costs), whole), now
     return best
 
 
-def _start_at(price: float, now: Priced, last: Priced | None, count: int) -> Iterate:
+def _start_at(price: float, now: Priced, last: Priced | None, count: int, whole: Risk) -> Iterate:
     """A start for this price from the last two answers. The limit's costs follow the first
     `count`, and their multipliers grow with the price."""
     found, change, movement = now.found, abs(np.log(price / now.price)), np.inf
     if last:
-        rate = distance(found.scores, last.found.scores) / abs(np.log(now.price / last.price))
-        movement = rate * change
+        moved = whole.distance(found.scores, last.found.scores)
+        movement = moved * change / abs(np.log(now.price / last.price))
     own = [u * (price / now.price) for u in found.multipliers[count:]]
     sharpness = np.clip(30 / change, 1, 1e5)
     return Iterate(found.x, [*found.multipliers[:count], *own], sharpness, movement)

@@ -6,9 +6,7 @@ that remain make a smaller risk, which is solved in the same way. The certificat
 all the rows.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,19 +15,13 @@ from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, certify, falls_for_ever
 from svmdsl.risk.methods.conflicts import refuse_if_infeasible
 from svmdsl.risk.methods.job import Infeasible, Job, NoOptimum
-from svmdsl.risk.methods.newton import Newton, distance
+from svmdsl.risk.methods.newton import Newton
+from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_tall, sample, working_set
 from svmdsl.risk.methods.scales import Scales
-from svmdsl.risk.risk import Cost, Iterate, Risk
+from svmdsl.risk.risk import Iterate, Risk
 
 MOST_ROUNDS, PATIENCE = 80, 15
 """The method gives up after so many rounds, or so many in a row that do not better the gap."""
-
-SAMPLE, LEAST_ROWS, ROWS_PER_VARIABLE = 8, 500, 10
-"""A sample has one row in so many, if that leaves so many rows, and so many a variable."""
-
-REACH, MOST_KEPT = 3.0, 0.4
-"""A working set has the scores within so many typical movements of a kink. It is used only if that
-is no more than this share of them."""
 
 STRIDE = 0.1
 """Near an optimum, a Newton step moves no score by this much. A risk that only comes ever nearer
@@ -37,10 +29,11 @@ to its least value takes such steps for ever."""
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
-    """The method that `--solver newton` names."""
+    """Run the method that `--solver newton` names."""
     if risk.kernel:
         risk = replace(risk, kernel=risk.kernel.held())
-    found, _ = _converged(_started(risk, start, job), job)
+    start = start or _from_sample(risk, job) or Iterate(np.zeros(risk.width))
+    found, _ = _converged(Newton(risk, Scales.of(risk), start, job.deadline), job)
     if risk.kernel and found.meets():
         # Newton's coefficients are dense where the kernel is singular, and the multipliers are not.
         exact = certify(risk, risk.stationary(found.x, found.multipliers), found.multipliers)
@@ -48,124 +41,56 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     return found
 
 
-def _started(risk: Risk, start: Iterate | None, job: Job) -> Newton:
-    start = start or _from_sample(risk, job) or Iterate(np.zeros(risk.width))
-    return Newton(risk, Scales.of(risk), start, job.deadline)
-
-
-def is_tall(risk: Risk, cost: Cost) -> bool:
-    """Whether the cost has so many scores that a part of them says much about the rest."""
-    least = SAMPLE * max(LEAST_ROWS, ROWS_PER_VARIABLE * risk.width)
-    return cost.design.shape[0] >= least and not risk.kernel
-
-
 def _from_sample(risk: Risk, job: Job) -> Iterate | None:
-    """A start from a sample of the rows, solved until it is as near as a sample can be."""
-
-    def choose(count: int) -> Array:
-        """One in each run of rows, so that rows in any order are sampled evenly."""
-        firsts = np.arange(0, count, SAMPLE)
-        within = np.random.default_rng(0).integers(SAMPLE, size=len(firsts))
-        return np.minimum(firsts + within, count - 1)
-
-    tall = [is_tall(risk, cost) for cost in risk.costs]
-    if not any(tall):
+    """Return a start from a sample of the rows, if there are many."""
+    if not (error := sampling_error(risk)):
         return None
-    kept, costs = [], []
-    for cost, is_sampled in zip(risk.costs, tall, strict=True):
-        size = len(cost.offset)
-        kept.append(cost.loss.sample(choose, size) if is_sampled else np.arange(size))
-        part = cost.take(kept[-1])
-        costs.append(replace(part, loss=part.loss.scaled(size / len(kept[-1]))))
-    sample = Part(replace(risk, costs=tuple(costs)), kept, [0 * c.offset for c in risk.costs])
+    part = sample(risk)
     try:
-        newton = _started(sample.risk, None, job)
-        error = np.sqrt(risk.width / max(map(len, kept)))
-        found, _ = _converged(newton, job, enough=error)
+        return after_sample(risk, minimise(part.risk, None, replace(job, error=error)))
     except Infeasible as proof:
-        raise Infeasible(sample.widened(proof.multipliers)) from None
-    multipliers = [None if each else u for each, u in zip(tall, found.multipliers, strict=True)]
-    sharpness = newton.sharpness if newton.is_smooth else 1 / error
-    return Iterate(found.x, multipliers, sharpness, error * _spread(found))
+        raise Infeasible(part.widened(proof.multipliers)) from None
 
 
-def _spread(found: Certificate) -> float:
-    """The size of the scores of the loss that has the most, as seen from its kinks."""
-    return float(np.median(np.abs(max(found.scores, key=len))))
+def sampling_error(risk: Risk) -> float:
+    """Return the share by which a sample's scores may be off, or 0 if the rows are too few."""
+    sizes = [cost.size for cost in risk.costs if is_tall(risk, cost)]
+    return float(np.sqrt(risk.width * SAMPLE / max(sizes))) if sizes else 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A risk in some of another's scores."""
-
-    risk: Risk
-    kept: list[Array]
-    """For each cost, the numbers of the scores that it keeps."""
-    slopes: list[Array]
-    """For each cost, the multipliers of all the scores. Those that are left out keep theirs."""
-
-    @staticmethod
-    def of(newton: Newton, kept: list[Array], slopes: list[Array]) -> Part:
-        """The risk in these scores, in which each of the others has this slope throughout."""
-        whole, x, linear = newton.risk, newton.x, newton.risk.linear.copy()
-        for cost, rows, u in zip(whole.costs, kept, slopes, strict=True):
-            (frozen := u.copy())[rows] = 0
-            linear += cost.design.transposed_dot(frozen) if frozen.any() else 0
-        risk = replace(whole, costs=tuple(map(Cost.take, whole.costs, kept)), linear=linear)
-        scores = [z[rows] for z, rows in zip(newton.scores, kept, strict=True)]
-        lacking = whole.value(x, x, newton.scores) - risk.value(x, x, scores)
-        return Part(replace(risk, constant=risk.constant + lacking), kept, slopes)
-
-    def narrowed(self, vectors: list[Array]) -> list[Array]:
-        return [each[rows] for each, rows in zip(vectors, self.kept, strict=True)]
-
-    def widened(self, multipliers: list[Array]) -> list[Array]:
-        whole = [each.copy() for each in self.slopes]
-        for each, rows, u in zip(whole, self.kept, multipliers, strict=True):
-            each[rows] = u
-        return whole
+def after_sample(risk: Risk, found: Certificate) -> Iterate:
+    """Return the start for all the rows that an answer for a sample of them leaves."""
+    pairs, error = zip(risk.costs, found.multipliers, strict=True), sampling_error(risk)
+    multipliers = [None if is_tall(risk, cost) else u for cost, u in pairs]
+    return Iterate(found.x, multipliers, 1 / error, error * risk.spread(found.scores))
 
 
-def _working_set(newton: Newton) -> Part | None:
-    risk = newton.risk
-    least = 2 * max(LEAST_ROWS, ROWS_PER_VARIABLE * risk.width)
-    is_long = [len(z) >= least and not risk.kernel for z in newton.scores]
-    has_kinks = risk.is_piecewise_quadratic or not newton.is_smooth
-    if not (any(is_long) and has_kinks) or newton.movement == np.inf:
-        return None
-    kept, (points, steps, slopes) = [], newton.rounded()
-    for loss, v, step, long in zip(newton.losses, points, steps, is_long, strict=True):
-        room = loss.room(v, step) if long else np.zeros(len(v))
-        kept.append(np.flatnonzero(room <= max(REACH * newton.movement, room.min())))
-    if sum(map(len, kept)) > MOST_KEPT * sum(map(len, points)):
-        return None
-    return Part.of(newton, kept, slopes)
-
-
-def _converged(
-    newton: Newton, job: Job, region: float = np.inf, enough: float = 0.0
-) -> tuple[Certificate, bool]:
-    """The best answer, and whether the scores stayed within this distance of where they began.
-    With `enough`, it stops once a round moves them by only that share of their size."""
+def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Certificate, bool]:
+    """Return the best answer, and whether the scores stayed within the region round where they
+    began. Only a working set has a region, and its answer is certified by whoever made it."""
     risk, origin, best, idle, strides = newton.risk, newton.scores, None, 0, 0
+    crossed = [np.zeros(len(z), dtype=bool) for z in origin]
     for number in range(MOST_ROUNDS):
-        if (part := _working_set(newton)) and (found := _on_part(newton, part, job, enough)):
-            is_done = enough > 0 or found.meets(job.tolerance)
+        part = working_set(newton, crossed)
+        if part and (found := _on_part(newton, part, job, crossed)):
+            is_done = job.error > 0 or found.meets(job.tolerance)
         else:
             found = newton.round(exactly=bool(best and best.gap <= best.allowance(RELATIVE)))
-            is_done = number > 0 and newton.movement < enough * _spread(found) / 2
+            is_near = number > 0 and (found.gap < abs(found.objective) or not newton.is_smooth)
+            enough = job.error and job.error * risk.spread(found.scores) / 2
+            is_done = is_near and newton.movement < enough
             if found.meets(job.tolerance) and newton.stride > STRIDE:
                 found, strides = replace(found, is_balanced=False), strides + 1
             elif found.meets(job.tolerance):
-                found = found if region < np.inf else certify(risk, found.x, found.multipliers)
+                found = found if region else certify(risk, found.x, found.multipliers)
                 is_done = found.meets(job.tolerance) or (found.meets() and idle > 0)
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
-            runs_on = newton.stride > STRIDE and number > 2 and not enough and found.is_feasible
+            runs_on = newton.stride > STRIDE and number > 2 and not job.error and found.is_feasible
             if runs_on and any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
                 raise NoOptimum
         job.report("newton", found)
-        if region < np.inf and distance(found.scores, origin) > region:
+        if region and risk.distance(found.scores, origin) > region:
             return found, False
         if is_done or strides > 5:
             return found, True
@@ -180,16 +105,20 @@ def _betters(found: Certificate, best: Certificate) -> bool:
     return not best.is_feasible or found.gap < best.gap or found.meets() > best.meets()
 
 
-def _on_part(newton: Newton, part: Part, job: Job, enough: float) -> Certificate | None:
-    """Solve the part, and move the method to its answer, unless that is too far away to trust."""
+def _on_part(newton: Newton, part: Part, job: Job, crossed: list[Array]) -> Certificate | None:
+    """Solve the part, and move the method to its answer, unless that is too far away to trust.
+    The scores that it left out, and whose slopes have changed, are marked in `crossed`."""
     start = Iterate(newton.x, part.narrowed(newton.multipliers), newton.sharpness)
-    inner = Newton(part.risk, newton.scales, start, job.deadline, part.narrowed(newton.scores))
+    scales = replace(newton.scales, steps=[*newton.scales.steps, 1.0][: len(part.risk.costs)])
+    inner = Newton(part.risk, scales, start, job.deadline)
+    region = np.inf if part.is_relaxation else REACH * newton.movement
+    share = job.error and newton.risk.spread(newton.scores) / (part.risk.spread(inner.scores) or 1)
     try:
-        found, stayed = _converged(inner, job, REACH * newton.movement, enough)
+        found, stayed = _converged(inner, replace(job, error=job.error * share), region)
     except Infeasible as proof:
         blank = replace(part, slopes=[0 * u for u in part.slopes])
         raise Infeasible(blank.widened(proof.multipliers)) from None
-    if not (stayed and (enough or found.meets())):
+    if not (stayed and (job.error or found.meets())):
         newton.movement = np.inf
         return None
     found = certify(newton.risk, found.x, part.widened(found.multipliers))
@@ -197,4 +126,7 @@ def _on_part(newton: Newton, part: Part, job: Job, enough: float) -> Certificate
     newton.scores, newton.multipliers = found.scores, found.multipliers
     newton.movement /= 2
     newton.sharpness = min(inner.sharpness, newton.sharpness * 10)
+    if not (job.error or found.meets(job.tolerance)):
+        for marks, held, u in zip(crossed, found.multipliers, newton.rounded()[2], strict=True):
+            marks |= ~np.isclose(u, held, atol=0)
     return found

@@ -6,8 +6,8 @@ those rows, or by conjugate gradients, whichever is estimated to cost least.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,7 +27,7 @@ SPARSE_COST, PRODUCT_COST, CALL_COST = 100, 20, 1e6
 """In multiplications of dense matrices: one in a product of sparse matrices, one in a product
 with a vector, and the Python around an iteration of conjugate gradients."""
 
-SMOOTH_ITERATIONS, KINKED_ITERATIONS, MOST_ITERATIONS = 20, 200, 1000
+SMOOTH_ITERATIONS, KINKED_ITERATIONS, MOST_ITERATIONS = 40, 200, 1000
 """How long conjugate gradients is expected to take on each kind of loss, and may take."""
 
 LONGEST = 5e10
@@ -104,17 +104,19 @@ class Curved:
 class Hessian:
     """The Hessian of a risk in which each loss has this curvature."""
 
-    def __init__(self, risk: Risk, curvatures: list[Curvature]) -> None:
+    def __init__(self, risk: Risk, curvatures: Sequence[Curvature]) -> None:
         self.risk, self.diagonal, self.parts = risk, risk.ridge.copy(), list[Curved]()
         for cost, curvature in zip(risk.costs, curvatures, strict=True):
-            if risk.is_penalty(cost):
-                self.diagonal += cost.design.squares(curvature.diagonal)
-            elif len(rows := np.flatnonzero(curvature.diagonal)):
-                self.parts.append(Curved(cost.design.take(rows), curvature.diagonal[rows]))
+            if len(rows := np.flatnonzero(curvature.diagonal)):
+                design, weights = cost.design.pruned(rows), curvature.diagonal[rows]
+                if risk.is_penalty(replace(cost, design=design)):
+                    self.diagonal += design.squares(weights)
+                else:
+                    self.parts.append(Curved(design, weights))
             for mix, weights in curvature.low_rank:
                 if mix.nnz:
                     rows = np.flatnonzero(np.bincount(mix.indices))
-                    self.parts.append(Curved(cost.design.take(rows), weights, mix[:, rows]))
+                    self.parts.append(Curved(cost.design.pruned(rows), weights, mix[:, rows]))
 
     def solver(self, damping: Array, deadline: Deadline) -> Solver:
         """A function that divides by this matrix, with the damping added to its diagonal."""
@@ -133,15 +135,18 @@ class Hessian:
         iterations = KINKED_ITERATIONS if is_kinked else SMOOTH_ITERATIONS
         if min(iterations * iteration, LONGEST) < min(in_variables, in_rows):
             return self._iterative(self.diagonal + damping, deadline)
-        factorise = self._in_variables if in_variables <= in_rows else self._in_rows
-        divide = factorise(self.diagonal + damping)
+        if in_variables <= in_rows:
+            divide = _factorised(self.dense(damping))
+        else:
+            divide = self._in_rows(self.diagonal + damping)
         return Solver(divide, divide)
 
-    def _in_variables(self, diagonal: Array) -> Division:
-        matrix = np.diag(diagonal)
+    def dense(self, damping: Array | float = 0.0) -> Array:
+        """Return the matrix, with the damping added to its diagonal."""
+        matrix = np.diag(self.diagonal + damping)
         for part in self.parts:
             matrix += part.gram()
-        return _factorised(matrix)
+        return matrix
 
     def _in_rows(self, diagonal: Array) -> Division:
         """By Woodbury's identity. The variables with no curvature of their own form a border."""
