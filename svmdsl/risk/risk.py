@@ -49,7 +49,7 @@ class Risk:
     constant: float = 0.0
     kernel: KernelWeights | None = None
     cancelled: Array | float = 0.0
-    """The size of the terms that were added up into `linear`, which is what its rounding follows."""
+    """The size of the terms that were added up into `linear`, which its rounding follows."""
 
     @property
     def width(self) -> int:

@@ -8,6 +8,8 @@ no square is drawn weakly to where the round began, so that every round has one 
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmdsl.problem import Array
@@ -31,6 +33,10 @@ GROWTH = (1, 20), (3, 5), (8, 3), (MOST_STEPS - 1, 2), (MOST_STEPS, 1)
 
 SHARPEST = 1e13
 """A kink that is sharper than this is rounded over less than the rounding of its score."""
+
+CLOSED = 1e-8
+"""If the gap is this share and only the balance is lacking, the kinks are made less sharp, because
+a sharp kink magnifies the rounding of its scores in its slopes."""
 
 PROXIMAL = 1e-4
 """At first, the pull to where the round began is this share of one rounded score's curvature."""
@@ -86,11 +92,13 @@ class Newton:
             gained = sum(float(move @ (move / step)) for move, step in moves)
             if left <= (EXACT if exactly else INEXACT) * gained:
                 break
-        growth = next(factor for most, factor in GROWTH if taken <= most)
-        self.sharpness = min(self.sharpness * growth, SHARPEST)
         self.movement = risk.distance(self.scores, before)
         found = assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
         self._rounding = found.rounding
+        growth = next(factor for most, factor in GROWTH if taken <= most)
+        if kinked and not found.is_balanced and replace(found, is_balanced=True).meets(CLOSED):
+            growth = 0.2
+        self.sharpness = min(self.sharpness * growth, SHARPEST)
         return found
 
     def _step(self) -> tuple[float, float]:
@@ -116,12 +124,12 @@ class Newton:
         length, self._points, self.multipliers = line.minimum(-decrement, longest)
         self.x, self.image = self.x + length * direction, self.image + length * along
         self.scores = [z + length * dz for z, dz in zip(self.scores, changes, strict=True)]
-        self._gradient = risk.gradient(self.x, self.multipliers)
+        before, self._gradient = self._gradient, risk.gradient(self.x, self.multipliers)
         gradient = self._gradient + self._pull * (self.x - self._centre)
         left = abs(float(gradient @ risk.image(solver.estimate(gradient))))
         if not risk.is_piecewise_quadratic:
             self.direction = direction
             self.stride = max(float(np.abs(dz).max(initial=0)) for dz in changes)
         if self.is_smooth and solver.is_exact and left < REUSE * decrement:
-            self._solver = solver
+            self._solver = solver.updated(length * direction, self._gradient - before, risk)
         return decrement, left

@@ -54,6 +54,19 @@ class Solver:
     def is_exact(self) -> bool:
         return self.divide is self.estimate
 
+    def updated(self, step: Array, change: Array, risk: Risk) -> Solver:
+        """Return the BFGS update, for a step that made this change in the gradient."""
+        along, image = risk.image(step), risk.image(change)
+        if not (curvature := float(change @ along)) > 0:
+            return self
+
+        def divide(right: Array) -> Array:
+            share = right @ along / curvature
+            inner = self.divide(right - share * change)
+            return inner + (share - inner @ image / curvature) * step
+
+        return Solver(divide, divide)
+
 
 @dataclass(frozen=True, eq=False)
 class Curved:
