@@ -86,6 +86,14 @@ MODELS = {
         "minimize 50 * norm(w) + sum(max(0, 1 - m))",
         lambda w, m: (50 * cp.norm(w) + hinge(m), []),
     ),
+    "one norm in every row": (
+        "minimize w @ w / 2 + sum(max(0, 1 - m + 0.2 * norm(w)))",
+        lambda w, m: (ridge(w) + hinge(m - 0.2 * cp.norm(w)), []),
+    ),
+    "a norm for each row": (
+        "minimize w @ w / 2 + sum(max(0, 1 - m[i] + 0.2 * norm(X[i] * w)) for i in n)",
+        lambda w, m: (ridge(w) + hinge(m - 0.2 * cp.norm(DATA["X"] @ cp.diag(w), axis=1)), []),
+    ),
 }
 
 

@@ -13,6 +13,7 @@ from sklearn.svm import SVC, SVR, NuSVC, OneClassSVM
 
 import svmdsl
 from svmdsl.problem.operators import Gram
+from svmdsl.risk.methods.dual import rebalanced
 from tests.samples import HEADER, clouds
 from tests.solving.solvers import staged
 
@@ -297,3 +298,10 @@ def test_the_published_values_on_a1a(public):
     for model in (rbf("soft_margin"), svmdsl.load("kernel_rbf")):
         result = solved(model, public / "a1a", {"gamma": 1 / 119})
         assert result.objective == approx(673.031415, rel=1e-6)
+
+
+def test_rebalancing_with_too_little_room_keeps_each_sum():
+    u, rows = np.array([0.1, 0.5, 0.9]), np.array([[6.0], [0.0], [-1.0]])
+    moved = rebalanced(u, np.zeros(3), np.ones(3), rows, [9.0], np.zeros(3, int))
+    assert moved.sum() == approx(1.5)
+    assert moved[0] > 0.1 and moved.min() >= 0 and moved.max() <= 1

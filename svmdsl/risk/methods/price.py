@@ -15,7 +15,7 @@ import numpy as np
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import FEASIBLE, Certificate, certify
 from svmdsl.risk.methods import rows
-from svmdsl.risk.methods.job import Infeasible, Job, Minimiser
+from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
 from svmdsl.risk.methods.parts import sample
 from svmdsl.risk.risk import Iterate, Risk
 
@@ -58,9 +58,11 @@ def minimise(
     sides: dict[bool, Priced] = {}
     stride, whole = np.log(3), risk.plus(limit, 1.0)
     if start is None and (error := rows.sampling_error(whole)):
-        with suppress(Infeasible):
-            parts, rough = (sample(each).risk for each in (risk, limit)), replace(job, error=error)
-            near = minimise(rows.minimise, *parts, None, price, rough)
+        with suppress(Infeasible, NoOptimum):
+            rough = replace(job, error=error)
+            near = minimise(
+                rows.minimise, sample(risk).risk, sample(limit).risk, None, price, rough
+            )
             if near.price and abs(np.log(near.price / price)) < FARTHEST / 2:
                 price, start, stride = near.price, rows.after_sample(whole, near.found), error / 4
     first, last, inner = price, None, replace(job, tolerance=job.tolerance / 4)

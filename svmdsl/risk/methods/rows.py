@@ -23,7 +23,7 @@ from svmdsl.risk.risk import Iterate, Risk
 MOST_ROUNDS, PATIENCE = 80, 15
 """The method gives up after so many rounds, or so many in a row that do not better the gap."""
 
-STRIDE = 0.1
+STRIDE = 0.01
 """Near an optimum, a Newton step moves no score by this much. A risk that only comes ever nearer
 to its least value takes such steps for ever."""
 
@@ -42,7 +42,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
 
 
 def _from_sample(risk: Risk, job: Job) -> Iterate | None:
-    """Return a start from a sample of the rows, if there are many."""
+    """Return a start from a sample of the rows, if there are many and it has an optimum."""
     if not (error := sampling_error(risk)):
         return None
     part = sample(risk)
@@ -50,6 +50,8 @@ def _from_sample(risk: Risk, job: Job) -> Iterate | None:
         return after_sample(risk, minimise(part.risk, None, replace(job, error=error)))
     except Infeasible as proof:
         raise Infeasible(part.widened(proof.multipliers)) from None
+    except NoOptimum:
+        return None
 
 
 def sampling_error(risk: Risk) -> float:
@@ -86,7 +88,7 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
                 is_done = found.meets(job.tolerance) or (found.meets() and idle > 0)
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
-            runs_on = newton.stride > STRIDE and number > 2 and not job.error and found.is_feasible
+            runs_on = newton.stride > STRIDE and number > 2 and found.is_feasible
             if runs_on and any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
                 raise NoOptimum
         job.report("newton", found)
@@ -98,7 +100,9 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
         if idle > PATIENCE or job.deadline.passed or not np.isfinite(found.objective):
             break
     assert best is not None
-    return (best if strides else certify(risk, best.x, best.multipliers)), True
+    if newton.stride > STRIDE:
+        return replace(best, is_balanced=False), True
+    return certify(risk, best.x, best.multipliers), True
 
 
 def _betters(found: Certificate, best: Certificate) -> bool:
