@@ -62,7 +62,7 @@ class Newton:
             for loss, z, u in zip(self.losses, self.scores, given, strict=True)
         ]
         self.stride = 0.0
-        """The most that the last step moved a score."""
+        """The most that the last step moved a score and, as a share, its slope."""
         self.direction = self.x
         """The direction of the last step."""
         self._rounding, self._is_first = 0.0, True
@@ -120,7 +120,7 @@ class Newton:
         slope = float((risk.linear + risk.ridge * self.x + drawn) @ along)
         curvature = float((risk.ridge + self._pull) * direction @ along)
         line = Line(self.losses, self._steps, self._points, changes, slope, curvature)
-        longest = 2.0 if self.is_smooth else 1e6
+        longest, last = 2.0 if self.is_smooth else 1e6, self.multipliers
         length, self._points, self.multipliers = line.minimum(-decrement, longest)
         self.x, self.image = self.x + length * direction, self.image + length * along
         self.scores = [z + length * dz for z, dz in zip(self.scores, changes, strict=True)]
@@ -129,7 +129,14 @@ class Newton:
         left = abs(float(gradient @ risk.image(solver.estimate(gradient))))
         if not risk.is_piecewise_quadratic:
             self.direction = direction
-            self.stride = max(float(np.abs(dz).max(initial=0)) for dz in changes)
+            self.stride = max(map(_stride, changes, last, self.multipliers))
         if self.is_smooth and solver.is_exact and left < REUSE * decrement:
             self._solver = solver.updated(length * direction, self._gradient - before, risk)
         return decrement, left
+
+
+def _stride(changes: Array, before: Array, after: Array) -> float:
+    """Return the most that both a score and the logarithm of its slope changed. A step that moves
+    all the scores of a softmax alike changes no slope, and so has no stride."""
+    shares = np.abs(after - before) / np.maximum(np.abs(before), 1e-300)
+    return float(np.minimum(np.abs(changes), shares).max(initial=0))
