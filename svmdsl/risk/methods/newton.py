@@ -65,7 +65,8 @@ class Newton:
         """The most that the last step moved a score and, as a share, its slope."""
         self.direction = self.x
         """The direction of the last step."""
-        self._rounding, self._is_first = 0.0, True
+        self._rounding = 0.0
+        self._hessian: Hessian | None = None
         self._solver: Solver | None = None
 
     def rounded(self) -> tuple[list[Array], list[Step], list[Array]]:
@@ -76,8 +77,9 @@ class Newton:
         slopes = [f.slopes(v, step) for f, v, step in zip(self.losses, points, steps, strict=True)]
         return points, steps, slopes
 
-    def round(self, exactly: bool = False) -> Certificate:
-        """Minimise the rounded risk, and estimate the gap. With no kinks, a round is one step."""
+    def round(self, exactly: bool = False, region: float = np.inf) -> Certificate:
+        """Minimise the rounded risk, and estimate the gap. With no kinks, a round is one step. It
+        ends early if the scores move further than the region."""
         risk, before, last = self.risk, self.scores, self.multipliers
         kinked = [place for place, loss in enumerate(self.losses) if loss.is_kinked]
         self._points, self._steps, self.multipliers = self.rounded()
@@ -87,6 +89,8 @@ class Newton:
         for taken in range(1, MOST_STEPS + 1):  # noqa: B007
             decrement, left = self._step()
             if not (kinked and decrement > self._rounding / 1e4) or self.deadline.passed:
+                break
+            if region < np.inf and risk.distance(self.scores, before) > region:
                 break
             moves = ((self.multipliers[k] - last[k], self._steps[k]) for k in kinked)
             gained = sum(float(move @ (move / step)) for move, step in moves)
@@ -108,10 +112,10 @@ class Newton:
         if (solver := self._solver) is None:
             parts = zip(self.losses, self._points, self._steps, strict=True)
             curvatures = [loss.curvature(v, step) for loss, v, step in parts]
-            if self.is_smooth and self._is_first:
+            if self._hessian is None and not risk.is_piecewise_quadratic and self.is_smooth:
                 curvatures = [each.sampled(ROWS_PER_VARIABLE * risk.width) for each in curvatures]
-            solver = Hessian(risk, curvatures).solver(self._pull, self.deadline)
-            self._is_first = False
+            self._hessian = Hessian(risk, curvatures, self._hessian)
+            solver = self._hessian.solver(self._pull, self.deadline)
         direction = solver.divide(-self._gradient - drawn)
         along, self._solver, self.stride = risk.image(direction), None, 0.0
         if not 0 < (decrement := -float((self._gradient + drawn) @ along)) < np.inf:

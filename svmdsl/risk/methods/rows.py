@@ -77,7 +77,8 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
         if part and (found := _on_part(newton, part, job, crossed)):
             is_done = job.error > 0 or found.meets(job.tolerance)
         else:
-            found = newton.round(exactly=bool(best and best.gap <= best.allowance(RELATIVE)))
+            is_close = bool(best and best.gap <= best.allowance(RELATIVE))
+            found = newton.round(is_close, region or np.inf)
             is_near = number > 0 and (found.gap < abs(found.objective) or not newton.is_smooth)
             enough = job.error and job.error * risk.spread(found.scores) / 2
             is_done = is_near and newton.movement < enough

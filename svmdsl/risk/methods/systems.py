@@ -39,6 +39,10 @@ RESIDUAL = 1e-2
 JITTER = 1e-14
 """The share of the diagonal that is added to it, so that a singular system has a factor."""
 
+MANY_CURVED = 500
+"""With fewer curved scores, the Hessian is always formed afresh. Their kinks may be so sharp that
+taking a score out would leave too much rounding."""
+
 CHUNK = 1 << 18
 """Entries of B that are formed at once, so that they stay in the cache."""
 
@@ -92,7 +96,8 @@ class Curved:
 
     @property
     def is_sparse(self) -> bool:
-        return SPARSE_COST * self.entries**2 < self.design.shape[1] ** 2
+        height, width = len(self.weights), self.design.shape[1]
+        return height * (width**2 - SPARSE_COST * self.entries**2) > 4 * CALL_COST
 
     def matrix(self) -> Any:
         if self.mix is None:
@@ -103,7 +108,7 @@ class Curved:
 
     def gram(self) -> Array:
         """`B.T @ diag(s) @ B`."""
-        if self.mix is not None or self.is_sparse:
+        if self.mix is not None or self.is_sparse or self.weights.min() < 0:
             rows = self.matrix()
             return as_dense(rows.T @ (rows * self.weights[:, None]))
         design, (height, width) = self.design.scaled(np.sqrt(self.weights)), self.design.shape
@@ -115,10 +120,20 @@ class Curved:
 
 
 class Hessian:
-    """The Hessian of a risk in which each loss has this curvature."""
+    """The Hessian of a risk in which each loss has this curvature.
 
-    def __init__(self, risk: Risk, curvatures: Sequence[Curvature]) -> None:
+    If the `last` Hessian was formed, and few of its many scores have changed their curvature, this
+    one is held as that matrix plus the change.
+    """
+
+    def __init__(
+        self, risk: Risk, curvatures: Sequence[Curvature], last: Hessian | None = None
+    ) -> None:
         self.risk, self.diagonal, self.parts = risk, risk.ridge.copy(), list[Curved]()
+        self.curvatures = curvatures
+        self.formed: Array | None = None
+        if last and last.formed is not None and (changes := _few_changes(last, curvatures)):
+            self.diagonal, self.formed, curvatures = 0 * self.diagonal, last.formed, changes
         for cost, curvature in zip(risk.costs, curvatures, strict=True):
             if len(rows := np.flatnonzero(curvature.diagonal)):
                 design, weights = cost.design.pruned(rows), curvature.diagonal[rows]
@@ -134,6 +149,8 @@ class Hessian:
     def solver(self, damping: Array, deadline: Deadline) -> Solver:
         """A function that divides by this matrix, with the damping added to its diagonal."""
         risk, width, parts = self.risk, self.risk.width, self.parts
+        if self.formed is not None:
+            return self._in_variables(damping)
         height = sum(len(part.weights) for part in parts)
         flat = np.count_nonzero(self.diagonal == 0)
         entries = sum(len(part.weights) * part.entries for part in parts)
@@ -149,17 +166,19 @@ class Hessian:
         if min(iterations * iteration, LONGEST) < min(in_variables, in_rows):
             return self._iterative(self.diagonal + damping, deadline)
         if in_variables <= in_rows:
-            divide = _factorised(self.dense(damping))
-        else:
-            divide = self._in_rows(self.diagonal + damping)
+            return self._in_variables(damping)
+        divide = self._in_rows(self.diagonal + damping)
         return Solver(divide, divide)
 
-    def dense(self, damping: Array | float = 0.0) -> Array:
-        """Return the matrix, with the damping added to its diagonal."""
-        matrix = np.diag(self.diagonal + damping)
-        for part in self.parts:
-            matrix += part.gram()
-        return matrix
+    def dense(self) -> Array:
+        """Return the matrix."""
+        first = np.diag(self.diagonal) + (0 if self.formed is None else self.formed)
+        return sum((part.gram() for part in self.parts), first)
+
+    def _in_variables(self, damping: Array) -> Solver:
+        self.formed = self.dense()
+        divide = _factorised(self.formed + np.diag(damping))
+        return Solver(divide, divide)
 
     def _in_rows(self, diagonal: Array) -> Division:
         """By Woodbury's identity. The variables with no curvature of their own form a border."""
@@ -221,6 +240,18 @@ class Hessian:
             return step
 
         return Solver(solved, lambda right: right / scale)
+
+
+def _few_changes(last: Hessian, curvatures: Sequence[Curvature]) -> list[Curvature] | None:
+    """Return the changes in the curvatures, if adding those up saves much work."""
+    pairs = list(zip(curvatures, last.curvatures, strict=True))
+    curved = sum(np.count_nonzero(each.diagonal) for each in curvatures)
+    if curved < MANY_CURVED or any(new.low_rank or old.low_rank for new, old in pairs):
+        return None
+    changes = [Curvature(new.diagonal - old.diagonal) for new, old in pairs]
+    return (
+        changes if sum(np.count_nonzero(each.diagonal) for each in changes) < curved / 3 else None
+    )
 
 
 def _factorised(matrix: Array, definite: bool = True) -> Division:
