@@ -21,7 +21,7 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting import multipliers
 from svmdsl.fitting.answers import named_duals, named_variables, with_outer
-from svmdsl.fitting.in_risk_form import Reading, tie_warnings
+from svmdsl.fitting.in_risk_form import PreparedRisk, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
 from svmdsl.problem import Answer, Problem
 from svmdsl.results.conflict import Conflict, explain_conflict
@@ -88,7 +88,7 @@ class CompiledSolution(Solution):
     problem: Problem
     answer: Answer
     form: RiskForm | None = None
-    in_risk_form: Reading | None = None
+    in_risk_form: PreparedRisk | None = None
     """The problem as a risk, if it is one and the answer is optimal."""
 
     @property
@@ -125,19 +125,19 @@ class CompiledSolution(Solution):
                 margins = multipliers.margins_of_constraints(problem, answer, program)
             return _Named(self._given.variables, named_duals(answer, problem, program), margins)
 
-    def _by_risk_form(self, reading: Reading) -> _Named:
+    def _by_risk_form(self, prepared: PreparedRisk) -> _Named:
         """Find the margins and ties of a problem that is wholly a risk."""
-        (variables, duals, *_), model = self._given, reading.model
-        x, found = reading.solver.middle(self.as_optimum.x)
+        (variables, duals, *_), model = self._given, prepared.model
+        x, found = prepared.solver.middle(self.as_optimum.x)
         optimum = replace(self.as_optimum, x=x)
-        if found and reading.instance.is_dual:
+        if found and prepared.instance.is_dual:
             duals = model.duals(optimum)
         elif found:
             with suppress(NotRisk):
                 variables = model.variables(optimum)
-        margins = reading.solver.margins(x)
+        margins = prepared.solver.margins(x)
         scale = max((each.constant for each in margins), default=0)
-        warnings = tie_warnings(reading.instance, x, found, scale, not model.form.is_reformulated)
+        warnings = tie_warnings(prepared.instance, x, found, scale, not model.form.is_reformulated)
         return _Named(variables, duals, margins, warnings)
 
     def _by_part_of_form(self) -> _Named:

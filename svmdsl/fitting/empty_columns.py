@@ -15,7 +15,7 @@ from scipy import sparse
 
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
-from svmdsl.fitting.in_risk_form import Reading
+from svmdsl.fitting.in_risk_form import PreparedRisk
 from svmdsl.language import tree as t
 from svmdsl.language.walk import children
 from svmdsl.normal.problem import Expanded
@@ -64,7 +64,7 @@ class UsedColumns:
         arrays, lengths = {**given.arrays, self.name: matrix}, {**given.lengths, self.axis: width}
         return replace(given, arrays=arrays, lengths=lengths)
 
-    def widened(self, found: Solution, *readings: Reading) -> Solution | None:
+    def widened(self, found: Solution, *prepared: PreparedRisk) -> Solution | None:
         """Give all the columns to a solution that was found with one empty column.
 
         The readings are of the problem with one empty column and with two. None if the other empty
@@ -72,7 +72,7 @@ class UsedColumns:
         """
         if found.status != "optimal":
             return None
-        one, two = (each.solver.whole for each in readings)
+        one, two = (each.solver.whole for each in prepared)
         shapes = {name: each.entry.shape for name, each in self.problem.variables.items()}
         places = {name: axes.index(self.axis) for name, axes in shapes.items() if self.axis in axes}
         has_weight = any(np.take(found.variables[n], -1, at).any() for n, at in places.items())

@@ -17,18 +17,18 @@ from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.reading.model import Reformulated
-from svmdsl.risk.solving import Solver
+from svmdsl.risk.solving import RiskSolver
 from svmdsl.risk.ties import Tie, has_tied_weights
 
 NOTABLE = 1e-4
 """A tie is worth a warning if it moves the scores by this share of their constants."""
 
 
-class Reading:
+class PreparedRisk:
     """A problem in risk form with its data, ready for the methods."""
 
     def __init__(self, model: Reformulated) -> None:
-        self.model, self.instance, self.solver = model, model.instance, Solver(model.instance)
+        self.model, self.instance, self.solver = model, model.instance, RiskSolver(model.instance)
 
 
 def tie_warnings(
@@ -54,7 +54,7 @@ def tie_warnings(
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RiskSolution(Solution):
-    in_risk_form: Reading
+    in_risk_form: PreparedRisk
     optimum: Optimum | None = None
     proof: list[Array] | None = None
     """For `infeasible`: the multipliers that add the constraints up to a contradiction."""

@@ -23,7 +23,7 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting.answers import named_duals
 from svmdsl.fitting.compiled import CompiledSolution
-from svmdsl.fitting.in_risk_form import Reading, RiskSolution
+from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.normal import terms
 from svmdsl.normal.problem import Expanded
 from svmdsl.problem import Array, Expression, Flat, Point, Problem, flatten
@@ -98,13 +98,15 @@ class Origin:
         pairs = zip(given.expressions(), centred.expressions(), strict=True)
         return all(_agree(a, b, x) and _agree(a.affine_part, b.affine_part, x) for a, b in pairs)
 
-    def _duals(self, found: Solution, reading: Reading | None, step: float) -> Mapping:
+    def _duals(self, found: Solution, prepared: PreparedRisk | None, step: float) -> Mapping:
         """Return the duals for the data as given. The equations' duals absorb what the shift adds
         to the gradient of the Lagrangian."""
         if isinstance(found, RiskSolution):
-            assert reading is not None
+            assert prepared is not None
             optimum = found.middle[0]
-            return reading.model.duals(replace(optimum, x=reading.solver.carried(optimum.x, -1)))
+            return prepared.model.duals(
+                replace(optimum, x=prepared.solver.converted(optimum.x, -1))
+            )
         assert isinstance(found, CompiledSolution)
         problem, x, duals = found.problem, found.answer.x, found.answer.duals or {}
         if x is None or not duals.keys() >= {*problem.rows, *problem.cones}:
@@ -117,8 +119,8 @@ class Origin:
         old, new = (named_duals(e, problem, self.given.program) for e in (found.answer, moved))
         return {name: value + (new[name] - old[name]) for name, value in found.values.duals.items()}
 
-    def moved_back(self, found: Solution, reading: Reading | None) -> Solution:
-        """State the solution for the data as given. `reading` is the risk form on that data.
+    def moved_back(self, found: Solution, prepared: PreparedRisk | None) -> Solution:
+        """State the solution for the data as given. `prepared` is the risk form on that data.
 
         Each `let` is worked out on the centred data, and on that moved back by about its own range.
         One that stays the same is kept. One that changes as an intercept does is moved the rest of
@@ -128,7 +130,7 @@ class Origin:
             return found
         centred, known = found.values, dict(found.variables)
         step = (abs(found.inputs.arrays[self.name]).max() or 1.0) / np.abs(self.shift).max()
-        duals, plane = self._duals(found, reading, step), None
+        duals, plane = self._duals(found, prepared, step), None
         with suppress(SvmError):
             if self.given.program.decision and isinstance(centred.decision, Hyperplane):
                 plane = centred.decision

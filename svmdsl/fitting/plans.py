@@ -181,9 +181,9 @@ def _planned(outline: Explanation, stage: Stage) -> Explanation:
 
 def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> Explanation:
     """Add to the outline what these methods would do with the problem's risk form."""
-    reading, written = stage.reading, outline.written
-    assert reading and written
-    form, risk, is_named = stage.form, reading.solver.whole, stage.solver.lower() != "auto"
+    prepared, written = stage.prepared, outline.written
+    assert prepared and written
+    form, risk, is_named = stage.form, prepared.solver.whole, stage.solver.lower() != "auto"
     is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
     is_simplified = form.is_reformulated and risk.is_piecewise_quadratic
     kind = ("LP" if is_linear else "QP") if is_simplified else written.kind
@@ -196,8 +196,8 @@ def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> 
         "square": form.root and "minimise the square of the norm",
         "strict": form.is_strict and "ask for a margin of 1, and scale the answer into its bounds",
         "risk form": f"a penalty plus a loss of {count(scores, 'score')}, with no slacks",
-        "centre": reading.solver.centring and "take the features' centre into the intercept",
-        "price": reading.instance.limits
+        "centre": prepared.solver.centring and "take the features' centre into the intercept",
+        "price": prepared.instance.limits
         and "search for the price at which its budget or ball binds",
         "working set": methods[0].name not in METHODS
         and "give the solver the rows near the margin",

@@ -22,7 +22,7 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting.compiled import CompiledSolution, solve_compiled
 from svmdsl.fitting.empty_columns import UsedColumns
-from svmdsl.fitting.in_risk_form import Reading, RiskSolution
+from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.fitting.origin import Origin
 from svmdsl.problem import Answer, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
@@ -67,16 +67,16 @@ class Stage:
     """Whether this is one of many fits, so that the cost of setting each one up matters."""
 
     @cached_property
-    def reading(self) -> Reading | None:
+    def prepared(self) -> PreparedRisk | None:
         """The problem in risk form, if it has one with this data."""
         with suppress(NotRisk), np.errstate(all="ignore"):
-            return Reading(self.form.bind(self.inputs))
+            return PreparedRisk(self.form.bind(self.inputs))
         return None
 
     def methods(self) -> list[Method]:
         """The methods to try before the general road, in order."""
-        name, reading = self.solver.lower(), self.reading
-        if reading is None or not (risk := reading.solver.whole).costs:
+        name, prepared = self.solver.lower(), self.prepared
+        if prepared is None or not (risk := prepared.solver.whole).costs:
             return []
         if name in METHODS:
             return [METHODS[backends.find(name).name]] if METHODS[name].takes(risk) else []
@@ -90,7 +90,7 @@ class Stage:
             return []  # The general road shortens the norm of many rows to that of a few.
         has_loss = any(c.loss.slope_size < np.inf for c in risk.costs if not risk.is_penalty(c))
         is_fit = self.form.has_objective and (has_loss or risk.ridge.any())
-        return reading.solver.methods(self.many) if is_tall or is_fit else []
+        return prepared.solver.methods(self.many) if is_tall or is_fit else []
 
     def _is_small(self, risk: Risk, main: Cost) -> bool:
         """Whether the risk, whose largest cost is `main`, is a small LP or QP."""
@@ -145,9 +145,9 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
         with sharing_grams() as grams, threads_for(entries(stage.data)), np.errstate(all="ignore"):
             if columns := UsedColumns.of(stage.form.problem, stage.inputs, stage.data):
                 one, two = (replace(stage, inputs=columns.inputs(empty)) for empty in (1, 2))
-                if one.reading and two.reading:
+                if one.prepared and two.prepared:
                     narrow = solve_stage(one, start)
-                    if whole := columns.widened(narrow, one.reading, two.reading):
+                    if whole := columns.widened(narrow, one.prepared, two.prepared):
                         return whole
                     stage = replace(stage, settings=stage.settings_until(deadline))
             origin = Origin.of(stage.form.problem, stage.inputs, stage.data)
@@ -155,7 +155,7 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
             methods = own.methods()
             seconds = {"compile": time.perf_counter() - started, "solve": 0.0, "certify": 0.0}
             found = replace(_solved(own, methods, start, seconds), grams=tuple(grams))
-            return origin.moved_back(found, stage.reading) if origin else found
+            return origin.moved_back(found, stage.prepared) if origin else found
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
 
@@ -181,8 +181,8 @@ def _solved(
     # A norm or a margin of 0 is beyond the risk form's reformulations.
     is_mapped = not stage.form.is_reformulated or (general.objective or 0) > 0 or stage.form.squared
     has_duals = general.answer.duals or not general.problem.rows
-    if general.status == "optimal" and has_duals and is_mapped and stage.reading:
-        return _finished(stage, replace(general, in_risk_form=stage.reading), deadline)
+    if general.status == "optimal" and has_duals and is_mapped and stage.prepared:
+        return _finished(stage, replace(general, in_risk_form=stage.prepared), deadline)
     return general
 
 
@@ -190,9 +190,9 @@ def _by_method(
     stage: Stage, method: Method, start: Start | None, deadline: Deadline, seconds: dict[str, float]
 ) -> RiskSolution:
     """What one method makes of the stage. A start that leads nowhere is given up for a cold one."""
-    reading, form, started = stage.reading, stage.form, time.perf_counter()
-    assert reading is not None
-    model, solver, risk = reading.model, reading.solver, reading.solver.whole
+    prepared, form, started = stage.prepared, stage.form, time.perf_counter()
+    assert prepared is not None
+    model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
     start = None if np.any(risk.free & risk.weights) and risk.is_piecewise_quadratic else start
@@ -202,7 +202,7 @@ def _by_method(
         data=stage.data,
         solver=method.name,
         seconds=seconds,
-        in_risk_form=reading,
+        in_risk_form=prepared,
         is_one_of_many=stage.many,
     )
     proved = partial(replace, unsolved, bound_source="checked")
@@ -248,15 +248,15 @@ def _finished(
     The general road's gap is judged beside the objective. At a small C that is nearly all
     constant, and the decisions may still be noise.
     """
-    reading, optimum = stage.reading, general.as_optimum
-    assert reading is not None and general.objective is not None and general.bound is not None
-    risk = reading.instance.risk
+    prepared, optimum = stage.prepared, general.as_optimum
+    assert prepared is not None and general.objective is not None and general.bound is not None
+    risk = prepared.instance.risk
     penalty = float(risk.ridge * optimum.x @ risk.image(optimum.x)) / 2
     gap = abs(general.objective - general.bound) + np.finfo(float).eps * abs(general.objective)
     is_close = gap * abs(optimum.value) <= POLISHED * penalty * abs(general.objective)
-    if is_close or reading.instance.limits or not (risk.costs and risk.ridge.any()):
+    if is_close or prepared.instance.limits or not (risk.costs and risk.ridge.any()):
         return general
-    start = reading.solver.start(optimum)
+    start = prepared.solver.start(optimum)
     start = replace(start, iterate=replace(start.iterate, sharpness=SHARP))
     quiet = replace(stage, settings=Settings())
     finished = _by_method(quiet, METHODS["newton"], start, deadline, dict(general.seconds))

@@ -70,8 +70,8 @@ class Centring:
         linear = risk.linear - risk.linear[self.intercepts] @ self.gains
         return replace(risk, costs=tuple(map(self.cost, risk.costs)), linear=linear)
 
-    def carried(self, x: Array, times: float) -> Array:
+    def converted(self, x: Array, sign: float) -> Array:
         """The point x in the new variables, or with -1 a point in those as one in the old."""
         moved = x.copy()
-        moved[self.intercepts] += times * (self.gains @ x)
+        moved[self.intercepts] += sign * (self.gains @ x)
         return moved

@@ -28,7 +28,7 @@ BALANCED = 1e-11
 FEASIBLE = RELATIVE / 10
 """By how much a hard constraint may be missed, as a share of its constant."""
 
-MOST_MENDED = 200
+MOST_PROJECTED = 200
 """A direction along which the risk may fall for ever is mended only in so few variables."""
 
 
@@ -74,14 +74,14 @@ def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
             (pick,), misses = cost.design.picks, cost.loss.misses(cost.scores(x))
             rows = np.flatnonzero((exact if misses is None else exact | (misses > 0)) * pick.scale)
             x[pick.places[rows]] = 0.0 - cost.offset[rows] / pick.scale[rows]
-    found = _afresh(risk, x, multipliers)
+    found = _recomputed(risk, x, multipliers)
     if x[~risk.free].any() and found.meets() and (found.penalty or 0) <= 4 * found.rounding:
-        without = _afresh(risk, x * risk.free, multipliers)
+        without = _recomputed(risk, x * risk.free, multipliers)
         return without if without.meets() else found
     return found
 
 
-def _afresh(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
+def _recomputed(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
     image = risk.image(x)
     return assess(risk, x, image, [cost.scores(image) for cost in risk.costs], multipliers)
 
@@ -156,7 +156,7 @@ def falls_for_ever(risk: Risk, direction: Array) -> bool:
     largest = max(float(np.abs(dz).max()) for dz in changes)
     # A direction that hardly changes many scores is mended, so that it does not change them at all.
     still = [np.flatnonzero(np.abs(dz) < 1e-5 * largest) for dz in changes]
-    if not risk.kernel and risk.width <= min(MOST_MENDED, sum(map(len, still))):
+    if not risk.kernel and risk.width <= min(MOST_PROJECTED, sum(map(len, still))):
         parts = map(Cost.take, risk.costs, still)
         matrix = np.vstack([part.design.dense() for part in parts]) * risk.free
         direction = direction - np.linalg.lstsq(matrix, matrix @ direction, rcond=1e-12)[0]

@@ -97,7 +97,7 @@ class Start:
     price: float
 
 
-class Solver:
+class RiskSolver:
     """An instance as the methods see it, in which the features may have been centred."""
 
     def __init__(self, instance: Instance) -> None:
@@ -110,8 +110,8 @@ class Solver:
         """The risk plus its limit at a price of 1, which has every part that a method meets."""
         return self.risks[0].plus(self.risks[1], 1.0) if self.risks[1:] else self.risks[0]
 
-    def carried(self, x: Array, times: float) -> Array:
-        return self.centring.carried(x, times) if self.centring else x
+    def converted(self, x: Array, sign: float) -> Array:
+        return self.centring.converted(x, sign) if self.centring else x
 
     def methods(self, many: bool) -> list[Method]:
         """The methods that `auto` tries, in order. With `many`, the fit is one of many."""
@@ -134,14 +134,14 @@ class Solver:
         else:
             found = method.finished(risk, first, job)
         bound = found.objective - found.gap if found.is_balanced else -np.inf
-        x = self.carried(found.x, -1)
+        x = self.converted(found.x, -1)
         return Optimum(x, found.multipliers, found.objective, bound, cost), found
 
     def start(self, optimum: Optimum, last: Start | None = None) -> Start:
         """The start that this answer leaves. The scores are expected to move as far as they did."""
         risk, movement = self.whole, np.inf
         if last and last.iterate.x.shape == optimum.x.shape and not risk.kernel:
-            change = self.carried(optimum.x - last.iterate.x, 1)
+            change = self.converted(optimum.x - last.iterate.x, 1)
             movement = max(score_size(cost, change) for cost in risk.costs) or np.inf
         sizes = [cost.loss.slope_size for cost in risk.costs]
         return Start(Iterate(optimum.x, optimum.multipliers, 10.0, movement), sizes, optimum.price)
@@ -156,13 +156,13 @@ class Solver:
             growth = np.nan_to_num(np.divide(cost.loss.slope_size, size), nan=1, posinf=1)
             u = multipliers[place]
             multipliers[place] = None if u is None or len(u) != len(cost.offset) else u * growth
-        return replace(given, x=self.carried(given.x, 1), multipliers=multipliers)
+        return replace(given, x=self.converted(given.x, 1), multipliers=multipliers)
 
     def margins(self, x: Array, multipliers: list[Array] | None = None) -> list[Margin]:
         seen = self.centring.cost if self.centring else lambda cost: cost
-        return self.instance.margins(self.carried(x, 1), multipliers, seen)
+        return self.instance.margins(self.converted(x, 1), multipliers, seen)
 
     def middle(self, x: Array) -> tuple[Array, Sequence[ties.Tie]]:
         """The optimum x with any tied intercepts in the middle, and those ties."""
-        moved, found = ties.middle(self.risks, self.carried(x, 1))
-        return self.carried(moved, -1) if found else x, found
+        moved, found = ties.middle(self.risks, self.converted(x, 1))
+        return self.converted(moved, -1) if found else x, found

@@ -19,7 +19,7 @@ from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.risk import Cost, Risk
 
-LEVEL = 1e-9
+FLAT = 1e-9
 """A slope that is this share of the size of its terms is 0."""
 
 NARROW, FARTHEST = 10, 1e24
@@ -78,7 +78,7 @@ def ray(risk: Risk) -> Array | None:
         lines = [(c.loss, c.offset, c.design.dot(way)) for c in part.costs]
         rise, fall = sum(loss.value(dz) for loss, _, dz in lines), -part.linear @ way
         is_blocked = any(np.any(f.misses(z)) or np.any(f.misses(dz)) for f, z, dz in lines)
-        if rise < fall - LEVEL * abs(fall) and not is_blocked:
+        if rise < fall - FLAT * abs(fall) and not is_blocked:
             direction = np.zeros(risk.width)
             direction[moving] = way
             return direction
@@ -128,7 +128,7 @@ def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, fl
                 rates.append(loss.slopes(z + length * dz, 100 / near * loss.slope_size) * dz)
             elif np.any(after > before + min(ROUNDING * length, tolerances[cost])):
                 return True
-        return not sum(e.sum() for e in rates) <= LEVEL * sum(np.abs(e).sum() for e in rates)
+        return not sum(e.sum() for e in rates) <= FLAT * sum(np.abs(e).sum() for e in rates)
 
     low = high = NARROW * near
     while not rises(high):
@@ -155,7 +155,7 @@ def has_tied_weights(risk: Risk, x: Array) -> bool:
         near = tolerance(risk, cost, x, x, z := cost.scores(x))
         rows = np.arange(len(z))
         if isinstance(cost.loss, Hinge):
-            rows = np.flatnonzero(cost.loss.room(z, np.inf) <= near)
+            rows = np.flatnonzero(cost.loss.kink_distance(z, np.inf) <= near)
         block = cost.design.take(rows).dense()[:, free]
         gram += block.T @ block
     sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))

@@ -146,9 +146,9 @@ def test_only_a_single_small_solve_goes_to_highs():
 
 
 def test_columns_with_no_entries_cost_nothing(monkeypatch):
-    widths, start = [], svmdsl.risk.solving.Solver.__init__
+    widths, start = [], svmdsl.risk.solving.RiskSolver.__init__
     monkeypatch.setattr(
-        "svmdsl.risk.solving.Solver.__init__",
+        "svmdsl.risk.solving.RiskSolver.__init__",
         lambda self, e: widths.append(e.risk.width) or start(self, e),
     )
     X = sparse.csr_array(([1.0, 3, 4, 1], ([1, 2, 3, 3], [0, 0, 0, 999_998])), shape=(4, 999_999))

@@ -12,7 +12,7 @@ from svmdsl.fitting.folds import CrossValidation
 from svmdsl.options import DataOptions
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.held import HeldRows
-from svmdsl.risk.solving import Solver
+from svmdsl.risk.solving import RiskSolver
 from svmdsl.study import Interrupted, design, tasks
 from svmdsl.study.splits import read_splits
 from tests.samples import clouds
@@ -47,13 +47,13 @@ def trials_of(model, params, cv=None):
 @pytest.fixture
 def starts(monkeypatch):
     """Whether each fit by a method on the risk form had a start."""
-    solve, found = Solver.solve, []
+    solve, found = RiskSolver.solve, []
 
     def recorded(solver, method, start, job):
         found.append(start is not None)
         return solve(solver, method, start, job)
 
-    monkeypatch.setattr(Solver, "solve", recorded)
+    monkeypatch.setattr(RiskSolver, "solve", recorded)
     return found
 
 

@@ -96,7 +96,7 @@ class Loss(ABC):
         """The scores of some of the examples. `choose` picks those from so many."""
         return choose(size)
 
-    def room(self, v: Array, step: Step) -> Array:
+    def kink_distance(self, v: Array, step: Step) -> Array:
         """How far each score can move with no change in any slope."""
         return np.zeros(len(v))
 

@@ -119,8 +119,8 @@ class Composed(Loss):
     def sample(self, choose: Callable[[int], Array], size: int) -> Array:
         return self.completed(choose(self._count), size)
 
-    def room(self, v: Array, step: Step) -> Array:
-        own = self.outer.room(self.arguments(v), step)
+    def kink_distance(self, v: Array, step: Step) -> Array:
+        own = self.outer.kink_distance(self.arguments(v), step)
         return np.append(own, np.full(len(v) - self._count, np.inf))
 
     def beyond(self, z: Array) -> Array | None:

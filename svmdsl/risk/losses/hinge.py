@@ -87,7 +87,7 @@ class Hinge(Loss):
             return None
         return np.abs(z) * np.isinf(np.where(z > 0, self.upper, self.lower))
 
-    def room(self, v: Array, step: Step) -> Array:
+    def kink_distance(self, v: Array, step: Step) -> Array:
         width = 1 / step if self.is_kinked else self.softness
         return np.maximum(np.maximum(self.lower * width - v, v - self.upper * width), 0)
 

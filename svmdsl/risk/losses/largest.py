@@ -106,7 +106,7 @@ class Largest(Loss):
     def sample(self, choose: Callable[[int], Array], size: int) -> Array:
         return members(self.owners, choose(self._places[1][0]))
 
-    def room(self, v: Array, step: Step) -> Array:
+    def kink_distance(self, v: Array, step: Step) -> Array:
         """A score that has its group's whole multiplier has the room of its nearest rival."""
         excess, levels, at_end = self._projected(v, step)
         spare = -excess

@@ -52,7 +52,7 @@ class Smooth(Loss):
             first = np.where(z < 0, np.nan, first)
         return first, np.where(z > self.floor, second, 0) if self._has_floor else second, None
 
-    def spread(self, values: Array) -> Array:
+    def per_score(self, values: Array) -> Array:
         """A number for each function, as one for each score."""
         return values
 
@@ -60,7 +60,7 @@ class Smooth(Loss):
         return float(self.weights @ self.each(z))
 
     def slopes(self, v: Array, step: Step) -> Array:
-        return self.spread(self.weights) * self.derivatives(v)[0]
+        return self.per_score(self.weights) * self.derivatives(v)[0]
 
     def curvature(self, v: Array, step: Step) -> Curvature:
         return Curvature(self.weights * self.derivatives(v)[1])
@@ -93,13 +93,13 @@ class SmoothGroups(Smooth):
     def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
         return self.atom.derivatives([(z, self.owners)], len(self.weights))
 
-    def spread(self, values: Array) -> Array:
+    def per_score(self, values: Array) -> Array:
         return values[self.owners]
 
     def curvature(self, v: Array, step: Step) -> Curvature:
         _, diagonal, rank_one = self.derivatives(v)
         assert rank_one is not None
-        diagonal = self.spread(self.weights) * diagonal
+        diagonal = self.per_score(self.weights) * diagonal
         return Curvature.less_squares(diagonal, rank_one, self.owners, self.weights)
 
     def take(self, rows: Array) -> SmoothGroups:

@@ -41,19 +41,21 @@ def minimise(
     """`solve` gives the solver's checked answer. `TimeoutError` is raised if it gives none."""
     near = working.minimise(risk, start, replace(job, tolerance=NEAR, verbose=False))
     start = Iterate(near.x, near.multipliers, 1e3)
-    at = Newton(risk, Scales.of(risk), start, job.deadline)
-    points, steps, slopes = at.rounded()
-    rooms = [f.room(v, step) for f, v, step in zip(at.losses, points, steps, strict=True)]
+    newton = Newton(risk, Scales.of(risk), start, job.deadline)
+    points, steps, slopes = newton.rounded()
+    distances = [
+        f.kink_distance(v, step) for f, v, step in zip(newton.losses, points, steps, strict=True)
+    ]
     count = ROWS_PER_VARIABLE * risk.width + 20
     while True:
-        kept = [np.flatnonzero(r <= np.sort(r)[min(count, len(r) - 1)]) for r in rooms]
-        part = Part.of(at, kept, slopes)
+        kept = [np.flatnonzero(r <= np.sort(r)[min(count, len(r) - 1)]) for r in distances]
+        part = Part.of(newton, kept, slopes)
         answer, found = solve(as_problem(part.risk), job.deadline), None
         if answer.status == "optimal" and answer.x:
             found = certify(risk, answer.x["x"], near.multipliers)
         if found and found.meets():
             return found
-        if count >= max(map(len, rooms)) or job.deadline.passed:
+        if count >= max(map(len, distances)) or job.deadline.passed:
             raise TimeoutError
         count *= GROWTH
 

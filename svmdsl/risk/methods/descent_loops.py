@@ -1,7 +1,8 @@
-"""The compiled loop of coordinate descent.
+"""The compiled loop of dual coordinate descent.
 
-It takes the rows as the three arrays of a CSR matrix, and `levels`, which is a dense matrix of what
-each row has of each intercept. The point x holds the weights and then the intercepts.
+The design comes as the three arrays of a CSR matrix, `starts`, `columns` and `values`, and as
+`intercepts`, a dense matrix of each row's coefficient for each intercept. The point x holds the
+weights and then the intercepts.
 """
 
 from __future__ import annotations
@@ -28,14 +29,14 @@ they are under one in so many. Two documents that are alike but for their labels
 
 @inlined
 def _slope(
-    starts: Array, columns: Array, values: Array, levels: Array, table: Array, x: Array, i: int
+    starts: Array, columns: Array, values: Array, intercepts: Array, table: Array, x: Array, i: int
 ) -> float:
-    width = len(x) - levels.shape[1]
+    width = len(x) - intercepts.shape[1]
     slope = table[i, CONSTANT] - table[i, SOFTNESS] * table[i, ALPHA]
     for p in range(starts[i], starts[i + 1]):
         slope += values[p] * x[columns[p]]
-    for k in range(levels.shape[1]):
-        slope += levels[i, k] * x[width + k]
+    for k in range(intercepts.shape[1]):
+        slope += intercepts[i, k] * x[width + k]
     return slope
 
 
@@ -44,36 +45,36 @@ def _set(
     starts: Array,
     columns: Array,
     values: Array,
-    levels: Array,
+    intercepts: Array,
     table: Array,
     x: Array,
     i: int,
     alpha: float,
 ) -> None:
-    width, step = len(x) - levels.shape[1], alpha - table[i, ALPHA]
+    width, step = len(x) - intercepts.shape[1], alpha - table[i, ALPHA]
     table[i, ALPHA] = alpha
     for p in range(starts[i], starts[i + 1]):
         x[columns[p]] -= step * values[p]
-    for k in range(levels.shape[1]):
-        x[width + k] -= step * levels[i, k]
+    for k in range(intercepts.shape[1]):
+        x[width + k] -= step * intercepts[i, k]
 
 
 @inlined
 def _visit(
-    starts: Array, columns: Array, values: Array, levels: Array, table: Array, x: Array, i: int
+    starts: Array, columns: Array, values: Array, intercepts: Array, table: Array, x: Array, i: int
 ) -> float:
     """Take the best step in one multiplier. This gives its violation, or minus its room to spare.
 
     The multipliers of a group keep their sum, so one of those steps against the rival that gains
     most by it. A group's last row has no entries, and takes up what the others leave.
     """
-    alpha, slope = table[i, ALPHA], _slope(starts, columns, values, levels, table, x, i)
+    alpha, slope = table[i, ALPHA], _slope(starts, columns, values, intercepts, table, x, i)
     low, high, rate, rival = table[i, LOWER], table[i, UPPER], table[i, STEP], i
     if table[i, NEXT] != i:
         j, own, slope = int(table[i, NEXT]), slope, -np.inf
         while j != i:
             if table[j, ALPHA] > table[j, LOWER]:
-                gain = own - _slope(starts, columns, values, levels, table, x, j)
+                gain = own - _slope(starts, columns, values, intercepts, table, x, j)
                 rival, slope = (j, gain) if gain > slope else (rival, slope)
             j = int(table[j, NEXT])
         if slope <= 0:
@@ -82,10 +83,12 @@ def _visit(
         rate = 1 / (1 / np.sqrt(rate) + 1 / np.sqrt(table[rival, STEP])) ** 2
     if (slope <= 0 and alpha <= low) or (slope >= 0 and alpha >= high):
         return -abs(slope)
-    _set(starts, columns, values, levels, table, x, i, min(max(alpha + slope * rate, low), high))
+    _set(
+        starts, columns, values, intercepts, table, x, i, min(max(alpha + slope * rate, low), high)
+    )
     if rival != i:
         left = max(table[rival, ALPHA] + alpha - table[i, ALPHA], table[rival, LOWER])
-        _set(starts, columns, values, levels, table, x, rival, left)
+        _set(starts, columns, values, intercepts, table, x, rival, left)
     return abs(slope)
 
 
@@ -94,7 +97,7 @@ def sweeps(
     starts: Array,
     columns: Array,
     values: Array,
-    levels: Array,
+    intercepts: Array,
     table: Array,
     x: Array,
     centre: Array,
@@ -117,7 +120,7 @@ def sweeps(
             other = ((random >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
             active[place], active[other] = active[other], active[place]
         for i in active[:count]:
-            violation = _visit(starts, columns, values, levels, table, x, i)
+            violation = _visit(starts, columns, values, intercepts, table, x, i)
             worst = max(worst, violation)
             work += int(np.int64(starts[i + 1] - starts[i])) + VISIT
             if violation > -before:
@@ -129,7 +132,7 @@ def sweeps(
             kept = 0
             for i in again[:repeats]:
                 work += int(np.int64(starts[i + 1] - starts[i])) + VISIT
-                if _visit(starts, columns, values, levels, table, x, i) > WORST**2 * worst:
+                if _visit(starts, columns, values, intercepts, table, x, i) > WORST**2 * worst:
                     again[kept], kept = i, kept + 1
             repeats = kept
         for k in range(len(centre)):

@@ -16,7 +16,7 @@ MOST_TRIALS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class LineSearch:
     """The losses at `points + length * changes`, plus a quadratic in the length."""
 
     losses: list[Loss]

@@ -16,7 +16,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.gap import Certificate, assess
 from svmdsl.risk.losses import Step
-from svmdsl.risk.methods.line_search import Line
+from svmdsl.risk.methods.line_search import LineSearch
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.methods.systems import Hessian, Solver
 from svmdsl.risk.risk import Iterate, Risk
@@ -123,7 +123,7 @@ class Newton:
         changes = [cost.design.dot(along) for cost in risk.costs]
         slope = float((risk.linear + risk.ridge * self.x + drawn) @ along)
         curvature = float((risk.ridge + self._pull) * direction @ along)
-        line = Line(self.losses, self._steps, self._points, changes, slope, curvature)
+        line = LineSearch(self.losses, self._steps, self._points, changes, slope, curvature)
         longest, last = 2.0 if self.is_smooth else 1e6, self.multipliers
         length, self._points, self.multipliers = line.minimum(-decrement, longest)
         self.x, self.image = self.x + length * direction, self.image + length * along

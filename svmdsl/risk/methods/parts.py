@@ -107,7 +107,7 @@ def working_set(newton: Newton, crossed: list[Array]) -> Part | None:
         return None
     kept, (points, steps, slopes) = [], newton.rounded()
     for k, (loss, v, step) in enumerate(zip(newton.losses, points, steps, strict=True)):
-        room = loss.room(v, step) if is_long[k] else np.zeros(len(v))
+        room = loss.kink_distance(v, step) if is_long[k] else np.zeros(len(v))
         is_near = room <= max(REACH * newton.movement, room.min())
         kept.append(loss.completed(np.flatnonzero(is_near | crossed[k]), len(v)))
     if sum(map(len, kept)) > MOST_KEPT * sum(map(len, points)):

@@ -41,11 +41,11 @@ class Scales:
             steps.append(cost.loss.slope_size / np.where(size > 0, size, 1.0))
             if cost.loss.slope_size < np.inf:
                 stiffness += _weighted_squares(cost, own, steps[-1])
-        yields = np.divide(1, stiffness, out=np.zeros(risk.width), where=stiffness > 0)
+        compliances = np.divide(1, stiffness, out=np.zeros(risk.width), where=stiffness > 0)
         for place, (cost, own) in enumerate(zip(risk.costs, squares, strict=True)):
             if not 0 < cost.loss.slope_size < np.inf:
-                give = _by_row(risk, cost, own, yields)
-                steps[place] = HARD / np.where(give > 0, give, own @ variances or 1.0)
+                compliance = _by_row(risk, cost, own, compliances)
+                steps[place] = HARD / np.where(compliance > 0, compliance, own @ variances or 1.0)
         proximal = risk.free * columns * np.mean(steps[risk.costs.index(main)])
         return Scales(score, proximal, [step if np.ndim(step) else float(step) for step in steps])
 

@@ -19,7 +19,7 @@ from svmdsl.normal.terms import Entry, Sum, Term
 from svmdsl.problem import Array, Expression
 from svmdsl.risk.design import Design, Pick, Product
 from svmdsl.risk.features import Features
-from svmdsl.risk.reading.cells import Cells, Known, NotRisk
+from svmdsl.risk.reading.cells import Cells, KnownSum, NotRisk
 
 SHIFT = "dual"
 """The role of the entry that stands for a change in a constraint's constant. It is 0, and it goes
@@ -78,9 +78,9 @@ class Affine:
                 products.setdefault(key, []).append(scale)
             else:
                 others.setdefault(replace(entry, at=()), []).append(term)
-        self.offset = Known(tuple(constants), pieces)
-        self.picks = [(entry, Known(tuple(own))) for entry, own in picks.items()]
-        self.products = [(*key, Known(tuple(own))) for key, own in products.items()]
+        self.offset = KnownSum(tuple(constants), pieces)
+        self.picks = [(entry, KnownSum(tuple(own))) for entry, own in picks.items()]
+        self.products = [(*key, KnownSum(tuple(own))) for key, own in products.items()]
         self.others = [(entry, terms.written(tuple(own))) for entry, own in others.items()]
         self.shifts = [term for term in value if term.entry(SHIFT)]
 
@@ -91,7 +91,7 @@ class Affine:
             picks.append(Pick(scale.each(cells), _moved(index, layout.starts[entry.name])))
         products: dict[tuple[str, str], Product] = {}
         for entry, row, scale in self.products:
-            matrix, shape = cells.numbers.arrays[row.name], layout.shapes[entry.name][:-1]
+            matrix, shape = cells.bindings.arrays[row.name], layout.shapes[entry.name][:-1]
             index = cells.place(row.at + entry.at, (matrix.shape[0], *shape))
             pick = Pick(scale.each(cells), index)
             key = entry.name, row.name
@@ -108,9 +108,9 @@ class Affine:
         slope of `u @ scores` along it at each of those."""
         for term in self.shifts:
             entry = term.entry(SHIFT)
-            own = cells.numbers.cells(cells.at + term.summed, cells.guards + term.guards)
+            own = cells.bindings.cells(cells.at + term.summed, cells.guards + term.guards)
             assert entry is not None
-            scale = Known((replace(term.without(entry), summed=(), guards=()),)).at(own)
+            scale = KnownSum((replace(term.without(entry), summed=(), guards=()),)).at(own)
             yield entry, own, scale * u[own.within(cells)]
 
 
@@ -157,7 +157,7 @@ def _by_rows(term: Term) -> Sum:
 
 def _coefficients(entry: Entry, node: t.Expr, cells: Cells) -> Features:
     """The matrix of any expression that is linear in one variable, as the compiler makes it."""
-    evaluator, (frame, rows) = copy(cells.numbers.evaluator), cells.frame
+    evaluator, (frame, rows) = copy(cells.bindings.evaluator), cells.frame
     labels = evaluator.labels(entry.shape)
     unknown = Expression.of(entry.name, math.prod(each.size for each in labels))
     evaluator.values = {**evaluator.values, entry.name: Value.stored(unknown, labels, labels)}

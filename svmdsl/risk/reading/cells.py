@@ -31,7 +31,7 @@ class NotRisk(Exception):
     """A model, or a model with this data, is not a penalty plus a loss. The argument says why."""
 
 
-class Known:
+class KnownSum:
     """A known sum, made ready to be evaluated. Plain entries of the inputs are simply looked up,
     and the rest is left to the compiler's evaluator."""
 
@@ -66,7 +66,7 @@ class Known:
         return values if np.ndim(values) else np.full(cells.size, values)
 
 
-class Numbers:
+class Bindings:
     """A stage's inputs, and any solved values, from which cells and terms get their numbers."""
 
     def __init__(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> None:
@@ -97,18 +97,18 @@ class Numbers:
 class Cells:
     """Each value of the indices `at` that passes the guards, in the order of an array's entries."""
 
-    numbers: Numbers
+    bindings: Bindings
     at: tuple[Ix, ...]
     guards: Guards
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        return self.numbers.shape(tuple(each.axis for each in self.at))
+        return self.bindings.shape(tuple(each.axis for each in self.at))
 
     @cached_property
     def frame(self) -> tuple[Frame, Labels]:
         """Where the evaluator finds the indices, and the labels that run over the cells."""
-        evaluator = self.numbers.evaluator
+        evaluator = self.bindings.evaluator
         frame, labels, inside = evaluator.loops(trees.loops(self.at), TOP)
         if not self.guards:
             return frame, labels
@@ -130,14 +130,14 @@ class Cells:
 
     def evaluated(self, node: t.Expr) -> Any:
         frame, labels = self.frame
-        known = self.numbers.evaluator.known(node, frame).known
+        known = self.bindings.evaluator.known(node, frame).known
         return evaluate(known, labels).ravel() if known.labels else evaluate(known, ())[()]
 
     def looked_up(self, base: t.Expr | None) -> Any:
         """The values of a number or a vector of the inputs, or None for any other factor."""
-        if not (isinstance(base, Entry) and base.name in self.numbers.arrays) or base.at[1:]:
+        if not (isinstance(base, Entry) and base.name in self.bindings.arrays) or base.at[1:]:
             return None
-        array = self.numbers.arrays[base.name]
+        array = self.bindings.arrays[base.name]
         return array[self.place(base.at, array.shape)] if base.at else np.float64(array)
 
     def place(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array | int | slice:

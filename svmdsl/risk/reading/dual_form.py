@@ -33,9 +33,9 @@ from svmdsl.risk.losses import Hinge, Largest, Loss
 from svmdsl.risk.margins import Margin, tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.reading.affine import Affine, Layout
-from svmdsl.risk.reading.cells import Cells, Known, NotRisk, Numbers
+from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
 from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum
-from svmdsl.risk.reading.quadratic import Form, Matrix
+from svmdsl.risk.reading.quadratic import IndexedMatrix, QuadraticForm
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 MOST_PICKS = 4
@@ -50,7 +50,7 @@ class DualForm:
         variables = problem.variables
         if problem.unread or not _is_in_multipliers(problem, row_axis):
             raise NotRisk("it is not a quadratic programme in multipliers")
-        forms, squares = list[Form](), list[Term]()
+        quadratics, squares = list[QuadraticForm](), list[Term]()
         for term in problem.objective:
             if not (piece := pieces.of(term)):
                 continue
@@ -63,32 +63,32 @@ class DualForm:
             ):
                 squares += terms.times((term.multiple,), terms.times((first.multiple,), (first,)))
             elif piece.atom in (SQUARE, PRODUCT):
-                forms.append(Form.of(term, pieces))
+                quadratics.append(QuadraticForm.of(term, pieces))
             else:
                 raise NotRisk("it is not a quadratic programme in multipliers")
-        sides = (term for form in forms for term in form.left + form.right)
-        if len(forms) != 1 or not all(term.unknown in variables for term in sides):
+        sides = (term for form in quadratics for term in form.left + form.right)
+        if len(quadratics) != 1 or not all(term.unknown in variables for term in sides):
             raise NotRisk("it has no single quadratic form")
-        (self.form,) = forms
-        self.features = _features_of(self.form.matrix, row_axis) if self.form.is_squares else None
+        self.quadratic = quadratic = quadratics[0]
+        self.features = _features_of(quadratic.matrix, row_axis) if quadratic.is_squares else None
         """The name of the data whose rows the form adds up, if it is the square of such a sum."""
-        self.sides = [Affine(side, variables, pieces) for side in (self.form.left, self.form.right)]
+        self.sides = [Affine(side, variables, pieces) for side in (quadratic.left, quadratic.right)]
         self.rows = [Affine(each.body, variables, pieces) for each in problem.relations]
         linear = pieces.left_out(problem.objective)
-        self.constant = Known(tuple(term for term in linear if not term.unknown))
+        self.constant = KnownSum(tuple(term for term in linear if not term.unknown))
         self.costs, self.curvatures = self._coefficients(linear), self._coefficients(squares)
-        self.lower = [None if v.lower is None else Known(v.lower) for v in variables.values()]
-        self.upper = [None if v.upper is None else Known(v.upper) for v in variables.values()]
+        self.lower = [None if v.lower is None else KnownSum(v.lower) for v in variables.values()]
+        self.upper = [None if v.upper is None else KnownSum(v.upper) for v in variables.values()]
 
-    def _coefficients(self, value: Sequence[Term]) -> list[Known]:
+    def _coefficients(self, value: Sequence[Term]) -> list[KnownSum]:
         """What multiplies each variable in these terms."""
         return [
-            Known(terms.coefficient([term for term in value if term.unknown == name], v.entry))
+            KnownSum(terms.coefficient([term for term in value if term.unknown == name], v.entry))
             for name, v in self.problem.variables.items()
         ]
 
     def bind(self, inputs: Inputs) -> DualInstance:
-        return DualInstance(self, Numbers(inputs))
+        return DualInstance(self, Bindings(inputs))
 
 
 def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
@@ -104,7 +104,7 @@ def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
     return all(row_axis in v.entry.shape and not (v.integer or v.psd or v.strict) for v in own)
 
 
-def _features_of(matrix: Matrix, row_axis: t.Axis | None) -> str:
+def _features_of(matrix: IndexedMatrix, row_axis: t.Axis | None) -> str:
     entry, down = matrix.factor, matrix.down
     is_data = isinstance(entry, Entry) and entry.symbol.kind == "data" and down.axis == row_axis
     if isinstance(entry, Entry) and is_data and entry.at == (down, matrix.across):
@@ -125,9 +125,9 @@ class _Rows:
 class DualInstance(Instance):
     is_dual = True
 
-    def __init__(self, form: DualForm, numbers: Numbers) -> None:
-        self.form, self.numbers, variables = form, numbers, form.problem.variables
-        self.cells = {name: numbers.cells(v.at, v.guards) for name, v in variables.items()}
+    def __init__(self, form: DualForm, bindings: Bindings) -> None:
+        self.form, self.bindings, variables = form, bindings, form.problem.variables
+        self.cells = {name: bindings.cells(v.at, v.guards) for name, v in variables.items()}
         self.layout = Layout.of({name: cells.shape for name, cells in self.cells.items()})
         places = [self.layout.starts[name] + own.grid.positions for name, own in self.cells.items()]
         self.entries = np.concatenate(places)
@@ -144,24 +144,24 @@ class DualInstance(Instance):
             costs.append(Cost(Hinge(0.0, np.inf), bound, np.zeros(len(signed))))
         weights = design.shape[1] - len(self.constants)
         ridge = np.append(0 * self.constants, np.full(weights, 1 / (2 * weight)))
-        linear, constant = np.pad(self.constants, (0, weights)), form.constant.at(numbers.cells())
+        linear, constant = np.pad(self.constants, (0, weights)), form.constant.at(bindings.cells())
         self.risk = Risk(tuple(costs), ridge, linear, -float(constant), kernel)
 
-    def _each(self, values: Sequence[Known | None], default: float = 0.0) -> Array:
+    def _each(self, values: Sequence[KnownSum | None], default: float = 0.0) -> Array:
         """A number for each unknown, from a value for each variable."""
         pairs = zip(values, self.cells.values(), strict=True)
         return np.concatenate([v.each(c) if v else np.full(c.size, default) for v, c in pairs])
 
     def _design(self, points: sparse.csr_array) -> tuple[Design, KernelWeights | None]:
         """The design of the scores, in the intercepts and then the weights, and any kernel."""
-        form, numbers, first = self.form, self.numbers, len(self.constants)
-        (size,) = numbers.shape((form.form.matrix.down.axis,))
+        form, bindings, first = self.form, self.bindings, len(self.constants)
+        (size,) = bindings.shape((form.quadratic.matrix.down.axis,))
         count, outputs = len(self.entries), points.shape[0] // size
         intercepts = _picks(self.balance.T, 0)
         if form.features:
-            matrix = numbers.arrays[form.features]
+            matrix = bindings.arrays[form.features]
         else:
-            gram = form.form.matrix.gram(numbers)
+            gram = form.quadratic.matrix.gram(bindings)
             if not (isinstance(gram, Gram) and gram.is_linear and gram.is_symmetric):
                 picks = _picks(-points.T, first) + intercepts
                 design = Design((count, first + outputs * size), picks)
@@ -177,8 +177,8 @@ class DualInstance(Instance):
 
     def _points(self) -> tuple[sparse.csr_array, float]:
         """The matrix B, and the number that the form is times `vᵀKv`."""
-        form = self.form.form
-        cells = self.numbers.cells((*form.outer, form.matrix.down))
+        form = self.form.quadratic
+        cells = self.bindings.cells((*form.outer, form.matrix.down))
         left, right = (self._matrix(side, cells) for side in self.form.sides)
         weight = float(left.multiply(right).sum() / left.multiply(left).sum())
         if not (weight > 0 and abs(right - weight * left).max() <= 1e-14 * abs(right).max()):
@@ -187,10 +187,10 @@ class DualInstance(Instance):
 
     def _read_rows(self) -> None:
         """Sort the constraints into the few that are intercepts, and those that cap sums."""
-        numbers, relations = self.numbers, self.form.problem.relations
+        bindings, relations = self.bindings, self.form.problem.relations
         self.few, self.caps = list[_Rows](), list[_Rows]()
         for relation, affine in zip(relations, self.form.rows, strict=True):
-            cells = numbers.cells(relation.at, relation.guards)
+            cells = bindings.cells(relation.at, relation.guards)
             rows = _Rows(relation, cells, self._matrix(affine, cells), affine.offset.each(cells))
             rows.matrix.eliminate_zeros()
             is_cap = self.form.row_axis in cells.grid.axes or cells.size > MOST_INTERCEPTS
@@ -213,9 +213,9 @@ class DualInstance(Instance):
             caps = -block.constants / (sign or 1)
             is_sum = np.all(entries.data == sign) and np.diff(block.matrix.indptr).all()
             is_cap = is_sum and (sign < 0 or is_equal) and caps.min() > 0
-            is_apart = np.all(np.diff(rows) > 0) and left[rows].all()
+            is_disjoint = np.all(np.diff(rows) > 0) and left[rows].all()
             is_plain = (lower[rows] == 0) & (softness[rows] == 0) & (upper[rows] >= caps[owners])
-            if not (is_cap and is_apart and is_plain.all()):
+            if not (is_cap and is_disjoint and is_plain.all()):
                 raise NotRisk("a constraint on each row is not a cap on a sum")
             found.append((rows, Largest(Hinge(caps if is_equal else 0.0, caps), owners)))
             left[rows] = False

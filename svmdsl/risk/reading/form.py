@@ -21,11 +21,11 @@ from svmdsl.risk.kernel import KernelWeights
 from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import Margin, tolerance
 from svmdsl.risk.reading.affine import Affine, Layout, unshifted
-from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
-from svmdsl.risk.reading.charges import Bound, Charge
+from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
+from svmdsl.risk.reading.costs import CostForm, CostInstance
 from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, within_bounds
-from svmdsl.risk.reading.primal import Function, Reader
-from svmdsl.risk.reading.quadratic import Form
+from svmdsl.risk.reading.primal import FunctionForm, Reader
+from svmdsl.risk.reading.quadratic import QuadraticForm
 from svmdsl.risk.reading.shared_square import share_square
 from svmdsl.risk.reading.slacks import Elimination
 from svmdsl.risk.risk import Cost, Iterate, Risk
@@ -42,17 +42,19 @@ class PrimalForm:
         self.problem, self.row_axis, self.partly = problem, row_axis, partly
         self.model = model = Elimination(problem, row_axis)
         self.is_multiplied_out = not partly and share_square(model)
-        self.held = self._with_features() if partly else set()
+        self.held = self._not_intercepts() if partly else set()
         """The variables that are not unknowns of the form, as their values will be given."""
         self.reader = Reader(model, frozenset(self.held))
-        self.objective, self.limits = Function(), list[Function]()
+        self.objective, self.limits = FunctionForm(), list[FunctionForm]()
         self.is_relaxed = False
         """Whether an equation for a norm was read as a limit, which must then bind."""
         self._read()
         gone = {*self.held, *self.reader.inside}
         self.variables = {name: v for name, v in model.variables.items() if name not in gone}
-        self.forms = [form for each in (self.objective, *self.limits) for form in each.forms]
-        self.coefficients = list(dict.fromkeys(map(self._coefficients, self.forms)))
+        self.quadratics = [
+            form for each in (self.objective, *self.limits) for form in each.quadratics
+        ]
+        self.coefficients = list(dict.fromkeys(map(self._coefficients, self.quadratics)))
         """The variables that are coefficients of the kernel."""
         for scores in self.reader.scores:
             body = tuple(map(self._through_kernel, scores.line.body))
@@ -61,7 +63,7 @@ class PrimalForm:
             self._require_few_variables()
 
     @contextmanager
-    def _reading(self, value: Sum) -> Iterator[None]:
+    def _or_held(self, value: Sum) -> Iterator[None]:
         """A part that cannot be read spoils the whole, or else holds its variables."""
         try:
             yield
@@ -70,7 +72,7 @@ class PrimalForm:
                 raise
             self.held |= self.model.unknowns(value)
 
-    def _with_features(self) -> set[str]:
+    def _not_intercepts(self) -> set[str]:
         """The variables that are not intercepts."""
         problem, model = self.problem, self.model
         bodies = [relation.body for relation in problem.relations]
@@ -98,29 +100,29 @@ class PrimalForm:
         else:
             self.objective = reader.function(objective)
         for relation in model.relations:
-            with self._reading(relation.body):
-                if not self.partly or relation.at or self._has_rows(relation.body):
+            with self._or_held(relation.body):
+                if not self.partly or relation.at or self._is_informative(relation.body):
                     self._constrain(relation)
         used = [s.line.body for s in reader.scores]
         for name, variable in model.declared.items():
             if name in reader.inside and any(name in model.unknowns(body) for body in used):
                 raise NotRisk(f"{name} is in more than one loss")
-            has_stand_in = name in model.defined and variable.upper == ()
-            if name not in {*self.held, *reader.inside} and not has_stand_in:
-                with self._reading(terms.single(variable.entry)):
-                    self.objective.charges += reader.bounds(variable)
+            is_substituted = name in model.defined and variable.upper == ()
+            if name not in {*self.held, *reader.inside} and not is_substituted:
+                with self._or_held(terms.single(variable.entry)):
+                    self.objective.costs += reader.bounds(variable)
 
     def _read_parts(self, objective: Sum) -> None:
         """Read the terms of each unknown in the objective by themselves, where that can be done."""
         for name in terms.unknowns(objective):
             part = tuple(term for term in objective if term.unknown == name)
-            with self._reading(part):
-                if self._has_rows(part):
+            with self._or_held(part):
+                if self._is_informative(part):
                     own = self.reader.function(part)
-                    self.objective.charges += own.charges
+                    self.objective.costs += own.costs
                     self.objective.absorbed += own.absorbed
 
-    def _has_rows(self, value: Sum) -> bool:
+    def _is_informative(self, value: Sum) -> bool:
         """Whether the value has an intercept or a function of each row, and so says something
         of an answer whose other variables are held."""
         pieces = filter(None, map(self.problem.pieces.of, value))
@@ -136,17 +138,17 @@ class PrimalForm:
         is_largest = all(self.model.choices(term) and not term.summed for term in curved)
         at, guards, equal = relation.at, relation.guards, relation.operator == "=="
         if at or guards or is_largest:
-            self.objective.charges += reader.hard(scaled(body, -1), at, guards, equal)
+            self.objective.costs += reader.hard(scaled(body, -1), at, guards, equal)
             return
         self.is_relaxed |= equal
         if self.limits and not self.partly:
             raise NotRisk("it has more than one budget or ball")
         self.limits.append(reader.limit(relation))
 
-    def _coefficients(self, form: Form) -> str:
+    def _coefficients(self, form: QuadraticForm) -> str:
         """The variable of a form, which must be a multiple of the squared norm of its weights."""
         entry, *others = (term.entry("primal") for term in form.left + form.right)
-        first, down, across = self.forms[0].matrix, form.matrix.down, form.matrix.across
+        first, down, across = self.quadratics[0].matrix, form.matrix.down, form.matrix.across
         is_whole = entry and others == [entry] and terms.runs_over(entry, (*form.outer, down))
         weight = _weight(form)
         is_constant = is_whole and weight[0].is_plain and down not in terms.free_indices(weight)
@@ -157,7 +159,9 @@ class PrimalForm:
         return entry.name
 
     def _through_kernel(self, term: Term) -> Term:
-        return self.forms[0].matrix.applied(term) if term.unknown in self.coefficients else term
+        return (
+            self.quadratics[0].matrix.applied(term) if term.unknown in self.coefficients else term
+        )
 
     def _require_few_variables(self) -> None:
         """A variable for each row may be left only as the weights of a matrix."""
@@ -166,27 +170,27 @@ class PrimalForm:
         for name, variable in self.variables.items():
             if variable.guards or (self.row_axis in variable.entry.shape and name not in weights):
                 raise NotRisk(f"{name} has an entry for each row, and is not a slack")
-        charges = (each for function in (self.objective, *self.limits) for each in function.charges)
-        indices = (i for e in charges for s in e.lines if s.is_fitted for i in e.at + s.line.over)
+        costs = (each for function in (self.objective, *self.limits) for each in function.costs)
+        indices = (i for e in costs for s in e.lines if s.is_fitted for i in e.at + s.line.over)
         if not any(i.axis == self.row_axis or isinstance(i.axis, t.Length) for i in indices):
             raise NotRisk("it has no loss for each row")
 
     def bind(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> PrimalInstance:
         """The form with these inputs, and with the values of any variables that are held."""
         held = {name: value for name, value in (values or {}).items() if name not in self.variables}
-        return PrimalInstance(self, Numbers(inputs, held))
+        return PrimalInstance(self, Bindings(inputs, held))
 
 
-def _weight(form: Form) -> Sum:
+def _weight(form: QuadraticForm) -> Sum:
     """The known multiple of a form whose sides are each one entry of a variable."""
     return terms.times((form.left[0].multiple,), (form.right[0].multiple,))
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
+class _PlacedCost:
     """A charge with its data, and where its multipliers are."""
 
-    bound: Bound
+    instance: CostInstance
     place: int | None
     """The number of its cost in the risk. With None it is smooth, and not among the costs."""
     kept: Array | None = None
@@ -195,7 +199,7 @@ class _Part:
 
     def multipliers(self, u: list[Array], image: Array, price: float | None) -> Array:
         """For all the scores. With no price, u is a proof that the hard constraints conflict."""
-        cost = self.bound.cost
+        cost = self.instance.cost
         if self.place is None:
             factor = 0.0 if price is None else price if self.is_in_limit else 1.0
             return factor * cost.loss.slopes(cost.scores(image), 1.0)
@@ -206,15 +210,15 @@ class _Part:
 
 
 class PrimalInstance(Instance):
-    def __init__(self, form: PrimalForm, numbers: Numbers) -> None:
-        self.form, self.numbers, self.parts, self._count = form, numbers, list[_Part](), 0
-        if any(Known((each,)).at(numbers.cells()) <= 0 for each in form.model.positive):
+    def __init__(self, form: PrimalForm, bindings: Bindings) -> None:
+        self.form, self.bindings, self.parts, self._count = form, bindings, list[_PlacedCost](), 0
+        if any(KnownSum((each,)).at(bindings.cells()) <= 0 for each in form.model.positive):
             raise NotRisk("a factor of a slack is not positive")
         names = sorted(form.variables, key=lambda name: name not in form.coefficients)
-        self.layout = Layout.of({n: numbers.shape(form.variables[n].entry.shape) for n in names})
+        self.layout = Layout.of({n: bindings.shape(form.variables[n].entry.shape) for n in names})
         self.kernel = None
-        if form.forms:
-            gram = form.forms[0].matrix.gram(numbers)
+        if form.quadratics:
+            gram = form.quadratics[0].matrix.gram(bindings)
             end = self.layout.columns(names[len(form.coefficients) - 1]).stop
             self.kernel = KernelWeights(gram, 0, end // gram.shape[0])
         self.risk = self._function(form.objective, False)
@@ -226,22 +230,24 @@ class PrimalInstance(Instance):
         if self.kernel and not ridge[self.kernel.columns].all():
             raise NotRisk("the weights of its kernel have no square")
 
-    def _function(self, function: Function, is_in_limit: bool) -> Risk:
-        numbers, layout, costs = self.numbers, self.layout, []
+    def _function(self, function: FunctionForm, is_in_limit: bool) -> Risk:
+        bindings, layout, costs = self.bindings, self.layout, []
         ridge, linear, constant = np.zeros(layout.width), np.zeros(layout.width), 0.0
-        for form in function.forms:
+        for form in function.quadratics:
             entry = form.left[0].entry("primal")
             assert entry is not None
-            weights = Known(_weight(form)).each(numbers.cells(entry.indices[:-1]))
+            weights = KnownSum(_weight(form)).each(bindings.cells(entry.indices[:-1]))
             points = layout.shapes[entry.name][-1]
             ridge[layout.columns(entry.name)] += np.repeat(2 * weights, points)
         if ridge.min(initial=0) < 0:
             raise NotRisk("a kernel's square has a negative weight")
-        for charge in (*function.charges, *function.absorbed):
-            bound = charge.bound(numbers, layout)
-            cost, weights, place, kept = bound.cost, bound.weights, None, None
-            if type(charge) is Charge:
-                linear += 0 if charge in function.absorbed else cost.design.transposed_dot(weights)
+        for cost_form in (*function.costs, *function.absorbed):
+            instance = cost_form.bind(bindings, layout)
+            cost, weights, place, kept = instance.cost, instance.weights, None, None
+            if type(cost_form) is CostForm:
+                linear += (
+                    0 if cost_form in function.absorbed else cost.design.transposed_dot(weights)
+                )
                 constant += float(weights @ cost.offset)
             elif self._is_ridge(cost):
                 ridge += cost.design.squares(2 * weights)
@@ -251,10 +257,12 @@ class PrimalInstance(Instance):
                 kept = None if weights.all() else np.flatnonzero(weights)
                 place, self._count = self._count, self._count + 1
                 costs.append(cost if kept is None else cost.take(kept))
-                constant -= float(np.sum(bound.tilt * cost.offset)) if np.any(bound.tilt) else 0
+                constant -= (
+                    float(np.sum(instance.tilt * cost.offset)) if np.any(instance.tilt) else 0
+                )
             else:
                 continue
-            self.parts.append(_Part(bound, place, kept, is_in_limit))
+            self.parts.append(_PlacedCost(instance, place, kept, is_in_limit))
         return Risk(tuple(costs), ridge, linear, constant, self.kernel)
 
     def _is_ridge(self, cost: Cost) -> bool:
@@ -267,33 +275,35 @@ class PrimalInstance(Instance):
         return bool(np.all(loss.lower == -np.inf) and np.all(loss.upper == np.inf))
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
-        return _Variables(self, {**self.numbers.values, **self.layout.named(found.x)})
+        return _Variables(self, {**self.bindings.values, **self.layout.named(found.x)})
 
     def name_of(self, place: int) -> str | None:
         layout, declared = self.layout, self.form.problem.variables
-        numbers = (name for name, shape in layout.shapes.items() if name in declared and not shape)
-        return next((name for name in numbers if layout.starts[name] == place), None)
+        scalars = (name for name, shape in layout.shapes.items() if name in declared and not shape)
+        return next((name for name in scalars if layout.starts[name] == place), None)
 
     def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
-        relations, numbers, image = self.form.problem.relations, self.numbers, self.risk.image(x)
-        cells = [numbers.cells(each.at, each.guards) for each in relations]
+        relations, bindings, image = self.form.problem.relations, self.bindings, self.risk.image(x)
+        cells = [bindings.cells(each.at, each.guards) for each in relations]
         totals = [np.zeros(each.size) for each in cells]
         for part in self.parts:
-            if any(scores.affine.shifts for scores, _ in part.bound.blocks):
-                tilt = part.bound.tilt * (0 if price is None else price if part.is_in_limit else 1)
+            if any(scores.affine.shifts for scores, _ in part.instance.blocks):
+                tilt = part.instance.tilt * (
+                    0 if price is None else price if part.is_in_limit else 1
+                )
                 untilted = part.multipliers(u, image, price) - tilt
-                for entry, own, slopes in part.bound.shift_slopes(untilted):
+                for entry, own, slopes in part.instance.shift_slopes(untilted):
                     number = int(entry.name)
                     target = cells[number]
                     totals[number] -= np.bincount(own.within(target, entry.at), slopes, target.size)
         return list(map(Multipliers, relations, (each.grid for each in cells), totals))
 
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
-        numbers, known = Numbers(self.numbers.inputs, variables), dict(variables)
+        bindings, known = Bindings(self.bindings.inputs, variables), dict(variables)
         for name, value in self.form.model.added.items():
             if name in self.layout.shapes:
-                cells = numbers.cells(self.form.variables[name].at)
-                known[name] = Known(value, self.form.problem.pieces).each(cells)
+                cells = bindings.cells(self.form.variables[name].at)
+                known[name] = KnownSum(value, self.form.problem.pieces).each(cells)
         return Iterate(self.layout.joined(known))
 
     def margins(
@@ -301,17 +311,19 @@ class PrimalInstance(Instance):
     ) -> list[Margin]:
         found, image = [], self.risk.image(x)
         for part in self.parts:
-            bound, cost = part.bound, seen(part.bound.cost)
-            by_row = (s.is_fitted and cells.rows(self.form.row_axis) for s, cells in bound.blocks)
+            instance, cost = part.instance, seen(part.instance.cost)
+            by_row = (
+                s.is_fitted and cells.rows(self.form.row_axis) for s, cells in instance.blocks
+            )
             if part.place is None or not any(by_row):
                 continue
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
             near = tolerance(self.risk, cost, x, image, z)
-            margin = Margin.of(cost, z, own, near, bound.weights > 0, bound.has_slope)
-            for scores, cells, places in bound.split(np.arange(len(z))):
+            margin = Margin.of(cost, z, own, near, instance.weights > 0, instance.has_slope)
+            for scores, cells, places in instance.split(np.arange(len(z))):
                 if scores.is_fitted and (rows := cells.rows(self.form.row_axis)):
                     found.append(margin.at(places, rows))
-                if bound.is_composed:
+                if instance.is_composed:
                     break
         # A square has a slope at every row, which marks them all only if there is nothing else to.
         if not (self.risk.ridge.any() and all(each.is_pinned for each in found)):
@@ -332,7 +344,7 @@ class _Variables(Mapping[str, Any]):
     """The variables of a problem. Those that the form took out are worked out when read."""
 
     def __init__(self, instance: PrimalInstance, known: dict[str, Any]) -> None:
-        self.instance, self.form, self.inputs = instance, instance.form, instance.numbers.inputs
+        self.instance, self.form, self.inputs = instance, instance.form, instance.bindings.inputs
         taken_out = {*self.form.model.slacks, *self.form.model.defined, *self.form.reader.inside}
         self.known = {name: value for name, value in known.items() if name not in taken_out}
         self.names = [each.name for each in self.inputs.program.stages[self.inputs.stage].variables]
@@ -350,38 +362,38 @@ class _Variables(Mapping[str, Any]):
         return self._done[name]
 
     @cached_property
-    def _numbers(self) -> Numbers:
+    def _bindings(self) -> Bindings:
         """The variables that are left, and then the slacks that losses took in."""
-        numbers, inside = Numbers(self.inputs, self.known), {}
-        for name, (entry, charge, factor) in self.form.reader.inside.items():
-            parts = (each.bound for each in self.instance.parts)
-            loss = next(each.cost.loss for each in parts if each.blocks[0][0] in charge.lines)
-            cells, shape = numbers.cells(charge.at), numbers.shape(entry.shape)
-            z = Known(unshifted(charge.lines[0].line.body)).each(cells)
+        bindings, inside = Bindings(self.inputs, self.known), {}
+        for name, (entry, cost_form, factor) in self.form.reader.inside.items():
+            parts = (each.instance for each in self.instance.parts)
+            loss = next(each.cost.loss for each in parts if each.blocks[0][0] in cost_form.lines)
+            cells, shape = bindings.cells(cost_form.at), bindings.shape(entry.shape)
+            z = KnownSum(unshifted(cost_form.lines[0].line.body)).each(cells)
             if isinstance(loss, Smooth):
                 added = np.maximum(loss.floor - z, 0)
             else:
                 assert isinstance(loss, Hinge)
                 added = -loss.softness * loss.slopes(z, 0.0)
             inside[name] = np.zeros(shape)
-            inside[name].flat[cells.place(entry.at, shape)] = added / Known((factor,)).at(cells)
-        return Numbers(self.inputs, {**self.known, **inside}) if inside else numbers
+            inside[name].flat[cells.place(entry.at, shape)] = added / KnownSum((factor,)).at(cells)
+        return Bindings(self.inputs, {**self.known, **inside}) if inside else bindings
 
     def _worked_out(self, name: str) -> Any:
         model, variable = self.form.model, self.form.problem.variables.get(name)
         if name in self.form.reader.inside:
-            return self._numbers.values[name] + 0.0
+            return self._bindings.values[name] + 0.0
         if variable is None or (name in self.known and not variable.strict):
             known = self.known[name] + 0.0
             return known if np.ndim(known) else float(known)
         # A slack's negative is the largest of its lines, where the model has it at 0 or below.
-        value, numbers = model.resolved(terms.single(variable.entry)), self._numbers
+        value, bindings = model.resolved(terms.single(variable.entry)), self._bindings
         sign = -1 if any(model.choices(term) and term.scale < 0 for term in value) else 1
-        cells = numbers.cells(variable.at, variable.guards)
+        cells = bindings.cells(variable.at, variable.guards)
         values = np.full(cells.size, -np.inf)
         for line in model.lines(scaled(value, sign)):
-            own = numbers.cells(variable.at + line.over, variable.guards + line.guards)
-            heights = Known(unshifted(line.body), model.pieces).each(own)
+            own = bindings.cells(variable.at + line.over, variable.guards + line.guards)
+            heights = KnownSum(unshifted(line.body), model.pieces).each(own)
             np.maximum.at(values, own.within(cells), heights)
-        values = cells.grid.spread(within_bounds(variable, sign * values, numbers) + 0.0)
+        values = cells.grid.spread(within_bounds(variable, sign * values, bindings) + 0.0)
         return values if variable.at else float(values)

@@ -12,7 +12,7 @@ import numpy as np
 from svmdsl.normal.problem import Relation, Variable
 from svmdsl.problem import Array, Grid
 from svmdsl.risk.margins import Margin
-from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
+from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 
@@ -81,15 +81,15 @@ class Instance(ABC):
         """Raise `NotRisk` if the answer breaks anything that the risk leaves out."""
 
 
-def within_bounds(variable: Variable, values: Array, numbers: Numbers) -> Array:
+def within_bounds(variable: Variable, values: Array, bindings: Bindings) -> Array:
     """The entries of a variable, with any that only rounding parts from a bound put on it.
     `NotRisk` is raised if one is outside its bounds."""
-    cells, domain = numbers.cells(variable.at, variable.guards), variable.domain
+    cells, domain = bindings.cells(variable.at, variable.guards), variable.domain
     near = 1e-9 * max(np.abs(values).max(initial=0), 1e-3)
     ends = (variable.lower, 1, domain.lower_strict), (variable.upper, -1, domain.upper_strict)
     for end, sign, strict in ends:
         if end is not None:
-            bound = Known(end).at(cells)
+            bound = KnownSum(end).at(cells)
             room = sign * (values - bound)
             if np.any(room <= 0 if strict else room < -near):
                 raise NotRisk(f"a bound on {variable.entry.name} holds the answer back")

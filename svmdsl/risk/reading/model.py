@@ -26,7 +26,7 @@ from svmdsl.normal.pieces import Piece
 from svmdsl.normal.problem import Expanded, Relation
 from svmdsl.normal.terms import Sum, Term
 from svmdsl.problem import Array
-from svmdsl.risk.reading.cells import Known, NotRisk, Numbers
+from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
 from svmdsl.risk.reading.dual_form import DualForm
 from svmdsl.risk.reading.form import PrimalForm
 from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum
@@ -44,7 +44,7 @@ class RiskForm:
         self.program, self.squared = in_squares(plain, stage)
         self.problem = problem = expanded(self.program, stage)
         self.has_objective = program.stages[stage].objective is not None
-        self.root: Known | None = None
+        self.root: KnownSum | None = None
         """The factor of the norm that is the objective, if the risk is half that norm's square."""
         self.is_strict = any(each.operator == ">" for each in problem.relations)
         self.form: PrimalForm | DualForm | None = None
@@ -61,7 +61,7 @@ class RiskForm:
         square = squared_norm(objective[0], problem.pieces) if len(objective) == 1 else None
         if not square:
             return problem
-        self.root = Known((objective[0].multiple,))
+        self.root = KnownSum((objective[0].multiple,))
         return replace(problem, objective=terms.scaled(square, Fraction(1, 2)))
 
     def _read(self, problem: Expanded) -> PrimalForm | DualForm:
@@ -138,17 +138,17 @@ class Reformulated:
             raise NotRisk("a norm has a factor or a radius that is not positive")
 
     @cached_property
-    def _numbers(self) -> Numbers:
-        return Numbers(self.inputs)
+    def _bindings(self) -> Bindings:
+        return Bindings(self.inputs)
 
     @cached_property
     def _factor(self) -> float:
-        return float(self.form.root.at(self._numbers.cells())) if self.form.root else 1.0
+        return float(self.form.root.at(self._bindings.cells())) if self.form.root else 1.0
 
     @cached_property
     def _radius(self) -> float:
         divided = self.form.divided
-        return float(self._numbers.cells().evaluated(divided.sphere.radius)) if divided else 1.0
+        return float(self._bindings.cells().evaluated(divided.sphere.radius)) if divided else 1.0
 
     def _outer(self, value: float) -> tuple[float, float]:
         """The model's objective where the risk has this value, and its slope in that value."""
@@ -173,16 +173,16 @@ class Reformulated:
         if (self.form.root or self.form.divided) and not self.instance.bounds(found)[1] > 0:
             raise NotRisk("the norm that it minimises is 0")
         if self.form.is_strict:
-            self._room(self.instance.variables(found))
+            self._shrinkage(self.instance.variables(found))
 
-    def _room(self, values: Mapping[str, Any]) -> float:
+    def _shrinkage(self, values: Mapping[str, Any]) -> float:
         """The largest factor, up to 1, that brings the values within their bounds."""
         shares = [1.0]
         for name, variable in self.form.problem.variables.items():
             for end, sign in (variable.lower, -1), (variable.upper, 1):
                 if end is not None:
                     reach = sign * np.ravel(values[name])
-                    room = sign * Known(end).each(self._numbers.cells(variable.at))
+                    room = sign * KnownSum(end).each(self._bindings.cells(variable.at))
                     room = room / 2 if variable.strict else room
                     share = np.min(room / reach, where=reach > 0, initial=1)
                     shares.append(share if room.min() >= 0 else 0.0)
@@ -196,8 +196,8 @@ class Reformulated:
             return values
         named = {name: np.sqrt(v) if name in self.form.squared else v for name, v in values.items()}
         if self.form.is_strict:
-            room = self._room(named)
-            return {name: value * room for name, value in named.items()}
+            factor = self._shrinkage(named)
+            return {name: value * factor for name, value in named.items()}
         if divided:
             margin = self.bounds(found)[0] or 0.0
             named = self._scaled(named, margin) | {divided.margin or "": margin}

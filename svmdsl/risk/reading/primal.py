@@ -16,22 +16,22 @@ from svmdsl.normal.terms import Entry, Sum, Term, minus, scaled, single, times
 from svmdsl.normal.trees import Ix
 from svmdsl.risk.losses import Hinge
 from svmdsl.risk.reading.affine import unshifted
-from svmdsl.risk.reading.cells import Guards, Known, NotRisk
-from svmdsl.risk.reading.charges import Charge, GroupCharge, HingeCharge, Scores, SmoothCharge
-from svmdsl.risk.reading.quadratic import Form
+from svmdsl.risk.reading.cells import Guards, KnownSum, NotRisk
+from svmdsl.risk.reading.costs import CostForm, GroupForm, HingeForm, Scores, SmoothForm
+from svmdsl.risk.reading.quadratic import QuadraticForm
 from svmdsl.risk.reading.slacks import Elimination, Line, lines_of
 
 ONE: Sum = (Term(),)
 
 
 @dataclass
-class Function:
+class FunctionForm:
     """A convex function of the variables that are left: the objective, or a limit."""
 
-    charges: list[Charge] = field(default_factory=list)
-    absorbed: list[Charge] = field(default_factory=list)
+    costs: list[CostForm] = field(default_factory=list)
+    absorbed: list[CostForm] = field(default_factory=list)
     """Linear terms whose slopes a hinge has taken in. Only their constants and shifts are left."""
-    forms: list[Form] = field(default_factory=list)
+    quadratics: list[QuadraticForm] = field(default_factory=list)
 
 
 class Reader:
@@ -43,11 +43,11 @@ class Reader:
         self.scores: list[Scores] = []
         self._waiting: dict[str, Sum] = {}
         """The terms of the function being read that no charge has taken yet, by their unknown."""
-        self.inside: dict[str, tuple[Entry, Charge, Term]] = {}
+        self.inside: dict[str, tuple[Entry, CostForm, Term]] = {}
         """Each slack that a loss has taken in, with that loss and its factor there."""
 
-    def function(self, value: Sum) -> Function:
-        found, value = Function(), self.model.resolved(value)
+    def function(self, value: Sum) -> FunctionForm:
+        found, value = FunctionForm(), self.model.resolved(value)
         self._waiting = {}
         for term in sorted(value, key=lambda term: not term.unknown):
             self._waiting[term.unknown] = (*self._waiting.get(term.unknown, ()), term)
@@ -60,28 +60,28 @@ class Reader:
                 self._largest(found, entry.indices, (), weight, single(entry))
             elif name in self.pieces and name in self._waiting:
                 self._piece(found, self.pieces[name], self._waiting.pop(name))
-        found.charges += map(self._linear, sum(self._waiting.values(), ()))
+        found.costs += map(self._linear, sum(self._waiting.values(), ()))
         return found
 
     def hard(
         self, value: Sum, at: tuple[Ix, ...], guards: Guards, equal: bool = False
-    ) -> list[Charge]:
+    ) -> list[CostForm]:
         """The constraint that the value is at most 0, or is 0."""
         lines, hinge = self.model.lines(value), Hinge(-np.inf if equal else 0.0, np.inf)
         if equal and lines[1:]:
             raise NotRisk("an equation is not affine")
         rows = ((at + line.over, guards + line.guards, ONE, [Line(line.body)]) for line in lines)
-        return [HingeCharge(**self._fields(*each, rises=not equal), hinge=hinge) for each in rows]
+        return [HingeForm(**self._fields(*each, rises=not equal), hinge=hinge) for each in rows]
 
-    def bounds(self, variable: Variable) -> list[Charge]:
-        own, charges = single(variable.entry), []
+    def bounds(self, variable: Variable) -> list[CostForm]:
+        own, costs = single(variable.entry), []
         if variable.lower is not None and variable.entry.name in self.model.variables:
-            charges += self.hard(minus(variable.lower, own), variable.at, ())
+            costs += self.hard(minus(variable.lower, own), variable.at, ())
         if variable.upper is not None:
-            charges += self.hard(minus(own, variable.upper), variable.at, variable.guards)
-        return charges
+            costs += self.hard(minus(own, variable.upper), variable.at, variable.guards)
+        return costs
 
-    def limit(self, relation: Relation) -> Function:
+    def limit(self, relation: Relation) -> FunctionForm:
         """A single constraint as a function that must not be above 0. A bound on a norm becomes one
         on its square. An equation for a norm is relaxed, so its answer must be checked."""
         value = self.model.resolved(scaled(relation.body, -1))
@@ -98,25 +98,25 @@ class Reader:
             value = minus(square, times(radius, radius)) + scaled(times(radius, shifts), 2)
         return self.function(value)
 
-    def _linear(self, term: Term) -> Charge:
+    def _linear(self, term: Term) -> CostForm:
         """A term that runs over all its variable's entries has a score for each."""
         entry = term.entry("primal")
         if entry and term.summed and terms.runs_over(entry, term.summed):
             line = Line((replace(term, summed=(), guards=()),))
-            return Charge(**self._fields(entry.indices, term.guards, ONE, [line]))
-        return Charge(**self._fields((), (), ONE, [Line((term,))]))
+            return CostForm(**self._fields(entry.indices, term.guards, ONE, [line]))
+        return CostForm(**self._fields((), (), ONE, [Line((term,))]))
 
-    def _piece(self, found: Function, piece: Piece, uses: Sum) -> None:
+    def _piece(self, found: FunctionForm, piece: Piece, uses: Sum) -> None:
         """Add the loss of a piece, which these terms hold."""
         if piece.atom is PRODUCT:
-            found.forms += [Form.of(term, self.pieces) for term in uses]
+            found.quadratics += [QuadraticForm.of(term, self.pieces) for term in uses]
             return
         atom, at, weight = piece.atom, piece.entry.indices, terms.coefficient(uses, piece.entry)
         if piece.lines:
             self._largest(found, at, piece.guards, weight, single(piece.entry))
             return
         if piece.over or piece.arguments[1:]:
-            found.charges.append(self._group(piece, at, piece.guards, weight))
+            found.costs.append(self._group(piece, at, piece.guards, weight))
             return
         lines, conjugate = self.model.lines(piece.body), atom.conjugate
         is_floored = len(lines) > 1 or bool(lines[0].over)
@@ -135,28 +135,28 @@ class Reader:
             lower = -np.inf if conjugate.lower is None else conjugate.lower
             upper = np.inf if conjugate.upper is None else conjugate.upper
             hinge = Hinge(0.0 if is_floored else lower, upper, conjugate.softness)
-            found.charges.append(HingeCharge(**fields, hinge=hinge))
+            found.costs.append(HingeForm(**fields, hinge=hinge))
         elif not atom.is_smooth:
             raise NotRisk(f"{atom.written or atom.name} is neither smooth nor a hinge")
         else:
-            charge = SmoothCharge(**fields, atom=atom, has_floor=is_floored)
-            found.charges.append(charge if is_floored else self._with_slack(charge))
+            cost = SmoothForm(**fields, atom=atom, has_floor=is_floored)
+            found.costs.append(cost if is_floored else self._with_slack(cost))
 
-    def _with_slack(self, charge: SmoothCharge | HingeCharge) -> Charge:
+    def _with_slack(self, cost: SmoothForm | HingeForm) -> CostForm:
         """The loss with any slack in its one line taken in. In a smooth loss it has a linear cost,
         as in DWD, and in a hinge a squared one, which rounds the kink as Huber's function does."""
-        line, is_smooth = charge.lines[0].line, isinstance(charge, SmoothCharge)
-        is_filtered = charge.guards or line.over or line.guards
-        if not charge.at or charge.lines[1:] or charge.inner or is_filtered:
-            return charge
+        line, is_smooth = cost.lines[0].line, isinstance(cost, SmoothForm)
+        is_filtered = cost.guards or line.over or line.guards
+        if not cost.at or cost.lines[1:] or cost.inner or is_filtered:
+            return cost
         for term in (each for each in line.body if each.is_plain):
             entry, slack = term.entry("primal"), self.model.variables.get(term.unknown)
-            if not (entry and slack and terms.runs_over(entry, charge.at)):
+            if not (entry and slack and terms.runs_over(entry, cost.at)):
                 continue
-            cost = entry if is_smooth else self._square_of(entry)
+            priced = entry if is_smooth else self._square_of(entry)
             if (
-                not cost
-                or cost.name not in self._waiting
+                not priced
+                or priced.name not in self._waiting
                 or slack.guards
                 or slack.upper is not None
             ):
@@ -165,13 +165,13 @@ class Reader:
             lessens = factor if is_smooth else scaled((factor,), -1)[0]
             may_be_free = slack.lower is None and not is_smooth
             if may_be_free or (slack.lower == () and self.model.is_positive(lessens)):
-                charge.lines[0].line = Line(minus(line.body, (term,)))
+                cost.lines[0].line = Line(minus(line.body, (term,)))
                 unit = (factor,) if is_smooth else times((factor,), (factor,))
-                paid = terms.coefficient(self._waiting.pop(cost.name), cost)
-                charge = replace(charge, slack_price=Known(times(paid, (unit[0].inverse(),))))
-                self.inside[entry.name] = entry, charge, factor
+                paid = terms.coefficient(self._waiting.pop(priced.name), priced)
+                cost = replace(cost, slack_price=KnownSum(times(paid, (unit[0].inverse(),))))
+                self.inside[entry.name] = entry, cost, factor
                 break
-        return charge
+        return cost
 
     def _square_of(self, entry: Entry) -> Entry | None:
         """The entry of the piece that is this entry's square, if no charge has taken that yet."""
@@ -183,41 +183,41 @@ class Reader:
 
     def _group(
         self, piece: Piece, at: tuple[Ix, ...], guards: Guards, weight: Sum, is_inner: bool = False
-    ) -> Charge:
+    ) -> CostForm:
         if not (piece.atom.is_smooth and piece.atom.reduces) or piece.order:
             raise NotRisk(f"{piece.atom.written or piece.atom.name} is not smooth")
         lines = lines_of(piece, tuple(map(self.model.resolved, piece.arguments)))
         fields = self._fields(at, guards, weight, lines)
-        return GroupCharge(**fields, atom=piece.atom, is_inner=is_inner)
+        return GroupForm(**fields, atom=piece.atom, is_inner=is_inner)
 
     def _largest(
-        self, found: Function, at: tuple[Ix, ...], guards: Guards, weight: Sum, value: Sum
+        self, found: FunctionForm, at: tuple[Ix, ...], guards: Guards, weight: Sum, value: Sum
     ) -> None:
         """Add `max(lines)`, as one of them plus the largest of 0 and the others less that one."""
         lines = self.model.lines(value)
         bases = [line for line in lines if not (line.over or line.guards)]
         if not bases:
             fields = self._fields(at, guards, weight, lines)
-            found.charges.append(HingeCharge(**fields, hinge=Hinge(1.0, 1.0)))
+            found.costs.append(HingeForm(**fields, hinge=Hinge(1.0, 1.0)))
             return
         base = min(reversed(bases), key=lambda line: len(terms.unknowns(line.body)))
         others = [line for line in lines if line is not base]
         linear = tilt = None
         if base.body:
-            linear = Charge(**self._fields(at, guards, weight, [base]), is_loss=True)
+            linear = CostForm(**self._fields(at, guards, weight, [base]), is_loss=True)
         if terms.unknowns(base.body) and len(bases) == len(lines) == 2:
             ratio = terms.ratio(base.body, others[0].body)
             is_affine = not any(map(self.pieces.of, base.body))
             if ratio and is_affine and (rest := minus(ONE, ratio)):
-                tilt = Known(times(ratio, (terms.bracketed(rest).inverse(),)))
+                tilt = KnownSum(times(ratio, (terms.bracketed(rest).inverse(),)))
         if linear:
-            (found.absorbed if tilt else found.charges).append(linear)
+            (found.absorbed if tilt else found.costs).append(linear)
         if others:
             above = [replace(line, body=minus(line.body, base.body)) for line in others]
             fields = self._fields(at, guards, weight, above, rises=True, is_floored=True)
             has_slope = bool(linear and linear.lines[0].is_fitted)
-            charge = HingeCharge(**fields, hinge=Hinge(0.0, 1.0), tilt=tilt, has_slope=has_slope)
-            found.charges.append(charge if tilt else self._with_slack(charge))
+            cost = HingeForm(**fields, hinge=Hinge(0.0, 1.0), tilt=tilt, has_slope=has_slope)
+            found.costs.append(cost if tilt else self._with_slack(cost))
 
     def _fields(
         self,
@@ -246,19 +246,19 @@ class Reader:
         scores = list(map(Scores, lines, is_fitted))
         self.scores += scores
         is_opposed = _is_pair(lines) and not terms.unknowns(_added(lines))
-        where = {"at": at, "guards": guards, "weight": Known(weight)}
+        where = {"at": at, "guards": guards, "weight": KnownSum(weight)}
         return where | {"lines": scores, "is_opposed": is_opposed, "inner": inner}
 
-    def _inner(self, term: Term, at: tuple[Ix, ...], guards: Guards) -> tuple[Known, Charge]:
+    def _inner(self, term: Term, at: tuple[Ix, ...], guards: Guards) -> tuple[KnownSum, CostForm]:
         """The factor and the smooth function of a term that is curved inside a loss."""
         piece = self.pieces.of(term)
         if not (piece and term.is_plain and term.scale > 0 and piece.atom.is_smooth):
             raise NotRisk("a score is not affine")
-        where, factor = (at, guards) if piece.entry.at else ((), ()), Known((term.multiple,))
+        where, factor = (at, guards) if piece.entry.at else ((), ()), KnownSum((term.multiple,))
         if piece.over or piece.arguments[1:]:
             return factor, self._group(piece, *where, ONE, is_inner=True)
         fields = self._fields(*where, ONE, [Line(self.model.resolved(piece.body))])
-        return factor, SmoothCharge(**fields, atom=piece.atom)
+        return factor, SmoothForm(**fields, atom=piece.atom)
 
     def _is_curved(self, term: Term) -> bool:
         """Whether the term holds a piece or a slack, and will not be known."""

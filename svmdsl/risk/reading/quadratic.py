@@ -20,11 +20,11 @@ from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
 from svmdsl.problem.problem import is_mostly_empty
 from svmdsl.risk.kernel import StoredGram
-from svmdsl.risk.reading.cells import NotRisk, Numbers
+from svmdsl.risk.reading.cells import Bindings, NotRisk
 
 
 @dataclass(frozen=True)
-class Matrix:
+class IndexedMatrix:
     """A known factor with two indices."""
 
     factor: t.Expr
@@ -34,15 +34,15 @@ class Matrix:
     def at(self, down: t.Expr, across: t.Expr) -> t.Expr:
         return trees.substituted(self.factor, {self.down.name: down, self.across.name: across})
 
-    def gram(self, numbers: Numbers) -> Gram | StoredGram:
+    def gram(self, bindings: Bindings) -> Gram | StoredGram:
         """Return the matrix as a kernel, which must be semidefinite. The methods hold a stored
         kernel dense, so a large sparse matrix is left to the general road."""
         if isinstance(self.factor, Entry):
-            given: Any = numbers.arrays.get(self.factor.name)
+            given: Any = bindings.arrays.get(self.factor.name)
             if sparse.issparse(given) and is_mostly_empty(given.shape, given.nnz):
                 raise NotRisk("the matrix of its quadratic form is sparse")
-        frame, (down, across) = numbers.cells((self.down, self.across)).frame
-        node = numbers.evaluator.known(terms.written(terms.single(self.factor)), frame).known
+        frame, (down, across) = bindings.cells((self.down, self.across)).frame
+        node = bindings.evaluator.known(terms.written(terms.single(self.factor)), frame).known
         if {*node.labels} == {down, across} and is_pairwise(node, down, across):
             if (gram := gram_of(node, down, across)).is_semidefinite:
                 return gram
@@ -69,27 +69,29 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Form:
+class QuadraticForm:
     """The sum of `left[p] * matrix[p, q] * right[q]` over p, q and the indices `outer`.
 
     Both sides are written at `matrix.down`. Where the form is a sum of squares, the matrix is one
     of features, and stands for its product with its own transpose.
     """
 
-    matrix: Matrix
+    matrix: IndexedMatrix
     left: Sum
     right: Sum
     outer: tuple[Ix, ...]
     is_squares: bool
 
     @staticmethod
-    def of(term: Term, pieces: Pieces) -> Form:
+    def of(term: Term, pieces: Pieces) -> QuadraticForm:
         """The form of a term that holds a product or a square."""
         piece = pieces.of(term)
         assert piece is not None
         weight, sides = term.multiple, (piece.body, piece.other or piece.body)
         for first, second in (sides, sides[::-1]):
-            if found := _drawn_out(first, weight.summed) or _in_weight(weight, first, second):
+            if found := _matrix_in_side(first, weight.summed) or _matrix_in_weight(
+                weight, first, second
+            ):
                 break
         else:
             raise NotRisk("it multiplies unknowns other than through a matrix")
@@ -107,16 +109,16 @@ class Form:
                 right = times(right, (part,))
         if q in terms.free_indices(left) or (q if is_squares else p) in terms.free_indices(right):
             raise NotRisk("it multiplies unknowns other than through a matrix")
-        return Form(matrix, left, terms.placed(right, {q.name: p}), outer, is_squares)
+        return QuadraticForm(matrix, left, terms.placed(right, {q.name: p}), outer, is_squares)
 
 
-def _drawn_out(side: Sum, outer: tuple[Ix, ...]) -> tuple[Matrix, Sum] | None:
+def _matrix_in_side(side: Sum, outer: tuple[Ix, ...]) -> tuple[IndexedMatrix, Sum] | None:
     """The matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]` for an outer index q."""
     found, parts = None, []
     for term in side:
         known = (base for base, power in term.multiple.factors if power == 1)
         triples = itertools.product(known, term.summed, outer)
-        matrices = (Matrix(*e) for e in triples if {*trees.indices_in(e[0])} == {*e[1:]})
+        matrices = (IndexedMatrix(*e) for e in triples if {*trees.indices_in(e[0])} == {*e[1:]})
         if not (own := next(matrices, None)):
             return None
         found = found or own
@@ -128,11 +130,11 @@ def _drawn_out(side: Sum, outer: tuple[Ix, ...]) -> tuple[Matrix, Sum] | None:
     return (found, tuple(parts)) if found else None
 
 
-def _in_weight(weight: Term, left: Sum, right: Sum) -> tuple[Matrix, Sum] | None:
+def _matrix_in_weight(weight: Term, left: Sum, right: Sum) -> tuple[IndexedMatrix, Sum] | None:
     """The same for a double sum, whose matrix stands outside the product of the unknowns."""
     on_left, on_right = terms.free_indices(left), terms.free_indices(right)
     for base, power in weight.factors:
         own = list(dict.fromkeys(trees.indices_in(base)))
         if power == 1 and len(own) == 2 and own[0] not in on_right and own[1] not in on_left:
-            return Matrix(base, *own), left
+            return IndexedMatrix(base, *own), left
     return None

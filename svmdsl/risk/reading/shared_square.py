@@ -53,7 +53,7 @@ def share_square(model: Elimination) -> bool:
         scalars = [term for term in scalars if not model.variables[term.unknown].at]
         if shared and scalars and not is_taken:
             square = times(shared, (scalars[0].multiple.inverse(),))
-            model.stand_in(model.variables[scalars[0].unknown], Fraction(1), scaled(square, -1))
+            model.substitute(model.variables[scalars[0].unknown], Fraction(1), scaled(square, -1))
         return model.resolved(value)
 
     for name, lines in model.slacks.items():

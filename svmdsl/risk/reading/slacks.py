@@ -71,11 +71,11 @@ class Elimination:
         for variable in arrays:
             is_negative = variable.lower is None and variable.upper == ()
             if is_negative and variable.entry.name in by_row - curved:
-                variable = self.stand_in(variable, Fraction(-1), lower=())
-            if self._hold(variable):
+                variable = self.substitute(variable, Fraction(-1), lower=())
+            if self._take_slack(variable):
                 del self.variables[variable.entry.name]
 
-    def stand_in(
+    def substitute(
         self, old: Variable, scale: Fraction, rest: Sum = (), lower: Sum | None = None
     ) -> Variable:
         """A new variable, for which the old one is `scale` times the new plus the rest."""
@@ -97,7 +97,7 @@ class Elimination:
             if own := [term for term in relation.body if term.unknown == name]:
                 yield relation, own
 
-    def _solved(self, variable: Variable, relation: Relation, own: list[Term]) -> Line | None:
+    def _solved_for(self, variable: Variable, relation: Relation, own: list[Term]) -> Line | None:
         """The relation solved for the variable, if each of its rows has one entry of that."""
         term, entry = own[0], own[0].entry("primal")
         assert entry is not None
@@ -117,7 +117,7 @@ class Elimination:
         if self.row_axis not in (*variable.entry.shape, None):
             return False
         for relation, own in self._uses(name):
-            line = self._solved(variable, relation, own) if relation.operator == "==" else None
+            line = self._solved_for(variable, relation, own) if relation.operator == "==" else None
             if not line or line.over or line.guards != variable.guards:
                 continue
             if terms.unknowns(line.body) <= self.variables.keys():
@@ -134,21 +134,21 @@ class Elimination:
     def _users(self, name: str) -> list[Piece]:
         return [e for e in self.pieces.values() if name in terms.unknowns(sum(e.arguments, ()))]
 
-    def _hold(self, variable: Variable) -> bool:
+    def _take_slack(self, variable: Variable) -> bool:
         """Take the variable as a slack, if each of its constraints holds it up or spends it."""
-        name, holders, lines = variable.entry.name, [], []
+        name, floors, lines = variable.entry.name, [], []
         for relation, own in self._uses(name):
             factors = tuple(replace(term.multiple, summed=()) for term in own)
             is_budget = relation.operator == "==" and not relation.at and all(e.summed for e in own)
             if relation.operator != ">=" and not is_budget:
                 return False
             if not (is_budget or self.problem.signs.of(scaled(factors, -1)) <= NOT_NEGATIVE):
-                line = self._solved(variable, relation, own)
+                line = self._solved_for(variable, relation, own)
                 if not (line and self.is_positive(factors[0])):
                     return False
-                holders.append(relation)
+                floors.append(relation)
                 lines.append(line)
-        others = [each for each in self.relations if each not in holders]
+        others = [each for each in self.relations if each not in floors]
         linear = [self.problem.objective, *(each.body for each in others), *self.defined.values()]
         in_slacks = [line.body for own in self.slacks.values() for line in own]
         inner = (term for body in (*self._arguments, *in_slacks) for term in body)

@@ -31,9 +31,9 @@ def takes(risk: Risk) -> bool:
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """The method that `--solver smo` names."""
-    from svmdsl.risk.methods.smo.search import Search
+    from svmdsl.risk.methods.smo.search import Decomposition
 
     with pooled_threads():
         timed = replace(risk, kernel=risk.kernel and replace(risk.kernel, deadline=job.deadline))
-        found = Search(timed, start, job).run()
+        found = Decomposition(timed, start, job).run()
         return certify(risk, found.x, found.multipliers)

@@ -22,7 +22,7 @@ BLOCKER_WORK = 1e8
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Subproblem:
     """Minimise a quadratic within bounds, keeping each group's sum. The groups ascend."""
 
     hessian: Array
@@ -64,7 +64,7 @@ class Block:
         loops.newton_steps(factor.T, descent, x, self.lower, self.upper, moving, pivots, steps)
         gradient += (x - before) @ self.hessian
 
-    def endless_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:
+    def unbounded_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:
         """A variable that can rise and one that can fall for ever, with no curvature and a falling
         cost, as those of two equal rows of opposite classes can in a hard margin."""
         if not (len(up) and len(down)):

@@ -66,7 +66,7 @@ class BoxQP:
         )
 
     @cached_property
-    def open_side(self) -> tuple[Array, Array]:
+    def unbounded_sides(self) -> tuple[Array, Array]:
         """The variables along which the Lagrangian has no minimum if it slopes down as they rise,
         and those for which that is so as they fall."""
         straight = self.hessian.separable == 0

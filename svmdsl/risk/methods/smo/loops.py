@@ -131,7 +131,7 @@ def reduced_hessian(hessian: Array, moving: Array, pivots: Array) -> Array:
 
 
 @inlined
-def _solved(factor: Array, right: Array) -> Array:
+def _cholesky_solve(factor: Array, right: Array) -> Array:
     """The solution of a system whose matrix has this upper Cholesky factor."""
     z = right.copy()
     for a in range(len(z)):
@@ -174,7 +174,7 @@ def newton_steps(
     """Head for the minimum over the variables `moving`. One that meets a bound stays there, and
     the rest go on, until the minimum is reached or a pivot meets its bound."""
     for _ in range(steps):
-        direction, change = _solved(factor, descent), np.zeros(len(x))
+        direction, change = _cholesky_solve(factor, descent), np.zeros(len(x))
         for a in range(len(moving)):
             change[moving[a]] = direction[a]
             change[pivots[a]] -= direction[a]

@@ -15,7 +15,7 @@ import numpy as np
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.methods.smo import loops
-from svmdsl.risk.methods.smo.block import Block
+from svmdsl.risk.methods.smo.block import Subproblem
 from svmdsl.risk.methods.smo.box import BoxQP
 
 WORKING_SET, LARGEST_SET, SWEEPS = 256, 2048, 12
@@ -36,7 +36,7 @@ PENALTY = 0.3
 """The penalty on the coupling rows, as a share of the mean curvature. More shortens the steps."""
 
 
-class Endless(Exception):
+class Unbounded(Exception):
     """The objective falls for ever along the direction that is its argument."""
 
 
@@ -75,7 +75,7 @@ class Active:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Optimality:
     """How far each group is from its optimum."""
 
     multipliers: Array
@@ -102,42 +102,42 @@ class Rounds:
         self.size = WORKING_SET * (2 if len(x) > MANY else 1)
         self.random = np.random.default_rng(0)
 
-    def survey(self, active: Active) -> Survey:
+    def optimality(self, active: Active) -> Optimality:
         multipliers = self.multipliers - self.penalties * self.box.residual(self.x)
         slopes = active.gradient
         if len(multipliers):
             slopes = slopes - active.coupling @ multipliers
         ends, extremes = loops.extremes(slopes, *active.state, len(self.box.totals))
-        return Survey(multipliers, slopes, ends, extremes)
+        return Optimality(multipliers, slopes, ends, extremes)
 
     def descend(
-        self, gradient: Array, tolerance: float, dtype: type, cold: bool, learning: bool = True
+        self, gradient: Array, tolerance: float, dtype: type, cold: bool, updates: bool = True
     ) -> Active:
         """The variables that were active to the end, with the gradient as it was followed."""
         active, kept = Active.of(self.box, self.x, gradient), np.zeros(0, dtype=int)
         sweeps, held = 0.0, None
         for number in count():
-            survey = self.survey(active)
-            if not survey.violation > tolerance or self.deadline.passed or sweeps > 3 * SWEEPS:
+            optimality = self.optimality(active)
+            if not optimality.violation > tolerance or self.deadline.passed or sweeps > 3 * SWEEPS:
                 break
             if sweeps > SWEEPS and self.size < min(LARGEST_SET, len(active)):
                 sweeps, self.size = 0.0, 2 * self.size
-            gains = loops.gains(survey.slopes, *active.state, survey.ends.mean(axis=0))
+            gains = loops.gains(optimality.slopes, *active.state, optimality.ends.mean(axis=0))
             if len(active) > self.size and (number >= SHRINK_AFTER or not cold):
-                near = np.maximum(*gains) >= -survey.violation * (0.5 if cold else 1)
+                near = np.maximum(*gains) >= -optimality.violation * (0.5 if cold else 1)
                 if np.count_nonzero(near) < SHRINK_TO * len(active):
                     near = active.movable(near)
                     kept = np.flatnonzero(np.isin(near, kept, kind="table"))
                     active = active.take(near)
                     continue
-            chosen = self._chosen(active, gains, survey.extremes, kept)
+            chosen = self._chosen(active, gains, optimality.extremes, kept)
             part, whole = active.take(chosen), len(chosen) == len(active)
             if held is None or not np.array_equal(held[0], part.places):
-                held = part.places, *self._block(part, survey.slopes[chosen])
-            aim = max(tolerance / 2, 0.0 if whole else ROUND * survey.violation)
-            x = held[2].minimum(survey.slopes[chosen], part.x, aim, self.deadline)
+                held = part.places, *self._subproblem(part, optimality.slopes[chosen])
+            aim = max(tolerance / 2, 0.0 if whole else ROUND * optimality.violation)
+            x = held[2].minimum(optimality.slopes[chosen], part.x, aim, self.deadline)
             self.x[part.places] = active.x[chosen] = x
-            if learning:
+            if updates:
                 self.multipliers -= self.penalties * self.box.residual(self.x)
             if not len(moved := np.flatnonzero(change := x - part.x)):
                 break
@@ -162,18 +162,18 @@ class Rounds:
             chosen = np.unique(np.concatenate([chosen, partners[partners >= 0], [len(active) - 1]]))
         return chosen[np.argsort(active.group[chosen], kind="stable")]
 
-    def _block(self, part: Active, slopes: Array) -> tuple[Array, Block]:
+    def _subproblem(self, part: Active, slopes: Array) -> tuple[Array, Subproblem]:
         """The Hessian of these variables, and their problem with the coupling rows penalised."""
         penalised = hessian = self.box.hessian.block(part.places)
         if len(self.multipliers):
             penalised = np.dot(part.coupling * self.penalties, part.coupling.T)
             penalised += hessian
-        block = Block(penalised, part.lower, part.upper, part.group)
-        rises, falls = (np.flatnonzero(side[part.places]) for side in self.box.open_side)
-        if (pair := block.endless_pair(slopes, rises, falls)) is not None:
+        block = Subproblem(penalised, part.lower, part.upper, part.group)
+        rises, falls = (np.flatnonzero(side[part.places]) for side in self.box.unbounded_sides)
+        if (pair := block.unbounded_pair(slopes, rises, falls)) is not None:
             ray = np.zeros(len(self.x))
             ray[part.places[pair]] = 1, -1
-            raise Endless(ray)
+            raise Unbounded(ray)
         return hessian, block
 
 

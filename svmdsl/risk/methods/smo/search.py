@@ -14,7 +14,7 @@ from svmdsl.risk.methods.dual import Dual, rebalanced
 from svmdsl.risk.methods.job import Infeasible, Job
 from svmdsl.risk.methods.smo import loops
 from svmdsl.risk.methods.smo.box import BoxQP
-from svmdsl.risk.methods.smo.rounds import Active, Endless, Rounds, Survey
+from svmdsl.risk.methods.smo.rounds import Active, Optimality, Rounds, Unbounded
 from svmdsl.risk.risk import Iterate, Risk
 
 FIRST_STAGE, LEAST_LEFT, MOST_LEFT = 1.5e-2, 5e-4, 0.1
@@ -27,7 +27,7 @@ STALLS = 5
 """So many stages in a row that do not halve the violation end the search."""
 
 
-class Search:
+class Decomposition:
     def __init__(self, risk: Risk, start: Iterate | None, job: Job) -> None:
         self.dual, self.job = Dual(risk), job
         self.box = box = BoxQP.of(self.dual)
@@ -42,22 +42,22 @@ class Search:
         loops.fill(lacking, x, box.lower, box.upper, box.group, np.argsort(order, kind="stable"))
         known = start.x[risk.free][box.own_group < 0] if start else np.zeros(len(box.targets))
         self.rounds = Rounds(box, x, known, job.deadline)
-        if not self._is_coupled():
-            self._couple()
+        if not self._coupling_holds():
+            self._satisfy_coupling()
 
-    def _is_coupled(self, share: float = COUPLED) -> bool:
+    def _coupling_holds(self, share: float = COUPLED) -> bool:
         """Whether each coupling row holds to this share of the size of its terms."""
         sizes = np.abs(self.box.coupling) @ np.abs(self.x)
         return bool(np.all(np.abs(self.box.residual(self.x)) <= share * sizes))
 
-    def _couple(self) -> None:
+    def _satisfy_coupling(self) -> None:
         """Move the point to minimise the coupling rows' residual, which needs no kernel. Left to
         the augmented Lagrangian, a residual that one round cannot remove would pile up."""
         zeros = np.zeros(len(self.x))
         flat = replace(self.box, hessian=self.box.hessian.of_zeros(), linear=zeros)
         rounds = Rounds(flat, self.x, 0 * self.box.targets, self.job.deadline)
-        tolerance = COUPLED / 100 * rounds.survey(Active.of(flat, self.x, zeros)).violation
-        rounds.descend(zeros, tolerance, float, cold=False, learning=False)
+        tolerance = COUPLED / 100 * rounds.optimality(Active.of(flat, self.x, zeros)).violation
+        rounds.descend(zeros, tolerance, float, cold=False, updates=False)
 
     def run(self) -> Certificate:
         """The last answer. It raises `TimeoutError` if the time is up within the first stage."""
@@ -69,25 +69,25 @@ class Search:
         if self.is_cold and len(x) > rounds.size and x.any():
             step = np.arange(len(x)), np.flatnonzero(x), x[x != 0], dtype, job.deadline
             gradient = box.linear + box.hessian.partial_dot(*step)
-            survey = rounds.survey(Active.of(box, x, gradient))
+            optimality = rounds.optimality(Active.of(box, x, gradient))
         else:
-            found, gradient, survey = self._exactly()
+            found, gradient, optimality = self._evaluated()
         for stage in count():
-            gained = survey.violation < best / 2
-            best, stalls = (survey.violation, 0) if gained else (best, stalls + 1)
+            gained = optimality.violation < best / 2
+            best, stalls = (optimality.violation, 0) if gained else (best, stalls + 1)
             if found and (found.meets(job.tolerance) or stalls >= STALLS or np.isnan(best)):
                 break
             noise = ROUNDING * (np.abs(box.linear).max() + roots.max() * np.linalg.norm(roots * x))
             share = self._share_to_leave(found if stage else None)
-            tolerance = max(survey.violation * share, noise)
+            tolerance = max(optimality.violation * share, noise)
             try:
                 active = rounds.descend(gradient, tolerance, dtype, self.is_cold and not stage)
-                found, gradient, survey = self._exactly()
-            except Endless as endless:
-                proof = self.dual.split(endless.args[0][: len(box.units)] / box.units)
+                found, gradient, optimality = self._evaluated()
+            except Unbounded as unbounded:
+                proof = self.dual.split(unbounded.args[0][: len(box.units)] / box.units)
                 if refutes(self.dual.risk, proof):
                     raise Infeasible(proof) from None
-                return self._exactly()[0]
+                return self._evaluated()[0]
             except TimeoutError:
                 if found and stage:
                     break
@@ -96,7 +96,7 @@ class Search:
             if np.abs(active.gradient - gradient[active.places]).max(initial=0) > tolerance:
                 dtype = np.float64
             residual = np.abs(rounds.penalties * box.residual(x)).max(initial=0)
-            if residual > missed / 10 and not self._is_coupled():
+            if residual > missed / 10 and not self._coupling_holds():
                 rounds.penalties *= 10
             missed = residual
         assert found is not None
@@ -112,7 +112,7 @@ class Search:
         needed = found.allowance(self.job.tolerance) / found.gap
         return min(max(needed / 3, LEAST_LEFT), MOST_LEFT)
 
-    def _exactly(self) -> tuple[Certificate, Array, Survey]:
+    def _evaluated(self) -> tuple[Certificate, Array, Optimality]:
         """The certificate at this point, the exact gradient, and the survey of that.
 
         An intercept with a group lies midway between that group's extreme slopes.
@@ -120,17 +120,17 @@ class Search:
         box, dual, risk, x = self.box, self.dual, self.dual.risk, self.x
         if self.job.deadline.passed:
             raise TimeoutError
-        if len(box.targets) and self._is_coupled(1e-3):
+        if len(box.targets) and self._coupling_holds(1e-3):
             x[:] = rebalanced(x, box.lower, box.upper, box.coupling.T, -box.residual(x), box.group)
         multipliers = dual.split(x[: len(box.units)] / box.units)
         point = risk.stationary(np.zeros(risk.width), multipliers)
         image = risk.image(point)
         gradient = box.hessian.separable * x
         gradient[: len(box.units)] -= (dual.offset + dual.design.dot(image)) / box.units
-        survey = self.rounds.survey(Active.of(box, x, gradient))
-        ends = np.where(np.isinf(survey.ends), survey.ends[::-1], survey.ends)
+        optimality = self.rounds.optimality(Active.of(box, x, gradient))
+        ends = np.where(np.isinf(optimality.ends), optimality.ends[::-1], optimality.ends)
         intercepts = np.nan_to_num(ends.mean(axis=0))[box.own_group]
-        intercepts[box.own_group < 0] = survey.multipliers
+        intercepts[box.own_group < 0] = optimality.multipliers
         point[risk.free] = image[risk.free] = intercepts
         scores = [cost.scores(image) for cost in risk.costs]
-        return assess(risk, point, image, scores, multipliers), gradient, survey
+        return assess(risk, point, image, scores, multipliers), gradient, optimality

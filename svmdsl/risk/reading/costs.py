@@ -16,7 +16,7 @@ from svmdsl.risk.design import stacked
 from svmdsl.risk.losses import Composed, Hinge, Largest, Loss, Norm, Smooth, SmoothGroups
 from svmdsl.risk.losses.smooth import slopes_of
 from svmdsl.risk.reading.affine import Affine, Layout
-from svmdsl.risk.reading.cells import Cells, Guards, Known, NotRisk, Numbers
+from svmdsl.risk.reading.cells import Bindings, Cells, Guards, KnownSum, NotRisk
 from svmdsl.risk.reading.slacks import Line
 from svmdsl.risk.risk import Cost
 
@@ -35,7 +35,7 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
+class CostInstance:
     """A charge with its data."""
 
     cost: Cost
@@ -63,7 +63,7 @@ class Bound:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Charge:
+class CostForm:
     """For each value of `at` that passes the guards, the weight times a function of the lines.
 
     This class is the linear function of one line. Its subclasses are the losses.
@@ -71,53 +71,55 @@ class Charge:
 
     at: tuple[Ix, ...]
     guards: Guards
-    weight: Known
+    weight: KnownSum
     lines: list[Scores]
     is_opposed: bool = False
     """Whether its two lines add up to a constant. If that is not above 0, only one can be."""
-    inner: tuple[Known, Charge] | None = None
+    inner: tuple[KnownSum, CostForm] | None = None
     """A factor, and a smooth function that it multiplies in the line."""
 
-    slack_price: Known | None = None
+    slack_price: KnownSum | None = None
     """The cost of a slack that was taken out of the line, for one unit that it added."""
     is_loss: bool = False
     """Whether a linear function stands for a slack, so that its weight must not be negative."""
 
-    def bound(self, numbers: Numbers, layout: Layout) -> Bound:
-        cells = numbers.cells(self.at, self.guards)
+    def bind(self, bindings: Bindings, layout: Layout) -> CostInstance:
+        cells = bindings.cells(self.at, self.guards)
         at, guards = self.at, self.guards
-        blocks = [(e, numbers.cells(at + e.line.over, guards + e.line.guards)) for e in self.lines]
+        blocks = [(e, bindings.cells(at + e.line.over, guards + e.line.guards)) for e in self.lines]
         design = stacked([scores.affine.design(own, layout) for scores, own in blocks])
         offsets = [scores.affine.offset.each(own) for scores, own in blocks]
         weights, owners = self.weight.each(cells), None
         if [own for _, own in blocks] != [cells]:
             owners = np.concatenate([own.within(cells) for _, own in blocks])
-        if (self.is_loss or type(self) is not Charge) and weights.min(initial=0) < 0:
+        if (self.is_loss or type(self) is not CostForm) and weights.min(initial=0) < 0:
             raise NotRisk("a loss has a negative weight")
-        is_apart = owners is None or np.bincount(owners).max(initial=0) <= 1
-        is_apart = is_apart or (self.is_opposed and bool(np.all(offsets[0] + offsets[1] <= 0)))
+        is_disjoint = owners is None or np.bincount(owners).max(initial=0) <= 1
+        is_disjoint = is_disjoint or (
+            self.is_opposed and bool(np.all(offsets[0] + offsets[1] <= 0))
+        )
         by_score = weights if owners is None else weights[owners]
-        cost = Cost(self.loss(cells, weights, owners, is_apart), design, np.concatenate(offsets))
-        found = Bound(cost, blocks, by_score)
-        return self._composed(found, numbers, layout) if self.inner else found
+        cost = Cost(self.loss(cells, weights, owners, is_disjoint), design, np.concatenate(offsets))
+        found = CostInstance(cost, blocks, by_score)
+        return self._composed(found, bindings, layout) if self.inner else found
 
-    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         """The loss of all the lines' scores. `owners` has each score's cell, unless there is just
-        one for each. With `is_apart`, at most one score of a cell can be above 0."""
+        one for each. With `is_disjoint`, at most one score of a cell can be above 0."""
         return Hinge(weights, weights)
 
-    def _composed(self, outer: Bound, numbers: Numbers, layout: Layout) -> Bound:
+    def _composed(self, outer: CostInstance, bindings: Bindings, layout: Layout) -> CostInstance:
         assert self.inner is not None
-        (_, cells), (factor, charge) = outer.blocks[0], self.inner
-        inner, factors = charge.bound(numbers, layout), factor.each(cells)
+        (_, cells), (factor, form) = outer.blocks[0], self.inner
+        inner, factors = form.bind(bindings, layout), factor.each(cells)
         rises = factors.min(initial=0) >= 0 and outer.weights.all()
         if not (rises and isinstance(inner.cost.loss, Smooth)):
             raise NotRisk("a function inside a loss is not convex there")
-        links = cells.within(numbers.cells(charge.at, charge.guards))
+        links = cells.within(bindings.cells(form.at, form.guards))
         loss = Composed(outer.cost.loss, inner.cost.loss, links, factors)
         design = stacked([outer.cost.design, inner.cost.design])
         cost = Cost(loss, design, np.append(outer.cost.offset, inner.cost.offset))
-        return Bound(cost, outer.blocks + inner.blocks, np.ones(len(cost.offset)))
+        return CostInstance(cost, outer.blocks + inner.blocks, np.ones(len(cost.offset)))
 
 
 def _plain(values: Array) -> Array | float:
@@ -130,24 +132,24 @@ def _times(weights: Array | float, slope: float) -> Array | float:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HingeCharge(Charge):
+class HingeForm(CostForm):
     """A `Hinge` of the largest line."""
 
     hinge: Hinge
     """The function for a weight of 1."""
-    tilt: Known | None = None
+    tilt: KnownSum | None = None
     """The slope of a linear term in the same line, which is then taken into the hinge."""
     has_slope: bool = False
 
-    def bound(self, numbers: Numbers, layout: Layout) -> Bound:
-        found = replace(super().bound(numbers, layout), has_slope=self.has_slope)
+    def bind(self, bindings: Bindings, layout: Layout) -> CostInstance:
+        found = replace(super().bind(bindings, layout), has_slope=self.has_slope)
         if self.tilt is None:
             return found
         tilt = _plain(self.tilt.at(found.blocks[0][1]) * found.weights)
         loss = Hinge(tilt, tilt + _plain(found.weights))
         return replace(found, cost=replace(found.cost, loss=loss), tilt=tilt)
 
-    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         def weighted(own: Array) -> Hinge:
             unit, factor = self.hinge, _plain(own)
             with np.errstate(divide="ignore"):  # Scores of weight 0 are left out of the risk.
@@ -163,7 +165,7 @@ class HingeCharge(Charge):
         used, places, counts = np.unique(owners, return_inverse=True, return_counts=True)
         if self.hinge.lower and len(used) < cells.size:
             raise NotRisk("a slack has nothing to hold it up")
-        if is_apart and not self.hinge.lower:
+        if is_disjoint and not self.hinge.lower:
             return weighted(weights[owners])
         if counts.max(initial=0) * len(used) > MOST_PADDING * len(owners):
             raise NotRisk("its groups are of very different sizes")
@@ -171,20 +173,20 @@ class HingeCharge(Charge):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SmoothCharge(Charge):
+class SmoothForm(CostForm):
     """A smooth atom of one line, or of the largest of the lines and 0."""
 
     atom: Atom
     has_floor: bool = False
 
-    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         loss, zero = Smooth(self.atom, weights if owners is None else weights[owners]), np.zeros(1)
         if self.slack_price:
             slope = -_plain(self.slack_price.at(cells) / weights)
             return replace(loss, floor=_where_slope_is(self.atom, slope))
         if not self.has_floor:
             return loss
-        if not (is_apart and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]):
+        if not (is_disjoint and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]):
             raise NotRisk("a smooth function of a largest value has a kink")
         return replace(loss, floor=0.0)
 
@@ -203,14 +205,14 @@ def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GroupCharge(Charge):
+class GroupForm(CostForm):
     """An atom of all a cell's lines at once, as a norm or the log of a sum of exponentials is."""
 
     atom: Atom
     is_inner: bool = False
     """Inside another loss a norm is taken as smooth, which it is away from 0."""
 
-    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_apart: bool) -> Loss:
+    def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         owners = np.arange(cells.size) if owners is None else owners
         if self.atom is NORM and not self.is_inner:
             return Norm(weights, owners)
