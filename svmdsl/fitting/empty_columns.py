@@ -89,12 +89,16 @@ class UsedColumns:
 
     def _padded(self, named: Mapping[str, Any], axes: Mapping[str, tuple]) -> dict[str, Any]:
         """Widen the arrays that `axes` names, with the last column's values in each empty one."""
-        sources = np.full(self.given.lengths[self.axis], -1, np.int32)
-        sources[self.used] = np.arange(len(self.used))
         padded = {name: each for name, each in named.items() if name in axes}
         for name in padded:
             for place in (place for place, axis in enumerate(axes[name]) if axis == self.axis):
-                padded[name] = np.take(padded[name], sources, place)
+                narrow = np.moveaxis(padded[name], place, 0)
+                # Zeros take no memory until they are written.
+                wide = np.zeros((self.given.lengths[self.axis], *narrow.shape[1:]))
+                if narrow[-1].any():
+                    wide[:] = narrow[-1]
+                wide[self.used] = narrow[:-1]
+                padded[name] = np.moveaxis(wide, 0, place)
         return padded
 
 

@@ -11,6 +11,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.risk.gap import score_size
 from svmdsl.risk.losses import Composed, Hinge, Largest, Smooth
+from svmdsl.risk.losses.hinge import NOISE
 from svmdsl.risk.risk import Cost, Risk
 
 
@@ -66,7 +67,8 @@ class Margin:
         has_floor = isinstance(outer, Smooth) and np.any(outer.floor > -np.inf)
         supports = np.ones(len(z), dtype=bool) if is_hinge or has_floor else None
         if beyond is not None and not has_slope:
-            supports = (beyond >= -max(near, accuracy)) | (False if u is None else u != 0)
+            has_multiplier = u is not None and np.abs(u) > NOISE * np.abs(u).max(initial=0)
+            supports = (beyond >= -max(near, accuracy)) | has_multiplier
         if supports is not None:
             supports &= counts
         ends = (outer.lower, outer.upper) if isinstance(outer, Hinge) else (0.0,)

@@ -96,6 +96,14 @@ def test_the_support_rows_are_those_at_which_the_loss_has_a_slope(solver):
     peer = SVC(kernel="linear", C=1e-8, tol=1e-16).fit(**data)
     assert (result.fit.support - 1).tolist() == sorted(peer.support_)
 
+    # Here a multiplier of 0 may be left as 1e-15 of C.
+    y = np.where(np.arange(200) < 41, 1, -1)
+    for seed in range(3, 9):
+        X = np.random.default_rng(seed).normal(size=(200, 2)) + y[:, None]
+        result = MODELS["soft_margin"].solve({"X": X, "y": y}, {"C": 1e-8}, solver)
+        peer = SVC(kernel="linear", C=1e-8, tol=1e-16).fit(X, y)
+        assert (result.fit.support - 1).tolist() == sorted(peer.support_)
+
 
 def test_a_hinge_on_only_the_worst_rows_rests_on_those():
     text = HEADER + "var w[d]\nvar b\nvar level\nvar t[n] >= 0\nvar s[n] >= 0\n"

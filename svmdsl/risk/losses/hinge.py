@@ -10,6 +10,9 @@ import numpy as np
 from svmdsl.problem import Array
 from svmdsl.risk.losses.base import Curvature, Loss, Step, at
 
+NOISE = 1e-13
+"""A multiplier is on its bound if it is within this share of the largest multiplier of it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Hinge(Loss):
@@ -92,7 +95,8 @@ class Hinge(Loss):
         return np.maximum(np.maximum(self.lower * width - v, v - self.upper * width), 0)
 
     def on_kink(self, u: Array) -> Array | None:
-        return (u > self.lower) & (u < self.upper) if self.is_kinked else None
+        noise = NOISE * np.abs(u).max(initial=0)
+        return (u > self.lower + noise) & (u < self.upper - noise) if self.is_kinked else None
 
     def beyond(self, z: Array) -> Array | None:
         if np.any(self.lower) and np.any(self.upper):
