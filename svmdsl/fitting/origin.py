@@ -104,9 +104,8 @@ class Origin:
         if isinstance(found, RiskSolution):
             assert prepared is not None
             optimum = found.middle[0]
-            return prepared.model.duals(
-                replace(optimum, x=prepared.solver.converted(optimum.x, -1))
-            )
+            uncentred = prepared.solver.converted(optimum.x, -1)
+            return prepared.model.duals(replace(optimum, x=uncentred))
         assert isinstance(found, CompiledSolution)
         problem, x, duals = found.problem, found.answer.x, found.answer.duals or {}
         if x is None or not duals.keys() >= {*problem.rows, *problem.cones}:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.design import SAMPLE, Design
+from svmdsl.risk.design import SAMPLE, Design, Pick
 from svmdsl.risk.kernel import KernelWeights
 from svmdsl.risk.losses import Composed, Hinge, Largest, Loss
 
@@ -136,9 +136,9 @@ class Risk:
         costs = []
         for cost, z in zip(self.costs, scores, strict=True):
             picks = tuple(
-                replace(pick, scale=pick.scale * moving[index], index=places[index].clip(0))
+                Pick(pick.scale * moving[pick.places], places[pick.places].clip(0))
                 for pick in cost.design.picks
-                if moving[index := pick.places].any()
+                if moving[pick.places].any()
             )
             costs.append(Cost(cost.loss, Design((len(z), places[-1] + 1), picks), z))
         return Risk(tuple(costs), self.ridge[moving], (self.linear + self.ridge * x)[moving])

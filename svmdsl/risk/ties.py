@@ -152,10 +152,9 @@ def has_tied_weights(risk: Risk, x: Array) -> bool:
         return False
     gram = np.zeros((len(free), len(free)))
     for cost in risk.costs:
-        near = tolerance(risk, cost, x, x, z := cost.scores(x))
-        rows = np.arange(len(z))
+        z, rows = cost.scores(x), np.arange(len(cost.offset))
         if isinstance(cost.loss, Hinge):
-            rows = np.flatnonzero(cost.loss.kink_distance(z, np.inf) <= near)
+            rows = rows[cost.loss.kink_distance(z, np.inf) <= tolerance(risk, cost, x, x, z)]
         block = cost.design.take(rows).dense()[:, free]
         gram += block.T @ block
     sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))

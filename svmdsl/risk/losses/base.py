@@ -107,7 +107,8 @@ class Loss(ABC):
     def held(self, z: Array, u: Array, kept: Array) -> tuple[Array, Curvature]:
         """Return the slopes and the curvature of the part of the loss that is not in the kept
         scores, where that part lies far from any kink and has the multipliers u."""
-        (slopes := u.copy())[kept] = 0
+        slopes = u.copy()
+        slopes[kept] = 0
         return slopes, Curvature(np.zeros(0))
 
     def on_kink(self, u: Array) -> Array | None:

@@ -89,8 +89,7 @@ class Composed(Loss):
         return replace(inner, low_rank=((jacobian, outer.diagonal[rows]), *inner.low_rank))
 
     def held(self, z: Array, u: Array, kept: Array) -> tuple[Array, Curvature]:
-        own, _ = super().held(z, u, kept)
-        own = own[: self._count]
+        own = super().held(z, u, kept)[0][: self._count]
         return self._with_inner(own, z), self._inner_curvature(own, z)
 
     def gap(self, z: Array, u: Array) -> tuple[Array, float]:

@@ -37,7 +37,8 @@ class Norm(Loss):
         return float(self.weights @ self._lengths(z))
 
     def slopes(self, v: Array, step: Step) -> Array:
-        return (u := v * step) * self._shrinkage(u)[self.owners]
+        u = v * step
+        return u * self._shrinkage(u)[self.owners]
 
     def curvature(self, v: Array, step: Step) -> Curvature:
         shrinkage = self._shrinkage(v * step)

@@ -43,18 +43,17 @@ def minimise(
     start = Iterate(near.x, near.multipliers, 1e3)
     newton = Newton(risk, Scales.of(risk), start, job.deadline)
     points, steps, slopes = newton.rounded()
-    distances = [
-        f.kink_distance(v, step) for f, v, step in zip(newton.losses, points, steps, strict=True)
-    ]
+    envelopes = zip(newton.losses, points, steps, strict=True)
+    distances = [loss.kink_distance(v, step) for loss, v, step in envelopes]
     count = ROWS_PER_VARIABLE * risk.width + 20
     while True:
         kept = [np.flatnonzero(r <= np.sort(r)[min(count, len(r) - 1)]) for r in distances]
         part = Part.of(newton, kept, slopes)
-        answer, found = solve(as_problem(part.risk), job.deadline), None
+        answer = solve(as_problem(part.risk), job.deadline)
         if answer.status == "optimal" and answer.x:
             found = certify(risk, answer.x["x"], near.multipliers)
-        if found and found.meets():
-            return found
+            if found.meets():
+                return found
         if count >= max(map(len, distances)) or job.deadline.passed:
             raise TimeoutError
         count *= GROWTH
@@ -87,11 +86,13 @@ def as_problem(risk: Risk) -> Problem:
         body, ones = -z, np.ones(z.size)
         for letter, sign, price in (("p", 1.0, loss.upper), ("q", -1.0, -loss.lower)):
             if np.all(np.isfinite(price)) and (sign > 0 or np.any(price)):
-                blocks.append(slack := Variables.added(f"{letter} {number}", z.size, 0))
+                slack = Variables.added(f"{letter} {number}", z.size, 0)
+                blocks.append(slack)
                 body += slack.expression.scaled(sign)
                 objective += slack.expression.mapped_by(Dense.row(price * ones))
         if not loss.is_kinked:
-            blocks.append(soft := Variables.added(f"s {number}", z.size))
+            soft = Variables.added(f"s {number}", z.size)
+            blocks.append(soft)
             body += soft.expression
             objective += squares(soft, ones / loss.softness)
         blocks.append(Rows(name, body, "==" if np.any(loss.lower) else ">=", Grid.plain(z.size)))

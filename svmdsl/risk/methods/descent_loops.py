@@ -83,9 +83,8 @@ def _visit(
         rate = 1 / (1 / np.sqrt(rate) + 1 / np.sqrt(table[rival, STEP])) ** 2
     if (slope <= 0 and alpha <= low) or (slope >= 0 and alpha >= high):
         return -abs(slope)
-    _set(
-        starts, columns, values, intercepts, table, x, i, min(max(alpha + slope * rate, low), high)
-    )
+    best = min(max(alpha + slope * rate, low), high)
+    _set(starts, columns, values, intercepts, table, x, i, best)
     if rival != i:
         left = max(table[rival, ALPHA] + alpha - table[i, ALPHA], table[rival, LOWER])
         _set(starts, columns, values, intercepts, table, x, rival, left)

@@ -1,4 +1,4 @@
-"""An affine sum of the normal form as a design, whose fields are expressions in the data."""
+"""Turning an affine sum of the normal form into a design matrix and an offset."""
 
 from __future__ import annotations
 
@@ -22,18 +22,19 @@ from svmdsl.risk.features import Features
 from svmdsl.risk.reading.cells import Cells, KnownSum, NotRisk
 
 SHIFT = "dual"
-"""The role of the entry that stands for a change in a constraint's constant. It is 0, and it goes
-wherever the constraint goes, so the slope along it is the constraint's multiplier."""
+"""The role of a shift, which is a perturbation of a constraint's constant. A shift has the value 0
+and is carried along wherever its constraint is substituted, so the derivative of the optimum with
+respect to it is the constraint's multiplier."""
 
 
 def unshifted(value: Sum) -> Sum:
-    """The value with every shift at 0."""
+    """Return the sum with every shift set to 0."""
     return tuple(term for term in value if not term.entry(SHIFT))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where each of the model's variables lies among the risk's."""
+    """The place of each of the model's variables in the risk's vector x."""
 
     starts: Mapping[str, int]
     shapes: Mapping[str, tuple[int, ...]]
@@ -41,6 +42,7 @@ class Layout:
 
     @staticmethod
     def of(shapes: Mapping[str, tuple[int, ...]]) -> Layout:
+        """Lay out variables of these shapes end to end."""
         ends = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
         return Layout(dict(zip(shapes, ends, strict=False)), shapes, ends[-1])
 
@@ -48,14 +50,19 @@ class Layout:
         return slice(self.starts[name], self.starts[name] + math.prod(self.shapes[name]))
 
     def named(self, x: Array) -> dict[str, Array]:
+        """Split x into the model's variables."""
         return {name: x[self.columns(name)].reshape(shape) for name, shape in self.shapes.items()}
 
     def joined(self, values: Mapping[str, Any]) -> Array:
+        """Join the model's variables into one vector x."""
         return np.concatenate([[], *(np.ravel(values[name]) for name in self.shapes)])
 
 
 class Affine:
-    """The terms of a sum, sorted by how each becomes part of a design.
+    """The terms of an affine sum, sorted by how each becomes part of a design.
+
+    `picks` are multiples of one entry of a variable, `products` are rows of a data matrix times a
+    vector of weights, and `others` are left to the compiler. `offset` has the known terms.
 
     `variables` are the names that are unknown. Any other name must have a value when the design is
     made, and so must the arguments of any piece.
@@ -85,6 +92,7 @@ class Affine:
         self.shifts = [term for term in value if term.entry(SHIFT)]
 
     def design(self, cells: Cells, layout: Layout) -> Design:
+        """Return the matrix of the sum's linear part, with a row for each cell."""
         picks = []
         for entry, scale in self.picks:
             index = cells.place(entry.at, layout.shapes[entry.name])
@@ -104,8 +112,8 @@ class Affine:
         return Design((cells.size, layout.width), tuple(picks), tuple(products.values()))
 
     def shift_slopes(self, cells: Cells, u: Array) -> Iterator[tuple[Entry, Cells, Array]]:
-        """For each constraint's shift in the sum: its entry, the cells at which it is, and the
-        slope of `u @ scores` along it at each of those."""
+        """Yield each shift in the sum: its entry, its cells, and the derivative of `u @ scores`
+        with respect to it in each of those cells."""
         for term in self.shifts:
             entry = term.entry(SHIFT)
             own = cells.bindings.cells(cells.at + term.summed, cells.guards + term.guards)
@@ -121,8 +129,8 @@ def _moved(index: Array | int | slice, start: int) -> Array | int | slice:
 
 
 def _matrix_of(term: Term, entry: Entry) -> Entry | None:
-    """The entry `X[e, j]` of a data matrix, if the term is `w[..., j] * X[e, j]` summed over j,
-    times factors that do not depend on j."""
+    """Return the entry `X[e, j]` of a data matrix, if the term is `w[..., j] * X[e, j]` summed over
+    j, times factors that do not depend on j."""
     index, rest = term.summed[0], term.multiple
     if entry.at[-1:] != term.summed or not index.covers(entry.shape[-1]):
         return None
@@ -135,7 +143,7 @@ def _matrix_of(term: Term, entry: Entry) -> Entry | None:
 
 
 def _by_rows(term: Term) -> Sum:
-    """The term as one for each row, if it has a factor such as `(X[i] - X[j])[k]`."""
+    """Split a term with a factor such as `(X[i] - X[j])[k]` into a term for each row."""
 
     def rows(node: t.Expr | None, last: t.Expr) -> Sum | None:
         match node:
@@ -156,7 +164,7 @@ def _by_rows(term: Term) -> Sum:
 
 
 def _coefficients(entry: Entry, node: t.Expr, cells: Cells) -> Features:
-    """The matrix of any expression that is linear in one variable, as the compiler makes it."""
+    """Compile an expression that is linear in one variable, and return its matrix."""
     evaluator, (frame, rows) = copy(cells.bindings.evaluator), cells.frame
     labels = evaluator.labels(entry.shape)
     unknown = Expression.of(entry.name, math.prod(each.size for each in labels))

@@ -1,4 +1,8 @@
-"""The values of some indices that pass a filter, and known terms evaluated at each of them."""
+"""Index sets, and the evaluation of known sums over them.
+
+A cell is one tuple of values of some indices, such as a row i or a pair (i, j). A loss has one term
+for each of its cells, and a constraint has one row for each.
+"""
 
 from __future__ import annotations
 
@@ -32,8 +36,8 @@ class NotRisk(Exception):
 
 
 class KnownSum:
-    """A known sum, made ready to be evaluated. Plain entries of the inputs are simply looked up,
-    and the rest is left to the compiler's evaluator."""
+    """A sum with no unknowns, ready to be evaluated over cells. Plain entries of the inputs are
+    looked up, and the rest is left to the compiler's evaluator."""
 
     def __init__(self, value: Sum, pieces: Pieces | None = None) -> None:
         def tree(term: Term) -> t.Expr:
@@ -48,7 +52,7 @@ class KnownSum:
                 self.terms.append((1.0, [(None, tree(term), 1)]))
 
     def at(self, cells: Cells) -> Any:
-        """A number, or an array with an entry for each cell."""
+        """Return the sum's value in each cell, or one number if it does not depend on the cell."""
         total: Any = 0.0
         for product, factors in self.terms:
             for base, tree, power in factors:
@@ -61,13 +65,13 @@ class KnownSum:
         return total
 
     def each(self, cells: Cells) -> Array:
-        """An entry for each cell, even if all are the same."""
+        """Return the sum's value in each cell, always as an array."""
         values = self.at(cells)
         return values if np.ndim(values) else np.full(cells.size, values)
 
 
 class Bindings:
-    """A stage's inputs, and any solved values, from which cells and terms get their numbers."""
+    """The value of each name: a stage's data and parameters, and any variables that are solved."""
 
     def __init__(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> None:
         self.inputs, self.values = inputs, dict(values or {})
@@ -83,10 +87,13 @@ class Bindings:
         return evaluator
 
     def shape(self, axes: tuple[t.Axis | None, ...]) -> tuple[int, ...]:
+        """Return the lengths of these axes."""
         lengths = self.inputs.lengths
         return tuple(lengths[a] if a in lengths else self.evaluator.length(a) for a in axes)  # type: ignore[arg-type, index]
 
     def cells(self, at: tuple[Ix, ...] = (), guards: Guards = ()) -> Cells:
+        """Return the cells of these indices that pass the guards. Equal requests get the same
+        object. With no indices there is a single cell."""
         key = tuple(each.name for each in at), tuple(dict.fromkeys(guards))
         if key not in self._cells:
             self._cells[key] = Cells(self, at, key[1])
@@ -95,7 +102,7 @@ class Bindings:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Each value of the indices `at` that passes the guards, in the order of an array's entries."""
+    """The tuples of values of the indices `at` that pass the guards, in row-major order."""
 
     bindings: Bindings
     at: tuple[Ix, ...]
@@ -103,11 +110,13 @@ class Cells:
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
+        """The length of each index's axis, whatever the guards leave out."""
         return self.bindings.shape(tuple(each.axis for each in self.at))
 
     @cached_property
     def frame(self) -> tuple[Frame, Labels]:
-        """Where the evaluator finds the indices, and the labels that run over the cells."""
+        """The evaluator's frame in which the indices are bound, and the labels that run over the
+        cells."""
         evaluator = self.bindings.evaluator
         frame, labels, inside = evaluator.loops(trees.loops(self.at), TOP)
         if not self.guards:
@@ -117,11 +126,13 @@ class Cells:
 
     @cached_property
     def size(self) -> int:
-        reserve(size := volume(self.frame[1]) if self.guards else math.prod(self.shape))
+        size = volume(self.frame[1]) if self.guards else math.prod(self.shape)
+        reserve(size)
         return size
 
     @cached_property
     def _positions(self) -> dict[str, Array]:
+        """Each index's value in every cell, counted from 0."""
         if self.guards:
             ones = np.ones(self.size, np.intp)
             return {each.name: self.evaluated(each).astype(np.intp) - ones for each in self.at}
@@ -129,19 +140,22 @@ class Cells:
         return {each.name: own for each, own in zip(self.at, places, strict=True)}
 
     def evaluated(self, node: t.Expr) -> Any:
+        """Return a known expression's value in each cell, or one number if it uses no index."""
         frame, labels = self.frame
         known = self.bindings.evaluator.known(node, frame).known
         return evaluate(known, labels).ravel() if known.labels else evaluate(known, ())[()]
 
     def looked_up(self, base: t.Expr | None) -> Any:
-        """The values of a number or a vector of the inputs, or None for any other factor."""
+        """Return the values of a factor that is a number or a vector of the inputs, or else
+        None."""
         if not (isinstance(base, Entry) and base.name in self.bindings.arrays) or base.at[1:]:
             return None
         array = self.bindings.arrays[base.name]
         return array[self.place(base.at, array.shape)] if base.at else np.float64(array)
 
     def place(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array | int | slice:
-        """For each cell, the flat position of these indices in an array of this shape."""
+        """Return, for each cell, the flat position of these indices in an array of this shape. The
+        result is a slice if the cells run over the whole array, and a number if all agree."""
         if indices and not self.guards and indices == self.at and shape == self.shape:
             return slice(0, self.size)
         flat: Any = 0
@@ -159,23 +173,26 @@ class Cells:
         return flat if np.ndim(flat) else int(flat)
 
     def positions(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array:
-        """`place`, always as an array."""
+        """Return the positions that `place` gives, always as an array."""
         place = self.place(indices, shape)
         if isinstance(place, slice):
             return np.arange(self.size)
         return place + np.zeros(self.size, np.intp)
 
     def within(self, other: Cells, indices: tuple[t.Expr, ...] | None = None) -> Array:
-        """For each of these cells, the number of the other's cell that these indices pick."""
+        """Return, for each of these cells, the number of the cell of `other` that the indices
+        pick."""
         flat = self.positions(other.at if indices is None else indices, other.shape)
         return np.searchsorted(other.grid.positions, flat) if other.guards else flat
 
     @cached_property
     def grid(self) -> Grid:
+        """The cells' layout in an array, by which a value for each cell is reported."""
         axes = tuple(each.axis if isinstance(each.axis, str) else None for each in self.at)
         kept = self.positions(self.at, self.shape) if self.guards else None
         return Grid(self.shape, axes, (1,) * len(axes), kept)
 
     def rows(self, axis: t.Axis | None) -> list[Array]:
-        """Each cell's position on this axis, for every index that runs over it."""
+        """Return each cell's position on this axis, once for every index that runs over the
+        axis."""
         return [self._positions[each.name] for each in self.at if each.axis == axis]

@@ -1,4 +1,7 @@
-"""The losses of a model before it has data. Each is a weight times a function of some lines."""
+"""A model's costs before it has data. Each is a weight times a convex function of some lines.
+
+A line is an affine expression that gives scores: see `slacks.Line`.
+"""
 
 from __future__ import annotations
 
@@ -21,52 +24,73 @@ from svmdsl.risk.reading.slacks import Line
 from svmdsl.risk.risk import Cost
 
 MOST_PADDING = 16
-"""The largest group of a `max` may have so many times the scores of an average one."""
+"""The largest group of a `max` may have at most this many times the scores of an average one."""
 
 
 @dataclass(eq=False)
 class Scores:
-    """A line of a loss. Its `affine` is set once it is known which variables have a kernel."""
+    """One line of a cost, which gives a block of its scores. `affine` is set once it is known which
+    variables are the coefficients of a kernel."""
 
     line: Line
     is_fitted: bool
-    """Whether it depends on the fitted function, and not only on scalars such as an intercept."""
+    """Whether the line depends on the fitted function, and not only on scalars such as an
+    intercept."""
     affine: Affine = field(init=False)
 
 
 @dataclass(frozen=True, eq=False)
 class CostInstance:
-    """A charge with its data."""
+    """A `CostForm` with its data, and the place of its multipliers among the risk's."""
 
     cost: Cost
     blocks: list[tuple[Scores, Cells]]
-    """Where the cost's scores come from, in order."""
+    """The line and the cells of each block of the cost's scores, in order."""
     weights: Array
     """For each score, the weight of the function that it is in."""
     tilt: Array | float = 0.0
-    """The part of each slope that stands for a linear term, which has been taken into the loss."""
+    """The slope t of a linear term that was absorbed into the loss, making it `f(z) + t * z`."""
     has_slope: bool = False
     """Whether every row has a slope, because of a linear term beside the loss."""
+    place: int | None = None
+    """The cost's number in the risk, or None if it went into the ridge or the linear term."""
+    kept: Array | None = None
+    """The scores that the risk keeps, if some have a weight of 0 and are left out."""
+    is_in_limit: bool = False
 
-    @property
-    def is_composed(self) -> bool:
-        return isinstance(self.cost.loss, Composed)
+    def factor(self, price: float | None) -> float:
+        """Return the cost's factor in the Lagrangian, where the limit has this price. With no
+        price, the multipliers prove infeasibility, and the objective has no part in that."""
+        return 0.0 if price is None else price if self.is_in_limit else 1.0
+
+    def multipliers(self, u: list[Array], image: Array, price: float | None) -> Array:
+        """Return a multiplier for each score, where u has those of the risk's costs."""
+        if self.place is None:
+            return self.factor(price) * self.cost.loss.slopes(self.cost.scores(image), 1.0)
+        if self.kept is None:
+            return u[self.place]
+        whole = np.zeros(len(self.cost.offset))
+        whole[self.kept] = u[self.place]
+        return whole
 
     def split(self, values: Array) -> Iterator[tuple[Scores, Cells, Array]]:
+        """Yield each block's line and cells, with its part of these values for all the scores."""
         ends = np.cumsum([0, *(cells.size for _, cells in self.blocks)])
         for (scores, cells), first, last in zip(self.blocks, ends, ends[1:], strict=False):
             yield scores, cells, values[first:last]
 
     def shift_slopes(self, u: Array) -> Iterator[tuple[Entry, Cells, Array]]:
+        """Yield `Affine.shift_slopes` for every block, where the scores have the multipliers u."""
         for scores, cells, own in self.split(u):
             yield from scores.affine.shift_slopes(cells, own)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CostForm:
-    """For each value of `at` that passes the guards, the weight times a function of the lines.
+    """A `Cost` with no data: the weight times a function of the lines, summed over the values of
+    the indices `at` that pass the guards.
 
-    This class is the linear function of one line. Its subclasses are the losses.
+    In this class the function is linear, and there is one line. The subclasses are the losses.
     """
 
     at: tuple[Ix, ...]
@@ -74,16 +98,18 @@ class CostForm:
     weight: KnownSum
     lines: list[Scores]
     is_opposed: bool = False
-    """Whether its two lines add up to a constant. If that is not above 0, only one can be."""
+    """Whether there are two lines that add up to a constant. If that is 0 or less, at most one of
+    them can be positive."""
     inner: tuple[KnownSum, CostForm] | None = None
-    """A factor, and a smooth function that it multiplies in the line."""
-
+    """A factor and a smooth function, whose product is added to the line."""
     slack_price: KnownSum | None = None
-    """The cost of a slack that was taken out of the line, for one unit that it added."""
+    """The objective's coefficient of a slack that was absorbed from the line, in units of the
+    line."""
     is_loss: bool = False
     """Whether a linear function stands for a slack, so that its weight must not be negative."""
 
     def bind(self, bindings: Bindings, layout: Layout) -> CostInstance:
+        """Evaluate the form with data. `NotRisk` is raised if the data makes it non-convex."""
         cells = bindings.cells(self.at, self.guards)
         at, guards = self.at, self.guards
         blocks = [(e, bindings.cells(at + e.line.over, guards + e.line.guards)) for e in self.lines]
@@ -94,21 +120,20 @@ class CostForm:
             owners = np.concatenate([own.within(cells) for _, own in blocks])
         if (self.is_loss or type(self) is not CostForm) and weights.min(initial=0) < 0:
             raise NotRisk("a loss has a negative weight")
-        is_disjoint = owners is None or np.bincount(owners).max(initial=0) <= 1
-        is_disjoint = is_disjoint or (
-            self.is_opposed and bool(np.all(offsets[0] + offsets[1] <= 0))
-        )
+        is_disjoint = owners is None or bool(np.bincount(owners).max(initial=0) <= 1)
+        is_disjoint |= self.is_opposed and bool(np.all(offsets[0] + offsets[1] <= 0))
         by_score = weights if owners is None else weights[owners]
         cost = Cost(self.loss(cells, weights, owners, is_disjoint), design, np.concatenate(offsets))
         found = CostInstance(cost, blocks, by_score)
         return self._composed(found, bindings, layout) if self.inner else found
 
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
-        """The loss of all the lines' scores. `owners` has each score's cell, unless there is just
-        one for each. With `is_disjoint`, at most one score of a cell can be above 0."""
+        """Return the loss of all the lines' scores. `owners` has each score's cell, or is None if
+        every cell has one score. With `is_disjoint`, at most one score of a cell can be above 0."""
         return Hinge(weights, weights)
 
     def _composed(self, outer: CostInstance, bindings: Bindings, layout: Layout) -> CostInstance:
+        """Return the cost `outer` with the inner function added to its scores."""
         assert self.inner is not None
         (_, cells), (factor, form) = outer.blocks[0], self.inner
         inner, factors = form.bind(bindings, layout), factor.each(cells)
@@ -123,22 +148,24 @@ class CostForm:
 
 
 def _plain(values: Array) -> Array | float:
-    """One number for a vector whose entries are all the same, as that is quicker to work with."""
+    """Return one number for a vector whose entries are all equal, as that is quicker to work
+    with."""
     return float(values[0]) if len(values) and values.min() == values.max() else values
 
 
 def _times(weights: Array | float, slope: float) -> Array | float:
+    """Return the weights times a bound on the slope. A bound of 0 or infinity stays as it is."""
     return weights * slope if np.isfinite(slope) and slope else slope
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HingeForm(CostForm):
-    """A `Hinge` of the largest line."""
+    """A `Hinge` of the largest of the lines."""
 
     hinge: Hinge
     """The function for a weight of 1."""
     tilt: KnownSum | None = None
-    """The slope of a linear term in the same line, which is then taken into the hinge."""
+    """The slope of a linear term in the same line, which is absorbed into the hinge."""
     has_slope: bool = False
 
     def bind(self, bindings: Bindings, layout: Layout) -> CostInstance:
@@ -174,7 +201,7 @@ class HingeForm(CostForm):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SmoothForm(CostForm):
-    """A smooth atom of one line, or of the largest of the lines and 0."""
+    """A smooth atom of one line or, with `has_floor`, of the largest of the lines and 0."""
 
     atom: Atom
     has_floor: bool = False
@@ -192,7 +219,8 @@ class SmoothForm(CostForm):
 
 
 def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:
-    """The argument at which a convex function has this slope, by bisection in its inverse sinh."""
+    """Return the argument at which a convex atom has this slope, by bisection in its inverse
+    sinh."""
     high = np.full(np.size(slope), 50.0)
     low = 0 * high if atom.domain else -high
     for _ in range(80):
@@ -206,11 +234,13 @@ def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupForm(CostForm):
-    """An atom of all a cell's lines at once, as a norm or the log of a sum of exponentials is."""
+    """An atom of all a cell's scores at once, such as a norm or the log of a sum of
+    exponentials."""
 
     atom: Atom
     is_inner: bool = False
-    """Inside another loss a norm is taken as smooth, which it is away from 0."""
+    """Whether the atom is inside another loss. There a norm counts as smooth, as it is away from
+    0."""
 
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         owners = np.arange(cells.size) if owners is None else owners

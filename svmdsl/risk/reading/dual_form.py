@@ -9,7 +9,6 @@ the square `xᵀKx / (2 λ)` and the linear term `e·b`. So the rows' multiplier
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,11 +38,11 @@ from svmdsl.risk.reading.quadratic import IndexedMatrix, QuadraticForm
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 MOST_PICKS = 4
-"""A variable may weigh so many points, or be in so many of the rows."""
+"""The most kernel points that one variable may weigh, and the most rows of E that it may be in."""
 
 
 class DualForm:
-    """It raises `NotRisk` unless the problem has this form."""
+    """A problem in the form above, with no data. `NotRisk` is raised if it has no such form."""
 
     def __init__(self, problem: Expanded, row_axis: t.Axis | None) -> None:
         self.problem, self.row_axis, pieces = problem, row_axis, problem.pieces
@@ -55,12 +54,8 @@ class DualForm:
             if not (piece := pieces.of(term)):
                 continue
             first, *others = piece.body
-            if (
-                piece.atom is SQUARE
-                and first.unknown in variables
-                and first.is_plain
-                and not others
-            ):
+            is_one_variable = first.unknown in variables and first.is_plain and not others
+            if piece.atom is SQUARE and is_one_variable:
                 squares += terms.times((term.multiple,), terms.times((first.multiple,), (first,)))
             elif piece.atom in (SQUARE, PRODUCT):
                 quadratics.append(QuadraticForm.of(term, pieces))
@@ -81,7 +76,7 @@ class DualForm:
         self.upper = [None if v.upper is None else KnownSum(v.upper) for v in variables.values()]
 
     def _coefficients(self, value: Sequence[Term]) -> list[KnownSum]:
-        """What multiplies each variable in these terms."""
+        """Return the coefficient of each variable in these terms."""
         return [
             KnownSum(terms.coefficient([term for term in value if term.unknown == name], v.entry))
             for name, v in self.problem.variables.items()
@@ -105,6 +100,7 @@ def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
 
 
 def _features_of(matrix: IndexedMatrix, row_axis: t.Axis | None) -> str:
+    """Return the name of the data matrix whose rows a squared sum adds up."""
     entry, down = matrix.factor, matrix.down
     is_data = isinstance(entry, Entry) and entry.symbol.kind == "data" and down.axis == row_axis
     if isinstance(entry, Entry) and is_data and entry.at == (down, matrix.across):
@@ -123,6 +119,8 @@ class _Rows:
 
 
 class DualInstance(Instance):
+    """A `DualForm` with its data. The risk's x has the intercepts b, and then the weights."""
+
     is_dual = True
 
     def __init__(self, form: DualForm, bindings: Bindings) -> None:
@@ -131,7 +129,8 @@ class DualInstance(Instance):
         self.layout = Layout.of({name: cells.shape for name, cells in self.cells.items()})
         places = [self.layout.starts[name] + own.grid.positions for name, own in self.cells.items()]
         self.entries = np.concatenate(places)
-        """Where each unknown lies among all the variables' entries."""
+        """The place of each unknown in the layout, which also has the entries that guards leave
+        out."""
         self._read_rows()
         points, weight = self._points()
         design, kernel = self._design(points)
@@ -148,12 +147,13 @@ class DualInstance(Instance):
         self.risk = Risk(tuple(costs), ridge, linear, -float(constant), kernel)
 
     def _each(self, values: Sequence[KnownSum | None], default: float = 0.0) -> Array:
-        """A number for each unknown, from a value for each variable."""
+        """Evaluate a known sum for each variable, and return a number for each unknown."""
         pairs = zip(values, self.cells.values(), strict=True)
         return np.concatenate([v.each(c) if v else np.full(c.size, default) for v, c in pairs])
 
     def _design(self, points: sparse.csr_array) -> tuple[Design, KernelWeights | None]:
-        """The design of the scores, in the intercepts and then the weights, and any kernel."""
+        """Return the design of the scores, and the kernel unless the features can be used
+        directly."""
         form, bindings, first = self.form, self.bindings, len(self.constants)
         (size,) = bindings.shape((form.quadratic.matrix.down.axis,))
         count, outputs = len(self.entries), points.shape[0] // size
@@ -173,10 +173,12 @@ class DualInstance(Instance):
         return Design((count, product.columns.stop), intercepts, (product,)), None
 
     def _matrix(self, affine: Affine, cells: Cells) -> sparse.csr_array:
+        """Return the matrix of an affine sum, with a row for each cell and a column for each
+        unknown."""
         return affine.design(cells, self.layout).sparse()[:, self.entries]
 
     def _points(self) -> tuple[sparse.csr_array, float]:
-        """The matrix B, and the number that the form is times `vᵀKv`."""
+        """Return the matrix B, and the factor λ/2 of `vᵀKv`."""
         form = self.form.quadratic
         cells = self.bindings.cells((*form.outer, form.matrix.down))
         left, right = (self._matrix(side, cells) for side in self.form.sides)
@@ -186,7 +188,8 @@ class DualInstance(Instance):
         return left, weight
 
     def _read_rows(self) -> None:
-        """Sort the constraints into the few that are intercepts, and those that cap sums."""
+        """Sort the constraints into `few`, the rows of E, and `caps`, the bounds on disjoint
+        sums."""
         bindings, relations = self.bindings, self.form.problem.relations
         self.few, self.caps = list[_Rows](), list[_Rows]()
         for relation, affine in zip(relations, self.form.rows, strict=True):
@@ -202,7 +205,7 @@ class DualInstance(Instance):
         self.is_signed = np.array(signs, dtype=bool)
 
     def _losses(self, lower: Array, upper: Array, softness: Array) -> list[tuple[Array, Loss]]:
-        """The scores of each loss: a `Largest` for each block of caps, and hinges for the rest."""
+        """Return each loss with its scores: a `Largest` for each block of caps, and then hinges."""
         found: list[tuple[Array, Loss]] = []
         left = np.ones(len(lower), dtype=bool)
         for block in self.caps:
@@ -240,8 +243,7 @@ class DualInstance(Instance):
         }
 
     def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
-        ends = np.cumsum([0, *(rows.cells.size for rows in self.few)])
-        values = [x[first:last] for first, last in itertools.pairwise(ends)]
+        values = np.split(x, np.cumsum([rows.cells.size for rows in self.few], dtype=int))[:-1]
         for rows, cost in zip(self.caps, self.risk.costs, strict=False):
             assert isinstance(cost.loss, Largest)
             level = cost.loss.largest(cost.scores(self.risk.image(x)))
@@ -288,7 +290,8 @@ class DualInstance(Instance):
 
 
 def _picks(matrix: Any, start: int) -> tuple[Pick, ...]:
-    """A sparse matrix with short rows as picks: its first entries, its second, and so on."""
+    """Write a sparse matrix with short rows as picks: each row's first entry, its second, and so
+    on."""
     matrix = sparse.csr_array(matrix)
     counts = np.diff(matrix.indptr)
     if counts.max(initial=0) > MOST_PICKS:

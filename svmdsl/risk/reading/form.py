@@ -1,10 +1,10 @@
-"""The risk form of a model in its weights, which is read once and given data for each fit."""
+"""The risk form of a primal model, which is read once and given data for each fit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from svmdsl.normal.terms import Sum, Term, scaled
 from svmdsl.problem import Array
 from svmdsl.risk.gap import FEASIBLE
 from svmdsl.risk.kernel import KernelWeights
-from svmdsl.risk.losses import Hinge, Smooth
+from svmdsl.risk.losses import Composed, Hinge, Smooth
 from svmdsl.risk.margins import Margin, tolerance
 from svmdsl.risk.reading.affine import Affine, Layout, unshifted
 from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
@@ -32,10 +32,10 @@ from svmdsl.risk.risk import Cost, Iterate, Risk
 
 
 class PrimalForm:
-    """A problem as an objective and some limits. It raises `NotRisk` if the problem is not one.
+    """A problem as an objective and some limits. `NotRisk` is raised if it has no such form.
 
-    With `partly`, it reads what it can of any problem, as a function of the intercepts alone. That
-    is enough for the support rows and the ties of an answer that another solver found.
+    With `partly`, whatever can be read of any problem is read, as a function of the intercepts
+    alone. That is enough for the support rows and the ties of an answer that another solver found.
     """
 
     def __init__(self, problem: Expanded, row_axis: t.Axis | None, partly: bool = False) -> None:
@@ -43,17 +43,15 @@ class PrimalForm:
         self.model = model = Elimination(problem, row_axis)
         self.is_multiplied_out = not partly and share_square(model)
         self.held = self._not_intercepts() if partly else set()
-        """The variables that are not unknowns of the form, as their values will be given."""
+        """The variables that are held fixed, at values that `bind` is given."""
         self.reader = Reader(model, frozenset(self.held))
         self.objective, self.limits = FunctionForm(), list[FunctionForm]()
         self.is_relaxed = False
         """Whether an equation for a norm was read as a limit, which must then bind."""
         self._read()
-        gone = {*self.held, *self.reader.inside}
+        gone, functions = {*self.held, *self.reader.inside}, (self.objective, *self.limits)
         self.variables = {name: v for name, v in model.variables.items() if name not in gone}
-        self.quadratics = [
-            form for each in (self.objective, *self.limits) for form in each.quadratics
-        ]
+        self.quadratics = [form for each in functions for form in each.quadratics]
         self.coefficients = list(dict.fromkeys(map(self._coefficients, self.quadratics)))
         """The variables that are coefficients of the kernel."""
         for scores in self.reader.scores:
@@ -64,7 +62,8 @@ class PrimalForm:
 
     @contextmanager
     def _or_held(self, value: Sum) -> Iterator[None]:
-        """A part that cannot be read spoils the whole, or else holds its variables."""
+        """Guard the reading of a sum. If that fails in a partial reading, its variables are
+        held."""
         try:
             yield
         except NotRisk:
@@ -73,7 +72,7 @@ class PrimalForm:
             self.held |= self.model.unknowns(value)
 
     def _not_intercepts(self) -> set[str]:
-        """The variables that are not intercepts."""
+        """Return the names of the variables that are not intercepts."""
         problem, model = self.problem, self.model
         bodies = [relation.body for relation in problem.relations]
         bodies += [argument for piece in problem.pieces.values() for argument in piece.arguments]
@@ -89,6 +88,7 @@ class PrimalForm:
         return found | (unread - problem.variables.keys())
 
     def _read(self) -> None:
+        """Read the objective, the constraints and the variables' bounds."""
         problem, model, reader = self.problem, self.model, self.reader
         objective = model.resolved(problem.objective)
         if self.partly:
@@ -123,14 +123,15 @@ class PrimalForm:
                     self.objective.absorbed += own.absorbed
 
     def _is_informative(self, value: Sum) -> bool:
-        """Whether the value has an intercept or a function of each row, and so says something
-        of an answer whose other variables are held."""
+        """Whether the sum has an intercept or a loss for each row, and so bears on the ties or the
+        support rows of an answer whose other variables are held."""
         pieces = filter(None, map(self.problem.pieces.of, value))
         by_row = any(self.row_axis in each.entry.shape and each.atom.curvature for each in pieces)
         return by_row or not self.model.unknowns(value) <= self.held
 
     def _constrain(self, relation: Relation) -> None:
-        """A single constraint that is not affine is a limit, while there is room for one."""
+        """Add a relation as a hard constraint or, if it is one row that is not a maximum of affine
+        terms, as the limit."""
         if relation.operator == ">":
             raise NotRisk("it has a strict inequality")
         body, reader = self.model.resolved(relation.body), self.reader
@@ -146,7 +147,8 @@ class PrimalForm:
         self.limits.append(reader.limit(relation))
 
     def _coefficients(self, form: QuadraticForm) -> str:
-        """The variable of a form, which must be a multiple of the squared norm of its weights."""
+        """Return the name of a, where the form must be a multiple of `a @ K @ a` for the one kernel
+        K."""
         entry, *others = (term.entry("primal") for term in form.left + form.right)
         first, down, across = self.quadratics[0].matrix, form.matrix.down, form.matrix.across
         is_whole = entry and others == [entry] and terms.runs_over(entry, (*form.outer, down))
@@ -159,12 +161,14 @@ class PrimalForm:
         return entry.name
 
     def _through_kernel(self, term: Term) -> Term:
-        return (
-            self.quadratics[0].matrix.applied(term) if term.unknown in self.coefficients else term
-        )
+        """Return the term with a product `K @ a` of the kernel's coefficients written as their
+        image."""
+        is_coefficient = term.unknown in self.coefficients
+        return self.quadratics[0].matrix.applied(term) if is_coefficient else term
 
     def _require_few_variables(self) -> None:
-        """A variable for each row may be left only as the weights of a matrix."""
+        """Raise `NotRisk` if no loss runs over the rows, or if a variable with an entry for each
+        row is left that is not the weights of a matrix."""
         affines = [scores.affine for scores in self.reader.scores]
         weights = {e[0].name for a in affines for e in a.products + a.others} | {*self.coefficients}
         for name, variable in self.variables.items():
@@ -176,42 +180,22 @@ class PrimalForm:
             raise NotRisk("it has no loss for each row")
 
     def bind(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> PrimalInstance:
-        """The form with these inputs, and with the values of any variables that are held."""
+        """Return the form with these inputs, and with these values for the variables that are
+        held."""
         held = {name: value for name, value in (values or {}).items() if name not in self.variables}
         return PrimalInstance(self, Bindings(inputs, held))
 
 
 def _weight(form: QuadraticForm) -> Sum:
-    """The known multiple of a form whose sides are each one entry of a variable."""
+    """Return the known factor of a form whose sides are each one entry of a variable."""
     return terms.times((form.left[0].multiple,), (form.right[0].multiple,))
 
 
-@dataclass(frozen=True, eq=False)
-class _PlacedCost:
-    """A charge with its data, and where its multipliers are."""
-
-    instance: CostInstance
-    place: int | None
-    """The number of its cost in the risk. With None it is smooth, and not among the costs."""
-    kept: Array | None = None
-    """The scores that the cost has, if some have a weight of 0 and are left out."""
-    is_in_limit: bool = False
-
-    def multipliers(self, u: list[Array], image: Array, price: float | None) -> Array:
-        """For all the scores. With no price, u is a proof that the hard constraints conflict."""
-        cost = self.instance.cost
-        if self.place is None:
-            factor = 0.0 if price is None else price if self.is_in_limit else 1.0
-            return factor * cost.loss.slopes(cost.scores(image), 1.0)
-        if self.kept is None:
-            return u[self.place]
-        (whole := np.zeros(len(cost.offset)))[self.kept] = u[self.place]
-        return whole
-
-
 class PrimalInstance(Instance):
+    """A `PrimalForm` with its data. The coefficients of any kernel come first in x."""
+
     def __init__(self, form: PrimalForm, bindings: Bindings) -> None:
-        self.form, self.bindings, self.parts, self._count = form, bindings, list[_PlacedCost](), 0
+        self.form, self.bindings, self.parts, self._count = form, bindings, list[CostInstance](), 0
         if any(KnownSum((each,)).at(bindings.cells()) <= 0 for each in form.model.positive):
             raise NotRisk("a factor of a slack is not positive")
         names = sorted(form.variables, key=lambda name: name not in form.coefficients)
@@ -231,6 +215,8 @@ class PrimalInstance(Instance):
             raise NotRisk("the weights of its kernel have no square")
 
     def _function(self, function: FunctionForm, is_in_limit: bool) -> Risk:
+        """Evaluate a function as a risk, and add its costs to `parts`. Linear terms and squares of
+        single variables go into the risk's `linear` and `ridge`."""
         bindings, layout, costs = self.bindings, self.layout, []
         ridge, linear, constant = np.zeros(layout.width), np.zeros(layout.width), 0.0
         for form in function.quadratics:
@@ -242,12 +228,11 @@ class PrimalInstance(Instance):
         if ridge.min(initial=0) < 0:
             raise NotRisk("a kernel's square has a negative weight")
         for cost_form in (*function.costs, *function.absorbed):
-            instance = cost_form.bind(bindings, layout)
-            cost, weights, place, kept = instance.cost, instance.weights, None, None
+            part = cost_form.bind(bindings, layout)
+            cost, weights, place, kept = part.cost, part.weights, None, None
             if type(cost_form) is CostForm:
-                linear += (
-                    0 if cost_form in function.absorbed else cost.design.transposed_dot(weights)
-                )
+                if cost_form not in function.absorbed:
+                    linear += cost.design.transposed_dot(weights)
                 constant += float(weights @ cost.offset)
             elif self._is_ridge(cost):
                 ridge += cost.design.squares(2 * weights)
@@ -257,12 +242,10 @@ class PrimalInstance(Instance):
                 kept = None if weights.all() else np.flatnonzero(weights)
                 place, self._count = self._count, self._count + 1
                 costs.append(cost if kept is None else cost.take(kept))
-                constant -= (
-                    float(np.sum(instance.tilt * cost.offset)) if np.any(instance.tilt) else 0
-                )
+                constant -= float(np.sum(part.tilt * cost.offset)) if np.any(part.tilt) else 0
             else:
                 continue
-            self.parts.append(_PlacedCost(instance, place, kept, is_in_limit))
+            self.parts.append(replace(part, place=place, kept=kept, is_in_limit=is_in_limit))
         return Risk(tuple(costs), ridge, linear, constant, self.kernel)
 
     def _is_ridge(self, cost: Cost) -> bool:
@@ -287,12 +270,9 @@ class PrimalInstance(Instance):
         cells = [bindings.cells(each.at, each.guards) for each in relations]
         totals = [np.zeros(each.size) for each in cells]
         for part in self.parts:
-            if any(scores.affine.shifts for scores, _ in part.instance.blocks):
-                tilt = part.instance.tilt * (
-                    0 if price is None else price if part.is_in_limit else 1
-                )
-                untilted = part.multipliers(u, image, price) - tilt
-                for entry, own, slopes in part.instance.shift_slopes(untilted):
+            if any(scores.affine.shifts for scores, _ in part.blocks):
+                untilted = part.multipliers(u, image, price) - part.tilt * part.factor(price)
+                for entry, own, slopes in part.shift_slopes(untilted):
                     number = int(entry.name)
                     target = cells[number]
                     totals[number] -= np.bincount(own.within(target, entry.at), slopes, target.size)
@@ -311,21 +291,20 @@ class PrimalInstance(Instance):
     ) -> list[Margin]:
         found, image = [], self.risk.image(x)
         for part in self.parts:
-            instance, cost = part.instance, seen(part.instance.cost)
-            by_row = (
-                s.is_fitted and cells.rows(self.form.row_axis) for s, cells in instance.blocks
-            )
+            cost = seen(part.cost)
+            by_row = (s.is_fitted and cells.rows(self.form.row_axis) for s, cells in part.blocks)
             if part.place is None or not any(by_row):
                 continue
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
             near = tolerance(self.risk, cost, x, image, z)
-            margin = Margin.of(cost, z, own, near, instance.weights > 0, instance.has_slope)
-            for scores, cells, places in instance.split(np.arange(len(z))):
+            margin = Margin.of(cost, z, own, near, part.weights > 0, part.has_slope)
+            for scores, cells, places in part.split(np.arange(len(z))):
                 if scores.is_fitted and (rows := cells.rows(self.form.row_axis)):
                     found.append(margin.at(places, rows))
-                if instance.is_composed:
+                if isinstance(cost.loss, Composed):
                     break
-        # A square has a slope at every row, which marks them all only if there is nothing else to.
+        # A square has a slope at every row. It makes them all support rows only in a model that
+        # has a ridge and nothing but two-sided losses, as the least-squares SVM has.
         if not (self.risk.ridge.any() and all(each.is_pinned for each in found)):
             return [replace(e, supports=None) if e.is_square else e for e in found]
         return found
@@ -341,7 +320,7 @@ class PrimalInstance(Instance):
 
 
 class _Variables(Mapping[str, Any]):
-    """The variables of a problem. Those that the form took out are worked out when read."""
+    """A problem's variables by name. An eliminated variable is worked out when it is first read."""
 
     def __init__(self, instance: PrimalInstance, known: dict[str, Any]) -> None:
         self.instance, self.form, self.inputs = instance, instance.form, instance.bindings.inputs
@@ -363,13 +342,12 @@ class _Variables(Mapping[str, Any]):
 
     @cached_property
     def _bindings(self) -> Bindings:
-        """The variables that are left, and then the slacks that losses took in."""
+        """The values of the variables that are left, and of the slacks that losses absorbed."""
         bindings, inside = Bindings(self.inputs, self.known), {}
-        for name, (entry, cost_form, factor) in self.form.reader.inside.items():
-            parts = (each.instance for each in self.instance.parts)
-            loss = next(each.cost.loss for each in parts if each.blocks[0][0] in cost_form.lines)
-            cells, shape = bindings.cells(cost_form.at), bindings.shape(entry.shape)
-            z = KnownSum(unshifted(cost_form.lines[0].line.body)).each(cells)
+        for name, (entry, form, factor) in self.form.reader.inside.items():
+            loss = next(e.cost.loss for e in self.instance.parts if e.blocks[0][0] in form.lines)
+            cells, shape = bindings.cells(form.at), bindings.shape(entry.shape)
+            z = KnownSum(unshifted(form.lines[0].line.body)).each(cells)
             if isinstance(loss, Smooth):
                 added = np.maximum(loss.floor - z, 0)
             else:
@@ -380,13 +358,14 @@ class _Variables(Mapping[str, Any]):
         return Bindings(self.inputs, {**self.known, **inside}) if inside else bindings
 
     def _worked_out(self, name: str) -> Any:
+        """Return a variable's value. `NotRisk` is raised if an eliminated one breaks its bounds."""
         model, variable = self.form.model, self.form.problem.variables.get(name)
         if name in self.form.reader.inside:
             return self._bindings.values[name] + 0.0
         if variable is None or (name in self.known and not variable.strict):
             known = self.known[name] + 0.0
             return known if np.ndim(known) else float(known)
-        # A slack's negative is the largest of its lines, where the model has it at 0 or below.
+        # A slack that the model keeps at 0 or below is minus the largest of some lines.
         value, bindings = model.resolved(terms.single(variable.entry)), self._bindings
         sign = -1 if any(model.choices(term) and term.scale < 0 for term in value) else 1
         cells = bindings.cells(variable.at, variable.guards)

@@ -18,7 +18,7 @@ from svmdsl.risk.risk import Cost, Iterate, Risk
 
 @dataclass(frozen=True, eq=False)
 class Multipliers:
-    """Those of one relation, signed so that an inequality's are not negative."""
+    """The multipliers of one relation, signed so that an inequality's are not negative."""
 
     relation: Relation
     grid: Grid
@@ -31,50 +31,55 @@ class Optimum:
 
     x: Array
     multipliers: list[Array] | None
-    """Those of the risk's costs, then of its limit's. A general solver may not give them."""
+    """The multipliers of the risk's costs, then of its limit's. A general solver may give none."""
     value: float
     bound: float
-    """These two are of the risk, which for a dual is the negative of what the model minimises."""
+    """A lower bound on the risk. For a dual, the risk is the negative of what the model
+    minimises."""
     price: float = 0.0
     """The multiplier of the limit."""
 
 
 class Instance(ABC):
+    """A primal or dual form with its data: a risk, its limits, and the meaning of their answer."""
+
     risk: Risk
     limits: tuple[Risk, ...] = ()
-    """Functions that must not be above 0. A method takes at most one."""
+    """Convex functions that must be at most 0, such as a budget. A method takes at most one."""
     is_dual = False
     """Whether the model's variables are the risk's multipliers."""
 
     @abstractmethod
     def variables(self, found: Optimum) -> Mapping[str, Any]:
-        """The model's variables by name, each in its declared shape."""
+        """Return the model's variables by name, each in its declared shape."""
 
     @abstractmethod
     def multipliers(self, x: Array, u: list[Array], price: float | None) -> list[Multipliers]:
-        """The multipliers of the model's constraints. u has those of the limit's costs too."""
+        """Return the multipliers of the model's constraints. u has those of the risk's costs and
+        then the limit's. With no price, u is a proof that the hard constraints conflict."""
 
     @abstractmethod
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
-        """The point for the values that another solver found, and its relations' multipliers."""
+        """Return the risk's point for the variables and multipliers that another solver found."""
 
     @abstractmethod
     def name_of(self, place: int) -> str | None:
-        """What the model calls this one of the risk's variables, if it is a number by itself."""
+        """Return the model's name for the entry `x[place]`, if that is a scalar variable."""
 
     @abstractmethod
     def margins(
         self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
     ) -> list[Margin]:
-        """How each row stands to the edges of the losses at this point. `seen` gives each cost in
-        the variables that x is in."""
+        """Return how the rows lie against the edges of the losses at x. `seen` writes a cost in the
+        variables of x, which may be centred."""
 
     def bounds(self, found: Optimum) -> tuple[float, float]:
-        """The value of what the model minimises, and a lower bound on its minimum."""
+        """Return the value of what the model minimises, and a lower bound on its minimum."""
         return found.value, found.bound
 
     def squared(self, found: Optimum) -> Sequence[tuple[Array, Array]]:
-        """Accurate values of squared expressions, each with the rounding of the model's own sum."""
+        """Return accurate values of expressions that the model squares, each with the rounding
+        error of the model's own sum for it."""
         return ()
 
     def check(self, found: Optimum) -> None:  # noqa: B027
@@ -82,7 +87,7 @@ class Instance(ABC):
 
 
 def within_bounds(variable: Variable, values: Array, bindings: Bindings) -> Array:
-    """The entries of a variable, with any that only rounding parts from a bound put on it.
+    """Return a variable's entries, with any that is within rounding of a bound put on the bound.
     `NotRisk` is raised if one is outside its bounds."""
     cells, domain = bindings.cells(variable.at, variable.guards), variable.domain
     near = 1e-9 * max(np.abs(values).max(initial=0), 1e-3)

@@ -9,7 +9,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -35,7 +35,11 @@ from svmdsl.risk.risk import Iterate
 
 
 class RiskForm:
-    """One problem of a model, counted from 0, read once and with no data."""
+    """A model's problem number `stage`, counted from 0, read once and with no data.
+
+    `written` is the program as the user wrote it, and `program` is its reformulation. `form` is
+    None if that is not a risk.
+    """
 
     def __init__(self, program: Program, stage: int) -> None:
         self.written, self.stage = program, stage
@@ -49,7 +53,7 @@ class RiskForm:
         self.is_strict = any(each.operator == ">" for each in problem.relations)
         self.form: PrimalForm | DualForm | None = None
         self.reason: str | None = None
-        """Why the problem is not in risk form."""
+        """The reason why the problem is not in risk form, if it is not."""
         try:
             problem = self._with_square(problem) if self.has_objective else _with_ridge(problem)
             self.form = self._read(problem)
@@ -57,6 +61,8 @@ class RiskForm:
             self.reason = str(why)
 
     def _with_square(self, problem: Expanded) -> Expanded:
+        """Return the problem with an objective that is one norm replaced by half that norm's
+        square."""
         objective = problem.objective
         square = squared_norm(objective[0], problem.pieces) if len(objective) == 1 else None
         if not square:
@@ -65,6 +71,7 @@ class RiskForm:
         return replace(problem, objective=terms.scaled(square, Fraction(1, 2)))
 
     def _read(self, problem: Expanded) -> PrimalForm | DualForm:
+        """Read the problem as a dual if it is one, and otherwise as a primal."""
         try:
             return DualForm(problem, self.program.row_axis)
         except NotRisk:
@@ -76,25 +83,28 @@ class RiskForm:
 
     @cached_property
     def as_written(self) -> Expanded:
+        """The problem's normal form before any reformulation."""
         return expanded(self.written, self.stage)
 
     @cached_property
     def has_positive_margin(self) -> bool:
-        """Whether the model asks for a margin above 0, so that it fails if the divided one does."""
+        """Whether the model asks for a margin above 0, so that it is infeasible if the problem that
+        was divided by the margin is."""
         name = self.divided.margin if self.divided else None
         variable = self.as_written.variables.get(name or "")
         return bool(variable and variable.lower == () and variable.domain.lower_strict)
 
     @cached_property
     def partial(self) -> PrimalForm | None:
-        """What can be read of the problem as it is written, whatever else it has."""
+        """The readable part of the problem as it is written, as a function of the intercepts."""
         try:
             return PrimalForm(self.as_written, self.written.row_axis, partly=True)
         except NotRisk:
             return None
 
     def bind(self, inputs: Inputs) -> Reformulated:
-        """The problem with these inputs. It raises `NotRisk` if that is not a convex risk."""
+        """Return the problem with these inputs. `NotRisk` is raised if that is not a convex
+        risk."""
         if self.form is None:
             raise NotRisk(self.reason)
         try:
@@ -104,7 +114,7 @@ class RiskForm:
 
 
 def _with_ridge(problem: Expanded) -> Expanded:
-    """A problem with no objective, as one for the shortest weights."""
+    """Give a problem that has no objective the squared norm of its weights for one."""
     pieces, relations, variables = problem.pieces, problem.relations, problem.variables
     if any(each.operator == ">" for each in relations):
         if not all(term.unknown in variables for each in relations for term in each.body):
@@ -119,7 +129,7 @@ def _with_ridge(problem: Expanded) -> Expanded:
 
 
 def _with_margin(relation: Relation) -> Relation:
-    """A strict relation `body > 0` as `body >= 1`."""
+    """Return a strict relation `body > 0` as `body >= 1`, and any other as it is."""
     if relation.operator != ">":
         return relation
     return replace(relation, operator=">=", body=(*relation.body, Term(Fraction(-1))))
@@ -127,7 +137,7 @@ def _with_margin(relation: Relation) -> Relation:
 
 @dataclass(frozen=True, eq=False)
 class Reformulated:
-    """An instance, and the way between its answers and those of the model as it is written."""
+    """An instance, with the map between its answers and those of the model as it is written."""
 
     form: RiskForm
     instance: Instance
@@ -143,15 +153,18 @@ class Reformulated:
 
     @cached_property
     def _factor(self) -> float:
+        """The factor of the norm that is the objective, or 1."""
         return float(self.form.root.at(self._bindings.cells())) if self.form.root else 1.0
 
     @cached_property
     def _radius(self) -> float:
+        """The fixed length of the normal in a model that maximises its margin, or 1."""
         divided = self.form.divided
         return float(self._bindings.cells().evaluated(divided.sphere.radius)) if divided else 1.0
 
     def _outer(self, value: float) -> tuple[float, float]:
-        """The model's objective where the risk has this value, and its slope in that value."""
+        """Return the model's objective where the risk has this value, and its derivative in the
+        value."""
         value, slope = np.float64(value), 1.0
         if self.form.root:
             norm = np.sqrt(2 * max(value, 0.0))
@@ -161,7 +174,7 @@ class Reformulated:
         return self.form.problem.sense * value, self.form.problem.sense * slope
 
     def bounds(self, found: Optimum) -> tuple[float | None, float | None]:
-        """The model's objective, and the bound that no point can beat."""
+        """Return the model's objective, and the bound that no point can beat."""
         if not self.form.has_objective:
             return None, None
         value, bound = (float(self._outer(each)[0]) + 0.0 for each in self.instance.bounds(found))
@@ -176,7 +189,7 @@ class Reformulated:
             self._shrinkage(self.instance.variables(found))
 
     def _shrinkage(self, values: Mapping[str, Any]) -> float:
-        """The largest factor, up to 1, that brings the values within their bounds."""
+        """Return the largest factor, up to 1, that brings the values within their bounds."""
         shares = [1.0]
         for name, variable in self.form.problem.variables.items():
             for end, sign in (variable.lower, -1), (variable.upper, 1):
@@ -191,6 +204,7 @@ class Reformulated:
         return min(shares) * (1 - 1e-15 * (min(shares) < 1))
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
+        """Return the variables of the model as it is written."""
         values, divided = self.instance.variables(found), self.form.divided
         if not (divided or self.form.squared or self.form.is_strict):
             return values
@@ -205,12 +219,14 @@ class Reformulated:
         return {each.name: named[each.name] for each in declared}
 
     def _scaled(self, named: Mapping[str, Any], factor: float) -> dict[str, Any]:
-        """The variables, each times the power of the factor by which the margin divides it."""
+        """Multiply each variable by the factor, raised to the power of the margin that divided
+        it."""
         powers = self.form.divided.variables if self.form.divided else {}
         return {name: value * factor ** powers.get(name, 0) for name, value in named.items()}
 
     def duals(self, found: Optimum) -> dict[str, Any]:
-        """For each constraint, the rate of change of the objective with its right side."""
+        """Return, for each constraint, the derivative of the objective with respect to its right
+        side."""
         form, divided, named = self.form, self.form.divided, {}
         if not form.has_objective:
             return {}
@@ -231,7 +247,7 @@ class Reformulated:
     def point(
         self, variables: Mapping[str, Any], duals: Mapping[str, Any], objective: float
     ) -> Iterate:
-        """The risk's point for an answer to the model as it is written."""
+        """Return the risk's point for an answer to the model as it is written."""
         form = self.form
         named = {name: v**2 if name in form.squared else v for name, v in variables.items()}
         named = self._scaled(named, 1 / objective) if form.divided else named
@@ -240,6 +256,6 @@ class Reformulated:
         multipliers = {name: duals[name] / signs[name] for name in duals if name in signs}
         return self.instance.point(named, multipliers)
 
-    def conflict(self, multipliers: list[Array]) -> Iterator[Multipliers]:
-        """The multipliers of the constraints in a proof that they cannot all hold."""
-        yield from self.instance.multipliers(np.zeros(self.instance.risk.width), multipliers, None)
+    def conflict(self, multipliers: list[Array]) -> list[Multipliers]:
+        """Return the constraints' multipliers in a proof that they cannot all hold."""
+        return self.instance.multipliers(np.zeros(self.instance.risk.width), multipliers, None)

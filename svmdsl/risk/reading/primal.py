@@ -1,4 +1,4 @@
-"""Reading a model's objective and constraints as charges, with no data."""
+"""Reading a primal model's objective and constraints as cost forms, with no data."""
 
 from __future__ import annotations
 
@@ -26,32 +26,38 @@ ONE: Sum = (Term(),)
 
 @dataclass
 class FunctionForm:
-    """A convex function of the variables that are left: the objective, or a limit."""
+    """A `Risk` with no data, which is the model's objective or one of its limits."""
 
     costs: list[CostForm] = field(default_factory=list)
     absorbed: list[CostForm] = field(default_factory=list)
-    """Linear terms whose slopes a hinge has taken in. Only their constants and shifts are left."""
+    """The linear terms that became the tilt of a hinge. Only their constants and shifts still
+    count."""
     quadratics: list[QuadraticForm] = field(default_factory=list)
+    """The squared norms of a kernel's weights."""
 
 
 class Reader:
-    """Reads a problem's statements one at a time. With `held`, a score may have any function of
-    those variables, which will be known when it is evaluated."""
+    """A reader that turns a problem's statements into cost forms, one statement at a time.
+
+    A score may have any function of the `held` variables, whose values will be given with the data.
+    """
 
     def __init__(self, model: Elimination, held: frozenset[str] = frozenset()) -> None:
         self.model, self.pieces, self.held = model, model.pieces, held
         self.scores: list[Scores] = []
+        """Every line that has been read."""
         self._waiting: dict[str, Sum] = {}
-        """The terms of the function being read that no charge has taken yet, by their unknown."""
+        """The terms of the function being read that are in no cost yet, by their unknown."""
         self.inside: dict[str, tuple[Entry, CostForm, Term]] = {}
-        """Each slack that a loss has taken in, with that loss and its factor there."""
+        """Each slack that a loss absorbed, with that loss and the slack's factor in its line."""
 
     def function(self, value: Sum) -> FunctionForm:
+        """Read a convex sum as costs and quadratic forms."""
         found, value = FunctionForm(), self.model.resolved(value)
         self._waiting = {}
         for term in sorted(value, key=lambda term: not term.unknown):
             self._waiting[term.unknown] = (*self._waiting.get(term.unknown, ()), term)
-        # A square comes last, since a hinge may take it in as the cost of its slack.
+        # A square comes last, since a hinge may absorb it as the cost of its slack.
         squares = {name for name, piece in self.pieces.items() if piece.atom is SQUARE}
         for name in sorted(self._waiting, key=lambda name: name in squares):
             if name in self.model.slacks:
@@ -66,7 +72,7 @@ class Reader:
     def hard(
         self, value: Sum, at: tuple[Ix, ...], guards: Guards, equal: bool = False
     ) -> list[CostForm]:
-        """The constraint that the value is at most 0, or is 0."""
+        """Return the costs for the constraint `value <= 0`, or with `equal` for `value == 0`."""
         lines, hinge = self.model.lines(value), Hinge(-np.inf if equal else 0.0, np.inf)
         if equal and lines[1:]:
             raise NotRisk("an equation is not affine")
@@ -74,6 +80,7 @@ class Reader:
         return [HingeForm(**self._fields(*each, rises=not equal), hinge=hinge) for each in rows]
 
     def bounds(self, variable: Variable) -> list[CostForm]:
+        """Return the hard constraints for a variable's bounds."""
         own, costs = single(variable.entry), []
         if variable.lower is not None and variable.entry.name in self.model.variables:
             costs += self.hard(minus(variable.lower, own), variable.at, ())
@@ -82,8 +89,9 @@ class Reader:
         return costs
 
     def limit(self, relation: Relation) -> FunctionForm:
-        """A single constraint as a function that must not be above 0. A bound on a norm becomes one
-        on its square. An equation for a norm is relaxed, so its answer must be checked."""
+        """Read a single constraint as a function that must be at most 0. A bound on a norm becomes
+        one on its square. An equation for a norm is relaxed to a bound, so the answer must be
+        checked."""
         value = self.model.resolved(scaled(relation.body, -1))
         curved = [term for term in value if term.entry("primal")]
         if relation.operator == "==" and curved[0].scale < 0:
@@ -99,7 +107,8 @@ class Reader:
         return self.function(value)
 
     def _linear(self, term: Term) -> CostForm:
-        """A term that runs over all its variable's entries has a score for each."""
+        """Return the cost of a linear term. A sum over a whole variable has a score for each
+        entry."""
         entry = term.entry("primal")
         if entry and term.summed and terms.runs_over(entry, term.summed):
             line = Line((replace(term, summed=(), guards=()),))
@@ -107,7 +116,7 @@ class Reader:
         return CostForm(**self._fields((), (), ONE, [Line((term,))]))
 
     def _piece(self, found: FunctionForm, piece: Piece, uses: Sum) -> None:
-        """Add the loss of a piece, which these terms hold."""
+        """Add the loss of a piece to `found`, where `uses` are the terms that have the piece."""
         if piece.atom is PRODUCT:
             found.quadratics += [QuadraticForm.of(term, self.pieces) for term in uses]
             return
@@ -143,8 +152,11 @@ class Reader:
             found.costs.append(cost if is_floored else self._with_slack(cost))
 
     def _with_slack(self, cost: SmoothForm | HingeForm) -> CostForm:
-        """The loss with any slack in its one line taken in. In a smooth loss it has a linear cost,
-        as in DWD, and in a hinge a squared one, which rounds the kink as Huber's function does."""
+        """Return the loss minimised over any slack in its one line.
+
+        In a smooth loss the slack has a linear cost, as in DWD, and the loss goes on along a
+        tangent. In a hinge it has a squared cost, which rounds the kink as Huber's function does.
+        """
         line, is_smooth = cost.lines[0].line, isinstance(cost, SmoothForm)
         is_filtered = cost.guards or line.over or line.guards
         if not cost.at or cost.lines[1:] or cost.inner or is_filtered:
@@ -154,12 +166,8 @@ class Reader:
             if not (entry and slack and terms.runs_over(entry, cost.at)):
                 continue
             priced = entry if is_smooth else self._square_of(entry)
-            if (
-                not priced
-                or priced.name not in self._waiting
-                or slack.guards
-                or slack.upper is not None
-            ):
+            is_capped_or_filtered = slack.upper is not None or slack.guards
+            if not (priced and priced.name in self._waiting) or is_capped_or_filtered:
                 continue
             factor = term.multiple
             lessens = factor if is_smooth else scaled((factor,), -1)[0]
@@ -168,13 +176,13 @@ class Reader:
                 cost.lines[0].line = Line(minus(line.body, (term,)))
                 unit = (factor,) if is_smooth else times((factor,), (factor,))
                 paid = terms.coefficient(self._waiting.pop(priced.name), priced)
-                cost = replace(cost, slack_price=KnownSum(times(paid, (unit[0].inverse(),))))
+                cost = replace(cost, slack_price=KnownSum(terms.divided(paid, unit)))
                 self.inside[entry.name] = entry, cost, factor
                 break
         return cost
 
     def _square_of(self, entry: Entry) -> Entry | None:
-        """The entry of the piece that is this entry's square, if no charge has taken that yet."""
+        """Return the entry of the piece that is this entry's square, if that is in no cost yet."""
         for piece in filter(None, map(self.pieces.get, self._waiting)):
             is_square = piece.atom is SQUARE and not piece.guards
             if is_square and piece.body == single(replace(entry, at=piece.entry.at)):
@@ -184,6 +192,7 @@ class Reader:
     def _group(
         self, piece: Piece, at: tuple[Ix, ...], guards: Guards, weight: Sum, is_inner: bool = False
     ) -> CostForm:
+        """Return the cost of a piece that reduces several scores to one number, as a norm does."""
         if not (piece.atom.is_smooth and piece.atom.reduces) or piece.order:
             raise NotRisk(f"{piece.atom.written or piece.atom.name} is not smooth")
         lines = lines_of(piece, tuple(map(self.model.resolved, piece.arguments)))
@@ -193,7 +202,12 @@ class Reader:
     def _largest(
         self, found: FunctionForm, at: tuple[Ix, ...], guards: Guards, weight: Sum, value: Sum
     ) -> None:
-        """Add `max(lines)`, as one of them plus the largest of 0 and the others less that one."""
+        """Add `weight * max(lines)` to `found`, as `base + max(0, others - base)` for one line
+        `base`.
+
+        If the base is a multiple of the only other line, as in `abs` and the pinball loss, it
+        becomes the hinge's tilt.
+        """
         lines = self.model.lines(value)
         bases = [line for line in lines if not (line.over or line.guards)]
         if not bases:
@@ -209,7 +223,7 @@ class Reader:
             ratio = terms.ratio(base.body, others[0].body)
             is_affine = not any(map(self.pieces.of, base.body))
             if ratio and is_affine and (rest := minus(ONE, ratio)):
-                tilt = KnownSum(times(ratio, (terms.bracketed(rest).inverse(),)))
+                tilt = KnownSum(terms.divided(ratio, rest))
         if linear:
             (found.absorbed if tilt else found.costs).append(linear)
         if others:
@@ -228,9 +242,12 @@ class Reader:
         rises: bool = False,
         is_floored: bool = False,
     ) -> dict[str, Any]:
-        """What every charge has. If the loss `rises` with its one line, that may hold a smooth
-        function. If it `is_floored`, it is 0 where it has no line, so their shared guards become
-        its own."""
+        """Return the fields that every `CostForm` has, and record its lines.
+
+        If the loss `rises` with its one line, that line may have a smooth convex term. If the loss
+        `is_floored`, it is 0 where it has no line, so the guards that all its lines share become
+        its own.
+        """
         if is_floored:
             shared = [test for test in lines[0].guards if all(test in e.guards for e in lines)]
             guards += tuple(test for test in shared if {*trees.indices_in(test)} <= {*at})
@@ -250,7 +267,7 @@ class Reader:
         return where | {"lines": scores, "is_opposed": is_opposed, "inner": inner}
 
     def _inner(self, term: Term, at: tuple[Ix, ...], guards: Guards) -> tuple[KnownSum, CostForm]:
-        """The factor and the smooth function of a term that is curved inside a loss."""
+        """Return the factor and the smooth function of a term that is not affine, inside a loss."""
         piece = self.pieces.of(term)
         if not (piece and term.is_plain and term.scale > 0 and piece.atom.is_smooth):
             raise NotRisk("a score is not affine")
@@ -261,16 +278,18 @@ class Reader:
         return factor, SmoothForm(**fields, atom=piece.atom)
 
     def _is_curved(self, term: Term) -> bool:
-        """Whether the term holds a piece or a slack, and will not be known."""
+        """Whether the term has a piece or a slack that depends on a variable that is not held."""
         is_plain = term.unknown not in {*self.pieces, *self.model.slacks}
         return not (is_plain or self.model.unknowns((term,)) <= self.held)
 
     def _is_fitted(self, value: Sum) -> bool:
+        """Whether the sum depends on the weights, through a sum over an index or through a
+        piece."""
         return any(term.unknown and (term.summed or self.pieces.of(term)) for term in value)
 
 
 def squared_norm(term: Term, pieces: Pieces) -> Sum | None:
-    """The square of the term's piece, if that is one norm."""
+    """Return the square of the term's piece if that is a Euclidean norm or a root, or else None."""
     piece = pieces.of(term)
     if not (piece and term.is_plain and not piece.order and piece.atom in (NORM, ROOT)):
         return None

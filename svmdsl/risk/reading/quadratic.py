@@ -25,13 +25,15 @@ from svmdsl.risk.reading.cells import Bindings, NotRisk
 
 @dataclass(frozen=True)
 class IndexedMatrix:
-    """A known factor with two indices."""
+    """A known factor with two indices, seen as a matrix: `down` is the row, and `across` the
+    column."""
 
     factor: t.Expr
     down: Ix
     across: Ix
 
     def at(self, down: t.Expr, across: t.Expr) -> t.Expr:
+        """Return the matrix's entry at these indices."""
         return trees.substituted(self.factor, {self.down.name: down, self.across.name: across})
 
     def gram(self, bindings: Bindings) -> Gram | StoredGram:
@@ -53,7 +55,8 @@ class IndexedMatrix:
         raise NotRisk("the matrix of its quadratic form is not semidefinite")
 
     def applied(self, term: Term) -> Term:
-        """The term with `Σ K[e, j] * a[j]` written as `a[e]`, which then stands for that sum."""
+        """Return the term with `Σ K[e, j] * a[j]` written as `a[e]`, which then means
+        `(K a)[e]`."""
         entry = term.entry("primal")
         assert entry is not None
         index = entry.at[-1]
@@ -84,14 +87,13 @@ class QuadraticForm:
 
     @staticmethod
     def of(term: Term, pieces: Pieces) -> QuadraticForm:
-        """The form of a term that holds a product or a square."""
+        """Read a term that has a product or a square of unknowns."""
         piece = pieces.of(term)
         assert piece is not None
         weight, sides = term.multiple, (piece.body, piece.other or piece.body)
         for first, second in (sides, sides[::-1]):
-            if found := _matrix_in_side(first, weight.summed) or _matrix_in_weight(
-                weight, first, second
-            ):
+            found = _matrix_in_side(first, weight.summed) or _matrix_outside(weight, first, second)
+            if found:
                 break
         else:
             raise NotRisk("it multiplies unknowns other than through a matrix")
@@ -113,7 +115,7 @@ class QuadraticForm:
 
 
 def _matrix_in_side(side: Sum, outer: tuple[Ix, ...]) -> tuple[IndexedMatrix, Sum] | None:
-    """The matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]` for an outer index q."""
+    """Return the matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]` for an outer q."""
     found, parts = None, []
     for term in side:
         known = (base for base, power in term.multiple.factors if power == 1)
@@ -130,8 +132,9 @@ def _matrix_in_side(side: Sum, outer: tuple[Ix, ...]) -> tuple[IndexedMatrix, Su
     return (found, tuple(parts)) if found else None
 
 
-def _matrix_in_weight(weight: Term, left: Sum, right: Sum) -> tuple[IndexedMatrix, Sum] | None:
-    """The same for a double sum, whose matrix stands outside the product of the unknowns."""
+def _matrix_outside(weight: Term, left: Sum, right: Sum) -> tuple[IndexedMatrix, Sum] | None:
+    """Return the matrix and the left vector of a double sum
+    `Σ matrix[p, q] * (left[p] * right[q])`, in which the matrix is a factor of the weight."""
     on_left, on_right = terms.free_indices(left), terms.free_indices(right)
     for base, power in weight.factors:
         own = list(dict.fromkeys(trees.indices_in(base)))

@@ -1,7 +1,8 @@
-"""A square that all the rows share, taken into a free variable, as a ball round the data needs.
+"""A change of variables that makes squared distances affine, as the smallest ball round the data
+needs.
 
-Before: the rows hold `‖X[i] - c‖² - R`, which is `‖X[i]‖² - 2 X[i]·c + ‖c‖² - R`.
-After:  R is a new variable plus ‖c‖². The rows are affine, and the square goes where else R is.
+  Before: each row has `‖X[i] - c‖² - R`, which is `‖X[i]‖² - 2 X[i]·c + ‖c‖² - R`.
+  After:  R is a new variable plus ‖c‖². The rows are affine, and ‖c‖² joins R's other uses.
 """
 
 from __future__ import annotations
@@ -17,12 +18,12 @@ from svmdsl.risk.reading.slacks import Elimination
 
 
 def share_square(model: Elimination) -> bool:
-    """Multiply out the squares in the rows, and define a free variable by them if there is one.
-    It says whether any square was multiplied out."""
+    """Multiply out the squares in the rows, and move the square that all of them share into a free
+    variable, if there is one. Return whether any square was multiplied out."""
     pieces, squares = model.pieces, dict[str, Sum]()
 
     def multiplied_out(term: Term) -> Sum:
-        """A sum of squares of `known + factor * c[j]` over j, with the square of c by itself."""
+        """Expand `Σ (known + factor * c[j])²` over j, with `c[j]²` as a piece of its own."""
         piece = pieces.of(term)
         if not (piece and piece.atom is SQUARE and term.summed):
             return (term,)
@@ -40,6 +41,7 @@ def share_square(model: Elimination) -> bool:
         return times((term.multiple,), times(known, known + scaled((part,), 2)) + square)
 
     def is_shared(term: Term) -> bool:
+        """Whether the term is quadratic and the same in every row."""
         piece = pieces.of(term)
         return bool(piece and piece.atom in (SQUARE, PRODUCT) and not terms.free_indices((term,)))
 
@@ -47,12 +49,10 @@ def share_square(model: Elimination) -> bool:
         value = terms.collected(sum(map(multiplied_out, model.resolved(value)), ()))
         shared = tuple(filter(is_shared, value))
         is_taken = any(not model.declared[name].at for name in model.added)
-        scalars = [
-            e for e in value if e.unknown in model.variables and e.is_plain and not e.indices
-        ]
-        scalars = [term for term in scalars if not model.variables[term.unknown].at]
+        plain = (e for e in value if e.unknown in model.variables and e.is_plain and not e.indices)
+        scalars = [term for term in plain if not model.variables[term.unknown].at]
         if shared and scalars and not is_taken:
-            square = times(shared, (scalars[0].multiple.inverse(),))
+            square = terms.divided(shared, (scalars[0].multiple,))
             model.substitute(model.variables[scalars[0].unknown], Fraction(1), scaled(square, -1))
         return model.resolved(value)
 

@@ -1,8 +1,11 @@
-"""Taking out the variables that only stand for something else.
+"""Eliminating slack variables, and variables that an equation defines.
 
-A variable that an equation sets is replaced by what it equals. A slack, which constraints hold up
-and which the model would have as small as it can, is the largest of what holds it up. So a model
-with slacks and one with `max` are read alike, as a loss of the largest of some lines.
+A defined variable is replaced by its definition. A slack is a variable that constraints bound from
+below and that the model wants small, so it equals the largest of its lower bounds. A model with
+slacks and one with `max` are thus read alike, as a loss of the largest of some lines.
+
+`normal.slacks` also replaces slacks, in order to compare models. Here each constraint's shift is
+carried along, so that the constraint's multiplier can be recovered from the losses' slopes.
 """
 
 from __future__ import annotations
@@ -23,43 +26,49 @@ from svmdsl.risk.reading.affine import SHIFT
 from svmdsl.risk.reading.cells import Guards, NotRisk
 
 MOST_LINES = 16
+"""The most lines that nested maxima may be expanded into."""
 
 
 @dataclass(frozen=True)
 class Line:
-    """One of the values that a `max` chooses from, or one for each value of `over`."""
+    """One argument of a `max`, or a family with one for each value of `over` that passes the
+    guards. Once nested maxima are expanded the body is affine, as in `1 - y[i] * f(X[i])`."""
 
     body: Sum
     over: tuple[Ix, ...] = ()
     guards: Guards = ()
 
     def at(self, values: dict[str, t.Expr]) -> Line:
-        """The line at other indices, and over indices that nothing else uses."""
+        """Return the line with these values for its free indices, and with new indices for
+        `over`."""
         own = {each.name: trees.fresh(each.axis, each.whole) for each in self.over}
         guards = tuple(trees.substituted(each, values | own) for each in self.guards)
         return Line(terms.placed(self.body, values | own), tuple(own.values()), guards)
 
 
 class Elimination:
-    """A problem without its slacks and the variables that its equations set."""
+    """A problem without its slacks and the variables that its equations define."""
 
     def __init__(self, problem: Expanded, row_axis: t.Axis | None) -> None:
         self.problem, self.pieces, self.row_axis = problem, problem.pieces, row_axis
         self.declared = dict(problem.variables)
         """All the variables, with any that were added."""
         self.variables = dict(problem.variables)
-        """Those that are left."""
+        """The variables that are not eliminated."""
         self.relations = [
             replace(each, body=each.body + single(Entry(str(number), each.at, (), SHIFT)))
             for number, each in enumerate(problem.relations)
         ]
-        """Those that are left, each with its shift, whose name is the relation's number."""
+        """The relations that are not eliminated. Each has its shift, named by the relation's
+        number."""
         self.defined: dict[str, Sum] = {}
+        """The definition of each variable that was replaced."""
         self.slacks: dict[str, list[Line]] = {}
+        """The lower bounds of each slack, of which it is the largest."""
         self.added: dict[str, Sum] = {}
         """Each variable that the model does not have, in terms of those that it has."""
         self.positive: list[Term] = []
-        """Numbers that were taken to be above 0, which the data must bear out."""
+        """The numbers that were assumed to be above 0, which must be checked once there is data."""
         self._arguments = [e for piece in self.pieces.values() for e in piece.arguments]
         curved = terms.unknowns(sum(self._arguments, ()))
         arrays = [e for e in problem.variables.values() if e.at and not (e.integer or e.psd)]
@@ -78,7 +87,7 @@ class Elimination:
     def substitute(
         self, old: Variable, scale: Fraction, rest: Sum = (), lower: Sum | None = None
     ) -> Variable:
-        """A new variable, for which the old one is `scale` times the new plus the rest."""
+        """Change variables by `old = scale * new + rest`, and return the new variable."""
         name = f"stand-in for {old.entry.name}"
         entry = replace(old.entry, name=name, symbol=replace(old.entry.symbol, name=name))
         new = Variable(entry, old.guards, lower, None, t.Domain())
@@ -93,26 +102,27 @@ class Elimination:
         self.relations = [replace(each, body=self.resolved(each.body)) for each in self.relations]
 
     def _uses(self, name: str) -> Iterator[tuple[Relation, list[Term]]]:
+        """Yield each relation that has this variable, with the terms that have it."""
         for relation in self.relations:
             if own := [term for term in relation.body if term.unknown == name]:
                 yield relation, own
 
     def _solved_for(self, variable: Variable, relation: Relation, own: list[Term]) -> Line | None:
-        """The relation solved for the variable, if each of its rows has one entry of that."""
+        """Solve the relation for the variable, if each of its rows has just one entry of the
+        variable."""
         term, entry = own[0], own[0].entry("primal")
         assert entry is not None
         if own[1:] or not term.is_plain or not terms.runs_over(entry, entry.indices):
             return None
-        rest = terms.minus(relation.body, (term,))
-        names = terms.renaming(entry, variable.entry)
         over = tuple(each for each in relation.at if each not in entry.at)
-        body = times(scaled(rest, -1), (term.multiple.inverse(),))
-        line = Line(body, over, relation.guards).at(names)
+        body = terms.divided(terms.minus((term,), relation.body), (term.multiple,))
+        line = Line(body, over, relation.guards).at(terms.renaming(entry, variable.entry))
         return line if {*variable.guards} <= {*line.guards} else None
 
     def _define(self, variable: Variable) -> bool:
-        """Replace a variable for each row by what an equation sets it to. Its lower bound becomes a
-        constraint, unless a function such as `1 / r` keeps it there."""
+        """Replace a variable with an entry for each row by its definition, and say whether it has
+        one. Its lower bound becomes a constraint, unless the domain of a function such as `1 / r`
+        implies it."""
         name = variable.entry.name
         if self.row_axis not in (*variable.entry.shape, None):
             return False
@@ -124,18 +134,20 @@ class Elimination:
                 self.relations.remove(relation)
                 if variable.lower is not None and not any(e.atom.domain for e in self._users(name)):
                     above = replace(relation, at=variable.at, guards=line.guards, operator=">=")
-                    self.relations.append(
-                        replace(above, body=terms.minus(line.body, variable.lower))
-                    )
+                    body = terms.minus(line.body, variable.lower)
+                    self.relations.append(replace(above, body=body))
                 self._replace(variable, line.body)
                 return True
         return False
 
     def _users(self, name: str) -> list[Piece]:
+        """Return the pieces that have this variable in an argument."""
         return [e for e in self.pieces.values() if name in terms.unknowns(sum(e.arguments, ()))]
 
     def _take_slack(self, variable: Variable) -> bool:
-        """Take the variable as a slack, if each of its constraints holds it up or spends it."""
+        """Record the variable as a slack if it is one, and say whether it is. Each of its
+        constraints must bound it from below, or gain nothing when it grows, as a budget does
+        not."""
         name, floors, lines = variable.entry.name, [], []
         for relation, own in self._uses(name):
             factors = tuple(replace(term.multiple, summed=()) for term in own)
@@ -165,7 +177,8 @@ class Elimination:
         return True
 
     def is_positive(self, factor: Term) -> bool:
-        """Whether this may be taken to be above 0. A number whose sign is open is noted."""
+        """Whether the factor is above 0. A number of unknown sign is assumed to be, and is added to
+        `positive`."""
         signs = self.problem.signs.of((factor,))
         if signs != POSITIVE and 1 in signs and not terms.free_indices((factor,)):
             self.positive.append(factor)
@@ -173,28 +186,30 @@ class Elimination:
         return signs == POSITIVE
 
     def resolved(self, value: Sum) -> Sum:
-        """The value with each variable that an equation sets replaced. The squared norm of a
-        kernel's weights also loses the `max(0, ...)` that guards it against rounding."""
+        """Return the sum with each defined variable replaced. The squared norm of a kernel's
+        weights also loses the `max(0, ...)` that guards it against rounding."""
         found: Sum = ()
         for term in value:
             entry, piece = term.entry("primal"), self.pieces.of(term)
             if entry and entry.name in self.defined:
                 own = self.declared[entry.name]
                 names = terms.renaming(own.entry, entry)
-                guards = tuple(trees.substituted(each, names) for each in own.guards)
+                guards = terms.at_entry(own.guards, own.entry, entry)
                 body = terms.total(terms.placed(self.defined[entry.name], names), (), guards)
                 found += times((term.multiple,), self.resolved(body))
-            elif piece and piece.is_hinge and self.is_form(piece.body):
+            elif piece and piece.is_hinge and all(map(self._is_product, piece.body)):
                 found += times((term.multiple,), piece.body)
             else:
                 found += (term,)
         return terms.collected(found)
 
-    def is_form(self, value: Sum) -> bool:
-        return all((piece := self.pieces.of(term)) and piece.atom is PRODUCT for term in value)
+    def _is_product(self, term: Term) -> bool:
+        piece = self.pieces.of(term)
+        return bool(piece and piece.atom is PRODUCT)
 
     def choices(self, term: Term) -> list[Line] | None:
-        """The lines that a term's slack, `max` or `abs` is the largest of, if it has one."""
+        """Return the lines of which the term's slack, `max` or `abs` is the largest, or None if the
+        term has none of these."""
         entry, piece = term.entry("primal"), self.pieces.of(term)
         if entry and entry.name in self.slacks:
             names = terms.renaming(self.declared[entry.name].entry, entry)
@@ -202,7 +217,7 @@ class Elimination:
         return lines_of(piece, piece.lines) if piece and piece.lines else None
 
     def lines(self, value: Sum, depth: int = 0) -> list[Line]:
-        """The value as the largest of lines that hold no slack, `max` or `abs`."""
+        """Expand the sum as the largest of some lines that have no slack, `max` or `abs`."""
         value = self.resolved(value)
         for term in value:
             if (choices := self.choices(term)) is None:
@@ -222,7 +237,7 @@ class Elimination:
         return [Line(value)]
 
     def unknowns(self, value: Sum) -> set[str]:
-        """The variables that the value depends on, through any piece, slack or equation."""
+        """Return the variables that the sum depends on, through any piece, slack or definition."""
         found, waiting = set(), list(terms.unknowns(value))
         while waiting:
             if (name := waiting.pop()) not in found:
@@ -234,5 +249,6 @@ class Elimination:
 
 
 def lines_of(piece: Piece, bodies: tuple[Sum, ...]) -> list[Line]:
-    """These arguments of a piece, each across the indices that the piece runs over."""
+    """Return these arguments of a piece as lines, each over the indices that the piece runs
+    over."""
     return [Line(body, piece.over, piece.among).at({}) for body in bodies]

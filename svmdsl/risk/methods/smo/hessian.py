@@ -49,7 +49,8 @@ class DualHessian:
         squared = np.flatnonzero(~risk.free & ~risk.weights)
         left = right = design.columns(squared) / np.sqrt(risk.ridge[squared])
         scores = (np.flatnonzero(pick.scale) for each in sums for pick in each.picks)
-        if len(long := np.unique(np.concatenate([np.zeros(0, dtype=int), *scores]))):
+        long = np.unique(np.concatenate([np.zeros(0, dtype=int), *scores]))
+        if len(long):
             rows = design.take(long).dense() * risk.weights / np.where(risk.free, 1, risk.ridge)
             whole = np.transpose([design.dot(risk.image(row)) for row in rows])
             chosen = 1.0 * (np.arange(count)[:, None] == long)

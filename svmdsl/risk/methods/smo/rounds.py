@@ -139,7 +139,8 @@ class Rounds:
             self.x[part.places] = active.x[chosen] = x
             if updates:
                 self.multipliers -= self.penalties * self.box.residual(self.x)
-            if not len(moved := np.flatnonzero(change := x - part.x)):
+            change = x - part.x
+            if not len(moved := np.flatnonzero(change)):
                 break
             if whole:
                 active.gradient[chosen] += change @ held[1]

@@ -31,7 +31,8 @@ class Decomposition:
     def __init__(self, risk: Risk, start: Iterate | None, job: Job) -> None:
         self.dual, self.job = Dual(risk), job
         self.box = box = BoxQP.of(self.dual)
-        self.is_cold = (given := self.dual.start(start)) is None
+        given = self.dual.start(start)
+        self.is_cold = given is None
         self.x = x = np.zeros(len(box.linear))
         x[:-1] = 0.0 if given is None else given
         x[: len(box.units)] *= box.units
