@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -128,13 +128,12 @@ class CompiledSolution(Solution):
     def _by_risk_form(self, prepared: PreparedRisk) -> _Named:
         """Find the margins and ties of a problem that is wholly a risk."""
         (variables, duals, *_), model = self._given, prepared.model
-        x, found = prepared.solver.middle(self.as_optimum.x)
-        optimum = replace(self.as_optimum, x=x)
+        optimum, found = prepared.middle(self.as_optimum)
         if found and prepared.instance.is_dual:
             duals = model.duals(optimum)
         elif found:
-            with suppress(NotRisk):
-                variables = model.variables(optimum)
+            variables = model.variables(optimum)
+        x = optimum.x
         margins = prepared.solver.margins(x)
         scale = max((each.constant for each in margins), default=0)
         warnings = tie_warnings(prepared.instance, x, found, scale, not model.form.is_reformulated)
@@ -151,8 +150,8 @@ class CompiledSolution(Solution):
             with suppress(NotRisk):
                 moved, middle = ties.middle([instance.risk, *instance.limits], x)
                 if middle:
-                    variables = instance.variables(Optimum(moved, None, 0, 0))
-                    x, found = moved, middle
+                    instance.check(optimum := Optimum(moved, None, 0, 0))
+                    variables, x, found = dict(instance.variables(optimum)), moved, middle
         margins = instance.margins(x, None, lambda cost: cost)
         return _Named(variables, duals, margins, tie_warnings(instance, x, found, 1, True))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from svmdsl.problem.operators import Gram
 from svmdsl.results.conflict import Conflict, explain_conflict
 from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.margins import Margin
+from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.reading.model import Reformulated
 from svmdsl.risk.solving import RiskSolver
@@ -29,6 +31,16 @@ class PreparedRisk:
 
     def __init__(self, model: Reformulated) -> None:
         self.model, self.instance, self.solver = model, model.instance, RiskSolver(model.instance)
+
+    def middle(self, optimum: Optimum) -> tuple[Optimum, Sequence[Tie]]:
+        """Return the optimum with any tied intercepts in the middle, and those ties. It stays where
+        it is if the middle breaks something that the risk leaves out."""
+        x, ties = self.solver.middle(optimum.x)
+        with suppress(NotRisk):
+            if ties:
+                self.instance.check(moved := replace(optimum, x=x))
+                return moved, ties
+        return optimum, ()
 
 
 def tie_warnings(
@@ -72,8 +84,7 @@ class RiskSolution(Solution):
         if self.status != "optimal":
             return self.optimum, ()
         with self.reading():
-            x, ties = self.in_risk_form.solver.middle(self.optimum.x)
-        return replace(self.optimum, x=x), ties
+            return self.in_risk_form.middle(self.optimum)
 
     @cached_property
     def values(self) -> Values:

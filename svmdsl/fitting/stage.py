@@ -206,7 +206,8 @@ def _by_method(
         is_one_of_many=stage.many,
     )
     proved = partial(replace, unsolved, bound_source="checked")
-    ray = None if model.instance.limits or is_dual or form.is_reformulated else ties.ray(risk)
+    is_relaxed = model.instance.limits or model.instance.needs_check
+    ray = None if is_relaxed or is_dual or form.is_reformulated else ties.ray(risk)
     if ray is not None:
         return proved(status="unbounded", optimum=Optimum(0 * ray, None, 0, 0), direction=ray)
     failure = "stopped with its gap still open"
@@ -229,7 +230,8 @@ def _by_method(
         if not (is_dual or (form.divided and not form.has_positive_margin)):
             return proved(status="infeasible", proof=proof.multipliers)
     except NoOptimum:
-        return replace(unsolved, reason=NO_OPTIMUM)
+        if not model.instance.needs_check:
+            return replace(unsolved, reason=NO_OPTIMUM)
     except NotRisk as why:
         failure = f"cannot solve it: {why}"
     except (TimeoutError, np.linalg.LinAlgError):

@@ -208,6 +208,8 @@ class SmoothForm(CostForm):
 
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         loss, zero = Smooth(self.atom, weights if owners is None else weights[owners]), np.zeros(1)
+        if self.atom.domain and not weights.all():
+            raise NotRisk("a function with a weight of 0 still holds its argument in its domain")
         if self.slack_price:
             slope = -_plain(self.slack_price.at(cells) / weights)
             return replace(loss, floor=_where_slope_is(self.atom, slope))

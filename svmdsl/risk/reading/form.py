@@ -13,7 +13,7 @@ import numpy as np
 from svmdsl.compiler import Inputs
 from svmdsl.language import tree as t
 from svmdsl.normal import terms
-from svmdsl.normal.problem import Expanded, Relation
+from svmdsl.normal.problem import Expanded, Relation, Variable
 from svmdsl.normal.terms import Sum, Term, scaled
 from svmdsl.problem import Array
 from svmdsl.risk.gap import FEASIBLE
@@ -49,6 +49,8 @@ class PrimalForm:
         self.is_relaxed = False
         """Whether an equation for a norm was read as a limit, which must then bind."""
         self._read()
+        self.unchecked = [name for name in problem.variables if self._needs_check(name)]
+        """The variables that may break their bounds, or have no value, at the risk's optimum."""
         gone, functions = {*self.held, *self.reader.inside}, (self.objective, *self.limits)
         self.variables = {name: v for name, v in model.variables.items() if name not in gone}
         self.quadratics = [form for each in functions for form in each.quadratics]
@@ -59,6 +61,14 @@ class PrimalForm:
             scores.affine = Affine(body, self.variables, problem.pieces)
         if not partly:
             self._require_few_variables()
+
+    def _needs_check(self, name: str) -> bool:
+        """Whether the risk leaves out a bound on this variable, or it is a slack that filters may
+        leave with nothing to hold it up."""
+        variable, model = self.problem.variables[name], self.model
+        if name in model.slacks and all(line.guards for line in model.slacks[name]):
+            return True
+        return variable.strict or (name in model.defined and variable.lower is not None)
 
     @contextmanager
     def _or_held(self, value: Sum) -> Iterator[None]:
@@ -80,12 +90,14 @@ class PrimalForm:
         for name, v in problem.variables.items():
             if v.integer or v.guards or self.row_axis in v.entry.shape:
                 found.add(name)
-        unread = {name for each in problem.unread for name in each.unknowns}
-        found = (found | unread) - {"", *problem.pieces, *model.slacks, *model.defined}
+        found -= {"", *problem.pieces, *model.slacks, *model.defined}
+        for name in (name for each in problem.unread for name in each.unknowns):
+            variable = problem.variables.get(name)
+            found |= model.unknowns(terms.single(variable.entry)) if variable else {name}
         for name, v in model.variables.items():
             if any(isinstance(axis, t.FeatureAxis) for axis in v.entry.shape):
                 found.add(name)
-        return found | (unread - problem.variables.keys())
+        return found
 
     def _read(self) -> None:
         """Read the objective, the constraints and the variables' bounds."""
@@ -103,14 +115,13 @@ class PrimalForm:
             with self._or_held(relation.body):
                 if not self.partly or relation.at or self._is_informative(relation.body):
                     self._constrain(relation)
-        used = [s.line.body for s in reader.scores]
         for name, variable in model.declared.items():
-            if name in reader.inside and any(name in model.unknowns(body) for body in used):
-                raise NotRisk(f"{name} is in more than one loss")
-            is_substituted = name in model.defined and variable.upper == ()
-            if name not in {*self.held, *reader.inside} and not is_substituted:
+            if name not in {*self.held, *reader.inside}:
                 with self._or_held(terms.single(variable.entry)):
                     self.objective.costs += reader.bounds(variable)
+        used = model.unknowns(sum((each.line.body for each in reader.scores), ()))
+        if twice := used & reader.inside.keys():
+            raise NotRisk(f"{min(twice)} is in more than one loss")
 
     def _read_parts(self, objective: Sum) -> None:
         """Read the terms of each unknown in the objective by themselves, where that can be done."""
@@ -200,7 +211,7 @@ class PrimalInstance(Instance):
             raise NotRisk("a factor of a slack is not positive")
         names = sorted(form.variables, key=lambda name: name not in form.coefficients)
         self.layout = Layout.of({n: bindings.shape(form.variables[n].entry.shape) for n in names})
-        self.kernel = None
+        self.kernel, self.needs_check = None, bool(form.unchecked)
         if form.quadratics:
             gram = form.quadratics[0].matrix.gram(bindings)
             end = self.layout.columns(names[len(form.coefficients) - 1]).stop
@@ -311,12 +322,11 @@ class PrimalInstance(Instance):
 
     def check(self, found: Optimum) -> None:
         variables = self.variables(found)
-        for name, variable in self.form.problem.variables.items():
-            if variable.strict or (name in self.form.model.defined and variable.lower is not None):
-                variables[name]  # noqa: B018  (working it out checks it)
+        for name in self.form.unchecked:
+            variables[name]  # noqa: B018  (working it out checks it)
         for limit in self.limits if self.form.is_relaxed else ():
             if abs(limit.at(found.x)) > FEASIBLE * abs(limit.constant):
-                raise NotRisk("the norm is shorter than its equation asks")
+                raise NotRisk("a norm or a budget is smaller than its equation asks")
 
 
 class _Variables(Mapping[str, Any]):
@@ -325,6 +335,7 @@ class _Variables(Mapping[str, Any]):
     def __init__(self, instance: PrimalInstance, known: dict[str, Any]) -> None:
         self.instance, self.form, self.inputs = instance, instance.form, instance.bindings.inputs
         taken_out = {*self.form.model.slacks, *self.form.model.defined, *self.form.reader.inside}
+        taken_out -= self.form.held
         self.known = {name: value for name, value in known.items() if name not in taken_out}
         self.names = [each.name for each in self.inputs.program.stages[self.inputs.stage].variables]
         self._done: dict[str, Any] = {}
@@ -365,8 +376,21 @@ class _Variables(Mapping[str, Any]):
         if variable is None or (name in self.known and not variable.strict):
             known = self.known[name] + 0.0
             return known if np.ndim(known) else float(known)
-        # A slack that the model keeps at 0 or below is minus the largest of some lines.
-        value, bindings = model.resolved(terms.single(variable.entry)), self._bindings
+        cells = self._bindings.cells(variable.at, variable.guards)
+        definition = unshifted(model.defined.get(name, ()))
+        if name in model.defined and (needed := terms.unknowns(definition)) <= {*self.names}:
+            bindings = Bindings(self.inputs, {each: self[each] for each in needed})
+            values = KnownSum(definition).each(bindings.cells(variable.at, variable.guards))
+        else:
+            values = self._largest_line(variable)
+        values = cells.grid.spread(within_bounds(variable, values, self._bindings) + 0.0)
+        return values if variable.at else float(values)
+
+    def _largest_line(self, variable: Variable) -> Array:
+        """Return a slack as the largest of its lines. If the model has the slack at 0 or below,
+        that is its negative."""
+        model, bindings = self.form.model, self._bindings
+        value = model.resolved(terms.single(variable.entry))
         sign = -1 if any(model.choices(term) and term.scale < 0 for term in value) else 1
         cells = bindings.cells(variable.at, variable.guards)
         values = np.full(cells.size, -np.inf)
@@ -374,5 +398,6 @@ class _Variables(Mapping[str, Any]):
             own = bindings.cells(variable.at + line.over, variable.guards + line.guards)
             heights = KnownSum(unshifted(line.body), model.pieces).each(own)
             np.maximum.at(values, own.within(cells), heights)
-        values = cells.grid.spread(within_bounds(variable, sign * values, bindings) + 0.0)
-        return values if variable.at else float(values)
+        if np.isinf(values).any():
+            raise NotRisk("a slack has nothing to hold it up")
+        return sign * values

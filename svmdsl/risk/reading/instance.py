@@ -48,6 +48,8 @@ class Instance(ABC):
     """Convex functions that must be at most 0, such as a budget. A method takes at most one."""
     is_dual = False
     """Whether the model's variables are the risk's multipliers."""
+    needs_check = False
+    """Whether the risk leaves out a bound. The model may then have an optimum when it has none."""
 
     @abstractmethod
     def variables(self, found: Optimum) -> Mapping[str, Any]:

@@ -74,7 +74,7 @@ class Reader:
     ) -> list[CostForm]:
         """Return the costs for the constraint `value <= 0`, or with `equal` for `value == 0`."""
         lines, hinge = self.model.lines(value), Hinge(-np.inf if equal else 0.0, np.inf)
-        if equal and lines[1:]:
+        if equal and any(map(self.model.choices, value)):
             raise NotRisk("an equation is not affine")
         rows = ((at + line.over, guards + line.guards, ONE, [Line(line.body)]) for line in lines)
         return [HingeForm(**self._fields(*each, rises=not equal), hinge=hinge) for each in rows]

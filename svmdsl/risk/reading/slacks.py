@@ -80,6 +80,7 @@ class Elimination:
         for variable in arrays:
             is_negative = variable.lower is None and variable.upper == ()
             if is_negative and variable.entry.name in by_row - curved:
+                self.declared[variable.entry.name] = replace(variable, upper=None)
                 variable = self.substitute(variable, Fraction(-1), lower=())
             if self._take_slack(variable):
                 del self.variables[variable.entry.name]
@@ -130,7 +131,8 @@ class Elimination:
             line = self._solved_for(variable, relation, own) if relation.operator == "==" else None
             if not line or line.over or line.guards != variable.guards:
                 continue
-            if terms.unknowns(line.body) <= self.variables.keys():
+            may_vanish = 0 in self.problem.signs.of((own[0].multiple,))
+            if terms.unknowns(line.body) <= self.variables.keys() and not may_vanish:
                 self.relations.remove(relation)
                 if variable.lower is not None and not any(e.atom.domain for e in self._users(name)):
                     above = replace(relation, at=variable.at, guards=line.guards, operator=">=")
@@ -168,7 +170,8 @@ class Elimination:
         fitted, floor = [bool(terms.unknowns(line.body)) for line in lines], variable.lower
         by_size = all(e.atom.way(0) == "with size" and not e.body[1:] for e in self._users(name))
         is_elsewhere = name in terms.unknowns(sum(linear + in_slacks, ()))
-        if floor is None and all(fitted) and by_size and not is_elsewhere:
+        may_be_zero = self.problem.signs.of(variable.upper or ()) <= NOT_NEGATIVE
+        if floor is None and all(fitted) and by_size and may_be_zero and not is_elsewhere:
             floor = ()  # The model pays only for its size, as in t^2, which is least at 0.
         if is_summed or not any(fitted) or (variable.guards and floor != ()):
             return False

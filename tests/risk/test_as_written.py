@@ -1,0 +1,128 @@
+"""What the risk form eliminates or leaves out still holds in the answer that a user reads.
+
+Each model is written a second time in CVXPY, which gives the optimum and judges our variables.
+"""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+
+import svmdsl
+from tests.samples import HEADER, clouds
+
+N, D = 24, 3
+DATA = clouds(0, N, D) | {"s": np.resize([1.0, -2, 0, 0.5, 3], N)}
+X, y, s = DATA.values()
+START = HEADER + "data s[n]\nvar w[d]\nvar b\nlet f = X @ w + b\n"
+
+w, b, R = cp.Variable(D, name="w"), cp.Variable(name="b"), cp.Variable(name="R")
+t, u, r = (cp.Variable(N, name=name) for name in "tur")
+f, ridge = X @ w + b, cp.sum_squares(w)
+margins = cp.multiply(y, f)
+HINGE = [t >= 0, margins >= 1 - t]
+BALL = [t >= 0, *(cp.sum_squares(row - w) <= R + t[i] for i, row in enumerate(X))]
+BALL_TEXT = "s.t.; norm(X[i] - w)^2 <= R + t[i] for i in n; b == 0"
+
+CASES = {
+    "a defined variable at 0 or below": (
+        "var r[n] <= 0; minimize w @ w + sum(r^2); s.t.; r == s - f",
+        (ridge + cp.sum_squares(r), [r <= 0, r == s - f]),
+    ),
+    "a squared slack that cannot be 0": (
+        "var t[n] <= -0.1; minimize w @ w + sum(t^2); s.t.; t >= s - f",
+        (ridge + cp.sum_squares(t), [t <= -0.1, t >= s - f]),
+    ),
+    "a variable that is the difference of two slacks": (
+        "var t[n] >= 0; var u[n] >= 0; var r[n]; minimize w @ w + sum(t + u); s.t.; "
+        "s - f <= t; f - s <= u; r == t - u",
+        (ridge + cp.sum(t + u), [t >= 0, u >= 0, s - f <= t, f - s <= u, r == t - u]),
+    ),
+    "a variable that is a slack times data": (
+        "var t[n] >= 0; var r[n]; minimize w @ w + sum(t); s.t.; y * f >= 1 - t; r == s * t",
+        (ridge + cp.sum(t), [*HINGE, r == cp.multiply(s, t)]),
+    ),
+    "an equation with a factor of 0": (
+        "var r[n]; minimize w @ w + sum((y - f)^2); s.t.; s * r == y - f",
+        (ridge + cp.sum_squares(y - f), [cp.multiply(s, r) == y - f]),
+    ),
+    "a free slack that a filter leaves loose": (
+        "var t[n]; minimize w @ w + sum((y - f)^2); s.t.; t[i] >= f[i] for i in n if s[i] > 0; "
+        "t <= 1",
+        (ridge + cp.sum_squares(y - f), [t[s > 0] >= f[s > 0], t <= 1]),
+    ),
+    "a radius that only its bound keeps from falling": (
+        f"var R >= 0; var t[n] >= 0; minimize R + sum(t) / 100; {BALL_TEXT}",
+        (R + cp.sum(t) / 100, [R >= 0, *BALL]),
+    ),
+    "a radius whose bound binds": (
+        f"var R >= 9; var t[n] >= 0; minimize R + sum(t) / 10; {BALL_TEXT}",
+        (R + cp.sum(t) / 10, [R >= 9, *BALL]),
+    ),
+    "a distance with a floor": (
+        "var t[n] >= 0; var r[n] >= 0.8; minimize w @ w + sum(1 / r) + 3 * sum(t); s.t.; "
+        "r == y * f + t",
+        (ridge + cp.sum(cp.inv_pos(r) + 3 * t), [t >= 0, r >= 0.8, r == margins + t]),
+    ),
+    "a distance with a cap": (
+        "var t[n] >= 0; var r[n] in [0, 2]; minimize w @ w + sum(1 / r) + 3 * sum(t); s.t.; "
+        "r == y * f + t",
+        (ridge + cp.sum(cp.inv_pos(r) + 3 * t), [t >= 0, r <= 2, r == margins + t]),
+    ),
+    "a tied intercept under a slice of the slacks": (
+        "var t[n] >= 0; minimize w @ w + sum(t) / 100; s.t.; y * f >= 1 - t; t[1..2] <= [0.3, 9]",
+        (ridge + cp.sum(t) / 100, [*HINGE, t[0] <= 0.3, t[1] <= 9]),
+    ),
+    "a tied intercept under a budget that must be overspent": (
+        "var t[n] >= 0; minimize w @ w + sum(t) / 100; s.t.; y * f >= 1 - t; sum(t) == 30",
+        (ridge + cp.sum(t) / 100, [*HINGE, cp.sum(t) == 30]),
+    ),
+}
+
+
+def parsed(text):
+    return svmdsl.parse(START + text.replace("; ", "\n"))
+
+
+def answers(model):
+    """Yield the answer of Newton's method, unless it gives none, and that of `auto`."""
+    try:
+        if (result := model.solve(DATA, solver="newton")).status != "unsolved":
+            yield result
+    except svmdsl.SvmError:
+        pass
+    yield model.solve(DATA)
+
+
+def require_agreement(text, cost, constraints):
+    problem = cp.Problem(cp.Minimize(cost), constraints)
+    optimum = problem.solve(cp.CLARABEL)
+    for result in answers(parsed(text)):
+        assert result.status == problem.status, text
+        if result.solved:
+            for variable in problem.variables():
+                variable.value = result[variable.name()]
+                assert np.isfinite(variable.value).all(), text
+            assert max(np.max(each.violation()) for each in constraints) < 1e-6, text
+            assert [result.objective, cost.value] == approx([optimum] * 2, 1e-5, 1e-7), text
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_answer_is_one_to_the_model_as_written(name):
+    text, (cost, constraints) = CASES[name]
+    require_agreement(text, cost, constraints)
+
+
+def test_a_least_margin_of_1_does_not_put_every_row_on_the_margin():
+    model = svmdsl.parse(
+        HEADER + "var w[d]\nvar b\nminimize w @ w\ns.t. min(y * (X @ w + b)) == 1\n"
+    )
+    data = {"X": np.arange(1000.0)[:, None], "y": np.repeat([-1, 1], 500)}
+    with pytest.raises(svmdsl.SvmError, match="newton"):
+        model.solve(data, solver="newton")
+
+
+def test_a_logarithm_with_a_weight_of_0_still_holds_its_argument():
+    model = parsed("minimize w @ w - sum((1 if y > 0 else 0) * log(y * f + 1) * 9) + b^2")
+    for result in answers(model):
+        assert not result.solved or np.all(y * result["f"] + 1 > -1e-6)
