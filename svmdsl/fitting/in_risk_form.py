@@ -1,4 +1,4 @@
-"""A solution that one of svmdsl's own methods found, told in the model's terms when it is asked."""
+"""A solution that one of svmdsl's own methods found, put in the model's terms on demand."""
 
 from __future__ import annotations
 
@@ -46,7 +46,8 @@ class PreparedRisk:
 def tie_warnings(
     instance: Instance, x: Array, ties: Sequence[Tie], scale: float, is_exact: bool
 ) -> list[str]:
-    """Warnings that the optimum x is not unique. With `is_exact`, x is in the model's units."""
+    """Return warnings that the optimum x is not unique. With `is_exact`, x is in the model's
+    units."""
     warnings = []
     for tie in (each for each in ties if each.reach > NOTABLE * scale):
         place, *others = np.flatnonzero(tie.direction)
@@ -66,6 +67,8 @@ def tie_warnings(
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RiskSolution(Solution):
+    """A `Solution` that holds the risk's answer, and works the model's values out from that."""
+
     in_risk_form: PreparedRisk
     optimum: Optimum | None = None
     proof: list[Array] | None = None
@@ -103,7 +106,8 @@ class RiskSolution(Solution):
             return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers)
 
     def ray(self) -> Mapping[str, Any] | None:
-        """Far along the direction, every slack moves in a straight line."""
+        """Return each variable's rate of change along the unbounded direction. It is measured far
+        out, where every slack is past its kinks."""
         if self.direction is None:
             return None
         far = 2.0 ** np.ceil(np.log2(1 + 1e3 * self.decision_scale()))

@@ -44,14 +44,14 @@ FEW_ROWS, FEW_ENTRIES = 200, 10_000
 """A linear or quadratic programme is small if it has no more rows and entries than these."""
 
 MANY_ROWS, ROWS_PER_VARIABLE = 800, 20
-"""A backend that is named gets a working set of rows, if there are so many, and so many for each
-variable."""
+"""A backend that is named gets a working set of rows, if there are at least MANY_ROWS, and at least
+ROWS_PER_VARIABLE for each variable."""
 
 POLISHED = 1e-9
 """A backend's answer is finished by Newton's method unless its gap is this share of the penalty."""
 
 NO_TIME = 1e-9
-"""The limit for a solve that those before it left no time."""
+"""The time limit of a solve for which earlier ones left no time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Stage:
         return None
 
     def methods(self) -> list[Method]:
-        """The methods to try before the general road, in order."""
+        """Return the methods to try before the general road, in order."""
         name, prepared = self.solver.lower(), self.prepared
         if prepared is None or not (risk := prepared.solver.whole).costs:
             return []
@@ -103,7 +103,7 @@ class Stage:
         return rows <= FEW_ROWS and stored <= FEW_ENTRIES and is_qp
 
     def _on_working_set(self, named: Backend, risk: Risk) -> list[Method]:
-        """The method that gives this backend a working set of rows, if it can take one."""
+        """Return the method that gives this backend a working set of rows, if it can take one."""
         is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
         needs = frozenset(() if is_linear else {Feature.QUADRATIC})
         if not (backend.takes(risk) and named.takes(needs) and self.form.has_objective):
@@ -112,6 +112,7 @@ class Stage:
         return [Method(named.name, minimise, backend.takes, 1e-6, "it was asked for")]
 
     def settings_until(self, deadline: Deadline) -> Settings:
+        """Return the settings with the time that is left as their limit."""
         limit = None if deadline.limit is None else max(deadline.limit, NO_TIME)
         return replace(self.settings, time_limit=limit)
 
@@ -119,6 +120,7 @@ class Stage:
         return solving.solve(problem, self.solver, self.settings_until(deadline)).answer
 
     def job(self, method: Method, deadline: Deadline) -> Job:
+        """Return the method's settings, with any solver options that the user gave."""
         job = Job(method.tolerance, deadline, self.settings.verbose)
         if method.name not in METHODS:
             return job
@@ -138,8 +140,8 @@ def _is_huber(cost: Cost) -> bool:
 
 
 def solve_stage(stage: Stage, start: object = None) -> Solution:
-    """Solve the stage. `start` is the `next_start` of a like fit, which may have taken the other
-    road. It can save time, and it proves nothing."""
+    """Solve the stage. `start` is the `next_start` of a similar fit, which may have taken the other
+    road. A start can save time, and the answer is checked just as it is without one."""
     started, deadline = time.perf_counter(), Deadline.after(stage.settings.time_limit)
     try:
         with sharing_grams() as grams, threads_for(entries(stage.data)), np.errstate(all="ignore"):
@@ -163,7 +165,7 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
 def _solved(
     stage: Stage, methods: list[Method], start: object, seconds: dict[str, float]
 ) -> RiskSolution | CompiledSolution:
-    """The answer of the first method that settles the stage, or else of the general road."""
+    """Return the answer of the first method that settles the stage, or else of the general road."""
     settings, is_named = stage.settings, stage.solver.lower() in METHODS
     deadline = Deadline.after(settings.time_limit)
     warm = start if isinstance(start, Start) else None
@@ -189,7 +191,7 @@ def _solved(
 def _by_method(
     stage: Stage, method: Method, start: Start | None, deadline: Deadline, seconds: dict[str, float]
 ) -> RiskSolution:
-    """What one method makes of the stage. A start that leads nowhere is given up for a cold one."""
+    """Solve the stage by one method. If a warm start leads to no optimum, a cold one is tried."""
     prepared, form, started = stage.prepared, stage.form, time.perf_counter()
     assert prepared is not None
     model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
@@ -245,10 +247,11 @@ def _by_method(
 def _finished(
     stage: Stage, general: CompiledSolution, deadline: Deadline
 ) -> RiskSolution | CompiledSolution:
-    """The backend's answer, or Newton's from that point if the gap says too little of the weights.
+    """Return the backend's answer, polished by Newton's method if its gap does not bound the
+    weights.
 
-    The general road's gap is judged beside the objective. At a small C that is nearly all
-    constant, and the decisions may still be noise.
+    The general road's gap is judged beside the objective. At a small C that is nearly all constant,
+    and the decisions may still be noise.
     """
     prepared, optimum = stage.prepared, general.as_optimum
     assert prepared is not None and general.objective is not None and general.bound is not None

@@ -1,8 +1,8 @@
-"""Moving the origin of the features, where the intercepts can take the move up.
+"""Centring the features, where the intercepts can absorb the shift.
 
-Features far from 0 lose digits in every product. And sparse features that were centred are
-sparse again once they are moved back. Both are a change of variables: each intercept gains a
-multiple of `weights @ shift`, and every score stays as it was.
+Features far from 0 lose digits in every product. And sparse features that were centred are sparse
+again once they are moved back. Both are a change of variables: each intercept gains a multiple of
+`weights @ shift`, and every score stays as it was.
 """
 
 from __future__ import annotations
@@ -22,17 +22,19 @@ from svmdsl.risk.risk import Cost, Risk
 
 @dataclass(frozen=True, eq=False)
 class Centring:
-    """The new variables are the old, with `gains @ x` added to the intercepts."""
+    """A change of variables that adds `gains @ x` to the intercepts, as the features are
+    shifted."""
 
     features: Features
     shift: Array
-    """What is taken from every row of the features."""
+    """The vector that is subtracted from every row of the features."""
     intercepts: Array
     gains: Array
 
     @staticmethod
     def of(risks: Sequence[Risk]) -> Centring | None:
-        """None if no features need it, or if the intercepts cannot take it up."""
+        """Return the centring for these risks, or None if no features need one, or if the
+        intercepts cannot absorb it."""
         designs = [cost.design for risk in risks for cost in risk.costs]
         products = (each for design in designs for each in design.products)
         if (first := max(products, key=lambda each: each.features.stored, default=None)) is None:
@@ -59,6 +61,8 @@ class Centring:
         return self.features.less(self.shift)
 
     def cost(self, cost: Cost) -> Cost:
+        """Return the cost in the new variables."""
+
         def centred(product: Product) -> Product:
             is_own = product.features.matrix is self.features.matrix
             return replace(product, features=self._centred) if is_own else product
@@ -67,11 +71,12 @@ class Centring:
         return replace(cost, design=replace(cost.design, products=products))
 
     def risk(self, risk: Risk) -> Risk:
+        """Return the risk in the new variables."""
         linear = risk.linear - risk.linear[self.intercepts] @ self.gains
         return replace(risk, costs=tuple(map(self.cost, risk.costs)), linear=linear)
 
     def converted(self, x: Array, sign: float) -> Array:
-        """The point x in the new variables, or with -1 a point in those as one in the old."""
+        """Return x in the new variables for a sign of 1, or back in the old ones for -1."""
         moved = x.copy()
         moved[self.intercepts] += sign * (self.gains @ x)
         return moved

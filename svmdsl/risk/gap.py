@@ -23,13 +23,13 @@ from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.risk import Cost, Risk
 
 BALANCED = 1e-11
-"""The slope that a variable with no square may have, as a share of the size of its terms."""
+"""The gradient that a variable with no square may have, as a share of the size of its terms."""
 
 FEASIBLE = RELATIVE / 10
-"""By how much a hard constraint may be missed, as a share of its constant."""
+"""The violation that a hard constraint may have, as a share of its constant."""
 
 MOST_PROJECTED = 200
-"""A direction along which the risk may fall for ever is mended only in so few variables."""
+"""The most variables for which `falls_for_ever` projects its direction on a null space."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,31 +42,35 @@ class Certificate:
     objective: float
     gap: float
     penalty: float | None
-    """The part of the objective that is squares of variables. It is None if there are none."""
+    """The ridge's part of the objective, or None if there is no ridge."""
     rounding: float
     """The gap that rounding alone may leave."""
     violation: float
-    """By how much the worst hard constraint is missed."""
+    """The largest violation of a hard constraint."""
     is_feasible: bool
     is_balanced: bool
-    """Whether each variable with no square has a slope of 0, without which there is no bound."""
+    """Whether the multipliers are dual feasible, which is when the Lagrangian's gradient is 0 in
+    each variable with no square. Otherwise they give no bound."""
 
     def allowance(self, share: float) -> float:
-        """The gap that is this share of the objective and of the penalty, rounding allowed for."""
+        """Return the gap that is this share of the objective and of the penalty, allowing for
+        rounding."""
         size = abs(self.objective)
         wanted = share * min(size, size if self.penalty is None else self.penalty)
         return max(wanted, min(self.rounding, RELATIVE * size))
 
     def meets(self, share: float = RELATIVE) -> bool:
+        """Whether the point and the multipliers are feasible, and the gap is within
+        `allowance(share)`."""
         is_bounded = self.is_balanced and self.gap < np.inf
         return self.is_feasible and is_bounded and self.gap <= self.allowance(share)
 
 
 def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
-    """The certificate of this answer, worked out afresh from the data.
+    """Return the certificate of an answer, with the scores recomputed from the data.
 
-    First each variable that its multiplier puts on a bound or a kink is moved exactly there. And
-    weights that the gap cannot tell from 0 are tried as 0.
+    First each variable that its multiplier puts on a bound or a kink is moved exactly there.
+    Weights that the gap cannot tell from 0 are set to 0, if the certificate then still holds.
     """
     x = x.copy()
     for cost, u in zip(risk.costs, multipliers, strict=True):
@@ -94,7 +98,8 @@ def assess(
     multipliers: list[Array],
     slopes: Array | None = None,
 ) -> Certificate:
-    """The certificate from what a method has at hand, which tells it when to call `certify`."""
+    """Return the certificate from the image, scores and gradient that a method has at hand. Those
+    may have drifted, so the result only tells the method when to call `certify`."""
     sizes = risk.kernel.magnitudes(x) if risk.kernel else np.abs(x)
     gap, violation, is_feasible, valid = 0.0, 0.0, True, []
     terms = np.abs(risk.linear) + risk.ridge * np.abs(x)
@@ -125,12 +130,13 @@ def assess(
 
 
 def score_size(cost: Cost, sizes: Array) -> float:
-    """The size of the terms in a typical score, where the variables have these sizes."""
+    """Return the size of the terms in a typical score, where the variables have these sizes."""
     return float(np.sqrt(cost.design.mean_squares @ sizes**2))
 
 
 def refutes(risk: Risk, multipliers: list[Array]) -> bool:
-    """Whether these multipliers add the hard constraints up to a contradiction, `1 <= 0`."""
+    """Whether these multipliers are a Farkas certificate, which adds the hard constraints up to the
+    contradiction `1 <= 0`."""
     slopes, terms, total, magnitude = np.zeros(risk.width), np.zeros(risk.width), 0.0, 0.0
     for cost, u in zip(risk.costs, multipliers, strict=True):
         if len(rows := np.flatnonzero(u)):
@@ -148,13 +154,16 @@ def refutes(risk: Risk, multipliers: list[Array]) -> bool:
 
 
 def falls_for_ever(risk: Risk, direction: Array) -> bool:
-    """Whether every point is bettered along this direction, by less and less, so that there is no
-    optimum. It must change only the scores of smooth losses, and their slopes along it must rise
-    from below 0 to 0."""
+    """Whether the risk keeps falling along this direction towards a limit, so that it has no
+    optimum, as logistic regression has none on separable data.
+
+    The direction must change only the scores of smooth losses, and the derivative along it must
+    rise from below 0 to 0.
+    """
     direction = direction * risk.free
     changes = [cost.design.dot(direction) for cost in risk.costs]
     largest = max(float(np.abs(dz).max()) for dz in changes)
-    # A direction that hardly changes many scores is mended, so that it does not change them at all.
+    # A direction that hardly changes many scores is projected, so that it changes none of them.
     still = [np.flatnonzero(np.abs(dz) < 1e-5 * largest) for dz in changes]
     if not risk.kernel and risk.width <= min(MOST_PROJECTED, sum(map(len, still))):
         parts = map(Cost.take, risk.costs, still)

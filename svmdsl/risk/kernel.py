@@ -16,7 +16,7 @@ from svmdsl.problem.operators import Gram
 
 @dataclass(frozen=True, eq=False)
 class StoredGram:
-    """A semidefinite matrix that is held whole. It answers what the methods ask of a `Gram`."""
+    """A semidefinite matrix that is held whole, with those methods of `Gram` that risks use."""
 
     matrix: Array
 
@@ -61,27 +61,31 @@ class KernelWeights:
 
     @cached_property
     def columns(self) -> slice:
+        """The places of the coefficients in x."""
         return slice(self.start, self.start + self.outputs * self.gram.shape[0])
 
     def held(self) -> KernelWeights:
-        """The same weights with the kernel formed, for a method that takes many products."""
+        """Return the same weights with the kernel stored, for a method that takes many products."""
         return replace(self, gram=StoredGram(self.gram.dense()))
 
     def image(self, x: Array) -> Array:
+        """Return x with each output's coefficients a replaced by `K @ a`."""
         image, coefficients = x.copy(), x[self.columns].reshape(self.outputs, -1).T
         if coefficients.any():
             image[self.columns] = self.gram.dot(coefficients, self.deadline).T.ravel()
         return image
 
     def magnitudes(self, x: Array) -> Array:
-        """The size of the terms in each entry of the image, for an estimate of its rounding."""
+        """Return the size of the terms in each entry of the image, for an estimate of its
+        rounding."""
         sizes, roots = np.abs(x), np.sqrt(np.abs(self.gram.diagonal))
         lengths = np.linalg.norm(roots * x[self.columns].reshape(self.outputs, -1), axis=1)
         sizes[self.columns] = np.outer(lengths, roots).ravel()
         return sizes
 
     def between(self, rows: sparse.csr_array, weights: Array) -> Array:
-        """The dot products of these rows of a design, in which each variable has this weight."""
+        """Return `rows @ diag(weights) @ K @ rows.T`, where the weights are constant within an
+        output."""
         size, total = self.gram.shape[0], np.zeros((rows.shape[0], rows.shape[0]))
         for first in range(self.start, self.columns.stop, size):
             own = rows[:, first : first + size]

@@ -1,4 +1,8 @@
-"""The support rows and the margin of an answer, as its losses give them."""
+"""The support rows and the margin of an answer, as its losses give them.
+
+The edge of a loss is the score at which it begins to have a slope, as `max(0, z)` does at 0. A
+support row has a score on the edge or past it.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +20,9 @@ from svmdsl.risk.risk import Cost, Risk
 
 
 def tolerance(risk: Risk, cost: Cost, x: Array, image: Array, z: Array) -> float:
-    """How near one of the cost's scores z must be to a kink to count as on it.
+    """Return how near one of the cost's scores z must be to a kink to count as on it.
 
-    That is judged by what the weights add to the scores. An intercept or an offset may be far
+    The tolerance follows what the weights add to the scores. An intercept or an offset may be far
     larger, as at a small C or with a target far from 0, and only their rounding counts.
     """
     sizes = risk.kernel.magnitudes(x) if risk.kernel else np.abs(x)
@@ -35,7 +39,7 @@ class Margin:
     """Some scores of one loss, each of which belongs to a row of the data, or to a pair of rows."""
 
     scores: Array
-    """These are 0 at the loss's edge, where it has one."""
+    """The scores, measured from the loss's edge if it has one."""
     supports: Array | None
     """Whether the loss has a slope or a kink at each score. None if it is smooth everywhere."""
     has_edge: bool
@@ -44,9 +48,10 @@ class Margin:
     constant: float
     """The size of the largest offset."""
     rows: Sequence[Array] = ()
+    """The data row of each score, with two such arrays if the scores belong to pairs of rows."""
     is_square: bool = False
     accuracy: float = 0.0
-    """How far from 0 the scores are that the multipliers put on the kink."""
+    """A bound on the error in the scores, judged by those that the multipliers put on the kink."""
 
     @staticmethod
     def of(
@@ -57,8 +62,11 @@ class Margin:
         counts: Array | bool = True,
         has_slope: bool = False,
     ) -> Margin:
-        """The margin at the scores z, with the multipliers u if they are known. `counts` marks the
-        scores that have a weight, and `has_slope` says that a linear term gives them all one."""
+        """Return the margin at the scores z, with the multipliers u if they are known.
+
+        A score within `near` of the edge is on it. `counts` marks the scores that have a weight,
+        and `has_slope` says that a linear term gives every score a slope.
+        """
         loss, beyond = cost.loss, cost.loss.beyond(z)
         outer = loss.outer if isinstance(loss, Composed | Largest) else loss
         is_hinge = isinstance(outer, Hinge)
@@ -79,22 +87,25 @@ class Margin:
         return Margin(scores, supports, has_edge, is_pinned, size, (), is_square, accuracy)
 
     def at(self, places: Array, rows: Sequence[Array]) -> Margin:
-        """These of the scores, which belong to these rows."""
+        """Return the margin of the scores at these places, which belong to these rows."""
         supports = None if self.supports is None else self.supports[places]
         return replace(self, scores=self.scores[places], supports=supports, rows=rows)
 
 
 def support(margins: Sequence[Margin]) -> Array | None:
-    """The rows at which some loss has a slope or a kink. None if no loss singles out any rows."""
+    """Return the rows at which some loss has a slope or a kink, or None if no loss singles any
+    out."""
     found = [rows[e.supports] for e in margins if e.supports is not None for rows in e.rows]
     return np.flatnonzero(np.bincount(np.concatenate(found))) if found else None
 
 
 def edge(margins: Sequence[Margin], outward: Array, among: Array) -> float | None:
-    """The value of `outward` at which these rows reach the edge of their loss.
+    """Return the value of `outward` at which the rows marked in `among` reach the edge of their
+    loss.
 
-    `outward` has a number for each row that grows as it is fitted worse. A row's largest score in
-    a loss lies on one straight line against that, or else each row has an edge of its own.
+    `outward` has a number for each row that grows as the row is fitted worse. A row's largest score
+    must be an affine function of that number. Otherwise the rows share no edge, and the result is
+    None.
     """
     levels = []
     for margin in margins:
@@ -107,7 +118,8 @@ def edge(margins: Sequence[Margin], outward: Array, among: Array) -> float | Non
 
 
 def _crossing(outward: Array, scores: Array, either_way: bool) -> float | None:
-    """Where the scores reach 0, if they rise along one straight line."""
+    """Return the value of `outward` at which the scores are 0, if they rise along one straight
+    line. With `either_way`, they may fall along it."""
     if not len(scores):
         return None
     first, last, nearest = outward.argmin(), outward.argmax(), np.abs(scores).argmin()

@@ -1,4 +1,8 @@
-"""A model in risk form, with its data: what the methods minimise, and a point on the way."""
+"""A model in risk form with its data, which is what the methods minimise.
+
+A score is an affine function of the variables, such as `1 - y[i] * (w @ X[i] + b)`. In this package
+x holds the variables, z the scores, and u the scores' multipliers.
+"""
 
 from __future__ import annotations
 
@@ -28,11 +32,13 @@ class Cost:
         return len(self.loss.links if isinstance(self.loss, Composed) else self.offset)
 
     def scores(self, image: Array) -> Array:
+        """Return the scores at the point that has this image: see `Risk.image`."""
         scores = self.design.dot(image)
         scores += self.offset
         return scores
 
     def take(self, rows: Array) -> Cost:
+        """Return the cost of these scores alone."""
         return Cost(self.loss.take(rows), self.design.take(rows), self.offset[rows])
 
 
@@ -53,16 +59,18 @@ class Risk:
 
     @property
     def width(self) -> int:
+        """The number of variables."""
         return len(self.ridge)
 
     @cached_property
     def free(self) -> Array:
-        """Whether each variable has no square, as an intercept has none."""
+        """Whether each variable is free of the ridge, as an intercept is."""
         return self.ridge == 0
 
     @cached_property
     def weights(self) -> Array:
-        """Whether each variable multiplies features. The others only shift the scores."""
+        """Whether each variable multiplies features. The others, the intercepts, only shift the
+        scores."""
         found = np.zeros(self.width, dtype=bool)
         blocks = [each for cost in self.costs for each in cost.design.products]
         for block in filter(None, (*blocks, self.kernel)):
@@ -75,7 +83,8 @@ class Risk:
         return all(isinstance(cost.loss, Hinge | Largest) for cost in self.costs)
 
     def image(self, x: Array) -> Array:
-        """The vector that the designs multiply, which is x itself unless there is a kernel."""
+        """Return the vector that the designs multiply: x, with a kernel's coefficients a as
+        `K @ a`."""
         return self.kernel.image(x) if self.kernel else x
 
     def main_scores(self, scores: Sequence[Array]) -> Array:
@@ -100,28 +109,31 @@ class Risk:
         return not (self.kernel and self.weights[cost.design.picks[0].index].any())
 
     def gradient(self, x: Array, multipliers: list[Array]) -> Array:
-        """The slope of the Lagrangian, which is the risk with each loss replaced by `u @ z`."""
+        """Return the gradient of the Lagrangian, which is the risk with each loss replaced by
+        `u @ z`."""
         slopes = self.linear + self.ridge * x
         for cost, u in zip(self.costs, multipliers, strict=True):
             slopes += cost.design.transposed_dot(u)
         return slopes
 
     def stationary(self, x: Array, multipliers: list[Array]) -> Array:
-        """The point x, with each variable that has a square moved to where its slope is 0."""
+        """Return x with each variable in the ridge moved to where the Lagrangian's gradient is
+        0."""
         slopes = self.gradient(np.zeros(self.width), multipliers)
         return np.divide(-slopes, self.ridge, out=x.copy(), where=~self.free)
 
     def value(self, x: Array, image: Array, scores: list[Array]) -> float:
-        """The risk at x, where the image and the scores are these."""
+        """Return the risk at x, given the image and the scores there."""
         losses = sum(cost.loss.value(z) for cost, z in zip(self.costs, scores, strict=True))
         return float((self.ridge * x / 2 + self.linear) @ image) + self.constant + losses
 
     def at(self, x: Array) -> float:
+        """Return the risk at x."""
         image = self.image(x)
         return self.value(x, image, [cost.scores(image) for cost in self.costs])
 
     def plus(self, other: Risk, factor: float) -> Risk:
-        """This risk plus a positive multiple of another in the same variables."""
+        """Return this risk plus a positive multiple of another in the same variables."""
         return Risk(
             (*self.costs, *(replace(each, loss=each.loss.scaled(factor)) for each in other.costs)),
             self.ridge + factor * other.ridge,
@@ -131,7 +143,8 @@ class Risk:
         )
 
     def in_intercepts(self, moving: Array, x: Array, scores: list[Array]) -> Risk:
-        """The risk as a function of the changes in these variables, which multiply no features."""
+        """Return the risk as a function of the changes from x in the intercepts marked as
+        `moving`."""
         places = np.cumsum(moving) - 1
         costs = []
         for cost, z in zip(self.costs, scores, strict=True):
@@ -146,11 +159,12 @@ class Risk:
 
 @dataclass(frozen=True, eq=False)
 class Iterate:
-    """A point, and perhaps the multipliers of each cost's scores."""
+    """A method's starting point, perhaps with the multipliers of each cost's scores."""
 
     x: Array
     multipliers: Sequence[Array | None] | None = None
     sharpness: float = 1.0
-    """How little Newton's method last rounded the kinks: 1 at first, and more as it goes on."""
+    """The factor on the augmented Lagrangian's penalty in Newton's method. It starts at 1 and
+    grows, so that the kinks are rounded less and less."""
     movement: float = np.inf
-    """By about how much a score may yet change on the way to the optimum, if that is known."""
+    """An estimate of how far a score may yet move on the way to the optimum. It may be infinite."""

@@ -24,35 +24,40 @@ from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.risk import Iterate, Risk
 
 SHARP = 1e3
-"""How little Newton's method rounds the kinks when it finishes another's answer."""
+"""The `Iterate.sharpness` with which Newton's method starts from another method's answer."""
 
 FEW_POINTS, WIDE = 300, 1000
-"""Below so many points of a kernel, or so many weights on sparse data, Newton's method is done
-before Numba has loaded."""
+"""The fewest points of a kernel for `smo`, and the fewest weights on sparse data for `descent`.
+Below these, Newton's method is done before Numba has loaded."""
 
 
 @dataclass(frozen=True)
 class Method:
+    """A way to minimise a risk, with the test of which risks it `takes`."""
+
     name: str
     minimise: Minimiser
     takes: Callable[[Risk], bool]
     tolerance: float
-    """The gap that it aims at. A method that converges quickly at the end aims far below 1e-6."""
+    """The relative gap to aim at. A method that converges quickly at the end aims far below
+    1e-6."""
     why: str
     """The end of the sentence "smo, because ..."."""
     loops: str | None = None
-    """The module of its compiled loops, if it has any."""
+    """The module of the method's compiled loops, if it has any."""
 
     def load(self) -> bool:
-        """Import its loops, so that no clock need count that. Whether that worked."""
+        """Import the compiled loops ahead of any time limit, and return whether that worked."""
         with suppress(ImportError):
             return bool(import_module(self.loops or __name__))
         return False
 
     def finished(self, risk: Risk, start: Iterate | None, job: Job) -> Certificate:
-        """The method's answer, or Newton's from there if it proves the objective but not the fit.
+        """Run the method. If its gap is small beside the objective but not beside the penalty, go
+        on from its answer by Newton's method.
 
-        At a large C, weights that are added up from the multipliers lose their digits.
+        That happens at a large C, where weights that are added up from the multipliers lose their
+        digits.
         """
         found = self.minimise(risk, start, job)
         is_near = found.is_balanced and found.gap <= RELATIVE * abs(found.objective)
@@ -89,16 +94,17 @@ METHODS = {each.name: each for each in (NEWTON, DESCENT, SMO)}
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What an answer leaves for the same model with other parameters."""
+    """A warm start, which an answer leaves for the same model with other parameters."""
 
     iterate: Iterate
     sizes: list[float]
-    """The size of each loss's slopes, in step with which its multipliers change."""
+    """Each loss's `slope_size`, in proportion to which its multipliers are rescaled."""
     price: float
 
 
 class RiskSolver:
-    """An instance as the methods see it, in which the features may have been centred."""
+    """The driver of the methods for one instance. It centres the features where that helps, and
+    takes and returns points in the instance's own variables."""
 
     def __init__(self, instance: Instance) -> None:
         self.instance, self.risks = instance, [instance.risk, *instance.limits]
@@ -107,14 +113,15 @@ class RiskSolver:
 
     @cached_property
     def whole(self) -> Risk:
-        """The risk plus its limit at a price of 1, which has every part that a method meets."""
+        """The risk plus its limit at a price of 1, which has every cost that a method will meet."""
         return self.risks[0].plus(self.risks[1], 1.0) if self.risks[1:] else self.risks[0]
 
     def converted(self, x: Array, sign: float) -> Array:
+        """Return x in the centred variables for a sign of 1, or back from them for -1."""
         return self.centring.converted(x, sign) if self.centring else x
 
     def methods(self, many: bool) -> list[Method]:
-        """The methods that `auto` tries, in order. With `many`, the fit is one of many."""
+        """Return the methods that `auto` tries, in order. With `many`, the fit is one of many."""
         risk, first = self.whole, []
         products = [each for cost in risk.costs for each in cost.design.products]
         if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
@@ -124,7 +131,8 @@ class RiskSolver:
         return [each for each in (*first, NEWTON) if each.takes(risk)]
 
     def solve(self, method: Method, start: Start | None, job: Job) -> tuple[Optimum, Certificate]:
-        """The method's best answer, and what is proved of it. It raises what the method raises."""
+        """Return the method's best answer and its certificate. Whatever the method raises passes
+        on."""
         progress.report(f"solving with {method.name}")
         risk, *limits = self.risks
         first, cost = (self._warm(start), start.price) if start else (None, 0.0)
@@ -138,7 +146,8 @@ class RiskSolver:
         return Optimum(x, found.multipliers, found.objective, bound, cost), found
 
     def start(self, optimum: Optimum, last: Start | None = None) -> Start:
-        """The start that this answer leaves. The scores are expected to move as far as they did."""
+        """Return the warm start from this answer. The scores are expected to move as far as they
+        did from the `last` start."""
         risk, movement = self.whole, np.inf
         if last and last.iterate.x.shape == optimum.x.shape and not risk.kernel:
             change = self.converted(optimum.x - last.iterate.x, 1)
@@ -147,7 +156,8 @@ class RiskSolver:
         return Start(Iterate(optimum.x, optimum.multipliers, 10.0, movement), sizes, optimum.price)
 
     def _warm(self, start: Start) -> Iterate | None:
-        """The start's point, with those of its multipliers that still have a loss of their size."""
+        """Return the start's point, with the multipliers of each cost whose number of scores is
+        unchanged. Return None if the start is for a risk of another shape."""
         risk, given = self.whole, start.iterate
         if len(given.x) != risk.width or len(start.sizes) != len(risk.costs):
             return None
@@ -159,10 +169,11 @@ class RiskSolver:
         return replace(given, x=self.converted(given.x, 1), multipliers=multipliers)
 
     def margins(self, x: Array, multipliers: list[Array] | None = None) -> list[Margin]:
+        """Return how the rows lie against the edges of the losses at x."""
         seen = self.centring.cost if self.centring else lambda cost: cost
         return self.instance.margins(self.converted(x, 1), multipliers, seen)
 
     def middle(self, x: Array) -> tuple[Array, Sequence[ties.Tie]]:
-        """The optimum x with any tied intercepts in the middle, and those ties."""
+        """Return the optimum x with any tied intercepts moved to the middle, and those ties."""
         moved, found = ties.middle(self.risks, self.converted(x, 1))
         return self.converted(moved, -1) if found else x, found

@@ -20,26 +20,26 @@ from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.risk import Cost, Risk
 
 FLAT = 1e-9
-"""A slope that is this share of the size of its terms is 0."""
+"""A slope counts as 0 if it is within this share of the size of its terms."""
 
 NARROW, FARTHEST = 10, 1e24
-"""A tie is at least so many tolerances wide, and one that reaches so many has no end."""
+"""A tie is at least NARROW tolerances wide, and one that reaches FARTHEST of them is unbounded."""
 
 MOST_WEIGHTS = 500
-"""Weights are tested for ties only if no more than so many of them have no square."""
+"""Weights are tested for ties only if at most this many variables have no square."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tie:
-    """The optimum may move by `reach` times the direction, either way from its middle."""
+    """A segment of optima, which reaches `reach * direction` either way from its middle."""
 
     direction: Array
     reach: float
 
 
 def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
-    """The optimum with its intercepts in the middle of their ties, along which none of these
-    functions rises. They are the objective and any limits."""
+    """Return the optimum with its intercepts in the middle of their ties, and those ties. The risks
+    are the objective and any limits, and none of them rises along a tie."""
     first = risks[0]
     moving = np.all([each.free & ~each.weights for each in risks], axis=0)
     if not 0 < np.count_nonzero(moving) <= MOST_INTERCEPTS:
@@ -66,8 +66,8 @@ def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
 
 
 def ray(risk: Risk) -> Array | None:
-    """A direction in the intercepts along which the risk falls without end from 0, if one is among
-    those of `_directions`. A ν-SVM has one if ν is too large for its smaller class."""
+    """Return a direction in the intercepts along which the risk is unbounded below, if one of
+    `_directions` is. A ν-SVM has one if ν is too large for its smaller class."""
     moving = risk.free & ~risk.weights
     is_linear = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
     if not (is_linear and risk.linear[moving].any()) or np.count_nonzero(moving) > MOST_INTERCEPTS:
@@ -86,16 +86,20 @@ def ray(risk: Risk) -> Array | None:
 
 
 def _slopes(parts: Sequence[Risk]) -> Array:
-    """Some hundreds of rows from each design of these risks, which are in the intercepts alone."""
+    """Return a sample of the rows of each design of these risks, which are in the intercepts
+    alone."""
     designs = (cost.design for part in parts for cost in part.costs)
     samples = (each.take(np.arange(0, each.shape[0], each.shape[0] // 500 | 1)) for each in designs)
     return np.vstack([np.zeros(parts[0].width), *(each.dense() for each in samples)])
 
 
 def _directions(slopes: Array) -> Array:
-    """If possible, each direction moves only one kind of row, as b ± ρ do the classes of the ν-SVM.
+    """Return the directions in the intercepts along which to look for ties, as rows.
+
+    If possible, each direction moves only one kind of row, as b ± ρ do the classes of the ν-SVM.
     Then each has its own interval, and their order does not matter. A budget that both kinds share
-    can leave one intercept free by itself, so each is tried alone as well."""
+    can leave one intercept free by itself, so each is tried alone as well.
+    """
     alone = np.eye(slopes.shape[1])
     if len(alone) == 1:
         return alone
@@ -144,8 +148,9 @@ def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, fl
 def has_tied_weights(risk: Risk, x: Array) -> bool:
     """Whether other weights are optimal too, as they are with a repeated column and no square.
 
-    That is so if some direction changes no score at which a loss is curved or has a kink. It is
-    not looked for where one loss has groups, or where a weight would have to leave a kink.
+    They are if some direction changes no score at which a loss is curved or has a kink. Such a
+    direction is not looked for where a loss has groups, or where a weight would have to leave a
+    kink.
     """
     free = np.flatnonzero(risk.free)
     if not risk.weights[free].any() or len(free) > MOST_WEIGHTS or risk.kernel:

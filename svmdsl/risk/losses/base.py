@@ -1,4 +1,7 @@
-"""What the methods and the gap ask of a loss. A penalty is a loss of the weights themselves."""
+"""The interface that the methods and the gap use for a loss. A penalty is a loss of the weights.
+
+Where a loss is a function of groups of scores, its `owners` give the group of each score.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,8 @@ from scipy import sparse
 from svmdsl.problem import Array
 
 Step: TypeAlias = Array | float
-"""The curvature that a kink is given when it is rounded. It may differ from score to score."""
+"""The curvature of the Moreau envelope at a kink, which is the penalty of the augmented Lagrangian.
+It may differ from score to score."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,7 @@ class Curvature:
 
     @staticmethod
     def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
-        """A diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""
+        """Return a diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""
         rows = np.flatnonzero(v * weights[owners])
         groups, places = np.unique(owners[rows], return_inverse=True)
         matrix = sparse.csr_array((v[rows], (places, rows)), (len(groups), len(v)))
@@ -59,45 +63,51 @@ class Loss(ABC):
 
     @abstractmethod
     def value(self, z: Array) -> float:
-        """f(z), in which a hard constraint counts as met."""
+        """Return f(z), counting a hard constraint as met."""
 
     @abstractmethod
-    def slopes(self, v: Array, step: Step) -> Array: ...
+    def slopes(self, v: Array, step: Step) -> Array:
+        """Return the gradient at v of the loss, or of its envelope if it has kinks."""
 
     @abstractmethod
-    def curvature(self, v: Array, step: Step) -> Curvature: ...
+    def curvature(self, v: Array, step: Step) -> Curvature:
+        """Return the Hessian at v of the loss, or of its envelope if it has kinks."""
 
     @abstractmethod
     def gap(self, z: Array, u: Array) -> tuple[Array, float]:
-        """Multipliers near u at which the conjugate f* is finite, and `f(z) + f*(u) - u·z` for
-        them. That is never negative, and it is 0 only where u is a slope of f at z."""
+        """Return multipliers near u at which the conjugate f* is finite, and their Fenchel-Young
+        gap `f(z) + f*(u) - u·z`. The gap is never negative, and is 0 only if u is a subgradient at
+        z."""
 
     @abstractmethod
     def take(self, rows: Array) -> Loss:
-        """The loss of these scores alone, whose numbers ascend."""
+        """Return the loss of these scores alone, whose numbers ascend."""
 
     @abstractmethod
     def scaled(self, factor: float) -> Loss:
-        """The loss times a number above 0."""
+        """Return the loss times a positive number."""
 
     def centred(self, z: Array, u: Array, step: Step) -> Array:
-        """Where to take the envelope for the augmented Lagrangian with multipliers u."""
+        """Return the point at which the augmented Lagrangian with multipliers u takes the
+        envelope."""
         return z + u / step if self.is_kinked else z
 
     def neutral(self, size: int) -> Array:
-        """Multipliers for which a kink is rounded alike on both sides, where it has two."""
+        """Return the multipliers midway between a kink's two slopes, or 0 if one of those is
+        infinite."""
         return np.zeros(size)
 
     def misses(self, z: Array) -> Array | None:
-        """By how much each score misses a hard constraint, if the loss is one."""
+        """Return each score's violation of the hard constraint, or None if the loss is not one."""
         return None
 
     def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        """The scores of some of the examples. `choose` picks those from so many."""
+        """Return the numbers of the scores in a sample of the examples. `choose(n)` samples n
+        examples, and all the scores of an example stay together."""
         return choose(size)
 
     def kink_distance(self, v: Array, step: Step) -> Array:
-        """How far each score can move with no change in any slope."""
+        """Return how far each score can move from v with no change in any slope of the envelope."""
         return np.zeros(len(v))
 
     def completed(self, rows: Array, size: int) -> Array:
@@ -112,20 +122,21 @@ class Loss(ABC):
         return slopes, Curvature(np.zeros(0))
 
     def on_kink(self, u: Array) -> Array | None:
-        """The scores that must be exactly 0 for these multipliers to be slopes."""
+        """Mark the scores that must be exactly 0 for the multipliers u to be a subgradient. Return
+        None if the loss does not say."""
         return None
 
     def beyond(self, z: Array) -> Array | None:
-        """How far each score lies past the edge at which the loss begins to have a slope. It is
+        """Return how far each score lies past the edge at which the loss begins to have a slope, or
         None for a loss that has a slope nearly everywhere."""
         return None
 
 
 def at(values: Array | float, rows: Array) -> Array | float:
-    """These entries of a vector, or the number that stands for all its entries."""
+    """Return these entries of a vector, or the number that stands for all its entries."""
     return values[rows] if isinstance(values, np.ndarray) else values
 
 
 def members(owners: Array, groups: Array) -> Array:
-    """The scores that are in these groups."""
+    """Return the numbers of the scores that are in these groups."""
     return np.flatnonzero(np.isin(owners, groups, kind="table"))

@@ -16,7 +16,7 @@ from svmdsl.risk.losses.smooth import Smooth, SmoothGroups
 
 @dataclass(frozen=True, eq=False)
 class Composed(Loss):
-    """`outer(a + factors * inner(e)[links])`, where the scores are a and then e.
+    """The loss `outer(a + factors * inner(e)[links])`, where the scores are a and then e.
 
     The outer loss must rise with each of its arguments, and the factors must not be negative, so
     that the whole is convex. Its slopes and curvature follow by the chain rule.
@@ -25,7 +25,7 @@ class Composed(Loss):
     outer: Loss
     inner: Smooth
     links: Array
-    """For each of the outer loss's arguments, which of the inner functions it adds."""
+    """The number of the inner function that is added to each argument of the outer loss."""
     factors: Array
 
     @property
@@ -41,20 +41,22 @@ class Composed(Loss):
         return len(self.links)
 
     def _owners(self, size: int) -> Array:
-        """The inner function of each inner score, where there are `size` scores in all."""
+        """Return the inner function of each inner score, where there are `size` scores in all."""
         inner = self.inner
         return inner.owners if isinstance(inner, SmoothGroups) else np.arange(size - self._count)
 
     def arguments(self, z: Array) -> Array:
-        """What the outer loss is applied to."""
+        """Return the arguments of the outer loss."""
         return z[: self._count] + self.factors * self.inner.each(z[self._count :])[self.links]
 
     def _weighted(self, u: Array) -> Smooth:
-        """The inner functions, weighted by what the outer multipliers u pay for them."""
+        """Return the inner functions, weighted as the chain rule has them for the outer multipliers
+        u."""
         weights = np.bincount(self.links, self.factors * u, len(self.inner.weights))
         return replace(self.inner, weights=weights)
 
     def _with_inner(self, u: Array, z: Array) -> Array:
+        """Return the outer multipliers u, followed by the inner ones that the chain rule gives."""
         return np.concatenate([u, self._weighted(u).slopes(z[self._count :], 0.0)])
 
     def value(self, z: Array) -> float:

@@ -49,7 +49,8 @@ class Hinge(Loss):
         return self.is_kinked and self.slope_size == np.inf
 
     def _best(self, z: Array, u: Array | float) -> Array:
-        """The u that attains the maximum. Where a hard constraint is missed it is the one given."""
+        """Return the u that attains the maximum, or the given u where a hard constraint is
+        violated."""
         if not self.is_kinked:
             return self.slopes(z, 0.0)
         best = np.where(z > 0, self.upper, self.lower)
@@ -69,7 +70,8 @@ class Hinge(Loss):
         return Curvature(rate * ((u > self.lower) & (u < self.upper)))
 
     def gap(self, z: Array, u: Array) -> tuple[Array, float]:
-        """A hard constraint that is missed counts for the miss times its multiplier."""
+        """Return u within its bounds, and the gap. A violated hard constraint adds the violation
+        times its multiplier."""
         u = np.clip(u, self.lower, self.upper)
         best = self._best(z, 2 * u)
         mean = z if self.is_kinked else z - self.softness * (best + u) / 2

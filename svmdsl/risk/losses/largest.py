@@ -40,22 +40,26 @@ class Largest(Loss):
         return columns, (len(counts), counts.max(initial=1))
 
     def _table(self, z: Array) -> Array:
+        """Return the scores with a row for each group, padded with -inf."""
         columns, shape = self._places
         table = np.full(shape, -np.inf)
         table[self.owners, columns] = z
         return table
 
     def largest(self, z: Array) -> Array:
+        """Return each group's largest score."""
         return self._table(z).max(axis=1)
 
     def _sums(self, u: Array) -> Array:
         return np.bincount(self.owners, u, self._places[1][0])
 
     def _projected(self, v: Array, step: Step) -> tuple[Array, Array, Array]:
-        """The multipliers are `step * max(0, v - θ)` for a level θ in each group, which is the
-        projection on a simplex. This gives `v - θ`, θ, and whether each group's sum is at one of
-        its ends. It counts from each group's largest score, so that a large step loses no
-        digits."""
+        """Return `v - θ`, θ, and whether each group's sum of multipliers is on one of its bounds.
+
+        The multipliers are `step * max(0, v - θ)` for a level θ in each group, as in the projection
+        on a simplex. The work is relative to each group's largest score, so that a large step loses
+        no digits.
+        """
         table, outer = -np.sort(-self._table(v), axis=1), self.outer
         top, counts = table[:, 0], np.arange(1.0, table.shape[1] + 1)
         totals = np.cumsum(table - top[:, None], axis=1)
@@ -107,7 +111,8 @@ class Largest(Loss):
         return members(self.owners, choose(self._places[1][0]))
 
     def kink_distance(self, v: Array, step: Step) -> Array:
-        """A score that has its group's whole multiplier has the room of its nearest rival."""
+        """Return how far each score can move with no change in any slope. A score that has its
+        group's whole multiplier can move as far as the next largest."""
         excess, levels, at_end = self._projected(v, step)
         spare = -excess
         rival = -self.largest(np.where(spare < 0, -np.inf, -spare))
@@ -117,6 +122,7 @@ class Largest(Loss):
         return np.where(spare < 0, np.where(alone, rival, 0)[self.owners], spare)
 
     def beyond(self, z: Array) -> Array:
-        """A score must be its group's largest as well."""
+        """Return how far each score lies past the edge. One that is not its group's largest falls
+        short."""
         short = z - self.largest(z)[self.owners]
         return short if np.any(self.outer.lower) else np.where(short < 0, np.minimum(z, short), z)

@@ -29,7 +29,7 @@ class Norm(Loss):
         return np.sqrt(np.bincount(self.owners, z * z, len(self.weights)))
 
     def _shrinkage(self, u: Array) -> Array:
-        """For each group, the factor that brings u into its ball."""
+        """Return, for each group, the factor that projects u on its ball."""
         lengths = self._lengths(u)
         return np.where(lengths > self.weights, self.weights / np.maximum(lengths, 1e-300), 1.0)
 

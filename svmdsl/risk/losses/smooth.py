@@ -13,7 +13,7 @@ from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members
 
 
 def slopes_of(atom: Atom, z: Array) -> tuple[Array, Array]:
-    """The first and second derivatives of an atom that is taken entry by entry."""
+    """Return the first and second derivatives of an atom that is taken entry by entry."""
     return atom.derivatives([(z, None)], len(z))[:2]
 
 
@@ -28,8 +28,9 @@ class Smooth(Loss):
     atom: Atom
     weights: Array
     floor: Array | float = -np.inf
-    """Below this score the function goes on along its tangent. With a floor of 0 and no slope
-    there, that is the function of `max(0, z)`. A slack with a linear cost sets a floor too."""
+    """The score below which the function goes on along its tangent. With a floor of 0 and no slope
+    there, the result is the function of `max(0, z)`. A slack with a linear cost sets a floor
+    too."""
 
     @property
     def slope_size(self) -> float:
@@ -40,20 +41,22 @@ class Smooth(Loss):
         return bool(np.any(self.floor != -np.inf))
 
     def each(self, z: Array) -> Array:
-        """The function's values, without the weights."""
+        """Return the function's values, without the weights."""
         inside = np.maximum(z, self.floor) if self._has_floor else z
         values = self.atom.helper_value([(inside, None)], len(z))
         return values + self.derivatives(z)[0] * (z - inside) if self._has_floor else values
 
     def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
-        """The gradient g, and h and v for which each group's Hessian is `diag(h) - outer(v, v)`."""
+        """Return the gradient, and h and v for which each group's Hessian is
+        `diag(h) - outer(v, v)`."""
         first, second = slopes_of(self.atom, np.maximum(z, self.floor) if self._has_floor else z)
         if self.atom.domain and not self._has_floor:
             first = np.where(z < 0, np.nan, first)
         return first, np.where(z > self.floor, second, 0) if self._has_floor else second, None
 
     def per_score(self, values: Array) -> Array:
-        """A number for each function, as one for each score."""
+        """Repeat a number for each group once for each of its scores. Here a group has one
+        score."""
         return values
 
     def value(self, z: Array) -> float:

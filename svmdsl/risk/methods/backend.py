@@ -28,17 +28,19 @@ NEAR = 1e-9
 then give the bound for the solver's point."""
 
 ROWS_PER_VARIABLE, GROWTH = 2, 4
-"""The first set has so many rows for each variable, and each later one is so many times larger."""
+"""The first set's rows for each variable, and the factor by which each later set is larger."""
 
 
 def takes(risk: Risk) -> bool:
+    """Whether the risk can be written as a linear or quadratic programme by `as_problem`."""
     return risk.is_piecewise_quadratic and not risk.kernel
 
 
 def minimise(
     solve: Callable[[Problem, Deadline], Answer], risk: Risk, start: Iterate | None, job: Job
 ) -> Certificate:
-    """`solve` gives the solver's checked answer. `TimeoutError` is raised if it gives none."""
+    """Minimise the risk on growing working sets. `solve` returns the solver's checked answer to a
+    problem, and `TimeoutError` is raised if no set gives one that is certified."""
     near = working.minimise(risk, start, replace(job, tolerance=NEAR, verbose=False))
     start = Iterate(near.x, near.multipliers, 1e3)
     newton = Newton(risk, Scales.of(risk), start, job.deadline)
@@ -60,7 +62,7 @@ def minimise(
 
 
 def as_problem(risk: Risk) -> Problem:
-    """The risk as a linear or quadratic programme in the block `x`.
+    """Write the risk as a linear or quadratic programme in the block `x`.
 
     A hinge of z is the least `upper * p - lower * q + s² / (2 * softness)` with `p - q + s == z`,
     where p and q are not negative.

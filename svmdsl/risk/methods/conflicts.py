@@ -1,4 +1,4 @@
-"""A proof that the hard constraints cannot all hold, from those that are missed the most."""
+"""Finding a Farkas certificate of infeasibility among the most violated hard constraints."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from svmdsl.risk.methods.job import Infeasible
 from svmdsl.risk.risk import Risk
 
 MOST_VARIABLES, ROWS_PER_VARIABLE = 1000, 20
-"""The proof is sought among so many rows for each variable, if the variables are few enough."""
+"""The most variables for which a proof is sought, and the candidate rows for each variable."""
 
 
 def refuse_if_infeasible(risk: Risk, multipliers: list[Array]) -> None:

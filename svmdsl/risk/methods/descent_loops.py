@@ -16,21 +16,23 @@ ROWS = "u8[::1], u4[::1], f8[::1], f8[:, ::1]"
 VECTOR = "f8[::1]"
 
 CONSTANT, LOWER, UPPER, SOFTNESS, STEP, ALPHA, NEXT = range(7)
-"""The columns of the table that holds all that a visit to a row needs, in one line of the cache.
-The last is the next row of its group, round a circle, or the row itself if it has no group."""
+"""The columns of the table, which keeps all that a visit to a row needs in one cache line. ALPHA is
+the row's multiplier, and STEP the inverse of its curvature. NEXT is the next row of its group, in a
+circular list, or the row itself if it has no group."""
 
 VISIT = 40
-"""Finding a row in memory takes as long as reading so many entries."""
+"""The cost of finding a row in memory, as a number of entries read."""
 
 WORST, FEW_WORST = 0.25, 8
-"""Rows with this share of the largest violation are visited again and again between sweeps, if
-they are under one in so many. Two documents that are alike but for their labels need that."""
+"""Rows with the share WORST of the largest violation are revisited between sweeps, if they are
+under one in FEW_WORST. Two documents that are alike but for their labels need that."""
 
 
 @inlined
 def _slope(
     starts: Array, columns: Array, values: Array, intercepts: Array, table: Array, x: Array, i: int
 ) -> float:
+    """Return the derivative of the dual, which is maximised, in the multiplier of row i."""
     width = len(x) - intercepts.shape[1]
     slope = table[i, CONSTANT] - table[i, SOFTNESS] * table[i, ALPHA]
     for p in range(starts[i], starts[i + 1]):
@@ -51,6 +53,7 @@ def _set(
     i: int,
     alpha: float,
 ) -> None:
+    """Set the multiplier of row i, and update x to match."""
     width, step = len(x) - intercepts.shape[1], alpha - table[i, ALPHA]
     table[i, ALPHA] = alpha
     for p in range(starts[i], starts[i + 1]):
@@ -63,7 +66,8 @@ def _set(
 def _visit(
     starts: Array, columns: Array, values: Array, intercepts: Array, table: Array, x: Array, i: int
 ) -> float:
-    """Take the best step in one multiplier. This gives its violation, or minus its room to spare.
+    """Take the best step in one multiplier, and return its violation of optimality. If a bound
+    rightly holds the multiplier, the result is minus the size of its slope.
 
     The multipliers of a group keep their sum, so one of those steps against the rival that gains
     most by it. A group's last row has no entries, and takes up what the others leave.
@@ -104,8 +108,8 @@ def sweeps(
     tolerance: float,
     most: int,
 ) -> int:
-    """Shuffled sweeps over the active rows, until no violation passes the tolerance or `most`
-    entries have been read. It gives how many were. A row with much to spare is dropped.
+    """Make shuffled sweeps over the active rows, until no violation passes the tolerance or `most`
+    entries have been read. Return the number read. A row that is firmly on a bound is dropped.
 
     The intercepts are weights drawn to `centre`, which moves to them after each sweep: that is the
     method of multipliers on the balance.

@@ -19,6 +19,7 @@ from svmdsl.risk.losses import Hinge, Largest
 from svmdsl.risk.risk import Iterate, Risk
 
 MOST_INTERCEPTS = 64
+"""The most intercepts that are handled as a few dense columns."""
 
 
 def has_dual(risk: Risk) -> bool:
@@ -30,8 +31,11 @@ def has_dual(risk: Risk) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Dual:
-    """The dual's variables are the multipliers of all the costs, and then one more for each group
-    of a `Largest`. That is the negative of the group's sum, so with it the group adds up to 0."""
+    """The dual of a risk, as a quadratic programme in a box.
+
+    Its variables are the multipliers of all the costs, and then one more for each group of a
+    `Largest`. That one is the negative of the group's sum, so with it the group adds up to 0.
+    """
 
     risk: Risk
 
@@ -69,17 +73,18 @@ class Dual:
         return np.concatenate([*own, np.arange(count)])
 
     def padded(self, values: Array) -> Array:
-        """Values for the multipliers, with zeros for the other variables."""
+        """Return values for the multipliers, followed by zeros for the other variables."""
         missing = len(self.group) - len(values)
         zeros = np.zeros((missing, *values.shape[1:]))
         return np.concatenate([values, zeros]) if missing else values
 
     def split(self, variables: Array) -> list[Array]:
-        """Each cost's multipliers."""
+        """Return each cost's multipliers, from the dual's variables."""
         return np.split(variables, np.cumsum([len(cost.offset) for cost in self.risk.costs]))[:-1]
 
     def start(self, start: Iterate | None) -> Array | None:
-        """The variables for the start's multipliers, if it has them all."""
+        """Return the dual's variables for the start's multipliers, or None unless it has them
+        all."""
         given = [u for u in (start.multipliers or ()) if u is not None] if start else []
         if len(given) < len(self.risk.costs):
             return None
@@ -88,16 +93,19 @@ class Dual:
 
 
 def _fields(hinge: Hinge, size: int) -> Array:
-    """A hinge's lower bounds, upper bounds and softness for so many scores, as three rows."""
+    """Return a hinge's lower bounds, upper bounds and softness for `size` scores, as three rows."""
     return np.array([np.broadcast_to(e, size) for e in (hinge.lower, hinge.upper, hinge.softness)])
 
 
 def rebalanced(
     u: Array, lower: Array, upper: Array, rows: Array, lacking: Array, group: Array
 ) -> Array:
-    """Multipliers near u for which `u @ rows` is greater by `lacking`, and each group's sum is the
-    same. Each moves in proportion to its room, so those on a bound stay there. If the room is too
-    little, only a part of what is lacking is made up."""
+    """Return multipliers near u for which `u @ rows` is greater by `lacking`, and each group's sum
+    is the same.
+
+    Each moves in proportion to its distance from its bounds, so those on a bound stay there. If the
+    bounds are too near, only a part of what is lacking is made up.
+    """
     room = np.minimum(np.minimum(u - lower, upper - u), np.abs(u).max())
     free = np.flatnonzero(room > 0)
     room, rows = room[free], rows[free]

@@ -1,4 +1,4 @@
-"""What a method is told besides the risk."""
+"""The interface of a method: its settings, its signature, and what it may raise."""
 
 from __future__ import annotations
 
@@ -16,14 +16,17 @@ from svmdsl.risk.risk import Iterate, Risk
 
 @dataclass(frozen=True)
 class Job:
+    """The settings of one run of a method."""
+
     tolerance: float
     """The method stops once the gap is this share of the objective and of the penalty."""
     deadline: Deadline = NEVER
     verbose: bool = False
     max_passes: int = 0
-    """The most work of coordinate descent, in passes over the data. 0 leaves that to it."""
+    """The most passes over the data that coordinate descent may make. With 0, it sets its own
+    limit."""
     error: float = 0.0
-    """If this is above 0, a rough answer will do, whose scores are off by about this share."""
+    """The relative error that the scores may have, if a rough answer will do, and otherwise 0."""
 
     def report(self, method: str, found: Certificate) -> None:
         """Tell whoever is waiting how far the method has got."""
@@ -36,8 +39,8 @@ class Job:
 
 
 Minimiser: TypeAlias = Callable[[Risk, Iterate | None, Job], Certificate]
-"""From a start, a method gives the best answer that it reached, which need not be good enough.
-It may raise `Infeasible` or `NoOptimum`, or `TimeoutError` if the deadline passes before it has any
+"""A method, which returns the best answer that it reached from a start, good enough or not. It may
+raise `Infeasible` or `NoOptimum`, or `TimeoutError` if the deadline passes before it has any
 answer."""
 
 
@@ -49,4 +52,4 @@ class Infeasible(Exception):
 
 
 class NoOptimum(Exception):
-    """The risk comes ever nearer to a least value that it never reaches."""
+    """The risk has an infimum that no point attains."""

@@ -11,11 +11,14 @@ from svmdsl.risk.losses import Hinge, Step
 from svmdsl.risk.risk import Cost, Risk
 
 HARD = 10.0
-"""At first, a hard constraint is so many times stiffer than the rest of the risk along its row."""
+"""The first penalty on a hard constraint, over the curvature of the rest of the risk along its
+row."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scales:
+    """The sizes from which Newton's method sets its penalties and its proximal term."""
+
     score: float
     """The size of a typical score."""
     proximal: Array
@@ -25,6 +28,8 @@ class Scales:
 
     @staticmethod
     def of(risk: Risk) -> Scales:
+        """Estimate the sizes from the designs and the offsets. A variable's stiffness is its
+        diagonal entry in the Hessian, and its compliance is the inverse of that."""
         data = [cost for cost in risk.costs if not risk.is_penalty(cost)] or list(risk.costs)
         main = max(data, key=lambda cost: cost.design.shape[0])
         height = main.design.shape[0]
@@ -51,7 +56,8 @@ class Scales:
 
 
 def _mean_squares(risk: Risk, cost: Cost) -> Array:
-    """Of each column of the cost's design, where a kernel's coefficient stands for its point."""
+    """Return the mean square of each column of the design. A kernel's coefficient stands for its
+    point in feature space."""
     squares = cost.design.mean_squares.copy()
     if kernel := risk.kernel:
         squares[kernel.columns] *= np.tile(kernel.gram.diagonal, kernel.outputs)
@@ -59,7 +65,8 @@ def _mean_squares(risk: Risk, cost: Cost) -> Array:
 
 
 def _by_row(risk: Risk, cost: Cost, squares: Array, values: Array) -> Array | float:
-    """`Σ a² * values` over a row's entries a: for each row of a penalty, or else on average."""
+    """Return `Σ a² * values` over a row's entries a: for each row of a penalty, or else on
+    average."""
     if risk.is_penalty(cost) and isinstance(cost.loss, Hinge):
         (pick,) = cost.design.picks
         return pick.scale**2 * values[pick.index]
@@ -67,13 +74,14 @@ def _by_row(risk: Risk, cost: Cost, squares: Array, values: Array) -> Array | fl
 
 
 def _weighted_squares(cost: Cost, squares: Array, step: Step) -> Array:
+    """Return the diagonal of `A.T @ diag(step) @ A`, where A's columns have these mean squares."""
     if isinstance(step, np.ndarray) and step.ndim:
         return cost.design.squares(step)
     return step * squares * cost.design.shape[0]
 
 
 def _unexplained(cost: Cost) -> float:
-    """The size of the cost's offsets, less what its intercepts can take from them."""
+    """Return the root mean square of the cost's offsets, less what its intercepts can cancel."""
     offset = cost.offset
     for pick in cost.design.picks:
         if isinstance(pick.index, int) and pick.scale.any():
@@ -83,7 +91,8 @@ def _unexplained(cost: Cost) -> float:
 
 
 def _from_ridge(risk: Risk, cost: Cost, columns: Array) -> float:
-    """The size of the scores when the multipliers have random signs, for a loss with no offsets."""
+    """Return the size of the scores if the multipliers have random signs, for a loss with no
+    offsets."""
     lengths = float(np.sum(columns[~risk.free] / risk.ridge[~risk.free]))
     size = lengths * cost.loss.slope_size * np.sqrt(cost.design.shape[0])
     return float(size) if np.isfinite(size) else 0.0

@@ -1,4 +1,8 @@
-"""Decomposition on the dual, for kernels. The kernel is never held whole."""
+"""Decomposition on the dual, for kernels. The kernel is never held whole.
+
+`box` writes the dual as a quadratic programme. `search` solves that in stages, each of which is
+some `rounds`. A round chooses a working set, whose subproblem `block` solves by SMO.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +19,12 @@ from svmdsl.risk.risk import Iterate, Risk
 LOOPS = "svmdsl.risk.methods.smo.search"
 
 MOST_SUMS = 8
-"""So many scores may each add up many points, since each needs a whole product with the kernel."""
+"""The most scores that may add up many points, since each needs a whole product with the kernel."""
 
 
 def takes(risk: Risk) -> bool:
-    """Without a kernel, all the weights must have one square, and meet one matrix of features."""
+    """Whether decomposition can solve the risk. Without a kernel, all the weights must have the
+    same ridge, and multiply one matrix of features."""
     if not has_dual(risk):
         return False
     if risk.kernel:
@@ -30,7 +35,7 @@ def takes(risk: Risk) -> bool:
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
-    """The method that `--solver smo` names."""
+    """Run the method that `--solver smo` names."""
     from svmdsl.risk.methods.smo.search import Decomposition
 
     with pooled_threads():

@@ -12,10 +12,10 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.methods.smo import loops
 
 FLAT = 1e-12
-"""A curvature that is this share of the diagonal's is rounding."""
+"""A curvature below this share of the mean of the diagonal is rounding."""
 
 PATIENCE, TURNS = 2, 6
-"""SMO has so many steps for each variable before a Newton step, and each has so many turns."""
+"""SMO takes PATIENCE steps for each variable before a Newton step, at most TURNS times over."""
 
 BLOCKER_WORK = 1e8
 """The entries of its factor that a Newton step may pass over to drop variables: about 0.1 s."""
@@ -23,7 +23,8 @@ BLOCKER_WORK = 1e8
 
 @dataclass(frozen=True, eq=False)
 class Subproblem:
-    """Minimise a quadratic within bounds, keeping each group's sum. The groups ascend."""
+    """A quadratic to minimise within bounds, keeping each group's sum. The variables are sorted by
+    group."""
 
     hessian: Array
     lower: Array
@@ -31,7 +32,7 @@ class Subproblem:
     group: Array
 
     def minimum(self, gradient: Array, x: Array, tolerance: float, deadline: Deadline) -> Array:
-        """A point nearer to the minimum than x is. The gradient is that at x."""
+        """Return a point nearer to the minimum than x is, given the gradient at x."""
         gradient, x = gradient.copy(), x.copy()
         starts = np.flatnonzero(np.diff(self.group, prepend=-1, append=-1))
         flattest = FLAT * (self.hessian.diagonal().mean() or 1.0)
@@ -43,8 +44,8 @@ class Subproblem:
         return x
 
     def _newton(self, gradient: Array, x: Array, damping: float) -> None:
-        """Take Newton steps on the free variables. In each group, the one with the most room
-        balances the others."""
+        """Take Newton steps on the free variables, in place. In each group, the one that is
+        furthest from its bounds is the pivot, which moves so as to keep the sum."""
         room = np.minimum(x - self.lower, self.upper - x)
         free = np.flatnonzero(room > 0)
         roomiest = np.empty(self.group[-1] + 1, dtype=np.int64)
@@ -65,8 +66,9 @@ class Subproblem:
         gradient += (x - before) @ self.hessian
 
     def unbounded_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:
-        """A variable that can rise and one that can fall for ever, with no curvature and a falling
-        cost, as those of two equal rows of opposite classes can in a hard margin."""
+        """Return one variable of `up` and one of `down` along whose difference the objective has no
+        curvature and falls, if there are such. Two equal rows of opposite classes are, in a hard
+        margin."""
         if not (len(up) and len(down)):
             return None
         diagonal = self.hessian.diagonal()

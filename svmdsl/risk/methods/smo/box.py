@@ -23,6 +23,8 @@ from svmdsl.risk.methods.smo.hessian import DualHessian
 
 @dataclass(frozen=True, eq=False)
 class BoxQP:
+    """The quadratic programme above, with the way back to the risk's multipliers and intercepts."""
+
     hessian: DualHessian
     linear: Array
     lower: Array
@@ -32,7 +34,7 @@ class BoxQP:
     coupling: Array
     targets: Array
     units: Array
-    """What each multiplier is multiplied by to give its variable."""
+    """The factor that turns each multiplier into its variable."""
     own_group: Array
     """For each intercept, the number of its group, or -1 if it has a coupling row."""
 
@@ -67,10 +69,11 @@ class BoxQP:
 
     @cached_property
     def unbounded_sides(self) -> tuple[Array, Array]:
-        """The variables along which the Lagrangian has no minimum if it slopes down as they rise,
-        and those for which that is so as they fall."""
+        """The variables with no square of their own and no upper bound, and those with none and no
+        lower bound. Only these can make the programme unbounded."""
         straight = self.hessian.separable == 0
         return straight & np.isinf(self.upper), straight & np.isinf(self.lower)
 
     def residual(self, x: Array) -> Array:
+        """Return by how much x misses each coupling row."""
         return self.coupling @ x - self.targets

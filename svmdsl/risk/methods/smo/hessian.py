@@ -15,11 +15,12 @@ from svmdsl.risk.methods.dual import Dual
 
 
 class DualHessian:
-    """`A @ K @ A.T / ridge`, plus a diagonal, in variables that are the multipliers times `units`.
+    """The matrix `A @ K @ A.T / ridge` plus the diagonal `separable`, in variables that are the
+    multipliers times `units`.
 
     Without a kernel, K holds the dot products of the features. Each score picks a few points of K,
-    each for one output. What is left has low rank: an intercept that has a square, or a score that
-    adds up many points, as a mean does.
+    each for one output. The rest is the low-rank matrix `left @ right.T`, which comes from an
+    intercept that has a square, or a score that adds up many points, as a mean does.
     """
 
     def __init__(self, dual: Dual, units: Array, separable: Array) -> None:
@@ -61,7 +62,7 @@ class DualHessian:
         self.left, self.right = (np.pad(e, (extra, (0, 0))) / units[:, None] for e in (left, right))
 
     def of_zeros(self) -> DualHessian:
-        """A Hessian of the same size that is 0 throughout."""
+        """Return a Hessian of the same size that is 0 throughout."""
         zeros = copy(self)
         zeros.picks, zeros.separable, zeros.diagonal = [], 0 * self.separable, 0 * self.separable
         zeros.left = zeros.right = self.left[:, :0]
@@ -78,7 +79,7 @@ class DualHessian:
         return total
 
     def block(self, chosen: Array) -> Array:
-        """The entries for each pair of these variables."""
+        """Return the submatrix for these variables."""
         picks = [tuple(each[chosen] for each in pick) for pick in self.picks]
         block = np.zeros((len(chosen), len(chosen)))
         if len(picks) == 1 == self.outputs:
@@ -103,7 +104,7 @@ class DualHessian:
     def partial_dot(
         self, rows: Array, moved: Array, change: Array, dtype: type, deadline: Deadline
     ) -> Array:
-        """`H[rows, rows[moved]] @ change`, with the kernel's values in `dtype`."""
+        """Return `H[rows, rows[moved]] @ change`, with the kernel's values in `dtype`."""
         columns, size = rows[moved], self.gram.shape[0]
         table, wanted = np.zeros((size, self.outputs)), np.zeros(size, dtype=bool)
         for scale, points, outputs in self.picks:

@@ -1,4 +1,5 @@
-"""The compiled loops. The variables of a group keep their sum, so they move in pairs."""
+"""The compiled loops of decomposition. The variables of a group keep their sum, so they move in
+pairs."""
 
 from __future__ import annotations
 
@@ -12,12 +13,13 @@ STATE = ", ".join([VECTOR] * 4)
 """The gradient, the point, and its lower and upper bounds."""
 
 JITTER, GOLDEN = 1e-12, 633
-"""Multiples of the second, which is 1024 over the golden ratio, spread evenly below 1024."""
+"""Ties are broken by multiples of JITTER. GOLDEN is 1024 over the golden ratio, so its multiples
+spread evenly modulo 1024."""
 
 
 @loop(f"void({VECTOR}, {VECTOR}, {VECTOR}, {VECTOR}, {INDICES}, {INDICES})")
 def fill(lacking: Array, x: Array, lower: Array, upper: Array, group: Array, order: Array) -> None:
-    """Each variable in turn makes up as much as it can of what its group's sum lacks."""
+    """Move each variable in turn to make up as much as it can of what its group's sum lacks."""
     for j in order:
         moved = min(max(x[j] + lacking[group[j]], lower[j]), upper[j])
         inside = lower[j] < moved < upper[j]
@@ -29,8 +31,9 @@ def fill(lacking: Array, x: Array, lower: Array, upper: Array, group: Array, ord
 def extremes(
     gradient: Array, x: Array, lower: Array, upper: Array, group: Array, groups: int
 ) -> tuple[Array, Array]:
-    """For each group, the least slope of a variable that can rise and the greatest of one that can
-    fall; and which variables those are, or -1. At an optimum the first is never the smaller."""
+    """Return each group's least slope of a variable that can rise and greatest of one that can
+    fall, and which variables those are, or -1. At an optimum the first slope is never the
+    smaller."""
     slopes, places = np.full((2, groups), np.inf), np.full((2, groups), -1)
     slopes[1] = -np.inf
     for j, own in enumerate(group):
@@ -45,8 +48,9 @@ def extremes(
 def gains(
     gradient: Array, x: Array, lower: Array, upper: Array, group: Array, levels: Array
 ) -> Array:
-    """The rate at which each variable would gain by rising, and by falling, against its group's
-    level. Ties are broken by a scramble, as the order of the rows may follow their values."""
+    """Return the rate at which each variable would gain by rising, and by falling, against its
+    group's level. Ties are broken by a scramble, as the order of the rows may follow their
+    values."""
     found = np.full((2, len(x)), -np.inf)
     for j, own in enumerate(group):
         excess = (gradient[j] - levels[own]) * (1 + JITTER * (j * GOLDEN % 1024))
@@ -58,7 +62,9 @@ def gains(
 
 @inlined
 def _most_violating(gradient: Array, full: Array, empty: Array) -> tuple[int, float]:
-    """The variable that gains most by rising, and how much steeper the one that should fall is."""
+    """Return the variable that gains most by rising, and the group's violation. `full` is infinite
+    for a variable on its upper bound, `empty` for one on its lower bound, and both are 0
+    elsewhere."""
     first, least, greatest = 0, np.inf, -np.inf
     for k in range(len(gradient)):
         if gradient[k] + full[k] < least:
@@ -80,8 +86,8 @@ def pair_steps(
     flattest: float,
     steps: int,
 ) -> bool:
-    """SMO, with the second-order choice of Fan, Chen and Lin. The groups lie end to end, from
-    `starts`. Whether the slopes came within the tolerance."""
+    """Take SMO steps, with the second-order choice of Fan, Chen and Lin, and return whether the
+    violation came within the tolerance. The groups lie end to end, from `starts`."""
     diagonal, falls = np.diag(hessian).copy(), np.empty(len(x))
     full, empty = np.where(x < upper, 0.0, np.inf), np.where(x > lower, 0.0, np.inf)
     for _ in range(steps):
@@ -120,7 +126,8 @@ def pair_steps(
 
 @loop(f"{MATRIX}({MATRIX}, {INDICES}, {INDICES})")
 def reduced_hessian(hessian: Array, moving: Array, pivots: Array) -> Array:
-    """The upper triangle, for the directions that raise a variable and lower its pivot."""
+    """Return the Hessian's upper triangle in the directions that raise a variable and lower its
+    pivot."""
     reduced = np.zeros((len(moving), len(moving)))
     for a in range(len(moving)):
         own, other = hessian[moving[a]], hessian[pivots[a]]
@@ -132,7 +139,7 @@ def reduced_hessian(hessian: Array, moving: Array, pivots: Array) -> Array:
 
 @inlined
 def _cholesky_solve(factor: Array, right: Array) -> Array:
-    """The solution of a system whose matrix has this upper Cholesky factor."""
+    """Solve a system whose matrix has this upper Cholesky factor."""
     z = right.copy()
     for a in range(len(z)):
         z[a] /= factor[a, a]

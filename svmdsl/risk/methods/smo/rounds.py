@@ -19,8 +19,8 @@ from svmdsl.risk.methods.smo.block import Subproblem
 from svmdsl.risk.methods.smo.box import BoxQP
 
 WORKING_SET, LARGEST_SET, SWEEPS = 256, 2048, 12
-"""The set doubles whenever it has passed over the active variables SWEEPS times. Once it cannot,
-the stage ends after three times as many."""
+"""The first and the largest size of the working set. It doubles whenever it has passed over the
+active variables SWEEPS times. Once it cannot, the stage ends after three times as many."""
 
 MANY = 8000
 """With more variables, a round costs more to choose than to solve, so the set starts doubled."""
@@ -29,15 +29,15 @@ ROUND = 0.1
 """The share of the violation that a round leaves in its set."""
 
 SHRINK_AFTER, SHRINK_TO = 8, 0.9
-"""From a cold start, the first rounds say little of which variables will stay on their bounds.
-They are set aside only when that leaves no more than this share."""
+"""Shrinking sets aside the variables that seem to stay on their bounds. From a cold start it waits
+for SHRINK_AFTER rounds, and it is done only if it leaves under the share SHRINK_TO."""
 
 PENALTY = 0.3
 """The penalty on the coupling rows, as a share of the mean curvature. More shortens the steps."""
 
 
 class Unbounded(Exception):
-    """The objective falls for ever along the direction that is its argument."""
+    """The dual is unbounded along the direction that is this exception's argument."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,27 +66,32 @@ class Active:
 
     @property
     def state(self) -> tuple[Array, Array, Array, Array]:
+        """The point, the bounds and the groups, as the compiled loops take them."""
         return self.x, self.lower, self.upper, self.group
 
     def movable(self, marked: Array) -> Array:
-        """The marked variables that share their group with another, as one cannot move alone."""
+        """Return the marked variables that share their group with another, as one cannot move
+        alone."""
         places = np.flatnonzero(marked)
         return places[np.bincount(self.group[places])[self.group[places]] > 1]
 
 
 @dataclass(frozen=True, eq=False)
 class Optimality:
-    """How far each group is from its optimum."""
+    """The optimality (KKT) conditions of each group, at one point."""
 
     multipliers: Array
+    """The multipliers of the coupling rows."""
     slopes: Array
     """The gradient of the augmented Lagrangian."""
     ends: Array
+    """Each group's least slope of a variable that can rise, and greatest of one that can fall."""
     extremes: Array
-    """For each group, the slopes that bracket its multiplier, and whose they are."""
+    """The variables that have those slopes, or -1."""
 
     @property
     def violation(self) -> float:
+        """The gap in slope of the maximal violating pair, which is 0 at an optimum."""
         return max(float((self.ends[1] - self.ends[0]).max()), 0.0)
 
 
@@ -103,6 +108,7 @@ class Rounds:
         self.random = np.random.default_rng(0)
 
     def optimality(self, active: Active) -> Optimality:
+        """Return the optimality conditions of the active variables."""
         multipliers = self.multipliers - self.penalties * self.box.residual(self.x)
         slopes = active.gradient
         if len(multipliers):
@@ -113,7 +119,11 @@ class Rounds:
     def descend(
         self, gradient: Array, tolerance: float, dtype: type, cold: bool, updates: bool = True
     ) -> Active:
-        """The variables that were active to the end, with the gradient as it was followed."""
+        """Run rounds until the violation is within the tolerance. Return the variables that were
+        active to the end, with their gradient as it was updated.
+
+        Without `updates`, the multipliers of the coupling rows stay as they are.
+        """
         active, kept = Active.of(self.box, self.x, gradient), np.zeros(0, dtype=int)
         sweeps, held = 0.0, None
         for number in count():
@@ -153,8 +163,9 @@ class Rounds:
         return active
 
     def _chosen(self, active: Active, gains: Array, extremes: Array, kept: Array) -> Array:
-        """The working set, group by group: the free variables kept from the last, the best of the
-        others to rise and to fall, the extremes of their groups, and the last group's free one."""
+        """Return the working set, sorted by group. It has the free variables kept from the last
+        set, the best of the others to rise and to fall, the extremes of their groups, and the last
+        variable, which has no bounds."""
         chosen = np.arange(len(active))
         if len(active) > 1.5 * self.size:
             gains[:, kept], fresh = -np.inf, (self.size - len(kept)) // 2
@@ -164,7 +175,8 @@ class Rounds:
         return chosen[np.argsort(active.group[chosen], kind="stable")]
 
     def _subproblem(self, part: Active, slopes: Array) -> tuple[Array, Subproblem]:
-        """The Hessian of these variables, and their problem with the coupling rows penalised."""
+        """Return the Hessian of these variables, and their problem with the coupling rows
+        penalised."""
         penalised = hessian = self.box.hessian.block(part.places)
         if len(self.multipliers):
             penalised = np.dot(part.coupling * self.penalties, part.coupling.T)
@@ -179,8 +191,8 @@ class Rounds:
 
 
 def _largest(values: Array, count: int) -> Array:
-    """The places of so many largest values. `argpartition` is many times slower where most values
-    are -inf."""
+    """Return the places of the `count` largest values. `argpartition` is many times slower where
+    most values are -inf."""
     least = np.partition(values, -count)[-count]
     above = np.flatnonzero(values > least)
     return np.append(above, np.flatnonzero(values == least)[: count - len(above)])

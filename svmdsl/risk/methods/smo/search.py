@@ -21,13 +21,15 @@ FIRST_STAGE, LEAST_LEFT, MOST_LEFT = 1.5e-2, 5e-4, 0.1
 """The share of the violation that the first stage leaves, and the range for the later ones."""
 
 COUPLED = RELATIVE / 100
-"""By how much a coupling row may be missed, as a share of the size of its terms."""
+"""The residual that a coupling row may have, as a share of the size of its terms."""
 
 STALLS = 5
-"""So many stages in a row that do not halve the violation end the search."""
+"""The method stops after this many stages in a row that do not halve the violation."""
 
 
 class Decomposition:
+    """One solve of a risk's dual, from a start that is first moved to meet the constraints."""
+
     def __init__(self, risk: Risk, start: Iterate | None, job: Job) -> None:
         self.dual, self.job = Dual(risk), job
         self.box = box = BoxQP.of(self.dual)
@@ -37,7 +39,8 @@ class Decomposition:
         x[:-1] = 0.0 if given is None else given
         x[: len(box.units)] *= box.units
         np.clip(x, box.lower, box.upper, out=x)
-        # Sums move first, and then the free variables, so that most stay on their bounds.
+        # To meet the totals, the groups' sums move first and then the free variables, so that most
+        # variables stay on their bounds.
         lacking = box.totals - np.bincount(box.group, x, len(box.totals))
         order = (np.arange(len(x)) < len(box.units)) * (1 + ((x == box.lower) | (x == box.upper)))
         loops.fill(lacking, x, box.lower, box.upper, box.group, np.argsort(order, kind="stable"))
@@ -61,7 +64,8 @@ class Decomposition:
         rounds.descend(zeros, tolerance, float, cold=False, updates=False)
 
     def run(self) -> Certificate:
-        """The last answer. It raises `TimeoutError` if the time is up within the first stage."""
+        """Run stages until the gap closes or they stall, and return the last answer. `TimeoutError`
+        is raised if the time is up within the first stage."""
         box, x, rounds, job = self.box, self.x, self.rounds, self.job
         roots, found = np.sqrt(np.abs(box.hessian.diagonal)), None
         dtype: type = np.float32
@@ -104,8 +108,8 @@ class Decomposition:
         return found
 
     def _share_to_leave(self, found: Certificate | None) -> float:
-        """The share of the violation that a stage leaves. In a single working set, Newton steps
-        make the exact answer cheap."""
+        """Return the share of the violation that the next stage should leave. If one working set
+        holds all the variables, Newton steps make the exact answer cheap."""
         if len(self.x) <= self.rounds.size:
             return LEAST_LEFT**2
         if not (found and found.gap):
@@ -114,7 +118,7 @@ class Decomposition:
         return min(max(needed / 3, LEAST_LEFT), MOST_LEFT)
 
     def _evaluated(self) -> tuple[Certificate, Array, Optimality]:
-        """The certificate at this point, the exact gradient, and the survey of that.
+        """Return the certificate at this point, the exact gradient, and the optimality conditions.
 
         An intercept with a group lies midway between that group's extreme slopes.
         """
