@@ -203,7 +203,7 @@ class Design:
                     weights += pick.scale[:, None] * features[pick.index]
                 else:
                     used, classes = np.divmod(pick.places, each.outputs)
-                    by_class = weights.reshape(len(rows), each.outputs, -1)
+                    by_class = weights.reshape(len(rows), each.outputs, features.shape[1])
                     by_class[rows, classes] += pick.scale[:, None] * features[used]
         return matrix
 

@@ -116,9 +116,10 @@ def _directions(slopes: Array) -> Array:
 def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, float]) -> float:
     """Return how many times the direction can be added before the risk begins to rise.
 
-    A hard constraint can only end the move. Its slope is never set against the others', because it
-    is vast wherever rounding leaves the constraint just missed. A coefficient that may be only
-    rounding does not end the move, until it breaks the constraint by more than its tolerance.
+    A hard constraint can only end the move. Its slope is vast wherever rounding leaves it just
+    missed, so only the slope on its allowed side is added to the others. That is 0, except in a
+    dual whose variables have one bound, which is not 0. A coefficient that may be only rounding
+    does not end the move, until it breaks the constraint by more than its tolerance.
     """
     lines = [(cost, cost.scores(start), cost.design.dot(direction)) for cost in risk.costs]
     near = max(tolerances.values()) or 1e-12
@@ -132,6 +133,9 @@ def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, fl
                 rates.append(loss.slopes(z + length * dz, 100 / near * loss.slope_size) * dz)
             elif np.any(after > before + min(ROUNDING * length, tolerances[cost])):
                 return True
+            elif isinstance(loss, Hinge):
+                ends = (np.where(np.isinf(end), 0, end) for end in (loss.lower, loss.upper))
+                rates.append(sum(ends) * dz)
         return not sum(e.sum() for e in rates) <= FLAT * sum(np.abs(e).sum() for e in rates)
 
     low = high = NARROW * near

@@ -126,3 +126,36 @@ def test_a_logarithm_with_a_weight_of_0_still_holds_its_argument():
     model = parsed("minimize w @ w - sum((1 if y > 0 else 0) * log(y * f + 1) * 9) + b^2")
     for result in answers(model):
         assert not result.solved or np.all(y * result["f"] + 1 > -1e-6)
+
+
+@pytest.mark.parametrize("solver", ["newton", "smo", "highs"])
+def test_a_dual_with_only_upper_bounds_has_no_false_tie(solver):
+    """At a = (1, -1) the slope along the free a[2] is 1 - a[2], and the multiplier equals it."""
+    model = svmdsl.parse(
+        "data K[n, n] = [[1, 0], [0, 1]]\ndata z[n] = [9, 1]\nvar a[n] <= 1\n"
+        "maximize z @ a - a @ K @ a / 2\ns.t. total: sum(a) <= 0\n"
+    )
+    result = model.solve(solver=solver)
+    assert result["a"] == approx([1, -1])
+    assert result.duals["total"] == approx(2)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_slacks_at_their_cap_can_be_read_from_an_answer_that_only_just_meets_it(seed):
+    model = svmdsl.parse(
+        HEADER + "var w[d]\nvar b\nvar t[n] in [0, 0.001]\nminimize w @ w + sum(t)\n"
+        "s.t. y * (X @ w + b) >= 1 - t\n"
+    )
+    result = model.with_kernel("rbf").solve(clouds(seed, N, D), solver="smo")
+    assert result.status == "optimal"
+    assert result["t"].max() == 0.001
+
+
+def test_an_answer_with_no_row_on_the_margin_of_several_classes_can_be_shown():
+    model = svmdsl.parse(
+        "data X[n, d]\ndata y[n] in k\nvar W[k, d]\nminimize norm(W, 1)\ns.t.\n"
+        "W[y[i]] @ X[i] >= W[c] @ X[i] - 1 for i in n, c in k if c != y[i]\n"
+    )
+    result = model.solve({"X": X, "y": np.arange(N) % 3}, solver="newton")
+    assert result.objective == approx(0, abs=1e-9)
+    assert "optimal" in str(result)

@@ -90,7 +90,8 @@ class Instance(ABC):
 
 def within_bounds(variable: Variable, values: Array, bindings: Bindings) -> Array:
     """Return a variable's entries, with any that is within rounding of a bound put on the bound.
-    `NotRisk` is raised if one is outside its bounds."""
+    `NotRisk` is raised if one breaks a strict or a lower bound. Any other bound is a constraint
+    of the risk, which was met to that constraint's tolerance."""
     cells, domain = bindings.cells(variable.at, variable.guards), variable.domain
     near = 1e-9 * max(np.abs(values).max(initial=0), 1e-3)
     ends = (variable.lower, 1, domain.lower_strict), (variable.upper, -1, domain.upper_strict)
@@ -98,7 +99,7 @@ def within_bounds(variable: Variable, values: Array, bindings: Bindings) -> Arra
         if end is not None:
             bound = KnownSum(end).at(cells)
             room = sign * (values - bound)
-            if np.any(room <= 0 if strict else room < -near):
+            if np.any(room <= 0) if strict else sign > 0 and np.any(room < -near):
                 raise NotRisk(f"a bound on {variable.entry.name} holds the answer back")
             values = values if strict else np.where(room <= near, bound, values)
     return values
