@@ -103,7 +103,7 @@ class RiskSolution(Solution):
             return ()
         optimum = self.middle[0]
         with self.reading():
-            return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers)
+            return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers, optimum.price)
 
     def ray(self) -> Mapping[str, Any] | None:
         """Return each variable's rate of change along the unbounded direction. It is measured far

@@ -168,8 +168,14 @@ class RiskSolver:
             multipliers[place] = None if u is None or len(u) != len(cost.offset) else u * growth
         return replace(given, x=self.converted(given.x, 1), multipliers=multipliers)
 
-    def margins(self, x: Array, multipliers: list[Array] | None = None) -> list[Margin]:
-        """Return how the rows lie against the edges of the losses at x."""
+    def margins(
+        self, x: Array, multipliers: list[Array] | None = None, price: float = 0.0
+    ) -> list[Margin]:
+        """Return how the rows lie against the edges of the losses at x. The multipliers of the
+        limit's losses are at this price, and the losses themselves are at a price of 1."""
+        if multipliers and price:
+            count = len(self.risks[0].costs)
+            multipliers = [*multipliers[:count], *(u / price for u in multipliers[count:])]
         seen = self.centring.cost if self.centring else lambda cost: cost
         return self.instance.margins(self.converted(x, 1), multipliers, seen)
 

@@ -14,6 +14,7 @@ from tests.samples import HEADER, clouds
 N, D = 24, 3
 DATA = clouds(0, N, D) | {"s": np.resize([1.0, -2, 0, 0.5, 3], N)}
 X, y, s = DATA.values()
+K = X @ X.T + np.eye(N)
 START = HEADER + "data s[n]\nvar w[d]\nvar b\nlet f = X @ w + b\n"
 
 w, b, R = cp.Variable(D, name="w"), cp.Variable(name="b"), cp.Variable(name="R")
@@ -68,6 +69,15 @@ CASES = {
         "var t[n] >= 0; var r[n] in [0, 2]; minimize w @ w + sum(1 / r) + 3 * sum(t); s.t.; "
         "r == y * f + t",
         (ridge + cp.sum(cp.inv_pos(r) + 3 * t), [t >= 0, r <= 2, r == margins + t]),
+    ),
+    "a slack whose root is a gain": (
+        "var t[n]; minimize w @ w + sum(t - 3 * sqrt(t)); s.t.; y * f >= 1 - t",
+        (ridge + cp.sum(t - 3 * cp.sqrt(t)), HINGE),
+    ),
+    "a quadratic form in a defined variable": (
+        "var u[n]; var r[n]; let K = X @ X.T + diag(y^2); "
+        "minimize r @ K @ r + sum(abs(K @ u - s)); s.t.; r == u - 0.1",
+        (cp.quad_form(r, K) + cp.norm1(K @ u - s), [r == u - 0.1]),
     ),
     "a tied intercept under a slice of the slacks": (
         "var t[n] >= 0; minimize w @ w + sum(t) / 100; s.t.; y * f >= 1 - t; t[1..2] <= [0.3, 9]",
@@ -159,3 +169,27 @@ def test_an_answer_with_no_row_on_the_margin_of_several_classes_can_be_shown():
     result = model.solve({"X": X, "y": np.arange(N) % 3}, solver="newton")
     assert result.objective == approx(0, abs=1e-9)
     assert "optimal" in str(result)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "var t[n]; minimize w @ w + sum(t^3); s.t.; y * f >= 1 - t",
+        "minimize w @ w + sum(1 / (y * f + 3))",
+        "minimize w @ w - sum(log(y * f + exp(b) + 3))",
+    ],
+)
+@pytest.mark.parametrize("solver", ["newton", "auto"])
+def test_a_loss_that_is_not_convex_is_refused(text, solver):
+    with pytest.raises(svmdsl.SvmError):
+        parsed(text).solve(DATA, solver=solver)
+
+
+def test_the_support_rows_under_a_budget_are_those_at_or_inside_the_margin():
+    model = parsed(
+        "var t[n] >= 0; minimize w @ w; s.t.; y * f >= 1 - t; sum(t) <= 12; "
+        "decision(x[d]) = w @ x + b"
+    )
+    cp.Problem(cp.Minimize(ridge), [*HINGE, cp.sum(t) <= 12]).solve(cp.CLARABEL)
+    inside = np.flatnonzero(margins.value < 1 + 1e-5) + 1
+    assert list(model.solve(DATA, solver="newton").fit.support) == list(inside)

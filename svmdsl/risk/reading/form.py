@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from svmdsl.atoms.signs import NOT_NEGATIVE
 from svmdsl.compiler import Inputs
 from svmdsl.language import tree as t
 from svmdsl.normal import terms
+from svmdsl.normal.pieces import Piece
 from svmdsl.normal.problem import Expanded, Relation, Variable
 from svmdsl.normal.terms import Sum, Term, scaled
 from svmdsl.problem import Array
@@ -109,6 +111,8 @@ class PrimalForm:
             raise NotRisk(problem.unread[0].reason)
         elif any(v.integer or v.psd for v in problem.variables.values()):
             raise NotRisk("it has integers or a semidefinite matrix")
+        elif not all(map(self._is_convex, problem.pieces.values())):
+            raise NotRisk("a power or a divisor is not declared to be 0 or more")
         else:
             self.objective = reader.function(objective)
         for relation in model.relations:
@@ -122,6 +126,12 @@ class PrimalForm:
         used = model.unknowns(sum((each.line.body for each in reader.scores), ()))
         if twice := used & reader.inside.keys():
             raise NotRisk(f"{min(twice)} is in more than one loss")
+
+    def _is_convex(self, piece: Piece) -> bool:
+        """Whether the declared bounds keep a function such as `1 / e` or `e^3` where it is
+        convex."""
+        needs_sign = piece.atom.domain == "declared"
+        return not needs_sign or self.problem.signs.of(piece.arguments[-1]) <= NOT_NEGATIVE
 
     def _read_parts(self, objective: Sum) -> None:
         """Read the terms of each unknown in the objective by themselves, where that can be done."""
@@ -165,7 +175,8 @@ class PrimalForm:
         is_whole = entry and others == [entry] and terms.runs_over(entry, (*form.outer, down))
         weight = _weight(form)
         is_constant = is_whole and weight[0].is_plain and down not in terms.free_indices(weight)
-        if not (entry and is_constant and entry.at[-1] == down):
+        is_kept = entry and entry.name in self.model.variables
+        if not (entry and is_kept and is_constant and entry.at[-1] == down):
             raise NotRisk("its quadratic form is not the squared norm of a kernel's weights")
         if form.matrix.factor not in (first.at(down, across), first.at(across, down)):
             raise NotRisk("it has more than one kernel")

@@ -130,7 +130,8 @@ class Reader:
         lines, conjugate = self.model.lines(piece.body), atom.conjugate
         is_floored = len(lines) > 1 or bool(lines[0].over)
         has_slack = any(map(self.model.choices, self.model.resolved(piece.body)))
-        if has_slack and not is_floored and atom.way(0) != "increasing":
+        rises = is_floored or atom.trend(-np.inf, np.inf) > 0
+        if has_slack and not rises:
             raise NotRisk("a function that does not rise is applied to a slack")
         if is_floored:
             is_size = _is_pair(lines) and not unshifted(_added(lines))
@@ -138,7 +139,6 @@ class Reader:
             if atom.way(0) != "with size" or (len(above) == len(lines) and not is_size):
                 raise NotRisk("a function of a largest value has a kink")
             lines = above
-        rises = is_floored or atom.way(0) == "increasing"
         fields = self._fields(at, piece.guards, weight, lines, rises, is_floored)
         if conjugate and conjugate.softness is not None:
             lower = -np.inf if conjugate.lower is None else conjugate.lower
