@@ -37,6 +37,7 @@ def compare(solve, peer, X, y, new, truth):
     name, few = type(peer).__name__, np.isin(y, np.unique(y)[:3])
     solve({"X": X[few], "y": y[few]})
     result, ours = timed(solve, {"X": X, "y": y})
+    ours += timed(result.fitted)[1]  # The predictor is made when it is first asked for.
     print(f"  {len(result.pairs)} fits on {result.solver}: {result.status}")
     report("fit", ours, timed(peer.fit, X, y)[1], name)
     (predicted, ours), (expected, theirs) = timed(result.predict, new), timed(peer.predict, new)

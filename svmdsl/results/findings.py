@@ -190,7 +190,7 @@ class Findings:
         if points is not None:
             check_planes(self.last, points)
             if isinstance(values.decision, Formula):
-                return values.decision.pruned(values.known.solved, sample(points))
+                return values.decision.pruned(values.for_decision.solved, sample(points))
         return values.decision
 
     @cached_property

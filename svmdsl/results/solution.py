@@ -23,7 +23,7 @@ from svmdsl.problem import Array, Status
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Conflict
-from svmdsl.results.decisions import Formula, Hyperplane
+from svmdsl.results.decisions import Formula, Hyperplane, decision_of
 from svmdsl.risk.margins import Margin
 
 
@@ -171,9 +171,16 @@ class Values:
         decision has no value."""
         if self.known_plane:
             return self.known_plane
-        known = replace(self.known, solved=self.variables) if self.squared else self.known
-        formula = Formula.of(known)
+        formula = Formula.of(self.for_decision)
         return formula.hyperplane() or formula
+
+    @cached_property
+    def for_decision(self) -> Inputs:
+        """`known`, without the variables that the decision does not read, such as the slacks."""
+        if self.squared:
+            return replace(self.known, solved=self.variables)
+        needed = uses(self.inputs.program, decision_of(self.inputs.program)) & {*self.solved}
+        return replace(self, solved={name: self.solved[name] for name in needed}).known
 
 
 def plain(array: Array) -> Any:

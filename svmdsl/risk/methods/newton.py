@@ -34,6 +34,9 @@ GROWTH = (1, 20.0), (3, 5.0), (8, 3.0), (MOST_STEPS - 1, 2.0), (MOST_STEPS, 1.0)
 SHARPEST = 1e13
 """A kink that is sharper than this is rounded over less than the rounding of its score."""
 
+LEAST_MOVEMENT = 3e-4
+"""From any start, the scores are expected to move by at least this share of their size."""
+
 CLOSED = 1e-8
 """If the gap is this share and only the balance is lacking, the kinks are made less sharp, because
 a sharp kink magnifies the rounding of its scores in its slopes."""
@@ -53,7 +56,9 @@ class Newton:
         self.risk, self.scales, self.deadline = risk, scales, deadline
         self.losses = [cost.loss for cost in risk.costs]
         self.is_smooth = not any(loss.is_kinked for loss in self.losses)
-        self.x, self.sharpness, self.movement = start.x, start.sharpness, start.movement
+        self.x, self.movement = start.x, max(start.movement, LEAST_MOVEMENT * scales.score)
+        # A kink that is rounded more widely than the scores will move would itself move them.
+        self.sharpness = max(start.sharpness, scales.score / self.movement / 3)
         self.image = risk.image(self.x)
         self.scores = [cost.scores(self.image) for cost in risk.costs]
         given = start.multipliers or [None] * len(risk.costs)
