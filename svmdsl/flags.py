@@ -84,11 +84,14 @@ class Parser(argparse.ArgumentParser):
 
     def _joined(self, words: Sequence[str]) -> Iterator[str]:
         """Join each flag to its value by =. Otherwise argparse takes the value in `--classes -1,1`
-        for another flag."""
+        for another flag. A word after `--` is a file, even if it begins with a minus."""
         valued, rest = {flag.name for flag in self.flags.values() if flag.metavar}, iter(words)
         for word in rest:
-            value = next(rest, None) if word in valued else None
-            yield word if value is None else f"{word}={value}"
+            if word == "--":
+                yield from (f"./{each}" if re.match("-.", each) else each for each in rest)
+            else:
+                value = next(rest, None) if word in valued else None
+                yield word if value is None else f"{word}={value}"
 
 
 def _value(flag: Flag, given: list[Any]) -> Any:

@@ -70,3 +70,8 @@ def test_a_warning_does_not_fail_the_check(run):
     assert ran.err.startswith("warning: the param `p` is never used\n")
     (found,) = run("check m.svm --json").json
     assert found["error"] is None and found["diagnostics"][0]["severity"] == "warning"
+
+
+def test_a_file_whose_name_begins_with_a_minus_follows_two(run):
+    ran = run("check -- -a.svm", {"-a.svm": svmdsl.load("soft_margin").source})
+    assert (ran.code, ran.out) == (0, "./-a.svm: ok\n")
