@@ -265,4 +265,9 @@ def _finished(
     start = replace(start, iterate=replace(start.iterate, sharpness=SHARP))
     quiet = replace(stage, settings=Settings())
     finished = _by_method(quiet, METHODS["newton"], start, deadline, dict(general.seconds))
+    if finished.optimum and risk.kernel:
+        # With a kernel of low rank and a large C, Newton's coefficients cancel and lose the norm.
+        x = finished.optimum.x
+        if np.finfo(float).eps * np.abs(risk.ridge * x) @ risk.kernel.magnitudes(x) > penalty / 1e3:
+            return general
     return replace(finished, solver=general.solver) if finished.solved else general

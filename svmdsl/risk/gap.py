@@ -82,6 +82,10 @@ def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
     if x[~risk.free].any() and found.meets() and (found.penalty or 0) <= 4 * found.rounding:
         without = _recomputed(risk, x * risk.free, multipliers)
         return without if without.meets() else found
+    if found.allowance(RELATIVE) < found.gap <= found.rounding:
+        # A large C magnifies the rounding of scores on the margin. Longer weights clear it.
+        longer = _recomputed(risk, x * (1 + RELATIVE / 100), multipliers)
+        return longer if longer.meets() else found
     return found
 
 

@@ -61,6 +61,7 @@ class Margin:
         near: float,
         counts: Array | bool = True,
         has_slope: bool = False,
+        is_priced: bool = False,
     ) -> Margin:
         """Return the margin at the scores z, with the multipliers u if they are known.
 
@@ -70,7 +71,8 @@ class Margin:
         loss, beyond = cost.loss, cost.loss.beyond(z)
         outer = loss.outer if isinstance(loss, Composed | Largest) else loss
         is_hinge = isinstance(outer, Hinge)
-        exact = None if u is None else loss.on_kink(u)
+        # A limit's multipliers are scaled by its price, so they do not show the loss's kinks.
+        exact = None if u is None or is_priced else loss.on_kink(u)
         accuracy = 0.0 if exact is None else 2 * float(np.abs(z[exact]).max(initial=0))
         has_floor = isinstance(outer, Smooth) and np.any(outer.floor > -np.inf)
         supports = np.ones(len(z), dtype=bool) if is_hinge or has_floor else None

@@ -40,7 +40,11 @@ class LineSearch:
         low, at_low, high, at_high, length = 0.0, first, np.inf, np.inf, 1.0
         for trial in range(MOST_TRIALS):
             points, slopes, rate = self.at(length)
-            if abs(rate) <= -FLAT_ENOUGH * first or (rate < 0 and length >= longest):
+            is_flat = abs(rate) <= -FLAT_ENOUGH * first
+            if is_flat and rate > 0 and any(loss.is_kinked for loss in self.losses):
+                # Far past a kink the slope may be slight, though the risk has risen.
+                is_flat = self.at(length / 2)[2] <= -rate
+            if is_flat or (rate < 0 and length >= longest):
                 return length, points, slopes
             if rate < 0:
                 low, at_low = length, rate
@@ -55,6 +59,7 @@ class LineSearch:
             else:
                 by_secant = np.isfinite(at_high) and trial % 2 == 0
                 share = at_low / (at_low - at_high) if by_secant else 0.3
+                share = share if low else min(share, 0.3**trial)
                 length = low + np.clip(share, 1e-3, 0.9) * (high - low)
         return low, *self.at(low)[:2]
 

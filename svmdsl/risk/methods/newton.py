@@ -141,7 +141,7 @@ class Newton:
             self.stride = max(map(_stride, changes, last, self.multipliers))
         if self.is_smooth and solver.is_exact and left < REUSE * decrement:
             self._solver = solver.updated(length * direction, self._gradient - before, risk)
-        return decrement, left
+        return (decrement, left) if length else (0.0, 0.0)
 
 
 def _stride(changes: Array, before: Array, after: Array) -> float:

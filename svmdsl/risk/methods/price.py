@@ -25,7 +25,7 @@ MOST_PRICES, LONGEST_STRIDE = 40, np.log(30)
 LOOSE = 3
 """If the limit is met with room to spare at so many falling prices, the price of 0 is tried."""
 
-FARTHEST = np.log(1e16)
+FARTHEST = np.log(1e12)
 """A limit that does not bind, or cannot be met, sends the price off by more than this."""
 
 
@@ -63,7 +63,7 @@ def minimise(
             near = minimise(
                 rows.minimise, sample(risk).risk, sample(limit).risk, None, price, rough
             )
-            if near.price and abs(np.log(near.price / price)) < FARTHEST / 2:
+            if near.price and abs(np.log(near.price / price)) < FARTHEST * 2 / 3:
                 price, start, stride = near.price, rows.after_sample(whole, near.found), error / 4
     first, last, inner = price, None, replace(job, tolerance=job.tolerance / 4)
     for tried in range(1, MOST_PRICES + 1):

@@ -20,8 +20,12 @@ from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_tall, sample, work
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
 
-MOST_ROUNDS, PATIENCE = 80, 15
-"""The method gives up after so many rounds, or so many in a row that do not better the gap."""
+MOST_ROUNDS, PATIENCE = 400, 15
+"""The method gives up after so many rounds, or so many in a row that make no progress."""
+
+PROGRESS, HOPELESS = 0.999, 5
+"""Progress is a lower objective, or a gap below this share of the best. A round of many steps that
+makes none counts so many times if its gap exceeds its objective."""
 
 STRIDE = 0.01
 """Near an optimum, a Newton step moves no score by this much. A risk that only comes ever nearer
@@ -72,6 +76,7 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
     began. Only a working set has a region, and its answer is certified by whoever made it."""
     risk, origin, best, idle, strides = newton.risk, newton.scores, None, 0, 0
     crossed = [np.zeros(len(z), dtype=bool) for z in origin]
+    lowest = np.inf
     for number in range(MOST_ROUNDS):
         part = working_set(newton, crossed)
         if part and (found := _on_part(newton, part, job, crossed)):
@@ -97,7 +102,13 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
             return found, False
         if is_done or strides > 5:
             return found, True
-        best, idle = (found, 0) if best is None or _betters(found, best) else (best, idle + 1)
+        is_lower = found.is_feasible and 0 < found.objective < lowest * (1 - RELATIVE)
+        lowest = found.objective if is_lower else lowest
+        if best is None or _betters(found, best):
+            best, idle = found, 0
+        else:
+            is_hopeless = found.gap > abs(found.objective) and not newton.is_smooth
+            idle = 0 if is_lower else idle + (HOPELESS if is_hopeless else 1)
         if idle > PATIENCE or job.deadline.passed or not np.isfinite(found.objective):
             break
     assert best is not None
@@ -107,7 +118,10 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
 
 
 def _betters(found: Certificate, best: Certificate) -> bool:
-    return not best.is_feasible or found.gap < best.gap or found.meets() > best.meets()
+    """Say whether an answer is nearer to being feasible, or has a smaller gap."""
+    if not best.is_feasible:
+        return found.is_feasible or found.violation < PROGRESS * best.violation
+    return found.gap < PROGRESS * best.gap or found.meets() > best.meets()
 
 
 def _on_part(newton: Newton, part: Part, job: Job, crossed: list[Array]) -> Certificate | None:

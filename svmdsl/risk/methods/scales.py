@@ -14,6 +14,9 @@ HARD = 10.0
 """The first penalty on a hard constraint, over the curvature of the rest of the risk along its
 row."""
 
+STIFFEST = 1e4
+"""A loss starts at most so many times stiffer than the ridge along its row, however large C is."""
+
 
 @dataclass(frozen=True, eq=False)
 class Scales:
@@ -47,10 +50,13 @@ class Scales:
             if cost.loss.slope_size < np.inf:
                 stiffness += _weighted_squares(cost, own, steps[-1])
         compliances = np.divide(1, stiffness, out=np.zeros(risk.width), where=stiffness > 0)
+        by_ridge = np.divide(1, risk.ridge, out=np.zeros(risk.width), where=~risk.free)
         for place, (cost, own) in enumerate(zip(risk.costs, squares, strict=True)):
             if not 0 < cost.loss.slope_size < np.inf:
                 compliance = _by_row(risk, cost, own, compliances)
                 steps[place] = HARD / np.where(compliance > 0, compliance, own @ variances or 1.0)
+            elif cost in data and (compliance := own @ by_ridge):
+                steps[place] = np.minimum(steps[place], STIFFEST / compliance)
         proximal = risk.free * columns * np.mean(steps[risk.costs.index(main)])
         return Scales(score, proximal, [step if np.ndim(step) else float(step) for step in steps])
 

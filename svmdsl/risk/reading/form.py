@@ -319,7 +319,8 @@ class PrimalInstance(Instance):
                 continue
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
             near = tolerance(self.risk, cost, x, image, z)
-            margin = Margin.of(cost, z, own, near, part.weights > 0, part.has_slope)
+            is_priced = part.is_in_limit
+            margin = Margin.of(cost, z, own, near, part.weights > 0, part.has_slope, is_priced)
             for scores, cells, places in part.split(np.arange(len(z))):
                 if scores.is_fitted and (rows := cells.rows(self.form.row_axis)):
                     found.append(margin.at(places, rows))
