@@ -81,7 +81,9 @@ def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
     found = _recomputed(risk, x, multipliers)
     if x[~risk.free].any() and found.meets() and (found.penalty or 0) <= 4 * found.rounding:
         without = _recomputed(risk, x * risk.free, multipliers)
-        return without if without.meets() else found
+        # Weights that are only noise go even if the intercepts then need one more round.
+        is_noise = max((found.penalty or 0) / RELATIVE, without.gap / 1e3) < found.rounding
+        return without if without.meets() or is_noise else found
     if found.allowance(RELATIVE) < found.gap <= found.rounding:
         # A large C magnifies the rounding of scores on the margin. Longer weights clear it.
         longer = _recomputed(risk, x * (1 + RELATIVE / 100), multipliers)

@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl.errors import Refusal
+from svmdsl.risk.methods.descent import BATCH, _Descent
 from tests.solving.solvers import staged
 
 HEADER = "data X[n, d]\ndata y[n]\ndata c[n]\nvar w[d]\nvar b\nlet f = X @ w + b\nlet m = y * f\n"
@@ -147,3 +148,11 @@ def test_it_closes_its_gap_at_any_C(C):
 def test_another_structure_is_refused(name):
     with pytest.raises(Refusal, match="descent (needs|cannot)"):
         svmdsl.load(name).solve("overlapping", solver="descent")
+
+
+def test_the_nu_svm_stops_long_before_its_last_pass(monkeypatch):
+    work, run = [], _Descent.run
+    monkeypatch.setattr(_Descent, "run", lambda *given: work.append(run(*given)) or work[-1])
+    data = documents(300, 5000)
+    result = svmdsl.load("nu_svm").solve({"X": data["X"], "y": data["y"]}, solver="descent")
+    assert result.status == "optimal" and sum(work) < BATCH

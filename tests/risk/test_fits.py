@@ -105,11 +105,12 @@ def test_the_support_rows_are_those_at_which_the_loss_has_a_slope(solver):
         assert (result.fit.support - 1).tolist() == sorted(peer.support_)
 
 
-def test_a_hinge_on_only_the_worst_rows_rests_on_those():
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_hinge_on_only_the_worst_rows_rests_on_those(seed):
     text = HEADER + "var w[d]\nvar b\nvar level\nvar t[n] >= 0\nvar s[n] >= 0\n"
     text += "minimize w @ w / 2 + 12 * level + sum(s)\n"
     text += "subject to\n  y * (X @ w + b) >= 1 - t\n  s >= t - level" + DECISION
-    data = clouds(2, 80, 3, apart=3)
+    data = clouds(seed, 80, 3, apart=3)
     for solver in ("auto", "newton"):
         result = svmdsl.parse(text).solve(data, solver=solver)
         hinges = 1 - data["y"] * result.decision_function(data["X"])

@@ -62,7 +62,8 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
             share = max(found.allowance(job.tolerance) / max(found.gap, 1e-300), job.tolerance)
             due = worst * min(np.sqrt(share) if descent.softness.all() else 10 * share, 0.5)
         descent.shift_intercepts()
-        aim = max(TIGHTENING * worst, noise / 2)
+        # With no offsets, as in the ν-SVM, the start violates nothing and gives no scale.
+        aim, due = max(TIGHTENING * worst, noise / 2) or np.inf, due or np.inf
         left -= descent.run(active, aim, int(min(BATCH, left + 1))) + descent.sweep
 
 
