@@ -123,6 +123,51 @@ def test_the_answer_is_one_to_the_model_as_written(name):
     require_agreement(text, cost, constraints)
 
 
+# The parts of a random model, each in our language and in CVXPY.
+BOUNDS = {
+    ">= 0": [t >= 0],
+    "": [],
+    "in [0, 1.4]": [t >= 0, t <= 1.4],
+    ">= -0.5": [t >= -0.5],
+    "<= 2": [t <= 2],
+}
+ROWS = {
+    "y * f >= 1 - t": [margins >= 1 - t],
+    "y * f >= 1 - 2 * t; y * f <= 2 + t": [margins >= 1 - 2 * t, margins <= 2 + t],
+    "y[i] * f[i] >= 1 - t[i] for i in n if s[i] > 0": [margins[s > 0] >= 1 - t[s > 0]],
+    "y * f == 1 - t": [margins == 1 - t],
+    "abs(s - f) <= t + 0.2": [cp.abs(s - f) <= t + 0.2],
+}
+LOSSES = {
+    "sum(t) / 100": cp.sum(t) / 100,
+    "abs(s) @ t": np.abs(s) @ t,
+    "sum(t^2)": cp.sum_squares(t),
+    "sum(huber(t, 0.5))": cp.sum(cp.huber(t, 0.5)) / 2,
+    "3 * max(t)": 3 * cp.max(t),
+}
+PENALTIES = {"w @ w": ridge, "norm(w, 1)": cp.norm1(w), "w @ w + b / 500": ridge + b / 500}
+SIDES = {
+    "b <= 9": [b <= 9],
+    "b >= 0.3": [b >= 0.3],
+    "mean(f) == 0.2": [cp.mean(f) == 0.2],
+    "sum(t) <= 15": [cp.sum(t) <= 15],
+    "sum(t) == 30": [cp.sum(t) == 30],
+    "norm(w) <= 0.3": [cp.norm(w) <= 0.3],
+    "t <= 1.2": [t <= 1.2],
+}
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_a_random_model_agrees_with_cvxpy(seed):
+    tables, random = (BOUNDS, ROWS, LOSSES, PENALTIES, SIDES), np.random.default_rng(seed)
+    bound, rows, loss, penalty, side = (random.choice(list(table)) for table in tables)
+    require_agreement(
+        f"var t[n] {bound}; minimize {penalty} + {loss}; s.t.; {rows}; {side}",
+        PENALTIES[penalty] + LOSSES[loss],
+        BOUNDS[bound] + ROWS[rows] + SIDES[side],
+    )
+
+
 def test_a_least_margin_of_1_does_not_put_every_row_on_the_margin():
     model = svmdsl.parse(
         HEADER + "var w[d]\nvar b\nminimize w @ w\ns.t. min(y * (X @ w + b)) == 1\n"
@@ -193,3 +238,17 @@ def test_the_support_rows_under_a_budget_are_those_at_or_inside_the_margin():
     cp.Problem(cp.Minimize(ridge), [*HINGE, cp.sum(t) <= 12]).solve(cp.CLARABEL)
     inside = np.flatnonzero(margins.value < 1 + 1e-5) + 1
     assert list(model.solve(DATA, solver="newton").fit.support) == list(inside)
+
+
+def test_thresholds_between_classes_do_not_pair_the_rows():
+    """The classes lie 1 apart, so a margin of 1 on either side needs a slope of 2."""
+    model = svmdsl.parse(
+        "data X[n, d]\ndata y[n] in k\nvar w[d]\nvar b[2]\nminimize w @ w\ns.t.\n"
+        "w @ X[i] <= b[c] - 1 for i in n, c in 1..2 if y[i] <= c\n"
+        "w @ X[i] >= b[c] + 1 for i in n, c in 1..2 if y[i] > c\n"
+    )
+    classes = np.repeat(np.arange(3), 20_000)
+    x = 2 * classes + np.tile(np.linspace(0, 1, 20_000), 3)
+    result = model.solve({"X": x[:, None], "y": classes}, solver="newton")
+    assert result["w"] == approx([2])
+    assert result["b"] == approx([3, 7])

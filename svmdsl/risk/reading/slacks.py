@@ -162,6 +162,8 @@ class Elimination:
                     return False
                 floors.append(relation)
                 lines.append(line)
+            elif self.row_axis in {*terms.shape_of(relation.at)} - {*variable.entry.shape}:
+                return False  # A threshold between rows would leave a constraint for each pair.
         others = [each for each in self.relations if each not in floors]
         linear = [self.problem.objective, *(each.body for each in others), *self.defined.values()]
         in_slacks = [line.body for own in self.slacks.values() for line in own]
