@@ -47,11 +47,14 @@ class Centring:
         own = [each for each in design.products if each.features.matrix is first.features.matrix]
         columns = design.columns(intercepts)
         gains = np.zeros((len(intercepts), risks[0].width))
+        # A constraint whose coefficients are all tiny is judged at its own scale.
+        sizes = np.concatenate([np.full(e.shape[0], e.mean_squares.max() ** 0.5) for e in designs])
         for product in own:
             picks = tuple(Pick(pick.scale, pick.places % product.outputs) for pick in product.picks)
             wanted = Design((design.shape[0], product.outputs), picks).dense()
             shares = np.round(np.linalg.lstsq(columns, wanted)[0], 12)
-            if np.abs(columns @ shares - wanted).max() > 1e-11 * np.abs(wanted).max():
+            errors = np.abs(columns @ shares - wanted).max(axis=1)
+            if np.any(errors > 1e-11 * np.minimum(sizes, np.abs(wanted).max())):
                 return None
             gains[:, product.columns] = np.kron(shares, shift)
         return Centring(first.features, shift, intercepts, gains)

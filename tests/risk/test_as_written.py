@@ -252,3 +252,9 @@ def test_thresholds_between_classes_do_not_pair_the_rows():
     result = model.solve({"X": x[:, None], "y": classes}, solver="newton")
     assert result["w"] == approx([2])
     assert result["b"] == approx([3, 7])
+
+
+def test_a_tiny_multiple_of_the_intercept_is_still_held_when_the_rows_are_far_from_0():
+    model = parsed("minimize w @ w + sum(max(0, 1 - y * f)); s.t.; 1e-12 * b == 5e-13")
+    result = model.solve(DATA | {"X": X + 1000}, solver="newton")
+    assert result["b"] == approx(0.5)
