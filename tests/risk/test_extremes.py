@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from sklearn.datasets import load_digits
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 import svmdsl
@@ -63,3 +64,16 @@ def test_newton_soon_hands_over_where_a_norm_has_no_slope(steps):
     data = {"X": [[0, 1], [1, 3]], "y": [-1, 1]}
     assert svmdsl.load("robust").solve(data, {"radius": 100}).objective == approx(2)
     assert len(steps) < 20
+
+
+def test_rows_with_both_labels_at_a_huge_c_leave_the_hard_margin_of_the_rest():
+    """Each such pair costs 2 C wherever its decision is in [-1, 1]."""
+    X, y = (clouds(0, 60, 10)[name] for name in "Xy")
+    data = {"X": np.vstack([X, X[:10]]), "y": np.append(y, -y[:10])}
+    model = svmdsl.load("soft_margin").with_kernel("rbf")
+    result = model.solve(data, {"C": 1e6, "gamma": 0.1}, "newton")
+    w, b = cp.Variable(60), cp.Variable()
+    f = np.linalg.cholesky(rbf_kernel(X, gamma=0.1)) @ w + b
+    rows = [cp.abs(f[:10]) <= 1, cp.multiply(y, f)[10:] >= 1]
+    cp.Problem(cp.Minimize(cp.sum_squares(w)), rows).solve("CLARABEL")
+    assert result.decision_function(X) == approx(f.value, abs=1e-3)

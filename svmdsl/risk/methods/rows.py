@@ -20,7 +20,7 @@ from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_tall, sample, work
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
 
-MOST_ROUNDS, PATIENCE = 400, 15
+MOST_ROUNDS, PATIENCE = 120, 15
 """The method gives up after so many rounds, or so many in a row that make no progress."""
 
 PROGRESS, HOPELESS = 0.999, 5
@@ -41,7 +41,8 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     if risk.kernel and found.meets():
         # Newton's coefficients are dense where the kernel is singular, and the multipliers are not.
         exact = certify(risk, risk.stationary(found.x, found.multipliers), found.multipliers)
-        return exact if exact.meets() else found
+        is_as_good = exact.gap <= max(10 * found.gap, RELATIVE * (found.penalty or np.inf))
+        return exact if exact.meets() and is_as_good else found
     return found
 
 
@@ -92,6 +93,9 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
             elif found.meets(job.tolerance):
                 found = found if region else certify(risk, found.x, found.multipliers)
                 is_done = found.meets(job.tolerance) or (found.meets() and idle > 0)
+                # At a large C the allowance for rounding is wide, so a gap that falls fast goes on.
+                if best and 0 < RELATIVE * (found.penalty or 0) < found.gap < best.gap / 10:
+                    is_done = False
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
             runs_on = newton.stride > STRIDE and number > 2 and found.is_feasible
