@@ -51,7 +51,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     left = job.max_passes * descent.sweep or max(MOST_PASSES * descent.sweep, 10 * BATCH)
     noise = ROUNDING * np.abs(descent.offset).max()
     while True:
-        active, worst = descent.survey()
+        active, worst = descent.active_rows()
         is_over = left <= 0 or job.deadline.passed or not worst < np.inf
         if worst <= max(due, noise) or is_over:
             job.report("descent", found := descent.answer())
@@ -133,7 +133,7 @@ class _Descent:
         state = self.table, self.x, self.centre
         return self.loops.sweeps(*self.rows, *state, active, tolerance, most)
 
-    def survey(self) -> tuple[Array, float]:
+    def active_rows(self) -> tuple[Array, float]:
         """The rows with no more room than the largest violation, and that violation."""
         u, (w, b), group = self.u, np.split(self.x, [self.risk.width]), self.dual.group
         slopes = self.offset - self.softness * u + self.levels @ b

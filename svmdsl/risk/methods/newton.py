@@ -147,5 +147,7 @@ class Newton:
 def _stride(changes: Array, before: Array, after: Array) -> float:
     """Return the most that both a score and the logarithm of its slope changed. A step that moves
     all the scores of a softmax alike changes no slope, and so has no stride."""
+    if (largest := float(np.abs(changes).max(initial=0))) < 1e-3:
+        return largest
     shares = np.abs(after - before) / np.maximum(np.abs(before), 1e-300)
     return float(np.minimum(np.abs(changes), shares).max(initial=0))

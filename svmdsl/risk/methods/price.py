@@ -59,12 +59,11 @@ def minimise(
     stride, whole = np.log(3), risk.plus(limit, 1.0)
     if start is None and (error := rows.sampling_error(whole)):
         with suppress(Infeasible, NoOptimum):
-            rough = replace(job, error=error)
-            near = minimise(
-                rows.minimise, sample(risk).risk, sample(limit).risk, None, price, rough
-            )
+            own, its = sample(risk).risk, sample(limit).risk
+            near = minimise(rows.minimise, own, its, None, price, replace(job, error=error))
             if near.price and abs(np.log(near.price / price)) < FARTHEST * 2 / 3:
-                price, start, stride = near.price, rows.after_sample(whole, near.found), error / 4
+                price, stride = near.price, error / 4
+                start = rows.after_sample(whole, own.plus(its, price), near.found)
     first, last, inner = price, None, replace(job, tolerance=job.tolerance / 4)
     for tried in range(1, MOST_PRICES + 1):
         found = method(risk.plus(limit, price), start, inner)

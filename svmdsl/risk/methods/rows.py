@@ -52,7 +52,7 @@ def _from_sample(risk: Risk, job: Job) -> Iterate | None:
         return None
     part = sample(risk)
     try:
-        return after_sample(risk, minimise(part.risk, None, replace(job, error=error)))
+        return after_sample(risk, part.risk, minimise(part.risk, None, replace(job, error=error)))
     except Infeasible as proof:
         raise Infeasible(part.widened(proof.multipliers)) from None
     except NoOptimum:
@@ -65,11 +65,11 @@ def sampling_error(risk: Risk) -> float:
     return float(np.sqrt(risk.width * SAMPLE / max(sizes))) if sizes else 0.0
 
 
-def after_sample(risk: Risk, found: Certificate) -> Iterate:
+def after_sample(risk: Risk, sampled: Risk, found: Certificate) -> Iterate:
     """Return the start for all the rows that an answer for a sample of them leaves."""
     pairs, error = zip(risk.costs, found.multipliers, strict=True), sampling_error(risk)
     multipliers = [None if is_tall(risk, cost) else u for cost, u in pairs]
-    return Iterate(found.x, multipliers, 1 / error, error * risk.spread(found.scores))
+    return Iterate(found.x, multipliers, 1 / error, error * sampled.spread(found.scores))
 
 
 def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Certificate, bool]:
