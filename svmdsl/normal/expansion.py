@@ -39,6 +39,8 @@ class Expander:
 
     def __init__(self, program: Program, pieces: Pieces) -> None:
         self.pieces = pieces
+        self.paired: set[tuple[t.Axis | None, t.Axis]] = set()
+        """The axes that were taken to be equally long, which only the data can confirm."""
         self._shapes = program.shapes
         self._let_at = {each.value.span: each.name for each in program.all(t.Let)}
 
@@ -78,6 +80,10 @@ class Expander:
         """Expand the entry `at` of an inlined expression, which is used only where the guards
         hold."""
         at = at if node.axes else ()
+        for index, axis in zip(at, node.axes, strict=False):
+            if isinstance(index, Ix) and (index.whole or isinstance(node, t.ListOf)):
+                own = length(axis.value) if isinstance(axis, t.RangeAxis) else axis
+                self.paired.add((index.axis, own))
         if not is_known(node) and (meant := regrouped(node, weigh="log")):
             logs = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
             weights = [each.arguments[0] for each in logs if each.span == node.span]
@@ -99,7 +105,8 @@ class Expander:
             case t.Transpose(operand):
                 return self.expand(operand, at[::-1], guards)
             case t.Index(base, indices):
-                return self.expand(base, filled(indices, at), guards)
+                picks = tuple(map(_picked, indices, base.axes))
+                return self.expand(base, filled(picks, at), guards)
             case t.Binary("+" | "-" as operator, left, right):
                 second = scaled(self.expand(right, at, guards), 1 if operator == "+" else -1)
                 return self.expand(left, at, guards) + second
@@ -201,6 +208,13 @@ class Expander:
             if let and self._shapes[let] == entry.shape:
                 self.pieces[entry.name] = replace(self.pieces[entry.name], let=let)
         return total(square, over)
+
+
+def _picked(index: t.Expr | None, axis: t.Axis) -> t.Expr | None:
+    """Return a written index into this axis. In `[w[j] for j in 1..2]`, j runs over the whole of
+    the new array but only part of w, so it becomes `j + 0`, which covers no axis."""
+    is_partial = isinstance(index, Ix) and index.whole and index.axis != axis
+    return trees.join("+", index, trees.number(0)) if index and is_partial else index
 
 
 def _counted(loops: tuple[t.Loop, ...], at: _Exprs) -> dict[str, t.Expr]:

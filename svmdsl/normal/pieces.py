@@ -148,7 +148,7 @@ class SharedPieces(Pieces):
         order = {e.name: Ix(f"at {place}", None, False) for place, e in enumerate(indices)}
         sums = (terms.placed(each, order) for each in (*own.arguments, (Term(guards=own.among),)))
         forms = (frozenset((term.form, term.scale) for term in each) for each in sums)
-        key = own.atom, own.order, len(own.entry.at), *forms
+        key = own.atom, own.order, own.entry.shape, terms.shape_of(own.over), *forms
         return single(replace(self._entries.setdefault(key, own.entry), at=own.entry.at))
 
 

@@ -99,6 +99,8 @@ class Expanded:
     relations: tuple[Relation, ...]
     pieces: Pieces
     unread: tuple[Unread, ...]
+    paired: frozenset[tuple[t.Axis | None, t.Axis]] = frozenset()
+    """The axes that must be equally long for the expansion to hold."""
 
     @property
     def signs(self) -> Signs:
@@ -137,7 +139,8 @@ def expanded(program: Program, stage: int = 0, expander: Expander | None = None)
     for name, constraint in problem.constraints.items():
         with reading(constraint):
             relations += tuple(_relations(expander, name, constraint))
-    return Expanded(variables, objective, sense, tuple(relations), expander.pieces, tuple(unread))
+    pieces, paired = expander.pieces, frozenset((a, b) for a, b in expander.paired if a != b)
+    return Expanded(variables, objective, sense, tuple(relations), pieces, tuple(unread), paired)
 
 
 def _variable(expander: Expander, var: t.Var, symbol: t.Symbol) -> Variable:

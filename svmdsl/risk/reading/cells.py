@@ -7,7 +7,7 @@ for each of its cells, and a constraint has one row for each.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -90,6 +90,11 @@ class Bindings:
         """Return the lengths of these axes."""
         lengths = self.inputs.lengths
         return tuple(lengths[a] if a in lengths else self.evaluator.length(a) for a in axes)  # type: ignore[arg-type, index]
+
+    def require_equal(self, pairs: Iterable[tuple[t.Axis | None, t.Axis]]) -> None:
+        """Raise `NotRisk` unless the axes of each pair are equally long."""
+        if any(first != second for first, second in map(self.shape, pairs)):
+            raise NotRisk("the lengths of two of its arrays do not match")
 
     def cells(self, at: tuple[Ix, ...] = (), guards: Guards = ()) -> Cells:
         """Return the cells of these indices that pass the guards. Equal requests get the same
@@ -192,7 +197,12 @@ class Cells:
         kept = self.positions(self.at, self.shape) if self.guards else None
         return Grid(self.shape, axes, (1,) * len(axes), kept)
 
-    def rows(self, axis: t.Axis | None) -> list[Array]:
-        """Return each cell's position on this axis, once for every index that runs over the
-        axis."""
-        return [self._positions[each.name] for each in self.at if each.axis == axis]
+    def rows(self, axis: t.Axis | None, body: Sum = ()) -> list[Array]:
+        """Return each cell's position on this axis, once for every index that runs over the axis.
+        If none does, as in a loop over `5..n`, the positions are those at which `body` reads."""
+        if whole := [self._positions[each.name] for each in self.at if each.axis == axis]:
+            return whole
+        entries = (e for term in body for e, _ in term.factors if isinstance(e, Entry))
+        picks = {i: None for e in entries for i, a in zip(e.at, e.shape, strict=False) if a == axis}
+        own = (each for each in picks if set() < set(trees.indices_in(each)) <= set(self.at))
+        return [self.positions((each,), self.bindings.shape((axis,))) for each in own]

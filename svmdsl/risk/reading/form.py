@@ -218,6 +218,7 @@ class PrimalInstance(Instance):
 
     def __init__(self, form: PrimalForm, bindings: Bindings) -> None:
         self.form, self.bindings, self.parts, self._count = form, bindings, list[CostInstance](), 0
+        bindings.require_equal(form.problem.paired)
         if any(KnownSum((each,)).at(bindings.cells()) <= 0 for each in form.model.positive):
             raise NotRisk("a factor of a slack is not positive")
         names = sorted(form.variables, key=lambda name: name not in form.coefficients)
@@ -311,10 +312,10 @@ class PrimalInstance(Instance):
     def margins(
         self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
     ) -> list[Margin]:
-        found, image = [], self.risk.image(x)
+        found, image, axis = [], self.risk.image(x), self.form.row_axis
         for part in self.parts:
             cost = seen(part.cost)
-            by_row = (s.is_fitted and cells.rows(self.form.row_axis) for s, cells in part.blocks)
+            by_row = (s.is_fitted and cells.rows(axis, s.line.body) for s, cells in part.blocks)
             if part.place is None or not any(by_row):
                 continue
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
@@ -322,7 +323,7 @@ class PrimalInstance(Instance):
             is_priced = part.is_in_limit
             margin = Margin.of(cost, z, own, near, part.weights > 0, part.has_slope, is_priced)
             for scores, cells, places in part.split(np.arange(len(z))):
-                if scores.is_fitted and (rows := cells.rows(self.form.row_axis)):
+                if scores.is_fitted and (rows := cells.rows(axis, scores.line.body)):
                     found.append(margin.at(places, rows))
                 if isinstance(cost.loss, Composed):
                     break
