@@ -87,7 +87,8 @@ def over_whole(node: t.Node, axis: t.Axis) -> t.Expr | None:
     def whole(part: Any) -> Any:
         match part:
             case t.Index(base, (*others, t.Name(symbol=loop.symbol))) if not part.axes:
-                return _index(base, (*others, None))
+                if base.axes[-1] == axis:
+                    return _index(base, (*others, None))
             case t.Binary() | t.Negate() | t.Call("abs") | t.Reduce("sum" | "mean"):
                 if uses_index(part) and getattr(part, "operator", "") != "@":
                     return replace(mapped(part, whole), axes=(axis,))

@@ -64,3 +64,12 @@ def test_a_loss_over_a_range_has_support_rows(text, solver):
     cp.Problem(cp.Minimize(ridge + loss)).solve(cp.CLARABEL)
     expected = np.flatnonzero(margins.value[4:] < 1 + 1e-5) + 5
     assert list(parsed(text + DECISION).solve(DATA, solver=solver).fit.support) == list(expected)
+
+
+@pytest.mark.parametrize("part", ["h[i] for i in 1..d", "[h[i] for i in 1..d]"])
+def test_a_kernel_keeps_a_loop_over_as_many_rows_as_there_are_features(part):
+    loss = cp.pos(1 - margins)
+    optimum = cp.Problem(cp.Minimize(ridge + cp.sum(loss) + cp.sum(loss[:3]))).solve(cp.CLARABEL)
+    model = parsed(f"let h = max(0, 1 - y * f); minimize w @ w + sum(h) + sum({part})" + DECISION)
+    result = model.with_kernel("poly").solve(DATA, {"degree": 1, "gamma": 1})
+    assert result.objective == approx(optimum, 1e-5)
