@@ -24,6 +24,7 @@ from svmdsl.fitting.answers import named_duals, named_variables, with_outer
 from svmdsl.fitting.in_risk_form import PreparedRisk, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
 from svmdsl.problem import Answer, Problem
+from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Conflict, explain_conflict
 from svmdsl.results.solution import Solution, Values, entries
 from svmdsl.risk import ties
@@ -54,7 +55,8 @@ def solve_compiled(
     """Compile and solve. `start` is used if it is an answer to a problem of the same sizes. `spent`
     is the time that each step has taken already."""
     started = time.perf_counter()
-    problem = compile_problem(inputs)
+    with threads_for(entries(data)):
+        problem = compile_problem(inputs)
     seconds = {"compile": time.perf_counter() - started}
     outcome = solving.solve(problem, solver, settings, start if isinstance(start, Answer) else None)
     seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}

@@ -144,7 +144,7 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
     road. A start can save time, and the answer is checked just as it is without one."""
     started, deadline = time.perf_counter(), Deadline.after(stage.settings.time_limit)
     try:
-        with sharing_grams() as grams, threads_for(entries(stage.data)), np.errstate(all="ignore"):
+        with sharing_grams() as grams, np.errstate(all="ignore"):
             if columns := UsedColumns.of(stage.form.problem, stage.inputs, stage.data):
                 one, two = (replace(stage, inputs=columns.inputs(empty)) for empty in (1, 2))
                 if one.prepared and two.prepared:
@@ -154,7 +154,8 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
                     stage = replace(stage, settings=stage.settings_until(deadline))
             origin = Origin.of(stage.form.problem, stage.inputs, stage.data)
             own = replace(stage, inputs=origin.inputs()) if origin else stage
-            methods = own.methods()
+            with threads_for(entries(stage.data)):
+                methods = own.methods()
             seconds = {"compile": time.perf_counter() - started, "solve": 0.0, "certify": 0.0}
             found = replace(_solved(own, methods, start, seconds), grams=tuple(grams))
             return origin.moved_back(found, stage.prepared) if origin else found
@@ -214,7 +215,9 @@ def _by_method(
         return proved(status="unbounded", optimum=Optimum(0 * ray, None, 0, 0), direction=ray)
     failure = "stopped with its gap still open"
     try:
-        optimum, found = solver.solve(method, start, stage.job(method, deadline))
+        points = risk.kernel.gram.shape[0] if risk.kernel else 0
+        with threads_for(entries(stage.data) + points**2):
+            optimum, found = solver.solve(method, start, stage.job(method, deadline))
         objective, bound = model.bounds(optimum)
         point = replace(unsolved, objective=objective, violation=found.violation, optimum=optimum)
         point = point if bound is None else replace(point, bound=bound, bound_source="checked")

@@ -1,11 +1,15 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 import scipy.linalg  # noqa: F401  (so that its BLAS is counted from the start)
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
+import svmdsl
 from svmdsl.problem import threads
 from svmdsl.problem.threads import pooled_threads, threads_for
+from svmdsl.risk.methods import smo
+from tests.samples import clouds
 
 
 def counts():
@@ -37,3 +41,19 @@ def test_every_core_is_used_where_no_blas_is_seen_as_on_macos(limit, size, monke
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
     with pooled_threads() as team:
         assert team.size == size
+
+
+@pytest.mark.parametrize(("rows", "threads"), [(400, 1), (2500, 2)])
+def test_a_large_kernel_on_few_features_is_shared_among_threads(rows, threads, monkeypatch):
+    sizes, pooled = [], smo.pooled_threads
+
+    @contextmanager
+    def watched():
+        with pooled() as team:
+            sizes.append(team.size)
+            yield team
+
+    monkeypatch.setattr(smo, "pooled_threads", watched)
+    with threadpool_limits(2):
+        result = svmdsl.load("soft_margin").with_kernel("rbf").solve(clouds(0, rows, 2))
+    assert (result.solver, sizes) == ("smo", [threads])
