@@ -15,7 +15,7 @@ import numpy as np
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.gap import Certificate, assess
-from svmdsl.risk.losses import Step
+from svmdsl.risk.losses import Loss, SmoothGroups, Step
 from svmdsl.risk.methods.line_search import LineSearch
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.methods.systems import Hessian, Solver
@@ -67,7 +67,7 @@ class Newton:
             for loss, z, u in zip(self.losses, self.scores, given, strict=True)
         ]
         self.stride = 0.0
-        """The most that the last step moved a score and, as a share, its slope."""
+        """The most that the last step moved a score."""
         self.direction = self.x
         """The direction of the last step."""
         self._rounding = 0.0
@@ -138,16 +138,16 @@ class Newton:
         left = abs(float(gradient @ risk.image(solver.estimate(gradient))))
         if not risk.is_piecewise_quadratic:
             self.direction = direction
-            self.stride = max(map(_stride, changes, last, self.multipliers))
+            self.stride = max(map(_stride, self.losses, changes, last, self.multipliers))
         if self.is_smooth and solver.is_exact and left < REUSE * decrement:
             self._solver = solver.updated(length * direction, self._gradient - before, risk)
         return (decrement, left) if length else (0.0, 0.0)
 
 
-def _stride(changes: Array, before: Array, after: Array) -> float:
-    """Return the most that both a score and the logarithm of its slope changed. A step that moves
-    all the scores of a softmax alike changes no slope, and so has no stride."""
-    if (largest := float(np.abs(changes).max(initial=0))) < 1e-3:
-        return largest
-    shares = np.abs(after - before) / np.maximum(np.abs(before), 1e-300)
-    return float(np.minimum(np.abs(changes), shares).max(initial=0))
+def _stride(loss: Loss, changes: Array, before: Array, after: Array) -> float:
+    """Return the most that a step changed a score. A softmax is level along a change in all its
+    scores alike, so there a score counts only as far as its slope changed too, as a share."""
+    moves = np.abs(changes)
+    if isinstance(loss, SmoothGroups):
+        moves = np.minimum(moves, np.abs(after - before) / np.maximum(np.abs(before), 1e-300))
+    return float(moves.max(initial=0))
