@@ -208,8 +208,10 @@ def separated(rows, share):
 
 
 @pytest.mark.parametrize("rows", [420, 5000])
-@pytest.mark.parametrize("share", [1, 0.3, 0.005])
-@pytest.mark.parametrize("loss", [LOGISTIC, "sum(exp(-m))"])
+@pytest.mark.parametrize("share", [1, 0.3, 0.005, 0.0005])
+@pytest.mark.parametrize(
+    "loss", [LOGISTIC, "sum(exp(-m))", "sum(log(1 + exp(X @ w + b)) - (y + 1) / 2 * (X @ w + b))"]
+)
 def test_separable_classes_have_no_optimum(loss, share, rows):
     result = svmdsl.parse(f"{HEADER}minimize {loss}").solve(separated(rows, share))
     assert result.status == "unsolved"

@@ -117,6 +117,8 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
             break
     assert best is not None
     if newton.stride > STRIDE:
+        if job.error and not job.deadline.passed:
+            raise NoOptimum  # A sample that has not settled would be a start far from any optimum.
         return replace(best, is_balanced=False), True
     return certify(risk, best.x, best.multipliers), True
 
