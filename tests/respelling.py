@@ -84,7 +84,14 @@ class _Speller:
             f"sqrt({w} @ {w})^2",
             f"‖{w}‖²",
             f"4 * sum({w}[{j}]^2 / 4 for {j} in d)",
+            f"d * mean({w}^2)",
+            f"sum({{}}[{j}] for {j} in d)",
+            "sum({})",
         )
+        if "{}" in square and self.recipe.penalty != "lasso":
+            entries = self.pick(f"{w}^2", f"{w} * {w}", f"[{w}[{j}]^2 for {j} in d]")
+            self.lets.append(f"let squares = {entries}")
+            square = square.format("squares")
         lasso = self.pick(
             f"norm({w}, 1)",
             f"sum(abs({w}))",
@@ -102,7 +109,8 @@ class _Speller:
         w, b, i, j, looped = self.w, self.b, self.i, self.j, self.pick(True, False)
         at, each = (f"[{i}]", f" for {i} in n") if looped else ("", "")
         products = f"{w} @ X[{i}]", f"X[{i}] @ {w}", f"sum({w}[{j}] * X[{i}, {j}] for {j} in d)"
-        product = self.pick(*products) if looped else self.pick(f"X @ {w}", f"{w} @ X.T")
+        arrays = f"X @ {w}", f"{w} @ X.T", f"sum({w}[{j}] * X[:, {j}] for {j} in d)"
+        product = self.pick(*products if looped else arrays)
         score = self.named(self.pick(f"{product} + {b}", f"{b} + {product}"), looped)
         margin = self.pick(f"y{at} * {score}", f"{score} * y{at}")
         margin = margin if self.recipe.is_regression else self.named(margin, looped)

@@ -25,7 +25,7 @@ def test_the_fit_and_the_dual_are_the_same(seed):
         assert model.dual().solve(data).objective == pytest.approx(first.objective, rel=1e-5), texts
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_fit_with_a_kernel_is_the_same(seed):
     texts = [spelt(Recipe(recipe(seed).loss, "ridge"), Random(2 * seed + k)) for k in range(2)]
     data, new = data_for(seed, 15), data_for(seed + 1, 5)["X"]

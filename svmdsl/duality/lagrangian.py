@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE
 from svmdsl.duality import notation
 from svmdsl.duality.domains import Domains
-from svmdsl.duality.names import Names
 from svmdsl.duality.refusals import refusal
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
+from svmdsl.normal.names import Names
 from svmdsl.normal.pieces import Pieces
 from svmdsl.normal.terms import Entry, Sum, scaled, single, times, total
 from svmdsl.normal.trees import Ix

@@ -8,13 +8,13 @@ from svmdsl.duality.conjugates import replace_pieces
 from svmdsl.duality.domains import Domains
 from svmdsl.duality.hinges import Hinges
 from svmdsl.duality.lagrangian import Lagrangian, Variable
-from svmdsl.duality.names import Names
 from svmdsl.duality.refusals import refusal
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.applications import application
 from svmdsl.normal import expanded, trees
 from svmdsl.normal.expansion import Expander
+from svmdsl.normal.names import Names
 from svmdsl.normal.problem import Relation
 from svmdsl.normal.terms import minus, scaled, single
 

@@ -8,13 +8,13 @@ square is replaced by that square.
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.duality.names import Names
 from svmdsl.duality.refusals import refusal
 from svmdsl.language import Program, parse, unparse
 from svmdsl.language import tree as t
 from svmdsl.language.walk import mapped, walk
 from svmdsl.normal import in_squares, trees
 from svmdsl.normal.margins import Divided, divided_by_margin, spheres
+from svmdsl.normal.names import Names
 from svmdsl.wording import listing
 
 

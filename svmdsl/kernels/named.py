@@ -2,7 +2,8 @@
 
 The model's tree is changed: rows are mapped, and unknowns over the features move to the feature
 space. Whether the model can take that is left to the checker, as for a `kernel` line of the
-user's own. The changed statements are then printed into the user's text.
+user's own. If it cannot as it is written, its sums over the features are first restated as dot
+products. The changed statements are then printed into the user's text.
 """
 
 import re
@@ -11,11 +12,11 @@ from itertools import chain, count
 from typing import Any
 
 from svmdsl import language
-from svmdsl.errors import Source, SvmError
+from svmdsl.errors import Source, Span, SvmError
+from svmdsl.kernels.dot_products import in_dot_products
 from svmdsl.language import tree as t
 from svmdsl.language.checking.checker import check
 from svmdsl.language.checking.feature_space import single_entries
-from svmdsl.language.entries import over_whole
 from svmdsl.language.syntax.parser import parse_statements
 from svmdsl.language.walk import mapped, names_in, walk
 from svmdsl.wording import suggest
@@ -48,19 +49,29 @@ def with_kernel(program: t.Program, name: str) -> t.Program:
         return program
     source, matrix = program.source, _matrix(program)
     _require_no_kernel(program, matrix.axes[1])
-    names, place = _new_names(program, matrix), _place(program, matrix)
+    names = _new_names(program, matrix)
     added = [each.format_map(names) for each in KERNELS[name]]
-    declared = parse_statements(Source("<kernel>", "\n".join(added)))
-    x = program.decision.parameter.symbol if program.decision else None
     try:
-        changed = [_mapped(each, x, names["d"], names["φ"]) for each in program.statements]
-        # The tree is checked for its errors, which point into the user's own text.
-        check(source, "", [*changed[: place + 1], *declared, *changed[place + 1 :]])
-    except SvmError as error:
-        message = f"this model cannot take the {name} kernel: {error.message}"
-        raise SvmError(message, error.span, help=error.help) from None
-    text = _text(program, changed, place, added)
+        changed = _changed(program, names, added)
+    except SvmError as first:
+        try:
+            changed = _changed(in_dot_products(program, names["d"]), names, added)
+        except SvmError as second:
+            error = second if second.span and second.span.source == source else first
+            message = f"this model cannot take the {name} kernel: {error.message}"
+            raise SvmError(message, error.span, help=error.help) from None
+    text = _text(program, changed, added)
     return language.parse(text, f"{source.name} with the {name} kernel", source.path)
+
+
+def _changed(program: t.Program, names: dict[str, str], added: list[str]) -> dict[Span, t.Node]:
+    """Map the rows in each statement, and return the statements by their spans. They are checked
+    as a tree, so that any error points into the user's own text."""
+    x, end = program.decision.parameter.symbol if program.decision else None, _place(program) + 1
+    changed = [_mapped(each, x, names["d"], names["φ"]) for each in program.statements]
+    declared = parse_statements(Source("<kernel>", "\n".join(added)))
+    check(program.source, "", [*changed[:end], *declared, *changed[end:]])
+    return {each.span: each for each in changed}
 
 
 def _matrix(program: t.Program) -> t.Data:
@@ -108,7 +119,6 @@ def _new_names(program: t.Program, matrix: t.Data) -> dict[str, str]:
 def _mapped(node: Any, x: t.Symbol | None, axis: str, phi: str) -> Any:
     """Map each row in the node by `phi`, and put that feature space in place of the features'
     `axis`. `x` is the decision's parameter, which stays a plain row."""
-    node = over_whole(node, axis) or node
     match node.base if isinstance(node, t.Index) and node.axes == (axis,) else node:
         case t.Score():  # A score hands rows to the decision, which maps them.
             return node
@@ -129,10 +139,10 @@ def _mapped(node: Any, x: t.Symbol | None, axis: str, phi: str) -> Any:
     return mapped(node, lambda child: _mapped(child, x, axis, phi))
 
 
-def _place(program: t.Program, matrix: t.Data) -> int:
+def _place(program: t.Program) -> int:
     """Find the statement after which the kernel is declared. It is the last of the data and params
     that follow the matrix and do not need the map."""
-    place = program.statements.index(matrix)
+    place = program.statements.index(matrix := _matrix(program))
     for each in program.statements[place + 1 :]:
         used = (n for n in walk(each) if isinstance(n, t.Name) and matrix.axes[1] in n.axes)
         if not isinstance(each, t.Data | t.Param) or any(used):
@@ -141,13 +151,13 @@ def _place(program: t.Program, matrix: t.Data) -> int:
     return place
 
 
-def _text(program: t.Program, changed: list[t.Statement], place: int, added: list[str]) -> str:
-    """Write the model's text, with the changed statements printed anew and the added ones after
-    `place`. Comments between statements and the alignment of their first words are kept."""
-    text, pairs = program.source.text, list(zip(program.statements, changed, strict=True))
+def _text(program: t.Program, changed: dict[Span, t.Node], added: list[str]) -> str:
+    """Write the model's text, with the changed statements printed anew and the added ones in their
+    place. Comments between statements and the alignment of their first words are kept."""
+    text, place = program.source.text, _place(program)
     first = _OPENING.match(program.all(t.Data)[0].span.text)
     width = first.end() - 1 if first else 0
-    for at, (old, new) in reversed(list(enumerate(pairs))):
+    for at, old in reversed(list(enumerate(program.statements))):
         span, opening = old.span, _OPENING.match(old.span.text)
         if at == place:
             end = (text + "\n").index("\n", span.end)
@@ -155,7 +165,8 @@ def _text(program: t.Program, changed: list[t.Statement], place: int, added: lis
             parts = (each.split(" ", 1) for each in added)
             lines = "".join(f"\n{indent}{word:{width}} {rest}" for word, rest in parts)
             text = text[:end] + lines + text[end:]
-        if (line := language.unparse(new)) != language.unparse(old):
+        line = language.unparse(changed[span]) if span in changed else ""
+        if line != language.unparse(old):
             own = _OPENING.match(line)
             line = opening[0] + line[own.end() :] if opening and own else line
             text = text[: span.start] + line + text[span.end :]

@@ -90,6 +90,15 @@ def test_a_kernel_is_taken_however_the_products_are_spelt(row, decision):
         ("w[d]", "sum(3 * w[j]^2 / 2 - w[j] * w[j] / 2 for j in 1..d)"),
         ("w[d]\nlet u = [w[j] for j in d]\nlet s = u @ w", "s"),
         ("w[d]\nlet square(v[d]) = sum(v^2)", "square(w)"),
+        ("w[d]\nlet s = w^2", "sum(s)"),
+        ("w[d]\nlet s = [w[j]^2 for j in d]\nlet h = s / 2", "sum(h[j] + h[j] for j in d)"),
+        ("w[d]\nlet square(e) = e^2", "sum(square(w[j]) for j in d)"),
+        ("w[d]\nlet part(j) = w[j] * w[j]", "sum(part(j) for j in d)"),
+        ("w[d]\nlet square(v[d]) = sum(v[j]^2 for j in d)", "square(w)"),
+        ("w[d]", "d * mean(w^2)"),
+        ("w[d]", "sum(w[j]^2 + 1 for j in d) - d"),
+        ("w[d]", "sum(w[j]^2 / n for i in n, j in d)"),
+        ("w[d]", "mean(w[j]^2 for j in d, i in n if y[i] > 0) * d"),
         ("w[j in d]", "norm(w[j] for j in d)^2"),
     ],
 )
@@ -97,5 +106,48 @@ def test_a_kernel_is_taken_however_the_square_is_spelt(unknown, square):
     """The margin is half the distance between two mapped rows, whose square is 2 - 2k."""
     text = f"data X[n, d]\ndata y[n] in {{-1, 1}}\nvar b\nvar {unknown}\nminimize {square}\n"
     model = svmdsl.parse(text + "s.t. y * (X @ w + b) >= 1").with_kernel("rbf")
-    result = model.solve({"X": [[0.0], [1.0]], "y": [-1, 1]}, {"gamma": 1})
+    result = model.solve({"X": [[0.0, 0.0], [0.6, 0.8]], "y": [-1, 1]}, {"gamma": 1})
     assert result.objective == pytest.approx(4 / (2 - 2 * exp(-1)), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "var c[d]\nminimize max(sum((X[i, j] - c[j])^2 for j in d) for i in n)",
+        "var c[d]\nminimize max(norm(X[i, j] - c[j] for j in d)^2 for i in n)",
+        "var c[d]\nlet e = [(X[i] - c)^2 for i in n]\nminimize max(sum(e[i]) for i in n)",
+        "var a[n] >= 0\nlet c = [sum(a[i] * X[i, j] for i in n) for j in d]\n"
+        "maximize sum(a[i] * X[i, j]^2 for i in n, j in d) - c @ c\ns.t. sum(a) == 1",
+        "var a[n] >= 0\nvar c[d]\nmaximize a @ sum(X[:, j]^2 for j in d) - c @ c\n"
+        "s.t. sum(a) == 1\nc[j] == a @ X[:, j] for j in d",
+    ],
+)
+def test_a_kernel_is_taken_however_a_distance_is_spelt(problem):
+    """The smallest ball round two mapped rows has a quarter of 2 - 2k for its squared radius."""
+    model = svmdsl.parse(f"data X[n, d]\n{problem}").with_kernel("rbf")
+    result = model.solve({"X": [[0.0, 0.0], [0.6, 0.8]]}, {"gamma": 1})
+    assert result.objective == pytest.approx((2 - 2 * exp(-1)) / 4, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        "sum(w)",
+        "sum(j * w[j]^2 for j in d)",
+        "sum(w[j]^2 for j in d if j > 1)",
+        "sum(w[j]^2 for j in 2..d)",
+        "sum(w[j] * w[k] for j in d, k in d)",
+        "sum((w[j] - 1)^2 for j in d)",
+        "sum(w[j]^4 for j in d)",
+        "max(w[j]^2 for j in d)",
+        "norm(w[j]^2 for j in d)",
+        "norm(w[j] for j in d if j > 1)",
+        "sum(w^2)\nlet importance = w^2",
+        "w @ w\ns.t. w[j] >= X[1, j] for j in d",
+    ],
+)
+def test_a_sum_that_is_no_dot_product_is_refused(penalty):
+    model = svmdsl.parse(f"data X[n, d]\nvar w[d]\nminimize sum(X @ w) + {penalty}")
+    with pytest.raises(SvmError, match="cannot take the rbf kernel") as caught:
+        model.with_kernel("rbf")
+    assert caught.value.span.source == model.program.source

@@ -1,4 +1,4 @@
-"""Names for the dual's multipliers, constraints and indices, none of which hides another."""
+"""Names for a derived model's variables, constraints and indices, none of which hides another."""
 
 import itertools
 from collections.abc import Mapping
