@@ -75,6 +75,13 @@ def as_dense(array: Any) -> np.ndarray:
     return array.toarray() if is_compressed(array) else array
 
 
+def column_ends(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Give the least and the greatest entry of each column of a dense, sparse or `Shifted`
+    matrix."""
+    rows, shift = (matrix.matrix, matrix.shift) if isinstance(matrix, Shifted) else (matrix, 0.0)
+    return as_dense(rows.min(axis=0)).ravel() - shift, as_dense(rows.max(axis=0)).ravel() - shift
+
+
 def unshifted(*blocks: Any) -> tuple[list[Any], np.ndarray | None]:
     """Add the first `Shifted` block's shift back to every block of rows. Return the blocks, now all
     sparse, and that shift. If no block is `Shifted`, return them unchanged, and None."""

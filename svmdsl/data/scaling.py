@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from svmdsl.data.arrays import Array, not_finite
-from svmdsl.shifted import Shifted, as_dense
+from svmdsl.shifted import Shifted, as_dense, column_ends
 
 SMALL = 100_000
 """A sparse matrix with no more cells than this costs next to nothing when it is dense."""
@@ -33,7 +33,7 @@ class Scaler:
     @classmethod
     def minmax(cls, matrix: Array) -> Scaler:
         """Learn the scaler that maps each range on to [-1, 1], and a constant to -1."""
-        low, high = (as_dense(each).ravel() for each in (matrix.min(axis=0), matrix.max(axis=0)))
+        low, high = column_ends(matrix)
         half = high / 2 - low / 2
         half = np.where(half <= 4 * np.finfo(float).eps * np.abs(high), 0.5, half)
         return cls(low + half, half, "minmax")

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.kernels.vectors import other_axes
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.options import SCALES
+from svmdsl.problem import Array
 from svmdsl.report import scores, text
-from svmdsl.report.arrays import Labels, Part, by_feature, shown
+from svmdsl.report.arrays import NEGLIGIBLE, Labels, Part, by_feature, shown
 from svmdsl.report.scores import CLASSES, by_pairs, scheme
 from svmdsl.report.text import number, percent
 from svmdsl.results import Fit, Overlap, Result
+from svmdsl.shifted import column_ends
 from svmdsl.wording import count, listing
 
 BRIEF = 10
@@ -172,20 +175,33 @@ def _weights(result: Result, fit: Fit) -> Part | None:
     class in the original units."""
     if fit.w is None or fit.original is None:
         return None
-    schema, title = fit.schema, "weights"
-    if fit.w.ndim == 1:
-        planes = [(fit.w, fit.b), fit.original][: 2 if schema.scaling else 1]
+    schema, title, (w, b) = fit.schema, "weights", _without_rounding(fit, result.data)
+    original = schema.scaling.undo(w, b) if schema.scaling else (w, b)
+    if w.ndim == 1:
+        planes = [(w, b), original][: 2 if schema.scaling else 1]
         heading = ["", SCALES[schema.scaling.kind], "original units"] if schema.scaling else []
-    elif len(fit.w) == len(names := _columns(result)) <= CLASSES:
-        planes = list(zip(fit.original[0], np.ravel(fit.original[1]), strict=True))
+    elif len(w) == len(names := _columns(result)) <= CLASSES:
+        planes = list(zip(*original, strict=True))
         heading = ["", *names]
         title += " in the original units" if schema.scaling else ""
     else:
         return None
-    sizes = np.abs(np.atleast_2d(fit.w)).max(axis=0)
-    rows = by_feature(schema.lazy_names, sizes, FEATURES, *(w for w, _ in planes))
-    rows.append(["(intercept)", *(number(np.asarray(b).item()) for _, b in planes)])
+    sizes = np.abs(np.atleast_2d(w)).max(axis=0)
+    rows = by_feature(schema.lazy_names, sizes, FEATURES, *(each for each, _ in planes))
+    rows.append(["(intercept)", *(number(float(each)) for _, each in planes)])
     return Part(title, rows=rows, heading=heading, abridged=_shortened(len(sizes)))
+
+
+def _without_rounding(fit: Fit, data: Dataset) -> tuple[Array, Array]:
+    """Give the weights and intercepts, with 0 for each that is only rounding. Such a weight is
+    negligible beside the largest, and so is its term in the decision: a feature in large units may
+    have a tiny weight that matters."""
+    w, b = np.asarray(fit.w), np.asarray(fit.b)
+    ends = column_ends(data.arrays[data.features]) if data.features else [1.0]
+    terms = abs(w) * np.abs(ends).max(axis=0)
+    least_weight, least_term = (NEGLIGIBLE * each.max(axis=-1) for each in (abs(w), terms))
+    is_rounding = (least_weight > abs(w).T) & (least_term >= terms.T)
+    return np.where(is_rounding.T, 0, w), np.where(abs(b) < least_term, 0, b)
 
 
 def _columns(result: Result) -> list[str]:

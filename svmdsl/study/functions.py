@@ -14,7 +14,7 @@ from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.shifted import Shifted, unshifted
+from svmdsl.shifted import Shifted, column_ends, unshifted
 
 TOLERANCE = 1e-4
 MOST_ROWS = 100
@@ -117,9 +117,8 @@ def hyperplane_of(result: Result) -> Array | None:
     if fit is None or fit.w is None or fit.constant or data.features is None:
         return None
     points = data.arrays[data.features]
-    (stored,), _ = unshifted(points)
-    ranges = stored.max(axis=0) - stored.min(axis=0)
-    direction = np.ravel(fit.w) * np.ravel(ranges.toarray() if sparse.issparse(ranges) else ranges)
+    low, high = column_ends(points)
+    direction = np.ravel(fit.w) * (high - low)
     scores = result.fitted().on(points)
     # Most rows may lie on the plane, and then the median is only rounding.
     typical = max(np.median(np.abs(scores)), 1e-8 * np.abs(scores).max())

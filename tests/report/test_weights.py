@@ -55,3 +55,17 @@ def test_a_hyperplane_a_class():
     scaled = StandardScaler().fit_transform(X)
     assert X @ weights + result.fit.intercept == approx(scaled @ result["W"].T + result["b"])
     assert "weights in the original units" in describe(result)
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+@pytest.mark.parametrize(("size", "shown"), [(1, "0"), (1e17, "1e-17")])
+def test_a_weight_is_shown_as_zero_only_if_its_term_is_rounding(size, shown, form):
+    model = svmdsl.parse("""
+        data X[n, d]
+        data y[n]
+        var a in [0, 1]
+        decision(x[d]) = [2, 1e-17] @ x + 3e-17
+    """)
+    result = model.solve({"X": form([[1.0, size], [2.0, -size]]), "y": [1.5, 2.5]})
+    assert f"weights x1 2 x2 {shown} (intercept) 0" in " ".join(describe(result).split())
+    assert result.fit.w[1] == 1e-17
