@@ -102,6 +102,10 @@ class Refusal(SvmError):
     """The solver that was named cannot take this class of problem."""
 
 
+class OutOfMemory(SvmError):
+    """The input may be sound, but this machine has too little memory for it."""
+
+
 def no_parameter(
     model: str, name: str, declared: Sequence[str], keywords: Iterable[str] = ()
 ) -> SvmError:

@@ -12,7 +12,7 @@ from typing import Any
 
 from svmdsl.cli import console, editing, exits, inspecting, solving
 from svmdsl.cli.options import Command
-from svmdsl.errors import SvmError
+from svmdsl.errors import OutOfMemory, SvmError
 from svmdsl.flags import Flag, Parser
 from svmdsl.wording import suggest
 
@@ -92,7 +92,7 @@ def main() -> None:
         sys.exit(exits.TERMINATED)
     except SvmError as error:
         console.complain(error)
-        sys.exit(exits.BAD_INPUT)
+        sys.exit(exits.UNSOLVED if isinstance(error, OutOfMemory) else exits.BAD_INPUT)
     except MemoryError:
         console.complain(SvmError("out of memory", help="try fewer rows or features"))
         sys.exit(exits.UNSOLVED)

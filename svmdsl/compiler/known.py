@@ -18,7 +18,7 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
-from svmdsl.errors import Span, SvmError
+from svmdsl.errors import OutOfMemory, Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators.pairwise.formula import GUARDED, checked, guarded
@@ -244,7 +244,7 @@ def located(span: Span) -> Iterator[None]:
             raise
         raise type(error)(error.message, span, error.label, error.help) from None
     except MemoryError:
-        raise SvmError("this needs more memory than the machine has free", span) from None
+        raise OutOfMemory("this needs more memory than the machine has free", span) from None
 
 
 def scalar(value: float) -> Leaf:

@@ -26,7 +26,7 @@ from svmdsl.data.readers.frames import is_frame, read_parquet, table_of
 from svmdsl.data.readers.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.readers.matlab import read_matlab
 from svmdsl.data.readers.workbook import read_workbook
-from svmdsl.errors import SvmError
+from svmdsl.errors import OutOfMemory, SvmError
 from svmdsl.files import refuse_other_kind
 from svmdsl.options import DataOptions
 from svmdsl.wording import quoted, suggest
@@ -118,7 +118,7 @@ def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
     except OSError as error:
         raise SvmError(f"cannot read {name}: {error.strerror or error}") from None
     except MemoryError:
-        raise SvmError(
+        raise OutOfMemory(
             f"there is not enough memory to read {name}", help="save fewer rows or columns"
         ) from None
 

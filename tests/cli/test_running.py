@@ -198,3 +198,16 @@ def test_the_column_of_groups_is_no_feature(run):
     rows = "".join(f"{k % 7},{k // 2},{k // 2 % 2}\n" for k in range(24))
     line = "solve soft_margin --data visits.csv --probability --groups who --json"
     assert list(run(line, {"visits.csv": "x,who,y\n" + rows}).json["fit"]["weights"]) == ["x"]
+
+
+@pytest.mark.parametrize("name", ["MemoryError", "ParserError"])
+def test_running_out_of_memory_while_reading_is_not_bad_input(name, run, monkeypatch):
+    import pandas as pd
+
+    def read_csv(*arguments, **keywords):
+        kind = getattr(pd.errors, name, MemoryError)
+        raise kind("Error tokenizing data. C error: out of memory")
+
+    monkeypatch.setattr(pd, "read_csv", read_csv)
+    ran = run("solve soft_margin --data hang.csv")
+    assert ran.code == 3 and "not enough memory to read hang.csv" in ran.err

@@ -97,6 +97,8 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
     except UnicodeError:
         raise file.not_text() from None
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        if "out of memory" in str(error):
+            raise MemoryError from None
         if "inside string" in str(error):
             raise layout.unclosed_quote() from None
         layout.check_every_row()
