@@ -1,48 +1,27 @@
-"""Syntax colouring for Pygments, with the tokens of `grammars/svm.lark`.
+"""Syntax colouring for Pygments, with the tokens that the parser is given.
 
-Pygments loads every plug-in to look for any language, so the grammar is read only when used.
+Pygments loads every plug-in to look for any language, so the parser is imported only when used.
 """
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.token import Comment, Error, Keyword, Name, Number, Operator, Punctuation, Whitespace
 
 _KINDS = {
-    Keyword.Declaration: "KIND _LET _DECISION",
-    Keyword: "SENSE _SUBJECT_TO _FOR _IF _ELSE",
+    Keyword.Declaration: "KIND _LET _KERNEL _SCORE _DECISION _DECIDED",
+    Keyword: "SENSE _SUBJECT_TO _THEN _FOR _IF _ELSE",
     Keyword.Type: "_INTEGER _PSD",
     Keyword.Constant: "INF",
     Operator.Word: "_IN _NOT AND OR",
-    Name: "NAME",
-    Number: "NUMBER FRACTION SUPERSCRIPT",
+    Number: "NUMBER FRACTION COEFFICIENT SUPERSCRIPT",
     Punctuation: "_COMMA _COLON _LPAR _RPAR _LSQB _RSQB _LBRACE _RBRACE _LANGLE _RANGLE",
-    Whitespace: "_NEWLINE",
     Error: "STRAY",
 }
 _TOKENS = {terminal: token for token, names in _KINDS.items() for terminal in names.split()}
-"""Any other terminal is an operator."""
-
-_BY_CONTEXT = {
-    "kernel": (Keyword.Declaration, r".*", r"\s+(?!(if|else|and|or|in)\b)[^\W\d][^\s(]*\s*\("),
-    "then": (Keyword, r"\s*", r"\s*(#|$)"),
-    "score": (Keyword.Declaration, r"\s*", r"\s+\w+['′’]*\s*="),
-    "missing": (Keyword.Constant, r".* or\s+", r"\s*(#|$)"),
-}
-"""The words that are keywords in some places and names in others. For each, its token as a
-keyword, and the patterns of what then comes before and after it on its line."""
-
-
-@cache
-def _grammar() -> Any:
-    from lark import Lark
-
-    grammar = files("svmdsl.grammars").joinpath("svm.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="earley", lexer="basic")
+"""Any other terminal but a name is an operator."""
 
 
 class SvmLexer(Lexer):
@@ -54,26 +33,35 @@ class SvmLexer(Lexer):
     mimetypes = ["text/x-svm"]
 
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
-        lines = text.split("\n")
-        for word in _grammar().lex(text, dont_ignore=True):
-            line, column = lines[word.line - 1], word.column - 1
-            token = _TOKENS.get(word.type, Operator)
-            if word.type.startswith("__IGNORE"):
-                token = Comment.Single if word.startswith("#") else Whitespace
-            elif token is Name:
-                token = _name_token(line[:column], word.value, line[column + len(word) :])
-            yield word.start_pos, token, word.value
+        from svmdsl.errors import Source
+        from svmdsl.language.syntax.layout import lay_out
+        from svmdsl.language.syntax.parser import lex
+
+        end = 0
+        for statement in lay_out(lex(Source("", text))):
+            for place, word in enumerate(statement.tokens):
+                yield from _between(text, end, word.span.start)
+                if word.type == "NAME":
+                    yield word.span.start, _name_token(statement.tokens, place), word.span.text
+                elif word.span.text:
+                    yield word.span.start, _TOKENS.get(word.type, Operator), word.span.text
+                end = word.span.end
+        yield from _between(text, end, len(text))
 
 
-def _name_token(before: str, word: str, after: str) -> Any:
-    """Give the token of a name, from what stands before and after it on its line."""
-    from svmdsl.atoms import FUNCTIONS
-    from svmdsl.language.checking.rearranging import USAGE
+def _between(text: str, start: int, end: int) -> Iterator[tuple[int, Any, str]]:
+    """Give the comments and the white space between two tokens."""
+    for part in re.compile("(#.*)|[^#]+").finditer(text, start, end):
+        yield part.start(), Comment.Single if part[1] else Whitespace, part[0]
 
-    if word in _BY_CONTEXT:
-        token, preceding, following = _BY_CONTEXT[word]
-        if re.fullmatch(preceding, before) and re.match(following, after):
-            return token
-    if after.lstrip().startswith("("):
-        return Name.Builtin if word in (*FUNCTIONS, *USAGE, "dual", "∑") else Name.Function
-    return Name.Label if after.lstrip().startswith(":") else Name
+
+def _name_token(statement: list[Any], place: int) -> Any:
+    """Give the token of a name, from what stands before and after it in its statement."""
+    from svmdsl.language.checking.guesses import BUILT_IN
+
+    if statement[place - 1 :] == ["or", "missing"]:
+        return Keyword.Constant
+    after = statement[place + 1 : place + 2]
+    if after == ["("]:
+        return Name.Builtin if statement[place].plain in BUILT_IN else Name.Function
+    return Name.Label if after == [":"] else Name
