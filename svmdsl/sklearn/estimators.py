@@ -157,14 +157,10 @@ class _Estimator(WithMetadata):
 
     def _planes(self) -> Array:
         """Give a row of weights and then an intercept for each decision."""
-        planes = []
-        for result in self.results_:
-            if (plane := result.fitted().affine) is None:
-                raise AttributeError(
-                    f"the decision of {result.model} is not linear: it has no coef_ or intercept_"
-                )
-            planes.append(np.column_stack([np.atleast_2d(plane.weights), plane.offset.ravel()]))
-        return np.vstack(planes)
+        if (fit := self.result_.fit) is None or fit.w is None or fit.b is None:
+            cause = f"the decision of {self.result_.model} is not linear"
+            raise AttributeError(f"{cause}: it has no coef_ or intercept_")
+        return np.column_stack([np.atleast_2d(fit.w), np.ravel(fit.b)])
 
 
 def _has_probabilities(estimator: SvmClassifier) -> bool:

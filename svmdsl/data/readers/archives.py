@@ -17,7 +17,7 @@ from svmdsl.wording import quoted
 
 def read_npy(file: DataFile) -> Loaded:
     with file.binary(".npy") as stream:
-        array = _array(stream, file.path.stat().st_size, file.name)
+        array = read_array(stream, file.path.stat().st_size, file.name)
     return Loaded(file.name, arrays={Path(file.name).stem: array})
 
 
@@ -27,7 +27,7 @@ def read_npz(file: DataFile) -> Loaded:
         for member in archive.infolist():
             key = member.filename.removesuffix(".npy")
             with archive.open(member) as stream:
-                arrays[key] = _array(stream, member.file_size, f"{file.name}: {quoted(key)}")
+                arrays[key] = read_array(stream, member.file_size, f"{file.name}: {quoted(key)}")
         if arrays.keys() >= {"format", "shape", "data"}:  # as `scipy.sparse.save_npz` writes
             check_sparse_shape(tuple(arrays["shape"].tolist()), file.name)
             matrix = load_npz(file.path)
@@ -37,7 +37,7 @@ def read_npz(file: DataFile) -> Loaded:
     return Loaded(file.name, arrays=arrays)
 
 
-def _array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
+def read_array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
     """Read one array. NumPy sets aside the memory that the header claims, so the claim is checked
     first."""
     npy = np.lib.format

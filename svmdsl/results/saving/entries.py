@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from svmdsl.data.guards import MAX_VALUES
+from svmdsl.data.readers.archives import read_array
 from svmdsl.results.saving.archive import MANIFEST, Damage, as_damage
 from svmdsl.shifted import Shifted
 from svmdsl.wording import quoted
@@ -103,15 +103,9 @@ class Entry:
         a `shape` of None allows any shape."""
         self.require(self.of(str) in self.members, "names a member that is not there")
         content, name = self.members[self.value], quoted(self.value)
-        with as_damage(f"{name} cannot be read"), io.BytesIO(content) as stream:
-            # NumPy sets aside what the header claims, so the claim is checked first.
-            np.lib.format.read_magic(stream)
-            claimed, _, kind = np.lib.format.read_array_header_1_0(stream)
-            if kind != dtype:
-                raise Damage(f"{name} does not hold numbers of the type {dtype}")
-            if stream.tell() + math.prod(claimed) * dtype.itemsize != len(content):
-                raise Damage(f"{name} does not have the size that it claims")
-            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        with as_damage(f"{name} is no array of numbers, or does not have the size that it claims"):
+            array = read_array(io.BytesIO(content), len(content), name)
+        self.require(array.dtype == dtype, f"does not hold numbers of the type {dtype}")
         self._check_shape(array.shape, shape)
         self.require(not np.isnan(array).any(), "holds NaN")
         return array
