@@ -102,18 +102,13 @@ def from_record(
     and is empty for a fit with one decision for two classes."""
     width, row_shape = math.prod(shape), shape if len(shape) > 1 else ()
     features, target = record["features"], record["target"]
-    whole = request_of(program.written or program)
-    declared = {each.name: replace(each, optional=False) for each in whole.arrays}
-    named = {}
-    if features["name"]:
-        matrices = [name for name, each in declared.items() if len(each.axes) == 2]
-        named[features["name"].among(matrices)] = features
-    if program.target:
-        named[target["name"].among([program.target])] = target
-    further = [each.name for each in _further(whole)]
-    vectors = record["vectors"].named(further) if further else {}
-    named |= vectors
-    request = replace(whole, arrays=tuple(declared[name] for name in named))
+    request = request_of(program.written or program)
+    further = {each.name: each for each in _further(request)}
+    vectors = record["vectors"].named(further)
+    named = dict(vectors)
+    for wanted, entry in ((request.matrix, features), (request.label, target)):
+        if wanted:
+            named[entry["name"].among([wanted.name])] = entry
     keys = {name: entry["key"].of(str) for name, entry in named.items() if entry["key"]}
     origin: Origin = None
     columns: tuple[Encoding, ...] = ()
@@ -143,7 +138,7 @@ def from_record(
     categories = {
         axis: Classes(*_values(entry["categories"]), binary=False)
         for name, entry in vectors.items()
-        if (axis := declared[name].categories) and entry["categories"]
+        if (axis := further[name].categories) and entry["categories"]
     }
     return Schema(
         request, options, origin, columns, None, coding, scaling, categories, row_shape, filling

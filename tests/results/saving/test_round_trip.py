@@ -223,3 +223,20 @@ def test_the_training_file_is_not_overwritten(tmp_path):
     with pytest.raises(SvmError, match="would replace the input"):
         save(svmdsl.load("soft_margin").solve(tmp_path / "train.csv"), tmp_path / "train.csv")
     assert (tmp_path / "train.csv").read_text() == FRAME.to_csv()
+
+
+def test_a_fit_of_two_sets_of_points_reports_no_outliers(kept):
+    model = svmdsl.parse("""
+        data A[n, d]
+        data B[m, d]
+        var w[d]
+        var b
+        minimize w @ w
+        subject to
+          A @ w + b >= 1
+          B @ w + b <= -1
+        decision(x[d]) = w @ x + b
+    """)
+    fit = kept(model.solve({"A": [[2, 2], [3, 3]], "B": [[0, 0], [1, 0]]}))
+    found = fit.apply([[0, 0], [5, 5]])
+    assert list(found.predictions) == [-1, 1] and found.scores is None
