@@ -86,8 +86,8 @@ class Evaluator:
         if not isinstance(axis, tree.Length):
             return self.lengths[axis] if isinstance(axis, str) else axis
         size = int(_whole(self.known(axis.value).known, axis.value.span, "a length"))
-        if size < 1:
-            raise SvmError(f"a length must be 1 or more, and this is {size}", axis.value.span)
+        if size < 0:
+            raise SvmError(f"a length must be 0 or more, and this is {size}", axis.value.span)
         return size
 
     def value(self, node: tree.Expr, frame: Frame = TOP) -> Value:

@@ -116,6 +116,8 @@ class Lagrangian:
     duals: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each named constraint, the sign and the multiplier that make its `dual`."""
     notes: list[str] = field(default_factory=list)
+    assumed: Sum = ()
+    """The known terms that the model needs to have a value, and that the dual would not show."""
 
     def non_convex(self, span: Span, fix: str) -> SvmError:
         """Return the refusal of a term that curves the wrong way. If there are other pieces, they

@@ -13,6 +13,7 @@ from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.applications import application
 from svmdsl.normal import expanded, trees
+from svmdsl.normal.assumptions import assumptions
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.names import Names
 from svmdsl.normal.problem import Relation
@@ -31,6 +32,7 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
         raise refusal(each.reason, each.span, each.error.help)
     names = Names(program, greek)
     found = Lagrangian(program, names, signs, problem.pieces, problem.sense, norm, premises)
+    found.assumed = assumptions(problem, for_dual=True)
     for name, own in problem.variables.items():
         if own.strict:
             raise refusal("this bound is strict", own.domain.span, "write >= or <=")

@@ -14,6 +14,7 @@ from svmdsl.duality.restating import declarations
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t
+from svmdsl.language.lengths import size_of
 from svmdsl.language.walk import mapped
 from svmdsl.normal import terms, trees
 
@@ -47,10 +48,17 @@ def _text(dual: Dual, name: str) -> str:
     reported = [
         _reported(found, e) for e in declarations(program)[1] if e.name not in dual.multipliers
     ]
-    unknowns = [*map(_declared, dual.multipliers.values()), *map(_recovered, dual.early)]
+    unknowns = [
+        *(_declared(found, each) for each in dual.multipliers.values()),
+        *map(_recovered, dual.early),
+    ]
     rows = [replace(each.written(), name=each.name) for each in dual.relations]
     sense: Any = "maximize" if found.sense == 1 else "minimize"
     value = objective(dual, tuple(term for _, each in dual.squares for term in each))
+    if found.assumed:
+        value = trees.join(
+            "+", value, trees.join("*", trees.number(0), terms.written(found.assumed))
+        )
     sections = [
         _heading(found, name),
         inputs(dual),
@@ -85,6 +93,8 @@ def _heading(found: Lagrangian, name: str) -> list[str]:
         notes.insert(0, "It has the same optimal value.")
     if set(found.multipliers) & set(found.program.constraints):
         notes.append("Each multiplier is named after its constraint.")
+    if found.assumed:
+        notes.append("The multiple of 0 makes the dual refuse the data that the model refuses.")
     lines = [f"The Lagrangian dual of {' '.join(name.split())}.", ""]
     lines += textwrap.wrap(" ".join(notes + found.notes), WIDTH - 2, break_on_hyphens=False)
     return [f"# {line}".rstrip() for line in lines]
@@ -123,7 +133,7 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
     return statement.span.text if new == statement else _aligned(unparse(new))
 
 
-def _declared(multiplier: Multiplier) -> t.Var:
+def _declared(found: Lagrangian, multiplier: Multiplier) -> t.Var:
     """Return the declaration of a multiplier."""
 
     def bound(value: terms.Sum | None) -> t.Expr | None:
@@ -132,10 +142,20 @@ def _declared(multiplier: Multiplier) -> t.Var:
         (body,), over = notation.together([value], multiplier.at, spread=True)
         return terms.looped(body, over)
 
+    def length(axis: t.Axis) -> t.Axis:
+        """Keep the length of a range that may be empty at 0 or more. A declaration also takes
+        neither a written 0 nor a param's name."""
+        size = size_of(axis)
+        is_plain = axis != 0 and not isinstance(size, t.Name) and found.signs.of_node(size)[0] >= 0
+        if isinstance(axis, str) or is_plain:
+            return axis
+        size = trees.call("max", trees.number(0), size)
+        return t.Length(size, unparse(size))
+
     domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper), psd=multiplier.psd)
     entry, test = multiplier.entry, trees.all_of(multiplier.guards)
     loops = trees.loops(multiplier.at) if test else ()
-    return t.Var(entry.name, entry.shape, domain, loops=loops, condition=test)
+    return t.Var(entry.name, tuple(map(length, entry.shape)), domain, loops=loops, condition=test)
 
 
 def _recovered(recovery: Recovery) -> t.Statement:

@@ -81,7 +81,7 @@ class Expander:
         hold."""
         at = at if node.axes else ()
         for index, axis in zip(at, node.axes, strict=False):
-            if isinstance(index, Ix) and (index.whole or isinstance(node, t.ListOf)):
+            if isinstance(index, Ix) and index.whole:
                 own = length(axis.value) if isinstance(axis, t.RangeAxis) else axis
                 self.paired.add((index.axis, own))
         if not is_known(node) and (meant := regrouped(node, weigh="log")):
@@ -99,7 +99,7 @@ class Expander:
             case t.Name(name) if not isinstance(node, Ix):
                 role = "known" if node.symbol.is_known else "primal"
                 entry = Entry(name, at, node.symbol.axes, role, symbol=node.symbol, span=node.span)
-                return single(entry)
+                return self.pieces.noted(single(entry), guards)
             case t.Negate(operand):
                 return scaled(self.expand(operand, at, guards), -1)
             case t.Transpose(operand):
@@ -114,19 +114,23 @@ class Expander:
                 sides = self._factor(left, at, guards), self._factor(right, at, guards)
                 return self.pieces.product(*sides, guards, node.span)
             case t.Binary("/", left, right) if is_known(right):
-                if not (divisor := self._factor(right, at, ())):
+                if not (divisor := self._factor(right, at, guards)):
                     fix = "divide by something else"
                     raise Unreadable("this divisor is 0", right.span, help=fix)
-                return terms.divided(self._factor(left, at, guards), divisor)
+                return self.pieces.quotient(self._factor(left, at, guards), divisor, guards)
         if is_known(node):
-            return terms.known(node, at)
+            return self.pieces.noted(terms.known(node, at), guards)
         return terms.collected(self._with_unknowns(node, at, guards))
 
     def _factor(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
         """Expand one side of a product. A known sum stays in brackets, so that it is not multiplied
         out."""
+        before = len(self.pieces.factors)
         found = terms.collected(self.expand(node, at, guards))
-        return terms.known(node, at) if len(found) > 1 and is_known(node) else found
+        if len(found) < 2 or not is_known(node):
+            return found
+        del self.pieces.factors[before:]
+        return self.pieces.noted(terms.known(node, at), guards)
 
     def _with_unknowns(self, node: t.Expr, at: _Exprs, guards: _Exprs) -> Sum:
         """Expand the operations that are looked into only when they hold an unknown."""
@@ -161,6 +165,7 @@ class Expander:
                 cause = "this picks or places the entries of unknowns"
                 raise Unreadable(cause, node.span, help=fix)
             case t.ListOf(items):
+                self.pieces.noted(single(Entry("", at[:1], node.axes[:1], "primal")), guards)
                 return listed([self.expand(each, at[1:], guards) for each in items], at[0])
         raise Unreadable("this is not a number", node.span)
 

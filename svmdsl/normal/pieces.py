@@ -90,6 +90,17 @@ class Pieces(dict[str, Piece]):
 
     def __init__(self, signs: Signs) -> None:
         self.signs = signs
+        self.factors: list[tuple[t.Expr, int, _Exprs]] = []
+        """Each factor that was read, with its power and its guards, even if it has cancelled."""
+
+    def noted(self, value: Sum, guards: _Exprs) -> Sum:
+        """Add the value's factors to `factors`, and return the value."""
+        self.factors += [(*each, guards) for term in value for each in term.factors]
+        return value
+
+    def quotient(self, value: Sum, known: Sum, guards: _Exprs) -> Sum:
+        """Divide a sum by a known one."""
+        return times(value, self.noted(terms.divided((Term(),), known), guards))
 
     def of(self, term: Term) -> Piece | None:
         """Return the piece that a term holds, if any, at the term's own indices."""
@@ -257,7 +268,7 @@ class Call:
         return Operand(self.pieces.product(left.terms, right.terms, self.guards, self.span))
 
     def quotient(self, above: Operand, known: Operand) -> Operand:
-        return Operand(terms.divided(above.terms, known.terms))
+        return Operand(self.pieces.quotient(above.terms, known.terms, self.guards))
 
     def ones(self, like: Operand) -> Operand:
         return Operand((Term(),))

@@ -185,7 +185,7 @@ def test_entries_that_are_filtered_out_are_zero(entries, bound, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("var u[d - 4]", "a length must be 1 or more, and this is 0"),
+        ("var u[d - 5]", "a length must be 0 or more, and this is -1"),
         ("var u[d / 3]", "a length must be a whole number"),
         ("var u[d]\nminimize sum(u[2..d + 1])", "index 5 is out of range"),
         ("var u[d + 1]\nminimize sum(u * q)", "lengths 5 and 14 do not match"),

@@ -7,7 +7,7 @@ for each of its cells, and a constraint has one row for each.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -90,11 +90,6 @@ class Bindings:
         """Return the lengths of these axes."""
         lengths = self.inputs.lengths
         return tuple(lengths[a] if a in lengths else self.evaluator.length(a) for a in axes)  # type: ignore[arg-type, index]
-
-    def require_equal(self, pairs: Iterable[tuple[t.Axis | None, t.Axis]]) -> None:
-        """Raise `NotRisk` unless the axes of each pair are equally long."""
-        if any(first != second for first, second in map(self.shape, pairs)):
-            raise NotRisk("the lengths of two of its arrays do not match")
 
     def cells(self, at: tuple[Ix, ...] = (), guards: Guards = ()) -> Cells:
         """Return the cells of these indices that pass the guards. Equal requests get the same

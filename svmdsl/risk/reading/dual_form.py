@@ -125,7 +125,6 @@ class DualInstance(Instance):
 
     def __init__(self, form: DualForm, bindings: Bindings) -> None:
         self.form, self.bindings, variables = form, bindings, form.problem.variables
-        bindings.require_equal(form.problem.paired)
         self.cells = {name: bindings.cells(v.at, v.guards) for name, v in variables.items()}
         self.layout = Layout.of({name: cells.shape for name, cells in self.cells.items()})
         places = [self.layout.starts[name] + own.grid.positions for name, own in self.cells.items()]

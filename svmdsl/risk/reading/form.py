@@ -218,7 +218,6 @@ class PrimalInstance(Instance):
 
     def __init__(self, form: PrimalForm, bindings: Bindings) -> None:
         self.form, self.bindings, self.parts, self._count = form, bindings, list[CostInstance](), 0
-        bindings.require_equal(form.problem.paired)
         if any(KnownSum((each,)).at(bindings.cells()) <= 0 for each in form.model.positive):
             raise NotRisk("a factor of a slack is not positive")
         names = sorted(form.variables, key=lambda name: name not in form.coefficients)

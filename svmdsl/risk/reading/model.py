@@ -22,6 +22,7 @@ from svmdsl.compiler import Inputs
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
 from svmdsl.normal import divided_by_margin, expanded, in_squares, terms
+from svmdsl.normal.assumptions import assumptions
 from svmdsl.normal.pieces import Piece
 from svmdsl.normal.problem import Expanded, Relation
 from svmdsl.normal.terms import Sum, Term
@@ -47,6 +48,7 @@ class RiskForm:
         plain = self.divided.program if self.divided else program
         self.program, self.squared = in_squares(plain, stage)
         self.problem = problem = expanded(self.program, stage)
+        self.assumed = KnownSum(assumptions(problem))
         self.has_objective = program.stages[stage].objective is not None
         self.root: KnownSum | None = None
         """The factor of the norm that is the objective, if the risk is half that norm's square."""
@@ -108,7 +110,10 @@ class RiskForm:
         if self.form is None:
             raise NotRisk(self.reason)
         try:
-            return Reformulated(self, self.form.bind(replace(inputs, program=self.program)), inputs)
+            own = replace(inputs, program=self.program)
+            if self.assumed.terms:
+                self.assumed.at(Bindings(own).cells())
+            return Reformulated(self, self.form.bind(own), inputs)
         except SvmError as error:
             raise NotRisk(error.message) from None
 
