@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from svmdsl.diagnostics.convexity import convexity_errors
 from svmdsl.diagnostics.recovery import recover
+from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.diagnostics.warnings import warnings_for
 from svmdsl.errors import Source, SvmError
 from svmdsl.language import tree as t
@@ -38,15 +39,18 @@ def analyse(source: Source) -> Analysis:
     parsed = parse_each(source, MOST_ERRORS)
     found = recover(parsed)
     draft = t.Program(source, "", tuple(found.checked), found.checker.scope.declared)
-    errors, program = found.errors, None
+    errors, program, last = found.errors, None, []
     if not found.has_lost_statement:  # That may be a `then`, or a declaration with a bound.
         errors += [*surplus(found.written), *strictness_errors(draft.statements)]
-        errors += [] if found.has_lost_domain else convexity_errors(draft)
     try:
         program = None if errors else assemble(draft)
     except SvmError as error:
-        errors.append(error)
-    reports = [*{(each.span, each.message): each for each in errors}.values()]
-    reports += warnings_for(program) if program else []
+        last = [error]
+    sketch = Sketch(program or draft)
+    if not (found.has_lost_statement or found.has_lost_domain):
+        errors += convexity_errors(sketch)
+    program = None if errors else program
+    reports = [*{(each.span, each.message): each for each in errors or last}.values()]
+    reports += warnings_for(program, sketch) if program else []
     reports.sort(key=lambda each: each.start)
     return Analysis(source, parsed, found.checked, draft.symbols, program, reports[:MOST_ERRORS])

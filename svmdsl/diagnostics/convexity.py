@@ -9,16 +9,16 @@ from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.signs import ANY, NEGATIVE
 from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.errors import Span, SvmError
-from svmdsl.language.tree import Objective, Program
+from svmdsl.language.tree import Objective
 from svmdsl.normal.directions import Use, is_free, uses_in
 from svmdsl.normal.pieces import Unreadable
 from svmdsl.normal.problem import Expanded
 from svmdsl.normal.terms import Sum, scaled, unknowns
 
 
-def convexity_errors(program: Program) -> Iterator[SvmError]:
+def convexity_errors(sketch: Sketch) -> Iterator[SvmError]:
     """Yield the first error in each objective and constraint, at the defaults of the params."""
-    for problem, demands in Sketch(program).problems():
+    for problem, demands in sketch.problems:
         yield from (e.error for e in problem.unread if not isinstance(e.error, Unreadable))
         first: dict[Span, SvmError] = {}
         for each in demands:

@@ -1,7 +1,7 @@
 """A model's normal form at the defaults of its params, for judging which way things move."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from svmdsl.atoms.sqrt import SQUARED_ROOT
@@ -41,15 +41,18 @@ class Sketch(Expander):
         self.program = replace(program, statements=tuple(statements))
         self._expansions: dict[object, tuple[tuple[Ix, ...], Sum]] = {}
 
-    def problems(self) -> Iterator[tuple[Expanded, list[Demand]]]:
-        """Yield each problem of the model with its demands, of which an equality makes two."""
+    @cached_property
+    def problems(self) -> list[tuple[Expanded, list[Demand]]]:
+        """Each problem of the model with its demands, of which an equality makes two."""
+        found = []
         for place, stage in enumerate(self.program.stages):
             problem, goal = expanded(self.program, place, self), stage.objective
             demands = [Demand(goal, terms.scaled(problem.objective, -1))] if goal else []
             for row in problem.relations:
                 sides = (row.body, terms.scaled(row.body, -1))[: 1 + (row.operator == "==")]
                 demands += [Demand(stage.constraints[row.name], e, row.at) for e in sides]
-            yield problem, demands
+            found.append((problem, demands))
+        return found
 
     def constant(self, node: t.Expr) -> float | None:
         low, high = self.pieces.signs.of_node(node)

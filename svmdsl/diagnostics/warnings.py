@@ -10,18 +10,21 @@ from svmdsl.language import tree as t
 from svmdsl.language.checking.superscripts import raised_to_index
 
 
-def warnings_for(program: t.Program) -> list[ModelWarning]:
-    """List a model's warnings, in the order of the text."""
+def warnings_for(program: t.Program, sketch: Sketch | None = None) -> list[ModelWarning]:
+    """List a model's warnings, in the order of the text. `sketch` is the model's own, if one has
+    been made already."""
     found = [*target_warnings(program), *unused_warnings(program)]
     for statement in program.statements:
         if error := raised_to_index(statement, program.symbols.get):
             found.append(ModelWarning(*error.args))
     if matrix := program.matrix:
-        for problem, demands in (sketch := Sketch(program)).problems():
+        sketch = sketch or Sketch(program)
+        for problem, demands in sketch.problems:
             influence = Influence(sketch.program, problem, demands)
             margins = list(margin_warnings(sketch, influence))
             found += [*margins, *product_warnings(influence, matrix)]
             # A constraint that is the wrong way round has its slack the wrong way round too.
             if not any(isinstance(each, WrongSide) for each in margins):
-                found += (e for var in program.all(t.Var) for e in slack_warnings(influence, var))
+                own = (var for var in program.all(t.Var) if var.name in problem.variables)
+                found += (each for var in own for each in slack_warnings(influence, var))
     return sorted(found, key=lambda each: each.start)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias, TypeVar, dataclass_transform
 
 from svmdsl.atoms import Atom
@@ -491,7 +492,7 @@ class Program:
         """The objective of the last problem."""
         return self.stages[-1].objective
 
-    @property
+    @cached_property
     def stages(self) -> tuple[Stage, ...]:
         """The model's problems, in the order in which they are solved."""
         found, names = [], iter(self.constraints)
@@ -513,7 +514,7 @@ class Program:
                 return each.name
         return None
 
-    @property
+    @cached_property
     def matrix(self) -> Data | None:
         """The data whose rows are the examples' features."""
         rank = max(1, len(self.decision.parameter.axes)) if self.decision else 1
@@ -525,7 +526,7 @@ class Program:
     def row_axis(self) -> Axis | None:
         return matrix.axes[0] if (matrix := self.matrix) else None
 
-    @property
+    @cached_property
     def decision(self) -> Decision | None:
         return next(iter(self.all(Decision)), None)
 

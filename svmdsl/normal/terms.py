@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -142,8 +143,11 @@ def collected(terms: Iterable[Term]) -> Sum:
     if not (terms := tuple(terms))[1:]:
         return tuple(term for term in terms if term.scale)
     like: dict[object, Term] = {}
-    for term in terms:
-        first = like.get(form := term.form)
+    names = [frozenset(e.name for e, _ in term.factors if isinstance(e, Entry)) for term in terms]
+    counts = Counter(names)
+    for term, own in zip(terms, names, strict=True):
+        # A form is costly, and is needed only to tell apart terms that have the same names.
+        first = like.get(form := term.form if counts[own] > 1 else own)
         like[form] = replace(first, scale=first.scale + term.scale) if first else term
     return tuple(term for term in like.values() if term.scale)
 

@@ -6,6 +6,7 @@ from hypothesis import given, seed, settings
 from svmdsl.diagnostics import analyse
 from svmdsl.diagnostics.analysis import MOST_ERRORS
 from svmdsl.diagnostics.convexity import convexity_errors
+from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.errors import SvmError
 from svmdsl.language import parse
 from svmdsl.language.reading import source_of
@@ -91,7 +92,7 @@ def test_a_file_of_data_gets_a_bounded_list():
 def test_check_agrees_with_the_strict_reader_on_half_typed_models(text):
     found = analyse(source_of(text, "mine.svm"))
     try:
-        for error in convexity_errors(parse(text, "mine.svm")):
+        for error in convexity_errors(Sketch(parse(text, "mine.svm"))):
             raise error
     except SvmError:
         assert found.program is None and found.diagnostics

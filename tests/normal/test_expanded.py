@@ -12,6 +12,7 @@ from svmdsl.compiler.evaluator import TOP
 from svmdsl.compiler.inputs import bind
 from svmdsl.compiler.known import evaluate
 from svmdsl.diagnostics.convexity import convexity_errors
+from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.kernels import representer_form, with_kernel
 from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of
@@ -105,7 +106,7 @@ def check_random(seed):
     text, _ = Writer(random).model(3)
     lengths, data, point = random_values(random)
     program = language.parse(text)
-    assert not list(convexity_errors(program)), text
+    assert not list(convexity_errors(Sketch(program))), text
     found = expanded(program)
     assert canonical(program) == canonical(language.parse(language.unparse(program))), text
     if program.objective in (each.statement for each in found.unread):
