@@ -34,8 +34,9 @@ class Analysis:
     """The reports, in the order of the text. There are warnings only where there is no error."""
 
 
-def analyse(source: Source) -> Analysis:
-    """Check each statement by itself, and then what the statements say together."""
+def analyse(source: Source, sound: t.Program | None = None) -> Analysis:
+    """Check each statement by itself, and then what the statements say together. `sound` is an
+    earlier version of the model that had no report, which can only save time."""
     parsed = parse_each(source, MOST_ERRORS)
     found = recover(parsed)
     draft = t.Program(source, "", tuple(found.checked), found.checker.scope.declared)
@@ -46,7 +47,7 @@ def analyse(source: Source) -> Analysis:
         program = None if errors else assemble(draft)
     except SvmError as error:
         last = [error]
-    sketch = Sketch(program or draft)
+    sketch = Sketch(program or draft, sound)
     if not (found.has_lost_statement or found.has_lost_domain):
         errors += convexity_errors(sketch)
     program = None if errors else program

@@ -44,10 +44,12 @@ def margin_warnings(sketch: Sketch, influence: Influence) -> Iterator[ModelWarni
     """Compare how the decision is made of the variables with how the labels multiply them."""
     program, labelled = sketch.program, [each for each in influence.mentions if each.times_labels]
     decision, target = program.decision, program.target
-    if not (decision and target and labelled) or target in uses(program, decision):
+    if not (decision and target and labelled) or target in (used := uses(program, decision)):
         return
     if program.task == "regression" and any(_is_margin(influence, each) for each in labelled):
         yield _undeclared_classes(next(e for e in program.all(t.Data) if e.name == target))
+    if not any(each.entry.name in used for each in influence.mentions):
+        return
     try:
         parts = influence.within(Demand(decision, sketch.whole(decision.body)))
     except SvmError:  # A decision may be any expression, and need not have a normal form.

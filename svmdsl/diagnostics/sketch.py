@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, zip_longest
 
 from svmdsl.atoms.sqrt import SQUARED_ROOT
 from svmdsl.errors import Span
@@ -31,21 +31,28 @@ class Demand:
 class Sketch(Expander):
     """An expander that also takes slices, ranges and `concat`. It keeps the signs and directions
     of their terms, but not which entries those are. Each let is expanded once, however often it
-    is used."""
+    is used.
+
+    `sound` is an earlier version of the model that had no error or warning. The problems that it
+    shares with this one are not read again, if the two declare the same."""
 
     writes_out_lets = False
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, sound: Program | None = None) -> None:
         super().__init__(program, SharedPieces(Signs(program, at_defaults=True)))
         statements = chain(*(at_unit_norm(each)[0] for each in t.problems(program.statements)))
         self.program = replace(program, statements=tuple(statements))
+        earlier = sound.stages if sound and _declared(sound) == _declared(program) else ()
+        pairs = enumerate(zip_longest(program.stages, earlier))
+        self._changed = [place for place, (new, old) in pairs if new != old]
         self._expansions: dict[object, tuple[tuple[Ix, ...], Sum]] = {}
 
     @cached_property
     def problems(self) -> list[tuple[Expanded, list[Demand]]]:
-        """Each problem of the model with its demands, of which an equality makes two."""
+        """Each changed problem with its demands, of which an equality makes two."""
         found = []
-        for place, stage in enumerate(self.program.stages):
+        for place in self._changed:
+            stage = self.program.stages[place]
             problem, goal = expanded(self.program, place, self), stage.objective
             demands = [Demand(goal, terms.scaled(problem.objective, -1))] if goal else []
             for row in problem.relations:
@@ -91,3 +98,8 @@ class Sketch(Expander):
         own, value = self._expansions[symbol, node]
         places = {index.name: place for index, place in zip(own, at, strict=False)}
         return terms.placed(tuple(term.renewed() for term in value), places)
+
+
+def _declared(program: Program) -> list[t.Statement]:
+    """List all the statements but the objectives and the constraints."""
+    return [each for each in program.statements if not isinstance(each, t.Objective | t.Constraint)]

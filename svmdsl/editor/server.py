@@ -46,7 +46,8 @@ def serve() -> None:
 def _changed(params: lsp.DidOpenTextDocumentParams | lsp.DidChangeTextDocumentParams) -> None:
     held = server.workspace.get_text_document(uri := params.text_document.uri)
     encoding = lsp.PositionEncodingKind(server.workspace.position_encoding).value
-    document = _documents[uri] = Document(held.source, held.filename or "<model>", encoding)
+    sound = _documents[uri].sound if uri in _documents else None
+    document = _documents[uri] = Document(held.source, held.filename or "<model>", encoding, sound)
     asyncio.get_running_loop().call_later(PAUSE, _publish, uri, document, held.version)
 
 

@@ -84,14 +84,15 @@ class Expander:
             if isinstance(index, Ix) and index.whole:
                 own = length(axis.value) if isinstance(axis, t.RangeAxis) else axis
                 self.paired.add((index.axis, own))
-        if not is_known(node) and (meant := regrouped(node, weigh="log")):
+        known = is_known(node)
+        if not known and (meant := regrouped(node, weigh="log")):
             logs = (e for e in walk(meant) if isinstance(e, t.Call) and e.function == "log")
             weights = [each.arguments[0] for each in logs if each.span == node.span]
             if all(is_known(e) and self.pieces.signs.of_node(e)[1] >= 0 for e in weights):
                 return self.expand(trees.inlined(meant, {}, deep=False), at, guards)
         found = application(node)
         is_operator = found and isinstance(node, t.Binary) and not found.atom.conjugate
-        if found and not is_operator and not is_known(node):
+        if found and not is_operator and not known:
             return terms.collected(self._call(found, at, guards, node.span))
         match node:
             case t.Number(value) if math.isfinite(value):
@@ -118,7 +119,7 @@ class Expander:
                     fix = "divide by something else"
                     raise Unreadable("this divisor is 0", right.span, help=fix)
                 return self.pieces.quotient(self._factor(left, at, guards), divisor, guards)
-        if is_known(node):
+        if known:
             return self.pieces.noted(terms.known(node, at), guards)
         return terms.collected(self._with_unknowns(node, at, guards))
 

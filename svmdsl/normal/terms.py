@@ -71,13 +71,14 @@ class Term:
 
     def without(self, base: t.Expr) -> Term:
         """Return the term with this factor left out."""
-        return replace(self, factors=tuple(each for each in self.factors if each[0] != base))
+        factors = tuple(each for each in self.factors if each[0] != base)
+        return Term(self.scale, factors, self.summed, self.guards)
 
     def at(self, values: Mapping[str, t.Expr]) -> Term:
         """Return the term with these values in place of the indices that they name."""
         factors = tuple((substituted(base, values), power) for base, power in self.factors)
         guards = tuple(substituted(guard, values) for guard in self.guards)
-        return replace(self, factors=factors, guards=guards)
+        return Term(self.scale, factors, self.summed, guards)
 
     def renewed(self) -> Term:
         """Return an equal term whose summed indices are new, so that they clash with no others."""

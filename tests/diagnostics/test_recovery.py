@@ -103,3 +103,24 @@ def test_check_agrees_with_the_strict_reader_on_half_typed_models(text):
         assert str(each)
         for span in filter(None, [each.span, *(edit.span for edit in each.edits)]):
             assert 0 <= span.start <= span.end <= len(found.source.text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("sum(t)", "sum(t) - exp(b)"),
+        ("1 - t", "1 + t"),
+        ("C = 1 in (0, inf)", "C = -1"),
+        ("x + b", "x - b"),
+        ("minimize exp(u)", "maximize exp(u) + u"),
+        ("var u", "var u >= 0\nvar v"),
+        ("K = 1", "K = -1"),
+        ("then\n", ""),
+    ],
+)
+def test_an_earlier_version_of_the_model_hides_no_report(old, new):
+    text = f"{SOFT}\nthen\nparam K = 1\nvar u\nminimize exp(u) + K * exp(-u) + u\n"
+    earlier, source = analyse(source_of(text, "m")), source_of(text.replace(old, new), "m")
+    assert not earlier.diagnostics
+    expected = [*map(str, analyse(source).diagnostics)]
+    assert expected and [*map(str, analyse(source, earlier.program).diagnostics)] == expected

@@ -50,14 +50,17 @@ _NODES: dict[str, Callable[..., t.Node]] = {
 """The rules that make one node from their parts, and can have no fault."""
 
 
-def build(source: Source, root: Tree[Any]) -> t.Statement | None:
-    """Build one statement, or None for `subject to`, with no recursion however deep it is."""
+def build(source: Source, root: Tree[Any], start: int) -> t.Statement | None:
+    """Build one statement, or None for `subject to`, with no recursion however deep it is. The
+    tree's places count from `start`."""
     builder = _Builder()
     built: dict[int, Any] = {}
     for tree in root.iter_subtrees():
         parts = [built[id(e)] if isinstance(e, Tree) else e and e.plain for e in tree.children]
         meta = tree.meta
-        span = t.NOWHERE if meta.empty else Span(source, meta.start_pos, meta.end_pos)
+        span = t.NOWHERE
+        if not meta.empty:
+            span = Span(source, start + meta.start_pos, start + meta.end_pos)
         if tree.data in _NODES:
             built[id(tree)] = _NODES[tree.data](*parts, span=span)
         else:

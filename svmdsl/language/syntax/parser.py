@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
+from typing import Any
 
-from lark import Lark, UnexpectedToken
+from lark import Lark, Tree, UnexpectedToken
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Edit, Source, Span, SvmError
@@ -69,14 +70,29 @@ def parse_each(source: Source, most_errors: int) -> list[Parsed]:
 
 def parse_tokens(tokens: list[Token]) -> t.Statement | None:
     """Parse the tokens of one statement. `subject to` gives None."""
-    parser, last = _lark().parse_interactive(""), tokens[-1].span
-    tokens = [*tokens, token_at(replace(last, start=last.end), "_NEWLINE", "")]
-    for place, token in enumerate(tokens):
-        try:
-            parser.feed_token(token)
-        except UnexpectedToken as error:
-            raise unexpected_token(tokens, place, set(error.expected)) from None
-    return build(last.source, parser.feed_eof())
+    start, end = tokens[0].span.start, tokens[-1].span.after
+    tokens = [*tokens, token_at(end, "_NEWLINE", "")]
+    shape = tuple((e.type, e.value, e.span.start - start, e.span.end - start) for e in tokens)
+    try:
+        tree = (_remembered_tree if len(shape) <= _MOST_REMEMBERED else _tree)(shape)
+    except UnexpectedToken as error:
+        raise unexpected_token(tokens, error.column, set(error.expected)) from None
+    return build(end.source, tree, start)
+
+
+def _tree(shape: tuple[tuple[str, str, int, int], ...]) -> Tree[Any]:
+    """Parse tokens whose places count from their statement's start. An error's column is the
+    number of the token that was not expected."""
+    parser = _lark().parse_interactive("")
+    for place, (kind, text, start, end) in enumerate(shape):
+        parser.feed_token(Token(kind, text, start, column=place, end_pos=end))
+    return parser.feed_eof()
+
+
+_remembered_tree = lru_cache(1024)(_tree)
+"""A keystroke changes one statement, and only moves the others."""
+_MOST_REMEMBERED = 200
+"""The tree of a statement with more tokens than this is not kept."""
 
 
 def _with_tree(each: Parsed) -> Parsed:
