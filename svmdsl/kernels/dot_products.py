@@ -17,7 +17,7 @@ from svmdsl.language.axes import axis_of
 from svmdsl.language.checking.checker import check
 from svmdsl.language.entries import sliced
 from svmdsl.language.uses import free_locals, substituted
-from svmdsl.language.walk import mapped, names_in, walk
+from svmdsl.language.walk import mapped, walk
 from svmdsl.normal import terms, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.names import Names
@@ -59,15 +59,19 @@ class _Writer:
                 whole = (t.Comprehension(e, (last,), axes=(self.axis, *e.axes)) for e in sides)
                 if all(last.symbol in free_locals(each) for each in sides):
                     node = replace(node, sides=tuple(whole), loops=tuple(outer))
-        return self._changed(node, {name: name for name in names_in(node)})
+        local = (each.name for each in walk(node) if isinstance(each, t.Loop | t.Parameter))
+        return self._changed(node, {name: name for name in local})
 
     def _changed(self, node: Any, taken: dict[str, str]) -> Any:
-        """Restate the sums and arrays in a node. A new index gets none of the `taken` names."""
+        """Restate the sums and arrays in a node. `taken` has the statement's own indices and
+        parameters. No new index gets their names, and no name that they hide is brought in."""
         over = [*map(axis_of, getattr(node, "loops", ()))] if isinstance(node, t.Expr) else []
         if isinstance(node, t.Call) and node.function in ("sum", "mean"):
             over = list(node.arguments[0].axes)
         if self.axis in over and (new := self._restated(node)):
-            return self.names.spelled(new, taken)
+            names = (each for each in walk(new) if isinstance(each, t.Name))
+            if all(each.symbol.is_local or each.name not in taken for each in names):
+                return self.names.spelled(new, taken)
         return mapped(node, lambda child: self._changed(child, taken))
 
     def _restated(self, node: t.Expr) -> t.Expr | None:
@@ -75,8 +79,10 @@ class _Writer:
         with suppress(SvmError):
             at = self.expander.across(node.axes, node.span)
             value = self.expander.whole(self._marked(node), at)
-            feature = at[-1] if node.axes[-1:] == (self.axis,) else None
-            new = terms.looped(self._written(value, feature), at[: -1 if feature else None])
+            feature, others = self._split(at)
+            new = terms.looped(self._written(value, feature), others)
+            if feature and feature != at[-1]:
+                new = t.Transpose(new)  # The checker refuses this unless it is a matrix.
             if not trees.indices_in(new) and feature in (None, *terms.free_indices(value)):
                 return replace(new, span=node.span)
         return None

@@ -7,7 +7,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.walk import literal
 
-ONE: t.Expr = t.Number(1)
+ONE: t.Expr = t.Number(1.0)
 
 
 def length(value: t.Expr) -> int | t.Length:
@@ -40,7 +40,7 @@ def size_of(axis: t.Axis) -> t.Expr:
     """Return an expression for the length of an axis."""
     if isinstance(axis, t.Length | t.RangeAxis):
         return axis.value
-    return t.Name(axis) if isinstance(axis, str) else t.Number(axis)
+    return t.Name(axis) if isinstance(axis, str) else t.Number(float(axis))
 
 
 def _terms(node: t.Expr, weight: float) -> Iterator[tuple[t.Expr, float]]:

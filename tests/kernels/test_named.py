@@ -99,6 +99,8 @@ def test_a_kernel_is_taken_however_the_products_are_spelt(row, decision):
         ("w[d]", "sum(w[j]^2 + 1 for j in d) - d"),
         ("w[d]", "sum(w[j]^2 / n for i in n, j in d)"),
         ("w[d]", "mean(w[j]^2 for j in d, i in n if y[i] > 0) * d"),
+        ("w[d]", "norm(w[j] for k in 1..4, j in d)^2 / 4"),
+        ("w[d]\nlet V = [k * w[j] for j in d, k in 1..2]", "sum(V^2) / 5"),
         ("w[j in d]", "norm(w[j] for j in d)^2"),
     ],
 )
@@ -142,6 +144,7 @@ def test_a_kernel_is_taken_however_a_distance_is_spelt(problem):
         "max(w[j]^2 for j in d)",
         "norm(w[j]^2 for j in d)",
         "norm(w[j] for j in d if j > 1)",
+        "w @ w\nlet g(j) = w[j]^2\nlet hides(w[d]) = sum(g(j) + w[j]^2 for j in d)",
         "sum(w^2)\nlet importance = w^2",
         "w @ w\ns.t. w[j] >= X[1, j] for j in d",
     ],

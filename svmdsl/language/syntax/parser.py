@@ -1,5 +1,6 @@
 """Text to statements, by the grammar in `grammars/svm.lark`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -27,8 +28,17 @@ def _lark() -> Lark:
 
 def lex(source: Source) -> Iterator[Token]:
     """Split any text into tokens. A character that the grammar lacks has the type STRAY."""
-    for each in _lark().parse_interactive(source.text).lexer_thread.lex(None):
-        yield token_at(Span(source, each.start_pos, each.end_pos), each.type, each.value)
+    for line in re.finditer(r".*\n?", source.text):
+        at = line.start()
+        for each in _lexed(line[0]):
+            span = Span(source, at + each.start_pos, at + each.end_pos)
+            yield token_at(span, each.type, each.value)
+
+
+@lru_cache(1024)
+def _lexed(line: str) -> list[Any]:
+    """Return Lark's tokens for one line. No token runs over two, and a keystroke changes one."""
+    return list(_lark().parse_interactive(line).lexer_thread.lex(None))
 
 
 def parse_statements(source: Source) -> list[t.Statement]:
