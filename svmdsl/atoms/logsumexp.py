@@ -34,13 +34,19 @@ class LogSumExp(Atom):
         return (np.exp(e - self.helper_value(parts, size)[owners]),) * 3
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+        """Hold a share above `exp(e - u)` for each term, and the sum of the shares at most 1."""
         import numpy as np
 
-        from svmdsl.problem.cones import LOG_SUM_EXP
+        from svmdsl.problem import Sparse
+        from svmdsl.problem.cones import EXPONENTIAL
+        from svmdsl.problem.squares import by_owner
 
-        weighted = [np.flatnonzero(e.constant > -np.inf) for e, _ in parts]
-        parts = [(e.take(at), owners[at]) for (e, owners), at in zip(parts, weighted, strict=True)]
-        graph.cones(graph.u, [*parts, ones(graph.u)], LOG_SUM_EXP)
+        e, owners = by_owner(parts)
+        weighted = np.flatnonzero(e.constant > -np.inf)
+        e, owners = e.take(weighted), owners[weighted]
+        shares, exponents = graph.variable(e.size), e - graph.u.take(owners)
+        graph.cones(shares, [(exponents, np.arange(e.size)), ones(e)], EXPONENTIAL)
+        graph.require(-shares.mapped_by(Sparse.adding(owners, graph.u.size)) + 1.0)
 
 
 ATOM = LogSumExp()

@@ -77,7 +77,7 @@ class StandardForm:
     @property
     def density(self) -> float:
         """The share of the entries of P and A that are stored."""
-        entries = self._flat.matrix.entries + self._flat.objective.hessian.matrix.stored
+        entries = self._flat.matrix.stored + self._flat.objective.hessian.matrix.stored
         return entries / (len(self.q) * (len(self.b) + len(self.q)))
 
     def dense(self) -> tuple[Array, Array]:

@@ -22,7 +22,7 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.choices import options
 from svmdsl.problem.cones import CHOICE, SECOND_ORDER, SEMIDEFINITE
-from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.flat import coefficients
 from svmdsl.problem.quadratic import expand, layout
 
 
@@ -226,8 +226,7 @@ class Emitted:
     def expressions(self, expression: Expression) -> list[Any]:
         """Return a Pyomo expression for each row. Products are not multiplied out, so that a solver
         can recognise a square."""
-        matrix = Matrix.stacking([expression], self.columns).sparse()
-        affine = self.linear(matrix, expression.constant)
+        affine = self.linear(coefficients([expression], self.columns), expression.constant)
         if not expression.products:
             return affine
         terms: list[list[Any]] = [[] for _ in affine]

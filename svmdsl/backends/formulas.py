@@ -14,7 +14,7 @@ import numpy as np
 from pyomo.core import ConstraintList, NonNegativeReals, VarList, exp, log
 
 from svmdsl.problem import Array, Cones, Point
-from svmdsl.problem.cones import EXPONENTIAL, LOG_SUM_EXP, SOFTPLUS, PNorm, Power
+from svmdsl.problem.cones import EXPONENTIAL, SOFTPLUS, PNorm, Power
 
 
 class Formulas:
@@ -32,8 +32,6 @@ class Formulas:
         x, y = tail[0], self.positive(tail[-1])
         if kind is SOFTPLUS:
             return head - y * log(1 + exp(x / y))
-        if kind is LOG_SUM_EXP:
-            return head - y * log(sum(exp(each / y) for each in tail[:-1]))
         if kind is EXPONENTIAL and not self.is_inverse:
             return head - y * exp(x / y)
         if kind is EXPONENTIAL:

@@ -60,7 +60,7 @@ class Highs(External):
     def suitability(self, shape: Shape) -> Suitability:
         if shape.needs_search or shape.is_small:
             return Suitability(0.9, shape.description, PATIENCE)
-        if not shape.features and not flatten(shape.problem).matrix.panels:
+        if not shape.features and not flatten(shape.problem).has_dense_data:
             return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
         return Suitability(0.3, shape.description, PATIENCE)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Answer, Array, Expression, Operator, Problem
-from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.flat import coefficients
 from svmdsl.problem.quadratic import expand
 
 INFINITY = 1e20
@@ -60,7 +60,7 @@ def plain_answer(problem: Problem) -> Answer | None:
 def _loses_a_line(problem: Problem, dropped: float) -> bool:
     """Return whether some row or column has entries, and all of them would be dropped."""
     bodies = [body for body in replace(problem, objective=None).expressions() if not body.products]
-    matrix = abs(Matrix.stacking(bodies, problem.columns()).sparse())
+    matrix = abs(coefficients(bodies, problem.columns()))
     if not matrix.nnz:
         return False
     peaks = np.concatenate([matrix.max(axis=axis).data for axis in (0, 1)])

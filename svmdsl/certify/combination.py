@@ -32,17 +32,17 @@ def combine(
     to `target @ x`, plus `constant` if one is given. Return None if that would take too long."""
     from scipy.optimize import nnls
 
-    part = flat.matrix.take(rows)
-    columns = np.flatnonzero((part.power_tdot(np.ones(len(rows)), 0) > 0) | (target != 0))
+    part = flat.matrix.sparse()[rows]
+    columns = np.flatnonzero(np.bincount(part.indices, minlength=len(target)) | (target != 0))
     sides, bounded = np.nonzero([lower[columns], upper[columns]])
     equal = np.flatnonzero(flat.equal[rows])
     count = len(rows) + len(equal) + len(bounded)
     work = SLOWNESS * count * len(columns) * min(count, len(columns))
-    thin = 100 * part.entries < len(rows) * len(columns)
+    thin = 100 * part.nnz < len(rows) * len(columns)
     if not len(rows) or not affordable(work, deadline.within(THIN_SECONDS if thin else SECONDS)):
         return None
     # Each row and bound is a term: its coefficients, and then its constant if that is wanted.
-    block = np.column_stack([part.dense(columns), flat.constant[rows]])
+    block = np.column_stack([part[:, columns].toarray(), flat.constant[rows]])
     slopes = (1.0 - 2 * sides[:, None]) * (bounded[:, None] == np.arange(len(columns)))
     levels = np.array([-flat.lower, flat.upper])[sides, columns[bounded]]
     wanted = np.append(target[columns], [] if constant is None else constant)

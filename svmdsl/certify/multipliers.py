@@ -53,8 +53,8 @@ def repair(
     signs = straight * (np.isinf(flat.upper).astype(float) - np.isinf(flat.lower))
     # A slack in several rows caps their sum. In a sparse matrix it can stay an equation.
     entries = np.bincount(slacks.columns, minlength=len(signs))
-    single = np.bincount(flat.matrix.rest.indices, minlength=len(signs)) == 1
-    capping = signs * ((entries > 0) & (single | bool(flat.matrix.panels)))
+    single = np.bincount(flat.matrix.sparse().indices, minlength=len(signs)) == 1
+    capping = signs * ((entries > 0) & (single | flat.has_dense_data))
     watched = straight & np.isinf(flat.lower) & np.isinf(flat.upper)
     if pinned is not None:
         watched |= pinned & (capping == 0)
@@ -79,7 +79,7 @@ def repair(
         if mended is None:
             break
         dual = mended
-        if not flat.matrix.panels:  # only in a sparse column can every term fall to nothing
+        if not flat.has_dense_data:  # only in a sparse column can every term fall to nothing
             size, sized = _sizes(flat, dual), dual
     return dual, size if dual is sized else _sizes(flat, dual)
 

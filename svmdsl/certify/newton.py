@@ -42,12 +42,13 @@ def newton_step(
     s, r = flat.slacks(x), flat.objective.gradient(x) - flat.matrix.tdot(y)
 
     # Each pair's row gives its slack: dx[paired] = shift + follow @ dx[columns].
-    kept, size = flat.matrix.take(rows), len(columns) + len(rows)
-    narrow = size <= DENSE or coupled**2 + 2 * kept.entries > size**2 / 10
-    cut = (lambda part: part.dense(columns)) if narrow else (lambda part: part.sparse(columns))
-    follow = sparse.diags_array(-1 / pivots) @ cut(flat.matrix.take(paired_rows))
+    matrix = flat.matrix.sparse()
+    kept, size = matrix[rows], len(columns) + len(rows)
+    narrow = size <= DENSE or coupled**2 + 2 * kept.nnz > size**2 / 10
+    cut = (lambda part: part[:, columns].toarray()) if narrow else (lambda part: part[:, columns])
+    follow = sparse.diags_array(-1 / pivots) @ cut(matrix[paired_rows])
     shift = -s[paired_rows] / pivots
-    curvature, ties = hessian.diagonal[paired], kept.rest[:, paired]
+    curvature, ties = hessian.diagonal[paired], kept[:, paired]
     A = cut(kept) + ties @ follow
     H = hessian.block(columns) if narrow else hessian.sparse_block(columns)
     if curvature.any():
@@ -74,7 +75,7 @@ def _pairs(slacks: Slacks, active: Array, free: Array) -> tuple[Array, Array, Ar
     curved = flat.objective.hessian.diagonal[slacks.columns[found]] > 0
     if np.count_nonzero(free) - len(found) > max(DENSE, len(found)):
         found = found[~curved]  # on wide data, these would fill the whole Hessian
-    square = flat.matrix.rest[slacks.rows[found]][:, slacks.columns[found]]
+    square = flat.matrix.sparse()[slacks.rows[found]][:, slacks.columns[found]]
     found = found[np.bincount(square.indices, minlength=len(found)) == 1]
     return slacks.rows[found], slacks.columns[found], slacks.values[found]
 

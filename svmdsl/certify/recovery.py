@@ -8,9 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.combination import combine
-from svmdsl.problem import Array, Flat
+from svmdsl.problem import Array, Flat, Sparse
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.matrix import Matrix
 
 NEAR = 1e-7
 """A row or a bound that holds by less than this share of its size is taken to be active."""
@@ -41,11 +40,9 @@ def tangents(flat: Flat, s: Array, near: float) -> tuple[Flat, sparse.csr_array]
     if not flat.cones:
         return flat, spread
     held = [np.arange(n.shape[1]) >= b.count for n, b in zip(normals, flat.cones, strict=True)]
-    top, bottom = map(flat.matrix.take, np.split(np.arange(len(s)), [flat.plain]))
-    planes = spread[flat.plain :, flat.plain :].T @ bottom.sparse()
     tangent = replace(
         flat,
-        matrix=Matrix(sparse.vstack([top.rest, planes], format="csr"), top.panels),
+        matrix=Sparse(spread.T.tocsr() @ flat.matrix.sparse()),
         constant=spread.T @ flat.constant,
         equal=np.concatenate([flat.equal[: flat.plain], *held]),
         cones=(),

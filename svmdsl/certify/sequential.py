@@ -45,10 +45,9 @@ def polish_cones(
     flat, plain = replace(whole, lower=whole.lower.copy()), whole.plain
     for name in whole.columns.keys() & held:
         flat.lower[whole.columns[name]] = -np.inf
-    in_cones = flat.matrix.take(np.arange(plain, len(y)))
-    if not _is_worthwhile(ENTRY * in_cones.entries, deadline):
+    rows = flat.matrix.sparse()[plain:]
+    if not _is_worthwhile(ENTRY * rows.nnz, deadline):
         return None
-    rows = in_cones.sparse()
     for _ in range(MAX_STEPS):
         s = flat.slacks(x)
         local, spread = tangents(flat, s, TIP)

@@ -22,11 +22,9 @@ class Slacks:
     @staticmethod
     def of(flat: Flat) -> Slacks:
         height, width = flat.matrix.shape
-        entries = flat.matrix.rest.tocoo()
+        entries = flat.matrix.sparse().tocoo()
         counts = np.bincount(entries.col, minlength=width).astype(float)
         counts[flat.objective.hessian.columns] = np.inf
-        for panel in flat.matrix.panels:
-            counts[panel.columns] = np.inf
         count = np.where(entries.row < flat.plain, counts[entries.col], np.inf)
         least = np.full(height, np.inf)
         np.minimum.at(least, entries.row, count)

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem import Array
+from svmdsl.problem import Array, Sparse
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.matrix import Matrix
 
 RATE = 1e10
 """The least work that is done in a second, where factorising a dense system of size n is n³."""
@@ -38,14 +37,11 @@ def affordable(work: float, deadline: Deadline) -> bool:
     return work <= max(CHEAP, min(MAX_WORK, RATE * deadline.left))
 
 
-def block_of(matrix: Matrix, rows: Array, columns: Array) -> Any:
+def block_of(matrix: Sparse, rows: Array, columns: Array) -> Any:
     """Return these rows and columns of the matrix. They are dense only if they are few, or if a
     tenth of their entries are filled."""
-    part = matrix.take(rows)
-    if len(rows) * len(columns) <= SMALL:
-        return part.dense(columns)
-    filled = part.power_tdot(np.ones(len(rows)), 0)[columns].sum()
-    return part.dense(columns) if 10 * filled > len(rows) * len(columns) else part.sparse(columns)
+    part, size = matrix.sparse()[rows][:, columns], len(rows) * len(columns)
+    return part.toarray() if size <= max(SMALL, 10 * part.nnz) else part
 
 
 def least_change(block: Any, weights: Array, target: Array, deadline: Deadline) -> Array | None:

@@ -75,29 +75,25 @@ def arrow(flat: Flat) -> Arrow:
 def _long_rows(flat: Flat) -> Array:
     """Mark the rows that have many entries in columns no longer than the row itself. These are the
     likely coupling rows."""
-    rest = flat.matrix.rest
-    across, down = np.diff(rest.indptr), np.bincount(rest.indices, minlength=rest.shape[1])
+    matrix = flat.matrix.sparse()
+    across, down = np.diff(matrix.indptr), np.bincount(matrix.indices, minlength=matrix.shape[1])
     long = np.zeros(len(across), dtype=bool)
     if len(candidates := np.flatnonzero(across > LONG_ROW)):
-        entries = rest[candidates].tocoo()
+        entries = matrix[candidates].tocoo()
         blamed = down[entries.col] <= across[candidates][entries.row]
         long[candidates] = np.bincount(entries.row[blamed], minlength=len(candidates)) > LONG_ROW
-    for panel in flat.matrix.panels:
-        long[panel.rows] |= panel.block.shape[0] < panel.block.shape[1]
     return long
 
 
 def _split(flat: Flat, coupling: Array) -> Arrow:
     """Return the arrow in which at least the marked rows are coupling rows."""
     height, width = flat.matrix.shape
-    rest, hessian = flat.matrix.rest, flat.objective.hessian
-    rows = np.repeat(np.arange(height), np.diff(rest.indptr))
-    rows, columns = rows[~coupling[rows]], rest.indices[~coupling[rows]]
+    matrix, hessian = flat.matrix.sparse(), flat.objective.hessian
+    rows = np.repeat(np.arange(height), np.diff(matrix.indptr))
+    rows, columns = rows[~coupling[rows]], matrix.indices[~coupling[rows]]
     counts = np.bincount(columns, minlength=width)
     shared = np.zeros(width, dtype=bool)
     shared[hessian.columns] = True
-    for panel in flat.matrix.panels:
-        shared[panel.columns] |= not coupling[panel.rows].all()
     for place in flat.columns.values():
         shared[place] |= place.stop - place.start <= FEW or counts[place].max() > MAX_GROUP
     # With no bound and no curvature, a variable cannot be eliminated accurately by itself.

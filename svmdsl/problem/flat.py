@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.problem.cones import Cone
 from svmdsl.problem.expression import Expression, Point
-from svmdsl.problem.matrix import Matrix
-from svmdsl.problem.operators import Array
+from svmdsl.problem.operators import Array, Sparse
 from svmdsl.problem.problem import Problem
 from svmdsl.problem.quadratic import Quadratic, expand, layout
+
+FEW = 3
+"""A dense block with no more rows or columns than this, such as an intercept's, is not data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Flat:
     """
 
     objective: Quadratic
-    matrix: Matrix
+    matrix: Sparse
     constant: Array
     equal: Array
     lower: Array
@@ -49,6 +52,8 @@ class Flat:
     """The place in x of each block of variables."""
     rows: Mapping[str, slice]
     """The place in s of each block of rows or cones."""
+    has_dense_data: bool
+    """Whether some block of the matrix, of more than a few rows and columns, was given as dense."""
 
     @property
     def plain(self) -> int:
@@ -94,13 +99,14 @@ def _flatten(problem: Problem) -> Flat:
     columns = problem.columns()
     rows = layout({b.name: b.size for b in blocks} | {c.name: c.size + c.tail.size for c in cones})
     bodies = [b.body for b in blocks] + [part for c in cones for part in (c.head, c.tail)]
+    parts = (block for body in bodies for block in body.linear.values())
     constant = end_to_end([body.constant for body in bodies])
     equal = np.zeros(len(constant), dtype=bool)
     for block in blocks:
         equal[rows[block.name]] = block.relation == "=="
     return Flat(
         objective=expand(problem.objective or Expression(np.zeros(1)), columns),
-        matrix=Matrix.stacking(bodies, columns),
+        matrix=Sparse(coefficients(bodies, columns)),
         constant=constant,
         equal=equal,
         lower=end_to_end([block.lower for block in problem.variables.values()]),
@@ -108,7 +114,23 @@ def _flatten(problem: Problem) -> Flat:
         cones=tuple(Batch(c.kind, rows[c.name], c.owners) for c in cones),
         columns=columns,
         rows=rows,
+        has_dense_data=any(b.is_dense and min(b.shape) > FEW for b in parts),
     )
+
+
+def coefficients(bodies: Sequence[Expression], columns: Mapping[str, slice]) -> sparse.csr_array:
+    """Return the linear parts of these expressions, one below the other, with each block of
+    variables at these columns."""
+    width = max((place.stop for place in columns.values()), default=0)
+    strips = [sparse.csr_array((0, width))]
+    for body in bodies:
+        strip = sparse.csr_array((body.size, width))
+        for name, block in body.linear.items():
+            part = block.sparse()
+            shifted = (part.data, part.indices + columns[name].start, part.indptr)
+            strip = strip + sparse.csr_array(shifted, shape=strip.shape)
+        strips.append(strip)
+    return sparse.vstack(strips, format="csr")
 
 
 def end_to_end(parts: Iterable[Array]) -> Array:

@@ -6,7 +6,6 @@ from pytest import approx
 
 from svmdsl.problem.cones import (
     EXPONENTIAL,
-    LOG_SUM_EXP,
     SECOND_ORDER,
     SEMIDEFINITE,
     SOFTPLUS,
@@ -24,7 +23,6 @@ KINDS = {
     "softplus": (SOFTPLUS, PAIRS),
     "power 1.5": (Power(1.5), PAIRS),
     "power 3": (Power(3), PAIRS),
-    "log-sum-exp": (LOG_SUM_EXP, np.repeat([0, 1, 2], [4, 2, 3])),
     "semidefinite": (SEMIDEFINITE, np.repeat([0, 1, 2], [6, 1, 3])),
 }
 

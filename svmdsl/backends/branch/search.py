@@ -19,7 +19,7 @@ from svmdsl.problem import Array, Problem, flatten
 from svmdsl.problem.choices import choices, decided, options
 from svmdsl.problem.cones.choice import smallest
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.matrix import Matrix
+from svmdsl.problem.flat import coefficients
 from svmdsl.problem.squares import stacked
 
 GAP = 1e-7
@@ -49,7 +49,7 @@ class Search:
         found, self._convex = choices(problem), decided(problem, None)
         self._flat, self._deadline = flatten(self._convex), deadline
         bodies, columns = [options(each) for each in found], self._flat.columns
-        self._matrix = Matrix.stacking(bodies, columns).sparse()
+        self._matrix = coefficients(bodies, columns)
         self._constant = stacked(bodies).constant
         starts = np.cumsum([0, *(each.size for each in found)])
         self._groups = np.concatenate([c.owners + at for c, at in zip(found, starts, strict=False)])

@@ -18,7 +18,6 @@ from svmdsl.backends.schur.groups import Groups, add_weighted_gram
 from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.arrow import arrow
-from svmdsl.problem.matrix import Matrix
 from svmdsl.problem.operators import as_dense
 
 FILLED = 0.06
@@ -37,10 +36,10 @@ class KKT:
         found = arrow(flat)
         self.flat, self.shared, self.private = flat, found.shared, found.private
         self.local, self.coupling = found.local, found.coupling
-        local, coupling = flat.matrix.take(found.local), flat.matrix.take(found.coupling)
-        self.A, self.E = _part(local, self.shared), _part(coupling, self.private)
-        self.At, self.Et, self.F = self.A.T, self.E.T, coupling.dense(self.shared)
-        self.groups = Groups(local.sparse(self.private), found.groups)
+        local, coupling = (flat.matrix.sparse()[rows] for rows in (found.local, found.coupling))
+        self.A, self.E = _stored(local[:, self.shared]), _stored(coupling[:, self.private])
+        self.At, self.Et, self.F = self.A.T, self.E.T, coupling[:, self.shared].toarray()
+        self.groups = Groups(local[:, self.private], found.groups)
         self.core: core.Solve | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
@@ -91,10 +90,7 @@ class KKT:
         return dx, dy
 
 
-def _part(matrix: Matrix, columns: Array) -> Any:
-    """Return the matrix's part in these columns, dense or sparse as suits it."""
-    size = matrix.shape[0] * len(columns)
-    if not matrix.panels or matrix.entries < FILLED * size:
-        part = matrix.sparse(columns)
-        return part if part.nnz < FILLED * size and size > SMALL else part.toarray()
-    return matrix.dense(columns)
+def _stored(part: Any) -> Any:
+    """Return a sparse part of the matrix, as dense if its products are quicker so."""
+    size = part.shape[0] * part.shape[1]
+    return part if part.nnz < FILLED * size and size > SMALL else part.toarray()

@@ -131,7 +131,7 @@ class Operator(ABC):
         """Return the sum of the squares of each column."""
         return self.power_tdot(np.ones(self.shape[0]), 2)
 
-    def power_tdot(self, y: Array, power: int) -> Array:
+    def power_tdot(self, y: Array, power: int = 1) -> Array:
         """Return `(|self|^power).T @ y`. A power of 0 counts the non-zero entries."""
         return self.mapped(partial(raised, power=power)).tdot(y)
 
