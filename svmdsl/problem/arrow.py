@@ -14,12 +14,14 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.problem.flat import Flat
 from svmdsl.problem.operators import Array
 
 MAX_GROUP = 64
-"""The most rows that private variables may tie together. A group is inverted as a dense matrix."""
+"""The most rows that a private variable may be in. A group of rows and the private variables that
+tie them together is inverted as a dense matrix, and may have twice as many members."""
 
 LONG_ROW = 16
 """A row with more entries than this may be a sum over a block, which would tie all its variables
@@ -34,24 +36,21 @@ FEW_FREE = 200
 
 @dataclass(frozen=True, eq=False)
 class Arrow:
-    """The columns and rows of each part of the arrow, as ascending places in the flat problem."""
+    """The core of an arrow, which is left as one dense system when the rest is eliminated."""
 
     shared: Array
-    private: Array
-    local: Array
+    """Whether each column is shared."""
     coupling: Array
-    groups: Array
-    """The group of each local row. Rows that share a private variable are in the same group."""
+    """Whether each row is a coupling row."""
 
     @property
     def core(self) -> int:
-        """The size of the dense system that is left when the groups are eliminated."""
-        return len(self.shared) + len(self.coupling)
+        return int(self.shared.sum() + self.coupling.sum())
 
     @property
     def work(self) -> float:
         """The rough number of operations in one factorisation."""
-        return float(self.core) ** 2 * (self.core / 3 + len(self.local))
+        return float(self.core) ** 2 * (len(self.shared) + len(self.coupling))
 
 
 _FOUND: WeakKeyDictionary[Flat, Arrow] = WeakKeyDictionary()
@@ -87,12 +86,12 @@ def _long_rows(flat: Flat) -> Array:
 
 def _split(flat: Flat, coupling: Array) -> Arrow:
     """Return the arrow in which at least the marked rows are coupling rows."""
-    height, width = flat.matrix.shape
-    matrix, hessian = flat.matrix.sparse(), flat.objective.hessian
-    rows = np.repeat(np.arange(height), np.diff(matrix.indptr))
-    rows, columns = rows[~coupling[rows]], matrix.indices[~coupling[rows]]
-    counts = np.bincount(columns, minlength=width)
-    shared = np.zeros(width, dtype=bool)
+    from scipy.sparse.csgraph import connected_components
+
+    local, hessian = flat.matrix.sparse()[~coupling], flat.objective.hessian
+    counts = np.bincount(local.indices, minlength=local.shape[1])
+
+    shared = np.zeros(len(counts), dtype=bool)
     shared[hessian.columns] = True
     for place in flat.columns.values():
         shared[place] |= place.stop - place.start <= FEW or counts[place].max() > MAX_GROUP
@@ -100,31 +99,12 @@ def _split(flat: Flat, coupling: Array) -> Arrow:
     loose = ~shared & np.isinf(flat.lower) & np.isinf(flat.upper) & (hessian.diagonal == 0)
     shared |= loose & ((counts == 0) | (loose.sum() <= FEW_FREE))
 
-    groups = _groups(rows, columns, ~shared & (counts > 1), height)
-    owners = np.zeros(width, dtype=int)
-    owners[columns] = groups[rows]
-    heights = np.bincount(groups, minlength=1)
-    widths = np.bincount(owners[~shared & (counts > 0)], minlength=len(heights))
-    crowded = (np.maximum(heights, widths / 2) > MAX_GROUP)[groups]
-    if crowded.any():
-        shared[columns[crowded[rows] & (counts[columns] > 1)]] = True
-        groups = _groups(rows, columns, ~shared & (counts > 1), height)
-    # Nor can an equality with no slack of its own.
-    coupling = coupling | flat.equal & (np.bincount(rows[~shared[columns]], minlength=height) == 0)
-    places = np.flatnonzero
-    return Arrow(
-        places(shared), places(~shared), places(~coupling), places(coupling), groups[~coupling]
-    )
+    # The variables that tie a large group together are shared too.
+    B = local[:, ~shared]
+    groups = connected_components(sparse.block_array([[None, B.T], [B, None]]), directed=False)[1]
+    crowded = np.bincount(groups)[groups[: B.shape[1]]] > 2 * MAX_GROUP
+    shared[~shared] = crowded & (counts[~shared] > 1)
 
-
-def _groups(rows: Array, columns: Array, ties: Array, height: int) -> Array:
-    """Number the connected components of the rows, where two rows are joined if they share a column
-    that is marked in `ties`."""
-    if not ties.any():
-        return np.arange(height)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    kept, size = ties[columns], height + len(ties)
-    edges = (np.ones(kept.sum()), (rows[kept], height + columns[kept]))
-    return connected_components(coo_array(edges, (size, size)), directed=False)[1][:height]
+    # A row is not eliminated with many variables of its own, nor an equality with none.
+    own = np.diff(flat.matrix.sparse()[:, ~shared].indptr)
+    return Arrow(shared, coupling | (own > 2 * MAX_GROUP) | flat.equal & (own == 0))

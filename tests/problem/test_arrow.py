@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
@@ -15,8 +16,12 @@ PLANE = HEADER + "var w[d]\nvar b\nlet m = y * (X @ w + b)\n"
 
 
 def sizes(model, data):
-    found = arrow(flatten(plan(model.compile(data), "schur").first.lifted.problem))
-    return len(found.shared), len(found.coupling), int(np.bincount(found.groups, minlength=1).max())
+    """Return the shared variables, the coupling rows, and the most other rows in one group."""
+    flat = flatten(plan(model.compile(data), "schur").first.lifted.problem)
+    found = arrow(flat)
+    B = abs(flat.matrix.sparse()[~found.coupling][:, ~found.shared])
+    groups = connected_components(B @ B.T)[1]
+    return found.shared.sum(), found.coupling.sum(), np.bincount(groups, minlength=1).max()
 
 
 @pytest.mark.parametrize(

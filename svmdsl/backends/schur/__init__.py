@@ -1,7 +1,7 @@
 """svmdsl's own solver for LP and QP: an interior-point method on the Schur complement.
 
 It follows Ferris and Munson, and Woodsend and Gondzio. A step costs one pass of BLAS over the data
-and one small Cholesky factorisation, wherever `problem/arrow.py` finds a small core.
+and one small dense factorisation, wherever `problem/arrow.py` finds a small core.
 """
 
 from __future__ import annotations

@@ -1,20 +1,23 @@
 """The Newton system of the interior-point method, solved through its Schur complement.
 
-    (H + Z) dx - 𝒜ᵀ dy = r₁,     𝒜 dx + D dy = r₂,     𝒜 = [A B; F E]
+    (H + Z) dx - Aᵀ dy = r₁,     A dx + D dy = r₂,     with Z and D diagonal
 
-Z and D are diagonal, and so is Θ = H + Z on the private columns. Those columns and the local rows
-are eliminated, group by group. With M = D + B Θ⁻¹ Bᵀ, that leaves Aᵀ M⁻¹ A on the shared columns,
-bordered by the coupling rows. Forming it is nearly all the work, and is done by BLAS.
+In the unknowns (dx, -dy) the system is symmetric. Its core is the shared columns and the coupling
+rows. The rest falls apart into tiny groups, such as a row and its slack, so its inverse W is sparse.
+With X for the entries between the rest and the core, eliminating the rest takes XᵀW X from the
+core's matrix. Forming that is nearly all the work, and is done by BLAS.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import connected_components
 
-from svmdsl.backends.schur import core
-from svmdsl.backends.schur.groups import Groups, add_weighted_gram
 from svmdsl.backends.suitability import SMALL
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.arrow import arrow
@@ -28,40 +31,37 @@ REFINEMENTS = 4
 TINY = 1e-13
 """The amount added to Z and D. Refinement takes its effect out again."""
 
+SHIFT = 1e-15
+"""The share by which the core's diagonal grows, so that rounding leaves no pivot at 0."""
+
+FLOOR = 1e-40
+"""The amount added to every entry of the scaled core. Those of a narrow kernel would otherwise
+underflow, which is slow."""
+
 
 class KKT:
     """The Newton system of one problem, which is factorised again at each step."""
 
     def __init__(self, flat: Flat) -> None:
-        found = arrow(flat)
-        self.flat, self.shared, self.private = flat, found.shared, found.private
-        self.local, self.coupling = found.local, found.coupling
-        local, coupling = (flat.matrix.sparse()[rows] for rows in (found.local, found.coupling))
-        self.A, self.E = _stored(local[:, self.shared]), _stored(coupling[:, self.private])
-        self.At, self.Et, self.F = self.A.T, self.E.T, coupling[:, self.shared].toarray()
-        self.groups = Groups(local[:, self.private], found.groups)
-        self.core: core.Solve | None = None
+        found, A = arrow(flat), flat.matrix.sparse()
+        in_core = np.append(found.shared, found.coupling)
+        self.flat, self.shared = flat, np.flatnonzero(found.shared)
+        self.core, self.rest = np.flatnonzero(in_core), np.flatnonzero(~in_core)
+        whole = sparse.block_array([[None, A.T], [A, None]], format="csr")
+        self.corner, strip = whole[self.core][:, self.core], whole[self.rest]
+        self.groups, self.X = _Groups(strip[:, self.rest]), _stored(strip[:, self.core])
+        self.core_inverse: Callable[[Array], Array] | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
-        hessian = self.flat.objective.hessian
-        self.core = None  # a kernel's factor is as large as the kernel
+        hessian, count = self.flat.objective.hessian, len(self.shared)
+        self.core_inverse = None  # a kernel's factor is as large as the kernel
         self.Z, self.D = Z, D
-        Theta, D_local = (hessian.diagonal + Z)[self.private] + TINY, D[self.local] + TINY
-        self.groups.factorise(Theta, D_local)
-        S = hessian.block(self.shared)
-        S[np.diag_indices_from(S)] += Z[self.shared] + TINY
-        self.groups.add_gram(S, self.A)
-        G, K = -self.F.T, np.diag(D[self.coupling] + TINY)
-        if len(self.coupling) and not len(self.local):
-            add_weighted_gram(K, self.E.T, 1 / Theta)
-        elif len(self.coupling):
-            Et = as_dense(self.E.T)
-            P, Y = self.groups.solve(Et, np.zeros((len(self.local), len(K))))
-            # This is E P, as a sum of squares: near the optimum the plain product is all rounding.
-            add_weighted_gram(K, P, Theta)
-            add_weighted_gram(K, Y, D_local)
-            G = G - self.A.T @ Y
-        self.core = core.factorise(S, G, K)
+        added = np.append(Z + TINY, -D - TINY)
+        self.W = self.groups.inverse((added + np.append(hessian.diagonal, 0 * D))[self.rest])
+        S = as_dense(self.corner - self.X.T @ (self.W @ self.X))
+        S[:count, :count] += hessian.block(self.shared)
+        S[np.diag_indices_from(S)] += added[self.core]
+        self.core_inverse = _factorised(S)
 
     def solve(self, r1: Array, r2: Array, accuracy: float) -> tuple[Array, Array]:
         """Return dx and dy, refined until the residual is below `accuracy` or stops falling."""
@@ -80,17 +80,54 @@ class KKT:
         return best
 
     def _solve(self, r1: Array, r2: Array) -> tuple[Array, Array]:
-        assert self.core is not None
-        a, b = r1[self.private], r2[self.local]
-        p, y = self.groups.solve(a, b)
-        u, c = self.core(r1[self.shared] + self.At @ y, r2[self.coupling] - self.E @ p)
-        dx, dy = np.empty(len(r1)), np.empty(len(r2))
-        dx[self.private], dy[self.local] = self.groups.solve(a + self.Et @ c, b - self.A @ u)
-        dx[self.shared], dy[self.coupling] = u, c
-        return dx, dy
+        assert self.core_inverse is not None
+        right, step = np.append(r1, r2), np.empty(len(r1) + len(r2))
+        reduced = right[self.core] - self.X.T @ (self.W @ right[self.rest])
+        step[self.core] = self.core_inverse(reduced)
+        step[self.rest] = self.W @ (right[self.rest] - self.X @ step[self.core])
+        return step[: len(r1)], -step[len(r1) :]
 
 
-def _stored(part: Any) -> Any:
-    """Return a sparse part of the matrix, as dense if its products are quicker so."""
+class _Groups:
+    """A sparse matrix that falls apart into tiny blocks, and whose diagonal changes.
+
+    Each block is inverted whole, with pivoting. Eliminating a slack before its rows would lose
+    their D beside its 1/Z.
+    """
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        groups = connected_components(matrix, directed=False)[1]
+        order = np.argsort(groups, kind="stable")
+        sizes = np.bincount(groups)[groups[order]]
+        self.shape, self.batches = matrix.shape, []
+        for size in np.unique(sizes):
+            members = order[sizes == size].reshape(-1, size)
+            i, j = np.repeat(members, size), np.tile(members, size).ravel()
+            self.batches.append((members, matrix[i, j].reshape(-1, size, size), (i, j)))
+
+    def inverse(self, diagonal: Array) -> sparse.csr_array:
+        """Return the inverse of the matrix with this diagonal."""
+        whole = sparse.csr_array(self.shape)
+        for members, blocks, places in self.batches:
+            inverses = np.linalg.inv(blocks + diagonal[members, None] * np.eye(members.shape[1]))
+            whole += sparse.csr_array((inverses.ravel(), places), self.shape)
+        return whole
+
+
+def _factorised(S: Array) -> Callable[[Array], Array]:
+    """Return a function that solves with the symmetric matrix S, which is overwritten."""
+    if not len(S):
+        return lambda right: right
+    scale = 1 / np.sqrt(np.abs(S.diagonal()))
+    S *= scale
+    S *= scale[:, None]
+    S += FLOOR
+    S[np.diag_indices_from(S)] *= 1 + SHIFT
+    factors, pivots, _ = lapack.dgetrf(S.T, overwrite_a=1)
+    return lambda right: scale * lapack.dgetrs(factors, pivots, scale * right, trans=1)[0]
+
+
+def _stored(part: sparse.csr_array) -> Any:
+    """Return a part of the system, as dense if its products are quicker so."""
     size = part.shape[0] * part.shape[1]
     return part if part.nnz < FILLED * size and size > SMALL else part.toarray()
