@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from svmdsl.problem.expression import Expression
-from svmdsl.problem.operators import Array, Diagonal, Operator, Sparse, chunks
+from svmdsl.problem.operators import Array, Diagonal, Operator, Sparse
 
 SAME = 1e-13
 """Two rows are taken to have the same weights if their products with a random vector agree to this
@@ -61,8 +61,7 @@ class Hessian:
         if np.array_equal(columns, self.columns):
             return self.matrix.dense()
         part = np.zeros((len(columns), len(columns)))
-        for rows in chunks(len(inside), len(inside)):
-            part[np.ix_(inside[rows], inside)] = self.matrix.block(picked[rows], picked)
+        part[np.ix_(inside, inside)] = self.matrix.block(picked, picked)
         part[np.diag_indices_from(part)] += self.diagonal[columns]
         return part
 

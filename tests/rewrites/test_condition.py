@@ -34,7 +34,7 @@ def test_data_in_any_units_ends_up_near_one():
     before = svmdsl.load("feasibility").compile(
         {"X": data["X"] * [1e-6, 1, 1e6] + 1e3, "y": data["y"]}
     )
-    columns = flatten(Chain(before).then(centre, scale).problem).matrix.dense(np.arange(3))[:60]
+    columns = flatten(Chain(before).then(centre, scale).problem).matrix.dense()[:60, :3]
     assert np.all(abs(np.log2(np.sqrt(np.mean(columns**2, axis=0)))) <= 0.5)
 
 

@@ -3,9 +3,9 @@
     (H + Z) dx - Aᵀ dy = r₁,     A dx + D dy = r₂,     with Z and D diagonal
 
 In the unknowns (dx, -dy) the system is symmetric. Its core is the shared columns and the coupling
-rows. The rest falls apart into tiny groups, such as a row and its slack, so its inverse W is sparse.
-With X for the entries between the rest and the core, eliminating the rest takes XᵀW X from the
-core's matrix. Forming that is nearly all the work, and is done by BLAS.
+rows. The rest falls apart into tiny groups, such as a row and its slack, so its inverse W is
+sparse. With X for the entries between the rest and the core, eliminating the rest takes XᵀW X from
+the core's matrix. Forming that is nearly all the work, and is done by BLAS.
 """
 
 from __future__ import annotations

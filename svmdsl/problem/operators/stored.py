@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.operators.base import Array, Operator, chunks, raised
+from svmdsl.problem.operators.base import Array, Operator, chunks
 
 ASYMMETRY = 1e-14
 """The largest share by which two sums of the same products, taken in different orders, may
@@ -23,8 +23,7 @@ otherwise become subnormal, which is very slow."""
 @dataclass(frozen=True, eq=False)
 class Dense(Operator):
     """The dense matrix `diag(scale) @ matrix`. The scale is kept apart so that `y * X` needs no
-    copy of X. The methods that scan the entries work in chunks, and make no full-size copy
-    either."""
+    copy of X."""
 
     matrix: Array
     scale: Array
@@ -104,10 +103,7 @@ class Dense(Operator):
             return other + self
         if isinstance(other, Dense) and self.matrix is other.matrix:
             return Dense(self.matrix, self.scale + other.scale)
-        total = self.dense()
-        for rows in chunks(*self.shape):
-            total[rows] += other.take(rows).dense()
-        return Dense.of(total)
+        return Dense.of(self.dense() + other.dense())
 
     def row_range(self) -> tuple[Array, Array]:
         low = self.scale * self.matrix.min(axis=1, initial=0)
@@ -116,18 +112,6 @@ class Dense(Operator):
 
     def row_counts(self) -> Array:
         return np.count_nonzero(self.matrix, axis=1) * (self.scale != 0)
-
-    def power_tdot(self, y: Array, power: int = 1) -> Array:
-        total, weights = np.zeros(self.shape[1]), y * raised(self.scale, power)
-        for rows in chunks(*self.shape):
-            total += weights[rows] @ raised(self.matrix[rows], power)
-        return total
-
-    def absolute_dot(self, x: Array) -> Array:
-        total = np.empty(self.shape[0])
-        for rows in chunks(*self.shape):
-            total[rows] = np.abs(self.matrix[rows]) @ np.abs(x)
-        return total * np.abs(self.scale)
 
     def is_zero(self) -> bool:
         # Nearly always, the first few rows settle it.
