@@ -76,12 +76,8 @@ def _long_rows(flat: Flat) -> Array:
     likely coupling rows."""
     matrix = flat.matrix.sparse()
     across, down = np.diff(matrix.indptr), np.bincount(matrix.indices, minlength=matrix.shape[1])
-    long = np.zeros(len(across), dtype=bool)
-    if len(candidates := np.flatnonzero(across > LONG_ROW)):
-        entries = matrix[candidates].tocoo()
-        blamed = down[entries.col] <= across[candidates][entries.row]
-        long[candidates] = np.bincount(entries.row[blamed], minlength=len(candidates)) > LONG_ROW
-    return long
+    is_short = down[matrix.indices] <= np.repeat(across, across)
+    return np.diff(np.append(0, np.cumsum(is_short))[matrix.indptr]) > LONG_ROW
 
 
 def _split(flat: Flat, coupling: Array) -> Arrow:

@@ -1,11 +1,11 @@
 """The Newton system of the interior-point method, solved through its Schur complement.
 
-    (H + Z) dx - Aᵀ dy = r₁,     A dx + D dy = r₂,     with Z and D diagonal
+    (H + Z) dx - 𝒜ᵀ dy = r₁,     𝒜 dx + D dy = r₂,     𝒜 = [A B; F E]
 
-In the unknowns (dx, -dy) the system is symmetric. Its core is the shared columns and the coupling
-rows. The rest falls apart into tiny groups, such as a row and its slack, so its inverse W is
-sparse. With X for the entries between the rest and the core, eliminating the rest takes XᵀW X from
-the core's matrix. Forming that is nearly all the work, and is done by BLAS.
+Z and D are diagonal, and in the unknowns (dx, -dy) the system is symmetric. The private columns and
+the local rows, which B joins, fall apart into tiny groups, such as a row and its slack. So their
+part of the system has a sparse inverse W. Eliminating them leaves the core: one dense system on the
+shared columns and the coupling rows. Forming it is nearly all the work, and is done by BLAS.
 """
 
 from __future__ import annotations
@@ -43,24 +43,28 @@ class KKT:
     """The Newton system of one problem, which is factorised again at each step."""
 
     def __init__(self, flat: Flat) -> None:
-        found, A = arrow(flat), flat.matrix.sparse()
-        in_core = np.append(found.shared, found.coupling)
-        self.flat, self.shared = flat, np.flatnonzero(found.shared)
-        self.core, self.rest = np.flatnonzero(in_core), np.flatnonzero(~in_core)
-        whole = sparse.block_array([[None, A.T], [A, None]], format="csr")
-        self.corner, strip = whole[self.core][:, self.core], whole[self.rest]
-        self.groups, self.X = _Groups(strip[:, self.rest]), _stored(strip[:, self.core])
+        found, matrix = arrow(flat), flat.matrix.sparse()
+        self.flat, self.in_core = flat, np.append(found.shared, found.coupling)
+        self.shared, private = np.flatnonzero(found.shared), ~found.shared
+        local, coupling = matrix[~found.coupling], matrix[found.coupling]
+        self.A, self.E = _stored(local[:, self.shared]), _stored(coupling[:, private])
+        self.F, B = coupling[:, self.shared].toarray(), local[:, private]
+        self.groups = _Groups(sparse.block_array([[None, B.T], [B, None]], format="csr"))
         self.core_inverse: Callable[[Array], Array] | None = None
 
     def factorise(self, Z: Array, D: Array) -> None:
-        hessian, count = self.flat.objective.hessian, len(self.shared)
+        hessian, A, E = self.flat.objective.hessian, self.A, self.E
         self.core_inverse = None  # a kernel's factor is as large as the kernel
         self.Z, self.D = Z, D
         added = np.append(Z + TINY, -D - TINY)
-        self.W = self.groups.inverse((added + np.append(hessian.diagonal, 0 * D))[self.rest])
-        S = as_dense(self.corner - self.X.T @ (self.W @ self.X))
-        S[:count, :count] += hessian.block(self.shared)
-        S[np.diag_indices_from(S)] += added[self.core]
+        diagonal = added + np.append(hessian.diagonal, np.zeros(len(D)))
+        self.W = W = self.groups.inverse(diagonal[~self.in_core])
+
+        p = E.shape[1]
+        G = self.F - as_dense(E @ W[:p, p:] @ A)
+        top, bottom = as_dense(A.T @ (W[p:, p:] @ A)), as_dense(E @ (W[:p, :p] @ E.T))
+        S = np.block([[hessian.block(self.shared) - top, G.T], [G, -bottom]])
+        S[np.diag_indices_from(S)] += added[self.in_core]
         self.core_inverse = _factorised(S)
 
     def solve(self, r1: Array, r2: Array, accuracy: float) -> tuple[Array, Array]:
@@ -82,9 +86,11 @@ class KKT:
     def _solve(self, r1: Array, r2: Array) -> tuple[Array, Array]:
         assert self.core_inverse is not None
         right, step = np.append(r1, r2), np.empty(len(r1) + len(r2))
-        reduced = right[self.core] - self.X.T @ (self.W @ right[self.rest])
-        step[self.core] = self.core_inverse(reduced)
-        step[self.rest] = self.W @ (right[self.rest] - self.X @ step[self.core])
+        core, rest = right[self.in_core], right[~self.in_core]
+        p, y = np.split(self.W @ rest, [self.E.shape[1]])
+        step[self.in_core] = found = self.core_inverse(core - np.append(self.A.T @ y, self.E @ p))
+        u, c = np.split(found, [len(self.shared)])
+        step[~self.in_core] = self.W @ (rest - np.append(self.E.T @ c, self.A @ u))
         return step[: len(r1)], -step[len(r1) :]
 
 
