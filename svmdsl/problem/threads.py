@@ -74,7 +74,8 @@ def pooled_threads() -> Iterator[_Team]:
     size = 1
     if threading.current_thread() is threading.main_thread():
         libraries = _controller().select(user_api="blas").lib_controllers
-        size = min((each.num_threads or 1 for each in libraries), default=0) or _cores()
+        # SCS brings a BLAS that is built for one thread, which says nothing of the limit.
+        size = max((each.num_threads or 1 for each in libraries), default=0) or _cores()
     with threads_for(0), ThreadPoolExecutor(max(1, size - 1)) as pool:
         token = _team.set(team := _Team(size, pool))
         try:

@@ -43,6 +43,13 @@ def test_every_core_is_used_where_no_blas_is_seen_as_on_macos(limit, size, monke
         assert team.size == size
 
 
+def test_a_blas_that_is_built_for_one_thread_does_not_shrink_the_team(monkeypatch):
+    pytest.importorskip("scs")
+    monkeypatch.setattr(threads, "_controller", ThreadpoolController)
+    with threadpool_limits(2, "blas"), pooled_threads() as team:
+        assert team.size > 1 or not counts()
+
+
 @pytest.mark.parametrize(("rows", "threads"), [(400, 1), (2500, 2)])
 def test_a_large_kernel_on_few_features_is_shared_among_threads(rows, threads, monkeypatch):
     sizes, pooled = [], smo.pooled_threads
