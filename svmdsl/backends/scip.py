@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from svmdsl.backends.base import NLP, SOCP
 from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
-from svmdsl.problem import Feature, Problem, Products, Rows, Variables, features
+from svmdsl.problem import Feature, Problem, features
 from svmdsl.problem.cones import SECOND_ORDER, PNorm
+from svmdsl.problem.squares import with_named_squares
 
 INTERFACE = "pyomo.contrib.solver.solvers.scip.scip_direct"
 
@@ -46,7 +45,8 @@ class Scip(External):
     def run(self, problem: Problem, request: Request) -> Claim:
         from svmdsl.backends.emitter import emit
 
-        found, written = features(problem).keys(), _with_plain_squares(problem)
+        # Multiplied out, a singular form is indefinite by rounding, and SCIP finds it unbounded.
+        found, written = features(problem).keys(), with_named_squares(problem)[0]
         # SCIP does not see that log(1 + exp(e)) is convex, and would branch on e for ever.
         if convex := bool(found & (NLP - SOCP)) and Feature.NONCONVEX not in found:
             written = _with_convex_norms(written)
@@ -72,26 +72,6 @@ def _with_convex_norms(problem: Problem) -> Problem:
     convex."""
     norms = (cones for cones in problem.cones.values() if cones.kind is SECOND_ORDER)
     return problem.including(*(replace(cones, kind=PNorm(2.0)) for cones in norms))
-
-
-def _with_plain_squares(problem: Problem) -> Problem:
-    """Return the problem with a variable for each sum that the objective squares.
-
-    Multiplied out, a singular form is indefinite by rounding, and SCIP finds it unbounded.
-    """
-    if problem.objective is None:
-        return problem
-    products = []
-    for each in problem.objective.products:
-        terms = each.left.term_counts()
-        if each.is_squares and np.any(terms > 1):
-            base = Variables.added(problem.fresh("squared"), each.left.size, -np.inf)
-            problem, entries = problem.including(base), base.expression
-            tie = Rows(problem.fresh("squared"), each.left - entries, "==", base.grid)
-            problem, each = problem.including(tie), Products(each.weights, entries, entries)
-        products.append(each)
-    assert problem.objective is not None
-    return replace(problem, objective=replace(problem.objective, products=tuple(products)))
 
 
 def _load(emitted: Any) -> tuple[Any, list[Any]]:

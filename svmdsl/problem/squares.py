@@ -1,17 +1,20 @@
-"""Stacking affine expressions, and writing a convex quadratic as the squared norm of one."""
+"""Stacking affine expressions, naming those that are squared, and writing a convex quadratic as the
+squared norm of one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
 
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem.expression import Expression
+from svmdsl.problem.expression import Expression, Products
 from svmdsl.problem.kind import is_sum_of_squares
 from svmdsl.problem.operators import Array, Dense, Diagonal, Kernel, Operator, Sparse
+from svmdsl.problem.problem import Grid, Problem, Rows, Variables
 from svmdsl.problem.quadratic import layout, row_hessians
 
 FLAT = 1e-14
@@ -56,6 +59,31 @@ def by_owner(parts: Sequence[tuple[Expression, Array]]) -> tuple[Expression, Arr
         return rows, owners
     order = np.argsort(owners, kind="stable")
     return rows.take(order), owners[order]
+
+
+def with_named_squares(problem: Problem) -> tuple[Problem, dict[str, Products]]:
+    """Return the problem with a new variable r for each e that its objective squares, and the rows
+    `r - e == 0`. Also return the squares that were so replaced, by the names of those rows."""
+    if problem.objective is None:
+        return problem, {}
+    objective, named = problem.objective.affine_part, {}
+    for each in problem.objective.products:
+        if each.is_squares and not _is_plain(each.left):
+            residual = Variables.added(problem.fresh("residual"), each.left.size)
+            r, name = residual.expression, problem.fresh(f"{residual.name}_is")
+            tie = Rows(name, r - each.left, "==", Grid.plain(r.size))
+            problem, named[name] = problem.including(residual, tie), each
+            each = Products(each.weights, r, r)
+        objective += Expression.product(each.left, each.right, each.weights)
+    return replace(problem, objective=objective), named
+
+
+def _is_plain(inner: Expression) -> bool:
+    """Return whether each entry is a multiple of one variable."""
+    if len(inner.linear) != 1 or inner.constant.any():
+        return False
+    (block,) = inner.linear.values()
+    return not (block.is_dense and block.shape[1] > 1) and block.row_counts().max(initial=0) <= 1
 
 
 def norm_form(form: Expression) -> tuple[Expression, Array] | None:

@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem import Answer, Array, Expression, Grid, Problem, Rows, Variables
+from svmdsl.problem import Answer, Array, Problem
 from svmdsl.problem.expression import Point, Products
 from svmdsl.problem.kind import is_sum_of_squares
+from svmdsl.problem.squares import with_named_squares
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.step import Step
 
@@ -22,16 +23,7 @@ from svmdsl.rewrites.step import Step
 def lift(problem: Problem) -> Step | None:
     if problem.objective is None or not is_sum_of_squares(problem.objective):
         return None
-    after, objective = problem, problem.objective.affine_part
-    lifted: dict[str, Products] = {}
-    for each in problem.objective.products:
-        inner = each.left
-        if not _is_plain(inner):
-            residual = Variables.added(after.fresh("residual"), inner.size)
-            inner, name = residual.expression, after.fresh(f"{residual.name}_is")
-            tie = Rows(name, inner - each.left, "==", Grid.plain(inner.size))
-            after, lifted[name] = after.including(residual, tie), each
-        objective += Expression.product(inner, inner, each.weights)
+    after, lifted = with_named_squares(problem)
     if not lifted:
         return None
 
@@ -42,7 +34,7 @@ def lift(problem: Problem) -> Step | None:
         return replace(answer, squared=tuple(found))
 
     summary = "give each squared expression a variable of its own"
-    return Step("lift", summary, replace(after, objective=objective), back)
+    return Step("lift", summary, after, back)
 
 
 def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
@@ -52,11 +44,3 @@ def _value(squares: Products, x: Point, duals: Array) -> tuple[Array, Array]:
     curvature = 2 * squares.weights.tdot(np.ones(1))
     implied = np.divide(duals, curvature, out=direct.copy(), where=curvature > 0)
     return np.where(np.abs(implied - direct) <= error, implied, direct), 2 * error
-
-
-def _is_plain(inner: Expression) -> bool:
-    """Return whether each entry is a multiple of one variable."""
-    if len(inner.linear) != 1 or inner.constant.any():
-        return False
-    (block,) = inner.linear.values()
-    return not (block.is_dense and block.shape[1] > 1) and block.row_counts().max(initial=0) <= 1
