@@ -51,6 +51,9 @@ def repair(
     signs = straight * (np.isinf(flat.upper).astype(float) - np.isinf(flat.lower))
     watched = straight & np.isinf(flat.lower) & np.isinf(flat.upper)
     if pinned is not None:
+        # Pinning a slack would force its row's multiplier up to the cap, however far that is.
+        is_slack = (signs != 0) & (flat.matrix.power_tdot(np.ones(len(dual.y)), 0) == 1)
+        pinned = pinned & ~is_slack
         watched |= pinned
         signs = np.where(pinned, 0, signs)
     size = _sizes(flat, dual)

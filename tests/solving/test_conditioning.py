@@ -49,6 +49,12 @@ def test_a_named_solver_is_never_wrong(case, solver):
     assert case.verdict(claim, OURS) in (("right", "gave up") if may_crawl else ("right",)), claim
 
 
+def test_a_rough_answer_whose_slacks_are_dear_is_polished():
+    """Clarabel stops 5% short here, with slacks that cost far more than the optimum."""
+    case = next(c for c in read_cases() if (c.data, c.scale, c.C) == ("cancer", 1e6, 1e3))
+    assert case.verdict(through_svmdsl(case, "clarabel", 60), OURS) == "right"
+
+
 @pytest.mark.parametrize(
     ("claim", "ours", "theirs"),
     [
