@@ -20,6 +20,10 @@ from svmdsl.risk.features import Features
 SAMPLE = 2048
 """About so many rows of a dense design show the size of its columns."""
 
+FEW_USED, MANY_STORED = 8, 200_000
+"""A product with the transpose reads only the rows that it needs, if those are under one in the
+first number, and the design holds more than the second."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pick:
@@ -36,7 +40,7 @@ class Pick:
         """The index of each score's entry, as an array."""
         if isinstance(self.index, slice):
             return np.arange(self.index.start, self.index.stop)
-        return np.broadcast_to(self.index, self.scale.shape)
+        return np.full(len(self.scale), self.index) if isinstance(self.index, int) else self.index
 
     def scatter(self, values: Array, total: Array) -> None:
         """Add each score's value to its entry of the total, without the scale."""
@@ -73,8 +77,8 @@ class Product:
     def table(self, x: Array) -> Array:
         weights = x[self.columns]
         if self.outputs == 1:
-            return self.features.matrix @ weights
-        return (self.features.matrix @ weights.reshape(self.outputs, -1).T).ravel()
+            return self.features.dot(weights)
+        return self.features.dot(weights.reshape(self.outputs, -1).T).ravel()
 
     def gathered(self, u: Array, power: int = 1) -> Array:
         """The table of the scores' numbers u, each times this power of its scale."""
@@ -119,7 +123,7 @@ class Design:
     def is_sparse(self) -> bool:
         return all(product.features.is_sparse for product in self.products)
 
-    @property
+    @cached_property
     def stored(self) -> int:
         """About how many numbers one product with the design reads."""
         reads = (each.features.stored * each.outputs for each in self.products)
@@ -136,6 +140,9 @@ class Design:
 
     def transposed_dot(self, u: Array) -> Array:
         """`A.T @ u`."""
+        if self.stored > MANY_STORED and FEW_USED * np.count_nonzero(used := u != 0) < len(u):
+            rows = np.flatnonzero(used)
+            return self.take(rows).transposed_dot(u[rows])
         total = np.zeros(self.shape[1])
         for pick in self.picks:
             pick.scatter(pick.scale * u, total)
@@ -171,10 +178,10 @@ class Design:
         return Design((len(rows), self.shape[1]), picks, products)
 
     def pruned(self, rows: Array) -> Design:
-        """Return the design of these scores, without the picks and products that are 0 in all."""
+        """Return the design without the picks and products that are 0 in all of these scores."""
         picks = tuple(pick for pick in self.picks if pick.scale[rows].any())
         used = (each for each in self.products if any(e.scale[rows].any() for e in each.picks))
-        return Design(self.shape, picks, tuple(used)).take(rows)
+        return Design(self.shape, picks, tuple(used))
 
     def columns(self, variables: Array) -> Array:
         """The columns for these few variables, which multiply no features."""
@@ -194,17 +201,19 @@ class Design:
 
     def dense(self) -> Array:
         matrix, rows = np.zeros(self.shape), np.arange(self.shape[0])
-        for pick in self.picks:
-            matrix[rows, pick.places] += pick.scale
-        for each in self.products:
+        for place, each in enumerate(self.products):
             features, weights = each.features.dense(), matrix[:, each.columns]
             for pick in each.picks:
-                if each.outputs == 1:
+                if each.outputs == 1 and place == 0 and pick is each.picks[0]:
+                    np.multiply(pick.scale[:, None], features[pick.index], out=weights)
+                elif each.outputs == 1:
                     weights += pick.scale[:, None] * features[pick.index]
                 else:
                     used, classes = np.divmod(pick.places, each.outputs)
                     by_class = weights.reshape(len(rows), each.outputs, features.shape[1])
                     by_class[rows, classes] += pick.scale[:, None] * features[used]
+        for pick in self.picks:
+            matrix[rows, pick.places] += pick.scale
         return matrix
 
     def sparse(self) -> sparse.csr_array:
@@ -218,8 +227,10 @@ class Design:
                 is_whole = isinstance(pick.index, slice) and each.outputs == 1
                 own = matrix if is_whole else matrix[used]
                 counts, first = np.diff(own.indptr), each.start + classes * matrix.shape[1]
-                values = own.data * np.repeat(pick.scale, counts)
-                parts.append((values, own.indices + np.repeat(first, counts), own.indptr))
+                values = np.repeat(pick.scale, counts)
+                values *= own.data
+                columns = own.indices + np.repeat(first, counts) if first.any() else own.indices
+                parts.append((values, columns, own.indptr))
         matrices = [sparse.csr_array(part, self.shape) for part in parts]
         return sum(matrices[1:], matrices[0]) if matrices else sparse.csr_array(self.shape)
 

@@ -45,6 +45,14 @@ class Features:
         """How many entries of an average row are held, once the row is written out."""
         return self.stored / self.matrix.shape[0] if self.is_sparse else self.matrix.shape[1]
 
+    def dot(self, weights: Array) -> Array:
+        """Return `matrix @ weights`, which the caller must not change. The last product is kept,
+        since the certificate, the ties and the margins all ask for the same one."""
+        last = vars(self).get("_last")
+        if last is None or not np.array_equal(last[0], weights):
+            last = vars(self)["_last"] = weights.copy(), self.matrix @ weights
+        return last[1]
+
     def take(self, rows: Array | slice) -> Features:
         return type(self)(self.matrix[rows])
 

@@ -108,10 +108,10 @@ class Risk:
             return False
         return not (self.kernel and self.weights[cost.design.picks[0].index].any())
 
-    def gradient(self, x: Array, multipliers: list[Array]) -> Array:
+    def gradient(self, x: Array, multipliers: list[Array], linear: float = 1.0) -> Array:
         """Return the gradient of the Lagrangian, which is the risk with each loss replaced by
-        `u @ z`."""
-        slopes = self.linear + self.ridge * x
+        `u @ z`. The risk's linear term counts `linear` times."""
+        slopes = linear * self.linear + self.ridge * x
         for cost, u in zip(self.costs, multipliers, strict=True):
             slopes += cost.design.transposed_dot(u)
         return slopes

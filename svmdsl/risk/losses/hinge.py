@@ -53,8 +53,10 @@ class Hinge(Loss):
         violated."""
         if not self.is_kinked:
             return self.slopes(z, 0.0)
+        if not self._is_hard:  # This is faster than `np.where`, whose branches are unpredictable.
+            return self.upper * (z > 0) + self.lower * (z <= 0)
         best = np.where(z > 0, self.upper, self.lower)
-        return np.where(np.isinf(best), u, best) if self._is_hard else best
+        return np.where(np.isinf(best), u, best)
 
     def value(self, z: Array) -> float:
         u = self._best(z, 0.0)

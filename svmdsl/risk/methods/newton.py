@@ -130,10 +130,15 @@ class Newton:
         curvature = float((risk.ridge + self._pull) * direction @ along)
         line = LineSearch(self.losses, self._steps, self._points, changes, slope, curvature)
         longest, last = 2.0 if self.is_smooth else 1e6, self.multipliers
-        length, self._points, self.multipliers = line.minimum(-decrement, longest)
+        length, self._points, self.multipliers = line.minimum(-decrement, last, longest)
         self.x, self.image = self.x + length * direction, self.image + length * along
         self.scores = [z + length * dz for z, dz in zip(self.scores, changes, strict=True)]
-        before, self._gradient = self._gradient, risk.gradient(self.x, self.multipliers)
+        before = self._gradient
+        if self.is_smooth:
+            self._gradient = risk.gradient(self.x, self.multipliers)
+        else:  # Only the scores near a kink have new slopes, so only their rows are read.
+            moves = [new - old for new, old in zip(self.multipliers, last, strict=True)]
+            self._gradient = before + risk.gradient(length * direction, moves, 0.0)
         gradient = self._gradient + self._pull * (self.x - self._centre)
         left = abs(float(gradient @ risk.image(solver.estimate(gradient))))
         if not risk.is_piecewise_quadratic:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,9 +40,9 @@ RESIDUAL = 1e-2
 JITTER = 1e-14
 """The share of the diagonal that is added to it, so that a singular system has a factor."""
 
-MANY_CURVED = 500
-"""With fewer curved scores, the Hessian is always formed afresh. Their kinks may be so sharp that
-taking a score out would leave too much rounding."""
+CANCELLED = 1e-10
+"""A Hessian is formed afresh if taking scores out of it has left only this share of an entry of its
+diagonal, since the rest is then mostly rounding."""
 
 CHUNK = 1 << 18
 """Entries of B that are formed at once, so that they stay in the cache."""
@@ -74,11 +75,17 @@ class Solver:
 
 @dataclass(frozen=True, eq=False)
 class Curved:
-    """Some rows of B, which are those of a design or `mix @ design`, and their weights s."""
+    """Some rows of B, which are those of `design` or of `mix @ design`, and their weights s."""
 
-    design: Design
+    whole: Design
+    rows: Array
     weights: Array
     mix: sparse.csr_array | None = None
+
+    @cached_property
+    def design(self) -> Design:
+        """The `rows` of the whole design."""
+        return self.whole.take(self.rows)
 
     def times(self, image: Array) -> Array:
         """`B.T @ diag(s) @ B @ image`."""
@@ -89,14 +96,14 @@ class Curved:
     @property
     def entries(self) -> float:
         """About how many entries of a row are not 0."""
-        design = self.design
+        design = self.whole
         lengths = (p.features.row_length * len(p.picks) for p in design.products)
         mixed = 1 if self.mix is None else self.mix.nnz / self.mix.shape[0]
         return min(mixed * (sum(lengths) + len(design.picks)), design.shape[1])
 
     @property
     def is_sparse(self) -> bool:
-        height, width = len(self.weights), self.design.shape[1]
+        height, width = len(self.weights), self.whole.shape[1]
         return height * (width**2 - SPARSE_COST * self.entries**2) > 4 * CALL_COST
 
     def matrix(self) -> Any:
@@ -111,10 +118,9 @@ class Curved:
         if self.mix is not None or self.is_sparse or self.weights.min() < 0:
             rows = self.matrix()
             return as_dense(rows.T @ (rows * self.weights[:, None]))
-        design, (height, width) = self.design.scaled(np.sqrt(self.weights)), self.design.shape
-        total = np.zeros((width, width))
-        for part in chunks(height, 1, max(CHUNK // width, width)):
-            rows = design.take(np.arange(part.start, part.stop)).dense()
+        total, width, roots = 0, self.whole.shape[1], np.sqrt(self.weights)
+        for part in chunks(len(roots), 1, max(CHUNK // width, width)):
+            rows = self.whole.take(self.rows[part]).scaled(roots[part]).dense()
             total += rows.T @ rows
         return total
 
@@ -122,7 +128,7 @@ class Curved:
 class Hessian:
     """The Hessian of a risk in which each loss has this curvature.
 
-    If the `last` Hessian was formed, and few of its many scores have changed their curvature, this
+    If the `last` Hessian was formed, and few of its scores have changed their curvature, this
     one is held as that matrix plus the change.
     """
 
@@ -132,19 +138,22 @@ class Hessian:
         self.risk, self.diagonal, self.parts = risk, risk.ridge.copy(), list[Curved]()
         self.curvatures = curvatures
         self.formed: Array | None = None
+        self.largest = self.diagonal
+        """The largest that each entry of the diagonal has been since it was formed afresh."""
         if last and last.formed is not None and (changes := _few_changes(last, curvatures)):
             self.diagonal, self.formed, curvatures = 0 * self.diagonal, last.formed, changes
+            self.largest = last.largest
         for cost, curvature in zip(risk.costs, curvatures, strict=True):
-            if len(rows := np.flatnonzero(curvature.diagonal)):
-                design, weights = cost.design.pruned(rows), curvature.diagonal[rows]
+            if len(rows := np.flatnonzero(curvature.diagonal != 0)):
+                design = cost.design.pruned(rows)
                 if risk.is_penalty(replace(cost, design=design)):
-                    self.diagonal += design.squares(weights)
+                    self.diagonal = self.diagonal + design.squares(curvature.diagonal)
                 else:
-                    self.parts.append(Curved(design, weights))
+                    self.parts.append(Curved(design, rows, curvature.diagonal[rows]))
             for mix, weights in curvature.low_rank:
                 if mix.nnz:
                     rows = np.flatnonzero(np.bincount(mix.indices))
-                    self.parts.append(Curved(cost.design.pruned(rows), weights, mix[:, rows]))
+                    self.parts.append(Curved(cost.design.pruned(rows), rows, weights, mix[:, rows]))
 
     def solver(self, damping: Array, deadline: Deadline) -> Solver:
         """A function that divides by this matrix, with the damping added to its diagonal."""
@@ -154,7 +163,7 @@ class Hessian:
         height = sum(len(part.weights) for part in parts)
         flat = np.count_nonzero(self.diagonal == 0)
         entries = sum(len(part.weights) * part.entries for part in parts)
-        stored = sum(part.design.stored for part in parts)
+        stored = sum(p.whole.stored * len(p.rows) / p.whole.shape[0] for p in parts)
         kernel = risk.kernel.gram.shape[0] ** 2 * risk.kernel.outputs if risk.kernel else 0
         formed = sum(len(p.weights) * min(SPARSE_COST * p.entries**2, width**2) for p in parts)
         between = min(SPARSE_COST * entries**2 / max(width, 1) ** 0.5 / 8, height**2 * width)
@@ -172,12 +181,18 @@ class Hessian:
 
     def dense(self) -> Array:
         """Return the matrix."""
-        first = np.diag(self.diagonal) + (0 if self.formed is None else self.formed)
-        return sum((part.gram() for part in self.parts), first)
+        total = np.zeros((self.risk.width,) * 2) if self.formed is None else self.formed.copy()
+        total.flat[:: len(total) + 1] += self.diagonal
+        for part in self.parts:
+            total += part.gram()
+        return total
 
     def _in_variables(self, damping: Array) -> Solver:
-        self.formed = self.dense()
-        divide = _factorised(self.formed + np.diag(damping))
+        is_update, self.formed = self.formed is not None, self.dense()
+        if is_update and np.any(self.formed.diagonal() + damping < CANCELLED * self.largest):
+            self.formed, self.largest = Hessian(self.risk, self.curvatures).dense(), self.risk.ridge
+        self.largest = np.maximum(self.largest, self.formed.diagonal())
+        divide = _factorised(self.formed, damping)
         return Solver(divide, divide)
 
     def _in_rows(self, diagonal: Array) -> Division:
@@ -196,9 +211,9 @@ class Hessian:
         if risk.kernel:
             matrix += risk.kernel.between(rows, inverse)
         matrix[np.diag_indices_from(matrix)] += np.sign(weights)
-        by_rows, border = _factorised(matrix, bool(np.all(weights > 0))), as_dense(rows[:, flat])
+        by_rows, border = _factorised(matrix, 0, all(weights > 0)), as_dense(rows[:, flat])
         spread = by_rows(border)
-        by_border = _factorised(border.T @ spread + np.diag(diagonal[flat]))
+        by_border = _factorised(border.T @ spread, diagonal[flat])
 
         def solved(right: Array) -> Array:
             inner = by_rows(rows @ risk.image(inverse * right))
@@ -245,26 +260,27 @@ class Hessian:
 def _few_changes(last: Hessian, curvatures: Sequence[Curvature]) -> list[Curvature] | None:
     """Return the changes in the curvatures, if adding those up saves much work."""
     pairs = list(zip(curvatures, last.curvatures, strict=True))
-    curved = sum(np.count_nonzero(each.diagonal) for each in curvatures)
-    if curved < MANY_CURVED or any(new.low_rank or old.low_rank for new, old in pairs):
+    if any(new.low_rank or old.low_rank for new, old in pairs):
         return None
-    changes = [Curvature(new.diagonal - old.diagonal) for new, old in pairs]
-    return (
-        changes if sum(np.count_nonzero(each.diagonal) for each in changes) < curved / 3 else None
-    )
+    curved = sum(np.count_nonzero(new.diagonal != 0) for new, _ in pairs)
+    changed = sum(np.count_nonzero(new.diagonal != old.diagonal) for new, old in pairs)
+    if changed > curved / 2:
+        return None
+    return [Curvature(new.diagonal - old.diagonal) for new, old in pairs]
 
 
-def _factorised(matrix: Array, definite: bool = True) -> Division:
-    """Division by a symmetric matrix, which is overwritten."""
+def _factorised(matrix: Array, damping: Array | float, definite: bool = True) -> Division:
+    """Return division by a symmetric matrix. A definite one has the damping on its diagonal."""
     if not len(matrix):
         return lambda right: right
     if not definite:
-        factors = linalg.lu_factor(matrix, overwrite_a=True, check_finite=False)
+        factors = linalg.lu_factor(matrix, check_finite=False)
         return lambda right: linalg.lu_solve(factors, right, check_finite=False)
-    diagonal = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0)
+    diagonal = matrix.diagonal() + damping
     for jitter in (JITTER, JITTER**0.75, JITTER**0.5):
-        np.fill_diagonal(matrix, diagonal * (1 + jitter))
-        factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0)
+        damped = matrix.copy()
+        np.fill_diagonal(damped, np.where(diagonal > 0, diagonal, 1.0) * (1 + jitter))
+        factor, failed = lapack.dpotrf(damped.T, lower=1, clean=0, overwrite_a=1)
         if not failed:
             return lambda right: lapack.dpotrs(factor, right, lower=1)[0] if right.size else right
     raise np.linalg.LinAlgError
