@@ -16,6 +16,7 @@ from scipy import sparse
 
 from svmdsl.problem import Array
 from svmdsl.risk.features import Features
+from svmdsl.risk.losses.base import renumbered
 
 SAMPLE = 2048
 """About so many rows of a dense design show the size of its columns."""
@@ -94,8 +95,8 @@ class Product:
             own = Pick(picks[0].scale, slice(0, len(rows)))
             return replace(self, features=self.features.take(picks[0].places), picks=(own,))
         data_rows, classes = np.divmod([pick.places for pick in picks], outputs)
-        used, places = np.unique(data_rows, return_inverse=True)
-        indices = places.reshape(classes.shape) * outputs + classes
+        used, places = renumbered(data_rows)
+        indices = places * outputs + classes
         renumbered = tuple(map(Pick, (pick.scale for pick in picks), indices))
         return replace(self, features=self.features.take(used), picks=renumbered)
 

@@ -63,6 +63,10 @@ class Features:
         """The sums of each column's squared entries, with a sum for each column of weights."""
         return weights.T @ np.square(self.matrix)
 
+    def filled(self) -> Array:
+        """Return the share of each column's entries that are held."""
+        return np.ones(self.matrix.shape[1])
+
     def _sample(self) -> Array:
         return self.take(slice(None, None, 1 + self.matrix.shape[0] // SAMPLE)).dense()
 
@@ -94,6 +98,9 @@ class SparseFeatures(Features):
 
     def squares(self, weights: Array) -> Array:
         return (self._squared.T @ weights).T
+
+    def filled(self) -> Array:
+        return np.bincount(self.matrix.indices, None, self.matrix.shape[1]) / self.matrix.shape[0]
 
     def lengths(self) -> Array:
         """The squared length of each row."""

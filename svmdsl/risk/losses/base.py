@@ -39,8 +39,8 @@ class Curvature:
     @staticmethod
     def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
         """Return a diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""
-        rows = np.flatnonzero(v * weights[owners])
-        groups, places = np.unique(owners[rows], return_inverse=True)
+        rows = np.flatnonzero(v * weights[owners] != 0)
+        groups, places = renumbered(owners[rows])
         matrix = sparse.csr_array((v[rows], (places, rows)), (len(groups), len(v)))
         return Curvature(diagonal, ((matrix, -weights[groups]),))
 
@@ -135,6 +135,13 @@ class Loss(ABC):
 def at(values: Array | float, rows: Array) -> Array | float:
     """Return these entries of a vector, or the number that stands for all its entries."""
     return values[rows] if isinstance(values, np.ndarray) else values
+
+
+def renumbered(numbers: Array) -> tuple[Array, Array]:
+    """Return the different numbers in order, and each number's place among them. It gives what
+    `np.unique` does with `return_inverse`, without sorting."""
+    is_used = np.bincount(numbers.ravel()) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[numbers]
 
 
 def members(owners: Array, groups: Array) -> Array:

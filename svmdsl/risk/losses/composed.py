@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members, renumbered
 from svmdsl.risk.losses.smooth import Smooth, SmoothGroups
 
 
@@ -100,7 +100,7 @@ class Composed(Loss):
 
     def take(self, rows: Array) -> Composed:
         own, rest = rows[rows < self._count], rows[rows >= self._count] - self._count
-        links = np.unique(self.links[own], return_inverse=True)[1]
+        links = renumbered(self.links[own])[1]
         return Composed(self.outer.take(own), self.inner.take(rest), links, self.factors[own])
 
     def scaled(self, factor: float) -> Composed:

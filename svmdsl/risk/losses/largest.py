@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members, renumbered
 from svmdsl.risk.losses.hinge import Hinge
 
 
@@ -101,7 +101,7 @@ class Largest(Loss):
         return u, gap + float(u @ below)
 
     def take(self, rows: Array) -> Largest:
-        groups, owners = np.unique(self.owners[rows], return_inverse=True)
+        groups, owners = renumbered(self.owners[rows])
         return Largest(self.outer.take(groups), owners)
 
     def scaled(self, factor: float) -> Largest:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members
+from svmdsl.risk.losses.base import Curvature, Loss, Step, members, renumbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Norm(Loss):
         return u, max(self.value(z) - float(u @ z), 0.0)
 
     def take(self, rows: Array) -> Norm:
-        groups, owners = np.unique(self.owners[rows], return_inverse=True)
+        groups, owners = renumbered(self.owners[rows])
         return Norm(self.weights[groups], owners)
 
     def scaled(self, factor: float) -> Norm:

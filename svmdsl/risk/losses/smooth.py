@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members
+from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members, renumbered
 
 
 def slopes_of(atom: Atom, z: Array) -> tuple[Array, Array]:
@@ -106,7 +106,7 @@ class SmoothGroups(Smooth):
         return Curvature.less_squares(diagonal, rank_one, self.owners, self.weights)
 
     def take(self, rows: Array) -> SmoothGroups:
-        groups, owners = np.unique(self.owners[rows], return_inverse=True)
+        groups, owners = renumbered(self.owners[rows])
         return SmoothGroups(self.atom, self.weights[groups], owners=owners)
 
     def sample(self, choose: Callable[[int], Array], size: int) -> Array:

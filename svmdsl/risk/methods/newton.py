@@ -44,9 +44,12 @@ a sharp kink magnifies the rounding of its scores in its slopes."""
 PROXIMAL = 1e-4
 """At first, the pull to where the round began is this share of one rounded score's curvature."""
 
-REUSE, ROWS_PER_VARIABLE = 3e-2, 200
-"""A smooth risk keeps its Hessian while each step leaves less than this share of the decrement.
-Its first Hessian comes from a sample, with about so many rows for each variable."""
+ROWS_PER_VARIABLE = 200
+"""A smooth risk's first Hessian comes from a sample, with about so many rows for each variable."""
+
+WANTED, FRESH_STEPS = 1e-12, 4
+"""With a fresh Hessian, so many steps take the decrement down to this share. A smooth risk keeps
+its Hessian while that would get as far for less work."""
 
 
 class Newton:
@@ -120,7 +123,8 @@ class Newton:
             if self._hessian is None and not risk.is_piecewise_quadratic and self.is_smooth:
                 curvatures = [each.sampled(ROWS_PER_VARIABLE * risk.width) for each in curvatures]
             self._hessian = Hessian(risk, curvatures, self._hessian)
-            solver = self._hessian.solver(self._pull, self.deadline)
+            damping = self._pull + self.scales.damping * np.abs(self._gradient + drawn)
+            solver = self._hessian.solver(damping, self.deadline)
         direction = solver.divide(-self._gradient - drawn)
         along, self._solver, self.stride = risk.image(direction), None, 0.0
         if not 0 < (decrement := -float((self._gradient + drawn) @ along)) < np.inf:
@@ -144,7 +148,8 @@ class Newton:
         if not risk.is_piecewise_quadratic:
             self.direction = direction
             self.stride = max(map(_stride, self.losses, changes, last, self.multipliers))
-        if self.is_smooth and solver.is_exact and left < REUSE * decrement:
+        is_worth_keeping = left < WANTED ** (1 / (FRESH_STEPS + solver.cost)) * decrement
+        if self.is_smooth and solver.is_exact and is_worth_keeping:
             self._solver = solver.updated(length * direction, self._gradient - before, risk)
         return (decrement, left) if length else (0.0, 0.0)
 

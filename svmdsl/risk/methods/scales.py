@@ -17,6 +17,11 @@ row."""
 STIFFEST = 1e4
 """A loss starts at most so many times stiffer than the ridge along its row, however large C is."""
 
+RARE = 0.2
+"""A Newton step in the weight of a rare feature moves its rows' scores by at most the width of a
+rounded kink over this. Such a weight often has no row on a kink to give it curvature, and a long
+step in it would cut short the step in all the others."""
+
 
 @dataclass(frozen=True, eq=False)
 class Scales:
@@ -28,6 +33,8 @@ class Scales:
     """For each variable with no square, the curvature that one rounded score gives it."""
     steps: list[Step]
     """For each cost, the curvature that rounds its kinks over the size of a typical score."""
+    damping: Array
+    """For each variable, the curvature that a unit of its gradient adds: see `RARE`."""
 
     @staticmethod
     def of(risk: Risk) -> Scales:
@@ -57,8 +64,19 @@ class Scales:
                 steps[place] = HARD / np.where(compliance > 0, compliance, own @ variances or 1.0)
             elif cost in data and (compliance := own @ by_ridge):
                 steps[place] = np.minimum(steps[place], STIFFEST / compliance)
-        proximal = risk.free * columns * np.mean(steps[risk.costs.index(main)])
-        return Scales(score, proximal, [step if np.ndim(step) else float(step) for step in steps])
+        step = np.mean(steps[risk.costs.index(main)])
+        damping = _rare_entries(main) * RARE * step / (main.loss.slope_size or np.inf)
+        steps = [each if np.ndim(each) else float(each) for each in steps]
+        return Scales(score, risk.free * columns * step, steps, damping * main.loss.is_kinked)
+
+
+def _rare_entries(cost: Cost) -> Array:
+    """Return the typical size of the entries that each column holds, times the share that it
+    lacks."""
+    filled = np.ones(cost.design.shape[1])
+    for product in cost.design.products:
+        filled[product.columns] = np.tile(product.features.filled(), product.outputs)
+    return np.sqrt(cost.design.mean_squares / np.maximum(filled, 1e-300)) * (1 - filled)
 
 
 def _mean_squares(risk: Risk, cost: Cost) -> Array:

@@ -54,6 +54,8 @@ class Solver:
 
     divide: Division
     estimate: Division
+    cost: float = 0.0
+    """The work of forming and factorising the Hessian, in products with it."""
 
     @property
     def is_exact(self) -> bool:
@@ -70,7 +72,7 @@ class Solver:
             inner = self.divide(right - share * change)
             return inner + (share - inner @ image / curvature) * step
 
-        return Solver(divide, divide)
+        return Solver(divide, divide, self.cost)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +161,7 @@ class Hessian:
         """A function that divides by this matrix, with the damping added to its diagonal."""
         risk, width, parts = self.risk, self.risk.width, self.parts
         if self.formed is not None:
-            return self._in_variables(damping)
+            return Solver(divide := self._in_variables(damping), divide)
         height = sum(len(part.weights) for part in parts)
         flat = np.count_nonzero(self.diagonal == 0)
         entries = sum(len(part.weights) * part.entries for part in parts)
@@ -174,10 +176,8 @@ class Hessian:
         iterations = KINKED_ITERATIONS if is_kinked else SMOOTH_ITERATIONS
         if min(iterations * iteration, LONGEST) < min(in_variables, in_rows):
             return self._iterative(self.diagonal + damping, deadline)
-        if in_variables <= in_rows:
-            return self._in_variables(damping)
-        divide = self._in_rows(self.diagonal + damping)
-        return Solver(divide, divide)
+        divide = (self._in_variables if in_variables <= in_rows else self._in_rows)(damping)
+        return Solver(divide, divide, min(in_variables, in_rows) / iteration)
 
     def dense(self) -> Array:
         """Return the matrix."""
@@ -187,17 +187,17 @@ class Hessian:
             total += part.gram()
         return total
 
-    def _in_variables(self, damping: Array) -> Solver:
+    def _in_variables(self, damping: Array) -> Division:
         is_update, self.formed = self.formed is not None, self.dense()
         if is_update and np.any(self.formed.diagonal() + damping < CANCELLED * self.largest):
             self.formed, self.largest = Hessian(self.risk, self.curvatures).dense(), self.risk.ridge
         self.largest = np.maximum(self.largest, self.formed.diagonal())
-        divide = _factorised(self.formed, damping)
-        return Solver(divide, divide)
+        return _factorised(self.formed, damping)
 
-    def _in_rows(self, diagonal: Array) -> Division:
+    def _in_rows(self, damping: Array) -> Division:
         """By Woodbury's identity. The variables with no curvature of their own form a border."""
         risk, flat = self.risk, np.flatnonzero(self.diagonal == 0)
+        diagonal = self.diagonal + damping
         inverse = np.divide(1, diagonal, out=np.zeros(risk.width), where=self.diagonal > 0)
         blocks = [part.matrix() for part in self.parts] or [np.zeros((0, risk.width))]
         weights = np.concatenate([[], *(part.weights for part in self.parts)])
