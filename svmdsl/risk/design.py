@@ -97,8 +97,8 @@ class Product:
         data_rows, classes = np.divmod([pick.places for pick in picks], outputs)
         used, places = renumbered(data_rows)
         indices = places * outputs + classes
-        renumbered = tuple(map(Pick, (pick.scale for pick in picks), indices))
-        return replace(self, features=self.features.take(used), picks=renumbered)
+        own_picks = tuple(map(Pick, (pick.scale for pick in picks), indices))
+        return replace(self, features=self.features.take(used), picks=own_picks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
+from svmdsl.risk.memory import Memory
 from svmdsl.shifted import Shifted
 
 FAR, REMOTE = 100, 2000
@@ -25,6 +26,7 @@ class Features:
     """A dense matrix with a row for each example. Subclasses hold it in other ways."""
 
     matrix: Any
+    memory: Memory = field(default_factory=Memory, init=False)
 
     is_sparse = False
 
@@ -48,10 +50,7 @@ class Features:
     def dot(self, weights: Array) -> Array:
         """Return `matrix @ weights`, which the caller must not change. The last product is kept,
         since the certificate, the ties and the margins all ask for the same one."""
-        last = vars(self).get("_last")
-        if last is None or not np.array_equal(last[0], weights):
-            last = vars(self)["_last"] = weights.copy(), self.matrix @ weights
-        return last[1]
+        return self.memory.recall("dot", weights, self.matrix.__matmul__)
 
     def take(self, rows: Array | slice) -> Features:
         return type(self)(self.matrix[rows])

@@ -30,6 +30,10 @@ FEW_POINTS, WIDE = 300, 1000
 """The fewest points of a kernel for `smo`, and the fewest weights on sparse data for `descent`.
 Below these, Newton's method is done before Numba has loaded."""
 
+TALL = 1e-8
+"""The tolerance of Newton's method on many rows. Their losses hold the weights far more firmly than
+the gap can show."""
+
 
 @dataclass(frozen=True)
 class Method:
@@ -61,7 +65,7 @@ class Method:
         """
         found = self.minimise(risk, start, job)
         is_near = found.is_balanced and found.gap <= RELATIVE * abs(found.objective)
-        if self is NEWTON or found.meets() or not (is_near and NEWTON.takes(risk)):
+        if self.minimise is rows.minimise or found.meets() or not (is_near and NEWTON.takes(risk)):
             return found
         return rows.minimise(risk, Iterate(found.x, found.multipliers, SHARP), job)
 
@@ -128,7 +132,8 @@ class RiskSolver:
             first = [SMO]
         elif risk.width >= WIDE and products and all(each.features.is_sparse for each in products):
             first = [DESCENT]
-        return [each for each in (*first, NEWTON) if each.takes(risk)]
+        newton = replace(NEWTON, tolerance=TALL) if rows.sampling_error(risk) else NEWTON
+        return [each for each in (*first, newton) if each.takes(risk)]
 
     def solve(self, method: Method, start: Start | None, job: Job) -> tuple[Optimum, Certificate]:
         """Return the method's best answer and its certificate. Whatever the method raises passes

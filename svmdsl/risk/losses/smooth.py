@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.problem import Array
 from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members, renumbered
+from svmdsl.risk.memory import Memory
 
 
 def slopes_of(atom: Atom, z: Array) -> tuple[Array, Array]:
@@ -31,6 +32,8 @@ class Smooth(Loss):
     """The score below which the function goes on along its tangent. With a floor of 0 and no slope
     there, the result is the function of `max(0, z)`. A slack with a linear cost sets a floor
     too."""
+    memory: Memory = field(default_factory=Memory)
+    """The last values and derivatives, which do not depend on the weights."""
 
     @property
     def slope_size(self) -> float:
@@ -42,6 +45,9 @@ class Smooth(Loss):
 
     def each(self, z: Array) -> Array:
         """Return the function's values, without the weights."""
+        return self.memory.recall("each", z, self._each)
+
+    def _each(self, z: Array) -> Array:
         inside = np.maximum(z, self.floor) if self._has_floor else z
         values = self.atom.helper_value([(inside, None)], len(z))
         return values + self.derivatives(z)[0] * (z - inside) if self._has_floor else values
@@ -49,6 +55,9 @@ class Smooth(Loss):
     def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
         """Return the gradient, and h and v for which each group's Hessian is
         `diag(h) - outer(v, v)`."""
+        return self.memory.recall("derivatives", z, self._derivatives)
+
+    def _derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
         first, second = slopes_of(self.atom, np.maximum(z, self.floor) if self._has_floor else z)
         if self.atom.domain and not self._has_floor:
             first = np.where(z < 0, np.nan, first)
@@ -90,10 +99,10 @@ class SmoothGroups(Smooth):
     owners: Array
     """The group of each score. The weights have an entry for each group."""
 
-    def each(self, z: Array) -> Array:
+    def _each(self, z: Array) -> Array:
         return self.atom.helper_value([(z, self.owners)], len(self.weights))
 
-    def derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
+    def _derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
         return self.atom.derivatives([(z, self.owners)], len(self.weights))
 
     def per_score(self, values: Array) -> Array:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -85,6 +86,14 @@ class Bindings:
         for name, value in self.values.items():
             evaluator.values[name] = array_value(value, self.inputs.program.shapes.get(name, ()))
         return evaluator
+
+    def given(self, values: Mapping[str, Any]) -> Bindings:
+        """Return the bindings with these variables in place of their own. The cells carry over,
+        since no guard depends on a variable."""
+        other = Bindings(self.inputs, values)
+        for key, cells in self._cells.items():
+            vars(other._cells.setdefault(key, copy(cells)))["bindings"] = other
+        return other
 
     def shape(self, axes: tuple[t.Axis | None, ...]) -> tuple[int, ...]:
         """Return the lengths of these axes."""

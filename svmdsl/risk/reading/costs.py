@@ -212,12 +212,12 @@ class SmoothForm(CostForm):
             raise NotRisk("a function with a weight of 0 still holds its argument in its domain")
         if self.slack_price:
             slope = -_plain(self.slack_price.at(cells) / weights)
-            return replace(loss, floor=_where_slope_is(self.atom, slope))
+            return Smooth(loss.atom, loss.weights, _where_slope_is(self.atom, slope))
         if not self.has_floor:
             return loss
         if not (is_disjoint and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]):
             raise NotRisk("a smooth function of a largest value has a kink")
-        return replace(loss, floor=0.0)
+        return Smooth(loss.atom, loss.weights, 0.0)
 
 
 def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:

@@ -301,7 +301,7 @@ class PrimalInstance(Instance):
         return list(map(Multipliers, relations, (each.grid for each in cells), totals))
 
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
-        bindings, known = Bindings(self.bindings.inputs, variables), dict(variables)
+        bindings, known = self.bindings.given(variables), dict(variables)
         for name, value in self.form.model.added.items():
             if name in self.layout.shapes:
                 cells = bindings.cells(self.form.variables[name].at)
@@ -366,7 +366,7 @@ class _Variables(Mapping[str, Any]):
     @cached_property
     def _bindings(self) -> Bindings:
         """The values of the variables that are left, and of the slacks that losses absorbed."""
-        bindings, inside = Bindings(self.inputs, self.known), {}
+        bindings, inside = self.instance.bindings.given(self.known), {}
         for name, (entry, form, factor) in self.form.reader.inside.items():
             loss = next(e.cost.loss for e in self.instance.parts if e.blocks[0][0] in form.lines)
             cells, shape = bindings.cells(form.at), bindings.shape(entry.shape)
@@ -378,7 +378,7 @@ class _Variables(Mapping[str, Any]):
                 added = -loss.softness * loss.slopes(z, 0.0)
             inside[name] = np.zeros(shape)
             inside[name].flat[cells.place(entry.at, shape)] = added / KnownSum((factor,)).at(cells)
-        return Bindings(self.inputs, {**self.known, **inside}) if inside else bindings
+        return bindings.given({**self.known, **inside}) if inside else bindings
 
     def _worked_out(self, name: str) -> Any:
         """Return a variable's value. `NotRisk` is raised if an eliminated one breaks its bounds."""
@@ -391,7 +391,7 @@ class _Variables(Mapping[str, Any]):
         cells = self._bindings.cells(variable.at, variable.guards)
         definition = unshifted(model.defined.get(name, ()))
         if name in model.defined and (needed := terms.unknowns(definition)) <= {*self.names}:
-            bindings = Bindings(self.inputs, {each: self[each] for each in needed})
+            bindings = self._bindings.given({each: self[each] for each in needed})
             values = KnownSum(definition).each(bindings.cells(variable.at, variable.guards))
         else:
             values = self._largest_line(variable)
