@@ -120,7 +120,8 @@ class Curved:
         if self.mix is not None or self.is_sparse or self.weights.min() < 0:
             rows = self.matrix()
             return as_dense(rows.T @ (rows * self.weights[:, None]))
-        total, width, roots = 0, self.whole.shape[1], np.sqrt(self.weights)
+        width, roots = self.whole.shape[1], np.sqrt(self.weights)
+        total = np.zeros((width, width))
         for part in chunks(len(roots), 1, max(CHUNK // width, width)):
             rows = self.whole.take(self.rows[part]).scaled(roots[part]).dense()
             total += rows.T @ rows
