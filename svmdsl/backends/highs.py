@@ -11,7 +11,7 @@ from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
-from svmdsl.problem import Feature, Problem, features
+from svmdsl.problem import Feature, Problem, features, flatten
 
 INTERFACE = "pyomo.contrib.solver.solvers.highs"
 
@@ -60,7 +60,7 @@ class Highs(External):
     def suitability(self, shape: Shape) -> Suitability:
         if shape.needs_search or shape.is_small:
             return Suitability(0.9, shape.description, PATIENCE)
-        if not shape.features and not shape.has_dense_data:
+        if not shape.features and not flatten(shape.problem).has_dense_data:
             return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
         return Suitability(0.3, shape.description, PATIENCE)
 

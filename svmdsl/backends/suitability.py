@@ -60,12 +60,6 @@ class Shape:
     def is_small(self) -> bool:
         return self.coefficients <= SMALL
 
-    @property
-    def has_dense_data(self) -> bool:
-        """Whether some block of coefficients is dense, and has more than a few rows and columns."""
-        blocks = (b for rows in self.problem.rows.values() for b in rows.body.linear.values())
-        return any(block.is_dense and min(block.shape) > 3 for block in blocks)
-
     @cached_property
     def core(self) -> int:
         """The size of the dense system that is left once each row's own slacks are eliminated."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmdsl.certify.multipliers import RESIDUAL, Dual, repair
+from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.cones.base import totals
 from svmdsl.problem.deadline import Deadline
@@ -38,13 +39,14 @@ class Gap:
         return bool(near and self.error <= self.floor and abs(self.value) <= 1000 * self.floor)
 
 
-def measure(flat: Flat, x: Array, y: Array, deadline: Deadline) -> Gap:
+def measure(slacks: Slacks, x: Array, y: Array, deadline: Deadline) -> Gap:
     """Return the gap at x, from multipliers near y."""
+    flat = slacks.flat
     hessian = flat.objective.hessian
     terms = np.abs(flat.objective.linear) + np.abs(hessian.diagonal * x)
     terms[hessian.columns] += hessian.matrix.absolute_dot(x[hessian.columns])
     dual = Dual(flat.into_dual(y), flat.objective.gradient(x), terms, np.zeros(len(x)))
-    dual, size = repair(flat, dual, deadline)
+    dual, size = repair(slacks, dual, deadline)
     gap, drops = _gap(flat, x, dual, size)
     if gap.closes():
         return gap
@@ -53,7 +55,7 @@ def measure(flat: Flat, x: Array, y: Array, deadline: Deadline) -> Gap:
     costly &= (x > flat.lower) & (x < flat.upper) & np.isfinite(drops)
     if not costly.any():
         return gap
-    second = _gap(flat, x, *repair(flat, dual, deadline, costly))[0]
+    second = _gap(flat, x, *repair(slacks, dual, deadline, costly))[0]
     return min(gap, second, key=lambda each: each.error)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmdsl.certify.combination import combine
 from svmdsl.certify.multipliers import RESIDUAL, Dual, exposed, repair
+from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Point, Problem, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.sizes import without_negligible
@@ -20,12 +21,12 @@ def prove_infeasible(
     """Return `infeasible` with a checked certificate, or None. The certificate is the solver's
     `farkas` repaired, or else one that is found here."""
     flat = flatten(problem)
-    zeros = np.zeros(len(flat.lower))
+    slacks, zeros = Slacks.of(flat), np.zeros(len(flat.lower))
     with np.errstate(all="ignore"):
         for y in _candidates(flat, None if farkas is None else flat.join_duals(farkas), deadline):
             if y is None or not y.any():
                 continue
-            y = repair(flat, Dual(y, zeros, zeros, None), deadline)[0].y
+            y = repair(slacks, Dual(y, zeros, zeros, None), deadline)[0].y
             if is_contradiction(flat, y := _sparser(flat, y, 1e-14)):
                 return Answer("infeasible", farkas=flat.duals(y), bound_source="checked")
             if deadline.passed:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.correction import NEAR, ROUNDS, Equations, Moves, correction, moved
+from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import SMALL, block_of
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
@@ -22,7 +23,7 @@ RESIDUAL = 1e-12
 """A reduced cost counts as zero at this share of the size of its terms."""
 
 SPARE_ROWS = 2000
-"""Of many rows, only the heaviest move: two for each equation, and this many more."""
+"""Of many rows, only the freest move: two for each equation, and this many more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,35 +44,44 @@ def exposed(flat: Flat, reduced: Array) -> Array:
 
 
 def repair(
-    flat: Flat, dual: Dual, deadline: Deadline, pinned: Array | None = None
+    slacks: Slacks, dual: Dual, deadline: Deadline, pinned: Array | None = None
 ) -> tuple[Dual, Array]:
     """Return nearby multipliers that leave no reduced cost on the exposed columns without
     curvature, nor on those `pinned`. Also return the size of each column's terms."""
+    flat = slacks.flat
     straight = (flat.objective.hessian.diagonal == 0) | (dual.shift is None)
     signs = straight * (np.isinf(flat.upper).astype(float) - np.isinf(flat.lower))
+    # A slack in several rows caps their sum. In a sparse matrix it can stay an equation.
+    entries = np.bincount(slacks.columns, minlength=len(signs))
+    single = np.bincount(flat.matrix.sparse().indices, minlength=len(signs)) == 1
+    capping = signs * ((entries > 0) & (single | flat.has_dense_data))
     watched = straight & np.isinf(flat.lower) & np.isinf(flat.upper)
     if pinned is not None:
-        # Pinning a slack would force its row's multiplier up to the cap, however far that is.
-        is_slack = (signs != 0) & (flat.matrix.power_tdot(np.ones(len(dual.y)), 0) == 1)
-        pinned = pinned & ~is_slack
-        watched |= pinned
+        watched |= pinned & (capping == 0)
         signs = np.where(pinned, 0, signs)
-    size = _sizes(flat, dual)
+    size, sized = _sizes(flat, dual), dual
     for rounds in range(ROUNDS):
         reduced = dual.gradient - flat.matrix.tdot(dual.y)
+        if (over := capping * reduced < -RESIDUAL / 100 * size).any():
+            dual = replace(dual, y=slacks.capped(dual.y, reduced, over))
+            reduced = dual.gradient - flat.matrix.tdot(dual.y)
+            # Where no cut will do, a multiplier has to rise.
+            capping[over & (capping * reduced < -RESIDUAL / 10 * size)] = 0
         margins = np.maximum(signs * reduced, 0)
-        watched |= (signs != 0) & (margins <= NEAR * size)
+        watched |= (signs != 0) & (capping == 0) & (margins <= NEAR * size)
         columns = np.flatnonzero(watched)
         # Aᵀy must not pass the gradient, so these inequalities have the opposite of their signs.
         tolerance = RESIDUAL / 10 * size[columns]
         system = Equations(-reduced[columns], -signs[columns], size[columns], tolerance)
         if system.is_met or system.is_hopeless(rounds, size.max(), deadline):
             break
-        mended = _corrected(flat, dual, columns, system, deadline)
+        mended = _corrected(flat, dual, columns, system, slacks.room(reduced, capping), deadline)
         if mended is None:
             break
-        dual, size = mended, _sizes(flat, mended)
-    return dual, size
+        dual = mended
+        if not flat.has_dense_data:  # only in a sparse column can every term fall to nothing
+            size, sized = _sizes(flat, dual), dual
+    return dual, size if dual is sized else _sizes(flat, dual)
 
 
 def _sizes(flat: Flat, dual: Dual) -> Array:
@@ -79,14 +89,21 @@ def _sizes(flat: Flat, dual: Dual) -> Array:
 
 
 def _corrected(
-    flat: Flat, dual: Dual, columns: Array, system: Equations, deadline: Deadline
+    flat: Flat,
+    dual: Dual,
+    columns: Array,
+    system: Equations,
+    room: tuple[Array, Array],
+    deadline: Deadline,
 ) -> Dual | None:
     """Return the multipliers after one step of least squares on these columns."""
     y, plain, hessian = dual.y, flat.plain, flat.objective.hessian
     cones = [batch.kind.dual_moves(y[batch.place], batch.owners) for batch in flat.cones]
     size = np.concatenate([np.abs(y[:plain]), *(limit for _, limit in cones)])
-    down, up = np.where(flat.equal, np.inf, size), np.append(np.full(plain, np.inf), size[plain:])
-    freest = np.sort(np.argsort(-size[:plain])[: 2 * len(columns) + SPARE_ROWS])
+    down, up = np.where(flat.equal, room[0], np.minimum(room[0], size)), room[1].copy()
+    up[plain:] = size[plain:]
+    freedom = np.minimum(np.minimum(down, up), size) + 1e-9 * size
+    freest = np.sort(np.argsort(-freedom[:plain])[: 2 * len(columns) + SPARE_ROWS])
     rows = np.append(freest, np.arange(plain, len(y)))
     block, directions = block_of(flat.matrix, rows, columns), None
     if cones:

@@ -1,6 +1,9 @@
 """The Newton step to the optimum when the active rows are equalities and other bounds are ignored.
 
-H dx - Aᵀ dy = -r,    A dx = -s
+    H dx - Aᵀ dy = -r,    A dx = -s
+
+A private slack and one of its rows settle each other, so those pairs are eliminated first. What is
+left is about as large as the shared variables and the rows that lie on the margin.
 """
 
 from __future__ import annotations
@@ -10,8 +13,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import factorise
-from svmdsl.problem import Array, Flat
+from svmdsl.problem import Array
 
 REGULARISATION = 1e-12
 """This is added to the diagonal, so that a degenerate active set steps to a nearby solution."""
@@ -19,35 +23,61 @@ REGULARISATION = 1e-12
 DENSE = 400
 """A system up to this size is factorised as dense."""
 
-SPARSE_ENTRY = 1000
-"""The work that a sparse factorisation spends on each entry of the rows, whatever it fills in."""
-
 
 def newton_step(
-    flat: Flat, x: Array, y: Array, active: Array, free: Array, budget: float
+    slacks: Slacks, x: Array, y: Array, active: Array, free: Array, budget: float
 ) -> tuple[Array, Array, float] | None:
     """Return dx, dy and the work spent, for these active rows and free columns. Return None if the
     work would be over the budget."""
-    hessian, rows, columns = flat.objective.hessian, np.flatnonzero(active), np.flatnonzero(free)
-    A, coupled = flat.matrix.sparse()[rows][:, columns], np.count_nonzero(free[hessian.columns])
-
-    # A slack, which is in one row and perhaps a budget, settles that row and fills in nothing.
-    is_slack = np.bincount(A.indices, minlength=len(columns)) <= 2
-    pairs = min(np.count_nonzero(is_slack), np.count_nonzero(abs(A) @ is_slack))
-    height, width = len(rows) - pairs, len(columns) - pairs
-    work = float(coupled + min(height, width) + height / 4) ** 3 + SPARSE_ENTRY * A.nnz
+    flat = slacks.flat
+    hessian = flat.objective.hessian
+    paired_rows, paired, pivots = _pairs(slacks, active, free)
+    active, free = active.copy(), free.copy()
+    active[paired_rows] = free[paired] = False
+    rows, columns = np.flatnonzero(active), np.flatnonzero(free)
+    coupled = np.count_nonzero(free[hessian.columns])
+    work = float(coupled + min(len(rows), len(columns)) + len(rows) / 4) ** 3
     if work > budget:
         return None
-
-    size = len(rows) + len(columns)
-    is_dense = size <= DENSE or coupled**2 + 2 * A.nnz > size**2 / 10
-    H, A = (hessian.block(columns), A.toarray()) if is_dense else (hessian.sparse_block(columns), A)
     s, r = flat.slacks(x), flat.objective.gradient(x) - flat.matrix.tdot(y)
-    if (solution := _solve(H, A, -r[columns], -s[rows])) is None:
+
+    # Each pair's row gives its slack: dx[paired] = shift + follow @ dx[columns].
+    matrix = flat.matrix.sparse()
+    kept, size = matrix[rows], len(columns) + len(rows)
+    narrow = size <= DENSE or coupled**2 + 2 * kept.nnz > size**2 / 10
+    cut = (lambda part: part[:, columns].toarray()) if narrow else (lambda part: part[:, columns])
+    follow = sparse.diags_array(-1 / pivots) @ cut(matrix[paired_rows])
+    shift = -s[paired_rows] / pivots
+    curvature, ties = hessian.diagonal[paired], kept[:, paired]
+    A = cut(kept) + ties @ follow
+    H = hessian.block(columns) if narrow else hessian.sparse_block(columns)
+    if curvature.any():
+        H = H + follow.T @ (sparse.diags_array(curvature) @ follow)
+    top = -r[columns] - follow.T @ (r[paired] + curvature * shift)
+    solution = _solve(H, A, top, -s[rows] - ties @ shift)
+    if solution is None:
         return None
+
     dx, dy = np.zeros(len(x)), np.zeros(len(y))
     dx[columns], dy[rows] = solution
+    dx[paired] = shift + follow @ dx[columns]
+    dy[paired_rows] = (r[paired] + curvature * dx[paired] - ties.T @ dy[rows]) / pivots
     return dx, dy, work
+
+
+def _pairs(slacks: Slacks, active: Array, free: Array) -> tuple[Array, Array, Array]:
+    """Return active rows, the free slack of each, and its coefficient. No slack is in two of the
+    rows."""
+    flat = slacks.flat
+    found = np.flatnonzero(active[slacks.rows] & free[slacks.columns])
+    for key in (slacks.columns, slacks.rows):
+        found = found[np.unique(key[found], return_index=True)[1]]
+    curved = flat.objective.hessian.diagonal[slacks.columns[found]] > 0
+    if np.count_nonzero(free) - len(found) > max(DENSE, len(found)):
+        found = found[~curved]  # on wide data, these would fill the whole Hessian
+    square = flat.matrix.sparse()[slacks.rows[found]][:, slacks.columns[found]]
+    found = found[np.bincount(square.indices, minlength=len(found)) == 1]
+    return slacks.rows[found], slacks.columns[found], slacks.values[found]
 
 
 def _solve(H: Any, A: Any, top: Array, bottom: Array) -> tuple[Array, Array] | None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from svmdsl.certify.newton import newton_step
+from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import CHEAP, RATE
 from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
@@ -21,9 +22,10 @@ MAX_WORK = 3e10
 
 
 def polish(
-    flat: Flat, x: Array, y: Array, deadline: Deadline, effort: float = 1.0
+    slacks: Slacks, x: Array, y: Array, deadline: Deadline, effort: float = 1.0
 ) -> tuple[Array, Array] | None:
     """Return the exact optimum and its multipliers, or None if they are not reached."""
+    flat = slacks.flat
     if flat.cones or deadline.passed:
         return None
     active, side = active_set(flat, x, y)
@@ -31,7 +33,7 @@ def polish(
     for left in range(int(MAX_STEPS * effort), 0, -1):
         x = np.where(side < 0, flat.lower, np.where(side > 0, flat.upper, x))
         y = np.where(active, y, 0)
-        step = newton_step(flat, x, y, active, side == 0, min(budget, RATE * deadline.left))
+        step = newton_step(slacks, x, y, active, side == 0, min(budget, RATE * deadline.left))
         if step is None or deadline.passed:
             break
         dx, dy, work = step

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from svmdsl.certify.polish import MAX_WORK, polish
 from svmdsl.certify.recovery import tangents
+from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import ENTRY, affordable
 from svmdsl.problem import Array, Flat, Problem, Sparse, flatten
 from svmdsl.problem.deadline import Deadline
@@ -57,7 +58,7 @@ def polish_cones(
         if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
             break
         local = replace(local, objective=_with_curvature(flat.objective, bend, x))
-        exact = polish(local, x, np.append(y[:plain], prices), deadline)
+        exact = polish(Slacks.of(local), x, np.append(y[:plain], prices), deadline)
         if exact is None:
             break
         step, change = exact[0] - x, rows @ (exact[0] - x)

@@ -15,6 +15,9 @@ from svmdsl.problem.operators import Array, Sparse
 from svmdsl.problem.problem import Problem
 from svmdsl.problem.quadratic import Quadratic, expand, layout
 
+FEW = 3
+"""A dense block with no more rows or columns than this, such as an intercept's, is not data."""
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -49,6 +52,8 @@ class Flat:
     """The place in x of each block of variables."""
     rows: Mapping[str, slice]
     """The place in s of each block of rows or cones."""
+    has_dense_data: bool
+    """Whether some block of the matrix, of more than a few rows and columns, was given as dense."""
 
     @property
     def plain(self) -> int:
@@ -94,6 +99,7 @@ def _flatten(problem: Problem) -> Flat:
     columns = problem.columns()
     rows = layout({b.name: b.size for b in blocks} | {c.name: c.size + c.tail.size for c in cones})
     bodies = [b.body for b in blocks] + [part for c in cones for part in (c.head, c.tail)]
+    parts = (block for body in bodies for block in body.linear.values())
     constant = end_to_end([body.constant for body in bodies])
     equal = np.zeros(len(constant), dtype=bool)
     for block in blocks:
@@ -108,6 +114,7 @@ def _flatten(problem: Problem) -> Flat:
         cones=tuple(Batch(c.kind, rows[c.name], c.owners) for c in cones),
         columns=columns,
         rows=rows,
+        has_dense_data=any(b.is_dense and min(b.shape) > FEW for b in parts),
     )
 
 
