@@ -66,7 +66,8 @@ def arrow(flat: Flat) -> Arrow:
             mostly = np.zeros_like(long)
             for place in flat.rows.values():
                 mostly[place] = 2 * long[place].sum() > len(long[place])
-            options += [mostly] * (not np.array_equal(mostly, long)) + [np.zeros_like(long)]
+            # Of equal cores the first is kept, and one with no coupling rows is formed soonest.
+            options = [np.zeros_like(long), long] + [mostly] * (not np.array_equal(mostly, long))
         _FOUND[flat] = min((_split(flat, each) for each in options), key=lambda found: found.core)
     return _FOUND[flat]
 
