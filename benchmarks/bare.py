@@ -1,4 +1,4 @@
-"""Each solver called directly, with its default settings, on a quadratic programme."""
+"""Each solver called directly on a quadratic programme. Keywords replace its default settings."""
 
 import time
 from collections.abc import Callable
@@ -11,6 +11,9 @@ from svmdsl import backends
 
 Claim = tuple[str, float | None]
 """A status and an objective."""
+
+Solved = tuple[str, float | None, np.ndarray | None]
+"""A claim, and the solver's last point if it gives one."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,12 @@ class Programme:
     upper: np.ndarray
 
 
-def highs(qp: Programme, seconds: float) -> Claim:
+def highs(qp: Programme, seconds: float, **options) -> Solved:
     import highspy
 
     solver = highspy.Highs()
-    solver.setOptionValue("output_flag", False)
-    solver.setOptionValue("time_limit", seconds)
+    for name, value in {"output_flag": False, "time_limit": seconds, **options}.items():
+        solver.setOptionValue(name, value)
     (n, k), A, P = qp.A.shape, qp.A, sparse.tril(qp.P, format="csc")
     solver.addVars(k, qp.lower, qp.upper)
     solver.changeColsCost(k, np.arange(k), qp.q)
@@ -40,14 +43,16 @@ def highs(qp: Programme, seconds: float) -> Claim:
         solver.passHessian(k, P.nnz, highspy.HessianFormat.kTriangular, P.indptr, P.indices, P.data)
     solver.run()
     names = {"kOptimal": "optimal", "kInfeasible": "infeasible", "kUnbounded": "unbounded"}
-    return names.get(solver.getModelStatus().name, "unsolved"), solver.getObjectiveValue()
+    status = names.get(solver.getModelStatus().name, "unsolved")
+    return status, solver.getObjectiveValue(), np.array(solver.getSolution().col_value)
 
 
-def clarabel(qp: Programme, seconds: float) -> Claim:
+def clarabel(qp: Programme, seconds: float, **options) -> Solved:
     import clarabel
 
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.time_limit = False, seconds
+    for name, value in {"verbose": False, "time_limit": seconds, **options}.items():
+        setattr(settings, name, value)
     rows = sparse.vstack([qp.A, sparse.eye(len(qp.q))], format="csr")
     low, high = np.append(qp.low, qp.lower), np.append(qp.high, qp.upper)
     equal = low == high
@@ -58,15 +63,17 @@ def clarabel(qp: Programme, seconds: float) -> Claim:
     P = sparse.triu(qp.P, format="csc")
     found = clarabel.DefaultSolver(P, qp.q, matrix, sides, cones, settings).solve()
     names = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
-    return names.get(str(found.status), "unsolved"), found.obj_val
+    return names.get(str(found.status), "unsolved"), found.obj_val, np.array(found.x)
 
 
-def piqp(qp: Programme, seconds: float) -> Claim:
+def piqp(qp: Programme, seconds: float, **options) -> Solved:
     import piqp
 
     started = time.perf_counter()
     equal = qp.low == qp.high
     solver = piqp.SparseSolver()
+    for name, value in options.items():
+        setattr(solver.settings, name, value)
     solver.setup(
         qp.P,
         qp.q,
@@ -80,16 +87,16 @@ def piqp(qp: Programme, seconds: float) -> Claim:
     )
     status = solver.solve().name
     if time.perf_counter() - started > seconds:  # It has no time limit of its own.
-        return "unsolved", None
+        return "unsolved", None, None
     names = {
         "PIQP_SOLVED": "optimal",
         "PIQP_PRIMAL_INFEASIBLE": "infeasible",
         "PIQP_DUAL_INFEASIBLE": "unbounded",
     }
-    return names.get(status, "unsolved"), solver.result.info.primal_obj
+    return names.get(status, "unsolved"), solver.result.info.primal_obj, np.array(solver.result.x)
 
 
-def scip(qp: Programme, seconds: float) -> Claim:
+def scip(qp: Programme, seconds: float) -> Solved:
     from pyscipopt import Model, quicksum
 
     def finite(value):
@@ -110,14 +117,14 @@ def scip(qp: Programme, seconds: float) -> Claim:
     try:
         model.optimize()
     except Exception:  # PySCIPOpt raises nothing more exact for numerical trouble.
-        return "unsolved", None
+        return "unsolved", None, None
     status = model.getStatus()
     if status == "optimal":
-        return status, model.getObjVal()
-    return status if status in ("infeasible", "unbounded") else "unsolved", None
+        return status, model.getObjVal(), None
+    return status if status in ("infeasible", "unbounded") else "unsolved", None, None
 
 
-SOLVERS: dict[str, Callable[[Programme, float], Claim]] = {
+SOLVERS: dict[str, Callable[[Programme, float], Solved]] = {
     each.__name__: each for each in (highs, clarabel, piqp, scip)
 }
 

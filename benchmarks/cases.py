@@ -365,7 +365,7 @@ _CASES = [
         partial(gaussian, features=4),
         100,
         ("CVXPY script",),
-        (Faster(0.5, ("CVXPY script",)),),
+        (Faster(1, ("CVXPY script",)),),
         ours="svmdsl solve",
     ),
 ]

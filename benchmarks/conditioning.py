@@ -103,7 +103,7 @@ def textbook(case: Case) -> bare.Programme:
 
 
 def directly(case: Case, solver: str, seconds: float) -> Claim:
-    status, objective = bare.SOLVERS[solver](textbook(case), seconds)
+    status, objective, _ = bare.SOLVERS[solver](textbook(case), seconds)
     if status == "optimal" and case.model == "hard_margin":  # It minimises ‖w‖, not ½‖w‖².
         objective = math.sqrt(2 * max(objective, 0))
     return status, objective

@@ -71,7 +71,7 @@ def directly(case: Case, solver: str, seconds: float) -> Claim:
     sides = [given[name] for name in ("l", "u", "lo", "hi")]
     sides = [np.where(abs(side) < NO_BOUND, side, np.copysign(np.inf, side)) for side in sides]
     P, A = sparse.csc_matrix(given["P"]), sparse.csr_matrix(given["A"])
-    status, objective = bare.SOLVERS[solver](bare.Programme(P, given["q"], A, *sides), seconds)
+    status, objective, _ = bare.SOLVERS[solver](bare.Programme(P, given["q"], A, *sides), seconds)
     return status, None if objective is None else objective + float(given["r"])
 
 

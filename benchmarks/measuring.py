@@ -1,4 +1,4 @@
-"""One contestant on one case, in a fresh process under a time cap. It needs Linux and glibc."""
+"""One contestant on one case, in its own process under a time cap. It needs Linux and glibc."""
 
 import ctypes
 import gc
@@ -11,6 +11,7 @@ import time
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing import get_context, set_start_method
 from pathlib import Path
 
@@ -38,6 +39,8 @@ class Run:
     shape: tuple[int, ...] = ()
     size: int = 0
     """Of X, in bytes."""
+    tolerance: float | None = None
+    """The last that a peer was given, where the loosest is searched for."""
 
     @property
     def capped(self):
@@ -45,11 +48,18 @@ class Run:
 
 
 def measure(case, contestant, cap, scale=1, public=None):
-    context = get_context("spawn")
+    return in_child(partial(on_case, case.name, contestant, scale, public), cap, "spawn")
+
+
+def in_child(task, cap, start="fork"):
+    """Return the `Run` that `task(folder, tell)` gives in a child process, which is then killed.
+
+    A fork starts at once, with this process's data and imports.
+    """
+    context = get_context(start)
     receiver, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder, receiver:
-        arguments = (sender, case.name, contestant, scale, public, Path(folder))
-        worker = context.Process(target=work, args=arguments)
+        worker = context.Process(target=work, args=(sender, task, Path(folder)))
         worker.start()
         sender.close()
         try:
@@ -62,9 +72,10 @@ def measure(case, contestant, cap, scale=1, public=None):
 
 
 def listen(receiver, cap):
-    """The worker says when its clock starts, and when it stops, and then sends its `Run`."""
+    """Wait for the worker's `Run`. Before it, the worker says "start" and "stop" round each job
+    that is capped, and may send a dict of what a capped run should record."""
     patience = SETUP_SECONDS
-    timing = False
+    timing, known = False, {}
     while receiver.poll(patience):
         try:
             message = receiver.recv()
@@ -72,24 +83,30 @@ def listen(receiver, cap):
             return Run("crashed")
         if isinstance(message, Run):
             return message
+        if isinstance(message, dict):
+            known = message
         timing = message == "start"
         # A repeat is not capped: the first turn has already finished in time.
         patience = cap if timing else SETUP_SECONDS
-    return Run("capped", cap) if timing else Run("stalled")
+    return Run("capped", cap, **known) if timing else Run("stalled")
 
 
-def work(sender, name, contestant, scale, public, folder):
+def work(sender, task, folder):
     os.setsid()
     set_start_method("fork", force=True)  # Else a library's locks outlive a killed worker.
     os.dup2(2, 1)  # Only the tables belong on standard output.
     tempfile.tempdir = str(folder)
     warnings.simplefilter("ignore")
     try:
-        case = CASES[name]
-        run = contest(case, CONTESTANTS[contestant], case.data(scale, public), folder, sender.send)
+        run = task(folder, sender.send)
     except Exception as error:
         run = Run(f"failed: {type(error).__name__}: {error}".splitlines()[0])
     sender.send(run)
+
+
+def on_case(name, contestant, scale, public, folder, tell):
+    case = CASES[name]
+    return contest(case, CONTESTANTS[contestant], case.data(scale, public), folder, tell)
 
 
 def contest(case, contestant, data, folder, tell):

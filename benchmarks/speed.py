@@ -52,24 +52,36 @@ def positive(text):
     return float(text)
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+def common_parser(module, description):
+    """Return a parser with the options that every benchmark of speed takes."""
+    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{module}", description=description)
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose names match")
     parser.add_argument("--public", type=Path, metavar="FOLDER", help="where the real files are")
     parser.add_argument("--cap", type=positive, metavar="SECONDS", help="one cap for every run")
     parser.add_argument("--scale", type=positive, default=1, help="a factor on the row counts")
+    return parser
+
+
+def chosen(parser, pattern, names):
+    """Return the names that `--only` matches, or end the program if there are none."""
+    try:
+        found = [name for name in names if re.search(pattern, name)]
+    except re.error as error:
+        parser.error(f"--only is not a regular expression: {error}")
+    if not found:
+        parser.error(f"--only matches no case. They are: {'; '.join(names)}")
+    return found
+
+
+def main():
+    parser = common_parser("speed", __doc__)
     parser.add_argument(
         "--against", type=Path, metavar="FOLDER", help="another version, from pip install --target"
     )
     options = parser.parse_args()
     if options.against:
         os.environ[EARLIER] = str(options.against.resolve())
-    try:
-        cases = [case for case in CASES.values() if re.search(options.only, case.name)]
-    except re.error as error:
-        parser.error(f"--only is not a regular expression: {error}")
-    if not cases:
-        parser.error(f"--only matches no case. They are: {', '.join(CASES)}")
+    cases = [CASES[name] for name in chosen(parser, options.only, CASES)]
     results = {}
     for case in cases:
         if case.file and not (options.public and (options.public / case.file).is_file()):

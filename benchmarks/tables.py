@@ -10,7 +10,7 @@ from benchmarks.cases import CASES, Faster
 from benchmarks.contestants import CONTESTANTS, FLOOR
 from benchmarks.measuring import REPEAT_BELOW, REPEATS
 
-SOLVERS = ("scipy", "clarabel", "highspy", "piqp")
+SOLVERS = ("scipy", "clarabel", "highspy", "piqp", "numba", "skglm")
 
 
 def number(value):
