@@ -114,7 +114,8 @@ def labelled(source: Source, design: str, several: bool) -> Data:
         case "embeddings", _:
             return embeddings(source.rows(5_000), 384, 4 if several else 2)
         case "text", _:
-            return news(source, 4) if several else source.cut(source.read("reuters_acq.gz"))
+            data = news(source, 4) if several else source.cut(source.read("reuters_acq.gz"))
+            return data | {"X": data["X"][:, np.unique(data["X"].indices)]}  # the words that occur
     data = letter(source, 3_000)
     return data | {"y": data["y"] // 7}
 

@@ -8,11 +8,11 @@ from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
+from scipy import sparse
 
 import svmdsl
 from benchmarks import tables
-from benchmarks.cases import gaussian, thinned
+from benchmarks.cases import gaussian
 from benchmarks.contestants import Answer
 from benchmarks.designs import Source
 from benchmarks.measuring import Run, in_child, timed, watch_memory
@@ -191,9 +191,12 @@ class Races:
                 self.record(case, name, Run("not judged"))
                 continue
             if peer.compiles:
-                few = thinned(cell.data, 60)
-                with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                    peer.solve(replace(cell, data=few, C=100 * cell.C), 1e-3)
+                few = gaussian(60, 20)
+                few["X"] = (
+                    sparse.csr_array(few["X"]) if sparse.issparse(cell.data["X"]) else few["X"]
+                )
+                with warnings.catch_warnings(action="ignore"):
+                    peer.solve(replace(cell, data=few, C=1.0), 1e-8)
             start = self.earlier.get(case, {}).get(name, {}).get("tolerance") or TOLERANCES[0]
             run = in_child(partial(loosest, own, peer, bound, start), max(cap, LEAST_CAP))
             if self.record(case, name, run).status == "optimal":
