@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +11,7 @@ from scipy import sparse
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.operators import Gram
+from svmdsl.problem.operators.pairwise.held import HeldRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,12 @@ class StoredGram:
     def tile(self, rows: Array, columns: Array) -> Array:
         return self.matrix[np.ix_(rows, columns)]
 
-    def partial_dot(self, rows: Array, columns: Array, weights: Array, *_: Any) -> Array:
-        return (weights.T @ self.matrix[columns]).T[rows]
+    @cached_property
+    def held(self) -> HeldRows:
+        return HeldRows(np.ascontiguousarray(self.matrix, float), np.arange(len(self.matrix)))
+
+    def holding_rows(self) -> StoredGram:
+        return self
 
 
 @dataclass(frozen=True, eq=False)

@@ -252,6 +252,7 @@ def test_memory_is_linear_in_the_rows(name, entries):
     "name", ["kernel_rbf", "one_class", "soft_margin", "svr", "max_margin_budget"]
 )
 def test_no_stage_of_a_solve_forms_the_kernel(name, monkeypatch):
+    monkeypatch.setattr("svmdsl.problem.operators.pairwise.gram.MOST_HELD", 2000**2 - 1)
     sizes, reserve = [], Gram.reserve
     monkeypatch.setattr(Gram, "reserve", lambda *given: (sizes.append(given[1]), reserve(*given)))
     model, data = svmdsl.load(name), histograms(2000, 3)

@@ -50,7 +50,7 @@ def test_a_blas_that_is_built_for_one_thread_does_not_shrink_the_team(monkeypatc
         assert team.size > 1 or not counts()
 
 
-@pytest.mark.parametrize(("rows", "threads"), [(400, 1), (2500, 2)])
+@pytest.mark.parametrize(("rows", "threads"), [(400, []), (2500, [2])])
 def test_a_large_kernel_on_few_features_is_shared_among_threads(rows, threads, monkeypatch):
     sizes, pooled = [], smo.pooled_threads
 
@@ -63,4 +63,4 @@ def test_a_large_kernel_on_few_features_is_shared_among_threads(rows, threads, m
     monkeypatch.setattr(smo, "pooled_threads", watched)
     with threadpool_limits(2):
         result = svmdsl.load("soft_margin").with_kernel("rbf").solve(clouds(0, rows, 2))
-    assert (result.solver, sizes) == ("smo", [threads])
+    assert (result.solver, sizes) == ("smo", threads)

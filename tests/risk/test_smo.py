@@ -13,6 +13,7 @@ from sklearn.svm import SVC, SVR, NuSVC, OneClassSVM
 
 import svmdsl
 from svmdsl.problem.operators import Gram
+from svmdsl.problem.operators.pairwise.metrics import Gaussian
 from svmdsl.risk.methods.dual import rebalanced
 from tests.samples import HEADER, clouds
 from tests.solving.solvers import staged
@@ -115,6 +116,11 @@ def small_sets(monkeypatch):
     monkeypatch.setattr("svmdsl.risk.methods.smo.rounds.LARGEST_SET", 128)
 
 
+def hold_no_rows(monkeypatch):
+    """So that a small kernel is worked out afresh in each round, as a large one is."""
+    monkeypatch.setattr("svmdsl.problem.operators.pairwise.gram.MOST_HELD", 0)
+
+
 def solved(model, data, params=None, solver="auto"):
     result = model.solve(data, params, solver, time_limit=60)
     assert (result.status, result.bound_source) == ("optimal", "checked"), result.reason
@@ -127,11 +133,14 @@ def rbf(name):
 
 
 @pytest.mark.parametrize("name", PRIMALS)
-def test_a_primal_agrees_with_cvxpy(name, small_sets):
+def test_a_primal_agrees_with_cvxpy(name, small_sets, monkeypatch):
     text, twin = PRIMALS[name]
-    result, right = solved(svmdsl.parse(OPENING + text), SMALL, solver="smo"), reference(twin)
-    assert result.objective == approx(right, rel=1e-6)
-    assert result.bound <= right + 1e-7 * abs(right)
+    model, right = svmdsl.parse(OPENING + text), reference(twin)
+    for _ in range(2):
+        result = solved(model, SMALL, solver="smo")
+        assert result.objective == approx(right, rel=1e-6)
+        assert result.bound <= right + 1e-7 * abs(right)
+        hold_no_rows(monkeypatch)
 
 
 def test_a_gram_matrix_given_as_data():
@@ -142,14 +151,17 @@ def test_a_gram_matrix_given_as_data():
     assert found == approx(reference(twin), rel=1e-6)
 
 
-def test_several_classes(small_sets):
+def test_several_classes(small_sets, monkeypatch):
     labels = (Y > 0) * (1 + (X[:, 0] > np.median(X[:, 0])))
     data, params = {"X": X[:90], "y": labels[:90]}, {"gamma": GAMMA}
     factor = np.linalg.cholesky(rbf_kernel(X[:90], gamma=GAMMA) + 1e-12 * np.eye(90))
     W, own = cp.Variable((90, 3)), np.eye(3)[labels[:90]]
     losses = cp.max(factor @ W + 1 - own, axis=1) - cp.sum(cp.multiply(own, factor @ W), axis=1)
     right = cp.Problem(cp.Minimize(cp.sum_squares(W) / 2 + cp.sum(losses))).solve("CLARABEL")
-    assert solved(rbf("crammer_singer"), data, params, "smo").objective == approx(right, rel=1e-6)
+    for _ in range(2):
+        found = solved(rbf("crammer_singer"), data, params, "smo").objective
+        assert found == approx(right, rel=1e-6)
+        hold_no_rows(monkeypatch)
 
 
 @pytest.mark.parametrize("shift", [0, 1e6])
@@ -227,21 +239,30 @@ def test_coefficients_that_are_seen_without_their_kernel_are_refused(extra):
 
 @pytest.fixture
 def entries(monkeypatch):
-    """The size and type of every tile that is worked out."""
-    seen, tiles = [], Gram._tiles
+    """The size of every tile of a Gaussian kernel that is worked out."""
+    seen, against = [], Gaussian.against
 
     def counted(self, *arguments):
-        for tile in tiles(self, *arguments):
-            seen.append((tile[2].size, tile[2].dtype))
-            yield tile
+        tiles = against(self, *arguments)
+        return lambda rows: seen.append((tile := tiles(rows)).size) or tile
 
-    monkeypatch.setattr(Gram, "_tiles", counted)
+    monkeypatch.setattr(Gaussian, "against", counted)
     return seen
+
+
+@pytest.mark.parametrize("rows", [400, 2000])
+def test_only_the_rows_that_are_picked_are_worked_out(rows, entries):
+    data = clouds(2, rows, 4)
+    data["X"] += 3 * data["y"][:, None]
+    result = solved(rbf("soft_margin"), data, {"gamma": 0.1})
+    assert result.fit.train.accuracy > 0.99
+    assert len(result.fit.support) * rows <= sum(entries) < rows**2 / 3
 
 
 @pytest.mark.parametrize("model", [rbf("soft_margin"), svmdsl.load("kernel_rbf")], ids=str)
 def test_one_exact_pass_serves_the_certificate_and_the_result(model, monkeypatch):
     columns, product = [], Gram.partial_dot
+    hold_no_rows(monkeypatch)
 
     def counted(self, rows, used, weights, dtype=float, *rest):
         found = product(self, rows, used, weights, dtype, *rest)
@@ -261,7 +282,7 @@ def test_a_start_saves_work_and_changes_nothing(name, entries):
     for each in (start, None):
         entries.clear()
         costs.append(staged(model, data, {key: values[1]}, "smo", each).objective)
-        work.append(sum(size for size, _ in entries))
+        work.append(sum(entries))
     assert costs[0] == approx(costs[1], rel=1e-6)
     assert work[0] < work[1]
 

@@ -133,8 +133,8 @@ def test_ctrl_c_keeps_the_start_of_a_path():
 def test_the_rows_that_a_path_held_are_freed_when_it_ends(monkeypatch):
     made, living, most = HeldRows.__init__, weakref.WeakSet(), []
 
-    def counted(self, size):
-        made(self, size)
+    def counted(self, *fields):
+        made(self, *fields)
         living.add(self)
         most.append(len(living))
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -85,7 +85,7 @@ class Gram:
     _products: list[tuple[Array, Array]] = field(default_factory=list, repr=False)
     """The last few x that the matrix multiplied, newest first, each with its product."""
     _held: list[HeldRows] = field(default_factory=list, repr=False)
-    """The store of its rows, if later fits of a sweep will use them and there is room."""
+    """The store of its rows, if a method or the later fits of a sweep will use them."""
 
     @staticmethod
     def of(formula: Pairwise, shape: tuple[int, int], span: Span | None = None) -> Gram:
@@ -98,10 +98,22 @@ class Gram:
         if found := next((each for each in used if each.equals(gram)), None):
             return found
         used.append(found := next((each for each in earlier if each.equals(gram)), gram))
-        is_cheap = found._held or found.is_small or found.is_linear
+        is_cheap = found._held or found.is_linear
         if sum(each.size for each in used) <= room and not is_cheap and found.is_symmetric:
-            found._held.append(HeldRows(shape[0]))
+            found._held.append(HeldRows.of(found.formula, shape[0]))
         return found
+
+    @property
+    def held(self) -> HeldRows | None:
+        """The store of the matrix's rows, if it has one."""
+        return self._held[0] if self._held else None
+
+    def holding_rows(self) -> Gram:
+        """Return this symmetric matrix with a store for its rows, if there is room. A new store
+        lasts only as long as the matrix that is returned, but the two share their products."""
+        if self._held or self.size > MOST_HELD:
+            return self
+        return replace(self, _held=[HeldRows.of(self.formula, self.shape[0])])
 
     def release_rows(self) -> None:
         """Free the rows that were held for later fits."""
@@ -118,6 +130,11 @@ class Gram:
     @property
     def is_small(self) -> bool:
         return self.size <= SMALL
+
+    @property
+    def _is_formed(self) -> bool:
+        """Whether products use the whole matrix: it is small, and none of its rows are held."""
+        return self.is_small and not (self._held and self._held[0].count)
 
     @property
     def is_linear(self) -> bool:
@@ -170,7 +187,7 @@ class Gram:
     @cached_property
     def diagonal(self) -> Array:
         both = np.arange(min(self.shape))
-        return np.broadcast_to(self.formula.paired(both, both), both.shape)
+        return np.full(both.shape, self.formula.paired(both, both))
 
     @cached_property
     def features(self) -> Array | None:
@@ -210,11 +227,11 @@ class Gram:
             fix = f"use fewer rows; only {able} need not"
             raise SvmError(error.message, self.span, why, fix) from None
 
-    def _evaluated(self, rows: RowIndex, columns: RowIndex, out: Array | None = None) -> Array:
-        """Work out the entries in these rows and columns, into `out` if it is given."""
+    def _evaluated(self, rows: RowIndex, columns: RowIndex) -> Array:
+        """Work out the entries in these rows and columns."""
         shape = len(places(rows, self.shape[0])), len(places(columns, self.shape[1]))
         self.reserve(shape[0] * shape[1])
-        values = np.empty(shape) if out is None else out
+        values = np.empty(shape)
 
         def fill(share: slice) -> None:
             for down, across, tile in self._tiles(rows, columns, float, share):
@@ -226,9 +243,11 @@ class Gram:
     def dot(self, x: Array, deadline: Deadline = NEVER) -> Array:
         """Return `self @ x`, where x may have several columns. The matrix is worked out only in the
         columns at which x differs from 0, or from a multiple of a recent x."""
+        if self._products and np.array_equal(self._products[0][0], x):
+            return self._products[0][1].copy()
         if self.features is not None:
             return self.features @ (self.features.T @ x)
-        if self.is_small:
+        if self._is_formed:
             return self._formed @ x
         base, rest = np.zeros(()), x
         for old, product in self._products:
@@ -259,12 +278,12 @@ class Gram:
     ) -> Array:
         """Return `self[rows, columns] @ weights`, with the tiles in `dtype` and the sums in
         float64."""
-        if self.is_small:
+        if self._is_formed:
             return self._formed[rows][:, columns] @ weights
         if isinstance(self.formula, DotProducts):
             return self.formula.left[rows] @ (weights.T @ self.formula.right[columns]).T
         for held in self._held:
-            held.add(columns, lambda new, out: self._evaluated(new, slice(None), out))
+            held.add(columns, deadline)
             return held.combined(columns, weights)[rows]
         if dtype != np.float64 and self._may_overflow:
             dtype = np.float64

@@ -1,36 +1,73 @@
-"""The rows of a symmetric kernel that a sweep has worked out, kept for its later fits."""
+"""The rows of a symmetric kernel that have been worked out, kept for the rest of a fit or a
+sweep."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem.operators.base import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.operators.base import Array, chunks
+from svmdsl.problem.operators.pairwise.formula import Pairwise, Tiles
+from svmdsl.problem.threads import for_each
 
 MOST_HELD = 1 << 25
 """The most entries that the kernels of one fit may hold: 270 MB, or one kernel on 5,792 rows."""
 
+WIDTH, ENTRIES = 2048, 1 << 16
+"""The most columns and the most entries in a tile of new rows."""
 
+
+@dataclass(eq=False)
 class HeldRows:
     """Rows of a matrix, stored in the order in which they were first needed, so that the memory
-    for the others is never touched."""
+    for the others is never touched. Row i is `rows[slots[i]]`, and its slot is -1 until the formula
+    has given it."""
 
-    def __init__(self, size: int) -> None:
-        self._rows, self._slots, self._count = np.empty((size, size)), np.full(size, -1), 0
+    rows: Array
+    slots: Array
+    formula: Pairwise | None = None
+    count: int = 0
 
-    def add(self, rows: Array, fill: Callable[[Array, Array], object]) -> None:
-        """Store those of these rows that are not held yet. `fill(new, out)` must write the rows
-        `new` into the array `out`."""
-        if len(new := np.unique(rows[self._slots[rows] < 0])):
-            end = self._count + len(new)
-            fill(new, self._rows[self._count : end])
-            self._slots[new], self._count = np.arange(self._count, end), end
+    @staticmethod
+    def of(formula: Pairwise, size: int) -> HeldRows:
+        """Return an empty store for the formula's rows."""
+        return HeldRows(np.empty((size, size)), np.full(size, -1), formula)
+
+    @cached_property
+    def _panels(self) -> list[tuple[slice, Tiles]]:
+        assert self.formula is not None
+        panels = chunks(len(self.slots), 1, WIDTH)
+        return [(panel, self.formula.against(panel, float)) for panel in panels]
+
+    def add(self, rows: Array, deadline: Deadline) -> None:
+        """Store those of these rows that are not held yet."""
+        if not len(new := rows[self.slots[rows] < 0]):
+            return
+        new, panels = np.bincount(new).nonzero()[0], self._panels
+        end = self.count + len(new)
+        out = self.rows[self.count : end]
+
+        def fill(part: slice) -> None:
+            if deadline.passed:
+                raise TimeoutError
+            for panel, tiles in panels:
+                out[part, panel] = tiles(new[part])
+
+        for_each(fill, list(chunks(len(new), panels[0][0].stop, ENTRIES)), out.size)
+        self.slots[new], self.count = np.arange(self.count, end), end
 
     def combined(self, rows: Array, weights: Array) -> Array:
-        """Return `self[rows].T @ weights`, with no copy of the rows."""
-        if weights.ndim > 1:
-            return np.column_stack([self.combined(rows, each) for each in weights.T])
-        parts = weights, self._slots[rows], [0, len(rows)]
-        return (sparse.csr_array(parts, (1, len(self._slots))) @ self._rows)[0]
+        """Return `self[rows].T @ weights`, with no copy of the rows. If few of the held rows are
+        among them, only those are read."""
+        size, slots = len(self.slots), self.slots[rows]
+        if weights.ndim > 1 and weights.shape[1] == 1:
+            return self.combined(rows, weights[:, 0])[:, None]
+        if weights.ndim == 1 and (self.count - 2 * len(rows)) * size > 4 * ENTRIES:
+            return (sparse.csr_array((weights, slots, [0, len(rows)]), (1, size)) @ self.rows)[0]
+        spread = np.zeros((self.count, *weights.shape[1:]))
+        np.add.at(spread, slots, weights)
+        return (spread.T @ self.rows[: self.count]).T

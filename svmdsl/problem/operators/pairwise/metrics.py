@@ -182,6 +182,11 @@ class Distances(Between):
 
         return tile
 
+    def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
+        if self.left is self.right and rows is columns:
+            return np.zeros(len(places(rows, self.left.shape[0])))
+        return super().paired(rows, columns)
+
     def _terms(self, p: Any, q: Any) -> Any:
         return (p - q) ** 2
 

@@ -1,4 +1,5 @@
-"""Decomposition on the dual, for kernels. The kernel is never held whole.
+"""Decomposition on the dual, for kernels. The rows of a small kernel are worked out when they are
+first picked, and held. A large kernel is worked out afresh, a tile at a time.
 
 `box` writes the dual as a quadratic programme. `search` solves that in stages, each of which is
 some `rounds`. A round chooses a working set, whose subproblem `block` solves by SMO.
@@ -6,12 +7,13 @@ some `rounds`. A round chooses a working set, whose subproblem `block` solves by
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem.threads import pooled_threads
-from svmdsl.risk.gap import Certificate, certify
+from svmdsl.problem.threads import WORTH_THREADS, pooled_threads
+from svmdsl.risk.gap import Certificate
 from svmdsl.risk.methods.dual import Dual, has_dual
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.risk import Iterate, Risk
@@ -38,7 +40,9 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """Run the method that `--solver smo` names."""
     from svmdsl.risk.methods.smo.search import Decomposition
 
-    with pooled_threads():
-        timed = replace(risk, kernel=risk.kernel and replace(risk.kernel, deadline=job.deadline))
-        found = Decomposition(timed, start, job).run()
-        return certify(risk, found.x, found.multipliers)
+    if kernel := risk.kernel:
+        own = replace(kernel, gram=kernel.gram.holding_rows(), deadline=job.deadline)
+        risk = replace(risk, kernel=own)
+    is_small = sum(len(cost.offset) for cost in risk.costs) ** 2 < WORTH_THREADS
+    with nullcontext() if is_small else pooled_threads():
+        return Decomposition(risk, start, job).run()

@@ -10,9 +10,7 @@ from scipy.linalg import lapack
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.methods.smo import loops
-
-FLAT = 1e-12
-"""A curvature below this share of the mean of the diagonal is rounding."""
+from svmdsl.risk.methods.smo.loops import FLAT
 
 PATIENCE, TURNS = 2, 6
 """SMO takes PATIENCE steps for each variable before a Newton step, at most TURNS times over."""
@@ -33,37 +31,16 @@ class Subproblem:
 
     def minimum(self, gradient: Array, x: Array, tolerance: float, deadline: Deadline) -> Array:
         """Return a point nearer to the minimum than x is, given the gradient at x."""
-        gradient, x = gradient.copy(), x.copy()
-        starts = np.flatnonzero(np.diff(self.group, prepend=-1, append=-1))
-        flattest = FLAT * (self.hessian.diagonal().mean() or 1.0)
-        state = self.hessian, gradient, x, self.lower, self.upper, starts
+        x = x.copy()
+        state = self.hessian, gradient.copy(), x, self.lower, self.upper, self.group
         for _ in range(TURNS):
-            if loops.pair_steps(*state, tolerance, flattest, PATIENCE * len(x)) or deadline.passed:
+            if loops.pair_steps(*state, tolerance, PATIENCE * len(x)) or deadline.passed:
                 break
-            self._newton(gradient, x, flattest)
+            reduced, moving, pivots = loops.reduced_hessian(*state)
+            if len(moving) and not lapack.dpotrf(reduced.T, lower=1, overwrite_a=1, clean=0)[1]:
+                steps = 1 + int(BLOCKER_WORK / len(moving) ** 2)
+                loops.newton_steps(*state, reduced, moving, pivots, steps)
         return x
-
-    def _newton(self, gradient: Array, x: Array, damping: float) -> None:
-        """Take Newton steps on the free variables, in place. In each group, the one that is
-        furthest from its bounds is the pivot, which moves so as to keep the sum."""
-        room = np.minimum(x - self.lower, self.upper - x)
-        free = np.flatnonzero(room > 0)
-        roomiest = np.empty(self.group[-1] + 1, dtype=np.int64)
-        ordered = free[np.argsort(room[free])]
-        roomiest[self.group[ordered]] = ordered
-        moving = free[roomiest[self.group[free]] != free]
-        if not len(moving):
-            return
-        pivots = roomiest[self.group[moving]]
-        reduced = loops.reduced_hessian(self.hessian, moving, pivots)
-        reduced[np.diag_indices_from(reduced)] += damping * np.sqrt(len(moving))
-        factor, failed = lapack.dpotrf(reduced.T, lower=1, overwrite_a=1, clean=0)
-        if failed:
-            return
-        before, descent = x.copy(), gradient[pivots] - gradient[moving]
-        steps = 1 + int(BLOCKER_WORK / len(moving) ** 2)
-        loops.newton_steps(factor.T, descent, x, self.lower, self.upper, moving, pivots, steps)
-        gradient += (x - before) @ self.hessian
 
     def unbounded_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:
         """Return one variable of `up` and one of `down` along whose difference the objective has no

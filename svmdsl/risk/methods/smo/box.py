@@ -40,39 +40,48 @@ class BoxQP:
 
     @staticmethod
     def of(dual: Dual) -> BoxQP:
-        risk, count, group = dual.risk, len(dual.offset), dual.group.copy()
-        sums = len(group) - count
-        balance, targets = dual.design.columns(np.flatnonzero(risk.free)), -risk.linear[risk.free]
-        units, own_group, totals = np.ones(len(group) + 1), np.full(len(targets), -1), [0.0] * sums
+        risk, count, size = dual.risk, len(dual.offset), len(dual.group) + 1
+        balance, targets = dual.design.columns(risk.free.nonzero()[0]), -risk.linear[risk.free]
+        group, units = np.full(size, -1, dtype=np.int64), np.ones(size)
+        group[:-1], own_group, totals = (
+            dual.group,
+            np.full(len(targets), -1),
+            [0.0] * (size - 1 - count),
+        )
         for place, column in enumerate(balance.T):
-            if len(rows := np.flatnonzero(column)) and group[rows].max() < 0:
+            if len(rows := column.nonzero()[0]) and group[rows].max() < 0:
                 group[rows] = own_group[place] = len(totals)
                 units[rows] = column[rows]
                 totals.append(targets[place])
-        group = np.append(np.where(group < 0, len(totals), group), len(totals))
-        lower, upper, softness = np.column_stack([dual.box, [-np.inf, np.inf, 0]])
-        (least, most), extra = np.sort([lower * units, upper * units], axis=0), (0, sums + 1)
-        at_zero = risk.stationary(np.zeros(risk.width), dual.split(np.zeros(count)))
-        scores = dual.offset + dual.design.dot(risk.image(at_zero))
+        group[group < 0], is_coupled = len(totals), own_group < 0
+        fields = np.zeros((4 + np.count_nonzero(is_coupled), size))
+        fields[:3, :-1], fields[:2, -1] = dual.box, (-np.inf, np.inf)
+        fields[3, :count], fields[4:, :count] = dual.offset, balance.T[is_coupled]
+        if risk.linear[~risk.free].any():
+            at_zero = risk.stationary(np.zeros(risk.width), dual.split(np.zeros(count)))
+            fields[3, :count] += dual.design.dot(risk.image(at_zero))
+        lower, upper = fields[:2] * units
         return BoxQP(
-            DualHessian(dual, units, softness / units**2),
-            -np.pad(scores, extra) / units,
-            least,
-            most,
-            group.astype(np.int64),
+            DualHessian(dual, units, fields[2] / units**2),
+            -fields[3] / units,
+            np.minimum(lower, upper),
+            np.maximum(lower, upper),
+            group,
             np.array([*totals, 0.0]),
-            np.pad(balance.T[own_group < 0], ((0, 0), extra)) / units,
-            targets[own_group < 0],
+            fields[4:] / units,
+            targets[is_coupled],
             units[:count],
             own_group,
         )
 
     @cached_property
-    def unbounded_sides(self) -> tuple[Array, Array]:
+    def unbounded_sides(self) -> tuple[Array, ...]:
         """The variables with no square of their own and no upper bound, and those with none and no
-        lower bound. Only these can make the programme unbounded."""
+        lower bound. Only these can make the programme unbounded. There is nothing if only the last
+        variable is such."""
         straight = self.hessian.separable == 0
-        return straight & np.isinf(self.upper), straight & np.isinf(self.lower)
+        sides = straight & np.isinf(self.upper), straight & np.isinf(self.lower)
+        return sides if np.count_nonzero(sides[0] | sides[1]) > 1 else ()
 
     def residual(self, x: Array) -> Array:
         """Return by how much x misses each coupling row."""

@@ -3,113 +3,255 @@ pairs."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from svmdsl.backends.compiled import inlined, loop
 from svmdsl.problem import Array
 
-VECTOR, INDICES, MATRIX = "f8[::1]", "i8[::1]", "f8[:, ::1]"
-STATE = ", ".join([VECTOR] * 4)
-"""The gradient, the point, and its lower and upper bounds."""
+VECTOR, INDICES, MATRIX, TABLE = "f8[::1]", "i8[::1]", "f8[:, ::1]", "i8[:, ::1]"
+STATE = ", ".join([VECTOR] * 4 + [INDICES])
+"""The gradient, the point, its lower and upper bounds, and the variables' groups."""
 
-JITTER, GOLDEN = 1e-12, 633
-"""Ties are broken by multiples of JITTER. GOLDEN is 1024 over the golden ratio, so its multiples
-spread evenly modulo 1024."""
+PICKS = f"{MATRIX}, {TABLE}, {TABLE}"
+"""The scales, points and outputs of `DualHessian`."""
 
+FLAT = 1e-12
+"""A curvature below this share of the mean of the diagonal is rounding."""
 
-@loop(f"void({VECTOR}, {VECTOR}, {VECTOR}, {VECTOR}, {INDICES}, {INDICES})")
-def fill(lacking: Array, x: Array, lower: Array, upper: Array, group: Array, order: Array) -> None:
-    """Move each variable in turn to make up as much as it can of what its group's sum lacks."""
-    for j in order:
-        moved = min(max(x[j] + lacking[group[j]], lower[j]), upper[j])
-        inside = lower[j] < moved < upper[j]
-        lacking[group[j]] = 0.0 if inside else lacking[group[j]] - (moved - x[j])
-        x[j] = moved
+BINS = 1024
+"""The number of bins in the histogram by which the largest gains are found."""
+
+PLACE = (1 << 16) - 1
+"""The bits of a rank that hold a variable's place in a working set."""
 
 
-@loop(f"Tuple((f8[:, ::1], i8[:, ::1]))({STATE}, {INDICES}, i8)")
+@loop(f"void({VECTOR}, {VECTOR}, {VECTOR}, {VECTOR}, {INDICES}, i8)")
+def fill(totals: Array, x: Array, lower: Array, upper: Array, group: Array, count: int) -> None:
+    """Move x within its bounds, and then so that each group adds up to its total. The variables
+    after the first `count` move first, and then the free ones, so that most stay on their
+    bounds."""
+    lacking, turns = totals.copy(), np.zeros(len(x), np.int8)
+    for j in range(len(x)):
+        x[j] = min(max(x[j], lower[j]), upper[j])
+        lacking[group[j]] -= x[j]
+        turns[j] = 0 if j >= count else 1 if lower[j] < x[j] < upper[j] else 2
+    for turn in range(3):
+        for j in range(len(x)):
+            if turns[j] != turn or not lacking[group[j]]:
+                continue
+            moved = min(max(x[j] + lacking[group[j]], lower[j]), upper[j])
+            inside = lower[j] < moved < upper[j]
+            lacking[group[j]] = 0.0 if inside else lacking[group[j]] - (moved - x[j])
+            x[j] = moved
+
+
+@loop(f"Tuple((f8, {VECTOR}, {TABLE}))({STATE}, i8)")
 def extremes(
     gradient: Array, x: Array, lower: Array, upper: Array, group: Array, groups: int
-) -> tuple[Array, Array]:
-    """Return each group's least slope of a variable that can rise and greatest of one that can
-    fall, and which variables those are, or -1. At an optimum the first slope is never the
+) -> tuple[float, Array, Array]:
+    """Return the fields of `Optimality` that follow from each group's least slope of a variable
+    that can rise and greatest of one that can fall. At an optimum the first is never the
     smaller."""
-    slopes, places = np.full((2, groups), np.inf), np.full((2, groups), -1)
-    slopes[1] = -np.inf
+    least, greatest = np.full(groups, np.inf), np.full(groups, -np.inf)
+    places, levels, violation = np.full((2, groups), -1), np.zeros(groups), 0.0
     for j, own in enumerate(group):
-        if gradient[j] < slopes[0, own] and x[j] < upper[j]:
-            slopes[0, own], places[0, own] = gradient[j], j
-        if gradient[j] > slopes[1, own] and x[j] > lower[j]:
-            slopes[1, own], places[1, own] = gradient[j], j
-    return slopes, places
+        if (gradient[j] < least[own]) & (x[j] < upper[j]):
+            least[own], places[0, own] = gradient[j], j
+        if (gradient[j] > greatest[own]) & (x[j] > lower[j]):
+            greatest[own], places[1, own] = gradient[j], j
+    for own in range(groups):
+        violation = max(violation, greatest[own] - least[own])
+        if places[0, own] >= 0 and places[1, own] >= 0:
+            levels[own] = (least[own] + greatest[own]) / 2
+        elif places[0, own] != places[1, own]:
+            levels[own] = least[own] if places[0, own] >= 0 else greatest[own]
+    return violation, levels, places
 
 
-@loop(f"{MATRIX}({STATE}, {INDICES}, {VECTOR})")
+@loop(f"{MATRIX}({STATE}, {VECTOR})")
 def gains(
     gradient: Array, x: Array, lower: Array, upper: Array, group: Array, levels: Array
 ) -> Array:
     """Return the rate at which each variable would gain by rising, and by falling, against its
-    group's level. Ties are broken by a scramble, as the order of the rows may follow their
-    values."""
-    found = np.full((2, len(x)), -np.inf)
-    for j, own in enumerate(group):
-        excess = (gradient[j] - levels[own]) * (1 + JITTER * (j * GOLDEN % 1024))
-        if np.isfinite(excess):
-            found[0, j] = -excess if x[j] < upper[j] else -np.inf
-            found[1, j] = excess if x[j] > lower[j] else -np.inf
+    group's level."""
+    found = np.empty((2, len(x)))
+    for j in range(len(x)):
+        excess = gradient[j] - levels[np.uint64(group[j])]
+        found[0, j] = -excess if x[j] < upper[j] else -np.inf
+        found[1, j] = excess if x[j] > lower[j] else -np.inf
     return found
 
 
+@loop(f"{INDICES}(b1[::1], {INDICES})")
+def movable(marked: Array, group: Array) -> Array:
+    """Return the marked variables that share their group with another, as one cannot move
+    alone."""
+    places, counts = np.flatnonzero(marked), np.zeros(group.max() + 1, np.int64)
+    for j in places:
+        counts[group[j]] += 1
+    return places[counts[group[places]] > 1]
+
+
 @inlined
-def _most_violating(gradient: Array, full: Array, empty: Array) -> tuple[int, float]:
-    """Return the variable that gains most by rising, and the group's violation. `full` is infinite
-    for a variable on its upper bound, `empty` for one on its lower bound, and both are 0
-    elsewhere."""
-    first, least, greatest = 0, np.inf, -np.inf
-    for k in range(len(gradient)):
-        if gradient[k] + full[k] < least:
-            first, least = k, gradient[k] + full[k]
-        if gradient[k] - empty[k] > greatest:
-            greatest = gradient[k] - empty[k]
-    return first, greatest - least
+def _mark_largest(gains: Array, violation: float, count: int, marked: Array) -> bool:
+    """Mark `count` more variables, those with the largest gains, and return whether that leaves
+    none of a violating pair. Ties are spread evenly, as the order of the rows may follow their
+    values."""
+    places = np.flatnonzero((gains > -violation / 2) & ~marked)
+    bins, sizes = np.empty(len(places), np.int64), np.zeros(BINS + 1, np.int64)
+    for k, j in enumerate(places):
+        bins[k] = min(max(int((0.5 - gains[j] / violation) * BINS), 0), BINS)
+        sizes[bins[k]] += 1
+    last, left, credit = 0, count, 0
+    while last < BINS and sizes[last] < left:
+        last, left = last + 1, left - sizes[last]
+    for k, j in enumerate(places):
+        credit += left * (bins[k] == last)
+        if bins[k] < last or (bins[k] == last and credit >= sizes[last]):
+            marked[j], credit = True, credit - sizes[last] * (bins[k] == last)
+    return len(places) <= count
 
 
-@loop(f"b1({MATRIX}, {STATE}, {INDICES}, f8, f8, i8)")
+@loop(f"Tuple(({INDICES}, b1))({MATRIX}, f8, {TABLE}, {INDICES}, {INDICES}, i8)")
+def working_set(
+    gains: Array, violation: float, extremes: Array, group: Array, kept: Array, fresh: int
+) -> tuple[Array, bool]:
+    """Return a working set, sorted by group, and whether it has every violating pair. It has the
+    `kept` variables, the best `fresh` others to rise and as many to fall, the extremes of their
+    groups, and the last variable, which has no bounds."""
+    marked, is_complete = np.zeros(len(group), np.bool_), True
+    for j in kept:
+        marked[j] = True
+    marked[-1] = True
+    for side in range(2):
+        is_complete &= _mark_largest(gains[side], violation, fresh, marked)
+    for j in np.flatnonzero(marked):
+        marked[extremes[0, group[j]]] = marked[extremes[1, group[j]]] = True
+    places, ends = np.flatnonzero(marked), np.zeros(extremes.shape[1] + 1, np.int64)
+    for j in places:
+        ends[group[j] + 1] += 1
+    chosen, ends = np.empty_like(places), np.cumsum(ends)
+    for j in places:
+        chosen[ends[group[j]]] = j
+        ends[group[j]] += 1
+    return chosen, is_complete
+
+
+@loop(f"{MATRIX}({MATRIX}, {INDICES}, {INDICES}, {PICKS}, {VECTOR}, {INDICES})")
+def block(
+    kernel: Array,
+    down: Array,
+    across: Array,
+    scales: Array,
+    points: Array,
+    outputs: Array,
+    separable: Array,
+    chosen: Array,
+) -> Array:
+    """Return the Hessian of the chosen variables, without its part of low rank. The kernel's value
+    on points p and q is `kernel[down[p], across[q]]`."""
+    found = np.zeros((len(chosen), len(chosen)))
+    for q in range(len(scales)):
+        columns = across[points[q][chosen]].astype(np.uint64)
+        factors, classes = scales[q][chosen], outputs[q][chosen]
+        for a, i in enumerate(chosen):
+            for p in range(len(scales)):
+                row, source = found[a], kernel[down[points[p, i]]]
+                scale, output = scales[p, i], outputs[p, i]
+                for b in range(len(chosen) if scale else 0):
+                    row[b] += source[columns[b]] * factors[b] * (scale * (classes[b] == output))
+    for a, i in enumerate(chosen):
+        found[a, a] += separable[i]
+    return found
+
+
+@loop(f"void({MATRIX}, {INDICES}, {PICKS}, {INDICES}, {VECTOR}, {MATRIX})")
+def add_rows(
+    kernel: Array,
+    down: Array,
+    scales: Array,
+    points: Array,
+    outputs: Array,
+    moved: Array,
+    change: Array,
+    table: Array,
+) -> None:
+    """Add to each output's row of the table the kernel's rows that the moved variables pick, each
+    times its change."""
+    for k, i in enumerate(moved):
+        for p in range(len(scales)):
+            weight = scales[p, i] * change[k]
+            row, source = table[outputs[p, i]], kernel[down[points[p, i]]]
+            for b in range(len(row) if weight else 0):
+                row[b] += weight * source[b]
+
+
+@loop(f"void({MATRIX}, {PICKS}, {INDICES}, {VECTOR})")
+def add_picked(
+    table: Array, scales: Array, points: Array, outputs: Array, rows: Array, total: Array
+) -> None:
+    """Add to the total what each of the variables `rows` picks from the table."""
+    for p in range(len(scales)):
+        for k in range(len(rows)):
+            i = np.uint64(rows[k])
+            total[k] += scales[p, i] * table[np.uint64(outputs[p, i]), np.uint64(points[p, i])]
+
+
+@inlined
+def _rank(value: float, place: int) -> int:
+    """Return an integer that is ordered as the value is, and ends with the place. The largest of
+    such integers is found by vector instructions, as the place of the largest value is not."""
+    bits: Any = np.float64(value).view(np.int64)
+    return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~PLACE | place
+
+
+@inlined
+def _starts(group: Array) -> Array:
+    """Return where each group starts, for groups that lie end to end, and where the last ends."""
+    is_first = np.ones(len(group) + 1, np.bool_)
+    for k in range(1, len(group)):
+        is_first[k] = group[k] != group[k - 1]
+    return np.flatnonzero(is_first)
+
+
+@loop(f"b1({MATRIX}, {STATE}, f8, i8)")
 def pair_steps(
     hessian: Array,
     gradient: Array,
     x: Array,
     lower: Array,
     upper: Array,
-    starts: Array,
+    group: Array,
     tolerance: float,
-    flattest: float,
     steps: int,
 ) -> bool:
-    """Take SMO steps, with the second-order choice of Fan, Chen and Lin, and return whether the
-    violation came within the tolerance. The groups lie end to end, from `starts`."""
-    diagonal, falls = np.diag(hessian).copy(), np.empty(len(x))
+    """Take SMO steps in each group in turn, with the second-order choice of Fan, Chen and Lin, and
+    return whether the violation came within the tolerance."""
+    diagonal, starts = np.diag(hessian), _starts(group)
+    flattest, groups = FLAT * (diagonal.mean() or 1.0), len(starts) - 1
     full, empty = np.where(x < upper, 0.0, np.inf), np.where(x > lower, 0.0, np.inf)
-    for _ in range(steps):
-        i, worst, own = -1, tolerance, slice(0, 0)
-        for number in range(len(starts) - 1):
-            part = slice(starts[number], starts[number + 1])
-            first, violation = _most_violating(gradient[part], full[part], empty[part])
-            if violation > worst:
-                i, worst, own = starts[number] + first, violation, part
-        if i < 0:
-            return True
-        slopes, blocked, curvatures, row = gradient[own], empty[own], diagonal[own], hessian[i][own]
-        least, base = gradient[i], diagonal[i]
+    number, quiet, levels = 0, 0, np.zeros(groups)
+    while steps and quiet < 2 * groups:
+        number, quiet = (number + 1) % groups, quiet + 1
+        own = slice(starts[number], starts[number + 1])
+        slopes, capped, blocked, level = gradient[own], full[own], empty[own], levels[number]
+        lowest = highest = best = -(2**63 - 1)
+        for k in range(len(slopes)):
+            lowest = max(lowest, _rank(level - slopes[k] - capped[k], k))
+            highest = max(highest, _rank(slopes[k] - level - blocked[k], k))
+        i, j = own.start + (lowest & PLACE), own.start + (highest & PLACE)
+        # A rank lacks the last digits, so the next visit measures the slopes from this one.
+        least = levels[number] = gradient[i]
+        if not gradient[j] - empty[j] - least - full[i] > tolerance:
+            continue
+        curvatures, row, base = diagonal[own], hessian[i][own], diagonal[i]
         for k in range(len(slopes)):
             excess = max(slopes[k] - blocked[k] - least, 0.0)
-            falls[k] = excess * excess / max(base + curvatures[k] - 2 * row[k], flattest)
-        j, best = i, 0.0
-        for k in range(len(slopes)):
-            if falls[k] > best:
-                j, best = own.start + k, falls[k]
-        if j == i:
-            return True
+            fall = excess * excess / max(base + curvatures[k] - 2 * row[k], flattest)
+            best = max(best, _rank(fall, k))
+        j = own.start + (best & PLACE) if best > PLACE else j
         up, down = upper[i] - x[i], x[j] - lower[j]
         curvature = max(base + diagonal[j] - 2 * hessian[i, j], flattest)
         step = min((gradient[j] - least) / curvature, up, down)
@@ -121,20 +263,33 @@ def pair_steps(
         rising, falling = hessian[i], hessian[j]
         for k in range(len(x)):
             gradient[k] += step * (rising[k] - falling[k])
-    return False
+        steps, quiet = steps - 1, 0
+    return quiet > 0
 
 
-@loop(f"{MATRIX}({MATRIX}, {INDICES}, {INDICES})")
-def reduced_hessian(hessian: Array, moving: Array, pivots: Array) -> Array:
-    """Return the Hessian's upper triangle in the directions that raise a variable and lower its
-    pivot."""
-    reduced = np.zeros((len(moving), len(moving)))
+@loop(f"Tuple(({MATRIX}, {INDICES}, {INDICES}))({MATRIX}, {STATE})")
+def reduced_hessian(
+    hessian: Array, gradient: Array, x: Array, lower: Array, upper: Array, group: Array
+) -> tuple[Array, Array, Array]:
+    """Return the Hessian's upper triangle in the directions that raise a free variable and lower
+    its pivot, then those variables and their pivots. A group's pivot is its variable that is
+    furthest from its bounds."""
+    room, starts = np.minimum(x - lower, upper - x), _starts(group)
+    pivots = np.empty(len(x), np.int64)
+    for number in range(len(starts) - 1):
+        own = slice(starts[number], starts[number + 1])
+        pivots[own] = pivot = own.start + room[own].argmax()
+        room[pivot] = 0.0
+    moving = np.flatnonzero(room > 0)
+    pivots, reduced = pivots[moving], np.zeros((len(moving), len(moving)))
+    damping = FLAT * (np.diag(hessian).mean() or 1.0) * np.sqrt(len(moving))
     for a in range(len(moving)):
-        own, other = hessian[moving[a]], hessian[pivots[a]]
+        row, other = hessian[moving[a]], hessian[pivots[a]]
         for b in range(a, len(moving)):
-            j, p = moving[b], pivots[b]
-            reduced[a, b] = (own[j] - other[j]) - (own[p] - other[p])
-    return reduced
+            j, p = np.uint64(moving[b]), np.uint64(pivots[b])
+            reduced[a, b] = (row[j] - other[j]) - (row[p] - other[p])
+        reduced[a, a] += damping
+    return reduced, moving, pivots
 
 
 @inlined
@@ -167,19 +322,22 @@ def _delete(factor: Array, gone: int) -> None:
             row[b], rest[b] = cosine * row[b] + sine * rest[b], cosine * rest[b] - sine * row[b]
 
 
-@loop(f"void({MATRIX}, {STATE}, {INDICES}, {INDICES}, i8)")
+@loop(f"void({MATRIX}, {STATE}, {MATRIX}, {INDICES}, {INDICES}, i8)")
 def newton_steps(
-    factor: Array,
-    descent: Array,
+    hessian: Array,
+    gradient: Array,
     x: Array,
     lower: Array,
     upper: Array,
+    group: Array,
+    factor: Array,
     moving: Array,
     pivots: Array,
     steps: int,
 ) -> None:
     """Head for the minimum over the variables `moving`. One that meets a bound stays there, and
     the rest go on, until the minimum is reached or a pivot meets its bound."""
+    before, descent = x.copy(), gradient[pivots] - gradient[moving]
     for _ in range(steps):
         direction, change = _cholesky_solve(factor, descent), np.zeros(len(x))
         for a in range(len(moving)):
@@ -193,11 +351,15 @@ def newton_steps(
         for j in range(len(x)):
             x[j] = min(max(x[j] + share * change[j], lower[j]), upper[j])
         if blocker < 0:
-            return
+            break
         x[blocker] = upper[blocker] if change[blocker] > 0 else lower[blocker]
         gone = min(int(np.searchsorted(moving, blocker)), len(moving) - 1)
         if moving[gone] != blocker:
-            return
+            break
         descent *= 1 - share
         descent[gone] = 0.0
         _delete(factor, gone)
+    for j in range(len(x)):
+        row, step = hessian[j], x[j] - before[j]
+        for k in range(len(x) if step else 0):
+            gradient[k] += step * row[k]

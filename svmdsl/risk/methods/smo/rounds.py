@@ -8,7 +8,9 @@ Lagrangian, whose multipliers are updated after each round.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +21,12 @@ from svmdsl.risk.methods.smo.block import Subproblem
 from svmdsl.risk.methods.smo.box import BoxQP
 
 WORKING_SET, LARGEST_SET, SWEEPS = 256, 2048, 12
-"""The first and the largest size of the working set. It doubles whenever it has passed over the
+"""The usual and the largest size of the working set. It doubles whenever it has passed over the
 active variables SWEEPS times. Once it cannot, the stage ends after three times as many."""
+
+FRESH, FRESH_SHARE = 20, 1 / 64
+"""If the kernel holds its rows, each variable that joins the set may cost a row. So only FRESH join
+to rise and as many to fall, and this share of all the variables more."""
 
 MANY = 8000
 """With more variables, a round costs more to choose than to solve, so the set starts doubled."""
@@ -40,7 +46,7 @@ class Unbounded(Exception):
     """The dual is unbounded along the direction that is this exception's argument."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Active:
     """The variables that may yet move, with what a round needs of each."""
 
@@ -62,37 +68,32 @@ class Active:
         return len(self.places)
 
     def take(self, which: Array) -> Active:
-        return Active(*(each[which] for each in vars(self).values()))
+        return Active(*[each.take(which, axis=0) for each in vars(self).values()])
 
     @property
     def state(self) -> tuple[Array, Array, Array, Array]:
         """The point, the bounds and the groups, as the compiled loops take them."""
         return self.x, self.lower, self.upper, self.group
 
-    def movable(self, marked: Array) -> Array:
-        """Return the marked variables that share their group with another, as one cannot move
-        alone."""
-        places = np.flatnonzero(marked)
-        return places[np.bincount(self.group[places])[self.group[places]] > 1]
+    def free(self) -> Array:
+        """Return the variables that are off their bounds, with another of their group."""
+        return loops.movable((self.x > self.lower) & (self.x < self.upper), self.group)
 
 
-@dataclass(frozen=True, eq=False)
-class Optimality:
+class Optimality(NamedTuple):
     """The optimality (KKT) conditions of each group, at one point."""
 
     multipliers: Array
     """The multipliers of the coupling rows."""
     slopes: Array
     """The gradient of the augmented Lagrangian."""
-    ends: Array
-    """Each group's least slope of a variable that can rise, and greatest of one that can fall."""
+    violation: float
+    """The gap in slope of the maximal violating pair, which is 0 at an optimum."""
+    levels: Array
+    """For each group, the slope midway between its least of a variable that can rise and its
+    greatest of one that can fall."""
     extremes: Array
     """The variables that have those slopes, or -1."""
-
-    @property
-    def violation(self) -> float:
-        """The gap in slope of the maximal violating pair, which is 0 at an optimum."""
-        return max(float((self.ends[1] - self.ends[0]).max()), 0.0)
 
 
 class Rounds:
@@ -100,21 +101,29 @@ class Rounds:
 
     def __init__(self, box: BoxQP, x: Array, multipliers: Array, deadline: Deadline) -> None:
         self.box, self.x, self.multipliers, self.deadline = box, x, multipliers, deadline
-        squares = box.coupling**2
-        typical = squares.sum(axis=1) / np.maximum(np.count_nonzero(squares, axis=1), 1)
-        curvature = box.hessian.diagonal.mean() or 1.0
-        self.penalties = PENALTY * curvature / np.where(typical > 0, typical, 1)
         self.size = WORKING_SET * (2 if len(x) > MANY else 1)
-        self.random = np.random.default_rng(0)
+        self.is_held = box.hessian.gram.held is not None
+
+    @cached_property
+    def penalties(self) -> Array:
+        """The penalty on each coupling row."""
+        squares = self.box.coupling**2
+        typical = squares.sum(axis=1) / np.maximum(np.count_nonzero(squares, axis=1), 1)
+        curvature = self.box.hessian.diagonal.mean() or 1.0
+        return PENALTY * curvature / np.where(typical > 0, typical, 1)
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def optimality(self, active: Active) -> Optimality:
         """Return the optimality conditions of the active variables."""
-        multipliers = self.multipliers - self.penalties * self.box.residual(self.x)
-        slopes = active.gradient
+        multipliers, slopes = self.multipliers, active.gradient
         if len(multipliers):
+            multipliers = multipliers - self.penalties * self.box.residual(self.x)
             slopes = slopes - active.coupling @ multipliers
-        ends, extremes = loops.extremes(slopes, *active.state, len(self.box.totals))
-        return Optimality(multipliers, slopes, ends, extremes)
+        found = loops.extremes(slopes, *active.state, len(self.box.totals))
+        return Optimality(multipliers, slopes, *found)
 
     def descend(
         self, gradient: Array, tolerance: float, dtype: type, cold: bool, updates: bool = True
@@ -124,75 +133,74 @@ class Rounds:
 
         Without `updates`, the multipliers of the coupling rows stay as they are.
         """
-        active, kept = Active.of(self.box, self.x, gradient), np.zeros(0, dtype=int)
-        sweeps, held = 0.0, None
+        active = Active.of(self.box, self.x, gradient)
+        kept, sweeps, places, last = active.free(), 0.0, active.places, None
         for number in count():
             optimality = self.optimality(active)
-            if not optimality.violation > tolerance or self.deadline.passed or sweeps > 3 * SWEEPS:
+            violation = optimality.violation
+            if not violation > tolerance or self.deadline.passed or sweeps > 3 * SWEEPS:
                 break
             if sweeps > SWEEPS and self.size < min(LARGEST_SET, len(active)):
                 sweeps, self.size = 0.0, 2 * self.size
-            gains = loops.gains(optimality.slopes, *active.state, optimality.ends.mean(axis=0))
-            if len(active) > self.size and (number >= SHRINK_AFTER or not cold):
-                near = np.maximum(*gains) >= -optimality.violation * (0.5 if cold else 1)
+            gains = loops.gains(optimality.slopes, *active.state, optimality.levels)
+            may_shrink = not self.is_held and (number >= SHRINK_AFTER or not cold)
+            if may_shrink and len(active) > self.size:
+                near = np.maximum(*gains) >= -violation * (0.5 if cold else 1)
                 if np.count_nonzero(near) < SHRINK_TO * len(active):
-                    near = active.movable(near)
+                    near = loops.movable(near, active.group)
                     kept = np.flatnonzero(np.isin(near, kept, kind="table"))
                     active = active.take(near)
                     continue
-            chosen = self._chosen(active, gains, optimality.extremes, kept)
-            part, whole = active.take(chosen), len(chosen) == len(active)
-            if held is None or not np.array_equal(held[0], part.places):
-                held = part.places, *self._subproblem(part, optimality.slopes[chosen])
-            aim = max(tolerance / 2, 0.0 if whole else ROUND * optimality.violation)
-            x = held[2].minimum(optimality.slopes[chosen], part.x, aim, self.deadline)
+            chosen, is_complete = self._chosen(active, gains, optimality, kept)
+            part, slopes = active.take(chosen), optimality.slopes[chosen]
+            is_whole = len(chosen) == len(active)
+            if last is None or not np.array_equal(places, part.places):
+                places, last = part.places, self._subproblem(part, slopes)
+            aim = max(tolerance / 2, 0.0 if is_complete else ROUND * violation)
+            x = last[1].minimum(slopes, part.x, aim, self.deadline)
             self.x[part.places] = active.x[chosen] = x
-            if updates:
+            if updates and len(self.multipliers):
                 self.multipliers -= self.penalties * self.box.residual(self.x)
             change = x - part.x
-            if not len(moved := np.flatnonzero(change)):
+            if not len(moved := change.nonzero()[0]):
                 break
-            if whole:
-                active.gradient[chosen] += change @ held[1]
+            if is_whole:
+                active.gradient[chosen] += change @ last[0]
             else:
                 step = active.places, chosen[moved], change[moved], dtype, self.deadline
-                active.gradient[:] += self.box.hessian.partial_dot(*step)
-            free = chosen[part.movable((x > part.lower) & (x < part.upper))]
-            kept = self.random.permutation(free)[: self.size // 2]
+                active.gradient += self.box.hessian.partial_dot(*step)
+            part.x[:] = x
+            kept = chosen[part.free()]
             sweeps += len(chosen) / len(active)
         return active
 
-    def _chosen(self, active: Active, gains: Array, extremes: Array, kept: Array) -> Array:
-        """Return the working set, sorted by group. It has the free variables kept from the last
-        set, the best of the others to rise and to fall, the extremes of their groups, and the last
-        variable, which has no bounds."""
-        chosen = np.arange(len(active))
-        if len(active) > 1.5 * self.size:
-            gains[:, kept], fresh = -np.inf, (self.size - len(kept)) // 2
-            chosen = np.concatenate([kept, *(_largest(each, fresh) for each in gains)])
-            partners = extremes[:, active.group[chosen]]
-            chosen = np.unique(np.concatenate([chosen, partners[partners >= 0], [len(active) - 1]]))
-        return chosen[np.argsort(active.group[chosen], kind="stable")]
+    def _chosen(
+        self, active: Active, gains: Array, optimality: Optimality, kept: Array
+    ) -> tuple[Array, bool]:
+        """Return the working set, sorted by group, and whether it has every violating pair. It
+        keeps some or all of the free variables of the last set."""
+        most = (
+            FRESH + int(FRESH_SHARE * len(active)) + len(kept) // 4 if self.is_held else self.size
+        )
+        if len(active) <= min(1.5 * self.size, 6 * most):
+            kept, most = np.arange(len(active)), 0
+        elif len(kept) > (room := self.size if self.is_held else self.size // 2):
+            kept = self.random.permutation(kept)[:room]
+        fresh = min(most, max(self.size - len(kept), self.size // 2) // 2)
+        ends = optimality.violation, optimality.extremes
+        return loops.working_set(gains, *ends, active.group, kept, fresh)
 
     def _subproblem(self, part: Active, slopes: Array) -> tuple[Array, Subproblem]:
         """Return the Hessian of these variables, and their problem with the coupling rows
         penalised."""
-        penalised = hessian = self.box.hessian.block(part.places)
+        penalised = hessian = self.box.hessian.block(part.places, self.deadline)
         if len(self.multipliers):
             penalised = np.dot(part.coupling * self.penalties, part.coupling.T)
             penalised += hessian
         block = Subproblem(penalised, part.lower, part.upper, part.group)
-        rises, falls = (np.flatnonzero(side[part.places]) for side in self.box.unbounded_sides)
-        if (pair := block.unbounded_pair(slopes, rises, falls)) is not None:
+        sides = [np.flatnonzero(side[part.places]) for side in self.box.unbounded_sides]
+        if sides and (pair := block.unbounded_pair(slopes, *sides)) is not None:
             ray = np.zeros(len(self.x))
             ray[part.places[pair]] = 1, -1
             raise Unbounded(ray)
         return hessian, block
-
-
-def _largest(values: Array, count: int) -> Array:
-    """Return the places of the `count` largest values. `argpartition` is many times slower where
-    most values are -inf."""
-    least = np.partition(values, -count)[-count]
-    above = np.flatnonzero(values > least)
-    return np.append(above, np.flatnonzero(values == least)[: count - len(above)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
-from svmdsl.risk.gap import Certificate, assess, refutes
+from svmdsl.risk.gap import Certificate, certify, refutes
 from svmdsl.risk.methods.dual import Dual, rebalanced
 from svmdsl.risk.methods.job import Infeasible, Job
 from svmdsl.risk.methods.smo import loops
@@ -36,17 +36,13 @@ class Decomposition:
         given = self.dual.start(start)
         self.is_cold = given is None
         self.x = x = np.zeros(len(box.linear))
-        x[:-1] = 0.0 if given is None else given
-        x[: len(box.units)] *= box.units
-        np.clip(x, box.lower, box.upper, out=x)
-        # To meet the totals, the groups' sums move first and then the free variables, so that most
-        # variables stay on their bounds.
-        lacking = box.totals - np.bincount(box.group, x, len(box.totals))
-        order = (np.arange(len(x)) < len(box.units)) * (1 + ((x == box.lower) | (x == box.upper)))
-        loops.fill(lacking, x, box.lower, box.upper, box.group, np.argsort(order, kind="stable"))
+        if given is not None:
+            x[:-1] = given
+            x[: len(box.units)] *= box.units
+        loops.fill(box.totals, x, box.lower, box.upper, box.group, len(box.units))
         known = start.x[risk.free][box.own_group < 0] if start else np.zeros(len(box.targets))
         self.rounds = Rounds(box, x, known, job.deadline)
-        if not self._coupling_holds():
+        if len(known) and not self._coupling_holds():
             self._satisfy_coupling()
 
     def _coupling_holds(self, share: float = COUPLED) -> bool:
@@ -66,38 +62,42 @@ class Decomposition:
     def run(self) -> Certificate:
         """Run stages until the gap closes or they stall, and return the last answer. `TimeoutError`
         is raised if the time is up within the first stage."""
-        box, x, rounds, job = self.box, self.x, self.rounds, self.job
+        box, x, rounds, job, risk = self.box, self.x, self.rounds, self.job, self.dual.risk
         roots, found = np.sqrt(np.abs(box.hessian.diagonal)), None
-        dtype: type = np.float32
-        best, stalls, missed = np.inf, 0, np.inf
-        # From a cold start, the first gradient only steers the first stage.
-        if self.is_cold and len(x) > rounds.size and x.any():
-            step = np.arange(len(x)), np.flatnonzero(x), x[x != 0], dtype, job.deadline
-            gradient = box.linear + box.hessian.partial_dot(*step)
-            optimality = rounds.optimality(Active.of(box, x, gradient))
+        dtype: type = np.float64 if rounds.is_held else np.float32
+        best, stalls, missed, gradient = np.inf, 0, np.inf, box.linear
+        if x.any() and (rounds.is_held or not self.is_cold):
+            point, gradient, optimality = self._evaluated()
+            found = None if rounds.is_held else certify(risk, *point)
         else:
-            found, gradient, optimality = self._evaluated()
+            if x.any():  # From a cold start, the first gradient only steers the first stage.
+                step = np.arange(len(x)), np.flatnonzero(x), x[x != 0], dtype, job.deadline
+                gradient = gradient + box.hessian.partial_dot(*step)
+            optimality = rounds.optimality(Active.of(box, x, gradient))
         for stage in count():
             gained = optimality.violation < best / 2
             best, stalls = (optimality.violation, 0) if gained else (best, stalls + 1)
-            if found and (found.meets(job.tolerance) or stalls >= STALLS or np.isnan(best)):
+            if found and (stalls >= STALLS or found.meets(job.tolerance)):
                 break
             noise = ROUNDING * (np.abs(box.linear).max() + roots.max() * np.linalg.norm(roots * x))
             share = self._share_to_leave(found if stage else None)
             tolerance = max(optimality.violation * share, noise)
             try:
                 active = rounds.descend(gradient, tolerance, dtype, self.is_cold and not stage)
-                found, gradient, optimality = self._evaluated()
+                point, gradient, optimality = self._evaluated()
+                found = certify(risk, *point)
             except Unbounded as unbounded:
                 proof = self.dual.split(unbounded.args[0][: len(box.units)] / box.units)
-                if refutes(self.dual.risk, proof):
+                if refutes(risk, proof):
                     raise Infeasible(proof) from None
-                return self._evaluated()[0]
+                return certify(risk, *self._evaluated()[0])
             except TimeoutError:
                 if found and stage:
                     break
                 raise
             job.report("smo", found)
+            if found.meets(job.tolerance):
+                break
             if np.abs(active.gradient - gradient[active.places]).max(initial=0) > tolerance:
                 dtype = np.float64
             residual = np.abs(rounds.penalties * box.residual(x)).max(initial=0)
@@ -108,20 +108,18 @@ class Decomposition:
         return found
 
     def _share_to_leave(self, found: Certificate | None) -> float:
-        """Return the share of the violation that the next stage should leave. If one working set
-        holds all the variables, Newton steps make the exact answer cheap."""
-        if len(self.x) <= self.rounds.size:
+        """Return the share of the violation that the next stage should leave. If the kernel holds
+        its rows, the gradient stays exact, and Newton steps make the exact answer cheap."""
+        if self.rounds.is_held:
             return LEAST_LEFT**2
         if not (found and found.gap):
             return FIRST_STAGE
         needed = found.allowance(self.job.tolerance) / found.gap
         return min(max(needed / 3, LEAST_LEFT), MOST_LEFT)
 
-    def _evaluated(self) -> tuple[Certificate, Array, Optimality]:
-        """Return the certificate at this point, the exact gradient, and the optimality conditions.
-
-        An intercept with a group lies midway between that group's extreme slopes.
-        """
+    def _evaluated(self) -> tuple[tuple[Array, list[Array]], Array, Optimality]:
+        """Return the risk's point and multipliers, the exact gradient, and the optimality
+        conditions. An intercept with a group is that group's level."""
         box, dual, risk, x = self.box, self.dual, self.dual.risk, self.x
         if self.job.deadline.passed:
             raise TimeoutError
@@ -133,9 +131,7 @@ class Decomposition:
         gradient = box.hessian.separable * x
         gradient[: len(box.units)] -= (dual.offset + dual.design.dot(image)) / box.units
         optimality = self.rounds.optimality(Active.of(box, x, gradient))
-        ends = np.where(np.isinf(optimality.ends), optimality.ends[::-1], optimality.ends)
-        intercepts = np.nan_to_num(ends.mean(axis=0))[box.own_group]
+        intercepts = optimality.levels[box.own_group]
         intercepts[box.own_group < 0] = optimality.multipliers
-        point[risk.free] = image[risk.free] = intercepts
-        scores = [cost.scores(image) for cost in risk.costs]
-        return assess(risk, point, image, scores, multipliers), gradient, optimality
+        point[risk.free] = intercepts
+        return (point, multipliers), gradient, optimality
