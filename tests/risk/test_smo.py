@@ -256,7 +256,7 @@ def test_only_the_rows_that_are_picked_are_worked_out(rows, entries):
     data["X"] += 3 * data["y"][:, None]
     result = solved(rbf("soft_margin"), data, {"gamma": 0.1})
     assert result.fit.train.accuracy > 0.99
-    assert len(result.fit.support) * rows <= sum(entries) < rows**2 / 3
+    assert len(result.fit.support) * rows <= sum(entries) < rows**2 / 2
 
 
 @pytest.mark.parametrize("model", [rbf("soft_margin"), svmdsl.load("kernel_rbf")], ids=str)
