@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
+from svmdsl.problem.operators import chunks
 from svmdsl.risk.memory import Memory
 from svmdsl.shifted import Shifted
 
@@ -60,7 +61,10 @@ class Features:
 
     def squares(self, weights: Array) -> Array:
         """The sums of each column's squared entries, with a sum for each column of weights."""
-        return weights.T @ np.square(self.matrix)
+        total = np.zeros((weights.shape[1], self.matrix.shape[1]))
+        for part in chunks(*self.matrix.shape):
+            total += weights[part].T @ np.square(self.matrix[part])
+        return total
 
     def filled(self) -> Array:
         """Return the share of each column's entries that are held."""

@@ -6,6 +6,7 @@ x holds the variables, z the scores, and u the scores' multipliers.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -40,6 +41,23 @@ class Cost:
     def take(self, rows: Array) -> Cost:
         """Return the cost of these scores alone."""
         return Cost(self.loss.take(rows), self.design.take(rows), self.offset[rows])
+
+    def sample(self, fewest: int = 1, run: int = sys.maxsize) -> tuple[Array, Cost]:
+        """Return the numbers of a sample's scores, and their cost, weighted to stand for all. It
+        has one example in each `run`, or more if that would leave under the `fewest`."""
+
+        def choose(total: int) -> Array:
+            """Choose one in each run of rows, so that rows in any order are sampled evenly."""
+            length = max(min(total // fewest, run), 1)
+            firsts = np.arange(0, total, length)
+            within = np.random.default_rng(0).integers(length, size=len(firsts))
+            return np.minimum(firsts + within, total - 1)
+
+        size = len(self.offset)
+        if min(size // fewest, run) < 2 or len(rows := self.loss.sample(choose, size)) == size:
+            return np.arange(size), self
+        part = self.take(rows)
+        return rows, replace(part, loss=part.loss.scaled(size / len(rows)))
 
 
 @dataclass(frozen=True, eq=False)

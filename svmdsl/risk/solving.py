@@ -30,9 +30,9 @@ FEW_POINTS, WIDE = 300, 1000
 """The fewest points of a kernel for `smo`, and the fewest weights on sparse data for `descent`.
 Below these, Newton's method is done before Numba has loaded."""
 
-TALL = 1e-8
-"""The tolerance of Newton's method on many rows. Their losses hold the weights far more firmly than
-the gap can show."""
+LARGE, LOOSER = 200_000, 5e-8
+"""With more numbers in its designs than the first, Newton's method has the second as its tolerance,
+since further digits are no longer cheap."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,8 @@ class RiskSolver:
             first = [SMO]
         elif risk.width >= WIDE and products and all(each.features.is_sparse for each in products):
             first = [DESCENT]
-        newton = replace(NEWTON, tolerance=TALL) if rows.sampling_error(risk) else NEWTON
+        is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
+        newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON
         return [each for each in (*first, newton) if each.takes(risk)]
 
     def solve(self, method: Method, start: Start | None, job: Job) -> tuple[Optimum, Certificate]:

@@ -28,14 +28,6 @@ class Curvature:
     diagonal: Array
     low_rank: tuple[tuple[sparse.csr_array, Array], ...] = ()
 
-    def sampled(self, count: int) -> Curvature:
-        """Return an estimate of a diagonal Hessian from at least so many of its scores."""
-        if self.low_rank or (stride := len(self.diagonal) // count) < 2:
-            return self
-        diagonal = np.zeros(len(self.diagonal))
-        diagonal[::stride] = stride * self.diagonal[::stride]
-        return Curvature(diagonal)
-
     @staticmethod
     def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
         """Return a diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""

@@ -13,12 +13,13 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.risk.gap import Certificate, assess
 from svmdsl.risk.losses import Loss, SmoothGroups, Step
 from svmdsl.risk.methods.line_search import LineSearch
+from svmdsl.risk.methods.quasi_newton import QuasiNewton
 from svmdsl.risk.methods.scales import Scales
-from svmdsl.risk.methods.systems import Hessian, Solver
+from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Iterate, Risk
 
 MOST_STEPS = 50
@@ -44,18 +45,19 @@ a sharp kink magnifies the rounding of its scores in its slopes."""
 PROXIMAL = 1e-4
 """At first, the pull to where the round began is this share of one rounded score's curvature."""
 
-ROWS_PER_VARIABLE = 200
-"""A smooth risk's first Hessian comes from a sample, with about so many rows for each variable."""
+WANTED = 1e-12, 0.5
+"""The range of the share to which a smooth risk's decrement is taken to have yet to fall."""
 
-WANTED, FRESH_STEPS = 1e-12, 4
-"""With a fresh Hessian, so many steps take the decrement down to this share. A smooth risk keeps
-its Hessian while that would get as far for less work."""
+MANY_FEATURES = 30
+"""With so many features for each score, a product with them costs more than the losses do."""
 
 
 class Newton:
     """The state of the method, which each `round` moves on."""
 
-    def __init__(self, risk: Risk, scales: Scales, start: Iterate, deadline: Deadline) -> None:
+    def __init__(
+        self, risk: Risk, scales: Scales, start: Iterate, deadline: Deadline, tolerance: float = 0.0
+    ) -> None:
         self.risk, self.scales, self.deadline = risk, scales, deadline
         self.losses = [cost.loss for cost in risk.costs]
         self.is_smooth = not any(loss.is_kinked for loss in self.losses)
@@ -75,7 +77,9 @@ class Newton:
         """The direction of the last step."""
         self._rounding = 0.0
         self._hessian: Hessian | None = None
-        self._solver: Solver | None = None
+        self._quasi = QuasiNewton(risk, scales.stiffness) if self.is_smooth else None
+        self._gradient_point: Array | None = None
+        self._wanted, self.tolerance = WANTED[0], tolerance
 
     def rounded(self) -> tuple[list[Array], list[Step], list[Array]]:
         """For each loss: where its envelope is taken, that envelope's step, and its slopes."""
@@ -86,17 +90,25 @@ class Newton:
         return points, steps, slopes
 
     def round(self, exactly: bool = False, region: float = np.inf) -> Certificate:
-        """Minimise the rounded risk, and estimate the gap. With no kinks, a round is one step. It
-        ends early if the scores move further than the region."""
+        """Minimise the rounded risk, and estimate the gap. It ends early if the scores move further
+        than the region. With no kinks, a round is one step, or a few of L-BFGS."""
         risk, before, last = self.risk, self.scores, self.multipliers
         kinked = [place for place, loss in enumerate(self.losses) if loss.is_kinked]
         self._points, self._steps, self.multipliers = self.rounded()
-        if self._solver is None:
+        if kinked or self._gradient_point is not self.x:
             self._gradient = risk.gradient(self.x, self.multipliers)
         self._centre, self._pull = self.x, self.scales.proximal * PROXIMAL / self.sharpness
+        first = 0.0
         for taken in range(1, MOST_STEPS + 1):  # noqa: B007
             decrement, left = self._step()
-            if not (kinked and decrement > self._rounding / 1e4) or self.deadline.passed:
+            first = first or decrement
+            is_cheap = (
+                self._quasi and self._quasi.history and left > max(INEXACT, self._wanted) * first
+            )
+            if (
+                not ((kinked or is_cheap) and decrement > self._rounding / 1e4)
+                or self.deadline.passed
+            ):
                 break
             if region < np.inf and risk.distance(self.scores, before) > region:
                 break
@@ -106,28 +118,51 @@ class Newton:
                 break
         self.movement = risk.distance(self.scores, before)
         found = assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
-        self._rounding = found.rounding
+        self._rounding, self._gradient_point = found.rounding, self.x
+        if self._quasi:
+            squared = found.gap - np.abs(self._gradient * self.x) @ risk.free
+            wanted = found.allowance(self.tolerance) / max(squared, 1e-300)
+            self._wanted = float(np.clip(wanted, *WANTED))
+            if wanted >= 1 and not found.meets(self.tolerance) and _has_cheap_intercepts(risk):
+                found = self._balanced()
         growth = next(factor for most, factor in GROWTH if taken <= most)
         if kinked and not found.is_balanced and replace(found, is_balanced=True).meets(CLOSED):
             growth = 0.2
         self.sharpness = min(self.sharpness * growth, SHARPEST)
         return found
 
+    def _balanced(self) -> Certificate:
+        """Minimise a smooth risk in its intercepts alone, which reads no features, and estimate the
+        gap."""
+        risk = self.risk
+        part = risk.in_intercepts(risk.free, self.x, self.scores)
+        inner = Newton(part, Scales.of(part), Iterate(np.zeros(part.width), None, SHARPEST), NEVER)
+        for _ in range(3):
+            if inner.round().is_balanced:
+                break
+        self.x, self.image, self.scores = self.x.copy(), self.image.copy(), inner.scores
+        self.x[risk.free] = self.image[risk.free] = self.x[risk.free] + inner.x
+        self.multipliers, self._gradient_point = inner.multipliers, self.x
+        self._gradient = risk.gradient(self.x, self.multipliers)
+        return assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
+
     def _step(self) -> tuple[float, float]:
         """Take a Newton step. It gives Newton's decrement, which is twice the fall that the
         quadratic model expects, from before the step and, by the same Hessian, from after it."""
         risk, drawn = self.risk, self._pull * (self.x - self._centre)
-        if (solver := self._solver) is None:
+        if self._quasi:
+            solver = self._quasi.solver(self._points, self._pull, self._wanted, self.deadline)
+        else:
             parts = zip(self.losses, self._points, self._steps, strict=True)
             curvatures = [loss.curvature(v, step) for loss, v, step in parts]
-            if self._hessian is None and not risk.is_piecewise_quadratic and self.is_smooth:
-                curvatures = [each.sampled(ROWS_PER_VARIABLE * risk.width) for each in curvatures]
             self._hessian = Hessian(risk, curvatures, self._hessian)
             damping = self._pull + self.scales.damping * np.abs(self._gradient + drawn)
             solver = self._hessian.solver(damping, self.deadline)
         direction = solver.divide(-self._gradient - drawn)
-        along, self._solver, self.stride = risk.image(direction), None, 0.0
+        along, self.stride = risk.image(direction), 0.0
         if not 0 < (decrement := -float((self._gradient + drawn) @ along)) < np.inf:
+            if self._quasi:
+                self._quasi.kept, self._quasi.history = None, []
             return 0.0, 0.0
         changes = [cost.design.dot(along) for cost in risk.costs]
         slope = float((risk.linear + risk.ridge * self.x + drawn) @ along)
@@ -148,10 +183,17 @@ class Newton:
         if not risk.is_piecewise_quadratic:
             self.direction = direction
             self.stride = max(map(_stride, self.losses, changes, last, self.multipliers))
-        is_worth_keeping = left < WANTED ** (1 / (FRESH_STEPS + solver.cost)) * decrement
-        if self.is_smooth and solver.is_exact and is_worth_keeping:
-            self._solver = solver.updated(length * direction, self._gradient - before, risk)
+        if self._quasi:
+            change, share = self._gradient - before, left / decrement
+            self._quasi.learn(solver, length * direction, change, share, self._wanted)
         return (decrement, left) if length else (0.0, 0.0)
+
+
+def _has_cheap_intercepts(risk: Risk) -> bool:
+    """Say whether only intercepts lack a square, and a step in those alone costs far less than a
+    step in all the variables."""
+    is_wide = any(cost.design.stored > MANY_FEATURES * len(cost.offset) for cost in risk.costs)
+    return is_wide and risk.free.any() and not np.any(risk.free & risk.weights)
 
 
 def _stride(loss: Loss, changes: Array, before: Array, after: Array) -> float:

@@ -75,20 +75,9 @@ def _quadratic(risk: Risk, x: Array, curvatures: tuple[Curvature, ...]) -> list[
 
 def sample(risk: Risk) -> Part:
     """Return the risk on a sample of the scores of each cost that has many, weighted to match."""
-
-    def choose(count: int) -> Array:
-        """Choose one in each run of rows, so that rows in any order are sampled evenly."""
-        firsts = np.arange(0, count, SAMPLE)
-        within = np.random.default_rng(0).integers(SAMPLE, size=len(firsts))
-        return np.minimum(firsts + within, count - 1)
-
-    kept, costs = [], []
-    for cost in risk.costs:
-        size = len(cost.offset)
-        kept.append(cost.loss.sample(choose, size) if is_tall(risk, cost) else np.arange(size))
-        part = cost.take(kept[-1])
-        costs.append(replace(part, loss=part.loss.scaled(size / len(kept[-1]))))
-    return Part(replace(risk, costs=tuple(costs)), kept, [0 * each.offset for each in risk.costs])
+    samples = (cost.sample(run=SAMPLE if is_tall(risk, cost) else 1) for cost in risk.costs)
+    kept, costs = zip(*samples, strict=True)
+    return Part(replace(risk, costs=costs), list(kept), [0 * each.offset for each in risk.costs])
 
 
 def is_tall(risk: Risk, cost: Cost, times: int = SAMPLE) -> bool:

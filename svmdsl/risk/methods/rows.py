@@ -37,7 +37,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     if risk.kernel:
         risk = replace(risk, kernel=risk.kernel.held())
     start = start or _from_sample(risk, job) or Iterate(np.zeros(risk.width))
-    found, _ = _converged(Newton(risk, Scales.of(risk), start, job.deadline), job)
+    found, _ = _converged(Newton(risk, Scales.of(risk), start, job.deadline, job.tolerance), job)
     if risk.kernel and found.meets():
         # Newton's coefficients are dense where the kernel is singular, and the multipliers are not.
         exact = certify(risk, risk.stationary(found.x, found.multipliers), found.multipliers)
@@ -62,6 +62,8 @@ def _from_sample(risk: Risk, job: Job) -> Iterate | None:
 def sampling_error(risk: Risk) -> float:
     """Return the share by which a sample's scores may be off, or 0 if the rows are too few."""
     sizes = [cost.size for cost in risk.costs if is_tall(risk, cost)]
+    if not risk.is_piecewise_quadratic and risk.linear[risk.weights].any():
+        return 0.0  # The linear term of a softmax adds up all the rows, and cannot be sampled.
     return float(np.sqrt(risk.width * SAMPLE / max(sizes))) if sizes else 0.0
 
 
@@ -135,7 +137,7 @@ def _on_part(newton: Newton, part: Part, job: Job, crossed: list[Array]) -> Cert
     The scores that it left out, and whose slopes have changed, are marked in `crossed`."""
     start = Iterate(newton.x, part.narrowed(newton.multipliers), newton.sharpness)
     scales = replace(newton.scales, steps=[*newton.scales.steps, 1.0][: len(part.risk.costs)])
-    inner = Newton(part.risk, scales, start, job.deadline)
+    inner = Newton(part.risk, scales, start, job.deadline, job.tolerance)
     region = np.inf if part.is_relaxation else REACH * newton.movement
     share = job.error and newton.risk.spread(newton.scores) / (part.risk.spread(inner.scores) or 1)
     try:

@@ -35,6 +35,8 @@ class Scales:
     """For each cost, the curvature that rounds its kinks over the size of a typical score."""
     damping: Array
     """For each variable, the curvature that a unit of its gradient adds: see `RARE`."""
+    stiffness: Array
+    """An estimate of the Hessian's diagonal."""
 
     @staticmethod
     def of(risk: Risk) -> Scales:
@@ -67,7 +69,8 @@ class Scales:
         step = np.mean(steps[risk.costs.index(main)])
         damping = _rare_entries(main) * RARE * step / (main.loss.slope_size or np.inf)
         steps = [each if np.ndim(each) else float(each) for each in steps]
-        return Scales(score, risk.free * columns * step, steps, damping * main.loss.is_kinked)
+        proximal = risk.free * columns * step
+        return Scales(score, proximal, steps, damping * main.loss.is_kinked, stiffness)
 
 
 def _rare_entries(cost: Cost) -> Array:

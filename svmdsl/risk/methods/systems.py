@@ -28,8 +28,8 @@ SPARSE_COST, PRODUCT_COST, CALL_COST = 100, 20, 1e6
 """In multiplications of dense matrices: one in a product of sparse matrices, one in a product
 with a vector, and the Python around an iteration of conjugate gradients."""
 
-SMOOTH_ITERATIONS, KINKED_ITERATIONS, MOST_ITERATIONS = 40, 200, 1000
-"""How long conjugate gradients is expected to take on each kind of loss, and may take."""
+KINKED_ITERATIONS, MOST_ITERATIONS = 200, 1000
+"""How long conjugate gradients is expected to take where a loss has kinks, and may take."""
 
 LONGEST = 5e10
 """No factorisation may cost more, since neither Ctrl-C nor the time limit can stop one."""
@@ -54,12 +54,6 @@ class Solver:
 
     divide: Division
     estimate: Division
-    cost: float = 0.0
-    """The work of forming and factorising the Hessian, in products with it."""
-
-    @property
-    def is_exact(self) -> bool:
-        return self.divide is self.estimate
 
     def updated(self, step: Array, change: Array, risk: Risk) -> Solver:
         """Return the BFGS update, for a step that made this change in the gradient."""
@@ -72,7 +66,7 @@ class Solver:
             inner = self.divide(right - share * change)
             return inner + (share - inner @ image / curvature) * step
 
-        return Solver(divide, divide, self.cost)
+        return Solver(divide, divide)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,26 +153,31 @@ class Hessian:
                     self.parts.append(Curved(cost.design.pruned(rows), rows, weights, mix[:, rows]))
 
     def solver(self, damping: Array, deadline: Deadline) -> Solver:
-        """A function that divides by this matrix, with the damping added to its diagonal."""
+        """Return division by this matrix of rounded kinks, with the damping on its diagonal."""
+        stored = sum(p.whole.stored * len(p.rows) / p.whole.shape[0] for p in self.parts)
+        iterating = min(KINKED_ITERATIONS * product_work(self.risk, stored), LONGEST)
+        if self.formed is None and iterating < min(self.work):
+            return self.iterative(damping, deadline)
+        return self.factorised(damping)
+
+    def factorised(self, damping: Array) -> Solver:
+        """Return division by the damped matrix, through the cheaper of its factorisations."""
+        in_variables, in_rows = self.work
+        divide = (self._in_variables if in_variables <= in_rows else self._in_rows)(damping)
+        return Solver(divide, divide)
+
+    @cached_property
+    def work(self) -> tuple[float, float]:
+        """The work of a factorisation in the variables, and of one in the curved rows."""
         risk, width, parts = self.risk, self.risk.width, self.parts
-        if self.formed is not None:
-            return Solver(divide := self._in_variables(damping), divide)
         height = sum(len(part.weights) for part in parts)
         flat = np.count_nonzero(self.diagonal == 0)
         entries = sum(len(part.weights) * part.entries for part in parts)
-        stored = sum(p.whole.stored * len(p.rows) / p.whole.shape[0] for p in parts)
-        kernel = risk.kernel.gram.shape[0] ** 2 * risk.kernel.outputs if risk.kernel else 0
         formed = sum(len(p.weights) * min(SPARSE_COST * p.entries**2, width**2) for p in parts)
         between = min(SPARSE_COST * entries**2 / max(width, 1) ** 0.5 / 8, height**2 * width)
-        is_kinked = any(cost.loss.is_kinked for cost in risk.costs)
-        iteration = CALL_COST + PRODUCT_COST * (2 * (stored + width) + kernel / 2)
-        in_variables = np.inf if kernel else formed + width**3 / 3
-        in_rows = CALL_COST + (0 if kernel else between) + (height + flat) ** 3 / 3
-        iterations = KINKED_ITERATIONS if is_kinked else SMOOTH_ITERATIONS
-        if min(iterations * iteration, LONGEST) < min(in_variables, in_rows):
-            return self._iterative(self.diagonal + damping, deadline)
-        divide = (self._in_variables if in_variables <= in_rows else self._in_rows)(damping)
-        return Solver(divide, divide, min(in_variables, in_rows) / iteration)
+        in_variables = np.inf if risk.kernel else formed + width**3 / 3
+        in_rows = CALL_COST + (0 if risk.kernel else between) + (height + flat) ** 3 / 3
+        return in_variables, in_rows if self.formed is None else np.inf
 
     def dense(self) -> Array:
         """Return the matrix."""
@@ -225,26 +224,31 @@ class Hessian:
 
         return solved
 
-    def _iterative(self, diagonal: Array, deadline: Deadline) -> Solver:
-        """Conjugate gradients, in the dot product of the kernel if there is one."""
-        risk, scale = self.risk, diagonal.copy()
+    def iterative(
+        self, damping: Array, deadline: Deadline, residual: float = RESIDUAL, share: float = 1.0
+    ) -> Solver:
+        """Return division by conjugate gradients, in the dot product of the kernel if there is one.
+        It leaves the share `residual` of the gradient. The preconditioner is the diagonal, in which
+        the rows count only for this `share`."""
+        risk, diagonal, scale = self.risk, self.diagonal + damping, np.zeros(self.risk.width)
         for part in self.parts:
             if part.mix is None:
                 scale += part.design.squares(part.weights)
             elif part.weights.min() > 0:
                 scale += part.design.squares(part.weights @ part.mix**2)
+        scale = diagonal + share * scale
         scale = np.where(risk.weights, diagonal, scale) if risk.kernel else scale
         scale[scale == 0] = 1
 
         def solved(right: Array) -> Array:
-            step, residual, direction, along = np.zeros((4, len(right)))
-            residual += right
+            step, rest, direction, along = np.zeros((4, len(right)))
+            rest += right
             size = first = np.inf
             for _ in range(MOST_ITERATIONS):
-                image = risk.image(guess := residual / scale)
-                size, last = float(residual @ image), size
+                image = risk.image(guess := rest / scale)
+                size, last = float(rest @ image), size
                 first = size if first == np.inf else first
-                if not size > RESIDUAL**2 * first or deadline.passed:
+                if not size > residual**2 * first or deadline.passed:
                     break
                 direction, along = guess + size / last * direction, image + size / last * along
                 product = sum((part.times(along) for part in self.parts), diagonal * direction)
@@ -252,10 +256,16 @@ class Hessian:
                     break
                 length = size / curvature
                 step += length * direction
-                residual -= length * product
+                rest -= length * product
             return step
 
         return Solver(solved, lambda right: right / scale)
+
+
+def product_work(risk: Risk, stored: float) -> float:
+    """Return the work of a product with a Hessian whose rows hold so many numbers."""
+    kernel = risk.kernel.gram.shape[0] ** 2 * risk.kernel.outputs if risk.kernel else 0
+    return CALL_COST + PRODUCT_COST * (2 * (stored + risk.width) + kernel / 2)
 
 
 def _few_changes(last: Hessian, curvatures: Sequence[Curvature]) -> list[Curvature] | None:

@@ -1,0 +1,127 @@
+"""The matrix that stands for the Hessian of a smooth risk, from step to step.
+
+It is the Hessian of a sample of the rows, which BFGS updates correct for as long as that is less
+work than a new one. With too many variables for any factorisation, the updates correct a diagonal
+instead, which is L-BFGS. Where even their history would cost more than the data, as on text, each
+step is solved by conjugate gradients.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.risk.methods.systems import LONGEST, Hessian, Solver, product_work
+from svmdsl.risk.risk import Risk
+
+FEWEST_ROWS, DENSE_ROWS, SPARSE_ROWS = 2000, 8, 200
+"""The first sample has at least so many rows, and so many for each variable. A sparse one needs
+more, or it would miss the rare features."""
+
+GROWTH_FAR, GROWTH_NEAR = 1.4, 8.0
+"""Each sample is so many times the last, far from the optimum and near it."""
+
+NEAR, SLOW = 0.1, 0.5
+"""A step that leaves less than the first share of the decrement is near the optimum. After one that
+leaves more than the second, the Hessian is always formed again."""
+
+BUDGET = 20.0
+"""At first, a factorisation may cost so many products with the data."""
+
+RESIDUAL, ITERATIONS, ROWS_SHARE = 0.1, 10, 0.01
+"""Conjugate gradients leaves this share of the gradient, which takes about so many products. The
+rows count for this share in its preconditioner, as in LIBLINEAR: on text, the whole diagonal would
+spread out the eigenvalues that the ridge keeps together."""
+
+FRESH_SHARE = 1e-3
+"""The share of the decrement that a step with a new Hessian is expected to leave."""
+
+HISTORY = 30
+"""The number of steps that L-BFGS remembers."""
+
+
+class QuasiNewton:
+    """The source of the solver for each step on a smooth risk."""
+
+    def __init__(self, risk: Risk, diagonal: Array) -> None:
+        self.risk, self.diagonal = risk, diagonal
+        stored = sum(cost.design.stored for cost in risk.costs)
+        is_sparse = all(cost.design.is_sparse for cost in risk.costs)
+        rows = max(FEWEST_ROWS, (SPARSE_ROWS if is_sparse else DENSE_ROWS) * risk.width)
+        self.rows = float(stored if risk.kernel else rows)
+        self.product = product_work(risk, stored)
+        has_ridge = not np.any(risk.free & risk.weights)
+        self.has_history = has_ridge and stored > 4 * HISTORY * risk.width
+        self.history: list[tuple[Array, Array]] = []
+        self.products = 0
+        """The number of products with the data that a factorisation would have saved."""
+        self.budget: float = BUDGET
+        """The most that a factorisation may cost. It grows if the steps without one are slow."""
+        self.farthest = 1.0
+        """The least share that has been `wanted`, which shows how far the steps have come."""
+        self.cost = 0.0
+        """The work of the last Hessian's factorisation, in products with the data."""
+        self.hessian: Hessian | None = None
+        self.kept: Solver | None = None
+
+    def solver(self, points: list[Array], damping: Array, wanted: float, until: Deadline) -> Solver:
+        """Return the solver at these scores. The decrement must yet fall to the share `wanted`."""
+        if self.kept:
+            return self.kept
+        self.farthest = min(self.farthest, wanted)
+        left = self.products * np.log(wanted) / min(np.log(self.farthest / wanted), -1e-3)
+        self.budget = min(max(self.budget, min(left, 2 * self.products)), LONGEST / self.product)
+        if self.history and self.cost > self.budget:
+            return self._from_history(damping)
+        hessian = self._hessian_at(points)
+        if self.cost <= self.budget:
+            return hessian.factorised(damping)
+        if self.has_history:
+            return self._from_history(damping)
+        if hessian.risk is not self.risk:
+            self.rows = float(max(map(len, points)))
+            hessian = self._hessian_at(points)
+        self.products += ITERATIONS
+        return hessian.iterative(damping, until, max(wanted**0.5 / 2, RESIDUAL), ROWS_SHARE)
+
+    def _hessian_at(self, points: list[Array]) -> Hessian:
+        """Return the Hessian of the sample at these scores, and note its cost."""
+        risk, last = self.risk, self.hessian
+        kept, costs = zip(*(cost.sample(int(self.rows)) for cost in risk.costs), strict=True)
+        parts = zip(costs, points, kept, strict=True)
+        curvatures = [cost.loss.curvature(z[rows], 0.0) for cost, z, rows in parts]
+        risk = risk if costs == risk.costs else replace(risk, costs=costs)
+        self.hessian = Hessian(risk, curvatures, last if last and last.risk is risk else None)
+        self.cost = min(self.hessian.work) / self.product
+        return self.hessian
+
+    def _from_history(self, damping: Array) -> Solver:
+        scale = 1 / (self.diagonal + damping)
+        for step, change in self.history[-1:]:
+            scale *= step @ change / (change @ (scale * change))
+        solver = Solver(scale.__mul__, scale.__mul__)
+        for step, change in self.history:
+            solver = solver.updated(step, change, self.risk)
+        return solver
+
+    def learn(
+        self, solver: Solver, step: Array, change: Array, share: float, wanted: float
+    ) -> None:
+        """Take in a step, with its change in the gradient. It left this share of the decrement."""
+        self.kept = None
+        if self.cost > self.budget:
+            self.products += 1
+            if self.has_history and step @ change > 0:
+                self.history = [*self.history[1 - HISTORY :], (step, change)]
+            return
+        self.history = []
+        is_whole = self.hessian and self.hessian.risk is self.risk
+        growth = 1 if is_whole else GROWTH_NEAR if share < NEAR else GROWTH_FAR
+        fresh = self.cost * growth + np.log(wanted) / np.log(FRESH_SHARE)
+        if share < min(wanted ** (1 / fresh), SLOW):
+            self.kept = solver.updated(step, change, self.risk)
+        else:
+            self.rows *= growth
