@@ -31,7 +31,9 @@ class LogSumExp(Atom):
         import numpy as np
 
         e, owners = parts[0]
-        return (np.exp(e - self.helper_value(parts, size)[owners]),) * 3
+        shares = np.exp(e - MAX.helper_value(parts, size)[owners])
+        shares /= np.bincount(owners, shares, size)[owners]
+        return shares, shares, shares
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """Hold a share above `exp(e - u)` for each term, and the sum of the shares at most 1."""

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
+from svmdsl.problem.operators import as_dense
 from svmdsl.risk.features import Features
 from svmdsl.risk.losses.base import renumbered
 
@@ -36,7 +37,7 @@ class Pick:
     scale: Array
     index: Array | int | slice
 
-    @property
+    @cached_property
     def places(self) -> Array:
         """The index of each score's entry, as an array."""
         if isinstance(self.index, slice):
@@ -150,7 +151,8 @@ class Design:
         for each in self.products:
             table = each.gathered(u)
             weights = table[:, 0] if each.outputs == 1 else table.T
-            total[each.columns] += (weights @ each.features.matrix).ravel()
+            own = total[each.columns].reshape(*weights.shape[:-1], -1)
+            own += each.features.transposed_dot(weights)
         return total
 
     def squares(self, weights: Array) -> Array:
@@ -215,6 +217,22 @@ class Design:
                     by_class[rows, classes] += pick.scale[:, None] * features[used]
         for pick in self.picks:
             matrix[rows, pick.places] += pick.scale
+        return matrix
+
+    def mixed(self, mix: sparse.sparray) -> Array:
+        """Return `mix @ A` as a dense matrix, without forming A."""
+        entries, (height, width) = mix.tocoo(), (mix.shape[0], self.shape[1])
+        rows, scores, matrix = entries.row.astype(np.intp), entries.col, np.zeros((height, width))
+        for pick in self.picks:
+            places = rows * width + pick.places[scores]
+            np.add.at(matrix.ravel(), places, entries.data * pick.scale[scores])
+        for each in self.products:
+            features = each.features.matrix if each.features.is_sparse else each.features.dense()
+            for pick in each.picks:
+                used, classes = np.divmod(pick.places[scores], each.outputs)
+                own = entries.data * pick.scale[scores], (rows * each.outputs + classes, used)
+                shares = sparse.coo_array(own, (height * each.outputs, features.shape[0]))
+                matrix[:, each.columns] += as_dense(shares @ features).reshape(height, -1)
         return matrix
 
     def sparse(self) -> sparse.csr_array:

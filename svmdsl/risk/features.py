@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
+from svmdsl.problem.threads import for_each
 from svmdsl.risk.memory import Memory
 from svmdsl.shifted import Shifted
 
@@ -20,6 +22,9 @@ number of times their spread from 0 lose too many digits in their squares."""
 
 SAMPLE = 100
 """About so many rows show where each column lies."""
+
+WORTH_BLOCKS = 1_000_000
+"""A sparse matrix with so many entries is multiplied on two threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,14 @@ class Features:
     def dot(self, weights: Array) -> Array:
         """Return `matrix @ weights`, which the caller must not change. The last product is kept,
         since the certificate, the ties and the margins all ask for the same one."""
-        return self.memory.recall("dot", weights, self.matrix.__matmul__)
+        return self.memory.recall("dot", weights, self._dot)
+
+    def _dot(self, weights: Array) -> Array:
+        return self.matrix @ weights
+
+    def transposed_dot(self, u: Array) -> Array:
+        """Return `u @ matrix`."""
+        return u @ self.matrix
 
     def take(self, rows: Array | slice) -> Features:
         return type(self)(self.matrix[rows])
@@ -98,6 +110,41 @@ class SparseFeatures(Features):
 
     def dense(self) -> Array:
         return self.matrix.toarray()
+
+    def _dot(self, weights: Array) -> Array:
+        weights = np.ascontiguousarray(weights)
+        return np.concatenate(self._in_blocks(lambda block, _: block @ weights))
+
+    def transposed_dot(self, u: Array) -> Array:
+        first, *others = self._in_blocks(lambda block, rows: u[..., rows] @ block)
+        for each in others:
+            first += each
+        return first
+
+    def _in_blocks(self, product: Callable[[Any, slice], Array]) -> list[Array]:
+        """Return the product of each block of rows. The blocks of a large matrix share the threads,
+        which SciPy does not use by itself."""
+        if self.stored < WORTH_BLOCKS:
+            return [product(self.matrix, slice(None))]
+        found: dict[int, Array] = {}
+        blocks = dict(enumerate(self._blocks))
+        for_each(lambda k: found.update({k: product(*blocks[k])}), list(blocks), self.stored)
+        return [found[k] for k in blocks]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[sparse.csr_array, slice]]:
+        """Two views of the matrix with about half of its entries each, and their rows."""
+        matrix, starts = self.matrix, self.matrix.indptr
+        middle, blocks = int(np.searchsorted(starts, starts[-1] // 2)), []
+        for first, last in (0, middle), (middle, matrix.shape[0]):
+            block, own = (
+                sparse.csr_array((last - first, matrix.shape[1])),
+                slice(*starts[[first, last]]),
+            )
+            block.data, block.indices = matrix.data[own], matrix.indices[own]
+            block.indptr = starts[first : last + 1] - starts[first]
+            blocks.append((block, slice(first, last)))
+        return blocks
 
     def squares(self, weights: Array) -> Array:
         return (self._squared.T @ weights).T

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -13,9 +13,11 @@ import numpy as np
 from svmdsl import progress
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_ENTRIES
+from svmdsl.problem.threads import pooled_threads
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk import ties
 from svmdsl.risk.centring import Centring
+from svmdsl.risk.features import WORTH_BLOCKS
 from svmdsl.risk.gap import Certificate, score_size
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.methods import descent, price, rows, smo
@@ -63,7 +65,9 @@ class Method:
         That happens at a large C, where weights that are added up from the multipliers lose their
         digits.
         """
-        found = self.minimise(risk, start, job)
+        is_text = any(c.design.is_sparse and c.design.stored > WORTH_BLOCKS for c in risk.costs)
+        with pooled_threads() if is_text and risk.width >= WIDE else nullcontext():
+            found = self.minimise(risk, start, job)
         is_near = found.is_balanced and found.gap <= RELATIVE * abs(found.objective)
         if self.minimise is rows.minimise or found.meets() or not (is_near and NEWTON.takes(risk)):
             return found

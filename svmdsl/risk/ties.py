@@ -8,15 +8,16 @@ and so does svmdsl, whether the model's variable is the intercept or its multipl
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.risk.losses import Hinge
+from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
+from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
 
 FLAT = 1e-9
@@ -52,8 +53,10 @@ def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
             if own.design.picks:
                 tolerances[own] = tolerance(first, cost, x, image, own.offset)
     slopes, shift = _slopes(parts), np.zeros(moving.sum())
+    curvature = _smooth_curvature(parts[0])
     for direction in _directions(slopes) if slopes.any() else ():
-        if size := np.abs(slopes @ direction).max():
+        terms = np.outer(direction, direction) * curvature
+        if (size := np.abs(slopes @ direction).max()) and terms.sum() <= FLAT * np.abs(terms).sum():
             way = direction / size
             up = min(_reach(part, shift, way, tolerances) for part in parts)
             down = min(_reach(part, shift, -way, tolerances) for part in parts)
@@ -91,6 +94,17 @@ def _slopes(parts: Sequence[Risk]) -> Array:
     designs = (cost.design for part in parts for cost in part.costs)
     samples = (each.take(np.arange(0, each.shape[0], each.shape[0] // 500 | 1)) for each in designs)
     return np.vstack([np.zeros(parts[0].width), *(each.dense() for each in samples)])
+
+
+def _smooth_curvature(risk: Risk) -> Array:
+    """Return the Hessian at 0 of a sample of the losses that are smooth everywhere. No tie lies
+    along a direction in which they are curved."""
+    smooth = (
+        e for e in risk.costs if isinstance(e.loss, Smooth) and np.all(e.loss.floor == -np.inf)
+    )
+    costs = tuple(cost.sample(500)[1] for cost in smooth)
+    curvatures = [cost.loss.curvature(cost.offset, 0.0) for cost in costs]
+    return Hessian(replace(risk, costs=costs), curvatures).dense()
 
 
 def _directions(slopes: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -63,16 +64,16 @@ class Smooth(Loss):
             first = np.where(z < 0, np.nan, first)
         return first, np.where(z > self.floor, second, 0) if self._has_floor else second, None
 
-    def per_score(self, values: Array) -> Array:
-        """Repeat a number for each group once for each of its scores. Here a group has one
-        score."""
-        return values
+    @cached_property
+    def _score_weights(self) -> Array:
+        """The weight of each score's group. Here a group has one score."""
+        return self.weights
 
     def value(self, z: Array) -> float:
         return float(self.weights @ self.each(z))
 
     def slopes(self, v: Array, step: Step) -> Array:
-        return self.per_score(self.weights) * self.derivatives(v)[0]
+        return self._score_weights * self.derivatives(v)[0]
 
     def curvature(self, v: Array, step: Step) -> Curvature:
         return Curvature(self.weights * self.derivatives(v)[1])
@@ -105,13 +106,14 @@ class SmoothGroups(Smooth):
     def _derivatives(self, z: Array) -> tuple[Array, Array, Array | None]:
         return self.atom.derivatives([(z, self.owners)], len(self.weights))
 
-    def per_score(self, values: Array) -> Array:
-        return values[self.owners]
+    @cached_property
+    def _score_weights(self) -> Array:
+        return self.weights[self.owners]
 
     def curvature(self, v: Array, step: Step) -> Curvature:
         _, diagonal, rank_one = self.derivatives(v)
         assert rank_one is not None
-        diagonal = self.per_score(self.weights) * diagonal
+        diagonal = self._score_weights * diagonal
         return Curvature.less_squares(diagonal, rank_one, self.owners, self.weights)
 
     def take(self, rows: Array) -> SmoothGroups:

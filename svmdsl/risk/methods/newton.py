@@ -48,6 +48,9 @@ PROXIMAL = 1e-4
 WANTED = 1e-12, 0.5
 """The range of the share to which a smooth risk's decrement is taken to have yet to fall."""
 
+BALANCING = 1e-6
+"""That share is at most this while steps in all the variables must balance those with no square."""
+
 MANY_FEATURES = 30
 """With so many features for each score, a product with them costs more than the losses do."""
 
@@ -122,6 +125,8 @@ class Newton:
         if self._quasi:
             squared = found.gap - np.abs(self._gradient * self.x) @ risk.free
             wanted = found.allowance(self.tolerance) / max(squared, 1e-300)
+            if not (found.is_balanced or _has_cheap_intercepts(risk)):
+                wanted = min(wanted, BALANCING)
             self._wanted = float(np.clip(wanted, *WANTED))
             if wanted >= 1 and not found.meets(self.tolerance) and _has_cheap_intercepts(risk):
                 found = self._balanced()

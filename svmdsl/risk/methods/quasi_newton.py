@@ -18,7 +18,7 @@ from svmdsl.risk.methods.systems import LONGEST, Hessian, Solver, product_work
 from svmdsl.risk.risk import Risk
 
 FEWEST_ROWS, DENSE_ROWS, SPARSE_ROWS = 2000, 8, 200
-"""The first sample has at least so many rows, and so many for each variable. A sparse one needs
+"""The first sample has at least so many rows, and so many for each weight of an output. A sparse one needs
 more, or it would miss the rare features."""
 
 GROWTH_FAR, GROWTH_NEAR = 1.4, 8.0
@@ -27,6 +27,9 @@ GROWTH_FAR, GROWTH_NEAR = 1.4, 8.0
 NEAR, SLOW = 0.1, 0.5
 """A step that leaves less than the first share of the decrement is near the optimum. After one that
 leaves more than the second, the Hessian is always formed again."""
+
+LOSS_COST = 1000
+"""A step's work on each score, in multiplications of dense matrices."""
 
 BUDGET = 20.0
 """At first, a factorisation may cost so many products with the data."""
@@ -50,9 +53,11 @@ class QuasiNewton:
         self.risk, self.diagonal = risk, diagonal
         stored = sum(cost.design.stored for cost in risk.costs)
         is_sparse = all(cost.design.is_sparse for cost in risk.costs)
-        rows = max(FEWEST_ROWS, (SPARSE_ROWS if is_sparse else DENSE_ROWS) * risk.width)
+        outputs = max((p.outputs for cost in risk.costs for p in cost.design.products), default=1)
+        rows = max(FEWEST_ROWS, (SPARSE_ROWS if is_sparse else DENSE_ROWS) * risk.width // outputs)
         self.rows = float(stored if risk.kernel else rows)
-        self.product = product_work(risk, stored)
+        scores = sum(len(cost.offset) for cost in risk.costs)
+        self.product = product_work(risk, stored) + LOSS_COST * scores
         has_ridge = not np.any(risk.free & risk.weights)
         self.has_history = has_ridge and stored > 4 * HISTORY * risk.width
         self.history: list[tuple[Array, Array]] = []

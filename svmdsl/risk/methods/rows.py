@@ -79,7 +79,8 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
     began. Only a working set has a region, and its answer is certified by whoever made it."""
     risk, origin, best, idle, strides = newton.risk, newton.scores, None, 0, 0
     crossed = [np.zeros(len(z), dtype=bool) for z in origin]
-    lowest = np.inf
+    # Intercepts alone seldom run on for ever, so the costly test for that waits longer.
+    lowest, patience = np.inf, 2 if np.any(risk.free & risk.weights) or risk.free.all() else 12
     for number in range(MOST_ROUNDS):
         part = working_set(newton, crossed)
         if part and (found := _on_part(newton, part, job, crossed)):
@@ -100,7 +101,7 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
                     is_done = False
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
-            runs_on = newton.stride > STRIDE and number > 2 and found.is_feasible
+            runs_on = newton.stride > STRIDE and number > patience and found.is_feasible
             if runs_on and any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
                 raise NoOptimum
         job.report("newton", found)

@@ -33,7 +33,7 @@ class Scales:
     """For each variable with no square, the curvature that one rounded score gives it."""
     steps: list[Step]
     """For each cost, the curvature that rounds its kinks over the size of a typical score."""
-    damping: Array
+    damping: Array | float
     """For each variable, the curvature that a unit of its gradient adds: see `RARE`."""
     stiffness: Array
     """An estimate of the Hessian's diagonal."""
@@ -67,10 +67,11 @@ class Scales:
             elif cost in data and (compliance := own @ by_ridge):
                 steps[place] = np.minimum(steps[place], STIFFEST / compliance)
         step = np.mean(steps[risk.costs.index(main)])
-        damping = _rare_entries(main) * RARE * step / (main.loss.slope_size or np.inf)
+        rare = _rare_entries(main) if main.loss.is_kinked else 0.0
+        damping = rare * RARE * step / (main.loss.slope_size or np.inf)
         steps = [each if np.ndim(each) else float(each) for each in steps]
         proximal = risk.free * columns * step
-        return Scales(score, proximal, steps, damping * main.loss.is_kinked, stiffness)
+        return Scales(score, proximal, steps, damping, stiffness)
 
 
 def _rare_entries(cost: Cost) -> Array:

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -17,16 +18,15 @@ from scipy.linalg import lapack
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.operators import as_dense, chunks
-from svmdsl.risk.design import Design
+from svmdsl.problem.operators import as_dense
 from svmdsl.risk.losses import Curvature
+from svmdsl.risk.methods.curved import CALL_COST, SPARSE_COST, Curved
 from svmdsl.risk.risk import Risk
 
 Division: TypeAlias = Callable[[Array], Array]
 
-SPARSE_COST, PRODUCT_COST, CALL_COST = 100, 20, 1e6
-"""In multiplications of dense matrices: one in a product of sparse matrices, one in a product
-with a vector, and the Python around an iteration of conjugate gradients."""
+PRODUCT_COST = 20
+"""A multiplication in a product with a vector costs as much as so many in a product of matrices."""
 
 KINKED_ITERATIONS, MOST_ITERATIONS = 200, 1000
 """How long conjugate gradients is expected to take where a loss has kinks, and may take."""
@@ -43,9 +43,6 @@ JITTER = 1e-14
 CANCELLED = 1e-10
 """A Hessian is formed afresh if taking scores out of it has left only this share of an entry of its
 diagonal, since the rest is then mostly rounding."""
-
-CHUNK = 1 << 18
-"""Entries of B that are formed at once, so that they stay in the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,59 +66,6 @@ class Solver:
         return Solver(divide, divide)
 
 
-@dataclass(frozen=True, eq=False)
-class Curved:
-    """Some rows of B, which are those of `design` or of `mix @ design`, and their weights s."""
-
-    whole: Design
-    rows: Array
-    weights: Array
-    mix: sparse.csr_array | None = None
-
-    @cached_property
-    def design(self) -> Design:
-        """The `rows` of the whole design."""
-        return self.whole.take(self.rows)
-
-    def times(self, image: Array) -> Array:
-        """`B.T @ diag(s) @ B @ image`."""
-        z = self.design.dot(image)
-        u = self.weights * z if self.mix is None else self.weights * (self.mix @ z) @ self.mix
-        return self.design.transposed_dot(u)
-
-    @property
-    def entries(self) -> float:
-        """About how many entries of a row are not 0."""
-        design = self.whole
-        lengths = (p.features.row_length * len(p.picks) for p in design.products)
-        mixed = 1 if self.mix is None else self.mix.nnz / self.mix.shape[0]
-        return min(mixed * (sum(lengths) + len(design.picks)), design.shape[1])
-
-    @property
-    def is_sparse(self) -> bool:
-        height, width = len(self.weights), self.whole.shape[1]
-        return height * (width**2 - SPARSE_COST * self.entries**2) > 4 * CALL_COST
-
-    def matrix(self) -> Any:
-        if self.mix is None:
-            return self.design.sparse() if self.is_sparse else self.design.dense()
-        if self.is_sparse:
-            return self.mix @ self.design.sparse()
-        return as_dense(self.mix @ self.design.formed())
-
-    def gram(self) -> Array:
-        """`B.T @ diag(s) @ B`."""
-        if self.mix is not None or self.is_sparse or self.weights.min() < 0:
-            rows = self.matrix()
-            return as_dense(rows.T @ (rows * self.weights[:, None]))
-        width, roots = self.whole.shape[1], np.sqrt(self.weights)
-        total = np.zeros((width, width))
-        for part in chunks(len(roots), 1, max(CHUNK // width, width)):
-            rows = self.whole.take(self.rows[part]).scaled(roots[part]).dense()
-            total += rows.T @ rows
-        return total
-
-
 class Hessian:
     """The Hessian of a risk in which each loss has this curvature.
 
@@ -141,6 +85,7 @@ class Hessian:
             self.diagonal, self.formed, curvatures = 0 * self.diagonal, last.formed, changes
             self.largest = last.largest
         for cost, curvature in zip(risk.costs, curvatures, strict=True):
+            design = cost.design
             if len(rows := np.flatnonzero(curvature.diagonal != 0)):
                 design = cost.design.pruned(rows)
                 if risk.is_penalty(replace(cost, design=design)):
@@ -149,8 +94,10 @@ class Hessian:
                     self.parts.append(Curved(design, rows, curvature.diagonal[rows]))
             for mix, weights in curvature.low_rank:
                 if mix.nnz:
-                    rows = np.flatnonzero(np.bincount(mix.indices))
-                    self.parts.append(Curved(cost.design.pruned(rows), rows, weights, mix[:, rows]))
+                    own = np.flatnonzero(np.bincount(mix.indices) > 0)
+                    whole = design if np.array_equal(own, rows) else cost.design.pruned(own)
+                    mix = mix if len(own) == mix.shape[1] else mix[:, own]
+                    self.parts.append(Curved(whole, own, weights, mix))
 
     def solver(self, damping: Array, deadline: Deadline) -> Solver:
         """Return division by this matrix of rounded kinks, with the damping on its diagonal."""
@@ -173,11 +120,21 @@ class Hessian:
         height = sum(len(part.weights) for part in parts)
         flat = np.count_nonzero(self.diagonal == 0)
         entries = sum(len(part.weights) * part.entries for part in parts)
-        formed = sum(len(p.weights) * min(SPARSE_COST * p.entries**2, width**2) for p in parts)
+        formed = sum(part.work for part in parts)
         between = min(SPARSE_COST * entries**2 / max(width, 1) ** 0.5 / 8, height**2 * width)
         in_variables = np.inf if risk.kernel else formed + width**3 / 3
         in_rows = CALL_COST + (0 if risk.kernel else between) + (height + flat) ** 3 / 3
         return in_variables, in_rows if self.formed is None else np.inf
+
+    def times(self, image: Array) -> Array:
+        """Return the product of the matrix, less its `diagonal`, with the vector of this image.
+        Parts that have the same rows share their products with the features."""
+        total = np.zeros(self.risk.width)
+        for _, (first, *others) in groupby(self.parts, lambda part: part.whole):
+            z = first.design.dot(image)
+            u = sum((part.slopes(z) for part in others), first.slopes(z))
+            total += first.design.transposed_dot(u)
+        return total
 
     def dense(self) -> Array:
         """Return the matrix."""
@@ -251,7 +208,7 @@ class Hessian:
                 if not size > residual**2 * first or deadline.passed:
                     break
                 direction, along = guess + size / last * direction, image + size / last * along
-                product = sum((part.times(along) for part in self.parts), diagonal * direction)
+                product = self.times(along) + diagonal * direction
                 if not (curvature := float(product @ along)) > 0:  # It has underflowed.
                     break
                 length = size / curvature
