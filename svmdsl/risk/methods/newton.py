@@ -74,8 +74,7 @@ class Newton:
             u if u is not None else loss.neutral(len(z)) * self.x.any()
             for loss, z, u in zip(self.losses, self.scores, given, strict=True)
         ]
-        self.stride = 0.0
-        """The most that the last step moved a score."""
+        self._moves: list[tuple[Loss, Array, Array, Array]] = []
         self.direction = self.x
         """The direction of the last step."""
         self._rounding = 0.0
@@ -83,6 +82,11 @@ class Newton:
         self._quasi = QuasiNewton(risk, scales.stiffness) if self.is_smooth else None
         self._gradient_point: Array | None = None
         self._wanted, self.tolerance = WANTED[0], tolerance
+
+    @property
+    def stride(self) -> float:
+        """The most that the last step moved a score of a risk that is not piecewise quadratic."""
+        return max((_stride(*each) for each in self._moves), default=0.0)
 
     def rounded(self) -> tuple[list[Array], list[Step], list[Array]]:
         """For each loss: where its envelope is taken, that envelope's step, and its slopes."""
@@ -164,7 +168,7 @@ class Newton:
             damping = self._pull + self.scales.damping * np.abs(self._gradient + drawn)
             solver = self._hessian.solver(damping, self.deadline)
         direction = solver.divide(-self._gradient - drawn)
-        along, self.stride = risk.image(direction), 0.0
+        along, self._moves = risk.image(direction), []
         if not 0 < (decrement := -float((self._gradient + drawn) @ along)) < np.inf:
             if self._quasi:
                 self._quasi.kept, self._quasi.history = None, []
@@ -187,7 +191,7 @@ class Newton:
         left = abs(float(gradient @ risk.image(solver.estimate(gradient))))
         if not risk.is_piecewise_quadratic:
             self.direction = direction
-            self.stride = max(map(_stride, self.losses, changes, last, self.multipliers))
+            self._moves = list(zip(self.losses, changes, last, self.multipliers, strict=True))
         if self._quasi:
             change, share = self._gradient - before, left / decrement
             self._quasi.learn(solver, length * direction, change, share, self._wanted)

@@ -101,7 +101,7 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
                     is_done = False
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
-            runs_on = newton.stride > STRIDE and number > patience and found.is_feasible
+            runs_on = number > patience and found.is_feasible and newton.stride > STRIDE
             if runs_on and any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
                 raise NoOptimum
         job.report("newton", found)
