@@ -21,7 +21,7 @@ FEWEST_ROWS, DENSE_ROWS, SPARSE_ROWS = 2000, 8, 200
 """The first sample has at least so many rows, and so many for each weight of an output. A
 sparse one needs more, or it would miss the rare features."""
 
-GROWTH_FAR, GROWTH_NEAR = 1.4, 8.0
+GROWTH_FAR, GROWTH_NEAR = 1.4, 4.0
 """Each sample is so many times the last, far from the optimum and near it."""
 
 NEAR, SLOW = 0.1, 0.5
