@@ -202,7 +202,7 @@ def _has_cheap_intercepts(risk: Risk) -> bool:
     """Say whether only intercepts lack a square, and a step in those alone costs far less than a
     step in all the variables."""
     is_wide = any(cost.design.stored > MANY_FEATURES * len(cost.offset) for cost in risk.costs)
-    return is_wide and risk.free.any() and not np.any(risk.free & risk.weights)
+    return is_wide and bool(risk.free.any()) and not np.any(risk.free & risk.weights)
 
 
 def _stride(loss: Loss, changes: Array, before: Array, after: Array) -> float:

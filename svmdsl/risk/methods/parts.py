@@ -75,9 +75,9 @@ def _quadratic(risk: Risk, x: Array, curvatures: tuple[Curvature, ...]) -> list[
 
 def sample(risk: Risk) -> Part:
     """Return the risk on a sample of the scores of each cost that has many, weighted to match."""
-    samples = (cost.sample(run=SAMPLE if is_tall(risk, cost) else 1) for cost in risk.costs)
-    kept, costs = zip(*samples, strict=True)
-    return Part(replace(risk, costs=costs), list(kept), [0 * each.offset for each in risk.costs])
+    samples = [cost.sample(run=SAMPLE if is_tall(risk, cost) else 1) for cost in risk.costs]
+    kept, costs = [rows for rows, _ in samples], tuple(cost for _, cost in samples)
+    return Part(replace(risk, costs=costs), kept, [0 * each.offset for each in risk.costs])
 
 
 def is_tall(risk: Risk, cost: Cost, times: int = SAMPLE) -> bool:

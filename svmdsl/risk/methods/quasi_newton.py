@@ -95,9 +95,9 @@ class QuasiNewton:
     def _hessian_at(self, points: list[Array]) -> Hessian:
         """Return the Hessian of the sample at these scores, and note its cost."""
         risk, last = self.risk, self.hessian
-        kept, costs = zip(*(cost.sample(int(self.rows)) for cost in risk.costs), strict=True)
-        parts = zip(costs, points, kept, strict=True)
-        curvatures = [cost.loss.curvature(z[rows], 0.0) for cost, z, rows in parts]
+        samples = [cost.sample(int(self.rows)) for cost in risk.costs]
+        parts, costs = zip(samples, points, strict=True), tuple(cost for _, cost in samples)
+        curvatures = [cost.loss.curvature(z[rows], 0.0) for (rows, cost), z in parts]
         risk = risk if costs == risk.costs else replace(risk, costs=costs)
         self.hessian = Hessian(risk, curvatures, last if last and last.risk is risk else None)
         self.cost = min(self.hessian.work) / self.product
