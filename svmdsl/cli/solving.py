@@ -48,12 +48,13 @@ def solve(model: str, kernel: str | None = None, json: bool = False, **given: An
     pyomo_before_scipy()
     with progress_shown(not given.get("verbose")):
         from svmdsl.model import load
-        from svmdsl.report import records
         from svmdsl.report.result import describe
 
         loaded = load(model).with_kernel(kernel)
         outputs.check_models([loaded], save, plot)
         result = loaded.solve(**for_python(given))
+    if json:
+        from svmdsl.report import records  # It brings all of `study` with it.
     console.show(records.of_result(result) if json else describe(result, console.width()))
     if save is not None and (result.cannot_predict or not result.solved):
         why = "nothing can be predicted" if result.solved else f"the result is {result.status}"

@@ -27,6 +27,14 @@ def test_light_commands_import_nothing_heavy(line):
     assert not imported & {"pyomo", "sklearn", "numpy", "scipy", "pandas", "highspy"}
 
 
+def test_a_small_table_of_numbers_is_solved_without_the_slowest_imports(tmp_path):
+    (tmp_path / "few.csv").write_text("x,y\n0,-1\n1,-1\n3,1\n4.5,1\n")
+    ran = start(f"solve soft_margin --data {tmp_path / 'few.csv'}", flags=["-X", "importtime"])
+    imported = {row.split("|")[-1].strip() for row in ran.stderr.splitlines()}
+    assert ran.returncode == 0 and "highs" in ran.stdout and "pyomo.core" in imported
+    assert not imported & {"pandas", "numba", "sklearn", "scipy.stats", "svmdsl.study"}
+
+
 def test_json_is_all_that_is_printed():
     ran = start("solve soft_margin --data overlapping --json")
     assert (ran.returncode, ran.stderr) == (0, "")

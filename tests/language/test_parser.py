@@ -6,6 +6,7 @@ import pytest
 
 from svmdsl.language import parse, walk
 from svmdsl.language import tree as t
+from svmdsl.language.syntax import parser
 from svmdsl.language.walk import literal
 
 HEAD = "data X[n, d]\ndata y[n] in {-1, 1}\nparam C = 1\nvar w[d]\nvar b\nvar t[n] >= 0\n"
@@ -133,3 +134,13 @@ def test_domains():
     assert (a.lower_strict, a.upper_strict, a.upper.name) == (False, True, "p")
     assert z.members == (0, 2, 4)
     assert parse("var u in [0, inf)").all(t.Var)[0].domain.upper is None
+
+
+def test_the_parsers_tables_are_kept_and_are_built_again_if_damaged(tmp_path, monkeypatch):
+    monkeypatch.setattr(parser, "cache_from_source", lambda _: tmp_path / "parser.pyc")
+    built = parser._lark.__wrapped__()
+    (kept,) = tmp_path.iterdir()
+    kept.write_bytes(b"damaged")
+    parser._lark.__wrapped__()
+    monkeypatch.setattr(parser.Lark, "__init__", None)  # Now they can only be loaded.
+    assert parser._lark.__wrapped__().parse("var w[d] >= 0\n") == built.parse("var w[d] >= 0\n")

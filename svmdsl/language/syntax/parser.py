@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from importlib.resources import files
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
+import lark
 from lark import Lark, Tree, UnexpectedToken
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Edit, Source, Span, SvmError
+from svmdsl.files import replacing
 from svmdsl.language import tree as t
 from svmdsl.language.syntax.builder import build
 from svmdsl.language.syntax.habits import habit
@@ -19,11 +25,23 @@ from svmdsl.language.syntax.syntax_errors import stray_character, unexpected_tok
 from svmdsl.language.syntax.tokens import Token, token_at
 from svmdsl.language.walk import literal
 
+_OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
+
 
 @cache
 def _lark() -> Lark:
+    """Return the parser. Its tables take a tenth of a small solve's whole process to build, so they
+    are kept beside this file's bytecode, under a name that changes with the grammar and with Lark.
+    """
     grammar = files("svmdsl.grammars").joinpath("svm.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
+    key = crc32(f"{lark.__version__}{_OPTIONS}{grammar}".encode())
+    kept = Path(cache_from_source(__file__)).with_suffix(f".{key:x}.lark")
+    with suppress(Exception), kept.open("rb") as file:  # It may be missing or damaged.
+        return Lark.load(file)
+    parser = Lark(grammar, **_OPTIONS)
+    with suppress(SvmError), replacing(kept) as scratch, scratch.open("wb") as file:
+        parser.save(file)
+    return parser
 
 
 def lex(source: Source) -> Iterator[Token]:
