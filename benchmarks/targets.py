@@ -146,7 +146,7 @@ def grid_process(races, name, patience, file):
         command = ["compare", "soft_margin", "--kernel=rbf", "--data", path, *GRID_OPTIONS]
 
         def ours():
-            runs = printed_by("-m", "svmdsl", *command, "--best", "--json")["runs"]
+            runs = printed_by("-m", "svmdsl", *command, "--best", "--json")
             return worst("unsolved" if run["cv"]["failed"] else run["status"] for run in runs)
 
         def theirs():
