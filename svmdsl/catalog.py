@@ -30,6 +30,11 @@ def _shipped_texts() -> dict[str, str]:
     return {each.name.removesuffix(SUFFIX): each.read_text(encoding="utf-8") for each in files}
 
 
+@cache
+def _shipped_source(name: str) -> Source:
+    return source_of(_shipped_texts()[name], name + SUFFIX)
+
+
 def find(model: str | os.PathLike[str]) -> language.Program:
     """Parse the model in the file of that name, or else the shipped model of that name."""
     return program_of(source(model))
@@ -38,8 +43,8 @@ def find(model: str | os.PathLike[str]) -> language.Program:
 def source(model: str | os.PathLike[str]) -> Source:
     """Read the text of the file of that name, or else of the shipped model of that name."""
     name = os.fspath(model)
-    if name in names() and not os.path.isfile(name):
-        return source_of(_shipped_texts()[name], name + SUFFIX)
+    if name in _shipped_texts() and not os.path.isfile(name):
+        return _shipped_source(name)
     if os.path.exists(name):
         return source_of(read_text(name), name, os.path.abspath(name))
     if "\n" in name:

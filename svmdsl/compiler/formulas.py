@@ -28,7 +28,13 @@ from svmdsl.problem.operators.pairwise.formula import (
     equal,
     guarded,
 )
-from svmdsl.problem.operators.pairwise.metrics import Distances, DotProducts, Gaussian, Manhattan
+from svmdsl.problem.operators.pairwise.metrics import (
+    Between,
+    Distances,
+    DotProducts,
+    Gaussian,
+    Manhattan,
+)
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.shifted import is_compressed, unshifted
 
@@ -69,11 +75,15 @@ def is_pairwise(node: Known, down: Label, across: Label) -> bool:
     return not any(down in leaf.labels and across in leaf.labels for leaf in node.leaves())
 
 
+def formula_of(node: Known, down: Label, across: Label) -> Pairwise:
+    """Return a pairwise node that has just these two labels as a formula in two rows."""
+    return _Translator(down, across).formula(node)
+
+
 def gram_of(node: Known, down: Label, across: Label) -> Gram:
     """Return the Gram matrix of a pairwise node that has just these two labels."""
-    formula = _Translator(down, across).formula(node)
     spans = (each.span for each in node.walk() if isinstance(each, Operation) and each.span)
-    return Gram.of(formula, (down.size, across.size), next(spans, None))
+    return Gram.of(formula_of(node, down, across), (down.size, across.size), next(spans, None))
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,7 @@ class _Translator:
         function = atom.value if atom and not atom.ufunc else None
         undefined = node.undefined if self.strict else None
         operands = tuple(map(self.formula, node.operands))
-        return _simplified(Applied(name, operands, function, node.span, undefined))
+        return simplified(Applied(name, operands, function, node.span, undefined))
 
     def _one_sided(self, node: Known) -> Pairwise:
         """Translate a node that depends on at most one of the two rows."""
@@ -130,7 +140,7 @@ def _sparse_rows(node: Known, order: tuple[Label, ...]) -> Any:
     return reduce(lambda matrix, number: matrix * number, numbers, found[0])
 
 
-def _simplified(node: Applied) -> Pairwise:
+def simplified(node: Applied) -> Pairwise:
     """Return an equal formula in the form that the metrics and the proofs of definiteness
     expect."""
     match node:
@@ -189,10 +199,15 @@ def _metric(body: Pairwise) -> Pairwise | None:
     if len(rows) < 2 or rows[0].shape[1] != rows[1].shape[1]:
         return None
     left, right = _times(rows[0], scale), _times(rows[1], scale)
+    if kind is DotProducts and (found := _common(left, right)):
+        return Applied("multiply", (Constant(np.array(found[0])), DotProducts(found[1], found[1])))
+    return between(kind, left, right)
+
+
+def between(kind: type[Between], left: Any, right: Any) -> Between:
+    """Return the dot products or distances of this kind between two sets of rows."""
     if kind is not DotProducts:  # A distance is the same when both rows move alike.
         left, right = unshifted(left, right)[0]
-    elif found := _common(left, right):
-        return Applied("multiply", (Constant(np.array(found[0])), DotProducts(found[1], found[1])))
     return kind(left, left if equal(left, right) else right)
 
 

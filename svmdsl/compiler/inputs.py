@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned
+from svmdsl.compiler.direct import Indirect
 from svmdsl.compiler.evaluator import Evaluator
 from svmdsl.compiler.known import ONE, Leaf, evaluate, located, windows
 from svmdsl.compiler.labels import Label, Labels, shape_of
@@ -18,6 +22,7 @@ from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError, no_parameter
 from svmdsl.language import tree
+from svmdsl.language.walk import literal
 from svmdsl.problem import Array
 from svmdsl.shifted import is_compressed, stack_rows
 
@@ -42,6 +47,11 @@ class Inputs:
         evaluator = Evaluator(self.program)
         replace(self, solved={**self.solved, **(solved or {})}).supply(evaluator)
         return evaluator
+
+    @property
+    def named(self) -> dict[str, Any]:
+        """The lengths, data, parameters and solved values, by name."""
+        return {**self.lengths, **self.arrays, **self.params, **self.solved}
 
     def supply(self, evaluator: Evaluator) -> None:
         """Give the evaluator these inputs' lengths and values."""
@@ -80,6 +90,8 @@ def bind(
     `categories` gives the same count for other vectors, by the name of their axis.
     """
     _check_names(program, params)
+    with suppress(Indirect):
+        return _plainly_bound(program, arrays, params)
     evaluator = Evaluator(program)
     bound: dict[str, Any] = {}
     numbers: dict[str, float] = {}
@@ -182,6 +194,40 @@ def _set_lengths(
             setters.setdefault(axis, name)
 
 
+def _plainly_bound(
+    program: tree.Program, arrays: Mapping[str, Any], params: Mapping[str, float]
+) -> Inputs:
+    """Bind a program with no need of the evaluator: its arrays are all given, and its defaults and
+    bounds are written numbers. Anything else, or anything amiss, raises `Indirect`."""
+    bound, numbers, lengths = {}, {}, dict[Any, int]()
+    for each in program.all(tree.Data):
+        first, *more = each.blocks if isinstance(each, tree.Points) else [each]
+        array = bound[each.name] = arrays.get(getattr(first, "name", ""))
+        if more or type(array) is not np.ndarray or array.ndim != len(each.axes):
+            raise Indirect
+        for axis, size in zip(each.axes, array.shape, strict=True):
+            if not isinstance(axis, str) or lengths.setdefault(axis, size) != size:
+                raise Indirect
+        _require_inside(array, each.domain)
+    for param in program.all(tree.Param):
+        number = params.get(param.name, getattr(param.default, "value", None))
+        if not isinstance(number, float | int) or not abs(number) < 1e300:
+            raise Indirect
+        numbers[param.name] = float(number)
+        _require_inside(np.float64(number), param.domain)
+    return Inputs(program, bound, numbers, lengths)
+
+
+def _require_inside(numbers: Any, domain: tree.Domain | None) -> None:
+    """Raise `Indirect` unless the numbers lie in a domain whose bounds are written numbers."""
+    if domain:
+        lower, upper = (literal(end) if end else 0.0 for end in (domain.lower, domain.upper))
+        if lower is None or upper is None or domain.classes or numbers.ndim > 1:
+            raise Indirect
+        if not in_domain(numbers, lower, upper, domain, {}).all():
+            raise Indirect
+
+
 def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evaluator) -> None:
     """Refuse an entry outside the domain. The entries are taken a window at a time, so that a
     sparse matrix is never whole in dense form."""
@@ -202,10 +248,10 @@ def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evalu
 
 
 def in_domain(
-    numbers: Array, lower: Array, upper: Array, domain: tree.Domain, lengths: Mapping[str, int]
+    numbers: Array, lower: Any, upper: Any, domain: tree.Domain, lengths: Mapping[str, int]
 ) -> Array:
     """Return whether each number lies in the domain, whose bounds are already evaluated."""
-    inside = np.ones(numbers.shape, dtype=bool)
+    inside: Any = np.ones(numbers.shape, dtype=bool) if numbers.ndim else np.True_
     if domain.lower is not None:
         inside &= numbers > lower if domain.lower_strict else numbers >= lower
     if domain.upper is not None:
@@ -215,5 +261,5 @@ def in_domain(
     if domain.classes:
         inside &= (numbers >= 1) & (numbers <= lengths[domain.classes])
     if domain.members is not None:
-        inside &= np.isin(numbers, domain.members + (0,) * domain.missing)
+        inside &= reduce(or_, (numbers == each for each in domain.members + (0,) * domain.missing))
     return inside

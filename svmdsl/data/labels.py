@@ -48,7 +48,7 @@ class Classes:
         dtype = "O" if values.dtype.kind == "T" else values.dtype.str
         return cls(tuple(values.tolist()), dtype, binary)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(map(spelling, np.array(self.values, dtype=self.dtype)))
 

@@ -71,9 +71,10 @@ def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
 def as_view(data: Dataset, whole: Dataset) -> Dataset:
     """Make a part cut its arrays from the whole when they are read. Otherwise the pairs would hold
     each row once for every other class."""
-    assert whole.schema.coding and data.schema.coding
-    negative, positive = (whole.schema.coding.code(name) or REST for name in data.schema.classes)
-    view = _View(whole, REST if data.schema.coding.rest else negative, positive)
+    own = data.schema.coding
+    assert whole.schema.coding and own
+    code = whole.schema.coding.values.index
+    view = _View(whole, REST if own.rest else code(own.values[0]) + 1, code(own.values[1]) + 1)
     return replace(data, arrays=view)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 
@@ -54,36 +55,36 @@ class Request:
     arguments: tuple[str, ...] = ()
     scored: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def matrix(self) -> Wanted | None:
         """The array that takes the feature columns."""
         matrices = [w for w in self.arrays if len(w.axes) == 2 and w.name != self.target]
         return min(matrices, key=lambda w: (not w.row_axes, w.optional), default=None)
 
-    @property
+    @cached_property
     def takes_gram(self) -> bool:
         """Whether the matrix has a column for each training row."""
         return self.matrix is not None and self.matrix.is_square
 
-    @property
+    @cached_property
     def label(self) -> Wanted | None:
         """The array that takes the label column."""
         return next((w for w in self.arrays if w.name == self.target and len(w.axes) == 1), None)
 
-    @property
+    @cached_property
     def others(self) -> tuple[Wanted, ...]:
         return tuple(w for w in self.arrays if w not in (self.matrix, self.label))
 
-    @property
+    @cached_property
     def categorical(self) -> tuple[Wanted, ...]:
         return tuple(w for w in self.others if w.categories)
 
-    @property
+    @cached_property
     def row_axis(self) -> str | int | None:
         first = self.matrix or self.label
         return first.axes[0] if first else None
 
-    @property
+    @cached_property
     def per_row(self) -> tuple[Wanted, ...]:
         """The other vectors that a table's columns can fill."""
         axis = self.row_axis

@@ -209,7 +209,7 @@ class Schema:
     @property
     def is_split(self) -> bool:
         """Whether a model of two classes has more, and so is solved in parts."""
-        return self.request.labels == "binary" and len(self.classes) > 2
+        return self.request.labels == "binary" and bool(self.coding and self.coding.values[2:])
 
     @property
     def lengths(self) -> dict[str, int]:
@@ -319,9 +319,13 @@ def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool
             dataset = replace(dataset, arrays=arrays, notes=(*dataset.notes, found[1]))
     if schema.coding and (codes := dataset.arrays.get(request.target or "")) is not None:
         sizes = np.unique(codes[codes != 0], return_counts=True)[1]
-        unbalanced = bool(sizes.max() >= UNBALANCED * sizes.min())
-        dataset = replace(dataset, schema=replace(schema, unbalanced=unbalanced))
+        dataset = replace(dataset, schema=replace(schema, unbalanced=are_unbalanced(sizes)))
     return dataset
+
+
+def are_unbalanced(sizes: np.ndarray) -> bool:
+    """Whether classes of these sizes are so unequal that accuracy alone can mislead."""
+    return bool(sizes.max() >= UNBALANCED * sizes.min())
 
 
 def scaled(dataset: Dataset) -> Dataset:

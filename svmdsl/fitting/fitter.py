@@ -36,9 +36,13 @@ MOST_COPIED = 1 << 21
 the result for more is worked out at once."""
 
 
+def is_copied(data: Dataset) -> bool:
+    return entries(data) <= MOST_COPIED
+
+
 def copied(data: Dataset) -> Dataset:
     """Give the data arrays of its own, unless they are too large to copy."""
-    return replace(data, arrays=deepcopy(data.arrays)) if entries(data) <= MOST_COPIED else data
+    return replace(data, arrays=deepcopy(data.arrays)) if is_copied(data) else data
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,8 @@ class Fitter:
     def to_keep(self, result: Result) -> Result:
         """Work the result out now if its solutions are too large to keep until it is read, or if
         its data was too large to copy."""
-        is_copied = all(entries(each) <= MOST_COPIED for each in (result.data, result.test) if each)
-        return result if is_copied and self.held <= MOST_HELD else result.settled()
+        is_own = all(is_copied(each) for each in (result.data, result.test) if each)
+        return result if is_own and self.held <= MOST_HELD else result.settled()
 
     def solve_stages(self, data: Dataset, most: int, place: Place = ()) -> list[Solution]:
         """Solve the first `most` problems, or up to one that is not solved."""

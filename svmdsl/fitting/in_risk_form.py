@@ -5,22 +5,28 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from svmdsl.compiler import Inputs
 from svmdsl.fitting.kernel_warnings import width_warnings
+from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
-from svmdsl.problem.operators import Gram
+from svmdsl.problem.operators import Gram, sharing_grams
+from svmdsl.problem.threads import threads_for
+from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.conflict import Conflict, explain_conflict
+from svmdsl.results.decisions import NEGLIGIBLE, Formula, Hyperplane, sample
 from svmdsl.results.solution import Solution, Values
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
+from svmdsl.risk.reading.form import PrimalInstance
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.reading.model import Reformulated
 from svmdsl.risk.solving import RiskSolver
-from svmdsl.risk.ties import Tie, has_tied_weights
+from svmdsl.risk.ties import Tie, has_tied_weights, is_untied
 
 NOTABLE = 1e-4
 """A tie is worth a warning if it moves the scores by this share of their constants."""
@@ -35,6 +41,8 @@ class PreparedRisk:
     def middle(self, optimum: Optimum) -> tuple[Optimum, Sequence[Tie]]:
         """Return the optimum with any tied intercepts in the middle, and those ties. It stays where
         it is if the middle breaks something that the risk leaves out."""
+        if not self.instance.limits and is_untied(self.instance.risk, optimum.multipliers):
+            return optimum, ()
         x, ties = self.solver.middle(optimum.x)
         with suppress(NotRisk):
             if ties:
@@ -94,7 +102,7 @@ class RiskSolution(Solution):
         optimum, model = self.middle[0], self.in_risk_form.model
         with self.reading():
             variables = model.variables(optimum)
-            duals = model.duals(optimum) if self.status == "optimal" else {}
+        duals = partial(_duals, model, optimum, self.grams) if self.status == "optimal" else dict
         return Values(self.inputs, variables, duals, model.instance.squared(optimum))
 
     @cached_property
@@ -104,6 +112,30 @@ class RiskSolution(Solution):
         optimum = self.middle[0]
         with self.reading():
             return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers, optimum.price)
+
+    def plain_decision(self, points: Any) -> tuple[Hyperplane | Formula, Array] | None:
+        model, instance, inputs = self.in_risk_form.model, self.in_risk_form.instance, self.inputs
+        if not (found := model.form.expansion) or inputs is not model.inputs or not self.solved:
+            return None
+        assert isinstance(instance, PrimalInstance)
+        x, needed = self.middle[0].x + 0.0, decision_uses(inputs.program)
+        solved = {n: np.array(each) for n, each in instance.layout.named(x).items() if n in needed}
+        weights, offset = found.coefficients(solved)
+        if not found.kernel:
+            decision: Hyperplane | Formula = Hyperplane(weights, np.array(offset))
+            values = decision.on(sample(points))
+        else:
+            kept, sizes = weights.nonzero()[0], np.abs(weights)
+            is_clear = len(kept) and sizes[kept].min() > NEGLIGIBLE * sizes.max()
+            if not is_clear or inputs.arrays[found.matrix] is not points:
+                return None
+            values = instance.risk.image(x)[instance.layout.columns(found.name)] + offset
+            lengths = {**inputs.lengths, str(inputs.program.shapes[found.name][0]): len(kept)}
+            rows, solved[found.name] = {found.matrix: points[kept]}, weights[kept]
+            decision = Formula(Inputs(inputs.program, rows, inputs.params, lengths, solved=solved))
+        scale = np.abs(max((e.offset for e in self.in_risk_form.solver.whole.costs), key=len)).max()
+        varies = scale and values.max() - values.min() > RELATIVE * max(np.abs(values).max(), scale)
+        return (decision, values) if varies else None
 
     def ray(self) -> Mapping[str, Any] | None:
         """Return each variable's rate of change along the unbounded direction. It is measured far
@@ -129,3 +161,8 @@ class RiskSolution(Solution):
             (optimum, ties), is_exact = self.middle, not form.is_reformulated
             found += tie_warnings(instance, optimum.x, ties, self.decision_scale(), is_exact)
         return found
+
+
+def _duals(model: Reformulated, optimum: Optimum, grams: Sequence[Gram]) -> dict[str, Any]:
+    with threads_for(0), sharing_grams(grams), np.errstate(all="ignore"):
+        return model.duals(optimum)

@@ -57,7 +57,7 @@ def with_probabilities(
     at_probes, decisions, shifts = predictor.between(points[probes], sides), [], []
     for number, held in enumerate(folds, 1):
         progress.report(f"probabilities: fold {number} of {len(folds)}", (number - 1) / len(folds))
-        kept = ~np.isin(np.arange(len(codes)), held)
+        kept = np.bincount(held, minlength=len(codes)) == 0
         with progress.listening(None):
             fold = solve(replace(only_rows(data, kept), notes=(), warnings=()), number)
         seconds = {step: each + fold.seconds[step] for step, each in seconds.items()}

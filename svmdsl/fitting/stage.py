@@ -84,7 +84,7 @@ class Stage:
         is_tall = len(main.offset) >= max(MANY_ROWS, ROWS_PER_VARIABLE * risk.width)
         if name != "auto":
             return self._on_working_set(backends.find(name), risk) if is_tall else []
-        if self.settings.options or (self._is_small(risk, main) and not self.many):
+        if self.settings.options or (not self.many and self._is_small(risk, main)):
             return []
         if is_tall and isinstance(main.loss, Norm):
             return []  # The general road shortens the norm of many rows to that of a few.
@@ -122,7 +122,7 @@ class Stage:
     def job(self, method: Method, deadline: Deadline) -> Job:
         """Return the method's settings, with any solver options that the user gave."""
         job = Job(method.tolerance, deadline, self.settings.verbose)
-        if method.name not in METHODS:
+        if method.name not in METHODS or not self.settings.options:
             return job
         known = {"tolerance": job.tolerance}
         if method.name == "descent":
@@ -199,7 +199,8 @@ def _by_method(
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
     start = None if np.any(risk.free & risk.weights) and risk.is_piecewise_quadratic else start
-    unsolved = RiskSolution(
+    unsolved = partial(
+        RiskSolution,
         status="unsolved",
         inputs=stage.inputs,
         data=stage.data,
@@ -208,7 +209,7 @@ def _by_method(
         in_risk_form=prepared,
         is_one_of_many=stage.many,
     )
-    proved = partial(replace, unsolved, bound_source="checked")
+    proved = partial(unsolved, bound_source="checked")
     is_relaxed = model.instance.limits or model.instance.needs_check
     ray = None if is_relaxed or is_dual or form.is_reformulated else ties.ray(risk)
     if ray is not None:
@@ -219,12 +220,12 @@ def _by_method(
         with threads_for(entries(stage.data) + points**2):
             optimum, found = solver.solve(method, start, stage.job(method, deadline))
         objective, bound = model.bounds(optimum)
-        point = replace(unsolved, objective=objective, violation=found.violation, optimum=optimum)
-        point = point if bound is None else replace(point, bound=bound, bound_source="checked")
+        kind = unsolved if bound is None else partial(proved, bound=bound)
+        point = partial(kind, objective=objective, violation=found.violation, optimum=optimum)
         if found.meets():
             model.check(optimum)
             status: Status = "optimal" if form.has_objective else "feasible"
-            return replace(point, status=status, next_start=solver.start(optimum, start))
+            return point(status=status, next_start=solver.start(optimum, start))
         if start and not deadline.passed:
             return _by_method(stage, method, None, deadline, seconds)
         is_usable = found.is_feasible and (found.is_balanced or not is_dual)
@@ -236,7 +237,7 @@ def _by_method(
             return proved(status="infeasible", proof=proof.multipliers)
     except NoOptimum:
         if not model.instance.needs_check:
-            return replace(unsolved, reason=NO_OPTIMUM)
+            return unsolved(reason=NO_OPTIMUM)
     except NotRisk as why:
         failure = f"cannot solve it: {why}"
     except (TimeoutError, np.linalg.LinAlgError):
@@ -244,7 +245,7 @@ def _by_method(
     finally:
         seconds["solve"] += time.perf_counter() - started
     failure = "reached the time limit" if deadline.passed else failure
-    return replace(unsolved, reason=f"{method.name} {failure}")
+    return unsolved(reason=f"{method.name} {failure}")
 
 
 def _finished(

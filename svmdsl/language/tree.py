@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Literal, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, Literal, TypeAlias, TypeVar, dataclass_transform
 
 from svmdsl.atoms import Atom
 from svmdsl.errors import Source, Span
@@ -451,10 +451,25 @@ class Program:
     written: Program | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The user's own model, if this is its form in coefficients."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the fields, and nothing that was worked out from them."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def once(self, work: Callable[..., V], *arguments: Any) -> V:
+        """Return `work(self, *arguments)`, which is worked out once for all the fits of a model.
+        The caller must not change it."""
+        known, key = vars(self).setdefault("_known", {}), (work, *arguments)
+        if key not in known:
+            known[key] = work(self, *arguments)
+        return known[key]
+
     def all(self, kind: type[S]) -> tuple[S, ...]:
+        return self.once(Program._all, kind)
+
+    def _all(self, kind: type[S]) -> tuple[S, ...]:
         return tuple(each for each in self.statements if isinstance(each, kind))
 
-    @property
+    @cached_property
     def shapes(self) -> Mapping[str, tuple[Axis, ...]]:
         """The axes of each data, param, var and let name. A range's axis goes by its text, `2..d`,
         except that `1..d` is the axis d and `2..4` is the length 3."""
@@ -530,7 +545,7 @@ class Program:
     def decision(self) -> Decision | None:
         return next(iter(self.all(Decision)), None)
 
-    @property
+    @cached_property
     def constraints(self) -> dict[str, Constraint]:
         """Constraints by name. One with no name goes by its place: `constraint 2`."""
         return {

@@ -1,6 +1,6 @@
 """Which symbols a part of a model depends on, and putting other things in their place."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -79,6 +79,15 @@ def uses(program: t.Program, node: t.Node, given: Container[str] = ()) -> set[st
                 case t.Dual(constraint):
                     found.add(f"dual({constraint})")
     return found
+
+
+def decision_uses(program: t.Program, given: Iterable[str] = ()) -> set[str]:
+    """Find what the decision `uses`, if there is one. The caller must not change the set."""
+    return program.once(_decision_uses, frozenset(given))
+
+
+def _decision_uses(program: t.Program, given: frozenset[str]) -> set[str]:
+    return uses(program, program.decision, given) if program.decision else set()
 
 
 def axes_named(*statements: t.Statement) -> set[str]:

@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -37,11 +37,12 @@ _team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 @cache
-def _controller() -> Any:
+def _libraries() -> list[Any]:
+    """Return the controller of each BLAS that is loaded."""
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def _cores() -> int:
@@ -52,15 +53,24 @@ def _cores() -> int:
     return (int(limit) if limit.isdecimal() else os.cpu_count()) or 1
 
 
-def threads_for(coefficients: int) -> AbstractContextManager[Any]:
+@contextmanager
+def threads_for(coefficients: int) -> Iterator[None]:
     """Keep BLAS to one thread if the problem is small.
 
     The limit is the whole process's, so only the main thread sets it. Two threads that each put
     back the limit that they found could leave it at 1 for good.
     """
-    if coefficients >= WORTH_THREADS or threading.current_thread() is not threading.main_thread():
-        return nullcontext()
-    return _controller().limit(limits=1, user_api="blas")
+    applies = coefficients < WORTH_THREADS and threading.current_thread() is threading.main_thread()
+    found = [
+        (each, n) for each in (_libraries() if applies else ()) if (n := each.num_threads) != 1
+    ]
+    try:
+        for library, _ in found:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, before in found:
+            library.set_num_threads(before)
 
 
 @contextmanager
@@ -73,9 +83,8 @@ def pooled_threads() -> Iterator[_Team]:
         return
     size = 1
     if threading.current_thread() is threading.main_thread():
-        libraries = _controller().select(user_api="blas").lib_controllers
         # SCS brings a BLAS that is built for one thread, which says nothing of the limit.
-        size = max((each.num_threads or 1 for each in libraries), default=0) or _cores()
+        size = max((each.num_threads or 1 for each in _libraries()), default=0) or _cores()
     with threads_for(0), ThreadPoolExecutor(max(1, size - 1)) as pool:
         token = _team.set(team := _Team(size, pool))
         try:
@@ -98,8 +107,11 @@ def for_each(task: Callable[[T], None], parts: Sequence[T], coefficients: int) -
         finally:
             waiting.clear()
 
+    if coefficients < WORTH_POOL or len(parts) < 2:
+        with threads_for(0):
+            return work()
     with pooled_threads() as team:
-        others = min(team.size, len(parts)) - 1 if coefficients >= WORTH_POOL else 0
+        others = min(team.size, len(parts)) - 1
         helping = [team.pool.submit(work) for _ in range(others)]
         try:
             work()

@@ -8,10 +8,13 @@ import numpy as np
 
 from svmdsl.data.parts import REST, in_part
 from svmdsl.problem import Array
-from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 FLOOR = 1e-7
 """The least chance of one class against another. Above 0, the coupling has one answer."""
+
+MOST_STEPS = 200
+"""The most steps in which a sigmoid is fitted. It takes about ten."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +64,6 @@ def _sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, 
     slope is finite even if the decisions separate the classes. The weights are scaled to add up
     to the effective number of rows, so their own scale does not matter.
     """
-    from scipy.optimize import minimize
-
     if not weights.any():
         return 0.0, 0.0
     shares = weights / weights.sum()
@@ -74,13 +75,20 @@ def _sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, 
     if spread <= RELATIVE / 100 * abs(middle) or shares @ ((decisions - middle) * targets) <= 0:
         return 0.0, flat
     values = np.column_stack([(decisions - middle) / spread, np.ones(len(decisions))])
-
-    def loss(line: Array) -> tuple[float, Array]:
-        odds = values @ line
-        cost = shares @ (np.logaddexp(0, odds) - targets * odds)
-        return float(cost), (shares * (_logistic(odds) - targets)) @ values
-
-    slope, offset = minimize(loss, [0, flat], jac=True, method="BFGS", tol=1e-9).x
+    line, step, least = np.array([0, flat]), np.zeros(2), np.inf
+    for _ in range(MOST_STEPS):  # Newton's method. A step that raises the loss is halved.
+        odds = values @ (line - step)
+        logs = np.logaddexp(0, odds)
+        if (cost := shares @ (logs - targets * odds)) > least * (1 + ROUNDING):
+            step /= 2
+            continue
+        line, least, chances = line - step, cost, np.exp(odds - logs)
+        slopes = (shares * (chances - targets)) @ values
+        if np.abs(slopes).max() <= 1e-10:
+            break
+        hessian = (values.T * (shares * chances * (1 - chances))) @ values
+        step = np.linalg.solve(hessian + 1e-13 * np.eye(2), slopes)
+    slope, offset = line
     return max(slope, 0) / spread, offset - max(slope, 0) * middle / spread
 
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler import Inputs
+from svmdsl.compiler.direct import Expansion, Indirect, expanded_on
 from svmdsl.compiler.evaluator import Evaluator
 from svmdsl.compiler.solved import affine_form, decide, is_kernel, value_of
 from svmdsl.data.arrays import cut
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, tree
-from svmdsl.language.uses import uses
+from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 
@@ -65,16 +67,20 @@ class Formula:
     @staticmethod
     def of(known: Inputs) -> Formula:
         """Keep only what the decision needs, with each `let` but a kernel worked out."""
-        program, evaluator = known.program, known.evaluator()
-        lets = {let.name for let in program.all(tree.Let)} & uses(program, decision_of(program))
-        kernels = {name for name in lets if is_kernel(evaluator, name)}
+        program, evaluator = known.program, cache(known.evaluator)
+        lets = {let.name for let in program.all(tree.Let)} & decision_uses(program)
+        kernels = {name for name in lets if is_kernel(evaluator(), name)}
         return Formula(narrowed(known, decision_needs(program, kernels), evaluator))
 
     def on(self, points: Any, whole: bool = False) -> Array:
+        with suppress(Indirect):
+            return expanded_on(self.inputs.program, self.inputs.named, points)
         return decide(self.inputs.evaluator(), decision_of(self.inputs.program), points, whole)
 
     def hyperplane(self) -> Hyperplane | None:
         """Return the same decision as a hyperplane, if it is affine in its argument."""
+        if (found := self.inputs.program.once(Expansion.of)) and found.is_curved:
+            return None
         form = affine_form(self.inputs.evaluator(), decision_of(self.inputs.program))
         return Hyperplane(*form) if form else None
 
@@ -99,22 +105,32 @@ class Formula:
         program, formula = self.inputs.program, self
         for space in feature_spaces(program):
             formula = formula._pruned_along(space, formula.inputs.solved, probes)
-        needed = uses(program, decision_of(program))
+        needed = decision_uses(program)
         weights = {e.name: variables[e.name] for e in program.all(tree.Var) if e.name in needed}
         return formula._pruned_along(str(program.row_axis), weights, probes)
 
     def _pruned_along(self, axis: str, weights: Mapping[str, Any], probes: Any) -> Formula:
         """Keep only the places on this axis that have a weight. All are kept if the decision at the
         probes would change, as it does if it takes a mean over the rows."""
-        program, named, shapes = self.inputs.program, self.named, shapes_of(self.inputs.program)
+        program, named, shapes = (
+            self.inputs.program,
+            self.named,
+            self.inputs.program.once(shapes_of),
+        )
+
+        if not any(axis in shapes[name] for name in weights):
+            return self
 
         def weighted(share: float) -> Array:
             found = np.zeros(self.inputs.lengths.get(axis, 0), dtype=bool)
             for name in (name for name in weights if axis in shapes[name]):
                 sizes = abs(weights[name])
-                places = np.array((sizes > share * sizes.max()).nonzero())
-                found[places[[each == axis for each in shapes[name]]]] = True
-            return np.flatnonzero(found)
+                places = (sizes > share * sizes.max()).nonzero()
+                for own in (
+                    e for e, each in zip(places, shapes[name], strict=True) if each == axis
+                ):
+                    found[own] = True
+            return found.nonzero()[0]
 
         kept = weighted(NEGLIGIBLE)
         if not len(kept) or axis in decision_of(program).parameter.axes:
@@ -140,7 +156,7 @@ def decision_needs(program: Program, kernels: set[str]) -> set[str]:
     """Name the arrays that a `Formula` holds. Each `let` is stored, except that these `kernels` are
     worked out again from the rows."""
     stored = {let.name for let in program.all(tree.Let)} - kernels
-    return uses(program, decision_of(program), given=stored) - kernels
+    return decision_uses(program, stored) - kernels
 
 
 def feature_spaces(program: Program) -> list[str]:
@@ -159,12 +175,13 @@ def value_names(program: Program) -> set[str]:
     return {name for name, each in program.symbols.items() if each.kind in ("var", "let")}
 
 
-def narrowed(known: Inputs, needed: set[str], evaluator: Evaluator) -> Inputs:
+def narrowed(known: Inputs, needed: set[str], evaluator: Callable[[], Evaluator]) -> Inputs:
     """Keep of the inputs only the data, variables, `let`s and duals that are needed."""
     arrays = {name: each for name, each in known.arrays.items() if name in needed}
-    solved = {
-        name: value_of(evaluator, name) for name in sorted(needed & value_names(known.program))
-    }
+    solved = {}
+    for name in sorted(needed & known.program.once(value_names)):
+        is_dense = isinstance(given := known.solved.get(name), np.ndarray | float)
+        solved[name] = np.array(given, float) if is_dense else value_of(evaluator(), name)
     duals = {n: _storable(each) for n, each in known.duals.items() if f"dual({n})" in needed}
     return replace(known, arrays=arrays, solved=solved, duals=duals)
 

@@ -78,14 +78,18 @@ def _perturbed(known: Inputs, steps: Callable[[tuple[int, ...]], Any]) -> Inputs
     return replace(known, solved=solved, duals=duals)
 
 
-def check_planes(solution: Solution, points: Any) -> None:
-    """Refuse a decision that divides by the length of a plane's normal, if that is 0."""
-    written = solution.inputs.program.written or solution.inputs.program
+def _in_divisors(written: tree.Program) -> list[str]:
+    """Name all that the decision's divisors depend on."""
     bodies = (written.symbols.get(name) for name in uses(written, decision_of(written)))
     nodes = walk(decision_of(written), *(each.body for each in bodies if each and each.body))
     divisors = [n.right for n in nodes if isinstance(n, tree.Binary) and n.operator == "/"]
-    collapsed = []
-    for name in sorted({name for each in divisors for name in uses(written, each)}):
+    return sorted({name for each in divisors for name in uses(written, each)})
+
+
+def check_planes(solution: Solution, points: Any) -> None:
+    """Refuse a decision that divides by the length of a plane's normal, if that is 0."""
+    written, collapsed = solution.inputs.program.written or solution.inputs.program, []
+    for name in written.once(_in_divisors):
         values, symbol = solution.values.variables, written.symbols.get(name)
         if squared_norm(name) in values:
             size = np.sqrt(np.abs(values[squared_norm(name)]).max())

@@ -2,23 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
+from svmdsl.compiler.direct import Indirect
 from svmdsl.compiler.solved import points_of
 from svmdsl.data import Dataset
 from svmdsl.diagnostics import ModelWarning, RootCause
 from svmdsl.errors import SvmError
 from svmdsl.kernels import NORMAL, squared_norm
 from svmdsl.language import tree
-from svmdsl.language.uses import uses
+from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.band import Edges, edges_of
-from svmdsl.results.decisions import Formula, Hyperplane, decision_of, sample
+from svmdsl.results.decisions import Formula, Hyperplane, sample
 from svmdsl.results.degenerate import check_planes, constant_for_noise, rounding_on_boundary
 from svmdsl.results.fit import Fit, no_value
 from svmdsl.results.named_metrics import with_unasked
@@ -56,7 +57,7 @@ class Findings:
     def result(self) -> Result:
         """Return the result, whose lazy parts call back to these findings."""
         last, written = self.last, self.program.written or self.program
-        outcome = {each.name: getattr(last, each.name) for each in fields(Outcome)}
+        outcome = {name: getattr(last, name) for name in Outcome.__dataclass_fields__}
         result = Result(self.model, written, last.inputs.params, self.kernel, self.test, **outcome)
         result = result.with_parts(metrics=self.metrics, fit_warnings=lambda: (*last.warnings(),))
         if last.status == "infeasible":
@@ -153,7 +154,9 @@ class Findings:
     @cached_property
     def _shaping(self) -> Sequence[Solution]:
         """The solutions whose variables or duals the decision names."""
-        needed, found = uses(self.program, decision_of(self.program)), []
+        if len(self.solutions) == 1:
+            return self.solutions
+        needed, found = decision_uses(self.program), []
         for solution, stage in zip(self.solutions, self.program.stages, strict=True):
             own = {var.name for var in stage.variables} | {f"dual({c})" for c in stage.constraints}
             if own & needed:
@@ -171,7 +174,7 @@ class Findings:
                 decision, rounding, scorer = self._decision, 0.0, None
                 if self._points is not None and self.task == "outlier":
                     rounding = rounding_on_boundary(decision, last, self._points)
-                elif self._points is not None and self.task != "regression":
+                elif self._points is not None and self.task != "regression" and not self._plain:
                     flat = constant_for_noise(decision, self._probed, last, self._points)
                     decision = flat or decision
                 if program.all(tree.Score):
@@ -186,6 +189,8 @@ class Findings:
     @cached_property
     def _decision(self) -> Hyperplane | Formula:
         """The decision, which keeps no training row that has no weight in it."""
+        if self._plain:
+            return self._plain[0]
         values, points = self.last.values, self._points
         if points is not None:
             check_planes(self.last, points)
@@ -199,11 +204,20 @@ class Findings:
         return self._decision.on(sample(self._points))
 
     @cached_property
+    def _plain(self) -> tuple[Hyperplane | Formula, Array] | None:
+        """The solution's `plain_decision`, which needs no test for noise."""
+        with suppress(Indirect):
+            return None if self._points is None else self.last.plain_decision(self._points)
+        return None
+
+    @cached_property
     def _decisions(self) -> Array | None:
         """The decision for each training row. None if some row has none; the scores say why."""
         predictor = cast(Predictor, self._predictor)
         with suppress(SvmError), self.last.reading():
             if self.last.grams and self.last.data.features and not predictor.affine:
+                if self._plain:
+                    return predictor.rounded(self._plain[1])
                 # Asked for whole and unpruned, the kernel finds the certificate's own product.
                 formula = cast(Formula, self.last.values.decision)
                 return predictor.rounded(formula.on(self._points, whole=True))
@@ -214,6 +228,8 @@ class Findings:
     def _constant(self) -> bool:
         """Whether the decision is the same for every training row. A few rows may disprove it."""
         predictor = cast(Predictor, self._predictor)
+        if self._plain:
+            return False
         with suppress(SvmError):
             is_kept = predictor.decision is self._decision
             if is_kept and not self._is_level(predictor.rounded(self._probed)):

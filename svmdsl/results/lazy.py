@@ -35,7 +35,9 @@ class LazyParts:
 
     def with_parts(self, **changes: Any) -> Self:
         """Return a changed copy, as `dataclasses.replace` does, but work out no lazy field."""
-        return type(self)(**{each.name: vars(self)[each.name] for each in fields(self)} | changes)
+        other, own = object.__new__(type(self)), vars(self)
+        vars(other).update({name: own[name] for name in self.__dataclass_fields__}, **changes)
+        return other
 
     def settled(self) -> Self:
         """Work out every field, so that this object holds nothing but their values. Return it."""

@@ -18,12 +18,13 @@ from svmdsl.compiler.solved import value_of
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.uses import uses
+from svmdsl.language.uses import decision_uses, uses
 from svmdsl.problem import Array, Status
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Conflict
-from svmdsl.results.decisions import Formula, Hyperplane, decision_of
+from svmdsl.results.decisions import Formula, Hyperplane
+from svmdsl.results.lazy import Lazy
 from svmdsl.risk.margins import Margin
 
 
@@ -105,6 +106,11 @@ class Solution(Outcome, ABC):
         """Return the size of what the model compares a decision with, such as a hinge's 1."""
         return max((each.constant for each in self.margins), default=0.0)
 
+    def plain_decision(self, points: Any) -> tuple[Hyperplane | Formula, Array] | None:
+        """Return the decision straight from the solve, if that has it and it plainly varies over
+        these training rows. Its values come too: on all the rows for a kernel, or else on a few."""
+        return None
+
     def restated(self, values: Values) -> Self:
         """Return this solution with other inputs and values. The margins and ties are worked out
         first, since they belong to the problem that was solved."""
@@ -127,7 +133,7 @@ class Values:
     inputs: Inputs
     solved: Mapping[str, Any]
     """The variables of the problem that was solved. A `let` that is among them keeps its value."""
-    duals: Mapping[str, Any]
+    duals: Lazy[Mapping[str, Any]] = Lazy(dict)
     """For each of that problem's named constraints, the rate of change of the objective with the
     constraint's right side."""
     squared: Sequence[tuple[Array, Array]] = ()
@@ -179,8 +185,10 @@ class Values:
         """`known`, without the variables that the decision does not read, such as the slacks."""
         if self.squared:
             return replace(self.known, solved=self.variables)
-        needed = uses(self.inputs.program, decision_of(self.inputs.program)) & {*self.solved}
-        return replace(self, solved={name: self.solved[name] for name in needed}).known
+        needed = decision_uses(self.inputs.program)
+        solved = {name: self.solved[name] for name in self.solved if name in needed}
+        duals = self.duals if any(name.startswith("dual(") for name in needed) else {}
+        return Values(self.inputs, solved, duals).known
 
 
 def plain(array: Array) -> Any:

@@ -1,6 +1,5 @@
 """Several fits of one model as one decision, with a column for each."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmdsl.compiler.direct import Expansion, Indirect, expanded_on
 from svmdsl.compiler.known import Leaf
 from svmdsl.compiler.labels import Label
 from svmdsl.compiler.solved import decide
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
-from svmdsl.language.uses import uses
+from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.results.decisions import (
@@ -64,6 +64,10 @@ class Stacked:
         value is worked out once."""
         own = {name: each[fits] for name, each in self.formula.named.items() if name in self.own}
         own = {name: a.toarray("F") if sparse.issparse(a) else a for name, a in own.items()}
+        with suppress(Indirect):
+            named = self.formula.inputs.named | {name: each.T for name, each in own.items()}
+            if (found := expanded_on(self.formula.inputs.program, named, points)).ndim == 2:
+                return found
         first = self.formula.changed({name: each[0] for name, each in own.items()}).inputs
         evaluator, fit = first.evaluator(), Label(fits.stop - fits.start)
         constraints = {f"dual({name})": name for name in first.duals}
@@ -88,6 +92,8 @@ def side_by_side(
         return Hyperplane(np.array(weights), np.array(offsets))
     formulas = [each for each in decisions if isinstance(each, Formula)]
     if len(formulas) == len(decisions) and (stacked := _stacked(formulas, kinds)):
+        if (found := stacked.formula.inputs.program.once(Expansion.of)) and found.name:
+            return stacked
         with suppress(SvmError):
             together = stacked.on(probes)
             sizes = [each.inputs.lengths.get(stacked.axis or "", 0) for each in formulas]
@@ -102,10 +108,10 @@ def _stacked(formulas: Sequence[Formula], kinds: Array) -> Stacked | None:
     shape only along one axis of rows, which comes first."""
     first, each = formulas[0].inputs, [formula.named for formula in formulas]
     program, lengths = first.program, {}
-    shapes = {name: axes for name, axes in shapes_of(program).items() if name in each[0]}
+    shapes = {name: axes for name, axes in program.once(shapes_of).items() if name in each[0]}
     of_rows = {program.row_axis, *feature_spaces(program)}
     axis, *more = {str(a) for axes in shapes.values() for a in axes if a in of_rows} or [None]
-    params = uses(program, decision_of(program), given=first.solved) & first.params.keys()
+    params = decision_uses(program, first.solved) & first.params.keys()
     if more or any(axis in axes[1:] for axes in shapes.values()):
         return None
     if any(f.inputs.params[name] != first.params[name] for f in formulas for name in params):
@@ -137,22 +143,23 @@ def _pool(matrices: Sequence[Any], sizes: Sequence[int], kinds: Array) -> tuple[
     weight in few fits.
     """
     fits = np.repeat(np.arange(len(sizes)), sizes)
-    seen: Counter[tuple[Any, ...]] = Counter()
-    known: dict[tuple[Any, ...], int] = {}
-    found = []
-    for key in zip(fits.tolist(), *map(_contents, matrices), strict=True):
-        seen[key] += 1
-        found.append(known.setdefault((seen[key], key[1:]), len(known)))
-    places = np.array(found)
-    uses = sparse.csr_array((np.ones(len(fits)), (places, fits)), shape=(len(known), len(sizes)))
-    order = np.argsort((uses @ kinds).argmax(axis=1), kind="stable")
-    return np.argsort(order)[places], np.unique(places, return_index=True)[1][order]
+    known: dict[tuple[bytes, ...], int] = {}
+    keys = zip(*map(_contents, matrices), strict=True) if matrices else [()] * len(fits)
+    same = np.array([known.setdefault(key, len(known)) for key in keys])
+    # Equal rows of one fit are told apart by how many such rows come before them.
+    order = np.argsort(marks := fits * len(known) + same, kind="stable")
+    same[order] += len(known) * (np.arange(len(fits)) - marks[order].searchsorted(marks[order]))
+    _, firsts, places = np.unique(same, return_index=True, return_inverse=True)
+    uses = [np.bincount(places, kind[fits]) for kind in kinds.T]
+    order = np.argsort(np.argmax(uses, axis=0), kind="stable")
+    return np.argsort(order)[places], firsts[order]
 
 
 def _contents(rows: Any) -> list[bytes]:
     """Return a key for each row, which equal rows share."""
     (rows,), _ = unshifted(rows)
     if not sparse.issparse(rows):
-        return [row.tobytes() for row in rows]
+        flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+        return flat.view(f"V{flat[0].nbytes}")[:, 0].tolist()
     spans = map(slice, rows.indptr, rows.indptr[1:])
     return [rows.indices[span].tobytes() + rows.data[span].tobytes() for span in spans]

@@ -14,6 +14,7 @@ import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import ROUNDING
+from svmdsl.risk.design import Design
 from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
@@ -25,6 +26,9 @@ FLAT = 1e-9
 
 NARROW, FARTHEST = 10, 1e24
 """A tie is at least NARROW tolerances wide, and one that reaches FARTHEST of them is unbounded."""
+
+INSIDE = 1e-2
+"""A multiplier is well inside its bounds if it is this share of the largest one away from them."""
 
 MOST_WEIGHTS = 500
 """Weights are tested for ties only if at most this many variables have no square."""
@@ -66,6 +70,19 @@ def middle(risks: Sequence[Risk], x: Array) -> tuple[Array, list[Tie]]:
                 ties[-1].direction[moving] = way
     x[moving] += shift
     return x, ties
+
+
+def is_untied(risk: Risk, multipliers: list[Array] | None) -> bool:
+    """Whether the multipliers show that a single intercept has no tie. A score whose multiplier is
+    well inside its bounds is on its kink at every optimum, so it fixes an intercept that it has."""
+    free = risk.free & ~risk.weights
+    for cost, u in zip(risk.costs, multipliers or (), strict=False) if free.sum() == 1 else ():
+        if isinstance(loss := cost.loss, Hinge):
+            room = np.minimum(u - loss.lower, loss.upper - u) > INSIDE * np.abs(u).max(initial=0)
+            slopes = np.abs(Design(cost.design.shape, cost.design.picks).dot(free))
+            if (slopes[room] > INSIDE * slopes.max(initial=0)).any():
+                return True
+    return False
 
 
 def ray(risk: Risk) -> Array | None:

@@ -4,8 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.data import DataOptions, Dataset, Wanted
+import numpy as np
+from sklearn.metrics import accuracy_score
+
+from svmdsl.data import DataOptions, Dataset, Request, Schema, Wanted
+from svmdsl.data.cells import as_integers
+from svmdsl.data.labels import Classes
+from svmdsl.data.reading import IN_MEMORY
+from svmdsl.data.roles import MatrixColumns
+from svmdsl.data.schema import are_unbalanced
 from svmdsl.errors import SvmError
+from svmdsl.fitting.fitter import copied
 from svmdsl.model import Model
 from svmdsl.sklearn.parameters import declared_as
 from svmdsl.wording import closest, listing
@@ -16,6 +25,29 @@ def further_data(model: Model | None) -> dict[str, Wanted]:
     return (
         {w.name: w for w in model.request.others if w.name != model.request.target} if model else {}
     )
+
+
+def is_plain(X: Any) -> bool:
+    """Whether X is a matrix of finite doubles. scikit-learn's checks would pass it as it is, and
+    they take as long as a small fit."""
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64
+    return bool(is_matrix and X.size and np.isfinite(X).all())
+
+
+def are_classes(y: Any, rows: int) -> bool:
+    """Whether y is an array of a few whole numbers or words, with one for each row."""
+    if type(y) is not np.ndarray or y.shape != (rows,) or y.dtype.kind not in "biufU":
+        return False
+    values = np.unique(y)
+    return 2 * len(values) <= rows and as_integers(values).dtype.kind != "f"
+
+
+def accuracy(y: Any, predicted: Any, sample_weight: Any) -> float:
+    """Do as `accuracy_score` does, without its checks where they are sure to pass."""
+    is_usual = sample_weight is None and predicted.ndim == 1
+    if is_usual and are_classes(y, len(predicted)) and y.dtype == predicted.dtype:
+        return float(np.mean(y == predicted))
+    return accuracy_score(y, predicted, sample_weight=sample_weight)
 
 
 def dataset_of(
@@ -35,9 +67,29 @@ def dataset_of(
     if absent := [name for name in further if name not in arrays and not further[name].optional]:
         fix = f"give it as in fit(X, y, {absent[0]}=...)"
         raise SvmError(f"{model.name} needs data for {absent[0]}", help=fix)
-    dataset = model.prepare(arrays, classes=range(0 if classes is None else len(classes)))
+    if classes is not None and (plain := _plain_dataset(request, arrays, len(classes))):
+        dataset = copied(plain)
+    else:
+        dataset = model.prepare(arrays, classes=range(0 if classes is None else len(classes)))
     schema = dataset.schema.named(tuple(features), classes)
     return replace(dataset, schema=replace(schema, options=DataOptions()))
+
+
+def _plain_dataset(request: Request, arrays: Mapping[str, Any], classes: int) -> Dataset | None:
+    """Make the data of a model that takes just a dense matrix and a class for each row. That has
+    been checked already, so it needs no reading. None for any other model or matrix."""
+    matrix, label = request.matrix, request.label
+    if not (matrix and label) or request.others or request.unlabelled or matrix.row_axes:
+        return None
+    X, y, is_binary = arrays[matrix.name], arrays[label.name], request.labels == "binary"
+    is_free = all(isinstance(axis, str) for axis in matrix.axes) and not matrix.is_square
+    if not (is_free and label.axes == matrix.axes[:1] and type(X) is np.ndarray and X.ndim == 2):
+        return None
+    coding, sizes = Classes.of(np.arange(classes), is_binary and classes == 2), np.bincount(y)
+    about = MatrixColumns(X.shape[1]), (), label.name, coding
+    schema = Schema(request, DataOptions(), *about, unbalanced=are_unbalanced(sizes))
+    codes = 2.0 * y - 1 if coding.binary else y + 1.0
+    return Dataset(IN_MEMORY, {matrix.name: X, label.name: codes}, matrix.name, None, schema)
 
 
 def _advice(keyword: str, names: list[str], model: Model) -> str:

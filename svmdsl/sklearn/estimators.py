@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
@@ -20,10 +20,11 @@ from svmdsl.data.labels import in_order
 from svmdsl.data.readers.frames import is_frame, table_of
 from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions, Fitter
+from svmdsl.fitting.fitter import is_copied
 from svmdsl.model import Model
 from svmdsl.problem import Array
 from svmdsl.results import Result
-from svmdsl.sklearn.arrays import dataset_of, further_data
+from svmdsl.sklearn.arrays import accuracy, are_classes, dataset_of, further_data, is_plain
 from svmdsl.sklearn.errors import check_fitted, estimator_errors
 from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
 from svmdsl.sklearn.parameters import ModelName, loaded, with_gamma
@@ -95,10 +96,9 @@ class _Estimator(WithMetadata):
         fitter = Fitter(model, params, self.solver, options, many=True)
         together = None if groups is None else Groups.given(groups).of(dataset)
         check_fitted(result := fitter.to_keep(fitter.fit(dataset, None, together)))
-        if result.fit and result.fit.support is not None:
-            self.support_ = result.fit.support - 1
-            self.support_vectors_ = X[self.support_]
         self._result_ = result
+        if not is_copied(dataset) and result.fit and result.fit.support is not None:
+            self._support_vectors_ = X[self.support_]
         return self
 
     def _new(self, X: Any, data: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,6 +112,16 @@ class _Estimator(WithMetadata):
             fix = f"give it as in predict(X, {missing[0]}=...)"
             raise SvmError(f"the decision takes {missing[0]} for each row", help=fix)
         return {request.matrix.name: X, **data}
+
+    def _decisions(self, X: Any, data: Mapping[str, Any]) -> Array:
+        """Return the model's decisions. A plain matrix like the training rows needs no reading."""
+        predictor = self.result_.fitted()
+        is_bare = not (data or predictor.schema.request.arguments or predictor.schema.columns)
+        if is_bare and is_plain(X) and X.shape[1] == self.n_features_in_ == predictor.width:
+            with np.errstate(over="ignore", invalid="ignore"):
+                if np.isfinite(found := predictor.on(X)).all():
+                    return found
+        return predictor.decision_function(self._new(X, data))
 
     @estimator_errors()
     def _score(self, usual: Any, X: Any, y: Any, weights: Any, data: Mapping[str, Any]) -> float:
@@ -137,13 +147,29 @@ class _Estimator(WithMetadata):
     @property
     def result_(self) -> Result:
         """The solve's result."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._result_
 
     @property
     def results_(self) -> tuple[Result, ...]:
         """The result for each pair of classes, or else the only one."""
         return self.result_.pairs or (self.result_,)
+
+    @property
+    def support_(self) -> Array:
+        """The positions of the support rows."""
+        if (fit := self.result_.fit) is None or fit.support is None:
+            raise AttributeError(f"{self.result_.model} has no support rows")
+        return fit.support - 1
+
+    @property
+    def support_vectors_(self) -> Any:
+        """The support rows. They were set aside at the fit if X was too large to copy."""
+        if "_support_vectors_" in vars(self):
+            return self._support_vectors_
+        data = self.result_.data
+        return data.schema.shaped(data.arrays)[data.features or ""][self.support_]
 
     @property
     def coef_(self) -> Array:
@@ -244,8 +270,11 @@ class SvmClassifier(ClassifierMixin, _Estimator):
             check_consistent_length(X, column.values)
             y, labelled = column.values, ~column.missing()
         else:
-            X, y = validate_data(self, X, y, **arrays)
-            check_classification_targets(y)
+            if is_plain(X) and are_classes(y, len(X)):
+                self.n_features_in_ = X.shape[1]
+            else:
+                X, y = validate_data(self, X, y, **arrays)
+                check_classification_targets(y)
             labelled = np.ones(len(y), dtype=bool)
         classes, places = np.unique(y[labelled], return_inverse=True)
         _check_classes(model, classes)
@@ -256,16 +285,23 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         codes[labelled] = order[places]
         self._solve(model, X, as_integers(codes), data, classes[np.argsort(order)], **how)
         self.classes_, self._order_ = classes, order
-        if "support_" in vars(self):
-            self.n_support_ = (codes[self.support_, None] == order).sum(axis=0)
         return self
+
+    @property
+    def n_support_(self) -> Array:
+        """The number of support rows in each of `classes_`."""
+        support, data = self.support_, self.result_.data
+        labels = data.arrays[data.schema.request.target or ""][support]
+        if labels.ndim > 1:
+            raise AttributeError("with several labels for a row, there is no n_support_")
+        return (data.schema.decode(labels[labels != 0])[:, None] == self.classes_).sum(axis=0)
 
     @estimator_errors()
     def decision_function(self, X: Any, **data: Any) -> Array:
         """Return each row's score for each class, or with two classes one score, which is positive
         for the second. Keywords give the decision's further arguments."""
         predictor = self.result_.fitted()
-        scores = predictor.by_class(predictor.decision_function(self._new(X, data)))
+        scores = predictor.by_class(self._decisions(X, data))
         if scores.ndim == 1:
             return -scores if self._order_[0] else scores
         scores = scores[:, self._order_]
@@ -277,7 +313,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         """Return the class of each row."""
         if self.result_.pairs and self.break_ties:
             return self.classes_[self.decision_function(X, **data).argmax(axis=1)]
-        return self.result_.predict(self._new(X, data))
+        return self.result_.fitted().labels(self._decisions(X, data))
 
     @available_if(_has_probabilities)
     @estimator_errors()
@@ -293,7 +329,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
         """Return the model's first `score`, or else the accuracy."""
-        return self._score(accuracy_score, X, y, sample_weight, data)
+        return self._score(accuracy, X, y, sample_weight, data)
 
     def _planes(self) -> Array:
         planes = super()._planes()
@@ -338,7 +374,7 @@ class SvmRegressor(RegressorMixin, _Estimator):
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:
         """Return the model's decision for each row. Keywords give its further arguments."""
-        return self.result_.decision_function(self._new(X, data))
+        return self._decisions(X, data)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> float:
         """Return the model's first `score`, or else R²."""

@@ -32,8 +32,7 @@ _ARGUMENTS: dict[str, tuple[Any, str]] = {
 }
 _OF_KERNELS = {"gamma", "degree", "coef0"}
 """As in SVC, a kernel that has no use for one of these ignores it, so a grid may mix kernels."""
-_OWN = {"classes_", "feature_names_in_", "n_features_in_", "n_support_", "results_", "support_"}
-_OWN |= {"support_vectors_", "_values", "_order_", "_result_"}
+_OWN = {"classes_", "feature_names_in_", "n_features_in_", "_values", "_order_", "_result_"}
 """The attributes that no parameter of the same name may stand in for."""
 
 
@@ -103,8 +102,8 @@ class WithParameters(BaseEstimator):
     def _is_parameter(self, name: str) -> bool:
         """Whether a name is one of the model's parameters. scikit-learn is always probing for
         names with a _ at one end, so those load no model."""
-        taken = name in _OWN or name in self._arguments or hasattr(type(self), name)
-        if taken or "_values" not in vars(self):
+        own = vars(self)
+        if "_values" not in own or name in _OWN or name in own or hasattr(type(self), name):
             return False
         return name in self._values or (name == name.strip("_") and name in self._declared())
 

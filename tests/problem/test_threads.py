@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 import scipy.linalg  # noqa: F401  (so that its BLAS is counted from the start)
-from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import svmdsl
 from svmdsl.problem import threads
@@ -36,7 +36,7 @@ def test_a_solve_in_another_thread_leaves_the_limit_alone():
 
 @pytest.mark.parametrize(("limit", "size"), [("", 12), ("3", 3)])
 def test_every_core_is_used_where_no_blas_is_seen_as_on_macos(limit, size, monkeypatch):
-    monkeypatch.setattr(threads, "_controller", lambda: ThreadpoolController().select(prefix="no"))
+    monkeypatch.setattr(threads, "_libraries", list)
     monkeypatch.setattr("os.cpu_count", lambda: 12)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
     with pooled_threads() as team:
@@ -45,7 +45,7 @@ def test_every_core_is_used_where_no_blas_is_seen_as_on_macos(limit, size, monke
 
 def test_a_blas_that_is_built_for_one_thread_does_not_shrink_the_team(monkeypatch):
     pytest.importorskip("scs")
-    monkeypatch.setattr(threads, "_controller", ThreadpoolController)
+    monkeypatch.setattr(threads, "_libraries", threads._libraries.__wrapped__)
     with threadpool_limits(2, "blas"), pooled_threads() as team:
         assert team.size > 1 or not counts()
 

@@ -37,12 +37,13 @@ class Hinge(Loss):
 
     @cached_property
     def is_kinked(self) -> bool:  # type: ignore[override]
-        return not np.any(self.softness)
+        return not np.count_nonzero(self.softness)
 
     @cached_property
     def slope_size(self) -> float:
         width = np.subtract(self.upper, self.lower)
-        return float(np.mean(width if self.is_kinked else np.minimum(width, 1 / self.softness)))
+        sizes = width if self.is_kinked else np.minimum(width, 1 / self.softness)
+        return float(sizes.mean() if sizes.ndim else sizes)
 
     @cached_property
     def _is_hard(self) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Container, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Layout:
     @staticmethod
     def of(shapes: Mapping[str, tuple[int, ...]]) -> Layout:
         """Lay out variables of these shapes end to end."""
-        ends = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
+        ends = [0, *accumulate(map(math.prod, shapes.values()))]
         return Layout(dict(zip(shapes, ends, strict=False)), shapes, ends[-1])
 
     def columns(self, name: str) -> slice:

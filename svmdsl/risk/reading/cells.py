@@ -61,14 +61,14 @@ class KnownSum:
                 value = cells.evaluated(tree) if value is None else value
                 product = product * (value if power == 1 else value ** float(power))
             total = total + product if len(self.terms) > 1 else product
-        if not np.isfinite(total).all():
+        if not (math.isfinite(total) if isinstance(total, float) else np.isfinite(total).all()):
             raise NotRisk("a coefficient is not finite")
         return total
 
     def each(self, cells: Cells) -> Array:
         """Return the sum's value in each cell, always as an array."""
         values = self.at(cells)
-        return values if np.ndim(values) else np.full(cells.size, values)
+        return values if getattr(values, "ndim", 0) else np.full(cells.size, values)
 
 
 class Bindings:
@@ -76,8 +76,7 @@ class Bindings:
 
     def __init__(self, inputs: Inputs, values: Mapping[str, Any] | None = None) -> None:
         self.inputs, self.values = inputs, dict(values or {})
-        given = {**inputs.lengths, **inputs.arrays, **inputs.params}
-        self.arrays = {**given, **inputs.solved, **self.values}
+        self.arrays = {**inputs.named, **self.values}
         self._cells: dict[tuple[tuple[str, ...], Guards], Cells] = {}
 
     @cached_property

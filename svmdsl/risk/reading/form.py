@@ -173,7 +173,7 @@ class PrimalForm:
         entry, *others = (term.entry("primal") for term in form.left + form.right)
         first, down, across = self.quadratics[0].matrix, form.matrix.down, form.matrix.across
         is_whole = entry and others == [entry] and terms.runs_over(entry, (*form.outer, down))
-        weight = _weight(form)
+        weight = form.product
         is_constant = is_whole and weight[0].is_plain and down not in terms.free_indices(weight)
         is_kept = entry and entry.name in self.model.variables
         if not (entry and is_kept and is_constant and entry.at[-1] == down):
@@ -208,11 +208,6 @@ class PrimalForm:
         return PrimalInstance(self, Bindings(inputs, held))
 
 
-def _weight(form: QuadraticForm) -> Sum:
-    """Return the known factor of a form whose sides are each one entry of a variable."""
-    return terms.times((form.left[0].multiple,), (form.right[0].multiple,))
-
-
 class PrimalInstance(Instance):
     """A `PrimalForm` with its data. The coefficients of any kernel come first in x."""
 
@@ -244,9 +239,9 @@ class PrimalInstance(Instance):
         for form in function.quadratics:
             entry = form.left[0].entry("primal")
             assert entry is not None
-            weights = KnownSum(_weight(form)).each(bindings.cells(entry.indices[:-1]))
+            weights = form.weight.each(bindings.cells(entry.indices[:-1]))
             points = layout.shapes[entry.name][-1]
-            ridge[layout.columns(entry.name)] += np.repeat(2 * weights, points)
+            ridge[layout.columns(entry.name)] += (2 * weights).repeat(points)
         if ridge.min(initial=0) < 0:
             raise NotRisk("a kernel's square has a negative weight")
         for cost_form in (*function.costs, *function.absorbed):
@@ -264,7 +259,9 @@ class PrimalInstance(Instance):
                 kept = None if weights.all() else np.flatnonzero(weights)
                 place, self._count = self._count, self._count + 1
                 costs.append(cost if kept is None else cost.take(kept))
-                constant -= float(np.sum(part.tilt * cost.offset)) if np.any(part.tilt) else 0
+                constant -= (
+                    float(np.sum(part.tilt * cost.offset)) if np.count_nonzero(part.tilt) else 0
+                )
             else:
                 continue
             self.parts.append(replace(part, place=place, kept=kept, is_in_limit=is_in_limit))
@@ -277,7 +274,7 @@ class PrimalInstance(Instance):
             return False
         if self.kernel and np.any(design.picks[0].places < self.kernel.columns.stop):
             return False
-        return bool(np.all(loss.lower == -np.inf) and np.all(loss.upper == np.inf))
+        return bool(np.isinf(np.minimum(-loss.lower, loss.upper)).all())
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
         return _Variables(self, {**self.bindings.values, **self.layout.named(found.x)})
@@ -333,7 +330,7 @@ class PrimalInstance(Instance):
         return found
 
     def check(self, found: Optimum) -> None:
-        variables = self.variables(found)
+        variables = self.variables(found) if self.form.unchecked else {}
         for name in self.form.unchecked:
             variables[name]  # noqa: B018  (working it out checks it)
         for limit in self.limits if self.form.is_relaxed else ():

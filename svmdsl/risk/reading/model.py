@@ -19,8 +19,10 @@ import numpy as np
 
 from svmdsl.atoms.quadratic import SQUARE
 from svmdsl.compiler import Inputs
+from svmdsl.compiler.direct import Expansion
 from svmdsl.errors import SvmError
 from svmdsl.language import Program
+from svmdsl.language.walk import names_in
 from svmdsl.normal import divided_by_margin, expanded, in_squares, terms
 from svmdsl.normal.assumptions import assumptions
 from svmdsl.normal.pieces import Piece
@@ -84,6 +86,22 @@ class RiskForm:
         return bool(self.divided or self.squared or self.root or not self.has_objective)
 
     @cached_property
+    def expansion(self) -> Expansion | None:
+        """The decision, if it is made of the risk's own weights, kernel and intercepts."""
+        program, form = self.written, self.form
+        found = None if self.is_reformulated or program.stages[1:] else program.once(Expansion.of)
+        if not (found and found.name and isinstance(form, PrimalForm)):
+            return None
+        own = form.variables.keys() - {*form.unchecked, *form.model.slacks, *form.model.defined}
+        named = {found.name, *names_in(*found.offsets)}
+        if found.kernel and not (
+            found.name in form.coefficients
+            and form.quadratics[0].matrix.call == (found.kernel, [found.matrix] * 2)
+        ):
+            return None
+        return found if named <= own else None
+
+    @cached_property
     def as_written(self) -> Expanded:
         """The problem's normal form before any reformulation."""
         return expanded(self.written, self.stage)
@@ -110,7 +128,9 @@ class RiskForm:
         if self.form is None:
             raise NotRisk(self.reason)
         try:
-            own = replace(inputs, program=self.program)
+            own = (
+                inputs if inputs.program is self.program else replace(inputs, program=self.program)
+            )
             if self.assumed.terms:
                 self.assumed.at(Bindings(own).cells())
             return Reformulated(self, self.form.bind(own), inputs)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from scipy import sparse
 
 from svmdsl.atoms.quadratic import SQUARE
+from svmdsl.compiler.direct import Indirect, kernel_of, matrix_of
 from svmdsl.compiler.formulas import gram_of, is_pairwise
 from svmdsl.compiler.known import evaluate
 from svmdsl.language import tree as t
@@ -20,7 +23,7 @@ from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
 from svmdsl.problem.problem import is_mostly_empty
 from svmdsl.risk.kernel import StoredGram
-from svmdsl.risk.reading.cells import Bindings, NotRisk
+from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,19 @@ class IndexedMatrix:
         """Return the matrix's entry at these indices."""
         return trees.substituted(self.factor, {self.down.name: down, self.across.name: across})
 
+    @cached_property
+    def call(self) -> tuple[t.Symbol, list[str]] | None:
+        """The function and the two matrices, if the factor is a function of a row of each."""
+        node, at = self.factor, (self.down, self.across)
+        loops = trees.loops(at)
+        match node:
+            case Entry(beside=(), symbol=t.Symbol(body=t.Comprehension() as let)) if node.at == at:
+                node, loops = let.body, let.loops
+        if not (isinstance(node, t.Apply) and len(node.arguments) == len(loops) == 2):
+            return None
+        names = list(map(matrix_of, node.arguments, loops))
+        return (node.symbol, names) if all(names) else None
+
     def gram(self, bindings: Bindings) -> Gram | StoredGram:
         """Return the matrix as a kernel, which must be semidefinite. The methods hold a stored
         kernel dense, so a large sparse matrix is left to the general road."""
@@ -43,6 +59,12 @@ class IndexedMatrix:
             given: Any = bindings.arrays.get(self.factor.name)
             if sparse.issparse(given) and is_mostly_empty(given.shape, given.nnz):
                 raise NotRisk("the matrix of its quadratic form is sparse")
+        with suppress(Indirect, KeyError):
+            if self.call:
+                function, *rows = self.call[0], *(bindings.arrays[name] for name in self.call[1])
+                gram = kernel_of(bindings.inputs.program, function, bindings.arrays, *rows)
+                if gram.is_semidefinite:
+                    return gram
         frame, (down, across) = bindings.cells((self.down, self.across)).frame
         node = bindings.evaluator.known(terms.written(terms.single(self.factor)), frame).known
         if {*node.labels} == {down, across} and is_pairwise(node, down, across):
@@ -84,6 +106,16 @@ class QuadraticForm:
     right: Sum
     outer: tuple[Ix, ...]
     is_squares: bool
+
+    @property
+    def product(self) -> Sum:
+        """The known factor of a form whose sides are each one entry of a variable."""
+        return times((self.left[0].multiple,), (self.right[0].multiple,))
+
+    @cached_property
+    def weight(self) -> KnownSum:
+        """The `product`, ready to be evaluated."""
+        return KnownSum(self.product)
 
     @staticmethod
     def of(term: Term, pieces: Pieces) -> QuadraticForm:

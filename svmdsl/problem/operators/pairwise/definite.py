@@ -49,7 +49,7 @@ def proved(node: Pairwise) -> Trait:
             positive = Trait.POSITIVE if np.all(value >= 0) else Trait.NOTHING
             negative = Trait.NEGATIVE if np.all(value <= 0) else Trait.NOTHING
             return Trait.SEPARABLE | positive | negative
-        case Between() if node.equals(node.transposed()):
+        case Between() if node.left is node.right or node.equals(node.transposed()):
             return Trait.POSITIVE if isinstance(node, DotProducts) else Trait.CONDITIONALLY_NEGATIVE
         case Gaussian(_, (distances,)):
             return Trait.POSITIVE if proved(distances) else Trait.NOTHING

@@ -247,7 +247,7 @@ class Gram:
             return self._products[0][1].copy()
         if self.features is not None:
             return self.features @ (self.features.T @ x)
-        if self._is_formed:
+        if self._is_formed and not self._products:
             return self._formed @ x
         base, rest = np.zeros(()), x
         for old, product in self._products:
