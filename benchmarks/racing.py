@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 
 from scipy import sparse
 
@@ -17,8 +18,7 @@ from benchmarks.contestants import Answer
 from benchmarks.designs import Source
 from benchmarks.measuring import Run, in_child, timed, watch_memory
 from benchmarks.speed import common_parser
-from svmdsl import backends
-from svmdsl.risk.solving import METHODS
+from svmdsl import backends, risk
 from svmdsl.sklearn import SvmClassifier, SvmRegressor
 
 OURS = "svmdsl"
@@ -44,9 +44,8 @@ def parser_for(module, description):
 @cache
 def warm_up():
     """Load all that a first solve would, so that no fork has to."""
-    for method in METHODS.values():
-        method.load()
-    for module in ("pyomo.environ", *backends.find("highs").modules, "clarabel"):
+    methods = [each.name for each in walk_packages(risk.__path__, f"{risk.__name__}.")]
+    for module in (*methods, "pyomo.environ", *backends.find("highs").modules, "clarabel"):
         import_module(module)
     svmdsl.compare("logistic", gaussian(300, 5))
 
